@@ -1,0 +1,77 @@
+/* Downloads by build id. The library brings libcurl, so it is loaded only when a server is set. */
+#include "image_private.h"
+
+#include "common/lazy.h"
+
+#include <elfutils/debuginfod.h>
+#include <errno.h>
+
+#define DEBUGINFOD(function) LAZY(DEBUGINFOD_SONAME, function)
+
+enum { DEFAULT_PATIENCE_SECONDS = 15 };
+
+struct download {
+    const struct debug_search *search;
+    const char *what;
+    long done;
+    int64_t last_progress, patience; /* microseconds */
+    bool timed_out;
+};
+
+/* The library's own time-out is long, and spares a server that accepts and then says nothing. */
+static int on_progress(debuginfod_client *client, long done, long total)
+{
+    struct download *download = DEBUGINFOD(debuginfod_get_user_data)(client);
+    int64_t now = g_get_monotonic_time();
+    if (total > 0 && done != download->done) {
+        download->done = done;
+        download->last_progress = now;
+    }
+    if (download->search->progress)
+        download->search->progress(download->what, download->done, MAX(total, 0));
+    download->timed_out =
+        download->patience > 0 && now - download->last_progress > download->patience;
+    return download->timed_out;
+}
+
+char *debuginfod_fetch(const struct debug_search *search, const char *build_id, const char *source,
+                       GError **error)
+{
+    const char *servers = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
+    const char *timeout = g_getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
+    if (search->local_only || !build_id || !servers || !*servers ||
+        !lazy_load(DEBUGINFOD_SONAME, error))
+        return NULL;
+    debuginfod_client *client = DEBUGINFOD(debuginfod_begin)();
+    if (!client)
+        return FAIL_NULL(error, ERROR_FAILED, "The debuginfod client did not start.");
+
+    int64_t seconds = timeout ? g_ascii_strtoll(timeout, NULL, 10) : DEFAULT_PATIENCE_SECONDS;
+    struct download download = {
+        .search = search,
+        .what = source ?: "debug information",
+        .last_progress = g_get_monotonic_time(),
+        .patience = MIN(seconds, INT_MAX) * G_USEC_PER_SEC,
+    };
+    const unsigned char *id = (const unsigned char *)build_id;
+    char *path = NULL;
+
+    DEBUGINFOD(debuginfod_set_user_data)(client, &download);
+    DEBUGINFOD(debuginfod_set_progressfn)(client, on_progress);
+    AUTO_CLOSE int fd = source ? DEBUGINFOD(debuginfod_find_source)(client, id, 0, source, &path)
+                               : DEBUGINFOD(debuginfod_find_debuginfo)(client, id, 0, &path);
+    DEBUGINFOD(debuginfod_end)(client);
+    if (search->progress)
+        search->progress(download.what, -1, 0);
+    if (fd >= 0)
+        return path;
+    return FAIL_NULL(error, ERROR_FAILED, "debuginfod (%s) did not supply it: %s.", servers,
+                     download.timed_out || fd == -ETIME ? "timed out (see DEBUGINFOD_TIMEOUT)"
+                     : fd == -ENOENT                    ? "not found"
+                                                        : g_strerror(-fd));
+}
+
+char *image_download(const struct debug_search *search, const char *build_id, GError **error)
+{
+    return debuginfod_fetch(search, build_id, NULL, error);
+}

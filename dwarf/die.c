@@ -1,0 +1,133 @@
+/* Small conveniences over libdw's DIEs. */
+#include "units.h"
+
+enum { MOST_ORIGINS = 16 };
+
+Dwarf_Die die_first_child(Dwarf_Die *parent)
+{
+    Dwarf_Die child;
+    return dwarf_child(parent, &child) == 0 ? child : (Dwarf_Die){0};
+}
+
+Dwarf_Die die_next_sibling(Dwarf_Die die)
+{
+    Dwarf_Die next;
+    return dwarf_siblingof(&die, &next) == 0 && next.addr > die.addr ? next : (Dwarf_Die){0};
+}
+
+bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
+{
+    Dwarf_Attribute value;
+    return dwarf_attr_integrate(die, attribute, &value) && dwarf_formref_die(&value, target);
+}
+
+uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise)
+{
+    Dwarf_Attribute value;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr_integrate(die, attribute, &value), &number) == 0 ? number
+                                                                                       : otherwise;
+}
+
+const char *die_string(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute value;
+    return dwarf_formstring(dwarf_attr_integrate(die, attribute, &value));
+}
+
+Dwarf_Die die_origin(Dwarf_Die die)
+{
+    Dwarf_Attribute link;
+    Dwarf_Die origin;
+    for (int hops = 0; hops < MOST_ORIGINS; hops++) {
+        if ((!dwarf_attr(&die, DW_AT_abstract_origin, &link) &&
+             !dwarf_attr(&die, DW_AT_specification, &link)) ||
+            !dwarf_formref_die(&link, &origin))
+            break;
+        die = origin;
+    }
+    return die;
+}
+
+bool die_is_container(Dwarf_Die *die)
+{
+    int tag = dwarf_tag(die);
+    return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_structure_type ||
+           tag == DW_TAG_class_type || tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type;
+}
+
+static const char *join_names(struct image *image, const char *prefix, const char *name)
+{
+    if (!prefix || !name)
+        return name ?: prefix;
+    g_autofree char *joined = g_strconcat(prefix, "::", name, NULL);
+    return image_keep_string(image, joined);
+}
+
+/* A DIE does not know its parent, so all of a unit's prefixes are noted in one walk. */
+static void note_prefixes(struct image *image, GHashTable *prefixes, Dwarf_Die *parent,
+                          const char *prefix, unsigned depth)
+{
+    FOR_EACH_CHILD (child, parent) {
+        if (prefix)
+            g_hash_table_insert(prefixes, child.addr, (void *)prefix);
+        if (!die_is_container(&child) || depth >= MOST_DIE_DEPTH)
+            continue;
+        Dwarf_Die named = child;
+        die_reference(&child, DW_AT_signature, &named);
+        note_prefixes(image, prefixes, &child, join_names(image, prefix, dwarf_diename(&named)),
+                      depth + 1);
+    }
+}
+
+const char *die_qualified_name(struct image *image, Dwarf_Die *die)
+{
+    const char *name = dwarf_diename(die);
+    Dwarf_Die origin = die_origin(*die);
+    struct unit *unit = unit_of(image, origin.cu);
+    int language = dwarf_srclang(&unit->die);
+
+    if (!name || language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11)
+        return name;
+    if (!unit->prefixes) {
+        unit->prefixes = g_hash_table_new(NULL, NULL);
+        note_prefixes(image, unit->prefixes, &unit->die, NULL, 0);
+    }
+    return join_names(image, g_hash_table_lookup(unit->prefixes, origin.addr), name);
+}
+
+static void find_definitions(Dwarf_Die *parent, bool of_variable, const char *name, GArray *found,
+                             unsigned depth)
+{
+    FOR_EACH_CHILD (child, parent) {
+        int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_namespace) {
+            if (depth < MOST_DIE_DEPTH)
+                find_definitions(&child, of_variable, name, found, depth + 1);
+        } else if ((of_variable ? tag == DW_TAG_variable : die_is_container(&child)) &&
+                   g_strcmp0(dwarf_diename(&child), name) == 0 &&
+                   dwarf_hasattr(&child, of_variable ? DW_AT_location : DW_AT_byte_size)) {
+            g_array_append_val(found, child);
+        }
+    }
+}
+
+GArray *definitions_named(struct image *image, bool of_variable, const char *name)
+{
+    if (!image->definitions)
+        image->definitions = image_adopt(
+            image,
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
+            (GDestroyNotify)g_hash_table_unref);
+    g_autofree char *key = g_strconcat(of_variable ? "variable " : "type ", name, NULL);
+    GArray *found = g_hash_table_lookup(image->definitions, key);
+    if (found)
+        return found;
+
+    found = ARRAY_OF(Dwarf_Die);
+    GPtrArray *units = units_all(image);
+    FOR_EACH_POINTER (struct unit, unit, units)
+        find_definitions(&unit->die, of_variable, name, found, 0);
+    g_hash_table_insert(image->definitions, g_steal_pointer(&key), found);
+    return found;
+}

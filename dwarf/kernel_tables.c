@@ -1,0 +1,261 @@
+#include "dwarf/kernel_tables.h"
+
+#include "dwarf/arch.h"
+#include "dwarf/symbols.h"
+#include "image_private.h"
+
+enum { JUMP_LABEL_SIZE = 16, STATIC_CALL_SIZE = 8, FAULT_FIXUP_SIZE = 12, TARGET_FIELD = 4 };
+
+struct kernel_tables {
+    GArray *ftrace_sites;  /* uint64_t, sorted */
+    GHashTable *blacklist; /* function addresses */
+    GHashTable *reserved;  /* address -> description */
+    GHashTable *hidden_targets;
+    GArray *banned_ranges;
+    struct range text;
+    int refuses_notrace; /* -1 until it matters */
+};
+
+static void free_tables(void *data)
+{
+    struct kernel_tables *tables = data;
+    g_array_unref(tables->ftrace_sites);
+    g_array_unref(tables->banned_ranges);
+    g_hash_table_unref(tables->blacklist);
+    g_hash_table_unref(tables->reserved);
+    g_clear_pointer(&tables->hidden_targets, g_hash_table_unref);
+    g_free(tables);
+}
+
+/* A table is a section in a module, and lies between two symbols in a vmlinux. */
+static struct range find_table(struct image *image, const char *section_name, const char *start,
+                               const char *end)
+{
+    const struct section *section =
+        image->kind == IMAGE_MODULE ? image_section_named(image, section_name) : NULL;
+    if (section)
+        return (struct range){section->address, section->address + section->size};
+    struct range range = {symbol_address(image, start), symbol_address(image, end)};
+    return range.start && range.start < range.end ? range : (struct range){0};
+}
+
+static const uint8_t *table_bytes(struct image *image, struct range *table)
+{
+    size_t available;
+    const uint8_t *bytes = image_bytes(image, table->start, &available);
+    table->end = table->start + MIN(table->end - table->start, available);
+    return bytes;
+}
+
+static GArray *read_pointers(struct image *image, struct range table)
+{
+    const uint8_t *bytes = table_bytes(image, &table);
+    GArray *pointers = ARRAY_OF(uint64_t);
+    if (bytes)
+        g_array_append_vals(pointers, bytes, (table.end - table.start) / sizeof(uint64_t));
+    for (unsigned i = 0; i < pointers->len; i++) {
+        uint64_t *pointer = &g_array_index(pointers, uint64_t, i);
+        *pointer = *pointer ?: image_pointer_at(image, table.start + i * sizeof(uint64_t));
+    }
+    return pointers;
+}
+
+/* Entries hold the distance from one of their fields to an instruction. */
+static void note_instructions(struct image *image, struct range table, size_t entry_size,
+                              size_t field, GHashTable *set, const char *what)
+{
+    const uint8_t *bytes = table_bytes(image, &table);
+    for (uint64_t at = 0; at + entry_size <= table.end - table.start; at += entry_size) {
+        int32_t distance;
+        memcpy(&distance, bytes + at + field, sizeof(distance));
+        g_hash_table_insert(set, KEY(table.start + at + field + distance), (void *)what);
+    }
+}
+
+static struct range jump_labels(struct image *image)
+{
+    return find_table(image, "__jump_table", "__start___jump_table", "__stop___jump_table");
+}
+
+static struct range fault_fixups(struct image *image)
+{
+    return find_table(image, "__ex_table", "__start___ex_table", "__stop___ex_table");
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static void read_ftrace_sites(struct image *image, struct kernel_tables *tables)
+{
+    const char *section = image_section_named(image, "__patchable_function_entries")
+                              ? "__patchable_function_entries"
+                              : "__mcount_loc";
+    GArray *sites =
+        read_pointers(image, find_table(image, section, "__start_mcount_loc", "__stop_mcount_loc"));
+    for (unsigned i = 1; i < sites->len; i++) {
+        if (g_array_index(sites, uint64_t, i - 1) > g_array_index(sites, uint64_t, i))
+            g_array_sort(sites, compare_addresses);
+    }
+    tables->ftrace_sites = sites;
+}
+
+static struct kernel_tables *tables_of(struct image *image)
+{
+    static const char *const banned[] = {"kprobes", "noinstr", "entry", "irqentry", "hyp", "idmap"};
+    if (image->kernel_tables)
+        return image->kernel_tables;
+    struct kernel_tables *tables = g_new0(struct kernel_tables, 1);
+    image->kernel_tables = image_adopt(image, tables, free_tables);
+    tables->blacklist = g_hash_table_new(NULL, NULL);
+    tables->reserved = g_hash_table_new(NULL, NULL);
+    tables->banned_ranges = ARRAY_OF(struct range);
+    tables->refuses_notrace = -1;
+    tables->text = find_table(image, "", "_stext", "_etext");
+
+    read_ftrace_sites(image, tables);
+    g_autoptr(GArray) blacklist =
+        read_pointers(image, find_table(image, "_kprobe_blacklist", "__start_kprobe_blacklist",
+                                        "__stop_kprobe_blacklist"));
+    FOR_EACH (uint64_t, function, blacklist)
+        g_hash_table_add(tables->blacklist, KEY(*function));
+    for (size_t i = 0; i < G_N_ELEMENTS(banned); i++) {
+        g_autofree char *section = g_strdup_printf(".%s.text", banned[i]);
+        g_autofree char *start = g_strdup_printf("__%s_text_start", banned[i]);
+        g_autofree char *end = g_strdup_printf("__%s_text_end", banned[i]);
+        struct range range = find_table(image, section, start, end);
+        g_array_append_val(tables->banned_ranges, range);
+    }
+    note_instructions(image, jump_labels(image), JUMP_LABEL_SIZE, 0, tables->reserved,
+                      "a jump label");
+    note_instructions(image,
+                      find_table(image, ".static_call_sites", "__start_static_call_sites",
+                                 "__stop_static_call_sites"),
+                      STATIC_CALL_SIZE, 0, tables->reserved, "a static call");
+    if (image->arch->refuses_fixups)
+        note_instructions(image, fault_fixups(image), FAULT_FIXUP_SIZE, 0, tables->reserved,
+                          "an instruction with a fault fixup");
+    return tables;
+}
+
+static bool is_blacklisted(struct kernel_tables *tables, uint64_t function)
+{
+    FOR_EACH (struct range, range, tables->banned_ranges) {
+        if (function >= range->start && function < range->end)
+            return true;
+    }
+    return g_hash_table_contains(tables->blacklist, KEY(function));
+}
+
+static bool has_ftrace_site(struct image *image, const struct symbol *function)
+{
+    GArray *sites = image->kernel_tables->ftrace_sites;
+    struct range range = symbol_range(image, function);
+    size_t low = 0, high = sites->len;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (g_array_index(sites, uint64_t, middle) < range.start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < sites->len && g_array_index(sites, uint64_t, low) < range.end;
+}
+
+static const char *find_text(struct image *image, const char *section_name, const char *prefix)
+{
+    const struct section *section = image_section_named(image, section_name);
+    const char *found = section && section->bytes
+                            ? memmem(section->bytes, section->size, prefix, strlen(prefix))
+                            : NULL;
+    return found && memchr(found, 0, section->bytes + section->size - (const uint8_t *)found)
+               ? found
+               : NULL;
+}
+
+/* A kernel built with KPROBE_EVENTS_ON_NOTRACE lacks the message along with the check. */
+static bool refuses_notrace(struct image *image)
+{
+    struct kernel_tables *tables = image->kernel_tables;
+    if (tables->refuses_notrace < 0)
+        tables->refuses_notrace = tables->ftrace_sites->len &&
+                                  (image->kind == IMAGE_MODULE ||
+                                   find_text(image, ".rodata", "not probe notrace function"));
+    return tables->refuses_notrace;
+}
+
+/* For "f.cold" the kernel also asks about the first symbol named "f". */
+static const struct symbol *unsuffixed(struct image *image, const struct symbol *symbol)
+{
+    if (!strchr(symbol->name, '.'))
+        return NULL;
+    g_autofree char *name = g_strndup(symbol->name, strcspn(symbol->name, "."));
+    return symbol_named(image, name, NULL);
+}
+
+enum kernel_ban kernel_ban_at(struct image *image, uint64_t address)
+{
+    struct kernel_tables *tables = tables_of(image);
+    const struct symbol *function = symbol_at(image, address);
+    if (tables->text.end && (address < tables->text.start || address >= tables->text.end))
+        return BAN_INIT;
+    if (!function)
+        return BAN_NONE;
+
+    const struct symbol *parent = unsuffixed(image, function);
+    if (is_blacklisted(tables, function->address) ||
+        (parent && is_blacklisted(tables, parent->address)))
+        return BAN_BLACKLIST;
+    if (!has_ftrace_site(image, function) && !(parent && has_ftrace_site(image, parent)) &&
+        refuses_notrace(image))
+        return BAN_NOTRACE;
+    return BAN_NONE;
+}
+
+const char *kernel_reservation_at(struct image *image, uint64_t address)
+{
+    return g_hash_table_lookup(tables_of(image)->reserved, KEY(address));
+}
+
+bool kernel_jumps_to(struct image *image, uint64_t address)
+{
+    struct kernel_tables *tables = tables_of(image);
+    if (!tables->hidden_targets) {
+        tables->hidden_targets = g_hash_table_new(NULL, NULL);
+        note_instructions(image, jump_labels(image), JUMP_LABEL_SIZE, TARGET_FIELD,
+                          tables->hidden_targets, NULL);
+        note_instructions(image, fault_fixups(image), FAULT_FIXUP_SIZE, TARGET_FIELD,
+                          tables->hidden_targets, NULL);
+    }
+    return g_hash_table_contains(tables->hidden_targets, KEY(address));
+}
+
+static char *word_after(const char *text, const char *prefix)
+{
+    return text ? g_strndup(text + strlen(prefix), strcspn(text + strlen(prefix), " ")) : NULL;
+}
+
+char *kernel_release(struct image *image)
+{
+    size_t available;
+    const char *banner =
+        (const char *)image_bytes(image, symbol_address(image, "linux_banner"), &available);
+    bool is_banner =
+        banner && memchr(banner, 0, available) && g_str_has_prefix(banner, "Linux version ");
+    return word_after(is_banner ? banner : NULL, "Linux version ");
+}
+
+char *kernel_module_name(struct image *image)
+{
+    const struct section *info = image_section_named(image, ".modinfo");
+    for (size_t at = 0; info && info->bytes && at < info->size;) {
+        g_autofree char *entry =
+            g_strndup((const char *)info->bytes + at,
+                      strnlen((const char *)info->bytes + at, info->size - at));
+        if (g_str_has_prefix(entry, "name="))
+            return word_after(entry, "name=");
+        at += strlen(entry) + 1;
+    }
+    return NULL;
+}

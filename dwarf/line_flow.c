@@ -1,0 +1,171 @@
+/*
+ * Where does a line begin? It may have many rows: one for each statement or macro step on it, one
+ * for each time that the code comes back to it, and one for each copy made by unrolling. Following
+ * the control flow tells which of them are first on some path, and which repeat such a first.
+ */
+#include "dwarf/code.h"
+#include "dwarf/statements.h"
+
+/* How the paths that reach an instruction stand to the line. */
+enum { NOT_YET = 1, WITHIN = 2, LEFT = 4 };
+
+struct flow_analysis {
+    const struct code *code;
+    GArray *statements; /* of one instance, in address order */
+    unsigned line;
+    uint8_t *at_instruction, *at_statement;
+    unsigned *first_statement; /* per instruction: an index plus one, or 0 */
+    GArray *pending;           /* instruction indexes */
+};
+
+static unsigned index_of(const struct code *code, const struct instruction *instruction)
+{
+    return instruction - (const struct instruction *)(void *)code->instructions->data;
+}
+
+static void reach(struct flow_analysis *flow, const struct instruction *instruction, uint8_t states)
+{
+    unsigned index = instruction ? index_of(flow->code, instruction) : 0;
+    if (instruction && (states & ~flow->at_instruction[index])) {
+        flow->at_instruction[index] |= states;
+        g_array_append_val(flow->pending, index);
+    }
+}
+
+static uint8_t pass_statements(struct flow_analysis *flow, unsigned index, uint64_t address)
+{
+    uint8_t states = flow->at_instruction[index];
+    for (unsigned i = flow->first_statement[index] - 1; i < flow->statements->len; i++) {
+        const struct statement *statement = &g_array_index(flow->statements, struct statement, i);
+        if (statement->place.address != address)
+            break;
+        flow->at_statement[i] |= states;
+        if (statement->place.line == flow->line)
+            states = WITHIN;
+        /* Without markers, a later line is as likely to be the rest of the same statement. */
+        else if ((states & WITHIN) && (statement->is_marker || statement->place.line < flow->line))
+            states = (states & ~WITHIN) | LEFT;
+    }
+    return states;
+}
+
+/* Returns the states at indirect jumps. */
+static uint8_t propagate(struct flow_analysis *flow)
+{
+    uint8_t at_indirect_jumps = 0;
+    while (flow->pending->len) {
+        unsigned index = g_array_index(flow->pending, unsigned, flow->pending->len - 1);
+        const struct instruction *at =
+            &g_array_index(flow->code->instructions, struct instruction, index);
+        g_array_set_size(flow->pending, flow->pending->len - 1);
+
+        uint8_t states = pass_statements(flow, index, at->address);
+        if (at->flow < FLOW_JUMP)
+            reach(flow, code_next(flow->code, at), states);
+        if (at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP)
+            reach(flow, code_at(flow->code, at->target), states);
+        if (at->flow == FLOW_JUMP && !at->target)
+            at_indirect_jumps |= states;
+    }
+    return at_indirect_jumps;
+}
+
+static void analyse(struct flow_analysis *flow, uint64_t entry)
+{
+    for (unsigned i = flow->statements->len; i > 0; i--) {
+        const struct instruction *at = code_at(
+            flow->code, g_array_index(flow->statements, struct statement, i - 1).place.address);
+        if (at)
+            flow->first_statement[index_of(flow->code, at)] = i;
+    }
+    reach(flow, code_at(flow->code, entry), NOT_YET);
+    uint8_t unseen_states = propagate(flow);
+    /* What is left is reached by jump tables, jump labels and exceptions. */
+    FOR_EACH (struct instruction, at, flow->code->instructions) {
+        unsigned index = index_of(flow->code, at);
+        if (flow->at_instruction[index] || !flow->first_statement[index])
+            continue;
+        uint8_t before = index ? flow->at_instruction[index - 1] : 0;
+        reach(flow, at, unseen_states ?: before ?: LEFT);
+        propagate(flow);
+    }
+}
+
+static bool repeats_a_first(const struct flow_analysis *flow, const struct statement *statement)
+{
+    for (unsigned i = 0; i < flow->statements->len; i++) {
+        const struct statement *first = &g_array_index(flow->statements, struct statement, i);
+        if (first->place.line != flow->line || !(flow->at_statement[i] & NOT_YET) ||
+            first->column != statement->column)
+            continue;
+        /* Scheduling scatters one expression over rows of one column, but not of one opcode. */
+        if (statement->is_marker || code_at(flow->code, first->place.address)->mnemonic ==
+                                        code_at(flow->code, statement->place.address)->mnemonic)
+            return true;
+    }
+    return false;
+}
+
+static void add_beginnings(const struct code *code, uint64_t entry, GArray *statements,
+                           unsigned line, GArray *places)
+{
+    g_autofree uint8_t *at_instruction = g_malloc0(code->instructions->len);
+    g_autofree uint8_t *at_statement = g_malloc0(statements->len);
+    g_autofree unsigned *first_statement = g_new0(unsigned, code->instructions->len);
+    g_autoptr(GArray) pending = ARRAY_OF(unsigned);
+    struct flow_analysis flow = {code,         statements,      line,   at_instruction,
+                                 at_statement, first_statement, pending};
+    const struct statement *fallback = NULL;
+    unsigned before = places->len;
+
+    analyse(&flow, entry);
+    for (unsigned i = 0; i < statements->len; i++) {
+        const struct statement *statement = &g_array_index(statements, struct statement, i);
+        if (statement->place.line != line)
+            continue;
+        fallback = fallback ?: statement;
+        if ((at_statement[i] & NOT_YET) ||
+            ((at_statement[i] & LEFT) && repeats_a_first(&flow, statement)))
+            g_array_append_val(places, statement->place);
+    }
+    if (places->len == before && fallback)
+        g_array_append_val(places, fallback->place);
+}
+
+static GArray *owned_by(GArray *statements, const struct instance *instance)
+{
+    GArray *owned = ARRAY_OF(struct statement);
+    FOR_EACH (struct statement, statement, statements) {
+        if (statement->place.instance.die.addr == instance->die.addr)
+            g_array_append_val(owned, *statement);
+    }
+    return owned;
+}
+
+GArray *line_beginnings(struct image *image, const Dwarf_Die *function,
+                        const struct source_file *file, unsigned line)
+{
+    GArray *places = ARRAY_OF(struct place);
+    g_autoptr(GArray) on_line = statements_in(image, function, file, line, line);
+    g_autoptr(GArray) everything = NULL;
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    uint64_t entry = instance_entry(&(struct instance){.die = *function});
+
+    FOR_EACH (struct statement, statement, on_line) {
+        const struct instance *instance = &statement->place.instance;
+        if (!g_hash_table_add(done, instance->die.addr))
+            continue;
+        g_autoptr(GArray) own = owned_by(on_line, instance);
+        bool is_scattered = g_array_index(own, struct statement, own->len - 1).place.address !=
+                            statement->place.address;
+        const struct code *code = is_scattered ? code_around(image, entry, NULL) : NULL;
+        if (!code) {
+            g_array_append_val(places, statement->place);
+            continue;
+        }
+        everything = everything ?: statements_in(image, function, file, 1, UINT_MAX);
+        g_autoptr(GArray) all_own = owned_by(everything, instance);
+        add_beginnings(code, entry, all_own, line, places);
+    }
+    return places;
+}

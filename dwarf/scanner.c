@@ -1,0 +1,329 @@
+#include "scanner.h"
+
+#include "forms.h"
+
+enum { MOST_ABBREVIATIONS = 1 << 16, MOST_ORIGINS = 16, NOWHERE = -1 };
+
+struct abbreviation {
+    const uint8_t *attributes; /* (name, form) pairs in .debug_abbrev; NULL for an unused code */
+    int16_t size;              /* of the attributes, or FORM_VARIES */
+    int16_t sibling_at;        /* where a 4-byte DW_AT_sibling is, if that is fixed */
+    int16_t name_at;           /* likewise for a DW_AT_name that is a 4-byte string offset */
+    uint16_t tag;
+    bool has_children, has_code, only_declares;
+};
+
+struct scanner {
+    struct encoding encoding;
+    bool flat;
+    struct abbreviation *abbreviations;
+    size_t count, capacity;
+    const uint8_t *unit;
+    struct cursor dies;
+    bool is_c, foreign;
+};
+
+/* The few attributes that matter here. References are relative to the unit. */
+struct attributes {
+    const char *name;
+    uint64_t origin, sibling;
+};
+
+struct scanner *scanner_new(const struct debug_sections *sections, bool flat)
+{
+    struct scanner *scanner = g_new0(struct scanner, 1);
+    scanner->encoding.sections = sections;
+    scanner->flat = flat;
+    return scanner;
+}
+
+void scanner_free(struct scanner *scanner)
+{
+    g_free(scanner->abbreviations);
+    g_free(scanner);
+}
+
+static bool is_function_tag(unsigned tag)
+{
+    return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+}
+
+static inline bool next_attribute(struct cursor *pairs, unsigned *name, unsigned *form)
+{
+    *name = cursor_uleb(pairs);
+    *form = cursor_uleb(pairs);
+    if (*form == DW_FORM_implicit_const)
+        cursor_leb(pairs, true);
+    return *name || *form;
+}
+
+static bool refers_outside(unsigned name, unsigned form)
+{
+    if (name == DW_AT_name)
+        return form == DW_FORM_GNU_strp_alt || form == DW_FORM_strp_sup || form == DW_FORM_indirect;
+    return (name == DW_AT_abstract_origin || name == DW_AT_specification) &&
+           (form < DW_FORM_ref1 || form > DW_FORM_ref_udata);
+}
+
+static void compile(struct scanner *scanner, struct cursor *pairs, struct abbreviation *out)
+{
+    unsigned tag = cursor_uleb(pairs), name, form;
+    bool has_children = cursor_number(pairs, 1), declares = false, is_inline = false;
+    int size = 0;
+
+    *out = (struct abbreviation){.attributes = pairs->at,
+                                 .sibling_at = NOWHERE,
+                                 .name_at = NOWHERE,
+                                 .tag = tag,
+                                 .has_children = has_children};
+    while (next_attribute(pairs, &name, &form)) {
+        int own_size = form_size(&scanner->encoding, form);
+        if (name == DW_AT_sibling && form == DW_FORM_ref4)
+            out->sibling_at = (int16_t)size;
+        if (is_function_tag(tag)) {
+            if (name == DW_AT_name && form == DW_FORM_strp && own_size == 4)
+                out->name_at = (int16_t)size;
+            out->has_code |= name == DW_AT_low_pc || name == DW_AT_ranges || name == DW_AT_entry_pc;
+            declares |= name == DW_AT_declaration;
+            is_inline |= name == DW_AT_inline;
+            scanner->foreign |= refers_outside(name, form);
+        }
+        bool varies = size == FORM_VARIES || own_size == FORM_VARIES || size > 1000;
+        size = varies ? FORM_VARIES : size + own_size;
+    }
+    out->size = (int16_t)size;
+    out->only_declares = declares && !is_inline && !out->has_code;
+}
+
+static bool compile_abbreviations(struct scanner *scanner, uint64_t offset)
+{
+    struct cursor pairs = cursor_at(scanner->encoding.sections->abbrev, offset);
+
+    scanner->count = 0;
+    for (uint64_t code; cursor_left(&pairs) && (code = cursor_uleb(&pairs));) {
+        if (code >= MOST_ABBREVIATIONS) {
+            scanner->foreign = true;
+            break;
+        }
+        if (code >= scanner->capacity) {
+            scanner->capacity = code * 2 + 256;
+            scanner->abbreviations =
+                g_renew(struct abbreviation, scanner->abbreviations, scanner->capacity);
+        }
+        for (; scanner->count <= code; scanner->count++)
+            scanner->abbreviations[scanner->count].attributes = NULL;
+        compile(scanner, &pairs, &scanner->abbreviations[code]);
+    }
+    return !pairs.failed;
+}
+
+/* NULL at the end of a list of siblings, and on failure. */
+static inline const struct abbreviation *read_code(const struct scanner *scanner,
+                                                   struct cursor *cursor)
+{
+    uint64_t code = cursor_uleb(cursor);
+    if (G_LIKELY(code < scanner->count && scanner->abbreviations[code].attributes))
+        return &scanner->abbreviations[code];
+    if (code)
+        cursor_fail(cursor);
+    return NULL;
+}
+
+static struct cursor pairs_of(const struct scanner *scanner,
+                              const struct abbreviation *abbreviation)
+{
+    struct bytes section = scanner->encoding.sections->abbrev;
+    return cursor_at(section, abbreviation->attributes - section.data);
+}
+
+/* Returns the cursor, rather than taking its address, so that callers keep theirs in registers. */
+static struct cursor read_attributes(const struct scanner *scanner,
+                                     const struct abbreviation *abbreviation, struct cursor cursor,
+                                     struct attributes *out)
+{
+    struct cursor pairs = pairs_of(scanner, abbreviation);
+    *out = (struct attributes){0};
+    for (unsigned name, form; next_attribute(&pairs, &name, &form);) {
+        if (name == DW_AT_name) {
+            out->name = form_read_string(&scanner->encoding, form, &cursor);
+            continue;
+        }
+        uint64_t value = form_read(&scanner->encoding, form, &cursor);
+        if (name == DW_AT_abstract_origin || name == DW_AT_specification)
+            out->origin = value;
+        else if (name == DW_AT_sibling && form != DW_FORM_ref_addr)
+            out->sibling = value;
+    }
+    return cursor;
+}
+
+static inline uint32_t read_u32(const uint8_t *at)
+{
+    uint32_t value;
+    memcpy(&value, at, sizeof(value));
+    return value;
+}
+
+/* The name of the DIE whose attributes are at the cursor, or of the DIE that it is a copy of. */
+static const char *function_name(const struct scanner *scanner,
+                                 const struct abbreviation *abbreviation, struct cursor cursor)
+{
+    struct bytes unit = {scanner->unit, scanner->dies.end - scanner->unit};
+    for (int hops = 0; abbreviation && hops < MOST_ORIGINS; hops++) {
+        if (abbreviation->name_at >= 0 && cursor_left(&cursor) >= abbreviation->name_at + 4U)
+            return string_at(scanner->encoding.sections->str,
+                             read_u32(cursor.at + abbreviation->name_at));
+        struct attributes attributes;
+        read_attributes(scanner, abbreviation, cursor, &attributes);
+        if (attributes.name || !attributes.origin)
+            return attributes.name;
+        cursor = cursor_at(unit, attributes.origin);
+        abbreviation = read_code(scanner, &cursor);
+    }
+    return NULL;
+}
+
+static void read_unit_die(struct scanner *scanner)
+{
+    const struct abbreviation *abbreviation = read_code(scanner, &scanner->dies);
+    if (!abbreviation) {
+        cursor_fail(&scanner->dies);
+        return;
+    }
+    struct cursor pairs = pairs_of(scanner, abbreviation);
+    for (unsigned name, form; next_attribute(&pairs, &name, &form);) {
+        uint64_t value = form_read(&scanner->encoding, form, &scanner->dies);
+        if (name == DW_AT_str_offsets_base)
+            scanner->encoding.str_offsets_base = value;
+        else if (name == DW_AT_language)
+            scanner->is_c = value == DW_LANG_C89 || value == DW_LANG_C || value == DW_LANG_C99 ||
+                            value == DW_LANG_C11;
+        else if (name == DW_AT_GNU_dwo_name || name == DW_AT_dwo_name)
+            scanner->foreign = true;
+    }
+}
+
+/* Leaves `dies` at the unit's first child. */
+static enum scan_result enter_unit(struct scanner *scanner, uint64_t offset)
+{
+    struct encoding *encoding = &scanner->encoding;
+    struct cursor *dies = &scanner->dies;
+    unsigned type = DW_UT_compile;
+
+    *dies = cursor_at(encoding->sections->info, offset);
+    scanner->unit = dies->at;
+    scanner->is_c = scanner->foreign = false;
+    encoding->str_offsets_base = 0;
+    encoding->offset_size = cursor_enter_unit(dies);
+    uint64_t version = cursor_number(dies, 2);
+    encoding->version = version;
+    if (version >= 5) {
+        type = cursor_number(dies, 1);
+        encoding->address_size = cursor_number(dies, 1);
+    }
+    uint64_t abbreviations = cursor_number(dies, encoding->offset_size);
+    if (version < 5)
+        encoding->address_size = cursor_number(dies, 1);
+    if (dies->failed || version < 2 || version > 5 || encoding->address_size != 8)
+        return SCAN_DAMAGED;
+    if (type == DW_UT_type) {
+        dies->at = dies->end;
+        return SCAN_DONE;
+    }
+    if (type != DW_UT_compile && type != DW_UT_partial)
+        return SCAN_FOREIGN;
+    if (!compile_abbreviations(scanner, abbreviations))
+        return SCAN_DAMAGED;
+    if (!scanner->foreign)
+        read_unit_die(scanner);
+    return dies->failed ? SCAN_DAMAGED : scanner->foreign ? SCAN_FOREIGN : SCAN_DONE;
+}
+
+/* Steps over a DIE's attributes, and its children if `jump` and it says where they end. */
+static inline __attribute__((always_inline)) bool step_over(const struct scanner *scanner,
+                                                            const struct abbreviation *abbreviation,
+                                                            bool jump, struct cursor *cursor)
+{
+    uint64_t sibling = 0;
+    if (G_LIKELY(abbreviation->size != FORM_VARIES)) {
+        const uint8_t *start = cursor->at;
+        if (cursor_skip(cursor, abbreviation->size) && jump && abbreviation->sibling_at >= 0)
+            sibling = read_u32(start + abbreviation->sibling_at);
+    } else {
+        struct attributes attributes;
+        *cursor = read_attributes(scanner, abbreviation, *cursor, &attributes);
+        sibling = jump ? attributes.sibling : 0;
+    }
+    if (!sibling)
+        return false;
+    /* A sibling that lies behind wraps round to a distance too great, and fails. */
+    cursor_skip(cursor, sibling - (cursor->at - scanner->unit));
+    return true;
+}
+
+enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrArray *names)
+{
+    enum scan_result result = enter_unit(scanner, unit_offset);
+    if (result != SCAN_DONE)
+        return result;
+
+    bool is_c = scanner->is_c, flat = is_c && scanner->flat;
+    struct cursor cursor = scanner->dies;
+    while (cursor.at < cursor.end) {
+        const struct abbreviation *abbreviation = read_code(scanner, &cursor);
+        if (!abbreviation)
+            continue;
+        /* Jumps defeat the processor's own prefetching. */
+        __builtin_prefetch(cursor.at + 2048);
+        if (abbreviation->tag == DW_TAG_subprogram && !abbreviation->only_declares) {
+            const char *name = function_name(scanner, abbreviation, cursor);
+            if (name)
+                g_ptr_array_add(names, (void *)name);
+        }
+        step_over(scanner, abbreviation,
+                  flat || (is_c && abbreviation->tag != DW_TAG_subprogram &&
+                           abbreviation->tag != DW_TAG_lexical_block),
+                  &cursor);
+    }
+    return cursor.failed ? SCAN_DAMAGED : SCAN_DONE;
+}
+
+enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset, name_filter *filter,
+                                const void *data, GArray *instances)
+{
+    enum scan_result result = enter_unit(scanner, unit_offset);
+    if (result != SCAN_DONE)
+        return result;
+
+    struct scanned_instance enclosing[MOST_DIE_DEPTH];
+    struct cursor cursor = scanner->dies;
+    unsigned depth = 0;
+
+    enclosing[0] = (struct scanned_instance){0};
+    while (cursor.at < cursor.end) {
+        uint64_t offset = cursor.at - scanner->encoding.sections->info.data;
+        const struct abbreviation *abbreviation = read_code(scanner, &cursor);
+        if (!abbreviation) {
+            depth -= depth > 0;
+            continue;
+        }
+        struct scanned_instance own = enclosing[depth];
+        bool is_function = is_function_tag(abbreviation->tag);
+        if (abbreviation->tag == DW_TAG_subprogram)
+            own = (struct scanned_instance){offset, offset, abbreviation->has_code ? offset : 0};
+        else if (is_function)
+            own = (struct scanned_instance){offset, own.die, own.function};
+        if (abbreviation->has_code && own.function) {
+            const char *name = function_name(scanner, abbreviation, cursor);
+            if (name && filter(name, data))
+                g_array_append_val(instances, own);
+        }
+        bool jump = scanner->is_c && !is_function && abbreviation->tag != DW_TAG_lexical_block;
+        if (!step_over(scanner, abbreviation, jump, &cursor) && abbreviation->has_children) {
+            if (++depth == MOST_DIE_DEPTH)
+                return SCAN_DAMAGED;
+            enclosing[depth] = own;
+        }
+    }
+    return cursor.failed ? SCAN_DAMAGED : SCAN_DONE;
+}

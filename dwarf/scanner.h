@@ -1,0 +1,33 @@
+/*
+ * A reader of raw .debug_info that knows only about functions.
+ *
+ * libdw needs seconds to visit a kernel's 14 million DIEs, and cannot be shared between threads.
+ * This reader compiles each abbreviation to a size, jumps over types and bodies, and touches
+ * nothing but its own arguments, so that every core can take units. A unit that refers outside
+ * itself (LTO, dwz, split DWARF) is reported as foreign, and left to libdw.
+ */
+#pragma once
+
+#include "cursor.h"
+#include "dwarf/instances.h"
+
+enum scan_result { SCAN_DONE, SCAN_FOREIGN, SCAN_DAMAGED };
+
+/* Offsets in .debug_info of a function's copy, the copy that it sits in, and the outermost one. */
+struct scanned_instance {
+    uint64_t die, caller, function;
+};
+
+/* Buffers that one thread reuses from unit to unit. */
+typedef struct scanner Scanner;
+
+/* With `flat`, C functions are taken to hold no nested functions, and their bodies are jumped. */
+struct scanner *scanner_new(const struct debug_sections *sections, bool flat);
+void scanner_free(struct scanner *scanner);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scanner, scanner_free)
+
+/* Appends the name of each function that the unit defines, if only for inlining. */
+enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrArray *names);
+/* Appends a scanned_instance for each copy with code of each function that passes the filter. */
+enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset, name_filter *filter,
+                                const void *data, GArray *instances);

@@ -1,0 +1,171 @@
+/* Which variable a name means at a place. */
+#include "dwarf/variables.h"
+
+#include "dwarf/symbols.h"
+#include "units.h"
+
+enum { MOST_IMPORT_DEPTH = 32 };
+
+struct collector {
+    struct image *image;
+    const struct place *place;
+    const char *only; /* collect just this name */
+    GArray *variables;
+    GHashTable *index; /* name -> position in `variables`, plus one */
+    bool in_abstract_scope;
+};
+
+static struct variable *known(struct collector *collector, const char *name)
+{
+    size_t position = GPOINTER_TO_SIZE(g_hash_table_lookup(collector->index, name));
+    return position ? &g_array_index(collector->variables, struct variable, position - 1) : NULL;
+}
+
+static bool is_described(Dwarf_Die *die)
+{
+    return dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_const_value);
+}
+
+/* Scopes are visited from the outside in, so a later local hides an earlier one. */
+static bool hides(struct collector *collector, Dwarf_Die *die, enum variable_kind kind,
+                  struct variable *earlier)
+{
+    if (kind == VARIABLE_GLOBAL)
+        return earlier->kind == kind && !is_described(&earlier->die) && is_described(die);
+    if (die_origin(*die).addr == die_origin(earlier->die).addr)
+        return is_described(die) || earlier->is_abstract;
+    /* A block's range covers the lines above the declaration too. */
+    unsigned line = collector->place->line;
+    return !line || die_number(die, DW_AT_decl_line, 0) <= line;
+}
+
+static void add(struct collector *collector, Dwarf_Die *die, enum variable_kind kind)
+{
+    struct variable variable = {dwarf_diename(die), *die, kind, collector->in_abstract_scope};
+    if (!variable.name || (collector->only && strcmp(variable.name, collector->only) != 0))
+        return;
+    struct variable *earlier = known(collector, variable.name);
+    if (!earlier) {
+        g_array_append_val(collector->variables, variable);
+        g_hash_table_insert(collector->index, (void *)variable.name,
+                            KEY(collector->variables->len));
+    } else if (hides(collector, die, kind, earlier)) {
+        *earlier = variable;
+    }
+}
+
+static void add_children(struct collector *collector, Dwarf_Die *scope)
+{
+    FOR_EACH_CHILD (child, scope) {
+        int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_formal_parameter)
+            add(collector, &child, VARIABLE_PARAMETER);
+        else if (tag == DW_TAG_variable && !dwarf_hasattr(&child, DW_AT_declaration))
+            add(collector, &child, VARIABLE_LOCAL);
+    }
+}
+
+static bool block_holds(Dwarf_Die *block, uint64_t address)
+{
+    if (dwarf_hasattr(block, DW_AT_low_pc) || dwarf_hasattr(block, DW_AT_ranges))
+        return dwarf_haspc(block, address) > 0;
+    /* gcc leaves the ranges off a block that spans its parent, and off one with no code. */
+    FOR_EACH_CHILD (child, block) {
+        if (dwarf_tag(&child) == DW_TAG_lexical_block ? block_holds(&child, address)
+                                                      : dwarf_hasattr(&child, DW_AT_location))
+            return true;
+    }
+    return false;
+}
+
+static void add_locals(struct collector *collector, Dwarf_Die *scope, unsigned depth)
+{
+    /* The abstract scope has the static locals, the declared order, and all that was optimized out.
+     */
+    Dwarf_Die abstract = *scope;
+    Dwarf_Attribute link;
+    for (int hops = 0; hops < 8 && dwarf_attr(&abstract, DW_AT_abstract_origin, &link); hops++)
+        dwarf_formref_die(&link, &abstract);
+    collector->in_abstract_scope = true;
+    if (abstract.addr != scope->addr)
+        add_children(collector, &abstract);
+    collector->in_abstract_scope = false;
+    add_children(collector, scope);
+
+    FOR_EACH_CHILD (child, scope) {
+        if (dwarf_tag(&child) == DW_TAG_lexical_block && depth < MOST_DIE_DEPTH &&
+            block_holds(&child, collector->place->address))
+            add_locals(collector, &child, depth + 1);
+    }
+}
+
+static void add_globals(struct collector *collector, Dwarf_Die *parent, GHashTable *visited,
+                        unsigned depth)
+{
+    if (depth > MOST_IMPORT_DEPTH || !g_hash_table_add(visited, parent->addr))
+        return;
+    FOR_EACH_CHILD (child, parent) {
+        int tag = dwarf_tag(&child);
+        Dwarf_Die imported;
+        if (tag == DW_TAG_variable)
+            add(collector, &child, VARIABLE_GLOBAL);
+        else if (tag == DW_TAG_namespace)
+            add_globals(collector, &child, visited, depth + 1);
+        else if (tag == DW_TAG_imported_unit && die_reference(&child, DW_AT_import, &imported) &&
+                 dwarf_tag(&imported) == DW_TAG_partial_unit)
+            add_globals(collector, &imported, visited, depth + 1);
+    }
+}
+
+static int compare_kinds(const void *a, const void *b)
+{
+    return COMPARE(((const struct variable *)a)->kind, ((const struct variable *)b)->kind);
+}
+
+static GArray *collect(struct image *image, const struct place *place, const char *only,
+                       bool with_globals)
+{
+    g_autoptr(GHashTable) index = g_hash_table_new(g_str_hash, g_str_equal);
+    struct collector collector = {image, place, only, ARRAY_OF(struct variable), index};
+    Dwarf_Die scope = place->instance.die;
+
+    if (!scope.addr)
+        return collector.variables;
+    add_locals(&collector, &scope, 0);
+    if (with_globals && !(only && collector.variables->len)) {
+        /* Under LTO the unit of the source is not the unit of the code. */
+        g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
+        Dwarf_Die *source_unit = &unit_of(image, die_origin(scope).cu)->die;
+        add_globals(&collector, source_unit, visited, 0);
+        if (dwarf_tag(source_unit) == DW_TAG_partial_unit)
+            add_globals(&collector, &unit_of(image, scope.cu)->die, visited, 0);
+    }
+    g_array_sort(collector.variables, compare_kinds);
+    return collector.variables;
+}
+
+GArray *variables_at(struct image *image, const struct place *place, bool with_globals)
+{
+    return collect(image, place, NULL, with_globals);
+}
+
+bool variable_find(struct image *image, const struct place *place, const char *name,
+                   struct variable *variable)
+{
+    g_autoptr(GArray) found = collect(image, place, name, true);
+    if (found->len) {
+        *variable = g_array_index(found, struct variable, 0);
+        return true;
+    }
+    const struct symbol *symbol = symbol_named(image, name, NULL);
+    if (!symbol || symbol->type != SYMBOL_DATA || !symbol->binding)
+        return false;
+    GArray *definitions = definitions_named(image, true, name);
+    FOR_EACH (Dwarf_Die, definition, definitions) {
+        if (dwarf_hasattr_integrate(definition, DW_AT_external)) {
+            *variable = (struct variable){dwarf_diename(definition), *definition, VARIABLE_GLOBAL};
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,86 @@
+#include "dwarf/source.h"
+
+#include "image_private.h"
+
+#include <glib/gstdio.h>
+
+enum { MOST_SOURCE_BYTES = 256 << 20 };
+
+/* The sources may have moved as a whole, so each tail of the recorded path is tried in turn. */
+static char *find_below(const char *folder, const char *path)
+{
+    for (const char *tail = path; tail; tail = *tail ? strchr(tail + 1, '/') : NULL) {
+        g_autofree char *candidate = g_build_filename(folder, tail, NULL);
+        if (g_file_test(candidate, G_FILE_TEST_IS_REGULAR))
+            return g_steal_pointer(&candidate);
+    }
+    return NULL;
+}
+
+static char *locate(struct image *image, const struct source_file *file, GError **error)
+{
+    const struct debug_search *search = &image->search;
+    char *found = search->source_folder ? find_below(search->source_folder, file->path) : NULL;
+    if (found)
+        return found;
+
+    g_autofree char *beside = g_path_get_dirname(image->file.path);
+    g_autofree char *in_root = g_build_filename(search->root ?: "", file->path, NULL);
+    g_autofree char *beside_binary = g_build_filename(beside, file->name, NULL);
+    const char *candidates[] = {in_root, file->path, beside_binary, file->name};
+    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
+        if (g_file_test(candidates[i], G_FILE_TEST_IS_REGULAR))
+            return g_strdup(candidates[i]);
+    }
+
+    g_autofree char *absolute = g_build_filename("/", file->path, NULL);
+    g_autoptr(GError) complaint = NULL;
+    found = debuginfod_fetch(search, image->file.build_id, absolute, &complaint);
+    return found
+               ?: FAIL_NULL(error, ERROR_FAILED,
+                            "Failed to find the source file %s%s%s. Give its tree with -s DIR.%s%s",
+                            file->name, search->source_folder ? " in " : "",
+                            search->source_folder ?: "", complaint ? " " : "",
+                            complaint ? complaint->message : "");
+}
+
+const struct source_text *source_text_of(struct image *image, const struct source_file *file,
+                                         GError **error)
+{
+    if (!image->source_texts)
+        image->source_texts =
+            image_adopt(image, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
+    struct source_text *text = g_hash_table_lookup(image->source_texts, file);
+    if (text)
+        return text;
+
+    g_autofree char *path = locate(image, file, error);
+    g_autoptr(GError) cause = NULL;
+    GStatBuf status = {0};
+    char *contents;
+    size_t size;
+    if (!path)
+        return NULL;
+    if (g_stat(path, &status) == 0 && status.st_size > MOST_SOURCE_BYTES)
+        return FAIL_NULL(error, ERROR_FAILED, "%s is over the limit of 256 MiB for a source file.",
+                         path);
+    /* Files in /proc claim to be empty, and reading one may never end. */
+    if (!status.st_size)
+        contents = g_strdup(""), size = 0;
+    else if (!g_file_get_contents(path, &contents, &size, &cause))
+        return FAIL_NULL(error, ERROR_FAILED, "%s.", cause->message);
+    image_adopt(image, contents, g_free);
+
+    GPtrArray *lines = image_adopt(image, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    for (char *line = contents, *end; line < contents + size; line = end + 1) {
+        end = memchr(line, '\n', contents + size - line) ?: contents + size;
+        *end = '\0';
+        if (end > line && end[-1] == '\r')
+            end[-1] = '\0';
+        g_ptr_array_add(lines, line);
+    }
+    text = image_allocate(image, sizeof(*text));
+    *text = (struct source_text){image_keep_string(image, path), (char **)lines->pdata, lines->len};
+    g_hash_table_insert(image->source_texts, (void *)file, text);
+    return text;
+}

@@ -1,0 +1,367 @@
+#include "symbols_private.h"
+
+#include "image_private.h"
+
+#include <libiberty/demangle.h>
+#include <stdlib.h>
+
+/* How far back a symbol that encloses smaller ones is looked for. */
+enum { MOST_ENCLOSED = 64 };
+
+struct symbol_table {
+    struct symbol *all;
+    size_t count;
+    uint32_t *by_address; /* indexes into `all` */
+    uint32_t *by_name;    /* open addressing; an index plus one */
+    size_t name_mask;
+};
+
+static void free_table(void *data)
+{
+    struct symbol_table *table = data;
+    g_free(table->all);
+    g_free(table->by_address);
+    g_free(table->by_name);
+    g_free(table);
+}
+
+static Elf_Scn *section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, header) && header->sh_type == type)
+            return section;
+    }
+    return NULL;
+}
+
+/* The dynamic table keeps versions apart from names; the static one spells them "name@@VERSION". */
+static const char *versioned_name(struct image *image, Elf *elf, int index, const char *name)
+{
+    GElf_Shdr header;
+    GElf_Versym version;
+    GElf_Verdef definition;
+    GElf_Verdaux label;
+
+    if (!gelf_getversym(elf_getdata(section_of_type(elf, SHT_GNU_versym, &header), NULL), index,
+                        &version) ||
+        (version & 0x7fff) <= VER_NDX_GLOBAL)
+        return name;
+    Elf_Data *data = elf_getdata(section_of_type(elf, SHT_GNU_verdef, &header), NULL);
+    for (int at = 0; gelf_getverdef(data, at, &definition); at += (int)definition.vd_next) {
+        if (definition.vd_ndx == (version & 0x7fff) &&
+            gelf_getverdaux(data, (int)(at + definition.vd_aux), &label)) {
+            g_autofree char *full =
+                g_strconcat(name, version & 0x8000 ? "@" : "@@",
+                            elf_strptr(elf, header.sh_link, label.vda_name), NULL);
+            return image_keep_string(image, full);
+        }
+        if (!definition.vd_next || definition.vd_next > data->d_size)
+            break;
+    }
+    return name;
+}
+
+static bool convert_type(const Elf64_Sym *raw, struct symbol *symbol)
+{
+    int binding = ELF64_ST_BIND(raw->st_info);
+    symbol->binding = binding == STB_LOCAL ? 0 : binding == STB_WEAK ? 1 : 2;
+    switch (ELF64_ST_TYPE(raw->st_info)) {
+    case STT_FUNC:
+        symbol->type = SYMBOL_FUNCTION;
+        return true;
+    case STT_GNU_IFUNC:
+        symbol->type = SYMBOL_IFUNC;
+        return true;
+    case STT_OBJECT:
+        symbol->type = SYMBOL_DATA;
+        return true;
+    case STT_NOTYPE:
+        symbol->type = SYMBOL_LABEL;
+        return symbol->name[0] != '$'; /* arm64 marks code and data with $x and $d */
+    default:
+        return false;
+    }
+}
+
+static bool load_table(struct image *image, const struct elf_file *file, GElf_Word type)
+{
+    struct symbol_table *table = image->symbols;
+    GElf_Shdr header;
+    Elf_Data *data = file ? elf_getdata(section_of_type(file->elf, type, &header), NULL) : NULL;
+    Elf_Data *names = data ? elf_getdata(elf_getscn(file->elf, header.sh_link), NULL) : NULL;
+    if (!names || !data->d_buf || !names->d_buf || !names->d_size ||
+        ((const char *)names->d_buf)[names->d_size - 1])
+        return false;
+
+    size_t count = data->d_size / sizeof(Elf64_Sym);
+    table->all = g_renew(struct symbol, table->all, table->count + count);
+    for (size_t i = 1; i < count; i++) {
+        Elf64_Sym raw;
+        memcpy(&raw, (const char *)data->d_buf + i * sizeof(raw), sizeof(raw));
+        if (!raw.st_name || raw.st_name >= names->d_size || raw.st_shndx == SHN_UNDEF ||
+            raw.st_shndx == SHN_COMMON)
+            continue;
+        struct symbol symbol = {
+            .address = raw.st_value,
+            .name = (const char *)names->d_buf + raw.st_name,
+            .size = MIN(raw.st_size, UINT32_MAX),
+        };
+        if (!convert_type(&raw, &symbol))
+            continue;
+        if (file->module) {
+            GElf_Shdr section;
+            if (!gelf_getshdr(elf_getscn(file->elf, raw.st_shndx), &section) ||
+                !(section.sh_flags & SHF_ALLOC))
+                continue;
+            symbol.address += section.sh_addr;
+        }
+        if (type == SHT_DYNSYM)
+            symbol.name = versioned_name(image, file->elf, (int)i, symbol.name);
+        table->all[table->count++] = symbol;
+    }
+    return true;
+}
+
+static struct symbol_table *table_of(struct image *image)
+{
+    if (!image->symbols) {
+        image->symbols = image_adopt(image, g_new0(struct symbol_table, 1), free_table);
+        if (!load_table(image, &image->file, SHT_SYMTAB))
+            load_table(image, image_debug_file(image), SHT_SYMTAB);
+        if (image->kind == IMAGE_PROGRAM)
+            load_table(image, &image->file, SHT_DYNSYM);
+    }
+    return image->symbols;
+}
+
+struct range symbols_load_list(struct image *image, const char *list)
+{
+    GArray *symbols = ARRAY_OF(struct symbol);
+    char *copy = image_adopt(image, g_strdup(list), g_free);
+    struct range text = {UINT64_MAX, 0};
+
+    for (char *line; (line = strsep(&copy, "\n"));) {
+        char *rest;
+        struct symbol symbol = {.address = g_ascii_strtoull(line, &rest, 16)};
+        if (strlen(rest) < 4)
+            continue;
+        rest[strcspn(rest, "\t")] = '\0';
+        symbol.name = rest + 3;
+        symbol.type = strchr("tTwW", rest[1]) ? SYMBOL_FUNCTION : SYMBOL_DATA;
+        symbol.binding = g_ascii_isupper(rest[1]) ? 2 : 0;
+        if (symbol.type == SYMBOL_FUNCTION) {
+            /* Without root every address reads 0, yet the names can still be probed. */
+            symbol.address = symbol.address ?: (uint64_t)(symbols->len + 1) << 16;
+            text.start = MIN(text.start, symbol.address);
+            text.end = MAX(text.end, symbol.address + 4096);
+        }
+        g_array_append_val(symbols, symbol);
+    }
+    image->symbols = image_adopt(image, g_new0(struct symbol_table, 1), free_table);
+    image->symbols->count = symbols->len;
+    image->symbols->all = (struct symbol *)(void *)g_array_free(symbols, false);
+    return text.end ? text : (struct range){0};
+}
+
+const struct symbol *symbols_all(struct image *image, size_t *count)
+{
+    *count = table_of(image)->count;
+    return image->symbols->all;
+}
+
+/* A stable radix sort: qsort() on a kernel's symbols would cost as much as the rest of a query. */
+static void sort_by_address(struct symbol_table *table)
+{
+    enum { BITS = 11, BUCKETS = 1 << BITS };
+    uint32_t *order = g_new(uint32_t, table->count + 1);
+    uint32_t *spare = g_new(uint32_t, table->count + 1);
+
+    for (size_t i = 0; i < table->count; i++)
+        order[i] = i;
+    for (unsigned shift = 0; shift < 64; shift += BITS) {
+        uint32_t starts[BUCKETS + 1] = {0};
+        for (size_t i = 0; i < table->count; i++)
+            starts[((table->all[i].address >> shift) % BUCKETS) + 1]++;
+        for (unsigned bucket = 1; bucket < BUCKETS; bucket++)
+            starts[bucket] += starts[bucket - 1];
+        for (size_t i = 0; i < table->count; i++)
+            spare[starts[(table->all[order[i]].address >> shift) % BUCKETS]++] = order[i];
+        uint32_t *sorted = spare;
+        spare = order;
+        order = sorted;
+    }
+    g_free(spare);
+    table->by_address = order;
+}
+
+/* How many symbols start at or before the address. */
+static size_t rank(struct symbol_table *table, uint64_t address)
+{
+    size_t low = 0, high = table->count;
+    if (!table->by_address)
+        sort_by_address(table);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (table->all[table->by_address[middle]].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* `symbol` starts no later than `best`, and at equal addresses is earlier in the file. */
+static bool is_better(const struct symbol *symbol, const struct symbol *best)
+{
+    if (!best)
+        return true;
+    if (symbol->address != best->address)
+        return symbol->binding && !best->binding;
+    if (symbol->binding != best->binding)
+        return symbol->binding > best->binding;
+    return symbol->size <= best->size;
+}
+
+const struct symbol *symbol_at(struct image *image, uint64_t address)
+{
+    struct symbol_table *table = table_of(image);
+    const struct symbol *best = NULL, *label = NULL;
+    size_t end = rank(table, address);
+    uint64_t last_sized_end = 0;
+
+    for (size_t i = end; i > 0 && end - i < MOST_ENCLOSED; i--) {
+        const struct symbol *symbol = &table->all[table->by_address[i - 1]];
+        if (!symbol->size) {
+            if (!label || (symbol->address == label->address && symbol->binding > label->binding))
+                label = symbol;
+        } else if (address - symbol->address >= symbol->size) {
+            last_sized_end = MAX(last_sized_end, symbol->address + symbol->size);
+        } else if (is_better(symbol, best)) {
+            best = symbol;
+        }
+    }
+    if (!best && label && label->address >= last_sized_end &&
+        image_section_at(image, label->address) == image_section_at(image, address))
+        return label;
+    return best;
+}
+
+struct range symbol_range(struct image *image, const struct symbol *symbol)
+{
+    struct range range = {symbol->address, symbol->address + symbol->size};
+    const struct section *section = image_section_at(image, symbol->address);
+    if (symbol->size || !section)
+        return range;
+    struct symbol_table *table = table_of(image);
+    size_t next = rank(table, symbol->address);
+    range.end = section->address + section->size;
+    if (next < table->count)
+        range.end = MIN(range.end, table->all[table->by_address[next]].address);
+    return range;
+}
+
+static size_t hash_name(const char *name)
+{
+    size_t length = strlen(name);
+    uint64_t hash = length, word = 0;
+    for (; length > sizeof(word); length -= sizeof(word), name += sizeof(word)) {
+        memcpy(&word, name, sizeof(word));
+        hash = (hash ^ word ^ hash >> 29) * 0x9e3779b97f4a7c15;
+    }
+    for (word = 0; length > 0; length--)
+        word = word << 8 | (uint8_t)name[length - 1];
+    return (hash ^ word ^ hash >> 29) * 0x9e3779b97f4a7c15 >> 32;
+}
+
+static void index_names(struct symbol_table *table)
+{
+    table->name_mask = ((size_t)2 << g_bit_storage(table->count)) - 1;
+    table->by_name = g_new0(uint32_t, table->name_mask + 1);
+    for (size_t i = 0; i < table->count; i++) {
+        /* Compiler-made objects such as __func__.0 repeat by the thousand, and would pile up. */
+        if (table->all[i].type == SYMBOL_DATA && strchr(table->all[i].name, '.'))
+            continue;
+        size_t slot = hash_name(table->all[i].name);
+        while (table->by_name[slot & table->name_mask])
+            slot++;
+        table->by_name[slot & table->name_mask] = i + 1;
+    }
+}
+
+const struct symbol *symbol_named(struct image *image, const char *name, unsigned *count)
+{
+    struct symbol_table *table = table_of(image);
+    const struct symbol *best = NULL;
+    unsigned found = 0;
+
+    if (!table->by_name)
+        index_names(table);
+    for (size_t slot = hash_name(name); table->by_name[slot & table->name_mask]; slot++) {
+        const struct symbol *symbol = &table->all[table->by_name[slot & table->name_mask] - 1];
+        if (strcmp(symbol->name, name) != 0)
+            continue;
+        found++;
+        if (!best || symbol->binding > best->binding)
+            best = symbol;
+    }
+    if (count)
+        *count = found;
+    return best;
+}
+
+uint64_t symbol_address(struct image *image, const char *name)
+{
+    const struct symbol *symbol = symbol_named(image, name, NULL);
+    return symbol ? symbol->address : 0;
+}
+
+bool symbol_is_function(struct image *image, const struct symbol *symbol)
+{
+    bool labels_code = symbol->type == SYMBOL_LABEL && (symbol->binding || symbol->size);
+    return (symbol->type == SYMBOL_FUNCTION || symbol->type == SYMBOL_IFUNC || labels_code) &&
+           image_is_code(image, symbol->address);
+}
+
+size_t symbol_stem_length(const char *name)
+{
+    static const char *const suffixes[] = {
+        "part",    "cold",    "isra",  "constprop",  "lto_priv",    "llvm",
+        "__uniq.", "__part.", "clone", "localalias", "specialized", "argprom",
+    };
+    const char *at = name;
+    /* Only known suffixes, as Go and Rust put dots inside names. */
+    for (; *(at += strcspn(at, ".@")) == '.'; at++) {
+        if (g_ascii_isdigit(at[1]) && !at[1 + strspn(at + 1, "0123456789")])
+            return at - name;
+        for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+            if (g_str_has_prefix(at + 1, suffixes[i]) &&
+                !g_ascii_isalpha(at[1 + strlen(suffixes[i])]))
+                return at - name;
+        }
+    }
+    return at - name;
+}
+
+bool symbol_is_fragment(const struct symbol *symbol)
+{
+    const char *suffix = symbol->name + symbol_stem_length(symbol->name);
+    return strstr(suffix, "part.") || strstr(suffix, ".cold");
+}
+
+char *demangle(const char *name, bool with_parameters)
+{
+    if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
+        return NULL;
+    g_autofree char *stem = g_strndup(name, symbol_stem_length(name));
+    return cplus_demangle(
+        stem, DMGL_AUTO | (with_parameters ? DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP : 0));
+}
+
+char *symbol_display_name(const struct symbol *symbol)
+{
+    g_autofree char *unversioned = g_strndup(symbol->name, strcspn(symbol->name, "@"));
+    g_autofree char *demangled = demangle(unversioned, false);
+    if (!demangled)
+        return g_steal_pointer(&unversioned);
+    return g_strconcat(demangled, unversioned + symbol_stem_length(unversioned), NULL);
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "dwarf/value.h"
+#include "units.h"
+
+enum { MOST_TYPE_DEPTH = 64 };
+
+/* The type of a variable, member or pointer; `addr` is NULL for void. */
+Dwarf_Die type_of(Dwarf_Die *die);
+/* Without typedefs and qualifiers. */
+Dwarf_Die type_peel(Dwarf_Die type);
+/* Also finds, in another unit, the definition of a struct that this one only declares. */
+Dwarf_Die type_complete(struct image *image, Dwarf_Die type);
+int type_tag(Dwarf_Die type);
+/* Of an array type with `dimension` indexes applied, or of any other type. 0 if unknown. */
+uint64_t type_size(struct image *image, Dwarf_Die type, unsigned dimension);
+unsigned array_rank(Dwarf_Die array);
+/* 0 if unknown. */
+uint64_t array_count(Dwarf_Die array, unsigned dimension);

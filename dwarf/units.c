@@ -1,0 +1,221 @@
+#include "units.h"
+
+#include "line_table.h"
+
+struct unit_range {
+    struct range range;
+    struct unit *unit;
+};
+
+struct unit_table {
+    GHashTable *by_cu; /* a split unit is there under both of its halves */
+    GPtrArray *owned;
+    GPtrArray *all;
+    GArray *ranges; /* struct unit_range, sorted */
+};
+
+static void free_unit(void *data)
+{
+    struct unit *unit = data;
+    g_clear_pointer(&unit->lines, line_table_free);
+    g_clear_pointer(&unit->functions, g_array_unref);
+    g_clear_pointer(&unit->prefixes, g_hash_table_unref);
+    g_clear_pointer(&unit->used_results, g_hash_table_unref);
+    g_free(unit);
+}
+
+static void free_table(void *data)
+{
+    struct unit_table *table = data;
+    g_hash_table_unref(table->by_cu);
+    g_ptr_array_unref(table->owned);
+    g_clear_pointer(&table->all, g_ptr_array_unref);
+    g_clear_pointer(&table->ranges, g_array_unref);
+    g_free(table);
+}
+
+static struct unit_table *table_of(struct image *image)
+{
+    if (!image->units) {
+        image->units = image_adopt(image, g_new0(struct unit_table, 1), free_table);
+        image->units->by_cu = g_hash_table_new(NULL, NULL);
+        image->units->owned = g_ptr_array_new_with_free_func(free_unit);
+    }
+    return image->units;
+}
+
+static const char *split_file_name(Dwarf_Die *skeleton)
+{
+    Dwarf_Attribute name;
+    return dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &name)
+                                ?: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &name));
+}
+
+/* libdw opens a .dwo file without looking, and would wait for ever on a FIFO. */
+static bool split_file_is_safe(struct image *image, Dwarf_Die *skeleton)
+{
+    Dwarf_Attribute attribute;
+    const char *name = split_file_name(skeleton) ?: "";
+    const char *build_folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
+    g_autofree char *relative = g_path_get_dirname(image_debug_file(image)->path);
+    g_autofree char *beside = g_canonicalize_filename(relative, NULL);
+    g_autofree char *built = g_canonicalize_filename(build_folder ?: ".", beside);
+    const char *folders[] = {beside, built};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        g_autofree char *path = g_canonicalize_filename(name, folders[i]);
+        if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            return false;
+    }
+    return true;
+}
+
+static void note_missing_split_file(struct image *image, Dwarf_Die *skeleton)
+{
+    g_autofree char *package = g_strconcat(image->file.path, ".dwp", NULL);
+    if (image->debug_gap)
+        return;
+    if (g_file_test(package, G_FILE_TEST_EXISTS))
+        image->debug_gap = g_strdup_printf("The split debug information is in %s, and this libdw "
+                                           "cannot read .dwp packages: keep the .dwo files.",
+                                           package);
+    else
+        image->debug_gap = g_strdup_printf(
+            "The split debug file %s of %s is missing, unreadable or of another build.",
+            split_file_name(skeleton) ?: "(unnamed)", image->file.path);
+}
+
+struct unit *unit_of(struct image *image, Dwarf_CU *cu)
+{
+    struct unit_table *table = table_of(image);
+    struct unit *unit = g_hash_table_lookup(table->by_cu, cu);
+    if (unit)
+        return unit;
+
+    Dwarf_Die split = {0};
+    uint8_t type = 0;
+    unit = g_new0(struct unit, 1);
+    dwarf_cu_info(cu, NULL, &type, &unit->die, NULL, NULL, NULL, NULL);
+    unit->skeleton = unit->die;
+    if (type == DW_UT_skeleton) {
+        if (split_file_is_safe(image, &unit->skeleton))
+            dwarf_cu_info(cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+        if (split.addr) {
+            unit->die = split;
+            g_hash_table_insert(table->by_cu, split.cu, unit);
+        } else {
+            note_missing_split_file(image, &unit->skeleton);
+        }
+    }
+    g_hash_table_insert(table->by_cu, cu, unit);
+    g_ptr_array_add(table->owned, unit);
+    return unit;
+}
+
+GPtrArray *units_all(struct image *image)
+{
+    struct unit_table *table = table_of(image);
+    if (!table->all) {
+        Dwarf *dwarf = image_dwarf(image, NULL);
+        table->all = g_ptr_array_new();
+        for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, NULL, NULL, NULL) == 0;)
+            g_ptr_array_add(table->all, unit_of(image, cu));
+    }
+    return table->all;
+}
+
+const struct debug_sections *sections_of(struct image *image, Dwarf_CU *cu)
+{
+    Dwarf *dwarf = dwarf_cu_getdwarf(cu);
+    return dwarf == image->dwarf             ? &image->raw
+           : dwarf == image->alternate_dwarf ? &image->alternate_raw
+                                             : NULL;
+}
+
+int compare_starts(const void *a, const void *b)
+{
+    return COMPARE(((const struct range *)a)->start, ((const struct range *)b)->start);
+}
+
+static void *entry_holding(GArray *entries, uint64_t address)
+{
+    size_t size = g_array_get_element_size(entries), low = 0, high = entries->len;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (((struct range *)(void *)(entries->data + middle * size))->start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    /* Identical code that the linker merged is described more than once: take the first. */
+    struct range *found = NULL;
+    for (; low > 0; low--) {
+        struct range *range = (struct range *)(void *)(entries->data + (low - 1) * size);
+        if (address >= range->end)
+            break;
+        found = range;
+    }
+    return found;
+}
+
+/* Functions that the linker dropped keep their DIEs, with addresses near 0. */
+static bool next_code_range(struct image *image, Dwarf_Die *die, ptrdiff_t *offset,
+                            Dwarf_Addr *base, struct range *range)
+{
+    while ((*offset = dwarf_ranges(die, *offset, base, &range->start, &range->end)) > 0) {
+        if (range->start < range->end && image_is_code(image, range->start))
+            return true;
+    }
+    return false;
+}
+
+/* .debug_aranges would be quicker, but clang does not write it. */
+struct unit *unit_at(struct image *image, uint64_t address)
+{
+    struct unit_table *table = table_of(image);
+    if (!table->ranges) {
+        GPtrArray *units = units_all(image);
+        table->ranges = ARRAY_OF(struct unit_range);
+        FOR_EACH_POINTER (struct unit, unit, units) {
+            struct unit_range entry = {.unit = unit};
+            ptrdiff_t offset = 0;
+            Dwarf_Addr base;
+            while (next_code_range(image, &unit->skeleton, &offset, &base, &entry.range))
+                g_array_append_val(table->ranges, entry);
+        }
+        g_array_sort(table->ranges, compare_starts);
+    }
+    struct unit_range *entry = entry_holding(table->ranges, address);
+    return entry ? entry->unit : NULL;
+}
+
+static void collect_functions(struct image *image, Dwarf_Die *parent, GArray *functions,
+                              unsigned depth)
+{
+    /* The kernel has no nested functions, so its bodies and types need no visit. */
+    bool descend = image->kind == IMAGE_PROGRAM;
+    FOR_EACH_CHILD (child, parent) {
+        int tag = dwarf_tag(&child);
+        struct function_range entry = {.die = child};
+        ptrdiff_t offset = 0;
+        Dwarf_Addr base;
+        while (tag == DW_TAG_subprogram &&
+               next_code_range(image, &child, &offset, &base, &entry.range))
+            g_array_append_val(functions, entry);
+        bool can_hold =
+            tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || die_is_container(&child);
+        if (depth < MOST_DIE_DEPTH && (tag == DW_TAG_namespace || (descend && can_hold)))
+            collect_functions(image, &child, functions, depth + 1);
+    }
+}
+
+Dwarf_Die *unit_function_at(struct image *image, struct unit *unit, uint64_t address)
+{
+    if (!unit->functions) {
+        unit->functions = ARRAY_OF(struct function_range);
+        collect_functions(image, &unit->die, unit->functions, 0);
+        g_array_sort(unit->functions, compare_starts);
+    }
+    struct function_range *entry = entry_holding(unit->functions, address);
+    return entry ? &entry->die : NULL;
+}

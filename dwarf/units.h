@@ -1,0 +1,53 @@
+/* Compilation units as libdw sees them, and what is worked out once for each. */
+#pragma once
+
+#include "dwarf/instances.h"
+#include "image_private.h"
+
+#include <dwarf.h>
+
+#define FOR_EACH_CHILD(child, parent)                                                              \
+    for (Dwarf_Die child = die_first_child(parent); child.addr; child = die_next_sibling(child))
+
+struct function_range {
+    struct range range;
+    Dwarf_Die die;
+};
+
+struct unit {
+    Dwarf_Die die;      /* the parent of its DIEs; in a .dwo file if the unit is split */
+    Dwarf_Die skeleton; /* has the line table and the address ranges */
+    struct line_table *lines;
+    GArray *functions;        /* struct function_range, sorted */
+    GHashTable *used_results; /* the entries of functions whose result a caller reads */
+    GHashTable *prefixes;     /* DIE address -> enclosing namespaces and classes */
+};
+
+struct unit *unit_of(struct image *image, Dwarf_CU *cu);
+struct unit *unit_at(struct image *image, uint64_t address);
+/* Every unit that can hold code or variables. */
+GPtrArray *units_all(struct image *image);
+/* The out-of-line function that holds the address, or NULL. */
+Dwarf_Die *unit_function_at(struct image *image, struct unit *unit, uint64_t address);
+const struct debug_sections *sections_of(struct image *image, Dwarf_CU *cu);
+
+/* Appends the instances below `parent` that pass the filter, outer ones first; NULL passes all. */
+void collect_instances(Dwarf_Die *parent, const struct instance *enclosing, name_filter *filter,
+                       const void *data, GArray *instances);
+
+/* Orders anything that begins with a struct range. */
+int compare_starts(const void *a, const void *b);
+
+/* These two return a DIE whose `addr` is NULL when there is none. */
+Dwarf_Die die_first_child(Dwarf_Die *parent);
+Dwarf_Die die_next_sibling(Dwarf_Die die);
+/* These look through abstract origins and specifications. */
+bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
+uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
+const char *die_string(Dwarf_Die *die, unsigned attribute);
+/* Follows abstract origins and specifications to their end. */
+Dwarf_Die die_origin(Dwarf_Die die);
+const char *die_qualified_name(struct image *image, Dwarf_Die *die);
+bool die_is_container(Dwarf_Die *die);
+/* Every definition (Dwarf_Die) of a type or global variable, in any unit. Slow the first time. */
+GArray *definitions_named(struct image *image, bool of_variable, const char *name);

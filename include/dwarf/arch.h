@@ -1,0 +1,38 @@
+/* All that depends on the architecture. Registers go by their DWARF numbers. */
+#pragma once
+
+#include "dwarf/image.h"
+
+struct instruction;
+
+enum { MOST_REGISTERS = 33 };
+
+struct arch {
+    const char *name;
+    unsigned machine, got_relocation;
+
+    unsigned register_count;
+    const char *const *register_names; /* as tracefs spells them */
+    const uint8_t *sample_registers;   /* as perf events number them */
+    unsigned stack_pointer, frame_pointer, program_counter, return_value;
+    uint64_t preserved_registers; /* a bit for each that survives a call */
+    /* The frame address less the stack pointer, at a function's first and last instruction. */
+    unsigned entry_frame_offset;
+    int link_register; /* has the return address at entry; -1 if the stack has it */
+    uint64_t code_pointer_mask;
+    /* The first 8 bytes of the code to which a signal handler returns. */
+    uint64_t signal_return_code;
+
+    /* False if the bytes are no instruction. Needs the disassembler to be loaded. */
+    bool (*decode)(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out);
+    /* Why the kernel cannot put a probe on the instruction, or NULL. */
+    const char *(*refusal)(struct image *image, uint64_t address);
+    /* The value of an assembler operand of `size` bytes in an SDT note, or NULL. */
+    const struct expr *(*parse_operand)(struct image *image, const char *text, unsigned size);
+    bool refuses_fixups; /* no kprobe on an instruction in the exception table */
+};
+
+const struct arch *arch_for_machine(unsigned machine);
+const struct arch *arch_of_host(void);
+/* -1 if there is no such register. */
+int arch_register_named(const struct arch *arch, const char *name);

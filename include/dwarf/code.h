@@ -1,0 +1,45 @@
+/* A function's instructions, and how control moves among them. */
+#pragma once
+
+#include "dwarf/image.h"
+
+#define REGISTER_BIT(number) (UINT64_C(1) << (number))
+
+enum flow { FLOW_NEXT, FLOW_CALL, FLOW_BRANCH, FLOW_JUMP, FLOW_RETURN, FLOW_STOP };
+
+struct instruction {
+    uint64_t address;
+    uint64_t target;        /* of a call, branch or jump; 0 if it is indirect */
+    uint64_t reference;     /* an address that it forms relative to itself, or 0 */
+    uint64_t immediate;     /* a constant that it moves, or 0 */
+    uint64_t reads, writes; /* REGISTER_BITs */
+    unsigned mnemonic;
+    enum flow flow;
+    uint8_t size;
+    bool stores, loads_reference;
+    bool is_target; /* control can arrive other than from the instruction before */
+    /* If it only saves a register to memory: which (else -1), and where. */
+    int8_t saved_register, slot_base;
+    int32_t slot_offset;
+};
+
+struct code {
+    GArray *instructions; /* sorted */
+    bool is_complete;     /* false if bytes that are no instruction cut it short */
+    bool has_indirect_jump;
+};
+
+/*
+ * The function that holds the address, its cold part included. Without debug information or a
+ * symbol, as much around the address as the unwinding tables vouch for. The result lasts until
+ * the next call.
+ */
+const struct code *code_around(struct image *image, uint64_t address, GError **error);
+/* The instruction that starts at the address, or NULL. */
+const struct instruction *code_at(const struct code *code, uint64_t address);
+/* The last instruction that starts at or before the address, or NULL. */
+const struct instruction *code_before(const struct code *code, uint64_t address);
+/* The instruction that follows in memory, or NULL. */
+const struct instruction *code_next(const struct code *code, const struct instruction *instruction);
+/* Whether some caller of the function at `entry` goes on to use the register that it returns. */
+bool code_result_is_used(struct image *image, uint64_t entry);

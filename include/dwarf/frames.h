@@ -1,0 +1,27 @@
+/* Call frame information: where a frame is, and how to get from it to its caller's. */
+#pragma once
+
+#include "dwarf/arch.h"
+#include "dwarf/expr.h"
+
+/* The canonical frame address, which is the caller's stack pointer; NULL if it is not described. */
+const struct expr *frame_address_at(struct image *image, uint64_t address);
+const struct expr *frame_address_at_entry(struct image *image);
+/* The return address as seen from the address; NULL if there is none or it is not described. */
+const struct expr *frame_return_address_at(struct image *image, uint64_t address);
+/* The addresses that share their rules with this one. */
+bool frame_row_at(struct image *image, uint64_t address, struct range *row);
+/* Whether a row starts here with the stack as a call leaves it. */
+bool frame_is_entry(struct image *image, uint64_t address);
+/* Whether the tables say that this code is reached some other way than by a call. */
+bool frame_denies_call(struct image *image, uint64_t address);
+
+struct unwind_step {
+    uint64_t registers[MOST_REGISTERS];
+    uint64_t known_registers;
+    bool was_interrupted; /* by a signal, so that the program counter is no return address */
+};
+
+/* The caller's registers, given a frame at a link address. False at the end of the stack. */
+bool frame_unwind(struct image *image, uint64_t address, const struct machine_state *state,
+                  struct unwind_step *caller);

@@ -1,0 +1,66 @@
+/* The copies of a function's code: out of line, cloned, or inlined at any depth. */
+#pragma once
+
+#include "dwarf/image.h"
+
+enum { MOST_DIE_DEPTH = 1024 };
+
+struct source_file {
+    const char *name; /* as recorded: "fs/namei.c" */
+    const char *path; /* joined to the folder of the build; one object per path and image */
+};
+
+struct position {
+    const struct source_file *file; /* NULL if unknown */
+    unsigned line, column;
+};
+
+struct instance {
+    Dwarf_Die die;
+    Dwarf_Die caller;   /* the copy that this one is inlined in; itself if none */
+    Dwarf_Die function; /* the out-of-line function that holds the code */
+};
+
+/* Called from several threads at once. */
+typedef bool name_filter(const char *name, const void *data);
+
+/* Each instance whose unqualified name passes the filter, unit by unit. */
+GArray *instances_find(struct image *image, name_filter *filter, const void *data, GError **error);
+/* The same by a libdw walk of every unit: the reference that tests hold the search to. */
+GArray *instances_find_plainly(struct image *image, name_filter *filter, const void *data,
+                               GError **error);
+/* Calls `visit` with the name of each function, repeats included. */
+void instances_each_name(struct image *image, void (*visit)(const char *name, void *data),
+                         void *data);
+/* An out-of-line function, then all that is inlined in it. */
+GArray *instances_within(const Dwarf_Die *function);
+/* The instances that hold an address, innermost first. Empty without debug information. */
+GArray *instances_at(struct image *image, uint64_t address);
+
+/* Whether both are copies of one function, as far as one unit can tell. */
+bool instance_has_same_origin(const struct instance *a, const struct instance *b);
+bool instance_is_inlined(const struct instance *instance);
+/* Whether it is the rest of a call that began elsewhere: a .part clone, perhaps inlined back. */
+bool instance_is_fragment(struct image *image, const struct instance *instance);
+const char *instance_name(const struct instance *instance);
+/* With its namespaces and classes. */
+const char *instance_qualified_name(struct image *image, const struct instance *instance);
+/* A DW_LANG_ constant. */
+int instance_language(const struct instance *instance);
+/* 0 if it has no code. */
+uint64_t instance_entry(const struct instance *instance);
+/* Which of the statements that share the entry address is the entry. */
+unsigned instance_entry_view(const struct instance *instance);
+/* struct range, in the recorded order. */
+GArray *instance_ranges(const struct instance *instance);
+struct position instance_declaration(struct image *image, const struct instance *instance);
+struct position instance_call(struct image *image, const struct instance *instance);
+
+/* One level of an inline chain. */
+struct source_frame {
+    struct instance instance;
+    struct position position;
+};
+
+/* The source_frames of an address, innermost first. */
+GArray *source_frames_at(struct image *image, uint64_t address);

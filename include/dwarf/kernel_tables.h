@@ -1,0 +1,16 @@
+/* What a kernel's or module's own tables say about where a kprobe may go. */
+#pragma once
+
+#include "dwarf/image.h"
+
+enum kernel_ban { BAN_NONE, BAN_INIT, BAN_BLACKLIST, BAN_NOTRACE };
+
+/* Why no address of the function that holds this one can be probed. */
+enum kernel_ban kernel_ban_at(struct image *image, uint64_t address);
+/* What the kernel patches or fixes up at this instruction, so that it allows no probe; or NULL. */
+const char *kernel_reservation_at(struct image *image, uint64_t address);
+/* Whether a jump label or a fault can send control here, which no instruction shows. */
+bool kernel_jumps_to(struct image *image, uint64_t address);
+/* A vmlinux's "uname -r", or a module's name; NULL if the file does not say. */
+char *kernel_release(struct image *image);
+char *kernel_module_name(struct image *image);

@@ -1,0 +1,13 @@
+/* The text of a source file. */
+#pragma once
+
+#include "dwarf/instances.h"
+
+struct source_text {
+    const char *path; /* where it was found */
+    char **lines;     /* line 1 is lines[0]; without line ends */
+    unsigned line_count;
+};
+
+const struct source_text *source_text_of(struct image *image, const struct source_file *file,
+                                         GError **error);

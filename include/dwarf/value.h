@@ -1,0 +1,58 @@
+/*
+ * A typed object at a place, and the steps from it to its members and elements. A step fails only
+ * if the types do not allow it; an object that is merely not there has a missing location.
+ */
+#pragma once
+
+#include "dwarf/variables.h"
+
+struct value {
+    Dwarf_Die type;     /* `addr` is NULL for void */
+    unsigned dimension; /* how many of an array type's indexes are already applied */
+    struct location location;
+    int64_t bit;       /* where it starts in `location` */
+    unsigned bit_size; /* nonzero for a bitfield */
+    bool is_behind_pointer;
+    bool is_reference; /* reached through a C++ reference, and by no step since */
+};
+
+enum shape_kind {
+    SHAPE_SIGNED,
+    SHAPE_UNSIGNED,
+    SHAPE_POINTER,
+    SHAPE_FLOAT,
+    SHAPE_ARRAY,
+    SHAPE_STRUCT,
+    SHAPE_VOID
+};
+
+struct shape {
+    enum shape_kind kind;
+    uint64_t size;  /* in bytes */
+    uint64_t count; /* of an array's elements; 0 if unknown */
+    bool is_character;
+    Dwarf_Die enumeration; /* `addr` is NULL unless it is one */
+};
+
+struct value value_of_variable(struct image *image, const struct place *place,
+                               const struct variable *variable);
+/* What the function has just returned. */
+struct value value_of_result(struct image *image, const struct instance *function);
+
+/* On failure `members`, if not NULL, gets the names that there are. */
+bool value_member(struct image *image, const struct place *place, struct value *value,
+                  const char *name, GPtrArray *members, GError **error);
+/* Indexes an array or a pointer; `*pointer` is index 0. */
+bool value_index(struct image *image, const struct place *place, struct value *value, int64_t index,
+                 GError **error);
+
+struct shape value_shape(struct image *image, const struct value *value);
+/* A scalar, extended to 64 bits. NULL, with `why` completing "it ...", if it is not there. */
+const struct expr *value_read(struct image *image, const struct value *value, const char **why);
+const struct expr *value_address(struct image *image, const struct value *value, const char **why);
+
+/* As perf prints it: "struct filename*". */
+char *type_name(Dwarf_Die type);
+char *variable_type_name(const struct variable *variable);
+/* NULL if no enumerator has the value. */
+const char *enumerator_name(Dwarf_Die enumeration, uint64_t value);
