@@ -1,0 +1,13 @@
+/* What the running kernel tells about itself. Each string is the caller's, or NULL if unknown. */
+#pragma once
+
+#include "common/base.h"
+
+char *running_kernel_release(void);
+/* In hex. `module` NULL means the kernel proper. */
+char *running_kernel_build_id(const char *module);
+bool running_kernel_has_module(const char *module);
+/* The text of /proc/kallsyms. */
+char *running_kernel_symbols(void);
+/* The module in that text which has a function of this name. */
+char *kallsyms_module_of(const char *kallsyms, const char *function);

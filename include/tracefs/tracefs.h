@@ -1,0 +1,31 @@
+/* The tracing file system. Paths are relative to its root, unless they begin with a slash. */
+#pragma once
+
+#include "common/base.h"
+
+typedef struct tracefs Tracefs;
+
+/* Never mounts it. Also undoes whatever a killed run has left. */
+struct tracefs *tracefs_open(GError **error);
+void tracefs_close(struct tracefs *tracefs);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tracefs, tracefs_close)
+
+bool tracefs_has(const struct tracefs *tracefs, const char *path);
+/* A descriptor, or -1 with errno set. */
+int tracefs_open_file(const struct tracefs *tracefs, const char *path, int flags);
+char *tracefs_read(const struct tracefs *tracefs, const char *path, GError **error);
+/* The sorted names in a folder; none if it cannot be read. */
+GPtrArray *tracefs_list(const struct tracefs *tracefs, const char *path);
+/* Replaces a setting. Not for the probe files, where that would delete everyone's probes. */
+bool tracefs_set(const struct tracefs *tracefs, const char *path, const char *value,
+                 GError **error);
+
+/* What the fetch language has on this kernel. */
+struct kernel_features {
+    bool has_user_access; /* ustring and +u */
+    bool has_constants;   /* \N, which came together with many sites under one event */
+};
+
+/* For a kernel that is not running. */
+#define ALL_KERNEL_FEATURES ((struct kernel_features){true, true})
+struct kernel_features tracefs_features(const struct tracefs *tracefs);

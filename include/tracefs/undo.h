@@ -1,0 +1,33 @@
+/*
+ * Changes to tracefs that must not outlive this process, however it ends.
+ *
+ * Each step is written to a journal before its change is made. A janitor process waits for this
+ * one to die, and then plays back what the journal still holds, last step first. If the janitor is
+ * killed too, the next run finds the journal unlocked and does the same.
+ */
+#pragma once
+
+#include "tracefs/tracefs.h"
+
+typedef struct undo Undo;
+
+struct undo *undo_begin(const struct tracefs *tracefs, GError **error);
+/* Keeps the changes so far. */
+void undo_commit(struct undo *undo);
+/* Reverts the changes so far. */
+bool undo_revert(struct undo *undo, GError **error);
+/* Reverts whatever is left, and dismisses the janitor. */
+void undo_end(struct undo *undo);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Undo, undo_end)
+
+enum undo_action { UNDO_APPEND = 'A', UNDO_SET = 'S', UNDO_REMOVE_FOLDER = 'R' };
+
+bool undo_note(struct undo *undo, enum undo_action action, const char *path, const char *text,
+               GError **error);
+/* Changes a setting, and notes its present value. */
+bool undo_set(struct undo *undo, const char *path, const char *value, GError **error);
+/* Makes a tracing instance, and returns its path with a final slash. */
+char *undo_make_instance(struct undo *undo, GError **error);
+/* An identifier that no other run has: for its instance, and the group of its own probes. */
+const char *undo_run_name(const struct undo *undo);
+bool is_run_name(const char *name);

@@ -1,0 +1,103 @@
+/* Reading the kernel's lists of probes. */
+#include "tracefs/probes.h"
+
+#include "tracefs_private.h"
+
+static void free_site(void *data)
+{
+    struct probe_site *site = data;
+    g_free(site->line);
+    g_free(site->group);
+    g_free(site->name);
+    g_free(site->place);
+    g_free(site->module);
+    g_free(site->base);
+    g_ptr_array_unref(site->argument_names);
+    g_free(site);
+}
+
+GPtrArray *probe_sites_new(void)
+{
+    return g_ptr_array_new_with_free_func(free_site);
+}
+
+/* PATH:0xOFFSET[(0xSEMAPHORE)] or [MODULE:]SYMBOL[+OFFSET] */
+static void parse_place(struct probe_site *site)
+{
+    const char *place = site->place;
+    const char *colon = strrchr(place, ':');
+    if (site->kind == PROBE_USER) {
+        site->base = colon ? g_strndup(place, colon - place) : NULL;
+        site->offset = colon ? g_ascii_strtoull(colon + 1, NULL, 0) : 0;
+    } else if (!g_ascii_isdigit(*place) || colon) {
+        const char *symbol = colon ? colon + 1 : place;
+        size_t length = strcspn(symbol, "+");
+        site->module = colon ? g_strndup(place, colon - place) : NULL;
+        site->base = g_strndup(symbol, length);
+        site->offset = g_ascii_strtoull(symbol + length, NULL, 0);
+    }
+}
+
+/* {p|r[MAXACTIVE]}:GROUP/NAME PLACE [NAME=FETCH]... */
+static struct probe_site *parse_site(enum probe_kind kind, const char *line)
+{
+    g_auto(GStrv) words = g_strsplit(line, " ", -1);
+    const char *group = words[0] && words[1] ? strchr(words[0], ':') : NULL;
+    const char *name = group ? strchr(group, '/') : NULL;
+    if (!name || (*line != 'p' && *line != 'r'))
+        return NULL;
+
+    struct probe_site *site = g_new(struct probe_site, 1);
+    *site = (struct probe_site){
+        .kind = kind,
+        .is_return = *line == 'r',
+        .line = g_strdup(line),
+        .group = g_strndup(group + 1, name - group - 1),
+        .name = g_strdup(name + 1),
+        .place = g_strdup(words[1]),
+        .argument_names = g_ptr_array_new_with_free_func(g_free),
+    };
+    parse_place(site);
+    for (char **word = words + 2; *word; word++) {
+        if (**word)
+            g_ptr_array_add(site->argument_names, g_strndup(*word, strcspn(*word, "=")));
+    }
+    return site;
+}
+
+void probe_sites_parse(enum probe_kind kind, const char *text, GPtrArray *sites)
+{
+    g_autofree char *copy = g_strdup(text);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        struct probe_site *site = parse_site(kind, line);
+        if (site)
+            g_ptr_array_add(sites, site);
+    }
+}
+
+GPtrArray *probe_sites_read(const struct tracefs *tracefs, GError **error)
+{
+    g_autoptr(GPtrArray) sites = probe_sites_new();
+    for (enum probe_kind kind = PROBE_KERNEL; kind <= PROBE_USER; kind++) {
+        if (!probes_supported(tracefs, kind, NULL))
+            continue;
+        g_autofree char *text = tracefs_read(tracefs, probe_file(kind), error);
+        if (!text)
+            return NULL;
+        probe_sites_parse(kind, text, sites);
+    }
+    return g_steal_pointer(&sites);
+}
+
+uint64_t probe_misses(const struct tracefs *tracefs, const char *name)
+{
+    g_autofree char *profile = tracefs_read(tracefs, "kprobe_profile", NULL);
+    uint64_t misses = 0;
+    /* "NAME HITS MISSES", a line for each site */
+    for (char *rest = profile, *line; (line = strsep(&rest, "\n"));) {
+        line += strspn(line, " ");
+        if (g_str_has_prefix(line, name) && line[strlen(name)] == ' ')
+            misses += g_ascii_strtoull(strrchr(line, ' '), NULL, 10);
+    }
+    return misses;
+}

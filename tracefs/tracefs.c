@@ -1,0 +1,151 @@
+#include "tracefs_private.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <sys/vfs.h>
+
+/* Returns a descriptor, or -1 with `denied` set if only permission is lacking. */
+static int open_root(const char *path, bool *denied)
+{
+    struct statfs status;
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 && fstatfs(fd, &status) == 0 && status.f_type == TRACEFS_MAGIC)
+        return fd;
+    *denied |= fd < 0 && errno == EACCES;
+    close_descriptor(&fd);
+    return -1;
+}
+
+static int find_root(bool *denied)
+{
+    int fd = open_root("/sys/kernel/tracing", denied);
+    FILE *mounts = fd < 0 ? setmntent("/proc/self/mounts", "re") : NULL;
+    for (struct mntent *mount; mounts && fd < 0 && (mount = getmntent(mounts));) {
+        if (strcmp(mount->mnt_type, "tracefs") == 0)
+            fd = open_root(mount->mnt_dir, denied);
+    }
+    if (mounts)
+        endmntent(mounts);
+    return fd < 0 ? open_root("/sys/kernel/debug/tracing", denied) : fd;
+}
+
+struct tracefs *tracefs_open(GError **error)
+{
+    bool denied = false;
+    int root = find_root(&denied);
+    if (root < 0 && (denied || geteuid() != 0))
+        return FAIL_NULL(error, ERROR_FAILED,
+                         "No permission to use tracefs: this needs root. Run it again with sudo "
+                         "(-L, -V, -F, -D and check work without).");
+    if (root < 0 && !g_file_test("/sys/kernel/tracing", G_FILE_TEST_EXISTS))
+        return FAIL_NULL(error, ERROR_FAILED,
+                         "This kernel has no tracefs: it needs CONFIG_FTRACE, and /sys mounted.");
+    if (root < 0)
+        return FAIL_NULL(
+            error, ERROR_FAILED,
+            "tracefs is not mounted. Mount it: mount -t tracefs nodev /sys/kernel/tracing");
+    struct tracefs *tracefs = g_new0(struct tracefs, 1);
+    tracefs->root = root;
+    undo_abandoned_journals(tracefs);
+    return tracefs;
+}
+
+void tracefs_close(struct tracefs *tracefs)
+{
+    if (tracefs)
+        close(tracefs->root);
+    g_free(tracefs);
+}
+
+bool tracefs_has(const struct tracefs *tracefs, const char *path)
+{
+    return faccessat(tracefs->root, path, F_OK, 0) == 0;
+}
+
+int tracefs_open_file(const struct tracefs *tracefs, const char *path, int flags)
+{
+    return openat(tracefs->root, path, flags | O_CLOEXEC);
+}
+
+char *read_descriptor(int fd, size_t *size)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    char buffer[16384];
+    ssize_t length;
+    if (fd < 0)
+        return NULL;
+    while ((length = TEMP_FAILURE_RETRY(read(fd, buffer, sizeof(buffer)))) > 0)
+        g_string_append_len(text, buffer, length);
+    if (size)
+        *size = text->len;
+    return length < 0 ? NULL : g_string_free(g_steal_pointer(&text), false);
+}
+
+static const char *advice_for(int cause)
+{
+    return cause == EACCES || cause == EPERM
+               ? " This needs root, on a kernel that is not locked down."
+               : "";
+}
+
+char *tracefs_read(const struct tracefs *tracefs, const char *path, GError **error)
+{
+    AUTO_CLOSE int fd = tracefs_open_file(tracefs, path, O_RDONLY);
+    char *text = read_descriptor(fd, NULL);
+    int cause = errno;
+    return text
+               ?: FAIL_NULL(error, ERROR_FAILED, "Cannot read %s in tracefs: %s.%s", path,
+                            g_strerror(cause), advice_for(cause));
+}
+
+GPtrArray *tracefs_list(const struct tracefs *tracefs, const char *path)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    int fd = tracefs_open_file(tracefs, path, O_RDONLY | O_DIRECTORY);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (entry->d_name[0] != '.')
+            g_ptr_array_add(names, g_strdup(entry->d_name));
+    }
+    if (folder)
+        closedir(folder);
+    g_ptr_array_sort(names, compare_strings);
+    return names;
+}
+
+int tracefs_write(const struct tracefs *tracefs, const char *path, int mode, const char *text)
+{
+    int fd = tracefs_open_file(tracefs, path, O_WRONLY | mode);
+    int cause = fd < 0 ? errno : 0;
+    /* The files that hold lists take one word in each write. */
+    for (size_t left = strlen(text); left && !cause;) {
+        ssize_t written = write(fd, text, left);
+        if (written <= 0) {
+            cause = written ? errno : EIO;
+            break;
+        }
+        text += written;
+        left -= written;
+    }
+    close_descriptor(&fd);
+    return cause;
+}
+
+bool tracefs_set(const struct tracefs *tracefs, const char *path, const char *value, GError **error)
+{
+    int cause = tracefs_write(tracefs, path, O_TRUNC, value);
+    return !cause || FAIL(error, ERROR_FAILED, "Cannot write %s in tracefs: %s.%s", path,
+                          g_strerror(cause), advice_for(cause));
+}
+
+struct kernel_features tracefs_features(const struct tracefs *tracefs)
+{
+    g_autofree char *readme = tracefs_read(tracefs, "README", NULL);
+    if (!readme)
+        return ALL_KERNEL_FEATURES;
+    return (struct kernel_features){strstr(readme, "ustring"), strstr(readme, "\\imm-value")};
+}

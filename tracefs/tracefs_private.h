@@ -1,0 +1,19 @@
+#pragma once
+
+#include "tracefs/probes.h"
+
+struct tracefs {
+    int root;
+};
+
+/* One write of the text to a file opened with O_APPEND or O_TRUNC. Returns 0 or an errno. */
+int tracefs_write(const struct tracefs *tracefs, const char *path, int mode, const char *text);
+/* Reads to the end, which files in /proc and /sys do not announce. NULL with errno set on failure.
+ */
+char *read_descriptor(int fd, size_t *size);
+void undo_abandoned_journals(const struct tracefs *tracefs);
+
+static inline const char *probe_file(enum probe_kind kind)
+{
+    return kind == PROBE_KERNEL ? "kprobe_events" : "uprobe_events";
+}

@@ -1,0 +1,266 @@
+#include "tracefs/undo.h"
+
+#include "tracefs_private.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define JOURNAL_FOLDER "/run/cprobe"
+#define RUN_PREFIX "cprobe_run_"
+
+/* A dead process's perf events are released a little after it has gone. */
+enum { BUSY_RETRIES = 500, BUSY_PAUSE_MICROSECONDS = 20000 };
+
+struct undo {
+    const struct tracefs *tracefs;
+    char *name;
+    int folder, journal, lifeline;
+    pid_t janitor;
+};
+
+static int play_step(const struct tracefs *tracefs, char action, const char *path, const char *text)
+{
+    if (action == UNDO_REMOVE_FOLDER)
+        return unlinkat(tracefs->root, path, AT_REMOVEDIR) == 0 ? 0 : errno;
+    return tracefs_write(tracefs, path, action == UNDO_SET ? O_TRUNC : O_APPEND, text);
+}
+
+/* A line is "ACTION\tPATH\tESCAPED TEXT". What is still busy stays in the journal. */
+static bool play_back(const struct tracefs *tracefs, int journal, int retries, GError **error)
+{
+    g_autofree char *text =
+        lseek(journal, 0, SEEK_SET) == 0 ? read_descriptor(journal, NULL) : NULL;
+    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
+    g_autoptr(GString) left = g_string_new(NULL);
+    bool is_clean = true;
+
+    /* The last piece is empty, or a step whose change was never made. */
+    for (int i = (int)g_strv_length(lines) - 2; i >= 0; i--) {
+        g_auto(GStrv) step = g_strsplit(lines[i], "\t", 3);
+        if (g_strv_length(step) != 3)
+            continue;
+        g_autofree char *value = g_strcompress(step[2]);
+        int cause;
+        while ((cause = play_step(tracefs, step[0][0], step[1], value)) == EBUSY && retries-- > 0)
+            g_usleep(BUSY_PAUSE_MICROSECONDS);
+        if (cause == EBUSY)
+            g_string_prepend(g_string_prepend_c(left, '\n'), lines[i]);
+        if (cause && cause != ENOENT && cause != ENODEV && is_clean)
+            is_clean = FAIL(error, ERROR_FAILED, "Could not restore %s in tracefs (%s): %s.",
+                            step[1], g_strchomp(value), g_strerror(cause));
+    }
+    return ftruncate(journal, 0) == 0 && write(journal, left->str, left->len) >= 0 && is_clean;
+}
+
+static void remove_if_empty(int folder, const char *name, int journal)
+{
+    if (folder >= 0 && lseek(journal, 0, SEEK_END) == 0)
+        unlinkat(folder, name, 0);
+}
+
+/* Journals are orders that root carries out, so only root may have been able to write them. */
+static bool is_private(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
+           !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static int open_folder(void)
+{
+    int folder = open(JOURNAL_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0 || is_private(folder))
+        return folder;
+    close(folder);
+    errno = ENOTDIR;
+    return -1;
+}
+
+void undo_abandoned_journals(const struct tracefs *tracefs)
+{
+    AUTO_CLOSE int folder = open_folder();
+    if (folder < 0 || flock(folder, LOCK_EX) != 0)
+        return;
+    g_autoptr(GPtrArray) names = tracefs_list(tracefs, JOURNAL_FOLDER);
+    FOR_EACH_POINTER (char, name, names) {
+        AUTO_CLOSE int journal =
+            openat(folder, name, O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (is_run_name(name) && is_private(journal) && flock(journal, LOCK_EX | LOCK_NB) == 0) {
+            play_back(tracefs, journal, 5, NULL);
+            remove_if_empty(folder, name, journal);
+        }
+    }
+}
+
+static bool create_journal(struct undo *undo, GError **error)
+{
+    mkdir(JOURNAL_FOLDER, 0700);
+    undo->folder = open_folder();
+    if (undo->folder < 0 && (errno == ENOTDIR || errno == ELOOP))
+        return FAIL(error, ERROR_FAILED,
+                    JOURNAL_FOLDER " is not a folder that only this user can write. Remove it.");
+    /* The folder's lock keeps another run from taking the new journal for an abandoned one. */
+    if (flock(undo->folder, LOCK_EX) == 0) {
+        undo->journal = openat(undo->folder, undo->name,
+                               O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        flock(undo->journal, LOCK_EX);
+        flock(undo->folder, LOCK_UN);
+    }
+    /* Without a writable /run the janitor still does its work; only the next run cannot. */
+    if (undo->journal < 0) {
+        undo->journal = memfd_create(undo->name, MFD_CLOEXEC);
+        fcntl(undo->journal, F_SETFL, O_APPEND);
+    }
+    return undo->journal >= 0 ||
+           FAIL(error, ERROR_FAILED, "Cannot keep a journal: %s.", g_strerror(errno));
+}
+
+static G_NORETURN void be_janitor(struct undo *undo, int lifeline)
+{
+    sigset_t all;
+    char byte;
+
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    setsid();
+    /* Another name spares it from "killall -9 cprobe". */
+    prctl(PR_SET_NAME, "probe-janitor");
+    g_autoptr(GPtrArray) descriptors = tracefs_list(undo->tracefs, "/proc/self/fd");
+    close(undo->lifeline);
+    FOR_EACH_POINTER (char, name, descriptors) {
+        int fd = (int)g_ascii_strtoll(name, NULL, 10);
+        if (fd != lifeline && fd != undo->journal && fd != undo->folder &&
+            fd != undo->tracefs->root)
+            close(fd);
+    }
+    if (TEMP_FAILURE_RETRY(read(lifeline, &byte, 1)) == 0) {
+        play_back(undo->tracefs, undo->journal, BUSY_RETRIES * 10, NULL);
+        remove_if_empty(undo->folder, undo->name, undo->journal);
+    }
+    _exit(0);
+}
+
+struct undo *undo_begin(const struct tracefs *tracefs, GError **error)
+{
+    g_autoptr(Undo) undo = g_new(struct undo, 1);
+    int pipe_ends[2];
+
+    *undo = (struct undo){
+        tracefs, g_strdup_printf(RUN_PREFIX "%d_%04x", getpid(), g_random_int() & 0xffff),
+        -1,      -1,
+        -1,      -1};
+    if (!create_journal(undo, error))
+        return NULL;
+    if (pipe2(pipe_ends, O_CLOEXEC) == 0) {
+        AUTO_CLOSE int janitors_end = pipe_ends[0];
+        undo->lifeline = pipe_ends[1];
+        undo->janitor = fork();
+        if (undo->janitor == 0)
+            be_janitor(undo, janitors_end);
+    }
+    if (undo->janitor < 0)
+        return FAIL_NULL(error, ERROR_FAILED, "Cannot start the clean-up process: %s.",
+                         g_strerror(errno));
+    return g_steal_pointer(&undo);
+}
+
+void undo_commit(struct undo *undo)
+{
+    g_warn_if_fail(ftruncate(undo->journal, 0) == 0);
+}
+
+bool undo_revert(struct undo *undo, GError **error)
+{
+    return play_back(undo->tracefs, undo->journal, BUSY_RETRIES / 5, error);
+}
+
+void undo_end(struct undo *undo)
+{
+    if (undo->journal >= 0) {
+        play_back(undo->tracefs, undo->journal, 5, NULL);
+        remove_if_empty(undo->folder, undo->name, undo->journal);
+    }
+    if (undo->janitor > 0) {
+        kill(undo->janitor, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(undo->janitor, NULL, 0));
+    }
+    close_descriptor(&undo->lifeline);
+    close_descriptor(&undo->journal);
+    close_descriptor(&undo->folder);
+    g_free(undo->name);
+    g_free(undo);
+}
+
+bool undo_note(struct undo *undo, enum undo_action action, const char *path, const char *text,
+               GError **error)
+{
+    g_autofree char *escaped = g_strescape(text, NULL);
+    g_autofree char *line = g_strdup_printf("%c\t%s\t%s\n", action, path, escaped);
+    return write(undo->journal, line, strlen(line)) == (ssize_t)strlen(line) ||
+           FAIL(error, ERROR_FAILED, "Cannot write the journal in " JOURNAL_FOLDER ": %s.",
+                g_strerror(errno));
+}
+
+/* Turns what a setting's file shows into what it takes. */
+static char *as_input(const char *path, const char *shown)
+{
+    const char *mark;
+    if (g_str_has_suffix(path, "trace_clock") && (mark = strchr(shown, '[')))
+        return g_strndup(mark + 1, strcspn(mark + 1, "]"));
+    if ((mark = strstr(shown, "(expanded: ")))
+        return g_strndup(mark + strlen("(expanded: "), strcspn(mark + strlen("(expanded: "), ")"));
+
+    g_auto(GStrv) lines = g_strsplit(shown, "\n", -1);
+    GString *input = g_string_new(NULL);
+    for (char **line = lines; *line; line++) {
+        if (!**line || **line == '#' || strcmp(*line, "no pid") == 0)
+            continue;
+        /* "function [module]" */
+        g_string_append_len(input, *line, (ssize_t)strcspn(*line, " "));
+        if (g_str_has_suffix(path, "filter") || g_str_has_suffix(path, "ftrace_notrace")) {
+            if ((mark = strstr(*line, " [")))
+                g_string_append_printf(input, ":mod:%.*s", (int)strcspn(mark + 2, "]"), mark + 2);
+        }
+        g_string_append_c(input, '\n');
+    }
+    return g_string_free(input, false);
+}
+
+bool undo_set(struct undo *undo, const char *path, const char *value, GError **error)
+{
+    g_autofree char *shown = tracefs_read(undo->tracefs, path, error);
+    if (!shown)
+        return false;
+    g_autofree char *before = as_input(path, shown);
+    g_autofree char *trimmed = g_strchomp(g_strdup(before));
+    return strcmp(trimmed, value) == 0 || (undo_note(undo, UNDO_SET, path, before, error) &&
+                                           tracefs_set(undo->tracefs, path, value, error));
+}
+
+char *undo_make_instance(struct undo *undo, GError **error)
+{
+    g_autofree char *path = g_strconcat("instances/", undo->name, NULL);
+    if (!undo_note(undo, UNDO_REMOVE_FOLDER, path, "", error))
+        return NULL;
+    if (mkdirat(undo->tracefs->root, path, 0700) != 0)
+        return FAIL_NULL(error, ERROR_FAILED, "Cannot make a tracing instance: %s.",
+                         g_strerror(errno));
+    return g_strconcat(path, "/", NULL);
+}
+
+const char *undo_run_name(const struct undo *undo)
+{
+    return undo->name;
+}
+
+bool is_run_name(const char *name)
+{
+    return g_str_has_prefix(name, RUN_PREFIX);
+}
