@@ -1,0 +1,22 @@
+/* "Did you mean": the few names closest to a misspelt one. */
+#pragma once
+
+#include "dwarf/image.h"
+
+enum { MOST_SUGGESTIONS = 3 };
+
+struct nearest {
+    const char *wanted;
+    size_t length;
+    unsigned tolerance, count;
+    const char *names[MOST_SUGGESTIONS]; /* borrowed */
+    unsigned distances[MOST_SUGGESTIONS];
+};
+
+struct nearest nearest_to(const char *wanted);
+void nearest_consider(struct nearest *nearest, const char *name);
+void nearest_consider_functions(struct nearest *nearest, struct image *image);
+/* " Did you mean a, b or c?", or "". */
+char *nearest_question(const struct nearest *nearest);
+/* The same among a few names, which are listed if none is close. */
+char *nearest_among(const char *wanted, const GPtrArray *names);

@@ -1,0 +1,41 @@
+/* What specs are resolved against: a kernel, a module or a program, found and opened once. */
+#pragma once
+
+#include "dwarf/image.h"
+#include "tracefs/probes.h"
+
+struct target_request {
+    enum image_kind kind;
+    const char *name; /* a path, or a module's name; NULL for the running kernel */
+};
+
+struct target {
+    struct image *image;
+    enum probe_kind probe_kind;
+    bool is_running;  /* a kernel or module checked against the running one */
+    bool is_loaded;   /* a module that the running kernel has */
+    char *module;     /* its name, for a module */
+    char *path;       /* a program's real path */
+    char *probe_path; /* the same, as tracefs can take it */
+    int descriptor;   /* behind `probe_path`, if the real path will not do; else -1 */
+};
+
+struct target_options {
+    struct debug_search search;
+    const char *vmlinux; /* the kernel that module names refer to; NULL for the running one */
+    int namespace_pid;   /* whose mount namespace programs' paths are in, or 0 */
+    bool must_be_running;
+};
+
+typedef struct targets Targets;
+
+struct targets *targets_new(const struct target_options *options);
+void targets_free(struct targets *targets);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_free)
+
+/* The set owns the result, and remembers failures too. */
+struct target *targets_get(struct targets *targets, struct target_request request, GError **error);
+/* The loaded module that has a function of this name, or NULL. */
+struct target *targets_module_with(struct targets *targets, const char *function);
+/* /proc/kallsyms, read once; empty if it cannot be. */
+const char *targets_kallsyms(struct targets *targets);

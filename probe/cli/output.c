@@ -1,0 +1,283 @@
+#include "output.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+enum { MOST_WARNINGS = 20 };
+
+static struct {
+    FILE *file;
+    const char *name;
+    GPid pager;
+    int failure; /* an errno */
+    bool is_terminal, has_colour;
+    enum verbosity verbosity;
+} output = {.verbosity = NORMAL};
+
+void output_set_verbosity(enum verbosity verbosity)
+{
+    output.verbosity = verbosity;
+}
+
+bool output_is_verbose(void)
+{
+    return output.verbosity == VERBOSE;
+}
+
+bool output_open(const char *path, GError **error)
+{
+    static char buffer[1 << 16];
+    bool is_stdout = !path || strcmp(path, "-") == 0;
+    const char *no_colour = g_getenv("NO_COLOR");
+
+    output.name = is_stdout ? "the output" : path;
+    output.file = is_stdout ? stdout : fopen(path, "we");
+    if (!output.file)
+        return FAIL(error, ERROR_FAILED, "Cannot write %s: %s.", path, g_strerror(errno));
+    output.is_terminal = isatty(fileno(output.file));
+    output.has_colour = output.is_terminal && !(no_colour && *no_colour) &&
+                        g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    setvbuf(output.file, buffer, output.is_terminal ? _IOLBF : _IOFBF, sizeof(buffer));
+    return true;
+}
+
+void output_page(void)
+{
+    const char *pager = g_getenv("PAGER") ?: "less";
+    g_auto(GStrv) command = NULL;
+    int fd;
+    if (!output.is_terminal || output.pager || output.file != stdout || !isatty(STDIN_FILENO) ||
+        !g_shell_parse_argv(pager, NULL, &command, NULL))
+        return;
+    g_setenv("LESS", "FRX", false);
+    if (g_spawn_async_with_pipes(NULL, command, NULL,
+                                 G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL,
+                                 &output.pager, &fd, NULL, NULL, NULL)) {
+        signal(SIGPIPE, SIG_IGN);
+        output.file = fdopen(fd, "w");
+    }
+}
+
+bool output_is_terminal(void)
+{
+    return output.is_terminal;
+}
+
+bool output_flush(void)
+{
+    if (output.file && !output.failure && fflush(output.file) != 0)
+        output.failure = errno;
+    return !output.failure;
+}
+
+int output_close(int status)
+{
+    output_flush();
+    if (output.file && output.file != stdout && fclose(output.file) != 0)
+        output.failure = output.failure ?: errno;
+    if (output.pager)
+        waitpid(output.pager, NULL, 0);
+    /* A reader that has seen enough is no failure. */
+    if (!output.failure || output.failure == EPIPE)
+        return status;
+    say("Cannot write %s: %s.", output.name, g_strerror(output.failure));
+    return EXIT_FAILURE;
+}
+
+static void append_escaped(GString *line, const char *text, size_t length, bool is_quoted)
+{
+    for (const char *end = text + length; text < end;) {
+        const char *plain = text;
+        while (text < end && *text >= ' ' && *text < 0x7f &&
+               !(is_quoted && (*text == '"' || *text == '\\')))
+            text++;
+        g_string_append_len(line, plain, text - plain);
+        if (text == end)
+            break;
+
+        gunichar letter = g_utf8_get_char_validated(text, end - text);
+        const char *named = *text ? strchr("\n\t\r\"\\", *text) : NULL;
+        size_t size = 1;
+        if ((letter >= 0x80 && g_unichar_validate(letter) && g_unichar_isprint(letter)) ||
+            (letter == '\t' && !is_quoted)) {
+            size = g_utf8_next_char(text) - text;
+            g_string_append_len(line, text, (ssize_t)size);
+        } else if (named) {
+            g_string_append_printf(line, "\\%c",
+                                   *text == '\n'   ? 'n'
+                                   : *text == '\t' ? 't'
+                                   : *text == '\r' ? 'r'
+                                                   : *text);
+        } else {
+            g_string_append_printf(line, "\\x%02x", (uint8_t)*text);
+        }
+        text += size;
+    }
+}
+
+void append_safe(GString *line, const char *text)
+{
+    append_escaped(line, text, strlen(text), false);
+}
+
+void append_quoted(GString *line, const char *text, size_t length)
+{
+    append_escaped(g_string_append_c(line, '"'), text, length, true);
+    g_string_append_c(line, '"');
+}
+
+void append_coloured(GString *line, enum colour colour, const char *text)
+{
+    static const char *const codes[] = {"",         "\033[2m",  "\033[1m",
+                                        "\033[34m", "\033[32m", "\033[31m"};
+    bool is_coloured = output.has_colour && colour;
+    if (is_coloured)
+        g_string_append(line, codes[colour]);
+    append_safe(line, text);
+    if (is_coloured)
+        g_string_append(line, "\033[0m");
+}
+
+void print_built(GString *text)
+{
+    if (!output.failure && fwrite_unlocked(text->str, 1, text->len, output.file) != text->len)
+        output.failure = errno;
+    g_string_truncate(text, 0);
+}
+
+G_GNUC_PRINTF(1, 0) static GString *safe_line(const char *format, va_list arguments)
+{
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    GString *line = g_string_new(NULL);
+    append_safe(line, text);
+    return g_string_append_c(line, '\n');
+}
+
+void print_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autoptr(GString) line = safe_line(format, arguments);
+    va_end(arguments);
+    print_built(line);
+}
+
+G_GNUC_PRINTF(2, 0) static void say_if(bool is_wanted, const char *format, va_list arguments)
+{
+    g_autoptr(GString) line = is_wanted ? safe_line(format, arguments) : NULL;
+    if (line)
+        fputs(line->str, stderr);
+}
+
+void say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say_if(output.verbosity >= NORMAL, format, arguments);
+    va_end(arguments);
+}
+
+void say_verbosely(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say_if(output.verbosity == VERBOSE, format, arguments);
+    va_end(arguments);
+}
+
+void hint(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say_if(output.verbosity >= NORMAL && isatty(STDERR_FILENO), format, arguments);
+    va_end(arguments);
+}
+
+void say_warnings(GPtrArray *warnings)
+{
+    unsigned shown = output_is_verbose() ? warnings->len : MIN(warnings->len, MOST_WARNINGS);
+    for (unsigned i = 0; i < shown; i++)
+        say("%s", (char *)warnings->pdata[i]);
+    if (shown < warnings->len)
+        say("Warning: %u more like these; -v shows them all.", warnings->len - shown);
+    g_ptr_array_set_size(warnings, 0);
+}
+
+/* Under a syntax error, points at the column that it names. */
+static void point_at_column(const char *message)
+{
+    const char *mark = strstr(message, "Semantic error: ") ? strstr(message, ", at column ") : NULL;
+    char *rest;
+    uint64_t column = mark ? g_ascii_strtoull(mark + strlen(", at column "), &rest, 10) : 0;
+    if (!column || !g_str_has_prefix(rest, " of '") || strlen(rest) > 100 || !g_str_is_ascii(rest))
+        return;
+    hint("    %.*s", (int)(strlen(rest) - strlen(" of ''.")), rest + strlen(" of '"));
+    hint("    %*s", (int)column, "^");
+}
+
+int report(const GError *error)
+{
+    say("%s", error->message);
+    point_at_column(error->message);
+    return error_is(error, ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+void show_download_progress(const char *what, long done, long total)
+{
+    if (output.verbosity == QUIET || !isatty(STDERR_FILENO))
+        return;
+    g_autoptr(GString) line = g_string_new("\r\033[K");
+    if (done >= 0) {
+        g_autofree char *name = g_path_get_basename(what);
+        append_safe(g_string_append(line, "Downloading "), name);
+        g_string_append_printf(line, total > 0 ? ": %ld of %ld KiB" : "...", done >> 10,
+                               total >> 10);
+    }
+    fputs(line->str, stderr);
+}
+
+json_object *json_text(const char *text)
+{
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    return valid ? json_object_new_string(valid) : NULL;
+}
+
+json_object *json_address(uint64_t address)
+{
+    char text[24];
+    g_snprintf(text, sizeof(text), "0x%" PRIx64, address);
+    return json_object_new_string(text);
+}
+
+void json_put(json_object *object, const char *key, json_object *value)
+{
+    json_object_object_add_ex(object, key, value, JSON_C_OBJECT_ADD_CONSTANT_KEY);
+}
+
+void append_json(GString *text, json_object *object)
+{
+    const char *json = json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN |
+                                                                  JSON_C_TO_STRING_NOSLASHESCAPE);
+    /* JSON allows DEL and the C1 controls unescaped, and terminals act on them. */
+    for (const char *at = json; *at; at++) {
+        size_t plain = strcspn(at, "\x7f\xc2");
+        g_string_append_len(text, at, (ssize_t)plain);
+        at += plain;
+        if (!*at)
+            break;
+        if (*at == '\xc2' && (uint8_t)at[1] >= 0xa0)
+            g_string_append_c(text, *at);
+        else
+            g_string_append_printf(text, "\\u%04x", (uint8_t)(*at == '\xc2' ? *++at : *at));
+    }
+}
+
+void print_json(json_object *object)
+{
+    g_autoptr(GString) line = g_string_sized_new(256);
+    append_json(line, object);
+    print_built(g_string_append_c(line, '\n'));
+    json_object_put(object);
+}

@@ -1,0 +1,52 @@
+/* Results on stdout or in a file, and messages on stderr. Text from outside never acts on a
+ * terminal. */
+#pragma once
+
+#include "common/base.h"
+
+#include <json-c/json.h>
+#include <stdio.h>
+
+enum { EXIT_USAGE = 2 };
+enum verbosity { QUIET, NORMAL, VERBOSE };
+enum colour { COLOUR_NONE, COLOUR_DIM, COLOUR_NAME, COLOUR_NUMBER, COLOUR_GOOD, COLOUR_BAD };
+
+void output_set_verbosity(enum verbosity verbosity);
+bool output_is_verbose(void);
+/* `path` NULL or "-" means stdout. */
+bool output_open(const char *path, GError **error);
+/* Sends the results through a pager, if they go to a terminal. */
+void output_page(void);
+bool output_is_terminal(void);
+/* False once a write has failed. */
+bool output_flush(void);
+/* Finishes the results, and turns a failure to write them into the exit status. */
+int output_close(int status);
+
+/* Appends text with control characters and bad UTF-8 spelled out; tabs are kept. */
+void append_safe(GString *line, const char *text);
+/* The same in double quotes, for a string that was traced. */
+void append_quoted(GString *line, const char *text, size_t length);
+void append_coloured(GString *line, enum colour colour, const char *text);
+/* Writes text that was put together with the three above, and empties it. */
+void print_built(GString *text);
+/* One line of results. */
+G_GNUC_PRINTF(1, 2) void print_line(const char *format, ...);
+
+/* One line on stderr: unless -q, only with -v, or only on a terminal. */
+G_GNUC_PRINTF(1, 2) void say(const char *format, ...);
+G_GNUC_PRINTF(1, 2) void say_verbosely(const char *format, ...);
+G_GNUC_PRINTF(1, 2) void hint(const char *format, ...);
+/* Says the first few, or all with -v, and empties the array. */
+void say_warnings(GPtrArray *warnings);
+/* Says the error, and returns the exit status for it. */
+int report(const GError *error);
+void show_download_progress(const char *what, long done, long total);
+
+json_object *json_text(const char *text);
+json_object *json_address(uint64_t address);
+/* `key` must outlive the object. */
+void json_put(json_object *object, const char *key, json_object *value);
+void append_json(GString *text, json_object *object);
+/* Prints one line, and frees the object. */
+void print_json(json_object *object);

@@ -1,0 +1,224 @@
+/* perf probe's command line: the options, and which action they ask for. */
+#include "actions.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+
+enum {
+    EXTERNS = FIRST_OWN_OPTION,
+    RANGE,
+    FILTER,
+    DEMANGLE,
+    NO_DEMANGLE,
+    DEMANGLE_KERNEL,
+    NO_DEMANGLE_KERNEL,
+    BOOTCONFIG,
+    CACHE,
+    SHOW_VERSION
+};
+
+static const struct option_entry own_options[] = {
+    {"add", 'a', "SPEC", "add a probe (also: a bare SPEC)"},
+    {"del", 'd', "[GROUP:]EVENT", "delete the probes that match"},
+    {"list", 'l', "[=EVENT]", "list the probes; with -v, their inline chains"},
+    {"line", 'L', "RANGE", "show source, numbering the lines that can be probed"},
+    {"vars", 'V', "POINT", "show the variables at a point"},
+    {"funcs", 'F', "[=FILTER]", "list functions and SDT markers"},
+    {"definition", 'D', "SPEC", "print a spec's tracefs lines, without adding it"},
+    {"force", 'f', NULL, "add a suffix if the event's name is taken"},
+    {"dry-run", 'n', NULL, "change nothing"},
+    {"externs", EXTERNS, NULL, "with -V, show globals too"},
+    {"range", RANGE, NULL, "with -V, show where each variable can be read"},
+    {"filter", FILTER, "FILTER", "with -V or -F, show only names that match"},
+    {"demangle", DEMANGLE, NULL, "with -F, demangle programs' names (the default)"},
+    {"no-demangle", NO_DEMANGLE, NULL, "with -F, do not"},
+    {"demangle-kernel", DEMANGLE_KERNEL, NULL, "with -F, demangle the kernel's names"},
+    {"no-demangle-kernel", NO_DEMANGLE_KERNEL, NULL, "with -F, do not (the default)"},
+    {"bootconfig", BOOTCONFIG, NULL, "with -D, print boot configuration"},
+    {"cache", CACHE, NULL, "refused: there is no probe cache"},
+    {"version", SHOW_VERSION, NULL, "show the version"},
+    {0},
+};
+
+static const struct {
+    char letter;
+    action *run;
+    const char *failure; /* what perf's last line says could not be done */
+} actions[] = {
+    {'a', add_probes, "add events"},         {'D', show_definitions, "add events"},
+    {'d', delete_probes, "delete events"},   {'l', list_probes, "show event list"},
+    {'L', show_lines, "show lines"},         {'V', show_variables, "show vars"},
+    {'F', show_functions, "show functions"},
+};
+
+struct parser {
+    struct probe_options options;
+    char letter;
+    GString *bare_spec;
+    char **words;
+    bool wants_version;
+};
+
+struct filter *subjects_filter(const struct probe_options *options, const char *otherwise,
+                               GError **error)
+{
+    g_autoptr(GString) text = g_string_new(options->subjects->len ? NULL : otherwise);
+    FOR_EACH_POINTER (const char, subject, options->subjects)
+        g_string_append_printf(text, "%s%s", text->len ? " | " : "", subject);
+    return filter_parse(text->str, error);
+}
+
+static bool choose_action(struct parser *parser, char letter, GError **error)
+{
+    /* As in perf, -D turns the adds beside it into definitions. */
+    if (parser->letter && strchr("aD", parser->letter) && strchr("aD", letter))
+        letter = parser->letter == 'D' ? 'D' : letter;
+    else if (parser->letter && parser->letter != letter)
+        return FAIL(error, ERROR_USAGE, "Error: switch `%c' cannot be used with switch `%c'",
+                    letter, parser->letter);
+    parser->letter = letter;
+    return true;
+}
+
+static void take_word(struct parser *parser, const char *word)
+{
+    struct target_request *target = &parser->options.common.target;
+    bool is_file = *word == '/' && (g_file_test(word, G_FILE_TEST_EXISTS) || !strpbrk(word, ":;"));
+    if (is_file && !target->name && !parser->bare_spec->len)
+        *target = (struct target_request){
+            strstr(strrchr(word, '/'), ".ko") ? IMAGE_MODULE : IMAGE_PROGRAM, word};
+    else
+        g_string_append_printf(parser->bare_spec, "%s ", word);
+}
+
+static bool take_option(void *state, int id, const char *value, GError **error)
+{
+    struct parser *parser = state;
+    struct probe_options *options = &parser->options;
+    switch (id) {
+    case 'a':
+    case 'D':
+        /* No spec begins with a dash: in "-D --file FILE" that word is the next option. */
+        if (*value == '-' && value == parser->words[optind - 1])
+            optind--;
+        else
+            requests_add(&options->common, value);
+        return choose_action(parser, (char)id, error);
+    case 'd':
+    case 'l':
+    case 'L':
+    case 'V':
+    case 'F':
+        if (value)
+            g_ptr_array_add(options->subjects, (void *)value);
+        return choose_action(parser, (char)id, error);
+    case OPTION_WORD:
+        take_word(parser, value);
+        return true;
+    case CACHE:
+        return FAIL(error, ERROR_USAGE,
+                    "Error: --cache is not supported: cprobe keeps no probe cache, and reads SDT "
+                    "markers straight from the file.");
+    case FILTER:
+        options->filter = value;
+        return true;
+    case DEMANGLE:
+    case NO_DEMANGLE:
+        options->demangle = id == DEMANGLE;
+        return true;
+    case DEMANGLE_KERNEL:
+    case NO_DEMANGLE_KERNEL:
+        options->demangle_kernel = id == DEMANGLE_KERNEL;
+        return true;
+    default:
+        options->force |= id == 'f';
+        options->dry_run |= id == 'n';
+        options->externs |= id == EXTERNS;
+        options->range |= id == RANGE;
+        options->bootconfig |= id == BOOTCONFIG;
+        parser->wants_version |= id == SHOW_VERSION;
+        return true;
+    }
+}
+
+static bool finish_parsing(struct parser *parser, GError **error)
+{
+    struct common_options *common = &parser->options.common;
+    for (char **word = common->command; word && *word; word++)
+        take_word(parser, *word);
+    if (parser->bare_spec->len)
+        requests_add(common, parser->bare_spec->str);
+    if (common->requests->len && !choose_action(parser, 'a', error))
+        return false;
+    if (parser->letter && strchr("aD", parser->letter) && !common->requests->len)
+        return FAIL(error, ERROR_USAGE, "Error: switch `%c' requires a value", parser->letter);
+    if (parser->options.bootconfig && parser->letter != 'D')
+        return FAIL(error, ERROR_USAGE, "Error: --bootconfig works only with -D.");
+    common->targets.must_be_running = parser->letter == 'a' || parser->letter == 'l';
+    return true;
+}
+
+static int run_action(struct parser *parser)
+{
+    size_t chosen = 0;
+    while (actions[chosen].letter != parser->letter)
+        chosen++;
+    g_autoptr(Targets) targets = targets_new(&parser->options.common.targets);
+    g_autoptr(GError) error = NULL;
+    if (actions[chosen].run(&parser->options, targets, &error))
+        return EXIT_SUCCESS;
+    int status = error ? report(error) : EXIT_FAILURE;
+    say("  Error: Failed to %s.", actions[chosen].failure);
+    return status;
+}
+
+static int run(const struct command *command, int count, char **words)
+{
+    g_autoptr(GPtrArray) subjects = g_ptr_array_new();
+    g_autoptr(GString) bare_spec = g_string_new(NULL);
+    g_autoptr(GError) error = NULL;
+    struct parser parser = {.options = {.subjects = subjects, .demangle = true},
+                            .bare_spec = bare_spec,
+                            .words = words};
+    int status = EXIT_SUCCESS;
+
+    if (!options_parse(command, count, words, &parser.options.common, take_option, &parser,
+                       &error) ||
+        !finish_parsing(&parser, &error)) {
+        status = error ? report(error) : EXIT_SUCCESS;
+    } else if (parser.wants_version) {
+        print_line("cprobe " VERSION);
+    } else if (!parser.letter) {
+        print_help(command, stderr);
+        status = EXIT_USAGE;
+    } else {
+        status = run_action(&parser);
+    }
+    common_options_clear(&parser.options.common);
+    return status;
+}
+
+const struct command probe_command = {
+    .usage =
+        "cprobe [OPTION]... SPEC\n"
+        "       cprobe [OPTION]... -a SPEC | -d EVENT | -l | -L RANGE | -V POINT | -F | -D SPEC\n"
+        "       cprobe COMMAND [--help] ...",
+    .summary = "Places probes at lines of source in the kernel or a program. The options are those "
+               "of perf probe.\n"
+               "\n"
+               "  SPEC   [[GROUP:]EVENT=]POINT [[NAME=]EXPR[:TYPE]]...\n"
+               "  POINT  FUNC[@SRC][:LINE|+OFFSET|%return|;PATTERN] | SRC:LINE | SRC;PATTERN | "
+               "0xADDRESS | %SDT\n"
+               "  RANGE  FUNC[@SRC][:N[+COUNT|-M]] | SRC[:N[+COUNT|-M]]\n"
+               "\n"
+               "Commands:\n"
+               "  trace        show events as they happen, with call stacks\n"
+               "  leaks        show objects never freed, by call stack\n"
+               "  calls        show a program's calls and returns as a tree\n"
+               "  graph        show the kernel's function graph below a function\n"
+               "  stack-usage  show the deepest kernel stack\n"
+               "  check        test whether a file's specs still resolve",
+    .example = "cprobe 'getname_flags:73 pathname=result->name:string'",
+    .tables = {own_options, target_options, spec_options, output_options},
+    .run = run,
+};

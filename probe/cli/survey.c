@@ -1,0 +1,98 @@
+/* -V and -F */
+#include "actions.h"
+
+#include "resolve/survey.h"
+
+static void print_json_site(const struct spec *spec, const struct surveyed_site *site,
+                            const char *label)
+{
+    json_object *object = json_object_new_object(), *variables = json_object_new_array();
+    FOR_EACH (struct surveyed_variable, variable, site->variables) {
+        json_object *entry = json_object_new_object();
+        json_put(entry, "name", json_text(variable->name));
+        json_put(entry, "type", json_text(variable->type));
+        json_put(entry, "available",
+                 json_object_new_boolean(variable->availability <= AVAILABLE_TO_TRACE));
+        json_put(entry, "trace_only",
+                 json_object_new_boolean(variable->availability == AVAILABLE_TO_TRACE));
+        if (variable->ranges)
+            json_put(entry, "ranges", json_text(variable->ranges));
+        json_object_array_add(variables, entry);
+    }
+    json_put(object, "spec", json_text(spec->text));
+    json_put(object, "site", json_text(label));
+    json_put(object, "address", json_address(site->address));
+    json_put(object, "variables", variables);
+    print_json(object);
+}
+
+static void print_site(const struct surveyed_site *site, const char *label, bool with_ranges)
+{
+    static const char *const tags[] = {"[VAL]\t", "[VAL]\t", "[INV]\t", "[OPT]\t"};
+    print_line("\t@<%s>", label);
+    FOR_EACH (struct surveyed_variable, variable, site->variables) {
+        g_autofree char *ranges =
+            variable->ranges ? g_strdup_printf("\t@<%s>", variable->ranges) : NULL;
+        print_line("\t\t%s%s\t%s%s%s", with_ranges ? tags[variable->availability] : "",
+                   variable->type, variable->name, ranges ?: "",
+                   variable->availability == AVAILABLE_TO_TRACE ? "\t(trace only)" : "");
+    }
+    if (!site->variables->len)
+        print_line("\t\t(No matched variables)");
+}
+
+bool show_variables(struct probe_options *options, struct targets *targets, GError **error)
+{
+    g_autoptr(Filter) filter = filter_parse(options->filter ?: "!__k???tab_* & !__crc_*", error);
+    struct survey_options survey = {options->common.plan, options->externs, options->range, filter};
+    if (!filter)
+        return false;
+
+    FOR_EACH_POINTER (const char, subject, options->subjects) {
+        g_autoptr(Spec) spec = spec_parse(subject, error);
+        if (spec && spec->arguments->len)
+            return FAIL(
+                error, ERROR_USAGE,
+                "Semantic error: -V takes a point without arguments; --filter picks variables.");
+        struct target *target = spec ? targets_get(targets, options->common.target, error) : NULL;
+        g_autoptr(GArray) sites = target ? survey_variables(target, spec, &survey, error) : NULL;
+        if (!sites)
+            return false;
+        output_page();
+        if (!options->common.json)
+            print_line("Available variables at %s", spec->point_text);
+        FOR_EACH (struct surveyed_site, site, sites) {
+            g_autofree char *label = site_label(target->image, site->address);
+            if (options->common.json)
+                print_json_site(spec, site, label);
+            else
+                print_site(site, label, options->range);
+        }
+    }
+    return true;
+}
+
+bool show_functions(struct probe_options *options, struct targets *targets, GError **error)
+{
+    g_autoptr(Filter) filter = subjects_filter(options, options->filter ?: "!_*", error);
+    struct target *target = filter ? targets_get(targets, options->common.target, error) : NULL;
+    if (!target)
+        return false;
+    g_autoptr(GPtrArray) names = survey_functions(
+        target->image, filter,
+        target->probe_kind == PROBE_USER ? options->demangle : options->demangle_kernel);
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    output_page();
+    FOR_EACH_POINTER (const char, name, names) {
+        if (options->common.json) {
+            json_object *object = json_object_new_object();
+            json_put(object, *name == '%' ? "marker" : "function", json_text(name));
+            print_json(object);
+        } else {
+            append_safe(line, name);
+            print_built(g_string_append_c(line, '\n'));
+        }
+    }
+    return true;
+}

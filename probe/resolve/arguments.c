@@ -1,0 +1,306 @@
+#include "arguments.h"
+
+#include "dwarf/code.h"
+#include "dwarf/symbols.h"
+#include "resolve/nearest.h"
+
+struct resolver {
+    const struct argument_site *site;
+    struct image *image;
+    GArray *fields, *omissions;
+};
+
+struct argument_site argument_site_for(const struct target *target, const struct spec *spec,
+                                       const struct spot *spot, const struct plan_options *options,
+                                       bool reads_variables)
+{
+    const struct point *point = &spec->point;
+    struct argument_site site = {
+        .fetch = {target, &options->features, .is_return = point->detail == ON_RETURN},
+        .spot = spot,
+        .place = spot->place,
+        .is_recorded = options->is_recorded,
+    };
+    if (reads_variables && point->detail != ON_OFFSET &&
+        (point->kind != POINT_ADDRESS || site.fetch.is_return))
+        place_skip_prologue(target->image, &site.place);
+    site.fetch.address = site.place.address;
+    return site;
+}
+
+static void clear_omission(void *omission)
+{
+    g_error_free(((struct omission *)omission)->reason);
+}
+
+GArray *omissions_new(void)
+{
+    GArray *omissions = ARRAY_OF(struct omission);
+    g_array_set_clear_func(omissions, clear_omission);
+    return omissions;
+}
+
+static bool is_name_taken(const struct resolver *resolver, const char *name)
+{
+    static const char *const reserved[] = {
+        "common_type",       "common_flags", "common_preempt_count", "common_pid",   "common_tgid",
+        "common_lock_depth", "__probe_ip",   "__probe_ret_ip",       "__probe_func", NULL};
+    FOR_EACH (struct field, field, resolver->fields) {
+        if (strcmp(field->name, name) == 0)
+            return true;
+    }
+    /* A name must mean the same at every site, even at those that lack the field. */
+    FOR_EACH (struct omission, omission, resolver->omissions) {
+        if (strcmp(omission->name, name) == 0)
+            return true;
+    }
+    return g_strv_contains(reserved, name);
+}
+
+static const char *unique_name(const struct resolver *resolver, const char *wish)
+{
+    char *name = identifier_from(wish, MOST_ARGUMENT_NAME);
+    for (unsigned number = 1; is_name_taken(resolver, name); number++) {
+        g_autofree char *stem = identifier_from(wish, MOST_ARGUMENT_NAME - 4);
+        g_free(name);
+        name = g_strdup_printf("%s_%u", stem, number);
+    }
+    const char *kept = image_keep_string(resolver->image, name);
+    g_free(name);
+    return kept;
+}
+
+static char *default_name(const struct argument *argument, unsigned index)
+{
+    for (unsigned i = argument->steps->len; i-- > 0;) {
+        const char *member = g_array_index(argument->steps, struct step, i).member;
+        if (member)
+            return g_strdup(member);
+    }
+    if (argument->kind == ARGUMENT_RAW || *argument->base == '$')
+        return g_strdup_printf("arg%u", index + 1);
+    return g_strjoin("_", argument->base, argument->steps->len ? NULL : argument->type, NULL);
+}
+
+static void keep_or_omit(struct resolver *resolver, struct field *field, int argument,
+                         GError **reason)
+{
+    field->argument = argument;
+    if (!*reason && field_is_deliverable(resolver->site, field, reason))
+        g_array_append_val(resolver->fields, *field);
+    else
+        g_array_append_val(resolver->omissions,
+                           ((struct omission){field->name, argument, g_steal_pointer(reason)}));
+}
+
+static bool take_member(const struct resolver *resolver, struct value *value,
+                        const struct step *step, GError **error)
+{
+    const struct place *place = &resolver->site->place;
+    bool is_pointer = value_shape(resolver->image, value).kind == SHAPE_POINTER;
+    g_autofree char *type = type_name(value->type);
+    g_autoptr(GPtrArray) members = g_ptr_array_new();
+    g_autoptr(GError) cause = NULL;
+
+    /* Rust reaches through a reference with a dot. */
+    if (step->kind == STEP_MEMBER && is_pointer && *type != '&')
+        return FAIL(error, ERROR_FAILED, "Semantic error: %s is a pointer, so write '->%s'.", type,
+                    step->member);
+    if (step->kind == STEP_ARROW && value_shape(resolver->image, value).kind == SHAPE_STRUCT &&
+        !value->is_reference)
+        return FAIL(error, ERROR_FAILED, "Semantic error: %s is not a pointer, so write '.%s'.",
+                    type, step->member);
+    if ((is_pointer ||
+         (step->kind == STEP_ARROW && value_shape(resolver->image, value).kind == SHAPE_ARRAY)) &&
+        !value_index(resolver->image, place, value, 0, error))
+        return false;
+    if (value_member(resolver->image, place, value, step->member, members, &cause))
+        return true;
+    g_autofree char *advice = nearest_among(step->member, members);
+    return FAIL(error, ERROR_FAILED, "%s%s", cause->message, advice);
+}
+
+static bool take_steps(const struct resolver *resolver, const struct argument *argument,
+                       struct value *value, GError **error)
+{
+    const struct place *place = &resolver->site->place;
+    FOR_EACH (struct step, step, argument->steps) {
+        if (step->kind == STEP_INDEX
+                ? !value_index(resolver->image, place, value, step->index, error)
+                : !take_member(resolver, value, step, error))
+            return false;
+    }
+    for (unsigned i = 0; i < argument->stars; i++) {
+        if (!value_index(resolver->image, place, value, 0, error))
+            return false;
+    }
+    return true;
+}
+
+/* Only a clone can lose its result, when no caller wants it; the DWARF then still declares one. */
+static struct value result_value(const struct resolver *resolver)
+{
+    const struct place *entry = &resolver->site->spot->place;
+    struct value value = value_of_result(resolver->image, &entry->instance);
+    const struct symbol *symbol = symbol_at(resolver->image, entry->address);
+    bool is_clone = symbol && (strstr(symbol->name, ".isra") ||
+                               strstr(symbol->name, ".constprop") || strstr(symbol->name, ".part"));
+    if (is_clone && !code_result_is_used(resolver->image, entry->address))
+        value.location = location_missing(
+            resolver->image, "may be optimized out, as no caller of this clone is seen to use it");
+    return value;
+}
+
+static bool find_value(const struct resolver *resolver, const char *name, struct value *value,
+                       struct field *field, GError **error)
+{
+    const struct place *place = &resolver->site->place;
+    struct variable variable;
+
+    if (!place->instance.die.addr)
+        return image_dwarf(resolver->image, error) &&
+               FAIL(error, ERROR_NO_VARIABLE, "%s",
+                    image_debug_gap(resolver->image) ?: "It has no debug information.");
+    if (*name == '$') {
+        *value = result_value(resolver);
+        return true;
+    }
+    bool is_found = variable_find(resolver->image, place, name, &variable);
+    bool is_member = !is_found && variable_find(resolver->image, place, "this", &variable);
+    if (is_found || is_member)
+        *value = value_of_variable(resolver->image, place, &variable);
+    if (!is_found && !(is_member && value_index(resolver->image, place, value, 0, NULL) &&
+                       value_member(resolver->image, place, value, name, NULL, NULL)))
+        return FAIL(error, ERROR_NO_VARIABLE, "%s", "");
+    if (resolver->site->fetch.is_return) {
+        field->is_from_entry = variable.kind == VARIABLE_PARAMETER;
+        const struct expr *where = value->location.pieces->expr;
+        bool is_static = where && where->op == EXPR_ADDRESS;
+        if (variable.kind == VARIABLE_LOCAL && !is_static)
+            value->location = location_missing(
+                resolver->image,
+                "is a local variable, which is gone when the function has returned");
+    }
+    return true;
+}
+
+static void add_raw(struct resolver *resolver, const struct argument *argument, struct field *field,
+                    int index)
+{
+    const struct argument_site *site = resolver->site;
+    g_autoptr(GError) reason = NULL;
+    bool is_result = strcmp(argument->base, "$retval") == 0;
+
+    if (is_result && site->is_recorded && !argument->type && site->place.instance.die.addr) {
+        field_from_value(site, result_value(resolver), NULL, field, &reason);
+    } else {
+        field_set_raw_type(resolver->image, field, argument->type);
+        /* The kernel reads a string only from a memory operand. */
+        bool needs_memory =
+            field->form == FIELD_STRING &&
+            (is_result || *argument->base == '%' || g_str_has_prefix(argument->base, "$arg"));
+        g_autofree char *text = g_strdup_printf(needs_memory ? "+0(%s)" : "%s", argument->base);
+        field->raw = image_keep_string(resolver->image, text);
+    }
+    keep_or_omit(resolver, field, index, &reason);
+}
+
+static bool add_argument(struct resolver *resolver, const struct argument *argument, int index,
+                         GError **error)
+{
+    g_autofree char *wish =
+        argument->name ? g_strdup(argument->name) : default_name(argument, index);
+    struct field field = {
+        .name = unique_name(resolver, wish),
+        .is_user = argument->is_user && resolver->site->fetch.target->probe_kind == PROBE_KERNEL,
+    };
+    g_autoptr(GError) reason = NULL;
+    struct value value;
+
+    if (argument->name && strcmp(field.name, wish) != 0)
+        return FAIL(
+            error, ERROR_FAILED,
+            "Semantic error: the argument name '%s' is used twice, or is reserved by the kernel.",
+            wish);
+    if (argument->kind == ARGUMENT_RAW) {
+        add_raw(resolver, argument, &field, index);
+        return true;
+    }
+    /* A type can differ from site to site, as in overloads, so a mismatch is an omission too. */
+    if (find_value(resolver, argument->base, &value, &field, &reason) &&
+        take_steps(resolver, argument, &value, &reason))
+        field_from_value(resolver->site, value, argument->type, &field, &reason);
+    keep_or_omit(resolver, &field, index, &reason);
+    return true;
+}
+
+static bool is_asked_for_plainly(const struct spec *spec, const char *name)
+{
+    FOR_EACH_POINTER (struct argument, argument, spec->arguments) {
+        if (strcmp(argument->text, name) == 0 || g_strcmp0(argument->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_all(struct resolver *resolver, const struct spec *spec, bool parameters_only)
+{
+    const struct argument_site *site = resolver->site;
+    g_autoptr(GArray) variables = variables_at(resolver->image, &site->place, false);
+
+    FOR_EACH (struct variable, variable, variables) {
+        bool is_parameter = variable->kind == VARIABLE_PARAMETER;
+        if ((!is_parameter && (parameters_only || site->fetch.is_return)) ||
+            is_asked_for_plainly(spec, variable->name) ||
+            g_str_has_prefix(variable->name, "__func__") ||
+            g_str_has_prefix(variable->name, "__PRETTY_FUNCTION__"))
+            continue;
+        struct field field = {.name = unique_name(resolver, variable->name),
+                              .is_from_entry = site->fetch.is_return};
+        struct value value = value_of_variable(resolver->image, &site->place, variable);
+        g_autoptr(GError) reason = NULL;
+        if (resolver->fields->len + spec->arguments->len > MOST_ARGUMENTS)
+            g_set_error(&reason, CPROBE_ERROR, ERROR_UNAVAILABLE,
+                        "is past the kernel's limit of %d arguments", MOST_ARGUMENTS);
+        else
+            field_from_value(site, value, NULL, &field, &reason);
+        keep_or_omit(resolver, &field, -1, &reason);
+    }
+}
+
+static void add_marker_operands(struct resolver *resolver)
+{
+    g_autoptr(GArray) operands =
+        sdt_operands(resolver->image, resolver->site->spot->marker.operands);
+    for (unsigned i = 0; i < MIN(operands->len, MOST_ARGUMENTS / 2); i++) {
+        const struct sdt_operand *operand = &g_array_index(operands, struct sdt_operand, i);
+        g_autofree char *name = g_strdup_printf("arg%u", i + 1);
+        struct field field = {.name = unique_name(resolver, name), .expr = operand->value};
+        g_autoptr(GError) reason = NULL;
+        field_set_number(resolver->image, &field,
+                         operand->is_float    ? FIELD_FLOAT
+                         : operand->is_signed ? FIELD_SIGNED
+                                              : FIELD_UNSIGNED,
+                         operand->size);
+        if (!operand->value)
+            g_set_error(&reason, CPROBE_ERROR, ERROR_UNAVAILABLE, "is %s, which probes cannot read",
+                        operand->text);
+        keep_or_omit(resolver, &field, -1, &reason);
+    }
+}
+
+bool arguments_resolve(const struct argument_site *site, const struct spec *spec, GArray *fields,
+                       GArray *omissions, GError **error)
+{
+    struct resolver resolver = {site, site->fetch.target->image, fields, omissions};
+    if (site->spot->marker.name)
+        add_marker_operands(&resolver);
+    for (unsigned i = 0; i < spec->arguments->len; i++) {
+        const struct argument *argument = spec->arguments->pdata[i];
+        if (argument->kind == ARGUMENT_VARS || argument->kind == ARGUMENT_PARAMS)
+            add_all(&resolver, spec, argument->kind == ARGUMENT_PARAMS);
+        else if (!add_argument(&resolver, argument, (int)i, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,163 @@
+/* A plan in tracefs's terms: names, places and definition lines, and writing them. */
+#include "safe_sites.h"
+
+#include "dwarf/symbols.h"
+
+char *identifier_from(const char *text, size_t most_length)
+{
+    GString *name = g_string_new(g_ascii_isdigit(*text) ? "_" : "");
+    for (bool after_gap = false; *text && name->len < most_length; text++) {
+        bool is_valid = g_ascii_isalnum(*text) || *text == '_';
+        if (is_valid && after_gap && name->len)
+            g_string_append_c(name, '_');
+        if (is_valid)
+            g_string_append_c(name, *text);
+        after_gap = !is_valid;
+    }
+    return g_string_free(
+        name->len ? g_string_truncate(name, most_length) : g_string_append_c(name, '_'), false);
+}
+
+char *site_label(struct image *image, uint64_t address)
+{
+    const struct symbol *symbol = symbol_at(image, address);
+    if (!symbol)
+        return g_strdup_printf("%#" PRIx64, address);
+    g_autofree char *name = symbol_display_name(symbol);
+    return g_strdup_printf("%s+%" PRIu64, name, address - symbol->address);
+}
+
+static char *kernel_place(const struct target *target, uint64_t address)
+{
+    struct image *image = target->image;
+    const struct symbol *symbol =
+        target->module ? module_anchor(image, address) : symbol_at(image, address);
+    const struct symbol *text = target->module ? NULL : symbol_named(image, "_text", NULL) ?: symbol_named(image, "_stext", NULL);
+    unsigned count;
+
+    symbol_named(image, symbol->name, &count);
+    /* A running kernel's modules may repeat any name; without its vmlinux, though, names are all
+     * there is. */
+    if (text && (count != 1 || !tracefs_can_name(symbol->name) ||
+                 (target->is_running && image_build_id(image))))
+        symbol = text;
+    g_autofree char *name =
+        g_strcanon(g_strdup(symbol->name), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.", '_');
+    return g_strdup_printf("%s%s%s+%" PRIu64, target->module ?: "", target->module ? ":" : "", name,
+                           address - symbol->address);
+}
+
+char *site_place(const struct target *target, uint64_t address, uint64_t semaphore)
+{
+    uint64_t offset = 0, semaphore_offset;
+    if (target->probe_kind == PROBE_KERNEL)
+        return kernel_place(target, address);
+    image_file_offset(target->image, address, &offset);
+    if (semaphore && image_file_offset(target->image, semaphore, &semaphore_offset))
+        return g_strdup_printf("%s:0x%" PRIx64 "(0x%" PRIx64 ")", target->probe_path, offset,
+                               semaphore_offset);
+    return g_strdup_printf("%s:0x%" PRIx64, target->probe_path, offset);
+}
+
+char *site_definition(const struct plan *plan, const struct plan_event *event,
+                      const struct site *site)
+{
+    struct fetch_site where = {plan->target, &plan->options.features, site->address,
+                               plan->spec->point.detail == ON_RETURN};
+    g_autofree char *place = site_place(plan->target, site->address, site->semaphore);
+    GString *line = g_string_new(NULL);
+
+    g_string_printf(line, "%c:%s/%s %s", where.is_return ? 'r' : 'p', event->group, event->name,
+                    place);
+    FOR_EACH (struct field, field, site->fields) {
+        g_autofree char *fetch = field_fetch(field, &where, NULL);
+        if (fetch)
+            g_string_append_printf(line, " %s=%s", field->name, fetch);
+    }
+    return g_string_free(line, false);
+}
+
+struct namer {
+    const struct tracefs *tracefs;
+    GHashTable *taken;       /* "GROUP/NAME" */
+    GHashTable *last_suffix; /* the same, to the last number tried after it */
+};
+
+static bool claim(struct namer *namer, const char *group, const char *name)
+{
+    return g_hash_table_add(namer->taken, g_strconcat(group, "/", name, NULL)) &&
+           !(namer->tracefs && event_exists(namer->tracefs, group, name));
+}
+
+static void add_suffix(struct namer *namer, struct plan_event *event)
+{
+    g_autofree char *stem = g_steal_pointer(&event->name);
+    char *key = g_strconcat(event->group, "/", stem, NULL);
+    size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(namer->last_suffix, key));
+    do {
+        g_autofree char *suffix = g_strdup_printf("_%zu", ++number);
+        g_free(event->name);
+        event->name =
+            g_strdup_printf("%.*s%s", (int)(MOST_EVENT_NAME - strlen(suffix)), stem, suffix);
+    } while (!claim(namer, event->group, event->name));
+    g_hash_table_insert(namer->last_suffix, key, KEY(number));
+}
+
+bool plans_settle_names(GPtrArray *plans, const struct tracefs *tracefs, bool force, GError **error)
+{
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) last_suffix =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) displaced = g_ptr_array_new();
+    struct namer namer = {tracefs, taken, last_suffix};
+
+    /* Suffixes come last, so that one never takes the name of a function called f_1. */
+    FOR_EACH_POINTER (struct plan, plan, plans) {
+        FOR_EACH_POINTER (struct plan_event, event, plan->events) {
+            if (!event->is_sibling && claim(&namer, event->group, event->name))
+                continue;
+            if (!event->is_sibling && !force)
+                return FAIL(error, ERROR_FAILED,
+                            "Error: event \"%s\" already exists. Remove it with -d, name the new "
+                            "one (NAME=...), or force a suffix with -f.",
+                            event->name);
+            g_ptr_array_add(displaced, event);
+        }
+    }
+    FOR_EACH_POINTER (struct plan_event, event, displaced)
+        add_suffix(&namer, event);
+    return true;
+}
+
+static bool apply_event(const struct plan *plan, const struct plan_event *event,
+                        const struct tracefs *tracefs, struct undo *undo, bool (*interrupted)(void),
+                        GError **error)
+{
+    enum probe_kind kind = plan->target->probe_kind;
+    if (!probe_note_event(undo, kind, event->group, event->name, error))
+        return false;
+    FOR_EACH (struct site, site, event->sites) {
+        g_autofree char *definition = site_definition(plan, event, site);
+        if (!probe_define(tracefs, kind, definition, error))
+            return false;
+        if (interrupted())
+            return FAIL(error, ERROR_FAILED, "Interrupted; nothing was added.");
+    }
+    return true;
+}
+
+bool plans_apply(GPtrArray *plans, const struct tracefs *tracefs, bool (*interrupted)(void),
+                 GError **error)
+{
+    g_autoptr(Undo) undo = undo_begin(tracefs, error);
+    if (!undo)
+        return false;
+    FOR_EACH_POINTER (struct plan, plan, plans) {
+        FOR_EACH_POINTER (struct plan_event, event, plan->events) {
+            if (!apply_event(plan, event, tracefs, undo, interrupted, error))
+                return false;
+        }
+    }
+    undo_commit(undo);
+    return true;
+}

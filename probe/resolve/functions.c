@@ -1,0 +1,310 @@
+/*
+ * The debug information knows inlined copies and clones. The symbol table knows aliases, versions,
+ * IFUNCs, and code that has no debug information. A name is looked up in both.
+ */
+#include "functions.h"
+
+#include "dwarf/statements.h"
+#include "dwarf/symbols.h"
+#include "resolve/filter.h"
+#include "resolve/nearest.h"
+
+struct search {
+    struct image *image;
+    const struct point *point;
+    const char *name;
+    char *last_part; /* of the name: what DW_AT_name holds */
+    size_t last_length;
+    GArray *matches;
+    GHashTable *entries; /* of the out-of-line matches */
+    GError *problem;     /* why a symbol that matched gave nothing */
+};
+
+/* The start of the part after the next "::" that is outside brackets, or NULL. */
+static const char *next_part(const char *name)
+{
+    for (int depth = 0; *name && !(!depth && g_str_has_prefix(name, "operator") &&
+                                   !g_ascii_isalnum(name[8]) && name[8] != '_');
+         name++) {
+        depth += !!strchr("<({", *name) - (depth && strchr(">)}", *name));
+        if (!depth && g_str_has_prefix(name, "::"))
+            return name + 2;
+    }
+    return NULL;
+}
+
+/* Template arguments and ABI tags that `wanted` leaves out are passed over, and so are blanks. */
+static bool same_name(const char *wanted, const char *name)
+{
+    for (const char *start = name;; wanted++, name++) {
+        wanted += strspn(wanted, " ");
+        name += strspn(name, " ");
+        while (name > start && *wanted != *name && (*name == '<' || *name == '[')) {
+            char opener = *name, closer = opener == '<' ? '>' : ']';
+            int depth = 0;
+            do
+                depth += (*name == opener) - (*name == closer);
+            while (*++name && depth);
+            if (depth)
+                return false;
+        }
+        if (*wanted != *name || !*wanted)
+            return *wanted == *name;
+    }
+}
+
+bool qualified_name_matches(const char *wanted, bool is_glob, const char *name)
+{
+    if (g_str_has_prefix(wanted, "::"))
+        return is_glob ? glob_matches(wanted + 2, name) : same_name(wanted + 2, name);
+    for (const char *tail = name; tail; tail = next_part(tail)) {
+        if (is_glob ? glob_matches(wanted, tail) : same_name(wanted, tail))
+            return true;
+    }
+    return false;
+}
+
+static bool has_wanted_last_part(const char *name, const void *data)
+{
+    const struct search *search = data;
+    if (*name != *search->last_part && g_ascii_isalpha(*search->last_part))
+        return false;
+    if (search->point->is_glob)
+        return glob_matches(search->last_part, name);
+    return strncmp(name, search->last_part, search->last_length) == 0 &&
+           (!name[search->last_length] || name[search->last_length] == '<');
+}
+
+static bool is_named(const char *name, const void *wanted)
+{
+    return *name == *(const char *)wanted && strcmp(name, wanted) == 0;
+}
+
+bool function_is_inlined(const struct function_match *match)
+{
+    return match->instance.die.addr && instance_is_inlined(&match->instance);
+}
+
+static void add_match(struct search *search, struct function_match match)
+{
+    const char *file = search->point->file;
+    if (file &&
+        (!match.instance.die.addr ||
+         !source_file_matches(instance_declaration(search->image, &match.instance).file, file)))
+        return;
+    if (function_is_inlined(&match) || g_hash_table_add(search->entries, KEY(match.entry)))
+        g_array_append_val(search->matches, match);
+}
+
+static void add_instance(struct search *search, const struct instance *instance, const char *name)
+{
+    add_match(search, (struct function_match){name, *instance, instance_entry(instance),
+                                              instance_is_fragment(search->image, instance)});
+}
+
+static bool search_debug_information(struct search *search, GError **error)
+{
+    g_autoptr(GArray) instances =
+        instances_find(search->image, has_wanted_last_part, search, error);
+    if (!instances)
+        return false;
+    bool is_plain = strcmp(search->name, search->last_part) == 0 && !search->point->is_glob;
+    FOR_EACH (struct instance, instance, instances) {
+        const char *full = is_plain ? NULL : instance_qualified_name(search->image, instance);
+        if (is_plain || qualified_name_matches(search->name, search->point->is_glob, full))
+            add_instance(search, instance, search->point->is_glob ? full : search->name);
+    }
+    return true;
+}
+
+/* The debug information calls it something else: its inlined copies and fragments count too. */
+static void add_other_copies(struct search *search, const struct instance *original,
+                             const char *name)
+{
+    g_autoptr(GArray) copies =
+        instances_find(search->image, is_named, instance_name(original), NULL);
+    for (unsigned i = 0; copies && i < copies->len; i++) {
+        const struct instance *copy = &g_array_index(copies, struct instance, i);
+        if (instance_has_same_origin(copy, original))
+            add_instance(search, copy, name);
+    }
+}
+
+static void add_code_at(struct search *search, uint64_t entry, const char *name,
+                        const struct symbol *exact)
+{
+    if (g_hash_table_contains(search->entries, KEY(entry)))
+        return;
+    g_autoptr(GArray) chain = instances_at(search->image, entry);
+    struct function_match match = {name, .entry = entry, .is_exact_symbol = exact,
+                                   .is_fragment = exact && symbol_is_fragment(exact)};
+    if (chain->len)
+        match.instance = g_array_index(chain, struct instance, chain->len - 1);
+    if (chain->len && !exact && instance_entry(&match.instance) != entry)
+        match.instance = (struct instance){0};
+    bool may_have_copies = match.instance.die.addr && !exact && !search->point->is_glob &&
+                           !has_wanted_last_part(instance_name(&match.instance), search);
+    add_match(search, match);
+    if (may_have_copies)
+        add_other_copies(search, &match.instance, name);
+}
+
+static void add_ifunc(struct search *search, const struct symbol *resolver, const char *name)
+{
+    g_autoptr(GArray) implementations =
+        ifunc_implementations(search->image, resolver, search->problem ? NULL : &search->problem);
+    /* The resolver may carry the function's name, but runs once, before any call. */
+    for (unsigned i = search->matches->len; i-- > 0 && !search->point->is_glob;) {
+        if (g_array_index(search->matches, struct function_match, i).entry == resolver->address)
+            g_array_remove_index(search->matches, i);
+    }
+    for (unsigned i = 0; implementations && i < implementations->len; i++)
+        add_code_at(search, g_array_index(implementations, uint64_t, i), name, NULL);
+}
+
+/* "f@V1" also means "f@@V1", and "f.isra.0" any version of that symbol. */
+static bool is_exactly(const char *wanted, const char *name)
+{
+    size_t length = strcspn(wanted, "@");
+    if (strncmp(wanted, name, length) != 0 || (name[length] && name[length] != '@'))
+        return false;
+    return !wanted[length] || strcmp(wanted + length + strspn(wanted + length, "@"),
+                                     name + length + strspn(name + length, "@")) == 0;
+}
+
+/* The name that the symbol answers to, or NULL. */
+static char *match_symbol(struct search *search, const struct symbol *symbol, bool *is_exact)
+{
+    const char *wanted = search->name, *raw = symbol->name;
+    bool is_glob = search->point->is_glob;
+    bool is_mangled = raw[0] == '_' && (raw[1] == 'Z' || raw[1] == 'R');
+    size_t prefix = strcspn(wanted, "*?[\\.@:");
+
+    if (!is_mangled && strncmp(raw, wanted, prefix) != 0)
+        return NULL;
+    g_autofree char *stem = g_strndup(raw, symbol_stem_length(raw));
+    if (is_glob ? glob_matches(wanted, stem) && !is_mangled : strcmp(wanted, stem) == 0)
+        return g_steal_pointer(&stem);
+    *is_exact = !is_glob && is_exactly(wanted, raw);
+    if (*is_exact)
+        return g_strndup(wanted, strcspn(wanted, "@"));
+    /* A mangled name holds each plain identifier as it is, which saves demangling most. */
+    bool is_identifier =
+        !search->last_part[strspn(search->last_part, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")];
+    if (!is_mangled || (is_identifier && !strstr(raw, search->last_part) && !strstr(raw, "_ZNS")))
+        return NULL;
+    g_autofree char *shown = symbol_display_name(symbol);
+    *is_exact =
+        !is_glob && strcmp(stem, raw) != 0 && strcmp(wanted, shown) == 0 && strchr(raw, '.');
+    g_autofree char *plain = demangle(raw, false);
+    g_autofree char *signature = strchr(wanted, '(') ? demangle(raw, true) : NULL;
+    if (*is_exact || (plain && qualified_name_matches(wanted, is_glob, plain)) ||
+        (signature && qualified_name_matches(wanted, is_glob, signature)))
+        return is_glob ? g_steal_pointer(&plain) : g_strdup(wanted);
+    return NULL;
+}
+
+static void search_symbols(struct search *search)
+{
+    size_t count;
+    const struct symbol *symbols = symbols_all(search->image, &count);
+    char initial = g_ascii_isalpha(*search->name) ? *search->name : 0;
+
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        if (symbol->type == SYMBOL_DATA ||
+            (initial && *symbol->name != initial && *symbol->name != '_'))
+            continue;
+        bool is_exact = false;
+        g_autofree char *name = match_symbol(search, symbol, &is_exact);
+        /* A glob means functions, not the labels that mark out sections. */
+        if (!name || !symbol_is_function(search->image, symbol) ||
+            (!is_exact && symbol_is_fragment(symbol)) ||
+            (search->point->is_glob && symbol->type == SYMBOL_LABEL))
+            continue;
+        if (symbol->type == SYMBOL_IFUNC)
+            add_ifunc(search, symbol, image_keep_string(search->image, name));
+        else
+            add_code_at(search, symbol->address, image_keep_string(search->image, name),
+                        is_exact ? symbol : NULL);
+    }
+}
+
+static void explain_no_match(struct search *search, const char *shown, GError **error)
+{
+    struct image *image = search->image;
+    const struct point *point = search->point;
+    struct nearest nearest = nearest_to(search->last_part);
+    g_autoptr(GArray) anywhere = NULL;
+    g_autofree char *reason = NULL;
+
+    if (point->file)
+        anywhere = functions_find(
+            image, &(struct point){.name = point->name, .is_glob = point->is_glob}, shown, NULL);
+    if (anywhere) {
+        struct instance *first = &g_array_index(anywhere, struct function_match, 0).instance;
+        const struct source_file *file =
+            first->die.addr ? instance_declaration(image, first).file : NULL;
+        reason = g_strdup_printf(" %s is not defined in %s%s%s.", point->name, point->file,
+                                 file ? ", but in " : "", file ? file->name : "");
+    } else if (search->problem || image_debug_gap(image)) {
+        reason = g_strconcat(
+            " ", search->problem ? search->problem->message : image_debug_gap(image), NULL);
+    } else {
+        if (!point->is_glob)
+            nearest_consider_functions(&nearest, image);
+        reason = nearest_question(&nearest);
+    }
+    g_autoptr(GError) no_dwarf = NULL;
+    if (!*reason && !image_dwarf(image, &no_dwarf)) {
+        g_free(reason);
+        reason = g_strconcat(" No symbol has that name. ", no_dwarf->message, NULL);
+    }
+    g_set_error(error, CPROBE_ERROR, ERROR_NOT_FOUND, "Probe point '%s' not found.%s", shown,
+                reason);
+}
+
+/* The last part of a qualified name, without template arguments or parameters. */
+static char *last_part_of(const char *name)
+{
+    for (const char *next; (next = next_part(name));)
+        name = next;
+    return g_strndup(name, g_str_has_prefix(name, "operator") ? strlen(name) : strcspn(name, "<(") ?: strlen(name));
+}
+
+/* An unescaped "f@VERSION" reads as a function and a source file. */
+static GArray *find_as_version(struct image *image, const struct point *point)
+{
+    g_autofree char *name = g_strconcat(point->name, "@", point->file, NULL);
+    g_autofree char *default_name = g_strconcat(point->name, "@@", point->file, NULL);
+    const struct symbol *symbol =
+        symbol_named(image, name, NULL) ?: symbol_named(image, default_name, NULL);
+    return symbol ? functions_find(image, &(struct point){.name = (char *)symbol->name}, name, NULL)
+                  : NULL;
+}
+
+GArray *functions_find(struct image *image, const struct point *point, const char *shown,
+                       GError **error)
+{
+    g_autoptr(GArray) matches = point->file ? find_as_version(image, point) : NULL;
+    if (matches)
+        return g_steal_pointer(&matches);
+
+    g_autoptr(GHashTable) entries = g_hash_table_new(NULL, NULL);
+    g_autofree char *last_part = last_part_of(point->name);
+    g_autoptr(GError) cause = NULL;
+    matches = ARRAY_OF(struct function_match);
+    struct search search = {
+        image,   point,  image_keep_string(image, point->name), last_part, strlen(last_part),
+        matches, entries};
+
+    if (!search_debug_information(&search, &cause) &&
+        (point->file || !error_is(cause, ERROR_NO_DEBUG_INFO))) {
+        error_pass(error, &cause);
+        return NULL;
+    }
+    search_symbols(&search);
+    if (!matches->len && error)
+        explain_no_match(&search, shown, error);
+    g_clear_error(&search.problem);
+    return matches->len ? g_steal_pointer(&matches) : NULL;
+}

@@ -1,0 +1,20 @@
+/* From a function's name to all of its code. */
+#pragma once
+
+#include "dwarf/instances.h"
+#include "resolve/spec.h"
+
+struct function_match {
+    const char *name;         /* what its event is named after */
+    struct instance instance; /* `die.addr` is NULL if only a symbol tells of it */
+    uint64_t entry;
+    bool is_fragment;     /* its start is not a call */
+    bool is_exact_symbol; /* the name was that of this very symbol, suffix and all */
+};
+
+/* Never empty: the error for no match suggests near names. `shown` is how to quote the request. */
+GArray *functions_find(struct image *image, const struct point *point, const char *shown,
+                       GError **error);
+bool function_is_inlined(const struct function_match *match);
+/* Whether a name such as "shop::Cart<int>::add" is meant by "add", "Cart::add" and the like. */
+bool qualified_name_matches(const char *wanted, bool is_glob, const char *name);

@@ -1,0 +1,118 @@
+#include "resolve/nearest.h"
+
+#include "dwarf/instances.h"
+#include "dwarf/symbols.h"
+
+enum { LONGEST_COMPARED = 128, MOST_LISTED = 12 };
+
+struct nearest nearest_to(const char *wanted)
+{
+    size_t length = strlen(wanted);
+    return (struct nearest){
+        .wanted = wanted, .length = length, .tolerance = CLAMP((length + 1) / 4, 1, 3)};
+}
+
+/* Edits, with a swap of neighbours as one; gives up as soon as it is over `limit`. */
+static unsigned distance(const char *a, size_t a_length, const char *b, size_t b_length,
+                         unsigned limit)
+{
+    uint8_t rows[3][LONGEST_COMPARED + 1];
+    for (size_t j = 0; j <= b_length; j++)
+        rows[0][j] = j;
+    for (size_t i = 1; i <= a_length; i++) {
+        uint8_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *second_above = rows[(i + 1) % 3];
+        unsigned least = row[0] = i;
+        for (size_t j = 1; j <= b_length; j++) {
+            unsigned cost =
+                MIN(MIN(above[j], row[j - 1]) + 1, above[j - 1] + (a[i - 1] != b[j - 1]));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                cost = MIN(cost, second_above[j - 2] + 1U);
+            row[j] = cost;
+            least = MIN(least, cost);
+        }
+        if (least > limit)
+            return least;
+    }
+    return rows[a_length % 3][b_length];
+}
+
+static uint64_t letters_in(const char *name)
+{
+    uint64_t letters = 0;
+    for (; *name; name++)
+        letters |= UINT64_C(1) << (*name & 63);
+    return letters;
+}
+
+void nearest_consider(struct nearest *nearest, const char *name)
+{
+    size_t length = strlen(name);
+    unsigned limit = nearest->tolerance;
+    if (MAX(length, nearest->length) > LONGEST_COMPARED || length > nearest->length + limit ||
+        nearest->length > length + limit)
+        return;
+    /* An edit adds or removes at most one letter: a cheap test that nearly every name fails. */
+    if ((unsigned)__builtin_popcountll(letters_in(name) ^ letters_in(nearest->wanted)) > 2 * limit)
+        return;
+    unsigned found = distance(nearest->wanted, nearest->length, name, length, limit);
+    if (!found || found > limit)
+        return;
+
+    unsigned slot = 0;
+    for (; slot < nearest->count && nearest->distances[slot] <= found; slot++) {
+        if (strcmp(nearest->names[slot], name) == 0)
+            return;
+    }
+    nearest->count = MIN(nearest->count + 1, MOST_SUGGESTIONS);
+    for (unsigned i = nearest->count - 1; i > slot; i--) {
+        nearest->names[i] = nearest->names[i - 1];
+        nearest->distances[i] = nearest->distances[i - 1];
+    }
+    if (slot < MOST_SUGGESTIONS) {
+        nearest->names[slot] = name;
+        nearest->distances[slot] = found;
+    }
+}
+
+static void consider(const char *name, void *nearest)
+{
+    nearest_consider(nearest, name);
+}
+
+void nearest_consider_functions(struct nearest *nearest, struct image *image)
+{
+    size_t count;
+    const struct symbol *symbols = symbols_all(image, &count);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        if (symbol->type == SYMBOL_FUNCTION || symbol->type == SYMBOL_IFUNC) {
+            g_autofree char *plain = strchr(symbol->name, '@') ? symbol_display_name(symbol) : NULL;
+            nearest_consider(nearest, plain ? image_keep_string(image, plain) : symbol->name);
+        }
+    }
+    instances_each_name(image, consider, nearest);
+}
+
+char *nearest_question(const struct nearest *nearest)
+{
+    GString *text = g_string_new(NULL);
+    for (unsigned i = 0; i < nearest->count; i++)
+        g_string_append_printf(text, "%s%s%s",
+                               !i                       ? " Did you mean "
+                               : i + 1 < nearest->count ? ", "
+                                                        : " or ",
+                               nearest->names[i], i + 1 < nearest->count ? "" : "?");
+    return g_string_free(text, false);
+}
+
+char *nearest_among(const char *wanted, const GPtrArray *names)
+{
+    struct nearest nearest = nearest_to(wanted);
+    FOR_EACH_POINTER (const char, name, names)
+        nearest_consider(&nearest, name);
+    if (nearest.count || !names->len)
+        return nearest_question(&nearest);
+    GString *text = g_string_new(" There are:");
+    for (unsigned i = 0; i < MIN(names->len, MOST_LISTED); i++)
+        g_string_append_printf(text, "%s %s", i ? "," : "", (const char *)names->pdata[i]);
+    return g_string_free(g_string_append(text, names->len > MOST_LISTED ? ", ..." : "."), false);
+}

@@ -1,0 +1,27 @@
+/* From a spec's point to places in the code. */
+#pragma once
+
+#include "dwarf/sdt.h"
+#include "dwarf/statements.h"
+#include "functions.h"
+#include "resolve/lines.h"
+
+struct spot {
+    struct place place;
+    const char *function; /* what its event is named after */
+    bool is_call;         /* the start of an out-of-line function, reached by a call */
+    struct sdt_marker marker;
+};
+
+struct spot_options {
+    bool no_inlines;
+    GPtrArray *warnings;
+};
+
+/* Never empty. */
+GArray *spots_find(struct image *image, const struct spec *spec, const struct spot_options *options,
+                   GError **error);
+/* Appends the spots of a point that has a line or a pattern. */
+bool spots_add_lines(struct image *image, const struct spec *spec, GArray *spots, GError **error);
+/* Why a return probe on the function that starts here would harm the target, or NULL. */
+const char *return_probe_danger(struct image *image, uint64_t entry, const char *name);

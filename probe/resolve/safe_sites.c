@@ -1,0 +1,133 @@
+#include "safe_sites.h"
+
+#include "dwarf/arch.h"
+#include "dwarf/code.h"
+#include "dwarf/kernel_tables.h"
+#include "dwarf/symbols.h"
+
+enum { MOST_INSTRUCTIONS_MOVED = 8 };
+
+struct needs {
+    uint64_t registers;
+    bool memory;
+};
+
+const char *instruction_refusal(struct image *image, uint64_t address)
+{
+    const char *reservation =
+        image_kind(image) == IMAGE_PROGRAM ? NULL : kernel_reservation_at(image, address);
+    return reservation ?: image_arch(image)->refusal(image, address);
+}
+
+static struct needs needs_of(const struct site *site)
+{
+    struct needs needs = {0};
+    FOR_EACH (struct field, field, site->fields) {
+        needs.registers |= field->raw ? UINT64_MAX : expr_registers(field->expr);
+        needs.memory |= field->raw || expr_contains(field->expr, EXPR_LOAD);
+    }
+    return needs;
+}
+
+static bool can_cross(struct image *image, const struct instruction *instruction,
+                      struct needs needs)
+{
+    /* What the kernel patches may be a jump or a call by the time that it runs. */
+    return instruction->flow == FLOW_NEXT && !(instruction->writes & needs.registers) &&
+           !(instruction->stores && needs.memory) &&
+           (image_kind(image) == IMAGE_PROGRAM ||
+            !instruction_refusal(image, instruction->address));
+}
+
+static bool is_joined_at(struct image *image, const struct code *code,
+                         const struct instruction *instruction)
+{
+    return instruction->is_target || code->has_indirect_jump ||
+           (image_kind(image) != IMAGE_PROGRAM && kernel_jumps_to(image, instruction->address));
+}
+
+static uint64_t equivalent_address(struct image *image, const struct site *site)
+{
+    const struct code *code = code_around(image, site->address, NULL);
+    const struct instruction *start =
+        code && code->is_complete ? code_at(code, site->address) : NULL;
+    struct needs needs = needs_of(site);
+    const struct instruction *at = start;
+
+    for (int i = 0; at && i < MOST_INSTRUCTIONS_MOVED && !is_joined_at(image, code, at); i++) {
+        at = code_before(code, at->address - 1);
+        if (!at || !can_cross(image, at, needs))
+            break;
+        if (!instruction_refusal(image, at->address))
+            return at->address;
+    }
+    at = start;
+    for (int i = 0; at && i < MOST_INSTRUCTIONS_MOVED && can_cross(image, at, needs); i++) {
+        at = code_next(code, at);
+        if (!at || is_joined_at(image, code, at))
+            break;
+        if (!instruction_refusal(image, at->address))
+            return at->address;
+    }
+    return 0;
+}
+
+const struct symbol *module_anchor(struct image *image, uint64_t address)
+{
+    const struct section *section = image_section_at(image, address);
+    for (uint64_t at = address; at >= section->address && at <= address; at--) {
+        const struct symbol *symbol = symbol_at(image, at);
+        unsigned count = 0;
+        if (!symbol)
+            continue;
+        symbol_named(image, symbol->name, &count);
+        if (count == 1 && tracefs_can_name(symbol->name))
+            return symbol;
+        at = symbol->address;
+    }
+    return NULL;
+}
+
+static char *ban_on(const struct target *target, uint64_t address)
+{
+    struct image *image = target->image;
+    const struct symbol *symbol = symbol_at(image, address);
+    if (!symbol)
+        return g_strdup_printf("%#" PRIx64 " is in code that the linker replaced, skip it.",
+                               address);
+    enum kernel_ban ban = kernel_ban_at(image, address);
+    if (target->is_loaded && g_str_has_prefix(image_section_at(image, address)->name, ".init"))
+        ban = BAN_INIT;
+
+    switch (ban) {
+    case BAN_INIT:
+        return g_strdup_printf(
+            "%s is out of .text, skip it. It is __init or __exit code, which is gone.",
+            symbol->name);
+    case BAN_BLACKLIST:
+        return g_strdup_printf("%s is blacklisted function, skip it.", symbol->name);
+    case BAN_NOTRACE:
+        return g_strdup_printf("%s is a notrace function, skip it.", symbol->name);
+    default:
+        break;
+    }
+    if (target->module && !module_anchor(image, address))
+        return g_strdup_printf("%s has no name of its own in the module, skip it.", symbol->name);
+    return NULL;
+}
+
+char *site_make_safe(const struct target *target, struct site *site, bool may_move)
+{
+    struct image *image = target->image;
+    char *ban = target->probe_kind == PROBE_KERNEL ? ban_on(target, site->address) : NULL;
+    const char *refusal = ban ? NULL : instruction_refusal(image, site->address);
+    if (!refusal)
+        return ban;
+    uint64_t address = may_move ? equivalent_address(image, site) : 0;
+    if (address) {
+        site->address = address;
+        return NULL;
+    }
+    g_autofree char *label = site_label(image, site->address);
+    return g_strdup_printf("%s is %s, which the kernel cannot probe, skip it.", label, refusal);
+}

@@ -1,0 +1,144 @@
+/* The set of open targets, and programs as targets. */
+#include "targets_private.h"
+
+#include "tracefs/running_kernel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+struct entry {
+    struct target target;
+    GError *error;
+};
+
+static void free_entry(void *data)
+{
+    struct entry *entry = data;
+    image_free(entry->target.image);
+    g_free(entry->target.module);
+    g_free(entry->target.path);
+    g_free(entry->target.probe_path);
+    close_descriptor(&entry->target.descriptor);
+    g_clear_error(&entry->error);
+    g_free(entry);
+}
+
+struct targets *targets_new(const struct target_options *options)
+{
+    struct targets *targets = g_new0(struct targets, 1);
+    targets->options = *options;
+    targets->entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_entry);
+    if (options->namespace_pid)
+        targets->namespace_root = g_strdup_printf("/proc/%d/root", options->namespace_pid);
+    return targets;
+}
+
+void targets_free(struct targets *targets)
+{
+    if (!targets)
+        return;
+    g_hash_table_unref(targets->entries);
+    g_free(targets->kallsyms);
+    g_free(targets->namespace_root);
+    g_free(targets);
+}
+
+/* Symbolic links must resolve inside the other process's root, not this one's. */
+static int open_path(const char *root, const char *path)
+{
+    if (!root)
+        return open(path, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int folder = open(root, O_PATH | O_CLOEXEC);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    return folder < 0 ? -1 : (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
+}
+
+static bool suits_tracefs(const char *path)
+{
+    for (; *path; path++) {
+        /* The kernel takes 0xa0, a part of many UTF-8 letters, for a blank. */
+        if ((uint8_t)*path <= ' ' || strchr("#\x7f\xa0", *path))
+            return false;
+    }
+    return true;
+}
+
+static bool open_program(struct targets *targets, const char *name, struct target *target,
+                         GError **error)
+{
+    const char *root = targets->namespace_root;
+    bool is_command = !strchr(name, '/') && !g_file_test(name, G_FILE_TEST_EXISTS);
+    g_autofree char *on_path = is_command ? g_find_program_in_path(name) : NULL;
+    AUTO_CLOSE int fd = open_path(root, on_path ?: name);
+    if (fd < 0)
+        return FAIL(error, ERROR_FAILED, "Cannot open %s%s%s: %s.", name, root ? " in " : "",
+                    root ?: "", g_strerror(errno));
+
+    g_autofree char *by_descriptor = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autofree char *real =
+        g_file_read_link(by_descriptor, NULL) ?: g_canonicalize_filename(name, NULL);
+    /* For a process in a chroot, the link spells out its root. */
+    g_autofree char *real_root = root ? g_file_read_link(root, NULL) : NULL;
+    size_t skipped =
+        real_root && real_root[1] && g_str_has_prefix(real, real_root) ? strlen(real_root) : 0;
+    struct debug_search search = targets->options.search;
+
+    target->path = g_strconcat(root ?: "", real + skipped, NULL);
+    search.root = search.root ?: root;
+    /* A deleted file, reached through /proc/PID/exe, has no path of its own. */
+    bool has_path = g_file_test(target->path, G_FILE_TEST_EXISTS);
+    target->image = image_open(has_path ? target->path : name, &search, error);
+    if (!target->image)
+        return false;
+    if (image_kind(target->image) != IMAGE_PROGRAM)
+        return FAIL(error, ERROR_FAILED,
+                    "%s is not a program or library. Give a vmlinux with -k, and a module with -m.",
+                    name);
+    target->probe_kind = PROBE_USER;
+    if (has_path && suits_tracefs(target->path)) {
+        target->probe_path = g_strdup(target->path);
+    } else {
+        target->probe_path = g_steal_pointer(&by_descriptor);
+        target->descriptor = fd;
+        fd = -1;
+    }
+    return true;
+}
+
+struct target *targets_get(struct targets *targets, struct target_request request, GError **error)
+{
+    if (request.kind == IMAGE_KERNEL && !request.name)
+        request.name = targets->options.vmlinux;
+    g_autofree char *key = g_strdup_printf("%d%s", request.kind, request.name ?: "");
+    struct entry *entry = g_hash_table_lookup(targets->entries, key);
+
+    if (!entry) {
+        typeof(open_program) *open_target = request.kind == IMAGE_PROGRAM  ? open_program
+                                            : request.kind == IMAGE_KERNEL ? open_kernel
+                                                                           : open_module;
+        entry = g_new0(struct entry, 1);
+        entry->target.descriptor = -1;
+        open_target(targets, request.name, &entry->target, &entry->error);
+        g_hash_table_insert(targets->entries, g_steal_pointer(&key), entry);
+    }
+    if (!entry->error)
+        return &entry->target;
+    g_propagate_error(error, g_error_copy(entry->error));
+    return NULL;
+}
+
+const char *targets_kallsyms(struct targets *targets)
+{
+    if (!targets->kallsyms)
+        targets->kallsyms = running_kernel_symbols() ?: g_strdup("");
+    return targets->kallsyms;
+}
+
+struct target *targets_module_with(struct targets *targets, const char *function)
+{
+    g_autofree char *module = kallsyms_module_of(targets_kallsyms(targets), function);
+    return module ? targets_get(targets, (struct target_request){IMAGE_MODULE, module}, NULL)
+                  : NULL;
+}
