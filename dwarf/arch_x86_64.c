@@ -322,6 +322,7 @@ const struct arch arch_x86_64 = {
     .preserved_registers = REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | UINT64_C(0xf) << R12,
     .entry_frame_offset = 8,
     .link_register = -1,
+    .kprobe_skid = 1,
     .code_pointer_mask = UINT64_MAX,
     .signal_return_code = 0x0f0000000fc0c748, /* mov $15,%rax; syscall */
     .decode = decode,

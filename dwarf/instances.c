@@ -10,6 +10,11 @@ struct walk {
     GArray *instances;
 };
 
+bool name_equals(const char *name, const void *wanted)
+{
+    return *name == *(const char *)wanted && strcmp(name, wanted) == 0;
+}
+
 static bool has_code(Dwarf_Die *die)
 {
     return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges) ||

@@ -54,3 +54,11 @@ char *kallsyms_module_of(const char *kallsyms, const char *function)
     const char *found = strstr(kallsyms, needle);
     return found ? g_strndup(found + strlen(needle), strcspn(found + strlen(needle), "]")) : NULL;
 }
+
+char *kallsyms_module_at(const char *kallsyms, uint64_t address)
+{
+    g_autofree char *needle = g_strdup_printf("%016" PRIx64 " ", address);
+    const char *found = strstr(kallsyms, needle);
+    const char *tag = found ? found + strcspn(found, "[\n") : "";
+    return *tag == '[' ? g_strndup(tag + 1, strcspn(tag + 1, "]")) : NULL;
+}

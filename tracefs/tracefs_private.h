@@ -17,3 +17,10 @@ static inline const char *probe_file(enum probe_kind kind)
 {
     return kind == PROBE_KERNEL ? "kprobe_events" : "uprobe_events";
 }
+
+#define STACK_TRACER_SWITCH "/proc/sys/kernel/stack_tracer_enabled"
+
+/* Whether a setting has this value, or does not exist. If not, `value` (may be NULL) gets its own.
+ */
+bool tracefs_is(const struct tracefs *tracefs, const char *path, const char *idle_value,
+                char **value);

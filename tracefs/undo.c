@@ -233,15 +233,19 @@ static char *as_input(const char *path, const char *shown)
     return g_string_free(input, false);
 }
 
-bool undo_set(struct undo *undo, const char *path, const char *value, GError **error)
+bool undo_remember(struct undo *undo, const char *path, GError **error)
 {
     g_autofree char *shown = tracefs_read(undo->tracefs, path, error);
-    if (!shown)
-        return false;
-    g_autofree char *before = as_input(path, shown);
-    g_autofree char *trimmed = g_strchomp(g_strdup(before));
-    return strcmp(trimmed, value) == 0 || (undo_note(undo, UNDO_SET, path, before, error) &&
-                                           tracefs_set(undo->tracefs, path, value, error));
+    g_autofree char *before = shown ? as_input(path, shown) : NULL;
+    return before && undo_note(undo, UNDO_SET, path, before, error);
+}
+
+bool undo_set(struct undo *undo, const char *path, const char *value, GError **error)
+{
+    g_autofree char *shown = tracefs_read(undo->tracefs, path, NULL);
+    g_autofree char *before = shown ? g_strchomp(as_input(path, shown)) : NULL;
+    return g_strcmp0(before, value) == 0 ||
+           (undo_remember(undo, path, error) && tracefs_set(undo->tracefs, path, value, error));
 }
 
 char *undo_make_instance(struct undo *undo, GError **error)

@@ -18,7 +18,8 @@ struct arch {
     uint64_t preserved_registers; /* a bit for each that survives a call */
     /* The frame address less the stack pointer, at a function's first and last instruction. */
     unsigned entry_frame_offset;
-    int link_register; /* has the return address at entry; -1 if the stack has it */
+    int link_register;    /* has the return address at entry; -1 if the stack has it */
+    unsigned kprobe_skid; /* how far past its address a kprobe sees the program counter */
     uint64_t code_pointer_mask;
     /* The first 8 bytes of the code to which a signal handler returns. */
     uint64_t signal_return_code;

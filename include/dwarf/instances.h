@@ -24,6 +24,9 @@ struct instance {
 /* Called from several threads at once. */
 typedef bool name_filter(const char *name, const void *data);
 
+/* A filter whose data is the one name that passes. */
+name_filter name_equals;
+
 /* Each instance whose unqualified name passes the filter, unit by unit. */
 GArray *instances_find(struct image *image, name_filter *filter, const void *data, GError **error);
 /* The same by a libdw walk of every unit: the reference that tests hold the search to. */

@@ -28,6 +28,11 @@ struct field {
     bool is_from_entry;     /* a return probe's parameter, taken when the function was entered */
 };
 
+static inline struct field field_of_address(const struct expr *expr)
+{
+    return (struct field){.name = "", .form = FIELD_HEX, .size = 8, .type = "x64", .expr = expr};
+}
+
 /* Where a fetch runs. */
 struct fetch_site {
     const struct target *target;
@@ -39,6 +44,8 @@ struct fetch_site {
 /* The field's "FETCH:TYPE". ERROR_NEEDS_TRACE, or ERROR_UNAVAILABLE, has a reason that completes
  * "it ...". */
 char *field_fetch(const struct field *field, const struct fetch_site *site, GError **error);
+
+enum { MOST_INPUTS = 16 };
 
 /* A field as raw inputs for the kernel to fetch, and the arithmetic left to do on them. */
 struct recipe {

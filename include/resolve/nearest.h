@@ -15,6 +15,8 @@ struct nearest {
 
 struct nearest nearest_to(const char *wanted);
 void nearest_consider(struct nearest *nearest, const char *name);
+/* Enters a name at a distance that the caller has measured some other way. */
+void nearest_rank(struct nearest *nearest, const char *name, unsigned found);
 void nearest_consider_functions(struct nearest *nearest, struct image *image);
 /* " Did you mean a, b or c?", or "". */
 char *nearest_question(const struct nearest *nearest);

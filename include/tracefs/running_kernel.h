@@ -11,3 +11,5 @@ bool running_kernel_has_module(const char *module);
 char *running_kernel_symbols(void);
 /* The module in that text which has a function of this name. */
 char *kallsyms_module_of(const char *kallsyms, const char *function);
+/* The module in that text which has a symbol at this address. */
+char *kallsyms_module_at(const char *kallsyms, uint64_t address);

@@ -24,7 +24,9 @@ enum undo_action { UNDO_APPEND = 'A', UNDO_SET = 'S', UNDO_REMOVE_FOLDER = 'R' }
 
 bool undo_note(struct undo *undo, enum undo_action action, const char *path, const char *text,
                GError **error);
-/* Changes a setting, and notes its present value. */
+/* Notes a setting's present value. */
+bool undo_remember(struct undo *undo, const char *path, GError **error);
+/* Also changes it; but does nothing if it has that value already. */
 bool undo_set(struct undo *undo, const char *path, const char *value, GError **error);
 /* Makes a tracing instance, and returns its path with a final slash. */
 char *undo_make_instance(struct undo *undo, GError **error);

@@ -3,7 +3,6 @@
 
 #include "options.h"
 #include "resolve/filter.h"
-#include "resolve/listing.h"
 
 struct probe_options {
     struct common_options common;
@@ -17,8 +16,6 @@ typedef bool action(struct probe_options *options, struct targets *targets, GErr
 action add_probes, show_definitions, delete_probes, list_probes, show_lines, show_variables,
     show_functions;
 
-/* A frame as the JSON has it. `object` may be NULL. */
-json_object *json_frame(const struct code_frame *frame, const char *object, uint64_t address);
 /* A filter for any of the subjects, or `otherwise` if there are none. */
 struct filter *subjects_filter(const struct probe_options *options, const char *otherwise,
                                GError **error);

@@ -1,17 +1,6 @@
 /* --list */
 #include "actions.h"
-
-json_object *json_frame(const struct code_frame *frame, const char *object, uint64_t address)
-{
-    json_object *json = json_object_new_object();
-    json_put(json, "function", json_text(frame->function));
-    json_put(json, "file", json_text(frame->file));
-    json_put(json, "line", frame->file && frame->line ? json_object_new_int64(frame->line) : NULL);
-    json_put(json, "inlined", json_object_new_boolean(frame->is_inlined));
-    json_put(json, "object", json_text(object));
-    json_put(json, "address", json_address(address));
-    return json;
-}
+#include "show.h"
 
 static const char *object_of(const struct probe_site *site)
 {

@@ -22,7 +22,7 @@ struct option_entry {
 struct command {
     const char *name; /* NULL for perf probe's command line */
     const char *usage, *summary, *example;
-    const struct option_entry *tables[4]; /* each ends with an empty entry */
+    const struct option_entry *tables[6]; /* each ends with an empty entry */
     int (*run)(const struct command *command, int count, char **words);
 };
 

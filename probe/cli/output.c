@@ -60,9 +60,14 @@ void output_page(void)
     }
 }
 
-bool output_is_terminal(void)
+int output_descriptor(void)
 {
-    return output.is_terminal;
+    return fileno(output.file);
+}
+
+bool output_has_failed(void)
+{
+    return output.failure;
 }
 
 bool output_flush(void)

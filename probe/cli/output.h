@@ -17,7 +17,8 @@ bool output_is_verbose(void);
 bool output_open(const char *path, GError **error);
 /* Sends the results through a pager, if they go to a terminal. */
 void output_page(void);
-bool output_is_terminal(void);
+int output_descriptor(void);
+bool output_has_failed(void);
 /* False once a write has failed. */
 bool output_flush(void);
 /* Finishes the results, and turns a failure to write them into the exit status. */

@@ -138,16 +138,15 @@ static bool take_steps(const struct resolver *resolver, const struct argument *a
 }
 
 /* Only a clone can lose its result, when no caller wants it; the DWARF then still declares one. */
-static struct value result_value(const struct resolver *resolver)
+struct value result_value(struct image *image, const struct place *entry)
 {
-    const struct place *entry = &resolver->site->spot->place;
-    struct value value = value_of_result(resolver->image, &entry->instance);
-    const struct symbol *symbol = symbol_at(resolver->image, entry->address);
+    struct value value = value_of_result(image, &entry->instance);
+    const struct symbol *symbol = symbol_at(image, entry->address);
     bool is_clone = symbol && (strstr(symbol->name, ".isra") ||
                                strstr(symbol->name, ".constprop") || strstr(symbol->name, ".part"));
-    if (is_clone && !code_result_is_used(resolver->image, entry->address))
+    if (is_clone && !code_result_is_used(image, entry->address))
         value.location = location_missing(
-            resolver->image, "may be optimized out, as no caller of this clone is seen to use it");
+            image, "may be optimized out, as no caller of this clone is seen to use it");
     return value;
 }
 
@@ -162,7 +161,7 @@ static bool find_value(const struct resolver *resolver, const char *name, struct
                FAIL(error, ERROR_NO_VARIABLE, "%s",
                     image_debug_gap(resolver->image) ?: "It has no debug information.");
     if (*name == '$') {
-        *value = result_value(resolver);
+        *value = result_value(resolver->image, &resolver->site->spot->place);
         return true;
     }
     bool is_found = variable_find(resolver->image, place, name, &variable);
@@ -192,7 +191,8 @@ static void add_raw(struct resolver *resolver, const struct argument *argument, 
     bool is_result = strcmp(argument->base, "$retval") == 0;
 
     if (is_result && site->is_recorded && !argument->type && site->place.instance.die.addr) {
-        field_from_value(site, result_value(resolver), NULL, field, &reason);
+        field_from_value(site, result_value(resolver->image, &resolver->site->spot->place), NULL,
+                         field, &reason);
     } else {
         field_set_raw_type(resolver->image, field, argument->type);
         /* The kernel reads a string only from a memory operand. */

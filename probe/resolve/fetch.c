@@ -7,7 +7,7 @@
 #include "dwarf/arch.h"
 #include "dwarf/symbols.h"
 
-enum { MOST_DEREFERENCES = 12, MOST_INPUTS = 16 };
+enum { MOST_DEREFERENCES = 12 };
 
 struct lowering {
     const struct fetch_site *site;
@@ -142,7 +142,6 @@ static bool fail_unavailable(const struct lowering *lowering, GError **error)
 
 char *field_fetch(const struct field *field, const struct fetch_site *site, GError **error)
 {
-    struct lowering lowering = {site, site->target->image};
     struct recipe recipe;
 
     if (field->raw) {
@@ -151,6 +150,7 @@ char *field_fetch(const struct field *field, const struct fetch_site *site, GErr
             return FAIL_NULL(error, ERROR_UNAVAILABLE, "is longer than the kernel's 63 characters");
         return g_steal_pointer(&text);
     }
+    struct lowering lowering = {site, site->target->image};
     char *text = field->form == FIELD_FLOAT ? NULL
                  : is_number(field)
                      ? fetch_number(&lowering, field)
@@ -248,13 +248,13 @@ static const struct expr *outermost_load(const struct expr *expr)
 char *field_guard(const struct field *field, const struct fetch_site *site,
                   const struct expr **pointer)
 {
-    struct lowering lowering = {site, site->target->image};
     const struct expr *load = field->is_behind_pointer && field->form != FIELD_STRING
                                   ? outermost_load(field->expr)
                                   : NULL;
     int64_t offset;
     if (!load)
         return NULL;
+    struct lowering lowering = {site, site->target->image};
     *pointer = expr_base(load->a, &offset);
     const struct expr *top = expr_offset(lowering.image, load->a, load->value - 1);
     return fetch_with_type(&lowering, expr_load(lowering.image, top, 1),

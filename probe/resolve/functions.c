@@ -75,11 +75,6 @@ static bool has_wanted_last_part(const char *name, const void *data)
            (!name[search->last_length] || name[search->last_length] == '<');
 }
 
-static bool is_named(const char *name, const void *wanted)
-{
-    return *name == *(const char *)wanted && strcmp(name, wanted) == 0;
-}
-
 bool function_is_inlined(const struct function_match *match)
 {
     return match->instance.die.addr && instance_is_inlined(&match->instance);
@@ -122,7 +117,7 @@ static void add_other_copies(struct search *search, const struct instance *origi
                              const char *name)
 {
     g_autoptr(GArray) copies =
-        instances_find(search->image, is_named, instance_name(original), NULL);
+        instances_find(search->image, name_equals, instance_name(original), NULL);
     for (unsigned i = 0; copies && i < copies->len; i++) {
         const struct instance *copy = &g_array_index(copies, struct instance, i);
         if (instance_has_same_origin(copy, original))

@@ -55,9 +55,12 @@ void nearest_consider(struct nearest *nearest, const char *name)
     if ((unsigned)__builtin_popcountll(letters_in(name) ^ letters_in(nearest->wanted)) > 2 * limit)
         return;
     unsigned found = distance(nearest->wanted, nearest->length, name, length, limit);
-    if (!found || found > limit)
-        return;
+    if (found && found <= limit)
+        nearest_rank(nearest, name, found);
+}
 
+void nearest_rank(struct nearest *nearest, const char *name, unsigned found)
+{
     unsigned slot = 0;
     for (; slot < nearest->count && nearest->distances[slot] <= found; slot++) {
         if (strcmp(nearest->names[slot], name) == 0)

@@ -103,6 +103,8 @@ static bool add_calls(struct finder *finder, GArray *matches)
             continue;
         if (function_is_inlined(match) && (is_return || finder->options->no_inlines)) {
             inlined++;
+            if (finder->options->left_out)
+                g_hash_table_add(finder->options->left_out, (void *)match->name);
             continue;
         }
         const char *danger =

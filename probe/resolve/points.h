@@ -16,6 +16,8 @@ struct spot {
 struct spot_options {
     bool no_inlines;
     GPtrArray *warnings;
+    GHashTable
+        *left_out; /* gets the names of the inlined copies that are passed over; may be NULL */
 };
 
 /* Never empty. */

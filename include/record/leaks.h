@@ -1,0 +1,21 @@
+/* Objects that were allocated and not freed, grouped by where they were allocated. */
+#pragma once
+
+#include "record/event.h"
+
+struct leak_group {
+    GArray *stack; /* struct frame */
+    uint64_t count, bytes;
+};
+
+typedef struct leaks Leaks;
+
+struct leaks *leaks_new(void);
+void leaks_free(struct leaks *leaks);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Leaks, leaks_free)
+
+void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint64_t key,
+                           uint64_t size);
+void leaks_note_free(struct leaks *leaks, const struct event *event, uint64_t key);
+/* The leak_groups, largest first. The array is the caller's. */
+GPtrArray *leaks_report(const struct leaks *leaks);

@@ -1,0 +1,33 @@
+/* What a recording watches, and when it ends. */
+#pragma once
+
+#include "common/base.h"
+
+struct workload_options {
+    char **command; /* or NULL */
+    int pid;        /* or 0 */
+    bool whole_system;
+    double seconds;      /* 0 for no limit */
+    int output_fd;       /* the recording ends when nobody reads this any more */
+    size_t buffer_bytes; /* for each CPU; 0 for a default */
+};
+
+typedef struct workload {
+    struct workload_options options;
+    int child;   /* the command's process, or 0 */
+    int watched; /* the process to record, or 0 for the whole system */
+    int gate, process_fd;
+    int64_t deadline;
+    int status; /* to pass on */
+} Workload;
+
+/* Takes over the stop signals. The command is forked, but waits to be released. */
+struct workload *workload_new(const struct workload_options *options, GError **error);
+bool workload_is_interrupted(void);
+bool workload_release(struct workload *workload, GError **error);
+/* Waits a moment, or until `fd` (may be -1) is readable. False once the recording should end. */
+bool workload_continues(struct workload *workload, int fd);
+/* Asks a command that is still running to end. Returns the exit status to pass on. */
+int workload_finish(struct workload *workload);
+void workload_free(struct workload *workload);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workload, workload_free)

@@ -1,0 +1,75 @@
+/*
+ * Reading events through perf. Unlike ftrace, it puts a uprobe only into the processes that are
+ * watched, copies user stacks, and ends with its descriptors.
+ */
+#pragma once
+
+#include "tracefs/event_format.h"
+
+enum stack_mode { STACK_UNSET, STACK_NONE, STACK_FRAME_POINTERS, STACK_DWARF };
+
+struct sampled_event {
+    const char *name; /* for messages */
+    unsigned id;
+    const char *filter; /* or NULL */
+    enum stack_mode stack_mode;
+    unsigned stack_bytes;
+    bool is_user;       /* a uprobe, which has no kernel stack */
+    bool is_everywhere; /* taken in every task, even cprobe's, whatever the scope */
+    void *owner;
+};
+
+struct sample {
+    const struct sampled_event *event;
+    uint64_t time;
+    int pid, tid;
+    unsigned cpu;
+    struct raw_record record;
+    const uint64_t
+        *chain; /* return addresses, with perf's marks before the kernel's and the user's */
+    size_t chain_length;
+    const uint64_t *registers; /* the user's, in the order of the mask; NULL in a kernel thread */
+    struct raw_record stack;
+};
+
+enum task_change { TASK_STARTED, TASK_ENDED, TASK_RENAMED, TASK_EXECUTED, TASK_MAPPED };
+
+struct task_note {
+    enum task_change change;
+    uint64_t time;
+    int pid, tid, parent_pid, parent_tid;
+    const char *text; /* a name or a path */
+    uint64_t start, length, file_offset;
+    struct raw_record build_id;
+};
+
+struct sample_sink {
+    void (*sample)(void *state, const struct sample *sample);
+    void (*note)(void *state, const struct task_note *note);
+    void (*lost)(void *state, uint64_t count);
+    void *state;
+};
+
+struct sampler_options {
+    int pid;            /* with its threads and later children; 0 for the whole system */
+    bool from_exec;     /* the process is waiting to run a command */
+    size_t ring_bytes;  /* for each CPU; 0 for a default */
+    uint64_t registers; /* a mask in perf's numbering, for events with stacks */
+};
+
+typedef struct sampler Sampler;
+
+/* The events (struct sampled_event *) must outlive it. */
+struct sampler *sampler_open(const struct sampler_options *options, const GPtrArray *events,
+                             GError **error);
+void sampler_free(struct sampler *sampler);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
+
+/* Readable when a buffer is filling up. */
+int sampler_descriptor(const struct sampler *sampler);
+/* Delivers, in time order, what is old enough that no CPU will add anything older. */
+void sampler_drain(struct sampler *sampler, const struct sample_sink *sink);
+/* Lets go of the events. The next drain delivers all that is left, and the last losses. */
+void sampler_stop(struct sampler *sampler);
+/* The ids (int) of a process's threads; none if it is gone. */
+GArray *threads_of(int pid);

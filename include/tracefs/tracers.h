@@ -1,0 +1,51 @@
+/* The kernel's function graph and stack tracers, whose settings the whole machine shares. */
+#pragma once
+
+#include "tracefs/undo.h"
+
+/* Refuses if anyone's tracer is running. The descriptor keeps other cprobe runs out; -1 on failure.
+ */
+int tracers_claim(const struct tracefs *tracefs, GError **error);
+bool function_graph_supported(const struct tracefs *tracefs, GError **error);
+bool stack_tracer_supported(const struct tracefs *tracefs, GError **error);
+
+struct graph_options {
+    const GPtrArray *functions, *excluded; /* names or globs */
+    unsigned depth;                        /* 0 for no limit */
+    bool with_interrupts;
+    int pid; /* with its threads and children; 0 for the whole system */
+    size_t buffer_bytes;
+};
+
+struct graph_record {
+    uint64_t time, function;
+    uint64_t lost; /* if nonzero, the record says nothing else */
+    int tid, depth;
+    unsigned cpu;
+    bool is_return, in_interrupt;
+};
+
+typedef struct function_graph FunctionGraph;
+
+/* ERROR_NOT_FOUND has for its whole message a name that ftrace does not know. */
+struct function_graph *function_graph_start(const struct tracefs *tracefs, struct undo *undo,
+                                            const struct graph_options *options,
+                                            GPtrArray *warnings, GError **error);
+/* Delivers records in time order. With `is_last`, stops the tracer and delivers all that is left.
+ */
+void function_graph_drain(struct function_graph *graph, bool is_last,
+                          void (*deliver)(void *state, const struct graph_record *record),
+                          void *state);
+void function_graph_free(struct function_graph *graph);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionGraph, function_graph_free)
+
+struct stack_entry {
+    unsigned depth, size; /* in bytes */
+    char *symbol;
+    char *module; /* or NULL */
+    uint64_t offset;
+};
+
+bool stack_tracer_start(const struct tracefs *tracefs, struct undo *undo, GError **error);
+/* Stops it, and returns the struct stack_entries of the deepest stack, innermost first. */
+GArray *stack_tracer_finish(const struct tracefs *tracefs, unsigned *most_bytes, GError **error);

@@ -1,0 +1,194 @@
+#include "recording.h"
+
+#include "resolve/nearest.h"
+
+#include <stdlib.h>
+
+const struct option_entry recording_options[] = {
+    {"pid", 'p', "PID", "record this process, its threads and its new children"},
+    {"all", 'a', NULL, "record the whole system (the default without CMD)"},
+    {"duration", DURATION, "SECONDS", "end after this long"},
+    {"count", COUNT, "N", "end after N events or calls"},
+    {"buffer-size", BUFFER_SIZE, "KIB", "the buffer for each CPU"},
+    {0},
+};
+
+static bool take_call_graph(const char *value, struct stack_request *request, GError **error)
+{
+    static const char *const modes[] = {"none", "fp", "dwarf", "no", NULL};
+    g_autofree char *name = g_strndup(value, strcspn(value, ","));
+    uint64_t bytes = 0;
+    int choice;
+    if (!option_choice("call-graph", name, modes, &choice, error) ||
+        (value[strlen(name)] && !option_number("the size of a stack", value + strlen(name) + 1, 8,
+                                               MOST_STACK_BYTES, &bytes, error)))
+        return false;
+    request->mode = STACK_NONE + choice % 3;
+    request->bytes = bytes & ~UINT64_C(7);
+    return true;
+}
+
+static bool take_max_stack(const char *value, struct stack_request *request, GError **error)
+{
+    uint64_t depth = 0;
+    bool is_good = option_number("max-stack", value, 1, UINT16_MAX, &depth, error);
+    request->depth = depth;
+    return is_good;
+}
+
+bool stack_terms_take(char *text, struct stack_request *request, GError **error)
+{
+    g_strchomp(text);
+    char *end = g_str_has_suffix(text, "/") ? strrchr(text, '/') : NULL;
+    char *start = end ? memrchr(text, '/', end - text) : NULL;
+    if (!start)
+        return true;
+    *start = *end = '\0';
+    g_auto(GStrv) terms = g_strsplit(start + 1, ",", -1);
+    for (char **term = terms; *term; term++) {
+        const char *value = strchr(g_strstrip(*term), '=');
+        bool is_good =
+            g_str_has_prefix(*term, "max-stack=") ? take_max_stack(value + 1, request, error)
+            : g_str_has_prefix(*term, "call-graph=")
+                ? take_call_graph(value + 1, request, error)
+                : FAIL(
+                      error, ERROR_USAGE,
+                      "Error: unknown term '%s' for %s; there are max-stack=N and call-graph=MODE.",
+                      *term, text);
+        if (!is_good)
+            return false;
+    }
+    return true;
+}
+
+struct subscription subscription_for(struct stack_request own, struct stack_request global)
+{
+    /* An event that asks for a depth gets a stack, even if the command wants none. */
+    enum stack_mode inherited = own.depth && global.mode == STACK_NONE ? STACK_UNSET : global.mode;
+    enum stack_mode implied = own.depth || global.depth ? STACK_DWARF : STACK_NONE;
+    return (struct subscription){own.mode ?: inherited ?: implied, own.depth ?: global.depth ?: DEFAULT_STACK_DEPTH, own.bytes ?: global.bytes};
+}
+
+static bool take_option(void *state, int id, const char *value, GError **error)
+{
+    struct recording *recording = state;
+    uint64_t number = 0;
+    char *end;
+
+    switch (id) {
+    case 'a':
+        recording->workload.whole_system = true;
+        return true;
+    case 'g':
+        recording->stack.mode = recording->stack.mode ?: STACK_DWARF;
+        return true;
+    case CALL_GRAPH:
+        return take_call_graph(value, &recording->stack, error);
+    case MAX_STACK:
+        return take_max_stack(value, &recording->stack, error);
+    case COUNT:
+        return option_number("--count", value, 1, INT64_MAX, &recording->count, error);
+    case 'p':
+        if (!option_number("-p", value, 1, INT_MAX, &number, error))
+            return false;
+        recording->workload.pid = (int)number;
+        return true;
+    case BUFFER_SIZE:
+        if (!option_number("--buffer-size", value, 4, 1 << 20, &number, error))
+            return false;
+        recording->workload.buffer_bytes = number << 10;
+        return true;
+    case DURATION:
+        recording->workload.seconds = g_ascii_strtod(value, &end);
+        return (!*end && recording->workload.seconds > 0 && recording->workload.seconds < 1e9) ||
+               FAIL(error, ERROR_USAGE,
+                    "Error: --duration takes a number of seconds above 0, not '%s'.", value);
+    default:
+        return recording->own_handler(recording->own_state, id, value, error);
+    }
+}
+
+static bool begin(struct recording *recording, GError **error)
+{
+    if (recording->workload.pid && recording->workload.whole_system)
+        return FAIL(error, ERROR_USAGE, "Error: switch `p' cannot be used with switch `a'");
+    recording->workload.command = recording->common.command;
+    recording->workload.output_fd = output_descriptor();
+    recording->common.targets.must_be_running = true;
+    recording->common.plan.is_recorded = true;
+    recording->targets = targets_new(&recording->common.targets);
+    return true;
+}
+
+bool recording_open(struct recording *recording, GError **error)
+{
+    recording->tracefs = tracefs_open(error);
+    if (recording->tracefs)
+        recording->common.plan.features = tracefs_features(recording->tracefs);
+    return recording->tracefs;
+}
+
+static void say_losses(const struct recording_result *result)
+{
+    if (result->lost)
+        say("Warning: %" PRIu64
+            " events were lost. Record less, write to a file, or raise --buffer-size.",
+            result->lost);
+    if (result->missed)
+        say("Warning: the kernel missed %" PRIu64
+            " hits of the probes, which were nested or too many at once.",
+            result->missed);
+}
+
+int recording_run(const struct command *command, int count, char **words,
+                  struct recording *recording, option_handler *handler,
+                  bool (*record)(void *state, GError **error), void *state)
+{
+    g_autoptr(GPtrArray) warnings = recording->warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) error = NULL;
+
+    recording->own_handler = handler;
+    recording->own_state = state;
+    bool is_done =
+        options_parse(command, count, words, &recording->common, take_option, recording, &error) &&
+        begin(recording, &error) && record(state, &error);
+    output_flush();
+    if (is_done)
+        say_warnings(warnings);
+    say_losses(&recording->result);
+    common_options_clear(&recording->common);
+    targets_free(recording->targets);
+    tracefs_close(recording->tracefs);
+    return error ? report(error) : is_done ? recording->result.status : EXIT_SUCCESS;
+}
+
+void recording_announce(const struct recording *recording)
+{
+    say_warnings(recording->warnings);
+    if (!recording->workload.command)
+        hint("Recording; Ctrl-C ends it.");
+}
+
+bool recording_pause(void *state)
+{
+    return output_flush();
+}
+
+GPtrArray *existing_events(const struct tracefs *tracefs, const char *glob, GError **error)
+{
+    g_autoptr(GPtrArray) names = events_matching(tracefs, glob);
+    if (names->len)
+        return g_steal_pointer(&names);
+    g_autoptr(GPtrArray) all = events_matching(tracefs, "*");
+    struct nearest nearest = nearest_to(glob);
+    FOR_EACH_POINTER (const char, name, all)
+        nearest_consider(&nearest, strchr(glob, ':') ? name : strchr(name, ':') + 1);
+    g_autofree char *question = nearest_question(&nearest);
+    return FAIL_NULL(error, ERROR_NOT_FOUND, "No event matches '%s'.%s", glob, question);
+}
+
+GPtrArray *recording_plans(struct recording *recording, GError **error)
+{
+    g_autoptr(GPtrArray) plans = requests_plan(&recording->common, recording->targets, error);
+    return plans && plans_settle_names(plans, NULL, true, error) ? g_steal_pointer(&plans) : NULL;
+}

@@ -1,0 +1,57 @@
+/* What the recording commands share: their options, and how they begin and end. */
+#pragma once
+
+#include "options.h"
+#include "record/recorder.h"
+
+extern const struct option_entry recording_options[];
+
+struct stack_request {
+    enum stack_mode mode;
+    unsigned depth, bytes; /* 0 if not given */
+};
+
+enum { CALL_GRAPH = FIRST_RECORDING_OPTION, MAX_STACK, DURATION, COUNT, BUFFER_SIZE };
+#define STACK_OPTIONS                                                                              \
+    {"stacks", 'g', NULL, "show call stacks"},                                                     \
+        {"call-graph", CALL_GRAPH, "fp|dwarf[,BYTES]",                                             \
+         "how to unwind user stacks (default: dwarf)"},                                            \
+    {                                                                                              \
+        "max-stack", MAX_STACK, "N", "show at most N frames"                                       \
+    }
+
+struct recording {
+    struct common_options common;
+    struct workload_options workload;
+    struct stack_request stack;
+    uint64_t count; /* 0 for no limit */
+    struct tracefs *tracefs;
+    struct targets *targets;
+    GPtrArray *warnings;
+    struct recording_result result;
+    option_handler *own_handler;
+    void *own_state;
+};
+
+/*
+ * Parses the command line, calls `record`, and returns the exit status. `state` is for the two
+ * callbacks.
+ */
+int recording_run(const struct command *command, int count, char **words,
+                  struct recording *recording, option_handler *handler,
+                  bool (*record)(void *state, GError **error), void *state);
+/* Opens tracefs, once the usage is known to be right. */
+bool recording_open(struct recording *recording, GError **error);
+/* Says what is to be said once events are flowing. */
+void recording_announce(const struct recording *recording);
+/* Flushes the output; false if that failed. Fits a sink. */
+bool recording_pause(void *state);
+
+/* Cuts "/max-stack=N,call-graph=MODE/" off the end of an event or spec, if it is there. */
+bool stack_terms_take(char *text, struct stack_request *request, GError **error);
+/* An event's own request overrides the command's, and a depth alone implies a stack. */
+struct subscription subscription_for(struct stack_request own, struct stack_request global);
+/* The existing events that match; none is an error that suggests some. */
+GPtrArray *existing_events(const struct tracefs *tracefs, const char *glob, GError **error);
+/* A plan for each request, with names settled. */
+GPtrArray *recording_plans(struct recording *recording, GError **error);

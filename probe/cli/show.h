@@ -1,0 +1,24 @@
+/* Values, stacks and losses, in text and in JSON. */
+#pragma once
+
+#include "output.h"
+#include "record/event.h"
+
+/* printf() would cost more than the rest of an event. `width` pads on the left with `pad`. */
+void append_decimal(GString *text, uint64_t number, unsigned width, char pad);
+void append_datum(GString *text, const struct datum *datum);
+/* A line for each struct frame. */
+void append_stack(GString *text, const GArray *stack);
+/* A name for a flame graph, in which ';' parts the frames. */
+void append_folded_name(GString *text, const char *name);
+/* "outer;inner" */
+void append_folded_stack(GString *text, const GArray *stack);
+
+json_object *json_datum(const struct datum *datum);
+json_object *json_fields(const struct datum *fields, unsigned count);
+json_object *json_frame(const struct code_frame *frame, const char *object, uint64_t address);
+json_object *json_stack(const GArray *stack);
+/* An object with the keys that every event begins with. */
+json_object *json_event_head(const struct origin *origin, const char *name);
+/* `kind` is "overflow" or "missed". Prints nothing for a count of 0. */
+void print_json_loss(const char *kind, uint64_t count);

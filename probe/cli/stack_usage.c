@@ -1,0 +1,85 @@
+/* cprobe stack-usage */
+#include "record/calls.h"
+#include "recording.h"
+#include "show.h"
+
+static bool take_option(void *state, int id, const char *value, GError **error)
+{
+    return id != OPTION_WORD ||
+           FAIL(error, ERROR_USAGE, "Error: unexpected '%s'. Put -- before the command.", value);
+}
+
+static char *location_of(const struct stack_entry *entry)
+{
+    return g_strdup_printf("%s+%#" PRIx64 "%s%s%s", entry->symbol, entry->offset,
+                           entry->module ? " [" : "", entry->module ?: "",
+                           entry->module ? "]" : "");
+}
+
+static const struct code_frame *outer_frame(const struct stack_level *level)
+{
+    return &g_array_index(level->frames, struct code_frame, level->frames->len - 1);
+}
+
+static void show_json(void *state, const GArray *levels, unsigned most_bytes)
+{
+    json_object *object = json_object_new_object(), *stack = json_object_new_array();
+    FOR_EACH (struct stack_level, level, levels) {
+        json_object *frame = json_frame(outer_frame(level), level->object, 0);
+        g_autofree char *location = location_of(level->entry);
+        json_object_object_del(frame, "address");
+        json_put(frame, "depth", json_object_new_int64(level->entry->depth));
+        json_put(frame, "size", json_object_new_int64(level->entry->size));
+        json_put(frame, "location", json_text(location));
+        json_object_array_add(stack, frame);
+    }
+    json_put(object, "max", json_object_new_int64(most_bytes));
+    json_put(object, "stack", stack);
+    print_json(object);
+}
+
+static void show_text(void *state, const GArray *levels, unsigned most_bytes)
+{
+    unsigned index = 0;
+    print_line("        Depth    Size   Location    (%u entries)", levels->len);
+    print_line("        -----    ----   --------");
+    FOR_EACH (struct stack_level, level, levels) {
+        const struct code_frame *frame = outer_frame(level);
+        g_autofree char *location = location_of(level->entry);
+        g_autofree char *position =
+            frame->file ? g_strdup_printf("%-40s %s:%u", location, frame->file, frame->line) : NULL;
+        print_line("%3u) %8u   %5u   %s", index++, level->entry->depth, level->entry->size,
+                   position ?: location);
+    }
+    print_line("Maximum: %u bytes", most_bytes);
+}
+
+static bool record(void *state, GError **error)
+{
+    struct recording *recording = state;
+    if (recording->count)
+        return FAIL(error, ERROR_USAGE,
+                    "Error: stack-usage has no events to --count; use --duration.");
+    if (!recording_open(recording, error))
+        return false;
+    struct kernel_recording kernel = {recording->tracefs, recording->targets, &recording->workload,
+                                      recording->warnings};
+    recording_announce(recording);
+    return record_stack_usage(&kernel, recording->common.json ? show_json : show_text, NULL,
+                              &recording->result, error);
+}
+
+static int run(const struct command *command, int count, char **words)
+{
+    struct recording recording = {0};
+    return recording_run(command, count, words, &recording, take_option, record, &recording);
+}
+
+const struct command stack_usage_command = {
+    .name = "stack-usage",
+    .usage = "cprobe stack-usage [OPTION]... [-- CMD]",
+    .summary = "Shows the deepest kernel stack, of any task, while CMD or the process runs.",
+    .example = "cprobe stack-usage -- sync",
+    .tables = {recording_options, target_options, output_options},
+    .run = run,
+};

@@ -1,0 +1,265 @@
+#include "tree_view.h"
+
+#include "show.h"
+
+enum { DEPTH = FIRST_TREE_OPTION, MIN_TIME, SUMMARY, FORMAT, DURATION_WIDTH = 11 };
+enum format { TEXT, JSON_LINES, CHROME, FOLDED };
+
+const struct option_entry tree_view_options[] = {
+    {"depth", DEPTH, "N", "show N levels"},
+    {"min-time", MIN_TIME, "TIME", "hide calls shorter than this, as in 50us or 1.5ms"},
+    {"summary", SUMMARY, NULL, "show calls, total and self time for each function"},
+    {"format", FORMAT, "FORMAT", "text, json, chrome (for Perfetto) or folded (for flame graphs)"},
+    {0},
+};
+
+static const struct {
+    const char *name;
+    uint64_t nanoseconds;
+} units[] = {{"ns", 1}, {"us", 1000}, {"ms", 1000000}, {"s", 1000000000}};
+
+static const char *const endings[] = {"returned", "tail call", "unwound", "unfinished"};
+
+static bool take_time(const char *value, uint64_t *nanoseconds, GError **error)
+{
+    char *unit;
+    double amount = g_ascii_strtod(value, &unit);
+    for (size_t i = 0; i < G_N_ELEMENTS(units) && unit != value && amount >= 0 && amount < 1e9;
+         i++) {
+        *nanoseconds = (uint64_t)(amount * (double)units[i].nanoseconds);
+        if (strcmp(unit + strspn(unit, " "), units[i].name) == 0 || (amount == 0 && !*unit))
+            return true;
+    }
+    return FAIL(error, ERROR_USAGE,
+                "Error: --min-time takes a number and a unit (ns, us, ms or s), not '%s'.", value);
+}
+
+bool tree_view_take_option(struct tree_view *view, int id, const char *value, GError **error)
+{
+    static const char *const formats[] = {"text", "json", "chrome", "folded", NULL};
+    uint64_t depth = view->options.depth;
+    bool is_good =
+        (id != DEPTH || option_number("--depth", value, 1, INT_MAX, &depth, error)) &&
+        (id != MIN_TIME || take_time(value, &view->options.least_time, error)) &&
+        (id != FORMAT || option_choice("--format", value, formats, &view->format, error));
+    view->options.depth = depth;
+    view->is_summary |= id == SUMMARY;
+    return is_good;
+}
+
+static void append_duration(GString *line, uint64_t nanoseconds)
+{
+    size_t unit = 1;
+    while (unit + 1 < G_N_ELEMENTS(units) && nanoseconds >= units[unit + 1].nanoseconds)
+        unit++;
+    append_decimal(line, nanoseconds / units[unit].nanoseconds, 4, ' ');
+    append_decimal(g_string_append_c(line, '.'), nanoseconds / units[unit - 1].nanoseconds % 1000,
+                   3, '0');
+    g_string_append(g_string_append(line, units[unit].name[1] ? " " : "  "), units[unit].name);
+}
+
+static void append_blanks(GString *line, size_t count)
+{
+    size_t start = line->len;
+    memset(g_string_set_size(line, start + count)->str + start, ' ', count);
+}
+
+static void append_call(GString *line, const struct tree_step *step)
+{
+    append_coloured(line, COLOUR_NAME, step->function);
+    g_string_append_c(line, '(');
+    for (unsigned i = 0; i < step->field_count; i++) {
+        append_safe(g_string_append(line, i ? ", " : ""), step->fields[i].name);
+        append_datum(g_string_append_c(line, '='), &step->fields[i]);
+    }
+    g_string_append_c(line, ')');
+}
+
+static void append_ending(GString *line, const struct tree_step *step)
+{
+    bool has_value = step->value && step->ending == ENDING_RETURNED;
+    const char *remarks[] = {step->kind == TREE_RETURN ? step->function : NULL,
+                             step->ending ? endings[step->ending] : NULL,
+                             step->spans_gap ? "across a gap" : NULL};
+    const char *lead = " /* ";
+
+    if (has_value)
+        append_datum(g_string_append(line, " = "), step->value);
+    if (has_value || step->kind == TREE_LEAF)
+        g_string_append_c(line, ';');
+    for (size_t i = 0; i < G_N_ELEMENTS(remarks); i++) {
+        if (remarks[i]) {
+            append_coloured(line, COLOUR_DIM, lead);
+            append_coloured(line, COLOUR_DIM, remarks[i]);
+            lead = ", ";
+        }
+    }
+    if (*lead == ',')
+        append_coloured(line, COLOUR_DIM, " */");
+}
+
+static void print_text_step(void *state, const struct tree_step *step)
+{
+    GString *line = ((struct tree_view *)state)->line;
+    if (step->kind == TREE_CALL || step->ending == ENDING_UNFINISHED)
+        append_blanks(line, DURATION_WIDTH);
+    else
+        append_duration(line, step->duration);
+    append_decimal(g_string_append(line, "  ["), (unsigned)step->origin.tid, 0, 0);
+    append_blanks(g_string_append(line, "] | "), (size_t)step->depth * 2);
+    if (step->kind == TREE_RETURN)
+        g_string_append_c(line, '}');
+    else
+        append_call(line, step);
+    if (step->kind == TREE_CALL)
+        g_string_append(line, " {");
+    else
+        append_ending(line, step);
+    print_built(g_string_append_c(line, '\n'));
+}
+
+static void print_json_step(void *state, const struct tree_step *step)
+{
+    if (step->ending == ENDING_UNFINISHED)
+        return;
+    json_object *object =
+        json_event_head(&step->origin, step->kind == TREE_CALL ? "call" : "return");
+    json_put(object, "function", json_text(step->function));
+    json_put(object, "depth", json_object_new_int64(step->depth));
+    json_put(object, "fields", json_fields(step->fields, step->field_count));
+    if (step->kind == TREE_RETURN) {
+        json_put(object, "duration", json_object_new_uint64(step->duration));
+        json_put(object, "value", step->value ? json_datum(step->value) : NULL);
+        json_put(object, "ending", json_text(endings[step->ending]));
+    }
+    if (step->spans_gap)
+        json_put(object, "unsure", json_object_new_boolean(true));
+    print_json(object);
+}
+
+static void print_chrome(struct tree_view *view, const char *phase, const char *name,
+                         const struct origin *origin, json_object *arguments)
+{
+    json_object *object = json_object_new_object();
+    g_autofree char *microseconds =
+        g_strdup_printf("%" PRIu64 ".%03u", origin->time / 1000, (unsigned)(origin->time % 1000));
+    json_put(object, "name", json_text(name));
+    json_put(object, "ph", json_text(phase));
+    json_put(object, "ts", json_object_new_double_s((double)origin->time / 1000, microseconds));
+    json_put(object, "pid", json_object_new_int(origin->pid));
+    json_put(object, "tid", json_object_new_int(origin_thread(origin)));
+    json_put(object, "args", arguments);
+    append_json(g_string_append(view->line, view->has_begun ? ",\n" : "{\"traceEvents\":[\n"),
+                object);
+    json_object_put(object);
+    print_built(view->line);
+    view->has_begun = true;
+    view->latest = *origin;
+}
+
+static json_object *one_argument(const char *name, json_object *value)
+{
+    json_object *arguments = json_object_new_object();
+    json_put(arguments, name, value);
+    return arguments;
+}
+
+static void print_chrome_step(void *state, const struct tree_step *step)
+{
+    struct tree_view *view = state;
+    if (g_hash_table_add(view->named_threads, GINT_TO_POINTER(origin_thread(&step->origin))))
+        print_chrome(view, "M", "thread_name", &step->origin,
+                     one_argument("name", json_text(step->origin.comm)));
+    if (step->kind == TREE_CALL)
+        print_chrome(view, "B", step->function, &step->origin,
+                     json_fields(step->fields, step->field_count));
+    else
+        print_chrome(view, "E", step->function, &step->origin,
+                     step->value ? one_argument("value", json_datum(step->value))
+                                 : json_object_new_object());
+}
+
+static void print_gap(void *state, uint64_t lost)
+{
+    struct tree_view *view = state;
+    if (view->format == JSON_LINES)
+        print_json_loss("overflow", lost);
+    else if (view->format == CHROME)
+        print_chrome(view, "i", "lost events", &view->latest,
+                     one_argument("count", json_object_new_uint64(lost)));
+    else if (view->format == TEXT && !view->is_summary)
+        print_line("%*s  ... gap: %" PRIu64 " events lost ...", DURATION_WIDTH, "", lost);
+}
+
+static void print_path(const GPtrArray *functions, uint64_t self)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    FOR_EACH_POINTER (const char, function, functions)
+        append_folded_name(line, function);
+    append_decimal(g_string_append_c(line, ' '), self, 0, 0);
+    print_built(g_string_append_c(line, '\n'));
+}
+
+static void print_summary(const struct tree_view *view, const struct tree *tree)
+{
+    g_autoptr(GArray) totals = tree_totals(tree);
+    if (view->format == TEXT)
+        print_line("%10s  %11s  %11s  %s", "Calls", "Total", "Self", "Function");
+    FOR_EACH (struct function_total, total, totals) {
+        if (view->format == JSON_LINES) {
+            json_object *object = json_object_new_object();
+            json_put(object, "function", json_text(total->function));
+            json_put(object, "calls", json_object_new_uint64(total->calls));
+            json_put(object, "total", json_object_new_uint64(total->total));
+            json_put(object, "self", json_object_new_uint64(total->self));
+            print_json(object);
+            continue;
+        }
+        append_decimal(view->line, total->calls, 10, ' ');
+        append_duration(g_string_append(view->line, "  "), total->total);
+        append_duration(g_string_append(view->line, "  "), total->self);
+        append_safe(g_string_append(view->line, "  "), total->function);
+        print_built(g_string_append_c(view->line, '\n'));
+    }
+}
+
+static void on_start(void *view)
+{
+    recording_announce(((struct tree_view *)view)->recording);
+}
+
+bool tree_view_show(struct tree_view *view,
+                    bool (*grow)(void *state, struct tree *tree, GError **error), void *state,
+                    GError **error)
+{
+    static typeof(print_text_step) *const printers[] = {print_text_step, print_json_step,
+                                                        print_chrome_step, NULL};
+    g_autoptr(GString) line = view->line = g_string_new(NULL);
+    g_autoptr(GHashTable) named_threads = view->named_threads = g_hash_table_new(NULL, NULL);
+    struct tree_options *options = &view->options;
+
+    view->format = view->recording->common.json ? JSON_LINES : view->format;
+    if (view->is_summary && view->format > JSON_LINES)
+        return FAIL(error, ERROR_USAGE, "Error: --summary is printed only as text or JSON.");
+    *options = (struct tree_options){
+        .depth = options->depth,
+        .least_time = options->least_time,
+        .joins_leaves = view->format == TEXT,
+        .wants_paths = view->format == FOLDED,
+        .step = view->is_summary ? NULL : printers[view->format],
+        .gap = print_gap,
+        .pause = recording_pause,
+        .started = on_start,
+        .state = view,
+        .most_calls = view->recording->count,
+    };
+    g_autoptr(Tree) tree = tree_new(options);
+    bool is_done = recording_open(view->recording, error) && grow(state, tree, error);
+
+    if (view->format == CHROME && (is_done || view->has_begun))
+        print_built(g_string_assign(line, view->has_begun ? "\n]}\n" : "{\"traceEvents\":[]}\n"));
+    if (is_done && view->is_summary)
+        print_summary(view, tree);
+    tree_each_path(tree, print_path);
+    return is_done;
+}

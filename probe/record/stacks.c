@@ -1,0 +1,246 @@
+#include "stacks.h"
+
+#include "dwarf/code.h"
+#include "dwarf/frames.h"
+
+#include <linux/perf_event.h>
+
+struct walk {
+    struct stack_reader *reader;
+    const struct sample *sample;
+    const struct binding *binding;
+    struct task *task;
+    const struct arch *arch;
+    unsigned replaced; /* how many of the task's replaced return addresses are further out */
+    struct unwind_step step;
+};
+
+uint64_t stack_sample_registers(void)
+{
+    const struct arch *arch = arch_of_host();
+    uint64_t mask = 0;
+    for (unsigned i = 0; i < arch->register_count; i++)
+        mask |= REGISTER_BIT(arch->sample_registers[i]);
+    return mask;
+}
+
+static bool is_full(const struct walk *walk)
+{
+    return walk->reader->frames->len >= walk->binding->subscription.stack_depth;
+}
+
+static bool has_any_prefix(const char *name, const char *const *prefixes)
+{
+    while (name && *prefixes && !g_str_has_prefix(name, *prefixes))
+        prefixes++;
+    return name && *prefixes;
+}
+
+static bool is_tracers_own(const struct walk *walk, const struct code_frame *frame)
+{
+    static const char *const on_top[] = {"perf_trace_",
+                                         "do_perf_trace_",
+                                         "perf_tp_event",
+                                         "perf_fetch_caller_regs",
+                                         "perf_arch_fetch_caller_regs",
+                                         "perf_syscall_",
+                                         "__traceiter_",
+                                         "trace_",
+                                         "__do_trace_",
+                                         NULL};
+    static const char *const anywhere[] = {"arch_rethook_trampoline", "__kretprobe_trampoline",
+                                           "return_to_handler", NULL};
+    return has_any_prefix(frame->function, anywhere) ||
+           (!walk->binding->is_kprobe && !walk->reader->frames->len &&
+            has_any_prefix(frame->function, on_top));
+}
+
+static void add_code(struct walk *walk, const struct located_code *code, uint64_t address,
+                     bool is_kernel)
+{
+    const struct code_frame *outer =
+        &g_array_index(code->levels, struct code_frame, code->levels->len - 1);
+    if (is_kernel && is_tracers_own(walk, outer))
+        return;
+    FOR_EACH (struct code_frame, level, code->levels) {
+        if (!is_full(walk) && !(is_kernel && is_tracers_own(walk, level)))
+            g_array_append_val(walk->reader->frames,
+                               ((struct frame){level, code->object, address}));
+    }
+}
+
+/* A return address is looked up one byte back, inside the call. */
+static void add_kernel_frames(struct walk *walk, const uint64_t *chain, size_t length)
+{
+    bool starts_at_probe = walk->binding->is_kprobe && !walk->binding->is_return;
+    for (size_t i = 0; i < length && !is_full(walk); i++) {
+        bool is_probe = !i && starts_at_probe;
+        uint64_t address = chain[i] - (is_probe ? walk->arch->kprobe_skid : 0);
+        add_code(walk, symbolizer_kernel_code(walk->reader->symbolizer, address - !is_probe),
+                 address, true);
+    }
+}
+
+/* False if the address is in no code, which ends the stack. */
+static bool add_user_frame(struct walk *walk, uint64_t address, bool is_return_address)
+{
+    const struct mapping *mapping = task_mapping_at(walk->task, address - is_return_address);
+    if (mapping)
+        add_code(walk,
+                 symbolizer_user_code(walk->reader->symbolizer, walk->task, mapping,
+                                      address - is_return_address),
+                 address, false);
+    return mapping;
+}
+
+static struct machine_state state_of(const struct walk *walk)
+{
+    const struct arch *arch = walk->arch;
+    uint64_t below = REGISTER_BIT(arch->sample_registers[arch->stack_pointer]) - 1;
+    return (struct machine_state){
+        .registers = walk->step.registers,
+        .known_registers = walk->step.known_registers,
+        .memory = walk->sample->stack.data,
+        .memory_address =
+            walk->sample->registers[__builtin_popcountll(stack_sample_registers() & below)],
+        .memory_size = walk->sample->stack.size,
+    };
+}
+
+static void load_registers(struct walk *walk)
+{
+    uint64_t mask = stack_sample_registers();
+    for (unsigned i = 0; i < walk->arch->register_count; i++)
+        walk->step.registers[i] = walk->sample->registers[__builtin_popcountll(
+            mask & (REGISTER_BIT(walk->arch->sample_registers[i]) - 1))];
+    walk->step.known_registers = REGISTER_BIT(walk->arch->register_count) - 1;
+    walk->step.was_interrupted = walk->binding->is_kprobe || !walk->binding->is_return;
+}
+
+/* A return probe leaves the address of a trampoline on the stack. `frame` 0 means the next one out.
+ */
+static uint64_t true_return_address(struct walk *walk, uint64_t address, uint64_t frame)
+{
+    if (task_mapping_at(walk->task, address))
+        return address;
+    while (walk->replaced) {
+        const struct pending_call *call =
+            &g_array_index(walk->task->return_addresses, struct pending_call, walk->replaced - 1);
+        if (frame && call->frame > frame)
+            break;
+        walk->replaced--;
+        if (frame ? call->frame == frame : address % 4096 == 0)
+            return call->return_address;
+    }
+    return address;
+}
+
+static bool step_out(struct walk *walk, const struct machine_state *sampled)
+{
+    const struct arch *arch = walk->arch;
+    uint64_t address = walk->step.registers[arch->program_counter] - !walk->step.was_interrupted,
+             link_address;
+    const struct mapping *mapping = task_mapping_at(walk->task, address);
+    struct image *image = mapping ? symbolizer_user_image(walk->reader->symbolizer, walk->task,
+                                                          mapping, address, &link_address)
+                                  : NULL;
+    struct machine_state state = *sampled;
+    struct unwind_step caller;
+
+    state.known_registers = walk->step.known_registers;
+    if (!image || !frame_unwind(image, link_address, &state, &caller))
+        return false;
+    uint64_t frame = caller.registers[arch->stack_pointer],
+             inner_frame = walk->step.registers[arch->stack_pointer];
+    caller.registers[arch->program_counter] =
+        true_return_address(walk, caller.registers[arch->program_counter], frame);
+    walk->step = caller;
+    return frame >= inner_frame || caller.was_interrupted;
+}
+
+static void unwind(struct walk *walk)
+{
+    struct machine_state sampled = state_of(walk);
+    while (!is_full(walk) &&
+           add_user_frame(walk, walk->step.registers[walk->arch->program_counter],
+                          !walk->step.was_interrupted) &&
+           step_out(walk, &sampled))
+        ;
+}
+
+/*
+ * Until a function has set its frame pointer, the chain skips its caller. Some kernels make up for
+ * that at a function's first instruction, which shows in the first call that is not recursive.
+ */
+static uint64_t missing_caller(struct walk *walk, const uint64_t *chain, size_t length)
+{
+    const struct arch *arch = walk->arch;
+    struct machine_state sampled = state_of(walk);
+    uint64_t frame_pointer = walk->step.registers[arch->frame_pointer], by_frame_pointer = 0;
+    unsigned replaced = walk->replaced;
+    bool is_known = step_out(walk, &sampled);
+    uint64_t frame = walk->step.registers[arch->stack_pointer],
+             caller = walk->step.registers[arch->program_counter];
+
+    if (!is_known || (frame_pointer >= sampled.memory_address && frame_pointer < frame)) {
+        walk->replaced = replaced;
+        return 0;
+    }
+    if (length < 2 || chain[1] != caller)
+        return caller;
+    uint64_t offset = frame_pointer + sizeof(uint64_t) - sampled.memory_address;
+    if (offset < sampled.memory_size)
+        by_frame_pointer = record_number(walk->sample->stack, offset, sizeof(uint64_t));
+    bool is_at_entry = frame - sampled.memory_address == arch->entry_frame_offset;
+    walk->reader->kernel_adds_caller |=
+        is_at_entry && by_frame_pointer != caller && offset < sampled.memory_size;
+    return by_frame_pointer == caller && !(is_at_entry && walk->reader->kernel_adds_caller) ? caller
+                                                                                            : 0;
+}
+
+static void follow_frame_pointers(struct walk *walk, const uint64_t *chain, size_t length)
+{
+    if (!length || !add_user_frame(walk, chain[0], !walk->step.was_interrupted))
+        return;
+    uint64_t caller = missing_caller(walk, chain, length);
+    if (caller && !add_user_frame(walk, caller, true))
+        return;
+    for (size_t i = 1; i < length && !is_full(walk) &&
+                       add_user_frame(walk, true_return_address(walk, chain[i], 0), true);
+         i++)
+        ;
+}
+
+/* The part of the chain after one of perf's marks. */
+static const uint64_t *chain_part(const struct sample *sample, uint64_t mark, size_t *length)
+{
+    const uint64_t *start = sample->chain, *end = sample->chain + sample->chain_length;
+    while (start < end && *start++ != mark)
+        ;
+    for (*length = 0; start + *length < end && start[*length] < PERF_CONTEXT_MAX;)
+        ++*length;
+    return start;
+}
+
+void stack_read(struct stack_reader *reader, const struct sample *sample,
+                const struct binding *binding, struct task *task)
+{
+    struct walk walk = {reader, sample, binding, task, arch_of_host()};
+    size_t length;
+    const uint64_t *chain = chain_part(sample, PERF_CONTEXT_KERNEL, &length);
+
+    g_array_set_size(reader->frames, 0);
+    add_kernel_frames(&walk, chain, length);
+    if (!sample->registers)
+        return;
+    load_registers(&walk);
+    uint64_t stack_pointer = walk.step.registers[walk.arch->stack_pointer];
+    pending_calls_prune(task->return_addresses,
+                        stack_pointer + (walk.arch->entry_frame_offset || binding->is_return));
+    walk.replaced = task->return_addresses->len;
+    chain = chain_part(sample, PERF_CONTEXT_USER, &length);
+    if (binding->subscription.stack_mode == STACK_DWARF)
+        unwind(&walk);
+    else
+        follow_frame_pointers(&walk, chain, length);
+}

@@ -1,0 +1,15 @@
+/* A sample's call stack, from the kernel's chain of addresses and a copy of the user's stack. */
+#pragma once
+
+#include "recorder_private.h"
+
+struct stack_reader {
+    struct symbolizer *symbolizer;
+    GArray *frames;          /* struct frame: the result */
+    bool kernel_adds_caller; /* learnt from the samples */
+};
+
+/* The registers to sample, in perf's numbering. */
+uint64_t stack_sample_registers(void);
+void stack_read(struct stack_reader *reader, const struct sample *sample,
+                const struct binding *binding, struct task *task);

@@ -1,0 +1,234 @@
+#include "symbolizer.h"
+
+#include "dwarf/symbols.h"
+#include "tracefs/running_kernel.h"
+
+#include <elf.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+struct mapped_file {
+    struct image *image; /* or NULL */
+    GHashTable *code;    /* by file offset */
+};
+
+struct symbolizer {
+    struct targets *targets;
+    struct image *kallsyms, *vdso;
+    GHashTable *kernel_code; /* by address */
+    GHashTable *files;       /* by build id or path, both interned */
+    GPtrArray *owned;
+};
+
+static void free_code(void *code)
+{
+    g_array_unref(((struct located_code *)code)->levels);
+    g_free(code);
+}
+
+static void free_file(void *file)
+{
+    g_hash_table_unref(((struct mapped_file *)file)->code);
+    g_free(file);
+}
+
+struct symbolizer *symbolizer_new(struct targets *targets)
+{
+    struct symbolizer *symbolizer = g_new0(struct symbolizer, 1);
+    symbolizer->targets = targets;
+    symbolizer->kernel_code = g_hash_table_new(NULL, NULL);
+    symbolizer->files = g_hash_table_new_full(NULL, NULL, NULL, free_file);
+    symbolizer->owned = g_ptr_array_new_with_free_func(free_code);
+    return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    g_hash_table_unref(symbolizer->kernel_code);
+    g_hash_table_unref(symbolizer->files);
+    g_ptr_array_unref(symbolizer->owned);
+    image_free(symbolizer->kallsyms);
+    image_free(symbolizer->vdso);
+    g_free(symbolizer);
+}
+
+/* With `image` NULL, code of which at most a name is known. */
+static const struct located_code *new_code(struct symbolizer *symbolizer, const char *object,
+                                           struct image *image, uint64_t address, const char *name)
+{
+    struct located_code *code = g_new(struct located_code, 1);
+    code->object = g_intern_string(object);
+    code->levels = image ? code_frames_at(image, address)
+                         : g_array_append_val(ARRAY_OF(struct code_frame),
+                                              (struct code_frame){g_intern_string(name)});
+    g_ptr_array_add(symbolizer->owned, code);
+    return code;
+}
+
+static struct image *kallsyms_of(struct symbolizer *symbolizer)
+{
+    if (!symbolizer->kallsyms)
+        symbolizer->kallsyms =
+            image_from_symbol_list("/proc/kallsyms", targets_kallsyms(symbolizer->targets), "");
+    return symbolizer->kallsyms;
+}
+
+static struct image *kernel_image(struct symbolizer *symbolizer, const char *module)
+{
+    const struct target *target =
+        targets_get(symbolizer->targets,
+                    (struct target_request){module ? IMAGE_MODULE : IMAGE_KERNEL, module}, NULL);
+    return target ? target->image : NULL;
+}
+
+uint64_t symbolizer_kernel_slide(struct symbolizer *symbolizer)
+{
+    struct image *image = kernel_image(symbolizer, NULL);
+    uint64_t running = symbol_address(kallsyms_of(symbolizer), "_stext");
+    /* kptr_restrict can hide the addresses even from root. */
+    return image && (int64_t)running < 0 ? running - symbol_address(image, "_stext")
+                                         : SLIDE_UNKNOWN;
+}
+
+static const struct symbol *kernel_symbol(struct symbolizer *symbolizer, uint64_t address)
+{
+    struct image *kallsyms = kallsyms_of(symbolizer);
+    const struct symbol *symbol =
+        image_is_code(kallsyms, address) ? symbol_at(kallsyms, address) : NULL;
+    /* The list has no sizes, and code that it lacks, such as a trampoline, is far from any symbol.
+     */
+    return symbol && symbol->type == SYMBOL_FUNCTION && address - symbol->address < 1 << 20 ? symbol
+                                                                                            : NULL;
+}
+
+const char *symbolizer_kernel_name(struct symbolizer *symbolizer, uint64_t address)
+{
+    const struct symbol *symbol = kernel_symbol(symbolizer, address);
+    return symbol ? symbol->name : NULL;
+}
+
+const struct located_code *symbolizer_named_code(struct symbolizer *symbolizer, const char *module,
+                                                 const char *name, uint64_t offset)
+{
+    struct image *image = name ? kernel_image(symbolizer, module) : NULL;
+    unsigned count = 0;
+    const struct symbol *symbol = image ? symbol_named(image, name, &count) : NULL;
+    return new_code(symbolizer, name ? module ?: "vmlinux" : NULL, count == 1 ? image : NULL,
+                    count == 1 ? symbol->address + offset : 0, name);
+}
+
+static const struct located_code *locate_kernel_code(struct symbolizer *symbolizer,
+                                                     uint64_t address)
+{
+    struct image *image = kernel_image(symbolizer, NULL);
+    uint64_t slide = symbolizer_kernel_slide(symbolizer);
+    if (slide != SLIDE_UNKNOWN && image_is_code(image, address - slide))
+        return new_code(symbolizer, "vmlinux", image, address - slide, NULL);
+
+    const struct symbol *symbol = kernel_symbol(symbolizer, address);
+    if (!symbol)
+        return new_code(symbolizer, NULL, NULL, 0, NULL);
+    g_autofree char *module =
+        kallsyms_module_at(targets_kallsyms(symbolizer->targets), symbol->address);
+    return symbolizer_named_code(symbolizer, module, symbol->name, address - symbol->address);
+}
+
+const struct located_code *symbolizer_kernel_code(struct symbolizer *symbolizer, uint64_t address)
+{
+    const struct located_code *code = g_hash_table_lookup(symbolizer->kernel_code, KEY(address));
+    if (!code)
+        g_hash_table_insert(symbolizer->kernel_code, KEY(address),
+                            (void *)(code = locate_kernel_code(symbolizer, address)));
+    return code;
+}
+
+/* Every 64-bit process has the same one, so this process's copy will do. */
+static struct image *open_vdso(void)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    if (!header ||
+        write(fd, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize) < 0)
+        return NULL;
+    return image_open(path, &(struct debug_search){.local_only = true}, NULL);
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_ino == second.st_ino &&
+           first.st_size == second.st_size;
+}
+
+static struct image *open_mapped(struct symbolizer *symbolizer, const struct task *task,
+                                 const struct mapping *mapping)
+{
+    if (strcmp(mapping->path, "[vdso]") == 0)
+        return symbolizer->vdso = symbolizer->vdso ?: open_vdso();
+    if (*mapping->path != '/')
+        return NULL;
+    /* The second is for a process in a container, or whose file is deleted, while it lives. */
+    g_autofree char *through_process = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                                                       task->pid, mapping->start, mapping->end);
+    const char *paths[] = {mapping->path, through_process};
+    bool is_alive = g_file_test(through_process, G_FILE_TEST_EXISTS);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        const struct target *target = targets_get(
+            symbolizer->targets, (struct target_request){IMAGE_PROGRAM, paths[i]}, NULL);
+        bool is_same =
+            target &&
+            (mapping->build_id ? g_strcmp0(image_build_id(target->image), mapping->build_id) == 0
+                               : !is_alive || is_same_file(paths[i], through_process));
+        if (is_same)
+            return target->image;
+    }
+    return NULL;
+}
+
+static struct mapped_file *file_of(struct symbolizer *symbolizer, const struct task *task,
+                                   const struct mapping *mapping)
+{
+    const char *key = mapping->build_id ?: mapping->path;
+    struct mapped_file *file = g_hash_table_lookup(symbolizer->files, key);
+    if (!file) {
+        file = g_new(struct mapped_file, 1);
+        *file = (struct mapped_file){open_mapped(symbolizer, task, mapping),
+                                     g_hash_table_new(NULL, NULL)};
+        g_hash_table_insert(symbolizer->files, (void *)key, file);
+    }
+    return file;
+}
+
+struct image *symbolizer_user_image(struct symbolizer *symbolizer, const struct task *task,
+                                    const struct mapping *mapping, uint64_t address,
+                                    uint64_t *link_address)
+{
+    struct image *image = file_of(symbolizer, task, mapping)->image;
+    return image && image_address_of_offset(image, address - mapping->start + mapping->file_offset,
+                                            link_address)
+               ? image
+               : NULL;
+}
+
+const struct located_code *symbolizer_user_code(struct symbolizer *symbolizer,
+                                                const struct task *task,
+                                                const struct mapping *mapping, uint64_t address)
+{
+    struct mapped_file *file = file_of(symbolizer, task, mapping);
+    void *key = KEY(file->image ? address - mapping->start + mapping->file_offset : 0);
+    const struct located_code *code = g_hash_table_lookup(file->code, key);
+    if (!code) {
+        uint64_t link_address = 0;
+        struct image *image =
+            symbolizer_user_image(symbolizer, task, mapping, address, &link_address);
+        code =
+            new_code(symbolizer, *mapping->path ? mapping->path : NULL, image, link_address, NULL);
+        g_hash_table_insert(file->code, key, (void *)code);
+    }
+    return code;
+}

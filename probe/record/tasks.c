@@ -1,0 +1,194 @@
+#include "tasks.h"
+
+/* A task's last events come after its exit is reported, so it is forgotten only a while later. */
+enum { MOST_ENDED_TASKS = 1024 };
+
+struct tasks {
+    GHashTable *by_tid;
+    GQueue ended;
+    struct task *last;
+    bool with_mappings;
+};
+
+static void free_task(void *data)
+{
+    struct task *task = data;
+    g_array_unref(task->mappings);
+    g_array_unref(task->parameters);
+    g_array_unref(task->return_addresses);
+    g_free(task);
+}
+
+static void clear_call(void *call)
+{
+    g_bytes_unref(((struct pending_call *)call)->record);
+}
+
+static struct task *add_task(struct tasks *tasks, int pid, int tid, GArray *mappings)
+{
+    struct task *task = g_new(struct task, 1);
+    *task = (struct task){
+        pid, tid, "<...>", mappings, ARRAY_OF(struct pending_call), ARRAY_OF(struct pending_call)};
+    g_array_set_clear_func(task->parameters, clear_call);
+    g_queue_remove(&tasks->ended, KEY(tid));
+    g_hash_table_insert(tasks->by_tid, KEY(tid), task);
+    return tasks->last = task;
+}
+
+static void add_mapping(GArray *mappings, struct mapping mapping)
+{
+    for (unsigned i = mappings->len; i-- > 0;) {
+        const struct mapping *old = &g_array_index(mappings, struct mapping, i);
+        if (old->start >= mapping.start && old->end <= mapping.end)
+            g_array_remove_index(mappings, i);
+    }
+    g_array_append_val(mappings, mapping);
+}
+
+static char *read_proc_file(int tid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
+    char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return text;
+}
+
+/* "START-END r-xp OFFSET DEVICE INODE PATH" */
+static GArray *read_mappings(int tid)
+{
+    g_autofree char *text = read_proc_file(tid, "maps");
+    GArray *mappings = ARRAY_OF(struct mapping);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        g_auto(GStrv) words = g_strsplit(line, " ", 6);
+        if (g_strv_length(words) < 5 || !strchr(words[1], 'x'))
+            continue;
+        char *dash;
+        struct mapping mapping = {.start = g_ascii_strtoull(words[0], &dash, 16),
+                                  .file_offset = g_ascii_strtoull(words[2], NULL, 16),
+                                  .path = g_intern_string(words[5] ? g_strchug(words[5]) : "")};
+        mapping.end = g_ascii_strtoull(dash + 1, NULL, 16);
+        g_array_append_val(mappings, mapping);
+    }
+    return mappings;
+}
+
+struct task *tasks_get(struct tasks *tasks, int pid, int tid)
+{
+    struct task *task = tasks->last && tasks->last->tid == tid
+                            ? tasks->last
+                            : g_hash_table_lookup(tasks->by_tid, KEY(tid));
+    if (task)
+        return tasks->last = task;
+
+    const struct task *leader = g_hash_table_lookup(tasks->by_tid, KEY(pid));
+    g_autofree char *comm = tid > 0 ? read_proc_file(tid, "comm") : g_strdup("swapper\n");
+    task = add_task(tasks, pid, tid,
+                    leader                 ? g_array_ref(leader->mappings)
+                    : tasks->with_mappings ? read_mappings(tid)
+                                           : ARRAY_OF(struct mapping));
+    if (comm && *comm)
+        g_strlcpy(task->comm, comm, MIN(strlen(comm), sizeof(task->comm)));
+    return task;
+}
+
+static void add_process(struct tasks *tasks, int pid)
+{
+    g_autoptr(GArray) threads = threads_of(pid);
+    FOR_EACH (int, thread, threads)
+        tasks_get(tasks, pid, *thread);
+}
+
+struct tasks *tasks_new(int pid, bool with_mappings)
+{
+    struct tasks *tasks = g_new0(struct tasks, 1);
+    g_autoptr(GDir) processes = pid ? NULL : g_dir_open("/proc", 0, NULL);
+
+    tasks->by_tid = g_hash_table_new_full(NULL, NULL, NULL, free_task);
+    tasks->with_mappings = with_mappings;
+    if (pid)
+        add_process(tasks, pid);
+    for (const char *name; processes && (name = g_dir_read_name(processes));) {
+        if (g_ascii_isdigit(*name))
+            add_process(tasks, (int)g_ascii_strtoll(name, NULL, 10));
+    }
+    return tasks;
+}
+
+void tasks_free(struct tasks *tasks)
+{
+    if (!tasks)
+        return;
+    g_hash_table_unref(tasks->by_tid);
+    g_queue_clear(&tasks->ended);
+    g_free(tasks);
+}
+
+static void note_start(struct tasks *tasks, const struct task_note *note)
+{
+    const struct task *parent = tasks_get(tasks, note->parent_pid, note->parent_tid);
+    bool is_thread = note->pid == note->parent_pid;
+    if (note->tid == note->parent_tid) /* both are outside this PID namespace */
+        return;
+    struct task *task =
+        add_task(tasks, note->pid, note->tid,
+                 is_thread ? g_array_ref(parent->mappings) : g_array_copy(parent->mappings));
+
+    memcpy(task->comm, parent->comm, sizeof(task->comm));
+    if (is_thread)
+        return;
+    /* A forked child returns from the calls that its parent made. */
+    g_array_append_vals(task->return_addresses, parent->return_addresses->data,
+                        parent->return_addresses->len);
+    g_array_append_vals(task->parameters, parent->parameters->data, parent->parameters->len);
+    FOR_EACH (struct pending_call, call, task->parameters)
+        g_bytes_ref(call->record);
+}
+
+void tasks_note(struct tasks *tasks, const struct task_note *note)
+{
+    g_autofree char *build_id = NULL;
+    switch (note->change) {
+    case TASK_STARTED:
+        note_start(tasks, note);
+        break;
+    case TASK_ENDED:
+        g_queue_push_tail(&tasks->ended, KEY(note->tid));
+        if (tasks->ended.length > MOST_ENDED_TASKS)
+            g_hash_table_remove(tasks->by_tid, g_queue_pop_head(&tasks->ended));
+        tasks->last = NULL;
+        break;
+    case TASK_EXECUTED:
+        add_task(tasks, note->pid, note->tid, ARRAY_OF(struct mapping));
+        G_GNUC_FALLTHROUGH;
+    case TASK_RENAMED:
+        g_strlcpy(tasks_get(tasks, note->pid, note->tid)->comm, note->text,
+                  sizeof(tasks->last->comm));
+        break;
+    case TASK_MAPPED:
+        build_id =
+            note->build_id.size ? bytes_to_hex(note->build_id.data, note->build_id.size) : NULL;
+        add_mapping(tasks_get(tasks, note->pid, note->tid)->mappings,
+                    (struct mapping){note->start, note->start + note->length, note->file_offset,
+                                     g_intern_string(note->text), g_intern_string(build_id)});
+        break;
+    }
+}
+
+const struct mapping *task_mapping_at(const struct task *task, uint64_t address)
+{
+    for (unsigned i = task->mappings->len; i-- > 0;) {
+        const struct mapping *mapping = &g_array_index(task->mappings, struct mapping, i);
+        if (address >= mapping->start && address < mapping->end)
+            return strcmp(mapping->path, "[uprobes]") == 0 ? NULL : mapping;
+    }
+    return NULL;
+}
+
+void pending_calls_prune(GArray *calls, uint64_t frame)
+{
+    unsigned kept = calls->len;
+    while (kept && g_array_index(calls, struct pending_call, kept - 1).frame < frame)
+        kept--;
+    if (kept < calls->len)
+        g_array_set_size(calls, kept);
+}

@@ -1,0 +1,155 @@
+#include "record/workload.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum { PAUSE_MILLISECONDS = 25, GRACE_MILLISECONDS = 2000, STUCK_SECONDS = 5 };
+
+static volatile sig_atomic_t stop_signal, is_running;
+
+/* If a reader that never reads has the process stuck in a write, the alarm ends it; the janitor
+ * tidies. */
+static void note_stop(int number)
+{
+    stop_signal = number;
+    if (is_running && number != SIGINT)
+        alarm(STUCK_SECONDS);
+}
+
+/* A second signal acts as usual. */
+static void take_signals(void)
+{
+    static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_handler = note_stop, .sa_flags = SA_RESTART | SA_RESETHAND},
+                     before;
+    for (size_t i = 0; i < G_N_ELEMENTS(stops); i++) {
+        if (stops[i] != SIGHUP ||
+            (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN))
+            sigaction(stops[i], &action, NULL);
+    }
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+}
+
+static G_NORETURN void run_when_released(const char *path, char **command, int gate)
+{
+    char go;
+    if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
+        execvp(path, command);
+        int cause = errno;
+        send(gate, &cause, sizeof(cause), MSG_NOSIGNAL);
+    }
+    _exit(127);
+}
+
+static bool fork_command(struct workload *workload, GError **error)
+{
+    char **command = workload->options.command;
+    /* Found here, so that the recording does not begin with failed attempts along the PATH. */
+    g_autofree char *path =
+        strchr(*command, '/') ? g_strdup(*command) : g_find_program_in_path(*command);
+    int ends[2];
+
+    if (!path || access(path, X_OK) != 0)
+        return FAIL(error, ERROR_FAILED, "Cannot run %s: %s.", *command,
+                    path ? g_strerror(errno) : "command not found");
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return FAIL(error, ERROR_FAILED, "Cannot run %s: %s.", *command, g_strerror(errno));
+    AUTO_CLOSE int childs_end = ends[1];
+    workload->gate = ends[0];
+    pid_t child = fork();
+    if (child == 0) {
+        close(workload->gate);
+        run_when_released(path, command, childs_end);
+    }
+    workload->child = MAX(child, 0);
+    return child > 0 ||
+           FAIL(error, ERROR_FAILED, "Cannot run %s: %s.", *command, g_strerror(errno));
+}
+
+struct workload *workload_new(const struct workload_options *options, GError **error)
+{
+    g_autoptr(Workload) workload = g_new(struct workload, 1);
+    *workload = (struct workload){*options, .gate = -1, .process_fd = -1};
+    if (options->command && !fork_command(workload, error))
+        return NULL;
+    int decisive = workload->child ?: options->pid;
+    workload->watched = options->whole_system ? 0 : options->pid ?: workload->child;
+    if (decisive && (workload->process_fd = (int)syscall(SYS_pidfd_open, decisive, 0)) < 0)
+        return FAIL_NULL(error, ERROR_FAILED, "Cannot watch process %d: %s.", decisive,
+                         errno == EINVAL || errno == ENOENT ? "that is a thread's id"
+                                                            : g_strerror(errno));
+    take_signals();
+    return g_steal_pointer(&workload);
+}
+
+bool workload_is_interrupted(void)
+{
+    return stop_signal;
+}
+
+bool workload_release(struct workload *workload, GError **error)
+{
+    int cause;
+    is_running = true;
+    if (workload->options.seconds > 0)
+        workload->deadline =
+            g_get_monotonic_time() + (int64_t)(workload->options.seconds * G_USEC_PER_SEC);
+    if (!workload->child || stop_signal)
+        return true;
+    send(workload->gate, "", 1, MSG_NOSIGNAL);
+    return read(workload->gate, &cause, sizeof(cause)) != sizeof(cause) ||
+           FAIL(error, ERROR_FAILED, "Cannot run %s: %s.", *workload->options.command,
+                g_strerror(cause));
+}
+
+bool workload_continues(struct workload *workload, int fd)
+{
+    struct pollfd watched[] = {
+        {workload->process_fd, POLLIN}, {workload->options.output_fd, 0}, {fd, POLLIN}};
+    if (!stop_signal)
+        poll(watched, G_N_ELEMENTS(watched), PAUSE_MILLISECONDS);
+    if (!stop_signal && !watched[0].revents && !watched[1].revents &&
+        !(workload->deadline && g_get_monotonic_time() >= workload->deadline))
+        return true;
+    is_running = false;
+    alarm(0);
+    return false;
+}
+
+int workload_finish(struct workload *workload)
+{
+    int status;
+    is_running = false;
+    alarm(0);
+    if (!workload->child)
+        return workload->status;
+    struct pollfd process = {workload->process_fd, POLLIN};
+    shutdown(workload->gate, SHUT_RDWR);
+    /* Ctrl-C has reached the command too, which may be tidying up. */
+    bool ended_by_itself =
+        poll(&process, 1, stop_signal == SIGINT ? GRACE_MILLISECONDS / 4 : 0) > 0;
+    if (!ended_by_itself) {
+        kill(workload->child, SIGTERM);
+        poll(&process, 1, GRACE_MILLISECONDS);
+    }
+    if (waitpid(workload->child, &status, WNOHANG) > 0 && ended_by_itself && !stop_signal)
+        workload->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    workload->child = 0;
+    return workload->status;
+}
+
+void workload_free(struct workload *workload)
+{
+    if (!workload)
+        return;
+    workload_finish(workload);
+    close_descriptor(&workload->gate);
+    close_descriptor(&workload->process_fd);
+    g_free(workload);
+}

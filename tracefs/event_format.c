@@ -1,0 +1,135 @@
+#include "tracefs/event_format.h"
+
+#include "common/lazy.h"
+#include "tracefs/undo.h"
+
+#include <fnmatch.h>
+#include <traceevent/event-parse.h>
+
+#define TEP(function) LAZY(TRACEEVENT_SONAME, function)
+
+static void clear_field(void *field)
+{
+    g_free(((struct format_field *)field)->name);
+}
+
+void event_format_free(struct event_format *format)
+{
+    if (format)
+        g_array_unref(format->fields);
+    g_free(format);
+}
+
+/* An address kept in an unsigned long shows only in how the kernel would print it. */
+static bool is_printed_in_hex(const char *print_format, const char *name)
+{
+    g_autofree char *label = g_strconcat(name, "=", NULL);
+    for (const char *at = print_format; (at = strstr(at, label)); at++) {
+        const char *conversion = at + strlen(label);
+        if (strchr("\" ", at[-1]))
+            return g_str_has_prefix(conversion, "0x%") || g_str_has_prefix(conversion, "%p") ||
+                   g_str_has_prefix(conversion, "{0x%");
+    }
+    return false;
+}
+
+static struct format_field convert_field(const struct tep_format_field *field,
+                                         const char *print_format)
+{
+    bool is_dynamic = field->flags & TEP_FIELD_IS_DYNAMIC;
+    bool is_text = (field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") &&
+                   !strstr(field->type, "unsigned");
+    return (struct format_field){
+        .name = g_strdup(field->name),
+        .offset = field->offset,
+        .size = field->size,
+        .element_size = field->elementsize >= 1 && field->elementsize <= 8 ? field->elementsize : 1,
+        .is_signed = field->flags & TEP_FIELD_IS_SIGNED,
+        .is_hex =
+            (field->flags & TEP_FIELD_IS_POINTER) || is_printed_in_hex(print_format, field->name),
+        .is_string = is_text && !(field->flags & TEP_FIELD_IS_POINTER),
+        .is_array = (field->flags & TEP_FIELD_IS_ARRAY) || field->size > 8,
+        .is_dynamic = is_dynamic,
+        .is_relative = field->flags & TEP_FIELD_IS_RELATIVE,
+    };
+}
+
+struct event_format *event_format_read(const struct tracefs *tracefs, const char *group,
+                                       const char *name, GError **error)
+{
+    g_autofree char *path = g_strdup_printf("events/%s/%s/format", group, name);
+    g_autofree char *text =
+        lazy_load(TRACEEVENT_SONAME, error) ? tracefs_read(tracefs, path, error) : NULL;
+    if (!text)
+        return NULL;
+    /* Print formats are C, much of which libtraceevent rejects, and only the fields are needed. */
+    const char *print_format = strstr(text, "\nprint fmt:") ?: text + strlen(text);
+    g_autofree char *fields_only =
+        g_strdup_printf("%.*s\nprint fmt: \"\"\n", (int)(print_format - text), text);
+    struct tep_handle *parser = TEP(tep_alloc)();
+    struct tep_event *event = NULL;
+    struct event_format *format = NULL;
+
+    TEP(tep_set_long_size)(parser, sizeof(long));
+    if (TEP(tep_parse_format)(parser, &event, fields_only, strlen(fields_only), group) == 0) {
+        format = g_new(struct event_format, 1);
+        *format = (struct event_format){event->id, ARRAY_OF(struct format_field)};
+        g_array_set_clear_func(format->fields, clear_field);
+        for (const struct tep_format_field *field = event->format.fields; field;
+             field = field->next) {
+            if (g_str_has_prefix(field->name, "__probe_"))
+                continue;
+            struct format_field converted = convert_field(field, print_format);
+            g_array_append_val(format->fields, converted);
+        }
+    }
+    TEP(tep_free)(parser);
+    return format
+               ?: FAIL_NULL(error, ERROR_FAILED, "Cannot understand the format of the event %s:%s.",
+                            group, name);
+}
+
+const struct format_field *event_format_field(const struct event_format *format, const char *name)
+{
+    FOR_EACH (struct format_field, field, format->fields) {
+        if (strcmp(field->name, name) == 0)
+            return field;
+    }
+    return NULL;
+}
+
+struct raw_record record_bytes(struct raw_record record, const struct format_field *field)
+{
+    size_t offset = field->offset, size = field->size;
+    if (field->is_dynamic) {
+        uint32_t location = record_number(record, offset, sizeof(location));
+        offset = (location & 0xffff) + (field->is_relative ? offset + size : 0);
+        size = location >> 16;
+    } else if (!size && offset < record.size) {
+        size = record.size - offset;
+    }
+    return offset + size <= record.size ? (struct raw_record){record.data + offset, size}
+                                        : (struct raw_record){0};
+}
+
+GPtrArray *events_matching(const struct tracefs *tracefs, const char *glob)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    const char *colon = strchr(glob, ':');
+    g_autofree char *group_glob = colon ? g_strndup(glob, colon - glob) : g_strdup("*");
+    g_autoptr(GPtrArray) groups = tracefs_list(tracefs, "events");
+
+    FOR_EACH_POINTER (char, group, groups) {
+        if (fnmatch(group_glob, group, 0) != 0 || is_run_name(group) ||
+            strcmp(group, "ftrace") == 0)
+            continue;
+        g_autofree char *folder = g_strconcat("events/", group, NULL);
+        g_autoptr(GPtrArray) events = tracefs_list(tracefs, folder);
+        FOR_EACH_POINTER (char, event, events) {
+            if (fnmatch(colon ? colon + 1 : glob, event, 0) == 0 && strcmp(event, "enable") != 0 &&
+                strcmp(event, "filter") != 0)
+                g_ptr_array_add(names, g_strconcat(group, ":", event, NULL));
+        }
+    }
+    return names;
+}

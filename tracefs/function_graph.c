@@ -1,0 +1,281 @@
+/* Setting up the function graph tracer, and reading its binary buffers. */
+#include "tracefs/tracers.h"
+
+#include "common/lazy.h"
+#include "tracefs/sampler.h"
+#include "tracefs_private.h"
+
+#include <fcntl.h>
+#include <traceevent/kbuffer.h>
+
+#define KBUFFER(function) LAZY(TRACEEVENT_SONAME, function)
+
+enum { ALL_BUFFERS_BYTES = 256 << 20, BUFFER_BYTES = 32 << 20, PATIENT_NANOSECONDS = 100000000 };
+enum { FLAGS_AT = 2, TID_AT = 4, IN_HARD_INTERRUPT = 0x08, IN_NMI = 0x40 };
+
+struct cpu_reader {
+    int fd;
+    unsigned cpu;
+    struct kbuffer *page;
+    uint8_t *bytes;
+    struct graph_record next; /* its time is 0 if there is none */
+    uint64_t lost_told;
+};
+
+struct function_graph {
+    const struct tracefs *tracefs;
+    char *folder;                    /* of the instance, or "" */
+    struct event_format *formats[2]; /* entry, exit */
+    const struct format_field *function_fields[2], *depth_fields[2];
+    GArray *readers;
+    size_t page_size;
+};
+
+static void clear_reader(void *data)
+{
+    struct cpu_reader *reader = data;
+    close(reader->fd);
+    KBUFFER(kbuffer_free)(reader->page);
+    g_free(reader->bytes);
+}
+
+void function_graph_free(struct function_graph *graph)
+{
+    if (!graph)
+        return;
+    g_array_unref(graph->readers);
+    event_format_free(graph->formats[0]);
+    event_format_free(graph->formats[1]);
+    g_free(graph->folder);
+    g_free(graph);
+}
+
+/* An instance's settings go with it; only those at the top need noting. */
+static bool set(struct function_graph *graph, struct undo *undo, const char *name,
+                const char *value, GError **error)
+{
+    g_autofree char *path = g_strconcat(graph->folder, name, NULL);
+    if (!tracefs_has(graph->tracefs, path))
+        return true;
+    return *graph->folder ? tracefs_set(graph->tracefs, path, value, error)
+                          : undo_set(undo, path, value, error);
+}
+
+static bool choose_folder(struct function_graph *graph, struct undo *undo, GPtrArray *warnings,
+                          GError **error)
+{
+    g_autofree char *instance = undo_make_instance(undo, NULL);
+    g_autofree char *path = g_strconcat(instance ?: "instances/", "available_tracers", NULL);
+    g_autofree char *tracers = tracefs_read(graph->tracefs, path, NULL);
+    if (tracers && strstr(tracers, "function_graph")) {
+        graph->folder = g_steal_pointer(&instance);
+        return true;
+    }
+    graph->folder = g_strdup("");
+    if (!tracefs_is(graph->tracefs, "events/enable", "0", NULL))
+        return FAIL(
+            error, ERROR_FAILED,
+            "Someone else's tracing is running: events are enabled at the top level of tracefs, "
+            "and this kernel can graph nowhere else.");
+    g_autofree char *statistics = tracefs_read(graph->tracefs, "per_cpu/cpu0/stats", NULL);
+    if (statistics && !g_str_has_prefix(statistics, "entries: 0\n"))
+        g_ptr_array_add(warnings, g_strdup("Warning: this kernel graphs only in the top-level "
+                                           "trace buffer, whose old contents are lost."));
+    return undo_remember(undo, "tracing_on", error);
+}
+
+/* A name also stands for its clones, such as f.isra.0. */
+static bool set_functions(const struct tracefs *tracefs, struct undo *undo, const char *path,
+                          const GPtrArray *names, GError **error)
+{
+    if (!undo_remember(undo, path, error) || !tracefs_set(tracefs, path, "", error))
+        return false;
+    FOR_EACH_POINTER (const char, name, names) {
+        g_autofree char *line = g_strconcat(name, "\n", NULL);
+        g_autofree char *clones = g_strconcat(name, ".[ic][so][rn]*\n", NULL);
+        bool is_plain = *name && !g_ascii_isdigit(*name) &&
+                        !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.*?[]-")];
+        bool is_known = is_plain && tracefs_write(tracefs, path, O_APPEND, line) == 0;
+        if (is_plain && !g_str_has_suffix(name, "*"))
+            is_known |= tracefs_write(tracefs, path, O_APPEND, clones) == 0;
+        if (!is_known)
+            return FAIL(error, ERROR_NOT_FOUND, "%s", name);
+    }
+    return true;
+}
+
+static bool set_tasks(struct function_graph *graph, struct undo *undo, int pid, GError **error)
+{
+    g_autoptr(GArray) threads = threads_of(pid);
+    g_autoptr(GString) list = g_string_new(NULL);
+    FOR_EACH (int, thread, threads)
+        g_string_append_printf(list, "%d ", *thread);
+    if (pid && !threads->len)
+        return FAIL(error, ERROR_FAILED, "There is no process %d.", pid);
+    return set(graph, undo, "options/function-fork", "1", error) &&
+           set(graph, undo, "set_ftrace_pid", list->str, error);
+}
+
+static bool switch_tracing(struct function_graph *graph, const char *value, GError **error)
+{
+    g_autofree char *path = g_strconcat(graph->folder, "tracing_on", NULL);
+    return tracefs_set(graph->tracefs, path, value, error);
+}
+
+static bool configure(struct function_graph *graph, struct undo *undo,
+                      const struct graph_options *options, GError **error)
+{
+    static const char *const cleared[] = {"set_ftrace_filter", "set_ftrace_notrace",
+                                          "set_ftrace_notrace_pid"};
+    const struct tracefs *tracefs = graph->tracefs;
+    size_t bytes =
+        options->buffer_bytes ?: MIN(ALL_BUFFERS_BYTES / g_get_num_processors(), BUFFER_BYTES);
+    g_autofree char *kilobytes = g_strdup_printf("%zu", bytes >> 10);
+    g_autofree char *depth = g_strdup_printf("%u", options->depth);
+
+    if (!set_functions(tracefs, undo, "set_graph_function", options->functions, error) ||
+        !set_functions(tracefs, undo, "set_graph_notrace", options->excluded, error) ||
+        !undo_set(undo, "max_graph_depth", depth, error) ||
+        !undo_set(undo, "tracing_thresh", "0", error) || !switch_tracing(graph, "0", error))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(cleared) && !*graph->folder; i++) {
+        if (!set(graph, undo, cleared[i], "", error))
+            return false;
+    }
+    /* The kernel keeps one switch for interrupts, whichever instance sets it. */
+    if (tracefs_has(tracefs, "options/funcgraph-irqs") &&
+        !undo_set(undo, "options/funcgraph-irqs", options->with_interrupts ? "1" : "0", error))
+        return false;
+    return set_tasks(graph, undo, options->pid, error) &&
+           set(graph, undo, "trace_clock", "mono", error) &&
+           set(graph, undo, "buffer_size_kb", kilobytes, error) &&
+           set(graph, undo, "options/record-tgid", "1", error) &&
+           set(graph, undo, "options/function-trace", "1", error) &&
+           set(graph, undo, "current_tracer", "function_graph", error);
+}
+
+static bool open_readers(struct function_graph *graph, GError **error)
+{
+    static const char *const events[] = {"funcgraph_entry", "funcgraph_exit"};
+    for (int i = 0; i < 2; i++) {
+        if (!(graph->formats[i] = event_format_read(graph->tracefs, "ftrace", events[i], error)))
+            return false;
+        graph->function_fields[i] = event_format_field(graph->formats[i], "func");
+        graph->depth_fields[i] = event_format_field(graph->formats[i], "depth");
+        if (!graph->function_fields[i] || !graph->depth_fields[i])
+            return FAIL(error, ERROR_FAILED, "This kernel's %s records have an unknown format.",
+                        events[i]);
+    }
+    g_autofree char *size_path = g_strconcat(graph->folder, "buffer_subbuf_size_kb", NULL);
+    g_autofree char *kilobytes = tracefs_read(graph->tracefs, size_path, NULL);
+    graph->page_size =
+        kilobytes ? g_ascii_strtoull(kilobytes, NULL, 10) << 10 : (size_t)sysconf(_SC_PAGESIZE);
+    for (unsigned cpu = 0; cpu < (unsigned)sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+        g_autofree char *path =
+            g_strdup_printf("%sper_cpu/cpu%u/trace_pipe_raw", graph->folder, cpu);
+        int fd = tracefs_open_file(graph->tracefs, path, O_RDONLY | O_NONBLOCK);
+        if (fd >= 0)
+            g_array_append_val(
+                graph->readers,
+                ((struct cpu_reader){fd, cpu,
+                                     KBUFFER(kbuffer_alloc)(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE),
+                                     g_malloc0(graph->page_size)}));
+    }
+    FOR_EACH (struct cpu_reader, reader, graph->readers)
+        KBUFFER(kbuffer_load_subbuffer)(reader->page, reader->bytes);
+    return true;
+}
+
+struct function_graph *function_graph_start(const struct tracefs *tracefs, struct undo *undo,
+                                            const struct graph_options *options,
+                                            GPtrArray *warnings, GError **error)
+{
+    g_autoptr(FunctionGraph) graph = g_new0(struct function_graph, 1);
+    graph->tracefs = tracefs;
+    graph->readers = ARRAY_OF(struct cpu_reader);
+    g_array_set_clear_func(graph->readers, clear_reader);
+    if (!choose_folder(graph, undo, warnings, error) || !configure(graph, undo, options, error) ||
+        !open_readers(graph, error) || !switch_tracing(graph, "1", error))
+        return NULL;
+    return g_steal_pointer(&graph);
+}
+
+/* A page that follows a loss does not always have room to say how great it was. */
+static uint64_t new_losses(const struct function_graph *graph, struct cpu_reader *reader)
+{
+    g_autofree char *path = g_strdup_printf("%sper_cpu/cpu%u/stats", graph->folder, reader->cpu);
+    g_autofree char *statistics = tracefs_read(graph->tracefs, path, NULL);
+    static const char *const labels[] = {"\noverrun: ", "\ncommit overrun: ", "\ndropped events: "};
+    uint64_t total = 0, before = reader->lost_told;
+    for (size_t i = 0; i < G_N_ELEMENTS(labels) && statistics; i++) {
+        const char *line = strstr(statistics, labels[i]);
+        total += line ? g_ascii_strtoull(line + strlen(labels[i]), NULL, 10) : 0;
+    }
+    reader->lost_told = MAX(total, before);
+    return reader->lost_told - before;
+}
+
+static void read_next(const struct function_graph *graph, struct cpu_reader *reader)
+{
+    unsigned long long time;
+    while (!reader->next.time) {
+        struct raw_record record = {KBUFFER(kbuffer_read_event)(reader->page, &time)};
+        if (!record.data) {
+            if (read(reader->fd, reader->bytes, graph->page_size) <= 0)
+                return;
+            KBUFFER(kbuffer_load_subbuffer)(reader->page, reader->bytes);
+            uint64_t lost =
+                KBUFFER(kbuffer_missed_events)(reader->page) ? new_losses(graph, reader) : 0;
+            if (lost)
+                reader->next = (struct graph_record){
+                    .time = KBUFFER(kbuffer_timestamp)(reader->page), .lost = lost};
+            continue;
+        }
+        record.size = KBUFFER(kbuffer_event_size)(reader->page);
+        unsigned type = record_number(record, 0, 2);
+        bool is_return = type == graph->formats[1]->id;
+        if (is_return || type == graph->formats[0]->id)
+            reader->next = (struct graph_record){
+                .time = time,
+                .function = record_number(record, graph->function_fields[is_return]->offset,
+                                          sizeof(uint64_t)),
+                .tid = (int)record_number(record, TID_AT, sizeof(int)),
+                .depth =
+                    (int)record_number(record, graph->depth_fields[is_return]->offset, sizeof(int)),
+                .cpu = reader->cpu,
+                .is_return = is_return,
+                .in_interrupt = record_number(record, FLAGS_AT, 1) & (IN_HARD_INTERRUPT | IN_NMI),
+            };
+        KBUFFER(kbuffer_next_event)(reader->page, NULL);
+    }
+}
+
+void function_graph_drain(struct function_graph *graph, bool is_last,
+                          void (*deliver)(void *state, const struct graph_record *record),
+                          void *state)
+{
+    uint64_t limit =
+        is_last ? UINT64_MAX : (uint64_t)g_get_monotonic_time() * 1000 - PATIENT_NANOSECONDS;
+    if (is_last)
+        switch_tracing(graph, "0", NULL);
+    FOR_EACH (struct cpu_reader, reader, graph->readers)
+        read_next(graph, reader);
+    for (;;) {
+        struct cpu_reader *oldest = NULL;
+        FOR_EACH (struct cpu_reader, reader, graph->readers) {
+            if (reader->next.time && reader->next.time <= limit &&
+                (!oldest || reader->next.time < oldest->next.time))
+                oldest = reader;
+        }
+        if (!oldest)
+            break;
+        deliver(state, &oldest->next);
+        oldest->next.time = 0;
+        read_next(graph, oldest);
+    }
+    for (unsigned i = 0; is_last && i < graph->readers->len; i++) {
+        uint64_t lost = new_losses(graph, &g_array_index(graph->readers, struct cpu_reader, i));
+        if (lost)
+            deliver(state, &(struct graph_record){.lost = lost});
+    }
+}
