@@ -202,19 +202,21 @@ struct position instance_call(struct image *image, const struct instance *instan
     return read_position(image, instance->die, DW_AT_call_file, DW_AT_call_line, DW_AT_call_column);
 }
 
+struct position source_position_at(struct image *image, uint64_t address)
+{
+    struct unit *unit = unit_at(image, address);
+    struct line_table *table = unit ? unit_lines(image, unit) : NULL;
+    const struct line_row *row = table ? line_table_row_at(table, address) : NULL;
+    return row ? (struct position){line_table_file(table, row->file), row->line, row->column}
+               : (struct position){0};
+}
+
 GArray *source_frames_at(struct image *image, uint64_t address)
 {
     g_autoptr(GArray) chain = instances_at(image, address);
     GArray *frames = ARRAY_OF(struct source_frame);
-    if (!chain->len)
-        return frames;
+    struct source_frame frame = {.position = source_position_at(image, address)};
 
-    struct line_table *table = unit_lines(image, unit_at(image, address));
-    const struct line_row *row = line_table_row_at(table, address);
-    struct source_frame frame = {0};
-    if (row)
-        frame.position =
-            (struct position){line_table_file(table, row->file), row->line, row->column};
     FOR_EACH (struct instance, instance, chain) {
         frame.instance = *instance;
         g_array_append_val(frames, frame);

@@ -89,9 +89,9 @@ static int compare_addresses(const void *a, const void *b)
 
 static void read_ftrace_sites(struct image *image, struct kernel_tables *tables)
 {
-    const char *section = image_section_named(image, "__patchable_function_entries")
-                              ? "__patchable_function_entries"
-                              : "__mcount_loc";
+    const char *section = image_section_named(image, "__mcount_loc")
+                              ? "__mcount_loc"
+                              : "__patchable_function_entries";
     GArray *sites =
         read_pointers(image, find_table(image, section, "__start_mcount_loc", "__stop_mcount_loc"));
     for (unsigned i = 1; i < sites->len; i++) {

@@ -142,9 +142,9 @@ static bool configure(struct function_graph *graph, struct undo *undo,
         if (!set(graph, undo, cleared[i], "", error))
             return false;
     }
-    /* The kernel keeps one switch for interrupts, whichever instance sets it. */
+    /* Left to itself, the kernel hides an interrupt's start but not the work done at its end. */
     if (tracefs_has(tracefs, "options/funcgraph-irqs") &&
-        !undo_set(undo, "options/funcgraph-irqs", options->with_interrupts ? "1" : "0", error))
+        !undo_set(undo, "options/funcgraph-irqs", "1", error))
         return false;
     return set_tasks(graph, undo, options->pid, error) &&
            set(graph, undo, "trace_clock", "mono", error) &&

@@ -65,5 +65,7 @@ struct source_frame {
     struct position position;
 };
 
+/* What the line table says of an address, even in assembly, which has no instances. */
+struct position source_position_at(struct image *image, uint64_t address);
 /* The source_frames of an address, innermost first. */
 GArray *source_frames_at(struct image *image, uint64_t address);

@@ -12,8 +12,8 @@ bool stack_tracer_supported(const struct tracefs *tracefs, GError **error);
 struct graph_options {
     const GPtrArray *functions, *excluded; /* names or globs */
     unsigned depth;                        /* 0 for no limit */
-    bool with_interrupts;
-    int pid; /* with its threads and children; 0 for the whole system */
+    bool with_interrupts; /* the records always have them; this is for their reader */
+    int pid;              /* with its threads and children; 0 for the whole system */
     size_t buffer_bytes;
 };
 

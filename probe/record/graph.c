@@ -20,6 +20,7 @@ struct kernel_thread {
     int hidden_from; /* the depth of an interrupt whose calls are being passed over */
     int pid;
     char comm[16];
+    bool began_in_interrupt; /* then that interrupt is what was asked for */
 };
 
 struct grapher {
@@ -156,11 +157,14 @@ static void take_record(void *state, const struct graph_record *record)
     const char *name = name_of(grapher, record->function);
     /* Tracing may have been switched on in the middle of a call. */
     bool is_orphan = !calls->len && !grapher->result->lost && !is_wanted(grapher, name);
-    if (is_orphan || (!grapher->options->with_interrupts && calls->len &&
-                      (record->in_interrupt || starts_interrupt(name)))) {
+    if (is_orphan ||
+        (!grapher->options->with_interrupts && calls->len &&
+         (record->in_interrupt > thread->began_in_interrupt || starts_interrupt(name)))) {
         thread->hidden_from = is_orphan ? NOT_HIDING : record->depth;
         return;
     }
+    if (!calls->len)
+        thread->began_in_interrupt = record->in_interrupt;
     g_array_append_val(calls, ((struct open_call){record->function, record->depth}));
     tree_call(grapher->tree, &origin, name, NULL, 0);
 }

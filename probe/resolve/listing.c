@@ -34,7 +34,10 @@ GArray *code_frames_at(struct image *image, uint64_t address)
     if (!frames->len) {
         const struct symbol *symbol = symbol_at(image, address);
         g_autofree char *name = symbol ? symbol_display_name(symbol) : NULL;
-        g_array_append_val(frames, (struct code_frame){image_keep_string(image, name)});
+        struct position position = source_position_at(image, address);
+        struct code_frame frame = {image_keep_string(image, name),
+                                   position.file ? position.file->name : NULL, position.line};
+        g_array_append_val(frames, frame);
     }
     return frames;
 }
