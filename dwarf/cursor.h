@@ -44,7 +44,8 @@ static inline uint64_t cursor_number(struct cursor *cursor, size_t size)
     return value;
 }
 
-static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
+static inline __attribute__((always_inline)) uint64_t cursor_leb(struct cursor *cursor,
+                                                                 bool is_signed)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; cursor->at < cursor->end && shift < 140;) {

@@ -193,6 +193,7 @@ static Dwarf *begin_dwarf(struct image *image, struct elf_file *file, struct deb
     *raw = (struct debug_sections){
         .info = section_bytes(file, "info"),
         .abbrev = section_bytes(file, "abbrev"),
+        .aranges = section_bytes(file, "aranges"),
         .str = terminated(section_bytes(file, "str")),
         .str_offsets = section_bytes(file, "str_offsets"),
         .line = section_bytes(file, "line"),

@@ -66,48 +66,109 @@ static void search_unit(struct search *search, struct unit *unit)
         g_clear_pointer(&unit->lines, line_table_free);
 }
 
-/* The offsets in a string table of names that end in `base_name`, and of their tails. */
-static void find_offsets(struct bytes table, const char *base_name, GArray *offsets)
+/* A byte for each offset in the table, and one more: set where a path that ends in `base_name` may
+ * start. */
+static uint8_t *mark_paths(struct bytes table, const char *base_name)
 {
+    uint8_t *marks = g_malloc0(table.size + 1);
     size_t length = strlen(base_name) + 1;
     for (const uint8_t *at = table.data;
          at && (at = memmem(at, table.data + table.size - at, base_name, length)); at += length) {
-        for (const uint8_t *start = at;; start--) {
-            uint32_t offset = start - table.data;
-            if (start == at || at[-1] == '/')
-                g_array_append_val(offsets, offset);
-            if (!offset || !start[-1])
-                break;
-        }
+        bool has_folder = at > table.data && at[-1] == '/';
+        marks[at - table.data] = 1;
+        for (const uint8_t *start = at; has_folder && start > table.data && start[-1];)
+            marks[--start - table.data] = 1;
     }
+    return marks;
+}
+
+static bool holds_marked_offset(struct bytes bytes, const uint8_t *marks, size_t unmarked)
+{
+    uint8_t found = 0;
+    for (size_t at = 0; at + sizeof(uint32_t) <= bytes.size; at++) {
+        uint32_t offset;
+        memcpy(&offset, bytes.data + at, sizeof(offset));
+        found |= marks[MIN(offset, unmarked)];
+    }
+    return found;
+}
+
+/* How the table spells its paths, going by that of its folders. Leaves the cursor on the header. */
+static unsigned enter_header(struct cursor *header)
+{
+    unsigned offset_size = cursor_enter_unit(header);
+    bool has_forms = cursor_number(header, 2) >= 5;
+    cursor_skip(header, has_forms ? 2 : 0);
+    uint64_t length = cursor_number(header, offset_size);
+    header->end = header->at + MIN(length, cursor_left(header));
+
+    struct cursor fields = *header;
+    cursor_skip(&fields, 5);
+    cursor_skip(&fields,
+                cursor_number(&fields, 1) + 1); /* operand counts, a count and a content type */
+    return has_forms ? cursor_uleb(&fields) : DW_FORM_string;
 }
 
 /* The offsets in .debug_line of the tables whose header may name the file: too many, never too few.
  */
 static GHashTable *tables_naming(const struct debug_sections *sections, const char *base_name)
 {
-    enum { FEW_OFFSETS = 8 };
     GHashTable *tables = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) offsets = ARRAY_OF(uint32_t);
+    g_autofree uint8_t *marks = mark_paths(sections->line_str, base_name);
 
-    find_offsets(sections->line_str, base_name, offsets);
-    find_offsets(sections->str, base_name, offsets);
     for (uint64_t at = 0; at < sections->line.size;) {
-        struct cursor header = cursor_at(sections->line, at);
-        unsigned offset_size = cursor_enter_unit(&header);
-        cursor_skip(&header, cursor_number(&header, 2) >= 5 ? 2 : 0);
-        uint64_t length = cursor_number(&header, offset_size);
-        length = MIN(length, cursor_left(&header));
-
-        bool names_it = offsets->len > FEW_OFFSETS ||
-                        memmem(header.at, length, base_name, strlen(base_name) + 1);
-        FOR_EACH (uint32_t, offset, offsets)
-            names_it = names_it || memmem(header.at, length, offset, sizeof(*offset));
-        if (names_it)
+        struct cursor whole = cursor_at(sections->line, at), header = whole;
+        unsigned form = enter_header(&header);
+        struct bytes bytes = {header.at, cursor_left(&header)};
+        if (form == DW_FORM_string
+                ? memmem(bytes.data, bytes.size, base_name, strlen(base_name) + 1) != NULL
+                : form != DW_FORM_line_strp ||
+                      holds_marked_offset(bytes, marks, sections->line_str.size))
             g_hash_table_add(tables, KEY(at));
-        at = header.end - sections->line.data;
+        cursor_enter_unit(&whole);
+        at = whole.end - sections->line.data;
     }
     return tables;
+}
+
+static uint64_t table_offset_of(struct unit *unit)
+{
+    return die_number(&unit->skeleton, DW_AT_stmt_list, UINT64_MAX);
+}
+
+/* A table does not name its unit, but its first address leads there. */
+static bool add_unit_of_table(struct image *image, uint64_t offset, GPtrArray *units)
+{
+    struct line_table *table = line_table_new(image, &image->raw, offset, NULL, NULL);
+    struct line_rows rows = line_table_rows(table, 0, UINT64_MAX);
+    bool is_empty = rows.begin == rows.end;
+    uint64_t address = is_empty ? 0 : rows.begin->address;
+
+    line_table_free(table);
+    struct unit *unit = is_empty ? NULL : unit_at(image, address);
+    if (unit && table_offset_of(unit) == offset)
+        g_ptr_array_add(units, unit);
+    return is_empty || (unit && table_offset_of(unit) == offset);
+}
+
+static GPtrArray *units_of_tables(struct image *image, GHashTable *tables)
+{
+    enum { FEW_TABLES = 16 };
+    GPtrArray *units = g_ptr_array_new();
+    g_autoptr(GList) offsets = g_hash_table_get_keys(tables);
+    bool is_done = g_hash_table_size(tables) <= FEW_TABLES;
+
+    for (GList *offset = offsets; offset && is_done; offset = offset->next)
+        is_done = add_unit_of_table(image, GPOINTER_TO_SIZE(offset->data), units);
+    if (is_done)
+        return units;
+    GPtrArray *all = units_all(image);
+    g_ptr_array_set_size(units, 0);
+    FOR_EACH_POINTER (struct unit, unit, all) {
+        if (g_hash_table_contains(tables, KEY(table_offset_of(unit))))
+            g_ptr_array_add(units, unit);
+    }
+    return units;
 }
 
 GArray *file_users_find(struct image *image, const char *tail, unsigned first, unsigned last,
@@ -117,16 +178,13 @@ GArray *file_users_find(struct image *image, const char *tail, unsigned first, u
         return NULL;
     g_autofree char *base_name = g_path_get_basename(tail);
     g_autoptr(GHashTable) tables = tables_naming(&image->raw, base_name);
+    g_autoptr(GPtrArray) units = units_of_tables(image, tables);
     g_autoptr(GHashTable) entries =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     struct search search = {image,  tail, base_name, first, last, ARRAY_OF(struct file_user),
                             entries};
-    GPtrArray *units = units_all(image);
 
-    FOR_EACH_POINTER (struct unit, unit, units) {
-        if (g_hash_table_contains(tables,
-                                  KEY(die_number(&unit->skeleton, DW_AT_stmt_list, UINT64_MAX))))
-            search_unit(&search, unit);
-    }
+    FOR_EACH_POINTER (struct unit, unit, units)
+        search_unit(&search, unit);
     return search.users;
 }

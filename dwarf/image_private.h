@@ -21,7 +21,7 @@ struct bytes {
 
 /* The raw sections of one debug file, for the readers that go around libdw. */
 struct debug_sections {
-    struct bytes info, abbrev, str, str_offsets, line, line_str, loc, loclists;
+    struct bytes info, abbrev, aranges, str, str_offsets, line, line_str, loc, loclists;
 };
 
 struct image {
@@ -41,6 +41,7 @@ struct image {
     /* Built on first use, each by the file that declares its type. */
     struct symbol_table *symbols;
     struct name_index *names;
+    unsigned direct_searches;
     struct unit_table *units;
     struct kernel_tables *kernel_tables;
     struct code *code;

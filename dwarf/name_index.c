@@ -1,11 +1,15 @@
 /*
  * Finding functions by name. One pass over all units notes the names that each defines; a search
- * then reads in full only the units that have a name it wants. Both steps use every core.
+ * then reads in full only the units that have a name it wants. A search for one known name can do
+ * without that pass: it looks for the name's offset in .debug_str among the raw bytes of each unit.
+ * Every step uses every core.
  */
 #include "scanner.h"
+#include "symbols_private.h"
 #include "units.h"
+#include "word_search.h"
 
-enum { BYTES_PER_THREAD = 1 << 20, MOST_THREADS = 8 };
+enum { BYTES_PER_THREAD = 1 << 20, MOST_THREADS = 8, MOST_DIRECT_SEARCHES = 2 };
 
 struct indexed_unit {
     uint64_t offset;
@@ -22,6 +26,7 @@ struct name_index {
     uint64_t next; /* the first unclaimed offset while indexing, or unit while searching */
     name_filter *filter;
     const void *filter_data;
+    struct word_set words; /* one of which is in any unit that has the name */
 };
 
 static void free_indexed_unit(void *data)
@@ -47,6 +52,9 @@ static void run_on_all_cores(struct name_index *index, GThreadFunc work)
     index->next = 0;
     for (size_t i = 1; i < count; i++)
         threads[i] = g_thread_try_new("scan", work, index, NULL);
+    /* Every query goes on to need the symbols, so this thread sees to them meanwhile. */
+    if (count > 1)
+        symbols_prepare(index->image);
     work(index);
     for (size_t i = 1; i < count; i++) {
         if (threads[i])
@@ -93,16 +101,67 @@ static void *index_units(void *data)
     return NULL;
 }
 
+static struct name_index *new_index(struct image *image)
+{
+    struct name_index *index = image_adopt(image, g_new0(struct name_index, 1), free_index);
+    index->image = image;
+    index->units = g_ptr_array_new_with_free_func(free_indexed_unit);
+    g_mutex_init(&index->lock);
+    return index;
+}
+
 static struct name_index *index_of(struct image *image)
 {
     if (!image->names) {
-        image->names = image_adopt(image, g_new0(struct name_index, 1), free_index);
-        image->names->image = image;
-        image->names->units = g_ptr_array_new_with_free_func(free_indexed_unit);
-        g_mutex_init(&image->names->lock);
+        image->names = new_index(image);
         run_on_all_cores(image->names, index_units);
     }
     return image->names;
+}
+
+static void search_unit(const struct name_index *index, struct scanner *scanner,
+                        struct indexed_unit *unit)
+{
+    unit->matches = ARRAY_OF(struct scanned_instance);
+    unit->result =
+        scan_instances(scanner, unit->offset, index->filter, index->filter_data, unit->matches);
+}
+
+/* Mind the tails of longer strings, which the linker merges, and names written into the DIE itself.
+ */
+static bool find_words(struct image *image, const char *name, struct word_set *words)
+{
+    struct bytes strings = image->raw.str;
+    size_t length = strlen(name);
+    uint32_t start;
+
+    if (length < sizeof(start) || strings.size > UINT32_MAX || image->alternate_dwarf)
+        return false;
+    memcpy(&start, name, sizeof(start));
+    *words = (struct word_set){{start}, 1, sizeof(start)};
+    for (const uint8_t *at = strings.data;
+         at && (at = memmem(at, strings.data + strings.size - at, name, length)); at++) {
+        if ((!at[length] || at[length] == '<') && !word_set_add(words, at - strings.data))
+            return false;
+    }
+    /* A name that is not there at all is misspelt, and suggesting others takes the index. */
+    return words->count > 1 && scan_has_nothing_foreign(&image->raw);
+}
+
+static void *search_directly(void *data)
+{
+    struct name_index *index = data;
+    g_autoptr(Scanner) scanner = scanner_for(index->image);
+
+    for (struct indexed_unit *unit; (unit = claim_new_unit(index));) {
+        struct cursor cursor = cursor_at(index->image->raw.info, unit->offset);
+        cursor_enter_unit(&cursor);
+        if (cursor.failed || cursor_number(&cursor, 2) - 2 > 3)
+            unit->result = SCAN_DAMAGED;
+        else if (word_set_occurs_in(&index->words, (struct bytes){cursor.at, cursor_left(&cursor)}))
+            search_unit(index, scanner, unit);
+    }
+    return NULL;
 }
 
 static void *search_units(void *data)
@@ -116,25 +175,11 @@ static void *search_units(void *data)
         for (unsigned n = 0; n < unit->name_count && unit->result == SCAN_DONE; n++) {
             if (!index->filter(unit->names[n], index->filter_data))
                 continue;
-            unit->matches = ARRAY_OF(struct scanned_instance);
-            unit->result = scan_instances(scanner, unit->offset, index->filter, index->filter_data,
-                                          unit->matches);
+            search_unit(index, scanner, unit);
             break;
         }
     }
     return NULL;
-}
-
-static struct unit *unit_at_offset(struct image *image, uint64_t offset)
-{
-    size_t header_size;
-    Dwarf_Off next;
-    Dwarf_Die die;
-    if (dwarf_next_unit(image->dwarf, offset, &next, &header_size, NULL, NULL, NULL, NULL, NULL,
-                        NULL) != 0 ||
-        !dwarf_offdie(image->dwarf, offset + header_size, &die))
-        return NULL;
-    return unit_of(image, die.cu);
 }
 
 static bool append_matches(struct image *image, GArray *matches, GArray *instances)
@@ -168,17 +213,23 @@ static GArray *keep_linked(struct image *image, GArray *instances)
     return g_array_set_size(instances, kept);
 }
 
-GArray *instances_find(struct image *image, name_filter *filter, const void *data, GError **error)
+GArray *instances_find(struct image *image, const char *name, name_filter *filter, const void *data,
+                       GError **error)
 {
     if (!image_dwarf(image, error))
         return NULL;
-    struct name_index *index = index_of(image);
+    struct word_set words = {0};
+    /* The index costs a few direct searches, and makes all later ones nearly free. */
+    bool is_direct = name && !image->names && image->direct_searches++ < MOST_DIRECT_SEARCHES &&
+                     find_words(image, name, &words);
+    struct name_index *index = is_direct ? new_index(image) : index_of(image);
     g_autoptr(GArray) instances = ARRAY_OF(struct instance);
     const struct indexed_unit *damaged = NULL;
 
     index->filter = filter;
     index->filter_data = data;
-    run_on_all_cores(index, search_units);
+    index->words = words;
+    run_on_all_cores(index, is_direct ? search_directly : search_units);
     FOR_EACH_POINTER (struct indexed_unit, indexed, index->units) {
         g_autoptr(GArray) matches = g_steal_pointer(&indexed->matches);
         struct unit *unit =

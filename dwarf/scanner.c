@@ -1,8 +1,9 @@
 #include "scanner.h"
 
 #include "forms.h"
+#include "word_search.h"
 
-enum { MOST_ABBREVIATIONS = 1 << 16, MOST_ORIGINS = 16, NOWHERE = -1 };
+enum { MOST_ABBREVIATIONS = 1 << 16, MOST_ORIGINS = 16, NOWHERE = -1, COMMON_FORMS = 128 };
 
 struct abbreviation {
     const uint8_t *attributes; /* (name, form) pairs in .debug_abbrev; NULL for an unused code */
@@ -21,6 +22,9 @@ struct scanner {
     const uint8_t *unit;
     struct cursor dies;
     bool is_c, foreign;
+    /* form_size() of the common forms, for units of this version and size of offsets */
+    int8_t form_sizes[COMMON_FORMS];
+    unsigned form_sizes_for;
 };
 
 /* The few attributes that matter here. References are relative to the unit. */
@@ -50,11 +54,29 @@ static bool is_function_tag(unsigned tag)
 
 static inline bool next_attribute(struct cursor *pairs, unsigned *name, unsigned *form)
 {
-    *name = cursor_uleb(pairs);
-    *form = cursor_uleb(pairs);
+    if (G_LIKELY(cursor_left(pairs) > 2 && (pairs->at[0] | pairs->at[1]) < 0x80)) {
+        *name = *pairs->at++;
+        *form = *pairs->at++;
+    } else {
+        *name = cursor_uleb(pairs);
+        *form = cursor_uleb(pairs);
+    }
     if (*form == DW_FORM_implicit_const)
-        cursor_leb(pairs, true);
+        cursor_uleb(pairs);
     return *name || *form;
+}
+
+static inline int size_of(const struct scanner *scanner, unsigned form)
+{
+    return form < COMMON_FORMS ? scanner->form_sizes[form] : form_size(&scanner->encoding, form);
+}
+
+static void tabulate_form_sizes(struct scanner *scanner)
+{
+    unsigned key = scanner->encoding.version << 8 | scanner->encoding.offset_size;
+    for (unsigned form = 0; form < COMMON_FORMS && key != scanner->form_sizes_for; form++)
+        scanner->form_sizes[form] = (int8_t)form_size(&scanner->encoding, form);
+    scanner->form_sizes_for = key;
 }
 
 static bool refers_outside(unsigned name, unsigned form)
@@ -65,7 +87,7 @@ static bool refers_outside(unsigned name, unsigned form)
            (form < DW_FORM_ref1 || form > DW_FORM_ref_udata);
 }
 
-static void compile(struct scanner *scanner, struct cursor *pairs, struct abbreviation *out)
+static inline void compile(struct scanner *scanner, struct cursor *pairs, struct abbreviation *out)
 {
     unsigned tag = cursor_uleb(pairs), name, form;
     bool has_children = cursor_number(pairs, 1), declares = false, is_inline = false;
@@ -77,7 +99,7 @@ static void compile(struct scanner *scanner, struct cursor *pairs, struct abbrev
                                  .tag = tag,
                                  .has_children = has_children};
     while (next_attribute(pairs, &name, &form)) {
-        int own_size = form_size(&scanner->encoding, form);
+        int own_size = size_of(scanner, form);
         if (name == DW_AT_sibling && form == DW_FORM_ref4)
             out->sibling_at = (int16_t)size;
         if (is_function_tag(tag)) {
@@ -99,6 +121,7 @@ static bool compile_abbreviations(struct scanner *scanner, uint64_t offset)
 {
     struct cursor pairs = cursor_at(scanner->encoding.sections->abbrev, offset);
 
+    tabulate_form_sizes(scanner);
     scanner->count = 0;
     for (uint64_t code; cursor_left(&pairs) && (code = cursor_uleb(&pairs));) {
         if (code >= MOST_ABBREVIATIONS) {
@@ -146,6 +169,12 @@ static struct cursor read_attributes(const struct scanner *scanner,
     for (unsigned name, form; next_attribute(&pairs, &name, &form);) {
         if (name == DW_AT_name) {
             out->name = form_read_string(&scanner->encoding, form, &cursor);
+            continue;
+        }
+        bool is_reference =
+            name == DW_AT_abstract_origin || name == DW_AT_specification || name == DW_AT_sibling;
+        if (!is_reference && size_of(scanner, form) != FORM_VARIES) {
+            cursor_skip(&cursor, size_of(scanner, form));
             continue;
         }
         uint64_t value = form_read(&scanner->encoding, form, &cursor);
@@ -326,4 +355,17 @@ enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset, n
         }
     }
     return cursor.failed ? SCAN_DAMAGED : SCAN_DONE;
+}
+
+bool scan_has_nothing_foreign(const struct debug_sections *sections)
+{
+    static const uint8_t signs[][2] = {{DW_AT_abstract_origin, DW_FORM_ref_addr},
+                                       {DW_AT_specification, DW_FORM_ref_addr},
+                                       {DW_AT_dwo_name, DW_FORM_strp},
+                                       {DW_AT_dwo_name, DW_FORM_string},
+                                       {0xb0, 0x42} /* DW_AT_GNU_dwo_name */};
+    struct word_set set = {.size = 2};
+    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
+        word_set_add(&set, signs[i][0] | signs[i][1] << 8);
+    return !sections->str_offsets.size && !word_set_occurs_in(&set, sections->abbrev);
 }

@@ -31,3 +31,5 @@ enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrA
 /* Appends a scanned_instance for each copy with code of each function that passes the filter. */
 enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset, name_filter *filter,
                                 const void *data, GArray *instances);
+/* Whether every unit is sure to be readable here, going by a quick look at all abbreviations. */
+bool scan_has_nothing_foreign(const struct debug_sections *sections);

@@ -169,29 +169,45 @@ const struct symbol *symbols_all(struct image *image, size_t *count)
     return image->symbols->all;
 }
 
-/* A stable radix sort: qsort() on a kernel's symbols would cost as much as the rest of a query. */
+static int compare_by_address(const void *a, const void *b, void *all)
+{
+    const struct symbol *symbols = all;
+    return COMPARE(symbols[*(const uint32_t *)a].address, symbols[*(const uint32_t *)b].address);
+}
+
+/*
+ * qsort() on a kernel's symbols would cost as much as the rest of a query. Addresses in the lowest
+ * or highest 4 GiB come to 33 bits, which a radix sort takes in three passes.
+ */
 static void sort_by_address(struct symbol_table *table)
 {
-    enum { BITS = 11, BUCKETS = 1 << BITS };
-    uint32_t *order = g_new(uint32_t, table->count + 1);
-    uint32_t *spare = g_new(uint32_t, table->count + 1);
+    enum { INDEX_BITS = 31, BITS = 11, BUCKETS = 1 << BITS };
+    g_autofree uint64_t *space = g_new(uint64_t, 2 * table->count + 1);
+    uint64_t *keys = space, *spare = space + table->count;
+    bool fits = true;
 
-    for (size_t i = 0; i < table->count; i++)
-        order[i] = i;
-    for (unsigned shift = 0; shift < 64; shift += BITS) {
+    for (size_t i = 0; i < table->count; i++) {
+        fits &= (uint32_t)((table->all[i].address >> 32) + 1) <= 1;
+        keys[i] = table->all[i].address << INDEX_BITS | i;
+    }
+    for (unsigned shift = INDEX_BITS; shift < 64 && fits; shift += BITS) {
         uint32_t starts[BUCKETS + 1] = {0};
         for (size_t i = 0; i < table->count; i++)
-            starts[((table->all[i].address >> shift) % BUCKETS) + 1]++;
+            starts[(keys[i] >> shift) % BUCKETS + 1]++;
         for (unsigned bucket = 1; bucket < BUCKETS; bucket++)
             starts[bucket] += starts[bucket - 1];
         for (size_t i = 0; i < table->count; i++)
-            spare[starts[(table->all[order[i]].address >> shift) % BUCKETS]++] = order[i];
-        uint32_t *sorted = spare;
-        spare = order;
-        order = sorted;
+            spare[starts[(keys[i] >> shift) % BUCKETS]++] = keys[i];
+        uint64_t *sorted = spare;
+        spare = keys;
+        keys = sorted;
     }
-    g_free(spare);
-    table->by_address = order;
+    table->by_address = g_new(uint32_t, table->count + 1);
+    for (size_t i = 0; i < table->count; i++)
+        table->by_address[i] = keys[i] & INT32_MAX;
+    if (!fits)
+        g_qsort_with_data(table->by_address, (int)table->count, sizeof(uint32_t),
+                          compare_by_address, table->all);
 }
 
 /* How many symbols start at or before the address. */
@@ -275,13 +291,18 @@ static size_t hash_name(const char *name)
 
 static void index_names(struct symbol_table *table)
 {
+    enum { AHEAD = 16 };
+    g_autofree uint32_t *hashes = g_new0(uint32_t, table->count + AHEAD);
+    for (size_t i = 0; i < table->count; i++)
+        hashes[i] = hash_name(table->all[i].name);
     table->name_mask = ((size_t)2 << g_bit_storage(table->count)) - 1;
     table->by_name = g_new0(uint32_t, table->name_mask + 1);
     for (size_t i = 0; i < table->count; i++) {
         /* Compiler-made objects such as __func__.0 repeat by the thousand, and would pile up. */
         if (table->all[i].type == SYMBOL_DATA && strchr(table->all[i].name, '.'))
             continue;
-        size_t slot = hash_name(table->all[i].name);
+        size_t slot = hashes[i];
+        __builtin_prefetch(&table->by_name[hashes[i + AHEAD] & table->name_mask]);
         while (table->by_name[slot & table->name_mask])
             slot++;
         table->by_name[slot & table->name_mask] = i + 1;
@@ -307,6 +328,12 @@ const struct symbol *symbol_named(struct image *image, const char *name, unsigne
     if (count)
         *count = found;
     return best;
+}
+
+void symbols_prepare(struct image *image)
+{
+    rank(table_of(image), 0);
+    symbol_named(image, "", NULL);
 }
 
 uint64_t symbol_address(struct image *image, const char *name)

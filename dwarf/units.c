@@ -1,5 +1,6 @@
 #include "units.h"
 
+#include "cursor.h"
 #include "line_table.h"
 
 struct unit_range {
@@ -7,10 +8,16 @@ struct unit_range {
     struct unit *unit;
 };
 
+struct listed_range {
+    struct range range;
+    uint64_t unit_offset;
+};
+
 struct unit_table {
     GHashTable *by_cu; /* a split unit is there under both of its halves */
     GPtrArray *owned;
     GPtrArray *all;
+    GArray *listed; /* struct listed_range, sorted */
     GArray *ranges; /* struct unit_range, sorted */
 };
 
@@ -31,6 +38,7 @@ static void free_table(void *data)
     g_ptr_array_unref(table->owned);
     g_clear_pointer(&table->all, g_ptr_array_unref);
     g_clear_pointer(&table->ranges, g_array_unref);
+    g_clear_pointer(&table->listed, g_array_unref);
     g_free(table);
 }
 
@@ -112,6 +120,18 @@ struct unit *unit_of(struct image *image, Dwarf_CU *cu)
     return unit;
 }
 
+struct unit *unit_at_offset(struct image *image, uint64_t offset)
+{
+    size_t header_size;
+    Dwarf_Off next;
+    Dwarf_Die die;
+    if (dwarf_next_unit(image->dwarf, offset, &next, &header_size, NULL, NULL, NULL, NULL, NULL,
+                        NULL) != 0 ||
+        !dwarf_offdie(image->dwarf, offset + header_size, &die))
+        return NULL;
+    return unit_of(image, die.cu);
+}
+
 GPtrArray *units_all(struct image *image)
 {
     struct unit_table *table = table_of(image);
@@ -169,10 +189,38 @@ static bool next_code_range(struct image *image, Dwarf_Die *die, ptrdiff_t *offs
     return false;
 }
 
-/* .debug_aranges would be quicker, but clang does not write it. */
+/* .debug_aranges spares reading every unit, but clang does not write it, and it may have holes. */
+static struct unit *listed_unit_at(struct image *image, uint64_t address)
+{
+    struct unit_table *table = table_of(image);
+    if (!table->listed) {
+        table->listed = ARRAY_OF(struct listed_range);
+        for (uint64_t at = 0; at < image->raw.aranges.size;) {
+            struct cursor set = cursor_at(image->raw.aranges, at);
+            unsigned offset_size = cursor_enter_unit(&set);
+            cursor_skip(&set, 2); /* version */
+            struct listed_range entry = {.unit_offset = cursor_number(&set, offset_size)};
+            cursor_skip(&set, offset_size == 4 ? 6 : 10); /* sizes, and padding */
+            while (cursor_left(&set) >= sizeof(struct range)) {
+                entry.range.start = cursor_number(&set, 8);
+                entry.range.end = entry.range.start + cursor_number(&set, 8);
+                if (entry.range.start < entry.range.end && image_is_code(image, entry.range.start))
+                    g_array_append_val(table->listed, entry);
+            }
+            at = set.end - image->raw.aranges.data;
+        }
+        g_array_sort(table->listed, compare_starts);
+    }
+    const struct listed_range *entry = entry_holding(table->listed, address);
+    return entry ? unit_at_offset(image, entry->unit_offset) : NULL;
+}
+
 struct unit *unit_at(struct image *image, uint64_t address)
 {
     struct unit_table *table = table_of(image);
+    struct unit *listed = image_dwarf(image, NULL) ? listed_unit_at(image, address) : NULL;
+    if (listed)
+        return listed;
     if (!table->ranges) {
         GPtrArray *units = units_all(image);
         table->ranges = ARRAY_OF(struct unit_range);

@@ -25,6 +25,8 @@ struct unit {
 
 struct unit *unit_of(struct image *image, Dwarf_CU *cu);
 struct unit *unit_at(struct image *image, uint64_t address);
+/* By the offset of its header in .debug_info; NULL if there is none. */
+struct unit *unit_at_offset(struct image *image, uint64_t offset);
 /* Every unit that can hold code or variables. */
 GPtrArray *units_all(struct image *image);
 /* The out-of-line function that holds the address, or NULL. */

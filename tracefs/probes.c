@@ -7,7 +7,10 @@
 
 bool tracefs_can_name(const char *name)
 {
-    return *name && !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.")];
+    const char *at = name;
+    while (g_ascii_isalnum(*at) || *at == '_' || *at == '.')
+        at++;
+    return at > name && !*at;
 }
 
 int probes_lock(const struct tracefs *tracefs)

@@ -27,8 +27,12 @@ typedef bool name_filter(const char *name, const void *data);
 /* A filter whose data is the one name that passes. */
 name_filter name_equals;
 
-/* Each instance whose unqualified name passes the filter, unit by unit. */
-GArray *instances_find(struct image *image, name_filter *filter, const void *data, GError **error);
+/*
+ * Each instance whose unqualified name passes the filter, unit by unit. If `name` is not NULL, the
+ * filter passes nothing but that name, with or without template arguments.
+ */
+GArray *instances_find(struct image *image, const char *name, name_filter *filter, const void *data,
+                       GError **error);
 /* The same by a libdw walk of every unit: the reference that tests hold the search to. */
 GArray *instances_find_plainly(struct image *image, name_filter *filter, const void *data,
                                GError **error);

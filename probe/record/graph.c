@@ -183,7 +183,7 @@ static const char *why_untraceable(struct targets *targets, const char *name)
     if (symbol || module)
         return "it is notrace";
     g_autoptr(GArray) copies =
-        kernel ? instances_find(kernel->image, name_equals, name, NULL) : NULL;
+        kernel ? instances_find(kernel->image, name, name_equals, name, NULL) : NULL;
     if (!copies)
         return "this kernel has no such symbol, so it is inlined, or gone (its debug information "
                "would tell which)";

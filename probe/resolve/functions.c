@@ -17,6 +17,7 @@ struct search {
     size_t last_length;
     GArray *matches;
     GHashTable *entries; /* of the out-of-line matches */
+    size_t fixed_length; /* of the start that any symbol for the name must have */
     GError *problem;     /* why a symbol that matched gave nothing */
 };
 
@@ -100,7 +101,8 @@ static void add_instance(struct search *search, const struct instance *instance,
 static bool search_debug_information(struct search *search, GError **error)
 {
     g_autoptr(GArray) instances =
-        instances_find(search->image, has_wanted_last_part, search, error);
+        instances_find(search->image, search->point->is_glob ? NULL : search->last_part,
+                       has_wanted_last_part, search, error);
     if (!instances)
         return false;
     bool is_plain = strcmp(search->name, search->last_part) == 0 && !search->point->is_glob;
@@ -116,8 +118,8 @@ static bool search_debug_information(struct search *search, GError **error)
 static void add_other_copies(struct search *search, const struct instance *original,
                              const char *name)
 {
-    g_autoptr(GArray) copies =
-        instances_find(search->image, name_equals, instance_name(original), NULL);
+    g_autoptr(GArray) copies = instances_find(search->image, instance_name(original), name_equals,
+                                              instance_name(original), NULL);
     for (unsigned i = 0; copies && i < copies->len; i++) {
         const struct instance *copy = &g_array_index(copies, struct instance, i);
         if (instance_has_same_origin(copy, original))
@@ -173,9 +175,8 @@ static char *match_symbol(struct search *search, const struct symbol *symbol, bo
     const char *wanted = search->name, *raw = symbol->name;
     bool is_glob = search->point->is_glob;
     bool is_mangled = raw[0] == '_' && (raw[1] == 'Z' || raw[1] == 'R');
-    size_t prefix = strcspn(wanted, "*?[\\.@:");
 
-    if (!is_mangled && strncmp(raw, wanted, prefix) != 0)
+    if (!is_mangled && strncmp(raw, wanted, search->fixed_length) != 0)
         return NULL;
     g_autofree char *stem = g_strndup(raw, symbol_stem_length(raw));
     if (is_glob ? glob_matches(wanted, stem) && !is_mangled : strcmp(wanted, stem) == 0)
@@ -289,8 +290,8 @@ GArray *functions_find(struct image *image, const struct point *point, const cha
     g_autoptr(GError) cause = NULL;
     matches = ARRAY_OF(struct function_match);
     struct search search = {
-        image,   point,  image_keep_string(image, point->name), last_part, strlen(last_part),
-        matches, entries};
+        image,   point,   image_keep_string(image, point->name), last_part, strlen(last_part),
+        matches, entries, strcspn(point->name, "*?[\\.@:")};
 
     if (!search_debug_information(&search, &cause) &&
         (point->file || !error_is(cause, ERROR_NO_DEBUG_INFO))) {
