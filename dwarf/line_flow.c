@@ -91,19 +91,46 @@ static void analyse(struct flow_analysis *flow, uint64_t entry)
     }
 }
 
-static bool repeats_a_first(const struct flow_analysis *flow, const struct statement *statement)
+static const struct instruction *instruction_of(const struct flow_analysis *flow,
+                                                const struct statement *statement)
 {
+    return code_at(flow->code, statement->place.address);
+}
+
+/* Whether `statement`, reached in these states, is a copy of `first`. */
+static bool is_copy(const struct flow_analysis *flow, const struct statement *statement,
+                    uint8_t states, const struct statement *first)
+{
+    const struct instruction *own = instruction_of(flow, statement),
+                             *original = instruction_of(flow, first);
+    if (first->column != statement->column || !own || !original)
+        return false;
+    if (statement->is_marker)
+        return states & LEFT;
+    /*
+     * Scheduling scatters one expression over rows of one column, but they differ in opcode. An
+     * unrolled loop may have no row between its copies, which then show only by storing again.
+     */
+    return own->mnemonic == original->mnemonic &&
+           ((states & LEFT) || (own->stores && original->stores));
+}
+
+static bool begins_line(const struct flow_analysis *flow, unsigned index)
+{
+    const struct statement *statement = &g_array_index(flow->statements, struct statement, index);
+    uint8_t states = flow->at_statement[index];
+    bool is_first = states & NOT_YET, repeats_first = false;
+
     for (unsigned i = 0; i < flow->statements->len; i++) {
         const struct statement *first = &g_array_index(flow->statements, struct statement, i);
-        if (first->place.line != flow->line || !(flow->at_statement[i] & NOT_YET) ||
-            first->column != statement->column)
+        if (i == index || first->place.line != flow->line || !(flow->at_statement[i] & NOT_YET))
             continue;
-        /* Scheduling scatters one expression over rows of one column, but not of one opcode. */
-        if (statement->is_marker || code_at(flow->code, first->place.address)->mnemonic ==
-                                        code_at(flow->code, statement->place.address)->mnemonic)
-            return true;
+        /* The marker of a `break` can slide to where other paths join. */
+        if (statement->is_marker && (states & WITHIN) && first->column < statement->column)
+            is_first = false;
+        repeats_first |= is_copy(flow, statement, states, first);
     }
-    return false;
+    return is_first || repeats_first;
 }
 
 static void add_beginnings(const struct code *code, uint64_t entry, GArray *statements,
@@ -124,8 +151,7 @@ static void add_beginnings(const struct code *code, uint64_t entry, GArray *stat
         if (statement->place.line != line)
             continue;
         fallback = fallback ?: statement;
-        if ((at_statement[i] & NOT_YET) ||
-            ((at_statement[i] & LEFT) && repeats_a_first(&flow, statement)))
+        if (begins_line(&flow, i))
             g_array_append_val(places, statement->place);
     }
     if (places->len == before && fallback)

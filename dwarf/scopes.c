@@ -26,17 +26,23 @@ static bool is_described(Dwarf_Die *die)
     return dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_const_value);
 }
 
+/* A block's range covers the lines above the declaration too. */
+static bool is_declared_yet(const struct place *place, Dwarf_Die *die)
+{
+    return !place->line || die_number(die, DW_AT_decl_line, 0) <= place->line;
+}
+
 /* Scopes are visited from the outside in, so a later local hides an earlier one. */
 static bool hides(struct collector *collector, Dwarf_Die *die, enum variable_kind kind,
                   struct variable *earlier)
 {
     if (kind == VARIABLE_GLOBAL)
-        return earlier->kind == kind && !is_described(&earlier->die) && is_described(die);
+        return earlier->kind == kind ? !is_described(&earlier->die) && is_described(die)
+                                     : earlier->kind == VARIABLE_LOCAL &&
+                                           !is_declared_yet(collector->place, &earlier->die);
     if (die_origin(*die).addr == die_origin(earlier->die).addr)
         return is_described(die) || earlier->is_abstract;
-    /* A block's range covers the lines above the declaration too. */
-    unsigned line = collector->place->line;
-    return !line || die_number(die, DW_AT_decl_line, 0) <= line;
+    return is_declared_yet(collector->place, die);
 }
 
 static void add(struct collector *collector, Dwarf_Die *die, enum variable_kind kind)
@@ -132,7 +138,10 @@ static GArray *collect(struct image *image, const struct place *place, const cha
     if (!scope.addr)
         return collector.variables;
     add_locals(&collector, &scope, 0);
-    if (with_globals && !(only && collector.variables->len)) {
+    bool is_settled =
+        only && collector.variables->len &&
+        is_declared_yet(place, &g_array_index(collector.variables, struct variable, 0).die);
+    if (with_globals && !is_settled) {
         /* Under LTO the unit of the source is not the unit of the code. */
         g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
         Dwarf_Die *source_unit = &unit_of(image, die_origin(scope).cu)->die;
