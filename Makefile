@@ -9,16 +9,27 @@ INCLUDES = -Iinclude $(patsubst -I%,-isystem%,$(shell pkg-config --cflags $(LIBR
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+SUBMAKE = $(MAKE) -s -j$(shell nproc)
 
-ENGINE_SOURCES := $(wildcard dwarf/*.c tracefs/*.c probe/resolve/*.c probe/record/*.c)
-ENGINE := $(ENGINE_SOURCES:%.c=$(BUILD)/%.o)
-CLI := $(patsubst %.c,$(BUILD)/%.o,$(wildcard probe/cli/*.c))
+objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
+ENGINE := $(call objects,dwarf/*.c tracefs/*.c probe/resolve/*.c probe/record/*.c)
+FUZZERS := $(patsubst %.c,build/fuzz/%,$(wildcard tests/fuzz/*.c))
+FUZZ_SECONDS ?= 600
+INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/cprobe share/man/man1/cprobe.1 share/bash-completion/completions/cprobe)
 
-.PHONY: all clean
+.PHONY: all clean install uninstall deb demo test-programs test-quick test lint fuzz bench
+.SECONDARY:
 all: $(BUILD)/cprobe
 
-$(BUILD)/cprobe: $(CLI) $(ENGINE)
+$(BUILD)/cprobe: $(call objects,probe/cli/*.c) $(ENGINE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/tests/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/tests/unit/references.o $(ENGINE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(ENGINE)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
@@ -27,4 +38,59 @@ $(BUILD)/%.o: %.c Makefile
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+install: $(BUILD)/cprobe
+	install -D -m 755 $< $(word 1,$(INSTALLED))
+	install -D -m 644 docs/cprobe.1 $(word 2,$(INSTALLED))
+	install -D -m 644 packaging/cprobe.bash $(word 3,$(INSTALLED))
+
+uninstall:
+	rm -f $(INSTALLED)
+
+deb: $(BUILD)/cprobe
+	@packaging/make-deb $(VERSION) $(BUILD)
+
+demo:
+	@packaging/install-packages build
+	@$(SUBMAKE) all
+	@fixtures/demo $(BUILD)/cprobe
+
+test-programs:
+	@$(SUBMAKE) all build/tests/kernel_test
+	@$(SUBMAKE) BUILD=build/sanitized CFLAGS='$(SANITIZE)' $(patsubst %,build/sanitized/tests/%_test,spec expr program)
+	@$(SUBMAKE) -C fixtures/programs
+
+test-quick:
+	@packaging/install-packages quick
+	@$(MAKE) -s test-programs
+	@tests/run quick
+
+test:
+	@packaging/install-packages test
+	@fixtures/fetch-kernels
+	@$(MAKE) -s test-programs
+	@tests/run all
+
+lint:
+	@packaging/install-packages lint
+	@$(SUBMAKE) BUILD=build/gcc CC=gcc CFLAGS='-O2 -Werror'
+	@$(SUBMAKE) BUILD=build/clang CC=clang CFLAGS='-O2 -Werror'
+	@$(MAKE) -s lint-sources
+
+.PHONY: lint-sources
+lint-sources:
+	@.ci/lint $(PROJECT_FLAGS)
+
+fuzz:
+	@packaging/install-packages fuzz
+	@$(SUBMAKE) -C fixtures/programs
+	@$(SUBMAKE) BUILD=build/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' $(FUZZERS)
+	@printf '%s\n' $(FUZZERS) | xargs -n 1 -P $(shell nproc) tests/fuzz/run $(FUZZ_SECONDS)
+
+bench:
+	@packaging/install-packages bench
+	@fixtures/fetch-kernels 6.1 6.12
+	@$(SUBMAKE) all
+	@$(SUBMAKE) -C fixtures/programs
+	@tests/bench/run $(PARTS)
+
+-include $(wildcard $(addprefix $(BUILD)/,dwarf/*.d tracefs/*.d probe/*/*.d tests/*/*.d))

@@ -39,14 +39,13 @@ const struct option_entry output_options[] = {
 
 static bool is_optional(const struct option_entry *entry)
 {
-    return entry->value && *entry->value == '[';
+    return entry->value && g_str_has_prefix(entry->value, "[=");
 }
 
 void print_help(const struct command *command, FILE *to)
 {
     fprintf(to, "Usage: %s\n\n%s\n\nOptions:\n", command->usage, command->summary);
-    FOR_EACH_OPTION(entry, command)
-    {
+    FOR_EACH_OPTION (entry, command) {
         char letter[4] = {'-', (char)entry->id, ','};
         g_autofree char *form = g_strconcat(
             entry->name, !entry->value || is_optional(entry) ? "" : "=", entry->value, NULL);
@@ -146,8 +145,8 @@ static bool fail_misuse(const struct command *command, int problem, const char *
     if (optopt)
         return FAIL(error, ERROR_USAGE, "Error: option `%s' takes no value", name);
     struct nearest nearest = nearest_to(name);
-    FOR_EACH_OPTION(entry, command)
-    nearest_consider(&nearest, entry->name);
+    FOR_EACH_OPTION (entry, command)
+        nearest_consider(&nearest, entry->name);
     g_autofree char *question = nearest_question(&nearest);
     return FAIL(error, ERROR_USAGE, "Error: unknown option `%s'.%s", name,
                 *question ? question : " See --help.");
@@ -155,8 +154,7 @@ static bool fail_misuse(const struct command *command, int problem, const char *
 
 static void build_tables(const struct command *command, GString *letters, GArray *names)
 {
-    FOR_EACH_OPTION(entry, command)
-    {
+    FOR_EACH_OPTION (entry, command) {
         int takes = !entry->value        ? no_argument
                     : is_optional(entry) ? optional_argument
                                          : required_argument;
@@ -170,8 +168,7 @@ static void build_tables(const struct command *command, GString *letters, GArray
 /* As in perf, an optional value may also be the next word. */
 static const char *value_of(const struct command *command, int id, int count, char **words)
 {
-    FOR_EACH_OPTION(entry, command)
-    {
+    FOR_EACH_OPTION (entry, command) {
         if (entry->id == id && is_optional(entry) && !optarg && optind < count &&
             !strchr("-/", *words[optind]))
             return words[optind++];

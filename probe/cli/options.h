@@ -15,7 +15,7 @@ enum {
 struct option_entry {
     const char *name;
     int id;
-    const char *value; /* its name in the help, in brackets if it is optional; NULL for none */
+    const char *value; /* its name in the help, "[=NAME]" if it is optional; NULL for none */
     const char *help;
 };
 

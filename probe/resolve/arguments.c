@@ -4,6 +4,8 @@
 #include "dwarf/symbols.h"
 #include "resolve/nearest.h"
 
+#include <dwarf.h>
+
 struct resolver {
     const struct argument_site *site;
     struct image *image;
@@ -190,9 +192,17 @@ static void add_raw(struct resolver *resolver, const struct argument *argument, 
     g_autoptr(GError) reason = NULL;
     bool is_result = strcmp(argument->base, "$retval") == 0;
 
-    if (is_result && site->is_recorded && !argument->type && site->place.instance.die.addr) {
-        field_from_value(site, result_value(resolver->image, &resolver->site->spot->place), NULL,
-                         field, &reason);
+    struct value result = {0};
+    bool is_typed = is_result && site->place.instance.die.addr &&
+                    instance_language(&site->place.instance) != DW_LANG_Mips_Assembler;
+
+    if (is_typed)
+        result = result_value(resolver->image, &site->spot->place);
+    enum shape_kind kind = value_shape(resolver->image, &result).kind;
+    /* The register holds leftovers after a function that returns nothing, or a float. */
+    if (is_typed && (kind == SHAPE_VOID || kind == SHAPE_FLOAT ||
+                     (site->is_recorded && !argument->type && kind != SHAPE_STRUCT))) {
+        field_from_value(site, result, NULL, field, &reason);
     } else {
         field_set_raw_type(resolver->image, field, argument->type);
         /* The kernel reads a string only from a memory operand. */

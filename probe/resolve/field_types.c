@@ -144,8 +144,7 @@ static bool read_number(struct image *image, const struct value *value, const ch
         expr = location_read(image, value->location, value->bit, size * 8, &why);
     } else {
         return FAIL(error, ERROR_UNAVAILABLE, "%s",
-                    shape.kind == SHAPE_VOID ? "has no value"
-                                             : "is a structure; name a member of it");
+                    shape.kind == SHAPE_VOID ? "is void" : "is a structure; name a member of it");
     }
     if (form == FIELD_FLOAT && size != 4 && size != 8)
         return FAIL(error, ERROR_UNAVAILABLE, "is neither a float nor a double");

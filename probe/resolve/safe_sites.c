@@ -32,6 +32,9 @@ static struct needs needs_of(const struct site *site)
 static bool can_cross(struct image *image, const struct instruction *instruction,
                       struct needs needs)
 {
+    /* ftrace's call at the start of a function keeps every register. */
+    if (instruction->flow == FLOW_CALL && image_kind(image) == IMAGE_KERNEL && instruction->target)
+        return instruction->target == symbol_address(image, "__fentry__");
     /* What the kernel patches may be a jump or a call by the time that it runs. */
     return instruction->flow == FLOW_NEXT && !(instruction->writes & needs.registers) &&
            !(instruction->stores && needs.memory) &&

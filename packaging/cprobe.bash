@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# Completion for cprobe. Names from binaries are only ever filtered and quoted, never expanded.
+
+_cprobe_offer() { # typed; the candidates are on stdin
+  local candidate
+  while IFS= read -r candidate; do
+    [[ $candidate == "$1"* ]] || continue
+    # Bash replaces only what follows the last colon or equals sign.
+    [[ $COMP_WORDBREAKS == *:* && $1 == *:* ]] && candidate=${candidate#"${1%:*}:"}
+    printf -v candidate %q "$candidate"
+    COMPREPLY+=("$candidate")
+  done
+}
+
+_cprobe() {
+  local words typed='' previous command='' targets=() i
+  read -ra words <<<"${COMP_LINE:0:COMP_POINT}"
+  if [[ ${COMP_LINE:COMP_POINT-1:1} != ' ' ]]; then
+    typed=${words[-1]#[\'\"]}
+    unset 'words[-1]'
+  fi
+  previous=${words[-1]}
+  if [[ $typed == --*=* ]]; then
+    previous=${typed%%=*}
+    typed=${typed#*=}
+  fi
+  local program=${words[0]/#\~/$HOME} commands=(trace leaks calls graph stack-usage check)
+  [[ " ${commands[*]} " == *" ${words[1]:-.} "* ]] && command=${words[1]}
+  COMPREPLY=()
+
+  for ((i = 1; i < ${#words[@]}; i++)); do
+    case ${words[i]} in
+      --) return ;;
+      -[kmx] | --vmlinux | --module | --exec) targets+=("${words[i]}" "${words[i + 1]/#\~/$HOME}") ;;
+      --vmlinux=* | --module=* | --exec=*) targets+=("${words[i]}") ;;
+    esac
+  done
+
+  case $previous in
+    -[kmxsop] | --vmlinux | --module | --exec | --source | --symfs | --output | --file | --pid) return ;;
+    -d | --del | -l | --list)
+      _cprobe_offer "$typed" < <("$program" -l 2>/dev/null | awk '{ print $1; sub(/.*:/, "", $1); print $1 }' | sort -u)
+      return
+      ;;
+    -e | --event)
+      _cprobe_offer "$typed" < <(cat /sys/kernel/tracing/available_events 2>/dev/null)
+      return
+      ;;
+  esac
+  if [[ $typed == -* ]]; then
+    _cprobe_offer "$typed" < <("$program" ${command:+"$command"} --help | sed -n 's/^ *\(-., \)\?\(--[a-z-]*\).*/\2/p')
+    return
+  fi
+  ((${#words[@]} > 1)) || _cprobe_offer "$typed" < <(printf '%s\n' "${commands[@]}")
+  [[ $command == check || ${#COMPREPLY[@]} != 0 || $typed == /* ]] ||
+    _cprobe_offer "$typed" < <(DEBUGINFOD_URLS='' "$program" "${targets[@]}" "--funcs=${typed:-!_}*" 2>/dev/null)
+}
+
+complete -o default -F _cprobe cprobe

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Definitions made on this machine for arm64, proved in an arm64 guest.
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+KERNEL=6.1-arm64
+VMLINUX=$KERNELS/$KERNEL/vmlinux
+
+test_definitions_work_in_the_guest() {
+  line=$(line_of "$KERNELS/6.1/source/fs/namei.c" getname_flags 'result->aname = NULL')
+  cprobe -k "$VMLINUX" -D "getname_flags:$line pathname=result->name:string" >kprobes
+  "$ROOT/tests/sampled-definitions" "$VMLINUX" 100 >sampled
+  for build in arm64 arm64-O0; do
+    cprobe -x "$PROGRAMS/$build" -D "${build/-/_}:stack=on_stack g h i" -D "${build/-/_}:packed=packed t->wide t->after" \
+      -D "${build/-/_}:global=counting:4 calls" -D "${build/-/_}:result=negative%return r=\$retval:s32"
+  done | sed "s| $PROGRAMS/| /|" >uprobes
+  cat >job <<'JOB'
+cd /sys/kernel/tracing
+while read -r line; do echo "$line" >>kprobe_events || echo "refused: $line"; done </sampled
+echo "accepted $(wc -l <kprobe_events)"
+cat /kprobes >>kprobe_events
+cat /uprobes >>uprobe_events
+for group in probe arm64 arm64_O0; do echo 1 >events/$group/enable; done
+cat /etc/hostname
+/arm64
+/arm64-O0
+cat trace
+JOB
+  "$ROOT/fixtures/boot" "$KERNEL" job kprobes uprobes sampled "$PROGRAMS"/arm64{,-O0} >console
+  same "$(grep '^refused' console || true)" ""
+  has "$(<console)" "accepted $(wc -l <sampled)"
+  has "$(<console)" 'pathname="/etc/hostname"'
+  for values in 'g=7 h=8 i=-9' 'wide=1000000007 after=-9' 'calls=42' 'r=-7'; do
+    same "$values: $(grep -c -- "$values" console)" "$values: 2"
+  done
+}
+
+run_tests "$@"

@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Probe files, and cprobe check.
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+FIB=$PROGRAMS/fib
+
+test_a_table_of_spec_by_target() {
+  printf 'fib:4 n\nmain argc\n' >probes
+  status=0
+  cprobe check probes -x "$FIB" -x "$PROGRAMS/leak" --json >results || status=$?
+  same "$status" 1
+  same "$(jq -c '[.spec, .ok]' results | tr -d '\n')" '["fib:4 n",true]["fib:4 n",false]["main argc",true]["main argc",true]'
+  has "$(cprobe check probes -x "$FIB" 2>&1)" "1 site  fib.c:8: int sum = fib(n - 1) + fib(n - 2);"
+}
+
+test_how_a_file_was_saved_changes_nothing() {
+  printf 'fib:4 n\nmain argc\n' >clean
+  printf '\xef\xbb\xbf# comment\r\n\r\n  fib:4   n  # why\r\n\t\r\nmain\targc' >messy
+  same "$(cprobe -x "$FIB" -D --file messy)" "$(cprobe -x "$FIB" -D --file clean)"
+  same "$(cprobe -x "$FIB" -D --file clean | wc -l)" 2
+  iconv -t UTF-16 clean >wide
+  refuses 1 "UTF-16" check wide -x "$FIB"
+}
+
+test_errors_give_the_file_and_line() {
+  printf 'fib\r\n\r\nfib:x\r\n' >probes
+  refuses 1 "probes:3: Semantic error" -x "$FIB" -D --file probes
+  has "$(cprobe check probes -x "$FIB" 2>&1 || true)" "probes:3: Semantic error"
+  echo '# nothing' >empty
+  refuses 1 "holds no specs" check empty -x "$FIB"
+  refuses 1 "over the limit" check /dev/zero -x "$FIB"
+}
+
+test_junit_is_well_formed() {
+  printf 'fib n\n"a<&>b"\n' >probes
+  cprobe check probes -x "$FIB" --format junit >results.xml || same $? 1
+  same "$(xmllint --xpath 'count(//testcase)' results.xml)" 2
+  same "$(xmllint --xpath 'string(//testcase[failure]/@name)' results.xml)" '"a<&>b"'
+}
+
+run_tests "$@"

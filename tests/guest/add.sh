@@ -1,0 +1,135 @@
+#!/usr/bin/env bash
+# Adding, listing and deleting probes.
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+
+test_a_kernel_line_from_source_to_perf() {
+  line=$(namei_line)
+  cprobe "getname_flags:$line pathname=result->name:string"
+  has "$(recorded probe cat /etc/hostname)" 'pathname="/etc/hostname"'
+  same "$(cprobe -l)" "  probe:getname_flags_L$line (on getname_flags:$line@fs/namei.c with pathname)"
+  perf record -q --no-buildid -e "probe:getname_flags_L$line" -- cat /etc/hostname
+  grep -qa /etc/hostname <(perf script -F trace)
+  refuses 1 "Error: event \"getname_flags_L$line\" already exists." "getname_flags:$line"
+  cprobe -f -a "getname_flags:$line" -a audit_getname:2
+  listed=$(cprobe -l)
+  has "$listed" "probe:getname_flags_L${line}_1 (on getname_flags:$line@fs/namei.c)"
+  has "$listed" "(on audit_getname:2@include/linux/audit.h)"
+  same "$(cprobe -d 'getname*' -d probe:audit_getname_L2 2>&1 | grep -c '^Removed event: probe:')" 3
+}
+
+test_wildcards_on_a_program() {
+  cprobe --exec "$FIB" -f --add='*'
+  cprobe --exec "$FIB" -f --add='*:%return'
+  hits=$(recorded probe_fib "$FIB" 10)
+  same "$(<output)" 55
+  same "$(grep -cx fib <<<"$hits") $(grep -cx fib__return <<<"$hits")" "177 177"
+  has "$(cprobe -l)" "probe_fib:fib__return (on fib%return@fib.c in $FIB)"
+  cprobe -d 'probe_fib:*'
+}
+
+test_listing_probes_that_perf_made() {
+  perf probe -q -x "$FIB" -a 'mine=fib:4 n' -a 'main argc'
+  listed=$(cprobe -l)
+  has "$listed" "(on fib:4@fib.c in $FIB with n)"
+  has "$listed" "(on main@fib.c in $FIB with argc)"
+  cprobe -d '*'
+}
+
+test_the_kernel_accepts_a_sample_and_inline_chains_agree_with_llvm() {
+  while read -r line; do
+    echo "$line" >>$T/kprobe_events || fail "refused: $line"$'\n'"$(tail -n 3 $T/error_log)"
+  done <"$ROOT/build/sampled/$KERNEL"
+  cprobe -l --json >listed
+  (($(wc -l <listed) > 200))
+  jq -r '.address + " " + ([.stack[] | "\(.file | split("/")[-1]):\(.line)"] | join(" "))' listed | sort -u >chains
+  diff chains "$ROOT/build/sampled/$KERNEL.llvm"
+  : >$T/kprobe_events
+}
+
+test_a_failed_add_leaves_nothing() {
+  echo "p:other/kept $FIB:0x1000" >>$T/uprobe_events
+  before=$(<$T/uprobe_events)
+  for position in 0 1 2; do
+    specs=(-a 'one=tick n' -a two=main -a 'three=tick')
+    specs[position * 2 + 1]='bad=main %nosuch'
+    refuses 1 "Invalid register name, at 'arg1=%nosuch'" -x "$CASES/many/prog" "${specs[@]}"
+    same "$(<$T/uprobe_events)" "$before"
+  done
+  cprobe -d other:kept
+}
+
+test_a_fault_at_each_step_leaves_nothing() {
+  add=("$CPROBE" -x "$CASES/dupstatic/prog" -a helper -a from_b)
+  for step in 1 2 3; do
+    for fault in error=ENOMEM signal=KILL signal=INT; do
+      strace -o /dev/null -P $T/uprobe_events -e "inject=write:$fault:when=$step" "${add[@]}" && fail "it succeeded"
+      eventually is_as_found
+    done
+  done
+}
+
+test_concurrent_adds_and_deletes_keep_other_probes() {
+  cprobe -x "$FIB" other:kept=main
+  for worker in 1 2 3; do
+    for _ in 1 2 3; do cprobe -q -x "$FIB" "w$worker=fib" && cprobe -q -d "w$worker" || touch failed; done &
+    cprobe -q -f -x "$FIB" shared=fib &
+  done
+  wait
+  test ! -e failed
+  same "$(cut -d' ' -f1 $T/uprobe_events | sort | xargs)" \
+    "p:other/kept p:probe_fib/shared p:probe_fib/shared_1 p:probe_fib/shared_2"
+  cprobe -d '*'
+}
+
+test_a_busy_event_stays_whole() {
+  cprobe -x "$CASES/dupstatic/prog" helper
+  cprobe audit_getname:2
+  before=$(sort $T/dynamic_events)
+  echo 1 >$T/events/probe_prog/enable
+  refuses 1 "busy" -d helper
+  echo 0 >$T/events/probe_prog/enable
+  "$CPROBE" trace -e probe_prog:helper -e probe:audit_getname_L2 -o /dev/null -- sh -c 'touch started; sleep 300' &
+  eventually test -e started
+  refuses 1 "busy" -d helper
+  refuses 1 "busy" -d audit_getname_L2
+  same "$(sort $T/dynamic_events)" "$before"
+  kill $! && wait
+  cprobe -d '*'
+}
+
+test_modules_loaded_or_not() {
+  cprobe -m dummy 'dummy_setup dev'
+  has "$(recorded probe modprobe dummy numdummies=1)" "dummy_setup dev=0xffff"
+  cprobe dummy_get_stats64
+  same "$(cprobe -l | sed 's/.*(on //' | xargs)" \
+    "dummy_get_stats64@drivers/net/dummy.c in dummy) dummy_setup@drivers/net/dummy.c in dummy with dev)"
+  cprobe -d 'dummy*'
+}
+
+test_kernel_globals_and_user_strings() {
+  cprobe 'do_sys_openat2 filename:ustring init_task.pid first=init_task.comm:string'
+  has "$(recorded probe cat /etc/hostname)" 'filename_ustring="/etc/hostname" pid=0 first="swapper/0"'
+  cprobe -d do_sys_openat2
+}
+
+test_what_is_missing_is_named() {
+  other=$([[ $KERNEL == 6.1 ]] && echo 6.12 || echo 6.1)
+  refuses 1 "does not match the running kernel" -k "$KERNELS/$other/vmlinux" vfs_read
+  has "$(unshare -m sh -c "umount $T /sys/kernel/debug -l; $CPROBE vfs_read" 2>&1 || true)" "mount -t tracefs"
+  without="mount -t tmpfs none /usr/lib/debug; $CPROBE"
+  has "$(unshare -m sh -c "$without 'vfs_read count'" 2>&1 || true)" "linux-image-$(uname -r)-dbg"
+  has "$(unshare -m sh -c "$without vfs_read; $CPROBE -l" 2>&1)" "(on vfs_read)"
+  cprobe -d vfs_read
+}
+
+test_a_program_in_another_mount_namespace() {
+  mkdir hidden
+  unshare -m sh -c "mount -t tmpfs none hidden && cp $FIB hidden && touch ready && exec sleep 300" &
+  eventually test -e ready
+  cprobe --target-ns $! -x "$PWD/hidden/fib" 'fib n'
+  same "$(recorded probe_fib nsenter -m -t $! "$PWD/hidden/fib" 1)" "fib n=1"
+  cprobe -d fib
+}
+
+run_tests "$@"

@@ -1,0 +1,155 @@
+#!/usr/bin/env bash
+# cprobe trace and cprobe leaks.
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+STACK='[.stack[] | .function + (if .inlined then "*" else "" end)] | join(",")'
+
+test_a_kernel_line_with_its_stack() {
+  line=$(namei_line)
+  cprobe trace "getname_flags:$line pathname=result->name:string" -- cat /etc/hostname >shown
+  grep -Eq "^ +cat +[0-9]+ \[00.\] +[0-9]+\.[0-9]{6}: probe:getname_flags_L$line: pathname=\"/etc/hostname\"$" shown
+  frames=$(json '.stack[] | "\(.function)@\(.file):\(.line)"' trace -g --where 'pathname == "/etc/hostname"' \
+    "getname_flags:$line pathname=result->name:string" -- cat /etc/hostname)
+  same "${frames%% *}" "getname_flags@fs/namei.c:$(grep -n -m 1 'result->aname = NULL' "$SOURCE/fs/namei.c" | cut -d: -f1)"
+  has "$frames" "do_sys_openat2@fs/open.c"
+  has "$frames" "__libc_start_main"
+}
+
+test_kernel_returns_are_joined_to_their_parameters() {
+  same "$(json '.fields | [.count, .result]' trace "vfs_read%return count result=\$retval" --where 'count == 77' -- \
+    dd if=/dev/zero of=/dev/null bs=77 count=2 status=none)" "[77,77] [77,77]"
+}
+
+test_tracepoints_globs_and_children() {
+  same "$(json .fields.filename trace -e 'sched:sched_process_ex?c' -- /usr/bin/sh -c '/usr/bin/true; /usr/bin/false')" \
+    "/usr/bin/sh /usr/bin/true /usr/bin/false"
+  has "$(<messages)" "status 1"
+  frames=$(json "$STACK" trace -e sched:sched_process_exec/max-stack=4/ -- true)
+  lacks "$frames" "trace"
+  has "$frames" "bprm_execve"
+  refuses 1 "Did you mean sched:sched_switch" trace -e sched:sched_swich -- true
+  refuses 1 "--where names 'nosuch'" trace -e sched:sched_switch --where 'nosuch > 1' -- true
+}
+
+test_the_whole_system_in_order_and_never_cprobe() {
+  (while :; do echo x >/dev/null; sleep 0.01; done) &
+  cprobe trace --json -a -e syscalls:sys_enter_write --duration 1 >events
+  jq -es 'length > 5 and all(.comm != "cprobe") and (map(.time) | . == sort)' events
+}
+
+test_a_running_process_with_all_its_threads() {
+  "$FLOW" forever &
+  target=$!
+  "$FLOW" forever &
+  same "$(json '"\(.pid):\(.fields.n)"' trace -x "$FLOW" 'leaf n' -p $target --count 40 | tr ' ' '\n' | sort -u | xargs)" "$target:1 $target:2"
+  same "$(wc -l <events.json)" 40
+}
+
+test_user_stacks_under_return_probes() {
+  for mode in dwarf fp; do
+    program=$PROGRAMS/stack$([[ $mode == dwarf ]] || echo -fp)
+    stacks=$(json "$STACK" trace --call-graph $mode -x "$program" bottom inner inner%return outer%return -- "$program")
+    has "$stacks" "inner,between*,outer,main,__libc_start_call_main"
+    has "$stacks" " bottom,inner,between*,outer,main,"
+    has "$stacks" " between*,outer,main,"
+    [[ $mode == fp ]] || has "$stacks" "qsort_r,inner,between*,outer,main,"
+  done
+  same "$(json "$STACK" trace --call-graph fp -x "$FIB" fib -- "$FIB" 3 | sed 's/,__libc[^ ]*//g')" \
+    "fib,main fib,fib,main fib,fib,fib,main fib,fib,fib,main fib,fib,main"
+  has "$(cprobe trace --format folded -x "$FIB" 'fib:3' -- "$FIB" 3)" ";main;fib;fib;fib 2"
+}
+
+test_every_combination_of_stack_settings() {
+  cprobe -x "$LIBC" inet_pton
+  depth() { json '.stack | length' trace "${@:2}" -e "probe_libc:inet_pton$1" -- ping -6 -c 1 ::1; }
+  whole=$(depth '' -g)
+  ((whole > 6))
+  has "$(jq -r "$STACK" events.json)" "getaddrinfo"
+  same "$(depth '')" 0
+  same "$(depth '' --call-graph dwarf)" "$whole"
+  same "$(depth '' --max-stack 5)" 5
+  same "$(depth /max-stack=3/)" 3
+  same "$(depth /max-stack=3/ --call-graph dwarf)" 3
+  same "$(depth /max-stack=6/ --max-stack 2)" 6
+  same "$(depth /call-graph=dwarf/ --max-stack 4 --call-graph fp)" 4
+  same "$(depth /call-graph=dwarf,max-stack=100/)" "$whole"
+  same "$(depth /call-graph=fp,max-stack=2/ --call-graph dwarf)" 2
+  same "$(depth /call-graph=none/ -g)" 0
+  cprobe -d inet_pton
+}
+
+test_losses_are_counted_to_the_end() {
+  # cprobe is stopped for the whole of the run, so nothing follows the loss in the buffer.
+  cprobe trace --json --buffer-size 8 -x "$FIB" fib -o events -- sh -c "kill -STOP \$PPID; $FIB 15; kill -CONT \$PPID" 2>messages
+  hits=$(jq -s 'map(select(.event != "lost")) | length' events)
+  lost=$(jq -s 'map(.count) | add' events)
+  # fib(15) makes 1973 calls; the records of the processes' exits are lost too.
+  ((hits < 1973 && hits + lost >= 1973 && hits + lost < 1990))
+  has "$(<messages)" "$lost events were lost"
+}
+
+is_recording() { [[ -s shown ]]; }
+
+test_nothing_is_left_however_it_ends() {
+  "$FLOW" forever &
+  target=$!
+  set -m
+  for signal in INT TERM KILL; do
+    rm -f shown
+    "$CPROBE" trace -x "$FLOW" leaf -p $target -o shown &
+    eventually is_recording
+    kill -$signal $!
+    wait $! || same $signal KILL
+    eventually is_as_found
+  done
+  cprobe trace -x "$FLOW" leaf -p $target | head -n 1
+  refuses 1 "No space left" trace -x "$FLOW" leaf -p $target -o /dev/full
+  is_as_found
+}
+
+test_the_next_run_clears_what_a_killed_janitor_left() {
+  "$CPROBE" trace -x "$FIB" fib -- sh -c 'touch started; sleep 1' &
+  eventually test -e started
+  kill -STOP $!
+  kill -KILL "$(pgrep -P $! probe-janitor)" $!
+  wait || true
+  grep -q cprobe_run $T/uprobe_events
+  eventually eval 'cprobe -l; is_as_found'
+}
+
+test_journals_cannot_be_planted() {
+  mkdir -p /run/cprobe
+  chown 65534 /run/cprobe
+  printf 'S\t%s\tplanted\n' "$PWD/victim" >/run/cprobe/cprobe_run_1
+  echo kept >victim
+  refuses 1 "/run/cprobe" trace -x "$FIB" fib -- true
+  rm -r /run/cprobe
+  same "$(<victim)" kept
+}
+
+test_two_runs_at_once() {
+  cprobe trace -x "$FIB" fib -o one -- sh -c "sleep 1; $FIB 10" &
+  cprobe trace -x "$FIB" fib -o two -- sh -c "sleep 1; $FIB 9"
+  wait
+  same "$(wc -l <one) $(wc -l <two)" "177 109"
+}
+
+test_a_programs_leaks() {
+  same "$(json '[.stack[0].function, .count, .bytes]' leaks -x "$PROGRAMS/leak" \
+    --alloc "node_new%return ptr=\$retval size" --free 'node_free ptr=node' -- "$PROGRAMS/leak")" \
+    '["big_leak",3,300] ["small_leak",5,40]'
+  has "$(cprobe leaks --buffer-size 16 -x "$PROGRAMS/leak" --alloc "node_new%return ptr=\$retval size" \
+    --free 'node_free ptr=node' -- "$PROGRAMS/leak" 500 2>&1)" "This report is unsure"
+}
+
+test_kernel_leaks() {
+  # Each System V message stays allocated in its queue; a pipe's buffers do not outlive it.
+  queue=$(ipcmk -Q | awk '{ print $NF }')
+  cprobe leaks --json --alloc kmem:kmalloc --free kmem:kfree --size bytes_req -- \
+    perl -e "pipe(my \$r, my \$w) for 1..20; msgsnd($queue, pack('l! a1000', 1, ''), 0) for 1..7" >leaks
+  ipcrm -q "$queue"
+  same "$(jq -c 'select(any(.stack[]; .function == "do_msgsnd") and .bytes >= 7000) | .count' leaks)" 7
+  lacks "$(<leaks)" alloc_pipe_info
+}
+
+run_tests "$@"

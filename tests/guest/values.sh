@@ -1,0 +1,97 @@
+#!/usr/bin/env bash
+# The right value, and one hit for each execution, on every build.
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+
+holds() { # a recorded line, its expected pairs
+  local pair
+  for pair in $2; do
+    case $pair in
+      -) ;;
+      !*) lacks "$1" " ${pair#!}=" ;;
+      =*) has "$1 " "$pair " ;;
+      *) has "$1 " " $pair " ;;
+    esac
+  done
+}
+
+test_cases() {
+  while IFS='|' read -r files spec expected; do
+    files=${files% } expected=${expected# }
+    echo "$files $spec"
+    if [[ $expected == refuse ]]; then
+      refuses 1 "Failed to add events" -x "$CASES/${files#*,}" -a "$spec"
+      continue
+    fi
+    cprobe -q -x "$CASES/${files#*,}" -a "$spec"
+    mapfile -t hits < <(recorded "$(sed '1!d; s/^.://; s,/.*,,' $T/uprobe_events)" "$CASES/${files%,*}")
+    IFS=';' read -ra wanted <<<"$expected"
+    same "${#hits[@]}" "${#wanted[@]}"
+    for i in "${!wanted[@]}"; do holds "${hits[i]}" "${wanted[i]}"; done
+    : >$T/uprobe_events
+  done < <(grep -v '^#' "$ROOT/tests/cases.txt")
+}
+
+test_values_on_every_build() {
+  for program in $(builds values); do
+    echo "$program"
+    same "$(json '.fields[]' trace -x "$program" 'in_registers p.x p.y' 'on_stack g h i' 'realigned:3 v=slot' \
+      'counting:4 v=calls' 'shadows:2 v=shadow' 'shadows:6 v=shadow' 'shadows:8 v=shadow' 'opens_with_loop v=n' \
+      -- "$program")" "-3 -4 7 8 -9 101 41 42 1 11 12 3"
+  done
+}
+
+test_values_beyond_the_kernel() {
+  same "$(json .fields trace -x "$CASES/optimized/prog" 'derived plus triple' -- "$CASES/optimized/prog")" '{"plus":50,"triple":126}'
+  same "$(json .fields trace -x "$CASES/types/prog" 'look r->neg r->grid[1]' -- "$CASES/types/prog")" '{"neg":-3,"grid":[10,11,12,13]}'
+  program=$PROGRAMS/values/gcc-O2
+  cprobe trace -x "$program" 'packed t->huge' 'readings r->ratio r->next->weight r->colour r->next->note:string' \
+    "next_of%return \$retval->colour" "negative%return n r=\$retval" -- "$program" | sed 's/.*: //' >shown
+  diff - shown <<'EXPECTED'
+huge=1234567890123456789
+ratio=1.5 weight=-2.5 colour=BLUE note="a\x1b[31m\"b\"\n\xff"
+ratio=? weight=? colour=? note=?
+ratio=? weight=? colour=? note=?
+n=7 r=-7
+colour=RED
+EXPECTED
+  same "$(json '.fields | [.colour, .note[:6]]' trace -x "$program" 'readings r->colour r->next->note:string' -- "$program")" \
+    '[6,"a\u001b[31m"] [null,null] [null,null]'
+}
+
+test_each_line_fires_once_each_time_it_begins() {
+  grep -no 'runs [0-9]\+' "$ROOT/fixtures/programs/lines.c" | sed 's/runs //' >counts
+  for program in $(builds lines); do
+    echo "$program"
+    # clang merges the cases into one call, and unrolls line 18 in a way that its line table hides.
+    [[ $program == */clang-O[23]* ]] && unknown='^(18|4[3-7]):' || unknown='^$'
+    grep -Ev "$unknown" counts >expected
+    sed 's/\(.*\):.*/g:L\1=lines.c:\1/' expected >specs
+    json '.event[3:]' trace -x "$program" --file specs -- "$program" | tr ' ' '\n' | sort -n | uniq -c |
+      awk '{ print $2 ":" $1 }' | diff - expected
+  done
+}
+
+test_every_variable_at_every_line_is_what_gdb_prints() {
+  for program in $(builds debugger); do
+    prefix=$ROOT/build/debugger/${program##*/}
+    cprobe trace -q --json -x "$program" --file "$prefix.specs" -- "$program" >events
+    jq -s --slurpfile gdb "$prefix.json" '
+      group_by(.event | sub("_[0-9]+$"; "")) | map(
+        (.[0].event | sub("_[0-9]+$"; "")) as $line | $gdb[0][$line] as $hits |
+        if length != ($hits | length) then {$line, hits: length, gdb: ($hits | length)}
+        else to_entries[] | $hits[.key] as $hit | .value.fields | to_entries[] | .key as $name |
+          select($hit | has($name)) | {$line, $name, value, gdb: $hit[$name]} end)' events >compared
+    same "$program: $(jq -c 'map(select(.value != .gdb))[:3]' compared)" "$program: []"
+    (($(jq length compared) > 100))
+  done
+}
+
+test_a_site_that_cannot_be_probed_moves() {
+  program=$PROGRAMS/values/gcc-O2
+  has "$(objdump -d --disassemble=locked "$program" | sed -n 8p)" "lock"
+  same "$(json '.fields | keys[]' trace -x "$program" 'locked counter' -- "$program")" counter
+  refuses 1 "lock or segment prefix" -x "$program" -D 'locked *counter'
+}
+
+run_tests "$@"

@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Resolving specs in the vmlinux of $KERNEL, offline.
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+VMLINUX=$KERNELS/$KERNEL/vmlinux
+SOURCE=$KERNELS/$KERNEL/source
+LINE=$(line_of "$SOURCE/fs/namei.c" getname_flags 'result->aname = NULL')
+
+kernel() { cprobe -k "$VMLINUX" -s "$SOURCE" "$@"; }
+
+test_lines() {
+  same "$(kernel -L "getname_flags:$LINE+1" | tail -n 1)" "$(printf '%7d  \tresult->aname = NULL;' "$LINE")"
+  blank=$((LINE - 2))
+  refuses 1 "and getname_flags:$((LINE - 1))." -k "$VMLINUX" -D "getname_flags:$blank"
+  refuses 1 "Give its tree with -s" -k "$VMLINUX" -L getname_flags
+}
+
+test_a_site_is_named_by_its_symbol_and_agrees_with_gdb() {
+  site=$(kernel -V "getname_flags:$LINE" --json)
+  address=$(jq -r .address <<<"$site")
+  answers=$(gdb -batch -ex "info symbol $address" -ex "info line *$address" "$VMLINUX")
+  has "$answers" "$(jq -r '.site | sub("\\+"; " + ")' <<<"$site") in section"
+  has "$answers" "Line $(grep -n -m 1 'result->aname = NULL' "$SOURCE/fs/namei.c" | cut -d: -f1) of"
+  has "$(jq -c '.variables' <<<"$site")" '"name":"result","type":"struct filename*"'
+  has "$(kernel -D "getname_flags:$LINE pathname=result->name:string")" \
+    "p:probe/getname_flags_L$LINE $(jq -r .site <<<"$site") pathname=+0(+0(%"
+}
+
+test_a_fragment_is_not_a_call() {
+  lacks "$(kernel -D getname_flags)" ".part"
+  has "$(kernel -D getname_flags)" "getname_flags+0"
+}
+
+test_a_repeated_name_is_given_from_text() {
+  name=$(nm "$VMLINUX" | awk '$2 == "t" && $3 ~ /^[a-z_]*_show$/ { print $3 }' | sort | uniq -d | sed -n 1p)
+  text=$(nm "$VMLINUX" | awk '$3 == "_text" { print $1 }')
+  same "$(kernel --no-inlines -D "$name" | sed 's/.* _text+//' | sort | xargs)" \
+    "$(nm "$VMLINUX" | awk -v name="$name" '$3 == name { print $1 }' | while read -r at; do echo $((0x$at - 0x$text)); done | sort | xargs)"
+}
+
+test_refused_sites_are_skipped_with_a_reason() {
+  kernel -D audit_dummy_context >definitions 2>warnings
+  (($(wc -l <definitions) > 60))
+  has "$(<warnings)" "is a notrace function, skip it."
+  refuses 1 "is blacklisted function, skip it." -k "$VMLINUX" -D do_int3
+  refuses 1 "__init" -k "$VMLINUX" -D start_kernel
+  refuses 1 "middle of an instruction" -k "$VMLINUX" -D vfs_read+2
+  refuses 1 "per-CPU" -k "$VMLINUX" -D 'schedule runqueues.nr_running'
+}
+
+test_sites_that_lack_a_variable_get_a_sibling_event() {
+  kernel -D 'atomic_inc v' >definitions 2>warnings
+  has "$(<warnings)" "which get an event of their own"
+  same "$(grep -c '^p:probe/atomic_inc .* v=' definitions)" "$(grep -c '^p:probe/atomic_inc ' definitions)"
+  grep -q '^p:probe/atomic_inc_[0-9]* [^ ]*$' definitions
+}
+
+test_misspelt_names() {
+  refuses 1 "Did you mean getname_flags" -k "$VMLINUX" -D getname_flgas
+  refuses 1 "Did you mean audit_getname" -k "$VMLINUX" -D audit_getnmae
+}
+
+test_functions_are_those_of_the_symbol_table() {
+  same "$(kernel -F 'vfs_* & !*.*')" "$(nm "$VMLINUX" | awk '$2 ~ /[tT]/ && $3 ~ /^vfs_[^.]*$/ { print $3 }' | LC_ALL=C sort -u)"
+}
+
+test_modules_by_name_and_by_path() {
+  module=$(find "$KERNELS/$KERNEL/root/lib/modules" -name 'dm-mod.ko*')
+  expected="p:probe/dm_table_get_size dm_mod:dm_table_get_size+0 t=%di:x64"
+  has "$(kernel -m dm-mod -D 'dm_table_get_size t')" "$expected"
+  has "$(cprobe -m "$module" -D 'dm_table_get_size t')" "$expected"
+  refuses 1 "module nosuch" -k "$VMLINUX" -m nosuch -D f
+}
+
+test_bootconfig() {
+  same "$(kernel --bootconfig -D "vfs_read%return \$retval")" \
+    "ftrace.event.kprobes.vfs_read__return.probes += 'vfs_read+0%return arg1=\$retval'"
+}
+
+test_the_projects_probe_file() {
+  cprobe check "$ROOT/fixtures/probes.txt" -k "$VMLINUX" -s "$SOURCE" >results || fail "$(<results)"
+  has "$(<results)" ": result->aname = NULL;"
+}
+
+run_tests "$@"

@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# For suites that run in a guest: every test must leave tracefs as it found it.
+# shellcheck source=tests/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+T=/sys/kernel/tracing
+FIB=$PROGRAMS/fib
+FLOW=$PROGRAMS/flow
+SOURCE=$KERNELS/$KERNEL/source
+export FIB FLOW SOURCE
+
+tracefs_state() {
+  grep -H '' $T/{{k,u}probe_events,current_tracer,tracing_on,max_graph_depth,tracing_thresh,trace_clock} \
+    $T/{set_graph_{function,notrace},set_ftrace_pid,stack_max_size,options/{func*,record-tgid}} \
+    /proc/sys/kernel/stack_tracer_enabled
+  echo $T/instances/* /run/cprobe/*
+}
+
+is_as_found() { [[ $(tracefs_state) == "$found" ]]; }
+
+clean_up() {
+  jobs -p | xargs -r kill 2>/dev/null || true
+  wait || true
+  echo 0 >$T/events/enable
+  echo nop >$T/current_tracer
+  : >$T/dynamic_events
+}
+
+before_test() {
+  [[ -n ${KERNEL:-} && -d /share ]] || fail "this suite changes the kernel's tracing, so it runs only in a guest"
+  found=$(tracefs_state)
+  trap clean_up EXIT
+}
+
+after_test() { is_as_found || diff <(echo "$found") <(tracefs_state); }
+
+# recorded GROUP COMMAND...: the fields of what the kernel itself records while COMMAND runs.
+recorded() {
+  : >$T/trace
+  echo 1 >"$T/events/$1/enable"
+  "${@:2}" >output || true
+  echo 0 >"$T/events/$1/enable"
+  sed '/^#/d; s/^.*[0-9]: \(\w*\): ([^)]*)/\1/' $T/trace
+}
+
+# json FILTER COMMAND ARGUMENT...: a recording's JSON, through jq, on one line.
+json() {
+  cprobe "$2" --json -o events.json "${@:3}" >output 2>messages || echo "status $?" >>messages
+  jq -cr "$1" events.json | paste -sd ' '
+}
+
+namei_line() { line_of "$SOURCE/fs/namei.c" getname_flags 'result->aname = NULL'; }

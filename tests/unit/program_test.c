@@ -1,0 +1,81 @@
+/* Every build of the fixture programs, under the sanitizers. */
+#include "references.h"
+
+#include "dwarf/symbols.h"
+#include "resolve/call_plan.h"
+#include "resolve/verdict.h"
+
+#include <glob.h>
+
+static void each_program(void (*check)(const struct target *target))
+{
+    glob_t found;
+    unsigned checked = 0;
+    g_assert_cmpint(glob("build/programs/{*,*/*,cases/*/*}", GLOB_BRACE, NULL, &found), ==, 0);
+    for (char **path = found.gl_pathv; *path; path++) {
+        g_autoptr(Targets) targets = targets_new(&(struct target_options){0});
+        const struct target *target =
+            targets_get(targets, (struct target_request){IMAGE_PROGRAM, *path}, NULL);
+        if (target && image_has_code(target->image) && image_dwarf(target->image, NULL)) {
+            check(target);
+            checked++;
+        }
+    }
+    globfree(&found);
+    g_assert_cmpuint(checked, >, 80);
+}
+
+static void search_every_name(const struct target *target)
+{
+    g_autoptr(GHashTable) by_name = instances_by_name(target->image);
+    g_autoptr(GList) names = g_hash_table_get_keys(by_name);
+    unsigned index = 0;
+    for (GList *name = names; name; name = name->next) {
+        check_search(target->image, by_name, name->data, false);
+        if (index++ < 40)
+            check_search(target->image, by_name, name->data, true);
+    }
+}
+
+static void compare_tables(const struct target *target)
+{
+    size_t count;
+    symbols_all(target->image, &count);
+    check_symbols_and_lines(target->image, count / 200 + 1);
+}
+
+static void plan_everything(const struct target *target)
+{
+    static const char *const specs[] = {"* $vars", "*:2 $vars", "*%return $retval $params"};
+    struct plan_options options = {ALL_KERNEL_FEATURES, .is_recorded = true};
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    g_autoptr(GPtrArray) targets = g_ptr_array_new();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(specs); i++) {
+        struct verdict verdict = verdict_for(target, specs[i], &options);
+        g_assert_true(verdict.sites || i);
+        verdict_clear(&verdict);
+    }
+    g_ptr_array_add(targets, (void *)target);
+    g_autoptr(GPtrArray) functions = call_plan_new(
+        targets, &(struct call_plan_options){none, ALL_KERNEL_FEATURES}, warnings, NULL);
+    g_assert_nonnull(functions);
+}
+
+static void run(const void *check)
+{
+    each_program((void (*)(const struct target *))check);
+}
+
+int main(int count, char **words)
+{
+    g_test_init(&count, &words, NULL);
+    g_unsetenv("DEBUGINFOD_URLS");
+    g_test_add_data_func("/programs/search_equals_plain_walk", (const void *)search_every_name,
+                         run);
+    g_test_add_data_func("/programs/symbols_and_lines_equal_libdw", (const void *)compare_tables,
+                         run);
+    g_test_add_data_func("/programs/every_function_plans", (const void *)plan_everything, run);
+    return g_test_run();
+}
