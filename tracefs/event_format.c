@@ -33,6 +33,16 @@ static bool is_printed_in_hex(const char *print_format, const char *name)
     return false;
 }
 
+/* A probe's array is declared without its length, as "s32 name[]", which leaves libtraceevent
+ * guessing. */
+static unsigned element_size_of(const struct tep_format_field *field)
+{
+    unsigned named = *field->type && strchr("su", *field->type)
+                         ? g_ascii_strtoull(field->type + 1, NULL, 10) / 8
+                         : 0;
+    return CLAMP(named ?: field->elementsize, 1, 8);
+}
+
 static struct format_field convert_field(const struct tep_format_field *field,
                                          const char *print_format)
 {
@@ -43,7 +53,7 @@ static struct format_field convert_field(const struct tep_format_field *field,
         .name = g_strdup(field->name),
         .offset = field->offset,
         .size = field->size,
-        .element_size = field->elementsize >= 1 && field->elementsize <= 8 ? field->elementsize : 1,
+        .element_size = element_size_of(field),
         .is_signed = field->flags & TEP_FIELD_IS_SIGNED,
         .is_hex =
             (field->flags & TEP_FIELD_IS_POINTER) || is_printed_in_hex(print_format, field->name),

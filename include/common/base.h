@@ -59,7 +59,7 @@ static inline void close_descriptor(const int *fd)
     if (*fd >= 0)
         close(*fd);
 }
-#define AUTO_CLOSE __attribute__((cleanup(close_descriptor)))
+#define AUTO_CLOSE __attribute__((cleanup(close_descriptor), unused))
 
 /* For sorting an array of strings. */
 static inline int compare_strings(const void *a, const void *b)

@@ -234,10 +234,12 @@ bool tree_view_show(struct tree_view *view,
 {
     static typeof(print_text_step) *const printers[] = {print_text_step, print_json_step,
                                                         print_chrome_step, NULL};
-    g_autoptr(GString) line = view->line = g_string_new(NULL);
-    g_autoptr(GHashTable) named_threads = view->named_threads = g_hash_table_new(NULL, NULL);
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GHashTable) named_threads = g_hash_table_new(NULL, NULL);
     struct tree_options *options = &view->options;
 
+    view->line = line;
+    view->named_threads = named_threads;
     view->format = view->recording->common.json ? JSON_LINES : view->format;
     if (view->is_summary && view->format > JSON_LINES)
         return FAIL(error, ERROR_USAGE, "Error: --summary is printed only as text or JSON.");

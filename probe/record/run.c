@@ -247,7 +247,8 @@ static bool record(struct run *run, struct workload *workload, struct undo *undo
     g_autoptr(Sampler) sampler = events ? sampler_open(&options, events, error) : NULL;
     if (!sampler)
         return false;
-    g_autoptr(Tasks) tasks = run->tasks = tasks_new(workload->watched, recorder->has_stacks);
+    g_autoptr(Tasks) tasks = tasks_new(workload->watched, recorder->has_stacks);
+    run->tasks = tasks;
     if (sink->started)
         sink->started(sink->state);
     if (!workload_release(workload, error))

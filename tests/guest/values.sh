@@ -76,7 +76,8 @@ test_every_variable_at_every_line_is_what_gdb_prints() {
   for program in $(builds debugger); do
     prefix=$ROOT/build/debugger/${program##*/}
     cprobe trace -q --json -x "$program" --file "$prefix.specs" -- "$program" >events
-    jq -s --slurpfile gdb "$prefix.json" '
+    # gdb 13 cannot read clang's split location lists; the unsplit build has the same code.
+    jq -s --slurpfile gdb "${prefix/%clang-O2-split/clang-O2}.json" '
       group_by(.event | sub("_[0-9]+$"; "")) | map(
         (.[0].event | sub("_[0-9]+$"; "")) as $line | $gdb[0][$line] as $hits |
         if length != ($hits | length) then {$line, hits: length, gdb: ($hits | length)}
@@ -89,7 +90,7 @@ test_every_variable_at_every_line_is_what_gdb_prints() {
 
 test_a_site_that_cannot_be_probed_moves() {
   program=$PROGRAMS/values/gcc-O2
-  has "$(objdump -d --disassemble=locked "$program" | sed -n 8p)" "lock"
+  has "$(objdump -d --disassemble=locked "$program" | grep -A 1 '<locked>:' | tail -n 1)" "lock"
   same "$(json '.fields | keys[]' trace -x "$program" 'locked counter' -- "$program")" counter
   refuses 1 "lock or segment prefix" -x "$program" -D 'locked *counter'
 }
