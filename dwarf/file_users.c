@@ -120,6 +120,8 @@ static GHashTable *tables_naming(const struct debug_sections *sections, const ch
         struct cursor whole = cursor_at(sections->line, at), header = whole;
         unsigned form = enter_header(&header);
         struct bytes bytes = {header.at, cursor_left(&header)};
+        if (!bytes.data)
+            break;
         if (form == DW_FORM_string
                 ? memmem(bytes.data, bytes.size, base_name, strlen(base_name) + 1) != NULL
                 : form != DW_FORM_line_strp ||

@@ -86,7 +86,7 @@ static bool convert_type(const Elf64_Sym *raw, struct symbol *symbol)
 static bool load_table(struct image *image, const struct elf_file *file, GElf_Word type)
 {
     struct symbol_table *table = image->symbols;
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     Elf_Data *data = file ? elf_getdata(section_of_type(file->elf, type, &header), NULL) : NULL;
     Elf_Data *names = data ? elf_getdata(elf_getscn(file->elf, header.sh_link), NULL) : NULL;
     if (!names || !data->d_buf || !names->d_buf || !names->d_size ||

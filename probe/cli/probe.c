@@ -72,7 +72,7 @@ static bool choose_action(struct parser *parser, char letter, GError **error)
 {
     /* As in perf, -D turns the adds beside it into definitions. */
     if (parser->letter && strchr("aD", parser->letter) && strchr("aD", letter))
-        letter = parser->letter == 'D' ? 'D' : letter;
+        letter = (char)(parser->letter == 'D' ? 'D' : letter);
     else if (parser->letter && parser->letter != letter)
         return FAIL(error, ERROR_USAGE, "Error: switch `%c' cannot be used with switch `%c'",
                     letter, parser->letter);

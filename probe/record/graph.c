@@ -211,7 +211,7 @@ static char *suggest_traceable(const struct tracefs *tracefs, const char *wanted
     for (char *rest = list, *name; (name = strsep(&rest, "\n"));) {
         name[strcspn(name, " .")] = '\0';
         nearest_consider(&nearest, name);
-        unsigned shared = shared_words(words, name);
+        size_t shared = shared_words(words, name);
         if (shared * 3 >= strlen(wanted))
             nearest_rank(&related, name,
                          (strlen(wanted) - MIN(shared, strlen(wanted))) * 4 + strlen(name));

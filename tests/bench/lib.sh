@@ -32,15 +32,15 @@ table_head() {
 
 # versus LABEL ANSWER ARGUMENT...: a row for the same arguments to both tools. Sets RATIO.
 versus() {
-  local ours=() theirs=() round
+  local our_times=() their_times=() round
   for ((round = 0; round <= ${ROUNDS:-3}; round++)); do
-    ours[round]=$(milliseconds "$CPROBE" "${@:3}")
+    our_times[round]=$(milliseconds "$CPROBE" "${@:3}")
     answered "$2" cprobe
     ((round > 0)) || continue # that one warmed the page cache
-    theirs[round]=$(milliseconds /usr/bin/time -o perf-usage -f %M perf probe "${@:3}")
+    their_times[round]=$(milliseconds /usr/bin/time -o perf-usage -f %M perf probe "${@:3}")
     answered "$2" perf
   done
-  RATIO=$(ratio "$(median "${theirs[@]}")" "$(median "${ours[@]:1}")")
-  echo "| $1 | $(median "${ours[@]:1}") | $(median "${theirs[@]}") | ${RATIO}x | $(heap_megabytes "$CPROBE" "${@:3}") |" \
+  RATIO=$(ratio "$(median "${their_times[@]}")" "$(median "${our_times[@]:1}")")
+  echo "| $1 | $(median "${our_times[@]:1}") | $(median "${their_times[@]}") | ${RATIO}x | $(heap_megabytes "$CPROBE" "${@:3}") |" \
     "$(peak_megabytes "$CPROBE" "${@:3}") | $(($(tail -n 1 perf-usage) / 1024)) |"
 }

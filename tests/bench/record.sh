@@ -13,16 +13,16 @@ perf_events() {
 }
 
 events() {
-  local trace=("$CPROBE" trace -x ./bench_fib 'fib n' "fib%return \$retval" -o events.txt -- ./bench_fib) ours=() theirs=() round
+  local trace=("$CPROBE" trace -x ./bench_fib 'fib n' "fib%return \$retval" -o events.txt -- ./bench_fib) our_times=() their_times=() round
   perf probe -q -x ./bench_fib -a 'fib n' -a "fib%return \$retval"
   for round in 0 1 2; do
-    ours[round]=$(milliseconds "${trace[@]}" 25)
+    our_times[round]=$(milliseconds "${trace[@]}" 25)
     same "$(grep -c probe_ events.txt)" 485570
-    theirs[round]=$(milliseconds perf_events)
+    their_times[round]=$(milliseconds perf_events)
   done
   cprobe -q -d 'probe_bench_fib:*'
-  echo "fib(25), 485570 events to a file: cprobe $(median "${ours[@]}") ms, none lost;" \
-    "perf record and script $(median "${theirs[@]}") ms, $(wc -l <perf.txt) printed"
+  echo "fib(25), 485570 events to a file: cprobe $(median "${our_times[@]}") ms, none lost;" \
+    "perf record and script $(median "${their_times[@]}") ms, $(wc -l <perf.txt) printed"
   echo "Peak memory: $(peak_megabytes "${trace[@]}" 25) MB; at fib(30) $(peak_megabytes "${trace[@]}" 30) MB," \
     "with $(grep -c probe_ events.txt) of 5385074 events printed"
 }

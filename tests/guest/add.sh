@@ -72,7 +72,7 @@ test_a_fault_at_each_step_leaves_nothing() {
 test_concurrent_adds_and_deletes_keep_other_probes() {
   cprobe -x "$FIB" other:kept=main
   for worker in 1 2 3; do
-    for _ in 1 2 3; do cprobe -q -x "$FIB" "w$worker=fib" && cprobe -q -d "w$worker" || touch failed; done &
+    for _ in 1 2 3; do { cprobe -q -x "$FIB" "w$worker=fib" && cprobe -q -d "w$worker"; } || touch failed; done &
     cprobe -q -f -x "$FIB" shared=fib &
   done
   wait

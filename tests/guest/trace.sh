@@ -146,10 +146,10 @@ test_kernel_leaks() {
   # Each System V message stays allocated in its queue; a pipe's buffers do not outlive it.
   queue=$(ipcmk -Q | awk '{ print $NF }')
   cprobe leaks --json --alloc kmem:kmalloc --free kmem:kfree --size bytes_req -- \
-    perl -e "pipe(my \$r, my \$w) for 1..20; msgsnd($queue, pack('l! a1000', 1, ''), 0) for 1..7" >leaks
+    perl -e "pipe(my \$r, my \$w) for 1..20; msgsnd($queue, pack('l! a1000', 1, ''), 0) for 1..7" >report
   ipcrm -q "$queue"
-  same "$(jq -c 'select(any(.stack[]; .function == "do_msgsnd") and .bytes >= 7000) | .count' leaks)" 7
-  lacks "$(<leaks)" alloc_pipe_info
+  same "$(jq -c 'select(any(.stack[]; .function == "do_msgsnd") and .bytes >= 7000) | .count' report)" 7
+  lacks "$(<report)" alloc_pipe_info
 }
 
 run_tests "$@"

@@ -76,7 +76,7 @@ static void test_filters(void)
 {
     g_autoptr(Filter) filter = filter_parse("!foo* & *bar | (x[!0-9] & !xa)", NULL);
     g_autoptr(Filter) events = filter_parse("probe:a* | b", NULL);
-    g_autofree char *deep = g_strnfill(MOST_FILTER_DEPTH * 2, '(');
+    g_autofree char *deep = g_strnfill(MOST_FILTER_DEPTH + 2, '(');
 
     g_assert_true(filter_matches(filter, "fizzbar") && filter_matches(filter, "xb"));
     g_assert_false(filter_matches(filter, "foobar") || filter_matches(filter, "x1") ||
