@@ -8,11 +8,16 @@
 /* How far back a symbol that encloses smaller ones is looked for. */
 enum { MOST_ENCLOSED = 64 };
 
+struct name_slot {
+    uint32_t hash, strongest; /* an index into `all` */
+    uint32_t count;           /* of symbols with the name; 0 in a free slot */
+};
+
 struct symbol_table {
     struct symbol *all;
     size_t count;
-    uint32_t *by_address; /* indexes into `all` */
-    uint32_t *by_name;    /* open addressing; an index plus one */
+    uint32_t *by_address;      /* indexes into `all` */
+    struct name_slot *by_name; /* open addressing */
     size_t name_mask;
 };
 
@@ -276,7 +281,7 @@ struct range symbol_range(struct image *image, const struct symbol *symbol)
     return range;
 }
 
-static size_t hash_name(const char *name)
+static uint32_t hash_name(const char *name)
 {
     size_t length = strlen(name);
     uint64_t hash = length, word = 0;
@@ -289,45 +294,42 @@ static size_t hash_name(const char *name)
     return (hash ^ word ^ hash >> 29) * 0x9e3779b97f4a7c15 >> 32;
 }
 
+static struct name_slot *slot_for(const struct symbol_table *table, const char *name, uint32_t hash)
+{
+    for (size_t at = hash;; at++) {
+        struct name_slot *slot = &table->by_name[at & table->name_mask];
+        if (!slot->count ||
+            (slot->hash == hash && strcmp(table->all[slot->strongest].name, name) == 0))
+            return slot;
+    }
+}
+
 static void index_names(struct symbol_table *table)
 {
     enum { AHEAD = 16 };
     g_autofree uint32_t *hashes = g_new0(uint32_t, table->count + AHEAD);
     for (size_t i = 0; i < table->count; i++)
         hashes[i] = hash_name(table->all[i].name);
-    table->name_mask = ((size_t)2 << g_bit_storage(table->count)) - 1;
-    table->by_name = g_new0(uint32_t, table->name_mask + 1);
+    table->name_mask = ((size_t)1 << g_bit_storage(table->count + table->count / 3 + 1)) - 1;
+    table->by_name = g_new0(struct name_slot, table->name_mask + 1);
     for (size_t i = 0; i < table->count; i++) {
-        /* Compiler-made objects such as __func__.0 repeat by the thousand, and would pile up. */
-        if (table->all[i].type == SYMBOL_DATA && strchr(table->all[i].name, '.'))
-            continue;
-        size_t slot = hashes[i];
+        struct name_slot *slot = slot_for(table, table->all[i].name, hashes[i]);
         __builtin_prefetch(&table->by_name[hashes[i + AHEAD] & table->name_mask]);
-        while (table->by_name[slot & table->name_mask])
-            slot++;
-        table->by_name[slot & table->name_mask] = i + 1;
+        if (!slot->count++ || table->all[i].binding > table->all[slot->strongest].binding)
+            slot->strongest = i;
+        slot->hash = hashes[i];
     }
 }
 
 const struct symbol *symbol_named(struct image *image, const char *name, unsigned *count)
 {
     struct symbol_table *table = table_of(image);
-    const struct symbol *best = NULL;
-    unsigned found = 0;
-
     if (!table->by_name)
         index_names(table);
-    for (size_t slot = hash_name(name); table->by_name[slot & table->name_mask]; slot++) {
-        const struct symbol *symbol = &table->all[table->by_name[slot & table->name_mask] - 1];
-        if (strcmp(symbol->name, name) != 0)
-            continue;
-        found++;
-        if (!best || symbol->binding > best->binding)
-            best = symbol;
-    }
+    const struct name_slot *slot = slot_for(table, name, hash_name(name));
     if (count)
-        *count = found;
-    return best;
+        *count = slot->count;
+    return slot->count ? &table->all[slot->strongest] : NULL;
 }
 
 void symbols_prepare(struct image *image)

@@ -5,7 +5,7 @@
 #include "where.h"
 
 /* Adding a site to an event takes the kernel time in proportion to the sites that it has. */
-enum { MOST_SITES_PER_CHANNEL = 4096, PACKED_WORDS_STEP = 6 };
+enum { MOST_SITES_PER_CHANNEL = 4096, PACKED_WORDS_STEP = 5 };
 
 struct layout {
     const struct fetch_site *site;
@@ -118,7 +118,7 @@ static bool place_binding(struct recorder *recorder, struct binding *binding,
         if (!bound->field.is_from_entry && !bind_field(recorder, &layout, bound, error))
             return false;
     }
-    while (placement->is_packed && names->len > 3 && (names->len - 1) % PACKED_WORDS_STEP)
+    while (placement->is_packed && names->len % PACKED_WORDS_STEP)
         add_slot(&layout, NULL, g_strdup("\\0:x64"));
     FOR_EACH (struct bound_field, bound, binding->fields)
         bound->guard = bound->field.is_from_entry ? NO_SLOT : add_guard(&layout, &bound->field);

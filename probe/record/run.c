@@ -20,27 +20,48 @@ struct run {
     bool is_over;
 };
 
-static bool define_channel(struct recorder *recorder, struct undo *undo, struct channel *channel,
-                           unsigned number, GError **error)
+static bool define_sites(struct recorder *recorder, const char *group,
+                         const struct channel *channel, unsigned first, unsigned end,
+                         GError **error)
 {
-    const char *group = undo_run_name(undo);
     g_autofree char *type = !channel->is_return ? g_strdup("p")
                             : channel->kind == PROBE_USER
                                 ? g_strdup("r")
                                 : g_strdup_printf("r%d", CONCURRENT_KERNEL_RETURNS);
-    /* kprobe_profile lists events without their groups. */
-    channel->name = g_strdup_printf("%s_%u", group, number);
-    if (!probe_note_event(undo, channel->kind, group, channel->name, error))
-        return false;
-    FOR_EACH_POINTER (char, definition, channel->definitions) {
-        g_autofree char *line =
-            g_strdup_printf("%s:%s/%s %s", type, group, channel->name, definition);
+    for (unsigned i = first; i < end; i++) {
+        g_autofree char *line = g_strdup_printf("%s:%s/%s %s", type, group, channel->name,
+                                                (char *)channel->definitions->pdata[i]);
         if (workload_is_interrupted())
             return FAIL(error, ERROR_FAILED, "Interrupted before the recording began.");
         if (!probe_define(recorder->tracefs, channel->kind, line, error))
             return false;
     }
-    return (channel->format = event_format_read(recorder->tracefs, group, channel->name, error));
+    return true;
+}
+
+/* The kernel finds a site's event by walking all sites in order, so each event's first goes first.
+ */
+static bool define_channels(struct recorder *recorder, struct undo *undo, GError **error)
+{
+    const char *group = undo_run_name(undo);
+    unsigned number = 0;
+
+    FOR_EACH_POINTER (struct channel, channel, recorder->channels) {
+        if (!channel->definitions)
+            continue;
+        /* kprobe_profile lists events without their groups. */
+        channel->name = g_strdup_printf("%s_%u", group, number++);
+        if (!probe_note_event(undo, channel->kind, group, channel->name, error) ||
+            !define_sites(recorder, group, channel, 0, 1, error) ||
+            !(channel->format = event_format_read(recorder->tracefs, group, channel->name, error)))
+            return false;
+    }
+    FOR_EACH_POINTER (struct channel, channel, recorder->channels) {
+        if (channel->definitions &&
+            !define_sites(recorder, group, channel, 1, channel->definitions->len, error))
+            return false;
+    }
+    return true;
 }
 
 static uint64_t misses_of(const struct recorder *recorder, const struct channel *channel)
@@ -74,9 +95,9 @@ static GPtrArray *prepare_events(struct recorder *recorder, struct undo *undo, b
         if (!recorder_watch_return_address(recorder, *place, error))
             return NULL;
     }
+    if (!define_channels(recorder, undo, error))
+        return NULL;
     FOR_EACH_POINTER (struct channel, channel, recorder->channels) {
-        if (channel->definitions && !define_channel(recorder, undo, channel, events->len, error))
-            return NULL;
         if (is_system_wide && !channel->sampled.is_everywhere)
             leave_out_own_events(channel);
         channel->earlier_misses = channel->definitions ? 0 : misses_of(recorder, channel);
