@@ -126,7 +126,7 @@ static bool anyone_has_perf_events(const struct tracefs *tracefs)
 /* Nothing shows that perf holds a uprobe, except that ftrace is then refused it. */
 static bool is_held_by_perf(const struct tracefs *tracefs, const struct probe_site *site)
 {
-    g_autoptr(Undo) undo = anyone_has_perf_events(tracefs) ? undo_begin(tracefs, NULL) : NULL;
+    g_autoptr(Undo) undo = anyone_has_perf_events(tracefs) ? undo_begin(tracefs, -1, NULL) : NULL;
     g_autofree char *instance = undo ? undo_make_instance(undo, NULL) : NULL;
     if (!instance)
         return false;

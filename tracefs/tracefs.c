@@ -141,11 +141,3 @@ bool tracefs_set(const struct tracefs *tracefs, const char *path, const char *va
     return !cause || FAIL(error, ERROR_FAILED, "Cannot write %s in tracefs: %s.%s", path,
                           g_strerror(cause), advice_for(cause));
 }
-
-struct kernel_features tracefs_features(const struct tracefs *tracefs)
-{
-    g_autofree char *readme = tracefs_read(tracefs, "README", NULL);
-    if (!readme)
-        return ALL_KERNEL_FEATURES;
-    return (struct kernel_features){strstr(readme, "ustring"), strstr(readme, "\\imm-value")};
-}

@@ -21,7 +21,7 @@ enum { BUSY_RETRIES = 500, BUSY_PAUSE_MICROSECONDS = 20000 };
 struct undo {
     const struct tracefs *tracefs;
     char *name;
-    int folder, journal, lifeline;
+    int folder, journal, lifeline, lock;
     pid_t janitor;
 };
 
@@ -136,7 +136,7 @@ static G_NORETURN void be_janitor(struct undo *undo, int lifeline)
     close(undo->lifeline);
     FOR_EACH_POINTER (char, name, descriptors) {
         int fd = (int)g_ascii_strtoll(name, NULL, 10);
-        if (fd != lifeline && fd != undo->journal && fd != undo->folder &&
+        if (fd != lifeline && fd != undo->journal && fd != undo->folder && fd != undo->lock &&
             fd != undo->tracefs->root)
             close(fd);
     }
@@ -147,7 +147,7 @@ static G_NORETURN void be_janitor(struct undo *undo, int lifeline)
     _exit(0);
 }
 
-struct undo *undo_begin(const struct tracefs *tracefs, GError **error)
+struct undo *undo_begin(const struct tracefs *tracefs, int lock, GError **error)
 {
     g_autoptr(Undo) undo = g_new(struct undo, 1);
     int pipe_ends[2];
@@ -155,7 +155,8 @@ struct undo *undo_begin(const struct tracefs *tracefs, GError **error)
     *undo = (struct undo){
         tracefs, g_strdup_printf(RUN_PREFIX "%d_%04x", getpid(), g_random_int() & 0xffff),
         -1,      -1,
-        -1,      -1};
+        -1,      lock,
+        -1};
     if (!create_journal(undo, error))
         return NULL;
     if (pipe2(pipe_ends, O_CLOEXEC) == 0) {
@@ -221,6 +222,9 @@ static char *as_input(const char *path, const char *shown)
     GString *input = g_string_new(NULL);
     for (char **line = lines; *line; line++) {
         if (!**line || **line == '#' || strcmp(*line, "no pid") == 0)
+            continue;
+        /* A filter also lists its triggers, which clearing it leaves alone. */
+        if (strchr(*line, ':'))
             continue;
         /* "function [module]" */
         g_string_append_len(input, *line, (ssize_t)strcspn(*line, " "));

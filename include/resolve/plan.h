@@ -66,6 +66,8 @@ bool plans_settle_names(GPtrArray *plans, const struct tracefs *tracefs, bool fo
 bool plans_apply(GPtrArray *plans, const struct tracefs *tracefs, bool (*interrupted)(void),
                  GError **error);
 
+/* Whether its definitions depend on the features' `file_offset_factor`. */
+bool plan_uses_file_offsets(const struct plan *plan);
 /* The line for kprobe_events or uprobe_events. */
 char *site_definition(const struct plan *plan, const struct plan_event *event,
                       const struct site *site);

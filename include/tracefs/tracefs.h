@@ -24,8 +24,13 @@ bool tracefs_set(const struct tracefs *tracefs, const char *path, const char *va
 struct kernel_features {
     bool has_user_access; /* ustring and +u */
     bool has_constants;   /* \N, which came together with many sites under one event */
+    /* How often a uprobe's @+OFFSET adds the offset: 1, or by a bug 2; 0 if that is not known. */
+    unsigned file_offset_factor;
 };
 
 /* For a kernel that is not running. */
-#define ALL_KERNEL_FEATURES ((struct kernel_features){true, true})
+#define ALL_KERNEL_FEATURES ((struct kernel_features){true, true, 1})
+/* Takes `file_offset_factor` to be 1. */
 struct kernel_features tracefs_features(const struct tracefs *tracefs);
+/* Finds that factor by probing this process, which takes a moment. */
+unsigned tracefs_try_file_offsets(const struct tracefs *tracefs);

@@ -11,7 +11,8 @@
 
 typedef struct undo Undo;
 
-struct undo *undo_begin(const struct tracefs *tracefs, GError **error);
+/* `lock`, unless it is -1, is a descriptor that the janitor keeps open until it has finished. */
+struct undo *undo_begin(const struct tracefs *tracefs, int lock, GError **error);
 /* Keeps the changes so far. */
 void undo_commit(struct undo *undo);
 /* Reverts the changes so far. */

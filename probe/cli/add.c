@@ -80,7 +80,7 @@ static void print_definitions(const struct plan *plan, const struct probe_option
 bool show_definitions(struct probe_options *options, struct targets *targets, GError **error)
 {
     g_autoptr(GPtrArray) plans = requests_parse(&options->common, error)
-                                     ? requests_plan(&options->common, targets, error)
+                                     ? requests_plan(&options->common, targets, NULL, error)
                                      : NULL;
     if (!plans || !plans_settle_names(plans, NULL, true, error))
         return false;
@@ -93,6 +93,9 @@ bool show_definitions(struct probe_options *options, struct targets *targets, GE
             say("Warning: tracefs cannot take the path %s. Open it as descriptor %d in the process "
                 "that writes these lines.",
                 plan->target->path, plan->target->descriptor);
+        if (plan_uses_file_offsets(plan))
+            say("Warning: some kernels, such as 6.1, add the offset in @+OFFSET twice. --add and "
+                "trace test for that; -D cannot.");
         print_definitions(plan, options);
     }
     return true;
@@ -182,7 +185,8 @@ bool add_probes(struct probe_options *options, struct targets *targets, GError *
     }
     if (tracefs)
         common->plan.features = tracefs_features(tracefs);
-    g_autoptr(GPtrArray) plans = requests_plan(common, targets, error);
+    g_autoptr(GPtrArray) plans =
+        requests_plan(common, targets, options->dry_run ? NULL : tracefs, error);
     if (!plans)
         return false;
 

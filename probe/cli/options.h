@@ -70,5 +70,7 @@ void requests_add(struct common_options *options, const char *text);
 bool requests_add_file(struct common_options *options, const char *path, GError **error);
 /* Parses each request's spec. A target that no spec follows is for the specs that have none. */
 bool requests_parse(struct common_options *options, GError **error);
-/* A plan for each request, in order. Warnings are said as they come. */
-GPtrArray *requests_plan(struct common_options *options, struct targets *targets, GError **error);
+/* A plan for each request, in order, for the kernel of `tracefs` unless that is NULL. Says the
+ * warnings. */
+GPtrArray *requests_plan(struct common_options *options, struct targets *targets,
+                         const struct tracefs *tracefs, GError **error);

@@ -189,6 +189,7 @@ GPtrArray *existing_events(const struct tracefs *tracefs, const char *glob, GErr
 
 GPtrArray *recording_plans(struct recording *recording, GError **error)
 {
-    g_autoptr(GPtrArray) plans = requests_plan(&recording->common, recording->targets, error);
+    g_autoptr(GPtrArray) plans =
+        requests_plan(&recording->common, recording->targets, recording->tracefs, error);
     return plans && plans_settle_names(plans, NULL, true, error) ? g_steal_pointer(&plans) : NULL;
 }

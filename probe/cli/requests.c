@@ -42,11 +42,13 @@ bool requests_parse(struct common_options *options, GError **error)
     return true;
 }
 
-GPtrArray *requests_plan(struct common_options *options, struct targets *targets, GError **error)
+GPtrArray *requests_plan(struct common_options *options, struct targets *targets,
+                         const struct tracefs *tracefs, GError **error)
 {
     g_autoptr(GPtrArray) plans = g_ptr_array_new_with_free_func((GDestroyNotify)plan_free);
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     const struct target *last = NULL;
+    bool is_tried = false;
 
     FOR_EACH (struct request, request, options->requests) {
         const struct target *target = targets_get(targets, request->target, NULL);
@@ -54,8 +56,21 @@ GPtrArray *requests_plan(struct common_options *options, struct targets *targets
             say_verbosely("Using %s for symbols", image_path(target->image));
         last = target;
 
+        g_autofree char *canonical = output_is_verbose() ? spec_print(request->spec) : NULL;
+        if (canonical)
+            say("Resolving %s", canonical);
+
         struct plan *plan = plan_for_request(targets, request->target, request->spec,
                                              &options->plan, warnings, error);
+        /* Rarely needed, and slow to learn, so it is first assumed and then tried. */
+        if (plan && tracefs && !is_tried && plan_uses_file_offsets(plan)) {
+            is_tried = true;
+            options->plan.features.file_offset_factor = tracefs_try_file_offsets(tracefs);
+            plan_free(plan);
+            g_ptr_array_set_size(warnings, 0);
+            plan = plan_for_request(targets, request->target, request->spec, &options->plan,
+                                    warnings, error);
+        }
         say_warnings(warnings);
         if (!plan) {
             g_prefix_error(error, "%s", request->origin);

@@ -1,12 +1,10 @@
 /* The kernel's function graph as a tree. */
 #include "record/calls.h"
 
-#include "dwarf/kernel_tables.h"
 #include "dwarf/symbols.h"
 #include "resolve/filter.h"
-#include "resolve/nearest.h"
+#include "resolve/untraceable.h"
 #include "symbolizer.h"
-#include "tracefs/running_kernel.h"
 
 enum { NOT_HIDING = INT_MAX };
 
@@ -169,64 +167,6 @@ static void take_record(void *state, const struct graph_record *record)
     tree_call(grapher->tree, &origin, name, NULL, 0);
 }
 
-static const char *why_untraceable(struct targets *targets, const char *name)
-{
-    const struct target *kernel = targets_get(targets, (struct target_request){IMAGE_KERNEL}, NULL);
-    if (strpbrk(name, "*?["))
-        return "no function that it can trace matches";
-    const struct symbol *symbol = kernel ? symbol_named(kernel->image, name, NULL) : NULL;
-    g_autofree char *module = kallsyms_module_of(targets_kallsyms(targets), name);
-    if (symbol && !symbol_is_function(kernel->image, symbol))
-        return "it is not a function";
-    if (symbol && kernel_ban_at(kernel->image, symbol->address) == BAN_INIT)
-        return "it is __init code, which is gone after boot";
-    if (symbol || module)
-        return "it is notrace";
-    g_autoptr(GArray) copies =
-        kernel ? instances_find(kernel->image, name, name_equals, name, NULL) : NULL;
-    if (!copies)
-        return "this kernel has no such symbol, so it is inlined, or gone (its debug information "
-               "would tell which)";
-    return copies->len ? "it is inlined wherever it is used; graph a caller, or use 'cprobe trace'"
-                       : "this kernel has no function of that name; it may be gone, or in a module "
-                         "that is not loaded";
-}
-
-static unsigned shared_words(char **words, const char *name)
-{
-    unsigned length = 0;
-    for (; *words; words++)
-        length += strlen(*words) > 2 && strstr(name, *words) ? strlen(*words) : 0;
-    return length;
-}
-
-/* A function that is gone was renamed, not misspelt: then names that share its words are the
- * nearest. */
-static char *suggest_traceable(const struct tracefs *tracefs, const char *wanted)
-{
-    g_autofree char *list = tracefs_read(tracefs, "available_filter_functions", NULL);
-    g_auto(GStrv) words = g_strsplit(wanted, "_", -1);
-    struct nearest nearest = nearest_to(wanted), related = nearest_to(wanted);
-
-    for (char *rest = list, *name; (name = strsep(&rest, "\n"));) {
-        name[strcspn(name, " .")] = '\0';
-        nearest_consider(&nearest, name);
-        size_t shared = shared_words(words, name);
-        if (shared * 3 >= strlen(wanted))
-            nearest_rank(&related, name,
-                         (strlen(wanted) - MIN(shared, strlen(wanted))) * 4 + strlen(name));
-    }
-    return nearest_question(nearest.count ? &nearest : &related);
-}
-
-static bool explain_unknown(const struct kernel_recording *recording, const char *name,
-                            GError **error)
-{
-    g_autofree char *question = suggest_traceable(recording->tracefs, name);
-    return FAIL(error, ERROR_NOT_FOUND, "ftrace cannot trace '%s': %s.%s", name,
-                why_untraceable(recording->targets, name), question);
-}
-
 static bool follow(struct grapher *grapher, struct undo *undo, struct workload *workload,
                    GError **error)
 {
@@ -235,8 +175,10 @@ static bool follow(struct grapher *grapher, struct undo *undo, struct workload *
     g_autoptr(FunctionGraph) graph = function_graph_start(
         recording->tracefs, undo, grapher->options, recording->warnings, &cause);
     if (!graph)
-        return error_is(cause, ERROR_NOT_FOUND) ? explain_unknown(recording, cause->message, error)
-                                                : error_pass(error, &cause);
+        return error_is(cause, ERROR_NOT_FOUND)
+                   ? explain_untraceable(recording->tracefs, recording->targets, cause->message,
+                                         error)
+                   : error_pass(error, &cause);
 
     tree_start(grapher->tree);
     if (!workload_release(workload, error))
@@ -253,7 +195,7 @@ bool record_graph(const struct kernel_recording *recording, struct graph_options
     AUTO_CLOSE int claim = function_graph_supported(recording->tracefs, error)
                                ? tracers_claim(recording->tracefs, error)
                                : -1;
-    g_autoptr(Undo) undo = claim >= 0 ? undo_begin(recording->tracefs, error) : NULL;
+    g_autoptr(Undo) undo = claim >= 0 ? undo_begin(recording->tracefs, claim, error) : NULL;
     g_autoptr(Workload) workload = undo ? workload_new(recording->workload, error) : NULL;
     if (!workload)
         return false;

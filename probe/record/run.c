@@ -305,7 +305,7 @@ bool recorder_run(struct recorder *recorder, const struct workload_options *opti
 {
     if (recorder->where && !filter_plan_check(recorder->where, error))
         return false;
-    g_autoptr(Undo) undo = undo_begin(recorder->tracefs, error);
+    g_autoptr(Undo) undo = undo_begin(recorder->tracefs, -1, error);
     g_autoptr(Workload) workload = undo ? workload_new(options, error) : NULL;
     if (!workload)
         return false;

@@ -10,7 +10,7 @@ bool record_stack_usage(const struct kernel_recording *recording,
     const struct tracefs *tracefs = recording->tracefs;
     AUTO_CLOSE int claim =
         stack_tracer_supported(tracefs, error) ? tracers_claim(tracefs, error) : -1;
-    g_autoptr(Undo) undo = claim >= 0 ? undo_begin(tracefs, error) : NULL;
+    g_autoptr(Undo) undo = claim >= 0 ? undo_begin(tracefs, claim, error) : NULL;
     g_autoptr(Workload) workload = undo ? workload_new(recording->workload, error) : NULL;
     unsigned most_bytes;
 

@@ -77,6 +77,22 @@ char *site_definition(const struct plan *plan, const struct plan_event *event,
     return g_string_free(line, false);
 }
 
+bool plan_uses_file_offsets(const struct plan *plan)
+{
+    if (plan->target->probe_kind != PROBE_USER || plan->spec->point.detail != ON_RETURN ||
+        !image_is_position_independent(plan->target->image))
+        return false;
+    FOR_EACH_POINTER (struct plan_event, event, plan->events) {
+        FOR_EACH (struct site, site, event->sites) {
+            FOR_EACH (struct field, field, site->fields) {
+                if (!field->is_from_entry && expr_contains(field->expr, EXPR_ADDRESS))
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
 struct namer {
     const struct tracefs *tracefs;
     GHashTable *taken;       /* "GROUP/NAME" */
@@ -149,7 +165,7 @@ static bool apply_event(const struct plan *plan, const struct plan_event *event,
 bool plans_apply(GPtrArray *plans, const struct tracefs *tracefs, bool (*interrupted)(void),
                  GError **error)
 {
-    g_autoptr(Undo) undo = undo_begin(tracefs, error);
+    g_autoptr(Undo) undo = undo_begin(tracefs, -1, error);
     if (!undo)
         return false;
     FOR_EACH_POINTER (struct plan, plan, plans) {

@@ -43,15 +43,22 @@ static bool append_global(struct lowering *lowering, GString *text, uint64_t add
     const struct arch *arch = image_arch(lowering->image);
     if (site->target->probe_kind == PROBE_KERNEL)
         return append_kernel_global(lowering, text, address);
+
+    /* At a return the program counter is the caller's; @+ counts from the probe less its offset. */
+    uint64_t file_offset = 0;
+    image_file_offset(lowering->image, site->address, &file_offset);
+    int64_t distance = (int64_t)(address - site->address + file_offset),
+            factor = site->features->file_offset_factor;
     if (!image_is_position_independent(lowering->image))
         g_string_append_printf(text, "@%#" PRIx64, address);
     else if (!site->is_return)
         g_string_append_printf(text, "%+" PRId64 "(%%%s)", (int64_t)(address - site->address),
                                arch->register_names[arch->program_counter]);
+    else if (factor && distance % factor == 0)
+        g_string_append_printf(text, "@+%" PRId64, distance / factor);
     else
-        lowering->obstacle =
-            "is a global of position-independent code, whose address a return probe cannot "
-            "work out; probe the function's last line instead";
+        lowering->obstacle = "is a global that this kernel's return probes cannot address; probe "
+                             "the function's last line instead";
     return !lowering->obstacle;
 }
 

@@ -98,6 +98,14 @@ test_a_busy_event_stays_whole() {
   cprobe -d '*'
 }
 
+test_the_kernels_blacklist_is_known() {
+  awk 'NF == 2 { print $2 "+0" }' /sys/kernel/debug/kprobes/blacklist | sort -u >specs
+  cprobe check specs --json >results || true
+  (($(grep -c 'is blacklisted function' results) > 100))
+  # A name that several functions have may be blacklisted only once.
+  same "$(jq -r 'select(.ok and .warnings == []) | .spec' results)" ""
+}
+
 test_modules_loaded_or_not() {
   cprobe -m dummy 'dummy_setup dev'
   has "$(recorded probe modprobe dummy numdummies=1)" "dummy_setup dev=0xffff"

@@ -46,6 +46,7 @@ test_deep_recursion_threads_and_forks() {
   same "$(json 'select(.event == "call" and .function == "leaf") | .depth' calls -- "$FLOW" threads)" "1 1 1"
   same "$(jq -s 'map(.tid) | unique | length' events.json)" 4
   same "$(json 'select(.event == "return") | .value' calls leaf -- "$FLOW" fork)" "$(seq 20 | sed 's/^/101 /' | xargs)"
+  same "$(json '.function' calls leaf -x "$FLOW" -- sh -c "$FLOW fork; $FLOW fork" | wc -w)" 160
 }
 
 test_a_library_a_running_process_and_a_gap() {

@@ -59,6 +59,14 @@ EXPECTED
     '[6,"a\u001b[31m"] [null,null] [null,null]'
 }
 
+test_globals_in_return_probes() {
+  for program in "$CASES"/layout/{bfd_pie,lld_pie,bfd_nopie}; do
+    cprobe -q -x "$program" 'g:e=work%return counter item.name:string'
+    same "$(recorded g "$program" | uniq)" 'e counter=77 name="pear"'
+    cprobe -q -d g:e
+  done
+}
+
 test_each_line_fires_once_each_time_it_begins() {
   grep -no 'runs [0-9]\+' "$ROOT/fixtures/programs/lines.c" | sed 's/runs //' >counts
   for program in $(builds lines); do
