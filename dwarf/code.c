@@ -155,6 +155,19 @@ static bool is_read_before_written(struct image *image, uint64_t address, uint64
     return false;
 }
 
+/* If not, a caller that reads the register afterwards has kept something of its own there. */
+static bool may_write(struct image *image, uint64_t entry, uint64_t wanted)
+{
+    const struct code *code = code_around(image, entry, NULL);
+    for (unsigned i = 0; code && i < code->instructions->len; i++) {
+        const struct instruction *at = &g_array_index(code->instructions, struct instruction, i);
+        if ((at->writes & wanted) || at->flow == FLOW_CALL ||
+            (at->flow == FLOW_JUMP && !code_at(code, at->target)))
+            return true;
+    }
+    return false;
+}
+
 /* Clones are local, so their callers are in the same unit. */
 bool code_result_is_used(struct image *image, uint64_t entry)
 {
@@ -175,5 +188,6 @@ bool code_result_is_used(struct image *image, uint64_t entry)
             }
         }
     }
-    return g_hash_table_contains(unit->used_results, KEY(entry));
+    return g_hash_table_contains(unit->used_results, KEY(entry)) &&
+           may_write(image, entry, REGISTER_BIT(image->arch->return_value));
 }

@@ -87,7 +87,7 @@ const char *die_qualified_name(struct image *image, Dwarf_Die *die)
     struct unit *unit = unit_of(image, origin.cu);
     int language = dwarf_srclang(&unit->die);
 
-    if (!name || language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11)
+    if (!name || language_is_c(language))
         return name;
     if (!unit->prefixes) {
         unit->prefixes = g_hash_table_new(NULL, NULL);

@@ -136,6 +136,12 @@ const char *instance_qualified_name(struct image *image, const struct instance *
     return demangled ? image_keep_string(image, demangled) : name;
 }
 
+bool language_is_c(uint64_t language)
+{
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11;
+}
+
 int instance_language(const struct instance *instance)
 {
     Dwarf_Die origin = die_origin(instance->die), function = instance->function, unit;

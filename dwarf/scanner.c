@@ -225,8 +225,7 @@ static void read_unit_die(struct scanner *scanner)
         if (name == DW_AT_str_offsets_base)
             scanner->encoding.str_offsets_base = value;
         else if (name == DW_AT_language)
-            scanner->is_c = value == DW_LANG_C89 || value == DW_LANG_C || value == DW_LANG_C99 ||
-                            value == DW_LANG_C11;
+            scanner->is_c = language_is_c(value);
         else if (name == DW_AT_GNU_dwo_name || name == DW_AT_dwo_name)
             scanner->foreign = true;
     }

@@ -32,23 +32,59 @@ static bool is_declared_yet(const struct place *place, Dwarf_Die *die)
     return !place->line || die_number(die, DW_AT_decl_line, 0) <= place->line;
 }
 
+/* How far a global's namespaces and classes enclose the place's function; -1 if they do not. */
+static int nearness(struct collector *collector, Dwarf_Die *global)
+{
+    const char *full = die_qualified_name(collector->image, global);
+    size_t prefix = strlen(full) - strlen(dwarf_diename(global));
+    return !prefix ||
+                   strncmp(full,
+                           instance_qualified_name(collector->image, &collector->place->instance),
+                           prefix) == 0
+               ? (int)prefix
+               : -1;
+}
+
+static bool global_hides(struct collector *collector, Dwarf_Die *die, struct variable *earlier)
+{
+    if (earlier->kind != VARIABLE_GLOBAL)
+        return earlier->kind == VARIABLE_LOCAL &&
+               !is_declared_yet(collector->place, &earlier->die) && nearness(collector, die) >= 0;
+    if (strcmp(die_qualified_name(collector->image, die),
+               die_qualified_name(collector->image, &earlier->die)) == 0)
+        return !is_described(&earlier->die) && is_described(die);
+    int own = nearness(collector, die), other = nearness(collector, &earlier->die);
+    earlier->is_ambiguous |= own < 0 && other < 0;
+    return own > other;
+}
+
 /* Scopes are visited from the outside in, so a later local hides an earlier one. */
 static bool hides(struct collector *collector, Dwarf_Die *die, enum variable_kind kind,
                   struct variable *earlier)
 {
     if (kind == VARIABLE_GLOBAL)
-        return earlier->kind == kind ? !is_described(&earlier->die) && is_described(die)
-                                     : earlier->kind == VARIABLE_LOCAL &&
-                                           !is_declared_yet(collector->place, &earlier->die);
+        return global_hides(collector, die, earlier);
     if (die_origin(*die).addr == die_origin(earlier->die).addr)
         return is_described(die) || earlier->is_abstract;
     return is_declared_yet(collector->place, die);
 }
 
+static bool is_wanted(struct collector *collector, Dwarf_Die *die, enum variable_kind kind)
+{
+    const char *wanted = collector->only, *colon = strrchr(wanted, ':');
+    if (strcmp(dwarf_diename(die), colon ? colon + 1 : wanted) != 0 ||
+        (colon && kind != VARIABLE_GLOBAL))
+        return false;
+    const char *full = colon ? die_qualified_name(collector->image, die) : NULL;
+    return !colon || strcmp(full, wanted) == 0 ||
+           (g_str_has_suffix(full, wanted) && full[strlen(full) - strlen(wanted) - 1] == ':');
+}
+
 static void add(struct collector *collector, Dwarf_Die *die, enum variable_kind kind)
 {
-    struct variable variable = {dwarf_diename(die), *die, kind, collector->in_abstract_scope};
-    if (!variable.name || (collector->only && strcmp(variable.name, collector->only) != 0))
+    struct variable variable = {dwarf_diename(die), *die, kind,
+                                .is_abstract = collector->in_abstract_scope};
+    if (!variable.name || (collector->only && !is_wanted(collector, die, kind)))
         return;
     struct variable *earlier = known(collector, variable.name);
     if (!earlier) {

@@ -178,6 +178,8 @@ struct member_search {
     const char *name;
     GPtrArray *seen;
     unsigned steps;
+    void *found; /* the member's DIE */
+    bool is_ambiguous;
 };
 
 /* Own members hide those of bases, and those of anonymous members count as own. */
@@ -187,6 +189,7 @@ static bool find_member(struct member_search *search, struct value *value, unsig
     if (!is_struct(type_tag(type)) || depth > MOST_TYPE_DEPTH || ++search->steps > 100000)
         return false;
 
+    struct value result = {0};
     for (int in_bases = 0; in_bases <= 1; in_bases++) {
         FOR_EACH_CHILD (child, &type) {
             int tag = dwarf_tag(&child);
@@ -205,10 +208,18 @@ static bool find_member(struct member_search *search, struct value *value, unsig
                                           &(struct variable){name, child, VARIABLE_GLOBAL});
             else
                 move_to_member(search->image, &inner, &child);
-            if (name || find_member(search, &inner, depth + 1)) {
-                *value = inner;
-                return true;
-            }
+            if (!name && !find_member(search, &inner, depth + 1))
+                continue;
+            search->is_ambiguous |= name && search->found && search->found != child.addr;
+            search->found = name ? child.addr : search->found;
+            result = result.type.addr ? result : inner;
+            /* Another base may have one of the same name. */
+            if (!in_bases)
+                break;
+        }
+        if (result.type.addr) {
+            *value = result;
+            return true;
         }
     }
     return false;
@@ -218,7 +229,12 @@ bool value_member(struct image *image, const struct place *place, struct value *
                   const char *name, GPtrArray *members, GError **error)
 {
     g_autofree char *owner = NULL;
-    if (find_member(&(struct member_search){image, place, name, members}, value, 0)) {
+    struct member_search search = {image, place, name, members};
+    if (find_member(&search, value, 0)) {
+        if (search.is_ambiguous)
+            return FAIL(error, ERROR_AMBIGUOUS,
+                        "'%s' is ambiguous: several base classes have a member of that name.",
+                        name);
         see_through_reference(image, place, value);
         return true;
     }

@@ -237,7 +237,8 @@ struct location variable_location(struct image *image, const struct place *place
             return location_by_name(image, variable);
         if (dwarf_attr(&origin, DW_AT_location, &attribute))
             return variable_location(
-                image, place, &(struct variable){variable->name, origin, variable->kind, true});
+                image, place,
+                &(struct variable){variable->name, origin, variable->kind, .is_abstract = true});
         return location_missing(image, optimized_out);
     }
     if (!is_list(&attribute))

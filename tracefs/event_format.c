@@ -64,6 +64,14 @@ static struct format_field convert_field(const struct tep_format_field *field,
     };
 }
 
+static int count_fields(const char *text)
+{
+    int count = 0;
+    for (; (text = strstr(text, "\tfield:")); text++)
+        count++;
+    return count;
+}
+
 struct event_format *event_format_read(const struct tracefs *tracefs, const char *group,
                                        const char *name, GError **error)
 {
@@ -76,12 +84,17 @@ struct event_format *event_format_read(const struct tracefs *tracefs, const char
     const char *print_format = strstr(text, "\nprint fmt:") ?: text + strlen(text);
     g_autofree char *fields_only =
         g_strdup_printf("%.*s\nprint fmt: \"\"\n", (int)(print_format - text), text);
+    /* It also loses its way at a list of strings, "char[][2]", which the field's size still shows.
+     */
+    for (char *list = fields_only; (list = strstr(list, "char[][")); list++)
+        memset(list + strlen("char[]"), ' ', strcspn(list + strlen("char[]"), " "));
     struct tep_handle *parser = TEP(tep_alloc)();
     struct tep_event *event = NULL;
     struct event_format *format = NULL;
 
     TEP(tep_set_long_size)(parser, sizeof(long));
-    if (TEP(tep_parse_format)(parser, &event, fields_only, strlen(fields_only), group) == 0) {
+    if (TEP(tep_parse_format)(parser, &event, fields_only, strlen(fields_only), group) == 0 &&
+        event->format.nr_common + event->format.nr_fields == count_fields(fields_only)) {
         format = g_new(struct event_format, 1);
         *format = (struct event_format){event->id, ARRAY_OF(struct format_field)};
         g_array_set_clear_func(format->fields, clear_field);

@@ -13,8 +13,9 @@
 enum error_code {
     ERROR_FAILED,
     ERROR_USAGE,
-    ERROR_NOT_FOUND,     /* no such place */
-    ERROR_NO_VARIABLE,   /* no such name in scope */
+    ERROR_NOT_FOUND,   /* no such place */
+    ERROR_NO_VARIABLE, /* no such name in scope */
+    ERROR_AMBIGUOUS,
     ERROR_UNAVAILABLE,   /* the name exists, but has no readable value at this address */
     ERROR_NEEDS_TRACE,   /* beyond the kernel's fetch language */
     ERROR_NO_DEBUG_INFO, /* none was found, as opposed to some that cannot be read */

@@ -54,6 +54,7 @@ const char *instance_name(const struct instance *instance);
 const char *instance_qualified_name(struct image *image, const struct instance *instance);
 /* A DW_LANG_ constant. */
 int instance_language(const struct instance *instance);
+bool language_is_c(uint64_t language);
 /* 0 if it has no code. */
 uint64_t instance_entry(const struct instance *instance);
 /* Which of the statements that share the entry address is the entry. */

@@ -10,12 +10,13 @@ struct variable {
     const char *name;
     Dwarf_Die die;
     enum variable_kind kind;
-    bool is_abstract; /* `die` describes it in general, or in another copy of the function */
+    bool is_ambiguous; /* several namespaces have the name, and none of them encloses the place */
+    bool is_abstract;  /* `die` describes it in general, or in another copy of the function */
 };
 
 /* One struct variable for each visible name: parameters in order, then locals, then globals. */
 GArray *variables_at(struct image *image, const struct place *place, bool with_globals);
-/* Also finds a global that only another unit declares. */
+/* Also finds a global that only another unit declares, and one given as "ns::name". */
 bool variable_find(struct image *image, const struct place *place, const char *name,
                    struct variable *variable);
 struct location variable_location(struct image *image, const struct place *place,

@@ -152,6 +152,29 @@ struct value result_value(struct image *image, const struct place *entry)
     return value;
 }
 
+/* In a lambda, clang's `this` is the closure, which holds the object's under the same name. */
+static bool find_member_of_this(const struct resolver *resolver, const char *name,
+                                struct value *value, GError **error)
+{
+    const struct place *place = &resolver->site->place;
+    struct image *image = resolver->image;
+    struct variable self;
+    if (language_is_c(instance_language(&place->instance)) ||
+        !variable_find(image, place, "this", &self))
+        return false;
+    *value = value_of_variable(image, place, &self);
+    if (!value_index(image, place, value, 0, NULL))
+        return false;
+    struct value object = *value;
+    if (value_member(image, place, &object, "this", NULL, NULL) &&
+        value_index(image, place, &object, 0, NULL)) {
+        if (value_member(image, place, value, name, NULL, NULL))
+            return true;
+        *value = object;
+    }
+    return value_member(image, place, value, name, NULL, error);
+}
+
 static bool find_value(const struct resolver *resolver, const char *name, struct value *value,
                        struct field *field, GError **error)
 {
@@ -167,12 +190,19 @@ static bool find_value(const struct resolver *resolver, const char *name, struct
         return true;
     }
     bool is_found = variable_find(resolver->image, place, name, &variable);
-    bool is_member = !is_found && variable_find(resolver->image, place, "this", &variable);
-    if (is_found || is_member)
-        *value = value_of_variable(resolver->image, place, &variable);
-    if (!is_found && !(is_member && value_index(resolver->image, place, value, 0, NULL) &&
-                       value_member(resolver->image, place, value, name, NULL, NULL)))
+    g_autoptr(GError) cause = NULL;
+    if ((!is_found || variable.kind == VARIABLE_GLOBAL) &&
+        find_member_of_this(resolver, name, value, &cause))
+        variable.kind = VARIABLE_PARAMETER;
+    else if (error_is(cause, ERROR_AMBIGUOUS))
+        return FAIL(error, ERROR_FAILED, "%s", cause->message);
+    else if (!is_found)
         return FAIL(error, ERROR_NO_VARIABLE, "%s", "");
+    else if (variable.is_ambiguous)
+        return FAIL(error, ERROR_FAILED,
+                    "'%s' is ambiguous here: write it with its namespace or class.", name);
+    else
+        *value = value_of_variable(resolver->image, place, &variable);
     if (resolver->site->fetch.is_return) {
         field->is_from_entry = variable.kind == VARIABLE_PARAMETER;
         const struct expr *where = value->location.pieces->expr;
@@ -232,6 +262,11 @@ static bool add_argument(struct resolver *resolver, const struct argument *argum
             error, ERROR_FAILED,
             "Semantic error: the argument name '%s' is used twice, or is reserved by the kernel.",
             wish);
+    if (argument->type && g_str_has_prefix(argument->type, "sym") &&
+        resolver->site->fetch.target->probe_kind == PROBE_USER)
+        return FAIL(error, ERROR_FAILED,
+                    "Semantic error: the type %s knows only the kernel's symbols, not a program's.",
+                    argument->type);
     if (argument->kind == ARGUMENT_RAW) {
         add_raw(resolver, argument, &field, index);
         return true;

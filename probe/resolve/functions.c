@@ -50,7 +50,8 @@ static bool same_name(const char *wanted, const char *name)
                 return false;
         }
         if (*wanted != *name || !*wanted)
-            return *wanted == *name;
+            return *wanted == *name ||
+                   (!*wanted && strcmp(name, "const") == 0 && name - start > 1 && name[-2] == ')');
     }
 }
 

@@ -48,6 +48,10 @@ void nearest_consider(struct nearest *nearest, const char *name)
 {
     size_t length = strlen(name);
     unsigned limit = nearest->tolerance;
+    /* Since Linux 6.10, kmalloc and its like are macros over functions with this suffix. */
+    if (length == nearest->length + strlen("_noprof") && g_str_has_suffix(name, "_noprof") &&
+        g_str_has_prefix(name, nearest->wanted))
+        nearest_rank(nearest, name, 0);
     if (MAX(length, nearest->length) > LONGEST_COMPARED || length > nearest->length + limit ||
         nearest->length > length + limit)
         return;

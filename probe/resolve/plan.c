@@ -117,7 +117,7 @@ static void warn_of_unwinding(struct builder *builder, const struct spot *spot)
     struct image *image = builder->plan->target->image;
     int language = spot->place.instance.die.addr ? instance_language(&spot->place.instance) : 0;
     const struct symbol *symbol = symbol_at(image, spot->place.address);
-    bool is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
+    bool is_c = language_is_c(language);
 
     if (language == DW_LANG_Go || (!is_c && image_section_named(image, ".gopclntab")))
         warn_once(builder,

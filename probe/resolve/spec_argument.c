@@ -68,6 +68,9 @@ static bool read_variable(struct reader *reader, struct argument *argument)
         g_str_has_prefix(reader->at, "$retval") ? strlen("$retval") : identifier_length(reader->at);
     if (!length)
         return reader_fail(reader, "expected a variable, a register or $vars");
+    while (g_str_has_prefix(reader->at + length, "::") &&
+           identifier_length(reader->at + length + 2))
+        length += 2 + identifier_length(reader->at + length + 2);
     argument->base = take_bytes(reader, length);
     while (!reader_at_word_end(reader) && !strchr(":@", *reader->at)) {
         struct step step = {0};

@@ -59,6 +59,15 @@ EXPECTED
     '[6,"a\u001b[31m"] [null,null] [null,null]'
 }
 
+test_a_name_means_what_it_does_in_the_source() {
+  for program in "$PROGRAMS"/scopes-*; do
+    same "$(json '.fields[]' trace -x "$program" 'b::get v a::v' 'plain v' 'Y::get n X::n' 'Member::get k' \
+      'names list:string[2] after' -- "$program")" '2 1 3 20 10 6 ["one","two"] 7'
+    refuses 1 "ambiguous" -x "$program" -D 'Both::get m'
+    refuses 1 "ambiguous" -x "$program" -D 'plain n'
+  done
+}
+
 test_globals_in_return_probes() {
   for program in "$CASES"/layout/{bfd_pie,lld_pie,bfd_nopie}; do
     cprobe -q -x "$program" 'g:e=work%return counter item.name:string'
