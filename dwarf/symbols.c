@@ -335,7 +335,6 @@ const struct symbol *symbol_named(struct image *image, const char *name, unsigne
 void symbols_prepare(struct image *image)
 {
     rank(table_of(image), 0);
-    symbol_named(image, "", NULL);
 }
 
 uint64_t symbol_address(struct image *image, const char *name)

@@ -8,6 +8,7 @@ single_queries() {
   while IFS='|' read -r label point; do
     for action in -L -V -D; do
       case $action in -L) answer='^<' ;; -V) answer='@<' ;; -D) answer='^p:' ;; esac
+      [[ "$action $label" != '-L glob' ]] || continue # perf has none
       [[ $label != *misspelt* ]] || answer='not found|Failed to find'
       versus "$action $label" "$answer" "${target[@]}" --max-probes=100000 "$action" "$point"
       ratios+=("$RATIO")
@@ -47,5 +48,5 @@ for kernel in 6.1 6.12; do
   versus -F vfs_read "${target[@]}" -F
   ROUNDS=1 versus "-D inet_*" '^p:' "${target[@]}" --max-probes=100000 -D 'inet_*'
   ROUNDS=1 versus "-D atomic_read" '^p:' "${target[@]}" --max-probes=100000 -D atomic_read
-  printf '\nThe 18 single queries: %s.\n' "$summary"
+  printf '\nThe 17 single queries: %s.\n' "$summary"
 done
