@@ -27,7 +27,7 @@ POINTS
 
 batch() {
   local specs=() ours theirs
-  for name in $(cprobe "${target[@]}" -F 'tcp_* & !*.* & !*init*' | sample 1 100); do specs+=(-D "$name"); done
+  for name in $(probeable 100 "${target[@]}"); do specs+=(-D "$name"); done
   ours=$(milliseconds "$CPROBE" "${target[@]}" "${specs[@]}")
   answered '^p:' cprobe
   theirs=$(milliseconds perf probe "${target[@]}" "${specs[@]:0:20}")

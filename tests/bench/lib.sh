@@ -25,6 +25,13 @@ heap_megabytes() {
   LD_PRELOAD=libmemusage.so "$@" 2>&1 >/dev/null | sed -n 's/.*heap peak: \([0-9]*\).*/\1/p' | awk '{ printf "%d", $1 / 1048576 }' || true
 }
 
+# probeable COUNT OPTION...: a sample of kernel functions that take a probe.
+probeable() {
+  cprobe "${@:2}" -F '(tcp_* | ext4_*) & !*.*' | sample 1 $(($1 * 2)) >names
+  cprobe check names --json --no-inlines "${@:2}" >results || true
+  jq -r 'select(.ok) | .spec' results | sed -n "1,$1p"
+}
+
 table_head() {
   printf '\n%s\n\n| Work | cprobe ms | perf ms | Ratio | cprobe heap MB | cprobe RSS MB | perf RSS MB |\n' "$1"
   echo '|---|--:|--:|--:|--:|--:|--:|'

@@ -3,9 +3,8 @@
 # shellcheck source=tests/bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-cprobe -F 'tcp_* & !*.* & !*init* | ext4_[a-m]* & !*.* & !*init* & !*exit*' | sample 1 520 >names
-cprobe check names --json | jq -r 'select(.ok) | .spec' | sed -n 1,500p >specs || true
-cprobe -q --no-inlines --file specs
+probeable 500 >specs
+cprobe --no-inlines --file specs 2>added || fail "$(tail -n 3 added)"
 ours=$(median "$(milliseconds "$CPROBE" -l)" "$(milliseconds "$CPROBE" -l)" "$(milliseconds "$CPROBE" -l)")
 answered 'probe:tcp_.*@net/' cprobe
 count=$(wc -l <out)
