@@ -231,6 +231,14 @@ bool kernel_jumps_to(struct image *image, uint64_t address)
     return g_hash_table_contains(tables->hidden_targets, KEY(address));
 }
 
+/* Without KALLSYMS_ALL the list starts at _stext, which on arm64 comes after _text. */
+const struct symbol *kernel_text_symbol(struct image *image)
+{
+    const struct symbol *text = symbol_named(image, "_text", NULL),
+                        *start = symbol_named(image, "_stext", NULL);
+    return text && start && text->address == start->address ? text : start;
+}
+
 static char *word_after(const char *text, const char *prefix)
 {
     return text ? g_strndup(text + strlen(prefix), strcspn(text + strlen(prefix), " ")) : NULL;

@@ -1,6 +1,8 @@
 /* Opening perf events: for each CPU one ring, which every event of every watched thread shares. */
 #include "sampler_private.h"
 
+#include "anchors.h"
+
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -162,6 +164,7 @@ static void close_events(struct sampler *sampler)
     FOR_EACH (int, fd, sampler->descriptors)
         close(*fd);
     g_array_set_size(sampler->descriptors, 0);
+    g_clear_pointer(&sampler->anchors, anchors_stop);
 }
 
 static void detach(struct sampler *sampler)
@@ -195,6 +198,8 @@ static bool attach_all(struct sampler *sampler, const GPtrArray *events, GError 
     for (int tries = 1;; tries++) {
         g_autoptr(GArray) threads =
             pid ? threads_of(pid) : g_array_append_val(ARRAY_OF(int), (int){-1});
+        if (pid && sampler->has_uprobes)
+            sampler->anchors = anchors_start(threads);
         for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
             if (!attach_on_cpu(sampler, events, threads, cpu, error))
                 return false;
@@ -233,8 +238,10 @@ struct sampler *sampler_open(const struct sampler_options *options, const GPtrAr
     sampler->descriptors = ARRAY_OF(int);
     sampler->events = g_hash_table_new(NULL, NULL);
     sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
-    FOR_EACH_POINTER (struct sampled_event, event, events)
+    FOR_EACH_POINTER (struct sampled_event, event, events) {
         sampler->has_stacks |= event->stack_mode > STACK_NONE;
+        sampler->has_uprobes |= event->is_user;
+    }
 
     size_t fair_share = MAX(ALL_RINGS_BYTES / sysconf(_SC_NPROCESSORS_CONF), SMALLEST_DEFAULT_RING);
     size_t bytes =

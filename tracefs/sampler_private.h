@@ -16,10 +16,11 @@ struct ring {
 struct sampler {
     struct sampler_options options;
     GArray *rings;
-    GArray *descriptors; /* int: all but the rings' own */
-    GHashTable *events;  /* by perf's id */
+    GArray *descriptors;     /* int: all but the rings' own */
+    GHashTable *events;      /* by perf's id */
+    struct anchors *anchors; /* or NULL */
     int epoll;
-    bool has_stacks, is_old_kernel, is_stopped;
+    bool has_stacks, has_uprobes, is_old_kernel, is_stopped;
     uint64_t lost_told, lost_counted;
     uint64_t scratch[(1 << 16) / sizeof(uint64_t)]; /* for a record that wraps round its ring */
 };

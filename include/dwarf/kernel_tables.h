@@ -11,6 +11,8 @@ enum kernel_ban kernel_ban_at(struct image *image, uint64_t address);
 const char *kernel_reservation_at(struct image *image, uint64_t address);
 /* Whether a jump label or a fault can send control here, which no instruction shows. */
 bool kernel_jumps_to(struct image *image, uint64_t address);
+/* The symbol that every kernel lists, once, to count addresses from; NULL in a module. */
+const struct symbol *kernel_text_symbol(struct image *image);
 /* A vmlinux's "uname -r", or a module's name; NULL if the file does not say. */
 char *kernel_release(struct image *image);
 char *kernel_module_name(struct image *image);

@@ -202,11 +202,16 @@ void hint(const char *format, ...)
 
 void say_warnings(GPtrArray *warnings)
 {
-    unsigned shown = output_is_verbose() ? warnings->len : MIN(warnings->len, MOST_WARNINGS);
-    for (unsigned i = 0; i < shown; i++)
-        say("%s", (char *)warnings->pdata[i]);
-    if (shown < warnings->len)
-        say("Warning: %u more like these; -v shows them all.", warnings->len - shown);
+    /* Counted apart, so that skipped sites never crowd out a missing variable. */
+    unsigned counts[2] = {0}, hidden = 0;
+    FOR_EACH_POINTER (char, warning, warnings) {
+        if (++counts[g_str_has_prefix(warning, "Warning")] <= MOST_WARNINGS || output_is_verbose())
+            say("%s", warning);
+        else
+            hidden++;
+    }
+    if (hidden)
+        say("Warning: %u more like these; -v shows them all.", hidden);
     g_ptr_array_set_size(warnings, 0);
 }
 

@@ -1,6 +1,7 @@
 /* A plan in tracefs's terms: names, places and definition lines, and writing them. */
 #include "safe_sites.h"
 
+#include "dwarf/kernel_tables.h"
 #include "dwarf/symbols.h"
 
 char *identifier_from(const char *text, size_t most_length)
@@ -32,7 +33,7 @@ static char *kernel_place(const struct target *target, uint64_t address)
     struct image *image = target->image;
     const struct symbol *symbol =
         target->module ? module_anchor(image, address) : symbol_at(image, address);
-    const struct symbol *text = target->module ? NULL : symbol_named(image, "_text", NULL) ?: symbol_named(image, "_stext", NULL);
+    const struct symbol *text = kernel_text_symbol(image);
     unsigned count;
 
     symbol_named(image, symbol->name, &count);

@@ -5,6 +5,7 @@
 #include "resolve/fields.h"
 
 #include "dwarf/arch.h"
+#include "dwarf/kernel_tables.h"
 #include "dwarf/symbols.h"
 
 enum { MOST_DEREFERENCES = 12 };
@@ -21,15 +22,16 @@ static bool append_fetch(struct lowering *lowering, GString *text, const struct 
 static bool append_kernel_global(struct lowering *lowering, GString *text, uint64_t address)
 {
     struct image *image = lowering->image;
-    /* Data symbols may be missing from kallsyms, or repeated; _text is neither. */
-    uint64_t anchor = image_kind(image) == IMAGE_KERNEL ? symbol_address(image, "_text") : 0;
+    /* Data symbols may be missing from kallsyms, or repeated; this one is neither. */
+    const struct symbol *anchor = kernel_text_symbol(image);
     const struct symbol *symbol = anchor ? NULL : symbol_at(image, address);
     unsigned count = 0;
 
     if (symbol)
         symbol_named(image, symbol->name, &count);
     if (anchor)
-        g_string_append_printf(text, "@_text%+" PRId64, (int64_t)(address - anchor));
+        g_string_append_printf(text, "@%s%+" PRId64, anchor->name,
+                               (int64_t)(address - anchor->address));
     else if (count == 1 && tracefs_can_name(symbol->name))
         g_string_append_printf(text, "@%s+%" PRIu64, symbol->name, address - symbol->address);
     else

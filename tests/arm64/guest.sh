@@ -7,7 +7,7 @@ VMLINUX=$KERNELS/$KERNEL/vmlinux
 
 test_definitions_work_in_the_guest() {
   line=$(line_of "$KERNELS/6.1/source/fs/namei.c" getname_flags 'result->aname = NULL')
-  cprobe -k "$VMLINUX" -D "getname_flags:$line pathname=result->name:string" >kprobes
+  cprobe -k "$VMLINUX" -D "getname_flags:$line pathname=result->name:string first=init_task.comm:string" >kprobes
   "$ROOT/tests/sampled-definitions" "$VMLINUX" 100 >sampled
   for build in arm64 arm64-O0; do
     cprobe -x "$PROGRAMS/$build" -D "${build/-/_}:stack=on_stack g h i" -D "${build/-/_}:packed=packed t->wide t->after" \
@@ -28,7 +28,7 @@ JOB
   "$ROOT/fixtures/boot" "$KERNEL" job kprobes uprobes sampled "$PROGRAMS"/arm64{,-O0} >console
   same "$(grep '^refused' console || true)" ""
   has "$(<console)" "accepted $(wc -l <sampled)"
-  has "$(<console)" 'pathname="/etc/hostname"'
+  has "$(<console)" 'pathname="/etc/hostname" first="swapper/0"'
   for values in 'g=7 h=8 i=-9' 'wide=1000000007 after=-9' 'calls=42' 'r=-7'; do
     same "$values: $(grep -c -- "$values" console)" "$values: 2"
   done

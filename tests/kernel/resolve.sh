@@ -10,8 +10,8 @@ kernel() { cprobe -k "$VMLINUX" -s "$SOURCE" "$@"; }
 
 test_lines() {
   same "$(kernel -L "getname_flags:$LINE+1" | tail -n 1)" "$(printf '%7d  \tresult->aname = NULL;' "$LINE")"
-  blank=$((LINE - 2))
-  refuses 1 "and getname_flags:$((LINE - 1))." -k "$VMLINUX" -D "getname_flags:$blank"
+  blank=$(kernel -L "getname_flags:0-$LINE" --json | jq -s 'map(select(.text == "")) | last | .offset')
+  refuses 1 "and getname_flags:$((blank + 1))." -k "$VMLINUX" -D "getname_flags:$blank"
   refuses 1 "Give its tree with -s" -k "$VMLINUX" -L getname_flags
 }
 
@@ -19,7 +19,8 @@ test_a_site_is_named_by_its_symbol_and_agrees_with_gdb() {
   site=$(kernel -V "getname_flags:$LINE" --json)
   address=$(jq -r .address <<<"$site")
   answers=$(gdb -batch -ex "info symbol $address" -ex "info line *$address" "$VMLINUX")
-  has "$answers" "$(jq -r '.site | sub("\\+"; " + ")' <<<"$site") in section"
+  # gdb leaves out a clone's number.
+  has "$answers" "$(jq -r '.site | sub("(\\.0)?\\+"; " + ")' <<<"$site") in section"
   has "$answers" "Line $(grep -n -m 1 'result->aname = NULL' "$SOURCE/fs/namei.c" | cut -d: -f1) of"
   has "$(jq -c '.variables' <<<"$site")" '"name":"result","type":"struct filename*"'
   has "$(kernel -D "getname_flags:$LINE pathname=result->name:string")" \
@@ -32,7 +33,7 @@ test_a_fragment_is_not_a_call() {
 }
 
 test_a_repeated_name_is_given_from_text() {
-  name=$(nm "$VMLINUX" | awk '$2 == "t" && $3 ~ /^[a-z_]*_show$/ { print $3 }' | sort | uniq -d | sed -n 1p)
+  name=$(nm "$VMLINUX" | awk '$2 == "t" && $3 ~ /^[a-z][a-z_]*_show$/ { print $3 }' | sort | uniq -d | sed -n 1p)
   text=$(nm "$VMLINUX" | awk '$3 == "_text" { print $1 }')
   same "$(kernel --no-inlines -D "$name" | sed 's/.* _text+//' | sort | xargs)" \
     "$(nm "$VMLINUX" | awk -v name="$name" '$3 == name { print $1 }' | while read -r at; do echo $((0x$at - 0x$text)); done | sort | xargs)"
@@ -66,9 +67,9 @@ test_functions_are_those_of_the_symbol_table() {
 
 test_modules_by_name_and_by_path() {
   module=$(find "$KERNELS/$KERNEL/root/lib/modules" -name 'dm-mod.ko*')
-  expected="p:probe/dm_table_get_size dm_mod:dm_table_get_size+0 t=%di:x64"
-  has "$(kernel -m dm-mod -D 'dm_table_get_size t')" "$expected"
-  has "$(cprobe -m "$module" -D 'dm_table_get_size t')" "$expected"
+  expected="p:probe/dm_table_get_mode dm_mod:dm_table_get_mode+0 t=%di:x64"
+  has "$(kernel -m dm-mod -D 'dm_table_get_mode t')" "$expected"
+  has "$(cprobe -m "$module" -D 'dm_table_get_mode t')" "$expected"
   refuses 1 "module nosuch" -k "$VMLINUX" -m nosuch -D f
 }
 
