@@ -105,7 +105,7 @@ static void test_word_search_at_every_offset(void)
 
 int main(int count, char **words)
 {
-    g_autoptr(Image) owned = image = image_open("build/programs/fib", NULL, NULL);
+    image = image_open("build/programs/fib", NULL, NULL);
     g_test_init(&count, &words, NULL);
     g_test_add_func("/expr/arithmetic", test_arithmetic);
     g_test_add_func("/expr/branches", test_branches);
@@ -113,5 +113,7 @@ int main(int count, char **words)
     g_test_add_func("/expr/nothing_is_guessed", test_nothing_is_guessed);
     g_test_add_func("/expr/marker_operands", test_marker_operands);
     g_test_add_func("/expr/word_search", test_word_search_at_every_offset);
-    return g_test_run();
+    int status = g_test_run();
+    image_free(image);
+    return status;
 }
