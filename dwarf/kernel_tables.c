@@ -7,10 +7,11 @@
 enum { JUMP_LABEL_SIZE = 16, STATIC_CALL_SIZE = 8, FAULT_FIXUP_SIZE = 12, TARGET_FIELD = 4 };
 
 struct kernel_tables {
-    GArray *ftrace_sites;  /* uint64_t, sorted */
-    GHashTable *blacklist; /* function addresses */
-    GHashTable *reserved;  /* address -> description */
-    GHashTable *hidden_targets;
+    GArray *ftrace_sites;       /* uint64_t, sorted */
+    GHashTable *blacklist;      /* function addresses */
+    GHashTable *reserved;       /* address -> description */
+    GHashTable *hidden_targets; /* address -> how many entries lead there */
+    GHashTable *label_targets;  /* by the label's address */
     GArray *banned_ranges;
     struct range text;
     int refuses_notrace; /* -1 until it matters */
@@ -24,6 +25,7 @@ static void free_tables(void *data)
     g_hash_table_unref(tables->blacklist);
     g_hash_table_unref(tables->reserved);
     g_clear_pointer(&tables->hidden_targets, g_hash_table_unref);
+    g_clear_pointer(&tables->label_targets, g_hash_table_unref);
     g_free(tables);
 }
 
@@ -61,15 +63,19 @@ static GArray *read_pointers(struct image *image, struct range table)
 }
 
 /* Entries hold the distance from one of their fields to an instruction. */
-static void note_instructions(struct image *image, struct range table, size_t entry_size,
-                              size_t field, GHashTable *set, const char *what)
+static uint64_t instruction_named_at(const uint8_t *bytes, struct range table, uint64_t field)
+{
+    int32_t distance;
+    memcpy(&distance, bytes + field, sizeof(distance));
+    return table.start + field + distance;
+}
+
+static void reserve(struct image *image, struct range table, size_t entry_size, const char *what)
 {
     const uint8_t *bytes = table_bytes(image, &table);
-    for (uint64_t at = 0; at + entry_size <= table.end - table.start; at += entry_size) {
-        int32_t distance;
-        memcpy(&distance, bytes + at + field, sizeof(distance));
-        g_hash_table_insert(set, KEY(table.start + at + field + distance), (void *)what);
-    }
+    for (uint64_t at = 0; at + entry_size <= table.end - table.start; at += entry_size)
+        g_hash_table_insert(image->kernel_tables->reserved,
+                            KEY(instruction_named_at(bytes, table, at)), (void *)what);
 }
 
 static struct range jump_labels(struct image *image)
@@ -127,15 +133,13 @@ static struct kernel_tables *tables_of(struct image *image)
         struct range range = find_table(image, section, start, end);
         g_array_append_val(tables->banned_ranges, range);
     }
-    note_instructions(image, jump_labels(image), JUMP_LABEL_SIZE, 0, tables->reserved,
-                      "a jump label");
-    note_instructions(image,
-                      find_table(image, ".static_call_sites", "__start_static_call_sites",
-                                 "__stop_static_call_sites"),
-                      STATIC_CALL_SIZE, 0, tables->reserved, "a static call");
+    reserve(image, jump_labels(image), JUMP_LABEL_SIZE, "a jump label");
+    reserve(image,
+            find_table(image, ".static_call_sites", "__start_static_call_sites",
+                       "__stop_static_call_sites"),
+            STATIC_CALL_SIZE, "a static call");
     if (image->arch->refuses_fixups)
-        note_instructions(image, fault_fixups(image), FAULT_FIXUP_SIZE, 0, tables->reserved,
-                          "an instruction with a fault fixup");
+        reserve(image, fault_fixups(image), FAULT_FIXUP_SIZE, "an instruction with a fault fixup");
     return tables;
 }
 
@@ -218,17 +222,45 @@ const char *kernel_reservation_at(struct image *image, uint64_t address)
     return g_hash_table_lookup(tables_of(image)->reserved, KEY(address));
 }
 
-bool kernel_jumps_to(struct image *image, uint64_t address)
+static void note_hidden_jumps(struct image *image, struct range table, size_t entry_size,
+                              GHashTable *by_source)
+{
+    GHashTable *counts = image->kernel_tables->hidden_targets;
+    const uint8_t *bytes = table_bytes(image, &table);
+
+    for (uint64_t at = 0; at + entry_size <= table.end - table.start; at += entry_size) {
+        void *target = KEY(instruction_named_at(bytes, table, at + TARGET_FIELD));
+        g_hash_table_insert(counts, target,
+                            KEY(GPOINTER_TO_SIZE(g_hash_table_lookup(counts, target)) + 1));
+        if (by_source)
+            g_hash_table_insert(by_source, KEY(instruction_named_at(bytes, table, at)), target);
+    }
+}
+
+static struct kernel_tables *with_hidden_jumps(struct image *image)
 {
     struct kernel_tables *tables = tables_of(image);
     if (!tables->hidden_targets) {
         tables->hidden_targets = g_hash_table_new(NULL, NULL);
-        note_instructions(image, jump_labels(image), JUMP_LABEL_SIZE, TARGET_FIELD,
-                          tables->hidden_targets, NULL);
-        note_instructions(image, fault_fixups(image), FAULT_FIXUP_SIZE, TARGET_FIELD,
-                          tables->hidden_targets, NULL);
+        tables->label_targets = g_hash_table_new(NULL, NULL);
+        note_hidden_jumps(image, jump_labels(image), JUMP_LABEL_SIZE, tables->label_targets);
+        note_hidden_jumps(image, fault_fixups(image), FAULT_FIXUP_SIZE, NULL);
     }
-    return g_hash_table_contains(tables->hidden_targets, KEY(address));
+    return tables;
+}
+
+unsigned kernel_jumps_to(struct image *image, uint64_t address)
+{
+    return GPOINTER_TO_SIZE(
+        g_hash_table_lookup(with_hidden_jumps(image)->hidden_targets, KEY(address)));
+}
+
+uint64_t kernel_jump_label_target(struct image *image, uint64_t address)
+{
+    if (image->kind == IMAGE_PROGRAM)
+        return 0;
+    return GPOINTER_TO_SIZE(
+        g_hash_table_lookup(with_hidden_jumps(image)->label_targets, KEY(address)));
 }
 
 /* Without KALLSYMS_ALL the list starts at _stext, which on arm64 comes after _text. */

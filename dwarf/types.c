@@ -137,3 +137,14 @@ const char *enumerator_name(Dwarf_Die enumeration, uint64_t value)
     }
     return NULL;
 }
+
+bool enumerator_value(Dwarf_Die enumeration, const char *name, uint64_t *value)
+{
+    FOR_EACH_CHILD (child, &enumeration) {
+        if (dwarf_tag(&child) == DW_TAG_enumerator && g_strcmp0(dwarf_diename(&child), name) == 0) {
+            *value = die_number(&child, DW_AT_const_value, 0);
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,6 +1,7 @@
 /* Reading the kernel's lists of probes. */
 #include "tracefs/probes.h"
 
+#include "path_alias.h"
 #include "tracefs_private.h"
 
 static void free_site(void *data)
@@ -27,7 +28,8 @@ static void parse_place(struct probe_site *site)
     const char *place = site->place;
     const char *colon = strrchr(place, ':');
     if (site->kind == PROBE_USER) {
-        site->base = colon ? g_strndup(place, colon - place) : NULL;
+        g_autofree char *listed = colon ? g_strndup(place, colon - place) : NULL;
+        site->base = listed ? path_alias_meaning(listed) : NULL;
         site->offset = colon ? g_ascii_strtoull(colon + 1, NULL, 0) : 0;
     } else if (!g_ascii_isdigit(*place) || colon) {
         const char *symbol = colon ? colon + 1 : place;

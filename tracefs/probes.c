@@ -1,4 +1,5 @@
 /* Adding and deleting probes, one line to a write, without disturbing anyone else's. */
+#include "path_alias.h"
 #include "tracefs_private.h"
 
 #include <errno.h>
@@ -70,8 +71,8 @@ static char *logged_reason(const struct tracefs *tracefs, const char *definition
     return NULL;
 }
 
-bool probe_define(const struct tracefs *tracefs, enum probe_kind kind, const char *definition,
-                  GError **error)
+static bool write_definition(const struct tracefs *tracefs, enum probe_kind kind,
+                             const char *definition, GError **error)
 {
     /* The last guard: whatever a name or path holds, one definition is one command. */
     if (strpbrk(definition, "\n\r#") || strlen(definition) > MOST_DEFINITION)
@@ -85,6 +86,18 @@ bool probe_define(const struct tracefs *tracefs, enum probe_kind kind, const cha
         reason = reason ?: g_strdup("this needs root, on a kernel that is not locked down");
     return FAIL(error, ERROR_FAILED, "Failed to write event: %s. The kernel refused '%s'%s%s.",
                 g_strerror(cause), definition, reason ? ": " : "", reason ?: "");
+}
+
+bool probe_define(const struct tracefs *tracefs, enum probe_kind kind, const char *definition,
+                  GError **error)
+{
+    if (kind == PROBE_KERNEL)
+        return write_definition(tracefs, kind, definition, error);
+
+    struct path_alias alias = path_alias_begin(definition);
+    bool is_defined = write_definition(tracefs, kind, alias.definition, error);
+    path_alias_end(&alias);
+    return is_defined;
 }
 
 static bool is_enabled_in(const struct tracefs *tracefs, const char *instance,

@@ -1,5 +1,6 @@
 #include "tracefs/undo.h"
 
+#include "run_folder.h"
 #include "tracefs_private.h"
 
 #include <errno.h>
@@ -12,7 +13,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#define JOURNAL_FOLDER "/run/cprobe"
 #define RUN_PREFIX "cprobe_run_"
 
 /* A dead process's perf events are released a little after it has gone. */
@@ -65,31 +65,15 @@ static void remove_if_empty(int folder, const char *name, int journal)
         unlinkat(folder, name, 0);
 }
 
-/* Journals are orders that root carries out, so only root may have been able to write them. */
-static bool is_private(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
-           !(status.st_mode & (S_IWGRP | S_IWOTH));
-}
-
-static int open_folder(void)
-{
-    int folder = open(JOURNAL_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (folder < 0 || is_private(folder))
-        return folder;
-    close(folder);
-    errno = ENOTDIR;
-    return -1;
-}
-
 void undo_abandoned_journals(const struct tracefs *tracefs)
 {
-    AUTO_CLOSE int folder = open_folder();
+    AUTO_CLOSE int folder = run_folder_open(false);
     if (folder < 0 || flock(folder, LOCK_EX) != 0)
         return;
-    g_autoptr(GPtrArray) names = tracefs_list(tracefs, JOURNAL_FOLDER);
+    g_autoptr(GPtrArray) names = tracefs_list(tracefs, RUN_FOLDER);
     FOR_EACH_POINTER (char, name, names) {
+        if (g_str_has_prefix(name, RUN_ALIAS_START))
+            unlinkat(folder, name, 0);
         AUTO_CLOSE int journal =
             openat(folder, name, O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
         if (is_run_name(name) && is_private(journal) && flock(journal, LOCK_EX | LOCK_NB) == 0) {
@@ -101,11 +85,10 @@ void undo_abandoned_journals(const struct tracefs *tracefs)
 
 static bool create_journal(struct undo *undo, GError **error)
 {
-    mkdir(JOURNAL_FOLDER, 0700);
-    undo->folder = open_folder();
+    undo->folder = run_folder_open(true);
     if (undo->folder < 0 && (errno == ENOTDIR || errno == ELOOP))
         return FAIL(error, ERROR_FAILED,
-                    JOURNAL_FOLDER " is not a folder that only this user can write. Remove it.");
+                    RUN_FOLDER " is not a folder that only this user can write. Remove it.");
     /* The folder's lock keeps another run from taking the new journal for an abandoned one. */
     if (flock(undo->folder, LOCK_EX) == 0) {
         undo->journal = openat(undo->folder, undo->name,
@@ -205,7 +188,7 @@ bool undo_note(struct undo *undo, enum undo_action action, const char *path, con
     g_autofree char *escaped = g_strescape(text, NULL);
     g_autofree char *line = g_strdup_printf("%c\t%s\t%s\n", action, path, escaped);
     return write(undo->journal, line, strlen(line)) == (ssize_t)strlen(line) ||
-           FAIL(error, ERROR_FAILED, "Cannot write the journal in " JOURNAL_FOLDER ": %s.",
+           FAIL(error, ERROR_FAILED, "Cannot write the journal in " RUN_FOLDER ": %s.",
                 g_strerror(errno));
 }
 

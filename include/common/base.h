@@ -14,6 +14,7 @@ enum error_code {
     ERROR_FAILED,
     ERROR_USAGE,
     ERROR_NOT_FOUND,   /* no such place */
+    ERROR_ALL_SKIPPED, /* the place exists, and the warnings say why no site of it can be probed */
     ERROR_NO_VARIABLE, /* no such name in scope */
     ERROR_AMBIGUOUS,
     ERROR_UNAVAILABLE,   /* the name exists, but has no readable value at this address */

@@ -9,8 +9,10 @@ enum kernel_ban { BAN_NONE, BAN_INIT, BAN_BLACKLIST, BAN_NOTRACE };
 enum kernel_ban kernel_ban_at(struct image *image, uint64_t address);
 /* What the kernel patches or fixes up at this instruction, so that it allows no probe; or NULL. */
 const char *kernel_reservation_at(struct image *image, uint64_t address);
-/* Whether a jump label or a fault can send control here, which no instruction shows. */
-bool kernel_jumps_to(struct image *image, uint64_t address);
+/* How many jump labels and faults can send control here, which no instruction shows. */
+unsigned kernel_jumps_to(struct image *image, uint64_t address);
+/* Where the jump label at the address leads when it jumps; 0 if there is none. */
+uint64_t kernel_jump_label_target(struct image *image, uint64_t address);
 /* The symbol that every kernel lists, once, to count addresses from; NULL in a module. */
 const struct symbol *kernel_text_symbol(struct image *image);
 /* A vmlinux's "uname -r", or a module's name; NULL if the file does not say. */

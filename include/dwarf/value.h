@@ -56,3 +56,4 @@ char *type_name(Dwarf_Die type);
 char *variable_type_name(const struct variable *variable);
 /* NULL if no enumerator has the value. */
 const char *enumerator_name(Dwarf_Die enumeration, uint64_t value);
+bool enumerator_value(Dwarf_Die enumeration, const char *name, uint64_t *value);

@@ -83,8 +83,8 @@ static void add_definition(struct recorder *recorder, const struct binding *bind
     GString *definition = g_string_new(place);
     const struct subscription *subscription = &binding->subscription;
 
-    g_string_printf(key, "%d %d %d %u %d %d", kind, binding->is_return, subscription->stack_mode,
-                    subscription->stack_bytes, subscription->is_everywhere, filter != NULL);
+    g_string_printf(key, "%d %d %d %u %d %s", kind, binding->is_return, subscription->stack_mode,
+                    subscription->stack_bytes, subscription->is_everywhere, filter ?: "");
     for (unsigned i = 0; i < layout->names->len; i++) {
         const char *name = layout->names->pdata[i], *fetch = layout->fetches->pdata[i];
         g_string_append_printf(key, " %s%s", name, strrchr(fetch, ':') ?: fetch);
@@ -218,7 +218,8 @@ static bool add_entry_half(struct recorder *recorder, const struct plan *plan,
 static bool add_site(struct recorder *recorder, const struct plan *plan, const struct site *site,
                      struct binding model, GError **error)
 {
-    const char *where = recorder->where ? filter_plan_text(recorder->where) : NULL;
+    g_autofree char *where =
+        recorder->where ? filter_plan_text_for(recorder->where, site->fields) : NULL;
     struct image *image = plan->target->image;
     g_autofree char *place = site_place(plan->target, site->address, site->semaphore);
     bool is_filtered = filter_fits(recorder, site, false), has_entry = false;

@@ -1,6 +1,10 @@
 #include "where.h"
 
+#include "dwarf/value.h"
+#include "record/event.h"
 #include "resolve/nearest.h"
+
+#define QUOTED "\"[^\"]*\"|'[^']*'"
 
 struct filter_plan {
     char *text;
@@ -13,9 +17,8 @@ struct filter_plan *filter_plan_new(const char *text)
     static const char *const in_every_event[] = {"comm", "COMM", "cpu", "CPU", NULL};
     struct filter_plan *plan = g_new0(struct filter_plan, 1);
     /* A quoted string, to be passed over; or a name before a comparison. */
-    g_autoptr(GRegex) token =
-        g_regex_new("\"[^\"]*\"|'[^']*'|\\b([A-Za-z_]\\w*)(?:\\.\\w+)?\\s*(?:[=!<>~]|&(?!&))",
-                    G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) token = g_regex_new(
+        QUOTED "|\\b([A-Za-z_]\\w*)(?:\\.\\w+)?\\s*(?:[=!<>~]|&(?!&))", G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
 
     *plan = (struct filter_plan){g_strdup(text), g_ptr_array_new_with_free_func(g_free),
@@ -41,6 +44,32 @@ void filter_plan_free(struct filter_plan *plan)
 const char *filter_plan_text(const struct filter_plan *plan)
 {
     return plan->text;
+}
+
+static int spell_enumerator(const GMatchInfo *match, GString *text, void *fields)
+{
+    g_auto(GStrv) parts = g_match_info_fetch_all(match);
+    uint64_t value;
+
+    FOR_EACH (struct field, field, (const GArray *)fields) {
+        if (parts[1] && strcmp(field->name, parts[1]) == 0 && field->enumeration.addr &&
+            enumerator_value(field->enumeration, parts[3], &value)) {
+            g_string_append_printf(text,
+                                   field->form == FIELD_SIGNED ? "%s%s%" PRId64 : "%s%s%" PRIu64,
+                                   parts[1], parts[2], datum_of_number(field, value).number);
+            return false;
+        }
+    }
+    g_string_append(text, parts[0]);
+    return false;
+}
+
+char *filter_plan_text_for(const struct filter_plan *plan, const GArray *fields)
+{
+    g_autoptr(GRegex) comparison = g_regex_new(
+        QUOTED "|(\\w+)(\\s*(?:[=!]=|[<>]=?|&)\\s*)([A-Za-z_]\\w*)", G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_eval(comparison, plan->text, -1, 0, 0, spell_enumerator, (void *)fields,
+                                NULL);
 }
 
 static bool has(const GPtrArray *names, const char *name)

@@ -57,7 +57,7 @@ static void add_function(struct planner *planner, const struct target *target,
     bool has_dwarf = spot->place.instance.die.addr;
 
     add_parameters(&site, fields);
-    char *refusal = site_make_safe(target, &start, true);
+    char *refusal = site_make_safe(target, &start, true, &(uint64_t){0});
     if (refusal) {
         g_ptr_array_add(planner->warnings, refusal);
         return;
@@ -95,10 +95,11 @@ static bool add_matches(struct planner *planner, const struct target *target, co
                  spec->arguments->len))
         return FAIL(error, ERROR_USAGE, "Semantic error: '%s' is not a function's name or a glob.",
                     pattern);
-    g_autoptr(GArray) spots =
-        spec ? spots_find(image, spec,
-                          &(struct spot_options){true, planner->warnings, planner->inlined}, error)
-             : NULL;
+    g_autoptr(GArray) spots = spec ? spots_find(image, spec,
+                                                &(struct spot_options){true, planner->warnings,
+                                                                       planner->inlined, !pattern},
+                                                error)
+                                   : NULL;
     if (!spots)
         return false;
     /* A static program's own functions are those that it has debug information for. */

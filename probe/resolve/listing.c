@@ -1,5 +1,6 @@
 #include "resolve/listing.h"
 
+#include "dwarf/kernel_tables.h"
 #include "dwarf/symbols.h"
 #include "dwarf/variables.h"
 #include "safe_sites.h"
@@ -93,6 +94,7 @@ static const char *name_if_requested(const struct request *request, const struct
 static bool is_probed_here(const struct request *request, uint64_t wanted)
 {
     return request->address == wanted ||
+           request->address == kernel_jump_label_target(request->image, wanted) ||
            (request->address - wanted + FARTHEST_MOVE <= UINT64_C(2) * FARTHEST_MOVE &&
             instruction_refusal(request->image, wanted));
 }

@@ -148,15 +148,18 @@ static bool add_spot(struct builder *builder, const struct spot *spot, GError **
         return false;
     bool is_pinned = is_return || point->detail == ON_OFFSET || point->kind == POINT_ADDRESS ||
                      point->kind == POINT_MARKER;
-    char *refusal = site_make_safe(plan->target, &site, !is_pinned);
+    uint64_t twin = 0;
+    char *refusal = site_make_safe(plan->target, &site, !is_pinned, &twin);
     if (refusal) {
         warn_once(builder, refusal);
         return true;
     }
     if (is_return && plan->target->probe_kind == PROBE_USER)
         warn_of_unwinding(builder, spot);
-    gap_tally_add_site(builder->tally, &where.place, omissions);
-    add_to_event(builder, spot, &site);
+    for (; site.address; site.address = twin, twin = 0) {
+        gap_tally_add_site(builder->tally, &where.place, omissions);
+        add_to_event(builder, spot, &site);
+    }
     return true;
 }
 
@@ -225,9 +228,9 @@ static bool add_spots(struct builder *builder, GArray *spots, GError **error)
     if (most && plan->site_count > most)
         return fail_too_many(plan, plan->site_count, most, error);
     if (!plan->site_count)
-        return FAIL(
-            error, ERROR_FAILED, "Probe point '%s' not found. No site of it can be probed: %s",
-            plan->spec->point_text, (char *)builder->warnings->pdata[builder->warnings->len - 1]);
+        return FAIL(error, ERROR_ALL_SKIPPED,
+                    "Probe point '%s' not found. No site of it can be probed.",
+                    plan->spec->point_text);
     return gap_tally_report(builder->tally, plan, builder->warnings, error) &&
            finish_events(plan, error);
 }

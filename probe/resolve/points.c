@@ -38,6 +38,20 @@ static bool is_startup_code(struct image *image, const struct function_match *ma
            strstr(image_section_at(image, match->entry)->name, "plt");
 }
 
+static bool is_library_code(struct image *image, const struct function_match *match)
+{
+    static const char *const folders[] = {"/usr/include/", "/usr/lib/gcc/", "/usr/lib/llvm-",
+                                          "/rustc/",       "/rust/deps/",   "/usr/src/rustc-"};
+    const struct source_file *file =
+        match->instance.die.addr ? instance_declaration(image, &match->instance).file : NULL;
+
+    for (size_t i = 0; file && i < G_N_ELEMENTS(folders); i++) {
+        if (g_str_has_prefix(file->path, folders[i]))
+            return true;
+    }
+    return false;
+}
+
 const char *return_probe_danger(struct image *image, uint64_t entry, const char *name)
 {
     static const char *const return_twice[] = {"setjmp",     "sigsetjmp",     "vfork",
@@ -99,7 +113,8 @@ static bool add_calls(struct finder *finder, GArray *matches)
 
     FOR_EACH (struct function_match, match, matches) {
         if ((match->is_fragment && !match->is_exact_symbol) ||
-            (is_glob && is_startup_code(finder->image, match)))
+            (is_glob && is_startup_code(finder->image, match)) ||
+            (finder->options->own_code_only && is_library_code(finder->image, match)))
             continue;
         if (function_is_inlined(match) && (is_return || finder->options->no_inlines)) {
             inlined++;

@@ -17,7 +17,8 @@ struct spot_options {
     bool no_inlines;
     GPtrArray *warnings;
     GHashTable
-        *left_out; /* gets the names of the inlined copies that are passed over; may be NULL */
+        *left_out;      /* gets the names of the inlined copies that are passed over; may be NULL */
+    bool own_code_only; /* pass over functions from the system's headers and standard libraries */
 };
 
 /* Never empty. */

@@ -5,7 +5,7 @@
 #include "dwarf/kernel_tables.h"
 #include "dwarf/symbols.h"
 
-enum { MOST_INSTRUCTIONS_MOVED = 8 };
+enum { MOST_INSTRUCTIONS_MOVED = 8, LONGEST_DETOUR = 16 };
 
 struct needs {
     uint64_t registers;
@@ -75,6 +75,62 @@ static uint64_t equivalent_address(struct image *image, const struct site *site)
     return 0;
 }
 
+static unsigned ways_into(struct image *image, const struct code *code,
+                          const struct instruction *instruction)
+{
+    const struct instruction *before = code_before(code, instruction->address - 1);
+    unsigned ways = kernel_jumps_to(image, instruction->address);
+
+    /* A jump label goes either way, whether the file holds it as a jump or not. */
+    if (before && code_next(code, before))
+        ways += before->flow < FLOW_JUMP || kernel_jump_label_target(image, before->address);
+    FOR_EACH (struct instruction, jump, code->instructions)
+        ways +=
+            jump->target == instruction->address && !kernel_jump_label_target(image, jump->address);
+    return ways;
+}
+
+/* Whether the code from `at` runs straight to `end`, alone, and leaves the site's values as they
+ * are. */
+static bool is_plain_detour(struct image *image, const struct code *code,
+                            const struct instruction *at, const struct instruction *end,
+                            struct needs needs)
+{
+    const struct arch *arch = image_arch(image);
+    bool survives_calls = !needs.memory && !(needs.registers & ~arch->preserved_registers);
+
+    for (int i = 0; at && at != end && i < LONGEST_DETOUR; i++) {
+        bool is_jump = at->flow == FLOW_JUMP && !instruction_refusal(image, at->address);
+        if (ways_into(image, code, at) != 1 ||
+            !(is_jump || (at->flow == FLOW_CALL ? survives_calls : can_cross(image, at, needs))))
+            return false;
+        at = is_jump ? code_at(code, at->target) : code_next(code, at);
+    }
+    return at == end;
+}
+
+/* Each pass over a jump label takes one of two ways. Both get a probe, or the place where they
+ * meet. */
+static bool move_past_jump_label(struct image *image, struct site *site, uint64_t *twin)
+{
+    uint64_t target = kernel_jump_label_target(image, site->address);
+    const struct code *code = target ? code_around(image, site->address, NULL) : NULL;
+    const struct instruction *label =
+        code && code->is_complete && !code->has_indirect_jump ? code_at(code, site->address) : NULL;
+    const struct instruction *next = label ? code_next(code, label) : NULL;
+    const struct instruction *away = next ? code_at(code, target) : NULL;
+    if (!away || instruction_refusal(image, next->address))
+        return false;
+
+    unsigned ways = ways_into(image, code, next);
+    if (ways == 1 && ways_into(image, code, away) == 1 && !instruction_refusal(image, target))
+        *twin = target;
+    else if (ways != 2 || !is_plain_detour(image, code, away, next, needs_of(site)))
+        return false;
+    site->address = next->address;
+    return true;
+}
+
 const struct symbol *module_anchor(struct image *image, uint64_t address)
 {
     const struct section *section = image_section_at(image, address);
@@ -119,7 +175,7 @@ static char *ban_on(const struct target *target, uint64_t address)
     return NULL;
 }
 
-char *site_make_safe(const struct target *target, struct site *site, bool may_move)
+char *site_make_safe(const struct target *target, struct site *site, bool may_move, uint64_t *twin)
 {
     struct image *image = target->image;
     char *ban = target->probe_kind == PROBE_KERNEL ? ban_on(target, site->address) : NULL;
@@ -131,6 +187,8 @@ char *site_make_safe(const struct target *target, struct site *site, bool may_mo
         site->address = address;
         return NULL;
     }
+    if (may_move && move_past_jump_label(image, site, twin))
+        return NULL;
     g_autofree char *label = site_label(image, site->address);
     return g_strdup_printf("%s is %s, which the kernel cannot probe, skip it.", label, refusal);
 }

@@ -7,8 +7,9 @@
 const char *instruction_refusal(struct image *image, uint64_t address);
 /*
  * Leaves the site alone, or moves it to an address that is reached exactly when its own is and
- * where its fields read the same. Failing both, returns a sentence on why it must be skipped.
+ * where its fields read the same. If that takes two addresses, `twin` gets the second. Failing all
+ * that, returns a sentence on why it must be skipped.
  */
-char *site_make_safe(const struct target *target, struct site *site, bool may_move);
+char *site_make_safe(const struct target *target, struct site *site, bool may_move, uint64_t *twin);
 /* The nearest symbol at or before the address, in its section, whose name is unique; or NULL. */
 const struct symbol *module_anchor(struct image *image, uint64_t address);

@@ -30,6 +30,7 @@ bool reader_number(struct reader *reader, const char *what, uint64_t most, uint6
     char *end;
     if (!g_ascii_isdigit(*reader->at))
         return reader_fail(reader, "expected %s", what);
+    errno = 0;
     *number =
         g_ascii_strtoull(reader->at, &end, g_ascii_strncasecmp(reader->at, "0x", 2) ? 10 : 16);
     if (errno == ERANGE || *number > most)

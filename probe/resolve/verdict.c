@@ -38,7 +38,10 @@ struct verdict verdict_for(const struct target *target, const char *spec_text,
         plan = plan_new(target, spec, &recorded, verdict.warnings, &error);
     }
     if (!plan) {
-        verdict.failure = g_strdup(error->message);
+        const char *reason = error_is(error, ERROR_ALL_SKIPPED)
+                                 ? verdict.warnings->pdata[verdict.warnings->len - 1]
+                                 : NULL;
+        verdict.failure = g_strjoin(" ", error->message, reason, NULL);
         return verdict;
     }
     const struct plan_event *first = plan->events->pdata[0];

@@ -31,6 +31,11 @@ test_errors_give_the_file_and_line() {
   refuses 1 "over the limit" check /dev/zero -x "$FIB"
 }
 
+test_a_bad_spec_does_not_fail_the_next() {
+  printf 'fib:99999999999999999999999\nfib:4\n' >probes
+  same "$(cprobe check probes -x "$FIB" --json | jq .ok | xargs)" "false true"
+}
+
 test_junit_is_well_formed() {
   printf 'fib n\n"a<&>b"\n' >probes
   cprobe check probes -x "$FIB" --format junit >results.xml || same $? 1

@@ -28,6 +28,15 @@ test_wildcards_on_a_program() {
   cprobe -d 'probe_fib:*'
 }
 
+test_a_path_that_tracefs_cannot_take() {
+  program="$PWD/my dir/#1: fib"
+  install -D "$FIB" "$program"
+  cprobe -x "$program" 'g:e=fib:4 n'
+  same "$(recorded g "$program" 2)" "e n=2"
+  same "$(cprobe -l)" "  g:e                  (on fib:4@fib.c in $program with n)"
+  cprobe -d g:e
+}
+
 test_listing_probes_that_perf_made() {
   perf probe -q -x "$FIB" -a 'mine=fib:4 n' -a 'main argc'
   listed=$(cprobe -l)

@@ -40,6 +40,11 @@ test_control_flow() {
   done
 }
 
+test_templates_of_the_standard_library_need_a_pattern() {
+  same "$(json "$SEQUENCE" calls -- "$FLOW-O0" vector)" "leaf(2) =3"
+  same "$(json "$SEQUENCE" calls 'vector::size' -- "$FLOW-O0" vector)" "std::vector<int, std::allocator<int> >::size() =2"
+}
+
 test_deep_recursion_threads_and_forks() {
   same "$(json 'select(.event == "return" and .function == "deep") | .value + .depth' calls -- "$FLOW" deep | tr ' ' '\n' | uniq -c | xargs)" "1001 1001"
   same "$(<output)" 1000
@@ -68,6 +73,16 @@ test_graph_of_a_disk_read_with_settings_put_back() {
   has "$calls" "2:__submit_bio"
   for hidden in blk_mq_ sysvec irq_exit; do lacks "$calls" $hidden; done
   jq -es 'all(.comm == "dd") and (map(select(.event == "call")) | length) * 2 == length' events.json
+}
+
+test_graph_takes_globs_and_hides_interrupts_unless_asked() {
+  # Clearing 64 MiB outlasts a timer tick.
+  read_zeros=(dd if=/dev/zero of=/dev/null bs=64M count=1 status=none)
+  names() { json 'select(.event == "call") | "\(.depth):\(.function)"' graph 'read_zer?' 'write_nul[l]' --depth 2 "$@" -- "${read_zeros[@]}" | tr ' ' '\n' | sort -u; }
+  hidden=$(names)
+  same "$(grep ^0: <<<"$hidden" | xargs)" "0:read_zero 0:write_null"
+  lacks "$hidden" sysvec
+  has "$(names --interrupts)" 1:__sysvec_apic_timer_interrupt
 }
 
 test_graph_explains_names() {

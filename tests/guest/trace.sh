@@ -15,6 +15,17 @@ test_a_kernel_line_with_its_stack() {
   has "$frames" "__libc_start_main"
 }
 
+test_a_probe_on_a_jump_label_fires_whichever_way_it_goes() {
+  # The function begins with the label of this tracepoint, which therefore counts its calls.
+  holders='[.stack[] | select(.inlined | not) | .function | select(test("^__mmap_lock") | not)][0] | select(test("^(m_stop|show_smaps_rollup|__access_remote_vm)$"))'
+  work=(cat /proc/self/{maps,smaps_rollup,environ})
+  off=$(json "$holders" trace --max-stack 9 mmap_read_unlock -- "${work[@]}")
+  on=$(json "select(.event | test(\"^probe\")) | $holders" trace --max-stack 9 mmap_read_unlock -e mmap_lock:mmap_lock_released -- "${work[@]}")
+  same "$on" "$(jq -r "select(.event | test(\"^mmap\")) | $holders" events.json | xargs)"
+  same "$off" "$on"
+  has "$on" m_stop
+}
+
 test_kernel_returns_are_joined_to_their_parameters() {
   same "$(json '.fields | [.count, .result]' trace "vfs_read%return count result=\$retval" --where 'count == 77' -- \
     dd if=/dev/zero of=/dev/null bs=77 count=2 status=none)" "[77,77] [77,77]"
@@ -43,6 +54,26 @@ test_a_running_process_with_all_its_threads() {
   "$FLOW" forever &
   same "$(json '"\(.pid):\(.fields.n)"' trace -x "$FLOW" 'leaf n' -p $target --count 40 | tr ' ' '\n' | sort -u | xargs)" "$target:1 $target:2"
   same "$(wc -l <events.json)" 40
+}
+
+is_recording() { [[ -s shown ]]; }
+
+first_byte_of_leaf() { # process
+  local base offset
+  base=$(sed '1!d; s/-.*//' "/proc/$1/maps") offset=$(nm "$FLOW" | awk '$3 == "_Z4leafi" { print $1 }')
+  dd if="/proc/$1/mem" bs=1 skip=$((0x$base + 0x$offset)) count=1 status=none | od -An -tx1 | xargs
+}
+
+test_a_uprobe_stays_out_of_other_processes() {
+  "$FLOW" forever &
+  bystander=$!
+  "$FLOW" forever &
+  target=$!
+  "$CPROBE" trace -x "$FLOW" leaf -p $target -o shown &
+  eventually is_recording
+  same "$(first_byte_of_leaf $target)" cc
+  same "$(first_byte_of_leaf $bystander)" "$(objdump -d --disassemble=_Z4leafi "$FLOW" | awk '/^ +[0-9a-f]+:/ { print $2; exit }')"
+  kill $! && wait $!
 }
 
 test_user_stacks_under_return_probes() {
@@ -87,8 +118,6 @@ test_losses_are_counted_to_the_end() {
   ((hits < 1973 && hits + lost >= 1973 && hits + lost < 1990))
   has "$(<messages)" "$lost events were lost"
 }
-
-is_recording() { [[ -s shown ]]; }
 
 test_nothing_is_left_however_it_ends() {
   "$FLOW" forever &

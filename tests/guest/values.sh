@@ -59,6 +59,13 @@ EXPECTED
     '[6,"a\u001b[31m"] [null,null] [null,null]'
 }
 
+test_a_filter_takes_enumerators() {
+  program=$PROGRAMS/values/gcc-O2
+  same "$(json '.fields[]' trace -x "$program" 'readings c=r->colour' --where 'c == BLUE' -- "$program" | cut -d' ' -f1)" 6
+  same "$(json '.fields[]' trace -x "$program" "next_of%return c=\$retval->colour" --where 'c==RED' -- "$program")" -1
+  same "$(json '.fields[]' trace -x "$program" "next_of%return c=\$retval->colour" --where 'c != RED' -- "$program")" ""
+}
+
 test_a_name_means_what_it_does_in_the_source() {
   for program in "$PROGRAMS"/scopes-*; do
     same "$(json '.fields[]' trace -x "$program" 'b::get v a::v' 'plain v' 'Y::get n X::n' 'Member::get k' \
