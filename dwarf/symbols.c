@@ -2,7 +2,6 @@
 
 #include "image_private.h"
 
-#include <libiberty/demangle.h>
 #include <stdlib.h>
 
 /* How far back a symbol that encloses smaller ones is looked for. */
@@ -348,48 +347,4 @@ bool symbol_is_function(struct image *image, const struct symbol *symbol)
     bool labels_code = symbol->type == SYMBOL_LABEL && (symbol->binding || symbol->size);
     return (symbol->type == SYMBOL_FUNCTION || symbol->type == SYMBOL_IFUNC || labels_code) &&
            image_is_code(image, symbol->address);
-}
-
-size_t symbol_stem_length(const char *name)
-{
-    static const char *const suffixes[] = {
-        "part",    "cold",    "isra",  "constprop",  "lto_priv",    "llvm",
-        "__uniq.", "__part.", "clone", "localalias", "specialized", "argprom",
-    };
-    const char *at = name;
-    /* Only known suffixes, as Go and Rust put dots inside names. */
-    for (; *(at += strcspn(at, ".@")) == '.'; at++) {
-        if (g_ascii_isdigit(at[1]) && !at[1 + strspn(at + 1, "0123456789")])
-            return at - name;
-        for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-            if (g_str_has_prefix(at + 1, suffixes[i]) &&
-                !g_ascii_isalpha(at[1 + strlen(suffixes[i])]))
-                return at - name;
-        }
-    }
-    return at - name;
-}
-
-bool symbol_is_fragment(const struct symbol *symbol)
-{
-    const char *suffix = symbol->name + symbol_stem_length(symbol->name);
-    return strstr(suffix, "part.") || strstr(suffix, ".cold");
-}
-
-char *demangle(const char *name, bool with_parameters)
-{
-    if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
-        return NULL;
-    g_autofree char *stem = g_strndup(name, symbol_stem_length(name));
-    return cplus_demangle(
-        stem, DMGL_AUTO | (with_parameters ? DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP : 0));
-}
-
-char *symbol_display_name(const struct symbol *symbol)
-{
-    g_autofree char *unversioned = g_strndup(symbol->name, strcspn(symbol->name, "@"));
-    g_autofree char *demangled = demangle(unversioned, false);
-    if (!demangled)
-        return g_steal_pointer(&unversioned);
-    return g_strconcat(demangled, unversioned + symbol_stem_length(unversioned), NULL);
 }

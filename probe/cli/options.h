@@ -1,6 +1,7 @@
 /* Command lines. One table per command drives both the parsing and --help. */
 #pragma once
 
+#include "json.h"
 #include "output.h"
 #include "resolve/plan.h"
 

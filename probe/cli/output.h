@@ -4,7 +4,6 @@
 
 #include "common/base.h"
 
-#include <json-c/json.h>
 #include <stdio.h>
 
 enum { EXIT_USAGE = 2 };
@@ -43,11 +42,3 @@ void say_warnings(GPtrArray *warnings);
 /* Says the error, and returns the exit status for it. */
 int report(const GError *error);
 void show_download_progress(const char *what, long done, long total);
-
-json_object *json_text(const char *text);
-json_object *json_address(uint64_t address);
-/* `key` must outlive the object. */
-void json_put(json_object *object, const char *key, json_object *value);
-void append_json(GString *text, json_object *object);
-/* Prints one line, and frees the object. */
-void print_json(json_object *object);

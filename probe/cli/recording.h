@@ -2,14 +2,9 @@
 #pragma once
 
 #include "options.h"
-#include "record/recorder.h"
+#include "stack_options.h"
 
 extern const struct option_entry recording_options[];
-
-struct stack_request {
-    enum stack_mode mode;
-    unsigned depth, bytes; /* 0 if not given */
-};
 
 enum { CALL_GRAPH = FIRST_RECORDING_OPTION, MAX_STACK, DURATION, COUNT, BUFFER_SIZE };
 #define STACK_OPTIONS                                                                              \
@@ -47,10 +42,6 @@ void recording_announce(const struct recording *recording);
 /* Flushes the output; false if that failed. Fits a sink. */
 bool recording_pause(void *state);
 
-/* Cuts "/max-stack=N,call-graph=MODE/" off the end of an event or spec, if it is there. */
-bool stack_terms_take(char *text, struct stack_request *request, GError **error);
-/* An event's own request overrides the command's, and a depth alone implies a stack. */
-struct subscription subscription_for(struct stack_request own, struct stack_request global);
 /* The existing events that match; none is an error that suggests some. */
 GPtrArray *existing_events(const struct tracefs *tracefs, const char *glob, GError **error);
 /* A plan for each request, with names settled. */

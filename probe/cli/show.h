@@ -1,6 +1,7 @@
 /* Values, stacks and losses, in text and in JSON. */
 #pragma once
 
+#include "json.h"
 #include "output.h"
 #include "record/event.h"
 

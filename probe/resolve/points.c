@@ -1,11 +1,11 @@
 #include "points.h"
 
 #include "dwarf/code.h"
-#include "dwarf/frames.h"
 #include "dwarf/symbols.h"
 #include "dwarf/variables.h"
 #include "resolve/filter.h"
 #include "resolve/nearest.h"
+#include "safe_sites.h"
 
 struct finder {
     struct image *image;
@@ -50,43 +50,6 @@ static bool is_library_code(struct image *image, const struct function_match *ma
             return true;
     }
     return false;
-}
-
-const char *return_probe_danger(struct image *image, uint64_t entry, const char *name)
-{
-    static const char *const return_twice[] = {"setjmp",     "sigsetjmp",     "vfork",
-                                               "libc_vfork", "getcontext",    "swapcontext",
-                                               "setcontext", "start_context", NULL};
-    static const char *const read_return_address[] = {"dlopen",
-                                                      "dlmopen",
-                                                      "dlsym",
-                                                      "dlvsym",
-                                                      "mcount",
-                                                      "fentry__",
-                                                      "Unwind_RaiseException",
-                                                      "Unwind_Resume",
-                                                      "Unwind_ForcedUnwind",
-                                                      "Unwind_Backtrace",
-                                                      "Unwind_Resume_or_Rethrow",
-                                                      "cxa_throw",
-                                                      "cxa_rethrow",
-                                                      "uw_init_context_1",
-                                                      NULL};
-    const struct symbol *symbol = symbol_at(image, entry);
-    bool is_program = image_kind(image) == IMAGE_PROGRAM;
-
-    if ((symbol ? symbol->address != entry || strstr(symbol->name, ".cold")
-                : !frame_is_entry(image, entry)) ||
-        (is_program && (entry == image_entry_point(image) || strcmp(name, "_start") == 0 ||
-                        frame_denies_call(image, entry))))
-        return "is not entered by a call, so a return probe would overwrite the program's data";
-    name += strspn(name, "_");
-    name += g_str_has_prefix(name, "GI_") ? 2 + strspn(name + 2, "_") : 0;
-    if (is_program && g_strv_contains(return_twice, name))
-        return "returns twice or on another stack, which a return probe cannot survive";
-    if (is_program && g_strv_contains(read_return_address, name))
-        return "reads its own return address, which a return probe replaces";
-    return NULL;
 }
 
 static void add_entries(struct finder *finder, const struct function_match *match)

@@ -26,5 +26,3 @@ GArray *spots_find(struct image *image, const struct spec *spec, const struct sp
                    GError **error);
 /* Appends the spots of a point that has a line or a pattern. */
 bool spots_add_lines(struct image *image, const struct spec *spec, GArray *spots, GError **error);
-/* Why a return probe on the function that starts here would harm the target, or NULL. */
-const char *return_probe_danger(struct image *image, uint64_t entry, const char *name);

@@ -1,4 +1,4 @@
-/* Keeping probes off what the kernel would refuse. */
+/* Keeping probes off what the kernel would refuse, and what they would harm. */
 #pragma once
 
 #include "resolve/plan.h"
@@ -13,3 +13,5 @@ const char *instruction_refusal(struct image *image, uint64_t address);
 char *site_make_safe(const struct target *target, struct site *site, bool may_move, uint64_t *twin);
 /* The nearest symbol at or before the address, in its section, whose name is unique; or NULL. */
 const struct symbol *module_anchor(struct image *image, uint64_t address);
+/* Why a return probe on the function that starts here would harm the target, or NULL. */
+const char *return_probe_danger(struct image *image, uint64_t entry, const char *name);

@@ -1,0 +1,47 @@
+#include "json.h"
+
+#include "output.h"
+
+json_object *json_text(const char *text)
+{
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    return valid ? json_object_new_string(valid) : NULL;
+}
+
+json_object *json_address(uint64_t address)
+{
+    char text[24];
+    g_snprintf(text, sizeof(text), "0x%" PRIx64, address);
+    return json_object_new_string(text);
+}
+
+void json_put(json_object *object, const char *key, json_object *value)
+{
+    json_object_object_add_ex(object, key, value, JSON_C_OBJECT_ADD_CONSTANT_KEY);
+}
+
+void append_json(GString *text, json_object *object)
+{
+    const char *json = json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN |
+                                                                  JSON_C_TO_STRING_NOSLASHESCAPE);
+    /* JSON allows DEL and the C1 controls unescaped, and terminals act on them. */
+    for (const char *at = json; *at; at++) {
+        size_t plain = strcspn(at, "\x7f\xc2");
+        g_string_append_len(text, at, (ssize_t)plain);
+        at += plain;
+        if (!*at)
+            break;
+        if (*at == '\xc2' && (uint8_t)at[1] >= 0xa0)
+            g_string_append_c(text, *at);
+        else
+            g_string_append_printf(text, "\\u%04x", (uint8_t)(*at == '\xc2' ? *++at : *at));
+    }
+}
+
+void print_json(json_object *object)
+{
+    g_autoptr(GString) line = g_string_sized_new(256);
+    append_json(line, object);
+    print_built(g_string_append_c(line, '\n'));
+    json_object_put(object);
+}
