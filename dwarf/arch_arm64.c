@@ -69,6 +69,28 @@ static void decode_reference(uint32_t word, struct instruction *out)
         pages[destination] = 0;
 }
 
+static void decode_slot(uint32_t word, struct instruction *out)
+{
+    bool is_vector = word & 1 << 26, is_scaled = matches(word, 0x3b000000, 0x39000000);
+    unsigned scale = is_vector && (word & 1 << 23) ? 4 : word >> 30;
+
+    out->slot_base = (int8_t)(word >> 5 & 31);
+    if (is_scaled || matches(word, 0x3b200c00, 0x38000000)) { /* ldr, str, ldur, stur */
+        out->slot_size = 1 << scale;
+        out->slot_offset =
+            (int32_t)(is_scaled ? (word >> 10 & 0xfff) << scale : signed_field(word, 12, 9));
+        if (!is_vector && !(word & 3 << 22) && (word & 31) != 31)
+            out->saved_register = (int8_t)(word & 31);
+    } else if (matches(word, 0x3b800000, 0x29000000)) { /* ldp, stp */
+        int each = 4 << (is_vector ? word >> 30 : word >> 31);
+        out->slot_size = 2 * each;
+        out->slot_offset = (int32_t)signed_field(word, 15, 7) * each;
+    } else if (matches(word, 0xffc00000, 0x91000000)) { /* add */
+        out->slot_size = 1;
+        out->slot_offset = (int32_t)(word >> 10 & 0xfff);
+    }
+}
+
 static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out)
 {
     static struct disassembler disassembler = {
@@ -85,16 +107,23 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
     out->stores = accesses_memory && (is_atomic || !(word & 1 << 22));
     if (!is_known || is_atomic)
         out->reads = out->writes = UINT64_MAX;
-    if (matches(word, 0x3fc00000, 0x39000000) || matches(word, 0x3fe00c00, 0x38000000)) {
-        bool is_scaled = word & 1 << 24; /* str rather than stur */
-        out->saved_register = (int8_t)((word & 31) == 31 ? -1 : (int)(word & 31));
-        out->slot_base = (int8_t)(word >> 5 & 31);
-        out->slot_offset =
-            (int32_t)(is_scaled ? (word >> 10 & 0xfff) << (word >> 30) : signed_field(word, 12, 9));
-    }
+    decode_slot(word, out);
     decode_flow(word, out);
     decode_reference(word, out);
     return true;
+}
+
+static bool may_jump_to_start(const uint8_t *bytes, size_t size)
+{
+    for (size_t at = 0; at + INSTRUCTION_SIZE <= size; at += INSTRUCTION_SIZE) {
+        struct instruction instruction = {.address = at + INSTRUCTION_SIZE};
+        uint32_t word;
+        memcpy(&word, bytes + at, sizeof(word));
+        decode_flow(word, &instruction);
+        if (instruction.target == INSTRUCTION_SIZE)
+            return true;
+    }
+    return false;
 }
 
 static uint32_t word_at(struct image *image, uint64_t address)
@@ -194,11 +223,13 @@ const struct arch arch_arm64 = {
     .frame_pointer = FP,
     .program_counter = PC,
     .return_value = 0,
+    .second_return_value = 1,
     .preserved_registers = UINT64_C(0xfff) << 19,
     .link_register = LR,
     .code_pointer_mask = (UINT64_C(1) << 48) - 1, /* the rest may hold a signature */
     .signal_return_code = 0xd4000001d2801168,     /* mov x8,#139; svc 0 */
     .decode = decode,
+    .may_jump_to_start = may_jump_to_start,
     .refusal = refusal,
     .parse_operand = parse_operand,
     .refuses_fixups = true,

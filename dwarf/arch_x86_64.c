@@ -2,7 +2,7 @@
 
 #include "dwarf/symbols.h"
 
-enum { RAX = 0, RBX = 3, RBP = 6, RSP = 7, R12 = 12, RIP = 16, LONGEST_INSTRUCTION = 15 };
+enum { RAX = 0, RDX = 1, RBX = 3, RBP = 6, RSP = 7, R12 = 12, RIP = 16, LONGEST_INSTRUCTION = 15 };
 
 static const char *const register_names[] = {"ax",  "dx",  "cx",  "bx",  "si",  "di",
                                              "bp",  "sp",  "r8",  "r9",  "r10", "r11",
@@ -132,6 +132,12 @@ static void read_operands(const cs_insn *insn, struct instruction *out)
     for (const cs_x86_op *operand = first; operand < first + x86->op_count; operand++) {
         if (operand->type == X86_OP_MEM) {
             out->stores |= !only_reads && (operand == first || (operand->access & CS_AC_WRITE));
+            if (!operand->mem.index && !operand->mem.segment && !x86->prefix[0] &&
+                register_number(operand->mem.base) >= 0) {
+                out->slot_size = insn->id == X86_INS_LEA ? 1 : operand->size;
+                out->slot_base = (int8_t)register_number(operand->mem.base);
+                out->slot_offset = (int32_t)operand->mem.disp;
+            }
             if (operand->mem.base == X86_REG_RIP) {
                 out->reference = out->address + out->size + operand->mem.disp;
                 out->loads_reference = insn->id != X86_INS_LEA;
@@ -149,11 +155,8 @@ static void read_operands(const cs_insn *insn, struct instruction *out)
         first->reg == second->reg)
         out->reads = 0;
     if (insn->id == X86_INS_MOV && first->type == X86_OP_MEM && second->type == X86_OP_REG &&
-        !first->mem.index) {
+        out->slot_size)
         out->saved_register = (int8_t)register_number(second->reg);
-        out->slot_base = (int8_t)register_number(first->mem.base);
-        out->slot_offset = (int32_t)first->mem.disp;
-    }
     if (insn->id == X86_INS_SYSCALL)
         out->writes = UINT64_MAX;
 }
@@ -172,6 +175,19 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
     out->flow = flow_of(insn);
     read_operands(insn, out);
     return true;
+}
+
+static bool may_jump_to_start(const uint8_t *bytes, size_t size)
+{
+    for (size_t end = 2; end <= size; end++) {
+        int32_t far = 0;
+        if (end >= 5 && bytes[end - 5] != 0xe8) /* a call */
+            memcpy(&far, bytes + end - sizeof(far), sizeof(far));
+        bool is_short_jump = (bytes[end - 2] & 0xf0) == 0x70 || bytes[end - 2] == 0xeb;
+        if (far == -(int64_t)end || (is_short_jump && (int8_t)bytes[end - 1] == -(int64_t)end))
+            return true;
+    }
+    return false;
 }
 
 /* Such a call is rewritten at boot into one that can be probed. */
@@ -319,6 +335,8 @@ const struct arch arch_x86_64 = {
     .frame_pointer = RBP,
     .program_counter = RIP,
     .return_value = RAX,
+    .second_return_value = RDX,
+    .returns_result_address = true,
     .preserved_registers = REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | UINT64_C(0xf) << R12,
     .entry_frame_offset = 8,
     .link_register = -1,
@@ -326,6 +344,7 @@ const struct arch arch_x86_64 = {
     .code_pointer_mask = UINT64_MAX,
     .signal_return_code = 0x0f0000000fc0c748, /* mov $15,%rax; syscall */
     .decode = decode,
+    .may_jump_to_start = may_jump_to_start,
     .refusal = refusal,
     .parse_operand = parse_operand,
 };

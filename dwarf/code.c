@@ -51,7 +51,7 @@ static GArray *ranges_around(struct image *image, uint64_t address)
     return ranges;
 }
 
-static bool decode_at(struct image *image, uint64_t address, struct instruction *instruction)
+bool code_decode(struct image *image, uint64_t address, struct instruction *instruction)
 {
     size_t size;
     const uint8_t *bytes = image_bytes(image, address, &size);
@@ -80,7 +80,7 @@ static void decode_ranges(struct image *image, GArray *ranges, struct code *code
     FOR_EACH (struct range, range, ranges) {
         struct instruction instruction;
         for (at = MAX(at, range->start); at < range->end; at += instruction.size) {
-            if (at - range->start > MOST_FUNCTION_BYTES || !decode_at(image, at, &instruction)) {
+            if (at - range->start > MOST_FUNCTION_BYTES || !code_decode(image, at, &instruction)) {
                 code->is_complete = false;
                 break;
             }
@@ -139,55 +139,19 @@ const struct instruction *code_next(const struct code *code, const struct instru
                : NULL;
 }
 
-static bool is_read_before_written(struct image *image, uint64_t address, uint64_t wanted)
+bool code_loops_to_entry(struct image *image, uint64_t entry)
 {
-    struct instruction instruction;
-    for (int i = 0; i < 32 && decode_at(image, address, &instruction); i++) {
-        if ((instruction.reads & wanted) && instruction.reads != UINT64_MAX)
-            return true;
-        if ((instruction.writes & wanted) ||
-            (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_BRANCH &&
-             !instruction.target) ||
-            instruction.flow == FLOW_CALL)
-            return false;
-        address = instruction.flow == FLOW_JUMP ? instruction.target : address + instruction.size;
-    }
-    return false;
-}
+    const struct symbol *symbol = symbol_at(image, entry);
+    size_t size;
+    const uint8_t *bytes = image_bytes(image, entry, &size);
+    bool is_suspect = bytes && symbol && symbol->address == entry &&
+                      image->arch->may_jump_to_start(bytes, MIN(size, symbol->size));
+    const struct code *code = is_suspect ? code_around(image, entry, NULL) : NULL;
 
-/* If not, a caller that reads the register afterwards has kept something of its own there. */
-static bool may_write(struct image *image, uint64_t entry, uint64_t wanted)
-{
-    const struct code *code = code_around(image, entry, NULL);
     for (unsigned i = 0; code && i < code->instructions->len; i++) {
         const struct instruction *at = &g_array_index(code->instructions, struct instruction, i);
-        if ((at->writes & wanted) || at->flow == FLOW_CALL ||
-            (at->flow == FLOW_JUMP && !code_at(code, at->target)))
+        if (at->target == entry && at->flow != FLOW_CALL)
             return true;
     }
     return false;
-}
-
-/* Clones are local, so their callers are in the same unit. */
-bool code_result_is_used(struct image *image, uint64_t entry)
-{
-    struct unit *unit = unit_at(image, entry);
-    if (!unit || !unit_function_at(image, unit, entry))
-        return false;
-    if (!unit->used_results) {
-        unit->used_results = g_hash_table_new(NULL, NULL);
-        FOR_EACH (struct function_range, function, unit->functions) {
-            const struct code *code = code_around(image, function->range.start, NULL);
-            if (!code)
-                continue;
-            FOR_EACH (struct instruction, call, code->instructions) {
-                if (call->flow == FLOW_CALL &&
-                    is_read_before_written(image, call->address + call->size,
-                                           REGISTER_BIT(image->arch->return_value)))
-                    g_hash_table_add(unit->used_results, KEY(call->target));
-            }
-        }
-    }
-    return g_hash_table_contains(unit->used_results, KEY(entry)) &&
-           may_write(image, entry, REGISTER_BIT(image->arch->return_value));
 }

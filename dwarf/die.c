@@ -64,36 +64,59 @@ static const char *join_names(struct image *image, const char *prefix, const cha
     return image_keep_string(image, joined);
 }
 
-/* A DIE does not know its parent, so all of a unit's prefixes are noted in one walk. */
-static void note_prefixes(struct image *image, GHashTable *prefixes, Dwarf_Die *parent,
-                          const char *prefix, unsigned depth)
+struct enclosure {
+    Dwarf_Die die; /* a namespace or class */
+    const char *qualified_name;
+};
+
+/* A DIE does not know its parent, so all of a unit's are noted in one walk. */
+static void note_enclosures(struct image *image, GHashTable *enclosures, Dwarf_Die *parent,
+                            const char *prefix, unsigned depth)
 {
+    struct enclosure *own = image_allocate(image, sizeof(*own));
+    *own = (struct enclosure){*parent, prefix};
+
     FOR_EACH_CHILD (child, parent) {
         if (prefix)
-            g_hash_table_insert(prefixes, child.addr, (void *)prefix);
+            g_hash_table_insert(enclosures, child.addr, own);
         if (!die_is_container(&child) || depth >= MOST_DIE_DEPTH)
             continue;
         Dwarf_Die named = child;
         die_reference(&child, DW_AT_signature, &named);
-        note_prefixes(image, prefixes, &child, join_names(image, prefix, dwarf_diename(&named)),
-                      depth + 1);
+        const char *name = dwarf_diename(&named);
+        /* A type unit defines a class at its top, and declares it again inside its namespaces. */
+        const struct enclosure *declared = g_hash_table_lookup(enclosures, die_origin(child).addr);
+        note_enclosures(image, enclosures, &child,
+                        join_names(image, declared ? declared->qualified_name : prefix, name),
+                        depth + 1);
     }
+}
+
+static const struct enclosure *enclosure_of(struct image *image, Dwarf_Die *die)
+{
+    Dwarf_Die origin = die_origin(*die);
+    struct unit *unit = unit_of(image, origin.cu);
+
+    if (language_is_c(dwarf_srclang(&unit->die)))
+        return NULL;
+    if (!unit->enclosures) {
+        unit->enclosures = g_hash_table_new(NULL, NULL);
+        note_enclosures(image, unit->enclosures, &unit->die, NULL, 0);
+    }
+    return g_hash_table_lookup(unit->enclosures, origin.addr);
+}
+
+Dwarf_Die die_enclosing(struct image *image, Dwarf_Die *die)
+{
+    const struct enclosure *enclosure = enclosure_of(image, die);
+    return enclosure ? enclosure->die : (Dwarf_Die){0};
 }
 
 const char *die_qualified_name(struct image *image, Dwarf_Die *die)
 {
     const char *name = dwarf_diename(die);
-    Dwarf_Die origin = die_origin(*die);
-    struct unit *unit = unit_of(image, origin.cu);
-    int language = dwarf_srclang(&unit->die);
-
-    if (!name || language_is_c(language))
-        return name;
-    if (!unit->prefixes) {
-        unit->prefixes = g_hash_table_new(NULL, NULL);
-        note_prefixes(image, unit->prefixes, &unit->die, NULL, 0);
-    }
-    return join_names(image, g_hash_table_lookup(unit->prefixes, origin.addr), name);
+    const struct enclosure *enclosure = name ? enclosure_of(image, die) : NULL;
+    return enclosure ? join_names(image, enclosure->qualified_name, name) : name;
 }
 
 static void find_definitions(Dwarf_Die *parent, bool of_variable, const char *name, GArray *found,

@@ -120,6 +120,28 @@ bool instance_is_fragment(struct image *image, const struct instance *instance)
             die_number(&die, DW_AT_call_column, 0) == die_number(&die, DW_AT_decl_column, 0));
 }
 
+const char *instance_merged_with(struct image *image, const struct instance *instance)
+{
+    g_autoptr(GPtrArray) symbols = symbols_starting_at(image, instance_entry(instance));
+    Dwarf_Die own = die_origin(instance->die);
+    if (symbols->len < 2)
+        return NULL;
+
+    /* An alias has a symbol too, but no definition. */
+    FOR_EACH_CHILD (child, &unit_of(image, own.cu)->die) {
+        if (dwarf_tag(&child) != DW_TAG_subprogram || dwarf_hasattr(&child, DW_AT_declaration) ||
+            die_origin(child).addr == own.addr)
+            continue;
+        const char *name = die_string(&child, DW_AT_linkage_name) ?: dwarf_diename(&child);
+        FOR_EACH_POINTER (const struct symbol, symbol, symbols) {
+            if (g_strcmp0(symbol->name, name) == 0 &&
+                g_strcmp0(dwarf_diename(&child), dwarf_diename(&own)) != 0)
+                return dwarf_diename(&child);
+        }
+    }
+    return NULL;
+}
+
 const char *instance_name(const struct instance *instance)
 {
     Dwarf_Die die = instance->die;
@@ -130,10 +152,14 @@ const char *instance_qualified_name(struct image *image, const struct instance *
 {
     Dwarf_Die die = instance->die;
     const char *name = die_qualified_name(image, &die) ?: "?";
-    /* Rust files methods under "{impl#3}", and only the linkage name tells the type. */
-    const char *linkage_name = strchr(name, '{') ? die_string(&die, DW_AT_linkage_name) : NULL;
+    /* Rust files methods under "{impl#3}", and clang gives thunks no name: the linkage name tells.
+     */
+    const char *linkage_name =
+        strchr(name, '{') || *name == '?' ? die_string(&die, DW_AT_linkage_name) : NULL;
     g_autofree char *demangled = linkage_name ? demangle(linkage_name, false) : NULL;
-    return demangled ? image_keep_string(image, demangled) : name;
+    return demangled                      ? image_keep_string(image, demangled)
+           : *name == '?' && linkage_name ? linkage_name
+                                          : name;
 }
 
 bool language_is_c(uint64_t language)

@@ -3,19 +3,27 @@
  * for each time that the code comes back to it, and one for each copy made by unrolling. Following
  * the control flow tells which of them are first on some path, and which repeat such a first.
  */
+#include "dwarf/arch.h"
 #include "dwarf/code.h"
 #include "dwarf/statements.h"
 
 /* How the paths that reach an instruction stand to the line. */
 enum { NOT_YET = 1, WITHIN = 2, LEFT = 4 };
 
+struct step {
+    const struct instruction *to;
+    uint8_t states;
+};
+
 struct flow_analysis {
+    const struct arch *arch;
     const struct code *code;
     GArray *statements; /* of one instance, in address order */
     unsigned line;
     uint8_t *at_instruction, *at_statement;
     unsigned *first_statement; /* per instruction: an index plus one, or 0 */
     GArray *pending;           /* instruction indexes */
+    GArray *after_calls;       /* struct step */
 };
 
 static unsigned index_of(const struct code *code, const struct instruction *instruction)
@@ -50,7 +58,7 @@ static uint8_t pass_statements(struct flow_analysis *flow, unsigned index, uint6
 }
 
 /* Returns the states at indirect jumps. */
-static uint8_t propagate(struct flow_analysis *flow)
+static uint8_t follow_pending(struct flow_analysis *flow)
 {
     uint8_t at_indirect_jumps = 0;
     while (flow->pending->len) {
@@ -60,13 +68,33 @@ static uint8_t propagate(struct flow_analysis *flow)
         g_array_set_size(flow->pending, flow->pending->len - 1);
 
         uint8_t states = pass_statements(flow, index, at->address);
-        if (at->flow < FLOW_JUMP)
-            reach(flow, code_next(flow->code, at), states);
+        const struct instruction *next = at->flow < FLOW_JUMP ? code_next(flow->code, at) : NULL;
+        /* A call may never return, and what follows it may be there only for those who jump to it.
+         */
+        if (next && at->flow == FLOW_CALL && next->is_target)
+            g_array_append_val(flow->after_calls, ((struct step){next, states}));
+        else
+            reach(flow, next, states);
         if (at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP)
             reach(flow, code_at(flow->code, at->target), states);
         if (at->flow == FLOW_JUMP && !at->target)
             at_indirect_jumps |= states;
     }
+    return at_indirect_jumps;
+}
+
+static uint8_t propagate(struct flow_analysis *flow)
+{
+    uint8_t at_indirect_jumps = follow_pending(flow);
+    for (unsigned i = 0; i < flow->after_calls->len; i++) {
+        struct step step = g_array_index(flow->after_calls, struct step, i);
+        /* Only the line itself jumps there, so it is the rest of that line. */
+        if (flow->at_instruction[index_of(flow->code, step.to)] != WITHIN ||
+            flow->first_statement[index_of(flow->code, step.to)])
+            reach(flow, step.to, step.states);
+        at_indirect_jumps |= follow_pending(flow);
+    }
+    g_array_set_size(flow->after_calls, 0);
     return at_indirect_jumps;
 }
 
@@ -91,6 +119,14 @@ static void analyse(struct flow_analysis *flow, uint64_t entry)
     }
 }
 
+static bool stores_outside_frame(const struct flow_analysis *flow,
+                                 const struct instruction *instruction)
+{
+    int base = instruction->slot_size ? instruction->slot_base : -1;
+    return instruction->stores && base != (int)flow->arch->stack_pointer &&
+           base != (int)flow->arch->frame_pointer;
+}
+
 static const struct instruction *instruction_of(const struct flow_analysis *flow,
                                                 const struct statement *statement)
 {
@@ -112,7 +148,7 @@ static bool is_copy(const struct flow_analysis *flow, const struct statement *st
      * unrolled loop may have no row between its copies, which then show only by storing again.
      */
     return own->mnemonic == original->mnemonic &&
-           ((states & LEFT) || (own->stores && original->stores));
+           ((states & LEFT) || (stores_outside_frame(flow, own) && original->stores));
 }
 
 static bool begins_line(const struct flow_analysis *flow, unsigned index)
@@ -133,15 +169,17 @@ static bool begins_line(const struct flow_analysis *flow, unsigned index)
     return is_first || repeats_first;
 }
 
-static void add_beginnings(const struct code *code, uint64_t entry, GArray *statements,
-                           unsigned line, GArray *places)
+static void add_beginnings(const struct arch *arch, const struct code *code, uint64_t entry,
+                           GArray *statements, unsigned line, GArray *places)
 {
     g_autofree uint8_t *at_instruction = g_malloc0(code->instructions->len);
     g_autofree uint8_t *at_statement = g_malloc0(statements->len);
     g_autofree unsigned *first_statement = g_new0(unsigned, code->instructions->len);
     g_autoptr(GArray) pending = ARRAY_OF(unsigned);
-    struct flow_analysis flow = {code,         statements,      line,   at_instruction,
-                                 at_statement, first_statement, pending};
+    g_autoptr(GArray) after_calls = ARRAY_OF(struct step);
+    struct flow_analysis flow = {arch,           code,         statements,      line,
+                                 at_instruction, at_statement, first_statement, pending,
+                                 after_calls};
     const struct statement *fallback = NULL;
     unsigned before = places->len;
 
@@ -191,7 +229,7 @@ GArray *line_beginnings(struct image *image, const Dwarf_Die *function,
         }
         everything = everything ?: statements_in(image, function, file, 1, UINT_MAX);
         g_autoptr(GArray) all_own = owned_by(everything, instance);
-        add_beginnings(code, entry, all_own, line, places);
+        add_beginnings(image_arch(image), code, entry, all_own, line, places);
     }
     return places;
 }

@@ -11,7 +11,8 @@ struct collector {
     const struct place *place;
     const char *only; /* collect just this name */
     GArray *variables;
-    GHashTable *index; /* name -> position in `variables`, plus one */
+    GHashTable *index;      /* name -> position in `variables`, plus one */
+    GHashTable *pack_names; /* by the DIE of an element of a parameter pack */
     bool in_abstract_scope;
 };
 
@@ -47,6 +48,8 @@ static int nearness(struct collector *collector, Dwarf_Die *global)
 
 static bool global_hides(struct collector *collector, Dwarf_Die *die, struct variable *earlier)
 {
+    if (earlier->is_imported)
+        return false;
     if (earlier->kind != VARIABLE_GLOBAL)
         return earlier->kind == VARIABLE_LOCAL &&
                !is_declared_yet(collector->place, &earlier->die) && nearness(collector, die) >= 0;
@@ -69,41 +72,89 @@ static bool hides(struct collector *collector, Dwarf_Die *die, enum variable_kin
     return is_declared_yet(collector->place, die);
 }
 
-static bool is_wanted(struct collector *collector, Dwarf_Die *die, enum variable_kind kind)
+static bool is_wanted(struct collector *collector, struct variable *variable)
 {
     const char *wanted = collector->only, *colon = strrchr(wanted, ':');
-    if (strcmp(dwarf_diename(die), colon ? colon + 1 : wanted) != 0 ||
-        (colon && kind != VARIABLE_GLOBAL))
+    if (strcmp(variable->name, colon ? colon + 1 : wanted) != 0)
         return false;
-    const char *full = colon ? die_qualified_name(collector->image, die) : NULL;
-    return !colon || strcmp(full, wanted) == 0 ||
-           (g_str_has_suffix(full, wanted) && full[strlen(full) - strlen(wanted) - 1] == ':');
+    if (!colon || variable->kind != VARIABLE_GLOBAL)
+        return !colon;
+
+    g_autofree char *full =
+        g_strconcat("::", die_qualified_name(collector->image, &variable->die), NULL);
+    return *wanted == ':'
+               ? strcmp(full, wanted) == 0
+               : g_str_has_suffix(full, wanted) && full[strlen(full) - strlen(wanted) - 1] == ':';
 }
 
-static void add(struct collector *collector, Dwarf_Die *die, enum variable_kind kind)
+static void add(struct collector *collector, struct variable variable)
 {
-    struct variable variable = {dwarf_diename(die), *die, kind,
-                                .is_abstract = collector->in_abstract_scope};
-    if (!variable.name || (collector->only && !is_wanted(collector, die, kind)))
+    variable.name = variable.name ?: dwarf_diename(&variable.die);
+    variable.is_abstract = collector->in_abstract_scope;
+    if (!variable.name || (collector->only && !is_wanted(collector, &variable)))
         return;
+
     struct variable *earlier = known(collector, variable.name);
     if (!earlier) {
         g_array_append_val(collector->variables, variable);
         g_hash_table_insert(collector->index, (void *)variable.name,
                             KEY(collector->variables->len));
-    } else if (hides(collector, die, kind, earlier)) {
+    } else if (hides(collector, &variable.die, variable.kind, earlier)) {
         *earlier = variable;
     }
 }
 
+/* A copy of the function may lack some of a pack's elements, so each keeps the number that it got
+ * first. */
+static void add_pack_element(struct collector *collector, Dwarf_Die element, const char *pack,
+                             unsigned index)
+{
+    void *origin = die_origin(element).addr;
+    g_autofree char *name = g_strdup_printf("%.*s_%u", (int)strcspn(pack, "#"), pack, index);
+
+    if (!g_hash_table_contains(collector->pack_names, origin))
+        g_hash_table_insert(collector->pack_names, origin,
+                            (void *)image_keep_string(collector->image, name));
+    add(collector, (struct variable){g_hash_table_lookup(collector->pack_names, origin), element,
+                                     VARIABLE_PARAMETER});
+}
+
+/* gcc gives a parameter pack a DIE of its own, and clang repeats its name. */
+static void add_parameter(struct collector *collector, Dwarf_Die parameter, unsigned *repeats)
+{
+    Dwarf_Die next = die_next_sibling(parameter);
+    const char *name = dwarf_diename(&parameter);
+    bool goes_on = name && next.addr && dwarf_tag(&next) == DW_TAG_formal_parameter &&
+                   g_strcmp0(dwarf_diename(&next), name) == 0;
+
+    if (goes_on || *repeats ||
+        g_hash_table_contains(collector->pack_names, die_origin(parameter).addr))
+        add_pack_element(collector, parameter, name ?: "", *repeats);
+    else
+        add(collector, (struct variable){name, parameter, VARIABLE_PARAMETER});
+    *repeats = goes_on ? *repeats + 1 : 0;
+}
+
 static void add_children(struct collector *collector, Dwarf_Die *scope)
 {
+    unsigned repeats = 0, packed = 0;
+    Dwarf_Die imported;
+
     FOR_EACH_CHILD (child, scope) {
         int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_formal_parameter)
-            add(collector, &child, VARIABLE_PARAMETER);
-        else if (tag == DW_TAG_variable && !dwarf_hasattr(&child, DW_AT_declaration))
-            add(collector, &child, VARIABLE_LOCAL);
+        if (tag == DW_TAG_formal_parameter) {
+            add_parameter(collector, child, &repeats);
+        } else if (tag == DW_TAG_GNU_formal_parameter_pack) {
+            FOR_EACH_CHILD (element, &child)
+                add_pack_element(collector, element, dwarf_diename(&child) ?: dwarf_diename(&element) ?: "args", packed++);
+        } else if (tag == DW_TAG_variable && !dwarf_hasattr(&child, DW_AT_declaration)) {
+            add(collector, (struct variable){.die = child, VARIABLE_LOCAL});
+        } else if (tag == DW_TAG_imported_declaration && collector->only &&
+                   die_reference(&child, DW_AT_import, &imported) &&
+                   dwarf_tag(&imported) == DW_TAG_variable) {
+            add(collector,
+                (struct variable){.die = imported, VARIABLE_GLOBAL, .is_imported = true});
+        }
     }
 }
 
@@ -150,7 +201,7 @@ static void add_globals(struct collector *collector, Dwarf_Die *parent, GHashTab
         int tag = dwarf_tag(&child);
         Dwarf_Die imported;
         if (tag == DW_TAG_variable)
-            add(collector, &child, VARIABLE_GLOBAL);
+            add(collector, (struct variable){.die = child, VARIABLE_GLOBAL});
         else if (tag == DW_TAG_namespace)
             add_globals(collector, &child, visited, depth + 1);
         else if (tag == DW_TAG_imported_unit && die_reference(&child, DW_AT_import, &imported) &&
@@ -168,7 +219,8 @@ static GArray *collect(struct image *image, const struct place *place, const cha
                        bool with_globals)
 {
     g_autoptr(GHashTable) index = g_hash_table_new(g_str_hash, g_str_equal);
-    struct collector collector = {image, place, only, ARRAY_OF(struct variable), index};
+    g_autoptr(GHashTable) pack_names = g_hash_table_new(NULL, NULL);
+    struct collector collector = {image, place, only, ARRAY_OF(struct variable), index, pack_names};
     Dwarf_Die scope = place->instance.die;
 
     if (!scope.addr)

@@ -29,6 +29,14 @@ bool symbol_is_fragment(const struct symbol *symbol)
     return strstr(suffix, "part.") || strstr(suffix, ".cold");
 }
 
+/* The older mangling is C++'s, with a hash for a last part. */
+bool symbol_is_rust(const struct symbol *symbol)
+{
+    const char *hash = g_strrstr(symbol->name, "17h");
+    return g_str_has_prefix(symbol->name, "_R") || (g_str_has_prefix(symbol->name, "_ZN") && hash &&
+                                                    strcspn(hash, "E") == strlen("17h") + 16);
+}
+
 char *demangle(const char *name, bool with_parameters)
 {
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))

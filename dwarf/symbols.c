@@ -266,6 +266,16 @@ const struct symbol *symbol_at(struct image *image, uint64_t address)
     return best;
 }
 
+GPtrArray *symbols_starting_at(struct image *image, uint64_t address)
+{
+    struct symbol_table *table = table_of(image);
+    GPtrArray *symbols = g_ptr_array_new();
+    for (size_t i = rank(table, address);
+         i > 0 && table->all[table->by_address[i - 1]].address == address; i--)
+        g_ptr_array_add(symbols, &table->all[table->by_address[i - 1]]);
+    return symbols;
+}
+
 struct range symbol_range(struct image *image, const struct symbol *symbol)
 {
     struct range range = {symbol->address, symbol->address + symbol->size};

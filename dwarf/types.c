@@ -14,6 +14,11 @@ int type_tag(Dwarf_Die type)
     return type.addr ? dwarf_tag(&type) : 0;
 }
 
+bool is_struct(int tag)
+{
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
 static bool is_qualifier(int tag)
 {
     return tag == DW_TAG_const_type || tag == DW_TAG_volatile_type || tag == DW_TAG_restrict_type ||

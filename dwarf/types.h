@@ -12,8 +12,12 @@ Dwarf_Die type_peel(Dwarf_Die type);
 /* Also finds, in another unit, the definition of a struct that this one only declares. */
 Dwarf_Die type_complete(struct image *image, Dwarf_Die type);
 int type_tag(Dwarf_Die type);
+bool is_struct(int tag);
 /* Of an array type with `dimension` indexes applied, or of any other type. 0 if unknown. */
 uint64_t type_size(struct image *image, Dwarf_Die type, unsigned dimension);
 unsigned array_rank(Dwarf_Die array);
 /* 0 if unknown. */
 uint64_t array_count(Dwarf_Die array, unsigned dimension);
+/* A reference stands for what it refers to. */
+void value_see_through_reference(struct image *image, const struct place *place,
+                                 struct value *value);

@@ -26,8 +26,8 @@ static void free_unit(void *data)
     struct unit *unit = data;
     g_clear_pointer(&unit->lines, line_table_free);
     g_clear_pointer(&unit->functions, g_array_unref);
-    g_clear_pointer(&unit->prefixes, g_hash_table_unref);
-    g_clear_pointer(&unit->used_results, g_hash_table_unref);
+    g_clear_pointer(&unit->enclosures, g_hash_table_unref);
+    g_clear_pointer(&unit->result_uses, g_hash_table_unref);
     g_free(unit);
 }
 
@@ -142,6 +142,11 @@ GPtrArray *units_all(struct image *image)
             g_ptr_array_add(table->all, unit_of(image, cu));
     }
     return table->all;
+}
+
+const char *unit_producer(struct image *image, Dwarf_CU *cu)
+{
+    return die_string(&unit_of(image, cu)->die, DW_AT_producer) ?: "";
 }
 
 const struct debug_sections *sections_of(struct image *image, Dwarf_CU *cu)

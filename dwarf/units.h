@@ -18,9 +18,9 @@ struct unit {
     Dwarf_Die die;      /* the parent of its DIEs; in a .dwo file if the unit is split */
     Dwarf_Die skeleton; /* has the line table and the address ranges */
     struct line_table *lines;
-    GArray *functions;        /* struct function_range, sorted */
-    GHashTable *used_results; /* the entries of functions whose result a caller reads */
-    GHashTable *prefixes;     /* DIE address -> enclosing namespaces and classes */
+    GArray *functions;       /* struct function_range, sorted */
+    GHashTable *result_uses; /* by the entry of the function that is called */
+    GHashTable *enclosures;  /* DIE address -> the namespace or class around it */
 };
 
 struct unit *unit_of(struct image *image, Dwarf_CU *cu);
@@ -31,6 +31,8 @@ struct unit *unit_at_offset(struct image *image, uint64_t offset);
 GPtrArray *units_all(struct image *image);
 /* The out-of-line function that holds the address, or NULL. */
 Dwarf_Die *unit_function_at(struct image *image, struct unit *unit, uint64_t address);
+/* The compiler and, from gcc, its options; "" if the unit does not say. */
+const char *unit_producer(struct image *image, Dwarf_CU *cu);
 const struct debug_sections *sections_of(struct image *image, Dwarf_CU *cu);
 
 /* Appends the instances below `parent` that pass the filter, outer ones first; NULL passes all. */
@@ -50,6 +52,8 @@ const char *die_string(Dwarf_Die *die, unsigned attribute);
 /* Follows abstract origins and specifications to their end. */
 Dwarf_Die die_origin(Dwarf_Die die);
 const char *die_qualified_name(struct image *image, Dwarf_Die *die);
+/* The namespace or class that declares it; `addr` is NULL if there is none. */
+Dwarf_Die die_enclosing(struct image *image, Dwarf_Die *die);
 bool die_is_container(Dwarf_Die *die);
 /* Every definition (Dwarf_Die) of a type or global variable, in any unit. Slow the first time. */
 GArray *definitions_named(struct image *image, bool of_variable, const char *name);

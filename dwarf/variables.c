@@ -5,8 +5,8 @@
 #include "dwarf/code.h"
 #include "dwarf/frames.h"
 #include "dwarf/symbols.h"
-#include "translate.h"
-#include "units.h"
+#include "prologue.h"
+#include "types.h"
 
 static const char optimized_out[] = "is optimized out";
 static const char not_stored[] = "is not stored yet at this address";
@@ -78,27 +78,30 @@ static struct location static_location(struct image *image, uint64_t address)
 static struct location location_by_name(struct image *image, const struct variable *variable)
 {
     Dwarf_Die die = variable->die;
-    GArray *definitions = NULL;
-    if (dwarf_hasattr_integrate(&die, DW_AT_external)) {
-        const struct symbol *symbol =
-            symbol_named(image, die_string(&die, DW_AT_linkage_name) ?: variable->name, NULL);
-        if (symbol && symbol->type == SYMBOL_DATA && symbol->binding)
-            return static_location(image, symbol->address);
-    }
-    if (image->kind == IMAGE_PROGRAM)
-        definitions = definitions_named(image, true, variable->name);
+    const char *full_name = die_qualified_name(image, &die);
+    bool is_external = dwarf_hasattr_integrate(&die, DW_AT_external);
+    const struct symbol *symbol =
+        is_external ? symbol_named(image, die_string(&die, DW_AT_linkage_name) ?: full_name, NULL)
+                    : NULL;
+    if (symbol && symbol->type == SYMBOL_DATA && symbol->binding)
+        return static_location(image, symbol->address);
+
+    GArray *definitions =
+        image->kind == IMAGE_PROGRAM ? definitions_named(image, true, dwarf_diename(&die)) : NULL;
     for (unsigned i = 0; definitions && i < definitions->len; i++) {
         Dwarf_Die *definition = &g_array_index(definitions, Dwarf_Die, i);
+        bool is_same = die_origin(*definition).addr == die_origin(die).addr ||
+                       (is_external && dwarf_hasattr_integrate(definition, DW_AT_external) &&
+                        strcmp(die_qualified_name(image, definition), full_name) == 0);
         Dwarf_Attribute attribute;
         Dwarf_Op *ops;
         size_t count;
-        if (die_origin(*definition).addr == die_origin(die).addr &&
-            dwarf_getlocation(dwarf_attr(definition, DW_AT_location, &attribute), &ops, &count) ==
-                0)
+        if (is_same && dwarf_getlocation(dwarf_attr(definition, DW_AT_location, &attribute), &ops,
+                                         &count) == 0)
             return translate(&(struct translation){image, &attribute}, ops, count);
     }
     return location_missing(image, dwarf_hasattr(&die, DW_AT_declaration)
-                                       ? "is defined in another file than this binary"
+                                       ? "is defined outside this binary, or optimized out"
                                        : optimized_out);
 }
 
@@ -141,45 +144,57 @@ static bool changes_after_view(struct image *image, const struct place *place, D
     return false;
 }
 
-/* Whether the memory is an argument that the caller put on the stack. */
-static bool is_in_callers_frame(struct image *image, uint64_t address, const struct piece *piece)
-{
-    const struct expr *frame = frame_address_at(image, address);
-    int64_t frame_offset, offset;
-    return frame && piece->kind == PIECE_MEMORY &&
-           expr_equal(expr_base(frame, &frame_offset), expr_base(piece->expr, &offset)) &&
-           offset >= frame_offset;
-}
-
-static bool uses_stack_frame(struct image *image, struct location location)
-{
-    uint64_t frame_registers =
-        REGISTER_BIT(image->arch->stack_pointer) | REGISTER_BIT(image->arch->frame_pointer);
-    for (const struct piece *piece = location.pieces; piece < location.pieces + location.count;
-         piece++) {
-        if (piece->kind == PIECE_MEMORY && (expr_registers(piece->expr) & frame_registers))
-            return true;
-    }
-    return false;
-}
-
-static bool has_exact_frame_base(const struct place *place)
-{
-    Dwarf_Die function = place->instance.function;
-    Dwarf_Attribute base;
-    Dwarf_Op *ops;
-    size_t count;
-    return dwarf_getlocation(dwarf_attr(&function, DW_AT_frame_base, &base), &ops, &count) == 0 &&
-           count == 1 && ops->atom == DW_OP_call_frame_cfa;
-}
-
 static bool is_in_prologue(struct image *image, const struct place *place)
 {
     uint64_t entry = function_entry(place);
-    return !place->before_last_store &&
-           (place->address == entry ||
-            (place->address > entry &&
-             place->address < prologue_end(image, &place->instance.function)));
+    return place->address == entry ||
+           (place->address > entry &&
+            place->address < prologue_end(image, &place->instance.function));
+}
+
+/* False for any but an out-of-line function's parameter that has one location, in a frame or behind
+ * a register. */
+static bool find_arrival(struct image *image, const struct place *place,
+                         const struct variable *variable, struct arrival *arrival)
+{
+    Dwarf_Die die = variable->die, function = place->instance.function;
+    Dwarf_Attribute attribute;
+    Dwarf_Op *ops;
+    size_t count;
+
+    if (variable->kind != VARIABLE_PARAMETER || variable->is_abstract ||
+        instance_is_inlined(&place->instance) || !dwarf_attr(&die, DW_AT_location, &attribute) ||
+        is_list(&attribute) || dwarf_getlocation(&attribute, &ops, &count) != 0 || !count)
+        return false;
+    bool is_relative =
+        ops->atom == DW_OP_fbreg || (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31);
+    bool is_in_kept_register =
+        count == 1 && ops->atom >= DW_OP_reg0 && ops->atom <= DW_OP_reg31 &&
+        (image->arch->preserved_registers & REGISTER_BIT(ops->atom - DW_OP_reg0));
+    if (!is_in_kept_register && (!is_relative || ops[count - 1].atom == DW_OP_stack_value))
+        return false;
+
+    struct home home = {{image, &attribute, place->address, &function},
+                        ops,
+                        count,
+                        type_size(image, type_of(&die), 0)};
+    bool is_from_caller =
+        ops->atom == DW_OP_fbreg && has_exact_frame_base(function) &&
+        is_in_callers_frame(image, place->address, translate(&home.context, ops, count).pieces);
+    *arrival = is_from_caller ? (struct arrival){function_entry(place), .is_sure = true}
+                              : home_arrival(&home);
+    return true;
+}
+
+static bool has_arrived(const struct place *place, struct arrival arrival)
+{
+    uint64_t entry = function_entry(place);
+    if (place->before_last_store)
+        return arrival.is_sure && arrival.address <= place->before_last_store;
+    /* An address below the entry is in the function's cold part. */
+    return place->address < entry || place->address > arrival.address ||
+           (place->address == arrival.address &&
+            (arrival.is_sure || (place->line && place->address > entry)));
 }
 
 static struct location apply_pending_store(struct image *image, const struct place *place,
@@ -194,6 +209,33 @@ static struct location apply_pending_store(struct image *image, const struct pla
     return location_of_piece(
         image,
         (struct piece){.kind = PIECE_VALUE, .expr = expr_register(image, store->saved_register)});
+}
+
+/* An inlined function's parameters may lie behind any register from its first instruction on. */
+static bool is_in_frame(struct image *image, const struct place *place, struct location location,
+                        const Dwarf_Op *first)
+{
+    uint64_t registers =
+        instance_is_inlined(&place->instance)
+            ? REGISTER_BIT(image->arch->stack_pointer) | REGISTER_BIT(image->arch->frame_pointer)
+            : UINT64_MAX;
+    if (first && first->atom == DW_OP_fbreg)
+        return !has_exact_frame_base(place->instance.function) ||
+               !is_in_callers_frame(image, place->address, location.pieces);
+    for (const struct piece *piece = location.pieces; piece < location.pieces + location.count;
+         piece++) {
+        if (piece->kind == PIECE_MEMORY && (expr_registers(piece->expr) & registers))
+            return true;
+    }
+    return false;
+}
+
+/* If not, gcc names the register that a variable has at some point, and not when. */
+static bool tracks_variables(struct image *image, const struct place *place)
+{
+    const char *producer = unit_producer(image, place->instance.die.cu);
+    return !strstr(producer, " -fno-var-tracking ") &&
+           !g_str_has_suffix(producer, " -fno-var-tracking");
 }
 
 /* One location for the whole function is true only once the prologue has made it so. */
@@ -213,12 +255,21 @@ static struct location single_location(struct image *image, const struct place *
         return location;
     if (variable->is_abstract || place->scope_is_unsure)
         return location_missing(image, optimized_out);
-    bool is_frame_relative =
-        uses_stack_frame(image, location) || (count && ops->atom == DW_OP_fbreg);
-    if (is_frame_relative && is_in_prologue(image, place) &&
-        !(ops->atom == DW_OP_fbreg && has_exact_frame_base(place) &&
-          is_in_callers_frame(image, place->address, piece)))
+    if (piece->kind == PIECE_VALUE &&
+        (expr_registers(piece->expr) & ~image->arch->preserved_registers) &&
+        !tracks_variables(image, place))
+        return location_missing(image, "was not followed by the compiler (-fno-var-tracking)");
+
+    struct arrival arrival;
+    if (find_arrival(image, place, variable, &arrival)) {
+        if (!has_arrived(place, arrival) || (place->is_past_prologue && !arrival.is_sure))
+            return location_missing(image, not_stored);
+        if (arrival.end && place->address > arrival.end)
+            return location_missing(image, "is behind a register that has been reused");
+    } else if (is_in_frame(image, place, location, count ? ops : NULL) &&
+               is_in_prologue(image, place)) {
         return location_missing(image, not_stored);
+    }
     return place->before_last_store ? apply_pending_store(image, place, location) : location;
 }
 
@@ -278,52 +329,49 @@ GArray *variable_ranges(const struct place *place, const struct variable *variab
     return ranges;
 }
 
-/* The number of stores on the way from the entry to `end`; -1 if a call may never get there. */
-static int stores_in_prologue(const struct code *code, uint64_t entry, uint64_t end,
-                              const struct instruction **last)
+bool variable_awaits_prologue(struct image *image, const struct place *place,
+                              const struct variable *variable)
 {
-    int stores = 0;
-    for (const struct instruction *at = code_at(code, entry); at; at = code_next(code, at)) {
-        if (at->address == end)
-            return stores;
-        if (at->flow > FLOW_CALL && (at->target < entry || at->target > end))
-            break;
-        /* Anything but the plain saving of a register may store a pair. */
-        stores += at->stores ? 1 + (at->saved_register < 0) : 0;
-        *last = at;
+    return variable_location(image, place, variable).pieces->why_missing == not_stored;
+}
+
+/* The first address at which all the parameters that are waiting have arrived; 0 if none will. */
+static uint64_t last_arrival(struct image *image, const struct place *place)
+{
+    g_autoptr(GArray) variables = variables_at(image, place, false);
+    uint64_t last = 0;
+
+    FOR_EACH (struct variable, variable, variables) {
+        struct arrival arrival;
+        if (find_arrival(image, place, variable, &arrival) && arrival.is_sure &&
+            arrival.address > place->address)
+            last = MAX(last, arrival.address);
     }
-    return -1;
+    return last;
 }
 
 void place_skip_prologue(struct image *image, struct place *place)
 {
+    uint64_t entry = place->address;
     if (!place->instance.die.addr || instance_is_inlined(&place->instance) ||
-        place->address != function_entry(place))
+        entry != function_entry(place))
         return;
-    g_autoptr(GArray) variables = variables_at(image, place, false);
-    struct place after = *place;
-    int waiting = 0, spilled = 0;
+    uint64_t arrival = last_arrival(image, place);
+    const struct code *code = arrival ? code_around(image, entry, NULL) : NULL;
+    if (!code)
+        return;
 
-    after.view = VIEW_LAST;
-    FOR_EACH (struct variable, variable, variables) {
-        if (variable->kind != VARIABLE_PARAMETER ||
-            variable_location(image, place, variable).pieces->why_missing != not_stored)
-            continue;
-        if (!waiting++)
-            after.address = prologue_end(image, &place->instance.function);
-        spilled += !is_in_callers_frame(image, after.address,
-                                        variable_location(image, &after, variable).pieces);
-    }
-    const struct code *code = waiting ? code_around(image, place->address, NULL) : NULL;
-    const struct instruction *last = NULL;
-    if (!code || stores_in_prologue(code, place->address, after.address, &last) < spilled || !last)
-        return;
+    uint64_t body = MAX(arrival, prologue_end(image, &place->instance.function));
+    const struct instruction *last = code_before(code, arrival - 1);
+    struct place after = {body, place->instance, .view = VIEW_LAST, .is_past_prologue = true};
+    if (!is_reached_once(code, entry, body))
+        after.address = arrival;
     /* A body that opens with a loop would fire on every turn. */
-    if (code_at(code, after.address)->is_target) {
-        if (last->saved_register < 0 || last->slot_base < 0)
-            return;
+    if (!is_reached_once(code, entry, after.address) && last->saved_register >= 0 &&
+        last->slot_base >= 0) {
         after.address = last->address;
-        after.before_last_store = true;
+        after.before_last_store = arrival;
     }
-    *place = after;
+    if (is_reached_once(code, entry, after.address))
+        *place = after;
 }

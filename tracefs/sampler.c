@@ -28,6 +28,17 @@ GArray *threads_of(int pid)
     return threads;
 }
 
+int live_thread_of(int pid)
+{
+    g_autoptr(GArray) threads = threads_of(pid);
+    FOR_EACH (int, thread, threads) {
+        g_autofree char *program = g_strdup_printf("/proc/%d/exe", *thread);
+        if (g_file_test(program, G_FILE_TEST_EXISTS))
+            return *thread;
+    }
+    return pid;
+}
+
 static struct perf_event_attr attributes_for(const struct sampler *sampler,
                                              const struct sampled_event *event, int thread)
 {

@@ -14,7 +14,8 @@ struct arch {
     unsigned register_count;
     const char *const *register_names; /* as tracefs spells them */
     const uint8_t *sample_registers;   /* as perf events number them */
-    unsigned stack_pointer, frame_pointer, program_counter, return_value;
+    unsigned stack_pointer, frame_pointer, program_counter, return_value, second_return_value;
+    bool returns_result_address;  /* of a result that is too large for registers */
     uint64_t preserved_registers; /* a bit for each that survives a call */
     /* The frame address less the stack pointer, at a function's first and last instruction. */
     unsigned entry_frame_offset;
@@ -26,6 +27,9 @@ struct arch {
 
     /* False if the bytes are no instruction. Needs the disassembler to be loaded. */
     bool (*decode)(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out);
+    /* A quick look at a function's bytes, without the disassembler: false only if it surely does
+     * not. */
+    bool (*may_jump_to_start)(const uint8_t *bytes, size_t size);
     /* Why the kernel cannot put a probe on the instruction, or NULL. */
     const char *(*refusal)(struct image *image, uint64_t address);
     /* The value of an assembler operand of `size` bytes in an SDT note, or NULL. */

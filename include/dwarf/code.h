@@ -18,8 +18,10 @@ struct instruction {
     uint8_t size;
     bool stores, loads_reference;
     bool is_target; /* control can arrive other than from the instruction before */
-    /* If it only saves a register to memory: which (else -1), and where. */
-    int8_t saved_register, slot_base;
+    /* The memory at a register plus an offset that it uses or takes the address of; else size 0. */
+    uint8_t slot_size;
+    int8_t slot_base;
+    int8_t saved_register; /* if all that it does is to store that register there; else -1 */
     int32_t slot_offset;
 };
 
@@ -41,5 +43,7 @@ const struct instruction *code_at(const struct code *code, uint64_t address);
 const struct instruction *code_before(const struct code *code, uint64_t address);
 /* The instruction that follows in memory, or NULL. */
 const struct instruction *code_next(const struct code *code, const struct instruction *instruction);
-/* Whether some caller of the function at `entry` goes on to use the register that it returns. */
-bool code_result_is_used(struct image *image, uint64_t entry);
+/* One instruction, wherever it is. Needs an earlier code_around(). */
+bool code_decode(struct image *image, uint64_t address, struct instruction *instruction);
+/* Whether the out-of-line function that starts here jumps back to its first instruction. */
+bool code_loops_to_entry(struct image *image, uint64_t entry);

@@ -49,6 +49,9 @@ bool instance_has_same_origin(const struct instance *a, const struct instance *b
 bool instance_is_inlined(const struct instance *instance);
 /* Whether it is the rest of a call that began elsewhere: a .part clone, perhaps inlined back. */
 bool instance_is_fragment(struct image *image, const struct instance *instance);
+/* Another function of its unit whose identical code was folded into this out-of-line one, or NULL.
+ */
+const char *instance_merged_with(struct image *image, const struct instance *instance);
 const char *instance_name(const struct instance *instance);
 /* With its namespaces and classes. */
 const char *instance_qualified_name(struct image *image, const struct instance *instance);

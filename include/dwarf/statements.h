@@ -12,7 +12,9 @@ struct place {
     unsigned line;            /* 0 if it was not chosen by line */
     unsigned view;            /* which of the statements at the address, or VIEW_LAST */
     bool scope_is_unsure;     /* it may belong to another copy of the same function */
-    bool before_last_store;   /* the instruction here saves the last parameter to its slot */
+    bool is_past_prologue;    /* it stands for the function's entry */
+    uint64_t
+        before_last_store; /* if the instruction here saves the last parameter: the next address */
 };
 
 struct statement {

@@ -17,6 +17,7 @@ struct symbol {
 const struct symbol *symbols_all(struct image *image, size_t *count);
 /* The symbol that holds the address, as dwfl_module_addrsym() chooses it. */
 const struct symbol *symbol_at(struct image *image, uint64_t address);
+GPtrArray *symbols_starting_at(struct image *image, uint64_t address);
 /* The one with the strongest binding. `count` may be NULL. */
 const struct symbol *symbol_named(struct image *image, const char *name, unsigned *count);
 /* 0 if there is none. */
@@ -28,6 +29,7 @@ struct range symbol_range(struct image *image, const struct symbol *symbol);
 bool symbol_is_function(struct image *image, const struct symbol *symbol);
 /* Whether it is a piece split from a function (.part, .cold), whose start is not a call. */
 bool symbol_is_fragment(const struct symbol *symbol);
+bool symbol_is_rust(const struct symbol *symbol);
 /* The length of a name without clone suffixes and version. */
 size_t symbol_stem_length(const char *name);
 

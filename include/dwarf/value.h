@@ -30,12 +30,14 @@ struct shape {
     enum shape_kind kind;
     uint64_t size;  /* in bytes */
     uint64_t count; /* of an array's elements; 0 if unknown */
-    bool is_character;
+    bool is_character, is_big_endian;
     Dwarf_Die enumeration; /* `addr` is NULL unless it is one */
 };
 
 struct value value_of_variable(struct image *image, const struct place *place,
                                const struct variable *variable);
+/* The class around a method, with no object: only its static members have values. */
+struct value value_of_class(struct image *image, const struct instance *method);
 /* What the function has just returned. */
 struct value value_of_result(struct image *image, const struct instance *function);
 

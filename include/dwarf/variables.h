@@ -11,6 +11,7 @@ struct variable {
     Dwarf_Die die;
     enum variable_kind kind;
     bool is_ambiguous; /* several namespaces have the name, and none of them encloses the place */
+    bool is_imported;  /* a global that a `using` in the function names */
     bool is_abstract;  /* `die` describes it in general, or in another copy of the function */
 };
 
@@ -24,5 +25,8 @@ struct location variable_location(struct image *image, const struct place *place
 /* The struct ranges of code in which it has a location. */
 GArray *variable_ranges(const struct place *place, const struct variable *variable);
 
+/* Whether it is missing only because the function has not yet stored it. */
+bool variable_awaits_prologue(struct image *image, const struct place *place,
+                              const struct variable *variable);
 /* Moves a function's entry past the prologue, if its parameters can be read only from there. */
 void place_skip_prologue(struct image *image, struct place *place);

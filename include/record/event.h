@@ -51,7 +51,8 @@ struct event {
     const struct datum *fields;
     unsigned field_count;
     const GArray *stack; /* struct frame, innermost first; NULL if none was asked for */
-    bool is_user;
+    unsigned
+        space; /* a number for the address space that its pointers are in; 0 for the kernel's */
     const void *tag; /* as it was subscribed with */
 };
 

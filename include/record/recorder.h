@@ -30,6 +30,7 @@ struct recorder_sink {
 struct recording_result {
     int status; /* the command's */
     uint64_t lost, missed;
+    uint64_t cut_stacks; /* that went on past their copy */
 };
 
 typedef struct recorder Recorder;

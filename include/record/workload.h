@@ -17,6 +17,7 @@ typedef struct workload {
     int child;   /* the command's process, or 0 */
     int watched; /* the process to record, or 0 for the whole system */
     int gate, process_fd;
+    bool changes_identity; /* the command is setuid or setgid to someone else */
     int64_t deadline;
     int status; /* to pass on */
 } Workload;

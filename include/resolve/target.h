@@ -24,6 +24,7 @@ struct target_options {
     struct debug_search search;
     const char *vmlinux; /* the kernel that module names refer to; NULL for the running one */
     int namespace_pid;   /* whose mount namespace programs' paths are in, or 0 */
+    int recorded_pid;    /* its own copy counts, of a program that has been replaced since; or 0 */
     bool must_be_running;
 };
 
@@ -35,6 +36,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_free)
 
 /* The set owns the result, and remembers failures too. */
 struct target *targets_get(struct targets *targets, struct target_request request, GError **error);
+/* An open program of this build, even if its file has gone since; or NULL. */
+struct target *targets_program_of_build(struct targets *targets, const char *build_id);
 /* The loaded module that has a function of this name, or NULL. */
 struct target *targets_module_with(struct targets *targets, const char *function);
 /* /proc/kallsyms, read once; empty if it cannot be. */

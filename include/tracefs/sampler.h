@@ -73,3 +73,5 @@ void sampler_drain(struct sampler *sampler, const struct sample_sink *sink);
 void sampler_stop(struct sampler *sampler);
 /* The ids (int) of a process's threads; none if it is gone. */
 GArray *threads_of(int pid);
+/* Once the first thread has exited, only the others show the process's memory in /proc. */
+int live_thread_of(int pid);

@@ -38,7 +38,7 @@ static bool add_target(struct targets *targets, const char *path, GPtrArray *cho
 static char *program_of(const struct workload_options *workload, GError **error)
 {
     if (workload->pid)
-        return g_strdup_printf("/proc/%d/exe", workload->pid);
+        return g_strdup_printf("/proc/%d/exe", live_thread_of(workload->pid));
     const char *name = *workload->command;
     return (strchr(name, '/') ? g_strdup(name) : g_find_program_in_path(name))
                ?: FAIL_NULL(error, ERROR_FAILED, "Cannot run %s: command not found.", name);

@@ -116,10 +116,10 @@ static struct subscription subscription_of(const struct hunt *hunt, const struct
                                            bool is_user)
 {
     struct stack_request request = hunt->recording.stack;
+    request.bytes = request.bytes ?: request.mode > STACK_NONE ? 0 : ALLOCATION_STACK_BYTES;
     request.mode = request.mode > STACK_NONE ? request.mode
                    : is_user                 ? STACK_DWARF
                                              : STACK_FRAME_POINTERS;
-    request.bytes = request.bytes ?: ALLOCATION_STACK_BYTES;
     struct subscription subscription =
         source->allocates ? subscription_for(request, request)
                           : (struct subscription){STACK_NONE, .is_everywhere = true};
@@ -169,6 +169,12 @@ static bool looks_like_event(const struct tracefs *tracefs, const char *text)
     return names->len || !g_str_has_prefix(text, "sdt_");
 }
 
+/* Of two probes at one address, as on realloc, the kernel runs the later one first. */
+static int compare_sources(const void *a, const void *b)
+{
+    return ((const struct source *)b)->allocates - ((const struct source *)a)->allocates;
+}
+
 static bool subscribe(struct hunt *hunt, struct recorder *recorder, GPtrArray **plans,
                       GError **error)
 {
@@ -177,6 +183,7 @@ static bool subscribe(struct hunt *hunt, struct recorder *recorder, GPtrArray **
     g_autoptr(GPtrArray) planned = g_ptr_array_new();
 
     g_array_set_size(common->requests, 0);
+    g_array_sort(hunt->sources, compare_sources);
     FOR_EACH (struct source, source, hunt->sources) {
         if (looks_like_event(hunt->recording.tracefs, source->text)) {
             g_autoptr(GPtrArray) names =

@@ -13,6 +13,7 @@ static struct {
     GPid pager;
     int failure; /* an errno */
     bool is_terminal, has_colour;
+    bool has_old_contents;
     enum verbosity verbosity;
 } output = {.verbosity = NORMAL};
 
@@ -33,7 +34,8 @@ bool output_open(const char *path, GError **error)
     const char *no_colour = g_getenv("NO_COLOR");
 
     output.name = is_stdout ? "the output" : path;
-    output.file = is_stdout ? stdout : fopen(path, "we");
+    output.file = is_stdout ? stdout : fopen(path, "ae");
+    output.has_old_contents = !is_stdout && g_file_test(path, G_FILE_TEST_IS_REGULAR);
     if (!output.file)
         return FAIL(error, ERROR_FAILED, "Cannot write %s: %s.", path, g_strerror(errno));
     output.is_terminal = isatty(fileno(output.file));
@@ -41,6 +43,13 @@ bool output_open(const char *path, GError **error)
                         g_strcmp0(g_getenv("TERM"), "dumb") != 0;
     setvbuf(output.file, buffer, output.is_terminal ? _IOLBF : _IOFBF, sizeof(buffer));
     return true;
+}
+
+void output_begin(void)
+{
+    if (output.has_old_contents && output.file && ftruncate(fileno(output.file), 0) != 0)
+        output.failure = errno;
+    output.has_old_contents = false;
 }
 
 void output_page(void)
@@ -79,6 +88,8 @@ bool output_flush(void)
 
 int output_close(int status)
 {
+    if (status == EXIT_SUCCESS)
+        output_begin();
     output_flush();
     if (output.file && output.file != stdout && fclose(output.file) != 0)
         output.failure = output.failure ?: errno;
@@ -147,6 +158,7 @@ void append_coloured(GString *line, enum colour colour, const char *text)
 
 void print_built(GString *text)
 {
+    output_begin();
     if (!output.failure && fwrite_unlocked(text->str, 1, text->len, output.file) != text->len)
         output.failure = errno;
     g_string_truncate(text, 0);

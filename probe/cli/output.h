@@ -14,6 +14,8 @@ void output_set_verbosity(enum verbosity verbosity);
 bool output_is_verbose(void);
 /* `path` NULL or "-" means stdout. */
 bool output_open(const char *path, GError **error);
+/* Empties the file. Printing does so too; until then, a failure leaves its old contents alone. */
+void output_begin(void);
 /* Sends the results through a pager, if they go to a terminal. */
 void output_page(void);
 int output_descriptor(void);

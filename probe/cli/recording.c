@@ -59,6 +59,7 @@ static bool begin(struct recording *recording, GError **error)
     recording->workload.command = recording->common.command;
     recording->workload.output_fd = output_descriptor();
     recording->common.targets.must_be_running = true;
+    recording->common.targets.recorded_pid = recording->workload.pid;
     recording->common.plan.is_recorded = true;
     recording->targets = targets_new(&recording->common.targets);
     return true;
@@ -78,9 +79,13 @@ static void say_losses(const struct recording_result *result)
         say("Warning: %" PRIu64
             " events were lost. Record less, write to a file, or raise --buffer-size.",
             result->lost);
+    if (result->cut_stacks)
+        say("Warning: %" PRIu64 " stacks go on past the bytes that were copied, and are cut short. "
+                                "Copy more with --call-graph dwarf,%d, or use fp.",
+            result->cut_stacks, MOST_STACK_BYTES);
     if (result->missed)
         say("Warning: the kernel missed %" PRIu64
-            " hits of the probes, which were nested or too many at once.",
+            " hits of the probes, which were nested, too deep or too many at once.",
             result->missed);
 }
 
@@ -108,6 +113,7 @@ int recording_run(const struct command *command, int count, char **words,
 
 void recording_announce(const struct recording *recording)
 {
+    output_begin();
     say_warnings(recording->warnings);
     if (!recording->workload.command)
         hint("Recording; Ctrl-C ends it.");

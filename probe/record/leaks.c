@@ -4,7 +4,7 @@ enum { KERNEL_EMPTY_ALLOCATION = 16, MOST_ERRNO = 4095 };
 
 struct object {
     uint64_t key, size;
-    int space; /* the process, or 0 for the kernel */
+    unsigned space;
     struct leak_group *group;
 };
 
@@ -70,8 +70,8 @@ void leaks_free(struct leaks *leaks)
 
 void leaks_note_free(struct leaks *leaks, const struct event *event, uint64_t key)
 {
-    struct object *object = g_hash_table_lookup(
-        leaks->objects, &(struct object){key, .space = event->is_user ? event->origin.pid : 0});
+    struct object *object =
+        g_hash_table_lookup(leaks->objects, &(struct object){key, .space = event->space});
     if (!object)
         return;
     object->group->bytes -= object->size;
@@ -84,7 +84,7 @@ void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint6
                            uint64_t size)
 {
     /* NULL, an error in place of a pointer or descriptor, and kmalloc(0) are no objects. */
-    if (!key || key >= (uint64_t)-MOST_ERRNO || (!event->is_user && key == KERNEL_EMPTY_ALLOCATION))
+    if (!key || key >= (uint64_t)-MOST_ERRNO || (!event->space && key == KERNEL_EMPTY_ALLOCATION))
         return;
     /* An address that is given out again was freed, even if that was not seen. */
     leaks_note_free(leaks, event, key);
@@ -98,10 +98,8 @@ void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint6
     }
     group->count++;
     group->bytes += size;
-    g_hash_table_add(
-        leaks->objects,
-        g_memdup2(&(struct object){key, size, event->is_user ? event->origin.pid : 0, group},
-                  sizeof(struct object)));
+    g_hash_table_add(leaks->objects, g_memdup2(&(struct object){key, size, event->space, group},
+                                               sizeof(struct object)));
 }
 
 static int compare_groups(const void *a, const void *b)

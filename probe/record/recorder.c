@@ -149,6 +149,9 @@ const struct event_format *recorder_add_event(struct recorder *recorder, const c
 
     g_ptr_array_remove(recorder->channels, g_hash_table_lookup(recorder->open_channels, name));
     enum probe_kind kind = learn_from_sites(recorder, parts[0], parts[1], &model);
+    model.outlives_task =
+        strcmp(name, "sched:sched_process_exit") == 0 && !subscription->is_everywhere;
+    model.subscription.is_everywhere |= model.outlives_task;
     struct binding *binding = recorder_new_binding(recorder, model);
     struct channel *channel = recorder_new_channel(recorder, name, binding, kind,
                                                    filter_for(recorder, format, model.name));

@@ -34,6 +34,8 @@ struct binding {
     const struct binding *entry; /* the ROLE_PARAMETERS binding of a return */
     bool needs_entry; /* the filter is on the entry, so a return without one is dropped */
     bool has_frame;   /* its last field is the frame's address, and not shown */
+    bool
+        outlives_task; /* fires once a task's own perf events are gone, so it is taken everywhere */
     bool is_return, is_kprobe;
     unsigned number;
 };

@@ -5,7 +5,7 @@
 #include "dwarf/arch.h"
 
 /* The kernel's default misses returns as soon as a few tasks sleep in the function. */
-enum { CONCURRENT_KERNEL_RETURNS = 1024, MOST_PENDING_CALLS = 4096 };
+enum { CONCURRENT_KERNEL_RETURNS = 1024, MOST_PENDING_CALLS = 4096, MOST_USER_RETURNS = 64 };
 
 struct run {
     struct recorder *recorder;
@@ -17,6 +17,7 @@ struct run {
     GPtrArray *spare;
     uint64_t slide;
     int own_pid, unexecuted_child;
+    bool is_following; /* some tasks, rather than the whole system */
     bool is_over;
 };
 
@@ -132,6 +133,19 @@ static void forget_call(GArray *calls, const struct pending_call *call)
         g_array_remove_index(calls, call - (struct pending_call *)(void *)calls->data);
 }
 
+/* The kernel keeps only so many return probes pending in a thread, and tells nobody of the rest. */
+static bool is_too_deep_to_return(const GArray *calls, uint64_t frame)
+{
+    unsigned outer = 0;
+    for (unsigned i = calls->len;
+         i-- > 0 && calls->len >= MOST_USER_RETURNS && outer < MOST_USER_RETURNS;) {
+        uint64_t next = g_array_index(calls, struct pending_call, i).frame;
+        outer += next > frame;
+        frame = MAX(frame, next);
+    }
+    return outer == MOST_USER_RETURNS;
+}
+
 /*
  * Nothing is pruned by address here: a task's interrupts and signal handlers have stacks of their
  * own. What a longjmp leaves behind is replaced when its frame is used again, or pushed out.
@@ -140,6 +154,10 @@ static void save_parameters(struct run *run, struct task *task, const struct bin
                             const struct sample *sample)
 {
     const struct channel *channel = sample->event->owner;
+    if (sample->event->is_user && is_too_deep_to_return(task->parameters, frame_in(run->data))) {
+        run->result->missed += !run->recorder->has_stacks;
+        return;
+    }
     struct pending_call call = {frame_in(run->data), binding,
                                 .record = g_bytes_new(sample->record.data, sample->record.size),
                                 .format = channel->format};
@@ -157,7 +175,10 @@ static void save_return_address(struct run *run, struct task *task)
     if (!task_mapping_at(task, call.return_address))
         return;
     pending_calls_prune(task->return_addresses, call.frame + 1);
-    g_array_append_val(task->return_addresses, call);
+    if (is_too_deep_to_return(task->return_addresses, call.frame))
+        run->result->missed++;
+    else
+        g_array_append_val(task->return_addresses, call);
 }
 
 static void join_parameters(struct run *run, const struct binding *binding,
@@ -194,7 +215,7 @@ static void deliver(struct run *run, struct task *task, const struct binding *bi
         .fields = (const void *)run->data->data,
         .field_count = run->data->len - binding->has_frame,
         .stack = has_stack ? run->stacks.frames : NULL,
-        .is_user = sample->event->is_user,
+        .space = sample->event->is_user ? task->space : 0,
         .tag = binding->subscription.tag,
     };
     run->is_over = !run->sink->event(run->sink->state, &event);
@@ -210,6 +231,9 @@ static void take_sample(void *state, const struct sample *sample)
         sample->pid == run->own_pid || (sample->pid && sample->pid == run->unexecuted_child);
 
     if (run->is_over || (is_own && !sample->event->is_everywhere))
+        return;
+    if (binding && binding->outlives_task && run->is_following &&
+        !tasks_has(run->tasks, sample->tid))
         return;
     if (!binding) {
         uint64_t number = record_number(
@@ -270,6 +294,12 @@ static bool record(struct run *run, struct workload *workload, struct undo *undo
         return false;
     g_autoptr(Tasks) tasks = tasks_new(workload->watched, recorder->has_stacks);
     run->tasks = tasks;
+    run->is_following = workload->watched;
+    if (workload->changes_identity && options.from_exec)
+        g_ptr_array_add(recorder->warnings,
+                        g_strdup_printf("Warning: %s is setuid or setgid, and the kernel records "
+                                        "nothing in such a command. Add -a.",
+                                        *workload->options.command));
     if (sink->started)
         sink->started(sink->state);
     if (!workload_release(workload, error))
@@ -286,6 +316,7 @@ static bool record(struct run *run, struct workload *workload, struct undo *undo
     bool is_clean = undo_revert(undo, error);
     run->result->status = workload_finish(workload);
     sampler_drain(sampler, &samples);
+    run->result->cut_stacks = run->stacks.cut_stacks;
     return is_clean;
 }
 

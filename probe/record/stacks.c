@@ -13,6 +13,7 @@ struct walk {
     const struct arch *arch;
     unsigned replaced; /* how many of the task's replaced return addresses are further out */
     struct unwind_step step;
+    bool is_cut; /* the next frame lies past the copy of the stack */
 };
 
 uint64_t stack_sample_registers(void)
@@ -148,8 +149,13 @@ static bool step_out(struct walk *walk, const struct machine_state *sampled)
     struct unwind_step caller;
 
     state.known_registers = walk->step.known_registers;
-    if (!image || !frame_unwind(image, link_address, &state, &caller))
+    if (!image || !frame_unwind(image, link_address, &state, &caller)) {
+        uint64_t frame;
+        walk->is_cut = image && frame_return_address_at(image, link_address) &&
+                       expr_evaluate(frame_address_at(image, link_address), &state, &frame) &&
+                       frame > state.memory_address + state.memory_size && state.memory_size;
         return false;
+    }
     uint64_t frame = caller.registers[arch->stack_pointer],
              inner_frame = walk->step.registers[arch->stack_pointer];
     caller.registers[arch->program_counter] =
@@ -166,6 +172,7 @@ static void unwind(struct walk *walk)
                           !walk->step.was_interrupted) &&
            step_out(walk, &sampled))
         ;
+    walk->reader->cut_stacks += walk->is_cut && !is_full(walk);
 }
 
 /*

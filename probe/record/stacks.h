@@ -5,7 +5,8 @@
 
 struct stack_reader {
     struct symbolizer *symbolizer;
-    GArray *frames;          /* struct frame: the result */
+    GArray *frames; /* struct frame: the result */
+    uint64_t cut_stacks;
     bool kernel_adds_caller; /* learnt from the samples */
 };
 

@@ -187,7 +187,8 @@ static struct image *open_mapped(struct symbolizer *symbolizer, const struct tas
         if (is_same)
             return target->image;
     }
-    return NULL;
+    const struct target *gone = targets_program_of_build(symbolizer->targets, mapping->build_id);
+    return gone ? gone->image : NULL;
 }
 
 static struct mapped_file *file_of(struct symbolizer *symbolizer, const struct task *task,

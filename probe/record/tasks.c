@@ -7,6 +7,7 @@ struct tasks {
     GHashTable *by_tid;
     GQueue ended;
     struct task *last;
+    unsigned spaces;
     bool with_mappings;
 };
 
@@ -27,8 +28,14 @@ static void clear_call(void *call)
 static struct task *add_task(struct tasks *tasks, int pid, int tid, GArray *mappings)
 {
     struct task *task = g_new(struct task, 1);
-    *task = (struct task){
-        pid, tid, "<...>", mappings, ARRAY_OF(struct pending_call), ARRAY_OF(struct pending_call)};
+    const struct task *leader = tid != pid ? g_hash_table_lookup(tasks->by_tid, KEY(pid)) : NULL;
+    *task = (struct task){pid,
+                          tid,
+                          leader ? leader->space : ++tasks->spaces,
+                          "<...>",
+                          mappings,
+                          ARRAY_OF(struct pending_call),
+                          ARRAY_OF(struct pending_call)};
     g_array_set_clear_func(task->parameters, clear_call);
     g_queue_remove(&tasks->ended, KEY(tid));
     g_hash_table_insert(tasks->by_tid, KEY(tid), task);
@@ -84,11 +91,16 @@ struct task *tasks_get(struct tasks *tasks, int pid, int tid)
     g_autofree char *comm = tid > 0 ? read_proc_file(tid, "comm") : g_strdup("swapper\n");
     task = add_task(tasks, pid, tid,
                     leader                 ? g_array_ref(leader->mappings)
-                    : tasks->with_mappings ? read_mappings(tid)
+                    : tasks->with_mappings ? read_mappings(live_thread_of(pid))
                                            : ARRAY_OF(struct mapping));
     if (comm && *comm)
         g_strlcpy(task->comm, comm, MIN(strlen(comm), sizeof(task->comm)));
     return task;
+}
+
+bool tasks_has(const struct tasks *tasks, int tid)
+{
+    return g_hash_table_contains(tasks->by_tid, KEY(tid));
 }
 
 static void add_process(struct tasks *tasks, int pid)

@@ -20,6 +20,7 @@ struct pending_call {
 
 struct task {
     int pid, tid;
+    unsigned space; /* tells apart the address spaces that one process has had */
     char comm[16];
     GArray *mappings; /* shared by a process's threads; later ones hide earlier ones */
     GArray *parameters, *return_addresses; /* struct pending_call, innermost last */
@@ -34,6 +35,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tasks, tasks_free)
 
 void tasks_note(struct tasks *tasks, const struct task_note *note);
 struct task *tasks_get(struct tasks *tasks, int pid, int tid);
+bool tasks_has(const struct tasks *tasks, int tid);
 const struct mapping *task_mapping_at(const struct task *task, uint64_t address);
 /* Drops the calls whose frames lie below this address, as they have ended. */
 void pending_calls_prune(GArray *calls, uint64_t frame);

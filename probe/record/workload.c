@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -47,6 +48,13 @@ static G_NORETURN void run_when_released(const char *path, char **command, int g
     _exit(127);
 }
 
+static bool changes_identity(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && (((file.st_mode & S_ISUID) && file.st_uid != getuid()) ||
+                                      ((file.st_mode & S_ISGID) && file.st_gid != getgid()));
+}
+
 static bool fork_command(struct workload *workload, GError **error)
 {
     char **command = workload->options.command;
@@ -62,6 +70,7 @@ static bool fork_command(struct workload *workload, GError **error)
         return FAIL(error, ERROR_FAILED, "Cannot run %s: %s.", *command, g_strerror(errno));
     AUTO_CLOSE int childs_end = ends[1];
     workload->gate = ends[0];
+    workload->changes_identity = changes_identity(path);
     pid_t child = fork();
     if (child == 0) {
         close(workload->gate);

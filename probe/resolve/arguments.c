@@ -1,7 +1,5 @@
 #include "arguments.h"
 
-#include "dwarf/code.h"
-#include "dwarf/symbols.h"
 #include "resolve/nearest.h"
 
 #include <dwarf.h>
@@ -11,6 +9,20 @@ struct resolver {
     struct image *image;
     GArray *fields, *omissions;
 };
+
+/* Past the prologue, optimized code may have lost a parameter that its entry has. */
+static bool is_all_there(struct image *image, const struct spec *spec, const struct place *place)
+{
+    FOR_EACH_POINTER (struct argument, argument, spec->arguments) {
+        struct variable variable;
+        if (argument->kind != ARGUMENT_VARIABLE ||
+            !variable_find(image, place, argument->base, &variable) ||
+            variable.kind != VARIABLE_PARAMETER ||
+            variable_awaits_prologue(image, place, &variable))
+            return false;
+    }
+    return spec->arguments->len;
+}
 
 struct argument_site argument_site_for(const struct target *target, const struct spec *spec,
                                        const struct spot *spot, const struct plan_options *options,
@@ -24,7 +36,9 @@ struct argument_site argument_site_for(const struct target *target, const struct
         .is_recorded = options->is_recorded,
     };
     if (reads_variables && point->detail != ON_OFFSET &&
-        (point->kind != POINT_ADDRESS || site.fetch.is_return))
+        (point->kind != POINT_ADDRESS || site.fetch.is_return) &&
+        !instance_is_inlined(&site.place.instance) &&
+        !is_all_there(target->image, spec, &site.place))
         place_skip_prologue(target->image, &site.place);
     site.fetch.address = site.place.address;
     return site;
@@ -139,19 +153,6 @@ static bool take_steps(const struct resolver *resolver, const struct argument *a
     return true;
 }
 
-/* Only a clone can lose its result, when no caller wants it; the DWARF then still declares one. */
-struct value result_value(struct image *image, const struct place *entry)
-{
-    struct value value = value_of_result(image, &entry->instance);
-    const struct symbol *symbol = symbol_at(image, entry->address);
-    bool is_clone = symbol && (strstr(symbol->name, ".isra") ||
-                               strstr(symbol->name, ".constprop") || strstr(symbol->name, ".part"));
-    if (is_clone && !code_result_is_used(image, entry->address))
-        value.location = location_missing(
-            image, "may be optimized out, as no caller of this clone is seen to use it");
-    return value;
-}
-
 /* In a lambda, clang's `this` is the closure, which holds the object's under the same name. */
 static bool find_member_of_this(const struct resolver *resolver, const char *name,
                                 struct value *value, GError **error)
@@ -159,9 +160,12 @@ static bool find_member_of_this(const struct resolver *resolver, const char *nam
     const struct place *place = &resolver->site->place;
     struct image *image = resolver->image;
     struct variable self;
-    if (language_is_c(instance_language(&place->instance)) ||
-        !variable_find(image, place, "this", &self))
+    if (language_is_c(instance_language(&place->instance)) || *name == ':')
         return false;
+    if (!variable_find(image, place, "this", &self)) {
+        *value = value_of_class(image, &place->instance);
+        return value_member(image, place, value, name, NULL, error);
+    }
     *value = value_of_variable(image, place, &self);
     if (!value_index(image, place, value, 0, NULL))
         return false;
@@ -186,12 +190,12 @@ static bool find_value(const struct resolver *resolver, const char *name, struct
                FAIL(error, ERROR_NO_VARIABLE, "%s",
                     image_debug_gap(resolver->image) ?: "It has no debug information.");
     if (*name == '$') {
-        *value = result_value(resolver->image, &resolver->site->spot->place);
+        *value = value_of_result(resolver->image, &resolver->site->spot->place.instance);
         return true;
     }
     bool is_found = variable_find(resolver->image, place, name, &variable);
     g_autoptr(GError) cause = NULL;
-    if ((!is_found || variable.kind == VARIABLE_GLOBAL) &&
+    if ((!is_found || (variable.kind == VARIABLE_GLOBAL && !variable.is_imported)) &&
         find_member_of_this(resolver, name, value, &cause))
         variable.kind = VARIABLE_PARAMETER;
     else if (error_is(cause, ERROR_AMBIGUOUS))
@@ -227,11 +231,15 @@ static void add_raw(struct resolver *resolver, const struct argument *argument, 
                     instance_language(&site->place.instance) != DW_LANG_Mips_Assembler;
 
     if (is_typed)
-        result = result_value(resolver->image, &site->spot->place);
+        result = value_of_result(resolver->image, &site->spot->place.instance);
     enum shape_kind kind = value_shape(resolver->image, &result).kind;
+    bool is_one_word = kind != SHAPE_STRUCT ||
+                       (result.location.count == 1 && result.location.pieces->kind == PIECE_VALUE);
+
     /* The register holds leftovers after a function that returns nothing, or a float. */
-    if (is_typed && (kind == SHAPE_VOID || kind == SHAPE_FLOAT ||
-                     (site->is_recorded && !argument->type && kind != SHAPE_STRUCT))) {
+    if (is_typed &&
+        (kind == SHAPE_VOID || kind == SHAPE_FLOAT ||
+         (!argument->type && (kind == SHAPE_STRUCT ? !is_one_word : site->is_recorded)))) {
         field_from_value(site, result, NULL, field, &reason);
     } else {
         field_set_raw_type(resolver->image, field, argument->type);
@@ -243,6 +251,23 @@ static void add_raw(struct resolver *resolver, const struct argument *argument, 
         field->raw = image_keep_string(resolver->image, text);
     }
     keep_or_omit(resolver, field, index, &reason);
+}
+
+/* A marker's operands are its first fields, and can be named again to give them a type. */
+static bool cast_operand(struct resolver *resolver, const struct argument *argument,
+                         struct field *field)
+{
+    if (!resolver->site->spot->marker.name || !argument->type || argument->steps->len ||
+        argument->stars)
+        return false;
+    FOR_EACH (struct field, operand, resolver->fields) {
+        if (operand->argument >= 0 || strcmp(operand->name, argument->base) != 0)
+            continue;
+        field_set_raw_type(resolver->image, field, argument->type);
+        field->expr = field->size ? operand->expr : expr_load(resolver->image, operand->expr, 1);
+        return field->size || field->form == FIELD_STRING || strchr(argument->type, '[');
+    }
+    return false;
 }
 
 static bool add_argument(struct resolver *resolver, const struct argument *argument, int index,
@@ -272,7 +297,8 @@ static bool add_argument(struct resolver *resolver, const struct argument *argum
         return true;
     }
     /* A type can differ from site to site, as in overloads, so a mismatch is an omission too. */
-    if (find_value(resolver, argument->base, &value, &field, &reason) &&
+    if (!cast_operand(resolver, argument, &field) &&
+        find_value(resolver, argument->base, &value, &field, &reason) &&
         take_steps(resolver, argument, &value, &reason))
         field_from_value(resolver->site, value, argument->type, &field, &reason);
     keep_or_omit(resolver, &field, index, &reason);

@@ -28,8 +28,6 @@ GArray *omissions_new(void);
 bool arguments_resolve(const struct argument_site *site, const struct spec *spec, GArray *fields,
                        GArray *omissions, GError **error);
 
-/* What the function that starts at `entry` returns. */
-struct value result_value(struct image *image, const struct place *entry);
 /* Types a value; `cast` may be NULL. ERROR_UNAVAILABLE has a reason that completes "it ...". */
 bool field_from_value(const struct argument_site *site, struct value value, const char *cast,
                       struct field *field, GError **error);

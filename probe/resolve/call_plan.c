@@ -78,7 +78,7 @@ static void add_function(struct planner *planner, const struct target *target,
     };
     g_array_ref(fields);
     if (has_dwarf) {
-        struct value result = result_value(image, &spot->place);
+        struct value result = value_of_result(image, &spot->place.instance);
         function->has_result = value_shape(image, &result).kind != SHAPE_VOID;
         if (!field_from_value(&site, result, NULL, &function->result, NULL))
             function->result.expr = NULL;
@@ -131,6 +131,12 @@ static void note_jump_out(struct traced_function *function, const struct instruc
     }
 }
 
+static bool is_got(struct image *image, uint64_t address)
+{
+    const struct section *section = image_section_at(image, address);
+    return section && g_str_has_prefix(section->name, ".got");
+}
+
 /* The call may end in a fragment that the function jumps to. */
 static void find_exits(struct traced_function *function, GHashTable *entries)
 {
@@ -144,10 +150,13 @@ static void find_exits(struct traced_function *function, GHashTable *entries)
         function->jumps_indirectly |= code->has_indirect_jump;
         FOR_EACH (struct instruction, at, code->instructions) {
             bool jumps = (at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH) && at->target;
+            bool jumps_through_got = at->flow == FLOW_JUMP && at->loads_reference;
             function->loops_to_start |=
                 jumps && at->target >= function->entry && at->target <= function->start.address;
-            if (at->flow == FLOW_RETURN && !instruction_refusal(image, at->address))
-                g_array_append_val(function->exits, ((struct function_exit){at->address}));
+            if ((at->flow == FLOW_RETURN || (jumps_through_got && is_got(image, at->reference))) &&
+                !instruction_refusal(image, at->address))
+                g_array_append_val(function->exits,
+                                   ((struct function_exit){at->address, jumps_through_got}));
             else if (jumps && !code_at(code, at->target) &&
                      !instruction_refusal(image, at->address))
                 note_jump_out(function, at, entries, bodies);

@@ -95,12 +95,12 @@ static bool read_array(const struct argument_site *site, struct value value, str
     struct value first = value;
     value_index(image, &site->place, &first, 0, NULL);
     struct shape element = value_shape(image, &first);
-    g_autofree char *name = type_name(value.type);
+    g_autofree char *name = type_name(first.type);
 
-    if (strcmp(name, "char[]") == 0)
+    if (strcmp(name, "char") == 0)
         return read_sequence(site, value, "string", field, error);
-    if (element.kind > SHAPE_POINTER || whole_size(element.size) != element.size || !count ||
-        count > MOST_ARRAY_ELEMENTS)
+    if (element.kind > SHAPE_POINTER || element.is_big_endian ||
+        whole_size(element.size) != element.size || !count || count > MOST_ARRAY_ELEMENTS)
         return FAIL(error, ERROR_UNAVAILABLE, "is an array; name an element of it");
     g_autofree char *type = g_strdup_printf("%c%u[%u]", type_letters[form_of(element)],
                                             (unsigned)element.size * 8, (unsigned)count);

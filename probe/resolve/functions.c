@@ -4,6 +4,7 @@
  */
 #include "functions.h"
 
+#include "dwarf/code.h"
 #include "dwarf/statements.h"
 #include "dwarf/symbols.h"
 #include "resolve/filter.h"
@@ -13,58 +14,14 @@ struct search {
     struct image *image;
     const struct point *point;
     const char *name;
-    char *last_part; /* of the name: what DW_AT_name holds */
+    const char *wanted; /* the same, as a demangler would spell it */
+    char *last_part;    /* of the name: what DW_AT_name holds */
     size_t last_length;
     GArray *matches;
     GHashTable *entries; /* of the out-of-line matches */
     size_t fixed_length; /* of the start that any symbol for the name must have */
     GError *problem;     /* why a symbol that matched gave nothing */
 };
-
-/* The start of the part after the next "::" that is outside brackets, or NULL. */
-static const char *next_part(const char *name)
-{
-    for (int depth = 0; *name && !(!depth && g_str_has_prefix(name, "operator") &&
-                                   !g_ascii_isalnum(name[8]) && name[8] != '_');
-         name++) {
-        depth += !!strchr("<({", *name) - (depth && strchr(">)}", *name));
-        if (!depth && g_str_has_prefix(name, "::"))
-            return name + 2;
-    }
-    return NULL;
-}
-
-/* Template arguments and ABI tags that `wanted` leaves out are passed over, and so are blanks. */
-static bool same_name(const char *wanted, const char *name)
-{
-    for (const char *start = name;; wanted++, name++) {
-        wanted += strspn(wanted, " ");
-        name += strspn(name, " ");
-        while (name > start && *wanted != *name && (*name == '<' || *name == '[')) {
-            char opener = *name, closer = opener == '<' ? '>' : ']';
-            int depth = 0;
-            do
-                depth += (*name == opener) - (*name == closer);
-            while (*++name && depth);
-            if (depth)
-                return false;
-        }
-        if (*wanted != *name || !*wanted)
-            return *wanted == *name ||
-                   (!*wanted && strcmp(name, "const") == 0 && name - start > 1 && name[-2] == ')');
-    }
-}
-
-bool qualified_name_matches(const char *wanted, bool is_glob, const char *name)
-{
-    if (g_str_has_prefix(wanted, "::"))
-        return is_glob ? glob_matches(wanted + 2, name) : same_name(wanted + 2, name);
-    for (const char *tail = name; tail; tail = next_part(tail)) {
-        if (is_glob ? glob_matches(wanted, tail) : same_name(wanted, tail))
-            return true;
-    }
-    return false;
-}
 
 static bool has_wanted_last_part(const char *name, const void *data)
 {
@@ -109,7 +66,7 @@ static bool search_debug_information(struct search *search, GError **error)
     bool is_plain = strcmp(search->name, search->last_part) == 0 && !search->point->is_glob;
     FOR_EACH (struct instance, instance, instances) {
         const char *full = is_plain ? NULL : instance_qualified_name(search->image, instance);
-        if (is_plain || qualified_name_matches(search->name, search->point->is_glob, full))
+        if (is_plain || qualified_name_matches(search->wanted, search->point->is_glob, full))
             add_instance(search, instance, search->point->is_glob ? full : search->name);
     }
     return true;
@@ -195,8 +152,8 @@ static char *match_symbol(struct search *search, const struct symbol *symbol, bo
         !is_glob && strcmp(stem, raw) != 0 && strcmp(wanted, shown) == 0 && strchr(raw, '.');
     g_autofree char *plain = demangle(raw, false);
     g_autofree char *signature = strchr(wanted, '(') ? demangle(raw, true) : NULL;
-    if (*is_exact || (plain && qualified_name_matches(wanted, is_glob, plain)) ||
-        (signature && qualified_name_matches(wanted, is_glob, signature)))
+    if (*is_exact || (plain && qualified_name_matches(search->wanted, is_glob, plain)) ||
+        (signature && qualified_name_matches(search->wanted, is_glob, signature)))
         return is_glob ? g_steal_pointer(&plain) : g_strdup(wanted);
     return NULL;
 }
@@ -224,6 +181,39 @@ static void search_symbols(struct search *search)
             add_code_at(search, symbol->address, image_keep_string(search->image, name),
                         is_exact ? symbol : NULL);
     }
+}
+
+/*
+ * Of a destructor's variants, the one for `delete` (D0) runs the whole-object one (D1), which in
+ * clang's code runs the one for bases (D2). Only the innermost is a call of what the source says.
+ */
+static bool hands_on(struct search *search, const struct function_match *match)
+{
+    const struct symbol *symbol =
+        function_is_inlined(match) ? NULL : symbol_at(search->image, match->entry);
+    const char *variant = symbol && !match->is_exact_symbol && g_str_has_prefix(symbol->name, "_Z")
+                              ? strstr(symbol->name, "D0Ev") ?: strstr(symbol->name, "D1Ev")
+                              : NULL;
+    const struct code *code = variant ? code_around(search->image, match->entry, NULL) : NULL;
+    if (!code)
+        return false;
+
+    unsigned calls = 0;
+    FOR_EACH (struct instruction, at, code->instructions) {
+        const struct symbol *callee =
+            at->target && !code_at(code, at->target) ? symbol_at(search->image, at->target) : NULL;
+        calls += at->flow == FLOW_CALL || (at->flow == FLOW_JUMP && !code_at(code, at->target));
+        if (callee && strncmp(callee->name, symbol->name, variant + 1 - symbol->name) == 0 &&
+            callee->name[variant + 1 - symbol->name] > variant[1])
+            return true;
+    }
+    FOR_EACH (struct function_match, other, search->matches) {
+        if (function_is_inlined(other) && other->instance.caller.addr == match->instance.die.addr &&
+            strcmp(instance_name(&other->instance), instance_name(&match->instance)) == 0)
+            return true;
+    }
+    /* In a library it calls through the PLT, and then frees. */
+    return variant[1] == '0' && calls > 1 && !match->is_fragment;
 }
 
 static void explain_no_match(struct search *search, const char *shown, GError **error)
@@ -260,14 +250,6 @@ static void explain_no_match(struct search *search, const char *shown, GError **
                 reason);
 }
 
-/* The last part of a qualified name, without template arguments or parameters. */
-static char *last_part_of(const char *name)
-{
-    for (const char *next; (next = next_part(name));)
-        name = next;
-    return g_strndup(name, g_str_has_prefix(name, "operator") ? strlen(name) : strcspn(name, "<(") ?: strlen(name));
-}
-
 /* An unescaped "f@VERSION" reads as a function and a source file. */
 static GArray *find_as_version(struct image *image, const struct point *point)
 {
@@ -287,12 +269,13 @@ GArray *functions_find(struct image *image, const struct point *point, const cha
         return g_steal_pointer(&matches);
 
     g_autoptr(GHashTable) entries = g_hash_table_new(NULL, NULL);
-    g_autofree char *last_part = last_part_of(point->name);
+    g_autofree char *wanted = name_as_demangled(point->name);
+    g_autofree char *last_part = name_last_part(point->name);
     g_autoptr(GError) cause = NULL;
     matches = ARRAY_OF(struct function_match);
-    struct search search = {
-        image,   point,   image_keep_string(image, point->name), last_part, strlen(last_part),
-        matches, entries, strcspn(point->name, "*?[\\.@:")};
+    struct search search = {image,   point,     image_keep_string(image, point->name),
+                            wanted,  last_part, strlen(last_part),
+                            matches, entries,   strcspn(point->name, "*?[\\.@:")};
 
     if (!search_debug_information(&search, &cause) &&
         (point->file || !error_is(cause, ERROR_NO_DEBUG_INFO))) {
@@ -300,6 +283,8 @@ GArray *functions_find(struct image *image, const struct point *point, const cha
         return NULL;
     }
     search_symbols(&search);
+    FOR_EACH (struct function_match, match, matches)
+        match->is_fragment |= *last_part == '~' && hands_on(&search, match);
     if (!matches->len && error)
         explain_no_match(&search, shown, error);
     g_clear_error(&search.problem);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwarf/instances.h"
+#include "names.h"
 #include "resolve/spec.h"
 
 struct function_match {
@@ -16,5 +17,3 @@ struct function_match {
 GArray *functions_find(struct image *image, const struct point *point, const char *shown,
                        GError **error);
 bool function_is_inlined(const struct function_match *match);
-/* Whether a name such as "shop::Cart<int>::add" is meant by "add", "Cart::add" and the like. */
-bool qualified_name_matches(const char *wanted, bool is_glob, const char *name);

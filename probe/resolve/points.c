@@ -45,11 +45,38 @@ static bool is_library_code(struct image *image, const struct function_match *ma
     const struct source_file *file =
         match->instance.die.addr ? instance_declaration(image, &match->instance).file : NULL;
 
+    const struct symbol *symbol = symbol_at(image, match->entry);
+
+    /* Rust's own library is linked in, mostly without debug information. */
+    if (!file && symbol && symbol_is_rust(symbol))
+        return image_dwarf(image, NULL);
+
     for (size_t i = 0; file && i < G_N_ELEMENTS(folders); i++) {
         if (g_str_has_prefix(file->path, folders[i]))
             return true;
     }
     return false;
+}
+
+static void warn_of_extra_hits(struct finder *finder, const struct function_match *match)
+{
+    struct image *image = finder->image;
+    const char *twin =
+        match->instance.die.addr ? instance_merged_with(image, &match->instance) : NULL;
+
+    if (twin)
+        g_ptr_array_add(finder->options->warnings,
+                        g_strdup_printf("Warning: %s shares its code with the identical %s, whose "
+                                        "calls fire the probe too.",
+                                        match->name, twin));
+    /* `calls` can tell the turns apart, and a kernel function begins with ftrace's call. */
+    if (!finder->options->left_out && image_kind(image) == IMAGE_PROGRAM &&
+        code_loops_to_entry(image, match->entry))
+        g_ptr_array_add(
+            finder->options->warnings,
+            g_strdup_printf("Warning: a loop in %s begins at its first instruction, so the probe "
+                            "fires on each turn. 'cprobe calls' counts calls.",
+                            match->name));
 }
 
 static void add_entries(struct finder *finder, const struct function_match *match)
@@ -58,6 +85,7 @@ static void add_entries(struct finder *finder, const struct function_match *matc
                         .function = match->name};
     if (!function_is_inlined(match)) {
         spot.is_call = !match->is_fragment;
+        warn_of_extra_hits(finder, match);
         g_array_append_val(finder->spots, spot);
         return;
     }

@@ -7,6 +7,8 @@
     "^([usx]|(([usx](8|16|32|64)|u?string|char|symbol|symstr|%p[dD]|"                              \
     "b[0-9]{1,2}@[0-9]{1,2}/(8|16|32|64))(\\[[1-9][0-9]?\\])?))$"
 
+#define DOLLAR_PATTERN "^\\$(vars|params|retval|comm|COMM|stack[0-9]*|arg([0-9]+|\\*))($|[ :@])"
+
 void argument_free(void *data)
 {
     struct argument *argument = data;
@@ -26,6 +28,15 @@ static char *take_bytes(struct reader *reader, size_t length)
 {
     reader->at += length;
     return g_strndup(reader->at - length, length);
+}
+
+/* "name", "ns::name" or "::name" */
+static size_t qualified_length(const char *text)
+{
+    size_t length = identifier_length(text);
+    while (g_str_has_prefix(text + length, "::") && identifier_length(text + length + 2))
+        length += 2 + identifier_length(text + length + 2);
+    return length;
 }
 
 static bool read_own_name(struct reader *reader, struct argument *argument)
@@ -56,7 +67,7 @@ static bool read_step(struct reader *reader, struct step *step)
         return reader_fail(reader, "unexpected '%c'", *reader->at);
     if (!identifier_length(reader->at))
         return reader_fail(reader, "expected the name of a member");
-    step->member = take_bytes(reader, identifier_length(reader->at));
+    step->member = take_bytes(reader, qualified_length(reader->at));
     return true;
 }
 
@@ -65,12 +76,9 @@ static bool read_variable(struct reader *reader, struct argument *argument)
     while (argument->stars < MOST_STEPS && reader_take(reader, "*"))
         argument->stars++;
     size_t length =
-        g_str_has_prefix(reader->at, "$retval") ? strlen("$retval") : identifier_length(reader->at);
+        g_str_has_prefix(reader->at, "$retval") ? strlen("$retval") : qualified_length(reader->at);
     if (!length)
         return reader_fail(reader, "expected a variable, a register or $vars");
-    while (g_str_has_prefix(reader->at + length, "::") &&
-           identifier_length(reader->at + length + 2))
-        length += 2 + identifier_length(reader->at + length + 2);
     argument->base = take_bytes(reader, length);
     while (!reader_at_word_end(reader) && !strchr(":@", *reader->at)) {
         struct step step = {0};
@@ -95,6 +103,11 @@ static bool read_raw(struct reader *reader, struct argument *argument)
     }
     if (length == 1)
         return reader_fail(reader, "expected a variable, a register or $vars");
+    if (*reader->at == '$' && !g_regex_match_simple(DOLLAR_PATTERN, reader->at, G_REGEX_RAW, 0))
+        return reader_fail(
+            reader,
+            "unknown '%.*s' (there are $vars, $params, $retval, $comm, $stack, $stackN and $argN)",
+            (int)length, reader->at);
     argument->base = take_bytes(reader, length);
     argument->kind = strcmp(argument->base, "$vars") == 0     ? ARGUMENT_VARS
                      : strcmp(argument->base, "$params") == 0 ? ARGUMENT_PARAMS

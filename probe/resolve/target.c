@@ -65,6 +65,22 @@ static bool suits_tracefs(const char *path)
     return true;
 }
 
+/* The process's link to a file that it has mapped, and that no longer has this path; or NULL. */
+static char *replaced_file_in(int pid, const char *path)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%d/map_files", pid);
+    g_autofree char *wanted = g_strconcat(path, " (deleted)", NULL);
+    g_autoptr(GDir) mappings = pid ? g_dir_open(folder, 0, NULL) : NULL;
+
+    for (const char *name; mappings && (name = g_dir_read_name(mappings));) {
+        g_autofree char *link = g_build_filename(folder, name, NULL);
+        g_autofree char *mapped = g_file_read_link(link, NULL);
+        if (g_strcmp0(mapped, wanted) == 0)
+            return g_steal_pointer(&link);
+    }
+    return NULL;
+}
+
 static bool open_program(struct targets *targets, const char *name, struct target *target,
                          GError **error)
 {
@@ -79,6 +95,10 @@ static bool open_program(struct targets *targets, const char *name, struct targe
     g_autofree char *by_descriptor = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autofree char *real =
         g_file_read_link(by_descriptor, NULL) ?: g_canonicalize_filename(name, NULL);
+    g_autofree char *in_process = replaced_file_in(targets->options.recorded_pid, real);
+    if (in_process && !root)
+        return open_program(targets, in_process, target, error);
+
     /* For a process in a chroot, the link spells out its root. */
     g_autofree char *real_root = root ? g_file_read_link(root, NULL) : NULL;
     size_t skipped =
@@ -141,4 +161,17 @@ struct target *targets_module_with(struct targets *targets, const char *function
     g_autofree char *module = kallsyms_module_of(targets_kallsyms(targets), function);
     return module ? targets_get(targets, (struct target_request){IMAGE_MODULE, module}, NULL)
                   : NULL;
+}
+
+struct target *targets_program_of_build(struct targets *targets, const char *build_id)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, targets->entries);
+    for (struct entry *entry;
+         build_id && g_hash_table_iter_next(&iterator, NULL, (void **)&entry);) {
+        if (!entry->error && g_strcmp0(image_build_id(entry->target.image), build_id) == 0 &&
+            image_has_code(entry->target.image))
+            return &entry->target;
+    }
+    return NULL;
 }

@@ -59,10 +59,19 @@ test_a_target_applies_to_the_specs_after_it() {
 
 test_spec_errors_give_the_column() {
   refuses 1 "Semantic error: expected a line number, at column 5" -x "$FIB" -D 'fib:x'
+  refuses 1 "unknown '\$parms'" -x "$FIB" -D "fib \$parms"
   refuses 1 "unknown type 'u7'" -x "$FIB" -D 'fib n:u7'
   refuses 1 "  Error: Failed to add events." -x "$FIB" -D "fib \$retval"
   refuses 1 "the limit is 4096" -x "$FIB" -D "$(printf '%05000d' 0)"
   for range in fib:foo fib:1-foo fib:1+foo 'fib;lazy*' fib:5-2; do refuses 1 "Semantic error" -x "$FIB" -L "$range"; done
+}
+
+test_a_failure_leaves_the_output_file_alone() {
+  seq 1000 >results
+  refuses 1 "not found" -x "$FIB" -D nosuch -o results
+  same "$(<results)" "$(seq 1000)"
+  cprobe -x "$FIB" -D fib -o results
+  same "$(<results)" "$(cprobe -x "$FIB" -D fib)"
 }
 
 test_stray_blanks_change_nothing() {

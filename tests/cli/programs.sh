@@ -77,6 +77,24 @@ test_a_name_stands_for_all_its_code() {
   refuses 1 "always inlined" -x "$CASES/many/prog" --no-inlines -D tick
 }
 
+test_names_as_people_spell_them() {
+  same "$(offsets -x "$CASES/cxx/prog" -D 'Cart::add(const char *)')" "$(addresses "$CASES/cxx/prog" 'addEPKc')"
+  expected=$(cprobe -x "$PROGRAMS/shapes" -D g:e=area)
+  for name in Square::area Area::area '<Square as Area>::area'; do
+    same "$(cprobe -x "$PROGRAMS/shapes" -D "g:e=$name")" "$expected"
+  done
+}
+
+test_probes_that_fire_too_often_draw_a_warning() {
+  has "$(cprobe -x "$PROGRAMS/optimizer-gcc" -D twin_a 2>&1)" "shares its code with the identical twin_b"
+  has "$(cprobe -x "$PROGRAMS/optimizer-gcc" -D spin 2>&1)" "fires on each turn"
+  lacks "$(cprobe -x "$LIBC" -D malloc -D inet_pton 2>&1)" Warning
+}
+
+test_a_result_wider_than_its_register_is_refused() {
+  refuses 1 "name a member" -x "$PROGRAMS/prologues/gcc-O2" -D "two%return \$retval"
+}
+
 test_libc_aliases_and_ifuncs() {
   has "$(cprobe -x "$LIBC" -D 'inet_pton af src:string')" "af=%di:s32 src_string=+0(%si):string"
   has "$(cprobe -x "$LIBC" -D 'malloc bytes')" "bytes=%di:u64"
@@ -96,6 +114,7 @@ test_whatever_funcs_prints_is_a_spec() {
 test_markers() {
   same "$(cprobe -x "$CASES/sdt/prog" -F '*sdt*' | wc -l)" "$(readelf -n "$CASES/sdt/prog" | grep -c 'Provider: shop')"
   has "$(cprobe -x "$CASES/sdt/prog" -D %indexed 2>&1)" "'arg1' is left out"
+  has "$(cprobe -x "$CASES/sdt/prog" -D '%plain hex=arg1:x32')" "arg1=%di:s32 hex=%di:x32"
   refuses 1 "Did you mean gated?" -x "$CASES/sdt/prog" -D sdt_shop:gatde
 }
 

@@ -76,8 +76,8 @@ test_graph_of_a_disk_read_with_settings_put_back() {
 }
 
 test_graph_takes_globs_and_hides_interrupts_unless_asked() {
-  # Clearing 64 MiB outlasts a timer tick.
-  read_zeros=(dd if=/dev/zero of=/dev/null bs=64M count=1 status=none)
+  # Emulated and traced, this outlasts many timer ticks.
+  read_zeros=(dd if=/dev/zero of=/dev/null bs=1M count=2 status=none)
   names() { json 'select(.event == "call") | "\(.depth):\(.function)"' graph 'read_zer?' 'write_nul[l]' --depth 2 "$@" -- "${read_zeros[@]}" | tr ' ' '\n' | sort -u; }
   hidden=$(names)
   same "$(grep ^0: <<<"$hidden" | xargs)" "0:read_zero 0:write_null"

@@ -35,6 +35,8 @@ test_tracepoints_globs_and_children() {
   same "$(json .fields.filename trace -e 'sched:sched_process_ex?c' -- /usr/bin/sh -c '/usr/bin/true; /usr/bin/false')" \
     "/usr/bin/sh /usr/bin/true /usr/bin/false"
   has "$(<messages)" "status 1"
+  (sleep 0.1; /usr/bin/echo) &
+  same "$(json .comm trace -e sched:sched_process_exit -- /usr/bin/sh -c '/usr/bin/true; sleep 0.3; exit')" "true sleep sh"
   frames=$(json "$STACK" trace -e sched:sched_process_exec/max-stack=4/ -- true)
   lacks "$frames" "trace"
   has "$frames" "bprm_execve"
@@ -163,10 +165,35 @@ test_two_runs_at_once() {
   same "$(wc -l <one) $(wc -l <two)" "177 109"
 }
 
+test_returns_that_are_too_deep_are_counted() {
+  # Of deep()'s 1001 calls, the kernel follows the outer 64.
+  for stacks in --call-graph=none --max-stack=1; do
+    same "$(json 'select(.event == "lost") | .count' trace $stacks -x "$FLOW" 'deep%return n' -- "$FLOW" deep)" 937
+    same "$(grep -c deep__return events.json)" 64
+  done
+}
+
+test_a_program_that_was_replaced_or_is_setuid() {
+  cp "$FLOW" flow
+  ./flow forever &
+  eventually test /proc/$!/exe -ef flow
+  rm flow && cp "$FIB" flow
+  same "$(json '.stack[0].function' trace --max-stack 1 -x ./flow leaf -p $! --count 1)" leaf
+  chown 65534 flow && chmod u+s flow
+  has "$(cprobe trace -x ./flow fib -- ./flow 1 2>&1)" "Add -a."
+}
+
+test_a_stack_that_is_cut_short_draws_a_warning() {
+  has "$(cprobe trace --call-graph dwarf,64 -x "$FIB" fib -- "$FIB" 3 2>&1)" "cut short"
+  lacks "$(cprobe trace -g -x "$FIB" fib -- "$FIB" 3 2>&1)" "cut short"
+}
+
 test_a_programs_leaks() {
   same "$(json '[.stack[0].function, .count, .bytes]' leaks -x "$PROGRAMS/leak" \
     --alloc "node_new%return ptr=\$retval size" --free 'node_free ptr=node' -- "$PROGRAMS/leak")" \
     '["big_leak",3,300] ["small_leak",5,40]'
+  same "$(json .bytes leaks -x "$PROGRAMS/leak" --free 'node_grow%return ptr=node' \
+    --alloc "node_grow%return ptr=\$retval size" -- "$PROGRAMS/leak")" 12
   has "$(cprobe leaks --buffer-size 16 -x "$PROGRAMS/leak" --alloc "node_new%return ptr=\$retval size" \
     --free 'node_free ptr=node' -- "$PROGRAMS/leak" 500 2>&1)" "This report is unsure"
 }

@@ -3,6 +3,9 @@
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
 
+# A program's values do not depend on the kernel, so the two guests take turns at its builds.
+share_of_this_guest() { awk -v turn="$([[ $KERNEL == 6.1 ]] && echo 1 || echo 0)" 'NR % 2 == turn'; }
+
 holds() { # a recorded line, its expected pairs
   local pair
   for pair in $2; do
@@ -33,7 +36,7 @@ test_cases() {
 }
 
 test_values_on_every_build() {
-  for program in $(builds values); do
+  for program in $(builds values | share_of_this_guest); do
     echo "$program"
     same "$(json '.fields[]' trace -x "$program" 'in_registers p.x p.y' 'on_stack g h i' 'realigned:3 v=slot' \
       'counting:4 v=calls' 'shadows:2 v=shadow' 'shadows:6 v=shadow' 'shadows:8 v=shadow' 'opens_with_loop v=n' \
@@ -41,14 +44,33 @@ test_values_on_every_build() {
   done
 }
 
+test_parameters_are_read_once_they_have_arrived() {
+  for program in $(builds prologues | share_of_this_guest); do
+    same "$program: $(ASAN_OPTIONS=detect_leaks=0 json '.fields[]' trace -x "$program" 'aligned n m' 'by_value t.first' 'varying level' \
+      "two%return \$retval.second" "three%return \$retval.third" -- "$program")" "$program: 3 4 5 6 7 8"
+  done
+}
+
+test_a_result_that_was_dropped_is_not_shown() {
+  for program in "$PROGRAMS"/optimizer-*; do
+    same "$(json 'select(.event == "return") | [.function, .value, .ending]' calls '*heeded' away -- "$program")" \
+      '["unheeded",null,"returned"] ["heeded",10,"returned"] ["away",null,"tail call"]'
+  done
+}
+
+test_rust_lines_and_trait_methods() {
+  same "$(json '.fields[]' trace -x "$PROGRAMS/shapes" 'shapes.rs:8 side' 'Square::area self.__0' -- "$PROGRAMS/shapes")" "1 2 3 3"
+  same "$(json .function calls --summary -- "$PROGRAMS/shapes")" "main shapes::main <shapes::Square as shapes::Area>::area"
+}
+
 test_values_beyond_the_kernel() {
   same "$(json .fields trace -x "$CASES/optimized/prog" 'derived plus triple' -- "$CASES/optimized/prog")" '{"plus":50,"triple":126}'
   same "$(json .fields trace -x "$CASES/types/prog" 'look r->neg r->grid[1]' -- "$CASES/types/prog")" '{"neg":-3,"grid":[10,11,12,13]}'
   program=$PROGRAMS/values/gcc-O2
-  cprobe trace -x "$program" 'packed t->huge' 'readings r->ratio r->next->weight r->colour r->next->note:string' \
+  cprobe trace -x "$program" 'packed t->huge wire.port wire.hops rows[1]' 'readings r->ratio r->next->weight r->colour r->next->note:string' \
     "next_of%return \$retval->colour" "negative%return n r=\$retval" -- "$program" | sed 's/.*: //' >shown
   diff - shown <<'EXPECTED'
-huge=1234567890123456789
+huge=1234567890123456789 port=80 hops=-2 rows="def"
 ratio=1.5 weight=-2.5 colour=BLUE note="a\x1b[31m\"b\"\n\xff"
 ratio=? weight=? colour=? note=?
 ratio=? weight=? colour=? note=?
@@ -70,6 +92,8 @@ test_a_name_means_what_it_does_in_the_source() {
   for program in "$PROGRAMS"/scopes-*; do
     same "$(json '.fields[]' trace -x "$program" 'b::get v a::v' 'plain v' 'Y::get n X::n' 'Member::get k' \
       'names list:string[2] after' -- "$program")" '2 1 3 20 10 6 ["one","two"] 7'
+    same "$(json '.fields[]' trace -x "$program" 'Heir::get n ::n' 'Constant::get k' 'imports:3 v' "pack \$params" \
+      'Leaf::~Leaf z' 'Both::get Left::m this->Right::m' -- "$program")" '20 30 44 1 7 8 9 50 1 2'
     refuses 1 "ambiguous" -x "$program" -D 'Both::get m'
     refuses 1 "ambiguous" -x "$program" -D 'plain n'
   done
@@ -85,7 +109,7 @@ test_globals_in_return_probes() {
 
 test_each_line_fires_once_each_time_it_begins() {
   grep -no 'runs [0-9]\+' "$ROOT/fixtures/programs/lines.c" | sed 's/runs //' >counts
-  for program in $(builds lines); do
+  for program in $(builds lines | share_of_this_guest); do
     echo "$program"
     # clang merges the cases into one call, and unrolls line 18 in a way that its line table hides.
     [[ $program == */clang-O[23]* ]] && unknown='^(18|4[3-7]):' || unknown='^$'
@@ -97,7 +121,7 @@ test_each_line_fires_once_each_time_it_begins() {
 }
 
 test_every_variable_at_every_line_is_what_gdb_prints() {
-  for program in $(builds debugger); do
+  for program in $(builds debugger | share_of_this_guest); do
     prefix=$ROOT/build/debugger/${program##*/}
     cprobe trace -q --json -x "$program" --file "$prefix.specs" -- "$program" >events
     # gdb 13 cannot read clang's split location lists; the unsplit build has the same code.

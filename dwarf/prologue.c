@@ -1,0 +1,188 @@
+#include "prologue.h"
+
+#include "dwarf/arch.h"
+#include "dwarf/frames.h"
+#include "dwarf/statements.h"
+
+#include <dwarf.h>
+
+enum { MOST_INSTRUCTIONS = 1024, MOST_FOLLOWED_BYTES = 64 };
+
+/* The memory that a location reads first: the object, or a pointer to it. */
+struct slot {
+    int base; /* a register; -1 if the location is of another shape */
+    int64_t offset;
+    uint64_t size;
+    bool leads_into_block; /* it points to a sanitizer's frame, which is filled later */
+};
+
+struct stores {
+    uint64_t bytes;        /* a bit for each that has been stored */
+    uint64_t after;        /* the address that follows the last of those stores */
+    uint64_t after_unseen; /* likewise for the first that may have gone anywhere */
+};
+
+bool is_in_callers_frame(struct image *image, uint64_t address, const struct piece *piece)
+{
+    const struct expr *frame = frame_address_at(image, address);
+    int64_t frame_offset, offset;
+    return frame && piece->kind == PIECE_MEMORY &&
+           expr_equal(expr_base(frame, &frame_offset), expr_base(piece->expr, &offset)) &&
+           offset >= frame_offset;
+}
+
+bool has_exact_frame_base(Dwarf_Die function)
+{
+    Dwarf_Attribute base;
+    Dwarf_Op *ops;
+    size_t count;
+    return dwarf_getlocation(dwarf_attr(&function, DW_AT_frame_base, &base), &ops, &count) == 0 &&
+           count == 1 && ops->atom == DW_OP_call_frame_cfa;
+}
+
+static const struct piece *piece_at(const struct home *home, uint64_t address)
+{
+    struct translation context = home->context;
+    context.address = address;
+    return translate(&context, home->ops, home->count).pieces;
+}
+
+static struct slot slot_at(const struct home *home, uint64_t address)
+{
+    const struct piece *piece = piece_at(home, address);
+    struct slot slot = {-1, .size = CLAMP(home->size, 1, MOST_FOLLOWED_BYTES)};
+    const struct expr *base =
+        piece->kind == PIECE_MEMORY ? expr_base(piece->expr, &slot.offset) : NULL;
+
+    if (base && base->op == EXPR_LOAD) {
+        slot.leads_into_block = slot.offset;
+        slot.size = base->value;
+        base = expr_base(base->a, &slot.offset);
+    }
+    slot.base = base && base->op == EXPR_REGISTER ? (int)base->value : -1;
+    return slot;
+}
+
+static uint64_t bytes_between(int64_t from, int64_t to, uint64_t size)
+{
+    from = CLAMP(from, 0, (int64_t)size);
+    to = CLAMP(to, 0, (int64_t)size);
+    return to > from ? UINT64_MAX >> (64 - (to - from)) << from : 0;
+}
+
+/* Padding is not always copied, so the start of each word has to do. */
+static bool is_filled(uint64_t bytes, uint64_t size)
+{
+    uint64_t starts = UINT64_C(0x0101010101010101) & bytes_between(0, (int64_t)size, size);
+    return (bytes & starts) == starts;
+}
+
+static bool overwrites(const struct arch *arch, const struct instruction *instruction, int number)
+{
+    uint64_t kept = arch->preserved_registers | REGISTER_BIT(arch->stack_pointer);
+    return REGISTER_BIT(number) & (instruction->flow == FLOW_CALL ? ~kept : instruction->writes);
+}
+
+/* Follows the code until the slot is used: read, written again, or its address taken. */
+static struct stores find_stores(const struct home *home, const struct code *code, uint64_t entry,
+                                 struct slot usual)
+{
+    const struct arch *arch = image_arch(home->context.image);
+    bool follows_frame =
+        home->ops->atom == DW_OP_fbreg && has_exact_frame_base(*home->context.function);
+    const struct instruction *at = code_at(code, entry);
+    struct stores stores = {0};
+
+    for (int i = 0; at && at->flow <= FLOW_JUMP && i < MOST_INSTRUCTIONS;
+         at = code_next(code, at), i++) {
+        struct slot slot = follows_frame && at->slot_size ? slot_at(home, at->address) : usual;
+        bool is_seen = at->slot_size && at->slot_base == slot.base;
+        int64_t from = at->slot_offset - slot.offset;
+        uint64_t touched = is_seen ? bytes_between(from, from + at->slot_size, slot.size) : 0;
+        bool moves = !follows_frame && overwrites(arch, at, slot.base);
+
+        if (touched && (!at->stores || !(touched & ~stores.bytes)))
+            break;
+        if (moves && is_filled(stores.bytes, slot.size))
+            break;
+        if (touched || moves) {
+            stores.bytes = moves ? 0 : stores.bytes | touched;
+            stores.after = at->address + at->size;
+        }
+        if (!stores.after_unseen &&
+            (at->flow == FLOW_CALL || (at->stores && !is_seen && !at->reference)))
+            stores.after_unseen = at->address + at->size;
+        if (stores.bytes == bytes_between(0, (int64_t)slot.size, slot.size))
+            break;
+    }
+    return stores;
+}
+
+/* The first instruction from `address` on that overwrites the register, or NULL. */
+static const struct instruction *next_write(const struct arch *arch, const struct code *code,
+                                            uint64_t address, int number)
+{
+    const struct instruction *at = code_at(code, address);
+    while (at && !overwrites(arch, at, number))
+        at = code_next(code, at);
+    return at;
+}
+
+/* No argument is passed in a register that calls preserve. */
+static struct arrival arrival_in_register(const struct home *home, uint64_t entry)
+{
+    struct image *image = home->context.image;
+    const struct code *code = code_around(image, entry, NULL);
+    const struct instruction *move =
+        code ? next_write(image_arch(image), code, entry, home->ops->atom - DW_OP_reg0) : NULL;
+    return (struct arrival){move ? move->address + move->size : entry, .is_sure = move};
+}
+
+struct arrival home_arrival(const struct home *home)
+{
+    struct image *image = home->context.image;
+    const struct arch *arch = image_arch(image);
+    uint64_t entry = instance_entry(&(struct instance){.die = *home->context.function});
+    uint64_t body = prologue_end(image, home->context.function);
+    struct slot slot = slot_at(home, body);
+
+    if (piece_at(home, body)->kind == PIECE_VALUE)
+        return arrival_in_register(home, entry);
+    if (is_in_callers_frame(image, body, piece_at(home, body)))
+        return (struct arrival){body, .is_sure = true};
+    const struct code *code = slot.base >= 0 ? code_around(image, entry, NULL) : NULL;
+    if (!code)
+        return (struct arrival){body};
+
+    struct stores stores = find_stores(home, code, entry, slot);
+    bool is_frame = slot.base == (int)arch->stack_pointer ||
+                    slot.base == (int)arch->frame_pointer || home->ops->atom == DW_OP_fbreg;
+    const struct instruction *setup = is_frame ? NULL : next_write(arch, code, entry, slot.base);
+    bool is_kept = is_frame || (arch->preserved_registers & REGISTER_BIT(slot.base));
+    struct arrival arrival = {body, .is_sure = stores.after_unseen && stores.after_unseen <= body};
+
+    if (slot.leads_into_block)
+        arrival = (struct arrival){MAX(body, stores.after)};
+    else if (is_filled(stores.bytes, slot.size) && home->size <= MOST_FOLLOWED_BYTES)
+        arrival = (struct arrival){stores.after, .is_sure = true};
+    else if (!is_frame && !is_kept && (!setup || setup->address >= body))
+        arrival = (struct arrival){entry, .is_sure = true}; /* passed by reference */
+    else if (setup)
+        arrival = (struct arrival){MAX(body, setup->address + setup->size), .is_sure = true};
+
+    const struct instruction *reuse =
+        is_kept ? NULL : next_write(arch, code, arrival.address, slot.base);
+    arrival.end = reuse ? reuse->address : 0;
+    return arrival;
+}
+
+bool is_reached_once(const struct code *code, uint64_t entry, uint64_t address)
+{
+    FOR_EACH (struct instruction, at, code->instructions) {
+        bool is_before = at->address >= entry && at->address < address;
+        bool lands_before = at->target > entry && at->target <= address;
+        if (at->flow > FLOW_CALL && is_before != lands_before)
+            return false;
+    }
+    return code_at(code, address);
+}
