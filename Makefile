@@ -55,7 +55,7 @@ demo:
 	@fixtures/demo $(BUILD)/cprobe
 
 test-programs:
-	@$(SUBMAKE) all build/tests/kernel_test
+	@$(SUBMAKE) all build/tests/kernel_test build/tests/program_test
 	@$(SUBMAKE) BUILD=build/sanitized CFLAGS='$(SANITIZE)' $(patsubst %,build/sanitized/tests/%_test,spec expr program)
 	@$(SUBMAKE) -C fixtures/programs
 

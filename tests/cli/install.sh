@@ -41,7 +41,7 @@ test_completion() {
   . "$ROOT/packaging/cprobe.bash"
   same "$(completions stack)" "stack-usage"
   same "$(completions trace --max-s)" "--max-stack"
-  same "$(completions -x "$PROGRAMS/leak" -L node_)" "node_free node_new"
+  same "$(completions -x "$PROGRAMS/leak" -L node_)" "node_free node_grow node_new"
 }
 
 run_tests "$@"

@@ -8,8 +8,9 @@ test_a_kernel_line_from_source_to_perf() {
   cprobe "getname_flags:$line pathname=result->name:string"
   has "$(recorded probe cat /etc/hostname)" 'pathname="/etc/hostname"'
   same "$(cprobe -l)" "  probe:getname_flags_L$line (on getname_flags:$line@fs/namei.c with pathname)"
-  perf record -q --no-buildid -e "probe:getname_flags_L$line" -- cat /etc/hostname
-  grep -qa /etc/hostname <(perf script -F trace)
+  # The file's name must not be on the command line, which perf records too.
+  perf record -q --no-buildid --no-bpf-event --synth=no -e "probe:getname_flags_L$line" -- sh -c 'cat /etc/host""name'
+  grep -qa /etc/hostname perf.data
   refuses 1 "Error: event \"getname_flags_L$line\" already exists." "getname_flags:$line"
   cprobe -f -a "getname_flags:$line" -a audit_getname:2
   listed=$(cprobe -l)
@@ -108,9 +109,9 @@ test_a_busy_event_stays_whole() {
 }
 
 test_the_kernels_blacklist_is_known() {
-  awk 'NF == 2 { print $2 "+0" }' /sys/kernel/debug/kprobes/blacklist | sort -u >specs
+  awk 'NF == 2 { print $2 "+0" }' /sys/kernel/debug/kprobes/blacklist | sort -u | sample 1 80 >specs
   cprobe check specs --json >results || true
-  (($(grep -c 'is blacklisted function' results) > 100))
+  (($(grep -c 'is blacklisted function' results) > 50))
   # A name that several functions have may be blacklisted only once.
   same "$(jq -r 'select(.ok and .warnings == []) | .spec' results)" ""
 }

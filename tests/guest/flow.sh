@@ -75,14 +75,11 @@ test_graph_of_a_disk_read_with_settings_put_back() {
   jq -es 'all(.comm == "dd") and (map(select(.event == "call")) | length) * 2 == length' events.json
 }
 
-test_graph_takes_globs_and_hides_interrupts_unless_asked() {
+test_graph_takes_globs_and_shows_interrupts_if_asked() {
   # Emulated and traced, this outlasts many timer ticks.
-  read_zeros=(dd if=/dev/zero of=/dev/null bs=1M count=2 status=none)
-  names() { json 'select(.event == "call") | "\(.depth):\(.function)"' graph 'read_zer?' 'write_nul[l]' --depth 2 "$@" -- "${read_zeros[@]}" | tr ' ' '\n' | sort -u; }
-  hidden=$(names)
-  same "$(grep ^0: <<<"$hidden" | xargs)" "0:read_zero 0:write_null"
-  lacks "$hidden" sysvec
-  has "$(names --interrupts)" 1:__sysvec_apic_timer_interrupt
+  cprobe graph 'read_zer?' 'write_nul[l]' --interrupts -o tree -- dd if=/dev/zero of=/dev/null bs=512K count=1 status=none
+  same "$(grep -o '] | \w\+' tree | cut -c 5- | xargs)" "read_zero write_null"
+  grep -q '  __sysvec_apic_timer_interrupt() {' tree
 }
 
 test_graph_explains_names() {

@@ -95,7 +95,7 @@ test_a_name_means_what_it_does_in_the_source() {
     same "$(json '.fields[]' trace -x "$program" 'Heir::get n ::n' 'Constant::get k' 'imports:3 v' "pack \$params" \
       'Leaf::~Leaf z' 'Both::get Left::m this->Right::m' -- "$program")" '20 30 44 1 7 8 9 50 1 2'
     refuses 1 "ambiguous" -x "$program" -D 'Both::get m'
-    refuses 1 "ambiguous" -x "$program" -D 'plain n'
+    refuses 1 "ambiguous" -x "$program" -D 'plain shared'
   done
 }
 

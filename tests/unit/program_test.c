@@ -30,7 +30,8 @@ static void search_every_name(const struct target *target)
     g_autoptr(GHashTable) by_name = instances_by_name(target->image);
     g_autoptr(GList) names = g_hash_table_get_keys(by_name);
     unsigned index = 0;
-    for (GList *name = names; name; name = name->next) {
+    /* The sanitizers are too slow for all of Rust's library, which the plain build goes through. */
+    for (GList *name = names; name && (index < 200 || g_test_thorough()); name = name->next) {
         check_search(target->image, by_name, name->data, false);
         if (index++ < 40)
             check_search(target->image, by_name, name->data, true);
