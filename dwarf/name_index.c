@@ -5,7 +5,6 @@
  * Every step uses every core.
  */
 #include "scanner.h"
-#include "symbols_private.h"
 #include "units.h"
 #include "word_search.h"
 
@@ -52,9 +51,6 @@ static void run_on_all_cores(struct name_index *index, GThreadFunc work)
     index->next = 0;
     for (size_t i = 1; i < count; i++)
         threads[i] = g_thread_try_new("scan", work, index, NULL);
-    /* Every query goes on to need the symbols, so this thread sees to them meanwhile. */
-    if (count > 1)
-        symbols_prepare(index->image);
     work(index);
     for (size_t i = 1; i < count; i++) {
         if (threads[i])
@@ -278,13 +274,22 @@ void instances_each_name(struct image *image, void (*visit)(const char *name, vo
     if (!image_dwarf(image, NULL))
         return;
     GPtrArray *units = index_of(image)->units;
+    /* A header's inline functions recur in every unit. A bit for each offset in .debug_str. */
+    g_autofree uint8_t *visited = g_malloc0(image->raw.str.size / 8 + 1);
     FOR_EACH_POINTER (struct indexed_unit, indexed, units) {
         struct unit *unit =
             indexed->result == SCAN_FOREIGN ? unit_at_offset(image, indexed->offset) : NULL;
         if (unit)
             collect_instances(&unit->die, NULL, visit_and_decline, &(struct visitor){visit, data},
                               NULL);
-        for (unsigned i = 0; i < indexed->name_count; i++)
+        for (unsigned i = 0; i < indexed->name_count; i++) {
+            size_t offset = (uintptr_t)indexed->names[i] - (uintptr_t)image->raw.str.data;
+            bool is_shared = offset < image->raw.str.size;
+            if (is_shared && (visited[offset / 8] & 1 << offset % 8))
+                continue;
+            if (is_shared)
+                visited[offset / 8] |= 1 << offset % 8;
             visit(indexed->names[i], data);
+        }
     }
 }

@@ -12,17 +12,27 @@ struct name_slot {
     uint32_t count;           /* of symbols with the name; 0 in a free slot */
 };
 
+struct raw_table {
+    struct bytes symbols, names;
+};
+
 struct symbol_table {
     struct symbol *all;
     size_t count;
     uint32_t *by_address;      /* indexes into `all` */
     struct name_slot *by_name; /* open addressing */
     size_t name_mask;
+
+    /* The file's own table, for a thread to load: it must not call libelf. */
+    struct raw_table raw;
+    bool wants_names;
+    GThread *builder;
 };
 
 static void free_table(void *data)
 {
     struct symbol_table *table = data;
+    g_clear_pointer(&table->builder, g_thread_join);
     g_free(table->all);
     g_free(table->by_address);
     g_free(table->by_name);
@@ -87,43 +97,57 @@ static bool convert_type(const Elf64_Sym *raw, struct symbol *symbol)
     }
 }
 
-static bool load_table(struct image *image, const struct elf_file *file, GElf_Word type)
+static struct raw_table find_table(const struct elf_file *file, GElf_Word type)
 {
-    struct symbol_table *table = image->symbols;
     GElf_Shdr header = {0};
     Elf_Data *data = file ? elf_getdata(section_of_type(file->elf, type, &header), NULL) : NULL;
     Elf_Data *names = data ? elf_getdata(elf_getscn(file->elf, header.sh_link), NULL) : NULL;
     if (!names || !data->d_buf || !names->d_buf || !names->d_size ||
         ((const char *)names->d_buf)[names->d_size - 1])
-        return false;
+        return (struct raw_table){0};
+    return (struct raw_table){{data->d_buf, data->d_size}, {names->d_buf, names->d_size}};
+}
 
-    size_t count = data->d_size / sizeof(Elf64_Sym);
+/* `module` is the file if its symbols count from their sections; `versioned`, the image if they are
+ * dynamic. */
+static void append_symbols(struct symbol_table *table, struct raw_table from,
+                           const struct elf_file *module, struct image *versioned)
+{
+    size_t count = from.symbols.size / sizeof(Elf64_Sym);
     table->all = g_renew(struct symbol, table->all, table->count + count);
+
     for (size_t i = 1; i < count; i++) {
         Elf64_Sym raw;
-        memcpy(&raw, (const char *)data->d_buf + i * sizeof(raw), sizeof(raw));
-        if (!raw.st_name || raw.st_name >= names->d_size || raw.st_shndx == SHN_UNDEF ||
+        memcpy(&raw, from.symbols.data + i * sizeof(raw), sizeof(raw));
+        if (!raw.st_name || raw.st_name >= from.names.size || raw.st_shndx == SHN_UNDEF ||
             raw.st_shndx == SHN_COMMON)
             continue;
-        struct symbol symbol = {
-            .address = raw.st_value,
-            .name = (const char *)names->d_buf + raw.st_name,
-            .size = MIN(raw.st_size, UINT32_MAX),
-        };
-        if (!convert_type(&raw, &symbol))
+        struct symbol *symbol = &table->all[table->count];
+        symbol->address = raw.st_value;
+        symbol->name = (const char *)from.names.data + raw.st_name;
+        symbol->size = MIN(raw.st_size, UINT32_MAX);
+        if (!convert_type(&raw, symbol))
             continue;
-        if (file->module) {
+        if (module) {
             GElf_Shdr section;
-            if (!gelf_getshdr(elf_getscn(file->elf, raw.st_shndx), &section) ||
+            if (!gelf_getshdr(elf_getscn(module->elf, raw.st_shndx), &section) ||
                 !(section.sh_flags & SHF_ALLOC))
                 continue;
-            symbol.address += section.sh_addr;
+            symbol->address += section.sh_addr;
         }
-        if (type == SHT_DYNSYM)
-            symbol.name = versioned_name(image, file->elf, (int)i, symbol.name);
-        table->all[table->count++] = symbol;
+        if (versioned)
+            symbol->name = versioned_name(versioned, versioned->file.elf, (int)i, symbol->name);
+        table->count++;
     }
-    return true;
+}
+
+static bool load_table(struct image *image, const struct elf_file *file, GElf_Word type)
+{
+    struct raw_table raw = find_table(file, type);
+    if (raw.symbols.data)
+        append_symbols(image->symbols, raw, file->module ? file : NULL,
+                       type == SHT_DYNSYM ? image : NULL);
+    return raw.symbols.data;
 }
 
 static struct symbol_table *table_of(struct image *image)
@@ -135,6 +159,7 @@ static struct symbol_table *table_of(struct image *image)
         if (image->kind == IMAGE_PROGRAM)
             load_table(image, &image->file, SHT_DYNSYM);
     }
+    g_clear_pointer(&image->symbols->builder, g_thread_join);
     return image->symbols;
 }
 
@@ -341,9 +366,31 @@ const struct symbol *symbol_named(struct image *image, const char *name, unsigne
     return slot->count ? &table->all[slot->strongest] : NULL;
 }
 
-void symbols_prepare(struct image *image)
+static void *build_table(void *data)
 {
-    rank(table_of(image), 0);
+    struct symbol_table *table = data;
+    append_symbols(table, table->raw, NULL, NULL);
+    sort_by_address(table);
+    if (table->wants_names)
+        index_names(table);
+    return NULL;
+}
+
+void symbols_prepare(struct image *image, bool with_names)
+{
+    struct raw_table raw = image->symbols || image->kind != IMAGE_KERNEL
+                               ? (struct raw_table){0}
+                               : find_table(&image->file, SHT_SYMTAB);
+    if (!raw.symbols.data)
+        return;
+
+    struct symbol_table *table = image->symbols =
+        image_adopt(image, g_new0(struct symbol_table, 1), free_table);
+    table->raw = raw;
+    table->wants_names = with_names;
+    table->builder = g_thread_try_new("symbols", build_table, table, NULL);
+    if (!table->builder)
+        build_table(table);
 }
 
 uint64_t symbol_address(struct image *image, const char *name)

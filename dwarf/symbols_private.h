@@ -4,5 +4,3 @@
 
 /* Gives the image the symbols of a kallsyms-style list, and returns the span of their code. */
 struct range symbols_load_list(struct image *image, const char *list);
-/* Builds now what the first look-up by address would. */
-void symbols_prepare(struct image *image);

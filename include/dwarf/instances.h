@@ -36,7 +36,7 @@ GArray *instances_find(struct image *image, const char *name, name_filter *filte
 /* The same by a libdw walk of every unit: the reference that tests hold the search to. */
 GArray *instances_find_plainly(struct image *image, name_filter *filter, const void *data,
                                GError **error);
-/* Calls `visit` with the name of each function, repeats included. */
+/* Calls `visit` with the name of each function, some more than once. */
 void instances_each_name(struct image *image, void (*visit)(const char *name, void *data),
                          void *data);
 /* An out-of-line function, then all that is inlined in it. */

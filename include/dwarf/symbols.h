@@ -13,6 +13,9 @@ struct symbol {
     uint8_t binding; /* 0 local, 1 weak, 2 global */
 };
 
+/* Starts on a kernel's tables in another thread, for the look-ups by address, and perhaps name, to
+ * come. */
+void symbols_prepare(struct image *image, bool with_names);
 /* In the order of the file. */
 const struct symbol *symbols_all(struct image *image, size_t *count);
 /* The symbol that holds the address, as dwfl_module_addrsym() chooses it. */

@@ -163,7 +163,9 @@ static int run_action(struct parser *parser)
     size_t chosen = 0;
     while (actions[chosen].letter != parser->letter)
         chosen++;
-    g_autoptr(Targets) targets = targets_new(&parser->options.common.targets);
+    /* Left to the end of the process: freeing what libdw has cached can take a sixth of a query. */
+    static struct targets *volatile targets;
+    targets = targets_new(&parser->options.common.targets);
     g_autoptr(GError) error = NULL;
     if (actions[chosen].run(&parser->options, targets, &error))
         return EXIT_SUCCESS;

@@ -264,6 +264,7 @@ static GArray *find_as_version(struct image *image, const struct point *point)
 GArray *functions_find(struct image *image, const struct point *point, const char *shown,
                        GError **error)
 {
+    symbols_prepare(image, false);
     g_autoptr(GArray) matches = point->file ? find_as_version(image, point) : NULL;
     if (matches)
         return g_steal_pointer(&matches);

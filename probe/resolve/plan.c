@@ -244,6 +244,7 @@ struct plan *plan_new(const struct target *target, const struct spec *spec,
             error, ERROR_FAILED,
             "%s is a debug file, and holds no code to probe. Give the program itself with -x.",
             target->path);
+    symbols_prepare(image, true);
     if (reads_variables(spec) && !image_dwarf(image, error))
         return NULL;
     g_autoptr(GArray) spots =

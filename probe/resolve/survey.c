@@ -97,6 +97,7 @@ GArray *survey_variables(const struct target *target, const struct spec *spec,
                          const struct survey_options *options, GError **error)
 {
     g_autoptr(GPtrArray) ignored = g_ptr_array_new_with_free_func(g_free);
+    symbols_prepare(target->image, false);
     if (!image_dwarf(target->image, error))
         return NULL;
     g_autoptr(GArray) spots = spots_find(
