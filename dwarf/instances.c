@@ -193,6 +193,32 @@ uint64_t instance_entry(const struct instance *instance)
     return start + offset;
 }
 
+static Dwarf_Die *function_at(struct image *image, uint64_t address)
+{
+    struct unit *unit = unit_at(image, address);
+    return unit ? unit_function_at(image, unit, address) : NULL;
+}
+
+uint64_t entry_past_padding(struct image *image, uint64_t called)
+{
+    const struct symbol *symbol = symbol_at(image, called);
+    if (!symbol || symbol->address != called || !symbol->size || function_at(image, called))
+        return called;
+
+    Dwarf_Die *function = function_at(image, called + symbol->size - 1);
+    uint64_t entry = function ? instance_entry(&(struct instance){.die = *function}) : called;
+    return entry - called <= MOST_PADDING ? entry : called;
+}
+
+uint64_t entry_before_padding(struct image *image, uint64_t entry)
+{
+    const struct symbol *symbol = symbol_at(image, entry);
+    bool is_padded = symbol && symbol->address != entry &&
+                     entry - symbol->address <= MOST_PADDING &&
+                     entry_past_padding(image, symbol->address) == entry;
+    return is_padded ? symbol->address : entry;
+}
+
 unsigned instance_entry_view(const struct instance *instance)
 {
     Dwarf_Die die = instance->die;

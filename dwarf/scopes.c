@@ -125,7 +125,8 @@ static void add_parameter(struct collector *collector, Dwarf_Die parameter, unsi
     Dwarf_Die next = die_next_sibling(parameter);
     const char *name = dwarf_diename(&parameter);
     bool goes_on = name && next.addr && dwarf_tag(&next) == DW_TAG_formal_parameter &&
-                   g_strcmp0(dwarf_diename(&next), name) == 0;
+                   g_strcmp0(dwarf_diename(&next), name) == 0 &&
+                   die_origin(next).addr != die_origin(parameter).addr;
 
     if (goes_on || *repeats ||
         g_hash_table_contains(collector->pack_names, die_origin(parameter).addr))

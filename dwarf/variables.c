@@ -273,6 +273,26 @@ static struct location single_location(struct image *image, const struct place *
     return place->before_last_store ? apply_pending_store(image, place, location) : location;
 }
 
+/* clang starts a parameter's list only after the padding that is kept for patching a function. */
+static uint64_t address_for_list(struct image *image, const struct place *place,
+                                 const struct variable *variable, Dwarf_Attribute *list)
+{
+    Dwarf_Addr base, start, end;
+    Dwarf_Op *ops;
+    size_t count;
+
+    if (variable->kind != VARIABLE_PARAMETER || instance_is_inlined(&place->instance) ||
+        place->address != function_entry(place) ||
+        dwarf_getlocations(list, 0, &base, &start, &end, &ops, &count) <= 0 ||
+        start <= place->address || start - place->address > MOST_PADDING)
+        return place->address;
+    const struct code *code = code_around(image, place->address, NULL);
+    const struct instruction *at = code ? code_at(code, place->address) : NULL;
+    while (at && at->address < start && at->flow == FLOW_NEXT && !at->writes && !at->stores)
+        at = code_next(code, at);
+    return at && at->address == start && !at->is_target ? start : place->address;
+}
+
 struct location variable_location(struct image *image, const struct place *place,
                                   const struct variable *variable)
 {
@@ -297,7 +317,9 @@ struct location variable_location(struct image *image, const struct place *place
 
     int found = variable->is_abstract || place->scope_is_unsure
                     ? 0
-                    : dwarf_getlocation_addr(&attribute, place->address, &ops, &count, 1);
+                    : dwarf_getlocation_addr(&attribute,
+                                             address_for_list(image, place, variable, &attribute),
+                                             &ops, &count, 1);
     if (found != 1)
         return location_missing(image,
                                 found ? "has a location that libdw cannot decode" : optimized_out);
@@ -343,9 +365,13 @@ static uint64_t last_arrival(struct image *image, const struct place *place)
 
     FOR_EACH (struct variable, variable, variables) {
         struct arrival arrival;
-        if (find_arrival(image, place, variable, &arrival) && arrival.is_sure &&
-            arrival.address > place->address)
-            last = MAX(last, arrival.address);
+        if (!find_arrival(image, place, variable, &arrival) || !arrival.is_sure ||
+            arrival.address <= MAX(last, place->address))
+            continue;
+        const struct code *code = code_around(image, place->address, NULL);
+        if (code &&
+            is_reached_once(code, place->address, code_before(code, arrival.address - 1)->address))
+            last = arrival.address;
     }
     return last;
 }

@@ -3,7 +3,7 @@
 
 #include "dwarf/image.h"
 
-enum { MOST_DIE_DEPTH = 1024 };
+enum { MOST_DIE_DEPTH = 1024, MOST_PADDING = 64 };
 
 struct source_file {
     const char *name; /* as recorded: "fs/namei.c" */
@@ -60,6 +60,13 @@ int instance_language(const struct instance *instance);
 bool language_is_c(uint64_t language);
 /* 0 if it has no code. */
 uint64_t instance_entry(const struct instance *instance);
+/*
+ * gcc may describe a function only from the end of the padding that is kept for patching it, as in
+ * an arm64 kernel. These go from the address that is called to that entry and back, and leave any
+ * other address as it is.
+ */
+uint64_t entry_past_padding(struct image *image, uint64_t called);
+uint64_t entry_before_padding(struct image *image, uint64_t entry);
 /* Which of the statements that share the entry address is the entry. */
 unsigned instance_entry_view(const struct instance *instance);
 /* struct range, in the recorded order. */

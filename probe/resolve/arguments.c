@@ -40,7 +40,8 @@ struct argument_site argument_site_for(const struct target *target, const struct
         !instance_is_inlined(&site.place.instance) &&
         !is_all_there(target->image, spec, &site.place))
         place_skip_prologue(target->image, &site.place);
-    site.fetch.address = site.place.address;
+    bool is_at_start = site.fetch.is_return || site.place.address == spot->place.address;
+    site.fetch.address = is_at_start ? spot->called ?: spot->place.address : site.place.address;
     return site;
 }
 

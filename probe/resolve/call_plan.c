@@ -53,7 +53,7 @@ static void add_function(struct planner *planner, const struct target *target,
     struct image *image = target->image;
     struct argument_site site = argument_site_for(target, spec, spot, &planner->options, true);
     g_autoptr(GArray) fields = ARRAY_OF(struct field);
-    struct site start = {site.place.address, site.place, .fields = fields};
+    struct site start = {site.fetch.address, site.place, .fields = fields};
     bool has_dwarf = spot->place.instance.die.addr;
 
     add_parameters(&site, fields);
@@ -71,7 +71,7 @@ static void add_function(struct planner *planner, const struct target *target,
                                              instance_qualified_name(image, &spot->place.instance))
                                 ? instance_qualified_name(image, &spot->place.instance)
                                 : spot->function),
-        .entry = spot->place.address,
+        .entry = spot->called,
         .start = start,
         .exits = ARRAY_OF(struct function_exit),
         .tail_callees = ARRAY_OF(uint64_t),
@@ -108,7 +108,7 @@ static bool add_matches(struct planner *planner, const struct target *target, co
     FOR_EACH (struct spot, spot, spots) {
         if (spot->is_call && !frame_denies_call(image, spot->place.address) &&
             (!needs_dwarf || spot->place.instance.die.addr) &&
-            g_hash_table_add(entries, KEY(spot->place.address)))
+            g_hash_table_add(entries, KEY(spot->called)))
             add_function(planner, target, spec, spot);
     }
     return true;

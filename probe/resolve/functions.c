@@ -88,6 +88,8 @@ static void add_other_copies(struct search *search, const struct instance *origi
 static void add_code_at(struct search *search, uint64_t entry, const char *name,
                         const struct symbol *exact)
 {
+    if (!g_hash_table_contains(search->entries, KEY(entry)))
+        entry = entry_past_padding(search->image, entry);
     if (g_hash_table_contains(search->entries, KEY(entry)))
         return;
     g_autoptr(GArray) chain = instances_at(search->image, entry);

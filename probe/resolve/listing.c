@@ -249,9 +249,12 @@ struct probe_origin probe_origin_of(struct targets *targets, const struct probe_
                            : g_strconcat(site->place, ending, NULL);
         return origin;
     }
+    uint64_t probed = origin.address;
+    origin.address = entry_past_padding(origin.image, probed);
     g_autoptr(GArray) chain = source_frames_at(origin.image, origin.address);
     if (chain->len) {
         describe_by_source(&origin, site, chain);
+        origin.address = probed;
         return origin;
     }
     const struct symbol *symbol = symbol_at(origin.image, origin.address);

@@ -141,8 +141,7 @@ static bool add_spot(struct builder *builder, const struct spot *spot, GError **
     g_autoptr(GArray) fields = ARRAY_OF(struct field);
     g_autoptr(GArray) omissions = omissions_new();
     bool is_return = where.fetch.is_return;
-    struct site site = {is_return ? spot->place.address : where.place.address, where.place,
-                        spot->marker.semaphore, fields};
+    struct site site = {where.fetch.address, where.place, spot->marker.semaphore, fields};
 
     if (!arguments_resolve(&where, plan->spec, fields, omissions, error))
         return false;

@@ -85,6 +85,7 @@ static void add_entries(struct finder *finder, const struct function_match *matc
                         .function = match->name};
     if (!function_is_inlined(match)) {
         spot.is_call = !match->is_fragment;
+        spot.called = entry_before_padding(finder->image, match->entry);
         warn_of_extra_hits(finder, match);
         g_array_append_val(finder->spots, spot);
         return;
@@ -114,7 +115,10 @@ static bool add_calls(struct finder *finder, GArray *matches)
             continue;
         }
         const char *danger =
-            is_return ? return_probe_danger(finder->image, match->entry, match->name) : NULL;
+            is_return ? return_probe_danger(finder->image,
+                                            entry_before_padding(finder->image, match->entry),
+                                            match->name)
+                      : NULL;
         if (danger && !is_glob)
             return FAIL(finder->error, ERROR_FAILED, "Refusing a return probe: %s %s.", match->name,
                         danger);
@@ -185,8 +189,10 @@ static bool add_address(struct finder *finder, uint64_t address, const char *fun
 {
     if (!check_boundary(finder, address))
         return false;
+    struct spot spot = {.function = function, .called = address};
+    address = entry_past_padding(finder->image, address);
+    spot.place = (struct place){address, .view = VIEW_LAST};
     g_autoptr(GArray) chain = instances_at(finder->image, address);
-    struct spot spot = {.place = {address, .view = VIEW_LAST}, .function = function};
     bool is_outer_entry = chain->len && instance_entry(&g_array_index(chain, struct instance,
                                                                       chain->len - 1)) == address;
 
@@ -212,12 +218,13 @@ static bool add_offsets(struct finder *finder, GArray *matches)
              (match->is_fragment ||
               (own && symbol->name[symbol_stem_length(symbol->name)] == '.'))))
             continue;
-        uint64_t size = symbol_range(finder->image, symbol).end - match->entry;
+        uint64_t start = entry_before_padding(finder->image, match->entry);
+        uint64_t size = symbol_range(finder->image, symbol).end - start;
         if (spec->point.number >= size)
             return FAIL(finder->error, ERROR_FAILED,
                         "The offset in %s is past the end of %s, which has %" PRIu64 " bytes.",
                         spec->point_text, symbol->name, size);
-        if (!add_address(finder, match->entry + spec->point.number, match->name))
+        if (!add_address(finder, start + spec->point.number, match->name))
             return false;
     }
     return finder->spots->len || FAIL(finder->error, ERROR_NOT_FOUND,

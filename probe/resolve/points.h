@@ -10,6 +10,7 @@ struct spot {
     struct place place;
     const char *function; /* what its event is named after */
     bool is_call;         /* the start of an out-of-line function, reached by a call */
+    uint64_t called;      /* the address to probe for `place`, which may lie past padding; or 0 */
     struct sdt_marker marker;
 };
 

@@ -112,8 +112,9 @@ GArray *survey_variables(const struct target *target, const struct spec *spec,
     g_array_set_clear_func(sites, clear_site);
     FOR_EACH (struct spot, spot, spots) {
         struct argument_site site = argument_site_for(target, spec, spot, &options->plan, true);
-        g_array_append_val(
-            sites, ((struct surveyed_site){site.place.address, survey_site(&site, options)}));
+        g_array_append_val(sites, ((struct surveyed_site){site.fetch.is_return ? site.place.address
+                                                                               : site.fetch.address,
+                                                          survey_site(&site, options)}));
     }
     return sites;
 }

@@ -7,7 +7,7 @@ VMLINUX=$KERNELS/$KERNEL/vmlinux
 
 test_definitions_work_in_the_guest() {
   line=$(line_of "$KERNELS/6.1/source/fs/namei.c" getname_flags 'result->aname = NULL')
-  cprobe -k "$VMLINUX" -D "getname_flags:$line pathname=result->name:string first=init_task.comm:string" >kprobes
+  cprobe -k "$VMLINUX" -D "getname_flags:$line pathname=result->name:string first=init_task.comm:string" -D 'vfs_read count' -D "vfs_read%return got=\$retval:s64" >kprobes
   "$ROOT/tests/sampled-definitions" "$VMLINUX" 100 >sampled
   for build in arm64 arm64-O0; do
     cprobe -x "$PROGRAMS/$build" -D "${build/-/_}:stack=on_stack g h i" -D "${build/-/_}:packed=packed t->wide t->after" \
@@ -21,6 +21,7 @@ cat /kprobes >>kprobe_events
 cat /uprobes >>uprobe_events
 for group in probe arm64 arm64_O0; do echo 1 >events/$group/enable; done
 cat /etc/hostname
+dd if=/dev/zero of=/dev/null bs=7777 count=3
 /arm64
 /arm64-O0
 cat trace
@@ -29,9 +30,14 @@ JOB
   same "$(grep '^refused' console || true)" ""
   has "$(<console)" "accepted $(wc -l <sampled)"
   has "$(<console)" 'pathname="/etc/hostname" first="swapper/0"'
+  same "$(grep -c 'vfs_read: .* count=7777$' console) $(grep -c 'vfs_read__return: .* got=7777$' console)" "3 3"
   for values in 'g=7 h=8 i=-9' 'wide=1000000007 after=-9' 'calls=42' 'r=-7'; do
     same "$values: $(grep -c -- "$values" console)" "$values: 2"
   done
+}
+
+test_a_function_that_is_padded_for_ftrace_has_one_entry() {
+  same "$(cprobe -k "$VMLINUX" -D vfs_read)" "p:probe/vfs_read vfs_read+0"
 }
 
 run_tests "$@"

@@ -92,7 +92,7 @@ test_probes_that_fire_too_often_draw_a_warning() {
 }
 
 test_a_result_wider_than_its_register_is_refused() {
-  refuses 1 "name a member" -x "$PROGRAMS/prologues/gcc-O2" -D "two%return \$retval"
+  refuses 1 "name a member" -x "$PROGRAMS/prologues/gcc-O0" -D "two%return \$retval"
 }
 
 test_libc_aliases_and_ifuncs() {
