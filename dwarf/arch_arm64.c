@@ -216,6 +216,7 @@ const struct arch arch_arm64 = {
     .name = "arm64",
     .machine = EM_AARCH64,
     .got_relocation = R_AARCH64_GLOB_DAT,
+    .distance_relocations = {R_AARCH64_PREL32, R_AARCH64_PREL32},
     .register_count = G_N_ELEMENTS(register_names),
     .register_names = register_names,
     .sample_registers = sample_registers,

@@ -328,6 +328,7 @@ const struct arch arch_x86_64 = {
     .name = "x86-64",
     .machine = EM_X86_64,
     .got_relocation = R_X86_64_GLOB_DAT,
+    .distance_relocations = {R_X86_64_PC32, R_X86_64_PLT32},
     .register_count = G_N_ELEMENTS(register_names),
     .register_names = register_names,
     .sample_registers = sample_registers,

@@ -129,7 +129,9 @@ static void find_definitions(Dwarf_Die *parent, bool of_variable, const char *na
                 find_definitions(&child, of_variable, name, found, depth + 1);
         } else if ((of_variable ? tag == DW_TAG_variable : die_is_container(&child)) &&
                    g_strcmp0(dwarf_diename(&child), name) == 0 &&
-                   dwarf_hasattr(&child, of_variable ? DW_AT_location : DW_AT_byte_size)) {
+                   (of_variable ? dwarf_hasattr(&child, DW_AT_location) ||
+                                      dwarf_hasattr(&child, DW_AT_external)
+                                : dwarf_hasattr(&child, DW_AT_byte_size))) {
             g_array_append_val(found, child);
         }
     }

@@ -119,6 +119,8 @@ struct image *image_open(const char *path, const struct debug_search *search, GE
         image->kind = IMAGE_MODULE;
     else if (text && (int64_t)text->address < 0)
         image->kind = IMAGE_KERNEL;
+    if (image->kind == IMAGE_MODULE)
+        module_relocate(image);
     return g_steal_pointer(&image);
 }
 

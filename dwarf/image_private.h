@@ -64,6 +64,10 @@ void *image_adopt(struct image *image, void *cache, GDestroyNotify destroy);
 bool elf_file_open(struct elf_file *file, const char *path, GError **error);
 void elf_file_close(struct elf_file *file);
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+/* libdwfl fills in a module's pointers, but not the distances in its jumps and in the kernel's
+ * tables. */
+void module_relocate(struct image *image);
+
 /* The file that holds the DWARF: the image's own or a separate one. NULL if there is none. */
 struct elf_file *image_debug_file(struct image *image);
 

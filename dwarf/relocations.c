@@ -1,4 +1,4 @@
-/* Pointers that the dynamic linker fills in. */
+/* What the dynamic linker, or the kernel's module loader, fills in. */
 #include "image_private.h"
 
 #include "dwarf/arch.h"
@@ -76,4 +76,46 @@ uint64_t image_got_slot_for(struct image *image, uint64_t address)
             return relocation->slot;
     }
     return 0;
+}
+
+/* A symbol of another file gets an address that is outside all of this one's code. */
+static uint64_t address_in_module(Elf *elf, Elf_Data *symbols, const GElf_Rela *entry)
+{
+    GElf_Sym symbol;
+    GElf_Shdr section;
+    bool is_own = gelf_getsym(symbols, (int)GELF_R_SYM(entry->r_info), &symbol) &&
+                  symbol.st_shndx != SHN_UNDEF &&
+                  gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &section);
+    return (is_own ? section.sh_addr + symbol.st_value : UINT64_C(1) << 30) + entry->r_addend;
+}
+
+static void fill_in_distances(struct image *image, Elf_Scn *table, const GElf_Shdr *header)
+{
+    Elf *elf = image->file.elf;
+    Elf_Scn *section = elf_getscn(elf, header->sh_info);
+    GElf_Shdr target;
+    if (!gelf_getshdr(section, &target) || !(target.sh_flags & SHF_ALLOC))
+        return;
+
+    Elf_Data *entries = elf_getdata(table, NULL), *bytes = elf_getdata(section, NULL);
+    Elf_Data *symbols = elf_getdata(elf_getscn(elf, header->sh_link), NULL);
+    const unsigned *types = image->arch->distance_relocations;
+    GElf_Rela entry;
+    for (int i = 0; bytes && bytes->d_buf && gelf_getrela(entries, i, &entry); i++) {
+        uint32_t distance;
+        if ((GELF_R_TYPE(entry.r_info) != types[0] && GELF_R_TYPE(entry.r_info) != types[1]) ||
+            entry.r_offset > bytes->d_size || bytes->d_size - entry.r_offset < sizeof(distance))
+            continue;
+        distance = address_in_module(elf, symbols, &entry) - (target.sh_addr + entry.r_offset);
+        memcpy((char *)bytes->d_buf + entry.r_offset, &distance, sizeof(distance));
+    }
+}
+
+void module_relocate(struct image *image)
+{
+    for (Elf_Scn *table = NULL; (table = elf_nextscn(image->file.elf, table));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(table, &header) && header.sh_type == SHT_RELA)
+            fill_in_distances(image, table, &header);
+    }
 }

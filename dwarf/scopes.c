@@ -259,11 +259,15 @@ bool variable_find(struct image *image, const struct place *place, const char *n
     if (!symbol || symbol->type != SYMBOL_DATA || !symbol->binding)
         return false;
     GArray *definitions = definitions_named(image, true, name);
+    Dwarf_Die *best = NULL;
+    /* One that the linker defines, such as jiffies, is only ever declared. */
     FOR_EACH (Dwarf_Die, definition, definitions) {
-        if (dwarf_hasattr_integrate(definition, DW_AT_external)) {
-            *variable = (struct variable){dwarf_diename(definition), *definition, VARIABLE_GLOBAL};
-            return true;
-        }
+        if (dwarf_hasattr_integrate(definition, DW_AT_external) &&
+            strcmp(die_qualified_name(image, definition), name) == 0 &&
+            (!best || dwarf_hasattr(definition, DW_AT_location)))
+            best = definition;
     }
-    return false;
+    if (best)
+        *variable = (struct variable){dwarf_diename(best), *best, VARIABLE_GLOBAL};
+    return best;
 }

@@ -55,5 +55,6 @@ const char *die_qualified_name(struct image *image, Dwarf_Die *die);
 /* The namespace or class that declares it; `addr` is NULL if there is none. */
 Dwarf_Die die_enclosing(struct image *image, Dwarf_Die *die);
 bool die_is_container(Dwarf_Die *die);
-/* Every definition (Dwarf_Die) of a type or global variable, in any unit. Slow the first time. */
+/* Every definition (Dwarf_Die) of a type, or mention of a global variable, in any unit. Slow the
+ * first time. */
 GArray *definitions_named(struct image *image, bool of_variable, const char *name);

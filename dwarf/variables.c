@@ -118,28 +118,37 @@ static bool same_location(struct location a, struct location b)
  * Statements that need no instructions share an address, and an address alone gives the state
  * after the last of them. gcc's views tell if the variable held something else at the wanted one.
  */
-static bool changes_after_view(struct image *image, const struct place *place, Dwarf_Die *die,
-                               Dwarf_Attribute *list, struct location final)
+static bool find_earlier_location(struct image *image, const struct place *place, unsigned view,
+                                  Dwarf_Die *die, Dwarf_Attribute *list, struct location *earlier)
 {
     const struct debug_sections *sections = sections_of(image, die->cu);
     Dwarf_Attribute attribute;
-    Dwarf_Word offset;
-    Dwarf_Half version;
-    if (place->view == VIEW_LAST || !sections ||
-        dwarf_formudata(dwarf_attr(die, DW_AT_GNU_locviews, &attribute), &offset) != 0 ||
-        dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL) != 0)
+    Dwarf_Word offset = 0;
+    Dwarf_Half version = 0;
+    bool has_views =
+        sections &&
+        dwarf_formudata(dwarf_attr(die, DW_AT_GNU_locviews, &attribute), &offset) == 0 &&
+        dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL) == 0;
+    if (view == VIEW_LAST || (view && !has_views))
         return false;
 
-    struct cursor views = cursor_at(version >= 5 ? sections->loclists : sections->loc, offset);
+    struct cursor views = cursor_at(!has_views     ? (struct bytes){0}
+                                    : version >= 5 ? sections->loclists
+                                                   : sections->loc,
+                                    offset);
     Dwarf_Addr base, start, end;
     Dwarf_Op *ops;
     size_t count;
     for (ptrdiff_t at = 0;
          (at = dwarf_getlocations(list, at, &base, &start, &end, &ops, &count)) > 0;) {
         uint64_t first_view = cursor_uleb(&views), end_view = cursor_uleb(&views);
-        if (end == place->address && place->view < end_view &&
-            (start < end || first_view <= place->view))
-            return !same_location(translate_at(image, place, list, ops, count), final);
+        /* Where the views cannot be read, as in a .dwo file, an empty range still comes first. */
+        bool holds = has_views ? view < end_view && (start < end || first_view <= view)
+                               : start == end && place->address == function_entry(place);
+        if (end == place->address && holds) {
+            *earlier = translate_at(image, place, list, ops, count);
+            return true;
+        }
     }
     return false;
 }
@@ -315,6 +324,13 @@ struct location variable_location(struct image *image, const struct place *place
     if (!is_list(&attribute))
         return single_location(image, place, variable, &attribute);
 
+    struct location earlier;
+    bool is_argument = variable->kind == VARIABLE_PARAMETER && place->view == VIEW_LAST &&
+                       !variable->is_abstract && !instance_is_inlined(&place->instance) &&
+                       place->address == function_entry(place);
+    if (is_argument && find_earlier_location(image, place, 0, &die, &attribute, &earlier))
+        return earlier;
+
     int found = variable->is_abstract || place->scope_is_unsure
                     ? 0
                     : dwarf_getlocation_addr(&attribute,
@@ -324,7 +340,8 @@ struct location variable_location(struct image *image, const struct place *place
         return location_missing(image,
                                 found ? "has a location that libdw cannot decode" : optimized_out);
     struct location location = translate_at(image, place, &attribute, ops, count);
-    if (changes_after_view(image, place, &die, &attribute, location))
+    if (find_earlier_location(image, place, place->view, &die, &attribute, &earlier) &&
+        !same_location(earlier, location))
         return location_missing(image, "is changed by a later statement that shares this address");
     return location;
 }

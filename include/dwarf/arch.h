@@ -10,6 +10,7 @@ enum { MOST_REGISTERS = 33 };
 struct arch {
     const char *name;
     unsigned machine, got_relocation;
+    unsigned distance_relocations[2]; /* that fill in a 32-bit distance from their own place */
 
     unsigned register_count;
     const char *const *register_names; /* as tracefs spells them */

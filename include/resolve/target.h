@@ -40,5 +40,9 @@ struct target *targets_get(struct targets *targets, struct target_request reques
 struct target *targets_program_of_build(struct targets *targets, const char *build_id);
 /* The loaded module that has a function of this name, or NULL. */
 struct target *targets_module_with(struct targets *targets, const char *function);
+/* The loaded module to try, after `cause` has shown that the running kernel lacks a function; or
+ * NULL. */
+struct target *targets_instead_of(struct targets *targets, const struct target *tried,
+                                  const char *function, const GError *cause);
 /* /proc/kallsyms, read once; empty if it cannot be. */
 const char *targets_kallsyms(struct targets *targets);

@@ -77,12 +77,18 @@ bool show_lines(struct probe_options *options, struct targets *targets, GError *
         unsigned first, last;
         g_autoptr(Spec) spec = line_range_parse(subject, &first, &last, error);
         struct target *target = spec ? targets_get(targets, options->common.target, error) : NULL;
+        if (!target)
+            return false;
+        g_autoptr(GError) cause = NULL;
         g_autoptr(GArray) sets =
-            target ? line_sets_find(target->image, &spec->point, spec->point_text, error) : NULL;
+            line_sets_find(target->image, &spec->point, spec->point_text, &cause);
+        if (!sets && !(target = targets_instead_of(targets, target, spec->point.name, cause)))
+            return error_pass(error, &cause);
+        if (!sets && !(sets = line_sets_find(target->image, &spec->point, spec->point_text, error)))
+            return false;
+
         g_autoptr(GError) failure = NULL;
         unsigned shown = 0;
-        if (!sets)
-            return false;
         output_page();
         /* Of several functions, some may be too short for the range. */
         FOR_EACH (struct line_set, set, sets)

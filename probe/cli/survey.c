@@ -55,8 +55,13 @@ bool show_variables(struct probe_options *options, struct targets *targets, GErr
                 error, ERROR_USAGE,
                 "Semantic error: -V takes a point without arguments; --filter picks variables.");
         struct target *target = spec ? targets_get(targets, options->common.target, error) : NULL;
-        g_autoptr(GArray) sites = target ? survey_variables(target, spec, &survey, error) : NULL;
-        if (!sites)
+        if (!target)
+            return false;
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(GArray) sites = survey_variables(target, spec, &survey, &cause);
+        if (!sites && !(target = targets_instead_of(targets, target, spec->point.name, cause)))
+            return error_pass(error, &cause);
+        if (!sites && !(sites = survey_variables(target, spec, &survey, error)))
             return false;
         output_page();
         if (!options->common.json)

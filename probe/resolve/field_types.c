@@ -69,7 +69,11 @@ static bool read_sequence(const struct argument_site *site, struct value value, 
     bool is_void_pointer = shape.kind == SHAPE_POINTER && !is_indexed;
     const char *why = NULL;
 
-    if (is_string_type(type) && !is_void_pointer &&
+    /* System calls take their pointers as numbers. */
+    bool is_user_address =
+        strcmp(type, "ustring") == 0 && shape.kind <= SHAPE_UNSIGNED && shape.size == 8;
+
+    if (is_string_type(type) && !is_void_pointer && !is_user_address &&
         !(is_indexed && value_shape(image, &element).is_character)) {
         g_autofree char *name = type_name(value.type);
         return FAIL(error, ERROR_FAILED,
@@ -77,7 +81,8 @@ static bool read_sequence(const struct argument_site *site, struct value value, 
                     "array of them.",
                     name);
     }
-    const struct expr *address = value_address(image, &element, &why);
+    const struct expr *address =
+        is_user_address ? value_read(image, &value, &why) : value_address(image, &element, &why);
     field->form = is_string_type(type) ? FIELD_STRING : FIELD_OTHER;
     field->type =
         image_keep_string(image, field->is_user && is_string_type(type) ? "ustring" : type);

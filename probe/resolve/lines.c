@@ -56,10 +56,11 @@ static bool add_function_regions(struct image *image, const struct point *point,
         if (g_hash_table_add(region->known_holders, holder->addr))
             g_array_append_val(region->holders, *holder);
     }
-    return regions->len || FAIL(error, ERROR_NOT_FOUND, "Probe point '%s' not found. %s", shown,
-                                image_debug_gap(image)
-                                    ?: "That function has no line information: it is assembly, or "
-                                       "was built without -g.");
+    return regions->len ||
+           FAIL(error, ERROR_NOT_FOUND, "Probe point '%s' not found. %s", shown,
+                image_debug_gap(image)
+                    ?: "That function has no line information: it is assembly, was built without "
+                       "-g, or is a copy that the compiler made of an identical one.");
 }
 
 /* For a file, only code in lines first..last is looked for. */

@@ -132,6 +132,44 @@ static void warn_of_unwinding(struct builder *builder, const struct spot *spot)
                            "probe aborts the program. 'cprobe calls' shows returns safely."));
 }
 
+static bool is_movable(const struct target *target, struct site site)
+{
+    g_autofree char *refusal = site_make_safe(target, &site, true, &(uint64_t){0});
+    return !refusal;
+}
+
+/* What came with $vars or $params is worth less than the site. */
+static void drop_fields_that_pin(const struct target *target, struct site *site, GArray *omissions)
+{
+    g_autoptr(GArray) all = g_array_copy(site->fields);
+    g_autoptr(GArray) named = ARRAY_OF(struct field);
+    struct site trial = *site;
+
+    FOR_EACH (struct field, field, all) {
+        if (field->argument >= 0)
+            g_array_append_val(named, *field);
+    }
+    trial.fields = named;
+    if (named->len == all->len || is_movable(target, *site) || !is_movable(target, trial))
+        return;
+
+    g_array_set_size(site->fields, 0);
+    FOR_EACH (struct field, field, all) {
+        if (field->argument < 0)
+            g_array_append_val(named, *field);
+        if (is_movable(target, trial)) {
+            g_array_append_val(site->fields, *field);
+            continue;
+        }
+        g_array_set_size(named, named->len - 1);
+        g_array_append_val(
+            omissions, ((struct omission){
+                           field->name, -1,
+                           g_error_new(CPROBE_ERROR, ERROR_UNAVAILABLE,
+                                       "is there only at an instruction that takes no probe")}));
+    }
+}
+
 static bool add_spot(struct builder *builder, const struct spot *spot, GError **error)
 {
     struct plan *plan = builder->plan;
@@ -148,11 +186,18 @@ static bool add_spot(struct builder *builder, const struct spot *spot, GError **
     bool is_pinned = is_return || point->detail == ON_OFFSET || point->kind == POINT_ADDRESS ||
                      point->kind == POINT_MARKER;
     uint64_t twin = 0;
+    if (!is_pinned && instruction_refusal(plan->target->image, site.address))
+        drop_fields_that_pin(plan->target, &site, omissions);
     char *refusal = site_make_safe(plan->target, &site, !is_pinned, &twin);
     if (refusal) {
         warn_once(builder, refusal);
         return true;
     }
+    if (builder->reads_variables && !spot->place.instance.die.addr && !spot->marker.name &&
+        !omissions->len)
+        warn_once(builder, g_strdup_printf(
+                               "Warning: some of %s has no debug information, and so no variables.",
+                               plan->spec->point_text));
     if (is_return && plan->target->probe_kind == PROBE_USER)
         warn_of_unwinding(builder, spot);
     for (; site.address; site.address = twin, twin = 0) {
@@ -275,9 +320,7 @@ struct plan *plan_for_request(struct targets *targets, struct target_request req
     struct plan *plan = target ? plan_new(target, spec, options, warnings, &cause) : NULL;
     if (plan)
         return plan;
-    bool may_be_in_module = target && request.kind == IMAGE_KERNEL && target->is_running &&
-                            spec->point.name && error_is(cause, ERROR_NOT_FOUND);
-    target = may_be_in_module ? targets_module_with(targets, spec->point.name) : NULL;
+    target = targets_instead_of(targets, target, spec->point.name, cause);
     if (target)
         return plan_new(target, spec, options, warnings, error);
     error_pass(error, &cause);

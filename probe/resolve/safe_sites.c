@@ -30,6 +30,11 @@ static struct needs needs_of(const struct site *site)
     return needs;
 }
 
+static bool survives_calls(struct image *image, struct needs needs)
+{
+    return !needs.memory && !(needs.registers & ~image_arch(image)->preserved_registers);
+}
+
 static bool can_cross(struct image *image, const struct instruction *instruction,
                       struct needs needs)
 {
@@ -66,7 +71,12 @@ static uint64_t equivalent_address(struct image *image, const struct site *site)
             return at->address;
     }
     at = start;
-    for (int i = 0; at && i < MOST_INSTRUCTIONS_MOVED && can_cross(image, at, needs); i++) {
+    /* A static call, such as might_sleep()'s, returns. */
+    bool passes_call = at && at->flow == FLOW_CALL && image_kind(image) != IMAGE_PROGRAM &&
+                       survives_calls(image, needs);
+    for (int i = 0;
+         at && i < MOST_INSTRUCTIONS_MOVED && ((!i && passes_call) || can_cross(image, at, needs));
+         i++) {
         at = code_next(code, at);
         if (!at || is_joined_at(image, code, at))
             break;
@@ -97,13 +107,11 @@ static bool is_plain_detour(struct image *image, const struct code *code,
                             const struct instruction *at, const struct instruction *end,
                             struct needs needs)
 {
-    const struct arch *arch = image_arch(image);
-    bool survives_calls = !needs.memory && !(needs.registers & ~arch->preserved_registers);
-
     for (int i = 0; at && at != end && i < LONGEST_DETOUR; i++) {
         bool is_jump = at->flow == FLOW_JUMP && !instruction_refusal(image, at->address);
         if (ways_into(image, code, at) != 1 ||
-            !(is_jump || (at->flow == FLOW_CALL ? survives_calls : can_cross(image, at, needs))))
+            !(is_jump ||
+              (at->flow == FLOW_CALL ? survives_calls(image, needs) : can_cross(image, at, needs))))
             return false;
         at = is_jump ? code_at(code, at->target) : code_next(code, at);
     }

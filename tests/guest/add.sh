@@ -123,12 +123,22 @@ test_modules_loaded_or_not() {
   same "$(cprobe -l | sed 's/.*(on //' | xargs)" \
     "dummy_get_stats64@drivers/net/dummy.c in dummy) dummy_setup@drivers/net/dummy.c in dummy with dev)"
   cprobe -d 'dummy*'
+  has "$(cprobe -V dummy_setup)" $'net_device*\tdev'
+}
+
+test_a_modules_jump_labels_and_static_calls_are_known() {
+  modprobe nf_conntrack
+  cprobe -m nf_conntrack -a "might_resched \$vars" -a 'arch_static_branch'
+  (($(wc -l <$T/kprobe_events) > 5))
+  : >$T/kprobe_events
 }
 
 test_kernel_globals_and_user_strings() {
-  cprobe 'do_sys_openat2 filename:ustring init_task.pid first=init_task.comm:string'
-  has "$(recorded probe cat /etc/hostname)" 'filename_ustring="/etc/hostname" pid=0 first="swapper/0"'
-  cprobe -d do_sys_openat2
+  cprobe -a 'do_sys_openat2 filename:ustring init_task.pid first=init_task.comm:string' -a '__x64_sys_openat regs->si:ustring'
+  hits=$(recorded probe cat /etc/hostname)
+  has "$hits" 'filename_ustring="/etc/hostname" pid=0 first="swapper/0"'
+  has "$hits" '__x64_sys_openat si="/etc/hostname"'
+  cprobe -d '*openat*'
 }
 
 test_what_is_missing_is_named() {

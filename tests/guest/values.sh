@@ -58,6 +58,12 @@ test_a_result_that_was_dropped_is_not_shown() {
   done
 }
 
+test_a_parameter_at_the_entry_is_what_was_passed() {
+  for program in "$PROGRAMS"/optimizer-*; do
+    same "$(json '.fields[]' trace -x "$program" 'flagged flags' -- "$program")" 1
+  done
+}
+
 test_rust_lines_and_trait_methods() {
   same "$(json '.fields[]' trace -x "$PROGRAMS/shapes" 'shapes.rs:8 side' 'Square::area self.__0' -- "$PROGRAMS/shapes")" "1 2 3 3"
   same "$(json .function calls --summary -- "$PROGRAMS/shapes")" "main shapes::main <shapes::Square as shapes::Area>::area"

@@ -56,6 +56,11 @@ test_sites_that_lack_a_variable_get_a_sibling_event() {
   grep -q '^p:probe/atomic_inc_[0-9]* [^ ]*$' definitions
 }
 
+test_a_global_that_only_the_linker_defines() {
+  distance=$(nm "$VMLINUX" | awk '$3 == "jiffies" { a = $1 } $3 == "_text" { b = $1 } END { print "0x" a " - 0x" b }')
+  has "$(kernel -D 'vfs_read jiffies')" "jiffies=@_text+$((distance)):u64"
+}
+
 test_misspelt_names() {
   refuses 1 "Did you mean getname_flags" -k "$VMLINUX" -D getname_flgas
   refuses 1 "Did you mean audit_getname" -k "$VMLINUX" -D audit_getnmae
