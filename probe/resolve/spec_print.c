@@ -38,7 +38,8 @@ static void append_name(GString *text, const char *name, bool is_glob)
         bool is_wild = strchr("*?[", *at);
         bool is_plain = is_wild || g_ascii_isalpha(*at) || (at != name && g_ascii_isdigit(*at)) ||
                         (*at == '_' && at != name + 3);
-        g_string_append_printf(text, is_plain ? "%c" : "\\%c", *at);
+        /* An escaped blank at the end would be trimmed. */
+        g_string_append_printf(text, is_plain ? "%c" : *at == ' ' ? "\"%c\"" : "\\%c", *at);
     }
 }
 

@@ -70,6 +70,7 @@ static void test_printed_spec_is_the_same_spec(void)
         parsed += check_spec_properties(text->str);
     }
     g_assert_cmpuint(parsed, >, 5000);
+    g_assert_true(check_spec_properties("f*\" \""));
 }
 
 static void test_filters(void)
