@@ -80,8 +80,7 @@ static void say_losses(const struct recording_result *result)
             " events were lost. Record less, write to a file, or raise --buffer-size.",
             result->lost);
     if (result->cut_stacks)
-        say("Warning: %" PRIu64 " stacks go on past the bytes that were copied, and are cut short. "
-                                "Copy more with --call-graph dwarf,%d, or use fp.",
+        say("Warning: %" PRIu64 " stacks were cut short. Copy more with --call-graph dwarf,%d.",
             result->cut_stacks, MOST_STACK_BYTES);
     if (result->missed)
         say("Warning: the kernel missed %" PRIu64
