@@ -1,12 +1,20 @@
 #include "prologue.h"
 
 #include "dwarf/arch.h"
+#include "dwarf/code.h"
 #include "dwarf/frames.h"
-#include "dwarf/statements.h"
-
-#include <dwarf.h>
+#include "translate.h"
+#include "types.h"
 
 enum { MOST_INSTRUCTIONS = 1024, MOST_FOLLOWED_BYTES = 64 };
+
+/* A location that is given once, for the whole of an out-of-line function. */
+struct home {
+    struct translation context;
+    const Dwarf_Op *ops;
+    size_t count;
+    uint64_t size;
+};
 
 /* The memory that a location reads first: the object, or a pointer to it. */
 struct slot {
@@ -138,7 +146,7 @@ static struct arrival arrival_in_register(const struct home *home, uint64_t entr
     return (struct arrival){move ? move->address + move->size : entry, .is_sure = move};
 }
 
-struct arrival home_arrival(const struct home *home)
+static struct arrival home_arrival(const struct home *home)
 {
     struct image *image = home->context.image;
     const struct arch *arch = image_arch(image);
@@ -146,7 +154,7 @@ struct arrival home_arrival(const struct home *home)
     uint64_t body = prologue_end(image, home->context.function);
     struct slot slot = slot_at(home, body);
 
-    if (piece_at(home, body)->kind == PIECE_VALUE)
+    if (home->ops->atom >= DW_OP_reg0 && home->ops->atom <= DW_OP_reg31)
         return arrival_in_register(home, entry);
     if (is_in_callers_frame(image, body, piece_at(home, body)))
         return (struct arrival){body, .is_sure = true};
@@ -176,7 +184,51 @@ struct arrival home_arrival(const struct home *home)
     return arrival;
 }
 
-bool is_reached_once(const struct code *code, uint64_t entry, uint64_t address)
+bool find_arrival(struct image *image, const struct place *place, const struct variable *variable,
+                  struct arrival *arrival)
+{
+    Dwarf_Die die = variable->die, function = place->instance.function;
+    Dwarf_Attribute attribute;
+    Dwarf_Op *ops;
+    size_t count;
+
+    if (variable->kind != VARIABLE_PARAMETER || variable->is_abstract ||
+        instance_is_inlined(&place->instance) || !dwarf_attr(&die, DW_AT_location, &attribute) ||
+        is_location_list(&attribute) || dwarf_getlocation(&attribute, &ops, &count) != 0 || !count)
+        return false;
+    bool is_relative =
+        ops->atom == DW_OP_fbreg || (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31);
+    bool is_in_kept_register =
+        count == 1 && ops->atom >= DW_OP_reg0 && ops->atom <= DW_OP_reg31 &&
+        (image->arch->preserved_registers & REGISTER_BIT(ops->atom - DW_OP_reg0));
+    if (!is_in_kept_register && (!is_relative || ops[count - 1].atom == DW_OP_stack_value))
+        return false;
+
+    struct home home = {{image, &attribute, place->address, &function},
+                        ops,
+                        count,
+                        type_size(image, type_of(&die), 0)};
+    bool is_from_caller =
+        ops->atom == DW_OP_fbreg && has_exact_frame_base(function) &&
+        is_in_callers_frame(image, place->address, translate(&home.context, ops, count).pieces);
+    *arrival = is_from_caller ? (struct arrival){function_entry(place), .is_sure = true}
+                              : home_arrival(&home);
+    return true;
+}
+
+bool has_arrived(const struct place *place, struct arrival arrival)
+{
+    uint64_t entry = function_entry(place);
+    if (place->before_last_store)
+        return arrival.is_sure && arrival.address <= place->before_last_store;
+    /* An address below the entry is in the function's cold part. */
+    return place->address < entry || place->address > arrival.address ||
+           (place->address == arrival.address &&
+            (arrival.is_sure || (place->line && place->address > entry)));
+}
+
+/* Whether each call passes from `entry` to `address` exactly once. */
+static bool is_reached_once(const struct code *code, uint64_t entry, uint64_t address)
 {
     FOR_EACH (struct instruction, at, code->instructions) {
         bool is_before = at->address >= entry && at->address < address;
@@ -185,4 +237,49 @@ bool is_reached_once(const struct code *code, uint64_t entry, uint64_t address)
             return false;
     }
     return code_at(code, address);
+}
+
+/* The first address at which all the parameters that are waiting have arrived; 0 if none will. */
+static uint64_t last_arrival(struct image *image, const struct place *place)
+{
+    g_autoptr(GArray) variables = variables_at(image, place, false);
+    uint64_t last = 0;
+
+    FOR_EACH (struct variable, variable, variables) {
+        struct arrival arrival;
+        if (!find_arrival(image, place, variable, &arrival) || !arrival.is_sure ||
+            arrival.address <= MAX(last, place->address))
+            continue;
+        const struct code *code = code_around(image, place->address, NULL);
+        if (code && code_at(code, place->address) &&
+            is_reached_once(code, place->address, code_before(code, arrival.address - 1)->address))
+            last = arrival.address;
+    }
+    return last;
+}
+
+void place_skip_prologue(struct image *image, struct place *place)
+{
+    uint64_t entry = place->address;
+    if (!place->instance.die.addr || instance_is_inlined(&place->instance) ||
+        entry != function_entry(place))
+        return;
+    uint64_t arrival = last_arrival(image, place);
+    const struct code *code = arrival ? code_around(image, entry, NULL) : NULL;
+    if (!code)
+        return;
+
+    uint64_t body = MAX(arrival, prologue_end(image, &place->instance.function));
+    const struct instruction *last = code_before(code, arrival - 1);
+    struct place after = {body, place->instance, .view = VIEW_LAST, .is_past_prologue = true};
+    if (!is_reached_once(code, entry, body))
+        after.address = arrival;
+    /* A body that opens with a loop would fire on every turn. */
+    if (!is_reached_once(code, entry, after.address) && last->saved_register >= 0 &&
+        last->slot_base >= 0) {
+        after.address = last->address;
+        after.before_last_store = arrival;
+    }
+    if (is_reached_once(code, entry, after.address))
+        *place = after;
 }

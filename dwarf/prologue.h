@@ -5,17 +5,12 @@
  */
 #pragma once
 
-#include "translate.h"
+#include "dwarf/variables.h"
 
-#include "dwarf/code.h"
-
-/* A location that is given once, for the whole of an out-of-line function. */
-struct home {
-    struct translation context;
-    const Dwarf_Op *ops;
-    size_t count;
-    uint64_t size;
-};
+static inline uint64_t function_entry(const struct place *place)
+{
+    return instance_entry(&(struct instance){.die = place->instance.function});
+}
 
 struct arrival {
     uint64_t address; /* the first at which the parameter is there */
@@ -23,10 +18,12 @@ struct arrival {
     bool is_sure;     /* if not, nothing was seen to put it there */
 };
 
-struct arrival home_arrival(const struct home *home);
+/* False but for an out-of-line function's parameter that has one location, which takes a prologue
+ * to set up. */
+bool find_arrival(struct image *image, const struct place *place, const struct variable *variable,
+                  struct arrival *arrival);
+bool has_arrived(const struct place *place, struct arrival arrival);
 /* Whether a parameter in this piece of memory was put there by the caller. */
 bool is_in_callers_frame(struct image *image, uint64_t address, const struct piece *piece);
 /* Whether the function's frame base is right at every address, even in the prologue. */
 bool has_exact_frame_base(Dwarf_Die function);
-/* Whether each call passes from `entry` to `address` exactly once. */
-bool is_reached_once(const struct code *code, uint64_t entry, uint64_t address);

@@ -15,3 +15,9 @@ struct translation {
 };
 
 struct location translate(const struct translation *context, const Dwarf_Op *ops, size_t count);
+
+static inline bool is_location_list(Dwarf_Attribute *location)
+{
+    Dwarf_Block block;
+    return dwarf_formblock(location, &block) != 0;
+}

@@ -6,21 +6,11 @@
 #include "dwarf/frames.h"
 #include "dwarf/symbols.h"
 #include "prologue.h"
-#include "types.h"
+#include "translate.h"
+#include "units.h"
 
 static const char optimized_out[] = "is optimized out";
 static const char not_stored[] = "is not stored yet at this address";
-
-static bool is_list(Dwarf_Attribute *location)
-{
-    Dwarf_Block block;
-    return dwarf_formblock(location, &block) != 0;
-}
-
-static uint64_t function_entry(const struct place *place)
-{
-    return instance_entry(&(struct instance){.die = place->instance.function});
-}
 
 static struct location translate_at(struct image *image, const struct place *place,
                                     Dwarf_Attribute *attribute, const Dwarf_Op *ops, size_t count)
@@ -161,51 +151,6 @@ static bool is_in_prologue(struct image *image, const struct place *place)
             place->address < prologue_end(image, &place->instance.function));
 }
 
-/* False for any but an out-of-line function's parameter that has one location, in a frame or behind
- * a register. */
-static bool find_arrival(struct image *image, const struct place *place,
-                         const struct variable *variable, struct arrival *arrival)
-{
-    Dwarf_Die die = variable->die, function = place->instance.function;
-    Dwarf_Attribute attribute;
-    Dwarf_Op *ops;
-    size_t count;
-
-    if (variable->kind != VARIABLE_PARAMETER || variable->is_abstract ||
-        instance_is_inlined(&place->instance) || !dwarf_attr(&die, DW_AT_location, &attribute) ||
-        is_list(&attribute) || dwarf_getlocation(&attribute, &ops, &count) != 0 || !count)
-        return false;
-    bool is_relative =
-        ops->atom == DW_OP_fbreg || (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31);
-    bool is_in_kept_register =
-        count == 1 && ops->atom >= DW_OP_reg0 && ops->atom <= DW_OP_reg31 &&
-        (image->arch->preserved_registers & REGISTER_BIT(ops->atom - DW_OP_reg0));
-    if (!is_in_kept_register && (!is_relative || ops[count - 1].atom == DW_OP_stack_value))
-        return false;
-
-    struct home home = {{image, &attribute, place->address, &function},
-                        ops,
-                        count,
-                        type_size(image, type_of(&die), 0)};
-    bool is_from_caller =
-        ops->atom == DW_OP_fbreg && has_exact_frame_base(function) &&
-        is_in_callers_frame(image, place->address, translate(&home.context, ops, count).pieces);
-    *arrival = is_from_caller ? (struct arrival){function_entry(place), .is_sure = true}
-                              : home_arrival(&home);
-    return true;
-}
-
-static bool has_arrived(const struct place *place, struct arrival arrival)
-{
-    uint64_t entry = function_entry(place);
-    if (place->before_last_store)
-        return arrival.is_sure && arrival.address <= place->before_last_store;
-    /* An address below the entry is in the function's cold part. */
-    return place->address < entry || place->address > arrival.address ||
-           (place->address == arrival.address &&
-            (arrival.is_sure || (place->line && place->address > entry)));
-}
-
 static struct location apply_pending_store(struct image *image, const struct place *place,
                                            struct location location)
 {
@@ -321,7 +266,7 @@ struct location variable_location(struct image *image, const struct place *place
                 &(struct variable){variable->name, origin, variable->kind, .is_abstract = true});
         return location_missing(image, optimized_out);
     }
-    if (!is_list(&attribute))
+    if (!is_location_list(&attribute))
         return single_location(image, place, variable, &attribute);
 
     struct location earlier;
@@ -350,7 +295,7 @@ GArray *variable_ranges(const struct place *place, const struct variable *variab
 {
     Dwarf_Die die = variable->die;
     Dwarf_Attribute list;
-    if (!dwarf_attr(&die, DW_AT_location, &list) || !is_list(&list)) {
+    if (!dwarf_attr(&die, DW_AT_location, &list) || !is_location_list(&list)) {
         bool is_everywhere = dwarf_hasattr_integrate(&die, DW_AT_location) ||
                              dwarf_hasattr_integrate(&die, DW_AT_const_value);
         return is_everywhere ? instance_ranges(&place->instance) : ARRAY_OF(struct range);
@@ -372,49 +317,4 @@ bool variable_awaits_prologue(struct image *image, const struct place *place,
                               const struct variable *variable)
 {
     return variable_location(image, place, variable).pieces->why_missing == not_stored;
-}
-
-/* The first address at which all the parameters that are waiting have arrived; 0 if none will. */
-static uint64_t last_arrival(struct image *image, const struct place *place)
-{
-    g_autoptr(GArray) variables = variables_at(image, place, false);
-    uint64_t last = 0;
-
-    FOR_EACH (struct variable, variable, variables) {
-        struct arrival arrival;
-        if (!find_arrival(image, place, variable, &arrival) || !arrival.is_sure ||
-            arrival.address <= MAX(last, place->address))
-            continue;
-        const struct code *code = code_around(image, place->address, NULL);
-        if (code &&
-            is_reached_once(code, place->address, code_before(code, arrival.address - 1)->address))
-            last = arrival.address;
-    }
-    return last;
-}
-
-void place_skip_prologue(struct image *image, struct place *place)
-{
-    uint64_t entry = place->address;
-    if (!place->instance.die.addr || instance_is_inlined(&place->instance) ||
-        entry != function_entry(place))
-        return;
-    uint64_t arrival = last_arrival(image, place);
-    const struct code *code = arrival ? code_around(image, entry, NULL) : NULL;
-    if (!code)
-        return;
-
-    uint64_t body = MAX(arrival, prologue_end(image, &place->instance.function));
-    const struct instruction *last = code_before(code, arrival - 1);
-    struct place after = {body, place->instance, .view = VIEW_LAST, .is_past_prologue = true};
-    if (!is_reached_once(code, entry, body))
-        after.address = arrival;
-    /* A body that opens with a loop would fire on every turn. */
-    if (!is_reached_once(code, entry, after.address) && last->saved_register >= 0 &&
-        last->slot_base >= 0) {
-        after.address = last->address;
-        after.before_last_store = arrival;
-    }
-    if (is_reached_once(code, entry, after.address))
-        *place = after;
 }
