@@ -225,6 +225,7 @@ const struct arch arch_arm64 = {
     .program_counter = PC,
     .return_value = 0,
     .second_return_value = 1,
+    .argument_registers = 0x1ff,
     .preserved_registers = UINT64_C(0xfff) << 19,
     .link_register = LR,
     .code_pointer_mask = (UINT64_C(1) << 48) - 1, /* the rest may hold a signature */

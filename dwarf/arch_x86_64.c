@@ -338,6 +338,7 @@ const struct arch arch_x86_64 = {
     .return_value = RAX,
     .second_return_value = RDX,
     .returns_result_address = true,
+    .argument_registers = 0x336, /* dx, cx, si, di, r8, r9 */
     .preserved_registers = REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | UINT64_C(0xf) << R12,
     .entry_frame_offset = 8,
     .link_register = -1,

@@ -109,6 +109,9 @@ static struct stores find_stores(const struct home *home, const struct code *cod
         uint64_t touched = is_seen ? bytes_between(from, from + at->slot_size, slot.size) : 0;
         bool moves = !follows_frame && overwrites(arch, at, slot.base);
 
+        /* gcc merges the tail of a struct into whatever the slot held. */
+        if (!at->stores && !(touched & stores.bytes) && !stores.after_unseen)
+            touched = 0;
         if (touched && (!at->stores || !(touched & ~stores.bytes)))
             break;
         if (moves && is_filled(stores.bytes, slot.size))
@@ -173,7 +176,8 @@ static struct arrival home_arrival(const struct home *home)
         arrival = (struct arrival){MAX(body, stores.after)};
     else if (is_filled(stores.bytes, slot.size) && home->size <= MOST_FOLLOWED_BYTES)
         arrival = (struct arrival){stores.after, .is_sure = true};
-    else if (!is_frame && !is_kept && (!setup || setup->address >= body))
+    else if ((arch->argument_registers & REGISTER_BIT(slot.base)) &&
+             (!setup || setup->address >= body))
         arrival = (struct arrival){entry, .is_sure = true}; /* passed by reference */
     else if (setup)
         arrival = (struct arrival){MAX(body, setup->address + setup->size), .is_sure = true};

@@ -247,6 +247,37 @@ static uint64_t address_for_list(struct image *image, const struct place *place,
     return at && at->address == start && !at->is_target ? start : place->address;
 }
 
+/* Optimized code mixes its body into its prologue, so by the end of that a parameter may have
+ * changed. */
+static struct location location_as_passed(struct image *image, const struct place *place,
+                                          const struct variable *variable)
+{
+    struct place entry = {function_entry(place), place->instance, .view = VIEW_LAST};
+    struct location passed = variable_location(image, &entry, variable);
+    const struct code *code = code_around(image, entry.address, NULL);
+    uint64_t written = 0;
+
+    if (passed.count == 1 && is_in_callers_frame(image, entry.address, passed.pieces)) {
+        int64_t frame_offset, offset;
+        expr_base(frame_address_at(image, entry.address), &frame_offset);
+        expr_base(passed.pieces->expr, &offset);
+        const struct expr *frame = frame_address_at(image, place->address);
+        if (frame)
+            return location_of_piece(
+                image, (struct piece){PIECE_MEMORY,
+                                      .expr = expr_offset(image, frame, offset - frame_offset)});
+    }
+    for (const struct instruction *at = code_at(code, entry.address);
+         at && at->address < place->address; at = code_next(code, at))
+        written |= at->flow == FLOW_CALL ? UINT64_MAX : at->writes;
+    for (const struct piece *piece = passed.pieces; piece < passed.pieces + passed.count; piece++) {
+        if (expr_registers(piece->expr) & written)
+            return location_missing(
+                image, "is overwritten before another parameter is stored; ask for it alone");
+    }
+    return passed;
+}
+
 struct location variable_location(struct image *image, const struct place *place,
                                   const struct variable *variable)
 {
@@ -268,6 +299,10 @@ struct location variable_location(struct image *image, const struct place *place
     }
     if (!is_location_list(&attribute))
         return single_location(image, place, variable, &attribute);
+
+    if (variable->kind == VARIABLE_PARAMETER && place->is_past_prologue &&
+        dwarf_hasattr(&die, DW_AT_GNU_locviews))
+        return location_as_passed(image, place, variable);
 
     struct location earlier;
     bool is_argument = variable->kind == VARIABLE_PARAMETER && place->view == VIEW_LAST &&

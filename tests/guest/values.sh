@@ -46,8 +46,8 @@ test_values_on_every_build() {
 
 test_parameters_are_read_once_they_have_arrived() {
   for program in $(builds prologues | share_of_this_guest); do
-    same "$program: $(ASAN_OPTIONS=detect_leaks=0 json '.fields[]' trace -x "$program" 'aligned n m' 'by_value t.first' 'varying level' \
-      "two%return \$retval.second" "three%return \$retval.third" -- "$program")" "$program: 3 4 5 6 7 8"
+    same "$program: $(ASAN_OPTIONS=detect_leaks=0 json '.fields[]' trace -x "$program" 'aligned n m' 'by_value t.first' 'crowded o.whole' 'merged o.tail' 'varying level' \
+      "two%return \$retval.second" "three%return \$retval.third" -- "$program")" "$program: 3 4 5 -2 -1 6 7 8"
   done
 }
 
