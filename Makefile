@@ -18,7 +18,7 @@ FUZZERS := $(patsubst %.c,build/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
 INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/cprobe share/man/man1/cprobe.1 share/bash-completion/completions/cprobe)
 
-.PHONY: all clean install uninstall deb demo test-programs test-quick test lint fuzz bench
+.PHONY: all clean install uninstall deb demo test-programs test-quick test parity lint fuzz bench
 .SECONDARY:
 all: $(BUILD)/cprobe
 
@@ -69,6 +69,13 @@ test:
 	@fixtures/fetch-kernels
 	@$(MAKE) -s test-programs
 	@tests/run all
+
+parity:
+	@packaging/install-packages parity
+	@fixtures/fetch-kernels 6.12 6.1
+	@$(SUBMAKE) all
+	@$(SUBMAKE) -C fixtures/programs
+	@tests/parity/run
 
 lint:
 	@packaging/install-packages lint

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # A suite is a file of test_* functions that sources this one and ends with `run_tests "$@"`.
-# Each test runs in a process and a folder of its own, and fails at its first failing command.
+# Each test runs in a process and a folder of its own, and fails at its first failing command,
+# even one inside $(...) or a pipeline.
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 SUITE=$(realpath "$0")
 CPROBE=${CPROBE:-$ROOT/build/cprobe}
@@ -11,26 +12,43 @@ export ROOT CPROBE PROGRAMS CASES LIBC DEBUGINFOD_URLS=
 # shellcheck source=fixtures/kernels.sh
 [[ -n ${KERNELS:-} ]] || . "$ROOT/fixtures/kernels.sh"
 
-cprobe() { "$CPROBE" "$@"; }
+# A status is lost in `same "$(command)" ...`, so failures are also noted in a file, which fails the test.
+FAILURES=${FAILURES:-/dev/null}
+note_failure() { echo "$*" >>"$FAILURES"; }
+nothing_failed() { [[ ! -s $FAILURES ]]; }
+
 fail() { echo "$*" >&2 && return 1; }
 skip() { echo "$*" && exit 77; }
-same() { [[ $1 == "$2" ]] || fail "expected: $2"$'\n'"     got: $1"; }
-has() { [[ $1 == *"$2"* ]] || fail "expected to find: $2"$'\n'"in: $1"; }
-lacks() { [[ $1 != *"$2"* ]] || fail "expected not to find: $2"$'\n'"in: $1"; }
+same() { [[ ! -s $FAILURES && $1 == "$2" ]] || fail "expected: $2"$'\n'"     got: $1"; }
+has() { [[ ! -s $FAILURES && $1 == *"$2"* ]] || fail "expected to find: $2"$'\n'"in: $1"; }
+lacks() { [[ ! -s $FAILURES && $1 != *"$2"* ]] || fail "expected not to find: $2"$'\n'"in: $1"; }
+
+# matching GREP-ARGUMENT...: grep, for where finding nothing is no failure.
+matching() { grep "$@" || (($? == 1)); }
+
+# exits STATUS ARGUMENT...: runs cprobe, which must exit with STATUS.
+exits() {
+  local status=0
+  "$CPROBE" "${@:2}" || status=$?
+  ((status == $1)) && return
+  note_failure "status $status, not $1, from: cprobe ${*:2}"
+  return 1
+}
+
+cprobe() { exits 0 "$@"; }
 
 # refuses STATUS TEXT ARGUMENT...: cprobe exits with STATUS, and says TEXT on stderr.
 refuses() {
-  local status=0 said
-  said=$(timeout 100 "$CPROBE" "${@:3}" 2>&1 >/dev/null) || status=$?
+  local said
+  said=$(exits "$1" "${@:3}" 2>&1 >/dev/null) || fail "$said" || return
   has "$said" "$2"
-  same "$status" "$1"
 }
 
 # eventually COMMAND...: waits for it to succeed.
 eventually() {
-  local deadline=$((SECONDS + 90))
+  local deadline=$((SECONDS + ${PATIENCE:-90}))
   until "$@"; do
-    ((SECONDS < deadline)) || fail "never came true: $*" || return
+    nothing_failed && ((SECONDS < deadline)) || fail "never came true: $*" || return
     sleep 0.1
   done
 }
@@ -50,27 +68,40 @@ sample() { shuf -n "$2" --random-source=<(seq "$1" 7 99999999 | gzip -1); }
 before_test() { :; }
 after_test() { :; }
 
+note_failed_command() { # status, command
+  # A writer whose reader has had enough dies of SIGPIPE, which is no fault.
+  (($1 == 141)) || ! nothing_failed || note_failure "status $1 at ${BASH_SOURCE[1]##*/}:${BASH_LINENO[0]}: $2"
+}
+
+run_one_test() { # function
+  set -Eeuo pipefail
+  shopt -s inherit_errexit
+  trap 'note_failed_command $? "$BASH_COMMAND"' ERR
+  before_test
+  "$1"
+  after_test
+}
+
 run_tests() {
-  local name output status folder label start
+  local name status folder label start
   if (($#)); then
-    set -euo pipefail
-    shopt -s inherit_errexit
-    before_test
-    "$1"
-    after_test
+    run_one_test "$1"
     exit
   fi
   for name in $(compgen -A function test_); do
     [[ $name =~ ${ONLY:-.} ]] || continue
     folder=$(mktemp -d) status=0 start=$SECONDS
-    (cd "$folder" && timeout 400 bash "$SUITE" "$name") >"$folder.log" 2>&1 </dev/null || status=$?
-    output=$(<"$folder.log")
-    rm -rf "$folder" "$folder.log"
+    (cd "$folder" && FAILURES=$folder.failures timeout 400 bash "$SUITE" "$name") >"$folder.log" 2>&1 </dev/null || status=$?
+    if [[ -s $folder.failures ]]; then
+      cat "$folder.failures" >>"$folder.log"
+      status=1
+    fi
     label="${SUITE#"$ROOT"/tests/} ${name#test_}${KERNEL:+ on $KERNEL} ($((SECONDS - start))s)"
     case $status in
       0) echo "ok $label" ;;
-      77) echo "skip $label: ${output##*$'\n'}" ;;
-      *) echo "FAIL $label" && tail -n 30 <<<"$output" | cut -c 1-400 | sed 's/^/    /' ;;
+      77) echo "skip $label: $(tail -n 1 "$folder.log")" ;;
+      *) echo "FAIL $label" && tail -n 30 "$folder.log" | cut -c 1-400 | sed 's/^/    /' ;;
     esac
+    rm -rf "$folder" "$folder".*
   done
 }

@@ -42,10 +42,17 @@ recorded() {
   sed '/^#/d; s/^.*[0-9]: \(\w*\): ([^)]*)/\1/' $T/trace
 }
 
-# json FILTER COMMAND ARGUMENT...: a recording's JSON, through jq, on one line.
+# json FILTER COMMAND ARGUMENT...: a recording's JSON, through jq, on one line. It leaves the files
+# events.json, output and messages. cprobe must exit with $STATUS, or else 0.
 json() {
-  cprobe "$2" --json -o events.json "${@:3}" >output 2>messages || echo "status $?" >>messages
-  jq -cr "$1" events.json | paste -sd ' '
+  rm -f events.json
+  if ! exits "${STATUS:-0}" "$2" --json -o events.json "${@:3}" >output 2>messages; then
+    note_failure "$(<messages)"
+    return 1
+  fi
+  jq -cr "$1" events.json | paste -sd ' ' && return
+  note_failure "jq failed on the output of: cprobe ${*:2}"
+  return 1
 }
 
 namei_line() { line_of "$SOURCE/fs/namei.c" getname_flags 'result->aname = NULL'; }

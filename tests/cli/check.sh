@@ -6,9 +6,7 @@ FIB=$PROGRAMS/fib
 
 test_a_table_of_spec_by_target() {
   printf 'fib:4 n\nmain argc\n' >probes
-  status=0
-  cprobe check probes -x "$FIB" -x "$PROGRAMS/leak" --json >results || status=$?
-  same "$status" 1
+  exits 1 check probes -x "$FIB" -x "$PROGRAMS/leak" --json >results
   same "$(jq -c '[.spec, .ok]' results | tr -d '\n')" '["fib:4 n",true]["fib:4 n",false]["main argc",true]["main argc",true]'
   has "$(cprobe check probes -x "$FIB" 2>&1)" "1 site  fib.c:8: int sum = fib(n - 1) + fib(n - 2);"
 }
@@ -25,7 +23,7 @@ test_how_a_file_was_saved_changes_nothing() {
 test_errors_give_the_file_and_line() {
   printf 'fib\r\n\r\nfib:x\r\n' >probes
   refuses 1 "probes:3: Semantic error" -x "$FIB" -D --file probes
-  has "$(cprobe check probes -x "$FIB" 2>&1 || true)" "probes:3: Semantic error"
+  has "$(exits 1 check probes -x "$FIB" 2>&1)" "probes:3: Semantic error"
   echo '# nothing' >empty
   refuses 1 "holds no specs" check empty -x "$FIB"
   refuses 1 "over the limit" check /dev/zero -x "$FIB"
@@ -33,12 +31,12 @@ test_errors_give_the_file_and_line() {
 
 test_a_bad_spec_does_not_fail_the_next() {
   printf 'fib:99999999999999999999999\nfib:4\n' >probes
-  same "$(cprobe check probes -x "$FIB" --json | jq .ok | xargs)" "false true"
+  same "$(exits 1 check probes -x "$FIB" --json | jq .ok | xargs)" "false true"
 }
 
 test_junit_is_well_formed() {
   printf 'fib n\n"a<&>b"\n' >probes
-  cprobe check probes -x "$FIB" --format junit >results.xml || same $? 1
+  exits 1 check probes -x "$FIB" --format junit >results.xml
   same "$(xmllint --xpath 'count(//testcase)' results.xml)" 2
   same "$(xmllint --xpath 'string(//testcase[failure]/@name)' results.xml)" '"a<&>b"'
 }

@@ -70,7 +70,7 @@ serve_and_ask() {
   trap 'kill $!' EXIT
   export DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
   mkdir cache && echo 0 >cache/cache_miss_s
-  eventually cprobe -q -x ./stripped -D 'work n' >definition
+  eventually "$CPROBE" -q -x ./stripped -D 'work n' >definition
   has "$(<definition)" "n=%di:s32"
   # The server's mounts still have the source; this shell's no longer do.
   has "$(unshare -m sh -c "mount -t tmpfs none sources && $CPROBE -x ./stripped -L work")" "sink = p->b;"

@@ -42,7 +42,7 @@ test_recording_usage() {
 
 test_quiet_prints_nothing() {
   same "$(cprobe -q -x "$FIB" -n fib 2>&1)" ""
-  same "$(cprobe -q -x "$FIB" -n nothing 2>&1 || echo "status $?")" "status 1"
+  same "$(exits 1 -q -x "$FIB" -n nothing 2>&1)" ""
 }
 
 test_dry_run_speaks_as_perf_does() {

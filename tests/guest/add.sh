@@ -110,7 +110,7 @@ test_a_busy_event_stays_whole() {
 
 test_the_kernels_blacklist_is_known() {
   awk 'NF == 2 { print $2 "+0" }' /sys/kernel/debug/kprobes/blacklist | sort -u | sample 1 80 >specs
-  cprobe check specs --json >results || true
+  exits 1 check specs --json >results
   (($(grep -c 'is blacklisted function' results) > 50))
   # A name that several functions have may be blacklisted only once.
   same "$(jq -r 'select(.ok and .warnings == []) | .spec' results)" ""

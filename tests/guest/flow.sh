@@ -35,8 +35,7 @@ test_control_flow() {
     same "$(sequence signal)" "signalled(30) handler() leaf(20) =21 = leaf(30) =31 =6"
     same "$(sequence clone)" "cloned(3,2) =6 cloned(3,3) =9"
     has "$(<messages)" "inlined copies hide some or all calls of hidden"
-    same "$(sequence exit)" "quitter(2) quitter(1) quitter(0) ! ! !"
-    has "$(<messages)" "status 3"
+    same "$(STATUS=3 sequence exit)" "quitter(2) quitter(1) quitter(0) ! ! !"
   done
 }
 

@@ -32,9 +32,8 @@ test_kernel_returns_are_joined_to_their_parameters() {
 }
 
 test_tracepoints_globs_and_children() {
-  same "$(json .fields.filename trace -e 'sched:sched_process_ex?c' -- /usr/bin/sh -c '/usr/bin/true; /usr/bin/false')" \
+  same "$(STATUS=1 json .fields.filename trace -e 'sched:sched_process_ex?c' -- /usr/bin/sh -c '/usr/bin/true; /usr/bin/false')" \
     "/usr/bin/sh /usr/bin/true /usr/bin/false"
-  has "$(<messages)" "status 1"
   (sleep 0.1; /usr/bin/echo) &
   same "$(json .comm trace -e sched:sched_process_exit -- /usr/bin/sh -c '/usr/bin/true; sleep 0.3; exit')" "true sleep sh"
   frames=$(json "$STACK" trace -e sched:sched_process_exec/max-stack=4/ -- true)
