@@ -9,32 +9,36 @@ PROGRAMS=$ROOT/build/programs
 CASES=$PROGRAMS/cases
 LIBC=/lib/x86_64-linux-gnu/libc.so.6
 export ROOT CPROBE PROGRAMS CASES LIBC DEBUGINFOD_URLS=
+# GLib's own allocator would hide blocks from the sanitizers, and its complaints would only be printed.
+export G_SLICE=always-malloc G_DEBUG=fatal-criticals
 # shellcheck source=fixtures/kernels.sh
 [[ -n ${KERNELS:-} ]] || . "$ROOT/fixtures/kernels.sh"
 
 # A status is lost in `same "$(command)" ...`, so failures are also noted in a file, which fails the test.
 FAILURES=${FAILURES:-/dev/null}
-note_failure() { echo "$*" >>"$FAILURES"; }
+note_failure() { if [[ $FAILURES == /dev/null ]]; then echo "$*" >&2; else echo "$*" >>"$FAILURES"; fi; }
 nothing_failed() { [[ ! -s $FAILURES ]]; }
 
 fail() { echo "$*" >&2 && return 1; }
 skip() { echo "$*" && exit 77; }
 same() { [[ ! -s $FAILURES && $1 == "$2" ]] || fail "expected: $2"$'\n'"     got: $1"; }
-has() { [[ ! -s $FAILURES && $1 == *"$2"* ]] || fail "expected to find: $2"$'\n'"in: $1"; }
+has() { [[ ! -s $FAILURES && -n $2 && $1 == *"$2"* ]] || fail "expected to find: $2"$'\n'"in: $1"; }
 lacks() { [[ ! -s $FAILURES && $1 != *"$2"* ]] || fail "expected not to find: $2"$'\n'"in: $1"; }
 
 # matching GREP-ARGUMENT...: grep, for where finding nothing is no failure.
 matching() { grep "$@" || (($? == 1)); }
 
-# exits STATUS ARGUMENT...: runs cprobe, which must exit with STATUS.
-exits() {
-  local status=0
-  "$CPROBE" "${@:2}" || status=$?
-  ((status == $1)) && return
-  note_failure "status $status, not $1, from: cprobe ${*:2}"
+# ends_with STATUS COMMAND...: runs COMMAND, which must end with STATUS.
+ends_with() {
+  local actual=0
+  "${@:2}" || actual=$?
+  ((actual == $1)) && return
+  note_failure "status $actual, not $1, from: ${*:2}"
   return 1
 }
 
+# exits STATUS ARGUMENT...: the same for cprobe.
+exits() { ends_with "$1" "$CPROBE" "${@:2}"; }
 cprobe() { exits 0 "$@"; }
 
 # refuses STATUS TEXT ARGUMENT...: cprobe exits with STATUS, and says TEXT on stderr.
@@ -54,12 +58,12 @@ eventually() {
 }
 
 # builds PROGRAM: the path of each build of a fixture program.
-builds() { find "$PROGRAMS/$1" -type f ! -name '*.*' | sort; }
+builds() { find "$PROGRAMS/$1" -type f ! -name '*.*' | sort | grep .; }
 
 # line_of FILE FUNCTION TEXT: the line in a function that holds TEXT, counted from the function's own.
 line_of() {
   awk -v name="$2(" -v text="$3" '!start && /^[a-zA-Z]/ && index($0, name) && !/;$/ { start = NR }
-    start && index($0, text) { print NR - start; exit }' "$1"
+    start && index($0, text) { print NR - start; exit }' "$1" | grep .
 }
 
 # sample SEED COUNT: the same lines of the input each time.
@@ -82,8 +86,25 @@ run_one_test() { # function
   after_test
 }
 
+# run_in_folder FOLDER FUNCTION: runs a test, and prints its output, then what else counts against it.
+run_in_folder() {
+  local status=0 evidence
+  # Reports go to files, so that they count whatever process makes them and whatever its status.
+  local reporting=log_path=$1.sanitizer:print_stacktrace=1
+  (cd "$1" && FAILURES=$1.failures ASAN_OPTIONS=$reporting UBSAN_OPTIONS=$reporting \
+    timeout -k 10 "${TEST_SECONDS:-600}" bash "$SUITE" "$2") >"$1.log" 2>&1 </dev/null || status=$?
+  tail -n 30 "$1.log"
+  ((status != 124)) || echo "timed out"
+  for evidence in "$1.failures" "$1".sanitizer.*; do
+    [[ -s $evidence ]] || continue
+    head -n 40 "$evidence"
+    status=1
+  done
+  return "$status"
+}
+
 run_tests() {
-  local name status folder label start
+  local name status folder label start said
   if (($#)); then
     run_one_test "$1"
     exit
@@ -91,16 +112,12 @@ run_tests() {
   for name in $(compgen -A function test_); do
     [[ $name =~ ${ONLY:-.} ]] || continue
     folder=$(mktemp -d) status=0 start=$SECONDS
-    (cd "$folder" && FAILURES=$folder.failures timeout 400 bash "$SUITE" "$name") >"$folder.log" 2>&1 </dev/null || status=$?
-    if [[ -s $folder.failures ]]; then
-      cat "$folder.failures" >>"$folder.log"
-      status=1
-    fi
-    label="${SUITE#"$ROOT"/tests/} ${name#test_}${KERNEL:+ on $KERNEL} ($((SECONDS - start))s)"
+    said=$(run_in_folder "$folder" "$name") || status=$?
+    label="${SUITE#"$ROOT"/tests/} ${name#test_}${KERNEL:+ on $KERNEL}${SANITIZED:+, sanitized} ($((SECONDS - start))s)"
     case $status in
       0) echo "ok $label" ;;
-      77) echo "skip $label: $(tail -n 1 "$folder.log")" ;;
-      *) echo "FAIL $label" && tail -n 30 "$folder.log" | cut -c 1-400 | sed 's/^/    /' ;;
+      77) echo "skip $label: ${said##*$'\n'}" ;;
+      *) printf 'FAIL %s\n%s\n' "$label" "$(cut -c 1-400 <<<"$said" | sed 's/^/    /')" ;;
     esac
     rm -rf "$folder" "$folder".*
   done

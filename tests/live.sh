@@ -17,12 +17,21 @@ tracefs_state() {
 
 is_as_found() { [[ $(tracefs_state) == "$found" ]]; }
 
+no_janitor_runs() { ! pgrep -x -r D,R,S probe-janitor >/dev/null; }
+
+# So that a test that fails half-way does not fail the next.
 clean_up() {
   jobs -p | xargs -r kill 2>/dev/null || true
   wait || true
+  # A sanitizer may yet have something to say about one.
+  [[ -z ${SANITIZED:-} ]] || eventually no_janitor_runs || true
   echo 0 >$T/events/enable
   echo nop >$T/current_tracer
   : >$T/dynamic_events
+  : >$T/set_graph_function
+  echo 0 >$T/max_graph_depth
+  echo 1 >$T/tracing_on
+  [[ ! -e /run/cprobe || -O /run/cprobe ]] || rm -r /run/cprobe
 }
 
 before_test() {
@@ -34,10 +43,11 @@ before_test() {
 after_test() { is_as_found || diff <(echo "$found") <(tracefs_state); }
 
 # recorded GROUP COMMAND...: the fields of what the kernel itself records while COMMAND runs.
+# COMMAND must exit with $STATUS, or else 0.
 recorded() {
   : >$T/trace
   echo 1 >"$T/events/$1/enable"
-  "${@:2}" >output || true
+  ends_with "${STATUS:-0}" "${@:2}" >output
   echo 0 >"$T/events/$1/enable"
   sed '/^#/d; s/^.*[0-9]: \(\w*\): ([^)]*)/\1/' $T/trace
 }
