@@ -1,6 +1,8 @@
 VERSION := 1.0.0
 PREFIX ?= /usr/local
 BUILD ?= build
+# What install and deb take.
+PROGRAM := $(BUILD)/cprobe
 
 CFLAGS ?= -O2 -g
 # capstone, libtraceevent and libdebuginfod are loaded when first needed, so only their headers count.
@@ -9,16 +11,19 @@ INCLUDES = -Iinclude $(patsubst -I%,-isystem%,$(shell pkg-config --cflags $(LIBR
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# As a shared library, gcc's UBSan ignores log_path, by which the tests find its reports.
+SANITIZER_LIBRARIES := -static-libasan -static-libubsan
 SUBMAKE = $(MAKE) -s -j$(shell nproc)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
 ENGINE := $(call objects,dwarf/*.c tracefs/*.c probe/resolve/*.c probe/record/*.c)
+UNIT_TESTS := $(patsubst tests/unit/%.c,build/sanitized/tests/%,$(filter-out %/kernel_test.c,$(wildcard tests/unit/*_test.c)))
 FUZZERS := $(patsubst %.c,build/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
 INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/cprobe share/man/man1/cprobe.1 share/bash-completion/completions/cprobe)
 
-.PHONY: all clean install uninstall deb demo test-programs test-quick test parity lint fuzz bench
+.PHONY: all clean install uninstall deb demo sanitized test-programs test-quick test parity lint fuzz bench
 .SECONDARY:
 all: $(BUILD)/cprobe
 
@@ -38,7 +43,7 @@ $(BUILD)/%.o: %.c Makefile
 clean:
 	rm -rf $(BUILD)
 
-install: $(BUILD)/cprobe
+install: $(PROGRAM)
 	install -D -m 755 $< $(word 1,$(INSTALLED))
 	install -D -m 644 docs/cprobe.1 $(word 2,$(INSTALLED))
 	install -D -m 644 packaging/cprobe.bash $(word 3,$(INSTALLED))
@@ -46,7 +51,7 @@ install: $(BUILD)/cprobe
 uninstall:
 	rm -f $(INSTALLED)
 
-deb: $(BUILD)/cprobe
+deb: $(PROGRAM)
 	@packaging/make-deb $(VERSION) $(BUILD)
 
 demo:
@@ -54,9 +59,11 @@ demo:
 	@$(SUBMAKE) all
 	@fixtures/demo $(BUILD)/cprobe
 
-test-programs:
-	@$(SUBMAKE) all build/tests/kernel_test build/tests/program_test
-	@$(SUBMAKE) BUILD=build/sanitized CFLAGS='$(SANITIZE)' $(patsubst %,build/sanitized/tests/%_test,spec expr program)
+sanitized:
+	@$(SUBMAKE) BUILD=build/sanitized CC=gcc CFLAGS='$(SANITIZE)' LDFLAGS='$(SANITIZER_LIBRARIES)' all $(UNIT_TESTS)
+
+test-programs: sanitized
+	@$(SUBMAKE) all build/tests/kernel_test
 	@$(SUBMAKE) -C fixtures/programs
 
 test-quick:

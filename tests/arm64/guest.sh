@@ -9,6 +9,7 @@ test_definitions_work_in_the_guest() {
   line=$(line_of "$KERNELS/6.1/source/fs/namei.c" getname_flags 'result->aname = NULL')
   cprobe -k "$VMLINUX" -D "getname_flags:$line pathname=result->name:string first=init_task.comm:string" -D 'vfs_read count' -D "vfs_read%return got=\$retval:s64" >kprobes
   "$ROOT/tests/sampled-definitions" "$VMLINUX" 100 >sampled
+  (($(wc -l <sampled) > 200))
   for build in arm64 arm64-O0; do
     cprobe -x "$PROGRAMS/$build" -D "${build/-/_}:stack=on_stack g h i" -D "${build/-/_}:packed=packed t->wide t->after" \
       -D "${build/-/_}:global=counting:4 calls" -D "${build/-/_}:result=negative%return r=\$retval:s32"
@@ -27,7 +28,7 @@ dd if=/dev/zero of=/dev/null bs=7777 count=3
 cat trace
 JOB
   "$ROOT/fixtures/boot" "$KERNEL" job kprobes uprobes sampled "$PROGRAMS"/arm64{,-O0} >console
-  same "$(grep '^refused' console || true)" ""
+  same "$(matching '^refused' console)" ""
   has "$(<console)" "accepted $(wc -l <sampled)"
   has "$(<console)" 'pathname="/etc/hostname" first="swapper/0"'
   same "$(grep -c 'vfs_read: .* count=7777$' console) $(grep -c 'vfs_read__return: .* got=7777$' console)" "3 3"

@@ -25,15 +25,21 @@ test_debug_file_of_another_build() {
 test_what_libdw_cannot_read_is_named() {
   objcopy --compress-debug-sections=zstd "$SEPARATE/full" zstd
   refuses 1 "zstd" -x ./zstd -D 'work n'
-  gcc -g -O2 -gdwarf-4 -gsplit-dwarf -c "$WORK" -o packaged.o && gcc -o packaged packaged.o
-  dwp -e packaged -o packaged.dwp && rm packaged.dwo
+  gcc -g -O2 -gdwarf-4 -gsplit-dwarf -c "$WORK" -o packaged.o
+  gcc -o packaged packaged.o
+  dwp -e packaged -o packaged.dwp
+  rm packaged.dwo
   refuses 1 ".dwp" -x ./packaged -D 'work n'
-  rm packaged.dwp && mkfifo packaged.dwo
+  rm packaged.dwp
+  mkfifo packaged.dwo
   refuses 1 "packaged.dwo" -x ./packaged -D 'work n'
 }
 
 test_files_that_are_no_programs() {
-  mkdir folder && mkfifo fifo && echo text >text && : >empty
+  mkdir folder
+  mkfifo fifo
+  echo text >text
+  : >empty
   head -c 3000 "$SEPARATE/full" >truncated
   for name in folder fifo text empty truncated missing; do
     refuses 1 "$name" -x "./$name" -D work
@@ -52,15 +58,23 @@ test_damaged_dwarf_never_crashes() {
   cp "$SEPARATE/full" damaged
   printf '\377\377\377\177' | dd of=damaged bs=1 seek=$((0x$start)) conv=notrunc status=none
   refuses 1 "damaged is damaged" -x ./damaged -D 'work n'
-  RANDOM=7
+  RANDOM=7 answered=0
   for ((round = 0; round < 150; round++)); do
     cp "$SEPARATE/full" damaged
     for _ in 1 2 3; do
       printf '%b' "\\0$(printf %o $((RANDOM % 256)))" |
         dd of=damaged bs=1 seek=$((0x$start + RANDOM % (0x$size * 3))) conv=notrunc status=none
     done
-    timeout 20 "$CPROBE" -x ./damaged -D "work:3 \$vars p->b" >/dev/null 2>&1 || same $? 1
+    if timeout 60 "$CPROBE" -x ./damaged -D "work:3 \$vars p->b" >definition 2>said; then
+      has "$(<definition)" "p:probe_damaged/"
+      answered=$((answered + 1))
+    else
+      same $? 1
+      has "$(<said)" "Error: "
+    fi
   done
+  # Else the damage missed, or the spec is refused whatever the file holds.
+  ((answered > 0 && answered < 150))
 }
 
 # In a network namespace of its own, as the server listens on every interface.
@@ -69,7 +83,8 @@ serve_and_ask() {
   debuginfod -p 8002 -d :memory: -F served >server.log 2>&1 &
   trap 'kill $!' EXIT
   export DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
-  mkdir cache && echo 0 >cache/cache_miss_s
+  mkdir cache
+  echo 0 >cache/cache_miss_s
   eventually "$CPROBE" -q -x ./stripped -D 'work n' >definition
   has "$(<definition)" "n=%di:s32"
   # The server's mounts still have the source; this shell's no longer do.

@@ -4,7 +4,7 @@
 . "$(dirname "$0")/../lib.sh"
 
 test_install_and_uninstall() {
-  make -sC "$ROOT" install DESTDIR="$PWD/root" PREFIX=/opt/c
+  make -sC "$ROOT" install PROGRAM="$CPROBE" DESTDIR="$PWD/root" PREFIX=/opt/c
   has "$(root/opt/c/bin/cprobe -x "$PROGRAMS/fib" -D fib)" "p:probe_fib/fib"
   has "$(man -l root/opt/c/share/man/man1/cprobe.1)" "stack-usage"
   make -sC "$ROOT" uninstall DESTDIR="$PWD/root" PREFIX=/opt/c
@@ -12,19 +12,23 @@ test_install_and_uninstall() {
 }
 
 test_the_package_depends_on_what_is_loaded_late() {
-  package=$(make -sC "$ROOT" deb | tail -n 1)
+  package=$(make -sC "$ROOT" deb PROGRAM="$CPROBE" BUILD="$PWD" | tail -n 1)
   for library in libdw1 libglib2.0-0 libcapstone libtraceevent1 libdebuginfod1; do
-    has "$(dpkg-deb -f "$ROOT/$package" Depends)" "$library"
+    has "$(dpkg-deb -f "$package" Depends)" "$library"
   done
-  dpkg-deb -x "$ROOT/$package" root
-  has "$(root/usr/bin/cprobe -x "$PROGRAMS/fib" -V fib)" "n"
+  dpkg-deb -x "$package" root
+  has "$(root/usr/bin/cprobe -x "$PROGRAMS/fib" -V fib)" $'int\tn'
   test -s root/usr/share/bash-completion/completions/cprobe -a -s root/usr/share/man/man1/cprobe.1.gz
 }
 
 test_the_manual_page_has_every_option() {
   page=$(sed 's/\\-/-/g' "$ROOT/docs/cprobe.1")
   for command in '' trace leaks calls graph stack-usage check; do
-    for option in $(cprobe ${command:+"$command"} --help | grep -oP '^ +(-\w, )?\K--[\w-]+'); do has "$page" "$option"; done
+    options=$(cprobe ${command:+"$command"} --help | grep -oP '^ +(-\w, )?\K--[\w-]+')
+    has "$options" --verbose
+    for option in $options; do
+      grep -qP -- "$option(?![\w-])" <<<"$page" || fail "the page lacks $option"
+    done
   done
 }
 

@@ -71,11 +71,15 @@ test_a_failure_leaves_the_output_file_alone() {
   refuses 1 "not found" -x "$FIB" -D nosuch -o results
   same "$(<results)" "$(seq 1000)"
   cprobe -x "$FIB" -D fib -o results
+  has "$(<results)" "p:probe_fib/fib "
   same "$(<results)" "$(cprobe -x "$FIB" -D fib)"
 }
 
 test_stray_blanks_change_nothing() {
-  same "$(cprobe -x "$FIB" -D $'  fib:4 \t n  \r')" "$(cprobe -x "$FIB" -D 'fib:4 n')"
+  plain=$(cprobe -x "$FIB" -D 'fib:4 n')
+  has "$plain" "p:probe_fib/fib_L4 $FIB:0x"
+  has "$plain" " n="
+  same "$(cprobe -x "$FIB" -D $'  fib:4 \t n  \r')" "$plain"
 }
 
 test_no_second_command_reaches_tracefs() {
@@ -84,7 +88,9 @@ test_no_second_command_reaches_tracefs() {
   objcopy --redefine-sym $'main=a\n-:x/y \033[31m#' "$FIB" renamed
   strip -g renamed
   same "$(cprobe -x renamed -D 'a*' | cut -d' ' -f1)" "p:probe_renamed/a_x_y_31m"
-  lacks "$(cprobe -x renamed -F)" $'\033'
+  names=$(cprobe -x renamed -F)
+  has "$names" '[31m'
+  lacks "$names" $'\033'
 }
 
 test_near_names_are_suggested() {
@@ -100,14 +106,16 @@ test_without_root() {
   chmod 755 .
   cp "$CPROBE" "$FIB" .
   has "$("${as[@]}" ./cprobe -x ./fib -D 'fib n')" "n="
-  has "$("${as[@]}" ./cprobe -x ./fib fib 2>&1 || true)" "root"
+  has "$(ends_with 1 "${as[@]}" ./cprobe -x ./fib fib 2>&1)" "root"
 }
 
 test_a_terminal_gets_colour_unless_told_not_to() {
   show="$CPROBE -x $FIB -L fib"
   has "$(TERM=xterm PAGER=cat script -qec "$show" /dev/null)" $'\033[34m'
-  lacks "$(TERM=xterm PAGER=cat NO_COLOR=1 script -qec "$show" /dev/null)" $'\033'
-  lacks "$(cprobe -x "$FIB" -L fib)" $'\033'
+  for plain in "$(TERM=xterm PAGER=cat NO_COLOR=1 script -qec "$show" /dev/null)" "$(cprobe -x "$FIB" -L fib)"; do
+    has "$plain" "fib(n - 1)"
+    lacks "$plain" $'\033'
+  done
 }
 
 test_a_query_loads_no_library_that_it_does_not_use() {

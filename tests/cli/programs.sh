@@ -7,7 +7,7 @@ VALUES=$PROGRAMS/values/gcc-O2
 
 offsets() { cprobe "$@" | sed 's/.*:0x//; s/ .*//' | sort | xargs; }
 # These programs' code has the same file offsets as addresses.
-addresses() { nm "$1" | awk -v pattern="$2" '$3 ~ pattern { sub(/^0+/, "", $1); print $1 }' | sort -u | xargs; }
+addresses() { nm "$1" | awk -v pattern="$2" '$3 ~ pattern { sub(/^0+/, "", $1); print $1 }' | sort -u | xargs | grep .; }
 
 test_lines_are_the_source_with_numbers() {
   same "$(cprobe -x "$FIB" -L fib | tail -n +2 | cut -c 10-)" "$(sed -n '4,10p' "$ROOT/fixtures/programs/fib.c")"
@@ -79,16 +79,22 @@ test_a_name_stands_for_all_its_code() {
 
 test_names_as_people_spell_them() {
   same "$(offsets -x "$CASES/cxx/prog" -D 'Cart::add(const char *)')" "$(addresses "$CASES/cxx/prog" 'addEPKc')"
-  expected=$(cprobe -x "$PROGRAMS/shapes" -D g:e=area)
-  for name in Square::area Area::area '<Square as Area>::area'; do
-    same "$(cprobe -x "$PROGRAMS/shapes" -D "g:e=$name")" "$expected"
+  read -r start size < <(nm -S "$PROGRAMS/shapes" | awk '/Square.*4area/ { print $1, $2 }')
+  # The linker may have put this code at another address than its offset in the file.
+  read -r text_address text_offset < <(readelf -SW "$PROGRAMS/shapes" | sed -n 's/.* \.text *PROGBITS *\(\w*\) \(\w*\).*/\1 \2/p')
+  for name in area Square::area Area::area '<Square as Area>::area'; do
+    offset=$(offsets -x "$PROGRAMS/shapes" -D "g:e=$name")
+    distance=$((0x$offset - 0x$text_offset + 0x$text_address - 0x$start))
+    ((distance >= 0 && distance < 0x$size))
   done
 }
 
 test_probes_that_fire_too_often_draw_a_warning() {
   has "$(cprobe -x "$PROGRAMS/optimizer-gcc" -D twin_a 2>&1)" "shares its code with the identical twin_b"
   has "$(cprobe -x "$PROGRAMS/optimizer-gcc" -D spin 2>&1)" "fires on each turn"
-  lacks "$(cprobe -x "$LIBC" -D malloc -D inet_pton 2>&1)" Warning
+  said=$(cprobe -x "$LIBC" -D malloc -D inet_pton 2>&1)
+  has "$said" p:probe_libc/inet_pton
+  lacks "$said" Warning
 }
 
 test_a_result_wider_than_its_register_is_refused() {
@@ -107,7 +113,9 @@ test_whatever_funcs_prints_is_a_spec() {
   for program in "$CASES"/{cxx/prog,cxx/prog_clang,rust/prog_opt,symver/libver.so,sdt/prog,clones/prog} \
     /usr/lib/x86_64-linux-gnu/libstdc++.so.6; do
     cprobe -x "$program" -F | sample 1 150 >specs
-    cprobe check specs -x "$program" >results || fail "$(grep FAIL results)"
+    test -s specs
+    cprobe check specs -x "$program" --json >results || fail "$(jq -c 'select(.ok | not)' results)"
+    same "$(jq -s 'map(select(.ok)) | length' results)" "$(wc -l <specs)"
   done
 }
 

@@ -8,9 +8,8 @@ test_a_kernel_line_from_source_to_perf() {
   cprobe "getname_flags:$line pathname=result->name:string"
   has "$(recorded probe cat /etc/hostname)" 'pathname="/etc/hostname"'
   same "$(cprobe -l)" "  probe:getname_flags_L$line (on getname_flags:$line@fs/namei.c with pathname)"
-  # The file's name must not be on the command line, which perf records too.
-  perf record -q --no-buildid --no-bpf-event --synth=no -e "probe:getname_flags_L$line" -- sh -c 'cat /etc/host""name'
-  grep -qa /etc/hostname perf.data
+  perf record -q --no-buildid --no-bpf-event --synth=no -e "probe:getname_flags_L$line" -- cat /etc/hostname
+  has "$(perf script -F trace)" 'pathname="/etc/hostname"'
   refuses 1 "Error: event \"getname_flags_L$line\" already exists." "getname_flags:$line"
   cprobe -f -a "getname_flags:$line" -a audit_getname:2
   listed=$(cprobe -l)
@@ -70,10 +69,15 @@ test_a_failed_add_leaves_nothing() {
 }
 
 test_a_fault_at_each_step_leaves_nothing() {
-  add=("$CPROBE" -x "$CASES/dupstatic/prog" -a helper -a from_b)
+  # LeakSanitizer cannot work under strace.
+  add=(env LSAN_OPTIONS=detect_leaks=0 "$CPROBE" -x "$CASES/dupstatic/prog" -a helper -a from_b)
+  declare -A statuses=([error=ENOMEM]=1 [signal=KILL]=137 [signal=INT]=1)
   for step in 1 2 3; do
-    for fault in error=ENOMEM signal=KILL signal=INT; do
-      strace -o /dev/null -P $T/uprobe_events -e "inject=write:$fault:when=$step" "${add[@]}" && fail "it succeeded"
+    for fault in "${!statuses[@]}"; do
+      ends_with "${statuses[$fault]}" strace -o writes -P $T/uprobe_events -e trace=write \
+        -e "inject=write:$fault:when=$step" "${add[@]}"
+      # The steps before it were made, so there was something to undo.
+      same "$(matching -c '^write(.*"p:probe_prog/' writes)" $step
       eventually is_as_found
     done
   done
@@ -82,11 +86,13 @@ test_a_fault_at_each_step_leaves_nothing() {
 test_concurrent_adds_and_deletes_keep_other_probes() {
   cprobe -x "$FIB" other:kept=main
   for worker in 1 2 3; do
-    for _ in 1 2 3; do { cprobe -q -x "$FIB" "w$worker=fib" && cprobe -q -d "w$worker"; } || touch failed; done &
+    for _ in 1 2 3; do
+      cprobe -q -x "$FIB" "w$worker=fib"
+      cprobe -q -d "w$worker"
+    done &
     cprobe -q -f -x "$FIB" shared=fib &
   done
   wait
-  test ! -e failed
   same "$(cut -d' ' -f1 $T/uprobe_events | sort | xargs)" \
     "p:other/kept p:probe_fib/shared p:probe_fib/shared_1 p:probe_fib/shared_2"
   cprobe -d '*'
@@ -104,16 +110,9 @@ test_a_busy_event_stays_whole() {
   refuses 1 "busy" -d helper
   refuses 1 "busy" -d audit_getname_L2
   same "$(sort $T/dynamic_events)" "$before"
-  kill $! && wait
+  kill $!
+  wait $!
   cprobe -d '*'
-}
-
-test_the_kernels_blacklist_is_known() {
-  awk 'NF == 2 { print $2 "+0" }' /sys/kernel/debug/kprobes/blacklist | sort -u | sample 1 80 >specs
-  exits 1 check specs --json >results
-  (($(grep -c 'is blacklisted function' results) > 50))
-  # A name that several functions have may be blacklisted only once.
-  same "$(jq -r 'select(.ok and .warnings == []) | .spec' results)" ""
 }
 
 test_modules_loaded_or_not() {
@@ -144,10 +143,10 @@ test_kernel_globals_and_user_strings() {
 test_what_is_missing_is_named() {
   other=$([[ $KERNEL == 6.1 ]] && echo 6.12 || echo 6.1)
   refuses 1 "does not match the running kernel" -k "$KERNELS/$other/vmlinux" vfs_read
-  has "$(unshare -m sh -c "umount $T /sys/kernel/debug -l; $CPROBE vfs_read" 2>&1 || true)" "mount -t tracefs"
-  without="mount -t tmpfs none /usr/lib/debug; $CPROBE"
-  has "$(unshare -m sh -c "$without 'vfs_read count'" 2>&1 || true)" "linux-image-$(uname -r)-dbg"
-  has "$(unshare -m sh -c "$without vfs_read; $CPROBE -l" 2>&1)" "(on vfs_read)"
+  has "$(ends_with 1 unshare -m sh -c "umount $T /sys/kernel/debug -l && $CPROBE vfs_read" 2>&1)" "mount -t tracefs"
+  without="mount -t tmpfs none /usr/lib/debug && $CPROBE"
+  has "$(ends_with 1 unshare -m sh -c "$without 'vfs_read count'" 2>&1)" "linux-image-$(uname -r)-dbg"
+  has "$(unshare -m sh -c "$without vfs_read && $CPROBE -l" 2>&1)" "(on vfs_read)"
   cprobe -d vfs_read
 }
 

@@ -34,7 +34,8 @@ test_kernel_returns_are_joined_to_their_parameters() {
 test_tracepoints_globs_and_children() {
   same "$(STATUS=1 json .fields.filename trace -e 'sched:sched_process_ex?c' -- /usr/bin/sh -c '/usr/bin/true; /usr/bin/false')" \
     "/usr/bin/sh /usr/bin/true /usr/bin/false"
-  (sleep 0.1; /usr/bin/echo) &
+  # Other processes end all the while, and must not show.
+  (while :; do /usr/bin/env sleep 0.1; done) &
   same "$(json .comm trace -e sched:sched_process_exit -- /usr/bin/sh -c '/usr/bin/true; sleep 0.3; exit')" "true sleep sh"
   frames=$(json "$STACK" trace -e sched:sched_process_exec/max-stack=4/ -- true)
   lacks "$frames" "trace"
@@ -46,7 +47,7 @@ test_tracepoints_globs_and_children() {
 test_the_whole_system_in_order_and_never_cprobe() {
   (while :; do echo x >/dev/null; sleep 0.01; done) &
   cprobe trace --json -a -e syscalls:sys_enter_write --duration 1 >events
-  jq -es 'length > 5 and all(.comm != "cprobe") and (map(.time) | . == sort)' events
+  jq -es 'length > 5 and all(.comm and .comm != "cprobe" and .time > 0) and (map(.time) | . == sort)' events
 }
 
 test_a_running_process_with_all_its_threads() {
@@ -74,7 +75,8 @@ test_a_uprobe_stays_out_of_other_processes() {
   eventually is_recording
   same "$(first_byte_of_leaf $target)" cc
   same "$(first_byte_of_leaf $bystander)" "$(objdump -d --disassemble=_Z4leafi "$FLOW" | awk '/^ +[0-9a-f]+:/ { print $2; exit }')"
-  kill $! && wait $!
+  kill $!
+  wait $!
 }
 
 test_user_stacks_under_return_probes() {
@@ -124,25 +126,26 @@ test_nothing_is_left_however_it_ends() {
   "$FLOW" forever &
   target=$!
   set -m
-  for signal in INT TERM KILL; do
+  declare -A statuses=([INT]=0 [TERM]=0 [KILL]=137)
+  for signal in "${!statuses[@]}"; do
     rm -f shown
     "$CPROBE" trace -x "$FLOW" leaf -p $target -o shown &
     eventually is_recording
-    kill -$signal $!
-    wait $! || same $signal KILL
+    kill -"$signal" $!
+    ends_with "${statuses[$signal]}" wait $!
     eventually is_as_found
   done
-  cprobe trace -x "$FLOW" leaf -p $target | head -n 1
+  has "$(cprobe trace -x "$FLOW" leaf -p $target | head -n 1)" probe_flow:leaf
   refuses 1 "No space left" trace -x "$FLOW" leaf -p $target -o /dev/full
   is_as_found
 }
 
 test_the_next_run_clears_what_a_killed_janitor_left() {
-  "$CPROBE" trace -x "$FIB" fib -- sh -c 'touch started; sleep 1' &
+  "$CPROBE" trace -x "$FIB" fib -- sh -c 'touch started; while test -e started; do sleep 0.5; done' &
   eventually test -e started
   kill -STOP $!
   kill -KILL "$(pgrep -P $! probe-janitor)" $!
-  wait || true
+  ends_with 137 wait $!
   grep -q cprobe_run $T/uprobe_events
   eventually eval 'cprobe -l; is_as_found'
 }
@@ -176,15 +179,19 @@ test_a_program_that_was_replaced_or_is_setuid() {
   cp "$FLOW" flow
   ./flow forever &
   eventually test /proc/$!/exe -ef flow
-  rm flow && cp "$FIB" flow
+  rm flow
+  cp "$FIB" flow
   same "$(json '.stack[0].function' trace --max-stack 1 -x ./flow leaf -p $! --count 1)" leaf
-  chown 65534 flow && chmod u+s flow
+  chown 65534 flow
+  chmod u+s flow
   has "$(cprobe trace -x ./flow fib -- ./flow 1 2>&1)" "Add -a."
 }
 
 test_a_stack_that_is_cut_short_draws_a_warning() {
   has "$(cprobe trace --call-graph dwarf,64 -x "$FIB" fib -- "$FIB" 3 2>&1)" "cut short"
-  lacks "$(cprobe trace -g -x "$FIB" fib -- "$FIB" 3 2>&1)" "cut short"
+  whole=$(cprobe trace -g -x "$FIB" fib -- "$FIB" 3 2>&1)
+  has "$whole" __libc_start_main
+  lacks "$whole" "cut short"
 }
 
 test_a_programs_leaks() {

@@ -27,7 +27,9 @@ static void test_search(void)
 
 static void test_tables(void)
 {
-    check_symbols_and_lines(kernel->image, 200);
+    struct compared compared = check_symbols_and_lines(kernel->image, 200);
+    g_assert_cmpuint(compared.symbols, >, 100);
+    g_assert_cmpuint(compared.lines, >, 100);
 }
 
 static bool find_parameter(Dwarf_Die *function, const char *name, Dwarf_Die *parameter)

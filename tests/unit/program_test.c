@@ -30,7 +30,8 @@ static void search_every_name(const struct target *target)
     g_autoptr(GHashTable) by_name = instances_by_name(target->image);
     g_autoptr(GList) names = g_hash_table_get_keys(by_name);
     unsigned index = 0;
-    /* The sanitizers are too slow for all of Rust's library, which the plain build goes through. */
+    g_assert_nonnull(names);
+    /* All of Rust's library is too much for a quick run. */
     for (GList *name = names; name && (index < 200 || g_test_thorough()); name = name->next) {
         check_search(target->image, by_name, name->data, false);
         if (index++ < 40)
@@ -38,30 +39,57 @@ static void search_every_name(const struct target *target)
     }
 }
 
+/* Counted over all programs, as libdw gives no lines for one with split DWARF. */
+static unsigned lines_compared;
+
 static void compare_tables(const struct target *target)
 {
     size_t count;
     symbols_all(target->image, &count);
-    check_symbols_and_lines(target->image, count / 200 + 1);
+    struct compared compared = check_symbols_and_lines(target->image, count / 200 + 1);
+    g_assert_cmpuint(compared.symbols, >, 0);
+    lines_compared += compared.lines;
+}
+
+static void test_tables(void)
+{
+    each_program(compare_tables);
+    g_assert_cmpuint(lines_compared, >, 500);
+}
+
+/* NULL if the spec has sites, or else why it has none. */
+static char *failure_to_plan(const struct target *target, const char *spec)
+{
+    struct plan_options options = {.features = ALL_KERNEL_FEATURES, .is_recorded = true};
+    struct verdict verdict = verdict_for(target, spec, &options);
+    char *failure = verdict.sites ? NULL
+                                  : g_strdup_printf("'%s' in %s: %s", spec,
+                                                    image_path(target->image), verdict.failure);
+    verdict_clear(&verdict);
+    return failure;
 }
 
 static void plan_everything(const struct target *target)
 {
-    static const char *const specs[] = {"* $vars", "*:2 $vars", "*%return $retval $params"};
-    struct plan_options options = {ALL_KERNEL_FEATURES, .is_recorded = true};
+    g_autofree char *at_entries = failure_to_plan(target, "* $vars");
+    g_autofree char *at_returns = failure_to_plan(target, "*%return $retval $params");
+    g_autofree char *at_lines = failure_to_plan(target, "*:2 $vars");
+    /* Some of the cases have only functions of one or two lines. */
+    bool is_too_short = at_lines && strstr(image_path(target->image), "/programs/cases/") &&
+                        strstr(at_lines, "That line has no code");
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) none = g_ptr_array_new();
     g_autoptr(GPtrArray) targets = g_ptr_array_new();
 
-    for (size_t i = 0; i < G_N_ELEMENTS(specs); i++) {
-        struct verdict verdict = verdict_for(target, specs[i], &options);
-        g_assert_true(verdict.sites || i);
-        verdict_clear(&verdict);
-    }
+    g_assert_cmpstr(at_entries, ==, NULL);
+    g_assert_cmpstr(at_returns, ==, NULL);
+    if (!is_too_short)
+        g_assert_cmpstr(at_lines, ==, NULL);
     g_ptr_array_add(targets, (void *)target);
     g_autoptr(GPtrArray) functions = call_plan_new(
         targets, &(struct call_plan_options){none, ALL_KERNEL_FEATURES}, warnings, NULL);
     g_assert_nonnull(functions);
+    g_assert_cmpuint(functions->len, >, 0);
 }
 
 static void run(const void *check)
@@ -75,8 +103,7 @@ int main(int count, char **words)
     g_unsetenv("DEBUGINFOD_URLS");
     g_test_add_data_func("/programs/search_equals_plain_walk", (const void *)search_every_name,
                          run);
-    g_test_add_data_func("/programs/symbols_and_lines_equal_libdw", (const void *)compare_tables,
-                         run);
+    g_test_add_func("/programs/symbols_and_lines_equal_libdw", test_tables);
     g_test_add_data_func("/programs/every_function_plans", (const void *)plan_everything, run);
     return g_test_run();
 }

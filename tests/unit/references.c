@@ -44,7 +44,8 @@ void check_search(struct image *image, GHashTable *by_name, const char *name, bo
     }
 }
 
-static void check_line(struct image *image, uint64_t address)
+/* Returns whether libdw has a line to compare with. */
+static bool check_line(struct image *image, uint64_t address)
 {
     g_autoptr(GArray) chain = instances_at(image, address);
     struct position position = source_position_at(image, address);
@@ -52,19 +53,20 @@ static void check_line(struct image *image, uint64_t address)
     int line;
 
     if (!chain->len)
-        return;
+        return false;
     /* libdw reaches a split unit's lines only through its skeleton. */
     Dwarf_Line *row = dwarf_getsrc_die(
         dwarf_diecu(&g_array_index(chain, struct instance, 0).function, &unit, NULL, NULL),
         address);
-    if (dwarf_lineno(row, &line) == 0) {
-        g_assert_cmpint(position.line, ==, line);
-        g_assert_true(g_str_has_suffix(dwarf_linesrc(row, NULL, NULL),
-                                       strrchr(position.file->path, '/') + 1));
-    }
+    if (dwarf_lineno(row, &line) != 0)
+        return false;
+    g_assert_cmpint(position.line, ==, line);
+    g_assert_true(
+        g_str_has_suffix(dwarf_linesrc(row, NULL, NULL), strrchr(position.file->path, '/') + 1));
+    return true;
 }
 
-void check_symbols_and_lines(struct image *image, unsigned step)
+struct compared check_symbols_and_lines(struct image *image, unsigned step)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo,
                                              .section_address = dwfl_offline_section_address};
@@ -72,6 +74,7 @@ void check_symbols_and_lines(struct image *image, unsigned step)
     Dwfl_Module *module = dwfl_report_offline(dwfl, "", image_path(image), -1);
     GElf_Addr bias;
     GElf_Sym ignored;
+    struct compared compared = {0};
     size_t count;
     const struct symbol *symbols = symbols_all(image, &count);
 
@@ -84,7 +87,9 @@ void check_symbols_and_lines(struct image *image, unsigned step)
             continue;
         g_assert_cmpstr(symbol_at(image, address)->name, ==,
                         dwfl_module_addrsym(module, address + bias, &ignored, NULL));
-        check_line(image, address);
+        compared.symbols++;
+        compared.lines += check_line(image, address);
     }
     dwfl_end(dwfl);
+    return compared;
 }
