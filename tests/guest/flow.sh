@@ -14,7 +14,7 @@ test_the_tree_of_fib() {
   )
   same "$(json '.depth' calls --depth 2 -- "$FIB" 5)" "0 1 1 0"
   same "$(json '[.function, .calls]' calls --summary -- "$FIB" 10)" '["main",1] ["fib",177]'
-  jq -es '.[1].total <= .[0].total and .[1].total == .[1].self' events.json
+  jq -es '.[1].total > 0 and .[1].total <= .[0].total and .[1].total == .[1].self' events.json
 }
 
 test_formats() {
@@ -61,17 +61,21 @@ test_a_library_a_running_process_and_a_gap() {
 }
 
 test_graph_of_a_disk_read_with_settings_put_back() {
-  echo 3 >$T/max_graph_depth && echo vfs_read >$T/set_graph_function && echo 0 >$T/tracing_on
+  echo 3 >$T/max_graph_depth
+  echo vfs_read >$T/set_graph_function
+  echo 0 >$T/tracing_on
   preset=$(tracefs_state)
   calls=$(json 'select(.event == "call") | "\(.depth):\(.function)"' graph submit_bio_noacct --depth 10 \
     --exclude 'blk_mq_*' -- sh -c "${READ_DISK[*]}; true")
   same "$(tracefs_state)" "$preset"
-  echo 0 >$T/max_graph_depth && : >$T/set_graph_function && echo 1 >$T/tracing_on
+  echo 0 >$T/max_graph_depth
+  : >$T/set_graph_function
+  echo 1 >$T/tracing_on
   same "$(grep -o ' *\b0:\w*' <<<"$calls" | xargs -n 1 | uniq -c | xargs)" "5 0:submit_bio_noacct"
   has "$calls" "1:submit_bio_noacct_nocheck"
   has "$calls" "2:__submit_bio"
   for hidden in blk_mq_ sysvec irq_exit; do lacks "$calls" $hidden; done
-  jq -es 'all(.comm == "dd") and (map(select(.event == "call")) | length) * 2 == length' events.json
+  jq -es 'length > 0 and all(.comm == "dd") and (map(select(.event == "call")) | length) * 2 == length' events.json
 }
 
 test_graph_takes_globs_and_shows_interrupts_if_asked() {
@@ -79,6 +83,17 @@ test_graph_takes_globs_and_shows_interrupts_if_asked() {
   cprobe graph 'read_zer?' 'write_nul[l]' --interrupts -o tree -- dd if=/dev/zero of=/dev/null bs=512K count=1 status=none
   same "$(grep -o '] | \w\+' tree | cut -c 5- | xargs)" "read_zero write_null"
   grep -q '  __sysvec_apic_timer_interrupt() {' tree
+}
+
+test_graph_hides_interrupts_unless_asked() {
+  names() {
+    json 'select(.event == "call") | "\(.depth):\(.function)"' graph read_zero --depth 2 "$@" -- \
+      dd if=/dev/zero of=/dev/null bs=1M count=2 status=none | tr ' ' '\n' | sort -u
+  }
+  has "$(names --interrupts)" 1:__sysvec_apic_timer_interrupt
+  shown=$(names)
+  has "$shown" 0:read_zero
+  for hidden in sysvec irq_enter irq_exit; do lacks "$shown" $hidden; done
 }
 
 test_graph_explains_names() {
@@ -91,10 +106,11 @@ test_graph_explains_names() {
 test_graph_and_stack_usage_clean_up_after_a_kill() {
   for command in 'graph vfs_read' stack-usage; do
     # shellcheck disable=SC2086 # a command and its word
-    "$CPROBE" $command -o /dev/null -- sh -c 'touch started; sleep 2' &
+    "$CPROBE" $command -o /dev/null -- sh -c 'touch started; while test -e started; do sleep 0.5; done' &
     eventually test -e started
     refuses 1 "tracer is running" stack-usage -- true
     kill -KILL $!
+    ends_with 137 wait $!
     eventually is_as_found
     rm started
   done

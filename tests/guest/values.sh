@@ -3,9 +3,6 @@
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
 
-# A program's values do not depend on the kernel, so the two guests take turns at its builds.
-share_of_this_guest() { awk -v turn="$([[ $KERNEL == 6.1 ]] && echo 1 || echo 0)" 'NR % 2 == turn'; }
-
 holds() { # a recorded line, its expected pairs
   local pair
   for pair in $2; do
@@ -19,11 +16,15 @@ holds() { # a recorded line, its expected pairs
 }
 
 test_cases() {
-  while IFS='|' read -r files spec expected; do
+  mapfile -t rows < <(grep -v '^#' "$ROOT/tests/cases.txt")
+  ((${#rows[@]} >= 50))
+  for row in "${rows[@]}"; do
+    IFS='|' read -r files spec expected <<<"$row"
     files=${files% } expected=${expected# }
     echo "$files $spec"
     if [[ $expected == refuse ]]; then
       refuses 1 "Failed to add events" -x "$CASES/${files#*,}" -a "$spec"
+      same "$(<$T/uprobe_events)" ""
       continue
     fi
     cprobe -q -x "$CASES/${files#*,}" -a "$spec"
@@ -32,11 +33,11 @@ test_cases() {
     same "${#hits[@]}" "${#wanted[@]}"
     for i in "${!wanted[@]}"; do holds "${hits[i]}" "${wanted[i]}"; done
     : >$T/uprobe_events
-  done < <(grep -v '^#' "$ROOT/tests/cases.txt")
+  done
 }
 
 test_values_on_every_build() {
-  for program in $(builds values | share_of_this_guest); do
+  for program in $(builds values); do
     echo "$program"
     same "$(json '.fields[]' trace -x "$program" 'in_registers p.x p.y' 'on_stack g h i' 'realigned:3 v=slot' \
       'counting:4 v=calls' 'shadows:2 v=shadow' 'shadows:6 v=shadow' 'shadows:8 v=shadow' 'opens_with_loop v=n' \
@@ -45,8 +46,8 @@ test_values_on_every_build() {
 }
 
 test_parameters_are_read_once_they_have_arrived() {
-  for program in $(builds prologues | share_of_this_guest); do
-    same "$program: $(ASAN_OPTIONS=detect_leaks=0 json '.fields[]' trace -x "$program" 'aligned n m' 'by_value t.first' 'crowded o.whole' 'merged o.tail' 'varying level' \
+  for program in $(builds prologues); do
+    same "$program: $(json '.fields[]' trace -x "$program" 'aligned n m' 'by_value t.first' 'crowded o.whole' 'merged o.tail' 'varying level' \
       "two%return \$retval.second" "three%return \$retval.third" -- "$program")" "$program: 3 4 5 -2 -1 6 7 8"
   done
 }
@@ -89,7 +90,7 @@ EXPECTED
 
 test_a_filter_takes_enumerators() {
   program=$PROGRAMS/values/gcc-O2
-  same "$(json '.fields[]' trace -x "$program" 'readings c=r->colour' --where 'c == BLUE' -- "$program" | cut -d' ' -f1)" 6
+  same "$(json '.fields[]' trace -x "$program" 'readings c=r->colour' --where 'c == BLUE' -- "$program")" 6
   same "$(json '.fields[]' trace -x "$program" "next_of%return c=\$retval->colour" --where 'c==RED' -- "$program")" -1
   same "$(json '.fields[]' trace -x "$program" "next_of%return c=\$retval->colour" --where 'c != RED' -- "$program")" ""
 }
@@ -115,7 +116,7 @@ test_globals_in_return_probes() {
 
 test_each_line_fires_once_each_time_it_begins() {
   grep -no 'runs [0-9]\+' "$ROOT/fixtures/programs/lines.c" | sed 's/runs //' >counts
-  for program in $(builds lines | share_of_this_guest); do
+  for program in $(builds lines); do
     echo "$program"
     # clang merges the cases into one call, and unrolls line 18 in a way that its line table hides.
     [[ $program == */clang-O[23]* ]] && unknown='^(18|4[3-7]):' || unknown='^$'
@@ -127,7 +128,7 @@ test_each_line_fires_once_each_time_it_begins() {
 }
 
 test_every_variable_at_every_line_is_what_gdb_prints() {
-  for program in $(builds debugger | share_of_this_guest); do
+  for program in $(builds debugger); do
     prefix=$ROOT/build/debugger/${program##*/}
     cprobe trace -q --json -x "$program" --file "$prefix.specs" -- "$program" >events
     # gdb 13 cannot read clang's split location lists; the unsplit build has the same code.
@@ -144,7 +145,7 @@ test_every_variable_at_every_line_is_what_gdb_prints() {
 
 test_a_site_that_cannot_be_probed_moves() {
   program=$PROGRAMS/values/gcc-O2
-  has "$(objdump -d --disassemble=locked "$program" | grep -A 1 '<locked>:' | tail -n 1)" "lock"
+  has "$(objdump -d --disassemble=locked "$program" | grep -A 1 '<locked>:' | tail -n 1)" $'\tlock '
   same "$(json '.fields | keys[]' trace -x "$program" 'locked counter' -- "$program")" counter
   refuses 1 "lock or segment prefix" -x "$program" -D 'locked *counter'
 }

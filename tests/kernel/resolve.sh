@@ -35,6 +35,7 @@ test_a_fragment_is_not_a_call() {
 test_a_repeated_name_is_given_from_text() {
   name=$(nm "$VMLINUX" | awk '$2 == "t" && $3 ~ /^[a-z][a-z_]*_show$/ { print $3 }' | sort | uniq -d | sed -n 1p)
   text=$(nm "$VMLINUX" | awk '$3 == "_text" { print $1 }')
+  test -n "$name"
   same "$(kernel --no-inlines -D "$name" | sed 's/.* _text+//' | sort | xargs)" \
     "$(nm "$VMLINUX" | awk -v name="$name" '$3 == name { print $1 }' | while read -r at; do echo $((0x$at - 0x$text)); done | sort | xargs)"
 }
@@ -47,6 +48,31 @@ test_refused_sites_are_skipped_with_a_reason() {
   refuses 1 "__init" -k "$VMLINUX" -D start_kernel
   refuses 1 "middle of an instruction" -k "$VMLINUX" -D vfs_read+2
   refuses 1 "per-CPU" -k "$VMLINUX" -D 'schedule runqueues.nr_running'
+}
+
+# The offset from _text of each entry in the running kernel's list. A boot is slow, so it is kept.
+blacklist() {
+  local kept text start
+  kept=$ROOT/build/blacklists/$(<"$KERNELS/$KERNEL/release")
+  if [[ ! -s $kept ]]; then
+    "$ROOT/fixtures/boot" "$KERNEL" sh -c 'grep -m 1 " _text$" /proc/kallsyms && cat /sys/kernel/debug/kprobes/blacklist' >listed
+    read -r text _ <listed
+    awk 'NF == 2 { sub("-", " "); print }' listed |
+      while read -r start _; do echo $((start - 0x$text)); done >offsets
+    install -D -m 644 offsets "$kept.$$"
+    mv "$kept.$$" "$kept"
+  fi
+  cat "$kept"
+}
+
+test_every_entry_of_the_kernels_blacklist_is_refused() {
+  blacklist >entries
+  (($(wc -l <entries) > 300))
+  text=$(nm "$VMLINUX" | awk '$3 == "_text" { print $1 }')
+  while read -r start; do printf '%#x\n' $((0x$text + start)); done <entries | sort -u >specs
+  exits 1 check specs -k "$VMLINUX" --json >results
+  same "$(jq -r .spec results)" "$(<specs)"
+  same "$(jq -c 'select(.ok or (tostring | contains("is blacklisted function") | not))' results)" ""
 }
 
 test_sites_that_lack_a_variable_get_a_sibling_event() {
