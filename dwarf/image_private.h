@@ -46,7 +46,7 @@ struct image {
     struct kernel_tables *kernel_tables;
     struct code *code;
     GArray *relocations;
-    GHashTable *source_files, *source_texts, *definitions, *unwind_rules;
+    GHashTable *source_files, *source_texts, *definitions, *enumerations, *unwind_rules;
     GQueue tables_with_rows;
     size_t cached_row_count;
     Dwarf_CFI *eh_frame;

@@ -50,26 +50,6 @@ struct member_search {
     bool is_ambiguous;
 };
 
-static bool find_enumerator(struct member_search *search, Dwarf_Die type, struct value *value)
-{
-    uint64_t number;
-    FOR_EACH_CHILD (child, &type) {
-        Dwarf_Die enumeration = child;
-        die_reference(&child, DW_AT_signature, &enumeration);
-        if (dwarf_tag(&child) != DW_TAG_enumeration_type ||
-            dwarf_hasattr(&enumeration, DW_AT_enum_class) ||
-            !enumerator_value(enumeration, search->name, &number))
-            continue;
-        *value = (struct value){
-            enumeration,
-            .location = location_of_piece(
-                search->image,
-                (struct piece){.kind = PIECE_VALUE, .expr = expr_constant(search->image, number)})};
-        return true;
-    }
-    return false;
-}
-
 static bool is_class_named(struct image *image, Dwarf_Die type, const char *wanted)
 {
     g_autofree char *full = g_strconcat("::", die_qualified_name(image, &type), NULL);
@@ -91,7 +71,7 @@ static bool find_member(struct member_search *search, struct value *value, unsig
         search->base = base;
         return is_found;
     }
-    if (!search->base && find_enumerator(search, type, value))
+    if (!search->base && class_enumerator(search->image, search->place, type, search->name, value))
         return true;
 
     struct value result = {0};
@@ -159,11 +139,17 @@ bool value_member(struct image *image, const struct place *place, struct value *
     return FAIL(error, ERROR_FAILED, "%s has no member %s.", owner, name);
 }
 
-struct value value_of_class(struct image *image, const struct instance *method)
+struct value value_of_type(struct image *image, Dwarf_Die type)
 {
-    Dwarf_Die die = method->die, type = die_enclosing(image, &die);
     if (type.addr)
         die_reference(&type, DW_AT_signature, &type);
     return (struct value){
-        type, .location = location_missing(image, "belongs to an object, and there is none here")};
+        .type = type,
+        .location = location_missing(image, "belongs to an object, and there is none here")};
+}
+
+struct value value_of_class(struct image *image, const struct instance *method)
+{
+    Dwarf_Die die = method->die;
+    return value_of_type(image, die_enclosing(image, &die));
 }

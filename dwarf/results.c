@@ -80,6 +80,20 @@ static enum result_use use_from(struct image *image, uint64_t address, enum resu
     return PASSED_ON;
 }
 
+/* What becomes of a result that the caller returns as its own. */
+static enum result_use use_by_returning(struct image *image, struct function_range *caller)
+{
+    struct value own = {.type = type_of(&caller->die)};
+    enum shape_kind kind = value_shape(image, &own).kind;
+    const struct symbol *symbol =
+        symbol_at(image, instance_entry(&(struct instance){.die = caller->die}));
+    bool is_in_register = kind == SHAPE_SIGNED || kind == SHAPE_UNSIGNED || kind == SHAPE_POINTER;
+
+    if (!own.type.addr)
+        return IGNORED;
+    return is_in_register && symbol && !symbol_is_clone(symbol) ? READ : PASSED_ON;
+}
+
 /* Only a local function can lose its result, so its callers are in the same unit. */
 static enum result_use use_of_result(struct image *image, uint64_t entry)
 {
@@ -92,7 +106,7 @@ static enum result_use use_of_result(struct image *image, uint64_t entry)
     unit->result_uses = g_hash_table_new(NULL, NULL);
     FOR_EACH (struct function_range, caller, unit->functions) {
         const struct code *code = code_around(image, caller->range.start, NULL);
-        enum result_use if_returned = type_of(&caller->die).addr ? PASSED_ON : IGNORED;
+        enum result_use if_returned = use_by_returning(image, caller);
 
         for (unsigned i = 0; code && i < code->instructions->len; i++) {
             const struct instruction *call =
@@ -123,7 +137,7 @@ static bool may_write_result(struct image *image, uint64_t entry)
 }
 
 /* When no caller wants a result, gcc makes a clone without it, and clang may just leave it out. */
-static bool may_be_dropped(struct image *image, const struct instance *function)
+bool result_may_be_dropped(struct image *image, const struct instance *function)
 {
     Dwarf_Die die = function->die;
     uint64_t entry = instance_entry(function);
@@ -133,8 +147,7 @@ static bool may_be_dropped(struct image *image, const struct instance *function)
         return true;
     if (!symbol)
         return false;
-    if (strstr(symbol->name, ".isra") || strstr(symbol->name, ".constprop") ||
-        strstr(symbol->name, ".part"))
+    if (symbol_is_clone(symbol))
         return use_of_result(image, entry) != READ || !may_write_result(image, entry);
 
     bool is_optimized =
@@ -155,7 +168,7 @@ struct value value_of_result(struct image *image, const struct instance *functio
     if (kind == SHAPE_FLOAT)
         value.location =
             location_missing(image, "is in a floating-point register, which probes cannot read");
-    else if (kind != SHAPE_VOID && may_be_dropped(image, function))
+    else if (kind != SHAPE_VOID && result_may_be_dropped(image, function))
         value.location =
             location_missing(image, "may be optimized out, as no caller is seen to use it");
     else if (kind == SHAPE_STRUCT || kind == SHAPE_ARRAY)

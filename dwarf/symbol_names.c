@@ -54,3 +54,9 @@ char *symbol_display_name(const struct symbol *symbol)
         return g_steal_pointer(&unversioned);
     return g_strconcat(demangled, unversioned + symbol_stem_length(unversioned), NULL);
 }
+
+bool symbol_is_clone(const struct symbol *symbol)
+{
+    return strstr(symbol->name, ".isra") || strstr(symbol->name, ".constprop") ||
+           strstr(symbol->name, ".part");
+}

@@ -54,22 +54,22 @@ Dwarf_Die type_complete(struct image *image, Dwarf_Die type)
     return chosen ? *chosen : type;
 }
 
-unsigned array_rank(Dwarf_Die array)
+bool is_pointer_or_reference(int tag)
 {
-    unsigned rank = 0;
-    FOR_EACH_CHILD (child, &array)
-        rank += dwarf_tag(&child) == DW_TAG_subrange_type;
-    return MAX(rank, 1);
+    return tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
+           tag == DW_TAG_rvalue_reference_type;
 }
 
-uint64_t array_count(Dwarf_Die array, unsigned dimension)
+bool is_nullptr_type(Dwarf_Die type)
 {
-    FOR_EACH_CHILD (child, &array) {
-        if (dwarf_tag(&child) == DW_TAG_subrange_type && dimension-- == 0)
-            return die_number(&child, DW_AT_count,
-                              die_number(&child, DW_AT_upper_bound, UINT64_MAX) + 1);
-    }
-    return 0;
+    return type_tag(type) == DW_TAG_unspecified_type &&
+           g_strcmp0(dwarf_diename(&type), "decltype(nullptr)") == 0;
+}
+
+bool is_method_pointer(Dwarf_Die type)
+{
+    return type_tag(type) == DW_TAG_ptr_to_member_type &&
+           type_tag(type_peel(type_of(&type))) == DW_TAG_subroutine_type;
 }
 
 uint64_t type_size(struct image *image, Dwarf_Die type, unsigned dimension)
@@ -78,13 +78,16 @@ uint64_t type_size(struct image *image, Dwarf_Die type, unsigned dimension)
     for (int depth = 0; depth < MOST_TYPE_DEPTH; depth++, dimension = 0) {
         type = type_complete(image, type);
         int tag = type_tag(type);
-        if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
-            tag == DW_TAG_rvalue_reference_type)
+        /* It holds a function, and what to add to `this`. */
+        if (is_method_pointer(type))
+            return elements * 16;
+        if (is_pointer_or_reference(tag) || tag == DW_TAG_ptr_to_member_type ||
+            is_nullptr_type(type))
             return elements * 8;
         if (tag != DW_TAG_array_type && (!tag || dwarf_hasattr(&type, DW_AT_byte_size)))
             return tag ? elements * die_number(&type, DW_AT_byte_size, 0) : 0;
         for (; tag == DW_TAG_array_type && dimension < array_rank(type); dimension++)
-            elements *= array_count(type, dimension);
+            elements *= array_count(type, dimension, 0);
         type = type_of(&type);
     }
     return 0;
@@ -107,8 +110,18 @@ static void append_type_name(GString *text, Dwarf_Die type, unsigned depth)
         g_string_append(text, "(function_type)");
         return;
     }
+    if (tag == DW_TAG_string_type) {
+        g_string_append(text, "character(*)");
+        return;
+    }
     append_type_name(text, type_of(&type), depth + 1);
-    if (tag == DW_TAG_array_type) {
+    if (tag == DW_TAG_ptr_to_member_type) {
+        Dwarf_Die owner = {0};
+        if (die_reference(&type, DW_AT_containing_type, &owner))
+            die_reference(&owner, DW_AT_signature, &owner);
+        g_string_append_printf(text, " %s::*",
+                               (owner.addr ? dwarf_diename(&owner) : NULL) ?: "{...}");
+    } else if (tag == DW_TAG_array_type) {
         for (unsigned i = array_rank(type); i > 0; i--)
             g_string_append(text, "[]");
     } else if (!is_qualifier(tag)) {

@@ -15,12 +15,17 @@ struct shape value_shape(struct image *image, const struct value *value)
     if (is_struct(tag))
         return (struct shape){.kind = SHAPE_STRUCT};
     if (tag == DW_TAG_array_type)
-        return (struct shape){.kind = SHAPE_ARRAY, .count = array_count(type, value->dimension)};
+        return (struct shape){.kind = SHAPE_ARRAY,
+                              .count = array_count(type, value->dimension, value->language),
+                              .is_scattered = value->dimension && array_is_by_columns(value)};
 
     struct shape shape = {.kind = SHAPE_VOID, .size = type_size(image, type, 0)};
     shape.is_big_endian = shape.size > 1 && die_number(&type, DW_AT_endianity, 0) == DW_END_big;
-    if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type) {
+    if (is_pointer_or_reference(tag) || is_nullptr_type(type)) {
         shape.kind = SHAPE_POINTER;
+    } else if (tag == DW_TAG_ptr_to_member_type) {
+        /* One to a data member is its offset, and -1 if it is null. */
+        shape.kind = is_method_pointer(type) ? SHAPE_UNSIGNED : SHAPE_SIGNED;
     } else if (tag == DW_TAG_enumeration_type) {
         shape.kind = is_signed_enumeration(&type) ? SHAPE_SIGNED : SHAPE_UNSIGNED;
         shape.enumeration = type;
@@ -34,6 +39,16 @@ struct shape value_shape(struct image *image, const struct value *value)
         shape.is_character = shape.size == 1 && encoding != DW_ATE_boolean;
     }
     return shape;
+}
+
+uint64_t value_size(struct image *image, const struct value *value)
+{
+    return type_size(image, value->type, value->dimension);
+}
+
+bool value_is_void(const struct value *value)
+{
+    return !type_peel(value->type).addr;
 }
 
 static const struct expr *with_bytes_reversed(struct image *image, const struct expr *bits,
@@ -84,7 +99,8 @@ static struct location memory_at(struct image *image, const struct expr *address
 static void follow_pointer(struct image *image, const struct place *place, struct value *value)
 {
     Dwarf_Die pointer = type_peel(value->type);
-    struct value target = {.type = type_of(&pointer), .is_behind_pointer = true};
+    struct value target = {
+        .type = type_of(&pointer), .language = value->language, .is_behind_pointer = true};
     int64_t bit = value->bit;
     const struct piece *piece = location_piece_at(value->location, &bit);
 
@@ -116,6 +132,7 @@ struct value value_of_variable(struct image *image, const struct place *place,
 {
     Dwarf_Die die = variable->die;
     struct value value = {.type = type_of(&die),
+                          .language = instance_language(&place->instance),
                           .location = variable_location(image, place, variable)};
     value_see_through_reference(image, place, &value);
     return value;
@@ -125,30 +142,26 @@ bool value_index(struct image *image, const struct place *place, struct value *v
                  GError **error)
 {
     Dwarf_Die type = type_peel(value->type);
-    g_autofree char *name = type_name(value->type);
+    if (type_tag(type) == DW_TAG_array_type)
+        return array_index(image, value, index, error);
 
-    if (type_tag(type) == DW_TAG_pointer_type) {
-        follow_pointer(image, place, value);
-        if (!type_peel(value->type).addr)
-            return FAIL(error, ERROR_FAILED, "%s points to void, which has no value.", name);
-    } else if (type_tag(type) == DW_TAG_array_type) {
-        uint64_t count = array_count(type, value->dimension);
-        /* An array of one element is the old way to write a flexible one. */
-        if (index < 0 || (count > 1 && (uint64_t)index >= count))
-            return FAIL(error, ERROR_FAILED,
-                        "Index %" PRId64 " is outside %s of %" PRIu64 " elements.", index, name,
-                        count);
-        if (++value->dimension == array_rank(type)) {
-            value->type = type_of(&type);
-            value->dimension = 0;
-        }
-    } else {
+    g_autofree char *name = type_name(value->type);
+    if (!is_pointer_or_reference(type_tag(type)))
         return FAIL(error, ERROR_FAILED, "%s is neither an array nor a pointer.", name);
-    }
+    follow_pointer(image, place, value);
+    if (value_is_void(value))
+        return FAIL(error, ERROR_FAILED, "%s points to void, which has no value.", name);
     uint64_t stride = index ? type_size(image, value->type, value->dimension) : 1;
     if (!stride)
         return FAIL(error, ERROR_FAILED, "The size of an element of %s is not fixed or not known.",
                     name);
     value->bit = (int64_t)(value->bit + index * stride * 8);
     return true;
+}
+
+bool value_first_element(struct image *image, const struct place *place, struct value *value,
+                         GError **error)
+{
+    bool is_array = type_tag(type_peel(value->type)) == DW_TAG_array_type;
+    return value_index(image, place, value, is_array ? array_first_index(value) : 0, error);
 }

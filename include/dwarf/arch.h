@@ -16,8 +16,10 @@ struct arch {
     const char *const *register_names; /* as tracefs spells them */
     const uint8_t *sample_registers;   /* as perf events number them */
     unsigned stack_pointer, frame_pointer, program_counter, return_value, second_return_value;
-    bool returns_result_address;  /* of a result that is too large for registers */
-    uint64_t argument_registers;  /* a bit for each that can carry one */
+    bool returns_result_address; /* of a result that is too large for registers */
+    uint64_t argument_registers; /* a bit for each that can carry one */
+    uint8_t argument_order[8];   /* those that carry the first, the second, ... */
+    unsigned argument_register_count;
     uint64_t preserved_registers; /* a bit for each that survives a call */
     /* The frame address less the stack pointer, at a function's first and last instruction. */
     unsigned entry_frame_offset;

@@ -32,6 +32,8 @@ struct range symbol_range(struct image *image, const struct symbol *symbol);
 bool symbol_is_function(struct image *image, const struct symbol *symbol);
 /* Whether it is a piece split from a function (.part, .cold), whose start is not a call. */
 bool symbol_is_fragment(const struct symbol *symbol);
+/* Whether gcc made it from a function, perhaps with other parameters or without the result. */
+bool symbol_is_clone(const struct symbol *symbol);
 bool symbol_is_rust(const struct symbol *symbol);
 /* The length of a name without clone suffixes and version. */
 size_t symbol_stem_length(const char *name);

@@ -119,8 +119,9 @@ static bool take_member(const struct resolver *resolver, struct value *value,
     g_autoptr(GPtrArray) members = g_ptr_array_new();
     g_autoptr(GError) cause = NULL;
 
-    /* Rust reaches through a reference with a dot. */
-    if (step->kind == STEP_MEMBER && is_pointer && *type != '&')
+    /* Rust and C++ reach through a reference with a dot. */
+    bool is_reference = *type == '&' || g_str_has_suffix(type, "&");
+    if (step->kind == STEP_MEMBER && is_pointer && !is_reference)
         return FAIL(error, ERROR_FAILED, "Semantic error: %s is a pointer, so write '->%s'.", type,
                     step->member);
     if (step->kind == STEP_ARROW && value_shape(resolver->image, value).kind == SHAPE_STRUCT &&
@@ -129,7 +130,7 @@ static bool take_member(const struct resolver *resolver, struct value *value,
                     type, step->member);
     if ((is_pointer ||
          (step->kind == STEP_ARROW && value_shape(resolver->image, value).kind == SHAPE_ARRAY)) &&
-        !value_index(resolver->image, place, value, 0, error))
+        !value_first_element(resolver->image, place, value, error))
         return false;
     if (value_member(resolver->image, place, value, step->member, members, &cause))
         return true;
@@ -148,7 +149,7 @@ static bool take_steps(const struct resolver *resolver, const struct argument *a
             return false;
     }
     for (unsigned i = 0; i < argument->stars; i++) {
-        if (!value_index(resolver->image, place, value, 0, error))
+        if (!value_first_element(resolver->image, place, value, error))
             return false;
     }
     return true;
@@ -195,12 +196,19 @@ static bool find_value(const struct resolver *resolver, const char *name, struct
         return true;
     }
     bool is_found = variable_find(resolver->image, place, name, &variable);
+    const struct variable *rival = is_found ? &variable : NULL;
+    bool may_be_hidden = !is_found || (variable.kind == VARIABLE_GLOBAL && !variable.is_imported);
     g_autoptr(GError) cause = NULL;
-    if ((!is_found || (variable.kind == VARIABLE_GLOBAL && !variable.is_imported)) &&
-        find_member_of_this(resolver, name, value, &cause))
+
+    if (value_of_local_enumerator(resolver->image, place, name, rival, value))
+        return true;
+    if (may_be_hidden && find_member_of_this(resolver, name, value, &cause))
         variable.kind = VARIABLE_PARAMETER;
     else if (error_is(cause, ERROR_AMBIGUOUS))
         return FAIL(error, ERROR_FAILED, "%s", cause->message);
+    else if (may_be_hidden && !strchr(name, ':') &&
+             value_of_outer_name(resolver->image, place, name, rival, value))
+        return true;
     else if (!is_found)
         return FAIL(error, ERROR_NO_VARIABLE, "%s", "");
     else if (variable.is_ambiguous)
@@ -218,40 +226,6 @@ static bool find_value(const struct resolver *resolver, const char *name, struct
                 "is a local variable, which is gone when the function has returned");
     }
     return true;
-}
-
-static void add_raw(struct resolver *resolver, const struct argument *argument, struct field *field,
-                    int index)
-{
-    const struct argument_site *site = resolver->site;
-    g_autoptr(GError) reason = NULL;
-    bool is_result = strcmp(argument->base, "$retval") == 0;
-
-    struct value result = {0};
-    bool is_typed = is_result && site->place.instance.die.addr &&
-                    instance_language(&site->place.instance) != DW_LANG_Mips_Assembler;
-
-    if (is_typed)
-        result = value_of_result(resolver->image, &site->spot->place.instance);
-    enum shape_kind kind = value_shape(resolver->image, &result).kind;
-    bool is_one_word = kind != SHAPE_STRUCT ||
-                       (result.location.count == 1 && result.location.pieces->kind == PIECE_VALUE);
-
-    /* The register holds leftovers after a function that returns nothing, or a float. */
-    if (is_typed &&
-        (kind == SHAPE_VOID || kind == SHAPE_FLOAT ||
-         (!argument->type && (kind == SHAPE_STRUCT ? !is_one_word : site->is_recorded)))) {
-        field_from_value(site, result, NULL, field, &reason);
-    } else {
-        field_set_raw_type(resolver->image, field, argument->type);
-        /* The kernel reads a string only from a memory operand. */
-        bool needs_memory =
-            field->form == FIELD_STRING &&
-            (is_result || *argument->base == '%' || g_str_has_prefix(argument->base, "$arg"));
-        g_autofree char *text = g_strdup_printf(needs_memory ? "+0(%s)" : "%s", argument->base);
-        field->raw = image_keep_string(resolver->image, text);
-    }
-    keep_or_omit(resolver, field, index, &reason);
 }
 
 /* A marker's operands are its first fields, and can be named again to give them a type. */
@@ -294,7 +268,8 @@ static bool add_argument(struct resolver *resolver, const struct argument *argum
                     "Semantic error: the type %s knows only the kernel's symbols, not a program's.",
                     argument->type);
     if (argument->kind == ARGUMENT_RAW) {
-        add_raw(resolver, argument, &field, index);
+        field_from_raw(resolver->site, argument, &field, &reason);
+        keep_or_omit(resolver, &field, index, &reason);
         return true;
     }
     /* A type can differ from site to site, as in overloads, so a mismatch is an omission too. */

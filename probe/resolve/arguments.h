@@ -31,10 +31,16 @@ bool arguments_resolve(const struct argument_site *site, const struct spec *spec
 /* Types a value; `cast` may be NULL. ERROR_UNAVAILABLE has a reason that completes "it ...". */
 bool field_from_value(const struct argument_site *site, struct value value, const char *cast,
                       struct field *field, GError **error);
+/* The same for a fetch in the kernel's own syntax. */
+bool field_from_raw(const struct argument_site *site, const struct argument *argument,
+                    struct field *field, GError **error);
 void field_set_number(struct image *image, struct field *field, enum field_form form,
                       unsigned size);
 /* Sets what a raw fetch's type tells. */
 void field_set_raw_type(struct image *image, struct field *field, const char *type);
+/* Keeps the cast of a raw fetch within the value that its register holds. */
+bool field_fit_raw_type(struct image *image, const struct value *value, const char *cast,
+                        struct field *field, GError **error);
 /* Whether the kernel, or in a recording cprobe, can deliver it. */
 bool field_is_deliverable(const struct argument_site *site, const struct field *field,
                           GError **error);

@@ -65,7 +65,7 @@ static bool read_sequence(const struct argument_site *site, struct value value, 
     struct image *image = site->fetch.target->image;
     struct shape shape = value_shape(image, &value);
     struct value element = value;
-    bool is_indexed = value_index(image, &site->place, &element, 0, NULL);
+    bool is_indexed = value_first_element(image, &site->place, &element, NULL);
     bool is_void_pointer = shape.kind == SHAPE_POINTER && !is_indexed;
     const char *why = NULL;
 
@@ -98,7 +98,7 @@ static bool read_array(const struct argument_site *site, struct value value, str
     struct image *image = site->fetch.target->image;
     uint64_t count = value_shape(image, &value).count;
     struct value first = value;
-    value_index(image, &site->place, &first, 0, NULL);
+    value_first_element(image, &site->place, &first, NULL);
     struct shape element = value_shape(image, &first);
     g_autofree char *name = type_name(first.type);
 
@@ -112,20 +112,92 @@ static bool read_array(const struct argument_site *site, struct value value, str
     return read_sequence(site, value, type, field, error);
 }
 
+struct bit_cast {
+    unsigned width, from, container;
+};
+
 /* "b4@2/32" */
+static bool parse_bit_cast(struct image *image, const struct value *value, const char *cast,
+                           struct bit_cast *bits, GError **error)
+{
+    char *rest;
+    bits->width = g_ascii_strtoull(cast + 1, &rest, 10);
+    bits->from = g_ascii_strtoull(rest + 1, &rest, 10);
+    bits->container = g_ascii_strtoull(rest + 1, NULL, 10);
+    uint64_t end = bits->from + bits->width;
+    uint64_t own = value->bit_size ?: value_size(image, value) * 8;
+
+    if (!bits->width || end > bits->container)
+        return FAIL(error, ERROR_FAILED, "The bits of %s do not fit in their container.", cast);
+    return !own || end <= own ||
+           FAIL(error, ERROR_FAILED, "The bits of %s lie outside the value, which has %" PRIu64 ".",
+                cast, own);
+}
+
 static bool read_cast_bits(struct image *image, const struct value *value, const char *cast,
                            struct field *field, GError **error)
 {
-    char *rest;
-    unsigned width = g_ascii_strtoull(cast + 1, &rest, 10);
-    unsigned from = g_ascii_strtoull(rest + 1, &rest, 10);
-    unsigned container = g_ascii_strtoull(rest + 1, NULL, 10);
+    struct bit_cast bits;
     const char *why = NULL;
-    if (!width || from + width > container)
-        return FAIL(error, ERROR_FAILED, "The bits of %s do not fit in their container.", cast);
-    field_set_number(image, field, FIELD_UNSIGNED, container / 8);
-    const struct expr *bits = location_read(image, value->location, value->bit + from, width, &why);
-    return set_expr(field, bits, why, error);
+    if (!parse_bit_cast(image, value, cast, &bits, error))
+        return false;
+    field_set_number(image, field, FIELD_UNSIGNED, bits.container / 8);
+    const struct expr *expr =
+        location_read(image, value->location, value->bit + bits.from, bits.width, &why);
+    return set_expr(field, expr, why, error);
+}
+
+/* A wider cast would take in the bytes beside the value. `size` is 0 if the cast gives none. */
+static void narrow_cast(struct image *image, const struct value *value, enum field_form *form,
+                        unsigned *size)
+{
+    uint64_t own = MIN(value_size(image, value) ?: 8, 8);
+    /* Widened, an unsigned number stays positive, whatever its top bit. */
+    if (*size > own && *form == FIELD_SIGNED && value_shape(image, value).kind == SHAPE_UNSIGNED)
+        *form = FIELD_UNSIGNED;
+    *size = MIN(*size ?: own, own);
+}
+
+static bool check_holds_address(struct image *image, const struct value *value, const char *cast,
+                                GError **error)
+{
+    if (value_size(image, value) >= 8)
+        return true;
+    g_autofree char *name = type_name(value->type);
+    return FAIL(error, ERROR_FAILED, "Failed to cast into %s: %s is too small to be an address.",
+                cast, name);
+}
+
+bool field_fit_raw_type(struct image *image, const struct value *value, const char *cast,
+                        struct field *field, GError **error)
+{
+    enum field_form form;
+    unsigned size;
+    struct bit_cast bits;
+
+    if (*cast == 'b')
+        return parse_bit_cast(image, value, cast, &bits, error);
+    if (!parse_number_type(cast, &form, &size))
+        return strcmp(cast, "char") == 0 || check_holds_address(image, value, cast, error);
+    narrow_cast(image, value, &form, &size);
+    field_set_number(image, field, form, size);
+    if (field->size != size) {
+        g_autofree char *type = g_strdup_printf("b%u@0/%u", size * 8, field->size * 8);
+        field_set_raw_type(image, field, type);
+    }
+    return true;
+}
+
+static bool fail_no_number(const struct value *value, struct shape shape, GError **error)
+{
+    g_autofree char *name = type_name(value->type);
+    if (value_is_void(value))
+        return FAIL(error, ERROR_UNAVAILABLE, "is void");
+    if (shape.kind == SHAPE_VOID)
+        return FAIL(error, ERROR_UNAVAILABLE, "has the type %s, which cprobe cannot show", name);
+    return FAIL(error, ERROR_UNAVAILABLE, "%s",
+                shape.kind == SHAPE_ARRAY ? "is an array; name an element of it"
+                                          : "is a structure; name a member of it");
 }
 
 static bool read_number(struct image *image, const struct value *value, const char *cast,
@@ -139,17 +211,22 @@ static bool read_number(struct image *image, const struct value *value, const ch
     const struct expr *expr;
 
     if (shape.kind < SHAPE_ARRAY && !(size && shape.size > 8)) {
-        /* A wider cast would take in the bytes beside the variable. */
-        size = MIN(size ?: shape.size, shape.size);
+        if (cast && !is_number_cast && strcmp(cast, "char") != 0 &&
+            !check_holds_address(image, value, cast, error))
+            return false;
+        if (size)
+            narrow_cast(image, value, &form, &size);
+        else
+            size = shape.size;
         expr =
             value->bit_size && is_number_cast && form != FIELD_SIGNED
                 ? location_read(image, value->location, value->bit, MIN(value->bit_size, 64), &why)
                 : value_read(image, value, &why);
-    } else if (size) {
+    } else if (size && !value_is_void(value)) {
+        narrow_cast(image, value, &form, &size);
         expr = location_read(image, value->location, value->bit, size * 8, &why);
     } else {
-        return FAIL(error, ERROR_UNAVAILABLE, "%s",
-                    shape.kind == SHAPE_VOID ? "is void" : "is a structure; name a member of it");
+        return fail_no_number(value, shape, error);
     }
     if (form == FIELD_FLOAT && size != 4 && size != 8)
         return FAIL(error, ERROR_UNAVAILABLE, "is neither a float nor a double");
@@ -167,12 +244,22 @@ bool field_from_value(const struct argument_site *site, struct value value, cons
                       struct field *field, GError **error)
 {
     struct image *image = site->fetch.target->image;
+    struct shape shape = value_shape(image, &value);
     field->is_behind_pointer = value.is_behind_pointer;
+    if (shape.is_scattered)
+        return FAIL(error, ERROR_UNAVAILABLE,
+                    "is a row of an array that is stored by columns; name an element of it");
+    /* A cast reads an array's elements, which are not always where the variable is. */
+    if (shape.kind == SHAPE_ARRAY) {
+        struct value first = value;
+        value_first_element(image, &site->place, &first, NULL);
+        value.location = first.location;
+    }
     if (cast && (is_string_type(cast) || strchr(cast, '[')))
         return read_sequence(site, value, cast, field, error);
     if (cast && *cast == 'b')
         return read_cast_bits(image, &value, cast, field, error);
-    if (!cast && value_shape(image, &value).kind == SHAPE_ARRAY)
+    if (!cast && shape.kind == SHAPE_ARRAY)
         return read_array(site, value, field, error);
     return read_number(image, &value, cast, field, error);
 }
