@@ -104,7 +104,7 @@ static bool open_first(struct elf_file *file, GPtrArray *paths, const char *buil
     return false;
 }
 
-static bool open_local_or_download(struct image *image, struct elf_file *file, GPtrArray *paths,
+static bool find_local_or_download(struct image *image, struct elf_file *file, GPtrArray *paths,
                                    const char *build_id, GElf_Word crc, GError **complaint)
 {
     if (open_first(file, paths, build_id, crc, complaint))
@@ -116,6 +116,15 @@ static bool open_local_or_download(struct image *image, struct elf_file *file, G
     g_ptr_array_set_size(paths, 0);
     g_ptr_array_add(paths, download);
     return open_first(file, paths, build_id, crc, complaint);
+}
+
+static bool open_local_or_download(struct image *image, struct elf_file *file, GPtrArray *paths,
+                                   const char *build_id, GElf_Word crc, GError **complaint)
+{
+    bool is_open = find_local_or_download(image, file, paths, build_id, crc, complaint);
+    if (is_open && image->is_pinned)
+        elf_file_pin(file);
+    return is_open;
 }
 
 struct elf_file *image_debug_file(struct image *image)

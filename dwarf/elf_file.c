@@ -71,7 +71,7 @@ static bool open_and_check(struct elf_file *file, GError **error)
                     : S_ISFIFO(status.st_mode) ? "a FIFO"
                                                : "a device or socket");
     file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (file->fd < 0)
+    if (file->fd < 0 || fstat(file->fd, &file->status) != 0)
         return FAIL(error, ERROR_FAILED, "Cannot open %s: %s.", path, g_strerror(errno));
 
     elf_version(EV_CURRENT);

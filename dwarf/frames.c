@@ -114,6 +114,11 @@ bool frame_denies_call(struct image *image, uint64_t address)
                             !expr_equal(rules->frame, frame_address_at_entry(image)));
 }
 
+bool frame_is_signal_return(struct image *image, uint64_t address)
+{
+    return rules_at(image, address)->is_signal_frame;
+}
+
 bool frame_unwind(struct image *image, uint64_t address, const struct machine_state *state,
                   struct unwind_step *caller)
 {

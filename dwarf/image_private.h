@@ -4,6 +4,7 @@
 
 #include <elfutils/libdwfl.h>
 #include <gelf.h>
+#include <sys/stat.h>
 
 struct elf_file {
     char *path;
@@ -12,6 +13,8 @@ struct elf_file {
     Dwfl *dwfl; /* owns `elf` if the file is a module, which libdwfl lays out and relocates */
     Dwfl_Module *module;
     char *build_id;
+    struct stat status; /* when it was opened */
+    bool is_copied;     /* into memory, so that changes to the file do not show */
 };
 
 struct bytes {
@@ -32,6 +35,7 @@ struct image {
     GElf_Ehdr header;
     GArray *sections; /* struct section, the allocated ones */
 
+    bool is_pinned;
     bool debug_sought;
     GError *debug_error;
     char *debug_gap;
@@ -63,6 +67,7 @@ void *image_adopt(struct image *image, void *cache, GDestroyNotify destroy);
 
 bool elf_file_open(struct elf_file *file, const char *path, GError **error);
 void elf_file_close(struct elf_file *file);
+void elf_file_pin(struct elf_file *file);
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 /* libdwfl fills in a module's pointers, but not the distances in its jumps and in the kernel's
  * tables. */

@@ -20,17 +20,22 @@ void event_format_free(struct event_format *format)
     g_free(format);
 }
 
-/* An address kept in an unsigned long shows only in how the kernel would print it. */
-static bool is_printed_in_hex(const char *print_format, const char *name)
+/* What follows "NAME=" in the print format, or "". */
+static const char *conversion_of(const char *print_format, const char *name)
 {
     g_autofree char *label = g_strconcat(name, "=", NULL);
     for (const char *at = print_format; (at = strstr(at, label)); at++) {
-        const char *conversion = at + strlen(label);
         if (strchr("\" ", at[-1]))
-            return g_str_has_prefix(conversion, "0x%") || g_str_has_prefix(conversion, "%p") ||
-                   g_str_has_prefix(conversion, "{0x%");
+            return at + strlen(label);
     }
-    return false;
+    return "";
+}
+
+/* An address kept in an unsigned long shows only in how the kernel would print it. */
+static bool is_printed_in_hex(const char *conversion)
+{
+    return g_str_has_prefix(conversion, "0x%") || g_str_has_prefix(conversion, "%p") ||
+           g_str_has_prefix(conversion, "{0x%");
 }
 
 /* A probe's array is declared without its length, as "s32 name[]", which leaves libtraceevent
@@ -55,13 +60,29 @@ static struct format_field convert_field(const struct tep_format_field *field,
         .size = field->size,
         .element_size = element_size_of(field),
         .is_signed = field->flags & TEP_FIELD_IS_SIGNED,
-        .is_hex =
-            (field->flags & TEP_FIELD_IS_POINTER) || is_printed_in_hex(print_format, field->name),
+        .is_hex = (field->flags & TEP_FIELD_IS_POINTER) ||
+                  is_printed_in_hex(conversion_of(print_format, field->name)),
         .is_string = is_text && !(field->flags & TEP_FIELD_IS_POINTER),
         .is_array = (field->flags & TEP_FIELD_IS_ARRAY) || field->size > 8,
         .is_dynamic = is_dynamic,
         .is_relative = field->flags & TEP_FIELD_IS_RELATIVE,
     };
+}
+
+static void describe_probe_fields(GArray *fields, const char *print_format)
+{
+    struct format_field *last_dynamic = NULL;
+    FOR_EACH (struct format_field, field, fields) {
+        const char *conversion = conversion_of(print_format, field->name);
+        field->is_symbol =
+            g_str_has_prefix(conversion, "%pS") || g_str_has_prefix(conversion, "{%pS");
+        field->is_hex |= field->is_symbol;
+        if (!field->is_dynamic)
+            continue;
+        if (last_dynamic)
+            last_dynamic->next_dynamic = field->offset;
+        last_dynamic = field;
+    }
 }
 
 static int count_fields(const char *text)
@@ -105,6 +126,8 @@ struct event_format *event_format_read(const struct tracefs *tracefs, const char
             struct format_field converted = convert_field(field, print_format);
             g_array_append_val(format->fields, converted);
         }
+        if (strstr(fields_only, " __probe_"))
+            describe_probe_fields(format->fields, print_format);
     }
     TEP(tep_free)(parser);
     return format
@@ -121,18 +144,40 @@ const struct format_field *event_format_field(const struct event_format *format,
     return NULL;
 }
 
+/* A dynamic field is two 16-bit numbers: where its data starts, and how long it is. */
+static unsigned stated_start(struct raw_record record, size_t field_offset)
+{
+    return record_number(record, field_offset, sizeof(uint32_t)) & 0xffff;
+}
+
+unsigned record_stated_length(struct raw_record record, const struct format_field *field)
+{
+    return record_number(record, field->offset, sizeof(uint32_t)) >> 16;
+}
+
 struct raw_record record_bytes(struct raw_record record, const struct format_field *field)
 {
     size_t offset = field->offset, size = field->size;
     if (field->is_dynamic) {
-        uint32_t location = record_number(record, offset, sizeof(location));
-        offset = (location & 0xffff) + (field->is_relative ? offset + size : 0);
-        size = location >> 16;
+        offset = stated_start(record, field->offset) + (field->is_relative ? offset + size : 0);
+        size = record_stated_length(record, field);
     } else if (!size && offset < record.size) {
         size = record.size - offset;
     }
+    if (field->next_dynamic)
+        size = MAX(stated_start(record, field->next_dynamic), offset) - offset;
     return offset + size <= record.size ? (struct raw_record){record.data + offset, size}
                                         : (struct raw_record){0};
+}
+
+struct raw_record record_listed_string(struct raw_record record, const struct format_field *list,
+                                       unsigned index)
+{
+    struct format_field string = {.offset = list->offset + index * sizeof(uint32_t),
+                                  .is_dynamic = true};
+    /* The kernel abandons the whole list if it cannot read one of the pointers. */
+    bool is_abandoned = list->next_dynamic && !record_bytes(record, list).size;
+    return is_abandoned ? (struct raw_record){0} : record_bytes(record, &string);
 }
 
 GPtrArray *events_matching(const struct tracefs *tracefs, const char *glob)

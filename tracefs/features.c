@@ -31,54 +31,81 @@ static int find_own_base(struct dl_phdr_info *program, size_t size, void *base)
     return true;
 }
 
-static void take_value(void *value, const struct sample *sample)
+struct trial {
+    struct event_format *format;
+    GByteArray *record;
+    const char *base; /* of this program's file in memory */
+};
+
+static void clear_trial(struct trial *trial)
 {
-    const struct format_field *field = sample->event->owner;
-    *(uint64_t *)value = record_number(sample->record, field->offset, field->size);
+    event_format_free(trial->format);
+    g_clear_pointer(&trial->record, g_byte_array_unref);
 }
 
-static void ignore_note(void *state, const struct task_note *note)
+static void keep_record(void *record, const struct sample *sample)
 {
+    g_byte_array_append(record, sample->record.data, sample->record.size);
 }
 
-static void ignore_loss(void *state, uint64_t count)
+/* Records one hit of a uprobe with these arguments in this very process. */
+static bool run_trial(const struct tracefs *tracefs, const char *arguments, struct trial *trial)
 {
+    g_autoptr(Undo) undo = undo_begin(tracefs, -1, NULL);
+    if (!undo)
+        return false;
+    dl_iterate_phdr(find_own_base, &trial->base);
+    const char *group = undo_run_name(undo);
+    g_autofree char *definition =
+        g_strdup_printf("p:%s/trial /proc/self/exe:%#" PRIxPTR " %s", group,
+                        (uintptr_t)trial_function - (uintptr_t)trial->base, arguments);
+    if (!probe_note_event(undo, PROBE_USER, group, "trial", NULL) ||
+        !probe_define(tracefs, PROBE_USER, definition, NULL) ||
+        !(trial->format = event_format_read(tracefs, group, "trial", NULL)))
+        return false;
+
+    struct sampled_event event = {.name = "", .id = trial->format->id};
+    g_autoptr(GPtrArray) events = g_ptr_array_new();
+    g_ptr_array_add(events, &event);
+    g_autoptr(Sampler) sampler =
+        sampler_open(&(struct sampler_options){.pid = getpid(), .ring_bytes = 4096}, events, NULL);
+    if (!sampler)
+        return false;
+    trial_function();
+    sampler_stop(sampler);
+    trial->record = g_byte_array_new();
+    sampler_finish(sampler, &(struct sample_sink){.sample = keep_record, .state = trial->record});
+    return trial->record->len;
+}
+
+static struct raw_record record_of(const struct trial *trial)
+{
+    return (struct raw_record){trial->record->data, trial->record->len};
 }
 
 unsigned tracefs_try_file_offsets(const struct tracefs *tracefs)
 {
-    g_autoptr(Undo) undo = undo_begin(tracefs, -1, NULL);
-    uintptr_t base = 0;
-    uint64_t value = 0;
-
-    dl_iterate_phdr(find_own_base, &base);
-    if (!undo)
+    __attribute__((cleanup(clear_trial))) struct trial trial = {0};
+    g_autofree char *argument = g_strdup_printf("value=@+%d:x64", TRIAL_OFFSET);
+    if (!run_trial(tracefs, argument, &trial))
         return 0;
-    const char *group = undo_run_name(undo);
-    g_autofree char *definition =
-        g_strdup_printf("p:%s/trial /proc/self/exe:%#" PRIxPTR " value=@+%d:x64", group,
-                        (uintptr_t)trial_function - base, TRIAL_OFFSET);
-    bool is_defined = probe_note_event(undo, PROBE_USER, group, "trial", NULL) &&
-                      probe_define(tracefs, PROBE_USER, definition, NULL);
-    g_autoptr(EventFormat) format =
-        is_defined ? event_format_read(tracefs, group, "trial", NULL) : NULL;
-    if (!format)
-        return 0;
-
-    struct sampled_event event = {"", format->id, .owner = format->fields->data};
-    g_autoptr(GPtrArray) events = g_ptr_array_new();
-    g_ptr_array_add(events, &event);
-    g_autoptr(Sampler) sampler =
-        sampler_open(&(struct sampler_options){getpid(), .ring_bytes = 4096}, events, NULL);
-    if (!sampler)
-        return 0;
-    trial_function();
-    sampler_stop(sampler);
-    sampler_drain(sampler, &(struct sample_sink){take_value, ignore_note, ignore_loss, &value});
+    uint64_t value = record_number(
+        record_of(&trial), event_format_field(trial.format, "value")->offset, sizeof(value));
     /* The two places are in the ELF header, differ, and are not 0. */
     for (unsigned times = 1; times <= 2 && value; times++) {
-        if (memcmp(&value, (const char *)base + (size_t)times * TRIAL_OFFSET, sizeof(value)) == 0)
+        if (memcmp(&value, trial.base + (size_t)times * TRIAL_OFFSET, sizeof(value)) == 0)
             return times;
     }
     return 0;
+}
+
+/* Kprobes and uprobes share this part of the kernel. */
+bool tracefs_try_broken_chain(const struct tracefs *tracefs)
+{
+    __attribute__((cleanup(clear_trial))) struct trial trial = {0};
+    return run_trial(tracefs, "broken=+0(+0(\\0)):string unreadable=+0(\\0):string room=$comm",
+                     &trial) &&
+           record_stated_length(record_of(&trial), event_format_field(trial.format, "broken")) >
+               0 &&
+           !record_stated_length(record_of(&trial), event_format_field(trial.format, "unreadable"));
 }

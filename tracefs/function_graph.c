@@ -10,7 +10,7 @@
 
 #define KBUFFER(function) LAZY(TRACEEVENT_SONAME, function)
 
-enum { ALL_BUFFERS_BYTES = 256 << 20, BUFFER_BYTES = 32 << 20, PATIENT_NANOSECONDS = 100000000 };
+enum { ALL_BUFFERS_BYTES = 256 << 20, BUFFER_BYTES = 32 << 20 };
 enum { FLAGS_AT = 2, TID_AT = 4, IN_HARD_INTERRUPT = 0x08, IN_NMI = 0x40 };
 
 struct cpu_reader {
@@ -20,6 +20,9 @@ struct cpu_reader {
     uint8_t *bytes;
     struct graph_record next; /* its time is 0 if there is none */
     uint64_t lost_told;
+    /* Once the tracer has stopped, `fd` is -1 and these stand in for the kernel: */
+    GQueue pages;
+    uint64_t lost_in_all;
 };
 
 struct function_graph {
@@ -29,12 +32,14 @@ struct function_graph {
     const struct format_field *function_fields[2], *depth_fields[2];
     GArray *readers;
     size_t page_size;
+    GMutex lock; /* for the readers' ways to the kernel */
 };
 
 static void clear_reader(void *data)
 {
     struct cpu_reader *reader = data;
-    close(reader->fd);
+    close_descriptor(&reader->fd);
+    g_queue_clear_full(&reader->pages, g_free);
     KBUFFER(kbuffer_free)(reader->page);
     g_free(reader->bytes);
 }
@@ -47,6 +52,7 @@ void function_graph_free(struct function_graph *graph)
     event_format_free(graph->formats[0]);
     event_format_free(graph->formats[1]);
     g_free(graph->folder);
+    g_mutex_clear(&graph->lock);
     g_free(graph);
 }
 
@@ -84,22 +90,30 @@ static bool choose_folder(struct function_graph *graph, struct undo *undo, GPtrA
     return undo_remember(undo, "tracing_on", error);
 }
 
-/* A name also stands for its clones, such as f.isra.0. */
+/* A name also stands for its clones, such as f.isra.0. False if ftrace knows none of them. */
+static bool add_function(const struct tracefs *tracefs, const char *path, const char *name)
+{
+    g_autofree char *line = g_strconcat(name, "\n", NULL);
+    g_autofree char *clones = g_strconcat(name, ".[ic][so][rn]*\n", NULL);
+    bool is_plain = *name && !g_ascii_isdigit(*name) &&
+                    !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.*?[]-")];
+    bool is_known = is_plain && tracefs_write(tracefs, path, O_APPEND, line) == 0;
+    if (is_plain && !g_str_has_suffix(name, "*"))
+        is_known |= tracefs_write(tracefs, path, O_APPEND, clones) == 0;
+    return is_known;
+}
+
 static bool set_functions(const struct tracefs *tracefs, struct undo *undo, const char *path,
-                          const GPtrArray *names, GError **error)
+                          const GPtrArray *names, const GPtrArray *aliases, GError **error)
 {
     if (!undo_remember(undo, path, error) || !tracefs_set(tracefs, path, "", error))
         return false;
-    FOR_EACH_POINTER (const char, name, names) {
-        g_autofree char *line = g_strconcat(name, "\n", NULL);
-        g_autofree char *clones = g_strconcat(name, ".[ic][so][rn]*\n", NULL);
-        bool is_plain = *name && !g_ascii_isdigit(*name) &&
-                        !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.*?[]-")];
-        bool is_known = is_plain && tracefs_write(tracefs, path, O_APPEND, line) == 0;
-        if (is_plain && !g_str_has_suffix(name, "*"))
-            is_known |= tracefs_write(tracefs, path, O_APPEND, clones) == 0;
+    for (unsigned i = 0; i < names->len; i++) {
+        bool is_known = add_function(tracefs, path, names->pdata[i]);
+        FOR_EACH_POINTER (const char, alias, (GPtrArray *)aliases->pdata[i])
+            is_known |= add_function(tracefs, path, alias);
         if (!is_known)
-            return FAIL(error, ERROR_NOT_FOUND, "%s", name);
+            return FAIL(error, ERROR_NOT_FOUND, "%s", (char *)names->pdata[i]);
     }
     return true;
 }
@@ -133,8 +147,10 @@ static bool configure(struct function_graph *graph, struct undo *undo,
     g_autofree char *kilobytes = g_strdup_printf("%zu", bytes >> 10);
     g_autofree char *depth = g_strdup_printf("%u", options->depth);
 
-    if (!set_functions(tracefs, undo, "set_graph_function", options->functions, error) ||
-        !set_functions(tracefs, undo, "set_graph_notrace", options->excluded, error) ||
+    if (!set_functions(tracefs, undo, "set_graph_function", options->functions,
+                       options->function_aliases, error) ||
+        !set_functions(tracefs, undo, "set_graph_notrace", options->excluded,
+                       options->excluded_aliases, error) ||
         !undo_set(undo, "max_graph_depth", depth, error) ||
         !undo_set(undo, "tracing_thresh", "0", error) || !switch_tracing(graph, "0", error))
         return false;
@@ -149,7 +165,6 @@ static bool configure(struct function_graph *graph, struct undo *undo,
     return set_tasks(graph, undo, options->pid, error) &&
            set(graph, undo, "trace_clock", "mono", error) &&
            set(graph, undo, "buffer_size_kb", kilobytes, error) &&
-           set(graph, undo, "options/record-tgid", "1", error) &&
            set(graph, undo, "options/function-trace", "1", error) &&
            set(graph, undo, "current_tracer", "function_graph", error);
 }
@@ -192,6 +207,7 @@ struct function_graph *function_graph_start(const struct tracefs *tracefs, struc
 {
     g_autoptr(FunctionGraph) graph = g_new0(struct function_graph, 1);
     graph->tracefs = tracefs;
+    g_mutex_init(&graph->lock);
     graph->readers = ARRAY_OF(struct cpu_reader);
     g_array_set_clear_func(graph->readers, clear_reader);
     if (!choose_folder(graph, undo, warnings, error) || !configure(graph, undo, options, error) ||
@@ -200,28 +216,62 @@ struct function_graph *function_graph_start(const struct tracefs *tracefs, struc
     return g_steal_pointer(&graph);
 }
 
-/* A page that follows a loss does not always have room to say how great it was. */
-static uint64_t new_losses(const struct function_graph *graph, struct cpu_reader *reader)
+static uint64_t count_losses(const struct function_graph *graph, const struct cpu_reader *reader)
 {
+    static const char *const labels[] = {"\noverrun: ", "\ncommit overrun: ", "\ndropped events: "};
     g_autofree char *path = g_strdup_printf("%sper_cpu/cpu%u/stats", graph->folder, reader->cpu);
     g_autofree char *statistics = tracefs_read(graph->tracefs, path, NULL);
-    static const char *const labels[] = {"\noverrun: ", "\ncommit overrun: ", "\ndropped events: "};
-    uint64_t total = 0, before = reader->lost_told;
+    uint64_t total = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(labels) && statistics; i++) {
         const char *line = strstr(statistics, labels[i]);
         total += line ? g_ascii_strtoull(line + strlen(labels[i]), NULL, 10) : 0;
     }
+    return total;
+}
+
+void function_graph_stop(struct function_graph *graph)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&graph->lock);
+    g_autofree uint8_t *page = g_malloc0(graph->page_size);
+
+    switch_tracing(graph, "0", NULL);
+    FOR_EACH (struct cpu_reader, reader, graph->readers) {
+        while (read(reader->fd, page, graph->page_size) > 0)
+            g_queue_push_tail(&reader->pages, g_memdup2(page, graph->page_size));
+        reader->lost_in_all = count_losses(graph, reader);
+        close(reader->fd);
+        reader->fd = -1;
+    }
+}
+
+/* A page that follows a loss does not always have room to say how great it was. */
+static uint64_t new_losses(struct function_graph *graph, struct cpu_reader *reader)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&graph->lock);
+    uint64_t total = reader->fd < 0 ? reader->lost_in_all : count_losses(graph, reader);
+    uint64_t before = reader->lost_told;
     reader->lost_told = MAX(total, before);
     return reader->lost_told - before;
 }
 
-static void read_next(const struct function_graph *graph, struct cpu_reader *reader)
+static bool read_page(struct function_graph *graph, struct cpu_reader *reader)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&graph->lock);
+    if (reader->fd >= 0)
+        return read(reader->fd, reader->bytes, graph->page_size) > 0;
+    g_autofree uint8_t *page = g_queue_pop_head(&reader->pages);
+    if (page)
+        memcpy(reader->bytes, page, graph->page_size);
+    return page;
+}
+
+static void read_next(struct function_graph *graph, struct cpu_reader *reader)
 {
     unsigned long long time;
     while (!reader->next.time) {
         struct raw_record record = {KBUFFER(kbuffer_read_event)(reader->page, &time)};
         if (!record.data) {
-            if (read(reader->fd, reader->bytes, graph->page_size) <= 0)
+            if (!read_page(graph, reader))
                 return;
             KBUFFER(kbuffer_load_subbuffer)(reader->page, reader->bytes);
             uint64_t lost =
@@ -255,9 +305,7 @@ void function_graph_drain(struct function_graph *graph, bool is_last,
                           void *state)
 {
     uint64_t limit =
-        is_last ? UINT64_MAX : (uint64_t)g_get_monotonic_time() * 1000 - PATIENT_NANOSECONDS;
-    if (is_last)
-        switch_tracing(graph, "0", NULL);
+        is_last ? UINT64_MAX : (uint64_t)g_get_monotonic_time() * 1000 - GRAPH_DELAY_NANOSECONDS;
     FOR_EACH (struct cpu_reader, reader, graph->readers)
         read_next(graph, reader);
     for (;;) {

@@ -41,6 +41,12 @@ bool running_kernel_has_module(const char *module)
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
+bool running_kernel_shares_pids(void)
+{
+    g_autofree char *namespace = g_file_read_link("/proc/self/ns/pid", NULL);
+    return !namespace || strcmp(namespace, "pid:[4026531836]") == 0;
+}
+
 char *running_kernel_symbols(void)
 {
     char *text = NULL;
@@ -61,4 +67,16 @@ char *kallsyms_module_at(const char *kallsyms, uint64_t address)
     const char *found = strstr(kallsyms, needle);
     const char *tag = found ? found + strcspn(found, "[\n") : "";
     return *tag == '[' ? g_strndup(tag + 1, strcspn(tag + 1, "]")) : NULL;
+}
+
+bool kallsyms_only_in(const char *kallsyms, const char *name, const char *module)
+{
+    g_autofree char *needle = g_strconcat(" ", name, NULL);
+    g_autofree char *tag = g_strdup_printf("\t[%s]", module);
+    for (const char *at = kallsyms; (at = strstr(at, needle));) {
+        at += strlen(needle);
+        if (strchr("\t\n", *at) && !g_str_has_prefix(at, tag))
+            return false;
+    }
+    return true;
 }

@@ -1,144 +1,93 @@
-/* Opening perf events: for each CPU one ring, which every event of every watched thread shares. */
+/* Attaching events to threads and CPUs. All that run on one CPU share its rings. */
 #include "sampler_private.h"
 
 #include "anchors.h"
+#include "cpu_watch.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <time.h>
 
 enum {
     ALL_RINGS_BYTES = 256 << 20,
     RING_BYTES = 16 << 20,
     SMALLEST_DEFAULT_RING = 1 << 20,
-    MOST_ATTACH_TRIES = 20
+    NOTES_RING_BYTES = 512 << 10,
+    /* Beside a copy of the stack: registers, a chain of return addresses, and a few fields. */
+    STACK_SAMPLE_EXTRA_BYTES = 1536,
+    MOST_ATTACH_TRIES = 20,
+    EVERY_THREAD = -1,
 };
 
-GArray *threads_of(int pid)
+static void free_ring(void *data)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    GArray *threads = ARRAY_OF(int);
-    for (const char *name; folder && (name = g_dir_read_name(folder));)
-        g_array_append_val(threads, (int){(int)g_ascii_strtoll(name, NULL, 10)});
-    return threads;
+    struct ring *ring = data;
+    if (ring->control)
+        munmap(ring->control, sysconf(_SC_PAGESIZE) + ring->size);
+    close_descriptor(&ring->fd);
+    g_free(ring);
 }
 
-int live_thread_of(int pid)
-{
-    g_autoptr(GArray) threads = threads_of(pid);
-    FOR_EACH (int, thread, threads) {
-        g_autofree char *program = g_strdup_printf("/proc/%d/exe", *thread);
-        if (g_file_test(program, G_FILE_TEST_EXISTS))
-            return *thread;
-    }
-    return pid;
-}
-
-static struct perf_event_attr attributes_for(const struct sampler *sampler,
-                                             const struct sampled_event *event, int thread)
-{
-    struct perf_event_attr attributes = {
-        .size = sizeof(attributes),
-        .sample_period = 1,
-        .sample_type = BASE_SAMPLE_TYPE,
-        .read_format = sampler->is_old_kernel ? 0 : PERF_FORMAT_LOST,
-        .disabled = true,
-        .inherit = thread > 0,
-        .enable_on_exec = thread > 0 && sampler->options.from_exec,
-        .sample_id_all = true,
-        .use_clockid = true,
-        .clockid = CLOCK_MONOTONIC,
-        .watermark = true,
-        .wakeup_watermark = sampler->options.ring_bytes / 8,
-    };
-    if (!event) {
-        attributes.type = PERF_TYPE_SOFTWARE;
-        attributes.config = PERF_COUNT_SW_DUMMY;
-        attributes.comm = attributes.comm_exec = attributes.task = true;
-        attributes.mmap = attributes.mmap2 = sampler->has_stacks;
-        attributes.build_id = sampler->has_stacks && !sampler->is_old_kernel;
-        return attributes;
-    }
-    attributes.type = PERF_TYPE_TRACEPOINT;
-    attributes.config = event->id;
-    attributes.sample_type |= PERF_SAMPLE_RAW;
-    if (event->stack_mode > STACK_NONE) {
-        attributes.sample_type |=
-            PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attributes.exclude_callchain_kernel = event->is_user;
-        attributes.exclude_callchain_user = event->stack_mode == STACK_DWARF;
-        attributes.sample_regs_user = sampler->options.registers;
-        attributes.sample_stack_user = event->stack_bytes;
-    }
-    return attributes;
-}
-
-/* With `event` NULL, the event that reports tasks and mappings. */
-static int open_event(struct sampler *sampler, const struct sampled_event *event, int thread,
-                      int cpu)
-{
-    struct perf_event_attr attributes = attributes_for(sampler, event, thread);
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd < 0 && errno == EINVAL && !event && !sampler->is_old_kernel) {
-        sampler->is_old_kernel = true;
-        return open_event(sampler, event, thread, cpu);
-    }
-    return fd;
-}
-
-static bool fail_to_open(const struct sampled_event *event, GError **error)
-{
-    int cause = errno;
-    const char *advice = cause == EINTR
-                             ? " It is a uprobe that ftrace has enabled; disable it there first."
-                         : cause == EACCES || cause == EPERM ? " This needs root."
-                         : cause == EMFILE ? " Ask for fewer events, or raise ulimit -n."
-                         : cause == ENOSYS ? " This kernel needs CONFIG_PERF_EVENTS."
-                                           : "";
-    return FAIL(error, ERROR_FAILED, "Cannot record %s: %s.%s", event ? event->name : "anything",
-                cause == 524 ? "the kernel cannot probe that instruction" : g_strerror(cause),
-                advice);
-}
-
-static bool map_ring(struct sampler *sampler, struct ring *ring, GError **error)
+/* Takes less than the ring's size if the kernel cannot spare that much. */
+static bool map_ring(struct ring *ring, GError **error)
 {
     size_t page = sysconf(_SC_PAGESIZE);
-    for (ring->size = MAX(sampler->options.ring_bytes, page); ring->size >= page; ring->size /= 2) {
+    for (ring->size = MAX(ring->size, page); ring->size >= page; ring->size /= 2) {
         void *map = mmap(NULL, page + ring->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
                          ring->fd, 0);
-        if (map == MAP_FAILED)
-            continue;
-        ring->control = map;
-        ring->data = (uint8_t *)map + page;
-        epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, ring->fd,
-                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
-        return true;
+        if (map != MAP_FAILED) {
+            ring->control = map;
+            ring->data = (uint8_t *)map + page;
+            return true;
+        }
     }
     return FAIL(error, ERROR_FAILED, "Cannot map a buffer for events: %s.", g_strerror(errno));
 }
 
-/* A thread that has gone meanwhile is no failure. */
-static bool attach(struct sampler *sampler, const struct sampled_event *event, int thread,
-                   struct ring *ring, GError **error)
+static struct ring *ring_for(struct sampler *sampler, int cpu, enum stream stream, GError **error)
 {
-    int fd = open_event(sampler, event, thread, ring->cpu);
-    uint64_t id;
-    if (fd < 0)
-        return errno == ESRCH || (errno == ENODEV && !event) || fail_to_open(event, error);
-    if (ring->fd < 0) {
-        ring->fd = fd;
-        return map_ring(sampler, ring, error);
+    FOR_EACH_POINTER (struct ring, ring, sampler->rings) {
+        if (ring->cpu == cpu && ring->stream == stream)
+            return ring;
     }
-    g_array_append_val(sampler->descriptors, fd);
+    size_t size = stream == STREAM_NOTES ? NOTES_RING_BYTES : sampler->options.ring_bytes;
+    struct ring *ring = g_new(struct ring, 1);
+    *ring = (struct ring){.cpu = cpu,
+                          .stream = stream,
+                          .size = size,
+                          .next_time = UINT64_MAX,
+                          .fd = perf_open_ring_holder(cpu, size)};
+    if (ring->fd < 0 ? !perf_fail(NULL, error) : !map_ring(ring, error)) {
+        free_ring(ring);
+        return NULL;
+    }
+    epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, ring->fd,
+              &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    g_ptr_array_add(sampler->rings, ring);
+    return ring;
+}
+
+/* A thread that has gone meanwhile is no failure, nor is a CPU that is offline. */
+static bool attach(struct sampler *sampler, const struct sampled_event *event, int thread, int cpu,
+                   GError **error)
+{
+    int fd = perf_open_event(sampler, event, thread, cpu);
+    if (fd < 0)
+        return errno == ESRCH || errno == ENODEV || perf_fail(event, error);
+    struct ring *ring = ring_for(sampler, cpu, event ? STREAM_SAMPLES : STREAM_NOTES, error);
+    struct attachment attachment = {
+        .fd = fd, .event = event, .ring = ring, .is_cpu_wide = thread == EVERY_THREAD};
+    uint64_t id;
+
+    g_array_append_val(sampler->attachments, attachment);
+    if (!ring)
+        return false;
     if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
         ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
-        return fail_to_open(event, error);
-    g_hash_table_insert(sampler->events, KEY(id), (void *)event);
+        return perf_fail(event, error);
+    g_hash_table_insert(sampler->events_by_id, KEY(id), (void *)event);
     return !event || !event->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) == 0 ||
            FAIL(error, ERROR_FAILED,
                 "The kernel cannot filter %s by '%s'. A filter compares fields with constants, "
@@ -146,47 +95,61 @@ static bool attach(struct sampler *sampler, const struct sampled_event *event, i
                 event->name, event->filter);
 }
 
-static bool attach_on_cpu(struct sampler *sampler, const GPtrArray *events, GArray *threads,
-                          int cpu, GError **error)
+static bool is_cpu_wide(const struct sampler *sampler, const struct sampled_event *event)
 {
-    g_array_append_val(sampler->rings, ((struct ring){.cpu = cpu, .fd = -1}));
-    struct ring *ring = &g_array_index(sampler->rings, struct ring, sampler->rings->len - 1);
+    return !sampler->options.pid || (event && event->is_everywhere);
+}
 
+/* With `threads` empty, only what belongs to no thread is attached. */
+static bool attach_to_threads(struct sampler *sampler, const struct sampled_event *event,
+                              const GArray *threads, int cpu, GError **error)
+{
+    if (is_cpu_wide(sampler, event))
+        return attach(sampler, event, EVERY_THREAD, cpu, error);
     FOR_EACH (int, thread, threads) {
-        if (!attach(sampler, NULL, *thread, ring, error))
+        if (!attach(sampler, event, *thread, cpu, error))
             return false;
-    }
-    if (ring->fd < 0) { /* offline */
-        g_array_set_size(sampler->rings, sampler->rings->len - 1);
-        return true;
-    }
-    FOR_EACH_POINTER (struct sampled_event, event, events) {
-        for (unsigned i = 0; i < (event->is_everywhere ? 1 : threads->len); i++) {
-            if (!attach(sampler, event, event->is_everywhere ? -1 : g_array_index(threads, int, i),
-                        ring, error))
-                return false;
-        }
     }
     return true;
 }
 
-static void close_events(struct sampler *sampler)
+static bool attach_on_cpu(struct sampler *sampler, const GArray *threads, int cpu, GError **error)
 {
-    FOR_EACH (int, fd, sampler->descriptors)
-        close(*fd);
-    g_array_set_size(sampler->descriptors, 0);
-    g_clear_pointer(&sampler->anchors, anchors_stop);
+    if (sampler->options.with_notes && !attach_to_threads(sampler, NULL, threads, cpu, error))
+        return false;
+    FOR_EACH_POINTER (struct sampled_event, event, sampler->events) {
+        if (!attach_to_threads(sampler, event, threads, cpu, error))
+            return false;
+    }
+    return true;
 }
 
-static void detach(struct sampler *sampler)
+static void read_losses(struct attachment *attachment)
 {
-    close_events(sampler);
-    FOR_EACH (struct ring, ring, sampler->rings) {
-        if (ring->control)
-            munmap(ring->control, sysconf(_SC_PAGESIZE) + ring->size);
-        close_descriptor(&ring->fd);
-    }
-    g_array_set_size(sampler->rings, 0);
+    struct {
+        uint64_t hits, lost;
+    } counts;
+    if (attachment->fd >= 0 && read(attachment->fd, &counts, sizeof(counts)) == sizeof(counts))
+        attachment->lost = counts.lost;
+}
+
+static void disable(const struct attachment *attachment)
+{
+    ioctl(attachment->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void detach(struct attachment *attachment)
+{
+    read_losses(attachment);
+    close_descriptor(&attachment->fd);
+    attachment->fd = -1;
+}
+
+static void detach_all(struct sampler *sampler)
+{
+    FOR_EACH (struct attachment, attachment, sampler->attachments)
+        detach(attachment);
+    g_clear_pointer(&sampler->anchors, anchors_stop);
 }
 
 static bool has_new_thread(int pid, GArray *known)
@@ -202,40 +165,88 @@ static bool has_new_thread(int pid, GArray *known)
     return false;
 }
 
+static bool follows_some_thread(const struct sampler *sampler)
+{
+    FOR_EACH (struct attachment, attachment, sampler->attachments) {
+        if (!attachment->is_cpu_wide)
+            return true;
+    }
+    return false;
+}
+
 /* A thread born while the others are being attached may or may not have inherited: start again. */
-static bool attach_all(struct sampler *sampler, const GPtrArray *events, GError **error)
+static bool attach_all(struct sampler *sampler, GError **error)
 {
     int pid = sampler->options.pid;
     for (int tries = 1;; tries++) {
-        g_autoptr(GArray) threads =
-            pid ? threads_of(pid) : g_array_append_val(ARRAY_OF(int), (int){-1});
+        g_autoptr(GArray) threads = threads_of(pid);
         if (pid && sampler->has_uprobes)
             sampler->anchors = anchors_start(threads);
         for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
-            if (!attach_on_cpu(sampler, events, threads, cpu, error))
+            if (!attach_on_cpu(sampler, threads, cpu, error))
                 return false;
         }
-        if (!sampler->rings->len)
+        if (pid && !follows_some_thread(sampler))
             return FAIL(error, ERROR_FAILED, "There is no process %d.", pid);
         if (!pid || tries == MOST_ATTACH_TRIES || !has_new_thread(pid, threads))
             return true;
-        detach(sampler);
+        detach_all(sampler);
+        g_array_set_size(sampler->attachments, 0);
     }
 }
 
-static void enable(struct sampler *sampler)
+static void enable_from(struct sampler *sampler, unsigned first)
 {
-    if (!sampler->options.from_exec) {
-        FOR_EACH (struct ring, ring, sampler->rings)
-            ioctl(ring->fd, PERF_EVENT_IOC_ENABLE, 0);
+    for (unsigned i = first; i < sampler->attachments->len; i++) {
+        const struct attachment *attachment =
+            &g_array_index(sampler->attachments, struct attachment, i);
+        if (attachment->is_cpu_wide || !sampler->options.from_exec)
+            ioctl(attachment->fd, PERF_EVENT_IOC_ENABLE, 0);
     }
-    FOR_EACH (int, fd, sampler->descriptors) {
-        uint64_t id = 0;
-        ioctl(*fd, PERF_EVENT_IOC_ID, &id);
-        const struct sampled_event *event = g_hash_table_lookup(sampler->events, KEY(id));
-        if (!sampler->options.from_exec || (event && event->is_everywhere))
-            ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void sampler_attach_started_cpu(struct sampler *sampler, int cpu)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
+    g_autoptr(GArray) no_threads = ARRAY_OF(int);
+    unsigned first_new = sampler->attachments->len;
+
+    FOR_EACH (struct attachment, attachment, sampler->attachments) {
+        if (attachment->is_cpu_wide && attachment->ring && attachment->ring->cpu == cpu)
+            detach(attachment);
     }
+    if (sampler->events->len || sampler->options.with_notes)
+        attach_on_cpu(sampler, no_threads, cpu, NULL);
+    enable_from(sampler, first_new);
+}
+
+static void watch_cpus(struct sampler *sampler)
+{
+    bool has_cpu_wide_events = is_cpu_wide(sampler, NULL);
+    FOR_EACH_POINTER (struct sampled_event, event, sampler->events)
+        has_cpu_wide_events |= is_cpu_wide(sampler, event);
+    sampler->cpu_watch = has_cpu_wide_events ? cpu_watch_open() : -1;
+    if (sampler->cpu_watch >= 0)
+        epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, sampler->cpu_watch,
+                  &(struct epoll_event){.events = EPOLLIN});
+}
+
+static bool choose_ring_size(struct sampler *sampler, GError **error)
+{
+    size_t fair_share = MAX(ALL_RINGS_BYTES / sysconf(_SC_NPROCESSORS_CONF), SMALLEST_DEFAULT_RING);
+    size_t wanted = sampler->options.ring_bytes
+                        ?: MIN(fair_share, (size_t)RING_BYTES << (sampler->has_stacks ? 2 : 0));
+
+    sampler->options.ring_bytes = (size_t)1 << (g_bit_storage(wanted) - 1);
+    FOR_EACH_POINTER (struct sampled_event, event, sampler->events) {
+        size_t needed = (size_t)event->stack_bytes + STACK_SAMPLE_EXTRA_BYTES;
+        if (event->stack_mode > STACK_NONE && needed > sampler->options.ring_bytes)
+            return FAIL(error, ERROR_FAILED,
+                        "A buffer of %zu KiB cannot hold one event of %s with its stack. Raise "
+                        "--buffer-size to %zu or more, or copy less with --call-graph.",
+                        wanted >> 10, event->name, (size_t)1 << g_bit_storage(needed) >> 10);
+    }
+    return true;
 }
 
 struct sampler *sampler_open(const struct sampler_options *options, const GPtrArray *events,
@@ -245,45 +256,66 @@ struct sampler *sampler_open(const struct sampler_options *options, const GPtrAr
     struct rlimit files;
 
     sampler->options = *options;
-    sampler->rings = ARRAY_OF(struct ring);
-    sampler->descriptors = ARRAY_OF(int);
-    sampler->events = g_hash_table_new(NULL, NULL);
+    sampler->rings = g_ptr_array_new_with_free_func(free_ring);
+    sampler->events = g_ptr_array_new();
+    sampler->attachments = ARRAY_OF(struct attachment);
+    sampler->events_by_id = g_hash_table_new(NULL, NULL);
     sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
+    g_mutex_init(&sampler->lock);
     FOR_EACH_POINTER (struct sampled_event, event, events) {
+        g_ptr_array_add(sampler->events, event);
         sampler->has_stacks |= event->stack_mode > STACK_NONE;
         sampler->has_uprobes |= event->is_user;
+        sampler->has_hidden_events |= event->is_hidden;
     }
-
-    size_t fair_share = MAX(ALL_RINGS_BYTES / sysconf(_SC_NPROCESSORS_CONF), SMALLEST_DEFAULT_RING);
-    size_t bytes =
-        options->ring_bytes ?: MIN(fair_share, (size_t)RING_BYTES << (sampler->has_stacks ? 2 : 0));
-    sampler->options.ring_bytes = (size_t)1 << (g_bit_storage(bytes) - 1);
+    watch_cpus(sampler);
     /* There is a descriptor for each event, CPU and thread. */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    if (!attach_all(sampler, events, error))
+        setrlimit(RLIMIT_NOFILE,
+                  &(struct rlimit){.rlim_cur = files.rlim_max, .rlim_max = files.rlim_max});
+    if (!choose_ring_size(sampler, error) || !attach_all(sampler, error))
         return NULL;
-    enable(sampler);
+    enable_from(sampler, 0);
     return g_steal_pointer(&sampler);
 }
 
-static void stop_and_count(struct sampler *sampler, int fd)
+struct losses sampler_count_losses(struct sampler *sampler, const struct ring *ring)
 {
-    uint64_t counts[2] = {0};
-    ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
-    /* A loss is written to the ring only once a later record fits, so the last ones never are. */
-    if (read(fd, counts, sizeof(counts)) == sizeof(counts))
-        sampler->lost_counted += counts[1];
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
+    struct losses losses = {0};
+
+    FOR_EACH (struct attachment, attachment, sampler->attachments) {
+        if (attachment->ring != ring)
+            continue;
+        read_losses(attachment);
+        losses.all += attachment->lost;
+        if (!attachment->event || !attachment->event->is_hidden)
+            losses.shown += attachment->lost;
+    }
+    return losses;
+}
+
+void sampler_withdraw(struct sampler *sampler, const struct sampled_event *event)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
+
+    g_ptr_array_remove(sampler->events, (void *)event);
+    FOR_EACH (struct attachment, attachment, sampler->attachments) {
+        if (attachment->event == event)
+            detach(attachment);
+    }
 }
 
 void sampler_stop(struct sampler *sampler)
 {
-    FOR_EACH (int, fd, sampler->descriptors)
-        stop_and_count(sampler, *fd);
-    FOR_EACH (struct ring, ring, sampler->rings)
-        stop_and_count(sampler, ring->fd);
-    close_events(sampler);
-    sampler->is_stopped = true;
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
+
+    g_ptr_array_set_size(sampler->events, 0);
+    sampler->options.with_notes = false;
+    /* Closing is slow, and all events should end at one moment. */
+    FOR_EACH (struct attachment, attachment, sampler->attachments)
+        disable(attachment);
+    detach_all(sampler);
 }
 
 int sampler_descriptor(const struct sampler *sampler)
@@ -295,10 +327,13 @@ void sampler_free(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    detach(sampler);
+    detach_all(sampler);
     close_descriptor(&sampler->epoll);
-    g_array_unref(sampler->rings);
-    g_array_unref(sampler->descriptors);
-    g_hash_table_unref(sampler->events);
+    close_descriptor(&sampler->cpu_watch);
+    g_ptr_array_unref(sampler->rings);
+    g_ptr_array_unref(sampler->events);
+    g_array_unref(sampler->attachments);
+    g_hash_table_unref(sampler->events_by_id);
+    g_mutex_clear(&sampler->lock);
     g_free(sampler);
 }

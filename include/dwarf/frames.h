@@ -15,6 +15,8 @@ bool frame_row_at(struct image *image, uint64_t address, struct range *row);
 bool frame_is_entry(struct image *image, uint64_t address);
 /* Whether the tables say that this code is reached some other way than by a call. */
 bool frame_denies_call(struct image *image, uint64_t address);
+/* Whether this is the code that a signal handler returns to. */
+bool frame_is_signal_return(struct image *image, uint64_t address);
 
 struct unwind_step {
     uint64_t registers[MOST_REGISTERS];

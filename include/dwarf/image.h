@@ -35,6 +35,12 @@ char *image_download(const struct debug_search *search, const char *build_id, GE
 void image_free(struct image *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_free)
 
+/* Before a long run: copies its files into memory, unless they are large. */
+void image_pin(struct image *image);
+/* Whether a file that was not copied has been written to, so that nothing read now can be trusted.
+ */
+bool image_has_changed(const struct image *image);
+
 const char *image_path(const struct image *image);
 enum image_kind image_kind(const struct image *image);
 const struct arch *image_arch(const struct image *image);

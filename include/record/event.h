@@ -48,6 +48,7 @@ static inline int origin_thread(const struct origin *origin)
 struct event {
     struct origin origin;
     const char *name;
+    const char *function; /* that a probe is in; NULL for a tracepoint */
     const struct datum *fields;
     unsigned field_count;
     const GArray *stack; /* struct frame, innermost first; NULL if none was asked for */

@@ -14,8 +14,13 @@ struct leaks *leaks_new(void);
 void leaks_free(struct leaks *leaks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Leaks, leaks_free)
 
+/* `size` is NULL if it is not known. */
 void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint64_t key,
-                           uint64_t size);
+                           const uint64_t *size);
 void leaks_note_free(struct leaks *leaks, const struct event *event, uint64_t key);
+/* Takes the thread's last free as final, which a failed realloc could else take back. */
+void leaks_settle(struct leaks *leaks, const struct origin *origin);
+/* How many failed reallocs may or may not have freed their object. */
+uint64_t leaks_doubts(const struct leaks *leaks);
 /* The leak_groups, largest first. The array is the caller's. */
-GPtrArray *leaks_report(const struct leaks *leaks);
+GPtrArray *leaks_report(struct leaks *leaks);

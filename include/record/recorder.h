@@ -20,6 +20,8 @@ struct recorder_sink {
     bool (*event)(void *state, const struct event *event);
     bool (*pause)(void *state);
     void (*lost)(void *state, uint64_t count);
+    /* Events may be missing here; `lost` tells later how many. May be NULL. */
+    void (*broken)(void *state);
     /* A thread has exited, or replaced its program. May be NULL. */
     void (*task_ended)(void *state, const struct origin *origin);
     /* Called once events are flowing. May be NULL. */
@@ -30,7 +32,10 @@ struct recorder_sink {
 struct recording_result {
     int status; /* the command's */
     uint64_t lost, missed;
-    uint64_t cut_stacks; /* that went on past their copy */
+    uint64_t lost_notes; /* of tasks that started, were renamed or mapped code */
+    /* Stacks that went on past their copy: one that could be larger, the largest, or a sigaltstack.
+     */
+    uint64_t cut_stacks, overlong_stacks, signal_stacks;
 };
 
 typedef struct recorder Recorder;
@@ -48,6 +53,10 @@ bool recorder_add_plan(struct recorder *recorder, const struct plan *plan,
 const struct event_format *recorder_add_event(struct recorder *recorder, const char *name,
                                               const struct subscription *subscription,
                                               GError **error);
+/* A tracepoint counts as the kernel's. */
+enum probe_kind recorder_event_kind(struct recorder *recorder, const char *name);
+/* Makes `space` in events the same for a child that shares its parent's memory. */
+void recorder_follow_shared_memory(struct recorder *recorder);
 /*
  * A uprobe whose fields are all numbers. Such probes share a few kernel events whatever their
  * fields are, because closing an event takes the kernel far longer than closing a site.

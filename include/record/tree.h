@@ -61,6 +61,8 @@ void tree_call(struct tree *tree, const struct origin *origin, const char *funct
 /* Ends the thread's innermost call. */
 void tree_return(struct tree *tree, const struct origin *origin, const struct datum *value,
                  enum tree_ending ending);
+/* Records may be missing here. tree_gap() says the same, and how many. */
+void tree_break(struct tree *tree);
 void tree_gap(struct tree *tree, uint64_t lost);
 void tree_start(struct tree *tree);
 /* Shows calls that have been waiting to learn whether they are leaves. False ends the recording. */

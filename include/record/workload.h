@@ -20,15 +20,25 @@ typedef struct workload {
     bool changes_identity; /* the command is setuid or setgid to someone else */
     int64_t deadline;
     int status; /* to pass on */
+    /* A thread of its own waits for the end, as the main one may be stuck writing the output. */
+    GThread *watcher;
+    void (*take_off)(void *state);
+    void *state;
 } Workload;
 
 /* Takes over the stop signals. The command is forked, but waits to be released. */
 struct workload *workload_new(const struct workload_options *options, GError **error);
 bool workload_is_interrupted(void);
-bool workload_release(struct workload *workload, GError **error);
+/*
+ * When the recording should end, `take_off` (may be NULL) is called on another thread to remove the
+ * probes, and then a command that is still running is asked to end.
+ */
+bool workload_release(struct workload *workload, void (*take_off)(void *state), void *state,
+                      GError **error);
 /* Waits a moment, or until `fd` (may be -1) is readable. False once the recording should end. */
 bool workload_continues(struct workload *workload, int fd);
-/* Asks a command that is still running to end. Returns the exit status to pass on. */
+/* Ends the recording, if nothing else has, and waits for all that. Returns the status to pass on.
+ */
 int workload_finish(struct workload *workload);
 void workload_free(struct workload *workload);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workload, workload_free)

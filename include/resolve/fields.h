@@ -55,6 +55,3 @@ struct recipe {
 
 bool field_recipe(const struct field *field, const struct fetch_site *site, struct recipe *recipe,
                   GError **error);
-/* A fetch that is marked as a fault if the field's memory cannot be read; NULL if it needs none. */
-char *field_guard(const struct field *field, const struct fetch_site *site,
-                  const struct expr **pointer);

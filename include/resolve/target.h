@@ -10,6 +10,7 @@ struct target_request {
 };
 
 struct target {
+    struct targets *set; /* that it belongs to */
     struct image *image;
     enum probe_kind probe_kind;
     bool is_running;  /* a kernel or module checked against the running one */
@@ -44,5 +45,8 @@ struct target *targets_module_with(struct targets *targets, const char *function
  * NULL. */
 struct target *targets_instead_of(struct targets *targets, const struct target *tried,
                                   const char *function, const GError *cause);
+/* Whether the kernel, which looks in itself and then in every module, finds this module's symbol.
+ */
+bool target_owns_name(const struct target *module, const char *name);
 /* /proc/kallsyms, read once; empty if it cannot be. */
 const char *targets_kallsyms(struct targets *targets);

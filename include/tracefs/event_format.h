@@ -11,6 +11,9 @@ struct format_field {
     bool is_signed, is_hex, is_string, is_array;
     bool is_dynamic,
         is_relative; /* the field holds where the data is, and from where that counts */
+    bool is_symbol;  /* a probe's argument of the type `symbol` */
+    /* In a probe's record: the offset of the next dynamic field, or 0 if there is none. */
+    unsigned next_dynamic;
 };
 
 typedef struct event_format {
@@ -42,7 +45,17 @@ static inline uint64_t record_number(struct raw_record record, size_t offset, si
     return value;
 }
 
-/* The bytes of a string or array. A string that could not be read has none. */
+/*
+ * The bytes of a string or array. A string that could not be read has none.
+ *
+ * Before a probe fetches a string, the kernel sets its length to all the room that is left. That
+ * stays if a pointer on the way cannot be read, so only the start of the next string tells.
+ */
 struct raw_record record_bytes(struct raw_record record, const struct format_field *field);
+/* The length of a dynamic field as the kernel left it. */
+unsigned record_stated_length(struct raw_record record, const struct format_field *field);
+/* The same as record_bytes(), for one string in a probe's list of them. */
+struct raw_record record_listed_string(struct raw_record record, const struct format_field *list,
+                                       unsigned index);
 /* The "GROUP:NAME" of each event that matches a glob of that form, or one on the name alone. */
 GPtrArray *events_matching(const struct tracefs *tracefs, const char *glob);

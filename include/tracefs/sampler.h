@@ -16,6 +16,8 @@ struct sampled_event {
     unsigned stack_bytes;
     bool is_user;       /* a uprobe, which has no kernel stack */
     bool is_everywhere; /* taken in every task, even cprobe's, whatever the scope */
+    bool is_tracepoint;
+    bool is_hidden; /* it serves other events, so its losses are not counted */
     void *owner;
 };
 
@@ -43,16 +45,26 @@ struct task_note {
     struct raw_record build_id;
 };
 
+/* Each CPU has a ring for each, so that a flood of samples cannot crowd out the notes. */
+enum stream { STREAM_NOTES, STREAM_SAMPLES, STREAM_COUNT };
+
+/* Each function may be NULL. */
 struct sample_sink {
     void (*sample)(void *state, const struct sample *sample);
     void (*note)(void *state, const struct task_note *note);
-    void (*lost)(void *state, uint64_t count);
+    /* Records may be missing between the last that was delivered and the next. */
+    void (*broken)(void *state, enum stream stream);
+    /* How many are missing. It comes some time after `broken`. */
+    void (*lost)(void *state, enum stream stream, uint64_t count);
+    /* Events that belong to no task were not taken on this CPU from its start until now. */
+    void (*cpu_started)(void *state, unsigned cpu);
     void *state;
 };
 
 struct sampler_options {
-    int pid;            /* with its threads and later children; 0 for the whole system */
-    bool from_exec;     /* the process is waiting to run a command */
+    int pid;        /* with its threads and later children; 0 for the whole system */
+    bool from_exec; /* the process is waiting to run a command */
+    bool with_notes;
     size_t ring_bytes;  /* for each CPU; 0 for a default */
     uint64_t registers; /* a mask in perf's numbering, for events with stacks */
 };
@@ -65,12 +77,19 @@ struct sampler *sampler_open(const struct sampler_options *options, const GPtrAr
 void sampler_free(struct sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
-/* Readable when a buffer is filling up. */
+/* Readable when a buffer is filling up, or a CPU has started. */
 int sampler_descriptor(const struct sampler *sampler);
 /* Delivers, in time order, what is old enough that no CPU will add anything older. */
 void sampler_drain(struct sampler *sampler, const struct sample_sink *sink);
-/* Lets go of the events. The next drain delivers all that is left, and the last losses. */
+/* For merging with another source of records: delivers up to a time, which has long passed. */
+void sampler_drain_until(struct sampler *sampler, uint64_t time, const struct sample_sink *sink);
+/* After sampler_stop(): delivers all that is left, and the last losses. */
+void sampler_finish(struct sampler *sampler, const struct sample_sink *sink);
+
+/* These two may be called from any thread. They let go of one event, and of all. */
+void sampler_withdraw(struct sampler *sampler, const struct sampled_event *event);
 void sampler_stop(struct sampler *sampler);
+
 /* The ids (int) of a process's threads; none if it is gone. */
 GArray *threads_of(int pid);
 /* Once the first thread has exited, only the others show the process's memory in /proc. */

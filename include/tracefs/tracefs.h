@@ -34,3 +34,8 @@ struct kernel_features {
 struct kernel_features tracefs_features(const struct tracefs *tracefs);
 /* Finds that factor by probing this process, which takes a moment. */
 unsigned tracefs_try_file_offsets(const struct tracefs *tracefs);
+/*
+ * Finds likewise whether a string keeps its preset length when a pointer on the way to it cannot be
+ * read. Kernels from before July 2023 mark that like any other fault.
+ */
+bool tracefs_try_broken_chain(const struct tracefs *tracefs);

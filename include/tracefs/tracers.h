@@ -15,7 +15,12 @@ struct graph_options {
     bool with_interrupts; /* the records always have them; this is for their reader */
     int pid;              /* with its threads and children; 0 for the whole system */
     size_t buffer_bytes;
+    /* For each of `functions` and `excluded`, a GPtrArray of other names that ftrace may know. */
+    const GPtrArray *function_aliases, *excluded_aliases;
 };
+
+/* Records are held back this long, as a CPU can be slow to publish one. */
+enum { GRAPH_DELAY_NANOSECONDS = 100000000 };
 
 struct graph_record {
     uint64_t time, function;
@@ -31,8 +36,9 @@ typedef struct function_graph FunctionGraph;
 struct function_graph *function_graph_start(const struct tracefs *tracefs, struct undo *undo,
                                             const struct graph_options *options,
                                             GPtrArray *warnings, GError **error);
-/* Delivers records in time order. With `is_last`, stops the tracer and delivers all that is left.
- */
+/* From any thread. Keeps what is left in memory, so that the tracer's settings can be undone. */
+void function_graph_stop(struct function_graph *graph);
+/* Delivers records in time order. With `is_last`, which comes after the stop, all that are left. */
 void function_graph_drain(struct function_graph *graph, bool is_last,
                           void (*deliver)(void *state, const struct graph_record *record),
                           void *state);

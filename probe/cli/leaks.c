@@ -35,7 +35,7 @@ struct hunt {
     struct recording recording;
     GArray *sources;
     const char *key, *size; /* `size` is NULL if the allocations have none */
-    bool is_size_given;
+    bool is_size_given, has_uprobes;
     int format;
     struct leaks *leaks;
     uint64_t seen, unreadable;
@@ -73,7 +73,8 @@ static bool on_event(void *state, const struct event *event)
 
     hunt->unreadable += !is_number(key) || (source->allocates && hunt->size && !is_number(size));
     if (is_number(key) && source->allocates)
-        leaks_note_allocation(hunt->leaks, event, key->number, is_number(size) ? size->number : 0);
+        leaks_note_allocation(hunt->leaks, event, key->number,
+                              is_number(size) ? &size->number : NULL);
     else if (is_number(key))
         leaks_note_free(hunt->leaks, event, key->number);
     return ++hunt->seen != hunt->recording.count;
@@ -82,6 +83,16 @@ static bool on_event(void *state, const struct event *event)
 static void on_loss(void *state, uint64_t count)
 {
     /* The report says so. */
+}
+
+static void on_task_ended(void *hunt, const struct origin *origin)
+{
+    leaks_settle(((struct hunt *)hunt)->leaks, origin);
+}
+
+static bool on_pause(void *hunt)
+{
+    return recording_pause(&((struct hunt *)hunt)->recording);
 }
 
 static void on_start(void *hunt)
@@ -112,13 +123,14 @@ static bool check_fields(struct hunt *hunt, const struct source *source, GPtrArr
 }
 
 /* Anything in the kernel may free what the command allocated. */
-static struct subscription subscription_of(const struct hunt *hunt, const struct source *source,
-                                           bool is_user)
+static struct subscription subscription_of(struct hunt *hunt, const struct source *source,
+                                           enum probe_kind kind)
 {
+    hunt->has_uprobes |= kind == PROBE_USER;
     struct stack_request request = hunt->recording.stack;
     request.bytes = request.bytes ?: request.mode > STACK_NONE ? 0 : ALLOCATION_STACK_BYTES;
     request.mode = request.mode > STACK_NONE ? request.mode
-                   : is_user                 ? STACK_DWARF
+                   : kind == PROBE_USER      ? STACK_DWARF
                                              : STACK_FRAME_POINTERS;
     struct subscription subscription =
         source->allocates ? subscription_for(request, request)
@@ -131,8 +143,8 @@ static bool add_events(struct hunt *hunt, struct recorder *recorder, const struc
                        GPtrArray *names, GError **error)
 {
     FOR_EACH_POINTER (char, name, names) {
-        struct subscription subscription = subscription_of(
-            hunt, source, g_str_has_prefix(name, "probe_") || g_str_has_prefix(name, "sdt_"));
+        struct subscription subscription =
+            subscription_of(hunt, source, recorder_event_kind(recorder, name));
         const struct event_format *format =
             recorder_add_event(recorder, name, &subscription, error);
         g_autoptr(GPtrArray) fields = g_ptr_array_new();
@@ -151,8 +163,7 @@ static bool add_plan(struct hunt *hunt, struct recorder *recorder, const struct 
 {
     const struct plan_event *fullest = plan->events->pdata[0];
     GArray *known = g_array_index(fullest->sites, struct site, 0).fields;
-    struct subscription subscription =
-        subscription_of(hunt, source, plan->target->probe_kind == PROBE_USER);
+    struct subscription subscription = subscription_of(hunt, source, plan->target->probe_kind);
     g_autoptr(GPtrArray) fields = g_ptr_array_new();
     FOR_EACH (struct field, field, known)
         g_ptr_array_add(fields, (void *)field->name);
@@ -203,6 +214,8 @@ static bool subscribe(struct hunt *hunt, struct recorder *recorder, GPtrArray **
         if (!add_plan(hunt, recorder, planned->pdata[i], (*plans)->pdata[i], error))
             return false;
     }
+    if (hunt->has_uprobes)
+        recorder_follow_shared_memory(recorder);
     return true;
 }
 
@@ -238,7 +251,9 @@ static void print_group(const struct hunt *hunt, const struct leak_group *group,
 static void print_report(const struct hunt *hunt)
 {
     const struct recording_result *result = &hunt->recording.result;
-    uint64_t doubts = result->lost + result->missed + hunt->unreadable, bytes = 0, count = 0;
+    uint64_t doubts = result->lost + result->lost_notes + result->missed + hunt->unreadable +
+                      leaks_doubts(hunt->leaks);
+    uint64_t bytes = 0, count = 0;
     g_autoptr(GPtrArray) groups = leaks_report(hunt->leaks);
     g_autoptr(GString) total = g_string_new(NULL);
 
@@ -280,7 +295,12 @@ static bool record(void *state, GError **error)
     g_autoptr(GPtrArray) plans = NULL;
     g_autoptr(Recorder) recorder =
         recorder_new(recording->tracefs, recording->targets, NULL, recording->warnings);
-    struct recorder_sink sink = {on_event, recording_pause, on_loss, NULL, on_start, hunt};
+    struct recorder_sink sink = {.event = on_event,
+                                 .pause = on_pause,
+                                 .lost = on_loss,
+                                 .task_ended = on_task_ended,
+                                 .started = on_start,
+                                 .state = hunt};
     if (!subscribe(hunt, recorder, &plans, error) ||
         !recorder_run(recorder, &recording->workload, &sink, &recording->result, error))
         return false;

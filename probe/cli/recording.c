@@ -82,6 +82,18 @@ static void say_losses(const struct recording_result *result)
     if (result->cut_stacks)
         say("Warning: %" PRIu64 " stacks were cut short. Copy more with --call-graph dwarf,%d.",
             result->cut_stacks, MOST_STACK_BYTES);
+    if (result->overlong_stacks)
+        say("Warning: %" PRIu64
+            " stacks were cut short at %d bytes, the most that the kernel copies.",
+            result->overlong_stacks, MOST_STACK_BYTES);
+    if (result->signal_stacks)
+        say("Warning: %" PRIu64 " stacks end where a signal came. Its handler ran on a stack of "
+            "its own (sigaltstack), and the kernel copies only that one.",
+            result->signal_stacks);
+    if (result->lost_notes)
+        say("Warning: %" PRIu64 " notes of tasks' names and mappings were lost, so some names and "
+            "frames are unknown.",
+            result->lost_notes);
     if (result->missed)
         say("Warning: the kernel missed %" PRIu64
             " hits of the probes, which were nested, too deep or too many at once.",
@@ -118,9 +130,11 @@ void recording_announce(const struct recording *recording)
         hint("Recording; Ctrl-C ends it.");
 }
 
-bool recording_pause(void *state)
+bool recording_pause(const struct recording *recording)
 {
-    return output_flush();
+    bool is_read = output_flush();
+    say_warnings(recording->warnings);
+    return is_read;
 }
 
 GPtrArray *existing_events(const struct tracefs *tracefs, const char *glob, GError **error)

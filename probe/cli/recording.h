@@ -39,8 +39,8 @@ int recording_run(const struct command *command, int count, char **words,
 bool recording_open(struct recording *recording, GError **error);
 /* Says what is to be said once events are flowing. */
 void recording_announce(const struct recording *recording);
-/* Flushes the output; false if that failed. Fits a sink. */
-bool recording_pause(void *state);
+/* Flushes the output, and says any new warnings. False if the output has failed. */
+bool recording_pause(const struct recording *recording);
 
 /* The existing events that match; none is an error that suggests some. */
 GPtrArray *existing_events(const struct tracefs *tracefs, const char *glob, GError **error);

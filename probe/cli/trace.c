@@ -126,6 +126,11 @@ static void on_loss(void *state, uint64_t count)
         print_line("... %" PRIu64 " events lost ...", count);
 }
 
+static bool on_pause(void *trace)
+{
+    return recording_pause(&((struct trace *)trace)->recording);
+}
+
 static void on_start(void *trace)
 {
     recording_announce(&((struct trace *)trace)->recording);
@@ -177,7 +182,8 @@ static bool record(void *state, GError **error)
     g_autoptr(Recorder) recorder =
         recorder_new(recording->tracefs, recording->targets,
                      trace->where->len ? trace->where->str : NULL, recording->warnings);
-    struct recorder_sink sink = {on_event, recording_pause, on_loss, NULL, on_start, trace};
+    struct recorder_sink sink = {
+        .event = on_event, .pause = on_pause, .lost = on_loss, .started = on_start, .state = trace};
     for (unsigned i = 0; i < plans->len; i++) {
         struct subscription subscription = subscription_for(own[i], recording->stack);
         if (!recorder_add_plan(recorder, plans->pdata[i], &subscription, error))

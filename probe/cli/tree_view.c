@@ -223,6 +223,11 @@ static void print_summary(const struct tree_view *view, const struct tree *tree)
     }
 }
 
+static bool on_pause(void *view)
+{
+    return recording_pause(((struct tree_view *)view)->recording);
+}
+
 static void on_start(void *view)
 {
     recording_announce(((struct tree_view *)view)->recording);
@@ -250,7 +255,7 @@ bool tree_view_show(struct tree_view *view,
         .wants_paths = view->format == FOLDED,
         .step = view->is_summary ? NULL : printers[view->format],
         .gap = print_gap,
-        .pause = recording_pause,
+        .pause = on_pause,
         .started = on_start,
         .state = view,
         .most_calls = view->recording->count,

@@ -11,7 +11,7 @@ struct layout {
     const struct fetch_site *site;
     bool is_packed;
     GPtrArray *names, *fetches; /* the first is the binding's number */
-    GPtrArray *guarded;         /* pointers that have a guard, each followed by its slot */
+    GArray *fallible;           /* the slots (int) whose reads can fail */
 };
 
 static int add_slot(struct layout *layout, const char *name, char *fetch)
@@ -34,20 +34,41 @@ static int add_input(struct layout *layout, const char *input)
     return add_slot(layout, NULL, g_steal_pointer(&fetch));
 }
 
-static int add_guard(struct layout *layout, const struct field *field)
+static void note_fallible_slots(struct layout *layout, const struct bound_field *bound)
 {
-    const struct expr *pointer;
-    g_autofree char *guard = field_guard(field, layout->site, &pointer);
-    if (!guard)
-        return NO_SLOT;
-    for (unsigned i = 0; i < layout->guarded->len; i += 2) {
-        if (expr_equal(layout->guarded->pdata[i], pointer))
-            return GPOINTER_TO_INT(layout->guarded->pdata[i + 1]);
-    }
-    int slot = add_slot(layout, NULL, g_steal_pointer(&guard));
-    g_ptr_array_add(layout->guarded, (void *)pointer);
-    g_ptr_array_add(layout->guarded, GINT_TO_POINTER(slot));
-    return slot;
+    if (!bound->field.is_behind_pointer && !bound->field.raw)
+        return;
+    if (bound->slot != NO_SLOT)
+        g_array_append_val(layout->fallible, bound->slot);
+    g_array_append_vals(layout->fallible, bound->inputs, bound->input_count);
+}
+
+/* In a uprobe, following a number as if it were a pointer could page in the program's memory. */
+static enum guard_method guard_method_for(struct recorder *recorder, const struct layout *layout,
+                                          enum probe_kind kind)
+{
+    if (kind == PROBE_USER || !layout->fallible->len || !layout->site->features->has_user_access)
+        return GUARD_BY_STRING;
+    if (!recorder->has_tried_chains)
+        recorder->marks_broken_chains = tracefs_try_broken_chain(recorder->tracefs);
+    recorder->has_tried_chains = true;
+    return recorder->marks_broken_chains ? GUARD_BY_CHAIN : GUARD_BY_STRING;
+}
+
+static bool add_guards(struct recorder *recorder, struct binding *binding, struct layout *layout,
+                       enum probe_kind kind, GError **error)
+{
+    int too_long;
+    binding->guards = guards_add(guard_method_for(recorder, layout, kind), layout->fetches,
+                                 layout->fallible, &too_long);
+    if (!binding->guards)
+        return FAIL(error, ERROR_FAILED,
+                    "%s cannot record %s: checking that it was read takes a longer fetch than the "
+                    "kernel's %d characters.",
+                    binding->name, (char *)layout->fetches->pdata[too_long], MOST_ARGUMENT_TEXT);
+    while (layout->names->len < layout->fetches->len)
+        g_ptr_array_add(layout->names, g_strdup_printf("cprobe_%u", layout->names->len));
+    return true;
 }
 
 static bool bind_field(struct recorder *recorder, struct layout *layout, struct bound_field *bound,
@@ -61,6 +82,7 @@ static bool bind_field(struct recorder *recorder, struct layout *layout, struct 
 
     if (fetch) {
         bound->slot = add_slot(layout, field->name, fetch);
+        recorder->has_symbols |= field->type && g_str_has_prefix(field->type, "symbol");
     } else if (recorder->where && filter_plan_names(recorder->where, field->name)) {
         return FAIL(error, ERROR_FAILED,
                     "--where cannot use '%s': cprobe computes it after the kernel has filtered.",
@@ -72,6 +94,7 @@ static bool bind_field(struct recorder *recorder, struct layout *layout, struct 
         FOR_EACH_POINTER (char, input, inputs)
             bound->inputs[bound->input_count++] = add_input(layout, input);
     }
+    note_fallible_slots(layout, bound);
     return true;
 }
 
@@ -82,9 +105,11 @@ static void add_definition(struct recorder *recorder, const struct binding *bind
     g_autoptr(GString) key = g_string_new(NULL);
     GString *definition = g_string_new(place);
     const struct subscription *subscription = &binding->subscription;
+    const char *file = kind == PROBE_USER ? recorder_file_of_place(recorder, place) : NULL;
 
-    g_string_printf(key, "%d %d %d %u %d %s", kind, binding->is_return, subscription->stack_mode,
-                    subscription->stack_bytes, subscription->is_everywhere, filter ?: "");
+    g_string_printf(key, "%d %d %d %d %u %d %s %s", kind, binding->role == ROLE_EVENT,
+                    binding->is_return, subscription->stack_mode, subscription->stack_bytes,
+                    subscription->is_everywhere, file ?: "", filter ?: "");
     for (unsigned i = 0; i < layout->names->len; i++) {
         const char *name = layout->names->pdata[i], *fetch = layout->fetches->pdata[i];
         g_string_append_printf(key, " %s%s", name, strrchr(fetch, ':') ?: fetch);
@@ -93,6 +118,7 @@ static void add_definition(struct recorder *recorder, const struct binding *bind
     struct channel *channel = g_hash_table_lookup(recorder->open_channels, key->str);
     if (!channel || channel->definitions->len == MOST_SITES_PER_CHANNEL) {
         channel = recorder_new_channel(recorder, key->str, binding, kind, filter);
+        channel->file = file;
         channel->definitions = g_ptr_array_new_with_free_func(g_free);
     }
     g_ptr_array_add(channel->definitions, g_string_free(definition, false));
@@ -110,9 +136,13 @@ static bool place_binding(struct recorder *recorder, struct binding *binding,
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) fetches = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) guarded = g_ptr_array_new();
-    struct layout layout = {&placement->site, placement->is_packed, names, fetches, guarded};
+    g_autoptr(GArray) fallible = ARRAY_OF(int);
+    struct layout layout = {&placement->site, placement->is_packed, names, fetches, fallible};
+    const struct target *target = placement->site.target;
+    enum probe_kind kind = target ? target->probe_kind : PROBE_USER;
 
+    if (target)
+        image_pin(target->image);
     add_slot(&layout, NULL, g_strdup_printf("\\%u:u32", binding->number));
     FOR_EACH (struct bound_field, bound, binding->fields) {
         if (!bound->field.is_from_entry && !bind_field(recorder, &layout, bound, error))
@@ -120,21 +150,29 @@ static bool place_binding(struct recorder *recorder, struct binding *binding,
     }
     while (placement->is_packed && names->len % PACKED_WORDS_STEP)
         add_slot(&layout, NULL, g_strdup("\\0:x64"));
-    FOR_EACH (struct bound_field, bound, binding->fields)
-        bound->guard = bound->field.is_from_entry ? NO_SLOT : add_guard(&layout, &bound->field);
+    if (!add_guards(recorder, binding, &layout, kind, error))
+        return false;
     if (names->len > MOST_ARGUMENTS)
         return FAIL(error, ERROR_FAILED,
                     "%s needs more than the kernel's %d fetches: ask for fewer arguments.",
                     binding->name, MOST_ARGUMENTS);
-    const struct target *target = placement->site.target;
-    add_definition(recorder, binding, &layout, target ? target->probe_kind : PROBE_USER,
-                   placement->place, placement->filter);
+    binding->is_filtered = placement->filter;
+    binding->condition = placement->filter ? condition_parse(placement->filter) : NULL;
+    /*
+     * An entry that the kernel dropped would leave an earlier call's parameters in its frame, if
+     * that call never returned. So the kernel only checks this filter's wording, and cprobe applies
+     * it.
+     */
+    g_autofree char *filter = binding->role == ROLE_PARAMETERS && binding->condition
+                                  ? g_strdup_printf("(%s) || common_pid >= 0", placement->filter)
+                                  : g_strdup(placement->filter);
+    add_definition(recorder, binding, &layout, kind, placement->place, filter);
     return true;
 }
 
 static void append_field(struct binding *binding, struct field field)
 {
-    g_array_append_val(binding->fields, ((struct bound_field){field, NO_SLOT, .guard = NO_SLOT}));
+    g_array_append_val(binding->fields, ((struct bound_field){.field = field, .slot = NO_SLOT}));
 }
 
 static void append_frame(struct binding *binding, struct field frame)
@@ -191,9 +229,10 @@ static bool add_entry_half(struct recorder *recorder, const struct plan *plan,
         is_at_start ? frame_address_at_entry(image) : frame_address_at(image, site->place.address);
     g_autofree char *place = site_place(plan->target, site->place.address, 0);
     struct binding *binding = new_binding(
-        recorder, (struct binding){ROLE_PARAMETERS,
-                                   model->name,
-                                   {.is_everywhere = model->subscription.is_everywhere}});
+        recorder,
+        (struct binding){.role = ROLE_PARAMETERS,
+                         .name = model->name,
+                         .subscription = {.is_everywhere = model->subscription.is_everywhere}});
 
     if (!frame)
         return FAIL(
@@ -226,8 +265,8 @@ static bool add_site(struct recorder *recorder, const struct plan *plan, const s
 
     FOR_EACH (struct field, field, site->fields)
         has_entry |= field->is_from_entry;
-    model.needs_entry = has_entry && !is_filtered && filter_fits(recorder, site, true);
-    if (where && !is_filtered && !model.needs_entry) {
+    bool is_entry_filtered = has_entry && !is_filtered && filter_fits(recorder, site, true);
+    if (where && !is_filtered && !is_entry_filtered) {
         /* The filter is meant for this spec, and a site that lacks its variable cannot pass it. */
         FOR_EACH (struct gap, gap, plan->gaps) {
             if (filter_plan_names(recorder->where, gap->name))
@@ -235,7 +274,7 @@ static bool add_site(struct recorder *recorder, const struct plan *plan, const s
         }
         recorder_note_unfiltered(recorder, model.name);
     }
-    if (has_entry && !add_entry_half(recorder, plan, site, &model, model.needs_entry ? where : NULL,
+    if (has_entry && !add_entry_half(recorder, plan, site, &model, is_entry_filtered ? where : NULL,
                                      &model.entry, error))
         return false;
     if (model.is_return && !model.is_kprobe)
@@ -262,8 +301,11 @@ bool recorder_add_plan(struct recorder *recorder, const struct plan *plan,
         return false;
     FOR_EACH_POINTER (struct plan_event, event, plan->events) {
         g_autofree char *name = g_strconcat(event->group, ":", event->name, NULL);
-        struct binding model = {ROLE_EVENT, g_string_chunk_insert_const(recorder->strings, name),
-                                *subscription, .is_return = plan->spec->point.detail == ON_RETURN,
+        struct binding model = {.role = ROLE_EVENT,
+                                .name = g_string_chunk_insert_const(recorder->strings, name),
+                                .function = event->function,
+                                .subscription = *subscription,
+                                .is_return = plan->spec->point.detail == ON_RETURN,
                                 .is_kprobe = plan->target->probe_kind == PROBE_KERNEL};
         FOR_EACH (struct site, site, event->sites) {
             if (!add_site(recorder, plan, site, model, error))
@@ -277,8 +319,9 @@ bool recorder_add_packed(struct recorder *recorder, const struct fetch_site *sit
                          const GArray *fields, const void *tag, GError **error)
 {
     g_autofree char *place = site_place(site->target, site->address, 0);
-    struct binding *binding =
-        new_binding(recorder, (struct binding){ROLE_EVENT, site->target->path, {.tag = tag}});
+    struct binding *binding = new_binding(recorder, (struct binding){.role = ROLE_EVENT,
+                                                                     .name = site->target->path,
+                                                                     .subscription = {.tag = tag}});
     FOR_EACH (struct field, field, fields)
         append_field(binding, *field);
     return place_binding(recorder, binding, &(struct placement){*site, place, .is_packed = true},

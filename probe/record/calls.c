@@ -171,6 +171,11 @@ static void on_loss(void *follower, uint64_t count)
     tree_gap(((struct follower *)follower)->tree, count);
 }
 
+static void on_break(void *follower)
+{
+    tree_break(((struct follower *)follower)->tree);
+}
+
 static bool on_pause(void *follower)
 {
     return tree_pause(((struct follower *)follower)->tree);
@@ -188,7 +193,13 @@ bool record_calls(struct recorder *recorder, const GPtrArray *functions,
     g_autoptr(GHashTable) stacks =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     struct follower follower = {tree, stacks};
-    struct recorder_sink sink = {on_event, on_pause, on_loss, on_task_ended, on_start, &follower};
+    struct recorder_sink sink = {.event = on_event,
+                                 .pause = on_pause,
+                                 .lost = on_loss,
+                                 .broken = on_break,
+                                 .task_ended = on_task_ended,
+                                 .started = on_start,
+                                 .state = &follower};
 
     FOR_EACH_POINTER (struct traced_function, function, functions) {
         if (!add_probes(recorder, function, features, error))

@@ -1,10 +1,10 @@
 /* The kernel's function graph as a tree. */
 #include "record/calls.h"
 
-#include "dwarf/symbols.h"
+#include "kernel_aliases.h"
 #include "resolve/filter.h"
 #include "resolve/untraceable.h"
-#include "symbolizer.h"
+#include "tracefs/running_kernel.h"
 
 enum { NOT_HIDING = INT_MAX };
 
@@ -15,9 +15,7 @@ struct open_call {
 
 struct kernel_thread {
     GArray *calls;
-    int hidden_from; /* the depth of an interrupt whose calls are being passed over */
-    int pid;
-    char comm[16];
+    int hidden_from;         /* the depth of an interrupt whose calls are being passed over */
     bool began_in_interrupt; /* then that interrupt is what was asked for */
 };
 
@@ -28,6 +26,13 @@ struct grapher {
     struct recording_result *result;
     struct symbolizer *symbolizer;
     GHashTable *threads, *names;
+    GHashTable *asked_names; /* by address */
+    struct sampler
+        *sampler; /* for notes only: the graph's records have no more than a thread's id */
+    struct tasks *tasks;
+    struct function_graph *graph;
+    struct undo *undo;
+    GError *undo_error;
     int own_pid;
     bool is_over;
 };
@@ -38,26 +43,39 @@ static void free_thread(void *thread)
     g_free(thread);
 }
 
-/* What follows `label` on its line, or NULL. */
-static char *value_after(const char *text, const char *label)
+static void take_note(void *grapher, const struct task_note *note)
 {
-    const char *found = text ? strstr(text, label) : NULL;
-    return found ? g_strndup(found + strlen(label), strcspn(found + strlen(label), "\n")) : NULL;
+    tasks_note(((struct grapher *)grapher)->tasks, note);
 }
 
-/* The task may have gone by now; ftrace then remembers it, in lines of "TID VALUE". */
-static char *task_fact(const struct tracefs *tracefs, int tid, const char *status_label,
-                       const char *saved_file)
+static void take_break(void *grapher, enum stream stream)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
-    g_autofree char *status = tracefs_read(tracefs, path, NULL);
-    g_autofree char *lines = g_strconcat("\n", status, NULL);
-    if (status)
-        return value_after(lines, status_label);
-    g_autofree char *saved = tracefs_read(tracefs, saved_file, NULL);
-    g_autofree char *saved_lines = g_strconcat("\n", saved, NULL);
-    g_autofree char *label = g_strdup_printf("\n%d ", tid);
-    return value_after(saved_lines, label);
+    if (stream == STREAM_NOTES)
+        tasks_doubt(((struct grapher *)grapher)->tasks);
+}
+
+static void take_lost_notes(void *grapher, enum stream stream, uint64_t count)
+{
+    ((struct grapher *)grapher)->result->lost_notes += count;
+}
+
+static struct sample_sink note_sink(struct grapher *grapher)
+{
+    return (struct sample_sink){
+        .note = take_note, .broken = take_break, .lost = take_lost_notes, .state = grapher};
+}
+
+static struct origin origin_of(struct grapher *grapher, const struct graph_record *record)
+{
+    struct origin origin = {.time = record->time, .tid = record->tid, .cpu = record->cpu};
+    struct sample_sink notes = note_sink(grapher);
+
+    sampler_drain_until(grapher->sampler, record->time, &notes);
+    tasks_advance(grapher->tasks, record->time);
+    const struct task *task = tasks_get(grapher->tasks, record->tid, origin_thread(&origin));
+    origin.pid = task->pid;
+    origin.comm = task->comm;
+    return origin;
 }
 
 static struct kernel_thread *thread_of(struct grapher *grapher, const struct origin *origin)
@@ -66,14 +84,9 @@ static struct kernel_thread *thread_of(struct grapher *grapher, const struct ori
     struct kernel_thread *thread = g_hash_table_lookup(grapher->threads, key);
     if (thread)
         return thread;
-    g_autofree char *comm =
-        task_fact(grapher->recording->tracefs, origin->tid, "\nName:\t", "saved_cmdlines");
-    g_autofree char *pid =
-        task_fact(grapher->recording->tracefs, origin->tid, "\nTgid:\t", "saved_tgids");
     thread = g_new(struct kernel_thread, 1);
-    *thread = (struct kernel_thread){ARRAY_OF(struct open_call), NOT_HIDING,
-                                     pid ? (int)g_ascii_strtoll(pid, NULL, 10) : origin->tid};
-    g_strlcpy(thread->comm, origin->tid ? comm ?: "<...>" : "swapper", sizeof(thread->comm));
+    *thread =
+        (struct kernel_thread){.calls = ARRAY_OF(struct open_call), .hidden_from = NOT_HIDING};
     g_hash_table_insert(grapher->threads, key, thread);
     return thread;
 }
@@ -81,14 +94,18 @@ static struct kernel_thread *thread_of(struct grapher *grapher, const struct ori
 static const char *name_of(struct grapher *grapher, uint64_t address)
 {
     const char *name = g_hash_table_lookup(grapher->names, KEY(address));
-    if (!name) {
-        const char *symbol = symbolizer_kernel_name(grapher->symbolizer, address);
-        g_autofree char *shown =
-            !symbol ? g_strdup_printf("%#" PRIx64, address)
-                    : g_strndup(symbol, strstr(symbol, ".part.") ? strlen(symbol)
-                                                                 : symbol_stem_length(symbol));
-        g_hash_table_insert(grapher->names, KEY(address), (void *)(name = g_intern_string(shown)));
-    }
+    if (name)
+        return name;
+    const struct symbol *function = symbolizer_kernel_function(grapher->symbolizer, address);
+    const char *symbol =
+        function
+            ? g_hash_table_lookup(grapher->asked_names, KEY(function->address)) ?: function->name
+            : NULL;
+    g_autofree char *shown =
+        !symbol ? g_strdup_printf("%#" PRIx64, address)
+                : g_strndup(symbol,
+                            strstr(symbol, ".part.") ? strlen(symbol) : symbol_stem_length(symbol));
+    g_hash_table_insert(grapher->names, KEY(address), (void *)(name = g_intern_string(shown)));
     return name;
 }
 
@@ -130,16 +147,14 @@ static void take_record(void *state, const struct graph_record *record)
         tree_gap(grapher->tree, record->lost);
         return;
     }
-    if (record->tid == grapher->own_pid ||
+    struct origin origin = origin_of(grapher, record);
+    if (origin.pid == grapher->own_pid ||
         (grapher->is_over |= !record->is_return && tree_is_full(grapher->tree)))
         return;
-    struct origin origin = {record->time, .tid = record->tid, .cpu = record->cpu};
     struct kernel_thread *thread = thread_of(grapher, &origin);
     GArray *calls = thread->calls;
     if (record->depth > thread->hidden_from)
         return;
-    origin.pid = thread->pid;
-    origin.comm = thread->comm;
     thread->hidden_from = NOT_HIDING;
 
     while (calls->len &&
@@ -167,51 +182,93 @@ static void take_record(void *state, const struct graph_record *record)
     tree_call(grapher->tree, &origin, name, NULL, 0);
 }
 
-static bool follow(struct grapher *grapher, struct undo *undo, struct workload *workload,
-                   GError **error)
+static void take_tracer_off(void *state)
+{
+    struct grapher *grapher = state;
+    function_graph_stop(grapher->graph);
+    sampler_stop(grapher->sampler);
+    undo_revert(grapher->undo, &grapher->undo_error);
+}
+
+static bool follow(struct grapher *grapher, struct workload *workload, GError **error)
 {
     const struct kernel_recording *recording = grapher->recording;
+    g_autoptr(GPtrArray) no_events = g_ptr_array_new();
+    g_autoptr(Sampler) sampler = grapher->sampler =
+        sampler_open(&(struct sampler_options){.with_notes = true}, no_events, error);
+    if (!sampler)
+        return false;
+    g_autoptr(Tasks) tasks = grapher->tasks = tasks_new(0, false);
     g_autoptr(GError) cause = NULL;
-    g_autoptr(FunctionGraph) graph = function_graph_start(
-        recording->tracefs, undo, grapher->options, recording->warnings, &cause);
+    g_autoptr(FunctionGraph) graph = grapher->graph = function_graph_start(
+        recording->tracefs, grapher->undo, grapher->options, recording->warnings, &cause);
     if (!graph)
         return error_is(cause, ERROR_NOT_FOUND)
                    ? explain_untraceable(recording->tracefs, recording->targets, cause->message,
                                          error)
                    : error_pass(error, &cause);
 
+    struct sample_sink notes = note_sink(grapher);
     tree_start(grapher->tree);
-    if (!workload_release(workload, error))
+    if (!workload_release(workload, take_tracer_off, grapher, error))
         return false;
-    while (workload_continues(workload, -1) && tree_pause(grapher->tree))
+    while (workload_continues(workload, -1) && tree_pause(grapher->tree)) {
+        uint64_t start = g_get_monotonic_time() * 1000;
         function_graph_drain(graph, false, take_record, grapher);
+        sampler_drain_until(sampler, start - GRAPH_DELAY_NANOSECONDS, &notes);
+        tasks_catch_up(tasks);
+    }
+    grapher->result->status = workload_finish(workload);
     function_graph_drain(graph, true, take_record, grapher);
-    return true;
+    return !grapher->undo_error || error_pass(error, &grapher->undo_error);
+}
+
+static bool check_view_of_kernel(struct symbolizer *symbolizer, GError **error)
+{
+    if (!running_kernel_shares_pids())
+        return FAIL(error, ERROR_FAILED,
+                    "graph cannot run in a PID namespace, as ftrace knows tasks only by the host's "
+                    "ids. Run it on the host, or in a container that shares the host's PIDs.");
+    return symbolizer_sees_kernel(symbolizer) ||
+           FAIL(error, ERROR_FAILED,
+                "graph cannot name the kernel's functions: kernel.kptr_restrict hides their "
+                "addresses. Set it to 1.");
 }
 
 bool record_graph(const struct kernel_recording *recording, struct graph_options options,
                   struct tree *tree, struct recording_result *result, GError **error)
 {
-    AUTO_CLOSE int claim = function_graph_supported(recording->tracefs, error)
-                               ? tracers_claim(recording->tracefs, error)
-                               : -1;
+    g_autoptr(Symbolizer) symbolizer = symbolizer_new(recording->targets);
+    if (!function_graph_supported(recording->tracefs, error) ||
+        !check_view_of_kernel(symbolizer, error))
+        return false;
+    AUTO_CLOSE int claim = tracers_claim(recording->tracefs, error);
     g_autoptr(Undo) undo = claim >= 0 ? undo_begin(recording->tracefs, claim, error) : NULL;
     g_autoptr(Workload) workload = undo ? workload_new(recording->workload, error) : NULL;
     if (!workload)
         return false;
-    g_autoptr(Symbolizer) symbolizer = symbolizer_new(recording->targets);
+    g_auto(KernelAliases) asked = kernel_aliases_of(symbolizer, options.functions);
+    g_auto(KernelAliases) excluded = kernel_aliases_of(symbolizer, options.excluded);
     g_autoptr(GHashTable) threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
     g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
-    struct grapher grapher = {recording,  &options, tree,  result,
-                              symbolizer, threads,  names, getpid()};
+    struct grapher grapher = {.recording = recording,
+                              .options = &options,
+                              .tree = tree,
+                              .result = result,
+                              .symbolizer = symbolizer,
+                              .threads = threads,
+                              .names = names,
+                              .asked_names = asked.asked_names,
+                              .undo = undo,
+                              .own_pid = getpid()};
 
     options.pid = workload->watched;
     options.buffer_bytes = recording->workload->buffer_bytes;
-    /* Read now, as it would be slow, and traced, once the tracer is on. */
-    symbolizer_kernel_name(symbolizer, 0);
-    bool is_done = follow(&grapher, undo, workload, error);
-    result->status = workload_finish(workload);
-    is_done = undo_revert(undo, is_done ? error : NULL) && is_done;
+    options.function_aliases = asked.ftrace_names;
+    options.excluded_aliases = excluded.ftrace_names;
+    /* Sorted now, as that would be slow, and traced, once the tracer is on. */
+    symbol_at(symbolizer_kallsyms(symbolizer), 0);
+    bool is_done = follow(&grapher, workload, error);
     tree_finish(tree);
     return is_done;
 }

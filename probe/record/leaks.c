@@ -8,9 +8,17 @@ struct object {
     struct leak_group *group;
 };
 
-/* Both are sets. A group goes with its last object, so memory follows what is live. */
+/* A realloc is seen to free its object before it is known whether it will succeed. */
+struct held_object {
+    const char *function;
+    struct object object;
+};
+
+/* The first two are sets. A group goes with its last object, so memory follows what is live. */
 struct leaks {
     GHashTable *objects, *groups;
+    GHashTable *held; /* thread -> struct held_object: the last that it freed */
+    uint64_t doubts;
 };
 
 static unsigned hash_object(const void *data)
@@ -58,6 +66,7 @@ struct leaks *leaks_new(void)
     struct leaks *leaks = g_new(struct leaks, 1);
     leaks->objects = g_hash_table_new_full(hash_object, same_object, g_free, NULL);
     leaks->groups = g_hash_table_new_full(hash_group, same_group, free_group, NULL);
+    leaks->held = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return leaks;
 }
 
@@ -65,29 +74,90 @@ void leaks_free(struct leaks *leaks)
 {
     g_hash_table_unref(leaks->objects);
     g_hash_table_unref(leaks->groups);
+    g_hash_table_unref(leaks->held);
     g_free(leaks);
+}
+
+static void drop_from_group(struct leaks *leaks, const struct object *object)
+{
+    object->group->bytes -= object->size;
+    if (!--object->group->count)
+        g_hash_table_remove(leaks->groups, object->group);
+}
+
+static void *thread_key(const struct origin *origin)
+{
+    return GINT_TO_POINTER(origin_thread(origin));
+}
+
+void leaks_settle(struct leaks *leaks, const struct origin *origin)
+{
+    const struct held_object *held = g_hash_table_lookup(leaks->held, thread_key(origin));
+    if (held)
+        drop_from_group(leaks, &held->object);
+    g_hash_table_remove(leaks->held, thread_key(origin));
+}
+
+static struct object *find_object(struct leaks *leaks, const struct event *event, uint64_t key)
+{
+    return g_hash_table_lookup(leaks->objects, &(struct object){.key = key, .space = event->space});
+}
+
+static bool holds_other_function(const struct held_object *held, const struct event *event)
+{
+    return held && g_strcmp0(held->function, event->function) != 0;
 }
 
 void leaks_note_free(struct leaks *leaks, const struct event *event, uint64_t key)
 {
-    struct object *object =
-        g_hash_table_lookup(leaks->objects, &(struct object){key, .space = event->space});
+    struct object *object = find_object(leaks, event, key);
+    /* A realloc may free the same object again through free(). */
+    if (object ||
+        !holds_other_function(g_hash_table_lookup(leaks->held, thread_key(&event->origin)), event))
+        leaks_settle(leaks, &event->origin);
     if (!object)
         return;
-    object->group->bytes -= object->size;
-    if (!--object->group->count)
-        g_hash_table_remove(leaks->groups, object->group);
+    struct held_object held = {.function = event->function, .object = *object};
+    g_hash_table_insert(leaks->held, thread_key(&event->origin), g_memdup2(&held, sizeof(held)));
     g_hash_table_remove(leaks->objects, object);
 }
 
-void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint64_t key,
-                           uint64_t size)
+static void add_object(struct leaks *leaks, struct object object)
 {
-    /* NULL, an error in place of a pointer or descriptor, and kmalloc(0) are no objects. */
-    if (!key || key >= (uint64_t)-MOST_ERRNO || (!event->space && key == KERNEL_EMPTY_ALLOCATION))
-        return;
     /* An address that is given out again was freed, even if that was not seen. */
-    leaks_note_free(leaks, event, key);
+    const struct object *old = g_hash_table_lookup(leaks->objects, &object);
+    if (old)
+        drop_from_group(leaks, old);
+    g_hash_table_add(leaks->objects, g_memdup2(&object, sizeof(object)));
+}
+
+/* The function that freed the object has failed, so the object stays; unless 0 bytes were asked. */
+static void note_failure(struct leaks *leaks, const struct event *event, const uint64_t *size)
+{
+    const struct held_object *held = g_hash_table_lookup(leaks->held, thread_key(&event->origin));
+    if (!held || !event->function || holds_other_function(held, event))
+        return;
+    leaks->doubts += !size;
+    if (!size || !*size) {
+        leaks_settle(leaks, &event->origin);
+        return;
+    }
+    add_object(leaks, held->object);
+    g_hash_table_remove(leaks->held, thread_key(&event->origin));
+}
+
+void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint64_t key,
+                           const uint64_t *size)
+{
+    /* NULL, or an error in place of a pointer or descriptor. */
+    if (!key || key >= (uint64_t)-MOST_ERRNO) {
+        note_failure(leaks, event, size);
+        return;
+    }
+    if (!holds_other_function(g_hash_table_lookup(leaks->held, thread_key(&event->origin)), event))
+        leaks_settle(leaks, &event->origin);
+    if (!event->space && key == KERNEL_EMPTY_ALLOCATION)
+        return;
 
     struct leak_group *group =
         g_hash_table_lookup(leaks->groups, &(struct leak_group){(GArray *)event->stack});
@@ -96,10 +166,22 @@ void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint6
         group->stack = g_array_copy((GArray *)event->stack);
         g_hash_table_add(leaks->groups, group);
     }
+    struct object object = {
+        .key = key, .size = size ? *size : 0, .space = event->space, .group = group};
     group->count++;
-    group->bytes += size;
-    g_hash_table_add(leaks->objects, g_memdup2(&(struct object){key, size, event->space, group},
-                                               sizeof(struct object)));
+    group->bytes += object.size;
+    add_object(leaks, object);
+}
+
+uint64_t leaks_doubts(const struct leaks *leaks)
+{
+    return leaks->doubts;
+}
+
+static int settle_held(void *thread, void *held, void *leaks)
+{
+    drop_from_group(leaks, &((struct held_object *)held)->object);
+    return true;
 }
 
 static int compare_groups(const void *a, const void *b)
@@ -109,8 +191,9 @@ static int compare_groups(const void *a, const void *b)
     return COMPARE(second->bytes, first->bytes) ?: COMPARE(second->count, first->count);
 }
 
-GPtrArray *leaks_report(const struct leaks *leaks)
+GPtrArray *leaks_report(struct leaks *leaks)
 {
+    g_hash_table_foreach_remove(leaks->held, settle_held, leaks);
     GPtrArray *groups = g_ptr_array_new();
     GHashTableIter iterator;
     void *group;

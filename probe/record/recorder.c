@@ -3,12 +3,16 @@
 
 #include "where.h"
 
+#include <sched.h>
+
 enum { DWARF_STACK_BYTES = 32768, FRAME_POINTER_STACK_BYTES = 1024 };
 
 static void free_binding(void *data)
 {
     struct binding *binding = data;
     g_clear_pointer(&binding->fields, g_array_unref);
+    g_clear_pointer(&binding->guards, guards_free);
+    condition_free(binding->condition);
     g_free(binding);
 }
 
@@ -82,6 +86,7 @@ struct channel *recorder_new_channel(struct recorder *recorder, const char *key,
                     .stack_bytes = binding->subscription.stack_bytes,
                     .is_user = kind == PROBE_USER,
                     .is_everywhere = binding->subscription.is_everywhere && kind == PROBE_KERNEL,
+                    .is_hidden = binding->role != ROLE_EVENT,
                     .owner = channel},
         .filter = g_strdup(filter),
         .kind = kind,
@@ -90,6 +95,12 @@ struct channel *recorder_new_channel(struct recorder *recorder, const char *key,
     g_ptr_array_add(recorder->channels, channel);
     g_hash_table_insert(recorder->open_channels, g_strdup(key), channel);
     return channel;
+}
+
+const char *recorder_file_of_place(struct recorder *recorder, const char *place)
+{
+    g_autofree char *path = g_strndup(place, strrchr(place, ':') - place);
+    return g_string_chunk_insert_const(recorder->strings, path);
 }
 
 void recorder_note_unfiltered(struct recorder *recorder, const char *name)
@@ -101,25 +112,41 @@ void recorder_note_unfiltered(struct recorder *recorder, const char *name)
                             name));
 }
 
-/* Returns the kind of probe that the event is; a tracepoint counts as the kernel's. */
-static enum probe_kind learn_from_sites(struct recorder *recorder, const char *group,
-                                        const char *name, struct binding *model)
+/* The sites (struct probe_site *) of an existing "GROUP:NAME". A tracepoint has none. */
+static GPtrArray *sites_of_event(struct recorder *recorder, const char *name)
 {
-    enum probe_kind kind = PROBE_KERNEL;
+    g_auto(GStrv) parts = g_strsplit(name, ":", 2);
+    GPtrArray *sites = g_ptr_array_new();
     if (!recorder->probe_sites)
         recorder->probe_sites = probe_sites_read(recorder->tracefs, NULL) ?: probe_sites_new();
     FOR_EACH_POINTER (struct probe_site, site, recorder->probe_sites) {
-        if (strcmp(site->group, group) != 0 || strcmp(site->name, name) != 0)
-            continue;
-        kind = site->kind;
-        model->is_kprobe = kind == PROBE_KERNEL;
-        model->is_return = site->is_return;
-        if (kind == PROBE_USER && site->is_return && *site->place == '/' &&
-            !g_str_has_prefix(site->place, "/proc/self/") &&
-            g_file_test(site->base, G_FILE_TEST_IS_REGULAR))
-            g_hash_table_add(recorder->return_places, g_strdup(site->place));
+        if (strcmp(site->group, parts[0]) == 0 && strcmp(site->name, parts[1]) == 0)
+            g_ptr_array_add(sites, site);
     }
-    return kind;
+    return sites;
+}
+
+enum probe_kind recorder_event_kind(struct recorder *recorder, const char *name)
+{
+    g_autoptr(GPtrArray) sites = sites_of_event(recorder, name);
+    return sites->len ? ((struct probe_site *)sites->pdata[0])->kind : PROBE_KERNEL;
+}
+
+static void learn_from_site(struct recorder *recorder, const struct probe_site *site,
+                            struct channel *channel)
+{
+    size_t suffix = g_str_has_suffix(site->name, "__return") ? strlen("__return") : 0;
+    channel->only->function = g_string_chunk_insert_len(recorder->strings, site->name,
+                                                        (gssize)(strlen(site->name) - suffix));
+    channel->only->is_kprobe = site->kind == PROBE_KERNEL;
+    channel->only->is_return = channel->is_return = site->is_return;
+    if (site->kind != PROBE_USER || *site->place != '/' ||
+        g_str_has_prefix(site->place, "/proc/self/") ||
+        !g_file_test(site->base, G_FILE_TEST_IS_REGULAR))
+        return;
+    channel->file = site->base;
+    if (site->is_return)
+        g_hash_table_add(recorder->return_places, g_strdup(site->place));
 }
 
 static const char *filter_for(struct recorder *recorder, const struct event_format *format,
@@ -136,26 +163,56 @@ static const char *filter_for(struct recorder *recorder, const struct event_form
     return NULL;
 }
 
+static struct channel *add_existing_event(struct recorder *recorder, struct binding model,
+                                          struct event_format *format, const char *filter)
+{
+    g_autoptr(GPtrArray) sites = sites_of_event(recorder, model.name);
+    g_autofree char *key = g_strdup_printf("%d %s", model.role, model.name);
+    struct binding *binding = recorder_new_binding(recorder, model);
+
+    g_ptr_array_remove(recorder->channels, g_hash_table_lookup(recorder->open_channels, key));
+    struct channel *channel = recorder_new_channel(
+        recorder, key, binding, recorder_event_kind(recorder, model.name), filter);
+    channel->only = binding;
+    channel->name = g_strdup(strchr(model.name, ':') + 1);
+    channel->format = format;
+    channel->sampled.is_tracepoint = !sites->len;
+    FOR_EACH_POINTER (struct probe_site, site, sites)
+        learn_from_site(recorder, site, channel);
+    FOR_EACH (struct format_field, field, format->fields)
+        recorder->has_symbols |= field->is_symbol;
+    return channel;
+}
+
 const struct event_format *recorder_add_event(struct recorder *recorder, const char *name,
                                               const struct subscription *subscription,
                                               GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(name, ":", 2);
-    struct binding model = {ROLE_EVENT, g_string_chunk_insert_const(recorder->strings, name),
-                            *subscription};
+    struct binding model = {.role = ROLE_EVENT,
+                            .name = g_string_chunk_insert_const(recorder->strings, name),
+                            .subscription = *subscription};
     struct event_format *format = event_format_read(recorder->tracefs, parts[0], parts[1], error);
     if (!format)
         return NULL;
 
-    g_ptr_array_remove(recorder->channels, g_hash_table_lookup(recorder->open_channels, name));
-    enum probe_kind kind = learn_from_sites(recorder, parts[0], parts[1], &model);
+    const char *filter = filter_for(recorder, format, model.name);
+    model.is_filtered = filter;
+    model.condition = filter ? condition_parse(filter) : NULL;
     model.outlives_task =
         strcmp(name, "sched:sched_process_exit") == 0 && !subscription->is_everywhere;
     model.subscription.is_everywhere |= model.outlives_task;
-    struct binding *binding = recorder_new_binding(recorder, model);
-    struct channel *channel = recorder_new_channel(recorder, name, binding, kind,
-                                                   filter_for(recorder, format, model.name));
-    channel->only = binding;
-    channel->name = g_strdup(parts[1]);
-    return channel->format = format;
+    return add_existing_event(recorder, model, format, filter)->format;
+}
+
+void recorder_follow_shared_memory(struct recorder *recorder)
+{
+    struct event_format *format =
+        event_format_read(recorder->tracefs, "task", "task_newtask", NULL);
+    struct binding model = {.role = ROLE_SHARED_MEMORY,
+                            .name = "task:task_newtask",
+                            .subscription = {.stack_mode = STACK_NONE}};
+    g_autofree char *filter = g_strdup_printf("clone_flags & %d", CLONE_VM);
+    if (format)
+        add_existing_event(recorder, model, format, filter);
 }

@@ -15,7 +15,7 @@ bool record_stack_usage(const struct kernel_recording *recording,
     unsigned most_bytes;
 
     if (!workload || !stack_tracer_start(tracefs, undo, error) ||
-        !workload_release(workload, error))
+        !workload_release(workload, NULL, NULL, error))
         return false;
     while (workload_continues(workload, -1))
         ;

@@ -5,6 +5,8 @@
 
 #include <linux/perf_event.h>
 
+enum { MOST_SIGNAL_FRAME_BYTES = 16384 };
+
 struct walk {
     struct stack_reader *reader;
     const struct sample *sample;
@@ -13,7 +15,8 @@ struct walk {
     const struct arch *arch;
     unsigned replaced; /* how many of the task's replaced return addresses are further out */
     struct unwind_step step;
-    bool is_cut; /* the next frame lies past the copy of the stack */
+    bool is_cut;         /* the next frame lies past the copy of the stack */
+    bool has_left_stack; /* a signal's handler ran on a stack of its own */
 };
 
 uint64_t stack_sample_registers(void)
@@ -161,18 +164,70 @@ static bool step_out(struct walk *walk, const struct machine_state *sampled)
     caller.registers[arch->program_counter] =
         true_return_address(walk, caller.registers[arch->program_counter], frame);
     walk->step = caller;
+    walk->has_left_stack |=
+        caller.was_interrupted &&
+        (frame < state.memory_address || frame - inner_frame > MOST_SIGNAL_FRAME_BYTES);
     return frame >= inner_frame || caller.was_interrupted;
+}
+
+static bool follows_call(struct walk *walk, uint64_t return_address)
+{
+    const struct mapping *mapping = task_mapping_at(walk->task, return_address - 1);
+    uint64_t link_address;
+    struct image *image = mapping
+                              ? symbolizer_user_image(walk->reader->symbolizer, walk->task, mapping,
+                                                      return_address - 1, &link_address)
+                              : NULL;
+    const struct code *code = image ? code_around(image, link_address, NULL) : NULL;
+    const struct instruction *last = code ? code_before(code, link_address) : NULL;
+    return last && last->flow == FLOW_CALL && last->address + last->size == link_address + 1;
+}
+
+/* A call through a bad pointer faults before the callee has touched the stack. */
+static bool step_out_of_bad_call(struct walk *walk, const struct machine_state *sampled)
+{
+    const struct arch *arch = walk->arch;
+    uint64_t *registers = walk->step.registers;
+    uint64_t offset = registers[arch->stack_pointer] - sampled->memory_address;
+
+    if (!walk->step.was_interrupted || !walk->reader->frames->len)
+        return false;
+    add_code(walk, symbolizer_no_code(walk->reader->symbolizer), registers[arch->program_counter],
+             false);
+    walk->is_cut = offset >= sampled->memory_size;
+    uint64_t return_address = arch->link_register >= 0 ? registers[arch->link_register]
+                              : walk->is_cut
+                                  ? 0
+                                  : record_number(walk->sample->stack, offset, sizeof(uint64_t));
+    registers[arch->program_counter] = return_address;
+    registers[arch->stack_pointer] += arch->entry_frame_offset;
+    walk->step.was_interrupted = false;
+    return follows_call(walk, return_address);
+}
+
+static void count_cut_stack(const struct walk *walk)
+{
+    struct recording_result *result = walk->reader->result;
+    if (walk->has_left_stack)
+        result->signal_stacks++;
+    else if (walk->is_cut && walk->binding->subscription.stack_bytes >= MOST_STACK_BYTES)
+        result->overlong_stacks++;
+    else if (walk->is_cut)
+        result->cut_stacks++;
 }
 
 static void unwind(struct walk *walk)
 {
     struct machine_state sampled = state_of(walk);
-    while (!is_full(walk) &&
-           add_user_frame(walk, walk->step.registers[walk->arch->program_counter],
-                          !walk->step.was_interrupted) &&
-           step_out(walk, &sampled))
-        ;
-    walk->reader->cut_stacks += walk->is_cut && !is_full(walk);
+    bool goes_on = true;
+
+    while (goes_on && !is_full(walk)) {
+        bool is_in_code = add_user_frame(walk, walk->step.registers[walk->arch->program_counter],
+                                         !walk->step.was_interrupted);
+        goes_on = is_in_code ? step_out(walk, &sampled) : step_out_of_bad_call(walk, &sampled);
+    }
+    if (!is_full(walk))
+        count_cut_stack(walk);
 }
 
 /*

@@ -5,9 +5,9 @@
 
 struct stack_reader {
     struct symbolizer *symbolizer;
-    GArray *frames; /* struct frame: the result */
-    uint64_t cut_stacks;
-    bool kernel_adds_caller; /* learnt from the samples */
+    GArray *frames;                  /* struct frame: the result */
+    struct recording_result *result; /* where stacks that are cut short are counted */
+    bool kernel_adds_caller;         /* learnt from the samples */
 };
 
 /* The registers to sample, in perf's numbering. */

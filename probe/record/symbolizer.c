@@ -1,6 +1,6 @@
 #include "symbolizer.h"
 
-#include "dwarf/symbols.h"
+#include "dwarf/frames.h"
 #include "tracefs/running_kernel.h"
 
 #include <elf.h>
@@ -18,6 +18,7 @@ struct symbolizer {
     struct image *kallsyms, *vdso;
     GHashTable *kernel_code; /* by address */
     GHashTable *files;       /* by build id or path, both interned */
+    const struct located_code *no_code;
     GPtrArray *owned;
 };
 
@@ -55,20 +56,33 @@ void symbolizer_free(struct symbolizer *symbolizer)
     g_free(symbolizer);
 }
 
-/* With `image` NULL, code of which at most a name is known. */
-static const struct located_code *new_code(struct symbolizer *symbolizer, const char *object,
-                                           struct image *image, uint64_t address, const char *name)
+/* NULL if the file has changed. The names are copied, as it may yet. */
+static GArray *levels_at(struct image *image, uint64_t address)
 {
-    struct located_code *code = g_new(struct located_code, 1);
+    if (!image || image_has_changed(image))
+        return NULL;
+    g_autoptr(GArray) levels = code_frames_at(image, address);
+    FOR_EACH (struct code_frame, level, levels) {
+        level->function = g_intern_string(level->function);
+        level->file = g_intern_string(level->file);
+    }
+    return image_has_changed(image) ? NULL : g_steal_pointer(&levels);
+}
+
+/* With `image` NULL, code of which at most a name is known. */
+static struct located_code *new_code(struct symbolizer *symbolizer, const char *object,
+                                     struct image *image, uint64_t address, const char *name)
+{
+    struct located_code *code = g_new0(struct located_code, 1);
     code->object = g_intern_string(object);
-    code->levels = image ? code_frames_at(image, address)
-                         : g_array_append_val(ARRAY_OF(struct code_frame),
-                                              (struct code_frame){g_intern_string(name)});
+    code->levels = levels_at(image, address)
+                       ?: g_array_append_val(ARRAY_OF(struct code_frame),
+                                             (struct code_frame){g_intern_string(name)});
     g_ptr_array_add(symbolizer->owned, code);
     return code;
 }
 
-static struct image *kallsyms_of(struct symbolizer *symbolizer)
+struct image *symbolizer_kallsyms(struct symbolizer *symbolizer)
 {
     if (!symbolizer->kallsyms)
         symbolizer->kallsyms =
@@ -81,21 +95,27 @@ static struct image *kernel_image(struct symbolizer *symbolizer, const char *mod
     const struct target *target =
         targets_get(symbolizer->targets,
                     (struct target_request){module ? IMAGE_MODULE : IMAGE_KERNEL, module}, NULL);
+    if (target)
+        image_pin(target->image);
     return target ? target->image : NULL;
+}
+
+bool symbolizer_sees_kernel(struct symbolizer *symbolizer)
+{
+    return (int64_t)symbol_address(symbolizer_kallsyms(symbolizer), "_stext") < 0;
 }
 
 uint64_t symbolizer_kernel_slide(struct symbolizer *symbolizer)
 {
     struct image *image = kernel_image(symbolizer, NULL);
-    uint64_t running = symbol_address(kallsyms_of(symbolizer), "_stext");
-    /* kptr_restrict can hide the addresses even from root. */
-    return image && (int64_t)running < 0 ? running - symbol_address(image, "_stext")
-                                         : SLIDE_UNKNOWN;
+    uint64_t running = symbol_address(symbolizer_kallsyms(symbolizer), "_stext");
+    return image && symbolizer_sees_kernel(symbolizer) ? running - symbol_address(image, "_stext")
+                                                       : SLIDE_UNKNOWN;
 }
 
-static const struct symbol *kernel_symbol(struct symbolizer *symbolizer, uint64_t address)
+const struct symbol *symbolizer_kernel_function(struct symbolizer *symbolizer, uint64_t address)
 {
-    struct image *kallsyms = kallsyms_of(symbolizer);
+    struct image *kallsyms = symbolizer_kallsyms(symbolizer);
     const struct symbol *symbol =
         image_is_code(kallsyms, address) ? symbol_at(kallsyms, address) : NULL;
     /* The list has no sizes, and code that it lacks, such as a trampoline, is far from any symbol.
@@ -104,10 +124,15 @@ static const struct symbol *kernel_symbol(struct symbolizer *symbolizer, uint64_
                                                                                             : NULL;
 }
 
-const char *symbolizer_kernel_name(struct symbolizer *symbolizer, uint64_t address)
+char *symbolizer_kernel_symbol(struct symbolizer *symbolizer, uint64_t address)
 {
-    const struct symbol *symbol = kernel_symbol(symbolizer, address);
-    return symbol ? symbol->name : NULL;
+    const struct symbol *symbol = symbolizer_kernel_function(symbolizer, address);
+    if (symbol && symbol->address != address)
+        return g_strdup_printf("%s+%#" PRIx64, symbol->name, address - symbol->address);
+    /* Data has no known size, so only its very start is named. */
+    symbol = symbol ?: address ? symbol_at(symbolizer_kallsyms(symbolizer), address) : NULL;
+    return symbol && symbol->address == address && (int64_t)address < 0 ? g_strdup(symbol->name)
+                                                                        : NULL;
 }
 
 const struct located_code *symbolizer_named_code(struct symbolizer *symbolizer, const char *module,
@@ -128,7 +153,7 @@ static const struct located_code *locate_kernel_code(struct symbolizer *symboliz
     if (slide != SLIDE_UNKNOWN && image_is_code(image, address - slide))
         return new_code(symbolizer, "vmlinux", image, address - slide, NULL);
 
-    const struct symbol *symbol = kernel_symbol(symbolizer, address);
+    const struct symbol *symbol = symbolizer_kernel_function(symbolizer, address);
     if (!symbol)
         return new_code(symbolizer, NULL, NULL, 0, NULL);
     g_autofree char *module =
@@ -171,6 +196,10 @@ static struct image *open_mapped(struct symbolizer *symbolizer, const struct tas
         return symbolizer->vdso = symbolizer->vdso ?: open_vdso();
     if (*mapping->path != '/')
         return NULL;
+    /* A file that is open already was read before anything could happen to it. */
+    const struct target *known = targets_program_of_build(symbolizer->targets, mapping->build_id);
+    if (known)
+        return known->image;
     /* The second is for a process in a container, or whose file is deleted, while it lives. */
     g_autofree char *through_process = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
                                                        task->pid, mapping->start, mapping->end);
@@ -187,8 +216,14 @@ static struct image *open_mapped(struct symbolizer *symbolizer, const struct tas
         if (is_same)
             return target->image;
     }
-    const struct target *gone = targets_program_of_build(symbolizer->targets, mapping->build_id);
-    return gone ? gone->image : NULL;
+    return NULL;
+}
+
+static void drop_if_changed(void *key, void *data, void *unused)
+{
+    struct mapped_file *file = data;
+    if (file->image && image_has_changed(file->image))
+        file->image = NULL;
 }
 
 static struct mapped_file *file_of(struct symbolizer *symbolizer, const struct task *task,
@@ -201,8 +236,16 @@ static struct mapped_file *file_of(struct symbolizer *symbolizer, const struct t
         *file = (struct mapped_file){open_mapped(symbolizer, task, mapping),
                                      g_hash_table_new(NULL, NULL)};
         g_hash_table_insert(symbolizer->files, (void *)key, file);
+        if (file->image)
+            image_pin(file->image);
+        drop_if_changed(NULL, file, NULL);
     }
     return file;
+}
+
+void symbolizer_check_files(struct symbolizer *symbolizer)
+{
+    g_hash_table_foreach(symbolizer->files, drop_if_changed, NULL);
 }
 
 struct image *symbolizer_user_image(struct symbolizer *symbolizer, const struct task *task,
@@ -216,20 +259,38 @@ struct image *symbolizer_user_image(struct symbolizer *symbolizer, const struct 
                : NULL;
 }
 
+/*
+ * A handler returns to the first instruction of this code, though nothing was called from there. So
+ * the byte before it, which is looked up, belongs to no function.
+ */
+static struct located_code *new_signal_frame(struct symbolizer *symbolizer, const char *object)
+{
+    return new_code(symbolizer, object, NULL, 0, "[signal frame]");
+}
+
 const struct located_code *symbolizer_user_code(struct symbolizer *symbolizer,
                                                 const struct task *task,
                                                 const struct mapping *mapping, uint64_t address)
 {
     struct mapped_file *file = file_of(symbolizer, task, mapping);
-    void *key = KEY(file->image ? address - mapping->start + mapping->file_offset : 0);
+    void *key = KEY(address - mapping->start + mapping->file_offset);
     const struct located_code *code = g_hash_table_lookup(file->code, key);
-    if (!code) {
-        uint64_t link_address = 0;
-        struct image *image =
-            symbolizer_user_image(symbolizer, task, mapping, address, &link_address);
-        code =
-            new_code(symbolizer, *mapping->path ? mapping->path : NULL, image, link_address, NULL);
-        g_hash_table_insert(file->code, key, (void *)code);
-    }
+    if (!code && !file->image)
+        code = g_hash_table_lookup(file->code, key = KEY(UINT64_MAX));
+    if (code)
+        return code;
+
+    uint64_t link_address = 0;
+    struct image *image = symbolizer_user_image(symbolizer, task, mapping, address, &link_address);
+    const char *object = *mapping->path ? mapping->path : NULL;
+    code = image && frame_is_signal_return(image, link_address)
+               ? new_signal_frame(symbolizer, object)
+               : new_code(symbolizer, object, image, link_address, NULL);
+    g_hash_table_insert(file->code, key, (void *)code);
     return code;
+}
+
+const struct located_code *symbolizer_no_code(struct symbolizer *symbolizer)
+{
+    return symbolizer->no_code = symbolizer->no_code ?: new_code(symbolizer, NULL, NULL, 0, NULL);
 }

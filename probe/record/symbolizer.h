@@ -1,6 +1,7 @@
 /* From run-time addresses to functions, files and lines. Each address is worked out once. */
 #pragma once
 
+#include "dwarf/symbols.h"
 #include "record/event.h"
 #include "tasks.h"
 
@@ -19,8 +20,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 
 /* The running kernel's addresses less its vmlinux's. */
 uint64_t symbolizer_kernel_slide(struct symbolizer *symbolizer);
-/* The kernel's own name for the function at an address, or NULL. */
-const char *symbolizer_kernel_name(struct symbolizer *symbolizer, uint64_t address);
+/* /proc/kallsyms as an image. */
+struct image *symbolizer_kallsyms(struct symbolizer *symbolizer);
+/* False if kptr_restrict hides the kernel's addresses, as it can even from root. */
+bool symbolizer_sees_kernel(struct symbolizer *symbolizer);
+/* The kernel's own symbol for the function at an address, or NULL. */
+const struct symbol *symbolizer_kernel_function(struct symbolizer *symbolizer, uint64_t address);
+/* "name" or "name+0x1c", which is the caller's; or NULL. */
+char *symbolizer_kernel_symbol(struct symbolizer *symbolizer, uint64_t address);
 const struct located_code *symbolizer_kernel_code(struct symbolizer *symbolizer, uint64_t address);
 /* The same for "symbol+offset [module]". Only the name is given if the symbol is not unique. */
 const struct located_code *symbolizer_named_code(struct symbolizer *symbolizer, const char *module,
@@ -33,3 +40,7 @@ struct image *symbolizer_user_image(struct symbolizer *symbolizer, const struct 
 const struct located_code *symbolizer_user_code(struct symbolizer *symbolizer,
                                                 const struct task *task,
                                                 const struct mapping *mapping, uint64_t address);
+/* For an address where nothing is mapped. */
+const struct located_code *symbolizer_no_code(struct symbolizer *symbolizer);
+/* Stops reading the files that have been rewritten. */
+void symbolizer_check_files(struct symbolizer *symbolizer);

@@ -3,12 +3,19 @@
 /* A task's last events come after its exit is reported, so it is forgotten only a while later. */
 enum { MOST_ENDED_TASKS = 1024 };
 
+#define UNKNOWN_NAME "<...>"
+
 struct tasks {
     GHashTable *by_tid;
     GQueue ended;
     struct task *last;
     unsigned spaces;
     bool with_mappings;
+    bool is_in_doubt;
+    bool is_blank;                  /* nothing has been learnt since the doubt began */
+    struct tasks *snapshot;         /* of /proc, after a doubt; or NULL */
+    uint64_t time;                  /* of the latest record */
+    uint64_t read_from, read_until; /* when a snapshot was taken */
 };
 
 static void free_task(void *data)
@@ -32,7 +39,7 @@ static struct task *add_task(struct tasks *tasks, int pid, int tid, GArray *mapp
     *task = (struct task){pid,
                           tid,
                           leader ? leader->space : ++tasks->spaces,
-                          "<...>",
+                          UNKNOWN_NAME,
                           mappings,
                           ARRAY_OF(struct pending_call),
                           ARRAY_OF(struct pending_call)};
@@ -79,28 +86,47 @@ static GArray *read_mappings(int tid)
     return mappings;
 }
 
+struct task *tasks_find(const struct tasks *tasks, int tid)
+{
+    return g_hash_table_lookup(tasks->by_tid, KEY(tid));
+}
+
+static void name_from_proc(struct task *task)
+{
+    g_autofree char *comm = task->tid > 0 ? read_proc_file(task->tid, "comm") : NULL;
+    if (comm && *comm)
+        g_strlcpy(task->comm, comm, MIN(strlen(comm), sizeof(task->comm)));
+}
+
+static void take_from_snapshot(struct task *task, const struct tasks *snapshot)
+{
+    const struct task *seen = tasks_find(snapshot, task->tid);
+    if (!seen || seen->pid != task->pid)
+        return;
+    memcpy(task->comm, seen->comm, sizeof(task->comm));
+    g_array_set_size(task->mappings, 0);
+    g_array_append_vals(task->mappings, seen->mappings->data, seen->mappings->len);
+}
+
 struct task *tasks_get(struct tasks *tasks, int pid, int tid)
 {
-    struct task *task = tasks->last && tasks->last->tid == tid
-                            ? tasks->last
-                            : g_hash_table_lookup(tasks->by_tid, KEY(tid));
+    struct task *task =
+        tasks->last && tasks->last->tid == tid ? tasks->last : tasks_find(tasks, tid);
     if (task)
         return tasks->last = task;
 
-    const struct task *leader = g_hash_table_lookup(tasks->by_tid, KEY(pid));
-    g_autofree char *comm = tid > 0 ? read_proc_file(tid, "comm") : g_strdup("swapper\n");
+    /* /proc tells of the present, which is later than the record in hand. */
+    const struct task *leader = tasks_find(tasks, pid);
+    bool trusts_proc = !tasks->is_in_doubt;
     task = add_task(tasks, pid, tid,
-                    leader                 ? g_array_ref(leader->mappings)
-                    : tasks->with_mappings ? read_mappings(live_thread_of(pid))
-                                           : ARRAY_OF(struct mapping));
-    if (comm && *comm)
-        g_strlcpy(task->comm, comm, MIN(strlen(comm), sizeof(task->comm)));
+                    leader                                ? g_array_ref(leader->mappings)
+                    : tasks->with_mappings && trusts_proc ? read_mappings(live_thread_of(pid))
+                                                          : ARRAY_OF(struct mapping));
+    if (tid <= 0)
+        g_strlcpy(task->comm, "swapper", sizeof(task->comm));
+    else if (trusts_proc)
+        name_from_proc(task);
     return task;
-}
-
-bool tasks_has(const struct tasks *tasks, int tid)
-{
-    return g_hash_table_contains(tasks->by_tid, KEY(tid));
 }
 
 static void add_process(struct tasks *tasks, int pid)
@@ -132,12 +158,79 @@ void tasks_free(struct tasks *tasks)
         return;
     g_hash_table_unref(tasks->by_tid);
     g_queue_clear(&tasks->ended);
+    tasks_free(tasks->snapshot);
     g_free(tasks);
+}
+
+void tasks_doubt(struct tasks *tasks)
+{
+    GHashTableIter iterator;
+    struct task *task;
+
+    if (tasks->snapshot && tasks->time >= tasks->snapshot->read_from)
+        g_clear_pointer(&tasks->snapshot, tasks_free);
+    if (tasks->is_blank)
+        return;
+    tasks->is_in_doubt = tasks->is_blank = true;
+    for (g_hash_table_iter_init(&iterator, tasks->by_tid);
+         g_hash_table_iter_next(&iterator, NULL, (void **)&task);) {
+        if (task->tid > 0)
+            g_strlcpy(task->comm, UNKNOWN_NAME, sizeof(task->comm));
+        g_array_set_size(task->mappings, 0);
+    }
+}
+
+void tasks_catch_up(struct tasks *tasks)
+{
+    if (!tasks->is_in_doubt || tasks->snapshot)
+        return;
+    uint64_t start = g_get_monotonic_time() * 1000;
+    tasks->snapshot = tasks_new(0, tasks->with_mappings);
+    tasks->snapshot->read_from = start;
+    tasks->snapshot->read_until = (g_get_monotonic_time() + 1) * 1000;
+}
+
+void tasks_advance(struct tasks *tasks, uint64_t time)
+{
+    GHashTableIter iterator;
+    struct task *task;
+
+    tasks->time = time;
+    if (!tasks->snapshot || time <= tasks->snapshot->read_until)
+        return;
+    for (g_hash_table_iter_init(&iterator, tasks->by_tid);
+         g_hash_table_iter_next(&iterator, NULL, (void **)&task);)
+        take_from_snapshot(task, tasks->snapshot);
+    g_clear_pointer(&tasks->snapshot, tasks_free);
+    tasks->is_in_doubt = tasks->is_blank = false;
+}
+
+static int is_of_process(void *tid, void *task, void *pid)
+{
+    return ((struct task *)task)->pid == GPOINTER_TO_INT(pid);
+}
+
+/* A snapshot may be from before or after a change that was made while it was being taken. */
+static void spoil_snapshot(struct tasks *tasks, const struct task_note *note)
+{
+    if (tasks->snapshot && note->time >= tasks->snapshot->read_from)
+        g_hash_table_foreach_remove(tasks->snapshot->by_tid, is_of_process,
+                                    GINT_TO_POINTER(note->pid));
+}
+
+void tasks_share_memory(struct tasks *tasks, const struct task *parent)
+{
+    struct task *child = tasks_find(tasks, parent->last_child);
+    if (!child || !parent->last_child || child->mappings == parent->mappings)
+        return;
+    child->space = parent->space;
+    g_array_unref(child->mappings);
+    child->mappings = g_array_ref(parent->mappings);
 }
 
 static void note_start(struct tasks *tasks, const struct task_note *note)
 {
-    const struct task *parent = tasks_get(tasks, note->parent_pid, note->parent_tid);
+    struct task *parent = tasks_get(tasks, note->parent_pid, note->parent_tid);
     bool is_thread = note->pid == note->parent_pid;
     if (note->tid == note->parent_tid) /* both are outside this PID namespace */
         return;
@@ -146,19 +239,27 @@ static void note_start(struct tasks *tasks, const struct task_note *note)
                  is_thread ? g_array_ref(parent->mappings) : g_array_copy(parent->mappings));
 
     memcpy(task->comm, parent->comm, sizeof(task->comm));
+    parent->last_child = task->tid;
+    task->gaps_heeded = parent->gaps_heeded;
     if (is_thread)
         return;
     /* A forked child returns from the calls that its parent made. */
     g_array_append_vals(task->return_addresses, parent->return_addresses->data,
                         parent->return_addresses->len);
     g_array_append_vals(task->parameters, parent->parameters->data, parent->parameters->len);
-    FOR_EACH (struct pending_call, call, task->parameters)
-        g_bytes_ref(call->record);
+    FOR_EACH (struct pending_call, call, task->parameters) {
+        if (call->record)
+            g_bytes_ref(call->record);
+    }
 }
 
 void tasks_note(struct tasks *tasks, const struct task_note *note)
 {
     g_autofree char *build_id = NULL;
+
+    tasks_advance(tasks, note->time);
+    spoil_snapshot(tasks, note);
+    tasks->is_blank = false;
     switch (note->change) {
     case TASK_STARTED:
         note_start(tasks, note);

@@ -21,7 +21,7 @@ struct thread {
     GArray *calls, *fields;
     unsigned shown;     /* how many of the calls have been shown: always the outermost */
     GHashTable *active; /* function -> how many of its calls are open */
-    char comm[16];
+    const char *comm;   /* interned, so that each call keeps the name of its time */
 };
 
 struct tree {
@@ -84,8 +84,8 @@ static struct thread *thread_of(struct tree *tree, const struct origin *origin)
                                   .active = g_hash_table_new(NULL, NULL)};
         g_hash_table_insert(tree->threads, key, thread);
     }
-    if (origin->comm != thread->comm)
-        g_strlcpy(thread->comm, origin->comm, sizeof(thread->comm));
+    if (g_strcmp0(origin->comm, thread->comm) != 0)
+        thread->comm = g_intern_string(origin->comm);
     tree->latest = MAX(tree->latest, origin->time);
     return thread;
 }
@@ -218,14 +218,21 @@ void tree_return(struct tree *tree, const struct origin *origin, const struct da
     g_hash_table_iter_init(&iterator, (tree)->threads);                                            \
     for (struct thread * thread; g_hash_table_iter_next(&iterator, NULL, (void **)&thread);)
 
+void tree_break(struct tree *tree)
+{
+    FOR_EACH_THREAD (thread, tree) {
+        FOR_EACH (struct call, call, thread->calls)
+            call->spans_gap = true;
+    }
+}
+
 void tree_gap(struct tree *tree, uint64_t lost)
 {
     FOR_EACH_THREAD (thread, tree) {
         if (!tree->options.least_time)
             show_calls(tree, thread, thread->calls->len);
-        FOR_EACH (struct call, call, thread->calls)
-            call->spans_gap = true;
     }
+    tree_break(tree);
     if (tree->options.gap)
         tree->options.gap(tree->options.state, lost);
 }

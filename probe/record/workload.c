@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -11,12 +12,15 @@
 enum { PAUSE_MILLISECONDS = 25, GRACE_MILLISECONDS = 2000, STUCK_SECONDS = 5 };
 
 static volatile sig_atomic_t stop_signal, is_running;
+/* Readable once the recording should end. */
+static int end_fd = -1;
 
 /* If a reader that never reads has the process stuck in a write, the alarm ends it; the janitor
  * tidies. */
 static void note_stop(int number)
 {
     stop_signal = number;
+    eventfd_write(end_fd, 1);
     if (is_running && number != SIGINT)
         alarm(STUCK_SECONDS);
 }
@@ -93,6 +97,8 @@ struct workload *workload_new(const struct workload_options *options, GError **e
         return FAIL_NULL(error, ERROR_FAILED, "Cannot watch process %d: %s.", decisive,
                          errno == EINVAL || errno == ENOENT ? "that is a thread's id"
                                                             : g_strerror(errno));
+    if ((end_fd = eventfd(0, EFD_CLOEXEC)) < 0)
+        return FAIL_NULL(error, ERROR_FAILED, "Cannot start recording: %s.", g_strerror(errno));
     take_signals();
     return g_steal_pointer(&workload);
 }
@@ -102,42 +108,11 @@ bool workload_is_interrupted(void)
     return stop_signal;
 }
 
-bool workload_release(struct workload *workload, GError **error)
-{
-    int cause;
-    is_running = true;
-    if (workload->options.seconds > 0)
-        workload->deadline =
-            g_get_monotonic_time() + (int64_t)(workload->options.seconds * G_USEC_PER_SEC);
-    if (!workload->child || stop_signal)
-        return true;
-    send(workload->gate, "", 1, MSG_NOSIGNAL);
-    return read(workload->gate, &cause, sizeof(cause)) != sizeof(cause) ||
-           FAIL(error, ERROR_FAILED, "Cannot run %s: %s.", *workload->options.command,
-                g_strerror(cause));
-}
-
-bool workload_continues(struct workload *workload, int fd)
-{
-    struct pollfd watched[] = {
-        {workload->process_fd, POLLIN}, {workload->options.output_fd, 0}, {fd, POLLIN}};
-    if (!stop_signal)
-        poll(watched, G_N_ELEMENTS(watched), PAUSE_MILLISECONDS);
-    if (!stop_signal && !watched[0].revents && !watched[1].revents &&
-        !(workload->deadline && g_get_monotonic_time() >= workload->deadline))
-        return true;
-    is_running = false;
-    alarm(0);
-    return false;
-}
-
-int workload_finish(struct workload *workload)
+static void end_command(struct workload *workload)
 {
     int status;
-    is_running = false;
-    alarm(0);
     if (!workload->child)
-        return workload->status;
+        return;
     struct pollfd process = {workload->process_fd, POLLIN};
     shutdown(workload->gate, SHUT_RDWR);
     /* Ctrl-C has reached the command too, which may be tidying up. */
@@ -150,6 +125,65 @@ int workload_finish(struct workload *workload)
     if (waitpid(workload->child, &status, WNOHANG) > 0 && ended_by_itself && !stop_signal)
         workload->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     workload->child = 0;
+}
+
+static int milliseconds_left(const struct workload *workload)
+{
+    int64_t left = (workload->deadline - g_get_monotonic_time() + 999) / 1000;
+    return workload->deadline ? (int)CLAMP(left, 0, INT_MAX) : -1;
+}
+
+static void *watch(void *data)
+{
+    struct workload *workload = data;
+    struct pollfd watched[] = {
+        {workload->process_fd, POLLIN}, {workload->options.output_fd, 0}, {end_fd, POLLIN}};
+
+    while (milliseconds_left(workload) &&
+           poll(watched, G_N_ELEMENTS(watched), milliseconds_left(workload)) <= 0)
+        ;
+    eventfd_write(end_fd, 1);
+    if (workload->take_off)
+        workload->take_off(workload->state);
+    end_command(workload);
+    return NULL;
+}
+
+bool workload_release(struct workload *workload, void (*take_off)(void *state), void *state,
+                      GError **error)
+{
+    int cause;
+    is_running = true;
+    if (workload->options.seconds > 0)
+        workload->deadline =
+            g_get_monotonic_time() + (int64_t)(workload->options.seconds * G_USEC_PER_SEC);
+    if (workload->child && !stop_signal) {
+        send(workload->gate, "", 1, MSG_NOSIGNAL);
+        if (read(workload->gate, &cause, sizeof(cause)) == sizeof(cause))
+            return FAIL(error, ERROR_FAILED, "Cannot run %s: %s.", *workload->options.command,
+                        g_strerror(cause));
+    }
+    workload->take_off = take_off;
+    workload->state = state;
+    workload->watcher = g_thread_new("cprobe", watch, workload);
+    return true;
+}
+
+bool workload_continues(struct workload *workload, int fd)
+{
+    struct pollfd watched[] = {{end_fd, POLLIN}, {fd, POLLIN}};
+    poll(watched, G_N_ELEMENTS(watched), PAUSE_MILLISECONDS);
+    return !watched[0].revents && !stop_signal;
+}
+
+int workload_finish(struct workload *workload)
+{
+    is_running = false;
+    alarm(0);
+    eventfd_write(end_fd, 1);
+    if (workload->watcher)
+        g_thread_join(g_steal_pointer(&workload->watcher));
+    end_command(workload);
     return workload->status;
 }
 
@@ -160,5 +194,7 @@ void workload_free(struct workload *workload)
     workload_finish(workload);
     close_descriptor(&workload->gate);
     close_descriptor(&workload->process_fd);
+    close_descriptor(&end_fd);
+    end_fd = -1;
     g_free(workload);
 }

@@ -19,24 +19,43 @@ struct lowering {
 static bool append_fetch(struct lowering *lowering, GString *text, const struct expr *expr,
                          bool is_user, unsigned depth);
 
+static bool can_anchor(const struct target *module, const struct symbol *symbol)
+{
+    unsigned count = 0;
+    symbol_named(module->image, symbol->name, &count);
+    return count == 1 && tracefs_can_name(symbol->name) && target_owns_name(module, symbol->name);
+}
+
+/* The data's own symbol, or else a neighbour: a section is loaded in one piece. */
+static const struct symbol *data_anchor(const struct target *module, uint64_t address)
+{
+    const struct symbol *own = symbol_at(module->image, address);
+    if (own && can_anchor(module, own))
+        return own;
+    const struct section *section = image_section_at(module->image, address);
+    size_t count;
+    const struct symbol *symbols = symbols_all(module->image, &count);
+    for (size_t i = 0; section && i < count; i++) {
+        if (symbols[i].type == SYMBOL_DATA &&
+            symbols[i].address - section->address < section->size &&
+            can_anchor(module, &symbols[i]))
+            return &symbols[i];
+    }
+    return NULL;
+}
+
 static bool append_kernel_global(struct lowering *lowering, GString *text, uint64_t address)
 {
-    struct image *image = lowering->image;
-    /* Data symbols may be missing from kallsyms, or repeated; this one is neither. */
-    const struct symbol *anchor = kernel_text_symbol(image);
-    const struct symbol *symbol = anchor ? NULL : symbol_at(image, address);
-    unsigned count = 0;
-
-    if (symbol)
-        symbol_named(image, symbol->name, &count);
+    /* The kernel's data symbols may be missing from kallsyms, or repeated; this one is neither. */
+    const struct symbol *anchor = kernel_text_symbol(lowering->image);
+    if (!anchor && lowering->site->target->module)
+        anchor = data_anchor(lowering->site->target, address);
     if (anchor)
         g_string_append_printf(text, "@%s%+" PRId64, anchor->name,
                                (int64_t)(address - anchor->address));
-    else if (count == 1 && tracefs_can_name(symbol->name))
-        g_string_append_printf(text, "@%s+%" PRIu64, symbol->name, address - symbol->address);
     else
         lowering->obstacle = "is module data that has no unique symbol in the running kernel";
-    return !lowering->obstacle;
+    return anchor;
 }
 
 static bool append_global(struct lowering *lowering, GString *text, uint64_t address)
@@ -241,31 +260,4 @@ bool field_recipe(const struct field *field, const struct fetch_site *site, stru
         return fail_unavailable(&lowering, error);
     recipe->inputs = g_steal_pointer(&inputs);
     return true;
-}
-
-static const struct expr *outermost_load(const struct expr *expr)
-{
-    if (!expr || expr->op == EXPR_LOAD)
-        return expr;
-    return outermost_load(expr->a) ?: outermost_load(expr->b);
-}
-
-/*
- * A number that cannot be read is recorded as 0, or as whatever the buffer held; only a string gets
- * a mark. So the number's top byte, most often a terminator, is read again as a string.
- */
-char *field_guard(const struct field *field, const struct fetch_site *site,
-                  const struct expr **pointer)
-{
-    const struct expr *load = field->is_behind_pointer && field->form != FIELD_STRING
-                                  ? outermost_load(field->expr)
-                                  : NULL;
-    int64_t offset;
-    if (!load)
-        return NULL;
-    struct lowering lowering = {site, site->target->image};
-    *pointer = expr_base(load->a, &offset);
-    const struct expr *top = expr_offset(lowering.image, load->a, load->value - 1);
-    return fetch_with_type(&lowering, expr_load(lowering.image, top, 1),
-                           field->is_user ? "ustring" : "string", false);
 }

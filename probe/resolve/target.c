@@ -8,6 +8,8 @@
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
+enum { MOST_LINKS = 40 };
+
 struct entry {
     struct target target;
     GError *error;
@@ -81,6 +83,23 @@ static char *replaced_file_in(int pid, const char *path)
     return NULL;
 }
 
+/* What realpath() would have given: symbolic links are followed as far as they still exist. */
+static char *path_of_missing_file(const char *name)
+{
+    char *path = g_canonicalize_filename(name, NULL);
+    for (unsigned links = 0; links < MOST_LINKS && strcmp(path, "/") != 0; links++) {
+        g_autofree char *folder = g_path_get_dirname(path);
+        g_autofree char *real_folder = realpath(folder, NULL) ?: path_of_missing_file(folder);
+        g_autofree char *last = g_path_get_basename(path);
+        g_autofree char *link = g_file_read_link(path, NULL);
+        g_free(path);
+        path = g_canonicalize_filename(link ?: last, real_folder);
+        if (!link)
+            break;
+    }
+    return path;
+}
+
 static bool open_program(struct targets *targets, const char *name, struct target *target,
                          GError **error)
 {
@@ -88,9 +107,15 @@ static bool open_program(struct targets *targets, const char *name, struct targe
     bool is_command = !strchr(name, '/') && !g_file_test(name, G_FILE_TEST_EXISTS);
     g_autofree char *on_path = is_command ? g_find_program_in_path(name) : NULL;
     AUTO_CLOSE int fd = open_path(root, on_path ?: name);
-    if (fd < 0)
-        return FAIL(error, ERROR_FAILED, "Cannot open %s%s%s: %s.", name, root ? " in " : "",
-                    root ?: "", g_strerror(errno));
+    if (fd < 0) {
+        int cause = errno;
+        g_autofree char *gone = cause == ENOENT && !root ? path_of_missing_file(name) : NULL;
+        g_autofree char *still_mapped =
+            !gone ? NULL : replaced_file_in(targets->options.recorded_pid, gone);
+        return still_mapped ? open_program(targets, still_mapped, target, error)
+                            : FAIL(error, ERROR_FAILED, "Cannot open %s%s%s: %s.", name,
+                                   root ? " in " : "", root ?: "", g_strerror(cause));
+    }
 
     g_autofree char *by_descriptor = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autofree char *real =
@@ -140,6 +165,7 @@ struct target *targets_get(struct targets *targets, struct target_request reques
                                                                            : open_module;
         entry = g_new0(struct entry, 1);
         entry->target.descriptor = -1;
+        entry->target.set = targets;
         open_target(targets, request.name, &entry->target, &entry->error);
         g_hash_table_insert(targets->entries, g_steal_pointer(&key), entry);
     }

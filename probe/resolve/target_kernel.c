@@ -2,6 +2,7 @@
 #include "targets_private.h"
 
 #include "dwarf/kernel_tables.h"
+#include "dwarf/symbols.h"
 #include "tracefs/running_kernel.h"
 
 enum { MOST_FOLDER_DEPTH = 16 };
@@ -210,4 +211,15 @@ bool open_module(struct targets *targets, const char *name, struct target *targe
                               ? running_kernel_build_id(target->module)
                               : NULL;
     return check_build(target->image, id, "module", error);
+}
+
+bool target_owns_name(const struct target *module, const char *name)
+{
+    struct targets *targets = module->set;
+    if (targets->options.vmlinux && !module->is_running) {
+        const struct target *kernel =
+            targets_get(targets, (struct target_request){.kind = IMAGE_KERNEL}, NULL);
+        return !kernel || !symbol_named(kernel->image, name, NULL);
+    }
+    return kallsyms_only_in(targets_kallsyms(targets), name, module->module);
 }

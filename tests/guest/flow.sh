@@ -88,12 +88,23 @@ test_graph_takes_globs_and_shows_interrupts_if_asked() {
 test_graph_hides_interrupts_unless_asked() {
   names() {
     json 'select(.event == "call") | "\(.depth):\(.function)"' graph read_zero --depth 2 "$@" -- \
-      dd if=/dev/zero of=/dev/null bs=1M count=2 status=none | tr ' ' '\n' | sort -u
+      dd if=/dev/zero of=/dev/null bs=1M count=20 status=none | tr ' ' '\n' | sort -u
   }
   has "$(names --interrupts)" 1:__sysvec_apic_timer_interrupt
   shown=$(names)
   has "$shown" 0:read_zero
   for hidden in sysvec irq_enter irq_exit; do lacks "$shown" $hidden; done
+}
+
+test_graph_takes_any_name_of_a_function() {
+  for name in __x64_sys_getppid __do_sys_getppid '__ia32_sys_getppi?'; do
+    same "$(json 'select(.event == "call") | .function' graph "$name" --depth 1 -- dash -c :)" "${name/\?/d}"
+  done
+}
+
+test_graph_names_a_task_as_it_was_at_the_time() {
+  same "$(json 'select(.event == "call") | .comm' graph __x64_sys_getppid __x64_sys_sync --depth 1 -- dash -c 'exec sync')" \
+    "dash sync"
 }
 
 test_graph_explains_names() {

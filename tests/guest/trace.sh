@@ -117,8 +117,8 @@ test_losses_are_counted_to_the_end() {
   cprobe trace --json --buffer-size 8 -x "$FIB" fib -o events -- sh -c "kill -STOP \$PPID; $FIB 15; kill -CONT \$PPID" 2>messages
   hits=$(jq -s 'map(select(.event != "lost")) | length' events)
   lost=$(jq -s 'map(.count) | add' events)
-  # fib(15) makes 1973 calls; the records of the processes' exits are lost too.
-  ((hits < 1973 && hits + lost >= 1973 && hits + lost < 1990))
+  # fib(15) makes 1973 calls.
+  ((hits < 1973 && hits + lost == 1973))
   has "$(<messages)" "$lost events were lost"
 }
 
@@ -187,6 +187,28 @@ test_a_program_that_was_replaced_or_is_setuid() {
   has "$(cprobe trace -x ./flow fib -- ./flow 1 2>&1)" "Add -a."
 }
 
+test_a_program_that_was_deleted() {
+  mkdir folder
+  cp "$FLOW" folder/flow
+  ln -s folder/flow link
+  folder/flow forever &
+  eventually test /proc/$!/exe -ef link
+  rm -r folder
+  for path in folder/flow ./link; do
+    same "$(json '.stack[0].function' trace --max-stack 1 -x $path leaf -p $! --count 1)" leaf
+  done
+}
+
+test_a_stack_through_a_signal_after_a_call_through_null() {
+  program=$CASES/signals/prog
+  same "$(json '.stack[:5][].function' trace -g -x "$program" on_fault -- "$program")" \
+    "on_fault [signal frame] null call_back main"
+  same "$(json '.stack[:3][].function' trace --call-graph dwarf,65528 -x "$program" on_fault -- "$program" own-stack)" \
+    "on_fault [signal frame] null"
+  has "$(<messages)" sigaltstack
+  lacks "$(<messages)" "Copy more"
+}
+
 test_a_stack_that_is_cut_short_draws_a_warning() {
   has "$(cprobe trace --call-graph dwarf,64 -x "$FIB" fib -- "$FIB" 3 2>&1)" "cut short"
   whole=$(cprobe trace -g -x "$FIB" fib -- "$FIB" 3 2>&1)
@@ -202,6 +224,20 @@ test_a_programs_leaks() {
     --alloc "node_grow%return ptr=\$retval size" -- "$PROGRAMS/leak")" 12
   has "$(cprobe leaks --buffer-size 16 -x "$PROGRAMS/leak" --alloc "node_new%return ptr=\$retval size" \
     --free 'node_free ptr=node' -- "$PROGRAMS/leak" 500 2>&1)" "This report is unsure"
+}
+
+test_leaks_with_a_failed_realloc_and_a_vfork_child() {
+  program=$CASES/reallocs/prog
+  same "$(json '[.count, .bytes, .unsure]' leaks -x "$program" --alloc "get%return ptr=\$retval size" --free 'put ptr' \
+    --alloc "resize%return ptr=\$retval size" --free 'resize ptr' -- "$program")" '[1,100,false]'
+}
+
+test_leaks_tells_a_uprobe_whatever_its_group() {
+  cprobe -x "$PROGRAMS/leak" -a "mine:new=node_new%return ptr=\$retval" -a 'mine:gone=node_free ptr=node'
+  # Only the unwinding tables get past `main` in a program without frame pointers.
+  same "$(json '[.stack[0, -1].function]' leaks --alloc 'mine:new*' --free mine:gone -- "$PROGRAMS/leak")" \
+    '["small_leak","_start"] ["big_leak","_start"]'
+  cprobe -d 'mine:*'
 }
 
 test_kernel_leaks() {
