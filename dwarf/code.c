@@ -90,10 +90,21 @@ static void decode_ranges(struct image *image, GArray *ranges, struct code *code
     mark_targets(code);
 }
 
+bool code_was_readable(const struct image *image, GError **error)
+{
+    return !image->disassembler_failure ||
+           FAIL(error, ERROR_FAILED,
+                "%s. This needs the capstone library, to read the instructions.",
+                image->disassembler_failure);
+}
+
 const struct code *code_around(struct image *image, uint64_t address, GError **error)
 {
     if (!image->code) {
-        if (!lazy_load(CAPSTONE_SONAME, error))
+        g_autoptr(GError) cause = NULL;
+        if (!image->disassembler_failure && !lazy_load(CAPSTONE_SONAME, &cause))
+            image->disassembler_failure = image_keep_string(image, cause->message);
+        if (!code_was_readable(image, error))
             return NULL;
         image->code = image_adopt(image, g_new0(struct code, 1), free_code);
         image->code->instructions = ARRAY_OF(struct instruction);

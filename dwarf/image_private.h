@@ -49,6 +49,7 @@ struct image {
     struct unit_table *units;
     struct kernel_tables *kernel_tables;
     struct code *code;
+    const char *disassembler_failure;
     GArray *relocations;
     GHashTable *source_files, *source_texts, *definitions, *enumerations, *unwind_rules;
     GQueue tables_with_rows;

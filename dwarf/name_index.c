@@ -236,12 +236,23 @@ GArray *instances_find(struct image *image, const char *name, name_filter *filte
                  (matches && !append_matches(image, matches, instances)))
             damaged = damaged ?: indexed;
     }
+    if (damaged && damaged->result == SCAN_TOO_DEEP)
+        return FAIL_NULL(error, ERROR_FAILED,
+                         "The scopes in %s nest deeper than cprobe's limit of %d, in the unit at "
+                         ".debug_info+%#" PRIx64 ".",
+                         image_debug_file(image)->path, MOST_DIE_DEPTH, damaged->offset);
     if (damaged || !index->units->len)
         return FAIL_NULL(error, ERROR_FAILED,
                          "The debug information in %s is damaged: the unit at .debug_info+%#" PRIx64
                          " cannot be read.",
                          image_debug_file(image)->path, damaged ? damaged->offset : 0);
     return keep_linked(image, g_steal_pointer(&instances));
+}
+
+bool instances_exist(struct image *image, const char *name)
+{
+    g_autoptr(GArray) instances = instances_find(image, name, name_equals, name, NULL);
+    return instances && instances->len;
 }
 
 GArray *instances_find_plainly(struct image *image, name_filter *filter, const void *data,

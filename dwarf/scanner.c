@@ -349,7 +349,7 @@ enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset, n
         bool jump = scanner->is_c && !is_function && abbreviation->tag != DW_TAG_lexical_block;
         if (!step_over(scanner, abbreviation, jump, &cursor) && abbreviation->has_children) {
             if (++depth == MOST_DIE_DEPTH)
-                return SCAN_DAMAGED;
+                return SCAN_TOO_DEEP;
             enclosing[depth] = own;
         }
     }

@@ -11,7 +11,7 @@
 #include "cursor.h"
 #include "dwarf/instances.h"
 
-enum scan_result { SCAN_DONE, SCAN_FOREIGN, SCAN_DAMAGED };
+enum scan_result { SCAN_DONE, SCAN_FOREIGN, SCAN_DAMAGED, SCAN_TOO_DEEP };
 
 /* Offsets in .debug_info of a function's copy, the copy that it sits in, and the outermost one. */
 struct scanned_instance {

@@ -311,11 +311,14 @@ struct location variable_location(struct image *image, const struct place *place
     if (is_argument && find_earlier_location(image, place, 0, &die, &attribute, &earlier))
         return earlier;
 
-    int found = variable->is_abstract || place->scope_is_unsure
-                    ? 0
-                    : dwarf_getlocation_addr(&attribute,
-                                             address_for_list(image, place, variable, &attribute),
-                                             &ops, &count, 1);
+    if (variable->is_abstract || place->scope_is_unsure)
+        return location_missing(image, optimized_out);
+    int found = dwarf_getlocation_addr(
+        &attribute, address_for_list(image, place, variable, &attribute), &ops, &count, 1);
+    /* An inlined call without instructions has its parameters only within one address. */
+    if (!found && variable->kind == VARIABLE_PARAMETER &&
+        find_earlier_location(image, place, place->view, &die, &attribute, &earlier))
+        return earlier;
     if (found != 1)
         return location_missing(image,
                                 found ? "has a location that libdw cannot decode" : optimized_out);

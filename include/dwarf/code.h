@@ -37,6 +37,9 @@ struct code {
  * the next call.
  */
 const struct code *code_around(struct image *image, uint64_t address, GError **error);
+/* False if any code_around() so far has lacked the disassembler, which spoils what was built on it.
+ */
+bool code_was_readable(const struct image *image, GError **error);
 /* The instruction that starts at the address, or NULL. */
 const struct instruction *code_at(const struct code *code, uint64_t address);
 /* The last instruction that starts at or before the address, or NULL. */

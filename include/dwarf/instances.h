@@ -33,7 +33,9 @@ name_filter name_equals;
  */
 GArray *instances_find(struct image *image, const char *name, name_filter *filter, const void *data,
                        GError **error);
-/* The same by a libdw walk of every unit: the reference that tests hold the search to. */
+/* Whether a function of exactly this name has code. */
+bool instances_exist(struct image *image, const char *name);
+/* instances_find() by a libdw walk of every unit: the reference that tests hold the search to. */
 GArray *instances_find_plainly(struct image *image, name_filter *filter, const void *data,
                                GError **error);
 /* Calls `visit` with the name of each function, some more than once. */

@@ -1,17 +1,31 @@
 /* Which lines of a function or file can be probed. */
 #pragma once
 
-#include "dwarf/instances.h"
+#include "dwarf/source.h"
 #include "resolve/spec.h"
+#include "resolve/target.h"
 
 struct line_set {
     const char *function; /* NULL for a whole file */
     const struct source_file *file;
     unsigned origin; /* what line numbers in a spec are added to: the function's own line, or 0 */
     GArray *lines;   /* unsigned, absolute and sorted */
+    unsigned last_with_code; /* whether it takes a probe or not */
+    const char *refusal;     /* why some code takes none, or NULL */
+    /* Only for a point with an offset. */
+    unsigned line_at_offset;
+    bool is_inlined; /* at the line of the next set */
 };
 
-/* One line_set for each distinct function, or file, that the point names. */
-GArray *line_sets_find(struct image *image, const struct point *point, const char *shown,
+/*
+ * One line_set for each distinct function, or file, that the point names. For a point with an
+ * offset, one for each function that the instruction is in, innermost first.
+ */
+GArray *line_sets_find(const struct target *target, const struct spec *spec, GPtrArray *warnings,
                        GError **error);
 bool line_set_has(const struct line_set *set, unsigned line);
+/* An error if the file is too short to be the one that was compiled. */
+const struct source_text *line_set_source(struct image *image, const struct line_set *set,
+                                          GError **error);
+/* The last line of the function's or the file's text. */
+unsigned line_set_end(const struct line_set *set, const struct source_text *source);

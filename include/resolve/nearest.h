@@ -3,20 +3,22 @@
 
 #include "dwarf/image.h"
 
-enum { MOST_SUGGESTIONS = 3 };
+enum { MOST_SUGGESTIONS = 3, MOST_CANDIDATES = 12 };
 
 struct nearest {
     const char *wanted;
     size_t length;
     unsigned tolerance, count;
-    const char *names[MOST_SUGGESTIONS]; /* borrowed */
-    unsigned distances[MOST_SUGGESTIONS];
+    const char *names[MOST_CANDIDATES]; /* borrowed */
+    unsigned distances[MOST_CANDIDATES];
+    bool has_seen_wanted;
 };
 
 struct nearest nearest_to(const char *wanted);
 void nearest_consider(struct nearest *nearest, const char *name);
 /* Enters a name at a distance that the caller has measured some other way. */
 void nearest_rank(struct nearest *nearest, const char *name, unsigned found);
+/* Only those that have code. */
 void nearest_consider_functions(struct nearest *nearest, struct image *image);
 /* " Did you mean a, b or c?", or "". */
 char *nearest_question(const struct nearest *nearest);

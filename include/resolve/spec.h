@@ -15,6 +15,9 @@ struct point {
     bool is_glob;
     char *provider, *file, *pattern;
     uint64_t number; /* the line, offset or address */
+    /* An oops prints "f+0x57/0x4f0 [module]". These are 0 and NULL if not given. */
+    uint64_t size;
+    char *module;
 };
 
 enum argument_kind { ARGUMENT_VARIABLE, ARGUMENT_RAW, ARGUMENT_VARS, ARGUMENT_PARAMS };
@@ -54,7 +57,7 @@ char *spec_print(const struct spec *spec);
 /* A function's name, quoted if that is what it takes to read it back. */
 char *spec_quote_name(const char *name);
 
-/* What -L takes. The spec's point has no detail; `last` is UINT_MAX for "to the end". */
+/* What -L takes. The point has no detail but an offset; `last` is UINT_MAX for "to the end". */
 struct spec *line_range_parse(const char *text, unsigned *first, unsigned *last, GError **error);
 
 struct probe_line {

@@ -41,12 +41,14 @@ struct target *targets_get(struct targets *targets, struct target_request reques
 struct target *targets_program_of_build(struct targets *targets, const char *build_id);
 /* The loaded module that has a function of this name, or NULL. */
 struct target *targets_module_with(struct targets *targets, const char *function);
-/* The loaded module to try, after `cause` has shown that the running kernel lacks a function; or
- * NULL. */
-struct target *targets_instead_of(struct targets *targets, const struct target *tried,
-                                  const char *function, const GError *cause);
 /* Whether the kernel, which looks in itself and then in every module, finds this module's symbol.
  */
 bool target_owns_name(const struct target *module, const char *name);
+/* Its answer, or NULL with an error. */
+typedef void *target_query(const struct target *target, void *data, GError **error);
+/* Asks the requested target; or if that is the running kernel and lacks `function`, which may be
+ * NULL, the loaded module that has it. */
+void *targets_ask(struct targets *targets, struct target_request request, const char *function,
+                  target_query *query, void *data, GError **error);
 /* /proc/kallsyms, read once; empty if it cannot be. */
 const char *targets_kallsyms(struct targets *targets);

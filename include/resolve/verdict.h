@@ -14,7 +14,7 @@ struct verdict {
     unsigned line;
 };
 
-struct verdict verdict_for(const struct target *target, const char *spec_text,
-                           const struct plan_options *options);
+struct verdict verdict_for(struct targets *targets, struct target_request request,
+                           const char *spec_text, const struct plan_options *options);
 struct verdict verdict_of_failure(const GError *error);
 void verdict_clear(struct verdict *verdict);

@@ -1,5 +1,6 @@
 /* cprobe check */
 #include "options.h"
+#include "stack_options.h"
 
 #include "resolve/verdict.h"
 
@@ -63,20 +64,31 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     return id != FORMAT || option_choice("--format", value, formats, &check->format, error);
 }
 
-static void judge(const struct check *check, struct subject *subject)
+static struct verdict verdict_on(const struct subject *subject, const struct request *request,
+                                 struct plan_options options)
+{
+    g_autofree char *text = g_strdup(request->text);
+    g_autoptr(GError) error = NULL;
+    struct stack_request stack = {0};
+
+    if (!spec_stack_terms_take(text, &stack, &error))
+        return verdict_of_failure(error);
+    /* Only a recording takes stacks. */
+    options.is_recorded = stack.mode != STACK_UNSET || stack.depth;
+    return verdict_for(subject->targets, subject->request, text, &options);
+}
+
+static void resolve_specs(const struct check *check, struct subject *subject)
 {
     struct target_options options = check->common.targets;
-    g_autoptr(GError) error = NULL;
 
     options.vmlinux = subject->vmlinux;
     options.search.source_folder = subject->source_folder;
     subject->targets = targets_new(&options);
     subject->verdicts = ARRAY_OF(struct verdict);
     g_array_set_clear_func(subject->verdicts, (GDestroyNotify)verdict_clear);
-    const struct target *target = targets_get(subject->targets, subject->request, &error);
     FOR_EACH (struct request, request, check->common.requests) {
-        struct verdict verdict = target ? verdict_for(target, request->text, &check->common.plan)
-                                        : verdict_of_failure(error);
+        struct verdict verdict = verdict_on(subject, request, check->common.plan);
         g_array_append_val(subject->verdicts, verdict);
     }
 }
@@ -209,7 +221,7 @@ static int check_all(struct check *check)
             ((struct subject){{IMAGE_KERNEL},
                               .source_folder = check->common.targets.search.source_folder}));
     FOR_EACH (struct subject, subject, check->subjects) {
-        judge(check, subject);
+        resolve_specs(check, subject);
         failures += count_failures(subject);
     }
     check->format = check->common.json ? JSON_LINES : check->format;

@@ -1,29 +1,15 @@
 /* -L */
 #include "actions.h"
 
-#include "dwarf/source.h"
 #include "resolve/lines.h"
 
-enum { MOST_LINES_AFTER_CODE = 40 };
-
-/* The debug information does not say where a function's text ends; its closing brace does. */
-static unsigned end_of_function(const struct line_set *set, const struct source_text *source)
-{
-    unsigned last = g_array_index(set->lines, unsigned, set->lines->len - 1);
-    if (last > source->line_count)
-        return source->line_count;
-    const char *head = source->lines[set->origin - 1], *tail = source->lines[last - 1];
-    size_t indent = strspn(head, " \t");
-    if (last == set->origin && strpbrk(tail, "});") && (strchr(tail, '}') || !strchr(tail, '{')))
-        return last;
-    for (unsigned line = last; line <= MIN(last + MOST_LINES_AFTER_CODE, source->line_count);
-         line++) {
-        const char *text = source->lines[line - 1];
-        if (strspn(text, " \t") <= indent && text[strspn(text, " \t")] == '}')
-            return line;
-    }
-    return last;
-}
+struct listing {
+    const struct spec *spec;
+    unsigned first, last;
+    bool json;
+    GPtrArray *warnings;
+    const struct target *target; /* the one that had the lines */
+};
 
 static void print_source_line(const struct line_set *set, const struct source_text *source,
                               unsigned line, bool json)
@@ -49,56 +35,95 @@ static void print_source_line(const struct line_set *set, const struct source_te
     print_built(g_string_append_c(row, '\n'));
 }
 
-static bool print_set(struct image *image, const struct line_set *set, unsigned first,
-                      unsigned last, bool json, GError **error)
+static void warn_of_set(const struct line_set *set, const struct source_text *source)
 {
-    const struct source_text *source = source_text_of(image, set->file, error);
+    if (set->last_with_code > source->line_count)
+        say("Warning: %s has no line %u, so it is not the source that was compiled.", source->path,
+            set->last_with_code);
+    if (!set->lines->len && set->refusal)
+        say("Warning: no line of %s takes a probe: %s", set->function ?: set->file->name,
+            set->refusal);
+}
+
+static bool print_set(const struct listing *listing, const struct line_set *set, GError **error)
+{
+    unsigned first = listing->first, last = listing->last;
+    if (set->line_at_offset)
+        first = last = set->line_at_offset - set->origin;
+    const struct source_text *source = line_set_source(listing->target->image, set, error);
     if (!source)
         return false;
-    uint64_t end = set->function ? end_of_function(set, source) : source->line_count;
+    uint64_t end = MAX(line_set_end(set, source), set->line_at_offset);
     uint64_t from = MAX((uint64_t)set->origin + first, 1);
     if (from > end)
         return FAIL(error, ERROR_NOT_FOUND,
-                    "Specified source line is not found. %s ends at line %" PRId64 ".",
-                    set->function ?: source->path, (int64_t)end - set->origin);
+                    "Specified source line is not found. %s ends at line %" PRIu64 ".",
+                    set->function ?: source->path, end - set->origin);
 
-    if (!json)
+    warn_of_set(set, source);
+    if (!listing->json)
         print_line("<%s%s%s:%" PRIu64 ">", set->function ?: "", set->function ? "@" : "",
                    source->path, from - set->origin);
     end = last == UINT_MAX ? end : MIN((uint64_t)set->origin + last, source->line_count);
     for (uint64_t line = from; line <= end; line++)
-        print_source_line(set, source, line, json);
+        print_source_line(set, source, line, listing->json);
     return true;
+}
+
+/* This much needs no source. */
+static void print_positions(const struct listing *listing, const GArray *sets)
+{
+    bool is_caller = false;
+    FOR_EACH (struct line_set, set, sets) {
+        print_line("%s %s %s:%u", is_caller ? " " : listing->spec->point_text,
+                   is_caller ? "inlined at" : "is at", set->file->name, set->line_at_offset);
+        is_caller = set->is_inlined;
+    }
+}
+
+static bool print_sets(const struct listing *listing, const GArray *sets, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    unsigned shown = 0;
+
+    output_page();
+    if (listing->spec->point.detail == ON_OFFSET && !listing->json)
+        print_positions(listing, sets);
+    /* Of several functions, some may be too short for the range. */
+    FOR_EACH (struct line_set, set, sets)
+        shown += print_set(listing, set, failure ? NULL : &failure);
+    if (!shown)
+        return error_pass(error, &failure);
+    if (failure && !error_is(failure, ERROR_NOT_FOUND))
+        say("Warning: %u of the matches are not shown. %s", sets->len - shown, failure->message);
+    return true;
+}
+
+static void *find_sets(const struct target *target, void *data, GError **error)
+{
+    struct listing *listing = data;
+    listing->target = target;
+    return line_sets_find(target, listing->spec, listing->warnings, error);
 }
 
 bool show_lines(struct probe_options *options, struct targets *targets, GError **error)
 {
     FOR_EACH_POINTER (const char, subject, options->subjects) {
-        unsigned first, last;
-        g_autoptr(Spec) spec = line_range_parse(subject, &first, &last, error);
-        struct target *target = spec ? targets_get(targets, options->common.target, error) : NULL;
-        if (!target)
+        g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+        struct listing listing = {.json = options->common.json, .warnings = warnings};
+        g_autoptr(Spec) spec = line_range_parse(subject, &listing.first, &listing.last, error);
+        if (!spec)
             return false;
-        g_autoptr(GError) cause = NULL;
-        g_autoptr(GArray) sets =
-            line_sets_find(target->image, &spec->point, spec->point_text, &cause);
-        if (!sets && !(target = targets_instead_of(targets, target, spec->point.name, cause)))
-            return error_pass(error, &cause);
-        if (!sets && !(sets = line_sets_find(target->image, &spec->point, spec->point_text, error)))
-            return false;
+        listing.spec = spec;
+        struct target_request request = options->common.target;
+        if (spec->point.module && !request.name)
+            request = (struct target_request){.kind = IMAGE_MODULE, .name = spec->point.module};
 
-        g_autoptr(GError) failure = NULL;
-        unsigned shown = 0;
-        output_page();
-        /* Of several functions, some may be too short for the range. */
-        FOR_EACH (struct line_set, set, sets)
-            shown += print_set(target->image, set, first, last, options->common.json,
-                               failure ? NULL : &failure);
-        if (!shown)
-            return error_pass(error, &failure);
-        if (failure && !error_is(failure, ERROR_NOT_FOUND))
-            say("Warning: %u of the matches are not shown. %s", sets->len - shown,
-                failure->message);
+        g_autoptr(GArray) sets =
+            targets_ask(targets, request, spec->point.name, find_sets, &listing, error);
+        say_warnings(warnings);
+        if (!sets || !print_sets(&listing, sets, error))
+            return false;
     }
     return true;
 }

@@ -211,7 +211,7 @@ const struct command probe_command = {
                "  SPEC   [[GROUP:]EVENT=]POINT [[NAME=]EXPR[:TYPE]]...\n"
                "  POINT  FUNC[@SRC][:LINE|+OFFSET|%return|;PATTERN] | SRC:LINE | SRC;PATTERN | "
                "0xADDRESS | %SDT\n"
-               "  RANGE  FUNC[@SRC][:N[+COUNT|-M]] | SRC[:N[+COUNT|-M]]\n"
+               "  RANGE  FUNC[@SRC][:N[+COUNT|-M]] | SRC[:N[+COUNT|-M]] | FUNC+OFFSET[/SIZE]\n"
                "\n"
                "Commands:\n"
                "  trace        show events as they happen, with call stacks\n"

@@ -50,6 +50,12 @@ bool stack_terms_take(char *text, struct stack_request *request, GError **error)
     return true;
 }
 
+bool spec_stack_terms_take(char *text, struct stack_request *request, GError **error)
+{
+    bool has_terms = strstr(text, "/max-stack=") || strstr(text, "/call-graph=");
+    return !has_terms || stack_terms_take(text, request, error);
+}
+
 struct subscription subscription_for(struct stack_request own, struct stack_request global)
 {
     /* An event that asks for a depth gets a stack, even if the command wants none. */

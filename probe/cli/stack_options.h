@@ -12,5 +12,7 @@ bool stack_mode_take(const char *value, struct stack_request *request, GError **
 bool stack_depth_take(const char *value, struct stack_request *request, GError **error);
 /* Cuts "/max-stack=N,call-graph=MODE/" off the end of an event or spec, if it is there. */
 bool stack_terms_take(char *text, struct stack_request *request, GError **error);
+/* The same for a spec, which may end in a slash for other reasons. */
+bool spec_stack_terms_take(char *text, struct stack_request *request, GError **error);
 /* An event's own request overrides the command's, and a depth alone implies a stack. */
 struct subscription subscription_for(struct stack_request own, struct stack_request global);

@@ -41,6 +41,19 @@ static void print_site(const struct surveyed_site *site, const char *label, bool
         print_line("\t\t(No matched variables)");
 }
 
+struct variable_query {
+    const struct spec *spec;
+    const struct survey_options *options;
+    const struct target *target; /* the one that had the point */
+};
+
+static void *find_sites(const struct target *target, void *data, GError **error)
+{
+    struct variable_query *query = data;
+    query->target = target;
+    return survey_variables(target, query->spec, query->options, error);
+}
+
 bool show_variables(struct probe_options *options, struct targets *targets, GError **error)
 {
     g_autoptr(Filter) filter = filter_parse(options->filter ?: "!__k???tab_* & !__crc_*", error);
@@ -54,20 +67,17 @@ bool show_variables(struct probe_options *options, struct targets *targets, GErr
             return FAIL(
                 error, ERROR_USAGE,
                 "Semantic error: -V takes a point without arguments; --filter picks variables.");
-        struct target *target = spec ? targets_get(targets, options->common.target, error) : NULL;
-        if (!target)
-            return false;
-        g_autoptr(GError) cause = NULL;
-        g_autoptr(GArray) sites = survey_variables(target, spec, &survey, &cause);
-        if (!sites && !(target = targets_instead_of(targets, target, spec->point.name, cause)))
-            return error_pass(error, &cause);
-        if (!sites && !(sites = survey_variables(target, spec, &survey, error)))
+        struct variable_query query = {.spec = spec, .options = &survey};
+        g_autoptr(GArray) sites = spec ? targets_ask(targets, options->common.target,
+                                                     spec->point.name, find_sites, &query, error)
+                                       : NULL;
+        if (!sites)
             return false;
         output_page();
         if (!options->common.json)
             print_line("Available variables at %s", spec->point_text);
         FOR_EACH (struct surveyed_site, site, sites) {
-            g_autofree char *label = site_label(target->image, site->address);
+            g_autofree char *label = site_label(query.target->image, site->address);
             if (options->common.json)
                 print_json_site(spec, site, label);
             else

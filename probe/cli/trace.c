@@ -168,8 +168,7 @@ static bool record(void *state, GError **error)
         recording->stack.mode = recording->stack.mode ?: STACK_DWARF;
     for (unsigned i = 0; i < requests->len; i++) {
         char *text = g_array_index(requests, struct request, i).text;
-        if ((strstr(text, "/max-stack=") || strstr(text, "/call-graph=")) &&
-            !stack_terms_take(text, &own[i], error))
+        if (!spec_stack_terms_take(text, &own[i], error))
             return false;
     }
     g_autoptr(GPtrArray) plans =

@@ -232,6 +232,8 @@ GPtrArray *call_plan_new(const GPtrArray *targets, const struct call_plan_option
         unsigned index = 0;
         g_ptr_array_find((GPtrArray *)targets, function->target, &index);
         find_exits(function, entry_sets->pdata[index]);
+        if (!code_was_readable(function->target->image, error))
+            return NULL;
     }
     warn_of_inlining(&planner);
     return g_steal_pointer(&functions);

@@ -42,16 +42,56 @@ static struct filter *node(char kind, struct filter *left, struct filter *right)
     return g_memdup2(&(struct filter){kind, NULL, left, right}, sizeof(struct filter));
 }
 
+/* Past the parenthesis that closes the one at `at`, or NULL. */
+static const char *past_parentheses(const char *at)
+{
+    for (unsigned depth = 0; *at; at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        else if (*at == '(')
+            depth++;
+        else if (*at == ')' && --depth == 0)
+            return at + 1;
+    }
+    return NULL;
+}
+
+static bool ends_term(const char *at)
+{
+    while (g_ascii_isspace(*at))
+        at++;
+    return !*at || strchr("&|)", *at);
+}
+
+/* Past the part of a glob that starts at `at`, or NULL if the glob ends there. A character that has
+ * a meaning in a filter belongs to the glob wherever it could not have that meaning. */
+static const char *past_glob_part(const char *glob, const char *at)
+{
+    size_t length = at - glob, word = strlen("operator");
+    bool follows_operator = length >= word && strncmp(at - word, "operator", word) == 0;
+
+    if (*at == '\\' && at[1])
+        return at + 2;
+    if (*at == '[')
+        return strchr(at, ']') ? strchr(at, ']') + 1 : at + strlen(at);
+    if (*at == '(')
+        return past_parentheses(at);
+    if (follows_operator && (*at == '&' || *at == '|')) {
+        if (at[1] == *at || at[1] == '=')
+            return at + 2;
+        return ends_term(at + 1) ? at + 1 : NULL;
+    }
+    /* As in "operator new" and "pair<int, long>". */
+    if (g_ascii_isspace(*at))
+        return (follows_operator || memchr(glob, '<', length)) && !ends_term(at) ? at + 1 : NULL;
+    return *at && !strchr("&|)", *at) ? at + 1 : NULL;
+}
+
 static struct filter *read_glob(struct reader *reader)
 {
     size_t length = 0;
-    for (bool in_class = false; reader->at[length]; length++) {
-        char next = reader->at[length];
-        if (!in_class && (g_ascii_isspace(next) || strchr("!&|()", next)))
-            break;
-        length += next == '\\' && reader->at[length + 1];
-        in_class = next == '[' || (in_class && next != ']');
-    }
+    for (const char *next; (next = past_glob_part(reader->at, reader->at + length));)
+        length = next - reader->at;
     if (!length) {
         reader_fail(reader, "expected a name or a glob");
         return NULL;
@@ -74,7 +114,9 @@ static struct filter *read_term(struct reader *reader, unsigned depth)
         struct filter *operand = read_term(reader, depth + 1);
         return operand ? node('!', operand, NULL) : NULL;
     }
-    if (!take(reader, "("))
+    /* "(anonymous namespace)::f" is a name, not a group. */
+    const char *rest = *reader->at == '(' ? past_parentheses(reader->at) : NULL;
+    if ((rest && !g_ascii_isspace(*rest) && !ends_term(rest)) || !take(reader, "("))
         return read_glob(reader);
     g_autoptr(Filter) inner = read_list(reader, '|', depth + 1);
     return inner && (take(reader, ")") || reader_fail(reader, "expected ')'"))

@@ -5,6 +5,7 @@
 #include "functions.h"
 
 #include "dwarf/code.h"
+#include "dwarf/folded_code.h"
 #include "dwarf/statements.h"
 #include "dwarf/symbols.h"
 #include "resolve/filter.h"
@@ -52,8 +53,12 @@ static void add_match(struct search *search, struct function_match match)
 
 static void add_instance(struct search *search, const struct instance *instance, const char *name)
 {
-    add_match(search, (struct function_match){name, *instance, instance_entry(instance),
-                                              instance_is_fragment(search->image, instance)});
+    bool is_fragment = instance_is_fragment(search->image, instance) ||
+                       instance_is_borrowed_tail(search->image, instance);
+    add_match(search, (struct function_match){.name = name,
+                                              .instance = *instance,
+                                              .entry = instance_entry(instance),
+                                              .is_fragment = is_fragment});
 }
 
 static bool search_debug_information(struct search *search, GError **error)
@@ -241,7 +246,12 @@ static void explain_no_match(struct search *search, const char *shown, GError **
     } else {
         if (!point->is_glob)
             nearest_consider_functions(&nearest, image);
-        reason = nearest_question(&nearest);
+        g_autofree char *question = nearest_question(&nearest);
+        bool has_no_code = nearest.has_seen_wanted &&
+                           !symbol_named(image, search->last_part, NULL) &&
+                           !instances_exist(image, search->last_part);
+        reason =
+            g_strconcat(has_no_code ? " The compiler left no code of it." : "", question, NULL);
     }
     g_autoptr(GError) no_dwarf = NULL;
     if (!*reason && !image_dwarf(image, &no_dwarf)) {

@@ -44,6 +44,28 @@ static uint64_t letters_in(const char *name)
     return letters;
 }
 
+/* The kernel's macros make __do_sys_close, which has the code, and __x64_sys_close, which calls it.
+ */
+static void consider_as_system_call(struct nearest *nearest, const char *name, size_t length)
+{
+    static const struct {
+        const char *text;
+        unsigned distance;
+    } prefixes[] = {{.text = "__do_"},
+                    {.text = "__do_sys_"},
+                    {.text = "__x64_", .distance = 1},
+                    {.text = "__arm64_", .distance = 1}};
+
+    if (*name != '_' || length <= nearest->length ||
+        strcmp(name + length - nearest->length, nearest->wanted) != 0)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        if (length == strlen(prefixes[i].text) + nearest->length &&
+            g_str_has_prefix(name, prefixes[i].text))
+            nearest_rank(nearest, name, prefixes[i].distance);
+    }
+}
+
 void nearest_consider(struct nearest *nearest, const char *name)
 {
     size_t length = strlen(name);
@@ -52,6 +74,7 @@ void nearest_consider(struct nearest *nearest, const char *name)
     if (length == nearest->length + strlen("_noprof") && g_str_has_suffix(name, "_noprof") &&
         g_str_has_prefix(name, nearest->wanted))
         nearest_rank(nearest, name, 0);
+    consider_as_system_call(nearest, name, length);
     if (MAX(length, nearest->length) > LONGEST_COMPARED || length > nearest->length + limit ||
         nearest->length > length + limit)
         return;
@@ -59,6 +82,7 @@ void nearest_consider(struct nearest *nearest, const char *name)
     if ((unsigned)__builtin_popcountll(letters_in(name) ^ letters_in(nearest->wanted)) > 2 * limit)
         return;
     unsigned found = distance(nearest->wanted, nearest->length, name, length, limit);
+    nearest->has_seen_wanted |= !found;
     if (found && found <= limit)
         nearest_rank(nearest, name, found);
 }
@@ -70,12 +94,12 @@ void nearest_rank(struct nearest *nearest, const char *name, unsigned found)
         if (strcmp(nearest->names[slot], name) == 0)
             return;
     }
-    nearest->count = MIN(nearest->count + 1, MOST_SUGGESTIONS);
+    nearest->count = MIN(nearest->count + 1, MOST_CANDIDATES);
     for (unsigned i = nearest->count - 1; i > slot; i--) {
         nearest->names[i] = nearest->names[i - 1];
         nearest->distances[i] = nearest->distances[i - 1];
     }
-    if (slot < MOST_SUGGESTIONS) {
+    if (slot < MOST_CANDIDATES) {
         nearest->names[slot] = name;
         nearest->distances[slot] = found;
     }
@@ -84,6 +108,24 @@ void nearest_rank(struct nearest *nearest, const char *name, unsigned found)
 static void consider(const char *name, void *nearest)
 {
     nearest_consider(nearest, name);
+}
+
+/* The debug information also names inline functions of which no instruction is left. */
+static void drop_those_without_code(struct nearest *nearest, struct image *image,
+                                    const struct nearest *symbols)
+{
+    unsigned kept = 0;
+    for (unsigned i = 0; i < nearest->count && kept < MOST_SUGGESTIONS; i++) {
+        const char *name = nearest->names[i];
+        bool is_symbol = false;
+        for (unsigned j = 0; j < symbols->count; j++)
+            is_symbol |= strcmp(symbols->names[j], name) == 0;
+        if (is_symbol || instances_exist(image, name)) {
+            nearest->names[kept] = name;
+            nearest->distances[kept++] = nearest->distances[i];
+        }
+    }
+    nearest->count = kept;
 }
 
 void nearest_consider_functions(struct nearest *nearest, struct image *image)
@@ -96,18 +138,21 @@ void nearest_consider_functions(struct nearest *nearest, struct image *image)
             nearest_consider(nearest, plain ? image_keep_string(image, plain) : symbol->name);
         }
     }
+    struct nearest among_symbols = *nearest;
     instances_each_name(image, consider, nearest);
+    drop_those_without_code(nearest, image, &among_symbols);
 }
 
 char *nearest_question(const struct nearest *nearest)
 {
     GString *text = g_string_new(NULL);
-    for (unsigned i = 0; i < nearest->count; i++)
+    unsigned count = MIN(nearest->count, MOST_SUGGESTIONS);
+    for (unsigned i = 0; i < count; i++)
         g_string_append_printf(text, "%s%s%s",
-                               !i                       ? " Did you mean "
-                               : i + 1 < nearest->count ? ", "
-                                                        : " or ",
-                               nearest->names[i], i + 1 < nearest->count ? "" : "?");
+                               !i              ? " Did you mean "
+                               : i + 1 < count ? ", "
+                                               : " or ",
+                               nearest->names[i], i + 1 < count ? "" : "?");
     return g_string_free(text, false);
 }
 

@@ -1,6 +1,7 @@
 #include "gaps.h"
 #include "safe_sites.h"
 
+#include "dwarf/code.h"
 #include "dwarf/symbols.h"
 
 #include <dwarf.h>
@@ -12,6 +13,7 @@ struct builder {
     GHashTable *events; /* by function and layout */
     GHashTable *seen;   /* sites and warnings, so that neither repeats */
     bool reads_variables;
+    unsigned merged_sites; /* that the kernel cannot tell from another */
 };
 
 static void clear_site(void *site)
@@ -74,8 +76,21 @@ static void describe_fields(const struct plan *plan, const struct site *site, GS
         g_autofree char *fetch = field_fetch(field, &where, NULL);
         const char *type = fetch && !plan->options.is_recorded ? strrchr(fetch, ':') : field->type;
         g_string_append_printf(layout, " %s=%s", field->name, type ?: "");
-        g_string_append_printf(identity, " %s", fetch ?: "");
+        if (fetch)
+            g_string_append_printf(identity, " %s", fetch);
+        else /* It is computed, and another copy's may be computed otherwise. */
+            g_string_append_printf(identity, " %p", site->place.instance.die.addr);
     }
+}
+
+/* Statements that need no code share an address. gcc numbers them; clang's differ by their scope.
+ */
+static char *statement_key(const struct site *site, const char *identity)
+{
+    const struct place *place = &site->place;
+    void *scope = place->view == VIEW_LAST ? place->instance.die.addr : NULL;
+    return g_strdup_printf("%s %" PRIx64 " %u %u %p", identity, place->address, place->line,
+                           place->view, scope);
 }
 
 static void add_to_event(struct builder *builder, const struct spot *spot, struct site *site)
@@ -87,8 +102,14 @@ static void add_to_event(struct builder *builder, const struct spot *spot, struc
     g_string_append(layout, spot->marker.provider ?: "");
     describe_fields(plan, site, layout, identity);
     g_string_append_printf(identity, " %" PRIx64 " %s", site->address, layout->str);
-    if (!g_hash_table_add(builder->seen, g_strdup(identity->str)))
+    if (!g_hash_table_add(builder->seen, statement_key(site, identity->str)))
         return;
+    /* The kernel refuses a site that repeats another. A recording numbers its sites, so none does.
+     */
+    if (!plan->options.is_recorded && !g_hash_table_add(builder->seen, g_strdup(identity->str))) {
+        builder->merged_sites++;
+        return;
+    }
 
     struct plan_event *event = g_hash_table_lookup(builder->events, layout->str);
     if (!event) {
@@ -134,7 +155,7 @@ static void warn_of_unwinding(struct builder *builder, const struct spot *spot)
 
 static bool is_movable(const struct target *target, struct site site)
 {
-    g_autofree char *refusal = site_make_safe(target, &site, true, &(uint64_t){0});
+    g_autofree char *refusal = site_refusal(target, site);
     return !refusal;
 }
 
@@ -258,6 +279,18 @@ static bool fail_too_many(const struct plan *plan, unsigned count, unsigned most
                 plan->spec->point_text, count, most == MOST_SITES ? "" : " set by --max-probes");
 }
 
+/* Of the probes at one address the kernel runs the newest first, so later statements go first. */
+static int compare_for_kernel(const void *a, const void *b)
+{
+    const struct place *first = &((const struct spot *)a)->place,
+                       *second = &((const struct spot *)b)->place;
+    if (first->address != second->address)
+        return COMPARE(first->address, second->address);
+    if (first->view != second->view && first->view != VIEW_LAST && second->view != VIEW_LAST)
+        return COMPARE(second->view, first->view);
+    return COMPARE((uintptr_t)second->instance.die.addr, (uintptr_t)first->instance.die.addr);
+}
+
 static bool add_spots(struct builder *builder, GArray *spots, GError **error)
 {
     struct plan *plan = builder->plan;
@@ -265,10 +298,19 @@ static bool add_spots(struct builder *builder, GArray *spots, GError **error)
 
     if (spots->len > MOST_SITES)
         return fail_too_many(plan, spots->len, MOST_SITES, error);
+    g_array_sort(spots, compare_for_kernel);
     FOR_EACH (struct spot, spot, spots) {
         if (!add_spot(builder, spot, error))
             return false;
     }
+    if (builder->merged_sites)
+        g_ptr_array_add(
+            builder->warnings,
+            g_strdup_printf(
+                "Warning: %s has %u site%s with the address and arguments of another, and "
+                "the kernel records one hit for both. 'cprobe trace' counts each.",
+                plan->spec->point_text, builder->merged_sites,
+                builder->merged_sites == 1 ? "" : "s"));
     if (most && plan->site_count > most)
         return fail_too_many(plan, plan->site_count, most, error);
     if (!plan->site_count)
@@ -279,8 +321,9 @@ static bool add_spots(struct builder *builder, GArray *spots, GError **error)
            finish_events(plan, error);
 }
 
-struct plan *plan_new(const struct target *target, const struct spec *spec,
-                      const struct plan_options *options, GPtrArray *warnings, GError **error)
+static struct plan *build_plan(const struct target *target, const struct spec *spec,
+                               const struct plan_options *options, GPtrArray *warnings,
+                               GError **error)
 {
     struct image *image = target->image;
     if (target->probe_kind == PROBE_USER && !image_has_code(image))
@@ -311,18 +354,39 @@ struct plan *plan_new(const struct target *target, const struct spec *spec,
     return g_steal_pointer(&plan);
 }
 
+struct plan *plan_new(const struct target *target, const struct spec *spec,
+                      const struct plan_options *options, GPtrArray *warnings, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    unsigned earlier_warnings = warnings->len;
+    g_autoptr(Plan) plan = build_plan(target, spec, options, warnings, &cause);
+
+    /* Without the instructions, both a plan and the reasons for having none would be wrong. */
+    if (!code_was_readable(target->image, error)) {
+        g_ptr_array_set_size(warnings, (int)earlier_warnings);
+        return NULL;
+    }
+    if (!plan)
+        error_pass(error, &cause);
+    return g_steal_pointer(&plan);
+}
+
+struct plan_query {
+    const struct spec *spec;
+    const struct plan_options *options;
+    GPtrArray *warnings;
+};
+
+static void *plan_on(const struct target *target, void *data, GError **error)
+{
+    const struct plan_query *query = data;
+    return plan_new(target, query->spec, query->options, query->warnings, error);
+}
+
 struct plan *plan_for_request(struct targets *targets, struct target_request request,
                               const struct spec *spec, const struct plan_options *options,
                               GPtrArray *warnings, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    const struct target *target = targets_get(targets, request, &cause);
-    struct plan *plan = target ? plan_new(target, spec, options, warnings, &cause) : NULL;
-    if (plan)
-        return plan;
-    target = targets_instead_of(targets, target, spec->point.name, cause);
-    if (target)
-        return plan_new(target, spec, options, warnings, error);
-    error_pass(error, &cause);
-    return NULL;
+    struct plan_query query = {.spec = spec, .options = options, .warnings = warnings};
+    return targets_ask(targets, request, spec->point.name, plan_on, &query, error);
 }

@@ -1,6 +1,7 @@
 #include "points.h"
 
 #include "dwarf/code.h"
+#include "dwarf/folded_code.h"
 #include "dwarf/symbols.h"
 #include "dwarf/variables.h"
 #include "resolve/filter.h"
@@ -58,17 +59,26 @@ static bool is_library_code(struct image *image, const struct function_match *ma
     return false;
 }
 
-static void warn_of_extra_hits(struct finder *finder, const struct function_match *match)
+static void warn_of_shared_code(struct finder *finder, const struct instance *function,
+                                const char *name)
 {
-    struct image *image = finder->image;
     const char *twin =
-        match->instance.die.addr ? instance_merged_with(image, &match->instance) : NULL;
-
+        instance_merged_with(finder->image, function) ?: tail_shared_with(finder->image, function);
+    /* The debug information may know the code only by the other's name. */
+    if (g_strcmp0(twin, name) == 0)
+        twin = instance_name(function);
     if (twin)
         g_ptr_array_add(finder->options->warnings,
                         g_strdup_printf("Warning: %s shares its code with the identical %s, whose "
                                         "calls fire the probe too.",
-                                        match->name, twin));
+                                        name, twin));
+}
+
+static void warn_of_extra_hits(struct finder *finder, const struct function_match *match)
+{
+    struct image *image = finder->image;
+    if (match->instance.die.addr)
+        warn_of_shared_code(finder, &match->instance, match->name);
     /* `calls` can tell the turns apart, and a kernel function begins with ftrace's call. */
     if (!finder->options->left_out && image_kind(image) == IMAGE_PROGRAM &&
         code_loops_to_entry(image, match->entry))
@@ -187,7 +197,7 @@ static bool knows_variables(struct finder *finder, const struct place *place)
  */
 static bool add_address(struct finder *finder, uint64_t address, const char *function)
 {
-    if (!check_boundary(finder, address))
+    if (!finder->options->is_only_shown && !check_boundary(finder, address))
         return false;
     struct spot spot = {.function = function, .called = address};
     address = entry_past_padding(finder->image, address);
@@ -205,26 +215,73 @@ static bool add_address(struct finder *finder, uint64_t address, const char *fun
     return true;
 }
 
-static bool add_offsets(struct finder *finder, GArray *matches)
+/* An oops gives a function's size as the distance to the next symbol, padding included. */
+static bool has_size(struct image *image, const struct symbol *symbol, uint64_t size)
 {
-    const struct spec *spec = finder->spec;
-    const struct symbol *own = symbol_named(finder->image, spec->point.name, NULL);
+    struct range range = symbol_range(image, symbol);
+    uint64_t end = range.start + size;
+    const struct symbol *last = symbol_at(image, end - 1);
+    if (end < range.end || (last && last->address >= range.end))
+        return false;
+    /* The last function of a module reaches to the end of its page. */
+    return end - range.end < MOST_PADDING ||
+           (image_kind(image) == IMAGE_MODULE && !symbol_at(image, range.end + MOST_PADDING - 1));
+}
+
+/* The matches (struct function_match) that an offset can count from. */
+static GArray *offset_bases(struct finder *finder, GArray *matches, uint64_t size)
+{
+    const struct symbol *own = symbol_named(finder->image, finder->spec->point.name, NULL);
+    GArray *bases = ARRAY_OF(struct function_match);
 
     FOR_EACH (struct function_match, match, matches) {
         const struct symbol *symbol = symbol_at(finder->image, match->entry);
-        /* An offset into a function means nothing in its clones. */
         if (function_is_inlined(match) || !symbol ||
-            (!match->is_exact_symbol &&
-             (match->is_fragment ||
-              (own && symbol->name[symbol_stem_length(symbol->name)] == '.'))))
+            (size && !has_size(finder->image, symbol, size)))
             continue;
-        uint64_t start = entry_before_padding(finder->image, match->entry);
-        uint64_t size = symbol_range(finder->image, symbol).end - start;
-        if (spec->point.number >= size)
-            return FAIL(finder->error, ERROR_FAILED,
-                        "The offset in %s is past the end of %s, which has %" PRIu64 " bytes.",
-                        spec->point_text, symbol->name, size);
-        if (!add_address(finder, start + spec->point.number, match->name))
+        /* An offset into a function means nothing in its clones. */
+        bool is_clone = own && symbol->name[symbol_stem_length(symbol->name)] == '.';
+        if (match->is_exact_symbol || (!match->is_fragment && !is_clone))
+            g_array_append_val(bases, *match);
+    }
+    return bases;
+}
+
+static bool add_offset(struct finder *finder, const struct function_match *base)
+{
+    const struct spec *spec = finder->spec;
+    const struct symbol *symbol = symbol_at(finder->image, base->entry);
+    uint64_t start = entry_before_padding(finder->image, base->entry);
+    uint64_t size = symbol_range(finder->image, symbol).end - start;
+    uint64_t offset = spec->point.number;
+
+    /* In a call trace, a call that never returns may be its function's last instruction. */
+    if (finder->options->is_only_shown && size && offset == size)
+        offset--;
+    if (offset >= size)
+        return FAIL(finder->error, ERROR_FAILED,
+                    "The offset in %s is past the end of %s, which has %" PRIu64 " bytes.",
+                    spec->point_text, symbol->name, size);
+    return add_address(finder, start + offset, base->name);
+}
+
+static bool add_offsets(struct finder *finder, GArray *matches)
+{
+    const struct spec *spec = finder->spec;
+    g_autoptr(GArray) all = offset_bases(finder, matches, 0);
+    g_autoptr(GArray) of_size = offset_bases(finder, matches, spec->point.size);
+
+    if (all->len && !of_size->len) {
+        g_autofree char *doubt = g_strdup_printf(
+            "%s does not have %#" PRIx64 " bytes in %s, so the offset is from another build.",
+            spec->point.name, spec->point.size, image_path(finder->image));
+        if (!finder->options->is_only_shown)
+            return FAIL(finder->error, ERROR_FAILED, "%s", doubt);
+        g_ptr_array_add(finder->options->warnings, g_strconcat("Warning: ", doubt, NULL));
+    }
+    GArray *bases = of_size->len ? of_size : all;
+    FOR_EACH (struct function_match, base, bases) {
+        if (!add_offset(finder, base))
             return false;
     }
     return finder->spots->len || FAIL(finder->error, ERROR_NOT_FOUND,
@@ -288,6 +345,20 @@ static bool add_markers(struct finder *finder)
                 markers->len ? "; -F lists them" : "s", question);
 }
 
+static bool add_lines(struct finder *finder)
+{
+    g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+    if (!spots_add_lines(finder->image, finder->spec, finder->spots, finder->options->warnings,
+                         finder->error))
+        return false;
+    FOR_EACH (struct spot, spot, finder->spots) {
+        const struct instance *instance = &spot->place.instance;
+        if (!instance_is_inlined(instance) && g_hash_table_add(functions, instance->die.addr))
+            warn_of_shared_code(finder, instance, spot->function);
+    }
+    return true;
+}
+
 static bool find(struct finder *finder)
 {
     const struct point *point = &finder->spec->point;
@@ -297,7 +368,7 @@ static bool find(struct finder *finder)
         return add_bare_address(finder);
     if (point->kind == POINT_FILE || point->detail == ON_PATTERN ||
         (point->detail == ON_LINE && point->number))
-        return spots_add_lines(finder->image, finder->spec, finder->spots, finder->error);
+        return add_lines(finder);
 
     g_autoptr(GArray) matches =
         functions_find(finder->image, point, finder->spec->point_text, finder->error);

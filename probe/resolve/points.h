@@ -20,10 +20,12 @@ struct spot_options {
     GHashTable
         *left_out;      /* gets the names of the inlined copies that are passed over; may be NULL */
     bool own_code_only; /* pass over functions from the system's headers and standard libraries */
+    bool is_only_shown; /* no probe will be placed, so any byte of a function will do */
 };
 
 /* Never empty. */
 GArray *spots_find(struct image *image, const struct spec *spec, const struct spot_options *options,
                    GError **error);
 /* Appends the spots of a point that has a line or a pattern. */
-bool spots_add_lines(struct image *image, const struct spec *spec, GArray *spots, GError **error);
+bool spots_add_lines(struct image *image, const struct spec *spec, GArray *spots,
+                     GPtrArray *warnings, GError **error);

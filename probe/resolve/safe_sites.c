@@ -202,6 +202,18 @@ char *site_make_safe(const struct target *target, struct site *site, bool may_mo
     return g_strdup_printf("%s is %s, which the kernel cannot probe, skip it.", label, refusal);
 }
 
+char *site_refusal(const struct target *target, struct site site)
+{
+    uint64_t twin = 0;
+    return site_make_safe(target, &site, true, &twin);
+}
+
+bool address_takes_probe(const struct target *target, uint64_t address)
+{
+    g_autofree char *ban = target->probe_kind == PROBE_KERNEL ? ban_on(target, address) : NULL;
+    return !ban && !instruction_refusal(target->image, address);
+}
+
 const char *return_probe_danger(struct image *image, uint64_t entry, const char *name)
 {
     static const char *const return_twice[] = {"setjmp",     "sigsetjmp",     "vfork",

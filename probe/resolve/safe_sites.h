@@ -11,6 +11,10 @@ const char *instruction_refusal(struct image *image, uint64_t address);
  * that, returns a sentence on why it must be skipped.
  */
 char *site_make_safe(const struct target *target, struct site *site, bool may_move, uint64_t *twin);
+/* Why a site must be skipped even if it may move, or NULL. */
+char *site_refusal(const struct target *target, struct site site);
+/* Whether a probe can sit at this very address. */
+bool address_takes_probe(const struct target *target, uint64_t address);
 /* The nearest symbol at or before the address, in its section, whose name is unique; or NULL. */
 const struct symbol *module_anchor(struct image *image, uint64_t address);
 /* Why a return probe on the function that starts here would harm the target, or NULL. */

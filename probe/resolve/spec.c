@@ -43,9 +43,9 @@ void spec_free(struct spec *spec)
 {
     if (!spec)
         return;
-    char *strings[] = {spec->text,       spec->point_text,   spec->group,
-                       spec->event,      spec->point.name,   spec->point.provider,
-                       spec->point.file, spec->point.pattern};
+    char *strings[] = {spec->text,       spec->point_text,    spec->group,
+                       spec->event,      spec->point.name,    spec->point.provider,
+                       spec->point.file, spec->point.pattern, spec->point.module};
     for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
         g_free(strings[i]);
     g_ptr_array_unref(spec->arguments);
@@ -197,6 +197,14 @@ static bool read_source(struct reader *reader, struct point *point)
     return point->file && (*point->file || reader_fail(reader, "expected a source file"));
 }
 
+static bool read_offset(struct reader *reader, struct point *point)
+{
+    point->detail = ON_OFFSET;
+    return reader_number(reader, "an offset", INT_MAX, &point->number) &&
+           (!reader_take(reader, "/") ||
+            reader_number(reader, "the function's size", INT_MAX, &point->size));
+}
+
 static bool read_detail(struct reader *reader, struct point *point)
 {
     if (reader_take(reader, "@"))
@@ -213,10 +221,8 @@ static bool read_detail(struct reader *reader, struct point *point)
         point->detail = ON_LINE;
         return reader_number(reader, "a line number", INT_MAX, &point->number);
     }
-    if (reader_take(reader, "+")) {
-        point->detail = ON_OFFSET;
-        return reader_number(reader, "an offset", INT_MAX, &point->number);
-    }
+    if (reader_take(reader, "+"))
+        return read_offset(reader, point);
     point->detail = ON_PATTERN;
     return reader_take(reader, ";") ? read_pattern(reader, point)
                                     : reader_fail(reader, "only 'return' may follow '%%'");
@@ -335,6 +341,28 @@ static bool read_range(struct reader *reader, uint64_t *first, uint64_t *last)
                        "the range holds no lines");
 }
 
+/* What follows the '+' in an oops: "0x57/0x4f0", "0x57/0x4f0 [tun]", or "[tun BUILD-ID]". */
+static bool read_oops_offset(struct reader *reader, struct spec *spec, const char *start)
+{
+    struct point *point = &spec->point;
+    if (!*point->name)
+        return reader_fail(reader, "an offset needs a function");
+    if (!read_offset(reader, point))
+        return false;
+    g_free(spec->point_text);
+    spec->point_text = g_strndup(start, reader->at - start);
+    reader->at += strspn(reader->at, " ");
+    if (reader_take(reader, "[")) {
+        size_t length = strspn(reader->at, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-");
+        point->module = g_strndup(reader->at, length);
+        reader->at += length;
+        reader->at += strspn(reader->at, " 0123456789abcdef");
+        if (!length || !reader_take(reader, "]"))
+            return reader_fail(reader, "expected a module's name and ']'");
+    }
+    return !*reader->at || reader_fail(reader, "unexpected '%c'", *reader->at);
+}
+
 struct spec *line_range_parse(const char *text, unsigned *first, unsigned *last, GError **error)
 {
     g_autoptr(Spec) spec = spec_new(text, error);
@@ -343,22 +371,27 @@ struct spec *line_range_parse(const char *text, unsigned *first, unsigned *last,
     struct reader reader = {spec->text, spec->text, error};
     struct point *point = &spec->point;
     uint64_t from = 0, to = UINT_MAX;
+    /* A call trace marks the frames that it is unsure of. */
+    reader_take(&reader, "? ");
+    const char *start = reader.at;
     bool is_good = (point->name = read_name(&reader, &point->is_glob));
 
-    spec->point_text = g_strndup(spec->text, reader.at - spec->text);
+    spec->point_text = g_strndup(start, reader.at - start);
     for (bool has_range = false; is_good && *reader.at;) {
         if (reader_take(&reader, "@"))
             is_good = read_source(&reader, point);
         else if (!has_range && reader_take(&reader, ":"))
             is_good = has_range = read_range(&reader, &from, &to);
+        else if (!has_range && reader_take(&reader, "+"))
+            is_good = read_oops_offset(&reader, spec, start);
         else
-            is_good =
-                reader_fail(&reader, "expected FUNC[@SRC][:N[+COUNT|-M]] or SRC[:N[+COUNT|-M]]");
+            is_good = reader_fail(
+                &reader, "expected FUNC[@SRC][:N[+COUNT|-M]], FUNC+OFFSET or SRC[:N[+COUNT|-M]]");
     }
     if (!is_good ||
         (!*point->name && !point->file && !reader_fail(&reader, "expected a function or a file")))
         return NULL;
-    settle_kind(point, true);
+    settle_kind(point, point->detail != ON_OFFSET);
     *first = from;
     *last = to;
     return g_steal_pointer(&spec);

@@ -71,6 +71,8 @@ char *spec_print(const struct spec *spec)
         append_quoted(g_string_append_c(text, ';'), point->pattern);
     else if (point->detail == ON_RETURN)
         g_string_append(text, "%return");
+    if (point->size)
+        g_string_append_printf(text, "/%" PRIu64, point->size);
     FOR_EACH_POINTER (struct argument, argument, spec->arguments)
         g_string_append_printf(text, " %s", argument->text);
     return g_string_free(text, false);

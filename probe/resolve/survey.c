@@ -1,6 +1,7 @@
 #include "resolve/survey.h"
 
 #include "arguments.h"
+#include "dwarf/code.h"
 #include "dwarf/symbols.h"
 
 /* A structure or array is there if any piece of it is. */
@@ -108,7 +109,7 @@ GArray *survey_variables(const struct target *target, const struct spec *spec,
         !g_array_index(spots, struct spot, 0).place.instance.die.addr)
         return FAIL_NULL(error, ERROR_FAILED, "%s", image_debug_gap(target->image));
 
-    GArray *sites = ARRAY_OF(struct surveyed_site);
+    g_autoptr(GArray) sites = ARRAY_OF(struct surveyed_site);
     g_array_set_clear_func(sites, clear_site);
     FOR_EACH (struct spot, spot, spots) {
         struct argument_site site = argument_site_for(target, spec, spot, &options->plan, true);
@@ -116,7 +117,7 @@ GArray *survey_variables(const struct target *target, const struct spec *spec,
                                                                                : site.fetch.address,
                                                           survey_site(&site, options)}));
     }
-    return sites;
+    return code_was_readable(target->image, error) ? g_steal_pointer(&sites) : NULL;
 }
 
 static void append_sorted_once(GPtrArray *names, GPtrArray *more)

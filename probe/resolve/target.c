@@ -189,14 +189,6 @@ struct target *targets_module_with(struct targets *targets, const char *function
                   : NULL;
 }
 
-struct target *targets_instead_of(struct targets *targets, const struct target *tried,
-                                  const char *function, const GError *cause)
-{
-    bool may_be_in_module = tried && image_kind(tried->image) == IMAGE_KERNEL && !tried->module &&
-                            tried->is_running && function && error_is(cause, ERROR_NOT_FOUND);
-    return may_be_in_module ? targets_module_with(targets, function) : NULL;
-}
-
 struct target *targets_program_of_build(struct targets *targets, const char *build_id)
 {
     GHashTableIter iterator;

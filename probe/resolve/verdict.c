@@ -22,21 +22,42 @@ struct verdict verdict_of_failure(const GError *error)
                             .warnings = g_ptr_array_new_with_free_func(g_free)};
 }
 
-struct verdict verdict_for(const struct target *target, const char *spec_text,
-                           const struct plan_options *options)
+struct trial {
+    const struct spec *spec;
+    const struct plan_options *options;
+    struct verdict *verdict;
+};
+
+/* Plans it for --add, or failing that for a recording. */
+static void *try_plan(const struct target *target, void *data, GError **error)
+{
+    struct trial *trial = data;
+    struct verdict *verdict = trial->verdict;
+    g_autoptr(GError) cause = NULL;
+    struct plan *plan = plan_new(target, trial->spec, trial->options, verdict->warnings, &cause);
+
+    if (error_is(cause, ERROR_NEEDS_TRACE)) {
+        struct plan_options recorded = *trial->options;
+        recorded.is_recorded = verdict->needs_trace = true;
+        g_ptr_array_set_size(verdict->warnings, 0);
+        return plan_new(target, trial->spec, &recorded, verdict->warnings, error);
+    }
+    if (!plan)
+        error_pass(error, &cause);
+    return plan;
+}
+
+struct verdict verdict_for(struct targets *targets, struct target_request request,
+                           const char *spec_text, const struct plan_options *options)
 {
     struct verdict verdict = verdict_of_failure(NULL);
     g_autoptr(GError) error = NULL;
     g_autoptr(Spec) spec = spec_parse(spec_text, &error);
-    g_autoptr(Plan) plan = spec ? plan_new(target, spec, options, verdict.warnings, &error) : NULL;
+    struct trial trial = {.spec = spec, .options = options, .verdict = &verdict};
+    g_autoptr(Plan) plan =
+        spec ? targets_ask(targets, request, spec->point.name, try_plan, &trial, &error) : NULL;
 
-    if (error_is(error, ERROR_NEEDS_TRACE)) {
-        struct plan_options recorded = *options;
-        recorded.is_recorded = verdict.needs_trace = true;
-        g_clear_error(&error);
-        g_ptr_array_set_size(verdict.warnings, 0);
-        plan = plan_new(target, spec, &recorded, verdict.warnings, &error);
-    }
+    verdict.needs_trace |= options->is_recorded;
     if (!plan) {
         const char *reason = error_is(error, ERROR_ALL_SKIPPED)
                                  ? verdict.warnings->pdata[verdict.warnings->len - 1]
@@ -47,7 +68,7 @@ struct verdict verdict_for(const struct target *target, const char *spec_text,
     const struct plan_event *first = plan->events->pdata[0];
     verdict.sites = plan->site_count;
     g_array_append_vals(verdict.gaps, plan->gaps->data, plan->gaps->len);
-    note_line(target->image, &g_array_index(first->sites, struct site, 0).place, &verdict);
+    note_line(plan->target->image, &g_array_index(first->sites, struct site, 0).place, &verdict);
     return verdict;
 }
 

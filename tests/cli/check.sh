@@ -34,6 +34,13 @@ test_a_bad_spec_does_not_fail_the_next() {
   same "$(exits 1 check probes -x "$FIB" --json | jq .ok | xargs)" "false true"
 }
 
+test_stack_terms_are_taken_as_trace_takes_them() {
+  printf 'fib/max-stack=3/\nfib:4 n/call-graph=fp,max-stack=2/\n' >probes
+  same "$(cprobe check probes -x "$FIB" --json | jq -c '[.ok, .trace_only]' | xargs)" "[true,true] [true,true]"
+  echo 'fib/max-stack=none/' >probes
+  has "$(exits 1 check probes -x "$FIB" 2>&1)" max-stack
+}
+
 test_junit_is_well_formed() {
   printf 'fib n\n"a<&>b"\n' >probes
   exits 1 check probes -x "$FIB" --format junit >results.xml

@@ -125,6 +125,12 @@ test_modules_loaded_or_not() {
   has "$(cprobe -V dummy_setup)" $'net_device*\tdev'
 }
 
+test_check_looks_in_loaded_modules() {
+  modprobe dummy
+  echo 'dummy_setup dev' >probes
+  same "$(cprobe check probes --json | jq -c '[.ok, .sites]')" '[true,1]'
+}
+
 test_a_modules_jump_labels_and_static_calls_are_known() {
   modprobe nf_conntrack
   cprobe -m nf_conntrack -a "might_resched \$vars" -a 'arch_static_branch'

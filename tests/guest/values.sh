@@ -143,6 +143,13 @@ test_every_variable_at_every_line_is_what_gdb_prints() {
   done
 }
 
+test_inlined_calls_at_one_address_are_a_hit_each() {
+  program=$CASES/folded/prog
+  same "$(json '.fields[]' trace -x "$program" 'tock state.level' -- "$program")" "-2 -2"
+  same "$(json '.fields.n' trace -x "$program" 'tock n' -- "$program")" "1 2"
+  has "$(cprobe -x "$program" -D tock 2>&1)" "one hit for both"
+}
+
 test_a_site_that_cannot_be_probed_moves() {
   program=$PROGRAMS/values/gcc-O2
   has "$(objdump -d --disassemble=locked "$program" | grep -A 1 '<locked>:' | tail -n 1)" $'\tlock '

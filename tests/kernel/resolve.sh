@@ -90,6 +90,27 @@ test_a_global_that_only_the_linker_defines() {
 test_misspelt_names() {
   refuses 1 "Did you mean getname_flags" -k "$VMLINUX" -D getname_flgas
   refuses 1 "Did you mean audit_getname" -k "$VMLINUX" -D audit_getnmae
+  refuses 1 "Did you mean __do_sys_close" -k "$VMLINUX" -D sys_close
+}
+
+test_the_line_of_an_oops() {
+  read -r start size < <(nm -S "$VMLINUX" | awk '$4 == "tcp_v4_connect" { print "0x" $1, "0x" $2 }')
+  for offset in 0x57 0x101; do
+    expected=$(llvm-symbolizer -e "$VMLINUX" --output-style=JSON "$(printf %#x $((start + offset)))" | jq '.[0].Symbol[].Line')
+    same "$(kernel -L "$(printf 'tcp_v4_connect+%s/%#x' $offset "$size")" --json 2>said | jq .line)" "$expected"
+    same "$(<said)" ""
+  done
+  has "$(kernel -L tcp_v4_connect+0x57/0x60 2>&1)" "from another build"
+  refuses 1 "from another build" -k "$VMLINUX" -D tcp_v4_connect+0/0x60
+}
+
+test_matching_lines_without_code_are_counted() {
+  matches=$(awk '/^int sk_setsockopt\(/, /^}/' "$SOURCE/net/core/sock.c" | grep -c EINVAL)
+  has "$(kernel -D 'sk_setsockopt;*EINVAL*' 2>&1)" " of $matches lines that match"
+}
+
+test_a_folded_tail_is_not_a_call() {
+  same "$(kernel -m tun -D group_show)" "p:probe/group_show tun:group_show+0"
 }
 
 test_functions_are_those_of_the_symbol_table() {

@@ -61,7 +61,9 @@ static void test_tables(void)
 static char *failure_to_plan(const struct target *target, const char *spec)
 {
     struct plan_options options = {.features = ALL_KERNEL_FEATURES, .is_recorded = true};
-    struct verdict verdict = verdict_for(target, spec, &options);
+    g_autoptr(Targets) targets = targets_new(&(struct target_options){0});
+    struct target_request request = {.kind = IMAGE_PROGRAM, .name = target->path};
+    struct verdict verdict = verdict_for(targets, request, spec, &options);
     char *failure = verdict.sites ? NULL
                                   : g_strdup_printf("'%s' in %s: %s", spec,
                                                     image_path(target->image), verdict.failure);

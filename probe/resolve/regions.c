@@ -1,0 +1,185 @@
+#include "regions.h"
+
+#include "dwarf/folded_code.h"
+#include "dwarf/symbols.h"
+
+static void clear_region(void *data)
+{
+    struct region *region = data;
+    g_clear_pointer(&region->set.lines, g_array_unref);
+    g_clear_pointer(&region->owners, g_hash_table_unref);
+    g_hash_table_unref(region->known_holders);
+    g_array_unref(region->holders);
+    g_array_unref(region->called);
+}
+
+static GArray *regions_new(void)
+{
+    GArray *regions = ARRAY_OF(struct region);
+    g_array_set_clear_func(regions, clear_region);
+    return regions;
+}
+
+static struct region *region_for(GArray *regions, struct line_set set)
+{
+    for (unsigned i = regions->len; i-- > 0;) {
+        struct region *region = &g_array_index(regions, struct region, i);
+        if (region->set.file == set.file && region->set.origin == set.origin &&
+            region->set.function == set.function)
+            return region;
+    }
+    struct region region = {
+        .set = set,
+        .holders = ARRAY_OF(Dwarf_Die),
+        .known_holders = g_hash_table_new(NULL, NULL),
+        .owners = set.function ? g_hash_table_new(NULL, NULL) : NULL,
+        .called = ARRAY_OF(struct function_match),
+    };
+    g_array_append_val(regions, region);
+    return &g_array_index(regions, struct region, regions->len - 1);
+}
+
+static void add_copy(struct region *region, const struct function_match *match)
+{
+    const Dwarf_Die *holder = &match->instance.function;
+    g_hash_table_add(region->owners, match->instance.die.addr);
+    if (g_hash_table_add(region->known_holders, holder->addr))
+        g_array_append_val(region->holders, *holder);
+    if (!match->is_fragment || match->is_exact_symbol)
+        g_array_append_val(region->called, *match);
+}
+
+static bool add_function_regions(struct image *image, const struct point *point, const char *shown,
+                                 GArray *regions, GError **error)
+{
+    g_autoptr(GArray) matches = functions_find(image, point, shown, error);
+    if (!matches)
+        return false;
+    FOR_EACH (struct function_match, match, matches) {
+        struct position declared = match->instance.die.addr
+                                       ? instance_declaration(image, &match->instance)
+                                       : (struct position){0};
+        if (!declared.file || !declared.line)
+            continue;
+        struct region *region =
+            region_for(regions, (struct line_set){image_keep_string(image, match->name),
+                                                  declared.file, declared.line});
+        add_copy(region, match);
+    }
+    return regions->len ||
+           FAIL(error, ERROR_NOT_FOUND, "Probe point '%s' not found. %s", shown,
+                image_debug_gap(image)
+                    ?: "That function has no line information: it is assembly, was built without "
+                       "-g, or is a copy that the compiler made of an identical one.");
+}
+
+GArray *regions_find(struct image *image, const struct point *point, const char *shown,
+                     unsigned first, unsigned last, GError **error)
+{
+    g_autoptr(GArray) regions = regions_new();
+    if (!image_dwarf(image, error))
+        return NULL;
+    if (point->kind == POINT_FUNCTION)
+        return add_function_regions(image, point, shown, regions, error) ? g_steal_pointer(&regions)
+                                                                         : NULL;
+
+    g_autoptr(GArray) users = file_users_find(image, point->file, first, last, error);
+    FOR_EACH (struct file_user, user, users)
+        g_array_append_val(region_for(regions, (struct line_set){.file = user->file})->holders,
+                           user->function);
+    /* Go's functions have dots in their names. */
+    if (!regions->len && symbol_named(image, point->file, NULL))
+        add_function_regions(image, &(struct point){.name = point->file}, shown, regions, NULL);
+    if (!regions->len)
+        return FAIL_NULL(
+            error, ERROR_NOT_FOUND, "Probe point '%s' not found. %s", shown,
+            image_debug_gap(image)
+                ?: "The debug information has no code from a source file of that name.");
+    return g_steal_pointer(&regions);
+}
+
+GArray *regions_of_frame(struct image *image, const struct source_frame *frame)
+{
+    GArray *regions = regions_new();
+    const struct instance *instance = &frame->instance;
+    struct position declared =
+        instance->die.addr ? instance_declaration(image, instance) : (struct position){0};
+    bool is_own_text = declared.file == frame->position.file && declared.line &&
+                       declared.line <= frame->position.line;
+    struct line_set set = {.file = frame->position.file};
+
+    if (is_own_text) {
+        set.function = instance_qualified_name(image, instance);
+        set.origin = declared.line;
+    }
+    struct region *region = region_for(regions, set);
+    if (is_own_text)
+        add_copy(region,
+                 &(struct function_match){.instance = *instance,
+                                          .entry = instance_entry(instance),
+                                          .is_fragment = instance_is_fragment(image, instance)});
+    else if (instance->die.addr)
+        g_array_append_val(region->holders, instance->function);
+    return regions;
+}
+
+static bool owns(struct image *image, const struct region *region, const struct place *place)
+{
+    const struct instance *instance = &place->instance;
+    if (region->owners && !g_hash_table_contains(region->owners, instance->die.addr))
+        return false;
+    /* A fragment starts with a row for the function's own line, which has not begun again. */
+    Dwarf_Die die = instance->die;
+    int own_line = 0;
+    dwarf_decl_line(&die, &own_line);
+    if ((unsigned)own_line == place->line && instance_is_fragment(image, instance))
+        return false;
+    return !instance_is_borrowed_tail(image, instance);
+}
+
+GArray *region_statements(struct image *image, const struct region *region, const Dwarf_Die *holder)
+{
+    g_autoptr(GArray) all =
+        statements_in(image, holder, region->set.file, region->set.origin, UINT_MAX);
+    GArray *own = ARRAY_OF(struct statement);
+    FOR_EACH (struct statement, statement, all) {
+        if (owns(image, region, &statement->place))
+            g_array_append_val(own, *statement);
+    }
+    return own;
+}
+
+void region_add_spots(struct image *image, const struct region *region, const Dwarf_Die *holder,
+                      unsigned line, GArray *spots)
+{
+    g_autoptr(GArray) places = line_beginnings(image, holder, region->set.file, line);
+    FOR_EACH (struct place, place, places) {
+        struct spot spot = {.place = *place,
+                            .function = region->set.function ?: instance_name(&place->instance)};
+        if (owns(image, region, place))
+            g_array_append_val(spots, spot);
+    }
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    return COMPARE(*(const unsigned *)a, *(const unsigned *)b);
+}
+
+GArray *sorted_lines(GHashTable *lines)
+{
+    GArray *sorted = ARRAY_OF(unsigned);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, lines);
+    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
+        unsigned line = GPOINTER_TO_SIZE(key);
+        g_array_append_val(sorted, line);
+    }
+    g_array_sort(sorted, compare_lines);
+    return sorted;
+}
+
+bool line_set_has(const struct line_set *set, unsigned line)
+{
+    return g_array_binary_search(set->lines, &line, compare_lines, NULL);
+}
