@@ -94,6 +94,16 @@ GArray *instances_at(struct image *image, uint64_t address)
     return chain;
 }
 
+struct instance instance_innermost_at(const Dwarf_Die *function, uint64_t address)
+{
+    struct instance instance = {.die = *function, .caller = *function, .function = *function};
+    for (Dwarf_Die inner; find_inner(&instance.die, address, &inner, 0);) {
+        instance.caller = instance.die;
+        instance.die = inner;
+    }
+    return instance;
+}
+
 bool instance_has_same_origin(const struct instance *a, const struct instance *b)
 {
     return die_origin(a->die).addr == die_origin(b->die).addr;

@@ -188,6 +188,11 @@ static const char *base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+const char *source_file_base_name(const struct source_file *file)
+{
+    return base_name(file->path);
+}
+
 bool line_table_file_has_base_name(const struct line_table *table, uint64_t index, const char *name)
 {
     return index < table->files->len &&

@@ -17,6 +17,12 @@ struct line_rows {
     const struct line_row *begin, *end;
 };
 
+/* Whether a later row has the same address, and so the instruction. */
+static inline bool line_row_is_marker(struct line_rows rows, const struct line_row *row)
+{
+    return row + 1 < rows.end && row[1].address == row->address;
+}
+
 /* Reads the header only. A damaged or missing table reads as an empty one. */
 struct line_table *line_table_new(struct image *image, const struct debug_sections *sections,
                                   uint64_t offset, const char *build_folder, const char *unit_name);

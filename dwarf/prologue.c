@@ -44,7 +44,8 @@ bool has_exact_frame_base(Dwarf_Die function)
     Dwarf_Attribute base;
     Dwarf_Op *ops;
     size_t count;
-    return dwarf_getlocation(dwarf_attr(&function, DW_AT_frame_base, &base), &ops, &count) == 0 &&
+    return dwarf_getlocation(location_attribute(&function, DW_AT_frame_base, &base), &ops,
+                             &count) == 0 &&
            count == 1 && ops->atom == DW_OP_call_frame_cfa;
 }
 
@@ -149,6 +150,15 @@ static struct arrival arrival_in_register(const struct home *home, uint64_t entr
     return (struct arrival){move ? move->address + move->size : entry, .is_sure = move};
 }
 
+static bool may_store_on_stack(const struct code *code)
+{
+    FOR_EACH (struct instruction, at, code->instructions) {
+        if (at->flow == FLOW_CALL || (at->stores && !at->reference))
+            return true;
+    }
+    return !code->is_complete;
+}
+
 static struct arrival home_arrival(const struct home *home)
 {
     struct image *image = home->context.image;
@@ -164,6 +174,9 @@ static struct arrival home_arrival(const struct home *home)
     const struct code *code = slot.base >= 0 ? code_around(image, entry, NULL) : NULL;
     if (!code)
         return (struct arrival){body};
+
+    if (home->ops->atom == DW_OP_fbreg && !may_store_on_stack(code))
+        return (struct arrival){.is_never = true};
 
     struct stores stores = find_stores(home, code, entry, slot);
     bool is_frame = slot.base == (int)arch->stack_pointer ||
@@ -197,8 +210,9 @@ bool find_arrival(struct image *image, const struct place *place, const struct v
     size_t count;
 
     if (variable->kind != VARIABLE_PARAMETER || variable->is_abstract ||
-        instance_is_inlined(&place->instance) || !dwarf_attr(&die, DW_AT_location, &attribute) ||
-        is_location_list(&attribute) || dwarf_getlocation(&attribute, &ops, &count) != 0 || !count)
+        instance_is_inlined(&place->instance) ||
+        !location_attribute(&die, DW_AT_location, &attribute) || is_location_list(&attribute) ||
+        dwarf_getlocation(&attribute, &ops, &count) != 0 || !count)
         return false;
     bool is_relative =
         ops->atom == DW_OP_fbreg || (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31);

@@ -15,6 +15,7 @@ static inline uint64_t function_entry(const struct place *place)
 struct arrival {
     uint64_t address; /* the first at which the parameter is there */
     uint64_t end;     /* the last, if a register that the location needs is then reused; else 0 */
+    bool is_never;    /* the function stores nothing on its stack */
     bool is_sure;     /* if not, nothing was seen to put it there */
 };
 
@@ -27,3 +28,6 @@ bool has_arrived(const struct place *place, struct arrival arrival);
 bool is_in_callers_frame(struct image *image, uint64_t address, const struct piece *piece);
 /* Whether the function's frame base is right at every address, even in the prologue. */
 bool has_exact_frame_base(Dwarf_Die function);
+/* Where a small structure is at its function's entry. False if that cannot be told for sure. */
+bool find_passed_structure(struct image *image, const struct place *entry,
+                           const struct variable *variable, struct location *location);

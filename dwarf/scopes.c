@@ -69,7 +69,8 @@ static bool hides(struct collector *collector, Dwarf_Die *die, enum variable_kin
         return global_hides(collector, die, earlier);
     if (die_origin(*die).addr == die_origin(earlier->die).addr)
         return is_described(die) || earlier->is_abstract;
-    return is_declared_yet(collector->place, die);
+    return is_declared_yet(collector->place, die) ||
+           !is_declared_yet(collector->place, &earlier->die);
 }
 
 static bool is_wanted(struct collector *collector, struct variable *variable)

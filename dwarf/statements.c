@@ -11,11 +11,22 @@
 
 struct scope {
     struct instance instance;
-    struct position declared;
+    unsigned first_line;
     GArray *ranges;
     uint64_t entry;
     unsigned entry_view;
     bool is_local; /* a lambda or closure: lines after it belong to its parent again */
+};
+
+/* For the statements of some lines in one out-of-line function. */
+struct search {
+    struct image *image;
+    const Dwarf_Die *function;
+    GArray *instances, *ranges;
+    struct line_table *table;
+    unsigned first, last;
+    bool is_go;
+    GArray *statements;
 };
 
 enum closeness { APART, TOUCHES, HOLDS };
@@ -25,29 +36,70 @@ static void clear_scope(void *scope)
     g_array_unref(((struct scope *)scope)->ranges);
 }
 
-static GArray *scopes_from_file(struct image *image, GArray *instances,
-                                const struct source_file *file)
+static struct scope scope_of(const struct instance *instance, unsigned first_line)
+{
+    const char *name = instance_name(instance);
+    return (struct scope){
+        .instance = *instance,
+        .first_line = first_line,
+        .ranges = instance_ranges(instance),
+        .entry = instance_entry(instance),
+        .entry_view = instance_entry_view(instance),
+        .is_local = g_str_has_prefix(name, "operator()") || *name == '{',
+    };
+}
+
+static bool is_namesake(const struct source_file *a, const struct source_file *b)
+{
+    return a && b && strcmp(source_file_base_name(a), source_file_base_name(b)) == 0;
+}
+
+/* The copies of the functions that the file declares. */
+static GArray *scopes_from_file(const struct search *search, const struct source_file *file)
 {
     GArray *scopes = ARRAY_OF(struct scope);
-    const struct instance *outer = &g_array_index(instances, struct instance, 0);
 
     g_array_set_clear_func(scopes, clear_scope);
-    FOR_EACH (struct instance, instance, instances) {
-        struct scope scope = {*instance, instance_declaration(image, instance)};
-        if (instance->function.addr != outer->die.addr)
+    FOR_EACH (struct instance, instance, search->instances) {
+        struct position declared = instance_declaration(search->image, instance);
+        if (instance->function.addr != search->function->addr ||
+            !is_namesake(declared.file, file) ||
+            instance_file_in_code(search->image, instance) != file)
             continue;
-        /* Code from a file that declares no function was #included into the outer one. */
-        if (scope.declared.file != file) {
-            if (instance != outer)
-                continue;
-            scope.declared.line = 0;
-        }
-        const char *name = instance_name(instance);
-        scope.is_local = g_str_has_prefix(name, "operator()") || *name == '{';
-        scope.ranges = instance_ranges(instance);
-        scope.entry = instance_entry(instance);
-        scope.entry_view = instance_entry_view(instance);
+        struct scope scope = scope_of(instance, declared.line);
         g_array_append_val(scopes, scope);
+    }
+    return scopes;
+}
+
+/*
+ * Text that follows no function of its file was #included into one. These are the copies that have
+ * instructions from such text.
+ */
+static GArray *including_scopes(const struct search *search, const struct source_file *file,
+                                GArray *declared)
+{
+    GArray *scopes = ARRAY_OF(struct scope);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    unsigned first_declared = UINT_MAX;
+
+    g_array_set_clear_func(scopes, clear_scope);
+    FOR_EACH (struct scope, scope, declared) {
+        if (!scope->is_local)
+            first_declared = MIN(first_declared, scope->first_line);
+    }
+    FOR_EACH (struct range, range, search->ranges) {
+        struct line_rows rows = line_table_rows(search->table, range->start, range->end);
+        for (const struct line_row *row = rows.begin; row < rows.end; row++) {
+            if (row->line >= first_declared || line_row_is_marker(rows, row) ||
+                line_table_file(search->table, row->file) != file)
+                continue;
+            struct instance instance = instance_innermost_at(search->function, row->address);
+            if (!g_hash_table_add(seen, instance.die.addr))
+                continue;
+            struct scope scope = scope_of(&instance, 0);
+            g_array_append_val(scopes, scope);
+        }
     }
     return scopes;
 }
@@ -78,14 +130,14 @@ static const struct scope *owner_of(GArray *scopes, const struct line_row *row, 
     unsigned copies = 0;
 
     FOR_EACH (struct scope, scope, scopes) {
-        unsigned line = scope->declared.line;
-        if (line > row->line || (best && line < best->declared.line))
+        unsigned line = scope->first_line;
+        if (line > row->line || (best && line < best->first_line))
             continue;
         uint64_t distance;
         enum closeness near = closeness(scope, row, &distance);
         if (scope->is_local && near != HOLDS)
             continue;
-        bool is_new_function = !best || line > best->declared.line;
+        bool is_new_function = !best || line > best->first_line;
         copies = is_new_function ? 1 : copies + 1;
         /* Inner scopes come later, and win a tie. */
         if (is_new_function || near > best_closeness ||
@@ -100,17 +152,17 @@ static const struct scope *owner_of(GArray *scopes, const struct line_row *row, 
 }
 
 /* clang gives no row to a line that is only a call of an inline function. */
-static void add_bare_calls(struct image *image, GArray *instances, const struct source_file *file,
-                           unsigned first, unsigned last, GArray *statements)
+static void add_bare_calls(const struct search *search, const struct source_file *file)
 {
+    GArray *instances = search->instances, *statements = search->statements;
     unsigned from_rows = statements->len;
     FOR_EACH (struct instance, callee, instances) {
         uint64_t line = die_number(&callee->die, DW_AT_call_line, 0);
         /* gcc, which marks entries, also gives every statement a row. */
-        if (!line || line < first || line > last ||
+        if (!line || line < search->first || line > search->last ||
             dwarf_hasattr(&callee->die, DW_AT_GNU_entry_view))
             continue;
-        struct position call = instance_call(image, callee);
+        struct position call = instance_call(search->image, callee);
         bool is_covered = call.file != file;
         for (unsigned i = 0; i < from_rows && !is_covered; i++) {
             const struct place *place = &g_array_index(statements, struct statement, i).place;
@@ -132,36 +184,92 @@ static int compare_statements(const void *a, const void *b)
                    ((const struct statement *)b)->place.address);
 }
 
+/* The copies that a file's rows may belong to. */
+struct owners {
+    const struct source_file *file;
+    GArray *declared, *includers; /* struct scope; the second is made when first needed */
+};
+
+static struct place place_of_row(const struct search *search, struct owners *owners,
+                                 const struct line_row *row)
+{
+    struct place place = {.address = row->address, .line = row->line, .view = row->view};
+    /* Go does not say where an inlined function is declared, but its rows all lie in its code. */
+    if (search->is_go) {
+        place.instance = instance_innermost_at(search->function, row->address);
+        return place;
+    }
+    const struct scope *owner = owner_of(owners->declared, row, &place.scope_is_unsure);
+    if (!owner) {
+        if (!owners->includers)
+            owners->includers = including_scopes(search, owners->file, owners->declared);
+        owner = owner_of(owners->includers, row, &place.scope_is_unsure);
+    }
+    place.instance = owner ? owner->instance : g_array_index(search->instances, struct instance, 0);
+    place.scope_is_unsure |= !owner;
+    return place;
+}
+
+static void add_rows(const struct search *search, const struct source_file *file)
+{
+    g_autoptr(GArray) declared = scopes_from_file(search, file);
+    struct owners owners = {.file = file, .declared = declared};
+
+    FOR_EACH (struct range, range, search->ranges) {
+        struct line_rows rows = line_table_rows(search->table, range->start, range->end);
+        for (const struct line_row *row = rows.begin; row < rows.end; row++) {
+            if (!row->is_statement || row->line < MAX(search->first, 1) ||
+                row->line > search->last || line_table_file(search->table, row->file) != file)
+                continue;
+            struct statement statement = {.place = place_of_row(search, &owners, row),
+                                          .column = row->column,
+                                          .is_marker = line_row_is_marker(rows, row)};
+            g_array_append_val(search->statements, statement);
+        }
+    }
+    g_clear_pointer(&owners.includers, g_array_unref);
+}
+
+/* The line table's names for a file, which a declaration may have named in its own way. */
+static GPtrArray *spellings_of(const struct search *search, const struct source_file *file)
+{
+    GPtrArray *spellings = g_ptr_array_new();
+
+    g_ptr_array_add(spellings, (void *)file);
+    FOR_EACH (struct instance, instance, search->instances) {
+        if (instance_declaration(search->image, instance).file != file)
+            continue;
+        const struct source_file *spelling = instance_file_in_code(search->image, instance);
+        if (!g_ptr_array_find(spellings, spelling, NULL))
+            g_ptr_array_add(spellings, (void *)spelling);
+    }
+    return spellings;
+}
+
 GArray *statements_in(struct image *image, const Dwarf_Die *function,
                       const struct source_file *file, unsigned first, unsigned last)
 {
-    GArray *statements = ARRAY_OF(struct statement);
     g_autoptr(GArray) instances = instances_within(function);
-    g_autoptr(GArray) scopes = scopes_from_file(image, instances, file);
     g_autoptr(GArray) ranges = instance_ranges(&g_array_index(instances, struct instance, 0));
-    struct line_table *table = unit_lines(image, unit_of(image, function->cu));
+    struct search search = {
+        .image = image,
+        .function = function,
+        .instances = instances,
+        .ranges = ranges,
+        .table = unit_lines(image, unit_of(image, function->cu)),
+        .first = first,
+        .last = last,
+        .is_go = instance_language(&g_array_index(instances, struct instance, 0)) == DW_LANG_Go,
+        .statements = ARRAY_OF(struct statement),
+    };
+    g_autoptr(GPtrArray) spellings = spellings_of(&search, file);
 
-    FOR_EACH (struct range, range, ranges) {
-        struct line_rows rows = line_table_rows(table, range->start, range->end);
-        for (const struct line_row *row = rows.begin; row < rows.end; row++) {
-            if (!row->is_statement || row->line < MAX(first, 1) || row->line > last ||
-                line_table_file(table, row->file) != file)
-                continue;
-            struct statement statement = {
-                .place = {.address = row->address, .line = row->line, .view = row->view},
-                .column = row->column,
-                .is_marker = row + 1 < rows.end && row[1].address == row->address,
-            };
-            const struct scope *owner = owner_of(scopes, row, &statement.place.scope_is_unsure);
-            if (!owner)
-                continue;
-            statement.place.instance = owner->instance;
-            g_array_append_val(statements, statement);
-        }
+    FOR_EACH_POINTER (const struct source_file, spelling, spellings) {
+        add_rows(&search, spelling);
+        add_bare_calls(&search, spelling);
     }
-    add_bare_calls(image, instances, file, first, last, statements);
-    g_array_sort(statements, compare_statements);
-    return statements;
+    g_array_sort(search.statements, compare_statements);
+    return search.statements;
 }
 
 /* Whether the row is the recorded entry of another copy, whose code lies among this one's. */

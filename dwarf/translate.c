@@ -125,7 +125,7 @@ static const struct expr *frame_base(struct run *run)
     Dwarf_Op *ops;
     size_t count;
 
-    if (!context.function || !dwarf_attr(context.function, DW_AT_frame_base, &attribute) ||
+    if (!context.function || !location_attribute(context.function, DW_AT_frame_base, &attribute) ||
         dwarf_getlocation_addr(&attribute, context.address, &ops, &count, 1) != 1) {
         fail(run, "is in a stack frame whose base is not described");
         return expr_constant(run->image, 0);

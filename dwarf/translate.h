@@ -4,6 +4,8 @@
 
 #include "dwarf/location.h"
 
+#include <dwarf.h>
+
 struct translation {
     struct image *image;
     Dwarf_Attribute *attribute; /* where the operations came from; NULL for call frame rules */
@@ -20,4 +22,20 @@ static inline bool is_location_list(Dwarf_Attribute *location)
 {
     Dwarf_Block block;
     return dwarf_formblock(location, &block) != 0;
+}
+
+/*
+ * dwarf_attr(), for a location. Go puts expressions in blocks, which libdw refuses from DWARF 4 on;
+ * a short block is encoded just as an expression is.
+ */
+static inline Dwarf_Attribute *location_attribute(Dwarf_Die *die, unsigned name,
+                                                  Dwarf_Attribute *attribute)
+{
+    Dwarf_Block block;
+    if (!dwarf_attr(die, name, attribute))
+        return NULL;
+    if (attribute->form == DW_FORM_block1 && dwarf_formblock(attribute, &block) == 0 &&
+        block.length <= INT8_MAX)
+        attribute->form = DW_FORM_exprloc;
+    return attribute;
 }

@@ -86,8 +86,8 @@ static struct location location_by_name(struct image *image, const struct variab
         Dwarf_Attribute attribute;
         Dwarf_Op *ops;
         size_t count;
-        if (is_same && dwarf_getlocation(dwarf_attr(definition, DW_AT_location, &attribute), &ops,
-                                         &count) == 0)
+        if (is_same && dwarf_getlocation(location_attribute(definition, DW_AT_location, &attribute),
+                                         &ops, &count) == 0)
             return translate(&(struct translation){image, &attribute}, ops, count);
     }
     return location_missing(image, dwarf_hasattr(&die, DW_AT_declaration)
@@ -216,6 +216,11 @@ static struct location single_location(struct image *image, const struct place *
 
     struct arrival arrival;
     if (find_arrival(image, place, variable, &arrival)) {
+        if (!arrival.is_sure && place->address == function_entry(place) &&
+            find_passed_structure(image, place, variable, &location))
+            return location;
+        if (arrival.is_never)
+            return location_missing(image, optimized_out);
         if (!has_arrived(place, arrival) || (place->is_past_prologue && !arrival.is_sure))
             return location_missing(image, not_stored);
         if (arrival.end && place->address > arrival.end)
@@ -286,7 +291,7 @@ struct location variable_location(struct image *image, const struct place *place
     Dwarf_Op *ops;
     size_t count;
 
-    if (!dwarf_attr(&die, DW_AT_location, &attribute)) {
+    if (!location_attribute(&die, DW_AT_location, &attribute)) {
         if (!place->scope_is_unsure && dwarf_attr_integrate(&die, DW_AT_const_value, &attribute))
             return constant_location(image, &attribute);
         if (variable->kind == VARIABLE_GLOBAL)

@@ -10,6 +10,8 @@ struct source_file {
     const char *path; /* joined to the folder of the build; one object per path and image */
 };
 
+const char *source_file_base_name(const struct source_file *file);
+
 struct position {
     const struct source_file *file; /* NULL if unknown */
     unsigned line, column;
@@ -45,6 +47,8 @@ void instances_each_name(struct image *image, void (*visit)(const char *name, vo
 GArray *instances_within(const Dwarf_Die *function);
 /* The instances that hold an address, innermost first. Empty without debug information. */
 GArray *instances_at(struct image *image, uint64_t address);
+/* The first of those, for an address in a known out-of-line function. */
+struct instance instance_innermost_at(const Dwarf_Die *function, uint64_t address);
 
 /* Whether both are copies of one function, as far as one unit can tell. */
 bool instance_has_same_origin(const struct instance *a, const struct instance *b);
@@ -74,6 +78,9 @@ unsigned instance_entry_view(const struct instance *instance);
 /* struct range, in the recorded order. */
 GArray *instance_ranges(const struct instance *instance);
 struct position instance_declaration(struct image *image, const struct instance *instance);
+/* The file of its declaration as the rows of its code spell it, which under LTO may differ. */
+const struct source_file *instance_file_in_code(struct image *image,
+                                                const struct instance *instance);
 struct position instance_call(struct image *image, const struct instance *instance);
 
 /* One level of an inline chain. */

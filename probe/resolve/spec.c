@@ -82,6 +82,15 @@ static bool read_quoted(struct reader *reader, GString *word)
     return true;
 }
 
+/* As in "include/c++/12/vector:40" and "main.c++:7", where no offset can follow. */
+static bool is_plus_in_path(const GString *before, const char *at)
+{
+    size_t rest = strcspn(at, " =@:;%");
+    bool is_path = strpbrk(before->str, "./") || memchr(at, '/', rest) || memchr(at, '.', rest);
+    return *at == '+' && is_path && !g_ascii_isdigit(at[1]) &&
+           (at[1] || g_str_has_suffix(before->str, "+"));
+}
+
 /* A function's or file's name. Inside brackets, as in "f<a, b>(int)", nothing ends it. */
 static char *read_name(struct reader *reader, bool *is_glob)
 {
@@ -98,7 +107,7 @@ static char *read_name(struct reader *reader, bool *is_glob)
         }
         if (next == '\\' && reader->at[1])
             reader->at++;
-        else if (!length && !depth && strchr(" =@+:;%", next))
+        else if (!length && !depth && strchr(" =@+:;%", next) && !is_plus_in_path(name, reader->at))
             break;
         else if (!length && strchr("<({", next))
             opened = depth++ ? opened : reader->at;

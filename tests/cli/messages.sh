@@ -14,6 +14,13 @@ test_filters_take_the_punctuation_of_names() {
   same "$(names '(main|net*)&!(*serve)')" 'main net/http.(*Server).Listen'
 }
 
+test_a_path_may_have_a_plus() {
+  mkdir c++
+  cp "$ROOT/fixtures/programs/fib.c" c++/fib.c
+  gcc -g -o fib c++/fib.c
+  same "$(cprobe -x ./fib -D c++/fib.c:8)" "$(cprobe -x ./fib -D fib.c:8)"
+}
+
 test_matching_lines_without_code_are_named() {
   has "$(cprobe -x "$FOLDED" -D 'pick;*sink*' 2>&1)" "1 of 2 lines that match pick;*sink* has no code, and so no probe: pick:5."
   refuses 1 "only 1 without: pick:5" -x "$FOLDED" -D 'pick;*never*'

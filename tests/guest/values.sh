@@ -47,8 +47,8 @@ test_values_on_every_build() {
 
 test_parameters_are_read_once_they_have_arrived() {
   for program in $(builds prologues); do
-    same "$program: $(json '.fields[]' trace -x "$program" 'aligned n m' 'by_value t.first' 'crowded o.whole' 'merged o.tail' 'varying level' \
-      "two%return \$retval.second" "three%return \$retval.third" -- "$program")" "$program: 3 4 5 -2 -1 6 7 8"
+    same "$program: $(json '.fields[]' trace -x "$program" 'aligned n m' 'by_value t.first' 'crowded o.whole' 'merged o.tail' \
+      'stored o.tail' 'after_others o.tail' 'varying level' "two%return \$retval.second" "three%return \$retval.third" -- "$program")" "$program: 3 4 5 -2 -1 -9 -8 6 7 8"
   done
 }
 
@@ -124,22 +124,6 @@ test_each_line_fires_once_each_time_it_begins() {
     sed 's/\(.*\):.*/g:L\1=lines.c:\1/' expected >specs
     json '.event[3:]' trace -x "$program" --file specs -- "$program" | tr ' ' '\n' | sort -n | uniq -c |
       awk '{ print $2 ":" $1 }' | diff - expected
-  done
-}
-
-test_every_variable_at_every_line_is_what_gdb_prints() {
-  for program in $(builds debugger); do
-    prefix=$ROOT/build/debugger/${program##*/}
-    cprobe trace -q --json -x "$program" --file "$prefix.specs" -- "$program" >events
-    # gdb 13 cannot read clang's split location lists; the unsplit build has the same code.
-    jq -s --slurpfile gdb "${prefix/%clang-O2-split/clang-O2}.json" '
-      group_by(.event | sub("_[0-9]+$"; "")) | map(
-        (.[0].event | sub("_[0-9]+$"; "")) as $line | $gdb[0][$line] as $hits |
-        if length != ($hits | length) then {$line, hits: length, gdb: ($hits | length)}
-        else to_entries[] | $hits[.key] as $hit | .value.fields | to_entries[] | .key as $name |
-          select($hit | has($name)) | {$line, $name, value, gdb: $hit[$name]} end)' events >compared
-    same "$program: $(jq -c 'map(select(.value != .gdb))[:3]' compared)" "$program: []"
-    (($(jq length compared) > 100))
   done
 }
 

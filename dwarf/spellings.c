@@ -1,0 +1,87 @@
+/*
+ * One source file can go by two paths. Under LTO a function is declared in the unit that was
+ * compiled, and has its rows in one that the linker made, perhaps in another folder or with other
+ * prefix maps. Two files can also go by one path, if each was compiled in a folder mapped to ".".
+ * So paths from different units are never compared: the base name and the code itself decide.
+ */
+#include "line_table.h"
+
+static struct line_table *table_of_code(struct image *image, const struct instance *instance)
+{
+    return unit_lines(image, unit_of(image, instance->function.cu));
+}
+
+static bool is_declared_in_unit_of_code(const struct instance *instance)
+{
+    Dwarf_Die die = instance->die;
+    Dwarf_Attribute attribute;
+    return dwarf_attr_integrate(&die, DW_AT_decl_file, &attribute) &&
+           attribute.cu == instance->function.cu;
+}
+
+/* The table's file of that base name; NULL if it has none, or several. */
+static const struct source_file *only_file_named(struct line_table *table, const char *base_name)
+{
+    const struct source_file *found = NULL;
+    for (unsigned i = 0; i < line_table_file_count(table); i++) {
+        if (!line_table_file_has_base_name(table, i, base_name))
+            continue;
+        if (found && found != line_table_file(table, i))
+            return NULL;
+        found = line_table_file(table, i);
+    }
+    return found;
+}
+
+/* gcc gives each entry a row at the function's name, even if the function has no instruction. */
+static const struct source_file *file_at_entry(struct image *image, const struct instance *instance,
+                                               struct position declared)
+{
+    struct line_table *table = table_of_code(image, instance);
+    uint64_t entry = instance_entry(instance);
+    struct line_rows rows = line_table_rows(table, entry, entry + 1);
+
+    for (const struct line_row *row = rows.begin; row < rows.end; row++) {
+        if (row->view >= instance_entry_view(instance) && row->line == declared.line &&
+            line_table_file_has_base_name(table, row->file, source_file_base_name(declared.file)))
+            return line_table_file(table, row->file);
+    }
+    return NULL;
+}
+
+/* Going by the instructions that are the instance's own, and not those of what it inlines. */
+static const struct source_file *
+file_of_instructions(struct image *image, const struct instance *instance, struct position declared)
+{
+    struct line_table *table = table_of_code(image, instance);
+    g_autoptr(GArray) ranges = instance_ranges(instance);
+
+    FOR_EACH (struct range, range, ranges) {
+        struct line_rows rows = line_table_rows(table, range->start, range->end);
+        for (const struct line_row *row = rows.begin; row < rows.end; row++) {
+            if (!line_row_is_marker(rows, row) && row->line >= declared.line &&
+                line_table_file_has_base_name(table, row->file,
+                                              source_file_base_name(declared.file)) &&
+                instance_innermost_at(&instance->function, row->address).die.addr ==
+                    instance->die.addr)
+                return line_table_file(table, row->file);
+        }
+    }
+    return NULL;
+}
+
+const struct source_file *instance_file_in_code(struct image *image,
+                                                const struct instance *instance)
+{
+    struct position declared = instance_declaration(image, instance);
+    if (!declared.file || is_declared_in_unit_of_code(instance))
+        return declared.file;
+
+    const struct source_file *file =
+        only_file_named(table_of_code(image, instance), source_file_base_name(declared.file));
+    if (!file)
+        file = file_at_entry(image, instance, declared);
+    if (!file)
+        file = file_of_instructions(image, instance, declared);
+    return file ?: declared.file;
+}

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# $vars against gdb: a small sample of real software, and every line of each build of a fixture.
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+PARITY=(python3 -B "$ROOT/tests/parity/parity.py")
+export TEST_SECONDS=1200
+
+compare() { GUEST_FOLDERS=$PWD GUEST_SECONDS=1200 "$ROOT/fixtures/boot" 6.12 "${PARITY[@]}" compare --cprobe "$CPROBE" "$@"; }
+
+# Choosing takes long, and is in vain if this is not cprobe.
+before_test() { has "$(cprobe --version)" cprobe; }
+
+test_no_wrong_value_in_real_software() {
+  for subject in python libc cupt gofmt; do "${PARITY[@]}" choose $subject $subject.sample --lines 60; done
+  compare "$PWD"/*.sample
+}
+
+test_nothing_is_left_out_of_a_fixture_without_a_reason() {
+  for program in $(builds debugger); do "${PARITY[@]}" choose "$program" "${program##*/}.sample"; done
+  compare --excused "only at the function's entry|changed by a later statement|not stored yet" --at-least 75 "$PWD"/*.sample
+}
+
+run_tests "$@"

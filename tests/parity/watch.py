@@ -1,0 +1,207 @@
+"""Runs in gdb: notes what it prints for each line of the Request that $REQUEST names."""
+import collections
+import json
+import os
+import re
+import resource
+import shlex
+import sys
+from typing import Iterator, NamedTuple, Optional
+
+import gdb
+
+sys.dont_write_bytecode = True
+sys.path.insert(0, os.path.dirname(__file__))
+from model import Function, Hit, Line, Request, Stop, Value
+
+INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_CHAR)
+REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+# These are the function's name, which the compiler adds.
+NOT_VARIABLES = ("__func__", "__PRETTY_FUNCTION__", "__FUNCTION__")
+# The compiler makes this up, and gives it the lines of the globals that it initializes.
+INITIALIZER = "__static_initialization_and_destruction_0"
+
+
+class Frame(NamedTuple):
+    name: str
+    symbol: str
+    variables: dict[str, gdb.Symbol]
+
+
+def number_of(value: gdb.Value) -> int:
+    return int(value.format_string(format="x", symbols=False, raw=True), 16)
+
+
+def describe(value: gdb.Value) -> Optional[Value]:
+    """None if gdb prints no part of it."""
+    if value.type.strip_typedefs().code in REFERENCES:
+        value = value.referenced_value()
+    datatype = value.type.strip_typedefs()
+    text = value.format_string(raw=True, symbols=False, static_members=False, max_elements=64, max_depth=4)
+    if value.is_optimized_out or text.startswith("<"):
+        has_part = re.search(r"(= |^\{)[^<{]", text)
+        return {"kind": "other", "size": 0, "content": text} if has_part and text.startswith("{") else None
+    if datatype.code in INTEGERS:
+        return {"kind": "integer", "size": datatype.sizeof, "content": number_of(value)}
+    if datatype.code == gdb.TYPE_CODE_FLT:
+        return {"kind": "float", "size": datatype.sizeof, "content": repr(float(value))}
+    if datatype.code == gdb.TYPE_CODE_ARRAY and datatype.target().strip_typedefs().code in INTEGERS:
+        size = datatype.target().sizeof
+        elements = [number_of(value[i]) for i in range(min(datatype.sizeof // size, 4096))]
+        if size == 1 and datatype.target().unqualified().name == "char":
+            return {"kind": "text", "size": 1, "content": bytes(elements).split(b"\0")[0].decode(errors="replace")}
+        return {"kind": "list", "size": size, "content": elements}
+    return {"kind": "other", "size": 0, "content": text}
+
+
+def printed(symbol: gdb.Symbol) -> Optional[Value]:
+    try:
+        return describe(symbol.value(gdb.newest_frame()))
+    except gdb.error:
+        return None
+
+
+def blocks_at(address: int) -> Iterator[gdb.Block]:
+    block = gdb.block_for_pc(address)
+    while block and not block.is_static and not block.is_global:
+        yield block
+        block = block.superblock
+
+
+def function_at(address: int) -> int:
+    return [0, *(block.start for block in blocks_at(address))][-1]
+
+
+def frames_at(address: int) -> Iterator[Frame]:
+    """The inlined functions, innermost first, and then the out-of-line one."""
+    symbols: dict[str, gdb.Symbol] = {}
+    for block in blocks_at(address):
+        for symbol in block:
+            is_constant = symbol.is_constant and symbol.type.code != gdb.TYPE_CODE_ENUM
+            is_data = symbol.is_variable or symbol.is_argument or is_constant
+            if is_data and symbol.addr_class != gdb.SYMBOL_LOC_UNRESOLVED and symbol.name not in NOT_VARIABLES:
+                symbols.setdefault(symbol.name, symbol)
+        if block.function:
+            yield Frame(block.function.name, block.function.linkage_name, symbols)
+            symbols = {}
+
+
+def is_named(frame: Frame, name: str) -> bool:
+    """gdb adds a C++ function's scope and parameters, and prefers the name that `asm` gives a C one."""
+
+    def without_templates(text: str) -> str:
+        count = 1
+        while count:
+            text, count = re.subn(r"(?<!operator)(?<!operator<)<[^<>]*>|\[abi:\w+\]", "", text)
+        return text
+
+    pattern = rf"(^|::|^__GI_+|^__){re.escape(without_templates(name))} ?($|\((?!.*\)::))"
+    return bool(re.search(pattern, without_templates(frame.name)))
+
+
+def is_of(frame: Frame, function: Function) -> bool:
+    """Methods of different classes share a name, but not a symbol."""
+
+    def without_variant(symbol: str) -> str:
+        return re.sub(r"([CD])[0-5](?=[EIB])", r"\1", symbol)
+
+    if frame.symbol.startswith("_Z") and all(symbol.startswith("_Z") for symbol in function["symbols"]):
+        return without_variant(frame.symbol) in map(without_variant, function["symbols"])
+    return any(is_named(frame, name) for name in function["names"])
+
+
+def own_frame(line: Line, frames: list[Frame]) -> Optional[Frame]:
+    """The innermost frame need not be the line's: an inlined call may begin at the same address."""
+    if not line["functions"]:
+        return frames[0] if frames else None
+    matches = (frame for function in line["functions"] for frame in frames if is_of(frame, function))
+    return next(matches, None) or next((frame for frame in frames if frame.name.startswith(INITIALIZER)), None)
+
+
+def hit_of(line: Line, address: int) -> Hit:
+    frames = list(frames_at(address))
+    own = own_frame(line, frames)
+    declared = {name for function in line["functions"] for name in function["variables"]}
+    foreign = {name for frame in frames for name in frame.variables} - declared - set(own.variables if own else ())
+    variables = {name: printed(symbol) for name, symbol in own.variables.items()} if own else None
+    return {"variables": variables, "foreign": sorted(foreign)}
+
+
+def bias_of(binary: str) -> int:
+    with open(binary, "rb") as file:
+        is_position_independent = file.read(18)[16] == 3
+    with open(f"/proc/{gdb.selected_inferior().pid}/maps") as maps:
+        starts = [int(text.split("-")[0], 16) for text in maps if text.endswith(f" {os.path.realpath(binary)}\n")]
+    return starts[0] if is_position_independent else 0
+
+
+class Site(gdb.Breakpoint):
+    def __init__(self, address: int, request: Request, stops: list[Stop]) -> None:
+        super().__init__(f"*{address}", internal=True)
+        self.address, self.sample, self.stops = address, request["sample"], stops
+
+    def stop(self) -> bool:
+        """True when it has seen enough, since only a stopped program's breakpoints may change."""
+        for stop in self.stops:
+            stop["hits"].append(hit_of(self.sample["lines"][stop["line"]], self.address))
+        if len(self.stops[0]["hits"]) < self.sample["subject"]["most_hits"]:
+            return False
+        finished.append(self)
+        return True
+
+
+finished: list[Site] = []
+
+
+def run_to_entry() -> None:
+    gdb.execute("starti")
+    entry = re.findall(r"AT_ENTRY .* (0x\w+)", gdb.execute("info auxv", to_string=True) or "")[0]
+    if int(gdb.parse_and_eval("$pc")) != int(entry, 16):
+        gdb.execute(f"tbreak *{entry}")
+        gdb.execute("continue")
+
+
+def watch_run(request: Request) -> list[Stop]:
+    sample = request["sample"]
+    run_to_entry()
+    bias = bias_of(sample["subject"]["binary"])
+    stops: dict[int, list[Stop]] = collections.defaultdict(list)
+    for index, line in enumerate(sample["lines"]):
+        functions = {function_at(address + bias) for address in line["addresses"]}
+        for address in sorted({*line["addresses"], *request["probed"][index]} - {sample["gate"]}):
+            function = function_at(address + bias)
+            if function in functions:
+                stops[address].append({"line": index, "address": address, "function": function - bias, "hits": []})
+
+    sites = {Site(address + bias, request, here) for address, here in stops.items()}
+    while gdb.selected_inferior().pid:
+        gdb.execute("continue")
+        while finished:
+            sites.remove(finished[-1])
+            finished.pop().delete()
+    for site in sites:
+        site.delete()
+    if int(gdb.parse_and_eval("$_exitcode")) != 0:
+        raise gdb.GdbError("The program failed.")
+    return [stop for here in stops.values() for stop in here]
+
+
+def main() -> None:
+    with open(os.environ["REQUEST"]) as file:
+        request: Request = json.load(file)
+    # Without always-inserted, each stop takes out every breakpoint and puts it back.
+    for setting in ("breakpoint always-inserted on", "displaced-stepping off", "print frame-arguments none",
+                    "print frame-info location", "max-value-size unlimited"):
+        gdb.execute(f"set {setting}")
+    gdb.execute("handle SIGURG nostop noprint pass")
+    gdb.execute(f"set exec-wrapper {shlex.join(request['wrapper'])}")
+    gdb.execute(f"set args {shlex.join(request['sample']['subject']['command'][1:])} </dev/null >/dev/null 2>&1")
+    runs = []
+    for limit in request["stack_limits"]:
+        resource.setrlimit(resource.RLIMIT_STACK, (limit, resource.getrlimit(resource.RLIMIT_STACK)[1]))
+        runs.append(watch_run(request))
+    with open(request["result"], "w") as file:
+        json.dump(runs, file)
+
+
+main()
