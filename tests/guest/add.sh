@@ -129,6 +129,7 @@ test_check_looks_in_loaded_modules() {
   modprobe dummy
   echo 'dummy_setup dev' >probes
   same "$(cprobe check probes --json | jq -c '[.ok, .sites]')" '[true,1]'
+  rmmod dummy
 }
 
 test_a_modules_jump_labels_and_static_calls_are_known() {
