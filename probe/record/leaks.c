@@ -63,7 +63,7 @@ static void free_group(void *group)
 
 struct leaks *leaks_new(void)
 {
-    struct leaks *leaks = g_new(struct leaks, 1);
+    struct leaks *leaks = g_new0(struct leaks, 1);
     leaks->objects = g_hash_table_new_full(hash_object, same_object, g_free, NULL);
     leaks->groups = g_hash_table_new_full(hash_group, same_group, free_group, NULL);
     leaks->held = g_hash_table_new_full(NULL, NULL, NULL, g_free);
