@@ -18,7 +18,9 @@ test_a_path_may_have_a_plus() {
   mkdir c++
   cp "$ROOT/fixtures/programs/fib.c" c++/fib.c
   gcc -g -o fib c++/fib.c
-  same "$(cprobe -x ./fib -D c++/fib.c:8)" "$(cprobe -x ./fib -D fib.c:8)"
+  definition=$(cprobe -x ./fib -D c++/fib.c:8)
+  has "$definition" "p:probe_fib/fib $PWD/fib:0x"
+  same "$definition" "$(cprobe -x ./fib -D fib.c:8)"
 }
 
 test_matching_lines_without_code_are_named() {

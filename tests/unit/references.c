@@ -62,7 +62,7 @@ static bool check_line(struct image *image, uint64_t address)
         return false;
     g_assert_cmpint(position.line, ==, line);
     g_assert_true(
-        g_str_has_suffix(dwarf_linesrc(row, NULL, NULL), strrchr(position.file->path, '/') + 1));
+        g_str_has_suffix(dwarf_linesrc(row, NULL, NULL), source_file_base_name(position.file)));
     return true;
 }
 
