@@ -16,14 +16,15 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 SANITIZER_LIBRARIES := -static-libasan -static-libubsan
 SUBMAKE = $(MAKE) -s -j$(shell nproc)
 
+LAYERS := base value binary dwarf kernel tracefs $(addprefix probe/,spec resolve engine engine/tracefs record analyze)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
-ENGINE := $(call objects,dwarf/*.c tracefs/*.c probe/resolve/*.c probe/record/*.c)
+ENGINE := $(call objects,$(addsuffix /*.c,$(LAYERS)))
 UNIT_TESTS := $(patsubst tests/unit/%.c,build/sanitized/tests/%,$(filter-out %/kernel_test.c,$(wildcard tests/unit/*_test.c)))
 FUZZERS := $(patsubst %.c,build/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
 INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/cprobe share/man/man1/cprobe.1 share/bash-completion/completions/cprobe)
 
-.PHONY: all clean install uninstall deb demo sanitized test-programs test-quick test parity lint fuzz bench
+.PHONY: all clean install uninstall deb demo sanitized test-programs test-quick test parity compare lint fuzz bench
 .SECONDARY:
 all: $(BUILD)/cprobe
 
@@ -84,10 +85,18 @@ parity:
 	@$(SUBMAKE) -C fixtures/programs
 	@tests/parity/run
 
+compare:
+	@packaging/install-packages test bench
+	@fixtures/fetch-kernels
+	@$(SUBMAKE) all
+	@$(SUBMAKE) -C fixtures/programs
+	@tests/compare/run $(BASE)
+
 lint:
 	@packaging/install-packages lint
 	@$(SUBMAKE) BUILD=build/gcc CC=gcc CFLAGS='-O2 -Werror'
 	@$(SUBMAKE) BUILD=build/clang CC=clang CFLAGS='-O2 -Werror'
+	@.ci/structure build/gcc
 	@$(MAKE) -s lint-sources
 
 .PHONY: lint-sources
@@ -107,4 +116,4 @@ bench:
 	@$(SUBMAKE) -C fixtures/programs
 	@tests/bench/run $(PARTS)
 
--include $(wildcard $(addprefix $(BUILD)/,dwarf/*.d tracefs/*.d probe/*/*.d tests/*/*.d))
+-include $(wildcard $(addprefix $(BUILD)/,*/*.d probe/*/*.d probe/*/*/*.d tests/*/*.d))

@@ -1,5 +1,5 @@
-/* Finding an image's DWARF wherever it lives, and making sure that it is of the same build. */
-#include "image_private.h"
+/* Finding a binary's DWARF wherever it lives, and making sure that it is of the same build. */
+#include "debug_info_private.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdlib.h>
@@ -21,10 +21,10 @@ static bool has_dwarf(const struct elf_file *file)
 }
 
 /* The folders to try as "/", ending with NULL. */
-static void list_roots(const struct image *image, const char *roots[3])
+static void list_roots(const struct debug_info *info, const char *roots[3])
 {
-    roots[0] = image->search.root ?: "";
-    roots[1] = image->search.root ? "" : NULL;
+    roots[0] = info->search.root ?: "";
+    roots[1] = info->search.root ? "" : NULL;
     roots[2] = NULL;
 }
 
@@ -41,29 +41,29 @@ static char *real_folder_of(const char *path)
     return g_path_get_dirname(real ?: path);
 }
 
-static GPtrArray *debug_file_candidates(const struct image *image, const char *link)
+static GPtrArray *debug_file_candidates(const struct debug_info *info, const char *link)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *folder = real_folder_of(image->file.path);
-    g_autofree char *name = g_path_get_basename(image->file.path);
+    g_autofree char *folder = real_folder_of(binary_file(info->binary)->path);
+    g_autofree char *name = g_path_get_basename(binary_file(info->binary)->path);
     const char *roots[3];
 
-    list_roots(image, roots);
-    if (image->search.debug_file)
-        g_ptr_array_add(paths, g_strdup(image->search.debug_file));
+    list_roots(info, roots);
+    if (info->search.debug_file)
+        g_ptr_array_add(paths, g_strdup(info->search.debug_file));
     if (link) {
-        g_autofree char *given_folder = g_path_get_dirname(image->file.path);
+        g_autofree char *given_folder = g_path_get_dirname(binary_file(info->binary)->path);
         g_ptr_array_add(paths, g_strdup_printf("%s/%s", given_folder, link));
     }
     for (const char **root = roots; *root; root++) {
         const char *inside = g_str_has_prefix(folder, *root) ? folder + strlen(*root) : folder;
-        add_build_id_paths(paths, *root, image->file.build_id);
+        add_build_id_paths(paths, *root, binary_file(info->binary)->build_id);
         if (link) {
             g_ptr_array_add(paths, g_strdup_printf("%s%s/%s", *root, inside, link));
             g_ptr_array_add(paths, g_strdup_printf("%s%s/.debug/%s", *root, inside, link));
             g_ptr_array_add(paths, g_strdup_printf("%s/usr/lib/debug%s/%s", *root, inside, link));
         }
-        if (!image->file.build_id)
+        if (!binary_file(info->binary)->build_id)
             continue;
         g_ptr_array_add(paths, g_strdup_printf("%s/usr/lib/debug%s/%s.debug", *root, inside, name));
         g_ptr_array_add(paths, g_strdup_printf("%s/usr/lib/debug%s/%s", *root, inside, name));
@@ -90,7 +90,8 @@ static bool open_first(struct elf_file *file, GPtrArray *paths, const char *buil
 {
     FOR_EACH_POINTER (char, path, paths) {
         GError **first = *complaint ? NULL : complaint;
-        if (!g_file_test(path, G_FILE_TEST_EXISTS) || !elf_file_open(file, path, first))
+        if (!g_file_test(path, G_FILE_TEST_EXISTS) ||
+            !elf_file_open(file, path, &libdwfl_module_layout, first))
             continue;
         GElf_Shdr header;
         if (!is_same_build(file, build_id, crc))
@@ -104,13 +105,12 @@ static bool open_first(struct elf_file *file, GPtrArray *paths, const char *buil
     return false;
 }
 
-static bool find_local_or_download(struct image *image, struct elf_file *file, GPtrArray *paths,
+static bool find_local_or_download(struct debug_info *info, struct elf_file *file, GPtrArray *paths,
                                    const char *build_id, GElf_Word crc, GError **complaint)
 {
     if (open_first(file, paths, build_id, crc, complaint))
         return true;
-    char *download =
-        debuginfod_fetch(&image->search, build_id, NULL, *complaint ? NULL : complaint);
+    char *download = debuginfod_fetch(&info->search, build_id, NULL, *complaint ? NULL : complaint);
     if (!download)
         return false;
     g_ptr_array_set_size(paths, 0);
@@ -118,36 +118,36 @@ static bool find_local_or_download(struct image *image, struct elf_file *file, G
     return open_first(file, paths, build_id, crc, complaint);
 }
 
-static bool open_local_or_download(struct image *image, struct elf_file *file, GPtrArray *paths,
+static bool open_local_or_download(struct debug_info *info, struct elf_file *file, GPtrArray *paths,
                                    const char *build_id, GElf_Word crc, GError **complaint)
 {
-    bool is_open = find_local_or_download(image, file, paths, build_id, crc, complaint);
-    if (is_open && image->is_pinned)
+    bool is_open = find_local_or_download(info, file, paths, build_id, crc, complaint);
+    if (is_open && info->is_pinned)
         elf_file_pin(file);
     return is_open;
 }
 
-struct elf_file *image_debug_file(struct image *image)
+struct elf_file *debug_info_file(struct debug_info *info)
 {
-    if (has_dwarf(&image->file))
-        return &image->file;
-    if (!image->debug_sought) {
-        image->debug_sought = true;
+    if (has_dwarf(binary_file(info->binary)))
+        return binary_file(info->binary);
+    if (!info->debug_sought) {
+        info->debug_sought = true;
         GElf_Word crc = 0;
-        const char *link = dwelf_elf_gnu_debuglink(image->file.elf, &crc);
-        g_autoptr(GPtrArray) paths = debug_file_candidates(image, link);
+        const char *link = dwelf_elf_gnu_debuglink(binary_file(info->binary)->elf, &crc);
+        g_autoptr(GPtrArray) paths = debug_file_candidates(info, link);
         g_autoptr(GError) complaint = NULL;
-        if (!open_local_or_download(image, &image->debug, paths, image->file.build_id, crc,
-                                    &complaint))
-            g_set_error(&image->debug_error, CPROBE_ERROR, ERROR_NO_DEBUG_INFO,
-                        "The %s file has no debug information. %s", image->file.path,
+        if (!open_local_or_download(info, &info->debug, paths, binary_file(info->binary)->build_id,
+                                    crc, &complaint))
+            g_set_error(&info->debug_error, CPROBE_ERROR, ERROR_NO_DEBUG_INFO,
+                        "The %s file has no debug information. %s", binary_file(info->binary)->path,
                         complaint ? complaint->message
                                   : "Rebuild it with -g, install its debug package, or set "
                                     "DEBUGINFOD_URLS.");
-        if (complaint && !image->debug.elf)
-            image->debug_gap = g_strdup(complaint->message);
+        if (complaint && !info->debug.elf)
+            info->trouble = g_strdup(complaint->message);
     }
-    return image->debug.elf ? &image->debug : NULL;
+    return info->debug.elf ? &info->debug : NULL;
 }
 
 static struct bytes section_bytes(const struct elf_file *file, const char *suffix)
@@ -157,7 +157,8 @@ static struct bytes section_bytes(const struct elf_file *file, const char *suffi
     /* libdw has by now decompressed in place whatever it could. */
     Elf_Data *data =
         section && !(header.sh_flags & SHF_COMPRESSED) ? elf_getdata(section, NULL) : NULL;
-    return data && data->d_buf ? (struct bytes){data->d_buf, data->d_size} : (struct bytes){0};
+    return data && data->d_buf ? (struct bytes){.data = data->d_buf, .size = data->d_size}
+                               : (struct bytes){0};
 }
 
 /* Cuts a string table back to its last terminator, so that any offset in it is a C string. */
@@ -183,14 +184,15 @@ static void end_dwarf(void *dwarf)
     dwarf_end(dwarf);
 }
 
-static Dwarf *begin_dwarf(struct image *image, struct elf_file *file, struct debug_sections *raw,
-                          GError **error)
+static Dwarf *begin_dwarf(struct debug_info *info, struct elf_file *file,
+                          struct debug_sections *raw, GError **error)
 {
     Dwarf_Addr bias;
-    Dwarf *dwarf = file->module ? dwfl_module_getdwarf(file->module, &bias)
-                                : image_adopt(image, dwarf_begin_elf(file->elf, DWARF_C_READ, NULL),
-                                              end_dwarf);
-    const char *cause = dwarf ? "" : file->module ? dwfl_errmsg(-1) : dwarf_errmsg(-1);
+    Dwarf *dwarf =
+        file->layout
+            ? dwfl_module_getdwarf(laid_out_module(file), &bias)
+            : arena_adopt(info->arena, dwarf_begin_elf(file->elf, DWARF_C_READ, NULL), end_dwarf);
+    const char *cause = dwarf ? "" : file->layout ? dwfl_errmsg(-1) : dwarf_errmsg(-1);
     if (uses_zstd(file))
         return FAIL_NULL(error, ERROR_NO_DEBUG_INFO,
                          "The debug sections of %s are compressed with zstd, which this libdw "
@@ -214,7 +216,7 @@ static Dwarf *begin_dwarf(struct image *image, struct elf_file *file, struct deb
 }
 
 /* dwz moves what several files share into an alternate file, which libdw would take on trust. */
-static bool attach_alternate(struct image *image, Dwarf *dwarf, const char *debug_path,
+static bool attach_alternate(struct debug_info *info, Dwarf *dwarf, const char *debug_path,
                              GError **error)
 {
     const char *name;
@@ -230,38 +232,38 @@ static bool attach_alternate(struct image *image, Dwarf *dwarf, const char *debu
     g_autoptr(GError) complaint = NULL;
     const char *roots[3];
 
-    list_roots(image, roots);
+    list_roots(info, roots);
     for (const char **root = roots; *root; root++) {
         g_ptr_array_add(paths, g_strdup_printf("%s/%s", *name == '/' ? *root : folder, name));
         add_build_id_paths(paths, *root, id);
     }
     g_ptr_array_add(paths, g_strdup_printf("%s/%s", folder, base));
-    if (!open_local_or_download(image, &image->alternate, paths, id, 0, &complaint))
+    if (!open_local_or_download(info, &info->alternate, paths, id, 0, &complaint))
         return FAIL(error, ERROR_FAILED, "The debug information in %s needs the dwz file %s. %s",
                     debug_path, name, complaint ? complaint->message : "It was not found.");
-    image->alternate_dwarf = begin_dwarf(image, &image->alternate, &image->alternate_raw, error);
-    if (image->alternate_dwarf)
-        dwarf_setalt(dwarf, image->alternate_dwarf);
-    return image->alternate_dwarf;
+    info->alternate_dwarf = begin_dwarf(info, &info->alternate, &info->alternate_raw, error);
+    if (info->alternate_dwarf)
+        dwarf_setalt(dwarf, info->alternate_dwarf);
+    return info->alternate_dwarf;
 }
 
-Dwarf *image_dwarf(struct image *image, GError **error)
+Dwarf *debug_info_dwarf(struct debug_info *info, GError **error)
 {
-    if (!image->dwarf && !image->debug_error) {
-        struct elf_file *file = image_debug_file(image);
-        Dwarf *dwarf = file ? begin_dwarf(image, file, &image->raw, &image->debug_error) : NULL;
-        if (dwarf && attach_alternate(image, dwarf, file->path, &image->debug_error))
-            image->dwarf = dwarf;
+    if (!info->dwarf && !info->debug_error) {
+        struct elf_file *file = debug_info_file(info);
+        Dwarf *dwarf = file ? begin_dwarf(info, file, &info->raw, &info->debug_error) : NULL;
+        if (dwarf && attach_alternate(info, dwarf, file->path, &info->debug_error))
+            info->dwarf = dwarf;
         else if (file)
-            image->debug_gap = g_strdup(image->debug_error->message);
+            info->trouble = g_strdup(info->debug_error->message);
     }
-    if (!image->debug_error)
-        return image->dwarf;
-    g_propagate_error(error, g_error_copy(image->debug_error));
+    if (!info->debug_error)
+        return info->dwarf;
+    g_propagate_error(error, g_error_copy(info->debug_error));
     return NULL;
 }
 
-const char *image_debug_gap(const struct image *image)
+const char *debug_info_trouble(const struct debug_info *info)
 {
-    return image->debug_gap;
+    return info->trouble;
 }

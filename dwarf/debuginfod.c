@@ -1,7 +1,7 @@
 /* Downloads by build id. The library brings libcurl, so it is loaded only when a server is set. */
-#include "image_private.h"
+#include "debug_info_private.h"
 
-#include "common/lazy.h"
+#include "base/lazy.h"
 
 #include <elfutils/debuginfod.h>
 #include <errno.h>
@@ -71,7 +71,7 @@ char *debuginfod_fetch(const struct debug_search *search, const char *build_id, 
                                                         : g_strerror(-fd));
 }
 
-char *image_download(const struct debug_search *search, const char *build_id, GError **error)
+char *debug_file_download(const struct debug_search *search, const char *build_id, GError **error)
 {
     return debuginfod_fetch(search, build_id, NULL, error);
 }

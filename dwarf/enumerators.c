@@ -1,28 +1,25 @@
-/*
- * Names that hide a global without being variables of the function or members of its class: the
- * enumerators of a block, class or namespace, and the static members of an outer class.
- */
-#include "types.h"
+#include "enumerators.h"
 
-static bool value_of_enumerator(struct image *image, Dwarf_Die enumeration, const char *name,
-                                struct value *value)
+static bool find_in_enumeration(Dwarf_Die enumeration, const char *name,
+                                struct found_enumerator *found)
 {
-    uint64_t number;
     die_reference(&enumeration, DW_AT_signature, &enumeration);
-    if (dwarf_hasattr(&enumeration, DW_AT_enum_class) ||
-        !enumerator_value(enumeration, name, &number))
+    if (dwarf_hasattr(&enumeration, DW_AT_enum_class))
         return false;
-    struct piece constant = {.kind = PIECE_VALUE, .expr = expr_constant(image, number)};
-    *value = (struct value){.type = enumeration, .location = location_of_piece(image, constant)};
-    return true;
+    FOR_EACH_CHILD (child, &enumeration) {
+        if (dwarf_tag(&child) == DW_TAG_enumerator && g_strcmp0(dwarf_diename(&child), name) == 0) {
+            *found = (struct found_enumerator){.enumeration = enumeration,
+                                               .value = die_number(&child, DW_AT_const_value, 0)};
+            return true;
+        }
+    }
+    return false;
 }
 
-static bool find_among_children(struct image *image, Dwarf_Die scope, const char *name,
-                                struct value *value)
+static bool find_among_children(Dwarf_Die scope, const char *name, struct found_enumerator *found)
 {
     FOR_EACH_CHILD (child, &scope) {
-        if (dwarf_tag(&child) == DW_TAG_enumeration_type &&
-            value_of_enumerator(image, child, name, value))
+        if (dwarf_tag(&child) == DW_TAG_enumeration_type && find_in_enumeration(child, name, found))
             return true;
     }
     return false;
@@ -44,19 +41,19 @@ static bool is_type_unit(uint8_t unit_type)
 }
 
 /* Those of one unit, or with `unit` NULL of all the type units in `dwarf`. */
-static GArray *enumerations_in(struct image *image, Dwarf *dwarf, struct unit *unit)
+static GArray *enumerations_in(struct debug_info *info, Dwarf *dwarf, struct unit *unit)
 {
-    if (!image->enumerations)
-        image->enumerations = image_adopt(
-            image, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+    if (!info->enumerations)
+        info->enumerations = arena_adopt(
+            info->arena, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
             (GDestroyNotify)g_hash_table_unref);
     void *key = unit ? (void *)unit : (void *)dwarf;
-    GArray *enumerations = g_hash_table_lookup(image->enumerations, key);
+    GArray *enumerations = g_hash_table_lookup(info->enumerations, key);
     if (enumerations)
         return enumerations;
 
     enumerations = ARRAY_OF(Dwarf_Die);
-    g_hash_table_insert(image->enumerations, key, enumerations);
+    g_hash_table_insert(info->enumerations, key, enumerations);
     if (unit) {
         collect_enumerations(&unit->die, enumerations, 0);
         return enumerations;
@@ -70,110 +67,68 @@ static GArray *enumerations_in(struct image *image, Dwarf *dwarf, struct unit *u
     return enumerations;
 }
 
-/* "" for a unit's top level. */
-static const char *scope_name(struct image *image, Dwarf_Die scope)
+const char *scope_name(struct debug_info *info, Dwarf_Die scope)
 {
     if (!scope.addr)
         return "";
     die_reference(&scope, DW_AT_signature, &scope);
     if (dwarf_diename(&scope))
-        return die_qualified_name(image, &scope);
+        return die_qualified_name(info, &scope);
     /* What an anonymous namespace or union declares is seen in the scope around it. */
-    Dwarf_Die outer = die_enclosing(image, &scope);
-    return outer.addr ? die_qualified_name(image, &outer) ?: "" : "";
+    Dwarf_Die outer = die_enclosing(info, &scope);
+    return outer.addr ? die_qualified_name(info, &outer) ?: "" : "";
 }
 
-static bool find_declared_in(struct image *image, GArray *enumerations, const char *scope,
-                             const char *name, struct value *value)
+static bool find_declared_in(struct debug_info *info, GArray *enumerations, const char *scope,
+                             const char *name, struct found_enumerator *found)
 {
     FOR_EACH (Dwarf_Die, enumeration, enumerations) {
-        struct value found;
-        if (value_of_enumerator(image, *enumeration, name, &found) &&
-            strcmp(scope_name(image, die_enclosing(image, enumeration)), scope) == 0) {
-            *value = found;
+        if (find_in_enumeration(*enumeration, name, found) &&
+            strcmp(scope_name(info, die_enclosing(info, enumeration)), scope) == 0)
             return true;
-        }
     }
     return false;
 }
 
 /* clang gives each enumeration a type unit of its own, and nothing need refer to that. */
-static bool find_in_scope(struct image *image, const struct place *place, const char *scope,
-                          const char *name, struct value *value)
+bool find_enumerator_in_scope(struct debug_info *info, Dwarf_CU *cu, const char *scope,
+                              const char *name, struct found_enumerator *found)
 {
-    Dwarf_CU *cu = die_origin(place->instance.die).cu;
     Dwarf *dwarf = dwarf_cu_getdwarf(cu);
-    if (find_declared_in(image, enumerations_in(image, dwarf, unit_of(image, cu)), scope, name,
-                         value))
+    if (find_declared_in(info, enumerations_in(info, dwarf, unit_of(info, cu)), scope, name, found))
         return true;
     /* A type unit at the top level may come from any source file. */
-    return *scope &&
-           find_declared_in(image, enumerations_in(image, dwarf, NULL), scope, name, value);
+    return *scope && find_declared_in(info, enumerations_in(info, dwarf, NULL), scope, name, found);
 }
 
-bool class_enumerator(struct image *image, const struct place *place, Dwarf_Die type,
-                      const char *name, struct value *value)
+bool find_class_enumerator(struct debug_info *info, Dwarf_Die type, const char *name,
+                           struct found_enumerator *found)
 {
     uint8_t unit_type = 0;
-    if (find_among_children(image, type, name, value))
+    if (find_among_children(type, name, found))
         return true;
     dwarf_cu_info(type.cu, NULL, &unit_type, NULL, NULL, NULL, NULL, NULL);
     return is_type_unit(unit_type) && dwarf_diename(&type) &&
-           find_in_scope(image, place, scope_name(image, type), name, value);
+           find_enumerator_in_scope(info, type.cu, scope_name(info, type), name, found);
 }
 
-static bool find_in_blocks(struct image *image, const struct place *place, Dwarf_Die scope,
-                           const char *name, struct value *value, unsigned depth)
+static bool find_in_blocks(Dwarf_Die scope, uint64_t address, const char *name,
+                           struct found_enumerator *found, unsigned depth)
 {
     FOR_EACH_CHILD (child, &scope) {
         if (dwarf_tag(&child) == DW_TAG_lexical_block && depth < MOST_DIE_DEPTH &&
-            dwarf_haspc(&child, place->address) > 0 &&
-            find_in_blocks(image, place, child, name, value, depth + 1))
+            dwarf_haspc(&child, address) > 0 &&
+            find_in_blocks(child, address, name, found, depth + 1))
             return true;
     }
     Dwarf_Die abstract;
-    return find_among_children(image, scope, name, value) ||
+    return find_among_children(scope, name, found) ||
            (die_reference(&scope, DW_AT_abstract_origin, &abstract) &&
-            find_among_children(image, abstract, name, value));
+            find_among_children(abstract, name, found));
 }
 
-bool value_of_local_enumerator(struct image *image, const struct place *place, const char *name,
-                               const struct variable *rival, struct value *value)
+bool find_local_enumerator(Dwarf_Die function, uint64_t address, const char *name,
+                           struct found_enumerator *found)
 {
-    if (!find_in_blocks(image, place, place->instance.die, name, value, 0))
-        return false;
-    uint64_t line = die_number(&value->type, DW_AT_decl_line, 0);
-    if (place->line && line > place->line)
-        return false;
-    if (!rival || rival->kind == VARIABLE_GLOBAL)
-        return true;
-    /* Both are in scope, so the later one is the inner one. */
-    Dwarf_Die variable = rival->die;
-    return place->line && line > die_number(&variable, DW_AT_decl_line, 0);
-}
-
-bool value_of_outer_name(struct image *image, const struct place *place, const char *name,
-                         const struct variable *rival, struct value *value)
-{
-    Dwarf_Die scope = place->instance.die, global = rival ? rival->die : (Dwarf_Die){0};
-    const char *rival_scope = rival ? scope_name(image, die_enclosing(image, &global)) : NULL;
-    bool is_from_own_unit = rival && die_origin(global).cu == die_origin(scope).cu;
-
-    for (int depth = 0; scope.addr && depth < MOST_TYPE_DEPTH; depth++) {
-        scope = die_enclosing(image, &scope);
-        const char *outer = scope_name(image, scope);
-        bool has_rival = g_strcmp0(outer, rival_scope) == 0;
-        if (has_rival && is_from_own_unit)
-            return false;
-        if (is_struct(type_tag(scope))) {
-            *value = value_of_type(image, scope);
-            if (value_member(image, place, value, name, NULL, NULL))
-                return true;
-        } else if (find_in_scope(image, place, outer, name, value)) {
-            return true;
-        }
-        if (has_rival)
-            return false;
-    }
-    return false;
+    return find_in_blocks(function, address, name, found, 0);
 }

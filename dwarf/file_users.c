@@ -1,7 +1,8 @@
 /* From a source file's name to the functions with code from it. */
 #include "dwarf/statements.h"
 
-#include "cursor.h"
+#include "base/cursor.h"
+#include "instances_private.h"
 #include "line_table.h"
 
 bool source_file_matches(const struct source_file *file, const char *tail)
@@ -21,7 +22,7 @@ bool source_file_matches(const struct source_file *file, const char *tail)
 }
 
 struct search {
-    struct image *image;
+    struct debug_info *info;
     const char *tail, *base_name;
     unsigned first, last;
     GArray *users;
@@ -31,22 +32,23 @@ struct search {
 static void add_user(struct search *search, struct unit *unit, uint64_t address,
                      const struct source_file *file)
 {
-    Dwarf_Die *function = unit_function_at(search->image, unit, address);
-    if (!function)
+    Dwarf_Die *die = unit_function_at(search->info, unit, address);
+    if (!die)
         return;
+    const struct instance *function = instance_of_function(search->info, *die);
     GHashTable *entries = g_hash_table_lookup(search->entries_by_file, file);
     if (!entries) {
         entries = g_hash_table_new(NULL, NULL);
         g_hash_table_insert(search->entries_by_file, (void *)file, entries);
     }
-    if (g_hash_table_add(entries, KEY(instance_entry(&(struct instance){.die = *function}))))
-        g_array_append_val(search->users, ((struct file_user){*function, file}));
+    if (g_hash_table_add(entries, KEY(function->entry)))
+        g_array_append_val(search->users, ((struct file_user){.function = function, .file = file}));
 }
 
 static void search_unit(struct search *search, struct unit *unit)
 {
     bool had_table = unit->lines;
-    struct line_table *table = unit_lines(search->image, unit);
+    struct line_table *table = unit_lines(search->info, unit);
     unsigned count = line_table_file_count(table), first_of_unit = search->users->len;
     g_autofree bool *wanted = g_new0(bool, count + 1);
     bool any = false;
@@ -119,7 +121,7 @@ static GHashTable *tables_naming(const struct debug_sections *sections, const ch
     for (uint64_t at = 0; at < sections->line.size;) {
         struct cursor whole = cursor_at(sections->line, at), header = whole;
         unsigned form = enter_header(&header);
-        struct bytes bytes = {header.at, cursor_left(&header)};
+        struct bytes bytes = {.data = header.at, .size = cursor_left(&header)};
         if (!bytes.data)
             break;
         if (form == DW_FORM_string
@@ -139,21 +141,21 @@ static uint64_t table_offset_of(struct unit *unit)
 }
 
 /* A table does not name its unit, but its first address leads there. */
-static bool add_unit_of_table(struct image *image, uint64_t offset, GPtrArray *units)
+static bool add_unit_of_table(struct debug_info *info, uint64_t offset, GPtrArray *units)
 {
-    struct line_table *table = line_table_new(image, &image->raw, offset, NULL, NULL);
+    struct line_table *table = line_table_new(info, &info->raw, offset, NULL, NULL);
     struct line_rows rows = line_table_rows(table, 0, UINT64_MAX);
     bool is_empty = rows.begin == rows.end;
     uint64_t address = is_empty ? 0 : rows.begin->address;
 
     line_table_free(table);
-    struct unit *unit = is_empty ? NULL : unit_at(image, address);
+    struct unit *unit = is_empty ? NULL : unit_at(info, address);
     if (unit && table_offset_of(unit) == offset)
         g_ptr_array_add(units, unit);
     return is_empty || (unit && table_offset_of(unit) == offset);
 }
 
-static GPtrArray *units_of_tables(struct image *image, GHashTable *tables)
+static GPtrArray *units_of_tables(struct debug_info *info, GHashTable *tables)
 {
     enum { FEW_TABLES = 16 };
     GPtrArray *units = g_ptr_array_new();
@@ -161,10 +163,10 @@ static GPtrArray *units_of_tables(struct image *image, GHashTable *tables)
     bool is_done = g_hash_table_size(tables) <= FEW_TABLES;
 
     for (GList *offset = offsets; offset && is_done; offset = offset->next)
-        is_done = add_unit_of_table(image, GPOINTER_TO_SIZE(offset->data), units);
+        is_done = add_unit_of_table(info, GPOINTER_TO_SIZE(offset->data), units);
     if (is_done)
         return units;
-    GPtrArray *all = units_all(image);
+    GPtrArray *all = units_all(info);
     g_ptr_array_set_size(units, 0);
     FOR_EACH_POINTER (struct unit, unit, all) {
         if (g_hash_table_contains(tables, KEY(table_offset_of(unit))))
@@ -173,18 +175,23 @@ static GPtrArray *units_of_tables(struct image *image, GHashTable *tables)
     return units;
 }
 
-GArray *file_users_find(struct image *image, const char *tail, unsigned first, unsigned last,
+GArray *file_users_find(struct debug_info *info, const char *tail, unsigned first, unsigned last,
                         GError **error)
 {
-    if (!image_dwarf(image, error))
+    if (!debug_info_dwarf(info, error))
         return NULL;
     g_autofree char *base_name = g_path_get_basename(tail);
-    g_autoptr(GHashTable) tables = tables_naming(&image->raw, base_name);
-    g_autoptr(GPtrArray) units = units_of_tables(image, tables);
+    g_autoptr(GHashTable) tables = tables_naming(&info->raw, base_name);
+    g_autoptr(GPtrArray) units = units_of_tables(info, tables);
     g_autoptr(GHashTable) entries =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
-    struct search search = {image,  tail, base_name, first, last, ARRAY_OF(struct file_user),
-                            entries};
+    struct search search = {.info = info,
+                            .tail = tail,
+                            .base_name = base_name,
+                            .first = first,
+                            .last = last,
+                            .users = ARRAY_OF(struct file_user),
+                            .entries_by_file = entries};
 
     FOR_EACH_POINTER (struct unit, unit, units)
         search_unit(&search, unit);

@@ -5,7 +5,8 @@
  */
 #include "dwarf/folded_code.h"
 
-#include "dwarf/symbols.h"
+#include "binary/symbols.h"
+#include "instances_private.h"
 #include "units.h"
 
 static bool is_same_position(struct position a, struct position b)
@@ -13,35 +14,37 @@ static bool is_same_position(struct position a, struct position b)
     return a.file == b.file && a.line == b.line && a.column == b.column;
 }
 
-bool instance_is_borrowed_tail(struct image *image, const struct instance *instance)
+bool instance_is_borrowed_tail(const struct instance *instance)
 {
-    Dwarf_Die die = instance->die;
-    struct instance caller = {.die = instance->caller};
+    struct debug_info *info = info_of(instance);
+    Dwarf_Die die = *instance_die(instance);
+    Dwarf_Die caller = debug_instance_of(instance)->caller;
     uint64_t column = die_number(&die, DW_AT_call_column, 0);
 
     /* A tail is called from the name of the function that it was split from. */
     if (!instance_is_inlined(instance) || !column ||
         column != die_number(&die, DW_AT_decl_column, 0) ||
         die_number(&die, DW_AT_call_line, 0) != die_number(&die, DW_AT_decl_line, 0) ||
-        instance_has_same_origin(instance, &caller))
+        die_origin(die).addr == die_origin(caller).addr)
         return false;
     /* So is a lambda, or a function that a macro both defines and calls. */
-    struct position declared = instance_declaration(image, instance);
+    struct position declared = instance_declaration(instance);
     return !dwarf_hasattr_integrate(&die, DW_AT_artificial) &&
-           !g_str_has_prefix(instance_name(instance), "operator()") &&
-           strstr(unit_producer(image, die.cu), "GNU ") &&
-           is_same_position(declared, instance_call(image, instance)) &&
-           !is_same_position(declared, instance_declaration(image, &caller));
+           !g_str_has_prefix(instance->name, "operator()") &&
+           strstr(unit_producer(info, die.cu), "GNU ") &&
+           is_same_position(declared, instance_call(instance)) &&
+           !is_same_position(declared, die_declaration(info, caller));
 }
 
-const char *tail_shared_with(struct image *image, const struct instance *function)
+const char *tail_shared_with(const struct instance *function)
 {
-    const struct symbol *own = symbol_at(image, instance_entry(function));
+    struct debug_info *info = info_of(function);
+    const struct symbol *own = symbol_at(info->binary, function->entry);
     if (!own || !symbol_is_fragment(own))
         return NULL;
-    g_autoptr(GPtrArray) symbols = symbols_starting_at(image, own->address);
-    Dwarf_Die die = function->die;
-    const char *name = die_string(&die, DW_AT_linkage_name) ?: instance_name(function);
+    g_autoptr(GPtrArray) symbols = symbols_starting_at(info->binary, own->address);
+    Dwarf_Die die = *instance_die(function);
+    const char *name = die_string(&die, DW_AT_linkage_name) ?: function->name;
 
     FOR_EACH_POINTER (const struct symbol, symbol, symbols) {
         g_autofree char *stem = g_strndup(symbol->name, symbol_stem_length(symbol->name));

@@ -58,7 +58,7 @@ uint64_t form_read(const struct encoding *encoding, unsigned form, struct cursor
         cursor_string(cursor);
         return 0;
     case DW_FORM_sdata:
-        return cursor_leb(cursor, true);
+        return cursor_leb(cursor, LEB_SIGNED);
     case DW_FORM_udata:
     case DW_FORM_ref_udata:
     case DW_FORM_strx:

@@ -1,7 +1,8 @@
 /* Attribute values, as the readers of raw DIEs and line tables need them. */
 #pragma once
 
-#include "cursor.h"
+#include "base/cursor.h"
+#include "debug_info_private.h"
 
 #include <dwarf.h>
 

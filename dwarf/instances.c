@@ -1,18 +1,41 @@
-#include "dwarf/instances.h"
+#include "instances_private.h"
 
-#include "dwarf/symbols.h"
+#include "binary/symbols.h"
 #include "line_table.h"
-#include "units.h"
+#include "operations.h"
 
 struct walk {
-    name_filter *filter;
-    const void *data;
-    GArray *instances;
+    struct debug_info *info;
+    const struct function_query *query; /* NULL passes all */
+    GPtrArray *instances;
 };
 
-bool name_equals(const char *name, const void *wanted)
+const struct instance *instance_of_dies(struct debug_info *info, struct nested_dies dies)
 {
-    return *name == *(const char *)wanted && strcmp(name, wanted) == 0;
+    struct debug_instance *own = g_hash_table_lookup(info->instances, dies.die.addr);
+    if (own)
+        return &own->instance;
+
+    own = arena_allocate(info->arena, sizeof(*own));
+    g_hash_table_insert(info->instances, dies.die.addr, own);
+    own->die = dies.die;
+    own->caller = dies.caller;
+    own->instance = (struct instance){.source = &info->source,
+                                      .name = dwarf_diename(&own->die) ?: "?",
+                                      .entry = die_entry(&own->die),
+                                      .function = instance_of_function(info, dies.function),
+                                      .rank = (uintptr_t)dies.die.addr};
+    return &own->instance;
+}
+
+static struct nested_dies out_of_line(Dwarf_Die function)
+{
+    return (struct nested_dies){.die = function, .caller = function, .function = function};
+}
+
+const struct instance *instance_of_function(struct debug_info *info, Dwarf_Die function)
+{
+    return instance_of_dies(info, out_of_line(function));
 }
 
 static bool has_code(Dwarf_Die *die)
@@ -22,44 +45,46 @@ static bool has_code(Dwarf_Die *die)
 }
 
 static void walk_instances(const struct walk *walk, Dwarf_Die *parent,
-                           const struct instance *enclosing, unsigned depth)
+                           const struct nested_dies *enclosing, unsigned depth)
 {
     FOR_EACH_CHILD (child, parent) {
         int tag = dwarf_tag(&child);
-        const struct instance *inner = enclosing;
-        struct instance own = {child, child, child};
+        const struct nested_dies *inner = enclosing;
+        struct nested_dies own = out_of_line(child);
         bool is_instance = false;
 
         if (tag == DW_TAG_subprogram) {
             is_instance = has_code(&child);
             inner = is_instance ? &own : NULL;
         } else if (tag == DW_TAG_inlined_subroutine && enclosing) {
-            own = (struct instance){child, enclosing->die, enclosing->function};
+            own.caller = enclosing->die;
+            own.function = enclosing->function;
             is_instance = has_code(&child);
             inner = &own;
         }
         const char *name = is_instance ? dwarf_diename(&child) : NULL;
-        if (name && (!walk->filter || walk->filter(name, walk->data)))
-            g_array_append_val(walk->instances, own);
+        if (name && (!walk->query || walk->query->test(name, walk->query->data)))
+            g_ptr_array_add(walk->instances, (void *)instance_of_dies(walk->info, own));
         if (dwarf_haschildren(&child) > 0 && tag != DW_TAG_call_site &&
             tag != DW_TAG_GNU_call_site && depth < MOST_DIE_DEPTH)
             walk_instances(walk, &child, inner, depth + 1);
     }
 }
 
-void collect_instances(Dwarf_Die *parent, const struct instance *enclosing, name_filter *filter,
-                       const void *data, GArray *instances)
+void collect_instances(struct debug_info *info, struct unit *unit,
+                       const struct function_query *query, GPtrArray *instances)
 {
-    walk_instances(&(struct walk){filter, data, instances}, parent, enclosing, 0);
+    struct walk walk = {.info = info, .query = query, .instances = instances};
+    walk_instances(&walk, &unit->die, NULL, 0);
 }
 
-GArray *instances_within(const Dwarf_Die *function)
+GPtrArray *instances_within(const struct instance *function)
 {
-    GArray *instances = ARRAY_OF(struct instance);
-    struct instance outer = {*function, *function, *function};
-    g_array_append_val(instances, outer);
-    collect_instances(&outer.die, &outer, NULL, NULL, instances);
-    return instances;
+    struct walk walk = {.info = info_of(function), .instances = g_ptr_array_new()};
+    struct nested_dies outer = out_of_line(*instance_die(function));
+    g_ptr_array_add(walk.instances, (void *)function);
+    walk_instances(&walk, &outer.die, &outer, 0);
+    return walk.instances;
 }
 
 /* dwarf_getscopes() would leave the concrete tree at the first inline. */
@@ -79,50 +104,66 @@ static bool find_inner(Dwarf_Die *parent, uint64_t address, Dwarf_Die *inner, un
     return false;
 }
 
-GArray *instances_at(struct image *image, uint64_t address)
+/* The copy that is inlined directly in this one at the address, or NULL. */
+static const struct instance *inlined_at(const struct instance *caller, uint64_t address)
 {
-    GArray *chain = ARRAY_OF(struct instance);
-    struct unit *unit = unit_at(image, address);
-    Dwarf_Die *function = unit ? unit_function_at(image, unit, address) : NULL;
-    if (!function)
-        return chain;
-    struct instance instance = {*function, *function, *function};
-    do {
-        g_array_prepend_val(chain, instance);
-        instance.caller = instance.die;
-    } while (find_inner(&instance.caller, address, &instance.die, 0));
+    struct nested_dies dies = {.caller = *instance_die(caller),
+                               .function = *instance_die(caller->function)};
+    return find_inner(&dies.caller, address, &dies.die, 0) ? instance_of_dies(info_of(caller), dies)
+                                                           : NULL;
+}
+
+static const struct instance *function_at(struct debug_info *info, uint64_t address)
+{
+    struct unit *unit = unit_at(info, address);
+    Dwarf_Die *function = unit ? unit_function_at(info, unit, address) : NULL;
+    return function ? instance_of_function(info, *function) : NULL;
+}
+
+GPtrArray *debug_instances_at(struct debug_source *source, uint64_t address)
+{
+    GPtrArray *chain = g_ptr_array_new();
+    for (const struct instance *instance = function_at((struct debug_info *)source, address);
+         instance; instance = inlined_at(instance, address))
+        g_ptr_array_insert(chain, 0, (void *)instance);
     return chain;
 }
 
-struct instance instance_innermost_at(const Dwarf_Die *function, uint64_t address)
+const struct instance *instance_innermost_at(const struct instance *function, uint64_t address)
 {
-    struct instance instance = {.die = *function, .caller = *function, .function = *function};
-    for (Dwarf_Die inner; find_inner(&instance.die, address, &inner, 0);) {
-        instance.caller = instance.die;
-        instance.die = inner;
-    }
+    const struct instance *instance = function;
+    for (const struct instance *inner; (inner = inlined_at(instance, address));)
+        instance = inner;
     return instance;
 }
 
 bool instance_has_same_origin(const struct instance *a, const struct instance *b)
 {
-    return die_origin(a->die).addr == die_origin(b->die).addr;
+    return die_origin(*instance_die(a)).addr == die_origin(*instance_die(b)).addr;
 }
 
-bool instance_is_inlined(const struct instance *instance)
+unsigned instance_own_line(const struct instance *instance)
 {
-    return instance->die.addr != instance->function.addr;
+    int line = 0;
+    dwarf_decl_line(instance_die(instance), &line);
+    return line;
 }
 
-bool instance_is_fragment(struct image *image, const struct instance *instance)
+bool instance_is_inlined_in(const struct instance *instance, const struct instance *caller)
+{
+    return instance_is_inlined(instance) &&
+           debug_instance_of(instance)->caller.addr == instance_die(caller)->addr;
+}
+
+bool debug_is_fragment(const struct instance *instance)
 {
     if (!instance_is_inlined(instance)) {
-        const struct symbol *symbol = symbol_at(image, instance_entry(instance));
+        const struct symbol *symbol = symbol_at(info_of(instance)->binary, instance->entry);
         return symbol && symbol_is_fragment(symbol);
     }
     /* Inlined back, a fragment looks like a recursive call made from the function's own name. */
-    Dwarf_Die die = instance->die;
-    if (die_origin(die).addr != die_origin(instance->caller).addr)
+    Dwarf_Die die = *instance_die(instance);
+    if (die_origin(die).addr != die_origin(debug_instance_of(instance)->caller).addr)
         return false;
     uint64_t line = die_number(&die, DW_AT_call_line, 0);
     return !line ||
@@ -130,15 +171,16 @@ bool instance_is_fragment(struct image *image, const struct instance *instance)
             die_number(&die, DW_AT_call_column, 0) == die_number(&die, DW_AT_decl_column, 0));
 }
 
-const char *instance_merged_with(struct image *image, const struct instance *instance)
+const char *instance_merged_with(const struct instance *instance)
 {
-    g_autoptr(GPtrArray) symbols = symbols_starting_at(image, instance_entry(instance));
-    Dwarf_Die own = die_origin(instance->die);
+    struct debug_info *info = info_of(instance);
+    g_autoptr(GPtrArray) symbols = symbols_starting_at(info->binary, instance->entry);
+    Dwarf_Die own = die_origin(*instance_die(instance));
     if (symbols->len < 2)
         return NULL;
 
     /* An alias has a symbol too, but no definition. */
-    FOR_EACH_CHILD (child, &unit_of(image, own.cu)->die) {
+    FOR_EACH_CHILD (child, &unit_of(info, own.cu)->die) {
         if (dwarf_tag(&child) != DW_TAG_subprogram || dwarf_hasattr(&child, DW_AT_declaration) ||
             die_origin(child).addr == own.addr)
             continue;
@@ -152,102 +194,77 @@ const char *instance_merged_with(struct image *image, const struct instance *ins
     return NULL;
 }
 
-const char *instance_name(const struct instance *instance)
+const char *debug_qualified_name(const struct instance *instance)
 {
-    Dwarf_Die die = instance->die;
-    return dwarf_diename(&die) ?: "?";
-}
-
-const char *instance_qualified_name(struct image *image, const struct instance *instance)
-{
-    Dwarf_Die die = instance->die;
-    const char *name = die_qualified_name(image, &die) ?: "?";
+    struct debug_info *info = info_of(instance);
+    Dwarf_Die die = *instance_die(instance);
+    const char *name = die_qualified_name(info, &die) ?: "?";
     /* Rust files methods under "{impl#3}", and clang gives thunks no name: the linkage name tells.
      */
     const char *linkage_name =
         strchr(name, '{') || *name == '?' ? die_string(&die, DW_AT_linkage_name) : NULL;
-    g_autofree char *demangled = linkage_name ? demangle(linkage_name, false) : NULL;
-    return demangled                      ? image_keep_string(image, demangled)
+    g_autofree char *demangled = linkage_name ? demangle(linkage_name) : NULL;
+    return demangled                      ? arena_keep_string(info->arena, demangled)
            : *name == '?' && linkage_name ? linkage_name
                                           : name;
 }
 
-bool language_is_c(uint64_t language)
+enum language debug_language(const struct instance *instance)
 {
-    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
-           language == DW_LANG_C11;
-}
-
-int instance_language(const struct instance *instance)
-{
-    Dwarf_Die origin = die_origin(instance->die), function = instance->function, unit;
+    Dwarf_Die origin = die_origin(*instance_die(instance)), unit;
     int language = dwarf_srclang(dwarf_diecu(&origin, &unit, NULL, NULL));
-    return language > 0 ? language : dwarf_srclang(dwarf_diecu(&function, &unit, NULL, NULL));
-}
+    if (language <= 0)
+        language = dwarf_srclang(dwarf_diecu(instance_die(instance->function), &unit, NULL, NULL));
 
-uint64_t instance_entry(const struct instance *instance)
-{
-    Dwarf_Die die = instance->die;
-    Dwarf_Attribute attribute;
-    Dwarf_Addr base, start = 0, end;
-    Dwarf_Word offset = 0;
-
-    if (dwarf_attr(&die, DW_AT_entry_pc, &attribute)) {
-        if (dwarf_formaddr(&attribute, &start) == 0)
-            return start;
-        dwarf_formudata(&attribute, &offset);
+    switch (language) {
+    case DW_LANG_C_plus_plus:
+    case DW_LANG_C_plus_plus_11:
+    case DW_LANG_C_plus_plus_14:
+        return LANGUAGE_CPP;
+    case DW_LANG_Rust:
+        return LANGUAGE_RUST;
+    case DW_LANG_Go:
+        return LANGUAGE_GO;
+    case DW_LANG_Mips_Assembler:
+        return LANGUAGE_ASSEMBLY;
+    default:
+        return language_is_c(language) ? LANGUAGE_C : LANGUAGE_OTHER;
     }
-    /* The first range is the hot one, wherever the linker put the cold one. */
-    if (dwarf_lowpc(&die, &start) != 0 && dwarf_ranges(&die, 0, &base, &start, &end) <= 0)
-        return 0;
-    return start + offset;
 }
 
-static Dwarf_Die *function_at(struct image *image, uint64_t address)
+uint64_t entry_past_padding(struct debug_info *info, uint64_t called)
 {
-    struct unit *unit = unit_at(image, address);
-    return unit ? unit_function_at(image, unit, address) : NULL;
-}
-
-uint64_t entry_past_padding(struct image *image, uint64_t called)
-{
-    const struct symbol *symbol = symbol_at(image, called);
-    if (!symbol || symbol->address != called || !symbol->size || function_at(image, called))
+    const struct symbol *symbol = symbol_at(info->binary, called);
+    if (!symbol || symbol->address != called || !symbol->size || function_at(info, called))
         return called;
 
-    Dwarf_Die *function = function_at(image, called + symbol->size - 1);
-    uint64_t entry = function ? instance_entry(&(struct instance){.die = *function}) : called;
+    const struct instance *function = function_at(info, called + symbol->size - 1);
+    uint64_t entry = function ? function->entry : called;
     return entry - called <= MOST_PADDING ? entry : called;
 }
 
-uint64_t entry_before_padding(struct image *image, uint64_t entry)
+uint64_t entry_before_padding(struct debug_info *info, uint64_t entry)
 {
-    const struct symbol *symbol = symbol_at(image, entry);
+    const struct symbol *symbol = symbol_at(info->binary, entry);
     bool is_padded = symbol && symbol->address != entry &&
                      entry - symbol->address <= MOST_PADDING &&
-                     entry_past_padding(image, symbol->address) == entry;
+                     entry_past_padding(info, symbol->address) == entry;
     return is_padded ? symbol->address : entry;
 }
 
 unsigned instance_entry_view(const struct instance *instance)
 {
-    Dwarf_Die die = instance->die;
+    Dwarf_Die die = *instance_die(instance);
     return dwarf_hasattr(&die, DW_AT_GNU_entry_view) ? die_number(&die, DW_AT_GNU_entry_view, 0)
                                                      : 0;
 }
 
 GArray *instance_ranges(const struct instance *instance)
 {
-    GArray *ranges = ARRAY_OF(struct range);
-    Dwarf_Die die = instance->die;
-    Dwarf_Addr base;
-    struct range range;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &range.start, &range.end)) > 0;)
-        g_array_append_val(ranges, range);
-    return ranges;
+    return die_ranges(instance_die(instance));
 }
 
-static struct position read_position(struct image *image, Dwarf_Die die, unsigned file,
+static struct position read_position(struct debug_info *info, Dwarf_Die die, unsigned file,
                                      unsigned line, unsigned column)
 {
     struct position position = {.line = die_number(&die, line, 0),
@@ -256,39 +273,47 @@ static struct position read_position(struct image *image, Dwarf_Die die, unsigne
     Dwarf_Word index;
     /* The index counts in the table of the unit that has the attribute, which LTO sets apart. */
     if (dwarf_formudata(dwarf_attr_integrate(&die, file, &attribute), &index) == 0)
-        position.file = line_table_file(unit_lines(image, unit_of(image, attribute.cu)), index);
+        position.file = line_table_file(unit_lines(info, unit_of(info, attribute.cu)), index);
     return position;
 }
 
-struct position instance_declaration(struct image *image, const struct instance *instance)
+struct position die_declaration(struct debug_info *info, Dwarf_Die die)
 {
-    return read_position(image, instance->die, DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column);
+    return read_position(info, die, DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column);
 }
 
-struct position instance_call(struct image *image, const struct instance *instance)
+struct position debug_declaration(const struct instance *instance)
 {
-    return read_position(image, instance->die, DW_AT_call_file, DW_AT_call_line, DW_AT_call_column);
+    return die_declaration(info_of(instance), *instance_die(instance));
 }
 
-struct position source_position_at(struct image *image, uint64_t address)
+struct position instance_call(const struct instance *instance)
 {
-    struct unit *unit = unit_at(image, address);
-    struct line_table *table = unit ? unit_lines(image, unit) : NULL;
+    return read_position(info_of(instance), *instance_die(instance), DW_AT_call_file,
+                         DW_AT_call_line, DW_AT_call_column);
+}
+
+struct position source_position_at(struct debug_info *info, uint64_t address)
+{
+    struct unit *unit = unit_at(info, address);
+    struct line_table *table = unit ? unit_lines(info, unit) : NULL;
     const struct line_row *row = table ? line_table_row_at(table, address) : NULL;
-    return row ? (struct position){line_table_file(table, row->file), row->line, row->column}
+    return row ? (struct position){.file = line_table_file(table, row->file),
+                                   .line = row->line,
+                                   .column = row->column}
                : (struct position){0};
 }
 
-GArray *source_frames_at(struct image *image, uint64_t address)
+GArray *source_frames_at(struct debug_info *info, uint64_t address)
 {
-    g_autoptr(GArray) chain = instances_at(image, address);
+    g_autoptr(GPtrArray) chain = instances_at(&info->source, address);
     GArray *frames = ARRAY_OF(struct source_frame);
-    struct source_frame frame = {.position = source_position_at(image, address)};
+    struct source_frame frame = {.position = source_position_at(info, address)};
 
-    FOR_EACH (struct instance, instance, chain) {
-        frame.instance = *instance;
+    FOR_EACH_POINTER (const struct instance, instance, chain) {
+        frame.instance = instance;
         g_array_append_val(frames, frame);
-        frame.position = instance_call(image, instance);
+        frame.position = instance_call(instance);
     }
     return frames;
 }

@@ -3,8 +3,9 @@
  * for each time that the code comes back to it, and one for each copy made by unrolling. Following
  * the control flow tells which of them are first on some path, and which repeat such a first.
  */
-#include "dwarf/arch.h"
-#include "dwarf/code.h"
+#include "binary/arch.h"
+#include "binary/code.h"
+#include "debug_info_private.h"
 #include "dwarf/statements.h"
 
 /* How the paths that reach an instruction stand to the line. */
@@ -68,11 +69,12 @@ static uint8_t follow_pending(struct flow_analysis *flow)
         g_array_set_size(flow->pending, flow->pending->len - 1);
 
         uint8_t states = pass_statements(flow, index, at->address);
-        const struct instruction *next = at->flow < FLOW_JUMP ? code_next(flow->code, at) : NULL;
+        const struct instruction *next =
+            instruction_may_go_on(at) ? code_next(flow->code, at) : NULL;
         /* A call may never return, and what follows it may be there only for those who jump to it.
          */
         if (next && at->flow == FLOW_CALL && next->is_target)
-            g_array_append_val(flow->after_calls, ((struct step){next, states}));
+            g_array_append_val(flow->after_calls, ((struct step){.to = next, .states = states}));
         else
             reach(flow, next, states);
         if (at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP)
@@ -177,9 +179,15 @@ static void add_beginnings(const struct arch *arch, const struct code *code, uin
     g_autofree unsigned *first_statement = g_new0(unsigned, code->instructions->len);
     g_autoptr(GArray) pending = ARRAY_OF(unsigned);
     g_autoptr(GArray) after_calls = ARRAY_OF(struct step);
-    struct flow_analysis flow = {arch,           code,         statements,      line,
-                                 at_instruction, at_statement, first_statement, pending,
-                                 after_calls};
+    struct flow_analysis flow = {.arch = arch,
+                                 .code = code,
+                                 .statements = statements,
+                                 .line = line,
+                                 .at_instruction = at_instruction,
+                                 .at_statement = at_statement,
+                                 .first_statement = first_statement,
+                                 .pending = pending,
+                                 .after_calls = after_calls};
     const struct statement *fallback = NULL;
     unsigned before = places->len;
 
@@ -200,36 +208,37 @@ static GArray *owned_by(GArray *statements, const struct instance *instance)
 {
     GArray *owned = ARRAY_OF(struct statement);
     FOR_EACH (struct statement, statement, statements) {
-        if (statement->place.instance.die.addr == instance->die.addr)
+        if (statement->place.instance == instance)
             g_array_append_val(owned, *statement);
     }
     return owned;
 }
 
-GArray *line_beginnings(struct image *image, const Dwarf_Die *function,
-                        const struct source_file *file, unsigned line)
+GArray *line_beginnings(const struct instance *function, const struct source_file *file,
+                        unsigned line)
 {
+    struct debug_info *info = info_of(function);
     GArray *places = ARRAY_OF(struct place);
-    g_autoptr(GArray) on_line = statements_in(image, function, file, line, line);
+    g_autoptr(GArray) on_line = statements_in(function, file, line, line);
     g_autoptr(GArray) everything = NULL;
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
-    uint64_t entry = instance_entry(&(struct instance){.die = *function});
+    uint64_t entry = function->entry;
 
     FOR_EACH (struct statement, statement, on_line) {
-        const struct instance *instance = &statement->place.instance;
-        if (!g_hash_table_add(done, instance->die.addr))
+        const struct instance *instance = statement->place.instance;
+        if (!g_hash_table_add(done, (void *)instance))
             continue;
         g_autoptr(GArray) own = owned_by(on_line, instance);
         bool is_scattered = g_array_index(own, struct statement, own->len - 1).place.address !=
                             statement->place.address;
-        const struct code *code = is_scattered ? code_around(image, entry, NULL) : NULL;
+        g_autoptr(Code) code = is_scattered ? code_around(info->binary, entry, NULL) : NULL;
         if (!code) {
             g_array_append_val(places, statement->place);
             continue;
         }
-        everything = everything ?: statements_in(image, function, file, 1, UINT_MAX);
+        everything = everything ?: statements_in(function, file, 1, UINT_MAX);
         g_autoptr(GArray) all_own = owned_by(everything, instance);
-        add_beginnings(image_arch(image), code, entry, all_own, line, places);
+        add_beginnings(info->arch, code, entry, all_own, line, places);
     }
     return places;
 }

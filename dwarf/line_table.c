@@ -12,7 +12,7 @@ struct file_entry {
 };
 
 struct line_table {
-    struct image *image;
+    struct debug_info *info;
     const char *build_folder;
     GArray *folders, *files; /* struct file_entry */
     struct cursor program;
@@ -23,15 +23,19 @@ struct line_table {
     GArray *rows;
 };
 
-static void read_old_entries(struct cursor *header, GArray *entries, bool of_files)
+static void read_old_folders(struct cursor *header, GArray *folders)
+{
+    for (struct file_entry entry = {0}; *(entry.name = cursor_string(header));)
+        g_array_append_val(folders, entry);
+}
+
+static void read_old_files(struct cursor *header, GArray *files)
 {
     for (struct file_entry entry = {0}; *(entry.name = cursor_string(header));) {
-        if (of_files) {
-            entry.folder = cursor_uleb(header);
-            cursor_uleb(header); /* time */
-            cursor_uleb(header); /* size */
-        }
-        g_array_append_val(entries, entry);
+        entry.folder = cursor_uleb(header);
+        cursor_uleb(header); /* time */
+        cursor_uleb(header); /* size */
+        g_array_append_val(files, entry);
     }
 }
 
@@ -62,14 +66,14 @@ static void read_entries(const struct encoding *encoding, struct cursor *header,
     }
 }
 
-struct line_table *line_table_new(struct image *image, const struct debug_sections *sections,
+struct line_table *line_table_new(struct debug_info *info, const struct debug_sections *sections,
                                   uint64_t offset, const char *build_folder, const char *unit_name)
 {
     struct line_table *table = g_new0(struct line_table, 1);
     struct cursor header = cursor_at(sections ? sections->line : (struct bytes){0}, offset);
     struct encoding encoding = {.sections = sections, .address_size = 8};
 
-    table->image = image;
+    table->info = info;
     table->build_folder = build_folder ?: "";
     table->folders = ARRAY_OF(struct file_entry);
     table->files = ARRAY_OF(struct file_entry);
@@ -98,8 +102,8 @@ struct line_table *line_table_new(struct image *image, const struct debug_sectio
     } else {
         g_array_append_val(table->folders, (struct file_entry){.name = ""});
         g_array_append_val(table->files, (struct file_entry){.name = unit_name ?: ""});
-        read_old_entries(&header, table->folders, false);
-        read_old_entries(&header, table->files, true);
+        read_old_folders(&header, table->folders);
+        read_old_files(&header, table->files);
     }
     if (!header.failed)
         table->program = program;
@@ -108,8 +112,8 @@ struct line_table *line_table_new(struct image *image, const struct debug_sectio
 
 static void drop_rows(struct line_table *table)
 {
-    table->image->cached_row_count -= table->rows->len;
-    g_queue_remove(&table->image->tables_with_rows, table);
+    table->info->cached_row_count -= table->rows->len;
+    g_queue_remove(&table->info->tables_with_rows, table);
     g_clear_pointer(&table->rows, g_array_unref);
 }
 
@@ -122,14 +126,15 @@ void line_table_free(struct line_table *table)
     g_free(table);
 }
 
-struct line_table *unit_lines(struct image *image, struct unit *unit)
+struct line_table *unit_lines(struct debug_info *info, struct unit *unit)
 {
     Dwarf_Die *die = &unit->skeleton;
-    if (!unit->lines)
-        unit->lines = line_table_new(image, sections_of(image, die->cu),
-                                     die_number(die, DW_AT_stmt_list, UINT64_MAX),
-                                     die_string(die, DW_AT_comp_dir), dwarf_diename(&unit->die));
-    return unit->lines;
+    if (unit->lines)
+        return unit->lines;
+    unit->lines = line_table_new(info, sections_of(info, die->cu),
+                                 die_number(die, DW_AT_stmt_list, UINT64_MAX),
+                                 die_string(die, DW_AT_comp_dir), dwarf_diename(&unit->die));
+    return arena_adopt(info->arena, unit->lines, (GDestroyNotify)line_table_free);
 }
 
 unsigned line_table_file_count(const struct line_table *table)
@@ -163,21 +168,21 @@ const struct source_file *line_table_file(struct line_table *table, uint64_t ind
     if (entry->file)
         return entry->file;
 
-    struct image *image = table->image;
+    struct debug_info *info = table->info;
     const char *folder = entry->folder && entry->folder < table->folders->len
                              ? g_array_index(table->folders, struct file_entry, entry->folder).name
                              : "";
     g_autofree char *name = join_paths(folder, entry->name);
     g_autofree char *path = join_paths(table->build_folder, name);
-    if (!image->source_files)
-        image->source_files = image_adopt(image, g_hash_table_new(g_str_hash, g_str_equal),
-                                          (GDestroyNotify)g_hash_table_unref);
-    struct source_file *file = g_hash_table_lookup(image->source_files, path);
+    if (!info->source_files)
+        info->source_files = arena_adopt(info->arena, g_hash_table_new(g_str_hash, g_str_equal),
+                                         (GDestroyNotify)g_hash_table_unref);
+    struct source_file *file = g_hash_table_lookup(info->source_files, path);
     if (!file) {
-        file = image_allocate(image, sizeof(*file));
-        *file =
-            (struct source_file){image_keep_string(image, name), image_keep_string(image, path)};
-        g_hash_table_insert(image->source_files, (void *)file->path, file);
+        file = arena_allocate(info->arena, sizeof(*file));
+        *file = (struct source_file){.name = arena_keep_string(info->arena, name),
+                                     .path = arena_keep_string(info->arena, path)};
+        g_hash_table_insert(info->source_files, (void *)file->path, file);
     }
     return entry->file = file;
 }
@@ -239,10 +244,11 @@ static void end_sequence(struct machine *machine)
     machine->row.is_statement = false;
     emit(machine);
     struct sequence sequence = {
-        g_array_index(rows, struct line_row, machine->sequence_start).address,
-        machine->sequence_start, rows->len - machine->sequence_start};
+        .address = g_array_index(rows, struct line_row, machine->sequence_start).address,
+        .first = machine->sequence_start,
+        .count = rows->len - machine->sequence_start};
     /* The linker leaves the sequences of discarded code at address 0. */
-    if (image_is_code(machine->table->image, sequence.address))
+    if (binary_is_code(machine->table->info->binary, sequence.address))
         g_array_append_val(machine->sequences, sequence);
     begin_sequence(machine);
 }
@@ -273,7 +279,7 @@ static void run_standard(struct machine *machine, struct cursor *program, uint8_
         advance(machine, cursor_uleb(program));
         break;
     case DW_LNS_advance_line:
-        machine->row.line += cursor_leb(program, true);
+        machine->row.line += cursor_leb(program, LEB_SIGNED);
         break;
     case DW_LNS_set_file:
         machine->row.file = cursor_uleb(program);
@@ -323,13 +329,13 @@ static void order_sequences(struct line_table *table, GArray *sequences)
 
 static void decode(struct line_table *table)
 {
-    struct image *image = table->image;
+    struct debug_info *info = table->info;
     g_autoptr(GArray) sequences = ARRAY_OF(struct sequence);
     struct machine machine = {.table = table, .sequences = sequences};
     struct cursor program = table->program;
 
-    while (image->cached_row_count > MOST_CACHED_ROWS)
-        drop_rows(g_queue_peek_head(&image->tables_with_rows));
+    while (info->cached_row_count > MOST_CACHED_ROWS)
+        drop_rows(g_queue_peek_head(&info->tables_with_rows));
     table->rows = g_array_sized_new(false, false, sizeof(struct line_row),
                                     MIN(cursor_left(&program) / 4, MOST_CACHED_ROWS));
     begin_sequence(&machine);
@@ -347,28 +353,22 @@ static void decode(struct line_table *table)
         }
     }
     order_sequences(table, sequences);
-    image->cached_row_count += table->rows->len;
-    g_queue_push_tail(&image->tables_with_rows, table);
+    info->cached_row_count += table->rows->len;
+    g_queue_push_tail(&info->tables_with_rows, table);
 }
 
 static const struct line_row *first_row_from(const GArray *rows, uint64_t address)
 {
-    const struct line_row *low = (const void *)rows->data;
-    for (size_t count = rows->len; count > 0;) {
-        size_t half = count / 2;
-        bool before = low[half].address < address;
-        low += before ? half + 1 : 0;
-        count = before ? count - half - 1 : half;
-    }
-    return low;
+    size_t before = address ? count_elements_up_to(rows, address - 1) : 0;
+    return (const struct line_row *)(const void *)rows->data + before;
 }
 
 struct line_rows line_table_rows(struct line_table *table, uint64_t start, uint64_t end)
 {
     if (!table->rows)
         decode(table);
-    return (struct line_rows){first_row_from(table->rows, start),
-                              first_row_from(table->rows, MAX(start, end))};
+    return (struct line_rows){.begin = first_row_from(table->rows, start),
+                              .end = first_row_from(table->rows, MAX(start, end))};
 }
 
 const struct line_row *line_table_row_at(struct line_table *table, uint64_t address)

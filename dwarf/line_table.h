@@ -24,10 +24,10 @@ static inline bool line_row_is_marker(struct line_rows rows, const struct line_r
 }
 
 /* Reads the header only. A damaged or missing table reads as an empty one. */
-struct line_table *line_table_new(struct image *image, const struct debug_sections *sections,
+struct line_table *line_table_new(struct debug_info *info, const struct debug_sections *sections,
                                   uint64_t offset, const char *build_folder, const char *unit_name);
 void line_table_free(struct line_table *table);
-struct line_table *unit_lines(struct image *image, struct unit *unit);
+struct line_table *unit_lines(struct debug_info *info, struct unit *unit);
 
 unsigned line_table_file_count(const struct line_table *table);
 const struct source_file *line_table_file(struct line_table *table, uint64_t index);

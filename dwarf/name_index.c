@@ -4,6 +4,8 @@
  * without that pass: it looks for the name's offset in .debug_str among the raw bytes of each unit.
  * Every step uses every core.
  */
+#include "instances_private.h"
+#include "operations.h"
 #include "scanner.h"
 #include "units.h"
 #include "word_search.h"
@@ -19,12 +21,11 @@ struct indexed_unit {
 };
 
 struct name_index {
-    struct image *image;
+    struct debug_info *info;
     GPtrArray *units;
     GMutex lock;
     uint64_t next; /* the first unclaimed offset while indexing, or unit while searching */
-    name_filter *filter;
-    const void *filter_data;
+    const struct function_query *query;
     struct word_set words; /* one of which is in any unit that has the name */
 };
 
@@ -44,7 +45,7 @@ static void free_index(void *data)
 
 static void run_on_all_cores(struct name_index *index, GThreadFunc work)
 {
-    size_t worthwhile = index->image->raw.info.size / BYTES_PER_THREAD;
+    size_t worthwhile = index->info->raw.info.size / BYTES_PER_THREAD;
     size_t count = MIN(MIN(worthwhile, MOST_THREADS), g_get_num_processors());
     GThread *threads[MOST_THREADS] = {0};
 
@@ -58,15 +59,16 @@ static void run_on_all_cores(struct name_index *index, GThreadFunc work)
     }
 }
 
-static struct scanner *scanner_for(struct image *image)
+static struct scanner *scanner_for(struct debug_info *info)
 {
-    return scanner_new(&image->raw, image->kind != IMAGE_PROGRAM);
+    bool is_program = binary_kind(info->binary) == BINARY_PROGRAM;
+    return scanner_new(&info->raw, is_program ? SCAN_NESTED_FUNCTIONS : SCAN_OUTER_FUNCTIONS);
 }
 
 /* Units are found as they are claimed: a walk of their headers alone would map every page. */
 static struct indexed_unit *claim_new_unit(struct name_index *index)
 {
-    struct bytes info = index->image->raw.info;
+    struct bytes info = index->info->raw.info;
     struct indexed_unit *unit = NULL;
 
     g_mutex_lock(&index->lock);
@@ -85,7 +87,7 @@ static struct indexed_unit *claim_new_unit(struct name_index *index)
 static void *index_units(void *data)
 {
     struct name_index *index = data;
-    g_autoptr(Scanner) scanner = scanner_for(index->image);
+    g_autoptr(Scanner) scanner = scanner_for(index->info);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
     for (struct indexed_unit *unit; (unit = claim_new_unit(index));) {
@@ -97,64 +99,64 @@ static void *index_units(void *data)
     return NULL;
 }
 
-static struct name_index *new_index(struct image *image)
+static struct name_index *new_index(struct debug_info *info)
 {
-    struct name_index *index = image_adopt(image, g_new0(struct name_index, 1), free_index);
-    index->image = image;
+    struct name_index *index = arena_adopt(info->arena, g_new0(struct name_index, 1), free_index);
+    index->info = info;
     index->units = g_ptr_array_new_with_free_func(free_indexed_unit);
     g_mutex_init(&index->lock);
     return index;
 }
 
-static struct name_index *index_of(struct image *image)
+static struct name_index *index_of(struct debug_info *info)
 {
-    if (!image->names) {
-        image->names = new_index(image);
-        run_on_all_cores(image->names, index_units);
+    if (!info->names) {
+        info->names = new_index(info);
+        run_on_all_cores(info->names, index_units);
     }
-    return image->names;
+    return info->names;
 }
 
 static void search_unit(const struct name_index *index, struct scanner *scanner,
                         struct indexed_unit *unit)
 {
     unit->matches = ARRAY_OF(struct scanned_instance);
-    unit->result =
-        scan_instances(scanner, unit->offset, index->filter, index->filter_data, unit->matches);
+    unit->result = scan_instances(scanner, unit->offset, index->query, unit->matches);
 }
 
 /* Mind the tails of longer strings, which the linker merges, and names written into the DIE itself.
  */
-static bool find_words(struct image *image, const char *name, struct word_set *words)
+static bool find_words(struct debug_info *info, const char *name, struct word_set *words)
 {
-    struct bytes strings = image->raw.str;
+    struct bytes strings = info->raw.str;
     size_t length = strlen(name);
     uint32_t start;
 
-    if (length < sizeof(start) || strings.size > UINT32_MAX || image->alternate_dwarf)
+    if (length < sizeof(start) || strings.size > UINT32_MAX || info->alternate_dwarf)
         return false;
     memcpy(&start, name, sizeof(start));
-    *words = (struct word_set){{start}, 1, sizeof(start)};
+    *words = (struct word_set){.words = {start}, .count = 1, .size = sizeof(start)};
     for (const uint8_t *at = strings.data;
          at && (at = memmem(at, strings.data + strings.size - at, name, length)); at++) {
         if ((!at[length] || at[length] == '<') && !word_set_add(words, at - strings.data))
             return false;
     }
     /* A name that is not there at all is misspelt, and suggesting others takes the index. */
-    return words->count > 1 && scan_has_nothing_foreign(&image->raw);
+    return words->count > 1 && scan_has_nothing_foreign(&info->raw);
 }
 
 static void *search_directly(void *data)
 {
     struct name_index *index = data;
-    g_autoptr(Scanner) scanner = scanner_for(index->image);
+    g_autoptr(Scanner) scanner = scanner_for(index->info);
 
     for (struct indexed_unit *unit; (unit = claim_new_unit(index));) {
-        struct cursor cursor = cursor_at(index->image->raw.info, unit->offset);
+        struct cursor cursor = cursor_at(index->info->raw.info, unit->offset);
         cursor_enter_unit(&cursor);
         if (cursor.failed || cursor_number(&cursor, 2) - 2 > 3)
             unit->result = SCAN_DAMAGED;
-        else if (word_set_occurs_in(&index->words, (struct bytes){cursor.at, cursor_left(&cursor)}))
+        else if (word_set_occurs_in(&index->words, (struct bytes){.data = cursor.at,
+                                                                  .size = cursor_left(&cursor)}))
             search_unit(index, scanner, unit);
     }
     return NULL;
@@ -163,13 +165,13 @@ static void *search_directly(void *data)
 static void *search_units(void *data)
 {
     struct name_index *index = data;
-    g_autoptr(Scanner) scanner = scanner_for(index->image);
+    g_autoptr(Scanner) scanner = scanner_for(index->info);
 
     for (uint64_t i;
          (i = __atomic_fetch_add(&index->next, 1, __ATOMIC_RELAXED)) < index->units->len;) {
         struct indexed_unit *unit = index->units->pdata[i];
         for (unsigned n = 0; n < unit->name_count && unit->result == SCAN_DONE; n++) {
-            if (!index->filter(unit->names[n], index->filter_data))
+            if (!index->query->test(unit->names[n], index->query->data))
                 continue;
             search_unit(index, scanner, unit);
             break;
@@ -178,93 +180,89 @@ static void *search_units(void *data)
     return NULL;
 }
 
-static bool append_matches(struct image *image, GArray *matches, GArray *instances)
+static bool append_matches(struct debug_info *info, GArray *matches, GPtrArray *instances)
 {
     FOR_EACH (struct scanned_instance, match, matches) {
-        struct instance instance;
-        if (!dwarf_offdie(image->dwarf, match->die, &instance.die) ||
-            !dwarf_offdie(image->dwarf, match->caller, &instance.caller) ||
-            !dwarf_offdie(image->dwarf, match->function, &instance.function))
+        struct nested_dies dies;
+        if (!dwarf_offdie(info->dwarf, match->die, &dies.die) ||
+            !dwarf_offdie(info->dwarf, match->caller, &dies.caller) ||
+            !dwarf_offdie(info->dwarf, match->function, &dies.function))
             return false;
-        g_array_append_val(instances, instance);
+        g_ptr_array_add(instances, (void *)instance_of_dies(info, dies));
     }
     return true;
 }
 
 /* Drops functions that the linker discarded, and the second description of any that it merged. */
-static GArray *keep_linked(struct image *image, GArray *instances)
+static GPtrArray *keep_linked(struct debug_info *info, const GPtrArray *instances)
 {
     g_autoptr(GHashTable) described_by = g_hash_table_new(NULL, NULL);
-    unsigned kept = 0;
+    GPtrArray *kept = g_ptr_array_new();
 
-    FOR_EACH (struct instance, instance, instances) {
-        uint64_t entry = instance_entry(&(struct instance){.die = instance->function});
+    FOR_EACH_POINTER (const struct instance, instance, instances) {
+        uint64_t entry = instance->function->entry;
+        Dwarf_CU *own = instance_die(instance->function)->cu;
         Dwarf_CU *first = g_hash_table_lookup(described_by, KEY(entry));
-        if (!image_is_code(image, entry) || (first && first != instance->function.cu) ||
-            !image_is_code(image, instance_entry(instance)))
+        if (!binary_is_code(info->binary, entry) || (first && first != own) ||
+            !binary_is_code(info->binary, instance->entry))
             continue;
-        g_hash_table_insert(described_by, KEY(entry), instance->function.cu);
-        g_array_index(instances, struct instance, kept++) = *instance;
+        g_hash_table_insert(described_by, KEY(entry), own);
+        g_ptr_array_add(kept, (void *)instance);
     }
-    return g_array_set_size(instances, kept);
+    return kept;
 }
 
-GArray *instances_find(struct image *image, const char *name, name_filter *filter, const void *data,
-                       GError **error)
+GPtrArray *debug_find_instances(struct debug_source *source, const struct function_query *query,
+                                GError **error)
 {
-    if (!image_dwarf(image, error))
+    struct debug_info *info = (struct debug_info *)source;
+    const char *name = query->only;
+    if (!debug_info_dwarf(info, error))
         return NULL;
     struct word_set words = {0};
     /* The index costs a few direct searches, and makes all later ones nearly free. */
-    bool is_direct = name && !image->names && image->direct_searches++ < MOST_DIRECT_SEARCHES &&
-                     find_words(image, name, &words);
-    struct name_index *index = is_direct ? new_index(image) : index_of(image);
-    g_autoptr(GArray) instances = ARRAY_OF(struct instance);
+    bool is_direct = name && !info->names && info->direct_searches++ < MOST_DIRECT_SEARCHES &&
+                     find_words(info, name, &words);
+    struct name_index *index = is_direct ? new_index(info) : index_of(info);
+    g_autoptr(GPtrArray) instances = g_ptr_array_new();
     const struct indexed_unit *damaged = NULL;
 
-    index->filter = filter;
-    index->filter_data = data;
+    index->query = query;
     index->words = words;
     run_on_all_cores(index, is_direct ? search_directly : search_units);
     FOR_EACH_POINTER (struct indexed_unit, indexed, index->units) {
         g_autoptr(GArray) matches = g_steal_pointer(&indexed->matches);
         struct unit *unit =
-            indexed->result == SCAN_FOREIGN ? unit_at_offset(image, indexed->offset) : NULL;
+            indexed->result == SCAN_FOREIGN ? unit_at_offset(info, indexed->offset) : NULL;
         if (unit)
-            collect_instances(&unit->die, NULL, filter, data, instances);
+            collect_instances(info, unit, query, instances);
         else if (indexed->result != SCAN_DONE ||
-                 (matches && !append_matches(image, matches, instances)))
+                 (matches && !append_matches(info, matches, instances)))
             damaged = damaged ?: indexed;
     }
     if (damaged && damaged->result == SCAN_TOO_DEEP)
         return FAIL_NULL(error, ERROR_FAILED,
                          "The scopes in %s nest deeper than cprobe's limit of %d, in the unit at "
                          ".debug_info+%#" PRIx64 ".",
-                         image_debug_file(image)->path, MOST_DIE_DEPTH, damaged->offset);
+                         debug_info_file(info)->path, MOST_DIE_DEPTH, damaged->offset);
     if (damaged || !index->units->len)
         return FAIL_NULL(error, ERROR_FAILED,
                          "The debug information in %s is damaged: the unit at .debug_info+%#" PRIx64
                          " cannot be read.",
-                         image_debug_file(image)->path, damaged ? damaged->offset : 0);
-    return keep_linked(image, g_steal_pointer(&instances));
+                         debug_info_file(info)->path, damaged ? damaged->offset : 0);
+    return keep_linked(info, instances);
 }
 
-bool instances_exist(struct image *image, const char *name)
+GPtrArray *instances_find_plainly(struct debug_info *info, const struct function_query *query,
+                                  GError **error)
 {
-    g_autoptr(GArray) instances = instances_find(image, name, name_equals, name, NULL);
-    return instances && instances->len;
-}
-
-GArray *instances_find_plainly(struct image *image, name_filter *filter, const void *data,
-                               GError **error)
-{
-    if (!image_dwarf(image, error))
+    if (!debug_info_dwarf(info, error))
         return NULL;
-    GArray *instances = ARRAY_OF(struct instance);
-    GPtrArray *units = units_all(image);
+    g_autoptr(GPtrArray) instances = g_ptr_array_new();
+    GPtrArray *units = units_all(info);
     FOR_EACH_POINTER (struct unit, unit, units)
-        collect_instances(&unit->die, NULL, filter, data, instances);
-    return keep_linked(image, instances);
+        collect_instances(info, unit, query, instances);
+    return keep_linked(info, instances);
 }
 
 struct visitor {
@@ -279,23 +277,26 @@ static bool visit_and_decline(const char *name, const void *data)
     return false;
 }
 
-void instances_each_name(struct image *image, void (*visit)(const char *name, void *data),
-                         void *data)
+void debug_each_function_name(struct debug_source *source,
+                              void (*visit)(const char *name, void *data), void *data)
 {
-    if (!image_dwarf(image, NULL))
+    struct debug_info *info = (struct debug_info *)source;
+    struct visitor visitor = {.visit = visit, .data = data};
+    struct function_query query = {.test = visit_and_decline, .data = &visitor};
+
+    if (!debug_info_dwarf(info, NULL))
         return;
-    GPtrArray *units = index_of(image)->units;
+    GPtrArray *units = index_of(info)->units;
     /* A header's inline functions recur in every unit. A bit for each offset in .debug_str. */
-    g_autofree uint8_t *visited = g_malloc0(image->raw.str.size / 8 + 1);
+    g_autofree uint8_t *visited = g_malloc0(info->raw.str.size / 8 + 1);
     FOR_EACH_POINTER (struct indexed_unit, indexed, units) {
         struct unit *unit =
-            indexed->result == SCAN_FOREIGN ? unit_at_offset(image, indexed->offset) : NULL;
+            indexed->result == SCAN_FOREIGN ? unit_at_offset(info, indexed->offset) : NULL;
         if (unit)
-            collect_instances(&unit->die, NULL, visit_and_decline, &(struct visitor){visit, data},
-                              NULL);
+            collect_instances(info, unit, &query, NULL);
         for (unsigned i = 0; i < indexed->name_count; i++) {
-            size_t offset = (uintptr_t)indexed->names[i] - (uintptr_t)image->raw.str.data;
-            bool is_shared = offset < image->raw.str.size;
+            size_t offset = (uintptr_t)indexed->names[i] - (uintptr_t)info->raw.str.data;
+            bool is_shared = offset < info->raw.str.size;
             if (is_shared && (visited[offset / 8] & 1 << offset % 8))
                 continue;
             if (is_shared)

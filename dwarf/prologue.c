@@ -1,8 +1,11 @@
 #include "prologue.h"
 
-#include "dwarf/arch.h"
-#include "dwarf/code.h"
+#include "binary/arch.h"
+#include "binary/code.h"
 #include "dwarf/frames.h"
+#include "dwarf/statements.h"
+#include "instances_private.h"
+#include "operations.h"
 #include "translate.h"
 #include "types.h"
 
@@ -10,6 +13,7 @@ enum { MOST_INSTRUCTIONS = 1024, MOST_FOLLOWED_BYTES = 64 };
 
 /* A location that is given once, for the whole of an out-of-line function. */
 struct home {
+    const struct instance *function;
     struct translation context;
     const Dwarf_Op *ops;
     size_t count;
@@ -30,9 +34,9 @@ struct stores {
     uint64_t after_unseen; /* likewise for the first that may have gone anywhere */
 };
 
-bool is_in_callers_frame(struct image *image, uint64_t address, const struct piece *piece)
+bool is_in_callers_frame(struct debug_info *info, uint64_t address, const struct piece *piece)
 {
-    const struct expr *frame = frame_address_at(image, address);
+    const struct expr *frame = frame_address_at(info, address);
     int64_t frame_offset, offset;
     return frame && piece->kind == PIECE_MEMORY &&
            expr_equal(expr_base(frame, &frame_offset), expr_base(piece->expr, &offset)) &&
@@ -59,7 +63,7 @@ static const struct piece *piece_at(const struct home *home, uint64_t address)
 static struct slot slot_at(const struct home *home, uint64_t address)
 {
     const struct piece *piece = piece_at(home, address);
-    struct slot slot = {-1, .size = CLAMP(home->size, 1, MOST_FOLLOWED_BYTES)};
+    struct slot slot = {.base = -1, .size = CLAMP(home->size, 1, MOST_FOLLOWED_BYTES)};
     const struct expr *base =
         piece->kind == PIECE_MEMORY ? expr_base(piece->expr, &slot.offset) : NULL;
 
@@ -96,13 +100,13 @@ static bool overwrites(const struct arch *arch, const struct instruction *instru
 static struct stores find_stores(const struct home *home, const struct code *code, uint64_t entry,
                                  struct slot usual)
 {
-    const struct arch *arch = image_arch(home->context.image);
+    const struct arch *arch = home->context.info->arch;
     bool follows_frame =
         home->ops->atom == DW_OP_fbreg && has_exact_frame_base(*home->context.function);
     const struct instruction *at = code_at(code, entry);
     struct stores stores = {0};
 
-    for (int i = 0; at && at->flow <= FLOW_JUMP && i < MOST_INSTRUCTIONS;
+    for (int i = 0; at && !instruction_ends_function(at) && i < MOST_INSTRUCTIONS;
          at = code_next(code, at), i++) {
         struct slot slot = follows_frame && at->slot_size ? slot_at(home, at->address) : usual;
         bool is_seen = at->slot_size && at->slot_base == slot.base;
@@ -143,11 +147,11 @@ static const struct instruction *next_write(const struct arch *arch, const struc
 /* No argument is passed in a register that calls preserve. */
 static struct arrival arrival_in_register(const struct home *home, uint64_t entry)
 {
-    struct image *image = home->context.image;
-    const struct code *code = code_around(image, entry, NULL);
+    struct debug_info *info = home->context.info;
+    g_autoptr(Code) code = code_around(info->binary, entry, NULL);
     const struct instruction *move =
-        code ? next_write(image_arch(image), code, entry, home->ops->atom - DW_OP_reg0) : NULL;
-    return (struct arrival){move ? move->address + move->size : entry, .is_sure = move};
+        code ? next_write(info->arch, code, entry, home->ops->atom - DW_OP_reg0) : NULL;
+    return (struct arrival){.address = move ? move->address + move->size : entry, .is_sure = move};
 }
 
 static bool may_store_on_stack(const struct code *code)
@@ -161,19 +165,19 @@ static bool may_store_on_stack(const struct code *code)
 
 static struct arrival home_arrival(const struct home *home)
 {
-    struct image *image = home->context.image;
-    const struct arch *arch = image_arch(image);
-    uint64_t entry = instance_entry(&(struct instance){.die = *home->context.function});
-    uint64_t body = prologue_end(image, home->context.function);
+    struct debug_info *info = home->context.info;
+    const struct arch *arch = info->arch;
+    uint64_t entry = home->function->entry;
+    uint64_t body = prologue_end(home->function);
     struct slot slot = slot_at(home, body);
 
     if (home->ops->atom >= DW_OP_reg0 && home->ops->atom <= DW_OP_reg31)
         return arrival_in_register(home, entry);
-    if (is_in_callers_frame(image, body, piece_at(home, body)))
-        return (struct arrival){body, .is_sure = true};
-    const struct code *code = slot.base >= 0 ? code_around(image, entry, NULL) : NULL;
+    if (is_in_callers_frame(info, body, piece_at(home, body)))
+        return (struct arrival){.address = body, .is_sure = true};
+    g_autoptr(Code) code = slot.base >= 0 ? code_around(info->binary, entry, NULL) : NULL;
     if (!code)
-        return (struct arrival){body};
+        return (struct arrival){.address = body};
 
     if (home->ops->atom == DW_OP_fbreg && !may_store_on_stack(code))
         return (struct arrival){.is_never = true};
@@ -183,17 +187,19 @@ static struct arrival home_arrival(const struct home *home)
                     slot.base == (int)arch->frame_pointer || home->ops->atom == DW_OP_fbreg;
     const struct instruction *setup = is_frame ? NULL : next_write(arch, code, entry, slot.base);
     bool is_kept = is_frame || (arch->preserved_registers & REGISTER_BIT(slot.base));
-    struct arrival arrival = {body, .is_sure = stores.after_unseen && stores.after_unseen <= body};
+    struct arrival arrival = {.address = body,
+                              .is_sure = stores.after_unseen && stores.after_unseen <= body};
 
     if (slot.leads_into_block)
-        arrival = (struct arrival){MAX(body, stores.after)};
+        arrival = (struct arrival){.address = MAX(body, stores.after)};
     else if (is_filled(stores.bytes, slot.size) && home->size <= MOST_FOLLOWED_BYTES)
-        arrival = (struct arrival){stores.after, .is_sure = true};
+        arrival = (struct arrival){.address = stores.after, .is_sure = true};
     else if ((arch->argument_registers & REGISTER_BIT(slot.base)) &&
              (!setup || setup->address >= body))
-        arrival = (struct arrival){entry, .is_sure = true}; /* passed by reference */
+        arrival = (struct arrival){.address = entry, .is_sure = true}; /* passed by reference */
     else if (setup)
-        arrival = (struct arrival){MAX(body, setup->address + setup->size), .is_sure = true};
+        arrival =
+            (struct arrival){.address = MAX(body, setup->address + setup->size), .is_sure = true};
 
     const struct instruction *reuse =
         is_kept ? NULL : next_write(arch, code, arrival.address, slot.base);
@@ -201,16 +207,17 @@ static struct arrival home_arrival(const struct home *home)
     return arrival;
 }
 
-bool find_arrival(struct image *image, const struct place *place, const struct variable *variable,
-                  struct arrival *arrival)
+bool find_arrival(struct debug_info *info, const struct place *place,
+                  const struct variable *variable, struct arrival *arrival)
 {
-    Dwarf_Die die = variable->die, function = place->instance.function;
+    Dwarf_Die die = die_of_entry(variable->entry),
+              function = *instance_die(place->instance->function);
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;
     size_t count;
 
     if (variable->kind != VARIABLE_PARAMETER || variable->is_abstract ||
-        instance_is_inlined(&place->instance) ||
+        instance_is_inlined(place->instance) ||
         !location_attribute(&die, DW_AT_location, &attribute) || is_location_list(&attribute) ||
         dwarf_getlocation(&attribute, &ops, &count) != 0 || !count)
         return false;
@@ -218,18 +225,23 @@ bool find_arrival(struct image *image, const struct place *place, const struct v
         ops->atom == DW_OP_fbreg || (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31);
     bool is_in_kept_register =
         count == 1 && ops->atom >= DW_OP_reg0 && ops->atom <= DW_OP_reg31 &&
-        (image->arch->preserved_registers & REGISTER_BIT(ops->atom - DW_OP_reg0));
+        (info->arch->preserved_registers & REGISTER_BIT(ops->atom - DW_OP_reg0));
     if (!is_in_kept_register && (!is_relative || ops[count - 1].atom == DW_OP_stack_value))
         return false;
 
-    struct home home = {{image, &attribute, place->address, &function},
-                        ops,
-                        count,
-                        type_size(image, type_of(&die), 0)};
+    struct home home = {.function = place->instance,
+                        .context = {.info = info,
+                                    .attribute = &attribute,
+                                    .address = place->address,
+                                    .function = &function,
+                                    .frame_at = frame_address_at},
+                        .ops = ops,
+                        .count = count,
+                        .size = type_size(type_of(info, &die))};
     bool is_from_caller =
         ops->atom == DW_OP_fbreg && has_exact_frame_base(function) &&
-        is_in_callers_frame(image, place->address, translate(&home.context, ops, count).pieces);
-    *arrival = is_from_caller ? (struct arrival){function_entry(place), .is_sure = true}
+        is_in_callers_frame(info, place->address, translate(&home.context, ops, count).pieces);
+    *arrival = is_from_caller ? (struct arrival){.address = function_entry(place), .is_sure = true}
                               : home_arrival(&home);
     return true;
 }
@@ -251,24 +263,25 @@ static bool is_reached_once(const struct code *code, uint64_t entry, uint64_t ad
     FOR_EACH (struct instruction, at, code->instructions) {
         bool is_before = at->address >= entry && at->address < address;
         bool lands_before = at->target > entry && at->target <= address;
-        if (at->flow > FLOW_CALL && is_before != lands_before)
+        bool goes_straight_on = at->flow == FLOW_NEXT || at->flow == FLOW_CALL;
+        if (!goes_straight_on && is_before != lands_before)
             return false;
     }
     return code_at(code, address);
 }
 
 /* The first address at which all the parameters that are waiting have arrived; 0 if none will. */
-static uint64_t last_arrival(struct image *image, const struct place *place)
+static uint64_t last_arrival(struct debug_info *info, const struct place *place)
 {
-    g_autoptr(GArray) variables = variables_at(image, place, false);
+    g_autoptr(GArray) variables = variables_at(place, SCOPE_FUNCTION);
     uint64_t last = 0;
 
     FOR_EACH (struct variable, variable, variables) {
         struct arrival arrival;
-        if (!find_arrival(image, place, variable, &arrival) || !arrival.is_sure ||
+        if (!find_arrival(info, place, variable, &arrival) || !arrival.is_sure ||
             arrival.address <= MAX(last, place->address))
             continue;
-        const struct code *code = code_around(image, place->address, NULL);
+        g_autoptr(Code) code = code_around(info->binary, place->address, NULL);
         if (code && code_at(code, place->address) &&
             is_reached_once(code, place->address, code_before(code, arrival.address - 1)->address))
             last = arrival.address;
@@ -276,20 +289,21 @@ static uint64_t last_arrival(struct image *image, const struct place *place)
     return last;
 }
 
-void place_skip_prologue(struct image *image, struct place *place)
+void debug_skip_prologue(struct place *place)
 {
+    struct debug_info *info = info_of(place->instance);
     uint64_t entry = place->address;
-    if (!place->instance.die.addr || instance_is_inlined(&place->instance) ||
-        entry != function_entry(place))
+    if (instance_is_inlined(place->instance) || entry != function_entry(place))
         return;
-    uint64_t arrival = last_arrival(image, place);
-    const struct code *code = arrival ? code_around(image, entry, NULL) : NULL;
+    uint64_t arrival = last_arrival(info, place);
+    g_autoptr(Code) code = arrival ? code_around(info->binary, entry, NULL) : NULL;
     if (!code)
         return;
 
-    uint64_t body = MAX(arrival, prologue_end(image, &place->instance.function));
+    uint64_t body = MAX(arrival, prologue_end(place->instance->function));
     const struct instruction *last = code_before(code, arrival - 1);
-    struct place after = {body, place->instance, .view = VIEW_LAST, .is_past_prologue = true};
+    struct place after = {
+        .address = body, .instance = place->instance, .view = VIEW_LAST, .is_past_prologue = true};
     if (!is_reached_once(code, entry, body))
         after.address = arrival;
     /* A body that opens with a loop would fire on every turn. */

@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include "dwarf/variables.h"
+#include "instances_private.h"
 
 static inline uint64_t function_entry(const struct place *place)
 {
-    return instance_entry(&(struct instance){.die = place->instance.function});
+    return place->instance->function->entry;
 }
 
 struct arrival {
@@ -21,13 +21,10 @@ struct arrival {
 
 /* False but for an out-of-line function's parameter that has one location, which takes a prologue
  * to set up. */
-bool find_arrival(struct image *image, const struct place *place, const struct variable *variable,
-                  struct arrival *arrival);
+bool find_arrival(struct debug_info *info, const struct place *place,
+                  const struct variable *variable, struct arrival *arrival);
 bool has_arrived(const struct place *place, struct arrival arrival);
 /* Whether a parameter in this piece of memory was put there by the caller. */
-bool is_in_callers_frame(struct image *image, uint64_t address, const struct piece *piece);
+bool is_in_callers_frame(struct debug_info *info, uint64_t address, const struct piece *piece);
 /* Whether the function's frame base is right at every address, even in the prologue. */
 bool has_exact_frame_base(Dwarf_Die function);
-/* Where a small structure is at its function's entry. False if that cannot be told for sure. */
-bool find_passed_structure(struct image *image, const struct place *entry,
-                           const struct variable *variable, struct location *location);

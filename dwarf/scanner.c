@@ -1,6 +1,7 @@
 #include "scanner.h"
 
 #include "forms.h"
+#include "units.h"
 #include "word_search.h"
 
 enum { MOST_ABBREVIATIONS = 1 << 16, MOST_ORIGINS = 16, NOWHERE = -1, COMMON_FORMS = 128 };
@@ -16,7 +17,7 @@ struct abbreviation {
 
 struct scanner {
     struct encoding encoding;
-    bool flat;
+    enum scan_depth depth;
     struct abbreviation *abbreviations;
     size_t count, capacity;
     const uint8_t *unit;
@@ -33,11 +34,11 @@ struct attributes {
     uint64_t origin, sibling;
 };
 
-struct scanner *scanner_new(const struct debug_sections *sections, bool flat)
+struct scanner *scanner_new(const struct debug_sections *sections, enum scan_depth depth)
 {
     struct scanner *scanner = g_new0(struct scanner, 1);
     scanner->encoding.sections = sections;
-    scanner->flat = flat;
+    scanner->depth = depth;
     return scanner;
 }
 
@@ -197,7 +198,7 @@ static inline uint32_t read_u32(const uint8_t *at)
 static const char *function_name(const struct scanner *scanner,
                                  const struct abbreviation *abbreviation, struct cursor cursor)
 {
-    struct bytes unit = {scanner->unit, scanner->dies.end - scanner->unit};
+    struct bytes unit = {.data = scanner->unit, .size = scanner->dies.end - scanner->unit};
     for (int hops = 0; abbreviation && hops < MOST_ORIGINS; hops++) {
         if (abbreviation->name_at >= 0 && cursor_left(&cursor) >= abbreviation->name_at + 4U)
             return string_at(scanner->encoding.sections->str,
@@ -267,11 +268,16 @@ static enum scan_result enter_unit(struct scanner *scanner, uint64_t offset)
     return dies->failed ? SCAN_DAMAGED : scanner->foreign ? SCAN_FOREIGN : SCAN_DONE;
 }
 
-/* Steps over a DIE's attributes, and its children if `jump` and it says where they end. */
+enum children { ENTER_CHILDREN, JUMP_CHILDREN };
+
+/* Steps over a DIE's attributes. True if it has jumped its children too, as it says where they end.
+ */
 static inline __attribute__((always_inline)) bool step_over(const struct scanner *scanner,
                                                             const struct abbreviation *abbreviation,
-                                                            bool jump, struct cursor *cursor)
+                                                            enum children children,
+                                                            struct cursor *cursor)
 {
+    bool jump = children == JUMP_CHILDREN;
     uint64_t sibling = 0;
     if (G_LIKELY(abbreviation->size != FORM_VARIES)) {
         const uint8_t *start = cursor->at;
@@ -295,7 +301,7 @@ enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrA
     if (result != SCAN_DONE)
         return result;
 
-    bool is_c = scanner->is_c, flat = is_c && scanner->flat;
+    bool is_c = scanner->is_c, looks_inside = scanner->depth == SCAN_NESTED_FUNCTIONS;
     struct cursor cursor = scanner->dies;
     while (cursor.at < cursor.end) {
         const struct abbreviation *abbreviation = read_code(scanner, &cursor);
@@ -308,16 +314,17 @@ enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrA
             if (name)
                 g_ptr_array_add(names, (void *)name);
         }
-        step_over(scanner, abbreviation,
-                  flat || (is_c && abbreviation->tag != DW_TAG_subprogram &&
-                           abbreviation->tag != DW_TAG_lexical_block),
+        bool may_hold_functions =
+            !is_c || (looks_inside && (abbreviation->tag == DW_TAG_subprogram ||
+                                       abbreviation->tag == DW_TAG_lexical_block));
+        step_over(scanner, abbreviation, may_hold_functions ? ENTER_CHILDREN : JUMP_CHILDREN,
                   &cursor);
     }
     return cursor.failed ? SCAN_DAMAGED : SCAN_DONE;
 }
 
-enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset, name_filter *filter,
-                                const void *data, GArray *instances)
+enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset,
+                                const struct function_query *query, GArray *instances)
 {
     enum scan_result result = enter_unit(scanner, unit_offset);
     if (result != SCAN_DONE)
@@ -338,16 +345,19 @@ enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset, n
         struct scanned_instance own = enclosing[depth];
         bool is_function = is_function_tag(abbreviation->tag);
         if (abbreviation->tag == DW_TAG_subprogram)
-            own = (struct scanned_instance){offset, offset, abbreviation->has_code ? offset : 0};
+            own = (struct scanned_instance){
+                .die = offset, .caller = offset, .function = abbreviation->has_code ? offset : 0};
         else if (is_function)
-            own = (struct scanned_instance){offset, own.die, own.function};
+            own = (struct scanned_instance){
+                .die = offset, .caller = own.die, .function = own.function};
         if (abbreviation->has_code && own.function) {
             const char *name = function_name(scanner, abbreviation, cursor);
-            if (name && filter(name, data))
+            if (name && query->test(name, query->data))
                 g_array_append_val(instances, own);
         }
         bool jump = scanner->is_c && !is_function && abbreviation->tag != DW_TAG_lexical_block;
-        if (!step_over(scanner, abbreviation, jump, &cursor) && abbreviation->has_children) {
+        if (!step_over(scanner, abbreviation, jump ? JUMP_CHILDREN : ENTER_CHILDREN, &cursor) &&
+            abbreviation->has_children) {
             if (++depth == MOST_DIE_DEPTH)
                 return SCAN_TOO_DEEP;
             enclosing[depth] = own;

@@ -8,7 +8,8 @@
  */
 #pragma once
 
-#include "cursor.h"
+#include "base/cursor.h"
+#include "debug_info_private.h"
 #include "dwarf/instances.h"
 
 enum scan_result { SCAN_DONE, SCAN_FOREIGN, SCAN_DAMAGED, SCAN_TOO_DEEP };
@@ -21,15 +22,19 @@ struct scanned_instance {
 /* Buffers that one thread reuses from unit to unit. */
 typedef struct scanner Scanner;
 
-/* With `flat`, C functions are taken to hold no nested functions, and their bodies are jumped. */
-struct scanner *scanner_new(const struct debug_sections *sections, bool flat);
+enum scan_depth {
+    SCAN_OUTER_FUNCTIONS, /* C functions are taken to hold no others, and their bodies are jumped */
+    SCAN_NESTED_FUNCTIONS,
+};
+
+struct scanner *scanner_new(const struct debug_sections *sections, enum scan_depth depth);
 void scanner_free(struct scanner *scanner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scanner, scanner_free)
 
 /* Appends the name of each function that the unit defines, if only for inlining. */
 enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrArray *names);
-/* Appends a scanned_instance for each copy with code of each function that passes the filter. */
-enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset, name_filter *filter,
-                                const void *data, GArray *instances);
+/* Appends a scanned_instance for each copy with code of each function that passes the test. */
+enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset,
+                                const struct function_query *query, GArray *instances);
 /* Whether every unit is sure to be readable here, going by a quick look at all abbreviations. */
 bool scan_has_nothing_foreign(const struct debug_sections *sections);

@@ -1,13 +1,12 @@
-/* Which variable a name means at a place. */
-#include "dwarf/variables.h"
+#include "scopes.h"
 
-#include "dwarf/symbols.h"
-#include "units.h"
+#include "binary/symbols.h"
+#include "operations.h"
 
 enum { MOST_IMPORT_DEPTH = 32 };
 
 struct collector {
-    struct image *image;
+    struct debug_info *info;
     const struct place *place;
     const char *only; /* collect just this name */
     GArray *variables;
@@ -16,10 +15,10 @@ struct collector {
     bool in_abstract_scope;
 };
 
-static struct variable *known(struct collector *collector, const char *name)
+static struct declaration *known(struct collector *collector, const char *name)
 {
     size_t position = GPOINTER_TO_SIZE(g_hash_table_lookup(collector->index, name));
-    return position ? &g_array_index(collector->variables, struct variable, position - 1) : NULL;
+    return position ? &g_array_index(collector->variables, struct declaration, position - 1) : NULL;
 }
 
 static bool is_described(Dwarf_Die *die)
@@ -36,25 +35,23 @@ static bool is_declared_yet(const struct place *place, Dwarf_Die *die)
 /* How far a global's namespaces and classes enclose the place's function; -1 if they do not. */
 static int nearness(struct collector *collector, Dwarf_Die *global)
 {
-    const char *full = die_qualified_name(collector->image, global);
+    const char *full = die_qualified_name(collector->info, global);
     size_t prefix = strlen(full) - strlen(dwarf_diename(global));
     return !prefix ||
-                   strncmp(full,
-                           instance_qualified_name(collector->image, &collector->place->instance),
-                           prefix) == 0
+                   strncmp(full, instance_qualified_name(collector->place->instance), prefix) == 0
                ? (int)prefix
                : -1;
 }
 
-static bool global_hides(struct collector *collector, Dwarf_Die *die, struct variable *earlier)
+static bool global_hides(struct collector *collector, Dwarf_Die *die, struct declaration *earlier)
 {
     if (earlier->is_imported)
         return false;
     if (earlier->kind != VARIABLE_GLOBAL)
         return earlier->kind == VARIABLE_LOCAL &&
                !is_declared_yet(collector->place, &earlier->die) && nearness(collector, die) >= 0;
-    if (strcmp(die_qualified_name(collector->image, die),
-               die_qualified_name(collector->image, &earlier->die)) == 0)
+    if (strcmp(die_qualified_name(collector->info, die),
+               die_qualified_name(collector->info, &earlier->die)) == 0)
         return !is_described(&earlier->die) && is_described(die);
     int own = nearness(collector, die), other = nearness(collector, &earlier->die);
     earlier->is_ambiguous |= own < 0 && other < 0;
@@ -63,7 +60,7 @@ static bool global_hides(struct collector *collector, Dwarf_Die *die, struct var
 
 /* Scopes are visited from the outside in, so a later local hides an earlier one. */
 static bool hides(struct collector *collector, Dwarf_Die *die, enum variable_kind kind,
-                  struct variable *earlier)
+                  struct declaration *earlier)
 {
     if (kind == VARIABLE_GLOBAL)
         return global_hides(collector, die, earlier);
@@ -73,7 +70,7 @@ static bool hides(struct collector *collector, Dwarf_Die *die, enum variable_kin
            !is_declared_yet(collector->place, &earlier->die);
 }
 
-static bool is_wanted(struct collector *collector, struct variable *variable)
+static bool is_wanted(struct collector *collector, struct declaration *variable)
 {
     const char *wanted = collector->only, *colon = strrchr(wanted, ':');
     if (strcmp(variable->name, colon ? colon + 1 : wanted) != 0)
@@ -82,20 +79,20 @@ static bool is_wanted(struct collector *collector, struct variable *variable)
         return !colon;
 
     g_autofree char *full =
-        g_strconcat("::", die_qualified_name(collector->image, &variable->die), NULL);
+        g_strconcat("::", die_qualified_name(collector->info, &variable->die), NULL);
     return *wanted == ':'
                ? strcmp(full, wanted) == 0
                : g_str_has_suffix(full, wanted) && full[strlen(full) - strlen(wanted) - 1] == ':';
 }
 
-static void add(struct collector *collector, struct variable variable)
+static void add(struct collector *collector, struct declaration variable)
 {
     variable.name = variable.name ?: dwarf_diename(&variable.die);
     variable.is_abstract = collector->in_abstract_scope;
     if (!variable.name || (collector->only && !is_wanted(collector, &variable)))
         return;
 
-    struct variable *earlier = known(collector, variable.name);
+    struct declaration *earlier = known(collector, variable.name);
     if (!earlier) {
         g_array_append_val(collector->variables, variable);
         g_hash_table_insert(collector->index, (void *)variable.name,
@@ -115,9 +112,10 @@ static void add_pack_element(struct collector *collector, Dwarf_Die element, con
 
     if (!g_hash_table_contains(collector->pack_names, origin))
         g_hash_table_insert(collector->pack_names, origin,
-                            (void *)image_keep_string(collector->image, name));
-    add(collector, (struct variable){g_hash_table_lookup(collector->pack_names, origin), element,
-                                     VARIABLE_PARAMETER});
+                            (void *)arena_keep_string(collector->info->arena, name));
+    add(collector, (struct declaration){.name = g_hash_table_lookup(collector->pack_names, origin),
+                                        .die = element,
+                                        .kind = VARIABLE_PARAMETER});
 }
 
 /* gcc gives a parameter pack a DIE of its own, and clang repeats its name. */
@@ -133,7 +131,8 @@ static void add_parameter(struct collector *collector, Dwarf_Die parameter, unsi
         g_hash_table_contains(collector->pack_names, die_origin(parameter).addr))
         add_pack_element(collector, parameter, name ?: "", *repeats);
     else
-        add(collector, (struct variable){name, parameter, VARIABLE_PARAMETER});
+        add(collector,
+            (struct declaration){.name = name, .die = parameter, .kind = VARIABLE_PARAMETER});
     *repeats = goes_on ? *repeats + 1 : 0;
 }
 
@@ -150,12 +149,12 @@ static void add_children(struct collector *collector, Dwarf_Die *scope)
             FOR_EACH_CHILD (element, &child)
                 add_pack_element(collector, element, dwarf_diename(&child) ?: dwarf_diename(&element) ?: "args", packed++);
         } else if (tag == DW_TAG_variable && !dwarf_hasattr(&child, DW_AT_declaration)) {
-            add(collector, (struct variable){.die = child, VARIABLE_LOCAL});
+            add(collector, (struct declaration){.die = child, .kind = VARIABLE_LOCAL});
         } else if (tag == DW_TAG_imported_declaration && collector->only &&
                    die_reference(&child, DW_AT_import, &imported) &&
                    dwarf_tag(&imported) == DW_TAG_variable) {
-            add(collector,
-                (struct variable){.die = imported, VARIABLE_GLOBAL, .is_imported = true});
+            add(collector, (struct declaration){
+                               .die = imported, .kind = VARIABLE_GLOBAL, .is_imported = true});
         }
     }
 }
@@ -203,7 +202,7 @@ static void add_globals(struct collector *collector, Dwarf_Die *parent, GHashTab
         int tag = dwarf_tag(&child);
         Dwarf_Die imported;
         if (tag == DW_TAG_variable)
-            add(collector, (struct variable){.die = child, VARIABLE_GLOBAL});
+            add(collector, (struct declaration){.die = child, .kind = VARIABLE_GLOBAL});
         else if (tag == DW_TAG_namespace)
             add_globals(collector, &child, visited, depth + 1);
         else if (tag == DW_TAG_imported_unit && die_reference(&child, DW_AT_import, &imported) &&
@@ -214,61 +213,81 @@ static void add_globals(struct collector *collector, Dwarf_Die *parent, GHashTab
 
 static int compare_kinds(const void *a, const void *b)
 {
-    return COMPARE(((const struct variable *)a)->kind, ((const struct variable *)b)->kind);
+    static const int ranks[] = {
+        [VARIABLE_PARAMETER] = 0, [VARIABLE_LOCAL] = 1, [VARIABLE_GLOBAL] = 2};
+    return ranks[((const struct declaration *)a)->kind] -
+           ranks[((const struct declaration *)b)->kind];
 }
 
-static GArray *collect(struct image *image, const struct place *place, const char *only,
-                       bool with_globals)
+static GArray *collect(const struct place *place, const char *only, enum variable_scope reach)
 {
+    struct debug_info *info = info_of(place->instance);
     g_autoptr(GHashTable) index = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) pack_names = g_hash_table_new(NULL, NULL);
-    struct collector collector = {image, place, only, ARRAY_OF(struct variable), index, pack_names};
-    Dwarf_Die scope = place->instance.die;
+    struct collector collector = {.info = info,
+                                  .place = place,
+                                  .only = only,
+                                  .variables = ARRAY_OF(struct declaration),
+                                  .index = index,
+                                  .pack_names = pack_names};
+    Dwarf_Die scope = *instance_die(place->instance);
 
-    if (!scope.addr)
-        return collector.variables;
     add_locals(&collector, &scope, 0);
     bool is_settled =
         only && collector.variables->len &&
-        is_declared_yet(place, &g_array_index(collector.variables, struct variable, 0).die);
-    if (with_globals && !is_settled) {
+        is_declared_yet(place, &g_array_index(collector.variables, struct declaration, 0).die);
+    if (reach == SCOPE_WITH_GLOBALS && !is_settled) {
         /* Under LTO the unit of the source is not the unit of the code. */
         g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
-        Dwarf_Die *source_unit = &unit_of(image, die_origin(scope).cu)->die;
+        Dwarf_Die *source_unit = &unit_of(info, die_origin(scope).cu)->die;
         add_globals(&collector, source_unit, visited, 0);
         if (dwarf_tag(source_unit) == DW_TAG_partial_unit)
-            add_globals(&collector, &unit_of(image, scope.cu)->die, visited, 0);
+            add_globals(&collector, &unit_of(info, scope.cu)->die, visited, 0);
     }
     g_array_sort(collector.variables, compare_kinds);
     return collector.variables;
 }
 
-GArray *variables_at(struct image *image, const struct place *place, bool with_globals)
+void debug_list_variables(const struct place *place, enum variable_scope scope, GArray *variables)
 {
-    return collect(image, place, NULL, with_globals);
+    g_autoptr(GArray) declarations = collect(place, NULL, scope);
+    FOR_EACH (struct declaration, declaration, declarations) {
+        struct variable variable = variable_of(declaration);
+        g_array_append_val(variables, variable);
+    }
 }
 
-bool variable_find(struct image *image, const struct place *place, const char *name,
-                   struct variable *variable)
+bool declaration_find(const struct place *place, const char *name, struct declaration *variable)
 {
-    g_autoptr(GArray) found = collect(image, place, name, true);
+    struct debug_info *info = info_of(place->instance);
+    g_autoptr(GArray) found = collect(place, name, SCOPE_WITH_GLOBALS);
     if (found->len) {
-        *variable = g_array_index(found, struct variable, 0);
+        *variable = g_array_index(found, struct declaration, 0);
         return true;
     }
-    const struct symbol *symbol = symbol_named(image, name, NULL);
-    if (!symbol || symbol->type != SYMBOL_DATA || !symbol->binding)
+    const struct symbol *symbol = symbol_named(info->binary, name, NULL);
+    if (!symbol || symbol->type != SYMBOL_DATA || !symbol->strength)
         return false;
-    GArray *definitions = definitions_named(image, true, name);
+    GArray *definitions = definitions_named(info, DEFINITION_OF_VARIABLE, name);
     Dwarf_Die *best = NULL;
     /* One that the linker defines, such as jiffies, is only ever declared. */
     FOR_EACH (Dwarf_Die, definition, definitions) {
         if (dwarf_hasattr_integrate(definition, DW_AT_external) &&
-            strcmp(die_qualified_name(image, definition), name) == 0 &&
+            strcmp(die_qualified_name(info, definition), name) == 0 &&
             (!best || dwarf_hasattr(definition, DW_AT_location)))
             best = definition;
     }
     if (best)
-        *variable = (struct variable){dwarf_diename(best), *best, VARIABLE_GLOBAL};
+        *variable = (struct declaration){
+            .name = dwarf_diename(best), .die = *best, .kind = VARIABLE_GLOBAL};
     return best;
+}
+
+bool debug_find_variable(const struct place *place, const char *name, struct variable *variable)
+{
+    struct declaration declaration;
+    if (!declaration_find(place, name, &declaration))
+        return false;
+    *variable = variable_of(&declaration);
+    return true;
 }

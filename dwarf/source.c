@@ -1,6 +1,6 @@
 #include "dwarf/source.h"
 
-#include "image_private.h"
+#include "debug_info_private.h"
 
 #include <glib/gstdio.h>
 
@@ -17,14 +17,14 @@ static char *find_below(const char *folder, const char *path)
     return NULL;
 }
 
-static char *locate(struct image *image, const struct source_file *file, GError **error)
+static char *locate(struct debug_info *info, const struct source_file *file, GError **error)
 {
-    const struct debug_search *search = &image->search;
+    const struct debug_search *search = &info->search;
     char *found = search->source_folder ? find_below(search->source_folder, file->path) : NULL;
     if (found)
         return found;
 
-    g_autofree char *beside = g_path_get_dirname(image->file.path);
+    g_autofree char *beside = g_path_get_dirname(binary_file(info->binary)->path);
     g_autofree char *in_root = g_build_filename(search->root ?: "", file->path, NULL);
     g_autofree char *beside_binary = g_build_filename(beside, file->name, NULL);
     const char *candidates[] = {in_root, file->path, beside_binary, file->name};
@@ -35,7 +35,7 @@ static char *locate(struct image *image, const struct source_file *file, GError 
 
     g_autofree char *absolute = g_build_filename("/", file->path, NULL);
     g_autoptr(GError) complaint = NULL;
-    found = debuginfod_fetch(search, image->file.build_id, absolute, &complaint);
+    found = debuginfod_fetch(search, binary_file(info->binary)->build_id, absolute, &complaint);
     return found
                ?: FAIL_NULL(error, ERROR_FAILED,
                             "Failed to find the source file %s%s%s. Give its tree with -s DIR.%s%s",
@@ -44,17 +44,17 @@ static char *locate(struct image *image, const struct source_file *file, GError 
                             complaint ? complaint->message : "");
 }
 
-const struct source_text *source_text_of(struct image *image, const struct source_file *file,
+const struct source_text *source_text_of(struct debug_info *info, const struct source_file *file,
                                          GError **error)
 {
-    if (!image->source_texts)
-        image->source_texts =
-            image_adopt(image, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
-    struct source_text *text = g_hash_table_lookup(image->source_texts, file);
+    if (!info->source_texts)
+        info->source_texts = arena_adopt(info->arena, g_hash_table_new(NULL, NULL),
+                                         (GDestroyNotify)g_hash_table_unref);
+    struct source_text *text = g_hash_table_lookup(info->source_texts, file);
     if (text)
         return text;
 
-    g_autofree char *path = locate(image, file, error);
+    g_autofree char *path = locate(info, file, error);
     g_autoptr(GError) cause = NULL;
     GStatBuf status = {0};
     char *contents;
@@ -69,9 +69,10 @@ const struct source_text *source_text_of(struct image *image, const struct sourc
         contents = g_strdup(""), size = 0;
     else if (!g_file_get_contents(path, &contents, &size, &cause))
         return FAIL_NULL(error, ERROR_FAILED, "%s.", cause->message);
-    image_adopt(image, contents, g_free);
+    arena_adopt(info->arena, contents, g_free);
 
-    GPtrArray *lines = image_adopt(image, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    GPtrArray *lines =
+        arena_adopt(info->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     for (char *line = contents, *end; line < contents + size; line = end + 1) {
         end = memchr(line, '\n', contents + size - line) ?: contents + size;
         *end = '\0';
@@ -79,8 +80,10 @@ const struct source_text *source_text_of(struct image *image, const struct sourc
             end[-1] = '\0';
         g_ptr_array_add(lines, line);
     }
-    text = image_allocate(image, sizeof(*text));
-    *text = (struct source_text){image_keep_string(image, path), (char **)lines->pdata, lines->len};
-    g_hash_table_insert(image->source_texts, (void *)file, text);
+    text = arena_allocate(info->arena, sizeof(*text));
+    *text = (struct source_text){.path = arena_keep_string(info->arena, path),
+                                 .lines = (char **)lines->pdata,
+                                 .line_count = lines->len};
+    g_hash_table_insert(info->source_texts, (void *)file, text);
     return text;
 }

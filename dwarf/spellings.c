@@ -4,19 +4,20 @@
  * prefix maps. Two files can also go by one path, if each was compiled in a folder mapped to ".".
  * So paths from different units are never compared: the base name and the code itself decide.
  */
+#include "instances_private.h"
 #include "line_table.h"
 
-static struct line_table *table_of_code(struct image *image, const struct instance *instance)
+static struct line_table *table_of_code(struct debug_info *info, const struct instance *instance)
 {
-    return unit_lines(image, unit_of(image, instance->function.cu));
+    return unit_lines(info, unit_of(info, instance_die(instance->function)->cu));
 }
 
 static bool is_declared_in_unit_of_code(const struct instance *instance)
 {
-    Dwarf_Die die = instance->die;
+    Dwarf_Die die = *instance_die(instance);
     Dwarf_Attribute attribute;
     return dwarf_attr_integrate(&die, DW_AT_decl_file, &attribute) &&
-           attribute.cu == instance->function.cu;
+           attribute.cu == instance_die(instance->function)->cu;
 }
 
 /* The table's file of that base name; NULL if it has none, or several. */
@@ -34,11 +35,11 @@ static const struct source_file *only_file_named(struct line_table *table, const
 }
 
 /* gcc gives each entry a row at the function's name, even if the function has no instruction. */
-static const struct source_file *file_at_entry(struct image *image, const struct instance *instance,
-                                               struct position declared)
+static const struct source_file *
+file_at_entry(struct debug_info *info, const struct instance *instance, struct position declared)
 {
-    struct line_table *table = table_of_code(image, instance);
-    uint64_t entry = instance_entry(instance);
+    struct line_table *table = table_of_code(info, instance);
+    uint64_t entry = instance->entry;
     struct line_rows rows = line_table_rows(table, entry, entry + 1);
 
     for (const struct line_row *row = rows.begin; row < rows.end; row++) {
@@ -50,10 +51,11 @@ static const struct source_file *file_at_entry(struct image *image, const struct
 }
 
 /* Going by the instructions that are the instance's own, and not those of what it inlines. */
-static const struct source_file *
-file_of_instructions(struct image *image, const struct instance *instance, struct position declared)
+static const struct source_file *file_of_instructions(struct debug_info *info,
+                                                      const struct instance *instance,
+                                                      struct position declared)
 {
-    struct line_table *table = table_of_code(image, instance);
+    struct line_table *table = table_of_code(info, instance);
     g_autoptr(GArray) ranges = instance_ranges(instance);
 
     FOR_EACH (struct range, range, ranges) {
@@ -62,26 +64,25 @@ file_of_instructions(struct image *image, const struct instance *instance, struc
             if (!line_row_is_marker(rows, row) && row->line >= declared.line &&
                 line_table_file_has_base_name(table, row->file,
                                               source_file_base_name(declared.file)) &&
-                instance_innermost_at(&instance->function, row->address).die.addr ==
-                    instance->die.addr)
+                instance_innermost_at(instance->function, row->address) == instance)
                 return line_table_file(table, row->file);
         }
     }
     return NULL;
 }
 
-const struct source_file *instance_file_in_code(struct image *image,
-                                                const struct instance *instance)
+const struct source_file *instance_file_in_code(const struct instance *instance)
 {
-    struct position declared = instance_declaration(image, instance);
+    struct debug_info *info = info_of(instance);
+    struct position declared = instance_declaration(instance);
     if (!declared.file || is_declared_in_unit_of_code(instance))
         return declared.file;
 
     const struct source_file *file =
-        only_file_named(table_of_code(image, instance), source_file_base_name(declared.file));
+        only_file_named(table_of_code(info, instance), source_file_base_name(declared.file));
     if (!file)
-        file = file_at_entry(image, instance, declared);
+        file = file_at_entry(info, instance, declared);
     if (!file)
-        file = file_of_instructions(image, instance, declared);
+        file = file_of_instructions(info, instance, declared);
     return file ?: declared.file;
 }

@@ -7,10 +7,11 @@
  */
 #include "dwarf/statements.h"
 
+#include "instances_private.h"
 #include "line_table.h"
 
 struct scope {
-    struct instance instance;
+    const struct instance *instance;
     unsigned first_line;
     GArray *ranges;
     uint64_t entry;
@@ -20,9 +21,10 @@ struct scope {
 
 /* For the statements of some lines in one out-of-line function. */
 struct search {
-    struct image *image;
-    const Dwarf_Die *function;
-    GArray *instances, *ranges;
+    struct debug_info *info;
+    const struct instance *function;
+    GPtrArray *instances;
+    GArray *ranges;
     struct line_table *table;
     unsigned first, last;
     bool is_go;
@@ -38,12 +40,12 @@ static void clear_scope(void *scope)
 
 static struct scope scope_of(const struct instance *instance, unsigned first_line)
 {
-    const char *name = instance_name(instance);
+    const char *name = instance->name;
     return (struct scope){
-        .instance = *instance,
+        .instance = instance,
         .first_line = first_line,
         .ranges = instance_ranges(instance),
-        .entry = instance_entry(instance),
+        .entry = instance->entry,
         .entry_view = instance_entry_view(instance),
         .is_local = g_str_has_prefix(name, "operator()") || *name == '{',
     };
@@ -60,11 +62,10 @@ static GArray *scopes_from_file(const struct search *search, const struct source
     GArray *scopes = ARRAY_OF(struct scope);
 
     g_array_set_clear_func(scopes, clear_scope);
-    FOR_EACH (struct instance, instance, search->instances) {
-        struct position declared = instance_declaration(search->image, instance);
-        if (instance->function.addr != search->function->addr ||
-            !is_namesake(declared.file, file) ||
-            instance_file_in_code(search->image, instance) != file)
+    FOR_EACH_POINTER (const struct instance, instance, search->instances) {
+        struct position declared = instance_declaration(instance);
+        if (instance->function != search->function || !is_namesake(declared.file, file) ||
+            instance_file_in_code(instance) != file)
             continue;
         struct scope scope = scope_of(instance, declared.line);
         g_array_append_val(scopes, scope);
@@ -94,10 +95,10 @@ static GArray *including_scopes(const struct search *search, const struct source
             if (row->line >= first_declared || line_row_is_marker(rows, row) ||
                 line_table_file(search->table, row->file) != file)
                 continue;
-            struct instance instance = instance_innermost_at(search->function, row->address);
-            if (!g_hash_table_add(seen, instance.die.addr))
+            const struct instance *instance = instance_innermost_at(search->function, row->address);
+            if (!g_hash_table_add(seen, (void *)instance))
                 continue;
-            struct scope scope = scope_of(&instance, 0);
+            struct scope scope = scope_of(instance, 0);
             g_array_append_val(scopes, scope);
         }
     }
@@ -105,6 +106,11 @@ static GArray *including_scopes(const struct search *search, const struct source
 }
 
 /* `distance` is from the end of the scope's nearest code before the row. */
+static bool is_closer(enum closeness a, enum closeness b)
+{
+    return a != b && (a == HOLDS || b == APART);
+}
+
 static enum closeness closeness(const struct scope *scope, const struct line_row *row,
                                 uint64_t *distance)
 {
@@ -140,7 +146,7 @@ static const struct scope *owner_of(GArray *scopes, const struct line_row *row, 
         bool is_new_function = !best || line > best->first_line;
         copies = is_new_function ? 1 : copies + 1;
         /* Inner scopes come later, and win a tie. */
-        if (is_new_function || near > best_closeness ||
+        if (is_new_function || is_closer(near, best_closeness) ||
             (near == best_closeness && (near != APART || distance < best_distance))) {
             best = scope;
             best_closeness = near;
@@ -154,25 +160,29 @@ static const struct scope *owner_of(GArray *scopes, const struct line_row *row, 
 /* clang gives no row to a line that is only a call of an inline function. */
 static void add_bare_calls(const struct search *search, const struct source_file *file)
 {
-    GArray *instances = search->instances, *statements = search->statements;
+    GPtrArray *instances = search->instances;
+    GArray *statements = search->statements;
     unsigned from_rows = statements->len;
-    FOR_EACH (struct instance, callee, instances) {
-        uint64_t line = die_number(&callee->die, DW_AT_call_line, 0);
+    FOR_EACH_POINTER (const struct instance, callee, instances) {
+        uint64_t line = die_number(instance_die(callee), DW_AT_call_line, 0);
         /* gcc, which marks entries, also gives every statement a row. */
         if (!line || line < search->first || line > search->last ||
-            dwarf_hasattr(&callee->die, DW_AT_GNU_entry_view))
+            dwarf_hasattr(instance_die(callee), DW_AT_GNU_entry_view))
             continue;
-        struct position call = instance_call(search->image, callee);
+        struct position call = instance_call(callee);
         bool is_covered = call.file != file;
         for (unsigned i = 0; i < from_rows && !is_covered; i++) {
             const struct place *place = &g_array_index(statements, struct statement, i).place;
-            is_covered = place->line == line && place->instance.die.addr == callee->caller.addr;
+            is_covered = place->line == line && instance_is_inlined_in(callee, place->instance);
         }
-        FOR_EACH (struct instance, caller, instances) {
-            if (is_covered || caller->die.addr != callee->caller.addr)
+        FOR_EACH_POINTER (const struct instance, caller, instances) {
+            if (is_covered || !instance_is_inlined_in(callee, caller))
                 continue;
-            struct statement statement = {{instance_entry(callee), *caller, line, VIEW_LAST},
-                                          call.column};
+            struct statement statement = {.place = {.address = callee->entry,
+                                                    .instance = caller,
+                                                    .line = line,
+                                                    .view = VIEW_LAST},
+                                          .column = call.column};
             g_array_append_val(statements, statement);
         }
     }
@@ -205,7 +215,7 @@ static struct place place_of_row(const struct search *search, struct owners *own
             owners->includers = including_scopes(search, owners->file, owners->declared);
         owner = owner_of(owners->includers, row, &place.scope_is_unsure);
     }
-    place.instance = owner ? owner->instance : g_array_index(search->instances, struct instance, 0);
+    place.instance = owner ? owner->instance : search->function;
     place.scope_is_unsure |= !owner;
     return place;
 }
@@ -236,30 +246,31 @@ static GPtrArray *spellings_of(const struct search *search, const struct source_
     GPtrArray *spellings = g_ptr_array_new();
 
     g_ptr_array_add(spellings, (void *)file);
-    FOR_EACH (struct instance, instance, search->instances) {
-        if (instance_declaration(search->image, instance).file != file)
+    FOR_EACH_POINTER (const struct instance, instance, search->instances) {
+        if (instance_declaration(instance).file != file)
             continue;
-        const struct source_file *spelling = instance_file_in_code(search->image, instance);
+        const struct source_file *spelling = instance_file_in_code(instance);
         if (!g_ptr_array_find(spellings, spelling, NULL))
             g_ptr_array_add(spellings, (void *)spelling);
     }
     return spellings;
 }
 
-GArray *statements_in(struct image *image, const Dwarf_Die *function,
-                      const struct source_file *file, unsigned first, unsigned last)
+GArray *statements_in(const struct instance *function, const struct source_file *file,
+                      unsigned first, unsigned last)
 {
-    g_autoptr(GArray) instances = instances_within(function);
-    g_autoptr(GArray) ranges = instance_ranges(&g_array_index(instances, struct instance, 0));
+    struct debug_info *info = info_of(function);
+    g_autoptr(GPtrArray) instances = instances_within(function);
+    g_autoptr(GArray) ranges = instance_ranges(function);
     struct search search = {
-        .image = image,
+        .info = info,
         .function = function,
         .instances = instances,
         .ranges = ranges,
-        .table = unit_lines(image, unit_of(image, function->cu)),
+        .table = unit_lines(info, unit_of(info, instance_die(function)->cu)),
         .first = first,
         .last = last,
-        .is_go = instance_language(&g_array_index(instances, struct instance, 0)) == DW_LANG_Go,
+        .is_go = instance_language(function) == LANGUAGE_GO,
         .statements = ARRAY_OF(struct statement),
     };
     g_autoptr(GPtrArray) spellings = spellings_of(&search, file);
@@ -273,11 +284,10 @@ GArray *statements_in(struct image *image, const Dwarf_Die *function,
 }
 
 /* Whether the row is the recorded entry of another copy, whose code lies among this one's. */
-static bool is_recorded_entry(GArray *neighbours, const struct place *place)
+static bool is_recorded_entry(GPtrArray *neighbours, const struct place *place)
 {
-    FOR_EACH (struct instance, other, neighbours) {
-        if (instance_entry(other) == place->address &&
-            instance_has_same_origin(other, &place->instance))
+    FOR_EACH_POINTER (const struct instance, other, neighbours) {
+        if (other->entry == place->address && instance_has_same_origin(other, place->instance))
             return true;
     }
     return false;
@@ -287,20 +297,22 @@ static bool is_recorded_entry(GArray *neighbours, const struct place *place)
  * A DIE records one entry, even if unrolling or threading has since copied the code. gcc also marks
  * each entry with a row at the function's name, and those are complete.
  */
-GArray *instance_beginnings(struct image *image, const struct instance *instance)
+GArray *instance_beginnings(const struct instance *instance)
 {
+    struct debug_info *info = info_of(instance);
     GArray *places = ARRAY_OF(struct place);
-    Dwarf_Die die = instance->die;
+    Dwarf_Die die = *instance_die(instance);
     bool is_marked = dwarf_hasattr(&die, DW_AT_GNU_entry_view);
-    struct place entry = {instance_entry(instance), *instance,
+    struct place entry = {.address = instance->entry,
+                          .instance = instance,
                           .view = is_marked ? instance_entry_view(instance) : VIEW_LAST};
 
     g_array_append_val(places, entry);
     if (!is_marked || !dwarf_hasattr(&die, DW_AT_ranges))
         return places;
 
-    struct position declared = instance_declaration(image, instance);
-    struct line_table *table = unit_lines(image, unit_of(image, die.cu));
+    struct position declared = instance_declaration(instance);
+    struct line_table *table = unit_lines(info, unit_of(info, die.cu));
     g_autoptr(GArray) ranges = instance_ranges(instance);
     unsigned suspects = 0;
     FOR_EACH (struct range, range, ranges) {
@@ -314,13 +326,13 @@ GArray *instance_beginnings(struct image *image, const struct instance *instance
         return places;
 
     g_autoptr(GArray) statements =
-        statements_in(image, &instance->function, declared.file, declared.line, UINT_MAX);
+        statements_in(instance->function, declared.file, declared.line, UINT_MAX);
     g_autoptr(GArray) copies = ARRAY_OF(struct place);
-    g_autoptr(GArray) neighbours = instances_within(&instance->function);
+    g_autoptr(GPtrArray) neighbours = instances_within(instance->function);
     bool has_body = false;
     FOR_EACH (struct statement, statement, statements) {
         struct place place = statement->place;
-        if (place.instance.die.addr != die.addr || place.scope_is_unsure)
+        if (place.instance != instance || place.scope_is_unsure)
             continue;
         if (place.line != declared.line || statement->column != declared.column)
             has_body = true;
@@ -331,18 +343,18 @@ GArray *instance_beginnings(struct image *image, const struct instance *instance
     return has_body ? g_array_append_vals(places, copies->data, copies->len) : places;
 }
 
-uint64_t prologue_end(struct image *image, const Dwarf_Die *function)
+uint64_t prologue_end(const struct instance *function)
 {
-    struct instance instance = {*function, *function, *function};
-    g_autoptr(GArray) ranges = instance_ranges(&instance);
-    uint64_t entry = instance_entry(&instance), end = entry;
+    struct debug_info *info = info_of(function);
+    g_autoptr(GArray) ranges = instance_ranges(function);
+    uint64_t entry = function->entry, end = entry;
     FOR_EACH (struct range, range, ranges) {
         if (range->start <= entry && entry < range->end)
             end = range->end;
     }
 
     struct line_rows rows =
-        line_table_rows(unit_lines(image, unit_of(image, function->cu)), entry, end);
+        line_table_rows(unit_lines(info, unit_of(info, instance_die(function)->cu)), entry, end);
     const struct line_row *second = NULL;
     unsigned statements = 0;
     for (const struct line_row *row = rows.begin; row < rows.end; row++) {

@@ -1,7 +1,6 @@
 #include "translate.h"
 
-#include "dwarf/arch.h"
-#include "dwarf/frames.h"
+#include "binary/arch.h"
 #include "units.h"
 
 enum { MOST_STACK = 32, MOST_BRANCHES = 10, MOST_NODES = 2000, MOST_PIECES = 256 };
@@ -17,7 +16,7 @@ struct operand {
 
 struct run {
     const struct translation *context;
-    struct image *image;
+    struct debug_info *info;
     const Dwarf_Op *end;
     struct operand stack[MOST_STACK];
     unsigned depth, branches;
@@ -37,8 +36,8 @@ static void push_typed(struct run *run, struct operand type, const struct expr *
         return;
     }
     if (type.width)
-        expr = type.is_unsigned ? expr_bits(run->image, expr, 0, type.width)
-                                : expr_signed(run->image, expr, type.width);
+        expr = type.is_unsigned ? expr_bits(run->info->trees, expr, 0, type.width)
+                                : expr_signed(run->info->trees, expr, type.width);
     type.expr = expr;
     run->stack[run->depth++] = type;
 }
@@ -53,7 +52,7 @@ static struct operand peek(struct run *run, uint64_t index)
     if (index < run->depth)
         return run->stack[run->depth - 1 - index];
     fail(run, malformed);
-    return (struct operand){.expr = expr_constant(run->image, 0)};
+    return (struct operand){.expr = expr_constant(run->info->trees, 0)};
 }
 
 static struct operand pop(struct run *run)
@@ -78,10 +77,10 @@ static void push_again(struct run *run, struct operand operand)
 
 static const struct expr *read_register(struct run *run, uint64_t number)
 {
-    if (number < image_arch(run->image)->register_count)
-        return expr_register(run->image, number);
+    if (number < run->info->arch->register_count)
+        return expr_register(run->info->trees, number);
     fail(run, "is in a floating-point or vector register, which probes cannot read");
-    return expr_constant(run->image, 0);
+    return expr_constant(run->info->trees, 0);
 }
 
 static struct operand type_of(struct run *run, const Dwarf_Op *op)
@@ -105,17 +104,23 @@ static struct operand type_of(struct run *run, const Dwarf_Op *op)
     };
 }
 
+const struct expr *entry_frame(struct debug_info *info)
+{
+    return expr_offset(info->trees, expr_register(info->trees, info->arch->stack_pointer),
+                       info->arch->entry_frame_offset);
+}
+
 static const struct expr *frame_address(struct run *run)
 {
     const struct translation *context = run->context;
     const struct expr *frame = context->frame;
-    if (!frame && context->attribute)
-        frame = frame_address_at(run->image, context->address);
+    if (!frame && context->frame_at)
+        frame = context->frame_at(run->info, context->address);
     if (!frame && context->at_entry)
-        frame = frame_address_at_entry(run->image);
+        frame = entry_frame(run->info);
     if (!frame)
         fail(run, "is in a stack frame that has no unwinding information");
-    return frame ?: expr_constant(run->image, 0);
+    return frame ?: expr_constant(run->info->trees, 0);
 }
 
 static const struct expr *frame_base(struct run *run)
@@ -128,7 +133,7 @@ static const struct expr *frame_base(struct run *run)
     if (!context.function || !location_attribute(context.function, DW_AT_frame_base, &attribute) ||
         dwarf_getlocation_addr(&attribute, context.address, &ops, &count, 1) != 1) {
         fail(run, "is in a stack frame whose base is not described");
-        return expr_constant(run->image, 0);
+        return expr_constant(run->info->trees, 0);
     }
     context.attribute = &attribute;
     context.function = NULL;
@@ -136,11 +141,10 @@ static const struct expr *frame_base(struct run *run)
     if (!base->expr)
         fail(run, base->why_missing ?: malformed);
     else if (base->expr->op == EXPR_REGISTER &&
-             base->expr->value == image_arch(run->image)->frame_pointer &&
-             expr_equal(frame_address_at(run->image, context.address),
-                        frame_address_at_entry(run->image)))
+             base->expr->value == run->info->arch->frame_pointer && context.frame_at &&
+             expr_equal(context.frame_at(run->info, context.address), entry_frame(run->info)))
         fail(run, "is in a stack frame that does not exist at this address");
-    return base->expr ?: expr_constant(run->image, 0);
+    return base->expr ?: expr_constant(run->info->trees, 0);
 }
 
 static void push_entry_value(struct run *run, const Dwarf_Op *op)
@@ -175,16 +179,47 @@ static void push_outside_operand(struct run *run, const Dwarf_Op *op)
         dwarf_getlocation_attr(run->context->attribute, op, &operand) != 0) {
         fail(run, malformed);
     } else if (dwarf_formaddr(&operand, &value) == 0) {
-        push(run, expr_address(run->image, value));
+        push(run, expr_address(run->info->trees, value));
     } else if (dwarf_formblock(&operand, &block) != 0) {
         dwarf_formudata(&operand, &value);
-        push(run, expr_constant(run->image, value));
+        push(run, expr_constant(run->info->trees, value));
     } else if (op->atom == DW_OP_implicit_value) {
         run->result =
             (struct piece){.kind = PIECE_BYTES, .bytes = block.data, .bits = block.length * 8};
     } else {
         memcpy(&value, block.data, MIN(block.length, sizeof(value)));
-        push_typed(run, type_of(run, op), expr_constant(run->image, value));
+        push_typed(run, type_of(run, op), expr_constant(run->info->trees, value));
+    }
+}
+
+struct variable_pointee {
+    struct pointee pointee;
+    struct place place;
+    struct variable variable;
+};
+
+static struct location locate_pointee(const struct pointee *pointee)
+{
+    const struct variable_pointee *own = (const struct variable_pointee *)pointee;
+    return variable_location(&own->place, &own->variable);
+}
+
+static void set_implicit_pointer(struct run *run, const Dwarf_Op *op)
+{
+    const struct translation *context = run->context;
+    Dwarf_Die die;
+
+    if (!context->attribute || dwarf_getlocation_die(context->attribute, op, &die) != 0) {
+        fail(run, malformed);
+    } else if (!context->place) {
+        fail(run, OPTIMIZED_OUT);
+    } else {
+        struct variable_pointee own = {
+            .pointee = {.locate = locate_pointee, .offset = (int64_t)op->number2},
+            .place = *context->place,
+            .variable = {.name = "", .kind = VARIABLE_LOCAL, .entry = entry_of_die(die)}};
+        run->result = (struct piece){.kind = PIECE_POINTER,
+                                     .pointee = arena_copy(run->info->trees, &own, sizeof(own))};
     }
 }
 
@@ -194,7 +229,7 @@ static void push_load(struct run *run, struct operand type, uint64_t size)
     if (size < 1 || size > 8)
         fail(run, malformed);
     else
-        push_typed(run, type, expr_load(run->image, address, size));
+        push_typed(run, type, expr_load(run->info->trees, address, size));
 }
 
 static bool run_comparison(struct run *run, uint8_t atom)
@@ -207,9 +242,10 @@ static bool run_comparison(struct run *run, uint8_t atom)
                                                            : EXPR_LESS;
     bool swapped = atom == DW_OP_gt || atom == DW_OP_le;
     const struct expr *result =
-        expr_binary(run->image, op, swapped ? b.expr : a.expr, swapped ? a.expr : b.expr);
+        expr_binary(run->info->trees, op, swapped ? b.expr : a.expr, swapped ? a.expr : b.expr);
     if (atom == DW_OP_ne || atom == DW_OP_ge || atom == DW_OP_le)
-        result = expr_binary(run->image, EXPR_XOR, result, expr_constant(run->image, 1));
+        result =
+            expr_binary(run->info->trees, EXPR_XOR, result, expr_constant(run->info->trees, 1));
     push(run, result);
     return true;
 }
@@ -239,10 +275,10 @@ static bool run_binary(struct run *run, uint8_t atom)
     else if (op == EXPR_MODULO && (a.is_unsigned || !a.width))
         op = EXPR_MODULO_UNSIGNED;
     else if (op == EXPR_SHIFT_RIGHT && a.width)
-        a.expr = expr_bits(run->image, a.expr, 0, a.width);
+        a.expr = expr_bits(run->info->trees, a.expr, 0, a.width);
     else if (op == EXPR_SHIFT_RIGHT_SIGNED && a.width)
-        a.expr = expr_signed(run->image, a.expr, a.width);
-    push_typed(run, a, expr_binary(run->image, op, a.expr, b.expr));
+        a.expr = expr_signed(run->info->trees, a.expr, a.width);
+    push_typed(run, a, expr_binary(run->info->trees, op, a.expr, b.expr));
     return true;
 }
 
@@ -251,17 +287,18 @@ static bool run_unary(struct run *run, const Dwarf_Op *op)
     if (op->atom != DW_OP_plus_uconst && op->atom != DW_OP_neg && op->atom != DW_OP_not &&
         op->atom != DW_OP_abs)
         return false;
-    struct image *image = run->image;
+    struct debug_info *info = run->info;
     struct operand a = pop_integer(run);
-    const struct expr *zero = expr_constant(image, 0);
-    const struct expr *result = expr_binary(image, EXPR_SUBTRACT, zero, a.expr);
+    const struct expr *zero = expr_constant(info->trees, 0);
+    const struct expr *result = expr_binary(info->trees, EXPR_SUBTRACT, zero, a.expr);
 
     if (op->atom == DW_OP_plus_uconst)
-        result = expr_offset(image, a.expr, op->number);
+        result = expr_offset(info->trees, a.expr, op->number);
     else if (op->atom == DW_OP_not)
-        result = expr_offset(image, result, -1);
+        result = expr_offset(info->trees, result, -1);
     else if (op->atom == DW_OP_abs)
-        result = expr_choose(image, expr_binary(image, EXPR_LESS, a.expr, zero), result, a.expr);
+        result = expr_choose(info->trees, expr_binary(info->trees, EXPR_LESS, a.expr, zero), result,
+                             a.expr);
     push_typed(run, a, result);
     return true;
 }
@@ -322,16 +359,16 @@ static bool run_typed(struct run *run, const Dwarf_Op *op)
 
 static void run_operation(struct run *run, const Dwarf_Op *op)
 {
-    struct image *image = run->image;
+    struct debug_info *info = run->info;
     switch (op->atom) {
     case DW_OP_lit0 ... DW_OP_lit31:
-        push(run, expr_constant(image, op->atom - DW_OP_lit0));
+        push(run, expr_constant(info->trees, op->atom - DW_OP_lit0));
         break;
     case DW_OP_const1u ... DW_OP_consts:
-        push(run, expr_constant(image, op->number));
+        push(run, expr_constant(info->trees, op->number));
         break;
     case DW_OP_addr:
-        push(run, expr_address(image, op->number));
+        push(run, expr_address(info->trees, op->number));
         break;
     case DW_OP_addrx:
     case DW_OP_constx:
@@ -349,13 +386,13 @@ static void run_operation(struct run *run, const Dwarf_Op *op)
                                                             : op->atom - (uint64_t)DW_OP_reg0));
         break;
     case DW_OP_breg0 ... DW_OP_breg31:
-        push(run, expr_offset(image, read_register(run, op->atom - DW_OP_breg0), op->number));
+        push(run, expr_offset(info->trees, read_register(run, op->atom - DW_OP_breg0), op->number));
         break;
     case DW_OP_bregx:
-        push(run, expr_offset(image, read_register(run, op->number), op->number2));
+        push(run, expr_offset(info->trees, read_register(run, op->number), op->number2));
         break;
     case DW_OP_fbreg:
-        push(run, expr_offset(image, frame_base(run), op->number));
+        push(run, expr_offset(info->trees, frame_base(run), op->number));
         break;
     case DW_OP_call_frame_cfa:
         push(run, frame_address(run));
@@ -373,10 +410,7 @@ static void run_operation(struct run *run, const Dwarf_Op *op)
         break;
     case DW_OP_implicit_pointer:
     case DW_OP_GNU_implicit_pointer:
-        run->result = (struct piece){.kind = PIECE_POINTER, .pointee_offset = (int64_t)op->number2};
-        if (!run->context->attribute ||
-            dwarf_getlocation_die(run->context->attribute, op, &run->result.pointee) != 0)
-            fail(run, malformed);
+        set_implicit_pointer(run, op);
         break;
     case DW_OP_form_tls_address:
     case DW_OP_GNU_push_tls_address:
@@ -420,7 +454,7 @@ static struct piece run_from(struct run *run, const Dwarf_Op *op)
             struct piece passed = run_from(run, op + 1);
             if (!taken.expr || !passed.expr || taken.kind != passed.kind)
                 return (struct piece){.why_missing = taken.why_missing ?: passed.why_missing};
-            taken.expr = expr_choose(run->image, condition, taken.expr, passed.expr);
+            taken.expr = expr_choose(run->info->trees, condition, taken.expr, passed.expr);
             return taken;
         }
     }
@@ -435,7 +469,7 @@ static struct piece translate_piece(const struct translation *context, const Dwa
                                     const Dwarf_Op *end)
 {
     struct run run = {
-        .context = context, .image = context->image, .end = end, .result.kind = PIECE_MEMORY};
+        .context = context, .info = context->info, .end = end, .result.kind = PIECE_MEMORY};
     if (begin == end)
         return (struct piece){0};
     if (context->pushed)
@@ -454,11 +488,11 @@ struct location translate(const struct translation *context, const Dwarf_Op *ops
     for (size_t i = 0; i < count; i++)
         piece_count += ends_piece(&ops[i]);
     if (!piece_count)
-        return location_of_piece(context->image, translate_piece(context, ops, ops + count));
+        return location_of_piece(context->info->trees, translate_piece(context, ops, ops + count));
     if (piece_count > MOST_PIECES)
-        return location_missing(context->image, "is in too many pieces");
+        return location_missing(context->info->trees, "is in too many pieces");
 
-    struct piece *pieces = image_allocate(context->image, piece_count * sizeof(*pieces));
+    struct piece *pieces = arena_allocate(context->info->arena, piece_count * sizeof(*pieces));
     struct piece *piece = pieces;
     for (const Dwarf_Op *begin = ops, *op = ops; op < ops + count; op++) {
         if (!ends_piece(op))
@@ -467,11 +501,11 @@ struct location translate(const struct translation *context, const Dwarf_Op *ops
         uint64_t skipped = op->atom == DW_OP_bit_piece ? op->number2 : 0;
         *piece = translate_piece(context, begin, op);
         if (skipped && piece->kind == PIECE_VALUE)
-            piece->expr = expr_bits(context->image, piece->expr, MIN(skipped, 64), 64);
+            piece->expr = expr_bits(context->info->trees, piece->expr, MIN(skipped, 64), 64);
         else if (skipped || (piece->kind == PIECE_BYTES && bits > piece->bits))
             *piece = (struct piece){.why_missing = malformed};
         piece++->bits = bits;
         begin = op + 1;
     }
-    return (struct location){pieces, piece_count};
+    return (struct location){.pieces = pieces, .count = piece_count};
 }

@@ -2,21 +2,28 @@
  */
 #pragma once
 
-#include "dwarf/location.h"
+#include "units.h"
+#include "value/location.h"
 
 #include <dwarf.h>
 
 struct translation {
-    struct image *image;
+    struct debug_info *info;
     Dwarf_Attribute *attribute; /* where the operations came from; NULL for call frame rules */
     uint64_t address;           /* in the code */
     Dwarf_Die *function;        /* for its frame base; may be NULL */
+    const struct place *place;  /* for what an optimized-away pointer points to; may be NULL */
     const struct expr *frame;   /* the canonical frame address, if the caller has it */
-    const struct expr *pushed;  /* on the stack at the start, or NULL */
-    bool at_entry;              /* registers still hold their entry values */
+    /* Or else how to find it at an address. NULL where the operations should have no need of it. */
+    const struct expr *(*frame_at)(struct debug_info *info, uint64_t address);
+    const struct expr *pushed; /* on the stack at the start, or NULL */
+    bool at_entry;             /* registers still hold their entry values */
 };
 
 struct location translate(const struct translation *context, const Dwarf_Op *ops, size_t count);
+
+/* The canonical frame address, as a call leaves it. */
+const struct expr *entry_frame(struct debug_info *info);
 
 static inline bool is_location_list(Dwarf_Attribute *location)
 {

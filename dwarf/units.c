@@ -1,7 +1,6 @@
 #include "units.h"
 
-#include "cursor.h"
-#include "line_table.h"
+#include "base/cursor.h"
 
 struct unit_range {
     struct range range;
@@ -24,7 +23,6 @@ struct unit_table {
 static void free_unit(void *data)
 {
     struct unit *unit = data;
-    g_clear_pointer(&unit->lines, line_table_free);
     g_clear_pointer(&unit->functions, g_array_unref);
     g_clear_pointer(&unit->enclosures, g_hash_table_unref);
     g_clear_pointer(&unit->result_uses, g_hash_table_unref);
@@ -42,14 +40,14 @@ static void free_table(void *data)
     g_free(table);
 }
 
-static struct unit_table *table_of(struct image *image)
+static struct unit_table *table_of(struct debug_info *info)
 {
-    if (!image->units) {
-        image->units = image_adopt(image, g_new0(struct unit_table, 1), free_table);
-        image->units->by_cu = g_hash_table_new(NULL, NULL);
-        image->units->owned = g_ptr_array_new_with_free_func(free_unit);
+    if (!info->units) {
+        info->units = arena_adopt(info->arena, g_new0(struct unit_table, 1), free_table);
+        info->units->by_cu = g_hash_table_new(NULL, NULL);
+        info->units->owned = g_ptr_array_new_with_free_func(free_unit);
     }
-    return image->units;
+    return info->units;
 }
 
 static const char *split_file_name(Dwarf_Die *skeleton)
@@ -60,12 +58,12 @@ static const char *split_file_name(Dwarf_Die *skeleton)
 }
 
 /* libdw opens a .dwo file without looking, and would wait for ever on a FIFO. */
-static bool split_file_is_safe(struct image *image, Dwarf_Die *skeleton)
+static bool split_file_is_safe(struct debug_info *info, Dwarf_Die *skeleton)
 {
     Dwarf_Attribute attribute;
     const char *name = split_file_name(skeleton) ?: "";
     const char *build_folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
-    g_autofree char *relative = g_path_get_dirname(image_debug_file(image)->path);
+    g_autofree char *relative = g_path_get_dirname(debug_info_file(info)->path);
     g_autofree char *beside = g_canonicalize_filename(relative, NULL);
     g_autofree char *built = g_canonicalize_filename(build_folder ?: ".", beside);
     const char *folders[] = {beside, built};
@@ -78,24 +76,24 @@ static bool split_file_is_safe(struct image *image, Dwarf_Die *skeleton)
     return true;
 }
 
-static void note_missing_split_file(struct image *image, Dwarf_Die *skeleton)
+static void note_missing_split_file(struct debug_info *info, Dwarf_Die *skeleton)
 {
-    g_autofree char *package = g_strconcat(image->file.path, ".dwp", NULL);
-    if (image->debug_gap)
+    g_autofree char *package = g_strconcat(binary_file(info->binary)->path, ".dwp", NULL);
+    if (info->trouble)
         return;
     if (g_file_test(package, G_FILE_TEST_EXISTS))
-        image->debug_gap = g_strdup_printf("The split debug information is in %s, and this libdw "
-                                           "cannot read .dwp packages: keep the .dwo files.",
-                                           package);
+        info->trouble = g_strdup_printf("The split debug information is in %s, and this libdw "
+                                        "cannot read .dwp packages: keep the .dwo files.",
+                                        package);
     else
-        image->debug_gap = g_strdup_printf(
+        info->trouble = g_strdup_printf(
             "The split debug file %s of %s is missing, unreadable or of another build.",
-            split_file_name(skeleton) ?: "(unnamed)", image->file.path);
+            split_file_name(skeleton) ?: "(unnamed)", binary_file(info->binary)->path);
 }
 
-struct unit *unit_of(struct image *image, Dwarf_CU *cu)
+struct unit *unit_of(struct debug_info *info, Dwarf_CU *cu)
 {
-    struct unit_table *table = table_of(image);
+    struct unit_table *table = table_of(info);
     struct unit *unit = g_hash_table_lookup(table->by_cu, cu);
     if (unit)
         return unit;
@@ -106,13 +104,13 @@ struct unit *unit_of(struct image *image, Dwarf_CU *cu)
     dwarf_cu_info(cu, NULL, &type, &unit->die, NULL, NULL, NULL, NULL);
     unit->skeleton = unit->die;
     if (type == DW_UT_skeleton) {
-        if (split_file_is_safe(image, &unit->skeleton))
+        if (split_file_is_safe(info, &unit->skeleton))
             dwarf_cu_info(cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
         if (split.addr) {
             unit->die = split;
             g_hash_table_insert(table->by_cu, split.cu, unit);
         } else {
-            note_missing_split_file(image, &unit->skeleton);
+            note_missing_split_file(info, &unit->skeleton);
         }
     }
     g_hash_table_insert(table->by_cu, cu, unit);
@@ -120,58 +118,46 @@ struct unit *unit_of(struct image *image, Dwarf_CU *cu)
     return unit;
 }
 
-struct unit *unit_at_offset(struct image *image, uint64_t offset)
+struct unit *unit_at_offset(struct debug_info *info, uint64_t offset)
 {
     size_t header_size;
     Dwarf_Off next;
     Dwarf_Die die;
-    if (dwarf_next_unit(image->dwarf, offset, &next, &header_size, NULL, NULL, NULL, NULL, NULL,
+    if (dwarf_next_unit(info->dwarf, offset, &next, &header_size, NULL, NULL, NULL, NULL, NULL,
                         NULL) != 0 ||
-        !dwarf_offdie(image->dwarf, offset + header_size, &die))
+        !dwarf_offdie(info->dwarf, offset + header_size, &die))
         return NULL;
-    return unit_of(image, die.cu);
+    return unit_of(info, die.cu);
 }
 
-GPtrArray *units_all(struct image *image)
+GPtrArray *units_all(struct debug_info *info)
 {
-    struct unit_table *table = table_of(image);
+    struct unit_table *table = table_of(info);
     if (!table->all) {
-        Dwarf *dwarf = image_dwarf(image, NULL);
+        Dwarf *dwarf = debug_info_dwarf(info, NULL);
         table->all = g_ptr_array_new();
         for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, NULL, NULL, NULL) == 0;)
-            g_ptr_array_add(table->all, unit_of(image, cu));
+            g_ptr_array_add(table->all, unit_of(info, cu));
     }
     return table->all;
 }
 
-const char *unit_producer(struct image *image, Dwarf_CU *cu)
+const char *unit_producer(struct debug_info *info, Dwarf_CU *cu)
 {
-    return die_string(&unit_of(image, cu)->die, DW_AT_producer) ?: "";
+    return die_string(&unit_of(info, cu)->die, DW_AT_producer) ?: "";
 }
 
-const struct debug_sections *sections_of(struct image *image, Dwarf_CU *cu)
+const struct debug_sections *sections_of(struct debug_info *info, Dwarf_CU *cu)
 {
     Dwarf *dwarf = dwarf_cu_getdwarf(cu);
-    return dwarf == image->dwarf             ? &image->raw
-           : dwarf == image->alternate_dwarf ? &image->alternate_raw
-                                             : NULL;
-}
-
-int compare_starts(const void *a, const void *b)
-{
-    return COMPARE(((const struct range *)a)->start, ((const struct range *)b)->start);
+    return dwarf == info->dwarf             ? &info->raw
+           : dwarf == info->alternate_dwarf ? &info->alternate_raw
+                                            : NULL;
 }
 
 static void *entry_holding(GArray *entries, uint64_t address)
 {
-    size_t size = g_array_get_element_size(entries), low = 0, high = entries->len;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (((struct range *)(void *)(entries->data + middle * size))->start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t size = g_array_get_element_size(entries), low = count_elements_up_to(entries, address);
     /* Identical code that the linker merged is described more than once: take the first. */
     struct range *found = NULL;
     for (; low > 0; low--) {
@@ -184,24 +170,24 @@ static void *entry_holding(GArray *entries, uint64_t address)
 }
 
 /* Functions that the linker dropped keep their DIEs, with addresses near 0. */
-static bool next_code_range(struct image *image, Dwarf_Die *die, ptrdiff_t *offset,
+static bool next_code_range(struct debug_info *info, Dwarf_Die *die, ptrdiff_t *offset,
                             Dwarf_Addr *base, struct range *range)
 {
     while ((*offset = dwarf_ranges(die, *offset, base, &range->start, &range->end)) > 0) {
-        if (range->start < range->end && image_is_code(image, range->start))
+        if (range->start < range->end && binary_is_code(info->binary, range->start))
             return true;
     }
     return false;
 }
 
 /* .debug_aranges spares reading every unit, but clang does not write it, and it may have holes. */
-static struct unit *listed_unit_at(struct image *image, uint64_t address)
+static struct unit *listed_unit_at(struct debug_info *info, uint64_t address)
 {
-    struct unit_table *table = table_of(image);
+    struct unit_table *table = table_of(info);
     if (!table->listed) {
         table->listed = ARRAY_OF(struct listed_range);
-        for (uint64_t at = 0; at < image->raw.aranges.size;) {
-            struct cursor set = cursor_at(image->raw.aranges, at);
+        for (uint64_t at = 0; at < info->raw.aranges.size;) {
+            struct cursor set = cursor_at(info->raw.aranges, at);
             unsigned offset_size = cursor_enter_unit(&set);
             cursor_skip(&set, 2); /* version */
             struct listed_range entry = {.unit_offset = cursor_number(&set, offset_size)};
@@ -209,31 +195,32 @@ static struct unit *listed_unit_at(struct image *image, uint64_t address)
             while (cursor_left(&set) >= sizeof(struct range)) {
                 entry.range.start = cursor_number(&set, 8);
                 entry.range.end = entry.range.start + cursor_number(&set, 8);
-                if (entry.range.start < entry.range.end && image_is_code(image, entry.range.start))
+                if (entry.range.start < entry.range.end &&
+                    binary_is_code(info->binary, entry.range.start))
                     g_array_append_val(table->listed, entry);
             }
-            at = set.end - image->raw.aranges.data;
+            at = set.end - info->raw.aranges.data;
         }
         g_array_sort(table->listed, compare_starts);
     }
     const struct listed_range *entry = entry_holding(table->listed, address);
-    return entry ? unit_at_offset(image, entry->unit_offset) : NULL;
+    return entry ? unit_at_offset(info, entry->unit_offset) : NULL;
 }
 
-struct unit *unit_at(struct image *image, uint64_t address)
+struct unit *unit_at(struct debug_info *info, uint64_t address)
 {
-    struct unit_table *table = table_of(image);
-    struct unit *listed = image_dwarf(image, NULL) ? listed_unit_at(image, address) : NULL;
+    struct unit_table *table = table_of(info);
+    struct unit *listed = debug_info_dwarf(info, NULL) ? listed_unit_at(info, address) : NULL;
     if (listed)
         return listed;
     if (!table->ranges) {
-        GPtrArray *units = units_all(image);
+        GPtrArray *units = units_all(info);
         table->ranges = ARRAY_OF(struct unit_range);
         FOR_EACH_POINTER (struct unit, unit, units) {
             struct unit_range entry = {.unit = unit};
             ptrdiff_t offset = 0;
             Dwarf_Addr base;
-            while (next_code_range(image, &unit->skeleton, &offset, &base, &entry.range))
+            while (next_code_range(info, &unit->skeleton, &offset, &base, &entry.range))
                 g_array_append_val(table->ranges, entry);
         }
         g_array_sort(table->ranges, compare_starts);
@@ -242,31 +229,31 @@ struct unit *unit_at(struct image *image, uint64_t address)
     return entry ? entry->unit : NULL;
 }
 
-static void collect_functions(struct image *image, Dwarf_Die *parent, GArray *functions,
+static void collect_functions(struct debug_info *info, Dwarf_Die *parent, GArray *functions,
                               unsigned depth)
 {
     /* The kernel has no nested functions, so its bodies and types need no visit. */
-    bool descend = image->kind == IMAGE_PROGRAM;
+    bool descend = binary_kind(info->binary) == BINARY_PROGRAM;
     FOR_EACH_CHILD (child, parent) {
         int tag = dwarf_tag(&child);
         struct function_range entry = {.die = child};
         ptrdiff_t offset = 0;
         Dwarf_Addr base;
         while (tag == DW_TAG_subprogram &&
-               next_code_range(image, &child, &offset, &base, &entry.range))
+               next_code_range(info, &child, &offset, &base, &entry.range))
             g_array_append_val(functions, entry);
         bool can_hold =
             tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || die_is_container(&child);
         if (depth < MOST_DIE_DEPTH && (tag == DW_TAG_namespace || (descend && can_hold)))
-            collect_functions(image, &child, functions, depth + 1);
+            collect_functions(info, &child, functions, depth + 1);
     }
 }
 
-Dwarf_Die *unit_function_at(struct image *image, struct unit *unit, uint64_t address)
+Dwarf_Die *unit_function_at(struct debug_info *info, struct unit *unit, uint64_t address)
 {
     if (!unit->functions) {
         unit->functions = ARRAY_OF(struct function_range);
-        collect_functions(image, &unit->die, unit->functions, 0);
+        collect_functions(info, &unit->die, unit->functions, 0);
         g_array_sort(unit->functions, compare_starts);
     }
     struct function_range *entry = entry_holding(unit->functions, address);

@@ -1,8 +1,8 @@
 /* Compilation units as libdw sees them, and what is worked out once for each. */
 #pragma once
 
+#include "debug_info_private.h"
 #include "dwarf/instances.h"
-#include "image_private.h"
 
 #include <dwarf.h>
 
@@ -23,24 +23,17 @@ struct unit {
     GHashTable *enclosures;  /* DIE address -> the namespace or class around it */
 };
 
-struct unit *unit_of(struct image *image, Dwarf_CU *cu);
-struct unit *unit_at(struct image *image, uint64_t address);
+struct unit *unit_of(struct debug_info *info, Dwarf_CU *cu);
+struct unit *unit_at(struct debug_info *info, uint64_t address);
 /* By the offset of its header in .debug_info; NULL if there is none. */
-struct unit *unit_at_offset(struct image *image, uint64_t offset);
+struct unit *unit_at_offset(struct debug_info *info, uint64_t offset);
 /* Every unit that can hold code or variables. */
-GPtrArray *units_all(struct image *image);
+GPtrArray *units_all(struct debug_info *info);
 /* The out-of-line function that holds the address, or NULL. */
-Dwarf_Die *unit_function_at(struct image *image, struct unit *unit, uint64_t address);
+Dwarf_Die *unit_function_at(struct debug_info *info, struct unit *unit, uint64_t address);
 /* The compiler and, from gcc, its options; "" if the unit does not say. */
-const char *unit_producer(struct image *image, Dwarf_CU *cu);
-const struct debug_sections *sections_of(struct image *image, Dwarf_CU *cu);
-
-/* Appends the instances below `parent` that pass the filter, outer ones first; NULL passes all. */
-void collect_instances(Dwarf_Die *parent, const struct instance *enclosing, name_filter *filter,
-                       const void *data, GArray *instances);
-
-/* Orders anything that begins with a struct range. */
-int compare_starts(const void *a, const void *b);
+const char *unit_producer(struct debug_info *info, Dwarf_CU *cu);
+const struct debug_sections *sections_of(struct debug_info *info, Dwarf_CU *cu);
 
 /* These two return a DIE whose `addr` is NULL when there is none. */
 Dwarf_Die die_first_child(Dwarf_Die *parent);
@@ -49,12 +42,32 @@ Dwarf_Die die_next_sibling(Dwarf_Die die);
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
 uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
 const char *die_string(Dwarf_Die *die, unsigned attribute);
+/* Of a variable, member or pointer; `addr` is NULL for void. */
+Dwarf_Die die_type(Dwarf_Die *die);
+/* 0 if it has no code. */
+uint64_t die_entry(Dwarf_Die *die);
+/* struct range, in the recorded order. */
+GArray *die_ranges(Dwarf_Die *die);
+bool language_is_c(uint64_t language);
 /* Follows abstract origins and specifications to their end. */
 Dwarf_Die die_origin(Dwarf_Die die);
-const char *die_qualified_name(struct image *image, Dwarf_Die *die);
+const char *die_qualified_name(struct debug_info *info, Dwarf_Die *die);
 /* The namespace or class that declares it; `addr` is NULL if there is none. */
-Dwarf_Die die_enclosing(struct image *image, Dwarf_Die *die);
+Dwarf_Die die_enclosing(struct debug_info *info, Dwarf_Die *die);
 bool die_is_container(Dwarf_Die *die);
+
+enum definition_kind { DEFINITION_OF_TYPE, DEFINITION_OF_VARIABLE };
+
 /* Every definition (Dwarf_Die) of a type, or mention of a global variable, in any unit. Slow the
  * first time. */
-GArray *definitions_named(struct image *image, bool of_variable, const char *name);
+GArray *definitions_named(struct debug_info *info, enum definition_kind kind, const char *name);
+
+static inline struct source_entry entry_of_die(Dwarf_Die die)
+{
+    return (struct source_entry){.id = die.addr, .unit = die.cu};
+}
+
+static inline Dwarf_Die die_of_entry(struct source_entry entry)
+{
+    return (Dwarf_Die){.addr = entry.id, .cu = entry.unit};
+}

@@ -1,7 +1,7 @@
 /* Looking for a few short words, at any alignment, at the speed of memory. */
 #pragma once
 
-#include "image_private.h"
+#include "base/bytes.h"
 
 enum { MOST_WORDS = 8 };
 

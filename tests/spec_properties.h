@@ -1,7 +1,7 @@
 /* What must hold for any text given as a spec. The unit tests and the fuzzer share it. */
 #pragma once
 
-#include "resolve/spec.h"
+#include "spec/spec.h"
 
 /* Returns whether the text is a spec. */
 static inline bool check_spec_properties(const char *text)

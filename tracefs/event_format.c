@@ -1,6 +1,6 @@
 #include "tracefs/event_format.h"
 
-#include "common/lazy.h"
+#include "base/lazy.h"
 #include "tracefs/undo.h"
 
 #include <fnmatch.h>
@@ -117,7 +117,7 @@ struct event_format *event_format_read(const struct tracefs *tracefs, const char
     if (TEP(tep_parse_format)(parser, &event, fields_only, strlen(fields_only), group) == 0 &&
         event->format.nr_common + event->format.nr_fields == count_fields(fields_only)) {
         format = g_new(struct event_format, 1);
-        *format = (struct event_format){event->id, ARRAY_OF(struct format_field)};
+        *format = (struct event_format){.id = event->id, .fields = ARRAY_OF(struct format_field)};
         g_array_set_clear_func(format->fields, clear_field);
         for (const struct tep_format_field *field = event->format.fields; field;
              field = field->next) {
@@ -145,17 +145,17 @@ const struct format_field *event_format_field(const struct event_format *format,
 }
 
 /* A dynamic field is two 16-bit numbers: where its data starts, and how long it is. */
-static unsigned stated_start(struct raw_record record, size_t field_offset)
+static unsigned stated_start(struct bytes record, size_t field_offset)
 {
-    return record_number(record, field_offset, sizeof(uint32_t)) & 0xffff;
+    return bytes_number(record, field_offset, sizeof(uint32_t)) & 0xffff;
 }
 
-unsigned record_stated_length(struct raw_record record, const struct format_field *field)
+unsigned record_stated_length(struct bytes record, const struct format_field *field)
 {
-    return record_number(record, field->offset, sizeof(uint32_t)) >> 16;
+    return bytes_number(record, field->offset, sizeof(uint32_t)) >> 16;
 }
 
-struct raw_record record_bytes(struct raw_record record, const struct format_field *field)
+struct bytes record_bytes(struct bytes record, const struct format_field *field)
 {
     size_t offset = field->offset, size = field->size;
     if (field->is_dynamic) {
@@ -166,18 +166,18 @@ struct raw_record record_bytes(struct raw_record record, const struct format_fie
     }
     if (field->next_dynamic)
         size = MAX(stated_start(record, field->next_dynamic), offset) - offset;
-    return offset + size <= record.size ? (struct raw_record){record.data + offset, size}
-                                        : (struct raw_record){0};
+    return offset + size <= record.size ? (struct bytes){.data = record.data + offset, .size = size}
+                                        : (struct bytes){0};
 }
 
-struct raw_record record_listed_string(struct raw_record record, const struct format_field *list,
-                                       unsigned index)
+struct bytes record_listed_string(struct bytes record, const struct format_field *list,
+                                  unsigned index)
 {
     struct format_field string = {.offset = list->offset + index * sizeof(uint32_t),
                                   .is_dynamic = true};
     /* The kernel abandons the whole list if it cannot read one of the pointers. */
     bool is_abandoned = list->next_dynamic && !record_bytes(record, list).size;
-    return is_abandoned ? (struct raw_record){0} : record_bytes(record, &string);
+    return is_abandoned ? (struct bytes){0} : record_bytes(record, &string);
 }
 
 GPtrArray *events_matching(const struct tracefs *tracefs, const char *glob)

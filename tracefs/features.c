@@ -1,6 +1,7 @@
 /* What the running kernel can do, found by asking or trying: stable updates make versions useless.
  */
-#include "tracefs/sampler.h"
+#include "kernel/sampler.h"
+#include "tracefs/event_format.h"
 #include "tracefs_private.h"
 
 #include <link.h>
@@ -10,8 +11,9 @@ enum { TRIAL_OFFSET = 16 };
 struct kernel_features tracefs_features(const struct tracefs *tracefs)
 {
     g_autofree char *readme = tracefs_read(tracefs, "README", NULL);
-    return (struct kernel_features){!readme || strstr(readme, "ustring"),
-                                    !readme || strstr(readme, "\\imm-value"), 1};
+    return (struct kernel_features){.has_user_access = !readme || strstr(readme, "ustring"),
+                                    .has_constants = !readme || strstr(readme, "\\imm-value"),
+                                    .file_offset_factor = 1};
 }
 
 static __attribute__((noinline)) void trial_function(void)
@@ -78,9 +80,9 @@ static bool run_trial(const struct tracefs *tracefs, const char *arguments, stru
     return trial->record->len;
 }
 
-static struct raw_record record_of(const struct trial *trial)
+static struct bytes record_of(const struct trial *trial)
 {
-    return (struct raw_record){trial->record->data, trial->record->len};
+    return (struct bytes){.data = trial->record->data, .size = trial->record->len};
 }
 
 unsigned tracefs_try_file_offsets(const struct tracefs *tracefs)
@@ -89,8 +91,8 @@ unsigned tracefs_try_file_offsets(const struct tracefs *tracefs)
     g_autofree char *argument = g_strdup_printf("value=@+%d:x64", TRIAL_OFFSET);
     if (!run_trial(tracefs, argument, &trial))
         return 0;
-    uint64_t value = record_number(
-        record_of(&trial), event_format_field(trial.format, "value")->offset, sizeof(value));
+    uint64_t value = bytes_number(record_of(&trial),
+                                  event_format_field(trial.format, "value")->offset, sizeof(value));
     /* The two places are in the ELF header, differ, and are not 0. */
     for (unsigned times = 1; times <= 2 && value; times++) {
         if (memcmp(&value, trial.base + (size_t)times * TRIAL_OFFSET, sizeof(value)) == 0)

@@ -1,8 +1,9 @@
 /* Setting up the function graph tracer, and reading its binary buffers. */
 #include "tracefs/tracers.h"
 
-#include "common/lazy.h"
-#include "tracefs/sampler.h"
+#include "base/lazy.h"
+#include "kernel/sampler.h"
+#include "tracefs/event_format.h"
 #include "tracefs_private.h"
 
 #include <fcntl.h>
@@ -67,8 +68,8 @@ static bool set(struct function_graph *graph, struct undo *undo, const char *nam
                           : undo_set(undo, path, value, error);
 }
 
-static bool choose_folder(struct function_graph *graph, struct undo *undo, GPtrArray *warnings,
-                          GError **error)
+static bool choose_folder(struct function_graph *graph, struct undo *undo,
+                          struct diagnostics *diagnostics, GError **error)
 {
     g_autofree char *instance = undo_make_instance(undo, NULL);
     g_autofree char *path = g_strconcat(instance ?: "instances/", "available_tracers", NULL);
@@ -85,8 +86,9 @@ static bool choose_folder(struct function_graph *graph, struct undo *undo, GPtrA
             "and this kernel can graph nowhere else.");
     g_autofree char *statistics = tracefs_read(graph->tracefs, "per_cpu/cpu0/stats", NULL);
     if (statistics && !g_str_has_prefix(statistics, "entries: 0\n"))
-        g_ptr_array_add(warnings, g_strdup("Warning: this kernel graphs only in the top-level "
-                                           "trace buffer, whose old contents are lost."));
+        diagnostics_warn(
+            diagnostics, WARNING_SIDE_EFFECT, NULL,
+            "this kernel graphs only in the top-level trace buffer, whose old contents are lost.");
     return undo_remember(undo, "tracing_on", error);
 }
 
@@ -112,8 +114,12 @@ static bool set_functions(const struct tracefs *tracefs, struct undo *undo, cons
         bool is_known = add_function(tracefs, path, names->pdata[i]);
         FOR_EACH_POINTER (const char, alias, (GPtrArray *)aliases->pdata[i])
             is_known |= add_function(tracefs, path, alias);
-        if (!is_known)
-            return FAIL(error, ERROR_NOT_FOUND, "%s", (char *)names->pdata[i]);
+        if (is_known)
+            continue;
+        g_set_error(error, CPROBE_ERROR, ERROR_NOT_FOUND, "ftrace cannot trace '%s'.",
+                    (char *)names->pdata[i]);
+        error_set_span(error, (struct span){.text = names->pdata[i]});
+        return false;
     }
     return true;
 }
@@ -190,11 +196,12 @@ static bool open_readers(struct function_graph *graph, GError **error)
             g_strdup_printf("%sper_cpu/cpu%u/trace_pipe_raw", graph->folder, cpu);
         int fd = tracefs_open_file(graph->tracefs, path, O_RDONLY | O_NONBLOCK);
         if (fd >= 0)
-            g_array_append_val(
-                graph->readers,
-                ((struct cpu_reader){fd, cpu,
-                                     KBUFFER(kbuffer_alloc)(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE),
-                                     g_malloc0(graph->page_size)}));
+            g_array_append_val(graph->readers,
+                               ((struct cpu_reader){.fd = fd,
+                                                    .cpu = cpu,
+                                                    .page = KBUFFER(kbuffer_alloc)(
+                                                        KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE),
+                                                    .bytes = g_malloc0(graph->page_size)}));
     }
     FOR_EACH (struct cpu_reader, reader, graph->readers)
         KBUFFER(kbuffer_load_subbuffer)(reader->page, reader->bytes);
@@ -203,15 +210,16 @@ static bool open_readers(struct function_graph *graph, GError **error)
 
 struct function_graph *function_graph_start(const struct tracefs *tracefs, struct undo *undo,
                                             const struct graph_options *options,
-                                            GPtrArray *warnings, GError **error)
+                                            struct diagnostics *diagnostics, GError **error)
 {
     g_autoptr(FunctionGraph) graph = g_new0(struct function_graph, 1);
     graph->tracefs = tracefs;
     g_mutex_init(&graph->lock);
     graph->readers = ARRAY_OF(struct cpu_reader);
     g_array_set_clear_func(graph->readers, clear_reader);
-    if (!choose_folder(graph, undo, warnings, error) || !configure(graph, undo, options, error) ||
-        !open_readers(graph, error) || !switch_tracing(graph, "1", error))
+    if (!choose_folder(graph, undo, diagnostics, error) ||
+        !configure(graph, undo, options, error) || !open_readers(graph, error) ||
+        !switch_tracing(graph, "1", error))
         return NULL;
     return g_steal_pointer(&graph);
 }
@@ -269,7 +277,7 @@ static void read_next(struct function_graph *graph, struct cpu_reader *reader)
 {
     unsigned long long time;
     while (!reader->next.time) {
-        struct raw_record record = {KBUFFER(kbuffer_read_event)(reader->page, &time)};
+        struct bytes record = {.data = KBUFFER(kbuffer_read_event)(reader->page, &time)};
         if (!record.data) {
             if (!read_page(graph, reader))
                 return;
@@ -282,30 +290,27 @@ static void read_next(struct function_graph *graph, struct cpu_reader *reader)
             continue;
         }
         record.size = KBUFFER(kbuffer_event_size)(reader->page);
-        unsigned type = record_number(record, 0, 2);
+        unsigned type = bytes_number(record, 0, 2);
         bool is_return = type == graph->formats[1]->id;
         if (is_return || type == graph->formats[0]->id)
             reader->next = (struct graph_record){
                 .time = time,
-                .function = record_number(record, graph->function_fields[is_return]->offset,
-                                          sizeof(uint64_t)),
-                .tid = (int)record_number(record, TID_AT, sizeof(int)),
+                .function = bytes_number(record, graph->function_fields[is_return]->offset,
+                                         sizeof(uint64_t)),
+                .tid = (int)bytes_number(record, TID_AT, sizeof(int)),
                 .depth =
-                    (int)record_number(record, graph->depth_fields[is_return]->offset, sizeof(int)),
+                    (int)bytes_number(record, graph->depth_fields[is_return]->offset, sizeof(int)),
                 .cpu = reader->cpu,
                 .is_return = is_return,
-                .in_interrupt = record_number(record, FLAGS_AT, 1) & (IN_HARD_INTERRUPT | IN_NMI),
+                .in_interrupt = bytes_number(record, FLAGS_AT, 1) & (IN_HARD_INTERRUPT | IN_NMI),
             };
         KBUFFER(kbuffer_next_event)(reader->page, NULL);
     }
 }
 
-void function_graph_drain(struct function_graph *graph, bool is_last,
-                          void (*deliver)(void *state, const struct graph_record *record),
-                          void *state)
+static void drain_until(struct function_graph *graph, uint64_t limit, graph_reader *deliver,
+                        void *state)
 {
-    uint64_t limit =
-        is_last ? UINT64_MAX : (uint64_t)g_get_monotonic_time() * 1000 - GRAPH_DELAY_NANOSECONDS;
     FOR_EACH (struct cpu_reader, reader, graph->readers)
         read_next(graph, reader);
     for (;;) {
@@ -321,8 +326,19 @@ void function_graph_drain(struct function_graph *graph, bool is_last,
         oldest->next.time = 0;
         read_next(graph, oldest);
     }
-    for (unsigned i = 0; is_last && i < graph->readers->len; i++) {
-        uint64_t lost = new_losses(graph, &g_array_index(graph->readers, struct cpu_reader, i));
+}
+
+void function_graph_drain(struct function_graph *graph, graph_reader *deliver, void *state)
+{
+    drain_until(graph, (uint64_t)g_get_monotonic_time() * 1000 - GRAPH_DELAY_NANOSECONDS, deliver,
+                state);
+}
+
+void function_graph_finish(struct function_graph *graph, graph_reader *deliver, void *state)
+{
+    drain_until(graph, UINT64_MAX, deliver, state);
+    FOR_EACH (struct cpu_reader, reader, graph->readers) {
+        uint64_t lost = new_losses(graph, reader);
         if (lost)
             deliver(state, &(struct graph_record){.lost = lost});
     }

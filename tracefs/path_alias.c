@@ -32,7 +32,7 @@ static char *real_path_of(const char *path)
 
 struct path_alias path_alias_begin(const char *definition)
 {
-    struct path_alias alias = {g_strdup(definition), .folder = -1};
+    struct path_alias alias = {.definition = g_strdup(definition), .folder = -1};
     const char *start = definition + strcspn(definition, " ");
     start += *start == ' ';
     int length = (int)strcspn(start, ":");
@@ -42,7 +42,7 @@ struct path_alias path_alias_begin(const char *definition)
         return alias;
 
     g_autofree char *name = g_uri_escape_string(real, NULL, false);
-    alias.folder = run_folder_open(true);
+    alias.folder = run_folder_make();
     if (flock(alias.folder, LOCK_EX) != 0 || symlinkat(real, alias.folder, name) != 0)
         return alias;
     g_free(alias.definition);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/base.h"
+#include "base/base.h"
 
 struct path_alias {
     char *definition; /* to write */

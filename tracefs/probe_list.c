@@ -6,26 +6,26 @@
 
 static void free_site(void *data)
 {
-    struct probe_site *site = data;
+    struct listed_probe *site = data;
     g_free(site->line);
     g_free(site->group);
     g_free(site->name);
-    g_free(site->place);
+    g_free(site->address_text);
     g_free(site->module);
     g_free(site->base);
     g_ptr_array_unref(site->argument_names);
     g_free(site);
 }
 
-GPtrArray *probe_sites_new(void)
+GPtrArray *listed_probes_new(void)
 {
     return g_ptr_array_new_with_free_func(free_site);
 }
 
 /* PATH:0xOFFSET[(0xSEMAPHORE)] or [MODULE:]SYMBOL[+OFFSET] */
-static void parse_place(struct probe_site *site)
+static void parse_place(struct listed_probe *site)
 {
-    const char *place = site->place;
+    const char *place = site->address_text;
     const char *colon = strrchr(place, ':');
     if (site->kind == PROBE_USER) {
         g_autofree char *listed = colon ? g_strndup(place, colon - place) : NULL;
@@ -41,7 +41,7 @@ static void parse_place(struct probe_site *site)
 }
 
 /* {p|r[MAXACTIVE]}:GROUP/NAME PLACE [NAME=FETCH]... */
-static struct probe_site *parse_site(enum probe_kind kind, const char *line)
+static struct listed_probe *parse_site(enum probe_kind kind, const char *line)
 {
     g_auto(GStrv) words = g_strsplit(line, " ", -1);
     const char *group = words[0] && words[1] ? strchr(words[0], ':') : NULL;
@@ -49,14 +49,14 @@ static struct probe_site *parse_site(enum probe_kind kind, const char *line)
     if (!name || (*line != 'p' && *line != 'r'))
         return NULL;
 
-    struct probe_site *site = g_new(struct probe_site, 1);
-    *site = (struct probe_site){
+    struct listed_probe *site = g_new(struct listed_probe, 1);
+    *site = (struct listed_probe){
         .kind = kind,
         .is_return = *line == 'r',
         .line = g_strdup(line),
         .group = g_strndup(group + 1, name - group - 1),
         .name = g_strdup(name + 1),
-        .place = g_strdup(words[1]),
+        .address_text = g_strdup(words[1]),
         .argument_names = g_ptr_array_new_with_free_func(g_free),
     };
     parse_place(site);
@@ -67,28 +67,34 @@ static struct probe_site *parse_site(enum probe_kind kind, const char *line)
     return site;
 }
 
-void probe_sites_parse(enum probe_kind kind, const char *text, GPtrArray *sites)
+void listed_probes_parse(enum probe_kind kind, const char *text, GPtrArray *sites)
 {
     g_autofree char *copy = g_strdup(text);
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-        struct probe_site *site = parse_site(kind, line);
+        struct listed_probe *site = parse_site(kind, line);
         if (site)
             g_ptr_array_add(sites, site);
     }
 }
 
-GPtrArray *probe_sites_read(const struct tracefs *tracefs, GError **error)
+static bool read_kind(const struct tracefs *tracefs, enum probe_kind kind, GPtrArray *probes,
+                      GError **error)
 {
-    g_autoptr(GPtrArray) sites = probe_sites_new();
-    for (enum probe_kind kind = PROBE_KERNEL; kind <= PROBE_USER; kind++) {
-        if (!probes_supported(tracefs, kind, NULL))
-            continue;
-        g_autofree char *text = tracefs_read(tracefs, probe_file(kind), error);
-        if (!text)
-            return NULL;
-        probe_sites_parse(kind, text, sites);
-    }
-    return g_steal_pointer(&sites);
+    if (!probes_supported(tracefs, kind, NULL))
+        return true;
+    g_autofree char *text = tracefs_read(tracefs, probe_file(kind), error);
+    if (text)
+        listed_probes_parse(kind, text, probes);
+    return text;
+}
+
+GPtrArray *listed_probes_read(const struct tracefs *tracefs, GError **error)
+{
+    g_autoptr(GPtrArray) probes = listed_probes_new();
+    if (!read_kind(tracefs, PROBE_KERNEL, probes, error) ||
+        !read_kind(tracefs, PROBE_USER, probes, error))
+        return NULL;
+    return g_steal_pointer(&probes);
 }
 
 uint64_t probe_misses(const struct tracefs *tracefs, const char *name)

@@ -6,14 +6,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-bool tracefs_can_name(const char *name)
-{
-    const char *at = name;
-    while (g_ascii_isalnum(*at) || *at == '_' || *at == '.')
-        at++;
-    return at > name && !*at;
-}
-
 int probes_lock(const struct tracefs *tracefs)
 {
     int fd = tracefs_open_file(tracefs, ".", O_RDONLY);
@@ -75,7 +67,7 @@ static bool write_definition(const struct tracefs *tracefs, enum probe_kind kind
                              const char *definition, GError **error)
 {
     /* The last guard: whatever a name or path holds, one definition is one command. */
-    if (strpbrk(definition, "\n\r#") || strlen(definition) > MOST_DEFINITION)
+    if (strpbrk(definition, "\n\r#") || strlen(definition) > MOST_DEFINITION_BYTES)
         return FAIL(error, ERROR_FAILED, "tracefs cannot take this definition: %s", definition);
     g_autofree char *line = g_strconcat(definition, "\n", NULL);
     int cause = tracefs_write(tracefs, probe_file(kind), O_APPEND, line);
@@ -101,7 +93,7 @@ bool probe_define(const struct tracefs *tracefs, enum probe_kind kind, const cha
 }
 
 static bool is_enabled_in(const struct tracefs *tracefs, const char *instance,
-                          const struct probe_site *site)
+                          const struct listed_probe *site)
 {
     g_autofree char *path =
         g_strdup_printf("%s/events/%s/%s/enable", instance, site->group, site->name);
@@ -109,7 +101,7 @@ static bool is_enabled_in(const struct tracefs *tracefs, const char *instance,
     return state && strcmp(state, "0\n") != 0;
 }
 
-static bool is_enabled(const struct tracefs *tracefs, const struct probe_site *site)
+static bool is_enabled(const struct tracefs *tracefs, const struct listed_probe *site)
 {
     g_autoptr(GPtrArray) instances = tracefs_list(tracefs, "instances");
     FOR_EACH_POINTER (char, name, instances) {
@@ -137,7 +129,7 @@ static bool anyone_has_perf_events(const struct tracefs *tracefs)
 }
 
 /* Nothing shows that perf holds a uprobe, except that ftrace is then refused it. */
-static bool is_held_by_perf(const struct tracefs *tracefs, const struct probe_site *site)
+static bool is_held_by_perf(const struct tracefs *tracefs, const struct listed_probe *site)
 {
     g_autoptr(Undo) undo = anyone_has_perf_events(tracefs) ? undo_begin(tracefs, -1, NULL) : NULL;
     g_autofree char *instance = undo ? undo_make_instance(undo, NULL) : NULL;
@@ -151,7 +143,7 @@ static bool is_held_by_perf(const struct tracefs *tracefs, const struct probe_si
 /* The kernel removes sites one by one, and notices only at the last that the event is busy. */
 bool probe_delete(const struct tracefs *tracefs, const GPtrArray *sites, GError **error)
 {
-    const struct probe_site *first = sites->pdata[0];
+    const struct listed_probe *first = sites->pdata[0];
     g_autofree char *removal = removal_of(first->group, first->name);
     bool is_busy =
         sites->len > 1 && (is_enabled(tracefs, first) ||
@@ -161,7 +153,8 @@ bool probe_delete(const struct tracefs *tracefs, const GPtrArray *sites, GError 
 
     if (cause == EBUSY && !is_busy) {
         for (unsigned i = 0; i + 1 < sites->len; i++)
-            probe_define(tracefs, first->kind, ((struct probe_site *)sites->pdata[i])->line, NULL);
+            probe_define(tracefs, first->kind, ((struct listed_probe *)sites->pdata[i])->line,
+                         NULL);
     }
     return !cause ||
            FAIL(error, ERROR_FAILED, "Failed to delete event %s:%s: %s.", first->group, first->name,

@@ -11,14 +11,18 @@ bool is_private(int fd)
            !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-int run_folder_open(bool create)
+int run_folder_open(void)
 {
-    if (create)
-        mkdir(RUN_FOLDER, 0700);
     int folder = open(RUN_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0 || is_private(folder))
         return folder;
     close(folder);
     errno = ENOTDIR;
     return -1;
+}
+
+int run_folder_make(void)
+{
+    mkdir(RUN_FOLDER, 0700);
+    return run_folder_open();
 }

@@ -45,9 +45,11 @@ GArray *stack_tracer_finish(const struct tracefs *tracefs, unsigned *most_bytes,
     for (g_regex_match(row, table, 0, &match); *most_bytes && g_match_info_matches(match);
          g_match_info_next(match, NULL)) {
         struct stack_entry entry = {
-            number_in(match, 1, 10), number_in(match, 2, 10), g_match_info_fetch(match, 3),
-            g_match_info_get_match_count(match) > 5 ? g_match_info_fetch(match, 5) : NULL,
-            number_in(match, 4, 16)};
+            .depth = number_in(match, 1, 10),
+            .size = number_in(match, 2, 10),
+            .symbol = g_match_info_fetch(match, 3),
+            .module = g_match_info_get_match_count(match) > 5 ? g_match_info_fetch(match, 5) : NULL,
+            .offset = number_in(match, 4, 16)};
         g_array_append_val(entries, entry);
     }
     return entries;

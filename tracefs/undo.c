@@ -67,7 +67,7 @@ static void remove_if_empty(int folder, const char *name, int journal)
 
 void undo_abandoned_journals(const struct tracefs *tracefs)
 {
-    AUTO_CLOSE int folder = run_folder_open(false);
+    AUTO_CLOSE int folder = run_folder_open();
     if (folder < 0 || flock(folder, LOCK_EX) != 0)
         return;
     g_autoptr(GPtrArray) names = tracefs_list(tracefs, RUN_FOLDER);
@@ -85,7 +85,7 @@ void undo_abandoned_journals(const struct tracefs *tracefs)
 
 static bool create_journal(struct undo *undo, GError **error)
 {
-    undo->folder = run_folder_open(true);
+    undo->folder = run_folder_make();
     if (undo->folder < 0 && (errno == ENOTDIR || errno == ELOOP))
         return FAIL(error, ERROR_FAILED,
                     RUN_FOLDER " is not a folder that only this user can write. Remove it.");
@@ -136,10 +136,13 @@ struct undo *undo_begin(const struct tracefs *tracefs, int lock, GError **error)
     int pipe_ends[2];
 
     *undo = (struct undo){
-        tracefs, g_strdup_printf(RUN_PREFIX "%d_%04x", getpid(), g_random_int() & 0xffff),
-        -1,      -1,
-        -1,      lock,
-        -1};
+        .tracefs = tracefs,
+        .name = g_strdup_printf(RUN_PREFIX "%d_%04x", getpid(), g_random_int() & 0xffff),
+        .folder = -1,
+        .journal = -1,
+        .lifeline = -1,
+        .lock = lock,
+        .janitor = -1};
     if (!create_journal(undo, error))
         return NULL;
     if (pipe2(pipe_ends, O_CLOEXEC) == 0) {

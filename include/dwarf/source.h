@@ -9,5 +9,5 @@ struct source_text {
     unsigned line_count;
 };
 
-const struct source_text *source_text_of(struct image *image, const struct source_file *file,
+const struct source_text *source_text_of(struct debug_info *info, const struct source_file *file,
                                          GError **error);

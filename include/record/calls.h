@@ -2,24 +2,21 @@
  */
 #pragma once
 
-#include "record/recorder.h"
-#include "record/tree.h"
+#include "record/call_sink.h"
+#include "record/recording.h"
 #include "tracefs/tracers.h"
 
-/* `functions` is a call plan. The tree is finished either way. */
-bool record_calls(struct recorder *recorder, const GPtrArray *functions,
-                  const struct kernel_features *features, const struct workload_options *workload,
-                  struct tree *tree, struct recording_result *result, GError **error);
-
-struct kernel_recording {
-    const struct tracefs *tracefs;
-    struct targets *targets;
-    const struct workload_options *workload;
-    GPtrArray *warnings;
+/* Both arrays hold strings. */
+struct calls_request {
+    const GPtrArray *patterns;  /* names or globs; none for all of the program's own functions */
+    const GPtrArray *libraries; /* paths, to be traced besides the workload's program */
 };
 
-bool record_graph(const struct kernel_recording *recording, struct graph_options options,
-                  struct tree *tree, struct recording_result *result, GError **error);
+bool record_calls(struct recording *recording, const struct calls_request *request,
+                  const struct call_sink *sink, GError **error);
+
+bool record_graph(struct recording *recording, struct graph_options options,
+                  const struct call_sink *sink, GError **error);
 
 struct stack_level {
     const struct stack_entry *entry;
@@ -27,7 +24,6 @@ struct stack_level {
     const char *object;
 };
 
-/* Calls `show` once, with the stack_levels of the deepest stack. */
-bool record_stack_usage(const struct kernel_recording *recording,
-                        void (*show)(void *state, const GArray *levels, unsigned most_bytes),
-                        void *state, struct recording_result *result, GError **error);
+/* Calls `show` once, with the struct stack_levels of the deepest stack. */
+bool record_stack_usage(struct recording *recording,
+                        void (*show)(const GArray *levels, unsigned most_bytes), GError **error);

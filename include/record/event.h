@@ -1,29 +1,8 @@
 /* A decoded event, as every view sees it. It is valid only during the call that delivers it. */
 #pragma once
 
-#include "resolve/fields.h"
-#include "resolve/listing.h"
-
-enum datum_kind {
-    DATUM_NULL,
-    DATUM_SIGNED,
-    DATUM_UNSIGNED,
-    DATUM_HEX,
-    DATUM_ADDRESS,
-    DATUM_FLOAT,
-    DATUM_STRING,
-    DATUM_ARRAY
-};
-
-struct datum {
-    const char *name;
-    enum datum_kind kind;
-    unsigned size;     /* of a number, in bytes; of a string or array, its length */
-    uint64_t number;   /* a float's bits */
-    const char *label; /* an enumerator's name, or NULL */
-    const char *text;  /* not terminated */
-    const struct datum *elements;
-};
+#include "engine/datum.h"
+#include "resolve/code_frames.h"
 
 /* What it points to lasts as long as the recording. */
 struct frame {
@@ -52,11 +31,16 @@ struct event {
     const struct datum *fields;
     unsigned field_count;
     const GArray *stack; /* struct frame, innermost first; NULL if none was asked for */
-    unsigned
-        space; /* a number for the address space that its pointers are in; 0 for the kernel's */
-    const void *tag; /* as it was subscribed with */
+    unsigned space;      /* numbers the address space of its pointers; 0 for the kernel's */
+    const void *tag;     /* as it was subscribed with */
 };
 
-const struct datum *event_field(const struct event *event, const char *name);
-/* A numeric field with these bits. */
-struct datum datum_of_number(const struct field *field, uint64_t bits);
+/* NULL if it has none of that name. */
+static inline const struct datum *event_field(const struct event *event, const char *name)
+{
+    for (unsigned i = 0; i < event->field_count; i++) {
+        if (strcmp(event->fields[i].name, name) == 0)
+            return &event->fields[i];
+    }
+    return NULL;
+}

@@ -1,7 +1,7 @@
 /* What a recording watches, and when it ends. */
 #pragma once
 
-#include "common/base.h"
+#include "base/base.h"
 
 struct workload_options {
     char **command; /* or NULL */

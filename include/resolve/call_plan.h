@@ -11,23 +11,23 @@ struct function_exit {
     bool is_tail_call; /* a jump to code that is not traced */
 };
 
+/* It owns its arrays. */
 struct traced_function {
-    const struct target *target;
-    const char *name;
-    uint64_t entry;
-    struct site start; /* at the entry, or past the prologue; its fields are the parameters */
-    GArray *exits;
+    const char *name;     /* interned */
+    struct site start;    /* at the entry, or past the prologue; its captures are the parameters */
+    GArray *exits;        /* struct function_exit */
     GArray *tail_callees; /* uint64_t: the entries of the traced functions that it jumps to */
     bool jumps_indirectly, loops_to_start;
     bool has_result;
-    struct field result; /* `expr` is NULL if it cannot be read */
+    struct capture result; /* `expr` is NULL if it cannot be read */
 };
 
-struct call_plan_options {
+struct call_plan_request {
+    const GPtrArray *targets;  /* struct target */
     const GPtrArray *patterns; /* names or globs; none for all */
-    struct kernel_features features;
+    const struct capabilities *capabilities;
+    struct diagnostics *diagnostics;
 };
 
-/* The traced_functions in any of the targets. */
-GPtrArray *call_plan_new(const GPtrArray *targets, const struct call_plan_options *options,
-                         GPtrArray *warnings, GError **error);
+/* The struct traced_functions in any of the targets. The array owns them. */
+GPtrArray *call_plan_new(const struct call_plan_request *request, GError **error);

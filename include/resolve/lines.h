@@ -1,9 +1,10 @@
 /* Which lines of a function or file can be probed. */
 #pragma once
 
+#include "base/diagnostics.h"
 #include "dwarf/source.h"
-#include "resolve/spec.h"
 #include "resolve/target.h"
+#include "spec/spec.h"
 
 struct line_set {
     const char *function; /* NULL for a whole file */
@@ -19,10 +20,11 @@ struct line_set {
 
 /*
  * One line_set for each distinct function, or file, that the point names. For a point with an
- * offset, one for each function that the instruction is in, innermost first.
+ * offset, one for each function that the instruction is in, innermost first. The array owns their
+ * lines.
  */
-GArray *line_sets_find(const struct target *target, const struct spec *spec, GPtrArray *warnings,
-                       GError **error);
+GArray *line_sets_find(const struct target *target, const struct spec *spec,
+                       struct diagnostics *diagnostics, GError **error);
 bool line_set_has(const struct line_set *set, unsigned line);
 /* An error if the file is too short to be the one that was compiled. */
 const struct source_text *line_set_source(struct image *image, const struct line_set *set,

@@ -1,17 +1,18 @@
-/* From a probe that the kernel lists, or any address, back to the source. */
+/* From a probe that the kernel lists back to the source. */
 #pragma once
 
 #include "resolve/target.h"
 
-struct code_frame {
-    const char *function; /* NULL if unknown */
-    const char *file;     /* NULL if unknown */
-    unsigned line;
-    bool is_inlined;
+/* What the kernel tells of a probe. */
+struct existing_probe {
+    struct target_request target;
+    const char
+        *symbol;     /* in the kernel, what `offset` counts from; NULL if the address is hidden */
+    uint64_t offset; /* in a program, into its file */
+    bool is_return;
+    const char *event; /* without its group */
+    const char *text;  /* its address, as listed */
 };
-
-/* The code_frames of a link address, innermost first; never empty. */
-GArray *code_frames_at(struct image *image, uint64_t address);
 
 struct probe_origin {
     struct image *image; /* NULL if the probe's file is gone */
@@ -23,4 +24,4 @@ struct probe_origin {
 };
 
 /* The caller frees `point`. */
-struct probe_origin probe_origin_of(struct targets *targets, const struct probe_site *site);
+struct probe_origin probe_origin_of(struct targets *targets, const struct existing_probe *probe);

@@ -1,7 +1,7 @@
 /* "Did you mean": the few names closest to a misspelt one. */
 #pragma once
 
-#include "dwarf/image.h"
+#include "resolve/image.h"
 
 enum { MOST_SUGGESTIONS = 3, MOST_CANDIDATES = 12 };
 
@@ -20,7 +20,7 @@ void nearest_consider(struct nearest *nearest, const char *name);
 void nearest_rank(struct nearest *nearest, const char *name, unsigned found);
 /* Only those that have code. */
 void nearest_consider_functions(struct nearest *nearest, struct image *image);
-/* " Did you mean a, b or c?", or "". */
+/* "Did you mean a, b or c?", for the caller to free; or NULL. */
 char *nearest_question(const struct nearest *nearest);
-/* The same among a few names, which are listed if none is close. */
+/* The same among a few names (const char *), which are listed if none is close. */
 char *nearest_among(const char *wanted, const GPtrArray *names);

@@ -1,8 +1,8 @@
 /* What there is to probe: the variables at a point, and the functions of a target. */
 #pragma once
 
-#include "resolve/filter.h"
 #include "resolve/plan.h"
+#include "spec/filter.h"
 
 enum availability { AVAILABLE, AVAILABLE_TO_TRACE, UNAVAILABLE_HERE, UNAVAILABLE_ANYWHERE };
 
@@ -14,18 +14,23 @@ struct surveyed_variable {
 
 struct surveyed_site {
     uint64_t address;
-    GArray *variables; /* sorted by type, then name */
+    GArray *variables; /* struct surveyed_variable, sorted by type, then name */
 };
 
 struct survey_options {
-    struct plan_options plan;
-    bool with_globals, with_ranges;
+    const struct capabilities *capabilities;
+    enum variable_scope scope;
+    bool no_inlines, with_ranges;
     const struct filter *filter;
 };
 
-/* One surveyed_site for each place of the spec's point. */
+/* One struct surveyed_site for each site of the spec's point. The array owns their variables. */
 GArray *survey_variables(const struct target *target, const struct spec *spec,
                          const struct survey_options *options, GError **error);
+
+enum name_spelling { NAMES_AS_LINKED, NAMES_DEMANGLED };
+
 /* Sorted names of functions, then of SDT markers, each of which is a valid spec. The image owns
  * them. */
-GPtrArray *survey_functions(struct image *image, const struct filter *filter, bool demangled);
+GPtrArray *survey_functions(struct image *image, const struct filter *filter,
+                            enum name_spelling spelling);

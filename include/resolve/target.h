@@ -1,25 +1,28 @@
 /* What specs are resolved against: a kernel, a module or a program, found and opened once. */
 #pragma once
 
-#include "dwarf/image.h"
-#include "tracefs/probes.h"
+#include "resolve/image.h"
 
 struct target_request {
-    enum image_kind kind;
+    enum binary_kind kind;
     const char *name; /* a path, or a module's name; NULL for the running kernel */
 };
 
 struct target {
     struct targets *set; /* that it belongs to */
     struct image *image;
-    enum probe_kind probe_kind;
     bool is_running;  /* a kernel or module checked against the running one */
     bool is_loaded;   /* a module that the running kernel has */
     char *module;     /* its name, for a module */
     char *path;       /* a program's real path */
-    char *probe_path; /* the same, as tracefs can take it */
+    char *probe_path; /* the same, as the kernel can take it in a definition */
     int descriptor;   /* behind `probe_path`, if the real path will not do; else -1 */
 };
+
+static inline bool target_is_program(const struct target *target)
+{
+    return binary_kind(target->image->binary) == BINARY_PROGRAM;
+}
 
 struct target_options {
     struct debug_search search;

@@ -5,36 +5,28 @@
 
 enum probe_kind { PROBE_KERNEL, PROBE_USER };
 
-enum {
-    MOST_EVENT_NAME = 63,
-    MOST_ARGUMENT_NAME = 32,
-    MOST_ARGUMENT_TEXT = 63,
-    MOST_ARGUMENTS = 128,
-    MOST_ARRAY_ELEMENTS = 64,
-    MOST_DEFINITION = 4093,
-};
+enum { MOST_FETCH_BYTES = 63, MOST_FETCHES = 128, MOST_DEFINITION_BYTES = 4093 };
 
 /* One site, as the kernel lists it. */
-struct probe_site {
+struct listed_probe {
     enum probe_kind kind;
     bool is_return;
     char *line;
     char *group, *name;
-    char *place;
-    char *module; /* or NULL */
-    char *base;   /* a symbol or a path; NULL for a raw kernel address, which is listed hashed */
+    char *address_text; /* "symbol+offset", or "path:offset" */
+    char *module;       /* or NULL */
+    char *base; /* a symbol or a path; NULL for a raw kernel address, which is listed hashed */
     uint64_t offset;
-    GPtrArray *argument_names;
+    GPtrArray *argument_names; /* char * */
 };
 
-/* Appends a struct probe_site for each line that makes sense. */
-void probe_sites_parse(enum probe_kind kind, const char *text, GPtrArray *sites);
-GPtrArray *probe_sites_new(void);
-/* Everyone's probes. */
-GPtrArray *probe_sites_read(const struct tracefs *tracefs, GError **error);
+/* Appends to an array from listed_probes_new() a struct listed_probe for each line that makes
+ * sense. */
+void listed_probes_parse(enum probe_kind kind, const char *text, GPtrArray *sites);
+GPtrArray *listed_probes_new(void);
+/* Everyone's probes, in such an array, which owns them. */
+GPtrArray *listed_probes_read(const struct tracefs *tracefs, GError **error);
 
-/* Whether a symbol or module name can stand in a definition as it is. */
-bool tracefs_can_name(const char *name);
 /* Keeps other cprobe processes from adding and deleting until the descriptor is closed. */
 int probes_lock(const struct tracefs *tracefs);
 bool probes_supported(const struct tracefs *tracefs, enum probe_kind kind, GError **error);
@@ -46,7 +38,8 @@ bool probe_note_event(struct undo *undo, enum probe_kind kind, const char *group
 /* Adds one site. A refusal comes with the kernel's own reason. */
 bool probe_define(const struct tracefs *tracefs, enum probe_kind kind, const char *definition,
                   GError **error);
-/* Removes the event with all its sites, or leaves it whole if it is in use. */
+/* Removes the event with all its sites (struct listed_probe), or leaves it whole if it is in use.
+ */
 bool probe_delete(const struct tracefs *tracefs, const GPtrArray *sites, GError **error);
 /* How often the kprobes of an event were hit but could not run. */
 uint64_t probe_misses(const struct tracefs *tracefs, const char *name);

@@ -1,7 +1,7 @@
 /* The tracing file system. Paths are relative to its root, unless they begin with a slash. */
 #pragma once
 
-#include "common/base.h"
+#include "base/base.h"
 
 typedef struct tracefs Tracefs;
 
@@ -14,7 +14,7 @@ bool tracefs_has(const struct tracefs *tracefs, const char *path);
 /* A descriptor, or -1 with errno set. */
 int tracefs_open_file(const struct tracefs *tracefs, const char *path, int flags);
 char *tracefs_read(const struct tracefs *tracefs, const char *path, GError **error);
-/* The sorted names in a folder; none if it cannot be read. */
+/* The sorted names in a folder, which the array owns; none if it cannot be read. */
 GPtrArray *tracefs_list(const struct tracefs *tracefs, const char *path);
 /* Replaces a setting. Not for the probe files, where that would delete everyone's probes. */
 bool tracefs_set(const struct tracefs *tracefs, const char *path, const char *value,
@@ -29,7 +29,9 @@ struct kernel_features {
 };
 
 /* For a kernel that is not running. */
-#define ALL_KERNEL_FEATURES ((struct kernel_features){true, true, 1})
+#define ALL_KERNEL_FEATURES                                                                        \
+    ((struct kernel_features){                                                                     \
+        .has_user_access = true, .has_constants = true, .file_offset_factor = 1})
 /* Takes `file_offset_factor` to be 1. */
 struct kernel_features tracefs_features(const struct tracefs *tracefs);
 /* Finds that factor by probing this process, which takes a moment. */

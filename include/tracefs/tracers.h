@@ -1,6 +1,7 @@
 /* The kernel's function graph and stack tracers, whose settings the whole machine shares. */
 #pragma once
 
+#include "base/diagnostics.h"
 #include "tracefs/undo.h"
 
 /* Refuses if anyone's tracer is running. The descriptor keeps other cprobe runs out; -1 on failure.
@@ -32,16 +33,17 @@ struct graph_record {
 
 typedef struct function_graph FunctionGraph;
 
-/* ERROR_NOT_FOUND has for its whole message a name that ftrace does not know. */
+/* The span of an ERROR_NOT_FOUND is a name that ftrace does not know. */
 struct function_graph *function_graph_start(const struct tracefs *tracefs, struct undo *undo,
                                             const struct graph_options *options,
-                                            GPtrArray *warnings, GError **error);
+                                            struct diagnostics *diagnostics, GError **error);
 /* From any thread. Keeps what is left in memory, so that the tracer's settings can be undone. */
 void function_graph_stop(struct function_graph *graph);
-/* Delivers records in time order. With `is_last`, which comes after the stop, all that are left. */
-void function_graph_drain(struct function_graph *graph, bool is_last,
-                          void (*deliver)(void *state, const struct graph_record *record),
-                          void *state);
+typedef void graph_reader(void *state, const struct graph_record *record);
+/* Delivers, in time order, the records that are old enough. */
+void function_graph_drain(struct function_graph *graph, graph_reader *deliver, void *state);
+/* After the stop: delivers all that are left. */
+void function_graph_finish(struct function_graph *graph, graph_reader *deliver, void *state);
 void function_graph_free(struct function_graph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionGraph, function_graph_free)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "options.h"
-#include "resolve/filter.h"
+#include "spec/filter.h"
 
 struct probe_options {
     struct common_options common;

@@ -2,7 +2,7 @@
 #include "options.h"
 #include "stack_options.h"
 
-#include "resolve/verdict.h"
+#include "engine/verdict.h"
 
 #include <stdlib.h>
 
@@ -10,7 +10,10 @@ enum { FORMAT = FIRST_OWN_OPTION };
 enum format { TABLE, JUNIT, JSON_LINES };
 
 static const struct option_entry own_options[] = {
-    {"format", FORMAT, "table|junit|json", "how to print the results"},
+    {.name = "format",
+     .id = FORMAT,
+     .value = "table|junit|json",
+     .help = "how to print the results"},
     {0},
 };
 
@@ -43,11 +46,14 @@ static const char *subject_name(const struct subject *subject)
 
 static bool take_option(void *state, int id, const char *value, GError **error)
 {
-    static const char *const formats[] = {"table", "junit", "json", NULL};
+    static const char *const formats[] = {
+        [TABLE] = "table", [JUNIT] = "junit", [JSON_LINES] = "json", NULL};
     struct check *check = state;
     struct subject subject = {
-        id == 'k' ? (struct target_request){IMAGE_KERNEL, value} : check->common.target,
-        check->common.targets.vmlinux, check->common.targets.search.source_folder};
+        .request = id == 'k' ? (struct target_request){.kind = BINARY_KERNEL, .name = value}
+                             : check->common.target,
+        .vmlinux = check->common.targets.vmlinux,
+        .source_folder = check->common.targets.search.source_folder};
     struct subject *last = check->subjects->len ? &g_array_index(check->subjects, struct subject,
                                                                  check->subjects->len - 1)
                                                 : NULL;
@@ -73,9 +79,11 @@ static struct verdict verdict_on(const struct subject *subject, const struct req
 
     if (!spec_stack_terms_take(text, &stack, &error))
         return verdict_of_failure(error);
-    /* Only a recording takes stacks. */
-    options.is_recorded = stack.mode != STACK_UNSET || stack.depth;
-    return verdict_for(subject->targets, subject->request, text, &options);
+    struct verdict_request wanted = {.target = subject->request,
+                                     .spec_text = text,
+                                     .options = options,
+                                     .needs_trace = stack.mode != STACK_UNSET || stack.depth};
+    return verdict_for(subject->targets, &wanted);
 }
 
 static void resolve_specs(const struct check *check, struct subject *subject)
@@ -100,8 +108,8 @@ static char *describe(const struct request *request, const struct verdict *verdi
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%u site%s%s", verdict->sites, verdict->sites == 1 ? "" : "s",
                     verdict->needs_trace ? " (trace only)" : "");
-    FOR_EACH (struct gap, gap, verdict->gaps)
-        g_string_append_printf(text, ", %s missing at %u", gap->name, gap->sites);
+    FOR_EACH (struct omission, omission, verdict->omissions)
+        g_string_append_printf(text, ", %s missing at %u", omission->name, omission->sites);
     if (verdict->file)
         g_string_append_printf(text, "  %s:%u", verdict->file, verdict->line);
     if (verdict->text)
@@ -124,8 +132,12 @@ static void print_row(const struct check *check, const struct request *request,
                     verdict->failure ? "FAIL  " : "ok    ");
     append_safe(row, description);
     print_built(g_string_append_c(row, '\n'));
-    for (unsigned i = 0; output_is_verbose() && i < verdict->warnings->len; i++)
-        print_line("%*s%s", width + 10, "", (char *)verdict->warnings->pdata[i]);
+    if (!output_is_verbose())
+        return;
+    FOR_EACH (struct diagnostic, diagnostic, verdict->diagnostics->list) {
+        g_autofree char *text = diagnostic_text(diagnostic);
+        print_line("%*s%s", width + 10, "", text);
+    }
 }
 
 static void print_json_row(const struct request *request, const struct subject *subject,
@@ -134,10 +146,12 @@ static void print_json_row(const struct request *request, const struct subject *
     json_object *object = json_object_new_object(), *missing = json_object_new_object(),
                 *warnings = json_object_new_array();
     g_autofree char *origin = g_strndup(request->origin, strlen(request->origin) - strlen(": "));
-    FOR_EACH (struct gap, gap, verdict->gaps)
-        json_put(missing, gap->name, json_object_new_int64(gap->sites));
-    FOR_EACH_POINTER (char, warning, verdict->warnings)
-        json_object_array_add(warnings, json_text(warning));
+    FOR_EACH (struct omission, omission, verdict->omissions)
+        json_put(missing, omission->name, json_object_new_int64(omission->sites));
+    FOR_EACH (struct diagnostic, diagnostic, verdict->diagnostics->list) {
+        g_autofree char *text = diagnostic_text(diagnostic);
+        json_object_array_add(warnings, json_text(text));
+    }
     json_put(object, "spec", json_text(request->text));
     json_put(object, "target", json_text(subject_name(subject)));
     json_put(object, "ok", json_object_new_boolean(!verdict->failure));
@@ -218,7 +232,7 @@ static int check_all(struct check *check)
     if (!check->subjects->len)
         g_array_append_val(
             check->subjects,
-            ((struct subject){{IMAGE_KERNEL},
+            ((struct subject){.request = {.kind = BINARY_KERNEL},
                               .source_folder = check->common.targets.search.source_folder}));
     FOR_EACH (struct subject, subject, check->subjects) {
         resolve_specs(check, subject);

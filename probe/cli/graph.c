@@ -5,13 +5,16 @@
 enum { EXCLUDE = FIRST_OWN_OPTION, INTERRUPTS };
 
 static const struct option_entry own_options[] = {
-    {"exclude", EXCLUDE, "FUNC", "leave out this function or glob, and all below it; repeatable"},
-    {"interrupts", INTERRUPTS, NULL, "show interrupts too"},
+    {.name = "exclude",
+     .id = EXCLUDE,
+     .value = "FUNC",
+     .help = "leave out this function or glob, and all below it; repeatable"},
+    {.name = "interrupts", .id = INTERRUPTS, .help = "show interrupts too"},
     {0},
 };
 
 struct graph {
-    struct recording recording;
+    struct recording_command run;
     struct tree_view view;
     GPtrArray *functions, *excluded;
     bool with_interrupts;
@@ -27,15 +30,14 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     return tree_view_take_option(&graph->view, id, value, error);
 }
 
-static bool grow(void *state, struct tree *tree, GError **error)
+static bool record_into(void *state, const struct call_sink *sink, GError **error)
 {
     struct graph *graph = state;
-    struct recording *recording = &graph->recording;
-    struct kernel_recording kernel = {recording->tracefs, recording->targets, &recording->workload,
-                                      recording->warnings};
-    struct graph_options options = {graph->functions, graph->excluded, graph->view.options.depth,
-                                    graph->with_interrupts};
-    return record_graph(&kernel, options, tree, &recording->result, error);
+    struct graph_options options = {.functions = graph->functions,
+                                    .excluded = graph->excluded,
+                                    .depth = graph->view.options.depth,
+                                    .with_interrupts = graph->with_interrupts};
+    return record_graph(&graph->run.recording, options, sink, error);
 }
 
 static bool record(void *state, GError **error)
@@ -44,16 +46,18 @@ static bool record(void *state, GError **error)
     if (!graph->functions->len)
         return FAIL(error, ERROR_USAGE,
                     "Error: graph needs the name of a kernel function. See --help.");
-    return tree_view_show(&graph->view, grow, graph, error);
+    return tree_view_show(&graph->view, record_into, graph, error);
 }
 
 static int run(const struct command *command, int count, char **words)
 {
     g_autoptr(GPtrArray) functions = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) excluded = g_ptr_array_new_with_free_func(g_free);
-    struct graph graph = {
-        .view.recording = &graph.recording, .functions = functions, .excluded = excluded};
-    return recording_run(command, count, words, &graph.recording, take_option, record, &graph);
+    struct graph graph = {.run = {.take_option = take_option, .record = record, .state = &graph},
+                          .view.run = &graph.run,
+                          .functions = functions,
+                          .excluded = excluded};
+    return recording_command_run(&graph.run, command, count, words);
 }
 
 const struct command graph_command = {

@@ -1,7 +1,7 @@
 /* JSON Lines that stay valid, and harmless on a terminal, whatever their strings hold. */
 #pragma once
 
-#include "common/base.h"
+#include "base/base.h"
 
 #include <json-c/json.h>
 

@@ -7,16 +7,16 @@ struct listing {
     const struct spec *spec;
     unsigned first, last;
     bool json;
-    GPtrArray *warnings;
+    struct diagnostics *diagnostics;
     const struct target *target; /* the one that had the lines */
 };
 
-static void print_source_line(const struct line_set *set, const struct source_text *source,
-                              unsigned line, bool json)
+static void print_source_line(const struct listing *listing, const struct line_set *set,
+                              const struct source_text *source, unsigned line)
 {
     const char *text = source->lines[line - 1];
     bool has_code = line_set_has(set, line);
-    if (json) {
+    if (listing->json) {
         json_object *object = json_object_new_object();
         json_put(object, "function", json_text(set->function));
         json_put(object, "file", json_text(set->file->name));
@@ -66,7 +66,7 @@ static bool print_set(const struct listing *listing, const struct line_set *set,
                    source->path, from - set->origin);
     end = last == UINT_MAX ? end : MIN((uint64_t)set->origin + last, source->line_count);
     for (uint64_t line = from; line <= end; line++)
-        print_source_line(set, source, line, listing->json);
+        print_source_line(listing, set, source, line);
     return true;
 }
 
@@ -103,25 +103,25 @@ static void *find_sets(const struct target *target, void *data, GError **error)
 {
     struct listing *listing = data;
     listing->target = target;
-    return line_sets_find(target, listing->spec, listing->warnings, error);
+    return line_sets_find(target, listing->spec, listing->diagnostics, error);
 }
 
 bool show_lines(struct probe_options *options, struct targets *targets, GError **error)
 {
     FOR_EACH_POINTER (const char, subject, options->subjects) {
-        g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-        struct listing listing = {.json = options->common.json, .warnings = warnings};
+        g_autoptr(Diagnostics) diagnostics = diagnostics_new();
+        struct listing listing = {.json = options->common.json, .diagnostics = diagnostics};
         g_autoptr(Spec) spec = line_range_parse(subject, &listing.first, &listing.last, error);
         if (!spec)
             return false;
         listing.spec = spec;
         struct target_request request = options->common.target;
         if (spec->point.module && !request.name)
-            request = (struct target_request){.kind = IMAGE_MODULE, .name = spec->point.module};
+            request = (struct target_request){.kind = BINARY_MODULE, .name = spec->point.module};
 
         g_autoptr(GArray) sets =
             targets_ask(targets, request, spec->point.name, find_sets, &listing, error);
-        say_warnings(warnings);
+        say_diagnostics(diagnostics);
         if (!sets || !print_sets(&listing, sets, error))
             return false;
     }

@@ -7,28 +7,49 @@
 enum { SYMFS = FIRST_LONG_OPTION, TARGET_NS, JSON, FILE_OF_SPECS, NO_INLINES, MAX_PROBES };
 
 const struct option_entry target_options[] = {
-    {"vmlinux", 'k', "FILE", "the kernel's vmlinux (default: the running kernel's)"},
-    {"module", 'm', "NAME|PATH", "the specs that follow are in this kernel module"},
-    {"exec", 'x', "PATH", "the specs that follow are in this program or library"},
-    {"source", 's', "DIR", "where the source files are"},
-    {"symfs", SYMFS, "DIR", "look for debug files below this folder first"},
-    {"target-ns", TARGET_NS, "PID", "programs' paths are in this process's mount namespace"},
+    {.name = "vmlinux",
+     .id = 'k',
+     .value = "FILE",
+     .help = "the kernel's vmlinux (default: the running kernel's)"},
+    {.name = "module",
+     .id = 'm',
+     .value = "NAME|PATH",
+     .help = "the specs that follow are in this kernel module"},
+    {.name = "exec",
+     .id = 'x',
+     .value = "PATH",
+     .help = "the specs that follow are in this program or library"},
+    {.name = "source", .id = 's', .value = "DIR", .help = "where the source files are"},
+    {.name = "symfs",
+     .id = SYMFS,
+     .value = "DIR",
+     .help = "look for debug files below this folder first"},
+    {.name = "target-ns",
+     .id = TARGET_NS,
+     .value = "PID",
+     .help = "programs' paths are in this process's mount namespace"},
     {0},
 };
 
 const struct option_entry spec_options[] = {
-    {"file", FILE_OF_SPECS, "FILE", "read specs from a file, one to a line"},
-    {"no-inlines", NO_INLINES, NULL, "leave out inlined copies"},
-    {"max-probes", MAX_PROBES, "N", "refuse a spec with more sites than this"},
+    {.name = "file",
+     .id = FILE_OF_SPECS,
+     .value = "FILE",
+     .help = "read specs from a file, one to a line"},
+    {.name = "no-inlines", .id = NO_INLINES, .help = "leave out inlined copies"},
+    {.name = "max-probes",
+     .id = MAX_PROBES,
+     .value = "N",
+     .help = "refuse a spec with more sites than this"},
     {0},
 };
 
 const struct option_entry output_options[] = {
-    {"json", JSON, NULL, "print JSON Lines"},
-    {"output", 'o', "FILE", "write the results to a file"},
-    {"verbose", 'v', NULL, "say more"},
-    {"quiet", 'q', NULL, "print no messages"},
-    {"help", 'h', NULL, "show this help"},
+    {.name = "json", .id = JSON, .help = "print JSON Lines"},
+    {.name = "output", .id = 'o', .value = "FILE", .help = "write the results to a file"},
+    {.name = "verbose", .id = 'v', .help = "say more"},
+    {.name = "quiet", .id = 'q', .help = "print no messages"},
+    {.name = "help", .id = 'h', .help = "show this help"},
     {0},
 };
 
@@ -97,7 +118,8 @@ static bool take_common(struct common_options *options, int id, const char *valu
         break;
     case 'm':
     case 'x':
-        options->target = (struct target_request){id == 'm' ? IMAGE_MODULE : IMAGE_PROGRAM, value};
+        options->target = (struct target_request){
+            .kind = id == 'm' ? BINARY_MODULE : BINARY_PROGRAM, .name = value};
         break;
     case 's':
     case SYMFS:
@@ -148,8 +170,8 @@ static bool fail_misuse(const struct command *command, int problem, const char *
     FOR_EACH_OPTION (entry, command)
         nearest_consider(&nearest, entry->name);
     g_autofree char *question = nearest_question(&nearest);
-    return FAIL(error, ERROR_USAGE, "Error: unknown option `%s'.%s", name,
-                *question ? question : " See --help.");
+    return FAIL_WITH_HINT(error, ERROR_USAGE, question ?: "See --help.",
+                          "Error: unknown option `%s'.", name);
 }
 
 static void build_tables(const struct command *command, GString *letters, GArray *names)
@@ -158,7 +180,8 @@ static void build_tables(const struct command *command, GString *letters, GArray
         int takes = !entry->value        ? no_argument
                     : is_optional(entry) ? optional_argument
                                          : required_argument;
-        g_array_append_val(names, ((struct option){entry->name, takes, NULL, entry->id}));
+        g_array_append_val(
+            names, ((struct option){.name = entry->name, .has_arg = takes, .val = entry->id}));
         if (entry->id < FIRST_LONG_OPTION)
             g_string_append_printf(letters, "%c%.*s", entry->id, takes, "::");
     }
@@ -185,8 +208,7 @@ bool options_parse(const struct command *command, int count, char **words,
 
     *common = (struct common_options){
         .targets.search.progress = show_download_progress,
-        .target.kind = IMAGE_KERNEL,
-        .plan.features = ALL_KERNEL_FEATURES,
+        .target.kind = BINARY_KERNEL,
         .requests = ARRAY_OF(struct request),
     };
     g_array_set_clear_func(common->requests, clear_request);

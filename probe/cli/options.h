@@ -1,9 +1,9 @@
 /* Command lines. One table per command drives both the parsing and --help. */
 #pragma once
 
+#include "engine/engine.h"
 #include "json.h"
 #include "output.h"
-#include "resolve/plan.h"
 
 /* An option's id is its letter, if it has one. */
 enum {
@@ -23,7 +23,7 @@ struct option_entry {
 struct command {
     const char *name; /* NULL for perf probe's command line */
     const char *usage, *summary, *example;
-    const struct option_entry *tables[6]; /* each ends with an empty entry */
+    const struct option_entry *tables[8]; /* each ends with an empty entry */
     int (*run)(const struct command *command, int count, char **words);
 };
 
@@ -44,7 +44,7 @@ struct common_options {
     struct target_options targets;
     struct target_request target; /* the last one named */
     struct plan_options plan;
-    GArray *requests;
+    GArray *requests; /* struct request */
     const char *output;
     bool json, is_quiet, is_verbose, wants_help;
     char **command; /* what follows "--", or NULL */
@@ -71,7 +71,6 @@ void requests_add(struct common_options *options, const char *text);
 bool requests_add_file(struct common_options *options, const char *path, GError **error);
 /* Parses each request's spec. A target that no spec follows is for the specs that have none. */
 bool requests_parse(struct common_options *options, GError **error);
-/* A plan for each request, in order, for the kernel of `tracefs` unless that is NULL. Says the
- * warnings. */
-GPtrArray *requests_plan(struct common_options *options, struct targets *targets,
-                         const struct tracefs *tracefs, GError **error);
+/* A struct event_set for each request, in order, which the array owns. Says the diagnostics. */
+GPtrArray *requests_plan(const struct common_options *options, struct targets *targets,
+                         struct engine *engine, GError **error);

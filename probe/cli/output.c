@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-enum { MOST_WARNINGS = 20 };
+enum { MOST_WARNINGS = 20, LONGEST_LINE_POINTED_AT = 93 };
 
 static struct {
     FILE *file;
@@ -102,8 +102,11 @@ int output_close(int status)
     return EXIT_FAILURE;
 }
 
-static void append_escaped(GString *line, const char *text, size_t length, bool is_quoted)
+enum quoting { BARE, IN_QUOTES };
+
+static void append_escaped(GString *line, const char *text, size_t length, enum quoting quoting)
 {
+    bool is_quoted = quoting == IN_QUOTES;
     for (const char *end = text + length; text < end;) {
         const char *plain = text;
         while (text < end && *text >= ' ' && *text < 0x7f &&
@@ -135,20 +138,23 @@ static void append_escaped(GString *line, const char *text, size_t length, bool 
 
 void append_safe(GString *line, const char *text)
 {
-    append_escaped(line, text, strlen(text), false);
+    append_escaped(line, text, strlen(text), BARE);
 }
 
 void append_quoted(GString *line, const char *text, size_t length)
 {
-    append_escaped(g_string_append_c(line, '"'), text, length, true);
+    append_escaped(g_string_append_c(line, '"'), text, length, IN_QUOTES);
     g_string_append_c(line, '"');
 }
 
 void append_coloured(GString *line, enum colour colour, const char *text)
 {
-    static const char *const codes[] = {"",         "\033[2m",  "\033[1m",
-                                        "\033[34m", "\033[32m", "\033[31m"};
-    bool is_coloured = output.has_colour && colour;
+    static const char *const codes[] = {[COLOUR_DIM] = "\033[2m",
+                                        [COLOUR_NAME] = "\033[1m",
+                                        [COLOUR_NUMBER] = "\033[34m",
+                                        [COLOUR_GOOD] = "\033[32m",
+                                        [COLOUR_BAD] = "\033[31m"};
+    bool is_coloured = output.has_colour && colour != COLOUR_NONE;
     if (is_coloured)
         g_string_append(line, codes[colour]);
     append_safe(line, text);
@@ -181,18 +187,18 @@ void print_line(const char *format, ...)
     print_built(line);
 }
 
-G_GNUC_PRINTF(2, 0) static void say_if(bool is_wanted, const char *format, va_list arguments)
+G_GNUC_PRINTF(1, 0) static void say_listed(const char *format, va_list arguments)
 {
-    g_autoptr(GString) line = is_wanted ? safe_line(format, arguments) : NULL;
-    if (line)
-        fputs(line->str, stderr);
+    g_autoptr(GString) line = safe_line(format, arguments);
+    fputs(line->str, stderr);
 }
 
 void say(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    say_if(output.verbosity >= NORMAL, format, arguments);
+    if (output.verbosity != QUIET)
+        say_listed(format, arguments);
     va_end(arguments);
 }
 
@@ -200,7 +206,8 @@ void say_verbosely(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    say_if(output.verbosity == VERBOSE, format, arguments);
+    if (output.verbosity == VERBOSE)
+        say_listed(format, arguments);
     va_end(arguments);
 }
 
@@ -208,41 +215,48 @@ void hint(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    say_if(output.verbosity >= NORMAL && isatty(STDERR_FILENO), format, arguments);
+    if (output.verbosity != QUIET && isatty(STDERR_FILENO))
+        say_listed(format, arguments);
     va_end(arguments);
 }
 
-void say_warnings(GPtrArray *warnings)
+static void point_at(struct span span)
+{
+    if (!span.text || strlen(span.text) > LONGEST_LINE_POINTED_AT || !g_str_is_ascii(span.text))
+        return;
+    hint("    %s", span.text);
+    hint("    %*s^", (int)span.offset, "");
+}
+
+static void say_diagnostic(const struct diagnostic *diagnostic)
+{
+    g_autofree char *text = diagnostic_text(diagnostic);
+    say("%s", text);
+    point_at(diagnostic->span);
+}
+
+void say_diagnostics(struct diagnostics *diagnostics)
 {
     /* Counted apart, so that skipped sites never crowd out a missing variable. */
-    unsigned counts[2] = {0}, hidden = 0;
-    FOR_EACH_POINTER (char, warning, warnings) {
-        if (++counts[g_str_has_prefix(warning, "Warning")] <= MOST_WARNINGS || output_is_verbose())
-            say("%s", warning);
+    unsigned warnings = 0, others = 0, hidden = 0;
+    if (!diagnostics->list->len)
+        return;
+    FOR_EACH (struct diagnostic, diagnostic, diagnostics->list) {
+        unsigned *count = diagnostic->severity == SEVERITY_WARNING ? &warnings : &others;
+        if (++*count <= MOST_WARNINGS || output_is_verbose())
+            say_diagnostic(diagnostic);
         else
             hidden++;
     }
     if (hidden)
         say("Warning: %u more like these; -v shows them all.", hidden);
-    g_ptr_array_set_size(warnings, 0);
-}
-
-/* Under a syntax error, points at the column that it names. */
-static void point_at_column(const char *message)
-{
-    const char *mark = strstr(message, "Semantic error: ") ? strstr(message, ", at column ") : NULL;
-    char *rest;
-    uint64_t column = mark ? g_ascii_strtoull(mark + strlen(", at column "), &rest, 10) : 0;
-    if (!column || !g_str_has_prefix(rest, " of '") || strlen(rest) > 100 || !g_str_is_ascii(rest))
-        return;
-    hint("    %.*s", (int)(strlen(rest) - strlen(" of ''.")), rest + strlen(" of '"));
-    hint("    %*s", (int)column, "^");
+    diagnostics_truncate(diagnostics, 0);
 }
 
 int report(const GError *error)
 {
-    say("%s", error->message);
-    point_at_column(error->message);
+    struct diagnostic diagnostic = diagnostic_of_error(error);
+    say_diagnostic(&diagnostic);
     return error_is(error, ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
 }
 

@@ -2,7 +2,7 @@
  * terminal. */
 #pragma once
 
-#include "common/base.h"
+#include "base/diagnostics.h"
 
 #include <stdio.h>
 
@@ -39,8 +39,8 @@ G_GNUC_PRINTF(1, 2) void print_line(const char *format, ...);
 G_GNUC_PRINTF(1, 2) void say(const char *format, ...);
 G_GNUC_PRINTF(1, 2) void say_verbosely(const char *format, ...);
 G_GNUC_PRINTF(1, 2) void hint(const char *format, ...);
-/* Says the first few, or all with -v, and empties the array. */
-void say_warnings(GPtrArray *warnings);
+/* Says the first few, or all with -v, and empties the list. */
+void say_diagnostics(struct diagnostics *diagnostics);
 /* Says the error, and returns the exit status for it. */
 int report(const GError *error);
 void show_download_progress(const char *what, long done, long total);

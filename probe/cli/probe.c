@@ -18,25 +18,41 @@ enum {
 };
 
 static const struct option_entry own_options[] = {
-    {"add", 'a', "SPEC", "add a probe (also: a bare SPEC)"},
-    {"del", 'd', "[GROUP:]EVENT", "delete the probes that match"},
-    {"list", 'l', "[=EVENT]", "list the probes; with -v, their inline chains"},
-    {"line", 'L', "RANGE", "show source, numbering the lines that can be probed"},
-    {"vars", 'V', "POINT", "show the variables at a point"},
-    {"funcs", 'F', "[=FILTER]", "list functions and SDT markers"},
-    {"definition", 'D', "SPEC", "print a spec's tracefs lines, without adding it"},
-    {"force", 'f', NULL, "add a suffix if the event's name is taken"},
-    {"dry-run", 'n', NULL, "change nothing"},
-    {"externs", EXTERNS, NULL, "with -V, show globals too"},
-    {"range", RANGE, NULL, "with -V, show where each variable can be read"},
-    {"filter", FILTER, "FILTER", "with -V or -F, show only names that match"},
-    {"demangle", DEMANGLE, NULL, "with -F, demangle programs' names (the default)"},
-    {"no-demangle", NO_DEMANGLE, NULL, "with -F, do not"},
-    {"demangle-kernel", DEMANGLE_KERNEL, NULL, "with -F, demangle the kernel's names"},
-    {"no-demangle-kernel", NO_DEMANGLE_KERNEL, NULL, "with -F, do not (the default)"},
-    {"bootconfig", BOOTCONFIG, NULL, "with -D, print boot configuration"},
-    {"cache", CACHE, NULL, "refused: there is no probe cache"},
-    {"version", SHOW_VERSION, NULL, "show the version"},
+    {.name = "add", .id = 'a', .value = "SPEC", .help = "add a probe (also: a bare SPEC)"},
+    {.name = "del", .id = 'd', .value = "[GROUP:]EVENT", .help = "delete the probes that match"},
+    {.name = "list",
+     .id = 'l',
+     .value = "[=EVENT]",
+     .help = "list the probes; with -v, their inline chains"},
+    {.name = "line",
+     .id = 'L',
+     .value = "RANGE",
+     .help = "show source, numbering the lines that can be probed"},
+    {.name = "vars", .id = 'V', .value = "POINT", .help = "show the variables at a point"},
+    {.name = "funcs", .id = 'F', .value = "[=FILTER]", .help = "list functions and SDT markers"},
+    {.name = "definition",
+     .id = 'D',
+     .value = "SPEC",
+     .help = "print a spec's tracefs lines, without adding it"},
+    {.name = "force", .id = 'f', .help = "add a suffix if the event's name is taken"},
+    {.name = "dry-run", .id = 'n', .help = "change nothing"},
+    {.name = "externs", .id = EXTERNS, .help = "with -V, show globals too"},
+    {.name = "range", .id = RANGE, .help = "with -V, show where each variable can be read"},
+    {.name = "filter",
+     .id = FILTER,
+     .value = "FILTER",
+     .help = "with -V or -F, show only names that match"},
+    {.name = "demangle", .id = DEMANGLE, .help = "with -F, demangle programs' names (the default)"},
+    {.name = "no-demangle", .id = NO_DEMANGLE, .help = "with -F, do not"},
+    {.name = "demangle-kernel",
+     .id = DEMANGLE_KERNEL,
+     .help = "with -F, demangle the kernel's names"},
+    {.name = "no-demangle-kernel",
+     .id = NO_DEMANGLE_KERNEL,
+     .help = "with -F, do not (the default)"},
+    {.name = "bootconfig", .id = BOOTCONFIG, .help = "with -D, print boot configuration"},
+    {.name = "cache", .id = CACHE, .help = "refused: there is no probe cache"},
+    {.name = "version", .id = SHOW_VERSION, .help = "show the version"},
     {0},
 };
 
@@ -45,10 +61,13 @@ static const struct {
     action *run;
     const char *failure; /* what perf's last line says could not be done */
 } actions[] = {
-    {'a', add_probes, "add events"},         {'D', show_definitions, "add events"},
-    {'d', delete_probes, "delete events"},   {'l', list_probes, "show event list"},
-    {'L', show_lines, "show lines"},         {'V', show_variables, "show vars"},
-    {'F', show_functions, "show functions"},
+    {.letter = 'a', .run = add_probes, .failure = "add events"},
+    {.letter = 'D', .run = show_definitions, .failure = "add events"},
+    {.letter = 'd', .run = delete_probes, .failure = "delete events"},
+    {.letter = 'l', .run = list_probes, .failure = "show event list"},
+    {.letter = 'L', .run = show_lines, .failure = "show lines"},
+    {.letter = 'V', .run = show_variables, .failure = "show vars"},
+    {.letter = 'F', .run = show_functions, .failure = "show functions"},
 };
 
 struct parser {
@@ -58,15 +77,6 @@ struct parser {
     char **words;
     bool wants_version;
 };
-
-struct filter *subjects_filter(const struct probe_options *options, const char *otherwise,
-                               GError **error)
-{
-    g_autoptr(GString) text = g_string_new(options->subjects->len ? NULL : otherwise);
-    FOR_EACH_POINTER (const char, subject, options->subjects)
-        g_string_append_printf(text, "%s%s", text->len ? " | " : "", subject);
-    return filter_parse(text->str, error);
-}
 
 static bool choose_action(struct parser *parser, char letter, GError **error)
 {
@@ -86,7 +96,8 @@ static void take_word(struct parser *parser, const char *word)
     bool is_file = *word == '/' && (g_file_test(word, G_FILE_TEST_EXISTS) || !strpbrk(word, ":;"));
     if (is_file && !target->name && !parser->bare_spec->len)
         *target = (struct target_request){
-            strstr(strrchr(word, '/'), ".ko") ? IMAGE_MODULE : IMAGE_PROGRAM, word};
+            .kind = strstr(strrchr(word, '/'), ".ko") ? BINARY_MODULE : BINARY_PROGRAM,
+            .name = word};
     else
         g_string_append_printf(parser->bare_spec, "%s ", word);
 }

@@ -3,7 +3,8 @@
 
 void requests_add(struct common_options *options, const char *text)
 {
-    struct request request = {options->target, g_strdup(text), g_strdup("")};
+    struct request request = {
+        .target = options->target, .text = g_strdup(text), .origin = g_strdup("")};
     g_array_append_val(options->requests, request);
 }
 
@@ -13,8 +14,9 @@ bool requests_add_file(struct common_options *options, const char *path, GError 
     if (!lines)
         return false;
     FOR_EACH (struct probe_line, line, lines) {
-        struct request request = {options->target, g_strdup(line->text),
-                                  g_strdup_printf("%s:%u: ", path, line->number)};
+        struct request request = {.target = options->target,
+                                  .text = g_strdup(line->text),
+                                  .origin = g_strdup_printf("%s:%u: ", path, line->number)};
         g_array_append_val(options->requests, request);
     }
     return true;
@@ -42,41 +44,34 @@ bool requests_parse(struct common_options *options, GError **error)
     return true;
 }
 
-GPtrArray *requests_plan(struct common_options *options, struct targets *targets,
-                         const struct tracefs *tracefs, GError **error)
+GPtrArray *requests_plan(const struct common_options *options, struct targets *targets,
+                         struct engine *engine, GError **error)
 {
-    g_autoptr(GPtrArray) plans = g_ptr_array_new_with_free_func((GDestroyNotify)plan_free);
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) sets = g_ptr_array_new_with_free_func((GDestroyNotify)event_set_free);
+    g_autoptr(Diagnostics) diagnostics = diagnostics_new();
     const struct target *last = NULL;
-    bool is_tried = false;
 
     FOR_EACH (struct request, request, options->requests) {
         const struct target *target = targets_get(targets, request->target, NULL);
         if (target && target != last)
-            say_verbosely("Using %s for symbols", image_path(target->image));
+            say_verbosely("Using %s for symbols", binary_path(target->image->binary));
         last = target;
 
         g_autofree char *canonical = output_is_verbose() ? spec_print(request->spec) : NULL;
         if (canonical)
             say("Resolving %s", canonical);
 
-        struct plan *plan = plan_for_request(targets, request->target, request->spec,
-                                             &options->plan, warnings, error);
-        /* Rarely needed, and slow to learn, so it is first assumed and then tried. */
-        if (plan && tracefs && !is_tried && plan_uses_file_offsets(plan)) {
-            is_tried = true;
-            options->plan.features.file_offset_factor = tracefs_try_file_offsets(tracefs);
-            plan_free(plan);
-            g_ptr_array_set_size(warnings, 0);
-            plan = plan_for_request(targets, request->target, request->spec, &options->plan,
-                                    warnings, error);
-        }
-        say_warnings(warnings);
-        if (!plan) {
+        struct engine_request wanted = {.target = request->target,
+                                        .spec = request->spec,
+                                        .options = options->plan,
+                                        .diagnostics = diagnostics};
+        struct event_set *set = engine_plan(engine, targets, &wanted, error);
+        say_diagnostics(diagnostics);
+        if (!set) {
             g_prefix_error(error, "%s", request->origin);
             return NULL;
         }
-        g_ptr_array_add(plans, plan);
+        g_ptr_array_add(sets, set);
     }
-    return g_steal_pointer(&plans);
+    return g_steal_pointer(&sets);
 }

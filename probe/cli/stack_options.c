@@ -4,15 +4,17 @@
 
 bool stack_mode_take(const char *value, struct stack_request *request, GError **error)
 {
-    static const char *const modes[] = {"none", "fp", "dwarf", "no", NULL};
+    static const char *const names[] = {"none", "fp", "dwarf", "no", NULL};
+    static const enum stack_mode modes[] = {STACK_NONE, STACK_FRAME_POINTERS, STACK_DWARF,
+                                            STACK_NONE};
     g_autofree char *name = g_strndup(value, strcspn(value, ","));
     uint64_t bytes = 0;
     int choice;
-    if (!option_choice("call-graph", name, modes, &choice, error) ||
+    if (!option_choice("call-graph", name, names, &choice, error) ||
         (value[strlen(name)] && !option_number("the size of a stack", value + strlen(name) + 1, 8,
                                                MOST_STACK_BYTES, &bytes, error)))
         return false;
-    request->mode = STACK_NONE + choice % 3;
+    request->mode = modes[choice];
     request->bytes = bytes & ~UINT64_C(7);
     return true;
 }
@@ -25,6 +27,18 @@ bool stack_depth_take(const char *value, struct stack_request *request, GError *
     return is_good;
 }
 
+static bool take_term(const char *term, const char *event, struct stack_request *request,
+                      GError **error)
+{
+    if (g_str_has_prefix(term, "max-stack="))
+        return stack_depth_take(term + strlen("max-stack="), request, error);
+    if (g_str_has_prefix(term, "call-graph="))
+        return stack_mode_take(term + strlen("call-graph="), request, error);
+    return FAIL(error, ERROR_USAGE,
+                "Error: unknown term '%s' for %s; there are max-stack=N and call-graph=MODE.", term,
+                event);
+}
+
 bool stack_terms_take(char *text, struct stack_request *request, GError **error)
 {
     g_strchomp(text);
@@ -35,16 +49,7 @@ bool stack_terms_take(char *text, struct stack_request *request, GError **error)
     *start = *end = '\0';
     g_auto(GStrv) terms = g_strsplit(start + 1, ",", -1);
     for (char **term = terms; *term; term++) {
-        const char *value = strchr(g_strstrip(*term), '=');
-        bool is_good =
-            g_str_has_prefix(*term, "max-stack=") ? stack_depth_take(value + 1, request, error)
-            : g_str_has_prefix(*term, "call-graph=")
-                ? stack_mode_take(value + 1, request, error)
-                : FAIL(
-                      error, ERROR_USAGE,
-                      "Error: unknown term '%s' for %s; there are max-stack=N and call-graph=MODE.",
-                      *term, text);
-        if (!is_good)
+        if (!take_term(g_strstrip(*term), text, request, error))
             return false;
     }
     return true;
@@ -54,12 +59,4 @@ bool spec_stack_terms_take(char *text, struct stack_request *request, GError **e
 {
     bool has_terms = strstr(text, "/max-stack=") || strstr(text, "/call-graph=");
     return !has_terms || stack_terms_take(text, request, error);
-}
-
-struct subscription subscription_for(struct stack_request own, struct stack_request global)
-{
-    /* An event that asks for a depth gets a stack, even if the command wants none. */
-    enum stack_mode inherited = own.depth && global.mode == STACK_NONE ? STACK_UNSET : global.mode;
-    enum stack_mode implied = own.depth || global.depth ? STACK_DWARF : STACK_NONE;
-    return (struct subscription){own.mode ?: inherited ?: implied, own.depth ?: global.depth ?: DEFAULT_STACK_DEPTH, own.bytes ?: global.bytes};
 }

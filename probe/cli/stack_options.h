@@ -1,12 +1,7 @@
 /* Asking for call stacks: for a whole command by options, and for one event by terms. */
 #pragma once
 
-#include "record/recorder.h"
-
-struct stack_request {
-    enum stack_mode mode;
-    unsigned depth, bytes; /* 0 if not given */
-};
+#include "record/subscription.h"
 
 bool stack_mode_take(const char *value, struct stack_request *request, GError **error);
 bool stack_depth_take(const char *value, struct stack_request *request, GError **error);
@@ -14,5 +9,3 @@ bool stack_depth_take(const char *value, struct stack_request *request, GError *
 bool stack_terms_take(char *text, struct stack_request *request, GError **error);
 /* The same for a spec, which may end in a slash for other reasons. */
 bool spec_stack_terms_take(char *text, struct stack_request *request, GError **error);
-/* An event's own request overrides the command's, and a depth alone implies a stack. */
-struct subscription subscription_for(struct stack_request own, struct stack_request global);

@@ -1,6 +1,6 @@
 /* cprobe stack-usage */
 #include "record/calls.h"
-#include "recording.h"
+#include "recording_command.h"
 #include "show.h"
 
 static bool take_option(void *state, int id, const char *value, GError **error)
@@ -21,7 +21,7 @@ static const struct code_frame *outer_frame(const struct stack_level *level)
     return &g_array_index(level->frames, struct code_frame, level->frames->len - 1);
 }
 
-static void show_json(void *state, const GArray *levels, unsigned most_bytes)
+static void show_json(const GArray *levels, unsigned most_bytes)
 {
     json_object *object = json_object_new_object(), *stack = json_object_new_array();
     FOR_EACH (struct stack_level, level, levels) {
@@ -38,7 +38,7 @@ static void show_json(void *state, const GArray *levels, unsigned most_bytes)
     print_json(object);
 }
 
-static void show_text(void *state, const GArray *levels, unsigned most_bytes)
+static void show_text(const GArray *levels, unsigned most_bytes)
 {
     unsigned index = 0;
     print_line("        Depth    Size   Location    (%u entries)", levels->len);
@@ -56,23 +56,19 @@ static void show_text(void *state, const GArray *levels, unsigned most_bytes)
 
 static bool record(void *state, GError **error)
 {
-    struct recording *recording = state;
-    if (recording->count)
+    struct recording_command *run = state;
+    if (run->count)
         return FAIL(error, ERROR_USAGE,
                     "Error: stack-usage has no events to --count; use --duration.");
-    if (!recording_open(recording, error))
-        return false;
-    struct kernel_recording kernel = {recording->tracefs, recording->targets, &recording->workload,
-                                      recording->warnings};
-    recording_announce(recording);
-    return record_stack_usage(&kernel, recording->common.json ? show_json : show_text, NULL,
-                              &recording->result, error);
+    return recording_open(&run->recording, error) &&
+           record_stack_usage(&run->recording, run->common.json ? show_json : show_text, error);
 }
 
 static int run(const struct command *command, int count, char **words)
 {
-    struct recording recording = {0};
-    return recording_run(command, count, words, &recording, take_option, record, &recording);
+    struct recording_command usage = {
+        .take_option = take_option, .record = record, .state = &usage};
+    return recording_command_run(&usage, command, count, words);
 }
 
 const struct command stack_usage_command = {

@@ -1,6 +1,8 @@
 /* -V and -F */
 #include "actions.h"
 
+#include "engine/tracefs_engine.h"
+#include "resolve/code_frames.h"
 #include "resolve/survey.h"
 
 static void print_json_site(const struct spec *spec, const struct surveyed_site *site,
@@ -12,7 +14,8 @@ static void print_json_site(const struct spec *spec, const struct surveyed_site 
         json_put(entry, "name", json_text(variable->name));
         json_put(entry, "type", json_text(variable->type));
         json_put(entry, "available",
-                 json_object_new_boolean(variable->availability <= AVAILABLE_TO_TRACE));
+                 json_object_new_boolean(variable->availability == AVAILABLE ||
+                                         variable->availability == AVAILABLE_TO_TRACE));
         json_put(entry, "trace_only",
                  json_object_new_boolean(variable->availability == AVAILABLE_TO_TRACE));
         if (variable->ranges)
@@ -26,14 +29,18 @@ static void print_json_site(const struct spec *spec, const struct surveyed_site 
     print_json(object);
 }
 
-static void print_site(const struct surveyed_site *site, const char *label, bool with_ranges)
+static void print_site(const struct surveyed_site *site, const char *label,
+                       const struct survey_options *options)
 {
-    static const char *const tags[] = {"[VAL]\t", "[VAL]\t", "[INV]\t", "[OPT]\t"};
+    static const char *const tags[] = {[AVAILABLE] = "[VAL]\t",
+                                       [AVAILABLE_TO_TRACE] = "[VAL]\t",
+                                       [UNAVAILABLE_HERE] = "[INV]\t",
+                                       [UNAVAILABLE_ANYWHERE] = "[OPT]\t"};
     print_line("\t@<%s>", label);
     FOR_EACH (struct surveyed_variable, variable, site->variables) {
         g_autofree char *ranges =
             variable->ranges ? g_strdup_printf("\t@<%s>", variable->ranges) : NULL;
-        print_line("\t\t%s%s\t%s%s%s", with_ranges ? tags[variable->availability] : "",
+        print_line("\t\t%s%s\t%s%s%s", options->with_ranges ? tags[variable->availability] : "",
                    variable->type, variable->name, ranges ?: "",
                    variable->availability == AVAILABLE_TO_TRACE ? "\t(trace only)" : "");
     }
@@ -57,7 +64,13 @@ static void *find_sites(const struct target *target, void *data, GError **error)
 bool show_variables(struct probe_options *options, struct targets *targets, GError **error)
 {
     g_autoptr(Filter) filter = filter_parse(options->filter ?: "!__k???tab_* & !__crc_*", error);
-    struct survey_options survey = {options->common.plan, options->externs, options->range, filter};
+    g_autoptr(Engine) engine =
+        tracefs_engine_new(&(struct tracefs_engine_options){.is_dry_run = true});
+    struct survey_options survey = {.capabilities = &engine->capabilities,
+                                    .scope = options->externs ? SCOPE_WITH_GLOBALS : SCOPE_FUNCTION,
+                                    .no_inlines = options->common.plan.no_inlines,
+                                    .with_ranges = options->range,
+                                    .filter = filter};
     if (!filter)
         return false;
 
@@ -77,11 +90,11 @@ bool show_variables(struct probe_options *options, struct targets *targets, GErr
         if (!options->common.json)
             print_line("Available variables at %s", spec->point_text);
         FOR_EACH (struct surveyed_site, site, sites) {
-            g_autofree char *label = site_label(query.target->image, site->address);
+            g_autofree char *label = address_label(query.target->image, site->address);
             if (options->common.json)
                 print_json_site(spec, site, label);
             else
-                print_site(site, label, options->range);
+                print_site(site, label, &survey);
         }
     }
     return true;
@@ -93,9 +106,9 @@ bool show_functions(struct probe_options *options, struct targets *targets, GErr
     struct target *target = filter ? targets_get(targets, options->common.target, error) : NULL;
     if (!target)
         return false;
-    g_autoptr(GPtrArray) names = survey_functions(
-        target->image, filter,
-        target->probe_kind == PROBE_USER ? options->demangle : options->demangle_kernel);
+    bool demangles = target_is_program(target) ? options->demangle : options->demangle_kernel;
+    g_autoptr(GPtrArray) names =
+        survey_functions(target->image, filter, demangles ? NAMES_DEMANGLED : NAMES_AS_LINKED);
     g_autoptr(GString) line = g_string_new(NULL);
 
     output_page();

@@ -1,27 +1,39 @@
 /* cprobe trace */
-#include "recording.h"
+#include "analyze/table.h"
+#include "record/recorder.h"
+#include "recording_command.h"
 #include "show.h"
-
-#include <stdlib.h>
 
 enum { WHERE = FIRST_OWN_OPTION, FORMAT, COMM_WIDTH = 10 };
 enum format { TEXT, JSON_LINES, FOLDED };
 
 static const struct option_entry own_options[] = {
-    {"event", 'e', "EVENT[/TERMS/]", "an existing probe or tracepoint, or a glob"},
-    {"where", WHERE, "EXPR", "filter in the kernel, as in 'n > 3 && name ~ \"a*\"'"},
-    STACK_OPTIONS,
-    {"format", FORMAT, "text|json|folded", "folded counts stacks, for flame graphs"},
+    {.name = "event",
+     .id = 'e',
+     .value = "EVENT[/TERMS/]",
+     .help = "an existing probe or tracepoint, or a glob"},
+    {.name = "where",
+     .id = WHERE,
+     .value = "EXPR",
+     .help = "filter in the kernel, as in 'n > 3 && name ~ \"a*\"'"},
+    {0},
+};
+
+static const struct option_entry format_option[] = {
+    {.name = "format",
+     .id = FORMAT,
+     .value = "text|json|folded",
+     .help = "folded counts stacks, for flame graphs"},
     {0},
 };
 
 struct trace {
-    struct recording recording;
+    struct recording_command run;
     GPtrArray *events;
     GString *where, *line;
     int format;
     uint64_t seen;
-    GHashTable *folded; /* stack -> count */
+    struct table *folded; /* counts the stacks, by their text */
 };
 
 /* Commas part events, except among an event's terms. */
@@ -41,10 +53,11 @@ static void add_events(GPtrArray *events, const char *list)
 
 static bool take_option(void *state, int id, const char *value, GError **error)
 {
-    static const char *const formats[] = {"text", "json", "folded", NULL};
+    static const char *const formats[] = {
+        [TEXT] = "text", [JSON_LINES] = "json", [FOLDED] = "folded", NULL};
     struct trace *trace = state;
     if (id == OPTION_WORD)
-        requests_add(&trace->recording.common, value);
+        requests_add(&trace->run.common, value);
     else if (id == 'e')
         add_events(trace->events, value);
     else if (id == WHERE)
@@ -90,19 +103,15 @@ static void count_stack(struct trace *trace, const struct event *event)
     append_folded_name(g_string_truncate(trace->line, 0), event->origin.comm);
     if (event->stack)
         append_folded_stack(trace->line, event->stack);
-    uint64_t *count = g_hash_table_lookup(trace->folded, trace->line->str);
-    if (!count)
-        g_hash_table_insert(trace->folded, g_strdup(trace->line->str), count = g_new0(uint64_t, 1));
-    ++*count;
+    struct row *row = table_row(trace->folded, bytes_at(trace->line->str, trace->line->len));
+    row->count++;
 }
 
-static void print_folded(GHashTable *folded)
+static void print_folded(const struct table *folded)
 {
-    unsigned count;
-    g_autofree const char **stacks = (const char **)g_hash_table_get_keys_as_array(folded, &count);
-    qsort(stacks, count, sizeof(*stacks), compare_strings);
-    for (unsigned i = 0; i < count; i++)
-        print_line("%s %" PRIu64, stacks[i], *(uint64_t *)g_hash_table_lookup(folded, stacks[i]));
+    g_autoptr(GPtrArray) rows = table_rows(folded, rows_by_key);
+    FOR_EACH_POINTER (const struct row, row, rows)
+        print_line("%s %" PRIu64, (const char *)row->key.data, row->count);
 }
 
 static bool on_event(void *state, const struct event *event)
@@ -114,7 +123,7 @@ static bool on_event(void *state, const struct event *event)
         print_json_event(event);
     else
         count_stack(trace, event);
-    return ++trace->seen != trace->recording.count && !output_has_failed();
+    return ++trace->seen != trace->run.count && !output_has_failed();
 }
 
 static void on_loss(void *state, uint64_t count)
@@ -126,70 +135,37 @@ static void on_loss(void *state, uint64_t count)
         print_line("... %" PRIu64 " events lost ...", count);
 }
 
-static bool on_pause(void *trace)
-{
-    return recording_pause(&((struct trace *)trace)->recording);
-}
-
-static void on_start(void *trace)
-{
-    recording_announce(&((struct trace *)trace)->recording);
-}
-
 static bool subscribe_events(struct trace *trace, struct recorder *recorder, GError **error)
 {
     FOR_EACH_POINTER (char, text, trace->events) {
         struct stack_request own = {0};
-        g_autoptr(GPtrArray) names = stack_terms_take(text, &own, error)
-                                         ? existing_events(trace->recording.tracefs, text, error)
-                                         : NULL;
-        if (!names)
+        if (!stack_terms_take(text, &own, error))
             return false;
-        struct subscription subscription = subscription_for(own, trace->recording.stack);
-        FOR_EACH_POINTER (char, name, names) {
-            if (!recorder_add_event(recorder, name, &subscription, error))
-                return false;
-        }
+        g_autoptr(GPtrArray) events =
+            existing_events_matching(trace->run.recording.existing, text, error);
+        if (!events)
+            return false;
+        struct subscription subscription = subscription_for(own, trace->run.stack);
+        FOR_EACH_POINTER (const struct existing_event, event, events)
+            recorder_add_existing(recorder, event, &subscription);
     }
     return true;
 }
 
-static bool record(void *state, GError **error)
+/* `stacks` has each spec's own request. */
+static bool record_planned(struct trace *trace, const GPtrArray *sets,
+                           const struct stack_request *stacks, GError **error)
 {
-    struct trace *trace = state;
-    struct recording *recording = &trace->recording;
-    GArray *requests = recording->common.requests;
-    g_autofree struct stack_request *own = g_new0(struct stack_request, requests->len + 1);
+    struct recording *recording = &trace->run.recording;
+    g_autoptr(Recorder) recorder = recorder_new(recording, trace->run.common.plan.condition);
+    struct event_sink sink = {.event = on_event, .lost = on_loss, .state = trace};
 
-    if (!requests->len && !trace->events->len)
-        return FAIL(error, ERROR_USAGE, "Error: trace needs a spec or -e EVENT. See --help.");
-    trace->format = recording->common.json ? JSON_LINES : trace->format;
-    if (trace->format == FOLDED)
-        recording->stack.mode = recording->stack.mode ?: STACK_DWARF;
-    for (unsigned i = 0; i < requests->len; i++) {
-        char *text = g_array_index(requests, struct request, i).text;
-        if (!spec_stack_terms_take(text, &own[i], error))
+    for (unsigned i = 0; i < sets->len; i++) {
+        struct subscription subscription = subscription_for(stacks[i], trace->run.stack);
+        if (!recorder_add_events(recorder, sets->pdata[i], &subscription, error))
             return false;
     }
-    g_autoptr(GPtrArray) plans =
-        requests_parse(&recording->common, error) && recording_open(recording, error)
-            ? recording_plans(recording, error)
-            : NULL;
-    if (!plans)
-        return false;
-
-    g_autoptr(Recorder) recorder =
-        recorder_new(recording->tracefs, recording->targets,
-                     trace->where->len ? trace->where->str : NULL, recording->warnings);
-    struct recorder_sink sink = {
-        .event = on_event, .pause = on_pause, .lost = on_loss, .started = on_start, .state = trace};
-    for (unsigned i = 0; i < plans->len; i++) {
-        struct subscription subscription = subscription_for(own[i], recording->stack);
-        if (!recorder_add_plan(recorder, plans->pdata[i], &subscription, error))
-            return false;
-    }
-    if (!subscribe_events(trace, recorder, error) ||
-        !recorder_run(recorder, &recording->workload, &sink, &recording->result, error))
+    if (!subscribe_events(trace, recorder, error) || !recorder_run(recorder, &sink, error))
         return false;
     if (trace->format == JSON_LINES)
         print_json_loss("missed", recording->result.missed);
@@ -197,14 +173,44 @@ static bool record(void *state, GError **error)
     return true;
 }
 
+static bool record(void *state, GError **error)
+{
+    struct trace *trace = state;
+    struct recording_command *run = &trace->run;
+    GArray *requests = run->common.requests;
+    g_autofree struct stack_request *stacks = g_new0(struct stack_request, requests->len + 1);
+
+    if (!requests->len && !trace->events->len)
+        return FAIL(error, ERROR_USAGE, "Error: trace needs a spec or -e EVENT. See --help.");
+    trace->format = run->common.json ? JSON_LINES : trace->format;
+    if (trace->format == FOLDED && run->stack.mode == STACK_UNSET)
+        run->stack.mode = STACK_DWARF;
+    for (unsigned i = 0; i < requests->len; i++) {
+        if (!spec_stack_terms_take(g_array_index(requests, struct request, i).text, &stacks[i],
+                                   error))
+            return false;
+    }
+    if (!requests_parse(&run->common, error) || !recording_open(&run->recording, error))
+        return false;
+
+    g_autoptr(Condition) condition = trace->where->len ? condition_parse(trace->where->str) : NULL;
+    run->common.plan.condition = condition;
+    g_autoptr(GPtrArray) sets = recording_command_plan(run, error);
+    return sets && record_planned(trace, sets, stacks, error);
+}
+
 static int run(const struct command *command, int count, char **words)
 {
     g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) where = g_string_new(NULL);
     g_autoptr(GString) line = g_string_new(NULL);
-    g_autoptr(GHashTable) folded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    struct trace trace = {.events = events, .where = where, .line = line, .folded = folded};
-    return recording_run(command, count, words, &trace.recording, take_option, record, &trace);
+    g_autoptr(Table) folded = table_new(sizeof(struct row), NULL);
+    struct trace trace = {.run = {.take_option = take_option, .record = record, .state = &trace},
+                          .events = events,
+                          .where = where,
+                          .line = line,
+                          .folded = folded};
+    return recording_command_run(&trace.run, command, count, words);
 }
 
 const struct command trace_command = {
@@ -215,6 +221,7 @@ const struct command trace_command = {
         "TERMS are max-stack=N and call-graph=fp|dwarf|none, and override the options for one "
         "event.",
     .example = "cprobe trace 'getname_flags:73 pathname=result->name:string' -- cat /etc/hostname",
-    .tables = {own_options, recording_options, target_options, spec_options, output_options},
+    .tables = {own_options, stack_options, format_option, recording_options, target_options,
+               spec_options, output_options},
     .run = run,
 };

@@ -6,19 +6,31 @@ enum { DEPTH = FIRST_TREE_OPTION, MIN_TIME, SUMMARY, FORMAT, DURATION_WIDTH = 11
 enum format { TEXT, JSON_LINES, CHROME, FOLDED };
 
 const struct option_entry tree_view_options[] = {
-    {"depth", DEPTH, "N", "show N levels"},
-    {"min-time", MIN_TIME, "TIME", "hide calls shorter than this, as in 50us or 1.5ms"},
-    {"summary", SUMMARY, NULL, "show calls, total and self time for each function"},
-    {"format", FORMAT, "FORMAT", "text, json, chrome (for Perfetto) or folded (for flame graphs)"},
+    {.name = "depth", .id = DEPTH, .value = "N", .help = "show N levels"},
+    {.name = "min-time",
+     .id = MIN_TIME,
+     .value = "TIME",
+     .help = "hide calls shorter than this, as in 50us or 1.5ms"},
+    {.name = "summary", .id = SUMMARY, .help = "show calls, total and self time for each function"},
+    {.name = "format",
+     .id = FORMAT,
+     .value = "FORMAT",
+     .help = "text, json, chrome (for Perfetto) or folded (for flame graphs)"},
     {0},
 };
 
 static const struct {
     const char *name;
     uint64_t nanoseconds;
-} units[] = {{"ns", 1}, {"us", 1000}, {"ms", 1000000}, {"s", 1000000000}};
+} units[] = {{.name = "ns", .nanoseconds = 1},
+             {.name = "us", .nanoseconds = 1000},
+             {.name = "ms", .nanoseconds = 1000000},
+             {.name = "s", .nanoseconds = 1000000000}};
 
-static const char *const endings[] = {"returned", "tail call", "unwound", "unfinished"};
+static const char *const endings[] = {[ENDING_RETURNED] = "returned",
+                                      [ENDING_TAIL_CALL] = "tail call",
+                                      [ENDING_UNWOUND] = "unwound",
+                                      [ENDING_UNFINISHED] = "unfinished"};
 
 static bool take_time(const char *value, uint64_t *nanoseconds, GError **error)
 {
@@ -36,7 +48,8 @@ static bool take_time(const char *value, uint64_t *nanoseconds, GError **error)
 
 bool tree_view_take_option(struct tree_view *view, int id, const char *value, GError **error)
 {
-    static const char *const formats[] = {"text", "json", "chrome", "folded", NULL};
+    static const char *const formats[] = {
+        [TEXT] = "text", [JSON_LINES] = "json", [CHROME] = "chrome", [FOLDED] = "folded", NULL};
     uint64_t depth = view->options.depth;
     bool is_good =
         (id != DEPTH || option_number("--depth", value, 1, INT_MAX, &depth, error)) &&
@@ -79,7 +92,7 @@ static void append_ending(GString *line, const struct tree_step *step)
 {
     bool has_value = step->value && step->ending == ENDING_RETURNED;
     const char *remarks[] = {step->kind == TREE_RETURN ? step->function : NULL,
-                             step->ending ? endings[step->ending] : NULL,
+                             step->ending != ENDING_RETURNED ? endings[step->ending] : NULL,
                              step->spans_gap ? "across a gap" : NULL};
     const char *lead = " /* ";
 
@@ -202,51 +215,41 @@ static void print_path(const GPtrArray *functions, uint64_t self)
 
 static void print_summary(const struct tree_view *view, const struct tree *tree)
 {
-    g_autoptr(GArray) totals = tree_totals(tree);
+    g_autoptr(GPtrArray) totals = tree_totals(tree);
     if (view->format == TEXT)
         print_line("%10s  %11s  %11s  %s", "Calls", "Total", "Self", "Function");
-    FOR_EACH (struct function_total, total, totals) {
+    FOR_EACH_POINTER (const struct function_total, total, totals) {
         if (view->format == JSON_LINES) {
             json_object *object = json_object_new_object();
             json_put(object, "function", json_text(total->function));
-            json_put(object, "calls", json_object_new_uint64(total->calls));
-            json_put(object, "total", json_object_new_uint64(total->total));
+            json_put(object, "calls", json_object_new_uint64(total->row.count));
+            json_put(object, "total", json_object_new_uint64(total->row.sum));
             json_put(object, "self", json_object_new_uint64(total->self));
             print_json(object);
             continue;
         }
-        append_decimal(view->line, total->calls, 10, ' ');
-        append_duration(g_string_append(view->line, "  "), total->total);
+        append_decimal(view->line, total->row.count, 10, ' ');
+        append_duration(g_string_append(view->line, "  "), total->row.sum);
         append_duration(g_string_append(view->line, "  "), total->self);
         append_safe(g_string_append(view->line, "  "), total->function);
         print_built(g_string_append_c(view->line, '\n'));
     }
 }
 
-static bool on_pause(void *view)
+bool tree_view_show(struct tree_view *view, call_recorder *record, void *state, GError **error)
 {
-    return recording_pause(((struct tree_view *)view)->recording);
-}
-
-static void on_start(void *view)
-{
-    recording_announce(((struct tree_view *)view)->recording);
-}
-
-bool tree_view_show(struct tree_view *view,
-                    bool (*grow)(void *state, struct tree *tree, GError **error), void *state,
-                    GError **error)
-{
-    static typeof(print_text_step) *const printers[] = {print_text_step, print_json_step,
-                                                        print_chrome_step, NULL};
+    static typeof(print_text_step) *const printers[] = {[TEXT] = print_text_step,
+                                                        [JSON_LINES] = print_json_step,
+                                                        [CHROME] = print_chrome_step,
+                                                        [FOLDED] = NULL};
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GHashTable) named_threads = g_hash_table_new(NULL, NULL);
     struct tree_options *options = &view->options;
 
     view->line = line;
     view->named_threads = named_threads;
-    view->format = view->recording->common.json ? JSON_LINES : view->format;
-    if (view->is_summary && view->format > JSON_LINES)
+    view->format = view->run->common.json ? JSON_LINES : view->format;
+    if (view->is_summary && view->format != TEXT && view->format != JSON_LINES)
         return FAIL(error, ERROR_USAGE, "Error: --summary is printed only as text or JSON.");
     *options = (struct tree_options){
         .depth = options->depth,
@@ -255,14 +258,14 @@ bool tree_view_show(struct tree_view *view,
         .wants_paths = view->format == FOLDED,
         .step = view->is_summary ? NULL : printers[view->format],
         .gap = print_gap,
-        .pause = on_pause,
-        .started = on_start,
         .state = view,
-        .most_calls = view->recording->count,
+        .most_calls = view->run->count,
     };
     g_autoptr(Tree) tree = tree_new(options);
-    bool is_done = recording_open(view->recording, error) && grow(state, tree, error);
+    struct call_sink sink = tree_sink(tree);
+    bool is_done = recording_open(&view->run->recording, error) && record(state, &sink, error);
 
+    tree_finish(tree);
     if (view->format == CHROME && (is_done || view->has_begun))
         print_built(g_string_assign(line, view->has_begun ? "\n]}\n" : "{\"traceEvents\":[]}\n"));
     if (is_done && view->is_summary)

@@ -1,34 +1,20 @@
-/* The kernel's function graph as a tree. */
+/* One run of the kernel's function graph. */
 #include "record/calls.h"
 
+#include "kernel/running_kernel.h"
 #include "kernel_aliases.h"
-#include "resolve/filter.h"
-#include "resolve/untraceable.h"
-#include "tracefs/running_kernel.h"
-
-enum { NOT_HIDING = INT_MAX };
-
-struct open_call {
-    uint64_t function;
-    int depth;
-};
-
-struct kernel_thread {
-    GArray *calls;
-    int hidden_from;         /* the depth of an interrupt whose calls are being passed over */
-    bool began_in_interrupt; /* then that interrupt is what was asked for */
-};
+#include "kernel_calls.h"
+#include "untraceable.h"
 
 struct grapher {
-    const struct kernel_recording *recording;
+    struct recording *recording;
     const struct graph_options *options;
-    struct tree *tree;
-    struct recording_result *result;
+    const struct call_sink *sink;
+    struct kernel_calls *calls;
     struct symbolizer *symbolizer;
-    GHashTable *threads, *names;
-    GHashTable *asked_names; /* by address */
-    struct sampler
-        *sampler; /* for notes only: the graph's records have no more than a thread's id */
+    GHashTable *names;       /* by address */
+    GHashTable *asked_names; /* likewise */
+    struct sampler *sampler; /* for notes only: a record has no more than a thread's id */
     struct tasks *tasks;
     struct function_graph *graph;
     struct undo *undo;
@@ -36,12 +22,6 @@ struct grapher {
     int own_pid;
     bool is_over;
 };
-
-static void free_thread(void *thread)
-{
-    g_array_unref(((struct kernel_thread *)thread)->calls);
-    g_free(thread);
-}
 
 static void take_note(void *grapher, const struct task_note *note)
 {
@@ -56,7 +36,7 @@ static void take_break(void *grapher, enum stream stream)
 
 static void take_lost_notes(void *grapher, enum stream stream, uint64_t count)
 {
-    ((struct grapher *)grapher)->result->lost_notes += count;
+    ((struct grapher *)grapher)->recording->result.lost_notes += count;
 }
 
 static struct sample_sink note_sink(struct grapher *grapher)
@@ -78,108 +58,44 @@ static struct origin origin_of(struct grapher *grapher, const struct graph_recor
     return origin;
 }
 
-static struct kernel_thread *thread_of(struct grapher *grapher, const struct origin *origin)
+static char *find_name(struct grapher *grapher, uint64_t address)
 {
-    void *key = GINT_TO_POINTER(origin_thread(origin));
-    struct kernel_thread *thread = g_hash_table_lookup(grapher->threads, key);
-    if (thread)
-        return thread;
-    thread = g_new(struct kernel_thread, 1);
-    *thread =
-        (struct kernel_thread){.calls = ARRAY_OF(struct open_call), .hidden_from = NOT_HIDING};
-    g_hash_table_insert(grapher->threads, key, thread);
-    return thread;
+    const struct symbol *function = symbolizer_kernel_function(grapher->symbolizer, address);
+    if (!function)
+        return g_strdup_printf("%#" PRIx64, address);
+    const char *name =
+        g_hash_table_lookup(grapher->asked_names, KEY(function->address)) ?: function->name;
+    /* A clone goes by its function's name, unless it is only the rest of a call. */
+    return g_strndup(name, strstr(name, ".part.") ? strlen(name) : symbol_stem_length(name));
 }
 
 static const char *name_of(struct grapher *grapher, uint64_t address)
 {
     const char *name = g_hash_table_lookup(grapher->names, KEY(address));
-    if (name)
-        return name;
-    const struct symbol *function = symbolizer_kernel_function(grapher->symbolizer, address);
-    const char *symbol =
-        function
-            ? g_hash_table_lookup(grapher->asked_names, KEY(function->address)) ?: function->name
-            : NULL;
-    g_autofree char *shown =
-        !symbol ? g_strdup_printf("%#" PRIx64, address)
-                : g_strndup(symbol,
-                            strstr(symbol, ".part.") ? strlen(symbol) : symbol_stem_length(symbol));
-    g_hash_table_insert(grapher->names, KEY(address), (void *)(name = g_intern_string(shown)));
-    return name;
-}
-
-/* These run on an interrupt's way in and out, while the kernel does not yet count it as one. */
-static bool starts_interrupt(const char *name)
-{
-    static const char *const names[] = {"irq_enter",
-                                        "irq_enter_rcu",
-                                        "irq_exit",
-                                        "irq_exit_rcu",
-                                        "__irq_exit_rcu",
-                                        "__common_interrupt",
-                                        "do_interrupt_handler",
-                                        "gic_handle_irq",
-                                        "raw_irqentry_exit_cond_resched",
-                                        "irqentry_exit_cond_resched",
-                                        "preempt_schedule_irq",
-                                        "kvm_set_cpu_l1tf_flush_l1d",
-                                        NULL};
-    return g_str_has_prefix(name, "__sysvec_") || g_strv_contains(names, name);
-}
-
-static bool is_wanted(const struct grapher *grapher, const char *name)
-{
-    g_autofree char *stem = g_strndup(name, symbol_stem_length(name));
-    FOR_EACH_POINTER (const char, glob, grapher->options->functions) {
-        if (glob_matches(glob, name) ||
-            strncmp(glob, stem, MAX(symbol_stem_length(glob), strlen(stem))) == 0)
-            return true;
+    if (!name) {
+        g_autofree char *found = find_name(grapher, address);
+        name = g_intern_string(found);
+        g_hash_table_insert(grapher->names, KEY(address), (void *)name);
     }
-    return false;
+    return name;
 }
 
 static void take_record(void *state, const struct graph_record *record)
 {
     struct grapher *grapher = state;
     if (record->lost) {
-        grapher->result->lost += record->lost;
-        tree_gap(grapher->tree, record->lost);
+        grapher->recording->result.lost += record->lost;
+        kernel_calls_lose(grapher->calls, record->lost);
         return;
     }
     struct origin origin = origin_of(grapher, record);
-    if (origin.pid == grapher->own_pid ||
-        (grapher->is_over |= !record->is_return && tree_is_full(grapher->tree)))
+    if (origin.pid == grapher->own_pid)
         return;
-    struct kernel_thread *thread = thread_of(grapher, &origin);
-    GArray *calls = thread->calls;
-    if (record->depth > thread->hidden_from)
-        return;
-    thread->hidden_from = NOT_HIDING;
-
-    while (calls->len &&
-           g_array_index(calls, struct open_call, calls->len - 1).depth >= record->depth) {
-        struct open_call call = g_array_index(calls, struct open_call, calls->len - 1);
-        bool is_its_return =
-            record->is_return && call.depth == record->depth && call.function == record->function;
-        tree_return(grapher->tree, &origin, NULL, is_its_return ? ENDING_RETURNED : ENDING_UNWOUND);
-        g_array_set_size(calls, calls->len - 1);
-    }
-    if (record->is_return)
-        return;
-    const char *name = name_of(grapher, record->function);
-    /* Tracing may have been switched on in the middle of a call. */
-    bool is_orphan = !calls->len && !grapher->result->lost && !is_wanted(grapher, name);
-    if (is_orphan ||
-        (!grapher->options->with_interrupts && calls->len &&
-         (record->in_interrupt > thread->began_in_interrupt || starts_interrupt(name)))) {
-        thread->hidden_from = is_orphan ? NOT_HIDING : record->depth;
-        return;
-    }
-    if (!calls->len)
-        thread->began_in_interrupt = record->in_interrupt;
-    g_array_append_val(calls, ((struct open_call){record->function, record->depth}));
-    tree_call(grapher->tree, &origin, name, NULL, 0);
+    if (!record->is_return && grapher->sink->is_full(grapher->sink->state))
+        grapher->is_over = true;
+    if (!grapher->is_over)
+        kernel_calls_take(grapher->calls, record, &origin,
+                          record->is_return ? NULL : name_of(grapher, record->function));
 }
 
 static void take_tracer_off(void *state)
@@ -190,36 +106,52 @@ static void take_tracer_off(void *state)
     undo_revert(grapher->undo, &grapher->undo_error);
 }
 
+static bool pause_between_batches(const struct grapher *grapher)
+{
+    const struct progress *progress = &grapher->recording->progress;
+    bool wants_more = grapher->sink->pause(grapher->sink->state);
+    return progress->pause(progress->state) && wants_more;
+}
+
+static struct function_graph *start_tracer(const struct grapher *grapher, GError **error)
+{
+    struct recording *recording = grapher->recording;
+    g_autoptr(GError) cause = NULL;
+    struct function_graph *graph = function_graph_start(
+        recording->tracefs, grapher->undo, grapher->options, recording->diagnostics, &cause);
+
+    if (error_is(cause, ERROR_NOT_FOUND))
+        explain_untraceable(recording->tracefs, recording->targets, error_span(cause).text, error);
+    else if (cause)
+        error_pass(error, &cause);
+    return graph;
+}
+
 static bool follow(struct grapher *grapher, struct workload *workload, GError **error)
 {
-    const struct kernel_recording *recording = grapher->recording;
+    struct recording *recording = grapher->recording;
     g_autoptr(GPtrArray) no_events = g_ptr_array_new();
     g_autoptr(Sampler) sampler = grapher->sampler =
         sampler_open(&(struct sampler_options){.with_notes = true}, no_events, error);
     if (!sampler)
         return false;
-    g_autoptr(Tasks) tasks = grapher->tasks = tasks_new(0, false);
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(FunctionGraph) graph = grapher->graph = function_graph_start(
-        recording->tracefs, grapher->undo, grapher->options, recording->warnings, &cause);
+    g_autoptr(Tasks) tasks = grapher->tasks = tasks_new(0, TASK_NAMES);
+    g_autoptr(FunctionGraph) graph = grapher->graph = start_tracer(grapher, error);
     if (!graph)
-        return error_is(cause, ERROR_NOT_FOUND)
-                   ? explain_untraceable(recording->tracefs, recording->targets, cause->message,
-                                         error)
-                   : error_pass(error, &cause);
+        return false;
 
     struct sample_sink notes = note_sink(grapher);
-    tree_start(grapher->tree);
+    recording->progress.started(recording->progress.state);
     if (!workload_release(workload, take_tracer_off, grapher, error))
         return false;
-    while (workload_continues(workload, -1) && tree_pause(grapher->tree)) {
+    while (workload_continues(workload, -1) && pause_between_batches(grapher)) {
         uint64_t start = g_get_monotonic_time() * 1000;
-        function_graph_drain(graph, false, take_record, grapher);
+        function_graph_drain(graph, take_record, grapher);
         sampler_drain_until(sampler, start - GRAPH_DELAY_NANOSECONDS, &notes);
         tasks_catch_up(tasks);
     }
-    grapher->result->status = workload_finish(workload);
-    function_graph_drain(graph, true, take_record, grapher);
+    recording->result.status = workload_finish(workload);
+    function_graph_finish(graph, take_record, grapher);
     return !grapher->undo_error || error_pass(error, &grapher->undo_error);
 }
 
@@ -235,8 +167,8 @@ static bool check_view_of_kernel(struct symbolizer *symbolizer, GError **error)
                 "addresses. Set it to 1.");
 }
 
-bool record_graph(const struct kernel_recording *recording, struct graph_options options,
-                  struct tree *tree, struct recording_result *result, GError **error)
+bool record_graph(struct recording *recording, struct graph_options options,
+                  const struct call_sink *sink, GError **error)
 {
     g_autoptr(Symbolizer) symbolizer = symbolizer_new(recording->targets);
     if (!function_graph_supported(recording->tracefs, error) ||
@@ -244,31 +176,29 @@ bool record_graph(const struct kernel_recording *recording, struct graph_options
         return false;
     AUTO_CLOSE int claim = tracers_claim(recording->tracefs, error);
     g_autoptr(Undo) undo = claim >= 0 ? undo_begin(recording->tracefs, claim, error) : NULL;
-    g_autoptr(Workload) workload = undo ? workload_new(recording->workload, error) : NULL;
+    g_autoptr(Workload) workload = undo ? workload_new(&recording->workload, error) : NULL;
     if (!workload)
         return false;
     g_auto(KernelAliases) asked = kernel_aliases_of(symbolizer, options.functions);
     g_auto(KernelAliases) excluded = kernel_aliases_of(symbolizer, options.excluded);
-    g_autoptr(GHashTable) threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
+    g_autoptr(KernelCalls) calls = kernel_calls_new(&options, sink);
     g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
     struct grapher grapher = {.recording = recording,
                               .options = &options,
-                              .tree = tree,
-                              .result = result,
+                              .sink = sink,
+                              .calls = calls,
                               .symbolizer = symbolizer,
-                              .threads = threads,
+
                               .names = names,
                               .asked_names = asked.asked_names,
                               .undo = undo,
                               .own_pid = getpid()};
 
     options.pid = workload->watched;
-    options.buffer_bytes = recording->workload->buffer_bytes;
+    options.buffer_bytes = recording->workload.buffer_bytes;
     options.function_aliases = asked.ftrace_names;
     options.excluded_aliases = excluded.ftrace_names;
     /* Sorted now, as that would be slow, and traced, once the tracer is on. */
     symbol_at(symbolizer_kallsyms(symbolizer), 0);
-    bool is_done = follow(&grapher, workload, error);
-    tree_finish(tree);
-    return is_done;
+    return follow(&grapher, workload, error);
 }

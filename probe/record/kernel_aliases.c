@@ -1,9 +1,9 @@
 #include "kernel_aliases.h"
 
-#include "dwarf/symbols.h"
-#include "resolve/filter.h"
+#include "binary/symbols.h"
+#include "spec/filter.h"
 
-static GPtrArray *find_aliases(struct image *kallsyms, const char *glob, GHashTable *asked_names)
+static GPtrArray *find_aliases(struct binary *kallsyms, const char *glob, GHashTable *asked_names)
 {
     GPtrArray *ftrace_names = g_ptr_array_new();
     size_t count;
@@ -24,7 +24,7 @@ static GPtrArray *find_aliases(struct image *kallsyms, const char *glob, GHashTa
 
 struct kernel_aliases kernel_aliases_of(struct symbolizer *symbolizer, const GPtrArray *asked)
 {
-    struct image *kallsyms = symbolizer_kallsyms(symbolizer);
+    struct binary *kallsyms = symbolizer_kallsyms(symbolizer);
     struct kernel_aliases aliases = {
         .ftrace_names = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .asked_names = g_hash_table_new(NULL, NULL)};

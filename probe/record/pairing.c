@@ -1,79 +1,148 @@
 #include "pairing.h"
 
-enum { MOST_PENDING_CALLS = 4096, MOST_USER_RETURNS = 64, MOST_CALLS_PASSED_OVER = 64 };
+enum { MOST_LONE_CALLS = 4096, MOST_USER_RETURNS = 64, MOST_CALLS_PASSED_OVER = 64 };
 
-struct pending_call *pairing_find(struct task *task, const struct binding *entry, uint64_t frame)
+static void clear_call(void *call)
 {
-    GArray *calls = task->parameters;
-    for (unsigned i = calls->len; i-- > 0;) {
-        struct pending_call *call = &g_array_index(calls, struct pending_call, i);
-        if (call->frame == frame && call->binding == entry)
+    g_clear_pointer(&((struct open_call *)call)->parameters, g_rc_box_release);
+}
+
+struct pairing *pairing_new(void)
+{
+    struct pairing *pairing = g_new(struct pairing, 1);
+    pairing->calls = ARRAY_OF(struct open_call);
+    g_array_set_clear_func(pairing->calls, clear_call);
+    return pairing;
+}
+
+void pairing_free(struct pairing *pairing)
+{
+    g_array_unref(pairing->calls);
+    g_free(pairing);
+}
+
+void pairing_inherit(struct pairing *child, const struct pairing *parent)
+{
+    FOR_EACH (struct open_call, call, parent->calls) {
+        struct open_call copy = *call;
+        copy.parameters = call->parameters ? g_rc_box_acquire(call->parameters) : NULL;
+        g_array_append_val(child->calls, copy);
+    }
+}
+
+static struct open_call *call_at(const struct pairing *pairing, unsigned depth)
+{
+    return &g_array_index(pairing->calls, struct open_call, depth);
+}
+
+/* NULL if none is open. */
+static const struct open_call *innermost(const struct pairing *pairing)
+{
+    return pairing->calls->len ? call_at(pairing, pairing->calls->len - 1) : NULL;
+}
+
+static void end_innermost(struct pairing *pairing, enum call_ending ending,
+                          const struct pairing_observer *observer)
+{
+    if (observer && observer->ended)
+        observer->ended(observer->state, innermost(pairing), ending);
+    g_array_set_size(pairing->calls, pairing->calls->len - 1);
+}
+
+static enum arrival arrival_of(const struct open_call *open, const struct open_call *call,
+                               const struct pairing_observer *observer)
+{
+    bool is_same_frame = open->frame == call->frame && open->return_address == call->return_address;
+    if (!is_same_frame || !observer || !observer->arrival)
+        return ARRIVAL_BY_CALL;
+    return observer->arrival(open->function, call->function);
+}
+
+static bool takes_frame_of(const struct open_call *open, const struct open_call *call,
+                           enum entry_stack stack)
+{
+    return stack == ON_HANDLER_STACK ? open->frame == call->frame : open->frame <= call->frame;
+}
+
+bool pairing_enter(struct pairing *pairing, struct open_call call, enum entry_stack stack,
+                   const struct pairing_observer *observer)
+{
+    while (innermost(pairing) && takes_frame_of(innermost(pairing), &call, stack)) {
+        enum arrival arrival = arrival_of(innermost(pairing), &call, observer);
+        if (arrival == ARRIVAL_BY_LOOP) {
+            clear_call(&call);
+            return false;
+        }
+        if (arrival == ARRIVAL_BY_TAIL_CALL)
+            break;
+        end_innermost(pairing, ENDING_UNWOUND, observer);
+    }
+    g_array_append_val(pairing->calls, call);
+    return true;
+}
+
+const struct open_call *pairing_find(const struct pairing *pairing, const void *function,
+                                     uint64_t frame)
+{
+    for (unsigned depth = pairing->calls->len; depth-- > 0;) {
+        const struct open_call *call = call_at(pairing, depth);
+        if (call->frame == frame && call->function == function)
             return call;
-        if (call->frame > frame && calls->len - i > MOST_CALLS_PASSED_OVER)
+        /* A few frames above the one sought may be on another stack. */
+        if (call->frame > frame && pairing->calls->len - depth > MOST_CALLS_PASSED_OVER)
             break;
     }
     return NULL;
 }
 
-void pairing_forget(struct task *task, const struct pending_call *call)
+void pairing_leave(struct pairing *pairing, const struct open_call *call, enum call_ending ending,
+                   const struct pairing_observer *observer)
 {
-    if (call)
-        g_array_remove_index(task->parameters,
-                             call - (struct pending_call *)(void *)task->parameters->data);
+    uint64_t frame = call->frame;
+    while (innermost(pairing) != call)
+        end_innermost(pairing, ENDING_UNWOUND, observer);
+    while (innermost(pairing) && innermost(pairing)->frame == frame)
+        end_innermost(pairing, ending, observer);
 }
 
-/* The kernel keeps only so many return probes pending in a thread, and tells nobody of the rest. */
-static bool is_too_deep_to_return(const GArray *calls, uint64_t frame)
+void pairing_unwind(struct pairing *pairing, uint64_t frame,
+                    const struct pairing_observer *observer)
 {
-    unsigned outer = 0;
-    for (unsigned i = calls->len;
-         i-- > 0 && calls->len >= MOST_USER_RETURNS && outer < MOST_USER_RETURNS;) {
-        uint64_t next = g_array_index(calls, struct pending_call, i).frame;
-        outer += next > frame;
-        frame = MAX(frame, next);
+    while (innermost(pairing) && innermost(pairing)->frame < frame)
+        end_innermost(pairing, ENDING_UNWOUND, observer);
+}
+
+void pairing_end_all(struct pairing *pairing, const struct pairing_observer *observer)
+{
+    while (innermost(pairing))
+        end_innermost(pairing, ENDING_UNWOUND, observer);
+}
+
+void pairing_leave_alone(struct pairing *pairing, const struct open_call *call)
+{
+    g_array_remove_index(pairing->calls, call - call_at(pairing, 0));
+}
+
+void pairing_enter_alone(struct pairing *pairing, struct open_call call)
+{
+    const struct open_call *earlier = pairing_find(pairing, call.function, call.frame);
+    if (earlier)
+        pairing_leave_alone(pairing, earlier);
+    if (pairing->calls->len == MOST_LONE_CALLS)
+        pairing_leave_alone(pairing, call_at(pairing, 0));
+    g_array_append_val(pairing->calls, call);
+}
+
+bool pairing_is_too_deep(const struct pairing *pairing, uint64_t frame)
+{
+    unsigned outer_frames = 0;
+    if (pairing->calls->len < MOST_USER_RETURNS)
+        return false;
+    for (unsigned depth = pairing->calls->len; depth-- > 0 && outer_frames < MOST_USER_RETURNS;) {
+        if (call_at(pairing, depth)->frame > frame) {
+            frame = call_at(pairing, depth)->frame;
+            outer_frames++;
+        }
     }
-    return outer == MOST_USER_RETURNS;
-}
-
-/*
- * Nothing is pruned by address here: a task's interrupts and signal handlers have stacks of their
- * own. What a longjmp leaves behind is replaced when its frame is used again, or pushed out.
- */
-bool pairing_save_parameters(struct task *task, const struct binding *entry, uint64_t frame,
-                             const struct sample *sample, const struct raw_record *record)
-{
-    const struct channel *channel = sample->event->owner;
-    if (sample->event->is_user && is_too_deep_to_return(task->parameters, frame))
-        return false;
-    struct pending_call call = {.frame = frame,
-                                .binding = entry,
-                                .record = record ? g_bytes_new(record->data, record->size) : NULL,
-                                .format = channel->format};
-    pairing_forget(task, pairing_find(task, entry, frame));
-    if (task->parameters->len == MOST_PENDING_CALLS)
-        g_array_remove_index(task->parameters, 0);
-    g_array_append_val(task->parameters, call);
-    return true;
-}
-
-bool pairing_save_return_address(struct task *task, uint64_t frame, uint64_t return_address)
-{
-    /* After a tail call the address has been replaced already, and was saved then. */
-    if (!task_mapping_at(task, return_address))
-        return true;
-    pending_calls_prune(task->return_addresses, frame + 1);
-    if (is_too_deep_to_return(task->return_addresses, frame))
-        return false;
-    g_array_append_val(task->return_addresses,
-                       ((struct pending_call){.frame = frame, .return_address = return_address}));
-    return true;
-}
-
-void pairing_heed_gaps(struct task *task, unsigned gaps)
-{
-    if (task->gaps_heeded == gaps)
-        return;
-    task->gaps_heeded = gaps;
-    g_array_set_size(task->parameters, 0);
-    g_array_set_size(task->return_addresses, 0);
+    return outer_frames == MOST_USER_RETURNS;
 }

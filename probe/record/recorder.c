@@ -1,218 +1,245 @@
 /* What a recorder is to record. */
 #include "recorder_private.h"
 
-#include "where.h"
+#include "dwarf/frames.h"
+#include "engine/tracefs_engine.h"
 
 #include <sched.h>
 
-enum { DWARF_STACK_BYTES = 32768, FRAME_POINTER_STACK_BYTES = 1024 };
-
-static void free_binding(void *data)
-{
-    struct binding *binding = data;
-    g_clear_pointer(&binding->fields, g_array_unref);
-    g_clear_pointer(&binding->guards, guards_free);
-    condition_free(binding->condition);
-    g_free(binding);
-}
-
-static void free_channel(void *data)
-{
-    struct channel *channel = data;
-    g_clear_pointer(&channel->definitions, g_ptr_array_unref);
-    event_format_free(channel->format);
-    g_free(channel->name);
-    g_free(channel->filter);
-    g_free(channel);
-}
-
-struct recorder *recorder_new(const struct tracefs *tracefs, struct targets *targets,
-                              const char *where, GPtrArray *warnings)
+struct recorder *recorder_new(struct recording *recording, const struct condition *condition)
 {
     struct recorder *recorder = g_new(struct recorder, 1);
-    *recorder = (struct recorder){
-        .tracefs = tracefs,
-        .symbolizer = symbolizer_new(targets),
-        .where = where ? filter_plan_new(where) : NULL,
-        .warnings = warnings,
-        .bindings = g_ptr_array_new_with_free_func(free_binding),
-        .channels = g_ptr_array_new_with_free_func(free_channel),
-        .open_channels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .return_places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .unfiltered = g_hash_table_new(g_str_hash, g_str_equal),
-        .strings = g_string_chunk_new(4096),
-    };
+    *recorder = (struct recorder){.recording = recording,
+                                  .arena = arena_new(),
+                                  .condition = condition,
+                                  .field_names = g_ptr_array_new()};
     return recorder;
 }
 
 void recorder_free(struct recorder *recorder)
 {
-    if (!recorder)
-        return;
-    g_clear_pointer(&recorder->where, filter_plan_free);
-    g_clear_pointer(&recorder->probe_sites, g_ptr_array_unref);
-    g_ptr_array_unref(recorder->bindings);
-    g_ptr_array_unref(recorder->channels);
-    g_hash_table_unref(recorder->open_channels);
-    g_hash_table_unref(recorder->return_places);
-    g_hash_table_unref(recorder->unfiltered);
-    g_string_chunk_free(recorder->strings);
-    symbolizer_free(recorder->symbolizer);
+    g_ptr_array_unref(recorder->field_names);
+    arena_free(recorder->arena);
     g_free(recorder);
 }
 
-struct binding *recorder_new_binding(struct recorder *recorder, struct binding model)
+/* Keeps a copy of the binding, and says how the engine is to take its hits. */
+static struct watch keep_binding(struct recorder *recorder, const struct binding *model)
 {
-    struct subscription *subscription = &model.subscription;
-    if (subscription->stack_mode == STACK_FRAME_POINTERS)
-        subscription->stack_bytes = FRAME_POINTER_STACK_BYTES;
-    else if (subscription->stack_mode == STACK_DWARF && !subscription->stack_bytes)
-        subscription->stack_bytes =
-            subscription->stack_depth > DEFAULT_STACK_DEPTH ? MOST_STACK_BYTES : DWARF_STACK_BYTES;
-    recorder->has_stacks |= subscription->stack_mode > STACK_NONE;
-    model.number = recorder->bindings->len;
-    g_ptr_array_add(recorder->bindings, g_memdup2(&model, sizeof(model)));
-    return recorder->bindings->pdata[model.number];
-}
+    const struct binding *binding = arena_copy(recorder->arena, model, sizeof(*model));
+    const struct subscription *subscription = &binding->subscription;
+    bool has_stack = stack_is_wanted(subscription->stack_mode);
 
-struct channel *recorder_new_channel(struct recorder *recorder, const char *key,
-                                     const struct binding *binding, enum probe_kind kind,
-                                     const char *filter)
-{
-    struct channel *channel = g_new(struct channel, 1);
-    *channel = (struct channel){
-        .sampled = {.name = binding->name,
-                    .stack_mode = binding->subscription.stack_mode,
-                    .stack_bytes = binding->subscription.stack_bytes,
-                    .is_user = kind == PROBE_USER,
-                    .is_everywhere = binding->subscription.is_everywhere && kind == PROBE_KERNEL,
-                    .is_hidden = binding->role != ROLE_EVENT,
-                    .owner = channel},
-        .filter = g_strdup(filter),
-        .kind = kind,
-        .is_return = binding->is_return,
+    recorder->has_stacks |= has_stack;
+    recorder->names_kernel_code |= has_stack && !binding->is_uprobe;
+    return (struct watch){
+        .name = binding->name,
+        .owner = binding,
+        .stack_mode = has_stack ? subscription->stack_mode : STACK_NONE,
+        .stack_bytes = subscription->stack_bytes,
+        .is_everywhere = subscription->is_everywhere,
+        .is_hidden = binding->role != ROLE_EVENT,
+        .condition = binding->condition,
     };
-    g_ptr_array_add(recorder->channels, channel);
-    g_hash_table_insert(recorder->open_channels, g_strdup(key), channel);
-    return channel;
 }
 
-const char *recorder_file_of_place(struct recorder *recorder, const char *place)
+static bool add_site(struct recorder *recorder, const struct site *site, const struct watch *watch,
+                     GError **error)
 {
-    g_autofree char *path = g_strndup(place, strrchr(place, ':') - place);
-    return g_string_chunk_insert_const(recorder->strings, path);
+    struct engine *engine = recorder->recording->engine;
+    image_pin(site->target->image);
+    FOR_EACH (struct capture, capture, site->captures)
+        recorder->names_kernel_code |= capture->form.kind == FORM_SYMBOL;
+    return engine->operations->add_site(engine, site, watch, error);
 }
 
-void recorder_note_unfiltered(struct recorder *recorder, const char *name)
+static void note_field_name(struct recorder *recorder, const char *name)
 {
-    if (g_hash_table_add(recorder->unfiltered, (void *)name))
-        g_ptr_array_add(
-            recorder->warnings,
-            g_strdup_printf("Warning: %s lacks a field that --where names, so it is not filtered.",
-                            name));
+    if (recorder->condition && !recorder->has_fitted_condition &&
+        !has_string(recorder->field_names, name))
+        g_ptr_array_add(recorder->field_names, (void *)name);
 }
 
-/* The sites (struct probe_site *) of an existing "GROUP:NAME". A tracepoint has none. */
-static GPtrArray *sites_of_event(struct recorder *recorder, const char *name)
+static void warn_of_unfit_condition(struct recorder *recorder, const char *name)
 {
-    g_auto(GStrv) parts = g_strsplit(name, ":", 2);
-    GPtrArray *sites = g_ptr_array_new();
-    if (!recorder->probe_sites)
-        recorder->probe_sites = probe_sites_read(recorder->tracefs, NULL) ?: probe_sites_new();
-    FOR_EACH_POINTER (struct probe_site, site, recorder->probe_sites) {
-        if (strcmp(site->group, parts[0]) == 0 && strcmp(site->name, parts[1]) == 0)
-            g_ptr_array_add(sites, site);
+    g_autofree char *message =
+        g_strdup_printf("%s lacks a field that --where names, so it is not filtered.", name);
+    diagnostics_add_once(recorder->recording->diagnostics,
+                         (struct diagnostic){.severity = SEVERITY_WARNING,
+                                             .code = WARNING_EXTRA_HITS,
+                                             .message = message});
+}
+
+static void append_frame(GArray *captures, const struct expr *frame)
+{
+    struct capture capture = capture_of_address("cprobe_frame", frame);
+    g_array_append_val(captures, capture);
+}
+
+/* A probe that saves the parameters of a return. Sets the return's `entry`. */
+static bool add_entry(struct recorder *recorder, const struct site *site, struct binding *of_return,
+                      GError **error)
+{
+    struct debug_info *info = site->target->image->info;
+    const struct expr *frame = site->place.address == site->address
+                                   ? frame_address_at_entry(info)
+                                   : frame_address_at(info, site->place.address);
+    if (!frame)
+        return FAIL(
+            error, ERROR_FAILED,
+            "The parameters of %s cannot be joined to its return: it has no unwinding information.",
+            of_return->name);
+
+    g_autoptr(GArray) captures = ARRAY_OF(struct capture);
+    FOR_EACH (struct capture, capture, site->captures) {
+        struct capture own = *capture;
+        own.is_from_entry = false;
+        if (capture->is_from_entry)
+            g_array_append_val(captures, own);
     }
-    return sites;
+    append_frame(captures, frame);
+
+    struct site entry = {.target = site->target,
+                         .address = site->place.address,
+                         .place = site->place,
+                         .captures = captures};
+    struct binding binding = {
+        .role = ROLE_PARAMETERS,
+        .name = of_return->name,
+        .subscription = {.is_everywhere = of_return->subscription.is_everywhere},
+        .condition = site->condition_use == CONDITION_AT_ENTRY ? site->condition : NULL,
+        .is_uprobe = of_return->is_uprobe,
+        .is_kprobe = of_return->is_kprobe};
+    struct watch watch = keep_binding(recorder, &binding);
+    /* If a call never returned, its parameters would stay in its frame for an entry that was
+     * dropped. */
+    watch.keeps_failing_hits = binding.condition && binding.condition->clause;
+    of_return->entry = watch.owner;
+    return add_site(recorder, &entry, &watch, error);
 }
 
-enum probe_kind recorder_event_kind(struct recorder *recorder, const char *name)
+static bool add_return_with_entry(struct recorder *recorder, const struct site *site,
+                                  struct binding binding, GError **error)
 {
-    g_autoptr(GPtrArray) sites = sites_of_event(recorder, name);
-    return sites->len ? ((struct probe_site *)sites->pdata[0])->kind : PROBE_KERNEL;
+    struct image *image = site->target->image;
+    if (!add_entry(recorder, site, &binding, error))
+        return false;
+
+    struct site with_frame = *site;
+    g_autoptr(GArray) captures = with_frame.captures = g_array_copy(site->captures);
+    append_frame(captures, expr_register(image->trees, binary_arch(image->binary)->stack_pointer));
+    binding.captures = site->captures;
+    struct watch watch = keep_binding(recorder, &binding);
+    return add_site(recorder, &with_frame, &watch, error);
 }
 
-static void learn_from_site(struct recorder *recorder, const struct probe_site *site,
-                            struct channel *channel)
+static bool add_planned_site(struct recorder *recorder, const struct site *site,
+                             struct binding binding, GError **error)
 {
-    size_t suffix = g_str_has_suffix(site->name, "__return") ? strlen("__return") : 0;
-    channel->only->function = g_string_chunk_insert_len(recorder->strings, site->name,
-                                                        (gssize)(strlen(site->name) - suffix));
-    channel->only->is_kprobe = site->kind == PROBE_KERNEL;
-    channel->only->is_return = channel->is_return = site->is_return;
-    if (site->kind != PROBE_USER || *site->place != '/' ||
-        g_str_has_prefix(site->place, "/proc/self/") ||
-        !g_file_test(site->base, G_FILE_TEST_IS_REGULAR))
-        return;
-    channel->file = site->base;
-    if (site->is_return)
-        g_hash_table_add(recorder->return_places, g_strdup(site->place));
+    bool needs_entry = false;
+    FOR_EACH (struct capture, capture, site->captures) {
+        needs_entry |= capture->is_from_entry;
+        note_field_name(recorder, capture->name);
+    }
+    recorder->has_fitted_condition |= site->condition != NULL;
+    if (site->condition_use == CONDITION_UNMET)
+        return true;
+    if (site->condition_use == CONDITION_UNFIT)
+        warn_of_unfit_condition(recorder, binding.name);
+    if (site->condition_use == CONDITION_AT_SITE)
+        binding.condition = site->condition;
+    if (needs_entry)
+        return add_return_with_entry(recorder, site, binding, error);
+    struct watch watch = keep_binding(recorder, &binding);
+    return add_site(recorder, site, &watch, error);
 }
 
-static const char *filter_for(struct recorder *recorder, const struct event_format *format,
-                              const char *name)
+bool recorder_add_events(struct recorder *recorder, const struct event_set *set,
+                         const struct subscription *subscription, GError **error)
 {
-    g_autoptr(GPtrArray) fields = g_ptr_array_new();
-    if (!recorder->where)
+    const struct target *target = set->plan->target;
+    if (!probes_are_supported_in(recorder->recording->tracefs, binary_kind(target->image->binary),
+                                 error))
+        return false;
+    FOR_EACH_POINTER (struct probe_event, event, set->events) {
+        g_autofree char *name = event_full_name(event);
+        struct binding binding = {.role = ROLE_EVENT,
+                                  .name = arena_keep_string(recorder->arena, name),
+                                  .function = event->function,
+                                  .subscription = *subscription,
+                                  .is_uprobe = target_is_program(target),
+                                  .is_kprobe = !target_is_program(target),
+                                  .is_return = set->plan->spec->point.detail == ON_RETURN};
+        FOR_EACH_POINTER (const struct site, site, event->sites) {
+            if (!add_planned_site(recorder, site, binding, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag,
+                              GError **error)
+{
+    struct binding binding = {.role = ROLE_EVENT,
+                              .name = site->target->path,
+                              .subscription = {.tag = tag},
+                              .is_uprobe = true};
+    struct watch watch = keep_binding(recorder, &binding);
+    watch.is_one_of_many = true;
+    return add_site(recorder, site, &watch, error);
+}
+
+/* NULL if there is none for this event. */
+static const struct condition *condition_for(struct recorder *recorder,
+                                             const struct existing_event *event)
+{
+    if (!recorder->condition)
         return NULL;
-    FOR_EACH (struct format_field, field, format->fields)
-        g_ptr_array_add(fields, field->name);
-    if (filter_plan_fits(recorder->where, fields))
-        return filter_plan_text(recorder->where);
-    recorder_note_unfiltered(recorder, name);
-    return NULL;
-}
-
-static struct channel *add_existing_event(struct recorder *recorder, struct binding model,
-                                          struct event_format *format, const char *filter)
-{
-    g_autoptr(GPtrArray) sites = sites_of_event(recorder, model.name);
-    g_autofree char *key = g_strdup_printf("%d %s", model.role, model.name);
-    struct binding *binding = recorder_new_binding(recorder, model);
-
-    g_ptr_array_remove(recorder->channels, g_hash_table_lookup(recorder->open_channels, key));
-    struct channel *channel = recorder_new_channel(
-        recorder, key, binding, recorder_event_kind(recorder, model.name), filter);
-    channel->only = binding;
-    channel->name = g_strdup(strchr(model.name, ':') + 1);
-    channel->format = format;
-    channel->sampled.is_tracepoint = !sites->len;
-    FOR_EACH_POINTER (struct probe_site, site, sites)
-        learn_from_site(recorder, site, channel);
-    FOR_EACH (struct format_field, field, format->fields)
-        recorder->has_symbols |= field->is_symbol;
-    return channel;
-}
-
-const struct event_format *recorder_add_event(struct recorder *recorder, const char *name,
-                                              const struct subscription *subscription,
-                                              GError **error)
-{
-    g_auto(GStrv) parts = g_strsplit(name, ":", 2);
-    struct binding model = {.role = ROLE_EVENT,
-                            .name = g_string_chunk_insert_const(recorder->strings, name),
-                            .subscription = *subscription};
-    struct event_format *format = event_format_read(recorder->tracefs, parts[0], parts[1], error);
-    if (!format)
+    FOR_EACH_POINTER (const char, name, event->field_names)
+        note_field_name(recorder, name);
+    if (!condition_fits(recorder->condition, event->field_names)) {
+        warn_of_unfit_condition(recorder, event->name);
         return NULL;
+    }
+    recorder->has_fitted_condition = true;
+    return recorder->condition;
+}
 
-    const char *filter = filter_for(recorder, format, model.name);
-    model.is_filtered = filter;
-    model.condition = filter ? condition_parse(filter) : NULL;
-    model.outlives_task =
-        strcmp(name, "sched:sched_process_exit") == 0 && !subscription->is_everywhere;
-    model.subscription.is_everywhere |= model.outlives_task;
-    return add_existing_event(recorder, model, format, filter)->format;
+void recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
+                           const struct subscription *subscription)
+{
+    struct engine *engine = recorder->recording->engine;
+    struct binding binding = {.role = ROLE_EVENT,
+                              .name = event->name,
+                              .function = event->function,
+                              .subscription = *subscription,
+                              .condition = condition_for(recorder, event),
+                              .is_uprobe = event->is_uprobe,
+                              .is_kprobe = event->is_kprobe,
+                              .is_return = event->is_return,
+                              .outlives_task =
+                                  strcmp(event->name, "sched:sched_process_exit") == 0 &&
+                                  !subscription->is_everywhere};
+
+    binding.subscription.is_everywhere |= binding.outlives_task;
+    recorder->names_kernel_code |= event->has_symbols;
+    struct watch watch = keep_binding(recorder, &binding);
+    engine->operations->add_event(engine, event, &watch);
 }
 
 void recorder_follow_shared_memory(struct recorder *recorder)
 {
-    struct event_format *format =
-        event_format_read(recorder->tracefs, "task", "task_newtask", NULL);
-    struct binding model = {.role = ROLE_SHARED_MEMORY,
-                            .name = "task:task_newtask",
-                            .subscription = {.stack_mode = STACK_NONE}};
-    g_autofree char *filter = g_strdup_printf("clone_flags & %d", CLONE_VM);
-    if (format)
-        add_existing_event(recorder, model, format, filter);
+    struct engine *engine = recorder->recording->engine;
+    const struct existing_event *event =
+        existing_event_named(recorder->recording->existing, "task:task_newtask", NULL);
+    if (!event)
+        return;
+    g_autofree char *text = g_strdup_printf("clone_flags & %d", CLONE_VM);
+    struct binding binding = {.role = ROLE_SHARED_MEMORY,
+                              .name = event->name,
+                              .condition = arena_adopt(recorder->arena, condition_parse(text),
+                                                       (GDestroyNotify)condition_free)};
+    struct watch watch = keep_binding(recorder, &binding);
+    engine->operations->add_event(engine, event, &watch);
 }

@@ -3,15 +3,15 @@
 
 #include "symbolizer.h"
 
-bool record_stack_usage(const struct kernel_recording *recording,
-                        void (*show)(void *state, const GArray *levels, unsigned most_bytes),
-                        void *state, struct recording_result *result, GError **error)
+bool record_stack_usage(struct recording *recording,
+                        void (*show)(const GArray *levels, unsigned most_bytes), GError **error)
 {
     const struct tracefs *tracefs = recording->tracefs;
+    recording->progress.started(recording->progress.state);
     AUTO_CLOSE int claim =
         stack_tracer_supported(tracefs, error) ? tracers_claim(tracefs, error) : -1;
     g_autoptr(Undo) undo = claim >= 0 ? undo_begin(tracefs, claim, error) : NULL;
-    g_autoptr(Workload) workload = undo ? workload_new(recording->workload, error) : NULL;
+    g_autoptr(Workload) workload = undo ? workload_new(&recording->workload, error) : NULL;
     unsigned most_bytes;
 
     if (!workload || !stack_tracer_start(tracefs, undo, error) ||
@@ -20,7 +20,7 @@ bool record_stack_usage(const struct kernel_recording *recording,
     while (workload_continues(workload, -1))
         ;
     g_autoptr(GArray) entries = stack_tracer_finish(tracefs, &most_bytes, error);
-    result->status = workload_finish(workload);
+    recording->result.status = workload_finish(workload);
     if (!entries || !undo_revert(undo, error))
         return false;
 
@@ -30,8 +30,10 @@ bool record_stack_usage(const struct kernel_recording *recording,
         /* Each is a return address, so its call is one byte back. */
         const struct located_code *code = symbolizer_named_code(
             symbolizer, entry->module, entry->symbol, entry->offset - (entry->offset > 0));
-        g_array_append_val(levels, ((struct stack_level){entry, code->levels, code->object}));
+        g_array_append_val(
+            levels,
+            ((struct stack_level){.entry = entry, .frames = code->levels, .object = code->object}));
     }
-    show(state, levels, most_bytes);
+    show(levels, most_bytes);
     return true;
 }

@@ -1,6 +1,6 @@
 #include "stacks.h"
 
-#include "dwarf/code.h"
+#include "binary/code.h"
 #include "dwarf/frames.h"
 
 #include <linux/perf_event.h>
@@ -59,17 +59,28 @@ static bool is_tracers_own(const struct walk *walk, const struct code_frame *fra
             has_any_prefix(frame->function, on_top));
 }
 
-static void add_code(struct walk *walk, const struct located_code *code, uint64_t address,
-                     bool is_kernel)
+static void add_frame(struct walk *walk, const struct located_code *code,
+                      const struct code_frame *level, uint64_t address)
 {
-    const struct code_frame *outer =
-        &g_array_index(code->levels, struct code_frame, code->levels->len - 1);
-    if (is_kernel && is_tracers_own(walk, outer))
+    struct frame frame = {.code = level, .object = code->object, .address = address};
+    if (!is_full(walk))
+        g_array_append_val(walk->reader->frames, frame);
+}
+
+static void add_user_code(struct walk *walk, const struct located_code *code, uint64_t address)
+{
+    FOR_EACH (struct code_frame, level, code->levels)
+        add_frame(walk, code, level, address);
+}
+
+static void add_kernel_code(struct walk *walk, const struct located_code *code, uint64_t address)
+{
+    if (is_tracers_own(walk,
+                       &g_array_index(code->levels, struct code_frame, code->levels->len - 1)))
         return;
     FOR_EACH (struct code_frame, level, code->levels) {
-        if (!is_full(walk) && !(is_kernel && is_tracers_own(walk, level)))
-            g_array_append_val(walk->reader->frames,
-                               ((struct frame){level, code->object, address}));
+        if (!is_tracers_own(walk, level))
+            add_frame(walk, code, level, address);
     }
 }
 
@@ -79,22 +90,34 @@ static void add_kernel_frames(struct walk *walk, const uint64_t *chain, size_t l
     bool starts_at_probe = walk->binding->is_kprobe && !walk->binding->is_return;
     for (size_t i = 0; i < length && !is_full(walk); i++) {
         bool is_probe = !i && starts_at_probe;
-        uint64_t address = chain[i] - (is_probe ? walk->arch->kprobe_skid : 0);
-        add_code(walk, symbolizer_kernel_code(walk->reader->symbolizer, address - !is_probe),
-                 address, true);
+        uint64_t address = is_probe ? chain[i] - walk->arch->kprobe_skid : chain[i];
+        add_kernel_code(
+            walk,
+            symbolizer_kernel_code(walk->reader->symbolizer, is_probe ? address : address - 1),
+            address);
     }
 }
 
-/* False if the address is in no code, which ends the stack. */
-static bool add_user_frame(struct walk *walk, uint64_t address, bool is_return_address)
+/* These three are false if the address is in no code, which ends the stack. */
+static bool add_user_frame(struct walk *walk, uint64_t shown, uint64_t looked_up)
 {
-    const struct mapping *mapping = task_mapping_at(walk->task, address - is_return_address);
+    const struct mapping *mapping = task_mapping_at(walk->task, looked_up);
     if (mapping)
-        add_code(walk,
-                 symbolizer_user_code(walk->reader->symbolizer, walk->task, mapping,
-                                      address - is_return_address),
-                 address, false);
+        add_user_code(
+            walk, symbolizer_user_code(walk->reader->symbolizer, walk->task, mapping, looked_up),
+            shown);
     return mapping;
+}
+
+static bool add_caller_frame(struct walk *walk, uint64_t return_address)
+{
+    return add_user_frame(walk, return_address, return_address - 1);
+}
+
+static bool add_current_frame(struct walk *walk, uint64_t address)
+{
+    return walk->step.was_interrupted ? add_user_frame(walk, address, address)
+                                      : add_caller_frame(walk, address);
 }
 
 static struct machine_state state_of(const struct walk *walk)
@@ -128,8 +151,8 @@ static uint64_t true_return_address(struct walk *walk, uint64_t address, uint64_
     if (task_mapping_at(walk->task, address))
         return address;
     while (walk->replaced) {
-        const struct pending_call *call =
-            &g_array_index(walk->task->return_addresses, struct pending_call, walk->replaced - 1);
+        const struct open_call *call = &g_array_index(walk->task->return_addresses->calls,
+                                                      struct open_call, walk->replaced - 1);
         if (frame && call->frame > frame)
             break;
         walk->replaced--;
@@ -152,10 +175,10 @@ static bool step_out(struct walk *walk, const struct machine_state *sampled)
     struct unwind_step caller;
 
     state.known_registers = walk->step.known_registers;
-    if (!image || !frame_unwind(image, link_address, &state, &caller)) {
+    if (!image || !frame_unwind(image->info, link_address, &state, &caller)) {
         uint64_t frame;
-        walk->is_cut = image && frame_return_address_at(image, link_address) &&
-                       expr_evaluate(frame_address_at(image, link_address), &state, &frame) &&
+        walk->is_cut = image && frame_return_address_at(image->info, link_address) &&
+                       expr_evaluate(frame_address_at(image->info, link_address), &state, &frame) &&
                        frame > state.memory_address + state.memory_size && state.memory_size;
         return false;
     }
@@ -178,7 +201,7 @@ static bool follows_call(struct walk *walk, uint64_t return_address)
                               ? symbolizer_user_image(walk->reader->symbolizer, walk->task, mapping,
                                                       return_address - 1, &link_address)
                               : NULL;
-    const struct code *code = image ? code_around(image, link_address, NULL) : NULL;
+    g_autoptr(Code) code = image ? code_around(image->binary, link_address, NULL) : NULL;
     const struct instruction *last = code ? code_before(code, link_address) : NULL;
     return last && last->flow == FLOW_CALL && last->address + last->size == link_address + 1;
 }
@@ -192,13 +215,13 @@ static bool step_out_of_bad_call(struct walk *walk, const struct machine_state *
 
     if (!walk->step.was_interrupted || !walk->reader->frames->len)
         return false;
-    add_code(walk, symbolizer_no_code(walk->reader->symbolizer), registers[arch->program_counter],
-             false);
+    add_user_code(walk, symbolizer_no_code(walk->reader->symbolizer),
+                  registers[arch->program_counter]);
     walk->is_cut = offset >= sampled->memory_size;
     uint64_t return_address = arch->link_register >= 0 ? registers[arch->link_register]
                               : walk->is_cut
                                   ? 0
-                                  : record_number(walk->sample->stack, offset, sizeof(uint64_t));
+                                  : bytes_number(walk->sample->stack, offset, sizeof(uint64_t));
     registers[arch->program_counter] = return_address;
     registers[arch->stack_pointer] += arch->entry_frame_offset;
     walk->step.was_interrupted = false;
@@ -222,87 +245,109 @@ static void unwind(struct walk *walk)
     bool goes_on = true;
 
     while (goes_on && !is_full(walk)) {
-        bool is_in_code = add_user_frame(walk, walk->step.registers[walk->arch->program_counter],
-                                         !walk->step.was_interrupted);
+        bool is_in_code =
+            add_current_frame(walk, walk->step.registers[walk->arch->program_counter]);
         goes_on = is_in_code ? step_out(walk, &sampled) : step_out_of_bad_call(walk, &sampled);
     }
     if (!is_full(walk))
         count_cut_stack(walk);
 }
 
+/* The chain has the caller: either the kernel has added it, or the call is recursive. */
+static bool is_caller_still_missing(struct walk *walk, const struct machine_state *sampled,
+                                    uint64_t frame_pointer)
+{
+    const struct arch *arch = walk->arch;
+    uint64_t frame = walk->step.registers[arch->stack_pointer],
+             caller = walk->step.registers[arch->program_counter];
+    uint64_t offset = frame_pointer + sizeof(uint64_t) - sampled->memory_address;
+    bool is_at_entry = frame - sampled->memory_address == arch->entry_frame_offset;
+
+    if (offset >= sampled->memory_size)
+        return false;
+    bool is_recursive = bytes_number(walk->sample->stack, offset, sizeof(uint64_t)) == caller;
+    /* Some kernels add it at a function's first instruction, which shows in such a call. */
+    walk->reader->kernel_adds_caller |= is_at_entry && !is_recursive;
+    return is_recursive && !(is_at_entry && walk->reader->kernel_adds_caller);
+}
+
 /*
- * Until a function has set its frame pointer, the chain skips its caller. Some kernels make up for
- * that at a function's first instruction, which shows in the first call that is not recursive.
+ * Until a function has set its frame pointer, the chain skips its caller. This steps the walk out
+ * to that caller, and returns its address if the chain lacks it; or else 0.
  */
-static uint64_t missing_caller(struct walk *walk, const uint64_t *chain, size_t length)
+static uint64_t step_out_to_skipped_caller(struct walk *walk, const uint64_t *chain, size_t length)
 {
     const struct arch *arch = walk->arch;
     struct machine_state sampled = state_of(walk);
-    uint64_t frame_pointer = walk->step.registers[arch->frame_pointer], by_frame_pointer = 0;
+    uint64_t frame_pointer = walk->step.registers[arch->frame_pointer];
     unsigned replaced = walk->replaced;
     bool is_known = step_out(walk, &sampled);
     uint64_t frame = walk->step.registers[arch->stack_pointer],
              caller = walk->step.registers[arch->program_counter];
+    bool has_own_frame_pointer = frame_pointer >= sampled.memory_address && frame_pointer < frame;
 
-    if (!is_known || (frame_pointer >= sampled.memory_address && frame_pointer < frame)) {
+    if (!is_known || has_own_frame_pointer) {
         walk->replaced = replaced;
         return 0;
     }
-    if (length < 2 || chain[1] != caller)
-        return caller;
-    uint64_t offset = frame_pointer + sizeof(uint64_t) - sampled.memory_address;
-    if (offset < sampled.memory_size)
-        by_frame_pointer = record_number(walk->sample->stack, offset, sizeof(uint64_t));
-    bool is_at_entry = frame - sampled.memory_address == arch->entry_frame_offset;
-    walk->reader->kernel_adds_caller |=
-        is_at_entry && by_frame_pointer != caller && offset < sampled.memory_size;
-    return by_frame_pointer == caller && !(is_at_entry && walk->reader->kernel_adds_caller) ? caller
-                                                                                            : 0;
+    bool is_in_chain = length > 1 && chain[1] == caller;
+    return !is_in_chain || is_caller_still_missing(walk, &sampled, frame_pointer) ? caller : 0;
 }
 
 static void follow_frame_pointers(struct walk *walk, const uint64_t *chain, size_t length)
 {
-    if (!length || !add_user_frame(walk, chain[0], !walk->step.was_interrupted))
+    if (!length || !add_current_frame(walk, chain[0]))
         return;
-    uint64_t caller = missing_caller(walk, chain, length);
-    if (caller && !add_user_frame(walk, caller, true))
+    uint64_t caller = step_out_to_skipped_caller(walk, chain, length);
+    if (caller && !add_caller_frame(walk, caller))
         return;
-    for (size_t i = 1; i < length && !is_full(walk) &&
-                       add_user_frame(walk, true_return_address(walk, chain[i], 0), true);
-         i++)
-        ;
+    for (size_t i = 1; i < length && !is_full(walk); i++) {
+        if (!add_caller_frame(walk, true_return_address(walk, chain[i], 0)))
+            return;
+    }
 }
 
 /* The part of the chain after one of perf's marks. */
 static const uint64_t *chain_part(const struct sample *sample, uint64_t mark, size_t *length)
 {
     const uint64_t *start = sample->chain, *end = sample->chain + sample->chain_length;
-    while (start < end && *start++ != mark)
-        ;
-    for (*length = 0; start + *length < end && start[*length] < PERF_CONTEXT_MAX;)
+    while (start < end && *start != mark)
+        start++;
+    if (start < end)
+        start++;
+    *length = 0;
+    while (start + *length < end && start[*length] < PERF_CONTEXT_MAX)
         ++*length;
     return start;
 }
 
-void stack_read(struct stack_reader *reader, const struct sample *sample,
-                const struct binding *binding, struct task *task)
+const GArray *stack_read(struct stack_reader *reader, const struct sample *sample,
+                         const struct binding *binding, struct task *task)
 {
-    struct walk walk = {reader, sample, binding, task, arch_of_host()};
+    struct walk walk = {.reader = reader,
+                        .sample = sample,
+                        .binding = binding,
+                        .task = task,
+                        .arch = arch_of_host()};
     size_t length;
     const uint64_t *chain = chain_part(sample, PERF_CONTEXT_KERNEL, &length);
 
     g_array_set_size(reader->frames, 0);
     add_kernel_frames(&walk, chain, length);
     if (!sample->registers)
-        return;
+        return reader->frames;
     load_registers(&walk);
     uint64_t stack_pointer = walk.step.registers[walk.arch->stack_pointer];
-    pending_calls_prune(task->return_addresses,
-                        stack_pointer + (walk.arch->entry_frame_offset || binding->is_return));
-    walk.replaced = task->return_addresses->len;
+    /* Where a call pushes nothing, a function that has just been entered has its frame right there.
+     */
+    bool has_left_this_frame = walk.arch->entry_frame_offset || binding->is_return;
+    pairing_unwind(task->return_addresses, has_left_this_frame ? stack_pointer + 1 : stack_pointer,
+                   NULL);
+    walk.replaced = task->return_addresses->calls->len;
     chain = chain_part(sample, PERF_CONTEXT_USER, &length);
     if (binding->subscription.stack_mode == STACK_DWARF)
         unwind(&walk);
     else
         follow_frame_pointers(&walk, chain, length);
+    return reader->frames;
 }

@@ -1,7 +1,9 @@
 /* A sample's call stack, from the kernel's chain of addresses and a copy of the user's stack. */
 #pragma once
 
-#include "recorder_private.h"
+#include "binding.h"
+#include "record/recording.h"
+#include "symbolizer.h"
 
 struct stack_reader {
     struct symbolizer *symbolizer;
@@ -12,5 +14,6 @@ struct stack_reader {
 
 /* The registers to sample, in perf's numbering. */
 uint64_t stack_sample_registers(void);
-void stack_read(struct stack_reader *reader, const struct sample *sample,
-                const struct binding *binding, struct task *task);
+/* Returns the reader's frames, innermost first. */
+const GArray *stack_read(struct stack_reader *reader, const struct sample *sample,
+                         const struct binding *binding, struct task *task);

@@ -1,7 +1,7 @@
 #include "symbolizer.h"
 
 #include "dwarf/frames.h"
-#include "tracefs/running_kernel.h"
+#include "kernel/running_kernel.h"
 
 #include <elf.h>
 #include <sys/auxv.h>
@@ -75,26 +75,28 @@ static struct located_code *new_code(struct symbolizer *symbolizer, const char *
 {
     struct located_code *code = g_new0(struct located_code, 1);
     code->object = g_intern_string(object);
-    code->levels = levels_at(image, address)
-                       ?: g_array_append_val(ARRAY_OF(struct code_frame),
-                                             (struct code_frame){g_intern_string(name)});
+    code->levels =
+        levels_at(image, address)
+            ?: g_array_append_val(ARRAY_OF(struct code_frame),
+                                  (struct code_frame){.function = g_intern_string(name)});
     g_ptr_array_add(symbolizer->owned, code);
     return code;
 }
 
-struct image *symbolizer_kallsyms(struct symbolizer *symbolizer)
+struct binary *symbolizer_kallsyms(struct symbolizer *symbolizer)
 {
     if (!symbolizer->kallsyms)
         symbolizer->kallsyms =
             image_from_symbol_list("/proc/kallsyms", targets_kallsyms(symbolizer->targets), "");
-    return symbolizer->kallsyms;
+    return symbolizer->kallsyms->binary;
 }
 
 static struct image *kernel_image(struct symbolizer *symbolizer, const char *module)
 {
-    const struct target *target =
-        targets_get(symbolizer->targets,
-                    (struct target_request){module ? IMAGE_MODULE : IMAGE_KERNEL, module}, NULL);
+    const struct target *target = targets_get(
+        symbolizer->targets,
+        (struct target_request){.kind = module ? BINARY_MODULE : BINARY_KERNEL, .name = module},
+        NULL);
     if (target)
         image_pin(target->image);
     return target ? target->image : NULL;
@@ -109,15 +111,16 @@ uint64_t symbolizer_kernel_slide(struct symbolizer *symbolizer)
 {
     struct image *image = kernel_image(symbolizer, NULL);
     uint64_t running = symbol_address(symbolizer_kallsyms(symbolizer), "_stext");
-    return image && symbolizer_sees_kernel(symbolizer) ? running - symbol_address(image, "_stext")
-                                                       : SLIDE_UNKNOWN;
+    return image && symbolizer_sees_kernel(symbolizer)
+               ? running - symbol_address(image->binary, "_stext")
+               : SLIDE_UNKNOWN;
 }
 
 const struct symbol *symbolizer_kernel_function(struct symbolizer *symbolizer, uint64_t address)
 {
-    struct image *kallsyms = symbolizer_kallsyms(symbolizer);
+    struct binary *kallsyms = symbolizer_kallsyms(symbolizer);
     const struct symbol *symbol =
-        image_is_code(kallsyms, address) ? symbol_at(kallsyms, address) : NULL;
+        binary_is_code(kallsyms, address) ? symbol_at(kallsyms, address) : NULL;
     /* The list has no sizes, and code that it lacks, such as a trampoline, is far from any symbol.
      */
     return symbol && symbol->type == SYMBOL_FUNCTION && address - symbol->address < 1 << 20 ? symbol
@@ -140,7 +143,7 @@ const struct located_code *symbolizer_named_code(struct symbolizer *symbolizer, 
 {
     struct image *image = name ? kernel_image(symbolizer, module) : NULL;
     unsigned count = 0;
-    const struct symbol *symbol = image ? symbol_named(image, name, &count) : NULL;
+    const struct symbol *symbol = image ? symbol_named(image->binary, name, &count) : NULL;
     return new_code(symbolizer, name ? module ?: "vmlinux" : NULL, count == 1 ? image : NULL,
                     count == 1 ? symbol->address + offset : 0, name);
 }
@@ -150,7 +153,7 @@ static const struct located_code *locate_kernel_code(struct symbolizer *symboliz
 {
     struct image *image = kernel_image(symbolizer, NULL);
     uint64_t slide = symbolizer_kernel_slide(symbolizer);
-    if (slide != SLIDE_UNKNOWN && image_is_code(image, address - slide))
+    if (slide != SLIDE_UNKNOWN && binary_is_code(image->binary, address - slide))
         return new_code(symbolizer, "vmlinux", image, address - slide, NULL);
 
     const struct symbol *symbol = symbolizer_kernel_function(symbolizer, address);
@@ -207,12 +210,13 @@ static struct image *open_mapped(struct symbolizer *symbolizer, const struct tas
     bool is_alive = g_file_test(through_process, G_FILE_TEST_EXISTS);
 
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
-        const struct target *target = targets_get(
-            symbolizer->targets, (struct target_request){IMAGE_PROGRAM, paths[i]}, NULL);
+        const struct target *target =
+            targets_get(symbolizer->targets,
+                        (struct target_request){.kind = BINARY_PROGRAM, .name = paths[i]}, NULL);
         bool is_same =
-            target &&
-            (mapping->build_id ? g_strcmp0(image_build_id(target->image), mapping->build_id) == 0
-                               : !is_alive || is_same_file(paths[i], through_process));
+            target && (mapping->build_id ? g_strcmp0(binary_build_id(target->image->binary),
+                                                     mapping->build_id) == 0
+                                         : !is_alive || is_same_file(paths[i], through_process));
         if (is_same)
             return target->image;
     }
@@ -233,8 +237,8 @@ static struct mapped_file *file_of(struct symbolizer *symbolizer, const struct t
     struct mapped_file *file = g_hash_table_lookup(symbolizer->files, key);
     if (!file) {
         file = g_new(struct mapped_file, 1);
-        *file = (struct mapped_file){open_mapped(symbolizer, task, mapping),
-                                     g_hash_table_new(NULL, NULL)};
+        *file = (struct mapped_file){.image = open_mapped(symbolizer, task, mapping),
+                                     .code = g_hash_table_new(NULL, NULL)};
         g_hash_table_insert(symbolizer->files, (void *)key, file);
         if (file->image)
             image_pin(file->image);
@@ -253,8 +257,9 @@ struct image *symbolizer_user_image(struct symbolizer *symbolizer, const struct 
                                     uint64_t *link_address)
 {
     struct image *image = file_of(symbolizer, task, mapping)->image;
-    return image && image_address_of_offset(image, address - mapping->start + mapping->file_offset,
-                                            link_address)
+    return image && binary_address_of_offset(image->binary,
+                                             address - mapping->start + mapping->file_offset,
+                                             link_address)
                ? image
                : NULL;
 }
@@ -283,7 +288,7 @@ const struct located_code *symbolizer_user_code(struct symbolizer *symbolizer,
     uint64_t link_address = 0;
     struct image *image = symbolizer_user_image(symbolizer, task, mapping, address, &link_address);
     const char *object = *mapping->path ? mapping->path : NULL;
-    code = image && frame_is_signal_return(image, link_address)
+    code = image && frame_is_signal_return(image->info, link_address)
                ? new_signal_frame(symbolizer, object)
                : new_code(symbolizer, object, image, link_address, NULL);
     g_hash_table_insert(file->code, key, (void *)code);

@@ -1,11 +1,10 @@
 /* From run-time addresses to functions, files and lines. Each address is worked out once. */
 #pragma once
 
-#include "dwarf/symbols.h"
+#include "binary/symbols.h"
+#include "engine/engine.h"
 #include "record/event.h"
 #include "tasks.h"
-
-#define SLIDE_UNKNOWN UINT64_MAX
 
 struct located_code {
     const char *object; /* or NULL */
@@ -18,10 +17,10 @@ struct symbolizer *symbolizer_new(struct targets *targets);
 void symbolizer_free(struct symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 
-/* The running kernel's addresses less its vmlinux's. */
+/* The running kernel's addresses less its vmlinux's, or SLIDE_UNKNOWN. */
 uint64_t symbolizer_kernel_slide(struct symbolizer *symbolizer);
 /* /proc/kallsyms as an image. */
-struct image *symbolizer_kallsyms(struct symbolizer *symbolizer);
+struct binary *symbolizer_kallsyms(struct symbolizer *symbolizer);
 /* False if kptr_restrict hides the kernel's addresses, as it can even from root. */
 bool symbolizer_sees_kernel(struct symbolizer *symbolizer);
 /* The kernel's own symbol for the function at an address, or NULL. */

@@ -10,7 +10,7 @@ struct tasks {
     GQueue ended;
     struct task *last;
     unsigned spaces;
-    bool with_mappings;
+    enum task_detail detail;
     bool is_in_doubt;
     bool is_blank;                  /* nothing has been learnt since the doubt began */
     struct tasks *snapshot;         /* of /proc, after a doubt; or NULL */
@@ -22,28 +22,22 @@ static void free_task(void *data)
 {
     struct task *task = data;
     g_array_unref(task->mappings);
-    g_array_unref(task->parameters);
-    g_array_unref(task->return_addresses);
+    pairing_free(task->parameters);
+    pairing_free(task->return_addresses);
     g_free(task);
-}
-
-static void clear_call(void *call)
-{
-    g_bytes_unref(((struct pending_call *)call)->record);
 }
 
 static struct task *add_task(struct tasks *tasks, int pid, int tid, GArray *mappings)
 {
     struct task *task = g_new(struct task, 1);
     const struct task *leader = tid != pid ? g_hash_table_lookup(tasks->by_tid, KEY(pid)) : NULL;
-    *task = (struct task){pid,
-                          tid,
-                          leader ? leader->space : ++tasks->spaces,
-                          UNKNOWN_NAME,
-                          mappings,
-                          ARRAY_OF(struct pending_call),
-                          ARRAY_OF(struct pending_call)};
-    g_array_set_clear_func(task->parameters, clear_call);
+    *task = (struct task){.pid = pid,
+                          .tid = tid,
+                          .space = leader ? leader->space : ++tasks->spaces,
+                          .comm = UNKNOWN_NAME,
+                          .mappings = mappings,
+                          .parameters = pairing_new(),
+                          .return_addresses = pairing_new()};
     g_queue_remove(&tasks->ended, KEY(tid));
     g_hash_table_insert(tasks->by_tid, KEY(tid), task);
     return tasks->last = task;
@@ -108,6 +102,17 @@ static void take_from_snapshot(struct task *task, const struct tasks *snapshot)
     g_array_append_vals(task->mappings, seen->mappings->data, seen->mappings->len);
 }
 
+/* /proc tells of the present, which may be much later than the record in hand if notes are lost. */
+static GArray *first_mappings(const struct tasks *tasks, int pid)
+{
+    const struct task *leader = tasks_find(tasks, pid);
+    if (leader)
+        return g_array_ref(leader->mappings);
+    if (tasks->detail == TASK_NAMES_AND_MAPPINGS && !tasks->is_in_doubt)
+        return read_mappings(live_thread_of(pid));
+    return ARRAY_OF(struct mapping);
+}
+
 struct task *tasks_get(struct tasks *tasks, int pid, int tid)
 {
     struct task *task =
@@ -115,16 +120,10 @@ struct task *tasks_get(struct tasks *tasks, int pid, int tid)
     if (task)
         return tasks->last = task;
 
-    /* /proc tells of the present, which is later than the record in hand. */
-    const struct task *leader = tasks_find(tasks, pid);
-    bool trusts_proc = !tasks->is_in_doubt;
-    task = add_task(tasks, pid, tid,
-                    leader                                ? g_array_ref(leader->mappings)
-                    : tasks->with_mappings && trusts_proc ? read_mappings(live_thread_of(pid))
-                                                          : ARRAY_OF(struct mapping));
+    task = add_task(tasks, pid, tid, first_mappings(tasks, pid));
     if (tid <= 0)
         g_strlcpy(task->comm, "swapper", sizeof(task->comm));
-    else if (trusts_proc)
+    else if (!tasks->is_in_doubt)
         name_from_proc(task);
     return task;
 }
@@ -136,13 +135,13 @@ static void add_process(struct tasks *tasks, int pid)
         tasks_get(tasks, pid, *thread);
 }
 
-struct tasks *tasks_new(int pid, bool with_mappings)
+struct tasks *tasks_new(int pid, enum task_detail detail)
 {
     struct tasks *tasks = g_new0(struct tasks, 1);
     g_autoptr(GDir) processes = pid ? NULL : g_dir_open("/proc", 0, NULL);
 
     tasks->by_tid = g_hash_table_new_full(NULL, NULL, NULL, free_task);
-    tasks->with_mappings = with_mappings;
+    tasks->detail = detail;
     if (pid)
         add_process(tasks, pid);
     for (const char *name; processes && (name = g_dir_read_name(processes));) {
@@ -185,7 +184,7 @@ void tasks_catch_up(struct tasks *tasks)
     if (!tasks->is_in_doubt || tasks->snapshot)
         return;
     uint64_t start = g_get_monotonic_time() * 1000;
-    tasks->snapshot = tasks_new(0, tasks->with_mappings);
+    tasks->snapshot = tasks_new(0, tasks->detail);
     tasks->snapshot->read_from = start;
     tasks->snapshot->read_until = (g_get_monotonic_time() + 1) * 1000;
 }
@@ -243,14 +242,8 @@ static void note_start(struct tasks *tasks, const struct task_note *note)
     task->gaps_heeded = parent->gaps_heeded;
     if (is_thread)
         return;
-    /* A forked child returns from the calls that its parent made. */
-    g_array_append_vals(task->return_addresses, parent->return_addresses->data,
-                        parent->return_addresses->len);
-    g_array_append_vals(task->parameters, parent->parameters->data, parent->parameters->len);
-    FOR_EACH (struct pending_call, call, task->parameters) {
-        if (call->record)
-            g_bytes_ref(call->record);
-    }
+    pairing_inherit(task->return_addresses, parent->return_addresses);
+    pairing_inherit(task->parameters, parent->parameters);
 }
 
 void tasks_note(struct tasks *tasks, const struct task_note *note)
@@ -281,8 +274,11 @@ void tasks_note(struct tasks *tasks, const struct task_note *note)
         build_id =
             note->build_id.size ? bytes_to_hex(note->build_id.data, note->build_id.size) : NULL;
         add_mapping(tasks_get(tasks, note->pid, note->tid)->mappings,
-                    (struct mapping){note->start, note->start + note->length, note->file_offset,
-                                     g_intern_string(note->text), g_intern_string(build_id)});
+                    (struct mapping){.start = note->start,
+                                     .end = note->start + note->length,
+                                     .file_offset = note->file_offset,
+                                     .path = g_intern_string(note->text),
+                                     .build_id = g_intern_string(build_id)});
         break;
     }
 }
@@ -295,13 +291,4 @@ const struct mapping *task_mapping_at(const struct task *task, uint64_t address)
             return strcmp(mapping->path, "[uprobes]") == 0 ? NULL : mapping;
     }
     return NULL;
-}
-
-void pending_calls_prune(GArray *calls, uint64_t frame)
-{
-    unsigned kept = calls->len;
-    while (kept && g_array_index(calls, struct pending_call, kept - 1).frame < frame)
-        kept--;
-    if (kept < calls->len)
-        g_array_set_size(calls, kept);
 }

@@ -1,7 +1,8 @@
 /* What is known of the traced tasks at the time of the event in hand, even once they have gone. */
 #pragma once
 
-#include "tracefs/sampler.h"
+#include "kernel/sampler.h"
+#include "pairing.h"
 
 struct mapping {
     uint64_t start, end, file_offset;
@@ -9,29 +10,24 @@ struct mapping {
     const char *build_id; /* interned, or NULL */
 };
 
-/* Something saved when a function was entered, until its frame is gone. */
-struct pending_call {
-    uint64_t frame;
-    const void *binding;
-    uint64_t return_address;
-    GBytes *record; /* NULL if --where has turned the call down */
-    const struct event_format *format;
-};
-
 struct task {
     int pid, tid;
     unsigned space; /* tells apart the address spaces that one process has had */
     char comm[16];
-    GArray *mappings; /* shared by a process's threads; later ones hide earlier ones */
-    GArray *parameters, *return_addresses; /* struct pending_call, innermost last */
-    unsigned gaps_heeded;                  /* see pairing_heed_gaps() */
+    /* struct mapping, shared by a process's threads; later ones hide earlier ones */
+    GArray *mappings;
+    struct pairing *parameters;       /* the calls whose returns will show them */
+    struct pairing *return_addresses; /* the calls that have had theirs replaced */
+    unsigned gaps_heeded;             /* how many there had been when those two were last checked */
     int last_child;
 };
 
 typedef struct tasks Tasks;
 
+enum task_detail { TASK_NAMES, TASK_NAMES_AND_MAPPINGS };
+
 /* Starts from the tasks of one process, or with 0 of all. */
-struct tasks *tasks_new(int pid, bool with_mappings);
+struct tasks *tasks_new(int pid, enum task_detail detail);
 void tasks_free(struct tasks *tasks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tasks, tasks_free)
 
@@ -51,5 +47,3 @@ void tasks_catch_up(struct tasks *tasks);
 void tasks_advance(struct tasks *tasks, uint64_t time);
 
 const struct mapping *task_mapping_at(const struct task *task, uint64_t address);
-/* Drops the calls whose frames lie below this address, as they have ended. */
-void pending_calls_prune(GArray *calls, uint64_t frame);

@@ -88,7 +88,7 @@ static bool fork_command(struct workload *workload, GError **error)
 struct workload *workload_new(const struct workload_options *options, GError **error)
 {
     g_autoptr(Workload) workload = g_new(struct workload, 1);
-    *workload = (struct workload){*options, .gate = -1, .process_fd = -1};
+    *workload = (struct workload){.options = *options, .gate = -1, .process_fd = -1};
     if (options->command && !fork_command(workload, error))
         return NULL;
     int decisive = workload->child ?: options->pid;
@@ -113,7 +113,7 @@ static void end_command(struct workload *workload)
     int status;
     if (!workload->child)
         return;
-    struct pollfd process = {workload->process_fd, POLLIN};
+    struct pollfd process = {.fd = workload->process_fd, .events = POLLIN};
     shutdown(workload->gate, SHUT_RDWR);
     /* Ctrl-C has reached the command too, which may be tidying up. */
     bool ended_by_itself =
@@ -136,8 +136,9 @@ static int milliseconds_left(const struct workload *workload)
 static void *watch(void *data)
 {
     struct workload *workload = data;
-    struct pollfd watched[] = {
-        {workload->process_fd, POLLIN}, {workload->options.output_fd, 0}, {end_fd, POLLIN}};
+    struct pollfd watched[] = {{.fd = workload->process_fd, .events = POLLIN},
+                               {.fd = workload->options.output_fd, .events = 0},
+                               {.fd = end_fd, .events = POLLIN}};
 
     while (milliseconds_left(workload) &&
            poll(watched, G_N_ELEMENTS(watched), milliseconds_left(workload)) <= 0)
@@ -171,7 +172,7 @@ bool workload_release(struct workload *workload, void (*take_off)(void *state), 
 
 bool workload_continues(struct workload *workload, int fd)
 {
-    struct pollfd watched[] = {{end_fd, POLLIN}, {fd, POLLIN}};
+    struct pollfd watched[] = {{.fd = end_fd, .events = POLLIN}, {.fd = fd, .events = POLLIN}};
     poll(watched, G_N_ELEMENTS(watched), PAUSE_MILLISECONDS);
     return !watched[0].revents && !stop_signal;
 }

@@ -1,58 +1,52 @@
 #include "arguments.h"
 
-#include "resolve/nearest.h"
+#include "argument_values.h"
+#include "verbatim.h"
 
-#include <dwarf.h>
+enum { MOST_MARKER_OPERANDS = 64 };
 
 struct resolver {
-    const struct argument_site *site;
+    struct site *site;
     struct image *image;
-    GArray *fields, *omissions;
+    const struct spec *spec;
+    const struct capabilities *capabilities;
+    GArray *omissions;
 };
 
 /* Past the prologue, optimized code may have lost a parameter that its entry has. */
-static bool is_all_there(struct image *image, const struct spec *spec, const struct place *place)
+static bool is_all_there(const struct spec *spec, const struct place *place)
 {
     FOR_EACH_POINTER (struct argument, argument, spec->arguments) {
         struct variable variable;
         if (argument->kind != ARGUMENT_VARIABLE ||
-            !variable_find(image, place, argument->base, &variable) ||
+            !variable_find(place, argument->base, &variable) ||
             variable.kind != VARIABLE_PARAMETER ||
-            variable_awaits_prologue(image, place, &variable))
+            variable_location(place, &variable).pieces->awaits_prologue)
             return false;
     }
     return spec->arguments->len;
 }
 
-struct argument_site argument_site_for(const struct target *target, const struct spec *spec,
-                                       const struct spot *spot, const struct plan_options *options,
-                                       bool reads_variables)
+void site_reach_variables(struct site *site, const struct spec *spec)
 {
-    const struct point *point = &spec->point;
-    struct argument_site site = {
-        .fetch = {target, &options->features, .is_return = point->detail == ON_RETURN},
-        .spot = spot,
-        .place = spot->place,
-        .is_recorded = options->is_recorded,
-    };
-    if (reads_variables && point->detail != ON_OFFSET &&
-        (point->kind != POINT_ADDRESS || site.fetch.is_return) &&
-        !instance_is_inlined(&site.place.instance) &&
-        !is_all_there(target->image, spec, &site.place))
-        place_skip_prologue(target->image, &site.place);
-    bool is_at_start = site.fetch.is_return || site.place.address == spot->place.address;
-    site.fetch.address = is_at_start ? spot->called ?: spot->place.address : site.place.address;
-    return site;
+    uint64_t start = site->place.address;
+    /* A return's parameters are read by a probe of their own, which may be anywhere. */
+    bool may_move = site->is_return || !point_is_exact(&spec->point);
+
+    if (may_move && !instance_is_inlined(site->place.instance) && !is_all_there(spec, &site->place))
+        place_skip_prologue(&site->place);
+    if (!site->is_return && site->place.address != start)
+        site->address = site->place.address;
 }
 
 static void clear_omission(void *omission)
 {
-    g_error_free(((struct omission *)omission)->reason);
+    g_error_free(((struct site_omission *)omission)->reason);
 }
 
-GArray *omissions_new(void)
+GArray *site_omissions_new(void)
 {
-    GArray *omissions = ARRAY_OF(struct omission);
+    GArray *omissions = ARRAY_OF(struct site_omission);
     g_array_set_clear_func(omissions, clear_omission);
     return omissions;
 }
@@ -62,12 +56,12 @@ static bool is_name_taken(const struct resolver *resolver, const char *name)
     static const char *const reserved[] = {
         "common_type",       "common_flags", "common_preempt_count", "common_pid",   "common_tgid",
         "common_lock_depth", "__probe_ip",   "__probe_ret_ip",       "__probe_func", NULL};
-    FOR_EACH (struct field, field, resolver->fields) {
-        if (strcmp(field->name, name) == 0)
+    FOR_EACH (struct capture, capture, resolver->site->captures) {
+        if (strcmp(capture->name, name) == 0)
             return true;
     }
-    /* A name must mean the same at every site, even at those that lack the field. */
-    FOR_EACH (struct omission, omission, resolver->omissions) {
+    /* A name must mean the same at every site, even at those that lack the value. */
+    FOR_EACH (struct site_omission, omission, resolver->omissions) {
         if (strcmp(omission->name, name) == 0)
             return true;
     }
@@ -82,7 +76,7 @@ static const char *unique_name(const struct resolver *resolver, const char *wish
         g_free(name);
         name = g_strdup_printf("%s_%u", stem, number);
     }
-    const char *kept = image_keep_string(resolver->image, name);
+    const char *kept = arena_keep_string(resolver->image->arena, name);
     g_free(name);
     return kept;
 }
@@ -96,153 +90,70 @@ static char *default_name(const struct argument *argument, unsigned index)
     }
     if (argument->kind == ARGUMENT_RAW || *argument->base == '$')
         return g_strdup_printf("arg%u", index + 1);
-    return g_strjoin("_", argument->base, argument->steps->len ? NULL : argument->type, NULL);
+    if (argument->steps->len || argument->cast.kind == FORM_NONE)
+        return g_strdup(argument->base);
+    g_autofree char *cast = form_name(argument->cast);
+    return g_strconcat(argument->base, "_", cast, NULL);
 }
 
-static void keep_or_omit(struct resolver *resolver, struct field *field, int argument,
-                         GError **reason)
+/* `reason`, which it takes, is why the capture could not be made; or NULL. */
+static void keep_or_omit(struct resolver *resolver, const struct capture *capture, GError *reason)
 {
-    field->argument = argument;
-    if (!*reason && field_is_deliverable(resolver->site, field, reason))
-        g_array_append_val(resolver->fields, *field);
-    else
-        g_array_append_val(resolver->omissions,
-                           ((struct omission){field->name, argument, g_steal_pointer(reason)}));
+    const struct capabilities *capabilities = resolver->capabilities;
+    if (!reason && capabilities->can_capture(capabilities, resolver->site, capture, &reason)) {
+        g_array_append_val(resolver->site->captures, *capture);
+        return;
+    }
+    struct site_omission omission = {
+        .name = capture->name, .argument = capture->argument, .reason = reason};
+    g_array_append_val(resolver->omissions, omission);
 }
 
-static bool take_member(const struct resolver *resolver, struct value *value,
-                        const struct step *step, GError **error)
-{
-    const struct place *place = &resolver->site->place;
-    bool is_pointer = value_shape(resolver->image, value).kind == SHAPE_POINTER;
-    g_autofree char *type = type_name(value->type);
-    g_autoptr(GPtrArray) members = g_ptr_array_new();
-    g_autoptr(GError) cause = NULL;
-
-    /* Rust and C++ reach through a reference with a dot. */
-    bool is_reference = *type == '&' || g_str_has_suffix(type, "&");
-    if (step->kind == STEP_MEMBER && is_pointer && !is_reference)
-        return FAIL(error, ERROR_FAILED, "Semantic error: %s is a pointer, so write '->%s'.", type,
-                    step->member);
-    if (step->kind == STEP_ARROW && value_shape(resolver->image, value).kind == SHAPE_STRUCT &&
-        !value->is_reference)
-        return FAIL(error, ERROR_FAILED, "Semantic error: %s is not a pointer, so write '.%s'.",
-                    type, step->member);
-    if ((is_pointer ||
-         (step->kind == STEP_ARROW && value_shape(resolver->image, value).kind == SHAPE_ARRAY)) &&
-        !value_first_element(resolver->image, place, value, error))
-        return false;
-    if (value_member(resolver->image, place, value, step->member, members, &cause))
-        return true;
-    g_autofree char *advice = nearest_among(step->member, members);
-    return FAIL(error, ERROR_FAILED, "%s%s", cause->message, advice);
-}
-
-static bool take_steps(const struct resolver *resolver, const struct argument *argument,
-                       struct value *value, GError **error)
-{
-    const struct place *place = &resolver->site->place;
-    FOR_EACH (struct step, step, argument->steps) {
-        if (step->kind == STEP_INDEX
-                ? !value_index(resolver->image, place, value, step->index, error)
-                : !take_member(resolver, value, step, error))
-            return false;
-    }
-    for (unsigned i = 0; i < argument->stars; i++) {
-        if (!value_first_element(resolver->image, place, value, error))
-            return false;
-    }
-    return true;
-}
-
-/* In a lambda, clang's `this` is the closure, which holds the object's under the same name. */
-static bool find_member_of_this(const struct resolver *resolver, const char *name,
-                                struct value *value, GError **error)
-{
-    const struct place *place = &resolver->site->place;
-    struct image *image = resolver->image;
-    struct variable self;
-    if (language_is_c(instance_language(&place->instance)) || *name == ':')
-        return false;
-    if (!variable_find(image, place, "this", &self)) {
-        *value = value_of_class(image, &place->instance);
-        return value_member(image, place, value, name, NULL, error);
-    }
-    *value = value_of_variable(image, place, &self);
-    if (!value_index(image, place, value, 0, NULL))
-        return false;
-    struct value object = *value;
-    if (value_member(image, place, &object, "this", NULL, NULL) &&
-        value_index(image, place, &object, 0, NULL)) {
-        if (value_member(image, place, value, name, NULL, NULL))
-            return true;
-        *value = object;
-    }
-    return value_member(image, place, value, name, NULL, error);
-}
-
-static bool find_value(const struct resolver *resolver, const char *name, struct value *value,
-                       struct field *field, GError **error)
-{
-    const struct place *place = &resolver->site->place;
-    struct variable variable;
-
-    if (!place->instance.die.addr)
-        return image_dwarf(resolver->image, error) &&
-               FAIL(error, ERROR_NO_VARIABLE, "%s",
-                    image_debug_gap(resolver->image) ?: "It has no debug information.");
-    if (*name == '$') {
-        *value = value_of_result(resolver->image, &resolver->site->spot->place.instance);
-        return true;
-    }
-    bool is_found = variable_find(resolver->image, place, name, &variable);
-    const struct variable *rival = is_found ? &variable : NULL;
-    bool may_be_hidden = !is_found || (variable.kind == VARIABLE_GLOBAL && !variable.is_imported);
-    g_autoptr(GError) cause = NULL;
-
-    if (value_of_local_enumerator(resolver->image, place, name, rival, value))
-        return true;
-    if (may_be_hidden && find_member_of_this(resolver, name, value, &cause))
-        variable.kind = VARIABLE_PARAMETER;
-    else if (error_is(cause, ERROR_AMBIGUOUS))
-        return FAIL(error, ERROR_FAILED, "%s", cause->message);
-    else if (may_be_hidden && !strchr(name, ':') &&
-             value_of_outer_name(resolver->image, place, name, rival, value))
-        return true;
-    else if (!is_found)
-        return FAIL(error, ERROR_NO_VARIABLE, "%s", "");
-    else if (variable.is_ambiguous)
-        return FAIL(error, ERROR_FAILED,
-                    "'%s' is ambiguous here: write it with its namespace or class.", name);
-    else
-        *value = value_of_variable(resolver->image, place, &variable);
-    if (resolver->site->fetch.is_return) {
-        field->is_from_entry = variable.kind == VARIABLE_PARAMETER;
-        const struct expr *where = value->location.pieces->expr;
-        bool is_static = where && where->op == EXPR_ADDRESS;
-        if (variable.kind == VARIABLE_LOCAL && !is_static)
-            value->location = location_missing(
-                resolver->image,
-                "is a local variable, which is gone when the function has returned");
-    }
-    return true;
-}
-
-/* A marker's operands are its first fields, and can be named again to give them a type. */
+/* A marker's operands are its first captures, and can be named again to give them a type. */
 static bool cast_operand(struct resolver *resolver, const struct argument *argument,
-                         struct field *field)
+                         struct capture *capture)
 {
-    if (!resolver->site->spot->marker.name || !argument->type || argument->steps->len ||
-        argument->stars)
+    struct form cast = argument->cast;
+    if (!resolver->site->marker.name || argument->steps->len || argument->stars ||
+        !(form_is_number(cast) || form_is_sequence(cast)))
         return false;
-    FOR_EACH (struct field, operand, resolver->fields) {
-        if (operand->argument >= 0 || strcmp(operand->name, argument->base) != 0)
+    FOR_EACH (struct capture, operand, resolver->site->captures) {
+        if (operand->argument != UNNAMED_IN_SPEC || strcmp(operand->name, argument->base) != 0)
             continue;
-        field_set_raw_type(resolver->image, field, argument->type);
-        field->expr = field->size ? operand->expr : expr_load(resolver->image, operand->expr, 1);
-        return field->size || field->form == FIELD_STRING || strchr(argument->type, '[');
+        if (form_is_number(cast)) {
+            capture->form = form_of_number(cast.kind, cast.size ?: sizeof(uint64_t));
+            capture->expr = operand->expr;
+        } else {
+            capture->form = cast;
+            capture->expr = expr_load(resolver->image->trees, operand->expr, 1);
+        }
+        return true;
     }
     return false;
+}
+
+static bool capture_argument(struct resolver *resolver, const struct argument *argument,
+                             struct capture *capture, GError **reason)
+{
+    const struct site *site = resolver->site;
+    bool reaches_user = argument->is_user && !target_is_program(site->target);
+    struct reading reading = {.cast = argument->cast,
+                              .space = reaches_user ? SPACE_USER : SPACE_OWN};
+    struct named_value found;
+
+    if (argument->kind == ARGUMENT_RAW) {
+        struct verbatim_argument verbatim = {.point = &resolver->spec->point,
+                                             .text = argument->base,
+                                             .reading = reading,
+                                             .is_recorded = resolver->capabilities->is_recording};
+        return capture_verbatim(site, &verbatim, capture, reason);
+    }
+    if (cast_operand(resolver, argument, capture))
+        return true;
+    if (!argument_value(site, argument, &found, reason))
+        return false;
+    capture->is_from_entry = site->is_return && found.kind == VARIABLE_PARAMETER;
+    return capture_value(resolver->image->trees, found.value, reading, capture, reason);
 }
 
 static bool add_argument(struct resolver *resolver, const struct argument *argument, int index,
@@ -250,34 +161,25 @@ static bool add_argument(struct resolver *resolver, const struct argument *argum
 {
     g_autofree char *wish =
         argument->name ? g_strdup(argument->name) : default_name(argument, index);
-    struct field field = {
-        .name = unique_name(resolver, wish),
-        .is_user = argument->is_user && resolver->site->fetch.target->probe_kind == PROBE_KERNEL,
-    };
-    g_autoptr(GError) reason = NULL;
-    struct value value;
+    struct capture capture = {.name = unique_name(resolver, wish), .argument = index};
+    bool names_symbols =
+        argument->cast.kind == FORM_SYMBOL || argument->cast.kind == FORM_SYMBOL_TEXT;
+    GError *reason = NULL;
 
-    if (argument->name && strcmp(field.name, wish) != 0)
+    if (argument->name && strcmp(capture.name, wish) != 0)
         return FAIL(
             error, ERROR_FAILED,
             "Semantic error: the argument name '%s' is used twice, or is reserved by the kernel.",
             wish);
-    if (argument->type && g_str_has_prefix(argument->type, "sym") &&
-        resolver->site->fetch.target->probe_kind == PROBE_USER)
+    if (names_symbols && target_is_program(resolver->site->target)) {
+        g_autofree char *cast = form_name(argument->cast);
         return FAIL(error, ERROR_FAILED,
                     "Semantic error: the type %s knows only the kernel's symbols, not a program's.",
-                    argument->type);
-    if (argument->kind == ARGUMENT_RAW) {
-        field_from_raw(resolver->site, argument, &field, &reason);
-        keep_or_omit(resolver, &field, index, &reason);
-        return true;
+                    cast);
     }
     /* A type can differ from site to site, as in overloads, so a mismatch is an omission too. */
-    if (!cast_operand(resolver, argument, &field) &&
-        find_value(resolver, argument->base, &value, &field, &reason) &&
-        take_steps(resolver, argument, &value, &reason))
-        field_from_value(resolver->site, value, argument->type, &field, &reason);
-    keep_or_omit(resolver, &field, index, &reason);
+    capture_argument(resolver, argument, &capture, &reason);
+    keep_or_omit(resolver, &capture, reason);
     return true;
 }
 
@@ -290,62 +192,84 @@ static bool is_asked_for_plainly(const struct spec *spec, const char *name)
     return false;
 }
 
-static void add_all(struct resolver *resolver, const struct spec *spec, bool parameters_only)
+/* `kind` is that of $vars or of $params. */
+static bool is_among(const struct resolver *resolver, const struct variable *variable,
+                     enum argument_kind kind)
 {
-    const struct argument_site *site = resolver->site;
-    g_autoptr(GArray) variables = variables_at(resolver->image, &site->place, false);
+    bool takes_locals = kind == ARGUMENT_VARS && !resolver->site->is_return;
+    return (variable->kind == VARIABLE_PARAMETER || takes_locals) &&
+           !is_asked_for_plainly(resolver->spec, variable->name) &&
+           !g_str_has_prefix(variable->name, "__func__") &&
+           !g_str_has_prefix(variable->name, "__PRETTY_FUNCTION__");
+}
+
+static void add_variables(struct resolver *resolver, enum argument_kind kind)
+{
+    const struct site *site = resolver->site;
+    unsigned most = resolver->capabilities->most_captures;
+    g_autoptr(GArray) variables = variables_at(&site->place, SCOPE_FUNCTION);
 
     FOR_EACH (struct variable, variable, variables) {
-        bool is_parameter = variable->kind == VARIABLE_PARAMETER;
-        if ((!is_parameter && (parameters_only || site->fetch.is_return)) ||
-            is_asked_for_plainly(spec, variable->name) ||
-            g_str_has_prefix(variable->name, "__func__") ||
-            g_str_has_prefix(variable->name, "__PRETTY_FUNCTION__"))
+        if (!is_among(resolver, variable, kind))
             continue;
-        struct field field = {.name = unique_name(resolver, variable->name),
-                              .is_from_entry = site->fetch.is_return};
-        struct value value = value_of_variable(resolver->image, &site->place, variable);
-        g_autoptr(GError) reason = NULL;
-        if (resolver->fields->len + spec->arguments->len > MOST_ARGUMENTS)
+        struct capture capture = {.name = unique_name(resolver, variable->name),
+                                  .argument = UNNAMED_IN_SPEC,
+                                  .is_from_entry = site->is_return};
+        GError *reason = NULL;
+        if (site->captures->len + resolver->spec->arguments->len > most)
             g_set_error(&reason, CPROBE_ERROR, ERROR_UNAVAILABLE,
-                        "is past the kernel's limit of %d arguments", MOST_ARGUMENTS);
+                        "is past the kernel's limit of %u arguments", most);
         else
-            field_from_value(site, value, NULL, &field, &reason);
-        keep_or_omit(resolver, &field, -1, &reason);
+            capture_value(resolver->image->trees, value_of_variable(&site->place, variable),
+                          (struct reading){0}, &capture, &reason);
+        keep_or_omit(resolver, &capture, reason);
     }
+}
+
+static struct form form_of_operand(const struct sdt_operand *operand)
+{
+    if (operand->is_float)
+        return form_of_number(FORM_FLOAT, operand->size);
+    return form_of_number(operand->is_signed ? FORM_SIGNED : FORM_UNSIGNED, operand->size);
 }
 
 static void add_marker_operands(struct resolver *resolver)
 {
+    struct image *image = resolver->image;
     g_autoptr(GArray) operands =
-        sdt_operands(resolver->image, resolver->site->spot->marker.operands);
-    for (unsigned i = 0; i < MIN(operands->len, MOST_ARGUMENTS / 2); i++) {
+        sdt_operands(image->binary, image->trees, resolver->site->marker.operands);
+
+    for (unsigned i = 0; i < MIN(operands->len, MOST_MARKER_OPERANDS); i++) {
         const struct sdt_operand *operand = &g_array_index(operands, struct sdt_operand, i);
         g_autofree char *name = g_strdup_printf("arg%u", i + 1);
-        struct field field = {.name = unique_name(resolver, name), .expr = operand->value};
-        g_autoptr(GError) reason = NULL;
-        field_set_number(resolver->image, &field,
-                         operand->is_float    ? FIELD_FLOAT
-                         : operand->is_signed ? FIELD_SIGNED
-                                              : FIELD_UNSIGNED,
-                         operand->size);
+        struct capture capture = {.name = unique_name(resolver, name),
+                                  .argument = UNNAMED_IN_SPEC,
+                                  .form = form_of_operand(operand),
+                                  .expr = operand->value};
+        GError *reason = NULL;
         if (!operand->value)
             g_set_error(&reason, CPROBE_ERROR, ERROR_UNAVAILABLE, "is %s, which probes cannot read",
                         operand->text);
-        keep_or_omit(resolver, &field, -1, &reason);
+        keep_or_omit(resolver, &capture, reason);
     }
 }
 
-bool arguments_resolve(const struct argument_site *site, const struct spec *spec, GArray *fields,
-                       GArray *omissions, GError **error)
+bool arguments_resolve(struct site *site, const struct plan_request *request, GArray *omissions,
+                       GError **error)
 {
-    struct resolver resolver = {site, site->fetch.target->image, fields, omissions};
-    if (site->spot->marker.name)
+    const GPtrArray *arguments = request->spec->arguments;
+    struct resolver resolver = {.site = site,
+                                .image = site->target->image,
+                                .spec = request->spec,
+                                .capabilities = request->capabilities,
+                                .omissions = omissions};
+
+    if (site->marker.name)
         add_marker_operands(&resolver);
-    for (unsigned i = 0; i < spec->arguments->len; i++) {
-        const struct argument *argument = spec->arguments->pdata[i];
+    for (unsigned i = 0; i < arguments->len; i++) {
+        const struct argument *argument = arguments->pdata[i];
         if (argument->kind == ARGUMENT_VARS || argument->kind == ARGUMENT_PARAMS)
-            add_all(&resolver, spec, argument->kind == ARGUMENT_PARAMS);
+            add_variables(&resolver, argument->kind);
         else if (!add_argument(&resolver, argument, (int)i, error))
             return false;
     }

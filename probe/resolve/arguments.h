@@ -1,46 +1,20 @@
-/* From a spec's arguments to the fields that one site records. */
+/* From a spec's arguments to what one site captures. */
 #pragma once
 
-#include "dwarf/value.h"
-#include "points.h"
 #include "resolve/plan.h"
 
-struct argument_site {
-    struct fetch_site fetch;
-    const struct spot *spot;
-    struct place place; /* whose variables count: the spot's, perhaps past the prologue */
-    bool is_recorded;   /* cprobe reads the events itself, and can finish values */
-};
+/* Moves a function's entry past its prologue, if the spec's variables can be read only there. */
+void site_reach_variables(struct site *site, const struct spec *spec);
 
-struct argument_site argument_site_for(const struct target *target, const struct spec *spec,
-                                       const struct spot *spot, const struct plan_options *options,
-                                       bool reads_variables);
-
-/* Why something that was asked for is not among the fields. */
-struct omission {
+/* Why something that was asked for is not among a site's captures. */
+struct site_omission {
     const char *name;
-    int argument; /* as in a field */
+    int argument; /* as in a capture */
     GError *reason;
 };
 
-GArray *omissions_new(void);
-/* Appends fields and omissions. False, with an error, for a fault in the spec itself. */
-bool arguments_resolve(const struct argument_site *site, const struct spec *spec, GArray *fields,
-                       GArray *omissions, GError **error);
-
-/* Types a value; `cast` may be NULL. ERROR_UNAVAILABLE has a reason that completes "it ...". */
-bool field_from_value(const struct argument_site *site, struct value value, const char *cast,
-                      struct field *field, GError **error);
-/* The same for a fetch in the kernel's own syntax. */
-bool field_from_raw(const struct argument_site *site, const struct argument *argument,
-                    struct field *field, GError **error);
-void field_set_number(struct image *image, struct field *field, enum field_form form,
-                      unsigned size);
-/* Sets what a raw fetch's type tells. */
-void field_set_raw_type(struct image *image, struct field *field, const char *type);
-/* Keeps the cast of a raw fetch within the value that its register holds. */
-bool field_fit_raw_type(struct image *image, const struct value *value, const char *cast,
-                        struct field *field, GError **error);
-/* Whether the kernel, or in a recording cprobe, can deliver it. */
-bool field_is_deliverable(const struct argument_site *site, const struct field *field,
-                          GError **error);
+/* An array of those, which owns their reasons. */
+GArray *site_omissions_new(void);
+/* Appends to the site's captures, and to `omissions`. False for a fault in the spec itself. */
+bool arguments_resolve(struct site *site, const struct plan_request *request, GArray *omissions,
+                       GError **error);

@@ -3,7 +3,8 @@
 
 static bool is_running_kernel(const struct target *target)
 {
-    return image_kind(target->image) == IMAGE_KERNEL && !target->module && target->is_running;
+    return binary_kind(target->image->binary) == BINARY_KERNEL && !target->module &&
+           target->is_running;
 }
 
 void *targets_ask(struct targets *targets, struct target_request request, const char *function,

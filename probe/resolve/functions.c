@@ -4,19 +4,19 @@
  */
 #include "functions.h"
 
-#include "dwarf/code.h"
+#include "binary/code.h"
+#include "binary/symbols.h"
 #include "dwarf/folded_code.h"
 #include "dwarf/statements.h"
-#include "dwarf/symbols.h"
-#include "resolve/filter.h"
 #include "resolve/nearest.h"
+#include "spec/filter.h"
 
 struct search {
     struct image *image;
     const struct point *point;
     const char *name;
-    const char *wanted; /* the same, as a demangler would spell it */
-    char *last_part;    /* of the name: what DW_AT_name holds */
+    struct wanted_name wanted; /* the same, as a demangler would spell it */
+    char *last_part;           /* of the name: what DW_AT_name holds */
     size_t last_length;
     GArray *matches;
     GHashTable *entries; /* of the out-of-line matches */
@@ -35,43 +35,37 @@ static bool has_wanted_last_part(const char *name, const void *data)
            (!name[search->last_length] || name[search->last_length] == '<');
 }
 
-bool function_is_inlined(const struct function_match *match)
-{
-    return match->instance.die.addr && instance_is_inlined(&match->instance);
-}
-
 static void add_match(struct search *search, struct function_match match)
 {
     const char *file = search->point->file;
     if (file &&
-        (!match.instance.die.addr ||
-         !source_file_matches(instance_declaration(search->image, &match.instance).file, file)))
+        (!match.instance || !source_file_matches(instance_declaration(match.instance).file, file)))
         return;
-    if (function_is_inlined(&match) || g_hash_table_add(search->entries, KEY(match.entry)))
+    if (instance_is_inlined(match.instance) || g_hash_table_add(search->entries, KEY(match.entry)))
         g_array_append_val(search->matches, match);
 }
 
 static void add_instance(struct search *search, const struct instance *instance, const char *name)
 {
-    bool is_fragment = instance_is_fragment(search->image, instance) ||
-                       instance_is_borrowed_tail(search->image, instance);
+    bool is_fragment = instance_is_fragment(instance) || instance_is_borrowed_tail(instance);
     add_match(search, (struct function_match){.name = name,
-                                              .instance = *instance,
-                                              .entry = instance_entry(instance),
+                                              .instance = instance,
+                                              .entry = instance->entry,
                                               .is_fragment = is_fragment});
 }
 
 static bool search_debug_information(struct search *search, GError **error)
 {
-    g_autoptr(GArray) instances =
-        instances_find(search->image, search->point->is_glob ? NULL : search->last_part,
-                       has_wanted_last_part, search, error);
+    struct function_query query = {.test = has_wanted_last_part,
+                                   .data = search,
+                                   .only = search->point->is_glob ? NULL : search->last_part};
+    g_autoptr(GPtrArray) instances = instances_find(search->image->source, &query, error);
     if (!instances)
         return false;
     bool is_plain = strcmp(search->name, search->last_part) == 0 && !search->point->is_glob;
-    FOR_EACH (struct instance, instance, instances) {
-        const char *full = is_plain ? NULL : instance_qualified_name(search->image, instance);
-        if (is_plain || qualified_name_matches(search->wanted, search->point->is_glob, full))
+    FOR_EACH_POINTER (const struct instance, instance, instances) {
+        const char *full = is_plain ? NULL : instance_qualified_name(instance);
+        if (is_plain || qualified_name_matches(search->wanted, full))
             add_instance(search, instance, search->point->is_glob ? full : search->name);
     }
     return true;
@@ -81,10 +75,9 @@ static bool search_debug_information(struct search *search, GError **error)
 static void add_other_copies(struct search *search, const struct instance *original,
                              const char *name)
 {
-    g_autoptr(GArray) copies = instances_find(search->image, instance_name(original), name_equals,
-                                              instance_name(original), NULL);
+    g_autoptr(GPtrArray) copies = instances_named(search->image->source, original->name, NULL);
     for (unsigned i = 0; copies && i < copies->len; i++) {
-        const struct instance *copy = &g_array_index(copies, struct instance, i);
+        const struct instance *copy = g_ptr_array_index(copies, i);
         if (instance_has_same_origin(copy, original))
             add_instance(search, copy, name);
     }
@@ -94,27 +87,29 @@ static void add_code_at(struct search *search, uint64_t entry, const char *name,
                         const struct symbol *exact)
 {
     if (!g_hash_table_contains(search->entries, KEY(entry)))
-        entry = entry_past_padding(search->image, entry);
+        entry = entry_past_padding(search->image->info, entry);
     if (g_hash_table_contains(search->entries, KEY(entry)))
         return;
-    g_autoptr(GArray) chain = instances_at(search->image, entry);
-    struct function_match match = {name, .entry = entry, .is_exact_symbol = exact,
+    g_autoptr(GPtrArray) chain = instances_at(search->image->source, entry);
+    struct function_match match = {.name = name,
+                                   .entry = entry,
+                                   .is_exact_symbol = exact,
                                    .is_fragment = exact && symbol_is_fragment(exact)};
     if (chain->len)
-        match.instance = g_array_index(chain, struct instance, chain->len - 1);
-    if (chain->len && !exact && instance_entry(&match.instance) != entry)
-        match.instance = (struct instance){0};
-    bool may_have_copies = match.instance.die.addr && !exact && !search->point->is_glob &&
-                           !has_wanted_last_part(instance_name(&match.instance), search);
+        match.instance = g_ptr_array_index(chain, chain->len - 1);
+    if (chain->len && !exact && match.instance->entry != entry)
+        match.instance = NULL;
+    bool may_have_copies = match.instance && !exact && !search->point->is_glob &&
+                           !has_wanted_last_part(match.instance->name, search);
     add_match(search, match);
     if (may_have_copies)
-        add_other_copies(search, &match.instance, name);
+        add_other_copies(search, match.instance, name);
 }
 
 static void add_ifunc(struct search *search, const struct symbol *resolver, const char *name)
 {
-    g_autoptr(GArray) implementations =
-        ifunc_implementations(search->image, resolver, search->problem ? NULL : &search->problem);
+    g_autoptr(GArray) implementations = ifunc_implementations(
+        search->image->binary, resolver, search->problem ? NULL : &search->problem);
     /* The resolver may carry the function's name, but runs once, before any call. */
     for (unsigned i = search->matches->len; i-- > 0 && !search->point->is_glob;) {
         if (g_array_index(search->matches, struct function_match, i).entry == resolver->address)
@@ -157,10 +152,10 @@ static char *match_symbol(struct search *search, const struct symbol *symbol, bo
     g_autofree char *shown = symbol_display_name(symbol);
     *is_exact =
         !is_glob && strcmp(stem, raw) != 0 && strcmp(wanted, shown) == 0 && strchr(raw, '.');
-    g_autofree char *plain = demangle(raw, false);
-    g_autofree char *signature = strchr(wanted, '(') ? demangle(raw, true) : NULL;
-    if (*is_exact || (plain && qualified_name_matches(search->wanted, is_glob, plain)) ||
-        (signature && qualified_name_matches(search->wanted, is_glob, signature)))
+    g_autofree char *plain = demangle(raw);
+    g_autofree char *signature = strchr(wanted, '(') ? demangle_with_parameters(raw) : NULL;
+    if (*is_exact || (plain && qualified_name_matches(search->wanted, plain)) ||
+        (signature && qualified_name_matches(search->wanted, signature)))
         return is_glob ? g_steal_pointer(&plain) : g_strdup(wanted);
     return NULL;
 }
@@ -168,7 +163,7 @@ static char *match_symbol(struct search *search, const struct symbol *symbol, bo
 static void search_symbols(struct search *search)
 {
     size_t count;
-    const struct symbol *symbols = symbols_all(search->image, &count);
+    const struct symbol *symbols = symbols_all(search->image->binary, &count);
     char initial = g_ascii_isalpha(*search->name) ? *search->name : 0;
 
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
@@ -178,14 +173,14 @@ static void search_symbols(struct search *search)
         bool is_exact = false;
         g_autofree char *name = match_symbol(search, symbol, &is_exact);
         /* A glob means functions, not the labels that mark out sections. */
-        if (!name || !symbol_is_function(search->image, symbol) ||
+        if (!name || !symbol_is_function(search->image->binary, symbol) ||
             (!is_exact && symbol_is_fragment(symbol)) ||
             (search->point->is_glob && symbol->type == SYMBOL_LABEL))
             continue;
         if (symbol->type == SYMBOL_IFUNC)
-            add_ifunc(search, symbol, image_keep_string(search->image, name));
+            add_ifunc(search, symbol, arena_keep_string(search->image->arena, name));
         else
-            add_code_at(search, symbol->address, image_keep_string(search->image, name),
+            add_code_at(search, symbol->address, arena_keep_string(search->image->arena, name),
                         is_exact ? symbol : NULL);
     }
 }
@@ -194,72 +189,77 @@ static void search_symbols(struct search *search)
  * Of a destructor's variants, the one for `delete` (D0) runs the whole-object one (D1), which in
  * clang's code runs the one for bases (D2). Only the innermost is a call of what the source says.
  */
-static bool hands_on(struct search *search, const struct function_match *match)
+static bool runs_inner_variant(struct search *search, const struct function_match *match)
 {
-    const struct symbol *symbol =
-        function_is_inlined(match) ? NULL : symbol_at(search->image, match->entry);
+    const struct symbol *symbol = instance_is_inlined(match->instance)
+                                      ? NULL
+                                      : symbol_at(search->image->binary, match->entry);
     const char *variant = symbol && !match->is_exact_symbol && g_str_has_prefix(symbol->name, "_Z")
                               ? strstr(symbol->name, "D0Ev") ?: strstr(symbol->name, "D1Ev")
                               : NULL;
-    const struct code *code = variant ? code_around(search->image, match->entry, NULL) : NULL;
+    g_autoptr(Code) code = variant ? code_around(search->image->binary, match->entry, NULL) : NULL;
     if (!code)
         return false;
 
     unsigned calls = 0;
     FOR_EACH (struct instruction, at, code->instructions) {
-        const struct symbol *callee =
-            at->target && !code_at(code, at->target) ? symbol_at(search->image, at->target) : NULL;
+        const struct symbol *callee = at->target && !code_at(code, at->target)
+                                          ? symbol_at(search->image->binary, at->target)
+                                          : NULL;
         calls += at->flow == FLOW_CALL || (at->flow == FLOW_JUMP && !code_at(code, at->target));
         if (callee && strncmp(callee->name, symbol->name, variant + 1 - symbol->name) == 0 &&
             callee->name[variant + 1 - symbol->name] > variant[1])
             return true;
     }
     FOR_EACH (struct function_match, other, search->matches) {
-        if (function_is_inlined(other) && other->instance.caller.addr == match->instance.die.addr &&
-            strcmp(instance_name(&other->instance), instance_name(&match->instance)) == 0)
+        if (match->instance && instance_is_inlined_in(other->instance, match->instance) &&
+            strcmp(other->instance->name, match->instance->name) == 0)
             return true;
     }
     /* In a library it calls through the PLT, and then frees. */
     return variant[1] == '0' && calls > 1 && !match->is_fragment;
 }
 
-static void explain_no_match(struct search *search, const char *shown, GError **error)
+/* These give a sentence for the caller to free, or NULL. */
+static char *say_which_file(struct search *search, const char *shown)
+{
+    const struct point *point = search->point;
+    struct point anywhere = {.name = point->name, .is_glob = point->is_glob};
+    g_autoptr(GArray) matches = functions_find(search->image, &anywhere, shown, NULL);
+    if (!matches)
+        return NULL;
+    const struct source_file *file =
+        instance_declaration(g_array_index(matches, struct function_match, 0).instance).file;
+    return g_strdup_printf("%s is not defined in %s%s%s.", point->name, point->file,
+                           file ? ", but in " : "", file ? file->name : "");
+}
+
+static char *say_what_is_near(struct search *search)
 {
     struct image *image = search->image;
-    const struct point *point = search->point;
     struct nearest nearest = nearest_to(search->last_part);
-    g_autoptr(GArray) anywhere = NULL;
-    g_autofree char *reason = NULL;
 
-    if (point->file)
-        anywhere = functions_find(
-            image, &(struct point){.name = point->name, .is_glob = point->is_glob}, shown, NULL);
-    if (anywhere) {
-        struct instance *first = &g_array_index(anywhere, struct function_match, 0).instance;
-        const struct source_file *file =
-            first->die.addr ? instance_declaration(image, first).file : NULL;
-        reason = g_strdup_printf(" %s is not defined in %s%s%s.", point->name, point->file,
-                                 file ? ", but in " : "", file ? file->name : "");
-    } else if (search->problem || image_debug_gap(image)) {
-        reason = g_strconcat(
-            " ", search->problem ? search->problem->message : image_debug_gap(image), NULL);
-    } else {
-        if (!point->is_glob)
-            nearest_consider_functions(&nearest, image);
-        g_autofree char *question = nearest_question(&nearest);
-        bool has_no_code = nearest.has_seen_wanted &&
-                           !symbol_named(image, search->last_part, NULL) &&
-                           !instances_exist(image, search->last_part);
-        reason =
-            g_strconcat(has_no_code ? " The compiler left no code of it." : "", question, NULL);
-    }
+    if (!search->point->is_glob)
+        nearest_consider_functions(&nearest, image);
+    g_autofree char *question = nearest_question(&nearest);
+    if (nearest.has_seen_wanted && !symbol_named(image->binary, search->last_part, NULL) &&
+        !instances_exist(image->source, search->last_part))
+        return g_strjoin(" ", "The compiler left no code of it.", question, NULL);
+    return g_steal_pointer(&question);
+}
+
+static void explain_no_match(struct search *search, const char *shown, GError **error)
+{
+    struct debug_info *info = search->image->info;
+    g_autofree char *hint = search->point->file ? say_which_file(search, shown) : NULL;
     g_autoptr(GError) no_dwarf = NULL;
-    if (!*reason && !image_dwarf(image, &no_dwarf)) {
-        g_free(reason);
-        reason = g_strconcat(" No symbol has that name. ", no_dwarf->message, NULL);
-    }
-    g_set_error(error, CPROBE_ERROR, ERROR_NOT_FOUND, "Probe point '%s' not found.%s", shown,
-                reason);
+
+    hint = hint ?: g_strdup(search->problem ? search->problem->message : debug_info_trouble(info));
+    hint = hint ?: say_what_is_near(search);
+    if (!hint && !debug_info_load(info, &no_dwarf))
+        hint = g_strconcat("No symbol has that name. ", no_dwarf->message, NULL);
+    g_set_error(error, CPROBE_ERROR, ERROR_NOT_FOUND, "Probe point '%s' not found.", shown);
+    error_set_hint(error, hint);
 }
 
 /* An unescaped "f@VERSION" reads as a function and a source file. */
@@ -268,7 +268,7 @@ static GArray *find_as_version(struct image *image, const struct point *point)
     g_autofree char *name = g_strconcat(point->name, "@", point->file, NULL);
     g_autofree char *default_name = g_strconcat(point->name, "@@", point->file, NULL);
     const struct symbol *symbol =
-        symbol_named(image, name, NULL) ?: symbol_named(image, default_name, NULL);
+        symbol_named(image->binary, name, NULL) ?: symbol_named(image->binary, default_name, NULL);
     return symbol ? functions_find(image, &(struct point){.name = (char *)symbol->name}, name, NULL)
                   : NULL;
 }
@@ -276,7 +276,7 @@ static GArray *find_as_version(struct image *image, const struct point *point)
 GArray *functions_find(struct image *image, const struct point *point, const char *shown,
                        GError **error)
 {
-    symbols_prepare(image, false);
+    symbols_prepare(image->binary, SYMBOLS_BY_ADDRESS);
     g_autoptr(GArray) matches = point->file ? find_as_version(image, point) : NULL;
     if (matches)
         return g_steal_pointer(&matches);
@@ -286,9 +286,15 @@ GArray *functions_find(struct image *image, const struct point *point, const cha
     g_autofree char *last_part = name_last_part(point->name);
     g_autoptr(GError) cause = NULL;
     matches = ARRAY_OF(struct function_match);
-    struct search search = {image,   point,     image_keep_string(image, point->name),
-                            wanted,  last_part, strlen(last_part),
-                            matches, entries,   strcspn(point->name, "*?[\\.@:")};
+    struct search search = {.image = image,
+                            .point = point,
+                            .name = arena_keep_string(image->arena, point->name),
+                            .wanted = {.text = wanted, .is_glob = point->is_glob},
+                            .last_part = last_part,
+                            .last_length = strlen(last_part),
+                            .matches = matches,
+                            .entries = entries,
+                            .fixed_length = strcspn(point->name, "*?[\\.@:")};
 
     if (!search_debug_information(&search, &cause) &&
         (point->file || !error_is(cause, ERROR_NO_DEBUG_INFO))) {
@@ -297,7 +303,7 @@ GArray *functions_find(struct image *image, const struct point *point, const cha
     }
     search_symbols(&search);
     FOR_EACH (struct function_match, match, matches)
-        match->is_fragment |= *last_part == '~' && hands_on(&search, match);
+        match->is_fragment |= *last_part == '~' && runs_inner_variant(&search, match);
     if (!matches->len && error)
         explain_no_match(&search, shown, error);
     g_clear_error(&search.problem);

@@ -3,17 +3,18 @@
 
 #include "dwarf/instances.h"
 #include "names.h"
-#include "resolve/spec.h"
+#include "resolve/image.h"
+#include "spec/spec.h"
 
 struct function_match {
-    const char *name;         /* what its event is named after */
-    struct instance instance; /* `die.addr` is NULL if only a symbol tells of it */
+    const char *name;                /* what its event is named after */
+    const struct instance *instance; /* NULL if only a symbol tells of it */
     uint64_t entry;
     bool is_fragment;     /* its start is not a call */
     bool is_exact_symbol; /* the name was that of this very symbol, suffix and all */
 };
 
-/* Never empty: the error for no match suggests near names. `shown` is how to quote the request. */
+/* Its struct function_matches, never none: the error for no match suggests near names. `shown` is
+ * how to quote the request. */
 GArray *functions_find(struct image *image, const struct point *point, const char *shown,
                        GError **error);
-bool function_is_inlined(const struct function_match *match);

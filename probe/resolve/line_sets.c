@@ -1,11 +1,11 @@
-/* Which lines take a probe, and where their text is. */
+/* Which lines take a probe. */
+#include "moves.h"
+#include "points.h"
 #include "regions.h"
-#include "safe_sites.h"
 
-#include "dwarf/code.h"
-#include "dwarf/symbols.h"
-
-enum { MOST_LINES_AFTER_CODE = 40 };
+#include "binary/code.h"
+#include "binary/symbols.h"
+#include "resolve/refusals.h"
 
 struct survey {
     const struct target *target;
@@ -15,13 +15,16 @@ struct survey {
 
 static bool takes_probe(struct survey *survey, uint64_t address)
 {
-    g_autoptr(GArray) no_fields = ARRAY_OF(struct field);
-    struct site site = {.address = address, .fields = no_fields};
-    g_autofree char *refusal = site_refusal(survey->target, site);
+    g_autoptr(GArray) no_captures = ARRAY_OF(struct capture);
+    struct site site = {.target = survey->target, .address = address, .captures = no_captures};
+    g_autoptr(GError) refusal = NULL;
     struct line_set *set = &survey->region->set;
-    if (refusal && !set->refusal)
-        set->refusal = image_keep_string(survey->target->image, refusal);
-    return !refusal;
+
+    if (site_takes_probe(&site, &refusal))
+        return true;
+    if (!set->refusal)
+        set->refusal = arena_keep_string(survey->target->image->arena, refusal->message);
+    return false;
 }
 
 /* A function's line 0 is its entry. */
@@ -29,12 +32,12 @@ static bool entry_takes_probe(struct survey *survey)
 {
     struct image *image = survey->target->image;
     FOR_EACH (struct function_match, match, survey->region->called) {
-        if (!function_is_inlined(match)) {
-            if (takes_probe(survey, entry_before_padding(image, match->entry)))
+        if (!instance_is_inlined(match->instance)) {
+            if (takes_probe(survey, entry_before_padding(image->info, match->entry)))
                 return true;
             continue;
         }
-        g_autoptr(GArray) places = instance_beginnings(image, &match->instance);
+        g_autoptr(GArray) places = instance_beginnings(match->instance);
         FOR_EACH (struct place, place, places) {
             if (takes_probe(survey, place->address))
                 return true;
@@ -43,22 +46,21 @@ static bool entry_takes_probe(struct survey *survey)
     return false;
 }
 
-static bool line_takes_probe(struct survey *survey, const Dwarf_Die *holder, unsigned line)
+static bool line_takes_probe(struct survey *survey, const struct instance *holder, unsigned line)
 {
-    g_autoptr(GArray) spots = ARRAY_OF(struct spot);
-    region_add_spots(survey->target->image, survey->region, holder, line, spots);
-    FOR_EACH (struct spot, spot, spots) {
-        if (takes_probe(survey, spot->place.address))
+    g_autoptr(GArray) places = region_places(survey->region, holder, line);
+    FOR_EACH (struct place, place, places) {
+        if (takes_probe(survey, place->address))
             return true;
     }
     return false;
 }
 
 /* Where a line begins takes long to work out, and matters only if some of its code is refused. */
-static void survey_holder(struct survey *survey, const Dwarf_Die *holder)
+static void survey_holder(struct survey *survey, const struct instance *holder)
 {
     struct line_set *set = &survey->region->set;
-    g_autoptr(GArray) statements = region_statements(survey->target->image, survey->region, holder);
+    g_autoptr(GArray) statements = region_statements(survey->region, holder);
     g_autoptr(GHashTable) in_doubt = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) settled = g_hash_table_new(NULL, NULL);
 
@@ -85,7 +87,7 @@ static struct line_set survey_region(const struct target *target, struct region 
 
     if (entry_takes_probe(&survey))
         g_hash_table_add(lines, KEY(region->set.origin));
-    FOR_EACH (Dwarf_Die, holder, region->holders)
+    FOR_EACH_POINTER (const struct instance, holder, region->holders)
         survey_holder(&survey, holder);
     struct line_set set = region->set;
     set.lines = sorted_lines(lines);
@@ -108,33 +110,34 @@ static void add_frame(const struct target *target, const struct source_frame *fr
 {
     if (!frame->position.file || !frame->position.line)
         return;
-    g_autoptr(GArray) regions = regions_of_frame(target->image, frame);
+    g_autoptr(GArray) regions = regions_of_frame(frame);
     struct line_set set = survey_region(target, &g_array_index(regions, struct region, 0));
     set.line_at_offset = frame->position.line;
-    set.is_inlined = instance_is_inlined(&frame->instance);
+    set.is_inlined = instance_is_inlined(frame->instance);
     g_array_append_val(sets, set);
 }
 
 static bool add_sets_at_offset(const struct target *target, const struct spec *spec, GArray *sets,
-                               GPtrArray *warnings, GError **error)
+                               struct diagnostics *diagnostics, GError **error)
 {
     struct image *image = target->image;
-    struct spot_options options = {.warnings = warnings, .is_only_shown = true};
-    g_autoptr(GArray) spots =
-        image_dwarf(image, error) ? spots_find(image, spec, &options, error) : NULL;
-    if (!spots)
+    struct point_options options = {.diagnostics = diagnostics, .is_only_shown = true};
+    g_autoptr(GArray) sites = debug_info_load(image->info, error)
+                                  ? point_find_sites(target, spec, &options, error)
+                                  : NULL;
+    if (!sites)
         return false;
 
-    FOR_EACH (struct spot, spot, spots) {
-        g_autoptr(GArray) frames = source_frames_at(image, spot->place.address);
+    FOR_EACH (struct site, site, sites) {
+        g_autoptr(GArray) frames = source_frames_at(image->info, site->place.address);
         FOR_EACH (struct source_frame, frame, frames)
             add_frame(target, frame, sets);
         /* Assembly has lines, but no functions. */
         if (!frames->len)
-            add_frame(
-                target,
-                &(struct source_frame){.position = source_position_at(image, spot->place.address)},
-                sets);
+            add_frame(target,
+                      &(struct source_frame){
+                          .position = source_position_at(image->info, site->place.address)},
+                      sets);
     }
     return sets->len ||
            FAIL(error, ERROR_FAILED, "The debug information has no line for %s.", spec->point_text);
@@ -154,51 +157,14 @@ static bool add_whole_sets(const struct target *target, const struct spec *spec,
     return true;
 }
 
-GArray *line_sets_find(const struct target *target, const struct spec *spec, GPtrArray *warnings,
-                       GError **error)
+GArray *line_sets_find(const struct target *target, const struct spec *spec,
+                       struct diagnostics *diagnostics, GError **error)
 {
     g_autoptr(GArray) sets = line_sets_new();
-    symbols_prepare(target->image, true);
+    symbols_prepare(target->image->binary, SYMBOLS_BY_ADDRESS_AND_NAME);
     bool is_found = spec->point.detail == ON_OFFSET
-                        ? add_sets_at_offset(target, spec, sets, warnings, error)
+                        ? add_sets_at_offset(target, spec, sets, diagnostics, error)
                         : add_whole_sets(target, spec, sets, error);
-    return is_found && code_was_readable(target->image, error) ? g_steal_pointer(&sets) : NULL;
-}
-
-const struct source_text *line_set_source(struct image *image, const struct line_set *set,
-                                          GError **error)
-{
-    const struct source_text *source = source_text_of(image, set->file, error);
-    unsigned needed = MAX(set->origin, set->line_at_offset);
-    if (source && !source->line_count)
-        return FAIL_NULL(error, ERROR_FAILED,
-                         "%s is empty, so it is not the source that was compiled. Give that one's "
-                         "tree with -s DIR.",
-                         source->path);
-    if (source && source->line_count < needed)
-        return FAIL_NULL(error, ERROR_FAILED,
-                         "%s has no line %u, so it is not the source that was compiled. Give that "
-                         "one's tree with -s DIR.",
-                         source->path, needed);
-    return source;
-}
-
-/* The debug information does not say where a function's text ends; its closing brace does. */
-unsigned line_set_end(const struct line_set *set, const struct source_text *source)
-{
-    unsigned last = set->lines->len ? g_array_index(set->lines, unsigned, set->lines->len - 1) : 0;
-    last = MAX(MAX(last, set->last_with_code), set->origin);
-    if (!set->function || last > source->line_count)
-        return source->line_count;
-    const char *head = source->lines[set->origin - 1], *tail = source->lines[last - 1];
-    size_t indent = strspn(head, " \t");
-    if (last == set->origin && strpbrk(tail, "});") && (strchr(tail, '}') || !strchr(tail, '{')))
-        return last;
-    for (unsigned line = last; line <= MIN(last + MOST_LINES_AFTER_CODE, source->line_count);
-         line++) {
-        const char *text = source->lines[line - 1];
-        if (strspn(text, " \t") <= indent && text[strspn(text, " \t")] == '}')
-            return line;
-    }
-    return last;
+    return is_found && code_was_readable(target->image->binary, error) ? g_steal_pointer(&sets)
+                                                                       : NULL;
 }

@@ -1,16 +1,42 @@
 #include "names.h"
 
-#include "resolve/filter.h"
+#include "spec/filter.h"
+
+static bool begins_operator(const char *name)
+{
+    if (!g_str_has_prefix(name, "operator"))
+        return false;
+    char next = name[strlen("operator")];
+    return !g_ascii_isalnum(next) && next != '_';
+}
 
 /* The start of the part after the next "::" that is outside brackets, or NULL. */
 static const char *next_part(const char *name)
 {
-    for (int depth = 0; *name && !(!depth && g_str_has_prefix(name, "operator") &&
-                                   !g_ascii_isalnum(name[8]) && name[8] != '_');
-         name++) {
-        depth += !!strchr("<({", *name) - (depth && strchr(">)}", *name));
+    unsigned depth = 0;
+    for (; *name; name++) {
+        /* An operator is the last part, and may have brackets that do not pair. */
+        if (!depth && begins_operator(name))
+            return NULL;
         if (!depth && g_str_has_prefix(name, "::"))
-            return name + 2;
+            return name + strlen("::");
+        if (strchr("<({", *name))
+            depth++;
+        else if (depth && strchr(">)}", *name))
+            depth--;
+    }
+    return NULL;
+}
+
+/* Past the '>' or ']' that closes the bracket at `name`; NULL if none does. */
+static const char *past_brackets(const char *name)
+{
+    char opener = *name, closer = opener == '<' ? '>' : ']';
+    for (unsigned depth = 0; *name; name++) {
+        if (*name == opener)
+            depth++;
+        else if (*name == closer && !--depth)
+            return name + 1;
     }
     return NULL;
 }
@@ -18,48 +44,58 @@ static const char *next_part(const char *name)
 /* Template arguments and ABI tags that `wanted` leaves out are passed over, and so are blanks. */
 static bool same_name(const char *wanted, const char *name)
 {
-    for (const char *start = name;; wanted++, name++) {
+    const char *start = name;
+    for (;; wanted++, name++) {
         wanted += strspn(wanted, " ");
         name += strspn(name, " ");
         while (name > start && *wanted != *name && (*name == '<' || *name == '[')) {
-            char opener = *name, closer = opener == '<' ? '>' : ']';
-            int depth = 0;
-            do
-                depth += (*name == opener) - (*name == closer);
-            while (*++name && depth);
-            if (depth)
+            name = past_brackets(name);
+            if (!name)
                 return false;
         }
         if (*wanted != *name || !*wanted)
-            return *wanted == *name ||
-                   (!*wanted && strcmp(name, "const") == 0 && name - start > 1 && name[-2] == ')');
+            break;
     }
+    bool is_const_method = strcmp(name, "const") == 0 && name - start > 1 && name[-2] == ')';
+    return !*wanted && (!*name || is_const_method);
 }
 
+enum method_owner { OWNER_TYPE, OWNER_TRAIT };
+
 /* Rust's "<Type as Trait>::method", as a member of one of the two; NULL for any other name. */
-static char *without_trait(const char *name, bool of_trait)
+static char *without_trait(const char *name, enum method_owner owner)
 {
     const char *as = *name == '<' ? strstr(name, " as ") : NULL,
                *method = as ? next_part(name) : NULL;
     if (!method || method - strlen(">::") < as + strlen(" as "))
         return NULL;
 
-    const char *start = of_trait ? as + strlen(" as ") : name + 1,
-               *end = of_trait ? method - strlen(">::") : as;
+    const char *start = owner == OWNER_TRAIT ? as + strlen(" as ") : name + 1;
+    const char *end = owner == OWNER_TRAIT ? method - strlen(">::") : as;
     return g_strdup_printf("%.*s::%s", (int)(end - start), start, method);
 }
 
-bool qualified_name_matches(const char *wanted, bool is_glob, const char *name)
+static bool matches_whole(struct wanted_name wanted, const char *name)
 {
-    for (int of_trait = 0; of_trait <= 1; of_trait++) {
-        g_autofree char *member = without_trait(name, of_trait);
-        if (member && qualified_name_matches(wanted, is_glob, member))
-            return true;
+    return wanted.is_glob ? glob_matches(wanted.text, name) : same_name(wanted.text, name);
+}
+
+static bool matches_as_member(struct wanted_name wanted, const char *name, enum method_owner owner)
+{
+    g_autofree char *member = without_trait(name, owner);
+    return member && qualified_name_matches(wanted, member);
+}
+
+bool qualified_name_matches(struct wanted_name wanted, const char *name)
+{
+    if (matches_as_member(wanted, name, OWNER_TYPE) || matches_as_member(wanted, name, OWNER_TRAIT))
+        return true;
+    if (g_str_has_prefix(wanted.text, "::")) {
+        wanted.text += strlen("::");
+        return matches_whole(wanted, name);
     }
-    if (g_str_has_prefix(wanted, "::"))
-        return is_glob ? glob_matches(wanted + 2, name) : same_name(wanted + 2, name);
     for (const char *tail = name; tail; tail = next_part(tail)) {
-        if (is_glob ? glob_matches(wanted, tail) : same_name(wanted, tail))
+        if (matches_whole(wanted, tail))
             return true;
     }
     return false;
@@ -69,13 +105,14 @@ char *name_last_part(const char *name)
 {
     for (const char *next; (next = next_part(name));)
         name = next;
-    return g_strndup(name, g_str_has_prefix(name, "operator") ? strlen(name) : strcspn(name, "<(") ?: strlen(name));
+    size_t plain = g_str_has_prefix(name, "operator") ? 0 : strcspn(name, "<(");
+    return plain ? g_strndup(name, plain) : g_strdup(name);
 }
 
 char *name_as_demangled(const char *name)
 {
     if (*name == '<' && strstr(name, " as "))
-        return without_trait(name, false) ?: g_strdup(name);
+        return without_trait(name, OWNER_TYPE) ?: g_strdup(name);
     if (!strstr(name, "const "))
         return g_strdup(name);
 

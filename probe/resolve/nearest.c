@@ -1,7 +1,6 @@
 #include "resolve/nearest.h"
 
-#include "dwarf/instances.h"
-#include "dwarf/symbols.h"
+#include "binary/symbols.h"
 
 enum { LONGEST_COMPARED = 128, MOST_LISTED = 12 };
 
@@ -120,7 +119,7 @@ static void drop_those_without_code(struct nearest *nearest, struct image *image
         bool is_symbol = false;
         for (unsigned j = 0; j < symbols->count; j++)
             is_symbol |= strcmp(symbols->names[j], name) == 0;
-        if (is_symbol || instances_exist(image, name)) {
+        if (is_symbol || instances_exist(image->source, name)) {
             nearest->names[kept] = name;
             nearest->distances[kept++] = nearest->distances[i];
         }
@@ -131,29 +130,31 @@ static void drop_those_without_code(struct nearest *nearest, struct image *image
 void nearest_consider_functions(struct nearest *nearest, struct image *image)
 {
     size_t count;
-    const struct symbol *symbols = symbols_all(image, &count);
+    const struct symbol *symbols = symbols_all(image->binary, &count);
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         if (symbol->type == SYMBOL_FUNCTION || symbol->type == SYMBOL_IFUNC) {
             g_autofree char *plain = strchr(symbol->name, '@') ? symbol_display_name(symbol) : NULL;
-            nearest_consider(nearest, plain ? image_keep_string(image, plain) : symbol->name);
+            nearest_consider(nearest,
+                             plain ? arena_keep_string(image->arena, plain) : symbol->name);
         }
     }
     struct nearest among_symbols = *nearest;
-    instances_each_name(image, consider, nearest);
+    instances_each_name(image->source, consider, nearest);
     drop_those_without_code(nearest, image, &among_symbols);
 }
 
 char *nearest_question(const struct nearest *nearest)
 {
-    GString *text = g_string_new(NULL);
     unsigned count = MIN(nearest->count, MOST_SUGGESTIONS);
-    for (unsigned i = 0; i < count; i++)
-        g_string_append_printf(text, "%s%s%s",
-                               !i              ? " Did you mean "
-                               : i + 1 < count ? ", "
-                                               : " or ",
-                               nearest->names[i], i + 1 < count ? "" : "?");
-    return g_string_free(text, false);
+    if (!count)
+        return NULL;
+    GString *text = g_string_new("Did you mean ");
+    for (unsigned i = 0; i < count; i++) {
+        if (i)
+            g_string_append(text, i + 1 < count ? ", " : " or ");
+        g_string_append(text, nearest->names[i]);
+    }
+    return g_string_free(g_string_append_c(text, '?'), false);
 }
 
 char *nearest_among(const char *wanted, const GPtrArray *names)
@@ -163,7 +164,7 @@ char *nearest_among(const char *wanted, const GPtrArray *names)
         nearest_consider(&nearest, name);
     if (nearest.count || !names->len)
         return nearest_question(&nearest);
-    GString *text = g_string_new(" There are:");
+    GString *text = g_string_new("There are:");
     for (unsigned i = 0; i < MIN(names->len, MOST_LISTED); i++)
         g_string_append_printf(text, "%s %s", i ? "," : "", (const char *)names->pdata[i]);
     return g_string_free(g_string_append(text, names->len > MOST_LISTED ? ", ..." : "."), false);

@@ -1,266 +1,37 @@
-#include "gaps.h"
-#include "safe_sites.h"
+#include "resolve/plan.h"
 
-#include "dwarf/code.h"
-#include "dwarf/symbols.h"
-
-#include <dwarf.h>
+#include "binary/code.h"
+#include "binary/symbols.h"
+#include "conditions.h"
+#include "moves.h"
+#include "omissions.h"
+#include "points.h"
+#include "resolve/refusals.h"
+#include "return_safety.h"
 
 struct builder {
     struct plan *plan;
-    struct gap_tally *tally;
-    GPtrArray *warnings;
-    GHashTable *events; /* by function and layout */
-    GHashTable *seen;   /* sites and warnings, so that neither repeats */
-    bool reads_variables;
-    unsigned merged_sites; /* that the kernel cannot tell from another */
+    const struct plan_request *request;
+    struct omission_tally *tally;
+    GHashTable
+        *statements;       /* a statement_key() -> the captures (GArray) of each site that has it */
+    GHashTable *site_keys; /* the engine's */
+    unsigned merged_sites; /* that the engine cannot tell from another */
 };
 
 static void clear_site(void *site)
 {
-    g_array_unref(((struct site *)site)->fields);
-}
-
-static void free_event(void *data)
-{
-    struct plan_event *event = data;
-    g_free(event->group);
-    g_free(event->name);
-    g_array_unref(event->sites);
-    g_free(event);
+    g_array_unref(((struct site *)site)->captures);
 }
 
 void plan_free(struct plan *plan)
 {
     if (!plan)
         return;
-    g_ptr_array_unref(plan->events);
-    g_array_unref(plan->gaps);
+    g_array_unref(plan->sites);
+    g_array_unref(plan->omissions);
+    g_hash_table_unref(plan->conditions);
     g_free(plan);
-}
-
-static char *group_name(const struct plan *plan, const struct spot *spot)
-{
-    if (plan->spec->group)
-        return g_strdup(plan->spec->group);
-    if (plan->target->probe_kind == PROBE_KERNEL)
-        return g_strdup("probe");
-    /* As perf has it: "libc.so.6" gives probe_libc. */
-    g_autofree char *file = g_path_get_basename(plan->target->path);
-    file[strspn(file, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")] = '\0';
-    g_autofree char *wish = spot->marker.name ? g_strconcat("sdt_", spot->marker.provider, NULL)
-                                              : g_strconcat("probe_", file, NULL);
-    return identifier_from(wish, MOST_EVENT_NAME);
-}
-
-static char *event_name(const struct spec *spec, const char *function)
-{
-    const struct point *point = &spec->point;
-    if (spec->event)
-        return g_strdup(spec->event);
-    bool has_line = point->kind == POINT_FUNCTION && point->detail == ON_LINE && point->number;
-    g_autofree char *suffix = has_line ? g_strdup_printf("_L%" PRIu64, point->number)
-                                       : g_strdup(point->detail == ON_RETURN ? "__return" : "");
-    g_autofree char *stem = identifier_from(function, MOST_EVENT_NAME - strlen(suffix));
-    return g_strconcat(stem, suffix, NULL);
-}
-
-/* Appends what must agree among an event's sites to `layout`, and the rest of the fields to
- * `identity`. */
-static void describe_fields(const struct plan *plan, const struct site *site, GString *layout,
-                            GString *identity)
-{
-    FOR_EACH (struct field, field, site->fields) {
-        struct fetch_site where = {plan->target, &plan->options.features, site->address,
-                                   plan->spec->point.detail == ON_RETURN && !field->is_from_entry};
-        g_autofree char *fetch = field_fetch(field, &where, NULL);
-        const char *type = fetch && !plan->options.is_recorded ? strrchr(fetch, ':') : field->type;
-        g_string_append_printf(layout, " %s=%s", field->name, type ?: "");
-        if (fetch)
-            g_string_append_printf(identity, " %s", fetch);
-        else /* It is computed, and another copy's may be computed otherwise. */
-            g_string_append_printf(identity, " %p", site->place.instance.die.addr);
-    }
-}
-
-/* Statements that need no code share an address. gcc numbers them; clang's differ by their scope.
- */
-static char *statement_key(const struct site *site, const char *identity)
-{
-    const struct place *place = &site->place;
-    void *scope = place->view == VIEW_LAST ? place->instance.die.addr : NULL;
-    return g_strdup_printf("%s %" PRIx64 " %u %u %p", identity, place->address, place->line,
-                           place->view, scope);
-}
-
-static void add_to_event(struct builder *builder, const struct spot *spot, struct site *site)
-{
-    struct plan *plan = builder->plan;
-    g_autoptr(GString) layout = g_string_new(plan->spec->event ?: spot->function);
-    g_autoptr(GString) identity = g_string_new(NULL);
-
-    g_string_append(layout, spot->marker.provider ?: "");
-    describe_fields(plan, site, layout, identity);
-    g_string_append_printf(identity, " %" PRIx64 " %s", site->address, layout->str);
-    if (!g_hash_table_add(builder->seen, statement_key(site, identity->str)))
-        return;
-    /* The kernel refuses a site that repeats another. A recording numbers its sites, so none does.
-     */
-    if (!plan->options.is_recorded && !g_hash_table_add(builder->seen, g_strdup(identity->str))) {
-        builder->merged_sites++;
-        return;
-    }
-
-    struct plan_event *event = g_hash_table_lookup(builder->events, layout->str);
-    if (!event) {
-        event = g_new0(struct plan_event, 1);
-        *event = (struct plan_event){group_name(plan, spot), event_name(plan->spec, spot->function),
-                                     spot->function, .sites = ARRAY_OF(struct site)};
-        g_array_set_clear_func(event->sites, clear_site);
-        g_hash_table_insert(builder->events, g_strdup(layout->str), event);
-        g_ptr_array_add(plan->events, event);
-    }
-    g_array_ref(site->fields);
-    g_array_append_val(event->sites, *site);
-    plan->site_count++;
-}
-
-static void warn_once(struct builder *builder, char *warning)
-{
-    if (g_hash_table_add(builder->seen, g_strdup(warning)))
-        g_ptr_array_add(builder->warnings, warning);
-    else
-        g_free(warning);
-}
-
-static void warn_of_unwinding(struct builder *builder, const struct spot *spot)
-{
-    struct image *image = builder->plan->target->image;
-    int language = spot->place.instance.die.addr ? instance_language(&spot->place.instance) : 0;
-    const struct symbol *symbol = symbol_at(image, spot->place.address);
-    bool is_c = language_is_c(language);
-
-    if (language == DW_LANG_Go || (!is_c && image_section_named(image, ".gopclntab")))
-        warn_once(builder,
-                  g_strdup("Warning: this is Go code, and a return probe crashes the program when "
-                           "Go moves the stack. 'cprobe calls' shows returns safely."));
-    else if (!is_c && (language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
-                       language == DW_LANG_C_plus_plus_14 || language == DW_LANG_Rust ||
-                       image_section_named(image, ".gcc_except_table") ||
-                       (symbol && g_str_has_prefix(symbol->name, "_Z"))))
-        warn_once(builder,
-                  g_strdup("Warning: a C++ exception or Rust panic that passes through a return "
-                           "probe aborts the program. 'cprobe calls' shows returns safely."));
-}
-
-static bool is_movable(const struct target *target, struct site site)
-{
-    g_autofree char *refusal = site_refusal(target, site);
-    return !refusal;
-}
-
-/* What came with $vars or $params is worth less than the site. */
-static void drop_fields_that_pin(const struct target *target, struct site *site, GArray *omissions)
-{
-    g_autoptr(GArray) all = g_array_copy(site->fields);
-    g_autoptr(GArray) named = ARRAY_OF(struct field);
-    struct site trial = *site;
-
-    FOR_EACH (struct field, field, all) {
-        if (field->argument >= 0)
-            g_array_append_val(named, *field);
-    }
-    trial.fields = named;
-    if (named->len == all->len || is_movable(target, *site) || !is_movable(target, trial))
-        return;
-
-    g_array_set_size(site->fields, 0);
-    FOR_EACH (struct field, field, all) {
-        if (field->argument < 0)
-            g_array_append_val(named, *field);
-        if (is_movable(target, trial)) {
-            g_array_append_val(site->fields, *field);
-            continue;
-        }
-        g_array_set_size(named, named->len - 1);
-        g_array_append_val(
-            omissions, ((struct omission){
-                           field->name, -1,
-                           g_error_new(CPROBE_ERROR, ERROR_UNAVAILABLE,
-                                       "is there only at an instruction that takes no probe")}));
-    }
-}
-
-static bool add_spot(struct builder *builder, const struct spot *spot, GError **error)
-{
-    struct plan *plan = builder->plan;
-    const struct point *point = &plan->spec->point;
-    struct argument_site where =
-        argument_site_for(plan->target, plan->spec, spot, &plan->options, builder->reads_variables);
-    g_autoptr(GArray) fields = ARRAY_OF(struct field);
-    g_autoptr(GArray) omissions = omissions_new();
-    bool is_return = where.fetch.is_return;
-    struct site site = {where.fetch.address, where.place, spot->marker.semaphore, fields};
-
-    if (!arguments_resolve(&where, plan->spec, fields, omissions, error))
-        return false;
-    bool is_pinned = is_return || point->detail == ON_OFFSET || point->kind == POINT_ADDRESS ||
-                     point->kind == POINT_MARKER;
-    uint64_t twin = 0;
-    if (!is_pinned && instruction_refusal(plan->target->image, site.address))
-        drop_fields_that_pin(plan->target, &site, omissions);
-    char *refusal = site_make_safe(plan->target, &site, !is_pinned, &twin);
-    if (refusal) {
-        warn_once(builder, refusal);
-        return true;
-    }
-    if (builder->reads_variables && !spot->place.instance.die.addr && !spot->marker.name &&
-        !omissions->len)
-        warn_once(builder, g_strdup_printf(
-                               "Warning: some of %s has no debug information, and so no variables.",
-                               plan->spec->point_text));
-    if (is_return && plan->target->probe_kind == PROBE_USER)
-        warn_of_unwinding(builder, spot);
-    for (; site.address; site.address = twin, twin = 0) {
-        gap_tally_add_site(builder->tally, &where.place, omissions);
-        add_to_event(builder, spot, &site);
-    }
-    return true;
-}
-
-static unsigned field_count(const struct plan_event *event)
-{
-    return g_array_index(event->sites, struct site, 0).fields->len;
-}
-
-/* Among events of one name, the one that records most keeps it. */
-static int compare_events(const void *a, const void *b)
-{
-    const struct plan_event *first = *(struct plan_event *const *)a,
-                            *second = *(struct plan_event *const *)b;
-    return strcmp(first->group, second->group) ?: strcmp(first->name, second->name) ?: COMPARE(field_count(second), field_count(first));
-}
-
-static bool finish_events(struct plan *plan, GError **error)
-{
-    g_ptr_array_sort(plan->events, compare_events);
-    for (unsigned i = 0; i < plan->events->len; i++) {
-        struct plan_event *event = plan->events->pdata[i],
-                          *before = i ? plan->events->pdata[i - 1] : NULL;
-        event->is_sibling = before && strcmp(before->name, event->name) == 0 &&
-                            strcmp(before->group, event->group) == 0;
-        /* Below this many fields a line cannot reach the limit, short of a huge path. */
-        g_autofree char *line =
-            field_count(event) > 16
-                ? site_definition(plan, event, &g_array_index(event->sites, struct site, 0))
-                : NULL;
-        if (line && strlen(line) > MOST_DEFINITION)
-            return FAIL(error, ERROR_FAILED,
-                        "The definition of %s is longer than the kernel's limit of %d bytes: ask "
-                        "for fewer arguments.",
-                        event->name, MOST_DEFINITION);
-    }
-    return true;
 }
 
 static bool reads_variables(const struct spec *spec)
@@ -272,121 +43,277 @@ static bool reads_variables(const struct spec *spec)
     return false;
 }
 
-static bool fail_too_many(const struct plan *plan, unsigned count, unsigned most, GError **error)
+/* What tells the site's event from those of the spec's other functions and markers. */
+static char *event_key(const struct builder *builder, const struct site *site, const char *rest)
+{
+    return g_strjoin(" ", builder->plan->spec->event ?: site->function, site->marker.provider ?: "",
+                     rest, NULL);
+}
+
+/* Statements that need no code share an address. gcc numbers them; clang's differ by scope. */
+static char *statement_key(const struct builder *builder, const struct site *site)
+{
+    const struct place *place = &site->place;
+    const void *scope = place->view == VIEW_LAST ? place->instance : NULL;
+    g_autofree char *statement = g_strdup_printf("%" PRIx64 " %" PRIx64 " %u %u %p", site->address,
+                                                 place->address, place->line, place->view, scope);
+    return event_key(builder, site, statement);
+}
+
+static bool is_same_capture(const struct capture *a, const struct capture *b)
+{
+    return strcmp(a->name, b->name) == 0 && form_equal(a->form, b->form) &&
+           g_strcmp0(a->verbatim, b->verbatim) == 0 && expr_equal(a->expr, b->expr);
+}
+
+static int are_same_captures(const void *a, const void *b)
+{
+    const GArray *first = a, *second = b;
+    if (first->len != second->len)
+        return false;
+    for (unsigned i = 0; i < first->len; i++) {
+        if (!is_same_capture(&g_array_index(first, struct capture, i),
+                             &g_array_index(second, struct capture, i)))
+            return false;
+    }
+    return true;
+}
+
+/* One statement can be found in several ways, as through a function's aliases. */
+static bool is_first_of_statement(struct builder *builder, const struct site *site)
+{
+    g_autofree char *key = statement_key(builder, site);
+    GPtrArray *earlier = g_hash_table_lookup(builder->statements, key);
+    if (!earlier) {
+        earlier = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+        g_hash_table_insert(builder->statements, g_steal_pointer(&key), earlier);
+    }
+    if (g_ptr_array_find_with_equal_func(earlier, site->captures, are_same_captures, NULL))
+        return false;
+    g_ptr_array_add(earlier, g_array_ref(site->captures));
+    return true;
+}
+
+static bool is_new_to_engine(struct builder *builder, const struct site *site)
+{
+    const struct capabilities *capabilities = builder->request->capabilities;
+    if (!capabilities->site_key)
+        return true;
+    g_autofree char *key = capabilities->site_key(capabilities, site);
+    return g_hash_table_add(builder->site_keys, event_key(builder, site, key));
+}
+
+static void keep_site(struct builder *builder, const struct site *site)
+{
+    if (!is_first_of_statement(builder, site))
+        return;
+    if (!is_new_to_engine(builder, site)) {
+        builder->merged_sites++;
+        return;
+    }
+    g_array_ref(site->captures);
+    g_array_append_val(builder->plan->sites, *site);
+}
+
+/* What came with $vars or $params is worth less than the site, which may move without it. */
+static void omit_captures_that_pin(struct site *site, GArray *omissions)
+{
+    g_autoptr(GArray) all = g_array_copy(site->captures);
+    g_autoptr(GArray) kept = ARRAY_OF(struct capture);
+    struct site trial = *site;
+
+    FOR_EACH (struct capture, capture, all) {
+        if (capture->argument != UNNAMED_IN_SPEC)
+            g_array_append_val(kept, *capture);
+    }
+    trial.captures = kept;
+    if (kept->len == all->len || site_takes_probe(site, NULL) || !site_takes_probe(&trial, NULL))
+        return;
+
+    g_array_set_size(site->captures, 0);
+    FOR_EACH (struct capture, capture, all) {
+        if (capture->argument == UNNAMED_IN_SPEC)
+            g_array_append_val(kept, *capture);
+        if (site_takes_probe(&trial, NULL)) {
+            g_array_append_val(site->captures, *capture);
+            continue;
+        }
+        struct site_omission omission = {
+            .name = capture->name,
+            .argument = UNNAMED_IN_SPEC,
+            .reason = g_error_new(CPROBE_ERROR, ERROR_UNAVAILABLE,
+                                  "is there only at an instruction that takes no probe")};
+        g_array_append_val(omissions, omission);
+        g_array_set_size(kept, kept->len - 1);
+    }
+}
+
+static void warn_of_no_variables(const struct plan_request *request)
+{
+    g_autofree char *message = g_strdup_printf(
+        "some of %s has no debug information, and so no variables.", request->spec->point_text);
+    diagnostics_add_once(request->diagnostics, (struct diagnostic){.severity = SEVERITY_WARNING,
+                                                                   .code = WARNING_OMITTED_VALUE,
+                                                                   .message = message});
+}
+
+static bool add_site(struct builder *builder, struct site site, GError **error)
+{
+    const struct plan_request *request = builder->request;
+    g_autoptr(GArray) captures = ARRAY_OF(struct capture);
+    g_autoptr(GArray) omissions = site_omissions_new();
+    g_autoptr(GError) refusal = NULL;
+    struct probe_addresses addresses;
+
+    site.captures = captures;
+    if (reads_variables(request->spec))
+        site_reach_variables(&site, request->spec);
+    if (!arguments_resolve(&site, request, omissions, error))
+        return false;
+    if (!site.is_pinned && instruction_refusal(site.target->image, site.address))
+        omit_captures_that_pin(&site, omissions);
+    if (!site_find_addresses(&site, &addresses, &refusal)) {
+        diagnostics_add_once(request->diagnostics, diagnostic_of_skip(refusal));
+        return true;
+    }
+    if (reads_variables(request->spec) && !site.place.instance && !site.marker.name &&
+        !omissions->len)
+        warn_of_no_variables(request);
+    if (site.is_return)
+        warn_of_unwinding(&site, request->diagnostics);
+    for (unsigned i = 0; i < addresses.count; i++) {
+        site.address = addresses.each[i];
+        omission_tally_add_site(builder->tally, &site.place, omissions);
+        keep_site(builder, &site);
+    }
+    return true;
+}
+
+static bool fail_too_many(const struct spec *spec, unsigned count, unsigned most, GError **error)
 {
     return FAIL(error, ERROR_FAILED,
                 "Too many( > %u) probe point found. %s has %u sites, over the limit%s.", most,
-                plan->spec->point_text, count, most == MOST_SITES ? "" : " set by --max-probes");
+                spec->point_text, count, most == MOST_SITES ? "" : " set by --max-probes");
+}
+
+static uint64_t rank_of(const struct place *place)
+{
+    return place->instance ? place->instance->rank : 0;
 }
 
 /* Of the probes at one address the kernel runs the newest first, so later statements go first. */
 static int compare_for_kernel(const void *a, const void *b)
 {
-    const struct place *first = &((const struct spot *)a)->place,
-                       *second = &((const struct spot *)b)->place;
+    const struct place *first = &((const struct site *)a)->place,
+                       *second = &((const struct site *)b)->place;
     if (first->address != second->address)
         return COMPARE(first->address, second->address);
     if (first->view != second->view && first->view != VIEW_LAST && second->view != VIEW_LAST)
         return COMPARE(second->view, first->view);
-    return COMPARE((uintptr_t)second->instance.die.addr, (uintptr_t)first->instance.die.addr);
+    return COMPARE(rank_of(second), rank_of(first));
 }
 
-static bool add_spots(struct builder *builder, GArray *spots, GError **error)
+static bool add_sites(struct builder *builder, GArray *candidates, GError **error)
 {
     struct plan *plan = builder->plan;
-    unsigned most = plan->options.most_sites;
+    const struct spec *spec = plan->spec;
+    struct diagnostics *diagnostics = builder->request->diagnostics;
+    unsigned most = builder->request->options.most_sites;
 
-    if (spots->len > MOST_SITES)
-        return fail_too_many(plan, spots->len, MOST_SITES, error);
-    g_array_sort(spots, compare_for_kernel);
-    FOR_EACH (struct spot, spot, spots) {
-        if (!add_spot(builder, spot, error))
+    if (candidates->len > MOST_SITES)
+        return fail_too_many(spec, candidates->len, MOST_SITES, error);
+    g_array_sort(candidates, compare_for_kernel);
+    FOR_EACH (struct site, site, candidates) {
+        if (!add_site(builder, *site, error))
             return false;
     }
     if (builder->merged_sites)
-        g_ptr_array_add(
-            builder->warnings,
-            g_strdup_printf(
-                "Warning: %s has %u site%s with the address and arguments of another, and "
-                "the kernel records one hit for both. 'cprobe trace' counts each.",
-                plan->spec->point_text, builder->merged_sites,
-                builder->merged_sites == 1 ? "" : "s"));
-    if (most && plan->site_count > most)
-        return fail_too_many(plan, plan->site_count, most, error);
-    if (!plan->site_count)
-        return FAIL(error, ERROR_ALL_SKIPPED,
-                    "Probe point '%s' not found. No site of it can be probed.",
-                    plan->spec->point_text);
-    return gap_tally_report(builder->tally, plan, builder->warnings, error) &&
-           finish_events(plan, error);
+        diagnostics_warn(diagnostics, WARNING_MISSED_HITS, "'cprobe trace' counts each.",
+                         "%s has %u site%s with the address and arguments of another, and the "
+                         "kernel records one hit for both.",
+                         spec->point_text, builder->merged_sites,
+                         builder->merged_sites == 1 ? "" : "s");
+    if (most && plan->sites->len > most)
+        return fail_too_many(spec, plan->sites->len, most, error);
+    if (!plan->sites->len)
+        return FAIL(error, ERROR_REFUSED,
+                    "Probe point '%s' not found. No site of it can be probed.", spec->point_text);
+    return omission_tally_report(builder->tally, plan, diagnostics, error);
 }
 
-static struct plan *build_plan(const struct target *target, const struct spec *spec,
-                               const struct plan_options *options, GPtrArray *warnings,
+static GArray *find_candidates(const struct target *target, const struct plan_request *request,
                                GError **error)
 {
     struct image *image = target->image;
-    if (target->probe_kind == PROBE_USER && !image_has_code(image))
+    struct point_options options = {.diagnostics = request->diagnostics,
+                                    .no_inlines = request->options.no_inlines};
+
+    if (target_is_program(target) && !binary_has_code(image->binary))
         return FAIL_NULL(
             error, ERROR_FAILED,
             "%s is a debug file, and holds no code to probe. Give the program itself with -x.",
             target->path);
-    symbols_prepare(image, true);
-    if (reads_variables(spec) && !image_dwarf(image, error))
+    symbols_prepare(image->binary, SYMBOLS_BY_ADDRESS_AND_NAME);
+    if (reads_variables(request->spec) && !debug_info_load(image->info, error))
         return NULL;
-    g_autoptr(GArray) spots =
-        spots_find(image, spec, &(struct spot_options){options->no_inlines, warnings}, error);
-    if (!spots)
+    return point_find_sites(target, request->spec, &options, error);
+}
+
+static struct plan *empty_plan(const struct target *target, const struct spec *spec)
+{
+    struct plan *plan = g_new(struct plan, 1);
+    *plan = (struct plan){.target = target,
+                          .spec = spec,
+                          .sites = ARRAY_OF(struct site),
+                          .omissions = ARRAY_OF(struct omission),
+                          .conditions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+                                                              (GDestroyNotify)condition_free)};
+    g_array_set_clear_func(plan->sites, clear_site);
+    return plan;
+}
+
+static struct plan *build_plan(const struct target *target, const struct plan_request *request,
+                               GError **error)
+{
+    g_autoptr(GArray) candidates = find_candidates(target, request, error);
+    if (!candidates)
         return NULL;
 
-    g_autoptr(Plan) plan = g_new(struct plan, 1);
-    *plan = (struct plan){target, spec, *options, g_ptr_array_new_with_free_func(free_event),
-                          ARRAY_OF(struct gap)};
-    g_autoptr(GapTally) tally = gap_tally_new(spec);
-    g_autoptr(GHashTable) events = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (!add_spots(&(struct builder){plan, tally, warnings, events, seen, reads_variables(spec)},
-                   spots, error))
+    g_autoptr(Plan) plan = empty_plan(target, request->spec);
+    g_autoptr(OmissionTally) tally = omission_tally_new();
+    g_autoptr(GHashTable) statements =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) site_keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct builder builder = {.plan = plan,
+                              .request = request,
+                              .tally = tally,
+                              .statements = statements,
+                              .site_keys = site_keys};
+    if (!add_sites(&builder, candidates, error))
         return NULL;
-    if (image_debug_gap(image))
-        g_ptr_array_add(warnings, g_strconcat("Warning: inlined copies may be missed. ",
-                                              image_debug_gap(image), NULL));
+
+    const char *trouble = debug_info_trouble(target->image->info);
+    if (trouble)
+        diagnostics_warn(request->diagnostics, WARNING_MISSED_HITS, trouble,
+                         "inlined copies may be missed.");
+    if (request->options.condition)
+        plan_add_condition(plan, request->options.condition);
     return g_steal_pointer(&plan);
 }
 
-struct plan *plan_new(const struct target *target, const struct spec *spec,
-                      const struct plan_options *options, GPtrArray *warnings, GError **error)
+struct plan *plan_new(const struct target *target, const struct plan_request *request,
+                      GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    unsigned earlier_warnings = warnings->len;
-    g_autoptr(Plan) plan = build_plan(target, spec, options, warnings, &cause);
+    unsigned earlier = request->diagnostics->list->len;
+    g_autoptr(Plan) plan = build_plan(target, request, &cause);
 
     /* Without the instructions, both a plan and the reasons for having none would be wrong. */
-    if (!code_was_readable(target->image, error)) {
-        g_ptr_array_set_size(warnings, (int)earlier_warnings);
+    if (!code_was_readable(target->image->binary, error)) {
+        diagnostics_truncate(request->diagnostics, earlier);
         return NULL;
     }
     if (!plan)
         error_pass(error, &cause);
     return g_steal_pointer(&plan);
-}
-
-struct plan_query {
-    const struct spec *spec;
-    const struct plan_options *options;
-    GPtrArray *warnings;
-};
-
-static void *plan_on(const struct target *target, void *data, GError **error)
-{
-    const struct plan_query *query = data;
-    return plan_new(target, query->spec, query->options, query->warnings, error);
-}
-
-struct plan *plan_for_request(struct targets *targets, struct target_request request,
-                              const struct spec *spec, const struct plan_options *options,
-                              GPtrArray *warnings, GError **error)
-{
-    struct plan_query query = {.spec = spec, .options = options, .warnings = warnings};
-    return targets_ask(targets, request, spec->point.name, plan_on, &query, error);
 }

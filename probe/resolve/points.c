@@ -1,18 +1,20 @@
 #include "points.h"
 
-#include "dwarf/code.h"
+#include "binary/code.h"
+#include "binary/symbols.h"
 #include "dwarf/folded_code.h"
-#include "dwarf/symbols.h"
-#include "dwarf/variables.h"
-#include "resolve/filter.h"
+#include "dwarf/statements.h"
+#include "functions.h"
+#include "line_points.h"
 #include "resolve/nearest.h"
-#include "safe_sites.h"
+#include "return_safety.h"
+#include "spec/filter.h"
 
 struct finder {
     struct image *image;
     const struct spec *spec;
-    const struct spot_options *options;
-    GArray *spots;
+    const struct point_options *options;
+    GArray *sites;
     GError **error;
 };
 
@@ -33,24 +35,23 @@ static bool is_startup_code(struct image *image, const struct function_match *ma
                                         "__wrap_main",
                                         "_dl_start_user",
                                         NULL};
-    if (image_kind(image) != IMAGE_PROGRAM)
+    if (binary_kind(image->binary) != BINARY_PROGRAM)
         return g_str_has_prefix(match->name, "__pfx_") || g_str_has_prefix(match->name, "__cfi_");
-    return g_strv_contains(names, match->name) || match->entry == image_entry_point(image) ||
-           strstr(image_section_at(image, match->entry)->name, "plt");
+    return g_strv_contains(names, match->name) ||
+           match->entry == binary_entry_point(image->binary) ||
+           strstr(binary_section_at(image->binary, match->entry)->name, "plt");
 }
 
 static bool is_library_code(struct image *image, const struct function_match *match)
 {
     static const char *const folders[] = {"/usr/include/", "/usr/lib/gcc/", "/usr/lib/llvm-",
                                           "/rustc/",       "/rust/deps/",   "/usr/src/rustc-"};
-    const struct source_file *file =
-        match->instance.die.addr ? instance_declaration(image, &match->instance).file : NULL;
-
-    const struct symbol *symbol = symbol_at(image, match->entry);
+    const struct source_file *file = instance_declaration(match->instance).file;
+    const struct symbol *symbol = symbol_at(image->binary, match->entry);
 
     /* Rust's own library is linked in, mostly without debug information. */
     if (!file && symbol && symbol_is_rust(symbol))
-        return image_dwarf(image, NULL);
+        return debug_info_load(image->info, NULL);
 
     for (size_t i = 0; file && i < G_N_ELEMENTS(folders); i++) {
         if (g_str_has_prefix(file->path, folders[i]))
@@ -62,92 +63,107 @@ static bool is_library_code(struct image *image, const struct function_match *ma
 static void warn_of_shared_code(struct finder *finder, const struct instance *function,
                                 const char *name)
 {
-    const char *twin =
-        instance_merged_with(finder->image, function) ?: tail_shared_with(finder->image, function);
+    const char *other = instance_merged_with(function) ?: tail_shared_with(function);
     /* The debug information may know the code only by the other's name. */
-    if (g_strcmp0(twin, name) == 0)
-        twin = instance_name(function);
-    if (twin)
-        g_ptr_array_add(finder->options->warnings,
-                        g_strdup_printf("Warning: %s shares its code with the identical %s, whose "
-                                        "calls fire the probe too.",
-                                        name, twin));
+    if (g_strcmp0(other, name) == 0)
+        other = function->name;
+    if (other)
+        diagnostics_warn(
+            finder->options->diagnostics, WARNING_EXTRA_HITS, NULL,
+            "%s shares its code with the identical %s, whose calls fire the probe too.", name,
+            other);
 }
 
 static void warn_of_extra_hits(struct finder *finder, const struct function_match *match)
 {
     struct image *image = finder->image;
-    if (match->instance.die.addr)
-        warn_of_shared_code(finder, &match->instance, match->name);
+    if (match->instance)
+        warn_of_shared_code(finder, match->instance, match->name);
     /* `calls` can tell the turns apart, and a kernel function begins with ftrace's call. */
-    if (!finder->options->left_out && image_kind(image) == IMAGE_PROGRAM &&
-        code_loops_to_entry(image, match->entry))
-        g_ptr_array_add(
-            finder->options->warnings,
-            g_strdup_printf("Warning: a loop in %s begins at its first instruction, so the probe "
-                            "fires on each turn. 'cprobe calls' counts calls.",
-                            match->name));
+    if (!finder->options->left_out && binary_kind(image->binary) == BINARY_PROGRAM &&
+        code_loops_to_entry(image->binary, match->entry))
+        diagnostics_warn(
+            finder->options->diagnostics, WARNING_EXTRA_HITS, "'cprobe calls' counts calls.",
+            "a loop in %s begins at its first instruction, so the probe fires on each turn.",
+            match->name);
 }
 
 static void add_entries(struct finder *finder, const struct function_match *match)
 {
-    struct spot spot = {.place = {match->entry, match->instance, .view = VIEW_LAST},
-                        .function = match->name};
-    if (!function_is_inlined(match)) {
-        spot.is_call = !match->is_fragment;
-        spot.called = entry_before_padding(finder->image, match->entry);
+    if (!instance_is_inlined(match->instance)) {
+        uint64_t called = entry_before_padding(finder->image->info, match->entry);
+        struct site site = {
+            .address = called,
+            .place = {.address = match->entry, .instance = match->instance, .view = VIEW_LAST},
+            .function = match->name,
+            .entry = match->is_fragment ? 0 : called};
         warn_of_extra_hits(finder, match);
-        g_array_append_val(finder->spots, spot);
+        g_array_append_val(finder->sites, site);
         return;
     }
-    g_autoptr(GArray) places = instance_beginnings(finder->image, &match->instance);
+    g_autoptr(GArray) places = instance_beginnings(match->instance);
     FOR_EACH (struct place, place, places) {
-        spot.place = *place;
-        g_array_append_val(finder->spots, spot);
+        struct site site = {.address = place->address, .place = *place, .function = match->name};
+        g_array_append_val(finder->sites, site);
     }
+}
+
+static bool is_passed_over(struct finder *finder, const struct function_match *match)
+{
+    return (match->is_fragment && !match->is_exact_symbol) ||
+           (finder->spec->point.is_glob && is_startup_code(finder->image, match)) ||
+           (finder->options->own_code_only && is_library_code(finder->image, match));
+}
+
+/* A function that cannot bear it is skipped under a glob, and else an error. */
+static bool add_return(struct finder *finder, const struct function_match *match)
+{
+    uint64_t called = entry_before_padding(finder->image->info, match->entry);
+    const char *danger = return_probe_danger(finder->image, called, match->name);
+    if (!danger) {
+        add_entries(finder, match);
+        return true;
+    }
+    if (!finder->spec->point.is_glob)
+        return FAIL(finder->error, ERROR_FAILED, "Refusing a return probe: %s %s.", match->name,
+                    danger);
+    g_autofree char *message = g_strdup_printf("%s %s, skip it.", match->name, danger);
+    diagnostics_add(
+        finder->options->diagnostics,
+        (struct diagnostic){.severity = SEVERITY_SKIP, .code = ERROR_REFUSED, .message = message});
+    return true;
 }
 
 static bool add_calls(struct finder *finder, GArray *matches)
 {
     const struct spec *spec = finder->spec;
-    bool is_return = spec->point.detail == ON_RETURN, is_glob = spec->point.is_glob;
+    const struct point_options *options = finder->options;
+    bool is_return = spec->point.detail == ON_RETURN;
     unsigned inlined = 0;
 
     FOR_EACH (struct function_match, match, matches) {
-        if ((match->is_fragment && !match->is_exact_symbol) ||
-            (is_glob && is_startup_code(finder->image, match)) ||
-            (finder->options->own_code_only && is_library_code(finder->image, match)))
+        if (is_passed_over(finder, match))
             continue;
-        if (function_is_inlined(match) && (is_return || finder->options->no_inlines)) {
+        if (instance_is_inlined(match->instance) && (is_return || options->no_inlines)) {
             inlined++;
-            if (finder->options->left_out)
-                g_hash_table_add(finder->options->left_out, (void *)match->name);
-            continue;
-        }
-        const char *danger =
-            is_return ? return_probe_danger(finder->image,
-                                            entry_before_padding(finder->image, match->entry),
-                                            match->name)
-                      : NULL;
-        if (danger && !is_glob)
-            return FAIL(finder->error, ERROR_FAILED, "Refusing a return probe: %s %s.", match->name,
-                        danger);
-        if (danger)
-            g_ptr_array_add(finder->options->warnings,
-                            g_strdup_printf("%s %s, skip it.", match->name, danger));
-        else
+            if (options->left_out)
+                g_hash_table_add(options->left_out, (void *)match->name);
+        } else if (!is_return) {
             add_entries(finder, match);
+        } else if (!add_return(finder, match)) {
+            return false;
+        }
     }
-    if (!finder->spots->len)
+    if (!finder->sites->len)
         return FAIL(
             finder->error, ERROR_NOT_FOUND, "Probe point '%s' not found. %s", spec->point_text,
             !inlined    ? "Only start-up code or fragments of functions match."
             : is_return ? "It is always inlined, so it has no return to probe."
                         : "It is always inlined, and --no-inlines leaves those copies out.");
-    if (inlined && is_return && !finder->options->no_inlines)
-        g_ptr_array_add(finder->options->warnings,
-                        g_strdup_printf("Warning: %s misses the returns of %u inlined cop%s.",
-                                        spec->point_text, inlined, inlined == 1 ? "y" : "ies"));
+    if (inlined && is_return && !options->no_inlines)
+        diagnostics_warn(options->diagnostics, WARNING_MISSED_HITS, NULL,
+                         "%s misses the returns of %u inlined cop%s.", spec->point_text, inlined,
+                         inlined == 1 ? "y" : "ies");
     return true;
 }
 
@@ -155,10 +171,10 @@ static bool add_calls(struct finder *finder, GArray *matches)
  */
 static bool check_boundary(struct finder *finder, uint64_t address)
 {
-    const struct symbol *symbol = symbol_at(finder->image, address);
-    if ((symbol && symbol->address == address) || !image_has_code(finder->image))
+    const struct symbol *symbol = symbol_at(finder->image->binary, address);
+    if ((symbol && symbol->address == address) || !binary_has_code(finder->image->binary))
         return true;
-    const struct code *code = code_around(finder->image, address, finder->error);
+    g_autoptr(Code) code = code_around(finder->image->binary, address, finder->error);
     if (!code || code_at(code, address))
         return code;
 
@@ -186,8 +202,7 @@ static bool knows_variables(struct finder *finder, const struct place *place)
 {
     FOR_EACH_POINTER (struct argument, argument, finder->spec->arguments) {
         struct variable variable;
-        if (argument->kind == ARGUMENT_VARIABLE &&
-            !variable_find(finder->image, place, argument->base, &variable))
+        if (argument->kind == ARGUMENT_VARIABLE && !variable_find(place, argument->base, &variable))
             return false;
     }
     return true;
@@ -199,44 +214,46 @@ static bool add_address(struct finder *finder, uint64_t address, const char *fun
 {
     if (!finder->options->is_only_shown && !check_boundary(finder, address))
         return false;
-    struct spot spot = {.function = function, .called = address};
-    address = entry_past_padding(finder->image, address);
-    spot.place = (struct place){address, .view = VIEW_LAST};
-    g_autoptr(GArray) chain = instances_at(finder->image, address);
-    bool is_outer_entry = chain->len && instance_entry(&g_array_index(chain, struct instance,
-                                                                      chain->len - 1)) == address;
+    struct site site = {.address = address, .function = function};
+    address = entry_past_padding(finder->image->info, address);
+    site.place = (struct place){.address = address, .view = VIEW_LAST};
+    g_autoptr(GPtrArray) chain = instances_at(finder->image->source, address);
+    bool is_outer_entry =
+        chain->len && ((const struct instance *)chain->pdata[chain->len - 1])->entry == address;
 
     for (unsigned i = chain->len; i-- > 0;) {
-        struct place place = {address, g_array_index(chain, struct instance, i), .view = VIEW_LAST};
+        struct place place = {
+            .address = address, .instance = g_ptr_array_index(chain, i), .view = VIEW_LAST};
         if (i + 1 == chain->len || (!is_outer_entry && knows_variables(finder, &place)))
-            spot.place = place;
+            site.place = place;
     }
-    g_array_append_val(finder->spots, spot);
+    g_array_append_val(finder->sites, site);
     return true;
 }
 
 /* An oops gives a function's size as the distance to the next symbol, padding included. */
 static bool has_size(struct image *image, const struct symbol *symbol, uint64_t size)
 {
-    struct range range = symbol_range(image, symbol);
+    struct range range = symbol_range(image->binary, symbol);
     uint64_t end = range.start + size;
-    const struct symbol *last = symbol_at(image, end - 1);
+    const struct symbol *last = symbol_at(image->binary, end - 1);
     if (end < range.end || (last && last->address >= range.end))
         return false;
     /* The last function of a module reaches to the end of its page. */
     return end - range.end < MOST_PADDING ||
-           (image_kind(image) == IMAGE_MODULE && !symbol_at(image, range.end + MOST_PADDING - 1));
+           (binary_kind(image->binary) == BINARY_MODULE &&
+            !symbol_at(image->binary, range.end + MOST_PADDING - 1));
 }
 
 /* The matches (struct function_match) that an offset can count from. */
 static GArray *offset_bases(struct finder *finder, GArray *matches, uint64_t size)
 {
-    const struct symbol *own = symbol_named(finder->image, finder->spec->point.name, NULL);
+    const struct symbol *own = symbol_named(finder->image->binary, finder->spec->point.name, NULL);
     GArray *bases = ARRAY_OF(struct function_match);
 
     FOR_EACH (struct function_match, match, matches) {
-        const struct symbol *symbol = symbol_at(finder->image, match->entry);
-        if (function_is_inlined(match) || !symbol ||
+        const struct symbol *symbol = symbol_at(finder->image->binary, match->entry);
+        if (instance_is_inlined(match->instance) || !symbol ||
             (size && !has_size(finder->image, symbol, size)))
             continue;
         /* An offset into a function means nothing in its clones. */
@@ -250,9 +267,9 @@ static GArray *offset_bases(struct finder *finder, GArray *matches, uint64_t siz
 static bool add_offset(struct finder *finder, const struct function_match *base)
 {
     const struct spec *spec = finder->spec;
-    const struct symbol *symbol = symbol_at(finder->image, base->entry);
-    uint64_t start = entry_before_padding(finder->image, base->entry);
-    uint64_t size = symbol_range(finder->image, symbol).end - start;
+    const struct symbol *symbol = symbol_at(finder->image->binary, base->entry);
+    uint64_t start = entry_before_padding(finder->image->info, base->entry);
+    uint64_t size = symbol_range(finder->image->binary, symbol).end - start;
     uint64_t offset = spec->point.number;
 
     /* In a call trace, a call that never returns may be its function's last instruction. */
@@ -274,17 +291,17 @@ static bool add_offsets(struct finder *finder, GArray *matches)
     if (all->len && !of_size->len) {
         g_autofree char *doubt = g_strdup_printf(
             "%s does not have %#" PRIx64 " bytes in %s, so the offset is from another build.",
-            spec->point.name, spec->point.size, image_path(finder->image));
+            spec->point.name, spec->point.size, binary_path(finder->image->binary));
         if (!finder->options->is_only_shown)
             return FAIL(finder->error, ERROR_FAILED, "%s", doubt);
-        g_ptr_array_add(finder->options->warnings, g_strconcat("Warning: ", doubt, NULL));
+        diagnostics_warn(finder->options->diagnostics, WARNING_WRONG_BUILD, NULL, "%s", doubt);
     }
     GArray *bases = of_size->len ? of_size : all;
     FOR_EACH (struct function_match, base, bases) {
         if (!add_offset(finder, base))
             return false;
     }
-    return finder->spots->len || FAIL(finder->error, ERROR_NOT_FOUND,
+    return finder->sites->len || FAIL(finder->error, ERROR_NOT_FOUND,
                                       "Probe point '%s' not found. It is always inlined, so it has "
                                       "no offsets: name a line.",
                                       spec->point_text);
@@ -295,14 +312,16 @@ static bool add_bare_address(struct finder *finder)
     const struct spec *spec = finder->spec;
     uint64_t address = spec->point.number;
     /* perf takes a file offset here. The two differ only where they cannot be confused. */
-    if (image_kind(finder->image) == IMAGE_PROGRAM && !image_is_code(finder->image, address))
-        image_address_of_offset(finder->image, spec->point.number, &address);
-    if (image_kind(finder->image) == IMAGE_MODULE || !image_is_code(finder->image, address))
+    if (binary_kind(finder->image->binary) == BINARY_PROGRAM &&
+        !binary_is_code(finder->image->binary, address))
+        binary_address_of_offset(finder->image->binary, spec->point.number, &address);
+    if (binary_kind(finder->image->binary) == BINARY_MODULE ||
+        !binary_is_code(finder->image->binary, address))
         return FAIL(finder->error, ERROR_NOT_FOUND,
                     "Probe point '%s' not found. %s has no code at that link address.",
-                    spec->point_text, image_path(finder->image));
+                    spec->point_text, binary_path(finder->image->binary));
 
-    const struct symbol *symbol = symbol_at(finder->image, address);
+    const struct symbol *symbol = symbol_at(finder->image->binary, address);
     const char *danger =
         spec->point.detail == ON_RETURN
             ? return_probe_danger(finder->image, address, symbol ? symbol->name : "")
@@ -311,13 +330,13 @@ static bool add_bare_address(struct finder *finder)
         return FAIL(finder->error, ERROR_FAILED, "Refusing a return probe: %s %s.",
                     spec->point_text, danger);
     g_autofree char *name = g_strdup_printf("abs_%" PRIx64, spec->point.number);
-    return add_address(finder, address, image_keep_string(finder->image, name));
+    return add_address(finder, address, arena_keep_string(finder->image->arena, name));
 }
 
 static bool add_markers(struct finder *finder)
 {
     const struct point *point = &finder->spec->point;
-    g_autoptr(GArray) markers = sdt_markers(finder->image);
+    g_autoptr(GArray) markers = sdt_markers(finder->image->binary);
     struct nearest nearest = nearest_to(point->name);
 
     FOR_EACH (struct sdt_marker, marker, markers) {
@@ -325,36 +344,37 @@ static bool add_markers(struct finder *finder)
         if (!glob_matches(point->name, marker->name) ||
             !glob_matches(point->provider ?: "*", marker->provider))
             continue;
-        g_autoptr(GArray) chain = finder->spec->arguments->len
-                                      ? instances_at(finder->image, marker->address)
-                                      : ARRAY_OF(struct instance);
-        struct spot spot = {.place = {marker->address, .view = VIEW_LAST},
+        g_autoptr(GPtrArray) chain = finder->spec->arguments->len
+                                         ? instances_at(finder->image->source, marker->address)
+                                         : g_ptr_array_new();
+        struct site site = {.address = marker->address,
+                            .place = {.address = marker->address, .view = VIEW_LAST},
                             .function = marker->name,
                             .marker = *marker};
         if (chain->len)
-            spot.place.instance = g_array_index(chain, struct instance, 0);
+            site.place.instance = g_ptr_array_index(chain, 0);
         if (!check_boundary(finder, marker->address))
             return false;
-        g_array_append_val(finder->spots, spot);
+        g_array_append_val(finder->sites, site);
     }
     g_autofree char *question = nearest_question(&nearest);
-    return finder->spots->len ||
-           FAIL(finder->error, ERROR_NOT_FOUND,
-                "Probe point '%s' not found. %s has no %sSDT marker%s.%s", finder->spec->point_text,
-                image_path(finder->image), markers->len ? "such " : "",
-                markers->len ? "; -F lists them" : "s", question);
+    return finder->sites->len ||
+           FAIL_WITH_HINT(finder->error, ERROR_NOT_FOUND, question,
+                          "Probe point '%s' not found. %s has no %sSDT marker%s.",
+                          finder->spec->point_text, binary_path(finder->image->binary),
+                          markers->len ? "such " : "", markers->len ? "; -F lists them" : "s");
 }
 
 static bool add_lines(struct finder *finder)
 {
     g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
-    if (!spots_add_lines(finder->image, finder->spec, finder->spots, finder->options->warnings,
-                         finder->error))
+    if (!line_sites_add(finder->image, finder->spec, finder->sites, finder->options->diagnostics,
+                        finder->error))
         return false;
-    FOR_EACH (struct spot, spot, finder->spots) {
-        const struct instance *instance = &spot->place.instance;
-        if (!instance_is_inlined(instance) && g_hash_table_add(functions, instance->die.addr))
-            warn_of_shared_code(finder, instance, spot->function);
+    FOR_EACH (struct site, site, finder->sites) {
+        const struct instance *instance = site->place.instance;
+        if (!instance_is_inlined(instance) && g_hash_table_add(functions, (void *)instance))
+            warn_of_shared_code(finder, instance, site->function);
     }
     return true;
 }
@@ -376,29 +396,42 @@ static bool find(struct finder *finder)
            (point->detail == ON_OFFSET ? add_offsets(finder, matches) : add_calls(finder, matches));
 }
 
-static int compare_spots(const void *a, const void *b)
+static int compare_sites(const void *a, const void *b)
 {
-    return COMPARE(((const struct spot *)a)->place.address,
-                   ((const struct spot *)b)->place.address);
+    return COMPARE(((const struct site *)a)->place.address,
+                   ((const struct site *)b)->place.address);
 }
 
-GArray *spots_find(struct image *image, const struct spec *spec, const struct spot_options *options,
-                   GError **error)
+static void drop_inlined_copies(GArray *sites)
 {
-    g_autoptr(GArray) spots = ARRAY_OF(struct spot);
-    if (!find(&(struct finder){image, spec, options, spots, error}))
-        return NULL;
-    for (unsigned i = spots->len; options->no_inlines && i-- > 0;) {
-        const struct instance *instance = &g_array_index(spots, struct spot, i).place.instance;
-        if (spec->point.kind == POINT_FUNCTION && spec->point.detail != ON_OFFSET &&
-            instance_is_inlined(instance))
-            g_array_remove_index_fast(spots, i);
+    for (unsigned i = sites->len; i-- > 0;) {
+        if (instance_is_inlined(g_array_index(sites, struct site, i).place.instance))
+            g_array_remove_index_fast(sites, i);
     }
-    if (!spots->len)
+}
+
+GArray *point_find_sites(const struct target *target, const struct spec *spec,
+                         const struct point_options *options, GError **error)
+{
+    const struct point *point = &spec->point;
+    g_autoptr(GArray) sites = ARRAY_OF(struct site);
+    struct finder finder = {
+        .image = target->image, .spec = spec, .options = options, .sites = sites, .error = error};
+
+    if (!find(&finder))
+        return NULL;
+    if (options->no_inlines && point->kind == POINT_FUNCTION && point->detail != ON_OFFSET)
+        drop_inlined_copies(sites);
+    if (!sites->len)
         return FAIL_NULL(error, ERROR_NOT_FOUND,
                          "Probe point '%s' not found. It has code only in inlined copies, which "
                          "--no-inlines leaves out.",
                          spec->point_text);
-    g_array_sort(spots, compare_spots);
-    return g_steal_pointer(&spots);
+    FOR_EACH (struct site, site, sites) {
+        site->target = target;
+        site->is_return = point->detail == ON_RETURN;
+        site->is_pinned = site->is_return || point_is_exact(point) || point->kind == POINT_MARKER;
+    }
+    g_array_sort(sites, compare_sites);
+    return g_steal_pointer(&sites);
 }

@@ -1,7 +1,7 @@
 #include "regions.h"
 
+#include "binary/symbols.h"
 #include "dwarf/folded_code.h"
-#include "dwarf/symbols.h"
 
 static void clear_region(void *data)
 {
@@ -9,7 +9,7 @@ static void clear_region(void *data)
     g_clear_pointer(&region->set.lines, g_array_unref);
     g_clear_pointer(&region->owners, g_hash_table_unref);
     g_hash_table_unref(region->known_holders);
-    g_array_unref(region->holders);
+    g_ptr_array_unref(region->holders);
     g_array_unref(region->called);
 }
 
@@ -30,7 +30,7 @@ static struct region *region_for(GArray *regions, struct line_set set)
     }
     struct region region = {
         .set = set,
-        .holders = ARRAY_OF(Dwarf_Die),
+        .holders = g_ptr_array_new(),
         .known_holders = g_hash_table_new(NULL, NULL),
         .owners = set.function ? g_hash_table_new(NULL, NULL) : NULL,
         .called = ARRAY_OF(struct function_match),
@@ -41,10 +41,10 @@ static struct region *region_for(GArray *regions, struct line_set set)
 
 static void add_copy(struct region *region, const struct function_match *match)
 {
-    const Dwarf_Die *holder = &match->instance.function;
-    g_hash_table_add(region->owners, match->instance.die.addr);
-    if (g_hash_table_add(region->known_holders, holder->addr))
-        g_array_append_val(region->holders, *holder);
+    const struct instance *holder = match->instance->function;
+    g_hash_table_add(region->owners, (void *)match->instance);
+    if (g_hash_table_add(region->known_holders, (void *)holder))
+        g_ptr_array_add(region->holders, (void *)holder);
     if (!match->is_fragment || match->is_exact_symbol)
         g_array_append_val(region->called, *match);
 }
@@ -56,19 +56,18 @@ static bool add_function_regions(struct image *image, const struct point *point,
     if (!matches)
         return false;
     FOR_EACH (struct function_match, match, matches) {
-        struct position declared = match->instance.die.addr
-                                       ? instance_declaration(image, &match->instance)
-                                       : (struct position){0};
+        struct position declared = instance_declaration(match->instance);
         if (!declared.file || !declared.line)
             continue;
-        struct region *region =
-            region_for(regions, (struct line_set){image_keep_string(image, match->name),
-                                                  declared.file, declared.line});
+        struct region *region = region_for(
+            regions, (struct line_set){.function = arena_keep_string(image->arena, match->name),
+                                       .file = declared.file,
+                                       .origin = declared.line});
         add_copy(region, match);
     }
     return regions->len ||
            FAIL(error, ERROR_NOT_FOUND, "Probe point '%s' not found. %s", shown,
-                image_debug_gap(image)
+                debug_info_trouble(image->info)
                     ?: "That function has no line information: it is assembly, was built without "
                        "-g, or is a copy that the compiler made of an identical one.");
 }
@@ -77,88 +76,81 @@ GArray *regions_find(struct image *image, const struct point *point, const char 
                      unsigned first, unsigned last, GError **error)
 {
     g_autoptr(GArray) regions = regions_new();
-    if (!image_dwarf(image, error))
+    if (!debug_info_load(image->info, error))
         return NULL;
     if (point->kind == POINT_FUNCTION)
         return add_function_regions(image, point, shown, regions, error) ? g_steal_pointer(&regions)
                                                                          : NULL;
 
-    g_autoptr(GArray) users = file_users_find(image, point->file, first, last, error);
+    g_autoptr(GArray) users = file_users_find(image->info, point->file, first, last, error);
     FOR_EACH (struct file_user, user, users)
-        g_array_append_val(region_for(regions, (struct line_set){.file = user->file})->holders,
-                           user->function);
+        g_ptr_array_add(region_for(regions, (struct line_set){.file = user->file})->holders,
+                        (void *)user->function);
     /* Go's functions have dots in their names. */
-    if (!regions->len && symbol_named(image, point->file, NULL))
+    if (!regions->len && symbol_named(image->binary, point->file, NULL))
         add_function_regions(image, &(struct point){.name = point->file}, shown, regions, NULL);
     if (!regions->len)
         return FAIL_NULL(
             error, ERROR_NOT_FOUND, "Probe point '%s' not found. %s", shown,
-            image_debug_gap(image)
+            debug_info_trouble(image->info)
                 ?: "The debug information has no code from a source file of that name.");
     return g_steal_pointer(&regions);
 }
 
-GArray *regions_of_frame(struct image *image, const struct source_frame *frame)
+GArray *regions_of_frame(const struct source_frame *frame)
 {
     GArray *regions = regions_new();
-    const struct instance *instance = &frame->instance;
-    struct position declared =
-        instance->die.addr ? instance_declaration(image, instance) : (struct position){0};
+    const struct instance *instance = frame->instance;
+    struct position declared = instance_declaration(instance);
     bool is_own_text = declared.file == frame->position.file && declared.line &&
                        declared.line <= frame->position.line;
     struct line_set set = {.file = frame->position.file};
 
     if (is_own_text) {
-        set.function = instance_qualified_name(image, instance);
+        set.function = instance_qualified_name(instance);
         set.origin = declared.line;
     }
     struct region *region = region_for(regions, set);
     if (is_own_text)
-        add_copy(region,
-                 &(struct function_match){.instance = *instance,
-                                          .entry = instance_entry(instance),
-                                          .is_fragment = instance_is_fragment(image, instance)});
-    else if (instance->die.addr)
-        g_array_append_val(region->holders, instance->function);
+        add_copy(region, &(struct function_match){.instance = instance,
+                                                  .entry = instance->entry,
+                                                  .is_fragment = instance_is_fragment(instance)});
+    else if (instance)
+        g_ptr_array_add(region->holders, (void *)instance->function);
     return regions;
 }
 
-static bool owns(struct image *image, const struct region *region, const struct place *place)
+static bool owns(const struct region *region, const struct place *place)
 {
-    const struct instance *instance = &place->instance;
-    if (region->owners && !g_hash_table_contains(region->owners, instance->die.addr))
+    const struct instance *instance = place->instance;
+    if (region->owners && !g_hash_table_contains(region->owners, instance))
         return false;
     /* A fragment starts with a row for the function's own line, which has not begun again. */
-    Dwarf_Die die = instance->die;
-    int own_line = 0;
-    dwarf_decl_line(&die, &own_line);
-    if ((unsigned)own_line == place->line && instance_is_fragment(image, instance))
+    if (instance_own_line(instance) == place->line && instance_is_fragment(instance))
         return false;
-    return !instance_is_borrowed_tail(image, instance);
+    return !instance_is_borrowed_tail(instance);
 }
 
-GArray *region_statements(struct image *image, const struct region *region, const Dwarf_Die *holder)
+GArray *region_statements(const struct region *region, const struct instance *holder)
 {
-    g_autoptr(GArray) all =
-        statements_in(image, holder, region->set.file, region->set.origin, UINT_MAX);
+    g_autoptr(GArray) all = statements_in(holder, region->set.file, region->set.origin, UINT_MAX);
     GArray *own = ARRAY_OF(struct statement);
     FOR_EACH (struct statement, statement, all) {
-        if (owns(image, region, &statement->place))
+        if (owns(region, &statement->place))
             g_array_append_val(own, *statement);
     }
     return own;
 }
 
-void region_add_spots(struct image *image, const struct region *region, const Dwarf_Die *holder,
-                      unsigned line, GArray *spots)
+GArray *region_places(const struct region *region, const struct instance *holder, unsigned line)
 {
-    g_autoptr(GArray) places = line_beginnings(image, holder, region->set.file, line);
-    FOR_EACH (struct place, place, places) {
-        struct spot spot = {.place = *place,
-                            .function = region->set.function ?: instance_name(&place->instance)};
-        if (owns(image, region, place))
-            g_array_append_val(spots, spot);
+    g_autoptr(GArray) all = line_beginnings(holder, region->set.file, line);
+    GArray *own = ARRAY_OF(struct place);
+    FOR_EACH (struct place, place, all) {
+        if (owns(region, place))
+            g_array_append_val(own, *place);
     }
+    return own;
 }
 
 static int compare_lines(const void *a, const void *b)

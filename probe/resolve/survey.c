@@ -1,8 +1,10 @@
 #include "resolve/survey.h"
 
 #include "arguments.h"
-#include "dwarf/code.h"
-#include "dwarf/symbols.h"
+#include "binary/code.h"
+#include "binary/symbols.h"
+#include "capture_forms.h"
+#include "points.h"
 
 /* A structure or array is there if any piece of it is. */
 static bool has_some_piece(struct location location)
@@ -14,24 +16,23 @@ static bool has_some_piece(struct location location)
     return false;
 }
 
-static enum availability availability_of(const struct argument_site *site,
-                                         const struct variable *variable)
+static enum availability availability_of(const struct site *site, const struct variable *variable,
+                                         const struct capabilities *capabilities)
 {
-    struct image *image = site->fetch.target->image;
-    struct value value = value_of_variable(image, &site->place, variable);
-    enum shape_kind kind = value_shape(image, &value).kind;
-    struct field field = {.is_from_entry =
-                              site->fetch.is_return && variable->kind == VARIABLE_PARAMETER};
+    struct value value = value_of_variable(&site->place, variable);
+    struct capture capture = {.is_from_entry =
+                                  site->is_return && variable->kind == VARIABLE_PARAMETER};
     g_autoptr(GError) reason = NULL;
 
-    if (site->fetch.is_return && variable->kind == VARIABLE_LOCAL)
+    if (site->is_return && variable->kind == VARIABLE_LOCAL)
         return UNAVAILABLE_HERE;
-    if (kind == SHAPE_STRUCT || kind == SHAPE_ARRAY)
-        return !has_some_piece(value.location) ? UNAVAILABLE_HERE
-               : field.is_from_entry           ? AVAILABLE_TO_TRACE
-                                               : AVAILABLE;
-    if (field_from_value(site, value, NULL, &field, &reason) &&
-        field_is_deliverable(site, &field, &reason))
+    if (type_is_record(value.type) || type_kind(value.type) == TYPE_ARRAY) {
+        if (!has_some_piece(value.location))
+            return UNAVAILABLE_HERE;
+        return capture.is_from_entry ? AVAILABLE_TO_TRACE : AVAILABLE;
+    }
+    if (capture_value(site->target->image->trees, value, (struct reading){0}, &capture, &reason) &&
+        capabilities->can_capture(capabilities, site, &capture, &reason))
         return AVAILABLE;
     return error_is(reason, ERROR_NEEDS_TRACE) ? AVAILABLE_TO_TRACE : UNAVAILABLE_HERE;
 }
@@ -45,7 +46,7 @@ static const char *describe_ranges(struct image *image, const struct place *plac
     const struct symbol *last = NULL;
 
     FOR_EACH (struct range, range, ranges) {
-        const struct symbol *symbol = symbol_at(image, range->start);
+        const struct symbol *symbol = symbol_at(image->binary, range->start);
         if (!symbol)
             continue;
         if (symbol == last)
@@ -56,7 +57,7 @@ static const char *describe_ranges(struct image *image, const struct place *plac
                                range->end - symbol->address);
         last = symbol;
     }
-    return last ? image_keep_string(image, g_string_append_c(text, ']')->str) : NULL;
+    return last ? arena_keep_string(image->arena, g_string_append_c(text, ']')->str) : NULL;
 }
 
 static int compare_variables(const void *a, const void *b)
@@ -65,21 +66,22 @@ static int compare_variables(const void *a, const void *b)
     return strcmp(first->type, second->type) ?: strcmp(first->name, second->name);
 }
 
-static GArray *survey_site(const struct argument_site *site, const struct survey_options *options)
+static GArray *survey_site(const struct site *site, const struct survey_options *options)
 {
-    struct image *image = site->fetch.target->image;
-    g_autoptr(GArray) variables = variables_at(image, &site->place, options->with_globals);
+    struct image *image = site->target->image;
+    g_autoptr(GArray) variables = variables_at(&site->place, options->scope);
     GArray *surveyed = ARRAY_OF(struct surveyed_variable);
 
     FOR_EACH (struct variable, variable, variables) {
         if (!filter_matches(options->filter, variable->name))
             continue;
-        struct surveyed_variable entry = {variable->name,
-                                          .availability = availability_of(site, variable)};
+        struct surveyed_variable entry = {
+            .name = variable->name,
+            .availability = availability_of(site, variable, options->capabilities)};
         if (entry.availability == UNAVAILABLE_HERE && !options->with_ranges)
             continue;
-        g_autofree char *type = variable_type_name(variable);
-        entry.type = image_keep_string(image, type);
+        g_autofree char *type = type_name(variable_type(&site->place, variable));
+        entry.type = arena_keep_string(image->arena, type);
         entry.ranges = options->with_ranges ? describe_ranges(image, &site->place, variable) : NULL;
         if (entry.availability == UNAVAILABLE_HERE && !entry.ranges)
             entry.availability = UNAVAILABLE_ANYWHERE;
@@ -97,27 +99,30 @@ static void clear_site(void *site)
 GArray *survey_variables(const struct target *target, const struct spec *spec,
                          const struct survey_options *options, GError **error)
 {
-    g_autoptr(GPtrArray) ignored = g_ptr_array_new_with_free_func(g_free);
-    symbols_prepare(target->image, false);
-    if (!image_dwarf(target->image, error))
-        return NULL;
-    g_autoptr(GArray) spots = spots_find(
-        target->image, spec, &(struct spot_options){options->plan.no_inlines, ignored}, error);
-    if (!spots)
-        return NULL;
-    if (image_debug_gap(target->image) &&
-        !g_array_index(spots, struct spot, 0).place.instance.die.addr)
-        return FAIL_NULL(error, ERROR_FAILED, "%s", image_debug_gap(target->image));
+    struct image *image = target->image;
+    g_autoptr(Diagnostics) ignored = diagnostics_new();
+    struct point_options point_options = {.diagnostics = ignored,
+                                          .no_inlines = options->no_inlines};
 
-    g_autoptr(GArray) sites = ARRAY_OF(struct surveyed_site);
-    g_array_set_clear_func(sites, clear_site);
-    FOR_EACH (struct spot, spot, spots) {
-        struct argument_site site = argument_site_for(target, spec, spot, &options->plan, true);
-        g_array_append_val(sites, ((struct surveyed_site){site.fetch.is_return ? site.place.address
-                                                                               : site.fetch.address,
-                                                          survey_site(&site, options)}));
+    symbols_prepare(image->binary, SYMBOLS_BY_ADDRESS);
+    if (!debug_info_load(image->info, error))
+        return NULL;
+    g_autoptr(GArray) sites = point_find_sites(target, spec, &point_options, error);
+    if (!sites)
+        return NULL;
+    if (debug_info_trouble(image->info) && !g_array_index(sites, struct site, 0).place.instance)
+        return FAIL_NULL(error, ERROR_FAILED, "%s", debug_info_trouble(image->info));
+
+    g_autoptr(GArray) surveyed = ARRAY_OF(struct surveyed_site);
+    g_array_set_clear_func(surveyed, clear_site);
+    FOR_EACH (struct site, site, sites) {
+        site_reach_variables(site, spec);
+        struct surveyed_site entry = {.address =
+                                          site->is_return ? site->place.address : site->address,
+                                      .variables = survey_site(site, options)};
+        g_array_append_val(surveyed, entry);
     }
-    return code_was_readable(target->image, error) ? g_steal_pointer(&sites) : NULL;
+    return code_was_readable(image->binary, error) ? g_steal_pointer(&surveyed) : NULL;
 }
 
 static void append_sorted_once(GPtrArray *names, GPtrArray *more)
@@ -130,37 +135,39 @@ static void append_sorted_once(GPtrArray *names, GPtrArray *more)
 }
 
 static const char *listed_name(struct image *image, const struct symbol *symbol,
-                               const struct filter *filter, bool demangled)
+                               const struct filter *filter, enum name_spelling spelling)
 {
     /* Nearly all of a kernel's names need no work. */
     if (!g_str_has_prefix(symbol->name, "_Z") && !g_str_has_prefix(symbol->name, "_R") &&
-        tracefs_can_name(symbol->name))
+        symbol_name_is_plain(symbol->name))
         return filter_matches(filter, symbol->name) ? symbol->name : NULL;
-    g_autofree char *name = demangled ? symbol_display_name(symbol)
-                                      : g_strndup(symbol->name, strcspn(symbol->name, "@"));
+    g_autofree char *name = spelling == NAMES_DEMANGLED
+                                ? symbol_display_name(symbol)
+                                : g_strndup(symbol->name, strcspn(symbol->name, "@"));
     g_autofree char *quoted = filter_matches(filter, name) ? spec_quote_name(name) : NULL;
-    return image_keep_string(image, quoted);
+    return arena_keep_string(image->arena, quoted);
 }
 
-GPtrArray *survey_functions(struct image *image, const struct filter *filter, bool demangled)
+GPtrArray *survey_functions(struct image *image, const struct filter *filter,
+                            enum name_spelling spelling)
 {
     GPtrArray *names = g_ptr_array_new();
     g_autoptr(GPtrArray) functions = g_ptr_array_new();
     g_autoptr(GPtrArray) marker_names = g_ptr_array_new();
-    g_autoptr(GArray) markers = sdt_markers(image);
+    g_autoptr(GArray) markers = sdt_markers(image->binary);
     size_t count;
-    const struct symbol *symbols = symbols_all(image, &count);
+    const struct symbol *symbols = symbols_all(image->binary, &count);
 
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
-        bool is_listed = symbol->type != SYMBOL_LABEL && symbol_is_function(image, symbol);
-        const char *name = is_listed ? listed_name(image, symbol, filter, demangled) : NULL;
+        bool is_listed = symbol->type != SYMBOL_LABEL && symbol_is_function(image->binary, symbol);
+        const char *name = is_listed ? listed_name(image, symbol, filter, spelling) : NULL;
         if (name)
             g_ptr_array_add(functions, (void *)name);
     }
     FOR_EACH (struct sdt_marker, marker, markers) {
         g_autofree char *name = g_strdup_printf("%%sdt_%s:%s", marker->provider, marker->name);
         if (filter_matches(filter, name + 1) || filter_matches(filter, name))
-            g_ptr_array_add(marker_names, (void *)image_keep_string(image, name));
+            g_ptr_array_add(marker_names, (void *)arena_keep_string(image->arena, name));
     }
     append_sorted_once(names, functions);
     append_sorted_once(names, marker_names);

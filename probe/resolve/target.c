@@ -1,14 +1,9 @@
-/* The set of open targets, and programs as targets. */
+/* The set of open targets. */
 #include "targets_private.h"
 
-#include "tracefs/running_kernel.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
-
-enum { MOST_LINKS = 40 };
+#include "binary/kernel_tables.h"
+#include "binary/symbols.h"
+#include "kernel/running_kernel.h"
 
 struct entry {
     struct target target;
@@ -47,126 +42,41 @@ void targets_free(struct targets *targets)
     g_free(targets);
 }
 
-/* Symbolic links must resolve inside the other process's root, not this one's. */
-static int open_path(const char *root, const char *path)
+static char *release_for_module(struct targets *targets, const char *name, GError **error)
 {
-    if (!root)
-        return open(path, O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int folder = open(root, O_PATH | O_CLOEXEC);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    return folder < 0 ? -1 : (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
+    char *release = release_in_module_path(name);
+    if (release || !targets->options.vmlinux)
+        return release ?: running_kernel_release();
+    struct target *kernel =
+        targets_get(targets, (struct target_request){.kind = BINARY_KERNEL}, error);
+    if (!kernel)
+        return NULL;
+    return kernel_release(kernel->image->binary) ?: g_strdup("");
 }
 
-static bool suits_tracefs(const char *path)
+static bool open_target(struct targets *targets, struct target_request request,
+                        struct target *target, GError **error)
 {
-    for (; *path; path++) {
-        /* The kernel takes 0xa0, a part of many UTF-8 letters, for a blank. */
-        if ((uint8_t)*path <= ' ' || strchr("#\x7f\xa0", *path))
-            return false;
-    }
-    return true;
-}
-
-/* The process's link to a file that it has mapped, and that no longer has this path; or NULL. */
-static char *replaced_file_in(int pid, const char *path)
-{
-    g_autofree char *folder = g_strdup_printf("/proc/%d/map_files", pid);
-    g_autofree char *wanted = g_strconcat(path, " (deleted)", NULL);
-    g_autoptr(GDir) mappings = pid ? g_dir_open(folder, 0, NULL) : NULL;
-
-    for (const char *name; mappings && (name = g_dir_read_name(mappings));) {
-        g_autofree char *link = g_build_filename(folder, name, NULL);
-        g_autofree char *mapped = g_file_read_link(link, NULL);
-        if (g_strcmp0(mapped, wanted) == 0)
-            return g_steal_pointer(&link);
-    }
-    return NULL;
-}
-
-/* What realpath() would have given: symbolic links are followed as far as they still exist. */
-static char *path_of_missing_file(const char *name)
-{
-    char *path = g_canonicalize_filename(name, NULL);
-    for (unsigned links = 0; links < MOST_LINKS && strcmp(path, "/") != 0; links++) {
-        g_autofree char *folder = g_path_get_dirname(path);
-        g_autofree char *real_folder = realpath(folder, NULL) ?: path_of_missing_file(folder);
-        g_autofree char *last = g_path_get_basename(path);
-        g_autofree char *link = g_file_read_link(path, NULL);
-        g_free(path);
-        path = g_canonicalize_filename(link ?: last, real_folder);
-        if (!link)
-            break;
-    }
-    return path;
-}
-
-static bool open_program(struct targets *targets, const char *name, struct target *target,
-                         GError **error)
-{
-    const char *root = targets->namespace_root;
-    bool is_command = !strchr(name, '/') && !g_file_test(name, G_FILE_TEST_EXISTS);
-    g_autofree char *on_path = is_command ? g_find_program_in_path(name) : NULL;
-    AUTO_CLOSE int fd = open_path(root, on_path ?: name);
-    if (fd < 0) {
-        int cause = errno;
-        g_autofree char *gone = cause == ENOENT && !root ? path_of_missing_file(name) : NULL;
-        g_autofree char *still_mapped =
-            !gone ? NULL : replaced_file_in(targets->options.recorded_pid, gone);
-        return still_mapped ? open_program(targets, still_mapped, target, error)
-                            : FAIL(error, ERROR_FAILED, "Cannot open %s%s%s: %s.", name,
-                                   root ? " in " : "", root ?: "", g_strerror(cause));
-    }
-
-    g_autofree char *by_descriptor = g_strdup_printf("/proc/self/fd/%d", fd);
-    g_autofree char *real =
-        g_file_read_link(by_descriptor, NULL) ?: g_canonicalize_filename(name, NULL);
-    g_autofree char *in_process = replaced_file_in(targets->options.recorded_pid, real);
-    if (in_process && !root)
-        return open_program(targets, in_process, target, error);
-
-    /* For a process in a chroot, the link spells out its root. */
-    g_autofree char *real_root = root ? g_file_read_link(root, NULL) : NULL;
-    size_t skipped =
-        real_root && real_root[1] && g_str_has_prefix(real, real_root) ? strlen(real_root) : 0;
-    struct debug_search search = targets->options.search;
-
-    target->path = g_strconcat(root ?: "", real + skipped, NULL);
-    search.root = search.root ?: root;
-    /* A deleted file, reached through /proc/PID/exe, has no path of its own. */
-    bool has_path = g_file_test(target->path, G_FILE_TEST_EXISTS);
-    target->image = image_open(has_path ? target->path : name, &search, error);
-    if (!target->image)
-        return false;
-    if (image_kind(target->image) != IMAGE_PROGRAM)
-        return FAIL(error, ERROR_FAILED,
-                    "%s is not a program or library. Give a vmlinux with -k, and a module with -m.",
-                    name);
-    target->probe_kind = PROBE_USER;
-    if (has_path && suits_tracefs(target->path)) {
-        target->probe_path = g_strdup(target->path);
-    } else {
-        target->probe_path = g_steal_pointer(&by_descriptor);
-        target->descriptor = fd;
-        fd = -1;
-    }
-    return true;
+    if (request.kind == BINARY_PROGRAM)
+        return open_program(targets, request.name, target, error);
+    if (request.kind == BINARY_KERNEL)
+        return open_kernel(targets, request.name, target, error);
+    g_autofree char *release = release_for_module(targets, request.name, error);
+    return release && open_module(targets, request.name, release, target, error);
 }
 
 struct target *targets_get(struct targets *targets, struct target_request request, GError **error)
 {
-    if (request.kind == IMAGE_KERNEL && !request.name)
+    if (request.kind == BINARY_KERNEL && !request.name)
         request.name = targets->options.vmlinux;
     g_autofree char *key = g_strdup_printf("%d%s", request.kind, request.name ?: "");
     struct entry *entry = g_hash_table_lookup(targets->entries, key);
 
     if (!entry) {
-        typeof(open_program) *open_target = request.kind == IMAGE_PROGRAM  ? open_program
-                                            : request.kind == IMAGE_KERNEL ? open_kernel
-                                                                           : open_module;
         entry = g_new0(struct entry, 1);
         entry->target.descriptor = -1;
         entry->target.set = targets;
-        open_target(targets, request.name, &entry->target, &entry->error);
+        open_target(targets, request, &entry->target, &entry->error);
         g_hash_table_insert(targets->entries, g_steal_pointer(&key), entry);
     }
     if (!entry->error)
@@ -175,18 +85,13 @@ struct target *targets_get(struct targets *targets, struct target_request reques
     return NULL;
 }
 
-const char *targets_kallsyms(struct targets *targets)
-{
-    if (!targets->kallsyms)
-        targets->kallsyms = running_kernel_symbols() ?: g_strdup("");
-    return targets->kallsyms;
-}
-
 struct target *targets_module_with(struct targets *targets, const char *function)
 {
     g_autofree char *module = kallsyms_module_of(targets_kallsyms(targets), function);
-    return module ? targets_get(targets, (struct target_request){IMAGE_MODULE, module}, NULL)
-                  : NULL;
+    return module
+               ? targets_get(targets,
+                             (struct target_request){.kind = BINARY_MODULE, .name = module}, NULL)
+               : NULL;
 }
 
 struct target *targets_program_of_build(struct targets *targets, const char *build_id)
@@ -195,9 +100,21 @@ struct target *targets_program_of_build(struct targets *targets, const char *bui
     g_hash_table_iter_init(&iterator, targets->entries);
     for (struct entry *entry;
          build_id && g_hash_table_iter_next(&iterator, NULL, (void **)&entry);) {
-        if (!entry->error && g_strcmp0(image_build_id(entry->target.image), build_id) == 0 &&
-            image_has_code(entry->target.image))
+        if (!entry->error &&
+            g_strcmp0(binary_build_id(entry->target.image->binary), build_id) == 0 &&
+            binary_has_code(entry->target.image->binary))
             return &entry->target;
     }
     return NULL;
+}
+
+bool target_owns_name(const struct target *module, const char *name)
+{
+    struct targets *targets = module->set;
+    if (targets->options.vmlinux && !module->is_running) {
+        const struct target *kernel =
+            targets_get(targets, (struct target_request){.kind = BINARY_KERNEL}, NULL);
+        return !kernel || !symbol_named(kernel->image->binary, name, NULL);
+    }
+    return kallsyms_only_in(targets_kallsyms(targets), name, module->module);
 }

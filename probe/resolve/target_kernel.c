@@ -1,31 +1,38 @@
 /* Finding the files of a kernel and its modules, and holding them to the running build. */
 #include "targets_private.h"
 
-#include "dwarf/kernel_tables.h"
-#include "dwarf/symbols.h"
-#include "tracefs/running_kernel.h"
+#include "binary/kernel_tables.h"
+#include "binary/symbols.h"
+#include "kernel/running_kernel.h"
 
 enum { MOST_FOLDER_DEPTH = 16 };
+
+const char *targets_kallsyms(struct targets *targets)
+{
+    if (!targets->kallsyms)
+        targets->kallsyms = running_kernel_symbols() ?: g_strdup("");
+    return targets->kallsyms;
+}
 
 static bool check_build(struct image *image, const char *running_id, const char *what,
                         GError **error)
 {
-    const char *id = image_build_id(image);
+    const char *id = binary_build_id(image->binary);
     return !running_id || g_strcmp0(id, running_id) == 0 ||
            FAIL(error, ERROR_FAILED,
-                "%s does not match the running %s: its build id is %s, not %s.", image_path(image),
-                what, id ?: "missing", running_id);
+                "%s does not match the running %s: its build id is %s, not %s.",
+                binary_path(image->binary), what, id ?: "missing", running_id);
 }
 
-static struct image *open_of_kind(const char *path, enum image_kind kind,
+static struct image *open_of_kind(const char *path, enum binary_kind kind,
                                   const struct debug_search *search, GError **error)
 {
     g_autoptr(Image) image = image_open(path, search, error);
-    if (image && image_kind(image) != kind)
+    if (image && binary_kind(image->binary) != kind)
         return FAIL_NULL(error, ERROR_FAILED,
                          "%s is not a %s. Give a program or library with -x, a vmlinux with -k, "
                          "and a module with -m.",
-                         path, kind == IMAGE_KERNEL ? "vmlinux" : "kernel module");
+                         path, kind == BINARY_KERNEL ? "vmlinux" : "kernel module");
     return g_steal_pointer(&image);
 }
 
@@ -79,10 +86,10 @@ static struct image *find_running_kernel(struct targets *targets, const char *id
     for (unsigned i = 0; i <= paths->len; i++) {
         GError **first = complaint ? NULL : &complaint;
         g_autofree char *path =
-            i < paths->len ? g_strdup(paths->pdata[i]) : image_download(search, id, first);
+            i < paths->len ? g_strdup(paths->pdata[i]) : debug_file_download(search, id, first);
         if (!path || !g_file_test(path, G_FILE_TEST_EXISTS))
             continue;
-        g_autoptr(Image) image = open_of_kind(path, IMAGE_KERNEL, search, first);
+        g_autoptr(Image) image = open_of_kind(path, BINARY_KERNEL, search, first);
         if (image && check_build(image, id, "kernel", first))
             return g_steal_pointer(&image);
     }
@@ -97,7 +104,7 @@ bool open_kernel(struct targets *targets, const char *name, struct target *targe
 {
     target->is_running = !name || targets->options.must_be_running;
     g_autofree char *id = target->is_running ? running_kernel_build_id(NULL) : NULL;
-    target->image = name ? open_of_kind(name, IMAGE_KERNEL, &targets->options.search, error)
+    target->image = name ? open_of_kind(name, BINARY_KERNEL, &targets->options.search, error)
                          : find_running_kernel(targets, id, error);
     return target->image && (!name || check_build(target->image, id, "kernel", error));
 }
@@ -158,27 +165,26 @@ static char *find_module(struct targets *targets, const char *near, const char *
     return found;
 }
 
-static char *release_for(struct targets *targets, const char *module_path, GError **error)
+static bool is_module_path(const char *name)
 {
-    g_autofree char *real = module_path ? realpath(module_path, NULL) : NULL;
+    return strchr(name, '/') || strstr(name, ".ko");
+}
+
+char *release_in_module_path(const char *name)
+{
+    g_autofree char *real = is_module_path(name) ? realpath(name, NULL) : NULL;
     const char *tree = real ? strstr(real, "/lib/modules/") : NULL;
-    if (tree)
-        return g_strndup(tree + strlen("/lib/modules/"),
-                         strcspn(tree + strlen("/lib/modules/"), "/"));
-    if (!targets->options.vmlinux)
-        return running_kernel_release();
-    struct target *kernel = targets_get(targets, (struct target_request){IMAGE_KERNEL}, error);
-    return kernel ? kernel_release(kernel->image) ?: g_strdup("") : NULL;
+    if (!tree)
+        return NULL;
+    tree += strlen("/lib/modules/");
+    return g_strndup(tree, strcspn(tree, "/"));
 }
 
 static struct image *open_module_file(struct targets *targets, const char *name, const char *module,
-                                      GError **error)
+                                      const char *release, GError **error)
 {
-    bool is_path = strchr(name, '/') || strstr(name, ".ko");
+    bool is_path = is_module_path(name);
     const char *near = is_path ? name : targets->options.vmlinux;
-    g_autofree char *release = release_for(targets, is_path ? name : NULL, error);
-    if (!release)
-        return NULL;
     g_autofree char *debug_file = find_module(targets, near, "/usr/lib/debug", release, module);
     g_autofree char *path =
         is_path ? g_strdup(name) : find_module(targets, near, "", release, module);
@@ -186,7 +192,7 @@ static struct image *open_module_file(struct targets *targets, const char *name,
 
     search.debug_file = debug_file;
     if (path || debug_file)
-        return open_of_kind(path ?: debug_file, IMAGE_MODULE, &search, error);
+        return open_of_kind(path ?: debug_file, BINARY_MODULE, &search, error);
     g_autofree char *why = g_strdup_printf("Failed to find the path for the module %s under "
                                            "/lib/modules/%s. Give its file with -m PATH; "
                                            "if it is built into the kernel, leave out -m.",
@@ -196,30 +202,20 @@ static struct image *open_module_file(struct targets *targets, const char *name,
     return open_kallsyms(targets, module, why, error);
 }
 
-bool open_module(struct targets *targets, const char *name, struct target *target, GError **error)
+bool open_module(struct targets *targets, const char *name, const char *release,
+                 struct target *target, GError **error)
 {
     g_autofree char *guess = module_name_of_file(name);
-    target->image = open_module_file(targets, name, guess, error);
+    target->image = open_module_file(targets, name, guess, release, error);
     if (!target->image)
         return false;
-    target->module = kernel_module_name(target->image) ?: g_steal_pointer(&guess);
-    if (!tracefs_can_name(target->module))
+    target->module = kernel_module_name(target->image->binary) ?: g_steal_pointer(&guess);
+    if (!symbol_name_is_plain(target->module))
         return FAIL(error, ERROR_FAILED, "%s has a module name that tracefs cannot take.", name);
     target->is_running = targets->options.must_be_running;
     target->is_loaded = target->is_running && running_kernel_has_module(target->module);
-    g_autofree char *id = target->is_loaded && image_has_code(target->image)
+    g_autofree char *id = target->is_loaded && binary_has_code(target->image->binary)
                               ? running_kernel_build_id(target->module)
                               : NULL;
     return check_build(target->image, id, "module", error);
-}
-
-bool target_owns_name(const struct target *module, const char *name)
-{
-    struct targets *targets = module->set;
-    if (targets->options.vmlinux && !module->is_running) {
-        const struct target *kernel =
-            targets_get(targets, (struct target_request){.kind = IMAGE_KERNEL}, NULL);
-        return !kernel || !symbol_named(kernel->image, name, NULL);
-    }
-    return kallsyms_only_in(targets_kallsyms(targets), name, module->module);
 }

@@ -22,6 +22,11 @@ timed() {
 }
 
 row() { # label, spec, the larger program
+  if is_comparing; then
+    against_baseline "$1: 1x" '^p:' -x ./base -D "$2"
+    LEAST_ROUNDS=3 against_baseline "$1: 10x" '^p:' -x "./$3" -D "$2"
+    return
+  fi
   small=$(timed base "$2") large=$(timed "$3" "$2")
   echo "| $1 | $small | $large | $(ratio "$large" "$small")x |"
 }
@@ -29,7 +34,8 @@ row() { # label, spec, the larger program
 build base 100 100
 build more_units 1000 100
 build more_sites 100 1000
-printf '\nGrowth from 100 units of 100 sites\n\n| Work | 1x ms | 10x ms | Ratio |\n|---|--:|--:|--:|\n'
+printf '\nGrowth from 100 units of 100 sites\n'
+is_comparing || printf '\n| Work | 1x ms | 10x ms | Ratio |\n|---|--:|--:|--:|\n'
 row "one function, ten times the units" 'main count' more_units
 row "every site, ten times the units" 'tick n' more_units
 row "every site, ten times the sites in a unit" 'tick n' more_sites

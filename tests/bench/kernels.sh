@@ -11,7 +11,7 @@ single_queries() {
       [[ "$action $label" != '-L glob' ]] || continue # perf has none
       [[ $label != *misspelt* ]] || answer='not found|Failed to find'
       versus "$action $label" "$answer" "${target[@]}" --max-probes=100000 "$action" "$point"
-      ratios+=("$RATIO")
+      is_comparing || ratios+=("$RATIO")
     done
   done <<POINTS
 function|vfs_read
@@ -21,13 +21,17 @@ file's line|fs/namei.c:$absolute
 glob|inet_csk_*
 misspelt name|getname_flgas
 POINTS
-  summary=$(printf '%s\n' "${ratios[@]}" | sort -g |
+  is_comparing || summary=$(printf '%s\n' "${ratios[@]}" | sort -g |
     awk '{ sum += log($1) } NR == 1 { least = $1 } END { printf "geometric mean %.1fx, least %.1fx", exp(sum / NR), least }')
 }
 
 batch() {
   local specs=() ours theirs
   for name in $(probeable 100 "${target[@]}"); do specs+=(-D "$name"); done
+  if is_comparing; then
+    against_baseline '100 specs' '^p:' "${target[@]}" "${specs[@]}"
+    return
+  fi
   ours=$(milliseconds "$CPROBE" "${target[@]}" "${specs[@]}")
   answered '^p:' cprobe
   theirs=$(milliseconds perf probe "${target[@]}" "${specs[@]:0:20}")
@@ -48,5 +52,5 @@ for kernel in 6.1 6.12; do
   versus -F vfs_read "${target[@]}" -F
   ROUNDS=1 versus "-D inet_*" '^p:' "${target[@]}" --max-probes=100000 -D 'inet_*'
   ROUNDS=1 versus "-D atomic_read" '^p:' "${target[@]}" --max-probes=100000 -D atomic_read
-  printf '\nThe 17 single queries: %s.\n' "$summary"
+  is_comparing || printf '\nThe 17 single queries: %s.\n' "$summary"
 done

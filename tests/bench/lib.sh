@@ -32,7 +32,34 @@ probeable() {
   jq -r 'select(.ok) | .spec' results | sed -n "1,$1p"
 }
 
+# With BASELINE, which names another build, each row is timed against that in place of the peers.
+is_comparing() { [[ -n ${BASELINE:-} ]]; }
+
+least() { printf '%s\n' "$@" | sort -g | head -n 1; }
+is_slower() { awk -v ours="$1" -v theirs="$2" 'BEGIN { exit !(ours > 1.1 * theirs) }'; }
+
+# against_baseline LABEL ANSWER ARGUMENT...: noise only adds time, so each build's best run counts,
+# and a row that looks slower is run some more.
+against_baseline() {
+  local our_times=() their_times=() round ours theirs
+  for ((round = 1; round <= 30; round++)); do
+    our_times+=("$(milliseconds "$CPROBE" "${@:3}")")
+    answered "$2" cprobe
+    their_times+=("$(milliseconds "$BASELINE" "${@:3}")")
+    answered "$2" "the baseline"
+    ours=$(least "${our_times[@]}") theirs=$(least "${their_times[@]}")
+    if ((round >= ${LEAST_ROUNDS:-7})) && ! is_slower "$ours" "$theirs"; then break; fi
+  done
+  awk -v label="$1" -v ours="$ours" -v theirs="$theirs" \
+    'BEGIN { printf "%-48s %9s ms, was %9s  %+6.1f%%", label, ours, theirs, 100 * (ours / theirs - 1) }'
+  if is_slower "$ours" "$theirs"; then echo '  SLOWER'; else echo; fi
+}
+
 table_head() {
+  if is_comparing; then
+    printf '\n%s\n' "$1"
+    return
+  fi
   printf '\n%s\n\n| Work | cprobe ms | perf ms | Ratio | cprobe heap MB | cprobe RSS MB | perf RSS MB |\n' "$1"
   echo '|---|--:|--:|--:|--:|--:|--:|'
 }
@@ -40,6 +67,10 @@ table_head() {
 # versus LABEL ANSWER ARGUMENT...: a row for the same arguments to both tools. Sets RATIO.
 versus() {
   local our_times=() their_times=() round
+  if is_comparing; then
+    against_baseline "$@"
+    return
+  fi
   for ((round = 0; round <= ${ROUNDS:-3}; round++)); do
     our_times[round]=$(milliseconds "$CPROBE" "${@:3}")
     answered "$2" cprobe

@@ -5,6 +5,10 @@
 
 probeable 500 >specs
 cprobe --no-inlines --file specs 2>added || fail "$(tail -n 3 added)"
+if is_comparing; then
+  LEAST_ROUNDS=3 against_baseline "-l in the $KERNEL guest" 'probe:tcp_.*@net/' -l
+  exit
+fi
 ours=$(median "$(milliseconds "$CPROBE" -l)" "$(milliseconds "$CPROBE" -l)" "$(milliseconds "$CPROBE" -l)")
 answered 'probe:tcp_.*@net/' cprobe
 count=$(wc -l <out)

@@ -64,6 +64,19 @@ calls() {
   echo "Cost of a call, from fib(25): cprobe $(ratio "$ours" 242.785) us; uftrace $(ratio "$(uftrace_of ./bench_fib 25)" 242.785) us"
 }
 
+compare_recordings() {
+  local LEAST_ROUNDS=3
+  generate 1000 && generate 10000
+  against_baseline 'trace of fib(25)' 'n=25' trace -x ./bench_fib 'fib n' "fib%return \$retval" -- ./bench_fib 25
+  against_baseline 'calls on 1000 functions' 'f1000\(n=' calls -- ./bench_1000
+  against_baseline 'calls on 10000 functions' 'f10000\(n=' calls -- ./bench_10000
+  against_baseline 'calls of fib(25)' 'fib\(n=25' calls -- ./bench_fib 25
+}
+
 echo
-events
-calls
+if is_comparing; then
+  compare_recordings
+else
+  events
+  calls
+fi

@@ -1,8 +1,8 @@
-/* Name filters, and the field names in a --where filter. */
-#include "resolve/filter.h"
+/* Name filters, and --where conditions. */
+#include "spec/filter.h"
 
-#include "../../probe/record/where.h"
 #include "fuzz.h"
+#include "spec/condition.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -10,6 +10,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(Filter) filter = filter_parse(text, NULL);
     if (filter)
         filter_matches_event(filter, "probe", "vfs_read");
-    filter_plan_free(filter_plan_new(text));
+    condition_free(condition_parse(text));
     return 0;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/base.h"
+#include "base/base.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

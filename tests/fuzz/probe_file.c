@@ -1,5 +1,5 @@
 #include "fuzz.h"
-#include "resolve/spec.h"
+#include "spec/spec.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

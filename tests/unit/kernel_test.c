@@ -1,13 +1,15 @@
 /* The vmlinux of $KERNEL. */
 #include "references.h"
 
-#include "dwarf/arch.h"
-#include "dwarf/kernel_tables.h"
-#include "resolve/plan.h"
+#include "../../dwarf/instances_private.h"
+#include "binary/arch.h"
+#include "binary/kernel_tables.h"
+#include "engine/tracefs_engine.h"
 
 #include <dwarf.h>
 
 static const struct target *kernel;
+static struct engine *engine;
 static GHashTable *by_name;
 static const char **names;
 static unsigned name_count;
@@ -20,9 +22,12 @@ static const char *pick_name(GRand *random)
 static void test_search(void)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
-    for (int i = 0; i < 400; i++)
-        check_search(kernel->image, by_name, pick_name(random), i % 4 == 0);
-    check_search(kernel->image, by_name, "atomic_read", true);
+    const char *path = binary_path(kernel->image->binary);
+    for (int i = 0; i < 300; i++)
+        check_search_by_index(kernel->image, by_name, pick_name(random));
+    for (int i = 0; i < 100; i++)
+        check_first_search(path, by_name, pick_name(random));
+    check_first_search(path, by_name, "atomic_read");
 }
 
 static void test_tables(void)
@@ -80,17 +85,17 @@ struct coverage {
     unsigned located, probeable, delivered;
 };
 
-static bool is_delivered(const struct plan *plan, const struct instance *instance,
+static bool is_delivered(const struct event_set *set, const struct instance *instance,
                          const char *expected)
 {
-    FOR_EACH_POINTER (struct plan_event, event, plan->events) {
-        FOR_EACH (struct site, site, event->sites) {
-            if (site->place.address != instance_entry(instance) || !site->fields->len)
+    FOR_EACH_POINTER (struct probe_event, event, set->events) {
+        FOR_EACH_POINTER (const struct site, site, event->sites) {
+            if (site->place.address != instance->entry || !site->captures->len)
                 continue;
-            g_autofree char *line = site_definition(plan, event, site);
+            g_autofree char *line = site_definition(engine, event, site);
             if (strstr(line, expected))
                 return true;
-            if (site->place.instance.die.addr == instance->die.addr)
+            if (site->place.instance == instance)
                 g_error("%s should have %s", line, expected);
         }
     }
@@ -111,22 +116,23 @@ static void compare_function(const char *function, const char *parameter_name,
 {
     g_autofree char *text = g_strdup_printf("%s v=%s", function, parameter_name);
     g_autoptr(Spec) spec = spec_parse(text, NULL);
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(Plan) plan =
-        plan_new(kernel, spec, &(struct plan_options){ALL_KERNEL_FEATURES}, warnings, NULL);
-    GArray *instances = g_hash_table_lookup(by_name, function);
+    g_autoptr(Diagnostics) diagnostics = diagnostics_new();
+    struct engine_request request = {
+        .target = {.kind = BINARY_KERNEL}, .spec = spec, .diagnostics = diagnostics};
+    g_autoptr(EventSet) set = engine_plan(engine, kernel->set, &request, NULL);
+    GPtrArray *instances = g_hash_table_lookup(by_name, function);
 
-    FOR_EACH (struct instance, instance, instances) {
+    FOR_EACH_POINTER (const struct instance, instance, instances) {
         Dwarf_Die parameter;
-        bool has_parameter =
-            find_parameter(&instance->die, parameter_name, &parameter) && is_scalar(&parameter);
+        bool has_parameter = find_parameter(instance_die(instance), parameter_name, &parameter) &&
+                             is_scalar(&parameter);
         g_autofree char *expected =
-            has_parameter ? plain_location(&parameter, instance_entry(instance)) : NULL;
-        if (!expected || instance_is_fragment(kernel->image, instance))
+            has_parameter ? plain_location(&parameter, instance->entry) : NULL;
+        if (!expected || instance_is_fragment(instance))
             continue;
         coverage->located++;
-        coverage->probeable += kernel_ban_at(kernel->image, instance_entry(instance)) == BAN_NONE;
-        coverage->delivered += plan && is_delivered(plan, instance, expected);
+        coverage->probeable += kernel_ban_at(kernel->image->binary, instance->entry) == BAN_NONE;
+        coverage->delivered += set && is_delivered(set, instance, expected);
     }
 }
 
@@ -136,10 +142,9 @@ static void test_inlined_parameters(void)
     struct coverage coverage = {0};
     for (int tried = 0; tried < 500;) {
         const char *name = pick_name(random);
-        struct instance *first =
-            &g_array_index((GArray *)g_hash_table_lookup(by_name, name), struct instance, 0);
+        const struct instance *first = ((GPtrArray *)g_hash_table_lookup(by_name, name))->pdata[0];
         Dwarf_Die parameter;
-        if (instance_is_inlined(first) && find_parameter(&first->die, NULL, &parameter)) {
+        if (instance_is_inlined(first) && find_parameter(instance_die(first), NULL, &parameter)) {
             compare_function(name, dwarf_diename(&parameter), &coverage);
             tried++;
         }
@@ -157,8 +162,9 @@ int main(int count, char **words)
     g_autofree char *path =
         g_build_filename(g_getenv("KERNELS"), g_getenv("KERNEL"), "vmlinux", NULL);
     g_autoptr(Targets) targets = targets_new(&(struct target_options){.vmlinux = path});
-    kernel = targets_get(targets, (struct target_request){IMAGE_KERNEL}, NULL);
+    kernel = targets_get(targets, (struct target_request){.kind = BINARY_KERNEL}, NULL);
     g_assert_nonnull(kernel);
+    engine = tracefs_engine_new(&(struct tracefs_engine_options){.is_dry_run = true});
     by_name = instances_by_name(kernel->image);
     names = (const char **)g_hash_table_get_keys_as_array(by_name, &name_count);
     qsort(names, name_count, sizeof(*names), compare_strings);

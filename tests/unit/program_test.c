@@ -1,9 +1,10 @@
 /* Every build of the fixture programs, under the sanitizers. */
 #include "references.h"
 
-#include "dwarf/symbols.h"
+#include "binary/symbols.h"
+#include "engine/tracefs_engine.h"
+#include "engine/verdict.h"
 #include "resolve/call_plan.h"
-#include "resolve/verdict.h"
 
 #include <glob.h>
 
@@ -14,9 +15,10 @@ static void each_program(void (*check)(const struct target *target))
     g_assert_cmpint(glob("build/programs/{*,*/*,cases/*/*}", GLOB_BRACE, NULL, &found), ==, 0);
     for (char **path = found.gl_pathv; *path; path++) {
         g_autoptr(Targets) targets = targets_new(&(struct target_options){0});
-        const struct target *target =
-            targets_get(targets, (struct target_request){IMAGE_PROGRAM, *path}, NULL);
-        if (target && image_has_code(target->image) && image_dwarf(target->image, NULL)) {
+        const struct target *target = targets_get(
+            targets, (struct target_request){.kind = BINARY_PROGRAM, .name = *path}, NULL);
+        if (target && binary_has_code(target->image->binary) &&
+            debug_info_load(target->image->info, NULL)) {
             check(target);
             checked++;
         }
@@ -33,9 +35,9 @@ static void search_every_name(const struct target *target)
     g_assert_nonnull(names);
     /* All of Rust's library is too much for a quick run. */
     for (GList *name = names; name && (index < 200 || g_test_thorough()); name = name->next) {
-        check_search(target->image, by_name, name->data, false);
+        check_search_by_index(target->image, by_name, name->data);
         if (index++ < 40)
-            check_search(target->image, by_name, name->data, true);
+            check_first_search(target->path, by_name, name->data);
     }
 }
 
@@ -45,7 +47,7 @@ static unsigned lines_compared;
 static void compare_tables(const struct target *target)
 {
     size_t count;
-    symbols_all(target->image, &count);
+    symbols_all(target->image->binary, &count);
     struct compared compared = check_symbols_and_lines(target->image, count / 200 + 1);
     g_assert_cmpuint(compared.symbols, >, 0);
     lines_compared += compared.lines;
@@ -60,13 +62,15 @@ static void test_tables(void)
 /* NULL if the spec has sites, or else why it has none. */
 static char *failure_to_plan(const struct target *target, const char *spec)
 {
-    struct plan_options options = {.features = ALL_KERNEL_FEATURES, .is_recorded = true};
     g_autoptr(Targets) targets = targets_new(&(struct target_options){0});
-    struct target_request request = {.kind = IMAGE_PROGRAM, .name = target->path};
-    struct verdict verdict = verdict_for(targets, request, spec, &options);
-    char *failure = verdict.sites ? NULL
-                                  : g_strdup_printf("'%s' in %s: %s", spec,
-                                                    image_path(target->image), verdict.failure);
+    struct verdict_request request = {.target = {.kind = BINARY_PROGRAM, .name = target->path},
+                                      .spec_text = spec,
+                                      .needs_trace = true};
+    struct verdict verdict = verdict_for(targets, &request);
+    char *failure = verdict.sites
+                        ? NULL
+                        : g_strdup_printf("'%s' in %s: %s", spec,
+                                          binary_path(target->image->binary), verdict.failure);
     verdict_clear(&verdict);
     return failure;
 }
@@ -77,9 +81,12 @@ static void plan_everything(const struct target *target)
     g_autofree char *at_returns = failure_to_plan(target, "*%return $retval $params");
     g_autofree char *at_lines = failure_to_plan(target, "*:2 $vars");
     /* Some of the cases have only functions of one or two lines. */
-    bool is_too_short = at_lines && strstr(image_path(target->image), "/programs/cases/") &&
+    bool is_too_short = at_lines &&
+                        strstr(binary_path(target->image->binary), "/programs/cases/") &&
                         strstr(at_lines, "That line has no code");
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(Diagnostics) diagnostics = diagnostics_new();
+    g_autoptr(Engine) engine =
+        tracefs_engine_new(&(struct tracefs_engine_options){.is_recording = true});
     g_autoptr(GPtrArray) none = g_ptr_array_new();
     g_autoptr(GPtrArray) targets = g_ptr_array_new();
 
@@ -88,8 +95,11 @@ static void plan_everything(const struct target *target)
     if (!is_too_short)
         g_assert_cmpstr(at_lines, ==, NULL);
     g_ptr_array_add(targets, (void *)target);
-    g_autoptr(GPtrArray) functions = call_plan_new(
-        targets, &(struct call_plan_options){none, ALL_KERNEL_FEATURES}, warnings, NULL);
+    struct call_plan_request request = {.targets = targets,
+                                        .patterns = none,
+                                        .capabilities = &engine->capabilities,
+                                        .diagnostics = diagnostics};
+    g_autoptr(GPtrArray) functions = call_plan_new(&request, NULL);
     g_assert_nonnull(functions);
     g_assert_cmpuint(functions->len, >, 0);
 }

@@ -1,7 +1,7 @@
 /* The parsers of what users write, and of what the kernel lists. */
-#include "resolve/filter.h"
 #include "resolve/nearest.h"
-#include "resolve/plan.h"
+#include "spec/filter.h"
+#include "tracefs/probes.h"
 
 #include "../spec_properties.h"
 
@@ -13,19 +13,51 @@ static void test_points(void)
         enum point_detail detail;
         uint64_t number;
     } rows[] = {
-        {"f", NULL, "f", NULL, POINT_FUNCTION, ON_ENTRY},
-        {"g:e=f:11@a.c", "e", "f", "a.c", POINT_FUNCTION, ON_LINE, 11},
-        {"f@a.c:011", NULL, "f", "a.c", POINT_FUNCTION, ON_LINE, 11},
-        {"f:%return", NULL, "f", NULL, POINT_FUNCTION, ON_RETURN},
-        {"f.part.0+0x10", NULL, "f.part.0", NULL, POINT_FUNCTION, ON_OFFSET, 16},
-        {"f.isra.0:3", NULL, "f.isra.0", NULL, POINT_FUNCTION, ON_LINE, 3},
-        {"foo\\+bar.c:4", NULL, NULL, "foo+bar.c", POINT_FILE, ON_LINE, 4},
-        {"a::b<c, d>::operator+=%return", NULL, "a::b<c, d>::operator+=", NULL, POINT_FUNCTION,
-         ON_RETURN},
-        {"operator==:2", NULL, "operator==", NULL, POINT_FUNCTION, ON_LINE, 2},
-        {"\"operator new\"", NULL, "operator new", NULL, POINT_FUNCTION, ON_ENTRY},
-        {"sdt_libc:setjmp", NULL, "setjmp", NULL, POINT_MARKER, ON_ENTRY},
-        {"0xffff0000", NULL, NULL, NULL, POINT_ADDRESS, ON_ENTRY, 0xffff0000},
+        {.text = "f", .name = "f", .kind = POINT_FUNCTION, .detail = ON_ENTRY},
+        {.text = "g:e=f:11@a.c",
+         .event = "e",
+         .name = "f",
+         .file = "a.c",
+         .kind = POINT_FUNCTION,
+         .detail = ON_LINE,
+         .number = 11},
+        {.text = "f@a.c:011",
+         .name = "f",
+         .file = "a.c",
+         .kind = POINT_FUNCTION,
+         .detail = ON_LINE,
+         .number = 11},
+        {.text = "f:%return", .name = "f", .kind = POINT_FUNCTION, .detail = ON_RETURN},
+        {.text = "f.part.0+0x10",
+         .name = "f.part.0",
+         .kind = POINT_FUNCTION,
+         .detail = ON_OFFSET,
+         .number = 16},
+        {.text = "f.isra.0:3",
+         .name = "f.isra.0",
+         .kind = POINT_FUNCTION,
+         .detail = ON_LINE,
+         .number = 3},
+        {.text = "foo\\+bar.c:4",
+         .file = "foo+bar.c",
+         .kind = POINT_FILE,
+         .detail = ON_LINE,
+         .number = 4},
+        {.text = "a::b<c, d>::operator+=%return",
+         .name = "a::b<c, d>::operator+=",
+         .kind = POINT_FUNCTION,
+         .detail = ON_RETURN},
+        {.text = "operator==:2",
+         .name = "operator==",
+         .kind = POINT_FUNCTION,
+         .detail = ON_LINE,
+         .number = 2},
+        {.text = "\"operator new\"",
+         .name = "operator new",
+         .kind = POINT_FUNCTION,
+         .detail = ON_ENTRY},
+        {.text = "sdt_libc:setjmp", .name = "setjmp", .kind = POINT_MARKER, .detail = ON_ENTRY},
+        {.text = "0xffff0000", .kind = POINT_ADDRESS, .detail = ON_ENTRY, .number = 0xffff0000},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
         g_autoptr(GError) error = NULL;
@@ -48,11 +80,42 @@ static void test_arguments(void)
                           *third = spec->arguments->pdata[2];
 
     g_assert_cmpstr(first->name, ==, "a");
-    g_assert_cmpstr(first->type, ==, "b3@1/8");
+    g_assert_true(form_equal(
+        first->cast, (struct form){.kind = FORM_BITS, .size = 1, .first_bit = 1, .bit_count = 3}));
+    g_assert_true(
+        form_equal(third->cast, (struct form){.kind = FORM_UNSIGNED, .size = 1, .count = 4}));
     g_assert_cmpint(g_array_index(first->steps, struct step, 1).index, ==, -2);
     g_assert_true(first->is_user && first->stars == 1 && first->steps->len == 3);
     g_assert_true(second->kind == ARGUMENT_VARIABLE && third->kind == ARGUMENT_RAW);
     g_assert_cmpstr(third->base, ==, "+8(%di)");
+}
+
+static void test_casts_print_as_written(void)
+{
+    static const char *const casts[] = {"u",       "s8",     "x64",        "u16[64]", "char",
+                                        "char[3]", "string", "ustring[2]", "symbol",  "symstr",
+                                        "%pd",     "%pD",    "b12@20/32"};
+    static const char *const others[] = {"", "u7", "u[2]", "x64[0]", "b3@1", "strings", "f32"};
+    struct form form;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(casts); i++) {
+        g_assert_true(form_parse(casts[i], &form));
+        g_autofree char *name = form_name(form);
+        g_assert_cmpstr(name, ==, casts[i]);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        g_assert_false(form_parse(others[i], &form));
+}
+
+static void test_errors_say_where(void)
+{
+    g_autoptr(GError) error = NULL;
+    g_assert_null(spec_parse("  f a->b:u7", &error));
+    g_prefix_error(&error, "probes.txt:3: ");
+    g_autoptr(GError) copy = g_error_copy(error);
+    struct span span = error_span(copy);
+    g_assert_cmpstr(span.text, ==, "f a->b:u7");
+    g_assert_cmpstr(span.text + span.offset, ==, "u7");
 }
 
 static void test_printed_spec_is_the_same_spec(void)
@@ -91,13 +154,13 @@ static void test_filters(void)
 
 static void test_probe_lists(void)
 {
-    g_autoptr(GPtrArray) sites = probe_sites_new();
-    probe_sites_parse(PROBE_KERNEL,
-                      "r10:g/e xfs:f+12 a=%di:x64 b=$retval\njunk\np:g/raw 0x00000000deadbeef\n",
-                      sites);
-    probe_sites_parse(PROBE_USER, "p:g/u /a:b/c:0x0000000000001f00(0x20)\n", sites);
-    const struct probe_site *module = sites->pdata[0], *raw = sites->pdata[1],
-                            *user = sites->pdata[2];
+    g_autoptr(GPtrArray) sites = listed_probes_new();
+    listed_probes_parse(PROBE_KERNEL,
+                        "r10:g/e xfs:f+12 a=%di:x64 b=$retval\njunk\np:g/raw 0x00000000deadbeef\n",
+                        sites);
+    listed_probes_parse(PROBE_USER, "p:g/u /a:b/c:0x0000000000001f00(0x20)\n", sites);
+    const struct listed_probe *module = sites->pdata[0], *raw = sites->pdata[1],
+                              *user = sites->pdata[2];
 
     g_assert_cmpuint(sites->len, ==, 3);
     g_assert_true(module->is_return && module->offset == 12 && module->argument_names->len == 2);
@@ -114,7 +177,7 @@ static void test_nearest_names(void)
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         nearest_consider(&nearest, names[i]);
     g_autofree char *question = nearest_question(&nearest);
-    g_assert_cmpstr(question, ==, " Did you mean vfs_read or vfs_readv?");
+    g_assert_cmpstr(question, ==, "Did you mean vfs_read or vfs_readv?");
 }
 
 int main(int count, char **words)
@@ -122,6 +185,8 @@ int main(int count, char **words)
     g_test_init(&count, &words, NULL);
     g_test_add_func("/spec/points", test_points);
     g_test_add_func("/spec/arguments", test_arguments);
+    g_test_add_func("/spec/casts", test_casts_print_as_written);
+    g_test_add_func("/spec/errors_say_where", test_errors_say_where);
     g_test_add_func("/spec/printed_is_the_same", test_printed_spec_is_the_same_spec);
     g_test_add_func("/spec/filters", test_filters);
     g_test_add_func("/spec/probe_lists", test_probe_lists);

@@ -1,0 +1,68 @@
+#include "base/arena.h"
+
+enum { BLOCK_SIZE = 64 * 1024 };
+
+struct cleanup {
+    void *object;
+    GDestroyNotify destroy;
+};
+
+struct arena {
+    GPtrArray *blocks;
+    size_t block_left; /* in the last block */
+    GStringChunk *strings;
+    GArray *cleanups; /* struct cleanup */
+};
+
+struct arena *arena_new(void)
+{
+    struct arena *arena = g_new(struct arena, 1);
+    *arena = (struct arena){.blocks = g_ptr_array_new_with_free_func(g_free),
+                            .strings = g_string_chunk_new(4096),
+                            .cleanups = ARRAY_OF(struct cleanup)};
+    return arena;
+}
+
+void arena_free(struct arena *arena)
+{
+    if (!arena)
+        return;
+    for (unsigned i = arena->cleanups->len; i-- > 0;) {
+        struct cleanup *cleanup = &g_array_index(arena->cleanups, struct cleanup, i);
+        cleanup->destroy(cleanup->object);
+    }
+    g_array_unref(arena->cleanups);
+    g_ptr_array_unref(arena->blocks);
+    g_string_chunk_free(arena->strings);
+    g_free(arena);
+}
+
+void *arena_adopt(struct arena *arena, void *object, GDestroyNotify destroy)
+{
+    struct cleanup cleanup = {.object = object, .destroy = destroy};
+    g_array_append_val(arena->cleanups, cleanup);
+    return object;
+}
+
+void *arena_allocate(struct arena *arena, size_t size)
+{
+    size = (size + 7) & ~(size_t)7;
+    if (size > BLOCK_SIZE / 4)
+        return arena_adopt(arena, g_malloc0(size), g_free);
+    if (size > arena->block_left || !arena->blocks->len) {
+        g_ptr_array_add(arena->blocks, g_malloc0(BLOCK_SIZE));
+        arena->block_left = BLOCK_SIZE;
+    }
+    arena->block_left -= size;
+    return (char *)arena->blocks->pdata[arena->blocks->len - 1] + arena->block_left;
+}
+
+const char *arena_keep_string(struct arena *arena, const char *text)
+{
+    return text ? g_string_chunk_insert_const(arena->strings, text) : NULL;
+}
+
+void *arena_copy(struct arena *arena, const void *object, size_t size)
+{
+    return memcpy(arena_allocate(arena, size), object, size);
+}

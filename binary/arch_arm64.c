@@ -1,0 +1,241 @@
+#include "arch_private.h"
+
+#include "binary/symbols.h"
+
+enum { FP = 29, LR = 30, SP = 31, PC = 32, INSTRUCTION_SIZE = 4, LONGEST_ATOMIC_SEQUENCE = 128 };
+
+static const char *const register_names[] = {
+    "x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",  "x8",  "x9",  "x10",
+    "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
+    "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp",  "pc"};
+static const uint8_t sample_registers[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+                                           11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+                                           22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32};
+
+static int register_number(unsigned reg)
+{
+    if (reg >= ARM64_REG_X0 && reg <= ARM64_REG_X28)
+        return (int)(reg - ARM64_REG_X0);
+    if (reg >= ARM64_REG_W0 && reg <= ARM64_REG_W30)
+        return (int)(reg - ARM64_REG_W0);
+    return reg == ARM64_REG_X29 ? FP : reg == ARM64_REG_X30 ? LR : reg == ARM64_REG_SP ? SP : -1;
+}
+
+static int64_t signed_field(uint32_t word, unsigned shift, unsigned width)
+{
+    return (int64_t)((uint64_t)word << (64 - shift - width)) >> (64 - width);
+}
+
+static bool matches(uint32_t word, uint32_t mask, uint32_t bits)
+{
+    return (word & mask) == bits;
+}
+
+static void decode_flow(uint32_t word, struct instruction *out)
+{
+    if (matches(word, 0x7c000000, 0x14000000)) { /* b, bl */
+        out->flow = word >> 31 ? FLOW_CALL : FLOW_JUMP;
+        out->target = out->address + signed_field(word, 0, 26) * 4;
+    } else if (matches(word, 0xff000000, 0x54000000) || matches(word, 0x7e000000, 0x34000000)) {
+        out->flow = FLOW_BRANCH; /* b.cond, cbz, cbnz */
+        out->target = out->address + signed_field(word, 5, 19) * 4;
+    } else if (matches(word, 0x7e000000, 0x36000000)) { /* tbz, tbnz */
+        out->flow = FLOW_BRANCH;
+        out->target = out->address + signed_field(word, 5, 14) * 4;
+    } else if (matches(word, 0xfe000000, 0xd6000000)) { /* br, blr, ret, eret */
+        static const enum flow flows[] = {FLOW_JUMP, FLOW_CALL, FLOW_RETURN, FLOW_STOP};
+        out->flow = flows[MIN(word >> 21 & 7, 3)];
+    }
+}
+
+/* An address is built in two steps: adrp gives its page, and an add or a load the rest. */
+static void decode_reference(uint32_t word, struct instruction *out)
+{
+    static uint64_t pages[32];
+    unsigned destination = word & 31, base = word >> 5 & 31, immediate = word >> 10 & 0xfff;
+    int64_t distance = signed_field(word, 5, 19) * 4 + (word >> 29 & 3);
+
+    if (matches(word, 0x9f000000, 0x90000000)) { /* adrp */
+        pages[destination] = (out->address & ~UINT64_C(0xfff)) + distance * 4096;
+    } else if (matches(word, 0x9f000000, 0x10000000)) { /* adr */
+        out->reference = out->address + distance;
+    } else if (matches(word, 0xffc00000, 0x91000000) && pages[base]) { /* add */
+        out->reference = pages[base] + immediate;
+    } else if (matches(word, 0xffc00000, 0xf9400000) && pages[base]) { /* ldr */
+        out->reference = pages[base] + immediate * UINT64_C(8);
+        out->loads_reference = true;
+    }
+    if (!matches(word, 0x9f000000, 0x90000000) && (out->writes & REGISTER_BIT(destination)))
+        pages[destination] = 0;
+}
+
+static void decode_slot(uint32_t word, struct instruction *out)
+{
+    bool is_vector = word & 1 << 26, is_scaled = matches(word, 0x3b000000, 0x39000000);
+    unsigned scale = is_vector && (word & 1 << 23) ? 4 : word >> 30;
+
+    out->slot_base = (int8_t)(word >> 5 & 31);
+    if (is_scaled || matches(word, 0x3b200c00, 0x38000000)) { /* ldr, str, ldur, stur */
+        out->slot_size = 1 << scale;
+        out->slot_offset =
+            (int32_t)(is_scaled ? (word >> 10 & 0xfff) << scale : signed_field(word, 12, 9));
+        if (!is_vector && !(word & 3 << 22) && (word & 31) != 31)
+            out->saved_register = (int8_t)(word & 31);
+    } else if (matches(word, 0x3b800000, 0x29000000)) { /* ldp, stp */
+        int each = 4 << (is_vector ? word >> 30 : word >> 31);
+        out->slot_size = 2 * each;
+        out->slot_offset = (int32_t)signed_field(word, 15, 7) * each;
+    } else if (matches(word, 0xffc00000, 0x91000000)) { /* add */
+        out->slot_size = 1;
+        out->slot_offset = (int32_t)(word >> 10 & 0xfff);
+    }
+}
+
+static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out)
+{
+    static struct disassembler disassembler = {
+        .family = CS_ARCH_ARM64, .mode = CS_MODE_ARM, .register_number = register_number};
+    uint32_t word;
+    if (size < INSTRUCTION_SIZE)
+        return false;
+    memcpy(&word, bytes, sizeof(word));
+
+    bool is_known = disassemble(&disassembler, bytes, size, address, out);
+    bool accesses_memory = matches(word, 0x0a000000, 0x08000000);
+    bool is_atomic = matches(word, 0x3f000000, 0x08000000) || matches(word, 0x3b200c00, 0x38200000);
+    out->size = INSTRUCTION_SIZE;
+    out->stores = accesses_memory && (is_atomic || !(word & 1 << 22));
+    if (!is_known || is_atomic)
+        out->reads = out->writes = UINT64_MAX;
+    decode_slot(word, out);
+    decode_flow(word, out);
+    decode_reference(word, out);
+    return true;
+}
+
+static bool may_jump_to_start(const uint8_t *bytes, size_t size)
+{
+    for (size_t at = 0; at + INSTRUCTION_SIZE <= size; at += INSTRUCTION_SIZE) {
+        struct instruction instruction = {.address = at + INSTRUCTION_SIZE};
+        uint32_t word;
+        memcpy(&word, bytes + at, sizeof(word));
+        decode_flow(word, &instruction);
+        if (instruction.target == INSTRUCTION_SIZE)
+            return true;
+    }
+    return false;
+}
+
+static uint32_t word_at(struct binary *binary, uint64_t address)
+{
+    size_t size;
+    const uint8_t *bytes = binary_bytes(binary, address, &size);
+    uint32_t word = 0;
+    if (size >= sizeof(word))
+        memcpy(&word, bytes, sizeof(word));
+    return word;
+}
+
+static bool is_exclusive(uint32_t word)
+{
+    return matches(word, 0x3f000000, 0x08000000);
+}
+
+/* A trap between an exclusive load and its store would make the loop spin for ever. */
+static bool is_in_atomic_sequence(struct binary *binary, uint64_t address)
+{
+    const struct symbol *symbol = symbol_at(binary, address);
+    uint64_t first =
+        MAX(symbol ? symbol->address : 0, address - MIN(address, LONGEST_ATOMIC_SEQUENCE));
+    for (uint64_t at = address; at > first;) {
+        at -= INSTRUCTION_SIZE;
+        uint32_t word = word_at(binary, at);
+        if (matches(word, 0x3f800000, 0x08000000) || matches(word, 0x3f400000, 0x08000000))
+            return word & 1 << 22;
+        if (is_exclusive(word) && binary_kind(binary) != BINARY_PROGRAM)
+            return true; /* the kernel takes an acquiring load for an exclusive one */
+    }
+    return false;
+}
+
+static const char *refusal(struct binary *binary, uint64_t address)
+{
+    uint32_t word = word_at(binary, address);
+    unsigned hint = word >> 5 & 0x7f;
+
+    if (matches(word, 0xff000000, 0xd4000000))
+        return "a trap or system call";
+    if (matches(word, 0xfff00000, 0xd5100000) || matches(word, 0xfff8f01f, 0xd500401f) ||
+        matches(word, 0xffffffe0, 0xd53b4220))
+        return "a system register instruction";
+    if (matches(word, 0xfe000000, 0xd6000000) && !matches(word, 0xff9ffc1f, 0xd61f0000))
+        return "an authenticated branch or an exception return";
+    if (matches(word, 0xfffff01f, 0xd503201f) && hint != 0 && hint != 7 && hint != 8 &&
+        hint != 10 && (hint < 24 || hint > 27) && (hint & ~6U) != 32)
+        return "a hint that cannot be stepped";
+    if (matches(word, 0x3f800000, 0x08000000) || is_in_atomic_sequence(binary, address))
+        return "part of an atomic sequence";
+    return NULL;
+}
+
+static const struct expr *parse_simple(struct binary *binary, struct arena *trees, char *text)
+{
+    char *end;
+    text = g_strstrip(text);
+    if (*text == 'w')
+        *text = 'x';
+    if (strcmp(text, "xzr") == 0)
+        return expr_constant(trees, 0);
+    int number = arch_register_named(&arch_arm64, text);
+    if (number >= 0)
+        return expr_register(trees, number);
+    text += *text == '#';
+    int64_t value = g_ascii_strtoll(text, &end, 0);
+    return *text && !*end ? expr_constant(trees, value) : NULL;
+}
+
+/* "x0", "5", "[sp, 16]" */
+static const struct expr *parse_operand(struct binary *binary, struct arena *trees,
+                                        const char *text, unsigned size)
+{
+    if (*text != '[' || !g_str_has_suffix(text, "]")) {
+        g_autofree char *copy = g_strdup(text);
+        return parse_simple(binary, trees, copy);
+    }
+    g_autofree char *inside = g_strndup(text + 1, strlen(text) - 2);
+    g_auto(GStrv) terms = g_strsplit(inside, ",", 2);
+    const struct expr *base = terms[0] ? parse_simple(binary, trees, terms[0]) : NULL;
+    if (!base || !terms[1])
+        return base ? expr_load(trees, base, size) : NULL;
+    const struct expr *offset = parse_simple(binary, trees, terms[1]);
+    return offset && offset->op == EXPR_CONSTANT
+               ? expr_load(trees, expr_offset(trees, base, offset->value), size)
+               : NULL;
+}
+
+const struct arch arch_arm64 = {
+    .name = "arm64",
+    .machine = EM_AARCH64,
+    .got_relocation = R_AARCH64_GLOB_DAT,
+    .distance_relocations = {R_AARCH64_PREL32, R_AARCH64_PREL32},
+    .register_count = G_N_ELEMENTS(register_names),
+    .register_names = register_names,
+    .sample_registers = sample_registers,
+    .stack_pointer = SP,
+    .frame_pointer = FP,
+    .program_counter = PC,
+    .return_value = 0,
+    .second_return_value = 1,
+    .argument_registers = 0x1ff,
+    .argument_order = {0, 1, 2, 3, 4, 5, 6, 7},
+    .argument_register_count = 8,
+    .preserved_registers = UINT64_C(0xfff) << 19,
+    .link_register = LR,
+    .code_pointer_mask = (UINT64_C(1) << 48) - 1, /* the rest may hold a signature */
+    .signal_return_code = 0xd4000001d2801168,     /* mov x8,#139; svc 0 */
+    .decode = decode,
+    .may_jump_to_start = may_jump_to_start,
+    .refusal = refusal,
+    .parse_operand = parse_operand,
+    .refuses_fixups = true,
+};

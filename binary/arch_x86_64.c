@@ -1,0 +1,359 @@
+#include "arch_private.h"
+
+#include "binary/symbols.h"
+
+enum { RAX = 0, RDX = 1, RBX = 3, RBP = 6, RSP = 7, R12 = 12, RIP = 16, LONGEST_INSTRUCTION = 15 };
+
+static const char *const register_names[] = {"ax",  "dx",  "cx",  "bx",  "si",  "di",
+                                             "bp",  "sp",  "r8",  "r9",  "r10", "r11",
+                                             "r12", "r13", "r14", "r15", "ip"};
+static const uint8_t sample_registers[] = {0,  3,  2,  1,  4,  5,  6,  7, 16,
+                                           17, 18, 19, 20, 21, 22, 23, 8};
+
+static int register_number(unsigned reg)
+{
+    static const uint8_t legacy[8][5] = {
+        {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+        {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+        {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+        {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+        {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+        {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+        {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+        {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
+    };
+    static const unsigned numbered[] = {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(numbered); i++) {
+        if (reg - numbered[i] < 8)
+            return (int)(8 + reg - numbered[i]);
+    }
+    const uint8_t *found =
+        reg && reg <= UINT8_MAX ? memchr(legacy, (int)reg, sizeof(legacy)) : NULL;
+    return found ? (int)((found - legacy[0]) / sizeof(legacy[0])) : -1;
+}
+
+/* An instruction taken apart as far as its opcode. */
+struct opcode {
+    uint8_t bytes[2 * LONGEST_INSTRUCTION]; /* padded, so that reads need no checks */
+    const uint8_t *code;                    /* the opcode byte; ModRM follows */
+    unsigned map;                           /* 0, or 1 for 0F, 2 for 0F 38, 3 for 0F 3A */
+    bool is_vex, is_evex, has_size_prefix, has_lock_or_segment;
+};
+
+static void split_opcode(const uint8_t *bytes, size_t size, struct opcode *out)
+{
+    *out = (struct opcode){0};
+    memcpy(out->bytes, bytes, MIN(size, LONGEST_INSTRUCTION));
+    const uint8_t *at = out->bytes;
+    for (; *at && strchr("\x26\x2e\x36\x3e\xf0\x64\x65\x66\x67\xf2\xf3", *at); at++) {
+        out->has_size_prefix |= *at == 0x66;
+        out->has_lock_or_segment |= *at == 0xf0 || *at < 0x40;
+    }
+    at += (*at & 0xf0) == 0x40; /* REX */
+    out->is_evex = *at == 0x62;
+    out->is_vex = *at == 0xc4 || *at == 0xc5;
+    if (out->is_evex || out->is_vex) {
+        out->map = *at == 0xc5 ? 1 : at[1] & 7;
+        at += *at == 0xc5 ? 2 : *at == 0xc4 ? 3 : 4;
+    } else if (*at == 0x0f) {
+        out->map = at[1] == 0x38 ? 2 : at[1] == 0x3a ? 3 : 1;
+        at += out->map == 1 ? 1 : 2;
+    }
+    out->code = at;
+}
+
+static unsigned modrm_length(const uint8_t *modrm)
+{
+    unsigned mod = *modrm >> 6, base = *modrm & 7;
+    if (mod == 3)
+        return 1;
+    bool has_sib = base == 4;
+    bool no_base = (has_sib ? modrm[1] & 7 : base) == 5 && mod == 0;
+    return 1 + has_sib + (mod == 1 ? 1 : mod == 2 || no_base ? 4 : 0);
+}
+
+static bool is_one_of(uint8_t code, const char *codes)
+{
+    return code && strchr(codes, code);
+}
+
+/* Capstone 4 stops at AVX-512 masks and newer system instructions. None of these branches. */
+static bool decode_length_only(const struct opcode *opcode, size_t size, struct instruction *out)
+{
+    uint8_t code = *opcode->code;
+    bool is_vector = opcode->is_vex || opcode->is_evex;
+    if (!is_vector && opcode->map < 2 &&
+        !(opcode->map == 1 && is_one_of(code, "\x01\x0d\x18\x1c\x1e\xae\xb9\xc7")))
+        return false;
+    bool has_immediate = opcode->map == 3 ||
+                         (opcode->map == 1 && is_one_of(code, "\x70\x71\x72\x73\xc2\xc4\xc5\xc6"));
+    static const char *const write_general_register[] = {"", "\x2c\x2d\x50\x78\x79\x7e\x93\xc5\xd7",
+                                                         "\xf2\xf3\xf5\xf6\xf7",
+                                                         "\x14\x15\x16\x17\x61\x63\xf0"};
+
+    out->size = opcode->code - opcode->bytes + 1 + modrm_length(opcode->code + 1) + has_immediate;
+    out->stores = opcode->code[1] < 0xc0;
+    out->reads = UINT64_MAX;
+    if (!is_vector || opcode->map > 3 || is_one_of(code, write_general_register[opcode->map]))
+        out->writes = UINT64_MAX;
+    return out->size <= size;
+}
+
+static enum flow flow_of(const cs_insn *insn)
+{
+    switch (insn->id) {
+    case X86_INS_RET:
+        return FLOW_RETURN;
+    case X86_INS_CALL:
+        return FLOW_CALL;
+    case X86_INS_JMP:
+        return FLOW_JUMP;
+    case X86_INS_INT3:
+    case X86_INS_HLT:
+        return FLOW_STOP;
+    case X86_INS_LOOP:
+    case X86_INS_LOOPE:
+    case X86_INS_LOOPNE:
+        return FLOW_BRANCH;
+    default:
+        return memchr(insn->detail->groups, CS_GRP_JUMP, insn->detail->groups_count) ? FLOW_BRANCH
+                                                                                     : FLOW_NEXT;
+    }
+}
+
+static void read_operands(const cs_insn *insn, struct instruction *out)
+{
+    const cs_x86 *x86 = &insn->detail->x86;
+    const cs_x86_op *first = &x86->operands[0], *second = &x86->operands[1];
+    bool only_reads = insn->id == X86_INS_CMP || insn->id == X86_INS_TEST ||
+                      insn->id == X86_INS_NOP || insn->id == X86_INS_PUSH || out->flow != FLOW_NEXT;
+
+    for (const cs_x86_op *operand = first; operand < first + x86->op_count; operand++) {
+        if (operand->type == X86_OP_MEM) {
+            out->stores |= !only_reads && (operand == first || (operand->access & CS_AC_WRITE));
+            if (!operand->mem.index && !operand->mem.segment && !x86->prefix[0] &&
+                register_number(operand->mem.base) >= 0) {
+                out->slot_size = insn->id == X86_INS_LEA ? 1 : operand->size;
+                out->slot_base = (int8_t)register_number(operand->mem.base);
+                out->slot_offset = (int32_t)operand->mem.disp;
+            }
+            if (operand->mem.base == X86_REG_RIP) {
+                out->reference = out->address + out->size + operand->mem.disp;
+                out->loads_reference = insn->id != X86_INS_LEA;
+            }
+        } else if (operand->type == X86_OP_IMM && out->flow != FLOW_NEXT) {
+            out->target = out->flow == FLOW_RETURN ? 0 : operand->imm;
+        } else if (operand->type == X86_OP_IMM && insn->id == X86_INS_MOV) {
+            out->immediate = operand->imm;
+        }
+    }
+    if (x86->op_count && first->type == X86_OP_REG && !only_reads &&
+        register_number(first->reg) >= 0)
+        out->writes |= REGISTER_BIT(register_number(first->reg));
+    if (insn->id == X86_INS_XOR && second->type == X86_OP_REG && first->type == X86_OP_REG &&
+        first->reg == second->reg)
+        out->reads = 0;
+    if (insn->id == X86_INS_MOV && first->type == X86_OP_MEM && second->type == X86_OP_REG &&
+        out->slot_size)
+        out->saved_register = (int8_t)register_number(second->reg);
+    if (insn->id == X86_INS_SYSCALL)
+        out->writes = UINT64_MAX;
+}
+
+static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out)
+{
+    static struct disassembler disassembler = {
+        .family = CS_ARCH_X86, .mode = CS_MODE_64, .register_number = register_number};
+    struct opcode opcode;
+
+    split_opcode(bytes, size, &opcode);
+    const cs_insn *insn = disassemble(&disassembler, bytes, size, address, out);
+    /* Capstone forgets the operand of ud1, and misreads some EVEX forms. */
+    if (!insn || opcode.is_evex || (opcode.map == 1 && *opcode.code == 0xb9))
+        return decode_length_only(&opcode, size, out);
+    out->flow = flow_of(insn);
+    read_operands(insn, out);
+    return true;
+}
+
+static bool may_jump_to_start(const uint8_t *bytes, size_t size)
+{
+    for (size_t end = 2; end <= size; end++) {
+        int32_t far = 0;
+        if (end >= 5 && bytes[end - 5] != 0xe8) /* a call */
+            memcpy(&far, bytes + end - sizeof(far), sizeof(far));
+        bool is_short_jump = (bytes[end - 2] & 0xf0) == 0x70 || bytes[end - 2] == 0xeb;
+        if (far == -(int64_t)end || (is_short_jump && (int8_t)bytes[end - 1] == -(int64_t)end))
+            return true;
+    }
+    return false;
+}
+
+/* Such a call is rewritten at boot into one that can be probed. */
+static bool is_paravirtual_call(struct binary *binary, uint64_t address,
+                                const struct opcode *opcode)
+{
+    int32_t displacement;
+    memcpy(&displacement, opcode->bytes + 2, sizeof(displacement));
+    const struct symbol *slot =
+        opcode->bytes[1] == 0x15 ? symbol_at(binary, address + 6 + displacement) : NULL;
+    return slot && strcmp(slot->name, "pv_ops") == 0;
+}
+
+static const char *kprobe_refusal(struct binary *binary, uint64_t address,
+                                  const struct opcode *opcode)
+{
+    uint8_t code = opcode->code[0], modrm = opcode->code[1];
+    unsigned extension = modrm >> 3 & 7;
+
+    if (opcode->is_vex || opcode->is_evex)
+        return NULL;
+    if (opcode->map == 1 && is_one_of(code, "\x0b\xb9\xff"))
+        return "a BUG or WARN trap";
+    if (opcode->map == 1 && code == 0x01 && modrm >> 3 == 030)
+        return "a virtualization instruction";
+    if (opcode->map)
+        return NULL;
+    if (is_one_of(code, "\xcc\xcd\xce\xcf\xf1\x9a\xea") || (code == 0x8e && extension == 2))
+        return "an interrupt or segment instruction";
+    bool is_near = extension == 2 || extension == 4, is_far = extension == 3 || extension == 5;
+    if (code == 0xff &&
+        (is_far || (is_near && modrm < 0xc0 && !is_paravirtual_call(binary, address, opcode))))
+        return "a call or jump through memory";
+    return NULL;
+}
+
+static const char *uprobe_refusal(const struct opcode *opcode)
+{
+    static const char refused_codes[] = "\x06\x07\x0e\x16\x17\x1e\x1f\x27\x2f\x37\x3f\x60\x61\x62"
+                                        "\x6c\x6d\x6e\x6f\x82\x9a\xcc\xcd\xce\xcf\xd4\xd5\xd6\xe4"
+                                        "\xe5\xe6\xe7\xea\xec\xed\xee\xef\xf1\xf4\xfa\xfb";
+    uint8_t code = *opcode->code;
+
+    if (opcode->has_lock_or_segment)
+        return "an instruction with a lock or segment prefix";
+    /* Old kernels refuse only some of these, and run others wrongly when they step them. */
+    if (opcode->is_evex || opcode->is_vex)
+        return "an AVX instruction";
+    if (!opcode->map && is_one_of(code, refused_codes))
+        return "an interrupt, halt or port instruction";
+    bool branches = opcode->map ? opcode->map == 1 && (code & 0xf0) == 0x80
+                                : (code & 0xf0) == 0x70 || is_one_of(code, "\xe8\xe9\xeb");
+    return branches && opcode->has_size_prefix ? "a branch with a size prefix" : NULL;
+}
+
+static const char *refusal(struct binary *binary, uint64_t address)
+{
+    size_t size;
+    const uint8_t *bytes = binary_bytes(binary, address, &size);
+    struct opcode opcode;
+    if (!bytes)
+        return NULL;
+    split_opcode(bytes, size, &opcode);
+    return binary_kind(binary) == BINARY_PROGRAM ? uprobe_refusal(&opcode)
+                                                 : kprobe_refusal(binary, address, &opcode);
+}
+
+/* "%rdi", "%r9d", "%ah" */
+static const struct expr *parse_register(struct binary *binary, struct arena *trees,
+                                         const char *text)
+{
+    static const char *const spellings[8] = {
+        " rax eax ax al ah ", " rdx edx dx dl dh ", " rcx ecx cx cl ch ", " rbx ebx bx bl bh ",
+        " rsi esi si sil ",   " rdi edi di dil ",   " rbp ebp bp bpl ",   " rsp esp sp spl "};
+    if (*text++ != '%')
+        return NULL;
+    g_autofree char *word = g_strconcat(" ", text, " ", NULL);
+    for (unsigned i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        if (strchr(text, ' ') || !strstr(spellings[i], word))
+            continue;
+        const struct expr *whole = expr_register(trees, i);
+        return g_str_has_suffix(text, "h") ? expr_bits(trees, whole, 8, 8) : whole;
+    }
+    char *suffix;
+    uint64_t number = *text == 'r' ? g_ascii_strtoull(text + 1, &suffix, 10) : 0;
+    return number >= 8 && number < RIP && strstr("dwb", suffix) ? expr_register(trees, number)
+                                                                : NULL;
+}
+
+/* A sum of numbers and at most one symbol: "-8", "counter+4", "4+counter". */
+static const struct expr *parse_sum(struct binary *binary, struct arena *trees, const char *text,
+                                    bool *has_symbol)
+{
+    const struct expr *sum = expr_constant(trees, 0);
+    for (*has_symbol = false; *text;) {
+        bool negative = *text == '-';
+        text += negative || *text == '+';
+        g_autofree char *term = g_strndup(text, strcspn(text, "+-"));
+        char *end;
+        uint64_t number = g_ascii_strtoull(term, &end, 0);
+        unsigned count;
+        const struct symbol *symbol = *end ? symbol_named(binary, term, &count) : NULL;
+
+        text += strlen(term);
+        if (*term && !*end) {
+            sum = expr_offset(trees, sum, negative ? -number : number);
+        } else if (symbol && (count == 1) && !negative && !*has_symbol) {
+            sum = expr_binary(trees, EXPR_ADD, expr_address(trees, symbol->address), sum);
+            *has_symbol = true;
+        } else {
+            return NULL;
+        }
+    }
+    return sum;
+}
+
+static const struct expr *parse_operand(struct binary *binary, struct arena *trees,
+                                        const char *text, unsigned size)
+{
+    bool has_symbol;
+    if (*text == '%')
+        return parse_register(binary, trees, text);
+    if (*text == '$')
+        return text[1] ? parse_sum(binary, trees, text + 1, &has_symbol) : NULL;
+
+    /* SUM or SUM(BASE). An index register is more than a probe can follow. */
+    g_auto(GStrv) parts = g_strsplit_set(text, "()", 4);
+    unsigned count = g_strv_length(parts);
+    const struct expr *address = count ? parse_sum(binary, trees, parts[0], &has_symbol) : NULL;
+    if (!address || (count != 1 && (count != 3 || *parts[2])))
+        return NULL;
+    if (count == 3 && !(has_symbol && strcmp(parts[1], "%rip") == 0)) {
+        const struct expr *base = parse_register(binary, trees, parts[1]);
+        if (!base)
+            return NULL;
+        address = expr_binary(trees, EXPR_ADD, base, address);
+    }
+    return expr_load(trees, address, size);
+}
+
+const struct arch arch_x86_64 = {
+    .name = "x86-64",
+    .machine = EM_X86_64,
+    .got_relocation = R_X86_64_GLOB_DAT,
+    .distance_relocations = {R_X86_64_PC32, R_X86_64_PLT32},
+    .register_count = G_N_ELEMENTS(register_names),
+    .register_names = register_names,
+    .sample_registers = sample_registers,
+    .stack_pointer = RSP,
+    .frame_pointer = RBP,
+    .program_counter = RIP,
+    .return_value = RAX,
+    .second_return_value = RDX,
+    .returns_result_address = true,
+    .splits_structs = true,
+    .argument_registers = 0x336, /* dx, cx, si, di, r8, r9 */
+    .argument_order = {5, 4, 1, 2, 8, 9},
+    .argument_register_count = 6,
+    .preserved_registers = REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | UINT64_C(0xf) << R12,
+    .entry_frame_offset = 8,
+    .link_register = -1,
+    .kprobe_skid = 1,
+    .code_pointer_mask = UINT64_MAX,
+    .signal_return_code = 0x0f0000000fc0c748, /* mov $15,%rax; syscall */
+    .decode = decode,
+    .may_jump_to_start = may_jump_to_start,
+    .refusal = refusal,
+    .parse_operand = parse_operand,
+};

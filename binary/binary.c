@@ -1,0 +1,115 @@
+/* A binary's properties, and its map from addresses to sections and file offsets. */
+#include "binary_private.h"
+
+void binary_free(struct binary *binary)
+{
+    if (!binary)
+        return;
+    arena_free(binary->arena);
+    elf_file_close(&binary->file);
+    g_array_unref(binary->sections);
+    g_free(binary);
+}
+
+void binary_set_guide(struct binary *binary, struct binary_guide guide)
+{
+    binary->guide = guide;
+}
+
+struct elf_file *binary_file(struct binary *binary)
+{
+    return &binary->file;
+}
+
+const char *binary_path(const struct binary *binary)
+{
+    return binary->file.path;
+}
+
+enum binary_kind binary_kind(const struct binary *binary)
+{
+    return binary->kind;
+}
+
+const struct arch *binary_arch(const struct binary *binary)
+{
+    return binary->arch;
+}
+
+const char *binary_build_id(const struct binary *binary)
+{
+    return binary->file.build_id;
+}
+
+uint64_t binary_entry_point(const struct binary *binary)
+{
+    return binary->header.e_entry;
+}
+
+bool binary_is_position_independent(const struct binary *binary)
+{
+    return binary->kind != BINARY_PROGRAM || binary->header.e_type != ET_EXEC;
+}
+
+bool binary_has_code(const struct binary *binary)
+{
+    FOR_EACH (struct section, section, binary->sections) {
+        if (section->executable && section->bytes)
+            return true;
+    }
+    return false;
+}
+
+const struct section *binary_section_at(const struct binary *binary, uint64_t address)
+{
+    FOR_EACH (struct section, section, binary->sections) {
+        if (address - section->address < section->size)
+            return section;
+    }
+    return NULL;
+}
+
+const struct section *binary_section_named(const struct binary *binary, const char *name)
+{
+    FOR_EACH (struct section, section, binary->sections) {
+        if (strcmp(section->name, name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+bool binary_is_code(const struct binary *binary, uint64_t address)
+{
+    const struct section *section = binary_section_at(binary, address);
+    return section && section->executable;
+}
+
+const uint8_t *binary_bytes(const struct binary *binary, uint64_t address, size_t *available)
+{
+    const struct section *section = binary_section_at(binary, address);
+    *available = 0;
+    if (!section || !section->bytes)
+        return NULL;
+    *available = section->address + section->size - address;
+    return section->bytes + (address - section->address);
+}
+
+bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t *file_offset)
+{
+    const struct section *section = binary_section_at(binary, address);
+    if (!section || !section->bytes)
+        return false;
+    *file_offset = section->file_offset + (address - section->address);
+    return true;
+}
+
+bool binary_address_of_offset(const struct binary *binary, uint64_t file_offset, uint64_t *address)
+{
+    FOR_EACH (struct section, section, binary->sections) {
+        if (section->bytes && file_offset - section->file_offset < section->size) {
+            *address = section->address + (file_offset - section->file_offset);
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "binary/symbols.h"
+
+/* Gives the binary the symbols of a kallsyms-style list, and returns the span of their code. */
+struct range symbols_load_list(struct binary *binary, const char *list);

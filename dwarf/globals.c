@@ -1,0 +1,83 @@
+#include "globals.h"
+
+#include "binary/symbols.h"
+#include "translate.h"
+
+struct location constant_location(struct debug_info *info, Dwarf_Attribute *attribute)
+{
+    Dwarf_Block block;
+    Dwarf_Word number;
+    Dwarf_Sword signed_number;
+    unsigned form = dwarf_whatform(attribute);
+    const char *text = dwarf_formstring(attribute);
+
+    if (text)
+        block = (Dwarf_Block){.length = strlen(text) + 1, .data = (unsigned char *)text};
+    if (text || (dwarf_formblock(attribute, &block) == 0 && block.length))
+        return location_of_piece(
+            info->trees,
+            (struct piece){.kind = PIECE_BYTES, .bytes = block.data, .bits = block.length * 8});
+    if (form == DW_FORM_sdata && dwarf_formsdata(attribute, &signed_number) == 0)
+        number = signed_number;
+    else if (dwarf_formudata(attribute, &number) != 0)
+        return location_missing(info->trees, OPTIMIZED_OUT);
+    return location_of_piece(
+        info->trees,
+        (struct piece){.kind = PIECE_VALUE, .expr = expr_constant(info->trees, number)});
+}
+
+struct location static_location(struct debug_info *info, uint64_t address)
+{
+    const struct section *section = binary_section_at(info->binary, address);
+    if (!section)
+        return location_missing(info->trees, OPTIMIZED_OUT);
+    if (binary_kind(info->binary) != BINARY_PROGRAM && strstr(section->name, "percpu"))
+        return location_missing(info->trees, "is per-CPU, and probes cannot add the CPU's base");
+    if (binary_kind(info->binary) != BINARY_PROGRAM && g_str_has_prefix(section->name, ".init"))
+        return location_missing(info->trees, "is freed after initialization");
+    /* The program may hold the live copy of a library's variable. */
+    uint64_t slot = binary_got_slot_for(info->binary, address);
+    const struct expr *where = slot ? expr_load(info->trees, expr_address(info->trees, slot), 8)
+                                    : expr_address(info->trees, address);
+    return location_of_piece(info->trees, (struct piece){.kind = PIECE_MEMORY, .expr = where});
+}
+
+struct location location_by_name(struct debug_info *info, Dwarf_Die die)
+{
+    const char *full_name = die_qualified_name(info, &die);
+    bool is_external = dwarf_hasattr_integrate(&die, DW_AT_external);
+    const struct symbol *symbol =
+        is_external
+            ? symbol_named(info->binary, die_string(&die, DW_AT_linkage_name) ?: full_name, NULL)
+            : NULL;
+    if (symbol && symbol->type == SYMBOL_DATA && symbol->strength)
+        return static_location(info, symbol->address);
+
+    GArray *definitions = binary_kind(info->binary) == BINARY_PROGRAM
+                              ? definitions_named(info, DEFINITION_OF_VARIABLE, dwarf_diename(&die))
+                              : NULL;
+    for (unsigned i = 0; definitions && i < definitions->len; i++) {
+        Dwarf_Die *definition = &g_array_index(definitions, Dwarf_Die, i);
+        bool is_same = die_origin(*definition).addr == die_origin(die).addr ||
+                       (is_external && dwarf_hasattr_integrate(definition, DW_AT_external) &&
+                        strcmp(die_qualified_name(info, definition), full_name) == 0);
+        Dwarf_Attribute attribute;
+        Dwarf_Op *ops;
+        size_t count;
+        if (is_same && dwarf_getlocation(location_attribute(definition, DW_AT_location, &attribute),
+                                         &ops, &count) == 0)
+            return translate(&(struct translation){.info = info, .attribute = &attribute}, ops,
+                             count);
+    }
+    return location_missing(info->trees, dwarf_hasattr(&die, DW_AT_declaration)
+                                             ? "is defined outside this binary, or optimized out"
+                                             : OPTIMIZED_OUT);
+}
+
+struct location static_member_location(struct debug_info *info, Dwarf_Die member)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_attr_integrate(&member, DW_AT_const_value, &attribute)
+               ? constant_location(info, &attribute)
+               : location_by_name(info, member);
+}

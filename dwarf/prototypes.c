@@ -1,0 +1,34 @@
+#include "instances_private.h"
+#include "operations.h"
+#include "types.h"
+
+const struct prototype *debug_prototype(const struct instance *instance)
+{
+    struct debug_instance *own = debug_instance_of(instance);
+    if (own->prototype)
+        return own->prototype;
+
+    struct debug_info *info = info_of(instance);
+    Dwarf_Die origin = die_origin(own->die);
+    g_autoptr(GArray) parameters = ARRAY_OF(struct parameter);
+    struct prototype prototype = {
+        .result = type_of(info, &own->die),
+        .is_of_unusual_convention =
+            die_number(&own->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal,
+        .lacks_prototype = instance_language(instance) == LANGUAGE_C &&
+                           !dwarf_hasattr_integrate(&own->die, DW_AT_prototyped),
+    };
+    FOR_EACH_CHILD (child, &origin) {
+        prototype.is_variadic |= dwarf_tag(&child) == DW_TAG_unspecified_parameters;
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter)
+            continue;
+        struct parameter parameter = {.name = dwarf_diename(&child),
+                                      .type = type_from_die(info, die_type(&child), own->die.cu)};
+        g_array_append_val(parameters, parameter);
+    }
+    prototype.parameter_count = parameters->len;
+    if (parameters->len)
+        prototype.parameters =
+            arena_copy(info->arena, parameters->data, parameters->len * sizeof(struct parameter));
+    return own->prototype = arena_copy(info->arena, &prototype, sizeof(prototype));
+}

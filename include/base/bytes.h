@@ -1,0 +1,27 @@
+/* Bytes that someone else owns. */
+#pragma once
+
+#include "base/base.h"
+
+struct bytes {
+    const uint8_t *data;
+    size_t size;
+};
+
+static inline struct bytes bytes_at(const void *data, size_t size)
+{
+    return (struct bytes){.data = data, .size = size};
+}
+
+/* Zero-extended; 0 if the bytes are too few. */
+static inline uint64_t bytes_number(struct bytes bytes, size_t offset, size_t size)
+{
+    uint64_t value = 0;
+    if (size == sizeof(value) && offset + size <= bytes.size)
+        memcpy(&value, bytes.data + offset, sizeof(value));
+    else if (size == sizeof(uint32_t) && offset + size <= bytes.size)
+        memcpy(&value, bytes.data + offset, sizeof(uint32_t));
+    else if (size < sizeof(value) && offset + size <= bytes.size)
+        memcpy(&value, bytes.data + offset, size);
+    return value;
+}

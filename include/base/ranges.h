@@ -1,0 +1,49 @@
+/* Ranges of addresses, and searching what is sorted by address. */
+#pragma once
+
+#include "base/base.h"
+
+struct range {
+    uint64_t start, end; /* `end` is not in it */
+};
+
+/* Orders anything that begins with a struct range. */
+static inline int compare_starts(const void *a, const void *b)
+{
+    return COMPARE(((const struct range *)a)->start, ((const struct range *)b)->start);
+}
+
+/* How many of the first `count` keys, which are in order, are at most `limit`. */
+static inline size_t count_keys_up_to(size_t count, uint64_t limit,
+                                      uint64_t (*key_at)(const void *keys, size_t index),
+                                      const void *keys)
+{
+    size_t low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (key_at(keys, middle) <= limit)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct strided_keys {
+    const char *first;
+    size_t stride;
+};
+
+static inline uint64_t strided_key_at(const void *data, size_t index)
+{
+    const struct strided_keys *keys = data;
+    return *(const uint64_t *)(const void *)(keys->first + index * keys->stride);
+}
+
+/* The same for an array whose elements each begin with their key. */
+static inline size_t count_elements_up_to(const GArray *sorted, uint64_t limit)
+{
+    struct strided_keys keys = {.first = sorted->data,
+                                .stride = g_array_get_element_size((GArray *)sorted)};
+    return count_keys_up_to(sorted->len, limit, strided_key_at, &keys);
+}

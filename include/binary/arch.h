@@ -1,0 +1,49 @@
+/* All that depends on the architecture. Registers go by their DWARF numbers. */
+#pragma once
+
+#include "binary/binary.h"
+
+struct instruction;
+
+enum { MOST_REGISTERS = 33 };
+
+struct arch {
+    const char *name;
+    unsigned machine, got_relocation;
+    unsigned distance_relocations[2]; /* that fill in a 32-bit distance from their own place */
+
+    unsigned register_count;
+    const char *const *register_names; /* as tracefs spells them */
+    const uint8_t *sample_registers;   /* as perf events number them */
+    unsigned stack_pointer, frame_pointer, program_counter, return_value, second_return_value;
+    bool returns_result_address; /* of a result that is too large for registers */
+    bool splits_structs; /* a small one is passed word by word, in either kind of register */
+    uint64_t argument_registers; /* a bit for each that can carry one */
+    uint8_t argument_order[8];   /* those that carry the first, the second, ... */
+    unsigned argument_register_count;
+    uint64_t preserved_registers; /* a bit for each that survives a call */
+    /* The frame address less the stack pointer, at a function's first and last instruction. */
+    unsigned entry_frame_offset;
+    int link_register;    /* has the return address at entry; -1 if the stack has it */
+    unsigned kprobe_skid; /* how far past its address a kprobe sees the program counter */
+    uint64_t code_pointer_mask;
+    /* The first 8 bytes of the code to which a signal handler returns. */
+    uint64_t signal_return_code;
+
+    /* False if the bytes are no instruction. Needs the disassembler to be loaded. */
+    bool (*decode)(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out);
+    /* A quick look at a function's bytes, without the disassembler: false only if it surely does
+     * not. */
+    bool (*may_jump_to_start)(const uint8_t *bytes, size_t size);
+    /* Why the kernel cannot put a probe on the instruction, or NULL. */
+    const char *(*refusal)(struct binary *binary, uint64_t address);
+    /* The value of an assembler operand of `size` bytes in an SDT note, or NULL. */
+    const struct expr *(*parse_operand)(struct binary *binary, struct arena *trees,
+                                        const char *text, unsigned size);
+    bool refuses_fixups; /* no kprobe on an instruction in the exception table */
+};
+
+const struct arch *arch_for_machine(unsigned machine);
+const struct arch *arch_of_host(void);
+/* -1 if there is no such register. */
+int arch_register_named(const struct arch *arch, const char *name);

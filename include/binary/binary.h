@@ -1,0 +1,64 @@
+/*
+ * A program, library, kernel or module as machine code. Addresses in this layer are link addresses.
+ * Whatever a binary hands out lives as long as the binary, and belongs to one thread.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/ranges.h"
+#include "binary/elf_file.h"
+
+enum binary_kind { BINARY_PROGRAM, BINARY_KERNEL, BINARY_MODULE };
+
+/* What only debug and unwinding information can tell of a binary. */
+struct binary_guide {
+    /* The separate file that has its symbols, or NULL. */
+    const struct elf_file *(*debug_file)(void *state);
+    /* The code (struct range) of the function that holds an address, for the caller; or NULL. */
+    GArray *(*function_ranges)(void *state, uint64_t address);
+    /* Code around an address that surely begins with an instruction. */
+    bool (*unwound_range)(void *state, uint64_t address, struct range *range);
+    /* Whether the stack is there as a call leaves it. */
+    bool (*is_entry)(void *state, uint64_t address);
+    void *state;
+};
+
+struct binary *binary_open(const char *path, const struct module_layout *layout, GError **error);
+/* A kernel known only by a symbol list in the format of /proc/kallsyms. */
+struct binary *binary_from_symbol_list(const char *name, const char *list);
+/* It must have one before its symbols or code are asked for. */
+void binary_set_guide(struct binary *binary, struct binary_guide guide);
+void binary_free(struct binary *binary);
+typedef struct binary Binary;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_free)
+
+struct elf_file *binary_file(struct binary *binary);
+const char *binary_path(const struct binary *binary);
+enum binary_kind binary_kind(const struct binary *binary);
+const struct arch *binary_arch(const struct binary *binary);
+/* In hex; NULL if the file has none. */
+const char *binary_build_id(const struct binary *binary);
+uint64_t binary_entry_point(const struct binary *binary);
+bool binary_is_position_independent(const struct binary *binary);
+/* False for a debug file or a symbol list, which describe code that they do not hold. */
+bool binary_has_code(const struct binary *binary);
+
+struct section {
+    const char *name;
+    uint64_t address, size, file_offset;
+    const uint8_t *bytes; /* NULL if the file does not hold them */
+    bool executable;
+};
+
+const struct section *binary_section_at(const struct binary *binary, uint64_t address);
+const struct section *binary_section_named(const struct binary *binary, const char *name);
+bool binary_is_code(const struct binary *binary, uint64_t address);
+/* The bytes from `address` to the end of their section, or NULL. */
+const uint8_t *binary_bytes(const struct binary *binary, uint64_t address, size_t *available);
+bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t *file_offset);
+bool binary_address_of_offset(const struct binary *binary, uint64_t file_offset, uint64_t *address);
+
+/* The link address that the pointer stored at `slot` holds once relocated, or 0. */
+uint64_t binary_pointer_at(struct binary *binary, uint64_t slot);
+/* The GOT slot through which a library reaches its own data at `address`, or 0. */
+uint64_t binary_got_slot_for(struct binary *binary, uint64_t address);

@@ -1,0 +1,67 @@
+/* A function's instructions, and how control moves among them. */
+#pragma once
+
+#include "binary/binary.h"
+#include "value/expr.h"
+
+enum flow { FLOW_NEXT, FLOW_CALL, FLOW_BRANCH, FLOW_JUMP, FLOW_RETURN, FLOW_STOP };
+
+struct instruction {
+    uint64_t address;
+    uint64_t target;        /* of a call, branch or jump; 0 if it is indirect */
+    uint64_t reference;     /* an address that it forms relative to itself, or 0 */
+    uint64_t immediate;     /* a constant that it moves, or 0 */
+    uint64_t reads, writes; /* REGISTER_BITs */
+    unsigned mnemonic;
+    enum flow flow;
+    uint8_t size;
+    bool stores, loads_reference;
+    bool is_target; /* control can arrive other than from the instruction before */
+    /* The memory at a register plus an offset that it uses or takes the address of; else size 0. */
+    uint8_t slot_size;
+    int8_t slot_base;
+    int8_t saved_register; /* if all that it does is to store that register there; else -1 */
+    int32_t slot_offset;
+};
+
+/* Whether the instruction that follows in memory may be the next to run in this frame. */
+static inline bool instruction_may_go_on(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_NEXT || instruction->flow == FLOW_CALL ||
+           instruction->flow == FLOW_BRANCH;
+}
+
+static inline bool instruction_ends_function(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_RETURN || instruction->flow == FLOW_STOP;
+}
+
+/* One function's control flow. */
+struct code {
+    GArray *instructions; /* struct instruction, sorted */
+    bool is_complete;     /* false if bytes that are no instruction cut it short */
+    bool has_indirect_jump;
+};
+
+typedef const struct code Code;
+void code_release(const struct code *code);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Code, code_release)
+
+/*
+ * The function that holds the address, its cold part included. Without debug information or a
+ * symbol, as much around the address as the unwinding tables vouch for. The caller releases it.
+ */
+const struct code *code_around(struct binary *binary, uint64_t address, GError **error);
+/* False if any code_around() so far has lacked the disassembler, which spoils what was built on it.
+ */
+bool code_was_readable(const struct binary *binary, GError **error);
+/* The instruction that starts at the address, or NULL. */
+const struct instruction *code_at(const struct code *code, uint64_t address);
+/* The last instruction that starts at or before the address, or NULL. */
+const struct instruction *code_before(const struct code *code, uint64_t address);
+/* The instruction that follows in memory, or NULL. */
+const struct instruction *code_next(const struct code *code, const struct instruction *instruction);
+/* One instruction, wherever it is. Needs an earlier code_around(). */
+bool code_decode(struct binary *binary, uint64_t address, struct instruction *instruction);
+/* Whether the out-of-line function that starts here jumps back to its first instruction. */
+bool code_loops_to_entry(struct binary *binary, uint64_t entry);

@@ -1,0 +1,118 @@
+/*
+ * An engine makes plans real, and delivers what their probes see. It knows nothing of what a hit
+ * means: pairing calls, walking stacks and naming tasks are the recorder's.
+ *
+ * The order is: plan, add, attach, drain until stopped, finish, detach.
+ */
+#pragma once
+
+#include "engine/datum.h"
+#include "engine/event_set.h"
+#include "engine/existing_events.h"
+#include "kernel/sampler.h"
+#include "tracefs/undo.h"
+
+/* How the hits of one site or event are to be taken. */
+struct watch {
+    const char *name;  /* for messages */
+    const void *owner; /* comes back with each hit */
+    enum stack_mode stack_mode;
+    unsigned stack_bytes;
+    bool is_everywhere; /* a kernel event is taken in every task, whatever the scope */
+    bool is_hidden;     /* it serves other events, so its losses are not counted */
+    /* It is one of very many uprobes that capture only numbers, none of them behind a pointer. */
+    bool is_one_of_many;
+    const struct condition *condition; /* hits that fail it may be dropped; or NULL */
+    bool keeps_failing_hits;           /* so that the engine only checks the condition's wording */
+};
+
+/* It is valid only during the call that delivers it. */
+struct hit {
+    const void *owner;
+    const struct sample *sample; /* when, where, in which task, and with what stack */
+    struct datum *fields;        /* one for each capture or field, which the sink may change */
+    unsigned field_count;
+};
+
+/* All but `hit` are as in a struct sample_sink. */
+struct hit_sink {
+    void (*hit)(void *state, const struct hit *hit);
+    void (*note)(void *state, const struct task_note *note);
+    void (*broken)(void *state, enum stream stream);
+    void (*lost)(void *state, enum stream stream, uint64_t count);
+    void *state;
+};
+
+#define SLIDE_UNKNOWN UINT64_MAX
+
+/* What takes the running kernel's symbols to tell. They are slow to read, so it is asked as needed.
+ */
+struct kernel_names {
+    /* Its addresses less its vmlinux's, or SLIDE_UNKNOWN. */
+    uint64_t (*slide)(void *state);
+    /* "name" or "name+0x1c", for the caller to free; or NULL. */
+    char *(*symbol)(void *state, uint64_t address);
+    void *state;
+};
+
+struct attachment {
+    struct sampler_options scope;
+    struct undo *undo; /* for changes to tracefs, which the caller reverts after stop() */
+    struct kernel_names kernel;
+    bool (*is_interrupted)(void);
+    struct diagnostics *diagnostics; /* gains some until finish() */
+};
+
+struct engine;
+
+struct engine_operations {
+    /* Tries out what it has only assumed for this plan. True if the plan must be made again. */
+    bool (*reconsider)(struct engine *engine, const struct plan *plan);
+    /* It takes the plan. */
+    struct event_set *(*group)(const struct engine *engine, struct plan *plan, GError **error);
+
+    /* Captures that come from the entry, or have nothing to read, are delivered as unread. */
+    bool (*add_site)(struct engine *engine, const struct site *site, const struct watch *watch,
+                     GError **error);
+    /* The event must outlive the engine's run. Given twice, the later watch counts. */
+    void (*add_event)(struct engine *engine, const struct existing_event *event,
+                      const struct watch *watch);
+    /*
+     * Watches the entry of each function whose return address a uprobe so far will replace. The
+     * two fields are that address and the stack pointer.
+     */
+    bool (*add_return_addresses)(struct engine *engine, const struct watch *watch, GError **error);
+
+    bool (*attach)(struct engine *engine, const struct attachment *attachment, GError **error);
+    /* Readable when drain() should not wait for its turn. */
+    int (*descriptor)(const struct engine *engine);
+    /* Delivers, in time order, what is old enough that nothing older will come. */
+    void (*drain)(struct engine *engine, const struct hit_sink *sink);
+    /* From any thread: lets go of the probes. Returns how many hits the kernel could not take. */
+    uint64_t (*stop)(struct engine *engine);
+    /* Delivers all that is left, and the last losses. */
+    void (*finish)(struct engine *engine, const struct hit_sink *sink);
+    /* Follows attach(), whether that succeeded or not. */
+    void (*detach)(struct engine *engine);
+    void (*free)(struct engine *engine);
+};
+
+/* An engine embeds this at the start of its own state. */
+typedef struct engine {
+    struct capabilities capabilities;
+    const struct engine_operations *operations;
+} Engine;
+
+void engine_free(struct engine *engine);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Engine, engine_free)
+
+struct engine_request {
+    struct target_request target;
+    const struct spec *spec;
+    struct plan_options options;
+    struct diagnostics *diagnostics;
+};
+
+/* Plans a spec for this engine. What the running kernel lacks is also looked for in its modules. */
+struct event_set *engine_plan(struct engine *engine, struct targets *targets,
+                              const struct engine_request *request, GError **error);

@@ -1,0 +1,19 @@
+/* What the running kernel tells about itself. Each string is the caller's, or NULL if unknown. */
+#pragma once
+
+#include "base/base.h"
+
+char *running_kernel_release(void);
+/* In hex. `module` NULL means the kernel proper. */
+char *running_kernel_build_id(const char *module);
+bool running_kernel_has_module(const char *module);
+/* False in a PID namespace, whose ids tracefs does not know. */
+bool running_kernel_shares_pids(void);
+/* The text of /proc/kallsyms. */
+char *running_kernel_symbols(void);
+/* The module in that text which has a function of this name. */
+char *kallsyms_module_of(const char *kallsyms, const char *function);
+/* The module in that text which has a symbol at this address. */
+char *kallsyms_module_at(const char *kallsyms, uint64_t address);
+/* False if the kernel proper or another module has a symbol of this name. */
+bool kallsyms_only_in(const char *kallsyms, const char *name, const char *module);

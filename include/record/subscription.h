@@ -1,0 +1,23 @@
+/* What is wanted of an event besides its fields. */
+#pragma once
+
+#include "kernel/sampler.h"
+
+enum { DEFAULT_STACK_DEPTH = 127, MOST_STACK_BYTES = 65528 };
+
+/* As the user gave it. */
+struct stack_request {
+    enum stack_mode mode;
+    unsigned depth, bytes; /* 0 if not given */
+};
+
+/* Zero is a subscription with no stack. */
+struct subscription {
+    enum stack_mode stack_mode;
+    unsigned stack_depth, stack_bytes;
+    bool is_everywhere; /* a kernel event is taken in every task, whatever the workload */
+    const void *tag;    /* comes back with each event */
+};
+
+/* An event's own request overrides the command's, and a depth alone implies a stack. */
+struct subscription subscription_for(struct stack_request own, struct stack_request global);

@@ -1,8 +1,0 @@
-/* Why ftrace does not know a function of the running kernel. */
-#pragma once
-
-#include "resolve/target.h"
-
-/* Sets an error with the reason and the nearest names, and is false. */
-bool explain_untraceable(const struct tracefs *tracefs, struct targets *targets, const char *name,
-                         GError **error);

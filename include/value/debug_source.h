@@ -1,0 +1,172 @@
+/*
+ * A source of functions, scopes and types, such as DWARF. What it hands out lasts as long as it
+ * does; only the arrays are the caller's.
+ */
+#pragma once
+
+#include "base/ranges.h"
+#include "value/value.h"
+
+enum language {
+    LANGUAGE_OTHER,
+    LANGUAGE_C,
+    LANGUAGE_CPP,
+    LANGUAGE_RUST,
+    LANGUAGE_GO,
+    LANGUAGE_ASSEMBLY,
+};
+
+struct source_file {
+    const char *name; /* as recorded: "fs/namei.c" */
+    const char *path; /* joined to the folder of the build; one object per path and binary */
+};
+
+struct position {
+    const struct source_file *file; /* NULL if unknown */
+    unsigned line, column;
+};
+
+/* One copy of a function's code: out of line, cloned, or inlined. There is one object for each. */
+struct instance {
+    struct debug_source *source;
+    const char *name;                /* without its namespaces and classes; "?" if it has none */
+    uint64_t entry;                  /* 0 if it has no code */
+    const struct instance *function; /* the out-of-line one that holds the code, perhaps itself */
+    uint64_t rank; /* among the copies in one function, higher for one that is described later */
+};
+
+/* `instance` may be NULL. */
+static inline bool instance_is_inlined(const struct instance *instance)
+{
+    return instance && instance->function != instance;
+}
+
+enum { VIEW_LAST = UINT16_MAX };
+
+/* An address in the code, and the scope whose variables count there. */
+struct place {
+    uint64_t address;
+    const struct instance *instance; /* NULL if no debug information covers the address */
+    unsigned line;                   /* 0 if it was not chosen by line */
+    unsigned view;                   /* which of the statements at the address, or VIEW_LAST */
+    bool scope_is_unsure;            /* it may belong to another copy of the same function */
+    bool is_past_prologue;           /* it stands for the function's entry */
+    /* If the instruction here saves the last parameter, the next address; or else 0. */
+    uint64_t before_last_store;
+};
+
+enum variable_kind { VARIABLE_PARAMETER, VARIABLE_LOCAL, VARIABLE_GLOBAL };
+enum variable_scope { SCOPE_FUNCTION, SCOPE_WITH_GLOBALS };
+
+struct variable {
+    const char *name;
+    enum variable_kind kind;
+    struct source_entry entry;
+    bool is_abstract; /* the entry describes it in general, or in another copy of the function */
+};
+
+/* What a name means at a place. A member of `this` counts as a parameter, a constant as a global.
+ */
+struct named_value {
+    struct value value;
+    enum variable_kind kind;
+};
+
+struct parameter {
+    const char *name; /* or NULL */
+    const struct type *type;
+};
+
+/* A function as it was declared. A clone may take other parameters, or return nothing. */
+struct prototype {
+    const struct type *result;
+    const struct parameter *parameters;
+    unsigned parameter_count;
+    bool is_variadic;
+    bool is_of_unusual_convention; /* as far as the source tells */
+    bool lacks_prototype;          /* it was declared in C's old style */
+};
+
+/* It is called from several threads at once. */
+typedef bool name_test(const char *name, const void *data);
+
+struct function_query {
+    name_test *test; /* of unqualified names */
+    const void *data;
+    /* If not NULL, nothing passes but this name, with or without template arguments. */
+    const char *only;
+};
+
+struct debug_operations {
+    /* The instances (const struct instance *) that pass. */
+    GPtrArray *(*find_instances)(struct debug_source *source, const struct function_query *query,
+                                 GError **error);
+    /* Those that hold an address, innermost first. */
+    GPtrArray *(*instances_at)(struct debug_source *source, uint64_t address);
+    /* Visits the name of each function, some more than once. */
+    void (*each_function_name)(struct debug_source *source,
+                               void (*visit)(const char *name, void *data), void *data);
+
+    const char *(*qualified_name)(const struct instance *instance);
+    enum language (*language)(const struct instance *instance);
+    struct position (*declaration)(const struct instance *instance);
+    const struct prototype *(*prototype)(const struct instance *instance);
+    /* Whether it is the rest of a call that began elsewhere: a .part clone, perhaps inlined back.
+     */
+    bool (*is_fragment)(const struct instance *instance);
+    /* Whether the compiler may have made this copy return nothing. */
+    bool (*may_drop_result)(const struct instance *instance);
+
+    /* Appends a struct variable for each visible name: parameters in order, locals, then globals.
+     */
+    void (*list_variables)(const struct place *place, enum variable_scope scope, GArray *variables);
+    /* Also finds a global that only another unit declares, and one given as "ns::name". */
+    bool (*find_variable)(const struct place *place, const char *name, struct variable *variable);
+    /* By the language's own rules. ERROR_NO_VARIABLE has an empty message. */
+    bool (*look_up)(const struct place *place, const char *name, struct named_value *found,
+                    GError **error);
+    const struct type *(*variable_type)(const struct place *place, const struct variable *variable);
+    struct location (*variable_location)(const struct place *place,
+                                         const struct variable *variable);
+    /* The code (struct range) in which it has a location. */
+    GArray *(*variable_ranges)(const struct place *place, const struct variable *variable);
+    /* Moves a function's entry past the prologue, if its parameters can be read only from there. */
+    void (*skip_prologue)(struct place *place);
+};
+
+struct debug_source {
+    const struct debug_operations *operations;
+    struct arena *trees; /* for expression trees and locations */
+};
+
+/* Each of these calls the operation of much the same name. */
+
+GPtrArray *instances_find(struct debug_source *source, const struct function_query *query,
+                          GError **error);
+/* Those of exactly this name. */
+GPtrArray *instances_named(struct debug_source *source, const char *name, GError **error);
+bool instances_exist(struct debug_source *source, const char *name);
+GPtrArray *instances_at(struct debug_source *source, uint64_t address);
+void instances_each_name(struct debug_source *source, void (*visit)(const char *name, void *data),
+                         void *data);
+
+const char *instance_qualified_name(const struct instance *instance);
+const struct prototype *instance_prototype(const struct instance *instance);
+bool instance_is_fragment(const struct instance *instance);
+bool instance_may_drop_result(const struct instance *instance);
+/* These two take NULL, and then know nothing. */
+enum language instance_language(const struct instance *instance);
+struct position instance_declaration(const struct instance *instance);
+
+/* These three take a place without an instance, which has no variables. */
+GArray *variables_at(const struct place *place, enum variable_scope scope);
+bool variable_find(const struct place *place, const char *name, struct variable *variable);
+void place_skip_prologue(struct place *place);
+
+bool place_look_up(const struct place *place, const char *name, struct named_value *found,
+                   GError **error);
+const struct type *variable_type(const struct place *place, const struct variable *variable);
+struct location variable_location(const struct place *place, const struct variable *variable);
+GArray *variable_ranges(const struct place *place, const struct variable *variable);
+/* Its type and location; but for a C++ reference, what it refers to. */
+struct value value_of_variable(const struct place *place, const struct variable *variable);

@@ -1,0 +1,88 @@
+/*
+ * A 64-bit value as a tree over registers and memory: what a DWARF expression comes to once its
+ * stack is gone. The constructors simplify, so equal values tend to have equal trees.
+ */
+#pragma once
+
+#include "base/arena.h"
+
+#define REGISTER_BIT(number) (UINT64_C(1) << (number))
+
+enum expr_op {
+    EXPR_CONSTANT, /* value */
+    EXPR_REGISTER, /* number `value` */
+    EXPR_ADDRESS,  /* the run-time address of link address `value` */
+    EXPR_LOAD,     /* `value` bytes at a, zero-extended */
+    EXPR_BITS,     /* `width` bits of a from bit `value`, zero-extended */
+    EXPR_SIGNED,   /* the low `width` bits of a, sign-extended */
+    EXPR_CHOOSE,   /* a ? b : c */
+    EXPR_ADD,
+    EXPR_SUBTRACT,
+    EXPR_MULTIPLY,
+    EXPR_DIVIDE,
+    EXPR_DIVIDE_UNSIGNED,
+    EXPR_MODULO,
+    EXPR_MODULO_UNSIGNED,
+    EXPR_AND,
+    EXPR_OR,
+    EXPR_XOR,
+    EXPR_SHIFT_LEFT,
+    EXPR_SHIFT_RIGHT,
+    EXPR_SHIFT_RIGHT_SIGNED,
+    EXPR_EQUAL,
+    EXPR_LESS,
+    EXPR_LESS_UNSIGNED,
+};
+
+/* Whose memory a load reads. */
+enum address_space {
+    SPACE_OWN,  /* that of the probed code */
+    SPACE_USER, /* the current task's, even from the kernel */
+};
+
+struct expr {
+    enum expr_op op : 8;
+    enum address_space space : 8; /* of a load */
+    uint8_t width;
+    uint16_t size; /* nodes in the tree, saturating: shared subtrees can make it huge */
+    uint64_t value;
+    const struct expr *a, *b, *c;
+};
+
+const struct expr *expr_constant(struct arena *trees, uint64_t value);
+const struct expr *expr_register(struct arena *trees, unsigned number);
+const struct expr *expr_address(struct arena *trees, uint64_t link_address);
+const struct expr *expr_load(struct arena *trees, const struct expr *address, unsigned size);
+const struct expr *expr_bits(struct arena *trees, const struct expr *a, unsigned from,
+                             unsigned width);
+const struct expr *expr_signed(struct arena *trees, const struct expr *a, unsigned width);
+const struct expr *expr_offset(struct arena *trees, const struct expr *a, uint64_t offset);
+const struct expr *expr_binary(struct arena *trees, enum expr_op op, const struct expr *a,
+                               const struct expr *b);
+const struct expr *expr_choose(struct arena *trees, const struct expr *condition,
+                               const struct expr *then, const struct expr *otherwise);
+/* A node like `model` with other operands. */
+const struct expr *expr_rebuild(struct arena *trees, const struct expr *model, const struct expr *a,
+                                const struct expr *b, const struct expr *c);
+/* The same, with each load that is not part of an address made from user memory. */
+const struct expr *expr_in_user_space(struct arena *trees, const struct expr *expr);
+
+/* The simplest tree with the same low `width` bits. */
+const struct expr *expr_low_bits(const struct expr *expr, unsigned width);
+/* Splits off a constant that is added last. */
+const struct expr *expr_base(const struct expr *expr, int64_t *offset);
+bool expr_equal(const struct expr *a, const struct expr *b);
+bool expr_contains(const struct expr *expr, enum expr_op op);
+/* The REGISTER_BITs that it reads. */
+uint64_t expr_registers(const struct expr *expr);
+
+struct machine_state {
+    const uint64_t *registers;
+    uint64_t known_registers; /* REGISTER_BITs */
+    uint64_t bias;            /* run-time address less link address */
+    const uint8_t *memory;
+    uint64_t memory_address, memory_size;
+};
+
+/* False if it needs something unknown, or divides by zero. */
+bool expr_evaluate(const struct expr *expr, const struct machine_state *state, uint64_t *result);

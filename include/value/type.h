@@ -1,0 +1,99 @@
+/*
+ * A type, whatever it was read from. NULL is void. Each part of one is converted when it is first
+ * asked for, and lasts as long as its source.
+ */
+#pragma once
+
+#include "base/base.h"
+
+enum { MOST_TYPE_DEPTH = 64 };
+
+enum type_kind {
+    TYPE_VOID,
+    TYPE_SIGNED, /* these two include enumerations, and pointers to members */
+    TYPE_UNSIGNED,
+    TYPE_FLOAT,
+    TYPE_COMPLEX,
+    TYPE_POINTER,
+    TYPE_REFERENCE, /* C++'s, which stands for what it refers to */
+    TYPE_ARRAY,
+    TYPE_STRUCT, /* or a class, or a union */
+    TYPE_ALIAS,  /* a typedef or a qualifier, which the functions below look through */
+    TYPE_UNKNOWN,
+};
+
+struct type;
+
+enum type_kind type_kind(const struct type *type);
+bool type_is_integer(const struct type *type);
+/* A pointer or a reference. */
+bool type_is_address(const struct type *type);
+/* An integer, a float or an address. */
+bool type_is_scalar(const struct type *type);
+/* A struct or a complex number, whose parts have names. */
+bool type_is_record(const struct type *type);
+bool type_is_character(const struct type *type);
+bool type_is_enumeration(const struct type *type);
+bool type_is_big_endian(const struct type *type);
+bool type_is_vector(const struct type *type);
+/* A Rust reference: a pointer that a dot reaches through. */
+bool type_is_borrow(const struct type *type);
+
+/* In bytes; 0 if unknown. */
+uint64_t type_size(const struct type *type);
+/* What an address points to, or an array's element. */
+const struct type *type_target(const struct type *type);
+/* As perf prints it: "struct filename*". The caller frees it. */
+char *type_name(const struct type *type);
+/* Without qualifiers, but with its typedef's name, if it has one. "" if it has no name. */
+const char *type_plain_name(const struct type *type);
+
+struct array_layout {
+    int64_t first_index;
+    uint64_t count; /* 0 if unknown */
+    /* If not, the variable is a descriptor, or the elements are packed or indexed by an
+     * enumeration. */
+    bool is_fixed;
+    bool is_row;        /* of an array with several indexes */
+    bool is_by_columns; /* so that a row's elements are not side by side */
+    uint64_t step;      /* from one index to the next, in elements that are no rows; 0 if unknown */
+};
+
+struct array_layout type_array_layout(const struct type *array);
+/* The bytes from one index to the next; 0 if unknown. */
+uint64_t type_array_stride(const struct type *array);
+
+/* Something in a source of debug information. Only that source can read it. */
+struct source_entry {
+    void *id; /* tells it from any other */
+    void *unit;
+};
+
+enum member_kind { MEMBER_FIELD, MEMBER_STATIC, MEMBER_BASE };
+
+struct member {
+    const char *name; /* NULL for a base, or an anonymous struct or union */
+    enum member_kind kind;
+    struct source_entry entry;
+};
+
+struct member_list {
+    GArray *members;            /* struct member, as declared */
+    bool may_travel_by_address; /* it has methods, and the compiler does not say how it is passed */
+    bool is_overaligned;
+};
+
+/* A struct's definition, which may be in another unit; NULL if it has not exactly one. */
+const struct type *type_definition(const struct type *type);
+/* These two take a definition. The name has its namespaces and classes, and may be NULL. */
+const struct member_list *type_members(const struct type *definition);
+const char *type_qualified_name(const struct type *definition);
+
+struct enumerator {
+    const char *name;
+    uint64_t value;
+};
+
+/* NULL if no enumerator has the value. */
+const char *enumerator_name(const struct type *enumeration, uint64_t value);
+bool enumerator_value(const struct type *enumeration, const char *name, uint64_t *value);

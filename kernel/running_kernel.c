@@ -1,0 +1,82 @@
+#include "kernel/running_kernel.h"
+
+#include <elf.h>
+#include <sys/utsname.h>
+
+char *running_kernel_release(void)
+{
+    struct utsname names;
+    return uname(&names) == 0 ? g_strdup(names.release) : NULL;
+}
+
+static size_t padded(size_t size)
+{
+    return (size + 3) & ~(size_t)3;
+}
+
+char *running_kernel_build_id(const char *module)
+{
+    g_autofree char *path = module
+                                ? g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", module)
+                                : g_strdup("/sys/kernel/notes");
+    g_autofree char *notes = NULL;
+    size_t size = 0;
+    Elf64_Nhdr note;
+
+    g_file_get_contents(path, &notes, &size, NULL);
+    for (size_t at = 0; at + sizeof(note) <= size;) {
+        memcpy(&note, notes + at, sizeof(note));
+        size_t name = at + sizeof(note), body = name + padded(note.n_namesz);
+        at = body + padded(note.n_descsz);
+        if (at <= size && note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof("GNU") &&
+            memcmp(notes + name, "GNU", sizeof("GNU")) == 0)
+            return bytes_to_hex((const uint8_t *)notes + body, note.n_descsz);
+    }
+    return NULL;
+}
+
+bool running_kernel_has_module(const char *module)
+{
+    g_autofree char *path = g_strdup_printf("/sys/module/%s/initstate", module);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+bool running_kernel_shares_pids(void)
+{
+    g_autofree char *namespace = g_file_read_link("/proc/self/ns/pid", NULL);
+    return !namespace || strcmp(namespace, "pid:[4026531836]") == 0;
+}
+
+char *running_kernel_symbols(void)
+{
+    char *text = NULL;
+    g_file_get_contents("/proc/kallsyms", &text, NULL, NULL);
+    return text;
+}
+
+char *kallsyms_module_of(const char *kallsyms, const char *function)
+{
+    g_autofree char *needle = g_strdup_printf(" %s\t[", function);
+    const char *found = strstr(kallsyms, needle);
+    return found ? g_strndup(found + strlen(needle), strcspn(found + strlen(needle), "]")) : NULL;
+}
+
+char *kallsyms_module_at(const char *kallsyms, uint64_t address)
+{
+    g_autofree char *needle = g_strdup_printf("%016" PRIx64 " ", address);
+    const char *found = strstr(kallsyms, needle);
+    const char *tag = found ? found + strcspn(found, "[\n") : "";
+    return *tag == '[' ? g_strndup(tag + 1, strcspn(tag + 1, "]")) : NULL;
+}
+
+bool kallsyms_only_in(const char *kallsyms, const char *name, const char *module)
+{
+    g_autofree char *needle = g_strconcat(" ", name, NULL);
+    g_autofree char *tag = g_strdup_printf("\t[%s]", module);
+    for (const char *at = kallsyms; (at = strstr(at, needle));) {
+        at += strlen(needle);
+        if (strchr("\t\n", *at) && !g_str_has_prefix(at, tag))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,340 @@
+/* Attaching events to threads and CPUs. All that run on one CPU share its rings. */
+#include "sampler_private.h"
+
+#include "anchors.h"
+#include "cpu_watch.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+enum {
+    ALL_RINGS_BYTES = 256 << 20,
+    RING_BYTES = 16 << 20,
+    SMALLEST_DEFAULT_RING = 1 << 20,
+    NOTES_RING_BYTES = 512 << 10,
+    /* Beside a copy of the stack: registers, a chain of return addresses, and a few fields. */
+    STACK_SAMPLE_EXTRA_BYTES = 1536,
+    MOST_ATTACH_TRIES = 20,
+    EVERY_THREAD = -1,
+};
+
+static void free_ring(void *data)
+{
+    struct ring *ring = data;
+    if (ring->control)
+        munmap(ring->control, sysconf(_SC_PAGESIZE) + ring->size);
+    close_descriptor(&ring->fd);
+    g_free(ring);
+}
+
+/* Takes less than the ring's size if the kernel cannot spare that much. */
+static bool map_ring(struct ring *ring, GError **error)
+{
+    size_t page = sysconf(_SC_PAGESIZE);
+    for (ring->size = MAX(ring->size, page); ring->size >= page; ring->size /= 2) {
+        void *map = mmap(NULL, page + ring->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
+                         ring->fd, 0);
+        if (map != MAP_FAILED) {
+            ring->control = map;
+            ring->data = (uint8_t *)map + page;
+            return true;
+        }
+    }
+    return FAIL(error, ERROR_FAILED, "Cannot map a buffer for events: %s.", g_strerror(errno));
+}
+
+static struct ring *ring_for(struct sampler *sampler, int cpu, enum stream stream, GError **error)
+{
+    FOR_EACH_POINTER (struct ring, ring, sampler->rings) {
+        if (ring->cpu == cpu && ring->stream == stream)
+            return ring;
+    }
+    size_t size = stream == STREAM_NOTES ? NOTES_RING_BYTES : sampler->options.ring_bytes;
+    struct ring *ring = g_new(struct ring, 1);
+    *ring = (struct ring){.cpu = cpu,
+                          .stream = stream,
+                          .size = size,
+                          .next_time = UINT64_MAX,
+                          .fd = perf_open_ring_holder(cpu, size)};
+    if (ring->fd < 0 ? !perf_fail(NULL, error) : !map_ring(ring, error)) {
+        free_ring(ring);
+        return NULL;
+    }
+    epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, ring->fd,
+              &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    g_ptr_array_add(sampler->rings, ring);
+    return ring;
+}
+
+/* A thread that has gone meanwhile is no failure, nor is a CPU that is offline. */
+static bool attach(struct sampler *sampler, const struct sampled_event *event, int thread, int cpu,
+                   GError **error)
+{
+    int fd = perf_open_event(sampler, event, thread, cpu);
+    if (fd < 0)
+        return errno == ESRCH || errno == ENODEV || perf_fail(event, error);
+    struct ring *ring = ring_for(sampler, cpu, event ? STREAM_SAMPLES : STREAM_NOTES, error);
+    struct attachment attachment = {
+        .fd = fd, .event = event, .ring = ring, .is_cpu_wide = thread == EVERY_THREAD};
+    uint64_t id;
+
+    g_array_append_val(sampler->attachments, attachment);
+    if (!ring)
+        return false;
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+        ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+        return perf_fail(event, error);
+    g_hash_table_insert(sampler->events_by_id, KEY(id), (void *)event);
+    return !event || !event->condition ||
+           ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->condition) == 0 ||
+           FAIL(error, ERROR_FAILED,
+                "The kernel cannot filter %s by '%s'. A filter compares fields with constants, "
+                "as in 'n > 3 && name ~ \"a*\"'.",
+                event->name, event->condition);
+}
+
+static bool is_cpu_wide(const struct sampler *sampler, const struct sampled_event *event)
+{
+    return !sampler->options.pid || (event && event->is_everywhere);
+}
+
+/* With `threads` empty, only what belongs to no thread is attached. */
+static bool attach_to_threads(struct sampler *sampler, const struct sampled_event *event,
+                              const GArray *threads, int cpu, GError **error)
+{
+    if (is_cpu_wide(sampler, event))
+        return attach(sampler, event, EVERY_THREAD, cpu, error);
+    FOR_EACH (int, thread, threads) {
+        if (!attach(sampler, event, *thread, cpu, error))
+            return false;
+    }
+    return true;
+}
+
+static bool attach_on_cpu(struct sampler *sampler, const GArray *threads, int cpu, GError **error)
+{
+    if (sampler->options.with_notes && !attach_to_threads(sampler, NULL, threads, cpu, error))
+        return false;
+    FOR_EACH_POINTER (struct sampled_event, event, sampler->events) {
+        if (!attach_to_threads(sampler, event, threads, cpu, error))
+            return false;
+    }
+    return true;
+}
+
+static void read_losses(struct attachment *attachment)
+{
+    struct {
+        uint64_t hits, lost;
+    } counts;
+    if (attachment->fd >= 0 && read(attachment->fd, &counts, sizeof(counts)) == sizeof(counts))
+        attachment->lost = counts.lost;
+}
+
+static void disable(const struct attachment *attachment)
+{
+    ioctl(attachment->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void detach(struct attachment *attachment)
+{
+    read_losses(attachment);
+    close_descriptor(&attachment->fd);
+    attachment->fd = -1;
+}
+
+static void detach_all(struct sampler *sampler)
+{
+    FOR_EACH (struct attachment, attachment, sampler->attachments)
+        detach(attachment);
+    g_clear_pointer(&sampler->anchors, anchors_stop);
+}
+
+static bool has_new_thread(int pid, GArray *known)
+{
+    g_autoptr(GArray) threads = threads_of(pid);
+    g_autoptr(GHashTable) set = g_hash_table_new(NULL, NULL);
+    FOR_EACH (int, thread, known)
+        g_hash_table_add(set, KEY(*thread));
+    FOR_EACH (int, thread, threads) {
+        if (!g_hash_table_contains(set, KEY(*thread)))
+            return true;
+    }
+    return false;
+}
+
+static bool follows_some_thread(const struct sampler *sampler)
+{
+    FOR_EACH (struct attachment, attachment, sampler->attachments) {
+        if (!attachment->is_cpu_wide)
+            return true;
+    }
+    return false;
+}
+
+/* A thread born while the others are being attached may or may not have inherited: start again. */
+static bool attach_all(struct sampler *sampler, GError **error)
+{
+    int pid = sampler->options.pid;
+    for (int tries = 1;; tries++) {
+        g_autoptr(GArray) threads = threads_of(pid);
+        if (pid && sampler->has_uprobes)
+            sampler->anchors = anchors_start(threads);
+        for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+            if (!attach_on_cpu(sampler, threads, cpu, error))
+                return false;
+        }
+        if (pid && !follows_some_thread(sampler))
+            return FAIL(error, ERROR_FAILED, "There is no process %d.", pid);
+        if (!pid || tries == MOST_ATTACH_TRIES || !has_new_thread(pid, threads))
+            return true;
+        detach_all(sampler);
+        g_array_set_size(sampler->attachments, 0);
+    }
+}
+
+static void enable_from(struct sampler *sampler, unsigned first)
+{
+    for (unsigned i = first; i < sampler->attachments->len; i++) {
+        const struct attachment *attachment =
+            &g_array_index(sampler->attachments, struct attachment, i);
+        if (attachment->is_cpu_wide || !sampler->options.from_exec)
+            ioctl(attachment->fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+}
+
+void sampler_attach_started_cpu(struct sampler *sampler, int cpu)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
+    g_autoptr(GArray) no_threads = ARRAY_OF(int);
+    unsigned first_new = sampler->attachments->len;
+
+    FOR_EACH (struct attachment, attachment, sampler->attachments) {
+        if (attachment->is_cpu_wide && attachment->ring && attachment->ring->cpu == cpu)
+            detach(attachment);
+    }
+    if (sampler->events->len || sampler->options.with_notes)
+        attach_on_cpu(sampler, no_threads, cpu, NULL);
+    enable_from(sampler, first_new);
+}
+
+static void watch_cpus(struct sampler *sampler)
+{
+    bool has_cpu_wide_events = is_cpu_wide(sampler, NULL);
+    FOR_EACH_POINTER (struct sampled_event, event, sampler->events)
+        has_cpu_wide_events |= is_cpu_wide(sampler, event);
+    sampler->cpu_watch = has_cpu_wide_events ? cpu_watch_open() : -1;
+    if (sampler->cpu_watch >= 0)
+        epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, sampler->cpu_watch,
+                  &(struct epoll_event){.events = EPOLLIN});
+}
+
+static bool choose_ring_size(struct sampler *sampler, GError **error)
+{
+    size_t fair_share = MAX(ALL_RINGS_BYTES / sysconf(_SC_NPROCESSORS_CONF), SMALLEST_DEFAULT_RING);
+    size_t wanted = sampler->options.ring_bytes
+                        ?: MIN(fair_share, (size_t)RING_BYTES << (sampler->has_stacks ? 2 : 0));
+
+    sampler->options.ring_bytes = (size_t)1 << (g_bit_storage(wanted) - 1);
+    FOR_EACH_POINTER (struct sampled_event, event, sampler->events) {
+        size_t needed = (size_t)event->stack_bytes + STACK_SAMPLE_EXTRA_BYTES;
+        if (stack_is_wanted(event->stack_mode) && needed > sampler->options.ring_bytes)
+            return FAIL(error, ERROR_FAILED,
+                        "A buffer of %zu KiB cannot hold one event of %s with its stack. Raise "
+                        "--buffer-size to %zu or more, or copy less with --call-graph.",
+                        wanted >> 10, event->name, (size_t)1 << g_bit_storage(needed) >> 10);
+    }
+    return true;
+}
+
+struct sampler *sampler_open(const struct sampler_options *options, const GPtrArray *events,
+                             GError **error)
+{
+    g_autoptr(Sampler) sampler = g_new0(struct sampler, 1);
+    struct rlimit files;
+
+    sampler->options = *options;
+    sampler->rings = g_ptr_array_new_with_free_func(free_ring);
+    sampler->events = g_ptr_array_new();
+    sampler->attachments = ARRAY_OF(struct attachment);
+    sampler->events_by_id = g_hash_table_new(NULL, NULL);
+    sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
+    g_mutex_init(&sampler->lock);
+    FOR_EACH_POINTER (struct sampled_event, event, events) {
+        g_ptr_array_add(sampler->events, event);
+        sampler->has_stacks |= stack_is_wanted(event->stack_mode);
+        sampler->has_uprobes |= event->is_user;
+        sampler->has_hidden_events |= event->is_hidden;
+    }
+    watch_cpus(sampler);
+    /* There is a descriptor for each event, CPU and thread. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE,
+                  &(struct rlimit){.rlim_cur = files.rlim_max, .rlim_max = files.rlim_max});
+    if (!choose_ring_size(sampler, error) || !attach_all(sampler, error))
+        return NULL;
+    enable_from(sampler, 0);
+    return g_steal_pointer(&sampler);
+}
+
+struct losses sampler_count_losses(struct sampler *sampler, const struct ring *ring)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
+    struct losses losses = {0};
+
+    FOR_EACH (struct attachment, attachment, sampler->attachments) {
+        if (attachment->ring != ring)
+            continue;
+        read_losses(attachment);
+        losses.all += attachment->lost;
+        if (!attachment->event || !attachment->event->is_hidden)
+            losses.shown += attachment->lost;
+    }
+    return losses;
+}
+
+void sampler_withdraw(struct sampler *sampler, const struct sampled_event *event)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
+
+    g_ptr_array_remove(sampler->events, (void *)event);
+    FOR_EACH (struct attachment, attachment, sampler->attachments) {
+        if (attachment->event == event)
+            detach(attachment);
+    }
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
+
+    g_ptr_array_set_size(sampler->events, 0);
+    sampler->options.with_notes = false;
+    /* Closing is slow, and all events should end at one moment. */
+    FOR_EACH (struct attachment, attachment, sampler->attachments)
+        disable(attachment);
+    detach_all(sampler);
+}
+
+int sampler_descriptor(const struct sampler *sampler)
+{
+    return sampler->epoll;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    detach_all(sampler);
+    close_descriptor(&sampler->epoll);
+    close_descriptor(&sampler->cpu_watch);
+    g_ptr_array_unref(sampler->rings);
+    g_ptr_array_unref(sampler->events);
+    g_array_unref(sampler->attachments);
+    g_hash_table_unref(sampler->events_by_id);
+    g_mutex_clear(&sampler->lock);
+    g_free(sampler);
+}

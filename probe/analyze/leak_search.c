@@ -1,0 +1,170 @@
+#include "analyze/leak_search.h"
+
+#include "resolve/nearest.h"
+
+enum { ALLOCATION_STACK_BYTES = 8192 };
+
+struct search {
+    struct recording *recording;
+    struct recorder *recorder;
+    struct leak_options options; /* `size_field` becomes NULL if the allocations have none */
+    struct leaks *leaks;
+    bool has_uprobes;
+    uint64_t seen, unreadable;
+};
+
+/* Of two probes at one address, as on realloc, the kernel runs the later one first. */
+static int compare_sources(const void *a, const void *b)
+{
+    return COMPARE(((const struct leak_source *)a)->role == LEAK_FREES,
+                   ((const struct leak_source *)b)->role == LEAK_FREES);
+}
+
+void leak_sources_sort(GArray *sources)
+{
+    g_array_sort(sources, compare_sources);
+}
+
+/* NULL if the event has no such number. */
+static const uint64_t *number_in(const struct event *event, const char *field)
+{
+    const struct datum *datum = event_field(event, field);
+    return datum && datum_is_integer(datum) ? &datum->number : NULL;
+}
+
+static bool on_event(void *state, const struct event *event)
+{
+    struct search *search = state;
+    bool allocates = ((const struct leak_source *)event->tag)->role == LEAK_ALLOCATES;
+    bool needs_size = allocates && search->options.size_field;
+    const uint64_t *key = number_in(event, search->options.key_field);
+    const uint64_t *size = needs_size ? number_in(event, search->options.size_field) : NULL;
+
+    if (!key || (needs_size && !size))
+        search->unreadable++;
+    if (key && allocates)
+        leaks_note_allocation(search->leaks, event, *key, size);
+    else if (key)
+        leaks_note_free(search->leaks, event, *key);
+    return ++search->seen != search->options.most_events;
+}
+
+static void on_task_ended(void *search, const struct origin *origin)
+{
+    leaks_settle(((struct search *)search)->leaks, origin);
+}
+
+static bool fail_no_field(const struct leak_source *source, const char *field, const char *option,
+                          const GPtrArray *fields, GError **error)
+{
+    g_autofree char *hint = nearest_among(field, fields);
+    return FAIL_WITH_HINT(error, ERROR_FAILED, hint,
+                          "'%s' has no field '%s'; name one with %s, or add %s=EXPR to the spec.",
+                          source->text, field, option, field);
+}
+
+static bool check_fields(struct search *search, const struct leak_source *source,
+                         const GPtrArray *fields, GError **error)
+{
+    struct leak_options *options = &search->options;
+    if (!has_string(fields, options->key_field))
+        return fail_no_field(source, options->key_field, "--key", fields, error);
+    if (source->role == LEAK_FREES || !options->size_field ||
+        has_string(fields, options->size_field))
+        return true;
+    if (options->is_size_required)
+        return fail_no_field(source, options->size_field, "--size", fields, error);
+
+    g_autofree char *hint = nearest_among(options->size_field, fields);
+    diagnostics_warn(search->recording->diagnostics, WARNING_OMITTED_VALUE, hint,
+                     "'%s' has no field '%s', so only objects are counted; name one with --size.",
+                     source->text, options->size_field);
+    options->size_field = NULL;
+    return true;
+}
+
+/* An allocation always has a stack: the user's kind, or else `usual`. */
+static struct subscription subscription_of(const struct search *search,
+                                           const struct leak_source *source, enum stack_mode usual)
+{
+    /* Anything in the kernel may free what the command allocated. */
+    if (source->role == LEAK_FREES)
+        return (struct subscription){.is_everywhere = true, .tag = source};
+
+    struct stack_request request = search->options.stack;
+    if (!stack_is_wanted(request.mode)) {
+        request.mode = usual;
+        request.bytes = request.bytes ?: ALLOCATION_STACK_BYTES;
+    }
+    struct subscription subscription = subscription_for(request, request);
+    subscription.tag = source;
+    return subscription;
+}
+
+static bool add_existing(struct search *search, const struct leak_source *source, GError **error)
+{
+    FOR_EACH_POINTER (const struct existing_event, event, source->existing) {
+        struct subscription subscription =
+            subscription_of(search, source, event->is_uprobe ? STACK_DWARF : STACK_FRAME_POINTERS);
+        if (!check_fields(search, source, event->field_names, error))
+            return false;
+        search->has_uprobes |= event->is_uprobe;
+        recorder_add_existing(search->recorder, event, &subscription);
+    }
+    return true;
+}
+
+static bool add_planned(struct search *search, const struct leak_source *source, GError **error)
+{
+    const struct event_set *set = source->planned;
+    bool is_program = target_is_program(set->plan->target);
+    struct subscription subscription =
+        subscription_of(search, source, is_program ? STACK_DWARF : STACK_FRAME_POINTERS);
+    const GArray *fullest = event_captures(set->events->pdata[0]);
+    g_autoptr(GPtrArray) fields = g_ptr_array_new();
+
+    FOR_EACH (struct capture, capture, fullest)
+        g_ptr_array_add(fields, (void *)capture->name);
+    search->has_uprobes |= is_program;
+    return check_fields(search, source, fields, error) &&
+           recorder_add_events(search->recorder, set, &subscription, error);
+}
+
+static bool subscribe(struct search *search, const GArray *sources, GError **error)
+{
+    FOR_EACH (struct leak_source, source, sources) {
+        if (source->existing && !add_existing(search, source, error))
+            return false;
+    }
+    FOR_EACH (struct leak_source, source, sources) {
+        if (source->planned && !add_planned(search, source, error))
+            return false;
+    }
+    if (search->has_uprobes)
+        recorder_follow_shared_memory(search->recorder);
+    return true;
+}
+
+bool leak_search(struct recording *recording, const GArray *sources,
+                 const struct leak_options *options,
+                 void (*show)(void *state, const struct leak_report *report), void *state,
+                 GError **error)
+{
+    g_autoptr(Recorder) recorder = recorder_new(recording, NULL);
+    g_autoptr(Leaks) leaks = leaks_new();
+    struct search search = {
+        .recording = recording, .recorder = recorder, .options = *options, .leaks = leaks};
+    struct event_sink sink = {.event = on_event, .task_ended = on_task_ended, .state = &search};
+
+    if (!subscribe(&search, sources, error) || !recorder_run(recorder, &sink, error))
+        return false;
+
+    const struct recording_result *result = &recording->result;
+    g_autoptr(GPtrArray) groups = leaks_report(leaks);
+    struct leak_report report = {.groups = groups,
+                                 .has_sizes = search.options.size_field,
+                                 .doubts = result->lost + result->lost_notes + result->missed +
+                                           search.unreadable + leaks_doubts(leaks)};
+    show(state, &report);
+    return true;
+}

@@ -1,0 +1,180 @@
+#include "analyze/leaks.h"
+
+enum { KERNEL_EMPTY_ALLOCATION = 16, MOST_ERRNO = 4095 };
+
+struct object {
+    uint64_t key, size;
+    unsigned space;
+    struct leak_group *group;
+};
+
+/* A realloc is seen to free its object before it is known whether it will succeed. */
+struct held_object {
+    const char *function;
+    struct object object;
+};
+
+struct leaks {
+    GHashTable *objects;  /* a set */
+    struct table *groups; /* each goes with its last object, so memory follows what is live */
+    GPtrArray *key;       /* room for a group's */
+    GHashTable *held;     /* thread -> struct held_object: the last that it freed */
+    uint64_t doubts;
+};
+
+static unsigned hash_object(const void *data)
+{
+    const struct object *object = data;
+    return ((object->key + object->space) * 0x9e3779b97f4a7c15) >> 32;
+}
+
+static int same_object(const void *a, const void *b)
+{
+    const struct object *first = a, *second = b;
+    return first->key == second->key && first->space == second->space;
+}
+
+static void clear_group(void *group)
+{
+    g_array_unref(((struct leak_group *)group)->stack);
+}
+
+struct leaks *leaks_new(void)
+{
+    struct leaks *leaks = g_new0(struct leaks, 1);
+    leaks->objects = g_hash_table_new_full(hash_object, same_object, g_free, NULL);
+    leaks->groups = table_new(sizeof(struct leak_group), clear_group);
+    leaks->key = g_ptr_array_new();
+    leaks->held = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return leaks;
+}
+
+void leaks_free(struct leaks *leaks)
+{
+    g_hash_table_unref(leaks->objects);
+    table_free(leaks->groups);
+    g_ptr_array_unref(leaks->key);
+    g_hash_table_unref(leaks->held);
+    g_free(leaks);
+}
+
+/* Frames are told apart by their code, so one stack in two processes is one group. */
+static struct leak_group *group_of(struct leaks *leaks, const GArray *stack)
+{
+    g_ptr_array_set_size(leaks->key, (int)stack->len);
+    for (unsigned i = 0; i < stack->len; i++)
+        leaks->key->pdata[i] = (void *)g_array_index(stack, struct frame, i).code;
+
+    struct leak_group *group =
+        table_row(leaks->groups, bytes_at(leaks->key->pdata, stack->len * sizeof(void *)));
+    if (!group->stack)
+        group->stack = g_array_copy((GArray *)stack);
+    return group;
+}
+
+static void drop_from_group(struct leaks *leaks, const struct object *object)
+{
+    struct row *row = &object->group->row;
+    row->sum -= object->size;
+    if (!--row->count)
+        table_remove(leaks->groups, row);
+}
+
+static void *thread_key(const struct origin *origin)
+{
+    return GINT_TO_POINTER(origin_thread(origin));
+}
+
+void leaks_settle(struct leaks *leaks, const struct origin *origin)
+{
+    const struct held_object *held = g_hash_table_lookup(leaks->held, thread_key(origin));
+    if (held)
+        drop_from_group(leaks, &held->object);
+    g_hash_table_remove(leaks->held, thread_key(origin));
+}
+
+static struct object *find_object(struct leaks *leaks, const struct event *event, uint64_t key)
+{
+    return g_hash_table_lookup(leaks->objects, &(struct object){.key = key, .space = event->space});
+}
+
+static bool holds_other_function(const struct held_object *held, const struct event *event)
+{
+    return held && g_strcmp0(held->function, event->function) != 0;
+}
+
+void leaks_note_free(struct leaks *leaks, const struct event *event, uint64_t key)
+{
+    struct object *object = find_object(leaks, event, key);
+    /* A realloc may free the same object again through free(). */
+    if (object ||
+        !holds_other_function(g_hash_table_lookup(leaks->held, thread_key(&event->origin)), event))
+        leaks_settle(leaks, &event->origin);
+    if (!object)
+        return;
+    struct held_object held = {.function = event->function, .object = *object};
+    g_hash_table_insert(leaks->held, thread_key(&event->origin), g_memdup2(&held, sizeof(held)));
+    g_hash_table_remove(leaks->objects, object);
+}
+
+static void add_object(struct leaks *leaks, struct object object)
+{
+    /* An address that is given out again was freed, even if that was not seen. */
+    const struct object *old = g_hash_table_lookup(leaks->objects, &object);
+    if (old)
+        drop_from_group(leaks, old);
+    g_hash_table_add(leaks->objects, g_memdup2(&object, sizeof(object)));
+}
+
+/* The function that freed the object has failed, so the object stays; unless 0 bytes were asked. */
+static void note_failure(struct leaks *leaks, const struct event *event, const uint64_t *size)
+{
+    const struct held_object *held = g_hash_table_lookup(leaks->held, thread_key(&event->origin));
+    if (!held || !event->function || holds_other_function(held, event))
+        return;
+    leaks->doubts += !size;
+    if (!size || !*size) {
+        leaks_settle(leaks, &event->origin);
+        return;
+    }
+    add_object(leaks, held->object);
+    g_hash_table_remove(leaks->held, thread_key(&event->origin));
+}
+
+void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint64_t key,
+                           const uint64_t *size)
+{
+    /* NULL, or an error in place of a pointer or descriptor. */
+    if (!key || key >= (uint64_t)-MOST_ERRNO) {
+        note_failure(leaks, event, size);
+        return;
+    }
+    if (!holds_other_function(g_hash_table_lookup(leaks->held, thread_key(&event->origin)), event))
+        leaks_settle(leaks, &event->origin);
+    if (!event->space && key == KERNEL_EMPTY_ALLOCATION)
+        return;
+
+    struct leak_group *group = group_of(leaks, event->stack);
+    struct object object = {
+        .key = key, .size = size ? *size : 0, .space = event->space, .group = group};
+    group->row.count++;
+    group->row.sum += object.size;
+    add_object(leaks, object);
+}
+
+uint64_t leaks_doubts(const struct leaks *leaks)
+{
+    return leaks->doubts;
+}
+
+static int settle_held(void *thread, void *held, void *leaks)
+{
+    drop_from_group(leaks, &((struct held_object *)held)->object);
+    return true;
+}
+
+GPtrArray *leaks_report(struct leaks *leaks)
+{
+    g_hash_table_foreach_remove(leaks->held, settle_held, leaks);
+    return table_rows(leaks->groups, rows_by_size);
+}

@@ -1,0 +1,153 @@
+#include "recording_command.h"
+
+#include <stdlib.h>
+
+const struct option_entry recording_options[] = {
+    {.name = "pid",
+     .id = 'p',
+     .value = "PID",
+     .help = "record this process, its threads and its new children"},
+    {.name = "all", .id = 'a', .help = "record the whole system (the default without CMD)"},
+    {.name = "duration", .id = DURATION, .value = "SECONDS", .help = "end after this long"},
+    {.name = "count", .id = COUNT, .value = "N", .help = "end after N events or calls"},
+    {.name = "buffer-size", .id = BUFFER_SIZE, .value = "KIB", .help = "the buffer for each CPU"},
+    {0},
+};
+
+const struct option_entry stack_options[] = {
+    {.name = "stacks", .id = 'g', .help = "show call stacks"},
+    {.name = "call-graph",
+     .id = CALL_GRAPH,
+     .value = "fp|dwarf[,BYTES]",
+     .help = "how to unwind user stacks (default: dwarf)"},
+    {.name = "max-stack", .id = MAX_STACK, .value = "N", .help = "show at most N frames"},
+    {0},
+};
+
+static bool take_option(void *state, int id, const char *value, GError **error)
+{
+    struct recording_command *run = state;
+    struct workload_options *workload = &run->recording.workload;
+    uint64_t number = 0;
+    char *end;
+
+    switch (id) {
+    case 'a':
+        workload->whole_system = true;
+        return true;
+    case 'g':
+        run->stack.mode = run->stack.mode ?: STACK_DWARF;
+        return true;
+    case CALL_GRAPH:
+        return stack_mode_take(value, &run->stack, error);
+    case MAX_STACK:
+        return stack_depth_take(value, &run->stack, error);
+    case COUNT:
+        return option_number("--count", value, 1, INT64_MAX, &run->count, error);
+    case 'p':
+        if (!option_number("-p", value, 1, INT_MAX, &number, error))
+            return false;
+        workload->pid = (int)number;
+        return true;
+    case BUFFER_SIZE:
+        if (!option_number("--buffer-size", value, 4, 1 << 20, &number, error))
+            return false;
+        workload->buffer_bytes = number << 10;
+        return true;
+    case DURATION:
+        workload->seconds = g_ascii_strtod(value, &end);
+        return (!*end && workload->seconds > 0 && workload->seconds < 1e9) ||
+               FAIL(error, ERROR_USAGE,
+                    "Error: --duration takes a number of seconds above 0, not '%s'.", value);
+    default:
+        return run->take_option(run->state, id, value, error);
+    }
+}
+
+static void say_losses(const struct recording_result *result)
+{
+    if (result->lost)
+        say("Warning: %" PRIu64
+            " events were lost. Record less, write to a file, or raise --buffer-size.",
+            result->lost);
+    if (result->cut_stacks)
+        say("Warning: %" PRIu64 " stacks were cut short. Copy more with --call-graph dwarf,%d.",
+            result->cut_stacks, MOST_STACK_BYTES);
+    if (result->overlong_stacks)
+        say("Warning: %" PRIu64
+            " stacks were cut short at %d bytes, the most that the kernel copies.",
+            result->overlong_stacks, MOST_STACK_BYTES);
+    if (result->signal_stacks)
+        say("Warning: %" PRIu64 " stacks end where a signal came. Its handler ran on a stack of "
+            "its own (sigaltstack), and the kernel copies only that one.",
+            result->signal_stacks);
+    if (result->lost_notes)
+        say("Warning: %" PRIu64 " notes of tasks' names and mappings were lost, so some names and "
+            "frames are unknown.",
+            result->lost_notes);
+    if (result->missed)
+        say("Warning: the kernel missed %" PRIu64
+            " hits of the probes, which were nested, too deep or too many at once.",
+            result->missed);
+}
+
+static void on_start(void *state)
+{
+    const struct recording *recording = state;
+    output_begin();
+    say_diagnostics(recording->diagnostics);
+    if (!recording->workload.command)
+        hint("Recording; Ctrl-C ends it.");
+}
+
+static bool on_pause(void *recording)
+{
+    bool is_read = output_flush();
+    say_diagnostics(((struct recording *)recording)->diagnostics);
+    return is_read;
+}
+
+static bool begin(struct recording_command *run, GError **error)
+{
+    struct recording *recording = &run->recording;
+    if (recording->workload.pid && recording->workload.whole_system)
+        return FAIL(error, ERROR_USAGE, "Error: switch `p' cannot be used with switch `a'");
+    run->common.targets.must_be_running = true;
+    run->common.targets.recorded_pid = recording->workload.pid;
+    recording->workload.command = run->common.command;
+    recording->workload.output_fd = output_descriptor();
+    recording->targets = targets_new(&run->common.targets);
+    recording->progress =
+        (struct progress){.started = on_start, .pause = on_pause, .state = recording};
+    return true;
+}
+
+int recording_command_run(struct recording_command *run, const struct command *command, int count,
+                          char **words)
+{
+    struct recording *recording = &run->recording;
+    g_autoptr(Diagnostics) diagnostics = recording->diagnostics = diagnostics_new();
+    g_autoptr(GError) error = NULL;
+    bool is_done = options_parse(command, count, words, &run->common, take_option, run, &error) &&
+                   begin(run, &error) && run->record(run->state, &error);
+
+    output_flush();
+    if (is_done)
+        say_diagnostics(diagnostics);
+    say_losses(&recording->result);
+    common_options_clear(&run->common);
+    recording_close(recording);
+    targets_free(recording->targets);
+    if (error)
+        return report(error);
+    return is_done ? recording->result.status : EXIT_SUCCESS;
+}
+
+GPtrArray *recording_command_plan(struct recording_command *run, GError **error)
+{
+    g_autoptr(GPtrArray) sets =
+        requests_plan(&run->common, run->recording.targets, run->recording.engine, error);
+    if (!sets || !event_sets_settle_names(sets, NULL, CLASH_ADDS_SUFFIX, error))
+        return NULL;
+    return g_steal_pointer(&sets);
+}

@@ -1,0 +1,234 @@
+#include "channels.h"
+
+#include "kernel/running_kernel.h"
+
+/* Adding a site to an event takes the kernel time in proportion to the sites that it has. */
+enum { MOST_SITES_PER_CHANNEL = 4096 };
+/* The kernel's default misses returns as soon as a few tasks sleep in the function. */
+enum { CONCURRENT_KERNEL_RETURNS = 1024 };
+
+static void free_channel(void *data)
+{
+    struct channel *channel = data;
+    g_clear_pointer(&channel->definitions, g_ptr_array_unref);
+    event_format_free(channel->own_format);
+    g_free(channel->kernel_condition);
+    g_free(channel->file);
+    g_free(channel->name);
+    g_free(channel);
+}
+
+struct channels *channels_new(const struct tracefs *tracefs)
+{
+    struct channels *channels = g_new(struct channels, 1);
+    *channels = (struct channels){
+        .tracefs = tracefs,
+        .all = g_ptr_array_new_with_free_func(free_channel),
+        .layouts = g_ptr_array_new_with_free_func((GDestroyNotify)layout_free),
+        .open = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .user_returns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+    return channels;
+}
+
+void channels_free(struct channels *channels)
+{
+    g_ptr_array_unref(channels->all);
+    g_ptr_array_unref(channels->layouts);
+    g_hash_table_unref(channels->open);
+    g_hash_table_unref(channels->user_returns);
+    g_free(channels);
+}
+
+static char *kernel_condition_for(const struct watch *watch)
+{
+    if (!watch->condition)
+        return NULL;
+    if (watch->keeps_failing_hits)
+        return g_strdup_printf("(%s) || common_pid >= 0", watch->condition->text);
+    return g_strdup(watch->condition->text);
+}
+
+static struct channel *new_channel(struct channels *channels, const char *key, enum probe_kind kind,
+                                   const struct watch *watch)
+{
+    struct channel *channel = g_new(struct channel, 1);
+    *channel = (struct channel){
+        .sampled = {.name = watch->name,
+                    .stack_mode = watch->stack_mode,
+                    .stack_bytes = watch->stack_bytes,
+                    .is_user = kind == PROBE_USER,
+                    .is_everywhere = watch->is_everywhere && kind == PROBE_KERNEL,
+                    .is_hidden = watch->is_hidden,
+                    .owner = channel},
+        .kind = kind,
+        .kernel_condition = kernel_condition_for(watch),
+    };
+    g_ptr_array_add(channels->all, channel);
+    g_hash_table_insert(channels->open, g_strdup(key), channel);
+    return channel;
+}
+
+/* The path in a uprobe's "PATH:OFFSET"; NULL for a kprobe. */
+static char *file_of(const struct probe_address *address)
+{
+    if (address->kind == PROBE_KERNEL)
+        return NULL;
+    return g_strndup(address->text, strrchr(address->text, ':') - address->text);
+}
+
+/* All that the sites of one kernel event must agree in. */
+static char *channel_key(const struct probe_address *address, const struct layout *layout,
+                         const struct watch *watch)
+{
+    g_autofree char *file = file_of(address);
+    g_autofree char *condition = kernel_condition_for(watch);
+    GString *key = g_string_new(NULL);
+
+    g_string_printf(key, "%d %d %d %d %u %d %s %s", address->kind, address->is_return,
+                    watch->is_hidden, watch->stack_mode, watch->stack_bytes, watch->is_everywhere,
+                    file ?: "", condition ?: "");
+    for (unsigned i = 0; i < layout->names->len; i++) {
+        const char *fetch = layout->fetches->pdata[i];
+        g_string_append_printf(key, " %s%s", (char *)layout->names->pdata[i],
+                               strrchr(fetch, ':') ?: fetch);
+    }
+    return g_string_free(key, false);
+}
+
+void channels_add_site(struct channels *channels, const struct probe_address *address,
+                       struct layout *layout, const struct watch *watch)
+{
+    g_autofree char *key = channel_key(address, layout, watch);
+    struct channel *channel = g_hash_table_lookup(channels->open, key);
+    GString *definition = g_string_new(address->text);
+
+    if (!channel || channel->definitions->len == MOST_SITES_PER_CHANNEL) {
+        channel = new_channel(channels, key, address->kind, watch);
+        channel->is_return = address->is_return;
+        channel->file = file_of(address);
+        channel->definitions = g_ptr_array_new_with_free_func(g_free);
+    }
+    for (unsigned i = 0; i < layout->names->len; i++)
+        g_string_append_printf(definition, " %s=%s", (char *)layout->names->pdata[i],
+                               (char *)layout->fetches->pdata[i]);
+    g_ptr_array_add(channel->definitions, g_string_free(definition, false));
+    g_ptr_array_add(channels->layouts, layout);
+    if (address->kind == PROBE_USER && address->is_return)
+        g_hash_table_add(channels->user_returns, g_strdup(address->text));
+}
+
+/* A path that was relative, or went through a descriptor, meant something only to its writer. */
+static bool is_in_known_file(const struct listed_probe *probe)
+{
+    return probe->kind == PROBE_USER && *probe->address_text == '/' &&
+           !g_str_has_prefix(probe->address_text, "/proc/self/") &&
+           g_file_test(probe->base, G_FILE_TEST_IS_REGULAR);
+}
+
+void channels_add_event(struct channels *channels, const struct existing_event *event,
+                        const struct watch *watch)
+{
+    g_autofree char *key = g_strdup_printf("%d %s", watch->is_hidden, event->name);
+    g_ptr_array_remove(channels->all, g_hash_table_lookup(channels->open, key));
+
+    struct channel *channel =
+        new_channel(channels, key, event->is_uprobe ? PROBE_USER : PROBE_KERNEL, watch);
+    channel->existing = event;
+    channel->owner = watch->owner;
+    channel->name = g_strdup(strchr(event->name, ':') + 1);
+    channel->format = event->format;
+    channel->is_return = event->is_return;
+    channel->sampled.is_tracepoint = !event->probes->len;
+    FOR_EACH_POINTER (const struct listed_probe, probe, event->probes) {
+        if (!is_in_known_file(probe))
+            continue;
+        g_free(channel->file);
+        channel->file = g_strdup(probe->base);
+        if (probe->is_return)
+            g_hash_table_add(channels->user_returns, g_strdup(probe->address_text));
+    }
+}
+
+static bool define_site(const struct channels *channels, const struct channel *channel,
+                        unsigned index, const struct attachment *attachment, GError **error)
+{
+    g_autoptr(GString) line = g_string_new(channel->is_return ? "r" : "p");
+    if (channel->is_return && channel->kind == PROBE_KERNEL)
+        g_string_append_printf(line, "%d", CONCURRENT_KERNEL_RETURNS);
+    g_string_append_printf(line, ":%s/%s %s", undo_run_name(attachment->undo), channel->name,
+                           (char *)channel->definitions->pdata[index]);
+    if (attachment->is_interrupted())
+        return FAIL(error, ERROR_FAILED, "Interrupted before the recording began.");
+    return probe_define(channels->tracefs, channel->kind, line->str, error);
+}
+
+/* The kernel finds a site's event by walking all sites in order, so each event's first goes first.
+ */
+static bool define_probes(struct channels *channels, const struct attachment *attachment,
+                          GError **error)
+{
+    const char *group = undo_run_name(attachment->undo);
+    unsigned number = 0;
+
+    FOR_EACH_POINTER (struct channel, channel, channels->all) {
+        if (channel->existing)
+            continue;
+        /* kprobe_profile lists events without their groups. */
+        channel->name = g_strdup_printf("%s_%u", group, number++);
+        if (!probe_note_event(attachment->undo, channel->kind, group, channel->name, error) ||
+            !define_site(channels, channel, 0, attachment, error))
+            return false;
+        channel->format = channel->own_format =
+            event_format_read(channels->tracefs, group, channel->name, error);
+        if (!channel->format)
+            return false;
+    }
+    FOR_EACH_POINTER (struct channel, channel, channels->all) {
+        for (unsigned i = 1; !channel->existing && i < channel->definitions->len; i++) {
+            if (!define_site(channels, channel, i, attachment, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+static uint64_t misses_of(const struct channels *channels, const struct channel *channel)
+{
+    bool is_kprobe = channel->kind == PROBE_KERNEL && !channel->sampled.is_tracepoint;
+    return is_kprobe ? probe_misses(channels->tracefs, channel->name) : 0;
+}
+
+static void leave_out_own_hits(struct channel *channel)
+{
+    g_autofree char *condition = g_steal_pointer(&channel->kernel_condition);
+    channel->kernel_condition =
+        condition ? g_strdup_printf("(%s) && common_pid != %d", condition, getpid())
+                  : g_strdup_printf("common_pid != %d", getpid());
+}
+
+bool channels_define(struct channels *channels, const struct attachment *attachment, GError **error)
+{
+    /* The kernel compares with the first namespace's ids; elsewhere the recorder drops such hits.
+     */
+    bool can_leave_out_own_hits = !attachment->scope.pid && running_kernel_shares_pids();
+
+    if (!define_probes(channels, attachment, error))
+        return false;
+    FOR_EACH_POINTER (struct channel, channel, channels->all) {
+        if (can_leave_out_own_hits && !channel->sampled.is_everywhere)
+            leave_out_own_hits(channel);
+        channel->earlier_misses = channel->existing ? misses_of(channels, channel) : 0;
+        channel->sampled.id = channel->format->id;
+        channel->sampled.condition = channel->kernel_condition;
+    }
+    return true;
+}
+
+uint64_t channels_misses(const struct channels *channels)
+{
+    uint64_t misses = 0;
+    FOR_EACH_POINTER (struct channel, channel, channels->all)
+        misses += misses_of(channels, channel) - channel->earlier_misses;
+    return misses;
+}

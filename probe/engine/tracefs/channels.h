@@ -1,0 +1,55 @@
+/*
+ * A channel is one kernel event. Closing an event is slow and closing a site is not, so sites whose
+ * slots have the same names and types share a channel.
+ */
+#pragma once
+
+#include "layouts.h"
+
+struct channel {
+    struct sampled_event sampled; /* whose owner is the channel */
+    enum probe_kind kind;
+    bool is_return;
+    char *kernel_condition; /* for the kernel to drop hits by; or NULL */
+    char *file;             /* that its uprobes are in, or NULL */
+    char *name;             /* without its group */
+    const struct event_format *format;
+    uint64_t earlier_misses;
+
+    /* Of an existing event: */
+    const struct existing_event *existing;
+    const void *owner;
+    /* Or else: */
+    GPtrArray *definitions; /* "ADDRESS ARGUMENTS" */
+    struct event_format *own_format;
+};
+
+struct channels {
+    const struct tracefs *tracefs;
+    GPtrArray *all;           /* struct channel, which it owns */
+    GPtrArray *layouts;       /* struct layout, likewise, by their sites' numbers */
+    GHashTable *open;         /* the channels that take more sites, by a key */
+    GHashTable *user_returns; /* the addresses, as text, of the uprobes on returns */
+};
+
+struct channels *channels_new(const struct tracefs *tracefs);
+void channels_free(struct channels *channels);
+
+/* Where a probe goes, in tracefs's terms. */
+struct probe_address {
+    enum probe_kind kind;
+    const char *text;
+    bool is_return;
+};
+
+/* It takes the layout, whose site's number must be the count of those before it. */
+void channels_add_site(struct channels *channels, const struct probe_address *address,
+                       struct layout *layout, const struct watch *watch);
+void channels_add_event(struct channels *channels, const struct existing_event *event,
+                        const struct watch *watch);
+
+/* Defines the probes, and makes each channel ready to be sampled. */
+bool channels_define(struct channels *channels, const struct attachment *attachment,
+                     GError **error);
+/* The hits that the kernel has missed since then. */
+uint64_t channels_misses(const struct channels *channels);

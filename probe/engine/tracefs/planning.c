@@ -1,0 +1,84 @@
+#include "planning.h"
+
+#include "definitions.h"
+#include "tracefs_engine_private.h"
+
+/* With no more than this many captures a line cannot reach the limit, short of a huge path. */
+enum { FEW_CAPTURES = 16 };
+
+static const struct tracefs_engine *owner_of(const struct capabilities *capabilities)
+{
+    return (const struct tracefs_engine *)capabilities;
+}
+
+bool tracefs_can_capture(const struct capabilities *capabilities, const struct site *site,
+                         const struct capture *capture, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_free(capture_fetch(&owner_of(capabilities)->features, site, capture, &cause));
+
+    if (cause && !error_is(cause, ERROR_NEEDS_TRACE))
+        return error_pass(error, &cause);
+    if (capabilities->is_recording)
+        return true;
+    if (capture->is_from_entry)
+        return FAIL(error, ERROR_NEEDS_TRACE, "has to be saved when the function is entered");
+    return !cause || error_pass(error, &cause);
+}
+
+char *tracefs_site_key(const struct capabilities *capabilities, const struct site *site)
+{
+    g_autofree char *arguments = site_arguments_text(&owner_of(capabilities)->features, site);
+    return g_strdup_printf("%" PRIx64 "%s", site->address, arguments);
+}
+
+/* The factor is rarely needed, and slow to learn, so it is first assumed and then tried. */
+bool tracefs_reconsider(struct engine *engine, const struct plan *plan)
+{
+    struct tracefs_engine *own = tracefs_engine_of(engine);
+    if (!own->options.tracefs || own->options.is_dry_run || own->has_tried_file_offsets ||
+        !plan_uses_file_offsets(plan))
+        return false;
+    own->has_tried_file_offsets = true;
+    own->features.file_offset_factor = tracefs_try_file_offsets(own->options.tracefs);
+    return true;
+}
+
+/* A recording decodes each site by itself. The kernel wants the fetches' own types to agree. */
+static char *layout_of(const struct site *site, const void *engine)
+{
+    const struct tracefs_engine *own = engine;
+    GString *layout = g_string_new(NULL);
+
+    FOR_EACH (struct capture, capture, site->captures) {
+        g_autofree char *text = own->options.is_recording
+                                    ? form_name(capture->form)
+                                    : capture_fetch(&own->features, site, capture, NULL);
+        const char *type = own->options.is_recording ? text : strrchr(text, ':');
+        g_string_append_printf(layout, " %s=%s", capture->name, type ?: "");
+    }
+    return g_string_free(layout, false);
+}
+
+static bool check_length(const struct engine *engine, const struct probe_event *event,
+                         GError **error)
+{
+    if (event_captures(event)->len <= FEW_CAPTURES)
+        return true;
+    g_autofree char *line = site_definition(engine, event, event->sites->pdata[0]);
+    return strlen(line) <= MOST_DEFINITION_BYTES ||
+           FAIL(error, ERROR_FAILED,
+                "The definition of %s is longer than the kernel's limit of %d bytes: ask for fewer "
+                "arguments.",
+                event->name, MOST_DEFINITION_BYTES);
+}
+
+struct event_set *tracefs_group(const struct engine *engine, struct plan *plan, GError **error)
+{
+    g_autoptr(EventSet) set = event_set_new(plan, layout_of, engine);
+    FOR_EACH_POINTER (const struct probe_event, event, set->events) {
+        if (!check_length(engine, event, error))
+            return NULL;
+    }
+    return g_steal_pointer(&set);
+}

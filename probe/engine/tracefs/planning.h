@@ -1,0 +1,10 @@
+/* What the tracefs engine can do for a plan. Each is the operation or capability of that name. */
+#pragma once
+
+#include "engine/engine.h"
+
+bool tracefs_can_capture(const struct capabilities *capabilities, const struct site *site,
+                         const struct capture *capture, GError **error);
+char *tracefs_site_key(const struct capabilities *capabilities, const struct site *site);
+bool tracefs_reconsider(struct engine *engine, const struct plan *plan);
+struct event_set *tracefs_group(const struct engine *engine, struct plan *plan, GError **error);

@@ -1,0 +1,15 @@
+/* Reading a recording's channels, from when their probes go live until they are gone. */
+#pragma once
+
+#include "channels.h"
+
+/* The channels must be defined. */
+struct reception *reception_open(struct channels *channels, const struct attachment *attachment,
+                                 GError **error);
+void reception_close(struct reception *reception);
+
+/* As the engine's operations of the same names. */
+int reception_descriptor(const struct reception *reception);
+void reception_drain(struct reception *reception, const struct hit_sink *sink);
+uint64_t reception_stop(struct reception *reception);
+void reception_finish(struct reception *reception, const struct hit_sink *sink);

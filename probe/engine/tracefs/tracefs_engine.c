@@ -1,0 +1,136 @@
+#include "tracefs_engine_private.h"
+
+#include "binary/arch.h"
+#include "definitions.h"
+#include "planning.h"
+#include "reception.h"
+
+/* In a uprobe, following a number as if it were a pointer could page in the program's memory. */
+static enum guard_method guard_method_for(struct tracefs_engine *own, const struct layout *layout,
+                                          enum probe_kind kind)
+{
+    if (kind == PROBE_USER || !layout->fallible->len || !own->features.has_user_access)
+        return GUARD_BY_STRING;
+    if (!own->has_tried_chains)
+        own->marks_broken_chains = tracefs_try_broken_chain(own->options.tracefs);
+    own->has_tried_chains = true;
+    return own->marks_broken_chains ? GUARD_BY_CHAIN : GUARD_BY_STRING;
+}
+
+static bool add_site(struct engine *engine, const struct site *site, const struct watch *watch,
+                     GError **error)
+{
+    struct tracefs_engine *own = tracefs_engine_of(engine);
+    g_autofree char *text = site_address_text(site);
+    struct probe_address address = {
+        .kind = probe_kind_of(site->target), .text = text, .is_return = site->is_return};
+    g_autoptr(Layout) layout = layout_new(watch, own->channels->layouts->len);
+
+    if (!layout_add_site(layout, &own->features, site, watch, error) ||
+        !layout_finish(layout, guard_method_for(own, layout, address.kind), watch, error))
+        return false;
+    channels_add_site(own->channels, &address, g_steal_pointer(&layout), watch);
+    return true;
+}
+
+static void add_event(struct engine *engine, const struct existing_event *event,
+                      const struct watch *watch)
+{
+    channels_add_event(tracefs_engine_of(engine)->channels, event, watch);
+}
+
+static bool add_return_addresses(struct engine *engine, const struct watch *watch, GError **error)
+{
+    struct channels *channels = tracefs_engine_of(engine)->channels;
+    const struct arch *arch = arch_of_host();
+    g_autofree char *link = arch->link_register < 0
+                                ? g_strdup("$stack0")
+                                : g_strconcat("%", arch->register_names[arch->link_register], NULL);
+    g_autofree const char **entries =
+        (const char **)g_hash_table_get_keys_as_array(channels->user_returns, NULL);
+
+    for (const char **entry = entries; *entry; entry++) {
+        struct probe_address address = {.kind = PROBE_USER, .text = *entry};
+        g_autoptr(Layout) layout = layout_new(watch, channels->layouts->len);
+        layout_add_word(layout, "address", link);
+        layout_add_word(layout, "cprobe_frame", "$stack");
+        if (!layout_finish(layout, GUARD_BY_STRING, watch, error))
+            return false;
+        channels_add_site(channels, &address, g_steal_pointer(&layout), watch);
+    }
+    return true;
+}
+
+static bool attach(struct engine *engine, const struct attachment *attachment, GError **error)
+{
+    struct tracefs_engine *own = tracefs_engine_of(engine);
+    if (!channels_define(own->channels, attachment, error))
+        return false;
+    own->reception = reception_open(own->channels, attachment, error);
+    return own->reception;
+}
+
+static int descriptor(const struct engine *engine)
+{
+    return reception_descriptor(tracefs_engine_of(engine)->reception);
+}
+
+static void drain(struct engine *engine, const struct hit_sink *sink)
+{
+    reception_drain(tracefs_engine_of(engine)->reception, sink);
+}
+
+static uint64_t stop(struct engine *engine)
+{
+    return reception_stop(tracefs_engine_of(engine)->reception);
+}
+
+static void finish(struct engine *engine, const struct hit_sink *sink)
+{
+    reception_finish(tracefs_engine_of(engine)->reception, sink);
+}
+
+static void detach(struct engine *engine)
+{
+    g_clear_pointer(&tracefs_engine_of(engine)->reception, reception_close);
+}
+
+static void free_engine(struct engine *engine)
+{
+    channels_free(tracefs_engine_of(engine)->channels);
+    g_free(engine);
+}
+
+static const struct engine_operations operations = {
+    .reconsider = tracefs_reconsider,
+    .group = tracefs_group,
+    .add_site = add_site,
+    .add_event = add_event,
+    .add_return_addresses = add_return_addresses,
+    .attach = attach,
+    .descriptor = descriptor,
+    .drain = drain,
+    .stop = stop,
+    .finish = finish,
+    .detach = detach,
+    .free = free_engine,
+};
+
+struct engine *tracefs_engine_new(const struct tracefs_engine_options *options)
+{
+    struct tracefs_engine *own = g_new(struct tracefs_engine, 1);
+    struct capabilities capabilities = {
+        .can_capture = tracefs_can_capture,
+        /* The kernel refuses a site that repeats another. A recording numbers its sites. */
+        .site_key = options->is_recording ? NULL : tracefs_site_key,
+        .most_captures = MOST_FETCHES,
+        .is_recording = options->is_recording,
+    };
+    *own = (struct tracefs_engine){
+        .engine = {.capabilities = capabilities, .operations = &operations},
+        .options = *options,
+        .features = options->tracefs ? tracefs_features(options->tracefs) : ALL_KERNEL_FEATURES,
+        .channels = channels_new(options->tracefs),
+    };
+    return &own->engine;
+}

@@ -1,0 +1,92 @@
+#include "engine/verdict.h"
+
+#include "dwarf/source.h"
+#include "engine/tracefs_engine.h"
+
+static void note_line(struct image *image, const struct place *place, struct verdict *verdict)
+{
+    const struct source_file *file =
+        place->line ? instance_declaration(place->instance).file : NULL;
+    const struct source_text *source = file ? source_text_of(image->info, file, NULL) : NULL;
+    verdict->file = file ? file->name : NULL;
+    verdict->line = place->line;
+    if (source && place->line <= source->line_count) {
+        g_autofree char *text = g_strstrip(g_strdup(source->lines[place->line - 1]));
+        verdict->text = arena_keep_string(image->arena, text);
+    }
+}
+
+struct verdict verdict_of_failure(const GError *error)
+{
+    return (struct verdict){.failure = error ? error_text(error) : NULL,
+                            .omissions = ARRAY_OF(struct omission),
+                            .diagnostics = diagnostics_new()};
+}
+
+static struct event_set *try_plan(struct targets *targets, const struct verdict_request *request,
+                                  const struct spec *spec, const struct verdict *verdict,
+                                  GError **error)
+{
+    struct tracefs_engine_options options = {.is_recording = verdict->needs_trace};
+    g_autoptr(Engine) engine = tracefs_engine_new(&options);
+    struct engine_request wanted = {.target = request->target,
+                                    .spec = spec,
+                                    .options = request->options,
+                                    .diagnostics = verdict->diagnostics};
+    return engine_plan(engine, targets, &wanted, error);
+}
+
+/* Plans it for --add, or failing that for a recording. */
+static struct event_set *plan_either_way(struct targets *targets,
+                                         const struct verdict_request *request,
+                                         const struct spec *spec, struct verdict *verdict,
+                                         GError **error)
+{
+    struct event_set *set = try_plan(targets, request, spec, verdict, error);
+    if (!error_is(*error, ERROR_NEEDS_TRACE))
+        return set;
+    g_clear_error(error);
+    diagnostics_truncate(verdict->diagnostics, 0);
+    verdict->needs_trace = true;
+    return try_plan(targets, request, spec, verdict, error);
+}
+
+/* If every site was skipped, the last one's reason stands for all. */
+static char *describe_failure(const GError *error, const GArray *diagnostics)
+{
+    g_autofree char *text = error_text(error);
+    g_autofree char *reason =
+        error_is(error, ERROR_REFUSED)
+            ? diagnostic_text(&g_array_index(diagnostics, struct diagnostic, diagnostics->len - 1))
+            : NULL;
+    return g_strjoin(" ", text, reason, NULL);
+}
+
+struct verdict verdict_for(struct targets *targets, const struct verdict_request *request)
+{
+    struct verdict verdict = verdict_of_failure(NULL);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Spec) spec = spec_parse(request->spec_text, &error);
+
+    verdict.needs_trace = request->needs_trace;
+    g_autoptr(EventSet) set =
+        spec ? plan_either_way(targets, request, spec, &verdict, &error) : NULL;
+    if (!set) {
+        verdict.failure = describe_failure(error, verdict.diagnostics->list);
+        return verdict;
+    }
+    const struct plan *plan = set->plan;
+    const struct probe_event *first_event = set->events->pdata[0];
+    const struct site *first_site = first_event->sites->pdata[0];
+    verdict.sites = plan->sites->len;
+    g_array_append_vals(verdict.omissions, plan->omissions->data, plan->omissions->len);
+    note_line(plan->target->image, &first_site->place, &verdict);
+    return verdict;
+}
+
+void verdict_clear(struct verdict *verdict)
+{
+    g_free(verdict->failure);
+    g_array_unref(verdict->omissions);
+    diagnostics_free(verdict->diagnostics);
+}

@@ -1,0 +1,75 @@
+#include "call_probes.h"
+
+#include "dwarf/frames.h"
+
+static const struct expr *return_address_at(struct image *image, uint64_t address)
+{
+    const struct arch *arch = binary_arch(image->binary);
+    const struct expr *described = frame_return_address_at(image->info, address);
+    if (described)
+        return described;
+    if (arch->link_register >= 0)
+        return expr_register(image->trees, arch->link_register);
+    return expr_load(image->trees, expr_register(image->trees, arch->stack_pointer),
+                     sizeof(uint64_t));
+}
+
+static const struct expr *result_register(struct image *image)
+{
+    return expr_register(image->trees, binary_arch(image->binary)->return_value);
+}
+
+static bool add_probe(struct recorder *recorder, struct call_probe probe, uint64_t address,
+                      GArray *captures, GError **error)
+{
+    const struct target *target = probe.function->start.target;
+    struct site site = {.target = target, .address = address, .captures = captures};
+    return recorder_add_one_of_many(recorder, &site,
+                                    arena_copy(target->image->arena, &probe, sizeof(probe)), error);
+}
+
+static bool add_exit(struct recorder *recorder, struct call_probe probe, GError **error)
+{
+    struct image *image = probe.function->start.target->image;
+    struct capture fields[EXIT_FIELDS] = {
+        [CALL_FRAME] = capture_of_address("", frame_address_at_entry(image->info)),
+        [CALL_RESULT] = capture_of_address("", result_register(image)),
+    };
+    g_autoptr(GArray) captures = g_array_append_vals(ARRAY_OF(struct capture), fields, EXIT_FIELDS);
+    return add_probe(recorder, probe, probe.exit->address, captures, error);
+}
+
+static bool add_entry(struct recorder *recorder, struct call_probe probe, GError **error)
+{
+    const struct site *start = &probe.function->start;
+    struct image *image = start->target->image;
+    const struct expr *frame =
+        frame_address_at(image->info, start->address) ?: frame_address_at_entry(image->info);
+    const struct expr *return_address = return_address_at(image, start->address);
+    struct capture fields[ENTRY_FIELDS] = {
+        [CALL_FRAME] = capture_of_address("", frame),
+        [CALL_RESULT] = capture_of_address("", probe.exit ? result_register(image) : NULL),
+        [CALL_RETURN_ADDRESS] = capture_of_address("", return_address),
+        [CALL_CODE_AT_RETURN_ADDRESS] =
+            capture_of_address("", expr_load(image->trees, return_address, sizeof(uint64_t))),
+    };
+    g_autoptr(GArray) captures =
+        g_array_append_vals(g_array_copy(start->captures), fields, ENTRY_FIELDS);
+    return add_probe(recorder, probe, start->address, captures, error);
+}
+
+bool call_probes_add(struct recorder *recorder, const struct traced_function *function,
+                     GError **error)
+{
+    struct call_probe entry = {.function = function, .is_entry = true};
+
+    FOR_EACH (struct function_exit, exit, function->exits) {
+        /* Two probes at one address fire in no known order. */
+        if (exit->address == function->start.address)
+            entry.exit = exit;
+        else if (!add_exit(recorder, (struct call_probe){.function = function, .exit = exit},
+                           error))
+            return false;
+    }
+    return add_entry(recorder, entry, error);
+}

@@ -1,0 +1,19 @@
+/* The probes on a traced function's entry and exits, and what each records. */
+#pragma once
+
+#include "record/recorder.h"
+#include "resolve/call_plan.h"
+
+/* The fields that follow an entry's parameters. An exit has only the first two. */
+enum call_field { CALL_FRAME, CALL_RESULT, CALL_RETURN_ADDRESS, CALL_CODE_AT_RETURN_ADDRESS };
+enum { EXIT_FIELDS = 2, ENTRY_FIELDS = 4 };
+
+/* The tag of each event. */
+struct call_probe {
+    const struct traced_function *function;
+    bool is_entry;
+    const struct function_exit *exit; /* or NULL; an entry may be an exit as well */
+};
+
+bool call_probes_add(struct recorder *recorder, const struct traced_function *function,
+                     GError **error);

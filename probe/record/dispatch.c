@@ -1,0 +1,240 @@
+#include "dispatch.h"
+
+#include "binary/arch.h"
+#include "clauses.h"
+
+static uint64_t frame_of(const struct hit *hit)
+{
+    return hit->fields[hit->field_count - 1].number;
+}
+
+static struct event event_of(const struct hit *hit, const struct task *task)
+{
+    const struct binding *binding = hit->owner;
+    const struct sample *sample = hit->sample;
+    return (struct event){
+        .origin = {.time = sample->time,
+                   .pid = sample->pid,
+                   .tid = sample->tid,
+                   .cpu = sample->cpu,
+                   .comm = task->comm},
+        .name = binding->name,
+        .function = binding->function,
+        .fields = hit->fields,
+        .field_count = binding->entry ? hit->field_count - 1 : hit->field_count,
+        .space = binding->is_uprobe ? task->space : 0,
+        .tag = binding->subscription.tag,
+    };
+}
+
+static bool names_unread_field(const struct condition *condition, const struct event *event)
+{
+    for (unsigned i = 0; i < event->field_count; i++) {
+        if (event->fields[i].kind == DATUM_NULL &&
+            condition_names(condition, event->fields[i].name))
+            return true;
+    }
+    return false;
+}
+
+/* The engine's word stands, unless it compared a value that it had not read, or was not asked. */
+static bool meets_condition(const struct binding *binding, const struct event *event)
+{
+    const struct condition *condition = binding->condition;
+    if (!condition)
+        return true;
+    if (!condition->clause)
+        return !names_unread_field(condition, event);
+    if (binding->role != ROLE_PARAMETERS && !names_unread_field(condition, event))
+        return true;
+    return clause_holds(condition->clause, event);
+}
+
+/* A call that fails the condition is saved too, with no parameters. */
+static void save_parameters(struct dispatcher *dispatcher, struct task *task, const struct hit *hit)
+{
+    const struct binding *binding = hit->owner;
+    struct event event = event_of(hit, task);
+    bool is_wanted = meets_condition(binding, &event);
+
+    if (binding->is_uprobe && pairing_is_too_deep(task->parameters, frame_of(hit))) {
+        /* With stacks, the miss is counted along with the return address. */
+        if (is_wanted && !dispatcher->stacks)
+            dispatcher->result->missed++;
+        return;
+    }
+    struct open_call call = {.function = binding,
+                             .frame = frame_of(hit),
+                             .parameters =
+                                 is_wanted ? data_copy(hit->fields, hit->field_count) : NULL};
+    pairing_enter_alone(task->parameters, call);
+}
+
+static void save_return_address(struct dispatcher *dispatcher, struct task *task,
+                                const struct hit *hit)
+{
+    struct open_call call = {.frame = frame_of(hit) + arch_of_host()->entry_frame_offset,
+                             .return_address = hit->fields[0].number};
+    /* After a tail call the address has been replaced already, and was saved then. */
+    if (!task_mapping_at(task, call.return_address))
+        return;
+    pairing_unwind(task->return_addresses, call.frame + 1, NULL);
+    if (pairing_is_too_deep(task->return_addresses, call.frame))
+        dispatcher->result->missed++;
+    else
+        pairing_enter(task->return_addresses, call, ON_SAME_STACK, NULL);
+}
+
+static void deliver(struct dispatcher *dispatcher, struct task *task, const struct hit *hit)
+{
+    const struct binding *binding = hit->owner;
+    struct event event = event_of(hit, task);
+
+    if (!meets_condition(binding, &event))
+        return;
+    if (stack_is_wanted(binding->subscription.stack_mode))
+        event.stack = stack_read(dispatcher->stacks, hit->sample, binding, task);
+    dispatcher->is_over = !dispatcher->sink->event(dispatcher->sink->state, &event);
+}
+
+static void count_lost(struct dispatcher *dispatcher, uint64_t count)
+{
+    dispatcher->result->lost += count;
+    if (dispatcher->sink->lost)
+        dispatcher->sink->lost(dispatcher->sink->state, count);
+}
+
+static void join_parameters(const struct hit *hit, const struct datum *parameters)
+{
+    const GArray *captures = ((const struct binding *)hit->owner)->captures;
+    for (unsigned i = 0; i < captures->len; i++) {
+        if (g_array_index(captures, struct capture, i).is_from_entry)
+            hit->fields[i] = *parameters++;
+    }
+}
+
+static void deliver_return(struct dispatcher *dispatcher, struct task *task, const struct hit *hit)
+{
+    const struct binding *entry = ((const struct binding *)hit->owner)->entry;
+    const struct open_call *call = pairing_find(task->parameters, entry, frame_of(hit));
+
+    if (call && call->parameters) {
+        join_parameters(hit, call->parameters);
+        deliver(dispatcher, task, hit);
+    } else if (!entry->condition) {
+        deliver(dispatcher, task, hit);
+    } else if (!call && dispatcher->gaps && entry->condition->clause) {
+        count_lost(dispatcher, 1); /* it may have matched, but its entry is gone */
+    }
+    if (call)
+        pairing_leave_alone(task->parameters, call);
+}
+
+static bool is_out_of_scope(const struct dispatcher *dispatcher, const struct hit *hit)
+{
+    const struct binding *binding = hit->owner;
+    int pid = hit->sample->pid;
+    bool is_own = pid == dispatcher->own_pid || (pid && pid == dispatcher->unexecuted_child);
+    bool is_everywhere = binding->subscription.is_everywhere && !binding->is_uprobe;
+
+    if (is_own && !is_everywhere)
+        return true;
+    return binding->outlives_task && dispatcher->is_following &&
+           !tasks_find(dispatcher->tasks, hit->sample->tid);
+}
+
+/* A call may have ended in a gap, and another begun in its frame, so nothing saved before counts.
+ */
+static void heed_gaps(const struct dispatcher *dispatcher, struct task *task)
+{
+    if (task->gaps_heeded == dispatcher->gaps)
+        return;
+    task->gaps_heeded = dispatcher->gaps;
+    pairing_end_all(task->parameters, NULL);
+    pairing_end_all(task->return_addresses, NULL);
+}
+
+static void take_hit(void *state, const struct hit *hit)
+{
+    struct dispatcher *dispatcher = state;
+    const struct binding *binding = hit->owner;
+    const struct sample *sample = hit->sample;
+
+    if (dispatcher->is_over || is_out_of_scope(dispatcher, hit))
+        return;
+    dispatcher->is_in_gap = false;
+    tasks_advance(dispatcher->tasks, sample->time);
+    int thread = origin_thread(&(struct origin){.tid = sample->tid, .cpu = sample->cpu});
+    struct task *task = tasks_get(dispatcher->tasks, sample->pid, thread);
+    heed_gaps(dispatcher, task);
+
+    switch (binding->role) {
+    case ROLE_PARAMETERS:
+        save_parameters(dispatcher, task, hit);
+        break;
+    case ROLE_RETURN_ADDRESS:
+        save_return_address(dispatcher, task, hit);
+        break;
+    case ROLE_SHARED_MEMORY:
+        tasks_share_memory(dispatcher->tasks, task);
+        break;
+    case ROLE_EVENT:
+        if (binding->entry)
+            deliver_return(dispatcher, task, hit);
+        else
+            deliver(dispatcher, task, hit);
+        break;
+    }
+}
+
+static void take_note(void *state, const struct task_note *note)
+{
+    struct dispatcher *dispatcher = state;
+    const struct event_sink *sink = dispatcher->sink;
+    bool is_end = note->change == TASK_ENDED || note->change == TASK_EXECUTED;
+
+    if (is_end && sink->task_ended && !dispatcher->is_over) {
+        struct origin origin = {.time = note->time,
+                                .pid = note->pid,
+                                .tid = note->tid,
+                                .comm = tasks_get(dispatcher->tasks, note->pid, note->tid)->comm};
+        sink->task_ended(sink->state, &origin);
+    }
+    if (is_end && note->pid == dispatcher->unexecuted_child)
+        dispatcher->unexecuted_child = 0;
+    tasks_note(dispatcher->tasks, note);
+}
+
+static void take_break(void *state, enum stream stream)
+{
+    struct dispatcher *dispatcher = state;
+    if (stream == STREAM_NOTES) {
+        tasks_doubt(dispatcher->tasks);
+        dispatcher->unexecuted_child = 0;
+    } else if (!dispatcher->is_in_gap && !dispatcher->is_over) {
+        dispatcher->is_in_gap = true;
+        dispatcher->gaps++;
+        if (dispatcher->sink->broken)
+            dispatcher->sink->broken(dispatcher->sink->state);
+    }
+}
+
+static void take_loss(void *state, enum stream stream, uint64_t count)
+{
+    struct dispatcher *dispatcher = state;
+    if (dispatcher->is_over)
+        return;
+    if (stream == STREAM_NOTES)
+        dispatcher->result->lost_notes += count;
+    else
+        count_lost(dispatcher, count);
+}
+
+struct hit_sink dispatcher_sink(struct dispatcher *dispatcher)
+{
+    return (struct hit_sink){.hit = take_hit,
+                             .note = take_note,
+                             .broken = take_break,
+                             .lost = take_loss,
+                             .state = dispatcher};
+}

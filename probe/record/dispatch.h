@@ -1,0 +1,24 @@
+/* From an engine's hits to events: with their tasks' names, their entries' parameters, and stacks.
+ */
+#pragma once
+
+#include "record/recorder.h"
+#include "stacks.h"
+
+struct dispatcher {
+    const struct event_sink *sink;
+    struct recording_result *result;
+    struct tasks *tasks;
+    struct stack_reader *stacks; /* NULL if no event has one */
+    int own_pid;
+    int unexecuted_child; /* the command's process while it is still a copy of cprobe; or 0 */
+    bool is_following;    /* some tasks, rather than the whole system */
+
+    /* These start as zero. */
+    bool is_over;   /* the sink wants no more */
+    unsigned gaps;  /* in the hits so far */
+    bool is_in_gap; /* no hit has come since the last */
+};
+
+/* The owner of each hit must be a struct binding. */
+struct hit_sink dispatcher_sink(struct dispatcher *dispatcher);

@@ -1,0 +1,144 @@
+#include "kernel_calls.h"
+
+#include "binary/symbols.h"
+#include "pairing.h"
+#include "spec/filter.h"
+
+enum { NOT_HIDING = INT_MAX };
+
+struct kernel_thread {
+    struct pairing *pairing;
+    int hidden_from;         /* the depth of an interrupt whose calls are being passed over */
+    bool began_in_interrupt; /* then that interrupt is what was asked for */
+};
+
+struct kernel_calls {
+    const struct graph_options *options;
+    const struct call_sink *sink;
+    GHashTable *threads;
+    const struct origin *origin; /* of the record in hand */
+    bool has_lost;
+};
+
+static void free_thread(void *thread)
+{
+    pairing_free(((struct kernel_thread *)thread)->pairing);
+    g_free(thread);
+}
+
+struct kernel_calls *kernel_calls_new(const struct graph_options *options,
+                                      const struct call_sink *sink)
+{
+    struct kernel_calls *calls = g_new(struct kernel_calls, 1);
+    *calls = (struct kernel_calls){.options = options,
+                                   .sink = sink,
+                                   .threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
+    return calls;
+}
+
+void kernel_calls_free(struct kernel_calls *calls)
+{
+    g_hash_table_unref(calls->threads);
+    g_free(calls);
+}
+
+static struct kernel_thread *thread_of(struct kernel_calls *calls, const struct origin *origin)
+{
+    void *key = GINT_TO_POINTER(origin_thread(origin));
+    struct kernel_thread *thread = g_hash_table_lookup(calls->threads, key);
+    if (thread)
+        return thread;
+    thread = g_new(struct kernel_thread, 1);
+    *thread = (struct kernel_thread){.pairing = pairing_new(), .hidden_from = NOT_HIDING};
+    g_hash_table_insert(calls->threads, key, thread);
+    return thread;
+}
+
+/* These run on an interrupt's way in and out, while the kernel does not yet count it as one. */
+static bool starts_interrupt(const char *name)
+{
+    static const char *const names[] = {"irq_enter",
+                                        "irq_enter_rcu",
+                                        "irq_exit",
+                                        "irq_exit_rcu",
+                                        "__irq_exit_rcu",
+                                        "__common_interrupt",
+                                        "do_interrupt_handler",
+                                        "gic_handle_irq",
+                                        "raw_irqentry_exit_cond_resched",
+                                        "irqentry_exit_cond_resched",
+                                        "preempt_schedule_irq",
+                                        "kvm_set_cpu_l1tf_flush_l1d",
+                                        NULL};
+    return g_str_has_prefix(name, "__sysvec_") || g_strv_contains(names, name);
+}
+
+static bool is_wanted(const struct kernel_calls *calls, const char *name)
+{
+    g_autofree char *stem = g_strndup(name, symbol_stem_length(name));
+    FOR_EACH_POINTER (const char, glob, calls->options->functions) {
+        if (glob_matches(glob, name) ||
+            strncmp(glob, stem, MAX(symbol_stem_length(glob), strlen(stem))) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A record has a depth in place of a frame. Deeper is lower, as on a stack. */
+static struct open_call call_of(const struct graph_record *record)
+{
+    return (struct open_call){.function = KEY(record->function),
+                              .frame = (uint64_t)INT_MAX - record->depth};
+}
+
+static void tell_ending(void *state, const struct open_call *call, enum call_ending ending)
+{
+    const struct kernel_calls *calls = state;
+    calls->sink->ended(calls->sink->state, calls->origin, NULL, ending);
+}
+
+static void enter(struct kernel_calls *calls, struct kernel_thread *thread,
+                  const struct graph_record *record, const char *function)
+{
+    if (!thread->pairing->calls->len) {
+        /* Tracing may have been switched on in the middle of a call. */
+        if (!calls->has_lost && !is_wanted(calls, function))
+            return;
+        thread->began_in_interrupt = record->in_interrupt;
+    } else if (!calls->options->with_interrupts &&
+               ((record->in_interrupt && !thread->began_in_interrupt) ||
+                starts_interrupt(function))) {
+        thread->hidden_from = record->depth;
+        return;
+    }
+    pairing_enter(thread->pairing, call_of(record), ON_SAME_STACK, NULL);
+    calls->sink->called(calls->sink->state, calls->origin, function, NULL, 0);
+}
+
+void kernel_calls_take(struct kernel_calls *calls, const struct graph_record *record,
+                       const struct origin *origin, const char *function)
+{
+    struct kernel_thread *thread = thread_of(calls, origin);
+    struct pairing_observer observer = {.ended = tell_ending, .state = calls};
+    struct open_call call = call_of(record);
+
+    if (record->depth > thread->hidden_from)
+        return;
+    thread->hidden_from = NOT_HIDING;
+    calls->origin = origin;
+
+    const struct open_call *returning =
+        record->is_return ? pairing_find(thread->pairing, call.function, call.frame) : NULL;
+    if (returning)
+        pairing_leave(thread->pairing, returning, ENDING_RETURNED, &observer);
+    else
+        pairing_unwind(thread->pairing, call.frame + 1, &observer);
+    if (!record->is_return)
+        enter(calls, thread, record, function);
+}
+
+void kernel_calls_lose(struct kernel_calls *calls, uint64_t count)
+{
+    calls->has_lost = true;
+    calls->sink->lost(calls->sink->state, count);
+}

@@ -1,0 +1,178 @@
+#include "moves.h"
+
+#include "binary/arch.h"
+#include "binary/code.h"
+#include "binary/kernel_tables.h"
+#include "resolve/code_frames.h"
+#include "resolve/refusals.h"
+
+enum { MOST_INSTRUCTIONS_MOVED = 8, LONGEST_DETOUR = 16 };
+
+struct needs {
+    uint64_t registers;
+    bool memory;
+};
+
+static struct needs needs_of(const struct site *site)
+{
+    struct needs needs = {0};
+    FOR_EACH (struct capture, capture, site->captures) {
+        needs.registers |= capture->verbatim ? UINT64_MAX : expr_registers(capture->expr);
+        needs.memory |= capture->verbatim || expr_contains(capture->expr, EXPR_LOAD);
+    }
+    return needs;
+}
+
+static bool survives_calls(struct image *image, struct needs needs)
+{
+    return !needs.memory && !(needs.registers & ~binary_arch(image->binary)->preserved_registers);
+}
+
+static bool can_cross(struct image *image, const struct instruction *instruction,
+                      struct needs needs)
+{
+    /* ftrace's call at the start of a function keeps every register. */
+    if (instruction->flow == FLOW_CALL && binary_kind(image->binary) == BINARY_KERNEL &&
+        instruction->target)
+        return instruction->target == symbol_address(image->binary, "__fentry__");
+    /* What the kernel patches may be a jump or a call by the time that it runs. */
+    return instruction->flow == FLOW_NEXT && !(instruction->writes & needs.registers) &&
+           !(instruction->stores && needs.memory) &&
+           (binary_kind(image->binary) == BINARY_PROGRAM ||
+            !instruction_refusal(image, instruction->address));
+}
+
+static bool is_joined_at(struct image *image, const struct code *code,
+                         const struct instruction *instruction)
+{
+    return instruction->is_target || code->has_indirect_jump ||
+           (binary_kind(image->binary) != BINARY_PROGRAM &&
+            kernel_jumps_to(image->binary, instruction->address));
+}
+
+/* These two give an address that is reached exactly when `start` is, or 0. */
+static uint64_t earlier_address(struct image *image, const struct code *code,
+                                const struct instruction *start, struct needs needs)
+{
+    const struct instruction *at = start;
+    for (int i = 0; i < MOST_INSTRUCTIONS_MOVED && !is_joined_at(image, code, at); i++) {
+        at = code_before(code, at->address - 1);
+        if (!at || !can_cross(image, at, needs))
+            break;
+        if (!instruction_refusal(image, at->address))
+            return at->address;
+    }
+    return 0;
+}
+
+static uint64_t later_address(struct image *image, const struct code *code,
+                              const struct instruction *start, struct needs needs)
+{
+    /* A static call, such as might_sleep()'s, returns. */
+    bool passes_call = start->flow == FLOW_CALL && binary_kind(image->binary) != BINARY_PROGRAM &&
+                       survives_calls(image, needs);
+    const struct instruction *at = start;
+
+    for (int i = 0; i < MOST_INSTRUCTIONS_MOVED; i++) {
+        if (!(at == start && passes_call) && !can_cross(image, at, needs))
+            break;
+        at = code_next(code, at);
+        if (!at || is_joined_at(image, code, at))
+            break;
+        if (!instruction_refusal(image, at->address))
+            return at->address;
+    }
+    return 0;
+}
+
+static bool move_nearby(struct image *image, const struct site *site, struct probe_addresses *found)
+{
+    g_autoptr(Code) code = code_around(image->binary, site->address, NULL);
+    const struct instruction *start =
+        code && code->is_complete ? code_at(code, site->address) : NULL;
+    if (!start)
+        return false;
+    struct needs needs = needs_of(site);
+    uint64_t address =
+        earlier_address(image, code, start, needs) ?: later_address(image, code, start, needs);
+    *found = (struct probe_addresses){.each = {address}, .count = 1};
+    return address;
+}
+
+static unsigned ways_into(struct image *image, const struct code *code,
+                          const struct instruction *instruction)
+{
+    const struct instruction *before = code_before(code, instruction->address - 1);
+    unsigned ways = kernel_jumps_to(image->binary, instruction->address);
+
+    /* A jump label goes either way, whether the file holds it as a jump or not. */
+    if (before && code_next(code, before))
+        ways += instruction_may_go_on(before) ||
+                kernel_jump_label_target(image->binary, before->address);
+    FOR_EACH (struct instruction, jump, code->instructions)
+        ways += jump->target == instruction->address &&
+                !kernel_jump_label_target(image->binary, jump->address);
+    return ways;
+}
+
+/* Whether the code from `at` runs straight to `end`, alone, and leaves the site's values as they
+ * are. */
+static bool is_plain_detour(struct image *image, const struct code *code,
+                            const struct instruction *at, const struct instruction *end,
+                            struct needs needs)
+{
+    for (int i = 0; at && at != end && i < LONGEST_DETOUR; i++) {
+        bool is_jump = at->flow == FLOW_JUMP && !instruction_refusal(image, at->address);
+        if (ways_into(image, code, at) != 1 ||
+            !(is_jump ||
+              (at->flow == FLOW_CALL ? survives_calls(image, needs) : can_cross(image, at, needs))))
+            return false;
+        at = is_jump ? code_at(code, at->target) : code_next(code, at);
+    }
+    return at == end;
+}
+
+/* Each pass over a jump label takes one of two ways. Both get a probe, or the place where they
+ * meet. */
+static bool move_past_jump_label(struct image *image, const struct site *site,
+                                 struct probe_addresses *found)
+{
+    uint64_t target = kernel_jump_label_target(image->binary, site->address);
+    g_autoptr(Code) code = target ? code_around(image->binary, site->address, NULL) : NULL;
+    const struct instruction *label =
+        code && code->is_complete && !code->has_indirect_jump ? code_at(code, site->address) : NULL;
+    const struct instruction *next = label ? code_next(code, label) : NULL;
+    const struct instruction *away = next ? code_at(code, target) : NULL;
+    if (!away || instruction_refusal(image, next->address))
+        return false;
+
+    unsigned ways = ways_into(image, code, next);
+    bool stay_apart =
+        ways == 1 && ways_into(image, code, away) == 1 && !instruction_refusal(image, target);
+    *found = (struct probe_addresses){.each = {next->address, target}, .count = stay_apart ? 2 : 1};
+    return stay_apart || (ways == 2 && is_plain_detour(image, code, away, next, needs_of(site)));
+}
+
+bool site_find_addresses(const struct site *site, struct probe_addresses *found, GError **error)
+{
+    struct image *image = site->target->image;
+    if (!function_takes_probes(site->target, site->address, error))
+        return false;
+    const char *refusal = instruction_refusal(image, site->address);
+    if (!refusal) {
+        *found = (struct probe_addresses){.each = {site->address}, .count = 1};
+        return true;
+    }
+    if (!site->is_pinned &&
+        (move_nearby(image, site, found) || move_past_jump_label(image, site, found)))
+        return true;
+    g_autofree char *label = address_label(image, site->address);
+    return FAIL(error, ERROR_REFUSED, "%s is %s, which the kernel cannot probe, skip it.", label,
+                refusal);
+}
+
+bool site_takes_probe(const struct site *site, GError **error)
+{
+    struct probe_addresses unused;
+    return site_find_addresses(site, &unused, error);
+}

@@ -1,0 +1,143 @@
+#include "omissions.h"
+
+#include "resolve/nearest.h"
+
+struct entry {
+    struct site_omission omission; /* with the most telling reason seen */
+    struct place place;
+    unsigned sites;
+};
+
+struct omission_tally {
+    GPtrArray *entries;
+    GHashTable *by_name;
+    unsigned sites;
+};
+
+static void free_entry(void *entry)
+{
+    g_clear_error(&((struct entry *)entry)->omission.reason);
+    g_free(entry);
+}
+
+struct omission_tally *omission_tally_new(void)
+{
+    struct omission_tally *tally = g_new0(struct omission_tally, 1);
+    tally->entries = g_ptr_array_new_with_free_func(free_entry);
+    tally->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    return tally;
+}
+
+void omission_tally_free(struct omission_tally *tally)
+{
+    g_hash_table_unref(tally->by_name);
+    g_ptr_array_unref(tally->entries);
+    g_free(tally);
+}
+
+/* A reason from further along the way says more. */
+static int weight(const GError *reason)
+{
+    if (error_is(reason, ERROR_NEEDS_TRACE))
+        return 4;
+    if (error_is(reason, ERROR_UNAVAILABLE))
+        return 3;
+    if (error_is(reason, ERROR_FAILED))
+        return 2;
+    /* A site that lacks the name says more than one that lacks debug information. */
+    return *reason->message ? 0 : 1;
+}
+
+void omission_tally_add_site(struct omission_tally *tally, const struct place *place,
+                             const GArray *omissions)
+{
+    tally->sites++;
+    FOR_EACH (struct site_omission, omission, omissions) {
+        struct entry *entry = g_hash_table_lookup(tally->by_name, omission->name);
+        if (!entry) {
+            entry = g_new0(struct entry, 1);
+            g_ptr_array_add(tally->entries, entry);
+            g_hash_table_insert(tally->by_name, (void *)omission->name, entry);
+        }
+        if (!entry->sites++ || weight(omission->reason) > weight(entry->omission.reason)) {
+            g_clear_error(&entry->omission.reason);
+            entry->omission = (struct site_omission){.name = omission->name,
+                                                     .argument = omission->argument,
+                                                     .reason = g_error_copy(omission->reason)};
+            entry->place = *place;
+        }
+    }
+}
+
+static char *explain(const GError *reason)
+{
+    if (error_is(reason, ERROR_NEEDS_TRACE))
+        return g_strdup_printf("It %s, which is beyond the kernel; 'cprobe trace' can show it.",
+                               reason->message);
+    if (error_is(reason, ERROR_UNAVAILABLE))
+        return g_strdup_printf("It %s.", reason->message);
+    return *reason->message ? error_text(reason) : g_strdup("It is not in scope.");
+}
+
+static char *suggest_variable(const struct place *place, const char *wanted)
+{
+    g_autoptr(GArray) variables = variables_at(place, SCOPE_WITH_GLOBALS);
+    g_autoptr(GPtrArray) locals = g_ptr_array_new();
+    struct nearest nearest = nearest_to(wanted);
+    FOR_EACH (struct variable, variable, variables) {
+        nearest_consider(&nearest, variable->name);
+        if (variable->kind != VARIABLE_GLOBAL)
+            g_ptr_array_add(locals, (void *)variable->name);
+    }
+    return nearest.count ? nearest_question(&nearest) : nearest_among(wanted, locals);
+}
+
+static bool fail_everywhere(const struct plan *plan, const struct entry *entry, GError **error)
+{
+    const struct argument *argument = plan->spec->arguments->pdata[entry->omission.argument];
+    const GError *reason = entry->omission.reason;
+    const char *expression = argument->text + (argument->name ? strlen(argument->name) + 1 : 0);
+    g_autofree char *why = explain(reason);
+
+    if (error_is(reason, ERROR_NO_VARIABLE)) {
+        g_autofree char *hint = suggest_variable(&entry->place, argument->base);
+        return FAIL_WITH_HINT(error, reason->code, hint,
+                              "Failed to find '%s' in this function.%s%s", argument->base,
+                              *reason->message ? " " : "", reason->message);
+    }
+    if (!error_is(reason, ERROR_UNAVAILABLE) && !error_is(reason, ERROR_NEEDS_TRACE))
+        return FAIL_WITH_HINT(error, reason->code, error_hint(reason), "%s", reason->message);
+    return FAIL(error, reason->code,
+                "Failed to find the location of the '%.*s' variable at this address. %s",
+                (int)strcspn(expression, ":"), expression, why);
+}
+
+static void warn(const struct omission_tally *tally, const struct entry *entry,
+                 const struct spec *spec, struct diagnostics *diagnostics)
+{
+    g_autofree char *why = explain(entry->omission.reason);
+    g_autoptr(GString) where = g_string_new(spec->point_text);
+
+    if (entry->sites < tally->sites) {
+        g_string_append_printf(where, " at %u of %u sites", entry->sites, tally->sites);
+        if (entry->omission.argument != UNNAMED_IN_SPEC)
+            g_string_append(where, ", which get an event of their own");
+    }
+    diagnostics_warn(diagnostics, WARNING_OMITTED_VALUE, why, "'%s' is left out of %s.",
+                     entry->omission.name, where->str);
+}
+
+bool omission_tally_report(struct omission_tally *tally, struct plan *plan,
+                           struct diagnostics *diagnostics, GError **error)
+{
+    FOR_EACH_POINTER (struct entry, entry, tally->entries) {
+        if (entry->omission.argument != UNNAMED_IN_SPEC && entry->sites == tally->sites)
+            return fail_everywhere(plan, entry, error);
+    }
+    FOR_EACH_POINTER (struct entry, entry, tally->entries) {
+        struct omission omission = {.name = entry->omission.name, .sites = entry->sites};
+        g_array_append_val(plan->omissions, omission);
+        warn(tally, entry, plan->spec, diagnostics);
+    }
+    return true;
+}

@@ -1,0 +1,60 @@
+#include "resolve/refusals.h"
+
+#include "binary/arch.h"
+#include "binary/kernel_tables.h"
+
+const char *instruction_refusal(struct image *image, uint64_t address)
+{
+    const char *reservation = binary_kind(image->binary) == BINARY_PROGRAM
+                                  ? NULL
+                                  : kernel_reservation_at(image->binary, address);
+    return reservation ?: binary_arch(image->binary)->refusal(image->binary, address);
+}
+
+const struct symbol *module_anchor(struct image *image, uint64_t address)
+{
+    const struct section *section = binary_section_at(image->binary, address);
+    for (uint64_t at = address; at >= section->address && at <= address; at--) {
+        const struct symbol *symbol = symbol_at(image->binary, at);
+        unsigned count = 0;
+        if (!symbol)
+            continue;
+        symbol_named(image->binary, symbol->name, &count);
+        if (count == 1 && symbol_name_is_plain(symbol->name))
+            return symbol;
+        at = symbol->address;
+    }
+    return NULL;
+}
+
+bool function_takes_probes(const struct target *target, uint64_t address, GError **error)
+{
+    static const char *const reasons[] = {
+        [BAN_INIT] = "is out of .text, skip it. It is __init or __exit code, which is gone.",
+        [BAN_BLACKLIST] = "is blacklisted function, skip it.",
+        [BAN_NOTRACE] = "is a notrace function, skip it.",
+    };
+    struct binary *binary = target->image->binary;
+    if (target_is_program(target))
+        return true;
+    const struct symbol *symbol = symbol_at(binary, address);
+    if (!symbol)
+        return FAIL(error, ERROR_REFUSED,
+                    "%#" PRIx64 " is in code that the linker replaced, skip it.", address);
+
+    enum kernel_ban ban = kernel_ban_at(binary, address);
+    if (target->is_loaded && g_str_has_prefix(binary_section_at(binary, address)->name, ".init"))
+        ban = BAN_INIT;
+    if (ban != BAN_NONE)
+        return FAIL(error, ERROR_REFUSED, "%s %s", symbol->name, reasons[ban]);
+    if (target->module && !module_anchor(target->image, address))
+        return FAIL(error, ERROR_REFUSED, "%s has no name of its own in the module, skip it.",
+                    symbol->name);
+    return true;
+}
+
+bool address_takes_probe(const struct target *target, uint64_t address)
+{
+    return function_takes_probes(target, address, NULL) &&
+           !instruction_refusal(target->image, address);
+}

@@ -1,0 +1,385 @@
+/* Parsing a spec's event name and point. */
+#include "spec_argument.h"
+
+#include "binary/symbols.h"
+
+void spec_free(struct spec *spec)
+{
+    if (!spec)
+        return;
+    char *strings[] = {spec->text,       spec->point_text,    spec->group,
+                       spec->event,      spec->point.name,    spec->point.provider,
+                       spec->point.file, spec->point.pattern, spec->point.module};
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
+        g_free(strings[i]);
+    g_ptr_array_unref(spec->arguments);
+    g_free(spec);
+}
+
+/* The length of what follows "operator" in a C++ name, where '+', '=' and '<' are plain. */
+static size_t operator_length(const GString *name, const char *at)
+{
+    size_t before = name->len - MIN(name->len, strlen("operator"));
+    if (strcmp(name->str + before, "operator") != 0 || (before && name->str[before - 1] != ':'))
+        return 0;
+    if (g_str_has_prefix(at, "()") || g_str_has_prefix(at, "[]"))
+        return 2;
+    size_t length = 0;
+    while (length < 3 && at[length] && strchr("+-*/%=<>!&|^~,", at[length]) &&
+           !g_str_has_prefix(at + length, "%return"))
+        length++;
+    return length;
+}
+
+static bool read_quoted(struct reader *reader, GString *word)
+{
+    const char *start = reader->at++;
+    for (; *reader->at != '"'; reader->at++) {
+        reader->at += *reader->at == '\\' && reader->at[1];
+        if (!*reader->at) {
+            reader->at = start;
+            return reader_fail(reader, "this quote is never closed");
+        }
+        g_string_append_c(word, *reader->at);
+    }
+    reader->at++;
+    return true;
+}
+
+/* As in "include/c++/12/vector:40" and "main.c++:7", where no offset can follow. */
+static bool is_plus_in_path(const GString *before, const char *at)
+{
+    size_t rest = strcspn(at, " =@:;%");
+    bool is_path = strpbrk(before->str, "./") || memchr(at, '/', rest) || memchr(at, '.', rest);
+    return *at == '+' && is_path && !g_ascii_isdigit(at[1]) &&
+           (at[1] || g_str_has_suffix(before->str, "+"));
+}
+
+/* A function's or file's name. Inside brackets, as in "f<a, b>(int)", nothing ends it. */
+static char *read_name(struct reader *reader, bool *is_glob)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    const char *opened = NULL;
+
+    for (unsigned depth = 0; *reader->at;) {
+        char next = *reader->at;
+        size_t length = g_str_has_prefix(reader->at, "::") ? 2 : operator_length(name, reader->at);
+        if (next == '"') {
+            if (!read_quoted(reader, name))
+                return NULL;
+            continue;
+        }
+        if (next == '\\' && reader->at[1])
+            reader->at++;
+        else if (!length && !depth && strchr(" =@+:;%", next) && !is_plus_in_path(name, reader->at))
+            break;
+        else if (!length && strchr("<({", next))
+            opened = depth++ ? opened : reader->at;
+        else if (!length && depth && strchr(">)}", next) && reader->at[-1] != '-')
+            opened = --depth ? opened : NULL;
+        else if (!length && !depth && strchr("*?[", next))
+            *is_glob = true;
+        g_string_append_len(name, reader->at, (ssize_t)MAX(length, 1));
+        reader->at += MAX(length, 1);
+    }
+    if (opened) {
+        reader->at = opened;
+        reader_fail(reader, "this bracket is never closed");
+        return NULL;
+    }
+    return g_string_free(g_steal_pointer(&name), false);
+}
+
+static bool read_event_name(struct reader *reader, struct spec *spec)
+{
+    size_t length = strcspn(reader->at, " =@+;%\"\\<(");
+    g_autofree char *whole = g_strndup(reader->at, length);
+    bool is_operator =
+        g_str_has_prefix(whole, "operator") && !whole[8 + strspn(whole + 8, "-*/!&|^>")];
+    if (reader->at[length] != '=' || strstr(whole, "::") || is_operator)
+        return true;
+
+    for (char **part = strchr(whole, ':') ? &spec->group : &spec->event;; part = &spec->event) {
+        bool is_group = part == &spec->group;
+        size_t size = identifier_length(reader->at);
+        if (is_group && size)
+            size = strspn(reader->at, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-");
+        if (size > MOST_EVENT_NAME)
+            return reader_fail(reader, "a name may have at most %d characters", MOST_EVENT_NAME);
+        *part = g_strndup(reader->at, size);
+        reader->at += size;
+        if (!size || !reader_take(reader, is_group ? ":" : "="))
+            return reader_fail(reader, "%s name must be a C identifier",
+                               is_group ? "a group" : "an event");
+        if (!is_group)
+            return true;
+    }
+}
+
+static bool is_marker(const char *text)
+{
+    size_t length = identifier_length(text);
+    return *text == '%' || (g_str_has_prefix(text, "sdt_") && text[length] == ':' &&
+                            (identifier_length(text + length + 1) || text[length + 1] == '*'));
+}
+
+static bool read_marker(struct reader *reader, struct point *point)
+{
+    point->kind = POINT_MARKER;
+    reader_take(reader, "%");
+    if (!(point->name = read_name(reader, &point->is_glob)))
+        return false;
+    if (reader_take(reader, ":")) {
+        g_autofree char *provider = g_steal_pointer(&point->name);
+        point->provider =
+            g_strdup(provider + (g_str_has_prefix(provider, "sdt_") ? strlen("sdt_") : 0));
+        if (!(point->name = read_name(reader, &point->is_glob)))
+            return false;
+    }
+    return *point->name || reader_fail(reader, "expected the name of an SDT marker");
+}
+
+/* Blanks mean nothing in a pattern, so it runs on through the last word that is no argument. */
+static bool read_pattern(struct reader *reader, struct point *point)
+{
+    g_autoptr(GString) pattern = g_string_new(NULL);
+    if (*reader->at == '"') {
+        if (!read_quoted(reader, pattern))
+            return false;
+    } else {
+        const char *end = reader->at + strcspn(reader->at, " ");
+        for (const char *word = end; *(word += strspn(word, " ")); word += strcspn(word, " ")) {
+            struct argument *argument =
+                argument_parse(&(struct reader){.text = reader->text, .at = word});
+            if (!argument)
+                end = word + strcspn(word, " ");
+            argument_free(argument);
+        }
+        g_string_append_len(pattern, reader->at, end - reader->at);
+        reader->at = end;
+    }
+    point->pattern = g_strdup(pattern->str);
+    return pattern->len || reader_fail(reader, "expected a pattern");
+}
+
+static bool read_source(struct reader *reader, struct point *point)
+{
+    bool is_glob = false;
+    if (point->file)
+        return reader_fail(reader, "a source file is given twice");
+    point->file = read_name(reader, &is_glob);
+    return point->file && (*point->file || reader_fail(reader, "expected a source file"));
+}
+
+static bool read_offset(struct reader *reader, struct point *point)
+{
+    point->detail = ON_OFFSET;
+    return reader_number(reader, "an offset", INT_MAX, &point->number) &&
+           (!reader_take(reader, "/") ||
+            reader_number(reader, "the function's size", INT_MAX, &point->size));
+}
+
+static bool read_detail(struct reader *reader, struct point *point)
+{
+    if (reader_take(reader, "@"))
+        return read_source(reader, point);
+    if (!strchr(":+;%", *reader->at))
+        return reader_fail(reader, "unexpected '%c'", *reader->at);
+    if (point->detail != ON_ENTRY)
+        return reader_fail(reader, "a line, an offset, a pattern and %%return exclude each other");
+    if (reader_take(reader, "%return") || reader_take(reader, ":%return")) {
+        point->detail = ON_RETURN;
+        return true;
+    }
+    if (reader_take(reader, ":")) {
+        point->detail = ON_LINE;
+        return reader_number(reader, "a line number", INT_MAX, &point->number);
+    }
+    if (reader_take(reader, "+"))
+        return read_offset(reader, point);
+    point->detail = ON_PATTERN;
+    return reader_take(reader, ";") ? read_pattern(reader, point)
+                                    : reader_fail(reader, "only 'return' may follow '%%'");
+}
+
+/* "a.c" is a file, but "f.part.0" is a function. */
+static bool looks_like_file(const char *name)
+{
+    return strpbrk(name, "./") && !strpbrk(name, "(<") && !name[symbol_stem_length(name)] &&
+           !strstr(name, "operator/");
+}
+
+/* As in "@a.c:3". */
+static bool has_only_file(const struct point *point)
+{
+    return point->file && !*point->name;
+}
+
+static void make_file_point(struct point *point)
+{
+    point->kind = POINT_FILE;
+    point->file = point->file ?: g_steal_pointer(&point->name);
+    point->is_glob = false;
+    g_clear_pointer(&point->name, g_free);
+}
+
+static bool read_point(struct reader *reader, struct point *point)
+{
+    const char *start = reader->at;
+    if (is_marker(start))
+        return read_marker(reader, point);
+    if (g_ascii_strncasecmp(start, "0x", 2) == 0) {
+        point->kind = POINT_ADDRESS;
+        bool is_number = reader_number(reader, "an address", UINT64_MAX, &point->number);
+        point->detail = reader_take(reader, "%return") ? ON_RETURN : ON_ENTRY;
+        return is_number;
+    }
+    if (!(point->name = read_name(reader, &point->is_glob)))
+        return false;
+    while (!reader_at_word_end(reader)) {
+        if (!read_detail(reader, point))
+            return false;
+    }
+    bool has_line = point->detail == ON_LINE || point->detail == ON_PATTERN;
+    if (has_only_file(point) || (has_line && !point->file && looks_like_file(point->name)))
+        make_file_point(point);
+    if (point->kind == POINT_FILE)
+        return has_line || reader_fail(reader, "a source file needs a line or a pattern");
+    if (*point->name)
+        return true;
+    reader->at = start;
+    return reader_fail(reader, "expected a function, a source file or an address");
+}
+
+/* Tabs, line ends and pasted no-break spaces are all blanks. */
+static struct spec *spec_new(const char *text, GError **error)
+{
+    if (strnlen(text, MOST_SPEC_BYTES + 1) > MOST_SPEC_BYTES)
+        return FAIL_NULL(error, ERROR_FAILED,
+                         "Semantic error: the spec is too long; the limit is %d bytes.",
+                         MOST_SPEC_BYTES);
+    g_autoptr(Spec) spec = g_new0(struct spec, 1);
+    GString *clean = g_string_new(text);
+    g_string_replace(clean, "\xc2\xa0", " ", 0);
+    spec->text = g_strstrip(g_strdelimit(g_string_free(clean, false), "\t\r\n", ' '));
+    spec->arguments = g_ptr_array_new_with_free_func(argument_free);
+    for (const char *at = spec->text; *at; at++) {
+        if (g_ascii_iscntrl(*at)) {
+            reader_fail(&(struct reader){.text = spec->text, .at = at, .error = error},
+                        "a control character");
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&spec);
+}
+
+static bool read_spec(struct reader *reader, struct spec *spec)
+{
+    if (!read_event_name(reader, spec))
+        return false;
+    const char *point = reader->at;
+    if (!read_point(reader, &spec->point))
+        return false;
+    if (!reader_at_word_end(reader))
+        return reader_fail(reader, "unexpected '%c'", *reader->at);
+    spec->point_text = g_strndup(point, reader->at - point);
+
+    while (*(reader->at += strspn(reader->at, " "))) {
+        if (spec->arguments->len == MOST_ARGUMENTS)
+            return reader_fail(reader, "a probe takes at most %d arguments", MOST_ARGUMENTS);
+        const char *start = reader->at;
+        struct argument *argument = argument_parse(reader);
+        if (!argument)
+            return false;
+        g_ptr_array_add(spec->arguments, argument);
+        if (spec->point.detail != ON_RETURN && strstr(argument->base, "$retval"))
+            return reader_fail(
+                &(struct reader){.text = reader->text, .at = start, .error = reader->error},
+                "$retval needs a %%return probe");
+    }
+    return true;
+}
+
+struct spec *spec_parse(const char *text, GError **error)
+{
+    g_autoptr(Spec) spec = spec_new(text, error);
+    if (!spec ||
+        !read_spec(&(struct reader){.text = spec->text, .at = spec->text, .error = error}, spec))
+        return NULL;
+    return g_steal_pointer(&spec);
+}
+
+static bool read_range(struct reader *reader, uint64_t *first, uint64_t *last)
+{
+    if (!reader_number(reader, "a line number", INT_MAX, first))
+        return false;
+    const char *rest = reader->at;
+    if (reader_take(reader, "+")) {
+        if (!reader_number(reader, "a count of lines", INT_MAX, last))
+            return false;
+        *last = *last ? *first + *last - 1 : UINT64_MAX;
+    } else if (reader_take(reader, "-") && !reader_number(reader, "a last line", INT_MAX, last)) {
+        return false;
+    }
+    return (*first <= *last && *last != UINT64_MAX) ||
+           reader_fail(&(struct reader){.text = reader->text, .at = rest, .error = reader->error},
+                       "the range holds no lines");
+}
+
+/* What follows the '+' in an oops: "0x57/0x4f0", "0x57/0x4f0 [tun]", or "[tun BUILD-ID]". */
+static bool read_oops_offset(struct reader *reader, struct spec *spec, const char *start)
+{
+    struct point *point = &spec->point;
+    if (!*point->name)
+        return reader_fail(reader, "an offset needs a function");
+    if (!read_offset(reader, point))
+        return false;
+    g_free(spec->point_text);
+    spec->point_text = g_strndup(start, reader->at - start);
+    reader->at += strspn(reader->at, " ");
+    if (reader_take(reader, "[")) {
+        size_t length = strspn(reader->at, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-");
+        point->module = g_strndup(reader->at, length);
+        reader->at += length;
+        reader->at += strspn(reader->at, " 0123456789abcdef");
+        if (!length || !reader_take(reader, "]"))
+            return reader_fail(reader, "expected a module's name and ']'");
+    }
+    return !*reader->at || reader_fail(reader, "unexpected '%c'", *reader->at);
+}
+
+struct spec *line_range_parse(const char *text, unsigned *first, unsigned *last, GError **error)
+{
+    g_autoptr(Spec) spec = spec_new(text, error);
+    if (!spec)
+        return NULL;
+    struct reader reader = {.text = spec->text, .at = spec->text, .error = error};
+    struct point *point = &spec->point;
+    uint64_t from = 0, to = UINT_MAX;
+    /* A call trace marks the frames that it is unsure of. */
+    reader_take(&reader, "? ");
+    const char *start = reader.at;
+    bool is_good = (point->name = read_name(&reader, &point->is_glob));
+
+    spec->point_text = g_strndup(start, reader.at - start);
+    for (bool has_range = false; is_good && *reader.at;) {
+        if (reader_take(&reader, "@"))
+            is_good = read_source(&reader, point);
+        else if (!has_range && reader_take(&reader, ":"))
+            is_good = has_range = read_range(&reader, &from, &to);
+        else if (!has_range && reader_take(&reader, "+"))
+            is_good = read_oops_offset(&reader, spec, start);
+        else
+            is_good = reader_fail(
+                &reader, "expected FUNC[@SRC][:N[+COUNT|-M]], FUNC+OFFSET or SRC[:N[+COUNT|-M]]");
+    }
+    if (!is_good ||
+        (!*point->name && !point->file && !reader_fail(&reader, "expected a function or a file")))
+        return NULL;
+    if (has_only_file(point) ||
+        (point->detail != ON_OFFSET && !point->file && looks_like_file(point->name)))
+        make_file_point(point);
+    *first = from;
+    *last = to;
+    return g_steal_pointer(&spec);
+}

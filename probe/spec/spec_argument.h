@@ -1,0 +1,8 @@
+/* One argument of a spec: [NAME=]EXPR[:TYPE][@user] */
+#pragma once
+
+#include "reader.h"
+
+/* NULL, with the reader's error set, if it is none. */
+struct argument *argument_parse(struct reader *reader);
+void argument_free(void *argument);

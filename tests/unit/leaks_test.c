@@ -1,0 +1,144 @@
+/* The leak table, from made-up allocations, and the keyed table under it. */
+#include "analyze/leaks.h"
+
+static const struct code_frame callers[] = {{.function = "first"}, {.function = "second"}};
+
+/* Who does something: a function, in a thread of an address space, called from one of `callers`. */
+struct actor {
+    const char *function;
+    int tid;
+    unsigned space, caller;
+};
+
+static const struct actor in_malloc = {.function = "malloc", .tid = 1, .space = 1},
+                          in_free = {.function = "free", .tid = 1, .space = 1},
+                          in_realloc = {.function = "realloc", .tid = 1, .space = 1, .caller = 1};
+
+static struct event event_of(struct actor actor)
+{
+    return (struct event){
+        .origin = {.tid = actor.tid}, .function = actor.function, .space = actor.space};
+}
+
+static void allocate_perhaps_sized(struct leaks *leaks, struct actor actor, uint64_t key,
+                                   const uint64_t *size)
+{
+    struct frame frame = {.code = &callers[actor.caller], .address = key};
+    g_autoptr(GArray) stack = g_array_append_val(ARRAY_OF(struct frame), frame);
+    struct event event = event_of(actor);
+    event.stack = stack;
+    leaks_note_allocation(leaks, &event, key, size);
+}
+
+static void allocate(struct leaks *leaks, struct actor actor, uint64_t key, uint64_t size)
+{
+    allocate_perhaps_sized(leaks, actor, key, &size);
+}
+
+static void release(struct leaks *leaks, struct actor actor, uint64_t key)
+{
+    struct event event = event_of(actor);
+    leaks_note_free(leaks, &event, key);
+}
+
+/* "CALLER:OBJECTS,BYTES" for each group */
+static void check_report(struct leaks *leaks, const char *expected)
+{
+    g_autoptr(GPtrArray) groups = leaks_report(leaks);
+    g_autoptr(GString) text = g_string_new(NULL);
+    FOR_EACH_POINTER (const struct leak_group, group, groups)
+        g_string_append_printf(text, "%s:%" PRIu64 ",%" PRIu64 " ",
+                               g_array_index(group->stack, struct frame, 0).code->function,
+                               group->row.count, group->row.sum);
+    g_assert_cmpstr(g_strchomp(text->str), ==, expected);
+}
+
+static void test_groups(void)
+{
+    g_autoptr(Leaks) leaks = leaks_new();
+    struct actor elsewhere = {.function = "malloc", .tid = 2, .space = 2};
+    allocate(leaks, in_malloc, 0x100, 10);
+    allocate(leaks, in_malloc, 0x200, 20);
+    allocate(leaks, elsewhere, 0x100, 1);
+    allocate(leaks, in_realloc, 0x300, 500);
+    allocate(leaks, in_malloc, 0, 1000);
+    allocate(leaks, in_malloc, -12, 1000);
+    release(leaks, in_free, 0x100);
+    check_report(leaks, "second:1,500 first:2,21");
+    g_assert_cmpuint(leaks_doubts(leaks), ==, 0);
+}
+
+static void test_losses(void)
+{
+    g_autoptr(Leaks) leaks = leaks_new();
+    /* An allocation is lost, and then a free. */
+    release(leaks, in_free, 0x100);
+    allocate(leaks, in_malloc, 0x200, 20);
+    allocate(leaks, in_realloc, 0x200, 30);
+    check_report(leaks, "second:1,30");
+}
+
+static void test_realloc(void)
+{
+    g_autoptr(Leaks) leaks = leaks_new();
+    allocate(leaks, in_malloc, 0x100, 10);
+    allocate(leaks, in_malloc, 0x200, 20);
+    allocate(leaks, in_malloc, 0x300, 40);
+    /* It fails; it is asked for no bytes; it fails, with the size unread. */
+    release(leaks, in_realloc, 0x100);
+    allocate(leaks, in_realloc, 0, 99);
+    release(leaks, in_realloc, 0x200);
+    allocate(leaks, in_realloc, 0, 0);
+    release(leaks, in_realloc, 0x300);
+    allocate_perhaps_sized(leaks, in_realloc, 0, NULL);
+    check_report(leaks, "first:1,10");
+    g_assert_cmpuint(leaks_doubts(leaks), ==, 1);
+}
+
+static void test_another_thread_comes_between(void)
+{
+    g_autoptr(Leaks) leaks = leaks_new();
+    struct actor other = {.function = "malloc", .tid = 2, .space = 1};
+    allocate(leaks, in_malloc, 0x100, 10);
+    release(leaks, in_realloc, 0x100);
+    allocate(leaks, other, 0x100, 7);
+    allocate(leaks, in_realloc, 0x200, 50);
+    check_report(leaks, "second:1,50 first:1,7");
+}
+
+static void check_keys(const struct table *table, row_order *order, const char *expected)
+{
+    g_autoptr(GPtrArray) rows = table_rows(table, order);
+    g_autoptr(GString) text = g_string_new(NULL);
+    FOR_EACH_POINTER (const struct row, row, rows)
+        g_string_append_printf(text, "[%s]", (const char *)row->key.data);
+    g_assert_cmpstr(text->str, ==, expected);
+}
+
+static void test_table(void)
+{
+    static const char *const keys[] = {"b", "a long key", "", "a long ke", "b", "gone"};
+    g_autoptr(Table) table = table_new(sizeof(struct row), NULL);
+    struct row *row = NULL;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        g_autofree char *key = g_strdup(keys[i]);
+        row = table_row(table, bytes_at(key, strlen(key)));
+        row->sum += i;
+    }
+    table_remove(table, row);
+    check_keys(table, NULL, "[b][a long key][][a long ke]");
+    check_keys(table, rows_by_key, "[][a long ke][a long key][b]");
+    check_keys(table, rows_by_size, "[b][a long ke][][a long key]");
+}
+
+int main(int count, char **words)
+{
+    g_test_init(&count, &words, NULL);
+    g_test_add_func("/leaks/groups", test_groups);
+    g_test_add_func("/leaks/losses", test_losses);
+    g_test_add_func("/leaks/realloc", test_realloc);
+    g_test_add_func("/leaks/another_thread_comes_between", test_another_thread_comes_between);
+    g_test_add_func("/leaks/table", test_table);
+    return g_test_run();
+}
