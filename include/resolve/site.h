@@ -59,8 +59,9 @@ struct capabilities {
     /* The error is ERROR_UNAVAILABLE or ERROR_NEEDS_TRACE. */
     bool (*can_capture)(const struct capabilities *capabilities, const struct site *site,
                         const struct capture *capture, GError **error);
-    /* Sites with equal keys are one to the engine. The key is the caller's. NULL if none are. */
-    char *(*site_key)(const struct capabilities *capabilities, const struct site *site);
+    /* Whether two sites at one address would give only one hit. NULL if none would. */
+    bool (*merges)(const struct capabilities *capabilities, const struct site *a,
+                   const struct site *b);
     unsigned most_captures;
     bool is_recording; /* cprobe reads the events itself */
 };

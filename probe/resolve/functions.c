@@ -129,17 +129,21 @@ static bool is_exactly(const char *wanted, const char *name)
                                      name + length + strspn(name + length, "@")) == 0;
 }
 
+static bool is_mangled(const char *name)
+{
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
 /* The name that the symbol answers to, or NULL. */
 static char *match_symbol(struct search *search, const struct symbol *symbol, bool *is_exact)
 {
     const char *wanted = search->name, *raw = symbol->name;
     bool is_glob = search->point->is_glob;
-    bool is_mangled = raw[0] == '_' && (raw[1] == 'Z' || raw[1] == 'R');
 
-    if (!is_mangled && strncmp(raw, wanted, search->fixed_length) != 0)
+    if (!is_mangled(raw) && strncmp(raw, wanted, search->fixed_length) != 0)
         return NULL;
     g_autofree char *stem = g_strndup(raw, symbol_stem_length(raw));
-    if (is_glob ? glob_matches(wanted, stem) && !is_mangled : strcmp(wanted, stem) == 0)
+    if (is_glob ? glob_matches(wanted, stem) && !is_mangled(raw) : strcmp(wanted, stem) == 0)
         return g_steal_pointer(&stem);
     *is_exact = !is_glob && is_exactly(wanted, raw);
     if (*is_exact)
@@ -147,7 +151,8 @@ static char *match_symbol(struct search *search, const struct symbol *symbol, bo
     /* A mangled name holds each plain identifier as it is, which saves demangling most. */
     bool is_identifier =
         !search->last_part[strspn(search->last_part, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")];
-    if (!is_mangled || (is_identifier && !strstr(raw, search->last_part) && !strstr(raw, "_ZNS")))
+    if (!is_mangled(raw) ||
+        (is_identifier && !strstr(raw, search->last_part) && !strstr(raw, "_ZNS")))
         return NULL;
     g_autofree char *shown = symbol_display_name(symbol);
     *is_exact =
@@ -168,7 +173,7 @@ static void search_symbols(struct search *search)
 
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         if (symbol->type == SYMBOL_DATA ||
-            (initial && *symbol->name != initial && *symbol->name != '_'))
+            (initial && *symbol->name != initial && !is_mangled(symbol->name)))
             continue;
         bool is_exact = false;
         g_autofree char *name = match_symbol(search, symbol, &is_exact);

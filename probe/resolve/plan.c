@@ -9,13 +9,18 @@
 #include "resolve/refusals.h"
 #include "return_safety.h"
 
+/* A site that has been considered, whether it was kept or merged with another. */
+struct seen_site {
+    struct site site;
+    const struct seen_site *earlier; /* at the same address, or NULL */
+};
+
 struct builder {
     struct plan *plan;
     const struct plan_request *request;
     struct omission_tally *tally;
-    GHashTable
-        *statements;       /* a statement_key() -> the captures (GArray) of each site that has it */
-    GHashTable *site_keys; /* the engine's */
+    GHashTable *seen;      /* by address: the latest struct seen_site there */
+    struct arena *arena;   /* for those */
     unsigned merged_sites; /* that the engine cannot tell from another */
 };
 
@@ -43,32 +48,14 @@ static bool reads_variables(const struct spec *spec)
     return false;
 }
 
-/* What tells the site's event from those of the spec's other functions and markers. */
-static char *event_key(const struct builder *builder, const struct site *site, const char *rest)
-{
-    return g_strjoin(" ", builder->plan->spec->event ?: site->function, site->marker.provider ?: "",
-                     rest, NULL);
-}
-
-/* Statements that need no code share an address. gcc numbers them; clang's differ by scope. */
-static char *statement_key(const struct builder *builder, const struct site *site)
-{
-    const struct place *place = &site->place;
-    const void *scope = place->view == VIEW_LAST ? place->instance : NULL;
-    g_autofree char *statement = g_strdup_printf("%" PRIx64 " %" PRIx64 " %u %u %p", site->address,
-                                                 place->address, place->line, place->view, scope);
-    return event_key(builder, site, statement);
-}
-
 static bool is_same_capture(const struct capture *a, const struct capture *b)
 {
     return strcmp(a->name, b->name) == 0 && form_equal(a->form, b->form) &&
            g_strcmp0(a->verbatim, b->verbatim) == 0 && expr_equal(a->expr, b->expr);
 }
 
-static int are_same_captures(const void *a, const void *b)
+static bool are_same_captures(const GArray *first, const GArray *second)
 {
-    const GArray *first = a, *second = b;
     if (first->len != second->len)
         return false;
     for (unsigned i = 0; i < first->len; i++) {
@@ -79,40 +66,60 @@ static int are_same_captures(const void *a, const void *b)
     return true;
 }
 
-/* One statement can be found in several ways, as through a function's aliases. */
-static bool is_first_of_statement(struct builder *builder, const struct site *site)
+/* A spec's functions and markers each have events of their own, unless it names the event. */
+static bool are_of_one_event(const struct spec *spec, const struct site *a, const struct site *b)
 {
-    g_autofree char *key = statement_key(builder, site);
-    GPtrArray *earlier = g_hash_table_lookup(builder->statements, key);
-    if (!earlier) {
-        earlier = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-        g_hash_table_insert(builder->statements, g_steal_pointer(&key), earlier);
-    }
-    if (g_ptr_array_find_with_equal_func(earlier, site->captures, are_same_captures, NULL))
-        return false;
-    g_ptr_array_add(earlier, g_array_ref(site->captures));
-    return true;
+    return (spec->event || strcmp(a->function, b->function) == 0) &&
+           g_strcmp0(a->marker.provider, b->marker.provider) == 0;
 }
 
-static bool is_new_to_engine(struct builder *builder, const struct site *site)
+/* Statements that need no code share an address. gcc numbers them; clang's differ by scope. */
+static bool is_same_statement(const struct place *a, const struct place *b)
+{
+    return a->address == b->address && a->line == b->line && a->view == b->view &&
+           (a->view != VIEW_LAST || a->instance == b->instance);
+}
+
+/* One statement can be found in several ways, as through a function's aliases. */
+static bool is_repeat(const struct builder *builder, const struct site *site,
+                      const struct seen_site *seen)
+{
+    for (; seen; seen = seen->earlier) {
+        if (are_of_one_event(builder->plan->spec, site, &seen->site) &&
+            is_same_statement(&site->place, &seen->site.place) &&
+            are_same_captures(site->captures, seen->site.captures))
+            return true;
+    }
+    return false;
+}
+
+static bool is_merged_by_engine(const struct builder *builder, const struct site *site,
+                                const struct seen_site *seen)
 {
     const struct capabilities *capabilities = builder->request->capabilities;
-    if (!capabilities->site_key)
-        return true;
-    g_autofree char *key = capabilities->site_key(capabilities, site);
-    return g_hash_table_add(builder->site_keys, event_key(builder, site, key));
+    for (; seen && capabilities->merges; seen = seen->earlier) {
+        if (are_of_one_event(builder->plan->spec, site, &seen->site) &&
+            capabilities->merges(capabilities, site, &seen->site))
+            return true;
+    }
+    return false;
 }
 
 static void keep_site(struct builder *builder, const struct site *site)
 {
-    if (!is_first_of_statement(builder, site))
+    struct seen_site seen = {.site = *site,
+                             .earlier = g_hash_table_lookup(builder->seen, KEY(site->address))};
+    if (is_repeat(builder, site, seen.earlier))
         return;
-    if (!is_new_to_engine(builder, site)) {
-        builder->merged_sites++;
-        return;
-    }
+    g_hash_table_insert(builder->seen, KEY(site->address),
+                        arena_copy(builder->arena, &seen, sizeof(seen)));
     g_array_ref(site->captures);
-    g_array_append_val(builder->plan->sites, *site);
+    if (is_merged_by_engine(builder, site, seen.earlier)) {
+        builder->merged_sites++;
+        arena_adopt(builder->arena, site->captures, (GDestroyNotify)g_array_unref);
+    } else {
+        g_array_append_val(builder->plan->sites, *site);
+    }
 }
 
 /* What came with $vars or $params is worth less than the site, which may move without it. */
@@ -281,14 +288,10 @@ static struct plan *build_plan(const struct target *target, const struct plan_re
 
     g_autoptr(Plan) plan = empty_plan(target, request->spec);
     g_autoptr(OmissionTally) tally = omission_tally_new();
-    g_autoptr(GHashTable) statements =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GHashTable) site_keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct builder builder = {.plan = plan,
-                              .request = request,
-                              .tally = tally,
-                              .statements = statements,
-                              .site_keys = site_keys};
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(Arena) arena = arena_new();
+    struct builder builder = {
+        .plan = plan, .request = request, .tally = tally, .seen = seen, .arena = arena};
     if (!add_sites(&builder, candidates, error))
         return NULL;
 

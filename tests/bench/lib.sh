@@ -28,7 +28,7 @@ heap_megabytes() {
 # probeable COUNT OPTION...: a sample of kernel functions that take a probe.
 probeable() {
   cprobe "${@:2}" -F '(tcp_* | ext4_*) & !*.*' | sample 1 $(($1 * 2)) >names
-  cprobe check names --json --no-inlines "${@:2}" >results || true
+  "$CPROBE" check names --json --no-inlines "${@:2}" >results || true
   jq -r 'select(.ok) | .spec' results | sed -n "1,$1p"
 }
 

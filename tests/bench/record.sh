@@ -3,7 +3,7 @@
 # shellcheck source=tests/bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing
-trap 'cprobe -q -d "probe_bench*:*" || true; rm -rf "$WORK"' EXIT
+trap '"$CPROBE" -q -d "probe_bench*:*" || true; rm -rf "$WORK"' EXIT
 ulimit -n "$(ulimit -Hn)"
 cp "$PROGRAMS/fib" bench_fib
 

@@ -26,10 +26,12 @@ bool tracefs_can_capture(const struct capabilities *capabilities, const struct s
     return !cause || error_pass(error, &cause);
 }
 
-char *tracefs_site_key(const struct capabilities *capabilities, const struct site *site)
+bool tracefs_merges(const struct capabilities *capabilities, const struct site *a,
+                    const struct site *b)
 {
-    g_autofree char *arguments = site_arguments_text(&owner_of(capabilities)->features, site);
-    return g_strdup_printf("%" PRIx64 "%s", site->address, arguments);
+    g_autofree char *first = site_arguments_text(&owner_of(capabilities)->features, a);
+    g_autofree char *second = site_arguments_text(&owner_of(capabilities)->features, b);
+    return strcmp(first, second) == 0;
 }
 
 /* The factor is rarely needed, and slow to learn, so it is first assumed and then tried. */

@@ -5,6 +5,7 @@
 
 bool tracefs_can_capture(const struct capabilities *capabilities, const struct site *site,
                          const struct capture *capture, GError **error);
-char *tracefs_site_key(const struct capabilities *capabilities, const struct site *site);
+bool tracefs_merges(const struct capabilities *capabilities, const struct site *a,
+                    const struct site *b);
 bool tracefs_reconsider(struct engine *engine, const struct plan *plan);
 struct event_set *tracefs_group(const struct engine *engine, struct plan *plan, GError **error);

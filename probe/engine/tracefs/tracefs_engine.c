@@ -122,7 +122,7 @@ struct engine *tracefs_engine_new(const struct tracefs_engine_options *options)
     struct capabilities capabilities = {
         .can_capture = tracefs_can_capture,
         /* The kernel refuses a site that repeats another. A recording numbers its sites. */
-        .site_key = options->is_recording ? NULL : tracefs_site_key,
+        .merges = options->is_recording ? NULL : tracefs_merges,
         .most_captures = MOST_FETCHES,
         .is_recording = options->is_recording,
     };
