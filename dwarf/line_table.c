@@ -126,17 +126,6 @@ void line_table_free(struct line_table *table)
     g_free(table);
 }
 
-struct line_table *unit_lines(struct debug_info *info, struct unit *unit)
-{
-    Dwarf_Die *die = &unit->skeleton;
-    if (unit->lines)
-        return unit->lines;
-    unit->lines = line_table_new(info, sections_of(info, die->cu),
-                                 die_number(die, DW_AT_stmt_list, UINT64_MAX),
-                                 die_string(die, DW_AT_comp_dir), dwarf_diename(&unit->die));
-    return arena_adopt(info->arena, unit->lines, (GDestroyNotify)line_table_free);
-}
-
 unsigned line_table_file_count(const struct line_table *table)
 {
     return table->files->len;

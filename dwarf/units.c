@@ -1,6 +1,7 @@
 #include "units.h"
 
 #include "base/cursor.h"
+#include "line_table.h"
 
 struct unit_range {
     struct range range;
@@ -23,6 +24,7 @@ struct unit_table {
 static void free_unit(void *data)
 {
     struct unit *unit = data;
+    g_clear_pointer(&unit->lines, line_table_free);
     g_clear_pointer(&unit->functions, g_array_unref);
     g_clear_pointer(&unit->enclosures, g_hash_table_unref);
     g_clear_pointer(&unit->result_uses, g_hash_table_unref);
@@ -145,6 +147,16 @@ GPtrArray *units_all(struct debug_info *info)
 const char *unit_producer(struct debug_info *info, Dwarf_CU *cu)
 {
     return die_string(&unit_of(info, cu)->die, DW_AT_producer) ?: "";
+}
+
+struct line_table *unit_lines(struct debug_info *info, struct unit *unit)
+{
+    Dwarf_Die *die = &unit->skeleton;
+    if (!unit->lines)
+        unit->lines = line_table_new(info, sections_of(info, die->cu),
+                                     die_number(die, DW_AT_stmt_list, UINT64_MAX),
+                                     die_string(die, DW_AT_comp_dir), dwarf_diename(&unit->die));
+    return unit->lines;
 }
 
 const struct debug_sections *sections_of(struct debug_info *info, Dwarf_CU *cu)

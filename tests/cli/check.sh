@@ -48,4 +48,10 @@ test_junit_is_well_formed() {
   same "$(xmllint --xpath 'string(//testcase[failure]/@name)' results.xml)" '"a<&>b"'
 }
 
+test_a_file_that_many_units_include() {
+  echo 'malloc.c:3300' >probes
+  echo 'libc-lock.h:1' >>probes
+  same "$(exits 1 check probes --json -x "$LIBC" | jq -c '[.spec, .sites > 0]' | tail -n 1)" '["libc-lock.h:1",false]'
+}
+
 run_tests "$@"
