@@ -5,26 +5,27 @@ BUILD ?= build
 PROGRAM := $(BUILD)/cprobe
 
 CFLAGS ?= -O2 -g
-# capstone, libtraceevent and libdebuginfod are loaded when first needed, so only their headers count.
-LIBRARIES := glib-2.0 libdw libelf json-c zlib
-INCLUDES = -Iinclude $(patsubst -I%,-isystem%,$(shell pkg-config --cflags $(LIBRARIES)))
+PKG_CONFIG ?= pkg-config
+# capstone, libtraceevent, libdebuginfod and libbpf are loaded when first needed, so only their headers count.
+LIBRARIES := glib-2.0 libdw libelf json-c zlib libzstd liblzma
+INCLUDES = -Iinclude $(patsubst -I%,-isystem%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)
-LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty
+LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # As a shared library, gcc's UBSan ignores log_path, by which the tests find its reports.
 SANITIZER_LIBRARIES := -static-libasan -static-libubsan
 SUBMAKE = $(MAKE) -s -j$(shell nproc)
 
-LAYERS := base value binary dwarf kernel tracefs $(addprefix probe/,spec resolve engine engine/tracefs record analyze)
+LAYERS := base value binary dwarf btf kernel tracefs $(addprefix probe/,spec resolve engine engine/tracefs record analyze)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
 ENGINE := $(call objects,$(addsuffix /*.c,$(LAYERS)))
-UNIT_TESTS := $(patsubst tests/unit/%.c,build/sanitized/tests/%,$(filter-out %/kernel_test.c,$(wildcard tests/unit/*_test.c)))
+UNIT_TESTS := $(patsubst tests/unit/%.c,build/sanitized/tests/%,$(filter-out %kernel_test.c,$(wildcard tests/unit/*_test.c)))
 FUZZERS := $(patsubst %.c,build/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
 INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/cprobe share/man/man1/cprobe.1 share/bash-completion/completions/cprobe)
 
-.PHONY: all clean install uninstall deb demo sanitized test-programs test-quick test parity compare lint fuzz bench
+.PHONY: all clean install uninstall deb demo sanitized cross-built test-programs test-quick test test-debian-13 parity compare lint fuzz bench
 .SECONDARY:
 all: $(BUILD)/cprobe
 
@@ -63,8 +64,16 @@ demo:
 sanitized:
 	@$(SUBMAKE) BUILD=build/sanitized CC=gcc CFLAGS='$(SANITIZE)' LDFLAGS='$(SANITIZER_LIBRARIES)' all $(UNIT_TESTS)
 
+# For the arm64 guests.
+cross-built:
+	@fixtures/fetch-arm64-root
+	@. fixtures/kernels.sh && PKG_CONFIG_SYSROOT_DIR=$$ARM64_ROOT \
+		PKG_CONFIG_LIBDIR=$$ARM64_ROOT/usr/lib/aarch64-linux-gnu/pkgconfig:$$ARM64_ROOT/usr/share/pkgconfig \
+		$(SUBMAKE) BUILD=build/arm64 CC="aarch64-linux-gnu-gcc --sysroot=$$ARM64_ROOT" CFLAGS='-O1 -Werror' \
+		LDFLAGS="-L$$ARM64_ROOT/usr/lib/aarch64-linux-gnu" all
+
 test-programs: sanitized
-	@$(SUBMAKE) all build/tests/kernel_test
+	@$(SUBMAKE) all build/tests/kernel_test build/tests/btf_kernel_test
 	@$(SUBMAKE) -C fixtures/programs
 
 test-quick:
@@ -75,8 +84,12 @@ test-quick:
 test:
 	@packaging/install-packages test
 	@fixtures/fetch-kernels
-	@$(MAKE) -s test-programs
+	@$(MAKE) -s test-programs cross-built
 	@tests/run all
+
+test-debian-13:
+	@packaging/install-packages debian-13
+	@tests/debian-13
 
 parity:
 	@packaging/install-packages parity

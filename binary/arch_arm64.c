@@ -237,5 +237,6 @@ const struct arch arch_arm64 = {
     .may_jump_to_start = may_jump_to_start,
     .refusal = refusal,
     .parse_operand = parse_operand,
+    .ftrace_lead = 8,
     .refuses_fixups = true,
 };

@@ -5,6 +5,8 @@
 #include "binary/code.h"
 #include "value/expr.h"
 
+/* With this, capstone 6 keeps the names that earlier ones have for arm64. */
+#define CAPSTONE_AARCH64_COMPAT_HEADER
 #include <capstone/capstone.h>
 #include <elf.h>
 

@@ -51,6 +51,11 @@ bool binary_is_position_independent(const struct binary *binary)
     return binary->kind != BINARY_PROGRAM || binary->header.e_type != ET_EXEC;
 }
 
+bool binary_hides_addresses(const struct binary *binary)
+{
+    return binary->hides_addresses;
+}
+
 bool binary_has_code(const struct binary *binary)
 {
     FOR_EACH (struct section, section, binary->sections) {

@@ -193,3 +193,17 @@ bool convention_is_word_for_word(const struct prototype *prototype, unsigned ind
     }
     return index < prototype->parameter_count || !prototype->is_variadic;
 }
+
+bool convention_stack_parameter(const struct arch *arch, struct arena *trees,
+                                const struct prototype *prototype, unsigned index,
+                                struct location *location)
+{
+    if (index < arch->argument_register_count || !convention_is_word_for_word(prototype, index))
+        return false;
+    uint64_t offset =
+        arch->entry_frame_offset + (uint64_t)(index - arch->argument_register_count) * WORD_BYTES;
+    const struct expr *address =
+        expr_offset(trees, expr_register(trees, arch->stack_pointer), offset);
+    *location = location_of_piece(trees, (struct piece){.kind = PIECE_MEMORY, .expr = address});
+    return true;
+}

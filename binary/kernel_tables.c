@@ -4,7 +4,8 @@
 #include "binary/symbols.h"
 #include "binary_private.h"
 
-enum { JUMP_LABEL_SIZE = 16, STATIC_CALL_SIZE = 8, FAULT_FIXUP_SIZE = 12, TARGET_FIELD = 4 };
+enum { JUMP_LABEL_SIZE = 16, STATIC_CALL_SIZE = 8, TARGET_FIELD = 4 };
+enum { FAULT_FIXUP_SIZE = 12, OLD_FAULT_FIXUP_SIZE = 8 };
 
 struct kernel_tables {
     GArray *ftrace_sites;       /* uint64_t, sorted */
@@ -89,6 +90,25 @@ static struct range fault_fixups(struct binary *binary)
     return find_table(binary, "__ex_table", "__start___ex_table", "__stop___ex_table");
 }
 
+/* Before Linux 5.16, an arm64 entry had only its two distances, and no third word that is none. */
+static size_t fault_fixup_size(struct binary *binary)
+{
+    struct range table = fault_fixups(binary);
+    const uint8_t *bytes = table_bytes(binary, &table);
+    uint64_t size = table.end - table.start;
+
+    if (size % FAULT_FIXUP_SIZE)
+        return OLD_FAULT_FIXUP_SIZE;
+    if (size % OLD_FAULT_FIXUP_SIZE || !binary->arch->refuses_fixups)
+        return FAULT_FIXUP_SIZE;
+    for (uint64_t at = 0; at < size; at += sizeof(int32_t)) {
+        uint64_t address = instruction_named_at(bytes, table, at);
+        if (!binary_is_code(binary, address) || address % sizeof(uint32_t))
+            return FAULT_FIXUP_SIZE;
+    }
+    return OLD_FAULT_FIXUP_SIZE;
+}
+
 static int compare_addresses(const void *a, const void *b)
 {
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
@@ -140,7 +160,7 @@ static struct kernel_tables *tables_of(struct binary *binary)
                        "__stop_static_call_sites"),
             STATIC_CALL_SIZE, "a static call");
     if (binary->arch->refuses_fixups)
-        reserve(binary, fault_fixups(binary), FAULT_FIXUP_SIZE,
+        reserve(binary, fault_fixups(binary), fault_fixup_size(binary),
                 "an instruction with a fault fixup");
     return tables;
 }
@@ -159,7 +179,8 @@ static bool has_ftrace_site(struct binary *binary, const struct symbol *function
     GArray *sites = binary->kernel_tables->ftrace_sites;
     struct range range = symbol_range(binary, function);
     size_t count = count_elements_up_to(sites, range.end - 1);
-    return count && g_array_index(sites, uint64_t, count - 1) >= range.start;
+    return count &&
+           g_array_index(sites, uint64_t, count - 1) >= range.start - binary->arch->ftrace_lead;
 }
 
 static const char *find_text(struct binary *binary, const char *section_name, const char *prefix)
@@ -239,7 +260,7 @@ static struct kernel_tables *with_hidden_jumps(struct binary *binary)
         tables->hidden_targets = g_hash_table_new(NULL, NULL);
         tables->label_targets = g_hash_table_new(NULL, NULL);
         note_hidden_jumps(binary, jump_labels(binary), JUMP_LABEL_SIZE, tables->label_targets);
-        note_hidden_jumps(binary, fault_fixups(binary), FAULT_FIXUP_SIZE, NULL);
+        note_hidden_jumps(binary, fault_fixups(binary), fault_fixup_size(binary), NULL);
     }
     return tables;
 }
@@ -271,26 +292,39 @@ static char *word_after(const char *text, const char *prefix)
     return text ? g_strndup(text + strlen(prefix), strcspn(text + strlen(prefix), " ")) : NULL;
 }
 
-char *kernel_release(struct binary *binary)
+const char *kernel_banner(struct binary *binary)
 {
     size_t available;
     const char *banner =
         (const char *)binary_bytes(binary, symbol_address(binary, "linux_banner"), &available);
     bool is_banner =
         banner && memchr(banner, 0, available) && g_str_has_prefix(banner, "Linux version ");
-    return word_after(is_banner ? banner : NULL, "Linux version ");
+    return is_banner ? banner : NULL;
 }
 
-char *kernel_module_name(struct binary *binary)
+/* The first word of an entry such as "name=tun". */
+static char *module_property(struct binary *binary, const char *prefix)
 {
     const struct section *info = binary_section_named(binary, ".modinfo");
     for (size_t at = 0; info && info->bytes && at < info->size;) {
         g_autofree char *entry =
             g_strndup((const char *)info->bytes + at,
                       strnlen((const char *)info->bytes + at, info->size - at));
-        if (g_str_has_prefix(entry, "name="))
-            return word_after(entry, "name=");
+        if (g_str_has_prefix(entry, prefix))
+            return word_after(entry, prefix);
         at += strlen(entry) + 1;
     }
     return NULL;
+}
+
+char *kernel_release(struct binary *binary)
+{
+    if (binary->kind == BINARY_MODULE)
+        return module_property(binary, "vermagic=");
+    return word_after(kernel_banner(binary), "Linux version ");
+}
+
+char *kernel_module_name(struct binary *binary)
+{
+    return module_property(binary, "name=");
 }

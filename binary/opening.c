@@ -67,12 +67,12 @@ struct binary *binary_open(const char *path, const struct module_layout *layout,
     return g_steal_pointer(&binary);
 }
 
-struct binary *binary_from_symbol_list(const char *name, const char *list)
+struct binary *binary_from_symbol_list(const char *name, const char *list, const struct arch *arch)
 {
     struct binary *binary = binary_new();
     binary->file = (struct elf_file){.path = g_strdup(name), .fd = -1};
     binary->kind = BINARY_KERNEL;
-    binary->arch = arch_of_host();
+    binary->arch = arch;
 
     struct range text = symbols_load_list(binary, list);
     struct section section = {

@@ -1,7 +1,12 @@
 /* What a symbol's name says: clone suffixes, versions and mangling. */
 #include "binary/symbols.h"
 
+/* Red Hat's binutils put it at the top. */
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 size_t symbol_stem_length(const char *name)
 {

@@ -1,5 +1,6 @@
 #include "symbols_private.h"
 
+#include "binary/unpack.h"
 #include "binary_private.h"
 
 #include <stdlib.h>
@@ -151,12 +152,32 @@ static bool load_table(struct binary *binary, const struct elf_file *file, GElf_
     return raw.symbols.data;
 }
 
+static void end_elf(void *elf)
+{
+    elf_end(elf);
+}
+
+/* Fedora and RHEL leave the functions that are not dynamic in a small, compressed ELF file. */
+static void load_mini_debug_info(struct binary *binary)
+{
+    struct bytes packed = elf_file_section_bytes(&binary->file, ".gnu_debugdata");
+    GBytes *plain = packed.size ? unpack_xz(packed) : NULL;
+    if (!plain)
+        return;
+    struct bytes bytes = bytes_of(arena_adopt(binary->arena, plain, (GDestroyNotify)g_bytes_unref));
+    struct elf_file inner = {
+        .elf = arena_adopt(binary->arena, elf_memory((char *)bytes.data, bytes.size), end_elf)};
+    if (gelf_getclass(inner.elf) == ELFCLASS64)
+        load_table(binary, &inner, SHT_SYMTAB);
+}
+
 static struct symbol_table *table_of(struct binary *binary)
 {
     if (!binary->symbols) {
         binary->symbols = arena_adopt(binary->arena, g_new0(struct symbol_table, 1), free_table);
-        if (!load_table(binary, &binary->file, SHT_SYMTAB))
-            load_table(binary, binary->guide.debug_file(binary->guide.state), SHT_SYMTAB);
+        if (!load_table(binary, &binary->file, SHT_SYMTAB) &&
+            !load_table(binary, binary->guide.debug_file(binary->guide.state), SHT_SYMTAB))
+            load_mini_debug_info(binary);
         if (binary->kind == BINARY_PROGRAM)
             load_table(binary, &binary->file, SHT_DYNSYM);
     }
@@ -181,6 +202,7 @@ struct range symbols_load_list(struct binary *binary, const char *list)
         symbol.strength = g_ascii_isupper(rest[1]) ? 2 : 0;
         if (symbol.type == SYMBOL_FUNCTION) {
             /* Without root every address reads 0, yet the names can still be probed. */
+            binary->hides_addresses |= !symbol.address;
             symbol.address = symbol.address ?: (uint64_t)(symbols->len + 1) << 16;
             text.start = MIN(text.start, symbol.address);
             text.end = MAX(text.end, symbol.address + 4096);

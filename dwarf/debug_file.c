@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-enum { COMPRESSED_WITH_ZSTD = 2 };
-
 static Elf_Scn *debug_section(const struct elf_file *file, const char *suffix, GElf_Shdr *header)
 {
     g_autofree char *plain = g_strconcat(".debug_", suffix, NULL);
@@ -169,16 +167,6 @@ static struct bytes terminated(struct bytes strings)
     return strings;
 }
 
-static bool uses_zstd(const struct elf_file *file)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Chdr compression;
-        if (gelf_getchdr(section, &compression) && compression.ch_type == COMPRESSED_WITH_ZSTD)
-            return true;
-    }
-    return false;
-}
-
 static void end_dwarf(void *dwarf)
 {
     dwarf_end(dwarf);
@@ -193,11 +181,6 @@ static Dwarf *begin_dwarf(struct debug_info *info, struct elf_file *file,
             ? dwfl_module_getdwarf(laid_out_module(file), &bias)
             : arena_adopt(info->arena, dwarf_begin_elf(file->elf, DWARF_C_READ, NULL), end_dwarf);
     const char *cause = dwarf ? "" : file->layout ? dwfl_errmsg(-1) : dwarf_errmsg(-1);
-    if (uses_zstd(file))
-        return FAIL_NULL(error, ERROR_NO_DEBUG_INFO,
-                         "The debug sections of %s are compressed with zstd, which this libdw "
-                         "cannot read. Convert them: objcopy --compress-debug-sections=zlib.",
-                         file->path);
     if (!dwarf)
         return FAIL_NULL(error, ERROR_FAILED, "The debug information in %s is damaged: %s.",
                          file->path, cause);

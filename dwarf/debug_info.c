@@ -36,15 +36,31 @@ static bool is_entry(void *info, uint64_t address)
     return frame_is_entry(info, address);
 }
 
+static const char *trouble_anywhere(struct debug_source *source, uint64_t address)
+{
+    return debug_info_trouble((struct debug_info *)source);
+}
+
+static GPtrArray *find_types(struct debug_source *source, const struct type_query *query,
+                             GError **error)
+{
+    struct debug_info *info = (struct debug_info *)source;
+    return debug_info_load(info, error) ? debug_types_named(info, query) : NULL;
+}
+
 static const struct debug_operations operations = {
     .find_instances = debug_find_instances,
     .instances_at = debug_instances_at,
     .each_function_name = debug_each_function_name,
+    .types_named = find_types,
+    .why_undescribed = trouble_anywhere,
     .qualified_name = debug_qualified_name,
     .language = debug_language,
     .declaration = debug_declaration,
     .prototype = debug_prototype,
     .is_fragment = debug_is_fragment,
+    .has_same_origin = debug_has_same_origin,
+    .code_shared_with = debug_code_shared_with,
     .may_drop_result = debug_may_drop_result,
     .list_variables = debug_list_variables,
     .find_variable = debug_find_variable,
@@ -81,6 +97,7 @@ struct debug_info *debug_info_new(struct binary *binary, struct arena *trees,
 void debug_info_rule_out(struct debug_info *info, const char *why)
 {
     info->debug_sought = true;
+    g_clear_error(&info->debug_error);
     g_set_error(&info->debug_error, CPROBE_ERROR, ERROR_NO_DEBUG_INFO, "%s", why);
 }
 
@@ -104,6 +121,16 @@ struct debug_source *debug_info_source(struct debug_info *info)
 bool debug_info_load(struct debug_info *info, GError **error)
 {
     return debug_info_dwarf(info, error);
+}
+
+bool debug_info_is_at_hand(struct debug_info *info)
+{
+    return !info->debug_error && debug_info_file(info);
+}
+
+void debug_info_stop_downloads(struct debug_info *info)
+{
+    info->search.local_only = true;
 }
 
 void debug_info_pin(struct debug_info *info)

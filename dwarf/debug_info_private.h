@@ -31,6 +31,7 @@ struct debug_info {
     struct name_index *names;
     unsigned direct_searches;
     struct unit_table *units;
+    struct package *package;
     GHashTable *source_files, *source_texts, *definitions, *enumerations, *unwind_rules;
     GQueue tables_with_rows;
     size_t cached_row_count;

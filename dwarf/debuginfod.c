@@ -23,7 +23,8 @@ static int on_progress(debuginfod_client *client, long done, long total)
 {
     struct download *download = DEBUGINFOD(debuginfod_get_user_data)(client);
     int64_t now = g_get_monotonic_time();
-    if (total > 0 && done != download->done) {
+    /* Until a server has begun to answer, `done` only counts the calls. */
+    if (DEBUGINFOD(debuginfod_get_url)(client) && done != download->done) {
         download->done = done;
         download->last_progress = now;
     }
@@ -34,13 +35,37 @@ static int on_progress(debuginfod_client *client, long done, long total)
     return download->timed_out;
 }
 
+bool debug_files_can_be_downloaded(void)
+{
+    const char *servers = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
+    return servers && *servers;
+}
+
+/* The library has no call that looks only in its cache. It marks a failure with an empty file. */
+static char *earlier_download(const char *build_id)
+{
+    g_autofree char *old_cache =
+        g_build_filename(g_get_home_dir(), ".debuginfod_client_cache", NULL);
+    g_autofree char *usual_cache =
+        g_build_filename(g_get_user_cache_dir(), "debuginfod_client", NULL);
+    const char *cache = g_getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR)
+                            ?: g_file_test(old_cache, G_FILE_TEST_IS_DIR) ? old_cache
+                                                                          : usual_cache;
+    g_autofree char *path = g_build_filename(cache, build_id, "debuginfo", NULL);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size ? g_steal_pointer(&path) : NULL;
+}
+
 char *debuginfod_fetch(const struct debug_search *search, const char *build_id, const char *source,
                        GError **error)
 {
     const char *servers = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
     const char *timeout = g_getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
-    if (search->local_only || !build_id || !servers || !*servers ||
-        !lazy_load(DEBUGINFOD_SONAME, error))
+    if (!build_id || !debug_files_can_be_downloaded())
+        return NULL;
+    if (search->local_only)
+        return source ? NULL : earlier_download(build_id);
+    if (!lazy_load(DEBUGINFOD_SONAME, error))
         return NULL;
     debuginfod_client *client = DEBUGINFOD(debuginfod_begin)();
     if (!client)

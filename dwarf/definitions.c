@@ -6,6 +6,9 @@ static bool defines(Dwarf_Die *die, enum definition_kind kind, const char *name)
     if (kind == DEFINITION_OF_TYPE)
         return die_is_container(die) && g_strcmp0(dwarf_diename(die), name) == 0 &&
                dwarf_hasattr(die, DW_AT_byte_size);
+    if (kind == DEFINITION_OF_TYPEDEF)
+        return (dwarf_tag(die) == DW_TAG_typedef || dwarf_tag(die) == DW_TAG_base_type) &&
+               g_strcmp0(dwarf_diename(die), name) == 0;
     return dwarf_tag(die) == DW_TAG_variable && g_strcmp0(dwarf_diename(die), name) == 0 &&
            (dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_external));
 }
@@ -30,8 +33,7 @@ GArray *definitions_named(struct debug_info *info, enum definition_kind kind, co
             info->arena,
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
             (GDestroyNotify)g_hash_table_unref);
-    g_autofree char *key =
-        g_strconcat(kind == DEFINITION_OF_VARIABLE ? "variable " : "type ", name, NULL);
+    g_autofree char *key = g_strdup_printf("%d %s", kind, name);
     GArray *found = g_hash_table_lookup(info->definitions, key);
     if (found)
         return found;

@@ -7,6 +7,7 @@
 
 #include "binary/symbols.h"
 #include "instances_private.h"
+#include "operations.h"
 #include "units.h"
 
 static bool is_same_position(struct position a, struct position b)
@@ -36,7 +37,9 @@ bool instance_is_borrowed_tail(const struct instance *instance)
            !is_same_position(declared, die_declaration(info, caller));
 }
 
-const char *tail_shared_with(const struct instance *function)
+/* For an out-of-line tail: the symbol of another function's tail that it stands for too, or NULL.
+ */
+static const char *tail_shared_with(const struct instance *function)
 {
     struct debug_info *info = info_of(function);
     const struct symbol *own = symbol_at(info->binary, function->entry);
@@ -52,4 +55,9 @@ const char *tail_shared_with(const struct instance *function)
             return symbol->name;
     }
     return NULL;
+}
+
+const char *debug_code_shared_with(const struct instance *function)
+{
+    return instance_merged_with(function) ?: tail_shared_with(function);
 }

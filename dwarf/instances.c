@@ -137,7 +137,7 @@ const struct instance *instance_innermost_at(const struct instance *function, ui
     return instance;
 }
 
-bool instance_has_same_origin(const struct instance *a, const struct instance *b)
+bool debug_has_same_origin(const struct instance *a, const struct instance *b)
 {
     return die_origin(*instance_die(a)).addr == die_origin(*instance_die(b)).addr;
 }

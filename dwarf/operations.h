@@ -1,6 +1,7 @@
 /* DWARF's side of struct debug_operations. */
 #pragma once
 
+#include "dwarf/debug_info.h"
 #include "value/debug_source.h"
 
 GPtrArray *debug_find_instances(struct debug_source *source, const struct function_query *query,
@@ -16,6 +17,10 @@ const struct prototype *debug_prototype(const struct instance *instance);
 bool debug_is_fragment(const struct instance *instance);
 bool debug_may_drop_result(const struct instance *function);
 
+/* The debug information must be loaded. */
+GPtrArray *debug_types_named(struct debug_info *info, const struct type_query *query);
+bool debug_has_same_origin(const struct instance *a, const struct instance *b);
+const char *debug_code_shared_with(const struct instance *function);
 void debug_list_variables(const struct place *place, enum variable_scope scope, GArray *variables);
 bool debug_find_variable(const struct place *place, const char *name, struct variable *variable);
 bool debug_look_up(const struct place *place, const char *name, struct named_value *found,

@@ -1,5 +1,6 @@
 #include "dwarf/source.h"
 
+#include "binary/kernel_tables.h"
 #include "debug_info_private.h"
 
 #include <glib/gstdio.h>
@@ -15,6 +16,53 @@ static char *find_below(const char *folder, const char *path)
             return g_steal_pointer(&candidate);
     }
     return NULL;
+}
+
+/* Where Debian's linux-source package goes once it is unpacked; NULL for a program. */
+static char *packaged_source_folder(struct binary *binary)
+{
+    g_autofree char *release =
+        binary_kind(binary) == BINARY_PROGRAM ? NULL : kernel_release(binary);
+    g_auto(GStrv) parts = release ? g_strsplit(release, ".", 3) : NULL;
+    if (!parts || g_strv_length(parts) < 2)
+        return NULL;
+    return g_strdup_printf("/usr/src/linux-source-%s.%.*s", parts[0],
+                           (int)strspn(parts[1], G_CSET_DIGITS), parts[1]);
+}
+
+/* The package follows the newest kernel of its series, whose lines may have moved. A module cannot
+ * tell. */
+static bool is_of_same_version(struct binary *binary, const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, "Makefile", NULL);
+    g_autofree char *makefile = NULL;
+    const char *banner = kernel_banner(binary);
+
+    g_file_get_contents(path, &makefile, NULL, NULL);
+    const char *line = makefile ? strstr(makefile, "\nSUBLEVEL = ") : NULL;
+    if (!line || !banner)
+        return true;
+    line += strlen("\nSUBLEVEL = ");
+    g_autofree char *version = g_strdup_printf(" %s.%.*s-", strrchr(folder, '-') + 1,
+                                               (int)strspn(line, G_CSET_DIGITS), line);
+    return strstr(banner, version);
+}
+
+static char *how_to_get_source(struct binary *binary)
+{
+    g_autofree char *folder = packaged_source_folder(binary);
+    g_autofree char *archive = g_strconcat(folder ?: "", ".tar.xz", NULL);
+
+    if (!folder)
+        return g_strdup("Give its tree with -s DIR.");
+    if (!is_of_same_version(binary, folder))
+        return g_strdup_printf("Give its tree with -s DIR; %s is of another version.", folder);
+    if (g_file_test(archive, G_FILE_TEST_EXISTS))
+        return g_strdup_printf("Give its tree with -s DIR, or unpack it: tar -C /usr/src -xf %s.",
+                               archive);
+    return g_strdup_printf(
+        "Give its tree with -s DIR; on Debian, install %s and unpack it in /usr/src.",
+        strrchr(folder, '/') + 1);
 }
 
 static char *locate(struct debug_info *info, const struct source_file *file, GError **error)
@@ -33,14 +81,21 @@ static char *locate(struct debug_info *info, const struct source_file *file, GEr
             return g_strdup(candidates[i]);
     }
 
+    g_autofree char *packaged = packaged_source_folder(info->binary);
+    found = packaged && is_of_same_version(info->binary, packaged)
+                ? find_below(packaged, file->path)
+                : NULL;
+    if (found)
+        return found;
+
+    g_autofree char *how = how_to_get_source(info->binary);
     g_autofree char *absolute = g_build_filename("/", file->path, NULL);
     g_autoptr(GError) complaint = NULL;
     found = debuginfod_fetch(search, binary_file(info->binary)->build_id, absolute, &complaint);
     return found
-               ?: FAIL_NULL(error, ERROR_FAILED,
-                            "Failed to find the source file %s%s%s. Give its tree with -s DIR.%s%s",
+               ?: FAIL_NULL(error, ERROR_NO_SOURCE, "Failed to find the source file %s%s%s. %s%s%s",
                             file->name, search->source_folder ? " in " : "",
-                            search->source_folder ?: "", complaint ? " " : "",
+                            search->source_folder ?: "", how, complaint ? " " : "",
                             complaint ? complaint->message : "");
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "line_table.h"
+#include "packages.h"
 
 struct unit_range {
     struct range range;
@@ -52,11 +53,16 @@ static struct unit_table *table_of(struct debug_info *info)
     return info->units;
 }
 
+static Dwarf_Attribute *split_file_attribute(Dwarf_Die *skeleton, Dwarf_Attribute *name)
+{
+    return dwarf_attr(skeleton, DW_AT_dwo_name, name)
+               ?: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, name);
+}
+
 static const char *split_file_name(Dwarf_Die *skeleton)
 {
     Dwarf_Attribute name;
-    return dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &name)
-                                ?: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &name));
+    return dwarf_formstring(split_file_attribute(skeleton, &name));
 }
 
 /* libdw opens a .dwo file without looking, and would wait for ever on a FIFO. */
@@ -80,17 +86,29 @@ static bool split_file_is_safe(struct debug_info *info, Dwarf_Die *skeleton)
 
 static void note_missing_split_file(struct debug_info *info, Dwarf_Die *skeleton)
 {
-    g_autofree char *package = g_strconcat(binary_file(info->binary)->path, ".dwp", NULL);
+    g_autofree char *package = package_path(info);
     if (info->trouble)
         return;
-    if (g_file_test(package, G_FILE_TEST_EXISTS))
-        info->trouble = g_strdup_printf("The split debug information is in %s, and this libdw "
-                                        "cannot read .dwp packages: keep the .dwo files.",
-                                        package);
+    if (package)
+        info->trouble =
+            g_strdup_printf("The package %s lacks %s, or is damaged or of another build.", package,
+                            split_file_name(skeleton) ?: "a unit");
     else
         info->trouble = g_strdup_printf(
             "The split debug file %s of %s is missing, unreadable or of another build.",
             split_file_name(skeleton) ?: "(unnamed)", binary_file(info->binary)->path);
+}
+
+/* libdw looks only once, so a package that has the unit goes first. */
+static Dwarf_Die find_split_half(struct debug_info *info, Dwarf_Die *skeleton)
+{
+    Dwarf_Attribute name;
+    Dwarf_Die split = {0};
+    if (split_file_attribute(skeleton, &name))
+        split = package_find_unit(info, skeleton->cu, &name);
+    if (!split.addr && split_file_is_safe(info, skeleton))
+        dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    return split;
 }
 
 struct unit *unit_of(struct debug_info *info, Dwarf_CU *cu)
@@ -106,8 +124,7 @@ struct unit *unit_of(struct debug_info *info, Dwarf_CU *cu)
     dwarf_cu_info(cu, NULL, &type, &unit->die, NULL, NULL, NULL, NULL);
     unit->skeleton = unit->die;
     if (type == DW_UT_skeleton) {
-        if (split_file_is_safe(info, &unit->skeleton))
-            dwarf_cu_info(cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+        split = find_split_half(info, &unit->skeleton);
         if (split.addr) {
             unit->die = split;
             g_hash_table_insert(table->by_cu, split.cu, unit);

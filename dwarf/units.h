@@ -56,7 +56,7 @@ const char *die_qualified_name(struct debug_info *info, Dwarf_Die *die);
 Dwarf_Die die_enclosing(struct debug_info *info, Dwarf_Die *die);
 bool die_is_container(Dwarf_Die *die);
 
-enum definition_kind { DEFINITION_OF_TYPE, DEFINITION_OF_VARIABLE };
+enum definition_kind { DEFINITION_OF_TYPE, DEFINITION_OF_TYPEDEF, DEFINITION_OF_VARIABLE };
 
 /* Every definition (Dwarf_Die) of a type, or mention of a global variable, in any unit. Slow the
  * first time. */

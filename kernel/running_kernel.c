@@ -54,13 +54,6 @@ char *running_kernel_symbols(void)
     return text;
 }
 
-char *kallsyms_module_of(const char *kallsyms, const char *function)
-{
-    g_autofree char *needle = g_strdup_printf(" %s\t[", function);
-    const char *found = strstr(kallsyms, needle);
-    return found ? g_strndup(found + strlen(needle), strcspn(found + strlen(needle), "]")) : NULL;
-}
-
 char *kallsyms_module_at(const char *kallsyms, uint64_t address)
 {
     g_autofree char *needle = g_strdup_printf("%016" PRIx64 " ", address);
@@ -79,4 +72,47 @@ bool kallsyms_only_in(const char *kallsyms, const char *name, const char *module
             return false;
     }
     return true;
+}
+
+/* The word of each line that follows `skipped` others. */
+static GPtrArray *column_of(const char *path, unsigned skipped)
+{
+    GPtrArray *words = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *text = NULL;
+
+    g_file_get_contents(path, &text, NULL, NULL);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        for (unsigned i = 0; i < skipped && line; i++)
+            strsep(&line, " \t");
+        if (line && *line)
+            g_ptr_array_add(words, g_strndup(line, strcspn(line, " \t")));
+    }
+    return words;
+}
+
+GPtrArray *running_kernel_modules(void)
+{
+    return column_of("/proc/modules", 0);
+}
+
+GBytes *running_kernel_btf(const char *module)
+{
+    g_autofree char *path = g_build_filename("/sys/kernel/btf", module ?: "vmlinux", NULL);
+    char *bytes;
+    size_t size;
+    return g_file_get_contents(path, &bytes, &size, NULL) ? g_bytes_new_take(bytes, size) : NULL;
+}
+
+GPtrArray *running_kernel_traceable(void)
+{
+    static const char usual[] = "/sys/kernel/tracing/available_filter_functions";
+    return column_of(g_file_test(usual, G_FILE_TEST_EXISTS)
+                         ? usual
+                         : "/sys/kernel/debug/tracing/available_filter_functions",
+                     0);
+}
+
+GPtrArray *running_kernel_blacklist(void)
+{
+    return column_of("/sys/kernel/debug/kprobes/blacklist", 1);
 }

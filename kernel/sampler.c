@@ -3,6 +3,7 @@
 
 #include "anchors.h"
 #include "cpu_watch.h"
+#include "kernel/processes.h"
 
 #include <errno.h>
 #include <sys/epoll.h>

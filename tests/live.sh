@@ -42,6 +42,12 @@ before_test() {
 
 after_test() { is_as_found || diff <(echo "$found") <(tracefs_state); }
 
+# without_kernel_dwarf "$@": starts the suite again where the kernel's debug package is not to be seen.
+without_kernel_dwarf() {
+  [[ -e /usr/lib/debug/boot/vmlinux-$(uname -r) && -d /share ]] || return 0
+  exec unshare -m bash -c 'mount -t tmpfs none /usr/lib/debug/boot && mount -t tmpfs none /usr/lib/debug/lib && exec bash "$@"' - "$SUITE" "$@"
+}
+
 # recorded GROUP COMMAND...: the fields of what the kernel itself records while COMMAND runs.
 # COMMAND must exit with $STATUS, or else 0.
 recorded() {

@@ -51,7 +51,9 @@ static unsigned element_size_of(const struct tep_format_field *field)
 static struct format_field convert_field(const struct tep_format_field *field,
                                          const char *print_format)
 {
-    bool is_dynamic = field->flags & TEP_FIELD_IS_DYNAMIC;
+    /* libtraceevent has a flag for this only from 1.5 on. */
+    bool is_relative = g_str_has_prefix(field->type, "__rel_loc");
+    bool is_dynamic = (field->flags & TEP_FIELD_IS_DYNAMIC) || is_relative;
     bool is_text = (field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") &&
                    !strstr(field->type, "unsigned");
     return (struct format_field){
@@ -65,7 +67,7 @@ static struct format_field convert_field(const struct tep_format_field *field,
         .is_string = is_text && !(field->flags & TEP_FIELD_IS_POINTER),
         .is_array = (field->flags & TEP_FIELD_IS_ARRAY) || field->size > 8,
         .is_dynamic = is_dynamic,
-        .is_relative = field->flags & TEP_FIELD_IS_RELATIVE,
+        .is_relative = is_relative,
     };
 }
 

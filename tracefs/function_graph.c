@@ -2,6 +2,7 @@
 #include "tracefs/tracers.h"
 
 #include "base/lazy.h"
+#include "kernel/processes.h"
 #include "kernel/sampler.h"
 #include "tracefs/event_format.h"
 #include "tracefs_private.h"

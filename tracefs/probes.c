@@ -63,6 +63,20 @@ static char *logged_reason(const struct tracefs *tracefs, const char *definition
     return NULL;
 }
 
+/* The kernel logs the same words for every place that it refuses. */
+static char *guessed_reason(const struct tracefs *tracefs, const char *definition)
+{
+    g_auto(GStrv) words = g_strsplit(definition, " ", 3);
+    g_autofree char *list = tracefs_read(tracefs, "available_filter_functions", NULL);
+    if (!list || !words[1] || !g_str_has_suffix(words[1], "+0") || strchr(words[1], ':'))
+        return NULL;
+    g_autofree char *function = g_strndup(words[1], strlen(words[1]) - strlen("+0"));
+    g_auto(GStrv) traceable = g_strsplit_set(list, " \n", -1);
+    if (g_strv_contains((const char *const *)traceable, function))
+        return NULL;
+    return g_strdup_printf("%s is a notrace function", function);
+}
+
 static bool write_definition(const struct tracefs *tracefs, enum probe_kind kind,
                              const char *definition, GError **error)
 {
@@ -74,10 +88,14 @@ static bool write_definition(const struct tracefs *tracefs, enum probe_kind kind
     if (!cause)
         return true;
     g_autofree char *reason = logged_reason(tracefs, definition);
+    g_autofree char *guess = kind == PROBE_KERNEL && cause == EINVAL && reason &&
+                                     g_str_has_prefix(reason, "Failed to register")
+                                 ? guessed_reason(tracefs, definition)
+                                 : NULL;
     if (cause == EACCES || cause == EPERM)
         reason = reason ?: g_strdup("this needs root, on a kernel that is not locked down");
     return FAIL(error, ERROR_FAILED, "Failed to write event: %s. The kernel refused '%s'%s%s.",
-                g_strerror(cause), definition, reason ? ": " : "", reason ?: "");
+                g_strerror(cause), definition, reason ? ": " : "", guess ?: reason ?: "");
 }
 
 bool probe_define(const struct tracefs *tracefs, enum probe_kind kind, const char *definition,

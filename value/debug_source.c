@@ -34,6 +34,16 @@ void instances_each_name(struct debug_source *source, void (*visit)(const char *
     source->operations->each_function_name(source, visit, data);
 }
 
+GPtrArray *types_named(struct debug_source *source, const struct type_query *query, GError **error)
+{
+    return source->operations->types_named(source, query, error);
+}
+
+const char *why_undescribed(struct debug_source *source, uint64_t address)
+{
+    return source->operations->why_undescribed(source, address);
+}
+
 const char *instance_qualified_name(const struct instance *instance)
 {
     return instance->source->operations->qualified_name(instance);
@@ -47,6 +57,16 @@ const struct prototype *instance_prototype(const struct instance *instance)
 bool instance_is_fragment(const struct instance *instance)
 {
     return instance->source->operations->is_fragment(instance);
+}
+
+bool instance_has_same_origin(const struct instance *a, const struct instance *b)
+{
+    return a->source->operations->has_same_origin(a, b);
+}
+
+const char *instance_code_shared_with(const struct instance *function)
+{
+    return function->source->operations->code_shared_with(function);
 }
 
 bool instance_may_drop_result(const struct instance *instance)

@@ -157,7 +157,7 @@ const char *type_qualified_name(const struct type *definition)
     return definition->reader->qualified_name(definition);
 }
 
-static const GArray *enumerators_of(const struct type *enumeration)
+const GArray *type_enumerators(const struct type *enumeration)
 {
     struct type *known = (struct type *)peel(enumeration);
     if (!known->enumerators)
@@ -167,7 +167,7 @@ static const GArray *enumerators_of(const struct type *enumeration)
 
 const char *enumerator_name(const struct type *enumeration, uint64_t value)
 {
-    const GArray *enumerators = enumerators_of(enumeration);
+    const GArray *enumerators = type_enumerators(enumeration);
     uint64_t size = peel(enumeration)->size;
     uint64_t mask = size && size < sizeof(mask) ? (UINT64_C(1) << size * 8) - 1 : UINT64_MAX;
 
@@ -180,7 +180,7 @@ const char *enumerator_name(const struct type *enumeration, uint64_t value)
 
 bool enumerator_value(const struct type *enumeration, const char *name, uint64_t *value)
 {
-    const GArray *enumerators = enumerators_of(enumeration);
+    const GArray *enumerators = type_enumerators(enumeration);
     FOR_EACH (struct enumerator, enumerator, enumerators) {
         if (strcmp(enumerator->name, name) == 0) {
             *value = enumerator->value;

@@ -13,6 +13,11 @@ static inline struct bytes bytes_at(const void *data, size_t size)
     return (struct bytes){.data = data, .size = size};
 }
 
+static inline struct bytes bytes_of(GBytes *owner)
+{
+    return bytes_at(g_bytes_get_data(owner, NULL), g_bytes_get_size(owner));
+}
+
 /* Zero-extended; 0 if the bytes are too few. */
 static inline uint64_t bytes_number(struct bytes bytes, size_t offset, size_t size)
 {

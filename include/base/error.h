@@ -18,10 +18,12 @@ enum diagnostic_code {
     ERROR_UNAVAILABLE,   /* the name exists, but has no readable value at this address */
     ERROR_NEEDS_TRACE,   /* a recording could capture it, but a probe that is added cannot */
     ERROR_NO_DEBUG_INFO, /* none was found, as opposed to some that cannot be read */
+    ERROR_NO_SOURCE,     /* likewise */
 
     WARNING_MISSED_HITS, /* something that was asked for will not be seen */
     WARNING_EXTRA_HITS,  /* something that was not asked for will be */
     WARNING_OMITTED_VALUE,
+    WARNING_OTHER_TARGET, /* a name was found where it was not first looked for */
     WARNING_WRONG_BUILD,
     WARNING_SIDE_EFFECT, /* on the target, or on other people's tracing */
 };

@@ -26,6 +26,7 @@ struct arch {
     unsigned entry_frame_offset;
     int link_register;    /* has the return address at entry; -1 if the stack has it */
     unsigned kprobe_skid; /* how far past its address a kprobe sees the program counter */
+    unsigned ftrace_lead; /* how far before a function the kernel's table may put its ftrace site */
     uint64_t code_pointer_mask;
     /* The first 8 bytes of the code to which a signal handler returns. */
     uint64_t signal_return_code;

@@ -8,6 +8,8 @@
 #include "base/ranges.h"
 #include "binary/elf_file.h"
 
+struct arch;
+
 enum binary_kind { BINARY_PROGRAM, BINARY_KERNEL, BINARY_MODULE };
 
 /* What only debug and unwinding information can tell of a binary. */
@@ -25,7 +27,7 @@ struct binary_guide {
 
 struct binary *binary_open(const char *path, const struct module_layout *layout, GError **error);
 /* A kernel known only by a symbol list in the format of /proc/kallsyms. */
-struct binary *binary_from_symbol_list(const char *name, const char *list);
+struct binary *binary_from_symbol_list(const char *name, const char *list, const struct arch *arch);
 /* It must have one before its symbols or code are asked for. */
 void binary_set_guide(struct binary *binary, struct binary_guide guide);
 void binary_free(struct binary *binary);
@@ -40,6 +42,9 @@ const struct arch *binary_arch(const struct binary *binary);
 const char *binary_build_id(const struct binary *binary);
 uint64_t binary_entry_point(const struct binary *binary);
 bool binary_is_position_independent(const struct binary *binary);
+/* True for a symbol list whose addresses were all 0, and have been made up to tell its names apart.
+ */
+bool binary_hides_addresses(const struct binary *binary);
 /* False for a debug file or a symbol list, which describe code that they do not hold. */
 bool binary_has_code(const struct binary *binary);
 

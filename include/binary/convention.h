@@ -13,3 +13,7 @@ bool convention_parameter(const struct arch *arch, struct arena *trees,
                           struct location *location);
 /* Whether parameters 0 to `index` each take one word, so that the last is in word `index`. */
 bool convention_is_word_for_word(const struct prototype *prototype, unsigned index);
+/* Such a parameter that comes after those in registers, at the entry. False for any other. */
+bool convention_stack_parameter(const struct arch *arch, struct arena *trees,
+                                const struct prototype *prototype, unsigned index,
+                                struct location *location);

@@ -1,7 +1,7 @@
 /* One ELF file, opened with distrust. */
 #pragma once
 
-#include "base/base.h"
+#include "base/bytes.h"
 
 #include <gelf.h>
 #include <sys/stat.h>
@@ -26,10 +26,13 @@ struct elf_file {
     bool is_copied;     /* into memory, so that changes to the file do not show */
 };
 
+/* With `layout` NULL, a module is left as it is. */
 bool elf_file_open(struct elf_file *file, const char *path, const struct module_layout *layout,
                    GError **error);
 void elf_file_close(struct elf_file *file);
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+/* Unpacked, if it is compressed. There are none if the file lacks it. */
+struct bytes elf_file_section_bytes(const struct elf_file *file, const char *name);
 
 /* Before a long run: copies it into memory, unless it is large. */
 void elf_file_pin(struct elf_file *file);

@@ -15,6 +15,8 @@ unsigned kernel_jumps_to(struct binary *binary, uint64_t address);
 uint64_t kernel_jump_label_target(struct binary *binary, uint64_t address);
 /* The symbol that every kernel lists, once, to count addresses from; NULL in a module. */
 const struct symbol *kernel_text_symbol(struct binary *binary);
-/* A vmlinux's "uname -r", or a module's name; NULL if the file does not say. */
+/* A vmlinux's text of /proc/version, or NULL. */
+const char *kernel_banner(struct binary *binary);
+/* Its "uname -r", and a module's name, for the caller to free; NULL if the file does not say. */
 char *kernel_release(struct binary *binary);
 char *kernel_module_name(struct binary *binary);

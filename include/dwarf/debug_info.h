@@ -12,7 +12,7 @@ struct debug_search {
     const char *root;          /* looked in before "/" */
     const char *source_folder; /* looked in before the recorded paths */
     const char *debug_file;    /* a likely debug file, tried first */
-    bool local_only;           /* never ask a debuginfod server */
+    bool local_only; /* never ask a debuginfod server, though what one has sent before counts */
     /* Called during a download, and with `done` negative at its end. `total` may be 0. */
     void (*progress)(const char *what, long done, long total);
 };
@@ -22,12 +22,16 @@ extern const struct module_layout libdwfl_module_layout;
 /* Becomes the binary's guide. Expression trees go into `trees`. `search` may be NULL. */
 struct debug_info *debug_info_new(struct binary *binary, struct arena *trees,
                                   const struct debug_search *search);
-/* For a binary that is known to have none. */
+/* For a binary that is known to have none, or whose own is not to be used. */
 void debug_info_rule_out(struct debug_info *info, const char *why);
 void debug_info_free(struct debug_info *info);
 
 struct debug_source *debug_info_source(struct debug_info *info);
 bool debug_info_load(struct debug_info *info, GError **error);
+/* Whether there is a file with DWARF, which takes less than loading it. */
+bool debug_info_is_at_hand(struct debug_info *info);
+/* As if its search had been for local files only. */
+void debug_info_stop_downloads(struct debug_info *info);
 /* Why debug information that should be there, or a part of it, cannot be used; or NULL. */
 const char *debug_info_trouble(const struct debug_info *info);
 /* As for an elf_file, and also for the files that are opened later. */
@@ -37,3 +41,5 @@ bool debug_info_has_changed(const struct debug_info *info);
 /* The path of a debug file fetched from a debuginfod server; NULL, with no error, if none is set.
  */
 char *debug_file_download(const struct debug_search *search, const char *build_id, GError **error);
+/* Whether DEBUGINFOD_URLS names a server. */
+bool debug_files_can_be_downloaded(void);

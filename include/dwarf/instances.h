@@ -15,8 +15,6 @@ GPtrArray *instances_within(const struct instance *function);
 /* The innermost of those that holds the address. */
 const struct instance *instance_innermost_at(const struct instance *function, uint64_t address);
 
-/* Whether both are copies of one function, as far as one unit can tell. */
-bool instance_has_same_origin(const struct instance *a, const struct instance *b);
 bool instance_is_inlined_in(const struct instance *instance, const struct instance *caller);
 /* Another function of its unit whose identical code was folded into this out-of-line one, or NULL.
  */

@@ -106,13 +106,6 @@ typedef struct engine {
 void engine_free(struct engine *engine);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Engine, engine_free)
 
-struct engine_request {
-    struct target_request target;
-    const struct spec *spec;
-    struct plan_options options;
-    struct diagnostics *diagnostics;
-};
-
-/* Plans a spec for this engine. What the running kernel lacks is also looked for in its modules. */
+/* Plans a spec with this engine's capabilities, whatever the request's own are. */
 struct event_set *engine_plan(struct engine *engine, struct targets *targets,
-                              const struct engine_request *request, GError **error);
+                              struct plan_request request, GError **error);

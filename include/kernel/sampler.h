@@ -94,8 +94,3 @@ void sampler_finish(struct sampler *sampler, const struct sample_sink *sink);
 /* These two may be called from any thread. They let go of one event, and of all. */
 void sampler_withdraw(struct sampler *sampler, const struct sampled_event *event);
 void sampler_stop(struct sampler *sampler);
-
-/* The ids (int) of a process's threads; none if it is gone. */
-GArray *threads_of(int pid);
-/* Once the first thread has exited, only the others show the process's memory in /proc. */
-int live_thread_of(int pid);

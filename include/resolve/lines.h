@@ -7,6 +7,7 @@
 #include "spec/spec.h"
 
 struct line_set {
+    struct image *image;
     const char *function; /* NULL for a whole file */
     const struct source_file *file;
     unsigned origin; /* what line numbers in a spec are added to: the function's own line, or 0 */
@@ -23,8 +24,8 @@ struct line_set {
  * offset, one for each function that the instruction is in, innermost first. The array owns their
  * lines.
  */
-GArray *line_sets_find(const struct target *target, const struct spec *spec,
-                       struct diagnostics *diagnostics, GError **error);
+GArray *line_sets_find(struct targets *targets, struct target_request request,
+                       const struct spec *spec, struct diagnostics *diagnostics, GError **error);
 bool line_set_has(const struct line_set *set, unsigned line);
 /* An error if the file is too short to be the one that was compiled. */
 const struct source_text *line_set_source(struct image *image, const struct line_set *set,

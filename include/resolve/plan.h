@@ -20,7 +20,8 @@ struct omission {
 };
 
 typedef struct plan {
-    const struct target *target;
+    const struct target
+        *target; /* that of its first site; the others are of the same side of the kernel */
     const struct spec *spec;
     GArray *sites;          /* struct site, in the order in which to set them; never empty */
     GArray *omissions;      /* struct omission */
@@ -28,14 +29,14 @@ typedef struct plan {
 } Plan;
 
 struct plan_request {
+    struct target_request target;
     const struct spec *spec;
     struct plan_options options;
     const struct capabilities *capabilities;
     struct diagnostics *diagnostics; /* gains some whether a plan is made or not */
 };
 
-/* The spec and target must outlive the plan. */
-struct plan *plan_new(const struct target *target, const struct plan_request *request,
-                      GError **error);
+/* Over all the targets that the request stands for. They and the spec must outlive the plan. */
+struct plan *plan_new(struct targets *targets, const struct plan_request *request, GError **error);
 void plan_free(struct plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)

@@ -13,11 +13,14 @@ struct surveyed_variable {
 };
 
 struct surveyed_site {
+    struct image *image;
     uint64_t address;
     GArray *variables; /* struct surveyed_variable, sorted by type, then name */
 };
 
 struct survey_options {
+    struct target_request target;
+    struct diagnostics *diagnostics;
     const struct capabilities *capabilities;
     enum variable_scope scope;
     bool no_inlines, with_ranges;
@@ -25,12 +28,12 @@ struct survey_options {
 };
 
 /* One struct surveyed_site for each site of the spec's point. The array owns their variables. */
-GArray *survey_variables(const struct target *target, const struct spec *spec,
+GArray *survey_variables(struct targets *targets, const struct spec *spec,
                          const struct survey_options *options, GError **error);
 
 enum name_spelling { NAMES_AS_LINKED, NAMES_DEMANGLED };
 
-/* Sorted names of functions, then of SDT markers, each of which is a valid spec. The image owns
- * them. */
-GPtrArray *survey_functions(struct image *image, const struct filter *filter,
+/* Sorted names of functions, then of SDT markers, each of which is a valid spec. The running
+ * kernel's include its loaded modules'. The targets own them. */
+GPtrArray *survey_functions(const struct target *target, const struct filter *filter,
                             enum name_spelling spelling);

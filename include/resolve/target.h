@@ -6,6 +6,7 @@
 struct target_request {
     enum binary_kind kind;
     const char *name; /* a path, or a module's name; NULL for the running kernel */
+    bool is_loaded;   /* a module that is meant as the running kernel has it */
 };
 
 struct target {
@@ -28,8 +29,11 @@ struct target_options {
     struct debug_search search;
     const char *vmlinux; /* the kernel that module names refer to; NULL for the running one */
     int namespace_pid;   /* whose mount namespace programs' paths are in, or 0 */
-    int recorded_pid;    /* its own copy counts, of a program that has been replaced since; or 0 */
+    /* What a recording watches, if it has either. Its own copy of a program or library counts. */
+    int recorded_pid;
+    char **recorded_command;
     bool must_be_running;
+    bool forces_btf;
 };
 
 typedef struct targets Targets;
@@ -42,16 +46,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_free)
 struct target *targets_get(struct targets *targets, struct target_request request, GError **error);
 /* An open program of this build, even if its file has gone since; or NULL. */
 struct target *targets_program_of_build(struct targets *targets, const char *build_id);
-/* The loaded module that has a function of this name, or NULL. */
-struct target *targets_module_with(struct targets *targets, const char *function);
 /* Whether the kernel, which looks in itself and then in every module, finds this module's symbol.
  */
 bool target_owns_name(const struct target *module, const char *name);
-/* Its answer, or NULL with an error. */
-typedef void *target_query(const struct target *target, void *data, GError **error);
-/* Asks the requested target; or if that is the running kernel and lacks `function`, which may be
- * NULL, the loaded module that has it. */
-void *targets_ask(struct targets *targets, struct target_request request, const char *function,
-                  target_query *query, void *data, GError **error);
 /* /proc/kallsyms, read once; empty if it cannot be. */
 const char *targets_kallsyms(struct targets *targets);
+/* Before a recording that will name the workload's code: downloads what debug files that needs. */
+void targets_download_for_workload(struct targets *targets);
+/* From here on nothing waits for a server. */
+void targets_stop_downloads(struct targets *targets);

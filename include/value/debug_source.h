@@ -1,6 +1,6 @@
 /*
- * A source of functions, scopes and types, such as DWARF. What it hands out lasts as long as it
- * does; only the arrays are the caller's.
+ * A source of functions, scopes and types, such as DWARF or BTF. What it hands out lasts as long as
+ * it does; only the arrays are the caller's.
  */
 #pragma once
 
@@ -97,6 +97,11 @@ struct function_query {
     const char *only;
 };
 
+struct type_query {
+    const char *keyword; /* "struct", "union", "class" or "enum"; NULL for any, or a typedef */
+    const char *name;    /* perhaps with namespaces and classes */
+};
+
 struct debug_operations {
     /* The instances (const struct instance *) that pass. */
     GPtrArray *(*find_instances)(struct debug_source *source, const struct function_query *query,
@@ -107,6 +112,12 @@ struct debug_operations {
     void (*each_function_name)(struct debug_source *source,
                                void (*visit)(const char *name, void *data), void *data);
 
+    /* The different definitions (const struct type) of a name. */
+    GPtrArray *(*types_named)(struct debug_source *source, const struct type_query *query,
+                              GError **error);
+    /* A sentence on why no instance holds an address; or NULL if there is nothing to add. */
+    const char *(*why_undescribed)(struct debug_source *source, uint64_t address);
+
     const char *(*qualified_name)(const struct instance *instance);
     enum language (*language)(const struct instance *instance);
     struct position (*declaration)(const struct instance *instance);
@@ -114,6 +125,10 @@ struct debug_operations {
     /* Whether it is the rest of a call that began elsewhere: a .part clone, perhaps inlined back.
      */
     bool (*is_fragment)(const struct instance *instance);
+    /* Whether both are copies of one function, as far as can be told. */
+    bool (*has_same_origin)(const struct instance *a, const struct instance *b);
+    /* Another function whose identical code was folded into this out-of-line one, or NULL. */
+    const char *(*code_shared_with)(const struct instance *function);
     /* Whether the compiler may have made this copy return nothing. */
     bool (*may_drop_result)(const struct instance *instance);
 
@@ -150,9 +165,14 @@ GPtrArray *instances_at(struct debug_source *source, uint64_t address);
 void instances_each_name(struct debug_source *source, void (*visit)(const char *name, void *data),
                          void *data);
 
+GPtrArray *types_named(struct debug_source *source, const struct type_query *query, GError **error);
+const char *why_undescribed(struct debug_source *source, uint64_t address);
+
 const char *instance_qualified_name(const struct instance *instance);
 const struct prototype *instance_prototype(const struct instance *instance);
 bool instance_is_fragment(const struct instance *instance);
+bool instance_has_same_origin(const struct instance *a, const struct instance *b);
+const char *instance_code_shared_with(const struct instance *function);
 bool instance_may_drop_result(const struct instance *instance);
 /* These two take NULL, and then know nothing. */
 enum language instance_language(const struct instance *instance);

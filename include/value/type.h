@@ -94,6 +94,8 @@ struct enumerator {
     uint64_t value;
 };
 
+/* Its struct enumerators, as declared. */
+const GArray *type_enumerators(const struct type *enumeration);
 /* NULL if no enumerator has the value. */
 const char *enumerator_name(const struct type *enumeration, uint64_t value);
 bool enumerator_value(const struct type *enumeration, const char *name, uint64_t *value);

@@ -96,7 +96,7 @@ static bool has_capture_for(const struct probe_event *event, unsigned argument)
 static char *describe_event(const struct shown_event *shown)
 {
     const struct spec *spec = shown->plan->spec;
-    const struct target *target = shown->plan->target;
+    const struct target *target = ((const struct site *)shown->event->sites->pdata[0])->target;
     GString *text = g_string_new(spec->point_text);
     const char *lead = " with";
 

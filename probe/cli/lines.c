@@ -7,14 +7,12 @@ struct listing {
     const struct spec *spec;
     unsigned first, last;
     bool json;
-    struct diagnostics *diagnostics;
-    const struct target *target; /* the one that had the lines */
 };
 
+/* `text` is NULL if the source is not at hand. */
 static void print_source_line(const struct listing *listing, const struct line_set *set,
-                              const struct source_text *source, unsigned line)
+                              unsigned line, const char *text)
 {
-    const char *text = source->lines[line - 1];
     bool has_code = line_set_has(set, line);
     if (listing->json) {
         json_object *object = json_object_new_object();
@@ -31,7 +29,7 @@ static void print_source_line(const struct listing *listing, const struct line_s
     g_autoptr(GString) row = g_string_new(NULL);
     g_autofree char *number = g_strdup_printf("%7u  ", line - set->origin);
     append_coloured(row, has_code ? COLOUR_NUMBER : COLOUR_NONE, has_code ? number : "         ");
-    append_coloured(row, has_code ? COLOUR_NONE : COLOUR_DIM, text);
+    append_coloured(row, has_code ? COLOUR_NONE : COLOUR_DIM, text ?: "");
     print_built(g_string_append_c(row, '\n'));
 }
 
@@ -45,14 +43,41 @@ static void warn_of_set(const struct line_set *set, const struct source_text *so
             set->refusal);
 }
 
+static bool print_without_text(const struct listing *listing, const struct line_set *set,
+                               unsigned first, unsigned last, const GError *cause, GError **error)
+{
+    g_autofree char *why = error_text(cause);
+    uint64_t end = MAX(set->last_with_code, set->origin);
+    if ((uint64_t)set->origin + first > end)
+        return FAIL(error, ERROR_NOT_FOUND,
+                    "Specified source line is not found. The code of %s ends at line %" PRIu64 ".",
+                    set->function ?: set->file->name, end - set->origin);
+
+    say("Warning: only the lines that can be probed are shown. %s", why);
+    if (!listing->json)
+        print_line("<%s%s%s:%u>", set->function ?: "", set->function ? "@" : "", set->file->name,
+                   set->function ? first : MAX(first, 1));
+    FOR_EACH (unsigned, line, set->lines) {
+        if (*line - set->origin < first || *line - set->origin > last)
+            continue;
+        g_autofree char *position =
+            listing->json ? NULL : g_strdup_printf("%s:%u", set->file->name, *line);
+        print_source_line(listing, set, *line, position);
+    }
+    return true;
+}
+
 static bool print_set(const struct listing *listing, const struct line_set *set, GError **error)
 {
     unsigned first = listing->first, last = listing->last;
     if (set->line_at_offset)
         first = last = set->line_at_offset - set->origin;
-    const struct source_text *source = line_set_source(listing->target->image, set, error);
+    g_autoptr(GError) cause = NULL;
+    const struct source_text *source = line_set_source(set->image, set, &cause);
+    if (error_is(cause, ERROR_NO_SOURCE))
+        return print_without_text(listing, set, first, last, cause, error);
     if (!source)
-        return false;
+        return error_pass(error, &cause);
     uint64_t end = MAX(line_set_end(set, source), set->line_at_offset);
     uint64_t from = MAX((uint64_t)set->origin + first, 1);
     if (from > end)
@@ -66,7 +91,7 @@ static bool print_set(const struct listing *listing, const struct line_set *set,
                    source->path, from - set->origin);
     end = last == UINT_MAX ? end : MIN((uint64_t)set->origin + last, source->line_count);
     for (uint64_t line = from; line <= end; line++)
-        print_source_line(listing, set, source, line);
+        print_source_line(listing, set, line, source->lines[line - 1]);
     return true;
 }
 
@@ -99,28 +124,17 @@ static bool print_sets(const struct listing *listing, const GArray *sets, GError
     return true;
 }
 
-static void *find_sets(const struct target *target, void *data, GError **error)
-{
-    struct listing *listing = data;
-    listing->target = target;
-    return line_sets_find(target, listing->spec, listing->diagnostics, error);
-}
-
 bool show_lines(struct probe_options *options, struct targets *targets, GError **error)
 {
     FOR_EACH_POINTER (const char, subject, options->subjects) {
         g_autoptr(Diagnostics) diagnostics = diagnostics_new();
-        struct listing listing = {.json = options->common.json, .diagnostics = diagnostics};
+        struct listing listing = {.json = options->common.json};
         g_autoptr(Spec) spec = line_range_parse(subject, &listing.first, &listing.last, error);
         if (!spec)
             return false;
         listing.spec = spec;
-        struct target_request request = options->common.target;
-        if (spec->point.module && !request.name)
-            request = (struct target_request){.kind = BINARY_MODULE, .name = spec->point.module};
-
         g_autoptr(GArray) sets =
-            targets_ask(targets, request, spec->point.name, find_sets, &listing, error);
+            line_sets_find(targets, options->common.target, spec, diagnostics, error);
         say_diagnostics(diagnostics);
         if (!sets || !print_sets(&listing, sets, error))
             return false;

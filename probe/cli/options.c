@@ -4,26 +4,27 @@
 
 #include <getopt.h>
 
-enum { SYMFS = FIRST_LONG_OPTION, TARGET_NS, JSON, FILE_OF_SPECS, NO_INLINES, MAX_PROBES };
+enum { SYMFS = FIRST_LONG_OPTION, TARGET_NS, BTF, JSON, FILE_OF_SPECS, NO_INLINES, MAX_PROBES };
 
 const struct option_entry target_options[] = {
     {.name = "vmlinux",
      .id = 'k',
      .value = "FILE",
-     .help = "the kernel's vmlinux (default: the running kernel's)"},
+     .help = "the kernel's vmlinux or BTF (default: the running kernel's)"},
     {.name = "module",
      .id = 'm',
      .value = "NAME|PATH",
      .help = "the specs that follow are in this kernel module"},
     {.name = "exec",
      .id = 'x',
-     .value = "PATH",
+     .value = "PATH|NAME",
      .help = "the specs that follow are in this program or library"},
     {.name = "source", .id = 's', .value = "DIR", .help = "where the source files are"},
     {.name = "symfs",
      .id = SYMFS,
      .value = "DIR",
      .help = "look for debug files below this folder first"},
+    {.name = "btf", .id = BTF, .help = "use the kernel's BTF even where there is DWARF"},
     {.name = "target-ns",
      .id = TARGET_NS,
      .value = "PID",
@@ -144,6 +145,7 @@ static bool take_common(struct common_options *options, int id, const char *valu
         break;
     default:
         options->plan.no_inlines |= id == NO_INLINES;
+        options->targets.forces_btf |= id == BTF;
         options->json |= id == JSON;
         options->is_verbose |= id == 'v';
         options->is_quiet |= id == 'q';

@@ -7,6 +7,7 @@
 enum {
     EXTERNS = FIRST_OWN_OPTION,
     RANGE,
+    TYPE,
     FILTER,
     DEMANGLE,
     NO_DEMANGLE,
@@ -38,6 +39,10 @@ static const struct option_entry own_options[] = {
     {.name = "dry-run", .id = 'n', .help = "change nothing"},
     {.name = "externs", .id = EXTERNS, .help = "with -V, show globals too"},
     {.name = "range", .id = RANGE, .help = "with -V, show where each variable can be read"},
+    {.name = "type",
+     .id = TYPE,
+     .value = "TYPE",
+     .help = "with -V, show a type's members, offsets and sizes"},
     {.name = "filter",
      .id = FILTER,
      .value = "FILTER",
@@ -102,6 +107,12 @@ static void take_word(struct parser *parser, const char *word)
         g_string_append_printf(parser->bare_spec, "%s ", word);
 }
 
+/* No spec begins with a dash: in "-D --file FILE" that word is the next option. */
+static bool is_next_option(const struct parser *parser, const char *value)
+{
+    return *value == '-' && value == parser->words[optind - 1];
+}
+
 static bool take_option(void *state, int id, const char *value, GError **error)
 {
     struct parser *parser = state;
@@ -109,16 +120,23 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     switch (id) {
     case 'a':
     case 'D':
-        /* No spec begins with a dash: in "-D --file FILE" that word is the next option. */
-        if (*value == '-' && value == parser->words[optind - 1])
+        if (is_next_option(parser, value))
             optind--;
         else
             requests_add(&options->common, value);
         return choose_action(parser, (char)id, error);
+    case TYPE:
+        g_ptr_array_add(options->types, (void *)value);
+        return choose_action(parser, 'V', error);
+    case 'V':
+        if (is_next_option(parser, value))
+            optind--;
+        else
+            g_ptr_array_add(options->subjects, (void *)value);
+        return choose_action(parser, 'V', error);
     case 'd':
     case 'l':
     case 'L':
-    case 'V':
     case 'F':
         if (value)
             g_ptr_array_add(options->subjects, (void *)value);
@@ -163,6 +181,8 @@ static bool finish_parsing(struct parser *parser, GError **error)
         return false;
     if (parser->letter && strchr("aD", parser->letter) && !common->requests->len)
         return FAIL(error, ERROR_USAGE, "Error: switch `%c' requires a value", parser->letter);
+    if (parser->letter == 'V' && !parser->options.subjects->len && !parser->options.types->len)
+        return FAIL(error, ERROR_USAGE, "Error: switch `V' requires a value");
     if (parser->options.bootconfig && parser->letter != 'D')
         return FAIL(error, ERROR_USAGE, "Error: --bootconfig works only with -D.");
     common->targets.must_be_running = parser->letter == 'a' || parser->letter == 'l';
@@ -188,9 +208,10 @@ static int run_action(struct parser *parser)
 static int run(const struct command *command, int count, char **words)
 {
     g_autoptr(GPtrArray) subjects = g_ptr_array_new();
+    g_autoptr(GPtrArray) types = g_ptr_array_new();
     g_autoptr(GString) bare_spec = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
-    struct parser parser = {.options = {.subjects = subjects, .demangle = true},
+    struct parser parser = {.options = {.subjects = subjects, .types = types, .demangle = true},
                             .bare_spec = bare_spec,
                             .words = words};
     int status = EXIT_SUCCESS;

@@ -113,6 +113,7 @@ static bool begin(struct recording_command *run, GError **error)
     if (recording->workload.pid && recording->workload.whole_system)
         return FAIL(error, ERROR_USAGE, "Error: switch `p' cannot be used with switch `a'");
     run->common.targets.must_be_running = true;
+    run->common.targets.recorded_command = run->common.command;
     run->common.targets.recorded_pid = recording->workload.pid;
     recording->workload.command = run->common.command;
     recording->workload.output_fd = output_descriptor();

@@ -61,11 +61,11 @@ GPtrArray *requests_plan(const struct common_options *options, struct targets *t
         if (canonical)
             say("Resolving %s", canonical);
 
-        struct engine_request wanted = {.target = request->target,
-                                        .spec = request->spec,
-                                        .options = options->plan,
-                                        .diagnostics = diagnostics};
-        struct event_set *set = engine_plan(engine, targets, &wanted, error);
+        struct plan_request wanted = {.target = request->target,
+                                      .spec = request->spec,
+                                      .options = options->plan,
+                                      .diagnostics = diagnostics};
+        struct event_set *set = engine_plan(engine, targets, wanted, error);
         say_diagnostics(diagnostics);
         if (!set) {
             g_prefix_error(error, "%s", request->origin);

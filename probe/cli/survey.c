@@ -48,25 +48,15 @@ static void print_site(const struct surveyed_site *site, const char *label,
         print_line("\t\t(No matched variables)");
 }
 
-struct variable_query {
-    const struct spec *spec;
-    const struct survey_options *options;
-    const struct target *target; /* the one that had the point */
-};
-
-static void *find_sites(const struct target *target, void *data, GError **error)
-{
-    struct variable_query *query = data;
-    query->target = target;
-    return survey_variables(target, query->spec, query->options, error);
-}
-
 bool show_variables(struct probe_options *options, struct targets *targets, GError **error)
 {
     g_autoptr(Filter) filter = filter_parse(options->filter ?: "!__k???tab_* & !__crc_*", error);
     g_autoptr(Engine) engine =
         tracefs_engine_new(&(struct tracefs_engine_options){.is_dry_run = true});
-    struct survey_options survey = {.capabilities = &engine->capabilities,
+    g_autoptr(Diagnostics) diagnostics = diagnostics_new();
+    struct survey_options survey = {.target = options->common.target,
+                                    .diagnostics = diagnostics,
+                                    .capabilities = &engine->capabilities,
                                     .scope = options->externs ? SCOPE_WITH_GLOBALS : SCOPE_FUNCTION,
                                     .no_inlines = options->common.plan.no_inlines,
                                     .with_ranges = options->range,
@@ -80,24 +70,22 @@ bool show_variables(struct probe_options *options, struct targets *targets, GErr
             return FAIL(
                 error, ERROR_USAGE,
                 "Semantic error: -V takes a point without arguments; --filter picks variables.");
-        struct variable_query query = {.spec = spec, .options = &survey};
-        g_autoptr(GArray) sites = spec ? targets_ask(targets, options->common.target,
-                                                     spec->point.name, find_sites, &query, error)
-                                       : NULL;
+        g_autoptr(GArray) sites = spec ? survey_variables(targets, spec, &survey, error) : NULL;
+        say_diagnostics(diagnostics);
         if (!sites)
             return false;
         output_page();
         if (!options->common.json)
             print_line("Available variables at %s", spec->point_text);
         FOR_EACH (struct surveyed_site, site, sites) {
-            g_autofree char *label = address_label(query.target->image, site->address);
+            g_autofree char *label = address_label(site->image, site->address);
             if (options->common.json)
                 print_json_site(spec, site, label);
             else
                 print_site(site, label, &survey);
         }
     }
-    return true;
+    return show_types(options, targets, error);
 }
 
 bool show_functions(struct probe_options *options, struct targets *targets, GError **error)
@@ -108,7 +96,7 @@ bool show_functions(struct probe_options *options, struct targets *targets, GErr
         return false;
     bool demangles = target_is_program(target) ? options->demangle : options->demangle_kernel;
     g_autoptr(GPtrArray) names =
-        survey_functions(target->image, filter, demangles ? NAMES_DEMANGLED : NAMES_AS_LINKED);
+        survey_functions(target, filter, demangles ? NAMES_DEMANGLED : NAMES_AS_LINKED);
     g_autoptr(GString) line = g_string_new(NULL);
 
     output_page();

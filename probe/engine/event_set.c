@@ -76,8 +76,9 @@ struct event_set *event_set_new(struct plan *plan, site_layout *layout_of, const
 
     FOR_EACH (struct site, site, plan->sites) {
         g_autofree char *layout = layout_of(site, data);
-        g_autofree char *key = g_strjoin(" ", plan->spec->event ?: site->function,
-                                         site->marker.provider ?: "", layout, NULL);
+        g_autofree char *key =
+            g_strjoin(" ", plan->spec->event ?: site->function, site->marker.provider ?: "",
+                      site->target->path ?: "", layout, NULL);
         struct probe_event *event = g_hash_table_lookup(by_key, key);
         if (!event) {
             event = new_event(plan->spec, site);

@@ -29,11 +29,11 @@ static struct event_set *try_plan(struct targets *targets, const struct verdict_
 {
     struct tracefs_engine_options options = {.is_recording = verdict->needs_trace};
     g_autoptr(Engine) engine = tracefs_engine_new(&options);
-    struct engine_request wanted = {.target = request->target,
-                                    .spec = spec,
-                                    .options = request->options,
-                                    .diagnostics = verdict->diagnostics};
-    return engine_plan(engine, targets, &wanted, error);
+    struct plan_request wanted = {.target = request->target,
+                                  .spec = spec,
+                                  .options = request->options,
+                                  .diagnostics = verdict->diagnostics};
+    return engine_plan(engine, targets, wanted, error);
 }
 
 /* Plans it for --add, or failing that for a recording. */
@@ -80,7 +80,7 @@ struct verdict verdict_for(struct targets *targets, const struct verdict_request
     const struct site *first_site = first_event->sites->pdata[0];
     verdict.sites = plan->sites->len;
     g_array_append_vals(verdict.omissions, plan->omissions->data, plan->omissions->len);
-    note_line(plan->target->image, &first_site->place, &verdict);
+    note_line(first_site->target->image, &first_site->place, &verdict);
     return verdict;
 }
 

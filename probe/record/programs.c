@@ -1,4 +1,5 @@
 #include "programs.h"
+#include "kernel/processes.h"
 
 static bool add_target(struct targets *targets, const char *path, GPtrArray *chosen, GError **error)
 {

@@ -159,6 +159,10 @@ bool recorder_run(struct recorder *recorder, const struct event_sink *sink, GErr
     struct recording *recording = recorder->recording;
     if (!check_condition_fits(recorder, error))
         return false;
+    /* Once events are flowing, nothing would drain them during a download. */
+    if (recorder->has_stacks)
+        targets_download_for_workload(recording->targets);
+    targets_stop_downloads(recording->targets);
     g_autoptr(Undo) undo = undo_begin(recording->tracefs, -1, error);
     g_autoptr(Workload) workload = undo ? workload_new(&recording->workload, error) : NULL;
     if (!workload)

@@ -1,6 +1,7 @@
 #include "symbolizer.h"
 
 #include "dwarf/frames.h"
+#include "kernel/processes.h"
 #include "kernel/running_kernel.h"
 
 #include <elf.h>
@@ -86,8 +87,8 @@ static struct located_code *new_code(struct symbolizer *symbolizer, const char *
 struct binary *symbolizer_kallsyms(struct symbolizer *symbolizer)
 {
     if (!symbolizer->kallsyms)
-        symbolizer->kallsyms =
-            image_from_symbol_list("/proc/kallsyms", targets_kallsyms(symbolizer->targets), "");
+        symbolizer->kallsyms = image_from_symbol_list(
+            "/proc/kallsyms", targets_kallsyms(symbolizer->targets), arch_of_host());
     return symbolizer->kallsyms->binary;
 }
 
@@ -185,11 +186,12 @@ static struct image *open_vdso(void)
     return image_open(path, &(struct debug_search){.local_only = true}, NULL);
 }
 
-static bool is_same_file(const char *a, const char *b)
+static bool is_file_of(const struct target *target, const char *path)
 {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_ino == second.st_ino &&
-           first.st_size == second.st_size;
+    const struct stat *own = &binary_file(target->image->binary)->status;
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_ino == own->st_ino &&
+           status.st_size == own->st_size;
 }
 
 static struct image *open_mapped(struct symbolizer *symbolizer, const struct task *task,
@@ -204,8 +206,7 @@ static struct image *open_mapped(struct symbolizer *symbolizer, const struct tas
     if (known)
         return known->image;
     /* The second is for a process in a container, or whose file is deleted, while it lives. */
-    g_autofree char *through_process = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-                                                       task->pid, mapping->start, mapping->end);
+    g_autofree char *through_process = process_file_link(task->pid, mapping->start, mapping->end);
     const char *paths[] = {mapping->path, through_process};
     bool is_alive = g_file_test(through_process, G_FILE_TEST_EXISTS);
 
@@ -216,7 +217,7 @@ static struct image *open_mapped(struct symbolizer *symbolizer, const struct tas
         bool is_same =
             target && (mapping->build_id ? g_strcmp0(binary_build_id(target->image->binary),
                                                      mapping->build_id) == 0
-                                         : !is_alive || is_same_file(paths[i], through_process));
+                                         : !is_alive || is_file_of(target, through_process));
         if (is_same)
             return target->image;
     }
@@ -233,7 +234,7 @@ static void drop_if_changed(void *key, void *data, void *unused)
 static struct mapped_file *file_of(struct symbolizer *symbolizer, const struct task *task,
                                    const struct mapping *mapping)
 {
-    const char *key = mapping->build_id ?: mapping->path;
+    const char *key = mapping->build_id ?: mapping->identity ?: mapping->path;
     struct mapped_file *file = g_hash_table_lookup(symbolizer->files, key);
     if (!file) {
         file = g_new(struct mapped_file, 1);

@@ -1,4 +1,5 @@
 #include "tasks.h"
+#include "kernel/processes.h"
 
 /* A task's last events come after its exit is reported, so it is forgotten only a while later. */
 enum { MOST_ENDED_TASKS = 1024 };
@@ -61,20 +62,17 @@ static char *read_proc_file(int tid, const char *name)
     return text;
 }
 
-/* "START-END r-xp OFFSET DEVICE INODE PATH" */
-static GArray *read_mappings(int tid)
+static GArray *read_mappings(int pid)
 {
-    g_autofree char *text = read_proc_file(tid, "maps");
+    g_autoptr(GArray) all = process_code(pid);
     GArray *mappings = ARRAY_OF(struct mapping);
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        g_auto(GStrv) words = g_strsplit(line, " ", 6);
-        if (g_strv_length(words) < 5 || !strchr(words[1], 'x'))
-            continue;
-        char *dash;
-        struct mapping mapping = {.start = g_ascii_strtoull(words[0], &dash, 16),
-                                  .file_offset = g_ascii_strtoull(words[2], NULL, 16),
-                                  .path = g_intern_string(words[5] ? g_strchug(words[5]) : "")};
-        mapping.end = g_ascii_strtoull(dash + 1, NULL, 16);
+    FOR_EACH (struct mapped_code, code, all) {
+        g_autofree char *identity = g_strdup_printf("%" PRIu64 " %s", code->inode, code->path);
+        struct mapping mapping = {.start = code->start,
+                                  .end = code->end,
+                                  .file_offset = code->file_offset,
+                                  .path = g_intern_string(code->path),
+                                  .identity = g_intern_string(identity)};
         g_array_append_val(mappings, mapping);
     }
     return mappings;
@@ -109,7 +107,7 @@ static GArray *first_mappings(const struct tasks *tasks, int pid)
     if (leader)
         return g_array_ref(leader->mappings);
     if (tasks->detail == TASK_NAMES_AND_MAPPINGS && !tasks->is_in_doubt)
-        return read_mappings(live_thread_of(pid));
+        return read_mappings(pid);
     return ARRAY_OF(struct mapping);
 }
 

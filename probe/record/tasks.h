@@ -8,6 +8,8 @@ struct mapping {
     uint64_t start, end, file_offset;
     const char *path;     /* interned */
     const char *build_id; /* interned, or NULL */
+    const char
+        *identity; /* likewise: tells apart the files that have one path in different containers */
 };
 
 struct task {

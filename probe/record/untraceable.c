@@ -2,7 +2,7 @@
 
 #include "binary/kernel_tables.h"
 #include "binary/symbols.h"
-#include "kernel/running_kernel.h"
+#include "resolve/inquiry.h"
 #include "resolve/nearest.h"
 
 static const char *why_untraceable(struct targets *targets, const char *name)
@@ -12,15 +12,17 @@ static const char *why_untraceable(struct targets *targets, const char *name)
     if (strpbrk(name, "*?["))
         return "no function that it can trace matches";
     const struct symbol *symbol = kernel ? symbol_named(kernel->image->binary, name, NULL) : NULL;
-    g_autofree char *module = kallsyms_module_of(targets_kallsyms(targets), name);
+    const struct symbol *in_module =
+        kernel ? symbol_named(target_module_symbols(kernel)->binary, name, NULL) : NULL;
     if (symbol && !symbol_is_function(kernel->image->binary, symbol))
         return "it is not a function";
     if (symbol && kernel_ban_at(kernel->image->binary, symbol->address) == BAN_INIT)
         return "it is __init code, which is gone after boot";
-    if (symbol || module)
+    if (symbol || in_module)
         return "it is notrace";
-    g_autoptr(GPtrArray) copies =
-        kernel ? instances_named(kernel->image->source, name, NULL) : NULL;
+    g_autoptr(GPtrArray) copies = kernel && !kernel->image->uses_btf
+                                      ? instances_named(kernel->image->source, name, NULL)
+                                      : NULL;
     if (!copies)
         return "this kernel has no such symbol, so it is inlined, or gone (its debug information "
                "would tell which)";

@@ -64,9 +64,9 @@ static bool look_up(const struct site *site, const char *name, struct named_valu
     struct image *image = site->target->image;
 
     if (!site->place.instance)
-        return debug_info_load(image->info, error) &&
-               FAIL(error, ERROR_NO_VARIABLE, "%s",
-                    debug_info_trouble(image->info) ?: "It has no debug information.");
+        return image_load_source(image, error) && FAIL(error, ERROR_NO_VARIABLE, "%s",
+                                                       why_undescribed(image->source, site->address)
+                                                           ?: "It has no debug information.");
     if (strcmp(name, "$retval") == 0) {
         *found = (struct named_value){.value = value_of_result(site), .kind = VARIABLE_LOCAL};
         return true;

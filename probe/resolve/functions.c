@@ -47,7 +47,8 @@ static void add_match(struct search *search, struct function_match match)
 
 static void add_instance(struct search *search, const struct instance *instance, const char *name)
 {
-    bool is_fragment = instance_is_fragment(instance) || instance_is_borrowed_tail(instance);
+    bool is_fragment = instance_is_fragment(instance) ||
+                       (instance_is_inlined(instance) && instance_is_borrowed_tail(instance));
     add_match(search, (struct function_match){.name = name,
                                               .instance = instance,
                                               .entry = instance->entry,
@@ -261,8 +262,14 @@ static void explain_no_match(struct search *search, const char *shown, GError **
 
     hint = hint ?: g_strdup(search->problem ? search->problem->message : debug_info_trouble(info));
     hint = hint ?: say_what_is_near(search);
-    if (!hint && !debug_info_load(info, &no_dwarf))
+    if (search->image->how_to_get_dwarf) {
+        g_autofree char *near = hint;
+        hint =
+            g_strdup_printf("%s%sNo symbol has that name, and an inlined function needs DWARF. %s",
+                            near ?: "", near ? " " : "", search->image->how_to_get_dwarf);
+    } else if (!hint && !debug_info_load(info, &no_dwarf)) {
         hint = g_strconcat("No symbol has that name. ", no_dwarf->message, NULL);
+    }
     g_set_error(error, CPROBE_ERROR, ERROR_NOT_FOUND, "Probe point '%s' not found.", shown);
     error_set_hint(error, hint);
 }
@@ -301,8 +308,10 @@ GArray *functions_find(struct image *image, const struct point *point, const cha
                             .entries = entries,
                             .fixed_length = strcspn(point->name, "*?[\\.@:")};
 
-    if (!search_debug_information(&search, &cause) &&
-        (point->file || !error_is(cause, ERROR_NO_DEBUG_INFO))) {
+    /* Only DWARF tells which file a function is in. */
+    if (point->file && !debug_info_load(image->info, error))
+        return NULL;
+    if (!search_debug_information(&search, &cause) && !error_is(cause, ERROR_NO_DEBUG_INFO)) {
         error_pass(error, &cause);
         return NULL;
     }

@@ -15,11 +15,26 @@ struct image *image_open(const char *path, const struct debug_search *search, GE
     return binary ? image_of(binary, search) : NULL;
 }
 
-struct image *image_from_symbol_list(const char *name, const char *list, const char *why_no_dwarf)
+struct image *image_from_symbol_list(const char *name, const char *list, const struct arch *arch)
 {
-    struct image *image = image_of(binary_from_symbol_list(name, list), NULL);
-    debug_info_rule_out(image->info, why_no_dwarf);
+    struct image *image = image_of(binary_from_symbol_list(name, list, arch), NULL);
+    debug_info_rule_out(image->info, "A list of symbols has no debug information.");
     return image;
+}
+
+void image_use_btf(struct image *image, struct btf_types *types, enum compiler compiler)
+{
+    struct btf_source_options options = {.binary = image->binary,
+                                         .trees = image->trees,
+                                         .compiler = compiler,
+                                         .how_to_get_dwarf = image->how_to_get_dwarf};
+    image->source = btf_source_new(types, &options);
+    image->uses_btf = true;
+}
+
+bool image_load_source(struct image *image, GError **error)
+{
+    return image->uses_btf || debug_info_load(image->info, error);
 }
 
 void image_free(struct image *image)

@@ -5,6 +5,7 @@
 
 #include "binary/code.h"
 #include "binary/symbols.h"
+#include "resolve/inquiry.h"
 #include "resolve/refusals.h"
 
 struct survey {
@@ -90,6 +91,7 @@ static struct line_set survey_region(const struct target *target, struct region 
     FOR_EACH_POINTER (const struct instance, holder, region->holders)
         survey_holder(&survey, holder);
     struct line_set set = region->set;
+    set.image = target->image;
     set.lines = sorted_lines(lines);
     return set;
 }
@@ -121,6 +123,7 @@ static bool add_sets_at_offset(const struct target *target, const struct spec *s
                                struct diagnostics *diagnostics, GError **error)
 {
     struct image *image = target->image;
+    unsigned earlier = sets->len;
     struct point_options options = {.diagnostics = diagnostics, .is_only_shown = true};
     g_autoptr(GArray) sites = debug_info_load(image->info, error)
                                   ? point_find_sites(target, spec, &options, error)
@@ -139,7 +142,7 @@ static bool add_sets_at_offset(const struct target *target, const struct spec *s
                           .position = source_position_at(image->info, site->place.address)},
                       sets);
     }
-    return sets->len ||
+    return sets->len > earlier ||
            FAIL(error, ERROR_FAILED, "The debug information has no line for %s.", spec->point_text);
 }
 
@@ -157,14 +160,74 @@ static bool add_whole_sets(const struct target *target, const struct spec *spec,
     return true;
 }
 
-GArray *line_sets_find(const struct target *target, const struct spec *spec,
-                       struct diagnostics *diagnostics, GError **error)
+static bool is_same_text(const struct line_set *a, const struct line_set *b)
+{
+    return a->image != b->image && g_strcmp0(a->function, b->function) == 0 &&
+           a->origin == b->origin && a->line_at_offset == b->line_at_offset &&
+           strcmp(a->file->path, b->file->path) == 0;
+}
+
+static void add_lines_to(GHashTable *lines, const struct line_set *set)
+{
+    FOR_EACH (unsigned, line, set->lines)
+        g_hash_table_add(lines, KEY(*line));
+}
+
+/* A header's function may be in the kernel and in many modules, and is listed once. */
+static void join_same_texts(GArray *sets)
+{
+    for (unsigned later = sets->len; later-- > 0;) {
+        const struct line_set *repeat = &g_array_index(sets, struct line_set, later);
+        struct line_set *first = &g_array_index(sets, struct line_set, 0);
+        while (first < repeat && !is_same_text(first, repeat))
+            first++;
+        if (first == repeat)
+            continue;
+        g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
+        add_lines_to(lines, first);
+        add_lines_to(lines, repeat);
+        g_array_unref(first->lines);
+        first->lines = sorted_lines(lines);
+        first->last_with_code = MAX(first->last_with_code, repeat->last_with_code);
+        g_array_remove_index(sets, later);
+    }
+}
+
+struct set_search {
+    const struct spec *spec;
+    struct diagnostics *diagnostics;
+    GArray *sets;
+};
+
+static bool add_sets(const struct target *target, void *data, GError **error)
+{
+    const struct set_search *search = data;
+    symbols_prepare(target->image->binary, SYMBOLS_BY_ADDRESS_AND_NAME);
+    bool is_found =
+        search->spec->point.detail == ON_OFFSET
+            ? add_sets_at_offset(target, search->spec, search->sets, search->diagnostics, error)
+            : add_whole_sets(target, search->spec, search->sets, error);
+    return is_found && code_was_readable(target->image->binary, error);
+}
+
+GArray *line_sets_find(struct targets *targets, struct target_request request,
+                       const struct spec *spec, struct diagnostics *diagnostics, GError **error)
 {
     g_autoptr(GArray) sets = line_sets_new();
-    symbols_prepare(target->image->binary, SYMBOLS_BY_ADDRESS_AND_NAME);
-    bool is_found = spec->point.detail == ON_OFFSET
-                        ? add_sets_at_offset(target, spec, sets, diagnostics, error)
-                        : add_whole_sets(target, spec, sets, error);
-    return is_found && code_was_readable(target->image->binary, error) ? g_steal_pointer(&sets)
-                                                                       : NULL;
+    struct set_search search = {.spec = spec, .diagnostics = diagnostics, .sets = sets};
+    struct inquiry inquiry = {.request = request,
+                              .sought = sought_of_point(&spec->point),
+                              .ask = add_sets,
+                              .data = &search,
+                              .diagnostics = diagnostics};
+
+    /* An oops names the module that its address is in. */
+    if (spec->point.module && !request.name)
+        inquiry.request =
+            (struct target_request){.kind = BINARY_MODULE, .name = spec->point.module};
+    targets_turn_to_dwarf(targets, inquiry.request, NULL);
+    if (!targets_ask(targets, &inquiry, error))
+        return NULL;
+    join_same_texts(sets);
+    return g_steal_pointer(&sets);
 }

@@ -4,6 +4,7 @@
 #include "dwarf/instances.h"
 #include "named_points.h"
 #include "resolve/code_frames.h"
+#include "resolve/inquiry.h"
 
 static bool locate_in_program(struct targets *targets, const struct existing_probe *probe,
                               struct probe_origin *origin)
@@ -25,15 +26,15 @@ struct kernel_query {
     struct probe_origin *origin;
 };
 
-static void *find_symbol(const struct target *target, void *data, GError **error)
+static bool find_symbol(const struct target *target, void *data, GError **error)
 {
     const struct kernel_query *query = data;
     const struct symbol *symbol = symbol_named(target->image->binary, query->probe->symbol, NULL);
     if (!symbol)
-        return FAIL_NULL(error, ERROR_NOT_FOUND, "No symbol has that name.");
+        return FAIL(error, ERROR_NOT_FOUND, "No symbol has that name.");
     query->origin->image = target->image;
     query->origin->address = symbol->address + query->probe->offset;
-    return query->origin;
+    return true;
 }
 
 static bool locate(struct targets *targets, const struct existing_probe *probe,
@@ -42,8 +43,11 @@ static bool locate(struct targets *targets, const struct existing_probe *probe,
     if (probe->target.kind == BINARY_PROGRAM)
         return locate_in_program(targets, probe, origin);
     struct kernel_query query = {.probe = probe, .origin = origin};
-    return probe->symbol &&
-           targets_ask(targets, probe->target, probe->symbol, find_symbol, &query, NULL);
+    struct inquiry inquiry = {.request = probe->target,
+                              .sought = {.kind = SOUGHT_SYMBOL, .name = probe->symbol},
+                              .ask = find_symbol,
+                              .data = &query};
+    return probe->symbol && targets_ask(targets, &inquiry, NULL);
 }
 
 static struct source_point point_from_address(const struct probe_origin *origin,

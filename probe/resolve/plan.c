@@ -3,9 +3,11 @@
 #include "binary/code.h"
 #include "binary/symbols.h"
 #include "conditions.h"
+#include "kernel_lists.h"
 #include "moves.h"
 #include "omissions.h"
 #include "points.h"
+#include "resolve/inquiry.h"
 #include "resolve/refusals.h"
 #include "return_safety.h"
 
@@ -69,7 +71,7 @@ static bool are_same_captures(const GArray *first, const GArray *second)
 /* A spec's functions and markers each have events of their own, unless it names the event. */
 static bool are_of_one_event(const struct spec *spec, const struct site *a, const struct site *b)
 {
-    return (spec->event || strcmp(a->function, b->function) == 0) &&
+    return a->target == b->target && (spec->event || strcmp(a->function, b->function) == 0) &&
            g_strcmp0(a->marker.provider, b->marker.provider) == 0;
 }
 
@@ -155,13 +157,27 @@ static void omit_captures_that_pin(struct site *site, GArray *omissions)
     }
 }
 
-static void warn_of_no_variables(const struct plan_request *request)
+static void warn_of_no_variables(const struct plan_request *request, const struct site *site)
 {
     g_autofree char *message = g_strdup_printf(
         "some of %s has no debug information, and so no variables.", request->spec->point_text);
-    diagnostics_add_once(request->diagnostics, (struct diagnostic){.severity = SEVERITY_WARNING,
-                                                                   .code = WARNING_OMITTED_VALUE,
-                                                                   .message = message});
+    diagnostics_add_once(
+        request->diagnostics,
+        (struct diagnostic){.severity = SEVERITY_WARNING,
+                            .code = WARNING_OMITTED_VALUE,
+                            .message = message,
+                            .hint = why_undescribed(site->target->image->source, site->address)});
+}
+
+/* They are slow to read. If a recording's only site is refused, the kernel says so soon enough. */
+static bool is_worth_reading_lists(const struct plan_request *request, const struct site *site)
+{
+    unsigned namesakes = 0;
+    if (request->spec->point.is_glob || !request->capabilities->is_recording)
+        return true;
+    if (site->target->image->how_to_get_dwarf)
+        symbol_named(site->target->image->binary, site->function, &namesakes);
+    return namesakes > 1;
 }
 
 static bool add_site(struct builder *builder, struct site site, GError **error)
@@ -179,13 +195,15 @@ static bool add_site(struct builder *builder, struct site site, GError **error)
         return false;
     if (!site.is_pinned && instruction_refusal(site.target->image, site.address))
         omit_captures_that_pin(&site, omissions);
-    if (!site_find_addresses(&site, &addresses, &refusal)) {
+    if ((is_worth_reading_lists(request, &site) &&
+         !kernel_lists_allow(site.target, site.address, &refusal)) ||
+        !site_find_addresses(&site, &addresses, &refusal)) {
         diagnostics_add_once(request->diagnostics, diagnostic_of_skip(refusal));
         return true;
     }
     if (reads_variables(request->spec) && !site.place.instance && !site.marker.name &&
         !omissions->len)
-        warn_of_no_variables(request);
+        warn_of_no_variables(request, &site);
     if (site.is_return)
         warn_of_unwinding(&site, request->diagnostics);
     for (unsigned i = 0; i < addresses.count; i++) {
@@ -229,7 +247,6 @@ static bool add_sites(struct builder *builder, GArray *candidates, GError **erro
 
     if (candidates->len > MOST_SITES)
         return fail_too_many(spec, candidates->len, MOST_SITES, error);
-    g_array_sort(candidates, compare_for_kernel);
     FOR_EACH (struct site, site, candidates) {
         if (!add_site(builder, *site, error))
             return false;
@@ -245,32 +262,46 @@ static bool add_sites(struct builder *builder, GArray *candidates, GError **erro
     if (!plan->sites->len)
         return FAIL(error, ERROR_REFUSED,
                     "Probe point '%s' not found. No site of it can be probed.", spec->point_text);
+    plan->target = g_array_index(plan->sites, struct site, 0).target;
     return omission_tally_report(builder->tally, plan, diagnostics, error);
 }
 
-static GArray *find_candidates(const struct target *target, const struct plan_request *request,
-                               GError **error)
+/* The sites of a point in each target that has it. */
+struct search {
+    const struct plan_request *request;
+    GArray *candidates; /* struct site */
+    GPtrArray *asked;   /* const struct target */
+};
+
+static bool find_candidates(const struct target *target, void *data, GError **error)
 {
+    struct search *search = data;
+    const struct plan_request *request = search->request;
     struct image *image = target->image;
     struct point_options options = {.diagnostics = request->diagnostics,
                                     .no_inlines = request->options.no_inlines};
 
     if (target_is_program(target) && !binary_has_code(image->binary))
-        return FAIL_NULL(
+        return FAIL(
             error, ERROR_FAILED,
             "%s is a debug file, and holds no code to probe. Give the program itself with -x.",
             target->path);
+    g_ptr_array_add(search->asked, (void *)target);
     symbols_prepare(image->binary, SYMBOLS_BY_ADDRESS_AND_NAME);
-    if (reads_variables(request->spec) && !debug_info_load(image->info, error))
-        return NULL;
-    return point_find_sites(target, request->spec, &options, error);
+    if (reads_variables(request->spec) && !image_load_source(image, error))
+        return false;
+    g_autoptr(GArray) sites = point_find_sites(target, request->spec, &options, error);
+    if (!sites)
+        return false;
+    g_array_sort(sites, compare_for_kernel);
+    g_array_append_vals(search->candidates, sites->data, sites->len);
+    return true;
 }
 
-static struct plan *empty_plan(const struct target *target, const struct spec *spec)
+static struct plan *empty_plan(const struct spec *spec)
 {
     struct plan *plan = g_new(struct plan, 1);
-    *plan = (struct plan){.target = target,
-                          .spec = spec,
+    *plan = (struct plan){.spec = spec,
                           .sites = ARRAY_OF(struct site),
                           .omissions = ARRAY_OF(struct omission),
                           .conditions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
@@ -279,44 +310,91 @@ static struct plan *empty_plan(const struct target *target, const struct spec *s
     return plan;
 }
 
-static struct plan *build_plan(const struct target *target, const struct plan_request *request,
+static void warn_of_unseen_copies(const struct plan *plan, struct diagnostics *diagnostics)
+{
+    const struct target *last = NULL;
+    FOR_EACH (struct site, site, plan->sites) {
+        if (site->target == last)
+            continue;
+        last = site->target;
+        const char *trouble = debug_info_trouble(last->image->info);
+        if (trouble)
+            diagnostics_warn(diagnostics, WARNING_MISSED_HITS, trouble,
+                             "inlined copies may be missed.");
+        else if (!point_is_exact(&plan->spec->point))
+            target_note_no_dwarf(last, diagnostics);
+    }
+}
+
+static struct plan *build_plan(const struct plan_request *request, GArray *candidates,
                                GError **error)
 {
-    g_autoptr(GArray) candidates = find_candidates(target, request, error);
-    if (!candidates)
-        return NULL;
-
-    g_autoptr(Plan) plan = empty_plan(target, request->spec);
+    g_autoptr(Plan) plan = empty_plan(request->spec);
     g_autoptr(OmissionTally) tally = omission_tally_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(Arena) arena = arena_new();
     struct builder builder = {
         .plan = plan, .request = request, .tally = tally, .seen = seen, .arena = arena};
+
     if (!add_sites(&builder, candidates, error))
         return NULL;
-
-    const char *trouble = debug_info_trouble(target->image->info);
-    if (trouble)
-        diagnostics_warn(request->diagnostics, WARNING_MISSED_HITS, trouble,
-                         "inlined copies may be missed.");
+    warn_of_unseen_copies(plan, request->diagnostics);
     if (request->options.condition)
         plan_add_condition(plan, request->options.condition);
     return g_steal_pointer(&plan);
 }
 
-struct plan *plan_new(const struct target *target, const struct plan_request *request,
-                      GError **error)
+static struct plan *try_plan(struct targets *targets, const struct plan_request *request,
+                             GError **error)
 {
-    g_autoptr(GError) cause = NULL;
     unsigned earlier = request->diagnostics->list->len;
-    g_autoptr(Plan) plan = build_plan(target, request, &cause);
+    g_autoptr(GArray) candidates = ARRAY_OF(struct site);
+    g_autoptr(GPtrArray) asked = g_ptr_array_new();
+    struct search search = {.request = request, .candidates = candidates, .asked = asked};
+    struct inquiry inquiry = {.request = request->target,
+                              .sought = sought_of_point(&request->spec->point),
+                              .ask = find_candidates,
+                              .data = &search,
+                              .diagnostics = request->diagnostics};
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Plan) plan =
+        targets_ask(targets, &inquiry, &cause) ? build_plan(request, candidates, &cause) : NULL;
 
     /* Without the instructions, both a plan and the reasons for having none would be wrong. */
-    if (!code_was_readable(target->image->binary, error)) {
-        diagnostics_truncate(request->diagnostics, earlier);
-        return NULL;
+    FOR_EACH_POINTER (const struct target, target, asked) {
+        if (!code_was_readable(target->image->binary, error)) {
+            diagnostics_truncate(request->diagnostics, earlier);
+            return NULL;
+        }
     }
     if (!plan)
         error_pass(error, &cause);
     return g_steal_pointer(&plan);
+}
+
+static bool asks_for_all_variables(const struct spec *spec)
+{
+    FOR_EACH_POINTER (struct argument, argument, spec->arguments) {
+        if (argument->kind == ARGUMENT_VARS)
+            return true;
+    }
+    return false;
+}
+
+struct plan *plan_new(struct targets *targets, const struct plan_request *request, GError **error)
+{
+    unsigned earlier = request->diagnostics->list->len;
+    g_autoptr(GError) cause = NULL;
+    struct plan *plan = try_plan(targets, request, &cause);
+    bool lacks_locals =
+        plan && plan->target->image->uses_btf && asks_for_all_variables(request->spec);
+
+    if ((!plan || lacks_locals) && targets_turn_to_dwarf(targets, request->target, cause)) {
+        plan_free(plan);
+        diagnostics_truncate(request->diagnostics, earlier);
+        return try_plan(targets, request, error);
+    }
+    if (!plan)
+        error_pass(error, &cause);
+    return plan;
 }

@@ -1,8 +1,8 @@
 #include "points.h"
 
 #include "binary/code.h"
+#include "binary/go_code.h"
 #include "binary/symbols.h"
-#include "dwarf/folded_code.h"
 #include "dwarf/statements.h"
 #include "functions.h"
 #include "line_points.h"
@@ -63,7 +63,7 @@ static bool is_library_code(struct image *image, const struct function_match *ma
 static void warn_of_shared_code(struct finder *finder, const struct instance *function,
                                 const char *name)
 {
-    const char *other = instance_merged_with(function) ?: tail_shared_with(function);
+    const char *other = instance_code_shared_with(function);
     /* The debug information may know the code only by the other's name. */
     if (g_strcmp0(other, name) == 0)
         other = function->name;
@@ -81,7 +81,8 @@ static void warn_of_extra_hits(struct finder *finder, const struct function_matc
         warn_of_shared_code(finder, match->instance, match->name);
     /* `calls` can tell the turns apart, and a kernel function begins with ftrace's call. */
     if (!finder->options->left_out && binary_kind(image->binary) == BINARY_PROGRAM &&
-        code_loops_to_entry(image->binary, match->entry))
+        code_loops_to_entry(image->binary, match->entry) &&
+        go_entry_past_stack_check(image->binary, match->entry) == match->entry)
         diagnostics_warn(
             finder->options->diagnostics, WARNING_EXTRA_HITS, "'cprobe calls' counts calls.",
             "a loop in %s begins at its first instruction, so the probe fires on each turn.",
@@ -410,6 +411,13 @@ static void drop_inlined_copies(GArray *sites)
     }
 }
 
+static void pass_stack_check(struct site *site)
+{
+    uint64_t past = go_entry_past_stack_check(site->target->image->binary, site->address);
+    if (past != site->address)
+        site->address = site->place.address = past;
+}
+
 GArray *point_find_sites(const struct target *target, const struct spec *spec,
                          const struct point_options *options, GError **error)
 {
@@ -431,6 +439,8 @@ GArray *point_find_sites(const struct target *target, const struct spec *spec,
         site->target = target;
         site->is_return = point->detail == ON_RETURN;
         site->is_pinned = site->is_return || point_is_exact(point) || point->kind == POINT_MARKER;
+        if (!site->is_pinned)
+            pass_stack_check(site);
     }
     g_array_sort(sites, compare_sites);
     return g_steal_pointer(&sites);

@@ -11,16 +11,21 @@ const char *instruction_refusal(struct image *image, uint64_t address)
     return reservation ?: binary_arch(image->binary)->refusal(image->binary, address);
 }
 
+static bool has_own_name(struct binary *binary, const struct symbol *symbol)
+{
+    unsigned count = 0;
+    symbol_named(binary, symbol->name, &count);
+    return count == 1 && symbol_name_is_plain(symbol->name);
+}
+
 const struct symbol *module_anchor(struct image *image, uint64_t address)
 {
     const struct section *section = binary_section_at(image->binary, address);
     for (uint64_t at = address; at >= section->address && at <= address; at--) {
         const struct symbol *symbol = symbol_at(image->binary, at);
-        unsigned count = 0;
         if (!symbol)
             continue;
-        symbol_named(image->binary, symbol->name, &count);
-        if (count == 1 && symbol_name_is_plain(symbol->name))
+        if (has_own_name(image->binary, symbol))
             return symbol;
         at = symbol->address;
     }
@@ -42,6 +47,11 @@ bool function_takes_probes(const struct target *target, uint64_t address, GError
         return FAIL(error, ERROR_REFUSED,
                     "%#" PRIx64 " is in code that the linker replaced, skip it.", address);
 
+    if (binary_hides_addresses(binary) && !has_own_name(binary, symbol))
+        return FAIL(
+            error, ERROR_REFUSED,
+            "%s is not the only function of its name, and the addresses are hidden, skip it.",
+            symbol->name);
     enum kernel_ban ban = kernel_ban_at(binary, address);
     if (target->is_loaded && g_str_has_prefix(binary_section_at(binary, address)->name, ".init"))
         ban = BAN_INIT;

@@ -1,5 +1,6 @@
 #include "return_safety.h"
 
+#include "binary/go_code.h"
 #include "binary/symbols.h"
 #include "dwarf/frames.h"
 
@@ -49,7 +50,7 @@ static const char *unwinding_danger(const struct site *site)
 
     if (language == LANGUAGE_C)
         return NULL;
-    if (language == LANGUAGE_GO || binary_section_named(binary, ".gopclntab"))
+    if (language == LANGUAGE_GO || binary_has_go_code(binary))
         return "this is Go code, and a return probe crashes the program when Go moves the stack.";
     if (language == LANGUAGE_CPP || language == LANGUAGE_RUST ||
         binary_section_named(binary, ".gcc_except_table") ||

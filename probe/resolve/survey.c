@@ -5,6 +5,7 @@
 #include "binary/symbols.h"
 #include "capture_forms.h"
 #include "points.h"
+#include "resolve/inquiry.h"
 
 /* A structure or array is there if any piece of it is. */
 static bool has_some_piece(struct location location)
@@ -96,33 +97,70 @@ static void clear_site(void *site)
     g_array_unref(((struct surveyed_site *)site)->variables);
 }
 
-GArray *survey_variables(const struct target *target, const struct spec *spec,
-                         const struct survey_options *options, GError **error)
+struct survey {
+    const struct spec *spec;
+    const struct survey_options *options;
+    GArray *sites; /* struct surveyed_site */
+};
+
+static bool has_any_instance(const GArray *sites)
 {
+    FOR_EACH (struct site, site, sites) {
+        if (site->place.instance)
+            return true;
+    }
+    return false;
+}
+
+static bool survey_target(const struct target *target, void *data, GError **error)
+{
+    const struct survey *survey = data;
     struct image *image = target->image;
     g_autoptr(Diagnostics) ignored = diagnostics_new();
     struct point_options point_options = {.diagnostics = ignored,
-                                          .no_inlines = options->no_inlines};
+                                          .no_inlines = survey->options->no_inlines};
 
     symbols_prepare(image->binary, SYMBOLS_BY_ADDRESS);
-    if (!debug_info_load(image->info, error))
-        return NULL;
-    g_autoptr(GArray) sites = point_find_sites(target, spec, &point_options, error);
+    if (!image_load_source(image, error))
+        return false;
+    g_autoptr(GArray) sites = point_find_sites(target, survey->spec, &point_options, error);
     if (!sites)
-        return NULL;
-    if (debug_info_trouble(image->info) && !g_array_index(sites, struct site, 0).place.instance)
-        return FAIL_NULL(error, ERROR_FAILED, "%s", debug_info_trouble(image->info));
+        return false;
+    const char *why =
+        has_any_instance(sites)
+            ? NULL
+            : why_undescribed(image->source, g_array_index(sites, struct site, 0).address);
+    if (why)
+        return FAIL(error, ERROR_NO_VARIABLE, "%s", why);
 
-    g_autoptr(GArray) surveyed = ARRAY_OF(struct surveyed_site);
-    g_array_set_clear_func(surveyed, clear_site);
     FOR_EACH (struct site, site, sites) {
-        site_reach_variables(site, spec);
-        struct surveyed_site entry = {.address =
+        site_reach_variables(site, survey->spec);
+        struct surveyed_site entry = {.image = image,
+                                      .address =
                                           site->is_return ? site->place.address : site->address,
-                                      .variables = survey_site(site, options)};
-        g_array_append_val(surveyed, entry);
+                                      .variables = survey_site(site, survey->options)};
+        g_array_append_val(survey->sites, entry);
     }
-    return code_was_readable(image->binary, error) ? g_steal_pointer(&surveyed) : NULL;
+    target_note_no_dwarf(target, survey->options->diagnostics);
+    return code_was_readable(image->binary, error);
+}
+
+GArray *survey_variables(struct targets *targets, const struct spec *spec,
+                         const struct survey_options *options, GError **error)
+{
+    g_autoptr(GArray) sites = ARRAY_OF(struct surveyed_site);
+    struct survey survey = {.spec = spec, .options = options, .sites = sites};
+    struct inquiry inquiry = {.request = options->target,
+                              .sought = sought_of_point(&spec->point),
+                              .ask = survey_target,
+                              .data = &survey,
+                              .diagnostics = options->diagnostics};
+
+    g_array_set_clear_func(sites, clear_site);
+    if (options->scope == SCOPE_WITH_GLOBALS)
+        targets_turn_to_dwarf(targets, options->target, NULL);
+    return targets_ask_with_dwarf_if_needed(targets, &inquiry, error) ? g_steal_pointer(&sites)
+                                                                      : NULL;
 }
 
 static void append_sorted_once(GPtrArray *names, GPtrArray *more)
@@ -148,13 +186,9 @@ static const char *listed_name(struct image *image, const struct symbol *symbol,
     return arena_keep_string(image->arena, quoted);
 }
 
-GPtrArray *survey_functions(struct image *image, const struct filter *filter,
-                            enum name_spelling spelling)
+static void add_functions(struct image *image, const struct filter *filter,
+                          enum name_spelling spelling, GPtrArray *functions)
 {
-    GPtrArray *names = g_ptr_array_new();
-    g_autoptr(GPtrArray) functions = g_ptr_array_new();
-    g_autoptr(GPtrArray) marker_names = g_ptr_array_new();
-    g_autoptr(GArray) markers = sdt_markers(image->binary);
     size_t count;
     const struct symbol *symbols = symbols_all(image->binary, &count);
 
@@ -164,6 +198,20 @@ GPtrArray *survey_functions(struct image *image, const struct filter *filter,
         if (name)
             g_ptr_array_add(functions, (void *)name);
     }
+}
+
+GPtrArray *survey_functions(const struct target *target, const struct filter *filter,
+                            enum name_spelling spelling)
+{
+    struct image *image = target->image, *modules = target_module_symbols(target);
+    GPtrArray *names = g_ptr_array_new();
+    g_autoptr(GPtrArray) functions = g_ptr_array_new();
+    g_autoptr(GPtrArray) marker_names = g_ptr_array_new();
+    g_autoptr(GArray) markers = sdt_markers(image->binary);
+
+    add_functions(image, filter, spelling, functions);
+    if (modules)
+        add_functions(modules, filter, spelling, functions);
     FOR_EACH (struct sdt_marker, marker, markers) {
         g_autofree char *name = g_strdup_printf("%%sdt_%s:%s", marker->provider, marker->name);
         if (filter_matches(filter, name + 1) || filter_matches(filter, name))

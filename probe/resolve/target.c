@@ -4,9 +4,11 @@
 #include "binary/kernel_tables.h"
 #include "binary/symbols.h"
 #include "kernel/running_kernel.h"
+#include "workload_files.h"
 
 struct entry {
     struct target target;
+    enum binary_kind kind;
     GError *error;
 };
 
@@ -26,7 +28,8 @@ struct targets *targets_new(const struct target_options *options)
 {
     struct targets *targets = g_new0(struct targets, 1);
     targets->options = *options;
-    targets->entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_entry);
+    targets->entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    targets->arena = arena_new();
     if (options->namespace_pid)
         targets->namespace_root = g_strdup_printf("/proc/%d/root", options->namespace_pid);
     return targets;
@@ -37,7 +40,8 @@ void targets_free(struct targets *targets)
     if (!targets)
         return;
     g_hash_table_unref(targets->entries);
-    g_free(targets->kallsyms);
+    arena_free(targets->arena);
+    g_clear_error(&targets->kernel_btf_error);
     g_free(targets->namespace_root);
     g_free(targets);
 }
@@ -62,21 +66,25 @@ static bool open_target(struct targets *targets, struct target_request request,
     if (request.kind == BINARY_KERNEL)
         return open_kernel(targets, request.name, target, error);
     g_autofree char *release = release_for_module(targets, request.name, error);
-    return release && open_module(targets, request.name, release, target, error);
+    return release && open_module(targets, request, release, target, error);
 }
 
 struct target *targets_get(struct targets *targets, struct target_request request, GError **error)
 {
     if (request.kind == BINARY_KERNEL && !request.name)
         request.name = targets->options.vmlinux;
-    g_autofree char *key = g_strdup_printf("%d%s", request.kind, request.name ?: "");
+    g_autofree char *key =
+        g_strdup_printf("%d %d %s", request.kind, request.is_loaded, request.name ?: "");
     struct entry *entry = g_hash_table_lookup(targets->entries, key);
 
     if (!entry) {
         entry = g_new0(struct entry, 1);
+        entry->kind = request.kind;
         entry->target.descriptor = -1;
         entry->target.set = targets;
         open_target(targets, request, &entry->target, &entry->error);
+        /* Only now, so that it is freed before whatever it has come to share. */
+        arena_adopt(targets->arena, entry, free_entry);
         g_hash_table_insert(targets->entries, g_steal_pointer(&key), entry);
     }
     if (!entry->error)
@@ -85,13 +93,40 @@ struct target *targets_get(struct targets *targets, struct target_request reques
     return NULL;
 }
 
-struct target *targets_module_with(struct targets *targets, const char *function)
+static int is_of_kernel(void *key, void *entry, void *unused)
 {
-    g_autofree char *module = kallsyms_module_of(targets_kallsyms(targets), function);
-    return module
-               ? targets_get(targets,
-                             (struct target_request){.kind = BINARY_MODULE, .name = module}, NULL)
-               : NULL;
+    return ((struct entry *)entry)->kind != BINARY_PROGRAM;
+}
+
+void targets_forget_kernel(struct targets *targets)
+{
+    g_hash_table_foreach_remove(targets->entries, is_of_kernel, NULL);
+}
+
+void targets_download_for_workload(struct targets *targets)
+{
+    if (!debug_files_can_be_downloaded())
+        return;
+    const GPtrArray *files = workload_files(targets);
+    FOR_EACH_POINTER (const struct workload_file, file, files) {
+        const struct target *target = targets_get(
+            targets, (struct target_request){.kind = BINARY_PROGRAM, .name = file->path}, NULL);
+        if (target)
+            debug_info_is_at_hand(target->image->info);
+    }
+}
+
+static void stop_downloads(void *key, void *data, void *unused)
+{
+    const struct entry *entry = data;
+    if (entry->target.image)
+        debug_info_stop_downloads(entry->target.image->info);
+}
+
+void targets_stop_downloads(struct targets *targets)
+{
+    targets->options.search.local_only = true;
+    g_hash_table_foreach(targets->entries, stop_downloads, NULL);
 }
 
 struct target *targets_program_of_build(struct targets *targets, const char *build_id)

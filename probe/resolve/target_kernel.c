@@ -1,56 +1,9 @@
-/* Finding the files of a kernel and its modules, and holding them to the running build. */
-#include "targets_private.h"
+/* Finding a kernel's file, or making do with its symbols and BTF; and holding it to the running
+ * build. */
+#include "kernel_images.h"
 
 #include "binary/kernel_tables.h"
-#include "binary/symbols.h"
 #include "kernel/running_kernel.h"
-
-enum { MOST_FOLDER_DEPTH = 16 };
-
-const char *targets_kallsyms(struct targets *targets)
-{
-    if (!targets->kallsyms)
-        targets->kallsyms = running_kernel_symbols() ?: g_strdup("");
-    return targets->kallsyms;
-}
-
-static bool check_build(struct image *image, const char *running_id, const char *what,
-                        GError **error)
-{
-    const char *id = binary_build_id(image->binary);
-    return !running_id || g_strcmp0(id, running_id) == 0 ||
-           FAIL(error, ERROR_FAILED,
-                "%s does not match the running %s: its build id is %s, not %s.",
-                binary_path(image->binary), what, id ?: "missing", running_id);
-}
-
-static struct image *open_of_kind(const char *path, enum binary_kind kind,
-                                  const struct debug_search *search, GError **error)
-{
-    g_autoptr(Image) image = image_open(path, search, error);
-    if (image && binary_kind(image->binary) != kind)
-        return FAIL_NULL(error, ERROR_FAILED,
-                         "%s is not a %s. Give a program or library with -x, a vmlinux with -k, "
-                         "and a module with -m.",
-                         path, kind == BINARY_KERNEL ? "vmlinux" : "kernel module");
-    return g_steal_pointer(&image);
-}
-
-/* The lines of one module, or with NULL of the kernel proper. */
-static struct image *open_kallsyms(struct targets *targets, const char *module, const char *why,
-                                   GError **error)
-{
-    g_autofree char *text = g_strdup(targets_kallsyms(targets));
-    g_autofree char *tag = module ? g_strdup_printf("\t[%s]", module) : NULL;
-    g_autoptr(GString) own = g_string_new(NULL);
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        if (*line && g_strcmp0(strchr(line, '\t'), tag) == 0)
-            g_string_append_c(g_string_append(own, line), '\n');
-    }
-    if (!own->len)
-        return FAIL_NULL(error, ERROR_NO_DEBUG_INFO, "%s", why);
-    return image_from_symbol_list(module ?: "/proc/kallsyms", own->str, why);
-}
 
 static GPtrArray *vmlinux_candidates(const char *root, const char *release, const char *id)
 {
@@ -76,146 +29,119 @@ static GPtrArray *vmlinux_candidates(const char *root, const char *release, cons
     return paths;
 }
 
-static struct image *find_running_kernel(struct targets *targets, const char *id, GError **error)
+/* `complaint` keeps why the first file that was there will not do. */
+static struct image *open_if_running(const char *path, const char *id,
+                                     const struct debug_search *search, GError **complaint)
 {
-    const struct debug_search *search = &targets->options.search;
+    GError **first = *complaint ? NULL : complaint;
+    if (!path || !g_file_test(path, G_FILE_TEST_EXISTS))
+        return NULL;
+    g_autoptr(Image) image = open_of_kind(path, BINARY_KERNEL, search, first);
+    return image && check_build(image, id, "kernel", first) ? g_steal_pointer(&image) : NULL;
+}
+
+static struct image *find_vmlinux(struct targets *targets, const char *release, GError **complaint)
+{
+    struct debug_search search = kernel_debug_search(targets);
+    g_autofree char *id = running_kernel_build_id(NULL);
+    g_autoptr(GPtrArray) paths = vmlinux_candidates(search.root, release, id);
+
+    FOR_EACH_POINTER (const char, path, paths) {
+        struct image *image = open_if_running(path, id, &search, complaint);
+        if (image)
+            return image;
+    }
+    g_autofree char *download = debug_file_download(&search, id, *complaint ? NULL : complaint);
+    return open_if_running(download, id, &search, complaint);
+}
+
+/* Without BTF either, names and offsets still work; unless BTF is what was asked for. */
+static bool fall_back_on_btf(struct targets *targets, struct image *image, GError **error)
+{
+    struct btf_types *types = kernel_btf(targets, targets->options.forces_btf ? error : NULL);
+    if (types)
+        image_use_btf(image, types, btf_types_compiler(types));
+    return types || !targets->options.forces_btf;
+}
+
+static bool settle_source(struct targets *targets, struct image *image, GError **error)
+{
+    if (!targets->options.forces_btf && debug_info_is_at_hand(image->info))
+        return true;
+    g_autofree char *release = kernel_release(image->binary);
+    g_autofree char *lead =
+        g_strdup_printf("The %s file has no debug information", binary_path(image->binary));
+    note_lack_of_dwarf(targets, image, lead, release, debug_info_trouble(image->info));
+    return fall_back_on_btf(targets, image, error);
+}
+
+static bool open_running_kernel(struct targets *targets, struct target *target, GError **error)
+{
     g_autofree char *release = running_kernel_release();
-    g_autoptr(GPtrArray) paths = vmlinux_candidates(search->root, release, id);
     g_autoptr(GError) complaint = NULL;
 
-    for (unsigned i = 0; i <= paths->len; i++) {
-        GError **first = complaint ? NULL : &complaint;
-        g_autofree char *path =
-            i < paths->len ? g_strdup(paths->pdata[i]) : debug_file_download(search, id, first);
-        if (!path || !g_file_test(path, G_FILE_TEST_EXISTS))
-            continue;
-        g_autoptr(Image) image = open_of_kind(path, BINARY_KERNEL, search, first);
-        if (image && check_build(image, id, "kernel", first))
-            return g_steal_pointer(&image);
+    target->image = targets->options.forces_btf ? NULL : find_vmlinux(targets, release, &complaint);
+    if (target->image)
+        return settle_source(targets, target->image, error);
+    target->image = open_kallsyms(targets, NULL);
+    if (!target->image)
+        return FAIL(error, ERROR_NO_DEBUG_INFO,
+                    "Failed to find the path for the kernel, and /proc/kallsyms cannot be read. "
+                    "Give a vmlinux with -k.");
+    note_lack_of_dwarf(targets, target->image, "Failed to find the path for the kernel", release,
+                       complaint ? complaint->message : NULL);
+    return fall_back_on_btf(targets, target->image, error);
+}
+
+/* BTF has no build id. A kernel that has none of its own cannot tell, and that is when a file is
+ * needed. */
+static bool is_of_running_kernel(const struct target *target, const char *path)
+{
+    g_autoptr(GBytes) running = running_kernel_btf(NULL);
+    g_autofree char *given = NULL;
+    size_t size = 0;
+
+    if (!running)
+        return target->is_running;
+    g_file_get_contents(path, &given, &size, NULL);
+    return size == g_bytes_get_size(running) &&
+           memcmp(given, g_bytes_get_data(running, NULL), size) == 0;
+}
+
+static bool open_raw_btf(struct targets *targets, const char *path, struct target *target,
+                         GError **error)
+{
+    struct btf_types *types = kernel_btf(targets, error);
+    if (!types)
+        return false;
+    bool is_running = is_of_running_kernel(target, path);
+    if (target->is_running && !is_running)
+        return FAIL(error, ERROR_FAILED,
+                    "%s does not match the running kernel, whose own BTF differs.", path);
+    if (!btf_types_arch(types))
+        return FAIL(error, ERROR_FAILED, "%s is not the BTF of an x86-64 or arm64 kernel.", path);
+
+    target->image = is_running ? open_kallsyms(targets, NULL) : NULL;
+    if (!target->image) {
+        g_autofree char *list = btf_types_symbol_list(types);
+        target->image = image_from_symbol_list(path, list, btf_types_arch(types));
     }
-    g_autofree char *why = g_strdup_printf(
-        "Failed to find the path for the kernel: this needs its debug information. Install it "
-        "(on Debian, linux-image-%s-dbg), give a vmlinux with -k, or set DEBUGINFOD_URLS.%s%s",
-        release, complaint ? " " : "", complaint ? complaint->message : "");
-    return open_kallsyms(targets, NULL, why, error);
+    g_autofree char *lead = g_strdup_printf("%s is only BTF", path);
+    note_lack_of_dwarf(targets, target->image, lead, NULL, NULL);
+    return fall_back_on_btf(targets, target->image, error);
 }
 
 bool open_kernel(struct targets *targets, const char *name, struct target *target, GError **error)
 {
     target->is_running = !name || targets->options.must_be_running;
+    if (!name)
+        return open_running_kernel(targets, target, error);
+    if (is_raw_btf_file(name))
+        return open_raw_btf(targets, name, target, error);
+
+    struct debug_search search = kernel_debug_search(targets);
     g_autofree char *id = target->is_running ? running_kernel_build_id(NULL) : NULL;
-    target->image = name ? open_of_kind(name, BINARY_KERNEL, &targets->options.search, error)
-                         : find_running_kernel(targets, id, error);
-    return target->image && (!name || check_build(target->image, id, "kernel", error));
-}
-
-/* "dm-crypt.ko.xz" is the module dm_crypt. */
-static char *module_name_of_file(const char *path)
-{
-    char *name = g_path_get_basename(path);
-    name[strcspn(name, ".")] = '\0';
-    return g_strdelimit(name, "-", '_');
-}
-
-static char *find_module_below(const char *folder, const char *module, unsigned depth)
-{
-    g_autoptr(GDir) entries = depth < MOST_FOLDER_DEPTH ? g_dir_open(folder, 0, NULL) : NULL;
-    for (const char *entry; entries && (entry = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(folder, entry, NULL);
-        g_autofree char *name = module_name_of_file(entry);
-        bool is_module = strstr(entry, ".ko");
-        if (is_module && strcmp(name, module) == 0)
-            return g_steal_pointer(&path);
-        /* "build" and "source" are links to whole source trees. */
-        char *found = is_module || g_file_test(path, G_FILE_TEST_IS_SYMLINK)
-                          ? NULL
-                          : find_module_below(path, module, depth + 1);
-        if (found)
-            return found;
-    }
-    return NULL;
-}
-
-static char *find_in_root(const char *root, const char *tree, const char *release,
-                          const char *module)
-{
-    g_autofree char *folder = g_strconcat(root, tree, "/lib/modules/", release, NULL);
-    g_autofree char *updates = g_build_filename(folder, "updates", NULL);
-    return find_module_below(updates, module, 0) ?: find_module_below(folder, module, 0);
-}
-
-/* The root of the unpacked packages that a file lies in, or NULL. */
-static char *package_root_of(const char *path)
-{
-    g_autofree char *real = path ? realpath(path, NULL) : NULL;
-    const char *mark =
-        real ? strstr(real, "/usr/lib/debug/") ?: strstr(real, "/lib/modules/") : NULL;
-    return mark ? g_strndup(real, mark - real) : NULL;
-}
-
-/* `tree` is "" for the module itself, or "/usr/lib/debug" for its debug file. */
-static char *find_module(struct targets *targets, const char *near, const char *tree,
-                         const char *release, const char *module)
-{
-    g_autofree char *beside = package_root_of(near);
-    const char *roots[] = {targets->options.search.root, beside, ""};
-    char *found = NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(roots) && release && !found; i++)
-        found = roots[i] ? find_in_root(roots[i], tree, release, module) : NULL;
-    return found;
-}
-
-static bool is_module_path(const char *name)
-{
-    return strchr(name, '/') || strstr(name, ".ko");
-}
-
-char *release_in_module_path(const char *name)
-{
-    g_autofree char *real = is_module_path(name) ? realpath(name, NULL) : NULL;
-    const char *tree = real ? strstr(real, "/lib/modules/") : NULL;
-    if (!tree)
-        return NULL;
-    tree += strlen("/lib/modules/");
-    return g_strndup(tree, strcspn(tree, "/"));
-}
-
-static struct image *open_module_file(struct targets *targets, const char *name, const char *module,
-                                      const char *release, GError **error)
-{
-    bool is_path = is_module_path(name);
-    const char *near = is_path ? name : targets->options.vmlinux;
-    g_autofree char *debug_file = find_module(targets, near, "/usr/lib/debug", release, module);
-    g_autofree char *path =
-        is_path ? g_strdup(name) : find_module(targets, near, "", release, module);
-    struct debug_search search = targets->options.search;
-
-    search.debug_file = debug_file;
-    if (path || debug_file)
-        return open_of_kind(path ?: debug_file, BINARY_MODULE, &search, error);
-    g_autofree char *why = g_strdup_printf("Failed to find the path for the module %s under "
-                                           "/lib/modules/%s. Give its file with -m PATH; "
-                                           "if it is built into the kernel, leave out -m.",
-                                           name, release);
-    if (targets->options.vmlinux && !targets->options.must_be_running)
-        return FAIL_NULL(error, ERROR_FAILED, "%s", why);
-    return open_kallsyms(targets, module, why, error);
-}
-
-bool open_module(struct targets *targets, const char *name, const char *release,
-                 struct target *target, GError **error)
-{
-    g_autofree char *guess = module_name_of_file(name);
-    target->image = open_module_file(targets, name, guess, release, error);
-    if (!target->image)
-        return false;
-    target->module = kernel_module_name(target->image->binary) ?: g_steal_pointer(&guess);
-    if (!symbol_name_is_plain(target->module))
-        return FAIL(error, ERROR_FAILED, "%s has a module name that tracefs cannot take.", name);
-    target->is_running = targets->options.must_be_running;
-    target->is_loaded = target->is_running && running_kernel_has_module(target->module);
-    g_autofree char *id = target->is_loaded && binary_has_code(target->image->binary)
-                              ? running_kernel_build_id(target->module)
-                              : NULL;
-    return check_build(target->image, id, "module", error);
+    target->image = open_of_kind(name, BINARY_KERNEL, &search, error);
+    return target->image && check_build(target->image, id, "kernel", error) &&
+           settle_source(targets, target->image, error);
 }

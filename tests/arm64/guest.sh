@@ -2,32 +2,31 @@
 # Definitions made on this machine for arm64, proved in an arm64 guest.
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
-KERNEL=6.1-arm64
 VMLINUX=$KERNELS/$KERNEL/vmlinux
 
 test_definitions_work_in_the_guest() {
-  line=$(line_of "$KERNELS/6.1/source/fs/namei.c" getname_flags 'result->aname = NULL')
+  line=$(line_of "$KERNELS/${KERNEL%-arm64}/source/fs/namei.c" getname_flags 'result->aname = NULL')
   cprobe -k "$VMLINUX" -D "getname_flags:$line pathname=result->name:string first=init_task.comm:string" -D 'vfs_read count' -D "vfs_read%return got=\$retval:s64" >kprobes
   "$ROOT/tests/sampled-definitions" "$VMLINUX" 100 >sampled
   (($(wc -l <sampled) > 200))
   for build in arm64 arm64-O0; do
     cprobe -x "$PROGRAMS/$build" -D "${build/-/_}:stack=on_stack g h i" -D "${build/-/_}:packed=packed t->wide t->after" \
       -D "${build/-/_}:global=counting:4 calls" -D "${build/-/_}:result=negative%return r=\$retval:s32"
-  done | sed "s| $PROGRAMS/| /|" >uprobes
+  done >uprobes
   cat >job <<'JOB'
-cd /sys/kernel/tracing
-while read -r line; do echo "$line" >>kprobe_events || echo "refused: $line"; done </sampled
+cd /sys/kernel/tracing || exit
+while read -r line; do echo "$line" >>kprobe_events || echo "refused: $line"; done <"$1/sampled"
 echo "accepted $(wc -l <kprobe_events)"
-cat /kprobes >>kprobe_events
-cat /uprobes >>uprobe_events
+cat "$1/kprobes" >>kprobe_events
+cat "$1/uprobes" >>uprobe_events
 for group in probe arm64 arm64_O0; do echo 1 >events/$group/enable; done
 cat /etc/hostname
 dd if=/dev/zero of=/dev/null bs=7777 count=3
-/arm64
-/arm64-O0
+"$2/arm64"
+"$2/arm64-O0"
 cat trace
 JOB
-  "$ROOT/fixtures/boot" "$KERNEL" job kprobes uprobes sampled "$PROGRAMS"/arm64{,-O0} >console
+  GUEST_FOLDERS=$PWD "$ROOT/fixtures/boot" "$KERNEL" bash "$PWD/job" "$PWD" "$PROGRAMS" >console
   same "$(matching '^refused' console)" ""
   has "$(<console)" "accepted $(wc -l <sampled)"
   has "$(<console)" 'pathname="/etc/hostname" first="swapper/0"'

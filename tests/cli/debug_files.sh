@@ -22,17 +22,63 @@ test_debug_file_of_another_build() {
   refuses 1 "samedir.debug belongs to another build" -x ./samedir -D 'work n'
 }
 
-test_what_libdw_cannot_read_is_named() {
+test_zstd_sections() {
   objcopy --compress-debug-sections=zstd "$SEPARATE/full" zstd
-  refuses 1 "zstd" -x ./zstd -D 'work n'
-  gcc -g -O2 -gdwarf-4 -gsplit-dwarf -c "$WORK" -o packaged.o
-  gcc -o packaged packaged.o
-  dwp -e packaged -o packaged.dwp
-  rm packaged.dwo
-  refuses 1 ".dwp" -x ./packaged -D 'work n'
-  rm packaged.dwp
-  mkfifo packaged.dwo
-  refuses 1 "packaged.dwo" -x ./packaged -D 'work n'
+  same "$(cprobe -x ./zstd -D 'work:3 n p->b' | cut -d: -f3-)" "$(cprobe -x "$SEPARATE/full" -D 'work:3 n p->b' | cut -d: -f3-)"
+}
+
+test_split_units_in_a_package() {
+  for build in 'gcc -gdwarf-4 dwp' 'clang -gdwarf-5 llvm-dwp'; do
+    read -r compiler version packager <<<"$build"
+    for unit in ticker ticker_library; do
+      $compiler -g -O2 "$version" -gsplit-dwarf -c "$ROOT/fixtures/programs/$unit.c"
+    done
+    $compiler -o packaged ticker.o ticker_library.o
+    loose=$(cprobe -x ./packaged -D 'handle_request:2 id' -D 'main argv[1]:string')
+    has "$loose" "id=%di:s32"
+    $packager -e packaged -o packaged.dwp
+    rm ./*.dwo
+    same "$(cprobe -x ./packaged -D 'handle_request:2 id' -D 'main argv[1]:string')" "$loose"
+    rm packaged.dwp
+  done
+  mkfifo ticker.dwo
+  refuses 1 "ticker.dwo" -x ./packaged -D 'main argc'
+}
+
+# As Fedora ships its programs.
+test_symbols_in_gnu_debugdata() {
+  objcopy --only-keep-debug "$PROGRAMS/fib" mini
+  objcopy --strip-all --keep-symbol=fib mini
+  xz mini
+  objcopy --strip-all --add-section .gnu_debugdata=mini.xz "$PROGRAMS/fib" fib
+  same "$(cprobe -x ./fib -D fib | sed 's/.*://')" "$(nm "$PROGRAMS/fib" | awk '$3 == "fib" { sub("^0*", "0x"); print $1 }')"
+}
+
+test_a_program_or_library_by_its_name() {
+  same "$(cprobe -x libc -D malloc)" "$(cprobe -x "$LIBC" -D malloc)"
+  same "$(PATH=$PROGRAMS:$PATH cprobe -x fib -D fib)" "$(cprobe -x "$PROGRAMS/fib" -D fib)"
+  refuses 1 "nosuch" -x nosuch -D fib
+}
+
+test_lines_without_their_source() {
+  cp "$ROOT/fixtures/programs/fib.c" .
+  gcc -g -o fib fib.c
+  with_text=$(cprobe -x ./fib -L fib --json | jq 'select(.probeable) | .line')
+  test -n "$with_text"
+  rm fib.c
+  same "$(cprobe -x ./fib -L fib --json 2>said | jq 'select(.text == null) | .line')" "$with_text"
+  has "$(<said)" "-s DIR"
+}
+
+test_a_types_layout_is_gdbs() {
+  program=$PROGRAMS/values/gcc-O2
+  for member in $(cprobe -x "$program" -V --type 'struct reading' --json | jq -r '.members[] | "\(.name),\(.offset),\(.size)"' | grep .); do
+    field="((struct reading *)0)->${member%%,*}"
+    same "${member#*,}" "$(gdb -batch -ex "printf \"%d,%d\", &$field, sizeof($field)" "$program")"
+    checked=1
+  done
+  same "${checked:-}" 1
+  refuses 1 "struct nosuch" -x "$program" -V --type 'struct nosuch'
 }
 
 test_files_that_are_no_programs() {
@@ -96,6 +142,25 @@ serve_and_ask() {
   kill -STOP $!
   DEBUGINFOD_TIMEOUT=1 refuses 1 "timed out" -x ./stripped -D 'work n'
   kill -CONT $!
+}
+
+# A server that gives no length, and takes longer than the time-out to send it all.
+trickle_and_ask() {
+  ip link set lo up
+  perl -e 'socket(S, 2, 1, 0); bind(S, pack("Sna4x8", 2, 8002, "\x7f\0\0\1")) or die; listen(S, 9); open(F, ">listening");
+    accept(C, S); while (<C> =~ /\S/) {} syswrite(C, "HTTP/1.0 200 OK\r\n\r\n"); open(F, "served");
+    while (read(F, $part, (-s "served") / 5)) { syswrite(C, $part); select(undef, undef, undef, 0.6) }' &
+  eventually test -e listening
+  export DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1 DEBUGINFOD_TIMEOUT=2
+  has "$(cprobe -x ./stripped -D 'work n')" "n=%di:s32"
+}
+
+test_a_download_of_unknown_length() {
+  unshare -rn true || skip "this user cannot make a network namespace"
+  gcc -g -O2 -o served "$WORK"
+  strip -o stripped served
+  head -c 2M /dev/zero >>served
+  unshare -rn bash "$SUITE" trickle_and_ask
 }
 
 test_debuginfod() {

@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                       .str = text,
                                       .line_str = text,
                                       .str_offsets = rest};
-    g_autoptr(Image) image = image_from_symbol_list("", "1000 T a\n100000 T b\n", "");
+    g_autoptr(Image) image = image_from_symbol_list("", "1000 T a\n100000 T b\n", arch_of_host());
     g_autoptr(Scanner) scanner =
         scanner_new(&sections, size % 2 ? SCAN_OUTER_FUNCTIONS : SCAN_NESTED_FUNCTIONS);
     g_autoptr(GPtrArray) names = g_ptr_array_new();

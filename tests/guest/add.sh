@@ -151,7 +151,7 @@ test_what_is_missing_is_named() {
   other=$([[ $KERNEL == 6.1 ]] && echo 6.12 || echo 6.1)
   refuses 1 "does not match the running kernel" -k "$KERNELS/$other/vmlinux" vfs_read
   has "$(ends_with 1 unshare -m sh -c "umount $T /sys/kernel/debug -l && $CPROBE vfs_read" 2>&1)" "mount -t tracefs"
-  without="mount -t tmpfs none /usr/lib/debug && $CPROBE"
+  without="mount -t tmpfs none /usr/lib/debug && mount -t tmpfs none /sys/kernel/btf && $CPROBE"
   has "$(ends_with 1 unshare -m sh -c "$without 'vfs_read count'" 2>&1)" "linux-image-$(uname -r)-dbg"
   has "$(unshare -m sh -c "$without vfs_read && $CPROBE -l" 2>&1)" "(on vfs_read)"
   cprobe -d vfs_read

@@ -12,7 +12,7 @@ test_lines() {
   same "$(kernel -L "getname_flags:$LINE+1" | tail -n 1)" "$(printf '%7d  \tresult->aname = NULL;' "$LINE")"
   blank=$(kernel -L "getname_flags:0-$LINE" --json | jq -s 'map(select(.text == "")) | last | .offset')
   refuses 1 "and getname_flags:$((blank + 1))." -k "$VMLINUX" -D "getname_flags:$blank"
-  refuses 1 "Give its tree with -s" -k "$VMLINUX" -L getname_flags
+  has "$(cprobe -k "$VMLINUX" -L getname_flags 2>&1)" "Give its tree with -s"
 }
 
 test_a_site_is_named_by_its_symbol_and_agrees_with_gdb() {
@@ -123,6 +123,30 @@ test_modules_by_name_and_by_path() {
   has "$(kernel -m dm-mod -D 'dm_table_get_mode t')" "$expected"
   has "$(cprobe -m "$module" -D 'dm_table_get_mode t')" "$expected"
   refuses 1 "module nosuch" -k "$VMLINUX" -m nosuch -D f
+}
+
+test_a_module_compressed_with_zstd() {
+  zstd -q -o tun.ko.zst "$(find "$KERNELS/$KERNEL/root/usr/lib/debug" -name tun.ko)"
+  same "$(cprobe -m ./tun.ko.zst -D 'tun_net_open dev')" "p:probe/tun_net_open tun:tun_net_open+0 dev=%di:x64"
+}
+
+test_btf_gives_what_dwarf_does() {
+  specs=(-D 'tcp_sendmsg size sk->sk_rcvbuf sk->sk_userlocks sk->sk_kern_sock msg->msg_iter.count'
+    -D 'vfs_read file->f_path.dentry->d_name.name:string' -D "vfs_write \$params" -D "filp_open%return \$retval->f_flags"
+    -D 'sock_release sock->state' -D 'do_mmap pgoff populate')
+  from_dwarf=$(kernel --no-inlines "${specs[@]}")
+  same "$(kernel --btf "${specs[@]}")" "$from_dwarf"
+  same "$(kernel --btf -V --type 'struct sock' --json | jq -c 'del(.members[].type)')" \
+    "$(kernel -V --type 'struct sock' --json | jq -c 'del(.members[].type)')"
+  objcopy --dump-section .BTF=raw "$VMLINUX" /dev/null
+  same "$(cprobe -k raw "${specs[@]}")" "$from_dwarf"
+}
+
+test_btf_does_not_guess() {
+  clone=$(nm "$VMLINUX" | awk '$3 ~ /^tcp_.*\.isra\.0$/ { print $3 }' | sed -n 1p)
+  refuses 1 "clone" -k "$VMLINUX" --btf -D "$clone sk"
+  refuses 1 "share this name" -k "$VMLINUX" --btf -D 'name_show buf'
+  refuses 1 "only at a function's entry" -k "$VMLINUX" --btf -D "vfs_read+$(kernel -V vfs_read:8 --json | jq -rs '.[0].site | sub(".*\\+"; "")') count"
 }
 
 test_bootconfig() {

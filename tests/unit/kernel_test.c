@@ -117,9 +117,9 @@ static void compare_function(const char *function, const char *parameter_name,
     g_autofree char *text = g_strdup_printf("%s v=%s", function, parameter_name);
     g_autoptr(Spec) spec = spec_parse(text, NULL);
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
-    struct engine_request request = {
+    struct plan_request request = {
         .target = {.kind = BINARY_KERNEL}, .spec = spec, .diagnostics = diagnostics};
-    g_autoptr(EventSet) set = engine_plan(engine, kernel->set, &request, NULL);
+    g_autoptr(EventSet) set = engine_plan(engine, kernel->set, request, NULL);
     GPtrArray *instances = g_hash_table_lookup(by_name, function);
 
     FOR_EACH_POINTER (const struct instance, instance, instances) {

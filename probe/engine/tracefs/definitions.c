@@ -1,8 +1,25 @@
 #include "definitions.h"
 
 #include "binary/kernel_tables.h"
+#include "resolve/inquiry.h"
 #include "resolve/refusals.h"
 #include "tracefs_engine_private.h"
+
+/* A running kernel's modules may repeat any name. Without its vmlinux their names have been read
+ * anyway. */
+static bool can_go_by_name(const struct target *kernel, const struct symbol *symbol)
+{
+    struct binary *binary = kernel->image->binary;
+    unsigned count;
+
+    symbol_named(binary, symbol->name, &count);
+    if (count != 1 || !symbol_name_is_plain(symbol->name))
+        return false;
+    if (!kernel->is_running || binary_hides_addresses(binary))
+        return true;
+    return !binary_build_id(binary) &&
+           !symbol_named(target_module_symbols(kernel)->binary, symbol->name, NULL);
+}
 
 static char *kernel_address_text(const struct target *target, uint64_t address)
 {
@@ -10,13 +27,8 @@ static char *kernel_address_text(const struct target *target, uint64_t address)
     const struct symbol *symbol =
         target->module ? module_anchor(image, address) : symbol_at(image->binary, address);
     const struct symbol *text = kernel_text_symbol(image->binary);
-    unsigned count;
 
-    symbol_named(image->binary, symbol->name, &count);
-    /* A running kernel's modules may repeat any name; without its vmlinux, though, names are all
-     * there is. */
-    if (text && (count != 1 || !symbol_name_is_plain(symbol->name) ||
-                 (target->is_running && binary_build_id(image->binary))))
+    if (text && !target->module && !can_go_by_name(target, symbol))
         symbol = text;
     g_autofree char *name =
         g_strcanon(g_strdup(symbol->name), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.", '_');

@@ -1,0 +1,21 @@
+/* A process, as /proc shows it. */
+#pragma once
+
+#include "base/base.h"
+
+/* The ids (int) of a process's threads; none if it is gone. */
+GArray *threads_of(int pid);
+/* Once the first thread has exited, only the others show the process's memory in /proc. */
+int live_thread_of(int pid);
+
+struct mapped_code {
+    uint64_t start, end, file_offset, inode;
+    char *path; /* as the process sees it, with " (deleted)" if it is gone; or such as "[vdso]", or
+                   "" */
+};
+
+/* Its executable mappings (struct mapped_code), whose paths the array owns. */
+GArray *process_code(int pid);
+/* A path that leads to the file that is mapped there while the process lives, for the caller to
+ * free. */
+char *process_file_link(int pid, uint64_t start, uint64_t end);

@@ -1,0 +1,126 @@
+#include "workload_files.h"
+
+#include "kernel/processes.h"
+
+#include <fcntl.h>
+
+enum { MOST_SCRIPT_LINE = 256 };
+
+static void free_file(void *data)
+{
+    struct workload_file *file = data;
+    g_free(file->name);
+    g_free(file->path);
+    g_free(file);
+}
+
+static void add_file(GPtrArray *files, const char *name, const char *path)
+{
+    FOR_EACH_POINTER (const struct workload_file, file, files) {
+        if (strcmp(file->name, name) == 0)
+            return;
+    }
+    struct workload_file file = {.name = g_strdup(name), .path = g_strdup(path)};
+    g_ptr_array_add(files, g_memdup2(&file, sizeof(file)));
+}
+
+static void add_files_of_process(GPtrArray *files, int pid)
+{
+    g_autofree char *program = g_strdup_printf("/proc/%d/exe", live_thread_of(pid));
+    g_autofree char *name = g_file_read_link(program, NULL);
+    g_autoptr(GArray) mappings = process_code(pid);
+
+    if (name)
+        add_file(files, name, program);
+    FOR_EACH (struct mapped_code, code, mappings) {
+        g_autofree char *link = process_file_link(pid, code->start, code->end);
+        if (*code->path == '/')
+            add_file(files, code->path, link);
+    }
+}
+
+static char *find_command(const char *name)
+{
+    return strchr(name, '/') ? g_strdup(name) : g_find_program_in_path(name);
+}
+
+/* A script's interpreter, as in "#!/usr/bin/env python3"; NULL for anything else. */
+static char *interpreter_of(const char *path)
+{
+    char line[MOST_SCRIPT_LINE + 1] = {0};
+    AUTO_CLOSE int fd =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    g_auto(GStrv) words = NULL;
+
+    if (read(fd, line, MOST_SCRIPT_LINE) < 0 || !g_str_has_prefix(line, "#!"))
+        return NULL;
+    line[strcspn(line, "\n")] = '\0';
+    if (!g_shell_parse_argv(line + strlen("#!"), NULL, &words, NULL))
+        return NULL;
+    char **word = words;
+    if (g_str_has_suffix(*word, "/env")) {
+        do
+            word++;
+        while (*word && (**word == '-' || strchr(*word, '=')));
+    }
+    return *word ? find_command(*word) : NULL;
+}
+
+/* NULL for a static program. */
+static char *loader_of(const char *program)
+{
+    struct elf_file file;
+    if (!elf_file_open(&file, program, NULL, NULL))
+        return NULL;
+    struct bytes name = elf_file_section_bytes(&file, ".interp");
+    char *loader = name.size ? g_strndup((const char *)name.data, name.size) : NULL;
+    elf_file_close(&file);
+    return loader;
+}
+
+/* Only the loader knows all its rules. It is about to be run in any case, and this runs none of the
+ * program. */
+static void add_libraries(GPtrArray *files, const char *program)
+{
+    g_autofree char *loader = loader_of(program);
+    g_autofree char *real = realpath(program, NULL);
+    char *command[] = {loader, "--list", real, NULL};
+    g_autofree char *list = NULL;
+
+    if (loader && real)
+        g_spawn_sync(NULL, command, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &list, NULL, NULL,
+                     NULL);
+    /* "NAME => PATH (ADDRESS)", or "PATH (ADDRESS)" */
+    for (char *rest = list, *line; (line = strsep(&rest, "\n"));) {
+        char *arrow = strstr(line, " => "), *address = g_strrstr(line, " (0x");
+        const char *path = arrow ? arrow + strlen(" => ") : line + strspn(line, "\t");
+        if (!address || address < path)
+            continue;
+        *address = '\0';
+        if (strchr(path, '/'))
+            add_file(files, path, path);
+    }
+}
+
+static void add_files_of_command(GPtrArray *files, const char *name)
+{
+    g_autofree char *command = find_command(name);
+    g_autofree char *program = command ? interpreter_of(command) ?: g_strdup(command) : NULL;
+    if (!program)
+        return;
+    add_file(files, program, program);
+    add_libraries(files, program);
+}
+
+const GPtrArray *workload_files(struct targets *targets)
+{
+    if (targets->workload_files)
+        return targets->workload_files;
+    GPtrArray *files = g_ptr_array_new_with_free_func(free_file);
+    if (targets->options.recorded_pid)
+        add_files_of_process(files, targets->options.recorded_pid);
+    else if (targets->options.recorded_command)
+        add_files_of_command(files, *targets->options.recorded_command);
+    return targets->workload_files =
+               arena_adopt(targets->arena, files, (GDestroyNotify)g_ptr_array_unref);
+}

@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Recording on arm64, with a cross-built cprobe.
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+FIB=$PROGRAMS/arm64-fib
+READ_77=(dd if=/dev/zero of=/dev/null bs=77 count=2 status=none)
+
+test_the_kernel_with_dwarf_and_with_btf() {
+  for source in --no-inlines --btf; do
+    same "$(json '.fields | [.name, .count, .ret]' trace $source --where 'count == 77' \
+      "vfs_read%return name=file->f_path.dentry->d_name.name:string count ret=\$retval" -- "${READ_77[@]}")" \
+      '["zero",77,77] ["zero",77,77]'
+  done
+}
+
+test_a_kernel_stack() {
+  has "$(json '[.stack[].function] | join(",")' trace --btf -g 'vfs_read count' --where 'count == 77' -- "${READ_77[@]}")" \
+    "__arm64_sys_read,invoke_syscall"
+}
+
+test_a_programs_values() {
+  for program in "$PROGRAMS"/arm64{,-O0}; do
+    same "$(json '.fields[]' trace -x "$program" 'on_stack g h i' 'packed t->wide t->after' 'counting:4 calls' \
+      "negative%return n r=\$retval" -- "$program" | tr ' ' '\n' | sort -n | xargs)" "-9 -9 -7 7 7 8 41 42 1000000007"
+  done
+}
+
+test_a_programs_stack() {
+  same "$(json '[.stack[].function] | .[:index("main") + 1] | join(",")' trace -g -x "$FIB" fib -- "$FIB" 2)" \
+    "fib,main fib,fib,main fib,fib,main"
+}
+
+test_calls() {
+  same "$(json 'select(.function == "fib") | if .event == "call" then .fields.n else "=\(.value)" end' calls -- "$FIB" 2)" "2 1 =1 0 =0 =1"
+}
+
+test_graph() {
+  calls=$(json 'select(.event == "call") | "\(.depth):\(.function)"' graph --btf vfs_read --depth 2 -- "${READ_77[@]}")
+  has "$calls" "0:vfs_read"
+  same "$(grep -o 1:read_zero <<<"$calls" | wc -l)" 2
+}
+
+run_tests "$@"

@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# A machine as it is installed: the kernel has its BTF, and no debug package.
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+without_kernel_dwarf "$@"
+READ_77=(dd if=/dev/zero of=/dev/null bs=77 count=1 status=none)
+
+test_members_and_results() {
+  has "$(json '.fields | [.name, .ret]' trace "vfs_read%return name=file->f_path.dentry->d_name.name:string ret=\$retval" -- cat /etc/passwd)" \
+    "[\"passwd\",$(wc -c </etc/passwd)] [\"passwd\",0]"
+  same "$(grep -c 'inlined copies are not seen' messages)" 1
+  same "$(json '.fields | keys | join(",")' trace "vfs_read \$params" --where 'count == 77' -- "${READ_77[@]}")" buf,count,file,pos
+}
+
+test_a_probe_that_is_added() {
+  cprobe 'tcp_sendmsg size sk->sk_rcvbuf sk->sk_userlocks'
+  # The kernel doubles the size, and notes with bit 1 that it was set.
+  send='socket(S, 2, 1, 0); bind(S, pack("Sna4x8", 2, 0, "\x7f\0\0\1")); listen(S, 1); socket(C, 2, 1, 0);
+    setsockopt(C, 1, 8, 5000); connect(C, getsockname(S)); send(C, "hello", 0)'
+  has "$(recorded probe perl -e "$send")" "tcp_sendmsg size=5 sk_rcvbuf=10000 sk_userlocks="
+  has "$(cprobe -l)" "(on tcp_sendmsg with size sk_rcvbuf sk_userlocks)"
+  cprobe -d tcp_sendmsg
+}
+
+test_variables_types_and_check() {
+  same "$(cprobe -V vfs_read --json | jq -r '.variables[].name' | sort | xargs)" "buf count file pos"
+  has "$(cprobe -V --type 'struct sock')" "int sk_rcvbuf"
+  printf '%s\n' 'vfs_read count' 'vfs_read file->nosuch' >probes
+  same "$(exits 1 check probes --json | jq .ok | xargs)" "true false"
+}
+
+test_what_needs_dwarf_says_so() {
+  for spec in vfs_read:3 'vfs_read ret' fs/read_write.c:500; do
+    refuses 1 "linux-image-$(uname -r)-dbg" -D "$spec"
+  done
+  refuses 1 DWARF -D audit_getname
+}
+
+test_btf_starts_no_download() {
+  perl -e 'socket(S, 2, 1, 0); bind(S, pack("Sna4x8", 2, 8002, "\x7f\0\0\1")) or die; listen(S, 9); open(F, ">listening");
+    while (accept(C, S)) { open(F, ">asked"); close(C) }' &
+  eventually test -e listening
+  export DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=$PWD/cache no_proxy=127.0.0.1
+  has "$(cprobe -D 'vfs_read count')" count=
+  test ! -e asked
+  refuses 1 DWARF -D vfs_read:3
+  test -e asked
+}
+
+test_notrace_functions_are_skipped() {
+  cprobe -D '_raw_spin_*' -D 'rcu_*_qs' >definitions 2>said
+  has "$(<said)" "skip it"
+  while read -r line; do echo "$line" >>$T/kprobe_events; done <definitions
+  : >$T/kprobe_events
+  refuses 1 "is a notrace function" ftrace_regex_open
+}
+
+test_a_modules_functions_and_types() {
+  modprobe dummy numdummies=0
+  same "$(json .fields.mtu trace 'dummy_dev_ini? dev->mtu' -- ip link add stock0 mtu 1234 type dummy)" 1234
+  has "$(cprobe -F 'dummy_dev*')" dummy_dev_init
+  rmmod dummy
+}
+
+test_a_name_that_the_kernel_and_a_module_share() {
+  modprobe tun
+  cprobe group_show
+  same "$(wc -l <$T/kprobe_events)" "$(grep -c ' t group_show\b' /proc/kallsyms)"
+  has "$(<$T/kprobe_events)" " tun:"
+  has "$(<$T/kprobe_events)" " _text+"
+  : >$T/kprobe_events
+  rmmod tun
+}
+
+run_tests "$@"
