@@ -224,7 +224,8 @@ const struct symbol *symbols_all(struct binary *binary, size_t *count)
 static int compare_by_address(const void *a, const void *b, void *all)
 {
     const struct symbol *symbols = all;
-    return COMPARE(symbols[*(const uint32_t *)a].address, symbols[*(const uint32_t *)b].address);
+    uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
+    return COMPARE(symbols[first].address, symbols[second].address) ?: COMPARE(first, second);
 }
 
 /*
@@ -258,8 +259,7 @@ static void sort_by_address(struct symbol_table *table)
     for (size_t i = 0; i < table->count; i++)
         table->by_address[i] = keys[i] & INT32_MAX;
     if (!fits)
-        g_qsort_with_data(table->by_address, (int)table->count, sizeof(uint32_t),
-                          compare_by_address, table->all);
+        qsort_r(table->by_address, table->count, sizeof(uint32_t), compare_by_address, table->all);
 }
 
 static uint64_t sorted_address_at(const void *data, size_t index)

@@ -90,6 +90,9 @@ static void add_kernel_frames(struct walk *walk, const uint64_t *chain, size_t l
     bool starts_at_probe = walk->binding->is_kprobe && !walk->binding->is_return;
     for (size_t i = 0; i < length && !is_full(walk); i++) {
         bool is_probe = !i && starts_at_probe;
+        /* Old kernels list a tracepoint's function twice. */
+        if (i == 1 && chain[1] == chain[0] && !walk->binding->is_kprobe)
+            continue;
         uint64_t address = is_probe ? chain[i] - walk->arch->kprobe_skid : chain[i];
         add_kernel_code(
             walk,

@@ -72,8 +72,12 @@ test_graph_of_a_disk_read_with_settings_put_back() {
   : >$T/set_graph_function
   echo 1 >$T/tracing_on
   same "$(grep -o ' *\b0:\w*' <<<"$calls" | xargs -n 1 | uniq -c | xargs)" "5 0:submit_bio_noacct"
-  has "$calls" "1:submit_bio_noacct_nocheck"
-  has "$calls" "2:__submit_bio"
+  if grep -q 'submit_bio_noacct_nocheck(bio' "$SOURCE/block/blk-core.c"; then
+    has "$calls" "1:submit_bio_noacct_nocheck"
+    has "$calls" "2:__submit_bio"
+  else
+    has "$calls" "1:submit_bio_checks"
+  fi
   for hidden in blk_mq_ sysvec irq_exit; do lacks "$calls" $hidden; done
   jq -es 'length > 0 and all(.comm == "dd") and (map(select(.event == "call")) | length) * 2 == length' events.json
 }

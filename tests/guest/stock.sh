@@ -48,7 +48,7 @@ test_btf_starts_no_download() {
 }
 
 test_notrace_functions_are_skipped() {
-  cprobe -D '_raw_spin_*' -D 'rcu_*_qs' >definitions 2>said
+  cprobe -D '_raw_spin_*' -D '*_sched_clock' >definitions 2>said
   has "$(<said)" "skip it"
   while read -r line; do echo "$line" >>$T/kprobe_events; done <definitions
   : >$T/kprobe_events
@@ -57,19 +57,26 @@ test_notrace_functions_are_skipped() {
 
 test_a_modules_functions_and_types() {
   modprobe dummy numdummies=0
-  same "$(json .fields.mtu trace 'dummy_dev_ini? dev->mtu' -- ip link add stock0 mtu 1234 type dummy)" 1234
+  if [[ -e /sys/kernel/btf/dummy ]]; then
+    same "$(json .fields.mtu trace 'dummy_dev_ini? dev->mtu' -- ip link add stock0 mtu 1234 type dummy)" 1234
+  else
+    refuses 1 "needs DWARF" -D 'dummy_dev_ini? dev->mtu'
+    same "$(json .event trace 'dummy_dev_ini?' -- ip link add stock0 type dummy)" probe:dummy_dev_init
+  fi
   has "$(cprobe -F 'dummy_dev*')" dummy_dev_init
   rmmod dummy
 }
 
 test_a_name_that_the_kernel_and_a_module_share() {
-  modprobe tun
-  cprobe group_show
-  same "$(wc -l <$T/kprobe_events)" "$(grep -c ' t group_show\b' /proc/kallsyms)"
-  has "$(<$T/kprobe_events)" " tun:"
-  has "$(<$T/kprobe_events)" " _text+"
+  modprobe -a tun nbd
+  name=$(awk 'NF == 1 { own[$1] } NF == 2 { modules[$1] } END { for (name in modules) if (name in own && name ~ /_show$/) print name }' \
+    $T/available_filter_functions | sort | sed -n 1p | grep .)
+  cprobe "$name"
+  same "$(wc -l <$T/kprobe_events)" "$(grep -c "^$name\b" $T/available_filter_functions)"
+  grep -q " \w*:$name" $T/kprobe_events
+  grep -Eq " _s?text\+" $T/kprobe_events
   : >$T/kprobe_events
-  rmmod tun
+  rmmod tun nbd
 }
 
 run_tests "$@"

@@ -15,6 +15,12 @@ test_a_kernel_line_with_its_stack() {
   has "$frames" "__libc_start_main"
 }
 
+test_a_line_that_every_kernel_has() {
+  line=$(line_of "$SOURCE/fs/read_write.c" vfs_read 'add_rchar(')
+  same "$(json '[.fields.ret, .stack[0].file, .stack[0].function]' trace -g --where 'ret == 77' "vfs_read:$line ret" -- \
+    dd if=/dev/zero of=/dev/null bs=77 count=1 status=none)" '[77,"fs/read_write.c","vfs_read"]'
+}
+
 test_a_probe_on_a_jump_label_fires_whichever_way_it_goes() {
   # The function begins with the label of this tracepoint, which therefore counts its calls.
   holders='[.stack[] | select(.inlined | not) | .function | select(test("^__mmap_lock") | not)][0] | select(test("^(m_stop|show_smaps_rollup|__access_remote_vm)$"))'

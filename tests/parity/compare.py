@@ -28,9 +28,12 @@ class Tally:
         return 100 * self.equal / max(self.equal + len(self.wrong) + self.missed(), 1)
 
 
+def as_number(recorded: object) -> object:
+    return int(recorded, 16) if isinstance(recorded, str) and re.fullmatch("0x[0-9a-f]+", recorded) else recorded
+
+
 def is_same_number(recorded: object, bits: object, size: int) -> bool:
-    number = int(recorded, 16) if isinstance(recorded, str) and re.fullmatch("0x[0-9a-f]+", recorded) else recorded
-    return isinstance(bits, int) and number in (bits, bits - (1 << 8 * size))
+    return isinstance(bits, int) and as_number(recorded) in (bits, bits - (1 << 8 * size))
 
 
 def is_same(recorded: object, value: Value) -> bool:
@@ -48,9 +51,8 @@ def is_same(recorded: object, value: Value) -> bool:
 
 def is_moved_in_go_heap(recorded: object, value: Value) -> bool:
     """Go starts threads as the clock bids, and each one's stacks push later pages of the heap along."""
-    own = int(recorded, 16) if isinstance(recorded, str) and re.fullmatch("0x[0-9a-f]+", recorded) else 0
-    other = value["content"]
-    return isinstance(other, int) and own in GO_HEAP and other in GO_HEAP and (own - other) % GO_PAGE_BYTES == 0
+    own, other = as_number(recorded), value["content"]
+    return isinstance(own, int) and isinstance(other, int) and own in GO_HEAP and other in GO_HEAP and (own - other) % GO_PAGE_BYTES == 0
 
 
 def field_name(variable: str) -> str:
