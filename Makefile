@@ -17,7 +17,7 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 SANITIZER_LIBRARIES := -static-libasan -static-libubsan
 SUBMAKE = $(MAKE) -s -j$(shell nproc)
 
-LAYERS := base value binary dwarf btf kernel tracefs $(addprefix probe/,spec resolve engine engine/tracefs record analyze)
+LAYERS := base value binary dwarf btf kernel tracefs $(addprefix probe/,spec resolve engine engine/tracefs engine/bpf record analyze)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
 ENGINE := $(call objects,$(addsuffix /*.c,$(LAYERS)))
 UNIT_TESTS := $(patsubst tests/unit/%.c,build/sanitized/tests/%,$(filter-out %kernel_test.c,$(wildcard tests/unit/*_test.c)))

@@ -231,6 +231,11 @@ const struct arch arch_arm64 = {
     .argument_register_count = 8,
     .preserved_registers = UINT64_C(0xfff) << 19,
     .link_register = LR,
+    .saved_registers = sample_registers,
+    .thread_storage = {.offset_relocation = R_AARCH64_TLS_TPREL,
+                       .module_relocation = R_AARCH64_TLS_DTPMOD,
+                       .gap_above = 16,
+                       .pointer_member = "thread.uw.tp_value"},
     .code_pointer_mask = (UINT64_C(1) << 48) - 1, /* the rest may hold a signature */
     .signal_return_code = 0xd4000001d2801168,     /* mov x8,#139; svc 0 */
     .decode = decode,

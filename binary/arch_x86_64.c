@@ -7,6 +7,7 @@ enum { RAX = 0, RDX = 1, RBX = 3, RBP = 6, RSP = 7, R12 = 12, RIP = 16, LONGEST_
 static const char *const register_names[] = {"ax",  "dx",  "cx",  "bx",  "si",  "di",
                                              "bp",  "sp",  "r8",  "r9",  "r10", "r11",
                                              "r12", "r13", "r14", "r15", "ip"};
+static const uint8_t saved_registers[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
 static const uint8_t sample_registers[] = {0,  3,  2,  1,  4,  5,  6,  7, 16,
                                            17, 18, 19, 20, 21, 22, 23, 8};
 
@@ -350,6 +351,11 @@ const struct arch arch_x86_64 = {
     .entry_frame_offset = 8,
     .link_register = -1,
     .kprobe_skid = 1,
+    .saved_registers = saved_registers,
+    .thread_storage = {.offset_relocation = R_X86_64_TPOFF64,
+                       .module_relocation = R_X86_64_DTPMOD64,
+                       .vector_at = 8,
+                       .pointer_member = "thread.fsbase"},
     .code_pointer_mask = UINT64_MAX,
     .signal_return_code = 0x0f0000000fc0c748, /* mov $15,%rax; syscall */
     .decode = decode,

@@ -6,25 +6,31 @@
 struct relocation {
     uint64_t slot, target;
     uint64_t object_size; /* nonzero for the GOT slot of a data symbol */
+    const char *import;   /* the name of another file's symbol, for a slot that is filled at once */
 };
 
 static void read_table(struct binary *binary, Elf_Scn *table, const GElf_Shdr *header)
 {
     Elf_Data *entries = elf_getdata(table, NULL);
     Elf_Data *symbols = elf_getdata(elf_getscn(binary->file.elf, header->sh_link), NULL);
+    GElf_Shdr symbols_header = {0};
     GElf_Rela entry;
 
+    gelf_getshdr(elf_getscn(binary->file.elf, header->sh_link), &symbols_header);
     for (int i = 0; entries && gelf_getrela(entries, i, &entry); i++) {
         struct relocation relocation = {.slot = entry.r_offset, .target = entry.r_addend};
         GElf_Sym symbol;
         if (GELF_R_SYM(entry.r_info)) {
+            bool is_got = GELF_R_TYPE(entry.r_info) == binary->arch->got_relocation;
             if (!symbols || !gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol) ||
-                symbol.st_shndx == SHN_UNDEF)
+                (symbol.st_shndx == SHN_UNDEF && !is_got))
                 continue;
-            relocation.target += symbol.st_value;
-            if (GELF_R_TYPE(entry.r_info) == binary->arch->got_relocation &&
-                GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)
+            if (symbol.st_shndx == SHN_UNDEF)
+                relocation.import =
+                    elf_strptr(binary->file.elf, symbols_header.sh_link, symbol.st_name);
+            else if (is_got && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)
                 relocation.object_size = symbol.st_size;
+            relocation.target = relocation.import ? 0 : relocation.target + symbol.st_value;
         }
         g_array_append_val(binary->relocations, relocation);
     }
@@ -74,6 +80,16 @@ uint64_t binary_got_slot_for(struct binary *binary, uint64_t address)
     GArray *all = relocations(binary);
     FOR_EACH (struct relocation, relocation, all) {
         if (relocation->object_size && relocation->target == address)
+            return relocation->slot;
+    }
+    return 0;
+}
+
+uint64_t binary_import_slot(struct binary *binary, const char *name)
+{
+    GArray *all = relocations(binary);
+    FOR_EACH (struct relocation, relocation, all) {
+        if (g_strcmp0(relocation->import, name) == 0)
             return relocation->slot;
     }
     return 0;

@@ -172,7 +172,8 @@ static void describe(struct converted_type *own)
     case BTF_KIND_INT:
         type->kind = is_signed_integer(own) ? TYPE_SIGNED : TYPE_UNSIGNED;
         type->size = record->size;
-        type->is_character = record->size == 1 && !(btf_int_encoding(record) & BTF_INT_BOOL);
+        type->is_boolean = btf_int_encoding(record) & BTF_INT_BOOL;
+        type->is_character = record->size == 1 && !type->is_boolean;
         break;
     case KIND_FLOAT:
         type->kind = TYPE_FLOAT;
@@ -210,10 +211,12 @@ static void describe(struct converted_type *own)
     case BTF_KIND_CONST:
     case BTF_KIND_RESTRICT:
     case KIND_TYPE_TAG:
-        *type = (struct type){.reader = &reader, .kind = TYPE_ALIAS};
+        *type = (struct type){
+            .reader = &reader, .kind = TYPE_ALIAS, .is_constant = btf_is_const(record)};
         break;
     default:
-        type->name = btf_is_func_proto(record) ? "(function_type)" : type->name ?: "?";
+        type->is_function = btf_is_func_proto(record);
+        type->name = type->is_function ? "(function_type)" : type->name ?: "?";
     }
 }
 
@@ -265,4 +268,18 @@ GPtrArray *btf_types_named(struct btf_types *types, const struct type_query *que
     if (!found->len)
         add_types_named(types, query, (struct range){.start = 1, .end = types->first_id}, found);
     return found;
+}
+
+bool btf_enumerator_named(struct btf_types *types, const char *name,
+                          const struct type **enumeration, uint64_t *value)
+{
+    for (uint32_t id = 1; id < types->end_id; id++) {
+        const struct btf_type *record = btf_record(types, id);
+        if (g_strcmp0(keyword_of(record), "enum") != 0)
+            continue;
+        *enumeration = btf_type_of(types, id);
+        if (enumerator_value(*enumeration, name, value))
+            return true;
+    }
+    return false;
 }

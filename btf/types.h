@@ -1,14 +1,10 @@
 /* BTF's types as cprobe's own. */
 #pragma once
 
-#include "base/lazy.h"
+#include "base/libbpf.h"
 #include "btf/btf_source.h"
 
 #include <bpf/btf.h>
-#include <bpf/libbpf_version.h>
-
-#define LIBBPF_SONAME "libbpf.so." G_STRINGIFY(LIBBPF_MAJOR_VERSION)
-#define LIBBPF(function) LAZY(LIBBPF_SONAME, function)
 
 struct btf_types {
     struct btf *btf;
@@ -32,5 +28,3 @@ static inline const char *btf_name(const struct btf_types *types, uint32_t offse
 }
 
 const struct type *btf_type_of(struct btf_types *types, uint32_t id);
-/* The const struct types of a name: its own, and only if it has none, its base's. */
-GPtrArray *btf_types_named(struct btf_types *types, const struct type_query *query);

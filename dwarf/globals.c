@@ -26,13 +26,33 @@ struct location constant_location(struct debug_info *info, Dwarf_Attribute *attr
         (struct piece){.kind = PIECE_VALUE, .expr = expr_constant(info->trees, number)});
 }
 
+/* Before Linux 6.15, x86 links these from address 0, and does not move them with the kernel. */
+static struct location per_cpu_location(struct debug_info *info, const struct section *section,
+                                        uint64_t address)
+{
+    struct arena *trees = info->trees;
+    uint64_t bases = symbol_address(info->binary, "__per_cpu_offset");
+    if (!bases)
+        return location_missing(trees, "is per-CPU, and a module does not tell where it has those");
+
+    const struct expr *index = expr_binary(trees, EXPR_MULTIPLY, expr_context(trees, CONTEXT_CPU),
+                                           expr_constant(trees, sizeof(uint64_t)));
+    const struct expr *base = expr_load(
+        trees, expr_binary(trees, EXPR_ADD, expr_address(trees, bases), index), sizeof(uint64_t));
+    const struct expr *own =
+        section->address ? expr_address(trees, address) : expr_constant(trees, address);
+    return location_of_piece(
+        trees,
+        (struct piece){.kind = PIECE_MEMORY, .expr = expr_binary(trees, EXPR_ADD, base, own)});
+}
+
 struct location static_location(struct debug_info *info, uint64_t address)
 {
     const struct section *section = binary_section_at(info->binary, address);
     if (!section)
         return location_missing(info->trees, OPTIMIZED_OUT);
     if (binary_kind(info->binary) != BINARY_PROGRAM && strstr(section->name, "percpu"))
-        return location_missing(info->trees, "is per-CPU, and probes cannot add the CPU's base");
+        return per_cpu_location(info, section, address);
     if (binary_kind(info->binary) != BINARY_PROGRAM && g_str_has_prefix(section->name, ".init"))
         return location_missing(info->trees, "is freed after initialization");
     /* The program may hold the live copy of a library's variable. */

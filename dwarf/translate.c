@@ -1,6 +1,7 @@
 #include "translate.h"
 
 #include "binary/arch.h"
+#include "binary/thread_storage.h"
 #include "units.h"
 
 enum { MOST_STACK = 32, MOST_BRANCHES = 10, MOST_NODES = 2000, MOST_PIECES = 256 };
@@ -154,7 +155,7 @@ static void push_entry_value(struct run *run, const Dwarf_Op *op)
     Dwarf_Op *ops;
     size_t count;
 
-    if (!context.at_entry || !context.attribute ||
+    if ((!context.at_entry && !context.place) || !context.attribute ||
         dwarf_getlocation_attr(context.attribute, op, &inner) != 0 ||
         dwarf_getlocation(&inner, &ops, &count) != 0) {
         fail(run, "is optimized out: it was known only at the function's entry");
@@ -162,10 +163,24 @@ static void push_entry_value(struct run *run, const Dwarf_Op *op)
     }
     context.attribute = &inner;
     const struct piece *value = translate(&context, ops, count).pieces;
-    if (value->expr)
+    if (value->expr && context.at_entry)
         push(run, value->expr);
+    else if (value->expr && value->kind == PIECE_VALUE && value->expr->op == EXPR_REGISTER)
+        push(run, expr_of(run->info->trees, (struct expr){.op = EXPR_SAVED, .a = value->expr}));
+    else if (value->expr)
+        fail(run, "is optimized out: it was known only at the function's entry");
     else
         fail(run, value->why_missing ?: malformed);
+}
+
+static void push_thread_local(struct run *run)
+{
+    const struct expr *block = thread_storage_block(run->info->binary, run->info->trees);
+    const struct expr *offset = pop_integer(run).expr;
+    if (block)
+        push(run, expr_offset(run->info->trees, block, offset->value));
+    if (!block || (offset->op != EXPR_CONSTANT && offset->op != EXPR_ADDRESS))
+        fail(run, "is thread-local, in a library that does not tell where");
 }
 
 /* An operand that lives outside the expression: in .debug_addr, or in a block. */
@@ -414,7 +429,7 @@ static void run_operation(struct run *run, const Dwarf_Op *op)
         break;
     case DW_OP_form_tls_address:
     case DW_OP_GNU_push_tls_address:
-        fail(run, "is thread-local, and probes cannot read the thread pointer");
+        push_thread_local(run);
         break;
     case DW_OP_GNU_parameter_ref:
         fail(run, "is optimized out: only the caller had it");

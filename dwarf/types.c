@@ -201,6 +201,7 @@ static void describe_base_type(struct type *type, Dwarf_Die *die)
     uint64_t encoding = die_number(die, DW_AT_encoding, 0);
     type->kind = type->size ? kind_of_encoding(encoding) : TYPE_UNKNOWN;
     type->is_character = type->size == 1 && encoding != DW_ATE_boolean;
+    type->is_boolean = encoding == DW_ATE_boolean;
 }
 
 static void describe_enumeration(struct type *type, Dwarf_Die *die)
@@ -281,6 +282,7 @@ static void describe(struct debug_type *own)
         return describe_struct(type, "union");
     case DW_TAG_subroutine_type:
         type->name = type->name ?: "(function_type)";
+        type->is_function = true;
         break;
     case DW_TAG_string_type:
         type->name = type->name ?: "character(*)";
@@ -297,6 +299,7 @@ static const struct type *new_type(struct debug_type model)
     Dwarf_Die *die = &own->die;
 
     own->type = (struct type){.reader = &reader, .kind = TYPE_ALIAS, .name = dwarf_diename(die)};
+    own->type.is_constant = dwarf_tag(die) == DW_TAG_const_type;
     if (is_alias(dwarf_tag(die)))
         return &own->type;
     own->type.kind = TYPE_UNKNOWN;

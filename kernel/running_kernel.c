@@ -1,6 +1,7 @@
 #include "kernel/running_kernel.h"
 
 #include <elf.h>
+#include <stdio.h>
 #include <sys/utsname.h>
 
 char *running_kernel_release(void)
@@ -52,6 +53,31 @@ char *running_kernel_symbols(void)
     char *text = NULL;
     g_file_get_contents("/proc/kallsyms", &text, NULL, NULL);
     return text;
+}
+
+/* It comes among the first lines, and the rest is slow to read. */
+uint64_t running_kernel_text_address(void)
+{
+    FILE *symbols = fopen("/proc/kallsyms", "re");
+    char line[LINE_MAX];
+    uint64_t address = 0;
+
+    while (symbols && fgets(line, sizeof(line), symbols)) {
+        if (g_str_has_suffix(line, " _stext\n")) {
+            address = g_ascii_strtoull(line, NULL, 16);
+            break;
+        }
+    }
+    if (symbols)
+        fclose(symbols);
+    return address;
+}
+
+uint64_t running_module_section(const char *module, const char *section)
+{
+    g_autofree char *path = g_strdup_printf("/sys/module/%s/sections/%s", module, section);
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoull(text, NULL, 16) : 0;
 }
 
 char *kallsyms_module_at(const char *kallsyms, uint64_t address)

@@ -6,6 +6,7 @@
 #include "kernel/processes.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -97,6 +98,52 @@ static bool attach(struct sampler *sampler, const struct sampled_event *event, i
                 event->name, event->condition);
 }
 
+static bool has_attachment(const struct sampler *sampler, const struct sampled_event *event)
+{
+    FOR_EACH (struct attachment, attachment, sampler->attachments) {
+        if (attachment->event == event)
+            return true;
+    }
+    return false;
+}
+
+/* The program belongs to the probe, so it is given to only one of the probe's perf events. */
+static bool attach_program(struct sampler *sampler, const struct sampled_event *event, int thread,
+                           GError **error)
+{
+    bool is_first = !has_attachment(sampler, event);
+    struct attachment attachment = {
+        .fd = perf_open_event(sampler, event, thread, thread == EVERY_THREAD ? sched_getcpu() : -1),
+        .event = event,
+        .is_cpu_wide = thread == EVERY_THREAD || thread == getpid()};
+
+    if (attachment.fd < 0)
+        return errno == ESRCH || perf_fail(event, error);
+    g_array_append_val(sampler->attachments, attachment);
+    return !is_first || ioctl(attachment.fd, PERF_EVENT_IOC_SET_BPF, event->program) == 0 ||
+           perf_fail(event, error);
+}
+
+/* In the kernel it runs for every task, whichever has the event. A uprobe goes only where its
+ * events do. */
+static bool attach_programs(struct sampler *sampler, const GArray *threads, GError **error)
+{
+    FOR_EACH_POINTER (struct sampled_event, event, sampler->events) {
+        if (!event->program)
+            continue;
+        if (!event->is_user || !sampler->options.pid) {
+            if (!attach_program(sampler, event, event->is_user ? EVERY_THREAD : getpid(), error))
+                return false;
+            continue;
+        }
+        FOR_EACH (int, thread, threads) {
+            if (!attach_program(sampler, event, *thread, error))
+                return false;
+        }
+    }
+    return true;
+}
+
 static bool is_cpu_wide(const struct sampler *sampler, const struct sampled_event *event)
 {
     return !sampler->options.pid || (event && event->is_everywhere);
@@ -120,7 +167,7 @@ static bool attach_on_cpu(struct sampler *sampler, const GArray *threads, int cp
     if (sampler->options.with_notes && !attach_to_threads(sampler, NULL, threads, cpu, error))
         return false;
     FOR_EACH_POINTER (struct sampled_event, event, sampler->events) {
-        if (!attach_to_threads(sampler, event, threads, cpu, error))
+        if (!event->program && !attach_to_threads(sampler, event, threads, cpu, error))
             return false;
     }
     return true;
@@ -188,6 +235,8 @@ static bool attach_all(struct sampler *sampler, GError **error)
             if (!attach_on_cpu(sampler, threads, cpu, error))
                 return false;
         }
+        if (!attach_programs(sampler, threads, error))
+            return false;
         if (pid && !follows_some_thread(sampler))
             return FAIL(error, ERROR_FAILED, "There is no process %d.", pid);
         if (!pid || tries == MOST_ATTACH_TRIES || !has_new_thread(pid, threads))
@@ -202,7 +251,7 @@ static void enable_from(struct sampler *sampler, unsigned first)
     for (unsigned i = first; i < sampler->attachments->len; i++) {
         const struct attachment *attachment =
             &g_array_index(sampler->attachments, struct attachment, i);
-        if (attachment->is_cpu_wide || !sampler->options.from_exec)
+        if (attachment->ring && (attachment->is_cpu_wide || !sampler->options.from_exec))
             ioctl(attachment->fd, PERF_EVENT_IOC_ENABLE, 0);
     }
 }
@@ -226,7 +275,7 @@ static void watch_cpus(struct sampler *sampler)
 {
     bool has_cpu_wide_events = is_cpu_wide(sampler, NULL);
     FOR_EACH_POINTER (struct sampled_event, event, sampler->events)
-        has_cpu_wide_events |= is_cpu_wide(sampler, event);
+        has_cpu_wide_events |= !event->program && is_cpu_wide(sampler, event);
     sampler->cpu_watch = has_cpu_wide_events ? cpu_watch_open() : -1;
     if (sampler->cpu_watch >= 0)
         epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, sampler->cpu_watch,

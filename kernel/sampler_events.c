@@ -39,8 +39,8 @@ int perf_open_ring_holder(int cpu, size_t ring_bytes)
 static void ask_for_notes(const struct sampler *sampler, struct perf_event_attr *attributes)
 {
     attributes->comm = attributes->comm_exec = attributes->task = true;
-    attributes->mmap = attributes->mmap2 = sampler->has_stacks;
-    attributes->build_id = sampler->has_stacks && !sampler->is_old_kernel;
+    attributes->mmap = attributes->mmap2 = sampler->has_stacks || sampler->options.with_mappings;
+    attributes->build_id = attributes->mmap && !sampler->is_old_kernel;
 }
 
 static void ask_for_samples(const struct sampler *sampler, const struct sampled_event *event,
@@ -48,6 +48,10 @@ static void ask_for_samples(const struct sampler *sampler, const struct sampled_
 {
     attributes->type = PERF_TYPE_TRACEPOINT;
     attributes->config = event->id;
+    if (event->program) {
+        attributes->sample_period = 0;
+        return;
+    }
     attributes->sample_type |= PERF_SAMPLE_RAW;
     /* Some tracepoints count nanoseconds, and would be sampled once for each. */
     if (event->is_tracepoint)
@@ -74,7 +78,10 @@ int perf_open_event(struct sampler *sampler, const struct sampled_event *event, 
     else
         ask_for_notes(sampler, &attributes);
 
-    int fd = open_attributes(&attributes, thread, cpu);
+    int fd = event && !event->program && sampler->options.cgroup && !event->is_everywhere
+                 ? (int)syscall(SYS_perf_event_open, &attributes, sampler->options.cgroup, cpu, -1,
+                                PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP)
+                 : open_attributes(&attributes, thread, cpu);
     /* The first event to be opened finds out what the kernel can do. */
     if (fd < 0 && errno == EINVAL && !sampler->attachments->len && !sampler->is_old_kernel) {
         sampler->is_old_kernel = true;

@@ -21,7 +21,7 @@ struct ring {
 struct attachment {
     int fd;                            /* -1 once it is closed */
     const struct sampled_event *event; /* NULL for the notes */
-    struct ring *ring;
+    struct ring *ring;                 /* NULL if it only runs a program */
     bool is_cpu_wide;
     uint64_t lost; /* as last read */
 };

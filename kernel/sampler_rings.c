@@ -200,16 +200,20 @@ void sampler_drain(struct sampler *sampler, const struct sample_sink *sink)
         make_room(ring);
 }
 
-void sampler_drain_until(struct sampler *sampler, uint64_t time, const struct sample_sink *sink)
+void sampler_catch_up(struct sampler *sampler, uint64_t time, const struct sample_sink *sink)
 {
     struct merge merge = {.sampler = sampler, .sink = sink};
-    if (time < sampler->merged_until)
-        return;
     sampler->merged_until = now();
     look_at_rings(&merge);
     merge_until(&merge, time);
     FOR_EACH_POINTER (struct ring, ring, sampler->rings)
         sampler->merged_until = MIN(sampler->merged_until, ring->next_time);
+}
+
+void sampler_drain_until(struct sampler *sampler, uint64_t time, const struct sample_sink *sink)
+{
+    if (time >= sampler->merged_until)
+        sampler_catch_up(sampler, time, sink);
 }
 
 void sampler_finish(struct sampler *sampler, const struct sample_sink *sink)

@@ -1,16 +1,16 @@
 #include "tracefs/event_format.h"
 
 #include "base/lazy.h"
+#include "print_formats.h"
 #include "tracefs/undo.h"
 
 #include <fnmatch.h>
 #include <traceevent/event-parse.h>
 
-#define TEP(function) LAZY(TRACEEVENT_SONAME, function)
-
 static void clear_field(void *field)
 {
     g_free(((struct format_field *)field)->name);
+    g_clear_pointer(&((struct format_field *)field)->names.list, g_array_unref);
 }
 
 void event_format_free(struct event_format *format)
@@ -48,6 +48,16 @@ static unsigned element_size_of(const struct tep_format_field *field)
     return CLAMP(named ?: field->elementsize, 1, 8);
 }
 
+static enum printed_as kind_of_conversion(const char *conversion)
+{
+    if (g_str_has_prefix(conversion, "%pI"))
+        return conversion[strlen("%pI")] == '4'   ? PRINTED_AS_IPV4
+               : conversion[strlen("%pI")] == '6' ? PRINTED_AS_IPV6
+                                                  : PRINTED_PLAINLY;
+    return g_ascii_strncasecmp(conversion, "%ps", strlen("%ps")) == 0 ? PRINTED_AS_SYMBOL
+                                                                      : PRINTED_PLAINLY;
+}
+
 static struct format_field convert_field(const struct tep_format_field *field,
                                          const char *print_format)
 {
@@ -68,6 +78,7 @@ static struct format_field convert_field(const struct tep_format_field *field,
         .is_array = (field->flags & TEP_FIELD_IS_ARRAY) || field->size > 8,
         .is_dynamic = is_dynamic,
         .is_relative = is_relative,
+        .printed_as = kind_of_conversion(conversion_of(print_format, field->name)),
     };
 }
 
@@ -130,11 +141,25 @@ struct event_format *event_format_read(const struct tracefs *tracefs, const char
         }
         if (strstr(fields_only, " __probe_"))
             describe_probe_fields(format->fields, print_format);
+        else
+            print_format_add_names(format, group, text);
     }
     TEP(tep_free)(parser);
     return format
                ?: FAIL_NULL(error, ERROR_FAILED, "Cannot understand the format of the event %s:%s.",
                             group, name);
+}
+
+struct event_format *event_format_read_id(const struct tracefs *tracefs, const char *group,
+                                          const char *name, GError **error)
+{
+    g_autofree char *path = g_strdup_printf("events/%s/%s/id", group, name);
+    g_autofree char *text = tracefs_read(tracefs, path, error);
+    if (!text)
+        return NULL;
+    struct event_format format = {.id = g_ascii_strtoull(text, NULL, 10),
+                                  .fields = ARRAY_OF(struct format_field)};
+    return g_memdup2(&format, sizeof(format));
 }
 
 const struct format_field *event_format_field(const struct event_format *format, const char *name)

@@ -1,5 +1,10 @@
 #include "value/expr.h"
 
+#include <fnmatch.h>
+
+/* Where a machine_state pretends to have the task's name. */
+#define COMM_ADDRESS (UINT64_C(1) << 62)
+
 static uint64_t low_mask(unsigned width)
 {
     return width >= 64 ? UINT64_MAX : (UINT64_C(1) << width) - 1;
@@ -11,7 +16,7 @@ static uint64_t sign_extend(uint64_t value, unsigned width)
     return ((value & low_mask(width)) ^ sign) - sign;
 }
 
-static const struct expr *make(struct arena *trees, struct expr node)
+const struct expr *expr_of(struct arena *trees, struct expr node)
 {
     struct expr *expr = arena_allocate(trees, sizeof(*expr));
     unsigned size =
@@ -23,22 +28,44 @@ static const struct expr *make(struct arena *trees, struct expr node)
 
 const struct expr *expr_constant(struct arena *trees, uint64_t value)
 {
-    return make(trees, (struct expr){.op = EXPR_CONSTANT, .value = value});
+    return expr_of(trees, (struct expr){.op = EXPR_CONSTANT, .value = value});
 }
 
 const struct expr *expr_register(struct arena *trees, unsigned number)
 {
-    return make(trees, (struct expr){.op = EXPR_REGISTER, .value = number});
+    return expr_of(trees, (struct expr){.op = EXPR_REGISTER, .value = number});
 }
 
 const struct expr *expr_address(struct arena *trees, uint64_t link_address)
 {
-    return make(trees, (struct expr){.op = EXPR_ADDRESS, .value = link_address});
+    return expr_of(trees, (struct expr){.op = EXPR_ADDRESS, .value = link_address});
 }
 
 const struct expr *expr_load(struct arena *trees, const struct expr *address, unsigned size)
 {
-    return make(trees, (struct expr){.op = EXPR_LOAD, .value = size, .a = address});
+    return expr_of(trees, (struct expr){.op = EXPR_LOAD, .value = size, .a = address});
+}
+
+const struct expr *expr_load_in(struct arena *trees, enum address_space space,
+                                const struct expr *address, unsigned size)
+{
+    return expr_of(trees,
+                   (struct expr){.op = EXPR_LOAD, .space = space, .value = size, .a = address});
+}
+
+const struct expr *expr_context(struct arena *trees, enum context context)
+{
+    return expr_of(trees, (struct expr){.op = EXPR_CONTEXT, .value = context});
+}
+
+const struct expr *expr_unknown(struct arena *trees)
+{
+    return expr_of(trees, (struct expr){.op = EXPR_UNKNOWN});
+}
+
+const struct expr *expr_not(struct arena *trees, const struct expr *a)
+{
+    return expr_binary(trees, EXPR_EQUAL, a, expr_constant(trees, 0));
 }
 
 const struct expr *expr_low_bits(const struct expr *expr, unsigned width)
@@ -69,11 +96,11 @@ const struct expr *expr_bits(struct arena *trees, const struct expr *a, unsigned
         return a;
     if (a->op == EXPR_LOAD && from % 8 == 0 && (width == 8 || width == 16 || width == 32) &&
         from + width <= a->value * 8)
-        return make(trees, (struct expr){.op = EXPR_LOAD,
-                                         .space = a->space,
-                                         .value = width / 8,
-                                         .a = expr_offset(trees, a->a, from / 8)});
-    return make(trees, (struct expr){.op = EXPR_BITS, .width = width, .value = from, .a = a});
+        return expr_of(trees, (struct expr){.op = EXPR_LOAD,
+                                            .space = a->space,
+                                            .value = width / 8,
+                                            .a = expr_offset(trees, a->a, from / 8)});
+    return expr_of(trees, (struct expr){.op = EXPR_BITS, .width = width, .value = from, .a = a});
 }
 
 const struct expr *expr_signed(struct arena *trees, const struct expr *a, unsigned width)
@@ -83,7 +110,7 @@ const struct expr *expr_signed(struct arena *trees, const struct expr *a, unsign
     a = expr_low_bits(a, width);
     if (a->op == EXPR_CONSTANT)
         return expr_constant(trees, sign_extend(a->value, width));
-    return make(trees, (struct expr){.op = EXPR_SIGNED, .width = width, .a = a});
+    return expr_of(trees, (struct expr){.op = EXPR_SIGNED, .width = width, .a = a});
 }
 
 const struct expr *expr_base(const struct expr *expr, int64_t *offset)
@@ -99,12 +126,12 @@ const struct expr *expr_offset(struct arena *trees, const struct expr *a, uint64
     if (!offset)
         return a;
     if (a->op == EXPR_CONSTANT || a->op == EXPR_ADDRESS)
-        return make(trees, (struct expr){.op = a->op, .value = a->value + offset});
+        return expr_of(trees, (struct expr){.op = a->op, .value = a->value + offset});
     a = expr_base(a, &earlier);
     offset += earlier;
     if (!offset)
         return a;
-    return make(trees, (struct expr){.op = EXPR_ADD, .a = a, .b = expr_constant(trees, offset)});
+    return expr_of(trees, (struct expr){.op = EXPR_ADD, .a = a, .b = expr_constant(trees, offset)});
 }
 
 static bool divide(enum expr_op op, uint64_t a, uint64_t b, uint64_t *result)
@@ -147,6 +174,10 @@ static bool apply(enum expr_op op, uint64_t a, uint64_t b, uint64_t *result)
         return *result = (int64_t)a < (int64_t)b, true;
     case EXPR_LESS_UNSIGNED:
         return *result = a < b, true;
+    case EXPR_BOTH:
+        return *result = a && b, true;
+    case EXPR_EITHER:
+        return *result = a || b, true;
     default:
         return divide(op, a, b, result);
     }
@@ -172,7 +203,7 @@ const struct expr *expr_binary(struct arena *trees, enum expr_op op, const struc
             expr_equal(a->b, b))
             return expr_signed(trees, a->a, 64 - b->value);
     }
-    return make(trees, (struct expr){.op = op, .a = a, .b = b});
+    return expr_of(trees, (struct expr){.op = op, .a = a, .b = b});
 }
 
 const struct expr *expr_choose(struct arena *trees, const struct expr *condition,
@@ -180,17 +211,20 @@ const struct expr *expr_choose(struct arena *trees, const struct expr *condition
 {
     if (condition->op == EXPR_CONSTANT)
         return condition->value ? then : otherwise;
-    return make(trees, (struct expr){.op = EXPR_CHOOSE, .a = condition, .b = then, .c = otherwise});
+    return expr_of(trees,
+                   (struct expr){.op = EXPR_CHOOSE, .a = condition, .b = then, .c = otherwise});
 }
 
 const struct expr *expr_rebuild(struct arena *trees, const struct expr *model, const struct expr *a,
                                 const struct expr *b, const struct expr *c)
 {
     struct expr node = *model;
+    if (a == model->a && b == model->b && c == model->c)
+        return model;
     node.a = a;
     node.b = b;
     node.c = c;
-    return make(trees, node);
+    return expr_of(trees, node);
 }
 
 const struct expr *expr_in_user_space(struct arena *trees, const struct expr *expr)
@@ -202,7 +236,7 @@ const struct expr *expr_in_user_space(struct arena *trees, const struct expr *ex
                             expr_in_user_space(trees, expr->b), expr_in_user_space(trees, expr->c));
     struct expr load = *expr;
     load.space = SPACE_USER;
-    return make(trees, load);
+    return expr_of(trees, load);
 }
 
 bool expr_equal(const struct expr *a, const struct expr *b)
@@ -219,18 +253,84 @@ bool expr_contains(const struct expr *expr, enum expr_op op)
                     expr_contains(expr->c, op));
 }
 
+bool expr_uses_context(const struct expr *expr, enum context context)
+{
+    return expr && ((expr->op == EXPR_CONTEXT && expr->value == context) ||
+                    expr_uses_context(expr->a, context) || expr_uses_context(expr->b, context) ||
+                    expr_uses_context(expr->c, context));
+}
+
 uint64_t expr_registers(const struct expr *expr)
 {
-    if (!expr)
+    if (!expr || expr->op == EXPR_SAVED)
         return 0;
     if (expr->op == EXPR_REGISTER)
         return REGISTER_BIT(expr->value);
     return expr_registers(expr->a) | expr_registers(expr->b) | expr_registers(expr->c);
 }
 
+struct bytes machine_memory_at(const struct machine_state *state, uint64_t address)
+{
+    uint64_t offset = address - state->memory_address;
+    if (offset < state->memory_size)
+        return bytes_at(state->memory + offset, state->memory_size - offset);
+    if (state->comm && address == COMM_ADDRESS)
+        return bytes_at(state->comm, strlen(state->comm) + 1);
+    return (struct bytes){0};
+}
+
+bool text_passes(const struct text_test *test, struct bytes text)
+{
+    g_autofree char *terminated = g_strndup(text.size ? (const char *)text.data : "", text.size);
+    if (test->is_glob)
+        return fnmatch(test->pattern, terminated, 0) == 0;
+    return strcmp(terminated, test->pattern) == 0 &&
+           (test->extent.ends_at_zero || text.size == strlen(terminated));
+}
+
+static bool evaluate_logic(const struct expr *expr, const struct machine_state *state,
+                           uint64_t *result)
+{
+    bool decisive = expr->op == EXPR_EITHER;
+    uint64_t a = 0, b = 0;
+    bool has_a = expr_evaluate(expr->a, state, &a), has_b = expr_evaluate(expr->b, state, &b);
+    bool is_decided = (has_a && (bool)a == decisive) || (has_b && (bool)b == decisive);
+
+    *result = is_decided ? decisive : !decisive;
+    return is_decided || (has_a && has_b);
+}
+
+static bool evaluate_match(const struct expr *expr, const struct machine_state *state,
+                           uint64_t address, uint64_t *result)
+{
+    struct bytes text = machine_memory_at(state, address);
+    uint64_t length = expr->test->extent.most_bytes;
+    if (!text.data || (expr->b && !expr_evaluate(expr->b, state, &length)))
+        return false;
+    text.size = MIN(text.size, length);
+    *result = text_passes(expr->test, text);
+    return true;
+}
+
+static bool evaluate_context(enum context context, const struct machine_state *state,
+                             uint64_t *result)
+{
+    if (!state->contexts || context == CONTEXT_TASK || context == CONTEXT_THREAD_POINTER)
+        return false;
+    if (context == CONTEXT_COMM)
+        *result = COMM_ADDRESS;
+    else
+        *result = context == CONTEXT_EVENT ? state->memory_address : state->contexts[context];
+    return true;
+}
+
 bool expr_evaluate(const struct expr *expr, const struct machine_state *state, uint64_t *result)
 {
     uint64_t a = 0, b;
+    struct bytes memory;
+
+    if (expr->op == EXPR_BOTH || expr->op == EXPR_EITHER)
+        return evaluate_logic(expr, state, result);
     if (expr->a && !expr_evaluate(expr->a, state, &a))
         return false;
     switch (expr->op) {
@@ -243,18 +343,24 @@ bool expr_evaluate(const struct expr *expr, const struct machine_state *state, u
             return false;
         return *result = state->registers[expr->value], true;
     case EXPR_LOAD:
-        a -= state->memory_address;
-        if (a >= state->memory_size || expr->value > state->memory_size - a)
-            return false;
-        *result = 0;
-        memcpy(result, state->memory + a, expr->value);
-        return true;
+        memory = machine_memory_at(state, a);
+        *result = bytes_number(memory, 0, expr->value);
+        return expr->value <= memory.size;
     case EXPR_BITS:
         return *result = a >> expr->value & low_mask(expr->width), true;
     case EXPR_SIGNED:
         return *result = sign_extend(a, expr->width), true;
     case EXPR_CHOOSE:
         return expr_evaluate(a ? expr->b : expr->c, state, result);
+    case EXPR_CONTEXT:
+        return evaluate_context(expr->value, state, result);
+    case EXPR_MATCH:
+        return evaluate_match(expr, state, a, result);
+    case EXPR_UNKNOWN:
+    case EXPR_SAVED:
+    case EXPR_PASSED:
+    case EXPR_PATH:
+        return false;
     default:
         return expr_evaluate(expr->b, state, &b) && apply(expr->op, a, b, result);
     }

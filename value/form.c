@@ -15,10 +15,16 @@ static const char *const names[] = {
     [FORM_SYMBOL_TEXT] = "symstr",
     [FORM_DENTRY_NAME] = "%pd",
     [FORM_FILE_NAME] = "%pD",
+    [FORM_ERRNO] = "errno",
+    [FORM_IPV4] = "ipv4",
+    [FORM_IPV6] = "ipv6",
+    [FORM_BIG_ENDIAN] = "be",
+    [FORM_OCTAL] = "oct",
 };
 
 #define FORM_PATTERN                                                                               \
     "^(?:(?<name>[usx])(?:(?<bits>8|16|32|64)|$)|(?<name>u?string|char|symbol|symstr|%p[dD])|"     \
+    "(?<name>errno|ipv[46]|be|oct)$|"                                                              \
     "(?<name>b)(?<width>[0-9]{1,2})@(?<first>[0-9]{1,2})/(?<bits>8|16|32|64))"                     \
     "(?:\\[(?<count>[1-9][0-9]?)\\])?$"
 
@@ -89,6 +95,12 @@ bool form_is_string(struct form form)
 bool form_is_sequence(struct form form)
 {
     return form.count || form_is_string(form);
+}
+
+bool form_is_own(struct form form)
+{
+    return form.kind == FORM_ERRNO || form.kind == FORM_IPV4 || form.kind == FORM_IPV6 ||
+           form.kind == FORM_BIG_ENDIAN || form.kind == FORM_OCTAL;
 }
 
 bool form_equal(struct form a, struct form b)

@@ -125,3 +125,24 @@ bool value_member(struct arena *trees, struct value *value, const char *name, GP
     value_see_through_reference(trees, value);
     return true;
 }
+
+bool value_at_path(struct arena *trees, struct value *value, const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path, ".", 0);
+    for (char **name = names; *name; name++) {
+        if (type_is_address(value->type) && !value_first_element(trees, value, NULL))
+            return false;
+        if (!value_member(trees, value, *name, NULL, NULL))
+            return false;
+    }
+    return true;
+}
+
+int64_t type_offset_of(struct arena *trees, const struct type *type, const char *path)
+{
+    struct value member = value_in_memory(trees, type, expr_constant(trees, 0), NULL);
+    const char *why;
+    const struct expr *address =
+        value_at_path(trees, &member, path) ? value_address(trees, &member, &why) : NULL;
+    return address && address->op == EXPR_CONSTANT ? (int64_t)address->value : -1;
+}

@@ -63,6 +63,33 @@ bool type_is_big_endian(const struct type *type)
     return peel_or_void(type)->is_big_endian;
 }
 
+bool type_is_function(const struct type *type)
+{
+    return peel_or_void(type)->is_function;
+}
+
+bool type_is_boolean(const struct type *type)
+{
+    return peel_or_void(type)->is_boolean;
+}
+
+bool type_is_constant(const struct type *type)
+{
+    for (int depth = 0; type && type->kind == TYPE_ALIAS && !type->is_constant; depth++)
+        type = depth < MOST_TYPE_DEPTH ? target_of(type) : NULL;
+    return type && type->is_constant;
+}
+
+bool type_goes_by(const struct type *type, const char *name)
+{
+    for (int depth = 0; type && depth < MOST_TYPE_DEPTH; depth++) {
+        if (g_strcmp0(type->name, name) == 0)
+            return true;
+        type = type->kind == TYPE_ALIAS ? target_of(type) : NULL;
+    }
+    return false;
+}
+
 bool type_is_vector(const struct type *type)
 {
     return peel_or_void(type)->is_vector;

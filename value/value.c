@@ -54,6 +54,22 @@ struct value value_of_type(struct arena *trees, const struct type *type)
         .location = location_missing(trees, "belongs to an object, and there is none here")};
 }
 
+struct value value_computed(struct arena *trees, const struct type *type, const struct expr *expr,
+                            const char *why)
+{
+    struct piece piece = {.kind = PIECE_VALUE, .expr = expr};
+    return (struct value){.type = type,
+                          .location = expr ? location_of_piece(trees, piece)
+                                           : location_missing(trees, why)};
+}
+
+struct value value_in_memory(struct arena *trees, const struct type *type,
+                             const struct expr *address, const char *why)
+{
+    return (struct value){
+        .type = type, .location = memory_at(trees, address, why), .is_behind_pointer = true};
+}
+
 static void follow_pointer(struct arena *trees, struct value *value)
 {
     struct value target = {.type = type_target(value->type)};
@@ -78,6 +94,25 @@ void value_see_through_reference(struct arena *trees, struct value *value)
     if (is_reference)
         follow_pointer(trees, value);
     value->is_reference = is_reference;
+}
+
+void value_see_through_borrow(struct arena *trees, struct value *value)
+{
+    for (int depth = 0; depth < MOST_TYPE_DEPTH && type_is_borrow(value->type); depth++)
+        follow_pointer(trees, value);
+}
+
+struct value value_only_if(struct arena *trees, struct value value, const struct expr *test)
+{
+    size_t size = value.location.count * sizeof(struct piece);
+    struct piece *pieces = size ? arena_copy(trees, value.location.pieces, size) : NULL;
+
+    for (unsigned i = 0; i < value.location.count; i++) {
+        if (pieces[i].expr)
+            pieces[i].expr = expr_choose(trees, test, pieces[i].expr, expr_unknown(trees));
+    }
+    value.location.pieces = pieces;
+    return value;
 }
 
 static bool check_index(const struct type *array, int64_t index, GError **error)

@@ -14,9 +14,11 @@ enum diagnostic_code {
     ERROR_REFUSED,     /* the place exists, but takes no probe */
     ERROR_NO_VARIABLE, /* no such name in scope */
     ERROR_AMBIGUOUS,
-    /* The messages of these two complete "it ...", until a plan has said what "it" is. */
+    /* The messages of these four complete "it ...", until a plan has said what "it" is. */
     ERROR_UNAVAILABLE,   /* the name exists, but has no readable value at this address */
     ERROR_NEEDS_TRACE,   /* a recording could capture it, but a probe that is added cannot */
+    ERROR_NEEDS_BPF,     /* a recording could, but not with the tracefs engine */
+    ERROR_NEEDS_TRACEFS, /* and the reverse */
     ERROR_NO_DEBUG_INFO, /* none was found, as opposed to some that cannot be read */
     ERROR_NO_SOURCE,     /* likewise */
 

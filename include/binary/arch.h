@@ -27,6 +27,14 @@ struct arch {
     int link_register;    /* has the return address at entry; -1 if the stack has it */
     unsigned kprobe_skid; /* how far past its address a kprobe sees the program counter */
     unsigned ftrace_lead; /* how far before a function the kernel's table may put its ftrace site */
+    const uint8_t *saved_registers; /* the words of the kernel's struct pt_regs that have them */
+    struct {
+        unsigned offset_relocation, module_relocation;
+        unsigned
+            gap_above; /* from the thread pointer to the main program's; 0 if that lies below */
+        unsigned vector_at; /* from the thread pointer to glibc's pointer to its vector of them */
+        const char *pointer_member; /* of the kernel's struct task_struct */
+    } thread_storage;
     uint64_t code_pointer_mask;
     /* The first 8 bytes of the code to which a signal handler returns. */
     uint64_t signal_return_code;

@@ -67,3 +67,5 @@ bool binary_address_of_offset(const struct binary *binary, uint64_t file_offset,
 uint64_t binary_pointer_at(struct binary *binary, uint64_t slot);
 /* The GOT slot through which a library reaches its own data at `address`, or 0. */
 uint64_t binary_got_slot_for(struct binary *binary, uint64_t address);
+/* The GOT slot that has the address of another file's symbol from the start, or 0. */
+uint64_t binary_import_slot(struct binary *binary, const char *name);

@@ -28,6 +28,11 @@ enum compiler btf_types_compiler(struct btf_types *types);
 /* Its functions in the format of /proc/kallsyms, all at address 0, for the caller to free. */
 char *btf_types_symbol_list(struct btf_types *types);
 
+/* The const struct types of a name: its own, and only if it has none, its base's. */
+GPtrArray *btf_types_named(struct btf_types *types, const struct type_query *query);
+bool btf_enumerator_named(struct btf_types *types, const char *name,
+                          const struct type **enumeration, uint64_t *value);
+
 struct btf_source_options {
     struct binary *binary;
     struct arena *trees;

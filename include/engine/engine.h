@@ -24,6 +24,14 @@ struct watch {
     bool is_one_of_many;
     const struct condition *condition; /* hits that fail it may be dropped; or NULL */
     bool keeps_failing_hits;           /* so that the engine only checks the condition's wording */
+
+    /* The rest is only for an engine that runs programs. A tracepoint may have these two: */
+    const struct expr *test;
+    const GPtrArray *shapes; /* const struct shape: more fields, after its own */
+    /* If `is_tallied`, it may count the hits in place of delivering them: by the last fields, which
+     * are the keys and then perhaps an amount. */
+    bool is_tallied, has_amount;
+    unsigned key_count;
 };
 
 /* It is valid only during the call that delivers it. */
@@ -34,12 +42,24 @@ struct hit {
     unsigned field_count;
 };
 
-/* All but `hit` are as in a struct sample_sink. */
+/* Hits with the same keys, and if they have an amount, with about the same. Texts may be cut. */
+struct tally {
+    const void *owner;
+    struct datum *keys;
+    unsigned key_count;
+    uint64_t count;
+    bool has_amount, is_signed;
+    uint64_t sum, least, most;
+};
+
+/* `note`, `broken` and `lost` are as in a struct sample_sink. */
 struct hit_sink {
     void (*hit)(void *state, const struct hit *hit);
     void (*note)(void *state, const struct task_note *note);
     void (*broken)(void *state, enum stream stream);
     void (*lost)(void *state, enum stream stream, uint64_t count);
+    void (*tally)(void *state, const struct tally *tally);
+    void (*untallied)(void *state, uint64_t count); /* for want of room */
     void *state;
 };
 
@@ -57,6 +77,7 @@ struct kernel_names {
 
 struct attachment {
     struct sampler_options scope;
+    const char *comm;  /* the only name of the tasks that count; or NULL */
     struct undo *undo; /* for changes to tracefs, which the caller reverts after stop() */
     struct kernel_names kernel;
     bool (*is_interrupted)(void);
@@ -71,7 +92,7 @@ struct engine_operations {
     /* It takes the plan. */
     struct event_set *(*group)(const struct engine *engine, struct plan *plan, GError **error);
 
-    /* Captures that come from the entry, or have nothing to read, are delivered as unread. */
+    /* Captures with nothing to read are unread, as are those from the entry without programs. */
     bool (*add_site)(struct engine *engine, const struct site *site, const struct watch *watch,
                      GError **error);
     /* The event must outlive the engine's run. Given twice, the later watch counts. */
@@ -88,6 +109,8 @@ struct engine_operations {
     int (*descriptor)(const struct engine *engine);
     /* Delivers, in time order, what is old enough that nothing older will come. */
     void (*drain)(struct engine *engine, const struct hit_sink *sink);
+    /* Delivers the tallies so far, and starts afresh. NULL if the engine keeps none. */
+    void (*collect)(struct engine *engine, const struct hit_sink *sink);
     /* From any thread: lets go of the probes. Returns how many hits the kernel could not take. */
     uint64_t (*stop)(struct engine *engine);
     /* Delivers all that is left, and the last losses. */
@@ -100,6 +123,9 @@ struct engine_operations {
 /* An engine embeds this at the start of its own state. */
 typedef struct engine {
     struct capabilities capabilities;
+    const char *name;
+    /* A plan has had to do without something that the tracefs engine can do, which this says. */
+    const char *lack;
     const struct engine_operations *operations;
 } Engine;
 

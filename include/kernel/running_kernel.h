@@ -11,6 +11,10 @@ bool running_kernel_has_module(const char *module);
 bool running_kernel_shares_pids(void);
 /* The text of /proc/kallsyms. */
 char *running_kernel_symbols(void);
+/* Where the kernel has its _stext, and a loaded module a section; 0 if that is hidden or unknown.
+ */
+uint64_t running_kernel_text_address(void);
+uint64_t running_module_section(const char *module, const char *section);
 /* The module in that text which has a symbol at this address. */
 char *kallsyms_module_at(const char *kallsyms, uint64_t address);
 /* False if the kernel proper or another module has a symbol of this name. */

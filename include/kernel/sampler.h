@@ -23,11 +23,12 @@ struct sampled_event {
     bool is_everywhere; /* taken in every task, even cprobe's, whatever the scope */
     bool is_tracepoint;
     bool is_hidden; /* it serves other events, so its losses are not counted */
+    int program;    /* a BPF program that it runs, in place of being sampled; or 0 */
     void *owner;
 };
 
 struct sample {
-    const struct sampled_event *event;
+    const struct sampled_event *event; /* NULL if it did not come through perf */
     uint64_t time;
     int pid, tid;
     unsigned cpu;
@@ -70,6 +71,8 @@ struct sampler_options {
     int pid;        /* with its threads and later children; 0 for the whole system */
     bool from_exec; /* the process is waiting to run a command */
     bool with_notes;
+    bool with_mappings; /* among the notes, even if no event has a stack */
+    int cgroup;         /* a descriptor of the only one whose tasks count; or 0 */
     size_t ring_bytes;  /* for each CPU; 0 for a default */
     uint64_t registers; /* a mask in perf's numbering, for events with stacks */
 };
@@ -88,6 +91,8 @@ int sampler_descriptor(const struct sampler *sampler);
 void sampler_drain(struct sampler *sampler, const struct sample_sink *sink);
 /* For merging with another source of records: delivers up to a time, which has long passed. */
 void sampler_drain_until(struct sampler *sampler, uint64_t time, const struct sample_sink *sink);
+/* The same, but it looks at the rings even if it knows that they have nothing so old. */
+void sampler_catch_up(struct sampler *sampler, uint64_t time, const struct sample_sink *sink);
 /* After sampler_stop(): delivers all that is left, and the last losses. */
 void sampler_finish(struct sampler *sampler, const struct sample_sink *sink);
 

@@ -15,13 +15,20 @@ struct event_sink {
     void (*lost)(void *state, uint64_t count);
     /* A thread has exited, or replaced its program. */
     void (*task_ended)(void *state, const struct origin *origin);
+    /* For tallied subscriptions. The event has only its name and the keys. */
+    void (*tally)(void *state, const struct event *event, const struct tally *tally);
+    void (*untallied)(void *state, uint64_t count);
+    /* Called after each `period` of microseconds, if that is not 0, and at the end. */
+    void (*period_ended)(void *state);
+    int64_t period;
     void *state;
 };
 
 typedef struct recorder Recorder;
 
-/* The recording must be open. `condition`, which may be NULL, is the one that its plans have. */
-struct recorder *recorder_new(struct recording *recording, const struct condition *condition);
+/* The recording must be open. `options`, which may be NULL, are those that its plans were made
+ * with. */
+struct recorder *recorder_new(struct recording *recording, const struct plan_options *options);
 void recorder_free(struct recorder *recorder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
 
@@ -29,8 +36,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
 bool recorder_add_events(struct recorder *recorder, const struct event_set *set,
                          const struct subscription *subscription, GError **error);
 /* Given twice, the later subscription counts. */
-void recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
-                           const struct subscription *subscription);
+bool recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
+                           const struct subscription *subscription, GError **error);
 /* One of very many uprobes that capture only numbers, none of them behind a pointer. */
 bool recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag,
                               GError **error);

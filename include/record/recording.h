@@ -1,7 +1,7 @@
 /* What every kind of recording works with. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/bpf_engine.h"
 #include "record/workload.h"
 
 struct recording_result {
@@ -19,21 +19,35 @@ struct progress {
     void *state;
 };
 
+enum engine_choice { ENGINE_ANY, ENGINE_BPF, ENGINE_TRACEFS };
+
 struct recording {
     /* The caller sets and owns these. */
     struct workload_options workload;
     struct targets *targets;
     struct diagnostics *diagnostics;
     struct progress progress;
+    enum engine_choice engine_choice;
+    bool is_verbose;
 
     /* From recording_open() to recording_close(). */
     struct tracefs *tracefs;
     struct engine *engine;
     struct existing_events *existing;
+    struct bpf_support bpf;
+    char *why_not_bpf; /* a sentence, or NULL */
+    bool has_changed_engine;
 
     struct recording_result result;
 };
 
-/* Opens tracefs, and chooses an engine. */
+/* For what needs only the tracers. */
+bool recording_open_tracefs(struct recording *recording, GError **error);
+/* Also chooses an engine. */
 bool recording_open(struct recording *recording, GError **error);
+/*
+ * After planning, which has failed with `cause` unless that is NULL: true if it has changed to the
+ * other engine, which can do more of what was asked. The plans must then be made again.
+ */
+bool recording_change_engine(struct recording *recording, const GError *cause);
 void recording_close(struct recording *recording);

@@ -16,7 +16,10 @@ struct subscription {
     enum stack_mode stack_mode;
     unsigned stack_depth, stack_bytes;
     bool is_everywhere; /* a kernel event is taken in every task, whatever the workload */
-    const void *tag;    /* comes back with each event */
+    /* Its hits may come as tallies, by the plans' extras: all are keys, but the last may be an
+     * amount. */
+    bool is_tallied, has_amount;
+    const void *tag; /* comes back with each event */
 };
 
 /* An event's own request overrides the command's, and a depth alone implies a stack. */

@@ -7,10 +7,18 @@ struct workload_options {
     char **command; /* or NULL */
     int pid;        /* or 0 */
     bool whole_system;
+    const char *comm;    /* the only name of the tasks that count; or NULL */
+    int cgroup;          /* likewise, an open folder; or 0 */
     double seconds;      /* 0 for no limit */
     int output_fd;       /* the recording ends when nobody reads this any more */
     size_t buffer_bytes; /* for each CPU; 0 for a default */
 };
+
+/* `path` is a cgroup's folder, or its name as /proc/PID/cgroup has it. A command then only sets how
+ * long. */
+bool workload_choose_cgroup(struct workload_options *options, const char *path, GError **error);
+/* Whether a task of this name counts. The kernel keeps only the start of a long one. */
+bool workload_takes_comm(const struct workload_options *options, const char *comm);
 
 typedef struct workload {
     struct workload_options options;

@@ -49,6 +49,8 @@ bool targets_ask_with_dwarf_if_needed(struct targets *targets, const struct inqu
                                       GError **error);
 /* Notes, once for all targets, what is not seen in one that lacks DWARF. */
 void target_note_no_dwarf(const struct target *target, struct diagnostics *diagnostics);
+/* It will be noted again, as when a plan is thrown away with its diagnostics. */
+void targets_forget_notes(struct targets *targets);
 /* The names in the loaded modules as a list of symbols; NULL unless the target is the running
  * kernel. */
 struct image *target_module_symbols(const struct target *target);

@@ -11,6 +11,8 @@ struct plan_options {
     bool no_inlines;
     unsigned most_sites;               /* 0 for MOST_SITES */
     const struct condition *condition; /* or NULL */
+    /* More struct arguments, which may name the fields, and whose captures come last; or NULL. */
+    const GPtrArray *extras;
 };
 
 /* A value that some sites go without. */
@@ -23,9 +25,10 @@ typedef struct plan {
     const struct target
         *target; /* that of its first site; the others are of the same side of the kernel */
     const struct spec *spec;
-    GArray *sites;          /* struct site, in the order in which to set them; never empty */
-    GArray *omissions;      /* struct omission */
-    GHashTable *conditions; /* owns those of the sites, by their text */
+    GArray *sites;             /* struct site, in the order in which to set them; never empty */
+    GArray *omissions;         /* struct omission */
+    GHashTable *conditions;    /* owns those of the sites, by their text */
+    GError *condition_trouble; /* why some site has no test, or NULL */
 } Plan;
 
 struct plan_request {

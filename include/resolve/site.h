@@ -4,7 +4,7 @@
 #include "binary/sdt.h"
 #include "resolve/target.h"
 #include "spec/condition.h"
-#include "value/form.h"
+#include "value/shape.h"
 
 enum { UNNAMED_IN_SPEC = -1 };
 
@@ -15,11 +15,13 @@ struct capture {
     /* The number; or for a string or array, a load of its start. With neither this nor `verbatim`,
      * the capture only keeps its place, and is never read. */
     const struct expr *expr;
-    const char *verbatim;           /* what the user wrote in the kernel's own syntax, or NULL */
-    unsigned most_length;           /* of a string in an array of that size, or 0 */
-    const struct type *enumeration; /* or NULL */
-    bool is_behind_pointer;         /* so the read can fail */
-    bool is_from_entry;             /* a return's parameter, taken when the function was entered */
+    const char *verbatim; /* what the user wrote in the kernel's own syntax, or NULL */
+    unsigned most_length; /* of a string in an array of that size, or 0 */
+    struct meaning meaning;
+    const struct shape
+        *shape;             /* in place of `expr`, for what is more than a number or a sequence */
+    bool is_behind_pointer; /* so the read can fail */
+    bool is_from_entry;     /* a return's parameter, taken when the function was entered */
 };
 
 static inline struct capture capture_of_address(const char *name, const struct expr *expr)
@@ -30,6 +32,15 @@ static inline struct capture capture_of_address(const char *name, const struct e
                             .expr = expr};
 }
 
+/* How a site finds what was saved when its call began. */
+struct entry_link {
+    uint64_t address; /* where that is saved; 0 if the site needs nothing of the kind */
+    /* What tells the call from others of its thread, as seen there and at the site. */
+    const struct expr *frame_there, *frame_here;
+    const struct expr *owner; /* what stands for the thread at both, such as a goroutine; or NULL */
+    bool is_required;         /* without what was saved, the hit is another function's */
+};
+
 /* What a plan's condition means for one site. */
 enum condition_use {
     CONDITION_NONE,
@@ -39,11 +50,15 @@ enum condition_use {
     CONDITION_UNMET,    /* it needs a value that this site lacks, so no hit counts */
 };
 
+/* Where a return's site is, if it has no return probe. */
+enum exit_kind { EXIT_NONE, EXIT_RETURN, EXIT_TAIL_CALL };
+
 /* All that it points to belongs to its target or its plan. */
 struct site {
     const struct target *target;
     uint64_t address;
-    bool is_return;       /* it fires when the function that starts at `address` returns */
+    bool is_return; /* it fires when the function returns, which starts at `address` unless... */
+    enum exit_kind exit;  /* ...that is one of the instructions by which it leaves */
     bool is_pinned;       /* no other address will do */
     struct place place;   /* where its values are described, which is not always `address` */
     const char *function; /* what its event is named after */
@@ -52,11 +67,30 @@ struct site {
     GArray *captures;         /* struct capture */
     enum condition_use condition_use;
     const struct condition *condition; /* NULL unless it is used at the site or at the entry */
+    const struct expr *test;           /* in its place, for an engine that runs programs */
+    struct entry_link link;
 };
+
+static inline bool site_has_return_probe(const struct site *site)
+{
+    return site->is_return && site->exit == EXIT_NONE;
+}
+
+/* All of a capture as a shape. NULL for a fetch in the kernel's syntax that only it understands. */
+const struct shape *capture_shape(const struct site *site, const struct capture *capture);
+/* The same for one that has no shape of its own, and reads `expr`. */
+const struct shape *shape_of_fetched(struct arena *trees, const struct capture *capture,
+                                     const struct expr *expr);
+/* What a capture is, if that is just what a recorder knows of every hit. */
+enum known_value { KNOWN_NOT, KNOWN_PID, KNOWN_TID, KNOWN_CPU, KNOWN_COMM, KNOWN_DURATION };
+enum known_value capture_known_value(const struct capture *capture);
+/* Calls `visit` with each tree that the site's captures and its test have. */
+void site_each_expr(const struct site *site, void (*visit)(const struct expr *expr, void *data),
+                    void *data);
 
 /* What the planner may ask of the engine that will run a plan. Asking changes nothing. */
 struct capabilities {
-    /* The error is ERROR_UNAVAILABLE or ERROR_NEEDS_TRACE. */
+    /* The error is ERROR_UNAVAILABLE, or says what else it needs. */
     bool (*can_capture)(const struct capabilities *capabilities, const struct site *site,
                         const struct capture *capture, GError **error);
     /* Whether two sites at one address would give only one hit. NULL if none would. */
@@ -64,4 +98,7 @@ struct capabilities {
                    const struct site *b);
     unsigned most_captures;
     bool is_recording; /* cprobe reads the events itself */
+    /* It takes shapes and tests, and itself joins a site with its entry. */
+    bool runs_programs;
+    const char *why_no_programs; /* a sentence, for a recording's engine that does not; or NULL */
 };

@@ -1,7 +1,10 @@
-/* A --where condition, in the language of the kernel's event filters. */
+/*
+ * A --where condition. It is an expression; but the kernel's event filters, which are what tracefs
+ * can run, have a narrower language and a few words of their own. So it is parsed both ways.
+ */
 #pragma once
 
-#include "base/base.h"
+#include "spec/syntax.h"
 
 enum clause_kind {
     CLAUSE_EQUAL,
@@ -21,6 +24,7 @@ enum clause_kind {
 struct clause {
     enum clause_kind kind;
     char *field, *constant;
+    bool is_constant; /* rather than a name, which may yet be an enumerator's */
     struct clause *left, *right;
 };
 
@@ -28,6 +32,8 @@ typedef struct condition {
     char *text;
     GPtrArray *names;      /* char *: the fields that it needs, beyond those of every event */
     struct clause *clause; /* NULL if it uses more of the language, which only the kernel knows */
+    struct syntax *syntax; /* NULL if it is no expression */
+    GError *syntax_error;
 } Condition;
 
 /* Any text will do: the kernel has the last word on it. */
@@ -35,6 +41,10 @@ struct condition *condition_parse(const char *text);
 void condition_free(struct condition *condition);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Condition, condition_free)
 
+/* Whether it is no expression, or has words that only the kernel's filters know. */
+bool condition_needs_kernel(const struct condition *condition);
+/* Whether it has those words, or only compares fields with constants. */
+bool condition_is_filter(const struct condition *condition);
 bool condition_names(const struct condition *condition, const char *field);
 /* Whether it can go on an event with these fields (const char *). */
 bool condition_fits(const struct condition *condition, const GPtrArray *fields);

@@ -1,6 +1,7 @@
 /* The spec language: what was asked for, before any binary is looked at. */
 #pragma once
 
+#include "spec/syntax.h"
 #include "value/form.h"
 
 enum {
@@ -34,25 +35,23 @@ static inline bool point_is_exact(const struct point *point)
     return point->kind == POINT_ADDRESS || point->detail == ON_OFFSET;
 }
 
-enum argument_kind { ARGUMENT_VARIABLE, ARGUMENT_RAW, ARGUMENT_VARS, ARGUMENT_PARAMS };
-enum step_kind { STEP_MEMBER, STEP_ARROW, STEP_INDEX };
-
-struct step {
-    enum step_kind kind;
-    char *member;
-    int64_t index;
-};
+enum argument_kind { ARGUMENT_EXPRESSION, ARGUMENT_RAW, ARGUMENT_VARS, ARGUMENT_PARAMS };
 
 struct argument {
     enum argument_kind kind;
-    char *text;     /* as typed */
-    char *name;     /* or NULL */
-    char *base;     /* a variable, "$retval" if steps follow it, or a whole raw fetch */
-    GArray *steps;  /* struct step */
-    unsigned stars; /* dereferences, applied after the steps */
+    char *text;               /* as typed */
+    char *name;               /* or NULL */
+    char *fetch;              /* in the kernel's syntax, or "$vars" or "$params"; else NULL */
+    struct syntax *syntax;    /* of an expression, and of "$retval" and "$comm"; else NULL */
+    const char *source;       /* the text that its offsets count in */
+    size_t expression_length; /* in `text`, after the name */
     struct form cast;
     bool is_user;
 };
+
+/* One by itself, as --by takes them. Blanks may stand anywhere in its expression. */
+struct argument *argument_of_text(const char *text, GError **error);
+void argument_free(void *argument);
 
 typedef struct spec {
     char *text;       /* as typed, trimmed */

@@ -2,9 +2,19 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/value_names.h"
 #include "tracefs/tracefs.h"
 
 #define TRACEEVENT_SONAME "libtraceevent.so.1"
+
+/* What a tracepoint prints a field as. */
+enum printed_as {
+    PRINTED_PLAINLY,
+    PRINTED_BY_NAMES,
+    PRINTED_AS_SYMBOL,
+    PRINTED_AS_IPV4,
+    PRINTED_AS_IPV6
+};
 
 struct format_field {
     char *name;
@@ -13,6 +23,8 @@ struct format_field {
     bool is_dynamic,
         is_relative; /* the field holds where the data is, and from where that counts */
     bool is_symbol;  /* a probe's argument of the type `symbol` */
+    enum printed_as printed_as;
+    struct value_names names; /* for PRINTED_BY_NAMES */
     /* In a probe's record: the offset of the next dynamic field, or 0 if there is none. */
     unsigned next_dynamic;
 };
@@ -24,6 +36,9 @@ typedef struct event_format {
 
 struct event_format *event_format_read(const struct tracefs *tracefs, const char *group,
                                        const char *name, GError **error);
+/* The same without its fields, which is quicker. */
+struct event_format *event_format_read_id(const struct tracefs *tracefs, const char *group,
+                                          const char *name, GError **error);
 void event_format_free(struct event_format *format);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventFormat, event_format_free)
 const struct format_field *event_format_field(const struct event_format *format, const char *name);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/bytes.h"
 
 #define REGISTER_BIT(number) (UINT64_C(1) << (number))
 
@@ -32,20 +33,69 @@ enum expr_op {
     EXPR_EQUAL,
     EXPR_LESS,
     EXPR_LESS_UNSIGNED,
+    /* These two give 0 or 1, and have a value if one operand decides it, even if the other has
+       none. */
+    EXPR_BOTH,
+    EXPR_EITHER,
+    EXPR_UNKNOWN, /* has no value */
+    EXPR_CONTEXT, /* enum context `value` */
+    EXPR_SAVED,   /* a, as it was when this call of the function began */
+    EXPR_PASSED,  /* the same, until expr_settle(); memory reached by it alone is read then too */
+    EXPR_MATCH,   /* whether the text at a, of b bytes unless that is NULL, passes `test` */
+    EXPR_PATH, /* the address of the path of dentry a, below the vfsmount b unless that is NULL */
+};
+
+/* What a probe knows besides registers and memory. */
+enum context {
+    CONTEXT_PID,
+    CONTEXT_TID,
+    CONTEXT_CPU,
+    CONTEXT_TIME,
+    CONTEXT_COMM,  /* the address of the task's name */
+    CONTEXT_EVENT, /* the address of an existing event's record */
+    CONTEXT_TASK,
+    CONTEXT_THREAD_POINTER,
+    CONTEXT_COUNT,
 };
 
 /* Whose memory a load reads. */
 enum address_space {
     SPACE_OWN,  /* that of the probed code */
     SPACE_USER, /* the current task's, even from the kernel */
+    SPACE_KERNEL,
+    SPACE_RECORD, /* what an engine has recorded of this hit */
+};
+
+/* How far a text goes. */
+struct text_extent {
+    unsigned most_bytes;
+    bool ends_at_zero;
+    bool is_all; /* it cannot be longer, so it is not cut if it fills that many */
+};
+
+struct text_test {
+    struct text_extent extent;
+    const char *pattern;
+    bool is_glob;
+};
+
+/* Where the kernel keeps what a path is made from. Those of a vfsmount's are from its start. */
+struct path_offsets {
+    int32_t parent, name, name_length;
+    int32_t mount_root, mount_parent, mount_point, mount_to_vfsmount;
+    int32_t task_fs, fs_root_dentry, fs_root_mount;
 };
 
 struct expr {
     enum expr_op op : 8;
-    enum address_space space : 8; /* of a load */
+    enum address_space space : 8; /* of a load or a match */
     uint8_t width;
     uint16_t size; /* nodes in the tree, saturating: shared subtrees can make it huge */
-    uint64_t value;
+    union {
+        uint64_t value;
+        const struct text_test *test;
+        const struct path_offsets *offsets;
+    };
     const struct expr *a, *b, *c;
 };
 
@@ -61,6 +111,13 @@ const struct expr *expr_binary(struct arena *trees, enum expr_op op, const struc
                                const struct expr *b);
 const struct expr *expr_choose(struct arena *trees, const struct expr *condition,
                                const struct expr *then, const struct expr *otherwise);
+const struct expr *expr_load_in(struct arena *trees, enum address_space space,
+                                const struct expr *address, unsigned size);
+const struct expr *expr_context(struct arena *trees, enum context context);
+const struct expr *expr_unknown(struct arena *trees);
+const struct expr *expr_not(struct arena *trees, const struct expr *a);
+/* Any other node, as it is given. */
+const struct expr *expr_of(struct arena *trees, struct expr node);
 /* A node like `model` with other operands. */
 const struct expr *expr_rebuild(struct arena *trees, const struct expr *model, const struct expr *a,
                                 const struct expr *b, const struct expr *c);
@@ -73,7 +130,8 @@ const struct expr *expr_low_bits(const struct expr *expr, unsigned width);
 const struct expr *expr_base(const struct expr *expr, int64_t *offset);
 bool expr_equal(const struct expr *a, const struct expr *b);
 bool expr_contains(const struct expr *expr, enum expr_op op);
-/* The REGISTER_BITs that it reads. */
+bool expr_uses_context(const struct expr *expr, enum context context);
+/* The REGISTER_BITs that it reads where it is evaluated. */
 uint64_t expr_registers(const struct expr *expr);
 
 struct machine_state {
@@ -82,7 +140,14 @@ struct machine_state {
     uint64_t bias;            /* run-time address less link address */
     const uint8_t *memory;
     uint64_t memory_address, memory_size;
+    const uint64_t *contexts; /* those before CONTEXT_COMM; or NULL if none is known */
+    const char *comm;
 };
+
+/* The memory from an address on; none if it is not known. */
+struct bytes machine_memory_at(const struct machine_state *state, uint64_t address);
+/* Whether a text, which need not be terminated, is the pattern or matches it. */
+bool text_passes(const struct text_test *test, struct bytes text);
 
 /* False if it needs something unknown, or divides by zero. */
 bool expr_evaluate(const struct expr *expr, const struct machine_state *state, uint64_t *result);

@@ -18,6 +18,12 @@ enum form_kind {
     FORM_SYMBOL_TEXT, /* which the kernel looks up as the probe fires */
     FORM_DENTRY_NAME,
     FORM_FILE_NAME,
+    /* These are cprobe's own, and the kernel knows none of them. */
+    FORM_ERRNO,
+    FORM_IPV4,
+    FORM_IPV6,
+    FORM_BIG_ENDIAN,
+    FORM_OCTAL,
 };
 
 struct form {
@@ -41,4 +47,6 @@ bool form_is_number(struct form form);
 bool form_is_string(struct form form);
 /* A string or an array, which is read from memory. */
 bool form_is_sequence(struct form form);
+/* Whether only a recording can show it. */
+bool form_is_own(struct form form);
 bool form_equal(struct form a, struct form b);

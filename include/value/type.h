@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/base.h"
+#include "base/arena.h"
 
 enum { MOST_TYPE_DEPTH = 64 };
 
@@ -35,6 +35,11 @@ bool type_is_record(const struct type *type);
 bool type_is_character(const struct type *type);
 bool type_is_enumeration(const struct type *type);
 bool type_is_big_endian(const struct type *type);
+bool type_is_function(const struct type *type);
+bool type_is_boolean(const struct type *type);
+bool type_is_constant(const struct type *type);
+/* Whether it, or any typedef on the way to it, has this name. */
+bool type_goes_by(const struct type *type, const char *name);
 bool type_is_vector(const struct type *type);
 /* A Rust reference: a pointer that a dot reaches through. */
 bool type_is_borrow(const struct type *type);
@@ -99,3 +104,12 @@ const GArray *type_enumerators(const struct type *enumeration);
 /* NULL if no enumerator has the value. */
 const char *enumerator_name(const struct type *enumeration, uint64_t value);
 bool enumerator_value(const struct type *enumeration, const char *name, uint64_t *value);
+
+/* Types that no source has to describe. An integer has 1, 2, 4 or 8 bytes. */
+const struct type *type_of_integer(enum type_kind kind, uint64_t size);
+const struct type *type_of_boolean(void);
+/* An int that is shown by its name. */
+const struct type *type_of_errno(void);
+const struct type *type_of_character(enum type_kind kind);
+const struct type *type_pointer_to(struct arena *arena, const struct type *target);
+const struct type *type_array_of(struct arena *arena, const struct type *element, uint64_t count);

@@ -27,6 +27,7 @@ struct type {
     uint64_t size; /* 0 if it is unknown, or follows from the target's */
     struct array_layout array;
     bool is_character, is_enumeration, is_big_endian, is_vector, is_borrow, is_declaration;
+    bool is_function, is_boolean, is_constant;
 
     /* What the reader has answered so far. */
     bool has_target, has_definition;

@@ -109,7 +109,8 @@ static bool add_existing(struct search *search, const struct leak_source *source
         if (!check_fields(search, source, event->field_names, error))
             return false;
         search->has_uprobes |= event->is_uprobe;
-        recorder_add_existing(search->recorder, event, &subscription);
+        if (!recorder_add_existing(search->recorder, event, &subscription, error))
+            return false;
     }
     return true;
 }

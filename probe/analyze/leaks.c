@@ -1,6 +1,6 @@
 #include "analyze/leaks.h"
 
-enum { KERNEL_EMPTY_ALLOCATION = 16, MOST_ERRNO = 4095 };
+enum { KERNEL_EMPTY_ALLOCATION = 16 };
 
 struct object {
     uint64_t key, size;

@@ -23,7 +23,8 @@ static bool record_into(void *state, const struct call_sink *sink, GError **erro
 {
     struct calls *calls = state;
     struct calls_request request = {.patterns = calls->patterns, .libraries = calls->libraries};
-    return record_calls(&calls->run.recording, &request, sink, error);
+    return recording_open(&calls->run.recording, error) &&
+           record_calls(&calls->run.recording, &request, sink, error);
 }
 
 static bool record(void *state, GError **error)
@@ -55,6 +56,7 @@ const struct command calls_command = {
                "program's own\n"
                "functions; -x adds a library's.",
     .example = "cprobe calls -- ./fib 3",
-    .tables = {tree_view_options, recording_options, target_options, output_options},
+    .tables = {tree_view_options, recording_options, engine_options, target_options,
+               output_options},
     .run = run,
 };

@@ -37,7 +37,8 @@ static bool record_into(void *state, const struct call_sink *sink, GError **erro
                                     .excluded = graph->excluded,
                                     .depth = graph->view.options.depth,
                                     .with_interrupts = graph->with_interrupts};
-    return record_graph(&graph->run.recording, options, sink, error);
+    return recording_open_tracefs(&graph->run.recording, error) &&
+           record_graph(&graph->run.recording, options, sink, error);
 }
 
 static bool record(void *state, GError **error)

@@ -8,6 +8,18 @@ json_object *json_text(const char *text)
     return valid ? json_object_new_string(valid) : NULL;
 }
 
+json_object *json_bytes(const char *text, size_t length)
+{
+    g_autoptr(GString) valid = g_string_sized_new(length);
+    /* A zero byte is as good as any other here, and GLib would replace it. */
+    for (size_t at = 0, part; at <= length; at += part + 1) {
+        part = strnlen(text + at, length - at);
+        g_autofree char *mended = g_utf8_make_valid(text + at, (ssize_t)part);
+        g_string_append_len(valid, mended, (ssize_t)strlen(mended) + 1);
+    }
+    return json_object_new_string_len(valid->str, (int)valid->len - 1);
+}
+
 json_object *json_address(uint64_t address)
 {
     char text[24];

@@ -6,6 +6,7 @@
 #include <json-c/json.h>
 
 json_object *json_text(const char *text);
+json_object *json_bytes(const char *text, size_t length);
 json_object *json_address(uint64_t address);
 /* `key` must outlive the object. */
 void json_put(json_object *object, const char *key, json_object *value);

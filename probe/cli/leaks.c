@@ -215,7 +215,7 @@ const struct command leaks_command = {
                "largest first.",
     .example = "cprobe leaks -x ./prog --alloc 'node_new%return ptr=$retval size' --free "
                "'node_free ptr=node' -- ./prog",
-    .tables = {own_options, stack_options, format_option, recording_options, target_options,
-               output_options},
+    .tables = {own_options, stack_options, format_option, recording_options, engine_options,
+               target_options, output_options},
     .run = run,
 };

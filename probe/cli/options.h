@@ -1,9 +1,9 @@
 /* Command lines. One table per command drives both the parsing and --help. */
 #pragma once
 
-#include "engine/engine.h"
 #include "json.h"
 #include "output.h"
+#include "record/recording.h"
 
 /* An option's id is its letter, if it has one. */
 enum {
@@ -23,7 +23,7 @@ struct option_entry {
 struct command {
     const char *name; /* NULL for perf probe's command line */
     const char *usage, *summary, *example;
-    const struct option_entry *tables[8]; /* each ends with an empty entry */
+    const struct option_entry *tables[12]; /* each ends with an empty entry */
     int (*run)(const struct command *command, int count, char **words);
 };
 
@@ -74,3 +74,6 @@ bool requests_parse(struct common_options *options, GError **error);
 /* A struct event_set for each request, in order, which the array owns. Says the diagnostics. */
 GPtrArray *requests_plan(const struct common_options *options, struct targets *targets,
                          struct engine *engine, GError **error);
+/* The same with the recording's engine, or with the other if that can do more. */
+GPtrArray *requests_plan_recording(const struct common_options *options,
+                                   struct recording *recording, GError **error);

@@ -14,6 +14,23 @@ const struct option_entry recording_options[] = {
     {0},
 };
 
+const struct option_entry engine_options[] = {
+    {.name = "engine",
+     .id = ENGINE,
+     .value = "bpf|tracefs",
+     .help = "how to capture (default: BPF, where the kernel allows)"},
+    {0},
+};
+
+const struct option_entry task_options[] = {
+    {.name = "comm", .id = COMM, .value = "NAME", .help = "record only the tasks of this name"},
+    {.name = "cgroup",
+     .id = CGROUP,
+     .value = "PATH",
+     .help = "record only the tasks in or below this cgroup"},
+    {0},
+};
+
 const struct option_entry stack_options[] = {
     {.name = "stacks", .id = 'g', .help = "show call stacks"},
     {.name = "call-graph",
@@ -23,6 +40,15 @@ const struct option_entry stack_options[] = {
     {.name = "max-stack", .id = MAX_STACK, .value = "N", .help = "show at most N frames"},
     {0},
 };
+
+static bool take_engine(struct recording *recording, const char *value, GError **error)
+{
+    int index;
+    if (!option_choice("--engine", value, (const char *[]){"bpf", "tracefs", NULL}, &index, error))
+        return false;
+    recording->engine_choice = index ? ENGINE_TRACEFS : ENGINE_BPF;
+    return true;
+}
 
 static bool take_option(void *state, int id, const char *value, GError **error)
 {
@@ -38,6 +64,13 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     case 'g':
         run->stack.mode = run->stack.mode ?: STACK_DWARF;
         return true;
+    case ENGINE:
+        return take_engine(&run->recording, value, error);
+    case COMM:
+        workload->comm = value;
+        return *value || FAIL(error, ERROR_USAGE, "Error: --comm takes a task's name.");
+    case CGROUP:
+        return workload_choose_cgroup(workload, value, error);
     case CALL_GRAPH:
         return stack_mode_take(value, &run->stack, error);
     case MAX_STACK:
@@ -95,6 +128,8 @@ static void on_start(void *state)
 {
     const struct recording *recording = state;
     output_begin();
+    if (recording->engine)
+        say_verbosely("Recording with the %s engine.", recording->engine->name);
     say_diagnostics(recording->diagnostics);
     if (!recording->workload.command)
         hint("Recording; Ctrl-C ends it.");
@@ -111,7 +146,9 @@ static bool begin(struct recording_command *run, GError **error)
 {
     struct recording *recording = &run->recording;
     if (recording->workload.pid && recording->workload.whole_system)
-        return FAIL(error, ERROR_USAGE, "Error: switch `p' cannot be used with switch `a'");
+        return FAIL(error, ERROR_USAGE, "Error: switch `p' cannot be used with %s",
+                    recording->workload.cgroup ? "option `cgroup'" : "switch `a'");
+    recording->is_verbose = run->common.is_verbose;
     run->common.targets.must_be_running = true;
     run->common.targets.recorded_command = run->common.command;
     run->common.targets.recorded_pid = recording->workload.pid;
@@ -146,8 +183,7 @@ int recording_command_run(struct recording_command *run, const struct command *c
 
 GPtrArray *recording_command_plan(struct recording_command *run, GError **error)
 {
-    g_autoptr(GPtrArray) sets =
-        requests_plan(&run->common, run->recording.targets, run->recording.engine, error);
+    g_autoptr(GPtrArray) sets = requests_plan_recording(&run->common, &run->recording, error);
     if (!sets || !event_sets_settle_names(sets, NULL, CLASH_ADDS_SUFFIX, error))
         return NULL;
     return g_steal_pointer(&sets);

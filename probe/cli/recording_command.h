@@ -5,9 +5,18 @@
 #include "record/recording.h"
 #include "stack_options.h"
 
-extern const struct option_entry recording_options[];
+extern const struct option_entry recording_options[], engine_options[], task_options[];
 
-enum { CALL_GRAPH = FIRST_RECORDING_OPTION, MAX_STACK, DURATION, COUNT, BUFFER_SIZE };
+enum {
+    CALL_GRAPH = FIRST_RECORDING_OPTION,
+    MAX_STACK,
+    DURATION,
+    COUNT,
+    BUFFER_SIZE,
+    ENGINE,
+    COMM,
+    CGROUP
+};
 
 extern const struct option_entry stack_options[];
 

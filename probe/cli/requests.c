@@ -44,11 +44,11 @@ bool requests_parse(struct common_options *options, GError **error)
     return true;
 }
 
-GPtrArray *requests_plan(const struct common_options *options, struct targets *targets,
-                         struct engine *engine, GError **error)
+/* Appends to `said` the struct diagnostics of each request that it has come to. */
+static GPtrArray *plan_quietly(const struct common_options *options, struct targets *targets,
+                               struct engine *engine, GPtrArray *said, GError **error)
 {
     g_autoptr(GPtrArray) sets = g_ptr_array_new_with_free_func((GDestroyNotify)event_set_free);
-    g_autoptr(Diagnostics) diagnostics = diagnostics_new();
     const struct target *last = NULL;
 
     FOR_EACH (struct request, request, options->requests) {
@@ -64,14 +64,42 @@ GPtrArray *requests_plan(const struct common_options *options, struct targets *t
         struct plan_request wanted = {.target = request->target,
                                       .spec = request->spec,
                                       .options = options->plan,
-                                      .diagnostics = diagnostics};
+                                      .diagnostics = diagnostics_new()};
         struct event_set *set = engine_plan(engine, targets, wanted, error);
-        say_diagnostics(diagnostics);
+        g_ptr_array_add(said, wanted.diagnostics);
         if (!set) {
             g_prefix_error(error, "%s", request->origin);
             return NULL;
         }
         g_ptr_array_add(sets, set);
     }
+    return g_steal_pointer(&sets);
+}
+
+GPtrArray *requests_plan(const struct common_options *options, struct targets *targets,
+                         struct engine *engine, GError **error)
+{
+    g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func((GDestroyNotify)diagnostics_free);
+    GPtrArray *sets = plan_quietly(options, targets, engine, said, error);
+
+    FOR_EACH_POINTER (struct diagnostics, diagnostics, said)
+        say_diagnostics(diagnostics);
+    return sets;
+}
+
+GPtrArray *requests_plan_recording(const struct common_options *options,
+                                   struct recording *recording, GError **error)
+{
+    g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func((GDestroyNotify)diagnostics_free);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GPtrArray) sets =
+        plan_quietly(options, recording->targets, recording->engine, said, &cause);
+
+    if (recording_change_engine(recording, cause))
+        return requests_plan(options, recording->targets, recording->engine, error);
+    FOR_EACH_POINTER (struct diagnostics, diagnostics, said)
+        say_diagnostics(diagnostics);
+    if (cause)
+        error_pass(error, &cause);
     return g_steal_pointer(&sets);
 }

@@ -39,17 +39,55 @@ static void spell_real(const struct datum *datum, char text[static G_ASCII_DTOST
     }
 }
 
+static void append_elements(GString *text, const struct datum *datum, const char *brackets,
+                            const char *separator)
+{
+    g_string_append_c(text, brackets[0]);
+    for (unsigned i = 0; i < datum->size; i++) {
+        g_string_append(text, i ? separator : "");
+        if (datum->kind == DATUM_RECORD) {
+            append_safe(text, datum->elements[i].name);
+            g_string_append_c(text, '=');
+        }
+        append_datum(text, &datum->elements[i]);
+    }
+    if (datum->is_cut)
+        g_string_append_printf(text, "%s...", datum->size ? separator : "");
+    g_string_append_c(text, brackets[1]);
+}
+
+/* As Rust has them: None, Some(3), Put{key=1}. */
+static void append_variant(GString *text, const struct datum *variant)
+{
+    const struct datum *payload = variant->size ? variant->elements : NULL;
+    append_safe(text, variant->label);
+    if (payload && (payload->kind == DATUM_RECORD || payload->kind == DATUM_TUPLE))
+        append_datum(text, payload);
+    else if (payload)
+        append_elements(text, variant, "()", "");
+}
+
+/* For the caller to free; NULL if it has none. */
+static char *label_of(const struct datum *datum)
+{
+    g_autoptr(GString) label = datum->meaning.kind != MEANING_NONE ? g_string_new(NULL) : NULL;
+    return label && datum_append_label(label, datum) ? g_string_free(g_steal_pointer(&label), false)
+                                                     : NULL;
+}
+
 void append_datum(GString *text, const struct datum *datum)
 {
     char real[G_ASCII_DTOSTR_BUF_SIZE];
     bool is_negative = datum->kind == DATUM_SIGNED && (int64_t)datum->number < 0;
-    if (datum->label) {
-        append_safe(text, datum->label);
-        return;
-    }
+    g_autofree char *label = label_of(datum);
+
+    if (label)
+        return append_safe(text, label);
+    if (datum->caption)
+        return append_datum(text, datum->caption);
     switch (datum->kind) {
     case DATUM_NULL:
-        g_string_append_c(text, '?');
+        g_string_append(text, datum->is_cut ? "..." : "?");
         break;
     case DATUM_SIGNED:
     case DATUM_UNSIGNED:
@@ -66,12 +104,16 @@ void append_datum(GString *text, const struct datum *datum)
         break;
     case DATUM_STRING:
         append_quoted(text, datum->text, datum->size);
+        g_string_append(text, datum->is_cut ? "..." : "");
         break;
     case DATUM_ARRAY:
-        g_string_append_c(text, '{');
-        for (unsigned i = 0; i < datum->size; i++)
-            append_datum(g_string_append(text, i ? "," : ""), &datum->elements[i]);
-        g_string_append_c(text, '}');
+        return append_elements(text, datum, "{}", ",");
+    case DATUM_RECORD:
+        return append_elements(text, datum, "{}", ", ");
+    case DATUM_TUPLE:
+        return append_elements(text, datum, "()", ", ");
+    case DATUM_VARIANT:
+        return append_variant(text, datum);
     }
 }
 
@@ -104,12 +146,37 @@ void append_folded_stack(GString *text, const GArray *stack)
                            g_array_index(stack, struct frame, i).code->function ?: "[unknown]");
 }
 
+/* A name comes from a file that nobody vouches for. */
+static void put_named(json_object *object, const char *name, json_object *value)
+{
+    g_autofree char *mended = g_utf8_validate(name, -1, NULL) ? NULL : g_utf8_make_valid(name, -1);
+    json_put(object, mended ? g_intern_string(mended) : name, value);
+}
+
+static json_object *json_variant(const struct datum *variant, json_object *payload)
+{
+    json_object *object = json_object_new_object();
+    put_named(object, variant->label, payload);
+    return object;
+}
+
+static json_object *json_list(const struct datum *list, typeof(json_datum) *convert)
+{
+    json_object *array = json_object_new_array();
+    for (unsigned i = 0; i < list->size; i++)
+        json_object_array_add(array, convert(&list->elements[i]));
+    return array;
+}
+
 json_object *json_datum(const struct datum *datum)
 {
     char real[G_ASCII_DTOSTR_BUF_SIZE];
-    g_autofree char *text = NULL;
-    json_object *array;
+    g_autofree char *label = datum->meaning.is_outright ? label_of(datum) : NULL;
 
+    if (label && datum->meaning.kind == MEANING_NETWORK_ORDER)
+        return json_object_new_uint64(g_ascii_strtoull(label, NULL, 10));
+    if (label || (datum->meaning.kind == MEANING_NIL && !datum->number))
+        return json_text(label);
     switch (datum->kind) {
     case DATUM_SIGNED:
         return json_object_new_int64((int64_t)datum->number);
@@ -123,13 +190,15 @@ json_object *json_datum(const struct datum *datum)
         return isfinite(real_of(datum)) ? json_object_new_double_s(real_of(datum), real)
                                         : json_text(real);
     case DATUM_STRING:
-        text = g_strndup(datum->text, datum->size);
-        return json_text(text);
+        return json_bytes(datum->text, datum->size);
     case DATUM_ARRAY:
-        array = json_object_new_array();
-        for (unsigned i = 0; i < datum->size; i++)
-            json_object_array_add(array, json_datum(&datum->elements[i]));
-        return array;
+    case DATUM_TUPLE:
+        return json_list(datum, json_datum);
+    case DATUM_RECORD:
+        return json_fields(datum->elements, datum->size);
+    case DATUM_VARIANT:
+        return json_variant(datum,
+                            datum->size ? json_datum(datum->elements) : json_object_new_object());
     default:
         return NULL;
     }
@@ -138,14 +207,65 @@ json_object *json_datum(const struct datum *datum)
 json_object *json_fields(const struct datum *fields, unsigned count)
 {
     json_object *object = json_object_new_object();
+    for (unsigned i = 0; i < count; i++)
+        put_named(object, fields[i].name, json_datum(&fields[i]));
+    return object;
+}
+
+static json_object *json_labels(const struct datum *fields, unsigned count)
+{
+    json_object *object = NULL;
     for (unsigned i = 0; i < count; i++) {
-        /* A parameter's name comes from a file that nobody vouches for. */
-        g_autofree char *mended = g_utf8_validate(fields[i].name, -1, NULL)
-                                      ? NULL
-                                      : g_utf8_make_valid(fields[i].name, -1);
-        json_put(object, mended ? g_intern_string(mended) : fields[i].name, json_datum(&fields[i]));
+        json_object *label = json_label(&fields[i]);
+        if (label)
+            put_named(object = object ?: json_object_new_object(), fields[i].name, label);
     }
     return object;
+}
+
+static bool has_any_element(json_object *array)
+{
+    for (size_t i = 0; i < json_object_array_length(array); i++) {
+        if (json_object_array_get_idx(array, i))
+            return true;
+    }
+    return false;
+}
+
+json_object *json_label(const struct datum *datum)
+{
+    g_autofree char *label = datum->meaning.is_outright ? NULL : label_of(datum);
+    if (label || datum->caption)
+        return label ? json_text(label) : json_datum(datum->caption);
+    if (!datum_element_count(datum))
+        return NULL;
+    if (datum->kind == DATUM_RECORD)
+        return json_labels(datum->elements, datum->size);
+
+    json_object *inner =
+        datum->kind == DATUM_VARIANT ? json_label(datum->elements) : json_list(datum, json_label);
+    if (datum->kind == DATUM_VARIANT)
+        return inner ? json_variant(datum, inner) : NULL;
+    if (has_any_element(inner))
+        return inner;
+    json_object_put(inner);
+    return NULL;
+}
+
+void json_put_fields(json_object *object, const char *key, const struct datum *fields,
+                     unsigned count)
+{
+    json_object *labels = json_labels(fields, count), *cut = NULL;
+
+    json_put(object, key, json_fields(fields, count));
+    if (labels)
+        json_put(object, "labels", labels);
+    for (unsigned i = 0; i < count; i++) {
+        if (datum_has_cut(&fields[i]))
+            json_object_array_add(cut = cut ?: json_object_new_array(), json_text(fields[i].name));
+    }
+    if (cut)
+        json_put(object, "cut", cut);
 }
 
 json_object *json_frame(const struct code_frame *frame, const char *object, uint64_t address)

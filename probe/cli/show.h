@@ -17,6 +17,11 @@ void append_folded_stack(GString *text, const GArray *stack);
 
 json_object *json_datum(const struct datum *datum);
 json_object *json_fields(const struct datum *fields, unsigned count);
+/* In the shape of the datum, as far as anything in it has a label; else NULL. */
+json_object *json_label(const struct datum *datum);
+/* The fields under `key`, and beside them `labels` and `cut`, if there are any. */
+void json_put_fields(json_object *object, const char *key, const struct datum *fields,
+                     unsigned count);
 json_object *json_frame(const struct code_frame *frame, const char *object, uint64_t address);
 json_object *json_stack(const GArray *stack);
 /* An object with the keys that every event begins with. */

@@ -60,7 +60,7 @@ static bool record(void *state, GError **error)
     if (run->count)
         return FAIL(error, ERROR_USAGE,
                     "Error: stack-usage has no events to --count; use --duration.");
-    return recording_open(&run->recording, error) &&
+    return recording_open_tracefs(&run->recording, error) &&
            record_stack_usage(&run->recording, run->common.json ? show_json : show_text, error);
 }
 

@@ -15,7 +15,7 @@ static const struct option_entry own_options[] = {
     {.name = "where",
      .id = WHERE,
      .value = "EXPR",
-     .help = "filter in the kernel, as in 'n > 3 && name ~ \"a*\"'"},
+     .help = "a C expression that events must meet, as in 'n > 3 && name ~ \"a*\"'"},
     {0},
 };
 
@@ -92,7 +92,7 @@ static void print_text(GString *line, const struct event *event)
 static void print_json_event(const struct event *event)
 {
     json_object *object = json_event_head(&event->origin, event->name);
-    json_put(object, "fields", json_fields(event->fields, event->field_count));
+    json_put_fields(object, "fields", event->fields, event->field_count);
     if (event->stack)
         json_put(object, "stack", json_stack(event->stack));
     print_json(object);
@@ -146,8 +146,10 @@ static bool subscribe_events(struct trace *trace, struct recorder *recorder, GEr
         if (!events)
             return false;
         struct subscription subscription = subscription_for(own, trace->run.stack);
-        FOR_EACH_POINTER (const struct existing_event, event, events)
-            recorder_add_existing(recorder, event, &subscription);
+        FOR_EACH_POINTER (const struct existing_event, event, events) {
+            if (!recorder_add_existing(recorder, event, &subscription, error))
+                return false;
+        }
     }
     return true;
 }
@@ -157,7 +159,7 @@ static bool record_planned(struct trace *trace, const GPtrArray *sets,
                            const struct stack_request *stacks, GError **error)
 {
     struct recording *recording = &trace->run.recording;
-    g_autoptr(Recorder) recorder = recorder_new(recording, trace->run.common.plan.condition);
+    g_autoptr(Recorder) recorder = recorder_new(recording, &trace->run.common.plan);
     struct event_sink sink = {.event = on_event, .lost = on_loss, .state = trace};
 
     for (unsigned i = 0; i < sets->len; i++) {
@@ -194,6 +196,8 @@ static bool record(void *state, GError **error)
         return false;
 
     g_autoptr(Condition) condition = trace->where->len ? condition_parse(trace->where->str) : NULL;
+    if (condition && condition->syntax_error && !condition_is_filter(condition))
+        return error_pass(error, &condition->syntax_error);
     run->common.plan.condition = condition;
     g_autoptr(GPtrArray) sets = recording_command_plan(run, error);
     return sets && record_planned(trace, sets, stacks, error);
@@ -221,7 +225,7 @@ const struct command trace_command = {
         "TERMS are max-stack=N and call-graph=fp|dwarf|none, and override the options for one "
         "event.",
     .example = "cprobe trace 'getname_flags:73 pathname=result->name:string' -- cat /etc/hostname",
-    .tables = {own_options, stack_options, format_option, recording_options, target_options,
-               spec_options, output_options},
+    .tables = {own_options, stack_options, format_option, recording_options, task_options,
+               engine_options, target_options, spec_options, output_options},
     .run = run,
 };

@@ -139,10 +139,13 @@ static void print_json_step(void *state, const struct tree_step *step)
         json_event_head(&step->origin, step->kind == TREE_CALL ? "call" : "return");
     json_put(object, "function", json_text(step->function));
     json_put(object, "depth", json_object_new_int64(step->depth));
-    json_put(object, "fields", json_fields(step->fields, step->field_count));
+    json_put_fields(object, "fields", step->fields, step->field_count);
     if (step->kind == TREE_RETURN) {
         json_put(object, "duration", json_object_new_uint64(step->duration));
         json_put(object, "value", step->value ? json_datum(step->value) : NULL);
+        json_object *label = step->value ? json_label(step->value) : NULL;
+        if (label)
+            json_put(object, "value_label", label);
         json_put(object, "ending", json_text(endings[step->ending]));
     }
     if (step->spans_gap)
@@ -263,7 +266,7 @@ bool tree_view_show(struct tree_view *view, call_recorder *record, void *state, 
     };
     g_autoptr(Tree) tree = tree_new(options);
     struct call_sink sink = tree_sink(tree);
-    bool is_done = recording_open(&view->run->recording, error) && record(state, &sink, error);
+    bool is_done = record(state, &sink, error);
 
     tree_finish(tree);
     if (view->format == CHROME && (is_done || view->has_begun))

@@ -1,5 +1,7 @@
 #include "engine/datum.h"
 
+#include <arpa/inet.h>
+
 bool datum_is_integer(const struct datum *datum)
 {
     return datum->kind == DATUM_SIGNED || datum->kind == DATUM_UNSIGNED ||
@@ -22,9 +24,48 @@ struct datum datum_of_capture(const struct capture *capture, uint64_t bits)
 {
     struct datum datum = datum_of_bits(capture->form, bits);
     datum.name = capture->name;
-    if (capture->enumeration)
-        datum.label = enumerator_name(capture->enumeration, datum.number);
+    datum.meaning = capture->meaning;
     return datum;
+}
+
+/* The first member of a struct in6_addr, however deep, is its bytes. */
+static bool append_address(GString *text, const struct datum *datum)
+{
+    int family = datum->meaning.kind == MEANING_IPV6 ? AF_INET6 : AF_INET;
+    uint8_t bytes[sizeof(struct in6_addr)];
+    char address[INET6_ADDRSTRLEN];
+
+    while (datum->kind == DATUM_RECORD && datum->size)
+        datum = datum->elements;
+    if (datum_element_count(datum) != (family == AF_INET ? sizeof(struct in_addr) : sizeof(bytes)))
+        return false;
+    for (unsigned i = 0; i < datum->size; i++) {
+        if (!datum_is_integer(&datum->elements[i]))
+            return false;
+        bytes[i] = datum->elements[i].number;
+    }
+    return g_string_append(text, inet_ntop(family, bytes, address, sizeof(address)));
+}
+
+bool datum_append_label(GString *text, const struct datum *datum)
+{
+    if (datum->meaning.kind == MEANING_NONE || datum->kind == DATUM_NULL)
+        return false;
+    if (datum->label)
+        return g_string_append(text, datum->label);
+    if (datum_is_integer(datum))
+        return meaning_append_label(text, datum->meaning, datum->number, datum->size);
+    return (datum->meaning.kind == MEANING_IPV4 || datum->meaning.kind == MEANING_IPV6) &&
+           append_address(text, datum);
+}
+
+bool datum_has_cut(const struct datum *datum)
+{
+    for (unsigned i = 0; i < datum_element_count(datum); i++) {
+        if (datum_has_cut(&datum->elements[i]))
+            return true;
+    }
+    return datum->is_cut || (datum->caption && datum->caption->is_cut);
 }
 
 struct extent {
@@ -34,11 +75,12 @@ struct extent {
 static void measure(const struct datum *data, unsigned count, struct extent *extent)
 {
     extent->data += count;
-    for (const struct datum *datum = data; datum < data + count; datum++) {
+    for (unsigned i = 0; i < count; i++) {
+        const struct datum *datum = &data[i];
         if (datum->kind == DATUM_STRING)
             extent->text_bytes += datum->size;
-        else if (datum->kind == DATUM_ARRAY)
-            measure(datum->elements, datum->size, extent);
+        measure(datum->elements, datum_element_count(datum), extent);
+        measure(datum->caption, datum->caption ? 1 : 0, extent);
     }
 }
 
@@ -57,8 +99,10 @@ static struct datum *copy_into(struct room *room, const struct datum *data, unsi
         if (data[i].kind == DATUM_STRING) {
             copy[i].text = memcpy(room->text, data[i].text, data[i].size);
             room->text += data[i].size;
-        } else if (data[i].kind == DATUM_ARRAY) {
+        } else if (data[i].elements) {
             copy[i].elements = copy_into(room, data[i].elements, data[i].size);
+        } else if (data[i].caption) {
+            copy[i].caption = copy_into(room, data[i].caption, 1);
         }
     }
     return copy;

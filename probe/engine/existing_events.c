@@ -74,7 +74,7 @@ const struct existing_event *existing_event_named(struct existing_events *events
                                      .probes = g_ptr_array_new()};
     FOR_EACH (struct format_field, field, format->fields) {
         g_ptr_array_add(event->field_names, field->name);
-        event->has_symbols |= field->is_symbol;
+        event->has_symbols |= field->is_symbol || field->printed_as == PRINTED_AS_SYMBOL;
     }
     add_probes(events, parts[0], parts[1], event);
     g_hash_table_insert(events->by_name, event->name, event);

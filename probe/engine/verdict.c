@@ -1,6 +1,7 @@
 #include "engine/verdict.h"
 
 #include "dwarf/source.h"
+#include "engine/bpf_engine.h"
 #include "engine/tracefs_engine.h"
 
 static void note_line(struct image *image, const struct place *place, struct verdict *verdict)
@@ -23,17 +24,24 @@ struct verdict verdict_of_failure(const GError *error)
                             .diagnostics = diagnostics_new()};
 }
 
-static struct event_set *try_plan(struct targets *targets, const struct verdict_request *request,
-                                  const struct spec *spec, const struct verdict *verdict,
-                                  GError **error)
+/* It takes the engine. */
+static struct event_set *try_plan(struct engine *own, struct targets *targets,
+                                  const struct verdict_request *request, const struct spec *spec,
+                                  const struct verdict *verdict, GError **error)
 {
-    struct tracefs_engine_options options = {.is_recording = verdict->needs_trace};
-    g_autoptr(Engine) engine = tracefs_engine_new(&options);
+    g_autoptr(Engine) engine = own;
     struct plan_request wanted = {.target = request->target,
                                   .spec = spec,
                                   .options = request->options,
                                   .diagnostics = verdict->diagnostics};
     return engine_plan(engine, targets, wanted, error);
+}
+
+static void start_again(struct verdict *verdict, GError **error)
+{
+    g_clear_error(error);
+    diagnostics_truncate(verdict->diagnostics, 0);
+    verdict->needs_trace = true;
 }
 
 /* Plans it for --add, or failing that for a recording. */
@@ -42,13 +50,21 @@ static struct event_set *plan_either_way(struct targets *targets,
                                          const struct spec *spec, struct verdict *verdict,
                                          GError **error)
 {
-    struct event_set *set = try_plan(targets, request, spec, verdict, error);
-    if (!error_is(*error, ERROR_NEEDS_TRACE))
-        return set;
-    g_clear_error(error);
-    diagnostics_truncate(verdict->diagnostics, 0);
-    verdict->needs_trace = true;
-    return try_plan(targets, request, spec, verdict, error);
+    struct event_set *set = NULL;
+    if (!verdict->needs_trace)
+        set = try_plan(tracefs_engine_new(&(struct tracefs_engine_options){0}), targets, request,
+                       spec, verdict, error);
+    if (verdict->needs_trace || error_is(*error, ERROR_NEEDS_TRACE)) {
+        start_again(verdict, error);
+        set = try_plan(bpf_engine_new(&(struct bpf_engine_options){.targets = targets}), targets,
+                       request, spec, verdict, error);
+    }
+    if (error_is(*error, ERROR_NEEDS_TRACEFS)) {
+        start_again(verdict, error);
+        set = try_plan(tracefs_engine_new(&(struct tracefs_engine_options){.is_recording = true}),
+                       targets, request, spec, verdict, error);
+    }
+    return set;
 }
 
 /* If every site was skipped, the last one's reason stands for all. */

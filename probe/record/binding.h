@@ -18,9 +18,16 @@ struct binding {
     struct subscription subscription;
     const struct condition *condition; /* or NULL */
     bool is_uprobe, is_kprobe, is_return;
+    bool has_symbols;   /* some field is, or has in it, a pointer to code */
     bool outlives_task; /* fires once a task's own perf events are gone */
 
     /* Of a return that has parameters. Its last field, like its entry's, is the frame's address. */
     const struct binding *entry;
-    const GArray *captures; /* struct capture, some of them from the entry */
+    bool needs_entry; /* without one, the hit is another function's */
+    const GArray
+        *captures; /* struct capture, if some are from the entry or known here; else NULL */
+
+    /* Of an existing event that the engine delivers as it is. Either may be NULL. */
+    const struct expr *test;
+    const GPtrArray *shapes; /* const struct shape: more fields */
 };

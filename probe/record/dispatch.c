@@ -65,6 +65,7 @@ static void save_parameters(struct dispatcher *dispatcher, struct task *task, co
     }
     struct open_call call = {.function = binding,
                              .frame = frame_of(hit),
+                             .time = hit->sample->time,
                              .parameters =
                                  is_wanted ? data_copy(hit->fields, hit->field_count) : NULL};
     pairing_enter_alone(task->parameters, call);
@@ -85,13 +86,91 @@ static void save_return_address(struct dispatcher *dispatcher, struct task *task
         pairing_enter(task->return_addresses, call, ON_SAME_STACK, NULL);
 }
 
-static void deliver(struct dispatcher *dispatcher, struct task *task, const struct hit *hit)
+/* For an existing event. False if it fails its test; or else the event gets its further fields. */
+static bool work_out(struct dispatcher *dispatcher, const struct hit *hit, struct event *event)
+{
+    const struct binding *binding = hit->owner;
+    const struct origin *origin = &event->origin;
+    uint64_t contexts[CONTEXT_COUNT] = {
+        [CONTEXT_PID] = origin->pid, [CONTEXT_TID] = origin->tid, [CONTEXT_CPU] = origin->cpu};
+    struct machine_state state = {.memory = hit->sample->record.data,
+                                  .memory_size = hit->sample->record.size,
+                                  .contexts = contexts,
+                                  .comm = origin->comm};
+    uint64_t holds = true;
+    unsigned inner = 1;
+
+    if (binding->test && (!expr_evaluate(binding->test, &state, &holds) || !holds))
+        return false;
+    if (!binding->shapes->len)
+        return true;
+    GArray *fields = dispatcher->fields = dispatcher->fields ?: ARRAY_OF(struct datum);
+    FOR_EACH_POINTER (const struct shape, shape, binding->shapes)
+        inner += shape_inner_data(shape);
+    dispatcher->room = g_array_set_size(dispatcher->room ?: ARRAY_OF(struct datum), inner);
+
+    struct datum *room = (void *)dispatcher->room->data;
+    g_array_append_vals(g_array_set_size(fields, 0), event->fields, event->field_count);
+    FOR_EACH_POINTER (const struct shape, shape, binding->shapes) {
+        struct datum datum = datum_of_shape(shape, &state, &room);
+        g_array_append_val(fields, datum);
+    }
+    event->fields = (void *)fields->data;
+    event->field_count = fields->len;
+    return true;
+}
+
+/* `task` is NULL for a tally, whose pointers can be only the kernel's. */
+static void name_symbols(const struct dispatcher *dispatcher, const struct task *task,
+                         const struct datum *data, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        struct datum *datum = (struct datum *)&data[i];
+        if (datum->meaning.kind == MEANING_SYMBOL && datum_is_integer(datum))
+            datum->label = symbolizer_label(dispatcher->symbolizer, task, datum->number);
+        name_symbols(dispatcher, task, datum->elements, datum_element_count(datum));
+    }
+}
+
+/* `call` is the one that has returned, or NULL. */
+static void fill_in_known_values(const struct hit *hit, const struct event *event,
+                                 const struct open_call *call)
+{
+    const GArray *captures = ((const struct binding *)hit->owner)->captures;
+    const struct origin *origin = &event->origin;
+    uint64_t numbers[] = {[KNOWN_PID] = origin->pid,
+                          [KNOWN_TID] = origin->tid,
+                          [KNOWN_CPU] = origin->cpu,
+                          [KNOWN_DURATION] = call ? origin->time - call->time : 0};
+
+    for (unsigned i = 0; captures && i < captures->len; i++) {
+        const struct capture *capture = &g_array_index(captures, struct capture, i);
+        enum known_value known = capture_known_value(capture);
+        if (known == KNOWN_COMM)
+            hit->fields[i] = (struct datum){.name = capture->name,
+                                            .kind = DATUM_STRING,
+                                            .text = origin->comm,
+                                            .size = strlen(origin->comm)};
+        else if (known != KNOWN_NOT && (call || known != KNOWN_DURATION))
+            hit->fields[i] = datum_of_capture(capture, numbers[known]);
+    }
+}
+
+static void deliver(struct dispatcher *dispatcher, struct task *task, const struct hit *hit,
+                    const struct open_call *call)
 {
     const struct binding *binding = hit->owner;
     struct event event = event_of(hit, task);
+    /* A program has looked at the name itself. */
+    bool checks_comm = hit->sample->event && dispatcher->workload;
 
-    if (!meets_condition(binding, &event))
+    if ((checks_comm && !workload_takes_comm(dispatcher->workload, task->comm)) ||
+        !meets_condition(binding, &event) ||
+        (binding->shapes && !work_out(dispatcher, hit, &event)))
         return;
+    fill_in_known_values(hit, &event, call);
+    if (binding->has_symbols)
+        name_symbols(dispatcher, task, event.fields, event.field_count);
     if (stack_is_wanted(binding->subscription.stack_mode))
         event.stack = stack_read(dispatcher->stacks, hit->sample, binding, task);
     dispatcher->is_over = !dispatcher->sink->event(dispatcher->sink->state, &event);
@@ -120,9 +199,11 @@ static void deliver_return(struct dispatcher *dispatcher, struct task *task, con
 
     if (call && call->parameters) {
         join_parameters(hit, call->parameters);
-        deliver(dispatcher, task, hit);
+        deliver(dispatcher, task, hit, call);
+    } else if (((const struct binding *)hit->owner)->needs_entry && !call) {
+        return;
     } else if (!entry->condition) {
-        deliver(dispatcher, task, hit);
+        deliver(dispatcher, task, hit, NULL);
     } else if (!call && dispatcher->gaps && entry->condition->clause) {
         count_lost(dispatcher, 1); /* it may have matched, but its entry is gone */
     }
@@ -182,7 +263,7 @@ static void take_hit(void *state, const struct hit *hit)
         if (binding->entry)
             deliver_return(dispatcher, task, hit);
         else
-            deliver(dispatcher, task, hit);
+            deliver(dispatcher, task, hit, NULL);
         break;
     }
 }
@@ -230,11 +311,40 @@ static void take_loss(void *state, enum stream stream, uint64_t count)
         count_lost(dispatcher, count);
 }
 
+static void take_tally(void *state, const struct tally *tally)
+{
+    const struct dispatcher *dispatcher = state;
+    const struct binding *binding = tally->owner;
+    struct event event = {.name = binding->name,
+                          .function = binding->function,
+                          .fields = tally->keys,
+                          .field_count = tally->key_count,
+                          .tag = binding->subscription.tag};
+
+    if (binding->has_symbols)
+        name_symbols(dispatcher, NULL, event.fields, event.field_count);
+    dispatcher->sink->tally(dispatcher->sink->state, &event, tally);
+}
+
+static void take_untallied(void *dispatcher, uint64_t count)
+{
+    const struct event_sink *sink = ((struct dispatcher *)dispatcher)->sink;
+    sink->untallied(sink->state, count);
+}
+
+void dispatcher_clear(struct dispatcher *dispatcher)
+{
+    g_clear_pointer(&dispatcher->fields, g_array_unref);
+    g_clear_pointer(&dispatcher->room, g_array_unref);
+}
+
 struct hit_sink dispatcher_sink(struct dispatcher *dispatcher)
 {
     return (struct hit_sink){.hit = take_hit,
                              .note = take_note,
                              .broken = take_break,
                              .lost = take_loss,
+                             .tally = take_tally,
+                             .untallied = take_untallied,
                              .state = dispatcher};
 }

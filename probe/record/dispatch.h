@@ -10,15 +10,19 @@ struct dispatcher {
     struct recording_result *result;
     struct tasks *tasks;
     struct stack_reader *stacks; /* NULL if no event has one */
+    struct symbolizer *symbolizer;
+    const struct workload_options *workload; /* may be NULL */
     int own_pid;
     int unexecuted_child; /* the command's process while it is still a copy of cprobe; or 0 */
     bool is_following;    /* some tasks, rather than the whole system */
 
     /* These start as zero. */
-    bool is_over;   /* the sink wants no more */
-    unsigned gaps;  /* in the hits so far */
-    bool is_in_gap; /* no hit has come since the last */
+    bool is_over;          /* the sink wants no more */
+    unsigned gaps;         /* in the hits so far */
+    bool is_in_gap;        /* no hit has come since the last */
+    GArray *fields, *room; /* struct datum, for an event that gets more fields here */
 };
 
 /* The owner of each hit must be a struct binding. */
 struct hit_sink dispatcher_sink(struct dispatcher *dispatcher);
+void dispatcher_clear(struct dispatcher *dispatcher);

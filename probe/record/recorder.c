@@ -1,17 +1,15 @@
 /* What a recorder is to record. */
 #include "recorder_private.h"
 
-#include "dwarf/frames.h"
 #include "engine/tracefs_engine.h"
 
-#include <sched.h>
-
-struct recorder *recorder_new(struct recording *recording, const struct condition *condition)
+struct recorder *recorder_new(struct recording *recording, const struct plan_options *options)
 {
     struct recorder *recorder = g_new(struct recorder, 1);
     *recorder = (struct recorder){.recording = recording,
                                   .arena = arena_new(),
-                                  .condition = condition,
+                                  .condition = options ? options->condition : NULL,
+                                  .extras = options ? options->extras : NULL,
                                   .field_names = g_ptr_array_new()};
     return recorder;
 }
@@ -23,15 +21,15 @@ void recorder_free(struct recorder *recorder)
     g_free(recorder);
 }
 
-/* Keeps a copy of the binding, and says how the engine is to take its hits. */
-static struct watch keep_binding(struct recorder *recorder, const struct binding *model)
+struct watch recorder_keep_binding(struct recorder *recorder, const struct binding *model)
 {
     const struct binding *binding = arena_copy(recorder->arena, model, sizeof(*model));
     const struct subscription *subscription = &binding->subscription;
     bool has_stack = stack_is_wanted(subscription->stack_mode);
 
     recorder->has_stacks |= has_stack;
-    recorder->names_kernel_code |= has_stack && !binding->is_uprobe;
+    recorder->names_kernel_code |= (has_stack || binding->has_symbols) && !binding->is_uprobe;
+    recorder->names_user_code |= binding->has_symbols && binding->is_uprobe;
     return (struct watch){
         .name = binding->name,
         .owner = binding,
@@ -40,7 +38,22 @@ static struct watch keep_binding(struct recorder *recorder, const struct binding
         .is_everywhere = subscription->is_everywhere,
         .is_hidden = binding->role != ROLE_EVENT,
         .condition = binding->condition,
+        .is_tallied = subscription->is_tallied,
+        .has_amount = subscription->has_amount,
+        .key_count = subscription->is_tallied && recorder->extras
+                         ? recorder->extras->len - subscription->has_amount
+                         : 0,
     };
+}
+
+static bool shows_symbols(const GArray *captures)
+{
+    FOR_EACH (struct capture, capture, captures) {
+        if (capture->form.kind == FORM_SYMBOL || capture->meaning.kind == MEANING_SYMBOL ||
+            (capture->shape && shape_has_meaning(capture->shape, MEANING_SYMBOL)))
+            return true;
+    }
+    return false;
 }
 
 static bool add_site(struct recorder *recorder, const struct site *site, const struct watch *watch,
@@ -48,19 +61,17 @@ static bool add_site(struct recorder *recorder, const struct site *site, const s
 {
     struct engine *engine = recorder->recording->engine;
     image_pin(site->target->image);
-    FOR_EACH (struct capture, capture, site->captures)
-        recorder->names_kernel_code |= capture->form.kind == FORM_SYMBOL;
     return engine->operations->add_site(engine, site, watch, error);
 }
 
-static void note_field_name(struct recorder *recorder, const char *name)
+void recorder_note_field(struct recorder *recorder, const char *name)
 {
     if (recorder->condition && !recorder->has_fitted_condition &&
         !has_string(recorder->field_names, name))
         g_ptr_array_add(recorder->field_names, (void *)name);
 }
 
-static void warn_of_unfit_condition(struct recorder *recorder, const char *name)
+void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name)
 {
     g_autofree char *message =
         g_strdup_printf("%s lacks a field that --where names, so it is not filtered.", name);
@@ -80,16 +91,6 @@ static void append_frame(GArray *captures, const struct expr *frame)
 static bool add_entry(struct recorder *recorder, const struct site *site, struct binding *of_return,
                       GError **error)
 {
-    struct debug_info *info = site->target->image->info;
-    const struct expr *frame = site->place.address == site->address
-                                   ? frame_address_at_entry(info)
-                                   : frame_address_at(info, site->place.address);
-    if (!frame)
-        return FAIL(
-            error, ERROR_FAILED,
-            "The parameters of %s cannot be joined to its return: it has no unwinding information.",
-            of_return->name);
-
     g_autoptr(GArray) captures = ARRAY_OF(struct capture);
     FOR_EACH (struct capture, capture, site->captures) {
         struct capture own = *capture;
@@ -97,10 +98,10 @@ static bool add_entry(struct recorder *recorder, const struct site *site, struct
         if (capture->is_from_entry)
             g_array_append_val(captures, own);
     }
-    append_frame(captures, frame);
+    append_frame(captures, site->link.frame_there);
 
     struct site entry = {.target = site->target,
-                         .address = site->place.address,
+                         .address = site->link.address,
                          .place = site->place,
                          .captures = captures};
     struct binding binding = {
@@ -110,7 +111,7 @@ static bool add_entry(struct recorder *recorder, const struct site *site, struct
         .condition = site->condition_use == CONDITION_AT_ENTRY ? site->condition : NULL,
         .is_uprobe = of_return->is_uprobe,
         .is_kprobe = of_return->is_kprobe};
-    struct watch watch = keep_binding(recorder, &binding);
+    struct watch watch = recorder_keep_binding(recorder, &binding);
     /* If a call never returned, its parameters would stay in its frame for an entry that was
      * dropped. */
     watch.keeps_failing_hits = binding.condition && binding.condition->clause;
@@ -121,36 +122,41 @@ static bool add_entry(struct recorder *recorder, const struct site *site, struct
 static bool add_return_with_entry(struct recorder *recorder, const struct site *site,
                                   struct binding binding, GError **error)
 {
-    struct image *image = site->target->image;
     if (!add_entry(recorder, site, &binding, error))
         return false;
 
     struct site with_frame = *site;
     g_autoptr(GArray) captures = with_frame.captures = g_array_copy(site->captures);
-    append_frame(captures, expr_register(image->trees, binary_arch(image->binary)->stack_pointer));
+    append_frame(captures, site->link.frame_here);
+    binding.needs_entry = site->link.is_required;
     binding.captures = site->captures;
-    struct watch watch = keep_binding(recorder, &binding);
+    struct watch watch = recorder_keep_binding(recorder, &binding);
     return add_site(recorder, &with_frame, &watch, error);
 }
 
 static bool add_planned_site(struct recorder *recorder, const struct site *site,
                              struct binding binding, GError **error)
 {
-    bool needs_entry = false;
+    bool runs_programs = recorder->recording->engine->capabilities.runs_programs;
+    bool needs_entry = site->link.is_required;
+
     FOR_EACH (struct capture, capture, site->captures) {
-        needs_entry |= capture->is_from_entry;
-        note_field_name(recorder, capture->name);
+        needs_entry |= capture->is_from_entry || capture_known_value(capture) == KNOWN_DURATION;
+        if (!runs_programs && capture_known_value(capture) != KNOWN_NOT)
+            binding.captures = site->captures;
+        recorder_note_field(recorder, capture->name);
     }
-    recorder->has_fitted_condition |= site->condition != NULL;
+    binding.has_symbols = shows_symbols(site->captures);
+    recorder->has_fitted_condition |= site->condition || site->test;
     if (site->condition_use == CONDITION_UNMET)
         return true;
     if (site->condition_use == CONDITION_UNFIT)
-        warn_of_unfit_condition(recorder, binding.name);
+        recorder_warn_of_unfit_condition(recorder, binding.name);
     if (site->condition_use == CONDITION_AT_SITE)
         binding.condition = site->condition;
-    if (needs_entry)
+    if (needs_entry && !runs_programs)
         return add_return_with_entry(recorder, site, binding, error);
-    struct watch watch = keep_binding(recorder, &binding);
+    struct watch watch = recorder_keep_binding(recorder, &binding);
     return add_site(recorder, site, &watch, error);
 }
 
@@ -161,6 +167,7 @@ bool recorder_add_events(struct recorder *recorder, const struct event_set *set,
     if (!probes_are_supported_in(recorder->recording->tracefs, binary_kind(target->image->binary),
                                  error))
         return false;
+    recorder->condition_trouble = recorder->condition_trouble ?: set->plan->condition_trouble;
     FOR_EACH_POINTER (struct probe_event, event, set->events) {
         g_autofree char *name = event_full_name(event);
         struct binding binding = {.role = ROLE_EVENT,
@@ -184,62 +191,9 @@ bool recorder_add_one_of_many(struct recorder *recorder, const struct site *site
     struct binding binding = {.role = ROLE_EVENT,
                               .name = site->target->path,
                               .subscription = {.tag = tag},
+                              .has_symbols = shows_symbols(site->captures),
                               .is_uprobe = true};
-    struct watch watch = keep_binding(recorder, &binding);
+    struct watch watch = recorder_keep_binding(recorder, &binding);
     watch.is_one_of_many = true;
     return add_site(recorder, site, &watch, error);
-}
-
-/* NULL if there is none for this event. */
-static const struct condition *condition_for(struct recorder *recorder,
-                                             const struct existing_event *event)
-{
-    if (!recorder->condition)
-        return NULL;
-    FOR_EACH_POINTER (const char, name, event->field_names)
-        note_field_name(recorder, name);
-    if (!condition_fits(recorder->condition, event->field_names)) {
-        warn_of_unfit_condition(recorder, event->name);
-        return NULL;
-    }
-    recorder->has_fitted_condition = true;
-    return recorder->condition;
-}
-
-void recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
-                           const struct subscription *subscription)
-{
-    struct engine *engine = recorder->recording->engine;
-    struct binding binding = {.role = ROLE_EVENT,
-                              .name = event->name,
-                              .function = event->function,
-                              .subscription = *subscription,
-                              .condition = condition_for(recorder, event),
-                              .is_uprobe = event->is_uprobe,
-                              .is_kprobe = event->is_kprobe,
-                              .is_return = event->is_return,
-                              .outlives_task =
-                                  strcmp(event->name, "sched:sched_process_exit") == 0 &&
-                                  !subscription->is_everywhere};
-
-    binding.subscription.is_everywhere |= binding.outlives_task;
-    recorder->names_kernel_code |= event->has_symbols;
-    struct watch watch = keep_binding(recorder, &binding);
-    engine->operations->add_event(engine, event, &watch);
-}
-
-void recorder_follow_shared_memory(struct recorder *recorder)
-{
-    struct engine *engine = recorder->recording->engine;
-    const struct existing_event *event =
-        existing_event_named(recorder->recording->existing, "task:task_newtask", NULL);
-    if (!event)
-        return;
-    g_autofree char *text = g_strdup_printf("clone_flags & %d", CLONE_VM);
-    struct binding binding = {.role = ROLE_SHARED_MEMORY,
-                              .name = event->name,
-                              .condition = arena_adopt(recorder->arena, condition_parse(text),
-                                                       (GDestroyNotify)condition_free)};
-    struct watch watch = keep_binding(recorder, &binding);
-    engine->operations->add_event(engine, event, &watch);
 }

@@ -1,21 +1,84 @@
 #include "record/recording.h"
 
 #include "engine/tracefs_engine.h"
+#include "resolve/inquiry.h"
+
+bool recording_open_tracefs(struct recording *recording, GError **error)
+{
+    recording->tracefs = tracefs_open(error);
+    if (recording->tracefs)
+        recording->existing = existing_events_new(recording->tracefs);
+    return recording->tracefs;
+}
+
+/* It takes the sentence. */
+static void use_tracefs(struct recording *recording, char *why_not_bpf)
+{
+    struct tracefs_engine_options options = {
+        .tracefs = recording->tracefs, .is_recording = true, .why_no_programs = why_not_bpf};
+    engine_free(recording->engine);
+    g_free(recording->why_not_bpf);
+    recording->why_not_bpf = why_not_bpf;
+    recording->engine = tracefs_engine_new(&options);
+}
+
+static void use_bpf(struct recording *recording)
+{
+    struct bpf_engine_options options = {.tracefs = recording->tracefs,
+                                         .targets = recording->targets,
+                                         .support = recording->bpf,
+                                         .shows_verifier_log = recording->is_verbose};
+    engine_free(recording->engine);
+    recording->engine = bpf_engine_new(&options);
+    g_clear_pointer(&recording->why_not_bpf, g_free);
+}
 
 bool recording_open(struct recording *recording, GError **error)
 {
-    recording->tracefs = tracefs_open(error);
-    if (!recording->tracefs)
+    const struct bpf_support *bpf = &recording->bpf;
+
+    if (!recording_open_tracefs(recording, error))
         return false;
-    struct tracefs_engine_options options = {.tracefs = recording->tracefs, .is_recording = true};
-    recording->engine = tracefs_engine_new(&options);
-    recording->existing = existing_events_new(recording->tracefs);
+    if (recording->engine_choice == ENGINE_TRACEFS) {
+        use_tracefs(recording, g_strdup("Leave out --engine tracefs."));
+        return true;
+    }
+    recording->bpf = bpf_support_find();
+    if (bpf->why_none && recording->engine_choice == ENGINE_BPF)
+        return FAIL(error, ERROR_FAILED, "Cannot use the BPF engine. %s", bpf->why_none);
+    if (bpf->why_none)
+        use_tracefs(recording, g_strdup(bpf->why_none));
+    else if (bpf->shortfall && recording->engine_choice == ENGINE_ANY)
+        use_tracefs(recording,
+                    g_strdup_printf("--engine bpf chooses it, though it %s.", bpf->shortfall));
+    else
+        use_bpf(recording);
     return true;
+}
+
+bool recording_change_engine(struct recording *recording, const GError *cause)
+{
+    const struct engine *engine = recording->engine;
+    if (recording->engine_choice != ENGINE_ANY || recording->has_changed_engine ||
+        recording->bpf.why_none)
+        return false;
+
+    if (engine->capabilities.runs_programs &&
+        (engine->lack || error_is(cause, ERROR_NEEDS_TRACEFS)))
+        use_tracefs(recording, g_strconcat("That is not used, because ",
+                                           engine->lack ?: cause->message, NULL));
+    else if (!engine->capabilities.runs_programs && error_is(cause, ERROR_NEEDS_BPF))
+        use_bpf(recording);
+    else
+        return false;
+    targets_forget_notes(recording->targets);
+    return recording->has_changed_engine = true;
 }
 
 void recording_close(struct recording *recording)
 {
     g_clear_pointer(&recording->engine, engine_free);
+    g_clear_pointer(&recording->why_not_bpf, g_free);
     g_clear_pointer(&recording->existing, existing_events_free);
     g_clear_pointer(&recording->tracefs, tracefs_close);
 }

@@ -32,6 +32,14 @@ static bool pause_between_batches(const struct run *run)
     return progress->pause(progress->state) && wants_more;
 }
 
+static void end_period(const struct run *run, const struct hit_sink *hits)
+{
+    if (run->engine->operations->collect)
+        run->engine->operations->collect(run->engine, hits);
+    if (run->sink->period_ended)
+        run->sink->period_ended(run->sink->state);
+}
+
 static bool follow(struct run *run, struct dispatcher *dispatcher, GError **error)
 {
     struct recording *recording = run->recording;
@@ -41,17 +49,23 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
     recording->progress.started(recording->progress.state);
     if (!workload_release(run->workload, take_probes_off, run, error))
         return false;
+    int64_t period_end = g_get_monotonic_time() + run->sink->period;
     while (!dispatcher->is_over &&
            workload_continues(run->workload, engine->operations->descriptor(engine))) {
         symbolizer_check_files(run->symbolizer);
         engine->operations->drain(engine, &hits);
         tasks_catch_up(dispatcher->tasks);
+        if (run->sink->period && g_get_monotonic_time() >= period_end) {
+            end_period(run, &hits);
+            period_end = MAX(period_end + run->sink->period, g_get_monotonic_time());
+        }
         dispatcher->is_over |= !pause_between_batches(run);
     }
     recording->result.status = workload_finish(run->workload);
     recording->result.missed += run->kernel_misses;
     symbolizer_check_files(run->symbolizer);
     engine->operations->finish(engine, &hits);
+    end_period(run, &hits);
     return !run->undo_error || error_pass(error, &run->undo_error);
 }
 
@@ -65,8 +79,9 @@ static bool dispatch(struct run *run, GError **error)
     const struct workload *workload = run->workload;
     struct recording *recording = run->recording;
     bool has_stacks = run->recorder->has_stacks;
-    g_autoptr(Tasks) tasks =
-        tasks_new(workload->watched, has_stacks ? TASK_NAMES_AND_MAPPINGS : TASK_NAMES);
+    g_autoptr(Tasks) tasks = tasks_new(
+        workload->watched,
+        has_stacks || run->recorder->names_user_code ? TASK_NAMES_AND_MAPPINGS : TASK_NAMES);
     g_autoptr(GArray) frames = ARRAY_OF(struct frame);
     struct stack_reader stacks = {
         .symbolizer = run->symbolizer, .frames = frames, .result = &recording->result};
@@ -75,6 +90,8 @@ static bool dispatch(struct run *run, GError **error)
         .result = &recording->result,
         .tasks = tasks,
         .stacks = has_stacks ? &stacks : NULL,
+        .symbolizer = run->symbolizer,
+        .workload = &workload->options,
         .own_pid = getpid(),
         .unexecuted_child = workload->watched ? 0 : workload->child,
         .is_following = workload->watched,
@@ -85,7 +102,9 @@ static bool dispatch(struct run *run, GError **error)
             recording->diagnostics, WARNING_MISSED_HITS, "Add -a.",
             "%s is setuid or setgid, and the kernel records nothing in such a command.",
             *workload->options.command);
-    return follow(run, &dispatcher, error);
+    bool is_done = follow(run, &dispatcher, error);
+    dispatcher_clear(&dispatcher);
+    return is_done;
 }
 
 static uint64_t kernel_slide(void *symbolizer)
@@ -113,8 +132,11 @@ static bool attach(struct run *run, GError **error)
         .scope = {.pid = workload->watched,
                   .from_exec = watches_own_command(workload),
                   .with_notes = true,
+                  .with_mappings = run->recorder->names_user_code,
+                  .cgroup = workload->options.cgroup,
                   .ring_bytes = workload->options.buffer_bytes,
                   .registers = stack_sample_registers()},
+        .comm = workload->options.comm,
         .undo = run->undo,
         .kernel = {.slide = kernel_slide, .symbol = kernel_symbol, .state = run->symbolizer},
         .is_interrupted = workload_is_interrupted,
@@ -141,6 +163,12 @@ static bool check_condition_fits(const struct recorder *recorder, GError **error
 {
     if (!recorder->condition || recorder->has_fitted_condition)
         return true;
+    if (recorder->condition_trouble && recorder->condition->syntax &&
+        (!condition_is_filter(recorder->condition) ||
+         recorder->recording->engine->capabilities.runs_programs)) {
+        g_propagate_error(error, g_error_copy(recorder->condition_trouble));
+        return false;
+    }
     FOR_EACH_POINTER (const char, name, recorder->condition->names) {
         if (has_string(recorder->field_names, name))
             continue;

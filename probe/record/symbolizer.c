@@ -17,8 +17,8 @@ struct mapped_file {
 struct symbolizer {
     struct targets *targets;
     struct image *kallsyms, *vdso;
-    GHashTable *kernel_code; /* by address */
-    GHashTable *files;       /* by build id or path, both interned */
+    GHashTable *kernel_code, *kernel_labels; /* by address */
+    GHashTable *files;                       /* by build id or path, both interned */
     const struct located_code *no_code;
     GPtrArray *owned;
 };
@@ -40,6 +40,7 @@ struct symbolizer *symbolizer_new(struct targets *targets)
     struct symbolizer *symbolizer = g_new0(struct symbolizer, 1);
     symbolizer->targets = targets;
     symbolizer->kernel_code = g_hash_table_new(NULL, NULL);
+    symbolizer->kernel_labels = g_hash_table_new(NULL, NULL);
     symbolizer->files = g_hash_table_new_full(NULL, NULL, NULL, free_file);
     symbolizer->owned = g_ptr_array_new_with_free_func(free_code);
     return symbolizer;
@@ -50,6 +51,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     if (!symbolizer)
         return;
     g_hash_table_unref(symbolizer->kernel_code);
+    g_hash_table_unref(symbolizer->kernel_labels);
     g_hash_table_unref(symbolizer->files);
     g_ptr_array_unref(symbolizer->owned);
     image_free(symbolizer->kallsyms);
@@ -294,6 +296,33 @@ const struct located_code *symbolizer_user_code(struct symbolizer *symbolizer,
                : new_code(symbolizer, object, image, link_address, NULL);
     g_hash_table_insert(file->code, key, (void *)code);
     return code;
+}
+
+static const char *kernel_label(struct symbolizer *symbolizer, uint64_t address)
+{
+    void *label;
+    if (!g_hash_table_lookup_extended(symbolizer->kernel_labels, KEY(address), NULL, &label)) {
+        g_autofree char *name = symbolizer_kernel_symbol(symbolizer, address);
+        label = (void *)g_intern_string(name);
+        if (label)
+            g_hash_table_insert(symbolizer->kernel_labels, KEY(address), label);
+    }
+    return label;
+}
+
+const char *symbolizer_label(struct symbolizer *symbolizer, const struct task *task,
+                             uint64_t address)
+{
+    if ((int64_t)address < 0)
+        return kernel_label(symbolizer, address);
+    const struct mapping *mapping = task ? task_mapping_at(task, address) : NULL;
+    uint64_t link_address;
+    struct image *image =
+        mapping ? symbolizer_user_image(symbolizer, task, mapping, address, &link_address) : NULL;
+    const struct symbol *symbol = image ? symbol_at(image->binary, link_address) : NULL;
+    g_autofree char *name =
+        symbol && symbol->address == link_address ? symbol_display_name(symbol) : NULL;
+    return g_intern_string(name);
 }
 
 const struct located_code *symbolizer_no_code(struct symbolizer *symbolizer)

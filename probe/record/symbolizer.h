@@ -39,6 +39,12 @@ struct image *symbolizer_user_image(struct symbolizer *symbolizer, const struct 
 const struct located_code *symbolizer_user_code(struct symbolizer *symbolizer,
                                                 const struct task *task,
                                                 const struct mapping *mapping, uint64_t address);
+/*
+ * The name of the function that a pointer leads to, interned; in the kernel, of data too, or with
+ * an offset. NULL if there is none. Without a task, only the kernel's are known.
+ */
+const char *symbolizer_label(struct symbolizer *symbolizer, const struct task *task,
+                             uint64_t address);
 /* For an address where nothing is mapped. */
 const struct located_code *symbolizer_no_code(struct symbolizer *symbolizer);
 /* Stops reading the files that have been rewritten. */

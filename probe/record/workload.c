@@ -1,12 +1,15 @@
 #include "record/workload.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 
 enum { PAUSE_MILLISECONDS = 25, GRACE_MILLISECONDS = 2000, STUCK_SECONDS = 5 };
@@ -83,6 +86,36 @@ static bool fork_command(struct workload *workload, GError **error)
     workload->child = MAX(child, 0);
     return child > 0 ||
            FAIL(error, ERROR_FAILED, "Cannot run %s: %s.", *command, g_strerror(errno));
+}
+
+static int open_cgroup(const char *root, const char *path)
+{
+    g_autofree char *whole = g_strconcat(root, path, NULL);
+    AUTO_CLOSE int folder = open(whole, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct statfs system;
+    bool is_cgroup = fstatfs(folder, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC;
+    return is_cgroup ? fcntl(folder, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+}
+
+bool workload_choose_cgroup(struct workload_options *options, const char *path, GError **error)
+{
+    static const char *const roots[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
+    for (size_t i = 0; i < G_N_ELEMENTS(roots); i++) {
+        int folder = open_cgroup(roots[i], path);
+        if (folder < 0)
+            continue;
+        options->cgroup = folder;
+        options->whole_system = true;
+        return true;
+    }
+    return FAIL(error, ERROR_FAILED, "%s is no cgroup (version 2), here or below /sys/fs/cgroup.",
+                path);
+}
+
+bool workload_takes_comm(const struct workload_options *options, const char *comm)
+{
+    enum { MOST_COMM_BYTES = 15 };
+    return !options->comm || strncmp(options->comm, comm, MOST_COMM_BYTES) == 0;
 }
 
 struct workload *workload_new(const struct workload_options *options, GError **error)

@@ -1,6 +1,8 @@
 #include "arguments.h"
 
-#include "argument_values.h"
+#include "entry_links.h"
+#include "operand_names.h"
+#include "value/moments.h"
 #include "verbatim.h"
 
 enum { MOST_MARKER_OPERANDS = 64 };
@@ -10,30 +12,120 @@ struct resolver {
     struct image *image;
     const struct spec *spec;
     const struct capabilities *capabilities;
-    GArray *omissions;
+    struct evaluation evaluation;
+    GArray *omissions, *fields;
 };
 
-/* Past the prologue, optimized code may have lost a parameter that its entry has. */
-static bool is_all_there(const struct spec *spec, const struct place *place)
+/* What is taken from, as far as it has a name: a member, or else a variable. NULL if there is none.
+ */
+static const struct syntax *named_part(const struct syntax *syntax)
 {
-    FOR_EACH_POINTER (struct argument, argument, spec->arguments) {
-        struct variable variable;
-        if (argument->kind != ARGUMENT_VARIABLE ||
-            !variable_find(place, argument->base, &variable) ||
-            variable.kind != VARIABLE_PARAMETER ||
-            variable_location(place, &variable).pieces->awaits_prologue)
-            return false;
+    switch (syntax->kind) {
+    case SYNTAX_NAME:
+        return syntax;
+    case SYNTAX_MEMBER:
+    case SYNTAX_ARROW:
+        return g_ascii_isdigit(*syntax->word) ? named_part(syntax->parts[0]) : syntax;
+    case SYNTAX_CAST:
+        return named_part(syntax->parts[1]);
+    case SYNTAX_UNARY:
+        return strchr("*&", *syntax->word) ? named_part(syntax->parts[0]) : NULL;
+    case SYNTAX_CALL:
+        if (strcmp(syntax->word, "str") != 0 && strcmp(syntax->word, "array") != 0 &&
+            !g_str_has_prefix(syntax->word, "at_"))
+            return syntax;
+        G_GNUC_FALLTHROUGH;
+    case SYNTAX_INDEX:
+        return named_part(syntax->parts[0]);
+    default:
+        return NULL;
     }
-    return spec->arguments->len;
 }
 
-void site_reach_variables(struct site *site, const struct spec *spec)
+static char *argument_name(const struct argument *argument, unsigned index)
+{
+    const struct syntax *whole = argument->kind == ARGUMENT_EXPRESSION ? argument->syntax : NULL;
+    const struct syntax *part = whole ? named_part(whole) : NULL;
+
+    if (argument->name)
+        return g_strdup(argument->name);
+    if (!part || strcmp(part->word, "$retval") == 0)
+        return g_strdup_printf("arg%u", index + 1);
+    while (syntax_is(whole, SYNTAX_UNARY, "*"))
+        whole = whole->parts[0];
+    if (whole->kind != SYNTAX_NAME || argument->cast.kind == FORM_NONE ||
+        form_is_own(argument->cast))
+        return g_strdup(part->word + (*part->word == '$'));
+    g_autofree char *cast = form_name(argument->cast);
+    return g_strconcat(part->word + (*part->word == '$'), "_", cast, NULL);
+}
+
+static bool names_field(const struct spec *spec, const char *name)
+{
+    FOR_EACH_POINTER (struct argument, argument, spec->arguments) {
+        g_autofree char *own = argument_name(argument, 0);
+        if (strcmp(own, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+GPtrArray *variables_named_by(const struct plan_request *request)
+{
+    GPtrArray *names = g_ptr_array_new();
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    const struct condition *condition = request->options.condition;
+
+    FOR_EACH_POINTER (struct argument, argument, request->spec->arguments) {
+        if (argument->kind == ARGUMENT_EXPRESSION)
+            syntax_list_names(argument->syntax, names);
+    }
+    if (condition && condition->syntax)
+        syntax_list_names(condition->syntax, others);
+    for (unsigned i = 0; request->options.extras && i < request->options.extras->len; i++) {
+        const struct argument *extra = request->options.extras->pdata[i];
+        if (extra->syntax)
+            syntax_list_names(extra->syntax, others);
+    }
+    FOR_EACH_POINTER (char, name, others) {
+        if (*name != '$' && !names_field(request->spec, name) && !is_filters_own_name(name))
+            g_ptr_array_add(names, name);
+    }
+    return names;
+}
+
+/* Past the prologue, optimized code may have lost a parameter that its entry has. */
+static bool is_at_entry(const struct place *place, const char *name)
+{
+    struct variable variable;
+    if (*name == '$' || (!variable_find(place, name, &variable) && errno_named(name)))
+        return true;
+    return variable_find(place, name, &variable) && variable.kind == VARIABLE_PARAMETER &&
+           !variable_location(place, &variable).pieces->awaits_prologue;
+}
+
+static bool is_all_there(const struct plan_request *request, const struct place *place)
+{
+    g_autoptr(GPtrArray) names = variables_named_by(request);
+    FOR_EACH_POINTER (const char, name, names) {
+        if (!is_at_entry(place, name))
+            return false;
+    }
+    FOR_EACH_POINTER (struct argument, argument, request->spec->arguments) {
+        if (argument->kind != ARGUMENT_EXPRESSION)
+            return false;
+    }
+    return names->len;
+}
+
+void site_reach_variables(struct site *site, const struct plan_request *request)
 {
     uint64_t start = site->place.address;
     /* A return's parameters are read by a probe of their own, which may be anywhere. */
-    bool may_move = site->is_return || !point_is_exact(&spec->point);
+    bool may_move = site->is_return || !point_is_exact(&request->spec->point);
 
-    if (may_move && !instance_is_inlined(site->place.instance) && !is_all_there(spec, &site->place))
+    if (may_move && !instance_is_inlined(site->place.instance) &&
+        !is_all_there(request, &site->place))
         place_skip_prologue(&site->place);
     if (!site->is_return && site->place.address != start)
         site->address = site->place.address;
@@ -81,32 +173,46 @@ static const char *unique_name(const struct resolver *resolver, const char *wish
     return kept;
 }
 
-static char *default_name(const struct argument *argument, unsigned index)
+/* With a cast, a field is no longer the value that it was made from. */
+static struct operand operand_of_capture(const struct resolver *resolver,
+                                         const struct capture *capture)
 {
-    for (unsigned i = argument->steps->len; i-- > 0;) {
-        const char *member = g_array_index(argument->steps, struct step, i).member;
-        if (member)
-            return g_strdup(member);
-    }
-    if (argument->kind == ARGUMENT_RAW || *argument->base == '$')
-        return g_strdup_printf("arg%u", index + 1);
-    if (argument->steps->len || argument->cast.kind == FORM_NONE)
-        return g_strdup(argument->base);
-    g_autofree char *cast = form_name(argument->cast);
-    return g_strconcat(argument->base, "_", cast, NULL);
+    struct arena *trees = resolver->image->trees;
+    const struct shape *shape = capture_shape(resolver->site, capture);
+    if (!shape)
+        return (struct operand){.value = value_computed(trees, NULL, NULL, NULL)};
+
+    struct shape own = *shape;
+    if (own.is_at_entry)
+        own.expr = expr_of(trees, (struct expr){.op = EXPR_PASSED, .a = own.expr});
+    return operand_of_shape(trees, arena_copy(trees, &own, sizeof(own)));
 }
 
-/* `reason`, which it takes, is why the capture could not be made; or NULL. */
-static void keep_or_omit(struct resolver *resolver, const struct capture *capture, GError *reason)
+/*
+ * `reason`, which it takes, is why the capture could not be made; or NULL. `operand` is what it is
+ * as a field, or NULL to go by the capture.
+ */
+static void keep_or_omit(struct resolver *resolver, const struct capture *capture,
+                         const struct operand *operand, GError *reason)
 {
     const struct capabilities *capabilities = resolver->capabilities;
-    if (!reason && capabilities->can_capture(capabilities, resolver->site, capture, &reason)) {
+    struct field field = {.name = capture->name};
+
+    if (!reason && capture_can_reach_entry(resolver->site, capture, &reason) &&
+        capabilities->can_capture(capabilities, resolver->site, capture, &reason)) {
         g_array_append_val(resolver->site->captures, *capture);
-        return;
+    } else {
+        struct site_omission omission = {
+            .name = capture->name, .argument = capture->argument, .reason = reason};
+        g_array_append_val(resolver->omissions, omission);
     }
-    struct site_omission omission = {
-        .name = capture->name, .argument = capture->argument, .reason = reason};
-    g_array_append_val(resolver->omissions, omission);
+    if (operand)
+        field.operand = *operand;
+    else if (reason)
+        field.operand.value = value_computed(resolver->image->trees, NULL, NULL, NULL);
+    else
+        field.operand = operand_of_capture(resolver, capture);
+    g_array_append_val(resolver->fields, field);
 }
 
 /* A marker's operands are its first captures, and can be named again to give them a type. */
@@ -114,11 +220,12 @@ static bool cast_operand(struct resolver *resolver, const struct argument *argum
                          struct capture *capture)
 {
     struct form cast = argument->cast;
-    if (!resolver->site->marker.name || argument->steps->len || argument->stars ||
+    if (!resolver->site->marker.name || argument->syntax->kind != SYNTAX_NAME ||
         !(form_is_number(cast) || form_is_sequence(cast)))
         return false;
     FOR_EACH (struct capture, operand, resolver->site->captures) {
-        if (operand->argument != UNNAMED_IN_SPEC || strcmp(operand->name, argument->base) != 0)
+        if (operand->argument != UNNAMED_IN_SPEC ||
+            strcmp(operand->name, argument->syntax->word) != 0)
             continue;
         if (form_is_number(cast)) {
             capture->form = form_of_number(cast.kind, cast.size ?: sizeof(uint64_t));
@@ -132,38 +239,76 @@ static bool cast_operand(struct resolver *resolver, const struct argument *argum
     return false;
 }
 
+/* A cast of cprobe's own makes an expression of "$retval"; else it is the kernel's, as in perf. */
+static bool is_verbatim(const struct argument *argument)
+{
+    return argument->kind == ARGUMENT_RAW && !(argument->syntax && form_is_own(argument->cast));
+}
+
+/* `operand` is set if the capture is the value of an expression, as that is. */
 static bool capture_argument(struct resolver *resolver, const struct argument *argument,
-                             struct capture *capture, GError **reason)
+                             struct capture *capture, struct operand *operand, GError **reason)
 {
     const struct site *site = resolver->site;
     bool reaches_user = argument->is_user && !target_is_program(site->target);
     struct reading reading = {.cast = argument->cast,
                               .space = reaches_user ? SPACE_USER : SPACE_OWN};
-    struct named_value found;
+    struct evaluation evaluation = resolver->evaluation;
+    struct operand result;
 
-    if (argument->kind == ARGUMENT_RAW) {
+    evaluation.source = argument->source;
+    if (is_verbatim(argument)) {
         struct verbatim_argument verbatim = {.point = &resolver->spec->point,
-                                             .text = argument->base,
+                                             .text = argument->fetch,
                                              .reading = reading,
-                                             .is_recorded = resolver->capabilities->is_recording};
-        return capture_verbatim(site, &verbatim, capture, reason);
+                                             .capabilities = resolver->capabilities};
+        if (!capture_verbatim(site, &verbatim, capture, reason))
+            return false;
+        if (!capture->verbatim && argument->cast.kind == FORM_NONE)
+            evaluate(&evaluation, argument->syntax, operand, NULL);
+        return true;
     }
     if (cast_operand(resolver, argument, capture))
         return true;
-    if (!argument_value(site, argument, &found, reason))
+    evaluation.fields = site->marker.name ? resolver->fields : NULL;
+    if (!evaluate(&evaluation, argument->syntax, &result, reason))
         return false;
-    capture->is_from_entry = site->is_return && found.kind == VARIABLE_PARAMETER;
-    return capture_value(resolver->image->trees, found.value, reading, capture, reason);
+    if ((argument->cast.kind == FORM_NONE || form_is_own(argument->cast)) && !reaches_user)
+        *operand = result;
+    return capture_operand(&evaluation, &result, reading, capture, reason);
+}
+
+static bool says_when(const struct syntax *syntax)
+{
+    return syntax && (syntax_is(syntax, SYNTAX_CALL, "at_entry") || says_when(syntax->parts[0]) ||
+                      says_when(syntax->parts[1]));
+}
+
+static void note_read_at_entry(const struct resolver *resolver, const struct argument *argument)
+{
+    const char *start = argument->text + (argument->name ? strlen(argument->name) + 1 : 0);
+    g_autofree char *expression = g_strndup(start, argument->expression_length);
+    g_autofree char *message =
+        g_strdup_printf("%s is read when the function is entered.", expression);
+    g_autofree char *hint = g_strdup_printf(
+        "Write at_return(%s) for what the call left there, or at_entry(%s) to say so.", expression,
+        expression);
+    diagnostics_add_once(resolver->evaluation.diagnostics,
+                         (struct diagnostic){.severity = SEVERITY_NOTE,
+                                             .code = WARNING_OMITTED_VALUE,
+                                             .message = message,
+                                             .hint = hint});
 }
 
 static bool add_argument(struct resolver *resolver, const struct argument *argument, int index,
                          GError **error)
 {
-    g_autofree char *wish =
-        argument->name ? g_strdup(argument->name) : default_name(argument, index);
+    g_autofree char *wish = argument_name(argument, index);
     struct capture capture = {.name = unique_name(resolver, wish), .argument = index};
     bool names_symbols =
-        argument->cast.kind == FORM_SYMBOL || argument->cast.kind == FORM_SYMBOL_TEXT;
+        argument->cast.kind == FORM_SYMBOL_TEXT ||
+        (argument->cast.kind == FORM_SYMBOL && (argument->cast.count || is_verbatim(argument)));
+    struct operand operand = {0};
     GError *reason = NULL;
 
     if (argument->name && strcmp(capture.name, wish) != 0)
@@ -178,8 +323,11 @@ static bool add_argument(struct resolver *resolver, const struct argument *argum
                     cast);
     }
     /* A type can differ from site to site, as in overloads, so a mismatch is an omission too. */
-    capture_argument(resolver, argument, &capture, &reason);
-    keep_or_omit(resolver, &capture, reason);
+    capture_argument(resolver, argument, &capture, &operand, &reason);
+    if (!reason && resolver->capabilities->is_recording && capture_follows_parameter(&capture) &&
+        !says_when(argument->syntax))
+        note_read_at_entry(resolver, argument);
+    keep_or_omit(resolver, &capture, operand.value.type || operand.shape ? &operand : NULL, reason);
     return true;
 }
 
@@ -213,16 +361,18 @@ static void add_variables(struct resolver *resolver, enum argument_kind kind)
         if (!is_among(resolver, variable, kind))
             continue;
         struct capture capture = {.name = unique_name(resolver, variable->name),
-                                  .argument = UNNAMED_IN_SPEC,
-                                  .is_from_entry = site->is_return};
+                                  .argument = UNNAMED_IN_SPEC};
+        struct named_value found = {.value = value_of_variable(&site->place, variable),
+                                    .kind = variable->kind};
+        struct operand operand = {.value = value_at_moment(&resolver->evaluation, found)};
         GError *reason = NULL;
         if (site->captures->len + resolver->spec->arguments->len > most)
             g_set_error(&reason, CPROBE_ERROR, ERROR_UNAVAILABLE,
                         "is past the kernel's limit of %u arguments", most);
         else
-            capture_value(resolver->image->trees, value_of_variable(&site->place, variable),
-                          (struct reading){0}, &capture, &reason);
-        keep_or_omit(resolver, &capture, reason);
+            capture_operand(&resolver->evaluation, &operand, (struct reading){0}, &capture,
+                            &reason);
+        keep_or_omit(resolver, &capture, &operand, reason);
     }
 }
 
@@ -250,19 +400,21 @@ static void add_marker_operands(struct resolver *resolver)
         if (!operand->value)
             g_set_error(&reason, CPROBE_ERROR, ERROR_UNAVAILABLE, "is %s, which probes cannot read",
                         operand->text);
-        keep_or_omit(resolver, &capture, reason);
+        keep_or_omit(resolver, &capture, NULL, reason);
     }
 }
 
 bool arguments_resolve(struct site *site, const struct plan_request *request, GArray *omissions,
-                       GError **error)
+                       GArray *fields, GError **error)
 {
     const GPtrArray *arguments = request->spec->arguments;
     struct resolver resolver = {.site = site,
                                 .image = site->target->image,
                                 .spec = request->spec,
                                 .capabilities = request->capabilities,
-                                .omissions = omissions};
+                                .evaluation = evaluation_at_site(site, request->diagnostics),
+                                .omissions = omissions,
+                                .fields = fields};
 
     if (site->marker.name)
         add_marker_operands(&resolver);

@@ -4,7 +4,9 @@
 #include "resolve/plan.h"
 
 /* Moves a function's entry past its prologue, if the spec's variables can be read only there. */
-void site_reach_variables(struct site *site, const struct spec *spec);
+void site_reach_variables(struct site *site, const struct plan_request *request);
+/* The names (const char *) in its arguments and its condition that may be those of variables. */
+GPtrArray *variables_named_by(const struct plan_request *request);
 
 /* Why something that was asked for is not among a site's captures. */
 struct site_omission {
@@ -15,6 +17,9 @@ struct site_omission {
 
 /* An array of those, which owns their reasons. */
 GArray *site_omissions_new(void);
-/* Appends to the site's captures, and to `omissions`. False for a fault in the spec itself. */
+/*
+ * Appends to the site's captures, to `omissions`, and to `fields` a struct field for each of
+ * either. False for a fault in the spec itself.
+ */
 bool arguments_resolve(struct site *site, const struct plan_request *request, GArray *omissions,
-                       GError **error);
+                       GArray *fields, GError **error);

@@ -80,7 +80,7 @@ static void add_function(struct planner *planner, const struct spec *spec, struc
     g_autoptr(GError) refusal = NULL;
     struct probe_addresses addresses;
 
-    site_reach_variables(&start, spec);
+    site_reach_variables(&start, &(struct plan_request){.spec = spec});
     add_parameters(&start, planner->request->capabilities);
     if (!site_find_addresses(&start, &addresses, &refusal)) {
         diagnostics_add(planner->request->diagnostics, diagnostic_of_skip(refusal));

@@ -1,17 +1,9 @@
 #include "capture_forms.h"
 
 #include "spec/spec.h"
+#include "value/value_shapes.h"
 
 enum { WORD_BYTES = 8 };
-
-static enum form_kind own_kind(const struct type *type)
-{
-    if (type_is_address(type))
-        return FORM_HEX;
-    if (type_kind(type) == TYPE_FLOAT)
-        return FORM_FLOAT;
-    return type_kind(type) == TYPE_SIGNED ? FORM_SIGNED : FORM_UNSIGNED;
-}
 
 static bool set_expr(struct capture *capture, const struct expr *expr, const char *why,
                      GError **error)
@@ -63,7 +55,7 @@ static bool read_array(struct arena *trees, struct value value, struct reading r
         reading.cast = (struct form){.kind = FORM_STRING};
         return read_sequence(trees, value, reading, capture, error);
     }
-    reading.cast = form_of_number(own_kind(element), type_size(element));
+    reading.cast = form_of_type(element);
     if (!(type_is_integer(element) || type_is_address(element)) || type_is_big_endian(element) ||
         reading.cast.size != type_size(element) || !count || count > MOST_ARRAY_ELEMENTS)
         return FAIL(error, ERROR_UNAVAILABLE, "is an array; name an element of it");
@@ -166,8 +158,8 @@ static bool read_scalar(struct arena *trees, const struct value *value, struct f
         struct form exact = narrowed(cast, value->type);
         capture->form = form_of_number(exact.kind, exact.size);
     } else if (cast.kind == FORM_NONE) {
-        capture->form = form_of_number(own_kind(value->type), size);
-        capture->enumeration = type_is_enumeration(value->type) ? value->type : NULL;
+        capture->form = form_of_type(value->type);
+        capture->meaning = meaning_of_type(value->type, NULL, TYPE_OF_PROGRAM);
     } else if (check_holds_address(cast, value, error)) {
         capture->form = cast;
     } else {

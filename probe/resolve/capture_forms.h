@@ -1,13 +1,8 @@
-/* From a typed value, and perhaps a cast, to a capture. */
+/* From a typed value, and perhaps a cast, to a capture of the kinds that the kernel's fetches have.
+ */
 #pragma once
 
-#include "resolve/site.h"
-
-/* How an argument asks for its value. Zero is as the value's own type suggests. */
-struct reading {
-    struct form cast;
-    enum address_space space;
-};
+#include "resolve/evaluation.h"
 
 /* Sets all of the capture but its name and where it comes from. The error may be ERROR_UNAVAILABLE.
  */

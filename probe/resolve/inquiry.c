@@ -264,6 +264,11 @@ void target_note_no_dwarf(const struct target *target, struct diagnostics *diagn
                                            : "with no DWARF, inlined copies are not seen."});
 }
 
+void targets_forget_notes(struct targets *targets)
+{
+    targets->has_noted_no_dwarf = false;
+}
+
 struct image *target_module_symbols(const struct target *target)
 {
     return is_running_kernel(target) ? loaded_module_symbols(target->set) : NULL;

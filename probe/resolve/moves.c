@@ -13,12 +13,20 @@ struct needs {
     bool memory;
 };
 
+static void add_needs(const struct expr *expr, void *data)
+{
+    struct needs *needs = data;
+    needs->registers |= expr_registers(expr);
+    needs->memory |= expr_contains(expr, EXPR_LOAD) || expr_contains(expr, EXPR_MATCH);
+}
+
 static struct needs needs_of(const struct site *site)
 {
     struct needs needs = {0};
+    site_each_expr(site, add_needs, &needs);
     FOR_EACH (struct capture, capture, site->captures) {
-        needs.registers |= capture->verbatim ? UINT64_MAX : expr_registers(capture->expr);
-        needs.memory |= capture->verbatim || expr_contains(capture->expr, EXPR_LOAD);
+        needs.registers |= capture->verbatim ? UINT64_MAX : 0;
+        needs.memory |= capture->verbatim || capture->shape;
     }
     return needs;
 }

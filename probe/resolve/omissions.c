@@ -1,5 +1,6 @@
 #include "omissions.h"
 
+#include "resolve/evaluation.h"
 #include "resolve/nearest.h"
 
 struct entry {
@@ -35,10 +36,16 @@ void omission_tally_free(struct omission_tally *tally)
     g_free(tally);
 }
 
+static bool needs_other_engine(const GError *reason)
+{
+    return error_is(reason, ERROR_NEEDS_TRACE) || error_is(reason, ERROR_NEEDS_BPF) ||
+           error_is(reason, ERROR_NEEDS_TRACEFS);
+}
+
 /* A reason from further along the way says more. */
 static int weight(const GError *reason)
 {
-    if (error_is(reason, ERROR_NEEDS_TRACE))
+    if (needs_other_engine(reason))
         return 4;
     if (error_is(reason, ERROR_UNAVAILABLE))
         return 3;
@@ -71,10 +78,12 @@ void omission_tally_add_site(struct omission_tally *tally, const struct place *p
 
 static char *explain(const GError *reason)
 {
+    if (needs_other_engine(reason) && error_hint(reason))
+        return g_strdup_printf("It %s. %s", reason->message, error_hint(reason));
     if (error_is(reason, ERROR_NEEDS_TRACE))
         return g_strdup_printf("It %s, which is beyond the kernel; 'cprobe trace' can show it.",
                                reason->message);
-    if (error_is(reason, ERROR_UNAVAILABLE))
+    if (error_is(reason, ERROR_UNAVAILABLE) || needs_other_engine(reason))
         return g_strdup_printf("It %s.", reason->message);
     return *reason->message ? error_text(reason) : g_strdup("It is not in scope.");
 }
@@ -100,16 +109,20 @@ static bool fail_everywhere(const struct plan *plan, const struct entry *entry, 
     g_autofree char *why = explain(reason);
 
     if (error_is(reason, ERROR_NO_VARIABLE)) {
-        g_autofree char *hint = suggest_variable(&entry->place, argument->base);
-        return FAIL_WITH_HINT(error, reason->code, hint,
-                              "Failed to find '%s' in this function.%s%s", argument->base,
-                              *reason->message ? " " : "", reason->message);
+        g_autofree char *name = missing_name_of(reason);
+        g_autofree char *hint = suggest_variable(&entry->place, name);
+        (void)FAIL_WITH_HINT(error, reason->code, hint, "Failed to find '%s' in this function.%s%s",
+                             name, *reason->message ? " " : "", reason->message);
+    } else if (error_is(reason, ERROR_UNAVAILABLE) || needs_other_engine(reason)) {
+        g_set_error(error, CPROBE_ERROR, reason->code,
+                    "Failed to find the location of the '%.*s' variable at this address. %s",
+                    (int)argument->expression_length, expression, why);
+    } else {
+        (void)FAIL_WITH_HINT(error, reason->code, error_hint(reason), "%s", reason->message);
     }
-    if (!error_is(reason, ERROR_UNAVAILABLE) && !error_is(reason, ERROR_NEEDS_TRACE))
-        return FAIL_WITH_HINT(error, reason->code, error_hint(reason), "%s", reason->message);
-    return FAIL(error, reason->code,
-                "Failed to find the location of the '%.*s' variable at this address. %s",
-                (int)strcspn(expression, ":"), expression, why);
+    if (error_span(reason).text)
+        error_set_span(error, error_span(reason));
+    return false;
 }
 
 static void warn(const struct omission_tally *tally, const struct entry *entry,

@@ -3,10 +3,13 @@
 #include "binary/code.h"
 #include "binary/symbols.h"
 #include "conditions.h"
+#include "entry_links.h"
+#include "extras.h"
 #include "kernel_lists.h"
 #include "moves.h"
 #include "omissions.h"
 #include "points.h"
+#include "resolve/evaluation.h"
 #include "resolve/inquiry.h"
 #include "resolve/refusals.h"
 #include "return_safety.h"
@@ -21,8 +24,10 @@ struct builder {
     struct plan *plan;
     const struct plan_request *request;
     struct omission_tally *tally;
-    GHashTable *seen;      /* by address: the latest struct seen_site there */
-    struct arena *arena;   /* for those */
+    GHashTable *seen;    /* by address: the latest struct seen_site there */
+    struct arena *arena; /* for those */
+    GPtrArray *troubles; /* GError: why each extra argument is missing somewhere, or NULL */
+    bool reads_variables;
     unsigned merged_sites; /* that the engine cannot tell from another */
 };
 
@@ -38,22 +43,37 @@ void plan_free(struct plan *plan)
     g_array_unref(plan->sites);
     g_array_unref(plan->omissions);
     g_hash_table_unref(plan->conditions);
+    g_clear_error(&plan->condition_trouble);
     g_free(plan);
 }
 
-static bool reads_variables(const struct spec *spec)
+static bool has_arguments_with_variables(const struct spec *spec)
 {
     FOR_EACH_POINTER (struct argument, argument, spec->arguments) {
-        if (argument->kind != ARGUMENT_RAW)
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        if (argument->kind == ARGUMENT_VARS || argument->kind == ARGUMENT_PARAMS)
             return true;
+        if (argument->kind == ARGUMENT_EXPRESSION)
+            syntax_list_names(argument->syntax, names);
+        FOR_EACH_POINTER (const char, name, names) {
+            if (*name != '$' || strcmp(name, "$retval") == 0)
+                return true;
+        }
     }
     return false;
+}
+
+static bool reads_variables(const struct plan_request *request)
+{
+    g_autoptr(GPtrArray) names = variables_named_by(request);
+    return has_arguments_with_variables(request->spec) || names->len;
 }
 
 static bool is_same_capture(const struct capture *a, const struct capture *b)
 {
     return strcmp(a->name, b->name) == 0 && form_equal(a->form, b->form) &&
-           g_strcmp0(a->verbatim, b->verbatim) == 0 && expr_equal(a->expr, b->expr);
+           g_strcmp0(a->verbatim, b->verbatim) == 0 && expr_equal(a->expr, b->expr) &&
+           shape_equal(a->shape, b->shape);
 }
 
 static bool are_same_captures(const GArray *first, const GArray *second)
@@ -185,15 +205,20 @@ static bool add_site(struct builder *builder, struct site site, GError **error)
     const struct plan_request *request = builder->request;
     g_autoptr(GArray) captures = ARRAY_OF(struct capture);
     g_autoptr(GArray) omissions = site_omissions_new();
+    g_autoptr(GArray) fields = ARRAY_OF(struct field);
     g_autoptr(GError) refusal = NULL;
     struct probe_addresses addresses;
 
     site.captures = captures;
-    if (reads_variables(request->spec))
-        site_reach_variables(&site, request->spec);
-    if (!arguments_resolve(&site, request, omissions, error))
+    if (builder->reads_variables)
+        site_reach_variables(&site, request);
+    if (!arguments_resolve(&site, request, omissions, fields, error))
         return false;
-    if (!site.is_pinned && instruction_refusal(site.target->image, site.address))
+    if (request->options.condition && !site_add_test(builder->plan, &site, request, fields, error))
+        return false;
+    site_add_extras(&site, request, fields, builder->troubles);
+    if (!site.is_pinned && !builder->troubles->len &&
+        instruction_refusal(site.target->image, site.address))
         omit_captures_that_pin(&site, omissions);
     if ((is_worth_reading_lists(request, &site) &&
          !kernel_lists_allow(site.target, site.address, &refusal)) ||
@@ -201,13 +226,14 @@ static bool add_site(struct builder *builder, struct site site, GError **error)
         diagnostics_add_once(request->diagnostics, diagnostic_of_skip(refusal));
         return true;
     }
-    if (reads_variables(request->spec) && !site.place.instance && !site.marker.name &&
+    if (!site.place.instance && !site.marker.name && has_arguments_with_variables(request->spec) &&
         !omissions->len)
         warn_of_no_variables(request, &site);
     if (site.is_return)
         warn_of_unwinding(&site, request->diagnostics);
     for (unsigned i = 0; i < addresses.count; i++) {
         site.address = addresses.each[i];
+        site_link_entry(&site);
         omission_tally_add_site(builder->tally, &site.place, omissions);
         keep_site(builder, &site);
     }
@@ -263,7 +289,8 @@ static bool add_sites(struct builder *builder, GArray *candidates, GError **erro
         return FAIL(error, ERROR_REFUSED,
                     "Probe point '%s' not found. No site of it can be probed.", spec->point_text);
     plan->target = g_array_index(plan->sites, struct site, 0).target;
-    return omission_tally_report(builder->tally, plan, diagnostics, error);
+    return omission_tally_report(builder->tally, plan, diagnostics, error) &&
+           plan_check_extras(plan, builder->request, builder->troubles, error);
 }
 
 /* The sites of a point in each target that has it. */
@@ -288,7 +315,7 @@ static bool find_candidates(const struct target *target, void *data, GError **er
             target->path);
     g_ptr_array_add(search->asked, (void *)target);
     symbols_prepare(image->binary, SYMBOLS_BY_ADDRESS_AND_NAME);
-    if (reads_variables(request->spec) && !image_load_source(image, error))
+    if (has_arguments_with_variables(request->spec) && !image_load_source(image, error))
         return false;
     g_autoptr(GArray) sites = point_find_sites(target, request->spec, &options, error);
     if (!sites)
@@ -326,6 +353,11 @@ static void warn_of_unseen_copies(const struct plan *plan, struct diagnostics *d
     }
 }
 
+static void free_trouble(void *trouble)
+{
+    g_clear_error((GError **)&trouble);
+}
+
 static struct plan *build_plan(const struct plan_request *request, GArray *candidates,
                                GError **error)
 {
@@ -333,14 +365,21 @@ static struct plan *build_plan(const struct plan_request *request, GArray *candi
     g_autoptr(OmissionTally) tally = omission_tally_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(Arena) arena = arena_new();
-    struct builder builder = {
-        .plan = plan, .request = request, .tally = tally, .seen = seen, .arena = arena};
+    g_autoptr(GPtrArray) troubles = g_ptr_array_new_with_free_func(free_trouble);
+    struct builder builder = {.troubles = troubles,
+                              .plan = plan,
+                              .request = request,
+                              .tally = tally,
+                              .seen = seen,
+                              .arena = arena,
+                              .reads_variables = reads_variables(request)};
 
+    g_ptr_array_set_size(troubles, request->options.extras ? (int)request->options.extras->len : 0);
     if (!add_sites(&builder, candidates, error))
         return NULL;
     warn_of_unseen_copies(plan, request->diagnostics);
-    if (request->options.condition)
-        plan_add_condition(plan, request->options.condition);
+    if (request->options.condition && !plan_settle_condition(plan, request, error))
+        return NULL;
     return g_steal_pointer(&plan);
 }
 

@@ -203,8 +203,13 @@ static bool knows_variables(struct finder *finder, const struct place *place)
 {
     FOR_EACH_POINTER (struct argument, argument, finder->spec->arguments) {
         struct variable variable;
-        if (argument->kind == ARGUMENT_VARIABLE && !variable_find(place, argument->base, &variable))
-            return false;
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        if (argument->kind == ARGUMENT_EXPRESSION)
+            syntax_list_names(argument->syntax, names);
+        FOR_EACH_POINTER (const char, name, names) {
+            if (*name != '$' && !errno_named(name) && !variable_find(place, name, &variable))
+                return false;
+        }
     }
     return true;
 }

@@ -4,6 +4,7 @@
 #include "binary/code.h"
 #include "binary/symbols.h"
 #include "capture_forms.h"
+#include "entry_links.h"
 #include "points.h"
 #include "resolve/inquiry.h"
 
@@ -33,6 +34,7 @@ static enum availability availability_of(const struct site *site, const struct v
         return capture.is_from_entry ? AVAILABLE_TO_TRACE : AVAILABLE;
     }
     if (capture_value(site->target->image->trees, value, (struct reading){0}, &capture, &reason) &&
+        capture_can_reach_entry(site, &capture, &reason) &&
         capabilities->can_capture(capabilities, site, &capture, &reason))
         return AVAILABLE;
     return error_is(reason, ERROR_NEEDS_TRACE) ? AVAILABLE_TO_TRACE : UNAVAILABLE_HERE;
@@ -134,7 +136,7 @@ static bool survey_target(const struct target *target, void *data, GError **erro
         return FAIL(error, ERROR_NO_VARIABLE, "%s", why);
 
     FOR_EACH (struct site, site, sites) {
-        site_reach_variables(site, survey->spec);
+        site_reach_variables(site, &(struct plan_request){.spec = survey->spec});
         struct surveyed_site entry = {.image = image,
                                       .address =
                                           site->is_return ? site->place.address : site->address,

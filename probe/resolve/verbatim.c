@@ -21,6 +21,8 @@ static bool fit_to_result(const struct site *site, const struct verbatim_argumen
     struct arena *trees = site->target->image->trees;
     struct value result = value_of_result(site);
     bool has_cast = argument->reading.cast.kind != FORM_NONE;
+    bool is_shown_whole =
+        !has_cast && argument->capabilities->runs_programs && !is_dereferenced(argument);
 
     if (type_kind(result.type) == TYPE_VOID || type_kind(result.type) == TYPE_UNKNOWN)
         return capture_value(trees, result, (struct reading){0}, capture, error);
@@ -40,10 +42,13 @@ static bool fit_to_result(const struct site *site, const struct verbatim_argumen
         return form_fit_to_value(&capture->form, &result, error);
     }
     /* As in perf, a probe that is added records the whole register. */
-    if (!has_cast && is_one_word && (!argument->is_recorded || type_is_record(result.type)))
+    if (!has_cast && is_one_word && !is_shown_whole &&
+        (!argument->capabilities->is_recording || type_is_record(result.type)))
         return true;
     capture->verbatim = NULL;
-    return capture_value(trees, result, argument->reading, capture, error);
+    struct evaluation evaluation = evaluation_at_site(site, NULL);
+    return capture_operand(&evaluation, &(struct operand){.value = result}, argument->reading,
+                           capture, error);
 }
 
 static bool fit_to_parameter(const struct site *site, const struct verbatim_argument *argument,
@@ -71,6 +76,10 @@ bool capture_verbatim(const struct site *site, const struct verbatim_argument *a
     const struct instance *function = site->place.instance;
     const char *word = strchr(argument->text, '$');
 
+    if (form_is_own(argument->reading.cast))
+        return FAIL(
+            error, ERROR_FAILED,
+            "Semantic error: a fetch in the kernel's syntax takes only the kernel's types.");
     capture->verbatim = arena_keep_string(site->target->image->arena, argument->text);
     capture->form = argument->reading.cast;
     if (form_is_number(capture->form) && !capture->form.size)

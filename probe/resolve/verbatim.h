@@ -12,7 +12,7 @@ struct verbatim_argument {
     const struct point *point;
     const char *text;
     struct reading reading;
-    bool is_recorded;
+    const struct capabilities *capabilities;
 };
 
 /* As capture_value(). */

@@ -1,5 +1,7 @@
 #include "spec/condition.h"
 
+#include "reader.h"
+
 #define QUOTED "\"[^\"]*\"|'[^']*'"
 
 enum { MOST_NESTING = 64 };
@@ -66,10 +68,14 @@ static struct clause *parse_comparison(const char **text)
     for (size_t i = 0; i < G_N_ELEMENTS(operators); i++) {
         if (!take(text, operators[i].text))
             continue;
+        take(text, "");
+        bool is_constant =
+            **text && (strchr("\"'", **text) || g_ascii_isdigit((*text)[**text == '-']));
         char *constant = take_constant(text);
         return constant ? new_clause((struct clause){.kind = operators[i].kind,
                                                      .field = g_steal_pointer(&field),
-                                                     .constant = constant})
+                                                     .constant = constant,
+                                                     .is_constant = is_constant})
                         : NULL;
     }
     return NULL;
@@ -142,6 +148,7 @@ struct condition *condition_parse(const char *text)
     struct condition *condition = g_new(struct condition, 1);
     *condition = (struct condition){
         .text = g_strdup(text), .names = names_in(text), .clause = parse_whole(text)};
+    condition->syntax = syntax_parse(text, &condition->syntax_error);
     return condition;
 }
 
@@ -150,7 +157,34 @@ void condition_free(struct condition *condition)
     g_free(condition->text);
     g_ptr_array_unref(condition->names);
     clause_free(condition->clause);
+    syntax_free(condition->syntax);
+    g_clear_error(&condition->syntax_error);
     g_free(condition);
+}
+
+static bool has_only_constants(const struct clause *clause)
+{
+    if (!clause || !clause->field)
+        return !clause || (has_only_constants(clause->left) && has_only_constants(clause->right));
+    return clause->is_constant && identifier_length(clause->field) == strlen(clause->field);
+}
+
+/* As in "common_flags & 1" and "ip.function == schedule". */
+static bool has_kernels_own_words(const struct condition *condition)
+{
+    return g_regex_match_simple("\\bcommon_(?!pid\\b)|\\.(function|ustring)\\b|CPUS\\{",
+                                condition->text, G_REGEX_RAW, 0);
+}
+
+bool condition_needs_kernel(const struct condition *condition)
+{
+    return !condition->syntax || (!condition->clause && has_kernels_own_words(condition));
+}
+
+bool condition_is_filter(const struct condition *condition)
+{
+    return condition->clause ? has_only_constants(condition->clause)
+                             : has_kernels_own_words(condition);
 }
 
 bool condition_names(const struct condition *condition, const char *field)

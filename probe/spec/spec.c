@@ -139,7 +139,8 @@ static bool read_marker(struct reader *reader, struct point *point)
     return *point->name || reader_fail(reader, "expected the name of an SDT marker");
 }
 
-/* Blanks mean nothing in a pattern, so it runs on through the last word that is no argument. */
+/* Blanks mean nothing in a pattern, so it runs on through the last word that is no argument.
+ * Source text looks like any expression, so only the plainest count here. */
 static bool read_pattern(struct reader *reader, struct point *point)
 {
     g_autoptr(GString) pattern = g_string_new(NULL);
@@ -151,7 +152,7 @@ static bool read_pattern(struct reader *reader, struct point *point)
         for (const char *word = end; *(word += strspn(word, " ")); word += strcspn(word, " ")) {
             struct argument *argument =
                 argument_parse(&(struct reader){.text = reader->text, .at = word});
-            if (!argument)
+            if (!argument || (argument->syntax && !syntax_is_path(argument->syntax)))
                 end = word + strcspn(word, " ");
             argument_free(argument);
         }
@@ -273,6 +274,15 @@ static struct spec *spec_new(const char *text, GError **error)
     return g_steal_pointer(&spec);
 }
 
+/* NULL if it names nothing that only a return has. */
+static const char *name_of_return_in(const struct argument *argument)
+{
+    if (argument->syntax ? syntax_mentions(argument->syntax, "$retval")
+                         : strstr(argument->fetch, "$retval") != NULL)
+        return "$retval";
+    return argument->syntax && syntax_mentions(argument->syntax, "$duration") ? "$duration" : NULL;
+}
+
 static bool read_spec(struct reader *reader, struct spec *spec)
 {
     if (!read_event_name(reader, spec))
@@ -292,10 +302,11 @@ static bool read_spec(struct reader *reader, struct spec *spec)
         if (!argument)
             return false;
         g_ptr_array_add(spec->arguments, argument);
-        if (spec->point.detail != ON_RETURN && strstr(argument->base, "$retval"))
+        const char *needy = spec->point.detail == ON_RETURN ? NULL : name_of_return_in(argument);
+        if (needy)
             return reader_fail(
                 &(struct reader){.text = reader->text, .at = start, .error = reader->error},
-                "$retval needs a %%return probe");
+                "%s needs a %%return probe", needy);
     }
     return true;
 }

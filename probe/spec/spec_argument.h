@@ -5,4 +5,3 @@
 
 /* NULL, with the reader's error set, if it is none. */
 struct argument *argument_parse(struct reader *reader);
-void argument_free(void *argument);

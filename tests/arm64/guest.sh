@@ -5,8 +5,8 @@
 VMLINUX=$KERNELS/$KERNEL/vmlinux
 
 test_definitions_work_in_the_guest() {
-  line=$(line_of "$KERNELS/${KERNEL%-arm64}/source/fs/namei.c" getname_flags 'result->aname = NULL')
-  cprobe -k "$VMLINUX" -D "getname_flags:$line pathname=result->name:string first=init_task.comm:string" -D 'vfs_read count' -D "vfs_read%return got=\$retval:s64" >kprobes
+  line=$(line_of "$KERNELS/${KERNEL%-arm64}/source/fs/read_write.c" vfs_read 'add_rchar(')
+  cprobe -k "$VMLINUX" -D "vfs_read:$line read=ret first=init_task.comm:string" -D 'vfs_read count' -D "vfs_read%return got=\$retval:s64" >kprobes
   "$ROOT/tests/sampled-definitions" "$VMLINUX" 100 >sampled
   (($(wc -l <sampled) > 200))
   for build in arm64 arm64-O0; do
@@ -20,7 +20,6 @@ echo "accepted $(wc -l <kprobe_events)"
 cat "$1/kprobes" >>kprobe_events
 cat "$1/uprobes" >>uprobe_events
 for group in probe arm64 arm64_O0; do echo 1 >events/$group/enable; done
-cat /etc/hostname
 dd if=/dev/zero of=/dev/null bs=7777 count=3
 "$2/arm64"
 "$2/arm64-O0"
@@ -29,7 +28,7 @@ JOB
   GUEST_FOLDERS=$PWD "$ROOT/fixtures/boot" "$KERNEL" bash "$PWD/job" "$PWD" "$PROGRAMS" >console
   same "$(matching '^refused' console)" ""
   has "$(<console)" "accepted $(wc -l <sampled)"
-  has "$(<console)" 'pathname="/etc/hostname" first="swapper/0"'
+  has "$(<console)" 'read=7777 first="swapper/0"'
   same "$(grep -c 'vfs_read: .* count=7777$' console) $(grep -c 'vfs_read__return: .* got=7777$' console)" "3 3"
   for values in 'g=7 h=8 i=-9' 'wide=1000000007 after=-9' 'calls=42' 'r=-7'; do
     same "$values: $(grep -c -- "$values" console)" "$values: 2"

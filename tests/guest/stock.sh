@@ -48,7 +48,7 @@ test_btf_starts_no_download() {
 }
 
 test_notrace_functions_are_skipped() {
-  cprobe -D '_raw_spin_*' -D '*_sched_clock' >definitions 2>said
+  cprobe -D '_raw_spin_*' -D '*sched_clock*' >definitions 2>said
   has "$(<said)" "skip it"
   while read -r line; do echo "$line" >>$T/kprobe_events; done <definitions
   : >$T/kprobe_events

@@ -17,7 +17,7 @@ test_a_kernel_line_with_its_stack() {
 
 test_a_line_that_every_kernel_has() {
   line=$(line_of "$SOURCE/fs/read_write.c" vfs_read 'add_rchar(')
-  same "$(json '[.fields.ret, .stack[0].file, .stack[0].function]' trace -g --where 'ret == 77' "vfs_read:$line ret" -- \
+  same "$(json '[.fields.ret, (first(.stack[] | select(.inlined | not)) | .file, .function)]' trace -g --where 'ret == 77' "vfs_read:$line ret" -- \
     dd if=/dev/zero of=/dev/null bs=77 count=1 status=none)" '[77,"fs/read_write.c","vfs_read"]'
 }
 

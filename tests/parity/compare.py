@@ -9,7 +9,6 @@ from model import Hit, Sample, Stop, Value
 from observe import Fields, Recording, point_of
 
 GO_HEAP = range(0xC000000000, 0xC100000000)
-GO_PAGE_BYTES = 8192
 
 
 @dataclass
@@ -50,9 +49,9 @@ def is_same(recorded: object, value: Value) -> bool:
 
 
 def is_moved_in_go_heap(recorded: object, value: Value) -> bool:
-    """Go starts threads as the clock bids, and each one's stacks push later pages of the heap along."""
+    """Go starts threads as the clock bids, and what they allocate pushes the rest of the heap along."""
     own, other = as_number(recorded), value["content"]
-    return isinstance(own, int) and isinstance(other, int) and own in GO_HEAP and other in GO_HEAP and (own - other) % GO_PAGE_BYTES == 0
+    return isinstance(own, int) and isinstance(other, int) and own in GO_HEAP and other in GO_HEAP
 
 
 def field_name(variable: str) -> str:

@@ -150,6 +150,28 @@ void channels_add_event(struct channels *channels, const struct existing_event *
     }
 }
 
+void channels_add_hooks(struct channels *channels, const struct hooks *hooks)
+{
+    g_autofree char *key = g_strdup_printf("program %d", hooks->program);
+    struct probe_address first = {.kind = hooks->is_user ? PROBE_USER : PROBE_KERNEL};
+    struct channel *channel =
+        new_channel(channels, key, first.kind, &(struct watch){.name = hooks->name});
+
+    channel->sampled.program = hooks->program;
+    channel->sampled.is_tracepoint = hooks->tracepoint;
+    channel->existing = hooks->tracepoint;
+    if (hooks->tracepoint) {
+        channel->format = hooks->tracepoint->format;
+        return;
+    }
+    first.text = hooks->addresses->pdata[0];
+    channel->is_return = hooks->is_return;
+    channel->file = file_of(&first);
+    channel->definitions = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH_POINTER (const char, address, hooks->addresses)
+        g_ptr_array_add(channel->definitions, g_strdup(address));
+}
+
 static bool define_site(const struct channels *channels, const struct channel *channel,
                         unsigned index, const struct attachment *attachment, GError **error)
 {
@@ -180,7 +202,8 @@ static bool define_probes(struct channels *channels, const struct attachment *at
             !define_site(channels, channel, 0, attachment, error))
             return false;
         channel->format = channel->own_format =
-            event_format_read(channels->tracefs, group, channel->name, error);
+            (channel->sampled.program ? event_format_read_id : event_format_read)(
+                channels->tracefs, group, channel->name, error);
         if (!channel->format)
             return false;
     }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "engine/tracefs_engine.h"
 #include "layouts.h"
 
 struct channel {
@@ -47,6 +48,7 @@ void channels_add_site(struct channels *channels, const struct probe_address *ad
                        struct layout *layout, const struct watch *watch);
 void channels_add_event(struct channels *channels, const struct existing_event *event,
                         const struct watch *watch);
+void channels_add_hooks(struct channels *channels, const struct hooks *hooks);
 
 /* Defines the probes, and makes each channel ready to be sampled. */
 bool channels_define(struct channels *channels, const struct attachment *attachment,

@@ -1,5 +1,7 @@
 #include "decode.h"
 
+#include "engine/event_fields.h"
+
 struct decoder *decoder_new(struct kernel_names kernel, uint64_t slide)
 {
     struct decoder *decoder = g_new(struct decoder, 1);
@@ -141,6 +143,8 @@ void decode_event(struct decoder *decoder, const struct event_format *format, st
     FOR_EACH (struct format_field, field, format->fields) {
         *datum = datum_of_format(decoder, field, record);
         datum->name = field->name;
+        if (!field->is_symbol)
+            datum->meaning = meaning_of_field(field);
         datum++;
     }
 }

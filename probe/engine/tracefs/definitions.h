@@ -9,8 +9,6 @@ static inline enum probe_kind probe_kind_of(const struct target *target)
     return target_is_program(target) ? PROBE_USER : PROBE_KERNEL;
 }
 
-/* "symbol+offset", or "path:offset" */
-char *site_address_text(const struct site *site);
 /* " NAME=FETCH:TYPE" for each capture that has a fetch. */
 char *site_arguments_text(const struct kernel_features *features, const struct site *site);
 /* Whether its definitions depend on the features' `file_offset_factor`. */

@@ -177,8 +177,9 @@ static char *fetch_number(struct lowering *lowering, const struct capture *captu
 
 static bool fail_unavailable(const struct lowering *lowering, GError **error)
 {
-    return FAIL(error, ERROR_UNAVAILABLE, "%s",
-                lowering->obstacle ?: "is at a computed address, which probes cannot follow");
+    return FAIL(error, ERROR_NEEDS_BPF, "%s",
+                lowering->obstacle
+                    ?: "is at a computed address, which the kernel's fetches cannot follow");
 }
 
 static char *fetch_verbatim(const struct capture *capture, GError **error)

@@ -4,8 +4,8 @@
 #include "resolve/site.h"
 #include "tracefs/probes.h"
 
-/* Its "FETCH:TYPE", for the caller. The error is ERROR_NEEDS_TRACE if a recipe would do, or else
- * ERROR_UNAVAILABLE. */
+/* Its "FETCH:TYPE", for the caller. The error is ERROR_NEEDS_TRACE if a recipe would do, and
+ * ERROR_NEEDS_BPF if only a program would. */
 char *capture_fetch(const struct kernel_features *features, const struct site *site,
                     const struct capture *capture, GError **error);
 

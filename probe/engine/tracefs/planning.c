@@ -11,18 +11,58 @@ static const struct tracefs_engine *owner_of(const struct capabilities *capabili
     return (const struct tracefs_engine *)capabilities;
 }
 
+/* What it is that only a program can read, completing "it ..."; or NULL. */
+static const char *need_of_program(const struct capture *capture)
+{
+    const struct expr *expr = capture->expr;
+    if (capture->shape && capture->shape->kind == SHAPE_RECORD)
+        return "is a structure; name a member of it";
+    if (capture->shape)
+        return capture->shape->kind == SHAPE_LIST ? "is an array; name an element of it"
+                                                  : "takes several reads";
+    if (expr_contains(expr, EXPR_SAVED))
+        return "needs what was saved when the function was entered";
+    if (expr_uses_context(expr, CONTEXT_THREAD_POINTER))
+        return "is thread-local";
+    if (expr_uses_context(expr, CONTEXT_CPU) && expr_contains(expr, EXPR_LOAD))
+        return "is per-CPU";
+    if (expr_contains(expr, EXPR_CONTEXT))
+        return "depends on the task or the time";
+    return expr_contains(expr, EXPR_MATCH) || expr_contains(expr, EXPR_UNKNOWN)
+               ? "has to be tested as it is read"
+               : NULL;
+}
+
+static bool fail_without_program(const struct capabilities *capabilities, const char *need,
+                                 GError **error)
+{
+    if (!capabilities->is_recording)
+        return FAIL_WITH_HINT(error, ERROR_NEEDS_TRACE, "'cprobe trace' can show it.", "%s", need);
+    g_autofree char *hint =
+        g_strjoin(" ", "That takes the BPF engine.", capabilities->why_no_programs, NULL);
+    return FAIL_WITH_HINT(error, ERROR_NEEDS_BPF, hint, "%s", need);
+}
+
 bool tracefs_can_capture(const struct capabilities *capabilities, const struct site *site,
                          const struct capture *capture, GError **error)
 {
     g_autoptr(GError) cause = NULL;
+    if (capabilities->is_recording && capture_known_value(capture) != KNOWN_NOT)
+        return true;
+    if (need_of_program(capture))
+        return fail_without_program(capabilities, need_of_program(capture), error);
     g_free(capture_fetch(&owner_of(capabilities)->features, site, capture, &cause));
 
+    if (error_is(cause, ERROR_NEEDS_BPF))
+        return fail_without_program(capabilities, cause->message, error);
     if (cause && !error_is(cause, ERROR_NEEDS_TRACE))
         return error_pass(error, &cause);
     if (capabilities->is_recording)
         return true;
     if (capture->is_from_entry)
         return FAIL(error, ERROR_NEEDS_TRACE, "has to be saved when the function is entered");
+    if (capture->meaning.is_outright)
+        return FAIL(error, ERROR_NEEDS_TRACE, "is to be shown as a type of cprobe's own");
     return !cause || error_pass(error, &cause);
 }
 

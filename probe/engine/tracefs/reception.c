@@ -152,18 +152,43 @@ static void take_started_cpu(void *reception, unsigned cpu)
                      cpu);
 }
 
+static struct sample_sink sink_for(struct reception *reception, const struct hit_sink *sink)
+{
+    reception->sink = sink;
+    return (struct sample_sink){.sample = take_sample,
+                                .note = take_note,
+                                .broken = take_break,
+                                .lost = take_loss,
+                                .cpu_started = take_started_cpu,
+                                .state = reception};
+}
+
 static void deliver(struct reception *reception, typeof(sampler_drain) *drain,
                     const struct hit_sink *sink)
 {
-    struct sample_sink samples = {.sample = take_sample,
-                                  .note = take_note,
-                                  .broken = take_break,
-                                  .lost = take_loss,
-                                  .cpu_started = take_started_cpu,
-                                  .state = reception};
-    reception->sink = sink;
+    struct sample_sink samples = sink_for(reception, sink);
     drain(reception->sampler, &samples);
     warn_of_written_files(reception);
+}
+
+void reception_drain_until(struct reception *reception, uint64_t time, const struct hit_sink *sink)
+{
+    struct sample_sink samples = sink_for(reception, sink);
+    sampler_drain_until(reception->sampler, time, &samples);
+}
+
+void reception_catch_up(struct reception *reception, uint64_t time, const struct hit_sink *sink)
+{
+    struct sample_sink samples = sink_for(reception, sink);
+    sampler_catch_up(reception->sampler, time, &samples);
+    warn_of_written_files(reception);
+}
+
+GArray *reception_decode(struct reception *reception, const struct event_format *format,
+                         struct bytes record)
+{
+    decode_event(reception->decoder, format, record);
+    return reception->decoder->data;
 }
 
 void reception_drain(struct reception *reception, const struct hit_sink *sink)

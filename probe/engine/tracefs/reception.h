@@ -13,3 +13,7 @@ int reception_descriptor(const struct reception *reception);
 void reception_drain(struct reception *reception, const struct hit_sink *sink);
 uint64_t reception_stop(struct reception *reception);
 void reception_finish(struct reception *reception, const struct hit_sink *sink);
+void reception_drain_until(struct reception *reception, uint64_t time, const struct hit_sink *sink);
+GArray *reception_decode(struct reception *reception, const struct event_format *format,
+                         struct bytes record);
+void reception_catch_up(struct reception *reception, uint64_t time, const struct hit_sink *sink);

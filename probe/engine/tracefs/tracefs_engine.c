@@ -61,6 +61,27 @@ static bool add_return_addresses(struct engine *engine, const struct watch *watc
     return true;
 }
 
+void tracefs_engine_add_hooks(struct engine *engine, const struct hooks *hooks)
+{
+    channels_add_hooks(tracefs_engine_of(engine)->channels, hooks);
+}
+
+void tracefs_engine_drain_until(struct engine *engine, uint64_t time, const struct hit_sink *sink)
+{
+    reception_drain_until(tracefs_engine_of(engine)->reception, time, sink);
+}
+
+void tracefs_engine_catch_up(struct engine *engine, uint64_t time, const struct hit_sink *sink)
+{
+    reception_catch_up(tracefs_engine_of(engine)->reception, time, sink);
+}
+
+GArray *tracefs_engine_decode(struct engine *engine, const struct event_format *format,
+                              struct bytes record)
+{
+    return reception_decode(tracefs_engine_of(engine)->reception, format, record);
+}
+
 static bool attach(struct engine *engine, const struct attachment *attachment, GError **error)
 {
     struct tracefs_engine *own = tracefs_engine_of(engine);
@@ -125,9 +146,10 @@ struct engine *tracefs_engine_new(const struct tracefs_engine_options *options)
         .merges = options->is_recording ? NULL : tracefs_merges,
         .most_captures = MOST_FETCHES,
         .is_recording = options->is_recording,
+        .why_no_programs = options->why_no_programs,
     };
     *own = (struct tracefs_engine){
-        .engine = {.capabilities = capabilities, .operations = &operations},
+        .engine = {.capabilities = capabilities, .name = "tracefs", .operations = &operations},
         .options = *options,
         .features = options->tracefs ? tracefs_features(options->tracefs) : ALL_KERNEL_FEATURES,
         .channels = channels_new(options->tracefs),

@@ -1,0 +1,145 @@
+#include "binary/thread_storage.h"
+
+#include "binary/arch.h"
+
+#include <gelf.h>
+
+enum { WORD_BYTES = 8, VECTOR_ENTRY_BYTES = 16 };
+
+static Elf_Data *table_of_type(Elf *elf, Elf_Scn **section, unsigned type, GElf_Shdr *header)
+{
+    while ((*section = elf_nextscn(elf, *section))) {
+        if (gelf_getshdr(*section, header) && header->sh_type == type)
+            return elf_getdata(*section, NULL);
+    }
+    return NULL;
+}
+
+static bool is_main_program(struct binary *binary)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    GElf_Dyn entry;
+    Elf_Data *entries = table_of_type(binary_file(binary)->elf, &section, SHT_DYNAMIC, &header);
+
+    for (int i = 0; entries && gelf_getdyn(entries, i, &entry); i++) {
+        if (entry.d_tag == DT_DEBUG || (entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE))
+            return true;
+    }
+    return !binary_is_position_independent(binary);
+}
+
+static bool find_segment(Elf *elf, GElf_Phdr *segment)
+{
+    for (int i = 0; gelf_getphdr(elf, i, segment); i++) {
+        if (segment->p_type == PT_TLS)
+            return true;
+    }
+    return false;
+}
+
+/* The main program's is next to the thread pointer. */
+static int64_t main_block_offset(const struct arch *arch, const GElf_Phdr *segment)
+{
+    uint64_t mask = MAX(segment->p_align, 1) - 1;
+    if (arch->thread_storage.gap_above)
+        return (int64_t)(arch->thread_storage.gap_above +
+                         ((segment->p_vaddr - arch->thread_storage.gap_above) & mask));
+    return -(int64_t)(segment->p_memsz + ((-segment->p_vaddr - segment->p_memsz) & mask));
+}
+
+/* A slot that the loader fills in for this library's own storage, and the offset that it is for. */
+struct own_slot {
+    uint64_t address, offset;
+};
+
+static struct own_slot find_own_slot(Elf *elf, unsigned relocation)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    for (Elf_Data *entries; (entries = table_of_type(elf, &section, SHT_RELA, &header));) {
+        Elf_Data *symbols = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
+        GElf_Rela entry;
+        for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
+            GElf_Sym symbol;
+            if (GELF_R_TYPE(entry.r_info) == relocation &&
+                gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol) &&
+                (!GELF_R_SYM(entry.r_info) || symbol.st_shndx != SHN_UNDEF))
+                return (struct own_slot){.address = entry.r_offset,
+                                         .offset = symbol.st_value + entry.r_addend};
+        }
+    }
+    return (struct own_slot){0};
+}
+
+static const struct expr *word_at(struct arena *trees, const struct expr *address)
+{
+    return expr_load(trees, address, WORD_BYTES);
+}
+
+/* glibc gives each thread a vector of blocks by module. Its length is before it, and -1 is no
+ * block. */
+static const struct expr *block_from_vector(struct binary *binary, struct arena *trees,
+                                            const struct expr *module)
+{
+    const struct expr *thread = expr_context(trees, CONTEXT_THREAD_POINTER);
+    const struct expr *vector =
+        word_at(trees, expr_offset(trees, thread, binary_arch(binary)->thread_storage.vector_at));
+    const struct expr *length = word_at(trees, expr_offset(trees, vector, -VECTOR_ENTRY_BYTES));
+    const struct expr *distance =
+        expr_binary(trees, EXPR_MULTIPLY, module, expr_constant(trees, VECTOR_ENTRY_BYTES));
+    const struct expr *block = word_at(trees, expr_binary(trees, EXPR_ADD, vector, distance));
+
+    return expr_choose(trees, expr_binary(trees, EXPR_LESS_UNSIGNED, length, module),
+                       expr_unknown(trees), block);
+}
+
+static bool uses_glibc(struct binary *binary)
+{
+    struct bytes names = elf_file_section_bytes(binary_file(binary), ".dynstr");
+    return names.size && memmem(names.data, names.size, "GLIBC_2", strlen("GLIBC_2"));
+}
+
+const struct expr *thread_storage_block(struct binary *binary, struct arena *trees)
+{
+    const struct arch *arch = binary_arch(binary);
+    const struct expr *thread = expr_context(trees, CONTEXT_THREAD_POINTER);
+    Elf *elf = binary_file(binary)->elf;
+    GElf_Phdr segment;
+
+    if (!elf || !find_segment(elf, &segment))
+        return NULL;
+    if (is_main_program(binary))
+        return expr_offset(trees, thread, main_block_offset(arch, &segment));
+    struct own_slot slot = find_own_slot(elf, arch->thread_storage.offset_relocation);
+    if (slot.address) {
+        const struct expr *distance = word_at(trees, expr_address(trees, slot.address));
+        return expr_offset(trees, expr_binary(trees, EXPR_ADD, thread, distance), -slot.offset);
+    }
+    slot = find_own_slot(elf, arch->thread_storage.module_relocation);
+    if (!slot.address || !uses_glibc(binary))
+        return NULL;
+    return block_from_vector(binary, trees, word_at(trees, expr_address(trees, slot.address)));
+}
+
+static bool find_symbol(Elf *elf, unsigned table_type, const char *name, uint64_t *offset)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    Elf_Data *symbols = elf ? table_of_type(elf, &section, table_type, &header) : NULL;
+
+    for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
+        *offset = symbol.st_value;
+        if (GELF_ST_TYPE(symbol.st_info) == STT_TLS && symbol.st_shndx != SHN_UNDEF &&
+            g_strcmp0(elf_strptr(elf, header.sh_link, symbol.st_name), name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool thread_storage_offset(struct binary *binary, const char *name, uint64_t *offset)
+{
+    Elf *elf = binary_file(binary)->elf;
+    return find_symbol(elf, SHT_DYNSYM, name, offset) || find_symbol(elf, SHT_SYMTAB, name, offset);
+}

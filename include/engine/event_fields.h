@@ -1,0 +1,15 @@
+/* An existing event's fields, as data and as operands. Their trees read its record at
+ * CONTEXT_EVENT. */
+#pragma once
+
+#include "engine/existing_events.h"
+#include "resolve/evaluation.h"
+
+struct meaning meaning_of_field(const struct format_field *field);
+/* The arena owns its fields, and gets its trees. */
+struct evaluation evaluation_of_event(const struct existing_event *event, struct targets *targets,
+                                      struct arena *arena);
+/* The whole record as a text, with a length. */
+struct shape shape_of_record(const struct event_format *format, struct arena *trees);
+/* Whether a tree needs more than the record and the task's ids and name. */
+bool expr_reaches_past_event(const struct expr *expr);

@@ -1,0 +1,17 @@
+/* From a typed value to its shape. Pointers inside are not followed, unless a container owns them.
+ */
+#pragma once
+
+#include "value/container.h"
+#include "value/shape.h"
+
+/* NULL, with `why` completing "it ...", if no part of it can be read. */
+const struct shape *shape_of_value(const struct type_origin *origin, struct value value,
+                                   const char **why);
+/* The first `length` elements from `first` on. */
+const struct shape *shape_of_elements(const struct type_origin *origin, struct value first,
+                                      const struct expr *length, const char **why);
+/* How a number of this type is shown. */
+struct form form_of_type(const struct type *type);
+/* Whether an array of these is text. */
+bool type_makes_text(const struct type *element);

@@ -1,0 +1,81 @@
+/* BPF instructions with labels and maps by name, which can be joined and compared as they are. */
+#pragma once
+
+#include "kernel/bpf.h"
+
+/* A helper takes its arguments in R1 to R5, spoils them, and gives its result in R0. */
+enum bpf_register { R0, R1, R2, R3, R4, R5, R6, R7, R8, R9, R_FRAME };
+
+enum map_name {
+    MAP_CONTROL,
+    MAP_SCRATCH,
+    MAP_RING,
+    MAP_DISPATCH,
+    MAP_ENTRIES,
+    MAP_TASKS,
+    MAP_TALLIES,
+    MAP_COUNT
+};
+
+struct label {
+    unsigned number;
+};
+
+typedef struct assembly {
+    GArray *lines;
+    unsigned labels;
+    unsigned repeated; /* instructions that the verifier goes through again, in loops */
+} Assembly;
+
+struct assembly *assembly_new(void);
+void assembly_free(struct assembly *code);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Assembly, assembly_free)
+
+void assembly_append(struct assembly *code, const struct assembly *more);
+/* Equal for equal code. It borrows from the assembly. */
+struct bytes assembly_bytes(const struct assembly *code);
+/* Its struct bpf_insns, without those that cannot be reached, which the verifier would refuse. */
+GArray *assembly_finish(const struct assembly *code, const int maps[static MAP_COUNT]);
+
+struct label new_label(struct assembly *code);
+void put_label(struct assembly *code, struct label label);
+
+/* `op` is BPF_ADD and so on, on 64 bits. `size` is in bytes. */
+void put_move(struct assembly *code, enum bpf_register to, enum bpf_register from);
+void put_constant(struct assembly *code, enum bpf_register to, uint64_t value);
+void put_operation(struct assembly *code, unsigned op, enum bpf_register to,
+                   enum bpf_register with);
+void put_operation_with(struct assembly *code, unsigned op, enum bpf_register to, int32_t constant);
+void put_address(struct assembly *code, enum bpf_register to, enum bpf_register base,
+                 int32_t offset);
+
+/* The memory at a register and an offset. */
+struct cell {
+    enum bpf_register base;
+    int16_t offset;
+    uint8_t size;
+};
+
+#define CELL(base_register, at, bytes)                                                             \
+    ((struct cell){.base = (base_register), .offset = (int16_t)(at), .size = (bytes)})
+#define MEMBER_CELL(base, type, member)                                                            \
+    CELL(base, offsetof(type, member), sizeof(((type *)0)->member))
+
+void put_load(struct assembly *code, enum bpf_register to, struct cell from);
+void put_store(struct assembly *code, struct cell to, enum bpf_register from);
+void put_store_constant(struct assembly *code, struct cell to, int32_t constant);
+/* `op` is BPF_ADD, BPF_XCHG or BPF_CMPXCHG. */
+void put_atomic(struct assembly *code, unsigned op, struct cell to, enum bpf_register with);
+
+/* `test` is BPF_JEQ and so on. */
+void put_jump(struct assembly *code, struct label label);
+void put_jump_if(struct assembly *code, enum bpf_register a, unsigned test, int32_t constant,
+                 struct label label);
+void put_jump_comparing(struct assembly *code, enum bpf_register a, unsigned test,
+                        enum bpf_register b, struct label label);
+void put_call(struct assembly *code, enum bpf_func_id helper);
+void put_exit(struct assembly *code, int32_t result);
+
+void put_map(struct assembly *code, enum bpf_register to, enum map_name map);
+/* The address of the one value of MAP_CONTROL. */
+void put_control(struct assembly *code, enum bpf_register to);

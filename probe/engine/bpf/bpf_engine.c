@@ -1,0 +1,234 @@
+#include "bpf_engine_private.h"
+
+#include "delivery.h"
+#include "engine/tracefs_engine.h"
+#include "prologue.h"
+#include "tallies.h"
+
+static bool reconsider(struct engine *engine, const struct plan *plan)
+{
+    return false;
+}
+
+static bool fail_rejected(const struct bpf_engine *own, const char *name, const GError *cause,
+                          GError **error)
+{
+    bool shows_log = own->options.shows_verifier_log;
+    return FAIL_WITH_HINT(
+        error, ERROR_FAILED, shows_log ? error_hint(cause) : "Run it with -v for the details.",
+        "The kernel did not take the BPF program for %s: %s. That is a fault in cprobe; "
+        "--engine tracefs may get round it.",
+        name, cause->message);
+}
+
+static int load(struct bpf_engine *own, const struct program *program, unsigned number,
+                const struct scope *scope, GError **error)
+{
+    const struct probe *first = g_array_index(program->hooks, struct hook, 0).first;
+    g_autoptr(Assembly) code = program_assemble(&own->host, program, number, scope);
+    g_autoptr(GArray) instructions = assembly_finish(code, own->maps.descriptors);
+    g_autoptr(GError) cause = NULL;
+    struct bpf_program_request request = {
+        .type = first->tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
+        .flags = probe_is_user(first) && own->host.support.is_modern ? BPF_F_SLEEPABLE : 0,
+        .instructions = instructions};
+    int descriptor = bpf_load_program(&request, &cause);
+
+    if (descriptor < 0)
+        fail_rejected(own, first->watch.name, cause, error);
+    else
+        g_array_append_val(own->programs, descriptor);
+    return descriptor;
+}
+
+static void add_hooks(struct bpf_engine *own, const struct program *program, int descriptor)
+{
+    const struct probe *first = g_array_index(program->hooks, struct hook, 0).first;
+    g_autoptr(GPtrArray) addresses = g_ptr_array_new_with_free_func(g_free);
+
+    FOR_EACH (struct hook, hook, program->hooks) {
+        struct site site = {.target = hook->first->target,
+                            .address = hook->first->address,
+                            .marker = hook->first->marker};
+        if (site.target)
+            g_ptr_array_add(addresses, site_address_text(&site));
+    }
+    tracefs_engine_add_hooks(own->tracefs_engine, &(struct hooks){.name = first->watch.name,
+                                                                  .program = descriptor,
+                                                                  .tracepoint = first->tracepoint,
+                                                                  .is_user = probe_is_user(first),
+                                                                  .is_return = first->is_return,
+                                                                  .addresses = addresses});
+}
+
+static bool load_programs(struct bpf_engine *own, const struct attachment *attachment,
+                          GError **error)
+{
+    struct host *host = &own->host;
+    struct scope scope = {.attachment = attachment, .shares_pids = host->support.shares_pids};
+
+    if (attachment->scope.cgroup && !host->support.is_modern)
+        return FAIL(error, ERROR_FAILED,
+                    "On this kernel BPF cannot tell a task's cgroup. Try --engine tracefs.");
+    g_autoptr(GPtrArray) programs = maps_size_up(host, own->probes, attachment, error)
+                                        ? programs_of_probes(host, own->probes, error)
+                                        : NULL;
+    if (!programs || !maps_open(&own->maps, host, own->probes, attachment, error))
+        return false;
+    for (unsigned i = 0; i < programs->len; i++) {
+        if (attachment->is_interrupted())
+            return FAIL(error, ERROR_FAILED, "Interrupted before the recording began.");
+        int descriptor = load(own, programs->pdata[i], i, &scope, error);
+        if (descriptor < 0)
+            return false;
+        if (!program_fill_dispatch(host, programs->pdata[i], i,
+                                   own->maps.descriptors[MAP_DISPATCH]))
+            return FAIL(error, ERROR_FAILED, "Cannot fill a BPF map: out of memory.");
+        add_hooks(own, programs->pdata[i], descriptor);
+    }
+    return own->maps.descriptors[MAP_TASKS] < 0 ||
+           scope_follow_tasks(&scope, own->maps.descriptors, own->links, error);
+}
+
+static bool attach(struct engine *engine, const struct attachment *attachment, GError **error)
+{
+    struct bpf_engine *own = bpf_engine_of(engine);
+    struct engine *inner = own->tracefs_engine;
+
+    own->diagnostics = attachment->diagnostics;
+    if ((own->probes->len && !load_programs(own, attachment, error)) ||
+        !inner->operations->attach(inner, attachment, error))
+        return false;
+    if (!own->probes->len)
+        return true;
+    own->delivery =
+        delivery_new(&(struct delivery_options){.tracefs_engine = inner,
+                                                .maps = &own->maps,
+                                                .host = &own->host,
+                                                .probes = own->probes,
+                                                .sample_registers = attachment->scope.registers});
+    own->maps.control->wants_wakeup = true;
+    __atomic_store_n(&own->maps.control->is_on, true, __ATOMIC_SEQ_CST);
+    return true;
+}
+
+static int descriptor(const struct engine *engine)
+{
+    const struct bpf_engine *own = bpf_engine_of(engine);
+    return own->delivery ? delivery_descriptor(own->delivery)
+                         : own->tracefs_engine->operations->descriptor(own->tracefs_engine);
+}
+
+static void drain(struct engine *engine, const struct hit_sink *sink)
+{
+    struct bpf_engine *own = bpf_engine_of(engine);
+    if (own->delivery)
+        delivery_drain(own->delivery, sink);
+    else
+        own->tracefs_engine->operations->drain(own->tracefs_engine, sink);
+}
+
+static void collect(struct engine *engine, const struct hit_sink *sink)
+{
+    struct bpf_engine *own = bpf_engine_of(engine);
+    tallies_collect(&own->maps, &own->host, own->probes, sink);
+}
+
+static void close_all(GArray *descriptors)
+{
+    FOR_EACH (int, descriptor, descriptors)
+        close(*descriptor);
+    g_array_set_size(descriptors, 0);
+}
+
+static uint64_t stop(struct engine *engine)
+{
+    struct bpf_engine *own = bpf_engine_of(engine);
+    uint64_t missed = 0;
+
+    if (own->delivery) {
+        __atomic_store_n(&own->maps.control->is_on, false, __ATOMIC_SEQ_CST);
+        missed = own->maps.control->missed;
+    }
+    FOR_EACH (int, program, own->programs)
+        missed += bpf_program_misses(*program);
+    close_all(own->links);
+    return missed + own->tracefs_engine->operations->stop(own->tracefs_engine);
+}
+
+static void finish(struct engine *engine, const struct hit_sink *sink)
+{
+    struct bpf_engine *own = bpf_engine_of(engine);
+    if (!own->delivery)
+        return own->tracefs_engine->operations->finish(own->tracefs_engine, sink);
+    delivery_finish(own->delivery, sink);
+    if (own->maps.control->unfollowed_tasks)
+        diagnostics_warn(own->diagnostics, WARNING_MISSED_HITS, "Add -a.",
+                         "%" PRIu64 " new tasks were too many to follow in the kernel.",
+                         own->maps.control->unfollowed_tasks);
+}
+
+static void detach(struct engine *engine)
+{
+    struct bpf_engine *own = bpf_engine_of(engine);
+    g_clear_pointer(&own->delivery, delivery_free);
+    own->tracefs_engine->operations->detach(own->tracefs_engine);
+    close_all(own->links);
+    close_all(own->programs);
+    maps_close(&own->maps);
+}
+
+static void free_engine(struct engine *engine)
+{
+    struct bpf_engine *own = bpf_engine_of(engine);
+    engine_free(own->tracefs_engine);
+    g_byte_array_unref(own->host.constants);
+    g_ptr_array_unref(own->probes);
+    g_hash_table_unref(own->saves);
+    g_array_unref(own->programs);
+    g_array_unref(own->links);
+    arena_free(own->arena);
+    g_free(own);
+}
+
+static const struct engine_operations operations = {
+    .reconsider = reconsider,
+    .group = bpf_group,
+    .add_site = bpf_add_site,
+    .add_event = bpf_add_event,
+    .add_return_addresses = bpf_add_return_addresses,
+    .attach = attach,
+    .descriptor = descriptor,
+    .drain = drain,
+    .collect = collect,
+    .stop = stop,
+    .finish = finish,
+    .detach = detach,
+    .free = free_engine,
+};
+
+struct engine *bpf_engine_new(const struct bpf_engine_options *options)
+{
+    struct bpf_engine *own = g_new(struct bpf_engine, 1);
+    struct capabilities capabilities = {.can_capture = bpf_can_capture,
+                                        .most_captures = MOST_ARGUMENTS,
+                                        .is_recording = true,
+                                        .runs_programs = true};
+
+    *own = (struct bpf_engine){
+        .engine = {.capabilities = capabilities, .name = "BPF", .operations = &operations},
+        .options = *options,
+        .tracefs_engine = tracefs_engine_new(
+            &(struct tracefs_engine_options){.tracefs = options->tracefs, .is_recording = true}),
+        .host = {.targets = options->targets,
+                 .arch = arch_of_host(),
+                 .support = options->support,
+                 .constants = g_byte_array_new()},
+        .arena = arena_new(),
+        .probes = g_ptr_array_new(),
+        .saves = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .programs = ARRAY_OF(int),
+        .links = ARRAY_OF(int),
+    };
+    return &own->engine;
+}

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "maps.h"
+
+struct bpf_engine {
+    struct engine engine;
+    struct bpf_engine_options options;
+    struct engine *tracefs_engine;
+    struct host host;
+    struct arena *arena;
+    GPtrArray *probes; /* struct probe; once attached, by number */
+    GHashTable *saves; /* the struct probes that save, by all that they do */
+
+    /* From attach() to detach(). */
+    struct maps maps;
+    GArray *programs, *links; /* int */
+    struct delivery *delivery;
+    struct diagnostics *diagnostics;
+};
+
+static inline struct bpf_engine *bpf_engine_of(const struct engine *engine)
+{
+    return (struct bpf_engine *)engine;
+}
+
+/* sites.c: the engine's operations of these names. */
+bool bpf_can_capture(const struct capabilities *capabilities, const struct site *site,
+                     const struct capture *capture, GError **error);
+struct event_set *bpf_group(const struct engine *engine, struct plan *plan, GError **error);
+bool bpf_add_site(struct engine *engine, const struct site *site, const struct watch *watch,
+                  GError **error);
+void bpf_add_event(struct engine *engine, const struct existing_event *event,
+                   const struct watch *watch);
+bool bpf_add_return_addresses(struct engine *engine, const struct watch *watch, GError **error);

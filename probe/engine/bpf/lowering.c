@@ -1,0 +1,358 @@
+#include "lowering.h"
+
+enum {
+    WORD_BYTES = 8,
+    MOST_OWN_TEXT_BYTES = 16384,
+    MOST_SAVED_TEXT_BYTES = PAGE_BYTES + NAME_BYTES
+};
+enum { MOST_REGISTER_BYTES = 34 * WORD_BYTES };
+
+/* Memory that is in the record already. */
+struct span_read {
+    const struct expr *base; /* NULL if `offset` is a constant address */
+    enum expr_op base_op;
+    int64_t offset;
+    enum address_space space;
+    struct input input;
+    const struct span_read *outer;
+};
+
+/* Where in a shape the lowering is. */
+struct position_in_shape {
+    struct stage *stage;
+    const struct expr *when; /* what must hold for anything here to be read; or NULL */
+    const struct span_read *spans;
+};
+
+struct lowering {
+    struct arena *trees;
+    struct stage own, entry;
+};
+
+static unsigned rounded(unsigned bytes)
+{
+    return (bytes + WORD_BYTES - 1) / WORD_BYTES * WORD_BYTES;
+}
+
+static const struct expr *in_record(struct arena *trees, unsigned offset, unsigned size)
+{
+    return expr_load_in(trees, SPACE_RECORD, expr_constant(trees, offset), size);
+}
+
+#define HEAD_MEMBER(trees, input, member)                                                          \
+    in_record(trees, (input)->head + offsetof(struct input_head, member),                          \
+              sizeof(((struct input_head *)0)->member))
+
+static const struct expr *if_read(struct arena *trees, const struct input *input,
+                                  const struct expr *expr)
+{
+    return input->head
+               ? expr_choose(trees, HEAD_MEMBER(trees, input, state), expr, expr_unknown(trees))
+               : expr;
+}
+
+static bool can_fail(const struct expr *expr)
+{
+    if (!expr || expr->op == EXPR_REGISTER || expr->op == EXPR_CONSTANT)
+        return false;
+    bool is_sure = expr->op == EXPR_ADD || expr->op == EXPR_BITS || expr->op == EXPR_SIGNED;
+    return !is_sure || can_fail(expr->a) || can_fail(expr->b);
+}
+
+static bool is_same_input(const struct input *a, const struct input *b)
+{
+    return a->kind == INPUT_WORD && b->kind == INPUT_WORD && expr_equal(a->expr, b->expr) &&
+           expr_equal(a->when, b->when);
+}
+
+static struct input add_input(struct lowering *lowering, struct stage *stage, struct input input)
+{
+    FOR_EACH (struct input, earlier, stage->inputs) {
+        if (is_same_input(earlier, &input))
+            return *earlier;
+    }
+    if (input.kind != INPUT_WORD || input.when || stage == &lowering->entry ||
+        can_fail(input.expr)) {
+        input.head = stage->fixed_end;
+        stage->fixed_end += sizeof(struct input_head);
+    }
+    input.data = stage->fixed_end;
+    if (input.kind == INPUT_WORD || input.kind == INPUT_BYTES)
+        stage->fixed_end += rounded(input.kind == INPUT_WORD ? WORD_BYTES : input.size);
+    if (input.kind == INPUT_TEXT)
+        stage->room = MIN(stage->room + input.extent.most_bytes + 2 * WORD_BYTES,
+                          stage == &lowering->entry ? MOST_SAVED_TEXT_BYTES : MOST_OWN_TEXT_BYTES);
+    g_array_append_val(stage->inputs, input);
+    return input;
+}
+
+static struct span_read span_at(const struct expr *address, enum address_space space)
+{
+    struct span_read span = {.space = space};
+    span.base = expr_base(address, &span.offset);
+    span.base_op = span.base->op;
+    if (span.base_op == EXPR_ADDRESS || span.base_op == EXPR_CONSTANT) {
+        span.offset += (int64_t)span.base->value;
+        span.base = NULL;
+    }
+    return span;
+}
+
+/* The span that has all these bytes, and their offset in the record; or NULL. */
+static const struct span_read *find_span(const struct span_read *spans, struct span_read wanted,
+                                         uint64_t size, unsigned *offset)
+{
+    for (const struct span_read *span = spans; span; span = span->outer) {
+        uint64_t inside = wanted.offset - span->offset;
+        if (inside > span->input.size || size > span->input.size - inside ||
+            span->space != wanted.space || span->base_op != wanted.base_op ||
+            !expr_equal(span->base, wanted.base))
+            continue;
+        *offset = span->input.data + inside;
+        return span;
+    }
+    return NULL;
+}
+
+static const struct expr *lower_number(struct lowering *lowering, struct position_in_shape position,
+                                       const struct expr *expr);
+
+/* For a program to evaluate: it takes from the record what is there already. */
+static const struct expr *rewrite(struct lowering *lowering, struct position_in_shape position,
+                                  const struct expr *expr)
+{
+    struct arena *trees = lowering->trees;
+    unsigned offset;
+
+    if (!expr || !expr->a)
+        return expr;
+    if (expr->op == EXPR_SAVED && position.stage == &lowering->entry)
+        return expr_unknown(trees);
+    if (expr->op == EXPR_SAVED)
+        return lower_number(lowering, (struct position_in_shape){.stage = &lowering->entry},
+                            expr->a);
+    const struct span_read *span =
+        expr->op == EXPR_LOAD
+            ? find_span(position.spans, span_at(expr->a, expr->space), expr->value, &offset)
+            : NULL;
+    if (span)
+        return if_read(trees, &span->input, in_record(trees, offset, expr->value));
+    return expr_rebuild(trees, expr, rewrite(lowering, position, expr->a),
+                        rewrite(lowering, position, expr->b), rewrite(lowering, position, expr->c));
+}
+
+static bool needs_target(const struct expr *expr)
+{
+    if (!expr)
+        return false;
+    if (expr->op == EXPR_LOAD)
+        return expr->space != SPACE_RECORD;
+    return expr->op == EXPR_REGISTER || expr->op == EXPR_ADDRESS || expr->op == EXPR_CONTEXT ||
+           expr->op == EXPR_MATCH || expr->op == EXPR_PATH || needs_target(expr->a) ||
+           needs_target(expr->b) || needs_target(expr->c);
+}
+
+/* Several members may be cut from one word. */
+static const struct expr *take_word(struct lowering *lowering, struct position_in_shape position,
+                                    const struct expr *expr)
+{
+    if (!needs_target(expr))
+        return expr;
+    if (expr->op == EXPR_BITS || expr->op == EXPR_SIGNED)
+        return expr_rebuild(lowering->trees, expr, take_word(lowering, position, expr->a), NULL,
+                            NULL);
+    struct input word =
+        add_input(lowering, position.stage,
+                  (struct input){.kind = INPUT_WORD, .expr = expr, .when = position.when});
+    return if_read(lowering->trees, &word, in_record(lowering->trees, word.data, WORD_BYTES));
+}
+
+/* For cprobe to evaluate: it needs nothing but the record. */
+static const struct expr *lower_number(struct lowering *lowering, struct position_in_shape position,
+                                       const struct expr *expr)
+{
+    return take_word(lowering, position, rewrite(lowering, position, expr));
+}
+
+static struct position_in_shape only_if(struct arena *trees, struct position_in_shape position,
+                                        const struct expr *test)
+{
+    position.when = position.when ? expr_binary(trees, EXPR_BOTH, position.when, test) : test;
+    return position;
+}
+
+/* Reads all of a shape's memory, unless an outer one has. Gives `lowered` the address of the copy.
+ */
+static struct span_read read_span(struct lowering *lowering, struct position_in_shape position,
+                                  const struct shape *shape, struct shape *lowered)
+{
+    bool is_list = shape->kind == SHAPE_LIST || shape->kind == SHAPE_CHARACTERS;
+    unsigned size = is_list ? shape->size * shape->part_count : shape->size, offset;
+    struct span_read own = span_at(shape->expr, shape->space);
+    const struct span_read *outer =
+        shape->length ? NULL : find_span(position.spans, own, size, &offset);
+
+    if (!outer) {
+        own.outer = position.spans;
+        own.input = add_input(lowering, position.stage,
+                              (struct input){.kind = INPUT_BYTES,
+                                             .expr = rewrite(lowering, position, shape->expr),
+                                             .length = lowered->length,
+                                             .when = position.when,
+                                             .space = shape->space,
+                                             .size = size,
+                                             .stride = shape->size});
+        offset = own.input.data;
+    }
+    lowered->expr = if_read(lowering->trees, outer ? &outer->input : &own.input,
+                            expr_constant(lowering->trees, offset));
+    return outer ? *position.spans : own;
+}
+
+static void lower_text(struct lowering *lowering, struct position_in_shape position,
+                       const struct shape *shape, struct shape *lowered)
+{
+    struct arena *trees = lowering->trees;
+    if (shape->size) {
+        read_span(lowering, position, shape, lowered);
+        return;
+    }
+    struct input text =
+        add_input(lowering, position.stage,
+                  (struct input){.kind = INPUT_TEXT,
+                                 .expr = rewrite(lowering, position, shape->expr),
+                                 .length = rewrite(lowering, position, shape->length),
+                                 .when = position.when,
+                                 .space = shape->space,
+                                 .extent = shape->extent});
+    lowered->expr = if_read(
+        trees, &text, expr_offset(trees, HEAD_MEMBER(trees, &text, offset), position.stage->start));
+    lowered->length = HEAD_MEMBER(trees, &text, length);
+    lowered->cut = shape->extent.is_all
+                       ? NULL
+                       : expr_binary(trees, EXPR_EQUAL, HEAD_MEMBER(trees, &text, state),
+                                     expr_constant(trees, INPUT_CUT));
+}
+
+static struct shape lower(struct lowering *lowering, struct position_in_shape position,
+                          const struct shape *shape);
+
+static void lower_parts(struct lowering *lowering, struct position_in_shape position,
+                        const struct shape *shape, struct shape *lowered)
+{
+    struct arena *trees = lowering->trees;
+    struct shape *parts = shape_new_parts(trees, lowered, shape->part_count);
+
+    for (unsigned i = 0; i < shape->part_count; i++) {
+        const struct expr *when =
+            shape->parts[i].when ? lower_number(lowering, position, shape->parts[i].when) : NULL;
+        struct position_in_shape inner = when ? only_if(trees, position, when) : position;
+        if (lowered->length)
+            inner =
+                only_if(trees, position,
+                        expr_binary(trees, EXPR_LESS, expr_constant(trees, i), lowered->length));
+        /* The last resort is read only if no other was taken. */
+        for (unsigned earlier = 0; shape->kind == SHAPE_CHOICE && !when && earlier < i; earlier++)
+            inner = only_if(trees, inner, expr_not(trees, parts[earlier].when));
+        parts[i] = lower(lowering, inner, &shape->parts[i]);
+        parts[i].when = when;
+    }
+}
+
+static struct shape lower(struct lowering *lowering, struct position_in_shape position,
+                          const struct shape *shape)
+{
+    struct shape lowered = *shape;
+    struct span_read span;
+
+    if (shape->is_at_entry && position.stage != &lowering->entry)
+        position = (struct position_in_shape){.stage = &lowering->entry};
+    if (shape->kind == SHAPE_TEXT) {
+        lower_text(lowering, position, shape, &lowered);
+        return lowered;
+    }
+    lowered.length = shape->length ? lower_number(lowering, position, shape->length) : NULL;
+    if (shape->kind == SHAPE_NUMBER) {
+        lowered.expr = lower_number(lowering, position, shape->expr);
+    } else if (shape->expr && shape->size && shape->part_count) {
+        span = read_span(lowering, position, shape, &lowered);
+        position.spans = &span;
+    } else {
+        lowered.expr = NULL;
+    }
+    lower_parts(lowering, position, shape, &lowered);
+    return lowered;
+}
+
+static unsigned add_stack_input(struct lowering *lowering, enum input_kind kind, unsigned size)
+{
+    return add_input(lowering, &lowering->own, (struct input){.kind = kind, .size = size}).head;
+}
+
+/* Returns how many bytes they may take. */
+static unsigned add_stack_inputs(struct lowering *lowering, const struct lowering_request *request,
+                                 struct stack_inputs *heads)
+{
+    const struct watch *watch = request->watch;
+    if (!stack_is_wanted(watch->stack_mode))
+        return 0;
+    if (!request->is_user)
+        heads->kernel_chain =
+            add_stack_input(lowering, INPUT_KERNEL_CHAIN, MOST_CHAIN * WORD_BYTES);
+    heads->registers = add_stack_input(lowering, INPUT_REGISTERS, MOST_REGISTER_BYTES);
+    if (watch->stack_mode == STACK_FRAME_POINTERS)
+        heads->frame_chain = add_stack_input(lowering, INPUT_FRAME_CHAIN, MOST_CHAIN * WORD_BYTES);
+    heads->stack = add_stack_input(lowering, INPUT_STACK, watch->stack_bytes);
+    return 2 * MOST_CHAIN * WORD_BYTES + MOST_REGISTER_BYTES + watch->stack_bytes;
+}
+
+static struct stage new_stage(struct arena *arena, unsigned start, unsigned first_input)
+{
+    return (struct stage){
+        .inputs = arena_adopt(arena, ARRAY_OF(struct input), (GDestroyNotify)g_array_unref),
+        .start = start,
+        .fixed_end = first_input};
+}
+
+/* The entry's stage begins with a word that says how long it has become. */
+static struct record_layout lay_out(const struct lowering_request *request, unsigned entry_start)
+{
+    struct arena *arena = request->arena;
+    struct lowering lowering = {.trees = arena,
+                                .own = new_stage(arena, 0, sizeof(struct record_header)),
+                                .entry = new_stage(arena, entry_start, entry_start + WORD_BYTES)};
+    struct position_in_shape top = {.stage = &lowering.own};
+    struct record_layout layout = {
+        .shapes = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref),
+        .test = rewrite(&lowering, top, request->test)};
+
+    layout.is_tested_at_entry =
+        request->test && request->test->op == EXPR_SAVED && lowering.entry.inputs->len == 1 &&
+        request->test->a == g_array_index(lowering.entry.inputs, struct input, 0).expr;
+    FOR_EACH_POINTER (const struct shape, shape, request->shapes) {
+        struct shape lowered = lower(&lowering, top, shape);
+        g_ptr_array_add(layout.shapes, arena_copy(arena, &lowered, sizeof(lowered)));
+    }
+    if (request->needs_entry && !lowering.entry.inputs->len)
+        add_input(&lowering, &lowering.entry,
+                  (struct input){.kind = INPUT_WORD, .expr = expr_constant(arena, 0)});
+    unsigned stack_bytes = add_stack_inputs(&lowering, request, &layout.stack);
+    layout.own = lowering.own;
+    layout.entry = layout.saving = lowering.entry;
+    layout.most_bytes = (layout.entry.inputs->len ? layout.entry.fixed_end + layout.entry.room
+                                                  : layout.own.fixed_end) +
+                        layout.own.room + stack_bytes;
+    return layout;
+}
+
+const struct record_layout *record_layout_new(const struct lowering_request *request)
+{
+    struct record_layout layout = lay_out(request, sizeof(struct record_header));
+    struct stage saving = layout.entry;
+
+    /* Only now is it known where the entry's stage goes in this site's record. */
+    if (saving.inputs->len)
+        layout = lay_out(request, layout.own.fixed_end);
+    layout.saving = saving;
+    return arena_copy(request->arena, &layout, sizeof(layout));
+}

@@ -1,0 +1,19 @@
+/* The maps that a run's programs share, each as large as its probes need. */
+#pragma once
+
+#include "probes.h"
+
+struct maps {
+    int descriptors[MAP_COUNT]; /* -1 for one that is not needed */
+    struct control *control;
+    size_t control_bytes;
+    struct bpf_ring ring;
+};
+
+/* Settles the sizes that the code depends on. `probes` holds struct probe. */
+bool maps_size_up(struct host *host, const GPtrArray *probes, const struct attachment *attachment,
+                  GError **error);
+/* Once the code has been emitted. They must be closed even if it fails. */
+bool maps_open(struct maps *maps, const struct host *host, const GPtrArray *probes,
+               const struct attachment *attachment, GError **error);
+void maps_close(struct maps *maps);

@@ -1,0 +1,306 @@
+#include "probes.h"
+
+enum { WORD_BYTES = 8, MOST_USER_RETURNS = 64 };
+
+static void emit_bytes(struct emitter *emitter, const struct input *input, struct label unread)
+{
+    struct assembly *code = emitter->code;
+    struct label fits = new_label(code), done = new_label(code);
+
+    emit_value(emitter, input->expr, unread);
+    struct cell address = keep_result(emitter);
+    put_constant(code, R2, input->size);
+    if (input->length) {
+        emit_value(emitter, input->length, unread);
+        put_jump_if(code, R0, BPF_JSLE, 0, done);
+        put_constant(code, R2, input->size);
+        put_jump_if(code, R0, BPF_JGE, (int32_t)(input->size / input->stride), fits);
+        put_move(code, R2, R0);
+        put_operation_with(code, BPF_MUL, R2, (int32_t)input->stride);
+        put_jump_if(code, R2, BPF_JGT, (int32_t)input->size, unread);
+    }
+    put_label(code, fits);
+    put_address(code, R1, R_RECORD, (int32_t)input->data);
+    put_load(code, R3, address);
+    emit_read(emitter, space_of_address(emitter, input->space, input->expr), unread);
+    put_label(code, done);
+    put_store_constant(code, HEAD(input, state), INPUT_WHOLE);
+}
+
+/* R8 becomes how much of a text may be read: one more than is shown, if there is room for that. */
+static void measure_room(struct emitter *emitter, const struct input *input, unsigned end,
+                         struct label unread)
+{
+    struct assembly *code = emitter->code;
+    struct label fits = new_label(code);
+    int32_t most = (int32_t)input->extent.most_bytes + !input->extent.is_all;
+
+    put_load(code, R9, WORK(cursor));
+    put_jump_if(code, R9, BPF_JGE, (int32_t)end - 1, unread);
+    put_constant(code, R8, end - 1);
+    put_operation(code, BPF_SUB, R8, R9);
+    put_jump_if(code, R8, BPF_JLE, most, fits);
+    put_constant(code, R8, most);
+    put_label(code, fits);
+}
+
+static void emit_text(struct emitter *emitter, const struct stage *stage, const struct input *input,
+                      unsigned end, struct label unread)
+{
+    struct assembly *code = emitter->code;
+    struct text_source source = {.space = space_of_address(emitter, input->space, input->expr),
+                                 .extent = input->extent};
+    struct label is_whole = new_label(code);
+
+    emit_value(emitter, input->expr, unread);
+    source.address = keep_result(emitter);
+    if (input->length) {
+        emit_value(emitter, input->length, unread);
+        source.length = keep_result(emitter);
+    }
+    struct cell room = take_temporary(emitter);
+    measure_room(emitter, input, end, unread);
+    put_store(code, room, R8);
+    put_address(code, R0, R9, -(int32_t)stage->start);
+    put_store(code, HEAD(input, offset), R0);
+    put_operation(code, BPF_ADD, R9, R_RECORD);
+    emit_read_text(emitter, &source, unread);
+
+    put_store(code, HEAD(input, length), R0);
+    put_load(code, R1, WORK(cursor));
+    put_operation(code, BPF_ADD, R1, R0);
+    put_store(code, WORK(cursor), R1);
+    put_store_constant(code, HEAD(input, state), INPUT_WHOLE);
+    put_load(code, R1, room);
+    put_jump_comparing(code, R0, BPF_JLT, R1, is_whole);
+    put_store_constant(code, HEAD(input, state), INPUT_CUT);
+    put_label(code, is_whole);
+}
+
+/* `end` is how far its texts may reach. */
+static void emit_input(struct emitter *emitter, const struct stage *stage,
+                       const struct input *input, unsigned end)
+{
+    struct assembly *code = emitter->code;
+    struct label unread = new_label(code);
+    unsigned temporaries = emitter->temporaries;
+
+    if (input->head)
+        put_store_constant(code, CELL(R_RECORD, input->head, sizeof(struct input_head)),
+                           INPUT_UNREAD);
+    if (input->when) {
+        emit_value(emitter, input->when, unread);
+        put_jump_if(code, R0, BPF_JEQ, 0, unread);
+    }
+    if (input->kind == INPUT_BYTES) {
+        emit_bytes(emitter, input, unread);
+    } else if (input->kind == INPUT_TEXT) {
+        emit_text(emitter, stage, input, end, unread);
+    } else if (input->kind == INPUT_WORD) {
+        emit_value(emitter, input->expr, unread);
+        put_store(code, CELL(R_RECORD, input->data, WORD_BYTES), R0);
+        if (input->head)
+            put_store_constant(code, HEAD(input, state), INPUT_WHOLE);
+    }
+    put_label(code, unread);
+    emitter->temporaries = temporaries;
+}
+
+static void emit_entry_key(struct emitter *emitter, const struct probe *probe, struct label fail)
+{
+    struct assembly *code = emitter->code;
+    emit_value(emitter, probe->is_save ? probe->link.frame_there : probe->link.frame_here, fail);
+    put_store(code, WORK(entry_key.frame), R0);
+    if (probe->link.owner) {
+        emit_value(emitter, probe->link.owner, fail);
+        put_store(code, WORK(entry_key.owner), R0);
+    }
+    /* A goroutine's address is no one else's only within its process. */
+    put_call(code, BPF_FUNC_get_current_pid_tgid);
+    if (probe->link.owner) {
+        put_operation_with(code, BPF_RSH, R0, 32);
+        put_operation_with(code, BPF_LSH, R0, 32);
+        put_operation_with(code, BPF_OR, R0, (int32_t)probe->link_number);
+        put_store(code, WORK(entry_key.link), R0);
+    } else {
+        put_store(code, WORK(entry_key.owner), R0);
+        put_store_constant(code, WORK(entry_key.link), (int32_t)probe->link_number);
+    }
+}
+
+static void call_on_entries(struct assembly *code, enum bpf_func_id helper)
+{
+    put_map(code, R1, MAP_ENTRIES);
+    put_address(code, R2, R_RECORD, WORK_OFFSET(entry_key));
+    put_call(code, helper);
+}
+
+static void count_if_too_deep(struct emitter *emitter, struct label too_deep)
+{
+    struct label is_followed = new_label(emitter->code);
+    int32_t state = host_offset(emitter->host, TASK_UPROBE_STATE);
+    int32_t depth = host_offset(emitter->host, UPROBE_STATE_DEPTH);
+
+    if (state >= 0 && depth >= 0) {
+        put_call(emitter->code, BPF_FUNC_get_current_task);
+        emit_read_word(emitter, SPACE_KERNEL, state, WORD_BYTES, is_followed);
+        emit_read_word(emitter, SPACE_KERNEL, depth, sizeof(uint32_t), is_followed);
+        put_jump_if(emitter->code, R0, BPF_JLT, MOST_USER_RETURNS, is_followed);
+        emit_count(emitter, CONTROL_COUNTER(missed));
+        put_jump(emitter->code, too_deep);
+    }
+    put_label(emitter->code, is_followed);
+}
+
+/* Whenever nothing is saved, what an earlier call left in this frame must go. */
+static void emit_save(struct emitter *emitter, const struct probe *probe, struct label done)
+{
+    struct assembly *code = emitter->code;
+    const struct stage *stage = &probe->layout->saving;
+    struct label forget = new_label(code);
+
+    emit_entry_key(emitter, probe, done);
+    put_store_constant(code, WORK(cursor), (int32_t)stage->fixed_end);
+    FOR_EACH (struct input, input, stage->inputs) {
+        emit_input(emitter, stage, input, stage->fixed_end + stage->room);
+        if (!probe->layout->is_tested_at_entry || (void *)input != stage->inputs->data)
+            continue;
+        put_load(code, R0, HEAD(input, state));
+        put_jump_if(code, R0, BPF_JEQ, INPUT_UNREAD, forget);
+        put_load(code, R0, CELL(R_RECORD, input->data, WORD_BYTES));
+        put_jump_if(code, R0, BPF_JEQ, 0, forget);
+    }
+    if (probe->counts_depth)
+        count_if_too_deep(emitter, forget);
+    put_load(code, R0, WORK(cursor));
+    put_operation_with(code, BPF_SUB, R0, (int32_t)stage->start);
+    put_store(code, CELL(R_RECORD, stage->start, WORD_BYTES), R0);
+    put_address(code, R3, R_RECORD, (int32_t)stage->start);
+    put_constant(code, R4, BPF_ANY);
+    call_on_entries(code, BPF_FUNC_map_update_elem);
+    put_jump_if(code, R0, BPF_JEQ, 0, done);
+    put_label(code, forget);
+    call_on_entries(code, BPF_FUNC_map_delete_elem);
+}
+
+static void emit_restore(struct emitter *emitter, const struct probe *probe, struct label done)
+{
+    struct assembly *code = emitter->code;
+    const struct stage *stage = &probe->layout->entry;
+    struct label absent = probe->link.is_required ? done : new_label(code),
+                 restored = new_label(code);
+
+    if (probe->link.address) {
+        emit_entry_key(emitter, probe, absent);
+        call_on_entries(code, BPF_FUNC_map_lookup_elem);
+        put_jump_if(code, R0, BPF_JEQ, 0, absent);
+        put_load(code, R9, CELL(R0, 0, WORD_BYTES));
+        put_jump_if(code, R9, BPF_JGT, (int32_t)(stage->fixed_end - stage->start + stage->room),
+                    absent);
+        put_address(code, R1, R_RECORD, (int32_t)stage->start);
+        put_move(code, R2, R9);
+        put_move(code, R3, R0);
+        emit_read(emitter, SPACE_KERNEL, absent);
+        put_operation_with(code, BPF_ADD, R9, (int32_t)stage->start);
+        put_store(code, WORK(cursor), R9);
+        if (probe->ends_call)
+            call_on_entries(code, BPF_FUNC_map_delete_elem);
+        put_jump(code, restored);
+    }
+    if (!probe->link.is_required)
+        put_label(code, absent);
+    put_store_constant(code, WORK(cursor), (int32_t)stage->fixed_end);
+    FOR_EACH (struct input, input, stage->inputs)
+        put_store_constant(code, HEAD(input, state), INPUT_UNREAD);
+    put_label(code, restored);
+}
+
+/* To R9. Waking cprobe costs more than the rest of a hit, so it is done only to keep the ring from
+ * filling. */
+static void choose_wakeup(struct emitter *emitter)
+{
+    struct assembly *code = emitter->code;
+    struct cell wants_wakeup = MEMBER_CELL(R8, struct control, wants_wakeup);
+    struct label chosen = new_label(code);
+
+    put_constant(code, R9, BPF_RB_NO_WAKEUP);
+    put_load(code, R0, wants_wakeup);
+    put_jump_if(code, R0, BPF_JEQ, 0, chosen);
+    put_map(code, R1, MAP_RING);
+    put_constant(code, R2, BPF_RB_AVAIL_DATA);
+    put_call(code, BPF_FUNC_ringbuf_query);
+    put_jump_if(code, R0, BPF_JLT, (int32_t)(emitter->host->ring_bytes / 8), chosen);
+    put_store_constant(code, wants_wakeup, false);
+    put_constant(code, R9, BPF_RB_FORCE_WAKEUP);
+    put_label(code, chosen);
+}
+
+static void emit_output(struct emitter *emitter, const struct probe *probe, unsigned index,
+                        struct label done)
+{
+    struct assembly *code = emitter->code;
+
+    emitter->needs_time = true;
+    put_load(code, R0, WORK(first_probe));
+    put_operation_with(code, BPF_ADD, R0, (int32_t)index);
+    put_store(code, HEADER(probe), R0);
+    put_control(code, R8);
+    put_load(code, R0, MEMBER_CELL(R8, struct control, lost));
+    put_store(code, HEADER(lost), R0);
+    put_load(code, R0, MEMBER_CELL(R8, struct control, lost_shown));
+    put_store(code, HEADER(lost_shown), R0);
+    choose_wakeup(emitter);
+    put_load(code, R3, WORK(cursor));
+    put_jump_if(code, R3, BPF_JGT, (int32_t)probe->layout->most_bytes, done);
+    put_map(code, R1, MAP_RING);
+    put_move(code, R2, R_RECORD);
+    put_move(code, R4, R9);
+    put_call(code, BPF_FUNC_ringbuf_output);
+    put_jump_if(code, R0, BPF_JEQ, 0, done);
+    emit_count(emitter, CONTROL_COUNTER(lost));
+    if (!probe->watch.is_hidden)
+        emit_count(emitter, CONTROL_COUNTER(lost_shown));
+}
+
+static void emit_site(struct emitter *emitter, const struct probe *probe, unsigned index,
+                      struct label done)
+{
+    const struct record_layout *layout = probe->layout;
+    bool has_entry = layout->entry.inputs->len;
+    unsigned end =
+        (has_entry ? layout->entry.fixed_end + layout->entry.room : layout->own.fixed_end) +
+        layout->own.room;
+
+    if (has_entry)
+        emit_restore(emitter, probe, done);
+    else
+        put_store_constant(emitter->code, WORK(cursor), (int32_t)layout->own.fixed_end);
+    if (layout->test) {
+        emit_value(emitter, layout->test, done);
+        put_jump_if(emitter->code, R0, BPF_JEQ, 0, done);
+    }
+    FOR_EACH (struct input, input, layout->own.inputs)
+        emit_input(emitter, &layout->own, input, end);
+    if (probe->watch.is_tallied)
+        return emit_tally(emitter, &(struct tally_request){.layout = layout,
+                                                           .key_count = probe->watch.key_count,
+                                                           .index = index});
+    emit_stacks(emitter, layout);
+    emit_output(emitter, probe, index, done);
+}
+
+void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned index)
+{
+    struct label done = new_label(emitter->code);
+
+    emitter->target = probe->target;
+    emitter->address = probe->address;
+    emitter->is_user = probe_is_user(probe);
+    emitter->is_return = probe->is_return;
+    emitter->temporaries = 0;
+    if (probe->is_save)
+        emit_save(emitter, probe, done);
+    else
+        emit_site(emitter, probe, index, done);
+    put_label(emitter->code, done);
+}

@@ -1,0 +1,28 @@
+/* A probe is what one site, or the entry of its call, has the kernel do at an address. */
+#pragma once
+
+#include "emitter.h"
+
+struct probe {
+    const struct target *target; /* NULL for a tracepoint */
+    const struct existing_event
+        *tracepoint; /* whose record is its first shape, unless it is tallied */
+    uint64_t address;
+    struct sdt_marker marker;
+    bool is_return;
+    bool is_save; /* it only fills the stage of the entry, for other probes to take */
+    bool ends_call;
+    struct watch watch;
+    const struct record_layout *layout;
+    struct entry_link link;
+    unsigned link_number;
+    bool counts_depth; /* a save: its return may lie too deep for the kernel to follow */
+};
+
+static inline bool probe_is_user(const struct probe *probe)
+{
+    return probe->target && target_is_program(probe->target);
+}
+
+/* Its code, as the `index`th at its address, goes on to whatever follows it. */
+void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned index);

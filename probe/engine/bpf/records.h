@@ -1,0 +1,82 @@
+/*
+ * What the programs and cprobe share.
+ *
+ * A record is put together in scratch memory, and copied to the ring. It has a header, the site's
+ * inputs of fixed size, what was saved at the entry, and then its texts and stacks, packed.
+ */
+#pragma once
+
+#include "base/base.h"
+
+/* The one value of MAP_CONTROL. The tables of globs follow it. */
+struct control {
+    uint32_t is_on;            /* so that all probes start and stop at one moment */
+    uint32_t wants_wakeup;     /* cprobe is waiting, and should be woken if the ring fills up */
+    uint32_t period;           /* of the tallies */
+    uint32_t lost, lost_shown; /* records that found no room; and those of them that are events */
+    uint64_t missed;           /* returns that lie too deep for the kernel to follow */
+    uint64_t untallied, unfollowed_tasks;
+};
+
+struct record_header {
+    uint32_t probe, cpu;
+    uint64_t time;
+    uint32_t tid, pid;
+    uint32_t lost, lost_shown; /* as the control had them just before */
+};
+
+enum input_state { INPUT_UNREAD, INPUT_WHOLE, INPUT_CUT };
+
+/* Each input that can fail begins with one. `offset` counts from the start of its stage. */
+struct input_head {
+    uint16_t state, length;
+    uint32_t offset;
+};
+
+struct entry_key {
+    uint64_t owner, frame, link;
+};
+
+struct dispatch_key {
+    uint64_t address; /* in the kernel, or the offset in a file */
+    uint64_t program;
+};
+
+struct dispatch_value {
+    uint32_t block, first_probe;
+};
+
+#define NO_BUCKET INT32_MIN
+
+/* The keys follow: for each a word that says whether it was read, and a number or a padded text. */
+struct tally_key {
+    uint32_t probe, period;
+    int64_t bucket;
+};
+
+struct tally_value {
+    uint64_t count, sum, least, most;
+};
+
+enum {
+    PAGE_BYTES = 4096,
+    MOST_FIXED_BYTES = 30000, /* an instruction's offset has 16 bits */
+    MOST_TALLY_KEY_BYTES = 512,
+    MOST_TEMPORARIES = 200,
+    MOST_CHAIN = 127,
+    NAME_BYTES = 256,
+};
+
+/* The part of the scratch memory that comes before the record. */
+struct workspace {
+    char path[PAGE_BYTES + NAME_BYTES];
+    char subject[PAGE_BYTES + sizeof(uint64_t)]; /* of a comparison; or a tally's key */
+    uint64_t temporaries[MOST_TEMPORARIES];
+    char comm[16];
+    struct entry_key entry_key;
+    struct tally_value first_tally;
+    uint64_t function;    /* the run-time address of a user function that has returned */
+    uint64_t first_probe; /* at this address */
+    uint64_t cursor;      /* how much of the record is filled */
+    uint64_t is_busy;
+};

@@ -1,0 +1,216 @@
+/* From sites and tracepoints to probes. */
+#include "bpf_engine_private.h"
+
+#include "engine/event_fields.h"
+
+enum { MOST_NODES = 4000 };
+
+struct review {
+    struct bpf_engine *own;
+    const struct site *site;
+    const char *lack;
+    bool is_too_complex;
+};
+
+static const struct expr *find_address(const struct expr *expr)
+{
+    if (!expr || expr->op == EXPR_ADDRESS)
+        return expr;
+    return find_address(expr->a) ?: find_address(expr->b) ?: find_address(expr->c);
+}
+
+static void review_expr(const struct expr *expr, void *data)
+{
+    struct review *review = data;
+    struct host *host = &review->own->host;
+    const struct site *site = review->site;
+    const struct expr *address = expr->size <= MOST_NODES ? find_address(expr) : NULL;
+
+    review->is_too_complex |= expr->size > MOST_NODES;
+    if (!address || !review->own->options.tracefs)
+        return;
+    if (!target_is_program(site->target) && !host_address(host, site->target, address->value))
+        review->lack = "is data whose address is hidden, or in a module that is not loaded";
+    if (target_is_program(site->target) && site_has_return_probe(site) &&
+        !host_tells_uprobes_apart(host))
+        review->lack = "is a global in a return probe, on a kernel without BTF";
+}
+
+bool bpf_can_capture(const struct capabilities *capabilities, const struct site *site,
+                     const struct capture *capture, GError **error)
+{
+    struct review review = {.own = bpf_engine_of((const struct engine *)capabilities),
+                            .site = site};
+    const struct shape *shape = capture_shape(site, capture);
+
+    if (shape)
+        shape_each_expr(shape, review_expr, &review);
+    else
+        review.lack = "is a fetch or a type that only tracefs has";
+    if (review.is_too_complex)
+        return FAIL(error, ERROR_UNAVAILABLE, "takes too long an expression");
+    if (!review.lack)
+        return true;
+    g_autofree char *lack = g_strdup_printf("'%s' %s.", capture->name, review.lack);
+    review.own->engine.lack = review.own->engine.lack ?: arena_keep_string(review.own->arena, lack);
+    return FAIL_WITH_HINT(error, ERROR_NEEDS_TRACEFS, "That takes --engine tracefs.", "%s",
+                          review.lack);
+}
+
+/* Sites are events of their own just where they would be with tracefs. */
+static char *layout_of(const struct site *site, const void *unused)
+{
+    GString *layout = g_string_new(NULL);
+    FOR_EACH (struct capture, capture, site->captures) {
+        g_autofree char *type = form_name(capture->form);
+        g_string_append_printf(layout, " %s=%s", capture->name, type);
+    }
+    return g_string_free(layout, false);
+}
+
+struct event_set *bpf_group(const struct engine *engine, struct plan *plan, GError **error)
+{
+    return event_set_new(plan, layout_of, NULL);
+}
+
+static struct probe *add_probe(struct bpf_engine *own, struct probe probe)
+{
+    struct probe *kept = arena_copy(own->arena, &probe, sizeof(probe));
+    g_ptr_array_add(own->probes, kept);
+    return kept;
+}
+
+/* Sites of one function that want the same of its entry share what is saved there. */
+static unsigned add_save(struct bpf_engine *own, const struct probe *taker)
+{
+    struct probe save = *taker;
+    g_autoptr(Assembly) code = assembly_new();
+
+    save.address = taker->link.address;
+    save.is_save = true;
+    save.is_return = false;
+    save.marker = (struct sdt_marker){0};
+    /* With a stack, the miss is counted along with the return address. */
+    save.counts_depth =
+        taker->is_return && probe_is_user(taker) && !stack_is_wanted(taker->watch.stack_mode);
+    emit_probe(&(struct emitter){.code = code, .host = &own->host}, &save, 0);
+
+    struct bytes bytes = assembly_bytes(code);
+    g_autofree char *digest = g_compute_checksum_for_data(G_CHECKSUM_SHA1, bytes.data, bytes.size);
+    /* A return takes away what it finds, so it shares only with the other exits of its event. */
+    g_autofree char *key = g_strdup_printf("%p %" PRIx64 " %d %s %s", (void *)save.target,
+                                           save.address, save.watch.is_everywhere,
+                                           taker->ends_call ? taker->watch.name : "", digest);
+    const struct probe *earlier = g_hash_table_lookup(own->saves, key);
+    if (earlier)
+        return earlier->link_number;
+    save.link_number = g_hash_table_size(own->saves) + 1;
+    g_hash_table_insert(own->saves, g_steal_pointer(&key), add_probe(own, save));
+    return save.link_number;
+}
+
+/* If it is tallied, only its keys and its amount are read. */
+static void keep_what_counts(GPtrArray *shapes, struct watch *watch)
+{
+    unsigned count = watch->key_count + watch->has_amount;
+    g_autoptr(GPtrArray) last = g_ptr_array_new();
+
+    for (unsigned i = shapes->len - MIN(count, shapes->len); watch->is_tallied && i < shapes->len;
+         i++)
+        g_ptr_array_add(last, shapes->pdata[i]);
+    unsigned bytes = watch->is_tallied ? tally_key_bytes(last, watch->key_count) : 0;
+    watch->is_tallied =
+        bytes && bytes <= MOST_TALLY_KEY_BYTES && !stack_is_wanted(watch->stack_mode);
+    if (watch->is_tallied)
+        g_ptr_array_remove_range(shapes, 0, shapes->len - count);
+}
+
+bool bpf_add_site(struct engine *engine, const struct site *site, const struct watch *watch,
+                  GError **error)
+{
+    struct bpf_engine *own = bpf_engine_of(engine);
+    g_autoptr(GPtrArray) shapes = g_ptr_array_new();
+    struct probe probe = {.target = site->target,
+                          .address = site->address,
+                          .marker = site->marker,
+                          .is_return = site_has_return_probe(site),
+                          .ends_call = site->is_return,
+                          .watch = *watch,
+                          .link = site->link};
+
+    FOR_EACH (struct capture, capture, site->captures) {
+        struct shape shape = *capture_shape(site, capture);
+        shape.name = capture->name;
+        g_ptr_array_add(shapes, arena_copy(own->arena, &shape, sizeof(shape)));
+    }
+    keep_what_counts(shapes, &probe.watch);
+    probe.layout =
+        record_layout_new(&(struct lowering_request){.arena = own->arena,
+                                                     .shapes = shapes,
+                                                     .test = site->test,
+                                                     .watch = watch,
+                                                     .is_user = probe_is_user(&probe),
+                                                     .needs_entry = site->link.is_required});
+    if (probe.link.address && probe.layout->entry.inputs->len)
+        probe.link_number = add_save(own, &probe);
+    add_probe(own, probe);
+    return true;
+}
+
+/* perf has it as it is, unless there is something to work out. */
+void bpf_add_event(struct engine *engine, const struct existing_event *event,
+                   const struct watch *watch)
+{
+    struct bpf_engine *own = bpf_engine_of(engine);
+    struct probe probe = {.tracepoint = event, .watch = *watch};
+    struct shape record = shape_of_record(event->format, own->arena);
+    g_autoptr(GPtrArray) shapes = g_ptr_array_new();
+
+    if (!watch->shapes)
+        return own->tracefs_engine->operations->add_event(own->tracefs_engine, event, watch);
+    for (unsigned i = own->probes->len; i-- > 0;) {
+        if (((const struct probe *)own->probes->pdata[i])->tracepoint == event)
+            g_ptr_array_remove_index(own->probes, i);
+    }
+    g_ptr_array_add(shapes, &record);
+    g_ptr_array_extend(shapes, (GPtrArray *)watch->shapes, NULL, NULL);
+    keep_what_counts(shapes, &probe.watch);
+    probe.layout = record_layout_new(&(struct lowering_request){
+        .arena = own->arena, .shapes = shapes, .test = watch->test, .watch = watch});
+    add_probe(own, probe);
+}
+
+static bool add_return_address(struct engine *engine, const struct probe *of_return,
+                               const struct watch *watch, GError **error)
+{
+    struct arena *trees = of_return->target->image->trees;
+    const struct arch *arch = bpf_engine_of(engine)->host.arch;
+    const struct expr *top = expr_register(trees, arch->stack_pointer);
+    struct capture fields[] = {
+        capture_of_address("address", arch->link_register >= 0
+                                          ? expr_register(trees, arch->link_register)
+                                          : expr_load(trees, top, sizeof(uint64_t))),
+        capture_of_address("cprobe_frame", top)};
+    g_autoptr(GArray) captures =
+        g_array_append_vals(ARRAY_OF(struct capture), fields, G_N_ELEMENTS(fields));
+    struct site site = {
+        .target = of_return->target, .address = of_return->address, .captures = captures};
+
+    return bpf_add_site(engine, &site, watch, error);
+}
+
+bool bpf_add_return_addresses(struct engine *engine, const struct watch *watch, GError **error)
+{
+    struct bpf_engine *own = bpf_engine_of(engine);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (unsigned i = 0, count = own->probes->len; i < count; i++) {
+        const struct probe *probe = own->probes->pdata[i];
+        if (probe->is_return && probe_is_user(probe) &&
+            g_hash_table_add(
+                seen, g_strdup_printf("%p %" PRIx64, (void *)probe->target, probe->address)) &&
+            !add_return_address(engine, probe, watch, error))
+            return false;
+    }
+    return own->tracefs_engine->operations->add_return_addresses(own->tracefs_engine, watch, error);
+}

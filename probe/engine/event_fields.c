@@ -1,0 +1,102 @@
+#include "engine/event_fields.h"
+
+enum { PLACE_BYTES = 2 };
+
+struct meaning meaning_of_field(const struct format_field *field)
+{
+    static const enum meaning_kind kinds[] = {[PRINTED_PLAINLY] = MEANING_NONE,
+                                              [PRINTED_BY_NAMES] = MEANING_LISTED,
+                                              [PRINTED_AS_SYMBOL] = MEANING_SYMBOL,
+                                              [PRINTED_AS_IPV4] = MEANING_IPV4,
+                                              [PRINTED_AS_IPV6] = MEANING_IPV6};
+    return (struct meaning){.kind = kinds[field->printed_as], .names = &field->names};
+}
+
+static const struct expr *in_record(struct arena *trees, uint64_t offset)
+{
+    return expr_offset(trees, expr_context(trees, CONTEXT_EVENT), offset);
+}
+
+/* A dynamic field is two 16-bit numbers: where its data starts, and how long it is. */
+static const struct expr *dynamic_offset(struct arena *trees, const struct format_field *field)
+{
+    return expr_offset(trees, expr_load(trees, in_record(trees, field->offset), PLACE_BYTES),
+                       field->is_relative ? field->offset + field->size : 0);
+}
+
+static struct operand operand_of_field(struct arena *trees, const struct format_field *field)
+{
+    bool is_list = field->is_array || field->is_dynamic;
+    const struct expr *start = field->is_dynamic ? expr_binary(trees, EXPR_ADD, in_record(trees, 0),
+                                                               dynamic_offset(trees, field))
+                                                 : in_record(trees, field->offset);
+    const struct type *type = type_of_integer(field->is_signed ? TYPE_SIGNED : TYPE_UNSIGNED,
+                                              is_list ? field->element_size : field->size);
+
+    if (field->is_string) {
+        bool is_fixed = !field->is_dynamic && field->size;
+        struct shape text = shape_of_text(
+            start, SPACE_KERNEL,
+            (struct text_extent){.most_bytes = is_fixed ? field->size : MOST_TEXT_BYTES,
+                                 .ends_at_zero = true,
+                                 .is_all = is_fixed});
+        return (struct operand){.shape = arena_copy(trees, &text, sizeof(text))};
+    }
+    if (is_list)
+        type =
+            type_array_of(trees, type, field->is_dynamic ? 0 : field->size / field->element_size);
+    else if (field->is_hex && field->size == sizeof(uint64_t))
+        type = type_pointer_to(trees, NULL);
+    return (struct operand){.value = value_in_memory(trees, type, start, NULL)};
+}
+
+struct evaluation evaluation_of_event(const struct existing_event *event, struct targets *targets,
+                                      struct arena *arena)
+{
+    GArray *fields = arena_adopt(arena, ARRAY_OF(struct field), (GDestroyNotify)g_array_unref);
+    FOR_EACH (struct format_field, own, event->format->fields) {
+        struct field field = {.name = own->name, .operand = operand_of_field(arena, own)};
+        g_array_append_val(fields, field);
+    }
+    return (struct evaluation){
+        .origin = {.trees = arena, .home = TYPE_OF_KERNEL}, .targets = targets, .fields = fields};
+}
+
+struct shape shape_of_record(const struct event_format *format, struct arena *trees)
+{
+    struct shape record = shape_of_text(in_record(trees, 0), SPACE_KERNEL,
+                                        (struct text_extent){.most_bytes = MOST_TEXT_BYTES});
+    const struct format_field *last_dynamic = NULL;
+    uint64_t fixed_bytes = sizeof(uint64_t);
+
+    FOR_EACH (struct format_field, field, format->fields) {
+        fixed_bytes = MAX(fixed_bytes, field->offset + field->size);
+        last_dynamic = field->is_dynamic ? field : last_dynamic;
+    }
+    /* The kernel lays out the dynamic fields' data in their order. */
+    record.length =
+        last_dynamic
+            ? expr_binary(trees, EXPR_ADD, dynamic_offset(trees, last_dynamic),
+                          expr_load(trees, in_record(trees, last_dynamic->offset + PLACE_BYTES),
+                                    PLACE_BYTES))
+            : expr_constant(trees, fixed_bytes);
+    return record;
+}
+
+static bool is_in_event(const struct expr *address)
+{
+    if (address->op == EXPR_CHOOSE)
+        return is_in_event(address->b);
+    return address->op == EXPR_ADD ? is_in_event(address->a)
+                                   : address->op == EXPR_CONTEXT && address->value != CONTEXT_TASK;
+}
+
+bool expr_reaches_past_event(const struct expr *expr)
+{
+    if (!expr)
+        return false;
+    bool reads = expr->op == EXPR_LOAD || expr->op == EXPR_MATCH;
+    return (reads && !is_in_event(expr->a)) || expr->op == EXPR_PATH ||
+           expr_uses_context(expr, CONTEXT_TASK) || expr_reaches_past_event(expr->a) ||
+           expr_reaches_past_event(expr->b) || expr_reaches_past_event(expr->c);
+}

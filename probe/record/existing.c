@@ -1,0 +1,173 @@
+/* Recording events that the kernel has already. */
+#include "recorder_private.h"
+
+#include "engine/event_fields.h"
+
+#include <sched.h>
+
+/* What has to be worked out from an event's record. */
+struct working {
+    struct recorder *recorder;
+    const struct existing_event *event;
+    struct evaluation evaluation;
+    const struct condition *filter; /* for the kernel, in place of `test`; or NULL */
+    const struct expr *test;
+    GPtrArray *shapes;
+    bool reaches_past_event;
+};
+
+static void note_reach(const struct expr *expr, void *working)
+{
+    ((struct working *)working)->reaches_past_event |= expr_reaches_past_event(expr);
+}
+
+static bool work_out_test(struct working *working, GError **error)
+{
+    struct recorder *recorder = working->recorder;
+    const struct condition *condition = recorder->condition;
+    g_autoptr(GError) cause = NULL;
+    const char *why;
+
+    FOR_EACH_POINTER (const char, name, working->event->field_names)
+        recorder_note_field(recorder, name);
+    bool is_filter = condition_needs_kernel(condition) || condition_is_filter(condition);
+    working->filter =
+        is_filter && condition_fits(condition, working->event->field_names) ? condition : NULL;
+    working->evaluation.source = condition->text;
+    if (!condition_needs_kernel(condition))
+        working->test = evaluate_test(&working->evaluation, condition->syntax, &why, &cause);
+    recorder->has_fitted_condition |= working->filter || working->test;
+    if (working->filter || working->test)
+        return true;
+    if (cause && !error_is(cause, ERROR_NO_VARIABLE))
+        return error_pass(error, &cause);
+    if (cause && !recorder->condition_trouble)
+        recorder->condition_trouble =
+            arena_adopt(recorder->arena,
+                        error_of_unknown_name(NULL, working->evaluation.fields, cause, "--where"),
+                        (GDestroyNotify)g_error_free);
+    recorder_warn_of_unfit_condition(recorder, working->event->name);
+    return true;
+}
+
+static bool work_out_extra(struct working *working, const struct argument *extra, GError **error)
+{
+    const struct evaluation *evaluation = &working->evaluation;
+    g_autoptr(GError) cause = NULL;
+    struct capture capture = {.name = extra->text};
+    struct operand operand;
+
+    working->evaluation.source = extra->source;
+    if (!extra->syntax)
+        return FAIL(error, ERROR_FAILED, "%s has only its fields, and no %s.", working->event->name,
+                    extra->text);
+    if (!evaluate(evaluation, extra->syntax, &operand, &cause) ||
+        !capture_operand(evaluation, &operand, (struct reading){.cast = extra->cast}, &capture,
+                         &cause)) {
+        g_propagate_error(error,
+                          error_is(cause, ERROR_NO_VARIABLE)
+                              ? error_of_unknown_name(NULL, evaluation->fields, cause, extra->text)
+                              : g_steal_pointer(&cause));
+        return false;
+    }
+    const struct shape *found =
+        capture.shape ?: shape_of_fetched(evaluation->origin.trees, &capture, capture.expr);
+    if (!found)
+        return FAIL(error, ERROR_FAILED, "The type of %s is only for a probe's own arguments.",
+                    extra->text);
+
+    struct shape *shape = arena_copy(evaluation->origin.trees, found, sizeof(*found));
+    const struct format_field *field = event_format_field(working->event->format, extra->text);
+    if (field && field->printed_as != PRINTED_PLAINLY)
+        shape->meaning = meaning_of_field(field);
+    else if (field)
+        shape->meaning = (struct meaning){0};
+    shape->name = extra->text;
+    g_ptr_array_add(working->shapes, shape);
+    return true;
+}
+
+static bool work_out(struct working *working, GError **error)
+{
+    const struct recorder *recorder = working->recorder;
+    if (recorder->condition && !work_out_test(working, error))
+        return false;
+    for (unsigned i = 0; recorder->extras && i < recorder->extras->len; i++) {
+        if (!work_out_extra(working, recorder->extras->pdata[i], error))
+            return false;
+        shape_each_expr(working->shapes->pdata[i], note_reach, working);
+    }
+    note_reach(working->test, working);
+    return true;
+}
+
+/* A probe that someone else has made gives a program its registers, and not its record. */
+static bool is_for_program(const struct working *working, const struct subscription *subscription)
+{
+    const struct recording *recording = working->recorder->recording;
+    bool has_work = subscription->is_tallied || working->reaches_past_event ||
+                    (working->test && !working->filter);
+    bool is_sure = recording->bpf.is_modern || !stack_is_wanted(subscription->stack_mode);
+
+    return recording->engine->capabilities.runs_programs && !working->event->probes->len &&
+           has_work && is_sure && (working->test || !working->filter);
+}
+
+bool recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
+                           const struct subscription *subscription, GError **error)
+{
+    struct engine *engine = recorder->recording->engine;
+    struct working working = {
+        .recorder = recorder,
+        .event = event,
+        .evaluation = evaluation_of_event(event, recorder->recording->targets, recorder->arena),
+        .shapes =
+            arena_adopt(recorder->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref)};
+    struct binding binding = {.role = ROLE_EVENT,
+                              .name = event->name,
+                              .function = event->function,
+                              .subscription = *subscription,
+                              .is_uprobe = event->is_uprobe,
+                              .is_kprobe = event->is_kprobe,
+                              .is_return = event->is_return,
+                              .has_symbols = event->has_symbols};
+
+    if (!work_out(&working, error))
+        return false;
+    FOR_EACH_POINTER (const struct shape, shape, working.shapes)
+        binding.has_symbols |= shape_has_meaning(shape, MEANING_SYMBOL);
+    bool has_program = is_for_program(&working, subscription);
+    if (!has_program && working.reaches_past_event)
+        return FAIL_WITH_HINT(error, ERROR_NEEDS_BPF, engine->capabilities.why_no_programs,
+                              "Following a pointer from %s takes a tracepoint, and the BPF engine.",
+                              event->name);
+    if (!has_program) {
+        binding.condition = working.filter;
+        binding.test = working.filter ? NULL : working.test;
+        binding.shapes = working.shapes;
+        binding.outlives_task =
+            strcmp(event->name, "sched:sched_process_exit") == 0 && !subscription->is_everywhere;
+        binding.subscription.is_everywhere |= binding.outlives_task;
+    }
+    struct watch watch = recorder_keep_binding(recorder, &binding);
+    watch.test = has_program ? working.test : NULL;
+    watch.shapes = has_program ? working.shapes : NULL;
+    engine->operations->add_event(engine, event, &watch);
+    return true;
+}
+
+void recorder_follow_shared_memory(struct recorder *recorder)
+{
+    struct engine *engine = recorder->recording->engine;
+    const struct existing_event *event =
+        existing_event_named(recorder->recording->existing, "task:task_newtask", NULL);
+    if (!event)
+        return;
+    g_autofree char *text = g_strdup_printf("clone_flags & %d", CLONE_VM);
+    struct binding binding = {.role = ROLE_SHARED_MEMORY,
+                              .name = event->name,
+                              .condition = arena_adopt(recorder->arena, condition_parse(text),
+                                                       (GDestroyNotify)condition_free)};
+    struct watch watch = recorder_keep_binding(recorder, &binding);
+    engine->operations->add_event(engine, event, &watch);
+}

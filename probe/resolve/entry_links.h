@@ -1,0 +1,12 @@
+/* Joining a site with the entry of its call, where some of its values are saved. */
+#pragma once
+
+#include "resolve/site.h"
+
+/* False, with ERROR_UNAVAILABLE, if the capture needs the entry and cannot have it. */
+bool capture_can_reach_entry(const struct site *site, const struct capture *capture,
+                             GError **error);
+/* Sets the link of a site whose address is settled, if it needs one and can have one. */
+void site_link_entry(struct site *site);
+/* Whether it reads memory through a parameter, as a return does at its entry. */
+bool capture_follows_parameter(const struct capture *capture);

@@ -1,0 +1,195 @@
+#include "selectors.h"
+
+#include "operators.h"
+#include "resolve/nearest.h"
+
+static bool check_has_type(const struct operand *operand, GError **error)
+{
+    return (!operand->shape && !operand->literal) ||
+           FAIL(error, ERROR_FAILED, "A text or a list that is made here has no parts to name.");
+}
+
+/* Takes a smart pointer for a plain one, and a wrapper for what it holds. False if it is neither.
+ */
+static bool open_container(const struct evaluation *evaluation, struct value *value)
+{
+    struct container container = container_of_value(&evaluation->origin, *value);
+    if (container.kind != CONTAINER_OWNER && container.kind != CONTAINER_WRAPPER)
+        return false;
+    *value = container.inner;
+    return true;
+}
+
+/* A tuple's members are __0, __1, ... The payload of an enum's variant goes by the variant's name.
+ */
+static bool find_own_member(const struct evaluation *evaluation, struct value *value,
+                            const char *name, GPtrArray *names, GError **error)
+{
+    struct arena *trees = evaluation->origin.trees;
+    g_autofree char *spelt = g_strconcat(g_ascii_isdigit(*name) ? "__" : "", name, NULL);
+    struct container container = container_of_value(&evaluation->origin, *value);
+
+    for (unsigned i = 0; i < container.alternative_count; i++) {
+        const struct alternative *alternative = &container.alternatives[i];
+        if (g_strcmp0(alternative->name, name) == 0) {
+            *value =
+                value_only_if(trees, alternative->payload, alternative_test(trees, &container, i));
+            return true;
+        }
+        if (alternative->name)
+            g_ptr_array_add(names, (void *)alternative->name);
+    }
+    return value_member(trees, value, spelt, names, error);
+}
+
+/* Its own members come first, so that those of a smart pointer can still be named. */
+static bool find_member(const struct evaluation *evaluation, struct value *value, const char *name,
+                        GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GError) cause = NULL;
+    struct value object = *value;
+
+    if (find_own_member(evaluation, value, name, names, &cause))
+        return true;
+    if (!error_is(cause, ERROR_AMBIGUOUS) && open_container(evaluation, &object) &&
+        (!type_is_address(object.type) ||
+         value_first_element(evaluation->origin.trees, &object, NULL))) {
+        *value = object;
+        return find_member(evaluation, value, name, error);
+    }
+    g_autofree char *hint = nearest_among(name, names);
+    return FAIL_WITH_HINT(error, ERROR_FAILED, hint, "%s", cause->message);
+}
+
+bool select_member(const struct evaluation *evaluation, const struct syntax *syntax,
+                   struct operand *object, GError **error)
+{
+    struct value *value = &object->value;
+    bool is_arrow = syntax->kind == SYNTAX_ARROW;
+
+    if (!check_has_type(object, error))
+        return false;
+    /* C++ reaches through a reference with a dot, and an arrow there has always been let pass. */
+    if (is_arrow && type_is_record(value->type) && !open_container(evaluation, value) &&
+        !value->is_reference) {
+        g_autofree char *type = type_name(value->type);
+        return FAIL(error, ERROR_FAILED, "Semantic error: %s is not a pointer, so write '.%s'.",
+                    type, syntax->word);
+    }
+    bool is_followed =
+        type_is_address(value->type) || (is_arrow && type_kind(value->type) == TYPE_ARRAY);
+    if (is_followed && !value_first_element(evaluation->origin.trees, value, error))
+        return false;
+    value_see_through_borrow(evaluation->origin.trees, value);
+    return find_member(evaluation, value, syntax->word, error);
+}
+
+/* Elements that lie side by side. `count` is NULL if there is no known end. */
+struct elements {
+    const struct type *type;
+    const struct expr *start, *count;
+    uint64_t stride;
+    const char *why;
+};
+
+static bool elements_of(const struct evaluation *evaluation, struct value value,
+                        struct elements *elements, GError **error)
+{
+    struct arena *trees = evaluation->origin.trees;
+    struct container container = container_of_value(&evaluation->origin, value);
+    struct array_layout layout = type_array_layout(value.type);
+    struct value first = value;
+
+    if (container.kind == CONTAINER_TEXT || container.kind == CONTAINER_SEQUENCE) {
+        *elements =
+            (struct elements){.type = container.element,
+                              .start = container.start->op == EXPR_UNKNOWN ? NULL : container.start,
+                              .count = container.length,
+                              .stride = type_size(container.element),
+                              .why = OPTIMIZED_OUT};
+        return true;
+    }
+    if (!value_first_element(trees, &first, error))
+        return false;
+    bool is_array = type_kind(value.type) == TYPE_ARRAY;
+    *elements = (struct elements){
+        .type = first.type,
+        .count = layout.count > 1 ? expr_constant(trees, layout.count) : NULL,
+        .stride = is_array ? type_array_stride(value.type) : type_size(first.type)};
+    elements->start = value_address(trees, &first, &elements->why);
+    g_autofree char *name = elements->stride ? NULL : type_name(value.type);
+    return elements->stride ||
+           FAIL(error, ERROR_FAILED, "The size of an element of %s is not fixed or not known.",
+                name);
+}
+
+/* What lies outside a known length is no element, and shows as unread. */
+static struct value element_at(struct arena *trees, const struct elements *elements,
+                               const struct expr *index)
+{
+    const struct expr *distance =
+        expr_binary(trees, EXPR_MULTIPLY, index, expr_constant(trees, elements->stride));
+    const struct expr *address =
+        elements->start ? expr_binary(trees, EXPR_ADD, elements->start, distance) : NULL;
+    struct value element = value_in_memory(trees, elements->type, address, elements->why);
+
+    if (!elements->count)
+        return element;
+    return value_only_if(trees, element,
+                         expr_binary(trees, EXPR_LESS_UNSIGNED, index, elements->count));
+}
+
+bool select_element(const struct evaluation *evaluation, struct operand *object,
+                    const struct operand *index, GError **error)
+{
+    struct arena *trees = evaluation->origin.trees;
+    struct value *value = &object->value;
+    struct elements elements;
+    struct scalar number;
+
+    if (!check_has_type(object, error) ||
+        !scalar_of_operand(evaluation, index, "an index", &number, error))
+        return false;
+    if (type_is_address(number.type))
+        return FAIL(error, ERROR_FAILED, "A pointer cannot be an index.");
+    value_see_through_borrow(trees, value);
+    open_container(evaluation, value);
+    if (number.expr && number.expr->op == EXPR_CONSTANT && !type_is_record(value->type))
+        return value_index(trees, value, (int64_t)number.expr->value, error);
+
+    int64_t first_index = type_array_layout(value->type).first_index;
+    if (!elements_of(evaluation, *value, &elements, error))
+        return false;
+    *value = number.expr
+                 ? element_at(trees, &elements, expr_offset(trees, number.expr, -first_index))
+                 : value_computed(trees, elements.type, NULL, number.why);
+    return true;
+}
+
+bool select_target(const struct evaluation *evaluation, struct operand *pointer, GError **error)
+{
+    struct container container = container_of_value(&evaluation->origin, pointer->value);
+    /* Rust's &str and slices stand for what they point to already. */
+    if (container.kind == CONTAINER_TEXT || container.kind == CONTAINER_SEQUENCE)
+        return true;
+    if (container.kind == CONTAINER_WRAPPER)
+        return open_container(evaluation, &pointer->value);
+    open_container(evaluation, &pointer->value);
+    return check_has_type(pointer, error) &&
+           value_first_element(evaluation->origin.trees, &pointer->value, error);
+}
+
+bool take_address(const struct evaluation *evaluation, struct operand *object, GError **error)
+{
+    struct arena *trees = evaluation->origin.trees;
+    struct scalar address = {.type = type_pointer_to(trees, object->value.type)};
+
+    if (!check_has_type(object, error))
+        return false;
+    if (object->value.bit_size)
+        return FAIL(error, ERROR_FAILED, "A bitfield has no address.");
+    address.expr = value_address(trees, &object->value, &address.why);
+    *object = operand_of_scalar(trees, address);
+    return true;
+}

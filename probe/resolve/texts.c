@@ -1,0 +1,80 @@
+#include "texts.h"
+
+#include "operators.h"
+
+/* A probe matches a glob with one bit for each of its parts. */
+enum { MOST_GLOB_BYTES = 62, MOST_LITERAL_BYTES = 256 };
+
+const struct shape *text_of_operand(const struct evaluation *evaluation,
+                                    const struct operand *operand)
+{
+    struct arena *trees = evaluation->origin.trees;
+    struct text_extent extent = {.most_bytes = MOST_TEXT_BYTES, .ends_at_zero = true};
+    struct value value = operand->value;
+    const char *why;
+
+    if (operand->shape || operand->literal)
+        return operand->shape && operand->shape->kind == SHAPE_TEXT ? operand->shape : NULL;
+    value_see_through_borrow(trees, &value);
+    struct container container = container_of_value(&evaluation->origin, value);
+    if (container.kind == CONTAINER_WRAPPER)
+        return text_of_operand(evaluation, &(struct operand){.value = container.inner});
+
+    uint64_t count = type_array_layout(value.type).count;
+    struct shape text;
+    if (container.kind == CONTAINER_TEXT) {
+        text = shape_of_text(container.start, SPACE_OWN,
+                             (struct text_extent){.most_bytes = MOST_TEXT_BYTES});
+        text.length = container.length;
+    } else if (value_first_element(trees, &value, NULL) && type_is_character(value.type)) {
+        extent.is_all = count > 1 && count <= MOST_TEXT_BYTES;
+        extent.most_bytes = extent.is_all ? count : MOST_TEXT_BYTES;
+        text = shape_of_text(value_address(trees, &value, &why) ?: expr_unknown(trees), SPACE_OWN,
+                             extent);
+    } else {
+        return NULL;
+    }
+    return arena_copy(trees, &text, sizeof(text));
+}
+
+static bool is_only_prefix(const char *glob)
+{
+    size_t plain = strcspn(glob, "*?[\\");
+    return !glob[plain] || strcmp(glob + plain, "*") == 0;
+}
+
+bool compare_text(const struct evaluation *evaluation, const char *symbol, struct operand *subject,
+                  const char *literal, GError **error)
+{
+    struct arena *trees = evaluation->origin.trees;
+    const struct shape *text = text_of_operand(evaluation, subject);
+    bool is_glob = *symbol == '~';
+    /* As in the kernel, a glob can begin with its own negation. */
+    bool is_negated = is_glob ? *literal == '!' : *symbol == '!';
+    const char *pattern = arena_keep_string(trees, literal + (is_glob && is_negated));
+    size_t most = is_glob && !is_only_prefix(pattern) ? MOST_GLOB_BYTES : MOST_LITERAL_BYTES;
+
+    if (!text) {
+        g_autofree char *name = type_name(subject->value.type);
+        return FAIL(error, ERROR_FAILED, "A value of the type %s cannot be compared with text.",
+                    name);
+    }
+    if (!is_glob && strcmp(symbol, "==") != 0 && strcmp(symbol, "!=") != 0)
+        return FAIL(error, ERROR_FAILED, "Text is compared with ==, != or ~, not with '%s'.",
+                    symbol);
+    if (strlen(pattern) > most)
+        return FAIL(error, ERROR_NEEDS_TRACEFS, "is compared with more than %zu bytes", most);
+
+    struct text_test test = {.extent = text->extent, .pattern = pattern, .is_glob = is_glob};
+    const struct expr *match =
+        expr_of(trees, (struct expr){.op = EXPR_MATCH,
+                                     .space = text->space,
+                                     .test = arena_copy(trees, &test, sizeof(test)),
+                                     .a = text->expr,
+                                     .b = text->length});
+    if (is_negated)
+        match = expr_not(trees, match);
+    *subject =
+        operand_of_truth(trees, text->expr->op == EXPR_UNKNOWN ? NULL : match, OPTIMIZED_OUT);
+    return true;
+}

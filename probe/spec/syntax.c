@@ -1,0 +1,99 @@
+/* What can be told of an expression without a binary. */
+#include "spec/syntax.h"
+
+void syntax_free(struct syntax *syntax)
+{
+    if (!syntax)
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(syntax->parts); i++)
+        syntax_free(syntax->parts[i]);
+    g_free(syntax->word);
+    g_free(syntax);
+}
+
+static void append(GString *text, const struct syntax *syntax);
+
+/* Each % in the form stands for the next part, and each @ for the word. */
+static void append_form(GString *text, const struct syntax *syntax, const char *form)
+{
+    for (struct syntax *const *part = syntax->parts; *form; form++) {
+        if (*form == '%')
+            append(text, *part++);
+        else if (*form == '@')
+            g_string_append(text, syntax->word);
+        else
+            g_string_append_c(text, *form);
+    }
+}
+
+static const char *form_of(const struct syntax *syntax)
+{
+    static const char *const forms[] = {
+        [SYNTAX_NUMBER] = "@",   [SYNTAX_TEXT] = "\"@\"",     [SYNTAX_NAME] = "@",
+        [SYNTAX_MEMBER] = "%.@", [SYNTAX_ARROW] = "%->@",     [SYNTAX_INDEX] = "%[%]",
+        [SYNTAX_UNARY] = "(@%)", [SYNTAX_BINARY] = "(% @ %)", [SYNTAX_CHOICE] = "(% ? % : %)",
+        [SYNTAX_TYPE] = "@",     [SYNTAX_CAST] = "((%)(%))",  [SYNTAX_CALL] = "@(%)"};
+    if (syntax->kind == SYNTAX_TEXT && strchr(syntax->word, '"'))
+        return "'@'";
+    if (syntax->kind == SYNTAX_CALL && syntax->parts[1])
+        return syntax->parts[2] ? "@(%, %, %)" : "@(%, %)";
+    return forms[syntax->kind];
+}
+
+static void append(GString *text, const struct syntax *syntax)
+{
+    append_form(text, syntax, form_of(syntax));
+    for (unsigned i = 0; i < syntax->stars; i++)
+        g_string_append_c(text, '*');
+}
+
+char *syntax_print(const struct syntax *syntax)
+{
+    GString *text = g_string_new(NULL);
+    append(text, syntax);
+    return g_string_free(text, false);
+}
+
+bool syntax_equal(const struct syntax *a, const struct syntax *b)
+{
+    if (!a || !b)
+        return a == b;
+    for (size_t i = 0; i < G_N_ELEMENTS(a->parts); i++) {
+        if (!syntax_equal(a->parts[i], b->parts[i]))
+            return false;
+    }
+    return a->kind == b->kind && a->number == b->number && a->stars == b->stars &&
+           g_strcmp0(a->word, b->word) == 0;
+}
+
+static bool is_constant_index(const struct syntax *index)
+{
+    return (syntax_is(index, SYNTAX_UNARY, "-") ? index->parts[0] : index)->kind == SYNTAX_NUMBER;
+}
+
+bool syntax_is_path(const struct syntax *syntax)
+{
+    while (syntax_is(syntax, SYNTAX_UNARY, "*"))
+        syntax = syntax->parts[0];
+    while (syntax->kind == SYNTAX_MEMBER || syntax->kind == SYNTAX_ARROW ||
+           (syntax->kind == SYNTAX_INDEX && is_constant_index(syntax->parts[1])))
+        syntax = syntax->parts[0];
+    return syntax->kind == SYNTAX_NAME;
+}
+
+void syntax_list_names(const struct syntax *syntax, GPtrArray *names)
+{
+    if (syntax->kind == SYNTAX_NAME)
+        g_ptr_array_add(names, syntax->word);
+    /* The last of these is a member's name. */
+    size_t count = syntax_is(syntax, SYNTAX_CALL, "container_of") ? 1 : G_N_ELEMENTS(syntax->parts);
+    for (size_t i = 0; i < count && syntax->parts[i]; i++)
+        syntax_list_names(syntax->parts[i], names);
+}
+
+bool syntax_mentions(const struct syntax *syntax, const char *name)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    syntax_list_names(syntax, names);
+    return has_string(names, name);
+}

@@ -1,0 +1,413 @@
+/* The grammar of expressions, by precedence climbing. */
+#include "syntax_reader.h"
+
+#include <errno.h>
+
+struct parser {
+    struct reader *reader;
+    unsigned brackets; /* that are open; blanks may stand only inside some */
+    unsigned depth;
+};
+
+static const char *const dollar_names[] = {"$retval", "$duration", "$current", "$errno", "$pid",
+                                           "$tid",    "$cpu",      "$comm",    NULL};
+
+static const struct function {
+    const char *name;
+    unsigned operands;
+} functions[] = {
+    {.name = "sizeof", .operands = 1},   {.name = "container_of", .operands = 3},
+    {.name = "str", .operands = 2},      {.name = "array", .operands = 2},
+    {.name = "path", .operands = 1},     {.name = "len", .operands = 1},
+    {.name = "at_entry", .operands = 1}, {.name = "at_return", .operands = 1},
+    {.name = "IS_ERR", .operands = 1},
+};
+
+/* A longer spelling comes before its own beginning. */
+static const struct binary_operator {
+    const char *text;
+    int precedence;
+} operators[] = {
+    {.text = "||", .precedence = 1}, {.text = "&&", .precedence = 2},
+    {.text = "|", .precedence = 3},  {.text = "^", .precedence = 4},
+    {.text = "&", .precedence = 5},  {.text = "==", .precedence = 6},
+    {.text = "!=", .precedence = 6}, {.text = "~", .precedence = 6},
+    {.text = "<<", .precedence = 8}, {.text = ">>", .precedence = 8},
+    {.text = "<=", .precedence = 7}, {.text = ">=", .precedence = 7},
+    {.text = "<", .precedence = 7},  {.text = ">", .precedence = 7},
+    {.text = "+", .precedence = 9},  {.text = "-", .precedence = 9},
+    {.text = "*", .precedence = 10}, {.text = "/", .precedence = 10},
+    {.text = "%", .precedence = 10},
+};
+
+static struct syntax *read_expression(struct parser *parser);
+static struct syntax *read_unary(struct parser *parser);
+
+static const char *past_blanks(const char *text)
+{
+    return text + strspn(text, " \t\r\n");
+}
+
+static const char *next(struct parser *parser)
+{
+    if (parser->brackets)
+        parser->reader->at = past_blanks(parser->reader->at);
+    return parser->reader->at;
+}
+
+static bool take(struct parser *parser, const char *token)
+{
+    next(parser);
+    return reader_take(parser->reader, token);
+}
+
+static bool expect(struct parser *parser, const char *token)
+{
+    return take(parser, token) || reader_fail(parser->reader, "expected '%s'", token);
+}
+
+static struct syntax *new_node(struct parser *parser, enum syntax_kind kind, const char *start)
+{
+    struct syntax *node = g_new(struct syntax, 1);
+    *node = (struct syntax){.kind = kind, .offset = start - parser->reader->text};
+    return node;
+}
+
+/* A node whose word is the next `length` bytes. */
+static struct syntax *take_word(struct parser *parser, enum syntax_kind kind, size_t length)
+{
+    struct syntax *node = new_node(parser, kind, parser->reader->at);
+    node->word = g_strndup(parser->reader->at, length);
+    parser->reader->at += length;
+    return node;
+}
+
+static bool go_deeper(struct parser *parser)
+{
+    return ++parser->depth <= MOST_SYNTAX_DEPTH ||
+           reader_fail(parser->reader, "an expression may be nested at most %d deep",
+                       MOST_SYNTAX_DEPTH);
+}
+
+/* "name", "ns::name" or "::name" */
+static size_t qualified_length(const char *text)
+{
+    size_t length = identifier_length(text);
+    while (g_str_has_prefix(text + length, "::") && identifier_length(text + length + 2))
+        length += 2 + identifier_length(text + length + 2);
+    return length;
+}
+
+static struct syntax *read_number(struct parser *parser, int base)
+{
+    const char *start = parser->reader->at;
+    char *end;
+    errno = 0;
+    uint64_t number = g_ascii_strtoull(start, &end, base);
+    end += MIN(strspn(end, "uUlL"), strlen("ull"));
+
+    if (errno == ERANGE || g_ascii_isalnum(*end) || *end == '.') {
+        reader_fail(parser->reader,
+                    errno == ERANGE ? "too large for a number" : "expected a whole number");
+        return NULL;
+    }
+    struct syntax *node = take_word(parser, SYNTAX_NUMBER, end - start);
+    node->number = number;
+    return node;
+}
+
+/* As in the kernel's filters, either kind of quote will do, and a backslash is itself. */
+static struct syntax *read_text(struct parser *parser)
+{
+    struct reader *reader = parser->reader;
+    const char *end = strchr(reader->at + 1, *reader->at);
+    if (!end) {
+        reader_fail(reader, "this quote is not closed");
+        return NULL;
+    }
+    reader->at++;
+    struct syntax *node = take_word(parser, SYNTAX_TEXT, end - reader->at);
+    reader->at++;
+    return node;
+}
+
+/* Words and stars, as in "unsigned long *" or "ns::Box<int> *". NULL, with no error, if none are
+ * there. */
+static struct syntax *try_type(struct parser *parser)
+{
+    const char *at = past_blanks(parser->reader->at);
+    g_autoptr(Syntax) type = new_node(parser, SYNTAX_TYPE, at);
+    g_autoptr(GString) name = g_string_new(NULL);
+
+    for (size_t length; *at == '*' || qualified_length(at); at = past_blanks(at + length)) {
+        length = qualified_length(at) ?: 1;
+        bool is_qualifier = (length == strlen("const") && g_str_has_prefix(at, "const")) ||
+                            (length == strlen("volatile") && g_str_has_prefix(at, "volatile"));
+        if (*at == '*')
+            type->stars++;
+        else if (type->stars && !is_qualifier)
+            return NULL;
+        else if (!is_qualifier)
+            g_string_append_printf(name, "%s%.*s", name->len ? " " : "", (int)length, at);
+    }
+    if (!name->len || !*at || !strchr("),", *at))
+        return NULL;
+    type->word = g_strdup(name->str);
+    parser->reader->at = at;
+    return g_steal_pointer(&type);
+}
+
+static bool is_surely_type(const struct syntax *type)
+{
+    return type->stars || strchr(type->word, ' ') ||
+           g_regex_match_simple(
+               "^(void|char|short|int|long|signed|unsigned|_Bool|bool|float|double|"
+               "\\w+_t|_*([us]|[bl]e)(8|16|32|64))$",
+               type->word, G_REGEX_RAW, 0);
+}
+
+/* "(name)" is a cast only if the name looks like a type's, or if no operator can follow. */
+static struct syntax *try_cast(struct parser *parser)
+{
+    struct reader *reader = parser->reader;
+    const char *start = reader->at;
+    g_autoptr(Syntax) type = reader_take(reader, "(") ? try_type(parser) : NULL;
+
+    if (type && reader_take(reader, ")")) {
+        const char *after = parser->brackets ? past_blanks(reader->at) : reader->at;
+        bool is_operand = g_ascii_isalnum(*after) || (*after && strchr("_$(", *after));
+        if (is_operand || is_surely_type(type)) {
+            struct syntax *cast = new_node(parser, SYNTAX_CAST, start);
+            cast->parts[0] = g_steal_pointer(&type);
+            return cast;
+        }
+    }
+    reader->at = start;
+    return NULL;
+}
+
+static struct syntax *read_operand_of(struct parser *parser, const struct syntax *call,
+                                      unsigned index)
+{
+    const char *start = parser->reader->at;
+    bool needs_type = index == 1 && strcmp(call->word, "container_of") == 0;
+    g_autoptr(Syntax) type =
+        needs_type || strcmp(call->word, "sizeof") == 0 ? try_type(parser) : NULL;
+
+    if (type && (needs_type || is_surely_type(type)))
+        return g_steal_pointer(&type);
+    parser->reader->at = start;
+    if (!needs_type)
+        return read_expression(parser);
+    reader_fail(parser->reader, "expected a type");
+    return NULL;
+}
+
+static struct syntax *read_call(struct parser *parser, size_t length)
+{
+    g_autoptr(Syntax) call = take_word(parser, SYNTAX_CALL, length);
+    const struct function *function = functions;
+
+    while (function < functions + G_N_ELEMENTS(functions) &&
+           strcmp(function->name, call->word) != 0)
+        function++;
+    if (function == functions + G_N_ELEMENTS(functions)) {
+        parser->reader->at -= length;
+        reader_fail(parser->reader,
+                    "'%s' cannot be called (there are sizeof, container_of, str, array, path, len, "
+                    "IS_ERR, at_entry and at_return)",
+                    call->word);
+        return NULL;
+    }
+    parser->brackets++;
+    for (unsigned i = 0; i < function->operands; i++) {
+        if (!expect(parser, i ? "," : "(") || !(call->parts[i] = read_operand_of(parser, call, i)))
+            return NULL;
+    }
+    bool is_closed = expect(parser, ")");
+    parser->brackets--;
+    return is_closed ? g_steal_pointer(&call) : NULL;
+}
+
+/* The opening bracket has been taken. */
+static struct syntax *read_bracketed(struct parser *parser, const char *closing)
+{
+    parser->brackets++;
+    g_autoptr(Syntax) inner = read_expression(parser);
+    bool is_closed = inner && expect(parser, closing);
+    parser->brackets--;
+    return is_closed ? g_steal_pointer(&inner) : NULL;
+}
+
+static struct syntax *read_dollar_name(struct parser *parser)
+{
+    struct reader *reader = parser->reader;
+    size_t length = 1 + identifier_length(reader->at + 1);
+    g_autofree char *name = g_strndup(reader->at, length);
+
+    if (g_strv_contains(dollar_names, name))
+        return take_word(parser, SYNTAX_NAME, length);
+    reader_fail(
+        reader,
+        "unknown '%s' (there are $retval, $duration, $current, $errno, $pid, $tid, $cpu and "
+        "$comm; and by themselves $vars, $params, $stack, $stackN and $argN)",
+        name);
+    return NULL;
+}
+
+static struct syntax *read_primary(struct parser *parser)
+{
+    const char *at = next(parser);
+    size_t length = qualified_length(at);
+
+    if (take(parser, "("))
+        return read_bracketed(parser, ")");
+    if (g_ascii_isdigit(*at))
+        return read_number(parser, 0);
+    if (*at == '"' || *at == '\'')
+        return read_text(parser);
+    if (*at == '$')
+        return read_dollar_name(parser);
+    if (length)
+        return at[length] == '(' ? read_call(parser, length)
+                                 : take_word(parser, SYNTAX_NAME, length);
+    reader_fail(parser->reader, "expected a variable, a register or $vars");
+    return NULL;
+}
+
+/* As in perf, an index of plain digits is decimal, even with a zero in front. */
+static struct syntax *read_index(struct parser *parser)
+{
+    const char *digits = parser->reader->at;
+    size_t length = strspn(digits, G_CSET_DIGITS);
+    if (length < 2 || digits[length] != ']')
+        return read_bracketed(parser, "]");
+    parser->reader->at += MIN(strspn(digits, "0"), length - 1);
+    return read_bracketed(parser, "]");
+}
+
+/* The elements of a tuple, and several results, go by number. */
+static struct syntax *read_member(struct parser *parser, enum syntax_kind kind)
+{
+    const char *at = next(parser);
+    size_t length = identifier_length(at) ? qualified_length(at) : strspn(at, G_CSET_DIGITS);
+    if (length)
+        return take_word(parser, kind, length);
+    reader_fail(parser->reader, "expected the name of a member");
+    return NULL;
+}
+
+static struct syntax *read_postfix(struct parser *parser)
+{
+    g_autoptr(Syntax) operand = read_primary(parser);
+
+    for (unsigned steps = 0; operand; steps++) {
+        const char *start = next(parser);
+        struct syntax *step;
+        if (*start != '[' && *start != '.' && !g_str_has_prefix(start, "->"))
+            return g_steal_pointer(&operand);
+        if (steps == MOST_STEPS || operand->kind == SYNTAX_NUMBER) {
+            reader_fail(parser->reader,
+                        steps ? "an argument may have at most %d members and indexes"
+                              : "a number has no members",
+                        MOST_STEPS);
+            return NULL;
+        }
+        if (take(parser, "[")) {
+            struct syntax *index = read_index(parser);
+            if (!index)
+                return NULL;
+            step = new_node(parser, SYNTAX_INDEX, start);
+            step->parts[1] = index;
+        } else {
+            step = read_member(parser, take(parser, "->") ? SYNTAX_ARROW
+                                                          : (take(parser, "."), SYNTAX_MEMBER));
+        }
+        if (!step)
+            return NULL;
+        step->parts[0] = operand;
+        operand = step;
+    }
+    return NULL;
+}
+
+static struct syntax *read_unary(struct parser *parser)
+{
+    const char *at = next(parser);
+    g_autoptr(Syntax) outer =
+        *at && strchr("-+!~*&", *at) ? take_word(parser, SYNTAX_UNARY, 1) : try_cast(parser);
+    if (!outer)
+        return read_postfix(parser);
+
+    struct syntax **operand = &outer->parts[outer->kind == SYNTAX_CAST];
+    if (!go_deeper(parser) || !(*operand = read_unary(parser)))
+        return NULL;
+    parser->depth--;
+    return g_steal_pointer(&outer);
+}
+
+static const struct binary_operator *next_operator(struct parser *parser)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(operators); i++) {
+        if (g_str_has_prefix(next(parser), operators[i].text))
+            return &operators[i];
+    }
+    return NULL;
+}
+
+static struct syntax *read_binary(struct parser *parser, int least_precedence)
+{
+    g_autoptr(Syntax) left = read_unary(parser);
+
+    for (const struct binary_operator *found;
+         left && (found = next_operator(parser)) && found->precedence >= least_precedence;) {
+        struct syntax *node = take_word(parser, SYNTAX_BINARY, strlen(found->text));
+        node->parts[0] = left;
+        left = node;
+        if (!(node->parts[1] = read_binary(parser, found->precedence + 1)))
+            return NULL;
+    }
+    return g_steal_pointer(&left);
+}
+
+static struct syntax *read_expression(struct parser *parser)
+{
+    g_autoptr(Syntax) whole = go_deeper(parser) ? read_binary(parser, 1) : NULL;
+    const char *start = next(parser);
+
+    if (whole && parser->brackets && take(parser, "?")) {
+        struct syntax *choice = new_node(parser, SYNTAX_CHOICE, start);
+        choice->parts[0] = whole;
+        whole = choice;
+        if (!(choice->parts[1] = read_expression(parser)) || !expect(parser, ":") ||
+            !(choice->parts[2] = read_expression(parser)))
+            return NULL;
+    }
+    parser->depth--;
+    return g_steal_pointer(&whole);
+}
+
+struct syntax *syntax_read_word(struct reader *reader)
+{
+    return read_expression(&(struct parser){.reader = reader});
+}
+
+struct syntax *syntax_parse(const char *text, GError **error)
+{
+    struct reader reader = {.text = text, .at = text, .error = error};
+    struct parser parser = {.reader = &reader, .brackets = 1};
+
+    if (strnlen(text, MOST_SPEC_BYTES + 1) > MOST_SPEC_BYTES)
+        return FAIL_NULL(error, ERROR_FAILED,
+                         "Semantic error: the expression is too long; the limit is %d bytes.",
+                         MOST_SPEC_BYTES);
+    g_autoptr(Syntax) whole = read_expression(&parser);
+    if (whole && *next(&parser)) {
+        reader_fail(&reader,
+                    *reader.at == '=' ? "unexpected '%c' (to compare, write '==')"
+                                      : "unexpected '%c'",
+                    *reader.at);
+        return NULL;
+    }
+    return g_steal_pointer(&whole);
+}

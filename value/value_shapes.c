@@ -1,0 +1,369 @@
+#include "value/value_shapes.h"
+
+enum { MOST_NESTING = 12, MOST_FAR_ELEMENTS = 16 };
+
+struct builder {
+    const struct type_origin *origin;
+    struct arena *trees;
+    unsigned leaves, reads, depth;
+    bool has_something;
+    const char *why; /* the first reason why a part is missing */
+};
+
+static struct shape build(struct builder *builder, struct value value, const char *name);
+
+struct form form_of_type(const struct type *type)
+{
+    enum form_kind kind = type_kind(type) == TYPE_SIGNED ? FORM_SIGNED : FORM_UNSIGNED;
+    if (type_is_address(type))
+        kind = FORM_HEX;
+    if (type_kind(type) == TYPE_FLOAT)
+        kind = FORM_FLOAT;
+    return form_of_number(kind, type_size(type));
+}
+
+bool type_makes_text(const struct type *element)
+{
+    return type_is_character(element) && type_goes_by(element, "char");
+}
+
+static struct shape missing(struct builder *builder, const char *why)
+{
+    builder->why = builder->why ?: why;
+    builder->leaves++;
+    return shape_of_number(form_of_number(FORM_UNSIGNED, 1), expr_unknown(builder->trees));
+}
+
+static struct shape build_number(struct builder *builder, struct value value, const char *name)
+{
+    uint64_t size = type_size(value.type);
+    const char *why = "is neither a float nor a double";
+    bool is_odd_float =
+        type_kind(value.type) == TYPE_FLOAT && size != sizeof(float) && size != sizeof(double);
+    const struct expr *expr = is_odd_float ? NULL : value_read(builder->trees, &value, &why);
+    if (!expr)
+        return missing(builder, why);
+
+    struct shape shape = shape_of_number(form_of_type(value.type), expr);
+    shape.meaning = meaning_of_type(value.type, name, builder->origin->home);
+    builder->has_something = true;
+    builder->leaves++;
+    return shape;
+}
+
+/* NULL if it is not in one piece of memory. */
+static const struct expr *address_of(struct builder *builder, const struct value *value)
+{
+    const char *why;
+    return value->bit % 8 ? NULL : value_address(builder->trees, value, &why);
+}
+
+static bool has_name(const GArray *members, const char *name)
+{
+    FOR_EACH (struct shape, member, members) {
+        if (strcmp(member->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A record that is being filled. */
+struct members {
+    GArray *shapes;
+    int64_t first_bit;
+    bool is_cut;
+};
+
+static void add_members(struct builder *builder, struct value object, const char *base,
+                        struct members *members);
+
+static void add_member(struct builder *builder, struct value value, const char *name,
+                       const char *base, struct members *members)
+{
+    uint64_t offset = (uint64_t)(value.bit - members->first_bit) / 8;
+    if (builder->leaves >= MOST_LEAVES || offset >= MOST_OBJECT_BYTES) {
+        members->is_cut = true;
+        return;
+    }
+    struct shape shape = build(builder, value, name);
+    g_autofree char *full_name =
+        base && has_name(members->shapes, name) ? g_strconcat(base, "::", name, NULL) : NULL;
+    shape.name = full_name ? arena_keep_string(builder->trees, full_name) : name;
+    g_array_append_val(members->shapes, shape);
+}
+
+/* Those of an anonymous member or of a base count as its own. Bases come last, as they are hidden.
+ */
+static void add_members(struct builder *builder, struct value object, const char *base,
+                        struct members *members)
+{
+    const struct type *definition = type_definition(object.type);
+    if (type_kind(definition) != TYPE_STRUCT || builder->depth > MOST_TYPE_DEPTH)
+        return;
+    const GArray *declared = type_members(definition)->members;
+
+    builder->depth++;
+    FOR_EACH (struct member, member, declared) {
+        if (member->kind != MEMBER_FIELD || g_str_has_prefix(member->name ?: "", "_vptr"))
+            continue;
+        struct value value = value_of_member(object, member);
+        if (!member->name)
+            add_members(builder, value, base, members);
+        else if (type_size(value.type) || type_kind(value.type) != TYPE_ARRAY)
+            add_member(builder, value, member->name, base, members);
+    }
+    FOR_EACH (struct member, member, declared) {
+        if (member->kind != MEMBER_BASE)
+            continue;
+        struct value value = value_of_member(object, member);
+        add_members(builder, value, type_plain_name(value.type), members);
+    }
+    builder->depth--;
+}
+
+static struct shape build_record(struct builder *builder, struct value value)
+{
+    if (!type_definition(value.type))
+        return missing(builder, "is only declared here");
+    g_autoptr(GArray) shapes = ARRAY_OF(struct shape);
+    struct members members = {.shapes = shapes, .first_bit = value.bit};
+    struct shape shape = {.kind = SHAPE_RECORD,
+                          .expr = address_of(builder, &value),
+                          .size = MIN(type_size(value.type), MOST_OBJECT_BYTES),
+                          .meaning = meaning_of_type(value.type, NULL, builder->origin->home)};
+
+    add_members(builder, value, NULL, &members);
+    struct shape *parts = shape_new_parts(builder->trees, &shape, shapes->len);
+    for (unsigned i = 0; i < shapes->len; i++)
+        parts[i] = g_array_index(shapes, struct shape, i);
+    shape.is_cut = members.is_cut;
+    builder->has_something |= !shapes->len && !members.is_cut;
+    if (!shapes->len)
+        shape.expr = NULL;
+    return shape;
+}
+
+static struct shape build_complex(struct builder *builder, struct value value)
+{
+    uint64_t half = type_size(value.type) / 2;
+    struct shape shape = {.kind = SHAPE_TUPLE};
+    struct shape *parts = shape_new_parts(builder->trees, &shape, 2);
+
+    for (unsigned i = 0; i < shape.part_count; i++) {
+        const char *why = "is wider than 64 bits";
+        const struct expr *bits =
+            half > sizeof(double)
+                ? NULL
+                : location_read(builder->trees, value.location, value.bit + (int64_t)(i * half * 8),
+                                half * 8, &why);
+        parts[i] =
+            bits ? shape_of_number(form_of_number(FORM_FLOAT, half), bits) : missing(builder, why);
+        builder->has_something |= bits != NULL;
+    }
+    return shape;
+}
+
+/* Each element that has to be read from somewhere else costs a probe much more than one that has
+ * not. */
+static void add_elements(struct builder *builder, struct shape *list, struct value first,
+                         uint64_t count)
+{
+    uint64_t most = MIN(count, MOST_OBJECT_BYTES / MAX(list->size, 1));
+    struct shape *parts = shape_new_parts(builder->trees, list, most);
+    unsigned reads_before = builder->reads;
+
+    for (list->part_count = 0; list->part_count < most; list->part_count++) {
+        bool reads_far = builder->reads > reads_before;
+        if (list->part_count && (builder->leaves >= MOST_LEAVES ||
+                                 (reads_far && (list->part_count >= MOST_FAR_ELEMENTS ||
+                                                builder->reads >= MOST_INNER_READS))))
+            break;
+        struct value element = first;
+        element.bit += (int64_t)list->part_count * list->size * 8;
+        parts[list->part_count] = build(builder, element, NULL);
+    }
+}
+
+static struct shape build_array(struct builder *builder, struct value value)
+{
+    struct array_layout layout = type_array_layout(value.type);
+    uint64_t stride = type_array_stride(value.type);
+    struct value first = value;
+
+    if (!layout.is_fixed || layout.is_by_columns)
+        return missing(builder,
+                       "is an array that is stored by columns, or laid out only at run time");
+    if (!layout.count || !stride || stride > UINT_MAX ||
+        !value_first_element(builder->trees, &first, NULL))
+        return missing(builder, "is an array of unknown length; try array(p, n)");
+
+    struct shape shape = {.kind = SHAPE_LIST, .expr = address_of(builder, &value), .size = stride};
+    if (type_makes_text(first.type) && shape.expr) {
+        shape = shape_of_text(shape.expr, SPACE_OWN,
+                              (struct text_extent){.most_bytes = MIN(layout.count, MOST_TEXT_BYTES),
+                                                   .ends_at_zero = true});
+        shape.size = shape.extent.most_bytes;
+        shape.is_cut = layout.count > MOST_TEXT_BYTES;
+        builder->has_something = true;
+        return shape;
+    }
+    if (type_makes_text(first.type))
+        shape.kind = SHAPE_CHARACTERS;
+    add_elements(builder, &shape, first, MIN(layout.count, MOST_ELEMENTS));
+    shape.is_cut = shape.part_count < layout.count;
+    return shape;
+}
+
+static struct shape build_counted_text(struct builder *builder, const struct expr *start,
+                                       const struct expr *length)
+{
+    if (start->op == EXPR_UNKNOWN || length->op == EXPR_UNKNOWN)
+        return missing(builder, OPTIMIZED_OUT);
+    unsigned most = builder->depth > 1 ? MOST_INNER_TEXT_BYTES : MOST_TEXT_BYTES;
+    struct shape shape = shape_of_text(start, SPACE_OWN, (struct text_extent){.most_bytes = most});
+
+    shape.length = length;
+    builder->has_something = true;
+    builder->leaves++;
+    builder->reads++;
+    return shape;
+}
+
+static struct shape build_sequence(struct builder *builder, struct value first,
+                                   const struct expr *length)
+{
+    struct shape shape = {.kind = SHAPE_LIST,
+                          .expr = address_of(builder, &first),
+                          .length = length,
+                          .size = MIN(type_size(first.type), UINT_MAX)};
+    if (!shape.expr || shape.expr->op == EXPR_UNKNOWN || length->op == EXPR_UNKNOWN)
+        return missing(builder, OPTIMIZED_OUT);
+    unsigned most = builder->depth > 1 ? MOST_FAR_ELEMENTS : MOST_COUNTED_ELEMENTS;
+
+    builder->has_something = true;
+    builder->reads++;
+    add_elements(builder, &shape, first,
+                 length->op == EXPR_CONSTANT ? MIN(length->value, MOST_ELEMENTS) : most);
+    return shape;
+}
+
+static struct shape build_alternative(struct builder *builder,
+                                      const struct alternative *alternative)
+{
+    struct shape shape = {.kind = SHAPE_VARIANT, .variant = alternative->name};
+    bool has_payload = type_kind(alternative->payload.type) != TYPE_VOID;
+
+    if (alternative->is_nil) {
+        shape = shape_of_number(form_of_number(FORM_HEX, sizeof(uint64_t)), alternative->is_nil);
+        shape.meaning.kind = MEANING_NIL;
+    } else if (!alternative->name && !alternative->name_start) {
+        shape = build(builder, alternative->payload, NULL);
+    } else if (has_payload) {
+        struct shape *parts = shape_new_parts(builder->trees, &shape, alternative->name ? 1 : 2);
+        parts[0] = build(builder, alternative->payload, NULL);
+        if (!alternative->name)
+            parts[1] =
+                build_counted_text(builder, alternative->name_start, alternative->name_length);
+    }
+    shape.when = alternative->when;
+    return shape;
+}
+
+static struct shape build_choice(struct builder *builder, struct value value,
+                                 const struct container *container)
+{
+    struct shape shape = {.kind = SHAPE_CHOICE,
+                          .expr = address_of(builder, &value),
+                          .size = MIN(type_size(value.type), MOST_OBJECT_BYTES)};
+    const struct expr *first_test = container->alternatives->when;
+
+    if (first_test && expr_contains(first_test, EXPR_UNKNOWN))
+        return missing(builder, OPTIMIZED_OUT);
+    struct shape *parts = shape_new_parts(builder->trees, &shape, container->alternative_count);
+    for (unsigned i = 0; i < shape.part_count; i++)
+        parts[i] = build_alternative(builder, &container->alternatives[i]);
+    builder->has_something = true;
+    return shape;
+}
+
+static struct shape build_container(struct builder *builder, struct value value,
+                                    const struct container *container)
+{
+    struct shape shape;
+    switch (container->kind) {
+    case CONTAINER_TEXT:
+        return build_counted_text(builder, container->start, container->length);
+    case CONTAINER_SEQUENCE:
+        return build_sequence(
+            builder, value_in_memory(builder->trees, container->element, container->start, NULL),
+            container->length);
+    case CONTAINER_TUPLE:
+        shape = build_record(builder, value);
+        shape.kind = shape.kind == SHAPE_RECORD ? SHAPE_TUPLE : shape.kind;
+        return shape;
+    case CONTAINER_CHOICE:
+        return build_choice(builder, value, container);
+    default:
+        builder->depth--;
+        shape = build(builder, container->inner, NULL);
+        builder->depth++;
+        return shape;
+    }
+}
+
+static struct shape build_plain(struct builder *builder, struct value value, const char *name)
+{
+    if (type_is_scalar(value.type))
+        return build_number(builder, value, name);
+    switch (type_kind(value.type)) {
+    case TYPE_STRUCT:
+        return build_record(builder, value);
+    case TYPE_COMPLEX:
+        return build_complex(builder, value);
+    case TYPE_ARRAY:
+        return build_array(builder, value);
+    default:
+        return missing(builder, "has a type that cprobe cannot show");
+    }
+}
+
+static struct shape build(struct builder *builder, struct value value, const char *name)
+{
+    struct container container = container_of_value(builder->origin, value);
+    bool reads_far = container.kind == CONTAINER_TEXT || container.kind == CONTAINER_SEQUENCE ||
+                     container.kind == CONTAINER_WRAPPER;
+    struct shape shape;
+
+    builder->depth++;
+    if (builder->depth > 2 * MOST_NESTING || (reads_far && builder->reads >= MOST_INNER_READS)) {
+        shape = missing(builder, "is nested too deeply");
+        shape.is_cut = true;
+    } else if (container.kind != CONTAINER_NONE) {
+        shape = build_container(builder, value, &container);
+    } else {
+        shape = build_plain(builder, value, name);
+    }
+    builder->depth--;
+    return shape;
+}
+
+static const struct shape *finish(const struct builder *builder, struct shape shape,
+                                  const char **why)
+{
+    *why = builder->why ?: OPTIMIZED_OUT;
+    return builder->has_something ? arena_copy(builder->trees, &shape, sizeof(shape)) : NULL;
+}
+
+const struct shape *shape_of_value(const struct type_origin *origin, struct value value,
+                                   const char **why)
+{
+    struct builder builder = {.origin = origin, .trees = origin->trees};
+    return finish(&builder, build(&builder, value, NULL), why);
+}
+
+const struct shape *shape_of_elements(const struct type_origin *origin, struct value first,
+                                      const struct expr *length, const char **why)
+{
+    struct builder builder = {.origin = origin, .trees = origin->trees, .depth = 1};
+    return finish(&builder, build_sequence(&builder, first, length), why);
+}
