@@ -6,7 +6,6 @@
 #include "kernel/processes.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -98,47 +97,49 @@ static bool attach(struct sampler *sampler, const struct sampled_event *event, i
                 event->name, event->condition);
 }
 
-static bool has_attachment(const struct sampler *sampler, const struct sampled_event *event)
+/* It takes the descriptor, which is -1 if the event could not be opened. */
+static bool keep_program_event(struct sampler *sampler, const struct sampled_event *event, int fd)
 {
-    FOR_EACH (struct attachment, attachment, sampler->attachments) {
-        if (attachment->event == event)
-            return true;
-    }
-    return false;
+    struct attachment attachment = {.fd = fd, .event = event};
+    if (fd >= 0)
+        g_array_append_val(sampler->attachments, attachment);
+    return fd >= 0;
 }
 
 /* The program belongs to the probe, so it is given to only one of the probe's perf events. */
-static bool attach_program(struct sampler *sampler, const struct sampled_event *event, int thread,
-                           GError **error)
+static bool hold_program(struct sampler *sampler, const struct sampled_event *event, int thread)
 {
-    bool is_first = !has_attachment(sampler, event);
-    struct attachment attachment = {
-        .fd = perf_open_event(sampler, event, thread, thread == EVERY_THREAD ? sched_getcpu() : -1),
-        .event = event,
-        .is_cpu_wide = thread == EVERY_THREAD || thread == getpid()};
-
-    if (attachment.fd < 0)
-        return errno == ESRCH || perf_fail(event, error);
-    g_array_append_val(sampler->attachments, attachment);
-    return !is_first || ioctl(attachment.fd, PERF_EVENT_IOC_SET_BPF, event->program) == 0 ||
-           perf_fail(event, error);
+    int fd = perf_open_program_holder(sampler, event, thread);
+    return keep_program_event(sampler, event, fd) &&
+           ioctl(fd, PERF_EVENT_IOC_SET_BPF, event->program) == 0;
 }
 
-/* In the kernel it runs for every task, whichever has the event. A uprobe goes only where its
- * events do. */
+/* A uprobe's breakpoints go only into the processes that have one of its events. */
+static bool attach_program_to_threads(struct sampler *sampler, const struct sampled_event *event,
+                                      const GArray *threads, GError **error)
+{
+    bool is_held = false;
+    FOR_EACH (int, thread, threads) {
+        is_held = is_held || hold_program(sampler, event, *thread);
+        if ((!is_held ||
+             !keep_program_event(sampler, event, perf_open_event(sampler, event, *thread, -1))) &&
+            errno != ESRCH)
+            return perf_fail(event, error);
+    }
+    return true;
+}
+
+/* A program in the kernel runs for every task, whichever has the event. */
 static bool attach_programs(struct sampler *sampler, const GArray *threads, GError **error)
 {
     FOR_EACH_POINTER (struct sampled_event, event, sampler->events) {
         if (!event->program)
             continue;
-        if (!event->is_user || !sampler->options.pid) {
-            if (!attach_program(sampler, event, event->is_user ? EVERY_THREAD : getpid(), error))
+        if (event->is_user && sampler->options.pid) {
+            if (!attach_program_to_threads(sampler, event, threads, error))
                 return false;
-            continue;
-        }
-        FOR_EACH (int, thread, threads) {
-            if (!attach_program(sampler, event, *thread, error))
-                return false;
+        } else if (!hold_program(sampler, event, event->is_user ? EVERY_THREAD : getpid())) {
+            return perf_fail(event, error);
         }
     }
     return true;

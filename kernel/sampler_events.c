@@ -2,6 +2,7 @@
 #include "sampler_private.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -64,6 +65,14 @@ static void ask_for_samples(const struct sampler *sampler, const struct sampled_
         attributes->sample_regs_user = sampler->options.registers;
         attributes->sample_stack_user = event->stack_bytes;
     }
+}
+
+int perf_open_program_holder(const struct sampler *sampler, const struct sampled_event *event,
+                             int thread)
+{
+    struct perf_event_attr attributes = silent_attributes();
+    ask_for_samples(sampler, event, &attributes);
+    return open_attributes(&attributes, thread, thread < 0 ? sched_getcpu() : -1);
 }
 
 int perf_open_event(struct sampler *sampler, const struct sampled_event *event, int thread, int cpu)

@@ -57,6 +57,10 @@ void sampler_attach_started_cpu(struct sampler *sampler, int cpu);
 /* The perf event for a sampled_event, or with `event` NULL for the notes; -1 with errno set. */
 int perf_open_event(struct sampler *sampler, const struct sampled_event *event, int thread,
                     int cpu);
+/* One that no child inherits: since Linux 6.10, the end of an heir takes the program off the probe.
+ */
+int perf_open_program_holder(const struct sampler *sampler, const struct sampled_event *event,
+                             int thread);
 /* An event that records nothing, and only holds a ring. */
 int perf_open_ring_holder(int cpu, size_t ring_bytes);
 /* Sets the error from errno, and is false. `event` may be NULL. */

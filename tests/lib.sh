@@ -38,7 +38,11 @@ ends_with() {
 }
 
 # exits STATUS ARGUMENT...: the same for cprobe.
-exits() { ends_with "$1" "$CPROBE" "${@:2}"; }
+# With $ENGINE, a recording uses that one, unless its own arguments say otherwise.
+exits() {
+  if [[ -n ${ENGINE:-} && ${2:-} =~ ^(trace|calls|leaks)$ ]]; then set -- "${@:1:2}" --engine "$ENGINE" "${@:3}"; fi
+  ends_with "$1" "$CPROBE" "${@:2}"
+}
 cprobe() { exits 0 "$@"; }
 
 # refuses STATUS TEXT ARGUMENT...: cprobe exits with STATUS, and says TEXT on stderr.
@@ -113,7 +117,7 @@ run_tests() {
     [[ $name =~ ${ONLY:-.} ]] || continue
     folder=$(mktemp -d) status=0 start=$SECONDS
     said=$(run_in_folder "$folder" "$name") || status=$?
-    label="${SUITE#"$ROOT"/tests/} ${name#test_}${KERNEL:+ on $KERNEL}${SANITIZED:+, sanitized} ($((SECONDS - start))s)"
+    label="${SUITE#"$ROOT"/tests/} ${name#test_}${KERNEL:+ on $KERNEL}${ENGINE:+ with $ENGINE}${SANITIZED:+, sanitized} ($((SECONDS - start))s)"
     case $status in
       0) echo "ok $label" ;;
       77) echo "skip $label: ${said##*$'\n'}" ;;

@@ -3,6 +3,25 @@
 
 #include "spec/spec.h"
 
+/* Returns whether the text is an expression. */
+static inline bool check_syntax_properties(const char *text)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Syntax) syntax = syntax_parse(text, &error);
+    if (!syntax) {
+        g_assert_nonnull(error);
+        return false;
+    }
+    g_autofree char *printed = syntax_print(syntax);
+    g_autoptr(Syntax) again = syntax_parse(printed, &error);
+    /* The brackets that printing adds count towards the limit. */
+    if (!again && !strstr(error->message, "nested"))
+        g_error("'%s' prints as '%s': %s", text, printed, error->message);
+    if (again && !syntax_equal(syntax, again))
+        g_error("'%s' prints as '%s', which is another expression", text, printed);
+    return true;
+}
+
 /* Returns whether the text is a spec. */
 static inline bool check_spec_properties(const char *text)
 {
@@ -25,7 +44,12 @@ static inline bool check_spec_properties(const char *text)
         g_strcmp0(a->provider, b->provider) != 0 || g_strcmp0(a->file, b->file) != 0 ||
         g_strcmp0(a->pattern, b->pattern) != 0 || spec->arguments->len != again->arguments->len)
         g_error("'%s' prints as '%s', which is another spec", text, printed);
-    FOR_EACH_POINTER (struct argument, argument, spec->arguments)
-        g_assert_null(strpbrk(argument->text, " #\n"));
+    for (unsigned i = 0; i < spec->arguments->len; i++) {
+        const struct argument *first = spec->arguments->pdata[i],
+                              *second = again->arguments->pdata[i];
+        /* Only a fetch goes to tracefs as it was typed. */
+        g_assert_null(strpbrk(first->fetch ?: "", " #\n"));
+        g_assert_true(syntax_equal(first->syntax, second->syntax));
+    }
     return true;
 }

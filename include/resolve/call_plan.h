@@ -19,7 +19,7 @@ struct traced_function {
     GArray *tail_callees; /* uint64_t: the entries of the traced functions that it jumps to */
     bool jumps_indirectly, loops_to_start;
     bool has_result;
-    struct capture result; /* `expr` is NULL if it cannot be read */
+    struct capture result; /* it has neither an `expr` nor a `shape` if it cannot be read */
 };
 
 struct call_plan_request {

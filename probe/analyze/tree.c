@@ -15,7 +15,8 @@ struct path {
 struct call {
     struct origin origin;
     const char *function;
-    unsigned first_field, field_count;
+    struct datum *fields; /* from data_copy(), or NULL */
+    unsigned field_count;
     uint64_t in_callees;
     struct path *path;
     bool is_outermost; /* of its function's open calls */
@@ -23,7 +24,7 @@ struct call {
 };
 
 struct thread {
-    GArray *calls, *fields;
+    GArray *calls;
     unsigned shown;     /* how many of the calls have been shown: always the outermost */
     GHashTable *active; /* function -> how many of its calls are open */
     const char *comm;   /* interned, so that each call keeps the name of its time */
@@ -36,11 +37,15 @@ struct tree {
     uint64_t latest, latest_at_pause, call_count;
 };
 
+static void clear_call(void *call)
+{
+    g_clear_pointer(&((struct call *)call)->fields, g_rc_box_release);
+}
+
 static void free_thread(void *data)
 {
     struct thread *thread = data;
     g_array_unref(thread->calls);
-    g_array_unref(thread->fields);
     g_hash_table_unref(thread->active);
     g_free(thread);
 }
@@ -69,9 +74,9 @@ static struct thread *thread_of(struct tree *tree, const struct origin *origin)
     struct thread *thread = g_hash_table_lookup(tree->threads, key);
     if (!thread) {
         thread = g_new(struct thread, 1);
-        *thread = (struct thread){.calls = ARRAY_OF(struct call),
-                                  .fields = ARRAY_OF(struct datum),
-                                  .active = g_hash_table_new(NULL, NULL)};
+        *thread =
+            (struct thread){.calls = ARRAY_OF(struct call), .active = g_hash_table_new(NULL, NULL)};
+        g_array_set_clear_func(thread->calls, clear_call);
         g_hash_table_insert(tree->threads, key, thread);
     }
     if (g_strcmp0(origin->comm, thread->comm) != 0)
@@ -93,13 +98,11 @@ static bool is_too_deep(const struct tree *tree, unsigned depth)
 static struct tree_step step_for(const struct thread *thread, unsigned depth)
 {
     const struct call *call = call_at(thread, depth);
-    const struct datum *fields =
-        call->field_count ? &g_array_index(thread->fields, struct datum, call->first_field) : NULL;
     return (struct tree_step){.kind = TREE_CALL,
                               .origin = call->origin,
                               .function = call->function,
                               .depth = depth,
-                              .fields = fields,
+                              .fields = call->fields,
                               .field_count = call->field_count};
 }
 
@@ -134,11 +137,12 @@ static void take_call(void *state, const struct origin *origin, const char *func
     struct tree *tree = state;
     struct thread *thread = thread_of(tree, origin);
     unsigned depth = thread->calls->len;
-    struct call call = {.origin = *origin,
-                        .function = function,
-                        .first_field = thread->fields->len,
-                        .field_count = field_count};
+    struct call call = {.origin = *origin, .function = function};
 
+    if (field_count && tree->options.step && !is_too_deep(tree, depth)) {
+        call.fields = data_copy(fields, field_count);
+        call.field_count = field_count;
+    }
     call.origin.comm = thread->comm;
     if (!is_too_deep(tree, depth)) {
         tree->call_count++;
@@ -146,7 +150,6 @@ static void take_call(void *state, const struct origin *origin, const char *func
         if (tree->options.wants_paths)
             call.path = path_below(tree, depth ? call_at(thread, depth - 1)->path : NULL, function);
     }
-    g_array_append_vals(thread->fields, fields, field_count);
     g_array_append_val(thread->calls, call);
     if (!tree->options.least_time && !is_too_deep(tree, depth))
         show_calls(tree, thread, tree->options.joins_leaves ? depth : depth + 1);
@@ -193,7 +196,6 @@ static void end_call(struct tree *tree, struct thread *thread, const struct orig
         if (tree->options.step)
             tree->options.step(tree->options.state, &step);
     }
-    g_array_set_size(thread->fields, call->first_field);
     g_array_set_size(thread->calls, depth);
     thread->shown = MIN(thread->shown, depth);
 }

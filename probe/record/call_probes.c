@@ -19,6 +19,13 @@ static const struct expr *result_register(struct image *image)
     return expr_register(image->trees, binary_arch(image->binary)->return_value);
 }
 
+static struct capture whole_result(const struct call_probe *probe)
+{
+    bool returns = probe->exit && !probe->exit->is_tail_call;
+    return returns && probe->function->result.shape ? probe->function->result
+                                                    : capture_of_address("", NULL);
+}
+
 static bool add_probe(struct recorder *recorder, struct call_probe probe, uint64_t address,
                       GArray *captures, GError **error)
 {
@@ -34,6 +41,7 @@ static bool add_exit(struct recorder *recorder, struct call_probe probe, GError 
     struct capture fields[EXIT_FIELDS] = {
         [CALL_FRAME] = capture_of_address("", frame_address_at_entry(image->info)),
         [CALL_RESULT] = capture_of_address("", result_register(image)),
+        [CALL_WHOLE_RESULT] = whole_result(&probe),
     };
     g_autoptr(GArray) captures = g_array_append_vals(ARRAY_OF(struct capture), fields, EXIT_FIELDS);
     return add_probe(recorder, probe, probe.exit->address, captures, error);
@@ -49,6 +57,7 @@ static bool add_entry(struct recorder *recorder, struct call_probe probe, GError
     struct capture fields[ENTRY_FIELDS] = {
         [CALL_FRAME] = capture_of_address("", frame),
         [CALL_RESULT] = capture_of_address("", probe.exit ? result_register(image) : NULL),
+        [CALL_WHOLE_RESULT] = whole_result(&probe),
         [CALL_RETURN_ADDRESS] = capture_of_address("", return_address),
         [CALL_CODE_AT_RETURN_ADDRESS] =
             capture_of_address("", expr_load(image->trees, return_address, sizeof(uint64_t))),

@@ -4,9 +4,15 @@
 #include "record/recorder.h"
 #include "resolve/call_plan.h"
 
-/* The fields that follow an entry's parameters. An exit has only the first two. */
-enum call_field { CALL_FRAME, CALL_RESULT, CALL_RETURN_ADDRESS, CALL_CODE_AT_RETURN_ADDRESS };
-enum { EXIT_FIELDS = 2, ENTRY_FIELDS = 4 };
+/* The fields that follow an entry's parameters. An exit has only the first three. */
+enum call_field {
+    CALL_FRAME,
+    CALL_RESULT,
+    CALL_WHOLE_RESULT,
+    CALL_RETURN_ADDRESS,
+    CALL_CODE_AT_RETURN_ADDRESS
+};
+enum { EXIT_FIELDS = 3, ENTRY_FIELDS = 5 };
 
 /* The tag of each event. */
 struct call_probe {

@@ -12,7 +12,8 @@ struct follower {
     GHashTable *pairings; /* by thread */
     /* Of the event in hand: */
     const struct origin *origin;
-    uint64_t result;
+    const struct traced_function *leaver; /* whose exit it is */
+    const struct datum *exit_fields;
 };
 
 static enum arrival arrival_of(const void *open_function, const void *new_function)
@@ -27,14 +28,26 @@ static enum arrival arrival_of(const void *open_function, const void *new_functi
     return from->jumps_indirectly && from != to ? ARRIVAL_BY_TAIL_CALL : ARRIVAL_BY_CALL;
 }
 
+/* Those that reached the leaver by tail calls return with it, each in its own type. */
+static struct datum result_of(const struct follower *follower, const struct capture *result)
+{
+    if (result->expr)
+        return datum_of_capture(result, follower->exit_fields[CALL_RESULT].number);
+    if (result->shape && shape_equal(result->shape, follower->leaver->result.shape))
+        return follower->exit_fields[CALL_WHOLE_RESULT];
+    if (result->shape && result->shape->kind == SHAPE_NUMBER)
+        return datum_of_bits(result->shape->form, follower->exit_fields[CALL_RESULT].number);
+    return (struct datum){.kind = DATUM_NULL};
+}
+
 static void tell_ending(void *state, const struct open_call *call, enum call_ending ending)
 {
     const struct follower *follower = state;
     const struct traced_function *function = call->function;
     struct datum value = {.kind = DATUM_NULL};
 
-    if (ending == ENDING_RETURNED && function->result.expr)
-        value = datum_of_capture(&function->result, follower->result);
+    if (ending == ENDING_RETURNED)
+        value = result_of(follower, &function->result);
     follower->sink->ended(follower->sink->state, follower->origin,
                           function->has_result ? &value : NULL, ending);
 }
@@ -75,7 +88,8 @@ static void leave(struct follower *follower, struct pairing *pairing, const stru
     /* A call made before the recording or the fork, or a fragment that was called on its own. */
     if (!call)
         return;
-    follower->result = fields[CALL_RESULT].number;
+    follower->leaver = probe->function;
+    follower->exit_fields = fields;
     pairing_leave(pairing, call, probe->exit->is_tail_call ? ENDING_TAIL_CALL : ENDING_RETURNED,
                   &observer);
 }

@@ -132,7 +132,7 @@ static bool attach(struct run *run, GError **error)
         .scope = {.pid = workload->watched,
                   .from_exec = watches_own_command(workload),
                   .with_notes = true,
-                  .with_mappings = run->recorder->names_user_code,
+                  .with_mappings = run->recorder->has_stacks || run->recorder->names_user_code,
                   .cgroup = workload->options.cgroup,
                   .ring_bytes = workload->options.buffer_bytes,
                   .registers = stack_sample_registers()},

@@ -4,12 +4,12 @@
 #include "binary/code.h"
 #include "binary/symbols.h"
 #include "call_values.h"
-#include "capture_forms.h"
 #include "dwarf/frames.h"
 #include "moves.h"
 #include "names.h"
 #include "points.h"
 #include "resolve/refusals.h"
+#include "tree_captures.h"
 
 enum { MOST_PARAMETERS = 24, MOST_FRAGMENTS = 16, MOST_NAMES_LISTED = 8 };
 
@@ -28,43 +28,26 @@ static void free_function(void *data)
     g_free(function);
 }
 
-/* Only numbers are shown. A parameter that is none, or cannot be read, gets no `expr`. */
-static struct capture capture_parameter(const struct site *site, const struct variable *variable)
-{
-    struct arena *trees = site->target->image->trees;
-    struct value value = value_of_variable(&site->place, variable);
-    struct capture capture = {.name = variable->name};
-    const char *why;
-
-    if (value.is_reference)
-        return capture_of_address(variable->name, value_address(trees, &value, &why));
-    if (!type_is_scalar(value.type) ||
-        !capture_value(trees, value, (struct reading){0}, &capture, NULL))
-        capture.expr = NULL;
-    return capture;
-}
-
 static void add_parameters(struct site *site, const struct capabilities *capabilities)
 {
     g_autoptr(GArray) variables = variables_at(&site->place, SCOPE_FUNCTION);
     FOR_EACH (struct variable, variable, variables) {
         if (variable->kind != VARIABLE_PARAMETER || site->captures->len == MOST_PARAMETERS)
             continue;
-        struct capture capture = capture_parameter(site, variable);
+        struct capture capture = capture_for_tree(
+            site, variable->name, value_of_variable(&site->place, variable), capabilities);
         if (capture.expr && !capabilities->can_capture(capabilities, site, &capture, NULL))
             capture.expr = NULL;
         g_array_append_val(site->captures, capture);
     }
 }
 
-static void add_result(struct traced_function *function)
+static void add_result(struct traced_function *function, const struct capabilities *capabilities)
 {
     struct value result = value_of_result(&function->start);
     function->has_result =
         type_kind(result.type) != TYPE_VOID && type_kind(result.type) != TYPE_UNKNOWN;
-    if (!capture_value(function->start.target->image->trees, result, (struct reading){0},
-                       &function->result, NULL))
-        function->result.expr = NULL;
+    function->result = capture_for_tree(&function->start, "", result, capabilities);
 }
 
 static const char *shown_name(const struct site *site, const struct point *point)
@@ -98,7 +81,7 @@ static void add_function(struct planner *planner, const struct spec *spec, struc
         .tail_callees = ARRAY_OF(uint64_t),
     };
     if (start.place.instance)
-        add_result(function);
+        add_result(function, planner->request->capabilities);
     g_ptr_array_add(planner->functions, function);
 }
 

@@ -27,6 +27,10 @@ static struct shape list_at(struct arena *trees, const struct expr *start, struc
                          .size = form_is_number(element) ? form.size : WORD_BYTES};
     struct shape *parts = shape_new_parts(trees, &list, form.count);
 
+    /* As with the kernel's own fetch, each string is unreadable by itself, and the list never is.
+     */
+    if (!form_is_number(element))
+        list.expr = NULL;
     for (unsigned i = 0; i < form.count; i++) {
         const struct expr *word = expr_load_in(
             trees, start->space, expr_offset(trees, start->a, (uint64_t)i * list.size), list.size);

@@ -1,6 +1,7 @@
 /* Name filters, and --where conditions. */
 #include "spec/filter.h"
 
+#include "../spec_properties.h"
 #include "fuzz.h"
 #include "spec/condition.h"
 
@@ -11,5 +12,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (filter)
         filter_matches_event(filter, "probe", "vfs_read");
     condition_free(condition_parse(text));
+    check_syntax_properties(text);
     return 0;
 }

@@ -9,8 +9,10 @@ RUN=(taskset 1 "$PROGRAM")
 LIBRARIES=("$CASES"/losses/lib{1,2}.so)
 
 test_a_return_is_not_joined_to_an_entry_before_a_loss() {
-  same "$(json 'select(.fields.r) | [.fields[]]' trace --buffer-size 16 -x "$PROGRAM" 'twice%return n r=$retval' visit -- "${RUN[@]}")" \
-    '[null,4] [3,6]'
+  recording=(--buffer-size 16 -x "$PROGRAM" 'twice%return n r=$retval' visit -- "${RUN[@]}")
+  same "$(json 'select(.fields.r) | [.fields[]]' trace --engine tracefs "${recording[@]}")" '[null,4] [3,6]'
+  # What is joined in the kernel does not pass through the buffer.
+  same "$(json 'select(.fields.r) | [.fields[]]' trace --engine bpf "${recording[@]}")" '[2,4] [3,6]'
 }
 
 test_a_filter_on_the_entry_does_not_match_across_a_loss() {

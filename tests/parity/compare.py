@@ -1,5 +1,6 @@
 """Sorts each value that gdb or cprobe gives into equal, wrong, only gdb, and only cprobe."""
 import collections
+import itertools
 import re
 import struct
 from dataclasses import dataclass, field
@@ -42,8 +43,6 @@ def is_same(recorded: object, value: Value) -> bool:
     if value["kind"] == "float" and isinstance(recorded, (int, float, str)):
         number = struct.unpack("f", struct.pack("f", float(recorded)))[0] if size == 4 else float(recorded)
         return repr(number) == content
-    if isinstance(content, list) and isinstance(recorded, list):
-        return len(content) == len(recorded) and all(is_same_number(*pair, size) for pair in zip(recorded, content))
     # The two replace bytes that are not UTF-8 by different numbers of marks.
     return value["kind"] == "text" and str(recorded).replace("\ufffd", "") == str(content).replace("\ufffd", "")
 
@@ -69,6 +68,44 @@ def reason_for(name: str, recording: Recording, fields: Optional[Fields]) -> str
     return recording.omissions.get(name, "it is not among $vars")
 
 
+def leaves_of(value: Optional[Value]) -> dict[str, Value]:
+    return {} if not value else value["leaves"] if value["kind"] == "whole" else {"": value}
+
+
+def steady_leaves(values: list[Optional[Value]]) -> dict[str, Value]:
+    """`values` has one variable from each of gdb's runs. A byte of a random word may be the same in all by chance."""
+    first, *others = map(leaves_of, values)
+    differing = {path for path, value in first.items() for other in others
+                 if path not in other or other[path]["content"] != value["content"]}
+    words = {first[path]["word"] for path in differing} - {None}
+    return {path: value for path, value in first.items() if path not in differing and value["word"] not in words}
+
+
+def part_at(recorded: object, path: str) -> object:
+    for step in path.split("/")[1:]:
+        if isinstance(recorded, list):
+            recorded = dict(zip(map(str, itertools.count()), recorded))
+        recorded = recorded.get(step) if isinstance(recorded, dict) else None
+    return recorded
+
+
+def compare_leaves(tally: Tally, where: str, recorded: object, leaves: dict[str, Value]) -> None:
+    """A struct or array counts once, and is equal only if all of it is."""
+    pairs = {path: (part_at(recorded, path), value) for path, value in leaves.items()}
+    pairs = {path: pair for path, pair in pairs.items() if is_same(*pair) or not is_moved_in_go_heap(*pair)}
+    wrong = [f"{where}{path}={own!r}, and gdb prints {value['content']!r}"
+             for path, (own, value) in pairs.items() if own is not None and not is_same(own, value)]
+    missing = [where + path for path, (own, _) in pairs.items() if own is None]
+    if wrong:
+        tally.wrong.append(wrong[0])
+    elif missing:
+        tally.only_gdb["a part of it is missing"].append(missing[0])
+    elif pairs:
+        tally.equal += 1
+    else:
+        tally.unsteady += 1
+
+
 def compare_hit(tally: Tally, where: str, hits: list[Hit], recording: Recording, fields: Optional[Fields]) -> None:
     variables = hits[0]["variables"]
     recorded = {name: value for name, value in (fields or {}).items() if value is not None}
@@ -81,18 +118,11 @@ def compare_hit(tally: Tally, where: str, hits: list[Hit], recording: Recording,
         if value is None:
             continue
         own = recorded.pop(name, None)
-        if any((hit["variables"] or {}).get(variable) != value for hit in hits):
-            tally.unsteady += 1
-        elif own is None:
+        steady = steady_leaves([(hit["variables"] or {}).get(variable) for hit in hits])
+        if steady and own is None:
             tally.only_gdb[reason_for(name, recording, fields)].append(f"{where}: {variable}")
-        elif is_same(own, value):
-            tally.equal += 1
-        elif is_moved_in_go_heap(own, value):
-            tally.unsteady += 1
         else:
-            content = value["content"]
-            shown = f"{content} ({content:#x})" if isinstance(content, int) else repr(content)
-            tally.wrong.append(f"{where}: {name}={own!r}, and gdb prints {shown}")
+            compare_leaves(tally, f"{where}: {name}", own, steady)
     tally.only_cprobe += [f"{where}: {name}" for name in recorded]
 
 

@@ -37,9 +37,11 @@ class Sample(TypedDict):
 
 
 class Value(TypedDict):
-    kind: str  # integer, float, text, list or other
-    size: int  # of the value, or of an element of a list
-    content: Union[int, str, list[int]]
+    kind: str  # integer, float, text, other, or whole: a struct, union or array
+    size: int
+    content: Union[int, str]
+    word: Optional[int]  # of a leaf in memory: its address, divided by 8
+    leaves: dict[str, "Value"]  # of a whole: those that gdb can print, by paths such as "/at/x" and "/3"
 
 
 class Hit(TypedDict):

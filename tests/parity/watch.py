@@ -1,12 +1,13 @@
 """Runs in gdb: notes what it prints for each line of the Request that $REQUEST names."""
 import collections
+import itertools
 import json
 import os
 import re
 import resource
 import shlex
 import sys
-from typing import Iterator, NamedTuple, Optional
+from typing import Iterator, NamedTuple, Optional, Union
 
 import gdb
 
@@ -16,6 +17,9 @@ from model import Function, Hit, Line, Request, Stop, Value
 
 INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_CHAR)
 REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+RECORDS = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
+# As many as gdb prints unless it is told otherwise, and as long as cprobe's texts get.
+MOST_ELEMENTS, MOST_TEXT_BYTES = 200, 4095
 # These are the function's name, which the compiler adds.
 NOT_VARIABLES = ("__func__", "__PRETTY_FUNCTION__", "__FUNCTION__")
 # The compiler makes this up, and gives it the lines of the globals that it initializes.
@@ -32,31 +36,80 @@ def number_of(value: gdb.Value) -> int:
     return int(value.format_string(format="x", symbols=False, raw=True), 16)
 
 
+def leaf(kind: str, size: int, content: Union[int, str]) -> Value:
+    return {"kind": kind, "size": size, "content": content, "word": None, "leaves": {}}
+
+
+def members_of(value: gdb.Value) -> Iterator[tuple[str, gdb.Value]]:
+    """Those of an anonymous member or of a base count as its own, unless its own hide them."""
+    fields = [field for field in value.type.strip_typedefs().fields() if hasattr(field, "bitpos") and not field.artificial]
+    for field in sorted(fields, key=lambda field: field.is_base_class):
+        if field.name and not field.is_base_class:
+            yield field.name, value[field]
+        elif field.type.strip_typedefs().code in RECORDS:
+            yield from members_of(value[field])
+
+
+def parts_of(value: gdb.Value) -> Iterator[tuple[str, gdb.Value]]:
+    datatype = value.type.strip_typedefs()
+    if datatype.code in RECORDS:
+        yield from members_of(value)
+    else:
+        yield from ((str(i), value[i]) for i in range(min(datatype.sizeof // (datatype.target().sizeof or 1), MOST_ELEMENTS)))
+
+
+def word_of(address: gdb.Value) -> Optional[int]:
+    return None if "<" in address.format_string(symbols=False, format="x") else number_of(address) // 8
+
+
+def describe_whole(value: gdb.Value) -> Optional[Value]:
+    whole, seen = leaf("whole", 0, ""), set()
+    for name, part in parts_of(value):
+        inner = None if name in seen else describe(part)
+        seen.add(name)
+        if inner:
+            inner["word"] = None if part.address is None else word_of(part.address)
+            leaves = inner["leaves"] if inner["kind"] == "whole" else {"": inner}
+            whole["leaves"].update({f"/{name}{path}": each for path, each in leaves.items()})
+    return whole if whole["leaves"] else None
+
+
+def is_text(datatype: gdb.Type) -> bool:
+    return datatype.code == gdb.TYPE_CODE_ARRAY and datatype.target().strip_typedefs().unqualified().name == "char"
+
+
 def describe(value: gdb.Value) -> Optional[Value]:
     """None if gdb prints no part of it."""
-    if value.type.strip_typedefs().code in REFERENCES:
-        value = value.referenced_value()
     datatype = value.type.strip_typedefs()
-    text = value.format_string(raw=True, symbols=False, static_members=False, max_elements=64, max_depth=4)
-    if value.is_optimized_out or text.startswith("<"):
-        has_part = re.search(r"(= |^\{)[^<{]", text)
-        return {"kind": "other", "size": 0, "content": text} if has_part and text.startswith("{") else None
+    if datatype.code in (*RECORDS, gdb.TYPE_CODE_ARRAY) and not is_text(datatype):
+        return describe_whole(value)
+    if value.is_optimized_out or not datatype.sizeof:
+        return None
+    if is_text(datatype):
+        characters = itertools.takewhile(bool, (int(value[i]) & 0xFF for i in range(min(datatype.sizeof, MOST_TEXT_BYTES))))
+        return leaf("text", 1, bytes(characters).decode(errors="replace"))
+    if datatype.code in REFERENCES:
+        return leaf("integer", datatype.sizeof, number_of(value.referenced_value().address))
+    text = value.format_string(raw=True, symbols=False, format="x") if datatype.code in INTEGERS else str(value)
+    if "<" in text:
+        return None
     if datatype.code in INTEGERS:
-        return {"kind": "integer", "size": datatype.sizeof, "content": number_of(value)}
-    if datatype.code == gdb.TYPE_CODE_FLT:
-        return {"kind": "float", "size": datatype.sizeof, "content": repr(float(value))}
-    if datatype.code == gdb.TYPE_CODE_ARRAY and datatype.target().strip_typedefs().code in INTEGERS:
-        size = datatype.target().sizeof
-        elements = [number_of(value[i]) for i in range(min(datatype.sizeof // size, 4096))]
-        if size == 1 and datatype.target().unqualified().name == "char":
-            return {"kind": "text", "size": 1, "content": bytes(elements).split(b"\0")[0].decode(errors="replace")}
-        return {"kind": "list", "size": size, "content": elements}
-    return {"kind": "other", "size": 0, "content": text}
+        return leaf("integer", datatype.sizeof, int(text, 16))
+    return leaf("float", datatype.sizeof, repr(float(value))) if datatype.code == gdb.TYPE_CODE_FLT else leaf("other", 0, text)
+
+
+def real_frame() -> gdb.Frame:
+    """In an inlined frame, gdb 13 works out an entry value from the wrong frame's registers."""
+    frame = gdb.newest_frame()
+    while frame.type() == gdb.INLINE_FRAME:
+        frame = frame.older() or frame
+    return frame
 
 
 def printed(symbol: gdb.Symbol) -> Optional[Value]:
     try:
-        return describe(symbol.value(gdb.newest_frame()))
+        value = symbol.value(real_frame())
+        return describe(value.referenced_value() if value.type.strip_typedefs().code in REFERENCES else value)
     except gdb.error:
         return None
 

@@ -84,10 +84,50 @@ static void test_arguments(void)
         first->cast, (struct form){.kind = FORM_BITS, .size = 1, .first_bit = 1, .bit_count = 3}));
     g_assert_true(
         form_equal(third->cast, (struct form){.kind = FORM_UNSIGNED, .size = 1, .count = 4}));
-    g_assert_cmpint(g_array_index(first->steps, struct step, 1).index, ==, -2);
-    g_assert_true(first->is_user && first->stars == 1 && first->steps->len == 3);
-    g_assert_true(second->kind == ARGUMENT_VARIABLE && third->kind == ARGUMENT_RAW);
-    g_assert_cmpstr(third->base, ==, "+8(%di)");
+    g_autoptr(Syntax) path = syntax_parse("*(((p->q)[(-2)]).r)", NULL);
+    g_assert_true(first->is_user && syntax_equal(first->syntax, path));
+    g_assert_true(second->kind == ARGUMENT_EXPRESSION && third->kind == ARGUMENT_RAW);
+    g_assert_cmpstr(third->fetch, ==, "+8(%di)");
+}
+
+static void test_operators_bind_as_in_c(void)
+{
+    static const char *const rows[][2] = {
+        {"a+b*c", "a + (b * c)"},
+        {"a-b-c", "(a - b) - c"},
+        {"a<<b+c<d", "(a << (b + c)) < d"},
+        {"a&b==c|d^e", "(a & (b == c)) | (d ^ e)"},
+        {"a||b&&!c", "a || (b && (!c))"},
+        {"a?b:c?d:e", "a ? b : (c ? d : e)"},
+        {"-*p->q[1]", "-(*((p->q)[1]))"},
+        {"(struct s *)p->q+1", "((struct s *)(p->q)) + 1"},
+        {"a - -b", "a - (-b)"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        g_autoptr(Syntax) plain = syntax_parse(rows[i][0], NULL);
+        g_autoptr(Syntax) bracketed = syntax_parse(rows[i][1], NULL);
+        g_assert_true(plain && bracketed && syntax_equal(plain, bracketed));
+        g_assert_true(check_syntax_properties(rows[i][0]));
+    }
+}
+
+static void test_random_expressions_print_and_parse(void)
+{
+    static const char *const pieces[] = {
+        "a",       "b",    "$pid", "1",  "0x2", "'c'", "\"t\"", "(", ")",     "(",
+        ")",       "[",    "]",    "->", ".",   "*",   "&",     "-", "+",     "!",
+        "<",       "<<",   "==",   "&&", "?",   ":",   ",",     " ", "(int)", "(struct s *)",
+        "sizeof(", "str(", "::"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    unsigned accepted = 0;
+
+    for (unsigned i = 0; i < 200000; i++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        for (int count = g_rand_int_range(random, 1, 9); count > 0; count--)
+            g_string_append(text, pieces[g_rand_int_range(random, 0, G_N_ELEMENTS(pieces))]);
+        accepted += check_syntax_properties(text->str);
+    }
+    g_assert_cmpuint(accepted, >, 1000);
 }
 
 static void test_casts_print_as_written(void)
@@ -185,6 +225,8 @@ int main(int count, char **words)
     g_test_init(&count, &words, NULL);
     g_test_add_func("/spec/points", test_points);
     g_test_add_func("/spec/arguments", test_arguments);
+    g_test_add_func("/spec/operators", test_operators_bind_as_in_c);
+    g_test_add_func("/spec/random-expressions", test_random_expressions_print_and_parse);
     g_test_add_func("/spec/casts", test_casts_print_as_written);
     g_test_add_func("/spec/errors_say_where", test_errors_say_where);
     g_test_add_func("/spec/printed_is_the_same", test_printed_spec_is_the_same_spec);
