@@ -107,6 +107,9 @@ static const char *advice_for(int cause)
     case EACCES:
     case EPERM:
         return " This needs root.";
+    case ENOENT:
+        return " With --cgroup, some controller must be enabled in the root's "
+               "cgroup.subtree_control.";
     case EMFILE:
         return " Ask for fewer events, or raise ulimit -n.";
     case ENOSYS:

@@ -130,6 +130,9 @@ static void on_start(void *state)
     output_begin();
     if (recording->engine)
         say_verbosely("Recording with the %s engine.", recording->engine->name);
+    if (recording->engine && recording->engine->capabilities.runs_programs &&
+        recording->bpf.shortfall)
+        say("Note: here the BPF engine %s.", recording->bpf.shortfall);
     say_diagnostics(recording->diagnostics);
     if (!recording->workload.command)
         hint("Recording; Ctrl-C ends it.");

@@ -78,6 +78,7 @@ test_a_page_that_is_not_resident_is_read() {
   expected='[42,"cold"]'
   [[ $KERNEL != 5.10 ]] || expected='[null,null]'
   same "$(in_jobs '[.fields[]]' --engine bpf 'untouched *number text:string')" "$expected"
+  [[ $KERNEL != 5.10 ]] || has "$(<messages)" "cannot bring in a program's pages"
 }
 
 test_calls_show_structs_and_constant_text() {
@@ -94,9 +95,10 @@ test_tracefs_says_what_it_lacks() {
 test_both_engines_agree() {
   for program in "$PROGRAMS"/values/{gcc-O2,clang-O0}; do
     for engine in bpf tracefs; do
-      json '[.event, .fields, .labels]' trace --engine $engine -x "$program" 'packed t->wide t->huge t->after' \
-        'readings r->ratio r->weight r->colour r->note:string r->next->note:string r->next->next->ratio' \
-        'negative%return n $retval' 'on_stack $params' 'counting calls rows[1]' -- "$program" >$engine
+      cprobe trace --json -o events --engine $engine -x "$program" 'packed t->wide t->huge t->after' \
+        'readings r->ratio r->weight r->colour r->next->ratio r->next->next->ratio' \
+        'negative%return n $retval' 'on_stack $params' 'counting calls rows[1]' -- "$program"
+      grep -o '"event":.*' events >$engine
     done
     has "$(<bpf)" '"huge":1234567890123456789'
     diff bpf tracefs

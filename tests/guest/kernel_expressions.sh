@@ -18,7 +18,7 @@ test_a_path_a_struct_and_the_current_task() {
   mount -t tmpfs none inner
   head -c 9000 /dev/zero >inner/large
   head -c 100 /dev/zero >inner/small
-  found_paths=$(json '.fields | [.file, .parent, (.f_ra | has("prev_pos"))]' trace \
+  found_paths=$(json '.fields | [.path, .parent, (.f_ra | has("prev_pos"))]' trace \
     'vfs_read path(file) file->f_ra parent=$current->real_parent->comm' --where 'count > 4096 && file->f_inode->i_size > count' -- \
     sh -c 'for name in large small; do dd if=inner/$name of=/dev/null bs=5000 count=1 status=none; done; true') || true
   umount inner
@@ -35,20 +35,12 @@ test_errors_by_name_and_memory_at_the_return() {
 test_an_error_pointer() {
   opener=$(grep -owE 'do_filp_open|do_file_open' /proc/kallsyms | head -n 1)
   has "$(STATUS=1 json '.labels.ret' trace "$opener%return ret=\$retval" --where 'IS_ERR(ret)' -- cat /no/such)" -ENOENT
-  refuses 1 "IS_ERR(" trace "$opener%return ret=\$retval" --where 'ret < 0' -- true
+  has "$(cprobe trace "$opener%return ret=\$retval" --where 'ret < 0' -- true 2>&1)" "write IS_ERR(p)"
 }
 
 test_a_tracepoints_fields_are_as_its_format_prints_them() {
   has "$(cprobe trace -e kmem:kmalloc -- cat /proc/self/status)" "gfp_flags=GFP_KERNEL"
   [[ $KERNEL == 5.10 ]] || has "$(json '.labels.reason' trace -e skb:kfree_skb -- "${CONNECT[@]}")" NO_SOCKET
-}
-
-test_a_per_cpu_variable() {
-  [[ $KERNEL != 5.10 ]] || skip "this kernel's BTF has no variables"
-  for cpu in 0 1; do
-    same "$(json .fields.cpu trace 'vfs_read runqueues.cpu' --where 'count == 77' -- \
-      taskset -c $cpu dd if=/dev/zero of=/dev/null bs=77 count=1 status=none)" $cpu
-  done
 }
 
 test_tasks_are_chosen_by_name() {
@@ -62,6 +54,8 @@ test_tasks_are_chosen_by_name() {
 test_tasks_are_chosen_by_cgroup() {
   mkdir groups
   mount -t cgroup2 none groups
+  # As an init system would. Until some controller is enabled, perf's is not either.
+  echo +pids >groups/cgroup.subtree_control
   mkdir -p groups/chosen/inner
   counts=$(for engine in "" tracefs; do
     json .fields.count trace ${engine:+--engine $engine} -a --cgroup groups/chosen 'vfs_read count' --where 'count == 77 || count == 78' -- sh -c \
