@@ -75,6 +75,7 @@ static void decode_slot(uint32_t word, struct instruction *out)
     unsigned scale = is_vector && (word & 1 << 23) ? 4 : word >> 30;
 
     out->slot_base = (int8_t)(word >> 5 & 31);
+    out->reads_table = matches(word, 0x3b200c00, 0x38200800);
     if (is_scaled || matches(word, 0x3b200c00, 0x38000000)) { /* ldr, str, ldur, stur */
         out->slot_size = 1 << scale;
         out->slot_offset =
@@ -226,6 +227,11 @@ const struct arch arch_arm64 = {
     .program_counter = PC,
     .return_value = 0,
     .second_return_value = 1,
+    .result_address_register = 8,
+    .go = {.registers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
+           .register_count = 16,
+           .float_register_count = 16,
+           .goroutine_register = 28},
     .argument_registers = 0x1ff,
     .argument_order = {0, 1, 2, 3, 4, 5, 6, 7},
     .argument_register_count = 8,

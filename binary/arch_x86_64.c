@@ -133,6 +133,8 @@ static void read_operands(const cs_insn *insn, struct instruction *out)
     for (const cs_x86_op *operand = first; operand < first + x86->op_count; operand++) {
         if (operand->type == X86_OP_MEM) {
             out->stores |= !only_reads && (operand == first || (operand->access & CS_AC_WRITE));
+            out->reads_table |=
+                operand->mem.index && insn->id != X86_INS_LEA && insn->id != X86_INS_NOP;
             if (!operand->mem.index && !operand->mem.segment && !x86->prefix[0] &&
                 register_number(operand->mem.base) >= 0) {
                 out->slot_size = insn->id == X86_INS_LEA ? 1 : operand->size;
@@ -342,6 +344,11 @@ const struct arch arch_x86_64 = {
     .program_counter = RIP,
     .return_value = RAX,
     .second_return_value = RDX,
+    .result_address_register = 5,
+    .go = {.registers = {0, 3, 2, 5, 4, 8, 9, 10, 11},
+           .register_count = 9,
+           .float_register_count = 15,
+           .goroutine_register = 14},
     .returns_result_address = true,
     .splits_structs = true,
     .argument_registers = 0x336, /* dx, cx, si, di, r8, r9 */

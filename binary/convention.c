@@ -1,7 +1,7 @@
-#include "binary/convention.h"
+#include "conventions.h"
 
 enum { WORD_BYTES = 8, MOST_WORDS = 2, MOST_BYTES_IN_REGISTERS = MOST_WORDS * WORD_BYTES };
-enum { FLOAT_REGISTERS = 8, MOST_NESTING = 16 };
+enum { FLOAT_REGISTERS = 8, MOST_NESTING = 16, MOST_VECTOR_BYTES = 64 };
 
 static const char in_float_register[] =
     "is in a floating-point or vector register, which probes cannot read";
@@ -10,6 +10,7 @@ static const char in_float_register[] =
 struct contents {
     bool has_integer[MOST_WORDS + 1], has_float[MOST_WORDS + 1];
     bool is_overaligned;
+    bool travels_by_address; /* then nothing else of it is known */
 };
 
 static bool add_part(struct contents *contents, struct value part, unsigned depth);
@@ -18,8 +19,10 @@ static bool add_members(struct contents *contents, struct value object, unsigned
 {
     const struct type *definition = type_definition(object.type);
     const struct member_list *list = definition ? type_members(definition) : NULL;
-    if (!list || list->may_travel_by_address)
+    if (!list || list->passing != PASSING_BY_VALUE) {
+        contents->travels_by_address |= list && list->passing == PASSING_BY_ADDRESS;
         return false;
+    }
     contents->is_overaligned |= list->is_overaligned;
     FOR_EACH (struct member, member, list->members) {
         if (member->kind != MEMBER_STATIC &&
@@ -82,21 +85,44 @@ static struct piece word_in(struct arena *trees, unsigned number)
     return (struct piece){.kind = PIECE_VALUE, .bits = 64, .expr = expr_register(trees, number)};
 }
 
+static struct location behind(struct arena *trees, const struct expr *address)
+{
+    return location_of_piece(trees, (struct piece){.kind = PIECE_MEMORY, .expr = address});
+}
+
+static struct location behind_returned_address(const struct arch *arch, struct arena *trees)
+{
+    return arch->returns_result_address ? behind(trees, expr_register(trees, arch->return_value))
+                                        : location_missing(trees, RETURNED_UNTOLD);
+}
+
+/* Optimized Rust does not always hand the address back, and unoptimized code soon reuses its
+ * register. */
+static struct location behind_passed_address(const struct arch *arch, struct arena *trees,
+                                             const struct result_query *query)
+{
+    struct expr saved = {.op = EXPR_SAVED,
+                         .a = expr_register(trees, arch->result_address_register)};
+    return query->overwritten & REGISTER_BIT(arch->result_address_register)
+               ? behind_returned_address(arch, trees)
+               : behind(trees, expr_of(trees, saved));
+}
+
 static struct location aggregate_result(const struct arch *arch, struct arena *trees,
-                                        const struct type *type, enum language language)
+                                        const struct type *type)
 {
     uint64_t size = type_size(type);
     struct contents contents;
+    bool is_known = find_contents(trees, type, &contents);
 
-    if (language == LANGUAGE_RUST || language == LANGUAGE_GO ||
-        !find_contents(trees, type, &contents) || has_any(contents.has_float) ||
-        (size > MOST_BYTES_IN_REGISTERS && !arch->returns_result_address))
-        return location_missing(
-            trees, "is a structure, returned in a way that the debug information does not tell");
+    /* The widest vector register has 64 bytes. */
+    if (contents.travels_by_address || size > MOST_VECTOR_BYTES ||
+        (is_known && size > MOST_BYTES_IN_REGISTERS && !contents.is_overaligned))
+        return behind_returned_address(arch, trees);
+    if (!is_known || has_any(contents.has_float))
+        return location_missing(trees, RETURNED_UNTOLD);
     if (size > MOST_BYTES_IN_REGISTERS)
-        return location_of_piece(
-            trees,
-            (struct piece){.kind = PIECE_MEMORY, .expr = expr_register(trees, arch->return_value)});
+        return behind_returned_address(arch, trees);
 
     struct piece pieces[] = {word_in(trees, arch->return_value),
                              word_in(trees, arch->second_return_value)};
@@ -104,16 +130,32 @@ static struct location aggregate_result(const struct arch *arch, struct arena *t
                              .count = size > WORD_BYTES ? 2 : 1};
 }
 
-struct location convention_result(const struct arch *arch, struct arena *trees,
-                                  const struct type *type, enum language language)
+static struct location result_location(const struct arch *arch, struct arena *trees,
+                                       const struct result_query *query, const struct type *type)
 {
+    struct location location;
+
     if (type_kind(type) == TYPE_FLOAT)
-        return location_missing(trees, "is in a floating-point register, which probes cannot read");
-    if (type_is_record(type) || type_kind(type) == TYPE_ARRAY)
-        return aggregate_result(arch, trees, type, language);
-    return location_of_piece(
-        trees,
-        (struct piece){.kind = PIECE_VALUE, .expr = expr_register(trees, arch->return_value)});
+        return location_missing(trees, RETURNED_IN_FLOAT_REGISTER);
+    if (!type_is_record(type) && type_kind(type) != TYPE_ARRAY)
+        return location_of_piece(
+            trees,
+            (struct piece){.kind = PIECE_VALUE, .expr = expr_register(trees, arch->return_value)});
+    if (instance_language(query->function) != LANGUAGE_RUST)
+        return aggregate_result(arch, trees, type);
+    return rust_aggregate_result(arch, trees, type, &location)
+               ? location
+               : behind_passed_address(arch, trees, query);
+}
+
+struct value convention_result(const struct arch *arch, struct arena *trees,
+                               const struct result_query *query)
+{
+    const struct prototype *prototype = instance_prototype(query->function);
+    if (instance_language(query->function) == LANGUAGE_GO && prototype->result)
+        return go_results(arch, trees, prototype);
+    return (struct value){.type = prototype->result,
+                          .location = result_location(arch, trees, query, prototype->result)};
 }
 
 /* The registers that the parameters so far have taken. */

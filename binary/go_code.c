@@ -1,12 +1,33 @@
 #include "binary/go_code.h"
 
 #include "binary/code.h"
-#include "binary/symbols.h"
+#include "binary_private.h"
+#include "go_functions.h"
 
 bool binary_has_go_code(struct binary *binary)
 {
     return binary_section_named(binary, ".gopclntab") ||
            binary_section_named(binary, ".go.buildinfo");
+}
+
+bool go_code_has_goroutine(struct binary *binary, uint64_t address)
+{
+    const struct symbol *function =
+        go_function_table(binary).size ? symbol_at(binary, address) : NULL;
+    return function && strchr(function->name, '.') && !g_str_has_suffix(function->name, ".abi0");
+}
+
+char *go_main_module(struct binary *binary)
+{
+    static const char mark[] = "\nmod\t";
+    struct bytes info = elf_file_section_bytes(&binary->file, ".go.buildinfo");
+    const char *start = info.size ? memmem(info.data, info.size, mark, strlen(mark)) : NULL;
+
+    if (!start)
+        return NULL;
+    start += strlen(mark);
+    const char *end = memchr(start, '\t', (const char *)info.data + info.size - start);
+    return end ? g_strndup(start, end - start) : NULL;
 }
 
 static bool grows_stack(struct binary *binary, const struct instruction *instruction)

@@ -2,6 +2,7 @@
 
 #include "binary/unpack.h"
 #include "binary_private.h"
+#include "go_functions.h"
 
 #include <stdlib.h>
 
@@ -171,13 +172,25 @@ static void load_mini_debug_info(struct binary *binary)
         load_table(binary, &inner, SHT_SYMTAB);
 }
 
+static void load_go_functions(struct binary *binary)
+{
+    g_autoptr(GArray) functions = go_function_symbols(binary);
+    struct symbol_table *table = binary->symbols;
+
+    table->all = g_renew(struct symbol, table->all, table->count + functions->len);
+    FOR_EACH (struct symbol, function, functions)
+        table->all[table->count++] = *function;
+}
+
 static struct symbol_table *table_of(struct binary *binary)
 {
     if (!binary->symbols) {
         binary->symbols = arena_adopt(binary->arena, g_new0(struct symbol_table, 1), free_table);
         if (!load_table(binary, &binary->file, SHT_SYMTAB) &&
-            !load_table(binary, binary->guide.debug_file(binary->guide.state), SHT_SYMTAB))
+            !load_table(binary, binary->guide.debug_file(binary->guide.state), SHT_SYMTAB)) {
             load_mini_debug_info(binary);
+            load_go_functions(binary);
+        }
         if (binary->kind == BINARY_PROGRAM)
             load_table(binary, &binary->file, SHT_DYNSYM);
     }

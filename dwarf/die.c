@@ -21,6 +21,15 @@ bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
     return dwarf_attr_integrate(die, attribute, &value) && dwarf_formref_die(&value, target);
 }
 
+bool die_is_go_result(Dwarf_Die *parameter)
+{
+    Dwarf_Attribute attribute;
+    bool is_result = false;
+    dwarf_formflag(dwarf_attr_integrate(parameter, DW_AT_variable_parameter, &attribute),
+                   &is_result);
+    return is_result;
+}
+
 uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise)
 {
     Dwarf_Attribute value;

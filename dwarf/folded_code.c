@@ -61,3 +61,9 @@ const char *debug_code_shared_with(const struct instance *function)
 {
     return instance_merged_with(function) ?: tail_shared_with(function);
 }
+
+bool instance_is_wrapper(const struct instance *instance)
+{
+    return instance_language(instance) == LANGUAGE_GO && !instance_is_inlined(instance) &&
+           dwarf_hasattr(instance_die(instance), DW_AT_trampoline);
+}

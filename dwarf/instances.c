@@ -284,7 +284,19 @@ struct position die_declaration(struct debug_info *info, Dwarf_Die die)
 
 struct position debug_declaration(const struct instance *instance)
 {
-    return die_declaration(info_of(instance), *instance_die(instance));
+    struct debug_info *info = info_of(instance);
+    struct position declared = die_declaration(info, *instance_die(instance));
+
+    /* Before Go 1.21 it has no line, but its first instruction has that of the `func`. */
+    if (!declared.line && instance_language(instance) == LANGUAGE_GO &&
+        !instance_is_inlined(instance)) {
+        struct line_table *lines = unit_lines(info, unit_of(info, instance_die(instance)->cu));
+        const struct line_row *row = line_table_row_at(lines, instance->entry);
+        if (row)
+            declared =
+                (struct position){.file = line_table_file(lines, row->file), .line = row->line};
+    }
+    return declared;
 }
 
 struct position instance_call(const struct instance *instance)

@@ -270,6 +270,17 @@ static bool is_reached_once(const struct code *code, uint64_t entry, uint64_t ad
     return code_at(code, address);
 }
 
+/* Unoptimized Rust describes a parameter that is passed by its address only from the body on. */
+static bool find_late_description(const struct place *place, const struct variable *variable,
+                                  struct arrival *arrival)
+{
+    if (variable->kind != VARIABLE_PARAMETER || instance_language(place->instance) != LANGUAGE_RUST)
+        return false;
+    g_autoptr(GArray) ranges = variable_ranges(place, variable);
+    *arrival = (struct arrival){.address = prologue_end(place->instance), .is_sure = true};
+    return ranges->len && g_array_index(ranges, struct range, 0).start == arrival->address;
+}
+
 /* The first address at which all the parameters that are waiting have arrived; 0 if none will. */
 static uint64_t last_arrival(struct debug_info *info, const struct place *place)
 {
@@ -278,8 +289,9 @@ static uint64_t last_arrival(struct debug_info *info, const struct place *place)
 
     FOR_EACH (struct variable, variable, variables) {
         struct arrival arrival;
-        if (!find_arrival(info, place, variable, &arrival) || !arrival.is_sure ||
-            arrival.address <= MAX(last, place->address))
+        bool is_found = find_arrival(info, place, variable, &arrival) ||
+                        find_late_description(place, variable, &arrival);
+        if (!is_found || !arrival.is_sure || arrival.address <= MAX(last, place->address))
             continue;
         g_autoptr(Code) code = code_around(info->binary, place->address, NULL);
         if (code && code_at(code, place->address) &&

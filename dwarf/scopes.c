@@ -143,7 +143,9 @@ static void add_children(struct collector *collector, Dwarf_Die *scope)
 
     FOR_EACH_CHILD (child, scope) {
         int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_formal_parameter) {
+        if (tag == DW_TAG_formal_parameter && die_is_go_result(&child)) {
+            add(collector, (struct declaration){.die = child, .kind = VARIABLE_LOCAL});
+        } else if (tag == DW_TAG_formal_parameter) {
             add_parameter(collector, child, &repeats);
         } else if (tag == DW_TAG_GNU_formal_parameter_pack) {
             FOR_EACH_CHILD (element, &child)

@@ -1,10 +1,11 @@
 #include "types.h"
 
 #include "arrays.h"
+#include "class_passing.h"
 #include "globals.h"
 #include "translate.h"
 
-enum { POINTER_BYTES = 8 };
+enum { POINTER_BYTES = 8, DW_AT_go_kind = 0x2900 };
 
 static const struct type *new_type(struct debug_type model);
 
@@ -43,27 +44,56 @@ static GArray *adopt_array(struct debug_info *info, GArray *array)
     return arena_adopt(info->arena, array, (GDestroyNotify)g_array_unref);
 }
 
+static void read_variants(struct debug_info *info, Dwarf_Die *part, struct member_list *list)
+{
+    Dwarf_Die tag, member;
+
+    list->variants = adopt_array(info, ARRAY_OF(struct variant));
+    if (die_reference(part, DW_AT_discr, &tag))
+        list->tag = arena_copy(info->arena, &(struct member){.entry = entry_of_die(tag)},
+                               sizeof(struct member));
+    FOR_EACH_CHILD (child, part) {
+        if (dwarf_tag(&child) != DW_TAG_variant || dwarf_child(&child, &member) != 0)
+            continue;
+        struct variant variant = {
+            .member = {.name = dwarf_diename(&member) ?: "?", .entry = entry_of_die(member)},
+            .has_tag = dwarf_hasattr(&child, DW_AT_discr_value),
+            .tag = die_number(&child, DW_AT_discr_value, 0)};
+        g_array_append_val(list->variants, variant);
+    }
+}
+
+static void read_child(const struct debug_type *owner, Dwarf_Die *child, struct member_list *list)
+{
+    int tag = dwarf_tag(child);
+    struct member member = {.kind = MEMBER_BASE, .entry = entry_of_die(*child)};
+
+    if (tag == DW_TAG_member || tag == DW_TAG_variable) {
+        member.name = dwarf_diename(child);
+        member.kind =
+            member.name && dwarf_hasattr(child, DW_AT_declaration) ? MEMBER_STATIC : MEMBER_FIELD;
+    }
+    if (tag == DW_TAG_member || tag == DW_TAG_variable || tag == DW_TAG_inheritance)
+        g_array_append_val(list->members, member);
+    else if (tag == DW_TAG_variant_part)
+        read_variants(owner->info, child, list);
+    else if (tag == DW_TAG_template_type_parameter && !list->template_type)
+        list->template_type = type_from_die(owner->info, die_type(child), owner->home);
+    else if (tag == DW_TAG_template_value_parameter && list->template_number == UINT64_MAX)
+        list->template_number = die_number(child, DW_AT_const_value, UINT64_MAX);
+}
+
 static const struct member_list *read_members(const struct type *definition)
 {
     struct debug_type own = *debug_type_of(definition);
     struct member_list list = {.members = adopt_array(own.info, ARRAY_OF(struct member)),
+                               .template_number = UINT64_MAX,
+                               .go_kind = die_number(&own.die, DW_AT_go_kind, 0),
+                               .passing = class_passing(own.die),
                                .is_overaligned = dwarf_hasattr(&own.die, DW_AT_alignment)};
-    /* A class with a destructor or a copy constructor goes through memory, and only clang tells. */
-    bool is_by_value = die_number(&own.die, DW_AT_calling_convention, 0) == DW_CC_pass_by_value;
 
-    FOR_EACH_CHILD (child, &own.die) {
-        int tag = dwarf_tag(&child);
-        struct member member = {.kind = MEMBER_BASE, .entry = entry_of_die(child)};
-        list.may_travel_by_address |= tag == DW_TAG_subprogram && !is_by_value;
-        if (tag == DW_TAG_member || tag == DW_TAG_variable) {
-            member.name = dwarf_diename(&child);
-            member.kind = member.name && dwarf_hasattr(&child, DW_AT_declaration) ? MEMBER_STATIC
-                                                                                  : MEMBER_FIELD;
-        } else if (tag != DW_TAG_inheritance) {
-            continue;
-        }
-        g_array_append_val(list.members, member);
-    }
+    FOR_EACH_CHILD (child, &own.die)
+        read_child(&own, &child, &list);
     return arena_copy(own.info->arena, &list, sizeof(list));
 }
 

@@ -41,6 +41,8 @@ Dwarf_Die die_next_sibling(Dwarf_Die die);
 /* These look through abstract origins and specifications. */
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
 uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
+/* Go describes a result as a parameter that the function changes. */
+bool die_is_go_result(Dwarf_Die *parameter);
 const char *die_string(Dwarf_Die *die, unsigned attribute);
 /* Of a variable, member or pointer; `addr` is NULL for void. */
 Dwarf_Die die_type(Dwarf_Die *die);

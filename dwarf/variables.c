@@ -110,7 +110,7 @@ static bool is_in_frame(struct debug_info *info, const struct place *place,
         instance_is_inlined(place->instance)
             ? REGISTER_BIT(info->arch->stack_pointer) | REGISTER_BIT(info->arch->frame_pointer)
             : UINT64_MAX;
-    if (first && first->atom == DW_OP_fbreg)
+    if (first && (first->atom == DW_OP_fbreg || first->atom == DW_OP_call_frame_cfa))
         return !has_exact_frame_base(*instance_die(place->instance->function)) ||
                !is_in_callers_frame(info, place->address, location.pieces);
     for (const struct piece *piece = location.pieces; piece < location.pieces + location.count;

@@ -1,7 +1,17 @@
-#include "value/container.h"
+#include "containers.h"
 
 struct container container_of_value(const struct type_origin *origin, struct value value)
 {
+    bool is_struct = type_kind(value.type) == TYPE_STRUCT && type_definition(value.type);
+
+    if (is_struct && type_is_results(value.type))
+        return (struct container){.kind = CONTAINER_TUPLE};
+    if (origin->language == LANGUAGE_RUST && (is_struct || type_kind(value.type) == TYPE_POINTER))
+        return rust_container(origin, value);
+    if (origin->language == LANGUAGE_GO && is_struct)
+        return go_container(origin, value);
+    if (origin->language == LANGUAGE_CPP && is_struct)
+        return cpp_container(origin, value);
     return (struct container){0};
 }
 

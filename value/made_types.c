@@ -58,3 +58,49 @@ const struct type *type_array_of(struct arena *arena, const struct type *element
                          .target = element};
     return arena_copy(arena, &array, sizeof(array));
 }
+
+struct result {
+    const struct type *type;
+    uint64_t offset;
+};
+
+static void enter_result(const struct type *definition, const struct member *member,
+                         struct value *object)
+{
+    const struct result *result = member->entry.id;
+    object->type = result->type;
+    object->bit += (int64_t)result->offset * 8;
+}
+
+static const char *no_qualified_name(const struct type *definition)
+{
+    return NULL;
+}
+
+static const struct type_reader results_reader = {.enter_member = enter_result,
+                                                  .qualified_name = no_qualified_name};
+
+const struct type *type_of_results(struct arena *arena, const GPtrArray *types)
+{
+    struct member_list list = {
+        .members = arena_adopt(arena, ARRAY_OF(struct member), (GDestroyNotify)g_array_unref)};
+    struct type results = {
+        .reader = &results_reader, .kind = TYPE_STRUCT, .name = "(results)", .has_target = true};
+
+    for (unsigned i = 0; i < types->len; i++) {
+        g_autofree char *name = g_strdup_printf("__%u", i);
+        struct result result = {.type = types->pdata[i], .offset = results.size};
+        struct member member = {.name = arena_keep_string(arena, name),
+                                .entry = {.id = arena_copy(arena, &result, sizeof(result))}};
+        g_array_append_val(list.members, member);
+        results.size +=
+            (type_size(result.type) + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
+    }
+    results.members = arena_copy(arena, &list, sizeof(list));
+    return arena_copy(arena, &results, sizeof(results));
+}
+
+bool type_is_results(const struct type *type)
+{
+    return type && type->reader == &results_reader;
+}

@@ -90,6 +90,12 @@ bool type_goes_by(const struct type *type, const char *name)
     return false;
 }
 
+bool type_is_union(const struct type *type)
+{
+    type = peel(type);
+    return type && g_strcmp0(type->keyword, "union") == 0;
+}
+
 bool type_is_vector(const struct type *type)
 {
     return peel_or_void(type)->is_vector;

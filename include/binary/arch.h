@@ -35,6 +35,11 @@ struct arch {
         unsigned vector_at; /* from the thread pointer to glibc's pointer to its vector of them */
         const char *pointer_member; /* of the kernel's struct task_struct */
     } thread_storage;
+    unsigned result_address_register; /* in which a caller says where a large result goes */
+    struct {
+        uint8_t registers[16]; /* that carry parameters and results, in order */
+        unsigned register_count, float_register_count, goroutine_register;
+    } go;
     uint64_t code_pointer_mask;
     /* The first 8 bytes of the code to which a signal handler returns. */
     uint64_t signal_return_code;

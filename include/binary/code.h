@@ -16,7 +16,8 @@ struct instruction {
     enum flow flow;
     uint8_t size;
     bool stores, loads_reference;
-    bool is_target; /* control can arrive other than from the instruction before */
+    bool reads_table; /* it uses memory at a base plus an index */
+    bool is_target;   /* control can arrive other than from the instruction before */
     /* The memory at a register plus an offset that it uses or takes the address of; else size 0. */
     uint8_t slot_size;
     int8_t slot_base;

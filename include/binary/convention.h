@@ -4,9 +4,18 @@
 #include "binary/arch.h"
 #include "value/debug_source.h"
 
-/* Just after the return. It is missing, with a reason, if a probe cannot read it there. */
-struct location convention_result(const struct arch *arch, struct arena *trees,
-                                  const struct type *type, enum language language);
+struct result_query {
+    const struct instance *function;
+    uint64_t
+        overwritten; /* REGISTER_BITs, by the time that a probe can save anything of its entry */
+};
+
+/*
+ * As the function returns. Its location is missing, with
+ * a reason, if a probe cannot read it there. What is on Go's stack is as the `ret` itself sees it.
+ */
+struct value convention_result(const struct arch *arch, struct arena *trees,
+                               const struct result_query *query);
 /* At the entry of a C function. False if it is on the stack, or that cannot be told for sure. */
 bool convention_parameter(const struct arch *arch, struct arena *trees,
                           const struct prototype *prototype, unsigned index,

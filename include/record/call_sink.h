@@ -11,8 +11,7 @@ enum call_ending {
 };
 
 struct call_sink {
-    /* `function` lasts as long as the process, and is the same pointer each time. Fields are
-     * numbers. */
+    /* `function` lasts as long as the process, and is the same pointer each time. */
     void (*called)(void *state, const struct origin *origin, const char *function,
                    const struct datum *fields, unsigned field_count);
     /* The thread's innermost call has ended. `value` is NULL for void. */

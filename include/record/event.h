@@ -16,12 +16,22 @@ struct origin {
     int pid, tid;
     unsigned cpu;
     const char *comm;
+    uint64_t goroutine;        /* tells it from the others of its process; or 0 */
+    bool has_goroutine_number; /* that is the number by which Go knows it */
 };
 
 /* Each CPU has an idle task of its own, all with the id 0. */
 static inline int origin_thread(const struct origin *origin)
 {
     return origin->tid ?: -1 - (int)origin->cpu;
+}
+
+/* A key for whatever has a stack of its own: a goroutine, or else a thread. */
+static inline void *origin_stack_key(const struct origin *origin)
+{
+    enum { PID_SHIFT = 41 }; /* past Go's heap, and leaving room for any pid */
+    return origin->goroutine ? KEY((uint64_t)origin->pid << PID_SHIFT ^ origin->goroutine)
+                             : GINT_TO_POINTER(origin_thread(origin));
 }
 
 struct event {

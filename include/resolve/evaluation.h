@@ -29,6 +29,7 @@ struct evaluation {
     const char *source;      /* the text that was parsed */
     struct diagnostics *diagnostics;
     enum moment moment;
+    bool keeps_boxes; /* a Rust Box is shown as its address, as the engine reads nothing whole */
 };
 
 struct evaluation evaluation_at_site(const struct site *site, struct diagnostics *diagnostics);

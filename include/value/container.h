@@ -32,7 +32,7 @@ struct container {
     enum container_kind kind;
     const struct expr *start, *length; /* an EXPR_UNKNOWN if they are not to be had */
     const struct type *element;
-    struct value inner;
+    struct value inner; /* a choice has one if it is a value or nothing */
     const struct alternative *alternatives;
     unsigned alternative_count;
 };
@@ -43,6 +43,7 @@ struct type_origin {
     enum language language;
     enum type_home home;
     struct debug_source *source; /* may be NULL */
+    uint64_t go_types;           /* the link address of runtime.types, or 0 */
 };
 
 struct container container_of_value(const struct type_origin *origin, struct value value);

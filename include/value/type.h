@@ -40,6 +40,7 @@ bool type_is_boolean(const struct type *type);
 bool type_is_constant(const struct type *type);
 /* Whether it, or any typedef on the way to it, has this name. */
 bool type_goes_by(const struct type *type, const char *name);
+bool type_is_union(const struct type *type);
 bool type_is_vector(const struct type *type);
 /* A Rust reference: a pointer that a dot reaches through. */
 bool type_is_borrow(const struct type *type);
@@ -82,9 +83,27 @@ struct member {
     struct source_entry entry;
 };
 
+/* One of the things that a Rust enum may be. Its member covers the whole enum. */
+struct variant {
+    struct member member;
+    bool has_tag;
+    uint64_t tag;
+};
+
+/* As Go's reflect.Kind numbers them. */
+enum go_kind { GO_KIND_SLICE = 23, GO_KIND_STRING = 24 };
+
+/* How C++ passes a class, as far as it itself decides that: a member may yet send it by address. */
+enum passing { PASSING_BY_VALUE, PASSING_BY_ADDRESS, PASSING_UNKNOWN };
+
 struct member_list {
-    GArray *members;            /* struct member, as declared */
-    bool may_travel_by_address; /* it has methods, and the compiler does not say how it is passed */
+    GArray *members;                  /* struct member, as declared */
+    GArray *variants;                 /* struct variant; NULL unless it is a Rust enum */
+    const struct member *tag;         /* that tells which of those it is; or NULL */
+    const struct type *template_type; /* its template's first type, or NULL */
+    uint64_t template_number;         /* and its first number, or UINT64_MAX */
+    enum go_kind go_kind;
+    enum passing passing;
     bool is_overaligned;
 };
 
@@ -112,4 +131,8 @@ const struct type *type_of_boolean(void);
 const struct type *type_of_errno(void);
 const struct type *type_of_character(enum type_kind kind);
 const struct type *type_pointer_to(struct arena *arena, const struct type *target);
+/* The several results of a function, as a struct whose members are __0, __1, ..., each at a new
+ * word. */
+const struct type *type_of_results(struct arena *arena, const GPtrArray *types);
+bool type_is_results(const struct type *type);
 const struct type *type_array_of(struct arena *arena, const struct type *element, uint64_t count);

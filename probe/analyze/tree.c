@@ -70,7 +70,7 @@ void tree_free(struct tree *tree)
 
 static struct thread *thread_of(struct tree *tree, const struct origin *origin)
 {
-    void *key = GINT_TO_POINTER(origin_thread(origin));
+    void *key = origin_stack_key(origin);
     struct thread *thread = g_hash_table_lookup(tree->threads, key);
     if (!thread) {
         thread = g_new(struct thread, 1);
@@ -208,7 +208,7 @@ static void take_ending(void *state, const struct origin *origin, const struct d
     if (thread->calls->len)
         end_call(tree, thread, origin, value, ending);
     if (!thread->calls->len)
-        g_hash_table_remove(tree->threads, GINT_TO_POINTER(origin_thread(origin)));
+        g_hash_table_remove(tree->threads, origin_stack_key(origin));
 }
 
 #define FOR_EACH_THREAD(thread, tree)                                                              \

@@ -295,6 +295,8 @@ json_object *json_event_head(const struct origin *origin, const char *name)
     json_put(object, "cpu", json_object_new_int64(origin->cpu));
     json_put(object, "pid", json_object_new_int(origin->pid));
     json_put(object, "tid", json_object_new_int(origin->tid));
+    if (origin->has_goroutine_number)
+        json_put(object, "goroutine", json_object_new_uint64(origin->goroutine));
     json_put(object, "comm", json_text(origin->comm));
     json_put(object, "event", json_text(name));
     return object;

@@ -118,7 +118,12 @@ static void print_text_step(void *state, const struct tree_step *step)
         append_blanks(line, DURATION_WIDTH);
     else
         append_duration(line, step->duration);
-    append_decimal(g_string_append(line, "  ["), (unsigned)step->origin.tid, 0, 0);
+    if (step->origin.has_goroutine_number)
+        append_decimal(g_string_append(line, "  [g"), step->origin.goroutine, 0, 0);
+    else if (step->origin.goroutine)
+        g_string_append_printf(line, "  [g %#" PRIx64, step->origin.goroutine);
+    else
+        append_decimal(g_string_append(line, "  ["), (unsigned)step->origin.tid, 0, 0);
     append_blanks(g_string_append(line, "] | "), (size_t)step->depth * 2);
     if (step->kind == TREE_RETURN)
         g_string_append_c(line, '}');
@@ -163,7 +168,9 @@ static void print_chrome(struct tree_view *view, const char *phase, const char *
     json_put(object, "ph", json_text(phase));
     json_put(object, "ts", json_object_new_double_s((double)origin->time / 1000, microseconds));
     json_put(object, "pid", json_object_new_int(origin->pid));
-    json_put(object, "tid", json_object_new_int(origin_thread(origin)));
+    json_put(object, "tid",
+             json_object_new_int64(origin->goroutine ? (int64_t)origin->goroutine
+                                                     : origin_thread(origin)));
     json_put(object, "args", arguments);
     append_json(g_string_append(view->line, view->has_begun ? ",\n" : "{\"traceEvents\":[\n"),
                 object);
@@ -183,7 +190,7 @@ static json_object *one_argument(const char *name, json_object *value)
 static void print_chrome_step(void *state, const struct tree_step *step)
 {
     struct tree_view *view = state;
-    if (g_hash_table_add(view->named_threads, GINT_TO_POINTER(origin_thread(&step->origin))))
+    if (g_hash_table_add(view->named_threads, origin_stack_key(&step->origin)))
         print_chrome(view, "M", "thread_name", &step->origin,
                      one_argument("name", json_text(step->origin.comm)));
     if (step->kind == TREE_CALL)

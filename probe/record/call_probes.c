@@ -1,6 +1,7 @@
 #include "call_probes.h"
 
 #include "dwarf/frames.h"
+#include "resolve/goroutines.h"
 
 static const struct expr *return_address_at(struct image *image, uint64_t address)
 {
@@ -19,6 +20,12 @@ static const struct expr *result_register(struct image *image)
     return expr_register(image->trees, binary_arch(image->binary)->return_value);
 }
 
+static const struct expr *frame_at_start(const struct site *start)
+{
+    struct debug_info *info = start->target->image->info;
+    return frame_address_at(info, start->address) ?: frame_address_at_entry(info);
+}
+
 static struct capture whole_result(const struct call_probe *probe)
 {
     bool returns = probe->exit && !probe->exit->is_tail_call;
@@ -30,7 +37,16 @@ static bool add_probe(struct recorder *recorder, struct call_probe probe, uint64
                       GArray *captures, GError **error)
 {
     const struct target *target = probe.function->start.target;
-    struct site site = {.target = target, .address = address, .captures = captures};
+    const struct site *start = &probe.function->start;
+    struct site site = {
+        .target = target, .address = address, .place = start->place, .captures = captures};
+
+    /* The caller may have said where the result goes. */
+    if (!probe.is_entry && probe.function->result.shape &&
+        expr_contains(probe.function->result.shape->expr, EXPR_SAVED))
+        site.link = (struct entry_link){.address = start->address,
+                                        .frame_there = frame_at_start(start),
+                                        .frame_here = frame_address_at_entry(target->image->info)};
     return recorder_add_one_of_many(recorder, &site,
                                     arena_copy(target->image->arena, &probe, sizeof(probe)), error);
 }
@@ -39,7 +55,8 @@ static bool add_exit(struct recorder *recorder, struct call_probe probe, GError 
 {
     struct image *image = probe.function->start.target->image;
     struct capture fields[EXIT_FIELDS] = {
-        [CALL_FRAME] = capture_of_address("", frame_address_at_entry(image->info)),
+        [CALL_FRAME] = capture_of_address(
+            "", steady_frame(&probe.function->start, frame_address_at_entry(image->info))),
         [CALL_RESULT] = capture_of_address("", result_register(image)),
         [CALL_WHOLE_RESULT] = whole_result(&probe),
     };
@@ -51,8 +68,7 @@ static bool add_entry(struct recorder *recorder, struct call_probe probe, GError
 {
     const struct site *start = &probe.function->start;
     struct image *image = start->target->image;
-    const struct expr *frame =
-        frame_address_at(image->info, start->address) ?: frame_address_at_entry(image->info);
+    const struct expr *frame = steady_frame(start, frame_at_start(start));
     const struct expr *return_address = return_address_at(image, start->address);
     struct capture fields[ENTRY_FIELDS] = {
         [CALL_FRAME] = capture_of_address("", frame),

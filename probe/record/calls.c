@@ -7,9 +7,15 @@
 #include "pairing.h"
 #include "programs.h"
 
+/* A thread or a goroutine that has open calls. */
+struct strand {
+    struct pairing *pairing;
+    struct origin origin; /* of its latest event, but for the name */
+};
+
 struct follower {
     const struct call_sink *sink;
-    GHashTable *pairings; /* by thread */
+    GHashTable *strands; /* struct strand, by origin_stack_key() */
     /* Of the event in hand: */
     const struct origin *origin;
     const struct traced_function *leaver; /* whose exit it is */
@@ -94,34 +100,62 @@ static void leave(struct follower *follower, struct pairing *pairing, const stru
                   &observer);
 }
 
+static void free_strand(void *strand)
+{
+    pairing_free(((struct strand *)strand)->pairing);
+    g_free(strand);
+}
+
 static bool on_event(void *state, const struct event *event)
 {
     struct follower *follower = state;
     const struct call_probe *probe = event->tag;
-    struct pairing *pairing = g_hash_table_lookup(follower->pairings, KEY(event->origin.tid));
+    void *key = origin_stack_key(&event->origin);
+    struct strand *strand = g_hash_table_lookup(follower->strands, key);
 
-    if (!pairing) {
-        pairing = pairing_new();
-        g_hash_table_insert(follower->pairings, KEY(event->origin.tid), pairing);
+    if (!strand) {
+        strand = g_new(struct strand, 1);
+        strand->pairing = pairing_new();
+        g_hash_table_insert(follower->strands, key, strand);
     }
+    strand->origin = event->origin;
     if (probe->is_entry && follower->sink->is_full(follower->sink->state))
         return false;
     if (probe->is_entry)
-        enter(follower, pairing, event);
+        enter(follower, strand->pairing, event);
     if (probe->exit)
-        leave(follower, pairing, event);
+        leave(follower, strand->pairing, event);
+    if (event->origin.goroutine && !strand->pairing->calls->len)
+        g_hash_table_remove(follower->strands, key);
     return true;
 }
 
+static void end_strand(struct follower *follower, struct strand *strand, struct origin ending)
+{
+    ending.goroutine = strand->origin.goroutine;
+    ending.has_goroutine_number = strand->origin.has_goroutine_number;
+    struct pairing_observer observer = observer_at(follower, &ending);
+    pairing_end_all(strand->pairing, &observer);
+}
+
+/* Goroutines outlive threads, and end with their process. */
 static void on_task_ended(void *state, const struct origin *origin)
 {
     struct follower *follower = state;
-    struct pairing *pairing = g_hash_table_lookup(follower->pairings, KEY(origin->tid));
-    struct pairing_observer observer = observer_at(follower, origin);
+    struct strand *strand = g_hash_table_lookup(follower->strands, origin_stack_key(origin));
+    GHashTableIter iterator;
 
-    if (pairing)
-        pairing_end_all(pairing, &observer);
-    g_hash_table_remove(follower->pairings, KEY(origin->tid));
+    if (strand)
+        end_strand(follower, strand, *origin);
+    g_hash_table_remove(follower->strands, origin_stack_key(origin));
+    g_hash_table_iter_init(&iterator, follower->strands);
+    while (origin->tid == origin->pid &&
+           g_hash_table_iter_next(&iterator, NULL, (void **)&strand)) {
+        if (strand->origin.goroutine && strand->origin.pid == origin->pid) {
+            end_strand(follower, strand, *origin);
+            g_hash_table_iter_remove(&iterator);
+        }
+    }
 }
 
 static void on_loss(void *follower, uint64_t count)
@@ -166,9 +200,8 @@ bool record_calls(struct recording *recording, const struct calls_request *reque
         if (!call_probes_add(recorder, function, error))
             return false;
     }
-    g_autoptr(GHashTable) pairings =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pairing_free);
-    struct follower follower = {.sink = sink, .pairings = pairings};
+    g_autoptr(GHashTable) strands = g_hash_table_new_full(NULL, NULL, NULL, free_strand);
+    struct follower follower = {.sink = sink, .strands = strands};
     struct event_sink events = {.event = on_event,
                                 .pause = on_pause,
                                 .broken = on_break,

@@ -3,25 +3,35 @@
 #include "binary/arch.h"
 #include "clauses.h"
 
+/* But for the goroutine. */
+static unsigned field_count_of(const struct hit *hit)
+{
+    return hit->field_count - ((const struct binding *)hit->owner)->has_goroutine;
+}
+
 static uint64_t frame_of(const struct hit *hit)
 {
-    return hit->fields[hit->field_count - 1].number;
+    return hit->fields[field_count_of(hit) - 1].number;
 }
 
 static struct event event_of(const struct hit *hit, const struct task *task)
 {
     const struct binding *binding = hit->owner;
     const struct sample *sample = hit->sample;
+    struct datum goroutine =
+        binding->has_goroutine ? hit->fields[hit->field_count - 1] : (struct datum){0};
     return (struct event){
         .origin = {.time = sample->time,
                    .pid = sample->pid,
                    .tid = sample->tid,
                    .cpu = sample->cpu,
-                   .comm = task->comm},
+                   .comm = task->comm,
+                   .goroutine = goroutine.number,
+                   .has_goroutine_number = goroutine.kind == DATUM_UNSIGNED && goroutine.number},
         .name = binding->name,
         .function = binding->function,
         .fields = hit->fields,
-        .field_count = binding->entry ? hit->field_count - 1 : hit->field_count,
+        .field_count = field_count_of(hit) - (binding->entry != NULL),
         .space = binding->is_uprobe ? task->space : 0,
         .tag = binding->subscription.tag,
     };
@@ -50,6 +60,22 @@ static bool meets_condition(const struct binding *binding, const struct event *e
     return clause_holds(condition->clause, event);
 }
 
+/* Where the parameters of its open calls are. */
+static struct pairing *parameters_of(struct dispatcher *dispatcher, struct task *task,
+                                     const struct origin *origin)
+{
+    if (!origin->goroutine)
+        return task->parameters;
+    if (!dispatcher->goroutines)
+        dispatcher->goroutines =
+            g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pairing_free);
+    struct pairing *pairing = g_hash_table_lookup(dispatcher->goroutines, origin_stack_key(origin));
+    if (!pairing)
+        g_hash_table_insert(dispatcher->goroutines, origin_stack_key(origin),
+                            pairing = pairing_new());
+    return pairing;
+}
+
 /* A call that fails the condition is saved too, with no parameters. */
 static void save_parameters(struct dispatcher *dispatcher, struct task *task, const struct hit *hit)
 {
@@ -57,7 +83,8 @@ static void save_parameters(struct dispatcher *dispatcher, struct task *task, co
     struct event event = event_of(hit, task);
     bool is_wanted = meets_condition(binding, &event);
 
-    if (binding->is_uprobe && pairing_is_too_deep(task->parameters, frame_of(hit))) {
+    if (binding->is_uprobe && !binding->is_exit &&
+        pairing_is_too_deep(task->parameters, frame_of(hit))) {
         /* With stacks, the miss is counted along with the return address. */
         if (is_wanted && !dispatcher->stacks)
             dispatcher->result->missed++;
@@ -68,7 +95,7 @@ static void save_parameters(struct dispatcher *dispatcher, struct task *task, co
                              .time = hit->sample->time,
                              .parameters =
                                  is_wanted ? data_copy(hit->fields, hit->field_count) : NULL};
-    pairing_enter_alone(task->parameters, call);
+    pairing_enter_alone(parameters_of(dispatcher, task, &event.origin), call);
 }
 
 static void save_return_address(struct dispatcher *dispatcher, struct task *task,
@@ -195,20 +222,24 @@ static void join_parameters(const struct hit *hit, const struct datum *parameter
 static void deliver_return(struct dispatcher *dispatcher, struct task *task, const struct hit *hit)
 {
     const struct binding *entry = ((const struct binding *)hit->owner)->entry;
-    const struct open_call *call = pairing_find(task->parameters, entry, frame_of(hit));
+    struct origin origin = event_of(hit, task).origin;
+    struct pairing *pairing = parameters_of(dispatcher, task, &origin);
+    const struct open_call *call = pairing_find(pairing, entry, frame_of(hit));
 
     if (call && call->parameters) {
         join_parameters(hit, call->parameters);
         deliver(dispatcher, task, hit, call);
     } else if (((const struct binding *)hit->owner)->needs_entry && !call) {
-        return;
+        /* It is another function's. */
     } else if (!entry->condition) {
         deliver(dispatcher, task, hit, NULL);
     } else if (!call && dispatcher->gaps && entry->condition->clause) {
         count_lost(dispatcher, 1); /* it may have matched, but its entry is gone */
     }
     if (call)
-        pairing_leave_alone(task->parameters, call);
+        pairing_leave_alone(pairing, call);
+    if (origin.goroutine && !pairing->calls->len)
+        g_hash_table_remove(dispatcher->goroutines, origin_stack_key(&origin));
 }
 
 static bool is_out_of_scope(const struct dispatcher *dispatcher, const struct hit *hit)
@@ -295,6 +326,7 @@ static void take_break(void *state, enum stream stream)
     } else if (!dispatcher->is_in_gap && !dispatcher->is_over) {
         dispatcher->is_in_gap = true;
         dispatcher->gaps++;
+        g_clear_pointer(&dispatcher->goroutines, g_hash_table_unref);
         if (dispatcher->sink->broken)
             dispatcher->sink->broken(dispatcher->sink->state);
     }
@@ -336,6 +368,7 @@ void dispatcher_clear(struct dispatcher *dispatcher)
 {
     g_clear_pointer(&dispatcher->fields, g_array_unref);
     g_clear_pointer(&dispatcher->room, g_array_unref);
+    g_clear_pointer(&dispatcher->goroutines, g_hash_table_unref);
 }
 
 struct hit_sink dispatcher_sink(struct dispatcher *dispatcher)

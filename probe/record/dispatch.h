@@ -17,10 +17,11 @@ struct dispatcher {
     bool is_following;    /* some tasks, rather than the whole system */
 
     /* These start as zero. */
-    bool is_over;          /* the sink wants no more */
-    unsigned gaps;         /* in the hits so far */
-    bool is_in_gap;        /* no hit has come since the last */
-    GArray *fields, *room; /* struct datum, for an event that gets more fields here */
+    bool is_over;           /* the sink wants no more */
+    unsigned gaps;          /* in the hits so far */
+    bool is_in_gap;         /* no hit has come since the last */
+    GArray *fields, *room;  /* struct datum, for an event that gets more fields here */
+    GHashTable *goroutines; /* a struct pairing for each that has saved parameters */
 };
 
 /* The owner of each hit must be a struct binding. */

@@ -2,6 +2,7 @@
 #include "recorder_private.h"
 
 #include "engine/tracefs_engine.h"
+#include "resolve/goroutines.h"
 
 struct recorder *recorder_new(struct recording *recording, const struct plan_options *options)
 {
@@ -56,12 +57,20 @@ static bool shows_symbols(const GArray *captures)
     return false;
 }
 
+/* The watch's binding learns whether the site has a goroutine. */
 static bool add_site(struct recorder *recorder, const struct site *site, const struct watch *watch,
                      GError **error)
 {
     struct engine *engine = recorder->recording->engine;
+    struct capture goroutine = watch->is_tallied ? (struct capture){0} : capture_of_goroutine(site);
+    struct site whole = *site;
+    g_autoptr(GArray) captures = NULL;
+
+    if (goroutine.expr)
+        whole.captures = captures = g_array_append_val(g_array_copy(site->captures), goroutine);
+    ((struct binding *)watch->owner)->has_goroutine = goroutine.expr;
     image_pin(site->target->image);
-    return engine->operations->add_site(engine, site, watch, error);
+    return engine->operations->add_site(engine, &whole, watch, error);
 }
 
 void recorder_note_field(struct recorder *recorder, const char *name)
@@ -109,6 +118,7 @@ static bool add_entry(struct recorder *recorder, const struct site *site, struct
         .name = of_return->name,
         .subscription = {.is_everywhere = of_return->subscription.is_everywhere},
         .condition = site->condition_use == CONDITION_AT_ENTRY ? site->condition : NULL,
+        .is_exit = of_return->is_exit,
         .is_uprobe = of_return->is_uprobe,
         .is_kprobe = of_return->is_kprobe};
     struct watch watch = recorder_keep_binding(recorder, &binding);
@@ -122,8 +132,16 @@ static bool add_entry(struct recorder *recorder, const struct site *site, struct
 static bool add_return_with_entry(struct recorder *recorder, const struct site *site,
                                   struct binding binding, GError **error)
 {
-    if (!add_entry(recorder, site, &binding, error))
+    bool follows_sibling = binding.is_exit && recorder->last_exit &&
+                           recorder->last_exit->link.address == site->link.address &&
+                           recorder->last_entry->name == binding.name;
+
+    /* The exits of one function share its entry. */
+    binding.entry = follows_sibling ? recorder->last_entry : NULL;
+    if (!binding.entry && !add_entry(recorder, site, &binding, error))
         return false;
+    recorder->last_exit = binding.is_exit ? site : NULL;
+    recorder->last_entry = binding.entry;
 
     struct site with_frame = *site;
     g_autoptr(GArray) captures = with_frame.captures = g_array_copy(site->captures);
@@ -146,6 +164,8 @@ static bool add_planned_site(struct recorder *recorder, const struct site *site,
             binding.captures = site->captures;
         recorder_note_field(recorder, capture->name);
     }
+    binding.is_return = site_has_return_probe(site);
+    binding.is_exit = site->exit != EXIT_NONE;
     binding.has_symbols = shows_symbols(site->captures);
     recorder->has_fitted_condition |= site->condition || site->test;
     if (site->condition_use == CONDITION_UNMET)
@@ -175,8 +195,7 @@ bool recorder_add_events(struct recorder *recorder, const struct event_set *set,
                                   .function = event->function,
                                   .subscription = *subscription,
                                   .is_uprobe = target_is_program(target),
-                                  .is_kprobe = !target_is_program(target),
-                                  .is_return = set->plan->spec->point.detail == ON_RETURN};
+                                  .is_kprobe = !target_is_program(target)};
         FOR_EACH_POINTER (const struct site, site, event->sites) {
             if (!add_planned_site(recorder, site, binding, error))
                 return false;

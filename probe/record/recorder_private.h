@@ -15,6 +15,8 @@ struct recorder {
     const GError *condition_trouble; /* why it does not fit some event, or NULL */
     bool has_fitted_condition;
     GPtrArray *field_names; /* const char *: those of all events, until the condition fits one */
+    const struct site *last_exit; /* if the latest return with an entry was one */
+    const struct binding *last_entry;
 };
 
 /* Keeps a copy of the binding, and says how the engine is to take its hits. */

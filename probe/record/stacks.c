@@ -17,6 +17,7 @@ struct walk {
     struct unwind_step step;
     bool is_cut;         /* the next frame lies past the copy of the stack */
     bool has_left_stack; /* a signal's handler ran on a stack of its own */
+    bool has_passed_exit;
 };
 
 uint64_t stack_sample_registers(void)
@@ -119,6 +120,9 @@ static bool add_caller_frame(struct walk *walk, uint64_t return_address)
 
 static bool add_current_frame(struct walk *walk, uint64_t address)
 {
+    /* A return's stack starts in the caller. */
+    if (walk->binding->is_exit && !walk->has_passed_exit)
+        return walk->has_passed_exit = true;
     return walk->step.was_interrupted ? add_user_frame(walk, address, address)
                                       : add_caller_frame(walk, address);
 }

@@ -2,6 +2,7 @@
 
 #include "arguments.h"
 #include "binary/code.h"
+#include "binary/go_code.h"
 #include "binary/symbols.h"
 #include "call_values.h"
 #include "dwarf/frames.h"
@@ -44,14 +45,30 @@ static void add_parameters(struct site *site, const struct capabilities *capabil
 
 static void add_result(struct traced_function *function, const struct capabilities *capabilities)
 {
-    struct value result = value_of_result(&function->start);
+    struct site leaving = function->start;
+    leaving.exit = EXIT_RETURN;
+    struct value result = value_of_result(&leaving);
     function->has_result =
         type_kind(result.type) != TYPE_VOID && type_kind(result.type) != TYPE_UNKNOWN;
     function->result = capture_for_tree(&function->start, "", result, capabilities);
 }
 
+/* A lambda's class has no name, so only its symbol tells it from another. NULL for anything else.
+ */
+static char *name_of_lambda(const struct site *site)
+{
+    const struct symbol *symbol = symbol_at(site->target->image->binary, site->entry);
+    g_autofree char *name =
+        symbol && strstr(site->function, "operator()") ? demangle(symbol->name) : NULL;
+    return name && (strstr(name, "{lambda") || strstr(name, "$_")) ? g_steal_pointer(&name) : NULL;
+}
+
 static const char *shown_name(const struct site *site, const struct point *point)
 {
+    g_autofree char *lambda = name_of_lambda(site);
+    if (lambda)
+        return g_intern_string(lambda);
+
     struct wanted_name wanted = {.text = point->name, .is_glob = point->is_glob};
     const char *full = site->place.instance ? instance_qualified_name(site->place.instance) : NULL;
     return g_intern_string(full && qualified_name_matches(wanted, full) ? full : site->function);
@@ -104,7 +121,8 @@ static bool add_matches(struct planner *planner, const struct target *target, co
     if (!sites)
         return false;
     /* A static program's own functions are those that it has debug information for. */
-    bool needs_dwarf = !pattern && !binary_section_named(image->binary, ".dynsym") &&
+    bool needs_dwarf = !pattern && !binary_has_go_code(image->binary) &&
+                       !binary_section_named(image->binary, ".dynsym") &&
                        debug_info_load(image->info, NULL);
     FOR_EACH (struct site, site, sites) {
         if (site->entry && !frame_denies_call(image->info, site->place.address) &&
@@ -152,7 +170,9 @@ static void find_exits(struct traced_function *function, GHashTable *entries)
         FOR_EACH (struct instruction, at, code->instructions) {
             bool jumps = (at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH) && at->target;
             bool jumps_through_got = at->flow == FLOW_JUMP && at->loads_reference;
-            function->loops_to_start |= jumps && at->target >= function->start.entry &&
+            /* Go starts again once its stack has grown, but before the probe. */
+            function->loops_to_start |= jumps && !binary_has_go_code(image->binary) &&
+                                        at->target >= function->start.entry &&
                                         at->target <= function->start.address;
             if ((at->flow == FLOW_RETURN || (jumps_through_got && is_got(image, at->reference))) &&
                 !instruction_refusal(image, at->address))

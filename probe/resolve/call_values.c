@@ -1,8 +1,23 @@
 #include "call_values.h"
 
+#include "binary/code.h"
 #include "binary/convention.h"
 #include "binary/symbols.h"
 #include "dwarf/instances.h"
+
+static uint64_t written_in_prologue(const struct site *site)
+{
+    const struct place *place = &site->place;
+    g_autoptr(Code) code = place->is_past_prologue
+                               ? code_around(site->target->image->binary, place->address, NULL)
+                               : NULL;
+    uint64_t written = 0;
+
+    for (const struct instruction *at = code ? code_at(code, place->instance->entry) : NULL;
+         at && at->address < place->address; at = code_next(code, at))
+        written |= at->flow == FLOW_CALL ? UINT64_MAX : at->writes;
+    return written;
+}
 
 struct value value_of_result(const struct site *site)
 {
@@ -17,9 +32,13 @@ struct value value_of_result(const struct site *site)
             .type = type,
             .location = location_missing(image->trees,
                                          "may be optimized out, as no caller is seen to use it")};
-    return (struct value){.type = type,
-                          .location = convention_result(binary_arch(image->binary), image->trees,
-                                                        type, instance_language(function))};
+    struct result_query query = {.function = function, .overwritten = written_in_prologue(site)};
+    struct value result = convention_result(binary_arch(image->binary), image->trees, &query);
+    if (instance_language(function) == LANGUAGE_GO && site_has_return_probe(site) &&
+        type_is_record(type))
+        result.location = location_missing(
+            image->trees, "is made of several words, which only 'cprobe trace' reads in Go");
+    return result;
 }
 
 static bool is_clone(struct image *image, const struct place *entry)

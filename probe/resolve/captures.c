@@ -79,7 +79,9 @@ static bool capture_typed(const struct evaluation *evaluation, struct value valu
                           struct reading reading, struct capture *capture, GError **error)
 {
     const struct type_origin *origin = &evaluation->origin;
-    struct container container = container_of_value(origin, value);
+    struct container container = evaluation->keeps_boxes && type_is_scalar(value.type)
+                                     ? (struct container){0}
+                                     : container_of_value(origin, value);
     bool is_uncast = reading.cast.kind == FORM_NONE ||
                      (form_is_string(reading.cast) && container.kind == CONTAINER_TEXT);
     bool names_program_symbol =

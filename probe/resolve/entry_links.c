@@ -2,6 +2,7 @@
 
 #include "binary/code.h"
 #include "dwarf/frames.h"
+#include "resolve/goroutines.h"
 #include "resolve/refusals.h"
 
 static bool shape_needs_entry(const struct shape *shape)
@@ -20,15 +21,43 @@ static bool capture_needs_entry(const struct capture *capture)
            (capture->shape && shape_needs_entry(capture->shape));
 }
 
+/*
+ * A call that was unwound leaves behind what it saved. Where another function's exits count too, a
+ * later call of that one in the same frame is told from it by its return address.
+ */
+static const struct expr *key_of_frame(const struct site *site, const struct expr *frame)
+{
+    enum { PAST_FRAME_OFFSETS = 16 };
+    struct arena *trees = site->target->image->trees;
+    const struct arch *arch = binary_arch(site->target->image->binary);
+
+    if (!frame || !site->link.is_required)
+        return steady_frame(site, frame);
+    const struct expr *return_address =
+        arch->link_register >= 0
+            ? expr_register(trees, arch->link_register)
+            : expr_load(trees, expr_offset(trees, frame, -sizeof(uint64_t)), sizeof(uint64_t));
+    return expr_binary(trees, EXPR_XOR, steady_frame(site, frame),
+                       expr_binary(trees, EXPR_SHIFT_LEFT, return_address,
+                                   expr_constant(trees, PAST_FRAME_OFFSETS)));
+}
+
 static struct entry_link link_of_return(const struct site *site)
 {
     struct image *image = site->target->image;
-    return (struct entry_link){
-        .address = site->place.address,
-        .frame_there = site->place.is_past_prologue
-                           ? frame_address_at(image->info, site->place.address)
-                           : frame_address_at_entry(image->info),
-        .frame_here = expr_register(image->trees, binary_arch(image->binary)->stack_pointer)};
+    const struct expr *there = site->place.is_past_prologue
+                                   ? frame_address_at(image->info, site->place.address)
+                                   : frame_address_at_entry(image->info);
+    /* An exit leaves the stack as the entry found it. */
+    const struct expr *here =
+        site_has_return_probe(site)
+            ? expr_register(image->trees, binary_arch(image->binary)->stack_pointer)
+            : frame_address_at_entry(image->info);
+    return (struct entry_link){.address = site->place.address,
+                               .frame_there = key_of_frame(site, there),
+                               .frame_here = key_of_frame(site, here),
+                               .owner = capture_of_goroutine(site).expr,
+                               .is_required = site->link.is_required};
 }
 
 /* A loop that begins at the first instruction would save the registers again on each turn. */
@@ -65,7 +94,7 @@ bool capture_can_reach_entry(const struct site *site, const struct capture *capt
 
 void site_link_entry(struct site *site)
 {
-    bool is_needed = expr_contains(site->test, EXPR_SAVED);
+    bool is_needed = site->link.is_required || expr_contains(site->test, EXPR_SAVED);
     FOR_EACH (struct capture, capture, site->captures)
         is_needed |= capture_needs_entry(capture);
     site->link = is_needed ? link_of(site) : (struct entry_link){0};

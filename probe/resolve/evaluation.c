@@ -1,6 +1,7 @@
 /* The walk over an expression, and what --where keeps of the kernel's filters. */
 #include "resolve/evaluation.h"
 
+#include "binary/symbols.h"
 #include "builtins.h"
 #include "operand_names.h"
 #include "operators.h"
@@ -13,11 +14,15 @@
 struct evaluation evaluation_at_site(const struct site *site, struct diagnostics *diagnostics)
 {
     struct image *image = site->target->image;
+    enum language language = instance_language(site->place.instance);
     return (struct evaluation){
         .origin = {.trees = image->trees,
-                   .language = instance_language(site->place.instance),
+                   .language = language,
                    .home = target_is_program(site->target) ? TYPE_OF_PROGRAM : TYPE_OF_KERNEL,
-                   .source = image->source},
+                   .source = image->source,
+                   .go_types = language == LANGUAGE_GO
+                                   ? symbol_address(image->binary, "runtime.types")
+                                   : 0},
         .targets = site->target->set,
         .site = site,
         .diagnostics = diagnostics};

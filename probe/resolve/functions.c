@@ -5,9 +5,11 @@
 #include "functions.h"
 
 #include "binary/code.h"
+#include "binary/go_code.h"
 #include "binary/symbols.h"
 #include "dwarf/folded_code.h"
 #include "dwarf/statements.h"
+#include "go_names.h"
 #include "resolve/nearest.h"
 #include "spec/filter.h"
 
@@ -191,6 +193,29 @@ static void search_symbols(struct search *search)
     }
 }
 
+static bool has_wanted_go_name(const char *name, const void *search)
+{
+    return go_name_matches(((const struct search *)search)->name, name);
+}
+
+/* A wrapper that the compiler makes has much the same name as the function that it calls. */
+static void search_short_go_names(struct search *search)
+{
+    struct function_query query = {.test = has_wanted_go_name, .data = search};
+    g_autoptr(GPtrArray) instances = instances_find(search->image->source, &query, NULL);
+    size_t count;
+    const struct symbol *symbols = symbols_all(search->image->binary, &count);
+
+    for (unsigned i = 0; instances && i < instances->len; i++) {
+        if (!instance_is_wrapper(instances->pdata[i]))
+            add_instance(search, instances->pdata[i], search->name);
+    }
+    for (const struct symbol *symbol = symbols; !instances && symbol < symbols + count; symbol++) {
+        if (symbol->type == SYMBOL_FUNCTION && has_wanted_go_name(symbol->name, search))
+            add_code_at(search, symbol->address, search->name, NULL);
+    }
+}
+
 /*
  * Of a destructor's variants, the one for `delete` (D0) runs the whole-object one (D1), which in
  * clang's code runs the one for bases (D2). Only the innermost is a call of what the source says.
@@ -316,6 +341,8 @@ GArray *functions_find(struct image *image, const struct point *point, const cha
         return NULL;
     }
     search_symbols(&search);
+    if (!matches->len && !point->is_glob && binary_has_go_code(image->binary))
+        search_short_go_names(&search);
     FOR_EACH (struct function_match, match, matches)
         match->is_fragment |= *last_part == '~' && runs_inner_variant(&search, match);
     if (!matches->len && error)

@@ -4,6 +4,7 @@
 #include "binary/symbols.h"
 #include "conditions.h"
 #include "entry_links.h"
+#include "exit_sites.h"
 #include "extras.h"
 #include "kernel_lists.h"
 #include "moves.h"
@@ -144,6 +145,18 @@ static void keep_site(struct builder *builder, const struct site *site)
     }
 }
 
+static void keep_exits(struct builder *builder, const struct site *model)
+{
+    g_autoptr(GArray) exits = exit_sites_new(model);
+    g_array_set_clear_func(exits, clear_site);
+    FOR_EACH (struct site, site, exits)
+        keep_site(builder, site);
+    if (!exits->len)
+        diagnostics_warn(builder->request->diagnostics, WARNING_MISSED_HITS, NULL,
+                         "%s never returns, or only by a tail call that --where cannot see past.",
+                         model->function);
+}
+
 /* What came with $vars or $params is worth less than the site, which may move without it. */
 static void omit_captures_that_pin(struct site *site, GArray *omissions)
 {
@@ -210,6 +223,8 @@ static bool add_site(struct builder *builder, struct site site, GError **error)
     struct probe_addresses addresses;
 
     site.captures = captures;
+    if (request->capabilities->is_recording)
+        site_prefer_exits(&site);
     if (builder->reads_variables)
         site_reach_variables(&site, request);
     if (!arguments_resolve(&site, request, omissions, fields, error))
@@ -229,6 +244,11 @@ static bool add_site(struct builder *builder, struct site site, GError **error)
     if (!site.place.instance && !site.marker.name && has_arguments_with_variables(request->spec) &&
         !omissions->len)
         warn_of_no_variables(request, &site);
+    if (site.exit == EXIT_RETURN) {
+        omission_tally_add_site(builder->tally, &site.place, omissions);
+        keep_exits(builder, &site);
+        return true;
+    }
     if (site.is_return)
         warn_of_unwinding(&site, request->diagnostics);
     for (unsigned i = 0; i < addresses.count; i++) {

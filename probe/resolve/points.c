@@ -3,8 +3,10 @@
 #include "binary/code.h"
 #include "binary/go_code.h"
 #include "binary/symbols.h"
+#include "dwarf/folded_code.h"
 #include "dwarf/statements.h"
 #include "functions.h"
+#include "go_names.h"
 #include "line_points.h"
 #include "resolve/nearest.h"
 #include "return_safety.h"
@@ -49,6 +51,10 @@ static bool is_library_code(struct image *image, const struct function_match *ma
     const struct source_file *file = instance_declaration(match->instance).file;
     const struct symbol *symbol = symbol_at(image->binary, match->entry);
 
+    if (binary_has_go_code(image->binary)) {
+        g_autofree char *module = go_main_module(image->binary);
+        return !go_name_is_of_module(match->name, module) || instance_is_wrapper(match->instance);
+    }
     /* Rust's own library is linked in, mostly without debug information. */
     if (!file && symbol && symbol_is_rust(symbol))
         return debug_info_load(image->info, NULL);

@@ -49,6 +49,22 @@ static void add_copy(struct region *region, const struct function_match *match)
         g_array_append_val(region->called, *match);
 }
 
+/* An async fn only makes a future. Its lines run in a function of the compiler's, inside its
+ * namespace. */
+static void add_async_body(struct image *image, struct region *region,
+                           const struct instance *function)
+{
+    g_autofree char *name = g_strconcat(instance_qualified_name(function), "::{async_fn#0}", NULL);
+    g_autoptr(GArray) bodies = functions_find(image, &(struct point){.name = name}, name, NULL);
+
+    for (unsigned i = 0; bodies && i < bodies->len; i++) {
+        struct function_match body = g_array_index(bodies, struct function_match, i);
+        body.is_fragment = true;
+        if (body.instance)
+            add_copy(region, &body);
+    }
+}
+
 static bool add_function_regions(struct image *image, const struct point *point, const char *shown,
                                  GArray *regions, GError **error)
 {
@@ -63,6 +79,8 @@ static bool add_function_regions(struct image *image, const struct point *point,
             regions, (struct line_set){.function = arena_keep_string(image->arena, match->name),
                                        .file = declared.file,
                                        .origin = declared.line});
+        if (!region->holders->len && instance_language(match->instance) == LANGUAGE_RUST)
+            add_async_body(image, region, match->instance);
         add_copy(region, match);
     }
     return regions->len ||

@@ -41,14 +41,13 @@ const char *return_probe_danger(struct image *image, uint64_t entry, const char 
     return NULL;
 }
 
-/* NULL if there is nothing to fear. */
-static const char *unwinding_danger(const struct site *site)
+const char *unwinding_danger(const struct site *site)
 {
     struct binary *binary = site->target->image->binary;
     enum language language = instance_language(site->place.instance);
     const struct symbol *symbol = symbol_at(binary, site->address);
 
-    if (language == LANGUAGE_C)
+    if (language == LANGUAGE_C || !target_is_program(site->target))
         return NULL;
     if (language == LANGUAGE_GO || binary_has_go_code(binary))
         return "this is Go code, and a return probe crashes the program when Go moves the stack.";
@@ -62,11 +61,12 @@ static const char *unwinding_danger(const struct site *site)
 
 void warn_of_unwinding(const struct site *site, struct diagnostics *diagnostics)
 {
-    const char *danger = target_is_program(site->target) ? unwinding_danger(site) : NULL;
+    const char *danger = unwinding_danger(site);
     if (danger)
-        diagnostics_add_once(diagnostics,
-                             (struct diagnostic){.severity = SEVERITY_WARNING,
-                                                 .code = WARNING_SIDE_EFFECT,
-                                                 .message = danger,
-                                                 .hint = "'cprobe calls' shows returns safely."});
+        diagnostics_add_once(
+            diagnostics,
+            (struct diagnostic){.severity = SEVERITY_WARNING,
+                                .code = WARNING_SIDE_EFFECT,
+                                .message = danger,
+                                .hint = "'cprobe trace' and 'cprobe calls' show returns safely."});
 }

@@ -14,7 +14,7 @@ static bool check_has_type(const struct operand *operand, GError **error)
 static bool open_container(const struct evaluation *evaluation, struct value *value)
 {
     struct container container = container_of_value(&evaluation->origin, *value);
-    if (container.kind != CONTAINER_OWNER && container.kind != CONTAINER_WRAPPER)
+    if (!container.inner.type)
         return false;
     *value = container.inner;
     return true;
@@ -173,7 +173,7 @@ bool select_target(const struct evaluation *evaluation, struct operand *pointer,
     /* Rust's &str and slices stand for what they point to already. */
     if (container.kind == CONTAINER_TEXT || container.kind == CONTAINER_SEQUENCE)
         return true;
-    if (container.kind == CONTAINER_WRAPPER)
+    if (container.inner.type && container.kind != CONTAINER_OWNER)
         return open_container(evaluation, &pointer->value);
     open_container(evaluation, &pointer->value);
     return check_has_type(pointer, error) &&

@@ -1,5 +1,6 @@
 #include "verbatim.h"
 
+#include "binary/arch.h"
 #include "call_values.h"
 
 static bool check_presence(const struct value *value, GError **error)
@@ -19,6 +20,7 @@ static bool fit_to_result(const struct site *site, const struct verbatim_argumen
                           struct capture *capture, GError **error)
 {
     struct arena *trees = site->target->image->trees;
+    struct evaluation evaluation = evaluation_at_site(site, NULL);
     struct value result = value_of_result(site);
     bool has_cast = argument->reading.cast.kind != FORM_NONE;
     bool is_shown_whole =
@@ -37,7 +39,9 @@ static bool fit_to_result(const struct site *site, const struct verbatim_argumen
 
     bool is_in_registers = result.location.pieces->kind == PIECE_VALUE;
     bool is_one_word = is_in_registers && result.location.count == 1;
-    if (has_cast && is_in_registers) {
+    bool is_text = form_is_string(argument->reading.cast) &&
+                   container_of_value(&evaluation.origin, result).kind == CONTAINER_TEXT;
+    if (has_cast && is_in_registers && !is_text) {
         capture->form = argument->reading.cast;
         return form_fit_to_value(&capture->form, &result, error);
     }
@@ -46,7 +50,6 @@ static bool fit_to_result(const struct site *site, const struct verbatim_argumen
         (!argument->capabilities->is_recording || type_is_record(result.type)))
         return true;
     capture->verbatim = NULL;
-    struct evaluation evaluation = evaluation_at_site(site, NULL);
     return capture_operand(&evaluation, &(struct operand){.value = result}, argument->reading,
                            capture, error);
 }
@@ -70,6 +73,19 @@ static bool fit_to_parameter(const struct site *site, const struct verbatim_argu
     return form_fit_to_value(&capture->form, &parameter, error);
 }
 
+/* Only a return probe has the word $retval. */
+static const char *spell_for(const struct site *site, const char *text)
+{
+    struct image *image = site->target->image;
+    const struct arch *arch = binary_arch(image->binary);
+    g_autoptr(GString) spelt = g_string_new(text);
+    g_autofree char *result = g_strconcat("%", arch->register_names[arch->return_value], NULL);
+
+    if (site->exit != EXIT_NONE)
+        g_string_replace(spelt, "$retval", result, 0);
+    return arena_keep_string(image->arena, spelt->str);
+}
+
 bool capture_verbatim(const struct site *site, const struct verbatim_argument *argument,
                       struct capture *capture, GError **error)
 {
@@ -80,7 +96,7 @@ bool capture_verbatim(const struct site *site, const struct verbatim_argument *a
         return FAIL(
             error, ERROR_FAILED,
             "Semantic error: a fetch in the kernel's syntax takes only the kernel's types.");
-    capture->verbatim = arena_keep_string(site->target->image->arena, argument->text);
+    capture->verbatim = spell_for(site, argument->text);
     capture->form = argument->reading.cast;
     if (form_is_number(capture->form) && !capture->form.size)
         capture->form.size = sizeof(uint64_t);

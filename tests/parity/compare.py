@@ -1,6 +1,5 @@
 """Sorts each value that gdb or cprobe gives into equal, wrong, only gdb, and only cprobe."""
 import collections
-import itertools
 import re
 import struct
 from dataclasses import dataclass, field
@@ -9,6 +8,8 @@ from typing import Optional
 from model import Hit, Sample, Stop, Value
 from observe import Fields, Recording, point_of
 
+# As containers.py cuts them.
+MOST_ELEMENTS, MOST_TEXT_BYTES = 8, 200
 GO_HEAP = range(0xC000000000, 0xC100000000)
 
 
@@ -44,7 +45,8 @@ def is_same(recorded: object, value: Value) -> bool:
         number = struct.unpack("f", struct.pack("f", float(recorded)))[0] if size == 4 else float(recorded)
         return repr(number) == content
     # The two replace bytes that are not UTF-8 by different numbers of marks.
-    return value["kind"] == "text" and str(recorded).replace("\ufffd", "") == str(content).replace("\ufffd", "")
+    own, printed = (str(text).replace("\ufffd", "") for text in (recorded, content))
+    return value["kind"] == "text" and (own.startswith(printed) if len(str(content).encode()) >= MOST_TEXT_BYTES else own == printed)
 
 
 def is_moved_in_go_heap(recorded: object, value: Value) -> bool:
@@ -82,9 +84,13 @@ def steady_leaves(values: list[Optional[Value]]) -> dict[str, Value]:
 
 
 def part_at(recorded: object, path: str) -> object:
+    """The step "#" is to a list's length, and "*" to the one value of an object."""
     for step in path.split("/")[1:]:
         if isinstance(recorded, list):
-            recorded = dict(zip(map(str, itertools.count()), recorded))
+            step = step.removeprefix("__")
+            recorded = {"#": min(len(recorded), MOST_ELEMENTS), **{str(i): each for i, each in enumerate(recorded)}}
+        if step == "*" and isinstance(recorded, dict):
+            step = next(iter(recorded), step)
         recorded = recorded.get(step) if isinstance(recorded, dict) else None
     return recorded
 

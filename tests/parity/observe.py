@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass, field
+from typing import Any
 
 from model import Line, Request, Sample, Stop, Subject
 
@@ -78,6 +79,15 @@ def count_sites(cprobe: str, sample: Sample, recordings: list[Recording]) -> Non
         by_point[site["spec"]].sites[int(site["address"], 16)] += 1
 
 
+def with_nil(value: Any, labels: Any) -> Any:
+    """Only its label tells a nil interface from what could not be read."""
+    if isinstance(value, dict) and isinstance(labels, dict):
+        return {name: with_nil(part, labels.get(name)) for name, part in value.items()}
+    if isinstance(value, list) and isinstance(labels, list):
+        return [with_nil(*pair) for pair in zip(value, labels)]
+    return labels if labels == "nil" else value
+
+
 def record(cprobe: str, sample: Sample, folder: str) -> list[Recording]:
     subject = sample["subject"]
     recordings = check_lines(cprobe, sample, folder)
@@ -108,7 +118,7 @@ def record(cprobe: str, sample: Sample, folder: str) -> list[Recording]:
                     bias, process = address - sample["gate"], event["pid"]
             elif bias is not None and event["pid"] == process:
                 index = int(re.findall(r"\d+", event["event"])[0])
-                recordings[index].hits[address - bias].append(event["fields"])
+                recordings[index].hits[address - bias].append(with_nil(event["fields"], event.get("labels")))
     return recordings
 
 

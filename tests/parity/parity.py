@@ -40,6 +40,9 @@ def real_subject(name: str) -> Subject:
                        {"LC_ALL": "C.UTF-8"})
     if name == "cupt":
         return subject("/usr/bin/cupt", ["/usr/bin/cupt", "config-dump"], {})
+    if name == "words":
+        subprocess.run(["rustc", "-g", "-O", "-o", f"{BUILD}/words", f"{ROOT}/fixtures/programs/words.rs"], check=True)
+        return subject(f"{BUILD}/words", [f"{BUILD}/words"], {})
     subprocess.run(["/usr/bin/go", "build", "-o", f"{BUILD}/gofmt", "cmd/gofmt"], check=True,
                    env={"GOCACHE": f"{BUILD}/go-cache", "GOPATH": f"{BUILD}/go", "CGO_ENABLED": "0"})
     # What Go's runtime does depends on the clock and on random seeds, so no two runs can be paired.
@@ -111,7 +114,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
     chooser = commands.add_parser("choose")
-    chooser.add_argument("subject", help="python, libc, cupt, gofmt, or the path of a program, for all its lines")
+    chooser.add_argument("subject", help="python, libc, cupt, gofmt, words, or the path of a program, for all its lines")
     chooser.add_argument("sample", help="the file to write")
     chooser.add_argument("--seed", type=int, default=1)
     chooser.add_argument("--lines", type=int, default=400)
@@ -124,7 +127,7 @@ def main() -> None:
     comparer.add_argument("--examples", type=int, default=0, metavar="COUNT", help="list some values of each group")
     comparer.set_defaults(run=run_compare)
     options = parser.parse_args()
-    if options.run is run_choose and "/" not in options.subject and options.subject not in ("python", "libc", "cupt", "gofmt"):
+    if options.run is run_choose and "/" not in options.subject and options.subject not in ("python", "libc", "cupt", "gofmt", "words"):
         parser.error(f"unknown subject {options.subject}")
     options.run(options)
 

@@ -7,19 +7,20 @@ import re
 import resource
 import shlex
 import sys
-from typing import Iterator, NamedTuple, Optional, Union
+from typing import Iterable, Iterator, NamedTuple, Optional, Union
 
 import gdb
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, os.path.dirname(__file__))
+from containers import Contents, contents_of
 from model import Function, Hit, Line, Request, Stop, Value
 
 INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_CHAR)
 REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
 RECORDS = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
-# As many as gdb prints unless it is told otherwise, and as long as cprobe's texts get.
-MOST_ELEMENTS, MOST_TEXT_BYTES = 200, 4095
+# As much as gdb prints unless it is told otherwise.
+MOST_ELEMENTS, MOST_TEXT_BYTES, MOST_DEPTH = 200, 200, 20
 # These are the function's name, which the compiler adds.
 NOT_VARIABLES = ("__func__", "__PRETTY_FUNCTION__", "__FUNCTION__")
 # The compiler makes this up, and gives it the lines of the globals that it initializes.
@@ -62,10 +63,10 @@ def word_of(address: gdb.Value) -> Optional[int]:
     return None if "<" in address.format_string(symbols=False, format="x") else number_of(address) // 8
 
 
-def describe_whole(value: gdb.Value) -> Optional[Value]:
+def describe_whole(parts: Iterable[tuple[str, gdb.Value]], depth: int) -> Optional[Value]:
     whole, seen = leaf("whole", 0, ""), set()
-    for name, part in parts_of(value):
-        inner = None if name in seen else describe(part)
+    for name, part in parts:
+        inner = None if name in seen else describe(part, depth + 1)
         seen.add(name)
         if inner:
             inner["word"] = None if part.address is None else word_of(part.address)
@@ -74,15 +75,33 @@ def describe_whole(value: gdb.Value) -> Optional[Value]:
     return whole if whole["leaves"] else None
 
 
+def describe_contents(contents: Contents, depth: int) -> Optional[Value]:
+    if isinstance(contents, bytes):
+        return leaf("text", 1, contents.decode(errors="replace"))
+    if isinstance(contents, dict):
+        return describe(contents[""], depth + 1) if "" in contents else describe_whole(contents.items(), depth)
+    whole = describe_whole(((str(i), each) for i, each in enumerate(contents)), depth) or leaf("whole", 0, "")
+    whole["leaves"]["/#"] = leaf("integer", 8, len(contents))
+    return whole
+
+
 def is_text(datatype: gdb.Type) -> bool:
     return datatype.code == gdb.TYPE_CODE_ARRAY and datatype.target().strip_typedefs().unqualified().name == "char"
 
 
-def describe(value: gdb.Value) -> Optional[Value]:
+def describe(value: gdb.Value, depth: int = 0) -> Optional[Value]:
     """None if gdb prints no part of it."""
+    try:
+        contents = contents_of(value, gdb.newest_frame().language())
+        return None if depth > MOST_DEPTH else describe_plain(value, depth) if contents is None else describe_contents(contents, depth)
+    except (gdb.error, OverflowError):
+        return None
+
+
+def describe_plain(value: gdb.Value, depth: int) -> Optional[Value]:
     datatype = value.type.strip_typedefs()
     if datatype.code in (*RECORDS, gdb.TYPE_CODE_ARRAY) and not is_text(datatype):
-        return describe_whole(value)
+        return describe_whole(parts_of(value), depth)
     if value.is_optimized_out or not datatype.sizeof:
         return None
     if is_text(datatype):

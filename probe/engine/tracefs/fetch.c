@@ -206,7 +206,7 @@ static struct lowering lowering_for(const struct kernel_features *features, cons
     return (struct lowering){.features = features,
                              .site = site,
                              .image = site->target->image,
-                             .is_return = site->is_return && !capture->is_from_entry};
+                             .is_return = site_has_return_probe(site) && !capture->is_from_entry};
 }
 
 static const char *why_computed(const struct capture *capture)

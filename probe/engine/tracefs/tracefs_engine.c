@@ -22,8 +22,9 @@ static bool add_site(struct engine *engine, const struct site *site, const struc
 {
     struct tracefs_engine *own = tracefs_engine_of(engine);
     g_autofree char *text = site_address_text(site);
-    struct probe_address address = {
-        .kind = probe_kind_of(site->target), .text = text, .is_return = site->is_return};
+    struct probe_address address = {.kind = probe_kind_of(site->target),
+                                    .text = text,
+                                    .is_return = site_has_return_probe(site)};
     g_autoptr(Layout) layout = layout_new(watch, own->channels->layouts->len);
 
     if (!layout_add_site(layout, &own->features, site, watch, error) ||

@@ -1,0 +1,93 @@
+"""Runs in gdb: what each language's containers hold. C++'s go by libstdc++'s own pretty-printers."""
+import itertools
+import re
+import sys
+from typing import Optional, Union
+
+import gdb
+
+sys.path.append("/usr/share/gcc/python")
+from libstdcxx.v6.printers import register_libstdcxx_printers
+
+register_libstdcxx_printers(None)
+MOST_ELEMENTS, MOST_TEXT_BYTES = 8, 200
+
+# A text; a sequence's first elements; or parts by name, where "" is the value itself and "*" any one key.
+Contents = Union[bytes, list[gdb.Value], dict[str, gdb.Value]]
+
+
+def text_at(start: gdb.Value, length: gdb.Value) -> bytes:
+    if not 0 <= int(length) < 1 << 32:
+        raise gdb.error("no text is so long")
+    return bytes(gdb.selected_inferior().read_memory(int(start), min(int(length), MOST_TEXT_BYTES))) if length else b""
+
+
+def elements_at(start: gdb.Value, length: gdb.Value) -> list[gdb.Value]:
+    if not 0 <= int(length) < 1 << 32:
+        raise gdb.error("no sequence is so long")
+    return [start[i] for i in range(min(int(length), MOST_ELEMENTS))]
+
+
+def go_contents(value: gdb.Value, names: list[str]) -> Optional[Contents]:
+    if names == ["str", "len"]:
+        return text_at(value["str"], value["len"])
+    if names == ["array", "len", "cap"]:
+        return elements_at(value["array"], value["len"])
+    if names not in (["tab", "data"], ["_type", "data"]):
+        return None
+    if not int(value[names[0]]):
+        return b"nil"
+    if re.search(r"itab\.\*(errors\.errorString|fmt\.wrapError),error", gdb.execute(f"info symbol {int(value[names[0]])}", to_string=True) or ""):
+        words = value["data"].cast(gdb.lookup_type("uintptr").pointer())
+        return text_at(words[0], words[1])
+    return {"*": value["data"]}
+
+
+def cpp_contents(value: gdb.Value, name: str) -> Optional[Contents]:
+    if name.startswith("std::array<"):
+        return {"": value["_M_elems"]}
+    if not re.match(r"std::(__cxx11::)?(basic_string(_view)?<char,|vector<(?!bool))", name):
+        return None
+    printer = gdb.default_visualizer(value)
+    if "basic_string" in name.split("<")[0]:
+        text = printer.to_string()
+        return text_at(gdb.Value(text.address), gdb.Value(text.length))
+    if not 0 <= int(value["_M_impl"]["_M_finish"]) - int(value["_M_impl"]["_M_start"]) < 1 << 32:
+        raise gdb.error("no vector is so long")
+    return [child for _, child in itertools.islice(printer.children(), MOST_ELEMENTS)]
+
+
+def rust_pointer_in(value: gdb.Value) -> gdb.Value:
+    while value.type.code != gdb.TYPE_CODE_PTR:
+        value = value[max(value.type.fields(), key=lambda field: "cap" not in field.name and field.type.sizeof)]
+    return value
+
+
+def rust_contents(value: gdb.Value, name: str, names: list[str]) -> Optional[Contents]:
+    if names == ["data_ptr", "length"] and re.match(r"(&mut |&|\*const |\*mut |alloc::boxed::Box<)(\[|str\b)", name):
+        return (elements_at if "[" in name else text_at)(value["data_ptr"], value["length"])
+    if name == "alloc::string::String":
+        return text_at(rust_pointer_in(value["vec"]["buf"]), value["vec"]["len"])
+    if name.startswith("alloc::vec::Vec<"):
+        return elements_at(rust_pointer_in(value["buf"]).cast(value.type.template_argument(0).pointer()), value["len"])
+    if name.startswith(("alloc::rc::Rc<", "alloc::sync::Arc<")) and value["ptr"]["pointer"].type.code == gdb.TYPE_CODE_PTR:
+        return {"": value["ptr"]["pointer"].dereference()["value" if "::rc::Rc<" in name else "data"]}
+    # gdb gives an enum only the fields of its present variant, after a tag that has no name.
+    if names and len(names) <= 2 and value.type.fields()[-1].type.name == f"{name}::{names[-1]}":
+        variant = value[value.type.fields()[-1]]
+        return {names[-1]: variant["__0"] if variant.type.keys() == ["__0"] else variant}
+    return None
+
+
+def contents_of(value: gdb.Value, language: str) -> Optional[Contents]:
+    """None if it is no container."""
+    datatype = value.type.strip_typedefs().unqualified()
+    name = datatype.name or ""
+    if language == "rust" and datatype.code == gdb.TYPE_CODE_PTR and name.startswith("alloc::boxed::Box<"):
+        return {"": value.dereference()}
+    if datatype.code != gdb.TYPE_CODE_STRUCT:
+        return None
+    names = [field.name for field in datatype.fields()]
+    if language == "go":
+        return go_contents(value, names)
+    return rust_contents(value, name, names) if language == "rust" else cpp_contents(value, name)

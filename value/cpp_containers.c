@@ -1,0 +1,151 @@
+/* The standard library's containers. Where two paths are given, libstdc++'s comes before libc++'s.
+ */
+#include "containers.h"
+
+static struct value computed_length(const struct type_origin *origin, const struct expr *length)
+{
+    bool is_known = !expr_contains(length, EXPR_UNKNOWN);
+    return value_computed(origin->trees, type_of_integer(TYPE_UNSIGNED, sizeof(uint64_t)),
+                          is_known ? length : NULL, OPTIMIZED_OUT);
+}
+
+/* A short string lies in the object itself. Before version 15, the lowest bit of its size says that
+ * it is not. */
+static struct container libcxx_string(const struct type_origin *origin, struct value string)
+{
+    struct arena *trees = origin->trees;
+    struct value both = part_at(origin, string, "__rep_ __r_.__value_");
+    struct value size = part_at(origin, both, "__s.__size_"),
+                 flag = part_at(origin, both, "__s.__is_long_");
+    struct value inside = part_at(origin, both, "__s.__data_");
+    struct container text = text_of_parts(origin, part_at(origin, both, "__l.__data_"),
+                                          part_at(origin, both, "__l.__size_"));
+    const char *why;
+
+    if (!text.kind || !size.type || !inside.type || (!flag.type && size.bit != both.bit))
+        return (struct container){0};
+    const struct expr *short_length = number_in(origin, size), *is_long = number_in(origin, flag);
+    if (!flag.type) {
+        is_long = expr_bits(trees, short_length, 0, 1);
+        short_length = expr_bits(trees, short_length, 1, 7);
+    }
+    text.start = expr_choose(trees, is_long, text.start,
+                             value_address(trees, &inside, &why) ?: expr_unknown(trees));
+    text.length = expr_choose(trees, is_long, text.length, short_length);
+    return text;
+}
+
+static struct container string_of(const struct type_origin *origin, struct value string)
+{
+    struct container text = text_of_parts(origin, part_at(origin, string, "_M_dataplus._M_p"),
+                                          part_at(origin, string, "_M_string_length"));
+    return text.kind ? text : libcxx_string(origin, string);
+}
+
+static struct container string_view_of(const struct type_origin *origin, struct value view)
+{
+    return text_of_parts(origin, part_at(origin, view, "_M_str __data_ __data"),
+                         part_at(origin, view, "_M_len __size_ __size"));
+}
+
+/* vector<bool> has no such pointers. */
+static struct container vector_of(const struct type_origin *origin, struct value vector)
+{
+    struct arena *trees = origin->trees;
+    struct value start = part_at(origin, vector, "_M_impl._M_start __begin_"),
+                 end = part_at(origin, vector, "_M_impl._M_finish __end_");
+    uint64_t stride = type_kind(end.type) == TYPE_POINTER ? type_size(type_target(end.type)) : 0;
+
+    if (!stride)
+        return (struct container){0};
+    const struct expr *bytes =
+        expr_binary(trees, EXPR_SUBTRACT, number_in(origin, end), number_in(origin, start));
+    return sequence_of_parts(origin, start,
+                             computed_length(origin, expr_binary(trees, EXPR_DIVIDE, bytes,
+                                                                 expr_constant(trees, stride))));
+}
+
+static struct container array_of(const struct type_origin *origin, struct value array)
+{
+    struct value elements = part_at(origin, array, "_M_elems __elems_");
+    return (struct container){.kind = type_kind(elements.type) == TYPE_ARRAY ? CONTAINER_WRAPPER
+                                                                             : CONTAINER_NONE,
+                              .inner = elements};
+}
+
+/* One of a fixed length has that only as its template's argument. */
+static struct container span_of(const struct type_origin *origin, struct value span)
+{
+    struct value length = part_at(origin, span, "_M_extent._M_extent_value __size_ __size");
+    const struct member_list *list = type_members(type_definition(span.type));
+
+    if (!length.type && list->template_number != UINT64_MAX)
+        length = computed_length(origin, expr_constant(origin->trees, list->template_number));
+    return sequence_of_parts(origin, part_at(origin, span, "_M_ptr __data_ __data"), length);
+}
+
+static struct container optional_of(const struct type_origin *origin, struct value optional)
+{
+    struct value flag = part_at(origin, optional, "_M_payload._M_engaged __engaged_");
+    struct alternative held = {
+        .when = number_in(origin, flag),
+        .payload = part_at(origin, optional, "_M_payload._M_payload._M_value __val_")};
+    struct alternative none = {.name = "nullopt"};
+    g_autoptr(GArray) alternatives = ARRAY_OF(struct alternative);
+
+    if (!flag.type || !held.payload.type)
+        return (struct container){0};
+    g_array_append_val(alternatives, held);
+    g_array_append_val(alternatives, none);
+    struct container choice = choice_of(origin, alternatives);
+    choice.inner = value_only_if(origin->trees, held.payload, held.when);
+    return choice;
+}
+
+static struct container owner_of(struct value pointer)
+{
+    return (struct container){.kind = type_kind(pointer.type) == TYPE_POINTER ? CONTAINER_OWNER
+                                                                              : CONTAINER_NONE,
+                              .inner = pointer};
+}
+
+/* A deleter may hold a pointer too, and libstdc++ puts it first. */
+static struct container unique_pointer_of(const struct type_origin *origin, struct value owner)
+{
+    struct value pointer = first_pointer_in(owner);
+    const struct type *owned = type_members(type_definition(owner.type))->template_type;
+    const struct type *target = pointer.type ? type_target(pointer.type) : NULL;
+    bool is_alone = type_size(owner.type) == sizeof(uint64_t);
+
+    return is_alone || (target && target == owned) ? owner_of(pointer) : (struct container){0};
+}
+
+static struct container shared_pointer_of(const struct type_origin *origin, struct value owner)
+{
+    return owner_of(part_at(origin, owner, "_M_ptr __ptr_"));
+}
+
+struct container cpp_container(const struct type_origin *origin, struct value value)
+{
+    static const struct {
+        const char *prefix;
+        struct container (*open)(const struct type_origin *origin, struct value value);
+    } templates[] = {
+        {.prefix = "basic_string<", .open = string_of},
+        {.prefix = "basic_string_view<", .open = string_view_of},
+        {.prefix = "vector<", .open = vector_of},
+        {.prefix = "array<", .open = array_of},
+        {.prefix = "span<", .open = span_of},
+        {.prefix = "optional<", .open = optional_of},
+        {.prefix = "unique_ptr<", .open = unique_pointer_of},
+        {.prefix = "shared_ptr<", .open = shared_pointer_of},
+    };
+    const struct type *definition = type_definition(value.type);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(templates); i++) {
+        if (g_str_has_prefix(type_plain_name(definition), templates[i].prefix) &&
+            g_str_has_prefix(type_qualified_name(definition) ?: "", "std::"))
+            return templates[i].open(origin, value);
+    }
+    return (struct container){0};
+}
