@@ -140,6 +140,10 @@ static struct location single_location(struct debug_info *info, const struct pla
     struct location location = translate_at(info, place, attribute, ops, count);
     const struct piece *piece = location.pieces;
 
+    /* The line is then an inlined function's that has left no other trace. */
+    if (place->scope_is_unsure && !instance_is_inlined(place->instance) &&
+        variable->kind != VARIABLE_GLOBAL)
+        return location_missing(info->trees, OPTIMIZED_OUT);
     if (location.count == 1 && piece->kind == PIECE_MEMORY && piece->expr->op == EXPR_ADDRESS)
         return static_location(info, piece->expr->value);
     if (variable->kind == VARIABLE_GLOBAL)

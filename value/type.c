@@ -90,6 +90,12 @@ bool type_goes_by(const struct type *type, const char *name)
     return false;
 }
 
+bool type_is_method_pointer(const struct type *type)
+{
+    return type_is_integer(type) && type_size(type) > sizeof(uint64_t) &&
+           type_is_function(type_target(type));
+}
+
 bool type_is_union(const struct type *type)
 {
     type = peel(type);

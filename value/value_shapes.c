@@ -311,8 +311,24 @@ static struct shape build_container(struct builder *builder, struct value value,
     }
 }
 
+/* C++'s: a function's address or its place in the vtable, and what to add to `this`. */
+static struct shape build_method_pointer(struct builder *builder, struct value value)
+{
+    struct shape shape = {.kind = SHAPE_TUPLE};
+    struct shape *parts = shape_new_parts(builder->trees, &shape, 2);
+
+    value.type = type_pointer_to(builder->trees, type_target(value.type));
+    parts[0] = build_number(builder, value, NULL);
+    value.type = type_of_integer(TYPE_SIGNED, sizeof(int64_t));
+    value.bit += 64;
+    parts[1] = build_number(builder, value, NULL);
+    return shape;
+}
+
 static struct shape build_plain(struct builder *builder, struct value value, const char *name)
 {
+    if (type_is_method_pointer(value.type))
+        return build_method_pointer(builder, value);
     if (type_is_scalar(value.type))
         return build_number(builder, value, name);
     switch (type_kind(value.type)) {
@@ -327,6 +343,13 @@ static struct shape build_plain(struct builder *builder, struct value value, con
     }
 }
 
+/* What is left of it then shows as a plain struct. */
+static bool lacks_start_or_length(const struct container *container)
+{
+    return container->start &&
+           (container->start->op == EXPR_UNKNOWN || container->length->op == EXPR_UNKNOWN);
+}
+
 static struct shape build(struct builder *builder, struct value value, const char *name)
 {
     struct container container = container_of_value(builder->origin, value);
@@ -338,7 +361,7 @@ static struct shape build(struct builder *builder, struct value value, const cha
     if (builder->depth > 2 * MOST_NESTING || (reads_far && builder->reads >= MOST_INNER_READS)) {
         shape = missing(builder, "is nested too deeply");
         shape.is_cut = true;
-    } else if (container.kind != CONTAINER_NONE) {
+    } else if (container.kind != CONTAINER_NONE && !lacks_start_or_length(&container)) {
         shape = build_container(builder, value, &container);
     } else {
         shape = build_plain(builder, value, name);

@@ -40,6 +40,7 @@ bool type_is_boolean(const struct type *type);
 bool type_is_constant(const struct type *type);
 /* Whether it, or any typedef on the way to it, has this name. */
 bool type_goes_by(const struct type *type, const char *name);
+bool type_is_method_pointer(const struct type *type);
 bool type_is_union(const struct type *type);
 bool type_is_vector(const struct type *type);
 /* A Rust reference: a pointer that a dot reaches through. */

@@ -100,8 +100,12 @@ static bool is_at_entry(const struct place *place, const char *name)
     struct variable variable;
     if (*name == '$' || (!variable_find(place, name, &variable) && errno_named(name)))
         return true;
-    return variable_find(place, name, &variable) && variable.kind == VARIABLE_PARAMETER &&
-           !variable_location(place, &variable).pieces->awaits_prologue;
+    if (!variable_find(place, name, &variable) || variable.kind != VARIABLE_PARAMETER)
+        return false;
+    const struct piece *piece = variable_location(place, &variable).pieces;
+    /* Unoptimized Rust describes some only from the body on. */
+    return !piece->awaits_prologue &&
+           (piece->kind != PIECE_MISSING || instance_language(place->instance) != LANGUAGE_RUST);
 }
 
 static bool is_all_there(const struct plan_request *request, const struct place *place)

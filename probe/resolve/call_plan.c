@@ -7,10 +7,10 @@
 #include "call_values.h"
 #include "dwarf/frames.h"
 #include "moves.h"
-#include "names.h"
 #include "points.h"
 #include "resolve/refusals.h"
 #include "tree_captures.h"
+#include "tree_names.h"
 
 enum { MOST_PARAMETERS = 24, MOST_FRAGMENTS = 16, MOST_NAMES_LISTED = 8 };
 
@@ -53,27 +53,6 @@ static void add_result(struct traced_function *function, const struct capabiliti
     function->result = capture_for_tree(&function->start, "", result, capabilities);
 }
 
-/* A lambda's class has no name, so only its symbol tells it from another. NULL for anything else.
- */
-static char *name_of_lambda(const struct site *site)
-{
-    const struct symbol *symbol = symbol_at(site->target->image->binary, site->entry);
-    g_autofree char *name =
-        symbol && strstr(site->function, "operator()") ? demangle(symbol->name) : NULL;
-    return name && (strstr(name, "{lambda") || strstr(name, "$_")) ? g_steal_pointer(&name) : NULL;
-}
-
-static const char *shown_name(const struct site *site, const struct point *point)
-{
-    g_autofree char *lambda = name_of_lambda(site);
-    if (lambda)
-        return g_intern_string(lambda);
-
-    struct wanted_name wanted = {.text = point->name, .is_glob = point->is_glob};
-    const char *full = site->place.instance ? instance_qualified_name(site->place.instance) : NULL;
-    return g_intern_string(full && qualified_name_matches(wanted, full) ? full : site->function);
-}
-
 static void add_function(struct planner *planner, const struct spec *spec, struct site start)
 {
     g_autoptr(GArray) captures = start.captures = ARRAY_OF(struct capture);
@@ -92,7 +71,7 @@ static void add_function(struct planner *planner, const struct spec *spec, struc
 
     struct traced_function *function = g_new(struct traced_function, 1);
     *function = (struct traced_function){
-        .name = shown_name(&start, &spec->point),
+        .name = name_in_tree(&start, &spec->point),
         .start = start,
         .exits = ARRAY_OF(struct function_exit),
         .tail_callees = ARRAY_OF(uint64_t),

@@ -66,11 +66,25 @@ static void add_return(struct exit_search *search, uint64_t address)
     g_array_append_val(search->sites, site);
 }
 
-static void follow_jump(struct exit_search *search, const struct instruction *jump)
+/* Rust jumps to its own functions through the GOT. 0 if it is known only at run time. */
+static uint64_t destination_of(struct binary *binary, const struct instruction *jump)
+{
+    const struct section *table =
+        jump->loads_reference ? binary_section_at(binary, jump->reference) : NULL;
+    uint64_t pointer =
+        table && strcmp(table->name, ".got") == 0 ? binary_pointer_at(binary, jump->reference) : 0;
+    const struct symbol *symbol = pointer ? symbol_at(binary, pointer) : NULL;
+
+    return symbol && symbol->type == SYMBOL_FUNCTION && symbol_is_rust(symbol) ? pointer
+                                                                               : jump->target;
+}
+
+static void follow_jump(struct exit_search *search, const struct instruction *jump,
+                        uint64_t destination)
 {
     struct binary *binary = search->image->binary;
-    const struct symbol *symbol = symbol_at(binary, jump->target);
-    const struct section *section = binary_section_at(binary, jump->target);
+    const struct symbol *symbol = symbol_at(binary, destination);
+    const struct section *section = binary_section_at(binary, destination);
 
     FOR_EACH (uint64_t, body, search->bodies) {
         if (symbol && *body == symbol->address)
@@ -105,11 +119,12 @@ static void search_body(struct exit_search *search, const struct code *code)
 {
     FOR_EACH (struct instruction, at, code->instructions) {
         bool jumps = at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH;
-        if (jumps && at->target && !code_at(code, at->target))
-            follow_jump(search, at);
+        uint64_t destination = jumps ? destination_of(search->image->binary, at) : 0;
+        if (destination && !code_at(code, destination))
+            follow_jump(search, at, destination);
         else if (at->flow == FLOW_RETURN)
             add_return(search, at->address);
-        else if (jumps && !at->target && is_indirect_tail_call(search, code, at))
+        else if (jumps && !destination && is_indirect_tail_call(search, code, at))
             add_tail_call(search, at->address);
     }
 }

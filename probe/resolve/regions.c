@@ -54,14 +54,15 @@ static void add_copy(struct region *region, const struct function_match *match)
 static void add_async_body(struct image *image, struct region *region,
                            const struct instance *function)
 {
-    g_autofree char *name = g_strconcat(instance_qualified_name(function), "::{async_fn#0}", NULL);
-    g_autoptr(GArray) bodies = functions_find(image, &(struct point){.name = name}, name, NULL);
+    g_autoptr(GPtrArray) bodies = instances_named(image->source, "{async_fn#0}", NULL);
+    g_autofree char *scope = g_strconcat(instance_qualified_name(function), "::", NULL);
 
     for (unsigned i = 0; bodies && i < bodies->len; i++) {
-        struct function_match body = g_array_index(bodies, struct function_match, i);
-        body.is_fragment = true;
-        if (body.instance)
-            add_copy(region, &body);
+        const struct instance *body = bodies->pdata[i];
+        if (instance_declaration(body).file == region->set.file &&
+            g_str_has_prefix(instance_qualified_name(body), scope))
+            add_copy(region, &(struct function_match){
+                                 .instance = body, .entry = body->entry, .is_fragment = true});
     }
 }
 

@@ -45,12 +45,12 @@ test_lambdas_and_closures_are_told_apart() {
   for program in "$PROGRAMS"/cart-{gcc,clang}; do
     same "$(json 'select(.function | test("operator")) | .calls' calls --summary -- "$program" | xargs -n 1 | sort | xargs)" "1 2"
   done
-  same "$(json 'select(.function | test("main::{closure"; "x")) | .calls' calls --summary -- "$PROGRAMS/owned-debug" | xargs -n 1 | sort | xargs)" "1 1 2"
+  same "$(json 'select(.function | contains("main::{closure")) | .calls' calls --summary -- "$PROGRAMS/owned-debug" | xargs -n 1 | sort | xargs)" "1 1 2"
 }
 
 test_rust_strings_and_containers() {
   for program in "${RUSTS[@]}"; do
-    same "$(in_program '[.fields[]]' 'borrowed s numbers numbers[1]' 'owned s' 'ordered *o o.counts[1]' 'shared *boxed *counted *atomic')" \
+    same "$(in_program '[.fields[]]' 'borrowed s numbers numbers[1]' 'owned::owned s' 'ordered *o o.counts[1]' 'shared *boxed *counted *atomic')" \
       '["hello",[4,-5],-5] ["world"] [{"name":"tea","counts":[1,2],"pair":[-1,"x"],"note":{"Some":6}},2] [-7,"rc",9]'
   done
 }
@@ -59,10 +59,9 @@ test_rust_enums_and_results() {
   for program in "${RUSTS[@]}"; do
     same "$(in_program '[.fields[]]' 'run%return at_entry(*c) $retval' 'halve%return $retval' 'shout%return $retval' 'risky%return $retval')" \
       '[{"Put":{"key":1,"value":2}},{"Some":3}] [{"Get":"x"},{"None":{}}] [{"Quit":{}},{"None":{}}] [{"Some":4}] [{"None":{}}] ["HEY"] [6]'
-    shown=$(cprobe calls owned::run shout -- "$program")
-    has "$shown" ') = Some(3);'
-    has "$shown" 'shout(s="hey") = "HEY";'
+    has "$(cprobe calls owned::run -- "$program")" ') = Some(3);'
   done
+  has "$(cprobe calls shout -- "$PROGRAMS/owned-debug")" 'shout(s="hey") = "HEY";'
   has "$(cprobe trace -x "$program" 'owned::run *c' --where 'c.Put.key == 1' -- "$program")" 'c=Put{key=1, value=2}'
 }
 

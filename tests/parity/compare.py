@@ -143,6 +143,7 @@ def compare_stop(tally: Tally, sample: Sample, stops: list[Stop], recording: Rec
     if recording.sites[address] > 1:
         # Inlined calls without code of their own are a hit each, and gdb shows at most the last.
         statements = sample["lines"][stops[0]["line"]]["repeats"].get(str(address), 1)
+        statements = max([statements, *(hit["frames_at_line"] for hit in stops[0]["hits"])])
         if recording.sites[address] > statements:
             tally.wrong.append(f"{where}: {recording.sites[address]} sites, and the line has {statements} statements there")
         tally.frameless += [where] * len(stops[0]["hits"])

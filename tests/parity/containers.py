@@ -16,15 +16,19 @@ MOST_ELEMENTS, MOST_TEXT_BYTES = 8, 200
 Contents = Union[bytes, list[gdb.Value], dict[str, gdb.Value]]
 
 
+def check_extent(start: gdb.Value, length: int) -> None:
+    """One that is not made yet may point into code, where each tool sees its own breakpoints."""
+    if not 0 <= length < 1 << 32 or "section .text" in (gdb.execute(f"info symbol {int(start)}", to_string=True) or ""):
+        raise gdb.error("it is not made yet")
+
+
 def text_at(start: gdb.Value, length: gdb.Value) -> bytes:
-    if not 0 <= int(length) < 1 << 32:
-        raise gdb.error("no text is so long")
+    check_extent(start, int(length))
     return bytes(gdb.selected_inferior().read_memory(int(start), min(int(length), MOST_TEXT_BYTES))) if length else b""
 
 
 def elements_at(start: gdb.Value, length: gdb.Value) -> list[gdb.Value]:
-    if not 0 <= int(length) < 1 << 32:
-        raise gdb.error("no sequence is so long")
+    check_extent(start, int(length))
     return [start[i] for i in range(min(int(length), MOST_ELEMENTS))]
 
 
@@ -52,8 +56,10 @@ def cpp_contents(value: gdb.Value, name: str) -> Optional[Contents]:
     if "basic_string" in name.split("<")[0]:
         text = printer.to_string()
         return text_at(gdb.Value(text.address), gdb.Value(text.length))
-    if not 0 <= int(value["_M_impl"]["_M_finish"]) - int(value["_M_impl"]["_M_start"]) < 1 << 32:
-        raise gdb.error("no vector is so long")
+    start, size = value["_M_impl"]["_M_start"], int(value["_M_impl"]["_M_finish"]) - int(value["_M_impl"]["_M_start"])
+    check_extent(start, size)
+    if size % start.dereference().type.sizeof:
+        raise gdb.error("it is not made yet")
     return [child for _, child in itertools.islice(printer.children(), MOST_ELEMENTS)]
 
 
@@ -73,7 +79,7 @@ def rust_contents(value: gdb.Value, name: str, names: list[str]) -> Optional[Con
     if name.startswith(("alloc::rc::Rc<", "alloc::sync::Arc<")) and value["ptr"]["pointer"].type.code == gdb.TYPE_CODE_PTR:
         return {"": value["ptr"]["pointer"].dereference()["value" if "::rc::Rc<" in name else "data"]}
     # gdb gives an enum only the fields of its present variant, after a tag that has no name.
-    if names and len(names) <= 2 and value.type.fields()[-1].type.name == f"{name}::{names[-1]}":
+    if names and len(names) <= 2 and (value.type.fields()[-1].type.name or "").startswith(f"{name}::{names[-1]}"):
         variant = value[value.type.fields()[-1]]
         return {names[-1]: variant["__0"] if variant.type.keys() == ["__0"] else variant}
     return None
@@ -85,6 +91,8 @@ def contents_of(value: gdb.Value, language: str) -> Optional[Contents]:
     name = datatype.name or ""
     if language == "rust" and datatype.code == gdb.TYPE_CODE_PTR and name.startswith("alloc::boxed::Box<"):
         return {"": value.dereference()}
+    if datatype.code == gdb.TYPE_CODE_METHODPTR and value.address:
+        return {str(i): value.address.cast(gdb.lookup_type("long").pointer())[i] for i in range(2)}
     if datatype.code != gdb.TYPE_CODE_STRUCT:
         return None
     names = [field.name for field in datatype.fields()]

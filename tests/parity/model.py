@@ -50,6 +50,7 @@ class Hit(TypedDict):
     variables: Optional[dict[str, Optional[Value]]]
     # The names of the variables that only other frames at this address have.
     foreign: list[str]
+    frames_at_line: int  # several, where the line calls an inlined function that is written on it too
 
 
 class Stop(TypedDict):

@@ -31,6 +31,7 @@ class Frame(NamedTuple):
     name: str
     symbol: str
     variables: dict[str, gdb.Symbol]
+    position: tuple[str, int]  # of its code at the address, or of its call of the next one in
 
 
 def number_of(value: gdb.Value) -> int:
@@ -147,6 +148,7 @@ def function_at(address: int) -> int:
 def frames_at(address: int) -> Iterator[Frame]:
     """The inlined functions, innermost first, and then the out-of-line one."""
     symbols: dict[str, gdb.Symbol] = {}
+    here: Union[gdb.Symtab_and_line, gdb.Symbol] = gdb.find_pc_line(address)
     for block in blocks_at(address):
         for symbol in block:
             is_constant = symbol.is_constant and symbol.type.code != gdb.TYPE_CODE_ENUM
@@ -154,8 +156,9 @@ def frames_at(address: int) -> Iterator[Frame]:
             if is_data and symbol.addr_class != gdb.SYMBOL_LOC_UNRESOLVED and symbol.name not in NOT_VARIABLES:
                 symbols.setdefault(symbol.name, symbol)
         if block.function:
-            yield Frame(block.function.name, block.function.linkage_name, symbols)
-            symbols = {}
+            position = (os.path.basename(here.symtab.filename) if here.symtab else "", here.line)
+            yield Frame(block.function.name, block.function.linkage_name, symbols, position)
+            symbols, here = {}, block.function
 
 
 def is_named(frame: Frame, name: str) -> bool:
@@ -192,11 +195,17 @@ def own_frame(line: Line, frames: list[Frame]) -> Optional[Frame]:
 
 def hit_of(line: Line, address: int) -> Hit:
     frames = list(frames_at(address))
-    own = own_frame(line, frames)
+    at_line = [frame for frame in frames if frame.position == (os.path.basename(line["path"]), line["number"])]
+    # Rust's symbols differ from instance to instance, but each of its rows has an instruction of its own.
+    if line["path"].endswith(".rs"):
+        own = at_line[0] if len(at_line) == 1 else None
+        frames = frames if own else []
+    else:
+        own = own_frame(line, frames)
     declared = {name for function in line["functions"] for name in function["variables"]}
     foreign = {name for frame in frames for name in frame.variables} - declared - set(own.variables if own else ())
     variables = {name: printed(symbol) for name, symbol in own.variables.items()} if own else None
-    return {"variables": variables, "foreign": sorted(foreign)}
+    return {"variables": variables, "foreign": sorted(foreign), "frames_at_line": len(at_line)}
 
 
 def bias_of(binary: str) -> int:
