@@ -160,6 +160,7 @@ static void read_operands(const cs_insn *insn, struct instruction *out)
     if (insn->id == X86_INS_MOV && first->type == X86_OP_MEM && second->type == X86_OP_REG &&
         out->slot_size)
         out->saved_register = (int8_t)register_number(second->reg);
+    out->is_trap = insn->id == X86_INS_UD2;
     if (insn->id == X86_INS_SYSCALL)
         out->writes = UINT64_MAX;
 }

@@ -73,7 +73,7 @@ static uint8_t follow_pending(struct flow_analysis *flow)
             instruction_may_go_on(at) ? code_next(flow->code, at) : NULL;
         /* A call may never return, and what follows it may be there only for those who jump to it.
          */
-        if (next && at->flow == FLOW_CALL && next->is_target)
+        if (next && (at->flow == FLOW_CALL || at->is_trap) && next->is_target)
             g_array_append_val(flow->after_calls, ((struct step){.to = next, .states = states}));
         else
             reach(flow, next, states);

@@ -151,7 +151,9 @@ static void add_children(struct collector *collector, Dwarf_Die *scope)
             FOR_EACH_CHILD (element, &child)
                 add_pack_element(collector, element, dwarf_diename(&child) ?: dwarf_diename(&element) ?: "args", packed++);
         } else if (tag == DW_TAG_variable && !dwarf_hasattr(&child, DW_AT_declaration)) {
-            add(collector, (struct declaration){.die = child, .kind = VARIABLE_LOCAL});
+            const char *name = die_is_on_go_heap(&child) ? dwarf_diename(&child) + 1 : NULL;
+            add(collector,
+                (struct declaration){.name = name, .die = child, .kind = VARIABLE_LOCAL});
         } else if (tag == DW_TAG_imported_declaration && collector->only &&
                    die_reference(&child, DW_AT_import, &imported) &&
                    dwarf_tag(&imported) == DW_TAG_variable) {

@@ -12,6 +12,8 @@ static const struct type *new_type(struct debug_type model);
 static const struct type *read_target(const struct type *type)
 {
     struct debug_type own = *debug_type_of(type);
+    if (dwarf_tag(&own.die) == DW_TAG_subroutine_type && type->kind == TYPE_POINTER)
+        return NULL;
     if (type->kind == TYPE_ARRAY && ++own.dimension < array_rank(own.die))
         return new_type(own);
     return type_from_die(own.info, die_type(&own.die), own.home);
@@ -312,7 +314,10 @@ static void describe(struct debug_type *own)
         return describe_struct(type, "union");
     case DW_TAG_subroutine_type:
         type->name = type->name ?: "(function_type)";
-        type->is_function = true;
+        type->is_function = !type->size;
+        /* Go's is a pointer to a closure. */
+        if (type->size == POINTER_BYTES)
+            describe_address(type, TYPE_POINTER, "*");
         break;
     case DW_TAG_string_type:
         type->name = type->name ?: "character(*)";

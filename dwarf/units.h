@@ -41,6 +41,11 @@ Dwarf_Die die_next_sibling(Dwarf_Die die);
 /* These look through abstract origins and specifications. */
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
 uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
+/* Go describes a variable `v` that it has moved to the heap as a pointer with the name "&v". */
+static inline bool die_is_on_go_heap(Dwarf_Die *variable)
+{
+    return *(dwarf_diename(variable) ?: "") == '&';
+}
 /* Go describes a result as a parameter that the function changes. */
 bool die_is_go_result(Dwarf_Die *parameter);
 const char *die_string(Dwarf_Die *die, unsigned attribute);

@@ -305,5 +305,7 @@ GArray *debug_variable_ranges(const struct place *place, const struct variable *
 const struct type *debug_variable_type(const struct place *place, const struct variable *variable)
 {
     Dwarf_Die die = die_of_entry(variable->entry);
-    return type_of(info_of(place->instance), &die);
+    struct debug_info *info = info_of(place->instance);
+    const struct type *type = type_of(info, &die);
+    return die_is_on_go_heap(&die) ? type_reference_to(info->arena, type_target(type)) : type;
 }

@@ -49,6 +49,16 @@ const struct type *type_pointer_to(struct arena *arena, const struct type *targe
     return arena_copy(arena, &pointer, sizeof(pointer));
 }
 
+const struct type *type_reference_to(struct arena *arena, const struct type *target)
+{
+    struct type reference = {.kind = TYPE_REFERENCE,
+                             .suffix = "&",
+                             .size = sizeof(uint64_t),
+                             .has_target = true,
+                             .target = target};
+    return arena_copy(arena, &reference, sizeof(reference));
+}
+
 const struct type *type_array_of(struct arena *arena, const struct type *element, uint64_t count)
 {
     struct type array = {.kind = TYPE_ARRAY,

@@ -16,6 +16,7 @@ struct instruction {
     enum flow flow;
     uint8_t size;
     bool stores, loads_reference;
+    bool is_trap;     /* the kernel goes on past one that is a warning, and a program past none */
     bool reads_table; /* it uses memory at a base plus an index */
     bool is_target;   /* control can arrive other than from the instruction before */
     /* The memory at a register plus an offset that it uses or takes the address of; else size 0. */

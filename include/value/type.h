@@ -131,6 +131,7 @@ const struct type *type_of_boolean(void);
 /* An int that is shown by its name. */
 const struct type *type_of_errno(void);
 const struct type *type_of_character(enum type_kind kind);
+const struct type *type_reference_to(struct arena *arena, const struct type *target);
 const struct type *type_pointer_to(struct arena *arena, const struct type *target);
 /* The several results of a function, as a struct whose members are __0, __1, ..., each at a new
  * word. */

@@ -39,7 +39,7 @@ def is_same_number(recorded: object, bits: object, size: int) -> bool:
 
 def is_same(recorded: object, value: Value) -> bool:
     content, size = value["content"], value["size"]
-    if value["kind"] == "integer":
+    if value["kind"] in ("integer", "pointer or box"):
         return is_same_number(recorded, content, size)
     if value["kind"] == "float" and isinstance(recorded, (int, float, str)):
         number = struct.unpack("f", struct.pack("f", float(recorded)))[0] if size == 4 else float(recorded)
@@ -53,6 +53,11 @@ def is_moved_in_go_heap(recorded: object, value: Value) -> bool:
     """Go starts threads as the clock bids, and what they allocate pushes the rest of the heap along."""
     own, other = as_number(recorded), value["content"]
     return isinstance(own, int) and isinstance(other, int) and own in GO_HEAP and other in GO_HEAP
+
+
+def is_box(recorded: object, value: Value) -> bool:
+    """gdb cannot tell one from a pointer, and so does not print what cprobe does: what it holds."""
+    return value["kind"] == "pointer or box" and recorded is not None and not str(recorded).startswith("0x")
 
 
 def field_name(variable: str) -> str:
@@ -98,7 +103,7 @@ def part_at(recorded: object, path: str) -> object:
 def compare_leaves(tally: Tally, where: str, recorded: object, leaves: dict[str, Value]) -> None:
     """A struct or array counts once, and is equal only if all of it is."""
     pairs = {path: (part_at(recorded, path), value) for path, value in leaves.items()}
-    pairs = {path: pair for path, pair in pairs.items() if is_same(*pair) or not is_moved_in_go_heap(*pair)}
+    pairs = {path: pair for path, pair in pairs.items() if is_same(*pair) or not (is_moved_in_go_heap(*pair) or is_box(*pair))}
     wrong = [f"{where}{path}={own!r}, and gdb prints {value['content']!r}"
              for path, (own, value) in pairs.items() if own is not None and not is_same(own, value)]
     missing = [where + path for path, (own, _) in pairs.items() if own is None]

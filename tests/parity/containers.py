@@ -50,6 +50,10 @@ def go_contents(value: gdb.Value, names: list[str]) -> Optional[Contents]:
 def cpp_contents(value: gdb.Value, name: str) -> Optional[Contents]:
     if name.startswith("std::array<"):
         return {"": value["_M_elems"]}
+    if name.startswith("std::shared_ptr<"):
+        return {"": value["_M_ptr"]}
+    if name.startswith("std::unique_ptr<"):
+        return {"": gdb.default_visualizer(value).pointer}
     if not re.match(r"std::(__cxx11::)?(basic_string(_view)?<char,|vector<(?!bool))", name):
         return None
     printer = gdb.default_visualizer(value)
@@ -79,7 +83,7 @@ def rust_contents(value: gdb.Value, name: str, names: list[str]) -> Optional[Con
     if name.startswith(("alloc::rc::Rc<", "alloc::sync::Arc<")) and value["ptr"]["pointer"].type.code == gdb.TYPE_CODE_PTR:
         return {"": value["ptr"]["pointer"].dereference()["value" if "::rc::Rc<" in name else "data"]}
     # gdb gives an enum only the fields of its present variant, after a tag that has no name.
-    if names and len(names) <= 2 and (value.type.fields()[-1].type.name or "").startswith(f"{name}::{names[-1]}"):
+    if names and len(names) <= 2 and re.search(rf"::{names[-1]}(<.*>)?$", value.type.fields()[-1].type.name or "") and names[-1][0].isupper():
         variant = value[value.type.fields()[-1]]
         return {names[-1]: variant["__0"] if variant.type.keys() == ["__0"] else variant}
     return None
@@ -89,8 +93,6 @@ def contents_of(value: gdb.Value, language: str) -> Optional[Contents]:
     """None if it is no container."""
     datatype = value.type.strip_typedefs().unqualified()
     name = datatype.name or ""
-    if language == "rust" and datatype.code == gdb.TYPE_CODE_PTR and name.startswith("alloc::boxed::Box<"):
-        return {"": value.dereference()}
     if datatype.code == gdb.TYPE_CODE_METHODPTR and value.address:
         return {str(i): value.address.cast(gdb.lookup_type("long").pointer())[i] for i in range(2)}
     if datatype.code != gdb.TYPE_CODE_STRUCT:

@@ -37,7 +37,7 @@ class Sample(TypedDict):
 
 
 class Value(TypedDict):
-    kind: str  # integer, float, text, other, or whole: a struct, union or array
+    kind: str  # integer, pointer or box, float, text, other, or whole: a struct, union or array
     size: int
     content: Union[int, str]
     word: Optional[int]  # of a leaf in memory: its address, divided by 8

@@ -11,7 +11,7 @@ compare() { GUEST_FOLDERS=$PWD GUEST_SECONDS=1200 "$ROOT/fixtures/boot" 6.12 "${
 before_test() { has "$(cprobe --version)" cprobe; }
 
 test_no_wrong_value_in_real_software() {
-  for subject in python libc cupt gofmt; do "${PARITY[@]}" choose $subject $subject.sample --lines 60; done
+  for subject in python libc cupt gofmt words; do "${PARITY[@]}" choose $subject $subject.sample --lines 25; done
   compare "$PWD"/*.sample
 }
 

@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import shlex
+import subprocess
 import sys
 from typing import Iterable, Iterator, NamedTuple, Optional, Union
 
@@ -25,6 +26,9 @@ MOST_ELEMENTS, MOST_TEXT_BYTES, MOST_DEPTH = 200, 200, 20
 NOT_VARIABLES = ("__func__", "__PRETTY_FUNCTION__", "__FUNCTION__")
 # The compiler makes this up, and gives it the lines of the globals that it initializes.
 INITIALIZER = "__static_initialization_and_destruction_0"
+
+
+short_locations: dict[str, list[tuple[range, int]]] = collections.defaultdict(list)
 
 
 class Frame(NamedTuple):
@@ -103,6 +107,9 @@ def describe_plain(value: gdb.Value, depth: int) -> Optional[Value]:
     datatype = value.type.strip_typedefs()
     if datatype.code in (*RECORDS, gdb.TYPE_CODE_ARRAY) and not is_text(datatype):
         return describe_whole(parts_of(value), depth)
+    # gdb takes a Go func for code that lies where the variable does.
+    if datatype.code == gdb.TYPE_CODE_FUNC:
+        return describe(value.address.cast(gdb.lookup_type("uintptr").pointer())[0]) if value.address else None
     if value.is_optimized_out or not datatype.sizeof:
         return None
     if is_text(datatype):
@@ -114,7 +121,8 @@ def describe_plain(value: gdb.Value, depth: int) -> Optional[Value]:
     if "<" in text:
         return None
     if datatype.code in INTEGERS:
-        return leaf("integer", datatype.sizeof, int(text, 16))
+        may_be_box = datatype.code == gdb.TYPE_CODE_PTR and gdb.newest_frame().language() == "rust"
+        return leaf("pointer or box" if may_be_box else "integer", datatype.sizeof, int(text, 16))
     return leaf("float", datatype.sizeof, repr(float(value))) if datatype.code == gdb.TYPE_CODE_FLT else leaf("other", 0, text)
 
 
@@ -129,7 +137,7 @@ def real_frame() -> gdb.Frame:
 def printed(symbol: gdb.Symbol) -> Optional[Value]:
     try:
         value = symbol.value(real_frame())
-        return describe(value.referenced_value() if value.type.strip_typedefs().code in REFERENCES else value)
+        return describe(value.referenced_value() if value.type.strip_typedefs().code in REFERENCES or symbol.name[0] == "&" else value)
     except gdb.error:
         return None
 
@@ -154,7 +162,7 @@ def frames_at(address: int) -> Iterator[Frame]:
             is_constant = symbol.is_constant and symbol.type.code != gdb.TYPE_CODE_ENUM
             is_data = symbol.is_variable or symbol.is_argument or is_constant
             if is_data and symbol.addr_class != gdb.SYMBOL_LOC_UNRESOLVED and symbol.name not in NOT_VARIABLES:
-                symbols.setdefault(symbol.name, symbol)
+                symbols.setdefault(symbol.name.removeprefix("&"), symbol)
         if block.function:
             position = (os.path.basename(here.symtab.filename) if here.symtab else "", here.line)
             yield Frame(block.function.name, block.function.linkage_name, symbols, position)
@@ -193,6 +201,23 @@ def own_frame(line: Line, frames: list[Frame]) -> Optional[Frame]:
     return next(matches, None) or next((frame for frame in frames if frame.name.startswith(INITIALIZER)), None)
 
 
+def note_short_locations(binary: str, bias: int) -> None:
+    """LLVM leaves out the last pieces of a value if it has lost them, and gdb then prints zeros for those."""
+    dump = subprocess.run(["llvm-dwarfdump", "--debug-info", binary], stdout=subprocess.PIPE, text=True, check=True).stdout
+    for entry in dump.split("\n\n"):
+        name = re.search(r'DW_AT_(?:name|abstract_origin)\s+\((?:0x\w+ )?"(.*)"\)', entry)
+        for start, end, expression in re.findall(r"(?:\[(0x\w+), (0x\w+)\): |DW_AT_location\s+\()(DW_OP_.*)", entry) if name else ():
+            pieces = [int(size, 16) for size in re.findall(r"DW_OP_piece (0x\w+)", expression)]
+            if name and (pieces or re.search(r"DW_OP_stack_value|DW_OP_reg", expression)):
+                span = range(int(start, 16) + bias, int(end, 16) + bias) if start else range(1 << 63)
+                short_locations[name[1]].append((span, sum(pieces) or 8))
+
+
+def described_bytes(name: str, address: int) -> int:
+    """Of the variables of that name here, the one with most."""
+    return max((size for span, size in short_locations[name] if address in span), default=1 << 63)
+
+
 def hit_of(line: Line, address: int) -> Hit:
     frames = list(frames_at(address))
     at_line = [frame for frame in frames if frame.position == (os.path.basename(line["path"]), line["number"])]
@@ -204,7 +229,8 @@ def hit_of(line: Line, address: int) -> Hit:
         own = own_frame(line, frames)
     declared = {name for function in line["functions"] for name in function["variables"]}
     foreign = {name for frame in frames for name in frame.variables} - declared - set(own.variables if own else ())
-    variables = {name: printed(symbol) for name, symbol in own.variables.items()} if own else None
+    variables = {name: None if described_bytes(name, address) < symbol.type.sizeof else printed(symbol)
+                 for name, symbol in own.variables.items()} if own else None
     return {"variables": variables, "foreign": sorted(foreign), "frames_at_line": len(at_line)}
 
 
@@ -246,6 +272,8 @@ def watch_run(request: Request) -> list[Stop]:
     sample = request["sample"]
     run_to_entry()
     bias = bias_of(sample["subject"]["binary"])
+    if not short_locations and any(line["path"].endswith(".rs") for line in sample["lines"]):
+        note_short_locations(sample["subject"]["binary"], bias)
     stops: dict[int, list[Stop]] = collections.defaultdict(list)
     for index, line in enumerate(sample["lines"]):
         functions = {function_at(address + bias) for address in line["addresses"]}
