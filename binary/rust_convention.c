@@ -5,7 +5,7 @@
  */
 #include "conventions.h"
 
-enum { WORD_BYTES = 8, MOST_SCALARS = 2 };
+enum { WORD_BYTES = 8, MOST_SCALARS = 2, PAIR_BYTES = 16, WIDE_PAIR_BYTES = 32 };
 
 /* A wide one has a scalar of two words, and may be a pair of those. */
 enum makeup { MAKEUP_SCALARS, MAKEUP_BYTES, MAKEUP_WIDE, MAKEUP_UNKNOWN };
@@ -136,6 +136,5 @@ bool rust_aggregate_result(const struct arch *arch, struct arena *trees, const s
             (struct piece){.kind = PIECE_VALUE, .expr = expr_register(trees, arch->return_value)});
     else
         *location = location_missing(trees, RETURNED_UNTOLD);
-    return size <= MOST_SCALARS * WORD_BYTES ||
-           (makeup == MAKEUP_WIDE && size == 2 * MOST_SCALARS * WORD_BYTES);
+    return size <= PAIR_BYTES || (makeup == MAKEUP_WIDE && size == WIDE_PAIR_BYTES);
 }

@@ -1,6 +1,7 @@
 /* Calls and returns as one tree for each thread, with the totals that follow from it. */
 #pragma once
 
+#include "analyze/distribution.h"
 #include "analyze/table.h"
 #include "record/call_sink.h"
 
@@ -40,6 +41,7 @@ struct function_total {
                        none */
     const char *function;
     uint64_t self;
+    struct distribution durations;
 };
 
 typedef struct tree Tree;

@@ -50,12 +50,17 @@ static void free_thread(void *data)
     g_free(thread);
 }
 
+static void clear_total(void *total)
+{
+    distribution_clear(&((struct function_total *)total)->durations);
+}
+
 struct tree *tree_new(const struct tree_options *options)
 {
     struct tree *tree = g_new0(struct tree, 1);
     tree->options = *options;
     tree->threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
-    tree->totals = table_new(sizeof(struct function_total), NULL);
+    tree->totals = table_new(sizeof(struct function_total), clear_total);
     tree->paths = table_new(sizeof(struct path), NULL);
     return tree;
 }
@@ -167,6 +172,7 @@ static void add_to_totals(struct tree *tree, struct thread *thread, unsigned dep
     total->row.count++;
     total->row.sum += call->is_outermost ? duration : 0;
     total->self += self;
+    distribution_add_one(&total->durations, duration);
     if (call->path)
         call->path->row.sum += self;
     if (depth)

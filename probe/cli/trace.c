@@ -3,6 +3,7 @@
 #include "record/recorder.h"
 #include "recording_command.h"
 #include "show.h"
+#include "table_view.h"
 
 enum { WHERE = FIRST_OWN_OPTION, FORMAT, COMM_WIDTH = 10 };
 enum format { TEXT, JSON_LINES, FOLDED };
@@ -34,6 +35,7 @@ struct trace {
     int format;
     uint64_t seen;
     struct table *folded; /* counts the stacks, by their text */
+    struct table_view *table;
 };
 
 /* Commas part events, except among an event's terms. */
@@ -62,7 +64,8 @@ static bool take_option(void *state, int id, const char *value, GError **error)
         add_events(trace->events, value);
     else if (id == WHERE)
         g_string_append_printf(trace->where, trace->where->len ? " && (%s)" : "(%s)", value);
-    return id != FORMAT || option_choice("--format", value, formats, &trace->format, error);
+    return table_view_take_option(trace->table, id, value, error) &&
+           (id != FORMAT || option_choice("--format", value, formats, &trace->format, error));
 }
 
 static void print_text(GString *line, const struct event *event)
@@ -117,7 +120,9 @@ static void print_folded(const struct table *folded)
 static bool on_event(void *state, const struct event *event)
 {
     struct trace *trace = state;
-    if (trace->format == TEXT)
+    if (trace->table->is_wanted)
+        counts_add_event(trace->table->counts, event);
+    else if (trace->format == TEXT)
         print_text(trace->line, event);
     else if (trace->format == JSON_LINES)
         print_json_event(event);
@@ -135,6 +140,33 @@ static void on_loss(void *state, uint64_t count)
         print_line("... %" PRIu64 " events lost ...", count);
 }
 
+static void on_tally(void *trace, const struct event *keys, const struct tally *tally)
+{
+    counts_add_tally(((struct trace *)trace)->table->counts, keys, tally);
+}
+
+static void on_untallied(void *trace, uint64_t count)
+{
+    ((struct trace *)trace)->table->counts->uncounted += count;
+}
+
+static void on_period_ended(void *state)
+{
+    struct trace *trace = state;
+    if (trace->table->is_wanted)
+        table_view_print(trace->table);
+}
+
+/* --count has to see each event. */
+static struct subscription subscription_of(const struct trace *trace, struct stack_request own)
+{
+    struct subscription subscription = subscription_for(own, trace->run.stack);
+    subscription.is_tallied =
+        trace->table->is_wanted && !trace->run.count && !stack_is_wanted(subscription.stack_mode);
+    subscription.has_amount = trace->table->counts->has_amount;
+    return subscription;
+}
+
 static bool subscribe_events(struct trace *trace, struct recorder *recorder, GError **error)
 {
     FOR_EACH_POINTER (char, text, trace->events) {
@@ -145,7 +177,7 @@ static bool subscribe_events(struct trace *trace, struct recorder *recorder, GEr
             existing_events_matching(trace->run.recording.existing, text, error);
         if (!events)
             return false;
-        struct subscription subscription = subscription_for(own, trace->run.stack);
+        struct subscription subscription = subscription_of(trace, own);
         FOR_EACH_POINTER (const struct existing_event, event, events) {
             if (!recorder_add_existing(recorder, event, &subscription, error))
                 return false;
@@ -160,10 +192,16 @@ static bool record_planned(struct trace *trace, const GPtrArray *sets,
 {
     struct recording *recording = &trace->run.recording;
     g_autoptr(Recorder) recorder = recorder_new(recording, &trace->run.common.plan);
-    struct event_sink sink = {.event = on_event, .lost = on_loss, .state = trace};
+    struct event_sink sink = {.event = on_event,
+                              .lost = on_loss,
+                              .tally = on_tally,
+                              .untallied = on_untallied,
+                              .period_ended = on_period_ended,
+                              .period = trace->table->period,
+                              .state = trace};
 
     for (unsigned i = 0; i < sets->len; i++) {
-        struct subscription subscription = subscription_for(stacks[i], trace->run.stack);
+        struct subscription subscription = subscription_of(trace, stacks[i]);
         if (!recorder_add_events(recorder, sets->pdata[i], &subscription, error))
             return false;
     }
@@ -185,6 +223,11 @@ static bool record(void *state, GError **error)
     if (!requests->len && !trace->events->len)
         return FAIL(error, ERROR_USAGE, "Error: trace needs a spec or -e EVENT. See --help.");
     trace->format = run->common.json ? JSON_LINES : trace->format;
+    if (trace->format == FOLDED && trace->table->is_wanted)
+        return FAIL(error, ERROR_USAGE,
+                    "Error: --format folded is a table of its own, by stack alone.");
+    trace->table->is_json = trace->format == JSON_LINES;
+    run->common.plan.extras = trace->table->is_wanted ? table_view_extras(trace->table) : NULL;
     if (trace->format == FOLDED && run->stack.mode == STACK_UNSET)
         run->stack.mode = STACK_DWARF;
     for (unsigned i = 0; i < requests->len; i++) {
@@ -209,11 +252,13 @@ static int run(const struct command *command, int count, char **words)
     g_autoptr(GString) where = g_string_new(NULL);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(Table) folded = table_new(sizeof(struct row), NULL);
+    g_autoptr(TableView) table = table_view_new();
     struct trace trace = {.run = {.take_option = take_option, .record = record, .state = &trace},
                           .events = events,
                           .where = where,
                           .line = line,
-                          .folded = folded};
+                          .folded = folded,
+                          .table = table};
     return recording_command_run(&trace.run, command, count, words);
 }
 
@@ -225,7 +270,7 @@ const struct command trace_command = {
         "TERMS are max-stack=N and call-graph=fp|dwarf|none, and override the options for one "
         "event.",
     .example = "cprobe trace 'getname_flags:73 pathname=result->name:string' -- cat /etc/hostname",
-    .tables = {own_options, stack_options, format_option, recording_options, task_options,
-               engine_options, target_options, spec_options, output_options},
+    .tables = {own_options, table_options, stack_options, format_option, recording_options,
+               task_options, engine_options, target_options, spec_options, output_options},
     .run = run,
 };

@@ -1,5 +1,6 @@
 #include "tree_view.h"
 
+#include "durations.h"
 #include "show.h"
 
 enum { DEPTH = FIRST_TREE_OPTION, MIN_TIME, SUMMARY, FORMAT, DURATION_WIDTH = 11 };
@@ -19,32 +20,10 @@ const struct option_entry tree_view_options[] = {
     {0},
 };
 
-static const struct {
-    const char *name;
-    uint64_t nanoseconds;
-} units[] = {{.name = "ns", .nanoseconds = 1},
-             {.name = "us", .nanoseconds = 1000},
-             {.name = "ms", .nanoseconds = 1000000},
-             {.name = "s", .nanoseconds = 1000000000}};
-
 static const char *const endings[] = {[ENDING_RETURNED] = "returned",
                                       [ENDING_TAIL_CALL] = "tail call",
                                       [ENDING_UNWOUND] = "unwound",
                                       [ENDING_UNFINISHED] = "unfinished"};
-
-static bool take_time(const char *value, uint64_t *nanoseconds, GError **error)
-{
-    char *unit;
-    double amount = g_ascii_strtod(value, &unit);
-    for (size_t i = 0; i < G_N_ELEMENTS(units) && unit != value && amount >= 0 && amount < 1e9;
-         i++) {
-        *nanoseconds = (uint64_t)(amount * (double)units[i].nanoseconds);
-        if (strcmp(unit + strspn(unit, " "), units[i].name) == 0 || (amount == 0 && !*unit))
-            return true;
-    }
-    return FAIL(error, ERROR_USAGE,
-                "Error: --min-time takes a number and a unit (ns, us, ms or s), not '%s'.", value);
-}
 
 bool tree_view_take_option(struct tree_view *view, int id, const char *value, GError **error)
 {
@@ -53,22 +32,11 @@ bool tree_view_take_option(struct tree_view *view, int id, const char *value, GE
     uint64_t depth = view->options.depth;
     bool is_good =
         (id != DEPTH || option_number("--depth", value, 1, INT_MAX, &depth, error)) &&
-        (id != MIN_TIME || take_time(value, &view->options.least_time, error)) &&
+        (id != MIN_TIME || duration_parse(value, &view->options.least_time, error)) &&
         (id != FORMAT || option_choice("--format", value, formats, &view->format, error));
     view->options.depth = depth;
     view->is_summary |= id == SUMMARY;
     return is_good;
-}
-
-static void append_duration(GString *line, uint64_t nanoseconds)
-{
-    size_t unit = 1;
-    while (unit + 1 < G_N_ELEMENTS(units) && nanoseconds >= units[unit + 1].nanoseconds)
-        unit++;
-    append_decimal(line, nanoseconds / units[unit].nanoseconds, 4, ' ');
-    append_decimal(g_string_append_c(line, '.'), nanoseconds / units[unit - 1].nanoseconds % 1000,
-                   3, '0');
-    g_string_append(g_string_append(line, units[unit].name[1] ? " " : "  "), units[unit].name);
 }
 
 static void append_blanks(GString *line, size_t count)
@@ -227,20 +195,30 @@ static void print_summary(const struct tree_view *view, const struct tree *tree)
 {
     g_autoptr(GPtrArray) totals = tree_totals(tree);
     if (view->format == TEXT)
-        print_line("%10s  %11s  %11s  %s", "Calls", "Total", "Self", "Function");
+        print_line("%10s  %11s  %11s  %11s  %11s  %11s  %11s  %s", "Calls", "Total", "Self", "Min",
+                   "Median", "p99", "Max", "Function");
     FOR_EACH_POINTER (const struct function_total, total, totals) {
+        const struct distribution *times = &total->durations;
+        uint64_t median = distribution_percentile(times, 50),
+                 p99 = distribution_percentile(times, 99);
         if (view->format == JSON_LINES) {
             json_object *object = json_object_new_object();
             json_put(object, "function", json_text(total->function));
             json_put(object, "calls", json_object_new_uint64(total->row.count));
             json_put(object, "total", json_object_new_uint64(total->row.sum));
             json_put(object, "self", json_object_new_uint64(total->self));
+            json_put(object, "min", json_object_new_uint64(times->all.least));
+            json_put(object, "max", json_object_new_uint64(times->all.most));
+            json_put(object, "p50", json_object_new_uint64(median));
+            json_put(object, "p99", json_object_new_uint64(p99));
             print_json(object);
             continue;
         }
         append_decimal(view->line, total->row.count, 10, ' ');
-        append_duration(g_string_append(view->line, "  "), total->row.sum);
-        append_duration(g_string_append(view->line, "  "), total->self);
+        uint64_t columns[] = {total->row.sum, total->self, times->all.least,
+                              median,         p99,         times->all.most};
+        for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+            append_duration(g_string_append(view->line, "  "), columns[i]);
         append_safe(g_string_append(view->line, "  "), total->function);
         print_built(g_string_append_c(view->line, '\n'));
     }
