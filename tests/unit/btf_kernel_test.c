@@ -37,29 +37,31 @@ static bool read_alike(const struct capture *a, const struct capture *b)
            expr_equal(expr_low_bits(a->expr, width), expr_low_bits(b->expr, width));
 }
 
-struct tally {
+struct agreement {
     unsigned in_dwarf, delivered, differing;
 };
 
 /* A name that DWARF lacks at a site where it has parameters is from another function. */
-static void compare_site(const struct site *site, GHashTable *from_dwarf, struct tally *tally)
+static void compare_site(const struct site *site, GHashTable *from_dwarf,
+                         struct agreement *agreement)
 {
     FOR_EACH (struct capture, capture, site->captures) {
         g_autofree char *key = g_strdup_printf("%" PRIx64 " %s", site->address, capture->name);
         const struct capture *truth = g_hash_table_lookup(from_dwarf, key);
         if (truth && read_alike(truth, capture)) {
-            tally->delivered++;
+            agreement->delivered++;
         } else if (truth) {
             g_autofree char *label = address_label(site->target->image, site->address);
             g_autofree char *own = form_name(capture->form), *right = form_name(truth->form);
             g_test_message("%s: %s:%s differs from DWARF's (%s)", label, capture->name, own, right);
-            tally->differing++;
+            agreement->differing++;
         }
     }
 }
 
 /* Where DWARF has no location, it still says which parameters the function has. */
-static void compare_names(const struct site *site, const struct target *dwarf, struct tally *tally)
+static void compare_names(const struct site *site, const struct target *dwarf,
+                          struct agreement *agreement)
 {
     g_autoptr(GPtrArray) instances = instances_at(dwarf->image->source, site->address);
     if (!instances->len)
@@ -73,7 +75,7 @@ static void compare_names(const struct site *site, const struct target *dwarf, s
         if (is_alike)
             continue;
         g_test_message("%s: parameter %u is not DWARF's", site->function, i + 1);
-        tally->differing++;
+        agreement->differing++;
     }
 }
 
@@ -88,18 +90,18 @@ static void test_parameters(void)
     g_autoptr(Plan) from_dwarf = plan_all(dwarf, spec);
     g_autoptr(Plan) from_btf = plan_all(btf, spec);
     g_autoptr(GHashTable) truths = captures_of(from_dwarf);
-    struct tally tally = {.in_dwarf = g_hash_table_size(truths)};
+    struct agreement agreement = {.in_dwarf = g_hash_table_size(truths)};
 
     FOR_EACH (struct site, site, from_btf->sites) {
-        compare_site(site, truths, &tally);
+        compare_site(site, truths, &agreement);
         if (site->captures->len)
-            compare_names(site, from_dwarf->target, &tally);
+            compare_names(site, from_dwarf->target, &agreement);
     }
-    g_test_message("Of %u parameters, BTF delivers %u, and %u differ", tally.in_dwarf,
-                   tally.delivered, tally.differing);
-    g_assert_cmpuint(tally.in_dwarf, >, 30000);
-    g_assert_cmpuint(tally.differing, ==, 0);
-    g_assert_cmpfloat(tally.delivered, >=, 0.9 * tally.in_dwarf);
+    g_test_message("Of %u parameters, BTF delivers %u, and %u differ", agreement.in_dwarf,
+                   agreement.delivered, agreement.differing);
+    g_assert_cmpuint(agreement.in_dwarf, >, 30000);
+    g_assert_cmpuint(agreement.differing, ==, 0);
+    g_assert_cmpfloat(agreement.delivered, >=, 0.9 * agreement.in_dwarf);
 }
 
 int main(int count, char **words)

@@ -37,7 +37,8 @@ static int compare_kinds(const struct probe *a, const struct probe *b)
                         *second = probe_is_user(b) ? b->target : NULL;
     return COMPARE((uintptr_t)a->tracepoint, (uintptr_t)b->tracepoint)
                ?: COMPARE((uintptr_t)first, (uintptr_t)second)
-               ?: COMPARE(a->is_return, b->is_return) ?: COMPARE(reach_of(a), reach_of(b));
+               ?: COMPARE(a->is_return, b->is_return)
+               ?: COMPARE(reach_of(a) == REACH_EVERY_TASK, reach_of(b) == REACH_EVERY_TASK);
 }
 
 static int compare_places(const struct probe *a, const struct probe *b)
