@@ -6,8 +6,8 @@ PROGRAM := $(BUILD)/cprobe
 
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
-# capstone, libtraceevent, libdebuginfod and libbpf are loaded when first needed, so only their headers count.
-LIBRARIES := glib-2.0 libdw libelf json-c zlib libzstd liblzma
+# capstone, libtraceevent, libdebuginfod, libbpf and libseccomp are loaded when first needed, so only their headers count.
+LIBRARIES := glib-2.0 libdw libelf json-c zlib libdeflate libzstd liblzma
 INCLUDES = -Iinclude $(patsubst -I%,-isystem%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)

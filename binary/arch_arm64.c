@@ -224,6 +224,7 @@ const struct arch arch_arm64 = {
     .sample_registers = sample_registers,
     .stack_pointer = SP,
     .frame_pointer = FP,
+    .hooked_frame = FP,
     .program_counter = PC,
     .return_value = 0,
     .second_return_value = 1,

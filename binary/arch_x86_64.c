@@ -132,9 +132,9 @@ static void read_operands(const cs_insn *insn, struct instruction *out)
 
     for (const cs_x86_op *operand = first; operand < first + x86->op_count; operand++) {
         if (operand->type == X86_OP_MEM) {
+            out->uses_memory = insn->id != X86_INS_LEA && insn->id != X86_INS_NOP;
             out->stores |= !only_reads && (operand == first || (operand->access & CS_AC_WRITE));
-            out->reads_table |=
-                operand->mem.index && insn->id != X86_INS_LEA && insn->id != X86_INS_NOP;
+            out->reads_table |= operand->mem.index && out->uses_memory;
             if (!operand->mem.index && !operand->mem.segment && !x86->prefix[0] &&
                 register_number(operand->mem.base) >= 0) {
                 out->slot_size = insn->id == X86_INS_LEA ? 1 : operand->size;
@@ -165,6 +165,34 @@ static void read_operands(const cs_insn *insn, struct instruction *out)
         out->writes = UINT64_MAX;
 }
 
+static bool is_simple(const cs_insn *insn)
+{
+    static const unsigned ids[] = {X86_INS_ENDBR64, X86_INS_NOP,   X86_INS_MOV,    X86_INS_MOVABS,
+                                   X86_INS_MOVZX,   X86_INS_MOVSX, X86_INS_MOVSXD, X86_INS_CDQE,
+                                   X86_INS_LEA,     X86_INS_TEST,  X86_INS_CMP,    X86_INS_ADD,
+                                   X86_INS_SUB,     X86_INS_AND,   X86_INS_OR,     X86_INS_XOR,
+                                   X86_INS_SHL,     X86_INS_SHR,   X86_INS_SAR,    X86_INS_IMUL};
+    for (size_t i = 0; i < G_N_ELEMENTS(ids); i++) {
+        if (insn->id == ids[i])
+            return true;
+    }
+    return false;
+}
+
+/* A call is emulated too, but on many kernels without its push to a shadow stack. */
+static bool is_emulated(const struct opcode *opcode)
+{
+    uint8_t code = *opcode->code;
+    bool is_bare = opcode->code == opcode->bytes;
+    bool has_only_rex = opcode->code == opcode->bytes + 1 && *opcode->bytes == 0x41;
+
+    if (opcode->map)
+        return opcode->map == 1 && *opcode->bytes == 0x0f && (code & 0xf0) == 0x80;
+    if ((code & 0xf8) == 0x50) /* push */
+        return is_bare || has_only_rex;
+    return is_bare && ((code & 0xf0) == 0x70 || is_one_of(code, "\x90\xe9\xeb"));
+}
+
 static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out)
 {
     static struct disassembler disassembler = {
@@ -177,6 +205,8 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
     if (!insn || opcode.is_evex || (opcode.map == 1 && *opcode.code == 0xb9))
         return decode_length_only(&opcode, size, out);
     out->flow = flow_of(insn);
+    out->is_simple = is_simple(insn);
+    out->is_emulated = is_emulated(&opcode);
     read_operands(insn, out);
     return true;
 }
@@ -358,6 +388,7 @@ const struct arch arch_x86_64 = {
     .preserved_registers = REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | UINT64_C(0xf) << R12,
     .entry_frame_offset = 8,
     .link_register = -1,
+    .hooked_frame = RSP,
     .kprobe_skid = 1,
     .saved_registers = saved_registers,
     .thread_storage = {.offset_relocation = R_X86_64_TPOFF64,

@@ -1,4 +1,5 @@
 /* Finding a binary's DWARF wherever it lives, and making sure that it is of the same build. */
+#include "binary/inflate.h"
 #include "debug_info_private.h"
 
 #include <elfutils/libdwelf.h>
@@ -152,7 +153,7 @@ static struct bytes section_bytes(const struct elf_file *file, const char *suffi
 {
     GElf_Shdr header;
     Elf_Scn *section = debug_section(file, suffix, &header);
-    /* libdw has by now decompressed in place whatever it could. */
+    /* Whatever could be decompressed has been by now. */
     Elf_Data *data =
         section && !(header.sh_flags & SHF_COMPRESSED) ? elf_getdata(section, NULL) : NULL;
     return data && data->d_buf ? (struct bytes){.data = data->d_buf, .size = data->d_size}
@@ -176,6 +177,8 @@ static Dwarf *begin_dwarf(struct debug_info *info, struct elf_file *file,
                           struct debug_sections *raw, GError **error)
 {
     Dwarf_Addr bias;
+    if (!file->layout)
+        inflate_debug_sections(file->elf, info->arena);
     Dwarf *dwarf =
         file->layout
             ? dwfl_module_getdwarf(laid_out_module(file), &bias)

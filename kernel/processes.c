@@ -56,3 +56,19 @@ char *process_file_link(int pid, uint64_t start, uint64_t end)
     return g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, live_thread_of(pid), start,
                            end);
 }
+
+bool others_run_file(uint64_t inode, int pid)
+{
+    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
+    for (const char *name; processes && (name = g_dir_read_name(processes));) {
+        int other = (int)g_ascii_strtoll(name, NULL, 10);
+        if (!other || other == pid)
+            continue;
+        g_autoptr(GArray) mappings = process_code(other);
+        FOR_EACH (struct mapped_code, code, mappings) {
+            if (code->inode == inode)
+                return true;
+        }
+    }
+    return !processes;
+}

@@ -32,7 +32,7 @@ struct leak_report {
     uint64_t doubts; /* events that were lost, missed or unreadable */
 };
 
-/* Records, and then calls `show` once. */
+/* Records, and then calls `show` once. No sources means the workload's C and C++ allocators. */
 bool leak_search(struct recording *recording, const GArray *sources,
                  const struct leak_options *options,
                  void (*show)(void *state, const struct leak_report *report), void *state,

@@ -18,10 +18,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Leaks, leaks_free)
 /* `size` is NULL if it is not known. */
 void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint64_t key,
                            const uint64_t *size);
+/* Before an allocation that took so long: what the thread allocated meanwhile was on its behalf. */
+void leaks_forget_inner(struct leaks *leaks, const struct event *event, uint64_t duration);
 void leaks_note_free(struct leaks *leaks, const struct event *event, uint64_t key);
-/* Takes the thread's last free as final, which a failed realloc could else take back. */
-void leaks_settle(struct leaks *leaks, const struct origin *origin);
+/* Its last free is then final, which a failed realloc could else take back. */
+void leaks_note_task_end(struct leaks *leaks, const struct origin *origin);
 /* How many failed reallocs may or may not have freed their object. */
 uint64_t leaks_doubts(const struct leaks *leaks);
+/* At the end, if the events' names were deferred: joins the groups that then look the same. */
+void leaks_name_stacks(struct leaks *leaks, unsigned depth);
 /* An array that borrows the struct leak_groups, largest first. */
 GPtrArray *leaks_report(struct leaks *leaks);

@@ -24,7 +24,9 @@ struct arch {
     uint64_t preserved_registers; /* a bit for each that survives a call */
     /* The frame address less the stack pointer, at a function's first and last instruction. */
     unsigned entry_frame_offset;
-    int link_register;    /* has the return address at entry; -1 if the stack has it */
+    int link_register; /* has the return address at entry; -1 if the stack has it */
+    unsigned
+        hooked_frame; /* the register that tells a frame's depth to one of ftrace's return hooks */
     unsigned kprobe_skid; /* how far past its address a kprobe sees the program counter */
     unsigned ftrace_lead; /* how far before a function the kernel's table may put its ftrace site */
     const uint8_t *saved_registers; /* the words of the kernel's struct pt_regs that have them */

@@ -19,6 +19,9 @@ struct instruction {
     bool is_trap;     /* the kernel goes on past one that is a warning, and a program past none */
     bool reads_table; /* it uses memory at a base plus an index */
     bool is_target;   /* control can arrive other than from the instruction before */
+    bool is_emulated; /* under a uprobe, where any other is stepped, which takes a second trap */
+    bool is_simple;   /* it cannot wait or fault, unless by the memory that it uses */
+    bool uses_memory;
     /* The memory at a register plus an offset that it uses or takes the address of; else size 0. */
     uint8_t slot_size;
     int8_t slot_base;

@@ -9,6 +9,7 @@
 #include "engine/datum.h"
 #include "engine/event_set.h"
 #include "engine/existing_events.h"
+#include "engine/function_set.h"
 #include "kernel/sampler.h"
 #include "tracefs/undo.h"
 
@@ -25,7 +26,9 @@ struct watch {
     const struct condition *condition; /* hits that fail it may be dropped; or NULL */
     bool keeps_failing_hits;           /* so that the engine only checks the condition's wording */
 
-    /* The rest is only for an engine that runs programs. A tracepoint may have these two: */
+    /* The rest is only for an engine that runs programs. */
+    const struct function_set *functions; /* that a site stands for; or NULL */
+    /* A tracepoint may have these two: */
     const struct expr *test;
     const GPtrArray *shapes; /* const struct shape: more fields, after its own */
     /* If `is_tallied`, it may count the hits in place of delivering them: by the last fields, which

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "kernel/bpf_links.h"
 
 struct tracefs_engine_options {
     const struct tracefs *tracefs; /* NULL to plan for a kernel that has every feature */
@@ -35,6 +36,8 @@ struct hooks {
 /* "SYMBOL+OFFSET" or "PATH:OFFSET", for the caller to free. */
 char *site_address_text(const struct site *site);
 void tracefs_engine_add_hooks(struct engine *engine, const struct hooks *hooks);
+/* Another engine's uprobes, to be ended like its own if their file is written. Both must last. */
+void tracefs_engine_guard_link(struct engine *engine, const char *path, struct shared_link *link);
 /* For merging with that engine's hits: delivers up to a time, which has long passed. */
 void tracefs_engine_drain_until(struct engine *engine, uint64_t time, const struct hit_sink *sink);
 /* The same, but it is sure to look at its rings, so that they can wake their reader again. */

@@ -37,7 +37,8 @@ static inline void *origin_stack_key(const struct origin *origin)
 struct event {
     struct origin origin;
     const char *name;
-    const char *function; /* that a probe is in; NULL for a tracepoint */
+    const char *function;     /* that a probe is in; NULL for a tracepoint */
+    struct position position; /* it has a file only for a line that a pattern has matched */
     const struct datum *fields;
     unsigned field_count;
     const GArray *stack; /* struct frame, innermost first; NULL if none was asked for */

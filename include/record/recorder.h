@@ -39,10 +39,17 @@ bool recorder_add_events(struct recorder *recorder, const struct event_set *set,
 bool recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
                            const struct subscription *subscription, GError **error);
 /* One of very many uprobes that capture only numbers, none of them behind a pointer. */
-bool recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag,
-                              GError **error);
+void recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag);
+/* A site that belongs to no event set, and must outlive the recorder. It goes by its function. */
+void recorder_add_site(struct recorder *recorder, const struct site *site,
+                       const struct subscription *subscription);
+/* The model's captures at the entry or the return of each. It takes the BPF engine. */
+void recorder_add_function_set(struct recorder *recorder, const struct site *model,
+                               const struct function_set *functions, const void *tag);
 /* Makes `space` in events the same for a child that shares its parent's memory. */
 void recorder_follow_shared_memory(struct recorder *recorder);
 
 /* Sets the recording's result. */
 bool recorder_run(struct recorder *recorder, const struct event_sink *sink, GError **error);
+/* The stack of an event that `defers_names`, as it would else have been. Its recorder must live. */
+GArray *stack_with_names(const GArray *stack, unsigned depth);

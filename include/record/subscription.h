@@ -15,6 +15,8 @@ struct stack_request {
 struct subscription {
     enum stack_mode stack_mode;
     unsigned stack_depth, stack_bytes;
+    /* For a uprobe: its frames only tell code apart, as looking up names would hold up the run. */
+    bool defers_names;
     bool is_everywhere; /* a kernel event is taken in every task, whatever the workload */
     /* Its hits may come as tallies, by the plans' extras: all are keys, but the last may be an
      * amount. */

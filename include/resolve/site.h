@@ -63,13 +63,17 @@ struct site {
     struct place place;   /* where its values are described, which is not always `address` */
     const char *function; /* what its event is named after */
     uint64_t entry;       /* the address that is called, if the site stands for that call; or 0 */
-    struct sdt_marker marker; /* its `name` is NULL if the site is no marker */
-    GArray *captures;         /* struct capture */
+    const struct source_file *matched_file; /* of its line, if a pattern has matched that */
+    struct sdt_marker marker;               /* its `name` is NULL if the site is no marker */
+    GArray *captures;                       /* struct capture */
     enum condition_use condition_use;
     const struct condition *condition; /* NULL unless it is used at the site or at the entry */
     const struct expr *test;           /* in its place, for an engine that runs programs */
     struct entry_link link;
 };
+
+/* Lets go of a struct site's captures, as an array that owns its sites must. */
+void site_clear(void *site);
 
 static inline bool site_has_return_probe(const struct site *site)
 {

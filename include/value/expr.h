@@ -55,6 +55,7 @@ enum context {
     CONTEXT_EVENT, /* the address of an existing event's record */
     CONTEXT_TASK,
     CONTEXT_THREAD_POINTER,
+    CONTEXT_COOKIE, /* tells apart the functions that share a hook */
     CONTEXT_COUNT,
 };
 

@@ -1,5 +1,7 @@
 #include "analyze/leak_search.h"
 
+#include "engine/tracefs_engine.h"
+#include "resolve/allocators.h"
 #include "resolve/nearest.h"
 
 enum { ALLOCATION_STACK_BYTES = 8192 };
@@ -10,6 +12,7 @@ struct search {
     struct leak_options options; /* `size_field` becomes NULL if the allocations have none */
     struct leaks *leaks;
     bool has_uprobes;
+    GArray *allocators; /* struct site, if no source was given; else NULL */
     uint64_t seen, unreadable;
 };
 
@@ -39,11 +42,16 @@ static bool on_event(void *state, const struct event *event)
     bool needs_size = allocates && search->options.size_field;
     const uint64_t *key = number_in(event, search->options.key_field);
     const uint64_t *size = needs_size ? number_in(event, search->options.size_field) : NULL;
+    const uint64_t *count = size && search->allocators ? number_in(event, "count") : NULL;
+    const uint64_t *duration = search->allocators ? number_in(event, "duration") : NULL;
+    uint64_t product = count ? *count * *size : 0;
 
     if (!key || (needs_size && !size))
         search->unreadable++;
+    if (key && *key && duration)
+        leaks_forget_inner(search->leaks, event, *duration);
     if (key && allocates)
-        leaks_note_allocation(search->leaks, event, *key, size);
+        leaks_note_allocation(search->leaks, event, *key, count ? &product : size);
     else if (key)
         leaks_note_free(search->leaks, event, *key);
     return ++search->seen != search->options.most_events;
@@ -51,7 +59,7 @@ static bool on_event(void *state, const struct event *event)
 
 static void on_task_ended(void *search, const struct origin *origin)
 {
-    leaks_settle(((struct search *)search)->leaks, origin);
+    leaks_note_task_end(((struct search *)search)->leaks, origin);
 }
 
 static bool fail_no_field(const struct leak_source *source, const char *field, const char *option,
@@ -131,8 +139,41 @@ static bool add_planned(struct search *search, const struct leak_source *source,
            recorder_add_events(search->recorder, set, &subscription, error);
 }
 
+static struct subscription allocators_subscription(const struct search *search)
+{
+    static const struct leak_source allocation = {.role = LEAK_ALLOCATES};
+    struct stack_request request = search->options.stack;
+
+    request.mode = stack_is_wanted(request.mode) ? request.mode : STACK_DWARF;
+    request.bytes = request.bytes ?: MOST_STACK_BYTES;
+    struct subscription subscription = subscription_for(request, request);
+    subscription.defers_names = true;
+    subscription.tag = &allocation;
+    return subscription;
+}
+
+static bool add_allocators(struct search *search, GError **error)
+{
+    static const struct leak_source release = {.role = LEAK_FREES};
+    const struct recording *recording = search->recording;
+    struct subscription allocations = allocators_subscription(search), frees = {.tag = &release};
+
+    search->allocators =
+        probes_are_supported_in(recording->tracefs, BINARY_PROGRAM, error)
+            ? allocator_sites_find(recording->targets, &recording->engine->capabilities, error)
+            : NULL;
+    if (!search->allocators)
+        return false;
+    FOR_EACH (struct site, site, search->allocators)
+        recorder_add_site(search->recorder, site, site->is_return ? &allocations : &frees);
+    search->has_uprobes = true;
+    return true;
+}
+
 static bool subscribe(struct search *search, const GArray *sources, GError **error)
 {
+    if (!sources->len && !add_allocators(search, error))
+        return false;
     FOR_EACH (struct leak_source, source, sources) {
         if (source->existing && !add_existing(search, source, error))
             return false;
@@ -157,8 +198,12 @@ bool leak_search(struct recording *recording, const GArray *sources,
         .recording = recording, .recorder = recorder, .options = *options, .leaks = leaks};
     struct event_sink sink = {.event = on_event, .task_ended = on_task_ended, .state = &search};
 
-    if (!subscribe(&search, sources, error) || !recorder_run(recorder, &sink, error))
+    bool is_done = subscribe(&search, sources, error) && recorder_run(recorder, &sink, error);
+    g_autoptr(GArray) allocators = search.allocators;
+    if (!is_done)
         return false;
+    if (allocators)
+        leaks_name_stacks(leaks, allocators_subscription(&search).stack_depth);
 
     const struct recording_result *result = &recording->result;
     g_autoptr(GPtrArray) groups = leaks_report(leaks);

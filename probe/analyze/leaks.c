@@ -1,9 +1,12 @@
 #include "analyze/leaks.h"
+#include "record/recorder.h"
 
 enum { KERNEL_EMPTY_ALLOCATION = 16 };
 
 struct object {
     uint64_t key, size;
+    uint64_t time; /* when its allocator returned */
+    int thread;
     unsigned space;
     struct leak_group *group;
 };
@@ -19,6 +22,7 @@ struct leaks {
     struct table *groups; /* each goes with its last object, so memory follows what is live */
     GPtrArray *key;       /* room for a group's */
     GHashTable *held;     /* thread -> struct held_object: the last that it freed */
+    GHashTable *latest;   /* thread -> the key of the last that it allocated */
     uint64_t doubts;
 };
 
@@ -46,6 +50,7 @@ struct leaks *leaks_new(void)
     leaks->groups = table_new(sizeof(struct leak_group), clear_group);
     leaks->key = g_ptr_array_new();
     leaks->held = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    leaks->latest = g_hash_table_new(NULL, NULL);
     return leaks;
 }
 
@@ -55,6 +60,7 @@ void leaks_free(struct leaks *leaks)
     table_free(leaks->groups);
     g_ptr_array_unref(leaks->key);
     g_hash_table_unref(leaks->held);
+    g_hash_table_unref(leaks->latest);
     g_free(leaks);
 }
 
@@ -85,12 +91,18 @@ static void *thread_key(const struct origin *origin)
     return GINT_TO_POINTER(origin_thread(origin));
 }
 
-void leaks_settle(struct leaks *leaks, const struct origin *origin)
+static void settle(struct leaks *leaks, const struct origin *origin)
 {
     const struct held_object *held = g_hash_table_lookup(leaks->held, thread_key(origin));
     if (held)
         drop_from_group(leaks, &held->object);
     g_hash_table_remove(leaks->held, thread_key(origin));
+}
+
+void leaks_note_task_end(struct leaks *leaks, const struct origin *origin)
+{
+    settle(leaks, origin);
+    g_hash_table_remove(leaks->latest, thread_key(origin));
 }
 
 static struct object *find_object(struct leaks *leaks, const struct event *event, uint64_t key)
@@ -109,7 +121,7 @@ void leaks_note_free(struct leaks *leaks, const struct event *event, uint64_t ke
     /* A realloc may free the same object again through free(). */
     if (object ||
         !holds_other_function(g_hash_table_lookup(leaks->held, thread_key(&event->origin)), event))
-        leaks_settle(leaks, &event->origin);
+        settle(leaks, &event->origin);
     if (!object)
         return;
     struct held_object held = {.function = event->function, .object = *object};
@@ -134,7 +146,7 @@ static void note_failure(struct leaks *leaks, const struct event *event, const u
         return;
     leaks->doubts += !size;
     if (!size || !*size) {
-        leaks_settle(leaks, &event->origin);
+        settle(leaks, &event->origin);
         return;
     }
     add_object(leaks, held->object);
@@ -150,16 +162,32 @@ void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint6
         return;
     }
     if (!holds_other_function(g_hash_table_lookup(leaks->held, thread_key(&event->origin)), event))
-        leaks_settle(leaks, &event->origin);
+        settle(leaks, &event->origin);
     if (!event->space && key == KERNEL_EMPTY_ALLOCATION)
         return;
 
     struct leak_group *group = group_of(leaks, event->stack);
-    struct object object = {
-        .key = key, .size = size ? *size : 0, .space = event->space, .group = group};
+    struct object object = {.key = key,
+                            .size = size ? *size : 0,
+                            .time = event->origin.time,
+                            .thread = event->origin.tid,
+                            .space = event->space,
+                            .group = group};
     group->row.count++;
     group->row.sum += object.size;
     add_object(leaks, object);
+    g_hash_table_insert(leaks->latest, thread_key(&event->origin), KEY(key));
+}
+
+void leaks_forget_inner(struct leaks *leaks, const struct event *event, uint64_t duration)
+{
+    void *key = g_hash_table_lookup(leaks->latest, thread_key(&event->origin));
+    const struct object *inner = find_object(leaks, event, GPOINTER_TO_SIZE(key));
+
+    if (!inner || inner->thread != event->origin.tid || inner->time < event->origin.time - duration)
+        return;
+    drop_from_group(leaks, inner);
+    g_hash_table_remove(leaks->objects, inner);
 }
 
 uint64_t leaks_doubts(const struct leaks *leaks)
@@ -171,6 +199,21 @@ static int settle_held(void *thread, void *held, void *leaks)
 {
     drop_from_group(leaks, &((struct held_object *)held)->object);
     return true;
+}
+
+void leaks_name_stacks(struct leaks *leaks, unsigned depth)
+{
+    g_autoptr(GPtrArray) groups = leaks_report(leaks);
+    g_autoptr(Table) unnamed G_GNUC_UNUSED = leaks->groups;
+
+    g_hash_table_remove_all(leaks->objects);
+    leaks->groups = table_new(sizeof(struct leak_group), clear_group);
+    FOR_EACH_POINTER (const struct leak_group, group, groups) {
+        g_autoptr(GArray) stack = stack_with_names(group->stack, depth);
+        struct row *row = &group_of(leaks, stack)->row;
+        row->count += group->row.count;
+        row->sum += group->row.sum;
+    }
 }
 
 GPtrArray *leaks_report(struct leaks *leaks)

@@ -37,6 +37,7 @@ struct leaks_command {
     GArray *sources; /* struct leak_source */
     struct leak_options options;
     int format;
+    bool names_fields;
 };
 
 static bool take_option(void *state, int id, const char *value, GError **error)
@@ -48,6 +49,7 @@ static bool take_option(void *state, int id, const char *value, GError **error)
                                  .text = value,
                                  .target = leaks->run.common.target};
 
+    leaks->names_fields |= id == KEY_FIELD || id == SIZE_FIELD;
     switch (id) {
     case OPTION_WORD:
         return FAIL(error, ERROR_USAGE,
@@ -178,8 +180,14 @@ static bool record(void *state, GError **error)
 
     FOR_EACH (struct leak_source, source, leaks->sources)
         allocators += source->role == LEAK_ALLOCATES;
-    if (!allocators || allocators == leaks->sources->len)
-        return FAIL(error, ERROR_USAGE, "Error: leaks needs both --alloc and --free. See --help.");
+    bool has_workload = run->recording.workload.command || run->recording.workload.pid;
+    if (leaks->sources->len ? !allocators || allocators == leaks->sources->len : !has_workload)
+        return FAIL(error, ERROR_USAGE,
+                    "Error: leaks needs both --alloc and --free; or neither, and a command or -p "
+                    "PID. See --help.");
+    if (!leaks->sources->len && (run->common.target.name || leaks->names_fields))
+        return FAIL(error, ERROR_USAGE,
+                    "Error: -x, -k, -m, --key and --size go with --alloc and --free.");
     leaks->format = run->common.json ? JSON_LINES : leaks->format;
     leaks->options.stack = run->stack;
     leaks->options.most_events = run->count;
@@ -210,12 +218,13 @@ static int run(const struct command *command, int count, char **words)
 
 const struct command leaks_command = {
     .name = "leaks",
-    .usage = "cprobe leaks [OPTION]... --alloc WHAT --free WHAT [-- CMD]",
+    .usage = "cprobe leaks [OPTION]... -- CMD\n       cprobe leaks [OPTION]... -p PID\n       "
+             "cprobe leaks [OPTION]... --alloc WHAT --free WHAT [-- CMD]",
     .summary = "Pairs allocations with frees, and shows what was never freed, by call stack, "
-               "largest first.",
-    .example = "cprobe leaks -x ./prog --alloc 'node_new%return ptr=$retval size' --free "
-               "'node_free ptr=node' -- ./prog",
-    .tables = {own_options, stack_options, format_option, recording_options, engine_options,
-               target_options, output_options},
+               "largest first.\nWithout --alloc and --free, it follows malloc and its kin, and "
+               "C++'s new and delete.",
+    .example = "cprobe leaks -- ./prog",
+    .tables = {own_options, stack_options, format_option, recording_options, task_options,
+               engine_options, target_options, output_options},
     .run = run,
 };

@@ -84,6 +84,10 @@ static void print_text(GString *line, const struct event *event)
         append_safe(g_string_append_c(line, ' '), event->fields[i].name);
         append_datum(g_string_append_c(line, '='), &event->fields[i]);
     }
+    if (event->position.file) {
+        append_safe(g_string_append(line, " at "), event->position.file->name);
+        append_decimal(g_string_append_c(line, ':'), event->position.line, 0, 0);
+    }
     g_string_append_c(line, '\n');
     if (event->stack) {
         append_stack(line, event->stack);
@@ -95,6 +99,10 @@ static void print_text(GString *line, const struct event *event)
 static void print_json_event(const struct event *event)
 {
     json_object *object = json_event_head(&event->origin, event->name);
+    if (event->position.file) {
+        json_put(object, "file", json_text(event->position.file->name));
+        json_put(object, "line", json_object_new_int64(event->position.line));
+    }
     json_put_fields(object, "fields", event->fields, event->field_count);
     if (event->stack)
         json_put(object, "stack", json_stack(event->stack));

@@ -23,6 +23,9 @@ struct binding {
     bool has_symbols;   /* some field is, or has in it, a pointer to code */
     bool outlives_task; /* fires once a task's own perf events are gone */
 
+    unsigned moved_by;        /* how far past its site the probe is */
+    struct position position; /* of a line that a pattern has matched */
+
     /* Of a return that has parameters. Its last field, like its entry's, is the frame's address. */
     const struct binding *entry;
     bool needs_entry; /* without one, the hit is another function's */

@@ -33,8 +33,8 @@ static struct capture whole_result(const struct call_probe *probe)
                                                     : capture_of_address("", NULL);
 }
 
-static bool add_probe(struct recorder *recorder, struct call_probe probe, uint64_t address,
-                      GArray *captures, GError **error)
+static void add_probe(struct recorder *recorder, struct call_probe probe, uint64_t address,
+                      GArray *captures)
 {
     const struct target *target = probe.function->start.target;
     const struct site *start = &probe.function->start;
@@ -47,11 +47,11 @@ static bool add_probe(struct recorder *recorder, struct call_probe probe, uint64
         site.link = (struct entry_link){.address = start->address,
                                         .frame_there = frame_at_start(start),
                                         .frame_here = frame_address_at_entry(target->image->info)};
-    return recorder_add_one_of_many(recorder, &site,
-                                    arena_copy(target->image->arena, &probe, sizeof(probe)), error);
+    recorder_add_one_of_many(recorder, &site,
+                             arena_copy(target->image->arena, &probe, sizeof(probe)));
 }
 
-static bool add_exit(struct recorder *recorder, struct call_probe probe, GError **error)
+static void add_exit(struct recorder *recorder, struct call_probe probe)
 {
     struct image *image = probe.function->start.target->image;
     struct capture fields[EXIT_FIELDS] = {
@@ -61,10 +61,10 @@ static bool add_exit(struct recorder *recorder, struct call_probe probe, GError 
         [CALL_WHOLE_RESULT] = whole_result(&probe),
     };
     g_autoptr(GArray) captures = g_array_append_vals(ARRAY_OF(struct capture), fields, EXIT_FIELDS);
-    return add_probe(recorder, probe, probe.exit->address, captures, error);
+    add_probe(recorder, probe, probe.exit->address, captures);
 }
 
-static bool add_entry(struct recorder *recorder, struct call_probe probe, GError **error)
+static void add_entry(struct recorder *recorder, struct call_probe probe)
 {
     const struct site *start = &probe.function->start;
     struct image *image = start->target->image;
@@ -80,11 +80,10 @@ static bool add_entry(struct recorder *recorder, struct call_probe probe, GError
     };
     g_autoptr(GArray) captures =
         g_array_append_vals(g_array_copy(start->captures), fields, ENTRY_FIELDS);
-    return add_probe(recorder, probe, start->address, captures, error);
+    add_probe(recorder, probe, start->address, captures);
 }
 
-bool call_probes_add(struct recorder *recorder, const struct traced_function *function,
-                     GError **error)
+void call_probes_add(struct recorder *recorder, const struct traced_function *function)
 {
     struct call_probe entry = {.function = function, .is_entry = true};
 
@@ -92,9 +91,8 @@ bool call_probes_add(struct recorder *recorder, const struct traced_function *fu
         /* Two probes at one address fire in no known order. */
         if (exit->address == function->start.address)
             entry.exit = exit;
-        else if (!add_exit(recorder, (struct call_probe){.function = function, .exit = exit},
-                           error))
-            return false;
+        else
+            add_exit(recorder, (struct call_probe){.function = function, .exit = exit});
     }
-    return add_entry(recorder, entry, error);
+    add_entry(recorder, entry);
 }

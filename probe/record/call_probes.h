@@ -21,5 +21,4 @@ struct call_probe {
     const struct function_exit *exit; /* or NULL; an entry may be an exit as well */
 };
 
-bool call_probes_add(struct recorder *recorder, const struct traced_function *function,
-                     GError **error);
+void call_probes_add(struct recorder *recorder, const struct traced_function *function);

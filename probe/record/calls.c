@@ -196,10 +196,8 @@ bool record_calls(struct recording *recording, const struct calls_request *reque
     if (!functions)
         return false;
     g_autoptr(Recorder) recorder = recorder_new(recording, NULL);
-    FOR_EACH_POINTER (struct traced_function, function, functions) {
-        if (!call_probes_add(recorder, function, error))
-            return false;
-    }
+    FOR_EACH_POINTER (struct traced_function, function, functions)
+        call_probes_add(recorder, function);
     g_autoptr(GHashTable) strands = g_hash_table_new_full(NULL, NULL, NULL, free_strand);
     struct follower follower = {.sink = sink, .strands = strands};
     struct event_sink events = {.event = on_event,

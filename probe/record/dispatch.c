@@ -30,6 +30,7 @@ static struct event event_of(const struct hit *hit, const struct task *task)
                    .has_goroutine_number = goroutine.kind == DATUM_UNSIGNED && goroutine.number},
         .name = binding->name,
         .function = binding->function,
+        .position = binding->position,
         .fields = hit->fields,
         .field_count = field_count_of(hit) - (binding->entry != NULL),
         .space = binding->is_uprobe ? task->space : 0,

@@ -2,22 +2,28 @@
 #include "recorder_private.h"
 
 #include "engine/tracefs_engine.h"
+#include "resolve/cheap_addresses.h"
 #include "resolve/goroutines.h"
 
 struct recorder *recorder_new(struct recording *recording, const struct plan_options *options)
 {
     struct recorder *recorder = g_new(struct recorder, 1);
     *recorder = (struct recorder){.recording = recording,
+                                  .sites = ARRAY_OF(struct waiting_site),
+                                  .symbolizer = symbolizer_new(recording->targets),
                                   .arena = arena_new(),
                                   .condition = options ? options->condition : NULL,
                                   .extras = options ? options->extras : NULL,
                                   .field_names = g_ptr_array_new()};
+    g_array_set_clear_func(recorder->sites, site_clear);
     return recorder;
 }
 
 void recorder_free(struct recorder *recorder)
 {
+    g_array_unref(recorder->sites);
     g_ptr_array_unref(recorder->field_names);
+    symbolizer_free(recorder->symbolizer);
     arena_free(recorder->arena);
     g_free(recorder);
 }
@@ -58,19 +64,39 @@ static bool shows_symbols(const GArray *captures)
 }
 
 /* The watch's binding learns whether the site has a goroutine. */
-static bool add_site(struct recorder *recorder, const struct site *site, const struct watch *watch,
-                     GError **error)
+static void add_site(struct recorder *recorder, const struct site *site, const struct watch *watch)
 {
-    struct engine *engine = recorder->recording->engine;
     struct capture goroutine = watch->is_tallied ? (struct capture){0} : capture_of_goroutine(site);
-    struct site whole = *site;
-    g_autoptr(GArray) captures = NULL;
+    struct waiting_site waiting = {.site = *site, .watch = *watch};
 
-    if (goroutine.expr)
-        whole.captures = captures = g_array_append_val(g_array_copy(site->captures), goroutine);
+    waiting.site.captures = goroutine.expr
+                                ? g_array_append_val(g_array_copy(site->captures), goroutine)
+                                : g_array_ref(site->captures);
     ((struct binding *)watch->owner)->has_goroutine = goroutine.expr;
     image_pin(site->target->image);
-    return engine->operations->add_site(engine, &whole, watch, error);
+    g_array_append_val(recorder->sites, waiting);
+}
+
+bool recorder_hand_over_sites(struct recorder *recorder, GError **error)
+{
+    struct engine *engine = recorder->recording->engine;
+    g_autoptr(CheapAddresses) addresses = cheap_addresses_new();
+
+    FOR_EACH (struct waiting_site, waiting, recorder->sites)
+        cheap_addresses_add(addresses, &waiting->site,
+                            stack_is_wanted(waiting->watch.stack_mode) ? WITH_STACK
+                                                                       : WITHOUT_STACK);
+    FOR_EACH (struct waiting_site, waiting, recorder->sites) {
+        struct site *site = &waiting->site;
+        uint64_t planned = site->address;
+
+        cheap_addresses_move(addresses, site);
+        if (!site_has_return_probe(site))
+            ((struct binding *)waiting->watch.owner)->moved_by = site->address - planned;
+        if (!engine->operations->add_site(engine, site, &waiting->watch, error))
+            return false;
+    }
+    return true;
 }
 
 void recorder_note_field(struct recorder *recorder, const char *name)
@@ -97,8 +123,7 @@ static void append_frame(GArray *captures, const struct expr *frame)
 }
 
 /* A probe that saves the parameters of a return. Sets the return's `entry`. */
-static bool add_entry(struct recorder *recorder, const struct site *site, struct binding *of_return,
-                      GError **error)
+static void add_entry(struct recorder *recorder, const struct site *site, struct binding *of_return)
 {
     g_autoptr(GArray) captures = ARRAY_OF(struct capture);
     FOR_EACH (struct capture, capture, site->captures) {
@@ -126,11 +151,11 @@ static bool add_entry(struct recorder *recorder, const struct site *site, struct
      * dropped. */
     watch.keeps_failing_hits = binding.condition && binding.condition->clause;
     of_return->entry = watch.owner;
-    return add_site(recorder, &entry, &watch, error);
+    add_site(recorder, &entry, &watch);
 }
 
-static bool add_return_with_entry(struct recorder *recorder, const struct site *site,
-                                  struct binding binding, GError **error)
+static void add_return_with_entry(struct recorder *recorder, const struct site *site,
+                                  struct binding binding)
 {
     bool follows_sibling = binding.is_exit && recorder->last_exit &&
                            recorder->last_exit->link.address == site->link.address &&
@@ -138,8 +163,8 @@ static bool add_return_with_entry(struct recorder *recorder, const struct site *
 
     /* The exits of one function share its entry. */
     binding.entry = follows_sibling ? recorder->last_entry : NULL;
-    if (!binding.entry && !add_entry(recorder, site, &binding, error))
-        return false;
+    if (!binding.entry)
+        add_entry(recorder, site, &binding);
     recorder->last_exit = binding.is_exit ? site : NULL;
     recorder->last_entry = binding.entry;
 
@@ -149,11 +174,11 @@ static bool add_return_with_entry(struct recorder *recorder, const struct site *
     binding.needs_entry = site->link.is_required;
     binding.captures = site->captures;
     struct watch watch = recorder_keep_binding(recorder, &binding);
-    return add_site(recorder, &with_frame, &watch, error);
+    add_site(recorder, &with_frame, &watch);
 }
 
-static bool add_planned_site(struct recorder *recorder, const struct site *site,
-                             struct binding binding, GError **error)
+static void add_planned_site(struct recorder *recorder, const struct site *site,
+                             struct binding binding)
 {
     bool runs_programs = recorder->recording->engine->capabilities.runs_programs;
     bool needs_entry = site->link.is_required;
@@ -164,20 +189,23 @@ static bool add_planned_site(struct recorder *recorder, const struct site *site,
             binding.captures = site->captures;
         recorder_note_field(recorder, capture->name);
     }
+    binding.is_uprobe = target_is_program(site->target);
+    binding.is_kprobe = !binding.is_uprobe;
+    binding.position = (struct position){.file = site->matched_file, .line = site->place.line};
     binding.is_return = site_has_return_probe(site);
     binding.is_exit = site->exit != EXIT_NONE;
     binding.has_symbols = shows_symbols(site->captures);
     recorder->has_fitted_condition |= site->condition || site->test;
     if (site->condition_use == CONDITION_UNMET)
-        return true;
+        return;
     if (site->condition_use == CONDITION_UNFIT)
         recorder_warn_of_unfit_condition(recorder, binding.name);
     if (site->condition_use == CONDITION_AT_SITE)
         binding.condition = site->condition;
     if (needs_entry && !runs_programs)
-        return add_return_with_entry(recorder, site, binding, error);
+        return add_return_with_entry(recorder, site, binding);
     struct watch watch = recorder_keep_binding(recorder, &binding);
-    return add_site(recorder, site, &watch, error);
+    add_site(recorder, site, &watch);
 }
 
 bool recorder_add_events(struct recorder *recorder, const struct event_set *set,
@@ -193,19 +221,36 @@ bool recorder_add_events(struct recorder *recorder, const struct event_set *set,
         struct binding binding = {.role = ROLE_EVENT,
                                   .name = arena_keep_string(recorder->arena, name),
                                   .function = event->function,
-                                  .subscription = *subscription,
-                                  .is_uprobe = target_is_program(target),
-                                  .is_kprobe = !target_is_program(target)};
-        FOR_EACH_POINTER (const struct site, site, event->sites) {
-            if (!add_planned_site(recorder, site, binding, error))
-                return false;
-        }
+                                  .subscription = *subscription};
+        FOR_EACH_POINTER (const struct site, site, event->sites)
+            add_planned_site(recorder, site, binding);
     }
     return true;
 }
 
-bool recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag,
-                              GError **error)
+void recorder_add_site(struct recorder *recorder, const struct site *site,
+                       const struct subscription *subscription)
+{
+    add_planned_site(recorder, site,
+                     (struct binding){.role = ROLE_EVENT,
+                                      .name = site->function,
+                                      .function = site->function,
+                                      .subscription = *subscription});
+}
+
+void recorder_add_function_set(struct recorder *recorder, const struct site *model,
+                               const struct function_set *functions, const void *tag)
+{
+    struct binding binding = {.role = ROLE_EVENT,
+                              .name = "the kernel's functions",
+                              .subscription = {.tag = tag},
+                              .is_kprobe = true};
+    struct watch watch = recorder_keep_binding(recorder, &binding);
+    watch.functions = functions;
+    add_site(recorder, model, &watch);
+}
+
+void recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag)
 {
     struct binding binding = {.role = ROLE_EVENT,
                               .name = site->target->path,
@@ -214,5 +259,5 @@ bool recorder_add_one_of_many(struct recorder *recorder, const struct site *site
                               .is_uprobe = true};
     struct watch watch = recorder_keep_binding(recorder, &binding);
     watch.is_one_of_many = true;
-    return add_site(recorder, site, &watch, error);
+    add_site(recorder, site, &watch);
 }

@@ -2,10 +2,19 @@
 
 #include "binding.h"
 #include "record/recorder.h"
+#include "symbolizer.h"
+
+/* A site that has yet to go to the engine. It holds a reference to its captures. */
+struct waiting_site {
+    struct site site; /* first, for site_clear() */
+    struct watch watch;
+};
 
 struct recorder {
     struct recording *recording;
-    struct arena *arena; /* for bindings and their names */
+    GArray *sites;                 /* struct waiting_site */
+    struct symbolizer *symbolizer; /* it owns the frames, which a sink may keep */
+    struct arena *arena;           /* for bindings and their names */
     bool has_stacks;
     bool names_kernel_code; /* in stacks, or in fields */
     bool names_user_code;   /* in fields */
@@ -24,3 +33,5 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
 /* These two are for a condition that turns out to fit no event. */
 void recorder_note_field(struct recorder *recorder, const char *name);
 void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name);
+/* Gives the engine all the sites, each at its cheapest address. */
+bool recorder_hand_over_sites(struct recorder *recorder, GError **error);

@@ -185,7 +185,7 @@ static bool check_condition_fits(const struct recorder *recorder, GError **error
 bool recorder_run(struct recorder *recorder, const struct event_sink *sink, GError **error)
 {
     struct recording *recording = recorder->recording;
-    if (!check_condition_fits(recorder, error))
+    if (!check_condition_fits(recorder, error) || !recorder_hand_over_sites(recorder, error))
         return false;
     /* Once events are flowing, nothing would drain them during a download. */
     if (recorder->has_stacks)
@@ -196,14 +196,11 @@ bool recorder_run(struct recorder *recorder, const struct event_sink *sink, GErr
     if (!workload)
         return false;
 
-    /* The sink may keep frames, which are the symbolizer's, for as long as it has the recorder. */
-    struct symbolizer *symbolizer = arena_adopt(recorder->arena, symbolizer_new(recording->targets),
-                                                (GDestroyNotify)symbolizer_free);
     struct run run = {.recorder = recorder,
                       .recording = recording,
                       .engine = recording->engine,
                       .sink = sink,
-                      .symbolizer = symbolizer,
+                      .symbolizer = recorder->symbolizer,
                       .workload = workload,
                       .undo = undo};
     if (recorder->names_kernel_code)

@@ -30,9 +30,9 @@ bool record_stack_usage(struct recording *recording,
         /* Each is a return address, so its call is one byte back. */
         const struct located_code *code = symbolizer_named_code(
             symbolizer, entry->module, entry->symbol, entry->offset - (entry->offset > 0));
-        g_array_append_val(
-            levels,
-            ((struct stack_level){.entry = entry, .frames = code->levels, .object = code->object}));
+        g_array_append_val(levels, ((struct stack_level){.entry = entry,
+                                                         .frames = located_code_levels(code),
+                                                         .object = code->object}));
     }
     show(levels, most_bytes);
     return true;

@@ -2,6 +2,7 @@
 
 #include "binary/code.h"
 #include "dwarf/frames.h"
+#include "record/recorder.h"
 
 #include <linux/perf_event.h>
 
@@ -70,16 +71,18 @@ static void add_frame(struct walk *walk, const struct located_code *code,
 
 static void add_user_code(struct walk *walk, const struct located_code *code, uint64_t address)
 {
-    FOR_EACH (struct code_frame, level, code->levels)
+    if (walk->binding->subscription.defers_names)
+        return add_frame(walk, code, &code->unnamed, address);
+    FOR_EACH (struct code_frame, level, located_code_levels(code))
         add_frame(walk, code, level, address);
 }
 
 static void add_kernel_code(struct walk *walk, const struct located_code *code, uint64_t address)
 {
-    if (is_tracers_own(walk,
-                       &g_array_index(code->levels, struct code_frame, code->levels->len - 1)))
+    const GArray *levels = located_code_levels(code);
+    if (is_tracers_own(walk, &g_array_index(levels, struct code_frame, levels->len - 1)))
         return;
-    FOR_EACH (struct code_frame, level, code->levels) {
+    FOR_EACH (struct code_frame, level, levels) {
         if (!is_tracers_own(walk, level))
             add_frame(walk, code, level, address);
     }
@@ -123,6 +126,8 @@ static bool add_current_frame(struct walk *walk, uint64_t address)
     /* A return's stack starts in the caller. */
     if (walk->binding->is_exit && !walk->has_passed_exit)
         return walk->has_passed_exit = true;
+    if (!walk->reader->frames->len && !walk->has_passed_exit)
+        address -= walk->binding->moved_by;
     return walk->step.was_interrupted ? add_user_frame(walk, address, address)
                                       : add_caller_frame(walk, address);
 }
@@ -357,4 +362,16 @@ const GArray *stack_read(struct stack_reader *reader, const struct sample *sampl
     else
         follow_frame_pointers(&walk, chain, length);
     return reader->frames;
+}
+
+GArray *stack_with_names(const GArray *stack, unsigned depth)
+{
+    GArray *named = ARRAY_OF(struct frame);
+    FOR_EACH (struct frame, frame, stack) {
+        FOR_EACH (struct code_frame, level, located_code_levels((const void *)frame->code)) {
+            struct frame own = {.code = level, .object = frame->object, .address = frame->address};
+            g_array_append_val(named, own);
+        }
+    }
+    return g_array_set_size(named, MIN(named->len, depth));
 }

@@ -25,7 +25,7 @@ struct symbolizer {
 
 static void free_code(void *code)
 {
-    g_array_unref(((struct located_code *)code)->levels);
+    g_clear_pointer(&((struct located_code *)code)->levels, g_array_unref);
     g_free(code);
 }
 
@@ -76,14 +76,22 @@ static GArray *levels_at(struct image *image, uint64_t address)
 static struct located_code *new_code(struct symbolizer *symbolizer, const char *object,
                                      struct image *image, uint64_t address, const char *name)
 {
-    struct located_code *code = g_new0(struct located_code, 1);
-    code->object = g_intern_string(object);
-    code->levels =
-        levels_at(image, address)
-            ?: g_array_append_val(ARRAY_OF(struct code_frame),
-                                  (struct code_frame){.function = g_intern_string(name)});
+    struct located_code *code = g_new(struct located_code, 1);
+    *code = (struct located_code){.unnamed = {.function = g_intern_string(name)},
+                                  .object = g_intern_string(object),
+                                  .image = image,
+                                  .address = address};
     g_ptr_array_add(symbolizer->owned, code);
     return code;
+}
+
+const GArray *located_code_levels(const struct located_code *code)
+{
+    if (!code->levels)
+        ((struct located_code *)code)->levels =
+            levels_at(code->image, code->address)
+                ?: g_array_append_val(ARRAY_OF(struct code_frame), code->unnamed);
+    return code->levels;
 }
 
 struct binary *symbolizer_kallsyms(struct symbolizer *symbolizer)

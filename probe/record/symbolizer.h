@@ -7,9 +7,15 @@
 #include "tasks.h"
 
 struct located_code {
-    const char *object; /* or NULL */
-    GArray *levels;     /* struct code_frame, innermost first */
+    struct code_frame unnamed; /* what is known without a look; first, so that it leads here */
+    const char *object;        /* or NULL */
+    struct image *image;       /* likewise */
+    uint64_t address;
+    GArray *levels; /* NULL until they are asked for */
 };
+
+/* Its struct code_frames, innermost first. */
+const GArray *located_code_levels(const struct located_code *code);
 
 typedef struct symbolizer Symbolizer;
 

@@ -86,6 +86,8 @@ static bool add_matching_lines(struct image *image, struct region *region, const
         unsigned before = sites->len;
         if (line_set_has(set, line))
             add_line(region, line, sites);
+        for (unsigned i = before; i < sites->len; i++)
+            g_array_index(sites, struct site, i).matched_file = set->file;
         if (sites->len > before)
             tally->matching++;
         else if (looks_like_code(source->lines[line - 1]))

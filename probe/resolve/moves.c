@@ -8,11 +8,6 @@
 
 enum { MOST_INSTRUCTIONS_MOVED = 8, LONGEST_DETOUR = 16 };
 
-struct needs {
-    uint64_t registers;
-    bool memory;
-};
-
 static void add_needs(const struct expr *expr, void *data)
 {
     struct needs *needs = data;
@@ -20,7 +15,7 @@ static void add_needs(const struct expr *expr, void *data)
     needs->memory |= expr_contains(expr, EXPR_LOAD) || expr_contains(expr, EXPR_MATCH);
 }
 
-static struct needs needs_of(const struct site *site)
+struct needs site_needs(const struct site *site)
 {
     struct needs needs = {0};
     site_each_expr(site, add_needs, &needs);
@@ -29,6 +24,12 @@ static struct needs needs_of(const struct site *site)
         needs.memory |= capture->verbatim || capture->shape;
     }
     return needs;
+}
+
+bool instruction_keeps(const struct instruction *instruction, struct needs needs)
+{
+    return instruction->flow == FLOW_NEXT && !(instruction->writes & needs.registers) &&
+           !(instruction->stores && needs.memory);
 }
 
 static bool survives_calls(struct image *image, struct needs needs)
@@ -44,8 +45,7 @@ static bool can_cross(struct image *image, const struct instruction *instruction
         instruction->target)
         return instruction->target == symbol_address(image->binary, "__fentry__");
     /* What the kernel patches may be a jump or a call by the time that it runs. */
-    return instruction->flow == FLOW_NEXT && !(instruction->writes & needs.registers) &&
-           !(instruction->stores && needs.memory) &&
+    return instruction_keeps(instruction, needs) &&
            (binary_kind(image->binary) == BINARY_PROGRAM ||
             !instruction_refusal(image, instruction->address));
 }
@@ -100,7 +100,7 @@ static bool move_nearby(struct image *image, const struct site *site, struct pro
         code && code->is_complete ? code_at(code, site->address) : NULL;
     if (!start)
         return false;
-    struct needs needs = needs_of(site);
+    struct needs needs = site_needs(site);
     uint64_t address =
         earlier_address(image, code, start, needs) ?: later_address(image, code, start, needs);
     *found = (struct probe_addresses){.each = {address}, .count = 1};
@@ -158,7 +158,7 @@ static bool move_past_jump_label(struct image *image, const struct site *site,
     bool stay_apart =
         ways == 1 && ways_into(image, code, away) == 1 && !instruction_refusal(image, target);
     *found = (struct probe_addresses){.each = {next->address, target}, .count = stay_apart ? 2 : 1};
-    return stay_apart || (ways == 2 && is_plain_detour(image, code, away, next, needs_of(site)));
+    return stay_apart || (ways == 2 && is_plain_detour(image, code, away, next, site_needs(site)));
 }
 
 bool site_find_addresses(const struct site *site, struct probe_addresses *found, GError **error)

@@ -32,11 +32,6 @@ struct builder {
     unsigned merged_sites; /* that the engine cannot tell from another */
 };
 
-static void clear_site(void *site)
-{
-    g_array_unref(((struct site *)site)->captures);
-}
-
 void plan_free(struct plan *plan)
 {
     if (!plan)
@@ -148,7 +143,7 @@ static void keep_site(struct builder *builder, const struct site *site)
 static void keep_exits(struct builder *builder, const struct site *model)
 {
     g_autoptr(GArray) exits = exit_sites_new(model);
-    g_array_set_clear_func(exits, clear_site);
+    g_array_set_clear_func(exits, site_clear);
     FOR_EACH (struct site, site, exits)
         keep_site(builder, site);
     if (!exits->len)
@@ -353,7 +348,7 @@ static struct plan *empty_plan(const struct spec *spec)
                           .omissions = ARRAY_OF(struct omission),
                           .conditions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
                                                               (GDestroyNotify)condition_free)};
-    g_array_set_clear_func(plan->sites, clear_site);
+    g_array_set_clear_func(plan->sites, site_clear);
     return plan;
 }
 

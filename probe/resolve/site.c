@@ -4,6 +4,11 @@
 
 enum { WORD_BYTES = 8, SHORT_TEXT_BYTES = 64, COMM_BYTES = 15 };
 
+void site_clear(void *site)
+{
+    g_array_unref(((struct site *)site)->captures);
+}
+
 static struct shape string_at(const struct expr *address, enum address_space space, unsigned most)
 {
     bool is_all = most && most <= MOST_TEXT_BYTES;

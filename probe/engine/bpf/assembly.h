@@ -14,6 +14,7 @@ enum map_name {
     MAP_ENTRIES,
     MAP_TASKS,
     MAP_TALLIES,
+    MAP_GATES,
     MAP_COUNT
 };
 

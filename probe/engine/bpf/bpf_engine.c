@@ -2,6 +2,7 @@
 
 #include "delivery.h"
 #include "engine/tracefs_engine.h"
+#include "links.h"
 #include "prologue.h"
 #include "tallies.h"
 
@@ -30,15 +31,36 @@ static int load(struct bpf_engine *own, const struct program *program, unsigned 
     g_autoptr(GError) cause = NULL;
     struct bpf_program_request request = {
         .type = first->tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
+        .attach_type = link_attach_type(first),
         .flags = probe_is_user(first) && own->host.support.is_modern ? BPF_F_SLEEPABLE : 0,
         .instructions = instructions};
     int descriptor = bpf_load_program(&request, &cause);
 
     if (descriptor < 0)
         fail_rejected(own, first->watch.name, cause, error);
-    else
-        g_array_append_val(own->programs, descriptor);
     return descriptor;
+}
+
+/* The link is made later, once a writer to its file would be noticed. */
+static void prepare_link(struct bpf_engine *own, struct loaded_program *loaded)
+{
+    const struct probe *first = g_array_index(loaded->program->hooks, struct hook, 0).first;
+    loaded->link = arena_allocate(own->arena, sizeof(*loaded->link));
+    if (first->is_linked)
+        tracefs_engine_guard_link(own->tracefs_engine, first->target->probe_path, loaded->link);
+}
+
+static bool make_links(struct bpf_engine *own, GError **error)
+{
+    FOR_EACH (struct loaded_program, loaded, own->programs) {
+        if (!loaded->link)
+            continue;
+        int link = link_program(loaded->program, loaded->descriptor, error);
+        if (link < 0)
+            return false;
+        shared_link_set(loaded->link, link);
+    }
+    return true;
 }
 
 static void add_hooks(struct bpf_engine *own, const struct program *program, int descriptor)
@@ -70,21 +92,29 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
     if (attachment->scope.cgroup && !host->support.is_modern)
         return FAIL(error, ERROR_FAILED,
                     "On this kernel BPF cannot tell a task's cgroup. Try --engine tracefs.");
-    g_autoptr(GPtrArray) programs = maps_size_up(host, own->probes, attachment, error)
-                                        ? programs_of_probes(host, own->probes, error)
-                                        : NULL;
+    links_choose_probes(own->probes, attachment);
+    GPtrArray *programs = maps_size_up(host, own->probes, attachment, error)
+                              ? programs_of_probes(host, own->probes, error)
+                              : NULL;
+    if (programs)
+        arena_adopt(own->arena, programs, (GDestroyNotify)g_ptr_array_unref);
     if (!programs || !maps_open(&own->maps, host, own->probes, attachment, error))
         return false;
     for (unsigned i = 0; i < programs->len; i++) {
         if (attachment->is_interrupted())
             return FAIL(error, ERROR_FAILED, "Interrupted before the recording began.");
-        int descriptor = load(own, programs->pdata[i], i, &scope, error);
-        if (descriptor < 0)
+        struct loaded_program loaded = {.program = programs->pdata[i],
+                                        .descriptor =
+                                            load(own, programs->pdata[i], i, &scope, error)};
+        if (loaded.descriptor < 0)
             return false;
-        if (!program_fill_dispatch(host, programs->pdata[i], i,
-                                   own->maps.descriptors[MAP_DISPATCH]))
+        if (link_attach_type(g_array_index(loaded.program->hooks, struct hook, 0).first))
+            prepare_link(own, &loaded);
+        else
+            add_hooks(own, loaded.program, loaded.descriptor);
+        g_array_append_val(own->programs, loaded);
+        if (!program_fill_dispatch(host, loaded.program, i, own->maps.descriptors[MAP_DISPATCH]))
             return FAIL(error, ERROR_FAILED, "Cannot fill a BPF map: out of memory.");
-        add_hooks(own, programs->pdata[i], descriptor);
     }
     return own->maps.descriptors[MAP_TASKS] < 0 ||
            scope_follow_tasks(&scope, own->maps.descriptors, own->links, error);
@@ -97,7 +127,7 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
 
     own->diagnostics = attachment->diagnostics;
     if ((own->probes->len && !load_programs(own, attachment, error)) ||
-        !inner->operations->attach(inner, attachment, error))
+        !inner->operations->attach(inner, attachment, error) || !make_links(own, error))
         return false;
     if (!own->probes->len)
         return true;
@@ -134,11 +164,22 @@ static void collect(struct engine *engine, const struct hit_sink *sink)
     tallies_collect(&own->maps, &own->host, own->probes, sink);
 }
 
-static void close_all(GArray *descriptors)
+static void end_links(struct bpf_engine *own)
 {
-    FOR_EACH (int, descriptor, descriptors)
+    FOR_EACH (struct loaded_program, loaded, own->programs) {
+        if (loaded->link)
+            shared_link_end(loaded->link);
+    }
+    FOR_EACH (int, descriptor, own->links)
         close(*descriptor);
-    g_array_set_size(descriptors, 0);
+    g_array_set_size(own->links, 0);
+}
+
+/* A function set is also on what the programs themselves call, which is no loss. */
+static uint64_t misses_of(const struct loaded_program *loaded)
+{
+    const struct probe *first = g_array_index(loaded->program->hooks, struct hook, 0).first;
+    return first->watch.functions ? 0 : bpf_program_misses(loaded->descriptor);
 }
 
 static uint64_t stop(struct engine *engine)
@@ -150,9 +191,9 @@ static uint64_t stop(struct engine *engine)
         __atomic_store_n(&own->maps.control->is_on, false, __ATOMIC_SEQ_CST);
         missed = own->maps.control->missed;
     }
-    FOR_EACH (int, program, own->programs)
-        missed += bpf_program_misses(*program);
-    close_all(own->links);
+    FOR_EACH (struct loaded_program, loaded, own->programs)
+        missed += misses_of(loaded);
+    end_links(own);
     return missed + own->tracefs_engine->operations->stop(own->tracefs_engine);
 }
 
@@ -173,8 +214,10 @@ static void detach(struct engine *engine)
     struct bpf_engine *own = bpf_engine_of(engine);
     g_clear_pointer(&own->delivery, delivery_free);
     own->tracefs_engine->operations->detach(own->tracefs_engine);
-    close_all(own->links);
-    close_all(own->programs);
+    end_links(own);
+    FOR_EACH (struct loaded_program, loaded, own->programs)
+        close(loaded->descriptor);
+    g_array_set_size(own->programs, 0);
     maps_close(&own->maps);
 }
 
@@ -227,7 +270,7 @@ struct engine *bpf_engine_new(const struct bpf_engine_options *options)
         .arena = arena_new(),
         .probes = g_ptr_array_new(),
         .saves = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .programs = ARRAY_OF(int),
+        .programs = ARRAY_OF(struct loaded_program),
         .links = ARRAY_OF(int),
     };
     return &own->engine;

@@ -1,6 +1,14 @@
 #pragma once
 
+#include "kernel/bpf_links.h"
 #include "maps.h"
+#include "programs.h"
+
+struct loaded_program {
+    const struct program *program;
+    int descriptor;
+    struct shared_link *link; /* NULL if it hangs on tracefs's probes */
+};
 
 struct bpf_engine {
     struct engine engine;
@@ -13,7 +21,8 @@ struct bpf_engine {
 
     /* From attach() to detach(). */
     struct maps maps;
-    GArray *programs, *links; /* int */
+    GArray *programs; /* struct loaded_program */
+    GArray *links;    /* int: of the programs that follow the tasks */
     struct delivery *delivery;
     struct diagnostics *diagnostics;
 };

@@ -69,6 +69,9 @@ static void emit_context(struct emitter *emitter, enum context context, struct l
         return emit_as_number(emitter, R0);
     case CONTEXT_EVENT:
         return emit_as_number(emitter, R_CONTEXT);
+    case CONTEXT_COOKIE:
+        put_move(code, R1, R_CONTEXT);
+        return put_call(code, BPF_FUNC_get_attach_cookie);
     case CONTEXT_THREAD_POINTER:
         if (host_offset(emitter->host, TASK_THREAD_POINTER) < 0)
             return put_jump(code, fail);

@@ -86,6 +86,11 @@ enum address_space space_of_address(const struct emitter *emitter, enum address_
 /* All of a layout's inputs for its stack. */
 void emit_stacks(struct emitter *emitter, const struct record_layout *layout);
 
+/* emit_gates.c */
+
+/* Goes to `shut` unless the hit is to be delivered. */
+void emit_gate(struct emitter *emitter, enum function_gate gate, struct label shut);
+
 /* emit_tallies.c */
 
 struct tally_request {

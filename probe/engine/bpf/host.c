@@ -12,6 +12,7 @@ int32_t host_offset(struct host *host, enum kernel_member member)
     } members[] = {
         [TASK_UPROBE_STATE] = {.type = "task_struct", .path = "utask"},
         [TASK_THREAD_POINTER] = {.type = "task_struct"},
+        [TASK_STACK] = {.type = "task_struct", .path = "stack"},
         [UPROBE_STATE_DEPTH] = {.type = "uprobe_task", .path = "depth"},
         [UPROBE_STATE_DISPATCH] = {.type = "uprobe_task", .path = "vaddr"},
         [DISPATCH_PROBE] = {.type = "uprobe_dispatch_data", .path = "tu"},

@@ -8,6 +8,7 @@
 enum kernel_member {
     TASK_UPROBE_STATE,
     TASK_THREAD_POINTER,
+    TASK_STACK,
     UPROBE_STATE_DEPTH,
     UPROBE_STATE_DISPATCH, /* while a handler runs, it leads to the next two */
     DISPATCH_PROBE,

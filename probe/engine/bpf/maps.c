@@ -55,7 +55,7 @@ bool maps_size_up(struct host *host, const GPtrArray *probes, const struct attac
 
 struct needs_of_probes {
     unsigned record_bytes, saved_bytes;
-    bool has_uprobes, follows_tasks;
+    bool has_uprobes, follows_tasks, has_gates;
 };
 
 static struct needs_of_probes needs_of(const GPtrArray *probes, const struct attachment *attachment)
@@ -68,8 +68,8 @@ static struct needs_of_probes needs_of(const GPtrArray *probes, const struct att
             needs.saved_bytes =
                 MAX(needs.saved_bytes, saving->fixed_end - saving->start + saving->room);
         needs.has_uprobes |= probe_is_user(probe);
-        needs.follows_tasks |=
-            attachment->scope.pid && !probe_is_user(probe) && !probe->watch.is_everywhere;
+        needs.has_gates |= probe->watch.functions != NULL;
+        needs.follows_tasks |= attachment->scope.pid && probe_reach(probe) == REACH_KERNEL;
     }
     return needs;
 }
@@ -103,6 +103,11 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
                                  .value_bytes = 1,
                                  .entries = needs.follows_tasks ? MOST_TASKS : 0,
                                  .flags = host->support.is_modern ? BPF_F_NO_PREALLOC : 0};
+    requests[MAP_GATES] = (struct bpf_map_request){.type = BPF_MAP_TYPE_LRU_HASH,
+                                                   .name = "cprobe_gates",
+                                                   .key_bytes = sizeof(uint64_t),
+                                                   .value_bytes = sizeof(struct gate_state),
+                                                   .entries = needs.has_gates ? MOST_TASKS : 0};
     /* Older kernels cannot safely allocate in a probe. */
     requests[MAP_TALLIES] =
         (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,

@@ -271,6 +271,8 @@ static void emit_site(struct emitter *emitter, const struct probe *probe, unsign
         (has_entry ? layout->entry.fixed_end + layout->entry.room : layout->own.fixed_end) +
         layout->own.room;
 
+    if (probe->watch.functions)
+        emit_gate(emitter, probe->watch.functions->gate, done);
     if (has_entry)
         emit_restore(emitter, probe, done);
     else

@@ -12,6 +12,7 @@ struct probe {
     bool is_return;
     bool is_save; /* it only fills the stage of the entry, for other probes to take */
     bool ends_call;
+    bool is_linked; /* a uprobe that is put in every process, by a link of very many */
     struct watch watch;
     const struct record_layout *layout;
     struct entry_link link;

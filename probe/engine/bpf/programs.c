@@ -23,10 +23,10 @@ static void free_program(void *data)
     g_free(program);
 }
 
-static enum reach reach_of(const struct probe *probe)
+enum reach probe_reach(const struct probe *probe)
 {
     if (probe_is_user(probe))
-        return REACH_USER;
+        return probe->is_linked ? REACH_KERNEL : REACH_USER;
     return probe->watch.is_everywhere ? REACH_EVERY_TASK : REACH_KERNEL;
 }
 
@@ -36,9 +36,10 @@ static int compare_kinds(const struct probe *a, const struct probe *b)
     const struct target *first = probe_is_user(a) ? a->target : NULL,
                         *second = probe_is_user(b) ? b->target : NULL;
     return COMPARE((uintptr_t)a->tracepoint, (uintptr_t)b->tracepoint)
+               ?: COMPARE((uintptr_t)a->watch.functions, (uintptr_t)b->watch.functions)
                ?: COMPARE((uintptr_t)first, (uintptr_t)second)
                ?: COMPARE(a->is_return, b->is_return)
-               ?: COMPARE(reach_of(a) == REACH_EVERY_TASK, reach_of(b) == REACH_EVERY_TASK);
+               ?: COMPARE(probe_reach(a) == REACH_EVERY_TASK, probe_reach(b) == REACH_EVERY_TASK);
 }
 
 static int compare_places(const struct probe *a, const struct probe *b)
@@ -115,8 +116,10 @@ static bool can_join(struct host *host, struct program *program, const struct dr
     bool fits = is_known || (program->lines + draft->code->lines->len <= USUAL_LINES &&
                              program->steps + steps_of(draft->code) <= USUAL_VERIFIED);
 
-    if (compare_kinds(first, draft->hook.first) != 0 || !fits || program->hooks->len == MOST_HOOKS)
+    if (compare_kinds(first, draft->hook.first) != 0 || !fits)
         return false;
+    if (first->is_linked || program->hooks->len == MOST_HOOKS)
+        return first->is_linked;
     /* A program with one hook has had no need of keys. */
     return (g_hash_table_size(program->keys) || take_keys(host, program, first)) &&
            take_keys(host, program, draft->hook.first);
@@ -125,7 +128,7 @@ static bool can_join(struct host *host, struct program *program, const struct dr
 static struct program *new_program(const struct probe *probe)
 {
     struct program program = {
-        .reach = reach_of(probe),
+        .reach = probe_reach(probe),
         .hooks = ARRAY_OF(struct hook),
         .blocks = g_ptr_array_new_with_free_func((GDestroyNotify)assembly_free),
         .block_numbers =
@@ -207,7 +210,8 @@ bool program_fill_dispatch(struct host *host, const struct program *program, uns
 {
     FOR_EACH (struct hook, hook, program->hooks) {
         uint64_t keys[2];
-        unsigned count = program->hooks->len > 1 ? keys_of(host, hook->first, keys) : 0;
+        bool looks_up = program->hooks->len > 1 && !hook->first->is_linked;
+        unsigned count = looks_up ? keys_of(host, hook->first, keys) : 0;
         struct dispatch_value value = {.block = hook->block, .first_probe = hook->first_number};
         for (unsigned i = 0; i < count; i++) {
             if (!bpf_map_put(map, &(struct dispatch_key){.address = keys[i], .program = number},

@@ -25,6 +25,7 @@ struct program {
     GHashTable *block_numbers, *keys;
 };
 
+enum reach probe_reach(const struct probe *probe);
 /* It reorders the struct probes, whose index is then their number. The array owns the struct
  * programs. */
 GPtrArray *programs_of_probes(struct host *host, GPtrArray *probes, GError **error);

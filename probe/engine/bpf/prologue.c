@@ -60,12 +60,25 @@ static void find_kprobe(const struct frame_of_program *frame)
     put_operation_with(frame->code, BPF_SUB, R0, (int32_t)arch->kprobe_skid);
 }
 
+/* The cookie is a struct dispatch_value. */
+static void find_linked_hook(struct assembly *code)
+{
+    put_move(code, R1, R_CONTEXT);
+    put_call(code, BPF_FUNC_get_attach_cookie);
+    put_store(code, SCRATCH_WORD, R0);
+    put_address(code, R0, R_FRAME, SCRATCH_WORD.offset);
+    put_load(code, R8, MEMBER_CELL(R0, struct dispatch_value, first_probe));
+    put_load(code, R9, MEMBER_CELL(R0, struct dispatch_value, block));
+}
+
 /* R8 becomes the number of the first probe here, and R9 that of their block. */
 static void find_hook(const struct frame_of_program *frame, unsigned number)
 {
     struct assembly *code = frame->code;
     bool has_several = frame->program->hooks->len > 1;
 
+    if (frame->first->is_linked)
+        return find_linked_hook(code);
     if (probe_is_user(frame->first) && (has_several || frame->program->needs_function))
         find_uprobe(frame);
     else if (has_several)

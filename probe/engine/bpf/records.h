@@ -46,6 +46,13 @@ struct dispatch_value {
     uint32_t block, first_probe;
 };
 
+/* What a gate keeps for a task. */
+struct gate_state {
+    uint64_t frame; /* of the latest return that was delivered */
+    uint64_t is_after_error;
+    uint64_t open_roots;
+};
+
 #define NO_BUCKET INT32_MIN
 
 /* The keys follow: for each a word that says whether it was read, and a number or a padded text. */
@@ -75,6 +82,8 @@ struct workspace {
     char comm[16];
     struct entry_key entry_key;
     struct tally_value first_tally;
+    uint64_t gate_key;
+    struct gate_state first_gate;
     uint64_t function;    /* the run-time address of a user function that has returned */
     uint64_t first_probe; /* at this address */
     uint64_t cursor;      /* how much of the record is filled */

@@ -17,7 +17,11 @@ struct scope {
     bool shares_pids;
 };
 
-enum reach { REACH_USER, REACH_KERNEL, REACH_EVERY_TASK };
+enum reach {
+    REACH_USER,   /* it is only in the processes that are watched */
+    REACH_KERNEL, /* it runs for every task, and must tell which of them count */
+    REACH_EVERY_TASK
+};
 
 /* Sets IDS_CELL, and goes to `outside` unless the current task counts. It spoils no register past
  * R5. */

@@ -27,6 +27,7 @@ struct channels *channels_new(const struct tracefs *tracefs)
         .layouts = g_ptr_array_new_with_free_func((GDestroyNotify)layout_free),
         .open = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .user_returns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .links = ARRAY_OF(struct guarded_link),
     };
     return channels;
 }
@@ -37,6 +38,7 @@ void channels_free(struct channels *channels)
     g_ptr_array_unref(channels->layouts);
     g_hash_table_unref(channels->open);
     g_hash_table_unref(channels->user_returns);
+    g_array_unref(channels->links);
     g_free(channels);
 }
 

@@ -25,12 +25,18 @@ struct channel {
     struct event_format *own_format;
 };
 
+struct guarded_link {
+    const char *file;
+    struct shared_link *link;
+};
+
 struct channels {
     const struct tracefs *tracefs;
     GPtrArray *all;           /* struct channel, which it owns */
     GPtrArray *layouts;       /* struct layout, likewise, by their sites' numbers */
     GHashTable *open;         /* the channels that take more sites, by a key */
     GHashTable *user_returns; /* the addresses, as text, of the uprobes on returns */
+    GArray *links;            /* struct guarded_link */
 };
 
 struct channels *channels_new(const struct tracefs *tracefs);

@@ -22,6 +22,10 @@ static void withdraw_from_file(void *state, const char *path)
         if (g_strcmp0(channel->file, path) == 0)
             sampler_withdraw(reception->sampler, &channel->sampled);
     }
+    FOR_EACH (struct guarded_link, guarded, reception->channels->links) {
+        if (strcmp(guarded->file, path) == 0)
+            shared_link_end(guarded->link);
+    }
     g_async_queue_push(reception->written_files, (void *)path);
 }
 
@@ -37,16 +41,21 @@ static void warn_of_written_files(struct reception *reception)
 }
 
 /* A file system without leases is passed over: nothing better can be done there. */
+static void lease_file(struct reception *reception, const char *path)
+{
+    if (path && leases_take(reception->leases, path) == EAGAIN)
+        diagnostics_warn(
+            reception->diagnostics, WARNING_SIDE_EFFECT, NULL,
+            "%s is open for writing. If it changes, its probes will break whatever runs it.", path);
+}
+
 static void lease_files(struct reception *reception)
 {
     reception->leases = leases_new(withdraw_from_file, reception);
-    FOR_EACH_POINTER (struct channel, channel, reception->channels->all) {
-        if (channel->file && leases_take(reception->leases, channel->file) == EAGAIN)
-            diagnostics_warn(
-                reception->diagnostics, WARNING_SIDE_EFFECT, NULL,
-                "%s is open for writing. If it changes, its probes will break whatever runs it.",
-                channel->file);
-    }
+    FOR_EACH_POINTER (struct channel, channel, reception->channels->all)
+        lease_file(reception, channel->file);
+    FOR_EACH (struct guarded_link, guarded, reception->channels->links)
+        lease_file(reception, guarded->file);
 }
 
 static uint64_t slide_for(const struct channels *channels, struct kernel_names kernel)

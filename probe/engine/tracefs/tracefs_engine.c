@@ -67,6 +67,12 @@ void tracefs_engine_add_hooks(struct engine *engine, const struct hooks *hooks)
     channels_add_hooks(tracefs_engine_of(engine)->channels, hooks);
 }
 
+void tracefs_engine_guard_link(struct engine *engine, const char *path, struct shared_link *link)
+{
+    struct guarded_link guarded = {.file = path, .link = link};
+    g_array_append_val(tracefs_engine_of(engine)->channels->links, guarded);
+}
+
 void tracefs_engine_drain_until(struct engine *engine, uint64_t time, const struct hit_sink *sink)
 {
     reception_drain_until(tracefs_engine_of(engine)->reception, time, sink);

@@ -1,0 +1,80 @@
+#include "links.h"
+
+#include "kernel/bpf_links.h"
+#include "kernel/processes.h"
+
+enum { FEWEST_LINKED = 1000 };
+
+/*
+ * A link for one process would not follow its children. One for all is in every process that runs
+ * the file, so it is only for a file that nobody else is running.
+ */
+static bool may_link(const struct target *target, const struct attachment *attachment)
+{
+    return !attachment->scope.pid ||
+           !others_run_file(binary_file(target->image->binary)->status.st_ino,
+                            attachment->scope.pid);
+}
+
+static bool is_plain_uprobe(const struct probe *probe)
+{
+    return probe_is_user(probe) && probe->watch.is_one_of_many && !probe->is_return;
+}
+
+void links_choose_probes(const GPtrArray *probes, const struct attachment *attachment)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) chosen = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH_POINTER (const struct probe, probe, probes) {
+        if (!is_plain_uprobe(probe))
+            continue;
+        size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, probe->target)) + 1;
+        g_hash_table_insert(counts, (void *)probe->target, KEY(count));
+        if (count == FEWEST_LINKED && bpf_can_link_uprobes() && may_link(probe->target, attachment))
+            g_hash_table_add(chosen, (void *)probe->target);
+    }
+    FOR_EACH_POINTER (struct probe, probe, probes)
+        probe->is_linked = is_plain_uprobe(probe) && g_hash_table_contains(chosen, probe->target);
+}
+
+unsigned link_attach_type(const struct probe *probe)
+{
+    if (probe->watch.functions)
+        return BPF_ATTACH_MANY_KPROBES;
+    return probe->is_linked ? BPF_ATTACH_MANY_UPROBES : 0;
+}
+
+static int link_uprobes(const struct program *program, int descriptor, GError **error)
+{
+    const struct target *target = g_array_index(program->hooks, struct hook, 0).first->target;
+    g_autoptr(GArray) offsets = ARRAY_OF(uint64_t);
+    g_autoptr(GArray) cookies = ARRAY_OF(struct dispatch_value);
+
+    FOR_EACH (struct hook, hook, program->hooks) {
+        struct dispatch_value cookie = {.block = hook->block, .first_probe = hook->first_number};
+        uint64_t offset;
+        if (!binary_file_offset(target->image->binary, hook->first->address, &offset))
+            continue;
+        g_array_append_val(offsets, offset);
+        g_array_append_val(cookies, cookie);
+    }
+    return bpf_link_many(&(struct bpf_link_request){.program = descriptor,
+                                                    .path = target->probe_path,
+                                                    .addresses = offsets,
+                                                    .cookies = cookies},
+                         error);
+}
+
+int link_program(const struct program *program, int descriptor, GError **error)
+{
+    const struct probe *first = g_array_index(program->hooks, struct hook, 0).first;
+    const struct function_set *functions = first->watch.functions;
+    if (!functions)
+        return link_uprobes(program, descriptor, error);
+    return bpf_link_many(&(struct bpf_link_request){.program = descriptor,
+                                                    .addresses = functions->addresses,
+                                                    .cookies = functions->cookies,
+                                                    .is_return = first->is_return},
+                         error);
+}
