@@ -117,3 +117,16 @@ const struct btf_function *btf_function_of(struct btf_source *source, const stru
     g_hash_table_insert(source->functions, (void *)symbol, function);
     return function;
 }
+
+void btf_types_each_result(struct btf_types *types,
+                           void (*visit)(const char *name, const struct type *result, void *data),
+                           void *data)
+{
+    for (uint32_t id = types->first_id; id < types->end_id; id++) {
+        const struct btf_type *record = btf_record(types, id);
+        const char *name = btf_is_func(record) ? btf_name(types, record->name_off) : NULL;
+        const struct btf_type *prototype = name ? btf_record(types, record->type) : NULL;
+        if (prototype && btf_is_func_proto(prototype))
+            visit(name, btf_type_of(types, prototype->type), data);
+    }
+}

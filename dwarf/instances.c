@@ -149,6 +149,15 @@ unsigned instance_own_line(const struct instance *instance)
     return line;
 }
 
+const struct instance *instance_caller(const struct instance *instance)
+{
+    if (!instance_is_inlined(instance))
+        return NULL;
+    const struct debug_instance *caller =
+        g_hash_table_lookup(info_of(instance)->instances, debug_instance_of(instance)->caller.addr);
+    return caller ? &caller->instance : instance->function;
+}
+
 bool instance_is_inlined_in(const struct instance *instance, const struct instance *caller)
 {
     return instance_is_inlined(instance) &&

@@ -182,6 +182,7 @@ static void add_bare_calls(const struct search *search, const struct source_file
                                                     .instance = caller,
                                                     .line = line,
                                                     .view = VIEW_LAST},
+                                          .file = file,
                                           .column = call.column};
             g_array_append_val(statements, statement);
         }
@@ -232,6 +233,7 @@ static void add_rows(const struct search *search, const struct source_file *file
                 row->line > search->last || line_table_file(search->table, row->file) != file)
                 continue;
             struct statement statement = {.place = place_of_row(search, &owners, row),
+                                          .file = file,
                                           .column = row->column,
                                           .is_marker = line_row_is_marker(rows, row)};
             g_array_append_val(search->statements, statement);
@@ -256,31 +258,75 @@ static GPtrArray *spellings_of(const struct search *search, const struct source_
     return spellings;
 }
 
-GArray *statements_in(const struct instance *function, const struct source_file *file,
-                      unsigned first, unsigned last)
+/* Its statements are left to the caller. */
+static struct search search_of(const struct instance *function, unsigned first, unsigned last)
 {
     struct debug_info *info = info_of(function);
-    g_autoptr(GPtrArray) instances = instances_within(function);
-    g_autoptr(GArray) ranges = instance_ranges(function);
-    struct search search = {
+    return (struct search){
         .info = info,
         .function = function,
-        .instances = instances,
-        .ranges = ranges,
+        .instances = instances_within(function),
+        .ranges = instance_ranges(function),
         .table = unit_lines(info, unit_of(info, instance_die(function)->cu)),
         .first = first,
         .last = last,
         .is_go = instance_language(function) == LANGUAGE_GO,
         .statements = ARRAY_OF(struct statement),
     };
-    g_autoptr(GPtrArray) spellings = spellings_of(&search, file);
+}
 
-    FOR_EACH_POINTER (const struct source_file, spelling, spellings) {
-        add_rows(&search, spelling);
-        add_bare_calls(&search, spelling);
+static GArray *finish_search(struct search *search, const GPtrArray *files, GCompareFunc order)
+{
+    FOR_EACH_POINTER (const struct source_file, file, files) {
+        add_rows(search, file);
+        add_bare_calls(search, file);
     }
-    g_array_sort(search.statements, compare_statements);
-    return search.statements;
+    g_ptr_array_unref(search->instances);
+    g_array_unref(search->ranges);
+    g_array_sort(search->statements, order);
+    return search->statements;
+}
+
+GArray *statements_in(const struct instance *function, const struct source_file *file,
+                      unsigned first, unsigned last)
+{
+    struct search search = search_of(function, first, last);
+    g_autoptr(GPtrArray) spellings = spellings_of(&search, file);
+    return finish_search(&search, spellings, compare_statements);
+}
+
+/* A bare call has no view, and comes before its callee's first statement. */
+static int compare_in_running_order(const void *a, const void *b)
+{
+    const struct place *first = &((const struct statement *)a)->place,
+                       *second = &((const struct statement *)b)->place;
+    if (first->address != second->address)
+        return COMPARE(first->address, second->address);
+    if (first->view == VIEW_LAST && second->view == VIEW_LAST)
+        return COMPARE(first->instance->rank, second->instance->rank);
+    return COMPARE(second->view == VIEW_LAST, first->view == VIEW_LAST)
+               ?: COMPARE(first->view, second->view);
+}
+
+static void add_once(GPtrArray *files, const struct source_file *file)
+{
+    if (file && !g_ptr_array_find(files, file, NULL))
+        g_ptr_array_add(files, (void *)file);
+}
+
+GArray *statements_of_function(const struct instance *function)
+{
+    struct search search = search_of(function, 1, UINT_MAX);
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+
+    FOR_EACH (struct range, range, search.ranges) {
+        struct line_rows rows = line_table_rows(search.table, range->start, range->end);
+        for (const struct line_row *row = rows.begin; row < rows.end; row++)
+            add_once(files, line_table_file(search.table, row->file));
+    }
+    FOR_EACH_POINTER (const struct instance, instance, search.instances)
+        add_once(files, instance_call(instance).file);
+    return finish_search(&search, files, compare_in_running_order);
 }
 
 /* Whether the row is the recorded entry of another copy, whose code lies among this one's. */

@@ -2,6 +2,7 @@
 #include "base/cursor.h"
 #include "binary/code.h"
 #include "dwarf/frames.h"
+#include "dwarf/instances.h"
 #include "dwarf/statements.h"
 #include "globals.h"
 #include "operations.h"
@@ -308,4 +309,10 @@ const struct type *debug_variable_type(const struct place *place, const struct v
     struct debug_info *info = info_of(place->instance);
     const struct type *type = type_of(info, &die);
     return die_is_on_go_heap(&die) ? type_reference_to(info->arena, type_target(type)) : type;
+}
+
+unsigned variable_declared_line(const struct variable *variable)
+{
+    Dwarf_Die die = die_of_entry(variable->entry);
+    return die_number(&die, DW_AT_decl_line, 0);
 }

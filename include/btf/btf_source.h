@@ -28,6 +28,11 @@ enum compiler btf_types_compiler(struct btf_types *types);
 /* Its functions in the format of /proc/kallsyms, all at address 0, for the caller to free. */
 char *btf_types_symbol_list(struct btf_types *types);
 
+/* Visits each of its own functions. */
+void btf_types_each_result(struct btf_types *types,
+                           void (*visit)(const char *name, const struct type *result, void *data),
+                           void *data);
+
 /* The const struct types of a name: its own, and only if it has none, its base's. */
 GPtrArray *btf_types_named(struct btf_types *types, const struct type_query *query);
 bool btf_enumerator_named(struct btf_types *types, const char *name,

@@ -15,6 +15,8 @@ GPtrArray *instances_within(const struct instance *function);
 /* The innermost of those that holds the address. */
 const struct instance *instance_innermost_at(const struct instance *function, uint64_t address);
 
+/* The copy that it is inlined in directly; NULL for an out-of-line one. */
+const struct instance *instance_caller(const struct instance *instance);
 bool instance_is_inlined_in(const struct instance *instance, const struct instance *caller);
 /* Another function of its unit whose identical code was folded into this out-of-line one, or NULL.
  */
@@ -34,6 +36,8 @@ GArray *instance_ranges(const struct instance *instance);
 const struct source_file *instance_file_in_code(const struct instance *instance);
 /* The line of its declaration, which is quicker to find than the file. */
 unsigned instance_own_line(const struct instance *instance);
+/* 0 if that is not known. The variable must be one of DWARF's. */
+unsigned variable_declared_line(const struct variable *variable);
 struct position instance_call(const struct instance *instance);
 
 /* One level of an inline chain. */

@@ -5,6 +5,7 @@
 
 struct statement {
     struct place place;
+    const struct source_file *file;
     unsigned column;
     bool is_marker; /* the compiler marked where it begins, apart from any instruction */
 };
@@ -16,6 +17,8 @@ struct statement {
  */
 GArray *statements_in(const struct instance *function, const struct source_file *file,
                       unsigned first, unsigned last);
+/* The same for all lines of all files, and at each address in the order in which they run. */
+GArray *statements_of_function(const struct instance *function);
 /* Of those on one line, the places (struct place) where it begins rather than goes on. */
 GArray *line_beginnings(const struct instance *function, const struct source_file *file,
                         unsigned line);

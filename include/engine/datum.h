@@ -39,6 +39,8 @@ static inline unsigned datum_element_count(const struct datum *datum)
 bool datum_append_label(GString *text, const struct datum *datum);
 /* Whether it, or anything in it, was shortened. */
 bool datum_has_cut(const struct datum *datum);
+/* Whether they would be shown alike, names aside. */
+bool datum_equal(const struct datum *a, const struct datum *b);
 /* Also true of an address. */
 bool datum_is_integer(const struct datum *datum);
 /* These two take a form that is a number. */

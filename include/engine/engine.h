@@ -21,7 +21,7 @@ struct watch {
     unsigned stack_bytes;
     bool is_everywhere; /* a kernel event is taken in every task, whatever the scope */
     bool is_hidden;     /* it serves other events, so its losses are not counted */
-    /* It is one of very many uprobes that capture only numbers, none of them behind a pointer. */
+    /* It is one of very many probes. With tracefs, none of its captures is behind a pointer. */
     bool is_one_of_many;
     const struct condition *condition; /* hits that fail it may be dropped; or NULL */
     bool keeps_failing_hits;           /* so that the engine only checks the condition's wording */

@@ -17,6 +17,9 @@ bool record_calls(struct recording *recording, const struct calls_request *reque
 
 bool record_graph(struct recording *recording, struct graph_options options,
                   const struct call_sink *sink, GError **error);
+/* The same through BPF, for values or a cgroup. It opens the recording. */
+bool record_hooked_graph(struct recording *recording, const struct graph_options *options,
+                         const struct call_sink *sink, GError **error);
 
 struct stack_level {
     const struct stack_entry *entry;

@@ -38,7 +38,7 @@ bool recorder_add_events(struct recorder *recorder, const struct event_set *set,
 /* Given twice, the later subscription counts. */
 bool recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
                            const struct subscription *subscription, GError **error);
-/* One of very many uprobes that capture only numbers, none of them behind a pointer. */
+/* One of very many probes. With tracefs, none of its captures is behind a pointer. */
 void recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag);
 /* A site that belongs to no event set, and must outlive the recorder. It goes by its function. */
 void recorder_add_site(struct recorder *recorder, const struct site *site,

@@ -14,6 +14,7 @@ struct graph_options {
     const GPtrArray *functions, *excluded; /* names or globs */
     unsigned depth;                        /* 0 for no limit */
     bool with_interrupts; /* the records always have them; this is for their reader */
+    bool with_values;     /* which ftrace cannot give */
     int pid;              /* with its threads and children; 0 for the whole system */
     size_t buffer_bytes;
     /* For each of `functions` and `excluded`, a GPtrArray of other names that ftrace may know. */

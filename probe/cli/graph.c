@@ -2,7 +2,7 @@
 #include "record/calls.h"
 #include "tree_view.h"
 
-enum { EXCLUDE = FIRST_OWN_OPTION, INTERRUPTS };
+enum { EXCLUDE = FIRST_OWN_OPTION, INTERRUPTS, VALUES };
 
 static const struct option_entry own_options[] = {
     {.name = "exclude",
@@ -10,6 +10,7 @@ static const struct option_entry own_options[] = {
      .value = "FUNC",
      .help = "leave out this function or glob, and all below it; repeatable"},
     {.name = "interrupts", .id = INTERRUPTS, .help = "show interrupts too"},
+    {.name = "values", .id = VALUES, .help = "show each call's arguments and result"},
     {0},
 };
 
@@ -17,7 +18,7 @@ struct graph {
     struct recording_command run;
     struct tree_view view;
     GPtrArray *functions, *excluded;
-    bool with_interrupts;
+    bool with_interrupts, with_values;
 };
 
 static bool take_option(void *state, int id, const char *value, GError **error)
@@ -27,6 +28,7 @@ static bool take_option(void *state, int id, const char *value, GError **error)
         g_ptr_array_add(id == EXCLUDE ? graph->excluded : graph->functions,
                         g_strstrip(g_strdup(value)));
     graph->with_interrupts |= id == INTERRUPTS;
+    graph->with_values |= id == VALUES;
     return tree_view_take_option(&graph->view, id, value, error);
 }
 
@@ -36,7 +38,11 @@ static bool record_into(void *state, const struct call_sink *sink, GError **erro
     struct graph_options options = {.functions = graph->functions,
                                     .excluded = graph->excluded,
                                     .depth = graph->view.options.depth,
-                                    .with_interrupts = graph->with_interrupts};
+                                    .with_interrupts = graph->with_interrupts,
+                                    .with_values = graph->with_values};
+
+    if (graph->with_values || graph->run.recording.workload.cgroup)
+        return record_hooked_graph(&graph->run.recording, &options, sink, error);
     return recording_open_tracefs(&graph->run.recording, error) &&
            record_graph(&graph->run.recording, options, sink, error);
 }
@@ -67,6 +73,7 @@ const struct command graph_command = {
     .summary = "Shows the kernel's calls below each FUNC, which may be a glob, as a tree.",
     .example = "cprobe graph submit_bio_noacct --depth 10 -- dd if=/dev/vda of=/dev/null bs=512 "
                "count=5 iflag=direct",
-    .tables = {own_options, tree_view_options, recording_options, target_options, output_options},
+    .tables = {own_options, tree_view_options, recording_options, task_options, target_options,
+               output_options},
     .run = run,
 };

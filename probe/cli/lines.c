@@ -1,143 +1,78 @@
-/* -L */
-#include "actions.h"
+/* cprobe lines */
+#include "line_view.h"
 
-#include "resolve/lines.h"
+enum { WHERE = FIRST_OWN_OPTION, SUMMARY, DEPTH };
 
-struct listing {
-    const struct spec *spec;
-    unsigned first, last;
-    bool json;
+static const struct option_entry own_options[] = {
+    {.name = "where",
+     .id = WHERE,
+     .value = "EXPR",
+     .help = "show only the calls that meet this, by parameters, $retval or $duration"},
+    {.name = "summary", .id = SUMMARY, .help = "show the source, with how often each line ran"},
+    {.name = "depth",
+     .id = DEPTH,
+     .value = "N",
+     .help = "show N levels of inlined code; 1 is the function's own lines"},
+    {0},
 };
 
-/* `text` is NULL if the source is not at hand. */
-static void print_source_line(const struct listing *listing, const struct line_set *set,
-                              unsigned line, const char *text)
+struct lines {
+    struct recording_command run;
+    GString *where;
+    uint64_t depth;
+    bool is_summary;
+};
+
+static bool take_option(void *state, int id, const char *value, GError **error)
 {
-    bool has_code = line_set_has(set, line);
-    if (listing->json) {
-        json_object *object = json_object_new_object();
-        json_put(object, "function", json_text(set->function));
-        json_put(object, "file", json_text(set->file->name));
-        json_put(object, "line", json_object_new_int64(line));
-        json_put(object, "offset",
-                 set->function ? json_object_new_int64(line - set->origin) : NULL);
-        json_put(object, "probeable", json_object_new_boolean(has_code));
-        json_put(object, "text", json_text(text));
-        print_json(object);
-        return;
-    }
-    g_autoptr(GString) row = g_string_new(NULL);
-    g_autofree char *number = g_strdup_printf("%7u  ", line - set->origin);
-    append_coloured(row, has_code ? COLOUR_NUMBER : COLOUR_NONE, has_code ? number : "         ");
-    append_coloured(row, has_code ? COLOUR_NONE : COLOUR_DIM, text ?: "");
-    print_built(g_string_append_c(row, '\n'));
+    struct lines *lines = state;
+    if (id == OPTION_WORD)
+        requests_add(&lines->run.common, value);
+    else if (id == WHERE)
+        where_add(lines->where, value);
+    lines->is_summary |= id == SUMMARY;
+    return id != DEPTH || option_number("--depth", value, 1, INT_MAX, &lines->depth, error);
 }
 
-static void warn_of_set(const struct line_set *set, const struct source_text *source)
+static bool record(void *state, GError **error)
 {
-    if (set->last_with_code > source->line_count)
-        say("Warning: %s has no line %u, so it is not the source that was compiled.", source->path,
-            set->last_with_code);
-    if (!set->lines->len && set->refusal)
-        say("Warning: no line of %s takes a probe: %s", set->function ?: set->file->name,
-            set->refusal);
+    struct lines *lines = state;
+    struct common_options *common = &lines->run.common;
+
+    if (common->requests->len != 1)
+        return FAIL(
+            error, ERROR_USAGE,
+            "Error: lines needs the name of one function, and -- before a command. See --help.");
+    if (!requests_parse(common, error) || !recording_open(&lines->run.recording, error))
+        return false;
+
+    const struct request *function = &g_array_index(common->requests, struct request, 0);
+    g_autoptr(Condition) condition = lines->where->len ? condition_parse(lines->where->str) : NULL;
+    common->plan.condition = condition;
+    return line_view_show(
+        &lines->run,
+        (struct line_plan_request){
+            .plan = {.target = function->target, .spec = function->spec, .options = common->plan},
+            .levels = lines->depth,
+            .only_counts = lines->is_summary},
+        error);
 }
 
-static bool print_without_text(const struct listing *listing, const struct line_set *set,
-                               unsigned first, unsigned last, const GError *cause, GError **error)
+static int run(const struct command *command, int count, char **words)
 {
-    g_autofree char *why = error_text(cause);
-    uint64_t end = MAX(set->last_with_code, set->origin);
-    if ((uint64_t)set->origin + first > end)
-        return FAIL(error, ERROR_NOT_FOUND,
-                    "Specified source line is not found. The code of %s ends at line %" PRIu64 ".",
-                    set->function ?: set->file->name, end - set->origin);
-
-    say("Warning: only the lines that can be probed are shown. %s", why);
-    if (!listing->json)
-        print_line("<%s%s%s:%u>", set->function ?: "", set->function ? "@" : "", set->file->name,
-                   set->function ? first : MAX(first, 1));
-    FOR_EACH (unsigned, line, set->lines) {
-        if (*line - set->origin < first || *line - set->origin > last)
-            continue;
-        g_autofree char *position =
-            listing->json ? NULL : g_strdup_printf("%s:%u", set->file->name, *line);
-        print_source_line(listing, set, *line, position);
-    }
-    return true;
+    g_autoptr(GString) where = g_string_new(NULL);
+    struct lines lines = {.run = {.take_option = take_option, .record = record, .state = &lines},
+                          .where = where};
+    return recording_command_run(&lines.run, command, count, words);
 }
 
-static bool print_set(const struct listing *listing, const struct line_set *set, GError **error)
-{
-    unsigned first = listing->first, last = listing->last;
-    if (set->line_at_offset)
-        first = last = set->line_at_offset - set->origin;
-    g_autoptr(GError) cause = NULL;
-    const struct source_text *source = line_set_source(set->image, set, &cause);
-    if (error_is(cause, ERROR_NO_SOURCE))
-        return print_without_text(listing, set, first, last, cause, error);
-    if (!source)
-        return error_pass(error, &cause);
-    uint64_t end = MAX(line_set_end(set, source), set->line_at_offset);
-    uint64_t from = MAX((uint64_t)set->origin + first, 1);
-    if (from > end)
-        return FAIL(error, ERROR_NOT_FOUND,
-                    "Specified source line is not found. %s ends at line %" PRIu64 ".",
-                    set->function ?: source->path, end - set->origin);
-
-    warn_of_set(set, source);
-    if (!listing->json)
-        print_line("<%s%s%s:%" PRIu64 ">", set->function ?: "", set->function ? "@" : "",
-                   source->path, from - set->origin);
-    end = last == UINT_MAX ? end : MIN((uint64_t)set->origin + last, source->line_count);
-    for (uint64_t line = from; line <= end; line++)
-        print_source_line(listing, set, line, source->lines[line - 1]);
-    return true;
-}
-
-/* This much needs no source. */
-static void print_positions(const struct listing *listing, const GArray *sets)
-{
-    bool is_caller = false;
-    FOR_EACH (struct line_set, set, sets) {
-        print_line("%s %s %s:%u", is_caller ? " " : listing->spec->point_text,
-                   is_caller ? "inlined at" : "is at", set->file->name, set->line_at_offset);
-        is_caller = set->is_inlined;
-    }
-}
-
-static bool print_sets(const struct listing *listing, const GArray *sets, GError **error)
-{
-    g_autoptr(GError) failure = NULL;
-    unsigned shown = 0;
-
-    output_page();
-    if (listing->spec->point.detail == ON_OFFSET && !listing->json)
-        print_positions(listing, sets);
-    /* Of several functions, some may be too short for the range. */
-    FOR_EACH (struct line_set, set, sets)
-        shown += print_set(listing, set, failure ? NULL : &failure);
-    if (!shown)
-        return error_pass(error, &failure);
-    if (failure && !error_is(failure, ERROR_NOT_FOUND))
-        say("Warning: %u of the matches are not shown. %s", sets->len - shown, failure->message);
-    return true;
-}
-
-bool show_lines(struct probe_options *options, struct targets *targets, GError **error)
-{
-    FOR_EACH_POINTER (const char, subject, options->subjects) {
-        g_autoptr(Diagnostics) diagnostics = diagnostics_new();
-        struct listing listing = {.json = options->common.json};
-        g_autoptr(Spec) spec = line_range_parse(subject, &listing.first, &listing.last, error);
-        if (!spec)
-            return false;
-        listing.spec = spec;
-        g_autoptr(GArray) sets =
-            line_sets_find(targets, options->common.target, spec, diagnostics, error);
-        say_diagnostics(diagnostics);
-        if (!sets || !print_sets(&listing, sets, error))
-            return false;
-    }
-    return true;
-}
+const struct command lines_command = {
+    .name = "lines",
+    .usage = "cprobe lines [OPTION]... FUNC [-- CMD]",
+    .summary = "Shows each call of a function: its arguments, the lines that it ran, the variables "
+               "that each\nchanged, and its result.",
+    .example = "cprobe lines do_tcp_setsockopt --where '$retval < 0' -- ./prog",
+    .tables = {own_options, recording_options, task_options, engine_options, target_options,
+               spec_options, output_options},
+    .run = run,
+};

@@ -28,7 +28,7 @@ struct command {
 };
 
 extern const struct command probe_command, check_command, trace_command, leaks_command,
-    calls_command, graph_command, stack_usage_command;
+    calls_command, graph_command, lines_command, why_command, stack_usage_command;
 extern const struct option_entry target_options[], spec_options[], output_options[];
 
 /* A spec, and the target that was named before it. */

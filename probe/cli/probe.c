@@ -246,10 +246,12 @@ const struct command probe_command = {
                "  RANGE  FUNC[@SRC][:N[+COUNT|-M]] | SRC[:N[+COUNT|-M]] | FUNC+OFFSET[/SIZE]\n"
                "\n"
                "Commands:\n"
-               "  trace        show events as they happen, with call stacks\n"
+               "  trace        show events as they happen, with call stacks; or count them\n"
                "  leaks        show objects never freed, by call stack\n"
                "  calls        show a program's calls and returns as a tree\n"
                "  graph        show the kernel's function graph below a function\n"
+               "  lines        show the lines that each call ran, and what they changed\n"
+               "  why          show where in the kernel a system call's error arose\n"
                "  stack-usage  show the deepest kernel stack\n"
                "  check        test whether a file's specs still resolve",
     .example = "cprobe 'getname_flags:73 pathname=result->name:string'",

@@ -191,3 +191,8 @@ GPtrArray *recording_command_plan(struct recording_command *run, GError **error)
         return NULL;
     return g_steal_pointer(&sets);
 }
+
+void where_add(GString *all, const char *more)
+{
+    g_string_append_printf(all, all->len ? " && (%s)" : "(%s)", more);
+}

@@ -117,6 +117,29 @@ void append_datum(GString *text, const struct datum *datum)
     }
 }
 
+void append_blanks(GString *text, size_t count)
+{
+    size_t start = text->len;
+    memset(g_string_set_size(text, start + count)->str + start, ' ', count);
+}
+
+void append_fields(GString *text, const struct datum *fields, unsigned count, const char *separator)
+{
+    for (unsigned i = 0; i < count; i++) {
+        append_safe(g_string_append(text, i ? separator : ""), fields[i].name);
+        append_datum(g_string_append_c(text, '='), &fields[i]);
+    }
+}
+
+const char *call_ending_name(enum call_ending ending)
+{
+    static const char *const names[] = {[ENDING_RETURNED] = "returned",
+                                        [ENDING_TAIL_CALL] = "tail call",
+                                        [ENDING_UNWOUND] = "unwound",
+                                        [ENDING_UNFINISHED] = "unfinished"};
+    return names[ending];
+}
+
 void append_stack(GString *text, const GArray *stack)
 {
     FOR_EACH (struct frame, frame, stack) {
@@ -266,6 +289,17 @@ void json_put_fields(json_object *object, const char *key, const struct datum *f
     }
     if (cut)
         json_put(object, "cut", cut);
+}
+
+void json_put_return(json_object *object, uint64_t duration, const struct datum *value,
+                     const char *ending)
+{
+    json_object *label = value ? json_label(value) : NULL;
+    json_put(object, "duration", json_object_new_uint64(duration));
+    json_put(object, "value", value ? json_datum(value) : NULL);
+    if (label)
+        json_put(object, "value_label", label);
+    json_put(object, "ending", json_text(ending));
 }
 
 json_object *json_frame(const struct code_frame *frame, const char *object, uint64_t address)

@@ -3,11 +3,16 @@
 
 #include "json.h"
 #include "output.h"
-#include "record/event.h"
+#include "record/call_sink.h"
 
 /* printf() would cost more than the rest of an event. `width` pads on the left with `pad`. */
 void append_decimal(GString *text, uint64_t number, unsigned width, char pad);
 void append_datum(GString *text, const struct datum *datum);
+void append_blanks(GString *text, size_t count);
+/* Each as "name=value". */
+void append_fields(GString *text, const struct datum *fields, unsigned count,
+                   const char *separator);
+const char *call_ending_name(enum call_ending ending);
 /* A line for each struct frame. */
 void append_stack(GString *text, const GArray *stack);
 /* A name for a flame graph, in which ';' parts the frames. */
@@ -22,6 +27,9 @@ json_object *json_label(const struct datum *datum);
 /* The fields under `key`, and beside them `labels` and `cut`, if there are any. */
 void json_put_fields(json_object *object, const char *key, const struct datum *fields,
                      unsigned count);
+/* `value` is NULL for void. */
+void json_put_return(json_object *object, uint64_t duration, const struct datum *value,
+                     const char *ending);
 json_object *json_frame(const struct code_frame *frame, const char *object, uint64_t address);
 json_object *json_stack(const GArray *stack);
 /* An object with the keys that every event begins with. */

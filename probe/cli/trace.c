@@ -63,7 +63,7 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     else if (id == 'e')
         add_events(trace->events, value);
     else if (id == WHERE)
-        g_string_append_printf(trace->where, trace->where->len ? " && (%s)" : "(%s)", value);
+        where_add(trace->where, value);
     return table_view_take_option(trace->table, id, value, error) &&
            (id != FORMAT || option_choice("--format", value, formats, &trace->format, error));
 }
@@ -79,11 +79,8 @@ static void print_text(GString *line, const struct event *event)
     append_decimal(g_string_append(line, "] "), origin->time / 1000000000, 5, ' ');
     append_decimal(g_string_append_c(line, '.'), origin->time / 1000 % 1000000, 6, '0');
     append_coloured(g_string_append(line, ": "), COLOUR_NAME, event->name);
-    g_string_append_c(line, ':');
-    for (unsigned i = 0; i < event->field_count; i++) {
-        append_safe(g_string_append_c(line, ' '), event->fields[i].name);
-        append_datum(g_string_append_c(line, '='), &event->fields[i]);
-    }
+    g_string_append(line, event->field_count ? ": " : ":");
+    append_fields(line, event->fields, event->field_count, " ");
     if (event->position.file) {
         append_safe(g_string_append(line, " at "), event->position.file->name);
         append_decimal(g_string_append_c(line, ':'), event->position.line, 0, 0);

@@ -20,11 +20,6 @@ const struct option_entry tree_view_options[] = {
     {0},
 };
 
-static const char *const endings[] = {[ENDING_RETURNED] = "returned",
-                                      [ENDING_TAIL_CALL] = "tail call",
-                                      [ENDING_UNWOUND] = "unwound",
-                                      [ENDING_UNFINISHED] = "unfinished"};
-
 bool tree_view_take_option(struct tree_view *view, int id, const char *value, GError **error)
 {
     static const char *const formats[] = {
@@ -39,20 +34,10 @@ bool tree_view_take_option(struct tree_view *view, int id, const char *value, GE
     return is_good;
 }
 
-static void append_blanks(GString *line, size_t count)
-{
-    size_t start = line->len;
-    memset(g_string_set_size(line, start + count)->str + start, ' ', count);
-}
-
 static void append_call(GString *line, const struct tree_step *step)
 {
     append_coloured(line, COLOUR_NAME, step->function);
-    g_string_append_c(line, '(');
-    for (unsigned i = 0; i < step->field_count; i++) {
-        append_safe(g_string_append(line, i ? ", " : ""), step->fields[i].name);
-        append_datum(g_string_append_c(line, '='), &step->fields[i]);
-    }
+    append_fields(g_string_append_c(line, '('), step->fields, step->field_count, ", ");
     g_string_append_c(line, ')');
 }
 
@@ -60,7 +45,8 @@ static void append_ending(GString *line, const struct tree_step *step)
 {
     bool has_value = step->value && step->ending == ENDING_RETURNED;
     const char *remarks[] = {step->kind == TREE_RETURN ? step->function : NULL,
-                             step->ending != ENDING_RETURNED ? endings[step->ending] : NULL,
+                             step->ending != ENDING_RETURNED ? call_ending_name(step->ending)
+                                                             : NULL,
                              step->spans_gap ? "across a gap" : NULL};
     const char *lead = " /* ";
 
@@ -113,14 +99,8 @@ static void print_json_step(void *state, const struct tree_step *step)
     json_put(object, "function", json_text(step->function));
     json_put(object, "depth", json_object_new_int64(step->depth));
     json_put_fields(object, "fields", step->fields, step->field_count);
-    if (step->kind == TREE_RETURN) {
-        json_put(object, "duration", json_object_new_uint64(step->duration));
-        json_put(object, "value", step->value ? json_datum(step->value) : NULL);
-        json_object *label = step->value ? json_label(step->value) : NULL;
-        if (label)
-            json_put(object, "value_label", label);
-        json_put(object, "ending", json_text(endings[step->ending]));
-    }
+    if (step->kind == TREE_RETURN)
+        json_put_return(object, step->duration, step->value, call_ending_name(step->ending));
     if (step->spans_gap)
         json_put(object, "unsure", json_object_new_boolean(true));
     print_json(object);

@@ -2,6 +2,20 @@
 
 #include <arpa/inet.h>
 
+bool datum_equal(const struct datum *a, const struct datum *b)
+{
+    if (a->kind != b->kind || a->size != b->size || a->number != b->number ||
+        g_strcmp0(a->label, b->label) != 0 || !a->caption != !b->caption)
+        return false;
+    for (unsigned i = 0; i < datum_element_count(a); i++) {
+        if (!datum_equal(&a->elements[i], &b->elements[i]))
+            return false;
+    }
+    if (a->kind == DATUM_STRING)
+        return !a->size || memcmp(a->text, b->text, a->size) == 0;
+    return !a->caption || datum_equal(a->caption, b->caption);
+}
+
 bool datum_is_integer(const struct datum *datum)
 {
     return datum->kind == DATUM_SIGNED || datum->kind == DATUM_UNSIGNED ||

@@ -58,23 +58,21 @@ static struct origin origin_of(struct grapher *grapher, const struct graph_recor
     return origin;
 }
 
-static char *find_name(struct grapher *grapher, uint64_t address)
+static const char *find_name(struct grapher *grapher, uint64_t address)
 {
     const struct symbol *function = symbolizer_kernel_function(grapher->symbolizer, address);
+    g_autofree char *number = g_strdup_printf("%#" PRIx64, address);
     if (!function)
-        return g_strdup_printf("%#" PRIx64, address);
-    const char *name =
-        g_hash_table_lookup(grapher->asked_names, KEY(function->address)) ?: function->name;
-    /* A clone goes by its function's name, unless it is only the rest of a call. */
-    return g_strndup(name, strstr(name, ".part.") ? strlen(name) : symbol_stem_length(name));
+        return g_intern_string(number);
+    return name_in_graph(g_hash_table_lookup(grapher->asked_names, KEY(function->address))
+                             ?: function->name);
 }
 
 static const char *name_of(struct grapher *grapher, uint64_t address)
 {
     const char *name = g_hash_table_lookup(grapher->names, KEY(address));
     if (!name) {
-        g_autofree char *found = find_name(grapher, address);
-        name = g_intern_string(found);
+        name = find_name(grapher, address);
         g_hash_table_insert(grapher->names, KEY(address), (void *)name);
     }
     return name;
@@ -89,13 +87,17 @@ static void take_record(void *state, const struct graph_record *record)
         return;
     }
     struct origin origin = origin_of(grapher, record);
-    if (origin.pid == grapher->own_pid)
+    if (origin.pid == grapher->own_pid ||
+        !workload_takes_comm(&grapher->recording->workload, origin.comm))
         return;
     if (!record->is_return && grapher->sink->is_full(grapher->sink->state))
         grapher->is_over = true;
     if (!grapher->is_over)
-        kernel_calls_take(grapher->calls, record, &origin,
-                          record->is_return ? NULL : name_of(grapher, record->function));
+        kernel_calls_take(
+            grapher->calls, record,
+            &(struct call_details){
+                .origin = &origin,
+                .function = record->is_return ? NULL : name_of(grapher, record->function)});
 }
 
 static void take_tracer_off(void *state)

@@ -16,7 +16,7 @@ struct kernel_calls {
     const struct graph_options *options;
     const struct call_sink *sink;
     GHashTable *threads;
-    const struct origin *origin; /* of the record in hand */
+    const struct call_details *details; /* of the record in hand */
     bool has_lost;
 };
 
@@ -73,12 +73,23 @@ static bool starts_interrupt(const char *name)
     return g_str_has_prefix(name, "__sysvec_") || g_strv_contains(names, name);
 }
 
+const char *name_in_graph(const char *symbol)
+{
+    g_autofree char *name =
+        g_strndup(symbol, strstr(symbol, ".part.") ? strlen(symbol) : symbol_stem_length(symbol));
+    return g_intern_string(name);
+}
+
+bool graph_takes_name(const char *glob, const char *symbol)
+{
+    return glob_matches(glob, symbol) || (symbol_stem_length(glob) == symbol_stem_length(symbol) &&
+                                          strncmp(glob, symbol, symbol_stem_length(glob)) == 0);
+}
+
 static bool is_wanted(const struct kernel_calls *calls, const char *name)
 {
-    g_autofree char *stem = g_strndup(name, symbol_stem_length(name));
     FOR_EACH_POINTER (const char, glob, calls->options->functions) {
-        if (glob_matches(glob, name) ||
-            strncmp(glob, stem, MAX(symbol_stem_length(glob), strlen(stem))) == 0)
+        if (graph_takes_name(glob, name))
             return true;
     }
     return false;
@@ -94,12 +105,18 @@ static struct open_call call_of(const struct graph_record *record)
 static void tell_ending(void *state, const struct open_call *call, enum call_ending ending)
 {
     const struct kernel_calls *calls = state;
-    calls->sink->ended(calls->sink->state, calls->origin, NULL, ending);
+    const struct call_details *details = calls->details;
+    bool has_value = ending == ENDING_RETURNED && details->value_count;
+    calls->sink->ended(calls->sink->state, details->origin, has_value ? details->values : NULL,
+                       ending);
 }
 
 static void enter(struct kernel_calls *calls, struct kernel_thread *thread,
-                  const struct graph_record *record, const char *function)
+                  const struct graph_record *record)
 {
+    const struct call_details *details = calls->details;
+    const char *function = details->function;
+
     if (!thread->pairing->calls->len) {
         /* Tracing may have been switched on in the middle of a call. */
         if (!calls->has_lost && !is_wanted(calls, function))
@@ -112,20 +129,21 @@ static void enter(struct kernel_calls *calls, struct kernel_thread *thread,
         return;
     }
     pairing_enter(thread->pairing, call_of(record), ON_SAME_STACK, NULL);
-    calls->sink->called(calls->sink->state, calls->origin, function, NULL, 0);
+    calls->sink->called(calls->sink->state, details->origin, function, details->values,
+                        details->value_count);
 }
 
 void kernel_calls_take(struct kernel_calls *calls, const struct graph_record *record,
-                       const struct origin *origin, const char *function)
+                       const struct call_details *details)
 {
-    struct kernel_thread *thread = thread_of(calls, origin);
+    struct kernel_thread *thread = thread_of(calls, details->origin);
     struct pairing_observer observer = {.ended = tell_ending, .state = calls};
     struct open_call call = call_of(record);
 
     if (record->depth > thread->hidden_from)
         return;
     thread->hidden_from = NOT_HIDING;
-    calls->origin = origin;
+    calls->details = details;
 
     const struct open_call *returning =
         record->is_return ? pairing_find(thread->pairing, call.function, call.frame) : NULL;
@@ -134,7 +152,7 @@ void kernel_calls_take(struct kernel_calls *calls, const struct graph_record *re
     else
         pairing_unwind(thread->pairing, call.frame + 1, &observer);
     if (!record->is_return)
-        enter(calls, thread, record, function);
+        enter(calls, thread, record);
 }
 
 void kernel_calls_lose(struct kernel_calls *calls, uint64_t count)

@@ -253,10 +253,11 @@ void recorder_add_function_set(struct recorder *recorder, const struct site *mod
 void recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag)
 {
     struct binding binding = {.role = ROLE_EVENT,
-                              .name = site->target->path,
+                              .name = site->target->path ?: site->function,
                               .subscription = {.tag = tag},
                               .has_symbols = shows_symbols(site->captures),
-                              .is_uprobe = true};
+                              .is_uprobe = target_is_program(site->target),
+                              .is_kprobe = !target_is_program(site->target)};
     struct watch watch = recorder_keep_binding(recorder, &binding);
     watch.is_one_of_many = true;
     add_site(recorder, site, &watch);

@@ -1,6 +1,7 @@
 #include "symbolizer.h"
 
 #include "dwarf/frames.h"
+#include "dwarf/instances.h"
 #include "kernel/processes.h"
 #include "kernel/running_kernel.h"
 
@@ -17,8 +18,8 @@ struct mapped_file {
 struct symbolizer {
     struct targets *targets;
     struct image *kallsyms, *vdso;
-    GHashTable *kernel_code, *kernel_labels; /* by address */
-    GHashTable *files;                       /* by build id or path, both interned */
+    GHashTable *kernel_code, *kernel_functions, *kernel_labels; /* by address */
+    GHashTable *files; /* by build id or path, both interned */
     const struct located_code *no_code;
     GPtrArray *owned;
 };
@@ -40,6 +41,7 @@ struct symbolizer *symbolizer_new(struct targets *targets)
     struct symbolizer *symbolizer = g_new0(struct symbolizer, 1);
     symbolizer->targets = targets;
     symbolizer->kernel_code = g_hash_table_new(NULL, NULL);
+    symbolizer->kernel_functions = g_hash_table_new(NULL, NULL);
     symbolizer->kernel_labels = g_hash_table_new(NULL, NULL);
     symbolizer->files = g_hash_table_new_full(NULL, NULL, NULL, free_file);
     symbolizer->owned = g_ptr_array_new_with_free_func(free_code);
@@ -51,6 +53,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     if (!symbolizer)
         return;
     g_hash_table_unref(symbolizer->kernel_code);
+    g_hash_table_unref(symbolizer->kernel_functions);
     g_hash_table_unref(symbolizer->kernel_labels);
     g_hash_table_unref(symbolizer->files);
     g_ptr_array_unref(symbolizer->owned);
@@ -149,8 +152,8 @@ char *symbolizer_kernel_symbol(struct symbolizer *symbolizer, uint64_t address)
                                                                         : NULL;
 }
 
-const struct located_code *symbolizer_named_code(struct symbolizer *symbolizer, const char *module,
-                                                 const char *name, uint64_t offset)
+struct located_code *symbolizer_named_code(struct symbolizer *symbolizer, const char *module,
+                                           const char *name, uint64_t offset)
 {
     struct image *image = name ? kernel_image(symbolizer, module) : NULL;
     unsigned count = 0;
@@ -159,8 +162,7 @@ const struct located_code *symbolizer_named_code(struct symbolizer *symbolizer, 
                     count == 1 ? symbol->address + offset : 0, name);
 }
 
-static const struct located_code *locate_kernel_code(struct symbolizer *symbolizer,
-                                                     uint64_t address)
+static struct located_code *locate_kernel_code(struct symbolizer *symbolizer, uint64_t address)
 {
     struct image *image = kernel_image(symbolizer, NULL);
     uint64_t slide = symbolizer_kernel_slide(symbolizer);
@@ -181,6 +183,35 @@ const struct located_code *symbolizer_kernel_code(struct symbolizer *symbolizer,
     if (!code)
         g_hash_table_insert(symbolizer->kernel_code, KEY(address),
                             (void *)(code = locate_kernel_code(symbolizer, address)));
+    return code;
+}
+
+const struct instance *located_function(const struct located_code *code)
+{
+    struct image *image = code->image;
+    g_autoptr(GPtrArray) chain =
+        image ? instances_at(image->source, entry_past_padding(image->info, code->address)) : NULL;
+    return chain && chain->len ? chain->pdata[chain->len - 1] : NULL;
+}
+
+const struct located_code *symbolizer_kernel_function_code(struct symbolizer *symbolizer,
+                                                           uint64_t address)
+{
+    struct located_code *code = g_hash_table_lookup(symbolizer->kernel_functions, KEY(address));
+    if (code)
+        return code;
+    code = locate_kernel_code(symbolizer, address);
+    const struct instance *function = located_function(code);
+    const struct symbol *symbol = symbolizer_kernel_function(symbolizer, address);
+    g_autofree char *stem =
+        symbol ? g_strndup(symbol->name, symbol_stem_length(symbol->name)) : NULL;
+    struct position declared = instance_declaration(function);
+    struct code_frame level = {.function = g_intern_string(function ? function->name : stem),
+                               .file = declared.file ? g_intern_string(declared.file->name) : NULL,
+                               .line = declared.line};
+
+    code->levels = g_array_append_val(ARRAY_OF(struct code_frame), level);
+    g_hash_table_insert(symbolizer->kernel_functions, KEY(address), code);
     return code;
 }
 

@@ -16,6 +16,8 @@ struct located_code {
 
 /* Its struct code_frames, innermost first. */
 const GArray *located_code_levels(const struct located_code *code);
+/* The out-of-line function that starts there, if it is described; else NULL. */
+const struct instance *located_function(const struct located_code *code);
 
 typedef struct symbolizer Symbolizer;
 
@@ -34,9 +36,12 @@ const struct symbol *symbolizer_kernel_function(struct symbolizer *symbolizer, u
 /* "name" or "name+0x1c", which is the caller's; or NULL. */
 char *symbolizer_kernel_symbol(struct symbolizer *symbolizer, uint64_t address);
 const struct located_code *symbolizer_kernel_code(struct symbolizer *symbolizer, uint64_t address);
-/* The same for "symbol+offset [module]". Only the name is given if the symbol is not unique. */
-const struct located_code *symbolizer_named_code(struct symbolizer *symbolizer, const char *module,
-                                                 const char *name, uint64_t offset);
+/* The same for the start of a function, as one level: itself, at the line that declares it. */
+const struct located_code *symbolizer_kernel_function_code(struct symbolizer *symbolizer,
+                                                           uint64_t address);
+/* For "symbol+offset [module]". Only the name is given if the symbol is not unique. */
+struct located_code *symbolizer_named_code(struct symbolizer *symbolizer, const char *module,
+                                           const char *name, uint64_t offset);
 
 /* The mapped file and the link address in it; NULL if the file is gone or has been replaced. */
 struct image *symbolizer_user_image(struct symbolizer *symbolizer, const struct task *task,

@@ -4,15 +4,14 @@
 #include "binary/code.h"
 #include "binary/go_code.h"
 #include "binary/symbols.h"
-#include "call_values.h"
 #include "dwarf/frames.h"
 #include "moves.h"
 #include "points.h"
 #include "resolve/refusals.h"
-#include "tree_captures.h"
+#include "resolve/tree_captures.h"
 #include "tree_names.h"
 
-enum { MOST_PARAMETERS = 24, MOST_FRAGMENTS = 16, MOST_NAMES_LISTED = 8 };
+enum { MOST_FRAGMENTS = 16, MOST_NAMES_LISTED = 8 };
 
 struct planner {
     const struct call_plan_request *request;
@@ -29,30 +28,6 @@ static void free_function(void *data)
     g_free(function);
 }
 
-static void add_parameters(struct site *site, const struct capabilities *capabilities)
-{
-    g_autoptr(GArray) variables = variables_at(&site->place, SCOPE_FUNCTION);
-    FOR_EACH (struct variable, variable, variables) {
-        if (variable->kind != VARIABLE_PARAMETER || site->captures->len == MOST_PARAMETERS)
-            continue;
-        struct capture capture = capture_for_tree(
-            site, variable->name, value_of_variable(&site->place, variable), capabilities);
-        if (capture.expr && !capabilities->can_capture(capabilities, site, &capture, NULL))
-            capture.expr = NULL;
-        g_array_append_val(site->captures, capture);
-    }
-}
-
-static void add_result(struct traced_function *function, const struct capabilities *capabilities)
-{
-    struct site leaving = function->start;
-    leaving.exit = EXIT_RETURN;
-    struct value result = value_of_result(&leaving);
-    function->has_result =
-        type_kind(result.type) != TYPE_VOID && type_kind(result.type) != TYPE_UNKNOWN;
-    function->result = capture_for_tree(&function->start, "", result, capabilities);
-}
-
 static void add_function(struct planner *planner, const struct spec *spec, struct site start)
 {
     g_autoptr(GArray) captures = start.captures = ARRAY_OF(struct capture);
@@ -60,7 +35,7 @@ static void add_function(struct planner *planner, const struct spec *spec, struc
     struct probe_addresses addresses;
 
     site_reach_variables(&start, &(struct plan_request){.spec = spec});
-    add_parameters(&start, planner->request->capabilities);
+    site_add_parameters(&start, planner->request->capabilities);
     if (!site_find_addresses(&start, &addresses, &refusal)) {
         diagnostics_add(planner->request->diagnostics, diagnostic_of_skip(refusal));
         return;
@@ -76,8 +51,9 @@ static void add_function(struct planner *planner, const struct spec *spec, struc
         .exits = ARRAY_OF(struct function_exit),
         .tail_callees = ARRAY_OF(uint64_t),
     };
-    if (start.place.instance)
-        add_result(function, planner->request->capabilities);
+    start.exit = EXIT_RETURN;
+    function->has_result =
+        capture_result(&start, planner->request->capabilities, &function->result);
     g_ptr_array_add(planner->functions, function);
 }
 

@@ -15,7 +15,7 @@ static bool shape_needs_entry(const struct shape *shape)
            expr_contains(shape->length, EXPR_SAVED) || expr_contains(shape->when, EXPR_SAVED);
 }
 
-static bool capture_needs_entry(const struct capture *capture)
+bool capture_needs_entry(const struct capture *capture)
 {
     return capture->is_from_entry || expr_contains(capture->expr, EXPR_SAVED) ||
            (capture->shape && shape_needs_entry(capture->shape));

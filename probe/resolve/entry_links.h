@@ -3,6 +3,7 @@
 
 #include "resolve/site.h"
 
+bool capture_needs_entry(const struct capture *capture);
 /* False, with ERROR_UNAVAILABLE, if the capture needs the entry and cannot have it. */
 bool capture_can_reach_entry(const struct site *site, const struct capture *capture,
                              GError **error);

@@ -1,9 +1,10 @@
-#include "tree_captures.h"
+#include "resolve/tree_captures.h"
 
+#include "call_values.h"
 #include "capture_forms.h"
 #include "value/value_shapes.h"
 
-enum { MOST_CAPTION_BYTES = 64 };
+enum { MOST_CAPTION_BYTES = 64, MOST_PARAMETERS = 24 };
 
 static bool points_to_constant_text(const struct type *type)
 {
@@ -52,4 +53,39 @@ struct capture capture_for_tree(const struct site *site, const char *name, struc
         whole.shape = shape_with_caption(origin.trees, &number);
     return whole.shape && capabilities->can_capture(capabilities, site, &whole, NULL) ? whole
                                                                                       : number;
+}
+
+void site_add_parameters(struct site *site, const struct capabilities *capabilities)
+{
+    g_autoptr(GArray) variables = variables_at(&site->place, SCOPE_FUNCTION);
+    FOR_EACH (struct variable, variable, variables) {
+        if (variable->kind != VARIABLE_PARAMETER || site->captures->len == MOST_PARAMETERS)
+            continue;
+        struct capture capture = capture_for_tree(
+            site, variable->name, value_of_variable(&site->place, variable), capabilities);
+        if (capture.expr && !capabilities->can_capture(capabilities, site, &capture, NULL))
+            capture.expr = NULL;
+        g_array_append_val(site->captures, capture);
+    }
+}
+
+/* The kernel returns its errors in an int, a long or a pointer. */
+static bool may_be_error(const struct site *site, const struct capture *result)
+{
+    return !target_is_program(site->target) && result->meaning.kind == MEANING_NONE &&
+           (result->form.size == sizeof(uint64_t) ||
+            (result->form.kind == FORM_SIGNED && result->form.size == sizeof(int)));
+}
+
+bool capture_result(const struct site *site, const struct capabilities *capabilities,
+                    struct capture *result)
+{
+    *result = (struct capture){.name = ""};
+    if (!site->place.instance)
+        return false;
+    struct value value = value_of_result(site);
+    *result = capture_for_tree(site, "", value, capabilities);
+    if (may_be_error(site, result))
+        result->meaning.kind = MEANING_ERROR;
+    return type_kind(value.type) != TYPE_VOID && type_kind(value.type) != TYPE_UNKNOWN;
 }

@@ -39,8 +39,12 @@ test_what_the_kernel_cannot_compute_points_to_trace() {
   has "$(cprobe -x "$CASES/optimized/prog" -D "derived \$vars" 2>&1)" "'triple' is left out"
 }
 
+test_a_dot_follows_a_pointer() {
+  has "$(cprobe -x "$CASES/types/prog" -D 'look r.lo')" "$(cprobe -x "$CASES/types/prog" -D 'look r->lo')"
+}
+
 test_wrong_steps_are_explained() {
-  refuses 1 "write '->lo'" -x "$CASES/types/prog" -D 'look r.lo'
+  refuses 1 "not a pointer" -x "$CASES/types/prog" -D 'look r->cells[0]->x'
   refuses 1 "Index 3 is outside" -x "$CASES/types/prog" -D 'look r->cells[3].x'
   refuses 1 "Failed to cast into string" -x "$CASES/types/prog" -D 'look r->head:string'
   refuses 1 "used twice" -x "$FIB" -D 'fib a=n a=n'

@@ -174,10 +174,10 @@ test_two_runs_at_once() {
 }
 
 test_returns_that_are_too_deep_are_counted() {
-  # Of deep()'s 1001 calls, the kernel follows the outer 64.
+  # Of descend()'s 1001 calls, the kernel follows the outer 64.
   for stacks in --call-graph=none --max-stack=1; do
-    same "$(json 'select(.event == "lost") | .count' trace $stacks -x "$FLOW" 'deep%return n' -- "$FLOW" deep)" 937
-    same "$(grep -c deep__return events.json)" 64
+    same "$(json 'select(.event == "lost") | .count' trace $stacks -x "$PROGRAMS/steps-O2" 'descend%return n' -- "$PROGRAMS/steps-O2" deep 1000)" 937
+    same "$(grep -c descend__return events.json)" 64
   done
 }
 

@@ -1,0 +1,37 @@
+/* Whole calls with their lines: held back until they end, so that each is shown in one piece. */
+#pragma once
+
+#include "record/lines.h"
+
+struct line_entry {
+    enum line_probe_kind kind;
+    const struct line_probe *probe; /* for a return, that of its call */
+    struct origin origin;
+    unsigned depth; /* how many calls that are shown lie round its own */
+    /* The parameters, the variables that the line has changed, or the result if there is one. */
+    const struct datum *values;
+    unsigned value_count;
+    bool missed_entry; /* of a call, and of its return */
+    /* Of a return: */
+    enum call_ending ending;
+    uint64_t duration;
+    bool meets_gap; /* it ends here because events were lost */
+};
+
+struct line_log_options {
+    enum verdict_time verdict_time;
+    uint64_t most_calls; /* 0 for no limit */
+    void (*show)(void *state, const struct line_entry *entry);
+    void (*lost)(void *state, uint64_t count);
+    void *state;
+};
+
+typedef struct line_log LineLog;
+
+struct line_log *line_log_new(const struct line_log_options *options);
+void line_log_free(struct line_log *log);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LineLog, line_log_free)
+
+struct line_sink line_log_sink(struct line_log *log);
+/* How many lines were left out of calls that ran too many to hold until --where could decide. */
+uint64_t line_log_overflow(const struct line_log *log);

@@ -1,0 +1,25 @@
+/* The system calls that fail, each with the kernel function where its error arose. */
+#pragma once
+
+#include "record/event.h"
+#include "record/recording.h"
+
+/* Its three names are interned, and the code of its frames lasts until `finished` returns. */
+struct failure {
+    struct origin origin;
+    const char *syscall;
+    unsigned error;
+    const char *function; /* NULL if that was not seen */
+    const char *module;   /* of that function, or NULL */
+    const GArray *stack;  /* struct frame, from that function outward */
+};
+
+struct failure_sink {
+    bool (*failed)(void *state, const struct failure *failure); /* false ends the recording */
+    void (*finished)(void *state);
+    void *state;
+};
+
+/* It opens the recording. `only_error` is 0 for any. */
+bool record_failures(struct recording *recording, unsigned only_error,
+                     const struct failure_sink *sink, GError **error);

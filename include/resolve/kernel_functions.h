@@ -1,0 +1,31 @@
+/* Every function of the running kernel and its modules, for hooking thousands of them at once. */
+#pragma once
+
+#include "resolve/target.h"
+
+/* What a function returns, as far as errors go. */
+enum result_kind {
+    RESULT_UNKNOWN,
+    RESULT_INT,
+    RESULT_WORD,     /* a long or a pointer */
+    RESULT_UNSIGNED, /* an unsigned int, which seldom carries an error */
+    RESULT_NONE,     /* void, or too small for one */
+};
+
+struct kernel_function {
+    uint64_t address; /* first, for searching */
+    const char *name; /* with any clone suffix */
+    enum result_kind result;
+    bool takes_hook;
+};
+
+/* False, with the cause and the nearest way to `what` as a hint, if the kernel has no such links.
+ */
+bool kernel_functions_can_be_hooked(const char *what, const char *hint, GError **error);
+
+/* The struct kernel_functions, by address. Their names belong to `kallsyms`. */
+GArray *kernel_functions_list(struct binary *kallsyms);
+/* Sets each one's result from BTF. */
+bool kernel_functions_find_results(GArray *functions, GError **error);
+/* The one that holds the address, or NULL. */
+const struct kernel_function *kernel_function_at(const GArray *functions, uint64_t address);

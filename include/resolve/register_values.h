@@ -1,0 +1,14 @@
+/* A kernel function's parameters and result, as far as a hook's registers hold them. */
+#pragma once
+
+#include "resolve/site.h"
+
+struct register_values {
+    GArray *parameters; /* struct capture; one with no `expr` cannot be read */
+    struct capture result;
+    bool has_result;
+};
+
+/* With `function` NULL it has none. The array is the caller's. */
+struct register_values register_values_of(struct targets *targets, struct image *image,
+                                          const struct instance *function);

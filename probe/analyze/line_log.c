@@ -1,0 +1,293 @@
+#include "analyze/line_log.h"
+
+#include "changes.h"
+
+enum { USUAL_HELD_ENTRIES = 65536, MOST_HELD_ENTRIES = 500000 };
+enum { LONGEST_HOLD_MICROSECONDS = 2000000 };
+
+struct held_entry {
+    struct line_entry entry; /* but for its values, depth and task's name */
+    char comm[16];
+    GPtrArray *values; /* each from data_copy() */
+    uint64_t call;     /* the number of its own */
+};
+
+/* The entries of a thread's outermost call, and of those inside it. */
+struct batch {
+    GArray *entries; /* struct held_entry */
+    size_t shown;    /* how many came before those */
+    unsigned depth;  /* of the calls that have been shown, and have not ended */
+    int64_t held_since;
+};
+
+/* The function's own code, or that of a callee which is inlined in it. */
+struct scope {
+    struct watched *watched;
+    const struct line_probe *last; /* that has fired in it; or NULL */
+    size_t last_entry;             /* of that line, counting those that were shown */
+};
+
+struct logged_call {
+    struct line_entry start;
+    char comm[16];
+    uint64_t number, latest_time;
+    struct batch *batch;
+    size_t first_entry;
+    bool is_outermost, is_dropped;
+    GArray *scopes; /* struct scope, by depth */
+};
+
+struct line_log {
+    struct line_log_options options;
+    GPtrArray *batches;
+    uint64_t begun, finished, overflow;
+    bool is_in_gap;
+};
+
+struct line_log *line_log_new(const struct line_log_options *options)
+{
+    struct line_log *log = g_new(struct line_log, 1);
+    *log = (struct line_log){.options = *options, .batches = g_ptr_array_new()};
+    return log;
+}
+
+void line_log_free(struct line_log *log)
+{
+    g_ptr_array_unref(log->batches);
+    g_free(log);
+}
+
+uint64_t line_log_overflow(const struct line_log *log)
+{
+    return log->overflow;
+}
+
+static bool is_full(void *state)
+{
+    const struct line_log *log = state;
+    return log->options.most_calls && log->finished >= log->options.most_calls;
+}
+
+static void show_batch(const struct line_log *log, struct batch *batch)
+{
+    g_autoptr(GArray) values = ARRAY_OF(struct datum);
+
+    FOR_EACH (struct held_entry, held, batch->entries) {
+        struct line_entry entry = held->entry;
+        g_array_set_size(values, 0);
+        FOR_EACH_POINTER (const struct datum, value, held->values)
+            g_array_append_val(values, *value);
+        batch->depth += entry.kind == PROBE_OF_CALL;
+        entry.depth = batch->depth - 1;
+        batch->depth -= entry.kind == PROBE_OF_RETURN;
+        entry.origin.comm = held->comm;
+        entry.values = (const void *)values->data;
+        entry.value_count = values->len;
+        log->options.show(log->options.state, &entry);
+        g_ptr_array_unref(held->values);
+    }
+    batch->shown += batch->entries->len;
+    g_array_set_size(batch->entries, 0);
+    batch->held_since = g_get_monotonic_time();
+}
+
+static void hold(struct logged_call *call, struct line_entry entry, const struct datum *values,
+                 unsigned count)
+{
+    struct held_entry held = {.entry = entry,
+                              .values = g_ptr_array_new_with_free_func(g_rc_box_release),
+                              .call = call->number};
+    g_strlcpy(held.comm, entry.origin.comm, sizeof(held.comm));
+    for (unsigned i = 0; i < count; i++)
+        g_ptr_array_add(held.values, data_copy(&values[i], 1));
+    g_array_append_val(call->batch->entries, held);
+}
+
+static void clear_scope(void *scope)
+{
+    g_clear_pointer(&((struct scope *)scope)->watched, watched_free);
+}
+
+/* Whatever was inlined more deeply has ended. */
+static struct scope *scope_at(struct logged_call *call, unsigned depth)
+{
+    struct scope *scope =
+        &g_array_index(g_array_set_size(call->scopes, depth + 1), struct scope, depth);
+    scope->watched = scope->watched ?: watched_new();
+    return scope;
+}
+
+static struct batch *new_batch(struct line_log *log)
+{
+    struct batch *batch = g_new(struct batch, 1);
+    *batch = (struct batch){.entries = ARRAY_OF(struct held_entry),
+                            .held_since = g_get_monotonic_time()};
+    g_ptr_array_add(log->batches, batch);
+    return batch;
+}
+
+static void *on_call(void *state, void *outer, const struct line_hit *hit)
+{
+    struct line_log *log = state;
+    struct logged_call *call = g_new(struct logged_call, 1);
+    bool missed_entry = hit->probe->kind != PROBE_OF_CALL;
+
+    log->is_in_gap = false;
+    *call = (struct logged_call){
+        .start = {.kind = PROBE_OF_CALL,
+                  .probe = hit->probe,
+                  .origin = hit->origin,
+                  .missed_entry = missed_entry},
+        .number = ++log->begun,
+        .latest_time = hit->origin.time,
+        .batch = outer ? ((struct logged_call *)outer)->batch : new_batch(log),
+        .is_outermost = !outer,
+        .is_dropped = log->options.verdict_time == VERDICT_AT_CALL && !hit->meets_condition,
+        .scopes = ARRAY_OF(struct scope)};
+    g_array_set_clear_func(call->scopes, clear_scope);
+    g_strlcpy(call->comm, hit->origin.comm, sizeof(call->comm));
+    call->start.origin.comm = call->comm;
+    call->first_entry = call->batch->entries->len;
+    if (!call->is_dropped)
+        hold(call, call->start, hit->values, missed_entry ? 0 : hit->value_count);
+    if (!call->is_dropped && !missed_entry)
+        watched_begin(scope_at(call, 0)->watched, hit);
+    return call;
+}
+
+/* A line that jumps back into itself is a loop, and each turn counts. The probes lie in the order
+ * of their addresses. */
+static bool begins_line(const struct line_probe *probe, const struct line_probe *last)
+{
+    return !last || last->site.place.line != probe->site.place.line || probe <= last;
+}
+
+static void on_line(void *state, void *data, const struct line_hit *hit)
+{
+    struct line_log *log = state;
+    struct logged_call *call = data;
+    struct batch *batch = call->batch;
+    const struct line_probe *probe = hit->probe;
+
+    if (call->is_dropped)
+        return;
+    if (batch->entries->len >= MOST_HELD_ENTRIES) {
+        log->overflow++;
+        return;
+    }
+    struct scope *scope = scope_at(call, probe->depth);
+    if (probe->depth && scope->last &&
+        scope->last->site.place.instance != probe->site.place.instance) {
+        g_array_set_size(call->scopes, probe->depth);
+        scope = scope_at(call, probe->depth);
+    }
+    /* If that line has been shown already, its changes are found with the next one's. */
+    if (!scope->last)
+        watched_update(scope->watched, hit, NULL, NULL);
+    else if (scope->last_entry >= batch->shown)
+        watched_update(
+            scope->watched, hit, scope->last,
+            g_array_index(batch->entries, struct held_entry, scope->last_entry - batch->shown)
+                .values);
+
+    if (begins_line(probe, scope->last)) {
+        if (batch->entries->len >= USUAL_HELD_ENTRIES &&
+            log->options.verdict_time != VERDICT_AT_RETURN)
+            show_batch(log, batch);
+        scope->last_entry = batch->shown + batch->entries->len;
+        hold(call,
+             (struct line_entry){.kind = PROBE_OF_LINE, .probe = probe, .origin = hit->origin},
+             NULL, 0);
+    }
+    scope->last = probe;
+    call->latest_time = hit->origin.time;
+}
+
+/* Those of the calls inside it stay. */
+static void drop_entries(const struct logged_call *call)
+{
+    GArray *entries = call->batch->entries;
+    size_t kept = call->first_entry;
+
+    for (size_t i = kept; i < entries->len; i++) {
+        struct held_entry held = g_array_index(entries, struct held_entry, i);
+        if (held.call == call->number)
+            g_ptr_array_unref(held.values);
+        else
+            g_array_index(entries, struct held_entry, kept++) = held;
+    }
+    g_array_set_size(entries, kept);
+}
+
+static void hold_return(struct line_log *log, struct logged_call *call, const struct line_hit *hit,
+                        enum call_ending ending)
+{
+    struct line_entry entry = call->start;
+    bool has_value = hit && ending == ENDING_RETURNED && hit->probe->copy->has_result;
+
+    entry.kind = PROBE_OF_RETURN;
+    entry.ending = ending;
+    entry.meets_gap = !hit && log->is_in_gap;
+    if (hit)
+        entry.origin = hit->origin;
+    else
+        entry.origin.time = call->latest_time;
+    entry.duration = entry.origin.time - call->start.origin.time;
+    hold(call, entry, has_value ? hit->values : NULL, has_value);
+    log->finished++;
+}
+
+static void on_ending(void *state, void *data, const struct line_hit *hit, enum call_ending ending)
+{
+    struct line_log *log = state;
+    struct logged_call *call = data;
+
+    if (log->options.verdict_time == VERDICT_AT_RETURN && !(hit && hit->meets_condition))
+        drop_entries(call);
+    else if (!call->is_dropped)
+        hold_return(log, call, hit, ending);
+    if (call->is_outermost) {
+        show_batch(log, call->batch);
+        g_ptr_array_remove_fast(log->batches, call->batch);
+        g_array_unref(call->batch->entries);
+        g_free(call->batch);
+    }
+    g_array_unref(call->scopes);
+    g_free(call);
+}
+
+static void on_break(void *log)
+{
+    ((struct line_log *)log)->is_in_gap = true;
+}
+
+static void on_loss(void *state, uint64_t count)
+{
+    struct line_log *log = state;
+    log->is_in_gap = false;
+    log->options.lost(log->options.state, count);
+}
+
+/* A call that goes on for long is shown as far as it has come. */
+static bool on_pause(void *state)
+{
+    struct line_log *log = state;
+    FOR_EACH_POINTER (struct batch, batch, log->batches) {
+        if (log->options.verdict_time != VERDICT_AT_RETURN &&
+            g_get_monotonic_time() - batch->held_since > LONGEST_HOLD_MICROSECONDS)
+            show_batch(log, batch);
+    }
+    return true;
+}
+
+struct line_sink line_log_sink(struct line_log *log)
+{
+    return (struct line_sink){.called = on_call,
+                              .ran = on_line,
+                              .ended = on_ending,
+                              .broken = on_break,
+                              .lost = on_loss,
+                              .pause = on_pause,
+                              .is_full = is_full,
+                              .state = log};
+}

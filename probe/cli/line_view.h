@@ -1,0 +1,9 @@
+/* How `lines` and `why --rerun` show the lines that calls have run. */
+#pragma once
+
+#include "analyze/line_log.h"
+#include "recording_command.h"
+
+/* Plans the request, records it and prints it. The recording is open. */
+bool line_view_show(struct recording_command *run, struct line_plan_request request,
+                    GError **error);

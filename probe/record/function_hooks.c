@@ -1,0 +1,87 @@
+#include "function_hooks.h"
+
+#include "recorder_private.h"
+
+static bool open_with_bpf(struct recording *recording, const struct function_hooks_request *request,
+                          GError **error)
+{
+    if (recording->engine_choice == ENGINE_TRACEFS)
+        return FAIL(error, ERROR_USAGE, "Error: %s cannot run with --engine tracefs.",
+                    request->what);
+    enum engine_choice choice = recording->engine_choice;
+
+    recording->engine_choice = ENGINE_BPF;
+    bool is_open = recording_open(recording, error);
+    recording->engine_choice = choice;
+    return is_open && kernel_functions_can_be_hooked(request->what, request->hint, error);
+}
+
+struct function_hooks *function_hooks_new(struct recording *recording,
+                                          const struct function_hooks_request *request,
+                                          GError **error)
+{
+    const struct target *kernel =
+        open_with_bpf(recording, request, error)
+            ? targets_get(recording->targets, (struct target_request){.kind = BINARY_KERNEL}, error)
+            : NULL;
+    if (!kernel)
+        return NULL;
+
+    g_autoptr(FunctionHooks) hooks = g_new(struct function_hooks, 1);
+    struct recorder *recorder = recorder_new(recording, request->options);
+    *hooks = (struct function_hooks){
+        .recorder = recorder,
+        .symbolizer = recorder->symbolizer,
+        .kernel = kernel,
+        .functions = kernel_functions_list(symbolizer_kallsyms(recorder->symbolizer)),
+        .set = {
+            .gate = request->gate, .addresses = ARRAY_OF(uint64_t), .cookies = ARRAY_OF(uint64_t)}};
+    if (!symbolizer_sees_kernel(hooks->symbolizer))
+        return FAIL_NULL(error, ERROR_FAILED,
+                         "%s cannot name the kernel's functions: kernel.kptr_restrict hides their "
+                         "addresses. Set it to 1.",
+                         request->what);
+    return g_steal_pointer(&hooks);
+}
+
+void function_hooks_free(struct function_hooks *hooks)
+{
+    g_array_unref(hooks->set.addresses);
+    g_array_unref(hooks->set.cookies);
+    g_array_unref(hooks->functions);
+    recorder_free(hooks->recorder);
+    g_free(hooks);
+}
+
+void function_hooks_add(struct function_hooks *hooks, const struct kernel_function *function,
+                        unsigned gate_bits)
+{
+    uint64_t index = function - (const struct kernel_function *)(void *)hooks->functions->data;
+    uint64_t cookie = index << COOKIE_GATE_BITS | gate_bits;
+    g_array_append_val(hooks->set.addresses, function->address);
+    g_array_append_val(hooks->set.cookies, cookie);
+}
+
+void function_hooks_subscribe(struct function_hooks *hooks, enum hook_side side,
+                              const uint8_t *registers, unsigned count)
+{
+    struct arena *trees = hooks->kernel->image->trees;
+    g_autoptr(GArray) captures = ARRAY_OF(struct capture);
+
+    for (unsigned i = 0; i <= count; i++) {
+        struct capture capture =
+            capture_of_address("", i < count ? expr_register(trees, registers[i])
+                                             : expr_context(trees, CONTEXT_COOKIE));
+        g_array_append_val(captures, capture);
+    }
+    struct site model = {
+        .target = hooks->kernel, .is_return = side == AT_RETURNS, .captures = captures};
+    recorder_add_function_set(hooks->recorder, &model, &hooks->set, registers);
+}
+
+const struct kernel_function *function_of_event(const struct function_hooks *hooks,
+                                                const struct event *event)
+{
+    uint64_t cookie = event->fields[event->field_count - 1].number;
+    return &g_array_index(hooks->functions, struct kernel_function, cookie >> COOKIE_GATE_BITS);
+}

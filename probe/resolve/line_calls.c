@@ -1,0 +1,203 @@
+#include "line_calls.h"
+
+#include "arguments.h"
+#include "dwarf/frames.h"
+#include "entry_links.h"
+#include "exit_sites.h"
+#include "moves.h"
+#include "points.h"
+#include "resolve/tree_captures.h"
+#include "tree_names.h"
+#include "value/moments.h"
+
+static bool looks_at_return(const struct syntax *syntax)
+{
+    return syntax &&
+           (syntax_is(syntax, SYNTAX_NAME, "$retval") ||
+            syntax_is(syntax, SYNTAX_NAME, "$duration") ||
+            syntax_is(syntax, SYNTAX_CALL, "at_return") ||
+            syntax_is(syntax, SYNTAX_CALL, "at_entry") || looks_at_return(syntax->parts[0]) ||
+            looks_at_return(syntax->parts[1]) || looks_at_return(syntax->parts[2]));
+}
+
+enum verdict_time verdict_time_of(const struct condition *condition)
+{
+    if (!condition)
+        return VERDICT_NEVER;
+    return looks_at_return(condition->syntax) ? VERDICT_AT_RETURN : VERDICT_AT_CALL;
+}
+
+static bool fail_unreadable_condition(const GError *cause, GError **error)
+{
+    return FAIL_WITH_HINT(error, cause->code, error_hint(cause), "--where %s.", cause->message);
+}
+
+/* The tree of --where, if this is when it decides; else it is left NULL. */
+static bool find_verdict(const struct line_planner *planner, const struct site *site,
+                         enum verdict_time now, const struct expr **verdict, GError **error)
+{
+    const struct plan_request *request = &planner->request->plan;
+    const struct condition *condition = request->options.condition;
+    struct evaluation evaluation = evaluation_at_site(site, request->diagnostics);
+    struct arena *trees = evaluation.origin.trees;
+    g_autoptr(GError) cause = NULL;
+    const char *why = NULL;
+
+    *verdict = NULL;
+    if (planner->plan->verdict_time != now)
+        return true;
+    evaluation.source = condition->text;
+    const struct expr *test = evaluate_test(&evaluation, condition->syntax, &why, &cause);
+    if (error_is(cause, ERROR_NO_VARIABLE)) {
+        g_autoptr(GArray) no_fields = ARRAY_OF(struct field);
+        g_propagate_error(error, error_of_unknown_name(site, no_fields, cause, "--where"));
+        return false;
+    }
+    if (cause)
+        return error_pass(error, &cause);
+    if (why) {
+        diagnostics_warn(
+            request->diagnostics, WARNING_MISSED_HITS, NULL,
+            "--where needs a value that %s in a copy of %s, whose calls never meet it.", why,
+            site->function);
+        return true;
+    }
+    struct capture capture = capture_of_address("--where", expr_settle(trees, test));
+    *verdict = capture.expr;
+    return request->capabilities->can_capture(request->capabilities, site, &capture, &cause) ||
+           fail_unreadable_condition(cause, error);
+}
+
+static void keep_return(struct line_planner *planner, struct line_probe probe)
+{
+    struct image *image = planner->target->image;
+    const struct capture *verdict = &g_array_index(probe.site.captures, struct capture, 1);
+    const struct expr *test = verdict->expr;
+    const struct expr *frame =
+        site_has_return_probe(&probe.site)
+            ? expr_register(image->trees, binary_arch(image->binary)->stack_pointer)
+            : frame_address_at_entry(image->info);
+
+    probe.site.captures = g_array_set_size(g_array_copy(probe.site.captures), 1);
+    planner_keep_probe(planner, probe, test, frame);
+}
+
+/* A program's are on its exits, which neither an exception nor any depth of recursion upsets. */
+static bool add_returns(struct line_planner *planner, struct site site, struct followed_copy *copy,
+                        GError **error)
+{
+    const struct line_plan_request *request = planner->request;
+    g_autoptr(GArray) captures = site.captures = g_array_set_size(ARRAY_OF(struct capture), 2);
+    struct capture *result = &g_array_index(captures, struct capture, 0), *verdict = result + 1;
+
+    site.address = site.entry;
+    site.is_return = site.is_pinned = true;
+    site.exit = copy->is_in_kernel ? EXIT_NONE : EXIT_RETURN;
+    copy->has_result =
+        !request->only_counts && capture_result(&site, request->plan.capabilities, result);
+    result->name = "cprobe_result";
+    *verdict = capture_of_address("", NULL);
+    if (!find_verdict(planner, &site, VERDICT_AT_RETURN, &verdict->expr, error))
+        return false;
+
+    struct line_probe probe = {.site = site, .kind = PROBE_OF_RETURN, .copy = copy};
+    if (copy->is_in_kernel) {
+        site_link_entry(&probe.site);
+        keep_return(planner, probe);
+        return true;
+    }
+    g_autoptr(GArray) exits = exit_sites_new(&site);
+    g_array_set_clear_func(exits, site_clear);
+    FOR_EACH (struct site, exit, exits) {
+        probe.site = *exit;
+        keep_return(planner, probe);
+    }
+    return true;
+}
+
+static struct followed_copy *copy_at(struct line_planner *planner, const struct site *start)
+{
+    const struct instance *instance = start->place.instance;
+    struct followed_copy *copy = g_hash_table_lookup(planner->copies, instance);
+    if (copy)
+        return copy;
+    copy = arena_copy(planner->plan->arena, &planner->model, sizeof(*copy));
+    copy->name = name_in_tree(start, &planner->request->plan.spec->point);
+    copy->is_inlined = instance_is_inlined(instance);
+    copy->loops_to_start = !copy->is_inlined && !copy->is_in_kernel &&
+                           code_loops_to_entry(planner->target->image->binary, start->address);
+    g_hash_table_insert(planner->copies, (void *)instance, copy);
+    if (!copy->is_inlined)
+        g_hash_table_insert(planner->first_probes, (void *)instance, KEY(start->place.address));
+    return copy;
+}
+
+/* An inlined copy's parameter may be known only from its holder's entry, which has no probe. */
+static void leave_unread_what_needs_entry(GArray *captures)
+{
+    FOR_EACH (struct capture, capture, captures) {
+        if (capture_needs_entry(capture))
+            *capture = (struct capture){.name = capture->name};
+    }
+}
+
+static bool add_call(struct line_planner *planner, struct site start, GError **error)
+{
+    const struct plan_request *request = &planner->request->plan;
+    struct debug_info *info = planner->target->image->info;
+    g_autoptr(GArray) captures = start.captures = ARRAY_OF(struct capture);
+    g_autoptr(GError) refusal = NULL;
+    struct probe_addresses addresses;
+    struct capture verdict = capture_of_address("", NULL);
+
+    site_reach_variables(&start, &(struct plan_request){.spec = request->spec});
+    if (!planner->request->only_counts)
+        site_add_parameters(&start, request->capabilities);
+    leave_unread_what_needs_entry(captures);
+    if (!find_verdict(planner, &start, VERDICT_AT_CALL, &verdict.expr, error))
+        return false;
+    g_array_append_val(captures, verdict);
+    if (!site_find_addresses(&start, &addresses, &refusal)) {
+        diagnostics_add_once(request->diagnostics, diagnostic_of_skip(refusal));
+        planner->model.listing->has_refusal = true;
+        return true;
+    }
+    struct followed_copy *copy = copy_at(planner, &start);
+    struct line_probe probe = {.site = start, .kind = PROBE_OF_CALL, .copy = copy};
+    for (unsigned i = 0; i < addresses.count; i++) {
+        probe.site.address = addresses.each[i];
+        probe.site.captures = g_array_set_size(g_array_copy(captures), captures->len - 1);
+        planner_keep_probe(planner, probe, verdict.expr,
+                           frame_address_at(info, addresses.each[i])
+                               ?: frame_address_at_entry(info));
+    }
+    return copy->is_inlined || !start.entry || add_returns(planner, start, copy, error);
+}
+
+bool planner_add_calls(struct line_planner *planner, GError **error)
+{
+    const struct plan_request *request = &planner->request->plan;
+    g_autoptr(GHashTable) unused = g_hash_table_new(g_str_hash, g_str_equal);
+    struct point_options options = {.diagnostics = request->diagnostics, .left_out = unused};
+    g_autoptr(GArray) starts = point_find_sites(planner->target, request->spec, &options, error);
+    bool needs_return = planner->plan->verdict_time == VERDICT_AT_RETURN;
+    unsigned left_out = 0;
+
+    if (!starts)
+        return false;
+    FOR_EACH (struct site, start, starts) {
+        const struct instance *instance = start->place.instance;
+        if (!instance || outermost_copy(planner->region, instance) != instance)
+            continue;
+        if (instance_is_inlined(instance) && (needs_return || request->options.no_inlines))
+            left_out++;
+        else if (!add_call(planner, *start, error))
+            return false;
+    }
+    if (left_out && needs_return)
+        diagnostics_warn(request->diagnostics, WARNING_MISSED_HITS,
+                         "'cprobe lines' on a caller shows those.",
+                         "%u inlined cop%s of %s cannot meet --where, for want of a return.",
+                         left_out, left_out == 1 ? "y" : "ies", request->spec->point_text);
+    return true;
+}
