@@ -73,7 +73,7 @@ cross-built:
 		LDFLAGS="-L$$ARM64_ROOT/usr/lib/aarch64-linux-gnu" all
 
 test-programs: sanitized
-	@$(SUBMAKE) all build/tests/kernel_test build/tests/btf_kernel_test
+	@$(SUBMAKE) all build/tests/program_test build/tests/kernel_test build/tests/btf_kernel_test
 	@$(SUBMAKE) -C fixtures/programs
 
 test-quick:

@@ -17,6 +17,7 @@ struct subscription {
     unsigned stack_depth, stack_bytes;
     /* For a uprobe: its frames only tell code apart, as looking up names would hold up the run. */
     bool defers_names;
+    bool skips_mending; /* its stack does not matter while another return probe is pending */
     bool is_everywhere; /* a kernel event is taken in every task, whatever the workload */
     /* Its hits may come as tallies, by the plans' extras: all are keys, but the last may be an
      * amount. */

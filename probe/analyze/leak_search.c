@@ -6,6 +6,8 @@
 
 enum { ALLOCATION_STACK_BYTES = 8192 };
 
+enum { ALLOCATORS_BUFFER_BYTES = 256 << 20, ALLOCATORS_SHARE_OF_MEMORY = 16 };
+
 struct search {
     struct recording *recording;
     struct recorder *recorder;
@@ -147,15 +149,23 @@ static struct subscription allocators_subscription(const struct search *search)
     request.mode = stack_is_wanted(request.mode) ? request.mode : STACK_DWARF;
     request.bytes = request.bytes ?: MOST_STACK_BYTES;
     struct subscription subscription = subscription_for(request, request);
-    subscription.defers_names = true;
+    subscription.defers_names = subscription.skips_mending = true;
     subscription.tag = &allocation;
     return subscription;
+}
+
+/* An interpreter's start brings thousands of deep stacks faster than they can be unwound. */
+static size_t allocators_buffer_bytes(void)
+{
+    size_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    size_t in_all = MIN(ALLOCATORS_BUFFER_BYTES, memory / ALLOCATORS_SHARE_OF_MEMORY);
+    return (size_t)1 << g_bit_storage(in_all / sysconf(_SC_NPROCESSORS_ONLN) - 1);
 }
 
 static bool add_allocators(struct search *search, GError **error)
 {
     static const struct leak_source release = {.role = LEAK_FREES};
-    const struct recording *recording = search->recording;
+    struct recording *recording = search->recording;
     struct subscription allocations = allocators_subscription(search), frees = {.tag = &release};
 
     search->allocators =
@@ -167,6 +177,8 @@ static bool add_allocators(struct search *search, GError **error)
     FOR_EACH (struct site, site, search->allocators)
         recorder_add_site(search->recorder, site, site->is_return ? &allocations : &frees);
     search->has_uprobes = true;
+    recording->workload.buffer_bytes =
+        recording->workload.buffer_bytes ?: allocators_buffer_bytes();
     return true;
 }
 

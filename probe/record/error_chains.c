@@ -36,11 +36,10 @@ static GArray *latest_chain(const struct error_chains *chains)
     return chains->open->len ? chains->open->pdata[chains->open->len - 1] : NULL;
 }
 
-/* Both then come back at once, to the same place; or the callee, to the hook's own trampoline. */
+/* Both then come back at once, and to the same place. */
 static bool was_tail_called_by(const struct hooked_return *callee, const struct hooked_return *next)
 {
-    bool is_same_place = callee->return_address == next->return_address ||
-                         (callee->caller && strcmp(callee->caller->name, "return_to_handler") == 0);
+    bool is_same_place = !callee->return_address || callee->return_address == next->return_address;
     return is_same_place && callee->frame == next->frame && callee->error == next->error &&
            callee->function != next->function;
 }

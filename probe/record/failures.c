@@ -20,7 +20,8 @@ struct search {
     GHashTable *threads;   /* struct error_chains, by origin_stack_key() */
     GHashTable *recovered; /* those that have ended a failing call since the last gap */
     bool has_gap;
-    GArray *stack; /* struct frame */
+    uint64_t trampoline; /* to which, on some kernels, a tail call returns first */
+    GArray *stack;       /* struct frame */
 };
 
 static unsigned error_in(const struct kernel_function *function, uint64_t result)
@@ -37,15 +38,19 @@ static void take_return(struct search *search, const struct event *event)
     struct error_chains *chains = g_hash_table_lookup(search->threads, thread);
     uint64_t return_address = fields[RETURN_ADDRESS].number;
 
+    if (return_address == search->trampoline)
+        return_address = 0;
     if (!chains)
         g_hash_table_insert(search->threads, thread, chains = error_chains_new());
-    error_chains_take(chains,
-                      (struct hooked_return){.function = function,
-                                             .caller = kernel_function_at(search->hooks->functions,
-                                                                          return_address - 1),
-                                             .return_address = return_address,
-                                             .frame = fields[FRAME].number,
-                                             .error = error_in(function, fields[RESULT].number)});
+    error_chains_take(
+        chains, (struct hooked_return){
+                    .function = function,
+                    .caller = return_address
+                                  ? kernel_function_at(search->hooks->functions, return_address - 1)
+                                  : NULL,
+                    .return_address = return_address,
+                    .frame = fields[FRAME].number,
+                    .error = error_in(function, fields[RESULT].number)});
 }
 
 /* Only its start is known, and so nothing that is inlined there counts. */
@@ -202,12 +207,14 @@ bool record_failures(struct recording *recording, unsigned only_error,
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)error_chains_free);
     g_autoptr(GHashTable) recovered = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) stack = ARRAY_OF(struct frame);
-    struct search search = {.sink = sink,
-                            .only_error = only_error,
-                            .hooks = hooks,
-                            .threads = threads,
-                            .recovered = recovered,
-                            .stack = stack};
+    struct search search = {
+        .sink = sink,
+        .only_error = only_error,
+        .hooks = hooks,
+        .trampoline = symbol_address(symbolizer_kallsyms(hooks->symbolizer), "return_to_handler"),
+        .threads = threads,
+        .recovered = recovered,
+        .stack = stack};
     struct event_sink events = {
         .event = on_event, .broken = on_break, .task_ended = on_task_ended, .state = &search};
 

@@ -35,6 +35,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
     bool has_stack = stack_is_wanted(subscription->stack_mode);
 
     recorder->has_stacks |= has_stack;
+    recorder->mends_stacks |= has_stack && !subscription->skips_mending;
     recorder->names_kernel_code |= (has_stack || binding->has_symbols) && !binding->is_uprobe;
     recorder->names_user_code |= binding->has_symbols && binding->is_uprobe;
     return (struct watch){

@@ -15,7 +15,7 @@ struct recorder {
     GArray *sites;                 /* struct waiting_site */
     struct symbolizer *symbolizer; /* it owns the frames, which a sink may keep */
     struct arena *arena;           /* for bindings and their names */
-    bool has_stacks;
+    bool has_stacks, mends_stacks;
     bool names_kernel_code; /* in stacks, or in fields */
     bool names_user_code;   /* in fields */
 

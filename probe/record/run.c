@@ -143,7 +143,7 @@ static bool attach(struct run *run, GError **error)
         .diagnostics = run->recording->diagnostics,
     };
 
-    if (run->recorder->has_stacks &&
+    if (run->recorder->mends_stacks &&
         !engine->operations->add_return_addresses(engine, &watch, error))
         return false;
     return engine->operations->attach(engine, &attachment, error);

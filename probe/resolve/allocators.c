@@ -175,6 +175,8 @@ static bool add_file(struct finder *finder, GError **error)
     size_t count;
     const struct symbol *symbols = symbols_all(binary, &count);
 
+    /* Stacks will pass through it, and doing this then would hold up their reader. */
+    image_pin(finder->target->image);
     for (size_t i = 0; i < G_N_ELEMENTS(allocators); i++) {
         for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
             if (is_symbol_of(&allocators[i], symbol) && binary_is_code(binary, symbol->address) &&

@@ -15,11 +15,11 @@ bool kernel_functions_can_be_hooked(const char *what, const char *hint, GError *
                           what);
 }
 
-/* These run where a hook's own machinery does not, or are rewritten by others. */
+/* These run where a hook's own machinery cannot, are rewritten by others, or are part of it. */
 static bool is_unsafe_to_hook(const char *name)
 {
-    static const char *const prefixes[] = {"rcu_", "__rcu_", "bpf_dispatcher_", "arch_cpu_idle",
-                                           "default_idle"};
+    static const char *const prefixes[] = {"rcu_",          "__rcu_",       "bpf_dispatcher_",
+                                           "arch_cpu_idle", "default_idle", "is_endbr"};
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
         if (g_str_has_prefix(name, prefixes[i]))
             return true;

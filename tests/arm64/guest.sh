@@ -23,6 +23,7 @@ for group in probe arm64 arm64_O0; do echo 1 >events/$group/enable; done
 dd if=/dev/zero of=/dev/null bs=7777 count=3
 "$2/arm64"
 "$2/arm64-O0"
+echo 0 >tracing_on # or cat would read of its own reads for ever
 cat trace
 JOB
   GUEST_FOLDERS=$PWD "$ROOT/fixtures/boot" "$KERNEL" bash "$PWD/job" "$PWD" "$PROGRAMS" >console

@@ -82,3 +82,22 @@ versus() {
   echo "| $1 | $(median "${our_times[@]:1}") | $(median "${their_times[@]}") | ${RATIO}x | $(heap_megabytes "$CPROBE" "${@:3}") |" \
     "$(peak_megabytes "$CPROBE" "${@:3}") | $(($(tail -n 1 perf-usage) / 1024)) |"
 }
+
+difference() { awk -v a="$1" -v b="$2" 'BEGIN { printf "%.1f", a - b }'; }
+
+# in_turns ANSWER COMMAND... -- ANSWER COMMAND...: sets OURS and THEIRS to the medians. The last
+# "--" parts the two.
+in_turns() {
+  local words=("$@") our_times=() their_times=() split round
+  for ((split = $# - 1; split > 0; split--)); do [[ ${words[split]} != -- ]] || break; done
+  for round in 0 1 2; do
+    our_times[round]=$(milliseconds "${words[@]:1:split-1}")
+    answered "$1" cprobe
+    their_times[round]=$(milliseconds "${words[@]:split+2}")
+    answered "${words[split + 1]}" "its peer"
+  done
+  OURS=$(median "${our_times[@]}") THEIRS=$(median "${their_times[@]}")
+}
+
+cost_head() { printf '\n%s\n\n| Work | cprobe ms | Peer | Its ms | Ratio |\n|---|--:|---|--:|--:|\n' "$1"; }
+cost_row() { echo "| $1 | $OURS | $2 | $THEIRS | $(ratio "$THEIRS" "$OURS")x |"; } # label, peer

@@ -24,6 +24,7 @@ test_debug_file_of_another_build() {
 
 test_zstd_sections() {
   objcopy --compress-debug-sections=zstd "$SEPARATE/full" zstd
+  has "$(cprobe -x ./zstd -D 'work:3 n p->b')" " b=+"
   same "$(cprobe -x ./zstd -D 'work:3 n p->b' | cut -d: -f3-)" "$(cprobe -x "$SEPARATE/full" -D 'work:3 n p->b' | cut -d: -f3-)"
 }
 

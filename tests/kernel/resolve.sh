@@ -135,6 +135,7 @@ test_btf_gives_what_dwarf_does() {
     -D 'vfs_read file->f_path.dentry->d_name.name:string' -D "vfs_write \$params" -D "filp_open%return \$retval->f_flags"
     -D 'sock_release sock->state' -D 'do_mmap pgoff populate')
   from_dwarf=$(kernel --no-inlines "${specs[@]}")
+  has "$from_dwarf" "size=%dx:u64"
   same "$(kernel --btf "${specs[@]}")" "$from_dwarf"
   same "$(kernel --btf -V --type 'struct sock' --json | jq -c 'del(.members[].type)')" \
     "$(kernel -V --type 'struct sock' --json | jq -c 'del(.members[].type)')"

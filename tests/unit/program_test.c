@@ -80,10 +80,11 @@ static void plan_everything(const struct target *target)
     g_autofree char *at_entries = failure_to_plan(target, "* $vars");
     g_autofree char *at_returns = failure_to_plan(target, "*%return $retval $params");
     g_autofree char *at_lines = failure_to_plan(target, "*:2 $vars");
-    /* Some of the cases have only functions of one or two lines. */
-    bool is_too_short = at_lines &&
-                        strstr(binary_path(target->image->binary), "/programs/cases/") &&
-                        strstr(at_lines, "That line has no code");
+    /* Some of the cases, and `aligned`, have only functions of one or two lines. */
+    bool is_too_short =
+        at_lines &&
+        (strstr(target->path, "/programs/cases/") || g_str_has_suffix(target->path, "/aligned")) &&
+        strstr(at_lines, "That line has no code");
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
     g_autoptr(Engine) engine =
         tracefs_engine_new(&(struct tracefs_engine_options){.is_recording = true});

@@ -1,7 +1,7 @@
 /* Copying what a call stack is worked out from. None of it brings in a page. */
 #include "emitter.h"
 
-enum { FRAME_STEP_COST = 50, PAGE_STEP_COST = 60 };
+enum { FRAME_STEP_COST = 50, PAGE_STEP_COST = 60, FIRST_FRAME_BYTES = 64 };
 
 struct copier {
     struct emitter *emitter;
@@ -97,17 +97,47 @@ static void copy_frame_chain(const struct copier *copier)
     code->repeated += MOST_CHAIN * FRAME_STEP_COST;
 }
 
+/*
+ * Above a process's first frame lie only its arguments and environment, often most of the stack.
+ * `knows_end` is set if that frame is within reach.
+ */
+static void stop_at_first_frame(const struct copier *copier, struct cell address, struct cell left,
+                                struct cell knows_end)
+{
+    struct emitter *emitter = copier->emitter;
+    int32_t memory = host_offset(emitter->host, TASK_MEMORY),
+            start = host_offset(emitter->host, MEMORY_STACK_START);
+    struct label done = new_label(copier->code);
+
+    put_store_constant(copier->code, knows_end, false);
+    if (memory >= 0 && start >= 0) {
+        put_call(copier->code, BPF_FUNC_get_current_task);
+        emit_read_word(emitter, SPACE_KERNEL, memory, sizeof(uint64_t), done);
+        emit_read_word(emitter, SPACE_KERNEL, start, sizeof(uint64_t), done);
+        put_load(copier->code, R1, address);
+        put_jump_comparing(copier->code, R1, BPF_JGT, R0, done);
+        put_operation(copier->code, BPF_SUB, R0, R1);
+        put_operation_with(copier->code, BPF_ADD, R0, FIRST_FRAME_BYTES);
+        put_jump_if(copier->code, R0, BPF_JGE, (int32_t)copier->input->size, done);
+        put_store(copier->code, left, R0);
+        put_store_constant(copier->code, knows_end, true);
+    }
+    put_label(copier->code, done);
+}
+
 /* Page by page, as far as there is any. */
 static void copy_stack(const struct copier *copier)
 {
     struct assembly *code = copier->code;
     struct cell address = take_temporary(copier->emitter), left = take_temporary(copier->emitter);
-    struct label again = new_label(code), fits = new_label(code);
+    struct cell knows_end = take_temporary(copier->emitter);
+    struct label again = new_label(code), fits = new_label(code), copied = new_label(code);
     int32_t pages = (int32_t)copier->input->size / PAGE_BYTES + 2;
 
     read_user_register(copier, copier->emitter->host->arch->stack_pointer);
     put_store(code, address, R0);
     put_store_constant(code, left, (int32_t)copier->input->size);
+    stop_at_first_frame(copier, address, left, knows_end);
     put_constant(code, R8, 0);
     put_label(code, again);
     put_jump_if(code, R8, BPF_JGE, pages, copier->done);
@@ -126,7 +156,11 @@ static void copy_stack(const struct copier *copier)
     put_move(code, R2, R9);
     put_load(code, R3, address);
     put_call(code, BPF_FUNC_probe_read_user);
-    put_jump_if(code, R0, BPF_JNE, 0, copier->done);
+    put_jump_if(code, R0, BPF_JEQ, 0, copied);
+    /* A large frame may have pages that were never touched. They are copied as zeros. */
+    put_load(code, R0, knows_end);
+    put_jump_if(code, R0, BPF_JEQ, false, copier->done);
+    put_label(code, copied);
     add_to(code, WORK(cursor), BPF_ADD, R9);
     add_to(code, address, BPF_ADD, R9);
     add_to(code, left, BPF_SUB, R9);

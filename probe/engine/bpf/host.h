@@ -9,6 +9,8 @@ enum kernel_member {
     TASK_UPROBE_STATE,
     TASK_THREAD_POINTER,
     TASK_STACK,
+    TASK_MEMORY,
+    MEMORY_STACK_START,
     UPROBE_STATE_DEPTH,
     UPROBE_STATE_DISPATCH, /* while a handler runs, it leads to the next two */
     DISPATCH_PROBE,

@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# What recording costs a program built here, on this machine's kernel. Needs root, and its own mount namespace.
+# shellcheck source=tests/bench/lib.sh
+. "$(dirname "$0")/lib.sh"
+mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing
+TIMES=200000
+
+cat >cost.c <<'SOURCE'
+#include <stdlib.h>
+void *volatile kept;
+__attribute__((noinline)) int hit(int n) { return n & 1; }
+int main(int count, char **words)
+{
+    for (int n = atoi(words[2]); n > 0; n--)
+        *words[1] == 'h' ? (void)hit(n) : free(kept = malloc(n % 100 + 1));
+    kept = malloc(4321);
+}
+SOURCE
+gcc -g -O0 -fcf-protection -o bench_hit cost.c
+# So that no other process meets the probes.
+mkdir lib
+cp "$LIBC" lib
+gcc -g -O1 -o bench_pairs cost.c -Wl,-rpath,"$PWD/lib"
+
+hits() {
+  local ours theirs
+  has "$(objdump -d bench_hit | grep -A 2 '<hit>:' | paste -s)" endbr64
+  our_hits() { "$CPROBE" trace -x ./bench_hit hit --by "\$pid" -- ./bench_hit h "$1"; }
+  their_hits() { bpftrace -e 'uprobe:./bench_hit:hit { @[pid] = count() }' -c "./bench_hit h $1"; }
+  in_turns "^ *$TIMES " our_hits $TIMES -- ": $TIMES$" their_hits $TIMES
+  ours=$OURS theirs=$THEIRS
+  cost_row "200,000 hits at \`endbr64; push\`, start-up included" bpftrace
+  in_turns '^ *1 ' our_hits 1 -- ': 1$' their_hits 1
+  OURS=$(difference "$ours" "$OURS") THEIRS=$(difference "$theirs" "$THEIRS")
+  cost_row "The same, less start-up" bpftrace
+}
+
+released_leaks() {
+  "$RELEASED" leaks -x lib/libc.so.6 --alloc "malloc%return ptr=\$retval size=bytes" --free 'free ptr=mem' -- ./bench_pairs p $TIMES
+}
+
+heaptrack_leaks() {
+  heaptrack -o heap ./bench_pairs p $TIMES
+  heaptrack_print heap.*
+}
+
+pairs() {
+  local leaks=("$CPROBE" leaks -- ./bench_pairs p)
+  in_turns '^4321 bytes in 1 object never' "${leaks[@]}" $TIMES -- '^4321 bytes in 1 object never' released_leaks
+  cost_row "\`leaks\` on 200,000 pairs" "cprobe 1.0"
+  in_turns '^4321 bytes in 1 object never' "${leaks[@]}" $TIMES -- 'leaked: 4.32K' heaptrack_leaks
+  cost_row "The same" heaptrack
+  FLAT="\`leaks\`: $(peak_megabytes "${leaks[@]}" $TIMES) MB, and $(peak_megabytes "${leaks[@]}" $((10 * TIMES))) MB"
+}
+
+cost_head "Cost in a program"
+hits
+pairs
+table=("$CPROBE" trace -x ./bench_hit hit --by 'n % 100' --hist n -- ./bench_hit h)
+printf '\nPeak memory, and at ten times the events. %s. A table: %s MB, and %s MB.\n' "$FLAT" \
+  "$(peak_megabytes "${table[@]}" $TIMES)" "$(peak_megabytes "${table[@]}" $((10 * TIMES)))"

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# What recording costs in a guest's kernel, which has only its BTF.
+# shellcheck source=tests/bench/lib.sh
+. "$(dirname "$0")/lib.sh"
+mount -t tmpfs none /usr/lib/debug/boot
+mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
+READS='/usr/bin/dd if=/dev/zero of=/dev/null bs=3 count=200000'
+
+# bpftrace's -c does not keep other tasks out, so it asks for the command's.
+theirs() { bpftrace -e "kprobe:vfs_read /pid == cpid/ { $1 }" -c "$2"; }
+
+cost_head "Cost in Linux $(uname -r), emulated"
+# shellcheck disable=SC2086
+in_turns '^ *200000 .*count=3$' "$CPROBE" trace vfs_read --by count -- $READS -- '^@\[3\]: 200000$' theirs '@[arg2] = count()' "$READS"
+cost_row "Counting 200,000 reads by size" bpftrace
+in_turns 'count=832$' "$CPROBE" trace 'vfs_read count' -- /usr/bin/true -- '^832$' theirs 'print(arg2)' /usr/bin/true
+cost_row "One probe, from start to finish" bpftrace
