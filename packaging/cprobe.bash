@@ -24,7 +24,7 @@ _cprobe() {
     previous=${typed%%=*}
     typed=${typed#*=}
   fi
-  local program=${words[0]/#\~/$HOME} commands=(trace leaks calls graph stack-usage check)
+  local program=${words[0]/#\~/$HOME} commands=(trace leaks calls graph lines why stack-usage check)
   [[ " ${commands[*]} " == *" ${words[1]:-.} "* ]] && command=${words[1]}
   COMPREPLY=()
 
@@ -52,6 +52,10 @@ _cprobe() {
     return
   fi
   ((${#words[@]} > 1)) || _cprobe_offer "$typed" < <(printf '%s\n' "${commands[@]}")
+  if [[ $command == why ]]; then
+    _cprobe_offer "$typed" < <(printf '%s\n' E{ACCES,ADDRINUSE,AGAIN,BADF,BUSY,EXIST,FAULT,INVAL,IO,NODEV,NOENT,NOMEM,NOSPC,NOTTY,OPNOTSUPP,PERM})
+    return
+  fi
   [[ $command == check || ${#COMPREPLY[@]} != 0 || $typed == /* ]] ||
     _cprobe_offer "$typed" < <(DEBUGINFOD_URLS='' "$program" "${targets[@]}" "--funcs=${typed:-!_}*" 2>/dev/null)
 }

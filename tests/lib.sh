@@ -40,7 +40,7 @@ ends_with() {
 # exits STATUS ARGUMENT...: the same for cprobe.
 # With $ENGINE, a recording uses that one, unless its own arguments say otherwise.
 exits() {
-  if [[ -n ${ENGINE:-} && ${2:-} =~ ^(trace|calls|leaks)$ ]]; then set -- "${@:1:2}" --engine "$ENGINE" "${@:3}"; fi
+  if [[ -n ${ENGINE:-} && ${2:-} =~ ^(trace|calls|leaks|lines)$ ]]; then set -- "${@:1:2}" --engine "$ENGINE" "${@:3}"; fi
   ends_with "$1" "$CPROBE" "${@:2}"
 }
 cprobe() { exits 0 "$@"; }

@@ -34,6 +34,10 @@ test_calls() {
   same "$(json 'select(.function == "fib") | if .event == "call" then .fields.n else "=\(.value)" end' calls -- "$FIB" 2)" "2 1 =1 0 =0 =1"
 }
 
+test_lines() {
+  same "$(json '.fields.n // .value // empty' lines -x "$FIB" fib -- "$FIB" 2)" "2 1 1 0 0 1"
+}
+
 test_graph() {
   calls=$(json 'select(.event == "call") | "\(.depth):\(.function)"' graph --btf vfs_read --depth 2 -- "${READ_77[@]}")
   has "$calls" "0:vfs_read"

@@ -23,7 +23,7 @@ test_the_package_depends_on_what_is_loaded_late() {
 
 test_the_manual_page_has_every_option() {
   page=$(sed 's/\\-/-/g' "$ROOT/docs/cprobe.1")
-  for command in '' trace leaks calls graph stack-usage check; do
+  for command in '' trace leaks calls graph lines why stack-usage check; do
     options=$(cprobe ${command:+"$command"} --help | grep -oP '^ +(-\w, )?\K--[\w-]+')
     has "$options" --verbose
     for option in $options; do

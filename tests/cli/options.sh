@@ -26,13 +26,22 @@ test_unknown_options() {
 }
 
 test_every_command_has_help_with_an_example() {
-  for command in trace leaks calls graph stack-usage check; do
+  for command in trace leaks calls graph lines why stack-usage check; do
     has "$(cprobe "$command" --help)" $'Example:\n'"  cprobe $command"
   done
   has "$(cprobe --version)" "cprobe "
 }
 
+test_a_new_commands_word_can_still_be_a_function() {
+  echo 'int lines(void) { return 0; } int why(void) { return 0; } int main(void) { return 0; }' | gcc -g -x c -o named -
+  for word in lines why; do has "$(cprobe $word -n -x ./named 2>&1)" "probe_named:$word"; done
+}
+
 test_recording_usage() {
+  refuses 2 "a command or -p" leaks
+  refuses 2 "one function" lines
+  refuses 2 "EINVAL" why EINVAK -- true
+  refuses 2 "needs a command" why --rerun
   refuses 2 "needs a spec" trace
   refuses 2 "both --alloc and --free" leaks --alloc a
   refuses 2 "needs a command" calls

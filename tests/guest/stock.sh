@@ -29,6 +29,16 @@ test_variables_types_and_check() {
   same "$(exits 1 check probes --json | jq .ok | xargs)" "true false"
 }
 
+test_a_kernel_without_hooks_says_what_it_lacks() {
+  ! grep -qx CONFIG_FPROBE=y "/boot/config-$(uname -r)" || skip "this kernel has them; tests/hooks uses them"
+  refuses 1 CONFIG_FPROBE why -- true
+  refuses 1 "The nearest way" graph --values vfs_read -- true
+}
+
+test_a_graph_by_the_tasks_name() {
+  same "$(json '.comm' graph vfs_read --depth 1 --comm dd -- sh -c "cat /etc/passwd; ${READ_77[*]}" | tr ' ' '\n' | sort -u)" dd
+}
+
 test_what_needs_dwarf_says_so() {
   for spec in vfs_read:3 'vfs_read ret' fs/read_write.c:500; do
     refuses 1 "linux-image-$(uname -r)-dbg" -D "$spec"

@@ -40,6 +40,12 @@ test_a_tracepoints_field() {
     dd if=/dev/zero of=/dev/null bs=77 count=1000 status=none)" '[77,1000]'
 }
 
+test_a_full_table_is_said_and_counted() {
+  [[ ${ENGINE:-} != tracefs ]] || skip "the run with BPF has it"
+  same "$(json '[.cause, .count]' trace -x "$PROGRAMS/steps-O2" scaled --by number --top 1 -- "$PROGRAMS/steps-O2" many 131100)" '[null,1] ["full",28]'
+  has "$(<messages)" full
+}
+
 test_a_summary_has_the_spread_of_durations() {
   same "$(json 'select(.function == "fib") | .min > 0 and .min <= .p50 and .p50 <= .p99 and .p99 <= .max and .max == .total' \
     calls --summary -- "$FIB" 8)" true

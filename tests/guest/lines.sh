@@ -1,0 +1,89 @@
+#!/usr/bin/env bash
+# The lines that calls run.
+# shellcheck disable=SC2016 # the dollar signs are cprobe's
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+PLAIN=$PROGRAMS/steps-O0
+OPTIMIZED=$PROGRAMS/steps-O2
+
+number_of() { grep -n -m 1 -F "$1" "$ROOT/fixtures/programs/steps.c" | cut -d: -f1; }
+BRIEF='if .event == "line" then "\(.line)\(.fields | to_entries | map(":\(.key)=\(.value)") | join(""))" elif .event == "call" then "(" else ")\(.value)" end'
+
+test_a_call_with_its_lines_and_changes() {
+  first=$(number_of 'int total = 0') loop=$(number_of 'i < limit') one_liner=$(number_of 'sink = i;')
+  expected=("(" "$first:total=0" $((first + 1)) "$loop:i=0" $((loop + 1)) $((loop + 2)) "$loop:i=1" $((loop + 1)) "$((loop + 3)):total=1"
+    "$loop:i=2" $((loop + 1)) "$((loop + 3)):total=3" "$loop:i=3" $((one_liner - 2)) "$one_liner:i="{0,1,2} $((one_liner + 1))
+    $((one_liner + 3)) $((one_liner + 4)) ")3")
+  same "$(json "$BRIEF" lines -x "$PLAIN" classify --count 1 -- "$PLAIN")" "${expected[*]}"
+  same "$(jq -r 'select(.line == '"$first"') | .text' events.json)" $'\tint total = 0;'
+}
+
+test_where_chooses_whole_calls() {
+  for program in "$PLAIN" "$OPTIMIZED"; do
+    for choice in '$retval < 0|-1 -22' 'limit > 5|9 6'; do
+      same "$(json '.fields.limit // .value // empty' lines -x "$program" classify --where "${choice%|*}" -- "$program")" "${choice#*|}"
+    done
+  done
+  same "$(json '.value // empty' lines --engine bpf -x "$PLAIN" classify --where '$duration > 0 && name == "three"' -- "$PLAIN")" 3
+  refuses 1 limit lines -x "$PLAIN" classify --where 'limt > 5' -- "$PLAIN"
+}
+
+test_inlined_code_is_indented() {
+  for program in "$PLAIN" "$OPTIMIZED"; do
+    same "$(json 'select(.fields.twice or .fields.result) | [.function, .inlined, .fields[]]' lines -x "$program" scaled -- "$program")" \
+      '["scaled",0,42] ["doubled",1,42]'
+  done
+  cprobe lines -x "$PLAIN" scaled -- "$PLAIN" >shown
+  grep -q ':[0-9]*   int result = doubled(number); *result=42$' shown
+  grep -q ':[0-9]*     int twice = number \* 2; *twice=42$' shown
+  lacks "$(cprobe lines -x "$PLAIN" scaled --depth 1 -- "$PLAIN")" twice
+  same "$(json '.fields.number // .fields.twice // .ending // empty' lines -x "$PLAIN" doubled -- "$PLAIN")" "21 42 inlined"
+}
+
+test_recursion_keeps_calls_apart() {
+  json . lines -x "$PLAIN" descend -- "$PLAIN" deep 100 >/dev/null
+  jq -se '[.[] | select(.event == "return") | .value + .depth] == [range(101) | 101]' events.json
+  jq -se '[.[] | select(.fields.below > 0) | .fields.below + .depth] == [range(100) | 100]' events.json
+  same "$(json '.fields.n // .value // empty' lines -x "$PLAIN" descend --where '$retval == 2' -- "$PLAIN" deep 3)" "1 2"
+}
+
+test_threads_keep_calls_apart() {
+  json . lines -x "$PLAIN" classify -- "$PLAIN" threads >/dev/null
+  # Each call is in one piece, and turns its loop once more than its limit.
+  same "$(jq -r --argjson loop "$(number_of 'i < limit')" \
+    'if .event == "call" then "\n\(.fields.limit)" elif .line == $loop then "." else empty end' events.json -j | sort | uniq -c | xargs)" \
+    "1 20 2... 20 3.... 20 4....."
+}
+
+test_a_call_that_never_returns() {
+  same "$(json '.ending // empty' lines -x "$OPTIMIZED" leaves -- "$OPTIMIZED")" "unwound returned"
+}
+
+test_counts_equal_gcovs() {
+  json 'select(.count) | "\(.line) \(.count)"' lines -x "$PLAIN" classify --summary -- "$PLAIN" >/dev/null
+  # gcov has no count for a brace.
+  jq -r 'select(.count and (.text | test("^[{}]$") | not)) | "\(.line) \(.count)"' events.json >counted
+  same "$(<counted)" "$(awk -v from="$(number_of 'int classify')" -v to="$(number_of 'return total')" '$1 >= from && $1 <= to' "$PROGRAMS/steps.counts")"
+  same "$(jq -c 'select(.text | test("Nothing runs|name\\[0")) | .count' events.json | xargs)" "null 0"
+}
+
+test_without_the_source_text() {
+  perl -pe 's/steps\.c/gone_.c/g' "$PLAIN" >program
+  chmod +x program
+  same "$(json 'select(.event == "line") | [.file, .line, .text]' lines -x ./program classify --where 'limit < 0' -- ./program | cut -d' ' -f1)" \
+    "[\"gone_.c\",$(number_of 'int total = 0'),null]"
+}
+
+test_a_pattern_gives_its_events_their_lines() {
+  same "$(json '"\(.file):\(.line)"' trace -x "$PLAIN" 'scaled;*sink =*' -- "$PLAIN")" \
+    "steps.c:$(number_of 'sink = 1;') steps.c:$(number_of 'sink = result')"
+  has "$(cprobe trace -x "$PLAIN" 'scaled;*sink = 1*' -- "$PLAIN")" " at steps.c:$(number_of 'sink = 1;')"
+}
+
+test_the_test_that_fails_in_the_kernel() {
+  json . lines -s "$SOURCE" do_sigaction --depth 1 --where '$retval < 0' -- "$PROGRAMS/failing" sigaction >/dev/null
+  same "$(jq -c 'select(.event != "line") | .fields.sig // .value_label' events.json | xargs)" "9 -EINVAL 9 -EINVAL 9 -EINVAL"
+  same "$(grep -c 'sig_kernel_only(sig)' events.json) $(matching -c spin_lock_irq events.json)" "3 0"
+}
+
+run_tests "$@"

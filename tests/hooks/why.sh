@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Where errors arise. Each origin below is the function whose source has that "return -E..".
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+FAILING=$PROGRAMS/failing
+[[ $KERNEL != *-arm64 ]] || FAILING+=-arm64
+
+origins() {
+  local newer=${KERNEL%%.*}
+  ((newer >= 7)) && echo "setsockopt EINVAL tcp_sock_set_maxseg" || echo "setsockopt EINVAL do_tcp_setsockopt"
+  printf '%s\n' "mount EINVAL shmem_parse_one" "openat EISDIR may_open" "bind EADDRINUSE inet_csk_get_port" "mmap EINVAL do_mmap" \
+    "ioctl EINVAL tcp_ioctl" "ioctl ENXIO loop_get_status" "close EBADF sys_close" "rt_sigaction EINVAL do_sigaction" \
+    "accept EOPNOTSUPP sock_no_accept" "read EAGAIN pipe_read" "rmdir ENOTEMPTY shmem_rmdir" "getcwd ERANGE sys_getcwd" \
+    "syscall_9999 ENOSYS null"
+}
+
+test_a_dozen_failures_from_btf_alone() {
+  modprobe loop
+  json . why --btf -- "$FAILING" >/dev/null
+  rmmod loop
+  # The C library asks whether its output is a terminal.
+  jq -r 'select(.errno != "ENOTTY") | "\(.syscall) \(.errno) \(.function)"' events.json | sed 's/__[a-z0-9]*_sys_/sys_/; s/anon_pipe/pipe/; s/unlinkat/rmdir/' >found
+  same "$(<found)" "$(origins)"
+  has "$(jq -r 'select(.function == "tcp_ioctl") | [.stack[].function] | join(" ")' events.json)" "sk_ioctl inet_ioctl sock_do_ioctl sock_ioctl"
+  has "$(<messages)" "getcwd --where '(int)\$retval == -ERANGE' -- $FAILING"
+}
+
+test_repeats_are_folded_and_run_again() {
+  json . why einval --rerun -s "$SOURCE" -- "$FAILING" sigaction >/dev/null
+  same "$(jq -c 'select(.event == "error") | [.function, .count, .stack[1].file]' events.json)" '["do_sigaction",3,"kernel/signal.c"]'
+  same "$(wc -l <output) $(jq -r '.value_label // empty' events.json | xargs)" "6 -EINVAL -EINVAL -EINVAL"
+  has "$(jq -r '.text // empty' events.json)" 'sig_kernel_only(sig)'
+}
+
+run_tests "$@"
