@@ -179,6 +179,43 @@ static bool is_simple(const cs_insn *insn)
     return false;
 }
 
+static bool is_whole_register(const cs_x86_op *operand)
+{
+    return operand->type == X86_OP_REG && operand->size >= sizeof(uint32_t);
+}
+
+static void read_comparison(const cs_insn *insn, const struct opcode *opcode,
+                            struct instruction *out)
+{
+    /* By the low half of a conditional jump's opcode. A test of the sign is taken as one against 0.
+     */
+    static const uint8_t orders[16] = {[2] = ORDER_BELOW,
+                                       [3] = ORDER_ABOVE | ORDER_EQUAL,
+                                       [4] = ORDER_EQUAL,
+                                       [5] = ORDER_LESS | ORDER_GREATER,
+                                       [6] = ORDER_BELOW | ORDER_EQUAL,
+                                       [7] = ORDER_ABOVE,
+                                       [8] = ORDER_LESS,
+                                       [9] = ORDER_GREATER | ORDER_EQUAL,
+                                       [12] = ORDER_LESS,
+                                       [13] = ORDER_GREATER | ORDER_EQUAL,
+                                       [14] = ORDER_LESS | ORDER_EQUAL,
+                                       [15] = ORDER_GREATER};
+    const cs_x86_op *first = &insn->detail->x86.operands[0], *second = first + 1;
+    bool has_register = insn->detail->x86.op_count == 2 && is_whole_register(first);
+    bool has_two = has_register && is_whole_register(second);
+
+    if (out->flow == FLOW_BRANCH && out->is_emulated)
+        out->taken_if = orders[*opcode->code & 0xf];
+    out->copies = insn->id == X86_INS_CDQE ||
+                  (has_two && (insn->id == X86_INS_MOV || insn->id == X86_INS_MOVSXD));
+    out->compares = insn->id == X86_INS_TEST
+                        ? has_two && first->reg == second->reg
+                        : insn->id == X86_INS_CMP && has_register && second->type == X86_OP_IMM;
+    if (out->compares && insn->id == X86_INS_CMP)
+        out->compared_with = (int32_t)second->imm;
+}
+
 /* A call is emulated too, but on many kernels without its push to a shadow stack. */
 static bool is_emulated(const struct opcode *opcode)
 {
@@ -206,8 +243,10 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
         return decode_length_only(&opcode, size, out);
     out->flow = flow_of(insn);
     out->is_simple = is_simple(insn);
+    out->may_not_write = !out->is_simple && insn->id != X86_INS_POP;
     out->is_emulated = is_emulated(&opcode);
     read_operands(insn, out);
+    read_comparison(insn, &opcode, out);
     return true;
 }
 

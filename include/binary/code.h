@@ -6,6 +6,9 @@
 
 enum flow { FLOW_NEXT, FLOW_CALL, FLOW_BRANCH, FLOW_JUMP, FLOW_RETURN, FLOW_STOP };
 
+/* How the two sides of a comparison may stand, as bits. Those that differ do so both ways. */
+enum { ORDER_EQUAL = 1, ORDER_LESS = 2, ORDER_GREATER = 4, ORDER_BELOW = 8, ORDER_ABOVE = 16 };
+
 struct instruction {
     uint64_t address;
     uint64_t target;        /* of a call, branch or jump; 0 if it is indirect */
@@ -22,6 +25,12 @@ struct instruction {
     bool is_emulated; /* under a uprobe, where any other is stepped, which takes a second trap */
     bool is_simple;   /* it cannot wait or fault, unless by the memory that it uses */
     bool uses_memory;
+    /* These five are told only on x86. */
+    bool may_not_write; /* as a conditional move */
+    bool copies;        /* it moves one register's signed value to another */
+    bool compares;      /* the one register that it reads, with `compared_with` */
+    uint8_t taken_if;   /* the ORDERs on which a branch is taken; 0 if it goes by something else */
+    int32_t compared_with;
     /* The memory at a register plus an offset that it uses or takes the address of; else size 0. */
     uint8_t slot_size;
     int8_t slot_base;

@@ -55,7 +55,7 @@ static bool was_inside(const struct hooked_return *earlier, const struct hooked_
 static bool can_reach(const struct hooked_return *callee, const struct hooked_return *next)
 {
     const struct kernel_function *caller = callee->caller;
-    if (callee->error != next->error)
+    if (callee->error != next->error || callee->is_dropped)
         return false;
     return caller == next->function || !caller ||
            (!may_return_error(caller) && caller->result != RESULT_NONE);

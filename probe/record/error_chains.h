@@ -15,6 +15,7 @@ struct hooked_return {
     uint64_t return_address;              /* 0 after a tail call */
     uint64_t frame;                       /* lower is deeper */
     unsigned error;                       /* 0 for any other result */
+    bool is_dropped;                      /* the caller's code cannot pass it on */
 };
 
 /* One thread's errors that may yet be passed on. */

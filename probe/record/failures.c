@@ -2,8 +2,10 @@
 
 #include "base/lazy.h"
 #include "binary/arch.h"
+#include "binary/result_flow.h"
 #include "error_chains.h"
 #include "function_hooks.h"
+#include "kernel/core_memory.h"
 
 #include <seccomp.h>
 
@@ -21,13 +23,36 @@ struct search {
     GHashTable *recovered; /* those that have ended a failing call since the last gap */
     bool has_gap;
     uint64_t trampoline; /* to which, on some kernels, a tail call returns first */
-    GArray *stack;       /* struct frame */
+    struct core_memory *memory;
+    GHashTable *passed_on; /* whether a call site may, by its address and the error */
+    GArray *stack;         /* struct frame */
 };
 
 static unsigned error_in(const struct kernel_function *function, uint64_t result)
 {
     int64_t number = function->result == RESULT_WORD ? (int64_t)result : (int32_t)result;
     return number < 0 && number >= -MOST_ERRNO ? -number : 0;
+}
+
+static size_t read_kernel(void *memory, uint64_t address, uint8_t *bytes, size_t size)
+{
+    return core_memory_read(memory, address, bytes, size);
+}
+
+/* A caller that drops the error has handled it, even if it goes on to fail in the same way. */
+static bool is_dropped(struct search *search, uint64_t return_address, unsigned error)
+{
+    struct code_reader reader = {
+        .arch = arch_of_host(), .read = read_kernel, .state = search->memory};
+    void *key = KEY(return_address * (MOST_ERRNO + 1) + error), *is_passed_on;
+
+    if (!return_address || !error)
+        return false;
+    if (!g_hash_table_lookup_extended(search->passed_on, key, NULL, &is_passed_on)) {
+        is_passed_on = KEY(result_may_be_passed_on(&reader, return_address, -(int32_t)error));
+        g_hash_table_insert(search->passed_on, key, is_passed_on);
+    }
+    return !is_passed_on;
 }
 
 static void take_return(struct search *search, const struct event *event)
@@ -37,6 +62,7 @@ static void take_return(struct search *search, const struct event *event)
     void *thread = origin_stack_key(&event->origin);
     struct error_chains *chains = g_hash_table_lookup(search->threads, thread);
     uint64_t return_address = fields[RETURN_ADDRESS].number;
+    unsigned error = error_in(function, fields[RESULT].number);
 
     if (return_address == search->trampoline)
         return_address = 0;
@@ -50,7 +76,8 @@ static void take_return(struct search *search, const struct event *event)
                                   : NULL,
                     .return_address = return_address,
                     .frame = fields[FRAME].number,
-                    .error = error_in(function, fields[RESULT].number)});
+                    .error = error,
+                    .is_dropped = is_dropped(search, return_address, error)});
 }
 
 /* Only its start is known, and so nothing that is inlined there counts. */
@@ -206,6 +233,8 @@ bool record_failures(struct recording *recording, unsigned only_error,
     g_autoptr(GHashTable) threads =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)error_chains_free);
     g_autoptr(GHashTable) recovered = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) passed_on = g_hash_table_new(NULL, NULL);
+    g_autoptr(CoreMemory) memory = core_memory_open();
     g_autoptr(GArray) stack = ARRAY_OF(struct frame);
     struct search search = {
         .sink = sink,
@@ -214,6 +243,8 @@ bool record_failures(struct recording *recording, unsigned only_error,
         .trampoline = symbol_address(symbolizer_kallsyms(hooks->symbolizer), "return_to_handler"),
         .threads = threads,
         .recovered = recovered,
+        .memory = memory,
+        .passed_on = passed_on,
         .stack = stack};
     struct event_sink events = {
         .event = on_event, .broken = on_break, .task_ended = on_task_ended, .state = &search};

@@ -195,9 +195,35 @@ static bool is_followed(const struct line_planner *planner, const struct instanc
                     (!instance_is_inlined(copy) && instance_is_fragment(copy)));
 }
 
-void planner_add_lines(struct line_planner *planner, const struct instance *holder)
+/* The compiler may give a line no row before the code that is inlined in it. */
+static void append_calling_lines(GArray *all, const struct instance *callee, struct place place)
+{
+    struct position call = instance_call(callee);
+    if (!instance_is_inlined(callee) || callee->entry != place.address ||
+        instance_is_fragment(callee) || !call.file)
+        return;
+    place.instance = instance_caller(callee);
+    place.line = call.line;
+    append_calling_lines(all, place.instance, place);
+    g_array_append_val(
+        all, ((struct statement){.place = place, .file = call.file, .column = call.column}));
+}
+
+static GArray *statements_with_calls(const struct instance *holder)
 {
     g_autoptr(GArray) statements = statements_of_function(holder);
+    GArray *all = ARRAY_OF(struct statement);
+
+    FOR_EACH (struct statement, statement, statements) {
+        append_calling_lines(all, statement->place.instance, statement->place);
+        g_array_append_val(all, *statement);
+    }
+    return all;
+}
+
+void planner_add_lines(struct line_planner *planner, const struct instance *holder)
+{
+    g_autoptr(GArray) statements = statements_with_calls(holder);
     g_autoptr(Code) code = code_around(planner->target->image->binary, holder->entry, NULL);
     g_autoptr(GPtrArray) run = g_ptr_array_new();
     uint64_t last_address = 0;

@@ -2,7 +2,7 @@
 # What recording costs in a guest's kernel, which has only its BTF.
 # shellcheck source=tests/bench/lib.sh
 . "$(dirname "$0")/lib.sh"
-mount -t tmpfs none /usr/lib/debug/boot
+mount -t tmpfs none /usr/lib/debug
 mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
 READS='/usr/bin/dd if=/dev/zero of=/dev/null bs=3 count=200000'
 
