@@ -76,9 +76,6 @@ static void decode_slot(uint32_t word, struct instruction *out)
 
     out->slot_base = (int8_t)(word >> 5 & 31);
     out->reads_table = matches(word, 0x3b200c00, 0x38200800);
-    /* Capstone 4 has movz and movn read their register, as movk does. */
-    if (matches(word, 0x3f800000, 0x12800000))
-        out->reads = 0;
     if (is_scaled || matches(word, 0x3b200c00, 0x38000000)) { /* ldr, str, ldur, stur */
         out->slot_size = 1 << scale;
         out->slot_offset =

@@ -438,6 +438,7 @@ const struct arch arch_x86_64 = {
     .signal_return_code = 0x0f0000000fc0c748, /* mov $15,%rax; syscall */
     .decode = decode,
     .may_jump_to_start = may_jump_to_start,
+    .tells_comparisons = true,
     .refusal = refusal,
     .parse_operand = parse_operand,
 };

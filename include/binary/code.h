@@ -25,7 +25,7 @@ struct instruction {
     bool is_emulated; /* under a uprobe, where any other is stepped, which takes a second trap */
     bool is_simple;   /* it cannot wait or fault, unless by the memory that it uses */
     bool uses_memory;
-    /* These five are told only on x86. */
+    /* These five are only for an architecture that `tells_comparisons`. */
     bool may_not_write; /* as a conditional move */
     bool copies;        /* it moves one register's signed value to another */
     bool compares;      /* the one register that it reads, with `compared_with` */

@@ -6,9 +6,7 @@ FAILING=$PROGRAMS/failing
 [[ $KERNEL != *-arm64 ]] || FAILING+=-arm64
 
 origins() {
-  local newer=${KERNEL%%.*}
-  ((newer >= 7)) && echo "setsockopt EINVAL tcp_sock_set_maxseg" || echo "setsockopt EINVAL do_tcp_setsockopt"
-  printf '%s\n' "mount EINVAL shmem_parse_one" "openat EISDIR may_open" "bind EADDRINUSE inet_csk_get_port" "mmap EINVAL do_mmap" \
+  printf '%s\n' "setsockopt EINVAL do_tcp_setsockopt" "mount EINVAL shmem_parse_one" "openat EISDIR may_open" "bind EADDRINUSE inet_csk_get_port" "mmap EINVAL do_mmap" \
     "ioctl EINVAL tcp_ioctl" "ioctl ENXIO loop_get_status" "close EBADF sys_close" "rt_sigaction EINVAL do_sigaction" \
     "accept EOPNOTSUPP sock_no_accept" "read EAGAIN pipe_read" "rmdir ENOTEMPTY shmem_rmdir" "getcwd ERANGE sys_getcwd" \
     "syscall_9999 ENOSYS null"

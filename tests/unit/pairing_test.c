@@ -146,7 +146,8 @@ static void graph(const char *script)
         struct graph_record record = {.function = g_str_hash(name),
                                       .depth = (*word)[2] - '0',
                                       .is_return = (*word)[1] == '<'};
-        kernel_calls_take(calls, &record, &origin, name);
+        kernel_calls_take(calls, &record,
+                          &(struct call_details){.origin = &origin, .function = name});
     }
 }
 

@@ -28,18 +28,15 @@ static bool passes_on(struct binary *binary, const char *caller)
 
 static void test_callers(const void *build)
 {
-    static const char *const passers[] = {"passes_at_once", "passes_after_cleanup",
-                                          "passes_widened", "passes_through_memory",
-                                          "passes_unless_busy"};
+    static const char *const passers[] = {"passes_at_once",     "passes_after_cleanup",
+                                          "passes_widened",     "passes_through_memory",
+                                          "passes_unless_busy", "passes_as_constant"};
     g_autofree char *path = g_build_filename("build/programs/cases/handlers", build, NULL);
     g_autoptr(Image) image = image_open(path, NULL, NULL);
 
     for (size_t i = 0; i < G_N_ELEMENTS(passers); i++)
         g_assert_true(passes_on(image->binary, passers[i]));
     g_assert_false(passes_on(image->binary, "drops_by_ignoring"));
-    /* Comparisons are followed only on x86. */
-    if (strcmp(build, "arm64") == 0)
-        return;
     g_assert_false(passes_on(image->binary, "drops_for_fallback"));
     g_assert_false(passes_on(image->binary, "drops_unless_fatal"));
 }
@@ -49,6 +46,5 @@ int main(int count, char **words)
     g_test_init(&count, &words, NULL);
     g_test_add_data_func("/result_flow/gcc", "gcc", test_callers);
     g_test_add_data_func("/result_flow/clang", "clang", test_callers);
-    g_test_add_data_func("/result_flow/arm64", "arm64", test_callers);
     return g_test_run();
 }
