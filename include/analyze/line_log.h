@@ -8,11 +8,12 @@ struct line_entry {
     const struct line_probe *probe; /* for a return, that of its call */
     struct origin origin;
     unsigned depth; /* how many calls that are shown lie round its own */
-    /* The parameters, the variables that the line has changed, or the result if there is one. */
+    /* The variables that a line has changed; or else the parameters. */
     const struct datum *values;
     unsigned value_count;
     bool missed_entry; /* of a call, and of its return */
     /* Of a return: */
+    const struct datum *result; /* NULL if there is none */
     enum call_ending ending;
     uint64_t duration;
     bool meets_gap; /* it ends here because events were lost */

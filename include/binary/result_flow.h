@@ -12,9 +12,9 @@ struct code_reader {
 };
 
 /*
- * False only if the code at the return address surely drops this result: on every path that the
- * result allows, it is neither returned, stored nor given to a call, and nor is anything made of
- * it.
+ * False only if the code at the return address drops this result: on every path that the result
+ * allows, nothing made of it is returned, stored or given to a call, and some path returns another
+ * value. A compiler that knows the callee's one error returns that as a constant.
  */
 bool result_may_be_passed_on(const struct code_reader *reader, uint64_t return_address,
                              int32_t result);

@@ -69,6 +69,15 @@ static bool assigns(const char *text, const char *name)
     return false;
 }
 
+/* A variable may come into view as its block begins, or by a bare declaration, and still be unset.
+ */
+static bool may_have_set(const struct line_probe *line, unsigned declared_line)
+{
+    if (declared_line == line->site.place.line)
+        return !line->text || strpbrk(line->text, "=({");
+    return declared_line && declared_line < line->site.place.line;
+}
+
 static void note_change(GPtrArray *changes, struct known_variable *variable)
 {
     for (unsigned i = changes->len; i-- > 0;) {
@@ -91,9 +100,8 @@ void watched_update(struct watched *watched, const struct line_hit *hit,
         if (value->kind == DATUM_NULL)
             continue;
         if (!variable) {
-            /* One that comes into view as its block begins has yet to be set. */
             variable = add_variable(watched, value, declared_line);
-            has_changed = last && declared_line && declared_line <= last->site.place.line;
+            has_changed = last && may_have_set(last, declared_line);
         } else if (datum_equal(variable->value, value)) {
             has_changed = last && !variable->was_shown && assigns(last->text, value->name);
         } else {

@@ -8,8 +8,9 @@ enum { LONGEST_HOLD_MICROSECONDS = 2000000 };
 struct held_entry {
     struct line_entry entry; /* but for its values, depth and task's name */
     char comm[16];
-    GPtrArray *values; /* each from data_copy() */
-    uint64_t call;     /* the number of its own */
+    GPtrArray *values;    /* each from data_copy() */
+    struct datum *result; /* likewise, or NULL */
+    uint64_t call;        /* the number of its own */
 };
 
 /* The entries of a thread's outermost call, and of those inside it. */
@@ -34,7 +35,8 @@ struct logged_call {
     struct batch *batch;
     size_t first_entry;
     bool is_outermost, is_dropped;
-    GArray *scopes; /* struct scope, by depth */
+    GPtrArray *parameters; /* each from data_copy() */
+    GArray *scopes;        /* struct scope, by depth */
 };
 
 struct line_log {
@@ -68,6 +70,12 @@ static bool is_full(void *state)
     return log->options.most_calls && log->finished >= log->options.most_calls;
 }
 
+static void release(struct held_entry *held)
+{
+    g_ptr_array_unref(held->values);
+    g_clear_pointer(&held->result, g_rc_box_release);
+}
+
 static void show_batch(const struct line_log *log, struct batch *batch)
 {
     g_autoptr(GArray) values = ARRAY_OF(struct datum);
@@ -83,23 +91,25 @@ static void show_batch(const struct line_log *log, struct batch *batch)
         entry.origin.comm = held->comm;
         entry.values = (const void *)values->data;
         entry.value_count = values->len;
+        entry.result = held->result;
         log->options.show(log->options.state, &entry);
-        g_ptr_array_unref(held->values);
+        release(held);
     }
     batch->shown += batch->entries->len;
     g_array_set_size(batch->entries, 0);
     batch->held_since = g_get_monotonic_time();
 }
 
-static void hold(struct logged_call *call, struct line_entry entry, const struct datum *values,
-                 unsigned count)
+/* A call and its return share the parameters. */
+static void hold(struct logged_call *call, struct line_entry entry)
 {
     struct held_entry held = {.entry = entry,
-                              .values = g_ptr_array_new_with_free_func(g_rc_box_release),
+                              .values = entry.kind == PROBE_OF_LINE
+                                            ? g_ptr_array_new_with_free_func(g_rc_box_release)
+                                            : g_ptr_array_ref(call->parameters),
+                              .result = entry.result ? data_copy(entry.result, 1) : NULL,
                               .call = call->number};
     g_strlcpy(held.comm, entry.origin.comm, sizeof(held.comm));
-    for (unsigned i = 0; i < count; i++)
-        g_ptr_array_add(held.values, data_copy(&values[i], 1));
     g_array_append_val(call->batch->entries, held);
 }
 
@@ -143,14 +153,18 @@ static void *on_call(void *state, void *outer, const struct line_hit *hit)
         .batch = outer ? ((struct logged_call *)outer)->batch : new_batch(log),
         .is_outermost = !outer,
         .is_dropped = log->options.verdict_time == VERDICT_AT_CALL && !hit->meets_condition,
+        .parameters = g_ptr_array_new_with_free_func(g_rc_box_release),
         .scopes = ARRAY_OF(struct scope)};
     g_array_set_clear_func(call->scopes, clear_scope);
     g_strlcpy(call->comm, hit->origin.comm, sizeof(call->comm));
     call->start.origin.comm = call->comm;
     call->first_entry = call->batch->entries->len;
-    if (!call->is_dropped)
-        hold(call, call->start, hit->values, missed_entry ? 0 : hit->value_count);
-    if (!call->is_dropped && !missed_entry)
+    if (call->is_dropped)
+        return call;
+    for (unsigned i = 0; !missed_entry && i < hit->value_count; i++)
+        g_ptr_array_add(call->parameters, data_copy(&hit->values[i], 1));
+    hold(call, call->start);
+    if (!missed_entry)
         watched_begin(scope_at(call, 0)->watched, hit);
     return call;
 }
@@ -196,8 +210,7 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
             show_batch(log, batch);
         scope->last_entry = batch->shown + batch->entries->len;
         hold(call,
-             (struct line_entry){.kind = PROBE_OF_LINE, .probe = probe, .origin = hit->origin},
-             NULL, 0);
+             (struct line_entry){.kind = PROBE_OF_LINE, .probe = probe, .origin = hit->origin});
     }
     scope->last = probe;
     call->latest_time = hit->origin.time;
@@ -212,7 +225,7 @@ static void drop_entries(const struct logged_call *call)
     for (size_t i = kept; i < entries->len; i++) {
         struct held_entry held = g_array_index(entries, struct held_entry, i);
         if (held.call == call->number)
-            g_ptr_array_unref(held.values);
+            release(&held);
         else
             g_array_index(entries, struct held_entry, kept++) = held;
     }
@@ -233,7 +246,8 @@ static void hold_return(struct line_log *log, struct logged_call *call, const st
     else
         entry.origin.time = call->latest_time;
     entry.duration = entry.origin.time - call->start.origin.time;
-    hold(call, entry, has_value ? hit->values : NULL, has_value);
+    entry.result = has_value ? hit->values : NULL;
+    hold(call, entry);
     log->finished++;
 }
 
@@ -252,6 +266,7 @@ static void on_ending(void *state, void *data, const struct line_hit *hit, enum 
         g_array_unref(call->batch->entries);
         g_free(call->batch);
     }
+    g_ptr_array_unref(call->parameters);
     g_array_unref(call->scopes);
     g_free(call);
 }

@@ -58,8 +58,8 @@ static void append_line(const struct line_view *view, const struct line_entry *e
 static void append_return(GString *line, const struct line_entry *entry)
 {
     g_string_append_c(line, '}');
-    if (entry->value_count)
-        append_datum(g_string_append(line, " = "), entry->values);
+    if (entry->result)
+        append_datum(g_string_append(line, " = "), entry->result);
     if (entry->ending == ENDING_RETURNED)
         return;
     g_autofree char *remark =
@@ -127,10 +127,9 @@ static void print_json_entry(const struct line_entry *entry)
         json_put(object, "function", json_text(probe->copy->name));
     }
     json_put(object, "depth", json_object_new_int64(entry->depth));
-    json_put_fields(object, "fields", entry->values, is_return ? 0 : entry->value_count);
+    json_put_fields(object, "fields", entry->values, entry->value_count);
     if (is_return)
-        json_put_return(object, entry->duration, entry->value_count ? entry->values : NULL,
-                        ending_of(entry));
+        json_put_return(object, entry->duration, entry->result, ending_of(entry));
     if (entry->meets_gap || entry->missed_entry)
         json_put(object, "unsure", json_object_new_boolean(true));
     print_json(object);

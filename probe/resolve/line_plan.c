@@ -86,9 +86,11 @@ static void settle_openings(const struct line_plan *plan)
 
 static bool add_region(struct line_planner planner, struct region *region, GError **error)
 {
-    g_autoptr(GHashTable) copies = planner.copies = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) first_probes = planner.first_probes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) first_probes = g_hash_table_new(NULL, NULL);
 
+    planner.copies = copies;
+    planner.first_probes = first_probes;
     planner.region = region;
     planner.model.is_in_kernel = !target_is_program(planner.target);
     find_last_line(region);

@@ -35,7 +35,7 @@ test_calls() {
 }
 
 test_lines() {
-  same "$(json '.fields.n // .value // empty' lines -x "$FIB" fib -- "$FIB" 2)" "2 1 1 0 0 1"
+  same "$(json '.value // .fields.n // empty' lines -x "$FIB" fib -- "$FIB" 2)" "2 1 1 0 0 1"
 }
 
 test_graph() {

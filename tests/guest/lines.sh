@@ -21,7 +21,7 @@ test_a_call_with_its_lines_and_changes() {
 test_where_chooses_whole_calls() {
   for program in "$PLAIN" "$OPTIMIZED"; do
     for choice in '$retval < 0|-1 -22' 'limit > 5|9 6'; do
-      same "$(json '.fields.limit // .value // empty' lines -x "$program" classify --where "${choice%|*}" -- "$program")" "${choice#*|}"
+      same "$(json '.value // .fields.limit // empty' lines -x "$program" classify --where "${choice%|*}" -- "$program")" "${choice#*|}"
     done
   done
   same "$(json '.value // empty' lines --engine bpf -x "$PLAIN" classify --where '$duration > 0 && name == "three"' -- "$PLAIN")" 3
@@ -37,14 +37,14 @@ test_inlined_code_is_indented() {
   grep -q ':[0-9]*   int result = doubled(number); *result=42$' shown
   grep -q ':[0-9]*     int twice = number \* 2; *twice=42$' shown
   lacks "$(cprobe lines -x "$PLAIN" scaled --depth 1 -- "$PLAIN")" twice
-  same "$(json '.fields.number // .fields.twice // .ending // empty' lines -x "$PLAIN" doubled -- "$PLAIN")" "21 42 inlined"
+  same "$(json '.ending // .fields.number // .fields.twice // empty' lines -x "$PLAIN" doubled -- "$PLAIN")" "21 42 inlined"
 }
 
 test_recursion_keeps_calls_apart() {
   json . lines -x "$PLAIN" descend -- "$PLAIN" deep 100 >/dev/null
   jq -se '[.[] | select(.event == "return") | .value + .depth] == [range(101) | 101]' events.json
   jq -se '[.[] | select(.fields.below > 0) | .fields.below + .depth] == [range(100) | 100]' events.json
-  same "$(json '.fields.n // .value // empty' lines -x "$PLAIN" descend --where '$retval == 2' -- "$PLAIN" deep 3)" "1 2"
+  same "$(json '.value // .fields.n // empty' lines -x "$PLAIN" descend --where '$retval == 2' -- "$PLAIN" deep 3)" "1 2"
 }
 
 test_threads_keep_calls_apart() {
@@ -82,7 +82,7 @@ test_a_pattern_gives_its_events_their_lines() {
 
 test_the_test_that_fails_in_the_kernel() {
   json . lines -s "$SOURCE" do_sigaction --depth 1 --where '$retval < 0' -- "$PROGRAMS/failing" sigaction >/dev/null
-  same "$(jq -c 'select(.event != "line") | .fields.sig // .value_label' events.json | xargs)" "9 -EINVAL 9 -EINVAL 9 -EINVAL"
+  same "$(jq -c 'select(.event != "line") | .value_label // .fields.sig' events.json | xargs)" "9 -EINVAL 9 -EINVAL 9 -EINVAL"
   same "$(grep -c 'sig_kernel_only(sig)' events.json) $(matching -c spin_lock_irq events.json)" "3 0"
 }
 

@@ -16,7 +16,7 @@ test_tasks_are_chosen_by_cgroup() {
   mkdir groups
   mount -t cgroup2 none groups
   mkdir groups/chosen
-  counts=$(json '.fields.count | select(. == 77 or . == 78)' graph --values --depth 1 --cgroup groups/chosen vfs_read -- sh -c \
+  counts=$(json 'select(.event == "call") | .fields.count | select(. == 77 or . == 78)' graph --values --depth 1 --cgroup groups/chosen vfs_read -- sh -c \
     'dd if=/dev/zero of=/dev/null bs=77 count=1; echo $$ >groups/chosen/cgroup.procs; dd if=/dev/zero of=/dev/null bs=78 count=1') || true
   rmdir groups/chosen
   umount groups
