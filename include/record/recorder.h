@@ -33,8 +33,8 @@ void recorder_free(struct recorder *recorder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
 
 /* The set must have settled names, and outlive the recorder. */
-bool recorder_add_events(struct recorder *recorder, const struct event_set *set,
-                         const struct subscription *subscription, GError **error);
+void recorder_add_events(struct recorder *recorder, const struct event_set *set,
+                         const struct subscription *subscription);
 /* Given twice, the later subscription counts. */
 bool recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
                            const struct subscription *subscription, GError **error);

@@ -19,10 +19,6 @@ struct kernel_function {
     bool takes_hook;
 };
 
-/* False, with the cause and the nearest way to `what` as a hint, if the kernel has no such links.
- */
-bool kernel_functions_can_be_hooked(const char *what, const char *hint, GError **error);
-
 /* The struct kernel_functions, by address. Their names belong to `kallsyms`. */
 GArray *kernel_functions_list(struct binary *kallsyms);
 /* Sets each one's result from BTF. */

@@ -1,6 +1,5 @@
 #include "analyze/leak_search.h"
 
-#include "engine/tracefs_engine.h"
 #include "resolve/allocators.h"
 #include "resolve/nearest.h"
 
@@ -137,8 +136,8 @@ static bool add_planned(struct search *search, const struct leak_source *source,
     FOR_EACH (struct capture, capture, fullest)
         g_ptr_array_add(fields, (void *)capture->name);
     search->has_uprobes |= is_program;
-    return check_fields(search, source, fields, error) &&
-           recorder_add_events(search->recorder, set, &subscription, error);
+    recorder_add_events(search->recorder, set, &subscription);
+    return check_fields(search, source, fields, error);
 }
 
 static struct subscription allocators_subscription(const struct search *search)
@@ -169,9 +168,7 @@ static bool add_allocators(struct search *search, GError **error)
     struct subscription allocations = allocators_subscription(search), frees = {.tag = &release};
 
     search->allocators =
-        probes_are_supported_in(recording->tracefs, BINARY_PROGRAM, error)
-            ? allocator_sites_find(recording->targets, &recording->engine->capabilities, error)
-            : NULL;
+        allocator_sites_find(recording->targets, &recording->engine->capabilities, error);
     if (!search->allocators)
         return false;
     FOR_EACH (struct site, site, search->allocators)

@@ -207,8 +207,7 @@ static bool record_planned(struct trace *trace, const GPtrArray *sets,
 
     for (unsigned i = 0; i < sets->len; i++) {
         struct subscription subscription = subscription_of(trace, stacks[i]);
-        if (!recorder_add_events(recorder, sets->pdata[i], &subscription, error))
-            return false;
+        recorder_add_events(recorder, sets->pdata[i], &subscription);
     }
     if (!subscribe_events(trace, recorder, error) || !recorder_run(recorder, &sink, error))
         return false;

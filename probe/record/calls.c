@@ -3,7 +3,6 @@
 
 #include "binary/arch.h"
 #include "call_probes.h"
-#include "engine/tracefs_engine.h"
 #include "pairing.h"
 #include "programs.h"
 
@@ -180,7 +179,7 @@ static GPtrArray *plan_calls(const struct recording *recording, const struct cal
                              GError **error)
 {
     g_autoptr(GPtrArray) targets = recording_programs(recording, request->libraries, error);
-    if (!targets || !probes_are_supported_in(recording->tracefs, BINARY_PROGRAM, error))
+    if (!targets)
         return NULL;
     struct call_plan_request wanted = {.targets = targets,
                                        .patterns = request->patterns,

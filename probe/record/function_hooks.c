@@ -1,19 +1,22 @@
 #include "function_hooks.h"
 
+#include "kernel/bpf_links.h"
 #include "recorder_private.h"
 
 static bool open_with_bpf(struct recording *recording, const struct function_hooks_request *request,
                           GError **error)
 {
-    if (recording->engine_choice == ENGINE_TRACEFS)
-        return FAIL(error, ERROR_USAGE, "Error: %s cannot run with --engine tracefs.",
-                    request->what);
     enum engine_choice choice = recording->engine_choice;
 
     recording->engine_choice = ENGINE_BPF;
     bool is_open = recording_open(recording, error);
     recording->engine_choice = choice;
-    return is_open && kernel_functions_can_be_hooked(request->what, request->hint, error);
+    if (!is_open || bpf_can_link_functions())
+        return is_open;
+    return FAIL_WITH_HINT(error, ERROR_FAILED, request->hint,
+                          "%s needs BPF's multi-kprobe links, and so Linux 5.18 or later with "
+                          "CONFIG_FPROBE, which this kernel lacks.",
+                          request->what);
 }
 
 struct function_hooks *function_hooks_new(struct recording *recording,

@@ -1,6 +1,5 @@
 #include "record/lines.h"
 
-#include "engine/tracefs_engine.h"
 #include "pairing.h"
 #include "record/recorder.h"
 
@@ -267,10 +266,7 @@ bool record_lines(struct recording *recording, const struct line_plan *plan,
                                 .lost = on_loss,
                                 .task_ended = on_task_ended,
                                 .state = &follower};
-    const struct target *target = g_array_index(plan->probes, struct line_probe, 0).site.target;
 
-    if (!probes_are_supported_in(recording->tracefs, binary_kind(target->image->binary), error))
-        return false;
     FOR_EACH (struct line_probe, probe, plan->probes) {
         bool decides = probe->kind == PROBE_OF_CALL && plan->verdict_time == VERDICT_AT_CALL;
         if (decides || probe->kind == PROBE_OF_RETURN)

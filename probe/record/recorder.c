@@ -78,11 +78,27 @@ static void add_site(struct recorder *recorder, const struct site *site, const s
     g_array_append_val(recorder->sites, waiting);
 }
 
+static bool check_support(const struct recorder *recorder, GError **error)
+{
+    const struct target *checked = NULL;
+    FOR_EACH (struct waiting_site, waiting, recorder->sites) {
+        const struct target *target = waiting->site.target;
+        if (target != checked &&
+            !probes_are_supported_in(recorder->recording->tracefs,
+                                     binary_kind(target->image->binary), error))
+            return false;
+        checked = target;
+    }
+    return true;
+}
+
 bool recorder_hand_over_sites(struct recorder *recorder, GError **error)
 {
     struct engine *engine = recorder->recording->engine;
     g_autoptr(CheapAddresses) addresses = cheap_addresses_new();
 
+    if (!check_support(recorder, error))
+        return false;
     FOR_EACH (struct waiting_site, waiting, recorder->sites)
         cheap_addresses_add(addresses, &waiting->site,
                             stack_is_wanted(waiting->watch.stack_mode) ? WITH_STACK
@@ -209,13 +225,9 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
     add_site(recorder, site, &watch);
 }
 
-bool recorder_add_events(struct recorder *recorder, const struct event_set *set,
-                         const struct subscription *subscription, GError **error)
+void recorder_add_events(struct recorder *recorder, const struct event_set *set,
+                         const struct subscription *subscription)
 {
-    const struct target *target = set->plan->target;
-    if (!probes_are_supported_in(recorder->recording->tracefs, binary_kind(target->image->binary),
-                                 error))
-        return false;
     recorder->condition_trouble = recorder->condition_trouble ?: set->plan->condition_trouble;
     FOR_EACH_POINTER (struct probe_event, event, set->events) {
         g_autofree char *name = event_full_name(event);
@@ -226,7 +238,6 @@ bool recorder_add_events(struct recorder *recorder, const struct event_set *set,
         FOR_EACH_POINTER (const struct site, site, event->sites)
             add_planned_site(recorder, site, binding);
     }
-    return true;
 }
 
 void recorder_add_site(struct recorder *recorder, const struct site *site,

@@ -1,19 +1,9 @@
 #include "resolve/kernel_functions.h"
 
 #include "binary/symbols.h"
-#include "kernel/bpf_links.h"
 #include "kernel/running_kernel.h"
 
 enum { MOST_FUNCTION_BYTES = 1 << 20 };
-
-bool kernel_functions_can_be_hooked(const char *what, const char *hint, GError **error)
-{
-    return (bpf_open_library(NULL) && bpf_can_link_functions()) ||
-           FAIL_WITH_HINT(error, ERROR_FAILED, hint,
-                          "%s needs BPF's multi-kprobe links, and so Linux 5.18 or later with "
-                          "CONFIG_FPROBE, which this kernel lacks.",
-                          what);
-}
 
 /* These run where a hook's own machinery cannot, are rewritten by others, or are part of it. */
 static bool is_unsafe_to_hook(const char *name)
