@@ -61,7 +61,7 @@ bool exprs_are_of_entry(const struct expr *first, const struct expr *second)
 /* By the constructors, which can simplify what an EXPR_PASSED had hidden. */
 const struct expr *expr_at_entry(struct arena *trees, const struct expr *expr)
 {
-    if (!expr_contains(expr, EXPR_PASSED))
+    if (!expr || !expr_contains(expr, EXPR_PASSED))
         return expr;
     const struct expr *a = expr_at_entry(trees, expr->a), *b = expr_at_entry(trees, expr->b);
     switch (expr->op) {
@@ -80,7 +80,7 @@ const struct expr *expr_at_entry(struct arena *trees, const struct expr *expr)
 
 const struct expr *expr_settle(struct arena *trees, const struct expr *expr)
 {
-    if (!expr_contains(expr, EXPR_PASSED))
+    if (!expr || !expr_contains(expr, EXPR_PASSED))
         return expr;
     if (!needs_present(expr))
         return wrap(trees, EXPR_SAVED, expr_at_entry(trees, expr));

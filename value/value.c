@@ -107,7 +107,7 @@ struct value value_only_if(struct arena *trees, struct value value, const struct
     size_t size = value.location.count * sizeof(struct piece);
     struct piece *pieces = size ? arena_copy(trees, value.location.pieces, size) : NULL;
 
-    for (unsigned i = 0; i < value.location.count; i++) {
+    for (unsigned i = 0; pieces && i < value.location.count; i++) {
         if (pieces[i].expr)
             pieces[i].expr = expr_choose(trees, test, pieces[i].expr, expr_unknown(trees));
     }

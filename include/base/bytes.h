@@ -22,6 +22,8 @@ static inline struct bytes bytes_of(GBytes *owner)
 static inline uint64_t bytes_number(struct bytes bytes, size_t offset, size_t size)
 {
     uint64_t value = 0;
+    if (!bytes.data)
+        return 0;
     if (size == sizeof(value) && offset + size <= bytes.size)
         memcpy(&value, bytes.data + offset, sizeof(value));
     else if (size == sizeof(uint32_t) && offset + size <= bytes.size)

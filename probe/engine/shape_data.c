@@ -118,7 +118,7 @@ static struct datum read_variant(const struct reader *reader, const struct shape
 {
     struct datum variant = read_parts(reader, shape, DATUM_VARIANT);
     variant.label = shape->variant;
-    if (variant.label)
+    if (variant.label || !variant.elements)
         return variant;
 
     const struct datum *name = &variant.elements[--variant.size];

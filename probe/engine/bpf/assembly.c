@@ -1,5 +1,8 @@
 #include "assembly.h"
 
+/* BPF_IMM, its mode, is 0. */
+enum { LOAD_WIDE_CONSTANT = BPF_LD | BPF_DW };
+
 enum line_kind { LINE_PLAIN, LINE_LABEL, LINE_JUMP, LINE_MAP };
 
 /* It has no padding, so that lines can be compared as bytes. */
@@ -122,8 +125,7 @@ void put_constant(struct assembly *code, enum bpf_register to, uint64_t value)
 {
     if ((int64_t)value == (int32_t)value)
         return put_operation_with(code, BPF_MOV, to, (int32_t)value);
-    put(code,
-        (struct bpf_insn){.code = BPF_LD | BPF_DW | BPF_IMM, .dst_reg = to, .imm = (int32_t)value});
+    put(code, (struct bpf_insn){.code = LOAD_WIDE_CONSTANT, .dst_reg = to, .imm = (int32_t)value});
     put(code, (struct bpf_insn){.imm = (int32_t)(value >> 32)});
 }
 
@@ -226,7 +228,7 @@ static void put_map_line(struct assembly *code, enum bpf_register to, enum map_n
                          unsigned kind)
 {
     struct bpf_insn first = {
-        .code = BPF_LD | BPF_DW | BPF_IMM, .dst_reg = to, .src_reg = kind, .imm = map};
+        .code = LOAD_WIDE_CONSTANT, .dst_reg = to, .src_reg = kind, .imm = map};
     put_line(code, (struct line){.instruction = first, .kind = LINE_MAP});
     put(code, (struct bpf_insn){0});
 }

@@ -31,13 +31,13 @@ unsigned tally_text_bytes(const GPtrArray *shapes, unsigned count)
 
 unsigned tally_key_bytes(const GPtrArray *shapes, unsigned count)
 {
-    unsigned texts = count_texts(shapes, count);
+    size_t texts = count_texts(shapes, count), numbers = count - texts;
     for (unsigned i = 0; i < count; i++) {
         const struct shape *shape = shapes->pdata[i];
         if (shape->kind != SHAPE_TEXT && (shape->kind != SHAPE_NUMBER || shape->part_count))
             return 0;
     }
-    return sizeof(struct tally_key) + (2 * count - texts) * WORD_BYTES +
+    return sizeof(struct tally_key) + (count + numbers) * WORD_BYTES +
            texts * tally_text_bytes(shapes, count);
 }
 

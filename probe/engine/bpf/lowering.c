@@ -206,7 +206,7 @@ static struct span_read read_span(struct lowering *lowering, struct position_in_
     }
     lowered->expr = if_read(lowering->trees, outer ? &outer->input : &own.input,
                             expr_constant(lowering->trees, offset));
-    return outer ? *position.spans : own;
+    return outer && position.spans ? *position.spans : own;
 }
 
 static void lower_text(struct lowering *lowering, struct position_in_shape position,

@@ -78,7 +78,7 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
                           struct needs_of_probes needs)
 {
     /* A copy that begins just inside the record may go on for a page. */
-    unsigned scratch_bytes = sizeof(struct workspace) + needs.record_bytes + 2 * PAGE_BYTES;
+    unsigned scratch_bytes = sizeof(struct workspace) + needs.record_bytes + (size_t)2 * PAGE_BYTES;
     unsigned saved = CLAMP(SAVED_BYTES / MAX(needs.saved_bytes, 1), FEWEST_SAVED, MOST_SAVED);
 
     requests[MAP_SCRATCH] =
