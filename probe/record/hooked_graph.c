@@ -140,6 +140,12 @@ static bool on_event(void *state, const struct event *event)
     return true;
 }
 
+/* A return may be among what is missing. */
+static void on_break(void *grapher)
+{
+    g_hash_table_remove_all(((struct grapher *)grapher)->threads);
+}
+
 static void on_loss(void *grapher, uint64_t count)
 {
     kernel_calls_lose(((struct grapher *)grapher)->calls, count);
@@ -225,8 +231,11 @@ bool record_hooked_graph(struct recording *recording, const struct graph_options
                               .graphed = graphed,
                               .threads = threads,
                               .fields = fields};
-    struct event_sink events = {
-        .event = on_event, .pause = on_pause, .lost = on_loss, .state = &grapher};
+    struct event_sink events = {.event = on_event,
+                                .pause = on_pause,
+                                .broken = on_break,
+                                .lost = on_loss,
+                                .state = &grapher};
 
     return hooks && subscribe(&grapher, error) && recorder_run(hooks->recorder, &events, error);
 }

@@ -74,6 +74,12 @@ static bool sees_own_address(const struct site *site, const struct arch *arch)
     return false;
 }
 
+/* Assembly may jump into another function, past an instruction that sets a register. */
+static bool is_compiled(const struct site *site)
+{
+    return site->place.instance && instance_language(site->place.instance) != LANGUAGE_ASSEMBLY;
+}
+
 void cheap_addresses_add(struct cheap_addresses *addresses, const struct site *site,
                          enum stack_use stack)
 {
@@ -83,7 +89,8 @@ void cheap_addresses_add(struct cheap_addresses *addresses, const struct site *s
         return;
 
     bool is_fixed = (site->is_pinned && !site->is_return) || sees_own_address(site, arch);
-    struct needs needs = site_has_return_probe(site) ? everything : site_needs(site);
+    struct needs needs =
+        site_has_return_probe(site) || !is_compiled(site) ? everything : site_needs(site);
     if (stack == WITH_STACK)
         needs.registers |= REGISTER_BIT(arch->stack_pointer) | REGISTER_BIT(arch->frame_pointer);
     if (site->link.address) {

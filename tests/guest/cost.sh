@@ -27,6 +27,10 @@ test_a_probe_is_not_moved_past_a_crash() {
   same "$(STATUS=139 json .event trace -x "$LANDING" is_set -- "$LANDING" crash)" probe_prog:is_set
 }
 
+test_a_probe_is_not_moved_to_where_another_function_joins() {
+  same "$(json .event trace -x "$LANDING" joined -- "$LANDING")" probe_prog:joined
+}
+
 test_very_many_calls_with_a_child() {
   cp "$CASES/thousand/prog" thousand
   same "$(json 'select(.event == "return" and (.function == "f599" or .function == "f600")) | .value' calls -- ./thousand)" "179700 180300"
