@@ -32,6 +32,23 @@ static bool fail_unreadable_condition(const GError *cause, GError **error)
     return FAIL_WITH_HINT(error, cause->code, error_hint(cause), "--where %s.", cause->message);
 }
 
+/* A local has no value when the call begins or ends. */
+static bool check_no_locals(const struct site *site, const struct syntax *syntax, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    struct variable variable;
+
+    syntax_list_names(syntax, names);
+    FOR_EACH_POINTER (const char, name, names) {
+        if (variable_find(&site->place, name, &variable) && variable.kind == VARIABLE_LOCAL)
+            return FAIL(error, ERROR_FAILED,
+                        "--where chooses calls by their parameters, $retval and $duration, and "
+                        "'%s' is a local.",
+                        name);
+    }
+    return true;
+}
+
 /* The tree of --where, if this is when it decides; else it is left NULL. */
 static bool find_verdict(const struct line_planner *planner, const struct site *site,
                          enum verdict_time now, const struct expr **verdict, GError **error)
@@ -46,6 +63,8 @@ static bool find_verdict(const struct line_planner *planner, const struct site *
     *verdict = NULL;
     if (planner->plan->verdict_time != now)
         return true;
+    if (!check_no_locals(site, condition->syntax, error))
+        return false;
     evaluation.source = condition->text;
     const struct expr *test = evaluate_test(&evaluation, condition->syntax, &why, &cause);
     if (error_is(cause, ERROR_NO_VARIABLE)) {

@@ -182,7 +182,12 @@ static bool check_size(const struct line_plan *plan, const struct plan_request *
         if (probe->kind == PROBE_OF_CALL)
             return true;
     }
-    return FAIL(error, ERROR_REFUSED, "No call of %s can be followed.", name);
+    return FAIL_WITH_HINT(error, ERROR_REFUSED,
+                          plan->verdict_time == VERDICT_AT_RETURN || request->options.no_inlines
+                              ? "If it is always inlined, follow a caller, or leave out "
+                                "--no-inlines and a --where on its return."
+                              : "'cprobe -D' tells why it takes no probe.",
+                          "No call of %s can be followed.", name);
 }
 
 struct line_plan *line_plan_new(struct targets *targets, const struct line_plan_request *request,

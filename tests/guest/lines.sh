@@ -25,6 +25,8 @@ test_where_chooses_whole_calls() {
     done
   done
   same "$(json '.value // empty' lines --engine bpf -x "$PLAIN" classify --where '$duration > 0 && name == "three"' -- "$PLAIN")" 3
+  refuses 1 "is a local" lines -x "$PLAIN" classify --where 'total > 5' -- "$PLAIN"
+  refuses 1 "always inlined" lines -x "$PLAIN" doubled --where '$retval > 5' -- "$PLAIN"
   refuses 1 limit lines -x "$PLAIN" classify --where 'limt > 5' -- "$PLAIN"
 }
 
