@@ -8,8 +8,9 @@ FAILING=$PROGRAMS/failing
 origins() {
   printf '%s\n' "setsockopt EINVAL do_tcp_setsockopt" "mount EINVAL shmem_parse_one" "openat EISDIR may_open" "bind EADDRINUSE inet_csk_get_port" "mmap EINVAL do_mmap" \
     "ioctl EINVAL tcp_ioctl" "ioctl ENXIO loop_get_status" "close EBADF sys_close" "rt_sigaction EINVAL do_sigaction" \
-    "accept EOPNOTSUPP sock_no_accept" "read EAGAIN pipe_read" "rmdir ENOTEMPTY shmem_rmdir" "getcwd ERANGE sys_getcwd" \
-    "syscall_9999 ENOSYS null"
+    "accept EOPNOTSUPP sock_no_accept" "read EAGAIN pipe_read" "rmdir ENOTEMPTY shmem_rmdir" "getcwd ERANGE sys_getcwd"
+  # x86 answers an unknown number in its entry code, which takes no hook.
+  if [[ $KERNEL == *-arm64 ]]; then echo "syscall_9999 ENOSYS sys_ni_syscall"; else echo "syscall_9999 ENOSYS null"; fi
 }
 
 test_a_dozen_failures_from_btf_alone() {
