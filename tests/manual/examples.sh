@@ -11,10 +11,10 @@ steady() {
 # check COMMAND: what the page shows of it is on stdin.
 check() {
   local shown
-  echo "$1"
   bash -o pipefail -c "$1" 2>&1 </dev/null | steady >printed
   while IFS= read -r shown; do
-    [[ $shown =~ ^N?$ ]] || grep -qxF -- "$shown" printed || fail "it did not print: $shown"$'\n'"$(tail -n 20 printed)"
+    # Which stack is the deepest differs from run to run, so stack-usage's frames are passed over.
+    [[ $shown =~ ^(N?|N\)\ .*)$ ]] || grep -qxF -- "$shown" printed || note_failure "$1 did not print: $shown"$'\n'"$(tail -n 4 printed)"
   done < <(steady)
 }
 
@@ -25,7 +25,10 @@ run_examples() { # page
       shown+=$line$'\n'
       continue
     fi
-    [[ -z $command ]] || { check "$command" <<<"$shown" && count=$((count + 1)); }
+    if [[ -n $command ]]; then
+      check "$command" <<<"$shown"
+      count=$((count + 1))
+    fi
     command=${line#'# '} shown=''
     [[ $line != '```' ]] || command=''
   done <"$ROOT/$1"
