@@ -21,7 +21,8 @@ test_a_dozen_failures_from_btf_alone() {
   jq -r 'select(.errno != "ENOTTY") | "\(.syscall) \(.errno) \(.function)"' events.json | sed 's/__[a-z0-9]*_sys_/sys_/; s/anon_pipe/pipe/; s/unlinkat/rmdir/' >found
   same "$(<found)" "$(origins)"
   has "$(jq -r 'select(.function == "tcp_ioctl") | [.stack[].function] | join(" ")' events.json)" "sk_ioctl inet_ioctl sock_do_ioctl sock_ioctl"
-  has "$(<messages)" "getcwd --where '(int)\$retval == -ERANGE' -- $FAILING"
+  read -r _ errno function <<<"$(origins | grep -v ' null$' | tail -n 1)"
+  has "$(<messages)" "$function --where '(int)\$retval == -$errno' -- $FAILING"
 }
 
 test_repeats_are_folded_and_run_again() {
