@@ -1,7 +1,7 @@
 #include "analyze/leaks.h"
 #include "record/recorder.h"
 
-enum { KERNEL_EMPTY_ALLOCATION = 16 };
+enum { KERNEL_EMPTY_ALLOCATION = 16, MOST_INNER_ALLOCATIONS = 16 };
 
 struct object {
     uint64_t key, size;
@@ -17,12 +17,18 @@ struct held_object {
     struct object object;
 };
 
+/* The keys that a thread was given last, in a ring. */
+struct recent_keys {
+    uint64_t keys[MOST_INNER_ALLOCATIONS];
+    unsigned count;
+};
+
 struct leaks {
     GHashTable *objects;  /* a set */
     struct table *groups; /* each goes with its last object, so memory follows what is live */
     GPtrArray *key;       /* room for a group's */
     GHashTable *held;     /* thread -> struct held_object: the last that it freed */
-    GHashTable *latest;   /* thread -> the key of the last that it allocated */
+    GHashTable *recent;   /* thread -> struct recent_keys */
     uint64_t doubts;
 };
 
@@ -50,7 +56,7 @@ struct leaks *leaks_new(void)
     leaks->groups = table_new(sizeof(struct leak_group), clear_group);
     leaks->key = g_ptr_array_new();
     leaks->held = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    leaks->latest = g_hash_table_new(NULL, NULL);
+    leaks->recent = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return leaks;
 }
 
@@ -60,7 +66,7 @@ void leaks_free(struct leaks *leaks)
     table_free(leaks->groups);
     g_ptr_array_unref(leaks->key);
     g_hash_table_unref(leaks->held);
-    g_hash_table_unref(leaks->latest);
+    g_hash_table_unref(leaks->recent);
     g_free(leaks);
 }
 
@@ -102,7 +108,7 @@ static void settle(struct leaks *leaks, const struct origin *origin)
 void leaks_note_task_end(struct leaks *leaks, const struct origin *origin)
 {
     settle(leaks, origin);
-    g_hash_table_remove(leaks->latest, thread_key(origin));
+    g_hash_table_remove(leaks->recent, thread_key(origin));
 }
 
 static struct object *find_object(struct leaks *leaks, const struct event *event, uint64_t key)
@@ -153,6 +159,15 @@ static void note_failure(struct leaks *leaks, const struct event *event, const u
     g_hash_table_remove(leaks->held, thread_key(&event->origin));
 }
 
+static struct recent_keys *recent_keys_of(struct leaks *leaks, const struct origin *origin)
+{
+    struct recent_keys *recent = g_hash_table_lookup(leaks->recent, thread_key(origin));
+    if (!recent)
+        g_hash_table_insert(leaks->recent, thread_key(origin),
+                            recent = g_new0(struct recent_keys, 1));
+    return recent;
+}
+
 void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint64_t key,
                            const uint64_t *size)
 {
@@ -176,18 +191,26 @@ void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint6
     group->row.count++;
     group->row.sum += object.size;
     add_object(leaks, object);
-    g_hash_table_insert(leaks->latest, thread_key(&event->origin), KEY(key));
+
+    struct recent_keys *recent = recent_keys_of(leaks, &event->origin);
+    recent->keys[recent->count++ % MOST_INNER_ALLOCATIONS] = key;
 }
 
 void leaks_forget_inner(struct leaks *leaks, const struct event *event, uint64_t duration)
 {
-    void *key = g_hash_table_lookup(leaks->latest, thread_key(&event->origin));
-    const struct object *inner = find_object(leaks, event, GPOINTER_TO_SIZE(key));
+    struct recent_keys *recent = recent_keys_of(leaks, &event->origin);
 
-    if (!inner || inner->thread != event->origin.tid || inner->time < event->origin.time - duration)
-        return;
-    drop_from_group(leaks, inner);
-    g_hash_table_remove(leaks->objects, inner);
+    for (unsigned i = 0; i < MIN(recent->count, MOST_INNER_ALLOCATIONS); i++) {
+        uint64_t key = recent->keys[(recent->count - 1 - i) % MOST_INNER_ALLOCATIONS];
+        const struct object *inner = find_object(leaks, event, key);
+
+        if (!inner || inner->thread != event->origin.tid)
+            continue;
+        if (inner->time < event->origin.time - duration)
+            return;
+        drop_from_group(leaks, inner);
+        g_hash_table_remove(leaks->objects, inner);
+    }
 }
 
 uint64_t leaks_doubts(const struct leaks *leaks)

@@ -8,6 +8,7 @@ struct actor {
     const char *function;
     int tid;
     unsigned space, caller;
+    uint64_t time;
 };
 
 static const struct actor in_malloc = {.function = "malloc", .tid = 1, .space = 1},
@@ -16,8 +17,9 @@ static const struct actor in_malloc = {.function = "malloc", .tid = 1, .space = 
 
 static struct event event_of(struct actor actor)
 {
-    return (struct event){
-        .origin = {.tid = actor.tid}, .function = actor.function, .space = actor.space};
+    return (struct event){.origin = {.tid = actor.tid, .time = actor.time},
+                          .function = actor.function,
+                          .space = actor.space};
 }
 
 static void allocate_perhaps_sized(struct leaks *leaks, struct actor actor, uint64_t key,
@@ -106,6 +108,31 @@ static void test_another_thread_comes_between(void)
     check_report(leaks, "second:1,50 first:1,7");
 }
 
+static struct actor at_time(struct actor actor, uint64_t time)
+{
+    actor.time = time;
+    return actor;
+}
+
+static void test_an_allocator_that_calls_another_counts_once(void)
+{
+    g_autoptr(Leaks) leaks = leaks_new();
+    struct actor in_new = {.function = "new", .tid = 1, .space = 1, .caller = 1, .time = 200};
+    struct actor other = {.function = "malloc", .tid = 2, .space = 1};
+    struct event outer = event_of(in_new);
+
+    allocate(leaks, at_time(in_malloc, 50), 0x100, 1);
+    /* From 100 on it takes a pool, some room that it gives back, and a node for its own list. */
+    allocate(leaks, at_time(in_malloc, 110), 0x1000, 4096);
+    allocate(leaks, at_time(in_malloc, 120), 0x200, 64);
+    release(leaks, at_time(in_free, 130), 0x200);
+    allocate(leaks, at_time(other, 140), 0x200, 2);
+    allocate(leaks, at_time(in_malloc, 150), 0x300, 16);
+    leaks_forget_inner(leaks, &outer, 100);
+    allocate(leaks, in_new, 0x1010, 24);
+    check_report(leaks, "second:1,24 first:2,3");
+}
+
 static void check_keys(const struct table *table, row_order *order, const char *expected)
 {
     g_autoptr(GPtrArray) rows = table_rows(table, order);
@@ -139,6 +166,8 @@ int main(int count, char **words)
     g_test_add_func("/leaks/losses", test_losses);
     g_test_add_func("/leaks/realloc", test_realloc);
     g_test_add_func("/leaks/another_thread_comes_between", test_another_thread_comes_between);
+    g_test_add_func("/leaks/an_allocator_that_calls_another_counts_once",
+                    test_an_allocator_that_calls_another_counts_once);
     g_test_add_func("/leaks/table", test_table);
     return g_test_run();
 }
