@@ -29,7 +29,7 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     if (id == OPTION_WORD)
         requests_add(&lines->run.common, value);
     else if (id == WHERE)
-        where_add(lines->where, value);
+        return where_add(lines->where, value, error);
     lines->is_summary |= id == SUMMARY;
     return id != DEPTH || option_number("--depth", value, 1, INT_MAX, &lines->depth, error);
 }

@@ -192,7 +192,13 @@ GPtrArray *recording_command_plan(struct recording_command *run, GError **error)
     return g_steal_pointer(&sets);
 }
 
-void where_add(GString *all, const char *more)
+bool where_add(GString *all, const char *more, GError **error)
 {
-    g_string_append_printf(all, all->len ? " && (%s)" : "(%s)", more);
+    if (!more[strspn(more, " \t\r\n")])
+        return FAIL(error, ERROR_USAGE, "Error: --where needs a condition, and this one is empty.");
+    if (all->len)
+        g_string_append_printf(g_string_prepend_c(all, '('), ") && (%s)", more);
+    else
+        g_string_assign(all, more);
+    return true;
 }

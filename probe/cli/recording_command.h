@@ -39,4 +39,4 @@ int recording_command_run(struct recording_command *run, const struct command *c
 /* As requests_plan(), with the names settled. */
 GPtrArray *recording_command_plan(struct recording_command *run, GError **error);
 /* Joins one more --where to those so far. */
-void where_add(GString *all, const char *more);
+bool where_add(GString *all, const char *more, GError **error);

@@ -63,7 +63,7 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     else if (id == 'e')
         add_events(trace->events, value);
     else if (id == WHERE)
-        where_add(trace->where, value);
+        return where_add(trace->where, value, error);
     return table_view_take_option(trace->table, id, value, error) &&
            (id != FORMAT || option_choice("--format", value, formats, &trace->format, error));
 }
