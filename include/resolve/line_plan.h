@@ -18,13 +18,16 @@ struct listed_line {
 /* One copy of the function, whose start is a call. */
 struct followed_copy {
     const char *name; /* interned */
-    bool is_inlined;  /* so it has no return */
+    bool is_inlined;  /* so it has no result, and its end may go unseen */
     bool is_in_kernel, has_result, loops_to_start;
     struct listed_line *listing; /* the function's own line, and those after it */
     unsigned listing_length;
 };
 
 enum line_probe_kind { PROBE_OF_CALL, PROBE_OF_LINE, PROBE_OF_RETURN };
+
+/* Whether a return comes after the other probes at its address, or has happened before them. */
+enum end_time { ENDS_AFTER_LINES, ENDS_ON_ARRIVAL };
 
 /* The captures that follow a probe's values. Either may be unread. */
 enum { TAIL_VERDICT, TAIL_FRAME, TAIL_CAPTURES };
@@ -33,6 +36,7 @@ enum { TAIL_VERDICT, TAIL_FRAME, TAIL_CAPTURES };
 struct line_probe {
     struct site site; /* first, for site_clear() */
     enum line_probe_kind kind;
+    enum end_time end_time;
     const struct followed_copy *copy; /* NULL in a fragment, which goes on with some call */
     unsigned turn, turns;             /* among the probes at its address, from 0 */
 

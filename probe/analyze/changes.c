@@ -1,13 +1,24 @@
 #include "changes.h"
 
+/* How far back a change is traced, in code whose variables come into view late. */
+enum { RECENT_LINES = 16 };
+
 struct known_variable {
     struct datum *value; /* from data_copy() */
     unsigned declared_line;
-    bool was_shown; /* until then, it may hold only what was left on the stack */
+    uint64_t last_seen; /* how many lines had begun by then */
+    bool was_shown;     /* until then, it may hold only what was left on the stack */
+};
+
+struct recent_line {
+    const struct line_probe *probe;
+    GPtrArray *changes;
 };
 
 struct watched {
-    GArray *variables; /* struct known_variable */
+    GArray *variables;                      /* struct known_variable */
+    struct recent_line lines[RECENT_LINES]; /* a ring */
+    uint64_t line_count;
 };
 
 static void clear_variable(void *variable)
@@ -17,7 +28,7 @@ static void clear_variable(void *variable)
 
 struct watched *watched_new(void)
 {
-    struct watched *watched = g_new(struct watched, 1);
+    struct watched *watched = g_new0(struct watched, 1);
     watched->variables = ARRAY_OF(struct known_variable);
     g_array_set_clear_func(watched->variables, clear_variable);
     return watched;
@@ -25,6 +36,8 @@ struct watched *watched_new(void)
 
 void watched_free(struct watched *watched)
 {
+    for (unsigned i = 0; i < RECENT_LINES; i++)
+        g_clear_pointer(&watched->lines[i].changes, g_ptr_array_unref);
     g_array_unref(watched->variables);
     g_free(watched);
 }
@@ -46,6 +59,30 @@ void watched_begin(struct watched *watched, const struct line_hit *call)
     }
 }
 
+void watched_begin_line(struct watched *watched, const struct line_probe *line, GPtrArray *changes)
+{
+    struct recent_line *slot = &watched->lines[watched->line_count++ % RECENT_LINES];
+    g_clear_pointer(&slot->changes, g_ptr_array_unref);
+    *slot = (struct recent_line){.probe = line, .changes = g_ptr_array_ref(changes)};
+}
+
+/* The last line is 0 back. NULL if that one is not kept. */
+static const struct recent_line *line_back(const struct watched *watched, uint64_t steps)
+{
+    return steps < MIN(watched->line_count, RECENT_LINES)
+               ? &watched->lines[(watched->line_count - 1 - steps) % RECENT_LINES]
+               : NULL;
+}
+
+void watched_close_earlier_lines(struct watched *watched)
+{
+    GPtrArray *changes = line_back(watched, 0)->changes;
+    for (unsigned i = 0; i < MIN(watched->line_count, RECENT_LINES); i++) {
+        g_autoptr(GPtrArray) closed G_GNUC_UNUSED = watched->lines[i].changes;
+        watched->lines[i].changes = g_ptr_array_ref(changes);
+    }
+}
+
 static struct known_variable *find_variable(const struct watched *watched, const char *name,
                                             unsigned declared_line)
 {
@@ -56,26 +93,69 @@ static struct known_variable *find_variable(const struct watched *watched, const
     return NULL;
 }
 
+static bool is_in_name(char character)
+{
+    return g_ascii_isalnum(character) || character == '_';
+}
+
+/* What follows the name's next use from `from` on, other than as a member; or NULL. */
+static const char *past_use(const char *text, const char *from, const char *name)
+{
+    for (const char *at = from; at && *name && (at = strstr(at, name)); at++) {
+        bool is_member =
+            at > text && (at[-1] == '.' || (at > text + 1 && g_str_has_prefix(at - 2, "->")));
+        if ((at == text || !is_in_name(at[-1])) && !is_member && !is_in_name(at[strlen(name)]))
+            return at + strlen(name);
+    }
+    return NULL;
+}
+
+static bool mentions(const char *text, const char *name)
+{
+    return past_use(text, text, name);
+}
+
 /* As in "int sum = 0" or "sum := 0", and not "p->sum = 0" or "sum == 0". */
 static bool assigns(const char *text, const char *name)
 {
-    for (const char *at = text; at && *name && (at = strstr(at, name)); at++) {
-        const char *after = at + strlen(name);
-        bool is_own_word = at == text || !(g_ascii_isalnum(at[-1]) || strchr("_.>", at[-1]));
-        after += strspn(after, " \t:");
-        if (is_own_word && after[0] == '=' && after[1] != '=')
+    for (const char *after = text; (after = past_use(text, after, name));) {
+        const char *sign = after + strspn(after, " \t:");
+        if (sign[0] == '=' && sign[1] != '=')
             return true;
     }
     return false;
 }
 
-/* A variable may come into view as its block begins, or by a bare declaration, and still be unset.
- */
-static bool may_have_set(const struct line_probe *line, unsigned declared_line)
+/* The latest line to name the variable since it was last seen, if that one assigns it; or NULL. */
+static const struct recent_line *assigning_line(const struct watched *watched,
+                                                const struct known_variable *variable)
 {
-    if (declared_line == line->site.place.line)
+    const char *name = variable->value->name;
+    const struct recent_line *line;
+
+    for (uint64_t steps = 0;
+         steps < watched->line_count - variable->last_seen && (line = line_back(watched, steps));
+         steps++) {
+        if (mentions(line->probe->text, name))
+            return assigns(line->probe->text, name) ? line : NULL;
+    }
+    return NULL;
+}
+
+/*
+ * A variable may come into view as its block begins, by a bare declaration or wherever the
+ * optimizer finds it room, and still be unset. A constant is never that.
+ */
+static bool may_have_set(const struct line_probe *line, const struct known_variable *variable,
+                         const struct capture *capture)
+{
+    bool is_constant = capture->expr && capture->expr->op == EXPR_CONSTANT;
+
+    if (line->text && !is_constant && !mentions(line->text, variable->value->name))
+        return false;
+    if (variable->declared_line == line->site.place.line)
         return !line->text || strpbrk(line->text, "=({");
-    return declared_line && declared_line < line->site.place.line;
+    return variable->declared_line && variable->declared_line < line->site.place.line;
 }
 
 static void note_change(GPtrArray *changes, struct known_variable *variable)
@@ -88,28 +168,53 @@ static void note_change(GPtrArray *changes, struct known_variable *variable)
     variable->was_shown = true;
 }
 
-void watched_update(struct watched *watched, const struct line_hit *hit,
-                    const struct line_probe *last, GPtrArray *changes)
+/* Takes a known variable's value, and returns the line that has changed it; or NULL. */
+static const struct recent_line *take_value(const struct watched *watched,
+                                            struct known_variable *variable,
+                                            const struct datum *value)
+{
+    const struct recent_line *last = line_back(watched, 0);
+
+    if (datum_equal(variable->value, value))
+        return !variable->was_shown && last && assigns(last->probe->text, value->name) ? last
+                                                                                       : NULL;
+    g_rc_box_release(variable->value);
+    variable->value = data_copy(value, 1);
+    return assigning_line(watched, variable) ?: last;
+}
+
+/* Likewise, for a variable that has just come into view. */
+static const struct recent_line *first_setter(const struct watched *watched,
+                                              const struct known_variable *variable,
+                                              const struct capture *capture)
+{
+    const struct recent_line *last = line_back(watched, 0);
+    const struct recent_line *assigning = assigning_line(watched, variable);
+
+    if (assigning && variable->declared_line <= assigning->probe->site.place.line)
+        return assigning;
+    return last && may_have_set(last->probe, variable, capture) ? last : NULL;
+}
+
+void watched_update(struct watched *watched, const struct line_hit *hit)
 {
     for (unsigned i = 0; i < hit->value_count; i++) {
         const struct datum *value = &hit->values[i];
         unsigned declared_line = hit->probe->declared_lines[i];
         struct known_variable *variable = find_variable(watched, value->name, declared_line);
-        bool has_changed;
+        const struct recent_line *setter;
 
         if (value->kind == DATUM_NULL)
             continue;
-        if (!variable) {
-            variable = add_variable(watched, value, declared_line);
-            has_changed = last && may_have_set(last, declared_line);
-        } else if (datum_equal(variable->value, value)) {
-            has_changed = last && !variable->was_shown && assigns(last->text, value->name);
+        if (variable) {
+            setter = take_value(watched, variable, value);
         } else {
-            g_rc_box_release(variable->value);
-            variable->value = data_copy(value, 1);
-            has_changed = last;
+            variable = add_variable(watched, value, declared_line);
+            setter = first_setter(watched, variable,
+                                  &g_array_index(hit->probe->site.captures, struct capture, i));
         }
-        if (has_changed)
-            note_change(changes, variable);
+        variable->last_seen = watched->line_count;
+        if (setter)
+            note_change(setter->changes, variable);
     }
 }

@@ -12,8 +12,12 @@ void watched_free(struct watched *watched);
 /* Takes a call's parameters as known. */
 void watched_begin(struct watched *watched, const struct line_hit *call);
 /*
- * Takes the values of a hit. Those that the line of the probe `last` has changed go into `changes`,
- * each from data_copy(), in place of any of the same name. With `last` NULL, none does.
+ * A line begins. The variables that it turns out to have changed will go into `changes`, each from
+ * data_copy(). It holds a reference to that array for some lines more.
  */
-void watched_update(struct watched *watched, const struct line_hit *hit,
-                    const struct line_probe *last, GPtrArray *changes);
+void watched_begin_line(struct watched *watched, const struct line_probe *line, GPtrArray *changes);
+/* The lines before the last have been shown, so what they turn out to have changed goes to that
+ * one. */
+void watched_close_earlier_lines(struct watched *watched);
+/* Takes the values of a hit, and gives each change to the line that made it. */
+void watched_update(struct watched *watched, const struct line_hit *hit);

@@ -100,8 +100,8 @@ static void show_batch(const struct line_log *log, struct batch *batch)
     batch->held_since = g_get_monotonic_time();
 }
 
-/* A call and its return share the parameters. */
-static void hold(struct logged_call *call, struct line_entry entry)
+/* Returns the entry's values. A call and its return share the parameters. */
+static GPtrArray *hold(struct logged_call *call, struct line_entry entry)
 {
     struct held_entry held = {.entry = entry,
                               .values = entry.kind == PROBE_OF_LINE
@@ -111,6 +111,7 @@ static void hold(struct logged_call *call, struct line_entry entry)
                               .call = call->number};
     g_strlcpy(held.comm, entry.origin.comm, sizeof(held.comm));
     g_array_append_val(call->batch->entries, held);
+    return held.values;
 }
 
 static void clear_scope(void *scope)
@@ -176,6 +177,18 @@ static bool begins_line(const struct line_probe *probe, const struct line_probe 
     return !last || last->site.place.line != probe->site.place.line || probe <= last;
 }
 
+static void hold_line(struct logged_call *call, struct scope *scope, const struct line_hit *hit)
+{
+    const struct batch *batch = call->batch;
+    struct line_entry entry = {.kind = PROBE_OF_LINE, .probe = hit->probe, .origin = hit->origin};
+    bool follows_shown_line = scope->last_entry < batch->shown;
+
+    scope->last_entry = batch->shown + batch->entries->len;
+    watched_begin_line(scope->watched, hit->probe, hold(call, entry));
+    if (follows_shown_line)
+        watched_close_earlier_lines(scope->watched);
+}
+
 static void on_line(void *state, void *data, const struct line_hit *hit)
 {
     struct line_log *log = state;
@@ -196,21 +209,14 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
         scope = scope_at(call, probe->depth);
     }
     /* If that line has been shown already, its changes are found with the next one's. */
-    if (!scope->last)
-        watched_update(scope->watched, hit, NULL, NULL);
-    else if (scope->last_entry >= batch->shown)
-        watched_update(
-            scope->watched, hit, scope->last,
-            g_array_index(batch->entries, struct held_entry, scope->last_entry - batch->shown)
-                .values);
+    if (!scope->last || scope->last_entry >= batch->shown)
+        watched_update(scope->watched, hit);
 
     if (begins_line(probe, scope->last)) {
         if (batch->entries->len >= USUAL_HELD_ENTRIES &&
             log->options.verdict_time != VERDICT_AT_RETURN)
             show_batch(log, batch);
-        scope->last_entry = batch->shown + batch->entries->len;
-        hold(call,
-             (struct line_entry){.kind = PROBE_OF_LINE, .probe = probe, .origin = hit->origin});
+        hold_line(call, scope, hit);
     }
     scope->last = probe;
     call->latest_time = hit->origin.time;

@@ -60,7 +60,7 @@ static void append_return(GString *line, const struct line_entry *entry)
     g_string_append_c(line, '}');
     if (entry->result)
         append_datum(g_string_append(line, " = "), entry->result);
-    if (entry->ending == ENDING_RETURNED)
+    if (entry->ending == ENDING_RETURNED && !entry->probe->copy->is_inlined)
         return;
     g_autofree char *remark =
         g_strdup_printf(" /* %s */", entry->meets_gap ? "events were lost" : ending_of(entry));

@@ -269,7 +269,7 @@ bool record_lines(struct recording *recording, const struct line_plan *plan,
 
     FOR_EACH (struct line_probe, probe, plan->probes) {
         bool decides = probe->kind == PROBE_OF_CALL && plan->verdict_time == VERDICT_AT_CALL;
-        if (decides || probe->kind == PROBE_OF_RETURN)
+        if (decides || (probe->kind == PROBE_OF_RETURN && !probe->copy->is_inlined))
             recorder_add_site(recorder, &probe->site, &(struct subscription){.tag = probe});
         else
             recorder_add_one_of_many(recorder, &probe->site, probe);

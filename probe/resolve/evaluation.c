@@ -316,7 +316,8 @@ GError *error_of_unknown_name(const struct site *site, const GArray *fields, con
     g_autofree char *nearest = nearest_among(name, names);
     g_autofree char *hint = g_strstrip(g_strjoin(" ", cause->message, nearest, NULL));
     (void)FAIL_WITH_HINT(&error, ERROR_NO_VARIABLE, *hint ? hint : NULL,
-                         "%s names '%s', which no event has.", asker, name);
+                         "%s names '%s', which no event has.",
+                         strcmp(asker, name) == 0 ? "The table" : asker, name);
     error_set_span(&error, error_span(cause));
     return error;
 }

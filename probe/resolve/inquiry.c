@@ -187,7 +187,7 @@ static void ask_workload_instead(struct asking *asking)
     }
     const char *name = ((const struct workload_file *)files->pdata[0])->name;
     g_autoptr(GString) hint = g_string_new(error_hint(asking->absence));
-    g_string_append_printf(hint, "%sThat is for %s and its libraries; nor is it in the kernel.",
+    g_string_append_printf(hint, "%sIt was sought in the kernel, and in %s and its libraries.",
                            hint->len ? " " : "", name);
     if (error_hint(of_kernel))
         g_string_append_printf(hint, " %s", error_hint(of_kernel));

@@ -2,6 +2,7 @@
 
 #include "binary/code.h"
 #include "binary/symbols.h"
+#include "line_ends.h"
 #include "resolve/inquiry.h"
 
 enum { MOST_LINES_NAMED = 10, MOST_LISTED_LINES = 100000 };
@@ -88,6 +89,7 @@ static bool add_region(struct line_planner planner, struct region *region, GErro
 {
     g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) first_probes = g_hash_table_new(NULL, NULL);
+    unsigned first = planner.plan->probes->len;
 
     planner.copies = copies;
     planner.first_probes = first_probes;
@@ -99,6 +101,7 @@ static bool add_region(struct line_planner planner, struct region *region, GErro
         return false;
     FOR_EACH_POINTER (const struct instance, holder, region->holders)
         planner_add_lines(&planner, holder);
+    planner_add_inlined_ends(&planner, first);
     warn_of_refusals(&planner);
     return true;
 }
@@ -121,9 +124,11 @@ static bool add_target(const struct target *target, void *data, GError **error)
     return code_was_readable(target->image->binary, error);
 }
 
-static int turn_of_kind(const struct line_probe *probe)
+static unsigned turn_of_kind(const struct line_probe *probe)
 {
-    return (probe->kind == PROBE_OF_RETURN) - (probe->kind == PROBE_OF_CALL);
+    static const unsigned turns[] = {
+        [PROBE_OF_CALL] = 1, [PROBE_OF_LINE] = 2, [PROBE_OF_RETURN] = 3};
+    return probe->end_time == ENDS_ON_ARRIVAL ? 0 : turns[probe->kind];
 }
 
 /* A return probe fires at no address of the function's. */

@@ -78,11 +78,21 @@ static bool read_type(struct reader *reader, struct argument *argument)
     return true;
 }
 
+/* As the sign in "a - b" is, where blanks part the arguments. */
+static bool is_lone_operator(const char *word)
+{
+    size_t length = strspn(word, "+-*/%&|^<>=!?");
+    return length && word[length] == ' ';
+}
+
 static bool read_argument(struct reader *reader, struct argument *argument)
 {
     if (!read_own_name(reader, argument))
         return false;
     const char *start = reader->at;
+    if (is_lone_operator(start))
+        return reader_fail(reader, "a blank ends an argument, so put brackets around an expression "
+                                   "that has blanks");
     bool is_raw = *start && strchr("$%@+-\\", *start) &&
                   g_regex_match_simple(FETCH_PATTERN, start, G_REGEX_RAW, 0);
     if (is_raw ? !read_raw(reader, argument) : !(argument->syntax = syntax_read_word(reader)))

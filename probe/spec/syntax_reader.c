@@ -271,7 +271,8 @@ static struct syntax *read_primary(struct parser *parser)
     if (length)
         return at[length] == '(' ? read_call(parser, length)
                                  : take_word(parser, SYNTAX_NAME, length);
-    reader_fail(parser->reader, "expected a variable, a register or $vars");
+    reader_fail(parser->reader,
+                parser->brackets ? "expected a value" : "expected a variable, a register or $vars");
     return NULL;
 }
 

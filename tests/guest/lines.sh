@@ -42,6 +42,20 @@ test_inlined_code_is_indented() {
   same "$(json '.ending // .fields.number // .fields.twice // empty' lines -x "$PLAIN" doubled -- "$PLAIN")" "21 42 inlined"
 }
 
+test_an_inlined_call_ends_before_the_next() {
+  for program in "$PLAIN" "$OPTIMIZED"; do
+    same "$(json 'select(.event != "line") | "\(.ending // .fields.level)@\(.depth)"' lines -x "$program" noted -- "$program")" \
+      "1@0 inlined@0 2@0 inlined@0"
+  done
+}
+
+test_a_change_stands_at_its_line_and_garbage_at_none() {
+  for program in "$PLAIN" "$OPTIMIZED"; do
+    same "$(json 'select(.fields | .tries == 0 or has("limit") or has("spare")) | "\(.line):\(.fields | keys[])"' lines -x "$program" unset -- "$program")" \
+      "$(number_of 'int tries'):tries $(number_of 'int limit = 3'):limit"
+  done
+}
+
 test_recursion_keeps_calls_apart() {
   json . lines -x "$PLAIN" descend -- "$PLAIN" deep 100 >/dev/null
   jq -se '[.[] | select(.event == "return") | .value + .depth] == [range(101) | 101]' events.json
