@@ -37,4 +37,11 @@ test_very_many_calls_with_a_child() {
   same "$(jq -s '[.[] | select(.event == "call")] | length' events.json)" 601
 }
 
+test_very_many_lines() {
+  cp "$CASES/thousand/prog" thousand
+  # The exits have probes of their own, beside the link that has the lines, and f0's comes first.
+  json . lines -x ./thousand 'f[0-9]*' -- ./thousand >/dev/null
+  same "$(jq -r .event events.json | sort | uniq -c | xargs)" "600 call 1200 line 600 return"
+}
+
 run_tests "$@"

@@ -38,7 +38,7 @@ static int compare_kinds(const struct probe *a, const struct probe *b)
     return COMPARE((uintptr_t)a->tracepoint, (uintptr_t)b->tracepoint)
                ?: COMPARE((uintptr_t)a->watch.functions, (uintptr_t)b->watch.functions)
                ?: COMPARE((uintptr_t)first, (uintptr_t)second)
-               ?: COMPARE(a->is_return, b->is_return)
+               ?: COMPARE(a->is_return, b->is_return) ?: COMPARE(a->is_linked, b->is_linked)
                ?: COMPARE(probe_reach(a) == REACH_EVERY_TASK, probe_reach(b) == REACH_EVERY_TASK);
 }
 
