@@ -314,6 +314,11 @@ static void add_once(GPtrArray *files, const struct source_file *file)
         g_ptr_array_add(files, (void *)file);
 }
 
+bool statements_keep_order(const struct instance *function)
+{
+    return strstr(unit_producer(info_of(function), instance_die(function)->cu), "GNU ");
+}
+
 GArray *statements_of_function(const struct instance *function)
 {
     struct search search = search_of(function, 1, UINT_MAX);

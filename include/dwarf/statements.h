@@ -19,6 +19,8 @@ GArray *statements_in(const struct instance *function, const struct source_file 
                       unsigned first, unsigned last);
 /* The same for all lines of all files, and at each address in the order in which they run. */
 GArray *statements_of_function(const struct instance *function);
+/* Whether they stay in the source's order, as gcc's do. clang's move with their instructions. */
+bool statements_keep_order(const struct instance *function);
 /* Of those on one line, the places (struct place) where it begins rather than goes on. */
 GArray *line_beginnings(const struct instance *function, const struct source_file *file,
                         unsigned line);

@@ -12,7 +12,10 @@ struct listed_line {
     bool has_code;
     bool is_opening;  /* it runs whenever the function is entered, and has no probes of its own */
     bool has_refusal; /* some of its code takes no probe */
-    uint64_t count;   /* for whoever records */
+
+    /* For whoever records: */
+    uint64_t count;
+    bool shares_code; /* a probe of its has fired for what seemed to be another line */
 };
 
 /* One copy of the function, whose start is a call. */
@@ -29,6 +32,13 @@ enum line_probe_kind { PROBE_OF_CALL, PROBE_OF_LINE, PROBE_OF_RETURN };
 /* Whether a return comes after the other probes at its address, or has happened before them. */
 enum end_time { ENDS_AFTER_LINES, ENDS_ON_ARRIVAL };
 
+/* How the debug information gives a line at an address. */
+enum line_evidence {
+    LINE_BY_ROW,    /* as that of the instruction */
+    LINE_BY_MARKER, /* as a statement that begins there */
+    LINE_BY_CALLEE, /* only as the caller of the code that is inlined there */
+};
+
 /* The captures that follow a probe's values. Either may be unread. */
 enum { TAIL_VERDICT, TAIL_FRAME, TAIL_CAPTURES };
 
@@ -43,8 +53,11 @@ struct line_probe {
     /* Of a line: */
     const struct source_file *file;
     const char *text;
-    struct listed_line *listed;     /* NULL in an inlined callee */
-    unsigned depth;                 /* how deeply that is inlined in the copy */
+    struct listed_line *listed; /* NULL in an inlined callee */
+    unsigned depth;             /* how deeply that is inlined in the copy */
+    enum line_evidence evidence;
+    /* If not 0, it has run only if the last line was from that one to its own. */
+    unsigned only_after;
     const unsigned *declared_lines; /* of each variable; 0 for a parameter */
 };
 

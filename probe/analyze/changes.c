@@ -168,6 +168,13 @@ static void note_change(GPtrArray *changes, struct known_variable *variable)
     variable->was_shown = true;
 }
 
+/* Before its declaration its room may serve another, and at a block's end it is destroyed. */
+static bool is_alive(const struct known_variable *variable, const struct line_probe *line)
+{
+    bool ends_block = line->text && !line->text[strspn(line->text, " \t}")];
+    return !ends_block && (variable->was_shown || variable->declared_line <= line->site.place.line);
+}
+
 /* Takes a known variable's value, and returns the line that has changed it; or NULL. */
 static const struct recent_line *take_value(const struct watched *watched,
                                             struct known_variable *variable,
@@ -180,7 +187,11 @@ static const struct recent_line *take_value(const struct watched *watched,
                                                                                        : NULL;
     g_rc_box_release(variable->value);
     variable->value = data_copy(value, 1);
-    return assigning_line(watched, variable) ?: last;
+
+    const struct recent_line *assigning = assigning_line(watched, variable);
+    if (assigning)
+        return assigning;
+    return last && is_alive(variable, last->probe) ? last : NULL;
 }
 
 /* Likewise, for a variable that has just come into view. */

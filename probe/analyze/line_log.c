@@ -25,6 +25,8 @@ struct batch {
 struct scope {
     struct watched *watched;
     const struct line_probe *last; /* that has fired in it; or NULL */
+    GPtrArray *passed;             /* the probes that have fired since that one's line began */
+    bool is_in_other_line;         /* its latest probe has fired for a line that did not run */
     size_t last_entry;             /* of that line, counting those that were shown */
 };
 
@@ -114,9 +116,11 @@ static GPtrArray *hold(struct logged_call *call, struct line_entry entry)
     return held.values;
 }
 
-static void clear_scope(void *scope)
+static void clear_scope(void *data)
 {
-    g_clear_pointer(&((struct scope *)scope)->watched, watched_free);
+    struct scope *scope = data;
+    g_clear_pointer(&scope->watched, watched_free);
+    g_clear_pointer(&scope->passed, g_ptr_array_unref);
 }
 
 /* Whatever was inlined more deeply has ended. */
@@ -125,6 +129,7 @@ static struct scope *scope_at(struct logged_call *call, unsigned depth)
     struct scope *scope =
         &g_array_index(g_array_set_size(call->scopes, depth + 1), struct scope, depth);
     scope->watched = scope->watched ?: watched_new();
+    scope->passed = scope->passed ?: g_ptr_array_new();
     return scope;
 }
 
@@ -170,11 +175,34 @@ static void *on_call(void *state, void *outer, const struct line_hit *hit)
     return call;
 }
 
-/* A line that jumps back into itself is a loop, and each turn counts. The probes lie in the order
- * of their addresses. */
-static bool begins_line(const struct line_probe *probe, const struct line_probe *last)
+/*
+ * A line that jumps back into itself is a loop, and each turn counts. The probes lie in the order
+ * of their addresses, but code that has markers is optimized, and may jump back with no loop.
+ */
+static bool begins_line(const struct scope *scope, const struct line_probe *probe)
 {
-    return !last || last->site.place.line != probe->site.place.line || probe <= last;
+    if (!scope->last || scope->last->site.place.line != probe->site.place.line)
+        return true;
+    if (probe->evidence == LINE_BY_MARKER)
+        return g_ptr_array_find(scope->passed, probe, NULL);
+    return probe->evidence == LINE_BY_ROW && probe <= scope->last;
+}
+
+/* The optimizer may have given its address to other lines too. */
+static bool can_have_run(const struct scope *scope, const struct line_probe *probe)
+{
+    unsigned last = scope->last ? scope->last->site.place.line : 0;
+    return !last || !probe->only_after ||
+           (last >= probe->only_after && last <= probe->site.place.line);
+}
+
+static bool is_inside_other_line(const struct logged_call *call, unsigned depth)
+{
+    for (unsigned outer = 0; outer < MIN(depth, call->scopes->len); outer++) {
+        if (g_array_index(call->scopes, struct scope, outer).is_in_other_line)
+            return true;
+    }
+    return false;
 }
 
 static void hold_line(struct logged_call *call, struct scope *scope, const struct line_hit *hit)
@@ -183,6 +211,7 @@ static void hold_line(struct logged_call *call, struct scope *scope, const struc
     struct line_entry entry = {.kind = PROBE_OF_LINE, .probe = hit->probe, .origin = hit->origin};
     bool follows_shown_line = scope->last_entry < batch->shown;
 
+    g_ptr_array_set_size(scope->passed, 0);
     scope->last_entry = batch->shown + batch->entries->len;
     watched_begin_line(scope->watched, hit->probe, hold(call, entry));
     if (follows_shown_line)
@@ -196,7 +225,7 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
     struct batch *batch = call->batch;
     const struct line_probe *probe = hit->probe;
 
-    if (call->is_dropped)
+    if (call->is_dropped || is_inside_other_line(call, probe->depth))
         return;
     if (batch->entries->len >= MOST_HELD_ENTRIES) {
         log->overflow++;
@@ -208,17 +237,25 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
         g_array_set_size(call->scopes, probe->depth);
         scope = scope_at(call, probe->depth);
     }
+    scope->is_in_other_line = !can_have_run(scope, probe);
+    if (scope->is_in_other_line) {
+        if (probe->listed)
+            probe->listed->shares_code = true;
+        return;
+    }
     /* If that line has been shown already, its changes are found with the next one's. */
     if (!scope->last || scope->last_entry >= batch->shown)
         watched_update(scope->watched, hit);
 
-    if (begins_line(probe, scope->last)) {
+    if (begins_line(scope, probe)) {
         if (batch->entries->len >= USUAL_HELD_ENTRIES &&
             log->options.verdict_time != VERDICT_AT_RETURN)
             show_batch(log, batch);
         hold_line(call, scope, hit);
     }
     scope->last = probe;
+    if (probe->evidence == LINE_BY_MARKER)
+        g_ptr_array_add(scope->passed, (void *)probe);
     call->latest_time = hit->origin.time;
 }
 

@@ -166,9 +166,14 @@ static void show_loss(void *state, uint64_t count)
         print_line("... %" PRIu64 " events lost ...", count);
 }
 
+static bool is_in_doubt(const struct listed_line *line)
+{
+    return line->has_refusal || (line->shares_code && !line->count);
+}
+
 static bool has_count(const struct listed_line *line)
 {
-    return line->has_code && (line->count || !line->has_refusal);
+    return line->has_code && (line->count || !is_in_doubt(line));
 }
 
 static void print_json_count(const struct listed_line *line)
@@ -176,7 +181,7 @@ static void print_json_count(const struct listed_line *line)
     json_object *object = json_object_new_object();
     put_place(object, line->function, line->file, line->number, line->text);
     json_put(object, "count", has_count(line) ? json_object_new_uint64(line->count) : NULL);
-    if (line->has_refusal)
+    if (is_in_doubt(line))
         json_put(object, "unprobed", json_object_new_boolean(true));
     print_json(object);
 }
@@ -185,7 +190,7 @@ static void print_text_count(GString *text, const struct listed_line *line)
 {
     g_autofree char *count = has_count(line) ? g_strdup_printf("%" PRIu64 "%s", line->count,
                                                                line->has_refusal ? "+" : "")
-                                             : g_strdup(line->has_refusal ? "?" : "-");
+                                             : g_strdup(is_in_doubt(line) ? "?" : "-");
     g_string_append_printf(text, "%*s %6u", COUNT_WIDTH, count, line->number);
     if (line->text && *line->text)
         append_safe(g_string_append(text, "  "), line->text);
@@ -195,7 +200,7 @@ static void print_text_count(GString *text, const struct listed_line *line)
 static void print_summary(const struct line_view *view, const struct line_plan *plan)
 {
     const struct listed_line *last = NULL;
-    bool has_refusals = false;
+    bool has_doubts = false;
 
     FOR_EACH_POINTER (const struct listed_line, line, plan->listing) {
         if (!view->is_json && (!last || line != last + 1 || line->number != last->number + 1))
@@ -204,12 +209,12 @@ static void print_summary(const struct line_view *view, const struct line_plan *
             print_json_count(line);
         else
             print_text_count(view->line, line);
-        has_refusals |= line->has_refusal;
+        has_doubts |= is_in_doubt(line);
         last = line;
     }
     if (!view->is_json)
         print_line("\"-\" has no code%s.",
-                   has_refusals ? ", \"?\" cannot be probed, and \"+\" only in part" : "");
+                   has_doubts ? ", \"?\" cannot be probed on its own, and \"+\" only in part" : "");
 }
 
 bool line_view_show(struct recording_command *run, struct line_plan_request request, GError **error)

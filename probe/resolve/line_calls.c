@@ -5,7 +5,6 @@
 #include "entry_links.h"
 #include "exit_sites.h"
 #include "moves.h"
-#include "points.h"
 #include "resolve/tree_captures.h"
 #include "tree_names.h"
 #include "value/moments.h"
@@ -196,15 +195,10 @@ static bool add_call(struct line_planner *planner, struct site start, GError **e
 bool planner_add_calls(struct line_planner *planner, GError **error)
 {
     const struct plan_request *request = &planner->request->plan;
-    g_autoptr(GHashTable) unused = g_hash_table_new(g_str_hash, g_str_equal);
-    struct point_options options = {.diagnostics = request->diagnostics, .left_out = unused};
-    g_autoptr(GArray) starts = point_find_sites(planner->target, request->spec, &options, error);
     bool needs_return = planner->plan->verdict_time == VERDICT_AT_RETURN;
     unsigned left_out = 0;
 
-    if (!starts)
-        return false;
-    FOR_EACH (struct site, start, starts) {
+    FOR_EACH (struct site, start, planner->starts) {
         const struct instance *instance = start->place.instance;
         if (!instance || outermost_copy(planner->region, instance) != instance)
             continue;

@@ -3,6 +3,7 @@
 #include "binary/code.h"
 #include "binary/symbols.h"
 #include "line_ends.h"
+#include "points.h"
 #include "resolve/inquiry.h"
 
 enum { MOST_LINES_NAMED = 10, MOST_LISTED_LINES = 100000 };
@@ -106,6 +107,14 @@ static bool add_region(struct line_planner planner, struct region *region, GErro
     return true;
 }
 
+static GArray *find_starts(const struct line_planner *planner, GError **error)
+{
+    const struct plan_request *request = &planner->request->plan;
+    g_autoptr(GHashTable) unused = g_hash_table_new(g_str_hash, g_str_equal);
+    struct point_options options = {.diagnostics = request->diagnostics, .left_out = unused};
+    return point_find_sites(planner->target, request->spec, &options, error);
+}
+
 static bool add_target(const struct target *target, void *data, GError **error)
 {
     struct line_planner planner = *(struct line_planner *)data;
@@ -115,8 +124,10 @@ static bool add_target(const struct target *target, void *data, GError **error)
     symbols_prepare(target->image->binary, SYMBOLS_BY_ADDRESS_AND_NAME);
     g_autoptr(GArray) regions =
         regions_find(target->image, &spec->point, spec->point_text, 1, UINT_MAX, error);
-    if (!regions)
+    g_autoptr(GArray) starts = regions ? find_starts(&planner, error) : NULL;
+    if (!starts)
         return false;
+    planner.starts = starts;
     FOR_EACH (struct region, region, regions) {
         if (!add_region(planner, region, error))
             return false;
@@ -207,7 +218,9 @@ struct line_plan *line_plan_new(struct targets *targets, const struct line_plan_
                                .listing = g_ptr_array_new(),
                                .verdict_time = verdict_time_of(wanted->options.condition),
                                .arena = arena_new()};
-    struct line_planner planner = {.request = request, .plan = plan};
+    g_autoptr(GHashTable) steps =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    struct line_planner planner = {.request = request, .plan = plan, .steps = steps};
     struct inquiry inquiry = {.request = wanted->target,
                               .sought = sought_of_point(&wanted->spec->point),
                               .ask = add_target,

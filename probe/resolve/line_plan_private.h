@@ -12,7 +12,9 @@ struct line_planner {
     struct followed_copy model; /* what all its copies share */
     GHashTable *copies;         /* struct followed_copy, by instance: those that are followed */
     GHashTable *first_probes;   /* by the same instances: where the call's own probe is */
-    unsigned refused;           /* statements that take no probe */
+    const GArray *starts;       /* the struct sites of all functions that the name matches */
+    GHashTable *steps; /* a GArray for each holder, which other functions of a glob may share */
+    unsigned refused;  /* statements that take no probe */
 };
 
 /* line_probes.c */

@@ -4,11 +4,18 @@
 #include "dwarf/folded_code.h"
 #include "dwarf/frames.h"
 #include "entry_links.h"
+#include "line_order.h"
 #include "moves.h"
+#include "points.h"
 #include "resolve/goroutines.h"
 #include "resolve/tree_captures.h"
 
 enum { MOST_VARIABLES = 40, MOST_VARIABLE_BYTES = 256 };
+
+struct step {
+    struct statement statement;
+    enum line_evidence evidence;
+};
 
 const struct instance *outermost_copy(const struct region *region, const struct instance *instance)
 {
@@ -98,9 +105,32 @@ static struct listed_line *listed_line_of(const struct line_planner *planner,
     return is_own && index < planner->model.listing_length ? &planner->model.listing[index] : NULL;
 }
 
-static void add_statement(struct line_planner *planner, const struct statement *statement,
+/* Unless a depth is asked for, the standard library's own lines are only in the way. */
+static bool is_shown(const struct line_planner *planner, const struct line_probe *probe)
+{
+    if (planner->request->only_counts)
+        return probe->listed;
+    if (planner->request->levels)
+        return probe->depth < planner->request->levels;
+    return !probe->depth || !file_is_of_system(probe->file) ||
+           file_is_of_system(planner->region->set.file);
+}
+
+static unsigned only_way_in(struct image *image, const struct statement *statement)
+{
+    const struct source_text *source = source_text_of(image->info, statement->file, NULL);
+    enum language language = instance_language(statement->place.instance);
+    bool is_c = language == LANGUAGE_C || language == LANGUAGE_CPP;
+
+    if (!source || !is_c || !statements_keep_order(statement->place.instance->function))
+        return 0;
+    return line_only_way_in(source, statement->place.line);
+}
+
+static void add_statement(struct line_planner *planner, const struct step *step,
                           const struct instance *copy)
 {
+    const struct statement *statement = &step->statement;
     struct image *image = planner->target->image;
     g_autoptr(GArray) captures = ARRAY_OF(struct capture);
     struct probe_addresses addresses;
@@ -114,10 +144,11 @@ static void add_statement(struct line_planner *planner, const struct statement *
                                .file = statement->file,
                                .text = text_of(image, statement),
                                .listed = listed_line_of(planner, statement),
-                               .depth = depth_below(copy, statement->place.instance)};
-    unsigned levels = planner->request->levels;
+                               .depth = depth_below(copy, statement->place.instance),
+                               .evidence = step->evidence,
+                               .only_after = only_way_in(image, statement)};
 
-    if (planner->request->only_counts ? !probe.listed : levels && probe.depth >= levels)
+    if (!is_shown(planner, &probe))
         return;
     if (!site_takes_probe(&probe.site, NULL)) {
         planner->refused++;
@@ -196,39 +227,71 @@ static bool is_followed(const struct line_planner *planner, const struct instanc
 }
 
 /* The compiler may give a line no row before the code that is inlined in it. */
-static void append_calling_lines(GArray *all, const struct instance *callee, struct place place)
+static void append_calling_lines(GArray *steps, struct statement statement)
 {
+    const struct instance *callee = statement.place.instance;
     struct position call = instance_call(callee);
-    if (!instance_is_inlined(callee) || callee->entry != place.address ||
+
+    if (!instance_is_inlined(callee) || callee->entry != statement.place.address ||
         instance_is_fragment(callee) || !call.file)
         return;
-    place.instance = instance_caller(callee);
-    place.line = call.line;
-    append_calling_lines(all, place.instance, place);
-    g_array_append_val(
-        all, ((struct statement){.place = place, .file = call.file, .column = call.column}));
+    statement.place.instance = instance_caller(callee);
+    statement.place.line = call.line;
+    statement.file = call.file;
+    statement.column = call.column;
+    append_calling_lines(steps, statement);
+    g_array_append_val(steps, ((struct step){.statement = statement, .evidence = LINE_BY_CALLEE}));
 }
 
-static GArray *statements_with_calls(const struct instance *holder)
+static const GArray *steps_of(const struct line_planner *planner, const struct instance *holder)
 {
+    GArray *steps = g_hash_table_lookup(planner->steps, holder);
+    if (steps)
+        return steps;
     g_autoptr(GArray) statements = statements_of_function(holder);
-    GArray *all = ARRAY_OF(struct statement);
 
+    g_hash_table_insert(planner->steps, (void *)holder, steps = ARRAY_OF(struct step));
     FOR_EACH (struct statement, statement, statements) {
-        append_calling_lines(all, statement->place.instance, statement->place);
-        g_array_append_val(all, *statement);
+        struct step step = {.statement = *statement,
+                            .evidence = statement->is_marker ? LINE_BY_MARKER : LINE_BY_ROW};
+        append_calling_lines(steps, *statement);
+        g_array_append_val(steps, step);
     }
-    return all;
+    return steps;
+}
+
+/* It serves as a key for one function's lines. */
+static void *line_key(const struct place *place, unsigned line)
+{
+    return KEY((uint64_t)place->instance->rank << 32 | line);
+}
+
+/* Nothing can be told from the absence of a line that has no probe. */
+static void forget_unseen_ways_in(GArray *probes, unsigned first)
+{
+    g_autoptr(GHashTable) probed = g_hash_table_new(NULL, NULL);
+
+    for (unsigned i = first; i < probes->len; i++) {
+        const struct place *place = &g_array_index(probes, struct line_probe, i).site.place;
+        g_hash_table_add(probed, line_key(place, place->line));
+    }
+    for (unsigned i = first; i < probes->len; i++) {
+        struct line_probe *probe = &g_array_index(probes, struct line_probe, i);
+        if (!g_hash_table_contains(probed, line_key(&probe->site.place, probe->only_after)))
+            probe->only_after = 0;
+    }
 }
 
 void planner_add_lines(struct line_planner *planner, const struct instance *holder)
 {
-    g_autoptr(GArray) statements = statements_with_calls(holder);
+    const GArray *steps = steps_of(planner, holder);
     g_autoptr(Code) code = code_around(planner->target->image->binary, holder->entry, NULL);
     g_autoptr(GPtrArray) run = g_ptr_array_new();
+    unsigned first = planner->plan->probes->len;
     uint64_t last_address = 0;
 
-    FOR_EACH (struct statement, statement, statements) {
+    FOR_EACH (struct step, step, steps) {
+        struct statement *statement = &step->statement;
         const struct instance *copy = outermost_copy(planner->region, statement->place.instance);
         struct listed_line *listed = listed_line_of(planner, statement);
 
@@ -246,7 +309,8 @@ void planner_add_lines(struct line_planner *planner, const struct instance *hold
             continue;
         }
         if (!only_continues(run, statement))
-            add_statement(planner, statement, copy);
+            add_statement(planner, step, copy);
         g_ptr_array_add(run, statement);
     }
+    forget_unseen_ways_in(planner->plan->probes, first);
 }

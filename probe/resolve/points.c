@@ -44,10 +44,19 @@ static bool is_startup_code(struct image *image, const struct function_match *ma
            strstr(binary_section_at(image->binary, match->entry)->name, "plt");
 }
 
-static bool is_library_code(struct image *image, const struct function_match *match)
+bool file_is_of_system(const struct source_file *file)
 {
     static const char *const folders[] = {"/usr/include/", "/usr/lib/gcc/", "/usr/lib/llvm-",
                                           "/rustc/",       "/rust/deps/",   "/usr/src/rustc-"};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        if (g_str_has_prefix(file->path, folders[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool is_library_code(struct image *image, const struct function_match *match)
+{
     const struct source_file *file = instance_declaration(match->instance).file;
     const struct symbol *symbol = symbol_at(image->binary, match->entry);
 
@@ -58,12 +67,7 @@ static bool is_library_code(struct image *image, const struct function_match *ma
     /* Rust's own library is linked in, mostly without debug information. */
     if (!file && symbol && symbol_is_rust(symbol))
         return debug_info_load(image->info, NULL);
-
-    for (size_t i = 0; file && i < G_N_ELEMENTS(folders); i++) {
-        if (g_str_has_prefix(file->path, folders[i]))
-            return true;
-    }
-    return false;
+    return file && file_is_of_system(file);
 }
 
 static void warn_of_shared_code(struct finder *finder, const struct instance *function,

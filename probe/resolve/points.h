@@ -14,3 +14,5 @@ struct point_options {
 /* The struct sites, by address and never none. They have no captures yet, and may take no probe. */
 GArray *point_find_sites(const struct target *target, const struct spec *spec,
                          const struct point_options *options, GError **error);
+/* Whether it is a header of the system, or a part of a standard library. */
+bool file_is_of_system(const struct source_file *file);

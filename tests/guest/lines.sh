@@ -56,6 +56,20 @@ test_a_change_stands_at_its_line_and_garbage_at_none() {
   done
 }
 
+test_no_line_of_the_other_branch_shows_where_two_were_merged() {
+  if_line=$(number_of 'if (way)') else_line=$(number_of '} else {')
+  json . lines -x "$OPTIMIZED" merged -- "$OPTIMIZED" >/dev/null
+  # gcc has kept one copy of what the branches end with.
+  same "$(objdump -d --disassemble=merged "$OPTIMIZED" | grep -c '<rest>')" 3
+  same "$(jq -j --argjson top "$if_line" --argjson middle "$else_line" 'if .event == "call" then " \(.fields.way):"
+    elif .line > $middle and .line < $middle + 5 then "e" elif .line > $top and .line < $middle then "t" else empty end' events.json | tr -s et)" " 0:e 1:t"
+}
+
+test_the_standard_library_shows_only_with_a_depth() {
+  same "$(json '.file // empty' lines -x "$PROGRAMS/cart-gcc" boxed -- "$PROGRAMS/cart-gcc" | xargs -n 1 | sort -u)" cart.cc
+  has "$(json '.file // empty' lines -x "$PROGRAMS/cart-gcc" boxed --depth 2 -- "$PROGRAMS/cart-gcc")" /unique_ptr.h
+}
+
 test_recursion_keeps_calls_apart() {
   json . lines -x "$PLAIN" descend -- "$PLAIN" deep 100 >/dev/null
   jq -se '[.[] | select(.event == "return") | .value + .depth] == [range(101) | 101]' events.json
