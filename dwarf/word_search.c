@@ -1,37 +1,61 @@
 #include "word_search.h"
 
-/* The compiler turns these into AVX2, SSE2, NEON or plain code, whichever there is. */
-typedef uint16_t halves __attribute__((vector_size(32), aligned(1), may_alias));
-typedef uint64_t quads __attribute__((vector_size(32)));
+enum { BLOCK_BYTES = 256, WORD_BYTES = sizeof(uint32_t), PREFETCH_BYTES = 2048 };
+
+/* Whether these two bytes begin anywhere in the block. */
+typedef bool block_test(const uint8_t *block, uint16_t half);
+
+/* For SSE2 and NEON. gcc would compare wider vectors lane by lane. */
+static bool holds_by_16_bytes(const uint8_t *block, uint16_t half)
+{
+    typedef uint16_t halves __attribute__((vector_size(16), aligned(1), may_alias));
+    typedef uint64_t quads __attribute__((vector_size(16)));
+    halves found = {0};
+
+#pragma GCC unroll 16
+    for (const uint8_t *at = block; at < block + BLOCK_BYTES; at += sizeof(halves))
+        found |= (halves)((*(const halves *)at == half) | (*(const halves *)(at + 1) == half));
+    return ((quads)found)[0] | ((quads)found)[1];
+}
 
 #ifdef __x86_64__
-#define FOR_THE_BEST_VECTORS __attribute__((target_clones("avx2", "default")))
-#else
-#define FOR_THE_BEST_VECTORS
+#include <immintrin.h>
+
+__attribute__((target("avx2"))) static bool holds_by_32_bytes(const uint8_t *block, uint16_t half)
+{
+    __m256i wanted = _mm256_set1_epi16((short)half), found = _mm256_setzero_si256();
+
+#pragma GCC unroll 8
+    for (const uint8_t *at = block; at < block + BLOCK_BYTES; at += sizeof(found))
+        found |= _mm256_cmpeq_epi16(_mm256_loadu_si256((const void *)at), wanted) |
+                 _mm256_cmpeq_epi16(_mm256_loadu_si256((const void *)(at + 1)), wanted);
+    return _mm256_movemask_epi8(found);
+}
 #endif
 
-enum { BLOCK_BYTES = 256, WORD_BYTES = sizeof(uint32_t), PREFETCH_BYTES = 2048 };
+static block_test *fastest_test(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        return holds_by_32_bytes;
+#endif
+    return holds_by_16_bytes;
+}
 
 /* The start of the first block that holds the low half of a word, or of the tail after the blocks.
  */
-FOR_THE_BEST_VECTORS static size_t next_suspect(const struct word_set *set, struct bytes bytes,
-                                                size_t at)
+static size_t next_suspect(const struct word_set *set, struct bytes bytes, size_t at)
 {
+    block_test *holds = fastest_test();
+
     for (; at + BLOCK_BYTES + WORD_BYTES <= bytes.size; at += BLOCK_BYTES) {
         const uint8_t *block = bytes.data + at;
-        halves found = {0};
         for (size_t line = 0; line < BLOCK_BYTES; line += 64)
             __builtin_prefetch(block + PREFETCH_BYTES + line);
         for (unsigned i = 0; i < set->count; i++) {
-            uint16_t half = set->words[i];
-#pragma GCC unroll 8
-            for (size_t step = 0; step < BLOCK_BYTES; step += sizeof(halves))
-                found |= (halves)((*(const halves *)(block + step) == half) |
-                                  (*(const halves *)(block + step + 1) == half));
+            if (holds(block, set->words[i]))
+                return at;
         }
-        quads any = (quads)found;
-        if (any[0] | any[1] | any[2] | any[3])
-            break;
     }
     return at;
 }
