@@ -74,4 +74,12 @@ test_a_missing_disassembler_is_named() {
   done
 }
 
+test_a_blank_in_an_expression_asks_for_brackets() {
+  refuses 1 "a blank ends an argument" -x "$PROGRAMS/steps" -D 'classify limit + 1'
+}
+
+test_an_empty_condition_is_refused() {
+  refuses 2 "--where needs a condition" trace -x "$PROGRAMS/steps" classify --where '' -- true
+}
+
 run_tests "$@"

@@ -32,4 +32,11 @@ test_repeats_are_folded_and_run_again() {
   has "$(jq -r '.text // empty' events.json)" 'sig_kernel_only(sig)'
 }
 
+# ip_setsockopt takes do_ip_setsockopt's ENOPROTOOPT as its cue to ask netfilter, which has no such option either.
+test_a_handled_error_is_not_blamed() {
+  json . why ENOPROTOOPT --btf -- perl -e 'socket(S, 2, 1, 0); exit !!setsockopt(S, 0, 9999, 1)' >/dev/null
+  has "$(jq -r '[.stack[].function] | join(" ")' events.json)" "nf_setsockopt ip_setsockopt"
+  has "$(jq -r .function events.json)" nf_sockopt_find
+}
+
 run_tests "$@"
