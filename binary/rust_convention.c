@@ -28,9 +28,12 @@ static enum makeup add_scalar(struct value value, struct scalars *scalars)
 }
 
 /* Whether the one field of each variant is alike enough to share a register. */
-static enum makeup compare_fields(struct value a, struct value b)
+static enum makeup compare_variants(const struct scalars *one, const struct scalars *other)
 {
-    if (a.bit != b.bit || type_size(a.type) != type_size(b.type))
+    struct value a = one->each[0], b = other->each[0];
+
+    if (one->count > 1 || other->count > 1 || a.bit != b.bit ||
+        type_size(a.type) != type_size(b.type))
         return MAKEUP_BYTES;
     return type_kind(a.type) == type_kind(b.type) ? MAKEUP_SCALARS : MAKEUP_UNKNOWN;
 }
@@ -40,21 +43,18 @@ static enum makeup add_enum(struct value value, const struct member_list *list,
 {
     struct scalars held = {0};
     bool has_niche = false;
-    unsigned filled = 0;
 
+    FOR_EACH (struct variant, variant, list->variants)
+        has_niche |= !variant->has_tag;
     FOR_EACH (struct variant, variant, list->variants) {
         struct scalars own = {0};
         enum makeup makeup = add_scalars(value_of_member(value, &variant->member), &own, depth + 1);
-        if (makeup == MAKEUP_SCALARS && own.count && filled++)
-            makeup = own.count == 1 && held.count == 1 ? compare_fields(own.each[0], held.each[0])
-                                                       : MAKEUP_UNKNOWN;
+        if (makeup == MAKEUP_SCALARS && own.count && held.count)
+            makeup = has_niche ? MAKEUP_BYTES : compare_variants(&own, &held);
         if (makeup != MAKEUP_SCALARS)
             return makeup;
         held = own.count ? own : held;
-        has_niche |= !variant->has_tag;
     }
-    if (has_niche && filled > 1)
-        return MAKEUP_UNKNOWN;
     /* With a niche in it, a bool is a whole byte; and a tag of two values is a bool. */
     for (unsigned i = 0; has_niche && i < held.count; i++) {
         if (type_is_boolean(held.each[i].type))

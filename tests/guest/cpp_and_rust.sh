@@ -65,6 +65,13 @@ test_rust_enums_and_results() {
   has "$(cprobe trace -x "$program" 'owned::run *c' --where 'c.Put.key == 1' -- "$program")" 'c=Put{key=1, value=2}'
 }
 
+test_results_that_share_a_tag_with_their_error() {
+  for program in "$PROGRAMS"/results-{debug,release}; do
+    cprobe trace -x "$program" -o events 'parse_*%return value=$retval' -- "$program" >printed
+    same "$(sed 's/.* value=//' events)" "$(<printed)"
+  done
+}
+
 test_lines_of_an_async_function() {
   program=$PROGRAMS/owned-debug
   same "$(in_program .fields.doubled "later:$(line_of "$ROOT/fixtures/programs/owned.rs" later awaited) doubled")" 42
