@@ -33,3 +33,11 @@ bool go_name_is_of_module(const char *name, const char *module)
            (module && g_str_has_prefix(name, module) && name[strlen(module)] &&
             strchr("./", name[strlen(module)]));
 }
+
+/* Any other module's path begins with a host's name, and so has a dot before its first slash. */
+bool go_name_is_standard(const char *name, const char *module)
+{
+    size_t first = strcspn(name, "/[(");
+    bool has_host = name[first] == '/' && memchr(name, '.', first);
+    return !has_host && !go_name_is_of_module(name, module);
+}

@@ -10,3 +10,5 @@
 bool go_name_matches(const char *wanted, const char *name);
 /* Whether it is in package main, or in the module, which may be NULL. */
 bool go_name_is_of_module(const char *name, const char *module);
+/* Whether it is in Go's own library, given the main module, which may be NULL. */
+bool go_name_is_standard(const char *name, const char *module);

@@ -1,9 +1,11 @@
 /* The probes on a function's statements. */
 #include "line_plan_private.h"
 
+#include "binary/go_code.h"
 #include "dwarf/folded_code.h"
 #include "dwarf/frames.h"
 #include "entry_links.h"
+#include "go_names.h"
 #include "line_order.h"
 #include "moves.h"
 #include "points.h"
@@ -105,15 +107,25 @@ static struct listed_line *listed_line_of(const struct line_planner *planner,
     return is_own && index < planner->model.listing_length ? &planner->model.listing[index] : NULL;
 }
 
+static bool is_standard(const struct line_planner *planner, const struct instance *instance,
+                        const struct source_file *file)
+{
+    if (instance_language(instance) != LANGUAGE_GO)
+        return file_is_of_system(file);
+    g_autofree char *module = go_main_module(planner->target->image->binary);
+    return go_name_is_standard(instance->name, module);
+}
+
 /* Unless a depth is asked for, the standard library's own lines are only in the way. */
-static bool is_shown(const struct line_planner *planner, const struct line_probe *probe)
+static bool is_shown(const struct line_planner *planner, const struct line_probe *probe,
+                     const struct instance *copy)
 {
     if (planner->request->only_counts)
         return probe->listed;
     if (planner->request->levels)
         return probe->depth < planner->request->levels;
-    return !probe->depth || !file_is_of_system(probe->file) ||
-           file_is_of_system(planner->region->set.file);
+    return !probe->depth || !is_standard(planner, probe->site.place.instance, probe->file) ||
+           is_standard(planner, copy, planner->region->set.file);
 }
 
 static unsigned only_way_in(struct image *image, const struct statement *statement)
@@ -148,7 +160,7 @@ static void add_statement(struct line_planner *planner, const struct step *step,
                                .evidence = step->evidence,
                                .only_after = only_way_in(image, statement)};
 
-    if (!is_shown(planner, &probe))
+    if (!is_shown(planner, &probe, copy))
         return;
     if (!site_takes_probe(&probe.site, NULL)) {
         planner->refused++;

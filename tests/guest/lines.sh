@@ -68,6 +68,9 @@ test_no_line_of_the_other_branch_shows_where_two_were_merged() {
 test_the_standard_library_shows_only_with_a_depth() {
   same "$(json '.file // empty' lines -x "$PROGRAMS/cart-gcc" boxed -- "$PROGRAMS/cart-gcc" | xargs -n 1 | sort -u)" cart.cc
   has "$(json '.file // empty' lines -x "$PROGRAMS/cart-gcc" boxed --depth 2 -- "$PROGRAMS/cart-gcc")" /unique_ptr.h
+  shop=$PROGRAMS/shop-plain
+  lacks "$(json '.file // empty' lines -x "$shop" Shop.Sell -- "$shop")" errors.go
+  has "$(json '.file // empty' lines -x "$shop" Shop.Sell --depth 2 -- "$shop")" errors.go
 }
 
 test_recursion_keeps_calls_apart() {
