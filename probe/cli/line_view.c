@@ -5,7 +5,7 @@
 enum { INDENT = 2, TEXT_WIDTH = 48, MOST_PLACE_WIDTH = 60, COUNT_WIDTH = 10 };
 
 struct line_view {
-    bool is_json, is_summary;
+    bool is_json, is_summary, has_entries;
     size_t place_width;
     GString *line;
     void *last_strand; /* whose entry was printed last */
@@ -43,12 +43,13 @@ static void append_line(const struct line_view *view, const struct line_entry *e
     g_autofree char *text = g_strdelimit(g_strdup(without_indent(probe->text) ?: ""), "\t", ' ');
     size_t indent = (size_t)probe->depth * INDENT, length = g_utf8_strlen(g_strchomp(text), -1);
 
-    append_blanks(view->line, INDENT + 1);
+    /* With no text to indent, the place shows what is inlined. */
+    append_blanks(view->line, INDENT + 1 + (probe->text ? 0 : indent));
     append_coloured(view->line, COLOUR_DIM, place);
     if (!*text && !entry->value_count)
         return;
-    append_blanks(view->line,
-                  view->place_width - MIN(view->place_width, strlen(place)) + 3 + indent);
+    append_blanks(view->line, view->place_width - MIN(view->place_width, strlen(place)) + 3 +
+                                  (probe->text ? indent : 0));
     append_safe(view->line, text);
     if (entry->value_count && *text)
         append_blanks(view->line, TEXT_WIDTH - MIN(TEXT_WIDTH - 2, indent + length));
@@ -149,6 +150,7 @@ static void count_entry(const struct line_entry *entry)
 static void show_entry(void *state, const struct line_entry *entry)
 {
     struct line_view *view = state;
+    view->has_entries = true;
     if (view->is_summary)
         count_entry(entry);
     else if (view->is_json)
@@ -239,6 +241,9 @@ bool line_view_show(struct recording_command *run, struct line_plan_request requ
         return false;
     if (view.is_summary)
         print_summary(&view, plan);
+    if (!view.has_entries)
+        say("No call%s was seen.",
+            request.plan.options.condition ? " that meets the condition" : "");
     if (view.is_json) {
         print_json_loss("missed", run->recording.result.missed);
         print_json_loss("full", line_log_overflow(log));

@@ -105,6 +105,14 @@ test_without_the_source_text() {
   chmod +x program
   same "$(json 'select(.event == "line") | [.file, .line, .text]' lines -x ./program classify --where 'limit < 0' -- ./program | cut -d' ' -f1)" \
     "[\"gone_.c\",$(number_of 'int total = 0'),null]"
+  cprobe lines -x ./program scaled -- ./program >shown
+  grep -q "^   gone_.c:$(number_of 'int result = doubled') " shown
+  grep -q "^     gone_.c:$(number_of 'int twice = ') " shown
+}
+
+test_silence_is_explained() {
+  has "$(cprobe lines -x "$PLAIN" classify --where 'limit == 12345' -- "$PLAIN" 2>&1)" "No call that meets the condition was seen."
+  lacks "$(cprobe lines -x "$PLAIN" classify -- "$PLAIN" 2>&1)" "No call"
 }
 
 test_a_pattern_gives_its_events_their_lines() {
