@@ -1,6 +1,7 @@
 /* Where a variable is at a place, and when the debug information cannot be taken at its word. */
 #include "base/cursor.h"
 #include "binary/code.h"
+#include "binary/joins.h"
 #include "dwarf/frames.h"
 #include "dwarf/instances.h"
 #include "dwarf/statements.h"
@@ -80,6 +81,28 @@ static bool find_earlier_location(struct debug_info *info, const struct place *p
         }
     }
     return false;
+}
+
+/*
+ * A range that ends at an address may end before a label there. It then says nothing of the
+ * paths that jump to the label, and a probe fires on those too.
+ */
+static bool may_differ_by_path(struct debug_info *info, const struct place *place,
+                               struct location location)
+{
+    uint64_t registers = 0;
+    bool reads_memory = false;
+    for (const struct piece *piece = location.pieces; piece < location.pieces + location.count;
+         piece++) {
+        registers |= expr_registers(piece->expr);
+        reads_memory |= piece->kind == PIECE_MEMORY || expr_contains(piece->expr, EXPR_LOAD);
+    }
+
+    g_autoptr(Code) code = registers ? code_around(info->binary, place->address, NULL) : NULL;
+    const struct instruction *at = code ? code_at(code, place->address) : NULL;
+    return at && code_joins_at(code, at) &&
+           (reads_memory ||
+            code_jumps_bring_other_values(info->arch, code, function_entry(place), at, registers));
 }
 
 static bool is_in_prologue(struct debug_info *info, const struct place *place)
@@ -269,7 +292,10 @@ struct location debug_variable_location(const struct place *place, const struct 
     /* An inlined call without instructions has its parameters only within one address. */
     if (!found && variable->kind == VARIABLE_PARAMETER &&
         find_earlier_location(info, place, place->view, &die, &attribute, &earlier))
-        return earlier;
+        return may_differ_by_path(info, place, earlier)
+                   ? location_missing(info->trees,
+                                      "is known on only one of the paths that join at this address")
+                   : earlier;
     if (found != 1)
         return location_missing(info->trees,
                                 found ? "has a location that libdw cannot decode" : OPTIMIZED_OUT);

@@ -69,4 +69,14 @@ test_an_enumerator_hides_a_global() {
   done
 }
 
+test_a_location_that_ends_where_paths_join_is_not_trusted() {
+  line=$(grep -n 'where the other way comes back' "$ROOT/fixtures/programs/optimizer.c" | cut -d: -f1)
+  same "$(fetches "$PROGRAMS/optimizer-gcc" "optimizer.c:$((line - 1)) from")" 'from=%di:x64'
+  refuses 1 "only one of the paths" -x "$PROGRAMS/optimizer-gcc" -D "optimizer.c:$line from"
+}
+
+test_a_register_that_no_path_changes_is_trusted_where_they_join() {
+  same "$(fetches "$PROGRAMS/optimizer-gcc" 'is_odd number')" 'number=%di:s32'
+}
+
 run_tests "$@"
