@@ -90,9 +90,10 @@ test_graph_takes_globs_and_shows_interrupts_if_asked() {
 }
 
 test_graph_hides_interrupts_unless_asked() {
+  # Long enough for a dozen ticks to land in the function. __cond_resched would add a call for each page.
   names() {
-    json 'select(.event == "call") | "\(.depth):\(.function)"' graph read_zero --depth 2 "$@" -- \
-      dd if=/dev/zero of=/dev/null bs=1M count=20 status=none | tr ' ' '\n' | sort -u
+    json 'select(.event == "call") | "\(.depth):\(.function)"' graph read_zero --depth 2 --exclude __cond_resched "$@" -- \
+      dd if=/dev/zero of=/dev/null bs=1M count=200 status=none | tr ' ' '\n' | sort -u
   }
   has "$(names --interrupts)" 1:__sysvec_apic_timer_interrupt
   shown=$(names)
