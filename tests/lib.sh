@@ -73,6 +73,8 @@ line_of() {
 # sample SEED COUNT: the same lines of the input each time.
 sample() { shuf -n "$2" --random-source=<(seq "$1" 7 99999999 | gzip -1); }
 
+# A command that each test is started through.
+ISOLATION=()
 before_test() { :; }
 after_test() { :; }
 
@@ -96,7 +98,7 @@ run_in_folder() {
   # Reports go to files, so that they count whatever process makes them and whatever its status.
   local reporting=log_path=$1.sanitizer:print_stacktrace=1
   (cd "$1" && FAILURES=$1.failures ASAN_OPTIONS=$reporting UBSAN_OPTIONS=$reporting \
-    timeout -k 10 "${TEST_SECONDS:-600}" bash "$SUITE" "$2") >"$1.log" 2>&1 </dev/null || status=$?
+    timeout -k 10 "${TEST_SECONDS:-600}" "${ISOLATION[@]}" bash "$SUITE" "$2") >"$1.log" 2>&1 </dev/null || status=$?
   tail -n 30 "$1.log"
   ((status != 124)) || echo "timed out"
   for evidence in "$1.failures" "$1".sanitizer.*; do

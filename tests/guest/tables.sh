@@ -1,34 +1,9 @@
 #!/usr/bin/env bash
-# Counts and histograms. fib(n) is called fib(16 - n) times for fib(15), and fib(0) as often as fib(2).
+# Counts and histograms of events in the kernel.
 # shellcheck disable=SC2016 # the dollar signs are cprobe's
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
 without_kernel_dwarf "$@"
-
-in_fib() { json "$1" trace -x "$FIB" "${@:2}" -- "$FIB" 15; } # filter, arguments
-
-test_counts_by_keys() {
-  same "$(in_fib '[.key.n, .count]' fib --by n --top 3)" '[1,610] [0,377] [2,377]'
-  same "$(in_fib '[.key[], .count]' 'fib n' --by 'n > 12, $comm' --where 'n > 10')" '[0,"fib",8] [1,"fib",4]'
-}
-
-test_sums_percentiles_and_buckets() {
-  same "$(in_fib '[.count, .sum, .min, .p50, .max, [.buckets[] | [.from, .to, .count]]]' 'fib n' --hist 'n - 13' --where 'n > 10')" \
-    '[12,-10,-2,-1,2,[[-3,-2,5],[-1,-1,3],[0,0,2],[1,1,1],[2,3,1]]]'
-  # The 99th percentile of n is 10, since 12 calls have more and 20 as much or more.
-  in_fib . fib --hist 'n * 1000003' >row
-  jq -e '.p99 > 9500000 and .p99 < 10500000' row
-  has "$(cprobe trace -x "$FIB" fib%return --hist '$duration' -- "$FIB" 5)" " us .. "
-}
-
-test_counts_by_stack() {
-  same "$(in_fib '[.count, .stack[1].function]' fib --by 'n > 20' --max-stack 2)" '[986,"fib"] [986,"fib"] [1,"main"]'
-}
-
-test_each_period_has_its_own_table() {
-  same "$(json '.count' trace -x "$FIB" 'fib n' --interval 0.2 --where 'n == 3' -- sh -c '"$FIB" 3; sleep 3; "$FIB" 3')" "1 1"
-  same "$(jq -s '.[1].time - .[0].time > 1000000000' events.json)" true
-}
 
 test_the_kernels_reads_by_path() {
   has "$(json '[.key[], .count, .sum]' trace --engine bpf 'vfs_read%return' --by 'path(file)' --hist '$retval' -- \
@@ -38,17 +13,6 @@ test_the_kernels_reads_by_path() {
 test_a_tracepoints_field() {
   has "$(json '[.key.count, .count]' trace -e syscalls:sys_enter_read --by count -- \
     dd if=/dev/zero of=/dev/null bs=77 count=1000 status=none)" '[77,1000]'
-}
-
-test_a_full_table_is_said_and_counted() {
-  [[ ${ENGINE:-} != tracefs ]] || skip "the run with BPF has it"
-  same "$(json '[.cause, .count]' trace -x "$PROGRAMS/steps-O2" scaled --by number --top 1 -- "$PROGRAMS/steps-O2" many 131100)" '[null,1] ["full",28]'
-  has "$(<messages)" full
-}
-
-test_a_summary_has_the_spread_of_durations() {
-  same "$(json 'select(.function == "fib") | .min > 0 and .min <= .p50 and .p50 <= .p99 and .p99 <= .max and .max == .total' \
-    calls --summary -- "$FIB" 8)" true
 }
 
 run_tests "$@"
