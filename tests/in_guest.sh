@@ -9,6 +9,28 @@ own_probes() { cat "$T/uprobe_events"; }
 # A guest's files are nobody else's, so they need no copies.
 private_copy() { :; }
 
+# jq, run by the host (fixtures/jq-server). It is sent the input, so options that name other files run here.
+jq() {
+  local given=("$@") arguments=() files=() has_filter='' request=/share/jq/$BASHPID-$EPOCHREALTIME status
+  while (($#)); do
+    case $1 in
+      --arg | --argjson) arguments+=("${@:1:3}") && shift 2 ;;
+      --* | -*[^cejrsRS]*) command jq "${given[@]}" && return || return ;;
+      -*) arguments+=("$1") ;;
+      *) if [[ -n $has_filter ]]; then files+=("$1"); else arguments+=("$1") has_filter=1; fi ;;
+    esac
+    shift
+  done
+  cat "${files[@]}" >"$request.in" || return 2
+  printf '%s\0' "${arguments[@]}" >"$request.arguments"
+  echo "${request##*/}" >>/share/jq/requests
+  until [[ -e $request.status ]]; do read -rt 0.015 <>/dev/silence || true; done
+  read -r status <"$request.status"
+  [[ ! -s $request.err ]] || cat "$request.err" >&2
+  cat "$request.out" || return
+  return "$status"
+}
+
 tracefs_state() {
   grep -H '' $T/{{k,u}probe_events,current_tracer,tracing_on,max_graph_depth,tracing_thresh,trace_clock} \
     $T/{set_graph_{function,notrace},set_ftrace_pid,stack_max_size,options/{func*,record-tgid}} \
