@@ -101,6 +101,7 @@ run_in_folder() {
     timeout -k 10 "${TEST_SECONDS:-600}" "${ISOLATION[@]}" bash "$SUITE" "$2") >"$1.log" 2>&1 </dev/null || status=$?
   tail -n 30 "$1.log"
   ((status != 124)) || echo "timed out"
+  ((status != 141)) || echo "ended by SIGPIPE"
   for evidence in "$1.failures" "$1".sanitizer.*; do
     [[ -s $evidence ]] || continue
     head -n 40 "$evidence"

@@ -6,7 +6,8 @@
 T=/sys/kernel/tracing
 FIB=$PROGRAMS/fib
 FLOW=$PROGRAMS/flow
-export FIB FLOW
+UNREAD=$ROOT/tests/with-parent-stopped
+export FIB FLOW UNREAD
 
 if [[ -n ${KERNEL:-} && -e /share/job ]]; then
   # shellcheck source=tests/in_guest.sh
@@ -41,6 +42,17 @@ json() {
   jq -cr "$1" events.json | paste -sd ' ' && return
   note_failure "jq failed on the output of: cprobe ${*:2}"
   return 1
+}
+
+has_threads() { # process, count
+  local threads=("/proc/$1/task"/*)
+  ((${#threads[@]} == $2))
+}
+
+# start_flow PROGRAM: starts a build of flow.cc as $!, to run for ever, and waits until both of its threads do.
+start_flow() {
+  "$1" forever &
+  eventually has_threads $! 2
 }
 
 # stalled CMD...: starts cprobe with its output to a pipe that nobody reads, and waits until it is stuck.

@@ -26,7 +26,7 @@ private_copy() {
 # Passes on the lines of its input that name one of the test's runs.
 of_own_runs() { matching -Ff "$OWN/runs"; }
 own_probes() { of_own_runs <"$T/uprobe_events"; }
-own_instances() { printf '%s\n' "$T"/instances/* | of_own_runs; }
+own_instances() { of_own_runs <<<"$(printf '%s\n' "$T"/instances/*)"; }
 
 tracefs_state() {
   own_probes

@@ -54,9 +54,9 @@ test_deep_recursion_threads_and_forks() {
 
 test_a_library_a_running_process_and_a_gap() {
   same "$(json "$SEQUENCE" calls -x "$CASES/symver/libver.so" fetch -- "$CASES/symver/prog")" "fetch(41) =43 fetch(42) =44"
-  "$FLOW" forever &
+  start_flow "$FLOW"
   same "$(json 'select(.event == "call") | .function' calls -p $! --count 3)" "leaf leaf leaf"
-  has "$(cprobe calls --buffer-size 8 -- "$FIB" 16 2>&1)" "... gap: "
+  has "$(cprobe calls --buffer-size 8 -x "$FIB" -- "$UNREAD" "$FIB" 16 2>&1)" "... gap: "
 }
 
 run_tests "$@"

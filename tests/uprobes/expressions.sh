@@ -108,8 +108,7 @@ test_both_engines_agree() {
 test_losses_are_counted_exactly_under_a_flood() {
   for engine in bpf tracefs; do
     # Nothing reads the buffer until fib(15) has made its 1,973 calls.
-    cprobe trace --engine $engine --json -o events.json --buffer-size 16 -x "$FIB" 'fib n' -- \
-      sh -c 'kill -STOP $PPID; "$FIB" 15; kill -CONT $PPID'
+    cprobe trace --engine $engine --json -o events.json --buffer-size 16 -x "$FIB" 'fib n' -- "$UNREAD" "$FIB" 15
     jq -es 'any(.event == "lost")' events.json
     same "$(jq -s 'map(.count // 1) | add' events.json)" 1973
   done

@@ -26,7 +26,7 @@ test_a_file_that_shrinks_during_a_run() {
 has_no_probes() { [[ -z $(own_probes) ]]; }
 
 test_probes_come_off_while_the_output_is_stuck() {
-  "$FLOW" forever &
+  start_flow "$FLOW"
   target=$!
   set -m
   stalled trace -x "$FLOW" leaf -p $target --duration 3

@@ -25,7 +25,9 @@ test_counts_by_stack() {
 }
 
 test_each_period_has_its_own_table() {
-  same "$(json '.count' trace -x "$FIB" 'fib n' --interval 0.2 --where 'n == 3' -- sh -c '"$FIB" 3; sleep 3; "$FIB" 3')" "1 1"
+  # The second call waits until the first table is out, and then for several empty periods.
+  same "$(json '.count' trace -x "$FIB" 'fib n' --interval 0.2 --where 'n == 3' -- \
+    sh -c '"$FIB" 3; until test -s events.json; do sleep 0.1; done; sleep 1.5; "$FIB" 3')" "1 1"
   same "$(jq -s '.[1].time - .[0].time > 1000000000' events.json)" true
 }
 

@@ -5,9 +5,9 @@
 STACK='[.stack[] | .function + (if .inlined then "*" else "" end)] | join(",")'
 
 test_a_running_process_with_all_its_threads() {
-  "$FLOW" forever &
+  start_flow "$FLOW"
   target=$!
-  "$FLOW" forever &
+  start_flow "$FLOW"
   same "$(json '"\(.pid):\(.fields.n)"' trace -x "$FLOW" 'leaf n' -p $target --count 40 | tr ' ' '\n' | sort -u | xargs)" "$target:1 $target:2"
   same "$(wc -l <events.json)" 40
 }
@@ -21,9 +21,9 @@ first_byte_of_leaf() { # process
 }
 
 test_a_uprobe_stays_out_of_other_processes() {
-  "$FLOW" forever &
+  start_flow "$FLOW"
   bystander=$!
-  "$FLOW" forever &
+  start_flow "$FLOW"
   target=$!
   "$CPROBE" trace -x "$FLOW" leaf -p $target -o shown &
   eventually is_recording
@@ -49,7 +49,7 @@ test_user_stacks_under_return_probes() {
 
 test_losses_are_counted_to_the_end() {
   # cprobe is stopped for the whole of the run, so nothing follows the loss in the buffer.
-  cprobe trace --json --buffer-size 8 -x "$FIB" fib -o events -- sh -c "kill -STOP \$PPID; $FIB 15; kill -CONT \$PPID" 2>messages
+  cprobe trace --json --buffer-size 8 -x "$FIB" fib -o events -- "$UNREAD" "$FIB" 15 2>messages
   hits=$(jq -s 'map(select(.event != "lost")) | length' events)
   lost=$(jq -s 'map(.count) | add' events)
   # fib(15) makes 1973 calls.
@@ -58,7 +58,7 @@ test_losses_are_counted_to_the_end() {
 }
 
 test_nothing_is_left_however_it_ends() {
-  "$FLOW" forever &
+  start_flow "$FLOW"
   target=$!
   set -m
   declare -A statuses=([INT]=0 [TERM]=0 [KILL]=137)
@@ -76,8 +76,15 @@ test_nothing_is_left_however_it_ends() {
 }
 
 test_two_runs_at_once() {
-  cprobe trace -x "$FIB" fib -o one -- sh -c "sleep 1; $FIB 10" &
-  cprobe trace -x "$FIB" fib -o two -- sh -c "sleep 1; $FIB 9"
+  # Each command waits before and after its work, so both runs have their probes armed for all of both.
+  # shellcheck disable=SC2016 # for the other shell
+  work='pause() { touch "$1"; while test -e "$1"; do sleep 0.05; done; }; pause "$0.ready"; "$FIB" "$1"; pause "$0.done"'
+  cprobe trace -x "$FIB" fib -o one -- sh -c "$work" one 10 &
+  cprobe trace -x "$FIB" fib -o two -- sh -c "$work" two 9 &
+  for stage in ready 'done'; do
+    eventually test -e one.$stage -a -e two.$stage
+    rm {one,two}.$stage
+  done
   wait
   same "$(wc -l <one) $(wc -l <two)" "177 109"
 }
@@ -92,8 +99,7 @@ test_returns_that_are_too_deep_are_counted() {
 
 test_a_program_that_was_replaced_or_is_setuid() {
   cp "$FLOW" flow
-  ./flow forever &
-  eventually test /proc/$!/exe -ef flow
+  start_flow ./flow
   rm flow
   cp "$FIB" flow
   same "$(json '.stack[0].function' trace --max-stack 1 -x ./flow leaf -p $! --count 1)" leaf
@@ -106,8 +112,7 @@ test_a_program_that_was_deleted() {
   mkdir folder
   cp "$FLOW" folder/flow
   ln -s folder/flow link
-  folder/flow forever &
-  eventually test /proc/$!/exe -ef link
+  start_flow folder/flow
   rm -r folder
   for path in folder/flow ./link; do
     same "$(json '.stack[0].function' trace --max-stack 1 -x $path leaf -p $! --count 1)" leaf
@@ -138,7 +143,7 @@ test_a_programs_leaks() {
   same "$(json .bytes leaks -x "$PROGRAMS/leak" --free 'node_grow%return ptr=node' \
     --alloc "node_grow%return ptr=\$retval size" -- "$PROGRAMS/leak")" 12
   has "$(cprobe leaks --buffer-size 16 -x "$PROGRAMS/leak" --alloc "node_new%return ptr=\$retval size" \
-    --free 'node_free ptr=node' -- "$PROGRAMS/leak" 500 2>&1)" "This report is unsure"
+    --free 'node_free ptr=node' -- "$UNREAD" "$PROGRAMS/leak" 500 2>&1)" "This report is unsure"
 }
 
 test_leaks_with_a_failed_realloc_and_a_vfork_child() {
