@@ -1,6 +1,7 @@
 /* Downloads by build id. The library brings libcurl, so it is loaded only when a server is set. */
 #include "debug_info_private.h"
 
+#include "base/interrupts.h"
 #include "base/lazy.h"
 
 #include <elfutils/debuginfod.h>
@@ -16,6 +17,8 @@ struct download {
     long done;
     int64_t last_progress, patience; /* microseconds */
     bool timed_out;
+    /* The library removes a partial file from its cache only if it ends the download itself. */
+    bool defers_signals;
 };
 
 /* The library's own time-out is long, and spares a server that accepts and then says nothing. */
@@ -32,7 +35,7 @@ static int on_progress(debuginfod_client *client, long done, long total)
         download->search->progress(download->what, download->done, MAX(total, 0));
     download->timed_out =
         download->patience > 0 && now - download->last_progress > download->patience;
-    return download->timed_out;
+    return download->timed_out || (download->defers_signals && interrupt_signal());
 }
 
 bool debug_files_can_be_downloaded(void)
@@ -41,8 +44,7 @@ bool debug_files_can_be_downloaded(void)
     return servers && *servers;
 }
 
-/* The library has no call that looks only in its cache. It marks a failure with an empty file. */
-static char *earlier_download(const char *build_id)
+static char *path_in_cache(const char *build_id)
 {
     g_autofree char *old_cache =
         g_build_filename(g_get_home_dir(), ".debuginfod_client_cache", NULL);
@@ -51,9 +53,24 @@ static char *earlier_download(const char *build_id)
     const char *cache = g_getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR)
                             ?: g_file_test(old_cache, G_FILE_TEST_IS_DIR) ? old_cache
                                                                           : usual_cache;
-    g_autofree char *path = g_build_filename(cache, build_id, "debuginfo", NULL);
+    return g_build_filename(cache, build_id, "debuginfo", NULL);
+}
+
+/* The library has no call that looks only in its cache. It marks a failure with an empty file. */
+static char *earlier_download(const char *build_id)
+{
+    g_autofree char *path = path_in_cache(build_id);
     struct stat status;
     return stat(path, &status) == 0 && status.st_size ? g_steal_pointer(&path) : NULL;
+}
+
+/* The library marks a download that was given up as missing, which would fail the next try. */
+static void forget_failure(const char *build_id)
+{
+    g_autofree char *path = path_in_cache(build_id);
+    struct stat status;
+    if (stat(path, &status) == 0 && !status.st_size)
+        unlink(path);
 }
 
 char *debuginfod_fetch(const struct debug_search *search, const char *build_id, const char *source,
@@ -77,17 +94,26 @@ char *debuginfod_fetch(const struct debug_search *search, const char *build_id, 
         .what = source ?: "debug information",
         .last_progress = g_get_monotonic_time(),
         .patience = MIN(seconds, INT_MAX) * G_USEC_PER_SEC,
+        .defers_signals = interrupts_are_fatal(),
     };
     const unsigned char *id = (const unsigned char *)build_id;
     char *path = NULL;
 
     DEBUGINFOD(debuginfod_set_user_data)(client, &download);
     DEBUGINFOD(debuginfod_set_progressfn)(client, on_progress);
+    if (download.defers_signals)
+        interrupts_defer(-1);
     AUTO_CLOSE int fd = source ? DEBUGINFOD(debuginfod_find_source)(client, id, 0, source, &path)
                                : DEBUGINFOD(debuginfod_find_debuginfo)(client, id, 0, &path);
     DEBUGINFOD(debuginfod_end)(client);
     if (search->progress)
         search->progress(download.what, -1, 0);
+    if (fd < 0 && !source && (download.timed_out || interrupt_signal()))
+        forget_failure(build_id);
+    if (download.defers_signals) {
+        interrupts_resume();
+        interrupts_deliver();
+    }
     if (fd >= 0)
         return path;
     return FAIL_NULL(error, ERROR_FAILED, "debuginfod (%s) did not supply it: %s.", servers,

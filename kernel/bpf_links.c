@@ -1,9 +1,15 @@
 #include "kernel/bpf_links.h"
 
-#include <errno.h>
-#include <sys/syscall.h>
+#include "kernel/descriptors.h"
+#include "kernel/janitor.h"
 
-enum { ON_RETURN = 1, LINK_ENDED = -1 };
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum { ON_RETURN = 1, LINK_ENDED = -1, CHECKPOINT_MILLISECONDS = 100 };
 
 /* The kernel's attributes, which libbpf 1.1 does not know in full. None has any padding. */
 struct link_head {
@@ -51,13 +57,77 @@ static int link_functions(const struct bpf_link_request *request)
     return make_link(&attributes, sizeof(attributes));
 }
 
+static int fail_to_link(const struct bpf_link_request *request, int cause, GError **error)
+{
+    g_set_error(error, CPROBE_ERROR, ERROR_FAILED, "Cannot put %u probes in %s: %s.",
+                request->addresses->len, request->path ?: "the kernel", g_strerror(cause));
+    return -1;
+}
+
+/* Its status is an errno. It keeps no other descriptor, so that it holds up no reader of ours. */
+static G_NORETURN void link_for_parent(const struct bpf_link_request *request, int socket)
+{
+    unsigned low = MIN(request->program, socket), high = MAX(request->program, socket);
+
+    become_janitor();
+    syscall(SYS_close_range, 0, MAX(low, 1) - 1, 0);
+    syscall(SYS_close_range, low + 1, high - 1, 0);
+    syscall(SYS_close_range, high + 1, UINT_MAX, 0);
+    int link = link_functions(request);
+    if (link < 0)
+        _exit(errno);
+    descriptors_send(socket, &link, 1);
+    _exit(0);
+}
+
+static bool await_link(const struct bpf_link_request *request, int socket, GError **error)
+{
+    struct step step = {.phase = request->is_return ? "Hooking the returns of kernel functions"
+                                                    : "Hooking the entries of kernel functions"};
+    while (checkpoint_pass(request->checkpoint, step, error)) {
+        if (poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, CHECKPOINT_MILLISECONDS) > 0)
+            return true;
+    }
+    error_set_hint(error, "The process " JANITOR_NAME " takes off the hooks that the kernel is "
+                          "still placing, and then ends.");
+    return false;
+}
+
+/*
+ * The kernel patches all the functions in one system call, which no signal ends. Smaller links
+ * would slow each hit, because ftrace then searches all of them. So a child makes the call, and
+ * if this process gives up, the link ends with that child.
+ */
+static int link_functions_in_child(const struct bpf_link_request *request, GError **error)
+{
+    int ends[2], status = 0;
+
+    if (!checkpoint_pass(request->checkpoint, (struct step){.phase = "Hooking kernel functions"},
+                         error))
+        return -1;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return fail_to_link(request, errno, error);
+    AUTO_CLOSE int socket = ends[0];
+    pid_t child = fork();
+    int cause = errno;
+    if (child == 0)
+        link_for_parent(request, ends[1]);
+    close(ends[1]);
+    if (child < 0)
+        return fail_to_link(request, cause, error);
+    if (!await_link(request, socket, error))
+        return -1;
+    int link = descriptor_receive(socket);
+    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    return link >= 0 ? link : fail_to_link(request, WEXITSTATUS(status) ?: ECANCELED, error);
+}
+
 int bpf_link_many(const struct bpf_link_request *request, GError **error)
 {
-    int link = request->path ? link_uprobes(request) : link_functions(request);
-    if (link < 0)
-        g_set_error(error, CPROBE_ERROR, ERROR_FAILED, "Cannot put %u probes in %s: %s.",
-                    request->addresses->len, request->path ?: "the kernel", g_strerror(errno));
-    return link;
+    if (!request->path)
+        return link_functions_in_child(request, error);
+    int link = link_uprobes(request);
+    return link >= 0 ? link : fail_to_link(request, errno, error);
 }
 
 static int load_idle_program(unsigned attach_type)

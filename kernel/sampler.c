@@ -129,12 +129,23 @@ static bool attach_program_to_threads(struct sampler *sampler, const struct samp
     return true;
 }
 
+/* The first attachment of an event arms all its probes, in one system call. */
+static bool pass_checkpoint(const struct sampler *sampler, unsigned events_done, GError **error)
+{
+    struct step step = {
+        .phase = "Arming events", .done = events_done, .total = sampler->events->len};
+    return checkpoint_pass(sampler->options.checkpoint, step, error);
+}
+
 /* A program in the kernel runs for every task, whichever has the event. */
 static bool attach_programs(struct sampler *sampler, const GArray *threads, GError **error)
 {
-    FOR_EACH_POINTER (struct sampled_event, event, sampler->events) {
+    for (unsigned i = 0; i < sampler->events->len; i++) {
+        const struct sampled_event *event = sampler->events->pdata[i];
         if (!event->program)
             continue;
+        if (!pass_checkpoint(sampler, i, error))
+            return false;
         if (event->is_user && sampler->options.pid) {
             if (!attach_program_to_threads(sampler, event, threads, error))
                 return false;
@@ -167,8 +178,10 @@ static bool attach_on_cpu(struct sampler *sampler, const GArray *threads, int cp
 {
     if (sampler->options.with_notes && !attach_to_threads(sampler, NULL, threads, cpu, error))
         return false;
-    FOR_EACH_POINTER (struct sampled_event, event, sampler->events) {
-        if (!event->program && !attach_to_threads(sampler, event, threads, cpu, error))
+    for (unsigned i = 0; i < sampler->events->len; i++) {
+        const struct sampled_event *event = sampler->events->pdata[i];
+        if (!event->program && (!pass_checkpoint(sampler, i, error) ||
+                                !attach_to_threads(sampler, event, threads, cpu, error)))
             return false;
     }
     return true;
@@ -327,6 +340,8 @@ struct sampler *sampler_open(const struct sampler_options *options, const GPtrAr
                   &(struct rlimit){.rlim_cur = files.rlim_max, .rlim_max = files.rlim_max});
     if (!choose_ring_size(sampler, error) || !attach_all(sampler, error))
         return NULL;
+    /* A CPU that starts later is attached while the recording runs. */
+    sampler->options.checkpoint = (struct checkpoint){0};
     enable_from(sampler, 0);
     return g_steal_pointer(&sampler);
 }

@@ -107,11 +107,15 @@ static bool add_function(const struct tracefs *tracefs, const char *path, const 
 }
 
 static bool set_functions(const struct tracefs *tracefs, struct undo *undo, const char *path,
-                          const GPtrArray *names, const GPtrArray *aliases, GError **error)
+                          const GPtrArray *names, const GPtrArray *aliases,
+                          struct checkpoint checkpoint, GError **error)
 {
     if (!undo_remember(undo, path, error) || !tracefs_set(tracefs, path, "", error))
         return false;
     for (unsigned i = 0; i < names->len; i++) {
+        struct step step = {.phase = "Choosing functions", .done = i, .total = names->len};
+        if (!checkpoint_pass(checkpoint, step, error))
+            return false;
         bool is_known = add_function(tracefs, path, names->pdata[i]);
         FOR_EACH_POINTER (const char, alias, (GPtrArray *)aliases->pdata[i])
             is_known |= add_function(tracefs, path, alias);
@@ -155,9 +159,9 @@ static bool configure(struct function_graph *graph, struct undo *undo,
     g_autofree char *depth = g_strdup_printf("%u", options->depth);
 
     if (!set_functions(tracefs, undo, "set_graph_function", options->functions,
-                       options->function_aliases, error) ||
+                       options->function_aliases, options->checkpoint, error) ||
         !set_functions(tracefs, undo, "set_graph_notrace", options->excluded,
-                       options->excluded_aliases, error) ||
+                       options->excluded_aliases, options->checkpoint, error) ||
         !undo_set(undo, "max_graph_depth", depth, error) ||
         !undo_set(undo, "tracing_thresh", "0", error) || !switch_tracing(graph, "0", error))
         return false;
@@ -173,6 +177,8 @@ static bool configure(struct function_graph *graph, struct undo *undo,
            set(graph, undo, "trace_clock", "mono", error) &&
            set(graph, undo, "buffer_size_kb", kilobytes, error) &&
            set(graph, undo, "options/function-trace", "1", error) &&
+           checkpoint_pass(options->checkpoint, (struct step){.phase = "Starting the tracer"},
+                           error) &&
            set(graph, undo, "current_tracer", "function_graph", error);
 }
 

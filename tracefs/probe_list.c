@@ -97,15 +97,17 @@ GPtrArray *listed_probes_read(const struct tracefs *tracefs, GError **error)
     return g_steal_pointer(&probes);
 }
 
-uint64_t probe_misses(const struct tracefs *tracefs, const char *name)
+uint64_t probe_misses(const struct tracefs *tracefs, const char *glob)
 {
     g_autofree char *profile = tracefs_read(tracefs, "kprobe_profile", NULL);
     uint64_t misses = 0;
     /* "NAME HITS MISSES", a line for each site */
     for (char *rest = profile, *line; (line = strsep(&rest, "\n"));) {
         line += strspn(line, " ");
-        if (g_str_has_prefix(line, name) && line[strlen(name)] == ' ')
-            misses += g_ascii_strtoull(strrchr(line, ' '), NULL, 10);
+        const char *count = strrchr(line, ' ');
+        line[strcspn(line, " ")] = '\0';
+        if (count && g_pattern_match_simple(glob, line))
+            misses += g_ascii_strtoull(count + 1, NULL, 10);
     }
     return misses;
 }

@@ -1,15 +1,19 @@
 #include "tracefs/undo.h"
 
+#include "base/interrupts.h"
+#include "kernel/descriptors.h"
+#include "kernel/janitor.h"
 #include "run_folder.h"
 #include "tracefs_private.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -17,12 +21,15 @@
 
 /* A dead process's perf events are released a little after it has gone. */
 enum { BUSY_RETRIES = 500, BUSY_PAUSE_MICROSECONDS = 20000 };
+/* After a signal, the janitor is waited for this long. */
+enum { GRACE_MICROSECONDS = 1000000, WAIT_PAUSE_MICROSECONDS = 10000 };
 
 struct undo {
     const struct tracefs *tracefs;
     char *name;
     int folder, journal, lifeline, lock;
     pid_t janitor;
+    bool is_slow, is_handed_over, is_left_to_janitor;
 };
 
 static int play_step(const struct tracefs *tracefs, char action, const char *path, const char *text)
@@ -107,14 +114,7 @@ static bool create_journal(struct undo *undo, GError **error)
 
 static G_NORETURN void be_janitor(struct undo *undo, int lifeline)
 {
-    sigset_t all;
-    char byte;
-
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
-    setsid();
-    /* Another name spares it from "killall -9 cprobe". */
-    prctl(PR_SET_NAME, "probe-janitor");
+    become_janitor();
     g_autoptr(GPtrArray) descriptors = tracefs_list(undo->tracefs, "/proc/self/fd");
     close(undo->lifeline);
     FOR_EACH_POINTER (char, name, descriptors) {
@@ -123,17 +123,18 @@ static G_NORETURN void be_janitor(struct undo *undo, int lifeline)
             fd != undo->tracefs->root)
             close(fd);
     }
-    if (TEMP_FAILURE_RETRY(read(lifeline, &byte, 1)) == 0) {
-        play_back(undo->tracefs, undo->journal, BUSY_RETRIES * 10, NULL);
-        remove_if_empty(undo->folder, undo->name, undo->journal);
-    }
-    _exit(0);
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = lifeline, .events = POLLRDHUP}, 1, -1));
+    /* This also closes the descriptors that were handed over, which wait in the socket's queue. */
+    close(lifeline);
+    bool is_clean = play_back(undo->tracefs, undo->journal, BUSY_RETRIES * 10, NULL);
+    remove_if_empty(undo->folder, undo->name, undo->journal);
+    _exit(!is_clean);
 }
 
 struct undo *undo_begin(const struct tracefs *tracefs, int lock, GError **error)
 {
     g_autoptr(Undo) undo = g_new(struct undo, 1);
-    int pipe_ends[2];
+    int ends[2];
 
     *undo = (struct undo){
         .tracefs = tracefs,
@@ -145,9 +146,9 @@ struct undo *undo_begin(const struct tracefs *tracefs, int lock, GError **error)
         .janitor = -1};
     if (!create_journal(undo, error))
         return NULL;
-    if (pipe2(pipe_ends, O_CLOEXEC) == 0) {
-        AUTO_CLOSE int janitors_end = pipe_ends[0];
-        undo->lifeline = pipe_ends[1];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
+        AUTO_CLOSE int janitors_end = ends[0];
+        undo->lifeline = ends[1];
         undo->janitor = fork();
         if (undo->janitor == 0)
             be_janitor(undo, janitors_end);
@@ -163,14 +164,54 @@ void undo_commit(struct undo *undo)
     g_warn_if_fail(ftruncate(undo->journal, 0) == 0);
 }
 
+void undo_expect_slow_revert(struct undo *undo)
+{
+    undo->is_slow = true;
+}
+
+void undo_hand_over(struct undo *undo)
+{
+    if (!undo->is_slow || undo->is_handed_over)
+        return;
+    undo->is_handed_over = true;
+    g_autoptr(GArray) descriptors = probe_descriptors();
+    descriptors_send(undo->lifeline, (const int *)(void *)descriptors->data, descriptors->len);
+}
+
+static bool await_janitor(struct undo *undo, GError **error)
+{
+    int status = 0;
+
+    shutdown(undo->lifeline, SHUT_WR);
+    while (waitpid(undo->janitor, &status, WNOHANG) == 0) {
+        undo->is_left_to_janitor = interrupt_age() > GRACE_MICROSECONDS;
+        if (undo->is_left_to_janitor)
+            break;
+        g_usleep(WAIT_PAUSE_MICROSECONDS);
+    }
+    undo->janitor = -1;
+    return !WIFEXITED(status) || WEXITSTATUS(status) == 0 ||
+           FAIL(error, ERROR_FAILED, "Could not remove all the probes of %s from tracefs.",
+                undo->name);
+}
+
+/* The journal is empty after the janitor's work, unless the janitor was killed. */
 bool undo_revert(struct undo *undo, GError **error)
 {
-    return play_back(undo->tracefs, undo->journal, BUSY_RETRIES / 5, error);
+    if (undo->is_handed_over && undo->janitor > 0 && !await_janitor(undo, error))
+        return false;
+    return undo->is_left_to_janitor ||
+           play_back(undo->tracefs, undo->journal, BUSY_RETRIES / 5, error);
+}
+
+bool undo_is_left_to_janitor(const struct undo *undo)
+{
+    return undo->is_left_to_janitor;
 }
 
 void undo_end(struct undo *undo)
 {
-    if (undo->journal >= 0) {
+    if (undo->journal >= 0 && !undo->is_left_to_janitor) {
         play_back(undo->tracefs, undo->journal, 5, NULL);
         remove_if_empty(undo->folder, undo->name, undo->journal);
     }

@@ -83,7 +83,6 @@ struct attachment {
     const char *comm;  /* the only name of the tasks that count; or NULL */
     struct undo *undo; /* for changes to tracefs, which the caller reverts after stop() */
     struct kernel_names kernel;
-    bool (*is_interrupted)(void);
     struct diagnostics *diagnostics; /* gains some until finish() */
 };
 

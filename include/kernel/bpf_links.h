@@ -1,6 +1,7 @@
 /* Links that put one program on very many uprobes or kernel functions at once. */
 #pragma once
 
+#include "base/interrupts.h"
 #include "kernel/bpf.h"
 
 /* For a program's request. Debian 12's headers know only the first. */
@@ -16,6 +17,7 @@ struct bpf_link_request {
     const GArray *addresses; /* uint64_t: offsets in that file, or where functions start */
     const GArray *cookies;   /* uint64_t: one for each, which the program can ask for */
     bool is_return;
+    struct checkpoint checkpoint; /* passed while the kernel hooks its functions */
 };
 
 /* The descriptor, or -1. */

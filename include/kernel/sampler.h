@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/interrupts.h"
 
 enum stack_mode { STACK_UNSET, STACK_NONE, STACK_FRAME_POINTERS, STACK_DWARF };
 
@@ -71,10 +72,11 @@ struct sampler_options {
     int pid;        /* with its threads and later children; 0 for the whole system */
     bool from_exec; /* the process is waiting to run a command */
     bool with_notes;
-    bool with_mappings; /* among the notes, even if no event has a stack */
-    int cgroup;         /* a descriptor of the only one whose tasks count; or 0 */
-    size_t ring_bytes;  /* for each CPU; 0 for a default */
-    uint64_t registers; /* a mask in perf's numbering, for events with stacks */
+    bool with_mappings;           /* among the notes, even if no event has a stack */
+    int cgroup;                   /* a descriptor of the only one whose tasks count; or 0 */
+    size_t ring_bytes;            /* for each CPU; 0 for a default */
+    uint64_t registers;           /* a mask in perf's numbering, for events with stacks */
+    struct checkpoint checkpoint; /* passed before each event is attached */
 };
 
 typedef struct sampler Sampler;

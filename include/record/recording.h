@@ -11,11 +11,13 @@ struct recording_result {
     /* Stacks that went on past their copy: one that could be larger, the largest, or a sigaltstack.
      */
     uint64_t cut_stacks, overlong_stacks, signal_stacks;
+    bool is_left_to_janitor; /* a signal cut short the wait for the probes' removal */
 };
 
 struct progress {
-    void (*started)(void *state); /* once events are flowing */
-    bool (*pause)(void *state);   /* between batches; false ends the recording */
+    void (*step)(void *state, struct step step); /* of the start */
+    void (*started)(void *state);                /* once events are flowing */
+    bool (*pause)(void *state);                  /* between batches; false ends the recording */
     void *state;
 };
 

@@ -1,7 +1,7 @@
 /* What a recording watches, and when it ends. */
 #pragma once
 
-#include "base/base.h"
+#include "base/interrupts.h"
 
 struct workload_options {
     char **command; /* or NULL */
@@ -25,6 +25,7 @@ typedef struct workload {
     int child;   /* the command's process, or 0 */
     int watched; /* the process to record, or 0 for the whole system */
     int gate, process_fd;
+    int end_fd;            /* readable once the recording should end */
     bool changes_identity; /* the command is setuid or setgid to someone else */
     int64_t deadline;
     int status; /* to pass on */
@@ -34,10 +35,12 @@ typedef struct workload {
     void *state;
 } Workload;
 
-/* Takes over the stop signals. The command is forked, but waits to be released. */
+/* The command is forked, but waits to be released. */
 struct workload *workload_new(const struct workload_options *options, GError **error);
-bool workload_is_interrupted(void);
+/* Fails if a stop signal has come. */
+bool workload_may_begin(GError **error);
 /*
+ * Starts the command, unless a stop signal has come. From here on such a signal ends the recording.
  * When the recording should end, `take_off` (may be NULL) is called on another thread to remove the
  * probes, and then a command that is still running is asked to end.
  */
@@ -45,7 +48,9 @@ bool workload_release(struct workload *workload, void (*take_off)(void *state), 
                       GError **error);
 /* Waits a moment, or until `fd` (may be -1) is readable. False once the recording should end. */
 bool workload_continues(struct workload *workload, int fd);
-/* Ends the recording, if nothing else has, and waits for all that. Returns the status to pass on.
+/*
+ * Ends the recording, if nothing else has, and waits for all that. Returns the status to pass on.
+ * A stop signal after this ends the process, whatever part of its report is still to come.
  */
 int workload_finish(struct workload *workload);
 void workload_free(struct workload *workload);

@@ -6,6 +6,8 @@
 enum probe_kind { PROBE_KERNEL, PROBE_USER };
 
 enum { MOST_FETCH_BYTES = 63, MOST_FETCHES = 128, MOST_DEFINITION_BYTES = 4093 };
+/* The kernel takes milliseconds to arm or remove each kprobe, and no signal interrupts that. */
+enum { MOST_QUICK_KPROBES = 32 };
 
 /* One site, as the kernel lists it. */
 struct listed_probe {
@@ -41,5 +43,5 @@ bool probe_define(const struct tracefs *tracefs, enum probe_kind kind, const cha
 /* Removes the event with all its sites (struct listed_probe), or leaves it whole if it is in use.
  */
 bool probe_delete(const struct tracefs *tracefs, const GPtrArray *sites, GError **error);
-/* How often the kprobes of an event were hit but could not run. */
-uint64_t probe_misses(const struct tracefs *tracefs, const char *name);
+/* How often the kprobes of the events whose names match were hit but could not run. */
+uint64_t probe_misses(const struct tracefs *tracefs, const char *glob);

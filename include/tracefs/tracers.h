@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/diagnostics.h"
+#include "base/interrupts.h"
 #include "tracefs/undo.h"
 
 /* Refuses if anyone's tracer is running. The descriptor keeps other cprobe runs out; -1 on failure.
@@ -17,6 +18,7 @@ struct graph_options {
     bool with_values;     /* which ftrace cannot give */
     int pid;              /* with its threads and children; 0 for the whole system */
     size_t buffer_bytes;
+    struct checkpoint checkpoint;
     /* For each of `functions` and `excluded`, a GPtrArray of other names that ftrace may know. */
     const GPtrArray *function_aliases, *excluded_aliases;
 };

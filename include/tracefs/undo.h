@@ -4,6 +4,9 @@
  * Each step is written to a journal before its change is made. A janitor process waits for this
  * one to die, and then plays back what the journal still holds, last step first. If the janitor is
  * killed too, the next run finds the journal unlocked and does the same.
+ *
+ * The kernel takes minutes to remove thousands of kprobes. Such a revert is handed over to the
+ * janitor, so that this process can stop waiting for it when a signal comes.
  */
 #pragma once
 
@@ -17,6 +20,17 @@ struct undo *undo_begin(const struct tracefs *tracefs, int lock, GError **error)
 void undo_commit(struct undo *undo);
 /* Reverts the changes so far. */
 bool undo_revert(struct undo *undo, GError **error);
+
+void undo_expect_slow_revert(struct undo *undo);
+/*
+ * Does nothing unless a slow revert is expected. The janitor then gets a reference to each of this
+ * process's perf events and BPF links, so closing them here takes no time. They must be closed
+ * before undo_revert(), and no more changes may be made.
+ */
+void undo_hand_over(struct undo *undo);
+/* Whether undo_revert() has returned, because of a signal, while the janitor was still at work. */
+bool undo_is_left_to_janitor(const struct undo *undo);
+
 /* Reverts whatever is left, and dismisses the janitor. */
 void undo_end(struct undo *undo);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Undo, undo_end)

@@ -50,6 +50,7 @@ int main(int count, char **words)
         &trace_command, &leaks_command, &calls_command,       &graph_command,
         &lines_command, &why_command,   &stack_usage_command, &check_command};
 
+    interrupts_catch();
     shape_heap();
     for (size_t i = 0; count > 1 && i < G_N_ELEMENTS(commands); i++) {
         if (strcmp(words[1], commands[i]->name) == 0 && !names_function(words + 1))

@@ -1,5 +1,7 @@
 #include "output.h"
 
+#include "status_line.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -190,7 +192,7 @@ void print_line(const char *format, ...)
 G_GNUC_PRINTF(1, 0) static void say_listed(const char *format, va_list arguments)
 {
     g_autoptr(GString) line = safe_line(format, arguments);
-    fputs(line->str, stderr);
+    status_line_write_above(line->str);
 }
 
 void say(const char *format, ...)
@@ -211,11 +213,16 @@ void say_verbosely(const char *format, ...)
     va_end(arguments);
 }
 
+static bool is_watched(void)
+{
+    return output.verbosity != QUIET && isatty(STDERR_FILENO);
+}
+
 void hint(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    if (output.verbosity != QUIET && isatty(STDERR_FILENO))
+    if (is_watched())
         say_listed(format, arguments);
     va_end(arguments);
 }
@@ -262,14 +269,18 @@ int report(const GError *error)
 
 void show_download_progress(const char *what, long done, long total)
 {
-    if (output.verbosity == QUIET || !isatty(STDERR_FILENO))
+    if (!is_watched())
         return;
-    g_autoptr(GString) line = g_string_new("\r\033[K");
-    if (done >= 0) {
-        g_autofree char *name = g_path_get_basename(what);
-        append_safe(g_string_append(line, "Downloading "), name);
-        g_string_append_printf(line, total > 0 ? ": %ld of %ld KiB" : "...", done >> 10,
-                               total >> 10);
-    }
-    fputs(line->str, stderr);
+    g_autoptr(GString) line = g_string_new("Downloading ");
+    g_autofree char *name = g_path_get_basename(what);
+
+    append_safe(line, name);
+    g_string_append_printf(line, total > 0 ? ": %ld of %ld KiB" : "...", done >> 10, total >> 10);
+    status_line_show_text(done >= 0 ? line->str : NULL);
+}
+
+void show_step(struct step step)
+{
+    if (is_watched())
+        status_line_show_step(step);
 }

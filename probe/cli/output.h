@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/diagnostics.h"
+#include "base/interrupts.h"
 
 #include <stdio.h>
 
@@ -44,3 +45,5 @@ void say_diagnostics(struct diagnostics *diagnostics);
 /* Says the error, and returns the exit status for it. */
 int report(const GError *error);
 void show_download_progress(const char *what, long done, long total);
+/* Only on a terminal, and only once the start has taken a second. */
+void show_step(struct step step);

@@ -1,5 +1,7 @@
 #include "recording_command.h"
 
+#include "status_line.h"
+
 #include <stdlib.h>
 
 const struct option_entry recording_options[] = {
@@ -124,9 +126,16 @@ static void say_losses(const struct recording_result *result)
             result->missed);
 }
 
+static void on_step(void *state, struct step step)
+{
+    show_step(step);
+}
+
 static void on_start(void *state)
 {
     const struct recording *recording = state;
+    bool was_slow = status_line_end();
+
     output_begin();
     if (recording->engine)
         say_verbosely("Recording with the %s engine.", recording->engine->name);
@@ -134,6 +143,8 @@ static void on_start(void *state)
         recording->bpf.shortfall)
         say("Note: here the BPF engine %s.", recording->bpf.shortfall);
     say_diagnostics(recording->diagnostics);
+    if (was_slow)
+        hint("The probes are armed.");
     if (!recording->workload.command)
         hint("Recording; Ctrl-C ends it.");
 }
@@ -158,8 +169,9 @@ static bool begin(struct recording_command *run, GError **error)
     recording->workload.command = run->common.command;
     recording->workload.output_fd = output_descriptor();
     recording->targets = targets_new(&run->common.targets);
-    recording->progress =
-        (struct progress){.started = on_start, .pause = on_pause, .state = recording};
+    recording->progress = (struct progress){
+        .step = on_step, .started = on_start, .pause = on_pause, .state = recording};
+    show_step((struct step){.phase = "Reading debug information and planning probes"});
     return true;
 }
 
@@ -172,10 +184,14 @@ int recording_command_run(struct recording_command *run, const struct command *c
     bool is_done = options_parse(command, count, words, &run->common, take_option, run, &error) &&
                    begin(run, &error) && run->record(run->state, &error);
 
+    status_line_end();
     output_flush();
     if (is_done)
         say_diagnostics(diagnostics);
     say_losses(&recording->result);
+    if (recording->result.is_left_to_janitor)
+        say("Note: the kernel is slow to remove so many probes. The process probe-janitor is "
+            "removing the rest, and then ends.");
     common_options_clear(&run->common);
     recording_close(recording);
     targets_free(recording->targets);

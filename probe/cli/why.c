@@ -204,7 +204,7 @@ static bool record(void *state, GError **error)
         return FAIL(error, ERROR_USAGE, "Error: --rerun needs a command after --.");
     if (!record_failures(&why->run.recording, why->error, &sink, error))
         return false;
-    if (why->culprit.function && why->reruns && !workload_is_interrupted())
+    if (why->culprit.function && why->reruns && !interrupt_signal())
         return rerun(why, error);
     if (why->culprit.function)
         suggest_lines(why);

@@ -4,6 +4,7 @@
 #include "kernel/running_kernel.h"
 #include "kernel_aliases.h"
 #include "kernel_calls.h"
+#include "startup.h"
 #include "untraceable.h"
 
 struct grapher {
@@ -139,7 +140,7 @@ static bool follow(struct grapher *grapher, struct workload *workload, GError **
         return false;
     g_autoptr(Tasks) tasks = grapher->tasks = tasks_new(0, TASK_NAMES);
     g_autoptr(FunctionGraph) graph = grapher->graph = start_tracer(grapher, error);
-    if (!graph)
+    if (!graph || !workload_may_begin(error))
         return false;
 
     struct sample_sink notes = note_sink(grapher);
@@ -190,12 +191,13 @@ bool record_graph(struct recording *recording, struct graph_options options,
                               .sink = sink,
                               .calls = calls,
                               .symbolizer = symbolizer,
-
                               .names = names,
                               .asked_names = asked.asked_names,
                               .undo = undo,
                               .own_pid = getpid()};
+    struct startup startup = {.recording = recording, .undo = undo};
 
+    options.checkpoint = startup_checkpoint(&startup);
     options.pid = workload->watched;
     options.buffer_bytes = recording->workload.buffer_bytes;
     options.function_aliases = asked.ftrace_names;

@@ -3,6 +3,7 @@
 
 #include "dispatch.h"
 #include "resolve/nearest.h"
+#include "startup.h"
 
 struct run {
     struct recorder *recorder;
@@ -11,6 +12,7 @@ struct run {
     const struct event_sink *sink;
     struct symbolizer *symbolizer;
     struct workload *workload;
+    struct startup startup;
 
     /* For the thread that takes the probes off. */
     struct undo *undo;
@@ -21,6 +23,7 @@ struct run {
 static void take_probes_off(void *state)
 {
     struct run *run = state;
+    undo_hand_over(run->undo);
     run->kernel_misses = run->engine->operations->stop(run->engine);
     undo_revert(run->undo, &run->undo_error);
 }
@@ -46,6 +49,8 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
     struct engine *engine = run->engine;
     struct hit_sink hits = dispatcher_sink(dispatcher);
 
+    if (!workload_may_begin(error))
+        return false;
     recording->progress.started(recording->progress.state);
     if (!workload_release(run->workload, take_probes_off, run, error))
         return false;
@@ -135,11 +140,11 @@ static bool attach(struct run *run, GError **error)
                   .with_mappings = run->recorder->has_stacks || run->recorder->names_user_code,
                   .cgroup = workload->options.cgroup,
                   .ring_bytes = workload->options.buffer_bytes,
-                  .registers = stack_sample_registers()},
+                  .registers = stack_sample_registers(),
+                  .checkpoint = startup_checkpoint(&run->startup)},
         .comm = workload->options.comm,
         .undo = run->undo,
         .kernel = {.slide = kernel_slide, .symbol = kernel_symbol, .state = run->symbolizer},
-        .is_interrupted = workload_is_interrupted,
         .diagnostics = run->recording->diagnostics,
     };
 
@@ -202,10 +207,15 @@ bool recorder_run(struct recorder *recorder, const struct event_sink *sink, GErr
                       .sink = sink,
                       .symbolizer = recorder->symbolizer,
                       .workload = workload,
+                      .startup = {.recording = recording, .undo = undo},
                       .undo = undo};
     if (recorder->names_kernel_code)
         read_kernel_symbols(&run);
     bool is_done = attach(&run, error) && dispatch(&run, error);
+    undo_hand_over(undo);
     run.engine->operations->detach(run.engine);
+    if (!is_done)
+        undo_revert(undo, NULL);
+    recording->result.is_left_to_janitor = undo_is_left_to_janitor(undo);
     return is_done;
 }

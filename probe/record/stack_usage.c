@@ -1,21 +1,26 @@
 /* The deepest kernel stack during a run. */
 #include "record/calls.h"
 
+#include "startup.h"
 #include "symbolizer.h"
 
 bool record_stack_usage(struct recording *recording,
                         void (*show)(const GArray *levels, unsigned most_bytes), GError **error)
 {
     const struct tracefs *tracefs = recording->tracefs;
-    recording->progress.started(recording->progress.state);
     AUTO_CLOSE int claim =
         stack_tracer_supported(tracefs, error) ? tracers_claim(tracefs, error) : -1;
     g_autoptr(Undo) undo = claim >= 0 ? undo_begin(tracefs, claim, error) : NULL;
     g_autoptr(Workload) workload = undo ? workload_new(&recording->workload, error) : NULL;
+    struct startup startup = {.recording = recording, .undo = undo};
+    struct step step = {.phase = "Starting the tracer"};
     unsigned most_bytes;
 
-    if (!workload || !stack_tracer_start(tracefs, undo, error) ||
-        !workload_release(workload, NULL, NULL, error))
+    if (!workload || !checkpoint_pass(startup_checkpoint(&startup), step, error) ||
+        !stack_tracer_start(tracefs, undo, error) || !workload_may_begin(error))
+        return false;
+    recording->progress.started(recording->progress.state);
+    if (!workload_release(workload, NULL, NULL, error))
         return false;
     while (workload_continues(workload, -1))
         ;

@@ -12,33 +12,11 @@
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
-enum { PAUSE_MILLISECONDS = 25, GRACE_MILLISECONDS = 2000, STUCK_SECONDS = 5 };
+enum { PAUSE_MILLISECONDS = 25, GRACE_MILLISECONDS = 2000 };
 
-static volatile sig_atomic_t stop_signal, is_running;
-/* Readable once the recording should end. */
-static int end_fd = -1;
-
-/* If a reader that never reads has the process stuck in a write, the alarm ends it; the janitor
- * tidies. */
-static void note_stop(int number)
+/* A write that fails must not end the process, and the command's status must be kept. */
+static void set_other_signals(void)
 {
-    stop_signal = number;
-    eventfd_write(end_fd, 1);
-    if (is_running && number != SIGINT)
-        alarm(STUCK_SECONDS);
-}
-
-/* A second signal acts as usual. */
-static void take_signals(void)
-{
-    static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction action = {.sa_handler = note_stop, .sa_flags = SA_RESTART | SA_RESETHAND},
-                     before;
-    for (size_t i = 0; i < G_N_ELEMENTS(stops); i++) {
-        if (stops[i] != SIGHUP ||
-            (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN))
-            sigaction(stops[i], &action, NULL);
-    }
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
@@ -47,6 +25,7 @@ static void take_signals(void)
 static G_NORETURN void run_when_released(const char *path, char **command, int gate)
 {
     char go;
+    interrupts_uncatch();
     if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
         execvp(path, command);
         int cause = errno;
@@ -121,7 +100,7 @@ bool workload_takes_comm(const struct workload_options *options, const char *com
 struct workload *workload_new(const struct workload_options *options, GError **error)
 {
     g_autoptr(Workload) workload = g_new(struct workload, 1);
-    *workload = (struct workload){.options = *options, .gate = -1, .process_fd = -1};
+    *workload = (struct workload){.options = *options, .gate = -1, .process_fd = -1, .end_fd = -1};
     if (options->command && !fork_command(workload, error))
         return NULL;
     int decisive = workload->child ?: options->pid;
@@ -130,15 +109,16 @@ struct workload *workload_new(const struct workload_options *options, GError **e
         return FAIL_NULL(error, ERROR_FAILED, "Cannot watch process %d: %s.", decisive,
                          errno == EINVAL || errno == ENOENT ? "that is a thread's id"
                                                             : g_strerror(errno));
-    if ((end_fd = eventfd(0, EFD_CLOEXEC)) < 0)
+    if ((workload->end_fd = eventfd(0, EFD_CLOEXEC)) < 0)
         return FAIL_NULL(error, ERROR_FAILED, "Cannot start recording: %s.", g_strerror(errno));
-    take_signals();
+    set_other_signals();
     return g_steal_pointer(&workload);
 }
 
-bool workload_is_interrupted(void)
+bool workload_may_begin(GError **error)
 {
-    return stop_signal;
+    return !interrupt_signal() ||
+           FAIL(error, ERROR_FAILED, "Interrupted before the recording began.");
 }
 
 static void end_command(struct workload *workload)
@@ -150,12 +130,12 @@ static void end_command(struct workload *workload)
     shutdown(workload->gate, SHUT_RDWR);
     /* Ctrl-C has reached the command too, which may be tidying up. */
     bool ended_by_itself =
-        poll(&process, 1, stop_signal == SIGINT ? GRACE_MILLISECONDS / 4 : 0) > 0;
+        poll(&process, 1, interrupt_signal() == SIGINT ? GRACE_MILLISECONDS / 4 : 0) > 0;
     if (!ended_by_itself) {
         kill(workload->child, SIGTERM);
         poll(&process, 1, GRACE_MILLISECONDS);
     }
-    if (waitpid(workload->child, &status, WNOHANG) > 0 && ended_by_itself && !stop_signal)
+    if (waitpid(workload->child, &status, WNOHANG) > 0 && ended_by_itself && !interrupt_signal())
         workload->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     workload->child = 0;
 }
@@ -171,12 +151,13 @@ static void *watch(void *data)
     struct workload *workload = data;
     struct pollfd watched[] = {{.fd = workload->process_fd, .events = POLLIN},
                                {.fd = workload->options.output_fd, .events = 0},
-                               {.fd = end_fd, .events = POLLIN}};
+                               {.fd = workload->end_fd, .events = POLLIN},
+                               {.fd = interrupt_descriptor(), .events = POLLIN}};
 
     while (milliseconds_left(workload) &&
            poll(watched, G_N_ELEMENTS(watched), milliseconds_left(workload)) <= 0)
         ;
-    eventfd_write(end_fd, 1);
+    eventfd_write(workload->end_fd, 1);
     if (workload->take_off)
         workload->take_off(workload->state);
     end_command(workload);
@@ -187,11 +168,13 @@ bool workload_release(struct workload *workload, void (*take_off)(void *state), 
                       GError **error)
 {
     int cause;
-    is_running = true;
+    interrupts_defer(workload->options.output_fd);
+    if (!workload_may_begin(error))
+        return false;
     if (workload->options.seconds > 0)
         workload->deadline =
             g_get_monotonic_time() + (int64_t)(workload->options.seconds * G_USEC_PER_SEC);
-    if (workload->child && !stop_signal) {
+    if (workload->child) {
         send(workload->gate, "", 1, MSG_NOSIGNAL);
         if (read(workload->gate, &cause, sizeof(cause)) == sizeof(cause))
             return FAIL(error, ERROR_FAILED, "Cannot run %s: %s.", *workload->options.command,
@@ -205,19 +188,19 @@ bool workload_release(struct workload *workload, void (*take_off)(void *state), 
 
 bool workload_continues(struct workload *workload, int fd)
 {
-    struct pollfd watched[] = {{.fd = end_fd, .events = POLLIN}, {.fd = fd, .events = POLLIN}};
+    struct pollfd watched[] = {{.fd = workload->end_fd, .events = POLLIN},
+                               {.fd = fd, .events = POLLIN}};
     poll(watched, G_N_ELEMENTS(watched), PAUSE_MILLISECONDS);
-    return !watched[0].revents && !stop_signal;
+    return !watched[0].revents && !interrupt_signal();
 }
 
 int workload_finish(struct workload *workload)
 {
-    is_running = false;
-    alarm(0);
-    eventfd_write(end_fd, 1);
+    eventfd_write(workload->end_fd, 1);
     if (workload->watcher)
         g_thread_join(g_steal_pointer(&workload->watcher));
     end_command(workload);
+    interrupts_resume();
     return workload->status;
 }
 
@@ -228,7 +211,6 @@ void workload_free(struct workload *workload)
     workload_finish(workload);
     close_descriptor(&workload->gate);
     close_descriptor(&workload->process_fd);
-    close_descriptor(&end_fd);
-    end_fd = -1;
+    close_descriptor(&workload->end_fd);
     g_free(workload);
 }

@@ -50,12 +50,12 @@ static void prepare_link(struct bpf_engine *own, struct loaded_program *loaded)
         tracefs_engine_guard_link(own->tracefs_engine, first->target->probe_path, loaded->link);
 }
 
-static bool make_links(struct bpf_engine *own, GError **error)
+static bool make_links(struct bpf_engine *own, const struct attachment *attachment, GError **error)
 {
     FOR_EACH (struct loaded_program, loaded, own->programs) {
         if (!loaded->link)
             continue;
-        int link = link_program(loaded->program, loaded->descriptor, error);
+        int link = link_program(loaded->program, loaded->descriptor, attachment, error);
         if (link < 0)
             return false;
         shared_link_set(loaded->link, link);
@@ -101,8 +101,9 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
     if (!programs || !maps_open(&own->maps, host, own->probes, attachment, error))
         return false;
     for (unsigned i = 0; i < programs->len; i++) {
-        if (attachment->is_interrupted())
-            return FAIL(error, ERROR_FAILED, "Interrupted before the recording began.");
+        struct step step = {.phase = "Loading BPF programs", .done = i, .total = programs->len};
+        if (!checkpoint_pass(attachment->scope.checkpoint, step, error))
+            return false;
         struct loaded_program loaded = {.program = programs->pdata[i],
                                         .descriptor =
                                             load(own, programs->pdata[i], i, &scope, error)};
@@ -127,7 +128,7 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
 
     own->diagnostics = attachment->diagnostics;
     if ((own->probes->len && !load_programs(own, attachment, error)) ||
-        !inner->operations->attach(inner, attachment, error) || !make_links(own, error))
+        !inner->operations->attach(inner, attachment, error) || !make_links(own, attachment, error))
         return false;
     if (!own->probes->len)
         return true;

@@ -66,15 +66,23 @@ static int link_uprobes(const struct program *program, int descriptor, GError **
                          error);
 }
 
-int link_program(const struct program *program, int descriptor, GError **error)
+int link_program(const struct program *program, int descriptor, const struct attachment *attachment,
+                 GError **error)
 {
     const struct probe *first = g_array_index(program->hooks, struct hook, 0).first;
     const struct function_set *functions = first->watch.functions;
-    if (!functions)
-        return link_uprobes(program, descriptor, error);
+    struct checkpoint checkpoint = attachment->scope.checkpoint;
+
+    if (!functions) {
+        return checkpoint_pass(checkpoint, (struct step){.phase = "Linking uprobes"}, error)
+                   ? link_uprobes(program, descriptor, error)
+                   : -1;
+    }
+    undo_expect_slow_revert(attachment->undo);
     return bpf_link_many(&(struct bpf_link_request){.program = descriptor,
                                                     .addresses = functions->addresses,
                                                     .cookies = functions->cookies,
-                                                    .is_return = first->is_return},
+                                                    .is_return = first->is_return,
+                                                    .checkpoint = checkpoint},
                          error);
 }

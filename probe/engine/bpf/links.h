@@ -11,4 +11,5 @@ void links_choose_probes(const GPtrArray *probes, const struct attachment *attac
 /* What its program must be loaded for; 0 if the probe is one of tracefs's. */
 unsigned link_attach_type(const struct probe *probe);
 /* The link's descriptor, or -1. */
-int link_program(const struct program *program, int descriptor, GError **error);
+int link_program(const struct program *program, int descriptor, const struct attachment *attachment,
+                 GError **error);

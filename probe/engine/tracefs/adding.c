@@ -1,31 +1,7 @@
 /* Adding probes that outlast the run. */
+#include "base/interrupts.h"
 #include "definitions.h"
 #include "tracefs_engine_private.h"
-
-#include <signal.h>
-
-static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-
-/* Held back from here on, so that a half-made add is undone before the process ends. */
-static void block_stop_signals(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
-        sigaddset(&set, stop_signals[i]);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-}
-
-static bool is_stop_pending(void)
-{
-    sigset_t set;
-    sigpending(&set);
-    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
-        if (sigismember(&set, stop_signals[i]))
-            return true;
-    }
-    return false;
-}
 
 bool probes_are_supported_in(const struct tracefs *tracefs, enum binary_kind kind, GError **error)
 {
@@ -41,25 +17,45 @@ static bool add_event(const struct engine *engine, enum probe_kind kind,
         g_autofree char *definition = site_definition(engine, event, site);
         if (!probe_define(tracefs_engine_of(engine)->options.tracefs, kind, definition, error))
             return false;
-        if (is_stop_pending())
+        if (interrupt_signal())
             return FAIL(error, ERROR_FAILED, "Interrupted; nothing was added.");
     }
     return true;
 }
 
-static bool add_all(const struct engine *engine, GPtrArray *sets, GError **error)
+static bool add_sets(const struct engine *engine, GPtrArray *sets, struct undo *undo,
+                     GError **error)
 {
-    g_autoptr(Undo) undo = undo_begin(tracefs_engine_of(engine)->options.tracefs, -1, error);
-    if (!undo)
-        return false;
+    unsigned kprobes = 0;
     FOR_EACH_POINTER (struct event_set, set, sets) {
+        enum probe_kind kind = probe_kind_of(set->plan->target);
+        kprobes += kind == PROBE_KERNEL ? set->plan->sites->len : 0;
+        if (kprobes > MOST_QUICK_KPROBES)
+            undo_expect_slow_revert(undo);
         FOR_EACH_POINTER (struct probe_event, event, set->events) {
-            if (!add_event(engine, probe_kind_of(set->plan->target), event, undo, error))
+            if (!add_event(engine, kind, event, undo, error))
                 return false;
         }
     }
-    undo_commit(undo);
     return true;
+}
+
+/* The janitor keeps the lock, so that another add waits until a half-made one is undone. */
+static bool add_all(const struct engine *engine, GPtrArray *sets, int lock, GError **error)
+{
+    g_autoptr(Undo) undo = undo_begin(tracefs_engine_of(engine)->options.tracefs, lock, error);
+    if (!undo)
+        return false;
+    interrupts_defer(STDOUT_FILENO);
+    if (add_sets(engine, sets, undo, error)) {
+        undo_commit(undo);
+        return true;
+    }
+    undo_hand_over(undo);
+    undo_revert(undo, NULL);
+    if (undo_is_left_to_janitor(undo))
+        error_set_hint(error, "The process probe-janitor is still removing the probes so far.");
+    return false;
 }
 
 bool event_sets_add(const struct engine *engine, GPtrArray *sets, enum name_clash clash,
@@ -68,7 +64,6 @@ bool event_sets_add(const struct engine *engine, GPtrArray *sets, enum name_clas
     const struct tracefs_engine_options *options = &tracefs_engine_of(engine)->options;
     AUTO_CLOSE int lock = options->is_dry_run ? -1 : probes_lock(options->tracefs);
 
-    block_stop_signals();
     return event_sets_settle_names(sets, options->tracefs, clash, error) &&
-           (options->is_dry_run || add_all(engine, sets, error));
+           (options->is_dry_run || add_all(engine, sets, lock, error));
 }

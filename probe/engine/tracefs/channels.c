@@ -3,7 +3,7 @@
 #include "kernel/running_kernel.h"
 
 /* Adding a site to an event takes the kernel time in proportion to the sites that it has. */
-enum { MOST_SITES_PER_CHANNEL = 4096 };
+enum { MOST_UPROBES_PER_CHANNEL = 4096 };
 /* The kernel's default misses returns as soon as a few tasks sleep in the function. */
 enum { CONCURRENT_KERNEL_RETURNS = 1024 };
 
@@ -39,6 +39,7 @@ void channels_free(struct channels *channels)
     g_hash_table_unref(channels->open);
     g_hash_table_unref(channels->user_returns);
     g_array_unref(channels->links);
+    g_free(channels->name_prefix);
     g_free(channels);
 }
 
@@ -98,6 +99,21 @@ static char *channel_key(const struct probe_address *address, const struct layou
     return g_string_free(key, false);
 }
 
+/* One system call arms all the probes of an event, so events of kprobes are kept small. */
+static bool is_full(const struct channel *channel)
+{
+    return channel->definitions->len ==
+           (channel->kind == PROBE_USER ? MOST_UPROBES_PER_CHANNEL : MOST_QUICK_KPROBES);
+}
+
+/* It takes the definition. */
+static void add_definition(struct channels *channels, struct channel *channel, char *definition)
+{
+    g_ptr_array_add(channel->definitions, definition);
+    channels->site_count++;
+    channels->kprobe_count += channel->kind == PROBE_KERNEL;
+}
+
 void channels_add_site(struct channels *channels, const struct probe_address *address,
                        struct layout *layout, const struct watch *watch)
 {
@@ -105,7 +121,7 @@ void channels_add_site(struct channels *channels, const struct probe_address *ad
     struct channel *channel = g_hash_table_lookup(channels->open, key);
     GString *definition = g_string_new(address->text);
 
-    if (!channel || channel->definitions->len == MOST_SITES_PER_CHANNEL) {
+    if (!channel || is_full(channel)) {
         channel = new_channel(channels, key, address->kind, watch);
         channel->is_return = address->is_return;
         channel->file = file_of(address);
@@ -114,7 +130,7 @@ void channels_add_site(struct channels *channels, const struct probe_address *ad
     for (unsigned i = 0; i < layout->names->len; i++)
         g_string_append_printf(definition, " %s=%s", (char *)layout->names->pdata[i],
                                (char *)layout->fetches->pdata[i]);
-    g_ptr_array_add(channel->definitions, g_string_free(definition, false));
+    add_definition(channels, channel, g_string_free(definition, false));
     g_ptr_array_add(channels->layouts, layout);
     if (address->kind == PROBE_USER && address->is_return)
         g_hash_table_add(channels->user_returns, g_strdup(address->text));
@@ -152,7 +168,7 @@ void channels_add_event(struct channels *channels, const struct existing_event *
     }
 }
 
-void channels_add_hooks(struct channels *channels, const struct hooks *hooks)
+static struct channel *new_program_channel(struct channels *channels, const struct hooks *hooks)
 {
     g_autofree char *key = g_strdup_printf("program %d", hooks->program);
     struct probe_address first = {.kind = hooks->is_user ? PROBE_USER : PROBE_KERNEL};
@@ -164,30 +180,56 @@ void channels_add_hooks(struct channels *channels, const struct hooks *hooks)
     channel->existing = hooks->tracepoint;
     if (hooks->tracepoint) {
         channel->format = hooks->tracepoint->format;
-        return;
+        return channel;
     }
     first.text = hooks->addresses->pdata[0];
     channel->is_return = hooks->is_return;
     channel->file = file_of(&first);
     channel->definitions = g_ptr_array_new_with_free_func(g_free);
-    FOR_EACH_POINTER (const char, address, hooks->addresses)
-        g_ptr_array_add(channel->definitions, g_strdup(address));
+    return channel;
 }
 
-static bool define_site(const struct channels *channels, const struct channel *channel,
-                        unsigned index, const struct attachment *attachment, GError **error)
+void channels_add_hooks(struct channels *channels, const struct hooks *hooks)
 {
+    struct channel *channel = new_program_channel(channels, hooks);
+    if (hooks->tracepoint)
+        return;
+    FOR_EACH_POINTER (const char, address, hooks->addresses) {
+        if (is_full(channel))
+            channel = new_program_channel(channels, hooks);
+        add_definition(channels, channel, g_strdup(address));
+    }
+}
+
+static bool define_site(struct channels *channels, struct channel *channel,
+                        const struct attachment *attachment, GError **error)
+{
+    struct step step = {.phase = "Placing probes",
+                        .done = channels->defined_count++,
+                        .total = channels->site_count};
     g_autoptr(GString) line = g_string_new(channel->is_return ? "r" : "p");
+
     if (channel->is_return && channel->kind == PROBE_KERNEL)
         g_string_append_printf(line, "%d", CONCURRENT_KERNEL_RETURNS);
     g_string_append_printf(line, ":%s/%s %s", undo_run_name(attachment->undo), channel->name,
-                           (char *)channel->definitions->pdata[index]);
-    if (attachment->is_interrupted())
-        return FAIL(error, ERROR_FAILED, "Interrupted before the recording began.");
-    return probe_define(channels->tracefs, channel->kind, line->str, error);
+                           (char *)channel->definitions->pdata[channel->defined_count++]);
+    return checkpoint_pass(attachment->scope.checkpoint, step, error) &&
+           probe_define(channels->tracefs, channel->kind, line->str, error);
 }
 
-/* The kernel finds a site's event by walking all sites in order, so each event's first goes first.
+static bool define_other_sites(struct channels *channels, struct channel *channel,
+                               const struct attachment *attachment, GError **error)
+{
+    while (!channel->existing && channel->defined_count < channel->definitions->len) {
+        if (!define_site(channels, channel, attachment, error))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * The kernel finds a site's event by walking all sites in order, so each event's first uprobe goes
+ * first. Kprobes keep their order, which decides the order of the hits at one address.
  */
 static bool define_probes(struct channels *channels, const struct attachment *attachment,
                           GError **error)
@@ -195,13 +237,18 @@ static bool define_probes(struct channels *channels, const struct attachment *at
     const char *group = undo_run_name(attachment->undo);
     unsigned number = 0;
 
+    if (channels->kprobe_count > MOST_QUICK_KPROBES)
+        undo_expect_slow_revert(attachment->undo);
+    channels->name_prefix = g_strconcat(group, "_", NULL);
     FOR_EACH_POINTER (struct channel, channel, channels->all) {
         if (channel->existing)
             continue;
         /* kprobe_profile lists events without their groups. */
-        channel->name = g_strdup_printf("%s_%u", group, number++);
+        channel->name = g_strdup_printf("%s%u", channels->name_prefix, number++);
         if (!probe_note_event(attachment->undo, channel->kind, group, channel->name, error) ||
-            !define_site(channels, channel, 0, attachment, error))
+            !define_site(channels, channel, attachment, error) ||
+            (channel->kind == PROBE_KERNEL &&
+             !define_other_sites(channels, channel, attachment, error)))
             return false;
         channel->format = channel->own_format =
             (channel->sampled.program ? event_format_read_id : event_format_read)(
@@ -210,10 +257,8 @@ static bool define_probes(struct channels *channels, const struct attachment *at
             return false;
     }
     FOR_EACH_POINTER (struct channel, channel, channels->all) {
-        for (unsigned i = 1; !channel->existing && i < channel->definitions->len; i++) {
-            if (!define_site(channels, channel, i, attachment, error))
-                return false;
-        }
+        if (!define_other_sites(channels, channel, attachment, error))
+            return false;
     }
     return true;
 }
@@ -252,8 +297,12 @@ bool channels_define(struct channels *channels, const struct attachment *attachm
 
 uint64_t channels_misses(const struct channels *channels)
 {
-    uint64_t misses = 0;
-    FOR_EACH_POINTER (struct channel, channel, channels->all)
-        misses += misses_of(channels, channel) - channel->earlier_misses;
+    g_autofree char *own_names = g_strconcat(channels->name_prefix, "*", NULL);
+    uint64_t misses = channels->kprobe_count ? probe_misses(channels->tracefs, own_names) : 0;
+
+    FOR_EACH_POINTER (struct channel, channel, channels->all) {
+        if (channel->existing)
+            misses += misses_of(channels, channel) - channel->earlier_misses;
+    }
     return misses;
 }

@@ -22,6 +22,7 @@ struct channel {
     const void *owner;
     /* Or else: */
     GPtrArray *definitions; /* "ADDRESS ARGUMENTS" */
+    unsigned defined_count;
     struct event_format *own_format;
 };
 
@@ -37,6 +38,10 @@ struct channels {
     GHashTable *open;         /* the channels that take more sites, by a key */
     GHashTable *user_returns; /* the addresses, as text, of the uprobes on returns */
     GArray *links;            /* struct guarded_link */
+
+    /* Of the probes that this run defines: */
+    unsigned site_count, kprobe_count, defined_count;
+    char *name_prefix;
 };
 
 struct channels *channels_new(const struct tracefs *tracefs);
