@@ -1,5 +1,7 @@
 #include "anchors.h"
 
+#include "kernel/memory_costs.h"
+
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <sys/epoll.h>
@@ -127,6 +129,12 @@ struct anchors *anchors_start(const GArray *threads)
               &(struct epoll_event){.events = EPOLLIN, .data = {.fd = anchors->stop}});
     anchors->thread = g_thread_try_new("anchors", watch_births, anchors, NULL);
     return anchors;
+}
+
+size_t anchors_bytes(size_t threads)
+{
+    size_t cpus = sysconf(_SC_NPROCESSORS_CONF), page = sysconf(_SC_PAGESIZE);
+    return cpus * (RING_PAGES + 1) * page + (cpus + 1) * threads * PERF_EVENT_BYTES;
 }
 
 void anchors_stop(struct anchors *anchors)

@@ -14,3 +14,5 @@
 /* `threads` (int) are the first tasks. */
 struct anchors *anchors_start(const GArray *threads);
 void anchors_stop(struct anchors *anchors);
+/* The most kernel memory that they take for so many threads. */
+size_t anchors_bytes(size_t threads);

@@ -22,11 +22,6 @@ bool bpf_open_library(GError **error)
     return true;
 }
 
-unsigned bpf_possible_cpus(void)
-{
-    return MAX(LIBBPF(libbpf_num_possible_cpus)(), (int)sysconf(_SC_NPROCESSORS_CONF));
-}
-
 /* Before Linux 5.11, maps and programs count as locked memory. Returns the limit as it was. */
 static struct rlimit lift_memory_limit(void)
 {

@@ -11,16 +11,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-enum {
-    ALL_RINGS_BYTES = 256 << 20,
-    RING_BYTES = 16 << 20,
-    SMALLEST_DEFAULT_RING = 1 << 20,
-    NOTES_RING_BYTES = 512 << 10,
-    /* Beside a copy of the stack: registers, a chain of return addresses, and a few fields. */
-    STACK_SAMPLE_EXTRA_BYTES = 1536,
-    MOST_ATTACH_TRIES = 20,
-    EVERY_THREAD = -1,
-};
+enum { MOST_ATTACH_TRIES = 20, EVERY_THREAD = -1 };
 
 static void free_ring(void *data)
 {
@@ -53,7 +44,7 @@ static struct ring *ring_for(struct sampler *sampler, int cpu, enum stream strea
         if (ring->cpu == cpu && ring->stream == stream)
             return ring;
     }
-    size_t size = stream == STREAM_NOTES ? NOTES_RING_BYTES : sampler->options.ring_bytes;
+    size_t size = sampler_ring_bytes(sampler, stream, cpu);
     struct ring *ring = g_new(struct ring, 1);
     *ring = (struct ring){.cpu = cpu,
                           .stream = stream,
@@ -134,7 +125,7 @@ static bool pass_checkpoint(const struct sampler *sampler, unsigned events_done,
 {
     struct step step = {
         .phase = "Arming events", .done = events_done, .total = sampler->events->len};
-    return checkpoint_pass(sampler->options.checkpoint, step, error);
+    return sampler->has_started || checkpoint_pass(sampler->options.checkpoint, step, error);
 }
 
 /* A program in the kernel runs for every task, whichever has the event. */
@@ -296,24 +287,6 @@ static void watch_cpus(struct sampler *sampler)
                   &(struct epoll_event){.events = EPOLLIN});
 }
 
-static bool choose_ring_size(struct sampler *sampler, GError **error)
-{
-    size_t fair_share = MAX(ALL_RINGS_BYTES / sysconf(_SC_NPROCESSORS_CONF), SMALLEST_DEFAULT_RING);
-    size_t wanted = sampler->options.ring_bytes
-                        ?: MIN(fair_share, (size_t)RING_BYTES << (sampler->has_stacks ? 2 : 0));
-
-    sampler->options.ring_bytes = (size_t)1 << (g_bit_storage(wanted) - 1);
-    FOR_EACH_POINTER (struct sampled_event, event, sampler->events) {
-        size_t needed = (size_t)event->stack_bytes + STACK_SAMPLE_EXTRA_BYTES;
-        if (stack_is_wanted(event->stack_mode) && needed > sampler->options.ring_bytes)
-            return FAIL(error, ERROR_FAILED,
-                        "A buffer of %zu KiB cannot hold one event of %s with its stack. Raise "
-                        "--buffer-size to %zu or more, or copy less with --call-graph.",
-                        wanted >> 10, event->name, (size_t)1 << g_bit_storage(needed) >> 10);
-    }
-    return true;
-}
-
 struct sampler *sampler_open(const struct sampler_options *options, const GPtrArray *events,
                              GError **error)
 {
@@ -338,10 +311,9 @@ struct sampler *sampler_open(const struct sampler_options *options, const GPtrAr
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE,
                   &(struct rlimit){.rlim_cur = files.rlim_max, .rlim_max = files.rlim_max});
-    if (!choose_ring_size(sampler, error) || !attach_all(sampler, error))
+    if (!sampler_choose_sizes(sampler, error) || !attach_all(sampler, error))
         return NULL;
-    /* A CPU that starts later is attached while the recording runs. */
-    sampler->options.checkpoint = (struct checkpoint){0};
+    sampler->has_started = true;
     enable_from(sampler, 0);
     return g_steal_pointer(&sampler);
 }

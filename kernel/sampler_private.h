@@ -31,7 +31,8 @@ struct sampler {
     GPtrArray *rings;         /* struct ring; owned */
     GHashTable *events_by_id; /* perf's id -> struct sampled_event */
     int epoll, cpu_watch;
-    bool has_stacks, has_uprobes, has_hidden_events, is_old_kernel;
+    size_t ring_bytes[STREAM_COUNT]; /* on a CPU that was online at the start */
+    bool has_started, has_stacks, has_uprobes, has_hidden_events, is_old_kernel;
     uint64_t broken_until[STREAM_COUNT]; /* records before this time may be missing */
     uint64_t merged_until;               /* no ring has an older record, as of the last look */
 
@@ -53,6 +54,10 @@ struct losses {
 struct losses sampler_count_losses(struct sampler *sampler, const struct ring *ring);
 /* A CPU that stops loses its events for good, and one that is offline takes none. */
 void sampler_attach_started_cpu(struct sampler *sampler, int cpu);
+
+/* Enters the rings and the perf events in the budget. */
+bool sampler_choose_sizes(struct sampler *sampler, GError **error);
+size_t sampler_ring_bytes(const struct sampler *sampler, enum stream stream, int cpu);
 
 /* The perf event for a sampled_event, or with `event` NULL for the notes; -1 with errno set. */
 int perf_open_event(struct sampler *sampler, const struct sampled_event *event, int thread,

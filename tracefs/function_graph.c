@@ -2,6 +2,8 @@
 #include "tracefs/tracers.h"
 
 #include "base/lazy.h"
+#include "kernel/cpus.h"
+#include "kernel/memory_costs.h"
 #include "kernel/processes.h"
 #include "kernel/sampler.h"
 #include "tracefs/event_format.h"
@@ -13,6 +15,8 @@
 #define KBUFFER(function) LAZY(TRACEEVENT_SONAME, function)
 
 enum { ALL_BUFFERS_BYTES = 256 << 20, BUFFER_BYTES = 32 << 20 };
+/* The kernel makes an instance with this much for each CPU, before it can be resized. */
+enum { FIRST_BUFFER_BYTES = 1408 << 10 };
 enum { FLAGS_AT = 2, TID_AT = 4, IN_HARD_INTERRUPT = 0x08, IN_NMI = 0x40 };
 
 struct cpu_reader {
@@ -33,7 +37,7 @@ struct function_graph {
     struct event_format *formats[2]; /* entry, exit */
     const struct format_field *function_fields[2], *depth_fields[2];
     GArray *readers;
-    size_t page_size;
+    size_t page_size, buffer_bytes;
     GMutex lock; /* for the readers' ways to the kernel */
 };
 
@@ -67,6 +71,20 @@ static bool set(struct function_graph *graph, struct undo *undo, const char *nam
         return true;
     return *graph->folder ? tracefs_set(graph->tracefs, path, value, error)
                           : undo_set(undo, path, value, error);
+}
+
+/* Each buffer counts twice, because function_graph_stop() copies what is left in it. */
+static bool choose_buffer_size(struct function_graph *graph, const struct graph_options *options,
+                               GError **error)
+{
+    size_t cpus = online_cpus();
+    struct buffer_size size = {.chosen = options->buffer_bytes,
+                               .usual = MIN(ALL_BUFFERS_BYTES / cpus, BUFFER_BYTES)};
+
+    if (memory_budget_take(options->budget, "shadow stacks", shadow_stacks_bytes(), error) &&
+        memory_budget_take(options->budget, "event buffers", cpus * FIRST_BUFFER_BYTES, error))
+        graph->buffer_bytes = memory_budget_fit_buffers(options->budget, size, 2 * cpus, error);
+    return graph->buffer_bytes;
 }
 
 static bool choose_folder(struct function_graph *graph, struct undo *undo,
@@ -153,9 +171,7 @@ static bool configure(struct function_graph *graph, struct undo *undo,
     static const char *const cleared[] = {"set_ftrace_filter", "set_ftrace_notrace",
                                           "set_ftrace_notrace_pid"};
     const struct tracefs *tracefs = graph->tracefs;
-    size_t bytes =
-        options->buffer_bytes ?: MIN(ALL_BUFFERS_BYTES / g_get_num_processors(), BUFFER_BYTES);
-    g_autofree char *kilobytes = g_strdup_printf("%zu", bytes >> 10);
+    g_autofree char *kilobytes = g_strdup_printf("%zu", graph->buffer_bytes >> 10);
     g_autofree char *depth = g_strdup_printf("%u", options->depth);
 
     if (!set_functions(tracefs, undo, "set_graph_function", options->functions,
@@ -224,7 +240,8 @@ struct function_graph *function_graph_start(const struct tracefs *tracefs, struc
     g_mutex_init(&graph->lock);
     graph->readers = ARRAY_OF(struct cpu_reader);
     g_array_set_clear_func(graph->readers, clear_reader);
-    if (!choose_folder(graph, undo, diagnostics, error) ||
+    if (!choose_buffer_size(graph, options, error) ||
+        !choose_folder(graph, undo, diagnostics, error) ||
         !configure(graph, undo, options, error) || !open_readers(graph, error) ||
         !switch_tracing(graph, "1", error))
         return NULL;

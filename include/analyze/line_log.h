@@ -21,7 +21,8 @@ struct line_entry {
 
 struct line_log_options {
     enum verdict_time verdict_time;
-    uint64_t most_calls; /* 0 for no limit */
+    uint64_t most_calls;          /* 0 for no limit */
+    struct memory_budget *budget; /* for the entries that are held back */
     void (*show)(void *state, const struct line_entry *entry);
     void (*lost)(void *state, uint64_t count);
     void *state;
@@ -29,7 +30,7 @@ struct line_log_options {
 
 typedef struct line_log LineLog;
 
-struct line_log *line_log_new(const struct line_log_options *options);
+struct line_log *line_log_new(const struct line_log_options *options, GError **error);
 void line_log_free(struct line_log *log);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LineLog, line_log_free)
 

@@ -48,7 +48,7 @@ GArray *tracefs_engine_decode(struct engine *engine, const struct event_format *
 
 /* Whether the kernel has probes for this kind of binary. */
 bool probes_are_supported_in(const struct tracefs *tracefs, enum binary_kind kind, GError **error);
-/* Settles the names of the struct event_sets, and defines every site or none. Stop signals are held
- * back from then on. */
+/* Settles the names of the struct event_sets, and defines every site or none. Stop signals are
+ * deferred from then on. */
 bool event_sets_add(const struct engine *engine, GPtrArray *sets, enum name_clash clash,
                     GError **error);

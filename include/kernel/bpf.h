@@ -8,8 +8,6 @@
 /* Loads libbpf, which all the rest needs. */
 bool bpf_open_library(GError **error);
 
-unsigned bpf_possible_cpus(void);
-
 struct bpf_map_request {
     enum bpf_map_type type;
     const char *name;

@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/interrupts.h"
+#include "kernel/memory_budget.h"
 
 enum stack_mode { STACK_UNSET, STACK_NONE, STACK_FRAME_POINTERS, STACK_DWARF };
 
@@ -74,7 +75,8 @@ struct sampler_options {
     bool with_notes;
     bool with_mappings;           /* among the notes, even if no event has a stack */
     int cgroup;                   /* a descriptor of the only one whose tasks count; or 0 */
-    size_t ring_bytes;            /* for each CPU; 0 for a default */
+    struct buffer_size ring_size; /* for each CPU; zeros for a default */
+    struct memory_budget *budget; /* or NULL */
     uint64_t registers;           /* a mask in perf's numbering, for events with stacks */
     struct checkpoint checkpoint; /* passed before each event is attached */
 };

@@ -39,6 +39,7 @@ struct recording {
     struct bpf_support bpf;
     char *why_not_bpf; /* a sentence, or NULL */
     bool has_changed_engine;
+    struct memory_budget *budget; /* NULL until recording_budget() */
 
     struct recording_result result;
 };
@@ -52,4 +53,6 @@ bool recording_open(struct recording *recording, GError **error);
  * other engine, which can do more of what was asked. The plans must then be made again.
  */
 bool recording_change_engine(struct recording *recording, const GError *cause);
+/* It is measured when first asked for, which should be after the planning has taken its memory. */
+struct memory_budget *recording_budget(struct recording *recording);
 void recording_close(struct recording *recording);

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "base/interrupts.h"
+#include "kernel/memory_budget.h"
 
 struct workload_options {
     char **command; /* or NULL */
     int pid;        /* or 0 */
     bool whole_system;
-    const char *comm;    /* the only name of the tasks that count; or NULL */
-    int cgroup;          /* likewise, an open folder; or 0 */
-    double seconds;      /* 0 for no limit */
-    int output_fd;       /* the recording ends when nobody reads this any more */
-    size_t buffer_bytes; /* for each CPU; 0 for a default */
+    const char *comm;               /* the only name of the tasks that count; or NULL */
+    int cgroup;                     /* likewise, an open folder; or 0 */
+    double seconds;                 /* 0 for no limit */
+    int output_fd;                  /* the recording ends when nobody reads this any more */
+    struct buffer_size buffer_size; /* for each CPU; zeros for a default */
 };
 
 /* `path` is a cgroup's folder, or its name as /proc/PID/cgroup has it. A command then only sets how

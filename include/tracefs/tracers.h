@@ -3,6 +3,7 @@
 
 #include "base/diagnostics.h"
 #include "base/interrupts.h"
+#include "kernel/memory_budget.h"
 #include "tracefs/undo.h"
 
 /* Refuses if anyone's tracer is running. The descriptor keeps other cprobe runs out; -1 on failure.
@@ -17,7 +18,8 @@ struct graph_options {
     bool with_interrupts; /* the records always have them; this is for their reader */
     bool with_values;     /* which ftrace cannot give */
     int pid;              /* with its threads and children; 0 for the whole system */
-    size_t buffer_bytes;
+    size_t buffer_bytes;  /* for each CPU; 0 for a default */
+    struct memory_budget *budget;
     struct checkpoint checkpoint;
     /* For each of `functions` and `excluded`, a GPtrArray of other names that ftrace may know. */
     const GPtrArray *function_aliases, *excluded_aliases;

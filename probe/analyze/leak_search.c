@@ -5,7 +5,8 @@
 
 enum { ALLOCATION_STACK_BYTES = 8192 };
 
-enum { ALLOCATORS_BUFFER_BYTES = 256 << 20, ALLOCATORS_SHARE_OF_MEMORY = 16 };
+/* An interpreter's start brings thousands of deep stacks faster than they can be unwound. */
+enum { ALLOCATORS_BUFFER_BYTES = 256 << 20 };
 
 struct search {
     struct recording *recording;
@@ -153,14 +154,6 @@ static struct subscription allocators_subscription(const struct search *search)
     return subscription;
 }
 
-/* An interpreter's start brings thousands of deep stacks faster than they can be unwound. */
-static size_t allocators_buffer_bytes(void)
-{
-    size_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    size_t in_all = MIN(ALLOCATORS_BUFFER_BYTES, memory / ALLOCATORS_SHARE_OF_MEMORY);
-    return (size_t)1 << g_bit_storage(in_all / sysconf(_SC_NPROCESSORS_ONLN) - 1);
-}
-
 static bool add_allocators(struct search *search, GError **error)
 {
     static const struct leak_source release = {.role = LEAK_FREES};
@@ -174,8 +167,8 @@ static bool add_allocators(struct search *search, GError **error)
     FOR_EACH (struct site, site, search->allocators)
         recorder_add_site(search->recorder, site, site->is_return ? &allocations : &frees);
     search->has_uprobes = true;
-    recording->workload.buffer_bytes =
-        recording->workload.buffer_bytes ?: allocators_buffer_bytes();
+    recording->workload.buffer_size.usual =
+        (size_t)1 << g_bit_storage(ALLOCATORS_BUFFER_BYTES / sysconf(_SC_NPROCESSORS_ONLN) - 1);
     return true;
 }
 

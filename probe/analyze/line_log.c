@@ -3,6 +3,8 @@
 #include "changes.h"
 
 enum { USUAL_HELD_ENTRIES = 65536, MOST_HELD_ENTRIES = 500000 };
+/* With its array of values, and one value that changed. */
+enum { HELD_ENTRY_BYTES = 320, FEWEST_HELD_ENTRIES = 1000 };
 enum { LONGEST_HOLD_MICROSECONDS = 2000000 };
 
 struct held_entry {
@@ -44,14 +46,24 @@ struct logged_call {
 struct line_log {
     struct line_log_options options;
     GPtrArray *batches;
+    size_t held, most_held; /* entries, in all the batches */
     uint64_t begun, finished, overflow;
     bool is_in_gap;
 };
 
-struct line_log *line_log_new(const struct line_log_options *options)
+struct line_log *line_log_new(const struct line_log_options *options, GError **error)
 {
+    struct memory_request request = {.what = "queues of pending events",
+                                     .unit_bytes = HELD_ENTRY_BYTES,
+                                     .wanted = MOST_HELD_ENTRIES,
+                                     .least = FEWEST_HELD_ENTRIES};
+    size_t most_held = memory_budget_fit(options->budget, request, error);
+    if (!most_held)
+        return NULL;
+
     struct line_log *log = g_new(struct line_log, 1);
-    *log = (struct line_log){.options = *options, .batches = g_ptr_array_new()};
+    *log = (struct line_log){
+        .options = *options, .batches = g_ptr_array_new(), .most_held = most_held};
     return log;
 }
 
@@ -72,13 +84,14 @@ static bool is_full(void *state)
     return log->options.most_calls && log->finished >= log->options.most_calls;
 }
 
-static void release(struct held_entry *held)
+static void release(struct line_log *log, struct held_entry *held)
 {
+    log->held--;
     g_ptr_array_unref(held->values);
     g_clear_pointer(&held->result, g_rc_box_release);
 }
 
-static void show_batch(const struct line_log *log, struct batch *batch)
+static void show_batch(struct line_log *log, struct batch *batch)
 {
     g_autoptr(GArray) values = ARRAY_OF(struct datum);
 
@@ -95,7 +108,7 @@ static void show_batch(const struct line_log *log, struct batch *batch)
         entry.value_count = values->len;
         entry.result = held->result;
         log->options.show(log->options.state, &entry);
-        release(held);
+        release(log, held);
     }
     batch->shown += batch->entries->len;
     g_array_set_size(batch->entries, 0);
@@ -103,7 +116,7 @@ static void show_batch(const struct line_log *log, struct batch *batch)
 }
 
 /* Returns the entry's values. A call and its return share the parameters. */
-static GPtrArray *hold(struct logged_call *call, struct line_entry entry)
+static GPtrArray *hold(struct line_log *log, struct logged_call *call, struct line_entry entry)
 {
     struct held_entry held = {.entry = entry,
                               .values = entry.kind == PROBE_OF_LINE
@@ -113,6 +126,7 @@ static GPtrArray *hold(struct logged_call *call, struct line_entry entry)
                               .call = call->number};
     g_strlcpy(held.comm, entry.origin.comm, sizeof(held.comm));
     g_array_append_val(call->batch->entries, held);
+    log->held++;
     return held.values;
 }
 
@@ -169,7 +183,7 @@ static void *on_call(void *state, void *outer, const struct line_hit *hit)
         return call;
     for (unsigned i = 0; !missed_entry && i < hit->value_count; i++)
         g_ptr_array_add(call->parameters, data_copy(&hit->values[i], 1));
-    hold(call, call->start);
+    hold(log, call, call->start);
     if (!missed_entry)
         watched_begin(scope_at(call, 0)->watched, hit);
     return call;
@@ -205,7 +219,8 @@ static bool is_inside_other_line(const struct logged_call *call, unsigned depth)
     return false;
 }
 
-static void hold_line(struct logged_call *call, struct scope *scope, const struct line_hit *hit)
+static void hold_line(struct line_log *log, struct logged_call *call, struct scope *scope,
+                      const struct line_hit *hit)
 {
     const struct batch *batch = call->batch;
     struct line_entry entry = {.kind = PROBE_OF_LINE, .probe = hit->probe, .origin = hit->origin};
@@ -213,7 +228,7 @@ static void hold_line(struct logged_call *call, struct scope *scope, const struc
 
     g_ptr_array_set_size(scope->passed, 0);
     scope->last_entry = batch->shown + batch->entries->len;
-    watched_begin_line(scope->watched, hit->probe, hold(call, entry));
+    watched_begin_line(scope->watched, hit->probe, hold(log, call, entry));
     if (follows_shown_line)
         watched_close_earlier_lines(scope->watched);
 }
@@ -227,7 +242,7 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
 
     if (call->is_dropped || is_inside_other_line(call, probe->depth))
         return;
-    if (batch->entries->len >= MOST_HELD_ENTRIES) {
+    if (log->held >= log->most_held && log->options.verdict_time == VERDICT_AT_RETURN) {
         log->overflow++;
         return;
     }
@@ -248,10 +263,10 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
         watched_update(scope->watched, hit);
 
     if (begins_line(scope, probe)) {
-        if (batch->entries->len >= USUAL_HELD_ENTRIES &&
+        if ((batch->entries->len >= USUAL_HELD_ENTRIES || log->held >= log->most_held) &&
             log->options.verdict_time != VERDICT_AT_RETURN)
             show_batch(log, batch);
-        hold_line(call, scope, hit);
+        hold_line(log, call, scope, hit);
     }
     scope->last = probe;
     if (probe->evidence == LINE_BY_MARKER)
@@ -260,7 +275,7 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
 }
 
 /* Those of the calls inside it stay. */
-static void drop_entries(const struct logged_call *call)
+static void drop_entries(struct line_log *log, const struct logged_call *call)
 {
     GArray *entries = call->batch->entries;
     size_t kept = call->first_entry;
@@ -268,7 +283,7 @@ static void drop_entries(const struct logged_call *call)
     for (size_t i = kept; i < entries->len; i++) {
         struct held_entry held = g_array_index(entries, struct held_entry, i);
         if (held.call == call->number)
-            release(&held);
+            release(log, &held);
         else
             g_array_index(entries, struct held_entry, kept++) = held;
     }
@@ -290,7 +305,7 @@ static void hold_return(struct line_log *log, struct logged_call *call, const st
         entry.origin.time = call->latest_time;
     entry.duration = entry.origin.time - call->start.origin.time;
     entry.result = has_value ? hit->values : NULL;
-    hold(call, entry);
+    hold(log, call, entry);
     log->finished++;
 }
 
@@ -300,7 +315,7 @@ static void on_ending(void *state, void *data, const struct line_hit *hit, enum 
     struct logged_call *call = data;
 
     if (log->options.verdict_time == VERDICT_AT_RETURN && !(hit && hit->meets_condition))
-        drop_entries(call);
+        drop_entries(log, call);
     else if (!call->is_dropped)
         hold_return(log, call, hit, ending);
     if (call->is_outermost) {

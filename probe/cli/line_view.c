@@ -232,9 +232,13 @@ bool line_view_show(struct recording_command *run, struct line_plan_request requ
     g_autoptr(LineLog) log =
         line_log_new(&(struct line_log_options){.verdict_time = plan->verdict_time,
                                                 .most_calls = run->count,
+                                                .budget = recording_budget(&run->recording),
                                                 .show = show_entry,
                                                 .lost = show_loss,
-                                                .state = &view});
+                                                .state = &view},
+                     error);
+    if (!log)
+        return false;
     struct line_sink sink = line_log_sink(log);
 
     if (!record_lines(&run->recording, plan, &sink, error))

@@ -87,7 +87,7 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     case BUFFER_SIZE:
         if (!option_number("--buffer-size", value, 4, 1 << 20, &number, error))
             return false;
-        workload->buffer_bytes = number << 10;
+        workload->buffer_size.chosen = number << 10;
         return true;
     case DURATION:
         workload->seconds = g_ascii_strtod(value, &end);
@@ -139,6 +139,10 @@ static void on_start(void *state)
     output_begin();
     if (recording->engine)
         say_verbosely("Recording with the %s engine.", recording->engine->name);
+    if (recording->budget && output_is_verbose()) {
+        g_autofree char *summary = memory_budget_summary(recording->budget);
+        say("%s", summary);
+    }
     if (recording->engine && recording->engine->capabilities.runs_programs &&
         recording->bpf.shortfall)
         say("Note: here the BPF engine %s.", recording->bpf.shortfall);

@@ -134,8 +134,9 @@ static bool follow(struct grapher *grapher, struct workload *workload, GError **
 {
     struct recording *recording = grapher->recording;
     g_autoptr(GPtrArray) no_events = g_ptr_array_new();
-    g_autoptr(Sampler) sampler = grapher->sampler =
-        sampler_open(&(struct sampler_options){.with_notes = true}, no_events, error);
+    g_autoptr(Sampler) sampler = grapher->sampler = sampler_open(
+        &(struct sampler_options){.with_notes = true, .budget = grapher->options->budget},
+        no_events, error);
     if (!sampler)
         return false;
     g_autoptr(Tasks) tasks = grapher->tasks = tasks_new(0, TASK_NAMES);
@@ -199,7 +200,8 @@ bool record_graph(struct recording *recording, struct graph_options options,
 
     options.checkpoint = startup_checkpoint(&startup);
     options.pid = workload->watched;
-    options.buffer_bytes = recording->workload.buffer_bytes;
+    options.buffer_bytes = recording->workload.buffer_size.chosen;
+    options.budget = recording_budget(recording);
     options.function_aliases = asked.ftrace_names;
     options.excluded_aliases = excluded.ftrace_names;
     /* Sorted now, as that would be slow, and traced, once the tracer is on. */

@@ -75,8 +75,16 @@ bool recording_change_engine(struct recording *recording, const GError *cause)
     return recording->has_changed_engine = true;
 }
 
+struct memory_budget *recording_budget(struct recording *recording)
+{
+    if (!recording->budget)
+        recording->budget = memory_budget_new(spare_memory_find(""));
+    return recording->budget;
+}
+
 void recording_close(struct recording *recording)
 {
+    g_clear_pointer(&recording->budget, memory_budget_free);
     g_clear_pointer(&recording->engine, engine_free);
     g_clear_pointer(&recording->why_not_bpf, g_free);
     g_clear_pointer(&recording->existing, existing_events_free);

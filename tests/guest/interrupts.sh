@@ -55,7 +55,7 @@ test_a_signal_ends_a_report_that_nobody_reads() {
   "$CPROBE" trace -x "$FIB" fib --by n -o pipe -- "$FIB" 2 >/dev/null 4<&- &
   eventually has_ended_with_its_command $!
   ends_by_term $!
-  "$CPROBE" trace -x "$FIB" fib --by n -o pipe -- sh -c '"$FIB" 2; touch started; exec sleep 300' >/dev/null 4<&- &
+  "$CPROBE" trace -x "$FIB" fib --by n -o pipe -- sh -c "$FIB 2; touch started; exec sleep 300" >/dev/null 4<&- &
   eventually test -e started
   ends_by_term $!
 }

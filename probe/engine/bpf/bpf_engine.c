@@ -2,6 +2,7 @@
 
 #include "delivery.h"
 #include "engine/tracefs_engine.h"
+#include "kernel/memory_costs.h"
 #include "links.h"
 #include "prologue.h"
 #include "tallies.h"
@@ -34,8 +35,11 @@ static int load(struct bpf_engine *own, const struct program *program, unsigned 
         .attach_type = link_attach_type(first),
         .flags = probe_is_user(first) && own->host.support.is_modern ? BPF_F_SLEEPABLE : 0,
         .instructions = instructions};
-    int descriptor = bpf_load_program(&request, &cause);
 
+    if (!memory_budget_take(scope->attachment->scope.budget, "BPF programs",
+                            bpf_program_bytes(&request), error))
+        return -1;
+    int descriptor = bpf_load_program(&request, &cause);
     if (descriptor < 0)
         fail_rejected(own, first->watch.name, cause, error);
     return descriptor;
@@ -93,6 +97,9 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
         return FAIL(error, ERROR_FAILED,
                     "On this kernel BPF cannot tell a task's cgroup. Try --engine tracefs.");
     links_choose_probes(own->probes, attachment);
+    if (!links_take_memory(own->probes, attachment->scope.budget, error) ||
+        !delivery_take_memory(attachment->scope.budget, error))
+        return false;
     GPtrArray *programs = maps_size_up(host, own->probes, attachment, error)
                               ? programs_of_probes(host, own->probes, error)
                               : NULL;

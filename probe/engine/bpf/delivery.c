@@ -24,6 +24,12 @@ struct delivery {
     uint64_t chain[2 * (MOST_CHAIN + 1)], registers[MOST_REGISTERS];
 };
 
+bool delivery_take_memory(struct memory_budget *budget, GError **error)
+{
+    return memory_budget_take(budget, "queues of pending events",
+                              MOST_AT_ONCE * sizeof(struct pending), error);
+}
+
 struct delivery *delivery_new(const struct delivery_options *options)
 {
     struct delivery *delivery = g_new(struct delivery, 1);

@@ -11,6 +11,7 @@ struct delivery_options {
     uint64_t sample_registers;
 };
 
+bool delivery_take_memory(struct memory_budget *budget, GError **error);
 struct delivery *delivery_new(const struct delivery_options *options);
 void delivery_free(struct delivery *delivery);
 

@@ -25,7 +25,7 @@ struct host {
     struct bpf_support support;
     unsigned cpus; /* that could ever be online */
     size_t ring_bytes;
-    unsigned tally_key_bytes;
+    unsigned tally_key_bytes, tally_rows;
     GByteArray *constants; /* what follows the struct control */
 
     int64_t offsets[KERNEL_MEMBER_COUNT]; /* each plus one; 0 until it is asked for */

@@ -1,6 +1,8 @@
 #include "links.h"
 
 #include "kernel/bpf_links.h"
+#include "kernel/cpus.h"
+#include "kernel/memory_costs.h"
 #include "kernel/processes.h"
 
 enum { FEWEST_LINKED = 1000 };
@@ -36,6 +38,31 @@ void links_choose_probes(const GPtrArray *probes, const struct attachment *attac
     }
     FOR_EACH_POINTER (struct probe, probe, probes)
         probe->is_linked = is_plain_uprobe(probe) && g_hash_table_contains(chosen, probe->target);
+}
+
+static bool take_hooks(const struct probe *probe, struct memory_budget *budget, GError **error)
+{
+    unsigned count = probe->watch.functions->addresses->len;
+    size_t bytes = probe->is_return ? return_hooks_bytes(count) : entry_hooks_bytes(count);
+
+    if (memory_budget_take(budget, "function hooks", bytes, error))
+        return true;
+    g_autofree char *hint = g_strdup_printf(
+        "They are on %u functions, and grow with the %u CPUs that this kernel allows for.", count,
+        possible_cpus());
+    error_set_hint(error, hint);
+    return false;
+}
+
+bool links_take_memory(const GPtrArray *probes, struct memory_budget *budget, GError **error)
+{
+    size_t uprobes = 0;
+    FOR_EACH_POINTER (const struct probe, probe, probes) {
+        uprobes += probe->is_linked;
+        if (probe->watch.functions && !take_hooks(probe, budget, error))
+            return false;
+    }
+    return memory_budget_take(budget, "probes", uprobes * PROBE_BYTES, error);
 }
 
 unsigned link_attach_type(const struct probe *probe)

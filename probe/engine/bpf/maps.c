@@ -1,5 +1,7 @@
 #include "maps.h"
 
+#include "kernel/cpus.h"
+#include "kernel/memory_costs.h"
 #include "programs.h"
 
 #include <errno.h>
@@ -13,7 +15,12 @@ enum {
 };
 enum { TALLIES_RING = 256 << 10, MOST_RING = 1 << 30 };
 enum { SAVED_BYTES = 8 << 20, FEWEST_SAVED = 4096, MOST_SAVED = 32768, SAVED_PER_CPU = 256 };
-enum { MOST_TASKS = 32768, MOST_TALLIES = 131072, MOST_TALLIES_MADE_AHEAD = 32768 };
+enum {
+    MOST_TASKS = 32768,
+    MOST_TALLIES = 131072,
+    MOST_TALLIES_MADE_AHEAD = 32768,
+    FEWEST_TALLIES = 1024
+};
 
 static size_t default_ring_bytes(const GPtrArray *probes, size_t online)
 {
@@ -23,34 +30,6 @@ static size_t default_ring_bytes(const GPtrArray *probes, size_t online)
             bytes = MAX(bytes, probe->layout->stack.stack ? STACKS_FACTOR * usual : usual);
     }
     return MIN(bytes, LARGEST_RING);
-}
-
-bool maps_size_up(struct host *host, const GPtrArray *probes, const struct attachment *attachment,
-                  GError **error)
-{
-    size_t online = sysconf(_SC_NPROCESSORS_ONLN), each = attachment->scope.ring_bytes;
-    size_t wanted = each ? CLAMP(each * online, (size_t)sysconf(_SC_PAGESIZE), MOST_RING)
-                         : default_ring_bytes(probes, online);
-
-    host->cpus = bpf_possible_cpus();
-    host->ring_bytes = (size_t)1 << (g_bit_storage(wanted) - 1);
-    FOR_EACH_POINTER (const struct probe, probe, probes) {
-        const struct record_layout *layout = probe->layout;
-        /* Texts seldom take all their room. */
-        size_t needed =
-            layout->most_bytes - layout->own.room - layout->entry.room + BPF_RINGBUF_HDR_SZ;
-        if (probe->watch.is_tallied && !probe->is_save)
-            host->tally_key_bytes =
-                MAX(host->tally_key_bytes, tally_key_bytes(layout->shapes, probe->watch.key_count));
-        else if (!probe->is_save && needed >= host->ring_bytes)
-            return FAIL(error, ERROR_FAILED,
-                        "A buffer of %zu KiB cannot hold one event of %s%s. Raise --buffer-size to "
-                        "%zu or more%s.",
-                        each >> 10, probe->watch.name, layout->stack.stack ? " with its stack" : "",
-                        (size_t)1 << g_bit_storage(needed) >> 10,
-                        layout->stack.stack ? ", or copy less with --call-graph" : "");
-    }
-    return true;
 }
 
 struct needs_of_probes {
@@ -74,21 +53,26 @@ static struct needs_of_probes needs_of(const GPtrArray *probes, const struct att
     return needs;
 }
 
+/* These are the maps whose sizes follow from the probes alone. */
 static void describe_maps(struct bpf_map_request *requests, const struct host *host,
-                          struct needs_of_probes needs)
+                          const GPtrArray *probes, const struct attachment *attachment)
 {
+    struct needs_of_probes needs = needs_of(probes, attachment);
     /* A copy that begins just inside the record may go on for a page. */
     unsigned scratch_bytes = sizeof(struct workspace) + needs.record_bytes + (size_t)2 * PAGE_BYTES;
     unsigned saved = CLAMP(SAVED_BYTES / MAX(needs.saved_bytes, 1), FEWEST_SAVED, MOST_SAVED);
 
+    requests[MAP_DISPATCH] = (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
+                                                      .name = "cprobe_dispatch",
+                                                      .key_bytes = sizeof(struct dispatch_key),
+                                                      .value_bytes = sizeof(struct dispatch_value),
+                                                      .entries = 2 * probes->len};
     requests[MAP_SCRATCH] =
         (struct bpf_map_request){.type = BPF_MAP_TYPE_ARRAY,
                                  .name = "cprobe_scratch",
                                  .key_bytes = sizeof(uint32_t),
                                  .value_bytes = scratch_bytes,
                                  .entries = host->cpus + (needs.has_uprobes ? SLEEPERS_SLOTS : 0)};
-    requests[MAP_RING] = (struct bpf_map_request){
-        .type = BPF_MAP_TYPE_RINGBUF, .name = "cprobe_ring", .entries = host->ring_bytes};
     /* What is saved for a call that never returns is pushed out in the end. */
     requests[MAP_ENTRIES] = (struct bpf_map_request){
         .type = BPF_MAP_TYPE_LRU_HASH,
@@ -108,16 +92,90 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
                                                    .key_bytes = sizeof(uint64_t),
                                                    .value_bytes = sizeof(struct gate_state),
                                                    .entries = needs.has_gates ? MOST_TASKS : 0};
-    /* Older kernels cannot safely allocate in a probe. */
-    requests[MAP_TALLIES] =
-        (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
-                                 .name = "cprobe_tallies",
-                                 .key_bytes = host->tally_key_bytes,
-                                 .value_bytes = sizeof(struct tally_value),
-                                 .flags = host->support.is_modern ? BPF_F_NO_PREALLOC : 0,
-                                 .entries = !host->tally_key_bytes    ? 0
-                                            : host->support.is_modern ? MOST_TALLIES
-                                                                      : MOST_TALLIES_MADE_AHEAD};
+}
+
+/* Older kernels cannot safely allocate in a probe. */
+static struct bpf_map_request describe_tallies(const struct host *host, unsigned rows)
+{
+    return (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
+                                    .name = "cprobe_tallies",
+                                    .key_bytes = host->tally_key_bytes,
+                                    .value_bytes = sizeof(struct tally_value),
+                                    .flags = host->support.is_modern ? BPF_F_NO_PREALLOC : 0,
+                                    .entries = rows};
+}
+
+static bool fit_tallies(struct host *host, const GPtrArray *probes, struct memory_budget *budget,
+                        GError **error)
+{
+    FOR_EACH_POINTER (const struct probe, probe, probes) {
+        if (probe->watch.is_tallied && !probe->is_save)
+            host->tally_key_bytes =
+                MAX(host->tally_key_bytes,
+                    tally_key_bytes(probe->layout->shapes, probe->watch.key_count));
+    }
+    if (!host->tally_key_bytes)
+        return true;
+    struct bpf_map_request one_row = describe_tallies(host, 1);
+    struct memory_request request = {.what = "table rows",
+                                     .unit_bytes = bpf_map_bytes(&one_row),
+                                     .wanted = host->support.is_modern ? MOST_TALLIES
+                                                                       : MOST_TALLIES_MADE_AHEAD,
+                                     .least = FEWEST_TALLIES};
+    host->tally_rows = memory_budget_fit(budget, request, error);
+    return host->tally_rows;
+}
+
+/* There is one ring for all CPUs, and its size is a power of two. */
+static size_t ring_for_all(size_t bytes)
+{
+    size_t allowed = CLAMP(bytes, (size_t)sysconf(_SC_PAGESIZE), MOST_RING);
+    return bytes ? (size_t)1 << (g_bit_storage(allowed) - 1) : 0;
+}
+
+static bool fit_ring(struct host *host, const GPtrArray *probes,
+                     const struct sampler_options *scope, GError **error)
+{
+    size_t online = online_cpus();
+    struct buffer_size size = {.chosen = ring_for_all(scope->ring_size.chosen * online),
+                               .usual = ring_for_all(scope->ring_size.usual * online
+                                                         ?: default_ring_bytes(probes, online))};
+
+    host->ring_bytes = memory_budget_fit_buffers(scope->budget, size, 1, error);
+    if (!host->ring_bytes)
+        return false;
+    FOR_EACH_POINTER (const struct probe, probe, probes) {
+        const struct record_layout *layout = probe->layout;
+        /* Texts seldom take all their room. */
+        size_t needed =
+            layout->most_bytes - layout->own.room - layout->entry.room + BPF_RINGBUF_HDR_SZ;
+        if (!probe->watch.is_tallied && !probe->is_save && needed >= host->ring_bytes)
+            return FAIL(error, ERROR_FAILED,
+                        "A buffer of %zu KiB cannot hold one event of %s%s. Raise --buffer-size to "
+                        "%zu or more%s.",
+                        scope->ring_size.chosen >> 10, probe->watch.name,
+                        layout->stack.stack ? " with its stack" : "",
+                        (size_t)1 << g_bit_storage(needed) >> 10,
+                        layout->stack.stack ? ", or copy less with --call-graph" : "");
+    }
+    return true;
+}
+
+/* What can shrink comes last, and gets a share of what is left. */
+bool maps_size_up(struct host *host, const GPtrArray *probes, const struct attachment *attachment,
+                  GError **error)
+{
+    struct memory_budget *budget = attachment->scope.budget;
+    struct bpf_map_request requests[MAP_COUNT] = {0};
+    size_t bytes = 0;
+
+    host->cpus = possible_cpus();
+    describe_maps(requests, host, probes, attachment);
+    for (unsigned i = 0; i < MAP_COUNT; i++)
+        bytes += requests[i].entries ? bpf_map_bytes(&requests[i]) : 0;
+    return memory_budget_take(budget, "BPF maps", bytes, error) &&
+           fit_tallies(host, probes, budget, error) &&
+           fit_ring(host, probes, &attachment->scope, error);
 }
 
 bool maps_open(struct maps *maps, const struct host *host, const GPtrArray *probes,
@@ -130,13 +188,15 @@ bool maps_open(struct maps *maps, const struct host *host, const GPtrArray *prob
                          .value_bytes = sizeof(struct control) + host->constants->len,
                          .entries = 1,
                          .flags = BPF_F_MMAPABLE},
-        [MAP_DISPATCH] = {.type = BPF_MAP_TYPE_HASH,
-                          .name = "cprobe_dispatch",
-                          .key_bytes = sizeof(struct dispatch_key),
-                          .value_bytes = sizeof(struct dispatch_value),
-                          .entries = 2 * probes->len}};
+        [MAP_RING] = {.type = BPF_MAP_TYPE_RINGBUF,
+                      .name = "cprobe_ring",
+                      .entries = host->ring_bytes},
+        [MAP_TALLIES] = describe_tallies(host, host->tally_rows)};
 
-    describe_maps(requests, host, needs_of(probes, attachment));
+    if (!memory_budget_take(attachment->scope.budget, "BPF maps",
+                            bpf_map_bytes(&requests[MAP_CONTROL]), error))
+        return false;
+    describe_maps(requests, host, probes, attachment);
     *maps = (struct maps){.control_bytes = requests[MAP_CONTROL].value_bytes};
     memset(maps->descriptors, -1, sizeof(maps->descriptors));
     for (unsigned i = 0; i < MAP_COUNT; i++) {

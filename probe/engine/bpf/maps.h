@@ -10,7 +10,7 @@ struct maps {
     struct bpf_ring ring;
 };
 
-/* Settles the sizes that the code depends on. `probes` holds struct probe. */
+/* Settles the sizes, which the code depends on, within the budget. `probes` holds struct probe. */
 bool maps_size_up(struct host *host, const GPtrArray *probes, const struct attachment *attachment,
                   GError **error);
 /* Once the code has been emitted. They must be closed even if it fails. */

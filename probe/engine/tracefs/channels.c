@@ -1,11 +1,12 @@
 #include "channels.h"
 
+#include "kernel/memory_costs.h"
 #include "kernel/running_kernel.h"
 
 /* Adding a site to an event takes the kernel time in proportion to the sites that it has. */
 enum { MOST_UPROBES_PER_CHANNEL = 4096 };
 /* The kernel's default misses returns as soon as a few tasks sleep in the function. */
-enum { CONCURRENT_KERNEL_RETURNS = 1024 };
+enum { USUAL_OPEN_RETURNS = 1024, FEWEST_OPEN_RETURNS = 16 };
 
 static void free_channel(void *data)
 {
@@ -210,7 +211,7 @@ static bool define_site(struct channels *channels, struct channel *channel,
     g_autoptr(GString) line = g_string_new(channel->is_return ? "r" : "p");
 
     if (channel->is_return && channel->kind == PROBE_KERNEL)
-        g_string_append_printf(line, "%d", CONCURRENT_KERNEL_RETURNS);
+        g_string_append_printf(line, "%u", channels->open_returns);
     g_string_append_printf(line, ":%s/%s %s", undo_run_name(attachment->undo), channel->name,
                            (char *)channel->definitions->pdata[channel->defined_count++]);
     return checkpoint_pass(attachment->scope.checkpoint, step, error) &&
@@ -277,13 +278,41 @@ static void leave_out_own_hits(struct channel *channel)
                   : g_strdup_printf("common_pid != %d", getpid());
 }
 
+/* Return probes that get smaller pools miss more hits, which the kernel counts. */
+static bool take_memory(struct channels *channels, struct memory_budget *budget, GError **error)
+{
+    size_t bytes = (size_t)channels->site_count * PROBE_BYTES, returns = 0;
+
+    FOR_EACH_POINTER (const struct channel, channel, channels->all) {
+        if (channel->existing)
+            continue;
+        bytes += TRACE_EVENT_BYTES;
+        if (channel->is_return && channel->kind == PROBE_KERNEL)
+            returns += channel->definitions->len;
+    }
+    if (!memory_budget_take(budget, "probes", bytes, error))
+        return false;
+    if (!returns)
+        return true;
+
+    struct return_pool_cost pool = return_pool_cost();
+    struct memory_request request = {.what = "kretprobe instances",
+                                     .unit_bytes = returns * pool.instance_bytes,
+                                     .wanted = USUAL_OPEN_RETURNS,
+                                     .least = FEWEST_OPEN_RETURNS};
+    if (memory_budget_take(budget, request.what, returns * pool.fixed_bytes, error))
+        channels->open_returns = memory_budget_fit(budget, request, error);
+    return channels->open_returns;
+}
+
 bool channels_define(struct channels *channels, const struct attachment *attachment, GError **error)
 {
     /* The kernel compares with the first namespace's ids; elsewhere the recorder drops such hits.
      */
     bool can_leave_out_own_hits = !attachment->scope.pid && running_kernel_shares_pids();
 
-    if (!define_probes(channels, attachment, error))
+    if (!take_memory(channels, attachment->scope.budget, error) ||
+        !define_probes(channels, attachment, error))
         return false;
     FOR_EACH_POINTER (struct channel, channel, channels->all) {
         if (can_leave_out_own_hits && !channel->sampled.is_everywhere)

@@ -41,6 +41,7 @@ struct channels {
 
     /* Of the probes that this run defines: */
     unsigned site_count, kprobe_count, defined_count;
+    unsigned open_returns; /* the calls that each return probe in the kernel can follow at once */
     char *name_prefix;
 };
 
