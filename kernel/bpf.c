@@ -3,6 +3,7 @@
 #include "base/libbpf.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
@@ -47,14 +48,55 @@ int bpf_make_map(const struct bpf_map_request *request, GError **error)
     return MAX(fd, -1);
 }
 
+static void free_types(struct btf **types)
+{
+    if (*types)
+        LIBBPF(btf__free)(*types);
+}
+
+/* The kernel wants a type for each function of a program that has callbacks or global functions. */
+static struct btf *describe_functions(const GArray *functions, GArray *descriptions)
+{
+    struct btf *types = LIBBPF(btf__new_empty)();
+    if (!types)
+        return NULL;
+    int number = LIBBPF(btf__add_int)(types, "long", sizeof(long), BTF_INT_SIGNED);
+    int prototype = LIBBPF(btf__add_func_proto)(types, number);
+    LIBBPF(btf__add_func_param)(types, "first", number);
+    LIBBPF(btf__add_func_param)(types, "second", number);
+    int local = LIBBPF(btf__add_func)(types, "cprobe", BTF_FUNC_STATIC, prototype);
+    int global = LIBBPF(btf__add_func)(types, "cprobe_global", BTF_FUNC_GLOBAL, prototype);
+    struct bpf_func_info description = {.type_id = local};
+
+    g_array_append_val(descriptions, description);
+    FOR_EACH (struct bpf_function, function, functions) {
+        description = (struct bpf_func_info){.insn_off = function->start,
+                                             .type_id = function->is_global ? global : local};
+        g_array_append_val(descriptions, description);
+    }
+    LIBBPF(btf__load_into_kernel)(types);
+    return types;
+}
+
 static int load(const struct bpf_program_request *request, char *log)
 {
+    g_autoptr(GArray) descriptions = ARRAY_OF(struct bpf_func_info);
+    __attribute__((cleanup(free_types))) struct btf *types =
+        request->functions && request->functions->len
+            ? describe_functions(request->functions, descriptions)
+            : NULL;
     struct bpf_prog_load_opts options;
     /* libbpf checks that the padding is zero too. */
     memset(&options, 0, sizeof(options));
     options.sz = sizeof(options);
     options.expected_attach_type = request->attach_type;
     options.prog_flags = request->flags;
+    if (types) {
+        options.prog_btf_fd = LIBBPF(btf__fd)(types);
+        options.func_info = descriptions->data;
+        options.func_info_cnt = descriptions->len;
+        options.func_info_rec_size = sizeof(struct bpf_func_info);
+    }
     options.log_buf = log;
     options.log_size = log ? LOG_BYTES : 0;
     options.log_level = log ? 1 : 0;

@@ -23,6 +23,7 @@ struct datum {
     unsigned size;   /* of a number, in bytes; of a string, its length; else its elements */
     uint64_t number; /* a float's bits */
     bool is_cut;
+    bool lacks_caption; /* it points to a string that could not be read */
     struct meaning meaning;
     const char *label; /* where only a recorder could work it out; it lasts. Or NULL. */
     const char *text;  /* not terminated */

@@ -17,10 +17,17 @@ struct bpf_map_request {
 /* -1 on failure, as for the two below. */
 int bpf_make_map(const struct bpf_map_request *request, GError **error);
 
+/* One that follows a program's main function. */
+struct bpf_function {
+    unsigned start; /* the number of its first instruction */
+    bool is_global; /* it takes two numbers, and the verifier checks it apart from its callers */
+};
+
 struct bpf_program_request {
     enum bpf_prog_type type;
     unsigned attach_type, flags;
     const GArray *instructions; /* struct bpf_insn */
+    const GArray *functions;    /* struct bpf_function; or NULL */
 };
 
 /* If the verifier rejects it, the error's hint is the end of its log. */

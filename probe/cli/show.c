@@ -83,8 +83,8 @@ void append_datum(GString *text, const struct datum *datum)
 
     if (label)
         return append_safe(text, label);
-    if (datum->caption)
-        return append_datum(text, datum->caption);
+    if (datum->caption || datum->lacks_caption)
+        return append_datum(text, datum->caption ?: &(struct datum){.kind = DATUM_NULL});
     switch (datum->kind) {
     case DATUM_NULL:
         g_string_append(text, datum->is_cut ? "..." : "?");

@@ -38,6 +38,7 @@ static struct datum read_number(const struct reader *reader, const struct shape 
         struct datum *caption = take_room(reader, 1);
         *caption = read_shape(reader, shape->parts);
         datum.caption = caption->kind == DATUM_STRING ? caption : NULL;
+        datum.lacks_caption = bits && !datum.caption;
     }
     return datum;
 }

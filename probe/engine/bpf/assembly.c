@@ -3,7 +3,8 @@
 /* BPF_IMM, its mode, is 0. */
 enum { LOAD_WIDE_CONSTANT = BPF_LD | BPF_DW };
 
-enum line_kind { LINE_PLAIN, LINE_LABEL, LINE_JUMP, LINE_MAP };
+/* The `label` of the last two is an enum subprogram, which they begin or refer to. */
+enum line_kind { LINE_PLAIN, LINE_LABEL, LINE_JUMP, LINE_MAP, LINE_SUBPROGRAM, LINE_CALL };
 
 /* It has no padding, so that lines can be compared as bytes. */
 struct line {
@@ -33,6 +34,7 @@ void assembly_append(struct assembly *code, const struct assembly *more)
     }
     code->labels += more->labels;
     code->repeated += more->repeated;
+    code->calls_subprograms |= more->calls_subprograms;
 }
 
 struct bytes assembly_bytes(const struct assembly *code)
@@ -46,7 +48,19 @@ static bool goes_on(const struct line *line)
            line->instruction.code != (BPF_JMP | BPF_EXIT);
 }
 
-/* A flag for each line, for the caller to free. `starts` has the line of each label. */
+static bool is_instruction(const struct line *line)
+{
+    return line->kind != LINE_LABEL && line->kind != LINE_SUBPROGRAM;
+}
+
+/* Subprograms are numbered after the labels. */
+static unsigned destination_number(const struct assembly *code, const struct line *line)
+{
+    bool is_subprogram = line->kind == LINE_SUBPROGRAM || line->kind == LINE_CALL;
+    return line->label + (is_subprogram ? code->labels : 0);
+}
+
+/* A flag for each line, for the caller to free. `starts` has the line of each destination. */
 static bool *find_reachable(const struct assembly *code, const unsigned *starts)
 {
     const struct line *lines = (const void *)code->lines->data;
@@ -58,8 +72,8 @@ static bool *find_reachable(const struct assembly *code, const unsigned *starts)
         g_array_set_size(pending, pending->len - 1);
         for (; at < code->lines->len && !is_reached[at]; at++) {
             is_reached[at] = true;
-            if (lines[at].kind == LINE_JUMP)
-                g_array_append_val(pending, starts[lines[at].label]);
+            if (lines[at].kind == LINE_JUMP || lines[at].kind == LINE_CALL)
+                g_array_append_val(pending, starts[destination_number(code, &lines[at])]);
             if (!goes_on(&lines[at]))
                 break;
         }
@@ -67,33 +81,75 @@ static bool *find_reachable(const struct assembly *code, const unsigned *starts)
     return is_reached;
 }
 
+/* Which lines are kept, and the instruction that each label and subprogram then stands at. */
+struct placement {
+    bool *is_reached;
+    unsigned *starts;
+};
+
+static void clear_placement(struct placement *placement)
+{
+    g_free(placement->is_reached);
+    g_free(placement->starts);
+}
+
+static struct placement place_lines(const struct assembly *code)
+{
+    const struct line *lines = (const void *)code->lines->data;
+    unsigned *starts = g_new0(unsigned, code->labels + SUBPROGRAM_COUNT);
+
+    for (unsigned i = 0; i < code->lines->len; i++) {
+        if (!is_instruction(&lines[i]))
+            starts[destination_number(code, &lines[i])] = i;
+    }
+    bool *is_reached = find_reachable(code, starts);
+    for (unsigned i = 0, count = 0; i < code->lines->len; i++) {
+        if (is_instruction(&lines[i]))
+            count += is_reached[i];
+        else
+            starts[destination_number(code, &lines[i])] = count;
+    }
+    return (struct placement){.is_reached = is_reached, .starts = starts};
+}
+
 GArray *assembly_finish(const struct assembly *code, const int maps[static MAP_COUNT])
 {
     const struct line *lines = (const void *)code->lines->data;
-    g_autofree unsigned *starts = g_new0(unsigned, code->labels + 1);
+    __attribute__((cleanup(clear_placement))) struct placement placement = place_lines(code);
     GArray *instructions = ARRAY_OF(struct bpf_insn);
 
     for (unsigned i = 0; i < code->lines->len; i++) {
-        if (lines[i].kind == LINE_LABEL)
-            starts[lines[i].label] = i;
-    }
-    g_autofree bool *is_reached = find_reachable(code, starts);
-    for (unsigned i = 0, count = 0; i < code->lines->len; i++) {
-        if (lines[i].kind == LINE_LABEL)
-            starts[lines[i].label] = count;
-        else
-            count += is_reached[i];
-    }
-    for (unsigned i = 0; i < code->lines->len; i++) {
         struct bpf_insn instruction = lines[i].instruction;
+        int32_t distance = (int32_t)(placement.starts[destination_number(code, &lines[i])] -
+                                     instructions->len - 1);
+
         if (lines[i].kind == LINE_JUMP)
-            instruction.off = (int16_t)(starts[lines[i].label] - instructions->len - 1);
+            instruction.off = (int16_t)distance;
+        if (lines[i].kind == LINE_CALL)
+            instruction.imm = distance;
         if (lines[i].kind == LINE_MAP)
             instruction.imm = maps[instruction.imm];
-        if (is_reached[i] && lines[i].kind != LINE_LABEL)
+        if (placement.is_reached[i] && is_instruction(&lines[i]))
             g_array_append_val(instructions, instruction);
     }
     return instructions;
+}
+
+GArray *assembly_functions(const struct assembly *code)
+{
+    const struct line *lines = (const void *)code->lines->data;
+    __attribute__((cleanup(clear_placement))) struct placement placement = place_lines(code);
+    GArray *functions = ARRAY_OF(struct bpf_function);
+
+    for (unsigned i = 0; i < code->lines->len; i++) {
+        if (lines[i].kind != LINE_SUBPROGRAM || !placement.is_reached[i])
+            continue;
+        struct bpf_function function = {.start =
+                                            placement.starts[destination_number(code, &lines[i])],
+                                        .is_global = lines[i].label == SUBPROGRAM_PAGE_IN};
+        g_array_append_val(functions, function);
+    }
+    return functions;
 }
 
 static void put_line(struct assembly *code, struct line line)
@@ -221,7 +277,31 @@ void put_call(struct assembly *code, enum bpf_func_id helper)
 void put_exit(struct assembly *code, int32_t result)
 {
     put_constant(code, R0, result);
+    put_return(code);
+}
+
+void put_return(struct assembly *code)
+{
     put(code, (struct bpf_insn){.code = BPF_JMP | BPF_EXIT});
+}
+
+void put_subprogram_start(struct assembly *code, enum subprogram subprogram)
+{
+    put_line(code, (struct line){.kind = LINE_SUBPROGRAM, .label = subprogram});
+}
+
+void put_subprogram_call(struct assembly *code, enum subprogram subprogram)
+{
+    struct bpf_insn call = {.code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_CALL};
+    put_line(code, (struct line){.instruction = call, .kind = LINE_CALL, .label = subprogram});
+    code->calls_subprograms = true;
+}
+
+void put_subprogram_address(struct assembly *code, enum bpf_register to, enum subprogram subprogram)
+{
+    struct bpf_insn first = {.code = LOAD_WIDE_CONSTANT, .dst_reg = to, .src_reg = BPF_PSEUDO_FUNC};
+    put_line(code, (struct line){.instruction = first, .kind = LINE_CALL, .label = subprogram});
+    put(code, (struct bpf_insn){0});
 }
 
 static void put_map_line(struct assembly *code, enum bpf_register to, enum map_name map,

@@ -18,6 +18,14 @@ enum map_name {
     MAP_COUNT
 };
 
+/* The functions that a program may have after its main one. paging.h says what they do. */
+enum subprogram {
+    SUBPROGRAM_READ_USER,
+    SUBPROGRAM_PAGE_IN,
+    SUBPROGRAM_CHECK_MAPPING,
+    SUBPROGRAM_COUNT
+};
+
 struct label {
     unsigned number;
 };
@@ -26,6 +34,7 @@ typedef struct assembly {
     GArray *lines;
     unsigned labels;
     unsigned repeated; /* instructions that the verifier goes through again, in loops */
+    bool calls_subprograms;
 } Assembly;
 
 struct assembly *assembly_new(void);
@@ -37,6 +46,8 @@ void assembly_append(struct assembly *code, const struct assembly *more);
 struct bytes assembly_bytes(const struct assembly *code);
 /* Its struct bpf_insns, without those that cannot be reached, which the verifier would refuse. */
 GArray *assembly_finish(const struct assembly *code, const int maps[static MAP_COUNT]);
+/* Where each subprogram starts among those (struct bpf_function), in order. */
+GArray *assembly_functions(const struct assembly *code);
 
 struct label new_label(struct assembly *code);
 void put_label(struct assembly *code, struct label label);
@@ -76,6 +87,14 @@ void put_jump_comparing(struct assembly *code, enum bpf_register a, unsigned tes
                         enum bpf_register b, struct label label);
 void put_call(struct assembly *code, enum bpf_func_id helper);
 void put_exit(struct assembly *code, int32_t result);
+/* It returns what is in R0. */
+void put_return(struct assembly *code);
+
+void put_subprogram_start(struct assembly *code, enum subprogram subprogram);
+void put_subprogram_call(struct assembly *code, enum subprogram subprogram);
+/* For a helper that takes a callback. */
+void put_subprogram_address(struct assembly *code, enum bpf_register to,
+                            enum subprogram subprogram);
 
 void put_map(struct assembly *code, enum bpf_register to, enum map_name map);
 /* The address of the one value of MAP_CONTROL. */

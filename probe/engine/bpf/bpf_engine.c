@@ -29,12 +29,14 @@ static int load(struct bpf_engine *own, const struct program *program, unsigned 
     const struct probe *first = g_array_index(program->hooks, struct hook, 0).first;
     g_autoptr(Assembly) code = program_assemble(&own->host, program, number, scope);
     g_autoptr(GArray) instructions = assembly_finish(code, own->maps.descriptors);
+    g_autoptr(GArray) functions = assembly_functions(code);
     g_autoptr(GError) cause = NULL;
     struct bpf_program_request request = {
         .type = first->tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
         .attach_type = link_attach_type(first),
         .flags = probe_is_user(first) && own->host.support.is_modern ? BPF_F_SLEEPABLE : 0,
-        .instructions = instructions};
+        .instructions = instructions,
+        .functions = functions};
 
     if (!memory_budget_take(scope->attachment->scope.budget, "BPF programs",
                             bpf_program_bytes(&request), error))

@@ -1,6 +1,8 @@
 /* Reading the target's memory. */
 #include "emitter.h"
 
+#include "paging.h"
+
 struct cell take_temporary(struct emitter *emitter)
 {
     unsigned index = MIN(emitter->temporaries, MOST_TEMPORARIES - 1);
@@ -16,29 +18,34 @@ struct cell keep_result(struct emitter *emitter)
     return cell;
 }
 
+static void put_user_call(struct emitter *emitter, enum bpf_func_id helper)
+{
+    if (helper == BPF_FUNC_probe_read_user && emitter_can_sleep(emitter))
+        emit_paging_read(emitter->code);
+    else
+        put_call(emitter->code, helper);
+}
+
 /* With SPACE_OWN the address tells: the kernel has the upper half. */
 static void put_helper_for(struct emitter *emitter, enum address_space space,
                            enum bpf_func_id of_user, enum bpf_func_id of_kernel)
 {
     struct assembly *code = emitter->code;
     if (space != SPACE_OWN)
-        return put_call(code, space == SPACE_USER ? of_user : of_kernel);
+        return space == SPACE_USER ? put_user_call(emitter, of_user) : put_call(code, of_kernel);
 
     struct label user = new_label(code), done = new_label(code);
     put_jump_if(code, R3, BPF_JSGE, 0, user);
     put_call(code, of_kernel);
     put_jump(code, done);
     put_label(code, user);
-    put_call(code, of_user);
+    put_user_call(emitter, of_user);
     put_label(code, done);
 }
 
 void emit_read(struct emitter *emitter, enum address_space space, struct label fail)
 {
-    /* Only the first of these can bring in a page that is not resident. */
-    put_helper_for(emitter, space,
-                   emitter_can_sleep(emitter) ? BPF_FUNC_copy_from_user : BPF_FUNC_probe_read_user,
-                   BPF_FUNC_probe_read_kernel);
+    put_helper_for(emitter, space, BPF_FUNC_probe_read_user, BPF_FUNC_probe_read_kernel);
     put_jump_if(emitter->code, R0, BPF_JNE, 0, fail);
 }
 

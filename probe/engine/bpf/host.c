@@ -20,6 +20,14 @@ int32_t host_offset(struct host *host, enum kernel_member member)
         [DISPATCH_PROBE] = {.type = "uprobe_dispatch_data", .path = "tu"},
         [DISPATCH_ADDRESS] = {.type = "uprobe_dispatch_data", .path = "bp_addr"},
         [PROBE_FILE_OFFSET] = {.type = "trace_uprobe", .path = "offset"},
+        [MEMORY_PROGRAM_FILE] = {.type = "mm_struct", .path = "exe_file"},
+        [MAPPING_MEMORY] = {.type = "vm_area_struct", .path = "vm_mm"},
+        [MAPPING_FLAGS] = {.type = "vm_area_struct", .path = "vm_flags"},
+        [MAPPING_FILE] = {.type = "vm_area_struct", .path = "vm_file"},
+        [MAPPING_USERFAULTFD] = {.type = "vm_area_struct", .path = "vm_userfaultfd_ctx.ctx"},
+        [FILE_INODE] = {.type = "file", .path = "f_inode"},
+        [INODE_FILE_SYSTEM] = {.type = "inode", .path = "i_sb"},
+        [FILE_SYSTEM_MAGIC] = {.type = "super_block", .path = "s_magic"},
     };
     if (!host->offsets[member]) {
         const char *path = members[member].path ?: host->arch->thread_storage.pointer_member;

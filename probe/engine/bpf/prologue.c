@@ -1,5 +1,7 @@
 #include "prologue.h"
 
+#include "paging.h"
+
 enum { WORD_BYTES = 8, SLOTS_TRIED = 8 };
 
 /* What a program keeps on its stack until it has scratch memory. */
@@ -203,5 +205,7 @@ struct assembly *program_assemble(struct host *host, const struct program *progr
     put_label(code, frame.leave);
     /* With 0, perf would drop the hit, and a tracepoint may have other users. */
     put_exit(code, frame.first->tracepoint != NULL);
+    if (code->calls_subprograms)
+        emit_paging_subprograms(code, host);
     return code;
 }

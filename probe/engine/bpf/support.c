@@ -23,7 +23,10 @@ static void put_basics(struct assembly *code)
 
 static void put_modern_features(struct assembly *code)
 {
-    put_read(code, BPF_FUNC_copy_from_user);
+    put_call(code, BPF_FUNC_get_current_task_btf);
+    put_move(code, R4, R0);
+    put_constant(code, R5, 0);
+    put_read(code, BPF_FUNC_copy_from_user_task);
     put_constant(code, R1, 0);
     put_atomic(code, BPF_XCHG, CELL(R_FRAME, -(int)sizeof(uint64_t), sizeof(uint64_t)), R1);
     put_call(code, BPF_FUNC_get_current_task_btf);
