@@ -108,6 +108,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
     out->stores = accesses_memory && (is_atomic || !(word & 1 << 22));
     if (!is_known || is_atomic)
         out->reads = out->writes = UINT64_MAX;
+    out->adds_registers = matches(word, 0xff000000, 0x8b000000);
     decode_slot(word, out);
     decode_flow(word, out);
     decode_reference(word, out);
@@ -218,6 +219,7 @@ const struct arch arch_arm64 = {
     .name = "arm64",
     .machine = EM_AARCH64,
     .got_relocation = R_AARCH64_GLOB_DAT,
+    .ifunc_relocation = R_AARCH64_IRELATIVE,
     .distance_relocations = {R_AARCH64_PREL32, R_AARCH64_PREL32},
     .register_count = G_N_ELEMENTS(register_names),
     .register_names = register_names,

@@ -135,6 +135,9 @@ static void read_operands(const cs_insn *insn, struct instruction *out)
             out->uses_memory = insn->id != X86_INS_LEA && insn->id != X86_INS_NOP;
             out->stores |= !only_reads && (operand == first || (operand->access & CS_AC_WRITE));
             out->reads_table |= operand->mem.index && out->uses_memory;
+            out->adds_registers |= insn->id == X86_INS_LEA && operand->mem.index;
+            if (operand->mem.index && !operand->mem.base && out->uses_memory)
+                out->table = operand->mem.disp;
             if (!operand->mem.index && !operand->mem.segment && !x86->prefix[0] &&
                 register_number(operand->mem.base) >= 0) {
                 out->slot_size = insn->id == X86_INS_LEA ? 1 : operand->size;
@@ -160,6 +163,7 @@ static void read_operands(const cs_insn *insn, struct instruction *out)
     if (insn->id == X86_INS_MOV && first->type == X86_OP_MEM && second->type == X86_OP_REG &&
         out->slot_size)
         out->saved_register = (int8_t)register_number(second->reg);
+    out->adds_registers |= insn->id == X86_INS_ADD && second->type != X86_OP_IMM;
     out->is_trap = insn->id == X86_INS_UD2;
     if (insn->id == X86_INS_SYSCALL)
         out->writes = UINT64_MAX;
@@ -261,6 +265,16 @@ static bool may_jump_to_start(const uint8_t *bytes, size_t size)
             return true;
     }
     return false;
+}
+
+static bool is_long_nop(struct bytes code)
+{
+    enum { CALL_BYTES = 5 };
+    struct opcode opcode;
+
+    split_opcode(code.data, code.size, &opcode);
+    return opcode.map == 1 && *opcode.code == 0x1f && !opcode.is_vex && !opcode.is_evex &&
+           opcode.code + 1 + modrm_length(opcode.code + 1) == opcode.bytes + CALL_BYTES;
 }
 
 /* Such a call is rewritten at boot into one that can be probed. */
@@ -405,6 +419,7 @@ const struct arch arch_x86_64 = {
     .name = "x86-64",
     .machine = EM_X86_64,
     .got_relocation = R_X86_64_GLOB_DAT,
+    .ifunc_relocation = R_X86_64_IRELATIVE,
     .distance_relocations = {R_X86_64_PC32, R_X86_64_PLT32},
     .register_count = G_N_ELEMENTS(register_names),
     .register_names = register_names,
@@ -439,6 +454,7 @@ const struct arch arch_x86_64 = {
     .decode = decode,
     .may_jump_to_start = may_jump_to_start,
     .tells_comparisons = true,
+    .is_long_nop = is_long_nop,
     .refusal = refusal,
     .parse_operand = parse_operand,
 };

@@ -18,4 +18,5 @@ struct binary {
     struct kernel_tables *kernel_tables;
     struct code_cache *code;
     GArray *relocations;
+    GArray *exports;
 };

@@ -2,6 +2,7 @@
 
 #include "binary/symbols.h"
 #include "binary_private.h"
+#include "unwind_index.h"
 
 enum { MOST_FUNCTION_BYTES = 64 << 20, MOST_CACHED_FUNCTIONS = 8 };
 
@@ -46,7 +47,8 @@ static GArray *ranges_around(struct binary *binary, uint64_t address)
             range = symbol_range(binary, cold);
             g_array_append_val(ranges, range);
         }
-    } else if (binary->guide.unwound_range(binary->guide.state, address, &range)) {
+    } else if (unwind_index_range(binary, address, &range) ||
+               binary->guide.unwound_range(binary->guide.state, address, &range)) {
         g_array_append_val(ranges, range);
     }
     return ranges;

@@ -6,7 +6,9 @@
 struct relocation {
     uint64_t slot, target;
     uint64_t object_size; /* nonzero for the GOT slot of a data symbol */
-    const char *import;   /* the name of another file's symbol, for a slot that is filled at once */
+    const char *name;     /* of the symbol that the loader looks up, or NULL */
+    bool is_import;       /* that symbol is another file's, and the slot is filled at once */
+    bool is_ifunc;        /* the slot gets what the function at `target` returns */
 };
 
 static void read_table(struct binary *binary, Elf_Scn *table, const GElf_Shdr *header)
@@ -18,19 +20,22 @@ static void read_table(struct binary *binary, Elf_Scn *table, const GElf_Shdr *h
 
     gelf_getshdr(elf_getscn(binary->file.elf, header->sh_link), &symbols_header);
     for (int i = 0; entries && gelf_getrela(entries, i, &entry); i++) {
-        struct relocation relocation = {.slot = entry.r_offset, .target = entry.r_addend};
+        struct relocation relocation = {.slot = entry.r_offset,
+                                        .target = entry.r_addend,
+                                        .is_ifunc = GELF_R_TYPE(entry.r_info) ==
+                                                    binary->arch->ifunc_relocation};
         GElf_Sym symbol;
         if (GELF_R_SYM(entry.r_info)) {
-            bool is_got = GELF_R_TYPE(entry.r_info) == binary->arch->got_relocation;
-            if (!symbols || !gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol) ||
-                (symbol.st_shndx == SHN_UNDEF && !is_got))
+            if (!symbols || !gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
                 continue;
-            if (symbol.st_shndx == SHN_UNDEF)
-                relocation.import =
-                    elf_strptr(binary->file.elf, symbols_header.sh_link, symbol.st_name);
-            else if (is_got && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)
+            bool is_got = GELF_R_TYPE(entry.r_info) == binary->arch->got_relocation;
+            bool is_defined = symbol.st_shndx != SHN_UNDEF;
+
+            relocation.name = elf_strptr(binary->file.elf, symbols_header.sh_link, symbol.st_name);
+            relocation.is_import = is_got && !is_defined;
+            if (is_got && is_defined && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)
                 relocation.object_size = symbol.st_size;
-            relocation.target = relocation.import ? 0 : relocation.target + symbol.st_value;
+            relocation.target = is_defined ? relocation.target + symbol.st_value : 0;
         }
         g_array_append_val(binary->relocations, relocation);
     }
@@ -58,19 +63,35 @@ static GArray *relocations(struct binary *binary)
     return binary->relocations;
 }
 
+static const struct relocation *relocation_at(struct binary *binary, uint64_t slot)
+{
+    struct relocation wanted = {.slot = slot};
+    unsigned index;
+    return g_array_binary_search(relocations(binary), &wanted, compare_slots, &index)
+               ? &g_array_index(binary->relocations, struct relocation, index)
+               : NULL;
+}
+
 uint64_t binary_pointer_at(struct binary *binary, uint64_t slot)
 {
     size_t available;
     const uint8_t *bytes = binary_bytes(binary, slot, &available);
     uint64_t pointer = 0;
-    struct relocation wanted = {.slot = slot};
-    unsigned index;
 
     if (available >= sizeof(pointer))
         memcpy(&pointer, bytes, sizeof(pointer));
-    if (!pointer && g_array_binary_search(relocations(binary), &wanted, compare_slots, &index))
-        pointer = g_array_index(binary->relocations, struct relocation, index).target;
-    return pointer;
+    const struct relocation *relocation = pointer ? NULL : relocation_at(binary, slot);
+    return relocation ? relocation->target : pointer;
+}
+
+struct got_entry binary_got_entry(struct binary *binary, uint64_t slot)
+{
+    const struct relocation *relocation = relocation_at(binary, slot);
+    if (!relocation)
+        return (struct got_entry){.address = binary_pointer_at(binary, slot)};
+    if (relocation->name)
+        return (struct got_entry){.name = relocation->name};
+    return (struct got_entry){.address = relocation->target, .is_ifunc = relocation->is_ifunc};
 }
 
 uint64_t binary_got_slot_for(struct binary *binary, uint64_t address)
@@ -89,7 +110,7 @@ uint64_t binary_import_slot(struct binary *binary, const char *name)
 {
     GArray *all = relocations(binary);
     FOR_EACH (struct relocation, relocation, all) {
-        if (g_strcmp0(relocation->import, name) == 0)
+        if (relocation->is_import && g_strcmp0(relocation->name, name) == 0)
             return relocation->slot;
     }
     return 0;

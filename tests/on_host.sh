@@ -7,7 +7,7 @@
 # shellcheck disable=SC2034,SC2154 # live.sh shares its variables
 
 if (($# == 0)) && ! "$ROOT/tests/host-can-probe"; then
-  exec "$ROOT/fixtures/boot" 6.12 env ONLY="${ONLY:-}" ENGINE="${ENGINE:-}" SANITIZED="${SANITIZED:-}" CPROBE="$CPROBE" bash "$SUITE"
+  exec "$ROOT/fixtures/boot" 6.12 env IN_PLACE_OF_HOST=1 ONLY="${ONLY:-}" ENGINE="${ENGINE:-}" SANITIZED="${SANITIZED:-}" CPROBE="$CPROBE" bash "$SUITE"
 fi
 KERNEL=host
 ISOLATION=(unshare --mount --net)
@@ -59,8 +59,8 @@ before_test() {
   [[ -e $T/trace ]] || mount -t tracefs none "$T"
   mount -t tmpfs -o mode=755 none /run
   ip link set lo up
-  # `leaks` probes these without being told to.
-  private_copy "$LIBC" "${LIBC%/*}"/{libstdc++.so.6,ld-linux-x86-64.so.2}
+  # `leaks` probes these without being told to, as does a %return whose function jumps into one.
+  private_copy "$LIBC" "${LIBC%/*}"/{libstdc++.so.6,ld-linux-x86-64.so.2,libgcc_s.so.1,libm.so.6,libc++.so.1,libc++abi.so.1}
   # shellcheck disable=SC2016 # for the script
   printf '#!/bin/sh\necho "cprobe_run_$$_" >>%q\nexec %q "$@"\n' "$OWN/runs" "$CPROBE" >"$OWN/cprobe"
   chmod +x "$OWN/cprobe"

@@ -111,3 +111,10 @@ uint64_t probe_misses(const struct tracefs *tracefs, const char *glob)
     }
     return misses;
 }
+
+bool listed_probe_is_in_known_file(const struct listed_probe *probe)
+{
+    return probe->kind == PROBE_USER && *probe->address_text == '/' &&
+           !g_str_has_prefix(probe->address_text, "/proc/self/") &&
+           g_file_test(probe->base, G_FILE_TEST_IS_REGULAR);
+}

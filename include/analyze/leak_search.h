@@ -23,7 +23,8 @@ struct leak_options {
     const char *key_field, *size_field;
     bool is_size_required; /* if not, and some allocation has none, only objects are counted */
     struct stack_request stack;
-    uint64_t most_events; /* 0 for no limit */
+    struct plan_options plan; /* for the workload's own allocators */
+    uint64_t most_events;     /* 0 for no limit */
 };
 
 struct leak_report {

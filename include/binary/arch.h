@@ -9,7 +9,7 @@ enum { MOST_REGISTERS = 33 };
 
 struct arch {
     const char *name;
-    unsigned machine, got_relocation;
+    unsigned machine, got_relocation, ifunc_relocation;
     unsigned distance_relocations[2]; /* that fill in a 32-bit distance from their own place */
 
     unsigned register_count;
@@ -51,6 +51,8 @@ struct arch {
     /* A quick look at a function's bytes, without the disassembler: false only if it surely does
      * not. */
     bool (*may_jump_to_start)(const uint8_t *bytes, size_t size);
+    /* Whether the code begins with a nop as long as a call. NULL if no kernel makes use of that. */
+    bool (*is_long_nop)(struct bytes code);
     /* Why the kernel cannot put a probe on the instruction, or NULL. */
     const char *(*refusal)(struct binary *binary, uint64_t address);
     /* The value of an assembler operand of `size` bytes in an SDT note, or NULL. */

@@ -69,3 +69,13 @@ uint64_t binary_pointer_at(struct binary *binary, uint64_t slot);
 uint64_t binary_got_slot_for(struct binary *binary, uint64_t address);
 /* The GOT slot that has the address of another file's symbol from the start, or 0. */
 uint64_t binary_import_slot(struct binary *binary, const char *name);
+
+/* What the loader puts into a GOT slot: a symbol that it looks up, or else an address of this file.
+ */
+struct got_entry {
+    const char *name;
+    uint64_t address;
+    bool is_ifunc; /* the address is that of a resolver, and the slot gets its result */
+};
+
+struct got_entry binary_got_entry(struct binary *binary, uint64_t slot);

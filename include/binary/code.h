@@ -14,6 +14,7 @@ struct instruction {
     uint64_t target;        /* of a call, branch or jump; 0 if it is indirect */
     uint64_t reference;     /* an address that it forms relative to itself, or 0 */
     uint64_t immediate;     /* a constant that it moves, or 0 */
+    uint64_t table;         /* the absolute address of an array that it indexes, or 0 */
     uint64_t reads, writes; /* REGISTER_BITs */
     unsigned mnemonic;
     enum flow flow;
@@ -21,6 +22,7 @@ struct instruction {
     bool stores, loads_reference;
     bool is_trap;     /* the kernel goes on past one that is a warning, and a program past none */
     bool reads_table; /* it uses memory at a base plus an index */
+    bool adds_registers;
     bool is_target;   /* control can arrive other than from the instruction before */
     bool is_emulated; /* under a uprobe, where any other is stepped, which takes a second trap */
     bool is_simple;   /* it cannot wait or fault, unless by the memory that it uses */

@@ -25,6 +25,9 @@ const struct symbol *symbol_at(struct binary *binary, uint64_t address);
 GPtrArray *symbols_starting_at(struct binary *binary, uint64_t address);
 /* The one with the strongest binding. `count` may be NULL. */
 const struct symbol *symbol_named(struct binary *binary, const char *name, unsigned *count);
+/* The functions and IFUNCs (struct symbol) that the file offers other files under this name, in
+ * every version. The array is the caller's. It needs no debug file. */
+GArray *exported_functions_named(struct binary *binary, const char *name);
 /* 0 if there is none. */
 uint64_t symbol_address(struct binary *binary, const char *name);
 /* A symbol of no stated size ends where the next begins. */

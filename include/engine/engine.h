@@ -63,6 +63,8 @@ struct hit_sink {
     void (*lost)(void *state, enum stream stream, uint64_t count);
     void (*tally)(void *state, const struct tally *tally);
     void (*untallied)(void *state, uint64_t count); /* for want of room */
+    /* From an engine that itself joins exits with entries: the calls that reached no exit. */
+    void (*unreturned)(void *state, uint64_t count);
     void *state;
 };
 

@@ -7,6 +7,7 @@
 struct recording_result {
     int status; /* the command's */
     uint64_t lost, missed;
+    int64_t unreturned;  /* calls of functions with tail calls whose return was not seen */
     uint64_t lost_notes; /* of tasks that started, were renamed or mapped code */
     /* Stacks that went on past their copy: one that could be larger, the largest, or a sigaltstack.
      */

@@ -7,5 +7,5 @@
  * The struct sites in the workload's program and libraries, which the array owns. A free has the
  * capture "ptr". An allocation is a return, and also has "size", "duration" and perhaps "count".
  */
-GArray *allocator_sites_find(struct targets *targets, const struct capabilities *capabilities,
-                             GError **error);
+GArray *allocator_sites_find(struct targets *targets, const struct plan_options *options,
+                             const struct capabilities *capabilities, GError **error);

@@ -9,6 +9,7 @@ enum { MOST_SITES = 200000 };
 
 struct plan_options {
     bool no_inlines;
+    bool uses_return_probes;           /* in a program's recording too, in place of its exits */
     unsigned most_sites;               /* 0 for MOST_SITES */
     const struct condition *condition; /* or NULL */
     /* More struct arguments, which may name the fields, and whose captures come last; or NULL. */

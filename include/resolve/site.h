@@ -22,6 +22,7 @@ struct capture {
         *shape;             /* in place of `expr`, for what is more than a number or a sequence */
     bool is_behind_pointer; /* so the read can fail */
     bool is_from_entry;     /* a return's parameter, taken when the function was entered */
+    bool is_withheld;       /* it is unknown at this exit, though the function's others have it */
 };
 
 static inline struct capture capture_of_address(const char *name, const struct expr *expr)
@@ -39,6 +40,13 @@ struct entry_link {
     const struct expr *frame_there, *frame_here;
     const struct expr *owner; /* what stands for the thread at both, such as a goroutine; or NULL */
     bool is_required;         /* without what was saved, the hit is another function's */
+    /* Some exit of the function may be missed, or is another's too, so all its exits have a link.
+     */
+    bool tracks_calls;
+    bool counts_calls; /* and each hit at its entry is a call, so those without an exit are counted
+                        */
+    /* The function's own file, if some of its exits are in a library; else NULL. */
+    const struct target *home;
 };
 
 /* What a plan's condition means for one site. */
@@ -78,6 +86,12 @@ void site_clear(void *site);
 static inline bool site_has_return_probe(const struct site *site)
 {
     return site->is_return && site->exit == EXIT_NONE;
+}
+
+/* The file of the site's point, which has its `place` and its link's address. */
+static inline const struct target *site_home(const struct site *site)
+{
+    return site->link.home ?: site->target;
 }
 
 /* All of a capture as a shape. NULL for a fetch in the kernel's syntax that only it understands. */

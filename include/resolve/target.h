@@ -32,6 +32,7 @@ struct target_options {
     /* What a recording watches, if it has either. Its own copy of a program or library counts. */
     int recorded_pid;
     char **recorded_command;
+    bool records_whole_system; /* whether or not it has a command */
     bool must_be_running;
     bool forces_btf;
 };

@@ -29,6 +29,10 @@ GPtrArray *listed_probes_new(void);
 /* Everyone's probes, in such an array, which owns them. */
 GPtrArray *listed_probes_read(const struct tracefs *tracefs, GError **error);
 
+/* Whether it is a uprobe whose path still leads to a file. A path that was relative, or went
+ * through a descriptor, meant something only to its writer. */
+bool listed_probe_is_in_known_file(const struct listed_probe *probe);
+
 /* Keeps other cprobe processes from adding and deleting until the descriptor is closed. */
 int probes_lock(const struct tracefs *tracefs);
 bool probes_supported(const struct tracefs *tracefs, enum probe_kind kind, GError **error);

@@ -160,8 +160,8 @@ static bool add_allocators(struct search *search, GError **error)
     struct recording *recording = search->recording;
     struct subscription allocations = allocators_subscription(search), frees = {.tag = &release};
 
-    search->allocators =
-        allocator_sites_find(recording->targets, &recording->engine->capabilities, error);
+    search->allocators = allocator_sites_find(recording->targets, &search->options.plan,
+                                              &recording->engine->capabilities, error);
     if (!search->allocators)
         return false;
     FOR_EACH (struct site, site, search->allocators)

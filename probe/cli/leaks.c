@@ -190,6 +190,7 @@ static bool record(void *state, GError **error)
                     "Error: -x, -k, -m, --key and --size go with --alloc and --free.");
     leaks->format = run->common.json ? JSON_LINES : leaks->format;
     leaks->options.stack = run->stack;
+    leaks->options.plan = run->common.plan;
     leaks->options.most_events = run->count;
     if (!recording_open(&run->recording, error))
         return false;

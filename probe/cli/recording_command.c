@@ -21,6 +21,9 @@ const struct option_entry engine_options[] = {
      .id = ENGINE,
      .value = "bpf|tracefs",
      .help = "how to capture (default: BPF, where the kernel allows)"},
+    {.name = "return-probes",
+     .id = RETURN_PROBES,
+     .help = "use the kernel's return probes in a program, whatever the risk"},
     {0},
 };
 
@@ -68,6 +71,9 @@ static bool take_option(void *state, int id, const char *value, GError **error)
         return true;
     case ENGINE:
         return take_engine(&run->recording, value, error);
+    case RETURN_PROBES:
+        run->common.plan.uses_return_probes = true;
+        return true;
     case COMM:
         workload->comm = value;
         return *value || FAIL(error, ERROR_USAGE, "Error: --comm takes a task's name.");
@@ -120,6 +126,12 @@ static void say_losses(const struct recording_result *result)
         say("Warning: %" PRIu64 " notes of tasks' names and mappings were lost, so some names and "
             "frames are unknown.",
             result->lost_notes);
+    /* After a loss, the count would be of that. */
+    if (result->unreturned > 0 && !result->lost)
+        say("Note: no return was seen for %" PRId64
+            " call%s that could end in a tail call. Such a call "
+            "was unwound, was still running, or jumped to code that has no probes.",
+            result->unreturned, result->unreturned == 1 ? "" : "s");
     if (result->missed)
         say("Warning: the kernel missed %" PRIu64
             " hits of the probes, which were nested, too deep or too many at once.",
@@ -170,6 +182,7 @@ static bool begin(struct recording_command *run, GError **error)
     run->common.targets.must_be_running = true;
     run->common.targets.recorded_command = run->common.command;
     run->common.targets.recorded_pid = recording->workload.pid;
+    run->common.targets.records_whole_system = recording->workload.whole_system;
     recording->workload.command = run->common.command;
     recording->workload.output_fd = output_descriptor();
     recording->targets = targets_new(&run->common.targets);

@@ -14,6 +14,7 @@ enum {
     COUNT,
     BUFFER_SIZE,
     ENGINE,
+    RETURN_PROBES,
     COMM,
     CGROUP
 };

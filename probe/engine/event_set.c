@@ -7,7 +7,7 @@ static char *group_name(const struct spec *spec, const struct site *site)
     if (!target_is_program(site->target))
         return g_strdup("probe");
     /* As perf has it: "libc.so.6" gives probe_libc. */
-    g_autofree char *file = g_path_get_basename(site->target->path);
+    g_autofree char *file = g_path_get_basename(site_home(site)->path);
     file[strspn(file, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")] = '\0';
     g_autofree char *wish = site->marker.name ? g_strconcat("sdt_", site->marker.provider, NULL)
                                               : g_strconcat("probe_", file, NULL);
@@ -78,7 +78,7 @@ struct event_set *event_set_new(struct plan *plan, site_layout *layout_of, const
         g_autofree char *layout = layout_of(site, data);
         g_autofree char *key =
             g_strjoin(" ", plan->spec->event ?: site->function, site->marker.provider ?: "",
-                      site->target->path ?: "", layout, NULL);
+                      site_home(site)->path ?: "", layout, NULL);
         struct probe_event *event = g_hash_table_lookup(by_key, key);
         if (!event) {
             event = new_event(plan->spec, site);

@@ -19,6 +19,7 @@ struct binding {
     const struct condition *condition; /* or NULL */
     bool is_uprobe, is_kprobe, is_return;
     bool is_exit;       /* it stands for a return, from inside the function */
+    bool counts_calls;  /* as in a struct entry_link */
     bool has_goroutine; /* as its very last field */
     bool has_symbols;   /* some field is, or has in it, a pointer to code */
     bool outlives_task; /* fires once a task's own perf events are gone */

@@ -96,6 +96,7 @@ static void save_parameters(struct dispatcher *dispatcher, struct task *task, co
                              .time = hit->sample->time,
                              .parameters =
                                  is_wanted ? data_copy(hit->fields, hit->field_count) : NULL};
+    dispatcher->result->unreturned += binding->counts_calls && is_wanted;
     pairing_enter_alone(parameters_of(dispatcher, task, &event.origin), call);
 }
 
@@ -179,7 +180,7 @@ static void fill_in_known_values(const struct hit *hit, const struct event *even
                                             .kind = DATUM_STRING,
                                             .text = origin->comm,
                                             .size = strlen(origin->comm)};
-        else if (known != KNOWN_NOT && (call || known != KNOWN_DURATION))
+        else if (known != KNOWN_NOT && !capture->is_withheld && (call || known != KNOWN_DURATION))
             hit->fields[i] = datum_of_capture(capture, numbers[known]);
     }
 }
@@ -228,6 +229,7 @@ static void deliver_return(struct dispatcher *dispatcher, struct task *task, con
     const struct open_call *call = pairing_find(pairing, entry, frame_of(hit));
 
     if (call && call->parameters) {
+        dispatcher->result->unreturned -= entry->counts_calls;
         join_parameters(hit, call->parameters);
         deliver(dispatcher, task, hit, call);
     } else if (((const struct binding *)hit->owner)->needs_entry && !call) {
@@ -365,6 +367,11 @@ static void take_untallied(void *dispatcher, uint64_t count)
     sink->untallied(sink->state, count);
 }
 
+static void take_unreturned(void *dispatcher, uint64_t count)
+{
+    ((struct dispatcher *)dispatcher)->result->unreturned += (int64_t)count;
+}
+
 void dispatcher_clear(struct dispatcher *dispatcher)
 {
     g_clear_pointer(&dispatcher->fields, g_array_unref);
@@ -380,5 +387,6 @@ struct hit_sink dispatcher_sink(struct dispatcher *dispatcher)
                              .lost = take_loss,
                              .tally = take_tally,
                              .untallied = take_untallied,
+                             .unreturned = take_unreturned,
                              .state = dispatcher};
 }

@@ -1,7 +1,10 @@
 /* Recording events that the kernel has already. */
 #include "recorder_private.h"
 
+#include "binary/boundaries.h"
 #include "engine/event_fields.h"
+#include "resolve/refusals.h"
+#include "tracefs/probes.h"
 
 #include <sched.h>
 
@@ -113,6 +116,37 @@ static bool is_for_program(const struct working *working, const struct subscript
            has_work && is_sure && (working->test || !working->filter);
 }
 
+/* Another tool may have defined the probe, or the kernel may have changed since. */
+static bool check_existing_uprobe(const struct recording *recording,
+                                  const struct existing_event *event,
+                                  const struct listed_probe *probe, GError **error)
+{
+    struct target_request request = {.kind = BINARY_PROGRAM, .name = probe->base};
+    const struct target *target = listed_probe_is_in_known_file(probe)
+                                      ? targets_get(recording->targets, request, NULL)
+                                      : NULL;
+    uint64_t address;
+    struct range around;
+
+    if (probe->is_return)
+        diagnostics_add_once(recording->diagnostics,
+                             (struct diagnostic){.severity = SEVERITY_WARNING,
+                                                 .code = WARNING_SIDE_EFFECT,
+                                                 .message = RETURN_PROBE_RISK,
+                                                 .hint = RETURN_PROBE_ALTERNATIVE});
+    if (!target || !binary_address_of_offset(target->image->binary, probe->offset, &address))
+        return true;
+    if (boundary_at(target->image->binary, address, &around) == BOUNDARY_INSIDE)
+        return FAIL(error, ERROR_REFUSED,
+                    "%s is in the middle of an instruction, and would corrupt %s.", event->name,
+                    probe->base);
+    return !nop_endangers_red_zone(target->image, address) ||
+           FAIL(error, ERROR_REFUSED,
+                "%s is on a five-byte nop, which this kernel turns into a call that would "
+                "overwrite data in %s.",
+                event->name, probe->base);
+}
+
 bool recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
                            const struct subscription *subscription, GError **error)
 {
@@ -132,6 +166,10 @@ bool recorder_add_existing(struct recorder *recorder, const struct existing_even
                               .is_return = event->is_return,
                               .has_symbols = event->has_symbols};
 
+    FOR_EACH_POINTER (const struct listed_probe, probe, event->probes) {
+        if (event->is_uprobe && !check_existing_uprobe(recorder->recording, event, probe, error))
+            return false;
+    }
     if (!work_out(&working, error))
         return false;
     FOR_EACH_POINTER (const struct shape, shape, working.shapes)

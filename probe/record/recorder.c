@@ -4,6 +4,7 @@
 #include "engine/tracefs_engine.h"
 #include "resolve/cheap_addresses.h"
 #include "resolve/goroutines.h"
+#include "resolve/refusals.h"
 
 struct recorder *recorder_new(struct recording *recording, const struct plan_options *options)
 {
@@ -92,6 +93,13 @@ static bool check_support(const struct recorder *recorder, GError **error)
     return true;
 }
 
+/* Every planner skips such addresses. This is the last defence against a fault in one of them. */
+static bool check_boundaries(const struct site *site, GError **error)
+{
+    return address_is_boundary(site->target, site->address, error) &&
+           (!site->link.address || address_is_boundary(site_home(site), site->link.address, error));
+}
+
 bool recorder_hand_over_sites(struct recorder *recorder, GError **error)
 {
     struct engine *engine = recorder->recording->engine;
@@ -110,7 +118,8 @@ bool recorder_hand_over_sites(struct recorder *recorder, GError **error)
         cheap_addresses_move(addresses, site);
         if (!site_has_return_probe(site))
             ((struct binding *)waiting->watch.owner)->moved_by = site->address - planned;
-        if (!engine->operations->add_site(engine, site, &waiting->watch, error))
+        if (!check_boundaries(site, error) ||
+            !engine->operations->add_site(engine, site, &waiting->watch, error))
             return false;
     }
     return true;
@@ -151,7 +160,7 @@ static void add_entry(struct recorder *recorder, const struct site *site, struct
     }
     append_frame(captures, site->link.frame_there);
 
-    struct site entry = {.target = site->target,
+    struct site entry = {.target = site_home(site),
                          .address = site->link.address,
                          .place = site->place,
                          .captures = captures};
@@ -161,6 +170,7 @@ static void add_entry(struct recorder *recorder, const struct site *site, struct
         .subscription = {.is_everywhere = of_return->subscription.is_everywhere},
         .condition = site->condition_use == CONDITION_AT_ENTRY ? site->condition : NULL,
         .is_exit = of_return->is_exit,
+        .counts_calls = site->link.counts_calls,
         .is_uprobe = of_return->is_uprobe,
         .is_kprobe = of_return->is_kprobe};
     struct watch watch = recorder_keep_binding(recorder, &binding);
@@ -175,6 +185,7 @@ static void add_return_with_entry(struct recorder *recorder, const struct site *
                                   struct binding binding)
 {
     bool follows_sibling = binding.is_exit && recorder->last_exit &&
+                           site_home(recorder->last_exit) == site_home(site) &&
                            recorder->last_exit->link.address == site->link.address &&
                            recorder->last_entry->name == binding.name;
 
@@ -198,7 +209,7 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
                              struct binding binding)
 {
     bool runs_programs = recorder->recording->engine->capabilities.runs_programs;
-    bool needs_entry = site->link.is_required;
+    bool needs_entry = site->link.tracks_calls;
 
     FOR_EACH (struct capture, capture, site->captures) {
         needs_entry |= capture->is_from_entry || capture_known_value(capture) == KNOWN_DURATION;

@@ -37,6 +37,7 @@ static const struct allocator allocators[] = {
 struct finder {
     const struct target *target;
     const struct capabilities *capabilities;
+    bool uses_return_probes;
     GArray *sites;
 };
 
@@ -111,22 +112,27 @@ static struct site site_at(const struct finder *finder, const struct symbol *sym
                          .captures = ARRAY_OF(struct capture)};
 }
 
-/* A tail call leads to another allocator, which has its own probe. */
-static void add_exits(struct finder *finder, struct site model)
+/* An allocation whose tail call cannot be followed has no "ptr", and the report counts those. */
+static bool add_exits(struct finder *finder, struct site model, GError **error)
 {
-    model.exit = EXIT_RETURN;
-    g_autoptr(GArray) exits = exit_sites_new(&model);
+    g_autoptr(GArray) captures G_GNUC_UNUSED = model.captures;
+    g_autoptr(GPtrArray) unfollowed = g_ptr_array_new();
+    struct exit_request request = {
+        .model = &model, .capabilities = finder->capabilities, .unfollowed = unfollowed};
+
+    site_use_exits(&model);
+    g_autoptr(GArray) exits = exit_sites_new(&request, error);
+    if (!exits)
+        return false;
     FOR_EACH (struct site, site, exits) {
-        if (site->exit == EXIT_RETURN)
-            g_array_append_val(finder->sites, *site);
-        else
-            g_array_unref(site->captures);
+        g_array_ref(site->captures);
+        g_array_append_val(finder->sites, *site);
     }
-    g_array_unref(model.captures);
+    return true;
 }
 
-static void add_allocation(struct finder *finder, const struct allocator *allocator,
-                           const struct symbol *symbol)
+static bool add_allocation(struct finder *finder, const struct allocator *allocator,
+                           const struct symbol *symbol, GError **error)
 {
     struct arena *trees = finder->target->image->trees;
     const struct expr *now = expr_context(trees, CONTEXT_TIME);
@@ -139,10 +145,11 @@ static void add_allocation(struct finder *finder, const struct allocator *alloca
                                                                   as_at_entry(trees, now))));
     if (allocator->count)
         add_from_entry(&site, "count", allocator->count);
-    if (allocator->is_prefix)
-        return add_exits(finder, site);
+    if (allocator->is_prefix || !finder->uses_return_probes)
+        return add_exits(finder, site, error);
     site_link_entry(&site);
     g_array_append_val(finder->sites, site);
+    return true;
 }
 
 static void add_free(struct finder *finder, const struct allocator *allocator,
@@ -161,8 +168,8 @@ static bool add_function(struct finder *finder, const struct allocator *allocato
         return FAIL_WITH_HINT(error, ERROR_REFUSED, "Name other points with --alloc and --free.",
                               "%s in %s begins with %s, which the kernel cannot probe.",
                               symbol->name, finder->target->path, refusal);
-    if (allocator->size)
-        add_allocation(finder, allocator, symbol);
+    if (allocator->size && !add_allocation(finder, allocator, symbol, error))
+        return false;
     if (allocator->freed)
         add_free(finder, allocator, symbol);
     return true;
@@ -195,12 +202,14 @@ static bool is_loader(const char *path)
     return g_str_has_prefix(name, "ld-") && !g_str_has_prefix(name, "ld-musl");
 }
 
-GArray *allocator_sites_find(struct targets *targets, const struct capabilities *capabilities,
-                             GError **error)
+GArray *allocator_sites_find(struct targets *targets, const struct plan_options *options,
+                             const struct capabilities *capabilities, GError **error)
 {
     const GPtrArray *files = workload_files(targets);
     g_autoptr(GArray) sites = ARRAY_OF(struct site);
-    struct finder finder = {.capabilities = capabilities, .sites = sites};
+    struct finder finder = {.capabilities = capabilities,
+                            .uses_return_probes = options->uses_return_probes,
+                            .sites = sites};
 
     g_array_set_clear_func(sites, site_clear);
     FOR_EACH_POINTER (const struct workload_file, file, files) {

@@ -3,6 +3,7 @@
 #include "arguments.h"
 #include "binary/code.h"
 #include "binary/go_code.h"
+#include "binary/jumps.h"
 #include "binary/symbols.h"
 #include "dwarf/frames.h"
 #include "moves.h"
@@ -87,6 +88,16 @@ static bool add_matches(struct planner *planner, const struct target *target, co
     return true;
 }
 
+static void add_exit(struct traced_function *function, struct function_exit exit)
+{
+    FOR_EACH (struct function_exit, known, function->exits) {
+        if (known->address == exit.address)
+            return;
+    }
+    if (address_takes_probe(function->start.target, exit.address))
+        g_array_append_val(function->exits, exit);
+}
+
 static void note_jump_out(struct traced_function *function, const struct instruction *jump,
                           GHashTable *entries, GArray *bodies)
 {
@@ -100,15 +111,11 @@ static void note_jump_out(struct traced_function *function, const struct instruc
         if (!is_known)
             g_array_append_val(bodies, symbol->address);
     } else if (jump->flow == FLOW_JUMP) {
-        g_array_append_val(function->exits, ((struct function_exit){.address = jump->address,
-                                                                    .is_tail_call = true}));
+        add_exit(function, (struct function_exit){.address = jump->address, .is_tail_call = true});
+    } else if (!frame_denies_call(function->start.target->image->info, jump->address)) {
+        /* Only where a conditional jump leads is it known to have been taken. */
+        add_exit(function, (struct function_exit){.address = jump->target, .is_tail_call = true});
     }
-}
-
-static bool is_got(struct image *image, uint64_t address)
-{
-    const struct section *section = binary_section_at(image->binary, address);
-    return section && g_str_has_prefix(section->name, ".got");
 }
 
 /* The call may end in a fragment that the function jumps to. */
@@ -124,18 +131,15 @@ static void find_exits(struct traced_function *function, GHashTable *entries)
         function->jumps_indirectly |= code->has_indirect_jump;
         FOR_EACH (struct instruction, at, code->instructions) {
             bool jumps = (at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH) && at->target;
-            bool jumps_through_got = at->flow == FLOW_JUMP && at->loads_reference;
             /* Go starts again once its stack has grown, but before the probe. */
             function->loops_to_start |= jumps && !binary_has_go_code(image->binary) &&
                                         at->target >= function->start.entry &&
                                         at->target <= function->start.address;
-            if ((at->flow == FLOW_RETURN || (jumps_through_got && is_got(image, at->reference))) &&
-                !instruction_refusal(image, at->address))
-                g_array_append_val(function->exits,
-                                   ((struct function_exit){.address = at->address,
-                                                           .is_tail_call = jumps_through_got}));
-            else if (jumps && !code_at(code, at->target) &&
-                     !instruction_refusal(image, at->address))
+            if (at->flow == FLOW_RETURN ||
+                (at->flow == FLOW_JUMP && !at->target && jump_got_slot(image->binary, code, at)))
+                add_exit(function, (struct function_exit){.address = at->address,
+                                                          .is_tail_call = at->flow == FLOW_JUMP});
+            else if (jumps && !code_at(code, at->target))
                 note_jump_out(function, at, entries, bodies);
         }
     }

@@ -95,7 +95,7 @@ void cheap_addresses_add(struct cheap_addresses *addresses, const struct site *s
         needs.registers |= REGISTER_BIT(arch->stack_pointer) | REGISTER_BIT(arch->frame_pointer);
     if (site->link.address) {
         needs.registers |= expr_registers(site->link.frame_here);
-        add_stop(addresses, (struct stop){.target = site->target,
+        add_stop(addresses, (struct stop){.target = site_home(site),
                                           .address = site->link.address,
                                           .needs = everything,
                                           .is_fixed = is_fixed});
@@ -103,7 +103,7 @@ void cheap_addresses_add(struct cheap_addresses *addresses, const struct site *s
     add_stop(addresses, (struct stop){.target = site->target,
                                       .address = site->address,
                                       .needs = needs,
-                                      .is_fixed = is_fixed});
+                                      .is_fixed = is_fixed || site->exit != EXIT_NONE});
 }
 
 /* A probe behind an instruction that crashes would miss the very call that matters. */
@@ -162,5 +162,5 @@ static uint64_t destination_of(const struct cheap_addresses *addresses, const st
 void cheap_addresses_move(struct cheap_addresses *addresses, struct site *site)
 {
     site->address = destination_of(addresses, site->target, site->address);
-    site->link.address = destination_of(addresses, site->target, site->link.address);
+    site->link.address = destination_of(addresses, site_home(site), site->link.address);
 }

@@ -21,22 +21,29 @@ bool capture_needs_entry(const struct capture *capture)
            (capture->shape && shape_needs_entry(capture->shape));
 }
 
+static const struct expr *return_address_at_entry(struct image *image)
+{
+    const struct arch *arch = binary_arch(image->binary);
+    if (arch->link_register >= 0)
+        return expr_register(image->trees, arch->link_register);
+    return expr_load(image->trees, expr_register(image->trees, arch->stack_pointer),
+                     sizeof(uint64_t));
+}
+
 /*
  * A call that was unwound leaves behind what it saved. Where another function's exits count too, a
  * later call of that one in the same frame is told from it by its return address.
  */
-static const struct expr *key_of_frame(const struct site *site, const struct expr *frame)
+static const struct expr *key_of_frame(const struct site *site, const struct expr *frame,
+                                       const struct expr *return_address)
 {
     enum { PAST_FRAME_OFFSETS = 16 };
     struct arena *trees = site->target->image->trees;
-    const struct arch *arch = binary_arch(site->target->image->binary);
 
-    if (!frame || !site->link.is_required)
+    if (!site->link.tracks_calls)
         return steady_frame(site, frame);
-    const struct expr *return_address =
-        arch->link_register >= 0
-            ? expr_register(trees, arch->link_register)
-            : expr_load(trees, expr_offset(trees, frame, -sizeof(uint64_t)), sizeof(uint64_t));
+    if (!frame || !return_address)
+        return NULL;
     return expr_binary(trees, EXPR_XOR, steady_frame(site, frame),
                        expr_binary(trees, EXPR_SHIFT_LEFT, return_address,
                                    expr_constant(trees, PAST_FRAME_OFFSETS)));
@@ -45,19 +52,27 @@ static const struct expr *key_of_frame(const struct site *site, const struct exp
 static struct entry_link link_of_return(const struct site *site)
 {
     struct image *image = site->target->image;
-    const struct expr *there = site->place.is_past_prologue
-                                   ? frame_address_at(image->info, site->place.address)
-                                   : frame_address_at_entry(image->info);
+    const struct place *place = &site->place;
     /* An exit leaves the stack as the entry found it. */
-    const struct expr *here =
+    const struct expr *at_entry =
+        key_of_frame(site, frame_address_at_entry(image->info), return_address_at_entry(image));
+    struct entry_link link = site->link;
+
+    if (target_is_program(site->target) && !address_takes_probe(site->target, place->address))
+        return (struct entry_link){0};
+    link.address = place->address;
+    link.frame_there = place->is_past_prologue
+                           ? key_of_frame(site, frame_address_at(image->info, place->address),
+                                          frame_return_address_at(image->info, place->address))
+                           : at_entry;
+    link.frame_here =
         site_has_return_probe(site)
-            ? expr_register(image->trees, binary_arch(image->binary)->stack_pointer)
-            : frame_address_at_entry(image->info);
-    return (struct entry_link){.address = site->place.address,
-                               .frame_there = key_of_frame(site, there),
-                               .frame_here = key_of_frame(site, here),
-                               .owner = capture_of_goroutine(site).expr,
-                               .is_required = site->link.is_required};
+            ? key_of_frame(site,
+                           expr_register(image->trees, binary_arch(image->binary)->stack_pointer),
+                           NULL)
+            : at_entry;
+    link.owner = capture_of_goroutine(site).expr;
+    return link;
 }
 
 /* A loop that begins at the first instruction would save the registers again on each turn. */
@@ -77,7 +92,9 @@ static struct entry_link link_of_line(const struct site *site)
 static struct entry_link link_of(const struct site *site)
 {
     struct entry_link link = site->is_return ? link_of_return(site) : link_of_line(site);
-    return link.frame_there && link.frame_here ? link : (struct entry_link){0};
+    return link.frame_there && link.frame_here
+               ? link
+               : (struct entry_link){.tracks_calls = site->link.tracks_calls};
 }
 
 bool capture_can_reach_entry(const struct site *site, const struct capture *capture, GError **error)
@@ -86,7 +103,8 @@ bool capture_can_reach_entry(const struct site *site, const struct capture *capt
         return true;
     if (site->is_return)
         return FAIL(error, ERROR_UNAVAILABLE,
-                    "cannot be joined to the return, as the function has no unwinding information");
+                    "cannot be joined to the return, as the function's entry takes no probe or has "
+                    "no unwinding information");
     /* The rest of a struct is worth having. */
     return capture->shape || FAIL(error, ERROR_UNAVAILABLE,
                                   "is optimized out: it was known only at the function's entry");
@@ -94,7 +112,7 @@ bool capture_can_reach_entry(const struct site *site, const struct capture *capt
 
 void site_link_entry(struct site *site)
 {
-    bool is_needed = site->link.is_required || expr_contains(site->test, EXPR_SAVED);
+    bool is_needed = site->link.tracks_calls || expr_contains(site->test, EXPR_SAVED);
     FOR_EACH (struct capture, capture, site->captures)
         is_needed |= capture_needs_entry(capture);
     site->link = is_needed ? link_of(site) : (struct entry_link){0};

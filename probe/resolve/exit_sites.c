@@ -3,153 +3,165 @@
 #include "binary/code.h"
 #include "binary/go_code.h"
 #include "binary/symbols.h"
-#include "dwarf/frames.h"
 #include "entry_links.h"
-#include "resolve/refusals.h"
-#include "return_safety.h"
+#include "exit_search.h"
+#include "targets_private.h"
 
-enum { MOST_BODIES = 16, TABLE_LOOKUP_INSTRUCTIONS = 4 };
+enum { MOST_NAMES_LISTED = 4 };
 
-struct exit_search {
-    const struct site *model;
-    struct image *image;
-    GArray *sites;
-    GArray *bodies;       /* uint64_t: the function, its fragments, and all that they jump to */
-    bool leaves_own_code; /* so some exits are other functions' too */
-};
-
-void site_prefer_exits(struct site *site)
+void site_use_exits(struct site *site)
 {
-    struct binary *binary = site->target->image->binary;
-    g_autoptr(Code) code =
-        site->is_return && unwinding_danger(site) ? code_around(binary, site->address, NULL) : NULL;
-
-    if (!code || !code->is_complete)
-        return;
+    uint64_t past_check = go_entry_past_stack_check(site->target->image->binary, site->address);
     site->exit = EXIT_RETURN;
-    if (go_entry_past_stack_check(binary, site->address) != site->address)
-        site->place.address = go_entry_past_stack_check(binary, site->address);
+    if (past_check != site->address)
+        site->place.address = past_check;
+}
+
+static bool is_read_at_entry(const struct capture *capture)
+{
+    return capture->is_from_entry || (capture->shape && capture->shape->is_at_entry);
 }
 
 static bool is_known_at_tail_call(const struct capture *capture)
 {
     enum known_value known = capture_known_value(capture);
-    return capture->is_from_entry || (capture->shape && capture->shape->is_at_entry) ||
-           (known != KNOWN_NOT && known != KNOWN_DURATION);
+    return is_read_at_entry(capture) || (known != KNOWN_NOT && known != KNOWN_DURATION);
 }
 
-/* The callee has yet to run, so the result, the time and all memory are still to come. */
-static void add_tail_call(struct exit_search *search, uint64_t address)
+/* A fetch reaches a global from the address of its own probe, so not from another file. */
+static bool is_fetched_from_library(const struct capture *capture)
 {
-    struct site site = *search->model;
-    bool is_tested_here =
-        site.test ? site.test->op != EXPR_SAVED : site.condition_use == CONDITION_AT_SITE;
-
-    if (is_tested_here)
-        return;
-    site.address = address;
-    site.exit = EXIT_TAIL_CALL;
-    site.captures = g_array_copy(site.captures);
-    FOR_EACH (struct capture, capture, site.captures) {
-        if (!is_known_at_tail_call(capture))
-            *capture = (struct capture){
-                .name = capture->name, .argument = capture->argument, .form = capture->form};
-    }
-    g_array_append_val(search->sites, site);
+    return is_read_at_entry(capture) || (!expr_contains(capture->expr, EXPR_ADDRESS) &&
+                                         !(capture->verbatim && strchr(capture->verbatim, '@')));
 }
 
-static void add_return(struct exit_search *search, uint64_t address)
+static bool has_test_at_exit(const struct site *site)
 {
-    struct site site = *search->model;
-    site.address = address;
-    g_array_ref(site.captures);
-    g_array_append_val(search->sites, site);
+    return site->test ? site->test->op != EXPR_SAVED : site->condition_use == CONDITION_AT_SITE;
 }
 
-/* Rust jumps to its own functions through the GOT. 0 if it is known only at run time. */
-static uint64_t destination_of(struct binary *binary, const struct instruction *jump)
+/* Returns whether any capture was withheld. */
+static bool withhold_all_but(struct site *site, bool (*is_known)(const struct capture *capture))
 {
-    const struct section *table =
-        jump->loads_reference ? binary_section_at(binary, jump->reference) : NULL;
-    uint64_t pointer =
-        table && strcmp(table->name, ".got") == 0 ? binary_pointer_at(binary, jump->reference) : 0;
-    const struct symbol *symbol = pointer ? symbol_at(binary, pointer) : NULL;
-
-    return symbol && symbol->type == SYMBOL_FUNCTION && symbol_is_rust(symbol) ? pointer
-                                                                               : jump->target;
+    bool has_withheld = false;
+    FOR_EACH (struct capture, capture, site->captures) {
+        capture->is_withheld = !is_known(capture);
+        has_withheld |= capture->is_withheld;
+    }
+    return has_withheld;
 }
 
-static void follow_jump(struct exit_search *search, const struct instruction *jump,
-                        uint64_t destination)
+/*
+ * Two probes at one address fire in no known order. So where a function's first instruction is its
+ * only one, that exit reads the parameters itself, and no time has passed.
+ */
+static void join_entry_and_exit(struct site *site)
 {
-    struct binary *binary = search->image->binary;
-    const struct symbol *symbol = symbol_at(binary, destination);
-    const struct section *section = binary_section_at(binary, destination);
-
-    FOR_EACH (uint64_t, body, search->bodies) {
-        if (symbol && *body == symbol->address)
-            return;
+    FOR_EACH (struct capture, capture, site->captures) {
+        capture->is_from_entry = false;
+        if (capture_known_value(capture) == KNOWN_DURATION)
+            capture->expr = expr_constant(site->target->image->trees, 0);
     }
-    if (symbol && section && !strstr(section->name, "plt") && search->bodies->len < MOST_BODIES) {
-        search->leaves_own_code |= !symbol_is_fragment(symbol) || strstr(symbol->name, ".part");
-        g_array_append_val(search->bodies, symbol->address);
-    } else if (jump->flow == FLOW_JUMP) {
-        add_tail_call(search, jump->address);
-    }
+    site->link = (struct entry_link){0};
 }
 
-/* A switch jumps through a register too, but in its function's frame, and by way of a table. */
-static bool is_indirect_tail_call(const struct exit_search *search, const struct code *code,
-                                  const struct instruction *jump)
+/* Assembly may be entered in the middle, from a neighbour that shares its code. */
+static bool may_share_own_code(const struct site *model)
 {
-    struct debug_info *info = search->image->info;
-    const struct instruction *first = (const void *)code->instructions->data;
-
-    if (!expr_equal(frame_address_at(info, jump->address), frame_address_at_entry(info)))
-        return false;
-    for (const struct instruction *at = jump; at >= first && jump - at <= TABLE_LOOKUP_INSTRUCTIONS;
-         at--) {
-        if (at->reads_table)
-            return false;
-    }
-    return true;
+    const struct symbol *symbol = symbol_at(model->target->image->binary, model->address);
+    if (model->place.instance)
+        return instance_language(model->place.instance) == LANGUAGE_ASSEMBLY;
+    return !symbol || symbol->address != model->address;
 }
 
-static void search_body(struct exit_search *search, const struct code *code)
+/* All the exits find the entry in the same way, so that they can share what it saves. */
+static struct site linked_model(const struct site *model, const GArray *exits)
 {
-    FOR_EACH (struct instruction, at, code->instructions) {
-        bool jumps = at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH;
-        uint64_t destination = jumps ? destination_of(search->image->binary, at) : 0;
-        if (destination && !code_at(code, destination))
-            follow_jump(search, at, destination);
-        else if (at->flow == FLOW_RETURN)
-            add_return(search, at->address);
-        else if (jumps && !destination && is_indirect_tail_call(search, code, at))
-            add_tail_call(search, at->address);
+    struct site site = *model;
+
+    site.link.tracks_calls = may_share_own_code(model);
+    FOR_EACH (struct call_exit, exit, exits) {
+        site.link.tracks_calls |=
+            exit->is_shared || (exit->kind == EXIT_TAIL_CALL && has_test_at_exit(model));
+        if (exit->target != model->target)
+            site.link.home = model->target;
     }
+    site.link.counts_calls = site.link.tracks_calls &&
+                             !code_loops_to_entry(site.target->image->binary, site.place.address);
+    site_link_entry(&site);
+    return site;
 }
 
-GArray *exit_sites_new(const struct site *model)
+static void add_site(const struct exit_request *request, const struct site *model,
+                     const struct call_exit *exit, GArray *sites)
 {
-    g_autoptr(GArray) bodies = g_array_append_vals(ARRAY_OF(uint64_t), &model->address, 1);
-    struct exit_search search = {.model = model,
-                                 .image = model->target->image,
-                                 .sites = ARRAY_OF(struct site),
-                                 .bodies = bodies};
-    g_autoptr(GHashTable) searched = g_hash_table_new(NULL, NULL);
+    struct site site = *model;
+    bool lacks_values = exit->kind == EXIT_TAIL_CALL;
 
-    for (unsigned i = 0; i < bodies->len; i++) {
-        g_autoptr(Code) code =
-            code_around(search.image->binary, g_array_index(bodies, uint64_t, i), NULL);
-        /* A cold part's code is its whole function's. */
-        if (code && code->instructions->len &&
-            g_hash_table_add(searched,
-                             KEY(g_array_index(code->instructions, struct instruction, 0).address)))
-            search_body(&search, code);
-    }
-    FOR_EACH (struct site, site, search.sites) {
-        site->link.is_required = search.leaves_own_code;
-        site_link_entry(site);
-    }
-    return search.sites;
+    site.target = exit->target;
+    site.address = exit->address;
+    site.exit = exit->kind;
+    site.link.is_required = exit->is_shared || may_share_own_code(model);
+    site.captures = g_array_copy(model->captures);
+    /* At a tail call the callee has yet to run, so the result, the time and memory are to come. */
+    if (lacks_values)
+        withhold_all_but(&site, is_known_at_tail_call);
+    else if (site.target != model->target && !request->capabilities->runs_programs)
+        lacks_values = withhold_all_but(&site, is_fetched_from_library);
+    if (site.target == model->target && site.address == site.link.address &&
+        !request->capabilities->runs_programs)
+        join_entry_and_exit(&site);
+
+    if (lacks_values && !g_ptr_array_find(request->unfollowed, model->function, NULL))
+        g_ptr_array_add(request->unfollowed, (void *)model->function);
+    if (!lacks_values || !has_test_at_exit(model))
+        g_array_append_val(sites, site);
+    else
+        site_clear(&site);
+}
+
+static GArray *refuse(const struct site *model, const char *obstacle, GError **error)
+{
+    return FAIL_NULL(error, ERROR_REFUSED,
+                     "%s %s, so only --return-probes can see its returns, skip it.",
+                     model->function, obstacle);
+}
+
+GArray *exit_sites_new(const struct exit_request *request, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GArray) exits =
+        call_exits_find(request->model->target, request->model->address, &cause);
+    if (!exits)
+        return refuse(request->model, cause->message, error);
+
+    struct site model = linked_model(request->model, exits);
+    if (model.link.tracks_calls && !model.link.address)
+        return refuse(&model, "shares its exits, and has an entry that takes no probe", error);
+    GArray *sites = ARRAY_OF(struct site);
+    g_array_set_clear_func(sites, site_clear);
+    FOR_EACH (struct call_exit, exit, exits)
+        add_site(request, &model, exit, sites);
+    return sites;
+}
+
+void warn_of_unfollowed_exits(const GPtrArray *unfollowed, const struct target *target,
+                              struct diagnostics *diagnostics)
+{
+    const struct target_options *options = &target->set->options;
+    bool knows_libraries =
+        !options->records_whole_system && (options->recorded_pid || options->recorded_command);
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (unsigned i = 0; i < MIN(unfollowed->len, MOST_NAMES_LISTED); i++)
+        g_string_append_printf(names, "%s%s", i ? ", " : "", (const char *)unfollowed->pdata[i]);
+    if (unfollowed->len > MOST_NAMES_LISTED)
+        g_string_append_printf(names, " and %u more", unfollowed->len - MOST_NAMES_LISTED);
+    if (unfollowed->len)
+        diagnostics_warn(
+            diagnostics, WARNING_OMITTED_VALUE,
+            knows_libraries ? NULL : "A jump into a library is followed only with -p or a command.",
+            "%s may end in a tail call that cannot be followed. What is known only "
+            "at the return is then ?, and meets no --where.",
+            names->str);
 }

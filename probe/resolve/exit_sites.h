@@ -1,13 +1,24 @@
 /*
- * Returns with no return probe. That replaces the return address, which an exception, a panic or a
- * moving stack cannot survive, so a recording puts a probe on each of the function's exits instead.
+ * Returns with no return probe. That replaces the return address, which no program survives that
+ * switches stacks, unwinds them or moves them. So a recording probes the function's exits instead.
  */
 #pragma once
 
+#include "base/diagnostics.h"
 #include "resolve/site.h"
 
-/* Turns a return's site into one that stands for all its exits, if its code has need of that. */
-void site_prefer_exits(struct site *site);
-/* A struct site for each exit of such a one, whose captures are known. Each has a reference to its
- * captures. */
-GArray *exit_sites_new(const struct site *model);
+/* Turns the site of a return in a program into one that stands for all its exits. */
+void site_use_exits(struct site *site);
+
+struct exit_request {
+    const struct site *model; /* such a site, whose captures are known */
+    const struct capabilities *capabilities;
+    /* This gains the function's name if some of its calls end in a jump that cannot be followed. */
+    GPtrArray *unfollowed;
+};
+
+/* A struct site for each exit, which the array owns. The error is ERROR_REFUSED. */
+GArray *exit_sites_new(const struct exit_request *request, GError **error);
+/* Says what is unknown of the functions that have been gathered there. */
+void warn_of_unfollowed_exits(const GPtrArray *unfollowed, const struct target *target,
+                              struct diagnostics *diagnostics);

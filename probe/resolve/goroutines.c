@@ -8,7 +8,7 @@ enum { STACK_TOP_OFFSET = 8 };
 
 static const struct expr *running_goroutine(const struct site *site)
 {
-    struct image *image = site->target->image;
+    struct image *image = site_home(site)->image;
     bool is_go = site->place.instance ? instance_language(site->place.instance) == LANGUAGE_GO
                                       : target_is_program(site->target);
 
@@ -19,7 +19,7 @@ static const struct expr *running_goroutine(const struct site *site)
 
 struct capture capture_of_goroutine(const struct site *site)
 {
-    struct image *image = site->target->image;
+    struct image *image = site_home(site)->image;
     struct capture capture = capture_of_address("cprobe_goroutine", running_goroutine(site));
     g_autoptr(GPtrArray) types =
         capture.expr && site->place.instance

@@ -91,6 +91,7 @@ static void keep_return(struct line_planner *planner, struct line_probe probe)
     struct image *image = planner->target->image;
     const struct capture *verdict = &g_array_index(probe.site.captures, struct capture, 1);
     const struct expr *test = verdict->expr;
+    bool is_withheld = verdict->is_withheld;
     const struct expr *frame =
         site_has_return_probe(&probe.site)
             ? expr_register(image->trees, binary_arch(image->binary)->stack_pointer)
@@ -98,6 +99,27 @@ static void keep_return(struct line_planner *planner, struct line_probe probe)
 
     probe.site.captures = g_array_set_size(g_array_copy(probe.site.captures), 1);
     planner_keep_probe(planner, probe, test, frame);
+    g_array_index(probe.site.captures, struct capture, 1 + TAIL_VERDICT).is_withheld = is_withheld;
+}
+
+static bool add_exits(struct line_planner *planner, struct line_probe probe, GError **error)
+{
+    const struct plan_request *plan = &planner->request->plan;
+    struct site model = probe.site;
+    g_autoptr(GPtrArray) unfollowed = g_ptr_array_new();
+    struct exit_request request = {
+        .model = &model, .capabilities = plan->capabilities, .unfollowed = unfollowed};
+    g_autoptr(GArray) exits = exit_sites_new(&request, error);
+
+    if (!exits)
+        return false;
+    FOR_EACH (struct site, exit, exits) {
+        probe.site = *exit;
+        keep_return(planner, probe);
+    }
+    if (planner->plan->verdict_time == VERDICT_AT_RETURN)
+        warn_of_unfollowed_exits(unfollowed, planner->target, plan->diagnostics);
+    return true;
 }
 
 /* A program's are on its exits, which neither an exception nor any depth of recursion upsets. */
@@ -124,13 +146,7 @@ static bool add_returns(struct line_planner *planner, struct site site, struct f
         keep_return(planner, probe);
         return true;
     }
-    g_autoptr(GArray) exits = exit_sites_new(&site);
-    g_array_set_clear_func(exits, site_clear);
-    FOR_EACH (struct site, exit, exits) {
-        probe.site = *exit;
-        keep_return(planner, probe);
-    }
-    return true;
+    return add_exits(planner, probe, error);
 }
 
 static struct followed_copy *copy_at(struct line_planner *planner, const struct site *start)

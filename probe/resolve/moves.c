@@ -164,15 +164,18 @@ static bool move_past_jump_label(struct image *image, const struct site *site,
 bool site_find_addresses(const struct site *site, struct probe_addresses *found, GError **error)
 {
     struct image *image = site->target->image;
-    if (!function_takes_probes(site->target, site->address, error))
+    if (!function_takes_probes(site->target, site->address, error) ||
+        !address_is_boundary(site->target, site->address, error))
         return false;
     const char *refusal = instruction_refusal(image, site->address);
     if (!refusal) {
         *found = (struct probe_addresses){.each = {site->address}, .count = 1};
         return true;
     }
-    if (!site->is_pinned &&
-        (move_nearby(image, site, found) || move_past_jump_label(image, site, found)))
+    /* Other kernels take a probe on such a nop, so even an exact address is helped past it. */
+    bool may_move = !site->is_pinned || (!site->is_return && !site->marker.name &&
+                                         nop_endangers_red_zone(image, site->address));
+    if (may_move && (move_nearby(image, site, found) || move_past_jump_label(image, site, found)))
         return true;
     g_autofree char *label = address_label(image, site->address);
     return FAIL(error, ERROR_REFUSED, "%s is %s, which the kernel cannot probe, skip it.", label,

@@ -25,9 +25,10 @@ struct builder {
     struct plan *plan;
     const struct plan_request *request;
     struct omission_tally *tally;
-    GHashTable *seen;    /* by address: the latest struct seen_site there */
-    struct arena *arena; /* for those */
-    GPtrArray *troubles; /* GError: why each extra argument is missing somewhere, or NULL */
+    GHashTable *seen;      /* by address: the latest struct seen_site there */
+    struct arena *arena;   /* for those */
+    GPtrArray *troubles;   /* GError: why each extra argument is missing somewhere, or NULL */
+    GPtrArray *unfollowed; /* as in a struct exit_request */
     bool reads_variables;
     unsigned merged_sites; /* that the engine cannot tell from another */
 };
@@ -140,14 +141,23 @@ static void keep_site(struct builder *builder, const struct site *site)
     }
 }
 
-static void keep_exits(struct builder *builder, const struct site *model)
+static void keep_exits(struct builder *builder, const struct site *model, const GArray *omissions)
 {
-    g_autoptr(GArray) exits = exit_sites_new(model);
-    g_array_set_clear_func(exits, site_clear);
+    struct diagnostics *diagnostics = builder->request->diagnostics;
+    struct exit_request request = {.model = model,
+                                   .capabilities = builder->request->capabilities,
+                                   .unfollowed = builder->unfollowed};
+    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GArray) exits = exit_sites_new(&request, &refusal);
+
+    if (!exits)
+        return diagnostics_add_once(diagnostics, diagnostic_of_skip(refusal));
+    omission_tally_add_site(builder->tally, &model->place, omissions);
     FOR_EACH (struct site, site, exits)
         keep_site(builder, site);
-    if (!exits->len)
-        diagnostics_warn(builder->request->diagnostics, WARNING_MISSED_HITS, NULL,
+    /* Among a glob's many functions, one that never returns is no surprise. */
+    if (!exits->len && !builder->plan->spec->point.is_glob)
+        diagnostics_warn(diagnostics, WARNING_MISSED_HITS, NULL,
                          "%s never returns, or only by a tail call that --where cannot see past.",
                          model->function);
 }
@@ -208,6 +218,12 @@ static bool is_worth_reading_lists(const struct plan_request *request, const str
     return namesakes > 1;
 }
 
+static bool uses_exits(const struct plan_request *request, const struct target *target)
+{
+    return request->capabilities->is_recording && !request->options.uses_return_probes &&
+           target_is_program(target);
+}
+
 static bool add_site(struct builder *builder, struct site site, GError **error)
 {
     const struct plan_request *request = builder->request;
@@ -218,8 +234,8 @@ static bool add_site(struct builder *builder, struct site site, GError **error)
     struct probe_addresses addresses;
 
     site.captures = captures;
-    if (request->capabilities->is_recording)
-        site_prefer_exits(&site);
+    if (site.is_return && uses_exits(request, site.target))
+        site_use_exits(&site);
     if (builder->reads_variables)
         site_reach_variables(&site, request);
     if (!arguments_resolve(&site, request, omissions, fields, error))
@@ -240,12 +256,11 @@ static bool add_site(struct builder *builder, struct site site, GError **error)
         !omissions->len)
         warn_of_no_variables(request, &site);
     if (site.exit == EXIT_RETURN) {
-        omission_tally_add_site(builder->tally, &site.place, omissions);
-        keep_exits(builder, &site);
+        keep_exits(builder, &site, omissions);
         return true;
     }
     if (site.is_return)
-        warn_of_unwinding(&site, request->diagnostics);
+        warn_of_return_probe(&site, request->diagnostics);
     for (unsigned i = 0; i < addresses.count; i++) {
         site.address = addresses.each[i];
         site_link_entry(&site);
@@ -292,6 +307,8 @@ static bool add_sites(struct builder *builder, GArray *candidates, GError **erro
         if (!add_site(builder, *site, error))
             return false;
     }
+    warn_of_unfollowed_exits(builder->unfollowed, g_array_index(candidates, struct site, 0).target,
+                             diagnostics);
     if (builder->merged_sites)
         diagnostics_warn(diagnostics, WARNING_MISSED_HITS, "'cprobe trace' counts each.",
                          "%s has %u site%s with the address and arguments of another, and the "
@@ -303,7 +320,7 @@ static bool add_sites(struct builder *builder, GArray *candidates, GError **erro
     if (!plan->sites->len)
         return FAIL(error, ERROR_REFUSED,
                     "Probe point '%s' not found. No site of it can be probed.", spec->point_text);
-    plan->target = g_array_index(plan->sites, struct site, 0).target;
+    plan->target = site_home(&g_array_index(plan->sites, struct site, 0));
     return omission_tally_report(builder->tally, plan, diagnostics, error) &&
            plan_check_extras(plan, builder->request, builder->troubles, error);
 }
@@ -321,7 +338,8 @@ static bool find_candidates(const struct target *target, void *data, GError **er
     const struct plan_request *request = search->request;
     struct image *image = target->image;
     struct point_options options = {.diagnostics = request->diagnostics,
-                                    .no_inlines = request->options.no_inlines};
+                                    .no_inlines = request->options.no_inlines,
+                                    .uses_exits = uses_exits(request, target)};
 
     if (target_is_program(target) && !binary_has_code(image->binary))
         return FAIL(
@@ -356,9 +374,9 @@ static void warn_of_unseen_copies(const struct plan *plan, struct diagnostics *d
 {
     const struct target *last = NULL;
     FOR_EACH (struct site, site, plan->sites) {
-        if (site->target == last)
+        if (site_home(site) == last)
             continue;
-        last = site->target;
+        last = site_home(site);
         const char *trouble = debug_info_trouble(last->image->info);
         if (trouble)
             diagnostics_warn(diagnostics, WARNING_MISSED_HITS, trouble,
@@ -381,7 +399,9 @@ static struct plan *build_plan(const struct plan_request *request, GArray *candi
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GPtrArray) troubles = g_ptr_array_new_with_free_func(free_trouble);
+    g_autoptr(GPtrArray) unfollowed = g_ptr_array_new();
     struct builder builder = {.troubles = troubles,
+                              .unfollowed = unfollowed,
                               .plan = plan,
                               .request = request,
                               .tally = tally,

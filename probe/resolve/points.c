@@ -1,5 +1,6 @@
 #include "points.h"
 
+#include "binary/boundaries.h"
 #include "binary/code.h"
 #include "binary/go_code.h"
 #include "binary/symbols.h"
@@ -126,11 +127,17 @@ static bool is_passed_over(struct finder *finder, const struct function_match *m
            (finder->options->own_code_only && is_library_code(finder->image, match));
 }
 
+static const char *obstacle_to_return(const struct finder *finder, uint64_t entry, const char *name)
+{
+    return (finder->options->uses_exits ? why_no_return : return_probe_danger)(finder->image, entry,
+                                                                               name);
+}
+
 /* A function that cannot bear it is skipped under a glob, and else an error. */
 static bool add_return(struct finder *finder, const struct function_match *match)
 {
     uint64_t called = entry_before_padding(finder->image->info, match->entry);
-    const char *danger = return_probe_danger(finder->image, called, match->name);
+    const char *danger = obstacle_to_return(finder, called, match->name);
     if (!danger) {
         add_entries(finder, match);
         return true;
@@ -178,35 +185,35 @@ static bool add_calls(struct finder *finder, GArray *matches)
     return true;
 }
 
-/* Only x86 kprobes check this for themselves; a uprobe inside an instruction corrupts the program.
- */
+/* For an address that the user gave, so that the message can name the neighbours. */
 static bool check_boundary(struct finder *finder, uint64_t address)
 {
-    const struct symbol *symbol = symbol_at(finder->image->binary, address);
-    if ((symbol && symbol->address == address) || !binary_has_code(finder->image->binary))
-        return true;
-    g_autoptr(Code) code = code_around(finder->image->binary, address, finder->error);
-    if (!code || code_at(code, address))
-        return code;
-
-    const struct instruction *before = code_before(code, address);
+    struct binary *binary = finder->image->binary;
     const char *shown = finder->spec->point_text;
-    if (!before || address >= before->address + before->size)
-        return FAIL(finder->error, ERROR_FAILED,
-                    "Cannot tell whether %s starts an instruction: %s.", shown,
-                    code->is_complete ? "it is outside any function"
-                                      : "the code before it cannot be decoded");
-    if (finder->spec->point.kind == POINT_ADDRESS)
+    struct range around;
+    enum boundary boundary =
+        binary_has_code(binary) ? boundary_at(binary, address, &around) : BOUNDARY_START;
+
+    if (boundary == BOUNDARY_START)
+        return true;
+    if (boundary == BOUNDARY_UNKNOWN) {
+        g_autoptr(Code) code = code_around(binary, address, finder->error);
+        return code && FAIL(finder->error, ERROR_FAILED,
+                            "Cannot tell whether %s starts an instruction: %s.", shown,
+                            code->is_complete ? "it is outside any function"
+                                              : "the code before it cannot be decoded");
+    }
+    if (finder->spec->point.detail != ON_OFFSET || finder->spec->point.kind != POINT_FUNCTION)
         return FAIL(finder->error, ERROR_FAILED,
                     "%s is in the middle of an instruction; the nearest boundaries are %#" PRIx64
                     " and %#" PRIx64 ".",
-                    shown, before->address, before->address + before->size);
+                    shown, around.start, around.end);
     const char *name = finder->spec->point.name;
-    uint64_t offset = finder->spec->point.number - (address - before->address);
+    uint64_t offset = finder->spec->point.number - (address - around.start);
     return FAIL(finder->error, ERROR_FAILED,
                 "%s is in the middle of an instruction; the nearest boundaries are %s+%" PRIu64
                 " and %s+%" PRIu64 ".",
-                shown, name, offset, name, offset + before->size);
+                shown, name, offset, name, offset + around.end - around.start);
 }
 
 static bool knows_variables(struct finder *finder, const struct place *place)
@@ -338,10 +345,9 @@ static bool add_bare_address(struct finder *finder)
                     spec->point_text, binary_path(finder->image->binary));
 
     const struct symbol *symbol = symbol_at(finder->image->binary, address);
-    const char *danger =
-        spec->point.detail == ON_RETURN
-            ? return_probe_danger(finder->image, address, symbol ? symbol->name : "")
-            : NULL;
+    const char *danger = spec->point.detail == ON_RETURN
+                             ? obstacle_to_return(finder, address, symbol ? symbol->name : "")
+                             : NULL;
     if (danger)
         return FAIL(finder->error, ERROR_FAILED, "Refusing a return probe: %s %s.",
                     spec->point_text, danger);

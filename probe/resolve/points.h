@@ -6,6 +6,7 @@
 struct point_options {
     struct diagnostics *diagnostics;
     bool no_inlines;
+    bool uses_exits;      /* so a return takes no return probe */
     GHashTable *left_out; /* gets the names of the inlined copies that are passed over; or NULL */
     bool own_code_only;   /* pass over functions from the system's headers and standard libraries */
     bool is_only_shown;   /* no probe will be placed, so any byte of a function will do */

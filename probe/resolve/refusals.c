@@ -1,10 +1,62 @@
 #include "resolve/refusals.h"
 
 #include "binary/arch.h"
+#include "binary/boundaries.h"
+#include "binary/code.h"
 #include "binary/kernel_tables.h"
+#include "kernel/uprobe_trials.h"
+#include "resolve/code_frames.h"
+
+/* A function keeps data below its stack pointer only if it calls nothing, and not before it begins.
+ */
+static bool may_use_red_zone(struct binary *binary, uint64_t address)
+{
+    g_autoptr(Code) code = code_around(binary, address, NULL);
+    const struct symbol *symbol = symbol_at(binary, address);
+
+    for (unsigned i = 0; code && i < code->instructions->len; i++) {
+        if (g_array_index(code->instructions, struct instruction, i).flow == FLOW_CALL)
+            return false;
+    }
+    return !symbol || symbol->address != address || symbol_is_fragment(symbol) ||
+           code_loops_to_entry(binary, address);
+}
+
+bool nop_endangers_red_zone(struct image *image, uint64_t address)
+{
+    struct binary *binary = image->binary;
+    const struct arch *arch = binary_arch(binary);
+    struct bytes code = {0};
+
+    if (binary_kind(binary) != BINARY_PROGRAM || !arch->is_long_nop)
+        return false;
+    code.data = binary_bytes(binary, address, &code.size);
+    return code.data && arch->is_long_nop(code) && may_use_red_zone(binary, address) &&
+           kernel_turns_nops_into_calls();
+}
+
+bool address_is_boundary(const struct target *target, uint64_t address, GError **error)
+{
+    struct binary *binary = target->image->binary;
+    struct range around;
+    enum boundary boundary = target_is_program(target) && binary_has_code(binary)
+                                 ? boundary_at(binary, address, &around)
+                                 : BOUNDARY_START;
+    if (boundary == BOUNDARY_START)
+        return true;
+
+    g_autofree char *label = address_label(target->image, address);
+    return FAIL(error, ERROR_REFUSED, "%s %s, where a probe %s corrupt the program, skip it.",
+                label,
+                boundary == BOUNDARY_INSIDE ? "is in the middle of an instruction"
+                                            : "is in code that cannot be decoded",
+                boundary == BOUNDARY_INSIDE ? "would" : "could");
+}
 
 const char *instruction_refusal(struct image *image, uint64_t address)
 {
+    if (nop_endangers_red_zone(image, address))
+        return "a five-byte nop in a function that may keep data below its stack pointer";
     const char *reservation = binary_kind(image->binary) == BINARY_PROGRAM
                                   ? NULL
                                   : kernel_reservation_at(image->binary, address);
@@ -66,5 +118,6 @@ bool function_takes_probes(const struct target *target, uint64_t address, GError
 bool address_takes_probe(const struct target *target, uint64_t address)
 {
     return function_takes_probes(target, address, NULL) &&
+           address_is_boundary(target, address, NULL) &&
            !instruction_refusal(target->image, address);
 }

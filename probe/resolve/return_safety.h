@@ -3,10 +3,12 @@
 
 #include "resolve/plan.h"
 
-/* Why one on the function that starts here would harm the target, or NULL. */
+/* These two complete "it ...", for the function that starts at `entry`, or are NULL. */
+
+/* Why it has no return to its caller that any probe could see. */
+const char *why_no_return(struct image *image, uint64_t entry, const char *name);
+/* Why a return probe on it is sure to harm the target. */
 const char *return_probe_danger(struct image *image, uint64_t entry, const char *name);
-/* Warns, once, if a return site is in a program whose stack may be unwound or moved. */
-void warn_of_unwinding(const struct site *site, struct diagnostics *diagnostics);
-/* Why a return probe here could end the program, as a sentence; NULL if there is nothing to fear.
- */
-const char *unwinding_danger(const struct site *site);
+
+/* Warns, once, of what a return probe risks in a program. */
+void warn_of_return_probe(const struct site *site, struct diagnostics *diagnostics);

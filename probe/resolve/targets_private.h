@@ -17,6 +17,7 @@ struct targets {
     struct loaded_modules *loaded_modules;
     struct kernel_lists *kernel_lists;
     GPtrArray *workload_files;
+    GHashTable *lookup_scopes; /* by target: the struct targets that may define its imports */
 };
 
 /* Each fills in a target; `name` as in a target_request. */

@@ -124,3 +124,10 @@ const GPtrArray *workload_files(struct targets *targets)
     return targets->workload_files =
                arena_adopt(targets->arena, files, (GDestroyNotify)g_ptr_array_unref);
 }
+
+GPtrArray *files_of_program(const char *path)
+{
+    GPtrArray *files = g_ptr_array_new_with_free_func(free_file);
+    add_files_of_command(files, path);
+    return files;
+}

@@ -11,3 +11,5 @@ struct workload_file {
 /* The struct workload_files, the program first; none if no workload is watched. The targets own the
  * array. */
 const GPtrArray *workload_files(struct targets *targets);
+/* The same for a program that the command may go on to run. The array is the caller's. */
+GPtrArray *files_of_program(const char *path);

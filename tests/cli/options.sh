@@ -56,8 +56,8 @@ test_quiet_prints_nothing() {
 
 test_dry_run_speaks_as_perf_does() {
   cprobe -nf "$FIB" 'fib%return' "\$retval" 2>said
-  same "$(head -n 1 said)" "Added new event:"
-  same "$(tail -n +2 said | head -n -5)" "  probe_fib:fib__return (on fib%return in $FIB with \$retval)"
+  has "$(head -n 1 said)" "Warning: a return probe can crash"
+  same "$(tail -n +2 said | head -n -5)" "Added new event:"$'\n'"  probe_fib:fib__return (on fib%return in $FIB with \$retval)"
 }
 
 test_a_target_applies_to_the_specs_after_it() {

@@ -9,13 +9,13 @@ start_of() { nm "$LANDING" | awk -v name="$1" '$3 == name { print "0x" $1 }'; }
 
 # placed SPEC: how far into saves() a recording puts its probe. Other runs' probes have other groups.
 placed() {
-  cprobe trace -x "$LANDING" "$1" -- sh -c 'grep ":cprobe_run_${PPID}_" "$0"' $T/uprobe_events >defined
+  cprobe trace -x "$LANDING" "$@" -- sh -c 'grep ":cprobe_run_${PPID}_" "$0"' $T/uprobe_events >defined
   echo $(($(grep -om 1 'prog:0x[0-9a-f]*' defined | cut -d: -f2) - $(start_of saves)))
 }
 
 test_only_a_recordings_own_choice_of_address_moves() {
   has "$(objdump -d "$LANDING" | grep -A 2 '<saves>:' | paste -s)" push
-  same "$(placed 'saves n') $(placed saves%return) $(placed saves+0)" "4 4 0"
+  same "$(placed 'saves n') $(placed saves%return --return-probes) $(placed saves+0)" "4 4 0"
   has "$(cprobe -x "$LANDING" -D saves)" "$(printf ':%#x' "$(start_of saves)")"
 }
 

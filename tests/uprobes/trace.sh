@@ -36,11 +36,13 @@ test_a_uprobe_stays_out_of_other_processes() {
 test_user_stacks_under_return_probes() {
   for mode in dwarf fp; do
     program=$PROGRAMS/stack$([[ $mode == dwarf ]] || echo -fp)
-    stacks=$(json "$STACK" trace --call-graph $mode -x "$program" bottom inner inner%return outer%return -- "$program")
-    has "$stacks" "inner,between*,outer,main,__libc_start_call_main"
-    has "$stacks" " bottom,inner,between*,outer,main,"
-    has "$stacks" " between*,outer,main,"
-    [[ $mode == fp ]] || has "$stacks" "qsort_r,inner,between*,outer,main,"
+    for returns in --return-probes ''; do
+      stacks=$(json "$STACK" trace $returns --call-graph $mode -x "$program" bottom inner inner%return outer%return -- "$program")
+      has "$stacks" "inner,between*,outer,main,__libc_start_call_main"
+      has "$stacks" " bottom,inner,between*,outer,main,"
+      has "$stacks" " between*,outer,main,"
+      [[ $mode == fp ]] || has "$stacks" "qsort_r,inner,between*,outer,main,"
+    done
   done
   same "$(json "$STACK" trace --call-graph fp -x "$FIB" fib -- "$FIB" 3 | sed 's/,__libc[^ ]*//g')" \
     "fib,main fib,fib,main fib,fib,fib,main fib,fib,fib,main fib,fib,main"
@@ -92,7 +94,7 @@ test_two_runs_at_once() {
 test_returns_that_are_too_deep_are_counted() {
   # Of descend()'s 1001 calls, the kernel follows the outer 64.
   for stacks in --call-graph=none --max-stack=1; do
-    same "$(json 'select(.event == "lost") | .count' trace $stacks -x "$PROGRAMS/steps-O2" 'descend%return n' -- "$PROGRAMS/steps-O2" deep 1000)" 937
+    same "$(json 'select(.event == "lost") | .count' trace --return-probes $stacks -x "$PROGRAMS/steps-O2" 'descend%return n' -- "$PROGRAMS/steps-O2" deep 1000)" 937
     same "$(grep -c descend__return events.json)" 64
   done
 }

@@ -213,6 +213,7 @@ static void finish(struct engine *engine, const struct hit_sink *sink)
     if (!own->delivery)
         return own->tracefs_engine->operations->finish(own->tracefs_engine, sink);
     delivery_finish(own->delivery, sink);
+    sink->unreturned(sink->state, own->maps.control->calls - own->maps.control->returns);
     if (own->maps.control->unfollowed_tasks)
         diagnostics_warn(own->diagnostics, WARNING_MISSED_HITS, "Add -a.",
                          "%" PRIu64 " new tasks were too many to follow in the kernel.",

@@ -27,6 +27,7 @@ struct position_in_shape {
 struct lowering {
     struct arena *trees;
     struct stage own, entry;
+    bool saves_addresses;
 };
 
 static unsigned rounded(unsigned bytes)
@@ -124,6 +125,9 @@ static const struct expr *rewrite(struct lowering *lowering, struct position_in_
     struct arena *trees = lowering->trees;
     unsigned offset;
 
+    if (expr && expr->op == EXPR_ADDRESS && lowering->saves_addresses &&
+        position.stage != &lowering->entry)
+        return lower_number(lowering, (struct position_in_shape){.stage = &lowering->entry}, expr);
     if (!expr || !expr->a)
         return expr;
     if (expr->op == EXPR_SAVED && position.stage == &lowering->entry)
@@ -284,6 +288,18 @@ static struct shape lower(struct lowering *lowering, struct position_in_shape po
     return lowered;
 }
 
+/* It keeps its inputs from the entry, so that this site saves just what its siblings do. */
+static struct shape lower_withheld(struct lowering *lowering, const struct shape *shape)
+{
+    struct shape unknown =
+        shape_of_number(form_of_number(FORM_HEX, WORD_BYTES), expr_unknown(lowering->trees));
+
+    lower(lowering, (struct position_in_shape){.stage = &lowering->own, .when = shape->when},
+          shape);
+    unknown.name = shape->name;
+    return unknown;
+}
+
 static unsigned add_stack_input(struct lowering *lowering, enum input_kind kind, unsigned size)
 {
     return add_input(lowering, &lowering->own, (struct input){.kind = kind, .size = size}).head;
@@ -320,7 +336,8 @@ static struct record_layout lay_out(const struct lowering_request *request, unsi
     struct arena *arena = request->arena;
     struct lowering lowering = {.trees = arena,
                                 .own = new_stage(arena, 0, sizeof(struct record_header)),
-                                .entry = new_stage(arena, entry_start, entry_start + WORD_BYTES)};
+                                .entry = new_stage(arena, entry_start, entry_start + WORD_BYTES),
+                                .saves_addresses = request->saves_addresses};
     struct position_in_shape top = {.stage = &lowering.own};
     struct record_layout layout = {
         .shapes = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref),
@@ -330,7 +347,8 @@ static struct record_layout lay_out(const struct lowering_request *request, unsi
         request->test && request->test->op == EXPR_SAVED && lowering.entry.inputs->len == 1 &&
         request->test->a == g_array_index(lowering.entry.inputs, struct input, 0).expr;
     FOR_EACH_POINTER (const struct shape, shape, request->shapes) {
-        struct shape lowered = lower(&lowering, top, shape);
+        struct shape lowered =
+            shape->when ? lower_withheld(&lowering, shape) : lower(&lowering, top, shape);
         g_ptr_array_add(layout.shapes, arena_copy(arena, &lowered, sizeof(lowered)));
     }
     if (request->needs_entry && !lowering.entry.inputs->len)

@@ -52,12 +52,13 @@ struct record_layout {
 };
 
 struct lowering_request {
-    struct arena *arena; /* gets the layout and all that it has */
-    const GPtrArray *shapes;
+    struct arena *arena;     /* gets the layout and all that it has */
+    const GPtrArray *shapes; /* one that has a `when` is withheld */
     const struct expr *test; /* or NULL */
     const struct watch *watch;
     bool is_user;
-    bool needs_entry; /* even if nothing is read there */
+    bool needs_entry;     /* even if nothing is read there */
+    bool saves_addresses; /* of globals, at the entry, since the site may be in another file */
 };
 
 const struct record_layout *record_layout_new(const struct lowering_request *request);

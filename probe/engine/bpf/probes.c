@@ -178,6 +178,8 @@ static void emit_save(struct emitter *emitter, const struct probe *probe, struct
     put_address(code, R3, R_RECORD, (int32_t)stage->start);
     put_constant(code, R4, BPF_ANY);
     call_on_entries(code, BPF_FUNC_map_update_elem);
+    if (probe->link.counts_calls)
+        emit_count(emitter, CONTROL_COUNTER(calls));
     put_jump_if(code, R0, BPF_JEQ, 0, done);
     put_label(code, forget);
     call_on_entries(code, BPF_FUNC_map_delete_elem);
@@ -205,6 +207,8 @@ static void emit_restore(struct emitter *emitter, const struct probe *probe, str
         put_store(code, WORK(cursor), R9);
         if (probe->ends_call)
             call_on_entries(code, BPF_FUNC_map_delete_elem);
+        if (probe->link.counts_calls)
+            emit_count(emitter, CONTROL_COUNTER(returns));
         put_jump(code, restored);
     }
     if (!probe->link.is_required)

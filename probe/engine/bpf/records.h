@@ -15,6 +15,7 @@ struct control {
     uint32_t period;           /* of the tallies */
     uint32_t lost, lost_shown; /* records that found no room; and those of them that are events */
     uint64_t missed;           /* returns that lie too deep for the kernel to follow */
+    uint64_t calls, returns;   /* of the functions whose link counts them */
     uint64_t untallied, unfollowed_tasks;
 };
 

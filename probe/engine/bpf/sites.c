@@ -86,6 +86,7 @@ static unsigned add_save(struct bpf_engine *own, const struct probe *taker)
     struct probe save = *taker;
     g_autoptr(Assembly) code = assembly_new();
 
+    save.target = taker->link.home ?: taker->target;
     save.address = taker->link.address;
     save.is_save = true;
     save.is_return = false;
@@ -141,6 +142,8 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
     FOR_EACH (struct capture, capture, site->captures) {
         struct shape shape = *capture_shape(site, capture);
         shape.name = capture->name;
+        if (capture->is_withheld)
+            shape.when = expr_constant(own->arena, false);
         g_ptr_array_add(shapes, arena_copy(own->arena, &shape, sizeof(shape)));
     }
     keep_what_counts(shapes, &probe.watch);
@@ -150,7 +153,8 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
                                                      .test = site->test,
                                                      .watch = watch,
                                                      .is_user = probe_is_user(&probe),
-                                                     .needs_entry = site->link.is_required});
+                                                     .needs_entry = site->link.tracks_calls,
+                                                     .saves_addresses = site->link.home != NULL});
     if (probe.link.address && probe.layout->entry.inputs->len)
         probe.link_number = add_save(own, &probe);
     add_probe(own, probe);

@@ -137,14 +137,6 @@ void channels_add_site(struct channels *channels, const struct probe_address *ad
         g_hash_table_add(channels->user_returns, g_strdup(address->text));
 }
 
-/* A path that was relative, or went through a descriptor, meant something only to its writer. */
-static bool is_in_known_file(const struct listed_probe *probe)
-{
-    return probe->kind == PROBE_USER && *probe->address_text == '/' &&
-           !g_str_has_prefix(probe->address_text, "/proc/self/") &&
-           g_file_test(probe->base, G_FILE_TEST_IS_REGULAR);
-}
-
 void channels_add_event(struct channels *channels, const struct existing_event *event,
                         const struct watch *watch)
 {
@@ -160,7 +152,7 @@ void channels_add_event(struct channels *channels, const struct existing_event *
     channel->is_return = event->is_return;
     channel->sampled.is_tracepoint = !event->probes->len;
     FOR_EACH_POINTER (const struct listed_probe, probe, event->probes) {
-        if (!is_in_known_file(probe))
+        if (!listed_probe_is_in_known_file(probe))
             continue;
         g_free(channel->file);
         channel->file = g_strdup(probe->base);

@@ -88,7 +88,8 @@ bool layout_add_site(struct layout *layout, const struct kernel_features *featur
 {
     FOR_EACH (struct capture, capture, site->captures) {
         struct laid_capture laid = {.capture = *capture, .slot = NO_SLOT};
-        bool is_read_here = !capture->is_from_entry && (capture->expr || capture->verbatim) &&
+        bool is_read_here = !capture->is_from_entry && !capture->is_withheld &&
+                            (capture->expr || capture->verbatim) &&
                             capture_known_value(capture) == KNOWN_NOT;
         if (is_read_here && !lay_capture(layout, features, site, watch, &laid, error))
             return false;

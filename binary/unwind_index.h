@@ -1,0 +1,7 @@
+/* The index of a file's unwinding tables (.eh_frame_hdr), which survives stripping. */
+#pragma once
+
+#include "binary/binary.h"
+
+/* The function, or the cold part of one, that holds the address. False if the index has none. */
+bool unwind_index_range(struct binary *binary, uint64_t address, struct range *range);

@@ -1,0 +1,116 @@
+#include "kernel/uprobe_trials.h"
+
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+enum { ROUNDS = 8, HITS_PER_ROUND = 25, NANOSECONDS_PER_SECOND = 1000000000 };
+enum { TYPICAL_EMULATED_NANOSECONDS = 1000, TYPICAL_STEPPED_NANOSECONDS = 3000 };
+
+/* Three functions that do nothing, each named after its first instruction. */
+enum { EMULATED_AT = 0, STEPPED_AT = 16, LONG_NOP_AT = 32 };
+#ifdef __x86_64__
+static const uint8_t scrap[] = {
+    [EMULATED_AT] = 0xeb, 0x00, 0xc3,                   /* jmp .+2; ret */
+    [STEPPED_AT] = 0xc3,                                /* ret */
+    [LONG_NOP_AT] = 0x0f, 0x1f, 0x44, 0x00, 0x00, 0xc3, /* nopl 0(%rax,%rax); ret */
+};
+#else
+static const uint32_t scrap[] = {
+    [EMULATED_AT / 4] = 0x14000001, 0xd65f03c0, /* b .+4; ret */
+    [STEPPED_AT / 4] = 0xaa0003e0,  0xd65f03c0, /* mov x0, x0; ret */
+    [LONG_NOP_AT / 4] = 0xd65f03c0,             /* ret */
+};
+#endif
+
+/* The probe is a perf event of this thread alone, so it ends with its descriptor. */
+struct trial {
+    int file, event;
+    uint8_t *code;
+};
+
+static void end_trial(struct trial *trial)
+{
+    close_descriptor(&trial->event);
+    if (trial->code != MAP_FAILED)
+        munmap(trial->code, sizeof(scrap));
+    close_descriptor(&trial->file);
+}
+
+static int open_probe(int file, unsigned offset)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
+    g_autofree char *type = NULL;
+
+    if (!g_file_get_contents("/sys/bus/event_source/devices/uprobe/type", &type, NULL, NULL))
+        return -1;
+    struct perf_event_attr attributes = {.size = sizeof(attributes),
+                                         .type = g_ascii_strtoull(type, NULL, 10),
+                                         .uprobe_path = (uintptr_t)path,
+                                         .probe_offset = offset};
+    return (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* Its `event` is -1 if the probe could not be placed. */
+static struct trial begin_trial(unsigned offset)
+{
+    struct trial trial = {
+        .file = memfd_create("cprobe-trial", MFD_CLOEXEC), .event = -1, .code = MAP_FAILED};
+
+    if (write(trial.file, scrap, sizeof(scrap)) == sizeof(scrap))
+        trial.code = mmap(NULL, sizeof(scrap), PROT_READ | PROT_EXEC, MAP_PRIVATE, trial.file, 0);
+    if (trial.code != MAP_FAILED)
+        trial.event = open_probe(trial.file, offset);
+    return trial;
+}
+
+/* The sanitizer would look for a type signature before the scrap's first byte. */
+static __attribute__((no_sanitize("undefined"))) void call(const uint8_t *code)
+{
+    ((void (*)(void))code)();
+}
+
+bool kernel_turns_nops_into_calls(void)
+{
+    enum { CALL_OPCODE = 0xe8 };
+    static bool is_known, turns;
+
+    if (is_known)
+        return turns;
+    __attribute__((cleanup(end_trial))) struct trial trial = begin_trial(LONG_NOP_AT);
+    if (trial.event >= 0)
+        call(trial.code + LONG_NOP_AT);
+    turns = trial.event < 0 || *(volatile uint8_t *)(trial.code + LONG_NOP_AT) == CALL_OPCODE;
+    is_known = true;
+    return turns;
+}
+
+static uint64_t own_cpu_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (uint64_t)now.tv_sec * NANOSECONDS_PER_SECOND + now.tv_nsec;
+}
+
+/* The quickest round counts, as the others met interrupts or cold caches. */
+static uint64_t time_hit(unsigned offset, uint64_t typical)
+{
+    __attribute__((cleanup(end_trial))) struct trial trial = begin_trial(offset);
+    uint64_t quickest = UINT64_MAX;
+
+    for (int round = 0; trial.event >= 0 && round < ROUNDS; round++) {
+        uint64_t start = own_cpu_nanoseconds();
+        for (int i = 0; i < HITS_PER_ROUND; i++)
+            call(trial.code + offset);
+        uint64_t taken = own_cpu_nanoseconds() - start;
+        quickest = MIN(quickest, taken);
+    }
+    return trial.event >= 0 && quickest ? quickest / HITS_PER_ROUND : typical;
+}
+
+struct trap_costs kernel_trap_costs(void)
+{
+    return (struct trap_costs){.emulated = time_hit(EMULATED_AT, TYPICAL_EMULATED_NANOSECONDS),
+                               .stepped = time_hit(STEPPED_AT, TYPICAL_STEPPED_NANOSECONDS)};
+}
