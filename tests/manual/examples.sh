@@ -3,18 +3,37 @@
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
 
-# Leaves what is the same in every run: no times, addresses, ids or folders. A value after "=" stays.
-steady() {
-  sed -E 's,[^ (]*/([^ /]*),\1,g; s/(0x)?[0-9a-f]{8,}/N/g; s/[0-9.]+ [num]?s\b/N/g; s/(^|[^=0-9-])[0-9.]+/\1N/g; s/#+//; s/\s+/ /g; s/^ | $//g'
-}
+# What differs from run to run. Every other number must be the one that the page shows.
+MASKS=(
+  's/\b(0x)?[0-9a-f]{12,16}\b/ADDRESS/g'
+  's/\b[0-9.]+ [num]?s\b/TIME/g'
+  's/ [0-9]+ \[[0-9]{3}\] +[0-9]+\.[0-9]{6}:/ PID CPU TIME:/'
+  's/\[(\w+ )?[0-9]+\]( \||$)/[\1PID]\2/'
+  's/^(\w+) [0-9]+: /\1 PID: /'
+  # The folder of a frame's program.
+  's,\(/[^ )]*/([^ /)]*)\)$,(\1),'
+  # How many durations fall into a bucket.
+  's/(TIME +\.\. +TIME) .*/\1 COUNT/'
+  # Which kernel stack is the deepest.
+  's/^ *[0-9]+\) +[0-9]+ +[0-9]+ +\w.*/FRAME/; s/\([0-9]+ entries\)/(COUNT entries)/; s/^Maximum: [0-9]+/Maximum: SIZE/'
+)
+# The pages quote these releases. When Debian retires one, its successor has other line numbers.
+[[ $(uname -r) == @(6.1.0-50|6.12.122+deb12)-* ]] || MASKS+=('s,\b((fs|net|kernel)/[a-z0-9_/]+\.c):[0-9]+,\1:LINE,')
 
-# check COMMAND: what the page shows of it is on stdin.
+steady() { sed -E "$(printf '%s\n' "${MASKS[@]}")"$'\n''s/\s+/ /g; s/^ | $//g'; }
+
+# check COMMAND: it must print the lines on stdin, in their order. It may print more.
 check() {
-  local shown
+  local shown line
   bash -o pipefail -c "$1" 2>&1 </dev/null | steady >printed
+  exec 3<printed
   while IFS= read -r shown; do
-    # Which stack is the deepest differs from run to run, so stack-usage's frames are passed over.
-    [[ $shown =~ ^(N?|N\)\ .*)$ ]] || grep -qxF -- "$shown" printed || note_failure "$1 did not print: $shown"$'\n'"$(tail -n 4 printed)"
+    [[ -n $shown && $shown != ... ]] || continue
+    # The number of frames varies, so one is enough.
+    [[ $shown != FRAME || ${line:-} != FRAME ]] || continue
+    while IFS= read -r line <&3; do [[ $line != "$shown" ]] || continue 2; done
+    note_failure "$1 did not print: $shown"$'\n'"$(tail -n 8 printed)"
+    break
   done < <(steady)
 }
 
@@ -51,6 +70,19 @@ test_the_recipes() {
   prepare
   run_examples README.md
   run_examples docs/recipes.md
+}
+
+test_the_expressions_and_languages() {
+  [[ $KERNEL == 6.12 ]] || skip "these pages are from 6.12"
+  prepare
+  cp "$PROGRAMS/jobs/gcc-O2" jobs
+  cp "$PROGRAMS/shop-plain" server
+  cp "$PROGRAMS/cart-gcc" cart
+  cp "$PROGRAMS/owned-debug" owned
+  head -c 9000 /dev/zero >/tmp/large
+  ./server 127.0.0.1:8003 &
+  eventually curl -sf -o answer http://127.0.0.1:8003/
+  for page in expressions languages; do run_examples "docs/$page.md"; done
 }
 
 test_the_reference() {
