@@ -16,7 +16,7 @@ test_graph_of_a_disk_read_with_settings_put_back() {
   : >$T/set_graph_function
   echo 1 >$T/tracing_on
   same "$(grep -o ' *\b0:\w*' <<<"$calls" | xargs -n 1 | uniq -c | xargs)" "5 0:submit_bio_noacct"
-  if grep -q 'submit_bio_noacct_nocheck(bio' "$SOURCE/block/blk-core.c"; then
+  if grep -qw submit_bio_noacct_nocheck /proc/kallsyms; then
     has "$calls" "1:submit_bio_noacct_nocheck"
     has "$calls" "2:__submit_bio"
   else
@@ -85,9 +85,17 @@ test_someone_elses_tracer_is_left_alone() {
 }
 
 test_stack_usage() {
+  adds_up='.max > 1000 and .max == .stack[0].depth and (.stack | map(.size) | add) == .max'
   cprobe stack-usage --json -- "${READ_DISK[@]}" >usage
+  jq -e "$adds_up" usage
+  # The deepest stack of all may be any, even one that the kernel cannot unwind. So this command has the
+  # kernel measure only at one function, whose callers are known.
+  cprobe stack-usage --json -- sh -c \
+    "echo blk_mq_start_request >$T/stack_trace_filter; echo 0 >$T/stack_max_size; ${READ_DISK[*]}" >usage
+  : >$T/stack_trace_filter
   has "$(<$T/stack_trace)" "$(jq -r '.stack[1].location | sub(" .*"; "")' usage)"
-  jq -e '.max > 1000 and .max == .stack[0].depth and (.stack | map(.size) | add) == .max and any(.stack[]; .file and .line)' usage
+  jq -e "$adds_up and any(.stack[]; .file and .line)" usage
+  has "$(jq -r '.stack[].location' usage)" vfs_read+
 }
 
 run_tests "$@"

@@ -15,9 +15,17 @@ while_set() {
 }
 
 test_a_cpu_that_comes_online_is_recorded() {
-  # It starts twice, as the kernel drops a CPU's events when it stops.
-  same "$(while_set $CPU 0 json 'select(.cpu == 1) | .fields.n' trace -a -x "$FIB" 'fib n' -- sh -c \
-    "echo 1 >$CPU; sleep 1; taskset 2 $FIB 1; echo 0 >$CPU; echo 1 >$CPU; sleep 1; taskset 2 $FIB 0")" "1 0"
+  # The CPU starts twice, as the kernel drops a CPU's events when it stops. Its first moments may be missed, so
+  # a negative n is repeated until it shows. The one call that follows must then be recorded.
+  cat >work <<'WORK'
+for n in 1 0; do
+  echo 0 >"$1"
+  echo 1 >"$1"
+  until grep -q "\"n\": *-1$n" events.json; do taskset 2 "$FIB" -1$n; done
+  taskset 2 "$FIB" $n
+done
+WORK
+  same "$(while_set $CPU 0 json 'select(.cpu == 1 and .fields.n >= 0) | .fields.n' trace -a -x "$FIB" 'fib n' -- timeout 90 sh work $CPU)" "1 0"
   has "$(<messages)" "CPU 1 came online"
 }
 

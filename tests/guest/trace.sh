@@ -16,6 +16,7 @@ test_a_kernel_line_with_its_stack() {
 }
 
 test_a_line_that_every_kernel_has() {
+  needs_debug_package
   line=$(line_of "$SOURCE/fs/read_write.c" vfs_read 'add_rchar(')
   same "$(json '[.fields.ret, (first(.stack[] | select(.inlined | not)) | .file, .function)]' trace -g --where 'ret == 77' "vfs_read:$line ret" -- \
     dd if=/dev/zero of=/dev/null bs=77 count=1 status=none)" '[77,"fs/read_write.c","vfs_read"]'
@@ -40,9 +41,10 @@ test_kernel_returns_are_joined_to_their_parameters() {
 test_tracepoints_globs_and_children() {
   same "$(STATUS=1 json .fields.filename trace -e 'sched:sched_process_ex?c' -- /usr/bin/sh -c '/usr/bin/true; /usr/bin/false')" \
     "/usr/bin/sh /usr/bin/true /usr/bin/false"
-  # Other processes end all the while, and must not show.
-  (while :; do /usr/bin/env sleep 0.1; done) &
-  same "$(json .comm trace -e sched:sched_process_exit -- /usr/bin/sh -c '/usr/bin/true; sleep 0.3; exit')" "true sleep sh"
+  # Another process ends while the command waits for its answer, and must not show.
+  mkfifo ask answer
+  (read -r <ask && /usr/bin/true && echo >answer) &
+  same "$(json .comm trace -e sched:sched_process_exit -- /usr/bin/sh -c '/usr/bin/true; echo >ask; read _ <answer; sleep 0; exit')" "true sleep sh"
   frames=$(json "$STACK" trace -e sched:sched_process_exec/max-stack=4/ -- true)
   lacks "$frames" "trace"
   has "$frames" "bprm_execve"
@@ -52,8 +54,12 @@ test_tracepoints_globs_and_children() {
 
 test_the_whole_system_in_order_and_never_cprobe() {
   (while :; do echo x >/dev/null; sleep 0.01; done) &
-  cprobe trace --json -a -e syscalls:sys_enter_write --duration 1 >events
+  # The run lasts until cprobe has itself written some of the events.
+  # shellcheck disable=SC2016,SC2094 # the other shell watches the output
+  cprobe trace --json -a -e syscalls:sys_enter_write -- sh -c 'until test "$(wc -l <events)" -gt 5; do sleep 0.1; done' >events
   jq -es 'length > 5 and all(.comm and .comm != "cprobe" and .time > 0) and (map(.time) | . == sort)' events
+  # With no command, only the duration ends it.
+  cprobe trace -a -e syscalls:sys_enter_write --duration 1 >/dev/null
 }
 
 test_every_combination_of_stack_settings() {
