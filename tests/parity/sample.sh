@@ -5,7 +5,15 @@
 PARITY=(python3 -B "$ROOT/tests/parity/parity.py")
 export TEST_SECONDS=1200
 
-compare() { GUEST_FOLDERS=$PWD GUEST_SECONDS=1200 "$ROOT/fixtures/boot" 6.12 "${PARITY[@]}" compare --cprobe "$CPROBE" "$@"; }
+# The comparison probes only copies of its subjects, so it may use this machine's own kernel.
+compare() {
+  set -- "${PARITY[@]}" compare --cprobe "$CPROBE" "$@"
+  if "$ROOT/tests/host-can-probe"; then
+    unshare --mount sh -c 'test -e /sys/kernel/tracing/trace || mount -t tracefs none /sys/kernel/tracing && exec "$@"' - "$@"
+  else
+    GUEST_FOLDERS=$PWD GUEST_SECONDS=1200 "$ROOT/fixtures/boot" 6.12 "$@"
+  fi
+}
 
 # Choosing takes long, and is in vain if this is not cprobe.
 before_test() { has "$(cprobe --version)" cprobe; }
