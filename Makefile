@@ -25,7 +25,7 @@ FUZZERS := $(patsubst %.c,build/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
 INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/cprobe share/man/man1/cprobe.1 share/bash-completion/completions/cprobe)
 
-.PHONY: all clean install uninstall deb demo sanitized cross-built test-programs test-quick test test-debian-13 parity compare lint fuzz bench
+.PHONY: all clean install uninstall deb demo sanitized cross-built test-programs test-quick test test-matrix test-all test-debian-13 parity compare lint fuzz bench
 .SECONDARY:
 all: $(BUILD)/cprobe
 
@@ -81,11 +81,19 @@ test-quick:
 	@$(MAKE) -s test-programs
 	@tests/run quick
 
+# One of its tests needs the vmlinux of a kernel that is not running.
 test:
+	@packaging/install-packages test
+	@fixtures/fetch-kernels 6.12 6.1
+	@$(MAKE) -s test-programs
+	@tests/run test
+
+# test-all runs the jobs of both lists together, and counts them as one.
+test-matrix test-all:
 	@packaging/install-packages test
 	@fixtures/fetch-kernels
 	@$(MAKE) -s test-programs cross-built
-	@tests/run all
+	@tests/run $(if $(filter test-all,$@),test) matrix
 
 test-debian-13:
 	@packaging/install-packages debian-13
@@ -110,11 +118,16 @@ lint:
 	@$(SUBMAKE) BUILD=build/gcc CC=gcc CFLAGS='-O2 -Werror'
 	@$(SUBMAKE) BUILD=build/clang CC=clang CFLAGS='-O2 -Werror'
 	@.ci/structure build/gcc
-	@$(MAKE) -s lint-sources
+	@.ci/lint
+	@$(SUBMAKE) -k BUILD=build/gcc CC=gcc CFLAGS='-O2 -Werror' lint-sources
 
+# The analyzer takes two seconds a source, so it sees one again only once that source's object is out of date.
 .PHONY: lint-sources
-lint-sources:
-	@.ci/lint $(PROJECT_FLAGS)
+lint-sources: $(patsubst %.c,$(BUILD)/%.linted,$(wildcard $(addsuffix /*.c,$(LAYERS) probe/cli tests/*)))
+
+$(BUILD)/%.linted: %.c $(BUILD)/%.o .ci/lint-source .ci/style.query .clang-tidy
+	@.ci/lint-source $< $(PROJECT_FLAGS)
+	@touch $@
 
 fuzz:
 	@packaging/install-packages fuzz

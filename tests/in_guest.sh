@@ -11,7 +11,7 @@ private_copy() { :; }
 
 # jq, run by the host (fixtures/jq-server). It is sent the input, so options that name other files run here.
 jq() {
-  local given=("$@") arguments=() files=() has_filter='' request=/share/jq/$BASHPID-$EPOCHREALTIME status
+  local given=("$@") arguments=() files=() has_filter='' request=/share/jq/$BASHPID-$EPOCHREALTIME status lines
   while (($#)); do
     case $1 in
       --arg | --argjson) arguments+=("${@:1:3}") && shift 2 ;;
@@ -27,7 +27,8 @@ jq() {
   until [[ -e $request.status ]]; do read -rt 0.015 <>/dev/silence || true; done
   read -r status <"$request.status"
   [[ ! -s $request.err ]] || cat "$request.err" >&2
-  cat "$request.out" || return
+  mapfile lines <"$request.out"
+  printf %s "${lines[@]}" || return
   return "$status"
 }
 
@@ -74,5 +75,7 @@ recorded() {
   echo 0 >"$T/events/$1/enable"
   sed '/^#/d; s/^.*[0-9]: \(\w*\): ([^)]*)/\1/' $T/trace
 }
+
+needs_debug_package() { [[ -e $KERNELS/$KERNEL/vmlinux ]] || skip "Debian no longer serves the debug package and source of $KERNEL"; }
 
 namei_line() { line_of "$SOURCE/fs/namei.c" getname_flags 'result->aname = NULL'; }

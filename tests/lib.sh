@@ -2,8 +2,9 @@
 # A suite is a file of test_* functions that sources this one and ends with `run_tests "$@"`.
 # Each test runs in a process and a folder of its own, and fails at its first failing command,
 # even one inside $(...) or a pipeline.
-ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-SUITE=$(realpath "$0")
+ROOT=$(cd "${BASH_SOURCE[0]%/*}/.." && pwd)
+# Each test reads this file anew, and in a guest every process that it can spare counts.
+if [[ $0 == /* && $0 != */.* ]]; then SUITE=$0; else SUITE=$(realpath "$0"); fi
 CPROBE=${CPROBE:-$ROOT/build/cprobe}
 PROGRAMS=$ROOT/build/programs
 CASES=$PROGRAMS/cases
@@ -99,6 +100,7 @@ run_in_folder() {
   local reporting=log_path=$1.sanitizer:print_stacktrace=1
   (cd "$1" && FAILURES=$1.failures ASAN_OPTIONS=$reporting UBSAN_OPTIONS=$reporting \
     timeout -k 10 "${TEST_SECONDS:-600}" "${ISOLATION[@]}" bash "$SUITE" "$2") >"$1.log" 2>&1 </dev/null || status=$?
+  if ((status == 0)) && [[ ! -s $1.failures ]] && ! compgen -G "$1.sanitizer.*" >/dev/null; then return 0; fi
   tail -n 30 "$1.log"
   ((status != 124)) || echo "timed out"
   ((status != 141)) || echo "ended by SIGPIPE"
