@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Casts, results, arrays and enumerators: what is read, and what is refused. tests/guest/typed_values.sh has the values.
+# Casts, results, arrays and enumerators: what is read, and what is refused. tests/uprobes/typed_values.sh has the values.
 # shellcheck disable=SC2016 # $retval is cprobe's
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
