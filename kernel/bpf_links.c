@@ -170,9 +170,21 @@ void shared_link_set(struct shared_link *link, int descriptor)
         close(descriptor);
 }
 
+void shared_link_suspend(struct shared_link *link)
+{
+    int state = g_atomic_int_get(&link->state);
+    if (state > 0 && g_atomic_int_compare_and_exchange(&link->state, state, 0))
+        close(state - 1);
+}
+
 void shared_link_end(struct shared_link *link)
 {
     int state = __atomic_exchange_n(&link->state, LINK_ENDED, __ATOMIC_SEQ_CST);
     if (state > 0)
         close(state - 1);
+}
+
+bool shared_link_has_ended(const struct shared_link *link)
+{
+    return __atomic_load_n(&link->state, __ATOMIC_SEQ_CST) == LINK_ENDED;
 }

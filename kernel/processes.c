@@ -72,3 +72,13 @@ bool others_run_file(uint64_t inode, int pid)
     }
     return !processes;
 }
+
+bool process_uses_userfaultfd(int pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/smaps", live_thread_of(pid));
+    g_autofree char *text = NULL;
+
+    /* The flags of missing and of minor faults. */
+    return g_file_get_contents(path, &text, NULL, NULL) &&
+           g_regex_match_simple("^VmFlags:.* u[mi] ", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}

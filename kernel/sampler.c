@@ -129,20 +129,22 @@ static bool pass_checkpoint(const struct sampler *sampler, unsigned events_done,
 }
 
 /* A program in the kernel runs for every task, whichever has the event. */
+static bool attach_program(struct sampler *sampler, const struct sampled_event *event,
+                           const GArray *threads, GError **error)
+{
+    if (event->is_user && sampler->options.pid)
+        return attach_program_to_threads(sampler, event, threads, error);
+    return hold_program(sampler, event, event->is_user ? EVERY_THREAD : getpid()) ||
+           perf_fail(event, error);
+}
+
 static bool attach_programs(struct sampler *sampler, const GArray *threads, GError **error)
 {
     for (unsigned i = 0; i < sampler->events->len; i++) {
         const struct sampled_event *event = sampler->events->pdata[i];
-        if (!event->program)
-            continue;
-        if (!pass_checkpoint(sampler, i, error))
+        if (event->program && (!pass_checkpoint(sampler, i, error) ||
+                               !attach_program(sampler, event, threads, error)))
             return false;
-        if (event->is_user && sampler->options.pid) {
-            if (!attach_program_to_threads(sampler, event, threads, error))
-                return false;
-        } else if (!hold_program(sampler, event, event->is_user ? EVERY_THREAD : getpid())) {
-            return perf_fail(event, error);
-        }
     }
     return true;
 }
@@ -298,6 +300,7 @@ struct sampler *sampler_open(const struct sampler_options *options, const GPtrAr
     sampler->events = g_ptr_array_new();
     sampler->attachments = ARRAY_OF(struct attachment);
     sampler->events_by_id = g_hash_table_new(NULL, NULL);
+    sampler->children = g_hash_table_new(NULL, NULL);
     sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
     g_mutex_init(&sampler->lock);
     FOR_EACH_POINTER (struct sampled_event, event, events) {
@@ -315,6 +318,7 @@ struct sampler *sampler_open(const struct sampler_options *options, const GPtrAr
         return NULL;
     sampler->has_started = true;
     enable_from(sampler, 0);
+    sampler->options.from_exec = false;
     return g_steal_pointer(&sampler);
 }
 
@@ -345,6 +349,33 @@ void sampler_withdraw(struct sampler *sampler, const struct sampled_event *event
     }
 }
 
+static GArray *followed_threads(const struct sampler *sampler)
+{
+    GArray *all = threads_of(sampler->options.pid);
+    GHashTableIter children;
+
+    g_hash_table_iter_init(&children, sampler->children);
+    for (void *child; g_hash_table_iter_next(&children, &child, NULL);) {
+        g_autoptr(GArray) threads = threads_of(GPOINTER_TO_INT(child));
+        g_array_append_vals(all, threads->data, threads->len);
+    }
+    return all;
+}
+
+bool sampler_restore(struct sampler *sampler, const struct sampled_event *event, GError **error)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
+    g_autoptr(GArray) threads = followed_threads(sampler);
+    unsigned first_new = sampler->attachments->len;
+    bool is_attached = !event->program || attach_program(sampler, event, threads, error);
+
+    g_ptr_array_add(sampler->events, (void *)event);
+    for (int cpu = 0; is_attached && !event->program && cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)
+        is_attached = attach_to_threads(sampler, event, threads, cpu, error);
+    enable_from(sampler, first_new);
+    return is_attached;
+}
+
 void sampler_stop(struct sampler *sampler)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
@@ -373,6 +404,7 @@ void sampler_free(struct sampler *sampler)
     g_ptr_array_unref(sampler->events);
     g_array_unref(sampler->attachments);
     g_hash_table_unref(sampler->events_by_id);
+    g_hash_table_unref(sampler->children);
     g_mutex_clear(&sampler->lock);
     g_free(sampler);
 }

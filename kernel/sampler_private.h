@@ -30,6 +30,7 @@ struct sampler {
     struct sampler_options options;
     GPtrArray *rings;         /* struct ring; owned */
     GHashTable *events_by_id; /* perf's id -> struct sampled_event */
+    GHashTable *children;     /* the ids of the live processes that the watched one has started */
     int epoll, cpu_watch;
     size_t ring_bytes[STREAM_COUNT]; /* on a CPU that was online at the start */
     bool has_started, has_stacks, has_uprobes, has_hidden_events, is_old_kernel;

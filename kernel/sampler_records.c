@@ -44,8 +44,19 @@ static void deliver_sample(const struct sampler *sampler, const struct ring *rin
     sink->sample(sink->state, &sample);
 }
 
-static void deliver_note(const struct ring *ring, struct perf_event_header header,
-                         const uint64_t *words, const struct sample_sink *sink)
+static void note_child(const struct sampler *sampler, const struct task_note *note)
+{
+    if (!sampler->options.pid || note->pid != note->tid)
+        return;
+    if (note->change == TASK_STARTED)
+        g_hash_table_add(sampler->children, GINT_TO_POINTER(note->pid));
+    else
+        g_hash_table_remove(sampler->children, GINT_TO_POINTER(note->pid));
+}
+
+static void deliver_note(const struct sampler *sampler, const struct ring *ring,
+                         struct perf_event_header header, const uint64_t *words,
+                         const struct sample_sink *sink)
 {
     struct task_note note = {
         .time = ring->next_time, .pid = low_half(words[0]), .tid = high_half(words[0])};
@@ -60,6 +71,7 @@ static void deliver_note(const struct ring *ring, struct perf_event_header heade
         note.parent_pid = high_half(words[0]);
         note.tid = low_half(words[1]);
         note.parent_tid = high_half(words[1]);
+        note_child(sampler, &note);
         break;
     case PERF_RECORD_MMAP2:
         note.change = TASK_MAPPED;
@@ -84,5 +96,5 @@ void perf_deliver_record(const struct sampler *sampler, const struct ring *ring,
     if (record->type == PERF_RECORD_SAMPLE && sink->sample)
         deliver_sample(sampler, ring, words, sink);
     else if (record->type != PERF_RECORD_SAMPLE && sink->note)
-        deliver_note(ring, *record, words, sink);
+        deliver_note(sampler, ring, *record, words, sink);
 }

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-enum { ROUNDS = 8, HITS_PER_ROUND = 25, NANOSECONDS_PER_SECOND = 1000000000 };
+enum { HITS_PER_ROUND = 50, NANOSECONDS_PER_SECOND = 1000000000 };
 enum { TYPICAL_EMULATED_NANOSECONDS = 1000, TYPICAL_STEPPED_NANOSECONDS = 3000 };
 
 /* Three functions that do nothing, each named after its first instruction. */
@@ -93,24 +93,31 @@ static uint64_t own_cpu_nanoseconds(void)
     return (uint64_t)now.tv_sec * NANOSECONDS_PER_SECOND + now.tv_nsec;
 }
 
-/* The quickest round counts, as the others met interrupts or cold caches. */
-static uint64_t time_hit(unsigned offset, uint64_t typical)
+static void run_round(const uint8_t *code)
 {
-    __attribute__((cleanup(end_trial))) struct trial trial = begin_trial(offset);
-    uint64_t quickest = UINT64_MAX;
-
-    for (int round = 0; trial.event >= 0 && round < ROUNDS; round++) {
-        uint64_t start = own_cpu_nanoseconds();
-        for (int i = 0; i < HITS_PER_ROUND; i++)
-            call(trial.code + offset);
-        uint64_t taken = own_cpu_nanoseconds() - start;
-        quickest = MIN(quickest, taken);
-    }
-    return trial.event >= 0 && quickest ? quickest / HITS_PER_ROUND : typical;
+    for (int i = 0; i < HITS_PER_ROUND; i++)
+        call(code);
 }
 
-struct trap_costs kernel_trap_costs(void)
+/* The first round has cold caches, and does not count. */
+static uint64_t time_hit(unsigned offset, uint64_t nanoseconds, uint64_t typical)
 {
-    return (struct trap_costs){.emulated = time_hit(EMULATED_AT, TYPICAL_EMULATED_NANOSECONDS),
-                               .stepped = time_hit(STEPPED_AT, TYPICAL_STEPPED_NANOSECONDS)};
+    __attribute__((cleanup(end_trial))) struct trial trial = begin_trial(offset);
+    uint64_t hits = 0, taken = 0;
+
+    if (trial.event < 0)
+        return typical;
+    run_round(trial.code + offset);
+    for (uint64_t start = own_cpu_nanoseconds(); taken < nanoseconds; hits += HITS_PER_ROUND) {
+        run_round(trial.code + offset);
+        taken = own_cpu_nanoseconds() - start;
+    }
+    return MAX(taken / MAX(hits, 1), 1);
+}
+
+struct trap_costs kernel_trap_costs(uint64_t nanoseconds)
+{
+    return (struct trap_costs){
+        .emulated = time_hit(EMULATED_AT, nanoseconds / 2, TYPICAL_EMULATED_NANOSECONDS),
+        .stepped = time_hit(STEPPED_AT, nanoseconds / 2, TYPICAL_STEPPED_NANOSECONDS)};
 }

@@ -248,16 +248,33 @@ struct function_graph *function_graph_start(const struct tracefs *tracefs, struc
     return g_steal_pointer(&graph);
 }
 
-static uint64_t count_losses(const struct function_graph *graph, const struct cpu_reader *reader)
+#define LOSS_LABELS "\noverrun: ", "\ncommit overrun: ", "\ndropped events: "
+
+/* The sum of the figures with these labels, which end with NULL. */
+static uint64_t sum_statistics(const struct function_graph *graph, const struct cpu_reader *reader,
+                               const char *const *labels)
 {
-    static const char *const labels[] = {"\noverrun: ", "\ncommit overrun: ", "\ndropped events: "};
     g_autofree char *path = g_strdup_printf("%sper_cpu/cpu%u/stats", graph->folder, reader->cpu);
     g_autofree char *statistics = tracefs_read(graph->tracefs, path, NULL);
     uint64_t total = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(labels) && statistics; i++) {
-        const char *line = strstr(statistics, labels[i]);
-        total += line ? g_ascii_strtoull(line + strlen(labels[i]), NULL, 10) : 0;
+    for (; *labels && statistics; labels++) {
+        const char *line = strstr(statistics, *labels);
+        total += line ? g_ascii_strtoull(line + strlen(*labels), NULL, 10) : 0;
     }
+    return total;
+}
+
+static uint64_t count_losses(const struct function_graph *graph, const struct cpu_reader *reader)
+{
+    return sum_statistics(graph, reader, (const char *[]){LOSS_LABELS, NULL});
+}
+
+uint64_t function_graph_count_records(const struct function_graph *graph)
+{
+    uint64_t total = 0;
+    FOR_EACH (struct cpu_reader, reader, graph->readers)
+        total += sum_statistics(
+            graph, reader, (const char *[]){"entries: ", "\nread events: ", LOSS_LABELS, NULL});
     return total;
 }
 

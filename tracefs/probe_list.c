@@ -112,6 +112,36 @@ uint64_t probe_misses(const struct tracefs *tracefs, const char *glob)
     return misses;
 }
 
+/* Cuts the last word off the line, and returns it. */
+static char *cut_last_word(char *line)
+{
+    char *blank = strrchr(g_strchomp(line), ' ');
+    if (!blank)
+        return line;
+    *blank = '\0';
+    return blank + 1;
+}
+
+GHashTable *probe_hits_read(const struct tracefs *tracefs, enum probe_kind kind)
+{
+    GHashTable *events =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    g_autofree char *profile =
+        tracefs_read(tracefs, kind == PROBE_KERNEL ? "kprobe_profile" : "uprobe_profile", NULL);
+
+    /* A kprobe's line is "NAME HITS MISSES", and a uprobe's is "PATH NAME HITS". */
+    for (char *rest = profile, *line; (line = strsep(&rest, "\n"));) {
+        if (kind == PROBE_KERNEL)
+            cut_last_word(line);
+        uint64_t hits = g_ascii_strtoull(cut_last_word(line), NULL, 10);
+        const char *name = cut_last_word(line);
+        if (!g_hash_table_contains(events, name))
+            g_hash_table_insert(events, g_strdup(name), ARRAY_OF(uint64_t));
+        g_array_append_val(g_hash_table_lookup(events, name), hits);
+    }
+    return events;
+}
+
 bool listed_probe_is_in_known_file(const struct listed_probe *probe)
 {
     return probe->kind == PROBE_USER && *probe->address_text == '/' &&

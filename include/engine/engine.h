@@ -10,6 +10,7 @@
 #include "engine/event_set.h"
 #include "engine/existing_events.h"
 #include "engine/function_set.h"
+#include "engine/loads.h"
 #include "kernel/sampler.h"
 #include "tracefs/undo.h"
 
@@ -23,6 +24,9 @@ struct watch {
     bool is_hidden;     /* it serves other events, so its losses are not counted */
     /* It is one of very many probes. With tracefs, none of its captures is behind a pointer. */
     bool is_one_of_many;
+    unsigned group; /* of the sites whose cost is measured together, and that come off together */
+    bool is_apart;  /* it shares nothing in the kernel with other groups, so they can come off alone
+                     */
     const struct condition *condition; /* hits that fail it may be dropped; or NULL */
     bool keeps_failing_hits;           /* so that the engine only checks the condition's wording */
 
@@ -115,6 +119,17 @@ struct engine_operations {
     void (*drain)(struct engine *engine, const struct hit_sink *sink);
     /* Delivers the tallies so far, and starts afresh. NULL if the engine keeps none. */
     void (*collect)(struct engine *engine, const struct hit_sink *sink);
+
+    /*
+     * No two of these three run at once, and the first two may run on any thread. `is_off` has
+     * a flag for each group. The kernel removes only whole events, so withdraw() may take other
+     * groups' sites off too. It returns whether it has, and restore() then puts those back.
+     */
+    void (*measure)(struct engine *engine, struct load_reading *reading);
+    bool (*withdraw)(struct engine *engine, const bool *is_off);
+    bool (*restore)(struct engine *engine, const bool *is_off, const struct attachment *attachment,
+                    GError **error);
+
     /* From any thread: lets go of the probes. Returns how many hits the kernel could not take. */
     uint64_t (*stop)(struct engine *engine);
     /* Delivers all that is left, and the last losses. */
@@ -130,6 +145,8 @@ typedef struct engine {
     const char *name;
     /* A plan has had to do without something that the tracefs engine can do, which this says. */
     const char *lack;
+    /* A plan has it follow a program's pointer, which waits for the page however long that takes. */
+    bool may_wait_for_pages;
     const struct engine_operations *operations;
 } Engine;
 

@@ -31,6 +31,7 @@ struct hooks {
     const struct existing_event *tracepoint; /* or else: */
     bool is_user, is_return;
     const GPtrArray *addresses; /* char *, from site_address_text(), in one file */
+    const GPtrArray *groups;    /* for each of those, or the tracepoint: a GArray of unsigned */
 };
 
 /* "SYMBOL+OFFSET" or "PATH:OFFSET", for the caller to free. */

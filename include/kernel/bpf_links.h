@@ -30,4 +30,7 @@ struct shared_link {
 
 /* It takes the descriptor. */
 void shared_link_set(struct shared_link *link, int descriptor);
+/* Closes it, so that it can be set again unless it is ended meanwhile. */
+void shared_link_suspend(struct shared_link *link);
 void shared_link_end(struct shared_link *link);
+bool shared_link_has_ended(const struct shared_link *link);

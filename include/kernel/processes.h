@@ -19,5 +19,7 @@ GArray *process_code(int pid);
 /* A path that leads to the file that is mapped there while the process lives, for the caller to
  * free. */
 char *process_file_link(int pid, uint64_t start, uint64_t end);
+/* Whether some of its memory is supplied by a userfaultfd. */
+bool process_uses_userfaultfd(int pid);
 /* Whether any process but this one has code from a file with that inode number. */
 bool others_run_file(uint64_t inode, int pid);

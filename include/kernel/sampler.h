@@ -100,6 +100,9 @@ void sampler_catch_up(struct sampler *sampler, uint64_t time, const struct sampl
 /* After sampler_stop(): delivers all that is left, and the last losses. */
 void sampler_finish(struct sampler *sampler, const struct sample_sink *sink);
 
+/* Attaches a withdrawn event again, perhaps with another id, to the tasks that are followed now. */
+bool sampler_restore(struct sampler *sampler, const struct sampled_event *event, GError **error);
+
 /* These two may be called from any thread. They let go of one event, and of all. */
 void sampler_withdraw(struct sampler *sampler, const struct sampled_event *event);
 void sampler_stop(struct sampler *sampler);

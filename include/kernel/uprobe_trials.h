@@ -15,5 +15,6 @@ struct trap_costs {
     uint64_t stepped;  /* on one that it steps, which takes a second trap */
 };
 
-/* It takes some tens of milliseconds. Typical figures stand in if the kernel has no uprobes. */
-struct trap_costs kernel_trap_costs(void);
+/* The mean of as many hits as take that much CPU time. The kernel needs some tens of milliseconds
+ * besides. Typical figures stand in if it has no uprobes. */
+struct trap_costs kernel_trap_costs(uint64_t nanoseconds);

@@ -13,6 +13,8 @@ struct event_sink {
     /* Events may be missing here; `lost` tells later how many. */
     void (*broken)(void *state);
     void (*lost)(void *state, uint64_t count);
+    /* Those probes have no more events. */
+    void (*throttled)(void *state, const struct throttling *throttling);
     /* A thread has exited, or replaced its program. */
     void (*task_ended)(void *state, const struct origin *origin);
     /* For tallied subscriptions. The event has only its name and the keys. */
@@ -21,6 +23,7 @@ struct event_sink {
     /* Called after each `period` of microseconds, if that is not 0, and at the end. */
     void (*period_ended)(void *state);
     int64_t period;
+    bool can_do_without_some; /* of its probes; else the overhead limit takes all off at once */
     void *state;
 };
 
@@ -40,6 +43,8 @@ bool recorder_add_existing(struct recorder *recorder, const struct existing_even
                            const struct subscription *subscription, GError **error);
 /* One of very many probes. With tracefs, none of its captures is behind a pointer. */
 void recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag);
+/* If the overhead limit takes off those of `needed`, those of `function` come off too. */
+void recorder_note_need(struct recorder *recorder, const char *function, const char *needed);
 /* A site that belongs to no event set, and must outlive the recorder. It goes by its function. */
 void recorder_add_site(struct recorder *recorder, const struct site *site,
                        const struct subscription *subscription);

@@ -12,13 +12,30 @@ struct recording_result {
     /* Stacks that went on past their copy: one that could be larger, the largest, or a sigaltstack.
      */
     uint64_t cut_stacks, overlong_stacks, signal_stacks;
+    /* Nanoseconds of CPU time: the probes' as estimated, and that of the tasks that they hit. */
+    uint64_t probe_time, task_time;
+    GHashTable *throttled;   /* the names of the probes that the overhead limit took off; or NULL */
+    bool was_paused;         /* the other probes were off for a moment then */
     bool is_left_to_janitor; /* a signal cut short the wait for the probes' removal */
+};
+
+/* Whether the limit has cost hits of the probe with this name, or with NULL of any probe. */
+bool recording_is_incomplete(const struct recording_result *result, const char *name);
+
+/* Probes have come off, because they took too much of their tasks' CPU time. */
+struct throttling {
+    GPtrArray *names;    /* const char *, interned: the costliest first */
+    double share, limit; /* from 0 to 1 */
+    bool leaves_none;
+    /* When the kernel took other probes off with them, and when those were back; or 0. */
+    uint64_t pause_start, pause_end;
 };
 
 struct progress {
     void (*step)(void *state, struct step step); /* of the start */
     void (*started)(void *state);                /* once events are flowing */
     bool (*pause)(void *state);                  /* between batches; false ends the recording */
+    void (*throttled)(void *state, const struct throttling *throttling);
     void *state;
 };
 
@@ -54,6 +71,8 @@ bool recording_open(struct recording *recording, GError **error);
  * other engine, which can do more of what was asked. The plans must then be made again.
  */
 bool recording_change_engine(struct recording *recording, const GError *cause);
+/* Once the plans are made: fails if their engine is known to endanger the process. */
+bool recording_check_engine(const struct recording *recording, GError **error);
 /* It is measured when first asked for, which should be after the planning has taken its memory. */
 struct memory_budget *recording_budget(struct recording *recording);
 void recording_close(struct recording *recording);

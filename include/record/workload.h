@@ -4,6 +4,9 @@
 #include "base/interrupts.h"
 #include "kernel/memory_budget.h"
 
+/* In percent. A limit of 100 is none. */
+enum { OVERHEAD_BY_DEFAULT = 0, USUAL_MOST_OVERHEAD = 50 };
+
 struct workload_options {
     char **command; /* or NULL */
     int pid;        /* or 0 */
@@ -11,6 +14,7 @@ struct workload_options {
     const char *comm;               /* the only name of the tasks that count; or NULL */
     int cgroup;                     /* likewise, an open folder; or 0 */
     double seconds;                 /* 0 for no limit */
+    double most_overhead;           /* the percentage of the tasks' CPU time that probes may take */
     int output_fd;                  /* the recording ends when nobody reads this any more */
     struct buffer_size buffer_size; /* for each CPU; zeros for a default */
 };

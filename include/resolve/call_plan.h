@@ -13,10 +13,10 @@ struct function_exit {
 
 /* It owns its arrays. */
 struct traced_function {
-    const char *name;     /* interned */
-    struct site start;    /* at the entry, or past the prologue; its captures are the parameters */
-    GArray *exits;        /* struct function_exit */
-    GArray *tail_callees; /* uint64_t: the entries of the traced functions that it jumps to */
+    const char *name;  /* interned */
+    struct site start; /* at the entry, or past the prologue; its captures are the parameters */
+    GArray *exits;     /* struct function_exit */
+    GPtrArray *tail_callees; /* const struct traced_function: those that it jumps to */
     bool jumps_indirectly, loops_to_start;
     bool has_result;
     struct capture result; /* it has neither an `expr` nor a `shape` if it cannot be read */

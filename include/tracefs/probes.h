@@ -47,5 +47,10 @@ bool probe_define(const struct tracefs *tracefs, enum probe_kind kind, const cha
 /* Removes the event with all its sites (struct listed_probe), or leaves it whole if it is in use.
  */
 bool probe_delete(const struct tracefs *tracefs, const GPtrArray *sites, GError **error);
+/*
+ * The hits so far of each site of each event of that kind: by the event's name, a GArray of
+ * uint64_t in the order of the sites' definitions. Events of one name in two groups run together.
+ */
+GHashTable *probe_hits_read(const struct tracefs *tracefs, enum probe_kind kind);
 /* How often the kprobes of the events whose names match were hit but could not run. */
 uint64_t probe_misses(const struct tracefs *tracefs, const char *glob);

@@ -44,6 +44,8 @@ struct function_graph *function_graph_start(const struct tracefs *tracefs, struc
                                             struct diagnostics *diagnostics, GError **error);
 /* From any thread. Keeps what is left in memory, so that the tracer's settings can be undone. */
 void function_graph_stop(struct function_graph *graph);
+/* From any thread, before the stop: the records that the kernel has made, lost ones too. */
+uint64_t function_graph_count_records(const struct function_graph *graph);
 typedef void graph_reader(void *state, const struct graph_record *record);
 /* Delivers, in time order, the records that are old enough. */
 void function_graph_drain(struct function_graph *graph, graph_reader *deliver, void *state);

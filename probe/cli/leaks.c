@@ -112,8 +112,8 @@ static void append_amount(GString *text, const struct leak_report *report, const
                            amount->count == 1 ? "" : "s");
 }
 
-static void print_group(enum format format, const struct leak_report *report,
-                        const struct leak_group *group)
+static void print_group(enum format format, const struct recording_result *result,
+                        const struct leak_report *report, const struct leak_group *group)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     if (format == JSON_LINES) {
@@ -123,6 +123,7 @@ static void print_group(enum format format, const struct leak_report *report,
                  report->has_sizes ? json_object_new_uint64(group->row.sum) : NULL);
         json_put(object, "stack", json_stack(group->stack));
         json_put(object, "unsure", json_object_new_boolean(report->doubts > 0));
+        json_mark_incomplete(object, result, NULL);
         print_json(object);
     } else if (format == FOLDED) {
         append_folded_stack(text, group->stack);
@@ -156,7 +157,7 @@ static void print_report(void *state, const struct leak_report *report)
     g_autoptr(GString) amount = g_string_new(NULL);
 
     FOR_EACH_POINTER (const struct leak_group, group, report->groups) {
-        print_group(leaks->format, report, group);
+        print_group(leaks->format, result, report, group);
         total.sum += group->row.sum;
         total.count += group->row.count;
     }
@@ -168,6 +169,9 @@ static void print_report(void *state, const struct leak_report *report)
         print_json_loss("overflow", result->lost);
         print_json_loss("missed", result->missed);
     }
+    if (leaks->format == TEXT && recording_is_incomplete(result, NULL))
+        print_line("This report is incomplete: it ends where the probes came off, and lists "
+                   "objects that were freed later.");
     if (report->doubts)
         print_doubts(leaks->format, report->doubts);
 }
@@ -189,6 +193,7 @@ static bool record(void *state, GError **error)
         return FAIL(error, ERROR_USAGE,
                     "Error: -x, -k, -m, --key and --size go with --alloc and --free.");
     leaks->format = run->common.json ? JSON_LINES : leaks->format;
+    run->remarks = leaks->format == JSON_LINES ? REMARKS_AS_JSON : REMARKS_NOT_AT_ALL;
     leaks->options.stack = run->stack;
     leaks->options.plan = run->common.plan;
     leaks->options.most_events = run->count;

@@ -6,6 +6,7 @@ enum { INDENT = 2, TEXT_WIDTH = 48, MOST_PLACE_WIDTH = 60, COUNT_WIDTH = 10 };
 
 struct line_view {
     bool is_json, is_summary, has_entries;
+    const struct recording_result *result;
     size_t place_width;
     GString *line;
     void *last_strand; /* whose entry was printed last */
@@ -178,13 +179,14 @@ static bool has_count(const struct listed_line *line)
     return line->has_code && (line->count || !is_in_doubt(line));
 }
 
-static void print_json_count(const struct listed_line *line)
+static void print_json_count(const struct line_view *view, const struct listed_line *line)
 {
     json_object *object = json_object_new_object();
     put_place(object, line->function, line->file, line->number, line->text);
     json_put(object, "count", has_count(line) ? json_object_new_uint64(line->count) : NULL);
     if (is_in_doubt(line))
         json_put(object, "unprobed", json_object_new_boolean(true));
+    json_mark_incomplete(object, view->result, NULL);
     print_json(object);
 }
 
@@ -208,7 +210,7 @@ static void print_summary(const struct line_view *view, const struct line_plan *
         if (!view->is_json && (!last || line != last + 1 || line->number != last->number + 1))
             print_line("<%s@%s:%u>", line->function, line->file->name, line->number);
         if (view->is_json)
-            print_json_count(line);
+            print_json_count(view, line);
         else
             print_text_count(view->line, line);
         has_doubts |= is_in_doubt(line);
@@ -227,6 +229,7 @@ bool line_view_show(struct recording_command *run, struct line_plan_request requ
     g_autoptr(GString) line = g_string_new(NULL);
     struct line_view view = {.is_json = run->common.json,
                              .is_summary = request.only_counts,
+                             .result = &run->recording.result,
                              .place_width = widest_place(plan),
                              .line = line};
     g_autoptr(LineLog) log =

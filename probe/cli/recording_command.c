@@ -13,6 +13,10 @@ const struct option_entry recording_options[] = {
     {.name = "duration", .id = DURATION, .value = "SECONDS", .help = "end after this long"},
     {.name = "count", .id = COUNT, .value = "N", .help = "end after N events or calls"},
     {.name = "buffer-size", .id = BUFFER_SIZE, .value = "KIB", .help = "the buffer for each CPU"},
+    {.name = "max-overhead",
+     .id = MAX_OVERHEAD,
+     .value = "PERCENT|off",
+     .help = "probes' share of CPU time (default: 50; off for CMD)"},
     {0},
 };
 
@@ -95,6 +99,8 @@ static bool take_option(void *state, int id, const char *value, GError **error)
             return false;
         workload->buffer_size.chosen = number << 10;
         return true;
+    case MAX_OVERHEAD:
+        return overhead_take_option(value, workload, error);
     case DURATION:
         workload->seconds = g_ascii_strtod(value, &end);
         return (!*end && workload->seconds > 0 && workload->seconds < 1e9) ||
@@ -127,7 +133,7 @@ static void say_losses(const struct recording_result *result)
             "frames are unknown.",
             result->lost_notes);
     /* After a loss, the count would be of that. */
-    if (result->unreturned > 0 && !result->lost)
+    if (result->unreturned > 0 && !result->lost && !result->throttled)
         say("Note: no return was seen for %" PRId64
             " call%s that could end in a tail call. Such a call "
             "was unwound, was still running, or jumped to code that has no probes.",
@@ -145,7 +151,7 @@ static void on_step(void *state, struct step step)
 
 static void on_start(void *state)
 {
-    const struct recording *recording = state;
+    const struct recording *recording = &((struct recording_command *)state)->recording;
     bool was_slow = status_line_end();
 
     output_begin();
@@ -165,11 +171,17 @@ static void on_start(void *state)
         hint("Recording; Ctrl-C ends it.");
 }
 
-static bool on_pause(void *recording)
+static bool on_pause(void *run)
 {
     bool is_read = output_flush();
-    say_diagnostics(((struct recording *)recording)->diagnostics);
+    say_diagnostics(((struct recording_command *)run)->recording.diagnostics);
     return is_read;
+}
+
+static void on_throttling(void *state, const struct throttling *throttling)
+{
+    const struct recording_command *run = state;
+    show_throttling(throttling, run->common.json ? REMARKS_AS_JSON : run->remarks);
 }
 
 static bool begin(struct recording_command *run, GError **error)
@@ -186,8 +198,11 @@ static bool begin(struct recording_command *run, GError **error)
     recording->workload.command = run->common.command;
     recording->workload.output_fd = output_descriptor();
     recording->targets = targets_new(&run->common.targets);
-    recording->progress = (struct progress){
-        .step = on_step, .started = on_start, .pause = on_pause, .state = recording};
+    recording->progress = (struct progress){.step = on_step,
+                                            .started = on_start,
+                                            .pause = on_pause,
+                                            .throttled = on_throttling,
+                                            .state = run};
     show_step((struct step){.phase = "Reading debug information and planning probes"});
     return true;
 }
@@ -206,6 +221,7 @@ int recording_command_run(struct recording_command *run, const struct command *c
     if (is_done)
         say_diagnostics(diagnostics);
     say_losses(&recording->result);
+    say_overhead(&recording->result);
     if (recording->result.is_left_to_janitor)
         say("Note: the kernel is slow to remove so many probes. The process probe-janitor is "
             "removing the rest, and then ends.");

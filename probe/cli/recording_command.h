@@ -2,7 +2,7 @@
 #pragma once
 
 #include "options.h"
-#include "record/recording.h"
+#include "overhead_view.h"
 #include "stack_options.h"
 
 extern const struct option_entry recording_options[], engine_options[], task_options[];
@@ -13,6 +13,7 @@ enum {
     DURATION,
     COUNT,
     BUFFER_SIZE,
+    MAX_OVERHEAD,
     ENGINE,
     RETURN_PROBES,
     COMM,
@@ -30,7 +31,8 @@ struct recording_command {
 
     struct common_options common;
     struct stack_request stack;
-    uint64_t count; /* 0 for no limit */
+    uint64_t count;             /* 0 for no limit */
+    enum remark_format remarks; /* the command sets it, unless --json says it all */
     struct recording recording;
 };
 

@@ -1,6 +1,7 @@
 #include "table_view.h"
 
 #include "durations.h"
+#include "overhead_view.h"
 #include "show.h"
 
 enum { BY = FIRST_OWN_OPTION + 20, HIST, TOP, INTERVAL };
@@ -160,6 +161,7 @@ static void print_json_row(const struct table_view *view, const struct count_row
         json_put(object, "stack", json_stack(row->stack));
     if (view->counts->has_amount)
         put_amounts(object, &row->amounts);
+    json_mark_incomplete(object, view->result, row->event);
     print_json(object);
 }
 
@@ -218,7 +220,8 @@ static void print_text_row(const struct table_view *view, const struct count_row
         append_safe(g_string_append_c(text, ' '), row->keys[i].name);
         append_datum(g_string_append_c(text, '='), &row->keys[i]);
     }
-    g_string_append_c(text, '\n');
+    g_string_append(text,
+                    recording_is_incomplete(view->result, row->event) ? "  (incomplete)\n" : "\n");
     if (row->stack)
         append_stack(text, row->stack);
     if (row->amounts.all.count)

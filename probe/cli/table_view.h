@@ -10,6 +10,7 @@ typedef struct table_view {
     GPtrArray *arguments; /* struct argument: the keys, and once it has started, the amount */
     struct argument *amount;
     struct counts *counts;
+    const struct recording_result *result;
     uint64_t top;   /* 0 for all */
     int64_t period; /* in microseconds; or 0 */
     bool is_wanted, is_json;

@@ -199,6 +199,7 @@ static bool record_planned(struct trace *trace, const GPtrArray *sets,
     g_autoptr(Recorder) recorder = recorder_new(recording, &trace->run.common.plan);
     struct event_sink sink = {.event = on_event,
                               .lost = on_loss,
+                              .can_do_without_some = true,
                               .tally = on_tally,
                               .untallied = on_untallied,
                               .period_ended = on_period_ended,
@@ -231,6 +232,10 @@ static bool record(void *state, GError **error)
         return FAIL(error, ERROR_USAGE,
                     "Error: --format folded is a table of its own, by stack alone.");
     trace->table->is_json = trace->format == JSON_LINES;
+    trace->table->result = &run->recording.result;
+    run->remarks = trace->format == TEXT         ? REMARKS_AS_TEXT
+                   : trace->format == JSON_LINES ? REMARKS_AS_JSON
+                                                 : REMARKS_NOT_AT_ALL;
     run->common.plan.extras = trace->table->is_wanted ? table_view_extras(trace->table) : NULL;
     if (trace->format == FOLDED && run->stack.mode == STACK_UNSET)
         run->stack.mode = STACK_DWARF;

@@ -173,6 +173,7 @@ static void print_path(const GPtrArray *functions, uint64_t self)
 
 static void print_summary(const struct tree_view *view, const struct tree *tree)
 {
+    const struct recording_result *result = &view->run->recording.result;
     g_autoptr(GPtrArray) totals = tree_totals(tree);
     if (view->format == TEXT)
         print_line("%10s  %11s  %11s  %11s  %11s  %11s  %11s  %s", "Calls", "Total", "Self", "Min",
@@ -191,6 +192,9 @@ static void print_summary(const struct tree_view *view, const struct tree *tree)
             json_put(object, "max", json_object_new_uint64(times->all.most));
             json_put(object, "p50", json_object_new_uint64(median));
             json_put(object, "p99", json_object_new_uint64(p99));
+            /* Even a function that kept its probes has the time of those that did not as its own.
+             */
+            json_mark_incomplete(object, result, NULL);
             print_json(object);
             continue;
         }
@@ -200,6 +204,8 @@ static void print_summary(const struct tree_view *view, const struct tree *tree)
         for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
             append_duration(g_string_append(view->line, "  "), columns[i]);
         append_safe(g_string_append(view->line, "  "), total->function);
+        if (recording_is_incomplete(result, total->function))
+            g_string_append(view->line, "  (incomplete)");
         print_built(g_string_append_c(view->line, '\n'));
     }
 }
@@ -217,6 +223,9 @@ bool tree_view_show(struct tree_view *view, call_recorder *record, void *state, 
     view->line = line;
     view->named_threads = named_threads;
     view->format = view->run->common.json ? JSON_LINES : view->format;
+    view->run->remarks = view->format == TEXT         ? REMARKS_AS_TEXT
+                         : view->format == JSON_LINES ? REMARKS_AS_JSON
+                                                      : REMARKS_NOT_AT_ALL;
     if (view->is_summary && view->format != TEXT && view->format != JSON_LINES)
         return FAIL(error, ERROR_USAGE, "Error: --summary is printed only as text or JSON.");
     *options = (struct tree_options){

@@ -15,6 +15,9 @@ struct binding {
     enum role role;
     const char *name;
     const char *function; /* or NULL */
+    /* What the overhead limit calls it, or NULL to go by `name`; and the number for that. */
+    const char *group_name;
+    unsigned group;
     struct subscription subscription;
     const struct condition *condition; /* or NULL */
     bool is_uprobe, is_kprobe, is_return;

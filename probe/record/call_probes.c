@@ -38,8 +38,11 @@ static void add_probe(struct recorder *recorder, struct call_probe probe, uint64
 {
     const struct target *target = probe.function->start.target;
     const struct site *start = &probe.function->start;
-    struct site site = {
-        .target = target, .address = address, .place = start->place, .captures = captures};
+    struct site site = {.target = target,
+                        .address = address,
+                        .place = start->place,
+                        .function = probe.function->name,
+                        .captures = captures};
 
     /* The caller may have said where the result goes. */
     if (!probe.is_entry && probe.function->result.shape &&
@@ -95,4 +98,7 @@ void call_probes_add(struct recorder *recorder, const struct traced_function *fu
             add_exit(recorder, (struct call_probe){.function = function, .exit = exit});
     }
     add_entry(recorder, entry);
+    /* Such a call is seen to end only at its callee's exits. */
+    FOR_EACH_POINTER (const struct traced_function, callee, function->tail_callees)
+        recorder_note_need(recorder, function->name, callee->name);
 }

@@ -9,7 +9,8 @@
 /* A thread or a goroutine that has open calls. */
 struct strand {
     struct pairing *pairing;
-    struct origin origin; /* of its latest event, but for the name */
+    struct origin origin; /* of its latest event; its `comm` has not lasted */
+    char comm[16];
 };
 
 struct follower {
@@ -26,10 +27,8 @@ static enum arrival arrival_of(const void *open_function, const void *new_functi
     const struct traced_function *from = open_function, *to = new_function;
     if (from == to && to->loops_to_start)
         return ARRIVAL_BY_LOOP;
-    FOR_EACH (uint64_t, entry, from->tail_callees) {
-        if (*entry == to->start.entry && from->start.target == to->start.target)
-            return ARRIVAL_BY_TAIL_CALL;
-    }
+    if (g_ptr_array_find(from->tail_callees, to, NULL))
+        return ARRIVAL_BY_TAIL_CALL;
     return from->jumps_indirectly && from != to ? ARRIVAL_BY_TAIL_CALL : ARRIVAL_BY_CALL;
 }
 
@@ -118,6 +117,7 @@ static bool on_event(void *state, const struct event *event)
         g_hash_table_insert(follower->strands, key, strand);
     }
     strand->origin = event->origin;
+    g_strlcpy(strand->comm, event->origin.comm, sizeof(strand->comm));
     if (probe->is_entry && follower->sink->is_full(follower->sink->state))
         return false;
     if (probe->is_entry)
@@ -153,6 +153,31 @@ static void on_task_ended(void *state, const struct origin *origin)
         if (strand->origin.goroutine && strand->origin.pid == origin->pid) {
             end_strand(follower, strand, *origin);
             g_hash_table_iter_remove(&iterator);
+        }
+    }
+}
+
+/* No exit will be seen of a function whose probes are off, so its open calls end here. */
+static void on_throttling(void *state, const struct throttling *throttling)
+{
+    struct follower *follower = state;
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    GHashTableIter iterator;
+
+    FOR_EACH_POINTER (char, name, throttling->names)
+        g_hash_table_add(names, name);
+    g_hash_table_iter_init(&iterator, follower->strands);
+    for (struct strand *strand; g_hash_table_iter_next(&iterator, NULL, (void **)&strand);) {
+        struct origin origin = strand->origin;
+        struct pairing_observer observer = observer_at(follower, &origin);
+
+        origin.comm = strand->comm;
+        FOR_EACH (struct open_call, call, strand->pairing->calls) {
+            if (g_hash_table_contains(names,
+                                      ((const struct traced_function *)call->function)->name)) {
+                pairing_abandon(strand->pairing, call, &observer);
+                break;
+            }
         }
     }
 }
@@ -203,6 +228,8 @@ bool record_calls(struct recording *recording, const struct calls_request *reque
                                 .pause = on_pause,
                                 .broken = on_break,
                                 .lost = on_loss,
+                                .throttled = on_throttling,
+                                .can_do_without_some = true,
                                 .task_ended = on_task_ended,
                                 .state = &follower};
     return recorder_run(recorder, &events, error);

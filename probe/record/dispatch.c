@@ -269,14 +269,35 @@ static void heed_gaps(const struct dispatcher *dispatcher, struct task *task)
     pairing_end_all(task->return_addresses, NULL);
 }
 
+static void take_break(void *state, enum stream stream);
+
+static void pass_coming_gaps(struct dispatcher *dispatcher, uint64_t time)
+{
+    GArray *gaps = dispatcher->coming_gaps;
+    size_t count = gaps ? count_elements_up_to(gaps, time) : 0;
+    if (!count)
+        return;
+    g_array_remove_range(gaps, 0, count);
+    take_break(dispatcher, STREAM_SAMPLES);
+}
+
+/* Its site may have stayed for the sake of another group. */
+static bool is_throttled(const struct dispatcher *dispatcher, const struct binding *binding)
+{
+    return dispatcher->groups_off &&
+           g_hash_table_contains(dispatcher->groups_off, KEY(binding->group));
+}
+
 static void take_hit(void *state, const struct hit *hit)
 {
     struct dispatcher *dispatcher = state;
     const struct binding *binding = hit->owner;
     const struct sample *sample = hit->sample;
 
-    if (dispatcher->is_over || is_out_of_scope(dispatcher, hit))
+    if (dispatcher->is_over || is_out_of_scope(dispatcher, hit) ||
+        is_throttled(dispatcher, binding))
         return;
+    pass_coming_gaps(dispatcher, sample->time);
     dispatcher->is_in_gap = false;
     tasks_advance(dispatcher->tasks, sample->time);
     int thread = origin_thread(&(struct origin){.tid = sample->tid, .cpu = sample->cpu});
@@ -372,8 +393,27 @@ static void take_unreturned(void *dispatcher, uint64_t count)
     ((struct dispatcher *)dispatcher)->result->unreturned += (int64_t)count;
 }
 
+void dispatcher_note_throttling(struct dispatcher *dispatcher, const struct throttling *throttling,
+                                const bool *is_off, unsigned group_count)
+{
+    dispatcher->groups_off = dispatcher->groups_off ?: g_hash_table_new(NULL, NULL);
+    dispatcher->coming_gaps = dispatcher->coming_gaps ?: ARRAY_OF(uint64_t);
+    for (unsigned group = 0; group < group_count; group++) {
+        if (is_off[group])
+            g_hash_table_add(dispatcher->groups_off, KEY(group));
+    }
+    if (throttling->pause_end) {
+        g_array_append_val(dispatcher->coming_gaps, throttling->pause_start);
+        g_array_append_val(dispatcher->coming_gaps, throttling->pause_end);
+    }
+    if (dispatcher->sink->throttled && !dispatcher->is_over)
+        dispatcher->sink->throttled(dispatcher->sink->state, throttling);
+}
+
 void dispatcher_clear(struct dispatcher *dispatcher)
 {
+    g_clear_pointer(&dispatcher->groups_off, g_hash_table_unref);
+    g_clear_pointer(&dispatcher->coming_gaps, g_array_unref);
     g_clear_pointer(&dispatcher->fields, g_array_unref);
     g_clear_pointer(&dispatcher->room, g_array_unref);
     g_clear_pointer(&dispatcher->goroutines, g_hash_table_unref);

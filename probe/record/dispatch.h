@@ -20,6 +20,8 @@ struct dispatcher {
     bool is_over;           /* the sink wants no more */
     unsigned gaps;          /* in the hits so far */
     bool is_in_gap;         /* no hit has come since the last */
+    GHashTable *groups_off; /* those that the overhead limit took off; or NULL */
+    GArray *coming_gaps;    /* uint64_t: times at which probes went off or came back; or NULL */
     GArray *fields, *room;  /* struct datum, for an event that gets more fields here */
     GHashTable *goroutines; /* a struct pairing for each that has saved parameters */
 };
@@ -27,3 +29,6 @@ struct dispatcher {
 /* The owner of each hit must be a struct binding. */
 struct hit_sink dispatcher_sink(struct dispatcher *dispatcher);
 void dispatcher_clear(struct dispatcher *dispatcher);
+/* `is_off` has a flag for each of `group_count` groups. */
+void dispatcher_note_throttling(struct dispatcher *dispatcher, const struct throttling *throttling,
+                                const bool *is_off, unsigned group_count);

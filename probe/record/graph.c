@@ -4,6 +4,7 @@
 #include "kernel/running_kernel.h"
 #include "kernel_aliases.h"
 #include "kernel_calls.h"
+#include "overhead.h"
 #include "startup.h"
 #include "untraceable.h"
 
@@ -20,6 +21,10 @@ struct grapher {
     struct function_graph *graph;
     struct undo *undo;
     GError *undo_error;
+    struct overhead_meter *meter;
+    /* These two are under the meter's lock. */
+    uint64_t records_measured;
+    bool is_tracer_off;
     int own_pid;
     bool is_over;
 };
@@ -101,12 +106,49 @@ static void take_record(void *state, const struct graph_record *record)
                 .function = record->is_return ? NULL : name_of(grapher, record->function)});
 }
 
-static void take_tracer_off(void *state)
+static void measure_tracer(void *state, struct load_reading *reading)
 {
     struct grapher *grapher = state;
+    uint64_t records = grapher->is_tracer_off ? 0 : function_graph_count_records(grapher->graph);
+
+    if (records <= grapher->records_measured)
+        return;
+    load_add(reading->groups, load_of_function_hook(),
+             (double)(records - grapher->records_measured));
+    grapher->records_measured = records;
+}
+
+static bool withdraw_tracer(void *state, const bool *is_off)
+{
+    struct grapher *grapher = state;
+    if (grapher->is_tracer_off)
+        return false;
+    grapher->is_tracer_off = true;
     function_graph_stop(grapher->graph);
     sampler_stop(grapher->sampler);
     undo_revert(grapher->undo, &grapher->undo_error);
+    return false;
+}
+
+static void take_tracer_off(void *state)
+{
+    struct grapher *grapher = state;
+
+    overhead_meter_stop(grapher->meter);
+    withdraw_tracer(grapher, NULL);
+}
+
+static void announce_throttling(struct grapher *grapher)
+{
+    const struct progress *progress = &grapher->recording->progress;
+    if (!overhead_meter_has_news(grapher->meter))
+        return;
+
+    g_mutex_lock(overhead_meter_lock(grapher->meter));
+    struct throttling throttling = overhead_meter_take_news(grapher->meter);
+    g_mutex_unlock(overhead_meter_lock(grapher->meter));
+    progress->throttled(progress->state, &throttling);
+    g_ptr_array_unref(throttling.names);
 }
 
 static bool pause_between_batches(const struct grapher *grapher)
@@ -146,9 +188,19 @@ static bool follow(struct grapher *grapher, struct workload *workload, GError **
 
     struct sample_sink notes = note_sink(grapher);
     recording->progress.started(recording->progress.state);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_ptr_array_add(names, (void *)g_intern_string(KERNEL_FUNCTIONS_NAME));
+    g_autoptr(OverheadMeter) meter = grapher->meter =
+        overhead_meter_start(recording, workload,
+                             (struct metered_probes){.measure = measure_tracer,
+                                                     .withdraw = withdraw_tracer,
+                                                     .state = grapher,
+                                                     .names = names});
     if (!workload_release(workload, take_tracer_off, grapher, error))
         return false;
-    while (workload_continues(workload, -1) && pause_between_batches(grapher)) {
+    /* A command is not cut short, though nothing more is recorded of it. */
+    while (workload_continues(workload, -1) && pause_between_batches(grapher) &&
+           (recording->workload.command || !overhead_meter_has_news(meter))) {
         uint64_t start = g_get_monotonic_time() * 1000;
         function_graph_drain(graph, take_record, grapher);
         sampler_drain_until(sampler, start - GRAPH_DELAY_NANOSECONDS, &notes);
@@ -156,6 +208,8 @@ static bool follow(struct grapher *grapher, struct workload *workload, GError **
     }
     recording->result.status = workload_finish(workload);
     function_graph_finish(graph, take_record, grapher);
+    announce_throttling(grapher);
+    overhead_meter_finish(meter);
     return !grapher->undo_error || error_pass(error, &grapher->undo_error);
 }
 

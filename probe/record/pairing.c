@@ -112,6 +112,13 @@ void pairing_unwind(struct pairing *pairing, uint64_t frame,
         end_innermost(pairing, ENDING_UNWOUND, observer);
 }
 
+void pairing_abandon(struct pairing *pairing, const struct open_call *call,
+                     const struct pairing_observer *observer)
+{
+    for (unsigned depth = call - call_at(pairing, 0); pairing->calls->len > depth;)
+        end_innermost(pairing, ENDING_UNFINISHED, observer);
+}
+
 void pairing_end_all(struct pairing *pairing, const struct pairing_observer *observer)
 {
     while (innermost(pairing))

@@ -55,6 +55,9 @@ void pairing_leave(struct pairing *pairing, const struct open_call *call, enum c
 /* Ends the innermost calls whose frames lie below this address. */
 void pairing_unwind(struct pairing *pairing, uint64_t frame,
                     const struct pairing_observer *observer);
+/* Ends a call whose exit cannot be seen any more, and all inside it, as unfinished. */
+void pairing_abandon(struct pairing *pairing, const struct open_call *call,
+                     const struct pairing_observer *observer);
 void pairing_end_all(struct pairing *pairing, const struct pairing_observer *observer);
 
 /*

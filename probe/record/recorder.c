@@ -2,6 +2,7 @@
 #include "recorder_private.h"
 
 #include "engine/tracefs_engine.h"
+#include "overhead.h"
 #include "resolve/cheap_addresses.h"
 #include "resolve/goroutines.h"
 #include "resolve/refusals.h"
@@ -15,7 +16,11 @@ struct recorder *recorder_new(struct recording *recording, const struct plan_opt
                                   .arena = arena_new(),
                                   .condition = options ? options->condition : NULL,
                                   .extras = options ? options->extras : NULL,
-                                  .field_names = g_ptr_array_new()};
+                                  .field_names = g_ptr_array_new(),
+                                  .group_names = g_ptr_array_new(),
+                                  .group_needs = ARRAY_OF(struct group_need),
+                                  .groups = g_hash_table_new(NULL, NULL)};
+    g_ptr_array_add(recorder->group_names, NULL);
     g_array_set_clear_func(recorder->sites, site_clear);
     return recorder;
 }
@@ -24,17 +29,41 @@ void recorder_free(struct recorder *recorder)
 {
     g_array_unref(recorder->sites);
     g_ptr_array_unref(recorder->field_names);
+    g_ptr_array_unref(recorder->group_names);
+    g_hash_table_unref(recorder->groups);
+    g_array_unref(recorder->group_needs);
     symbolizer_free(recorder->symbolizer);
     arena_free(recorder->arena);
     g_free(recorder);
 }
 
+static unsigned group_named(struct recorder *recorder, const char *text)
+{
+    const char *name = g_intern_string(text);
+    if (!g_hash_table_contains(recorder->groups, name)) {
+        g_hash_table_insert(recorder->groups, (void *)name, KEY(recorder->group_names->len));
+        g_ptr_array_add(recorder->group_names, (void *)name);
+    }
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(recorder->groups, name));
+}
+
+void recorder_note_need(struct recorder *recorder, const char *function, const char *needed)
+{
+    struct group_need need = {.group = group_named(recorder, function),
+                              .needed = group_named(recorder, needed)};
+    g_array_append_val(recorder->group_needs, need);
+}
+
 struct watch recorder_keep_binding(struct recorder *recorder, const struct binding *model)
 {
-    const struct binding *binding = arena_copy(recorder->arena, model, sizeof(*model));
+    struct binding *binding = arena_copy(recorder->arena, model, sizeof(*model));
     const struct subscription *subscription = &binding->subscription;
     bool has_stack = stack_is_wanted(subscription->stack_mode);
 
+    /* Group 0 has the probes that serve all the others. */
+    binding->group = binding->role == ROLE_SHARED_MEMORY
+                         ? 0
+                         : group_named(recorder, binding->group_name ?: binding->name);
     recorder->has_stacks |= has_stack;
     recorder->mends_stacks |= has_stack && !subscription->skips_mending;
     recorder->names_kernel_code |= (has_stack || binding->has_symbols) && !binding->is_uprobe;
@@ -42,6 +71,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
     return (struct watch){
         .name = binding->name,
         .owner = binding,
+        .group = binding->group,
         .stack_mode = has_stack ? subscription->stack_mode : STACK_NONE,
         .stack_bytes = subscription->stack_bytes,
         .is_everywhere = subscription->is_everywhere,
@@ -100,7 +130,16 @@ static bool check_boundaries(const struct site *site, GError **error)
            (!site->link.address || address_is_boundary(site_home(site), site->link.address, error));
 }
 
-bool recorder_hand_over_sites(struct recorder *recorder, GError **error)
+/* Each event takes the kernel tens of milliseconds to close, so many groups have to share them. */
+static bool keeps_groups_apart(const struct recorder *recorder, const struct event_sink *sink)
+{
+    enum { MOST_GROUPS_APART = 8 };
+    return sink->can_do_without_some && overhead_limit_of(&recorder->recording->workload) > 0 &&
+           g_hash_table_size(recorder->groups) <= MOST_GROUPS_APART;
+}
+
+bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink *sink,
+                              GError **error)
 {
     struct engine *engine = recorder->recording->engine;
     g_autoptr(CheapAddresses) addresses = cheap_addresses_new();
@@ -116,6 +155,7 @@ bool recorder_hand_over_sites(struct recorder *recorder, GError **error)
         uint64_t planned = site->address;
 
         cheap_addresses_move(addresses, site);
+        waiting->watch.is_apart = keeps_groups_apart(recorder, sink);
         if (!site_has_return_probe(site))
             ((struct binding *)waiting->watch.owner)->moved_by = site->address - planned;
         if (!check_boundaries(site, error) ||
@@ -265,7 +305,7 @@ void recorder_add_function_set(struct recorder *recorder, const struct site *mod
                                const struct function_set *functions, const void *tag)
 {
     struct binding binding = {.role = ROLE_EVENT,
-                              .name = "the kernel's functions",
+                              .name = KERNEL_FUNCTIONS_NAME,
                               .subscription = {.tag = tag},
                               .is_kprobe = true};
     struct watch watch = recorder_keep_binding(recorder, &binding);
@@ -277,6 +317,7 @@ void recorder_add_one_of_many(struct recorder *recorder, const struct site *site
 {
     struct binding binding = {.role = ROLE_EVENT,
                               .name = site->target->path ?: site->function,
+                              .group_name = site->function,
                               .subscription = {.tag = tag},
                               .has_symbols = shows_symbols(site->captures),
                               .is_uprobe = target_is_program(site->target),

@@ -15,6 +15,9 @@ struct recorder {
     GArray *sites;                 /* struct waiting_site */
     struct symbolizer *symbolizer; /* it owns the frames, which a sink may keep */
     struct arena *arena;           /* for bindings and their names */
+    GPtrArray *group_names;        /* as in a struct metered_probes */
+    GHashTable *groups;            /* their numbers, by those names */
+    GArray *group_needs;           /* struct group_need */
     bool has_stacks, mends_stacks;
     bool names_kernel_code; /* in stacks, or in fields */
     bool names_user_code;   /* in fields */
@@ -34,4 +37,5 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
 void recorder_note_field(struct recorder *recorder, const char *name);
 void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name);
 /* Gives the engine all the sites, each at its cheapest address. */
-bool recorder_hand_over_sites(struct recorder *recorder, GError **error);
+bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink *sink,
+                              GError **error);

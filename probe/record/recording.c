@@ -1,6 +1,7 @@
 #include "record/recording.h"
 
 #include "engine/tracefs_engine.h"
+#include "kernel/processes.h"
 #include "resolve/inquiry.h"
 
 bool recording_open_tracefs(struct recording *recording, GError **error)
@@ -56,6 +57,28 @@ bool recording_open(struct recording *recording, GError **error)
     return true;
 }
 
+static bool could_deadlock_target(const struct recording *recording)
+{
+    return recording->engine->may_wait_for_pages && recording->workload.pid &&
+           process_uses_userfaultfd(recording->workload.pid);
+}
+
+/* A BPF that cannot sleep would leave ordinary pages unread too, so it takes a known danger. */
+static bool is_safer_with_bpf(const struct recording *recording)
+{
+    return recording->bpf.is_modern ? recording->engine->may_wait_for_pages
+                                    : could_deadlock_target(recording);
+}
+
+bool recording_check_engine(const struct recording *recording, GError **error)
+{
+    return !could_deadlock_target(recording) ||
+           FAIL_WITH_HINT(error, ERROR_FAILED, recording->why_not_bpf,
+                          "Process %d uses userfaultfd, and the tracefs engine could deadlock it by "
+                          "following a pointer. That takes the BPF engine.",
+                          recording->workload.pid);
+}
+
 bool recording_change_engine(struct recording *recording, const GError *cause)
 {
     const struct engine *engine = recording->engine;
@@ -67,7 +90,7 @@ bool recording_change_engine(struct recording *recording, const GError *cause)
         (engine->lack || error_is(cause, ERROR_NEEDS_TRACEFS)))
         use_tracefs(recording, g_strconcat("That is not used, because ",
                                            engine->lack ?: cause->message, NULL));
-    else if (!engine->capabilities.runs_programs && error_is(cause, ERROR_NEEDS_BPF))
+    else if (!engine->capabilities.runs_programs && (error_is(cause, ERROR_NEEDS_BPF) || is_safer_with_bpf(recording)))
         use_bpf(recording);
     else
         return false;
@@ -82,8 +105,15 @@ struct memory_budget *recording_budget(struct recording *recording)
     return recording->budget;
 }
 
+bool recording_is_incomplete(const struct recording_result *result, const char *name)
+{
+    return result->throttled &&
+           (!name || result->was_paused || g_hash_table_contains(result->throttled, name));
+}
+
 void recording_close(struct recording *recording)
 {
+    g_clear_pointer(&recording->result.throttled, g_hash_table_unref);
     g_clear_pointer(&recording->budget, memory_budget_free);
     g_clear_pointer(&recording->engine, engine_free);
     g_clear_pointer(&recording->why_not_bpf, g_free);

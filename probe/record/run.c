@@ -2,8 +2,11 @@
 #include "recorder_private.h"
 
 #include "dispatch.h"
+#include "overhead.h"
 #include "resolve/nearest.h"
 #include "startup.h"
+
+#include <stdatomic.h>
 
 struct run {
     struct recorder *recorder;
@@ -13,8 +16,11 @@ struct run {
     struct symbolizer *symbolizer;
     struct workload *workload;
     struct startup startup;
+    struct attachment attachment;
+    struct overhead_meter *meter;
 
     /* For the thread that takes the probes off. */
+    atomic_bool is_ending;
     struct undo *undo;
     uint64_t kernel_misses;
     GError *undo_error;
@@ -23,9 +29,65 @@ struct run {
 static void take_probes_off(void *state)
 {
     struct run *run = state;
+
+    run->is_ending = true;
+    g_mutex_lock(overhead_meter_lock(run->meter));
     undo_hand_over(run->undo);
     run->kernel_misses = run->engine->operations->stop(run->engine);
+    g_mutex_unlock(overhead_meter_lock(run->meter));
+    overhead_meter_stop(run->meter);
     undo_revert(run->undo, &run->undo_error);
+}
+
+static void measure_probes(void *state, struct load_reading *reading)
+{
+    struct engine *engine = ((struct run *)state)->engine;
+    engine->operations->measure(engine, reading);
+}
+
+static bool withdraw_probes(void *state, const bool *is_off)
+{
+    struct engine *engine = ((struct run *)state)->engine;
+    return engine->operations->withdraw(engine, is_off);
+}
+
+static bool goes_on(void *run, struct step step, GError **error)
+{
+    return !((struct run *)run)->is_ending || FAIL(error, ERROR_FAILED, "The recording has ended.");
+}
+
+/* Puts back the probes that came off only because they shared an event with costly ones. */
+static void restore_probes(struct run *run, struct throttling *throttling)
+{
+    g_autoptr(GError) cause = NULL;
+
+    run->attachment.scope.checkpoint = (struct checkpoint){.pass = goes_on, .state = run};
+    if (!run->is_ending &&
+        !run->engine->operations->restore(run->engine, overhead_meter_flags(run->meter),
+                                          &run->attachment, &cause) &&
+        !run->is_ending)
+        diagnostics_warn(run->recording->diagnostics, WARNING_MISSED_HITS, cause->message,
+                         "some probes that came off with the costly ones are still off.");
+    throttling->pause_end = g_get_monotonic_time() * 1000;
+}
+
+/* With no probe left there is nothing to wait for, unless that would cut a command short. */
+static void announce_throttling(struct run *run, struct dispatcher *dispatcher)
+{
+    const struct progress *progress = &run->recording->progress;
+    unsigned group_count = run->recorder->group_names->len;
+
+    g_mutex_lock(overhead_meter_lock(run->meter));
+    struct throttling throttling = overhead_meter_take_news(run->meter);
+    g_autoptr(GPtrArray) names G_GNUC_UNUSED = throttling.names;
+    g_autofree bool *is_off = g_memdup2(overhead_meter_flags(run->meter), group_count);
+    if (throttling.pause_start && !throttling.leaves_none)
+        restore_probes(run, &throttling);
+    g_mutex_unlock(overhead_meter_lock(run->meter));
+
+    dispatcher_note_throttling(dispatcher, &throttling, is_off, group_count);
+    progress->throttled(progress->state, &throttling);
+    dispatcher->is_over |= throttling.leaves_none && !run->recording->workload.command;
 }
 
 static bool pause_between_batches(const struct run *run)
@@ -52,14 +114,27 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
     if (!workload_may_begin(error))
         return false;
     recording->progress.started(recording->progress.state);
+    g_autoptr(OverheadMeter) meter = run->meter = overhead_meter_start(
+        recording, run->workload,
+        (struct metered_probes){.measure = measure_probes,
+                                .withdraw = withdraw_probes,
+                                .state = run,
+                                .names = run->recorder->group_names,
+                                .needs = run->recorder->group_needs,
+                                .can_do_without_some = run->sink->can_do_without_some});
     if (!workload_release(run->workload, take_probes_off, run, error))
         return false;
     int64_t period_end = g_get_monotonic_time() + run->sink->period;
     while (!dispatcher->is_over &&
            workload_continues(run->workload, engine->operations->descriptor(engine))) {
+        /* What the costly probes have left in the buffers is delivered before they are announced.
+         */
+        bool was_throttled = overhead_meter_has_news(meter);
         symbolizer_check_files(run->symbolizer);
         engine->operations->drain(engine, &hits);
         tasks_catch_up(dispatcher->tasks);
+        if (was_throttled)
+            announce_throttling(run, dispatcher);
         if (run->sink->period && g_get_monotonic_time() >= period_end) {
             end_period(run, &hits);
             period_end = MAX(period_end + run->sink->period, g_get_monotonic_time());
@@ -70,6 +145,9 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
     recording->result.missed += run->kernel_misses;
     symbolizer_check_files(run->symbolizer);
     engine->operations->finish(engine, &hits);
+    if (overhead_meter_has_news(meter))
+        announce_throttling(run, dispatcher);
+    overhead_meter_finish(meter);
     end_period(run, &hits);
     return !run->undo_error || error_pass(error, &run->undo_error);
 }
@@ -133,7 +211,7 @@ static bool attach(struct run *run, GError **error)
                           .owner = &return_address,
                           .stack_mode = STACK_NONE,
                           .is_hidden = true};
-    struct attachment attachment = {
+    run->attachment = (struct attachment){
         .scope = {.pid = workload->watched,
                   .from_exec = watches_own_command(workload),
                   .with_notes = true,
@@ -152,7 +230,7 @@ static bool attach(struct run *run, GError **error)
     if (run->recorder->mends_stacks &&
         !engine->operations->add_return_addresses(engine, &watch, error))
         return false;
-    return engine->operations->attach(engine, &attachment, error);
+    return engine->operations->attach(engine, &run->attachment, error);
 }
 
 /* Reading the kernel's symbols takes long enough to overflow a buffer, so it is done beforehand. */
@@ -191,7 +269,7 @@ static bool check_condition_fits(const struct recorder *recorder, GError **error
 bool recorder_run(struct recorder *recorder, const struct event_sink *sink, GError **error)
 {
     struct recording *recording = recorder->recording;
-    if (!check_condition_fits(recorder, error) || !recorder_hand_over_sites(recorder, error))
+    if (!check_condition_fits(recorder, error) || !recording_check_engine(recording, error) || !recorder_hand_over_sites(recorder, sink, error))
         return false;
     /* Once events are flowing, nothing would drain them during a download. */
     if (recorder->has_stacks)

@@ -105,10 +105,11 @@ static const struct expr *new_object(const struct finder *finder, const struct s
 
 static struct site site_at(const struct finder *finder, const struct symbol *symbol)
 {
+    g_autofree char *name = symbol_display_name(symbol);
     return (struct site){.target = finder->target,
                          .address = symbol->address,
                          .place = {.address = symbol->address, .view = VIEW_LAST},
-                         .function = symbol->name,
+                         .function = g_intern_string(name),
                          .captures = ARRAY_OF(struct capture)};
 }
 

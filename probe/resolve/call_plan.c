@@ -25,11 +25,13 @@ static void free_function(void *data)
     struct traced_function *function = data;
     g_array_unref(function->start.captures);
     g_array_unref(function->exits);
-    g_array_unref(function->tail_callees);
+    g_ptr_array_unref(function->tail_callees);
     g_free(function);
 }
 
-static void add_function(struct planner *planner, const struct spec *spec, struct site start)
+/* NULL if it takes no probe. */
+static struct traced_function *add_function(struct planner *planner, const struct spec *spec,
+                                            struct site start)
 {
     g_autoptr(GArray) captures = start.captures = ARRAY_OF(struct capture);
     g_autoptr(GError) refusal = NULL;
@@ -39,7 +41,7 @@ static void add_function(struct planner *planner, const struct spec *spec, struc
     site_add_parameters(&start, planner->request->capabilities);
     if (!site_find_addresses(&start, &addresses, &refusal)) {
         diagnostics_add(planner->request->diagnostics, diagnostic_of_skip(refusal));
-        return;
+        return NULL;
     }
     /* Only the kernel has the jump labels that take two. */
     start.address = addresses.each[0];
@@ -50,12 +52,13 @@ static void add_function(struct planner *planner, const struct spec *spec, struc
         .name = name_in_tree(&start, &spec->point),
         .start = start,
         .exits = ARRAY_OF(struct function_exit),
-        .tail_callees = ARRAY_OF(uint64_t),
+        .tail_callees = g_ptr_array_new(),
     };
     start.exit = EXIT_RETURN;
     function->has_result =
         capture_result(&start, planner->request->capabilities, &function->result);
     g_ptr_array_add(planner->functions, function);
+    return function;
 }
 
 static bool add_matches(struct planner *planner, const struct target *target, const char *pattern,
@@ -82,8 +85,9 @@ static bool add_matches(struct planner *planner, const struct target *target, co
                        debug_info_load(image->info, NULL);
     FOR_EACH (struct site, site, sites) {
         if (site->entry && !frame_denies_call(image->info, site->place.address) &&
-            (!needs_dwarf || site->place.instance) && g_hash_table_add(entries, KEY(site->entry)))
-            add_function(planner, spec, *site);
+            (!needs_dwarf || site->place.instance) &&
+            !g_hash_table_contains(entries, KEY(site->entry)))
+            g_hash_table_insert(entries, KEY(site->entry), add_function(planner, spec, *site));
     }
     return true;
 }
@@ -102,8 +106,10 @@ static void note_jump_out(struct traced_function *function, const struct instruc
                           GHashTable *entries, GArray *bodies)
 {
     const struct symbol *symbol = symbol_at(function->start.target->image->binary, jump->target);
-    if (g_hash_table_contains(entries, KEY(jump->target))) {
-        g_array_append_val(function->tail_callees, jump->target);
+    struct traced_function *callee = g_hash_table_lookup(entries, KEY(jump->target));
+
+    if (callee) {
+        g_ptr_array_add(function->tail_callees, callee);
     } else if (symbol && symbol_is_fragment(symbol)) {
         bool is_known = false;
         FOR_EACH (uint64_t, body, bodies)

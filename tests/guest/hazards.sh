@@ -14,6 +14,12 @@ test_a_file_that_the_program_itself_serves_is_not_waited_for() {
   has "$(<tree)" 'step_supply(page=?);'
 }
 
+test_a_container_gets_the_engine_that_does_not_wait() {
+  [[ $KERNEL != 5.10 ]] || skip "this kernel's BPF reads only resident pages, so tracefs stays the default"
+  ends_with 3 unshare --pid --fork --mount-proc "$CPROBE" trace -o events -x "$DEMANDING" 'step_supply page:string' -- "$DEMANDING" userfaultfd
+  has "$(<events)" 'page_string=?'
+}
+
 test_an_existing_probe_inside_an_instruction_is_refused() {
   echo "p:other/bad $MISPLACED:$(offset_of inside)" >>$T/uprobe_events
   refuses 1 "in the middle of an instruction" trace -e other:bad -- "$MISPLACED"

@@ -49,6 +49,14 @@ test_a_page_that_the_program_has_yet_to_supply_is_not_waited_for() {
   has "$(<results)" 'page_string=? page=?'
 }
 
+test_tracefs_follows_no_pointer_in_a_process_with_such_pages() {
+  "$DEMANDING" userfaultfd pause_for_ever >printed &
+  eventually test -s printed
+  refuses 1 "uses userfaultfd" trace --engine tracefs -p $! 'step_supply page:string'
+  cprobe trace --engine tracefs -p $! 'step_supply page' --duration 0.1
+  cprobe trace -p $! 'step_supply page:string' --duration 0.1
+}
+
 # real_program PATH: copies it here, and keeps the probes off the system's own libraries.
 real_program() {
   [[ $KERNEL == host || -n ${IN_PLACE_OF_HOST:-} ]] || skip "real programs are traced on the host, where that takes seconds"

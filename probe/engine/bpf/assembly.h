@@ -15,6 +15,7 @@ enum map_name {
     MAP_TASKS,
     MAP_TALLIES,
     MAP_GATES,
+    MAP_LOADS,
     MAP_COUNT
 };
 

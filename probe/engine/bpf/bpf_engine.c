@@ -26,7 +26,7 @@ static bool fail_rejected(const struct bpf_engine *own, const char *name, const 
 static int load(struct bpf_engine *own, const struct program *program, unsigned number,
                 const struct scope *scope, GError **error)
 {
-    const struct probe *first = g_array_index(program->hooks, struct hook, 0).first;
+    const struct probe *first = program->first;
     g_autoptr(Assembly) code = program_assemble(&own->host, program, number, scope);
     g_autoptr(GArray) instructions = assembly_finish(code, own->maps.descriptors);
     g_autoptr(GArray) functions = assembly_functions(code);
@@ -50,7 +50,7 @@ static int load(struct bpf_engine *own, const struct program *program, unsigned 
 /* The link is made later, once a writer to its file would be noticed. */
 static void prepare_link(struct bpf_engine *own, struct loaded_program *loaded)
 {
-    const struct probe *first = g_array_index(loaded->program->hooks, struct hook, 0).first;
+    const struct probe *first = loaded->program->first;
     loaded->link = arena_allocate(own->arena, sizeof(*loaded->link));
     if (first->is_linked)
         tracefs_engine_guard_link(own->tracefs_engine, first->target->probe_path, loaded->link);
@@ -71,8 +71,9 @@ static bool make_links(struct bpf_engine *own, const struct attachment *attachme
 
 static void add_hooks(struct bpf_engine *own, const struct program *program, int descriptor)
 {
-    const struct probe *first = g_array_index(program->hooks, struct hook, 0).first;
+    const struct probe *first = program->first;
     g_autoptr(GPtrArray) addresses = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) groups = g_ptr_array_new();
 
     FOR_EACH (struct hook, hook, program->hooks) {
         struct site site = {.target = hook->first->target,
@@ -80,13 +81,15 @@ static void add_hooks(struct bpf_engine *own, const struct program *program, int
                             .marker = hook->first->marker};
         if (site.target)
             g_ptr_array_add(addresses, site_address_text(&site));
+        g_ptr_array_add(groups, hook->groups);
     }
     tracefs_engine_add_hooks(own->tracefs_engine, &(struct hooks){.name = first->watch.name,
                                                                   .program = descriptor,
                                                                   .tracepoint = first->tracepoint,
                                                                   .is_user = probe_is_user(first),
                                                                   .is_return = first->is_return,
-                                                                  .addresses = addresses});
+                                                                  .addresses = addresses,
+                                                                  .groups = groups});
 }
 
 static bool load_programs(struct bpf_engine *own, const struct attachment *attachment,
@@ -118,7 +121,7 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
                                             load(own, programs->pdata[i], i, &scope, error)};
         if (loaded.descriptor < 0)
             return false;
-        if (link_attach_type(g_array_index(loaded.program->hooks, struct hook, 0).first))
+        if (link_attach_type(loaded.program->first))
             prepare_link(own, &loaded);
         else
             add_hooks(own, loaded.program, loaded.descriptor);
@@ -188,8 +191,7 @@ static void end_links(struct bpf_engine *own)
 /* A function set is also on what the programs themselves call, which is no loss. */
 static uint64_t misses_of(const struct loaded_program *loaded)
 {
-    const struct probe *first = g_array_index(loaded->program->hooks, struct hook, 0).first;
-    return first->watch.functions ? 0 : bpf_program_misses(loaded->descriptor);
+    return loaded->program->first->watch.functions ? 0 : bpf_program_misses(loaded->descriptor);
 }
 
 static uint64_t stop(struct engine *engine)
@@ -255,6 +257,9 @@ static const struct engine_operations operations = {
     .descriptor = descriptor,
     .drain = drain,
     .collect = collect,
+    .measure = bpf_measure,
+    .withdraw = bpf_withdraw,
+    .restore = bpf_restore,
     .stop = stop,
     .finish = finish,
     .detach = detach,

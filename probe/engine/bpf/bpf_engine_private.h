@@ -5,9 +5,10 @@
 #include "programs.h"
 
 struct loaded_program {
-    const struct program *program;
+    struct program *program;
     int descriptor;
     struct shared_link *link; /* NULL if it hangs on tracefs's probes */
+    bool is_withdrawn;        /* its link is closed, but some of its hooks are to come back */
 };
 
 struct bpf_engine {
@@ -41,3 +42,9 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
 void bpf_add_event(struct engine *engine, const struct existing_event *event,
                    const struct watch *watch);
 bool bpf_add_return_addresses(struct engine *engine, const struct watch *watch, GError **error);
+
+/* throttling.c: likewise. */
+void bpf_measure(struct engine *engine, struct load_reading *reading);
+bool bpf_withdraw(struct engine *engine, const bool *is_off);
+bool bpf_restore(struct engine *engine, const bool *is_off, const struct attachment *attachment,
+                 GError **error);

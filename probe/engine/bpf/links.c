@@ -74,7 +74,7 @@ unsigned link_attach_type(const struct probe *probe)
 
 static int link_uprobes(const struct program *program, int descriptor, GError **error)
 {
-    const struct target *target = g_array_index(program->hooks, struct hook, 0).first->target;
+    const struct target *target = program->first->target;
     g_autoptr(GArray) offsets = ARRAY_OF(uint64_t);
     g_autoptr(GArray) cookies = ARRAY_OF(struct dispatch_value);
 
@@ -96,7 +96,7 @@ static int link_uprobes(const struct program *program, int descriptor, GError **
 int link_program(const struct program *program, int descriptor, const struct attachment *attachment,
                  GError **error)
 {
-    const struct probe *first = g_array_index(program->hooks, struct hook, 0).first;
+    const struct probe *first = program->first;
     const struct function_set *functions = first->watch.functions;
     struct checkpoint checkpoint = attachment->scope.checkpoint;
 

@@ -67,6 +67,12 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
                                                       .key_bytes = sizeof(struct dispatch_key),
                                                       .value_bytes = sizeof(struct dispatch_value),
                                                       .entries = 2 * probes->len};
+    requests[MAP_LOADS] = (struct bpf_map_request){.type = BPF_MAP_TYPE_ARRAY,
+                                                   .name = "cprobe_loads",
+                                                   .key_bytes = sizeof(uint32_t),
+                                                   .value_bytes = sizeof(struct hook_load),
+                                                   .entries = probes->len,
+                                                   .flags = BPF_F_MMAPABLE};
     requests[MAP_SCRATCH] =
         (struct bpf_map_request){.type = BPF_MAP_TYPE_ARRAY,
                                  .name = "cprobe_scratch",
@@ -178,6 +184,14 @@ bool maps_size_up(struct host *host, const GPtrArray *probes, const struct attac
            fit_ring(host, probes, &attachment->scope, error);
 }
 
+static void *share_array(int map, size_t bytes, GError **error)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+    if (memory == MAP_FAILED)
+        return FAIL_NULL(error, ERROR_FAILED, "Cannot map a BPF map: %s.", g_strerror(errno));
+    return memory;
+}
+
 bool maps_open(struct maps *maps, const struct host *host, const GPtrArray *probes,
                const struct attachment *attachment, GError **error)
 {
@@ -197,17 +211,20 @@ bool maps_open(struct maps *maps, const struct host *host, const GPtrArray *prob
                             bpf_map_bytes(&requests[MAP_CONTROL]), error))
         return false;
     describe_maps(requests, host, probes, attachment);
-    *maps = (struct maps){.control_bytes = requests[MAP_CONTROL].value_bytes};
+    *maps = (struct maps){.control_bytes = requests[MAP_CONTROL].value_bytes,
+                          .entry_bytes = requests[MAP_ENTRIES].value_bytes,
+                          .loads_bytes = probes->len * sizeof(struct hook_load)};
     memset(maps->descriptors, -1, sizeof(maps->descriptors));
     for (unsigned i = 0; i < MAP_COUNT; i++) {
         if (requests[i].entries && (maps->descriptors[i] = bpf_make_map(&requests[i], error)) < 0)
             return false;
     }
-    void *control = mmap(NULL, maps->control_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-                         maps->descriptors[MAP_CONTROL], 0);
-    if (control == MAP_FAILED)
-        return FAIL(error, ERROR_FAILED, "Cannot map a BPF map: %s.", g_strerror(errno));
-    maps->control = control;
+    maps->control = share_array(maps->descriptors[MAP_CONTROL], maps->control_bytes, error);
+    if (!maps->control)
+        return false;
+    maps->loads = share_array(maps->descriptors[MAP_LOADS], maps->loads_bytes, error);
+    if (!maps->loads)
+        return false;
     if (host->constants->len)
         memcpy(maps->control + 1, host->constants->data, host->constants->len);
     return bpf_ring_map(&maps->ring, maps->descriptors[MAP_RING], host->ring_bytes, error);
@@ -219,6 +236,8 @@ void maps_close(struct maps *maps)
         return;
     if (maps->control)
         munmap(maps->control, maps->control_bytes);
+    if (maps->loads)
+        munmap(maps->loads, maps->loads_bytes);
     bpf_ring_unmap(&maps->ring);
     for (unsigned i = 0; i < MAP_COUNT; i++)
         close_descriptor(&maps->descriptors[i]);

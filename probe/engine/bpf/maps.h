@@ -7,6 +7,9 @@ struct maps {
     int descriptors[MAP_COUNT]; /* -1 for one that is not needed */
     struct control *control;
     size_t control_bytes;
+    struct hook_load *loads;
+    size_t loads_bytes;
+    size_t entry_bytes; /* of a value of MAP_ENTRIES */
     struct bpf_ring ring;
 };
 

@@ -14,6 +14,7 @@ struct probe {
     bool ends_call;
     bool is_linked; /* a uprobe that is put in every process, by a link of very many */
     struct watch watch;
+    struct load trap;
     const struct record_layout *layout;
     struct entry_link link;
     unsigned link_number;

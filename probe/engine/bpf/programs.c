@@ -39,6 +39,7 @@ static int compare_kinds(const struct probe *a, const struct probe *b)
                ?: COMPARE((uintptr_t)a->watch.functions, (uintptr_t)b->watch.functions)
                ?: COMPARE((uintptr_t)first, (uintptr_t)second)
                ?: COMPARE(a->is_return, b->is_return) ?: COMPARE(a->is_linked, b->is_linked)
+               ?: COMPARE(a->watch.is_apart ? a->watch.group : 0, b->watch.is_apart ? b->watch.group : 0)
                ?: COMPARE(probe_reach(a) == REACH_EVERY_TASK, probe_reach(b) == REACH_EVERY_TASK);
 }
 
@@ -111,7 +112,7 @@ struct draft {
 static bool can_join(struct host *host, struct program *program, const struct draft *draft,
                      GBytes *code)
 {
-    const struct probe *first = g_array_index(program->hooks, struct hook, 0).first;
+    const struct probe *first = program->first;
     bool is_known = g_hash_table_contains(program->block_numbers, code);
     bool fits = is_known || (program->lines + draft->code->lines->len <= USUAL_LINES &&
                              program->steps + steps_of(draft->code) <= USUAL_VERIFIED);
@@ -125,15 +126,22 @@ static bool can_join(struct host *host, struct program *program, const struct dr
            take_keys(host, program, draft->hook.first);
 }
 
+static void clear_hook(void *hook)
+{
+    g_array_unref(((struct hook *)hook)->groups);
+}
+
 static struct program *new_program(const struct probe *probe)
 {
     struct program program = {
+        .first = probe,
         .reach = probe_reach(probe),
         .hooks = ARRAY_OF(struct hook),
         .blocks = g_ptr_array_new_with_free_func((GDestroyNotify)assembly_free),
         .block_numbers =
             g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
         .keys = g_hash_table_new(NULL, NULL)};
+    g_array_set_clear_func(program.hooks, clear_hook);
     return g_memdup2(&program, sizeof(program));
 }
 
@@ -200,6 +208,10 @@ GPtrArray *programs_of_probes(struct host *host, GPtrArray *probes, GError **err
                              "%s is too much for one BPF program: ask for fewer or smaller values.",
                              first->watch.name);
         }
+        draft.hook.groups = ARRAY_OF(unsigned);
+        for (unsigned i = draft.hook.first_number; i < next; i++)
+            g_array_append_val(draft.hook.groups,
+                               ((const struct probe *)probes->pdata[i])->watch.group);
         add_hook(host, programs, draft);
     }
     return g_steal_pointer(&programs);

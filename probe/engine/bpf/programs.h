@@ -14,11 +14,13 @@ struct hook {
     const struct probe *first; /* any of them says where and how */
     unsigned first_number;     /* they are numbered from this, in the order in which they run */
     unsigned block;            /* of its program's code */
+    GArray *groups;            /* unsigned: that of each probe; owned */
 };
 
 struct program {
+    const struct probe *first; /* it says what kind they all are */
     enum reach reach;
-    GArray *hooks;     /* struct hook; never empty */
+    GArray *hooks;     /* struct hook; a link's loses those that come off */
     GPtrArray *blocks; /* struct assembly; hooks with the same code share one */
     bool needs_function, needs_time;
     unsigned lines, steps;

@@ -161,6 +161,68 @@ static void fill_header(const struct frame_of_program *frame)
     }
 }
 
+/* R0 becomes the address of this hook's struct hook_load. */
+static void find_load(struct assembly *code, struct label absent)
+{
+    put_map(code, R1, MAP_LOADS);
+    put_address(code, R2, R_RECORD, WORK_OFFSET(first_probe));
+    put_call(code, BPF_FUNC_map_lookup_elem);
+    put_jump_if(code, R0, BPF_JEQ, 0, absent);
+}
+
+/* The slot is written only if it changes, as all CPUs share it. */
+static void note_process(struct assembly *code)
+{
+    struct cell slot = CELL(R1, offsetof(struct control, recent), sizeof(uint32_t));
+    struct label noted = new_label(code);
+
+    put_load(code, R0, HEADER(pid));
+    put_move(code, R2, R0);
+    put_operation_with(code, BPF_AND, R2, RECENT_PROCESS_SLOTS - 1);
+    put_operation_with(code, BPF_MUL, R2, slot.size);
+    put_control(code, R1);
+    put_operation(code, BPF_ADD, R1, R2);
+    put_operation_with(code, BPF_ADD, R0, 1);
+    put_load(code, R2, slot);
+    put_jump_comparing(code, R0, BPF_JEQ, R2, noted);
+    put_store(code, slot, R0);
+    put_label(code, noted);
+}
+
+static void count_hit(struct assembly *code)
+{
+    struct cell hits = MEMBER_CELL(R0, struct hook_load, hits);
+    struct label counted = new_label(code);
+
+    note_process(code);
+    put_store_constant(code, WORK(start_time), 0);
+    find_load(code, counted);
+    put_constant(code, R1, 1);
+    put_atomic(code, BPF_ADD, hits, R1);
+    put_load(code, R1, hits);
+    put_jump_if(code, R1, BPF_JSET, HITS_PER_TIMING - 1, counted);
+    put_call(code, BPF_FUNC_ktime_get_ns);
+    put_store(code, WORK(start_time), R0);
+    put_label(code, counted);
+}
+
+/* A handler that took longer than this has slept or was preempted, which uses no CPU time. */
+static void count_time(struct assembly *code)
+{
+    enum { LONGEST_HANDLER_NANOSECONDS = 200000 };
+    struct label counted = new_label(code);
+
+    put_load(code, R9, WORK(start_time));
+    put_jump_if(code, R9, BPF_JEQ, 0, counted);
+    put_call(code, BPF_FUNC_ktime_get_ns);
+    put_operation(code, BPF_SUB, R0, R9);
+    put_jump_if(code, R0, BPF_JGT, LONGEST_HANDLER_NANOSECONDS, counted);
+    put_move(code, R9, R0);
+    find_load(code, counted);
+    put_atomic(code, BPF_ADD, MEMBER_CELL(R0, struct hook_load, timed_nanoseconds), R9);
+    put_label(code, counted);
+}
+
 /* A binary search for the block whose number is in R9. */
 static void put_blocks(const struct frame_of_program *frame, unsigned first, unsigned count,
                        struct label done)
@@ -184,7 +246,7 @@ struct assembly *program_assemble(struct host *host, const struct program *progr
     struct frame_of_program frame = {.code = code,
                                      .host = host,
                                      .program = program,
-                                     .first = g_array_index(program->hooks, struct hook, 0).first,
+                                     .first = program->first,
                                      .leave = new_label(code)};
     struct label done = new_label(code);
 
@@ -196,8 +258,10 @@ struct assembly *program_assemble(struct host *host, const struct program *progr
     find_hook(&frame, number);
     take_scratch(&frame);
     fill_header(&frame);
+    count_hit(code);
     put_blocks(&frame, 0, program->blocks->len, done);
     put_label(code, done);
+    count_time(code);
     if (can_sleep(&frame)) {
         put_constant(code, R0, false);
         put_atomic(code, BPF_XCHG, WORK(is_busy), R0);

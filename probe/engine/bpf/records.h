@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/base.h"
+#include "engine/loads.h"
 
 /* The one value of MAP_CONTROL. The tables of globs follow it. */
 struct control {
@@ -17,6 +17,16 @@ struct control {
     uint64_t missed;           /* returns that lie too deep for the kernel to follow */
     uint64_t calls, returns;   /* of the functions whose link counts them */
     uint64_t untallied, unfollowed_tasks;
+    struct recent_processes recent;
+};
+
+/* Reading the clock twice costs as much as a cheap handler, so only one hit in this many is timed.
+ */
+enum { HITS_PER_TIMING = 16 };
+
+/* A value of MAP_LOADS, by the number of the first probe at an address. */
+struct hook_load {
+    uint64_t hits, timed_nanoseconds;
 };
 
 struct record_header {
@@ -88,5 +98,6 @@ struct workspace {
     uint64_t function;    /* the run-time address of a user function that has returned */
     uint64_t first_probe; /* at this address */
     uint64_t cursor;      /* how much of the record is filled */
+    uint64_t start_time;  /* of the handler, if this hit is timed; else 0 */
     uint64_t is_busy;
 };

@@ -76,6 +76,10 @@ struct event_set *bpf_group(const struct engine *engine, struct plan *plan, GErr
 static struct probe *add_probe(struct bpf_engine *own, struct probe probe)
 {
     struct probe *kept = arena_copy(own->arena, &probe, sizeof(probe));
+
+    kept->trap = probe.watch.functions ? load_of_function_hook()
+                 : probe.is_return     ? load_of_return_probe(probe.target, probe.address)
+                                       : load_of_probe(probe.target, probe.address);
     g_ptr_array_add(own->probes, kept);
     return kept;
 }
@@ -99,8 +103,8 @@ static unsigned add_save(struct bpf_engine *own, const struct probe *taker)
     struct bytes bytes = assembly_bytes(code);
     g_autofree char *digest = g_compute_checksum_for_data(G_CHECKSUM_SHA1, bytes.data, bytes.size);
     /* A return takes away what it finds, so it shares only with the other exits of its event. */
-    g_autofree char *key = g_strdup_printf("%p %" PRIx64 " %d %s %s", (void *)save.target,
-                                           save.address, save.watch.is_everywhere,
+    g_autofree char *key = g_strdup_printf("%p %" PRIx64 " %d %u %s %s", (void *)save.target,
+                                           save.address, save.watch.is_everywhere, save.watch.group,
                                            taker->ends_call ? taker->watch.name : "", digest);
     const struct probe *earlier = g_hash_table_lookup(own->saves, key);
     if (earlier)
@@ -200,7 +204,11 @@ static bool add_return_address(struct engine *engine, const struct probe *of_ret
     struct site site = {
         .target = of_return->target, .address = of_return->address, .captures = captures};
 
-    return bpf_add_site(engine, &site, watch, error);
+    struct watch own = *watch;
+
+    own.group = of_return->watch.group;
+    own.is_apart = of_return->watch.is_apart;
+    return bpf_add_site(engine, &site, &own, error);
 }
 
 bool bpf_add_return_addresses(struct engine *engine, const struct watch *watch, GError **error)

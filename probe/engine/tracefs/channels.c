@@ -8,9 +8,18 @@ enum { MOST_UPROBES_PER_CHANNEL = 4096 };
 /* The kernel's default misses returns as soon as a few tasks sleep in the function. */
 enum { USUAL_OPEN_RETURNS = 1024, FEWEST_OPEN_RETURNS = 16 };
 
+/* Copying a stack to a ring takes about this long for each byte. */
+static const double NANOSECONDS_PER_STACK_BYTE = 0.125;
+
+static void clear_site(void *site)
+{
+    g_array_unref(((struct channel_site *)site)->groups);
+}
+
 static void free_channel(void *data)
 {
     struct channel *channel = data;
+    g_array_unref(channel->sites);
     g_clear_pointer(&channel->definitions, g_ptr_array_unref);
     event_format_free(channel->own_format);
     g_free(channel->kernel_condition);
@@ -67,7 +76,9 @@ static struct channel *new_channel(struct channels *channels, const char *key, e
                     .owner = channel},
         .kind = kind,
         .kernel_condition = kernel_condition_for(watch),
+        .sites = ARRAY_OF(struct channel_site),
     };
+    g_array_set_clear_func(channel->sites, clear_site);
     g_ptr_array_add(channels->all, channel);
     g_hash_table_insert(channels->open, g_strdup(key), channel);
     return channel;
@@ -89,9 +100,9 @@ static char *channel_key(const struct probe_address *address, const struct layou
     g_autofree char *condition = kernel_condition_for(watch);
     GString *key = g_string_new(NULL);
 
-    g_string_printf(key, "%d %d %d %d %u %d %s %s", address->kind, address->is_return,
+    g_string_printf(key, "%d %d %d %d %u %d %u %s %s", address->kind, address->is_return,
                     watch->is_hidden, watch->stack_mode, watch->stack_bytes, watch->is_everywhere,
-                    file ?: "", condition ?: "");
+                    watch->is_apart ? watch->group : 0, file ?: "", condition ?: "");
     for (unsigned i = 0; i < layout->names->len; i++) {
         const char *fetch = layout->fetches->pdata[i];
         g_string_append_printf(key, " %s%s", (char *)layout->names->pdata[i],
@@ -115,6 +126,24 @@ static void add_definition(struct channels *channels, struct channel *channel, c
     channels->kprobe_count += channel->kind == PROBE_KERNEL;
 }
 
+/* perf's handler takes about as long as one of ftrace's hooks. */
+static void add_measured_site(struct channel *channel, const struct watch *watch, struct load trap)
+{
+    struct channel_site site = {.groups = ARRAY_OF(unsigned), .hit = trap};
+
+    g_array_append_val(site.groups, watch->group);
+    load_add(&site.hit, load_of_function_hook(), 1);
+    if (stack_is_wanted(watch->stack_mode))
+        site.hit.nanoseconds += watch->stack_bytes * NANOSECONDS_PER_STACK_BYTE;
+    g_array_append_val(channel->sites, site);
+}
+
+static void add_hooked_site(struct channel *channel, GArray *groups)
+{
+    struct channel_site site = {.groups = g_array_ref(groups)};
+    g_array_append_val(channel->sites, site);
+}
+
 void channels_add_site(struct channels *channels, const struct probe_address *address,
                        struct layout *layout, const struct watch *watch)
 {
@@ -132,6 +161,7 @@ void channels_add_site(struct channels *channels, const struct probe_address *ad
         g_string_append_printf(definition, " %s=%s", (char *)layout->names->pdata[i],
                                (char *)layout->fetches->pdata[i]);
     add_definition(channels, channel, g_string_free(definition, false));
+    add_measured_site(channel, watch, address->trap);
     g_ptr_array_add(channels->layouts, layout);
     if (address->kind == PROBE_USER && address->is_return)
         g_hash_table_add(channels->user_returns, g_strdup(address->text));
@@ -151,6 +181,8 @@ void channels_add_event(struct channels *channels, const struct existing_event *
     channel->format = event->format;
     channel->is_return = event->is_return;
     channel->sampled.is_tracepoint = !event->probes->len;
+    add_measured_site(channel, watch,
+                      event->is_uprobe ? (struct load){.stepped = 1} : load_of_function_hook());
     FOR_EACH_POINTER (const struct listed_probe, probe, event->probes) {
         if (!listed_probe_is_in_known_file(probe))
             continue;
@@ -186,11 +218,12 @@ void channels_add_hooks(struct channels *channels, const struct hooks *hooks)
 {
     struct channel *channel = new_program_channel(channels, hooks);
     if (hooks->tracepoint)
-        return;
-    FOR_EACH_POINTER (const char, address, hooks->addresses) {
+        return add_hooked_site(channel, hooks->groups->pdata[0]);
+    for (unsigned i = 0; i < hooks->addresses->len; i++) {
         if (is_full(channel))
             channel = new_program_channel(channels, hooks);
-        add_definition(channels, channel, g_strdup(address));
+        add_definition(channels, channel, g_strdup(hooks->addresses->pdata[i]));
+        add_hooked_site(channel, hooks->groups->pdata[i]);
     }
 }
 
@@ -220,6 +253,18 @@ static bool define_other_sites(struct channels *channels, struct channel *channe
     return true;
 }
 
+static bool define_first_site(struct channels *channels, struct channel *channel,
+                              const struct attachment *attachment, GError **error)
+{
+    /* kprobe_profile lists events without their groups. */
+    g_free(channel->name);
+    channel->name = g_strdup_printf("%s%u", channels->name_prefix, channels->name_count++);
+    channel->defined_count = 0;
+    return probe_note_event(attachment->undo, channel->kind, undo_run_name(attachment->undo),
+                            channel->name, error) &&
+           define_site(channels, channel, attachment, error);
+}
+
 /*
  * The kernel finds a site's event by walking all sites in order, so each event's first uprobe goes
  * first. Kprobes keep their order, which decides the order of the hits at one address.
@@ -228,7 +273,6 @@ static bool define_probes(struct channels *channels, const struct attachment *at
                           GError **error)
 {
     const char *group = undo_run_name(attachment->undo);
-    unsigned number = 0;
 
     if (channels->kprobe_count > MOST_QUICK_KPROBES)
         undo_expect_slow_revert(attachment->undo);
@@ -236,10 +280,7 @@ static bool define_probes(struct channels *channels, const struct attachment *at
     FOR_EACH_POINTER (struct channel, channel, channels->all) {
         if (channel->existing)
             continue;
-        /* kprobe_profile lists events without their groups. */
-        channel->name = g_strdup_printf("%s%u", channels->name_prefix, number++);
-        if (!probe_note_event(attachment->undo, channel->kind, group, channel->name, error) ||
-            !define_site(channels, channel, attachment, error) ||
+        if (!define_first_site(channels, channel, attachment, error) ||
             (channel->kind == PROBE_KERNEL &&
              !define_other_sites(channels, channel, attachment, error)))
             return false;
@@ -313,6 +354,24 @@ bool channels_define(struct channels *channels, const struct attachment *attachm
         channel->sampled.id = channel->format->id;
         channel->sampled.condition = channel->kernel_condition;
     }
+    return true;
+}
+
+/* Its fields stay as they were, so the old format still decodes its records. */
+bool channel_redefine(struct channels *channels, struct channel *channel,
+                      const struct attachment *attachment, GError **error)
+{
+    if (!define_first_site(channels, channel, attachment, error) ||
+        !define_other_sites(channels, channel, attachment, error))
+        return false;
+    struct event_format *format = event_format_read_id(
+        channels->tracefs, undo_run_name(attachment->undo), channel->name, error);
+    if (!format)
+        return false;
+    channel->sampled.id = format->id;
+    event_format_free(format);
+    FOR_EACH (struct channel_site, site, channel->sites)
+        site->counted = 0;
     return true;
 }
 

@@ -7,6 +7,13 @@
 #include "engine/tracefs_engine.h"
 #include "layouts.h"
 
+/* What is known of a site besides its definition. */
+struct channel_site {
+    GArray *groups;   /* unsigned: those that it serves; it holds a reference */
+    struct load hit;  /* what each hit costs; zero if another engine counts that */
+    uint64_t counted; /* of the hits in the kernel's profile */
+};
+
 struct channel {
     struct sampled_event sampled; /* whose owner is the channel */
     enum probe_kind kind;
@@ -16,6 +23,10 @@ struct channel {
     char *name;             /* without its group */
     const struct event_format *format;
     uint64_t earlier_misses;
+    GArray *sites;      /* struct channel_site: for each definition, or one for an existing event */
+    uint64_t delivered; /* hits since the last reading; atomic */
+    bool is_withdrawn;
+    bool is_file_written; /* so that it must stay off; atomic */
 
     /* Of an existing event: */
     const struct existing_event *existing;
@@ -43,6 +54,7 @@ struct channels {
     unsigned site_count, kprobe_count, defined_count;
     unsigned open_returns; /* the calls that each return probe in the kernel can follow at once */
     char *name_prefix;
+    unsigned name_count;
 };
 
 struct channels *channels_new(const struct tracefs *tracefs);
@@ -53,6 +65,7 @@ struct probe_address {
     enum probe_kind kind;
     const char *text;
     bool is_return;
+    struct load trap;
 };
 
 /* It takes the layout, whose site's number must be the count of those before it. */
@@ -65,5 +78,8 @@ void channels_add_hooks(struct channels *channels, const struct hooks *hooks);
 /* Defines the probes, and makes each channel ready to be sampled. */
 bool channels_define(struct channels *channels, const struct attachment *attachment,
                      GError **error);
+/* Defines what is left of a withdrawn channel's sites anew, under another name. */
+bool channel_redefine(struct channels *channels, struct channel *channel,
+                      const struct attachment *attachment, GError **error);
 /* The hits that the kernel has missed since then. */
 uint64_t channels_misses(const struct channels *channels);

@@ -43,6 +43,12 @@ static bool fail_without_program(const struct capabilities *capabilities, const 
     return FAIL_WITH_HINT(error, ERROR_NEEDS_BPF, hint, "%s", need);
 }
 
+static bool follows_pointer(const struct capture *capture)
+{
+    return capture->is_behind_pointer || form_is_sequence(capture->form) ||
+           (capture->verbatim && strpbrk(capture->verbatim, "(@"));
+}
+
 bool tracefs_can_capture(const struct capabilities *capabilities, const struct site *site,
                          const struct capture *capture, GError **error)
 {
@@ -57,6 +63,8 @@ bool tracefs_can_capture(const struct capabilities *capabilities, const struct s
         return fail_without_program(capabilities, cause->message, error);
     if (cause && !error_is(cause, ERROR_NEEDS_TRACE))
         return error_pass(error, &cause);
+    ((struct engine *)capabilities)->may_wait_for_pages |=
+        target_is_program(site->target) && follows_pointer(capture);
     if (capabilities->is_recording)
         return true;
     if (capture->is_from_entry)

@@ -2,6 +2,7 @@
 
 #include "decode.h"
 #include "kernel/leases.h"
+#include "throttling.h"
 
 #include <errno.h>
 
@@ -10,6 +11,8 @@ struct reception {
     struct diagnostics *diagnostics;
     struct decoder *decoder;
     struct sampler *sampler;
+    struct sampler_options scope;
+    struct recent_processes recent;
     struct leases *leases;
     GAsyncQueue *written_files;  /* paths, from the thread that watches the leases */
     const struct hit_sink *sink; /* during a delivery */
@@ -19,8 +22,10 @@ static void withdraw_from_file(void *state, const char *path)
 {
     struct reception *reception = state;
     FOR_EACH_POINTER (struct channel, channel, reception->channels->all) {
-        if (g_strcmp0(channel->file, path) == 0)
-            sampler_withdraw(reception->sampler, &channel->sampled);
+        if (g_strcmp0(channel->file, path) != 0)
+            continue;
+        __atomic_store_n(&channel->is_file_written, true, __ATOMIC_SEQ_CST);
+        sampler_withdraw(reception->sampler, &channel->sampled);
     }
     FOR_EACH (struct guarded_link, guarded, reception->channels->links) {
         if (strcmp(guarded->file, path) == 0)
@@ -76,6 +81,7 @@ struct reception *reception_open(struct channels *channels, const struct attachm
     *reception = (struct reception){
         .channels = channels,
         .diagnostics = attachment->diagnostics,
+        .scope = attachment->scope,
         .decoder = decoder_new(attachment->kernel, slide_for(channels, attachment->kernel)),
         .written_files = g_async_queue_new()};
     FOR_EACH_POINTER (struct channel, channel, channels->all)
@@ -119,9 +125,11 @@ static void take_sample(void *state, const struct sample *sample)
 {
     struct reception *reception = state;
     struct decoder *decoder = reception->decoder;
-    const struct channel *channel = sample->event->owner;
+    struct channel *channel = sample->event->owner;
     struct hit hit = {.owner = channel->owner, .sample = sample};
 
+    __atomic_fetch_add(&channel->delivered, 1, __ATOMIC_RELAXED);
+    recent_processes_note(&reception->recent, sample->pid);
     if (channel->existing) {
         decode_event(decoder, channel->format, sample->record);
     } else {
@@ -203,6 +211,17 @@ GArray *reception_decode(struct reception *reception, const struct event_format 
 void reception_drain(struct reception *reception, const struct hit_sink *sink)
 {
     deliver(reception, sampler_drain, sink);
+}
+
+void reception_measure(struct reception *reception, struct load_reading *reading)
+{
+    channels_measure(reception->channels, &reception->scope, reading);
+    recent_processes_take(&reception->recent, reading->pids);
+}
+
+struct sampler *reception_sampler(const struct reception *reception)
+{
+    return reception->sampler;
 }
 
 uint64_t reception_stop(struct reception *reception)

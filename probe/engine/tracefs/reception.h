@@ -11,6 +11,8 @@ void reception_close(struct reception *reception);
 /* As the engine's operations of the same names. */
 int reception_descriptor(const struct reception *reception);
 void reception_drain(struct reception *reception, const struct hit_sink *sink);
+void reception_measure(struct reception *reception, struct load_reading *reading);
+struct sampler *reception_sampler(const struct reception *reception);
 uint64_t reception_stop(struct reception *reception);
 void reception_finish(struct reception *reception, const struct hit_sink *sink);
 void reception_drain_until(struct reception *reception, uint64_t time, const struct hit_sink *sink);

@@ -4,6 +4,7 @@
 #include "definitions.h"
 #include "planning.h"
 #include "reception.h"
+#include "throttling.h"
 
 /* In a uprobe, following a number as if it were a pointer could page in the program's memory. */
 static enum guard_method guard_method_for(struct tracefs_engine *own, const struct layout *layout,
@@ -25,6 +26,8 @@ static bool add_site(struct engine *engine, const struct site *site, const struc
     struct probe_address address = {.kind = probe_kind_of(site->target),
                                     .text = text,
                                     .is_return = site_has_return_probe(site)};
+    address.trap =
+        (address.is_return ? load_of_return_probe : load_of_probe)(site->target, site->address);
     g_autoptr(Layout) layout = layout_new(watch, own->channels->layouts->len);
 
     if (!layout_add_site(layout, &own->features, site, watch, error) ||
@@ -108,6 +111,25 @@ static void drain(struct engine *engine, const struct hit_sink *sink)
     reception_drain(tracefs_engine_of(engine)->reception, sink);
 }
 
+static void measure(struct engine *engine, struct load_reading *reading)
+{
+    reception_measure(tracefs_engine_of(engine)->reception, reading);
+}
+
+static bool withdraw(struct engine *engine, const bool *is_off)
+{
+    struct tracefs_engine *own = tracefs_engine_of(engine);
+    return channels_withdraw(own->channels, reception_sampler(own->reception), is_off);
+}
+
+static bool restore(struct engine *engine, const bool *is_off, const struct attachment *attachment,
+                    GError **error)
+{
+    struct tracefs_engine *own = tracefs_engine_of(engine);
+    return channels_restore(own->channels, reception_sampler(own->reception), is_off, attachment,
+                            error);
+}
+
 static uint64_t stop(struct engine *engine)
 {
     return reception_stop(tracefs_engine_of(engine)->reception);
@@ -138,6 +160,9 @@ static const struct engine_operations operations = {
     .attach = attach,
     .descriptor = descriptor,
     .drain = drain,
+    .measure = measure,
+    .withdraw = withdraw,
+    .restore = restore,
     .stop = stop,
     .finish = finish,
     .detach = detach,

@@ -1,0 +1,16 @@
+/* Saying what the probes cost, and what the overhead limit has done about it. */
+#pragma once
+
+#include "json.h"
+#include "record/recording.h"
+
+/* How the results can carry a remark between their lines, if they can. */
+enum remark_format { REMARKS_AS_TEXT, REMARKS_AS_JSON, REMARKS_NOT_AT_ALL };
+
+/* Takes the value of --max-overhead. */
+bool overhead_take_option(const char *value, struct workload_options *options, GError **error);
+void show_throttling(const struct throttling *throttling, enum remark_format format);
+void say_overhead(const struct recording_result *result);
+/* Marks a result that lacks hits of the probe with this name, or with NULL of any probe. */
+void json_mark_incomplete(json_object *object, const struct recording_result *result,
+                          const char *name);

@@ -1,0 +1,281 @@
+#include "overhead.h"
+
+#include "kernel/cpu_time.h"
+#include "overhead_policy.h"
+#include "task_time.h"
+
+#include <stdatomic.h>
+
+enum { READING_MICROSECONDS = 100000, NANOSECONDS_PER_MICROSECOND = 1000, PERCENT = 100 };
+/* Fewer traps than this are not worth the time that it takes to learn their cost. */
+enum { TRAPS_BEFORE_TRIAL = 2000, SHORT_TRIAL_NANOSECONDS = 6000000 };
+/*
+ * A virtual machine may count the time that its host took away as its tasks' own, and a short trial
+ * misses that. So a cost that is within this factor of the limit is tried again, at length.
+ */
+enum { DOUBT_FACTOR = 5, LONG_TRIAL_NANOSECONDS = 400000000, MOST_LONG_TRIALS = 3 };
+
+struct overhead_meter {
+    struct recording *recording;
+    struct metered_probes probes;
+    double limit;
+    bool watches_own_command;
+    GThread *thread;
+
+    GMutex lock; /* for all the rest */
+    GCond wakeup;
+    bool is_stopping;
+    struct task_time *tasks;
+    struct trap_costs trap_costs; /* zero until they have been tried */
+    unsigned long_trials;
+    bool is_in_doubt;
+    struct load total;
+    uint64_t total_task_time;
+    uint64_t children_time; /* at the start */
+
+    /* The present window: */
+    struct load *loads; /* by group */
+    int64_t start;
+    uint64_t task_time;
+
+    bool *is_off;
+    struct throttling news;
+    atomic_bool has_news;
+};
+
+static bool records_only_own_command(const struct workload_options *options)
+{
+    return options->command && !options->pid && !options->whole_system;
+}
+
+double overhead_limit_of(const struct workload_options *options)
+{
+    if (options->most_overhead == OVERHEAD_BY_DEFAULT)
+        return records_only_own_command(options) ? 0 : (double)USUAL_MOST_OVERHEAD / PERCENT;
+    return options->most_overhead < PERCENT ? options->most_overhead / PERCENT : 0;
+}
+
+static void begin_window(struct overhead_meter *meter)
+{
+    memset(meter->loads, 0, meter->probes.names->len * sizeof(*meter->loads));
+    meter->start = g_get_monotonic_time();
+    meter->task_time = 0;
+}
+
+static void take_reading(struct overhead_meter *meter)
+{
+    g_autofree struct load *loads = g_new0(struct load, meter->probes.names->len);
+    g_autoptr(GArray) pids = ARRAY_OF(int);
+    struct load_reading reading = {.groups = loads, .pids = pids};
+
+    meter->probes.measure(meter->probes.state, &reading);
+    for (unsigned group = 0; group < meter->probes.names->len; group++) {
+        load_add(&meter->loads[group], loads[group], 1);
+        load_add(&meter->total, loads[group], 1);
+    }
+    uint64_t task_time = task_time_take(meter->tasks, &reading);
+    meter->task_time += task_time;
+    meter->total_task_time += task_time;
+    meter->watches_own_command &= !reading.is_machine_wide;
+}
+
+static bool needs_trial(const struct overhead_meter *meter)
+{
+    return !meter->trap_costs.stepped &&
+           meter->total.emulated + meter->total.stepped >= TRAPS_BEFORE_TRIAL;
+}
+
+static void take_off(struct overhead_meter *meter, unsigned group)
+{
+    const char *name = meter->probes.names->pdata[group];
+    if (name && !meter->is_off[group])
+        g_ptr_array_add(meter->news.names, (void *)name);
+    meter->is_off[group] = true;
+}
+
+static void take_off_dependents(struct overhead_meter *meter)
+{
+    for (bool has_changed = meter->probes.needs; has_changed;) {
+        has_changed = false;
+        FOR_EACH (struct group_need, need, meter->probes.needs) {
+            if (meter->is_off[need->needed] && !meter->is_off[need->group]) {
+                take_off(meter, need->group);
+                has_changed = true;
+            }
+        }
+    }
+}
+
+static bool is_any_named_group_on(const struct overhead_meter *meter)
+{
+    for (unsigned group = 0; group < meter->probes.names->len; group++) {
+        if (meter->probes.names->pdata[group] && !meter->is_off[group])
+            return true;
+    }
+    return false;
+}
+
+static void throttle(struct overhead_meter *meter, const struct overhead_window *window)
+{
+    g_autoptr(GArray) groups = overhead_choose_groups(window, meter->limit);
+    bool takes_all = !meter->probes.can_do_without_some;
+
+    FOR_EACH (unsigned, group, groups) {
+        take_off(meter, *group);
+        takes_all |= !meter->probes.names->pdata[*group];
+    }
+    take_off_dependents(meter);
+    meter->news.leaves_none = takes_all || !is_any_named_group_on(meter);
+    for (unsigned group = 0; meter->news.leaves_none && group < meter->probes.names->len; group++)
+        take_off(meter, group);
+    meter->news.share = overhead_share(window);
+    meter->news.limit = meter->limit;
+
+    uint64_t now = g_get_monotonic_time() * NANOSECONDS_PER_MICROSECOND;
+    if (meter->probes.withdraw(meter->probes.state, meter->is_off) && !meter->news.pause_start)
+        meter->news.pause_start = now;
+    meter->has_news = true;
+}
+
+static void judge_window(struct overhead_meter *meter)
+{
+    unsigned count = meter->probes.names->len;
+    g_autofree double *costs = g_new(double, count);
+    struct overhead_window window = {.elapsed = (double)(g_get_monotonic_time() - meter->start) *
+                                                NANOSECONDS_PER_MICROSECOND,
+                                     .task_time = (double)meter->task_time,
+                                     .costs = costs,
+                                     .group_count = count};
+
+    /* A group that is off costs something only where it shares a site, and nothing can be done. */
+    for (unsigned group = 0; group < count; group++)
+        costs[group] =
+            meter->is_off[group] ? 0 : load_nanoseconds(meter->loads[group], meter->trap_costs);
+    bool is_over = meter->limit > 0 && overhead_is_over(&window, meter->limit);
+    if (is_over)
+        throttle(meter, &window);
+    else if (window.elapsed < OVERHEAD_WINDOW_NANOSECONDS)
+        return;
+    meter->is_in_doubt = !is_over && meter->limit > 0 && meter->long_trials < MOST_LONG_TRIALS &&
+                         overhead_would_be_over(&window, meter->limit, DOUBT_FACTOR);
+    begin_window(meter);
+}
+
+static void run_trial(struct overhead_meter *meter, uint64_t nanoseconds)
+{
+    g_mutex_unlock(&meter->lock);
+    struct trap_costs costs = kernel_trap_costs(nanoseconds);
+    g_mutex_lock(&meter->lock);
+    meter->trap_costs = costs;
+    meter->long_trials += meter->is_in_doubt;
+    meter->is_in_doubt = false;
+    take_reading(meter);
+}
+
+static void *run_meter(void *data)
+{
+    struct overhead_meter *meter = data;
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&meter->lock);
+
+    for (bool is_last = false; !is_last; is_last = meter->is_stopping) {
+        if (!meter->is_stopping)
+            g_cond_wait_until(&meter->wakeup, &meter->lock,
+                              g_get_monotonic_time() + READING_MICROSECONDS);
+        take_reading(meter);
+        if (!meter->is_stopping && (needs_trial(meter) || meter->is_in_doubt))
+            run_trial(meter, meter->is_in_doubt ? LONG_TRIAL_NANOSECONDS : SHORT_TRIAL_NANOSECONDS);
+        if (!meter->is_stopping)
+            judge_window(meter);
+    }
+    return NULL;
+}
+
+struct overhead_meter *overhead_meter_start(struct recording *recording,
+                                            const struct workload *workload,
+                                            struct metered_probes probes)
+{
+    struct overhead_meter *meter = g_new(struct overhead_meter, 1);
+    *meter =
+        (struct overhead_meter){.recording = recording,
+                                .probes = probes,
+                                .limit = overhead_limit_of(&workload->options),
+                                .watches_own_command = records_only_own_command(&workload->options),
+                                .tasks = task_time_new(workload->watched),
+                                .loads = g_new0(struct load, probes.names->len),
+                                .is_off = g_new0(bool, probes.names->len),
+                                .news = {.names = g_ptr_array_new()}};
+    g_mutex_init(&meter->lock);
+    g_cond_init(&meter->wakeup);
+    /* An existing probe's earlier hits are no part of this recording. */
+    take_reading(meter);
+    meter->total = (struct load){0};
+    meter->total_task_time = 0;
+    meter->children_time = cpu_time_of_children();
+    begin_window(meter);
+    meter->thread = g_thread_new("cprobe", run_meter, meter);
+    return meter;
+}
+
+void overhead_meter_stop(struct overhead_meter *meter)
+{
+    g_mutex_lock(&meter->lock);
+    meter->is_stopping = true;
+    g_cond_signal(&meter->wakeup);
+    g_mutex_unlock(&meter->lock);
+    if (meter->thread)
+        g_thread_join(g_steal_pointer(&meter->thread));
+}
+
+void overhead_meter_finish(struct overhead_meter *meter)
+{
+    struct recording_result *result = &meter->recording->result;
+    /* Only the kernel's own account has the command's processes that lived for a moment. */
+    uint64_t of_command = cpu_time_of_children() - meter->children_time;
+
+    if (needs_trial(meter) && !interrupt_signal())
+        meter->trap_costs = kernel_trap_costs(SHORT_TRIAL_NANOSECONDS);
+    result->probe_time = (uint64_t)load_nanoseconds(meter->total, meter->trap_costs);
+    result->task_time =
+        meter->watches_own_command && of_command ? of_command : meter->total_task_time;
+}
+
+void overhead_meter_free(struct overhead_meter *meter)
+{
+    overhead_meter_stop(meter);
+    task_time_free(meter->tasks);
+    g_ptr_array_unref(meter->news.names);
+    g_free(meter->loads);
+    g_free(meter->is_off);
+    g_cond_clear(&meter->wakeup);
+    g_mutex_clear(&meter->lock);
+    g_free(meter);
+}
+
+GMutex *overhead_meter_lock(struct overhead_meter *meter)
+{
+    return &meter->lock;
+}
+
+bool overhead_meter_has_news(const struct overhead_meter *meter)
+{
+    return meter->has_news;
+}
+
+const bool *overhead_meter_flags(const struct overhead_meter *meter)
+{
+    return meter->is_off;
+}
+
+struct throttling overhead_meter_take_news(struct overhead_meter *meter)
+{
+    struct recording_result *result = &meter->recording->result;
+    struct throttling news = meter->news;
+
+    meter->news = (struct throttling){.names = g_ptr_array_new()};
+    meter->has_news = false;
+    result->throttled = result->throttled ?: g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH_POINTER (char, name, news.names)
+        g_hash_table_add(result->throttled, name);
+    result->was_paused |= news.pause_start && !news.leaves_none;
+    return news;
+}
