@@ -25,6 +25,13 @@ test_a_programs_values() {
   done
 }
 
+test_results_after_tail_calls() {
+  program=$CASES/exits/arm64/prog
+  json . trace -x "$program" "to_*%return result=\$retval" -- "$program" >/dev/null
+  same "$(jq -r '"\(.event | sub(".*:"; "") | sub("__return"; "")) \(.fields.result)"' events.json | sort | xargs)" "$(sort output | xargs)"
+  same "$(json '[.fields[]]' trace -x "$program" "by_*%return n \$retval" -- "$program")" "[4,null] [1,null]"
+}
+
 test_a_programs_stack() {
   same "$(json '[.stack[].function] | .[:index("main") + 1] | join(",")' trace -g -x "$FIB" fib -- "$FIB" 2)" \
     "fib,main fib,fib,main fib,fib,main"

@@ -46,7 +46,7 @@ static bool fail_without_program(const struct capabilities *capabilities, const 
 static bool follows_pointer(const struct capture *capture)
 {
     return capture->is_behind_pointer || form_is_sequence(capture->form) ||
-           (capture->verbatim && strpbrk(capture->verbatim, "(@"));
+           (capture->verbatim && strchr(capture->verbatim, '('));
 }
 
 bool tracefs_can_capture(const struct capabilities *capabilities, const struct site *site,
