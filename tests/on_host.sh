@@ -7,7 +7,7 @@
 # shellcheck disable=SC2034,SC2154 # live.sh shares its variables
 
 if (($# == 0)) && ! "$ROOT/tests/host-can-probe"; then
-  exec "$ROOT/fixtures/boot" 6.12 env IN_PLACE_OF_HOST=1 ONLY="${ONLY:-}" ENGINE="${ENGINE:-}" SANITIZED="${SANITIZED:-}" CPROBE="$CPROBE" bash "$SUITE"
+  exec "$ROOT/tests/run" job natively suites "${SUITE#"$ROOT"/tests/}"
 fi
 KERNEL=host
 ISOLATION=(unshare --mount --net)
