@@ -148,6 +148,11 @@ const struct instruction *code_at(const struct code *code, uint64_t address)
     return instruction && instruction->address == address ? instruction : NULL;
 }
 
+unsigned code_index_of(const struct code *code, const struct instruction *instruction)
+{
+    return instruction - (const struct instruction *)(void *)code->instructions->data;
+}
+
 const struct instruction *code_next(const struct code *code, const struct instruction *instruction)
 {
     const struct instruction *end =

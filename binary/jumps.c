@@ -103,3 +103,31 @@ uint64_t plt_stub_got_slot(struct binary *binary, uint64_t address)
     }
     return 0;
 }
+
+/* A thunk is named for its register, as in "rax" or "r11", which tracefs calls "ax" and "r11". */
+static int register_of_thunk(const struct arch *arch, const char *name)
+{
+    int number = arch_register_named(arch, name);
+    return number < 0 && *name ? arch_register_named(arch, name + 1) : number;
+}
+
+struct instruction jump_without_thunk(struct binary *binary, const struct instruction *instruction)
+{
+    static const char indirect_prefix[] = "__x86_indirect_thunk_";
+    const struct symbol *thunk = instruction->flow == FLOW_JUMP && instruction->target
+                                     ? symbol_at(binary, instruction->target)
+                                     : NULL;
+    struct instruction plain = *instruction;
+
+    if (!thunk || thunk->address != instruction->target)
+        return plain;
+    if (strcmp(thunk->name, "__x86_return_thunk") == 0) {
+        plain.flow = FLOW_RETURN;
+        plain.target = 0;
+    } else if (g_str_has_prefix(thunk->name, indirect_prefix)) {
+        int number = register_of_thunk(binary_arch(binary), thunk->name + strlen(indirect_prefix));
+        plain.reads = number < 0 ? 0 : REGISTER_BIT(number);
+        plain.target = 0;
+    }
+    return plain;
+}

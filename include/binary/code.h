@@ -75,6 +75,8 @@ bool code_was_readable(const struct binary *binary, GError **error);
 const struct instruction *code_at(const struct code *code, uint64_t address);
 /* The last instruction that starts at or before the address, or NULL. */
 const struct instruction *code_before(const struct code *code, uint64_t address);
+/* The place of one of the code's own instructions in its array. */
+unsigned code_index_of(const struct code *code, const struct instruction *instruction);
 /* The instruction that follows in memory, or NULL. */
 const struct instruction *code_next(const struct code *code, const struct instruction *instruction);
 /* One instruction, wherever it is. Needs an earlier code_around(). */

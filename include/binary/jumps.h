@@ -15,3 +15,8 @@ uint64_t jump_got_slot(struct binary *binary, const struct code *code,
                        const struct instruction *jump);
 /* The GOT slot through which the PLT stub at this address jumps; 0 if no stub is there. */
 uint64_t plt_stub_got_slot(struct binary *binary, uint64_t address);
+/*
+ * What the instruction would be without retpolines, where a return or an indirect jump is a jump to
+ * a thunk. Any other is returned as it is.
+ */
+struct instruction jump_without_thunk(struct binary *binary, const struct instruction *instruction);

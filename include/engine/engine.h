@@ -145,7 +145,8 @@ typedef struct engine {
     const char *name;
     /* A plan has had to do without something that the tracefs engine can do, which this says. */
     const char *lack;
-    /* A plan has it follow a program's pointer, which waits for the page however long that takes. */
+    /* A plan has it follow a program's pointer, which waits for the page however long that takes.
+     */
     bool may_wait_for_pages;
     const struct engine_operations *operations;
 } Engine;

@@ -136,7 +136,8 @@ static void say_losses(const struct recording_result *result)
     if (result->unreturned > 0 && !result->lost && !result->throttled)
         say("Note: no return was seen for %" PRId64
             " call%s that could end in a tail call. Such a call "
-            "was unwound, was still running, or jumped to code that has no probes.",
+            "was unwound, was still running, jumped to code that has no probes, or led by tail "
+            "calls to another call of the same function.",
             result->unreturned, result->unreturned == 1 ? "" : "s");
     if (result->missed)
         say("Warning: the kernel missed %" PRIu64

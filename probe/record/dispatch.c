@@ -229,7 +229,7 @@ static void deliver_return(struct dispatcher *dispatcher, struct task *task, con
     const struct open_call *call = pairing_find(pairing, entry, frame_of(hit));
 
     if (call && call->parameters) {
-        dispatcher->result->unreturned -= entry->counts_calls;
+        dispatcher->result->unreturned -= entry->counts_calls && !call->is_inherited;
         join_parameters(hit, call->parameters);
         deliver(dispatcher, task, hit, call);
     } else if (((const struct binding *)hit->owner)->needs_entry && !call) {

@@ -25,6 +25,7 @@ void pairing_inherit(struct pairing *child, const struct pairing *parent)
 {
     FOR_EACH (struct open_call, call, parent->calls) {
         struct open_call copy = *call;
+        copy.is_inherited = true;
         copy.parameters = call->parameters ? g_rc_box_acquire(call->parameters) : NULL;
         g_array_append_val(child->calls, copy);
     }

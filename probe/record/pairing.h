@@ -14,6 +14,7 @@ struct open_call {
     uint64_t time;            /* of its entry, if that is wanted */
     uint64_t return_address;  /* 0 if it is not known */
     struct datum *parameters; /* from data_copy(), and then the pairing's; or NULL */
+    bool is_inherited;        /* its entry was in the process that forked this one */
 };
 
 /* How control came to a function's start, when a call with that frame and return address is open.

@@ -73,10 +73,11 @@ static bool is_safer_with_bpf(const struct recording *recording)
 bool recording_check_engine(const struct recording *recording, GError **error)
 {
     return !could_deadlock_target(recording) ||
-           FAIL_WITH_HINT(error, ERROR_FAILED, recording->why_not_bpf,
-                          "Process %d uses userfaultfd, and the tracefs engine could deadlock it by "
-                          "following a pointer. That takes the BPF engine.",
-                          recording->workload.pid);
+           FAIL_WITH_HINT(
+               error, ERROR_FAILED, recording->why_not_bpf,
+               "Process %d uses userfaultfd, and the tracefs engine could deadlock it by "
+               "following a pointer. That takes the BPF engine.",
+               recording->workload.pid);
 }
 
 bool recording_change_engine(struct recording *recording, const GError *cause)
@@ -90,7 +91,8 @@ bool recording_change_engine(struct recording *recording, const GError *cause)
         (engine->lack || error_is(cause, ERROR_NEEDS_TRACEFS)))
         use_tracefs(recording, g_strconcat("That is not used, because ",
                                            engine->lack ?: cause->message, NULL));
-    else if (!engine->capabilities.runs_programs && (error_is(cause, ERROR_NEEDS_BPF) || is_safer_with_bpf(recording)))
+    else if (!engine->capabilities.runs_programs &&
+             (error_is(cause, ERROR_NEEDS_BPF) || is_safer_with_bpf(recording)))
         use_bpf(recording);
     else
         return false;

@@ -269,7 +269,8 @@ static bool check_condition_fits(const struct recorder *recorder, GError **error
 bool recorder_run(struct recorder *recorder, const struct event_sink *sink, GError **error)
 {
     struct recording *recording = recorder->recording;
-    if (!check_condition_fits(recorder, error) || !recording_check_engine(recording, error) || !recorder_hand_over_sites(recorder, sink, error))
+    if (!check_condition_fits(recorder, error) || !recording_check_engine(recording, error) ||
+        !recorder_hand_over_sites(recorder, sink, error))
         return false;
     /* Once events are flowing, nothing would drain them during a download. */
     if (recorder->has_stacks)

@@ -4,6 +4,7 @@
 #include "binary/code.h"
 #include "binary/go_code.h"
 #include "binary/jumps.h"
+#include "binary/reachability.h"
 #include "binary/symbols.h"
 #include "dwarf/frames.h"
 #include "moves.h"
@@ -134,8 +135,13 @@ static void find_exits(struct traced_function *function, GHashTable *entries)
         g_autoptr(Code) code = code_around(image->binary, g_array_index(bodies, uint64_t, i), NULL);
         if (!code || (i && code_at(code, function->start.entry)))
             continue;
+        /* A fragment is entered at any place, and only a compiler makes one. */
+        g_autofree bool *is_reached =
+            i ? NULL : code_reachable_from(image->binary, code, function->start.entry);
         function->jumps_indirectly |= code->has_indirect_jump;
         FOR_EACH (struct instruction, at, code->instructions) {
+            if (!i && (!is_reached || !is_reached[code_index_of(code, at)]))
+                continue;
             bool jumps = (at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH) && at->target;
             /* Go starts again once its stack has grown, but before the probe. */
             function->loops_to_start |= jumps && !binary_has_go_code(image->binary) &&

@@ -14,6 +14,9 @@ struct call_exit {
     uint64_t address;
     enum exit_kind kind;
     bool is_shared; /* calls of other functions pass it too */
+    /* Some call may have no hit of its own at any exit, as when tail calls lead back to the entry.
+     */
+    bool may_miss_calls;
 };
 
 /* The struct call_exits. ERROR_REFUSED completes "it ...", if its own code cannot be covered. */

@@ -81,8 +81,8 @@ static struct site linked_model(const struct site *model, const GArray *exits)
 
     site.link.tracks_calls = may_share_own_code(model);
     FOR_EACH (struct call_exit, exit, exits) {
-        site.link.tracks_calls |=
-            exit->is_shared || (exit->kind == EXIT_TAIL_CALL && has_test_at_exit(model));
+        site.link.tracks_calls |= exit->is_shared || exit->may_miss_calls ||
+                                  (exit->kind == EXIT_TAIL_CALL && has_test_at_exit(model));
         if (exit->target != model->target)
             site.link.home = model->target;
     }
@@ -143,6 +143,31 @@ GArray *exit_sites_new(const struct exit_request *request, GError **error)
     FOR_EACH (struct call_exit, exit, exits)
         add_site(request, &model, exit, sites);
     return sites;
+}
+
+static void note_library_exit(const struct site *model, const struct site *exit,
+                              struct diagnostics *diagnostics)
+{
+    g_autofree char *library = g_path_get_basename(exit->target->path);
+    g_autofree char *message = g_strdup_printf(
+        "%s ends in a jump into %s. Its return is probed there, which also slows the other callers "
+        "of that code.",
+        model->function, library);
+    diagnostics_add_once(diagnostics, (struct diagnostic){.severity = SEVERITY_NOTE,
+                                                          .code = WARNING_SIDE_EFFECT,
+                                                          .message = message});
+}
+
+void remark_on_exits(const struct site *model, const GArray *sites, struct diagnostics *diagnostics)
+{
+    if (!sites->len)
+        diagnostics_warn(
+            diagnostics, WARNING_MISSED_HITS, NULL, "%s never returns%s.", model->function,
+            has_test_at_exit(model) ? ", or only by a tail call that --where cannot see past" : "");
+    FOR_EACH (struct site, site, sites) {
+        if (site->target != model->target)
+            return note_library_exit(model, site, diagnostics);
+    }
 }
 
 void warn_of_unfollowed_exits(const GPtrArray *unfollowed, const struct target *target,

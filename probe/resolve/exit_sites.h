@@ -19,6 +19,9 @@ struct exit_request {
 
 /* A struct site for each exit, which the array owns. The error is ERROR_REFUSED. */
 GArray *exit_sites_new(const struct exit_request *request, GError **error);
+/* Says if the function has no such site, or if the sites will slow calls of other functions. */
+void remark_on_exits(const struct site *model, const GArray *sites,
+                     struct diagnostics *diagnostics);
 /* Says what is unknown of the functions that have been gathered there. */
 void warn_of_unfollowed_exits(const GPtrArray *unfollowed, const struct target *target,
                               struct diagnostics *diagnostics);

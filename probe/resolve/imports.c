@@ -50,8 +50,8 @@ static GPtrArray *new_lookup_scope(const struct target *importer)
     if (options->records_whole_system || add_files(scope, workload_files(importer->set)) ||
         options->recorded_pid || !options->recorded_command)
         return scope;
-    /* The command is a launcher, such as a shell. */
-    g_autoptr(GPtrArray) files = files_of_program(importer->path);
+    /* The command is a launcher, such as a shell, or it loads the importer later. */
+    g_autoptr(GPtrArray) files = files_loaded_with(importer->path, *options->recorded_command);
     add_files(scope, files);
     return scope;
 }
@@ -110,14 +110,14 @@ static bool add_definitions_of(GArray *destinations, const struct target *import
     return destinations->len;
 }
 
-GArray *got_slot_destinations(const struct target *target, uint64_t slot)
+GArray *got_slot_destinations(const struct target *target, uint64_t slot, const struct target *root)
 {
     struct got_entry entry = binary_got_entry(target->image->binary, slot);
     g_autoptr(GArray) destinations = ARRAY_OF(struct code_address);
     struct symbol own = {.address = entry.address,
                          .name = "",
                          .type = entry.is_ifunc ? SYMBOL_IFUNC : SYMBOL_FUNCTION};
-    bool is_known = entry.name ? add_definitions_of(destinations, target, entry.name)
+    bool is_known = entry.name ? add_definitions_of(destinations, root, entry.name)
                                : binary_is_code(target->image->binary, entry.address) &&
                                      add_definition(destinations, target, &own);
 

@@ -11,6 +11,7 @@ struct code_address {
 /*
  * Each struct code_address that the slot may hold, or NULL if that cannot be known. It takes every
  * definition of a name and every implementation of an IFUNC, since the loader chooses among them
- * only at run time.
+ * only at run time. It looks in the files that are loaded with `root`, where the call began.
  */
-GArray *got_slot_destinations(const struct target *target, uint64_t slot);
+GArray *got_slot_destinations(const struct target *target, uint64_t slot,
+                              const struct target *root);

@@ -27,11 +27,6 @@ static const struct instruction *instruction_of(const struct extent *extent, uns
     return &g_array_index(extent->code->instructions, struct instruction, index);
 }
 
-static unsigned index_of(const struct extent *extent, const struct instruction *instruction)
-{
-    return instruction - instruction_of(extent, 0);
-}
-
 static struct extent *extent_new(const struct line_probe *call)
 {
     const struct code *code =
@@ -58,8 +53,8 @@ static void note_probe(struct extent *extent, const struct line_probe *probe)
     const struct instruction *at = extent->code ? code_at(extent->code, probe->site.address) : NULL;
     if (!at)
         return;
-    extent->is_inside[index_of(extent, at)] = true;
-    extent->is_start[index_of(extent, at)] |= probe->kind == PROBE_OF_CALL;
+    extent->is_inside[code_index_of(extent->code, at)] = true;
+    extent->is_start[code_index_of(extent->code, at)] |= probe->kind == PROBE_OF_CALL;
 }
 
 /* The indexes of what may run next in this function, as far as the instruction says. */
@@ -73,7 +68,7 @@ static unsigned successors_of(const struct extent *extent, unsigned index, unsig
     if (instruction_may_go_on(at) && code_next(extent->code, at))
         next[count++] = index + 1;
     if (target)
-        next[count++] = index_of(extent, target);
+        next[count++] = code_index_of(extent->code, target);
     return count;
 }
 

@@ -155,11 +155,9 @@ static void keep_exits(struct builder *builder, const struct site *model, const 
     omission_tally_add_site(builder->tally, &model->place, omissions);
     FOR_EACH (struct site, site, exits)
         keep_site(builder, site);
-    /* Among a glob's many functions, one that never returns is no surprise. */
-    if (!exits->len && !builder->plan->spec->point.is_glob)
-        diagnostics_warn(diagnostics, WARNING_MISSED_HITS, NULL,
-                         "%s never returns, or only by a tail call that --where cannot see past.",
-                         model->function);
+    /* Among a glob's many functions, these would be no surprise. */
+    if (!builder->plan->spec->point.is_glob)
+        remark_on_exits(model, exits, diagnostics);
 }
 
 /* What came with $vars or $params is worth less than the site, which may move without it. */

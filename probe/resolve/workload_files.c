@@ -80,16 +80,17 @@ static char *loader_of(const char *program)
 
 /* Only the loader knows all its rules. It is about to be run in any case, and this runs none of the
  * program. */
-static void add_libraries(GPtrArray *files, const char *program)
+static void add_libraries(GPtrArray *files, const char *program, const char *plugin)
 {
     g_autofree char *loader = loader_of(program);
     g_autofree char *real = realpath(program, NULL);
-    char *command[] = {loader, "--list", real, NULL};
+    char *plain[] = {loader, "--list", real, NULL},
+         *with_plugin[] = {loader, "--list", "--preload", (char *)plugin, real, NULL};
     g_autofree char *list = NULL;
 
     if (loader && real)
-        g_spawn_sync(NULL, command, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &list, NULL, NULL,
-                     NULL);
+        g_spawn_sync(NULL, plugin ? with_plugin : plain, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL,
+                     NULL, &list, NULL, NULL, NULL);
     /* "NAME => PATH (ADDRESS)", or "PATH (ADDRESS)" */
     for (char *rest = list, *line; (line = strsep(&rest, "\n"));) {
         char *arrow = strstr(line, " => "), *address = g_strrstr(line, " (0x");
@@ -102,14 +103,14 @@ static void add_libraries(GPtrArray *files, const char *program)
     }
 }
 
-static void add_files_of_command(GPtrArray *files, const char *name)
+static void add_files_of_command(GPtrArray *files, const char *name, const char *plugin)
 {
     g_autofree char *command = find_command(name);
     g_autofree char *program = command ? interpreter_of(command) ?: g_strdup(command) : NULL;
     if (!program)
         return;
     add_file(files, program, program);
-    add_libraries(files, program);
+    add_libraries(files, program, plugin);
 }
 
 const GPtrArray *workload_files(struct targets *targets)
@@ -120,14 +121,17 @@ const GPtrArray *workload_files(struct targets *targets)
     if (targets->options.recorded_pid)
         add_files_of_process(files, targets->options.recorded_pid);
     else if (targets->options.recorded_command)
-        add_files_of_command(files, *targets->options.recorded_command);
+        add_files_of_command(files, *targets->options.recorded_command, NULL);
     return targets->workload_files =
                arena_adopt(targets->arena, files, (GDestroyNotify)g_ptr_array_unref);
 }
 
-GPtrArray *files_of_program(const char *path)
+GPtrArray *files_loaded_with(const char *path, const char *command)
 {
     GPtrArray *files = g_ptr_array_new_with_free_func(free_file);
-    add_files_of_command(files, path);
+    g_autofree char *loader = loader_of(path), *real = realpath(path, NULL);
+
+    /* A library names no loader, so the command's is asked what it would bring along. */
+    add_files_of_command(files, loader ? path : command, loader ? NULL : real);
     return files;
 }

@@ -11,5 +11,6 @@ struct workload_file {
 /* The struct workload_files, the program first; none if no workload is watched. The targets own the
  * array. */
 const GPtrArray *workload_files(struct targets *targets);
-/* The same for a program that the command may go on to run. The array is the caller's. */
-GPtrArray *files_of_program(const char *path);
+/* The same once the command has run this program or loaded this library. The array is the caller's.
+ */
+GPtrArray *files_loaded_with(const char *path, const char *command);

@@ -56,6 +56,38 @@ test_a_launcher_and_a_running_process() {
   same "$(json '.fields.result - .fields.n' trace -p $! -x "$FLOW" 'leaf%return n result=$retval' --count 2)" '1 1'
 }
 
+test_a_launched_program_with_libraries_that_the_launcher_lacks() {
+  launch=(-- sh -c "$EXITS/front; true")
+  same "$(json .fields.result trace -x "$EXITS/front" 'to_front%return result=$retval' "${launch[@]}")" "$(<output)"
+  same "$(json .fields.result trace -x "$EXITS/libfront.so" 'in_front%return result=$retval' "${launch[@]}")" "$(<output)"
+}
+
+test_slowing_a_librarys_other_callers_is_announced() {
+  in_program . to_ifunc%return >/dev/null
+  has "$(<messages)" "to_ifunc ends in a jump into libc.so.6"
+}
+
+test_returns_and_computed_gotos_through_thunks() {
+  PROGRAM=$EXITS/thunks
+  same "$(in_program "$RESULTS" 'to_label%return result=$retval')" "$(grep ^to_label output | xargs)"
+}
+
+test_calls_that_share_one_return_are_counted() {
+  same "$(in_program '[.fields[]]' 'ping%return n $retval')" '[0,7]'
+  has "$(<messages)" "no return was seen for 3 calls"
+}
+
+test_data_among_instructions_takes_no_probe() {
+  "$EXITS/mixed" >untraced
+  same "$(json "$RESULTS" trace -x "$EXITS/mixed" 'mixed_*%return result=$retval:u32' -- "$EXITS/mixed")" \
+    "$(grep -v 'skips\|table' untraced | xargs)"
+  cmp untraced output
+  has "$(<messages)" "mixed_skips has data that cannot be told from its instructions"
+  has "$(<messages)" "mixed_table has data that cannot be told from its instructions"
+  json . calls 'mixed_*' -- "$EXITS/mixed" >/dev/null
+  cmp untraced output
+}
+
 test_a_function_of_one_instruction() {
   same "$(in_program '[.fields[]]' 'is_empty%return n')" '[9]'
 }
