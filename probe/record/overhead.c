@@ -14,6 +14,8 @@ enum { TRAPS_BEFORE_TRIAL = 2000, SHORT_TRIAL_NANOSECONDS = 6000000 };
  * misses that. So a cost that is within this factor of the limit is tried again, at length.
  */
 enum { DOUBT_FACTOR = 5, LONG_TRIAL_NANOSECONDS = 400000000, MOST_LONG_TRIALS = 3 };
+/* For this long after probes came off, the rest are judged more strictly. */
+enum { WATCHFUL_MICROSECONDS = 4000000 };
 
 struct overhead_meter {
     struct recording *recording;
@@ -39,6 +41,7 @@ struct overhead_meter {
     uint64_t task_time;
 
     bool *is_off;
+    int64_t watchful_until;
     struct throttling news;
     atomic_bool has_news;
 };
@@ -135,6 +138,7 @@ static void throttle(struct overhead_meter *meter, const struct overhead_window 
     if (meter->probes.withdraw(meter->probes.state, meter->is_off) && !meter->news.pause_start)
         meter->news.pause_start = now;
     meter->has_news = true;
+    meter->watchful_until = g_get_monotonic_time() + WATCHFUL_MICROSECONDS;
 }
 
 static void judge_window(struct overhead_meter *meter)
@@ -145,7 +149,8 @@ static void judge_window(struct overhead_meter *meter)
                                                 NANOSECONDS_PER_MICROSECOND,
                                      .task_time = (double)meter->task_time,
                                      .costs = costs,
-                                     .group_count = count};
+                                     .group_count = count,
+                                     .follows_throttling = meter->start < meter->watchful_until};
 
     /* A group that is off costs something only where it shares a site, and nothing can be done. */
     for (unsigned group = 0; group < count; group++)

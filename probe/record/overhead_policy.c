@@ -2,6 +2,11 @@
 
 /* Below a fifth of a CPU, probes hold up nothing that matters, however idle their tasks are. */
 static const double LEAST_COST = OVERHEAD_WINDOW_NANOSECONDS / 5.0;
+/*
+ * Tasks that have just been throttled are known to be busy. If they get only part of a CPU, what is
+ * left of the probes may take most of their time and yet be below that fifth.
+ */
+static const double LEAST_COST_AFTER_THROTTLING = LEAST_COST / 10;
 /* The costs are estimates, and may be this much too low. */
 static const double COST_MARGIN = 1.25;
 /* A task that seems to do nothing but hit probes is taken to do this much work of its own. */
@@ -31,7 +36,9 @@ double overhead_share(const struct overhead_window *window)
 bool overhead_would_be_over(const struct overhead_window *window, double limit, double factor)
 {
     double windows = window->elapsed / OVERHEAD_WINDOW_NANOSECONDS;
-    return factor * total_cost(window) >= LEAST_COST * MAX(windows, 1) &&
+    double least = window->follows_throttling ? LEAST_COST_AFTER_THROTTLING : LEAST_COST;
+
+    return factor * total_cost(window) >= least * MAX(windows, 1) &&
            factor * overhead_share(window) * MIN(windows, 1) > limit;
 }
 

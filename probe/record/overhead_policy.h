@@ -9,6 +9,7 @@ struct overhead_window {
     double task_time;    /* the CPU time of the tasks that were hit, probes included */
     const double *costs; /* the CPU time of each group of probes */
     unsigned group_count;
+    bool follows_throttling; /* probes came off in the last few seconds */
 };
 
 enum { OVERHEAD_WINDOW_NANOSECONDS = 1000000000 };

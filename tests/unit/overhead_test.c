@@ -31,6 +31,19 @@ static void test_a_fifth_of_a_cpu_is_always_allowed(void)
     g_assert_false(is_over(0.3, 0.3, 2));
 }
 
+static void test_a_starved_task_is_throttled_until_it_is_within_the_limit(void)
+{
+    double cost = 0.18 * SECOND;
+    struct overhead_window window = {
+        .elapsed = SECOND, .task_time = 0.24 * SECOND, .costs = &cost, .group_count = 1};
+
+    g_assert_false(overhead_is_over(&window, HALF));
+    window.follows_throttling = true;
+    g_assert_true(overhead_is_over(&window, HALF));
+    window.task_time = 0.4 * SECOND;
+    g_assert_false(overhead_is_over(&window, HALF));
+}
+
 /* The tasks speed up by the time that is freed, and hit what stays as much more often. */
 static void test_what_stays_is_within_the_limit(void)
 {
@@ -76,6 +89,8 @@ int main(int count, char **words)
                     test_the_limit_is_a_share_of_a_second);
     g_test_add_func("/overhead/a-fifth-of-a-cpu-is-always-allowed",
                     test_a_fifth_of_a_cpu_is_always_allowed);
+    g_test_add_func("/overhead/a-starved-task-is-throttled-until-it-is-within-the-limit",
+                    test_a_starved_task_is_throttled_until_it_is_within_the_limit);
     g_test_add_func("/overhead/what-stays-is-within-the-limit",
                     test_what_stays_is_within_the_limit);
     g_test_add_func("/overhead/a-rare-probe-outlasts-a-hot-one",
