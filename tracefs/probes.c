@@ -22,6 +22,12 @@ bool probes_supported(const struct tracefs *tracefs, enum probe_kind kind, GErro
                 kind == PROBE_KERNEL ? "KPROBE_EVENTS" : "UPROBE_EVENTS");
 }
 
+bool fprobes_supported(const struct tracefs *tracefs)
+{
+    g_autofree char *help = tracefs_read(tracefs, "README", NULL);
+    return help && strstr(help, "f[:[<group>/][<event>]] <func-name>");
+}
+
 bool event_exists(const struct tracefs *tracefs, const char *group, const char *name)
 {
     g_autofree char *path = g_strdup_printf("events/%s/%s", group, name);
@@ -101,7 +107,7 @@ static bool write_definition(const struct tracefs *tracefs, enum probe_kind kind
 bool probe_define(const struct tracefs *tracefs, enum probe_kind kind, const char *definition,
                   GError **error)
 {
-    if (kind == PROBE_KERNEL)
+    if (kind != PROBE_USER)
         return write_definition(tracefs, kind, definition, error);
 
     struct path_alias alias = path_alias_begin(definition);

@@ -15,6 +15,8 @@ void undo_abandoned_journals(const struct tracefs *tracefs);
 
 static inline const char *probe_file(enum probe_kind kind)
 {
+    if (kind == PROBE_FUNCTIONS)
+        return "dynamic_events";
     return kind == PROBE_KERNEL ? "kprobe_events" : "uprobe_events";
 }
 

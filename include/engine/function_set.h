@@ -17,4 +17,5 @@ enum { COOKIE_RETURNS_INT = 1, COOKIE_IS_ROOT = 2, COOKIE_GATE_BITS = 2 };
 struct function_set {
     enum function_gate gate;
     GArray *addresses, *cookies; /* uint64_t: where each starts in the running kernel */
+    const GArray *all;           /* struct kernel_function: those that they are chosen from */
 };

@@ -37,6 +37,17 @@ struct hooks {
 /* "SYMBOL+OFFSET" or "PATH:OFFSET", for the caller to free. */
 char *site_address_text(const struct site *site);
 void tracefs_engine_add_hooks(struct engine *engine, const struct hooks *hooks);
+
+/* One event on the entries or the returns of all the kernel functions that match some globs. */
+struct fprobes {
+    const char *name;             /* for messages */
+    const void *owner;            /* comes back with each hit */
+    const GPtrArray *globs;       /* char *; no function may match two */
+    const char *fetches, *filter; /* in the kernel's languages */
+    bool is_return;
+};
+
+void tracefs_engine_add_fprobes(struct engine *engine, const struct fprobes *fprobes);
 /* Another engine's uprobes, to be ended like its own if their file is written. Both must last. */
 void tracefs_engine_guard_link(struct engine *engine, const char *path, struct shared_link *link);
 /* For merging with that engine's hits: delivers up to a time, which has long passed. */

@@ -3,7 +3,11 @@
 
 #include "tracefs/undo.h"
 
-enum probe_kind { PROBE_KERNEL, PROBE_USER };
+/* Kprobes, uprobes and fprobes. Only a recording makes the last, and they are not listed. */
+enum probe_kind { PROBE_KERNEL, PROBE_USER, PROBE_FUNCTIONS };
+
+/* The most calls that one fprobe on returns can follow at once. */
+enum { FPROBE_OPEN_CALLS = 4096 };
 
 enum { MOST_FETCH_BYTES = 63, MOST_FETCHES = 128, MOST_DEFINITION_BYTES = 4093 };
 /* The kernel takes milliseconds to arm or remove each kprobe, and no signal interrupts that. */
@@ -36,6 +40,7 @@ bool listed_probe_is_in_known_file(const struct listed_probe *probe);
 /* Keeps other cprobe processes from adding and deleting until the descriptor is closed. */
 int probes_lock(const struct tracefs *tracefs);
 bool probes_supported(const struct tracefs *tracefs, enum probe_kind kind, GError **error);
+bool fprobes_supported(const struct tracefs *tracefs);
 bool event_exists(const struct tracefs *tracefs, const char *group, const char *name);
 
 /* Notes how to remove an event; call it before the first probe_define() for that event. */

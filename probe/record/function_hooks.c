@@ -39,6 +39,7 @@ struct function_hooks *function_hooks_new(struct recording *recording,
         .functions = kernel_functions_list(symbolizer_kallsyms(recorder->symbolizer)),
         .set = {
             .gate = request->gate, .addresses = ARRAY_OF(uint64_t), .cookies = ARRAY_OF(uint64_t)}};
+    hooks->set.all = hooks->functions;
     if (!symbolizer_sees_kernel(hooks->symbolizer))
         return FAIL_NULL(error, ERROR_FAILED,
                          "%s cannot name the kernel's functions: kernel.kptr_restrict hides their "

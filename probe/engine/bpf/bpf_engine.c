@@ -2,6 +2,7 @@
 
 #include "delivery.h"
 #include "engine/tracefs_engine.h"
+#include "fprobe_hooks.h"
 #include "kernel/memory_costs.h"
 #include "links.h"
 #include "prologue.h"
@@ -139,6 +140,11 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
     struct engine *inner = own->tracefs_engine;
 
     own->diagnostics = attachment->diagnostics;
+    if (fprobe_hooks_are_needed(own->options.tracefs, own->probes, attachment)) {
+        own->fprobe_hooks = fprobe_hooks_new(inner, own->probes, attachment, error);
+        if (!own->fprobe_hooks)
+            return false;
+    }
     if ((own->probes->len && !load_programs(own, attachment, error)) ||
         !inner->operations->attach(inner, attachment, error) || !make_links(own, attachment, error))
         return false;
@@ -162,13 +168,20 @@ static int descriptor(const struct engine *engine)
                          : own->tracefs_engine->operations->descriptor(own->tracefs_engine);
 }
 
+static struct hit_sink own_sink(const struct bpf_engine *own, const struct hit_sink *sink)
+{
+    return own->fprobe_hooks ? fprobe_hooks_sink(own->fprobe_hooks, sink) : *sink;
+}
+
 static void drain(struct engine *engine, const struct hit_sink *sink)
 {
     struct bpf_engine *own = bpf_engine_of(engine);
+    struct hit_sink hits = own_sink(own, sink);
+
     if (own->delivery)
-        delivery_drain(own->delivery, sink);
+        delivery_drain(own->delivery, &hits);
     else
-        own->tracefs_engine->operations->drain(own->tracefs_engine, sink);
+        own->tracefs_engine->operations->drain(own->tracefs_engine, &hits);
 }
 
 static void collect(struct engine *engine, const struct hit_sink *sink)
@@ -212,9 +225,11 @@ static uint64_t stop(struct engine *engine)
 static void finish(struct engine *engine, const struct hit_sink *sink)
 {
     struct bpf_engine *own = bpf_engine_of(engine);
+    struct hit_sink hits = own_sink(own, sink);
+
     if (!own->delivery)
-        return own->tracefs_engine->operations->finish(own->tracefs_engine, sink);
-    delivery_finish(own->delivery, sink);
+        return own->tracefs_engine->operations->finish(own->tracefs_engine, &hits);
+    delivery_finish(own->delivery, &hits);
     sink->unreturned(sink->state, own->maps.control->calls - own->maps.control->returns);
     if (own->maps.control->unfollowed_tasks)
         diagnostics_warn(own->diagnostics, WARNING_MISSED_HITS, "Add -a.",
@@ -227,6 +242,7 @@ static void detach(struct engine *engine)
     struct bpf_engine *own = bpf_engine_of(engine);
     g_clear_pointer(&own->delivery, delivery_free);
     own->tracefs_engine->operations->detach(own->tracefs_engine);
+    g_clear_pointer(&own->fprobe_hooks, fprobe_hooks_free);
     end_links(own);
     FOR_EACH (struct loaded_program, loaded, own->programs)
         close(loaded->descriptor);

@@ -25,6 +25,7 @@ struct bpf_engine {
     GArray *programs; /* struct loaded_program */
     GArray *links;    /* int: of the programs that follow the tasks */
     struct delivery *delivery;
+    struct fprobe_hooks *fprobe_hooks; /* or NULL */
     struct diagnostics *diagnostics;
 };
 

@@ -47,9 +47,10 @@ static bool take_hooks(const struct probe *probe, struct memory_budget *budget, 
 
     if (memory_budget_take(budget, "function hooks", bytes, error))
         return true;
-    g_autofree char *hint = g_strdup_printf(
-        "They are on %u functions, and grow with the %u CPUs that this kernel allows for.", count,
-        possible_cpus());
+    g_autofree char *hint =
+        g_strdup_printf("They are on %u functions, and grow with the %u CPUs that this kernel "
+                        "allows for. A recording of one command or process may need far less.",
+                        count, possible_cpus());
     error_set_hint(error, hint);
     return false;
 }

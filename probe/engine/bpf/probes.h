@@ -16,6 +16,7 @@ struct probe {
     struct watch watch;
     struct load trap;
     const struct record_layout *layout;
+    const GArray *captures; /* of a function set: struct capture, each a register or the cookie */
     struct entry_link link;
     unsigned link_number;
     bool counts_depth; /* a save: its return may lie too deep for the kernel to follow */

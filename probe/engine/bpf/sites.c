@@ -150,6 +150,9 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
             shape.when = expr_constant(own->arena, false);
         g_ptr_array_add(shapes, arena_copy(own->arena, &shape, sizeof(shape)));
     }
+    if (watch->functions)
+        probe.captures =
+            arena_adopt(own->arena, g_array_ref(site->captures), (GDestroyNotify)g_array_unref);
     keep_what_counts(shapes, &probe.watch);
     probe.layout =
         record_layout_new(&(struct lowering_request){.arena = own->arena,

@@ -227,16 +227,40 @@ void channels_add_hooks(struct channels *channels, const struct hooks *hooks)
     }
 }
 
+void channels_add_fprobes(struct channels *channels, const struct fprobes *fprobes)
+{
+    struct channel *channel =
+        new_channel(channels, "fprobes", PROBE_FUNCTIONS, &(struct watch){.name = fprobes->name});
+
+    channel->owner = fprobes->owner;
+    channel->kernel_condition = g_strdup(fprobes->filter);
+    channel->is_return = fprobes->is_return;
+    channel->definitions = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH_POINTER (const char, glob, fprobes->globs)
+        add_definition(
+            channels, channel,
+            g_strconcat(glob, fprobes->is_return ? "%return " : " ", fprobes->fetches, NULL));
+}
+
+/* The word before the event's name: the kind of probe, and the size of its pool of open calls. */
+static GString *definition_start(const struct channels *channels, const struct channel *channel)
+{
+    bool is_fprobe = channel->kind == PROBE_FUNCTIONS;
+    GString *start = g_string_new(is_fprobe ? "f" : channel->is_return ? "r" : "p");
+
+    if (channel->is_return && channel->kind != PROBE_USER)
+        g_string_append_printf(start, "%u", is_fprobe ? FPROBE_OPEN_CALLS : channels->open_returns);
+    return start;
+}
+
 static bool define_site(struct channels *channels, struct channel *channel,
                         const struct attachment *attachment, GError **error)
 {
     struct step step = {.phase = "Placing probes",
                         .done = channels->defined_count++,
                         .total = channels->site_count};
-    g_autoptr(GString) line = g_string_new(channel->is_return ? "r" : "p");
+    g_autoptr(GString) line = definition_start(channels, channel);
 
-    if (channel->is_return && channel->kind == PROBE_KERNEL)
-        g_string_append_printf(line, "%u", channels->open_returns);
     g_string_append_printf(line, ":%s/%s %s", undo_run_name(attachment->undo), channel->name,
                            (char *)channel->definitions->pdata[channel->defined_count++]);
     return checkpoint_pass(attachment->scope.checkpoint, step, error) &&
@@ -280,6 +304,8 @@ static bool define_probes(struct channels *channels, const struct attachment *at
     FOR_EACH_POINTER (struct channel, channel, channels->all) {
         if (channel->existing)
             continue;
+        if (channel->kind == PROBE_FUNCTIONS)
+            undo_expect_slow_revert(attachment->undo);
         if (!define_first_site(channels, channel, attachment, error) ||
             (channel->kind == PROBE_KERNEL &&
              !define_other_sites(channels, channel, attachment, error)))

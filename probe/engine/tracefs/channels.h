@@ -28,9 +28,9 @@ struct channel {
     bool is_withdrawn;
     bool is_file_written; /* so that it must stay off; atomic */
 
-    /* Of an existing event: */
+    const void *owner; /* of all its hits; NULL if each site has its own */
+
     const struct existing_event *existing;
-    const void *owner;
     /* Or else: */
     GPtrArray *definitions; /* "ADDRESS ARGUMENTS" */
     unsigned defined_count;
@@ -74,6 +74,7 @@ void channels_add_site(struct channels *channels, const struct probe_address *ad
 void channels_add_event(struct channels *channels, const struct existing_event *event,
                         const struct watch *watch);
 void channels_add_hooks(struct channels *channels, const struct hooks *hooks);
+void channels_add_fprobes(struct channels *channels, const struct fprobes *fprobes);
 
 /* Defines the probes, and makes each channel ready to be sampled. */
 bool channels_define(struct channels *channels, const struct attachment *attachment,

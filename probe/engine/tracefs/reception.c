@@ -130,7 +130,7 @@ static void take_sample(void *state, const struct sample *sample)
 
     __atomic_fetch_add(&channel->delivered, 1, __ATOMIC_RELAXED);
     recent_processes_note(&reception->recent, sample->pid);
-    if (channel->existing) {
+    if (channel->existing || channel->kind == PROBE_FUNCTIONS) {
         decode_event(decoder, channel->format, sample->record);
     } else {
         const struct layout *layout = layout_of(reception, channel, sample->record);

@@ -70,6 +70,11 @@ void tracefs_engine_add_hooks(struct engine *engine, const struct hooks *hooks)
     channels_add_hooks(tracefs_engine_of(engine)->channels, hooks);
 }
 
+void tracefs_engine_add_fprobes(struct engine *engine, const struct fprobes *fprobes)
+{
+    channels_add_fprobes(tracefs_engine_of(engine)->channels, fprobes);
+}
+
 void tracefs_engine_guard_link(struct engine *engine, const char *path, struct shared_link *link)
 {
     struct guarded_link guarded = {.file = path, .link = link};
