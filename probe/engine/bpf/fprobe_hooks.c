@@ -94,7 +94,7 @@ static void add_events(struct fprobe_hooks *hooks, struct engine *tracefs_engine
 {
     g_autoptr(GString) entry_fetches = g_string_new("frame=$stack");
     g_autofree char *filter = g_strdup_printf("!(common_flags & %d)", HARDIRQ_FLAG | NMI_FLAG);
-    const char *name = hooks->probes[true]->watch.name;
+    const char *name = "the kernel's functions";
 
     for (unsigned i = 1; hooks->probes[false] && i <= hooks->arch->argument_register_count; i++)
         g_string_append_printf(entry_fetches, " argument%u=$arg%u", i, i);
