@@ -40,7 +40,7 @@ void tracefs_engine_add_hooks(struct engine *engine, const struct hooks *hooks);
 
 /* One event on the entries or the returns of all the kernel functions that match some globs. */
 struct fprobes {
-    const char *name;             /* for messages */
+    const struct watch *watch;    /* only its name and its group count */
     const void *owner;            /* comes back with each hit */
     const GPtrArray *globs;       /* char *; no function may match two */
     const char *fetches, *filter; /* in the kernel's languages */

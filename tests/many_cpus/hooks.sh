@@ -17,7 +17,7 @@ hooked() {
   disown
   exec 4>go
   before=$(kibibytes_of VmallocUsed /proc/meminfo) kills=$(oom_kills)
-  "$CPROBE" "$@" -v --btf --json -o events.json -p $target 2>said 4>&- &
+  "$CPROBE" "$@" -v --btf --json -o events.json -p $target --max-overhead off 2>said 4>&- &
   # Polling would take long under these hooks.
   while read -r line; do
     echo "$line"
@@ -29,7 +29,7 @@ hooked() {
   taken=$((($(kibibytes_of VmallocUsed meminfo) - before) / 1024))
   estimate=$(grep -oP '\d+(?=\.\d for function hooks)' messages)
   ((taken > 0 && taken <= estimate && estimate < 100)) || fail "the hooks took $taken MiB: $(<messages)"
-  lacks "$(<messages)" Warning
+  lacks "$(<messages)" lost
 }
 
 test_why_works_within_the_budget() {

@@ -90,21 +90,20 @@ static GPtrArray *globs_for(const struct function_set *set)
 
 /* The frame is each event's first field. An entry's arguments, or a return's result, follow it. */
 static void add_events(struct fprobe_hooks *hooks, struct engine *tracefs_engine,
-                       const GPtrArray *globs)
+                       const struct watch *watch, const GPtrArray *globs)
 {
     g_autoptr(GString) entry_fetches = g_string_new("frame=$stack");
     g_autofree char *filter = g_strdup_printf("!(common_flags & %d)", HARDIRQ_FLAG | NMI_FLAG);
-    const char *name = "the kernel's functions";
 
     for (unsigned i = 1; hooks->probes[false] && i <= hooks->arch->argument_register_count; i++)
         g_string_append_printf(entry_fetches, " argument%u=$arg%u", i, i);
-    tracefs_engine_add_fprobes(tracefs_engine, &(struct fprobes){.name = name,
+    tracefs_engine_add_fprobes(tracefs_engine, &(struct fprobes){.watch = watch,
                                                                  .filter = filter,
                                                                  .owner = &hooks->probes[false],
                                                                  .globs = globs,
                                                                  .fetches = entry_fetches->str});
     tracefs_engine_add_fprobes(tracefs_engine,
-                               &(struct fprobes){.name = name,
+                               &(struct fprobes){.watch = watch,
                                                  .filter = filter,
                                                  .owner = &hooks->probes[true],
                                                  .globs = globs,
@@ -115,7 +114,8 @@ static void add_events(struct fprobe_hooks *hooks, struct engine *tracefs_engine
 struct fprobe_hooks *fprobe_hooks_new(struct engine *tracefs_engine, GPtrArray *probes,
                                       const struct attachment *attachment, GError **error)
 {
-    const struct function_set *set = probe_of_returns(probes)->watch.functions;
+    const struct watch *watch = &probe_of_returns(probes)->watch;
+    const struct function_set *set = watch->functions;
     g_autoptr(GPtrArray) globs = globs_for(set);
     struct return_pool_cost pool = return_pool_cost();
     size_t pools = globs->len * (pool.fixed_bytes + FPROBE_OPEN_CALLS * pool.instance_bytes);
@@ -133,7 +133,7 @@ struct fprobe_hooks *fprobe_hooks_new(struct engine *tracefs_engine, GPtrArray *
         if (probe->watch.functions == set)
             hooks->probes[probe->is_return] = g_ptr_array_remove_index(probes, i);
     }
-    add_events(hooks, tracefs_engine, globs);
+    add_events(hooks, tracefs_engine, watch, globs);
 
     g_autofree char *note = g_strdup_printf(
         "with %u possible CPUs, BPF's hooks would take %zu MiB, which is too much for the memory "

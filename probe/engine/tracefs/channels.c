@@ -229,9 +229,10 @@ void channels_add_hooks(struct channels *channels, const struct hooks *hooks)
 
 void channels_add_fprobes(struct channels *channels, const struct fprobes *fprobes)
 {
-    struct channel *channel =
-        new_channel(channels, "fprobes", PROBE_FUNCTIONS, &(struct watch){.name = fprobes->name});
+    struct channel *channel = new_channel(channels, "fprobes", PROBE_FUNCTIONS,
+                                          &(struct watch){.name = fprobes->watch->name});
 
+    add_measured_site(channel, fprobes->watch, load_of_function_hook());
     channel->owner = fprobes->owner;
     channel->kernel_condition = g_strdup(fprobes->filter);
     channel->is_return = fprobes->is_return;
