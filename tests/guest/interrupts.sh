@@ -16,12 +16,14 @@ test_a_signal_stops_the_arming_of_kprobes() {
   "$CPROBE" trace --btf --engine "${ENGINE:-bpf}" "$MANY" -- touch started 2>messages &
   tracer=$!
   eventually grep -q cprobe_run $T/kprobe_events
+  # The janitor does the slow part. While it is stopped, a cprobe that waited for it would never end.
+  kill -STOP $tracer
+  janitor=$(pgrep -P $tracer probe-janitor)
+  kill -STOP "$janitor"
+  kill -CONT $tracer
   read -r -t 90 _ <$WITNESS/trace_pipe
   kill -TERM $tracer
   echo signalled >$WITNESS/trace_marker
-  # The janitor does the slow part. While it is stopped, a cprobe that waited for it would never end.
-  janitor=$(pgrep -P $tracer probe-janitor)
-  kill -STOP "$janitor"
   ended=yes
   eventually has_ended $tracer || ended=no
   kill -CONT "$janitor" || true
