@@ -159,9 +159,11 @@ static void judge_window(struct overhead_meter *meter)
     bool is_over = meter->limit > 0 && overhead_is_over(&window, meter->limit);
     if (is_over)
         throttle(meter, &window);
-    else if (window.elapsed < OVERHEAD_WINDOW_NANOSECONDS)
+    else if (window.elapsed < overhead_window_length(&window))
         return;
-    meter->is_in_doubt = !is_over && meter->limit > 0 && meter->long_trials < MOST_LONG_TRIALS &&
+    /* A long trial would put off the judgement of the short windows. */
+    meter->is_in_doubt = !is_over && !window.follows_throttling && meter->limit > 0 &&
+                         meter->long_trials < MOST_LONG_TRIALS &&
                          overhead_would_be_over(&window, meter->limit, DOUBT_FACTOR);
     begin_window(meter);
 }

@@ -1,12 +1,14 @@
 #include "overhead_policy.h"
 
 /* Below a fifth of a CPU, probes hold up nothing that matters, however idle their tasks are. */
-static const double LEAST_COST = OVERHEAD_WINDOW_NANOSECONDS / 5.0;
+static const double LEAST_CPU_SHARE = 0.2;
 /*
- * Tasks that have just been throttled are known to be busy. If they get only part of a CPU, what is
- * left of the probes may take most of their time and yet be below that fifth.
+ * Tasks that have just been throttled are known to be busy, and have been held up for long enough.
+ * So the rest of the probes are judged sooner, and even if the tasks get only a small part of a
+ * CPU.
  */
-static const double LEAST_COST_AFTER_THROTTLING = LEAST_COST / 10;
+static const double LEAST_CPU_SHARE_AFTER_THROTTLING = 0.02,
+                    WINDOW_AFTER_THROTTLING = OVERHEAD_WINDOW_NANOSECONDS / 4.0;
 /* The costs are estimates, and may be this much too low. */
 static const double COST_MARGIN = 1.25;
 /* A task that seems to do nothing but hit probes is taken to do this much work of its own. */
@@ -33,13 +35,18 @@ double overhead_share(const struct overhead_window *window)
     return cost > 0 ? cost / MAX(window->task_time, cost) : 0;
 }
 
+double overhead_window_length(const struct overhead_window *window)
+{
+    return window->follows_throttling ? WINDOW_AFTER_THROTTLING : OVERHEAD_WINDOW_NANOSECONDS;
+}
+
 bool overhead_would_be_over(const struct overhead_window *window, double limit, double factor)
 {
-    double windows = window->elapsed / OVERHEAD_WINDOW_NANOSECONDS;
-    double least = window->follows_throttling ? LEAST_COST_AFTER_THROTTLING : LEAST_COST;
+    double length = overhead_window_length(window);
+    double least = window->follows_throttling ? LEAST_CPU_SHARE_AFTER_THROTTLING : LEAST_CPU_SHARE;
 
-    return factor * total_cost(window) >= least * MAX(windows, 1) &&
-           factor * overhead_share(window) * MIN(windows, 1) > limit;
+    return factor * total_cost(window) >= least * MAX(window->elapsed, length) &&
+           factor * overhead_share(window) * MIN(window->elapsed / length, 1) > limit;
 }
 
 bool overhead_is_over(const struct overhead_window *window, double limit)

@@ -14,6 +14,8 @@ struct overhead_window {
 
 enum { OVERHEAD_WINDOW_NANOSECONDS = 1000000000 };
 
+/* How long it is before the next one begins. */
+double overhead_window_length(const struct overhead_window *window);
 /* The part of the tasks' time that went to probes, from 0 to 1. */
 double overhead_share(const struct overhead_window *window);
 /* Whether it is over the limit, a share, or would be even if the probes were idle from now on. */

@@ -33,12 +33,12 @@ row() { # command
   "$CPROBE" "$@" -p "$server" --duration 5 -o results 2>messages
   wait $!
   has "$(<messages)" "came off"
-  # A lone slow sample is another process's doing.
+  # It is back once it stays back for half a second. Later dips are other processes' doing.
   awk -v usual="$usual" -v work="$*" '
     !least || $2 < least { least = $2 }
     $2 < usual / 5 && !first { first = before ? before : $1 }
-    first && $2 < usual / 2 && (was_slow || !last) { last = $1 }
-    { before = $1; was_slow = $2 < usual / 2 }
+    first && good < 5 { if ($2 < usual / 2) { last = $1; good = 0 } else good++ }
+    { before = $1 }
     END { printf "| `%s -p` | %.1f%% | %.1f s |\n", work, 100 * least / usual, last - first }' traced
 }
 
