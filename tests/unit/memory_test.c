@@ -1,7 +1,21 @@
 /* The spare memory, from made-up /proc and cgroup files, and how the budget shares it out. */
 #include "kernel/memory_budget.h"
 
+#include <ftw.h>
+#include <stdio.h>
+
 #define MIB ((size_t)1 << 20)
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    return remove(path);
+}
+
+static void remove_machine(void *root)
+{
+    g_assert_no_errno(nftw(root, remove_entry, 1, FTW_DEPTH | FTW_PHYS));
+    g_free(root);
+}
 
 static void put(const char *root, const char *name, const char *text)
 {
@@ -11,10 +25,11 @@ static void put(const char *root, const char *name, const char *text)
     g_assert_true(g_file_set_contents(path, text, -1, NULL));
 }
 
-/* GLib removes the test's folders. The machine has 1,000 MiB available. */
+/* The machine has 1,000 MiB available. */
 static const char *make_machine(const char *cgroups, const char *mounts)
 {
-    const char *root = g_get_user_cache_dir();
+    char *root = g_dir_make_tmp(NULL, NULL);
+    g_test_queue_destroy(remove_machine, root);
     put(root, "proc/meminfo", "MemTotal: 9000000 kB\nMemFree: 5 kB\nMemAvailable:  1024000 kB\n");
     put(root, "proc/self/cgroup", cgroups);
     put(root, "proc/self/mountinfo", mounts);
@@ -85,7 +100,7 @@ static void test_defaults_shrink_and_choices_do_not(void)
 
 int main(int count, char **words)
 {
-    g_test_init(&count, &words, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&count, &words, NULL);
     g_test_add_func("/memory/the_tightest_ancestor_decides", test_the_tightest_ancestor_decides);
     g_test_add_func("/memory/version_1_in_a_container", test_version_1_in_a_container);
     g_test_add_func("/memory/defaults_shrink_and_choices_do_not",
