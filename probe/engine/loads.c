@@ -40,6 +40,12 @@ struct load load_of_function_hook(void)
     return kernel_call;
 }
 
+/* The unwinder looks each of a dozen frames up in a table. */
+struct load load_of_kernel_stack(void)
+{
+    return (struct load){.emulated = 2};
+}
+
 void load_add(struct load *sum, struct load each, double count)
 {
     sum->emulated += each.emulated * count;

@@ -28,6 +28,13 @@ test_leaks_leaves_room_for_its_target() {
   has "$(<messages)" "that the cgroup $CGROUPS/limited can spare."
 }
 
+test_leaks_shrinks_to_fit_a_small_cgroup() {
+  [[ -z ${SANITIZED:-} ]] || skip "the sanitizer needs more than this cgroup has"
+  gcc -O1 -g -static -o small -x c - <<<'void *malloc(unsigned long), *volatile kept; int main(void) { kept = malloc(77); }'
+  has "$(limited 64M leaks --engine bpf -- ./small)" "77 bytes in 1 object allocated at"
+  same "$(<oom_kills)" 0
+}
+
 test_a_buffer_past_the_budget_is_refused() {
   for run in "trace -x $FIB fib" "graph --btf vfs_read"; do
     # shellcheck disable=SC2086 # $run is several words.

@@ -16,6 +16,11 @@ test_a_kernel_probe_comes_off() {
   same "$(json "$THROTTLED" trace --btf --max-overhead 2 -p $! 'vfs_read%return count' --where 'count == 77')" probe:vfs_read__return
 }
 
+test_a_tracepoint_with_stacks_comes_off() {
+  start_reader
+  same "$(json "$THROTTLED" trace --btf --max-overhead 20 -p $! -e raw_syscalls:sys_enter -g --by id --duration 20)" raw_syscalls:sys_enter
+}
+
 test_the_graph_tracer_comes_off() {
   start_reader
   same "$(json "$THROTTLED" graph --summary --buffer-size 64 --max-overhead 2 vfs_read -p $!)" "the kernel's functions"

@@ -60,7 +60,6 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
     struct needs_of_probes needs = needs_of(probes, attachment);
     /* A copy that begins just inside the record may go on for a page. */
     unsigned scratch_bytes = sizeof(struct workspace) + needs.record_bytes + (size_t)2 * PAGE_BYTES;
-    unsigned saved = CLAMP(SAVED_BYTES / MAX(needs.saved_bytes, 1), FEWEST_SAVED, MOST_SAVED);
 
     requests[MAP_DISPATCH] = (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
                                                       .name = "cprobe_dispatch",
@@ -80,12 +79,11 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
                                  .value_bytes = scratch_bytes,
                                  .entries = host->cpus + (needs.has_uprobes ? SLEEPERS_SLOTS : 0)};
     /* What is saved for a call that never returns is pushed out in the end. */
-    requests[MAP_ENTRIES] = (struct bpf_map_request){
-        .type = BPF_MAP_TYPE_LRU_HASH,
-        .name = "cprobe_entries",
-        .key_bytes = sizeof(struct entry_key),
-        .value_bytes = needs.saved_bytes,
-        .entries = needs.saved_bytes ? MAX(saved, host->cpus * SAVED_PER_CPU) : 0};
+    requests[MAP_ENTRIES] = (struct bpf_map_request){.type = BPF_MAP_TYPE_LRU_HASH,
+                                                     .name = "cprobe_entries",
+                                                     .key_bytes = sizeof(struct entry_key),
+                                                     .value_bytes = needs.saved_bytes,
+                                                     .entries = host->saved_calls};
     requests[MAP_TASKS] =
         (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
                                  .name = "cprobe_tasks",
@@ -132,6 +130,23 @@ static bool fit_tallies(struct host *host, const GPtrArray *probes, struct memor
     return host->tally_rows;
 }
 
+static bool fit_saved_calls(struct host *host, struct bpf_map_request entries,
+                            struct memory_budget *budget, GError **error)
+{
+    if (!entries.value_bytes)
+        return true;
+    unsigned usual = CLAMP(SAVED_BYTES / entries.value_bytes, FEWEST_SAVED, MOST_SAVED);
+    unsigned for_cpus = host->cpus * SAVED_PER_CPU;
+
+    entries.entries = MAX(usual, for_cpus);
+    struct memory_request request = {.what = "entries of open calls",
+                                     .unit_bytes = bpf_map_bytes(&entries) / entries.entries + 1,
+                                     .wanted = entries.entries,
+                                     .least = MAX(FEWEST_SAVED, for_cpus)};
+    host->saved_calls = memory_budget_fit(budget, request, error);
+    return host->saved_calls;
+}
+
 /* There is one ring for all CPUs, and its size is a power of two. */
 static size_t ring_for_all(size_t bytes)
 {
@@ -176,10 +191,12 @@ bool maps_size_up(struct host *host, const GPtrArray *probes, const struct attac
     size_t bytes = 0;
 
     host->cpus = possible_cpus();
+    host->saved_calls = 0;
     describe_maps(requests, host, probes, attachment);
     for (unsigned i = 0; i < MAP_COUNT; i++)
         bytes += requests[i].entries ? bpf_map_bytes(&requests[i]) : 0;
     return memory_budget_take(budget, "BPF maps", bytes, error) &&
+           fit_saved_calls(host, requests[MAP_ENTRIES], budget, error) &&
            fit_tallies(host, probes, budget, error) &&
            fit_ring(host, probes, &attachment->scope, error);
 }

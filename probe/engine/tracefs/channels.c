@@ -135,6 +135,8 @@ static void add_measured_site(struct channel *channel, const struct watch *watch
     load_add(&site.hit, load_of_function_hook(), 1);
     if (stack_is_wanted(watch->stack_mode))
         site.hit.nanoseconds += watch->stack_bytes * NANOSECONDS_PER_STACK_BYTE;
+    if (stack_is_wanted(watch->stack_mode) && channel->kind != PROBE_USER)
+        load_add(&site.hit, load_of_kernel_stack(), 1);
     g_array_append_val(channel->sites, site);
 }
 

@@ -13,6 +13,7 @@ struct reception {
     struct sampler *sampler;
     struct sampler_options scope;
     struct recent_processes recent;
+    uint64_t delivered, lost; /* samples since the last reading; atomic */
     struct leases *leases;
     GAsyncQueue *written_files;  /* paths, from the thread that watches the leases */
     const struct hit_sink *sink; /* during a delivery */
@@ -129,6 +130,7 @@ static void take_sample(void *state, const struct sample *sample)
     struct hit hit = {.owner = channel->owner, .sample = sample};
 
     __atomic_fetch_add(&channel->delivered, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&reception->delivered, 1, __ATOMIC_RELAXED);
     recent_processes_note(&reception->recent, sample->pid);
     if (channel->existing || channel->kind == PROBE_FUNCTIONS) {
         decode_event(decoder, channel->format, sample->record);
@@ -156,10 +158,13 @@ static void take_break(void *reception, enum stream stream)
     sink->broken(sink->state, stream);
 }
 
-static void take_loss(void *reception, enum stream stream, uint64_t count)
+static void take_loss(void *state, enum stream stream, uint64_t count)
 {
-    const struct hit_sink *sink = ((struct reception *)reception)->sink;
-    sink->lost(sink->state, stream, count);
+    struct reception *reception = state;
+
+    if (stream == STREAM_SAMPLES)
+        __atomic_fetch_add(&reception->lost, count, __ATOMIC_RELAXED);
+    reception->sink->lost(reception->sink->state, stream, count);
 }
 
 static void take_started_cpu(void *reception, unsigned cpu)
@@ -215,7 +220,12 @@ void reception_drain(struct reception *reception, const struct hit_sink *sink)
 
 void reception_measure(struct reception *reception, struct load_reading *reading)
 {
-    channels_measure(reception->channels, &reception->scope, reading);
+    /* A sample that found no room has cost its task too, and nothing says whose it was. */
+    uint64_t delivered = __atomic_exchange_n(&reception->delivered, 0, __ATOMIC_RELAXED);
+    uint64_t lost = delivered ? __atomic_exchange_n(&reception->lost, 0, __ATOMIC_RELAXED) : 0;
+    double hits_per_sample = 1 + (double)lost / (double)MAX(delivered, 1);
+
+    channels_measure(reception->channels, &reception->scope, hits_per_sample, reading);
     recent_processes_take(&reception->recent, reading->pids);
 }
 

@@ -1,8 +1,8 @@
 #include "throttling.h"
 
-static void add_hits(const struct channel_site *site, uint64_t hits, struct load_reading *reading)
+static void add_hits(const struct channel_site *site, double hits, struct load_reading *reading)
 {
-    load_add(&reading->groups[g_array_index(site->groups, unsigned, 0)], site->hit, (double)hits);
+    load_add(&reading->groups[g_array_index(site->groups, unsigned, 0)], site->hit, hits);
 }
 
 /* The profile has the hits that a filter drops too. An existing event's sites count as one. */
@@ -14,7 +14,7 @@ static void add_profile(struct channel *channel, const GArray *hits, struct load
 
         for (unsigned other = 1; channel->existing && other < hits->len; other++)
             total += g_array_index(hits, uint64_t, other);
-        add_hits(site, total - MIN(site->counted, total), reading);
+        add_hits(site, (double)(total - MIN(site->counted, total)), reading);
         site->counted = total;
     }
 }
@@ -26,7 +26,7 @@ static bool is_in_profile(const struct channel *channel)
 }
 
 void channels_measure(struct channels *channels, const struct sampler_options *scope,
-                      struct load_reading *reading)
+                      double hits_per_sample, struct load_reading *reading)
 {
     g_autoptr(GHashTable) kprobes = NULL;
     g_autoptr(GHashTable) uprobes = NULL;
@@ -36,7 +36,9 @@ void channels_measure(struct channels *channels, const struct sampler_options *s
             continue;
         if (!is_in_profile(channel)) {
             add_hits(&g_array_index(channel->sites, struct channel_site, 0),
-                     __atomic_exchange_n(&channel->delivered, 0, __ATOMIC_RELAXED), reading);
+                     hits_per_sample *
+                         (double)__atomic_exchange_n(&channel->delivered, 0, __ATOMIC_RELAXED),
+                     reading);
             continue;
         }
         GHashTable **profile = channel->kind == PROBE_KERNEL ? &kprobes : &uprobes;
