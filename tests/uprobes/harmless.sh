@@ -54,7 +54,7 @@ test_tracefs_follows_no_pointer_in_a_process_with_such_pages() {
   eventually test -s printed
   refuses 1 "uses userfaultfd" trace --engine tracefs -p $! 'step_supply page:string'
   cprobe trace --engine tracefs -p $! 'step_supply page' --duration 0.1
-  cprobe trace -p $! 'step_supply page:string' --duration 0.1
+  ENGINE='' cprobe trace -p $! 'step_supply page:string' --duration 0.1
 }
 
 # real_program PATH: copies it here, and keeps the probes off the system's own libraries.
@@ -66,6 +66,8 @@ real_program() {
 }
 
 test_python() {
+  # GLib abandons its table of interned strings each time that it outgrows it, as with this many functions.
+  export LSAN_OPTIONS=detect_leaks=0
   real_program /usr/bin/python3.11
   untraced ./program -S -I -c '
 def primes(n):

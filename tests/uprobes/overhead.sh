@@ -115,7 +115,7 @@ test_it_does_not_wait_for_the_output() {
 }
 
 test_a_command_has_no_limit_unless_given_one() {
-  same "$(json '.count // .event' trace -x "$BUSY/prog" hot --where 'n == 0' --top 1 -- nice -n -3 "$BUSY/prog" 1000)" 1000
+  same "$(json '.count // .event' trace -x "$BUSY/prog" 'hot n' --where 'n == 0' --top 1 -- nice -n -3 "$BUSY/prog" 1000)" 1000
   grep -Eq '^Note: the probes cost about [0-9]+ ms of CPU time, ([5-9][0-9]|100)% of what their tasks used' messages
   same "$(json .probe trace --max-overhead 10 -x "$BUSY/prog" 'hot n' --where 'n < 0' -- nice -n -3 "$BUSY/prog" 200000)" probe_prog:hot
   lacks "$(cprobe trace -x "$FIB" fib -- "$FIB" 3 2>&1)" "probes cost"
