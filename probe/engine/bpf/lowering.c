@@ -319,6 +319,8 @@ static unsigned add_stack_inputs(struct lowering *lowering, const struct lowerin
     if (watch->stack_mode == STACK_FRAME_POINTERS)
         heads->frame_chain = add_stack_input(lowering, INPUT_FRAME_CHAIN, MOST_CHAIN * WORD_BYTES);
     heads->stack = add_stack_input(lowering, INPUT_STACK, watch->stack_bytes);
+    if (watch->stack_mode == STACK_DWARF)
+        heads->go_stack = add_stack_input(lowering, INPUT_GO_STACK, watch->stack_bytes);
     return 2 * MOST_CHAIN * WORD_BYTES + MOST_REGISTER_BYTES + watch->stack_bytes;
 }
 

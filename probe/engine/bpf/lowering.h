@@ -15,6 +15,7 @@ enum input_kind {
     INPUT_REGISTERS,
     INPUT_KERNEL_CHAIN,
     INPUT_FRAME_CHAIN,
+    INPUT_GO_STACK, /* it shares the room of INPUT_STACK */
     INPUT_STACK,
 };
 
@@ -37,7 +38,7 @@ struct stage {
 };
 
 struct stack_inputs {
-    unsigned registers, kernel_chain, frame_chain, stack; /* their heads, or 0 */
+    unsigned registers, kernel_chain, frame_chain, stack, go_stack; /* their heads, or 0 */
 };
 
 struct record_layout {
