@@ -16,9 +16,12 @@ enum language {
     LANGUAGE_ASSEMBLY,
 };
 
+enum { MD5_BYTES = 16 };
+
 struct source_file {
     const char *name; /* as recorded: "fs/namei.c" */
     const char *path; /* joined to the folder of the build; one object per path and binary */
+    const uint8_t *md5; /* of the text that was compiled, or NULL */
 };
 
 struct position {
@@ -49,8 +52,9 @@ struct place {
     const struct instance *instance; /* NULL if no debug information covers the address */
     unsigned line;                   /* 0 if it was not chosen by line */
     unsigned view;                   /* which of the statements at the address, or VIEW_LAST */
-    bool scope_is_unsure;            /* it may belong to another copy of the same function */
-    bool is_past_prologue;           /* it stands for the function's entry */
+    bool is_at_view; /* variables are wanted as they are at that view, not after the last one */
+    bool scope_is_unsure;  /* it may belong to another copy of the same function */
+    bool is_past_prologue; /* it stands for the function's entry */
     /* If the instruction here saves the last parameter, the next address; or else 0. */
     uint64_t before_last_store;
 };
