@@ -14,6 +14,15 @@ struct line_hit {
     bool meets_condition; /* if that is decided here */
 };
 
+struct recorder;
+
+/* Further probes in the same recording, whose events are not lines. */
+struct extra_probes {
+    void (*subscribe)(void *state, struct recorder *recorder, const void *tag);
+    void (*hit)(void *state, const struct event *event);
+    void *state;
+};
+
 /* A `call` is whatever `called` has returned, and lasts until `ended`. */
 struct line_sink {
     /* `outer` is NULL, or its thread's innermost call. A hit on a line means that the entry was not
@@ -28,6 +37,7 @@ struct line_sink {
     bool (*pause)(void *state);
     bool (*is_full)(void *state);
     void *state;
+    const struct extra_probes *extra; /* or NULL */
 };
 
 /* With whichever of the open recording's engines can do it; the request's capabilities are unset.

@@ -19,8 +19,8 @@ enum language {
 enum { MD5_BYTES = 16 };
 
 struct source_file {
-    const char *name; /* as recorded: "fs/namei.c" */
-    const char *path; /* joined to the folder of the build; one object per path and binary */
+    const char *name;   /* as recorded: "fs/namei.c" */
+    const char *path;   /* joined to the folder of the build; one object per path and binary */
     const uint8_t *md5; /* of the text that was compiled, or NULL */
 };
 

@@ -223,6 +223,12 @@ static void print_summary(const struct line_view *view, const struct line_plan *
 
 bool line_view_show(struct recording_command *run, struct line_plan_request request, GError **error)
 {
+    return line_view_show_with(run, request, NULL, error);
+}
+
+bool line_view_show_with(struct recording_command *run, struct line_plan_request request,
+                         const struct extra_probes *extra, GError **error)
+{
     g_autoptr(LinePlan) plan = recording_plan_lines(&run->recording, request, error);
     if (!plan)
         return false;
@@ -243,6 +249,7 @@ bool line_view_show(struct recording_command *run, struct line_plan_request requ
     if (!log)
         return false;
     struct line_sink sink = line_log_sink(log);
+    sink.extra = extra;
 
     if (!record_lines(&run->recording, plan, &sink, error))
         return false;

@@ -190,6 +190,12 @@ static bool is_waiting_for(const struct strand *strand, const struct line_probe 
 static bool on_event(void *state, const struct event *event)
 {
     struct follower *follower = state;
+    const struct extra_probes *extra = follower->sink->extra;
+    if (extra && event->tag == extra) {
+        extra->hit(extra->state, event);
+        return true;
+    }
+
     struct strand *strand = strand_of(follower, &event->origin);
     struct waiting_hit hit = {.probe = event->tag,
                               .origin = event->origin,
@@ -274,5 +280,7 @@ bool record_lines(struct recording *recording, const struct line_plan *plan,
         else
             recorder_add_one_of_many(recorder, &probe->site, probe);
     }
+    if (sink->extra)
+        sink->extra->subscribe(sink->extra->state, recorder, sink->extra);
     return recorder_run(recorder, &events, error);
 }
