@@ -128,6 +128,17 @@ static bool may_jump_to_start(const uint8_t *bytes, size_t size)
     return false;
 }
 
+static void each_possible_branch(struct bytes code, uint64_t address, branch_visitor *visit,
+                                 void *data)
+{
+    for (size_t at = 0; at + INSTRUCTION_SIZE <= code.size; at += INSTRUCTION_SIZE) {
+        struct instruction instruction = {.address = address + at};
+        decode_flow(bytes_number(code, at, INSTRUCTION_SIZE), &instruction);
+        if (instruction.target)
+            visit(instruction.address, instruction.target, data);
+    }
+}
+
 static uint32_t word_at(struct binary *binary, uint64_t address)
 {
     size_t size;
@@ -243,12 +254,16 @@ const struct arch arch_arm64 = {
     .saved_registers = sample_registers,
     .thread_storage = {.offset_relocation = R_AARCH64_TLS_TPREL,
                        .module_relocation = R_AARCH64_TLS_DTPMOD,
+                       .descriptor_relocation = R_AARCH64_TLSDESC,
+                       .static_resolver = 0xd65f03c0f9400400, /* ldr x0,[x0,#8]; ret */
+                       .static_resolver_mask = UINT64_MAX,
                        .gap_above = 16,
                        .pointer_member = "thread.uw.tp_value"},
     .code_pointer_mask = (UINT64_C(1) << 48) - 1, /* the rest may hold a signature */
     .signal_return_code = 0xd4000001d2801168,     /* mov x8,#139; svc 0 */
     .decode = decode,
     .may_jump_to_start = may_jump_to_start,
+    .each_possible_branch = each_possible_branch,
     .refusal = refusal,
     .parse_operand = parse_operand,
     .ftrace_lead = 8,

@@ -123,6 +123,20 @@ static enum flow flow_of(const cs_insn *insn)
     }
 }
 
+/* A nop, and the idioms that set a register without regard to what it held. */
+static bool ignores_its_operands(const cs_insn *insn)
+{
+    const cs_x86_op *first = &insn->detail->x86.operands[0], *second = first + 1;
+
+    if (insn->id == X86_INS_OR)
+        return first->type == X86_OP_REG && second->type == X86_OP_IMM &&
+               (second->imm == -1 ||
+                (first->size == sizeof(int32_t) && (int32_t)second->imm == -1));
+    if (insn->id == X86_INS_XOR || insn->id == X86_INS_SBB)
+        return first->type == X86_OP_REG && second->type == X86_OP_REG && first->reg == second->reg;
+    return insn->id == X86_INS_NOP;
+}
+
 static void read_operands(const cs_insn *insn, struct instruction *out)
 {
     const cs_x86 *x86 = &insn->detail->x86;
@@ -157,8 +171,7 @@ static void read_operands(const cs_insn *insn, struct instruction *out)
     if (x86->op_count && first->type == X86_OP_REG && !only_reads &&
         register_number(first->reg) >= 0)
         out->writes |= REGISTER_BIT(register_number(first->reg));
-    if (insn->id == X86_INS_XOR && second->type == X86_OP_REG && first->type == X86_OP_REG &&
-        first->reg == second->reg)
+    if (ignores_its_operands(insn))
         out->reads = 0;
     if (insn->id == X86_INS_MOV && first->type == X86_OP_MEM && second->type == X86_OP_REG &&
         out->slot_size)
@@ -265,6 +278,24 @@ static bool may_jump_to_start(const uint8_t *bytes, size_t size)
             return true;
     }
     return false;
+}
+
+static void each_possible_branch(struct bytes code, uint64_t address, branch_visitor *visit,
+                                 void *data)
+{
+    for (size_t at = 0; at + 2 <= code.size; at++) {
+        const uint8_t *bytes = code.data + at;
+        bool is_far_branch = bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80;
+        size_t end = at + 1 + is_far_branch + sizeof(int32_t);
+        int32_t distance;
+
+        if ((bytes[0] & 0xf0) == 0x70 || bytes[0] == 0xeb) {
+            visit(address + at, address + at + 2 + (int8_t)bytes[1], data);
+        } else if ((is_far_branch || bytes[0] == 0xe8 || bytes[0] == 0xe9) && end <= code.size) {
+            memcpy(&distance, code.data + end - sizeof(distance), sizeof(distance));
+            visit(address + at, address + end + distance, data);
+        }
+    }
 }
 
 static bool is_long_nop(struct bytes code)
@@ -447,12 +478,16 @@ const struct arch arch_x86_64 = {
     .saved_registers = saved_registers,
     .thread_storage = {.offset_relocation = R_X86_64_TPOFF64,
                        .module_relocation = R_X86_64_DTPMOD64,
+                       .descriptor_relocation = R_X86_64_TLSDESC,
+                       .static_resolver = 0xc308408b48, /* mov 8(%rax),%rax; ret */
+                       .static_resolver_mask = 0xffffffffff,
                        .vector_at = 8,
                        .pointer_member = "thread.fsbase"},
     .code_pointer_mask = UINT64_MAX,
     .signal_return_code = 0x0f0000000fc0c748, /* mov $15,%rax; syscall */
     .decode = decode,
     .may_jump_to_start = may_jump_to_start,
+    .each_possible_branch = each_possible_branch,
     .tells_comparisons = true,
     .is_long_nop = is_long_nop,
     .refusal = refusal,

@@ -7,6 +7,8 @@ struct instruction;
 
 enum { MOST_REGISTERS = 33 };
 
+typedef void branch_visitor(uint64_t address, uint64_t target, void *data);
+
 struct arch {
     const char *name;
     unsigned machine, got_relocation, ifunc_relocation;
@@ -31,7 +33,9 @@ struct arch {
     unsigned ftrace_lead; /* how far before a function the kernel's table may put its ftrace site */
     const uint8_t *saved_registers; /* the words of the kernel's struct pt_regs that have them */
     struct {
-        unsigned offset_relocation, module_relocation;
+        unsigned offset_relocation, module_relocation, descriptor_relocation;
+        /* The code of the loader's function for a TLS descriptor whose argument is an offset. */
+        uint64_t static_resolver, static_resolver_mask;
         unsigned
             gap_above; /* from the thread pointer to the main program's; 0 if that lies below */
         unsigned vector_at; /* from the thread pointer to glibc's pointer to its vector of them */
@@ -51,6 +55,9 @@ struct arch {
     /* A quick look at a function's bytes, without the disassembler: false only if it surely does
      * not. */
     bool (*may_jump_to_start)(const uint8_t *bytes, size_t size);
+    /* Visits whatever looks like a direct call or jump, even inside another instruction. */
+    void (*each_possible_branch)(struct bytes code, uint64_t address, branch_visitor *visit,
+                                 void *data);
     /* Whether the code begins with a nop as long as a call. NULL if no kernel makes use of that. */
     bool (*is_long_nop)(struct bytes code);
     /* Why the kernel cannot put a probe on the instruction, or NULL. */

@@ -9,11 +9,13 @@ enum { MOST_SITES = 200000 };
 
 struct plan_options {
     bool no_inlines;
+    bool lists_each_omission;          /* in a warning of its own, where one would sum them up */
     bool uses_return_probes;           /* in a program's recording too, in place of its exits */
     unsigned most_sites;               /* 0 for MOST_SITES */
     const struct condition *condition; /* or NULL */
     /* More struct arguments, which may name the fields, and whose captures come last; or NULL. */
     const GPtrArray *extras;
+    struct extra_use *extra_uses; /* one for each of those, which planning fills in; or NULL */
 };
 
 /* A value that some sites go without. */

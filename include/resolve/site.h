@@ -114,6 +114,9 @@ struct capabilities {
     /* Whether two sites at one address would give only one hit. NULL if none would. */
     bool (*merges)(const struct capabilities *capabilities, const struct site *a,
                    const struct site *b);
+    /* How much of the room that one probe has the site would take, where 1 is all of it. It may be
+     * 0 for a site that surely fits, and it is NULL if there is no such limit. */
+    double (*room_taken)(const struct capabilities *capabilities, const struct site *site);
     unsigned most_captures;
     bool is_recording; /* cprobe reads the events itself */
     /* It takes shapes and tests, and itself joins a site with its entry. */
