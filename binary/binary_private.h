@@ -19,4 +19,6 @@ struct binary {
     struct code_cache *code;
     GArray *relocations;
     GArray *exports;
+    GArray *branches;
+    struct bytes *go_function_table;
 };

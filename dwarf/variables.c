@@ -1,11 +1,11 @@
 /* Where a variable is at a place, and when the debug information cannot be taken at its word. */
-#include "base/cursor.h"
 #include "binary/code.h"
 #include "binary/joins.h"
 #include "dwarf/frames.h"
 #include "dwarf/instances.h"
 #include "dwarf/statements.h"
 #include "globals.h"
+#include "location_lists.h"
 #include "operations.h"
 #include "passing.h"
 #include "prologue.h"
@@ -51,36 +51,15 @@ static bool same_location(struct location a, struct location b)
 static bool find_earlier_location(struct debug_info *info, const struct place *place, unsigned view,
                                   Dwarf_Die *die, Dwarf_Attribute *list, struct location *earlier)
 {
-    const struct debug_sections *sections = sections_of(info, die->cu);
-    Dwarf_Attribute attribute;
-    Dwarf_Word offset = 0;
-    Dwarf_Half version = 0;
-    bool has_views =
-        sections &&
-        dwarf_formudata(dwarf_attr(die, DW_AT_GNU_locviews, &attribute), &offset) == 0 &&
-        dwarf_cu_info(die->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL) == 0;
-    if (view == VIEW_LAST || (view && !has_views))
+    const struct location_list *entries = location_list_of(info, die, list);
+    if (view == VIEW_LAST ||
+        (!location_list_has_views(entries) && (view || place->address != function_entry(place))))
         return false;
 
-    struct cursor views = cursor_at(!has_views     ? (struct bytes){0}
-                                    : version >= 5 ? sections->loclists
-                                                   : sections->loc,
-                                    offset);
-    Dwarf_Addr base, start, end;
-    Dwarf_Op *ops;
-    size_t count;
-    for (ptrdiff_t at = 0;
-         (at = dwarf_getlocations(list, at, &base, &start, &end, &ops, &count)) > 0;) {
-        uint64_t first_view = cursor_uleb(&views), end_view = cursor_uleb(&views);
-        /* Where the views cannot be read, as in a .dwo file, an empty range still comes first. */
-        bool holds = has_views ? view < end_view && (start < end || first_view <= view)
-                               : start == end && place->address == function_entry(place);
-        if (end == place->address && holds) {
-            *earlier = translate_at(info, place, list, ops, count);
-            return true;
-        }
-    }
-    return false;
+    const struct location_entry *entry = location_list_find_ending(entries, place->address, view);
+    if (entry)
+        *earlier = translate_at(info, place, list, entry->ops, entry->count);
+    return entry;
 }
 
 /*
@@ -251,13 +230,44 @@ static struct location location_as_passed(struct debug_info *info, const struct 
     return passed;
 }
 
+static struct location listed_location(struct debug_info *info, const struct place *place,
+                                       const struct variable *variable, Dwarf_Attribute *list)
+{
+    Dwarf_Die die = die_of_entry(variable->entry);
+    struct location_entry entry;
+    struct location earlier;
+    int found = location_list_find(location_list_of(info, &die, list),
+                                   address_for_list(info, place, variable, list), &entry);
+    struct location location =
+        found == 1 ? translate_at(info, place, list, entry.ops, entry.count)
+                   : location_missing(info->trees, found ? "has a location that libdw cannot decode"
+                                                         : OPTIMIZED_OUT);
+
+    if (!find_earlier_location(info, place, place->view, &die, list, &earlier)) {
+        bool is_set_later =
+            found == 1 && entry.start == place->address && entry.first_view > place->view;
+        return place->is_at_view && is_set_later ? location_missing(info->trees, OPTIMIZED_OUT)
+                                                 : location;
+    }
+    if (found == 1 && same_location(earlier, location))
+        return location;
+    /* An inlined call without instructions has its parameters only within one address. */
+    if (place->is_at_view || (!found && variable->kind == VARIABLE_PARAMETER))
+        return may_differ_by_path(info, place, earlier)
+                   ? location_missing(info->trees,
+                                      "is known on only one of the paths that join at this address")
+                   : earlier;
+    if (found != 1)
+        return location;
+    return location_missing(info->trees,
+                            "is changed by a later statement that shares this address");
+}
+
 struct location debug_variable_location(const struct place *place, const struct variable *variable)
 {
     struct debug_info *info = info_of(place->instance);
     Dwarf_Die die = die_of_entry(variable->entry), origin = die_origin(die);
     Dwarf_Attribute attribute;
-    Dwarf_Op *ops;
-    size_t count;
 
     if (!location_attribute(&die, DW_AT_location, &attribute)) {
         if (!place->scope_is_unsure && dwarf_attr_integrate(&die, DW_AT_const_value, &attribute))
@@ -287,24 +297,7 @@ struct location debug_variable_location(const struct place *place, const struct 
 
     if (variable->is_abstract || place->scope_is_unsure)
         return location_missing(info->trees, OPTIMIZED_OUT);
-    int found = dwarf_getlocation_addr(
-        &attribute, address_for_list(info, place, variable, &attribute), &ops, &count, 1);
-    /* An inlined call without instructions has its parameters only within one address. */
-    if (!found && variable->kind == VARIABLE_PARAMETER &&
-        find_earlier_location(info, place, place->view, &die, &attribute, &earlier))
-        return may_differ_by_path(info, place, earlier)
-                   ? location_missing(info->trees,
-                                      "is known on only one of the paths that join at this address")
-                   : earlier;
-    if (found != 1)
-        return location_missing(info->trees,
-                                found ? "has a location that libdw cannot decode" : OPTIMIZED_OUT);
-    struct location location = translate_at(info, place, &attribute, ops, count);
-    if (find_earlier_location(info, place, place->view, &die, &attribute, &earlier) &&
-        !same_location(earlier, location))
-        return location_missing(info->trees,
-                                "is changed by a later statement that shares this address");
-    return location;
+    return listed_location(info, place, variable, &attribute);
 }
 
 GArray *debug_variable_ranges(const struct place *place, const struct variable *variable)
