@@ -27,12 +27,17 @@ struct instruction {
     bool is_emulated; /* under a uprobe, where any other is stepped, which takes a second trap */
     bool is_simple;   /* it cannot wait or fault, unless by the memory that it uses */
     bool uses_memory;
-    /* These five are only for an architecture that `tells_comparisons`. */
+    /* What it does with whole registers, for following a value through the code. */
     bool may_not_write; /* as a conditional move */
     bool copies;        /* it moves one register's signed value to another */
     bool compares;      /* the one register that it reads, with `compared_with` */
     uint8_t taken_if;   /* the ORDERs on which a branch is taken; 0 if it goes by something else */
     int32_t compared_with;
+    bool keeps_flags;
+    bool sets_constant; /* it puts `immediate` in a register, or in its slot */
+    bool loads_slot;    /* all that it does is to put its slot in a register */
+    bool selects;      /* it copies the first choice on the ORDERs in `taken_if`, else the second */
+    int8_t choices[2]; /* registers; -1 stands for the number 0 */
     /* The memory at a register plus an offset that it uses or takes the address of; else size 0. */
     uint8_t slot_size;
     int8_t slot_base;
