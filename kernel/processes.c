@@ -1,5 +1,10 @@
 #include "kernel/processes.h"
 
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
 GArray *threads_of(int pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
@@ -19,6 +24,15 @@ int live_thread_of(int pid)
             return *thread;
     }
     return pid;
+}
+
+/* A process that nobody has waited for can still be signalled, but its pidfd is readable. */
+bool task_has_ended(int id)
+{
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, id, 0);
+    if (process >= 0)
+        return poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, 0) > 0;
+    return kill(id, 0) != 0 && errno == ESRCH;
 }
 
 static void clear_code(void *code)

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # For suites that place probes: every test must leave tracefs as it found it.
-# Those in tests/uprobes run on this machine's own kernel, or in a guest. The others run only in a guest.
+# Those in tests/uprobes and tests/generated* run on this machine's own kernel, or in a guest.
+# The others run only in a guest.
 # shellcheck source=tests/lib.sh
 . "${BASH_SOURCE[0]%/*}/lib.sh"
 T=/sys/kernel/tracing
@@ -12,7 +13,7 @@ export FIB FLOW UNREAD
 if [[ -n ${KERNEL:-} && -e /share/job ]]; then
   # shellcheck source=tests/in_guest.sh
   . "$ROOT/tests/in_guest.sh"
-elif [[ $SUITE == "$ROOT"/tests/uprobes/* ]]; then
+elif [[ $SUITE == "$ROOT"/tests/uprobes/* || $SUITE == "$ROOT"/tests/generated*/* ]]; then
   # shellcheck source=tests/on_host.sh
   . "$ROOT/tests/on_host.sh"
 else

@@ -10,6 +10,7 @@
 #include "engine/event_set.h"
 #include "engine/existing_events.h"
 #include "engine/function_set.h"
+#include "engine/hit_counts.h"
 #include "engine/loads.h"
 #include "kernel/sampler.h"
 #include "tracefs/undo.h"
@@ -67,8 +68,8 @@ struct hit_sink {
     void (*lost)(void *state, enum stream stream, uint64_t count);
     void (*tally)(void *state, const struct tally *tally);
     void (*untallied)(void *state, uint64_t count); /* for want of room */
-    /* From an engine that itself joins exits with entries: the calls that reached no exit. */
-    void (*unreturned)(void *state, uint64_t count);
+    /* At the end, from an engine that itself tests conditions and joins returns with entries. */
+    void (*counted)(void *state, const void *owner, const struct hit_counts *counts);
     void *state;
 };
 

@@ -8,6 +8,9 @@ GArray *threads_of(int pid);
 /* Once the first thread has exited, only the others show the process's memory in /proc. */
 int live_thread_of(int pid);
 
+/* Whether a thread is gone. For a process's id, whether all of its threads are. */
+bool task_has_ended(int id);
+
 struct mapped_code {
     uint64_t start, end, file_offset, inode;
     char *path; /* as the process sees it, with " (deleted)" if it is gone; or such as "[vdso]", or

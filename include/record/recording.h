@@ -4,11 +4,23 @@
 #include "engine/bpf_engine.h"
 #include "record/workload.h"
 
+/* What became of the hits of one event, or of one function of `calls`. */
+struct event_account {
+    const char *name; /* interned; NULL for probes that only serve the others */
+    uint64_t events;
+    struct hit_counts counts;
+    bool is_in_kernel, has_tail_calls;
+    bool is_filtered_unseen; /* The kernel drops the hits that fail the condition, uncounted. */
+    bool was_hit;            /* The overhead meter has seen its probes fire, in whatever task. */
+};
+
 struct recording_result {
     int status; /* the command's */
     uint64_t lost, missed;
-    int64_t unreturned;  /* calls of functions with tail calls whose return was not seen */
-    uint64_t lost_notes; /* of tasks that started, were renamed or mapped code */
+    GArray *accounts;        /* struct event_account, by group; or NULL */
+    bool shows_events_apart; /* So the user looks for each of them by name. */
+    bool is_cut_short;       /* The view wanted no more, so the last hits were not looked at. */
+    uint64_t lost_notes;     /* of tasks that started, were renamed or mapped code */
     /* Stacks that went on past their copy: one that could be larger, the largest, or a sigaltstack.
      */
     uint64_t cut_stacks, overlong_stacks, signal_stacks;
@@ -19,6 +31,8 @@ struct recording_result {
     bool is_left_to_janitor; /* a signal cut short the wait for the probes' removal */
 };
 
+/* It lasts until that of a later group is first asked for. */
+struct event_account *recording_account(struct recording_result *result, unsigned group);
 /* Whether the limit has cost hits of the probe with this name, or with NULL of any probe. */
 bool recording_is_incomplete(const struct recording_result *result, const char *name);
 

@@ -19,7 +19,7 @@ bool overhead_take_option(const char *value, struct workload_options *options, G
                 value);
 }
 
-static char *list_of(const GPtrArray *names)
+char *list_of_names(const GPtrArray *names)
 {
     unsigned shown = output_is_verbose() ? names->len : MIN(names->len, MOST_NAMES_LISTED);
     GString *list = g_string_new(NULL);
@@ -51,7 +51,7 @@ static void print_json_throttling(const struct throttling *throttling)
 
 void show_throttling(const struct throttling *throttling, enum remark_format format)
 {
-    g_autofree char *names = list_of(throttling->names);
+    g_autofree char *names = list_of_names(throttling->names);
     g_autofree char *pause =
         throttling->pause_end
             ? g_strdup_printf(" The other probes were off for %" PRIu64 " ms too.",

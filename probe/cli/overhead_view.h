@@ -7,6 +7,8 @@
 /* How the results can carry a remark between their lines, if they can. */
 enum remark_format { REMARKS_AS_TEXT, REMARKS_AS_JSON, REMARKS_NOT_AT_ALL };
 
+/* The first few of these strings, or with -v all of them, for the caller to free. */
+char *list_of_names(const GPtrArray *names);
 /* Takes the value of --max-overhead. */
 bool overhead_take_option(const char *value, struct workload_options *options, GError **error);
 void show_throttling(const struct throttling *throttling, enum remark_format format);

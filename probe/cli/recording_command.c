@@ -1,5 +1,6 @@
 #include "recording_command.h"
 
+#include "account_view.h"
 #include "status_line.h"
 
 #include <stdlib.h>
@@ -132,13 +133,6 @@ static void say_losses(const struct recording_result *result)
         say("Warning: %" PRIu64 " notes of tasks' names and mappings were lost, so some names and "
             "frames are unknown.",
             result->lost_notes);
-    /* After a loss, the count would be of that. */
-    if (result->unreturned > 0 && !result->lost && !result->throttled)
-        say("Note: no return was seen for %" PRId64
-            " call%s that could end in a tail call. Such a call "
-            "was unwound, was still running, jumped to code that has no probes, or led by tail "
-            "calls to another call of the same function.",
-            result->unreturned, result->unreturned == 1 ? "" : "s");
     if (result->missed)
         say("Warning: the kernel missed %" PRIu64
             " hits of the probes, which were nested, too deep or too many at once.",
@@ -179,10 +173,14 @@ static bool on_pause(void *run)
     return is_read;
 }
 
-static void on_throttling(void *state, const struct throttling *throttling)
+static enum remark_format remark_format_of(const struct recording_command *run)
 {
-    const struct recording_command *run = state;
-    show_throttling(throttling, run->common.json ? REMARKS_AS_JSON : run->remarks);
+    return run->common.json ? REMARKS_AS_JSON : run->remarks;
+}
+
+static void on_throttling(void *run, const struct throttling *throttling)
+{
+    show_throttling(throttling, remark_format_of(run));
 }
 
 static bool begin(struct recording_command *run, GError **error)
@@ -221,6 +219,10 @@ int recording_command_run(struct recording_command *run, const struct command *c
     output_flush();
     if (is_done)
         say_diagnostics(diagnostics);
+    if (is_done) {
+        show_accounts(&recording->result, remark_format_of(run));
+        explain_missing_events(recording);
+    }
     say_losses(&recording->result);
     say_overhead(&recording->result);
     if (recording->result.is_left_to_janitor)

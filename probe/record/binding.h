@@ -21,11 +21,12 @@ struct binding {
     struct subscription subscription;
     const struct condition *condition; /* or NULL */
     bool is_uprobe, is_kprobe, is_return;
-    bool is_exit;       /* it stands for a return, from inside the function */
-    bool counts_calls;  /* as in a struct entry_link */
-    bool has_goroutine; /* as its very last field */
-    bool has_symbols;   /* some field is, or has in it, a pointer to code */
-    bool outlives_task; /* fires once a task's own perf events are gone */
+    bool is_exit;        /* it stands for a return, from inside the function */
+    bool loops_to_entry; /* so a second hit in one frame need not be another call */
+    bool is_needed;      /* of an entry: a return that does not find it has no event */
+    bool has_goroutine;  /* as its very last field */
+    bool has_symbols;    /* some field is, or has in it, a pointer to code */
+    bool outlives_task;  /* fires once a task's own perf events are gone */
 
     unsigned moved_by;        /* how far past its site the probe is */
     struct position position; /* of a line that a pattern has matched */

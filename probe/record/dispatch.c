@@ -3,7 +3,9 @@
 #include "binary/arch.h"
 #include "clauses.h"
 
-/* But for the goroutine. */
+enum { MOST_SAVED_CALLS = 131072 };
+
+/* The goroutine, which is the last field of a hit in Go, does not count. */
 static unsigned field_count_of(const struct hit *hit)
 {
     return hit->field_count - ((const struct binding *)hit->owner)->has_goroutine;
@@ -61,20 +63,26 @@ static bool meets_condition(const struct binding *binding, const struct event *e
     return clause_holds(condition->clause, event);
 }
 
-/* Where the parameters of its open calls are. */
-static struct pairing *parameters_of(struct dispatcher *dispatcher, struct task *task,
-                                     const struct origin *origin)
+static struct hit_counts *counts_of(const struct dispatcher *dispatcher,
+                                    const struct binding *binding)
 {
-    if (!origin->goroutine)
-        return task->parameters;
-    if (!dispatcher->goroutines)
-        dispatcher->goroutines =
-            g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pairing_free);
-    struct pairing *pairing = g_hash_table_lookup(dispatcher->goroutines, origin_stack_key(origin));
-    if (!pairing)
-        g_hash_table_insert(dispatcher->goroutines, origin_stack_key(origin),
-                            pairing = pairing_new());
-    return pairing;
+    return &recording_account(dispatcher->result, binding->group)->counts;
+}
+
+static void count_unreturned(void *dispatcher, const struct saved_call *call)
+{
+    struct hit_counts *counts = counts_of(dispatcher, call->entry);
+    if (call->parameters && !call->is_inherited)
+        *(call->has_ended ? &counts->unwound : &counts->open) += 1;
+}
+
+static bool is_too_deep_for_return_probe(const struct dispatcher *dispatcher, const struct hit *hit,
+                                         const struct origin *origin)
+{
+    const struct binding *binding = hit->owner;
+    return binding->is_uprobe && !binding->is_exit &&
+           saved_calls_count_outer_frames(dispatcher->saved_calls, origin, frame_of(hit)) >=
+               MOST_USER_RETURNS;
 }
 
 /* A call that fails the condition is saved too, with no parameters. */
@@ -82,22 +90,23 @@ static void save_parameters(struct dispatcher *dispatcher, struct task *task, co
 {
     const struct binding *binding = hit->owner;
     struct event event = event_of(hit, task);
+    struct hit_counts *counts = counts_of(dispatcher, binding);
     bool is_wanted = meets_condition(binding, &event);
 
-    if (binding->is_uprobe && !binding->is_exit &&
-        pairing_is_too_deep(task->parameters, frame_of(hit))) {
+    counts->rejected += !is_wanted;
+    if (is_too_deep_for_return_probe(dispatcher, hit, &event.origin)) {
         /* With stacks, the miss is counted along with the return address. */
         if (is_wanted && !dispatcher->stacks)
             dispatcher->result->missed++;
         return;
     }
-    struct open_call call = {.function = binding,
-                             .frame = frame_of(hit),
-                             .time = hit->sample->time,
-                             .parameters =
-                                 is_wanted ? data_copy(hit->fields, hit->field_count) : NULL};
-    dispatcher->result->unreturned += binding->counts_calls && is_wanted;
-    pairing_enter_alone(parameters_of(dispatcher, task, &event.origin), call);
+    struct saved_call call = {.entry = binding,
+                              .frame = frame_of(hit),
+                              .time = hit->sample->time,
+                              .parameters =
+                                  is_wanted ? data_copy(hit->fields, hit->field_count) : NULL};
+    if (!saved_calls_add(dispatcher->saved_calls, &event.origin, call) && is_wanted)
+        *(binding->is_needed ? &counts->dropped : &counts->unsaved) += 1;
 }
 
 static void save_return_address(struct dispatcher *dispatcher, struct task *task,
@@ -163,7 +172,7 @@ static void name_symbols(const struct dispatcher *dispatcher, const struct task 
 
 /* `call` is the one that has returned, or NULL. */
 static void fill_in_known_values(const struct hit *hit, const struct event *event,
-                                 const struct open_call *call)
+                                 const struct saved_call *call)
 {
     const GArray *captures = ((const struct binding *)hit->owner)->captures;
     const struct origin *origin = &event->origin;
@@ -186,17 +195,21 @@ static void fill_in_known_values(const struct hit *hit, const struct event *even
 }
 
 static void deliver(struct dispatcher *dispatcher, struct task *task, const struct hit *hit,
-                    const struct open_call *call)
+                    const struct saved_call *call)
 {
     const struct binding *binding = hit->owner;
     struct event event = event_of(hit, task);
     /* A program has looked at the name itself. */
     bool checks_comm = hit->sample->event && dispatcher->workload;
 
-    if ((checks_comm && !workload_takes_comm(dispatcher->workload, task->comm)) ||
-        !meets_condition(binding, &event) ||
-        (binding->shapes && !work_out(dispatcher, hit, &event)))
+    if (checks_comm && !workload_takes_comm(dispatcher->workload, task->comm))
         return;
+    if (!meets_condition(binding, &event) ||
+        (binding->shapes && !work_out(dispatcher, hit, &event))) {
+        counts_of(dispatcher, binding)->rejected++;
+        return;
+    }
+    recording_account(dispatcher->result, binding->group)->events++;
     fill_in_known_values(hit, &event, call);
     if (binding->has_symbols)
         name_symbols(dispatcher, task, event.fields, event.field_count);
@@ -225,11 +238,10 @@ static void deliver_return(struct dispatcher *dispatcher, struct task *task, con
 {
     const struct binding *entry = ((const struct binding *)hit->owner)->entry;
     struct origin origin = event_of(hit, task).origin;
-    struct pairing *pairing = parameters_of(dispatcher, task, &origin);
-    const struct open_call *call = pairing_find(pairing, entry, frame_of(hit));
+    g_autoptr(SavedCall) call =
+        saved_calls_take(dispatcher->saved_calls, &origin, entry, frame_of(hit));
 
     if (call && call->parameters) {
-        dispatcher->result->unreturned -= entry->counts_calls && !call->is_inherited;
         join_parameters(hit, call->parameters);
         deliver(dispatcher, task, hit, call);
     } else if (((const struct binding *)hit->owner)->needs_entry && !call) {
@@ -239,10 +251,6 @@ static void deliver_return(struct dispatcher *dispatcher, struct task *task, con
     } else if (!call && dispatcher->gaps && entry->condition->clause) {
         count_lost(dispatcher, 1); /* it may have matched, but its entry is gone */
     }
-    if (call)
-        pairing_leave_alone(pairing, call);
-    if (origin.goroutine && !pairing->calls->len)
-        g_hash_table_remove(dispatcher->goroutines, origin_stack_key(&origin));
 }
 
 static bool is_out_of_scope(const struct dispatcher *dispatcher, const struct hit *hit)
@@ -265,7 +273,6 @@ static void heed_gaps(const struct dispatcher *dispatcher, struct task *task)
     if (task->gaps_heeded == dispatcher->gaps)
         return;
     task->gaps_heeded = dispatcher->gaps;
-    pairing_end_all(task->parameters, NULL);
     pairing_end_all(task->return_addresses, NULL);
 }
 
@@ -338,6 +345,7 @@ static void take_note(void *state, const struct task_note *note)
     }
     if (is_end && note->pid == dispatcher->unexecuted_child)
         dispatcher->unexecuted_child = 0;
+    saved_calls_note(dispatcher->saved_calls, note);
     tasks_note(dispatcher->tasks, note);
 }
 
@@ -350,7 +358,7 @@ static void take_break(void *state, enum stream stream)
     } else if (!dispatcher->is_in_gap && !dispatcher->is_over) {
         dispatcher->is_in_gap = true;
         dispatcher->gaps++;
-        g_clear_pointer(&dispatcher->goroutines, g_hash_table_unref);
+        saved_calls_forget(dispatcher->saved_calls);
         if (dispatcher->sink->broken)
             dispatcher->sink->broken(dispatcher->sink->state);
     }
@@ -379,6 +387,7 @@ static void take_tally(void *state, const struct tally *tally)
 
     if (binding->has_symbols)
         name_symbols(dispatcher, NULL, event.fields, event.field_count);
+    recording_account(dispatcher->result, binding->group)->events += tally->count;
     dispatcher->sink->tally(dispatcher->sink->state, &event, tally);
 }
 
@@ -388,9 +397,16 @@ static void take_untallied(void *dispatcher, uint64_t count)
     sink->untallied(sink->state, count);
 }
 
-static void take_unreturned(void *dispatcher, uint64_t count)
+static void take_counts(void *dispatcher, const void *binding, const struct hit_counts *counts)
 {
-    ((struct dispatcher *)dispatcher)->result->unreturned += (int64_t)count;
+    hit_counts_add(counts_of(dispatcher, binding), counts);
+}
+
+void dispatcher_finish(struct dispatcher *dispatcher)
+{
+    dispatcher->result->is_cut_short = dispatcher->is_over;
+    if (!dispatcher->is_over)
+        saved_calls_finish(dispatcher->saved_calls);
 }
 
 void dispatcher_note_throttling(struct dispatcher *dispatcher, const struct throttling *throttling,
@@ -416,17 +432,18 @@ void dispatcher_clear(struct dispatcher *dispatcher)
     g_clear_pointer(&dispatcher->coming_gaps, g_array_unref);
     g_clear_pointer(&dispatcher->fields, g_array_unref);
     g_clear_pointer(&dispatcher->room, g_array_unref);
-    g_clear_pointer(&dispatcher->goroutines, g_hash_table_unref);
+    g_clear_pointer(&dispatcher->saved_calls, saved_calls_free);
 }
 
 struct hit_sink dispatcher_sink(struct dispatcher *dispatcher)
 {
+    dispatcher->saved_calls = saved_calls_new(MOST_SAVED_CALLS, count_unreturned, dispatcher);
     return (struct hit_sink){.hit = take_hit,
                              .note = take_note,
                              .broken = take_break,
                              .lost = take_loss,
                              .tally = take_tally,
                              .untallied = take_untallied,
-                             .unreturned = take_unreturned,
+                             .counted = take_counts,
                              .state = dispatcher};
 }

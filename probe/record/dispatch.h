@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/recorder.h"
+#include "saved_calls.h"
 #include "stacks.h"
 
 struct dispatcher {
@@ -23,11 +24,13 @@ struct dispatcher {
     GHashTable *groups_off; /* those that the overhead limit took off; or NULL */
     GArray *coming_gaps;    /* uint64_t: times at which probes went off or came back; or NULL */
     GArray *fields, *room;  /* struct datum, for an event that gets more fields here */
-    GHashTable *goroutines; /* a struct pairing for each that has saved parameters */
+    struct saved_calls *saved_calls;
 };
 
 /* The owner of each hit must be a struct binding. */
 struct hit_sink dispatcher_sink(struct dispatcher *dispatcher);
+/* After the last hit: counts the calls that are still open. */
+void dispatcher_finish(struct dispatcher *dispatcher);
 void dispatcher_clear(struct dispatcher *dispatcher);
 /* `is_off` has a flag for each of `group_count` groups. */
 void dispatcher_note_throttling(struct dispatcher *dispatcher, const struct throttling *throttling,

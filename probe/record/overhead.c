@@ -32,6 +32,7 @@ struct overhead_meter {
     unsigned long_trials;
     bool is_in_doubt;
     struct load total;
+    bool *was_hit; /* by group */
     uint64_t total_task_time;
     uint64_t children_time; /* at the start */
 
@@ -75,6 +76,7 @@ static void take_reading(struct overhead_meter *meter)
     for (unsigned group = 0; group < meter->probes.names->len; group++) {
         load_add(&meter->loads[group], loads[group], 1);
         load_add(&meter->total, loads[group], 1);
+        meter->was_hit[group] |= loads[group].emulated + loads[group].stepped > 0;
     }
     uint64_t task_time = task_time_take(meter->tasks, &reading);
     meter->task_time += task_time;
@@ -209,6 +211,7 @@ struct overhead_meter *overhead_meter_start(struct recording *recording,
                                 .watches_own_command = records_only_own_command(&workload->options),
                                 .tasks = task_time_new(workload->watched),
                                 .loads = g_new0(struct load, probes.names->len),
+                                .was_hit = g_new0(bool, probes.names->len),
                                 .is_off = g_new0(bool, probes.names->len),
                                 .news = {.names = g_ptr_array_new()}};
     g_mutex_init(&meter->lock);
@@ -241,6 +244,8 @@ void overhead_meter_finish(struct overhead_meter *meter)
 
     if (needs_trial(meter) && !interrupt_signal())
         meter->trap_costs = kernel_trap_costs(SHORT_TRIAL_NANOSECONDS);
+    for (unsigned group = 0; result->accounts && group < meter->probes.names->len; group++)
+        recording_account(result, group)->was_hit = meter->was_hit[group];
     result->probe_time = (uint64_t)load_nanoseconds(meter->total, meter->trap_costs);
     result->task_time =
         meter->watches_own_command && of_command ? of_command : meter->total_task_time;
@@ -252,6 +257,7 @@ void overhead_meter_free(struct overhead_meter *meter)
     task_time_free(meter->tasks);
     g_ptr_array_unref(meter->news.names);
     g_free(meter->loads);
+    g_free(meter->was_hit);
     g_free(meter->is_off);
     g_cond_clear(&meter->wakeup);
     g_mutex_clear(&meter->lock);

@@ -1,17 +1,11 @@
 #include "pairing.h"
 
-enum { MOST_LONE_CALLS = 4096, MOST_USER_RETURNS = 64, MOST_CALLS_PASSED_OVER = 64 };
-
-static void clear_call(void *call)
-{
-    g_clear_pointer(&((struct open_call *)call)->parameters, g_rc_box_release);
-}
+enum { MOST_CALLS_PASSED_OVER = 64 };
 
 struct pairing *pairing_new(void)
 {
     struct pairing *pairing = g_new(struct pairing, 1);
     pairing->calls = ARRAY_OF(struct open_call);
-    g_array_set_clear_func(pairing->calls, clear_call);
     return pairing;
 }
 
@@ -23,12 +17,7 @@ void pairing_free(struct pairing *pairing)
 
 void pairing_inherit(struct pairing *child, const struct pairing *parent)
 {
-    FOR_EACH (struct open_call, call, parent->calls) {
-        struct open_call copy = *call;
-        copy.is_inherited = true;
-        copy.parameters = call->parameters ? g_rc_box_acquire(call->parameters) : NULL;
-        g_array_append_val(child->calls, copy);
-    }
+    g_array_append_vals(child->calls, parent->calls->data, parent->calls->len);
 }
 
 static struct open_call *call_at(const struct pairing *pairing, unsigned depth)
@@ -70,10 +59,8 @@ bool pairing_enter(struct pairing *pairing, struct open_call call, enum entry_st
 {
     while (innermost(pairing) && takes_frame_of(innermost(pairing), &call, stack)) {
         enum arrival arrival = arrival_of(innermost(pairing), &call, observer);
-        if (arrival == ARRIVAL_BY_LOOP) {
-            clear_call(&call);
+        if (arrival == ARRIVAL_BY_LOOP)
             return false;
-        }
         if (arrival == ARRIVAL_BY_TAIL_CALL)
             break;
         end_innermost(pairing, ENDING_UNWOUND, observer);
@@ -124,21 +111,6 @@ void pairing_end_all(struct pairing *pairing, const struct pairing_observer *obs
 {
     while (innermost(pairing))
         end_innermost(pairing, ENDING_UNWOUND, observer);
-}
-
-void pairing_leave_alone(struct pairing *pairing, const struct open_call *call)
-{
-    g_array_remove_index(pairing->calls, call - call_at(pairing, 0));
-}
-
-void pairing_enter_alone(struct pairing *pairing, struct open_call call)
-{
-    const struct open_call *earlier = pairing_find(pairing, call.function, call.frame);
-    if (earlier)
-        pairing_leave_alone(pairing, earlier);
-    if (pairing->calls->len == MOST_LONE_CALLS)
-        pairing_leave_alone(pairing, call_at(pairing, 0));
-    g_array_append_val(pairing->calls, call);
 }
 
 bool pairing_is_too_deep(const struct pairing *pairing, uint64_t frame)

@@ -11,10 +11,8 @@
 struct open_call {
     const void *function; /* anything that tells one from another */
     uint64_t frame;
-    uint64_t time;            /* of its entry, if that is wanted */
-    uint64_t return_address;  /* 0 if it is not known */
-    struct datum *parameters; /* from data_copy(), and then the pairing's; or NULL */
-    bool is_inherited;        /* its entry was in the process that forked this one */
+    uint64_t time;           /* of its entry, if that is wanted */
+    uint64_t return_address; /* 0 if it is not known */
 };
 
 /* How control came to a function's start, when a call with that frame and return address is open.
@@ -61,13 +59,7 @@ void pairing_abandon(struct pairing *pairing, const struct open_call *call,
                      const struct pairing_observer *observer);
 void pairing_end_all(struct pairing *pairing, const struct pairing_observer *observer);
 
-/*
- * These two are for probes that see only some calls, and so cannot tell a change of stacks. They
- * end no other call: what a longjmp leaves behind is replaced when its frame is used again, or
- * pushed out.
- */
-void pairing_enter_alone(struct pairing *pairing, struct open_call call);
-void pairing_leave_alone(struct pairing *pairing, const struct open_call *call);
+enum { MOST_USER_RETURNS = 64 };
 
 /* Whether the kernel, which keeps only so many uprobes' returns pending, would drop this frame's.
  */

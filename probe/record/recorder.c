@@ -21,6 +21,7 @@ struct recorder *recorder_new(struct recording *recording, const struct plan_opt
                                   .group_needs = ARRAY_OF(struct group_need),
                                   .groups = g_hash_table_new(NULL, NULL)};
     g_ptr_array_add(recorder->group_names, NULL);
+    g_clear_pointer(&recording->result.accounts, g_array_unref);
     g_array_set_clear_func(recorder->sites, site_clear);
     return recorder;
 }
@@ -54,6 +55,14 @@ void recorder_note_need(struct recorder *recorder, const char *function, const c
     g_array_append_val(recorder->group_needs, need);
 }
 
+static void open_account(struct recorder *recorder, const struct binding *binding)
+{
+    struct event_account *account = recording_account(&recorder->recording->result, binding->group);
+    account->name = recorder->group_names->pdata[binding->group];
+    account->is_in_kernel |= !binding->is_uprobe;
+    account->is_filtered_unseen |= binding->condition && binding->role == ROLE_EVENT;
+}
+
 struct watch recorder_keep_binding(struct recorder *recorder, const struct binding *model)
 {
     struct binding *binding = arena_copy(recorder->arena, model, sizeof(*model));
@@ -64,6 +73,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
     binding->group = binding->role == ROLE_SHARED_MEMORY
                          ? 0
                          : group_named(recorder, binding->group_name ?: binding->name);
+    open_account(recorder, binding);
     recorder->has_stacks |= has_stack;
     recorder->mends_stacks |= has_stack && !subscription->skips_mending;
     recorder->names_kernel_code |= (has_stack || binding->has_symbols) && !binding->is_uprobe;
@@ -105,6 +115,8 @@ static void add_site(struct recorder *recorder, const struct site *site, const s
                                 ? g_array_append_val(g_array_copy(site->captures), goroutine)
                                 : g_array_ref(site->captures);
     ((struct binding *)watch->owner)->has_goroutine = goroutine.expr;
+    recording_account(&recorder->recording->result, watch->group)->has_tail_calls |=
+        site->link.tracks_calls;
     image_pin(site->target->image);
     g_array_append_val(recorder->sites, waiting);
 }
@@ -144,6 +156,7 @@ bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink
     struct engine *engine = recorder->recording->engine;
     g_autoptr(CheapAddresses) addresses = cheap_addresses_new();
 
+    recorder->recording->result.shows_events_apart = sink->can_do_without_some;
     if (!check_support(recorder, error))
         return false;
     FOR_EACH (struct waiting_site, waiting, recorder->sites)
@@ -210,7 +223,8 @@ static void add_entry(struct recorder *recorder, const struct site *site, struct
         .subscription = {.is_everywhere = of_return->subscription.is_everywhere},
         .condition = site->condition_use == CONDITION_AT_ENTRY ? site->condition : NULL,
         .is_exit = of_return->is_exit,
-        .counts_calls = site->link.counts_calls,
+        .loops_to_entry = !site->link.counts_calls,
+        .is_needed = site->link.tracks_calls || site->condition_use == CONDITION_AT_ENTRY,
         .is_uprobe = of_return->is_uprobe,
         .is_kprobe = of_return->is_kprobe};
     struct watch watch = recorder_keep_binding(recorder, &binding);

@@ -107,6 +107,15 @@ struct memory_budget *recording_budget(struct recording *recording)
     return recording->budget;
 }
 
+struct event_account *recording_account(struct recording_result *result, unsigned group)
+{
+    if (!result->accounts)
+        result->accounts = g_array_new(false, true, sizeof(struct event_account));
+    if (group >= result->accounts->len)
+        g_array_set_size(result->accounts, group + 1);
+    return &g_array_index(result->accounts, struct event_account, group);
+}
+
 bool recording_is_incomplete(const struct recording_result *result, const char *name)
 {
     return result->throttled &&
@@ -116,6 +125,7 @@ bool recording_is_incomplete(const struct recording_result *result, const char *
 void recording_close(struct recording *recording)
 {
     g_clear_pointer(&recording->result.throttled, g_hash_table_unref);
+    g_clear_pointer(&recording->result.accounts, g_array_unref);
     g_clear_pointer(&recording->budget, memory_budget_free);
     g_clear_pointer(&recording->engine, engine_free);
     g_clear_pointer(&recording->why_not_bpf, g_free);

@@ -145,6 +145,7 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
     recording->result.missed += run->kernel_misses;
     symbolizer_check_files(run->symbolizer);
     engine->operations->finish(engine, &hits);
+    dispatcher_finish(dispatcher);
     if (overhead_meter_has_news(meter))
         announce_throttling(run, dispatcher);
     overhead_meter_finish(meter);

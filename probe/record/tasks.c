@@ -23,7 +23,6 @@ static void free_task(void *data)
 {
     struct task *task = data;
     g_array_unref(task->mappings);
-    pairing_free(task->parameters);
     pairing_free(task->return_addresses);
     g_free(task);
 }
@@ -37,7 +36,6 @@ static struct task *add_task(struct tasks *tasks, int pid, int tid, GArray *mapp
                           .space = leader ? leader->space : ++tasks->spaces,
                           .comm = UNKNOWN_NAME,
                           .mappings = mappings,
-                          .parameters = pairing_new(),
                           .return_addresses = pairing_new()};
     g_queue_remove(&tasks->ended, KEY(tid));
     g_hash_table_insert(tasks->by_tid, KEY(tid), task);
@@ -241,7 +239,6 @@ static void note_start(struct tasks *tasks, const struct task_note *note)
     if (is_thread)
         return;
     pairing_inherit(task->return_addresses, parent->return_addresses);
-    pairing_inherit(task->parameters, parent->parameters);
 }
 
 void tasks_note(struct tasks *tasks, const struct task_note *note)

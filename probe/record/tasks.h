@@ -18,9 +18,8 @@ struct task {
     char comm[16];
     /* struct mapping, shared by a process's threads; later ones hide earlier ones */
     GArray *mappings;
-    struct pairing *parameters;       /* the calls whose returns will show them */
     struct pairing *return_addresses; /* the calls that have had theirs replaced */
-    unsigned gaps_heeded;             /* how many there had been when those two were last checked */
+    unsigned gaps_heeded;             /* how many there had been when those were last checked */
     int last_child;
 };
 

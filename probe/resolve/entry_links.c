@@ -116,6 +116,8 @@ void site_link_entry(struct site *site)
     FOR_EACH (struct capture, capture, site->captures)
         is_needed |= capture_needs_entry(capture);
     site->link = is_needed ? link_of(site) : (struct entry_link){0};
+    site->link.counts_calls = site->is_return && site->link.address &&
+                              !code_loops_to_entry(site->target->image->binary, site->link.address);
 }
 
 bool capture_follows_parameter(const struct capture *capture)

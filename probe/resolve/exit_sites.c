@@ -86,8 +86,6 @@ static struct site linked_model(const struct site *model, const GArray *exits)
         if (exit->target != model->target)
             site.link.home = model->target;
     }
-    site.link.counts_calls = site.link.tracks_calls &&
-                             !code_loops_to_entry(site.target->image->binary, site.place.address);
     site_link_entry(&site);
     return site;
 }

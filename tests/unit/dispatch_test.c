@@ -58,6 +58,8 @@ static void tear_down(struct fixture *fixture, const void *condition)
     if (condition)
         condition_free((struct condition *)fixture->entry.condition);
     g_array_unref((GArray *)fixture->exit.captures);
+    dispatcher_clear(&fixture->dispatcher);
+    g_clear_pointer(&fixture->result.accounts, g_array_unref);
     tasks_free(fixture->dispatcher.tasks);
     g_string_free(fixture->story, true);
 }
@@ -163,6 +165,42 @@ static void test_calls_too_deep_are_counted(struct fixture *fixture, const void 
     g_assert_cmpuint(fixture->result.missed, ==, 70 - 64);
 }
 
+static struct hit_counts final_counts(struct fixture *fixture)
+{
+    dispatcher_finish(&fixture->dispatcher);
+    return recording_account(&fixture->result, 0)->counts;
+}
+
+static void test_every_call_is_accounted_for(struct fixture *fixture, const void *data)
+{
+    /* The first is replaced in its frame, and the last is ended by its thread's exit. */
+    enter(fixture, PARENT, 900, 1);
+    enter(fixture, PARENT, 900, 2);
+    leave(fixture, PARENT, 900, 20);
+    enter(fixture, PARENT, 800, 3);
+    enter(fixture, CHILD, 900, 4);
+    fixture->hits.note(fixture->hits.state,
+                       &(struct task_note){.change = TASK_ENDED, .pid = CHILD, .tid = CHILD});
+    struct hit_counts counts = final_counts(fixture);
+    check_story(fixture, "f(2)=20");
+    g_assert_cmpuint(counts.unwound, ==, 2);
+    g_assert_cmpuint(counts.open, ==, 1);
+}
+
+static void test_a_full_table_keeps_the_oldest(struct fixture *fixture, const void *data)
+{
+    enum { CALLS = 200000 };
+    fixture->entry.is_exit = true;
+    for (int depth = 0; depth < CALLS; depth++)
+        enter(fixture, PARENT, CALLS - depth, depth);
+    leave(fixture, PARENT, 1, 10);
+    leave(fixture, PARENT, CALLS, 20);
+    struct hit_counts counts = final_counts(fixture);
+    check_story(fixture, "f(?)=10 f(0)=20");
+    g_assert_cmpuint(counts.unsaved, >, 0);
+    g_assert_cmpuint(counts.unsaved + counts.open + 1, ==, CALLS);
+}
+
 static void add(const char *name, const char *condition,
                 void (*test)(struct fixture *fixture, const void *data))
 {
@@ -177,5 +215,7 @@ int main(int count, char **words)
     add("/dispatch/a_forked_child_returns_too", NULL, test_a_forked_child_returns_too);
     add("/dispatch/a_condition_on_a_parameter", "!(n < 5)", test_a_condition_on_a_parameter);
     add("/dispatch/calls_too_deep_are_counted", NULL, test_calls_too_deep_are_counted);
+    add("/dispatch/every_call_is_accounted_for", NULL, test_every_call_is_accounted_for);
+    add("/dispatch/a_full_table_keeps_the_oldest", NULL, test_a_full_table_keeps_the_oldest);
     return g_test_run();
 }

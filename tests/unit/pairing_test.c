@@ -84,19 +84,6 @@ static void test_a_handler_on_a_higher_stack(void)
     check_story("inner:returned outer:returned");
 }
 
-static void test_lone_calls_are_bounded(void)
-{
-    g_autoptr(Pairing) pairing = pairing_new();
-    struct datum parameter = {.kind = DATUM_UNSIGNED};
-    for (uint64_t frame = 100000; frame > 0; frame -= 10)
-        pairing_enter_alone(pairing, (struct open_call){.function = inner,
-                                                        .frame = frame,
-                                                        .parameters = data_copy(&parameter, 1)});
-    g_assert_cmpuint(pairing->calls->len, <, 5000);
-    g_assert_nonnull(pairing_find(pairing, inner, 10));
-    g_assert_null(pairing_find(pairing, inner, 100000));
-}
-
 static void test_the_kernels_limit_of_64_returns(void)
 {
     g_autoptr(Pairing) pairing = pairing_new();
@@ -172,7 +159,6 @@ int main(int count, char **words)
     g_test_add_func("/pairing/calls_that_never_return", test_calls_that_never_return);
     g_test_add_func("/pairing/tail_calls_and_loops", test_tail_calls_and_loops);
     g_test_add_func("/pairing/a_handler_on_a_higher_stack", test_a_handler_on_a_higher_stack);
-    g_test_add_func("/pairing/lone_calls_are_bounded", test_lone_calls_are_bounded);
     g_test_add_func("/pairing/the_kernels_limit_of_64_returns",
                     test_the_kernels_limit_of_64_returns);
     g_test_add_func("/pairing/graph_records", test_graph_records);

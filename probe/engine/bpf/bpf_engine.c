@@ -156,6 +156,8 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
                                                 .host = &own->host,
                                                 .probes = own->probes,
                                                 .sample_registers = attachment->scope.registers});
+    own->open_calls = (struct open_calls){
+        .maps = &own->maps, .probes = own->probes, .shares_pids = own->host.support.shares_pids};
     own->maps.control->wants_wakeup = true;
     __atomic_store_n(&own->maps.control->is_on, true, __ATOMIC_SEQ_CST);
     return true;
@@ -215,6 +217,7 @@ static uint64_t stop(struct engine *engine)
     if (own->delivery) {
         __atomic_store_n(&own->maps.control->is_on, false, __ATOMIC_SEQ_CST);
         missed = own->maps.control->missed;
+        open_calls_finish(&own->open_calls);
     }
     FOR_EACH (struct loaded_program, loaded, own->programs)
         missed += misses_of(loaded);
@@ -230,7 +233,10 @@ static void finish(struct engine *engine, const struct hit_sink *sink)
     if (!own->delivery)
         return own->tracefs_engine->operations->finish(own->tracefs_engine, &hits);
     delivery_finish(own->delivery, &hits);
-    sink->unreturned(sink->state, own->maps.control->calls - own->maps.control->returns);
+    for (unsigned number = 0; number < own->probes->len; number++) {
+        const struct probe *probe = own->probes->pdata[number];
+        sink->counted(sink->state, probe->watch.owner, &own->maps.loads[number].counts);
+    }
     if (own->maps.control->unfollowed_tasks)
         diagnostics_warn(own->diagnostics, WARNING_MISSED_HITS, "Add -a.",
                          "%" PRIu64 " new tasks were too many to follow in the kernel.",
@@ -247,6 +253,7 @@ static void detach(struct engine *engine)
     FOR_EACH (struct loaded_program, loaded, own->programs)
         close(loaded->descriptor);
     g_array_set_size(own->programs, 0);
+    own->open_calls = (struct open_calls){0};
     maps_close(&own->maps);
 }
 

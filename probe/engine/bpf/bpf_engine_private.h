@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernel/bpf_links.h"
-#include "maps.h"
+#include "open_calls.h"
 #include "programs.h"
 
 struct loaded_program {
@@ -22,6 +22,7 @@ struct bpf_engine {
 
     /* From attach() to detach(). */
     struct maps maps;
+    struct open_calls open_calls;
     GArray *programs; /* struct loaded_program */
     GArray *links;    /* int: of the programs that follow the tasks */
     struct delivery *delivery;

@@ -15,6 +15,7 @@ enum {
 };
 enum { TALLIES_RING = 256 << 10, MOST_RING = 1 << 30 };
 enum { SAVED_BYTES = 8 << 20, FEWEST_SAVED = 4096, MOST_SAVED = 32768, SAVED_PER_CPU = 256 };
+enum { SAVED_BYTES_ON_DEMAND = 128 << 20, MOST_SAVED_ON_DEMAND = 131072 };
 enum {
     MOST_TASKS = 32768,
     MOST_TALLIES = 131072,
@@ -34,7 +35,7 @@ static size_t default_ring_bytes(const GPtrArray *probes, size_t online)
 
 struct needs_of_probes {
     unsigned record_bytes, saved_bytes;
-    bool has_uprobes, follows_tasks, has_gates;
+    bool has_uprobes, saves_in_kernel, follows_tasks, has_gates;
 };
 
 static struct needs_of_probes needs_of(const GPtrArray *probes, const struct attachment *attachment)
@@ -46,6 +47,7 @@ static struct needs_of_probes needs_of(const GPtrArray *probes, const struct att
         if (probe->is_save)
             needs.saved_bytes =
                 MAX(needs.saved_bytes, saving->fixed_end - saving->start + saving->room);
+        needs.saves_in_kernel |= probe->is_save && !probe_is_user(probe);
         needs.has_uprobes |= probe_is_user(probe);
         needs.has_gates |= probe->watch.functions != NULL;
         needs.follows_tasks |= attachment->scope.pid && probe_reach(probe) == REACH_KERNEL;
@@ -78,12 +80,15 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
                                  .key_bytes = sizeof(uint32_t),
                                  .value_bytes = scratch_bytes,
                                  .entries = host->cpus + (needs.has_uprobes ? SLEEPERS_SLOTS : 0)};
-    /* What is saved for a call that never returns is pushed out in the end. */
-    requests[MAP_ENTRIES] = (struct bpf_map_request){.type = BPF_MAP_TYPE_LRU_HASH,
-                                                     .name = "cprobe_entries",
-                                                     .key_bytes = sizeof(struct entry_key),
-                                                     .value_bytes = needs.saved_bytes,
-                                                     .entries = host->saved_calls};
+    /* Allocating on demand can fail where interrupts are off, which they never are in a uprobe. */
+    bool grows_on_demand = host->support.is_modern && !needs.saves_in_kernel;
+    requests[MAP_ENTRIES] =
+        (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
+                                 .flags = grows_on_demand ? BPF_F_NO_PREALLOC : 0,
+                                 .name = "cprobe_entries",
+                                 .key_bytes = sizeof(struct entry_key),
+                                 .value_bytes = needs.saved_bytes,
+                                 .entries = host->saved_calls};
     requests[MAP_TASKS] =
         (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
                                  .name = "cprobe_tasks",
@@ -135,7 +140,10 @@ static bool fit_saved_calls(struct host *host, struct bpf_map_request entries,
 {
     if (!entries.value_bytes)
         return true;
-    unsigned usual = CLAMP(SAVED_BYTES / entries.value_bytes, FEWEST_SAVED, MOST_SAVED);
+    unsigned usual =
+        entries.flags & BPF_F_NO_PREALLOC
+            ? CLAMP(SAVED_BYTES_ON_DEMAND / entries.value_bytes, FEWEST_SAVED, MOST_SAVED_ON_DEMAND)
+            : CLAMP(SAVED_BYTES / entries.value_bytes, FEWEST_SAVED, MOST_SAVED);
     unsigned for_cpus = host->cpus * SAVED_PER_CPU;
 
     entries.entries = MAX(usual, for_cpus);

@@ -1,6 +1,6 @@
 #include "probes.h"
 
-enum { WORD_BYTES = 8, MOST_USER_RETURNS = 64 };
+enum { WORD_BYTES = 8, MOST_USER_RETURNS = 64, PROCESS_ID_SHIFT = 32 };
 
 static void emit_bytes(struct emitter *emitter, const struct input *input, struct label unread)
 {
@@ -111,21 +111,35 @@ static void emit_entry_key(struct emitter *emitter, const struct probe *probe, s
     struct assembly *code = emitter->code;
     emit_value(emitter, probe->is_save ? probe->link.frame_there : probe->link.frame_here, fail);
     put_store(code, WORK(entry_key.frame), R0);
-    if (probe->link.owner) {
+    if (probe->link.owner)
         emit_value(emitter, probe->link.owner, fail);
-        put_store(code, WORK(entry_key.owner), R0);
-    }
-    /* A goroutine's address is no one else's only within its process. */
+    else
+        put_constant(code, R0, 0);
+    put_store(code, WORK(entry_key.goroutine), R0);
+    /* A frame in the kernel is one thread's alone, and an exec can change that thread's id. */
     put_call(code, BPF_FUNC_get_current_pid_tgid);
-    if (probe->link.owner) {
-        put_operation_with(code, BPF_RSH, R0, 32);
-        put_operation_with(code, BPF_LSH, R0, 32);
-        put_operation_with(code, BPF_OR, R0, (int32_t)probe->link_number);
-        put_store(code, WORK(entry_key.link), R0);
-    } else {
-        put_store(code, WORK(entry_key.owner), R0);
-        put_store_constant(code, WORK(entry_key.link), (int32_t)probe->link_number);
-    }
+    if (probe->link.owner || !probe_is_user(probe))
+        put_operation_with(code, BPF_RSH, R0, PROCESS_ID_SHIFT);
+    put_store(code, WORK(entry_key.task), R0);
+    put_store_constant(code, WORK(entry_key.link), (int32_t)probe->link_number);
+}
+
+#define HIT_COUNT(member) MEMBER_CELL(R0, struct hook_load, counts.member)
+
+/* Adds one to a count of the `index`th probe at this address, and goes to `next`. */
+static void emit_hit_count(struct assembly *code, unsigned index, struct cell count,
+                           struct label next)
+{
+    put_load(code, R0, WORK(first_probe));
+    put_operation_with(code, BPF_ADD, R0, (int32_t)index);
+    put_store(code, WORK(counted_probe), R0);
+    put_map(code, R1, MAP_LOADS);
+    put_address(code, R2, R_RECORD, WORK_OFFSET(counted_probe));
+    put_call(code, BPF_FUNC_map_lookup_elem);
+    put_jump_if(code, R0, BPF_JEQ, 0, next);
+    put_constant(code, R1, 1);
+    put_atomic(code, BPF_ADD, count, R1);
+    put_jump(code, next);
 }
 
 static void call_on_entries(struct assembly *code, enum bpf_func_id helper)
@@ -152,37 +166,77 @@ static void count_if_too_deep(struct emitter *emitter, struct label too_deep)
     put_label(emitter->code, is_followed);
 }
 
+/* Goes on only if the condition, which is the entry's first input, holds. */
+static void emit_entry_test(struct assembly *code, const struct input *test, unsigned index,
+                            struct label failed)
+{
+    struct label is_decided = new_label(code), holds = new_label(code);
+
+    put_load(code, R0, HEAD(test, state));
+    put_jump_if(code, R0, BPF_JNE, INPUT_UNREAD, is_decided);
+    emit_hit_count(code, index, HIT_COUNT(undecided), failed);
+    put_label(code, is_decided);
+    put_load(code, R0, CELL(R_RECORD, test->data, WORD_BYTES));
+    put_jump_if(code, R0, BPF_JNE, 0, holds);
+    emit_hit_count(code, index, HIT_COUNT(rejected), failed);
+    put_label(code, holds);
+}
+
+/* An earlier call in this frame has ended without a return, if it is still in the table. */
+static void emit_forget(struct assembly *code, const struct probe *probe, unsigned index,
+                        struct label next)
+{
+    call_on_entries(code, BPF_FUNC_map_delete_elem);
+    if (!probe->link.counts_calls)
+        return put_jump(code, next);
+    put_jump_if(code, R0, BPF_JNE, 0, next);
+    emit_hit_count(code, index, HIT_COUNT(unwound), next);
+}
+
+/* R0 is the helper's result. */
+static void emit_insert(struct assembly *code, const struct stage *stage)
+{
+    put_address(code, R3, R_RECORD, (int32_t)stage->start);
+    put_constant(code, R4, BPF_NOEXIST);
+    call_on_entries(code, BPF_FUNC_map_update_elem);
+}
+
+static bool has_no_event_without_entry(const struct probe *probe)
+{
+    return probe->link.tracks_calls || probe->is_tested_by_entry;
+}
+
 /* Whenever nothing is saved, what an earlier call left in this frame must go. */
-static void emit_save(struct emitter *emitter, const struct probe *probe, struct label done)
+static void emit_save(struct emitter *emitter, const struct probe *probe, unsigned index,
+                      struct label done)
 {
     struct assembly *code = emitter->code;
     const struct stage *stage = &probe->layout->saving;
-    struct label forget = new_label(code);
+    struct label forget = new_label(code), retry = new_label(code);
 
     emit_entry_key(emitter, probe, done);
     put_store_constant(code, WORK(cursor), (int32_t)stage->fixed_end);
     FOR_EACH (struct input, input, stage->inputs) {
         emit_input(emitter, stage, input, stage->fixed_end + stage->room);
-        if (!probe->layout->is_tested_at_entry || (void *)input != stage->inputs->data)
-            continue;
-        put_load(code, R0, HEAD(input, state));
-        put_jump_if(code, R0, BPF_JEQ, INPUT_UNREAD, forget);
-        put_load(code, R0, CELL(R_RECORD, input->data, WORD_BYTES));
-        put_jump_if(code, R0, BPF_JEQ, 0, forget);
+        if (probe->layout->is_tested_at_entry && (void *)input == stage->inputs->data)
+            emit_entry_test(code, input, index, forget);
     }
     if (probe->counts_depth)
         count_if_too_deep(emitter, forget);
     put_load(code, R0, WORK(cursor));
     put_operation_with(code, BPF_SUB, R0, (int32_t)stage->start);
     put_store(code, CELL(R_RECORD, stage->start, WORD_BYTES), R0);
-    put_address(code, R3, R_RECORD, (int32_t)stage->start);
-    put_constant(code, R4, BPF_ANY);
-    call_on_entries(code, BPF_FUNC_map_update_elem);
-    if (probe->link.counts_calls)
-        emit_count(emitter, CONTROL_COUNTER(calls));
+    emit_insert(code, stage);
     put_jump_if(code, R0, BPF_JEQ, 0, done);
+    emit_forget(code, probe, index, retry);
+    put_label(code, retry);
+    emit_insert(code, stage);
+    put_jump_if(code, R0, BPF_JEQ, 0, done);
+    emit_hit_count(code, index,
+                   has_no_event_without_entry(probe) ? HIT_COUNT(dropped) : HIT_COUNT(unsaved),
+                   done);
     put_label(code, forget);
-    call_on_entries(code, BPF_FUNC_map_delete_elem);
+    emit_forget(code, probe, index, done);
 }
 
 static void emit_restore(struct emitter *emitter, const struct probe *probe, struct label done)
@@ -207,8 +261,6 @@ static void emit_restore(struct emitter *emitter, const struct probe *probe, str
         put_store(code, WORK(cursor), R9);
         if (probe->ends_call)
             call_on_entries(code, BPF_FUNC_map_delete_elem);
-        if (probe->link.counts_calls)
-            emit_count(emitter, CONTROL_COUNTER(returns));
         put_jump(code, restored);
     }
     if (!probe->link.is_required)
@@ -266,6 +318,27 @@ static void emit_output(struct emitter *emitter, const struct probe *probe, unsi
         emit_count(emitter, CONTROL_COUNTER(lost_shown));
 }
 
+/* Goes on only if the condition holds. One that failed at the entry has been counted there. */
+static void emit_test(struct emitter *emitter, const struct record_layout *layout, unsigned index,
+                      struct label done)
+{
+    struct assembly *code = emitter->code;
+    if (layout->is_tested_at_entry) {
+        emit_value(emitter, layout->test, done);
+        return put_jump_if(code, R0, BPF_JEQ, 0, done);
+    }
+    struct label undecided = new_label(code), rejected = new_label(code), holds = new_label(code);
+
+    emit_value(emitter, layout->test, undecided);
+    put_jump_if(code, R0, BPF_JEQ, 0, rejected);
+    put_jump(code, holds);
+    put_label(code, undecided);
+    emit_hit_count(code, index, HIT_COUNT(undecided), done);
+    put_label(code, rejected);
+    emit_hit_count(code, index, HIT_COUNT(rejected), done);
+    put_label(code, holds);
+}
+
 static void emit_site(struct emitter *emitter, const struct probe *probe, unsigned index,
                       struct label done)
 {
@@ -281,10 +354,8 @@ static void emit_site(struct emitter *emitter, const struct probe *probe, unsign
         emit_restore(emitter, probe, done);
     else
         put_store_constant(emitter->code, WORK(cursor), (int32_t)layout->own.fixed_end);
-    if (layout->test) {
-        emit_value(emitter, layout->test, done);
-        put_jump_if(emitter->code, R0, BPF_JEQ, 0, done);
-    }
+    if (layout->test)
+        emit_test(emitter, layout, index, done);
     FOR_EACH (struct input, input, layout->own.inputs)
         emit_input(emitter, &layout->own, input, end);
     if (probe->watch.is_tallied)
@@ -305,7 +376,7 @@ void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned ind
     emitter->is_return = probe->is_return;
     emitter->temporaries = 0;
     if (probe->is_save)
-        emit_save(emitter, probe, done);
+        emit_save(emitter, probe, index, done);
     else
         emit_site(emitter, probe, index, done);
     put_label(emitter->code, done);

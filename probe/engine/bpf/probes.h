@@ -12,7 +12,8 @@ struct probe {
     bool is_return;
     bool is_save; /* it only fills the stage of the entry, for other probes to take */
     bool ends_call;
-    bool is_linked; /* a uprobe that is put in every process, by a link of very many */
+    bool is_tested_by_entry; /* its condition needs something that is saved there */
+    bool is_linked;          /* a uprobe that is put in every process, by a link of very many */
     struct watch watch;
     struct load trap;
     const struct record_layout *layout;

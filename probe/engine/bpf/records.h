@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "engine/hit_counts.h"
 #include "engine/loads.h"
 
 /* The one value of MAP_CONTROL. The tables of globs follow it. */
@@ -15,7 +16,7 @@ struct control {
     uint32_t period;           /* of the tallies */
     uint32_t lost, lost_shown; /* records that found no room; and those of them that are events */
     uint64_t missed;           /* returns that lie too deep for the kernel to follow */
-    uint64_t calls, returns;   /* of the functions whose link counts them */
+    uint64_t tally_rows;
     uint64_t untallied, unfollowed_tasks;
     struct recent_processes recent;
 };
@@ -24,9 +25,10 @@ struct control {
  */
 enum { HITS_PER_TIMING = 16 };
 
-/* A value of MAP_LOADS, by the number of the first probe at an address. */
+/* A value of MAP_LOADS, by a probe's number. */
 struct hook_load {
-    uint64_t hits, timed_nanoseconds;
+    uint64_t hits, timed_nanoseconds; /* of all the probes at an address, in the first of them */
+    struct hit_counts counts;
 };
 
 struct record_header {
@@ -45,7 +47,9 @@ struct input_head {
 };
 
 struct entry_key {
-    uint64_t owner, frame, link;
+    uint64_t goroutine, frame;
+    uint32_t task; /* a thread; or a process, for a goroutine and for a call in the kernel */
+    uint32_t link;
 };
 
 struct dispatch_key {
@@ -73,7 +77,7 @@ struct tally_key {
 };
 
 struct tally_value {
-    uint64_t count, sum, least, most;
+    uint64_t count, sum, sum_high, least, most;
 };
 
 enum {
@@ -95,9 +99,10 @@ struct workspace {
     struct tally_value first_tally;
     uint64_t gate_key;
     struct gate_state first_gate;
-    uint64_t function;    /* the run-time address of a user function that has returned */
-    uint64_t first_probe; /* at this address */
-    uint64_t cursor;      /* how much of the record is filled */
-    uint64_t start_time;  /* of the handler, if this hit is timed; else 0 */
+    uint64_t function;      /* the run-time address of a user function that has returned */
+    uint64_t first_probe;   /* at this address */
+    uint64_t counted_probe; /* a key of MAP_LOADS */
+    uint64_t cursor;        /* how much of the record is filled */
+    uint64_t start_time;    /* of the handler, if this hit is timed; else 0 */
     uint64_t is_busy;
 };

@@ -140,6 +140,7 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
                           .marker = site->marker,
                           .is_return = site_has_return_probe(site),
                           .ends_call = site->is_return,
+                          .is_tested_by_entry = expr_contains(site->test, EXPR_SAVED),
                           .watch = *watch,
                           .link = site->link};
 

@@ -31,6 +31,7 @@ void bpf_measure(struct engine *engine, struct load_reading *reading)
     }
     if (own->programs->len)
         recent_processes_take(&own->maps.control->recent, reading->pids);
+    open_calls_sweep(&own->open_calls);
 }
 
 /* Returns whether it has dropped any. */
@@ -59,20 +60,13 @@ bool bpf_withdraw(struct engine *engine, const bool *is_off)
     return own->tracefs_engine->operations->withdraw(own->tracefs_engine, is_off) || takes_others;
 }
 
-static bool forget_entry(const void *key, const void *value, void *unused)
-{
-    return true;
-}
-
 bool bpf_restore(struct engine *engine, const bool *is_off, const struct attachment *attachment,
                  GError **error)
 {
     struct bpf_engine *own = bpf_engine_of(engine);
 
     /* A call may have ended unseen, and another begun in its frame. */
-    if (own->programs->len && own->maps.descriptors[MAP_ENTRIES] >= 0)
-        bpf_map_sweep(own->maps.descriptors[MAP_ENTRIES], sizeof(struct entry_key),
-                      own->maps.entry_bytes, forget_entry, NULL);
+    open_calls_forget(&own->open_calls);
     FOR_EACH (struct loaded_program, loaded, own->programs) {
         if (!loaded->is_withdrawn || shared_link_has_ended(loaded->link))
             continue;

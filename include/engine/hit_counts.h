@@ -1,0 +1,23 @@
+/* What became of the hits and calls that gave no event, or an event without its entry's values. */
+#pragma once
+
+#include <stdint.h>
+
+struct hit_counts {
+    uint64_t rejected;  /* The condition was false. */
+    uint64_t undecided; /* The condition could not be evaluated. */
+    uint64_t unwound;   /* The call is known to have ended, and no return was seen. */
+    uint64_t open;      /* The call had not returned when the recording ended. */
+    /* The table of open calls was full. Such a call's event either lacks values, or is lost. */
+    uint64_t unsaved, dropped;
+};
+
+static inline void hit_counts_add(struct hit_counts *sum, const struct hit_counts *more)
+{
+    sum->rejected += more->rejected;
+    sum->undecided += more->undecided;
+    sum->unwound += more->unwound;
+    sum->open += more->open;
+    sum->unsaved += more->unsaved;
+    sum->dropped += more->dropped;
+}
