@@ -21,9 +21,6 @@ struct recording_result {
     bool shows_events_apart; /* So the user looks for each of them by name. */
     bool is_cut_short;       /* The view wanted no more, so the last hits were not looked at. */
     uint64_t lost_notes;     /* of tasks that started, were renamed or mapped code */
-    /* Stacks that went on past their copy: one that could be larger, the largest, or a sigaltstack.
-     */
-    uint64_t cut_stacks, overlong_stacks, signal_stacks;
     /* Nanoseconds of CPU time: the probes' as estimated, and that of the tasks that they hit. */
     uint64_t probe_time, task_time;
     GHashTable *throttled;   /* the names of the probes that the overhead limit took off; or NULL */

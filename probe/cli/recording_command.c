@@ -118,17 +118,6 @@ static void say_losses(const struct recording_result *result)
         say("Warning: %" PRIu64
             " events were lost. Record less, write to a file, or raise --buffer-size.",
             result->lost);
-    if (result->cut_stacks)
-        say("Warning: %" PRIu64 " stacks were cut short. Copy more with --call-graph dwarf,%d.",
-            result->cut_stacks, MOST_STACK_BYTES);
-    if (result->overlong_stacks)
-        say("Warning: %" PRIu64
-            " stacks were cut short at %d bytes, the most that the kernel copies.",
-            result->overlong_stacks, MOST_STACK_BYTES);
-    if (result->signal_stacks)
-        say("Warning: %" PRIu64 " stacks end where a signal came. Its handler ran on a stack of "
-            "its own (sigaltstack), and the kernel copies only that one.",
-            result->signal_stacks);
     if (result->lost_notes)
         say("Warning: %" PRIu64 " notes of tasks' names and mappings were lost, so some names and "
             "frames are unknown.",

@@ -343,6 +343,8 @@ static void take_note(void *state, const struct task_note *note)
                                 .comm = tasks_get(dispatcher->tasks, note->pid, note->tid)->comm};
         sink->task_ended(sink->state, &origin);
     }
+    if (note->change == TASK_MAPPED && sink->code_mapped && !dispatcher->is_over)
+        sink->code_mapped(sink->state, note);
     if (is_end && note->pid == dispatcher->unexecuted_child)
         dispatcher->unexecuted_child = 0;
     saved_calls_note(dispatcher->saved_calls, note);

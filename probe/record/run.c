@@ -167,8 +167,7 @@ static bool dispatch(struct run *run, GError **error)
         workload->watched,
         has_stacks || run->recorder->names_user_code ? TASK_NAMES_AND_MAPPINGS : TASK_NAMES);
     g_autoptr(GArray) frames = ARRAY_OF(struct frame);
-    struct stack_reader stacks = {
-        .symbolizer = run->symbolizer, .frames = frames, .result = &recording->result};
+    struct stack_reader stacks = {.symbolizer = run->symbolizer, .frames = frames};
     struct dispatcher dispatcher = {
         .sink = run->sink,
         .result = &recording->result,
@@ -187,6 +186,7 @@ static bool dispatch(struct run *run, GError **error)
             "%s is setuid or setgid, and the kernel records nothing in such a command.",
             *workload->options.command);
     bool is_done = follow(run, &dispatcher, error);
+    stack_reader_report(&stacks, recording->diagnostics);
     dispatcher_clear(&dispatcher);
     return is_done;
 }

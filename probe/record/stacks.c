@@ -242,13 +242,13 @@ static bool step_out_of_bad_call(struct walk *walk, const struct machine_state *
 
 static void count_cut_stack(const struct walk *walk)
 {
-    struct recording_result *result = walk->reader->result;
+    struct stack_flaws *flaws = &walk->reader->flaws;
     if (walk->has_left_stack)
-        result->signal_stacks++;
+        stack_flaws_count(flaws, FLAW_SIGNAL_STACK, NULL);
     else if (walk->is_cut && walk->binding->subscription.stack_bytes >= MOST_STACK_BYTES)
-        result->overlong_stacks++;
+        stack_flaws_count(flaws, FLAW_LARGEST_COPY, NULL);
     else if (walk->is_cut)
-        result->cut_stacks++;
+        stack_flaws_count(flaws, FLAW_SMALL_COPY, NULL);
 }
 
 static void unwind(struct walk *walk)
@@ -362,6 +362,11 @@ const GArray *stack_read(struct stack_reader *reader, const struct sample *sampl
     else
         follow_frame_pointers(&walk, chain, length);
     return reader->frames;
+}
+
+void stack_reader_report(const struct stack_reader *reader, struct diagnostics *diagnostics)
+{
+    stack_flaws_report(&reader->flaws, diagnostics);
 }
 
 GArray *stack_with_names(const GArray *stack, unsigned depth)

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "binding.h"
-#include "record/recording.h"
+#include "stack_flaws.h"
 #include "symbolizer.h"
 
 struct stack_reader {
     struct symbolizer *symbolizer;
-    GArray *frames;                  /* struct frame: the result */
-    struct recording_result *result; /* where stacks that are cut short are counted */
-    bool kernel_adds_caller;         /* learnt from the samples */
+    GArray *frames; /* struct frame: the result */
+    struct stack_flaws flaws;
+    bool kernel_adds_caller; /* learnt from the samples */
 };
 
 /* The registers to sample, in perf's numbering. */
@@ -17,3 +17,5 @@ uint64_t stack_sample_registers(void);
 /* Returns the reader's frames, innermost first. */
 const GArray *stack_read(struct stack_reader *reader, const struct sample *sample,
                          const struct binding *binding, struct task *task);
+/* At the end of a recording: says why some stacks may lack frames. */
+void stack_reader_report(const struct stack_reader *reader, struct diagnostics *diagnostics);
