@@ -40,6 +40,7 @@ struct sample {
     size_t chain_length;
     const uint64_t *registers; /* the user's, in the order of the mask; NULL in a kernel thread */
     struct bytes stack;
+    struct bytes go_stack; /* from BPF: a struct go_stack_header and a second stack; or none */
 };
 
 enum task_change { TASK_STARTED, TASK_ENDED, TASK_RENAMED, TASK_EXECUTED, TASK_MAPPED };

@@ -10,7 +10,8 @@ static const struct {
 } texts[FLAW_COUNT] = {
     [FLAW_SMALL_COPY] = {.what = "were cut short",
                          .hint = "Copy more with --call-graph dwarf,65528."},
-    [FLAW_LARGEST_COPY] = {.what = "were cut short at 65528 bytes, the most that the kernel copies"},
+    [FLAW_LARGEST_COPY] = {.what =
+                               "were cut short at 65528 bytes, the most that the kernel copies"},
     [FLAW_MISSING_PAGE] = {.what = "end at a page that the kernel could not copy",
                            .hint = "It was swapped out or never used, or its process was exiting."},
     [FLAW_SIGNAL_STACK] = {.what = "end where a signal came",
@@ -51,12 +52,11 @@ void stack_flaws_report(const struct stack_flaws *flaws, struct diagnostics *dia
         g_autofree char *message =
             g_strdup_printf("%" PRIu64 " stacks %s%s%s.", flaws->counts[flaw], texts[flaw].what,
                             object ? ", such as " : "", object ?: "");
-        diagnostics_add(diagnostics,
-                        (struct diagnostic){.severity = flaw == FLAW_FRAME_POINTERS
-                                                            ? SEVERITY_NOTE
-                                                            : SEVERITY_WARNING,
-                                            .code = WARNING_OMITTED_VALUE,
-                                            .message = message,
-                                            .hint = texts[flaw].hint});
+        diagnostics_add(diagnostics, (struct diagnostic){.severity = flaw == FLAW_FRAME_POINTERS
+                                                                         ? SEVERITY_NOTE
+                                                                         : SEVERITY_WARNING,
+                                                         .code = WARNING_OMITTED_VALUE,
+                                                         .message = message,
+                                                         .hint = texts[flaw].hint});
     }
 }

@@ -1,4 +1,5 @@
-/* The reasons for which a stack may lack frames, counted over a recording and reported at its end. */
+/* The reasons for which a stack may lack frames, counted over a recording and reported at its end.
+ */
 #pragma once
 
 #include "base/diagnostics.h"

@@ -102,6 +102,7 @@ static void add_stack(struct delivery *delivery, const struct stack_inputs *inpu
         saved, arch->saved_registers[arch->stack_pointer] * sizeof(uint64_t), sizeof(uint64_t));
     sample->registers = has_user_side ? delivery->registers : NULL;
     sample->stack = packed_input(record, inputs->stack);
+    sample->go_stack = packed_input(record, inputs->go_stack);
     sample->chain = delivery->chain;
     add_to_chain(sample, delivery->chain, PERF_CONTEXT_KERNEL,
                  packed_input(record, inputs->kernel_chain));
