@@ -17,6 +17,7 @@ enum meaning_kind {
     MEANING_OCTAL,
     MEANING_SYMBOL, /* which only a recorder can look up */
     MEANING_NIL,
+    MEANING_WIDE_INTEGER, /* of a tuple: its low word, and its high one, which has the sign */
 };
 
 struct meaning {
