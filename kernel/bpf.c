@@ -148,6 +148,11 @@ bool bpf_map_put(int map, const void *key, const void *value)
     return LIBBPF(bpf_map_update_elem)(map, key, value, BPF_ANY) == 0;
 }
 
+void bpf_map_drop(int map, const void *key)
+{
+    LIBBPF(bpf_map_delete_elem)(map, key);
+}
+
 void bpf_map_sweep(int map, size_t key_bytes, size_t value_bytes,
                    bool (*visit)(const void *key, const void *value, void *data), void *data)
 {

@@ -15,6 +15,88 @@ GArray *threads_of(int pid)
     return threads;
 }
 
+GArray *threads_of_all(const GArray *pids)
+{
+    GArray *all = ARRAY_OF(int);
+    for (unsigned i = 0; pids && i < pids->len; i++) {
+        g_autoptr(GArray) threads = threads_of(g_array_index(pids, int, i));
+        g_array_append_vals(all, threads->data, threads->len);
+    }
+    return all;
+}
+
+/* As proc(5) numbers them. */
+enum stat_field { STAT_STATE = 3, STAT_PARENT = 4, STAT_EXIT_STATUS = 52 };
+
+/* The fields of /proc/PID/stat from its state on; or NULL. A name may hold blanks and brackets. */
+static char **read_stat(int pid, enum stat_field last_needed)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
+    g_autofree char *text = NULL;
+    const char *name_end = g_file_get_contents(path, &text, NULL, NULL) ? strrchr(text, ')') : NULL;
+    g_auto(GStrv) fields = name_end ? g_strsplit(name_end + strlen(") "), " ", -1) : NULL;
+    return fields && g_strv_length(fields) > last_needed - STAT_STATE ? g_steal_pointer(&fields)
+                                                                      : NULL;
+}
+
+static int stat_number(char **fields, enum stat_field field)
+{
+    return (int)g_ascii_strtoll(fields[field - STAT_STATE], NULL, 10);
+}
+
+bool zombie_status(int pid, int *status)
+{
+    g_auto(GStrv) fields = read_stat(pid, STAT_EXIT_STATUS);
+    if (!fields || !strchr("ZX", **fields))
+        return false;
+    *status = stat_number(fields, STAT_EXIT_STATUS);
+    return true;
+}
+
+static GHashTable *set_of_pids(const GArray *pids)
+{
+    GHashTable *set = g_hash_table_new(NULL, NULL);
+    FOR_EACH (int, pid, pids)
+        g_hash_table_add(set, GINT_TO_POINTER(*pid));
+    return set;
+}
+
+/* From each process to a list of its children. Not every kernel has a `children` file in /proc. */
+static GHashTable *read_children(void)
+{
+    GHashTable *children = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
+
+    for (const char *name; processes && (name = g_dir_read_name(processes));) {
+        int pid = (int)g_ascii_strtoll(name, NULL, 10);
+        g_auto(GStrv) fields = pid ? read_stat(pid, STAT_PARENT) : NULL;
+        if (!fields || (**fields == 'Z' && task_has_ended(pid)))
+            continue;
+        void *parent = GINT_TO_POINTER(stat_number(fields, STAT_PARENT));
+        if (!g_hash_table_contains(children, parent))
+            g_hash_table_insert(children, parent, ARRAY_OF(int));
+        g_array_append_val(g_hash_table_lookup(children, parent), pid);
+    }
+    return children;
+}
+
+GArray *descendants_of(const GArray *pids)
+{
+    g_autoptr(GHashTable) children = read_children();
+    g_autoptr(GHashTable) seen = set_of_pids(pids);
+    GArray *all = g_array_append_vals(ARRAY_OF(int), pids->data, pids->len);
+
+    for (unsigned i = 0; i < all->len; i++) {
+        GArray *own = g_hash_table_lookup(children, GINT_TO_POINTER(g_array_index(all, int, i)));
+        for (unsigned j = 0; own && j < own->len; j++) {
+            int child = g_array_index(own, int, j);
+            if (g_hash_table_add(seen, GINT_TO_POINTER(child)))
+                g_array_append_val(all, child);
+        }
+    }
+    return g_array_remove_range(all, 0, pids->len);
+}
+
 int live_thread_of(int pid)
 {
     g_autoptr(GArray) threads = threads_of(pid);
@@ -71,12 +153,13 @@ char *process_file_link(int pid, uint64_t start, uint64_t end)
                            end);
 }
 
-bool others_run_file(uint64_t inode, int pid)
+bool others_run_file(uint64_t inode, const GArray *pids)
 {
+    g_autoptr(GHashTable) own = set_of_pids(pids);
     g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
     for (const char *name; processes && (name = g_dir_read_name(processes));) {
         int other = (int)g_ascii_strtoll(name, NULL, 10);
-        if (!other || other == pid)
+        if (!other || g_hash_table_contains(own, GINT_TO_POINTER(other)))
             continue;
         g_autoptr(GArray) mappings = process_code(other);
         FOR_EACH (struct mapped_code, code, mappings) {

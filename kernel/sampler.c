@@ -208,9 +208,9 @@ static void detach_all(struct sampler *sampler)
     g_clear_pointer(&sampler->anchors, anchors_stop);
 }
 
-static bool has_new_thread(int pid, GArray *known)
+static bool has_new_thread(const GArray *pids, GArray *known)
 {
-    g_autoptr(GArray) threads = threads_of(pid);
+    g_autoptr(GArray) threads = threads_of_all(pids);
     g_autoptr(GHashTable) set = g_hash_table_new(NULL, NULL);
     FOR_EACH (int, thread, known)
         g_hash_table_add(set, KEY(*thread));
@@ -235,7 +235,7 @@ static bool attach_all(struct sampler *sampler, GError **error)
 {
     int pid = sampler->options.pid;
     for (int tries = 1;; tries++) {
-        g_autoptr(GArray) threads = threads_of(pid);
+        g_autoptr(GArray) threads = threads_of_all(sampler->options.pids);
         if (pid && sampler->has_uprobes)
             sampler->anchors = anchors_start(threads);
         for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
@@ -246,7 +246,7 @@ static bool attach_all(struct sampler *sampler, GError **error)
             return false;
         if (pid && !follows_some_thread(sampler))
             return FAIL(error, ERROR_FAILED, "There is no process %d.", pid);
-        if (!pid || tries == MOST_ATTACH_TRIES || !has_new_thread(pid, threads))
+        if (!pid || tries == MOST_ATTACH_TRIES || !has_new_thread(sampler->options.pids, threads))
             return true;
         detach_all(sampler);
         g_array_set_size(sampler->attachments, 0);
@@ -351,7 +351,7 @@ void sampler_withdraw(struct sampler *sampler, const struct sampled_event *event
 
 static GArray *followed_threads(const struct sampler *sampler)
 {
-    GArray *all = threads_of(sampler->options.pid);
+    GArray *all = threads_of_all(sampler->options.pids);
     GHashTableIter children;
 
     g_hash_table_iter_init(&children, sampler->children);

@@ -34,7 +34,7 @@ size_t sampler_ring_bytes(const struct sampler *sampler, enum stream stream, int
 static bool take_events(const struct sampler *sampler, GError **error)
 {
     const struct sampler_options *options = &sampler->options;
-    g_autoptr(GArray) threads = threads_of(options->pid);
+    g_autoptr(GArray) threads = threads_of_all(options->pids);
     size_t cpus = sysconf(_SC_NPROCESSORS_CONF), tasks = MAX(threads->len, 1);
     size_t on_each_task = options->with_notes ? cpus : 0, bytes = 0;
 

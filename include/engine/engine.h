@@ -87,7 +87,12 @@ struct kernel_names {
 
 struct attachment {
     struct sampler_options scope;
-    const char *comm;  /* the only name of the tasks that count; or NULL */
+    const char *comm; /* the only name of the tasks that count; or NULL */
+    /* A command's process is a copy of cprobe, whose hits do not count, while it has this name. */
+    struct {
+        int pid; /* or 0 */
+        const char *comm;
+    } waiting_command;
     struct undo *undo; /* for changes to tracefs, which the caller reverts after stop() */
     struct kernel_names kernel;
     struct diagnostics *diagnostics; /* gains some until finish() */

@@ -37,6 +37,7 @@ int bpf_link_tracepoint(const char *name, int program, GError **error);
 /* How often it was not run because another program was; 0 on kernels that do not count that. */
 uint64_t bpf_program_misses(int program);
 
+void bpf_map_drop(int map, const void *key);
 bool bpf_map_put(int map, const void *key, const void *value);
 /* Visits each entry of a hash map, which it deletes if `visit` returns true. */
 void bpf_map_sweep(int map, size_t key_bytes, size_t value_bytes,

@@ -5,6 +5,12 @@
 
 /* The ids (int) of a process's threads; none if it is gone. */
 GArray *threads_of(int pid);
+/* The same for several processes (int), or with NULL for none. */
+GArray *threads_of_all(const GArray *pids);
+/* The live processes (int) that descend from those, and are not among them. */
+GArray *descendants_of(const GArray *pids);
+/* The status that wait() would give. False unless it has ended, and has not been waited for. */
+bool zombie_status(int pid, int *status);
 /* Once the first thread has exited, only the others show the process's memory in /proc. */
 int live_thread_of(int pid);
 
@@ -24,5 +30,5 @@ GArray *process_code(int pid);
 char *process_file_link(int pid, uint64_t start, uint64_t end);
 /* Whether some of its memory is supplied by a userfaultfd. */
 bool process_uses_userfaultfd(int pid);
-/* Whether any process but this one has code from a file with that inode number. */
-bool others_run_file(uint64_t inode, int pid);
+/* Whether any process but those (int) has code from a file with that inode number. */
+bool others_run_file(uint64_t inode, const GArray *pids);

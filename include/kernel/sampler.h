@@ -71,8 +71,9 @@ struct sample_sink {
 };
 
 struct sampler_options {
-    int pid;        /* with its threads and later children; 0 for the whole system */
-    bool from_exec; /* the process is waiting to run a command */
+    const GArray *pids; /* int: with their threads and later children; NULL for the whole system */
+    int pid;            /* the first of those; or 0 */
+    bool from_exec;     /* the process is waiting to run a command */
     bool with_notes;
     bool with_mappings;           /* among the notes, even if no event has a stack */
     int cgroup;                   /* a descriptor of the only one whose tasks count; or 0 */

@@ -2,14 +2,18 @@
 #pragma once
 
 #include "base/interrupts.h"
+#include "kernel/exit_watch.h"
 #include "kernel/memory_budget.h"
 
 /* In percent. A limit of 100 is none. */
 enum { OVERHEAD_BY_DEFAULT = 0, USUAL_MOST_OVERHEAD = 50 };
 
 struct workload_options {
-    char **command; /* or NULL */
-    int pid;        /* or 0 */
+    char **command;     /* or NULL */
+    const GArray *pids; /* int: running processes; perhaps none */
+    int pid;            /* the first of those; or 0 */
+    bool has_children;  /* Their descendants are among them. */
+    GArray *killed;     /* It gains a struct killed_process for each that a signal ends. */
     bool whole_system;
     const char *comm;               /* the only name of the tasks that count; or NULL */
     int cgroup;                     /* likewise, an open folder; or 0 */
@@ -25,11 +29,19 @@ bool workload_choose_cgroup(struct workload_options *options, const char *path, 
 /* Whether a task of this name counts. The kernel keeps only the start of a long one. */
 bool workload_takes_comm(const struct workload_options *options, const char *comm);
 
+/* The live processes (int) that descend from those, less cprobe's own. */
+GArray *workload_descendants(const GArray *pids);
+
+/* The name of a command's process until its exec. No program's name has a slash. */
+#define WAITING_COMMAND_NAME "cprobe/command"
+
 typedef struct workload {
     struct workload_options options;
-    int child;   /* the command's process, or 0 */
-    int watched; /* the process to record, or 0 for the whole system */
-    int gate, process_fd;
+    int child;            /* the command's process, or 0 */
+    GArray *watched_pids; /* int: the processes to record; NULL for the whole system */
+    int watched;          /* the first of those; or 0 */
+    struct exit_watch *exits;
+    int gate;
     int end_fd;            /* readable once the recording should end */
     bool changes_identity; /* the command is setuid or setgid to someone else */
     int64_t deadline;

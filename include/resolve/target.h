@@ -30,7 +30,8 @@ struct target_options {
     const char *vmlinux; /* the kernel that module names refer to; NULL for the running one */
     int namespace_pid;   /* whose mount namespace programs' paths are in, or 0 */
     /* What a recording watches, if it has either. Its own copy of a program or library counts. */
-    int recorded_pid;
+    const GArray *recorded_pids; /* int */
+    int recorded_pid;            /* the first of those; or 0 */
     char **recorded_command;
     bool records_whole_system; /* whether or not it has a command */
     bool must_be_running;

@@ -1,6 +1,7 @@
 #include "recording_command.h"
 
 #include "account_view.h"
+#include "process_options.h"
 #include "status_line.h"
 
 #include <stdlib.h>
@@ -8,8 +9,11 @@
 const struct option_entry recording_options[] = {
     {.name = "pid",
      .id = 'p',
-     .value = "PID",
-     .help = "record this process, its threads and its new children"},
+     .value = "PID[,PID]",
+     .help = "record these processes, their threads and their new children"},
+    {.name = "children",
+     .id = CHILDREN,
+     .help = "with -p, also the descendants that exist already"},
     {.name = "all", .id = 'a', .help = "record the whole system (the default without CMD)"},
     {.name = "duration", .id = DURATION, .value = "SECONDS", .help = "end after this long"},
     {.name = "count", .id = COUNT, .value = "N", .help = "end after N events or calls"},
@@ -91,9 +95,9 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     case COUNT:
         return option_number("--count", value, 1, INT64_MAX, &run->count, error);
     case 'p':
-        if (!option_number("-p", value, 1, INT_MAX, &number, error))
-            return false;
-        workload->pid = (int)number;
+        return processes_take_option(value, run->pids, error);
+    case CHILDREN:
+        workload->has_children = true;
         return true;
     case BUFFER_SIZE:
         if (!option_number("--buffer-size", value, 4, 1 << 20, &number, error))
@@ -149,6 +153,7 @@ static void on_start(void *state)
         recording->bpf.shortfall)
         say("Note: here the BPF engine %s.", recording->bpf.shortfall);
     say_diagnostics(recording->diagnostics);
+    say_unrecorded_children(&recording->workload);
     if (was_slow)
         hint("The probes are armed.");
     if (!recording->workload.command)
@@ -175,6 +180,9 @@ static void on_throttling(void *run, const struct throttling *throttling)
 static bool begin(struct recording_command *run, GError **error)
 {
     struct recording *recording = &run->recording;
+    recording->workload.pid = run->pids->len ? g_array_index(run->pids, int, 0) : 0;
+    if (recording->workload.has_children && !processes_add_descendants(run->pids, error))
+        return false;
     if (recording->workload.pid && recording->workload.whole_system)
         return FAIL(error, ERROR_USAGE, "Error: switch `p' cannot be used with %s",
                     recording->workload.cgroup ? "option `cgroup'" : "switch `a'");
@@ -182,6 +190,7 @@ static bool begin(struct recording_command *run, GError **error)
     run->common.targets.must_be_running = true;
     run->common.targets.recorded_command = run->common.command;
     run->common.targets.recorded_pid = recording->workload.pid;
+    run->common.targets.recorded_pids = run->pids;
     run->common.targets.records_whole_system = recording->workload.whole_system;
     recording->workload.command = run->common.command;
     recording->workload.output_fd = output_descriptor();
@@ -200,7 +209,11 @@ int recording_command_run(struct recording_command *run, const struct command *c
 {
     struct recording *recording = &run->recording;
     g_autoptr(Diagnostics) diagnostics = recording->diagnostics = diagnostics_new();
+    g_autoptr(GArray) pids = run->pids = ARRAY_OF(int);
+    g_autoptr(GArray) killed = recording->workload.killed = ARRAY_OF(struct killed_process);
     g_autoptr(GError) error = NULL;
+
+    recording->workload.pids = pids;
     bool is_done = options_parse(command, count, words, &run->common, take_option, run, &error) &&
                    begin(run, &error) && run->record(run->state, &error);
 
@@ -211,6 +224,7 @@ int recording_command_run(struct recording_command *run, const struct command *c
     if (is_done) {
         show_accounts(&recording->result, remark_format_of(run));
         explain_missing_events(recording);
+        show_killed_processes(killed, remark_format_of(run));
     }
     say_losses(&recording->result);
     say_overhead(&recording->result);

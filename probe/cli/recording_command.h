@@ -17,7 +17,8 @@ enum {
     ENGINE,
     RETURN_PROBES,
     COMM,
-    CGROUP
+    CGROUP,
+    CHILDREN
 };
 
 extern const struct option_entry stack_options[];
@@ -31,6 +32,7 @@ struct recording_command {
 
     struct common_options common;
     struct stack_request stack;
+    GArray *pids;               /* int */
     uint64_t count;             /* 0 for no limit */
     enum remark_format remarks; /* the command sets it, unless --json says it all */
     struct recording recording;

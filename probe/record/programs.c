@@ -15,30 +15,38 @@ static bool add_target(struct targets *targets, const char *path, GPtrArray *cho
     return true;
 }
 
-static char *program_of(const struct workload_options *workload, GError **error)
+/* The paths of the running processes' programs, or else of the command. */
+static GPtrArray *programs_of(const struct workload_options *workload, GError **error)
 {
-    if (workload->pid)
-        return g_strdup_printf("/proc/%d/exe", live_thread_of(workload->pid));
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+
+    for (unsigned i = 0; workload->pid && i < workload->pids->len; i++) {
+        int thread = live_thread_of(g_array_index(workload->pids, int, i));
+        g_ptr_array_add(paths, g_strdup_printf("/proc/%d/exe", thread));
+    }
+    if (workload->pid || !workload->command)
+        return g_steal_pointer(&paths);
     const char *name = *workload->command;
-    return (strchr(name, '/') ? g_strdup(name) : g_find_program_in_path(name))
-               ?: FAIL_NULL(error, ERROR_FAILED, "Cannot run %s: command not found.", name);
+    char *path = strchr(name, '/') ? g_strdup(name) : g_find_program_in_path(name);
+    if (!path)
+        return FAIL_NULL(error, ERROR_FAILED, "Cannot run %s: command not found.", name);
+    g_ptr_array_add(paths, path);
+    return g_steal_pointer(&paths);
 }
 
 GPtrArray *recording_programs(const struct recording *recording, const GPtrArray *libraries,
                               GError **error)
 {
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+    g_autoptr(GPtrArray) programs = programs_of(&recording->workload, error);
 
-    if (recording->workload.pid || recording->workload.command) {
-        g_autofree char *program = program_of(&recording->workload, error);
-        g_autoptr(GError) cause = NULL;
-        if (!program)
-            return NULL;
+    if (!programs)
+        return NULL;
+    FOR_EACH_POINTER (const char, program, programs) {
         /* With a library named, the command may be a script. */
-        if (!add_target(recording->targets, program, chosen, &cause) && !libraries->len) {
-            error_pass(error, &cause);
+        if (!add_target(recording->targets, program, chosen, libraries->len ? NULL : error) &&
+            !libraries->len)
             return NULL;
-        }
     }
     FOR_EACH_POINTER (const char, library, libraries) {
         if (!add_target(recording->targets, library, chosen, error))

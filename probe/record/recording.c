@@ -57,27 +57,33 @@ bool recording_open(struct recording *recording, GError **error)
     return true;
 }
 
-static bool could_deadlock_target(const struct recording *recording)
+/* A recorded process that the engine could deadlock; or 0. */
+static int endangered_process(const struct recording *recording)
 {
-    return recording->engine->may_wait_for_pages && recording->workload.pid &&
-           process_uses_userfaultfd(recording->workload.pid);
+    if (!recording->engine->may_wait_for_pages || !recording->workload.pid)
+        return 0;
+    FOR_EACH (int, pid, recording->workload.pids) {
+        if (process_uses_userfaultfd(*pid))
+            return *pid;
+    }
+    return 0;
 }
 
 /* A BPF that cannot sleep would leave ordinary pages unread too, so it takes a known danger. */
 static bool is_safer_with_bpf(const struct recording *recording)
 {
     return recording->bpf.is_modern ? recording->engine->may_wait_for_pages
-                                    : could_deadlock_target(recording);
+                                    : endangered_process(recording);
 }
 
 bool recording_check_engine(const struct recording *recording, GError **error)
 {
-    return !could_deadlock_target(recording) ||
-           FAIL_WITH_HINT(
-               error, ERROR_FAILED, recording->why_not_bpf,
-               "Process %d uses userfaultfd, and the tracefs engine could deadlock it by "
-               "following a pointer. That takes the BPF engine.",
-               recording->workload.pid);
+    int pid = endangered_process(recording);
+    return !pid || FAIL_WITH_HINT(
+                       error, ERROR_FAILED, recording->why_not_bpf,
+                       "Process %d uses userfaultfd, and the tracefs engine could deadlock it by "
+                       "following a pointer. That takes the BPF engine.",
+                       pid);
 }
 
 bool recording_change_engine(struct recording *recording, const GError *cause)

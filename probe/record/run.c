@@ -2,6 +2,7 @@
 #include "recorder_private.h"
 
 #include "dispatch.h"
+#include "kernel/processes.h"
 #include "overhead.h"
 #include "resolve/nearest.h"
 #include "startup.h"
@@ -158,6 +159,36 @@ static bool watches_own_command(const struct workload *workload)
     return workload->child && workload->watched == workload->child;
 }
 
+static bool maps_any(int pid, GHashTable *inodes)
+{
+    g_autoptr(GArray) mappings = process_code(pid);
+    FOR_EACH (struct mapped_code, code, mappings) {
+        if (g_hash_table_contains(inodes, KEY(code->inode)))
+            return true;
+    }
+    return !mappings->len;
+}
+
+/* Among several processes, one that runs another file would be missed amid the others' events. */
+static void warn_of_unprobed_processes(const struct run *run)
+{
+    const GArray *pids = run->workload->watched_pids;
+    g_autoptr(GHashTable) inodes = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH (struct waiting_site, waiting, run->recorder->sites) {
+        const struct target *target = waiting->site.target;
+        if (target_is_program(target))
+            g_hash_table_add(inodes, KEY(binary_file(target->image->binary)->status.st_ino));
+    }
+    for (unsigned i = 0; pids && pids->len > 1 && g_hash_table_size(inodes) && i < pids->len; i++) {
+        int pid = g_array_index(pids, int, i);
+        if (!maps_any(pid, inodes))
+            diagnostics_warn(run->recording->diagnostics, WARNING_MISSED_HITS,
+                             "Name its own with -x.", "No probed file is mapped in process %d.",
+                             pid);
+    }
+}
+
 static bool dispatch(struct run *run, GError **error)
 {
     const struct workload *workload = run->workload;
@@ -180,6 +211,9 @@ static bool dispatch(struct run *run, GError **error)
         .is_following = workload->watched,
     };
 
+    for (unsigned i = 1; workload->watched && i < workload->watched_pids->len; i++)
+        tasks_add_process(tasks, g_array_index(workload->watched_pids, int, i));
+    warn_of_unprobed_processes(run);
     if (workload->changes_identity && watches_own_command(workload))
         diagnostics_warn(
             recording->diagnostics, WARNING_MISSED_HITS, "Add -a.",
@@ -213,7 +247,8 @@ static bool attach(struct run *run, GError **error)
                           .stack_mode = STACK_NONE,
                           .is_hidden = true};
     run->attachment = (struct attachment){
-        .scope = {.pid = workload->watched,
+        .scope = {.pids = workload->watched_pids,
+                  .pid = workload->watched,
                   .from_exec = watches_own_command(workload),
                   .with_notes = true,
                   .with_mappings = run->recorder->has_stacks || run->recorder->names_user_code,
@@ -223,6 +258,7 @@ static bool attach(struct run *run, GError **error)
                   .registers = stack_sample_registers(),
                   .checkpoint = startup_checkpoint(&run->startup)},
         .comm = workload->options.comm,
+        .waiting_command = {.pid = workload->child, .comm = WAITING_COMMAND_NAME},
         .undo = run->undo,
         .kernel = {.slide = kernel_slide, .symbol = kernel_symbol, .state = run->symbolizer},
         .diagnostics = run->recording->diagnostics,

@@ -124,7 +124,7 @@ struct task *tasks_get(struct tasks *tasks, int pid, int tid)
     return task;
 }
 
-static void add_process(struct tasks *tasks, int pid)
+void tasks_add_process(struct tasks *tasks, int pid)
 {
     g_autoptr(GArray) threads = threads_of(pid);
     FOR_EACH (int, thread, threads)
@@ -139,10 +139,10 @@ struct tasks *tasks_new(int pid, enum task_detail detail)
     tasks->by_tid = g_hash_table_new_full(NULL, NULL, NULL, free_task);
     tasks->detail = detail;
     if (pid)
-        add_process(tasks, pid);
+        tasks_add_process(tasks, pid);
     for (const char *name; processes && (name = g_dir_read_name(processes));) {
         if (g_ascii_isdigit(*name))
-            add_process(tasks, (int)g_ascii_strtoll(name, NULL, 10));
+            tasks_add_process(tasks, (int)g_ascii_strtoll(name, NULL, 10));
     }
     return tasks;
 }

@@ -29,6 +29,7 @@ enum task_detail { TASK_NAMES, TASK_NAMES_AND_MAPPINGS };
 
 /* Starts from the tasks of one process, or with 0 of all. */
 struct tasks *tasks_new(int pid, enum task_detail detail);
+void tasks_add_process(struct tasks *tasks, int pid);
 void tasks_free(struct tasks *tasks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tasks, tasks_free)
 

@@ -1,14 +1,16 @@
 #include "record/workload.h"
 
+#include "kernel/processes.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
@@ -41,6 +43,19 @@ static bool changes_identity(const char *path)
                                       ((file.st_mode & S_ISGID) && file.st_gid != getgid()));
 }
 
+/* The child has the name from its first instruction, so that probes can tell it from the command.
+ */
+static pid_t fork_waiting_command(void)
+{
+    char own_name[16] = "";
+    prctl(PR_GET_NAME, own_name);
+    prctl(PR_SET_NAME, WAITING_COMMAND_NAME);
+    pid_t child = fork();
+    if (child != 0)
+        prctl(PR_SET_NAME, own_name);
+    return child;
+}
+
 static bool fork_command(struct workload *workload, GError **error)
 {
     char **command = workload->options.command;
@@ -57,7 +72,7 @@ static bool fork_command(struct workload *workload, GError **error)
     AUTO_CLOSE int childs_end = ends[1];
     workload->gate = ends[0];
     workload->changes_identity = changes_identity(path);
-    pid_t child = fork();
+    pid_t child = fork_waiting_command();
     if (child == 0) {
         close(workload->gate);
         run_when_released(path, command, childs_end);
@@ -97,18 +112,64 @@ bool workload_takes_comm(const struct workload_options *options, const char *com
     return !options->comm || strncmp(options->comm, comm, MOST_COMM_BYTES) == 0;
 }
 
+GArray *workload_descendants(const GArray *pids)
+{
+    g_autoptr(GArray) self = g_array_append_vals(ARRAY_OF(int), &(int){getpid()}, 1);
+    g_autoptr(GArray) own = g_array_append_vals(descendants_of(self), self->data, self->len);
+    GArray *all = descendants_of(pids);
+
+    for (unsigned i = all->len; i-- > 0;) {
+        FOR_EACH (int, pid, own) {
+            if (*pid != g_array_index(all, int, i))
+                continue;
+            g_array_remove_index(all, i);
+            break;
+        }
+    }
+    return all;
+}
+
+static bool watch_exit(struct workload *workload, int pid, GError **error)
+{
+    return exit_watch_add(workload->exits, pid) ||
+           FAIL(error, ERROR_FAILED, "Cannot watch process %d: %s.", pid,
+                errno == EINVAL || errno == ENOENT ? "that is a thread's id" : g_strerror(errno));
+}
+
+static bool choose_processes(struct workload *workload, GError **error)
+{
+    const struct workload_options *options = &workload->options;
+    g_autoptr(GArray) pids = ARRAY_OF(int);
+
+    for (unsigned i = 0; options->pid && i < options->pids->len; i++) {
+        int pid = g_array_index(options->pids, int, i);
+        /* A child may have ended since it was listed. */
+        if (i && options->has_children && task_has_ended(pid))
+            continue;
+        if (!watch_exit(workload, pid, error))
+            return false;
+        g_array_append_val(pids, pid);
+    }
+    if (workload->child && !watch_exit(workload, workload->child, error))
+        return false;
+    if (workload->child && !pids->len)
+        g_array_append_val(pids, workload->child);
+    if (pids->len && !options->whole_system) {
+        workload->watched = g_array_index(pids, int, 0);
+        workload->watched_pids = g_steal_pointer(&pids);
+    }
+    return true;
+}
+
 struct workload *workload_new(const struct workload_options *options, GError **error)
 {
     g_autoptr(Workload) workload = g_new(struct workload, 1);
-    *workload = (struct workload){.options = *options, .gate = -1, .process_fd = -1, .end_fd = -1};
+    *workload =
+        (struct workload){.options = *options, .exits = exit_watch_new(), .gate = -1, .end_fd = -1};
     if (options->command && !fork_command(workload, error))
         return NULL;
-    int decisive = workload->child ?: options->pid;
-    workload->watched = options->whole_system ? 0 : options->pid ?: workload->child;
-    if (decisive && (workload->process_fd = (int)syscall(SYS_pidfd_open, decisive, 0)) < 0)
-        return FAIL_NULL(error, ERROR_FAILED, "Cannot watch process %d: %s.", decisive,
-                         errno == EINVAL || errno == ENOENT ? "that is a thread's id"
-                                                            : g_strerror(errno));
+    if (!choose_processes(workload, error))
+        return NULL;
     if ((workload->end_fd = eventfd(0, EFD_CLOEXEC)) < 0)
         return FAIL_NULL(error, ERROR_FAILED, "Cannot start recording: %s.", g_strerror(errno));
     set_other_signals();
@@ -126,14 +187,14 @@ static void end_command(struct workload *workload)
     int status;
     if (!workload->child)
         return;
-    struct pollfd process = {.fd = workload->process_fd, .events = POLLIN};
     shutdown(workload->gate, SHUT_RDWR);
     /* Ctrl-C has reached the command too, which may be tidying up. */
     bool ended_by_itself =
-        poll(&process, 1, interrupt_signal() == SIGINT ? GRACE_MILLISECONDS / 4 : 0) > 0;
+        exit_watch_await(workload->exits, workload->child,
+                         interrupt_signal() == SIGINT ? GRACE_MILLISECONDS / 4 : 0);
     if (!ended_by_itself) {
         kill(workload->child, SIGTERM);
-        poll(&process, 1, GRACE_MILLISECONDS);
+        exit_watch_await(workload->exits, workload->child, GRACE_MILLISECONDS);
     }
     if (waitpid(workload->child, &status, WNOHANG) > 0 && ended_by_itself && !interrupt_signal())
         workload->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
@@ -146,16 +207,31 @@ static int milliseconds_left(const struct workload *workload)
     return workload->deadline ? (int)CLAMP(left, 0, INT_MAX) : -1;
 }
 
-static void *watch(void *data)
+/* A command decides how long the recording lasts. Without one, the last of the processes does. */
+static bool await_end(struct workload *workload)
 {
-    struct workload *workload = data;
-    struct pollfd watched[] = {{.fd = workload->process_fd, .events = POLLIN},
+    struct pollfd watched[] = {{.fd = exit_watch_descriptor(workload->exits), .events = POLLIN},
                                {.fd = workload->options.output_fd, .events = 0},
                                {.fd = workload->end_fd, .events = POLLIN},
                                {.fd = interrupt_descriptor(), .events = POLLIN}};
 
-    while (milliseconds_left(workload) &&
-           poll(watched, G_N_ELEMENTS(watched), milliseconds_left(workload)) <= 0)
+    poll(watched, G_N_ELEMENTS(watched), milliseconds_left(workload));
+    /* Ctrl-C kills the command too, which is no news. */
+    if (interrupt_signal())
+        return true;
+    exit_watch_update(workload->exits, workload->options.killed);
+    for (size_t i = 1; i < G_N_ELEMENTS(watched); i++) {
+        if (watched[i].revents)
+            return true;
+    }
+    return !milliseconds_left(workload) || exit_watch_has_ended(workload->exits, workload->child);
+}
+
+static void *watch(void *data)
+{
+    struct workload *workload = data;
+
+    while (!await_end(workload))
         ;
     eventfd_write(workload->end_fd, 1);
     if (workload->take_off)
@@ -210,7 +286,8 @@ void workload_free(struct workload *workload)
         return;
     workload_finish(workload);
     close_descriptor(&workload->gate);
-    close_descriptor(&workload->process_fd);
+    exit_watch_free(workload->exits);
+    g_clear_pointer(&workload->watched_pids, g_array_unref);
     close_descriptor(&workload->end_fd);
     g_free(workload);
 }

@@ -139,6 +139,7 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
     struct bpf_engine *own = bpf_engine_of(engine);
     struct engine *inner = own->tracefs_engine;
 
+    own->attachment = attachment;
     own->diagnostics = attachment->diagnostics;
     if (fprobe_hooks_are_needed(own->options.tracefs, own->probes, attachment)) {
         own->fprobe_hooks = fprobe_hooks_new(inner, own->probes, attachment, error);

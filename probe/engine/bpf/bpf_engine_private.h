@@ -21,6 +21,7 @@ struct bpf_engine {
     GHashTable *saves; /* the struct probes that save, by all that they do */
 
     /* From attach() to detach(). */
+    const struct attachment *attachment;
     struct maps maps;
     struct open_calls open_calls;
     GArray *programs; /* struct loaded_program */

@@ -15,7 +15,7 @@ static bool may_link(const struct target *target, const struct attachment *attac
 {
     return !attachment->scope.pid ||
            !others_run_file(binary_file(target->image->binary)->status.st_ino,
-                            attachment->scope.pid);
+                            attachment->scope.pids);
 }
 
 static bool is_plain_uprobe(const struct probe *probe)

@@ -35,7 +35,7 @@ static size_t default_ring_bytes(const GPtrArray *probes, size_t online)
 
 struct needs_of_probes {
     unsigned record_bytes, saved_bytes;
-    bool has_uprobes, saves_in_kernel, follows_tasks, has_gates;
+    bool may_be_preempted, saves_in_kernel, follows_tasks, has_gates;
 };
 
 static struct needs_of_probes needs_of(const GPtrArray *probes, const struct attachment *attachment)
@@ -48,7 +48,7 @@ static struct needs_of_probes needs_of(const GPtrArray *probes, const struct att
             needs.saved_bytes =
                 MAX(needs.saved_bytes, saving->fixed_end - saving->start + saving->room);
         needs.saves_in_kernel |= probe->is_save && !probe_is_user(probe);
-        needs.has_uprobes |= probe_is_user(probe);
+        needs.may_be_preempted |= probe_may_be_preempted(probe);
         needs.has_gates |= probe->watch.functions != NULL;
         needs.follows_tasks |= attachment->scope.pid && probe_reach(probe) == REACH_KERNEL;
     }
@@ -74,12 +74,12 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
                                                    .value_bytes = sizeof(struct hook_load),
                                                    .entries = probes->len,
                                                    .flags = BPF_F_MMAPABLE};
-    requests[MAP_SCRATCH] =
-        (struct bpf_map_request){.type = BPF_MAP_TYPE_ARRAY,
-                                 .name = "cprobe_scratch",
-                                 .key_bytes = sizeof(uint32_t),
-                                 .value_bytes = scratch_bytes,
-                                 .entries = host->cpus + (needs.has_uprobes ? SLEEPERS_SLOTS : 0)};
+    requests[MAP_SCRATCH] = (struct bpf_map_request){
+        .type = BPF_MAP_TYPE_ARRAY,
+        .name = "cprobe_scratch",
+        .key_bytes = sizeof(uint32_t),
+        .value_bytes = scratch_bytes,
+        .entries = host->cpus + (needs.may_be_preempted ? SLEEPERS_SLOTS : 0)};
     /* Allocating on demand can fail where interrupts are off, which they never are in a uprobe. */
     bool grows_on_demand = host->support.is_modern && !needs.saves_in_kernel;
     requests[MAP_ENTRIES] =

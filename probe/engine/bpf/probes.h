@@ -28,5 +28,12 @@ static inline bool probe_is_user(const struct probe *probe)
     return probe->target && target_is_program(probe->target);
 }
 
+/* A uprobe's program may sleep. Newer kernels run those of system calls' events preemptibly too. */
+static inline bool probe_may_be_preempted(const struct probe *probe)
+{
+    return probe_is_user(probe) ||
+           (probe->tracepoint && g_str_has_prefix(probe->watch.name, "syscalls:"));
+}
+
 /* Its code, as the `index`th at its address, goes on to whatever follows it. */
 void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned index);

@@ -25,8 +25,9 @@ static void free_program(void *data)
 
 enum reach probe_reach(const struct probe *probe)
 {
+    /* The kernel runs a return probe's program in any process where another tracer has one. */
     if (probe_is_user(probe))
-        return probe->is_linked ? REACH_KERNEL : REACH_USER;
+        return probe->is_linked || probe->is_return ? REACH_KERNEL : REACH_USER;
     return probe->watch.is_everywhere ? REACH_EVERY_TASK : REACH_KERNEL;
 }
 

@@ -110,19 +110,19 @@ static void point_at_slot(const struct frame_of_program *frame)
     put_address(code, R_RECORD, R0, sizeof(struct workspace));
 }
 
-static bool can_sleep(const struct frame_of_program *frame)
+static bool can_be_preempted(const struct frame_of_program *frame)
 {
-    return probe_is_user(frame->first) && frame->host->support.is_modern;
+    return probe_may_be_preempted(frame->first) && frame->host->support.is_modern;
 }
 
-/* Each CPU has a slot, as such programs do not nest. One that can sleep takes any free one of the
- * rest. */
+/* Each CPU has a slot, as such programs do not nest. One that can be preempted takes any free one
+ * of the rest. */
 static void take_scratch(const struct frame_of_program *frame)
 {
     struct assembly *code = frame->code;
     struct label taken = new_label(code);
 
-    if (!can_sleep(frame)) {
+    if (!can_be_preempted(frame)) {
         put_call(code, BPF_FUNC_get_smp_processor_id);
         return point_at_slot(frame);
     }
@@ -262,7 +262,7 @@ struct assembly *program_assemble(struct host *host, const struct program *progr
     put_blocks(&frame, 0, program->blocks->len, done);
     put_label(code, done);
     count_time(code);
-    if (can_sleep(&frame)) {
+    if (can_be_preempted(&frame)) {
         put_constant(code, R0, false);
         put_atomic(code, BPF_XCHG, WORK(is_busy), R0);
     }

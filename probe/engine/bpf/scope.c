@@ -1,5 +1,6 @@
 #include "scope.h"
 
+#include "kernel/processes.h"
 #include "records.h"
 
 #include <sys/stat.h>
@@ -42,6 +43,12 @@ static void take_current_task(struct assembly *code)
     put_store(code, TASK_CELL, R0);
 }
 
+/* Several processes are in the set by their ids, which no task's address can equal. */
+static bool lists_processes(const struct sampler_options *options)
+{
+    return options->pid && options->pids->len > 1;
+}
+
 /* A command is in the set from its exec on. A running process's threads are known by its id. */
 static void emit_descent_test(struct assembly *code, const struct scope *scope,
                               struct label outside)
@@ -49,7 +56,12 @@ static void emit_descent_test(struct assembly *code, const struct scope *scope,
     const struct sampler_options *options = &scope->attachment->scope;
     struct label inside = new_label(code);
 
-    if (!options->from_exec) {
+    if (lists_processes(options)) {
+        put_load(code, R0, PID_CELL);
+        put_store(code, TASK_CELL, R0);
+        call_on_tasks(code, BPF_FUNC_map_lookup_elem);
+        put_jump_if(code, R0, BPF_JNE, 0, inside);
+    } else if (!options->from_exec) {
         put_load(code, R0, PID_CELL);
         put_jump_if(code, R0, BPF_JEQ, options->pid, inside);
     }
@@ -95,6 +107,18 @@ static void emit_cgroup_test(struct assembly *code, int cgroup, struct label out
     put_label(code, inside);
 }
 
+static void emit_waiting_command_test(struct assembly *code, const struct attachment *attachment,
+                                      struct label outside)
+{
+    struct label inside = new_label(code);
+
+    put_load(code, R0, PID_CELL);
+    put_jump_if(code, R0, BPF_JNE, attachment->waiting_command.pid, inside);
+    emit_comm_test(code, attachment->waiting_command.comm, inside);
+    put_jump(code, outside);
+    put_label(code, inside);
+}
+
 void emit_scope_test(struct assembly *code, const struct scope *scope, enum reach reach,
                      struct label outside)
 {
@@ -107,6 +131,8 @@ void emit_scope_test(struct assembly *code, const struct scope *scope, enum reac
     put_jump_if(code, R0, BPF_JEQ, getpid(), outside);
     if (attachment->scope.pid && reach == REACH_KERNEL)
         emit_descent_test(code, scope, outside);
+    else if (attachment->waiting_command.pid)
+        emit_waiting_command_test(code, attachment, outside);
     if (attachment->comm)
         emit_comm_test(code, attachment->comm, outside);
     if (attachment->scope.cgroup)
@@ -171,9 +197,23 @@ static bool start(const char *tracepoint, typeof(on_new_task) *emit, const struc
     return link >= 0;
 }
 
+void scope_drop_ended_processes(const struct sampler_options *options, int map)
+{
+    for (unsigned i = 0; map >= 0 && lists_processes(options) && i < options->pids->len; i++) {
+        int pid = g_array_index(options->pids, int, i);
+        if (task_has_ended(pid))
+            bpf_map_drop(map, &(uint64_t){pid});
+    }
+}
+
 bool scope_follow_tasks(const struct scope *scope, const int maps[static MAP_COUNT],
                         GArray *descriptors, GError **error)
 {
+    const struct sampler_options *options = &scope->attachment->scope;
+    for (unsigned i = 0; lists_processes(options) && i < options->pids->len; i++) {
+        if (!bpf_map_put(maps[MAP_TASKS], &(uint64_t){g_array_index(options->pids, int, i)}, ""))
+            return FAIL(error, ERROR_FAILED, "Cannot fill a BPF map: out of memory.");
+    }
     return start("sched_process_free", on_freed_task, scope, maps, descriptors, error) &&
            start("task_newtask", on_new_task, scope, maps, descriptors, error) &&
            (!scope->attachment->scope.from_exec ||

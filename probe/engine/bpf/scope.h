@@ -28,6 +28,8 @@ enum reach {
 void emit_scope_test(struct assembly *code, const struct scope *scope, enum reach reach,
                      struct label outside);
 
+/* So that another process that gets the same id is not recorded. `map` is MAP_TASKS, or -1. */
+void scope_drop_ended_processes(const struct sampler_options *options, int map);
 /* Starts those other programs, and appends their descriptors (int). */
 bool scope_follow_tasks(const struct scope *scope, const int maps[static MAP_COUNT],
                         GArray *descriptors, GError **error);

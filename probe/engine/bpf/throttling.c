@@ -29,8 +29,10 @@ void bpf_measure(struct engine *engine, struct load_reading *reading)
         FOR_EACH (struct hook, hook, loaded->program->hooks)
             measure_hook(hook, &own->maps.loads[hook->first_number], reading);
     }
-    if (own->programs->len)
-        recent_processes_take(&own->maps.control->recent, reading->pids);
+    if (!own->programs->len)
+        return;
+    recent_processes_take(&own->maps.control->recent, reading->pids);
+    scope_drop_ended_processes(&own->attachment->scope, own->maps.descriptors[MAP_TASKS]);
     open_calls_sweep(&own->open_calls);
 }
 
