@@ -1,7 +1,7 @@
 /* Choosing among the hits of a function set, by what the task has done before. */
 #include "emitter.h"
 
-enum { MOST_KERNEL_STACK_BYTES = 32768, INT_SHIFT = 32 };
+enum { INT_SHIFT = 32 };
 
 #define STATE(member) MEMBER_CELL(R0, struct gate_state, member)
 
@@ -56,16 +56,24 @@ static void jump_unless_cookie_has(struct assembly *code, int32_t bit, struct la
     put_jump_if(code, R0, BPF_JEQ, 0, label);
 }
 
-/* An interrupt has a stack of its own. The frame is in R8. */
+/*
+ * An interrupt has a stack of its own. The frame is in R8. The size of a task's stack depends on
+ * the kernel's configuration, but the user's registers are always at its top.
+ */
 static void shut_off_task_stack(struct emitter *emitter, struct label shut)
 {
     struct assembly *code = emitter->code;
     put_call(code, BPF_FUNC_get_current_task);
     emit_read_word(emitter, SPACE_KERNEL, host_offset(emitter->host, TASK_STACK), sizeof(uint64_t),
                    shut);
-    put_move(code, R1, R8);
-    put_operation(code, BPF_SUB, R1, R0);
-    put_jump_if(code, R1, BPF_JGE, MOST_KERNEL_STACK_BYTES, shut);
+    put_jump_comparing(code, R8, BPF_JLT, R0, shut);
+    put_call(code, BPF_FUNC_get_current_task_btf);
+    put_move(code, R1, R0);
+    put_call(code, BPF_FUNC_task_pt_regs);
+    /* The verifier takes a pointer for a number only after it has been through memory. */
+    put_load(code, R0, keep_result(emitter));
+    emitter->temporaries--;
+    put_jump_comparing(code, R8, BPF_JGT, R0, shut);
 }
 
 static void emit_error_gate(struct emitter *emitter, struct label shut)
