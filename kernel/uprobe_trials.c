@@ -121,3 +121,11 @@ struct trap_costs kernel_trap_costs(uint64_t nanoseconds)
         .emulated = time_hit(EMULATED_AT, nanoseconds / 2, TYPICAL_EMULATED_NANOSECONDS),
         .stepped = time_hit(STEPPED_AT, nanoseconds / 2, TYPICAL_STEPPED_NANOSECONDS)};
 }
+
+struct trap_costs kernel_rough_trap_costs(uint64_t nanoseconds)
+{
+    uint64_t stepped = time_hit(STEPPED_AT, nanoseconds, TYPICAL_STEPPED_NANOSECONDS);
+    return (struct trap_costs){.emulated = stepped * TYPICAL_EMULATED_NANOSECONDS /
+                                           TYPICAL_STEPPED_NANOSECONDS,
+                               .stepped = stepped};
+}

@@ -20,6 +20,7 @@ struct tree_step {
     unsigned field_count;
     /* Of a return: */
     uint64_t duration;
+    uint64_t overhead;         /* the part of that which is estimated to have gone to probes */
     const struct datum *value; /* NULL for void */
     enum call_ending ending;
     bool spans_gap;
@@ -27,7 +28,7 @@ struct tree_step {
 
 struct tree_options {
     unsigned depth;      /* how many levels to show; 0 for all */
-    uint64_t least_time; /* in nanoseconds */
+    uint64_t least_time; /* in nanoseconds, besides the overhead */
     bool joins_leaves, wants_paths;
     /* Each may be NULL. */
     void (*step)(void *state, const struct tree_step *step);
@@ -41,6 +42,7 @@ struct function_total {
                        none */
     const char *function;
     uint64_t self;
+    uint64_t overhead; /* of the row's sum */
     struct distribution durations;
 };
 
@@ -56,6 +58,8 @@ struct call_sink tree_sink(struct tree *tree);
 /* Ends every open call. */
 void tree_finish(struct tree *tree);
 
+/* How many calls `least_time` has hidden, if it has hidden them all; or else 0. */
+uint64_t tree_count_all_hidden(const struct tree *tree);
 /* An array that borrows the struct function_totals, the longest first. */
 GPtrArray *tree_totals(const struct tree *tree);
 /* Calls `visit` with each distinct stack (names, outermost first) and its own time. */

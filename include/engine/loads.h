@@ -23,6 +23,8 @@ struct load load_of_return_probe(const struct target *target, uint64_t address);
 struct load load_of_function_hook(void);
 /* What perf takes besides to walk the kernel's stack. */
 struct load load_of_kernel_stack(void);
+/* What a handler takes besides to record a few values. */
+struct load load_of_handler(void);
 void load_add(struct load *sum, struct load each, double count);
 double load_nanoseconds(struct load load, struct trap_costs costs);
 

@@ -18,3 +18,6 @@ struct trap_costs {
 /* The mean of as many hits as take that much CPU time. The kernel needs some tens of milliseconds
  * besides. Typical figures stand in if it has no uprobes. */
 struct trap_costs kernel_trap_costs(uint64_t nanoseconds);
+/* The same in half of the kernel's time: only the costlier hit is tried, and the other is scaled.
+ */
+struct trap_costs kernel_rough_trap_costs(uint64_t nanoseconds);

@@ -16,6 +16,8 @@ struct origin {
     int pid, tid;
     unsigned cpu;
     const char *comm;
+    uint64_t
+        probe_cost; /* The nanoseconds that this hit takes from its thread, if that is wanted. */
     uint64_t goroutine;        /* tells it from the others of its process; or 0 */
     bool has_goroutine_number; /* that is the number by which Go knows it */
 };

@@ -60,6 +60,7 @@ struct recording {
     struct progress progress;
     enum engine_choice engine_choice;
     bool is_verbose;
+    bool wants_probe_costs; /* in each event's origin */
 
     /* From recording_open() to recording_close(). */
     struct tracefs *tracefs;

@@ -1,5 +1,7 @@
 #include "analyze/tree.h"
 
+#include "analyze/probe_clock.h"
+
 enum { LONGEST_WAIT_NANOSECONDS = 500000000 };
 
 struct path_key {
@@ -18,6 +20,7 @@ struct call {
     struct datum *fields; /* from data_copy(), or NULL */
     unsigned field_count;
     uint64_t in_callees;
+    uint64_t earlier_overhead; /* its thread's, at the entry */
     struct path *path;
     bool is_outermost; /* of its function's open calls */
     bool spans_gap;
@@ -25,7 +28,8 @@ struct call {
 
 struct thread {
     GArray *calls;
-    unsigned shown;     /* how many of the calls have been shown: always the outermost */
+    unsigned shown; /* how many of the calls have been shown: always the outermost */
+    struct probe_clock clock;
     GHashTable *active; /* function -> how many of its calls are open */
     const char *comm;   /* interned, so that each call keeps the name of its time */
 };
@@ -34,7 +38,7 @@ struct tree {
     struct tree_options options;
     GHashTable *threads;
     struct table *totals, *paths;
-    uint64_t latest, latest_at_pause, call_count;
+    uint64_t latest, latest_at_pause, call_count, long_call_count;
 };
 
 static void clear_call(void *call)
@@ -142,7 +146,9 @@ static void take_call(void *state, const struct origin *origin, const char *func
     struct tree *tree = state;
     struct thread *thread = thread_of(tree, origin);
     unsigned depth = thread->calls->len;
-    struct call call = {.origin = *origin, .function = function};
+    struct call call = {.origin = *origin,
+                        .function = function,
+                        .earlier_overhead = probe_clock_advance(&thread->clock, origin)};
 
     if (field_count && tree->options.step && !is_too_deep(tree, depth)) {
         call.fields = data_copy(fields, field_count);
@@ -161,7 +167,7 @@ static void take_call(void *state, const struct origin *origin, const char *func
 }
 
 static void add_to_totals(struct tree *tree, struct thread *thread, unsigned depth,
-                          uint64_t duration)
+                          uint64_t duration, uint64_t overhead)
 {
     const struct call *call = call_at(thread, depth);
     struct function_total *total =
@@ -171,6 +177,7 @@ static void add_to_totals(struct tree *tree, struct thread *thread, unsigned dep
     total->function = call->function;
     total->row.count++;
     total->row.sum += call->is_outermost ? duration : 0;
+    total->overhead += call->is_outermost ? overhead : 0;
     total->self += self;
     distribution_add_one(&total->durations, duration);
     if (call->path)
@@ -185,17 +192,21 @@ static void end_call(struct tree *tree, struct thread *thread, const struct orig
     unsigned depth = thread->calls->len - 1;
     const struct call *call = call_at(thread, depth);
     uint64_t duration = origin->time - MIN(call->origin.time, origin->time);
+    uint64_t overhead =
+        MIN(probe_clock_advance(&thread->clock, origin) - call->earlier_overhead, duration);
 
     if (!is_too_deep(tree, depth))
         count_active(thread, call->function, -1);
-    if (!is_too_deep(tree, depth) && duration >= tree->options.least_time) {
+    if (!is_too_deep(tree, depth) && duration - overhead >= tree->options.least_time) {
         bool is_leaf = tree->options.joins_leaves && thread->shown <= depth;
-        add_to_totals(tree, thread, depth, duration);
+        tree->long_call_count++;
+        add_to_totals(tree, thread, depth, duration, overhead);
         show_calls(tree, thread, is_leaf ? depth : depth + 1);
         struct tree_step step = step_for(thread, depth);
         step.kind = is_leaf ? TREE_LEAF : TREE_RETURN;
         step.origin = *origin;
         step.duration = duration;
+        step.overhead = overhead;
         step.value = value;
         step.ending = ending;
         step.spans_gap = call->spans_gap;
@@ -284,6 +295,11 @@ void tree_finish(struct tree *tree)
             end_call(tree, thread, &origin, NULL, ENDING_UNFINISHED);
         }
     }
+}
+
+uint64_t tree_count_all_hidden(const struct tree *tree)
+{
+    return tree->long_call_count ? 0 : tree->call_count;
 }
 
 static int compare_totals(const struct row *a, const struct row *b)

@@ -85,6 +85,17 @@ void say_overhead(const struct recording_result *result)
             milliseconds, result->probe_time * PERCENT / whole);
 }
 
+char *overhead_remark(uint64_t overhead, uint64_t duration, uint64_t least_time)
+{
+    enum { SHARE_OF_DURATION = 10 };
+    uint64_t noticeable = (uint64_t)LEAST_SAID_MILLISECONDS * NANOSECONDS_PER_MILLISECOND;
+
+    if (overhead < MIN(noticeable, least_time ?: noticeable) ||
+        overhead < duration / SHARE_OF_DURATION)
+        return NULL;
+    return g_strdup_printf("about %" PRIu64 "%% probe cost", overhead * PERCENT / duration);
+}
+
 void json_mark_incomplete(json_object *object, const struct recording_result *result,
                           const char *name)
 {

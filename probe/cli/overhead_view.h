@@ -13,6 +13,11 @@ char *list_of_names(const GPtrArray *names);
 bool overhead_take_option(const char *value, struct workload_options *options, GError **error);
 void show_throttling(const struct throttling *throttling, enum remark_format format);
 void say_overhead(const struct recording_result *result);
+/*
+ * "about 90% probe cost", for the caller to free; or NULL unless that is a tenth of the duration
+ * and is noticeable. Less is noticeable to a user who has asked for calls as short as `least_time`.
+ */
+char *overhead_remark(uint64_t overhead, uint64_t duration, uint64_t least_time);
 /* Marks a result that lacks hits of the probe with this name, or with NULL of any probe. */
 void json_mark_incomplete(json_object *object, const struct recording_result *result,
                           const char *name);

@@ -11,7 +11,7 @@ const struct option_entry tree_view_options[] = {
     {.name = "min-time",
      .id = MIN_TIME,
      .value = "TIME",
-     .help = "hide calls shorter than this, as in 50us or 1.5ms"},
+     .help = "hide calls shorter than this, less the probes' cost, as in 50us or 1.5ms"},
     {.name = "summary", .id = SUMMARY, .help = "show calls, total and self time for each function"},
     {.name = "format",
      .id = FORMAT,
@@ -41,13 +41,18 @@ static void append_call(GString *line, const struct tree_step *step)
     g_string_append_c(line, ')');
 }
 
-static void append_ending(GString *line, const struct tree_step *step)
+static void append_ending(const struct tree_view *view, const struct tree_step *step)
 {
+    GString *line = view->line;
+    g_autofree char *cost =
+        step->ending == ENDING_UNFINISHED
+            ? NULL
+            : overhead_remark(step->overhead, step->duration, view->options.least_time);
     bool has_value = step->value && step->ending == ENDING_RETURNED;
     const char *remarks[] = {step->kind == TREE_RETURN ? step->function : NULL,
                              step->ending != ENDING_RETURNED ? call_ending_name(step->ending)
                                                              : NULL,
-                             step->spans_gap ? "across a gap" : NULL};
+                             step->spans_gap ? "across a gap" : NULL, cost};
     const char *lead = " /* ";
 
     if (has_value)
@@ -78,7 +83,7 @@ static void print_text_step(void *state, const struct tree_step *step)
         g_string_append_printf(line, "  [g %#" PRIx64, step->origin.goroutine);
     else
         append_decimal(g_string_append(line, "  ["), (unsigned)step->origin.tid, 0, 0);
-    append_blanks(g_string_append(line, "] | "), (size_t)step->depth * 2);
+    append_indentation(g_string_append(line, "] | "), step->depth, 2);
     if (step->kind == TREE_RETURN)
         g_string_append_c(line, '}');
     else
@@ -86,7 +91,7 @@ static void print_text_step(void *state, const struct tree_step *step)
     if (step->kind == TREE_CALL)
         g_string_append(line, " {");
     else
-        append_ending(line, step);
+        append_ending(state, step);
     print_built(g_string_append_c(line, '\n'));
 }
 
@@ -99,8 +104,10 @@ static void print_json_step(void *state, const struct tree_step *step)
     json_put(object, "function", json_text(step->function));
     json_put(object, "depth", json_object_new_int64(step->depth));
     json_put_fields(object, "fields", step->fields, step->field_count);
-    if (step->kind == TREE_RETURN)
+    if (step->kind == TREE_RETURN) {
         json_put_return(object, step->duration, step->value, call_ending_name(step->ending));
+        json_put(object, "overhead", json_object_new_uint64(step->overhead));
+    }
     if (step->spans_gap)
         json_put(object, "unsure", json_object_new_boolean(true));
     print_json(object);
@@ -188,6 +195,7 @@ static void print_summary(const struct tree_view *view, const struct tree *tree)
             json_put(object, "calls", json_object_new_uint64(total->row.count));
             json_put(object, "total", json_object_new_uint64(total->row.sum));
             json_put(object, "self", json_object_new_uint64(total->self));
+            json_put(object, "overhead", json_object_new_uint64(total->overhead));
             json_put(object, "min", json_object_new_uint64(times->all.least));
             json_put(object, "max", json_object_new_uint64(times->all.most));
             json_put(object, "p50", json_object_new_uint64(median));
@@ -204,6 +212,10 @@ static void print_summary(const struct tree_view *view, const struct tree *tree)
         for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
             append_duration(g_string_append(view->line, "  "), columns[i]);
         append_safe(g_string_append(view->line, "  "), total->function);
+        g_autofree char *cost =
+            overhead_remark(total->overhead, total->row.sum, view->options.least_time);
+        if (cost)
+            g_string_append_printf(view->line, "  (%s)", cost);
         if (recording_is_incomplete(result, total->function))
             g_string_append(view->line, "  (incomplete)");
         print_built(g_string_append_c(view->line, '\n'));
@@ -221,6 +233,7 @@ bool tree_view_show(struct tree_view *view, call_recorder *record, void *state, 
     struct tree_options *options = &view->options;
 
     view->line = line;
+    view->run->recording.wants_probe_costs = true;
     view->named_threads = named_threads;
     view->format = view->run->common.json ? JSON_LINES : view->format;
     view->run->remarks = view->format == TEXT         ? REMARKS_AS_TEXT
@@ -248,5 +261,8 @@ bool tree_view_show(struct tree_view *view, call_recorder *record, void *state, 
     if (is_done && view->is_summary)
         print_summary(view, tree);
     tree_each_path(tree, print_path);
+    if (is_done && tree_count_all_hidden(tree))
+        say("Note: --min-time hid all %" PRIu64 " calls. It does not count the probes' own cost.",
+            tree_count_all_hidden(tree));
     return is_done;
 }

@@ -46,6 +46,11 @@ struct load load_of_kernel_stack(void)
     return (struct load){.emulated = 2};
 }
 
+struct load load_of_handler(void)
+{
+    return (struct load){.emulated = 1.0 / 2};
+}
+
 void load_add(struct load *sum, struct load each, double count)
 {
     sum->emulated += each.emulated * count;

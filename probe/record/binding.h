@@ -1,6 +1,7 @@
 /* What the hits of one site, or of one existing event, mean. It is their owner in the engine. */
 #pragma once
 
+#include "engine/loads.h"
 #include "record/subscription.h"
 #include "resolve/site.h"
 
@@ -28,6 +29,7 @@ struct binding {
     bool has_symbols;    /* some field is, or has in it, a pointer to code */
     bool outlives_task;  /* fires once a task's own perf events are gone */
 
+    struct load trap;         /* of each hit, if the recording wants its cost */
     unsigned moved_by;        /* how far past its site the probe is */
     struct position position; /* of a line that a pattern has matched */
 

@@ -210,6 +210,8 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
         return;
     }
     recording_account(dispatcher->result, binding->group)->events++;
+    if (dispatcher->meter)
+        event.origin.probe_cost = overhead_meter_hit_cost(dispatcher->meter, binding->trap);
     fill_in_known_values(hit, &event, call);
     if (binding->has_symbols)
         name_symbols(dispatcher, task, event.fields, event.field_count);

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "overhead.h"
 #include "record/recorder.h"
 #include "saved_calls.h"
 #include "stacks.h"
@@ -12,6 +13,7 @@ struct dispatcher {
     struct tasks *tasks;
     struct stack_reader *stacks; /* NULL if no event has one */
     struct symbolizer *symbolizer;
+    struct overhead_meter *meter;            /* may be NULL */
     const struct workload_options *workload; /* may be NULL */
     int own_pid;
     int unexecuted_child; /* the command's process while it is still a copy of cprobe; or 0 */

@@ -23,6 +23,9 @@ struct overhead_meter {
     double limit;
     bool watches_own_command;
     GThread *thread;
+    /* If hits are to have costs, each trial sends its struct trap_costs here. Otherwise NULL. */
+    GAsyncQueue *tried_costs;
+    struct trap_costs *hit_costs; /* the latest that the main thread has taken; or NULL */
 
     GMutex lock; /* for all the rest */
     GCond wakeup;
@@ -170,10 +173,17 @@ static void judge_window(struct overhead_meter *meter)
     begin_window(meter);
 }
 
+static void send_costs(const struct overhead_meter *meter, struct trap_costs costs)
+{
+    if (meter->tried_costs)
+        g_async_queue_push(meter->tried_costs, g_memdup2(&costs, sizeof(costs)));
+}
+
 static void run_trial(struct overhead_meter *meter, uint64_t nanoseconds)
 {
     g_mutex_unlock(&meter->lock);
     struct trap_costs costs = kernel_trap_costs(nanoseconds);
+    send_costs(meter, costs);
     g_mutex_lock(&meter->lock);
     meter->trap_costs = costs;
     meter->long_trials += meter->is_in_doubt;
@@ -184,6 +194,8 @@ static void run_trial(struct overhead_meter *meter, uint64_t nanoseconds)
 static void *run_meter(void *data)
 {
     struct overhead_meter *meter = data;
+    if (meter->tried_costs)
+        send_costs(meter, kernel_rough_trap_costs(SHORT_TRIAL_NANOSECONDS / 2));
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&meter->lock);
 
     for (bool is_last = false; !is_last; is_last = meter->is_stopping) {
@@ -214,6 +226,7 @@ struct overhead_meter *overhead_meter_start(struct recording *recording,
                                 .was_hit = g_new0(bool, probes.names->len),
                                 .is_off = g_new0(bool, probes.names->len),
                                 .news = {.names = g_ptr_array_new()}};
+    meter->tried_costs = recording->wants_probe_costs ? g_async_queue_new_full(g_free) : NULL;
     g_mutex_init(&meter->lock);
     g_cond_init(&meter->wakeup);
     /* An existing probe's earlier hits are no part of this recording. */
@@ -256,12 +269,28 @@ void overhead_meter_free(struct overhead_meter *meter)
     overhead_meter_stop(meter);
     task_time_free(meter->tasks);
     g_ptr_array_unref(meter->news.names);
+    g_clear_pointer(&meter->tried_costs, g_async_queue_unref);
+    g_free(meter->hit_costs);
     g_free(meter->loads);
     g_free(meter->was_hit);
     g_free(meter->is_off);
     g_cond_clear(&meter->wakeup);
     g_mutex_clear(&meter->lock);
     g_free(meter);
+}
+
+uint64_t overhead_meter_hit_cost(struct overhead_meter *meter, struct load hit)
+{
+    if (!meter->tried_costs)
+        return 0;
+    struct trap_costs *newer = meter->hit_costs ? g_async_queue_try_pop(meter->tried_costs)
+                                                : g_async_queue_pop(meter->tried_costs);
+    if (newer) {
+        g_free(meter->hit_costs);
+        meter->hit_costs = newer;
+    }
+    load_add(&hit, load_of_handler(), 1);
+    return (uint64_t)load_nanoseconds(hit, *meter->hit_costs);
 }
 
 GMutex *overhead_meter_lock(struct overhead_meter *meter)

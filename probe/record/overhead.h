@@ -39,6 +39,12 @@ void overhead_meter_finish(struct overhead_meter *meter);
 void overhead_meter_free(struct overhead_meter *meter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OverheadMeter, overhead_meter_free)
 
+/*
+ * The nanoseconds that one such hit takes, with its handler; 0 unless the recording
+ * `wants_probe_costs`. It is for the main thread, and the first call waits for the measurement.
+ */
+uint64_t overhead_meter_hit_cost(struct overhead_meter *meter, struct load hit);
+
 /* While it is held, nothing is measured or withdrawn. */
 GMutex *overhead_meter_lock(struct overhead_meter *meter);
 /* Whether probes have come off that have not been announced. It does not wait for the lock. */

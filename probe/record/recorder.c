@@ -150,6 +150,14 @@ static bool keeps_groups_apart(const struct recorder *recorder, const struct eve
            g_hash_table_size(recorder->groups) <= MOST_GROUPS_APART;
 }
 
+static struct load load_of_site(const struct site *site, const struct watch *watch)
+{
+    if (watch->functions)
+        return load_of_function_hook();
+    return site_has_return_probe(site) ? load_of_return_probe(site->target, site->address)
+                                       : load_of_probe(site->target, site->address);
+}
+
 bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink *sink,
                               GError **error)
 {
@@ -171,6 +179,8 @@ bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink
         waiting->watch.is_apart = keeps_groups_apart(recorder, sink);
         if (!site_has_return_probe(site))
             ((struct binding *)waiting->watch.owner)->moved_by = site->address - planned;
+        if (recorder->recording->wants_probe_costs)
+            ((struct binding *)waiting->watch.owner)->trap = load_of_site(site, &waiting->watch);
         if (!check_boundaries(site, error) ||
             !engine->operations->add_site(engine, site, &waiting->watch, error))
             return false;

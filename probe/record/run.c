@@ -123,6 +123,7 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
                                 .names = run->recorder->group_names,
                                 .needs = run->recorder->group_needs,
                                 .can_do_without_some = run->sink->can_do_without_some});
+    dispatcher->meter = meter;
     if (!workload_release(run->workload, take_probes_off, run, error))
         return false;
     int64_t period_end = g_get_monotonic_time() + run->sink->period;

@@ -10,6 +10,8 @@ MASKS=(
   's/ [0-9]+ \[[0-9]{3}\] +[0-9]+\.[0-9]{6}:/ PID CPU TIME:/'
   's/\[(\w+ )?[0-9]+\]( \||$)/[\1PID]\2/'
   's/^(\w+) [0-9]+: /\1 PID: /'
+  # Whether the probes' cost was worth a remark.
+  's/(, |  \()about [0-9]+% probe cost\)?//; s, /\* about [0-9]+% probe cost \*/,,'
   # The folder of a frame's program.
   's,\(/[^ )]*/([^ /)]*)\)$,(\1),'
   # How many durations fall into a bucket.

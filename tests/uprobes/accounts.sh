@@ -61,4 +61,25 @@ test_hits_that_the_condition_cannot_judge_are_counted() {
   has "$(<messages)" "--where could not be evaluated for $(<output) hits"
 }
 
+test_a_duration_says_what_the_probes_cost() {
+  json . calls request leaf sleeper -- "$PROGRAM" hot 3000 30 >/dev/null
+  returns=$(jq -s 'map(select(.event == "return"))' events.json)
+  jq -e 'all(.overhead > 0 and .overhead <= .duration)' <<<"$returns"
+  # The request has its callees' probes and as many again between them. A sleep is no overhead.
+  jq -e '(map(select(.function == "leaf").overhead) | add) < .[-2].overhead and .[-1].duration - .[-1].overhead >= 25e6' <<<"$returns"
+}
+
+test_min_time_goes_by_the_rest() {
+  json . calls request leaf --min-time 2us -- "$PROGRAM" hot 2000 0 >/dev/null
+  jq -es 'map(select(.event == "return")) | any(.function == "request") and all(.duration - .overhead >= 2000)' events.json
+  refuses 0 "--min-time hid all 11 calls" calls request leaf --min-time 100s -- "$PROGRAM" hot 10 0
+}
+
+test_a_deep_tree_is_not_all_indentation() {
+  cprobe calls down -o tree -- "$PROGRAM" deep 2000 >output
+  same "$(grep -c 'down(' tree)" "$(<output)"
+  has "$(grep 'n=0)' tree)" "[2000] down("
+  (($(wc -L <tree) < 200))
+}
+
 run_tests "$@"
