@@ -7,3 +7,17 @@
 struct bytes go_function_table(struct binary *binary);
 /* A struct symbol for each, in an array for the caller. */
 GArray *go_function_symbols(struct binary *binary);
+
+struct go_function {
+    struct range code;
+    const char *name;
+    struct bytes record; /* the runtime's _func, with all that follows it in the table */
+};
+
+bool go_function_at(struct binary *binary, uint64_t address, struct go_function *function);
+/* The record of the function that starts here, or nothing. */
+struct bytes go_function_record(struct binary *binary, uint64_t entry);
+/* Whether it is assembly that sets the stack pointer, so that its frame has no known size. */
+bool go_function_changes_stack(struct binary *binary, const struct go_function *function);
+/* How far the stack pointer has gone down at an address since the entry; -1 if that is unknown. */
+int64_t go_frame_size(struct binary *binary, const struct go_function *function, uint64_t address);
