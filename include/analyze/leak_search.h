@@ -23,14 +23,17 @@ struct leak_options {
     const char *key_field, *size_field;
     bool is_size_required; /* if not, and some allocation has none, only objects are counted */
     struct stack_request stack;
-    struct plan_options plan; /* for the workload's own allocators */
-    uint64_t most_events;     /* 0 for no limit */
+    struct plan_options plan;    /* for the workload's own allocators */
+    const GPtrArray *more_files; /* const char *: where else those may be */
+    uint64_t most_events;        /* 0 for no limit */
 };
 
 struct leak_report {
-    const GPtrArray *groups; /* struct leak_group, largest first */
+    const GPtrArray *groups;   /* struct leak_group, largest first */
+    const GPtrArray *replaced; /* likewise, as from leaks_replaced() */
     bool has_sizes;
-    uint64_t doubts; /* events that were lost, missed or unreadable */
+    bool lacks_allocator; /* one was loaded that has no probes */
+    uint64_t doubts;      /* events that were lost, missed or unreadable */
 };
 
 /* Records, and then calls `show` once. No sources means the workload's C and C++ allocators. */

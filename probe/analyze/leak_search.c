@@ -1,5 +1,6 @@
 #include "analyze/leak_search.h"
 
+#include "allocator_events.h"
 #include "resolve/allocators.h"
 #include "resolve/nearest.h"
 
@@ -14,7 +15,9 @@ struct search {
     struct leak_options options; /* `size_field` becomes NULL if the allocations have none */
     struct leaks *leaks;
     bool has_uprobes;
-    GArray *allocators; /* struct site, if no source was given; else NULL */
+    GArray *allocators;            /* struct site, if no source was given; else NULL */
+    struct allocator_watch *watch; /* likewise */
+    bool lacks_allocator;
     uint64_t seen, unreadable;
 };
 
@@ -30,33 +33,45 @@ void leak_sources_sort(GArray *sources)
     g_array_sort(sources, compare_sources);
 }
 
-/* NULL if the event has no such number. */
-static const uint64_t *number_in(const struct event *event, const char *field)
+/* False if a value that matters was not read. */
+static bool note_chosen_event(struct search *search, const struct event *event)
 {
-    const struct datum *datum = event_field(event, field);
-    return datum && datum_is_integer(datum) ? &datum->number : NULL;
+    bool allocates = ((const struct leak_source *)event->tag)->role == LEAK_ALLOCATES;
+    bool needs_size = allocates && search->options.size_field;
+    const uint64_t *key = number_in_event(event, search->options.key_field);
+    const uint64_t *size = needs_size ? number_in_event(event, search->options.size_field) : NULL;
+
+    if (key && allocates)
+        leaks_note_allocation(search->leaks, event, *key, size);
+    else if (key)
+        leaks_note_free(search->leaks, event, *key);
+    return key && (size || !needs_size);
 }
 
 static bool on_event(void *state, const struct event *event)
 {
     struct search *search = state;
-    bool allocates = ((const struct leak_source *)event->tag)->role == LEAK_ALLOCATES;
-    bool needs_size = allocates && search->options.size_field;
-    const uint64_t *key = number_in(event, search->options.key_field);
-    const uint64_t *size = needs_size ? number_in(event, search->options.size_field) : NULL;
-    const uint64_t *count = size && search->allocators ? number_in(event, "count") : NULL;
-    const uint64_t *duration = search->allocators ? number_in(event, "duration") : NULL;
-    uint64_t product = count ? *count * *size : 0;
 
-    if (!key || (needs_size && !size))
-        search->unreadable++;
-    if (key && *key && duration)
-        leaks_forget_inner(search->leaks, event, *duration);
-    if (key && allocates)
-        leaks_note_allocation(search->leaks, event, *key, count ? &product : size);
-    else if (key)
-        leaks_note_free(search->leaks, event, *key);
+    if (!search->allocators)
+        search->unreadable += !note_chosen_event(search, event);
+    else if (((const struct leak_source *)event->tag)->role == LEAK_ALLOCATES)
+        search->unreadable += !allocator_note_return(search->leaks, event);
+    else
+        search->unreadable += !allocator_note_entry(search->leaks, event);
     return ++search->seen != search->options.most_events;
+}
+
+static void on_code_mapped(void *state, const struct task_note *note)
+{
+    struct search *search = state;
+    struct code_mapping mapping = {.pid = note->pid,
+                                   .start = note->start,
+                                   .end = note->start + note->length,
+                                   .path = note->text,
+                                   .build_id = note->build_id};
+    if (search->watch)
+        search->lacks_allocator |=
+            allocator_watch_finds(search->watch, &mapping, search->recording->diagnostics);
 }
 
 static void on_task_ended(void *search, const struct origin *origin)
@@ -159,11 +174,15 @@ static bool add_allocators(struct search *search, GError **error)
     static const struct leak_source release = {.role = LEAK_FREES};
     struct recording *recording = search->recording;
     struct subscription allocations = allocators_subscription(search), frees = {.tag = &release};
+    struct allocator_request request = {.targets = recording->targets,
+                                        .more_files = search->options.more_files,
+                                        .options = &search->options.plan,
+                                        .capabilities = &recording->engine->capabilities};
 
-    search->allocators = allocator_sites_find(recording->targets, &search->options.plan,
-                                              &recording->engine->capabilities, error);
+    search->allocators = allocator_sites_find(&request, error);
     if (!search->allocators)
         return false;
+    search->watch = allocator_watch_new(recording->targets, search->allocators);
     FOR_EACH (struct site, site, search->allocators)
         recorder_add_site(search->recorder, site, site->is_return ? &allocations : &frees);
     search->has_uprobes = true;
@@ -198,10 +217,14 @@ bool leak_search(struct recording *recording, const GArray *sources,
     g_autoptr(Leaks) leaks = leaks_new();
     struct search search = {
         .recording = recording, .recorder = recorder, .options = *options, .leaks = leaks};
-    struct event_sink sink = {.event = on_event, .task_ended = on_task_ended, .state = &search};
+    struct event_sink sink = {.event = on_event,
+                              .task_ended = on_task_ended,
+                              .code_mapped = on_code_mapped,
+                              .state = &search};
 
     bool is_done = subscribe(&search, sources, error) && recorder_run(recorder, &sink, error);
     g_autoptr(GArray) allocators = search.allocators;
+    g_autoptr(AllocatorWatch) watch G_GNUC_UNUSED = search.watch;
     if (!is_done)
         return false;
     if (allocators)
@@ -209,10 +232,18 @@ bool leak_search(struct recording *recording, const GArray *sources,
 
     const struct recording_result *result = &recording->result;
     g_autoptr(GPtrArray) groups = leaks_report(leaks);
+    g_autoptr(GPtrArray) replaced = leaks_replaced(leaks);
     struct leak_report report = {.groups = groups,
+                                 .replaced = replaced,
+                                 .lacks_allocator = search.lacks_allocator,
                                  .has_sizes = search.options.size_field,
                                  .doubts = result->lost + result->lost_notes + result->missed +
                                            search.unreadable + leaks_doubts(leaks)};
+    /* These allocators never give out a live address, so each such object's free was missed. */
+    while (allocators && replaced->len)
+        report.doubts +=
+            ((const struct leak_group *)g_ptr_array_steal_index(replaced, replaced->len - 1))
+                ->replaced;
     show(state, &report);
     return true;
 }

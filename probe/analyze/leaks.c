@@ -5,6 +5,7 @@ enum { KERNEL_EMPTY_ALLOCATION = 16, MOST_INNER_ALLOCATIONS = 16 };
 
 struct object {
     uint64_t key, size;
+    uint64_t heap; /* or 0 */
     uint64_t time; /* when its allocator returned */
     int thread;
     unsigned space;
@@ -23,12 +24,23 @@ struct recent_keys {
     unsigned count;
 };
 
+struct heap_key {
+    uint64_t space, address;
+};
+
+struct heap {
+    struct row row;
+    GHashTable *keys; /* of the objects that are in it */
+};
+
 struct leaks {
-    GHashTable *objects;  /* a set */
-    struct table *groups; /* each goes with its last object, so memory follows what is live */
-    GPtrArray *key;       /* room for a group's */
-    GHashTable *held;     /* thread -> struct held_object: the last that it freed */
-    GHashTable *recent;   /* thread -> struct recent_keys */
+    GHashTable *objects;       /* a set */
+    struct table *groups;      /* each goes with its last object, so memory follows what is live */
+    GPtrArray *key;            /* room for a group's */
+    GHashTable *held;          /* thread -> struct held_object: the last that it freed */
+    GHashTable *recent;        /* thread -> struct recent_keys */
+    struct table *heaps;       /* struct heap, by a struct heap_key */
+    GHashTable *default_heaps; /* thread -> address */
     uint64_t doubts;
 };
 
@@ -49,6 +61,11 @@ static void clear_group(void *group)
     g_array_unref(((struct leak_group *)group)->stack);
 }
 
+static void clear_heap(void *heap)
+{
+    g_hash_table_unref(((struct heap *)heap)->keys);
+}
+
 struct leaks *leaks_new(void)
 {
     struct leaks *leaks = g_new0(struct leaks, 1);
@@ -57,6 +74,8 @@ struct leaks *leaks_new(void)
     leaks->key = g_ptr_array_new();
     leaks->held = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     leaks->recent = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    leaks->heaps = table_new(sizeof(struct heap), clear_heap);
+    leaks->default_heaps = g_hash_table_new(NULL, NULL);
     return leaks;
 }
 
@@ -67,6 +86,8 @@ void leaks_free(struct leaks *leaks)
     g_ptr_array_unref(leaks->key);
     g_hash_table_unref(leaks->held);
     g_hash_table_unref(leaks->recent);
+    table_free(leaks->heaps);
+    g_hash_table_unref(leaks->default_heaps);
     g_free(leaks);
 }
 
@@ -84,11 +105,19 @@ static struct leak_group *group_of(struct leaks *leaks, const GArray *stack)
     return group;
 }
 
+static struct heap *heap_at(struct leaks *leaks, unsigned space, uint64_t address)
+{
+    struct heap_key key = {.space = space, .address = address};
+    struct heap *heap = table_row(leaks->heaps, bytes_at(&key, sizeof(key)));
+    heap->keys = heap->keys ?: g_hash_table_new(NULL, NULL);
+    return heap;
+}
+
 static void drop_from_group(struct leaks *leaks, const struct object *object)
 {
     struct row *row = &object->group->row;
     row->sum -= object->size;
-    if (!--row->count)
+    if (!--row->count && !object->group->replaced)
         table_remove(leaks->groups, row);
 }
 
@@ -109,11 +138,19 @@ void leaks_note_task_end(struct leaks *leaks, const struct origin *origin)
 {
     settle(leaks, origin);
     g_hash_table_remove(leaks->recent, thread_key(origin));
+    g_hash_table_remove(leaks->default_heaps, thread_key(origin));
 }
 
 static struct object *find_object(struct leaks *leaks, const struct event *event, uint64_t key)
 {
     return g_hash_table_lookup(leaks->objects, &(struct object){.key = key, .space = event->space});
+}
+
+static void remove_object(struct leaks *leaks, const struct object *object)
+{
+    if (object->heap)
+        g_hash_table_remove(heap_at(leaks, object->space, object->heap)->keys, KEY(object->key));
+    g_hash_table_remove(leaks->objects, object);
 }
 
 static bool holds_other_function(const struct held_object *held, const struct event *event)
@@ -132,15 +169,20 @@ void leaks_note_free(struct leaks *leaks, const struct event *event, uint64_t ke
         return;
     struct held_object held = {.function = event->function, .object = *object};
     g_hash_table_insert(leaks->held, thread_key(&event->origin), g_memdup2(&held, sizeof(held)));
-    g_hash_table_remove(leaks->objects, object);
+    remove_object(leaks, object);
 }
 
 static void add_object(struct leaks *leaks, struct object object)
 {
-    /* An address that is given out again was freed, even if that was not seen. */
+    /* Either the old object's free was not seen, or the key stands for a counted reference. */
     const struct object *old = g_hash_table_lookup(leaks->objects, &object);
-    if (old)
+    if (old) {
+        old->group->replaced++;
         drop_from_group(leaks, old);
+        remove_object(leaks, old);
+    }
+    if (object.heap)
+        g_hash_table_add(heap_at(leaks, object.space, object.heap)->keys, KEY(object.key));
     g_hash_table_add(leaks->objects, g_memdup2(&object, sizeof(object)));
 }
 
@@ -209,7 +251,58 @@ void leaks_forget_inner(struct leaks *leaks, const struct event *event, uint64_t
         if (inner->time < event->origin.time - duration)
             return;
         drop_from_group(leaks, inner);
-        g_hash_table_remove(leaks->objects, inner);
+        remove_object(leaks, inner);
+    }
+}
+
+void leaks_put_in_heap(struct leaks *leaks, const struct event *event, uint64_t key, uint64_t heap)
+{
+    struct object *object = find_object(leaks, event, key);
+    heap = heap
+               ?: GPOINTER_TO_SIZE(
+                      g_hash_table_lookup(leaks->default_heaps, thread_key(&event->origin)));
+    if (!object || !heap)
+        return;
+    object->heap = heap;
+    g_hash_table_add(heap_at(leaks, object->space, heap)->keys, KEY(key));
+}
+
+void leaks_set_default_heap(struct leaks *leaks, const struct event *event, uint64_t heap)
+{
+    g_hash_table_insert(leaks->default_heaps, thread_key(&event->origin), KEY(heap));
+}
+
+/* Returns the struct objects that were in it, in an array that borrows them. */
+static GPtrArray *dissolve_heap(struct leaks *leaks, const struct event *event, uint64_t address)
+{
+    struct heap *heap = heap_at(leaks, event->space, address);
+    GPtrArray *objects = g_ptr_array_new();
+    GHashTableIter iterator;
+    void *key;
+
+    for (g_hash_table_iter_init(&iterator, heap->keys);
+         g_hash_table_iter_next(&iterator, &key, NULL);) {
+        struct object *object = find_object(leaks, event, GPOINTER_TO_SIZE(key));
+        object->heap = 0;
+        g_ptr_array_add(objects, object);
+    }
+    table_remove(leaks->heaps, &heap->row);
+    if (g_hash_table_lookup(leaks->default_heaps, thread_key(&event->origin)) == KEY(address))
+        g_hash_table_remove(leaks->default_heaps, thread_key(&event->origin));
+    return objects;
+}
+
+void leaks_delete_heap(struct leaks *leaks, const struct event *event, uint64_t heap)
+{
+    g_ptr_array_unref(dissolve_heap(leaks, event, heap));
+}
+
+void leaks_destroy_heap(struct leaks *leaks, const struct event *event, uint64_t heap)
+{
+    g_autoptr(GPtrArray) objects = dissolve_heap(leaks, event, heap);
+    FOR_EACH_POINTER (const struct object, object, objects) {
+        drop_from_group(leaks, object);
+        remove_object(leaks, object);
     }
 }
 
@@ -226,21 +319,40 @@ static int settle_held(void *thread, void *held, void *leaks)
 
 void leaks_name_stacks(struct leaks *leaks, unsigned depth)
 {
-    g_autoptr(GPtrArray) groups = leaks_report(leaks);
+    g_hash_table_foreach_remove(leaks->held, settle_held, leaks);
+    g_autoptr(GPtrArray) groups = table_rows(leaks->groups, rows_by_size);
     g_autoptr(Table) unnamed G_GNUC_UNUSED = leaks->groups;
 
     g_hash_table_remove_all(leaks->objects);
     leaks->groups = table_new(sizeof(struct leak_group), clear_group);
     FOR_EACH_POINTER (const struct leak_group, group, groups) {
         g_autoptr(GArray) stack = stack_with_names(group->stack, depth);
-        struct row *row = &group_of(leaks, stack)->row;
-        row->count += group->row.count;
-        row->sum += group->row.sum;
+        struct leak_group *named = group_of(leaks, stack);
+        named->row.count += group->row.count;
+        named->row.sum += group->row.sum;
+        named->replaced += group->replaced;
     }
 }
 
 GPtrArray *leaks_report(struct leaks *leaks)
 {
     g_hash_table_foreach_remove(leaks->held, settle_held, leaks);
-    return table_rows(leaks->groups, rows_by_size);
+    GPtrArray *groups = table_rows(leaks->groups, rows_by_size);
+    while (groups->len && !((const struct row *)groups->pdata[groups->len - 1])->count)
+        g_ptr_array_set_size(groups, (int)groups->len - 1);
+    return groups;
+}
+
+static int rows_by_replaced(const struct row *a, const struct row *b)
+{
+    return COMPARE(((const struct leak_group *)b)->replaced,
+                   ((const struct leak_group *)a)->replaced);
+}
+
+GPtrArray *leaks_replaced(const struct leaks *leaks)
+{
+    GPtrArray *groups = table_rows(leaks->groups, rows_by_replaced);
+    while (groups->len && !((const struct leak_group *)groups->pdata[groups->len - 1])->replaced)
+        g_ptr_array_set_size(groups, (int)groups->len - 1);
+    return groups;
 }

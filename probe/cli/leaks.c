@@ -34,10 +34,11 @@ static const struct option_entry format_option[] = {
 
 struct leaks_command {
     struct recording_command run;
-    GArray *sources; /* struct leak_source */
+    GArray *sources;  /* struct leak_source */
+    GPtrArray *files; /* const char *: each -x */
     struct leak_options options;
     int format;
-    bool names_fields;
+    bool needs_sources; /* an option was given that goes only with --alloc and --free */
 };
 
 static bool take_option(void *state, int id, const char *value, GError **error)
@@ -49,7 +50,7 @@ static bool take_option(void *state, int id, const char *value, GError **error)
                                  .text = value,
                                  .target = leaks->run.common.target};
 
-    leaks->names_fields |= id == KEY_FIELD || id == SIZE_FIELD;
+    leaks->needs_sources |= id == KEY_FIELD || id == SIZE_FIELD || id == 'k' || id == 'm';
     switch (id) {
     case OPTION_WORD:
         return FAIL(error, ERROR_USAGE,
@@ -58,6 +59,9 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     case ALLOC:
     case FREE:
         g_array_append_val(leaks->sources, source);
+        return true;
+    case 'x':
+        g_ptr_array_add(leaks->files, (void *)value);
         return true;
     case KEY_FIELD:
         leaks->options.key_field = value;
@@ -122,7 +126,9 @@ static void print_group(enum format format, const struct recording_result *resul
         json_put(object, "bytes",
                  report->has_sizes ? json_object_new_uint64(group->row.sum) : NULL);
         json_put(object, "stack", json_stack(group->stack));
-        json_put(object, "unsure", json_object_new_boolean(report->doubts > 0));
+        json_put(object, "unsure",
+                 json_object_new_boolean(report->doubts || report->replaced->len ||
+                                         report->lacks_allocator));
         json_mark_incomplete(object, result, NULL);
         print_json(object);
     } else if (format == FOLDED) {
@@ -137,16 +143,54 @@ static void print_group(enum format format, const struct recording_result *resul
     print_built(text);
 }
 
-static void print_doubts(enum format format, uint64_t doubts)
+static void print_replaced(enum format format, const struct leak_group *group)
 {
-    g_autofree char *text = g_strdup_printf("This report is unsure: %" PRIu64
-                                            " events were lost, missed or unreadable, so it may "
-                                            "list freed objects and lack leaked ones.",
-                                            doubts);
+    if (format == JSON_LINES) {
+        json_object *object = json_object_new_object();
+        json_put(object, "event", json_text("replaced"));
+        json_put(object, "count", json_object_new_uint64(group->replaced));
+        json_put(object, "stack", json_stack(group->stack));
+        print_json(object);
+    } else if (format == TEXT) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        g_string_printf(text, "%" PRIu64 " object%s allocated again while live, after:\n",
+                        group->replaced, group->replaced == 1 ? "" : "s");
+        append_stack(text, group->stack);
+        print_built(g_string_append_c(text, '\n'));
+    }
+}
+
+G_GNUC_PRINTF(2, 3)
+static void print_doubt(enum format format, const char *reason, ...)
+{
+    va_list values;
+    va_start(values, reason);
+    g_autofree char *text = g_strdup_vprintf(reason, values);
+    va_end(values);
     if (format == TEXT)
-        print_line("%s", text);
+        print_line("This report is unsure: %s", text);
     else
-        say("%s", text);
+        say("This report is unsure: %s", text);
+}
+
+static void print_doubts(enum format format, const struct leak_report *report)
+{
+    uint64_t replaced = 0;
+    FOR_EACH_POINTER (const struct leak_group, group, report->replaced)
+        replaced += group->replaced;
+
+    if (report->doubts)
+        print_doubt(format,
+                    "%" PRIu64 " events were lost, missed or unreadable, so it may list freed "
+                    "objects and lack leaked ones.",
+                    report->doubts);
+    if (replaced)
+        print_doubt(format,
+                    "%" PRIu64 " object%s allocated again while live, and left out of the total. "
+                    "Either a free was not seen, or the key has several references and may leak.",
+                    replaced, replaced == 1 ? " was" : "s were");
+    if (report->lacks_allocator)
+        print_doubt(format, "it lacks the objects of an allocator that was not followed.");
 }
 
 static void print_report(void *state, const struct leak_report *report)
@@ -161,6 +205,8 @@ static void print_report(void *state, const struct leak_report *report)
         total.sum += group->row.sum;
         total.count += group->row.count;
     }
+    FOR_EACH_POINTER (const struct leak_group, group, report->replaced)
+        print_replaced(leaks->format, group);
     append_amount(amount, report, &total);
     if (leaks->format == TEXT)
         print_line("%s never freed, from %u stack%s.", amount->str, report->groups->len,
@@ -172,8 +218,7 @@ static void print_report(void *state, const struct leak_report *report)
     if (leaks->format == TEXT && recording_is_incomplete(result, NULL))
         print_line("This report is incomplete: it ends where the probes came off, and lists "
                    "objects that were freed later.");
-    if (report->doubts)
-        print_doubts(leaks->format, report->doubts);
+    print_doubts(leaks->format, report);
 }
 
 static bool record(void *state, GError **error)
@@ -189,13 +234,14 @@ static bool record(void *state, GError **error)
         return FAIL(error, ERROR_USAGE,
                     "Error: leaks needs both --alloc and --free; or neither, and a command or -p "
                     "PID. See --help.");
-    if (!leaks->sources->len && (run->common.target.name || leaks->names_fields))
+    if (!leaks->sources->len && leaks->needs_sources)
         return FAIL(error, ERROR_USAGE,
-                    "Error: -x, -k, -m, --key and --size go with --alloc and --free.");
+                    "Error: -k, -m, --key and --size go with --alloc and --free.");
     leaks->format = run->common.json ? JSON_LINES : leaks->format;
     run->remarks = leaks->format == JSON_LINES ? REMARKS_AS_JSON : REMARKS_NOT_AT_ALL;
     leaks->options.stack = run->stack;
     leaks->options.plan = run->common.plan;
+    leaks->options.more_files = leaks->files;
     leaks->options.most_events = run->count;
     if (!recording_open(&run->recording, error))
         return false;
@@ -213,9 +259,11 @@ static void clear_source(void *source)
 static int run(const struct command *command, int count, char **words)
 {
     g_autoptr(GArray) sources = ARRAY_OF(struct leak_source);
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
     struct leaks_command leaks = {
         .run = {.take_option = take_option, .record = record, .state = &leaks},
         .sources = sources,
+        .files = files,
         .options = {.key_field = "ptr", .size_field = "size"}};
 
     g_array_set_clear_func(sources, clear_source);
@@ -228,7 +276,7 @@ const struct command leaks_command = {
              "cprobe leaks [OPTION]... --alloc WHAT --free WHAT [-- CMD]",
     .summary = "Pairs allocations with frees, and shows what was never freed, by call stack, "
                "largest first.\nWithout --alloc and --free, it follows malloc and its kin, and "
-               "C++'s new and delete.",
+               "C++'s new and delete;\n-x adds those of a file that is loaded later.",
     .example = "cprobe leaks -- ./prog",
     .tables = {own_options, stack_options, format_option, recording_options, task_options,
                engine_options, target_options, output_options},

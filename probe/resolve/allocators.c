@@ -1,5 +1,6 @@
 #include "resolve/allocators.h"
 
+#include "allocator_functions.h"
 #include "binary/arch.h"
 #include "binary/code.h"
 #include "entry_links.h"
@@ -7,61 +8,13 @@
 #include "resolve/refusals.h"
 #include "workload_files.h"
 
-/* Arguments count from 1, and 0 means that it has no such one. */
-struct allocator {
-    const char *name;
-    bool is_prefix; /* of all its overloads' names; these may throw */
-    unsigned size, count, freed;
-    unsigned result; /* that says where the object's address goes */
-};
-
-/* Of several names for one function, the first counts. */
-static const struct allocator allocators[] = {
-    {.name = "_Znwm", .is_prefix = true, .size = 1},
-    {.name = "_Znam", .is_prefix = true, .size = 1},
-    {.name = "_ZdlPv", .is_prefix = true, .freed = 1},
-    {.name = "_ZdaPv", .is_prefix = true, .freed = 1},
-    {.name = "malloc", .size = 1},
-    {.name = "calloc", .count = 1, .size = 2},
-    {.name = "realloc", .freed = 1, .size = 2},
-    {.name = "memalign", .size = 2},
-    {.name = "aligned_alloc", .size = 2},
-    {.name = "posix_memalign", .result = 1, .size = 3},
-    {.name = "valloc", .size = 1},
-    {.name = "pvalloc", .size = 1},
-    {.name = "free", .freed = 1},
-    {.name = "free_sized", .freed = 1},
-    {.name = "free_aligned_sized", .freed = 1},
-};
-
 struct finder {
+    struct targets *targets;
     const struct target *target;
     const struct capabilities *capabilities;
     bool uses_return_probes;
     GArray *sites;
 };
-
-/* The standard's own overloads. Any other is a placement form, which may allocate nothing. */
-static bool is_standard_overload(const char *parameters)
-{
-    static const char *const all[] = {"",
-                                      "m",
-                                      "RKSt9nothrow_t",
-                                      "St11align_val_t",
-                                      "mSt11align_val_t",
-                                      "St11align_val_tRKSt9nothrow_t",
-                                      NULL};
-    return g_strv_contains(all, parameters);
-}
-
-static bool is_symbol_of(const struct allocator *allocator, const struct symbol *symbol)
-{
-    if (symbol->type != SYMBOL_FUNCTION || !g_str_has_prefix(symbol->name, allocator->name))
-        return false;
-    const char *rest = symbol->name + strlen(allocator->name);
-    g_autofree char *parameters = g_strndup(rest, strcspn(rest, "@"));
-    return allocator->is_prefix ? is_standard_overload(parameters) : !*parameters;
-}
 
 static const struct expr *argument_of(const struct site *site, unsigned number)
 {
@@ -88,17 +41,17 @@ static void add_from_entry(struct site *site, const char *name, unsigned argumen
 
 /* Only a program can follow, at the return, a pointer that it has saved at the entry. */
 static const struct expr *new_object(const struct finder *finder, const struct site *site,
-                                     const struct allocator *allocator)
+                                     const struct allocator_function *function)
 {
     struct image *image = site->target->image;
     struct arena *trees = image->trees;
     const struct expr *result = expr_register(trees, binary_arch(image->binary)->return_value);
 
-    if (!allocator->result)
+    if (!function->result)
         return result;
     if (!finder->capabilities->runs_programs)
         return NULL;
-    const struct expr *place = as_at_entry(trees, argument_of(site, allocator->result));
+    const struct expr *place = as_at_entry(trees, argument_of(site, function->result));
     return expr_choose(trees, expr_bits(trees, result, 0, 32), expr_constant(trees, 0),
                        expr_load(trees, place, sizeof(uint64_t)));
 }
@@ -132,103 +85,169 @@ static bool add_exits(struct finder *finder, struct site model, GError **error)
     return true;
 }
 
-static bool add_allocation(struct finder *finder, const struct allocator *allocator,
-                           const struct symbol *symbol, GError **error)
+static struct capture capture_of_copied_string(const struct site *site, const struct expr *copy)
+{
+    struct capture capture =
+        capture_of_address("text", expr_load(site->target->image->trees, copy, 1));
+    capture.form = (struct form){.kind = FORM_STRING};
+    return capture;
+}
+
+static void add_size(struct site *site, const struct allocator_function *function)
+{
+    struct image *image = site->target->image;
+    const struct expr *result =
+        expr_register(image->trees, binary_arch(image->binary)->return_value);
+
+    if (function->copies_string)
+        return add_capture(site, capture_of_copied_string(site, result));
+    add_from_entry(site, "size", function->size);
+    if (function->count)
+        add_from_entry(site, "count", function->count);
+    if (function->extra) {
+        add_from_entry(site, "extra", function->extra);
+        add_capture(site, capture_of_address("granted", result));
+    }
+}
+
+static bool add_allocation(struct finder *finder, const struct allocator_function *function,
+                           GError **error)
 {
     struct arena *trees = finder->target->image->trees;
     const struct expr *now = expr_context(trees, CONTEXT_TIME);
-    struct site site = site_at(finder, symbol);
+    struct site site = site_at(finder, function->symbol);
 
     site.is_return = true;
-    add_capture(&site, capture_of_address("ptr", new_object(finder, &site, allocator)));
-    add_from_entry(&site, "size", allocator->size);
+    if (function->extra)
+        add_from_entry(&site, "ptr", function->freed);
+    else
+        add_capture(&site, capture_of_address("ptr", new_object(finder, &site, function)));
+    add_size(&site, function);
     add_capture(&site, capture_of_address("duration", expr_binary(trees, EXPR_SUBTRACT, now,
                                                                   as_at_entry(trees, now))));
-    if (allocator->count)
-        add_from_entry(&site, "count", allocator->count);
-    if (allocator->is_prefix || !finder->uses_return_probes)
+    if (function->heap)
+        add_from_entry(&site, "heap", function->heap);
+    if (function->uses_default_heap)
+        add_capture(&site, capture_of_address("in_default_heap", NULL));
+    if (function->frees_on_failure)
+        add_capture(&site, capture_of_address("frees_on_failure", NULL));
+    if (function->may_throw || !finder->uses_return_probes)
         return add_exits(finder, site, error);
     site_link_entry(&site);
     g_array_append_val(finder->sites, site);
     return true;
 }
 
-static void add_free(struct finder *finder, const struct allocator *allocator,
-                     const struct symbol *symbol)
+/* It does nothing if the function has no such argument. */
+static void add_entry(struct finder *finder, const struct allocator_function *function,
+                      const char *name, unsigned argument)
 {
-    struct site site = site_at(finder, symbol);
-    add_capture(&site, capture_of_address("ptr", argument_of(&site, allocator->freed)));
+    if (!argument)
+        return;
+    struct site site = site_at(finder, function->symbol);
+    add_capture(&site, capture_of_address(name, argument_of(&site, argument)));
     g_array_append_val(finder->sites, site);
 }
 
-static bool add_function(struct finder *finder, const struct allocator *allocator,
-                         const struct symbol *symbol, GError **error)
+static bool add_function(struct finder *finder, const struct allocator_function *function,
+                         GError **error)
 {
-    const char *refusal = instruction_refusal(finder->target->image, symbol->address);
+    const char *refusal = instruction_refusal(finder->target->image, function->symbol->address);
     if (refusal)
         return FAIL_WITH_HINT(error, ERROR_REFUSED, "Name other points with --alloc and --free.",
                               "%s in %s begins with %s, which the kernel cannot probe.",
-                              symbol->name, finder->target->path, refusal);
-    if (allocator->size && !add_allocation(finder, allocator, symbol, error))
+                              function->symbol->name, finder->target->path, refusal);
+    if (allocator_function_allocates(function) && !add_allocation(finder, function, error))
         return false;
-    if (allocator->freed)
-        add_free(finder, allocator, symbol);
+    add_entry(finder, function, "ptr", function->freed);
+    add_entry(finder, function, "destroyed_heap", function->destroyed_heap);
+    add_entry(finder, function, "deleted_heap", function->deleted_heap);
+    add_entry(finder, function, "default_heap", function->default_heap);
     return true;
 }
 
-static bool add_file(struct finder *finder, GError **error)
+/* One file may have several names, and must not get each probe twice. */
+static bool has_sites_in(const struct finder *finder, struct binary *binary)
 {
-    struct binary *binary = finder->target->image->binary;
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    size_t count;
-    const struct symbol *symbols = symbols_all(binary, &count);
+    const struct stat *own = &binary_file(binary)->status;
+    FOR_EACH (struct site, site, finder->sites) {
+        const struct stat *other = &binary_file(site_home(site)->image->binary)->status;
+        if (other->st_dev == own->st_dev && other->st_ino == own->st_ino)
+            return true;
+    }
+    return false;
+}
 
+static bool add_target(struct finder *finder, const struct target *target, GError **error)
+{
+    struct binary *binary = target->image->binary;
+    if (has_sites_in(finder, binary))
+        return true;
+    g_autoptr(GArray) functions = allocator_functions_in(binary);
+
+    finder->target = target;
     /* Stacks will pass through it, and doing this then would hold up their reader. */
-    image_pin(finder->target->image);
-    for (size_t i = 0; i < G_N_ELEMENTS(allocators); i++) {
-        for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
-            if (is_symbol_of(&allocators[i], symbol) && binary_is_code(binary, symbol->address) &&
-                g_hash_table_add(seen, KEY(symbol->address)) &&
-                !add_function(finder, &allocators[i], symbol, error))
-                return false;
-        }
+    image_pin(target->image);
+    FOR_EACH (struct allocator_function, function, functions) {
+        if (!add_function(finder, function, error))
+            return false;
     }
     return code_was_readable(binary, error);
 }
 
-/* glibc's loader has a small allocator for its own start, which never frees. */
-static bool is_loader(const char *path)
+static struct target *target_at(const struct finder *finder, const char *path, GError **error)
 {
-    g_autofree char *name = g_path_get_basename(path);
-    return g_str_has_prefix(name, "ld-") && !g_str_has_prefix(name, "ld-musl");
+    return targets_get(finder->targets,
+                       (struct target_request){.kind = BINARY_PROGRAM, .name = path}, error);
 }
 
-GArray *allocator_sites_find(struct targets *targets, const struct plan_options *options,
-                             const struct capabilities *capabilities, GError **error)
+/* A file that cannot be opened is passed over, since a process may have mapped anything as code. */
+static bool add_files(struct finder *finder, const GPtrArray *files, GError **error)
 {
-    const GPtrArray *files = workload_files(targets);
+    FOR_EACH_POINTER (const struct workload_file, file, files) {
+        const struct target *target =
+            file_is_loader(file->name) ? NULL : target_at(finder, file->path, NULL);
+        if (target && !add_target(finder, target, error))
+            return false;
+    }
+    return true;
+}
+
+static bool add_named_files(struct finder *finder, const GPtrArray *names, GError **error)
+{
+    FOR_EACH_POINTER (const char, name, names) {
+        const struct target *target = target_at(finder, name, error);
+        if (!target || !add_target(finder, target, error))
+            return false;
+        if (!has_sites_in(finder, target->image->binary))
+            return FAIL_WITH_HINT(error, ERROR_NOT_FOUND,
+                                  "Name its allocator with --alloc and --free.",
+                                  "%s has no symbol malloc or operator new.", name);
+    }
+    return true;
+}
+
+GArray *allocator_sites_find(const struct allocator_request *request, GError **error)
+{
+    const GPtrArray *files = workload_files(request->targets);
+    if (!files->len)
+        return FAIL_NULL(error, ERROR_FAILED, "There is no such command or process.");
+    const struct workload_file *program = files->pdata[0];
     g_autoptr(GArray) sites = ARRAY_OF(struct site);
-    struct finder finder = {.capabilities = capabilities,
-                            .uses_return_probes = options->uses_return_probes,
+    struct finder finder = {.targets = request->targets,
+                            .capabilities = request->capabilities,
+                            .uses_return_probes = request->options->uses_return_probes,
                             .sites = sites};
 
     g_array_set_clear_func(sites, site_clear);
-    FOR_EACH_POINTER (const struct workload_file, file, files) {
-        struct target_request request = {.kind = BINARY_PROGRAM, .name = file->path};
-        if (is_loader(file->name))
-            continue;
-        /* The program must be there, but a process may have mapped anything as code. */
-        bool is_program = file == files->pdata[0];
-        finder.target = targets_get(targets, request, is_program ? error : NULL);
-        if (finder.target ? !add_file(&finder, error) : is_program)
-            return NULL;
-    }
+    if (!target_at(&finder, program->path, error) || !add_files(&finder, files, error) ||
+        !add_files(&finder, files_of_launched_programs(request->targets), error) ||
+        !add_named_files(&finder, request->more_files, error))
+        return NULL;
     if (sites->len)
         return g_steal_pointer(&sites);
-    if (!files->len)
-        return FAIL_NULL(error, ERROR_FAILED, "There is no such command or process.");
     (void)FAIL_WITH_HINT(error, ERROR_NOT_FOUND, "Name its allocator with --alloc and --free.",
                          "Neither %s nor its libraries have a symbol malloc or operator new.",
-                         ((const struct workload_file *)files->pdata[0])->name);
+                         program->name);
     return NULL;
 }

@@ -16,7 +16,8 @@ struct targets {
     GError *kernel_btf_error;
     struct loaded_modules *loaded_modules;
     struct kernel_lists *kernel_lists;
-    GPtrArray *workload_files;
+    GPtrArray *workload_files, *launched_files;
+    GHashTable *go_threads;    /* by target: its struct go_thread_layout, or NULL */
     GHashTable *lookup_scopes; /* by target: the struct targets that may define its imports */
 };
 

@@ -1,10 +1,12 @@
 #include "workload_files.h"
 
 #include "kernel/processes.h"
+#include "launchers.h"
+#include "resolve/recorded_processes.h"
 
 #include <fcntl.h>
 
-enum { MOST_SCRIPT_LINE = 256 };
+enum { MOST_SCRIPT_LINE = 256, MOST_LAUNCHERS = 16 };
 
 static void free_file(void *data)
 {
@@ -14,14 +16,19 @@ static void free_file(void *data)
     g_free(file);
 }
 
-static void add_file(GPtrArray *files, const char *name, const char *path)
+static struct workload_file *add_file(GPtrArray *files, const char *name, const char *path)
 {
-    FOR_EACH_POINTER (const struct workload_file, file, files) {
-        if (strcmp(file->name, name) == 0)
-            return;
+    struct stat status;
+    ino_t inode = stat(path, &status) == 0 ? status.st_ino : 0;
+
+    /* Processes in different containers may have different files by one name. */
+    FOR_EACH_POINTER (struct workload_file, file, files) {
+        if (file->inode == inode && strcmp(file->name, name) == 0)
+            return file;
     }
-    struct workload_file file = {.name = g_strdup(name), .path = g_strdup(path)};
+    struct workload_file file = {.name = g_strdup(name), .path = g_strdup(path), .inode = inode};
     g_ptr_array_add(files, g_memdup2(&file, sizeof(file)));
+    return files->pdata[files->len - 1];
 }
 
 static void add_files_of_process(GPtrArray *files, int pid)
@@ -31,7 +38,7 @@ static void add_files_of_process(GPtrArray *files, int pid)
     g_autoptr(GArray) mappings = process_code(pid);
 
     if (name)
-        add_file(files, name, program);
+        add_file(files, name, program)->is_program = true;
     FOR_EACH (struct mapped_code, code, mappings) {
         g_autofree char *link = process_file_link(pid, code->start, code->end);
         if (*code->path == '/')
@@ -80,7 +87,8 @@ static char *loader_of(const char *program)
 
 /* Only the loader knows all its rules. It is about to be run in any case, and this runs none of the
  * program. */
-static void add_libraries(GPtrArray *files, const char *program, const char *plugin)
+static void add_libraries(GPtrArray *files, const char *program, const char *plugin,
+                          char **environment)
 {
     g_autofree char *loader = loader_of(program);
     g_autofree char *real = realpath(program, NULL);
@@ -89,8 +97,8 @@ static void add_libraries(GPtrArray *files, const char *program, const char *plu
     g_autofree char *list = NULL;
 
     if (loader && real)
-        g_spawn_sync(NULL, plugin ? with_plugin : plain, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL,
-                     NULL, &list, NULL, NULL, NULL);
+        g_spawn_sync(NULL, plugin ? with_plugin : plain, environment, G_SPAWN_STDERR_TO_DEV_NULL,
+                     NULL, NULL, &list, NULL, NULL, NULL);
     /* "NAME => PATH (ADDRESS)", or "PATH (ADDRESS)" */
     for (char *rest = list, *line; (line = strsep(&rest, "\n"));) {
         char *arrow = strstr(line, " => "), *address = g_strrstr(line, " (0x");
@@ -103,14 +111,16 @@ static void add_libraries(GPtrArray *files, const char *program, const char *plu
     }
 }
 
-static void add_files_of_command(GPtrArray *files, const char *name, const char *plugin)
+/* `plugin` may be NULL, and so may `environment`, to stand for our own. */
+static void add_files_of_command(GPtrArray *files, const char *name, const char *plugin,
+                                 char **environment)
 {
     g_autofree char *command = find_command(name);
     g_autofree char *program = command ? interpreter_of(command) ?: g_strdup(command) : NULL;
     if (!program)
         return;
-    add_file(files, program, program);
-    add_libraries(files, program, plugin);
+    add_file(files, program, program)->is_program = true;
+    add_libraries(files, program, plugin, environment);
 }
 
 const GPtrArray *workload_files(struct targets *targets)
@@ -118,10 +128,12 @@ const GPtrArray *workload_files(struct targets *targets)
     if (targets->workload_files)
         return targets->workload_files;
     GPtrArray *files = g_ptr_array_new_with_free_func(free_file);
-    if (targets->options.recorded_pid)
-        add_files_of_process(files, targets->options.recorded_pid);
-    else if (targets->options.recorded_command)
-        add_files_of_command(files, *targets->options.recorded_command, NULL);
+    if (targets->options.recorded_pid) {
+        FOR_EACH (int, pid, targets->options.recorded_pids)
+            add_files_of_process(files, *pid);
+    } else if (targets->options.recorded_command) {
+        add_files_of_command(files, *targets->options.recorded_command, NULL, NULL);
+    }
     return targets->workload_files =
                arena_adopt(targets->arena, files, (GDestroyNotify)g_ptr_array_unref);
 }
@@ -132,6 +144,36 @@ GPtrArray *files_loaded_with(const char *path, const char *command)
     g_autofree char *loader = loader_of(path), *real = realpath(path, NULL);
 
     /* A library names no loader, so the command's is asked what it would bring along. */
-    add_files_of_command(files, loader ? path : command, loader ? NULL : real);
+    add_files_of_command(files, loader ? path : command, loader ? NULL : real, NULL);
     return files;
+}
+
+const GPtrArray *files_of_launched_programs(struct targets *targets)
+{
+    if (targets->launched_files)
+        return targets->launched_files;
+    GPtrArray *files = g_ptr_array_new_with_free_func(free_file);
+    g_auto(GStrv) environment = g_get_environ();
+    g_auto(GStrv) command =
+        targets->options.recorded_pid ? NULL : g_strdupv(targets->options.recorded_command);
+
+    for (unsigned i = 0; command && i < MOST_LAUNCHERS; i++) {
+        g_auto(GStrv) launcher = command;
+        command = launched_command(launcher, &environment);
+        if (command)
+            add_files_of_command(files, *command, NULL, environment);
+    }
+    return targets->launched_files =
+               arena_adopt(targets->arena, files, (GDestroyNotify)g_ptr_array_unref);
+}
+
+const GArray *targets_recorded_pids(const struct targets *targets)
+{
+    return targets->options.recorded_pids;
+}
+
+bool file_is_loader(const char *path)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    return g_str_has_prefix(name, "ld-") && !g_str_has_prefix(name, "ld-musl");
 }

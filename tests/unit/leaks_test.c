@@ -78,6 +78,12 @@ static void test_losses(void)
     allocate(leaks, in_malloc, 0x200, 20);
     allocate(leaks, in_realloc, 0x200, 30);
     check_report(leaks, "second:1,30");
+
+    g_autoptr(GPtrArray) replaced = leaks_replaced(leaks);
+    const struct leak_group *group = replaced->pdata[0];
+    g_assert_cmpuint(replaced->len, ==, 1);
+    g_assert_cmpuint(group->replaced, ==, 1);
+    g_assert_true(g_array_index(group->stack, struct frame, 0).code == &callers[0]);
 }
 
 static void test_realloc(void)

@@ -39,4 +39,60 @@ test_a_program_without_an_allocator() {
   refuses 1 "--alloc and --free" leaks -- ./shop
 }
 
+HEAPS=$CASES/heaps
+TCMALLOC=${LIBC%/*}/libtcmalloc_minimal.so.4
+JEMALLOC=${LIBC%/*}/libjemalloc.so.2
+MIMALLOC=${LIBC%/*}/libmimalloc.so.2
+
+# finds_what_is_printed ARGUMENT...: leaks is sure that main() leaks just the sizes that the program prints.
+finds_what_is_printed() {
+  local sizes
+  sizes=$(json 'select(.stack[0].function == "main") | "\(.bytes):\(.unsure)"' leaks "$@")
+  same "$sizes $(<messages)" "$(sort -rn output | sed 's/$/:false/' | paste -sd ' ' | grep .) "
+}
+
+test_tcmalloc_linked_and_preloaded() {
+  private_copy "$TCMALLOC"
+  finds_what_is_printed -- "$HEAPS/standard-tcmalloc"
+  finds_what_is_printed -- env LD_PRELOAD="$TCMALLOC" "$HEAPS/standard"
+  finds_what_is_printed -- "$HEAPS/tcmalloc"
+}
+
+test_jemallocs_own_functions() {
+  private_copy "$JEMALLOC"
+  finds_what_is_printed -- "$HEAPS/jemalloc"
+}
+
+test_mimallocs_own_functions_and_heaps() {
+  private_copy "$MIMALLOC"
+  finds_what_is_printed -- "$HEAPS/mimalloc"
+}
+
+test_a_static_program_behind_launchers() {
+  cp "$HEAPS/standard-static" prog
+  finds_what_is_printed -- timeout 600 nice -n 1 sh -c 'exec ./prog'
+}
+
+test_an_allocator_that_is_not_followed_is_named() {
+  cp "$HEAPS"/standard-{static,stripped} .
+  same "$(json .unsure leaks -- sh -c 'cd . && ./standard-static; ./standard-stripped' | tr ' ' '\n' | sort -u)" true
+  has "$(<messages)" "standard-static has an allocator of its own, which is not followed"
+  has "$(<messages)" "standard-stripped is static and has no symbol malloc"
+}
+
+test_an_allocator_that_is_loaded_later() {
+  private_copy "$MIMALLOC"
+  has "$(cprobe leaks -- "$HEAPS/late" "$MIMALLOC" mi_zalloc 2>&1)" "add -x $(realpath "$MIMALLOC")."
+  finds_what_is_printed -x "$MIMALLOC" -- "$HEAPS/late" "$MIMALLOC" mi_zalloc
+  # This one only passes the request on to malloc.
+  same "$(json 'select(.bytes == 4321) | .unsure' leaks -- "$HEAPS/late" libstdc++.so.6 _Znwm) $(<messages)" "false "
+}
+
+test_a_live_key_that_is_allocated_again_is_counted() {
+  arguments=(-x "$HEAPS/references" --alloc 'get ptr' --free 'put ptr' -- "$HEAPS/references")
+  replaced=$(json '[.event, .count, .stack[1].function]' leaks "${arguments[@]}")
+  same "$replaced" "[\"replaced\",$(<output),\"main\"]"
+  has "$(cprobe leaks "${arguments[@]}")" "unsure: $(<output) objects were allocated again"
+}
+
 run_tests "$@"
