@@ -1,6 +1,7 @@
 /* A goroutine moves from thread to thread, and its stack from place to place. */
 #pragma once
 
+#include "binary/go_frames.h"
 #include "resolve/site.h"
 
 /*
@@ -10,3 +11,5 @@
 struct capture capture_of_goroutine(const struct site *site);
 /* A frame's address, as it stays for the whole call: in Go, counted from the stack's top. */
 const struct expr *steady_frame(const struct site *site, const struct expr *frame);
+/* Of the Go program that a probe in `target`, which may be NULL, will be hit in; or NULL. */
+const struct go_thread_layout *go_threads_at(struct targets *targets, const struct target *target);

@@ -32,6 +32,9 @@ static const struct {
     [FLAW_NO_TABLES] = {.what = "end in code with neither unwinding tables nor a frame pointer"},
     [FLAW_UNREADABLE] = {.what = "have unnamed frames, and may end there, in a file that was "
                                  "rewritten or cannot be read"},
+    [FLAW_UNNAMED_CODE] =
+        {.what = "have unnamed frames in generated code",
+         .hint = "Its names are read from /tmp/perf-PID.map, which most JIT compilers can write."},
     [FLAW_FRAME_POINTERS] = {.what = "pass through code with no unwinding tables",
                              .hint = "Its frame pointers were followed, which skips callers if it "
                                      "does not keep them."},
@@ -45,7 +48,7 @@ void stack_flaws_count(struct stack_flaws *flaws, enum stack_flaw flaw, const ch
 
 void stack_flaws_report(const struct stack_flaws *flaws, struct diagnostics *diagnostics)
 {
-    for (enum stack_flaw flaw = 0; flaw < FLAW_COUNT; flaw++) {
+    for (size_t flaw = 0; flaw < G_N_ELEMENTS(texts); flaw++) {
         if (!flaws->counts[flaw] || !texts[flaw].what)
             continue;
         const char *object = flaws->objects[flaw];

@@ -18,6 +18,7 @@ enum stack_flaw {
     FLAW_NOT_64_BIT,     /* the process has no 64-bit registers */
     FLAW_NO_TABLES,      /* nothing tells how to leave some code */
     FLAW_UNREADABLE,     /* that code's file is gone or has changed */
+    FLAW_UNNAMED_CODE,   /* no perf map names some generated code */
     FLAW_FRAME_POINTERS, /* some code was left by its frame pointer, which may skip callers */
     FLAW_COUNT
 };

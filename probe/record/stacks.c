@@ -1,12 +1,8 @@
 #include "stacks.h"
 
-#include "binary/code.h"
-#include "dwarf/frames.h"
 #include "record/recorder.h"
 
 #include <linux/perf_event.h>
-
-enum { MOST_SIGNAL_FRAME_BYTES = 16384 };
 
 struct walk {
     struct stack_reader *reader;
@@ -15,19 +11,16 @@ struct walk {
     struct task *task;
     const struct arch *arch;
     unsigned replaced; /* how many of the task's replaced return addresses are further out */
-    struct unwind_step step;
-    bool is_cut;         /* the next frame lies past the copy of the stack */
-    bool has_left_stack; /* a signal's handler ran on a stack of its own */
+    struct unwinder unwinder;
     bool has_passed_exit;
+    unsigned flaws; /* a bit for each that this stack has been counted for */
 };
 
-uint64_t stack_sample_registers(void)
+static void note_flaw(struct walk *walk, enum stack_flaw flaw, const char *object)
 {
-    const struct arch *arch = arch_of_host();
-    uint64_t mask = 0;
-    for (unsigned i = 0; i < arch->register_count; i++)
-        mask |= REGISTER_BIT(arch->sample_registers[i]);
-    return mask;
+    if (!(walk->flaws & 1U << flaw))
+        stack_flaws_count(&walk->reader->flaws, flaw, object);
+    walk->flaws |= 1U << flaw;
 }
 
 static bool is_full(const struct walk *walk)
@@ -71,6 +64,10 @@ static void add_frame(struct walk *walk, const struct located_code *code,
 
 static void add_user_code(struct walk *walk, const struct located_code *code, uint64_t address)
 {
+    if (code->is_generated && !code->unnamed.function)
+        note_flaw(walk, FLAW_UNNAMED_CODE, NULL);
+    else if (!code->is_generated && !code->image && code->object)
+        note_flaw(walk, FLAW_UNREADABLE, code->object);
     if (walk->binding->subscription.defers_names)
         return add_frame(walk, code, &code->unnamed, address);
     FOR_EACH (struct code_frame, level, located_code_levels(code))
@@ -105,55 +102,51 @@ static void add_kernel_frames(struct walk *walk, const uint64_t *chain, size_t l
     }
 }
 
-/* These three are false if the address is in no code, which ends the stack. */
-static bool add_user_frame(struct walk *walk, uint64_t shown, uint64_t looked_up)
+/* NULL if the address is in no code. */
+static const struct located_code *user_code_at(const struct walk *walk, uint64_t address)
 {
-    const struct mapping *mapping = task_mapping_at(walk->task, looked_up);
-    if (mapping)
-        add_user_code(
-            walk, symbolizer_user_code(walk->reader->symbolizer, walk->task, mapping, looked_up),
-            shown);
-    return mapping;
+    const struct mapping *mapping = task_mapping_at(walk->task, address);
+    return mapping ? symbolizer_user_code(walk->reader->symbolizer, walk->task, mapping, address,
+                                          walk->sample->time)
+                   : NULL;
 }
 
+static uint64_t *register_of(struct walk *walk, unsigned number)
+{
+    return &walk->unwinder.step.registers[number];
+}
+
+/* A return address is looked up one byte back, inside the call. */
+static const struct located_code *current_code(struct walk *walk)
+{
+    return user_code_at(walk, *register_of(walk, walk->arch->program_counter) -
+                                  !walk->unwinder.step.was_interrupted);
+}
+
+/* False if the address is in no code, which ends the stack. */
 static bool add_caller_frame(struct walk *walk, uint64_t return_address)
 {
-    return add_user_frame(walk, return_address, return_address - 1);
+    const struct located_code *code = user_code_at(walk, return_address - 1);
+    if (code)
+        add_user_code(walk, code, return_address);
+    return code;
 }
 
-static bool add_current_frame(struct walk *walk, uint64_t address)
+static void add_current_frame(struct walk *walk, const struct located_code *code)
 {
+    uint64_t address = *register_of(walk, walk->arch->program_counter);
+    bool is_at_probe = !walk->reader->frames->len && !walk->has_passed_exit;
+
     /* A return's stack starts in the caller. */
-    if (walk->binding->is_exit && !walk->has_passed_exit)
-        return walk->has_passed_exit = true;
-    if (!walk->reader->frames->len && !walk->has_passed_exit)
+    if (walk->binding->is_exit && !walk->has_passed_exit) {
+        walk->has_passed_exit = true;
+        return;
+    }
+    if (is_at_probe && walk->binding->moved_by) {
         address -= walk->binding->moved_by;
-    return walk->step.was_interrupted ? add_user_frame(walk, address, address)
-                                      : add_caller_frame(walk, address);
-}
-
-static struct machine_state state_of(const struct walk *walk)
-{
-    const struct arch *arch = walk->arch;
-    uint64_t below = REGISTER_BIT(arch->sample_registers[arch->stack_pointer]) - 1;
-    return (struct machine_state){
-        .registers = walk->step.registers,
-        .known_registers = walk->step.known_registers,
-        .memory = walk->sample->stack.data,
-        .memory_address =
-            walk->sample->registers[__builtin_popcountll(stack_sample_registers() & below)],
-        .memory_size = walk->sample->stack.size,
-    };
-}
-
-static void load_registers(struct walk *walk)
-{
-    uint64_t mask = stack_sample_registers();
-    for (unsigned i = 0; i < walk->arch->register_count; i++)
-        walk->step.registers[i] = walk->sample->registers[__builtin_popcountll(
-            mask & (REGISTER_BIT(walk->arch->sample_registers[i]) - 1))];
-    walk->step.known_registers = REGISTER_BIT(walk->arch->register_count) - 1;
-    walk->step.was_interrupted = walk->binding->is_kprobe || !walk->binding->is_return;
+        code = user_code_at(walk, address) ?: code;
+    }
+    add_user_code(walk, code, address);
 }
 
 /* A return probe leaves the address of a trampoline on the stack. `frame` 0 means the next one out.
@@ -174,110 +167,109 @@ static uint64_t true_return_address(struct walk *walk, uint64_t address, uint64_
     return address;
 }
 
-static bool step_out(struct walk *walk, const struct machine_state *sampled)
+static bool is_at_exit(const struct walk *walk)
 {
-    const struct arch *arch = walk->arch;
-    uint64_t address = walk->step.registers[arch->program_counter] - !walk->step.was_interrupted,
-             link_address;
-    const struct mapping *mapping = task_mapping_at(walk->task, address);
-    struct image *image = mapping ? symbolizer_user_image(walk->reader->symbolizer, walk->task,
-                                                          mapping, address, &link_address)
-                                  : NULL;
-    struct machine_state state = *sampled;
-    struct unwind_step caller;
-
-    state.known_registers = walk->step.known_registers;
-    if (!image || !frame_unwind(image->info, link_address, &state, &caller)) {
-        uint64_t frame;
-        walk->is_cut = image && frame_return_address_at(image->info, link_address) &&
-                       expr_evaluate(frame_address_at(image->info, link_address), &state, &frame) &&
-                       frame > state.memory_address + state.memory_size && state.memory_size;
-        return false;
-    }
-    uint64_t frame = caller.registers[arch->stack_pointer],
-             inner_frame = walk->step.registers[arch->stack_pointer];
-    caller.registers[arch->program_counter] =
-        true_return_address(walk, caller.registers[arch->program_counter], frame);
-    walk->step = caller;
-    walk->has_left_stack |=
-        caller.was_interrupted &&
-        (frame < state.memory_address || frame - inner_frame > MOST_SIGNAL_FRAME_BYTES);
-    return frame >= inner_frame || caller.was_interrupted;
+    return walk->binding->is_exit && !walk->reader->frames->len &&
+           walk->unwinder.step.was_interrupted;
 }
 
-static bool follows_call(struct walk *walk, uint64_t return_address)
+static bool step_out(struct walk *walk, const struct located_code *code)
 {
-    const struct mapping *mapping = task_mapping_at(walk->task, return_address - 1);
-    uint64_t link_address;
-    struct image *image = mapping
-                              ? symbolizer_user_image(walk->reader->symbolizer, walk->task, mapping,
-                                                      return_address - 1, &link_address)
-                              : NULL;
-    g_autoptr(Code) code = image ? code_around(image->binary, link_address, NULL) : NULL;
-    const struct instruction *last = code ? code_before(code, link_address) : NULL;
-    return last && last->flow == FLOW_CALL && last->address + last->size == link_address + 1;
+    struct unwinder *unwinder = &walk->unwinder;
+    uint64_t *return_address = register_of(walk, walk->arch->program_counter);
+    bool has_stepped =
+        is_at_exit(walk) ? unwinder_step_from_entry(unwinder) : unwinder_step(unwinder, code);
+
+    if (has_stepped)
+        *return_address = true_return_address(walk, *return_address,
+                                              *register_of(walk, walk->arch->stack_pointer));
+    return has_stepped;
+}
+
+/* The kernel maps a page of its own for what return probes return to. */
+static bool is_trampoline(const struct task *task, uint64_t address)
+{
+    FOR_EACH (struct mapping, mapping, task->mappings) {
+        if (address == mapping->start && strcmp(mapping->path, "[uprobes]") == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool follows_call(struct walk *walk)
+{
+    const struct located_code *code = current_code(walk);
+    return code && located_code_may_end_call(code);
 }
 
 /* A call through a bad pointer faults before the callee has touched the stack. */
-static bool step_out_of_bad_call(struct walk *walk, const struct machine_state *sampled)
+static bool step_out_of_no_code(struct walk *walk)
 {
-    const struct arch *arch = walk->arch;
-    uint64_t *registers = walk->step.registers;
-    uint64_t offset = registers[arch->stack_pointer] - sampled->memory_address;
+    uint64_t address = *register_of(walk, walk->arch->program_counter);
 
-    if (!walk->step.was_interrupted || !walk->reader->frames->len)
+    walk->unwinder.flaw = is_trampoline(walk->task, address) ? FLAW_RETURN_PROBE : FLAW_BAD_RETURN;
+    if (!walk->unwinder.step.was_interrupted || !walk->reader->frames->len)
         return false;
-    add_user_code(walk, symbolizer_no_code(walk->reader->symbolizer),
-                  registers[arch->program_counter]);
-    walk->is_cut = offset >= sampled->memory_size;
-    uint64_t return_address = arch->link_register >= 0 ? registers[arch->link_register]
-                              : walk->is_cut
-                                  ? 0
-                                  : bytes_number(walk->sample->stack, offset, sizeof(uint64_t));
-    registers[arch->program_counter] = return_address;
-    registers[arch->stack_pointer] += arch->entry_frame_offset;
-    walk->step.was_interrupted = false;
-    return follows_call(walk, return_address);
+    add_user_code(walk, symbolizer_no_code(walk->reader->symbolizer), address);
+    return unwinder_step_from_entry(&walk->unwinder) && follows_call(walk);
 }
 
-static void count_cut_stack(const struct walk *walk)
+/* Code that has no tables may use the frame pointer for something else, so the result is checked.
+ */
+static bool step_out_of_code(struct walk *walk, const struct located_code *code)
 {
-    struct stack_flaws *flaws = &walk->reader->flaws;
-    if (walk->has_left_stack)
-        stack_flaws_count(flaws, FLAW_SIGNAL_STACK, NULL);
-    else if (walk->is_cut && walk->binding->subscription.stack_bytes >= MOST_STACK_BYTES)
-        stack_flaws_count(flaws, FLAW_LARGEST_COPY, NULL);
-    else if (walk->is_cut)
-        stack_flaws_count(flaws, FLAW_SMALL_COPY, NULL);
+    struct unwinder *unwinder = &walk->unwinder;
+
+    if (!step_out(walk, code))
+        return false;
+    if (!unwinder->has_guessed ||
+        is_trampoline(walk->task, *register_of(walk, walk->arch->program_counter)))
+        return true;
+    if (!follows_call(walk)) {
+        unwinder->flaw = FLAW_NO_TABLES;
+        return false;
+    }
+    if (!is_full(walk))
+        note_flaw(walk, FLAW_FRAME_POINTERS, code->object);
+    return true;
+}
+
+static void note_depth(struct walk *walk)
+{
+    if (walk->binding->subscription.stack_depth == DEFAULT_STACK_DEPTH)
+        note_flaw(walk, FLAW_DEFAULT_DEPTH, NULL);
 }
 
 static void unwind(struct walk *walk)
 {
-    struct machine_state sampled = state_of(walk);
-    bool goes_on = true;
-
-    while (goes_on && !is_full(walk)) {
-        bool is_in_code =
-            add_current_frame(walk, walk->step.registers[walk->arch->program_counter]);
-        goes_on = is_in_code ? step_out(walk, &sampled) : step_out_of_bad_call(walk, &sampled);
+    while (!is_full(walk)) {
+        const struct located_code *code = current_code(walk);
+        if (code)
+            add_current_frame(walk, code);
+        if (code ? step_out_of_code(walk, code) : step_out_of_no_code(walk))
+            continue;
+        enum stack_flaw flaw = walk->unwinder.flaw;
+        bool is_explained = flaw == FLAW_NO_TABLES && !code->image && !code->is_generated;
+        if (!is_full(walk) && !is_explained)
+            note_flaw(walk, flaw, flaw == FLAW_NO_TABLES ? code->object : NULL);
+        return;
     }
-    if (!is_full(walk))
-        count_cut_stack(walk);
+    note_depth(walk);
 }
 
 /* The chain has the caller: either the kernel has added it, or the call is recursive. */
-static bool is_caller_still_missing(struct walk *walk, const struct machine_state *sampled,
-                                    uint64_t frame_pointer)
+static bool is_caller_still_missing(struct walk *walk, uint64_t frame_pointer)
 {
     const struct arch *arch = walk->arch;
-    uint64_t frame = walk->step.registers[arch->stack_pointer],
-             caller = walk->step.registers[arch->program_counter];
-    uint64_t offset = frame_pointer + sizeof(uint64_t) - sampled->memory_address;
-    bool is_at_entry = frame - sampled->memory_address == arch->entry_frame_offset;
+    const struct stack_copy *copy = &walk->unwinder.copy;
+    uint64_t caller = *register_of(walk, arch->program_counter);
+    uint64_t offset = frame_pointer + sizeof(uint64_t) - copy->address;
+    bool is_at_entry =
+        *register_of(walk, arch->stack_pointer) - copy->address == arch->entry_frame_offset;
 
-    if (offset >= sampled->memory_size)
+    if (offset >= copy->bytes.size)
         return false;
-    bool is_recursive = bytes_number(walk->sample->stack, offset, sizeof(uint64_t)) == caller;
+    bool is_recursive = bytes_number(copy->bytes, offset, sizeof(uint64_t)) == caller;
     /* Some kernels add it at a function's first instruction, which shows in such a call. */
     walk->reader->kernel_adds_caller |= is_at_entry && !is_recursive;
     return is_recursive && !(is_at_entry && walk->reader->kernel_adds_caller);
@@ -287,36 +279,73 @@ static bool is_caller_still_missing(struct walk *walk, const struct machine_stat
  * Until a function has set its frame pointer, the chain skips its caller. This steps the walk out
  * to that caller, and returns its address if the chain lacks it; or else 0.
  */
-static uint64_t step_out_to_skipped_caller(struct walk *walk, const uint64_t *chain, size_t length)
+static uint64_t step_out_to_skipped_caller(struct walk *walk, const struct located_code *code,
+                                           const uint64_t *chain, size_t length)
 {
     const struct arch *arch = walk->arch;
-    struct machine_state sampled = state_of(walk);
-    uint64_t frame_pointer = walk->step.registers[arch->frame_pointer];
+    uint64_t frame_pointer = *register_of(walk, arch->frame_pointer);
     unsigned replaced = walk->replaced;
-    bool is_known = step_out(walk, &sampled);
-    uint64_t frame = walk->step.registers[arch->stack_pointer],
-             caller = walk->step.registers[arch->program_counter];
-    bool has_own_frame_pointer = frame_pointer >= sampled.memory_address && frame_pointer < frame;
+    bool is_known = step_out(walk, code);
+    uint64_t frame = *register_of(walk, arch->stack_pointer),
+             caller = *register_of(walk, arch->program_counter);
+    bool has_own_frame_pointer =
+        frame_pointer >= walk->unwinder.copy.address && frame_pointer < frame;
 
     if (!is_known || has_own_frame_pointer) {
         walk->replaced = replaced;
         return 0;
     }
     bool is_in_chain = length > 1 && chain[1] == caller;
-    return !is_in_chain || is_caller_still_missing(walk, &sampled, frame_pointer) ? caller : 0;
+    return !is_in_chain || is_caller_still_missing(walk, frame_pointer) ? caller : 0;
 }
 
-static void follow_frame_pointers(struct walk *walk, const uint64_t *chain, size_t length)
+/* Returns whether the chain has led through code to its very end. */
+static bool follow_frame_pointers(struct walk *walk, const uint64_t *chain, size_t length)
 {
-    if (!length || !add_current_frame(walk, chain[0]))
-        return;
-    uint64_t caller = step_out_to_skipped_caller(walk, chain, length);
-    if (caller && !add_caller_frame(walk, caller))
-        return;
-    for (size_t i = 1; i < length && !is_full(walk); i++) {
-        if (!add_caller_frame(walk, true_return_address(walk, chain[i], 0)))
-            return;
+    const struct located_code *code = length ? current_code(walk) : NULL;
+    if (!code)
+        return false;
+    add_current_frame(walk, code);
+    uint64_t caller = step_out_to_skipped_caller(walk, code, chain, length);
+    bool is_in_code = !caller || add_caller_frame(walk, caller);
+
+    for (size_t i = 1; is_in_code && i < length; i++) {
+        if (is_full(walk)) {
+            note_depth(walk);
+            return false;
+        }
+        caller = true_return_address(walk, chain[i], 0);
+        is_in_code = add_caller_frame(walk, caller);
     }
+    if (!is_in_code && is_trampoline(walk->task, caller))
+        note_flaw(walk, FLAW_RETURN_PROBE, NULL);
+    return is_in_code;
+}
+
+static unsigned most_chain_of_kernel(struct stack_reader *reader)
+{
+    g_autofree char *text = NULL;
+    if (!reader->most_chain &&
+        g_file_get_contents("/proc/sys/kernel/perf_event_max_stack", &text, NULL, NULL))
+        reader->most_chain = g_ascii_strtoull(text, NULL, 10);
+    return reader->most_chain = reader->most_chain ?: PERF_MAX_STACK_DEPTH;
+}
+
+/* perf has one limit for both parts of a chain. A BPF program follows the user's part by itself. */
+static bool is_chain_full(const struct walk *walk, size_t kernel_length, size_t user_length)
+{
+    unsigned most = most_chain_of_kernel(walk->reader);
+    if (walk->sample->event)
+        return kernel_length + user_length >= most;
+    return kernel_length >= MIN(most, PERF_MAX_STACK_DEPTH) || user_length >= PERF_MAX_STACK_DEPTH;
+}
+
+static void note_full_chain(struct walk *walk)
+{
+    if (is_full(walk))
+        note_depth(walk);
+    else
+        note_flaw(walk, FLAW_FULL_CHAIN, NULL);
 }
 
 /* The part of the chain after one of perf's marks. */
@@ -333,6 +362,28 @@ static const uint64_t *chain_part(const struct sample *sample, uint64_t mark, si
     return start;
 }
 
+static void add_user_frames(struct walk *walk, size_t kernel_length)
+{
+    const struct binding *binding = walk->binding;
+    struct pairing *replaced = walk->task->return_addresses;
+    size_t length;
+    const uint64_t *chain = chain_part(walk->sample, PERF_CONTEXT_USER, &length);
+
+    walk->unwinder = unwinder_of(walk->sample, binding->subscription.stack_bytes);
+    walk->unwinder.step.was_interrupted = binding->is_kprobe || !binding->is_return;
+    /* Where a call pushes nothing, a function that has just been entered has its frame right there.
+     */
+    bool has_left_this_frame = walk->arch->entry_frame_offset || binding->is_return;
+    pairing_unwind(replaced, *register_of(walk, walk->arch->stack_pointer) + has_left_this_frame,
+                   NULL);
+    walk->replaced = replaced->calls->len;
+    if (binding->subscription.stack_mode == STACK_DWARF)
+        unwind(walk);
+    else if (follow_frame_pointers(walk, chain, length) &&
+             is_chain_full(walk, kernel_length, length))
+        note_full_chain(walk);
+}
+
 const GArray *stack_read(struct stack_reader *reader, const struct sample *sample,
                          const struct binding *binding, struct task *task)
 {
@@ -346,27 +397,26 @@ const GArray *stack_read(struct stack_reader *reader, const struct sample *sampl
 
     g_array_set_size(reader->frames, 0);
     add_kernel_frames(&walk, chain, length);
-    if (!sample->registers)
-        return reader->frames;
-    load_registers(&walk);
-    uint64_t stack_pointer = walk.step.registers[walk.arch->stack_pointer];
-    /* Where a call pushes nothing, a function that has just been entered has its frame right there.
-     */
-    bool has_left_this_frame = walk.arch->entry_frame_offset || binding->is_return;
-    pairing_unwind(task->return_addresses, has_left_this_frame ? stack_pointer + 1 : stack_pointer,
-                   NULL);
-    walk.replaced = task->return_addresses->calls->len;
-    chain = chain_part(sample, PERF_CONTEXT_USER, &length);
-    if (binding->subscription.stack_mode == STACK_DWARF)
-        unwind(&walk);
-    else
-        follow_frame_pointers(&walk, chain, length);
+    if (length && is_chain_full(&walk, length, 0))
+        note_full_chain(&walk);
+    if (sample->registers)
+        add_user_frames(&walk, length);
+    else if (sample->stack.size)
+        note_flaw(&walk, FLAW_NOT_64_BIT, NULL);
     return reader->frames;
 }
 
 void stack_reader_report(const struct stack_reader *reader, struct diagnostics *diagnostics)
 {
+    const char *rewritten = symbolizer_rewritten_file(reader->symbolizer);
+
     stack_flaws_report(&reader->flaws, diagnostics);
+    /* Names that are looked up only at the end are missing too, though no stack has been counted.
+     */
+    if (rewritten && !reader->flaws.counts[FLAW_UNREADABLE])
+        diagnostics_warn(diagnostics, WARNING_OMITTED_VALUE, NULL,
+                         "%s was rewritten during the run, so its frames may have no names.",
+                         rewritten);
 }
 
 GArray *stack_with_names(const GArray *stack, unsigned depth)

@@ -2,18 +2,16 @@
 #pragma once
 
 #include "binding.h"
-#include "stack_flaws.h"
-#include "symbolizer.h"
+#include "unwinder.h"
 
 struct stack_reader {
     struct symbolizer *symbolizer;
     GArray *frames; /* struct frame: the result */
     struct stack_flaws flaws;
+    unsigned most_chain;     /* kernel.perf_event_max_stack; 0 until it is needed */
     bool kernel_adds_caller; /* learnt from the samples */
 };
 
-/* The registers to sample, in perf's numbering. */
-uint64_t stack_sample_registers(void);
 /* Returns the reader's frames, innermost first. */
 const GArray *stack_read(struct stack_reader *reader, const struct sample *sample,
                          const struct binding *binding, struct task *task);

@@ -1,9 +1,12 @@
 #include "symbolizer.h"
 
+#include "binary/code.h"
 #include "dwarf/frames.h"
 #include "dwarf/instances.h"
 #include "kernel/processes.h"
 #include "kernel/running_kernel.h"
+#include "perf_maps.h"
+#include "resolve/recorded_processes.h"
 
 #include <elf.h>
 #include <sys/auxv.h>
@@ -13,6 +16,7 @@
 struct mapped_file {
     struct image *image; /* or NULL */
     GHashTable *code;    /* by file offset */
+    const char *path;
 };
 
 struct symbolizer {
@@ -20,6 +24,9 @@ struct symbolizer {
     struct image *kallsyms, *vdso;
     GHashTable *kernel_code, *kernel_functions, *kernel_labels; /* by address */
     GHashTable *files; /* by build id or path, both interned */
+    struct perf_maps *perf_maps;
+    GHashTable *generated_code; /* by the map and the name, as one interned text */
+    const char *rewritten_file;
     const struct located_code *no_code;
     GPtrArray *owned;
 };
@@ -44,6 +51,8 @@ struct symbolizer *symbolizer_new(struct targets *targets)
     symbolizer->kernel_functions = g_hash_table_new(NULL, NULL);
     symbolizer->kernel_labels = g_hash_table_new(NULL, NULL);
     symbolizer->files = g_hash_table_new_full(NULL, NULL, NULL, free_file);
+    symbolizer->perf_maps = perf_maps_new(targets_recorded_pids(targets));
+    symbolizer->generated_code = g_hash_table_new(NULL, NULL);
     symbolizer->owned = g_ptr_array_new_with_free_func(free_code);
     return symbolizer;
 }
@@ -56,6 +65,8 @@ void symbolizer_free(struct symbolizer *symbolizer)
     g_hash_table_unref(symbolizer->kernel_functions);
     g_hash_table_unref(symbolizer->kernel_labels);
     g_hash_table_unref(symbolizer->files);
+    perf_maps_free(symbolizer->perf_maps);
+    g_hash_table_unref(symbolizer->generated_code);
     g_ptr_array_unref(symbolizer->owned);
     image_free(symbolizer->kallsyms);
     image_free(symbolizer->vdso);
@@ -95,6 +106,20 @@ const GArray *located_code_levels(const struct located_code *code)
             levels_at(code->image, code->address)
                 ?: g_array_append_val(ARRAY_OF(struct code_frame), code->unnamed);
     return code->levels;
+}
+
+bool located_code_may_end_call(const struct located_code *located)
+{
+    struct located_code *own = (struct located_code *)located;
+    if (!own->image || own->was_decoded)
+        return !own->image || own->may_end_call;
+    g_autoptr(Code) code = code_around(own->image->binary, own->address, NULL);
+    const struct instruction *last = code ? code_before(code, own->address) : NULL;
+
+    own->was_decoded = true;
+    own->may_end_call = !last || last->address + last->size <= own->address ||
+                        (last->flow == FLOW_CALL && last->address + last->size == own->address + 1);
+    return own->may_end_call;
 }
 
 struct binary *symbolizer_kallsyms(struct symbolizer *symbolizer)
@@ -265,11 +290,19 @@ static struct image *open_mapped(struct symbolizer *symbolizer, const struct tas
     return NULL;
 }
 
-static void drop_if_changed(void *key, void *data, void *unused)
+static void drop_image(void *key, void *code, void *unused)
+{
+    ((struct located_code *)code)->image = NULL;
+}
+
+static void drop_if_changed(void *key, void *data, void *symbolizer)
 {
     struct mapped_file *file = data;
-    if (file->image && image_has_changed(file->image))
-        file->image = NULL;
+    if (!file->image || !image_has_changed(file->image))
+        return;
+    file->image = NULL;
+    g_hash_table_foreach(file->code, drop_image, NULL);
+    ((struct symbolizer *)symbolizer)->rewritten_file = file->path;
 }
 
 static struct mapped_file *file_of(struct symbolizer *symbolizer, const struct task *task,
@@ -280,23 +313,30 @@ static struct mapped_file *file_of(struct symbolizer *symbolizer, const struct t
     if (!file) {
         file = g_new(struct mapped_file, 1);
         *file = (struct mapped_file){.image = open_mapped(symbolizer, task, mapping),
-                                     .code = g_hash_table_new(NULL, NULL)};
+                                     .code = g_hash_table_new(NULL, NULL),
+                                     .path = mapping->path};
         g_hash_table_insert(symbolizer->files, (void *)key, file);
         if (file->image)
             image_pin(file->image);
-        drop_if_changed(NULL, file, NULL);
+        drop_if_changed(NULL, file, symbolizer);
     }
     return file;
 }
 
 void symbolizer_check_files(struct symbolizer *symbolizer)
 {
-    g_hash_table_foreach(symbolizer->files, drop_if_changed, NULL);
+    g_hash_table_foreach(symbolizer->files, drop_if_changed, symbolizer);
 }
 
-struct image *symbolizer_user_image(struct symbolizer *symbolizer, const struct task *task,
-                                    const struct mapping *mapping, uint64_t address,
-                                    uint64_t *link_address)
+const char *symbolizer_rewritten_file(const struct symbolizer *symbolizer)
+{
+    return symbolizer->rewritten_file;
+}
+
+/* The mapped file and the link address in it; NULL if the file is gone or has been replaced. */
+static struct image *user_image(struct symbolizer *symbolizer, const struct task *task,
+                                const struct mapping *mapping, uint64_t address,
+                                uint64_t *link_address)
 {
     struct image *image = file_of(symbolizer, task, mapping)->image;
     return image && binary_address_of_offset(image->binary,
@@ -310,30 +350,73 @@ struct image *symbolizer_user_image(struct symbolizer *symbolizer, const struct 
  * A handler returns to the first instruction of this code, though nothing was called from there. So
  * the byte before it, which is looked up, belongs to no function.
  */
-static struct located_code *new_signal_frame(struct symbolizer *symbolizer, const char *object)
+static void name_signal_frame(struct located_code *code)
 {
-    return new_code(symbolizer, object, NULL, 0, "[signal frame]");
+    code->unnamed.function = g_intern_string("[signal frame]");
+    code->levels = g_array_append_val(ARRAY_OF(struct code_frame), code->unnamed);
+}
+
+/* These are the kernel's names for memory that has no file of its own. */
+static bool is_anonymous(const char *path)
+{
+    static const char *const prefixes[] = {"//anon", "/memfd:", "/dev/zero", "/anon_hugepage",
+                                           "/SYSV"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        if (g_str_has_prefix(path, prefixes[i]))
+            return true;
+    }
+    return *path != '/';
+}
+
+static const struct located_code *named_generated_code(struct symbolizer *symbolizer,
+                                                       const struct generated_code *generated)
+{
+    g_autofree char *text = g_strconcat(generated->map, " ", generated->name, NULL);
+    const char *key = g_intern_string(text);
+    struct located_code *code = g_hash_table_lookup(symbolizer->generated_code, key);
+
+    if (!code) {
+        code = new_code(symbolizer, generated->map, NULL, 0, generated->name);
+        code->is_generated = true;
+        g_hash_table_insert(symbolizer->generated_code, (void *)key, code);
+    }
+    return code;
+}
+
+static struct located_code *locate_user_code(struct symbolizer *symbolizer, const struct task *task,
+                                             const struct mapping *mapping, uint64_t address)
+{
+    uint64_t link_address = 0;
+    struct image *image = user_image(symbolizer, task, mapping, address, &link_address);
+    struct located_code *code =
+        new_code(symbolizer, *mapping->path ? mapping->path : NULL, image, link_address, NULL);
+
+    code->is_generated = !image && is_anonymous(mapping->path);
+    if (image)
+        code->go = go_frame_at(image->binary, link_address);
+    if (image && code->go.kind == GO_NO_FRAME && frame_is_signal_return(image->info, link_address))
+        name_signal_frame(code);
+    return code;
 }
 
 const struct located_code *symbolizer_user_code(struct symbolizer *symbolizer,
                                                 const struct task *task,
-                                                const struct mapping *mapping, uint64_t address)
+                                                const struct mapping *mapping, uint64_t address,
+                                                uint64_t time)
 {
     struct mapped_file *file = file_of(symbolizer, task, mapping);
     void *key = KEY(address - mapping->start + mapping->file_offset);
     const struct located_code *code = g_hash_table_lookup(file->code, key);
-    if (!code && !file->image)
-        code = g_hash_table_lookup(file->code, key = KEY(UINT64_MAX));
-    if (code)
-        return code;
+    struct generated_code generated;
 
-    uint64_t link_address = 0;
-    struct image *image = symbolizer_user_image(symbolizer, task, mapping, address, &link_address);
-    const char *object = *mapping->path ? mapping->path : NULL;
-    code = image && frame_is_signal_return(image->info, link_address)
-               ? new_signal_frame(symbolizer, object)
-               : new_code(symbolizer, object, image, link_address, NULL);
-    g_hash_table_insert(file->code, key, (void *)code);
+    if (!code && !file->image) {
+        if (perf_maps_find(symbolizer->perf_maps, task, address, time, &generated))
+            return named_generated_code(symbolizer, &generated);
+        code = g_hash_table_lookup(file->code, key = KEY(UINT64_MAX));
+    }
+    if (!code)
+        g_hash_table_insert(file->code, key,
+                            (void *)(code = locate_user_code(symbolizer, task, mapping, address)));
     return code;
 }
 
@@ -357,7 +440,7 @@ const char *symbolizer_label(struct symbolizer *symbolizer, const struct task *t
     const struct mapping *mapping = task ? task_mapping_at(task, address) : NULL;
     uint64_t link_address;
     struct image *image =
-        mapping ? symbolizer_user_image(symbolizer, task, mapping, address, &link_address) : NULL;
+        mapping ? user_image(symbolizer, task, mapping, address, &link_address) : NULL;
     const struct symbol *symbol = image ? symbol_at(image->binary, link_address) : NULL;
     g_autofree char *name =
         symbol && symbol->address == link_address ? symbol_display_name(symbol) : NULL;

@@ -1,6 +1,7 @@
 /* From run-time addresses to functions, files and lines. Each address is worked out once. */
 #pragma once
 
+#include "binary/go_frames.h"
 #include "binary/symbols.h"
 #include "engine/engine.h"
 #include "record/event.h"
@@ -12,8 +13,15 @@ struct located_code {
     struct image *image;       /* likewise */
     uint64_t address;
     GArray *levels; /* NULL until they are asked for */
+
+    /* The rest is only for a program's code. */
+    struct go_frame go;
+    bool is_generated; /* at run time, so that no file describes it */
+    bool was_decoded, may_end_call;
 };
 
+/* Whether a return address may follow it. That is so unless its instruction is known. */
+bool located_code_may_end_call(const struct located_code *code);
 /* Its struct code_frames, innermost first. */
 const GArray *located_code_levels(const struct located_code *code);
 /* The out-of-line function that starts there, if it is described; else NULL. */
@@ -43,13 +51,11 @@ const struct located_code *symbolizer_kernel_function_code(struct symbolizer *sy
 struct located_code *symbolizer_named_code(struct symbolizer *symbolizer, const char *module,
                                            const char *name, uint64_t offset);
 
-/* The mapped file and the link address in it; NULL if the file is gone or has been replaced. */
-struct image *symbolizer_user_image(struct symbolizer *symbolizer, const struct task *task,
-                                    const struct mapping *mapping, uint64_t address,
-                                    uint64_t *link_address);
+/* What the task had there at that time. It has no image if the file is gone or has changed. */
 const struct located_code *symbolizer_user_code(struct symbolizer *symbolizer,
                                                 const struct task *task,
-                                                const struct mapping *mapping, uint64_t address);
+                                                const struct mapping *mapping, uint64_t address,
+                                                uint64_t time);
 /*
  * The name of the function that a pointer leads to, interned; in the kernel, of data too, or with
  * an offset. NULL if there is none. Without a task, only the kernel's are known.
@@ -60,3 +66,5 @@ const char *symbolizer_label(struct symbolizer *symbolizer, const struct task *t
 const struct located_code *symbolizer_no_code(struct symbolizer *symbolizer);
 /* Stops reading the files that have been rewritten. */
 void symbolizer_check_files(struct symbolizer *symbolizer);
+/* The path of one of those, or NULL. */
+const char *symbolizer_rewritten_file(const struct symbolizer *symbolizer);

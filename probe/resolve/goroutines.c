@@ -2,9 +2,7 @@
 
 #include "binary/arch.h"
 #include "binary/go_code.h"
-
-/* In the runtime's struct g. C code that is linked with Go relies on it, so it stays. */
-enum { STACK_TOP_OFFSET = 8 };
+#include "workload_files.h"
 
 static const struct expr *running_goroutine(const struct site *site)
 {
@@ -46,5 +44,43 @@ const struct expr *steady_frame(const struct site *site, const struct expr *fram
         return frame;
     return expr_binary(
         trees, EXPR_SUBTRACT, frame,
-        expr_load(trees, expr_offset(trees, goroutine, STACK_TOP_OFFSET), sizeof(uint64_t)));
+        expr_load(trees, expr_offset(trees, goroutine, GO_STACK_TOP), sizeof(uint64_t)));
+}
+
+static struct binary *go_binary_among(struct targets *targets, const GPtrArray *files)
+{
+    FOR_EACH_POINTER (const struct workload_file, file, files) {
+        const struct target *target =
+            file->is_program
+                ? targets_get(targets,
+                              (struct target_request){.kind = BINARY_PROGRAM, .name = file->path},
+                              NULL)
+                : NULL;
+        if (target && binary_has_go_code(target->image->binary))
+            return target->image->binary;
+    }
+    return NULL;
+}
+
+static void *find_go_threads(struct targets *targets, const struct target *target)
+{
+    struct go_thread_layout layout;
+    struct binary *binary =
+        target && binary_has_go_code(target->image->binary) ? target->image->binary : NULL;
+
+    binary = binary ?: go_binary_among(targets, workload_files(targets));
+    binary = binary ?: go_binary_among(targets, files_of_launched_programs(targets));
+    return binary && go_thread_layout_of(binary, &layout)
+               ? arena_copy(targets->arena, &layout, sizeof(layout))
+               : NULL;
+}
+
+const struct go_thread_layout *go_threads_at(struct targets *targets, const struct target *target)
+{
+    if (!targets->go_threads)
+        targets->go_threads = arena_adopt(targets->arena, g_hash_table_new(NULL, NULL),
+                                          (GDestroyNotify)g_hash_table_unref);
+    if (!g_hash_table_contains(targets->go_threads, target))
+        g_hash_table_insert(targets->go_threads, (void *)target, find_go_threads(targets, target));
+    return g_hash_table_lookup(targets->go_threads, target);
 }

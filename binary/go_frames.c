@@ -1,0 +1,129 @@
+#include "binary/go_frames.h"
+
+#include "binary/arch.h"
+#include "binary/code.h"
+#include "go_functions.h"
+
+#include <elf.h>
+
+enum { X86_RDX = 1, X86_RBX = 3 };
+
+static enum go_frame_kind kind_of(struct binary *binary, const struct go_function *function)
+{
+    static const struct {
+        const char *name;
+        enum go_frame_kind kind;
+        bool changes_stack; /* which tells it from a wrapper of the same name */
+    } special[] = {
+        {.name = "runtime.goexit", .kind = GO_OUTERMOST_FRAME},
+        {.name = "runtime.rt0_go", .kind = GO_OUTERMOST_FRAME},
+        {.name = "runtime.mstart", .kind = GO_OUTERMOST_FRAME},
+        /* Below these two, the thread may have gone on to another goroutine. */
+        {.name = "runtime.mcall", .kind = GO_OUTERMOST_FRAME},
+        {.name = "runtime.morestack", .kind = GO_OUTERMOST_FRAME},
+        {.name = "runtime.asyncPreempt", .kind = GO_INJECTED_FRAME},
+        {.name = "runtime.sigtramp", .kind = GO_SIGNAL_FRAME},
+        {.name = "runtime.systemstack", .kind = GO_SYSTEM_STACK_FRAME, .changes_stack = true},
+        {.name = "runtime.asmcgocall", .kind = GO_CALL_OF_C_FRAME, .changes_stack = true},
+        {.name = "runtime.cgocallback", .kind = GO_CALLBACK_FRAME, .changes_stack = true},
+    };
+    bool changes_stack = go_function_changes_stack(binary, function);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(special); i++) {
+        if (strcmp(function->name, special[i].name) == 0 &&
+            (changes_stack || !special[i].changes_stack))
+            return special[i].kind;
+    }
+    return changes_stack ? GO_UNKNOWN_FRAME : GO_PLAIN_FRAME;
+}
+
+/* asmcgocall keeps the old stack pointer in rdx, and stores it once. Returns -1 if it does not. */
+static int saved_stack_offset(struct binary *binary, const struct go_function *function)
+{
+    const struct arch *arch = binary_arch(binary);
+    g_autoptr(Code) code =
+        arch->machine == EM_X86_64 ? code_around(binary, function->code.start, NULL) : NULL;
+    if (!code)
+        return -1;
+    FOR_EACH (struct instruction, instruction, code->instructions) {
+        if (instruction->saved_register == X86_RDX &&
+            instruction->slot_base == (int)arch->stack_pointer)
+            return instruction->slot_offset;
+    }
+    return -1;
+}
+
+struct go_frame go_frame_at(struct binary *binary, uint64_t address)
+{
+    struct go_function function;
+    int64_t size =
+        go_function_at(binary, address, &function) ? go_frame_size(binary, &function, address) : -1;
+    if (size < 0)
+        return (struct go_frame){.kind = GO_NO_FRAME};
+
+    struct go_frame frame = {.kind = kind_of(binary, &function), .size = size};
+    int offset = frame.kind == GO_CALL_OF_C_FRAME ? saved_stack_offset(binary, &function) : 0;
+    if (address == function.code.start && go_function_changes_stack(binary, &function))
+        frame.kind = GO_PLAIN_FRAME;
+    else if (offset < 0)
+        frame.kind = GO_UNKNOWN_FRAME;
+    else
+        frame.saved_stack_offset = offset;
+    return frame;
+}
+
+/* The runtime's assembly function of that name, or NULL. Its wrapper, if any, comes later. */
+static const struct symbol *assembly_named(const GArray *functions, const char *name)
+{
+    FOR_EACH (struct symbol, function, functions) {
+        if (strcmp(function->name, name) == 0)
+            return function;
+    }
+    return NULL;
+}
+
+/* setg_gcc() begins by storing the goroutine, in one of two ways. Returns 0 for any other. */
+static int32_t running_goroutine_offset(struct binary *binary, const struct symbol *setter)
+{
+    static const uint8_t store_to_offset[] = {0x64, 0x48, 0x89, 0x3c, 0x25};
+    static const uint8_t load_offset[] = {0x48, 0xc7, 0xc0};
+    struct bytes code = {0};
+
+    code.data = binary_bytes(binary, setter->address, &code.size);
+    if (!code.data || code.size < sizeof(store_to_offset))
+        return 0;
+    if (memcmp(code.data, store_to_offset, sizeof(store_to_offset)) == 0)
+        return (int32_t)bytes_number(code, sizeof(store_to_offset), sizeof(int32_t));
+    if (memcmp(code.data, load_offset, sizeof(load_offset)) == 0)
+        return (int32_t)bytes_number(code, sizeof(load_offset), sizeof(int32_t));
+    return 0;
+}
+
+/* systemstack() has the thread in rbx, and this is the last of the members that it uses. */
+static int32_t user_goroutine_offset(struct binary *binary, const struct symbol *switcher)
+{
+    g_autoptr(Code) code = code_around(binary, switcher->address, NULL);
+    int32_t offset = 0;
+    if (!code)
+        return 0;
+    FOR_EACH (struct instruction, instruction, code->instructions) {
+        if (instruction->slot_size && instruction->slot_base == X86_RBX)
+            offset = MAX(offset, instruction->slot_offset);
+    }
+    return offset;
+}
+
+bool go_thread_layout_of(struct binary *binary, struct go_thread_layout *layout)
+{
+    if (binary_arch(binary)->machine != EM_X86_64 || !go_function_table(binary).size)
+        return false;
+    g_autoptr(GArray) functions = go_function_symbols(binary);
+    const struct symbol *setter = assembly_named(functions, "setg_gcc");
+    const struct symbol *switcher = assembly_named(functions, "runtime.systemstack");
+
+    *layout = (struct go_thread_layout){
+        .running_goroutine = setter ? running_goroutine_offset(binary, setter) : 0,
+        .user_goroutine = switcher ? user_goroutine_offset(binary, switcher) : 0,
+        .has_cgo = assembly_named(functions, "crosscall2")};
+    return layout->running_goroutine && layout->user_goroutine;
+}

@@ -1,0 +1,44 @@
+/*
+ * What it takes to unwind Go code, from the tables that its runtime uses for that.
+ *
+ * A thread of a Go program has two stacks. It runs Go code on that of its current goroutine, and C
+ * code and parts of the runtime on its system stack. Calls may go back and forth between the two.
+ */
+#pragma once
+
+#include "binary/binary.h"
+
+enum go_frame_kind {
+    GO_NO_FRAME, /* the code is not Go's, or older than Go 1.18 */
+    GO_PLAIN_FRAME,
+    GO_OUTERMOST_FRAME,
+    GO_INJECTED_FRAME,     /* a signal has made the caller look as if it had called this */
+    GO_SIGNAL_FRAME,       /* the outermost on the stack for signal handlers */
+    GO_SYSTEM_STACK_FRAME, /* it calls a function of the runtime on the system stack */
+    GO_CALL_OF_C_FRAME,    /* it calls C, on the system stack */
+    GO_CALLBACK_FRAME,     /* C has called it, and it has a frame on each stack */
+    GO_UNKNOWN_FRAME,      /* it changes stacks in some other way */
+};
+
+struct go_frame {
+    enum go_frame_kind kind;
+    unsigned size; /* from the stack pointer to the return address */
+    /* In a call of C, the offset of two words. If the second is 0, the thread was on the system
+     * stack already, and the first is its stack pointer from before. */
+    unsigned saved_stack_offset;
+};
+
+struct go_frame go_frame_at(struct binary *binary, uint64_t address);
+
+/* Offsets in the runtime's struct g, a goroutine, and its struct m, a thread. */
+enum { GO_STACK_TOP = 8, GO_THREAD = 48, GO_SAVED_STACK_POINTER = 56, GO_SYSTEM_GOROUTINE = 0 };
+
+/* The offsets that differ between programs. */
+struct go_thread_layout {
+    int32_t running_goroutine; /* from the thread pointer; on the system stack it is a stand-in */
+    int32_t user_goroutine;    /* in the struct m */
+    bool has_cgo;
+};
+
+/* False unless it is an x86-64 executable from Go 1.18 or later. */
+bool go_thread_layout_of(struct binary *binary, struct go_thread_layout *layout);

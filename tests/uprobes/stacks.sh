@@ -1,0 +1,101 @@
+#!/usr/bin/env bash
+# Stacks through generated code and between Go and C, and those that end early.
+# shellcheck disable=SC2016 # the dollar signs are another shell's
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+GENERATED=$CASES/unwinding/generated
+ENDINGS=$CASES/unwinding/endings
+
+# first COUNT: a filter for the functions of so many frames.
+first() { echo "[.stack[:$1][].function] | map(. // \"?\") | join(\",\")"; }
+
+test_generated_code_is_named_by_its_perf_map() {
+  same "$(json "$(first 4)" trace -g -x "$GENERATED" helper -- "$GENERATED" 'script:made at run time')" \
+    "helper,script:made at run time,enter,main"
+  rm "$(<output)"
+  lacks "$(<messages)" Warning
+  same "$(json "$(first 4)" trace -g -x "$GENERATED" helper -- "$GENERATED" '')" "helper,?,enter,main"
+  has "$(<messages)" "1 stacks have unnamed frames in generated code"
+}
+
+test_a_name_from_a_perf_map_stays_text() {
+  cprobe trace -g -o shown -x "$GENERATED" helper -- "$GENERATED" $'red\e[31m\xff' >output
+  rm "$(<output)"
+  has "$(<shown)" " red"
+  lacks "$(<shown)" $'\e'
+}
+
+test_a_perf_map_is_sought_in_the_targets_namespaces() {
+  mkfifo go
+  exec 5<>go
+  unshare -mpf sh -c 'exec 6<"$0" && mount -t tmpfs none /tmp && exec /proc/self/fd/6 inside wait' "$GENERATED" <go >path &
+  eventually test -s path
+  same "$(<path)" /tmp/perf-1.map
+  cprobe trace -v -g --json -o events.json -x "$GENERATED" helper -p "$(pgrep -P $!)" 2>messages &
+  eventually grep -q Recording messages
+  echo >&5
+  wait $!
+  same "$(jq -r "$(first 4)" events.json)" helper,inside,enter,main
+}
+
+test_code_without_tables_is_left_by_its_frame_pointer_or_reported() {
+  same "$(json "$(first 3)" trace -g -x "$ENDINGS" leaf -- "$ENDINGS" no-tables)" \
+    "leaf,with_frame_pointer,main leaf,without_frame_pointer"
+  has "$(<messages)" "Note: 1 stacks pass through code with no unwinding tables, such as $ENDINGS"
+  has "$(<messages)" "Warning: 1 stacks end in code with neither unwinding tables nor a frame pointer"
+}
+
+test_a_page_of_the_stack_that_is_not_resident() {
+  same "$(json "$(first 4)" trace --engine bpf -g -x "$ENDINGS" leaf -- "$ENDINGS" evicted) $(<messages)" \
+    "leaf,evict,evicted,above_eviction leaf,evict,evicted,above_eviction "
+  same "$(json "$(first 4)" trace --engine tracefs -g -x "$ENDINGS" leaf -- "$ENDINGS" evicted)" \
+    "leaf,evict,evicted leaf,evict,evicted"
+  has "$(<messages)" "2 stacks end at a page that the kernel could not copy"
+}
+
+test_a_stack_that_is_too_deep_is_reported() {
+  same "$(json '.stack | length' trace -g -x "$ENDINGS" leaf -- "$ENDINGS" deep)" 127
+  has "$(<messages)" "cut short at 127 frames"
+  json . trace --call-graph fp --max-stack 300 -x "$ENDINGS-fp" leaf -- "$ENDINGS-fp" deep >/dev/null
+  has "$(<messages)" perf_event_max_stack
+}
+
+test_a_whole_stack_draws_no_warning() {
+  same "$(json '[.stack[].function | select(. == "descend")] | length' trace --max-stack 300 -x "$ENDINGS" leaf -- "$ENDINGS" deep) $(<messages)" "201 "
+  same "$(json "$(first 2)" trace -g -x "$ENDINGS" leaf -- "$ENDINGS" coroutine) $(<messages)" "leaf,probed "
+}
+
+test_another_tools_return_probe_is_reported() {
+  cp "$ENDINGS" prog
+  cprobe trace --return-probes -o outer -x ./prog probed%return -- \
+    "$CPROBE" trace --engine "${ENGINE:-bpf}" -g --json -o events.json -x ./prog leaf -- ./prog plain 2>messages
+  same "$(jq -r "$(first 3)" events.json)" leaf,probed
+  has "$(<messages)" "1 stacks end at a return probe that another tool holds"
+}
+
+# The program's own functions, without what cgo and the runtime put between them.
+OWN_FRAMES='[.stack[].function // "" | select(test("^(c_|main\\.(go|main$))"))] | join(",")'
+
+test_stacks_cross_between_go_and_c() {
+  for program in "$CASES"/cgo/{old-pie,current}; do
+    same "$(json "$OWN_FRAMES" trace --engine bpf -g -x "$program" c_leaf main.goLeaf -- "$program") $(<messages)" \
+      "main.goLeaf,main.goMiddle,c_outer,main.goOuter,main.main c_leaf,c_inner,main.goMiddle,c_outer,main.goOuter,main.main \
+c_leaf,c_outer,main.goOuter,main.main main.goLeaf,main.goOnThread,c_thread "
+  done
+  same "$(json "$OWN_FRAMES" trace --engine tracefs -g -x "$program" c_outer -- "$program")" c_outer
+  has "$(<messages)" "1 stacks end where Go changed stacks"
+}
+
+test_a_leak_in_c_has_its_go_callers_without_debug_information() {
+  same "$(json "select(.bytes == 4321) | $OWN_FRAMES" leaks --engine bpf -- "$CASES/cgo/old-pie-stripped") $(<messages)" \
+    "c_inner,main.goMiddle,c_outer,main.goOuter,main.main "
+}
+
+test_goroutines_of_a_go_program_whose_table_has_no_section() {
+  lacks "$(readelf -SW "$CASES/cgo/old-pie")" gopclntab
+  json . calls main.work -- "$CASES/cgo/old-pie" >/dev/null
+  same "$(jq -sc 'map(select(.event == "return")) | [(map(.goroutine) | unique | length), (map([.value, .ending]) | sort)]' events.json)" \
+    '[3,[[1,"returned"],[2,"returned"],[3,"returned"]]]'
+}
+
+run_tests "$@"
