@@ -1,4 +1,4 @@
-#include "options.h"
+#include "commands.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -22,39 +22,13 @@ static void shape_heap(void)
     free(room);
 }
 
-/* `cprobe lines -x prog` has always added a probe on a function of that name, and still does. */
-static bool names_function(char **words)
-{
-    static const char *const targets[] = {"-x", "-m", "--exec", "--module", NULL};
-    static const char *const with_value[] = {"-k",       "-s",      "--vmlinux",    "--source",
-                                             "-o",       "--symfs", "--max-probes", "--target-ns",
-                                             "--output", NULL};
-    bool has_target = false;
-
-    if (strcmp(*words, lines_command.name) != 0 && strcmp(*words, why_command.name) != 0)
-        return false;
-    while (*++words) {
-        if (**words != '-' || strcmp(*words, "--") == 0)
-            return false;
-        for (const char *const *option = targets; *option; option++)
-            has_target |= g_str_has_prefix(*words, *option);
-        if (words[1] && (g_strv_contains(targets, *words) || g_strv_contains(with_value, *words)))
-            words++;
-    }
-    return has_target;
-}
-
 int main(int count, char **words)
 {
-    static const struct command *const commands[] = {
-        &trace_command, &leaks_command, &calls_command,       &graph_command,
-        &lines_command, &why_command,   &stack_usage_command, &check_command};
-
     interrupts_catch();
     shape_heap();
-    for (size_t i = 0; count > 1 && i < G_N_ELEMENTS(commands); i++) {
-        if (strcmp(words[1], commands[i]->name) == 0 && !names_function(words + 1))
-            return output_close(commands[i]->run(commands[i], count - 1, words + 1));
+    for (const struct command *const *command = named_commands; count > 1 && *command; command++) {
+        if (strcmp(words[1], (*command)->name) == 0)
+            return output_close((*command)->run(*command, count - 1, words + 1));
     }
     return output_close(probe_command.run(&probe_command, count, words));
 }

@@ -1,5 +1,8 @@
 /* perf probe's command line: the options, and which action they ask for. */
 #include "actions.h"
+#include "commands.h"
+
+#include "engine/verdict.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -189,6 +192,33 @@ static bool finish_parsing(struct parser *parser, GError **error)
     return true;
 }
 
+static bool target_has_function(const struct common_options *common, const char *name)
+{
+    struct target_options options = common->targets;
+
+    /* A typing error is not worth the download of a debug file. */
+    options.search.local_only = true;
+    struct targets *targets = targets_new(&options);
+    struct verdict verdict = verdict_for(
+        targets, &(struct verdict_request){.target = common->target, .spec_text = name});
+    bool has_function = !verdict.failure;
+    verdict_clear(&verdict);
+    targets_free(targets);
+    return has_function;
+}
+
+/* A first word that is close to a command's is a spec only if it names a function. */
+static bool check_first_word(const struct parser *parser, GError **error)
+{
+    const char *word = parser->words[1];
+    g_autofree char *question = word && *word != '-' ? suggest_command(word) : NULL;
+
+    if (!question || target_has_function(&parser->options.common, word))
+        return true;
+    g_clear_error(error);
+    return FAIL_WITH_HINT(error, ERROR_USAGE, question, "Error: '%s' is not a command.", word);
+}
+
 static int run_action(struct parser *parser)
 {
     size_t chosen = 0;
@@ -215,10 +245,10 @@ static int run(const struct command *command, int count, char **words)
                             .bare_spec = bare_spec,
                             .words = words};
     int status = EXIT_SUCCESS;
+    bool is_parsed =
+        options_parse(command, count, words, &parser.options.common, take_option, &parser, &error);
 
-    if (!options_parse(command, count, words, &parser.options.common, take_option, &parser,
-                       &error) ||
-        !finish_parsing(&parser, &error)) {
+    if (!check_first_word(&parser, &error) || !is_parsed || !finish_parsing(&parser, &error)) {
         status = error ? report(error) : EXIT_SUCCESS;
     } else if (parser.wants_version) {
         print_line("cprobe " VERSION);

@@ -32,9 +32,20 @@ test_every_command_has_help_with_an_example() {
   has "$(cprobe --version)" "cprobe "
 }
 
-test_a_new_commands_word_can_still_be_a_function() {
+test_a_commands_word_always_means_the_command() {
   echo 'int lines(void) { return 0; } int why(void) { return 0; } int main(void) { return 0; }' | gcc -g -x c -o named -
-  for word in lines why; do has "$(cprobe $word -n -x ./named 2>&1)" "probe_named:$word"; done
+  refuses 2 "one function" lines -x ./named
+  refuses 2 "unknown switch" why -n -x ./named
+  for word in lines why; do has "$(cprobe -n -x ./named -a $word 2>&1)" "probe_named:$word"; done
+}
+
+test_a_mistyped_command_gets_a_suggestion() {
+  refuses 2 "'tarce' is not a command. Did you mean trace?" tarce -n -x "$FIB" fib
+  refuses 2 "Did you mean trace?" Trace -x "$FIB" fib --where 'n > 1' -- "$FIB"
+  refuses 2 "Did you mean calls?" call -n -x "$FIB" -- "$FIB"
+  refuses 2 "Did you mean stack-usage?" stack_usage -n -x "$FIB"
+  echo 'int tracer(int n) { return n; } int main(void) { return 0; }' | gcc -g -x c -o named -
+  has "$(cprobe tracer n -n -x ./named 2>&1)" "probe_named:tracer"
 }
 
 test_recording_usage() {
