@@ -34,6 +34,14 @@ static bool is_unused(const char *name)
     return g_strv_contains(names, name);
 }
 
+/* The compressed bytes are not read again, so their pages need not stay resident. */
+static void release_pages(struct bytes bytes)
+{
+    size_t page = sysconf(_SC_PAGESIZE), lead = -(uintptr_t)bytes.data % page;
+    if (bytes.size >= lead + page)
+        madvise((void *)(bytes.data + lead), (bytes.size - lead) / page * page, MADV_DONTNEED);
+}
+
 static void inflate_one(void *data, void *unused)
 {
     struct inflation *inflation = data;
@@ -44,6 +52,8 @@ static void inflate_one(void *data, void *unused)
                                    inflation->plain, inflation->compression.ch_size,
                                    NULL) != LIBDEFLATE_SUCCESS)
         inflation->plain = NULL;
+    else
+        release_pages(inflation->packed);
     libdeflate_free_decompressor(decompressor);
 }
 

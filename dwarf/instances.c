@@ -80,11 +80,16 @@ void collect_instances(struct debug_info *info, struct unit *unit,
 
 GPtrArray *instances_within(const struct instance *function)
 {
+    struct debug_instance *own = debug_instance_of(function);
+    if (own->within)
+        return g_ptr_array_ref(own->within);
+
     struct walk walk = {.info = info_of(function), .instances = g_ptr_array_new()};
     struct nested_dies outer = out_of_line(*instance_die(function));
     g_ptr_array_add(walk.instances, (void *)function);
     walk_instances(&walk, &outer.die, &outer, 0);
-    return walk.instances;
+    own->within = arena_adopt(walk.info->arena, walk.instances, (GDestroyNotify)g_ptr_array_unref);
+    return g_ptr_array_ref(own->within);
 }
 
 /* dwarf_getscopes() would leave the concrete tree at the first inline. */
@@ -291,7 +296,7 @@ struct position die_declaration(struct debug_info *info, Dwarf_Die die)
     return read_position(info, die, DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column);
 }
 
-struct position debug_declaration(const struct instance *instance)
+static struct position read_declaration(const struct instance *instance)
 {
     struct debug_info *info = info_of(instance);
     struct position declared = die_declaration(info, *instance_die(instance));
@@ -308,10 +313,23 @@ struct position debug_declaration(const struct instance *instance)
     return declared;
 }
 
+struct position debug_declaration(const struct instance *instance)
+{
+    struct debug_instance *own = debug_instance_of(instance);
+    if (!own->knows_declaration)
+        own->declaration = read_declaration(instance);
+    own->knows_declaration = true;
+    return own->declaration;
+}
+
 struct position instance_call(const struct instance *instance)
 {
-    return read_position(info_of(instance), *instance_die(instance), DW_AT_call_file,
-                         DW_AT_call_line, DW_AT_call_column);
+    struct debug_instance *own = debug_instance_of(instance);
+    if (!own->knows_call)
+        own->call = read_position(info_of(instance), own->die, DW_AT_call_file, DW_AT_call_line,
+                                  DW_AT_call_column);
+    own->knows_call = true;
+    return own->call;
 }
 
 struct position source_position_at(struct debug_info *info, uint64_t address)

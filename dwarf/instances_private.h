@@ -7,6 +7,10 @@ struct debug_instance {
     Dwarf_Die die;
     Dwarf_Die caller;                  /* the copy that this one is inlined in; itself if none */
     const struct prototype *prototype; /* once it has been asked for */
+    /* A search for lines asks for these again for each function that is inlined in the same one. */
+    GPtrArray *within;
+    struct position declaration, call;
+    bool knows_declaration, knows_call;
 };
 
 static inline struct debug_instance *debug_instance_of(const struct instance *instance)

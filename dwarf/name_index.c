@@ -5,10 +5,10 @@
  * Every step uses every core.
  */
 #include "instances_private.h"
+#include "name_words.h"
 #include "operations.h"
 #include "scanner.h"
 #include "units.h"
-#include "word_search.h"
 
 enum { BYTES_PER_THREAD = 1 << 20, MOST_THREADS = 8, MOST_DIRECT_SEARCHES = 2 };
 
@@ -27,6 +27,7 @@ struct name_index {
     uint64_t next; /* the first unclaimed offset while indexing, or unit while searching */
     const struct function_query *query;
     struct word_set words; /* one of which is in any unit that has the name */
+    GHashTable *answers;   /* by name: the instances that an earlier search has found */
 };
 
 static void free_indexed_unit(void *data)
@@ -39,6 +40,7 @@ static void free_index(void *data)
 {
     struct name_index *index = data;
     g_ptr_array_unref(index->units);
+    g_hash_table_unref(index->answers);
     g_mutex_clear(&index->lock);
     g_free(index);
 }
@@ -104,16 +106,23 @@ static struct name_index *new_index(struct debug_info *info)
     struct name_index *index = arena_adopt(info->arena, g_new0(struct name_index, 1), free_index);
     index->info = info;
     index->units = g_ptr_array_new_with_free_func(free_indexed_unit);
+    index->answers =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     g_mutex_init(&index->lock);
     return index;
 }
 
+/* It has no units until index_of() is first called. */
+static struct name_index *lasting_index(struct debug_info *info)
+{
+    info->names = info->names ?: new_index(info);
+    return info->names;
+}
+
 static struct name_index *index_of(struct debug_info *info)
 {
-    if (!info->names) {
-        info->names = new_index(info);
+    if (!lasting_index(info)->units->len)
         run_on_all_cores(info->names, index_units);
-    }
     return info->names;
 }
 
@@ -122,27 +131,6 @@ static void search_unit(const struct name_index *index, struct scanner *scanner,
 {
     unit->matches = ARRAY_OF(struct scanned_instance);
     unit->result = scan_instances(scanner, unit->offset, index->query, unit->matches);
-}
-
-/* Mind the tails of longer strings, which the linker merges, and names written into the DIE itself.
- */
-static bool find_words(struct debug_info *info, const char *name, struct word_set *words)
-{
-    struct bytes strings = info->raw.str;
-    size_t length = strlen(name);
-    uint32_t start;
-
-    if (length < sizeof(start) || strings.size > UINT32_MAX || info->alternate_dwarf)
-        return false;
-    memcpy(&start, name, sizeof(start));
-    *words = (struct word_set){.words = {start}, .count = 1, .size = sizeof(start)};
-    for (const uint8_t *at = strings.data;
-         at && (at = memmem(at, strings.data + strings.size - at, name, length)); at++) {
-        if ((!at[length] || at[length] == '<') && !word_set_add(words, at - strings.data))
-            return false;
-    }
-    /* A name that is not there at all is misspelt, and suggesting others takes the index. */
-    return words->count > 1 && scan_has_nothing_foreign(&info->raw);
 }
 
 static void *search_directly(void *data)
@@ -212,17 +200,16 @@ static GPtrArray *keep_linked(struct debug_info *info, const GPtrArray *instance
     return kept;
 }
 
-GPtrArray *debug_find_instances(struct debug_source *source, const struct function_query *query,
-                                GError **error)
+/* Also those that the linker has dropped. */
+static GPtrArray *search(struct debug_info *info, const struct function_query *query,
+                         GError **error)
 {
-    struct debug_info *info = (struct debug_info *)source;
     const char *name = query->only;
-    if (!debug_info_dwarf(info, error))
-        return NULL;
     struct word_set words = {0};
     /* The index costs a few direct searches, and makes all later ones nearly free. */
-    bool is_direct = name && !info->names && info->direct_searches++ < MOST_DIRECT_SEARCHES &&
-                     find_words(info, name, &words);
+    bool is_direct = name && !lasting_index(info)->units->len &&
+                     info->direct_searches++ < MOST_DIRECT_SEARCHES &&
+                     name_words_find(info, name, &words);
     struct name_index *index = is_direct ? new_index(info) : index_of(info);
     g_autoptr(GPtrArray) instances = g_ptr_array_new();
     const struct indexed_unit *damaged = NULL;
@@ -250,7 +237,52 @@ GPtrArray *debug_find_instances(struct debug_source *source, const struct functi
                          "The debug information in %s is damaged: the unit at .debug_info+%#" PRIx64
                          " cannot be read.",
                          debug_info_file(info)->path, damaged ? damaged->offset : 0);
-    return keep_linked(info, instances);
+    return g_steal_pointer(&instances);
+}
+
+static bool is_name_or_instantiation(const char *name, const void *wanted)
+{
+    const char *rest = wanted;
+    for (; *rest && *rest == *name; rest++)
+        name++;
+    return !*rest && (!*name || *name == '<' || *name == ' ');
+}
+
+/* One name may be sought for each of a glob's many matches, so the answer is kept. */
+static const GPtrArray *search_once(struct debug_info *info, const char *name, GError **error)
+{
+    GHashTable *answers = lasting_index(info)->answers;
+    struct function_query query = {.test = is_name_or_instantiation, .data = name, .only = name};
+    GPtrArray *instances = g_hash_table_lookup(answers, name);
+
+    if (!instances && (instances = search(info, &query, error)))
+        g_hash_table_insert(answers, g_strdup(name), instances);
+    return instances;
+}
+
+static GPtrArray *search_by_name(struct debug_info *info, const struct function_query *query,
+                                 GError **error)
+{
+    const GPtrArray *all = search_once(info, query->only, error);
+    if (!all)
+        return NULL;
+    GPtrArray *passed = g_ptr_array_new();
+
+    FOR_EACH_POINTER (const struct instance, instance, all) {
+        if (query->test(instance->name, query->data))
+            g_ptr_array_add(passed, (void *)instance);
+    }
+    return passed;
+}
+
+GPtrArray *debug_find_instances(struct debug_source *source, const struct function_query *query,
+                                GError **error)
+{
+    struct debug_info *info = (struct debug_info *)source;
+    if (!debug_info_dwarf(info, error))
+        return NULL;
+    g_autoptr(GPtrArray) instances = (query->only ? search_by_name : search)(info, query, error);
+    return instances ? keep_linked(info, instances) : NULL;
 }
 
 GPtrArray *instances_find_plainly(struct debug_info *info, const struct function_query *query,

@@ -1,5 +1,6 @@
 #include "scanner.h"
 
+#include "base/ranges.h"
 #include "forms.h"
 #include "units.h"
 #include "word_search.h"
@@ -13,6 +14,7 @@ struct abbreviation {
     int16_t name_at;           /* likewise for a DW_AT_name that is a 4-byte string offset */
     uint16_t tag;
     bool has_children, has_code, only_declares;
+    bool may_have_distant_origin; /* it is given by its offset in the section */
 };
 
 struct scanner {
@@ -23,15 +25,23 @@ struct scanner {
     const uint8_t *unit;
     struct cursor dies;
     bool is_c, foreign;
+    /* What `abbreviations` was compiled from, plus one, as Go's and LLVM's units share a table. */
+    uint64_t table_offset;
+    bool is_table_foreign, has_distant_origins;
+    /* For the origins that are in other units, as with Go, Rust and LTO. Made when first needed. */
+    struct scanner *helper;
+    GArray *unit_offsets;      /* uint64_t */
+    GHashTable *distant_names; /* by the origin's offset */
     /* form_size() of the common forms, for units of this version and size of offsets */
     int8_t form_sizes[COMMON_FORMS];
     unsigned form_sizes_for;
 };
 
-/* The few attributes that matter here. References are relative to the unit. */
+/* The few attributes that matter here. */
 struct attributes {
     const char *name;
-    uint64_t origin, sibling;
+    uint64_t origin, sibling; /* from the start of the unit */
+    uint64_t distant_origin;  /* from the start of the section */
 };
 
 struct scanner *scanner_new(const struct debug_sections *sections, enum scan_depth depth)
@@ -44,6 +54,9 @@ struct scanner *scanner_new(const struct debug_sections *sections, enum scan_dep
 
 void scanner_free(struct scanner *scanner)
 {
+    g_clear_pointer(&scanner->helper, scanner_free);
+    g_clear_pointer(&scanner->unit_offsets, g_array_unref);
+    g_clear_pointer(&scanner->distant_names, g_hash_table_unref);
     g_free(scanner->abbreviations);
     g_free(scanner);
 }
@@ -77,15 +90,21 @@ static void tabulate_form_sizes(struct scanner *scanner)
     unsigned key = scanner->encoding.version << 8 | scanner->encoding.offset_size;
     for (unsigned form = 0; form < COMMON_FORMS && key != scanner->form_sizes_for; form++)
         scanner->form_sizes[form] = (int8_t)form_size(&scanner->encoding, form);
+    if (key != scanner->form_sizes_for)
+        scanner->table_offset = 0;
     scanner->form_sizes_for = key;
+}
+
+static bool is_origin(unsigned name)
+{
+    return name == DW_AT_abstract_origin || name == DW_AT_specification;
 }
 
 static bool refers_outside(unsigned name, unsigned form)
 {
     if (name == DW_AT_name)
         return form == DW_FORM_GNU_strp_alt || form == DW_FORM_strp_sup || form == DW_FORM_indirect;
-    return (name == DW_AT_abstract_origin || name == DW_AT_specification) &&
-           (form < DW_FORM_ref1 || form > DW_FORM_ref_udata);
+    return is_origin(name) && (form < DW_FORM_ref_addr || form > DW_FORM_ref_udata);
 }
 
 static inline void compile(struct scanner *scanner, struct cursor *pairs, struct abbreviation *out)
@@ -103,17 +122,19 @@ static inline void compile(struct scanner *scanner, struct cursor *pairs, struct
         int own_size = size_of(scanner, form);
         if (name == DW_AT_sibling && form == DW_FORM_ref4)
             out->sibling_at = (int16_t)size;
+        if (name == DW_AT_name && form == DW_FORM_strp && own_size == 4)
+            out->name_at = (int16_t)size;
         if (is_function_tag(tag)) {
-            if (name == DW_AT_name && form == DW_FORM_strp && own_size == 4)
-                out->name_at = (int16_t)size;
+            out->may_have_distant_origin |= is_origin(name) && form == DW_FORM_ref_addr;
             out->has_code |= name == DW_AT_low_pc || name == DW_AT_ranges || name == DW_AT_entry_pc;
             declares |= name == DW_AT_declaration;
             is_inline |= name == DW_AT_inline;
-            scanner->foreign |= refers_outside(name, form);
+            scanner->is_table_foreign |= refers_outside(name, form);
         }
         bool varies = size == FORM_VARIES || own_size == FORM_VARIES || size > 1000;
         size = varies ? FORM_VARIES : size + own_size;
     }
+    scanner->has_distant_origins |= out->may_have_distant_origin;
     out->size = (int16_t)size;
     out->only_declares = declares && !is_inline && !out->has_code;
 }
@@ -123,10 +144,13 @@ static bool compile_abbreviations(struct scanner *scanner, uint64_t offset)
     struct cursor pairs = cursor_at(scanner->encoding.sections->abbrev, offset);
 
     tabulate_form_sizes(scanner);
+    if (scanner->table_offset == offset + 1)
+        return true;
     scanner->count = 0;
+    scanner->is_table_foreign = scanner->has_distant_origins = false;
     for (uint64_t code; cursor_left(&pairs) && (code = cursor_uleb(&pairs));) {
         if (code >= MOST_ABBREVIATIONS) {
-            scanner->foreign = true;
+            scanner->is_table_foreign = true;
             break;
         }
         if (code >= scanner->capacity) {
@@ -138,6 +162,7 @@ static bool compile_abbreviations(struct scanner *scanner, uint64_t offset)
             scanner->abbreviations[scanner->count].attributes = NULL;
         compile(scanner, &pairs, &scanner->abbreviations[code]);
     }
+    scanner->table_offset = pairs.failed ? 0 : offset + 1;
     return !pairs.failed;
 }
 
@@ -172,15 +197,14 @@ static struct cursor read_attributes(const struct scanner *scanner,
             out->name = form_read_string(&scanner->encoding, form, &cursor);
             continue;
         }
-        bool is_reference =
-            name == DW_AT_abstract_origin || name == DW_AT_specification || name == DW_AT_sibling;
+        bool is_reference = is_origin(name) || name == DW_AT_sibling;
         if (!is_reference && size_of(scanner, form) != FORM_VARIES) {
             cursor_skip(&cursor, size_of(scanner, form));
             continue;
         }
         uint64_t value = form_read(&scanner->encoding, form, &cursor);
-        if (name == DW_AT_abstract_origin || name == DW_AT_specification)
-            out->origin = value;
+        if (is_origin(name))
+            *(form == DW_FORM_ref_addr ? &out->distant_origin : &out->origin) = value;
         else if (name == DW_AT_sibling && form != DW_FORM_ref_addr)
             out->sibling = value;
     }
@@ -194,9 +218,11 @@ static inline uint32_t read_u32(const uint8_t *at)
     return value;
 }
 
-/* The name of the DIE whose attributes are at the cursor, or of the DIE that it is a copy of. */
-static const char *function_name(const struct scanner *scanner,
-                                 const struct abbreviation *abbreviation, struct cursor cursor)
+/* The name of the DIE whose attributes are at the cursor, or of the DIE that it is a copy of. If
+ * only another unit can tell, it is NULL and `distant_origin` says where. */
+static const char *name_in_unit(const struct scanner *scanner,
+                                const struct abbreviation *abbreviation, struct cursor cursor,
+                                uint64_t *distant_origin)
 {
     struct bytes unit = {.data = scanner->unit, .size = scanner->dies.end - scanner->unit};
     for (int hops = 0; abbreviation && hops < MOST_ORIGINS; hops++) {
@@ -205,6 +231,7 @@ static const char *function_name(const struct scanner *scanner,
                              read_u32(cursor.at + abbreviation->name_at));
         struct attributes attributes;
         read_attributes(scanner, abbreviation, cursor, &attributes);
+        *distant_origin = attributes.name ? 0 : attributes.distant_origin;
         if (attributes.name || !attributes.origin)
             return attributes.name;
         cursor = cursor_at(unit, attributes.origin);
@@ -263,9 +290,75 @@ static enum scan_result enter_unit(struct scanner *scanner, uint64_t offset)
         return SCAN_FOREIGN;
     if (!compile_abbreviations(scanner, abbreviations))
         return SCAN_DAMAGED;
+    scanner->foreign = scanner->is_table_foreign;
     if (!scanner->foreign)
         read_unit_die(scanner);
     return dies->failed ? SCAN_DAMAGED : scanner->foreign ? SCAN_FOREIGN : SCAN_DONE;
+}
+
+static GArray *list_units(struct bytes info)
+{
+    GArray *offsets = ARRAY_OF(uint64_t);
+    for (uint64_t offset = 0; offset < info.size;) {
+        struct cursor cursor = cursor_at(info, offset);
+        g_array_append_val(offsets, offset);
+        cursor_enter_unit(&cursor);
+        offset = cursor.end - info.data;
+    }
+    return offsets;
+}
+
+/* Takes the helper into the unit that holds the offset. */
+static bool enter_unit_around(struct scanner *scanner, uint64_t offset)
+{
+    struct scanner *helper = scanner->helper;
+    const uint8_t *section = scanner->encoding.sections->info.data;
+    uint64_t start = g_array_index(scanner->unit_offsets, uint64_t,
+                                   count_elements_up_to(scanner->unit_offsets, offset) - 1);
+
+    if (helper->unit == section + start || enter_unit(helper, start) == SCAN_DONE)
+        return true;
+    helper->unit = NULL;
+    return false;
+}
+
+/* An origin that cannot be read here makes the unit that refers to it foreign. */
+static const char *distant_name(struct scanner *scanner, uint64_t origin)
+{
+    const struct debug_sections *sections = scanner->encoding.sections;
+    if (!scanner->helper) {
+        scanner->helper = scanner_new(sections, scanner->depth);
+        scanner->unit_offsets = list_units(sections->info);
+        scanner->distant_names = g_hash_table_new(NULL, NULL);
+    }
+    const char *name = g_hash_table_lookup(scanner->distant_names, KEY(origin));
+    if (name)
+        return name;
+
+    uint64_t next = origin;
+    for (int hops = 0; next && !name && hops < MOST_ORIGINS; hops++) {
+        struct cursor cursor = cursor_at(sections->info, next);
+        const struct abbreviation *abbreviation =
+            enter_unit_around(scanner, next) ? read_code(scanner->helper, &cursor) : NULL;
+        scanner->foreign |= !abbreviation;
+        next = 0;
+        name = name_in_unit(scanner->helper, abbreviation, cursor, &next);
+    }
+    g_hash_table_insert(scanner->distant_names, KEY(origin), (void *)name);
+    return name;
+}
+
+static const char *die_name(struct scanner *scanner, const struct abbreviation *abbreviation,
+                            struct cursor cursor)
+{
+    uint64_t origin = 0;
+    const char *name = name_in_unit(scanner, abbreviation, cursor, &origin);
+    return origin ? distant_name(scanner, origin) : name;
+}
+
+static enum scan_result result_of_walk(const struct scanner *scanner, struct cursor cursor)
+{
+    return cursor.failed ? SCAN_DAMAGED : scanner->foreign ? SCAN_FOREIGN : SCAN_DONE;
 }
 
 enum children { ENTER_CHILDREN, JUMP_CHILDREN };
@@ -301,7 +394,10 @@ enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrA
     if (result != SCAN_DONE)
         return result;
 
-    bool is_c = scanner->is_c, looks_inside = scanner->depth == SCAN_NESTED_FUNCTIONS;
+    /* A function from another unit shows only where it is inlined, which may be many times. */
+    g_autoptr(GHashTable) listed =
+        scanner->has_distant_origins ? g_hash_table_new(NULL, NULL) : NULL;
+    bool is_c = scanner->is_c, looks_inside = scanner->depth == SCAN_NESTED_FUNCTIONS || listed;
     struct cursor cursor = scanner->dies;
     while (cursor.at < cursor.end) {
         const struct abbreviation *abbreviation = read_code(scanner, &cursor);
@@ -309,18 +405,19 @@ enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrA
             continue;
         /* Jumps defeat the processor's own prefetching. */
         __builtin_prefetch(cursor.at + 2048);
-        if (abbreviation->tag == DW_TAG_subprogram && !abbreviation->only_declares) {
-            const char *name = function_name(scanner, abbreviation, cursor);
-            if (name)
+        if ((abbreviation->tag == DW_TAG_subprogram && !abbreviation->only_declares) ||
+            abbreviation->may_have_distant_origin) {
+            const char *name = die_name(scanner, abbreviation, cursor);
+            if (name && (!listed || g_hash_table_add(listed, (void *)name)))
                 g_ptr_array_add(names, (void *)name);
         }
         bool may_hold_functions =
-            !is_c || (looks_inside && (abbreviation->tag == DW_TAG_subprogram ||
+            !is_c || (looks_inside && (is_function_tag(abbreviation->tag) ||
                                        abbreviation->tag == DW_TAG_lexical_block));
         step_over(scanner, abbreviation, may_hold_functions ? ENTER_CHILDREN : JUMP_CHILDREN,
                   &cursor);
     }
-    return cursor.failed ? SCAN_DAMAGED : SCAN_DONE;
+    return result_of_walk(scanner, cursor);
 }
 
 enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset,
@@ -351,7 +448,7 @@ enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset,
             own = (struct scanned_instance){
                 .die = offset, .caller = own.die, .function = own.function};
         if (abbreviation->has_code && own.function) {
-            const char *name = function_name(scanner, abbreviation, cursor);
+            const char *name = die_name(scanner, abbreviation, cursor);
             if (name && query->test(name, query->data))
                 g_array_append_val(instances, own);
         }
@@ -363,10 +460,37 @@ enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset,
             enclosing[depth] = own;
         }
     }
-    return cursor.failed ? SCAN_DAMAGED : SCAN_DONE;
+    return result_of_walk(scanner, cursor);
 }
 
-bool scan_has_nothing_foreign(const struct debug_sections *sections)
+enum scan_result scan_outer_dies(struct scanner *scanner, uint64_t unit_offset,
+                                 struct die_query query, GArray *offsets)
+{
+    enum scan_result result = enter_unit(scanner, unit_offset);
+    if (result != SCAN_DONE)
+        return result;
+
+    struct cursor cursor = scanner->dies;
+    /* It counts the levels from the outermost DIE that is no namespace. */
+    for (uint64_t depth = 0; cursor.at < cursor.end;) {
+        uint64_t offset = cursor.at - scanner->encoding.sections->info.data;
+        const struct abbreviation *abbreviation = read_code(scanner, &cursor);
+        if (!abbreviation) {
+            depth -= depth > 0;
+            continue;
+        }
+        __builtin_prefetch(cursor.at + 2048);
+        bool is_scope = !depth && abbreviation->tag == DW_TAG_namespace;
+        if (!depth && query.takes_tag(abbreviation->tag) &&
+            g_strcmp0(die_name(scanner, abbreviation, cursor), query.name) == 0)
+            g_array_append_val(offsets, offset);
+        if (!step_over(scanner, abbreviation, is_scope ? ENTER_CHILDREN : JUMP_CHILDREN, &cursor))
+            depth += abbreviation->has_children && !is_scope;
+    }
+    return result_of_walk(scanner, cursor);
+}
+
+bool units_are_self_contained(const struct debug_sections *sections)
 {
     static const uint8_t signs[][2] = {{DW_AT_abstract_origin, DW_FORM_ref_addr},
                                        {DW_AT_specification, DW_FORM_ref_addr},

@@ -1,10 +1,10 @@
 /*
- * A reader of raw .debug_info that knows only about functions.
+ * A reader of raw .debug_info that knows only the names of DIEs.
  *
  * libdw needs seconds to visit a kernel's 14 million DIEs, and cannot be shared between threads.
  * This reader compiles each abbreviation to a size, jumps over types and bodies, and touches
- * nothing but its own arguments, so that every core can take units. A unit that refers outside
- * itself (LTO, dwz, split DWARF) is reported as foreign, and left to libdw.
+ * nothing but its own arguments, so that every core can take units. A unit that refers to
+ * another file (dwz, split DWARF) is reported as foreign, and left to libdw.
  */
 #pragma once
 
@@ -31,10 +31,20 @@ struct scanner *scanner_new(const struct debug_sections *sections, enum scan_dep
 void scanner_free(struct scanner *scanner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scanner, scanner_free)
 
-/* Appends the name of each function that the unit defines, if only for inlining. */
+/* Appends the name of each function that the unit defines, if only for inlining, or inlines. */
 enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrArray *names);
 /* Appends a scanned_instance for each copy with code of each function that passes the test. */
 enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset,
                                 const struct function_query *query, GArray *instances);
-/* Whether every unit is sure to be readable here, going by a quick look at all abbreviations. */
-bool scan_has_nothing_foreign(const struct debug_sections *sections);
+
+struct die_query {
+    bool (*takes_tag)(int tag);
+    const char *name;
+};
+
+/* Appends the offset (uint64_t) of each such DIE that is inside nothing but namespaces. */
+enum scan_result scan_outer_dies(struct scanner *scanner, uint64_t unit_offset,
+                                 struct die_query query, GArray *offsets);
+/* Whether every unit is sure to hold the names of its own DIEs, going by a quick look at all
+ * abbreviations. */
+bool units_are_self_contained(const struct debug_sections *sections);

@@ -270,21 +270,13 @@ bool declaration_find(const struct place *place, const char *name, struct declar
         return true;
     }
     const struct symbol *symbol = symbol_named(info->binary, name, NULL);
-    if (!symbol || symbol->type != SYMBOL_DATA || !symbol->strength)
+    Dwarf_Die die;
+    if (!symbol || symbol->type != SYMBOL_DATA || !symbol->strength ||
+        !external_variable_find(info, symbol, &die))
         return false;
-    GArray *definitions = definitions_named(info, DEFINITION_OF_VARIABLE, name);
-    Dwarf_Die *best = NULL;
-    /* One that the linker defines, such as jiffies, is only ever declared. */
-    FOR_EACH (Dwarf_Die, definition, definitions) {
-        if (dwarf_hasattr_integrate(definition, DW_AT_external) &&
-            strcmp(die_qualified_name(info, definition), name) == 0 &&
-            (!best || dwarf_hasattr(definition, DW_AT_location)))
-            best = definition;
-    }
-    if (best)
-        *variable = (struct declaration){
-            .name = dwarf_diename(best), .die = *best, .kind = VARIABLE_GLOBAL};
-    return best;
+    *variable =
+        (struct declaration){.name = dwarf_diename(&die), .die = die, .kind = VARIABLE_GLOBAL};
+    return true;
 }
 
 bool debug_find_variable(const struct place *place, const char *name, struct variable *variable)

@@ -119,11 +119,10 @@ struct unit *unit_of(struct debug_info *info, Dwarf_CU *cu)
         return unit;
 
     Dwarf_Die split = {0};
-    uint8_t type = 0;
     unit = g_new0(struct unit, 1);
-    dwarf_cu_info(cu, NULL, &type, &unit->die, NULL, NULL, NULL, NULL);
+    dwarf_cu_info(cu, NULL, &unit->type, &unit->die, NULL, NULL, NULL, NULL);
     unit->skeleton = unit->die;
-    if (type == DW_UT_skeleton) {
+    if (unit->type == DW_UT_skeleton) {
         split = find_split_half(info, &unit->skeleton);
         if (split.addr) {
             unit->die = split;
@@ -287,4 +286,35 @@ Dwarf_Die *unit_function_at(struct debug_info *info, struct unit *unit, uint64_t
     }
     struct function_range *entry = entry_holding(unit->functions, address);
     return entry ? &entry->die : NULL;
+}
+
+static void add_functions_at(struct debug_info *info, struct unit *unit, uint64_t entry,
+                             GArray *dies)
+{
+    if (!unit || !unit_function_at(info, unit, entry))
+        return;
+    for (size_t i = count_elements_up_to(unit->functions, entry); i-- > 0;) {
+        const struct function_range *function =
+            &g_array_index(unit->functions, struct function_range, i);
+        if (function->range.start != entry)
+            break;
+        g_array_append_val(dies, function->die);
+    }
+}
+
+GArray *functions_described_at(struct debug_info *info, uint64_t entry)
+{
+    GArray *dies = ARRAY_OF(Dwarf_Die);
+    struct unit *first = unit_at(info, entry);
+    const GArray *listed = table_of(info)->listed;
+
+    add_functions_at(info, first, entry, dies);
+    for (size_t i = listed ? count_elements_up_to(listed, entry) : 0; i-- > 0;) {
+        const struct listed_range *range = &g_array_index(listed, struct listed_range, i);
+        if (range->range.start != entry)
+            break;
+        struct unit *unit = unit_at_offset(info, range->unit_offset);
+        add_functions_at(info, unit == first ? NULL : unit, entry, dies);
+    }
+    return dies;
 }

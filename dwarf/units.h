@@ -1,6 +1,7 @@
 /* Compilation units as libdw sees them, and what is worked out once for each. */
 #pragma once
 
+#include "binary/symbols.h"
 #include "debug_info_private.h"
 #include "dwarf/instances.h"
 
@@ -17,6 +18,7 @@ struct function_range {
 struct unit {
     Dwarf_Die die;      /* the parent of its DIEs; in a .dwo file if the unit is split */
     Dwarf_Die skeleton; /* has the line table and the address ranges */
+    uint8_t type;       /* DW_UT_* */
     struct line_table *lines;
     GArray *functions;       /* struct function_range, sorted */
     GHashTable *result_uses; /* by the entry of the function that is called */
@@ -31,6 +33,8 @@ struct unit *unit_at_offset(struct debug_info *info, uint64_t offset);
 GPtrArray *units_all(struct debug_info *info);
 /* The out-of-line function that holds the address, or NULL. */
 Dwarf_Die *unit_function_at(struct debug_info *info, struct unit *unit, uint64_t address);
+/* Each description (Dwarf_Die) of a function that begins there. Merged code has several. */
+GArray *functions_described_at(struct debug_info *info, uint64_t entry);
 /* The compiler and, from gcc, its options; "" if the unit does not say. */
 const char *unit_producer(struct debug_info *info, Dwarf_CU *cu);
 const struct debug_sections *sections_of(struct debug_info *info, Dwarf_CU *cu);
@@ -63,11 +67,18 @@ const char *die_qualified_name(struct debug_info *info, Dwarf_Die *die);
 Dwarf_Die die_enclosing(struct debug_info *info, Dwarf_Die *die);
 bool die_is_container(Dwarf_Die *die);
 
-enum definition_kind { DEFINITION_OF_TYPE, DEFINITION_OF_TYPEDEF, DEFINITION_OF_VARIABLE };
+enum definition_kind {
+    DEFINITION_OF_TYPE,
+    DEFINITION_OF_TYPEDEF,
+    DEFINITION_OF_VARIABLE,
+    DEFINITION_OF_FUNCTION
+};
 
-/* Every definition (Dwarf_Die) of a type, or mention of a global variable, in any unit. Slow the
- * first time. */
+/* Every definition (Dwarf_Die) of a type or function, or mention of a global variable, in any unit.
+ * Slow the first time. */
 GArray *definitions_named(struct debug_info *info, enum definition_kind kind, const char *name);
+/* The definition of the external variable that has this symbol, or else a declaration of it. */
+bool external_variable_find(struct debug_info *info, const struct symbol *symbol, Dwarf_Die *found);
 
 static inline struct source_entry entry_of_die(Dwarf_Die die)
 {

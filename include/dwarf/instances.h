@@ -10,7 +10,8 @@ const char *source_file_base_name(const struct source_file *file);
 /* instances_find() by a libdw walk of every unit: the reference that tests hold the search to. */
 GPtrArray *instances_find_plainly(struct debug_info *info, const struct function_query *query,
                                   GError **error);
-/* An out-of-line function, then all (const struct instance *) that is inlined in it. */
+/* An out-of-line function, then all (const struct instance *) that is inlined in it. The array
+ * is shared, so the caller unrefs it and must not change it. */
 GPtrArray *instances_within(const struct instance *function);
 /* The innermost of those that holds the address. */
 const struct instance *instance_innermost_at(const struct instance *function, uint64_t address);
