@@ -4,7 +4,7 @@
 
 #include <gelf.h>
 
-enum { WORD_BYTES = 8, VECTOR_ENTRY_BYTES = 16 };
+enum { WORD_BYTES = 8, VECTOR_ENTRY_BYTES = 16, LANDING_PAD_BYTES = 4, MOST_ALIGNMENT = 65536 };
 
 static Elf_Data *table_of_type(Elf *elf, Elf_Scn **section, unsigned type, GElf_Shdr *header)
 {
@@ -57,19 +57,25 @@ static struct own_slot find_own_slot(Elf *elf, unsigned relocation)
 {
     Elf_Scn *section = NULL;
     GElf_Shdr header;
+    struct own_slot slot = {0};
+
     for (Elf_Data *entries; (entries = table_of_type(elf, &section, SHT_RELA, &header));) {
         Elf_Data *symbols = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
         GElf_Rela entry;
         for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
             GElf_Sym symbol;
-            if (GELF_R_TYPE(entry.r_info) == relocation &&
-                gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol) &&
-                (!GELF_R_SYM(entry.r_info) || symbol.st_shndx != SHN_UNDEF))
-                return (struct own_slot){.address = entry.r_offset,
-                                         .offset = symbol.st_value + entry.r_addend};
+            if (GELF_R_TYPE(entry.r_info) != relocation ||
+                !gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol) ||
+                (GELF_R_SYM(entry.r_info) && symbol.st_shndx == SHN_UNDEF))
+                continue;
+            slot = (struct own_slot){.address = entry.r_offset,
+                                     .offset = symbol.st_value + entry.r_addend};
+            /* One without a symbol is best, as another file may take the place of a symbol. */
+            if (!GELF_R_SYM(entry.r_info))
+                return slot;
         }
     }
-    return (struct own_slot){0};
+    return slot;
 }
 
 static const struct expr *word_at(struct arena *trees, const struct expr *address)
@@ -77,12 +83,42 @@ static const struct expr *word_at(struct arena *trees, const struct expr *addres
     return expr_load(trees, address, WORD_BYTES);
 }
 
+static const struct expr *lies_just_above(struct arena *trees, const struct expr *address,
+                                          const struct expr *thread)
+{
+    return expr_binary(trees, EXPR_LESS_UNSIGNED,
+                       expr_binary(trees, EXPR_SUBTRACT, address, thread),
+                       expr_constant(trees, MOST_ALIGNMENT + 1));
+}
+
+/*
+ * An arm64 program sets its thread pointer without telling the kernel, which saves the register
+ * only at a context switch. Just after an exec the saved one is still the old program's. So it
+ * counts only if the vector of blocks that it leads to, in glibc's place or in musl's, has its
+ * first block there.
+ */
+static const struct expr *thread_pointer(struct binary *binary, struct arena *trees)
+{
+    const struct expr *thread = expr_context(trees, CONTEXT_THREAD_POINTER);
+    if (!binary_arch(binary)->thread_storage.gap_above)
+        return thread;
+
+    const struct expr *of_glibc =
+        word_at(trees, expr_offset(trees, word_at(trees, thread), VECTOR_ENTRY_BYTES));
+    const struct expr *musl_vector = word_at(trees, expr_offset(trees, thread, -WORD_BYTES));
+    const struct expr *of_musl = word_at(trees, expr_offset(trees, musl_vector, WORD_BYTES));
+    const struct expr *is_current =
+        expr_binary(trees, EXPR_EITHER, lies_just_above(trees, of_glibc, thread),
+                    lies_just_above(trees, of_musl, thread));
+    return expr_choose(trees, is_current, thread, expr_unknown(trees));
+}
+
 /* glibc gives each thread a vector of blocks by module. Its length is before it, and -1 is no
  * block. */
 static const struct expr *block_from_vector(struct binary *binary, struct arena *trees,
                                             const struct expr *module)
 {
-    const struct expr *thread = expr_context(trees, CONTEXT_THREAD_POINTER);
+    const struct expr *thread = thread_pointer(binary, trees);
     const struct expr *vector =
         word_at(trees, expr_offset(trees, thread, binary_arch(binary)->thread_storage.vector_at));
     const struct expr *length = word_at(trees, expr_offset(trees, vector, -VECTOR_ENTRY_BYTES));
@@ -100,10 +136,46 @@ static bool uses_glibc(struct binary *binary)
     return names.size && memmem(names.data, names.size, "GLIBC_2", strlen("GLIBC_2"));
 }
 
+static const struct expr *is_static_resolver(const struct arch *arch, struct arena *trees,
+                                             const struct expr *code)
+{
+    const struct expr *mask = expr_constant(trees, arch->thread_storage.static_resolver_mask);
+    return expr_binary(trees, EXPR_EQUAL, expr_binary(trees, EXPR_AND, word_at(trees, code), mask),
+                       expr_constant(trees, arch->thread_storage.static_resolver));
+}
+
+/*
+ * A TLS descriptor is a function and its argument. If the loader has put the library's storage next
+ * to the thread pointer, the function just returns the argument, which is the distance. Otherwise
+ * the argument points to the module's number and the offset in its block.
+ */
+static const struct expr *block_from_descriptor(struct binary *binary, struct arena *trees,
+                                                struct own_slot slot)
+{
+    const struct arch *arch = binary_arch(binary);
+    const struct expr *resolver = word_at(trees, expr_address(trees, slot.address));
+    const struct expr *argument = word_at(trees, expr_address(trees, slot.address + WORD_BYTES));
+    const struct expr *is_static = expr_binary(
+        trees, EXPR_EITHER, is_static_resolver(arch, trees, resolver),
+        is_static_resolver(arch, trees, expr_offset(trees, resolver, LANDING_PAD_BYTES)));
+    const struct expr *variable =
+        expr_binary(trees, EXPR_ADD, thread_pointer(binary, trees), argument);
+    const struct expr *dynamic = expr_unknown(trees);
+
+    /* An older loader fills a descriptor in at its first use, and until then this test fails. */
+    if (uses_glibc(binary))
+        dynamic = expr_choose(trees,
+                              expr_binary(trees, EXPR_EQUAL,
+                                          word_at(trees, expr_offset(trees, argument, WORD_BYTES)),
+                                          expr_constant(trees, slot.offset)),
+                              block_from_vector(binary, trees, word_at(trees, argument)), dynamic);
+    return expr_choose(trees, is_static, expr_offset(trees, variable, -slot.offset), dynamic);
+}
+
 const struct expr *thread_storage_block(struct binary *binary, struct arena *trees)
 {
     const struct arch *arch = binary_arch(binary);
-    const struct expr *thread = expr_context(trees, CONTEXT_THREAD_POINTER);
+    const struct expr *thread = thread_pointer(binary, trees);
     Elf *elf = binary_file(binary)->elf;
     GElf_Phdr segment;
 
@@ -116,6 +188,9 @@ const struct expr *thread_storage_block(struct binary *binary, struct arena *tre
         const struct expr *distance = word_at(trees, expr_address(trees, slot.address));
         return expr_offset(trees, expr_binary(trees, EXPR_ADD, thread, distance), -slot.offset);
     }
+    slot = find_own_slot(elf, arch->thread_storage.descriptor_relocation);
+    if (slot.address)
+        return block_from_descriptor(binary, trees, slot);
     slot = find_own_slot(elf, arch->thread_storage.module_relocation);
     if (!slot.address || !uses_glibc(binary))
         return NULL;
@@ -142,4 +217,29 @@ bool thread_storage_offset(struct binary *binary, const char *name, uint64_t *of
 {
     Elf *elf = binary_file(binary)->elf;
     return find_symbol(elf, SHT_DYNSYM, name, offset) || find_symbol(elf, SHT_SYMTAB, name, offset);
+}
+
+bool thread_storage_static_offset(const struct elf_file *file, const char *source, const char *name,
+                                  uint64_t *offset)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    Elf_Data *symbols = table_of_type(file->elf, &section, SHT_SYMTAB, &header);
+    bool is_in_source = false;
+    unsigned count = 0;
+
+    for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
+        unsigned type = GELF_ST_TYPE(symbol.st_info);
+        if (GELF_ST_BIND(symbol.st_info) != STB_LOCAL || (type != STT_FILE && type != STT_TLS))
+            continue;
+        const char *own = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+        if (type == STT_FILE) {
+            is_in_source = g_strcmp0(own, source) == 0;
+        } else if (is_in_source && g_strcmp0(own, name) == 0) {
+            *offset = symbol.st_value;
+            count++;
+        }
+    }
+    return count == 1;
 }

@@ -1,6 +1,7 @@
 #include "globals.h"
 
 #include "binary/symbols.h"
+#include "binary/thread_storage.h"
 #include "translate.h"
 
 struct location constant_location(struct debug_info *info, Dwarf_Attribute *attribute)
@@ -62,6 +63,24 @@ struct location static_location(struct debug_info *info, uint64_t address)
     return location_of_piece(info->trees, (struct piece){.kind = PIECE_MEMORY, .expr = where});
 }
 
+/* On arm64, compilers give a thread-local variable no location. NULL for any other variable. */
+static const struct expr *thread_local_address(struct debug_info *info, Dwarf_Die die)
+{
+    const struct expr *block = binary_kind(info->binary) == BINARY_PROGRAM
+                                   ? thread_storage_block(info->binary, info->trees)
+                                   : NULL;
+    if (!block)
+        return NULL;
+    const char *name = die_string(&die, DW_AT_linkage_name) ?: die_qualified_name(info, &die);
+    g_autofree char *source = g_path_get_basename(dwarf_diename(&unit_of(info, die.cu)->die) ?: "");
+    uint64_t offset;
+    bool is_found =
+        dwarf_hasattr_integrate(&die, DW_AT_external)
+            ? thread_storage_offset(info->binary, name, &offset)
+            : thread_storage_static_offset(debug_info_file(info), source, name, &offset);
+    return is_found ? expr_offset(info->trees, block, offset) : NULL;
+}
+
 struct location location_by_name(struct debug_info *info, Dwarf_Die die)
 {
     const char *full_name = die_qualified_name(info, &die);
@@ -89,6 +108,10 @@ struct location location_by_name(struct debug_info *info, Dwarf_Die die)
             return translate(&(struct translation){.info = info, .attribute = &attribute}, ops,
                              count);
     }
+    const struct expr *address = thread_local_address(info, die);
+    if (address)
+        return location_of_piece(info->trees,
+                                 (struct piece){.kind = PIECE_MEMORY, .expr = address});
     return location_missing(info->trees, dwarf_hasattr(&die, DW_AT_declaration)
                                              ? "is defined outside this binary, or optimized out"
                                              : OPTIMIZED_OUT);

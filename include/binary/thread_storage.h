@@ -8,3 +8,6 @@
 const struct expr *thread_storage_block(struct binary *binary, struct arena *trees);
 /* A variable's offset in that block, by its symbol. */
 bool thread_storage_offset(struct binary *binary, const char *name, uint64_t *offset);
+/* The same for a static one, by the base name of its source too. False unless just one matches. */
+bool thread_storage_static_offset(const struct elf_file *file, const char *source, const char *name,
+                                  uint64_t *offset);
