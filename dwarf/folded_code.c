@@ -57,9 +57,70 @@ static const char *tail_shared_with(const struct instance *function)
     return NULL;
 }
 
+/* gold drops the symbol of a static function that it folds, but keeps its address in the DWARF. */
+static const char *folded_by_gold(const struct instance *function)
+{
+    struct debug_info *info = info_of(function);
+    g_autoptr(GArray) dies = functions_described_at(info, function->entry);
+
+    FOR_EACH (Dwarf_Die, die, dies) {
+        const char *name = dwarf_diename(die);
+        if (name && strcmp(name, function->name) != 0)
+            return name;
+    }
+    return NULL;
+}
+
+/* GNU ld folds nothing, and gcc folds across units only with LTO. */
+static bool may_be_folded_across_units(struct debug_info *info, Dwarf_Die *function)
+{
+    struct bytes tools = elf_file_section_bytes(debug_info_file(info), ".comment");
+
+    return strstr(unit_producer(info, function->cu), "GIMPLE") ||
+           (tools.size && (memmem(tools.data, tools.size, "LLD", strlen("LLD")) ||
+                           memmem(tools.data, tools.size, "mold", strlen("mold"))));
+}
+
+/* An alias has no definition. A folded function has one, but no other code. */
+static bool is_folded_into(struct debug_info *info, const char *name,
+                           const struct instance *function)
+{
+    Dwarf_Die own = die_origin(*instance_die(function));
+    GArray *definitions = definitions_named(info, DEFINITION_OF_FUNCTION, name);
+
+    FOR_EACH (Dwarf_Die, definition, definitions) {
+        uint64_t entry = die_entry(definition);
+        if (die_origin(*definition).addr != own.addr && !dwarf_hasattr(definition, DW_AT_inline) &&
+            (entry == function->entry || !binary_is_code(info->binary, entry)))
+            return true;
+    }
+    return false;
+}
+
+static const char *folded_from_other_unit(const struct instance *function)
+{
+    struct debug_info *info = info_of(function);
+    if (binary_kind(info->binary) != BINARY_PROGRAM)
+        return NULL;
+    if (elf_file_section_bytes(debug_info_file(info), ".note.gnu.gold-version").size)
+        return folded_by_gold(function);
+    g_autoptr(GPtrArray) symbols = symbols_starting_at(info->binary, function->entry);
+
+    if (symbols->len < 2 || !may_be_folded_across_units(info, instance_die(function)))
+        return NULL;
+    FOR_EACH_POINTER (const struct symbol, symbol, symbols) {
+        g_autofree char *stem = g_strndup(symbol->name, symbol_stem_length(symbol->name));
+        g_autofree char *demangled = demangle(stem);
+        /* A mangled name tells by itself that it is another function's. */
+        if (!demangled && strcmp(stem, function->name) != 0 && is_folded_into(info, stem, function))
+            return arena_keep_string(info->arena, stem);
+    }
+    return NULL;
+}
+
 const char *debug_code_shared_with(const struct instance *function)
 {
-    return instance_merged_with(function) ?: tail_shared_with(function);
+    return instance_merged_with(function) ?: tail_shared_with(function) ?: folded_from_other_unit(function);
 }
 
 bool instance_is_wrapper(const struct instance *instance)

@@ -229,6 +229,8 @@ static void print_rows(const struct check *check)
 static int check_all(struct check *check)
 {
     unsigned failures = 0;
+
+    check->common.plan.lists_each_omission = true;
     if (!check->subjects->len)
         g_array_append_val(
             check->subjects,

@@ -65,6 +65,7 @@ static GPtrArray *plan_quietly(const struct common_options *options, struct targ
                                       .spec = request->spec,
                                       .options = options->plan,
                                       .diagnostics = diagnostics_new()};
+        wanted.options.lists_each_omission = output_is_verbose();
         struct event_set *set = engine_plan(engine, targets, wanted, error);
         g_ptr_array_add(said, wanted.diagnostics);
         if (!set) {

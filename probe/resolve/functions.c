@@ -12,6 +12,7 @@
 #include "go_names.h"
 #include "resolve/nearest.h"
 #include "spec/filter.h"
+#include "tree_names.h"
 
 struct search {
     struct image *image;
@@ -22,6 +23,7 @@ struct search {
     size_t last_length;
     GArray *matches;
     GHashTable *entries; /* of the out-of-line matches */
+    GHashTable *copies;  /* the instances of the inlined ones */
     size_t fixed_length; /* of the start that any symbol for the name must have */
     GError *problem;     /* why a symbol that matched gave nothing */
 };
@@ -33,8 +35,10 @@ static bool has_wanted_last_part(const char *name, const void *data)
         return false;
     if (search->point->is_glob)
         return glob_matches(search->last_part, name);
-    return strncmp(name, search->last_part, search->last_length) == 0 &&
-           (!name[search->last_length] || name[search->last_length] == '<');
+    if (strncmp(name, search->last_part, search->last_length) != 0)
+        return false;
+    const char *rest = name + search->last_length;
+    return !*rest || *rest == '<' || g_str_has_prefix(rest, " <");
 }
 
 static void add_match(struct search *search, struct function_match match)
@@ -43,7 +47,9 @@ static void add_match(struct search *search, struct function_match match)
     if (file &&
         (!match.instance || !source_file_matches(instance_declaration(match.instance).file, file)))
         return;
-    if (instance_is_inlined(match.instance) || g_hash_table_add(search->entries, KEY(match.entry)))
+    if (instance_is_inlined(match.instance)
+            ? g_hash_table_add(search->copies, (void *)match.instance)
+            : g_hash_table_add(search->entries, KEY(match.entry)))
         g_array_append_val(search->matches, match);
 }
 
@@ -57,6 +63,17 @@ static void add_instance(struct search *search, const struct instance *instance,
                                               .is_fragment = is_fragment});
 }
 
+/* By the name that `calls` prints, with or without the line that may end it. */
+static bool is_wanted_closure(const struct search *search, const struct instance *instance)
+{
+    g_autofree char *name = name_of_closure(instance);
+    char *line = name ? strrchr(name, '@') : NULL;
+
+    if (line && !strchr(search->wanted.text, '@'))
+        *line = '\0';
+    return name && qualified_name_matches(search->wanted, name);
+}
+
 static bool search_debug_information(struct search *search, GError **error)
 {
     struct function_query query = {.test = has_wanted_last_part,
@@ -68,13 +85,15 @@ static bool search_debug_information(struct search *search, GError **error)
     bool is_plain = strcmp(search->name, search->last_part) == 0 && !search->point->is_glob;
     FOR_EACH_POINTER (const struct instance, instance, instances) {
         const char *full = is_plain ? NULL : instance_qualified_name(instance);
-        if (is_plain || qualified_name_matches(search->wanted, full))
+        if (is_plain || qualified_name_matches(search->wanted, full) ||
+            is_wanted_closure(search, instance))
             add_instance(search, instance, search->point->is_glob ? full : search->name);
     }
     return true;
 }
 
-/* The debug information calls it something else: its inlined copies and fragments count too. */
+/* The debug information has not matched the name, but its inlined copies and fragments count too.
+ */
 static void add_other_copies(struct search *search, const struct instance *original,
                              const char *name)
 {
@@ -102,8 +121,7 @@ static void add_code_at(struct search *search, uint64_t entry, const char *name,
         match.instance = g_ptr_array_index(chain, chain->len - 1);
     if (chain->len && !exact && match.instance->entry != entry)
         match.instance = NULL;
-    bool may_have_copies = match.instance && !exact && !search->point->is_glob &&
-                           !has_wanted_last_part(match.instance->name, search);
+    bool may_have_copies = match.instance && !exact && !search->point->is_glob;
     add_match(search, match);
     if (may_have_copies)
         add_other_copies(search, match.instance, name);
@@ -310,19 +328,22 @@ static GArray *find_as_version(struct image *image, const struct point *point)
                   : NULL;
 }
 
-GArray *functions_find(struct image *image, const struct point *point, const char *shown,
-                       GError **error)
+/* Go has no scopes: its debug information has each function's whole name. */
+static char *last_part_of(struct image *image, const char *name)
 {
-    symbols_prepare(image->binary, SYMBOLS_BY_ADDRESS);
-    g_autoptr(GArray) matches = point->file ? find_as_version(image, point) : NULL;
-    if (matches)
-        return g_steal_pointer(&matches);
+    bool is_of_go = strchr(name, '.') && !strstr(name, "::") && binary_has_go_code(image->binary);
+    return is_of_go ? g_strdup(name) : name_last_part(name);
+}
 
+static GArray *find_by_name(struct image *image, const struct point *point, const char *shown,
+                            GError **error)
+{
     g_autoptr(GHashTable) entries = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
     g_autofree char *wanted = name_as_demangled(point->name);
-    g_autofree char *last_part = name_last_part(point->name);
+    g_autofree char *last_part = last_part_of(image, point->name);
     g_autoptr(GError) cause = NULL;
-    matches = ARRAY_OF(struct function_match);
+    g_autoptr(GArray) matches = ARRAY_OF(struct function_match);
     struct search search = {.image = image,
                             .point = point,
                             .name = arena_keep_string(image->arena, point->name),
@@ -331,6 +352,7 @@ GArray *functions_find(struct image *image, const struct point *point, const cha
                             .last_length = strlen(last_part),
                             .matches = matches,
                             .entries = entries,
+                            .copies = copies,
                             .fixed_length = strcspn(point->name, "*?[\\.@:")};
 
     /* Only DWARF tells which file a function is in. */
@@ -349,4 +371,21 @@ GArray *functions_find(struct image *image, const struct point *point, const cha
         explain_no_match(&search, shown, error);
     g_clear_error(&search.problem);
     return matches->len ? g_steal_pointer(&matches) : NULL;
+}
+
+/* "main.Map[int]" reads as a glob with a set. */
+static GArray *find_as_instantiation(struct image *image, const struct point *point)
+{
+    struct point literal = {.name = point->name, .file = point->file};
+    return point->is_glob && strchr(point->name, '[') && binary_has_go_code(image->binary)
+               ? find_by_name(image, &literal, point->name, NULL)
+               : NULL;
+}
+
+GArray *functions_find(struct image *image, const struct point *point, const char *shown,
+                       GError **error)
+{
+    symbols_prepare(image->binary, SYMBOLS_BY_ADDRESS);
+    GArray *matches = point->file ? find_as_version(image, point) : NULL;
+    return matches ?: find_as_instantiation(image, point) ?: find_by_name(image, point, shown, error);
 }

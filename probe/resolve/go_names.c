@@ -1,7 +1,6 @@
 #include "go_names.h"
 
-/* Without its type arguments, and without the marks round a pointer receiver. */
-static char *plain_name(const char *name)
+char *go_name_plain(const char *name)
 {
     GString *plain = g_string_new(NULL);
     for (unsigned depth = 0; *name; name++) {
@@ -19,7 +18,7 @@ bool go_name_matches(const char *wanted, const char *name)
 {
     if (strchr(wanted, '[') || !strchr(wanted, '.') || !strstr(name, strrchr(wanted, '.')))
         return false;
-    g_autofree char *tail = plain_name(wanted), *whole = plain_name(name);
+    g_autofree char *tail = go_name_plain(wanted), *whole = go_name_plain(name);
     if (!g_str_has_suffix(whole, tail))
         return false;
 

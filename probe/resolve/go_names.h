@@ -3,6 +3,8 @@
 
 #include "base/base.h"
 
+/* Without its type arguments, and without the marks round a pointer receiver. */
+char *go_name_plain(const char *name);
 /*
  * `wanted` may leave out type arguments, a receiver's "(*" and ")", and the package's folders; a
  * method's, also its package.

@@ -4,14 +4,21 @@
 #include "kernel_images.h"
 #include "loaded_modules.h"
 #include "names.h"
+#include "regions.h"
 #include "workload_files.h"
+
+/* Why a target has no answer. */
+struct absence {
+    const struct target *target;
+    GError *reason;
+};
 
 struct asking {
     struct targets *targets;
     const struct inquiry *inquiry;
     unsigned answers;
-    GError *absence; /* the most telling reason so far why a target has nothing */
-    GError *failure; /* the first of any other kind */
+    GArray *absences; /* struct absence, in the order of asking */
+    GError *failure;  /* the first error of any other kind */
 };
 
 struct sought sought_of_point(const struct point *point)
@@ -73,20 +80,15 @@ static bool ask(struct asking *asking, const struct target *target)
         asking->failure = asking->failure ?: g_steal_pointer(&cause);
         return false;
     }
-    /* One that has the function can say more, as that a line of it has no code. */
-    bool says_more = asking->absence && inquiry->sought.kind == SOUGHT_FUNCTION &&
-                     has_function_symbol(target, &inquiry->sought);
-    if (!asking->absence || says_more) {
-        g_clear_error(&asking->absence);
-        asking->absence = g_steal_pointer(&cause);
-    }
+    struct absence absence = {.target = target, .reason = g_steal_pointer(&cause)};
+    g_array_append_val(asking->absences, absence);
     return false;
 }
 
 /* A module that only calls one of the kernel's global functions has its name too, and most do. */
 static enum module_search search_for(const struct target *kernel, const struct sought *sought)
 {
-    if (sought->kind == SOUGHT_SYMBOL || kernel->image->how_to_get_dwarf)
+    if (sought->kind == SOUGHT_SYMBOL)
         return BY_SYMBOLS;
     const struct symbol *own = sought->kind == SOUGHT_FUNCTION
                                    ? symbol_named(kernel->image->binary, sought->name, NULL)
@@ -172,35 +174,95 @@ static void ask_workload(struct asking *asking, const GPtrArray *files)
     }
 }
 
-/* If it is nowhere, the program's reason comes first. */
 static void ask_workload_instead(struct asking *asking)
 {
     const GPtrArray *files = workload_files(asking->targets);
-    if (!files->len || asking->inquiry->sought.kind == SOUGHT_ADDRESS)
-        return;
-    g_autoptr(GError) of_kernel = g_steal_pointer(&asking->absence);
+    if (files->len && asking->inquiry->sought.kind != SOUGHT_ADDRESS)
+        ask_workload(asking, files);
+}
 
-    ask_workload(asking, files);
-    if (!asking->absence) {
-        asking->absence = g_steal_pointer(&of_kernel);
+static bool has_sought(const struct target *target, const struct sought *sought)
+{
+    struct point point = {.name = (char *)sought->name, .is_glob = sought->is_glob};
+    g_autoptr(GArray) found = NULL;
+
+    if (sought->kind == SOUGHT_FUNCTION)
+        found = functions_find(target->image, &point, sought->name, NULL);
+    else if (sought->kind == SOUGHT_FILE)
+        found = regions_find(target->image, &(struct point){.kind = POINT_FILE, .file = point.name},
+                             sought->name, 1, UINT_MAX, NULL);
+    return found;
+}
+
+/* Of the targets on one side of the kernel. */
+struct best_absence {
+    GError *reason; /* borrowed; NULL if none of them was asked */
+    bool has_sought;
+};
+
+/* A target that has the function or the file can say more, such as that a line has no code. */
+static void weigh_absence(const struct asking *asking, const struct absence *absence,
+                          struct best_absence *best)
+{
+    if (best->has_sought)
         return;
-    }
-    const char *name = ((const struct workload_file *)files->pdata[0])->name;
-    g_autoptr(GString) hint = g_string_new(error_hint(asking->absence));
-    g_string_append_printf(hint, "%sIt was sought in the kernel, and in %s and its libraries.",
-                           hint->len ? " " : "", name);
-    if (error_hint(of_kernel))
-        g_string_append_printf(hint, " %s", error_hint(of_kernel));
-    error_set_hint(&asking->absence, hint->str);
+    best->has_sought =
+        asking->absences->len > 1 && has_sought(absence->target, &asking->inquiry->sought);
+    if (!best->reason || best->has_sought)
+        best->reason = absence->reason;
+}
+
+static void extend_hint(GError **error, const char *sentence)
+{
+    g_autofree char *hint = error_hint(*error) ? g_strjoin(" ", error_hint(*error), sentence, NULL)
+                                               : g_strdup(sentence);
+    error_set_hint(error, hint);
+}
+
+/* Neither side has it. A program that has no debug information can only add that fact. */
+static GError *error_of_nowhere(const struct asking *asking, const GError *of_kernel,
+                                const GError *of_program)
+{
+    const struct workload_file *program = workload_files(asking->targets)->pdata[0];
+    g_autofree char *where =
+        g_strdup_printf("It was sought in the kernel, and in %s and its libraries.", program->name);
+    bool is_program_blind = error_is(of_program, ERROR_NO_DEBUG_INFO);
+    GError *error = g_error_copy(is_program_blind ? of_kernel : of_program);
+    g_autofree char *rest =
+        is_program_blind ? error_text(of_program) : g_strdup(error_hint(of_kernel));
+
+    extend_hint(&error, where);
+    if (rest)
+        extend_hint(&error, rest);
+    return error;
+}
+
+static bool explain_absence(const struct asking *asking, GError **error)
+{
+    struct best_absence kernel = {0}, program = {0};
+
+    FOR_EACH (struct absence, absence, asking->absences)
+        weigh_absence(asking, absence, target_is_program(absence->target) ? &program : &kernel);
+    if (!kernel.reason || program.has_sought)
+        g_propagate_error(error, g_error_copy(program.reason));
+    else if (!program.reason || kernel.has_sought)
+        g_propagate_error(error, g_error_copy(kernel.reason));
+    else
+        g_propagate_error(error, error_of_nowhere(asking, kernel.reason, program.reason));
+    return false;
+}
+
+static void clear_absence(void *absence)
+{
+    g_clear_error(&((struct absence *)absence)->reason);
 }
 
 static bool conclude(struct asking *asking, GError **error)
 {
-    g_autoptr(GError) absence = asking->absence;
     g_autoptr(GError) failure = asking->failure;
 
     if (!asking->answers)
-        return error_pass(error, failure ? &failure : &absence);
+        return failure ? error_pass(error, &failure) : explain_absence(asking, error);
     if (failure && asking->inquiry->diagnostics) {
         g_autofree char *reason = error_text(failure);
         diagnostics_warn(asking->inquiry->diagnostics, WARNING_MISSED_HITS, reason,
@@ -214,8 +276,10 @@ bool targets_ask(struct targets *targets, const struct inquiry *inquiry, GError 
     const struct target *target = targets_get(targets, inquiry->request, error);
     if (!target)
         return false;
-    struct asking asking = {.targets = targets, .inquiry = inquiry};
+    g_autoptr(GArray) absences = ARRAY_OF(struct absence);
+    struct asking asking = {.targets = targets, .inquiry = inquiry, .absences = absences};
 
+    g_array_set_clear_func(absences, clear_absence);
     ask(&asking, target);
     if (is_running_kernel(target) && !asking.failure)
         ask_modules(&asking, target);

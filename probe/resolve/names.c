@@ -10,6 +10,13 @@ static bool begins_operator(const char *name)
     return !g_ascii_isalnum(next) && next != '_';
 }
 
+/* As in Rust's "fn(u8) -> u8", which its older mangling spells with ".>". There must be a character
+ * before `at`. */
+static bool is_arrow_head(const char *at)
+{
+    return at[0] == '>' && (at[-1] == '-' || at[-1] == '.');
+}
+
 /* The start of the part after the next "::" that is outside brackets, or NULL. */
 static const char *next_part(const char *name)
 {
@@ -22,7 +29,7 @@ static const char *next_part(const char *name)
             return name + strlen("::");
         if (strchr("<({", *name))
             depth++;
-        else if (depth && strchr(">)}", *name))
+        else if (depth && strchr(">)}", *name) && !is_arrow_head(name))
             depth--;
     }
     return NULL;
@@ -35,7 +42,7 @@ static const char *past_brackets(const char *name)
     for (unsigned depth = 0; *name; name++) {
         if (*name == opener)
             depth++;
-        else if (*name == closer && !--depth)
+        else if (*name == closer && !is_arrow_head(name) && !--depth)
             return name + 1;
     }
     return NULL;
@@ -101,11 +108,24 @@ bool qualified_name_matches(struct wanted_name wanted, const char *name)
     return false;
 }
 
+/* "operator<< <int>" has template arguments, which compilers spell in different ways. */
+static size_t operator_name_length(const char *name)
+{
+    const char *symbol = name + strlen("operator");
+    if (*symbol == ' ' || *symbol == '"')
+        return strlen(name);
+    if (g_str_has_prefix(symbol, "()"))
+        return strlen("operator()");
+    size_t brackets = g_str_has_prefix(symbol, "<<") ? 2 : *symbol == '<';
+    return symbol + brackets - name + strcspn(symbol + brackets, " <(");
+}
+
 char *name_last_part(const char *name)
 {
     for (const char *next; (next = next_part(name));)
         name = next;
-    size_t plain = g_str_has_prefix(name, "operator") ? 0 : strcspn(name, "<(");
+    size_t plain = begins_operator(name) ? operator_name_length(name)
+                                         : strcspn(name, *name == '{' ? "<@" : "<(");
     return plain ? g_strndup(name, plain) : g_strdup(name);
 }
 

@@ -1,6 +1,8 @@
 #include "resolve/nearest.h"
 
+#include "binary/go_code.h"
 #include "binary/symbols.h"
+#include "go_names.h"
 
 enum { LONGEST_COMPARED = 128, MOST_LISTED = 12 };
 
@@ -65,33 +67,40 @@ static void consider_as_system_call(struct nearest *nearest, const char *name, s
     }
 }
 
+/* Any number over the tolerance if they are too far apart. */
+static unsigned distance_from_wanted(const struct nearest *nearest, const char *name, size_t length)
+{
+    unsigned limit = nearest->tolerance;
+    if (MAX(length, nearest->length) > LONGEST_COMPARED || length > nearest->length + limit ||
+        nearest->length > length + limit)
+        return limit + 1;
+    /* An edit adds or removes at most one letter: a cheap test that nearly every name fails. */
+    if ((unsigned)__builtin_popcountll(letters_in(name) ^ letters_in(nearest->wanted)) > 2 * limit)
+        return limit + 1;
+    return distance(nearest->wanted, nearest->length, name, length, limit);
+}
+
 void nearest_consider(struct nearest *nearest, const char *name)
 {
     size_t length = strlen(name);
-    unsigned limit = nearest->tolerance;
     /* Since Linux 6.10, kmalloc and its like are macros over functions with this suffix. */
     if (length == nearest->length + strlen("_noprof") && g_str_has_suffix(name, "_noprof") &&
         g_str_has_prefix(name, nearest->wanted))
         nearest_rank(nearest, name, 0);
     consider_as_system_call(nearest, name, length);
-    if (MAX(length, nearest->length) > LONGEST_COMPARED || length > nearest->length + limit ||
-        nearest->length > length + limit)
-        return;
-    /* An edit adds or removes at most one letter: a cheap test that nearly every name fails. */
-    if ((unsigned)__builtin_popcountll(letters_in(name) ^ letters_in(nearest->wanted)) > 2 * limit)
-        return;
-    unsigned found = distance(nearest->wanted, nearest->length, name, length, limit);
+    unsigned found = distance_from_wanted(nearest, name, length);
     nearest->has_seen_wanted |= !found;
-    if (found && found <= limit)
+    if (found && found <= nearest->tolerance)
         nearest_rank(nearest, name, found);
 }
 
 void nearest_rank(struct nearest *nearest, const char *name, unsigned found)
 {
     unsigned slot = 0;
-    for (; slot < nearest->count && nearest->distances[slot] <= found; slot++) {
-        if (strcmp(nearest->names[slot], name) == 0)
+    for (unsigned i = 0; i < nearest->count; i++) {
+        if (strcmp(nearest->names[i], name) == 0)
             return;
+        slot += nearest->distances[i] <= found;
     }
     nearest->count = MIN(nearest->count + 1, MOST_CANDIDATES);
     for (unsigned i = nearest->count - 1; i > slot; i--) {
@@ -104,9 +113,31 @@ void nearest_rank(struct nearest *nearest, const char *name, unsigned found)
     }
 }
 
-static void consider(const char *name, void *nearest)
+struct function_search {
+    struct nearest *nearest;
+    bool is_in_go;
+    const char *go_module; /* the main one, or NULL */
+};
+
+/* The package or the receiver may have been left out. The program's own functions come first. */
+static void consider_as_go_name(const struct function_search *search, const char *name)
 {
-    nearest_consider(nearest, name);
+    struct nearest *nearest = search->nearest;
+    g_autofree char *plain = go_name_plain(name);
+
+    for (const char *tail = plain; (tail = strpbrk(tail, "./")) && *++tail;) {
+        unsigned found = distance_from_wanted(nearest, tail, strlen(tail));
+        if (found <= nearest->tolerance)
+            nearest_rank(nearest, name, 2 * found + !go_name_is_of_module(name, search->go_module));
+    }
+}
+
+static void consider(const char *name, void *data)
+{
+    const struct function_search *search = data;
+    nearest_consider(search->nearest, name);
+    if (search->is_in_go)
+        consider_as_go_name(search, name);
 }
 
 /* The debug information also names inline functions of which no instruction is left. */
@@ -131,15 +162,18 @@ void nearest_consider_functions(struct nearest *nearest, struct image *image)
 {
     size_t count;
     const struct symbol *symbols = symbols_all(image->binary, &count);
+    bool is_in_go = binary_has_go_code(image->binary);
+    g_autofree char *module = is_in_go ? go_main_module(image->binary) : NULL;
+    struct function_search search = {.nearest = nearest, .is_in_go = is_in_go, .go_module = module};
+
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         if (symbol->type == SYMBOL_FUNCTION || symbol->type == SYMBOL_IFUNC) {
             g_autofree char *plain = strchr(symbol->name, '@') ? symbol_display_name(symbol) : NULL;
-            nearest_consider(nearest,
-                             plain ? arena_keep_string(image->arena, plain) : symbol->name);
+            consider(plain ? arena_keep_string(image->arena, plain) : symbol->name, &search);
         }
     }
     struct nearest among_symbols = *nearest;
-    instances_each_name(image->source, consider, nearest);
+    instances_each_name(image->source, consider, &search);
     drop_those_without_code(nearest, image, &among_symbols);
 }
 

@@ -3,6 +3,8 @@
 #include "resolve/evaluation.h"
 #include "resolve/nearest.h"
 
+enum { MOST_REASONS_LISTED = 5, MOST_NAMES_LISTED = 16 };
+
 struct entry {
     struct site_omission omission; /* with the most telling reason seen */
     struct place place;
@@ -140,9 +142,57 @@ static void warn(const struct omission_tally *tally, const struct entry *entry,
                      entry->omission.name, where->str);
 }
 
-bool omission_tally_report(struct omission_tally *tally, struct plan *plan,
-                           struct diagnostics *diagnostics, GError **error)
+static bool have_same_cause(const struct omission_tally *tally, const struct entry *a,
+                            const struct entry *b)
 {
+    return (a->sites == tally->sites) == (b->sites == tally->sites) &&
+           a->omission.reason->code == b->omission.reason->code &&
+           strcmp(a->omission.reason->message, b->omission.reason->message) == 0;
+}
+
+/* Appends "For a, b: It is optimized out.", and removes those entries, the first among them. */
+static void sum_up_first_cause(const struct omission_tally *tally, GPtrArray *entries,
+                               GString *text)
+{
+    const struct entry *first = entries->pdata[0];
+    g_autofree char *why = explain(first->omission.reason);
+    unsigned count = 0, kept = 0;
+
+    for (unsigned i = 0; i < entries->len; i++) {
+        struct entry *entry = entries->pdata[i];
+        if (!have_same_cause(tally, entry, first))
+            entries->pdata[kept++] = entry;
+        else if (count++ < MOST_NAMES_LISTED)
+            g_string_append_printf(text, "%s'%s'", count == 1 ? " For " : ", ",
+                                   entry->omission.name);
+    }
+    g_ptr_array_set_size(entries, (int)kept);
+    if (count > MOST_NAMES_LISTED)
+        g_string_append_printf(text, " and %u more", count - MOST_NAMES_LISTED);
+    g_string_append_printf(text, "%s: %s", first->sites < tally->sites ? " at some sites" : "",
+                           why);
+}
+
+/* It empties `entries`. */
+static void warn_of_all(const struct omission_tally *tally, GPtrArray *entries,
+                        const struct plan_request *request)
+{
+    g_autoptr(GString) causes = g_string_new(NULL);
+    unsigned count = entries->len;
+
+    for (unsigned i = 0; i < MOST_REASONS_LISTED && entries->len; i++)
+        sum_up_first_cause(tally, entries, causes);
+    if (entries->len || count > MOST_NAMES_LISTED)
+        g_string_append(causes, " -v lists each.");
+    diagnostics_warn(request->diagnostics, WARNING_OMITTED_VALUE, causes->str + strlen(" "),
+                     "%u values are left out of %s.", count, request->spec->point_text);
+}
+
+bool omission_tally_report(struct omission_tally *tally, struct plan *plan,
+                           const struct plan_request *request, GError **error)
+{
+    g_autoptr(GPtrArray) unnamed = g_ptr_array_new();
+
     FOR_EACH_POINTER (struct entry, entry, tally->entries) {
         if (entry->omission.argument != UNNAMED_IN_SPEC && entry->sites == tally->sites)
             return fail_everywhere(plan, entry, error);
@@ -150,7 +200,14 @@ bool omission_tally_report(struct omission_tally *tally, struct plan *plan,
     FOR_EACH_POINTER (struct entry, entry, tally->entries) {
         struct omission omission = {.name = entry->omission.name, .sites = entry->sites};
         g_array_append_val(plan->omissions, omission);
-        warn(tally, entry, plan->spec, diagnostics);
+        if (entry->omission.argument == UNNAMED_IN_SPEC && !request->options.lists_each_omission)
+            g_ptr_array_add(unnamed, entry);
+        else
+            warn(tally, entry, plan->spec, request->diagnostics);
     }
+    if (unnamed->len == 1)
+        warn(tally, unnamed->pdata[0], plan->spec, request->diagnostics);
+    else if (unnamed->len)
+        warn_of_all(tally, unnamed, request);
     return true;
 }

@@ -14,4 +14,4 @@ void omission_tally_add_site(struct omission_tally *tally, const struct place *p
                              const GArray *omissions);
 /* Fills in the plan's omissions and warns of them. An argument that no site has is an error. */
 bool omission_tally_report(struct omission_tally *tally, struct plan *plan,
-                           struct diagnostics *diagnostics, GError **error);
+                           const struct plan_request *request, GError **error);

@@ -6,6 +6,7 @@
 #include "entry_links.h"
 #include "exit_sites.h"
 #include "extras.h"
+#include "fitting.h"
 #include "kernel_lists.h"
 #include "moves.h"
 #include "omissions.h"
@@ -241,6 +242,7 @@ static bool add_site(struct builder *builder, struct site site, GError **error)
     if (request->options.condition && !site_add_test(builder->plan, &site, request, fields, error))
         return false;
     site_add_extras(&site, request, fields, builder->troubles);
+    site_fit_captures(&site, request, omissions);
     if (!site.is_pinned && !builder->troubles->len &&
         instruction_refusal(site.target->image, site.address))
         omit_captures_that_pin(&site, omissions);
@@ -319,7 +321,7 @@ static bool add_sites(struct builder *builder, GArray *candidates, GError **erro
         return FAIL(error, ERROR_REFUSED,
                     "Probe point '%s' not found. No site of it can be probed.", spec->point_text);
     plan->target = site_home(&g_array_index(plan->sites, struct site, 0));
-    return omission_tally_report(builder->tally, plan, diagnostics, error) &&
+    return omission_tally_report(builder->tally, plan, builder->request, error) &&
            plan_check_extras(plan, builder->request, builder->troubles, error);
 }
 

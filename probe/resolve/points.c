@@ -6,6 +6,7 @@
 #include "binary/symbols.h"
 #include "dwarf/folded_code.h"
 #include "dwarf/statements.h"
+#include "extra_hits.h"
 #include "functions.h"
 #include "go_names.h"
 #include "line_points.h"
@@ -71,35 +72,6 @@ static bool is_library_code(struct image *image, const struct function_match *ma
     return file && file_is_of_system(file);
 }
 
-static void warn_of_shared_code(struct finder *finder, const struct instance *function,
-                                const char *name)
-{
-    const char *other = instance_code_shared_with(function);
-    /* The debug information may know the code only by the other's name. */
-    if (g_strcmp0(other, name) == 0)
-        other = function->name;
-    if (other)
-        diagnostics_warn(
-            finder->options->diagnostics, WARNING_EXTRA_HITS, NULL,
-            "%s shares its code with the identical %s, whose calls fire the probe too.", name,
-            other);
-}
-
-static void warn_of_extra_hits(struct finder *finder, const struct function_match *match)
-{
-    struct image *image = finder->image;
-    if (match->instance)
-        warn_of_shared_code(finder, match->instance, match->name);
-    /* `calls` can tell the turns apart, and a kernel function begins with ftrace's call. */
-    if (!finder->options->left_out && binary_kind(image->binary) == BINARY_PROGRAM &&
-        code_loops_to_entry(image->binary, match->entry) &&
-        go_entry_past_stack_check(image->binary, match->entry) == match->entry)
-        diagnostics_warn(
-            finder->options->diagnostics, WARNING_EXTRA_HITS, "'cprobe calls' counts calls.",
-            "a loop in %s begins at its first instruction, so the probe fires on each turn.",
-            match->name);
-}
-
 static void add_entries(struct finder *finder, const struct function_match *match)
 {
     if (!instance_is_inlined(match->instance)) {
@@ -109,7 +81,6 @@ static void add_entries(struct finder *finder, const struct function_match *matc
             .place = {.address = match->entry, .instance = match->instance, .view = VIEW_LAST},
             .function = match->name,
             .entry = match->is_fragment ? 0 : called};
-        warn_of_extra_hits(finder, match);
         g_array_append_val(finder->sites, site);
         return;
     }
@@ -152,6 +123,22 @@ static bool add_return(struct finder *finder, const struct function_match *match
     return true;
 }
 
+static bool fail_always_inlined(const struct finder *finder, const char *consequence)
+{
+    return FAIL(finder->error, ERROR_NOT_FOUND, "Cannot probe '%s': it is always inlined, %s.",
+                finder->spec->point_text, consequence);
+}
+
+static bool explain_only_inlined(const struct finder *finder)
+{
+    if (finder->spec->point.detail == ON_RETURN)
+        return fail_always_inlined(finder, "so it has no return to probe. Probe one of its lines, "
+                                           "or the return of a caller");
+    return fail_always_inlined(finder, finder->options->left_out
+                                           ? "so it has no calls. 'cprobe trace' shows its copies"
+                                           : "and --no-inlines leaves those copies out");
+}
+
 static bool add_calls(struct finder *finder, GArray *matches)
 {
     const struct spec *spec = finder->spec;
@@ -172,12 +159,17 @@ static bool add_calls(struct finder *finder, GArray *matches)
             return false;
         }
     }
+    if (!finder->sites->len && inlined)
+        return explain_only_inlined(finder);
     if (!finder->sites->len)
         return FAIL(
-            finder->error, ERROR_NOT_FOUND, "Probe point '%s' not found. %s", spec->point_text,
-            !inlined    ? "Only start-up code or fragments of functions match."
-            : is_return ? "It is always inlined, so it has no return to probe."
-                        : "It is always inlined, and --no-inlines leaves those copies out.");
+            finder->error, ERROR_NOT_FOUND,
+            "Probe point '%s' not found. Only start-up code or fragments of functions match.",
+            spec->point_text);
+    warn_of_shared_code(finder->image, finder->sites, options->diagnostics);
+    /* `calls` can tell the turns apart. */
+    if (!options->left_out)
+        warn_of_loops_at_entry(finder->image, finder->sites, options->diagnostics);
     if (inlined && is_return && !options->no_inlines)
         diagnostics_warn(options->diagnostics, WARNING_MISSED_HITS, NULL,
                          "%s misses the returns of %u inlined cop%s.", spec->point_text, inlined,
@@ -324,10 +316,7 @@ static bool add_offsets(struct finder *finder, GArray *matches)
         if (!add_offset(finder, base))
             return false;
     }
-    return finder->sites->len || FAIL(finder->error, ERROR_NOT_FOUND,
-                                      "Probe point '%s' not found. It is always inlined, so it has "
-                                      "no offsets: name a line.",
-                                      spec->point_text);
+    return finder->sites->len || fail_always_inlined(finder, "so it has no offsets. Name a line");
 }
 
 static bool add_bare_address(struct finder *finder)
@@ -389,15 +378,10 @@ static bool add_markers(struct finder *finder)
 
 static bool add_lines(struct finder *finder)
 {
-    g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
     if (!line_sites_add(finder->image, finder->spec, finder->sites, finder->options->diagnostics,
                         finder->error))
         return false;
-    FOR_EACH (struct site, site, finder->sites) {
-        const struct instance *instance = site->place.instance;
-        if (!instance_is_inlined(instance) && g_hash_table_add(functions, (void *)instance))
-            warn_of_shared_code(finder, instance, site->function);
-    }
+    warn_of_shared_code(finder->image, finder->sites, finder->options->diagnostics);
     return true;
 }
 
@@ -453,7 +437,7 @@ GArray *point_find_sites(const struct target *target, const struct spec *spec,
         drop_inlined_copies(sites);
     if (!sites->len)
         return FAIL_NULL(error, ERROR_NOT_FOUND,
-                         "Probe point '%s' not found. It has code only in inlined copies, which "
+                         "Cannot probe '%s': it has code only in inlined copies, which "
                          "--no-inlines leaves out.",
                          spec->point_text);
     FOR_EACH (struct site, site, sites) {

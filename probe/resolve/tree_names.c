@@ -15,10 +15,12 @@ static char *name_of_lambda(const struct site *site)
     return name && (strstr(name, "{lambda") || strstr(name, "$_")) ? g_steal_pointer(&name) : NULL;
 }
 
-/* In Rust it is the other way round. The number counts within the parent, so one inside another
- * gets its line too. */
-static char *name_of_closure(const struct instance *instance, const char *full)
+/* A closure's symbol has no number. The debug information has one that counts within the parent,
+ * so a closure inside another gets its line too. */
+char *name_of_closure(const struct instance *instance)
 {
+    const char *full =
+        instance && *instance->name == '{' ? instance_qualified_name(instance) : NULL;
     if (!full || !g_str_has_suffix(full, RUST_CLOSURE))
         return NULL;
     GString *name = g_string_new_len(full, (gssize)(strlen(full) - strlen(RUST_CLOSURE)));
@@ -35,7 +37,7 @@ const char *name_in_tree(const struct site *site, const struct point *point)
     const struct instance *instance = site->place.instance;
     struct wanted_name wanted = {.text = point->name, .is_glob = point->is_glob};
     const char *full = instance ? instance_qualified_name(instance) : NULL;
-    g_autofree char *own = name_of_lambda(site) ?: name_of_closure(instance, full);
+    g_autofree char *own = name_of_lambda(site) ?: name_of_closure(instance);
 
     if (own)
         return g_intern_string(own);

@@ -6,3 +6,5 @@
 
 /* Interned. */
 const char *name_in_tree(const struct site *site, const struct point *point);
+/* A Rust closure's or async body's name in a tree, for the caller to free; else NULL. */
+char *name_of_closure(const struct instance *instance);

@@ -75,8 +75,11 @@ static const char *past_glob_part(const char *glob, const char *at)
         return at + 2;
     if (*at == '[')
         return strchr(at, ']') ? strchr(at, ']') + 1 : at + strlen(at);
+    /* A wildcard may stand for the other parenthesis of a pair, as in "*Server).Put". */
     if (*at == '(')
-        return past_parentheses(at);
+        return past_parentheses(at) ?: (length ? at + 1 : NULL);
+    if (*at == ')')
+        return length && !ends_term(at + 1) ? at + 1 : NULL;
     if (follows_operator && (*at == '&' || *at == '|')) {
         if (at[1] == *at || at[1] == '=')
             return at + 2;
@@ -85,7 +88,7 @@ static const char *past_glob_part(const char *glob, const char *at)
     /* As in "operator new" and "pair<int, long>". */
     if (g_ascii_isspace(*at))
         return (follows_operator || memchr(glob, '<', length)) && !ends_term(at) ? at + 1 : NULL;
-    return *at && !strchr("&|)", *at) ? at + 1 : NULL;
+    return *at && !strchr("&|", *at) ? at + 1 : NULL;
 }
 
 static struct filter *read_glob(struct reader *reader)

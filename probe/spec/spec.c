@@ -16,6 +16,46 @@ void spec_free(struct spec *spec)
     g_free(spec);
 }
 
+/* The length of the blank and the word at `at`, if the word is one of these; else 0. */
+static size_t keyword_length(const char *at, const char *const *keywords)
+{
+    size_t length = *at == ' ' ? identifier_length(at + 1) : 0;
+    g_autofree char *word = length ? g_strndup(at + 1, length) : NULL;
+    return word && g_strv_contains(keywords, word) ? length + 1 : 0;
+}
+
+/* The length of the '*' or '&' at `at`, with a blank before it unless it begins an argument. */
+static size_t declarator_length(const char *at)
+{
+    size_t blank = *at == ' ', signs = strspn(at + blank, "*&");
+    return signs && (!blank || strchr(" :%@;+", at[blank + signs])) ? blank + signs : 0;
+}
+
+/* The length of the words after "operator", as in "operator new[]" and "S::operator char const*".
+ * A conversion is always a member, and its type ends before any word that is no keyword. */
+static size_t operator_words_length(const GString *name, const char *at)
+{
+    static const char *const operators[] = {"new", "delete", "co_await", NULL};
+    static const char *const qualifiers[] = {"const", "volatile", NULL};
+    static const char *const types[] = {"const",  "volatile", "unsigned", "signed",
+                                        "char",   "short",    "int",      "long",
+                                        "double", "__int128", NULL};
+    size_t length = keyword_length(at, operators);
+
+    if (length)
+        return length + (g_str_has_prefix(at + length, "[]")    ? strlen("[]")
+                         : g_str_has_prefix(at + length, " []") ? strlen(" []")
+                                                                : 0);
+    if (!strchr(name->str, ':') || !identifier_length(at + 1))
+        return 0;
+    length = keyword_length(at, qualifiers);
+    length += length && at[length] != ' ' ? 0 : 1 + identifier_length(at + length + 1);
+    for (size_t more;
+         (more = keyword_length(at + length, types) ?: declarator_length(at + length));)
+        length += more;
+    return length;
+}
+
 /* The length of what follows "operator" in a C++ name, where '+', '=' and '<' are plain. */
 static size_t operator_length(const GString *name, const char *at)
 {
@@ -24,11 +64,71 @@ static size_t operator_length(const GString *name, const char *at)
         return 0;
     if (g_str_has_prefix(at, "()") || g_str_has_prefix(at, "[]"))
         return 2;
-    size_t length = 0;
-    while (length < 3 && at[length] && strchr("+-*/%=<>!&|^~,", at[length]) &&
-           !g_str_has_prefix(at + length, "%return"))
-        length++;
-    return length;
+    if (*at == ' ')
+        return operator_words_length(name, at);
+    /* The suffix of a literal follows, which a demangler sets off with a blank. */
+    if (g_str_has_prefix(at, "\"\""))
+        return strlen("\"\"") + (at[2] == ' ');
+    /* The longest come first. A '<' that is left over opens the template arguments. */
+    static const char *const symbols[] = {
+        "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||",
+        "++",  "--",  "->",  "+=",  "-=", "*=", "/=", "%=", "&=", "|=", "^=", NULL};
+    for (const char *const *symbol = symbols; *symbol; symbol++) {
+        if (g_str_has_prefix(at, *symbol))
+            return strlen(*symbol);
+    }
+    return *at && strchr("+-*/%=<>!&|^~,", *at) && !g_str_has_prefix(at, "%return");
+}
+
+/* The length of what belongs to a name as a compiler spells it, and would else end that name. */
+static size_t plain_length(const GString *name, const char *at)
+{
+    int last = name->len ? name->str[name->len - 1] : '\0';
+
+    /* The others are in Go's "type:.eq.T", and in its types of channels. */
+    if (g_str_has_prefix(at, "::") || g_str_has_prefix(at, ":.") ||
+        g_str_has_prefix(at, "<-chan") || g_str_has_prefix(at, "<- "))
+        return 2;
+    /* Go escapes a dot in the last part of a package's path. */
+    if (g_str_has_prefix(at, "%2e"))
+        return strlen("%2e");
+    /* A nested closure goes by its line, as in "{closure#0}@12". */
+    if (last == '}' && *at == '@' && g_ascii_isdigit(at[1]))
+        return 1;
+    /* As in "operator<< <int>", and in "S::f() const::{lambda()#1}". */
+    if (last == '<' && g_str_has_prefix(at, " <"))
+        return 1;
+    if (last == ')' || g_str_has_suffix(name->str, ") const")) {
+        static const char *const qualifiers[] = {"const", "volatile", NULL};
+        size_t length = keyword_length(at, qualifiers);
+        if (length || g_str_has_prefix(at, " &::") || g_str_has_prefix(at, " &&::"))
+            return length ?: 1;
+    }
+    return operator_length(name, at);
+}
+
+/* As in "f[abi:cxx11]" and "main.Map[go.shape.struct { n int }]"; else a '[' begins a glob's set.
+ */
+static bool opens_tag_or_type_arguments(const char *at)
+{
+    return g_str_has_prefix(at, "[abi:") || g_str_has_prefix(at, "[go.shape.") ||
+           g_str_has_prefix(at, "[...]");
+}
+
+/* As in Rust's "fn(u8) -> u8", which its older mangling spells with ".>". */
+static bool is_arrow_head(const char *at)
+{
+    return at[0] == '>' && (at[-1] == '-' || at[-1] == '.');
+}
+
+/* The length of a string in quotes, such as the tag of a field in one of Go's types; or 0. */
+static size_t string_length(const char *at)
+{
+    for (const char *end = at + 1; *at == '"' && *end; end += 1 + (*end == '\\' && end[1])) {
+        if (*end == '"')
+            return end + 1 - at;
+    }
+    return 0;
 }
 
 static bool read_quoted(struct reader *reader, GString *word)
@@ -63,8 +163,10 @@ static char *read_name(struct reader *reader, bool *is_glob)
 
     for (unsigned depth = 0; *reader->at;) {
         char next = *reader->at;
-        size_t length = g_str_has_prefix(reader->at, "::") ? 2 : operator_length(name, reader->at);
-        if (next == '"') {
+        size_t length = plain_length(name, reader->at);
+        if (!length && depth && strstr(name->str, "[go.shape."))
+            length = string_length(reader->at);
+        if (next == '"' && !length) {
             if (!read_quoted(reader, name))
                 return NULL;
             continue;
@@ -73,9 +175,10 @@ static char *read_name(struct reader *reader, bool *is_glob)
             reader->at++;
         else if (!length && !depth && strchr(" =@+:;%", next) && !is_plus_in_path(name, reader->at))
             break;
-        else if (!length && strchr("<({", next))
+        else if (!length && (strchr("<({", next) || (depth && next == '[') ||
+                             opens_tag_or_type_arguments(reader->at)))
             opened = depth++ ? opened : reader->at;
-        else if (!length && depth && strchr(">)}", next) && reader->at[-1] != '-')
+        else if (!length && depth && strchr(">)}]", next) && !is_arrow_head(reader->at))
             opened = --depth ? opened : NULL;
         else if (!length && !depth && strchr("*?[", next))
             *is_glob = true;

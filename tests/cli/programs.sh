@@ -36,7 +36,7 @@ test_what_the_kernel_cannot_compute_points_to_trace() {
   refuses 1 "cprobe trace" -x "$VALUES" -D 'readings r->weight'
   refuses 1 "cprobe trace" -x "$FIB" -D 'fib%return n'
   refuses 1 "floating-point" -x "$CASES/optimized/prog" -D 'real d'
-  has "$(cprobe -x "$CASES/optimized/prog" -D "derived \$vars" 2>&1)" "'triple' is left out"
+  has "$(cprobe -v -x "$CASES/optimized/prog" -D "derived \$vars" 2>&1)" "'triple' is left out"
 }
 
 test_a_dot_follows_a_pointer() {

@@ -1,0 +1,74 @@
+#include "fitting.h"
+
+struct candidate {
+    const char *name;
+    bool is_named;
+    double room;
+    unsigned index;
+};
+
+static double room_of_capture(const struct site *site, const struct capture *capture,
+                              const struct capabilities *capabilities)
+{
+    g_autoptr(GArray) alone = g_array_append_val(ARRAY_OF(struct capture), *capture);
+    struct site trial = *site;
+
+    trial.captures = alone;
+    trial.test = NULL;
+    return capabilities->room_taken(capabilities, &trial);
+}
+
+/* One that cannot fit even by itself goes before all others, which may then all stay. */
+static int compare_first_to_go(const void *a, const void *b)
+{
+    const struct candidate *first = a, *second = b;
+    return COMPARE(second->room > 1, first->room > 1)
+               ?: COMPARE(first->is_named, second->is_named) ?: COMPARE(second->room, first->room) ?: COMPARE(second->index, first->index);
+}
+
+static void omit(struct site *site, const char *name, GArray *omissions)
+{
+    struct site_omission omission = {
+        .name = name,
+        .argument = UNNAMED_IN_SPEC,
+        .reason =
+            g_error_new(CPROBE_ERROR, ERROR_UNAVAILABLE,
+                        "is too large to fit in the probe; ask for a member, or for fewer values")};
+    unsigned index = 0;
+
+    while (g_array_index(site->captures, struct capture, index).name != name)
+        index++;
+    g_array_remove_index(site->captures, index);
+    g_array_prepend_val(omissions, omission);
+}
+
+static bool fits(const struct site *site, const struct capabilities *capabilities)
+{
+    return !capabilities->room_taken || capabilities->room_taken(capabilities, site) <= 1;
+}
+
+void site_fit_captures(struct site *site, const struct plan_request *request, GArray *omissions)
+{
+    const struct capabilities *capabilities = request->capabilities;
+    if (fits(site, capabilities))
+        return;
+    g_autoptr(GArray) candidates = ARRAY_OF(struct candidate);
+
+    FOR_EACH (struct capture, capture, site->captures) {
+        bool is_named = capture->argument != UNNAMED_IN_SPEC;
+        if (capture->argument >= (int)request->spec->arguments->len ||
+            (is_named && !capabilities->is_recording))
+            continue;
+        struct candidate candidate = {.name = capture->name,
+                                      .is_named = is_named,
+                                      .index = candidates->len,
+                                      .room = room_of_capture(site, capture, capabilities)};
+        g_array_append_val(candidates, candidate);
+    }
+    g_array_sort(candidates, compare_first_to_go);
+    FOR_EACH (struct candidate, candidate, candidates) {
+        omit(site, candidate->name, omissions);
+        if (fits(site, capabilities))
+            return;
+    }
+}
