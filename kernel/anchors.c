@@ -9,13 +9,28 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 enum { RING_PAGES = 8 };
+
+struct anchor {
+    int descriptor;
+    uint64_t time; /* by which it was in place */
+};
+
+/* What follows the header of a record of a fork or an exit. */
+struct task_record {
+    int pid, parent_pid, tid, parent_tid;
+    uint64_t time;
+};
 
 struct anchors {
     GArray *descriptors; /* int */
     GPtrArray *rings;
-    GHashTable *by_task; /* to its anchor's descriptor */
+    GHashTable *by_task; /* to its struct anchor */
+    GArray *births;      /* struct task_record: those of the latest reading */
+    GArray *exits;       /* int: likewise */
+    uint64_t early_births;
     GThread *thread;
     size_t page;
     int epoll, stop;
@@ -29,16 +44,18 @@ static int open_dummy(struct perf_event_attr attributes, int task, int cpu)
     return (int)syscall(SYS_perf_event_open, &attributes, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-static void close_anchor(void *fd)
+static void close_anchor(void *anchor)
 {
-    close(GPOINTER_TO_INT(fd));
+    close_descriptor(&((struct anchor *)anchor)->descriptor);
+    g_free(anchor);
 }
 
 static void anchor(struct anchors *anchors, int task)
 {
-    int fd = open_dummy((struct perf_event_attr){.disabled = true}, task, -1);
-    if (fd >= 0)
-        g_hash_table_insert(anchors->by_task, GINT_TO_POINTER(task), GINT_TO_POINTER(fd));
+    struct anchor made = {.descriptor =
+                              open_dummy((struct perf_event_attr){.disabled = true}, task, -1)};
+    made.time = made.descriptor >= 0 ? (uint64_t)g_get_monotonic_time() * 1000 : UINT64_MAX;
+    g_hash_table_insert(anchors->by_task, GINT_TO_POINTER(task), g_memdup2(&made, sizeof(made)));
 }
 
 static void read_ring(struct anchors *anchors, struct perf_event_mmap_page *control)
@@ -49,15 +66,33 @@ static void read_ring(struct anchors *anchors, struct perf_event_mmap_page *cont
     size_t size = RING_PAGES * anchors->page;
 
     for (struct perf_event_header header; tail < head; tail += header.size) {
-        int task;
+        struct task_record record;
         memcpy(&header, data + tail % size, sizeof(header));
-        memcpy(&task, data + (tail + sizeof(header) + 2 * sizeof(int)) % size, sizeof(task));
-        if (header.type == PERF_RECORD_FORK)
-            anchor(anchors, task);
-        else if (header.type == PERF_RECORD_EXIT)
-            g_hash_table_remove(anchors->by_task, GINT_TO_POINTER(task));
+        for (size_t at = 0; at < sizeof(record); at += sizeof(uint64_t))
+            memcpy((uint8_t *)&record + at, data + (tail + sizeof(header) + at) % size,
+                   sizeof(uint64_t));
+        if (header.type == PERF_RECORD_FORK) {
+            anchor(anchors, record.tid);
+            g_array_append_val(anchors->births, record);
+        } else if (header.type == PERF_RECORD_EXIT) {
+            g_array_append_val(anchors->exits, record.tid);
+        }
     }
     __atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
+}
+
+/* A parent's own birth may be in another CPU's ring, so this waits until all have been read. */
+static void finish_reading(struct anchors *anchors)
+{
+    FOR_EACH (struct task_record, birth, anchors->births) {
+        const struct anchor *parent =
+            g_hash_table_lookup(anchors->by_task, GINT_TO_POINTER(birth->parent_tid));
+        anchors->early_births += !parent || parent->time > birth->time;
+    }
+    FOR_EACH (int, task, anchors->exits)
+        g_hash_table_remove(anchors->by_task, GINT_TO_POINTER(*task));
+    g_array_set_size(anchors->births, 0);
+    g_array_set_size(anchors->exits, 0);
 }
 
 static void *watch_births(void *data)
@@ -69,14 +104,19 @@ static void *watch_births(void *data)
         epoll_wait(anchors->epoll, &event, 1, -1);
         FOR_EACH_POINTER (struct perf_event_mmap_page, ring, anchors->rings)
             read_ring(anchors, ring);
+        finish_reading(anchors);
     }
     return NULL;
 }
 
 static void report_births(struct anchors *anchors, const GArray *threads, int cpu)
 {
-    struct perf_event_attr attributes = {
-        .inherit = true, .task = true, .watermark = true, .wakeup_watermark = 1};
+    struct perf_event_attr attributes = {.inherit = true,
+                                         .task = true,
+                                         .watermark = true,
+                                         .wakeup_watermark = 1,
+                                         .use_clockid = true,
+                                         .clockid = CLOCK_MONOTONIC};
     int owner = -1;
     FOR_EACH (int, thread, threads) {
         int fd = open_dummy(attributes, *thread, cpu);
@@ -116,6 +156,8 @@ struct anchors *anchors_start(const GArray *threads)
     *anchors = (struct anchors){.descriptors = ARRAY_OF(int),
                                 .rings = g_ptr_array_new(),
                                 .by_task = g_hash_table_new_full(NULL, NULL, NULL, close_anchor),
+                                .births = ARRAY_OF(struct task_record),
+                                .exits = ARRAY_OF(int),
                                 .page = sysconf(_SC_PAGESIZE),
                                 .epoll = epoll_create1(EPOLL_CLOEXEC),
                                 .stop = eventfd(0, EFD_CLOEXEC)};
@@ -137,7 +179,7 @@ size_t anchors_bytes(size_t threads)
     return cpus * (RING_PAGES + 1) * page + (cpus + 1) * threads * PERF_EVENT_BYTES;
 }
 
-void anchors_stop(struct anchors *anchors)
+uint64_t anchors_stop(struct anchors *anchors)
 {
     if (anchors->thread) {
         eventfd_write(anchors->stop, 1);
@@ -152,5 +194,9 @@ void anchors_stop(struct anchors *anchors)
     g_array_unref(anchors->descriptors);
     g_ptr_array_unref(anchors->rings);
     g_hash_table_unref(anchors->by_task);
+    g_array_unref(anchors->births);
+    g_array_unref(anchors->exits);
+    uint64_t early_births = anchors->early_births;
     g_free(anchors);
+    return early_births;
 }

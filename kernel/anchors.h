@@ -13,6 +13,7 @@
 
 /* `threads` (int) are the first tasks. */
 struct anchors *anchors_start(const GArray *threads);
-void anchors_stop(struct anchors *anchors);
+/* Returns how many tasks were started by one that had no anchor yet. */
+uint64_t anchors_stop(struct anchors *anchors);
 /* The most kernel memory that they take for so many threads. */
 size_t anchors_bytes(size_t threads);

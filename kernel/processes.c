@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 
 GArray *threads_of(int pid)
 {
@@ -168,6 +170,13 @@ bool others_run_file(uint64_t inode, const GArray *pids)
         }
     }
     return !processes;
+}
+
+bool program_gains_privileges(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && ((file.st_mode & (S_ISUID | S_ISGID)) ||
+                                      getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
 bool process_uses_userfaultfd(int pid)

@@ -205,7 +205,9 @@ static void detach_all(struct sampler *sampler)
 {
     FOR_EACH (struct attachment, attachment, sampler->attachments)
         detach(attachment);
-    g_clear_pointer(&sampler->anchors, anchors_stop);
+    uint64_t early_births = sampler->anchors ? anchors_stop(g_steal_pointer(&sampler->anchors)) : 0;
+    if (early_births && sampler->has_started && sampler->options.early_births)
+        *sampler->options.early_births += early_births;
 }
 
 static bool has_new_thread(const GArray *pids, GArray *known)

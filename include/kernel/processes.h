@@ -28,6 +28,8 @@ GArray *process_code(int pid);
 /* A path that leads to the file that is mapped there while the process lives, for the caller to
  * free. */
 char *process_file_link(int pid, uint64_t start, uint64_t end);
+/* Whether the file is setuid or setgid, or has capabilities. */
+bool program_gains_privileges(const char *path);
 /* Whether some of its memory is supplied by a userfaultfd. */
 bool process_uses_userfaultfd(int pid);
 /* Whether any process but those (int) has code from a file with that inode number. */

@@ -80,6 +80,8 @@ struct sampler_options {
     struct buffer_size ring_size; /* for each CPU; zeros for a default */
     struct memory_budget *budget; /* or NULL */
     uint64_t registers;           /* a mask in perf's numbering, for events with stacks */
+    /* If not NULL, sampler_stop() adds the new tasks that may have lost their uprobes. */
+    uint64_t *early_births;
     struct checkpoint checkpoint; /* passed before each event is attached */
 };
 

@@ -17,6 +17,7 @@ struct event_account {
 struct recording_result {
     int status; /* the command's */
     uint64_t lost, missed;
+    uint64_t early_births;   /* as in a struct sampler_options */
     GArray *accounts;        /* struct event_account, by group; or NULL */
     bool shows_events_apart; /* So the user looks for each of them by name. */
     bool is_cut_short;       /* The view wanted no more, so the last hits were not looked at. */

@@ -126,6 +126,11 @@ static void say_losses(const struct recording_result *result)
         say("Warning: %" PRIu64 " notes of tasks' names and mappings were lost, so some names and "
             "frames are unknown.",
             result->lost_notes);
+    if (result->early_births)
+        say("Warning: %" PRIu64 " tasks were started by others that were themselves brand new. "
+            "Before Linux 6.12 either can then lose its probes, so events may be missing. -a is "
+            "free of this.",
+            result->early_births);
     if (result->missed)
         say("Warning: the kernel missed %" PRIu64
             " hits of the probes, which were nested, too deep or too many at once.",

@@ -2,6 +2,7 @@
 
 #include "binary/arch.h"
 #include "clauses.h"
+#include "kernel/processes.h"
 
 enum { MOST_SAVED_CALLS = 131072 };
 
@@ -332,6 +333,19 @@ static void take_hit(void *state, const struct hit *hit)
     }
 }
 
+/* The kernel ends a task's perf events at such an exec, and notes that as it would an exit. */
+static void warn_if_privileged(const struct dispatcher *dispatcher, int pid)
+{
+    g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
+    g_autofree char *name =
+        program_gains_privileges(program) ? g_file_read_link(program, NULL) : NULL;
+    if (name)
+        diagnostics_warn(dispatcher->diagnostics, WARNING_MISSED_HITS, "Add -a.",
+                         "process %d runs %s, which is setuid or has other privileges, and the "
+                         "kernel records no more of it.",
+                         pid, name);
+}
+
 static void take_note(void *state, const struct task_note *note)
 {
     struct dispatcher *dispatcher = state;
@@ -349,6 +363,9 @@ static void take_note(void *state, const struct task_note *note)
         sink->code_mapped(sink->state, note);
     if (is_end && note->pid == dispatcher->unexecuted_child)
         dispatcher->unexecuted_child = 0;
+    if (note->change == TASK_ENDED && note->tid == note->pid && dispatcher->is_following &&
+        note->pid != dispatcher->privileged_command)
+        warn_if_privileged(dispatcher, note->pid);
     saved_calls_note(dispatcher->saved_calls, note);
     tasks_note(dispatcher->tasks, note);
 }

@@ -15,9 +15,11 @@ struct dispatcher {
     struct symbolizer *symbolizer;
     struct overhead_meter *meter;            /* may be NULL */
     const struct workload_options *workload; /* may be NULL */
+    struct diagnostics *diagnostics;
     int own_pid;
-    int unexecuted_child; /* the command's process while it is still a copy of cprobe; or 0 */
-    bool is_following;    /* some tasks, rather than the whole system */
+    int unexecuted_child;   /* the command's process while it is still a copy of cprobe; or 0 */
+    int privileged_command; /* one that has had its warning already; or 0 */
+    bool is_following;      /* some tasks, rather than the whole system */
 
     /* These start as zero. */
     bool is_over;           /* the sink wants no more */

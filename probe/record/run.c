@@ -210,6 +210,8 @@ static bool dispatch(struct run *run, GError **error)
         .own_pid = getpid(),
         .unexecuted_child = workload->watched ? 0 : workload->child,
         .is_following = workload->watched,
+        .diagnostics = recording->diagnostics,
+        .privileged_command = workload->changes_identity ? workload->child : 0,
     };
 
     for (unsigned i = 1; workload->watched && i < workload->watched_pids->len; i++)
@@ -257,6 +259,7 @@ static bool attach(struct run *run, GError **error)
                   .ring_size = workload->options.buffer_size,
                   .budget = recording_budget(run->recording),
                   .registers = stack_sample_registers(),
+                  .early_births = &run->recording->result.early_births,
                   .checkpoint = startup_checkpoint(&run->startup)},
         .comm = workload->options.comm,
         .waiting_command = {.pid = workload->child, .comm = WAITING_COMMAND_NAME},

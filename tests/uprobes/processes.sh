@@ -93,4 +93,19 @@ test_nothing_of_a_command_counts_before_its_exec() {
   same "$(json .count trace -x "$LIBC" execve --by '$pid' -- env /bin/true)" 1
 }
 
+test_new_threads_keep_their_probes_or_draw_a_warning() {
+  hits=$(json .count trace -x "$PROGRAM" work --by id -- "$PROGRAM" branch 7)
+  ((hits > 0))
+  ((hits == $(wc -l <output))) || has "$(<messages)" "events may be missing"
+}
+
+test_a_setuid_program_that_a_launcher_runs_draws_a_warning() {
+  install -o 1 -m 4755 "$PROGRAM" setuid
+  chmod 755 .
+  "$CPROBE" trace -x ./setuid work -- env ./setuid serve 1 2>messages &
+  eventually grep -qs "runs $PWD/setuid, which is setuid" messages
+  touch stop
+  wait $!
+}
+
 run_tests "$@"
