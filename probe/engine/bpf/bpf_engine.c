@@ -294,6 +294,7 @@ struct engine *bpf_engine_new(const struct bpf_engine_options *options)
 {
     struct bpf_engine *own = g_new(struct bpf_engine, 1);
     struct capabilities capabilities = {.can_capture = bpf_can_capture,
+                                        .room_taken = bpf_room_taken,
                                         .most_captures = MOST_ARGUMENTS,
                                         .is_recording = true,
                                         .runs_programs = true};

@@ -46,6 +46,9 @@ void bpf_add_event(struct engine *engine, const struct existing_event *event,
                    const struct watch *watch);
 bool bpf_add_return_addresses(struct engine *engine, const struct watch *watch, GError **error);
 
+/* room.c: likewise. */
+double bpf_room_taken(const struct capabilities *capabilities, const struct site *site);
+
 /* throttling.c: likewise. */
 void bpf_measure(struct engine *engine, struct load_reading *reading);
 bool bpf_withdraw(struct engine *engine, const bool *is_off);

@@ -171,6 +171,18 @@ static void add_hook(struct host *host, GPtrArray *programs, struct draft draft)
     g_array_append_val(program->hooks, draft.hook);
 }
 
+double probe_room_taken(struct host *host, const struct probe *probe)
+{
+    g_autoptr(Assembly) code = assembly_new();
+    struct emitter emitter = {.code = code, .host = host};
+    unsigned bytes = MAX(probe->layout->entry.fixed_end, probe->layout->own.fixed_end);
+
+    emit_probe(&emitter, probe, 0);
+    double of_code =
+        MAX((double)code->lines->len / MOST_LINES, (double)steps_of(code) / MOST_VERIFIED);
+    return emitter.is_too_complex ? G_MAXDOUBLE : MAX(of_code, (double)bytes / MOST_FIXED_BYTES);
+}
+
 /* False if it does not fit. */
 static bool add_to_draft(struct host *host, struct draft *draft, const struct probe *probe)
 {

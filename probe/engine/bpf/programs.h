@@ -28,6 +28,8 @@ struct program {
 };
 
 enum reach probe_reach(const struct probe *probe);
+/* How much of the largest program it would take, where 1 is all of it. */
+double probe_room_taken(struct host *host, const struct probe *probe);
 /* It reorders the struct probes, whose index is then their number. The array owns the struct
  * programs. */
 GPtrArray *programs_of_probes(struct host *host, GPtrArray *probes, GError **error);

@@ -1,0 +1,60 @@
+/* Whether a site's values will fit in a program, which the planner asks before any is made. */
+#include "bpf_engine_private.h"
+
+/* Values with no more nodes and bytes than these always fit, so most sites need no trial. */
+enum { FEW_NODES = 100, FEW_BYTES = 4096 };
+/* The recorder adds a stack and fields of its own, which the planner does not know of. */
+static const double ROOM_FOR_VALUES = 0.95;
+
+static void count_nodes(const struct expr *expr, void *count)
+{
+    *(uint64_t *)count += expr->size;
+}
+
+static uint64_t memory_read_by(const struct shape *shape)
+{
+    uint64_t bytes = shape->size;
+    for (unsigned i = 0; i < shape->part_count; i++)
+        bytes += shape->size + memory_read_by(&shape->parts[i]);
+    return bytes;
+}
+
+static bool is_small(const struct site *site)
+{
+    uint64_t nodes = 0, bytes = 0;
+
+    site_each_expr(site, count_nodes, &nodes);
+    FOR_EACH (struct capture, capture, site->captures)
+        bytes += memory_read_by(capture_shape(site, capture));
+    return nodes <= FEW_NODES && bytes <= FEW_BYTES;
+}
+
+double bpf_room_taken(const struct capabilities *capabilities, const struct site *site)
+{
+    if (is_small(site))
+        return 0;
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GPtrArray) shapes = g_ptr_array_new();
+    g_autoptr(GByteArray) constants = g_byte_array_new();
+    struct host trial = bpf_engine_of((const struct engine *)capabilities)->host;
+    struct probe probe = {
+        .target = site->target, .address = site->address, .is_return = site_has_return_probe(site)};
+
+    trial.constants = constants;
+    FOR_EACH (struct capture, capture, site->captures)
+        g_ptr_array_add(shapes, (void *)capture_shape(site, capture));
+    probe.layout = record_layout_new(&(struct lowering_request){.arena = arena,
+                                                                .shapes = shapes,
+                                                                .test = site->test,
+                                                                .watch = &probe.watch,
+                                                                .is_user = probe_is_user(&probe)});
+    double room = probe_room_taken(&trial, &probe);
+    if (probe.layout->entry.inputs->len) {
+        probe.is_save = true;
+        probe.is_return = false;
+        probe.link = (struct entry_link){.frame_there = expr_constant(arena, 0)};
+        double at_entry = probe_room_taken(&trial, &probe);
+        room = MAX(room, at_entry);
+    }
+    return room / ROOM_FOR_VALUES;
+}
