@@ -8,7 +8,11 @@
 
 enum { READING_MICROSECONDS = 100000, NANOSECONDS_PER_MICROSECOND = 1000, PERCENT = 100 };
 /* Fewer traps than this are not worth the time that it takes to learn their cost. */
-enum { TRAPS_BEFORE_TRIAL = 2000, SHORT_TRIAL_NANOSECONDS = 6000000 };
+enum {
+    TRAPS_BEFORE_TRIAL = 2000,
+    TRAPS_BEFORE_BETTER_TRIAL = 50000,
+    SHORT_TRIAL_NANOSECONDS = 6000000
+};
 /*
  * A virtual machine may count the time that its host took away as its tasks' own, and a short trial
  * misses that. So a cost that is within this factor of the limit is tried again, at length.
@@ -32,6 +36,7 @@ struct overhead_meter {
     bool is_stopping;
     struct task_time *tasks;
     struct trap_costs trap_costs; /* zero until they have been tried */
+    bool has_tried_both;          /* kinds of trap */
     unsigned long_trials;
     bool is_in_doubt;
     struct load total;
@@ -89,8 +94,10 @@ static void take_reading(struct overhead_meter *meter)
 
 static bool needs_trial(const struct overhead_meter *meter)
 {
-    return !meter->trap_costs.stepped &&
-           meter->total.emulated + meter->total.stepped >= TRAPS_BEFORE_TRIAL;
+    bool can_wait = meter->trap_costs.stepped && !meter->limit;
+    return !meter->has_tried_both &&
+           meter->total.emulated + meter->total.stepped >=
+               (can_wait ? TRAPS_BEFORE_BETTER_TRIAL : TRAPS_BEFORE_TRIAL);
 }
 
 static void take_off(struct overhead_meter *meter, unsigned group)
@@ -186,6 +193,7 @@ static void run_trial(struct overhead_meter *meter, uint64_t nanoseconds)
     send_costs(meter, costs);
     g_mutex_lock(&meter->lock);
     meter->trap_costs = costs;
+    meter->has_tried_both = true;
     meter->long_trials += meter->is_in_doubt;
     meter->is_in_doubt = false;
     take_reading(meter);
@@ -194,10 +202,13 @@ static void run_trial(struct overhead_meter *meter, uint64_t nanoseconds)
 static void *run_meter(void *data)
 {
     struct overhead_meter *meter = data;
-    if (meter->tried_costs)
-        send_costs(meter, kernel_rough_trap_costs(SHORT_TRIAL_NANOSECONDS / 2));
+    struct trap_costs first = meter->tried_costs
+                                  ? kernel_rough_trap_costs(SHORT_TRIAL_NANOSECONDS / 2)
+                                  : (struct trap_costs){0};
+    send_costs(meter, first);
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&meter->lock);
 
+    meter->trap_costs = first;
     for (bool is_last = false; !is_last; is_last = meter->is_stopping) {
         if (!meter->is_stopping)
             g_cond_wait_until(&meter->wakeup, &meter->lock,
@@ -255,8 +266,8 @@ void overhead_meter_finish(struct overhead_meter *meter)
     /* Only the kernel's own account has the command's processes that lived for a moment. */
     uint64_t of_command = cpu_time_of_children() - meter->children_time;
 
-    if (needs_trial(meter) && !interrupt_signal())
-        meter->trap_costs = kernel_trap_costs(SHORT_TRIAL_NANOSECONDS);
+    if (!meter->trap_costs.stepped && needs_trial(meter) && !interrupt_signal())
+        meter->trap_costs = kernel_rough_trap_costs(SHORT_TRIAL_NANOSECONDS / 2);
     for (unsigned group = 0; result->accounts && group < meter->probes.names->len; group++)
         recording_account(result, group)->was_hit = meter->was_hit[group];
     result->probe_time = (uint64_t)load_nanoseconds(meter->total, meter->trap_costs);
