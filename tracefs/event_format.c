@@ -10,13 +10,14 @@
 static void clear_field(void *field)
 {
     g_free(((struct format_field *)field)->name);
-    g_clear_pointer(&((struct format_field *)field)->names.list, g_array_unref);
 }
 
 void event_format_free(struct event_format *format)
 {
-    if (format)
-        g_array_unref(format->fields);
+    if (!format)
+        return;
+    g_array_unref(format->fields);
+    g_clear_pointer(&format->labelers, arena_free);
     g_free(format);
 }
 
@@ -48,16 +49,6 @@ static unsigned element_size_of(const struct tep_format_field *field)
     return CLAMP(named ?: field->elementsize, 1, 8);
 }
 
-static enum printed_as kind_of_conversion(const char *conversion)
-{
-    if (g_str_has_prefix(conversion, "%pI"))
-        return conversion[strlen("%pI")] == '4'   ? PRINTED_AS_IPV4
-               : conversion[strlen("%pI")] == '6' ? PRINTED_AS_IPV6
-                                                  : PRINTED_PLAINLY;
-    return g_ascii_strncasecmp(conversion, "%ps", strlen("%ps")) == 0 ? PRINTED_AS_SYMBOL
-                                                                      : PRINTED_PLAINLY;
-}
-
 static struct format_field convert_field(const struct tep_format_field *field,
                                          const char *print_format)
 {
@@ -76,10 +67,38 @@ static struct format_field convert_field(const struct tep_format_field *field,
                   is_printed_in_hex(conversion_of(print_format, field->name)),
         .is_string = is_text && !(field->flags & TEP_FIELD_IS_POINTER),
         .is_array = (field->flags & TEP_FIELD_IS_ARRAY) || field->size > 8,
+        .points_to_text =
+            strcmp(field->type, "char *") == 0 || strcmp(field->type, "const char *") == 0,
         .is_dynamic = is_dynamic,
         .is_relative = is_relative,
         .printed_as = kind_of_conversion(conversion_of(print_format, field->name)),
     };
+}
+
+/* The format gives each argument the size and the sign of its register, whatever its type. */
+static void describe_system_call_argument(struct format_field *field, const char *type)
+{
+    static const struct {
+        const char *names;
+        unsigned size;
+        bool is_signed;
+    } types[] = {
+        {.names = "int|(__)?s32|(__kernel_)?(pid|clockid|timer|mqd|key|key_serial|rwf)_t",
+         .size = 4,
+         .is_signed = true},
+        {.names = "unsigned( int)?|(__)?u32|uint32_t|[ugq]id_t|enum \\w+", .size = 4},
+        {.names = "umode_t|unsigned short", .size = 2},
+        {.names = "long|(__)?s64|l?off_t|ssize_t", .size = 8, .is_signed = true},
+    };
+
+    field->is_system_call_argument = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        g_autofree char *pattern = g_strdup_printf("^(const )?(%s)$", types[i].names);
+        if (g_regex_match_simple(pattern, type, G_REGEX_RAW, 0)) {
+            field->size = types[i].size;
+            field->is_signed = types[i].is_signed;
+        }
+    }
 }
 
 static void describe_probe_fields(GArray *fields, const char *print_format)
@@ -137,12 +156,15 @@ struct event_format *event_format_read(const struct tracefs *tracefs, const char
             if (g_str_has_prefix(field->name, "__probe_"))
                 continue;
             struct format_field converted = convert_field(field, print_format);
+            if (strcmp(group, "syscalls") == 0 && g_str_has_prefix(name, "sys_enter_") &&
+                converted.size == sizeof(long))
+                describe_system_call_argument(&converted, field->type);
             g_array_append_val(format->fields, converted);
         }
         if (strstr(fields_only, " __probe_"))
             describe_probe_fields(format->fields, print_format);
         else
-            print_format_add_names(format, group, text);
+            print_format_describe_fields(format, group, text);
     }
     TEP(tep_free)(parser);
     return format

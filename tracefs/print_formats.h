@@ -1,8 +1,11 @@
+/* How a tracepoint's print format shows each of its fields. */
 #pragma once
 
 #include "tracefs/event_format.h"
 
 #define TEP(function) LAZY(TRACEEVENT_SONAME, function)
 
-/* Gives the fields the names that the format's __print_symbolic() and __print_flags() list. */
-void print_format_add_names(struct event_format *format, const char *group, const char *text);
+/* `conversion` begins with its percent sign. */
+enum printed_as kind_of_conversion(const char *conversion);
+/* Sets the fields' `printed_as` and `labeler`. `text` is the whole format file. */
+void print_format_describe_fields(struct event_format *format, const char *group, const char *text);

@@ -1,6 +1,6 @@
 #include "value/expr.h"
 
-#include <fnmatch.h>
+#include "value/text_match.h"
 
 /* Where a machine_state pretends to have the task's name. */
 #define COMM_ADDRESS (UINT64_C(1) << 62)
@@ -56,6 +56,11 @@ const struct expr *expr_load_in(struct arena *trees, enum address_space space,
 const struct expr *expr_context(struct arena *trees, enum context context)
 {
     return expr_of(trees, (struct expr){.op = EXPR_CONTEXT, .value = context});
+}
+
+const struct expr *expr_field(struct arena *trees, const char *name)
+{
+    return expr_of(trees, (struct expr){.op = EXPR_FIELD, .name = g_intern_string(name)});
 }
 
 const struct expr *expr_unknown(struct arena *trees)
@@ -279,15 +284,6 @@ struct bytes machine_memory_at(const struct machine_state *state, uint64_t addre
     return (struct bytes){0};
 }
 
-bool text_passes(const struct text_test *test, struct bytes text)
-{
-    g_autofree char *terminated = g_strndup(text.size ? (const char *)text.data : "", text.size);
-    if (test->is_glob)
-        return fnmatch(test->pattern, terminated, 0) == 0;
-    return strcmp(terminated, test->pattern) == 0 &&
-           (test->extent.ends_at_zero || text.size == strlen(terminated));
-}
-
 static bool evaluate_logic(const struct expr *expr, const struct machine_state *state,
                            uint64_t *result)
 {
@@ -308,8 +304,24 @@ static bool evaluate_match(const struct expr *expr, const struct machine_state *
     if (!text.data || (expr->b && !expr_evaluate(expr->b, state, &length)))
         return false;
     text.size = MIN(text.size, length);
-    *result = text_passes(expr->test, text);
-    return true;
+    if (expr->test->extent.ends_at_zero)
+        text.size = strnlen((const char *)text.data, text.size);
+    bool is_cut = expr->b ? text.size < length && !expr->test->extent.ends_at_zero
+                          : text.size == length && !expr->test->extent.is_all;
+    return text_match(expr->test, (struct text_subject){.bytes = text, .is_cut = is_cut}, result);
+}
+
+static bool evaluate_field(const struct expr *expr, const struct machine_state *state,
+                           uint64_t *result)
+{
+    bool is_match = expr->op == EXPR_MATCH;
+    struct field_content content;
+
+    if (!state->read_field ||
+        !state->read_field(state->event, is_match ? expr->a->name : expr->name, &content))
+        return false;
+    *result = content.number;
+    return !is_match || text_match(expr->test, content.text, result);
 }
 
 static bool evaluate_context(enum context context, const struct machine_state *state,
@@ -331,6 +343,8 @@ bool expr_evaluate(const struct expr *expr, const struct machine_state *state, u
 
     if (expr->op == EXPR_BOTH || expr->op == EXPR_EITHER)
         return evaluate_logic(expr, state, result);
+    if (expr->op == EXPR_FIELD || (expr->op == EXPR_MATCH && expr->space == SPACE_RECORD))
+        return evaluate_field(expr, state, result);
     if (expr->a && !expr_evaluate(expr->a, state, &a))
         return false;
     switch (expr->op) {

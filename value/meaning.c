@@ -117,26 +117,6 @@ static bool append_enumerator(GString *text, const struct type *enumeration, uin
     return holds_flags(enumerators) && append_flags(text, enumerators, number);
 }
 
-/* As the kernel does, it takes each set of flags that is all there, in the order of the list. */
-static bool append_listed(GString *text, const struct value_names *names, uint64_t number,
-                          uint64_t mask)
-{
-    size_t start = text->len;
-    FOR_EACH (struct value_name, entry, names->list) {
-        uint64_t value = entry->value & mask;
-        if (!names->separator && value == number)
-            return g_string_append(text, entry->name);
-        if (!names->separator || !value || (number & value) != value)
-            continue;
-        g_string_append_printf(text, "%s%s", text->len > start ? names->separator : "",
-                               entry->name);
-        number &= ~value;
-    }
-    if (number && text->len > start)
-        g_string_append_printf(text, "%s%#" PRIx64, names->separator, number);
-    return text->len > start;
-}
-
 static bool append_errno(GString *text, int64_t number)
 {
     const char *name =
@@ -155,8 +135,8 @@ bool meaning_append_label(GString *text, struct meaning meaning, uint64_t number
     switch (meaning.kind) {
     case MEANING_ENUMERATOR:
         return append_enumerator(text, meaning.enumeration, number);
-    case MEANING_LISTED:
-        return append_listed(text, meaning.names, number << unused >> unused, UINT64_MAX >> unused);
+    case MEANING_FORMATTED:
+        return meaning.labeler->append(meaning.labeler, text, number);
     case MEANING_ERRNO:
         return append_errno(text, with_sign);
     case MEANING_ERROR:

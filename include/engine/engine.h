@@ -28,8 +28,7 @@ struct watch {
     unsigned group; /* of the sites whose cost is measured together, and that come off together */
     bool is_apart;  /* it shares nothing in the kernel with other groups, so they can come off alone
                      */
-    const struct condition *condition; /* hits that fail it may be dropped; or NULL */
-    bool keeps_failing_hits;           /* so that the engine only checks the condition's wording */
+    const char *filter; /* of an existing event, as kernel_filter.h prints it; or NULL */
 
     /* The rest is only for an engine that runs programs. */
     const struct function_set *functions; /* that a site stands for; or NULL */
@@ -57,7 +56,8 @@ struct tally {
     unsigned key_count;
     uint64_t count;
     bool has_amount, is_signed;
-    uint64_t sum, least, most;
+    __int128 sum;
+    uint64_t least, most;
 };
 
 /* `note`, `broken` and `lost` are as in a struct sample_sink. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/existing_events.h"
+#include "engine/kernel_filter.h"
 #include "resolve/evaluation.h"
 
 struct meaning meaning_of_field(const struct format_field *field);
@@ -11,5 +12,6 @@ struct evaluation evaluation_of_event(const struct existing_event *event, struct
                                       struct arena *arena);
 /* The whole record as a text, with a length. */
 struct shape shape_of_record(const struct event_format *format, struct arena *trees);
-/* Whether a tree needs more than the record and the task's ids and name. */
-bool expr_reaches_past_event(const struct expr *expr);
+/* What the kernel can do of a test that was evaluated so. The arena gets the texts. */
+struct kernel_filter kernel_filter_of_event(const struct existing_event *event,
+                                            const struct expr *test, struct arena *arena);

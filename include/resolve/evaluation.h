@@ -29,7 +29,8 @@ struct evaluation {
     const char *source;      /* the text that was parsed */
     struct diagnostics *diagnostics;
     enum moment moment;
-    bool keeps_boxes; /* a Rust Box is shown as its address, as the engine reads nothing whole */
+    bool is_interpreted; /* cprobe evaluates the tree itself, so BPF's limits do not apply */
+    bool keeps_boxes;    /* a Rust Box is shown as its address, as the engine reads nothing whole */
 };
 
 struct evaluation evaluation_at_site(const struct site *site, struct diagnostics *diagnostics);

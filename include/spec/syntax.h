@@ -7,10 +7,12 @@ enum { MOST_SYNTAX_DEPTH = 64 };
 
 enum syntax_kind {
     SYNTAX_NUMBER,
-    SYNTAX_TEXT,   /* `word`, which was in quotes */
-    SYNTAX_NAME,   /* `word`, perhaps with a dollar sign or namespaces */
-    SYNTAX_MEMBER, /* parts[0].word */
-    SYNTAX_ARROW,  /* parts[0]->word */
+    SYNTAX_DURATION, /* `number` is in nanoseconds */
+    SYNTAX_CPUS,     /* `word` is a list such as "0-3,8" */
+    SYNTAX_TEXT,     /* `word`, which was in quotes */
+    SYNTAX_NAME,     /* `word`, perhaps with a dollar sign or namespaces */
+    SYNTAX_MEMBER,   /* parts[0].word */
+    SYNTAX_ARROW,    /* parts[0]->word */
     SYNTAX_INDEX,
     SYNTAX_UNARY, /* for these two, `word` is the operator */
     SYNTAX_BINARY,

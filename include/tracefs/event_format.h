@@ -1,8 +1,9 @@
 /* The layout of an event's records, from its format file. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/bytes.h"
-#include "base/value_names.h"
+#include "base/labeler.h"
 #include "tracefs/tracefs.h"
 
 #define TRACEEVENT_SONAME "libtraceevent.so.1"
@@ -10,7 +11,7 @@
 /* What a tracepoint prints a field as. */
 enum printed_as {
     PRINTED_PLAINLY,
-    PRINTED_BY_NAMES,
+    PRINTED_BY_LABELER,
     PRINTED_AS_SYMBOL,
     PRINTED_AS_IPV4,
     PRINTED_AS_IPV6
@@ -22,9 +23,12 @@ struct format_field {
     bool is_signed, is_hex, is_string, is_array;
     bool is_dynamic,
         is_relative; /* the field holds where the data is, and from where that counts */
-    bool is_symbol;  /* a probe's argument of the type `symbol` */
+    bool points_to_text;
+    /* It is described as it was declared, though the kernel keeps and filters an unsigned long. */
+    bool is_system_call_argument;
+    bool is_symbol; /* a probe's argument of the type `symbol` */
     enum printed_as printed_as;
-    struct value_names names; /* for PRINTED_BY_NAMES */
+    const struct labeler *labeler;
     /* In a probe's record: the offset of the next dynamic field, or 0 if there is none. */
     unsigned next_dynamic;
 };
@@ -32,6 +36,7 @@ struct format_field {
 typedef struct event_format {
     unsigned id;
     GArray *fields; /* struct format_field, without the common ones and a probe's addresses */
+    struct arena *labelers; /* owns those of the fields; or NULL */
 } EventFormat;
 
 struct event_format *event_format_read(const struct tracefs *tracefs, const char *group,

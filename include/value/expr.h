@@ -42,7 +42,8 @@ enum expr_op {
     EXPR_SAVED,   /* a, as it was when this call of the function began */
     EXPR_PASSED,  /* the same, until expr_settle(); memory reached by it alone is read then too */
     EXPR_MATCH,   /* whether the text at a, of b bytes unless that is NULL, passes `test` */
-    EXPR_PATH, /* the address of the path of dentry a, below the vfsmount b unless that is NULL */
+    EXPR_PATH,  /* the address of the path of dentry a, below the vfsmount b unless that is NULL */
+    EXPR_FIELD, /* the recorded event's field `name`; a match in SPACE_RECORD takes it as text */
 };
 
 /* What a probe knows besides registers and memory. */
@@ -85,6 +86,9 @@ struct path_offsets {
     int32_t parent, name, name_length;
     int32_t mount_root, mount_parent, mount_point, mount_to_vfsmount;
     int32_t task_fs, fs_root_dentry, fs_root_mount;
+    /* These tell a file that was deleted, or that has no place in a directory. */
+    int32_t hash_link, operations, namer, super_block, magic;
+    int32_t inode, inode_number, inode_private, namespace_operations, namespace_name;
 };
 
 struct expr {
@@ -94,6 +98,7 @@ struct expr {
     uint16_t size; /* nodes in the tree, saturating: shared subtrees can make it huge */
     union {
         uint64_t value;
+        const char *name; /* interned */
         const struct text_test *test;
         const struct path_offsets *offsets;
     };
@@ -115,6 +120,7 @@ const struct expr *expr_choose(struct arena *trees, const struct expr *condition
 const struct expr *expr_load_in(struct arena *trees, enum address_space space,
                                 const struct expr *address, unsigned size);
 const struct expr *expr_context(struct arena *trees, enum context context);
+const struct expr *expr_field(struct arena *trees, const char *name);
 const struct expr *expr_unknown(struct arena *trees);
 const struct expr *expr_not(struct arena *trees, const struct expr *a);
 /* Any other node, as it is given. */
@@ -135,6 +141,17 @@ bool expr_uses_context(const struct expr *expr, enum context context);
 /* The REGISTER_BITs that it reads where it is evaluated. */
 uint64_t expr_registers(const struct expr *expr);
 
+/* It need not be terminated. */
+struct text_subject {
+    struct bytes bytes;
+    bool is_cut;
+};
+
+struct field_content {
+    uint64_t number;
+    struct text_subject text;
+};
+
 struct machine_state {
     const uint64_t *registers;
     uint64_t known_registers; /* REGISTER_BITs */
@@ -143,12 +160,13 @@ struct machine_state {
     uint64_t memory_address, memory_size;
     const uint64_t *contexts; /* those before CONTEXT_COMM; or NULL if none is known */
     const char *comm;
+    /* For EXPR_FIELD; or NULL. It is false if the event lacks the field, or did not read it. */
+    bool (*read_field)(const void *event, const char *name, struct field_content *content);
+    const void *event;
 };
 
 /* The memory from an address on; none if it is not known. */
 struct bytes machine_memory_at(const struct machine_state *state, uint64_t address);
-/* Whether a text, which need not be terminated, is the pattern or matches it. */
-bool text_passes(const struct text_test *test, struct bytes text);
 
 /* False if it needs something unknown, or divides by zero. */
 bool expr_evaluate(const struct expr *expr, const struct machine_state *state, uint64_t *result);

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "base/value_names.h"
+#include "base/labeler.h"
 #include "value/type.h"
 
 enum meaning_kind {
     MEANING_NONE,
     MEANING_ENUMERATOR, /* or several, if they are flags */
-    MEANING_LISTED,
-    MEANING_ERRNO, /* of either sign */
-    MEANING_ERROR, /* only below zero, as in an error pointer */
+    MEANING_FORMATTED,  /* by its `labeler` */
+    MEANING_ERRNO,      /* of either sign */
+    MEANING_ERROR,      /* only below zero, as in an error pointer */
     MEANING_NETWORK_ORDER,
     MEANING_IPV4,
     MEANING_IPV6, /* of a whole record */
@@ -23,7 +23,7 @@ enum meaning_kind {
 struct meaning {
     enum meaning_kind kind;
     const struct type *enumeration;
-    const struct value_names *names;
+    const struct labeler *labeler;
     bool is_outright; /* it was asked for by a cast, so the text stands in the number's place */
 };
 

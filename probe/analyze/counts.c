@@ -127,7 +127,7 @@ void counts_add_tally(struct counts *counts, const struct event *keys, const str
     struct count_row *row = count_in_row(counts, keys, keys->fields, tally->count);
     if (row && tally->has_amount)
         distribution_add(&row->amounts, (struct amounts){.count = tally->count,
-                                                         .sum = amount_of(tally, tally->sum),
+                                                         .sum = tally->sum,
                                                          .least = amount_of(tally, tally->least),
                                                          .most = amount_of(tally, tally->most)});
 }

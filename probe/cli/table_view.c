@@ -115,10 +115,25 @@ static const char *name_of_argument(const struct table_view *view, unsigned inde
     return ((const struct argument *)view->arguments->pdata[index])->text;
 }
 
+static bool exceeds_64_bits(amount value)
+{
+    return value < INT64_MIN || value > UINT64_MAX;
+}
+
+/* For the caller to free. */
+static char *digits_of(amount value)
+{
+    GString *digits = g_string_new(NULL);
+    for (amount rest = ABS(value); rest || !digits->len; rest /= 10)
+        g_string_prepend_c(digits, (char)('0' + rest % 10));
+    return g_string_free(g_string_prepend(digits, value < 0 ? "-" : ""), false);
+}
+
 static json_object *json_amount(amount value)
 {
-    if (value < INT64_MIN || value > UINT64_MAX)
-        return json_object_new_double((double)value);
+    g_autofree char *digits = exceeds_64_bits(value) ? digits_of(value) : NULL;
+    if (digits)
+        return json_object_new_double_s((double)value, digits);
     return value < 0 ? json_object_new_int64((int64_t)value)
                      : json_object_new_uint64((uint64_t)value);
 }
@@ -131,6 +146,8 @@ static void put_amounts(json_object *object, const struct distribution *amounts)
     json_object *buckets = json_object_new_array();
 
     json_put(object, "sum", json_amount(amounts->all.sum));
+    if (exceeds_64_bits(amounts->all.sum))
+        json_put(object, "sum_exceeds_64_bits", json_object_new_boolean(true));
     json_put(object, "min", has_any ? json_amount(amounts->all.least) : NULL);
     json_put(object, "max", has_any ? json_amount(amounts->all.most) : NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(percents); i++) {
@@ -169,12 +186,14 @@ static void print_json_row(const struct table_view *view, const struct count_row
 static char *spell_amount(const struct table_view *view, amount value)
 {
     const struct argument *argument = view->arguments->pdata[view->counts->key_count];
+    g_autofree char *digits = digits_of(value);
     GString *text = g_string_new(NULL);
 
-    if (argument->syntax && syntax_is(argument->syntax, SYNTAX_NAME, "$duration"))
+    if (!exceeds_64_bits(value) && argument->syntax &&
+        syntax_is(argument->syntax, SYNTAX_NAME, "$duration"))
         append_duration(text, (uint64_t)value);
     else
-        g_string_printf(text, "%*.0Lf", COLUMN_WIDTH, (long double)value);
+        g_string_printf(text, "%*s", COLUMN_WIDTH, digits);
     return g_string_free(text, false);
 }
 
@@ -193,6 +212,8 @@ static void append_amounts(GString *text, const struct table_view *view,
 
     append_safe(g_string_append(text, "  "), name_of_argument(view, view->counts->key_count));
     append_figure(g_string_append_c(text, ':'), view, "sum", amounts->all.sum);
+    if (exceeds_64_bits(amounts->all.sum))
+        g_string_append(text, " (exceeds 64 bits)");
     append_figure(text, view, "min", amounts->all.least);
     for (size_t i = 0; i < G_N_ELEMENTS(percents); i++) {
         g_autofree char *name = g_strdup_printf("p%u", percents[i]);

@@ -2,6 +2,7 @@
 #include "analyze/table.h"
 #include "record/recorder.h"
 #include "recording_command.h"
+#include "resolve/extra_uses.h"
 #include "show.h"
 #include "table_view.h"
 
@@ -36,6 +37,7 @@ struct trace {
     uint64_t seen;
     struct table *folded; /* counts the stacks, by their text */
     struct table_view *table;
+    GArray *extra_uses; /* struct extra_use, for each of the table's arguments */
 };
 
 /* Commas part events, except among an event's terms. */
@@ -191,6 +193,28 @@ static bool subscribe_events(struct trace *trace, struct recorder *recorder, GEr
     return true;
 }
 
+/* A lone spec fails as it is planned, which lets the planner turn from BTF to DWARF. */
+static void ask_for_table(struct trace *trace)
+{
+    struct plan_options *options = &trace->run.common.plan;
+
+    options->extras = table_view_extras(trace->table);
+    g_array_set_size(trace->extra_uses, options->extras->len);
+    if (trace->events->len || trace->run.common.requests->len > 1)
+        options->extra_uses = (void *)trace->extra_uses->data;
+}
+
+static bool check_table(struct trace *trace, GError **error)
+{
+    for (unsigned i = 0; i < trace->extra_uses->len; i++) {
+        const struct argument *extra = trace->run.common.plan.extras->pdata[i];
+        if (!extra_use_check(&g_array_index(trace->extra_uses, struct extra_use, i), extra->text,
+                             trace->run.recording.diagnostics, error))
+            return false;
+    }
+    return true;
+}
+
 /* `stacks` has each spec's own request. */
 static bool record_planned(struct trace *trace, const GPtrArray *sets,
                            const struct stack_request *stacks, GError **error)
@@ -210,7 +234,8 @@ static bool record_planned(struct trace *trace, const GPtrArray *sets,
         struct subscription subscription = subscription_of(trace, stacks[i]);
         recorder_add_events(recorder, sets->pdata[i], &subscription);
     }
-    if (!subscribe_events(trace, recorder, error) || !recorder_run(recorder, &sink, error))
+    if (!subscribe_events(trace, recorder, error) || !check_table(trace, error) ||
+        !recorder_run(recorder, &sink, error))
         return false;
     if (trace->format == JSON_LINES)
         print_json_loss("missed", recording->result.missed);
@@ -236,7 +261,8 @@ static bool record(void *state, GError **error)
     run->remarks = trace->format == TEXT         ? REMARKS_AS_TEXT
                    : trace->format == JSON_LINES ? REMARKS_AS_JSON
                                                  : REMARKS_NOT_AT_ALL;
-    run->common.plan.extras = trace->table->is_wanted ? table_view_extras(trace->table) : NULL;
+    if (trace->table->is_wanted)
+        ask_for_table(trace);
     if (trace->format == FOLDED && run->stack.mode == STACK_UNSET)
         run->stack.mode = STACK_DWARF;
     for (unsigned i = 0; i < requests->len; i++) {
@@ -248,7 +274,7 @@ static bool record(void *state, GError **error)
         return false;
 
     g_autoptr(Condition) condition = trace->where->len ? condition_parse(trace->where->str) : NULL;
-    if (condition && condition->syntax_error && !condition_is_filter(condition))
+    if (condition && condition->syntax_error)
         return error_pass(error, &condition->syntax_error);
     run->common.plan.condition = condition;
     g_autoptr(GPtrArray) sets = recording_command_plan(run, error);
@@ -262,12 +288,16 @@ static int run(const struct command *command, int count, char **words)
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(Table) folded = table_new(sizeof(struct row), NULL);
     g_autoptr(TableView) table = table_view_new();
+    g_autoptr(GArray) extra_uses = ARRAY_OF(struct extra_use);
     struct trace trace = {.run = {.take_option = take_option, .record = record, .state = &trace},
                           .events = events,
                           .where = where,
                           .line = line,
                           .folded = folded,
-                          .table = table};
+                          .table = table,
+                          .extra_uses = extra_uses};
+
+    g_array_set_clear_func(extra_uses, extra_use_clear);
     return recording_command_run(&trace.run, command, count, words);
 }
 

@@ -5,11 +5,11 @@ enum { PLACE_BYTES = 2 };
 struct meaning meaning_of_field(const struct format_field *field)
 {
     static const enum meaning_kind kinds[] = {[PRINTED_PLAINLY] = MEANING_NONE,
-                                              [PRINTED_BY_NAMES] = MEANING_LISTED,
+                                              [PRINTED_BY_LABELER] = MEANING_FORMATTED,
                                               [PRINTED_AS_SYMBOL] = MEANING_SYMBOL,
                                               [PRINTED_AS_IPV4] = MEANING_IPV4,
                                               [PRINTED_AS_IPV6] = MEANING_IPV6};
-    return (struct meaning){.kind = kinds[field->printed_as], .names = &field->names};
+    return (struct meaning){.kind = kinds[field->printed_as], .labeler = field->labeler};
 }
 
 static const struct expr *in_record(struct arena *trees, uint64_t offset)
@@ -24,12 +24,31 @@ static const struct expr *dynamic_offset(struct arena *trees, const struct forma
                        field->is_relative ? field->offset + field->size : 0);
 }
 
-static struct operand operand_of_field(struct arena *trees, const struct format_field *field)
+static const struct expr *start_of(struct arena *trees, const struct format_field *field)
+{
+    if (!field->is_dynamic)
+        return in_record(trees, field->offset);
+    return expr_binary(trees, EXPR_ADD, in_record(trees, 0), dynamic_offset(trees, field));
+}
+
+/* A probe's string has no bytes if the kernel could not read it; record_bytes() says more. */
+static const struct expr *start_if_read(struct arena *trees, const struct format_field *field)
+{
+    const struct expr *has_bytes =
+        field->next_dynamic
+            ? expr_binary(trees, EXPR_LESS, dynamic_offset(trees, field),
+                          expr_load(trees, in_record(trees, field->next_dynamic), PLACE_BYTES))
+            : expr_load(trees, in_record(trees, field->offset + PLACE_BYTES), PLACE_BYTES);
+    return expr_choose(trees, has_bytes, start_of(trees, field), expr_unknown(trees));
+}
+
+static struct operand operand_of_field(struct arena *trees, const struct existing_event *event,
+                                       const struct format_field *field)
 {
     bool is_list = field->is_array || field->is_dynamic;
-    const struct expr *start = field->is_dynamic ? expr_binary(trees, EXPR_ADD, in_record(trees, 0),
-                                                               dynamic_offset(trees, field))
-                                                 : in_record(trees, field->offset);
+    const struct expr *start = event->probes->len && field->is_string && field->is_dynamic
+                                   ? start_if_read(trees, field)
+                                   : start_of(trees, field);
     const struct type *type = type_of_integer(field->is_signed ? TYPE_SIGNED : TYPE_UNSIGNED,
                                               is_list ? field->element_size : field->size);
 
@@ -45,6 +64,8 @@ static struct operand operand_of_field(struct arena *trees, const struct format_
     if (is_list)
         type =
             type_array_of(trees, type, field->is_dynamic ? 0 : field->size / field->element_size);
+    else if (field->points_to_text)
+        type = type_pointer_to(trees, type_of_character(TYPE_SIGNED));
     else if (field->is_hex && field->size == sizeof(uint64_t))
         type = type_pointer_to(trees, NULL);
     return (struct operand){.value = value_in_memory(trees, type, start, NULL)};
@@ -55,11 +76,44 @@ struct evaluation evaluation_of_event(const struct existing_event *event, struct
 {
     GArray *fields = arena_adopt(arena, ARRAY_OF(struct field), (GDestroyNotify)g_array_unref);
     FOR_EACH (struct format_field, own, event->format->fields) {
-        struct field field = {.name = own->name, .operand = operand_of_field(arena, own)};
+        struct field field = {.name = own->name, .operand = operand_of_field(arena, event, own)};
         g_array_append_val(fields, field);
     }
     return (struct evaluation){
         .origin = {.trees = arena, .home = TYPE_OF_KERNEL}, .targets = targets, .fields = fields};
+}
+
+static struct filter_field filter_field_of(const struct existing_event *event,
+                                           const struct format_field *field, struct arena *trees)
+{
+    struct filter_field own = {.name = field->name, .source = start_of(trees, field)};
+
+    if (field->is_string) {
+        own.kind = FILTER_TEXT;
+        return own;
+    }
+    own.source = expr_load(trees, own.source, field->size);
+    if (field->points_to_text)
+        own.kind = g_str_has_prefix(event->name, "syscalls:") ? FILTER_USER_POINTER
+                                                              : FILTER_KERNEL_POINTER;
+    else if (field->is_system_call_argument)
+        own.form = form_of_number(FORM_UNSIGNED, sizeof(long));
+    else
+        own.form = form_of_number(field->is_signed ? FORM_SIGNED : FORM_UNSIGNED, field->size);
+    return own;
+}
+
+struct kernel_filter kernel_filter_of_event(const struct existing_event *event,
+                                            const struct expr *test, struct arena *arena)
+{
+    g_autoptr(GArray) fields = ARRAY_OF(struct filter_field);
+    FOR_EACH (struct format_field, field, event->format->fields) {
+        if (!field->is_string && (field->is_array || field->is_dynamic))
+            continue;
+        struct filter_field own = filter_field_of(event, field, arena);
+        g_array_append_val(fields, own);
+    }
+    return kernel_filter_of(test, fields, arena);
 }
 
 struct shape shape_of_record(const struct event_format *format, struct arena *trees)
@@ -81,22 +135,4 @@ struct shape shape_of_record(const struct event_format *format, struct arena *tr
                                     PLACE_BYTES))
             : expr_constant(trees, fixed_bytes);
     return record;
-}
-
-static bool is_in_event(const struct expr *address)
-{
-    if (address->op == EXPR_CHOOSE)
-        return is_in_event(address->b);
-    return address->op == EXPR_ADD ? is_in_event(address->a)
-                                   : address->op == EXPR_CONTEXT && address->value != CONTEXT_TASK;
-}
-
-bool expr_reaches_past_event(const struct expr *expr)
-{
-    if (!expr)
-        return false;
-    bool reads = expr->op == EXPR_LOAD || expr->op == EXPR_MATCH;
-    return (reads && !is_in_event(expr->a)) || expr->op == EXPR_PATH ||
-           expr_uses_context(expr, CONTEXT_TASK) || expr_reaches_past_event(expr->a) ||
-           expr_reaches_past_event(expr->b) || expr_reaches_past_event(expr->c);
 }

@@ -20,7 +20,7 @@ struct binding {
     const char *group_name;
     unsigned group;
     struct subscription subscription;
-    const struct condition *condition; /* or NULL */
+    const struct expr *test; /* for event_meets(), unless the engine has applied it; or NULL */
     bool is_uprobe, is_kprobe, is_return;
     bool is_exit;        /* it stands for a return, from inside the function */
     bool loops_to_entry; /* so a second hit in one frame need not be another call */
@@ -39,7 +39,6 @@ struct binding {
     const GArray
         *captures; /* struct capture, if some are from the entry or known here; else NULL */
 
-    /* Of an existing event that the engine delivers as it is. Either may be NULL. */
-    const struct expr *test;
+    /* Of an existing event that the engine delivers as it is. It may be NULL. */
     const GPtrArray *shapes; /* const struct shape: more fields */
 };

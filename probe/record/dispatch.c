@@ -1,8 +1,8 @@
 #include "dispatch.h"
 
 #include "binary/arch.h"
-#include "clauses.h"
 #include "kernel/processes.h"
+#include "record/conditions.h"
 
 enum { MOST_SAVED_CALLS = 131072 };
 
@@ -41,33 +41,24 @@ static struct event event_of(const struct hit *hit, const struct task *task)
     };
 }
 
-static bool names_unread_field(const struct condition *condition, const struct event *event)
-{
-    for (unsigned i = 0; i < event->field_count; i++) {
-        if (event->fields[i].kind == DATUM_NULL &&
-            condition_names(condition, event->fields[i].name))
-            return true;
-    }
-    return false;
-}
-
-/* The engine's word stands, unless it compared a value that it had not read, or was not asked. */
-static bool meets_condition(const struct binding *binding, const struct event *event)
-{
-    const struct condition *condition = binding->condition;
-    if (!condition)
-        return true;
-    if (!condition->clause)
-        return !names_unread_field(condition, event);
-    if (binding->role != ROLE_PARAMETERS && !names_unread_field(condition, event))
-        return true;
-    return clause_holds(condition->clause, event);
-}
-
 static struct hit_counts *counts_of(const struct dispatcher *dispatcher,
                                     const struct binding *binding)
 {
     return &recording_account(dispatcher->result, binding->group)->counts;
+}
+
+static bool meets_condition(const struct dispatcher *dispatcher, const struct hit *hit,
+                            const struct event *event)
+{
+    const struct binding *binding = hit->owner;
+    if (!binding->test)
+        return true;
+    enum truth truth = event_meets(event, hit->sample->record, binding->test);
+    struct hit_counts *counts = counts_of(dispatcher, binding);
+
+    counts->rejected += truth == TRUTH_FALSE;
+    counts->undecided += truth == TRUTH_UNDECIDED;
+    return truth == TRUTH_TRUE;
 }
 
 static void count_unreturned(void *dispatcher, const struct saved_call *call)
@@ -92,9 +83,8 @@ static void save_parameters(struct dispatcher *dispatcher, struct task *task, co
     const struct binding *binding = hit->owner;
     struct event event = event_of(hit, task);
     struct hit_counts *counts = counts_of(dispatcher, binding);
-    bool is_wanted = meets_condition(binding, &event);
+    bool is_wanted = meets_condition(dispatcher, hit, &event);
 
-    counts->rejected += !is_wanted;
     if (is_too_deep_for_return_probe(dispatcher, hit, &event.origin)) {
         /* With stacks, the miss is counted along with the return address. */
         if (is_wanted && !dispatcher->stacks)
@@ -125,8 +115,8 @@ static void save_return_address(struct dispatcher *dispatcher, struct task *task
         pairing_enter(task->return_addresses, call, ON_SAME_STACK, NULL);
 }
 
-/* For an existing event. False if it fails its test; or else the event gets its further fields. */
-static bool work_out(struct dispatcher *dispatcher, const struct hit *hit, struct event *event)
+/* Gives an existing event its further fields. */
+static void work_out(struct dispatcher *dispatcher, const struct hit *hit, struct event *event)
 {
     const struct binding *binding = hit->owner;
     const struct origin *origin = &event->origin;
@@ -136,13 +126,8 @@ static bool work_out(struct dispatcher *dispatcher, const struct hit *hit, struc
                                   .memory_size = hit->sample->record.size,
                                   .contexts = contexts,
                                   .comm = origin->comm};
-    uint64_t holds = true;
     unsigned inner = 1;
 
-    if (binding->test && (!expr_evaluate(binding->test, &state, &holds) || !holds))
-        return false;
-    if (!binding->shapes->len)
-        return true;
     GArray *fields = dispatcher->fields = dispatcher->fields ?: ARRAY_OF(struct datum);
     FOR_EACH_POINTER (const struct shape, shape, binding->shapes)
         inner += shape_inner_data(shape);
@@ -156,7 +141,6 @@ static bool work_out(struct dispatcher *dispatcher, const struct hit *hit, struc
     }
     event->fields = (void *)fields->data;
     event->field_count = fields->len;
-    return true;
 }
 
 /* `task` is NULL for a tally, whose pointers can be only the kernel's. */
@@ -205,15 +189,14 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
 
     if (checks_comm && !workload_takes_comm(dispatcher->workload, task->comm))
         return;
-    if (!meets_condition(binding, &event) ||
-        (binding->shapes && !work_out(dispatcher, hit, &event))) {
-        counts_of(dispatcher, binding)->rejected++;
+    fill_in_known_values(hit, &event, call);
+    if (!meets_condition(dispatcher, hit, &event))
         return;
-    }
+    if (binding->shapes && binding->shapes->len)
+        work_out(dispatcher, hit, &event);
     recording_account(dispatcher->result, binding->group)->events++;
     if (dispatcher->meter)
         event.origin.probe_cost = overhead_meter_hit_cost(dispatcher->meter, binding->trap);
-    fill_in_known_values(hit, &event, call);
     if (binding->has_symbols)
         name_symbols(dispatcher, task, event.fields, event.field_count);
     if (stack_is_wanted(binding->subscription.stack_mode))
@@ -249,9 +232,9 @@ static void deliver_return(struct dispatcher *dispatcher, struct task *task, con
         deliver(dispatcher, task, hit, call);
     } else if (((const struct binding *)hit->owner)->needs_entry && !call) {
         /* It is another function's. */
-    } else if (!entry->condition) {
+    } else if (!entry->test) {
         deliver(dispatcher, task, hit, NULL);
-    } else if (!call && dispatcher->gaps && entry->condition->clause) {
+    } else if (!call && dispatcher->gaps) {
         count_lost(dispatcher, 1); /* it may have matched, but its entry is gone */
     }
 }

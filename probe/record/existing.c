@@ -3,6 +3,8 @@
 
 #include "binary/boundaries.h"
 #include "engine/event_fields.h"
+#include "resolve/extra_uses.h"
+#include "resolve/recorded_fields.h"
 #include "resolve/refusals.h"
 #include "tracefs/probes.h"
 
@@ -13,10 +15,10 @@ struct working {
     struct recorder *recorder;
     const struct existing_event *event;
     struct evaluation evaluation;
-    const struct condition *filter; /* for the kernel, in place of `test`; or NULL */
-    const struct expr *test;
+    const struct expr *test;     /* or NULL */
+    struct kernel_filter filter; /* for it, if no program runs */
     GPtrArray *shapes;
-    bool reaches_past_event;
+    bool reaches_past_event; /* in a shape, or in a test that the kernel's filter cannot do */
 };
 
 static void note_reach(const struct expr *expr, void *working)
@@ -24,27 +26,36 @@ static void note_reach(const struct expr *expr, void *working)
     ((struct working *)working)->reaches_past_event |= expr_reaches_past_event(expr);
 }
 
+/* Some conditions are beyond a BPF program, and cprobe then evaluates them on the record. */
+static const struct expr *evaluate_condition(struct working *working, GError **error)
+{
+    const struct condition *condition = working->recorder->condition;
+    struct evaluation *evaluation = &working->evaluation;
+    const char *why;
+
+    evaluation->source = condition->text;
+    const struct expr *test = evaluate_test(evaluation, condition->syntax, &why, error);
+    if (!error_is(*error, ERROR_NEEDS_TRACEFS))
+        return test;
+    g_clear_error(error);
+    evaluation->is_interpreted = true;
+    return evaluate_test(evaluation, condition->syntax, &why, error);
+}
+
 static bool work_out_test(struct working *working, GError **error)
 {
     struct recorder *recorder = working->recorder;
-    const struct condition *condition = recorder->condition;
     g_autoptr(GError) cause = NULL;
-    const char *why;
 
-    FOR_EACH_POINTER (const char, name, working->event->field_names)
-        recorder_note_field(recorder, name);
-    bool is_filter = condition_needs_kernel(condition) || condition_is_filter(condition);
-    working->filter =
-        is_filter && condition_fits(condition, working->event->field_names) ? condition : NULL;
-    working->evaluation.source = condition->text;
-    if (!condition_needs_kernel(condition))
-        working->test = evaluate_test(&working->evaluation, condition->syntax, &why, &cause);
-    recorder->has_fitted_condition |= working->filter || working->test;
-    if (working->filter || working->test)
+    working->test = evaluate_condition(working, &cause);
+    if (working->test) {
+        working->filter = kernel_filter_of_event(working->event, working->test, recorder->arena);
+        recorder->has_fitted_condition = true;
         return true;
-    if (cause && !error_is(cause, ERROR_NO_VARIABLE))
+    }
+    if (!error_is(cause, ERROR_NO_VARIABLE))
         return error_pass(error, &cause);
-    if (cause && !recorder->condition_trouble)
+    if (!recorder->condition_trouble)
         recorder->condition_trouble =
             arena_adopt(recorder->arena,
                         error_of_unknown_name(NULL, working->evaluation.fields, cause, "--where"),
@@ -90,17 +101,39 @@ static bool work_out_extra(struct working *working, const struct argument *extra
     return true;
 }
 
+/* An event that lacks the name shows it as unknown, since another event may have it. */
+static bool add_extra(struct working *working, unsigned index, GError **error)
+{
+    const struct recorder *recorder = working->recorder;
+    const struct argument *extra = recorder->extras->pdata[index];
+    g_autoptr(GError) cause = NULL;
+
+    if (work_out_extra(working, extra, &cause)) {
+        recorder->extra_uses[index].is_known = true;
+        return true;
+    }
+    if (!error_is(cause, ERROR_NO_VARIABLE))
+        return error_pass(error, &cause);
+    extra_use_note_lack(&recorder->extra_uses[index], working->event->name, cause);
+    struct shape unknown =
+        shape_of_number(form_of_number(FORM_HEX, sizeof(uint64_t)), expr_unknown(recorder->arena));
+    unknown.name = extra->text;
+    g_ptr_array_add(working->shapes, arena_copy(recorder->arena, &unknown, sizeof(unknown)));
+    return true;
+}
+
 static bool work_out(struct working *working, GError **error)
 {
     const struct recorder *recorder = working->recorder;
     if (recorder->condition && !work_out_test(working, error))
         return false;
     for (unsigned i = 0; recorder->extras && i < recorder->extras->len; i++) {
-        if (!work_out_extra(working, recorder->extras->pdata[i], error))
+        if (!add_extra(working, i, error))
             return false;
         shape_each_expr(working->shapes->pdata[i], note_reach, working);
     }
-    note_reach(working->test, working);
+    if (!working->filter.is_exact)
+        note_reach(working->test, working);
     return true;
 }
 
@@ -109,11 +142,11 @@ static bool is_for_program(const struct working *working, const struct subscript
 {
     const struct recording *recording = working->recorder->recording;
     bool has_work = subscription->is_tallied || working->reaches_past_event ||
-                    (working->test && !working->filter);
+                    (working->test && (!working->filter.is_exact || working->filter.undecided));
     bool is_sure = recording->bpf.is_modern || !stack_is_wanted(subscription->stack_mode);
 
     return recording->engine->capabilities.runs_programs && !working->event->probes->len &&
-           has_work && is_sure && (working->test || !working->filter);
+           has_work && is_sure && !working->evaluation.is_interpreted;
 }
 
 /* Another tool may have defined the probe, or the kernel may have changed since. */
@@ -145,6 +178,28 @@ static bool check_existing_uprobe(const struct recording *recording,
                 "%s is on a five-byte nop, which this kernel turns into a call that would "
                 "overwrite data in %s.",
                 event->name, probe->base);
+}
+
+/* The kernel's filter drops a hit whose text it cannot read, so a second one passes just those. */
+static void count_undecided_hits(const struct working *working, const struct binding *shown)
+{
+    struct recorder *recorder = working->recorder;
+    struct engine *engine = recorder->recording->engine;
+    struct binding binding = {.role = ROLE_EVENT,
+                              .name = shown->name,
+                              .subscription = {.is_everywhere = shown->subscription.is_everywhere},
+                              .test = expr_unknown(recorder->arena)};
+    struct watch watch = recorder_keep_binding(recorder, &binding);
+
+    watch.is_hidden = true;
+    watch.filter = working->filter.undecided;
+    engine->operations->add_event(engine, working->event, &watch);
+    if (working->filter.has_long_glob)
+        diagnostics_warn(recorder->recording->diagnostics, WARNING_MISSED_HITS,
+                         engine->capabilities.why_no_programs,
+                         "the kernel's filter on %s matches a glob against only the first %d bytes "
+                         "of a text.",
+                         shown->name, MOST_FILTERED_TEXT_BYTES);
 }
 
 bool recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
@@ -180,8 +235,7 @@ bool recorder_add_existing(struct recorder *recorder, const struct existing_even
                               "Following a pointer from %s takes a tracepoint, and the BPF engine.",
                               event->name);
     if (!has_program) {
-        binding.condition = working.filter;
-        binding.test = working.filter ? NULL : working.test;
+        binding.test = working.filter.is_exact ? NULL : working.test;
         binding.shapes = working.shapes;
         binding.outlives_task =
             strcmp(event->name, "sched:sched_process_exit") == 0 && !subscription->is_everywhere;
@@ -190,7 +244,12 @@ bool recorder_add_existing(struct recorder *recorder, const struct existing_even
     struct watch watch = recorder_keep_binding(recorder, &binding);
     watch.test = has_program ? working.test : NULL;
     watch.shapes = has_program ? working.shapes : NULL;
+    watch.filter = has_program ? NULL : working.filter.text;
+    recording_account(&recorder->recording->result, watch.group)->is_filtered_unseen |=
+        watch.filter != NULL;
     engine->operations->add_event(engine, event, &watch);
+    if (!has_program && working.filter.undecided)
+        count_undecided_hits(&working, &binding);
     return true;
 }
 
@@ -201,11 +260,8 @@ void recorder_follow_shared_memory(struct recorder *recorder)
         existing_event_named(recorder->recording->existing, "task:task_newtask", NULL);
     if (!event)
         return;
-    g_autofree char *text = g_strdup_printf("clone_flags & %d", CLONE_VM);
-    struct binding binding = {.role = ROLE_SHARED_MEMORY,
-                              .name = event->name,
-                              .condition = arena_adopt(recorder->arena, condition_parse(text),
-                                                       (GDestroyNotify)condition_free)};
+    struct binding binding = {.role = ROLE_SHARED_MEMORY, .name = event->name};
     struct watch watch = recorder_keep_binding(recorder, &binding);
+    watch.filter = "clone_flags & " G_STRINGIFY(CLONE_VM);
     engine->operations->add_event(engine, event, &watch);
 }

@@ -16,7 +16,7 @@ struct recorder *recorder_new(struct recording *recording, const struct plan_opt
                                   .arena = arena_new(),
                                   .condition = options ? options->condition : NULL,
                                   .extras = options ? options->extras : NULL,
-                                  .field_names = g_ptr_array_new(),
+                                  .extra_uses = options ? options->extra_uses : NULL,
                                   .group_names = g_ptr_array_new(),
                                   .group_needs = ARRAY_OF(struct group_need),
                                   .groups = g_hash_table_new(NULL, NULL)};
@@ -29,7 +29,6 @@ struct recorder *recorder_new(struct recording *recording, const struct plan_opt
 void recorder_free(struct recorder *recorder)
 {
     g_array_unref(recorder->sites);
-    g_ptr_array_unref(recorder->field_names);
     g_ptr_array_unref(recorder->group_names);
     g_hash_table_unref(recorder->groups);
     g_array_unref(recorder->group_needs);
@@ -60,7 +59,9 @@ static void open_account(struct recorder *recorder, const struct binding *bindin
     struct event_account *account = recording_account(&recorder->recording->result, binding->group);
     account->name = recorder->group_names->pdata[binding->group];
     account->is_in_kernel |= !binding->is_uprobe;
-    account->is_filtered_unseen |= binding->condition && binding->role == ROLE_EVENT;
+    /* An existing event sets this itself, and neither end of a call is filtered in the kernel. */
+    account->is_filtered_unseen |=
+        binding->test && binding->role == ROLE_EVENT && !binding->entry && !binding->shapes;
 }
 
 struct watch recorder_keep_binding(struct recorder *recorder, const struct binding *model)
@@ -86,7 +87,6 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
         .stack_bytes = subscription->stack_bytes,
         .is_everywhere = subscription->is_everywhere,
         .is_hidden = binding->role != ROLE_EVENT,
-        .condition = binding->condition,
         .is_tallied = subscription->is_tallied,
         .has_amount = subscription->has_amount,
         .key_count = subscription->is_tallied && recorder->extras
@@ -188,13 +188,6 @@ bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink
     return true;
 }
 
-void recorder_note_field(struct recorder *recorder, const char *name)
-{
-    if (recorder->condition && !recorder->has_fitted_condition &&
-        !has_string(recorder->field_names, name))
-        g_ptr_array_add(recorder->field_names, (void *)name);
-}
-
 void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name)
 {
     g_autofree char *message =
@@ -209,6 +202,11 @@ static void append_frame(GArray *captures, const struct expr *frame)
 {
     struct capture capture = capture_of_address("cprobe_frame", frame);
     g_array_append_val(captures, capture);
+}
+
+static bool is_tested_at_entry(const struct site *site)
+{
+    return site->test && site->test->op == EXPR_SAVED;
 }
 
 /* A probe that saves the parameters of a return. Sets the return's `entry`. */
@@ -231,16 +229,13 @@ static void add_entry(struct recorder *recorder, const struct site *site, struct
         .role = ROLE_PARAMETERS,
         .name = of_return->name,
         .subscription = {.is_everywhere = of_return->subscription.is_everywhere},
-        .condition = site->condition_use == CONDITION_AT_ENTRY ? site->condition : NULL,
+        .test = is_tested_at_entry(site) ? site->test->a : NULL,
         .is_exit = of_return->is_exit,
         .loops_to_entry = !site->link.counts_calls,
-        .is_needed = site->link.tracks_calls || site->condition_use == CONDITION_AT_ENTRY,
+        .is_needed = site->link.tracks_calls || is_tested_at_entry(site),
         .is_uprobe = of_return->is_uprobe,
         .is_kprobe = of_return->is_kprobe};
     struct watch watch = recorder_keep_binding(recorder, &binding);
-    /* If a call never returned, its parameters would stay in its frame for an entry that was
-     * dropped. */
-    watch.keeps_failing_hits = binding.condition && binding.condition->clause;
     of_return->entry = watch.owner;
     add_site(recorder, &entry, &watch);
 }
@@ -263,6 +258,9 @@ static void add_return_with_entry(struct recorder *recorder, const struct site *
     struct site with_frame = *site;
     g_autoptr(GArray) captures = with_frame.captures = g_array_copy(site->captures);
     append_frame(captures, site->link.frame_here);
+    /* The kernel may drop neither end of a call, or the other end would be paired wrongly. */
+    with_frame.test = NULL;
+    binding.test = is_tested_at_entry(site) ? NULL : site->test;
     binding.needs_entry = site->link.is_required;
     binding.captures = site->captures;
     struct watch watch = recorder_keep_binding(recorder, &binding);
@@ -279,7 +277,6 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
         needs_entry |= capture->is_from_entry || capture_known_value(capture) == KNOWN_DURATION;
         if (!runs_programs && capture_known_value(capture) != KNOWN_NOT)
             binding.captures = site->captures;
-        recorder_note_field(recorder, capture->name);
     }
     binding.is_uprobe = target_is_program(site->target);
     binding.is_kprobe = !binding.is_uprobe;
@@ -287,15 +284,16 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
     binding.is_return = site_has_return_probe(site);
     binding.is_exit = site->exit != EXIT_NONE;
     binding.has_symbols = shows_symbols(site->captures);
-    recorder->has_fitted_condition |= site->condition || site->test;
+    recorder->has_fitted_condition |= site->test != NULL;
     if (site->condition_use == CONDITION_UNMET)
         return;
     if (site->condition_use == CONDITION_UNFIT)
         recorder_warn_of_unfit_condition(recorder, binding.name);
-    if (site->condition_use == CONDITION_AT_SITE)
-        binding.condition = site->condition;
     if (needs_entry && !runs_programs)
         return add_return_with_entry(recorder, site, binding);
+    /* An exit that is also its function's entry has the parameters itself. */
+    if (!runs_programs)
+        binding.test = is_tested_at_entry(site) ? site->test->a : site->test;
     struct watch watch = recorder_keep_binding(recorder, &binding);
     add_site(recorder, site, &watch);
 }

@@ -22,19 +22,17 @@ struct recorder {
     bool names_kernel_code; /* in stacks, or in fields */
     bool names_user_code;   /* in fields */
 
-    const GPtrArray *extras; /* as in the plans' options */
+    const GPtrArray *extras;      /* as in the plans' options */
+    struct extra_use *extra_uses; /* likewise */
     const struct condition *condition;
     const GError *condition_trouble; /* why it does not fit some event, or NULL */
     bool has_fitted_condition;
-    GPtrArray *field_names; /* const char *: those of all events, until the condition fits one */
     const struct site *last_exit; /* if the latest return with an entry was one */
     const struct binding *last_entry;
 };
 
 /* Keeps a copy of the binding, and says how the engine is to take its hits. */
 struct watch recorder_keep_binding(struct recorder *recorder, const struct binding *model);
-/* These two are for a condition that turns out to fit no event. */
-void recorder_note_field(struct recorder *recorder, const char *name);
 void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name);
 /* Gives the engine all the sites, each at its cheapest address. */
 bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink *sink,

@@ -4,7 +4,6 @@
 #include "dispatch.h"
 #include "kernel/processes.h"
 #include "overhead.h"
-#include "resolve/nearest.h"
 #include "startup.h"
 
 #include <stdatomic.h>
@@ -288,23 +287,8 @@ static bool check_condition_fits(const struct recorder *recorder, GError **error
 {
     if (!recorder->condition || recorder->has_fitted_condition)
         return true;
-    if (recorder->condition_trouble && recorder->condition->syntax &&
-        (!condition_is_filter(recorder->condition) ||
-         recorder->recording->engine->capabilities.runs_programs)) {
-        g_propagate_error(error, g_error_copy(recorder->condition_trouble));
-        return false;
-    }
-    FOR_EACH_POINTER (const char, name, recorder->condition->names) {
-        if (has_string(recorder->field_names, name))
-            continue;
-        g_autofree char *hint = nearest_among(name, recorder->field_names);
-        return FAIL_WITH_HINT(error, ERROR_FAILED, hint, "--where names '%s', which no event has.",
-                              name);
-    }
-    return FAIL(error, ERROR_FAILED,
-                "No one event has all the fields in --where '%s'. The kernel sees a function's "
-                "parameters and its result apart.",
-                recorder->condition->text);
+    g_propagate_error(error, g_error_copy(recorder->condition_trouble));
+    return false;
 }
 
 bool recorder_run(struct recorder *recorder, const struct event_sink *sink, GError **error)

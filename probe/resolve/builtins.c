@@ -109,28 +109,46 @@ static bool apply_is_err(const struct evaluation *evaluation, struct operand *op
     return true;
 }
 
+struct offset_search {
+    struct targets *targets;
+    bool lacks_one;
+};
+
+static int32_t offset_in(struct offset_search *search, const char *name, const char *path)
+{
+    int64_t offset = kernel_offset_of(search->targets, name, path);
+    search->lacks_one |= offset < 0;
+    return (int32_t)offset;
+}
+
 /* NULL if the kernel's types are not as expected. */
 static const struct path_offsets *find_path_offsets(const struct evaluation *evaluation)
 {
-    struct targets *targets = evaluation->targets;
-    int64_t vfsmount = kernel_offset_of(targets, "mount", "mnt");
-    int64_t parent = kernel_offset_of(targets, "mount", "mnt_parent");
-    int64_t point = kernel_offset_of(targets, "mount", "mnt_mountpoint");
+    struct offset_search search = {.targets = evaluation->targets};
+    int32_t vfsmount = offset_in(&search, "mount", "mnt");
     struct path_offsets offsets = {
-        .parent = (int32_t)kernel_offset_of(targets, "dentry", "d_parent"),
-        .name = (int32_t)kernel_offset_of(targets, "dentry", "d_name.name"),
-        .name_length = (int32_t)kernel_offset_of(targets, "dentry", "d_name.len"),
-        .mount_root = (int32_t)kernel_offset_of(targets, "vfsmount", "mnt_root"),
-        .mount_parent = (int32_t)(parent - vfsmount),
-        .mount_point = (int32_t)(point - vfsmount),
-        .mount_to_vfsmount = (int32_t)vfsmount,
-        .task_fs = (int32_t)kernel_offset_of(targets, "task_struct", "fs"),
-        .fs_root_dentry = (int32_t)kernel_offset_of(targets, "fs_struct", "root.dentry"),
-        .fs_root_mount = (int32_t)kernel_offset_of(targets, "fs_struct", "root.mnt")};
-    bool is_whole = (vfsmount | parent | point | offsets.parent | offsets.name |
-                     offsets.name_length | offsets.mount_root | offsets.task_fs |
-                     offsets.fs_root_dentry | offsets.fs_root_mount) >= 0;
-    return is_whole ? arena_copy(evaluation->origin.trees, &offsets, sizeof(offsets)) : NULL;
+        .parent = offset_in(&search, "dentry", "d_parent"),
+        .name = offset_in(&search, "dentry", "d_name.name"),
+        .name_length = offset_in(&search, "dentry", "d_name.len"),
+        .mount_root = offset_in(&search, "vfsmount", "mnt_root"),
+        .mount_parent = offset_in(&search, "mount", "mnt_parent") - vfsmount,
+        .mount_point = offset_in(&search, "mount", "mnt_mountpoint") - vfsmount,
+        .task_fs = offset_in(&search, "task_struct", "fs"),
+        .fs_root_dentry = offset_in(&search, "fs_struct", "root.dentry"),
+        .fs_root_mount = offset_in(&search, "fs_struct", "root.mnt"),
+        .hash_link = offset_in(&search, "dentry", "d_hash.pprev"),
+        .operations = offset_in(&search, "dentry", "d_op"),
+        .namer = offset_in(&search, "dentry_operations", "d_dname"),
+        .super_block = offset_in(&search, "dentry", "d_sb"),
+        .magic = offset_in(&search, "super_block", "s_magic"),
+        .inode = offset_in(&search, "dentry", "d_inode"),
+        .inode_number = offset_in(&search, "inode", "i_ino"),
+        .inode_private = offset_in(&search, "inode", "i_private"),
+        .namespace_operations = offset_in(&search, "ns_common", "ops"),
+        .namespace_name = offset_in(&search, "proc_ns_operations", "name"),
+        .mount_to_vfsmount = vfsmount};
+    return search.lacks_one ? NULL
+                            : arena_copy(evaluation->origin.trees, &offsets, sizeof(offsets));
 }
 
 /* NULL if there is no such member, or it cannot be read. */
@@ -138,22 +156,6 @@ static const struct expr *read_at(struct arena *trees, struct value value, const
 {
     const char *why;
     return value_at_path(trees, &value, path) ? value_read(trees, &value, &why) : NULL;
-}
-
-/* A pipe or a socket has no path. It goes by its dentry's name, or else by its file system's. */
-static const struct expr *path_or_name(struct arena *trees, struct value dentry,
-                                       const struct expr *path)
-{
-    const struct expr *operations = read_at(trees, dentry, "d_op");
-    const struct expr *namer = read_at(trees, dentry, "d_op.d_dname");
-    const struct expr *length = read_at(trees, dentry, "d_name.len");
-    const struct expr *own = read_at(trees, dentry, "d_name.name");
-    const struct expr *system = read_at(trees, dentry, "d_sb.s_type.name");
-
-    if (!operations || !namer || !length || !own || !system)
-        return path;
-    return expr_choose(trees, expr_binary(trees, EXPR_BOTH, operations, namer),
-                       expr_choose(trees, length, own, system), path);
 }
 
 static bool apply_path(const struct evaluation *evaluation, struct operand *operand, GError **error)
@@ -185,9 +187,8 @@ static bool apply_path(const struct evaluation *evaluation, struct operand *oper
     if (!path.a || (has_mount && !path.b))
         *operand = missing_operand(trees, why);
     else
-        *operand = operand_with_shape(
-            trees,
-            shape_of_text(path_or_name(trees, dentry, expr_of(trees, path)), SPACE_KERNEL, extent));
+        *operand =
+            operand_with_shape(trees, shape_of_text(expr_of(trees, path), SPACE_KERNEL, extent));
     return true;
 }
 

@@ -3,9 +3,11 @@
 
 #include "resolve/plan.h"
 
-/* Sets the site's test, for an engine that runs programs. `fields` holds struct field. */
+/*
+ * Sets the site's test. For an engine that runs no programs, it is over the recorded fields.
+ * `fields` holds struct field.
+ */
 bool site_add_test(struct plan *plan, struct site *site, const struct plan_request *request,
                    const GArray *fields, GError **error);
-/* Once all sites are there. An engine without programs gets the condition as the kernel's filter.
- */
+/* Once all sites are there: warns of those that cannot evaluate it, and fails if none can. */
 bool plan_settle_condition(struct plan *plan, const struct plan_request *request, GError **error);

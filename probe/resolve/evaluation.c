@@ -1,8 +1,9 @@
-/* The walk over an expression, and what --where keeps of the kernel's filters. */
+/* The walk over an expression. */
 #include "resolve/evaluation.h"
 
 #include "binary/symbols.h"
 #include "builtins.h"
+#include "filter_words.h"
 #include "operand_names.h"
 #include "operators.h"
 #include "resolve/nearest.h"
@@ -10,6 +11,9 @@
 #include "texts.h"
 #include "type_names.h"
 #include "value/value_shapes.h"
+
+static bool evaluate_for(const struct evaluation *evaluation, const struct syntax *syntax,
+                         enum pointer_use use, struct operand *result, GError **error);
 
 struct evaluation evaluation_at_site(const struct site *site, struct diagnostics *diagnostics)
 {
@@ -58,43 +62,6 @@ static bool is_comparison(const char *symbol)
     return g_strv_contains((const char *[]){"==", "!=", "<", "<=", ">", ">=", "~", NULL}, symbol);
 }
 
-static bool is_field(const struct evaluation *evaluation, const struct syntax *syntax)
-{
-    return syntax->kind == SYNTAX_NAME && field_named(evaluation, syntax->word);
-}
-
-static bool is_plain_number(const struct syntax *syntax)
-{
-    return syntax->kind == SYNTAX_NUMBER && !strpbrk(syntax->word, "uUlL");
-}
-
-/* As in the kernel's filters, a number that a field is compared with is cut to the field's type. */
-static void fit_number_to_field(const struct evaluation *evaluation,
-                                const struct syntax *comparison, const struct operand *field,
-                                struct operand *number)
-{
-    const struct syntax *right = comparison->parts[1];
-    const struct type *type = field->value.type;
-    bool is_negative = syntax_is(right, SYNTAX_UNARY, "-") && type_kind(type) == TYPE_SIGNED;
-
-    if (!is_field(evaluation, comparison->parts[0]) || !type_is_integer(type) ||
-        !is_plain_number(is_negative ? right->parts[0] : right))
-        return;
-    *number = operand_of_constant(evaluation->origin.trees,
-                                  type_of_integer(type_kind(type), type_size(type)),
-                                  is_negative ? -right->parts[0]->number : right->number);
-}
-
-/* In the kernel's filters, "!n == 5" negates the comparison. */
-static bool is_negated_filter(const struct evaluation *evaluation, const struct syntax *syntax)
-{
-    const struct syntax *left = syntax->parts[0], *right = syntax->parts[1];
-    return syntax_is(left, SYNTAX_UNARY, "!") && is_field(evaluation, left->parts[0]) &&
-           (is_comparison(syntax->word) || strcmp(syntax->word, "&") == 0) &&
-           (is_plain_number(right) || right->kind == SYNTAX_TEXT ||
-            syntax_is(right, SYNTAX_UNARY, "-"));
-}
-
 /* Go's interfaces and slices are nil if their first word is. */
 static void reduce_to_first_word(const struct evaluation *evaluation, struct operand *operand)
 {
@@ -102,19 +69,28 @@ static void reduce_to_first_word(const struct evaluation *evaluation, struct ope
         operand->value.type = type_of_integer(TYPE_UNSIGNED, sizeof(uint64_t));
 }
 
+/* If the left side is "address.function", this sets the address. */
+static bool is_test_of_function(const struct evaluation *evaluation, const struct syntax *binary,
+                                struct operand *address)
+{
+    const struct syntax *left = binary->parts[0];
+    return syntax_is(left, SYNTAX_MEMBER, "function") &&
+           evaluate(evaluation, left->parts[0], address, NULL) &&
+           is_filter_suffix(left, "function", address);
+}
+
 static bool evaluate_binary(const struct evaluation *evaluation, const struct syntax *syntax,
                             struct operand *left, GError **error)
 {
     struct operand right;
 
-    if (is_negated_filter(evaluation, syntax)) {
-        struct syntax plain = *syntax;
-        plain.parts[0] = syntax->parts[0]->parts[0];
-        return evaluate(evaluation, &plain, left, error) &&
-               apply_unary(evaluation, "!", left, error);
-    }
-    if (!evaluate(evaluation, syntax->parts[0], left, error) ||
-        !evaluate_beside(evaluation, syntax->parts[1], left, &right, error))
+    if (is_test_of_function(evaluation, syntax, left))
+        return compare_with_function(evaluation, syntax, left, error);
+    if (!evaluate(evaluation, syntax->parts[0], left, error))
+        return false;
+    if (syntax->parts[1]->kind == SYNTAX_CPUS)
+        return compare_with_cpus(evaluation, syntax, left, error);
+    if (!evaluate_beside(evaluation, syntax->parts[1], left, &right, error))
         return false;
     if (!is_comparison(syntax->word))
         return apply_binary(evaluation, syntax->word, left, &right, error);
@@ -130,17 +106,17 @@ static bool evaluate_binary(const struct evaluation *evaluation, const struct sy
         return FAIL(error, ERROR_FAILED, "'~' takes a glob in quotes.");
     if (syntax_is(syntax->parts[1], SYNTAX_NAME, "nil"))
         reduce_to_first_word(evaluation, left);
-    fit_number_to_field(evaluation, syntax, left, &right);
     return apply_binary(evaluation, syntax->word, left, &right, error);
 }
 
 static bool evaluate_unary(const struct evaluation *evaluation, const struct syntax *syntax,
                            struct operand *result, GError **error)
 {
+    if (*syntax->word == '*')
+        return evaluate_for(evaluation, syntax->parts[0], POINTER_IS_FOLLOWED, result, error) &&
+               select_target(evaluation, result, error);
     if (!evaluate(evaluation, syntax->parts[0], result, error))
         return false;
-    if (*syntax->word == '*')
-        return select_target(evaluation, result, error);
     if (*syntax->word == '&')
         return take_address(evaluation, result, error);
     return apply_unary(evaluation, syntax->word, result, error);
@@ -151,8 +127,10 @@ static bool evaluate_member(const struct evaluation *evaluation, const struct sy
                             struct operand *result, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    if (evaluate(evaluation, syntax->parts[0], result, &cause))
-        return select_member(evaluation, syntax, result, error);
+    if (evaluate_for(evaluation, syntax->parts[0], POINTER_IS_FOLLOWED, result, &cause))
+        return is_filter_suffix(syntax, "ustring", result)
+                   ? apply_ustring(evaluation, result, error)
+                   : select_member(evaluation, syntax, result, error);
 
     bool may_be_package = evaluation->origin.language == LANGUAGE_GO &&
                           syntax->parts[0]->kind == SYNTAX_NAME &&
@@ -223,7 +201,7 @@ static bool evaluate_call(const struct evaluation *evaluation, const struct synt
 
 /* The result is the first of the three operands. */
 static bool evaluate_node(const struct evaluation *evaluation, const struct syntax *syntax,
-                          struct operand *operands, GError **error)
+                          enum pointer_use use, struct operand *operands, GError **error)
 {
     const struct type *type;
     switch (syntax->kind) {
@@ -231,6 +209,12 @@ static bool evaluate_node(const struct evaluation *evaluation, const struct synt
         operands[0] =
             operand_of_constant(evaluation->origin.trees, type_of_number(syntax), syntax->number);
         return true;
+    case SYNTAX_DURATION:
+        operands[0] = operand_of_constant(
+            evaluation->origin.trees, type_of_integer(TYPE_SIGNED, sizeof(long)), syntax->number);
+        return true;
+    case SYNTAX_CPUS:
+        return FAIL(error, ERROR_FAILED, CPUS_USAGE);
     case SYNTAX_TEXT:
         operands[0].literal = syntax->word;
         return true;
@@ -249,8 +233,8 @@ static bool evaluate_node(const struct evaluation *evaluation, const struct synt
                apply_choice(evaluation, operands, error);
     case SYNTAX_CAST:
         return type_of_syntax(evaluation, syntax->parts[0], &type, error) &&
-               evaluate(evaluation, syntax->parts[1], operands, error) &&
-               apply_cast(evaluation, type, operands, error);
+               evaluate_for(evaluation, syntax->parts[1], use, operands, error) &&
+               apply_cast(evaluation, type, use, operands, error);
     case SYNTAX_CALL:
         return evaluate_call(evaluation, syntax, operands, error);
     default:
@@ -258,19 +242,25 @@ static bool evaluate_node(const struct evaluation *evaluation, const struct synt
     }
 }
 
-bool evaluate(const struct evaluation *evaluation, const struct syntax *syntax,
-              struct operand *result, GError **error)
+static bool evaluate_for(const struct evaluation *evaluation, const struct syntax *syntax,
+                         enum pointer_use use, struct operand *result, GError **error)
 {
     struct operand operands[G_N_ELEMENTS(syntax->parts)] = {0};
     g_autoptr(GError) cause = NULL;
 
-    if (evaluate_node(evaluation, syntax, operands, &cause)) {
+    if (evaluate_node(evaluation, syntax, use, operands, &cause)) {
         *result = operands[0];
         return true;
     }
     if (evaluation->source && !error_span(cause).text)
         error_set_span(&cause, (struct span){.text = evaluation->source, .offset = syntax->offset});
     return error_pass(error, &cause);
+}
+
+bool evaluate(const struct evaluation *evaluation, const struct syntax *syntax,
+              struct operand *result, GError **error)
+{
+    return evaluate_for(evaluation, syntax, POINTER_IS_KEPT, result, error);
 }
 
 const struct expr *evaluate_test(const struct evaluation *evaluation, const struct syntax *syntax,

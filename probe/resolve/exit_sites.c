@@ -37,7 +37,7 @@ static bool is_fetched_from_library(const struct capture *capture)
 
 static bool has_test_at_exit(const struct site *site)
 {
-    return site->test ? site->test->op != EXPR_SAVED : site->condition_use == CONDITION_AT_SITE;
+    return site->test && site->test->op != EXPR_SAVED;
 }
 
 /* Returns whether any capture was withheld. */

@@ -1,6 +1,7 @@
 #include "extras.h"
 
 #include "entry_links.h"
+#include "resolve/extra_uses.h"
 #include "verbatim.h"
 
 /* A field by itself is shown just as it would be in its event. */
@@ -93,6 +94,14 @@ bool plan_check_extras(const struct plan *plan, const struct plan_request *reque
                                                            site->captures->len - troubles->len + i);
             lacking += !capture->expr && !capture->shape && !capture->verbatim;
         }
+        struct extra_use *use =
+            request->options.extra_uses ? &request->options.extra_uses[i] : NULL;
+        if (use && lacking == plan->sites->len && error_is(trouble, ERROR_NO_VARIABLE)) {
+            extra_use_note_lack(use, plan->spec->point_text, trouble);
+            continue;
+        }
+        if (use)
+            use->is_known = true;
         if (lacking == plan->sites->len) {
             g_propagate_error(error, g_error_copy(trouble));
             return false;

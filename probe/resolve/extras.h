@@ -10,6 +10,7 @@
  */
 void site_add_extras(struct site *site, const struct plan_request *request, const GArray *fields,
                      GPtrArray *troubles);
-/* Warns of those that some sites lack. One that all lack is an error. */
+/* Warns of those that some sites lack. One that all lack is an error, unless the request has
+ * `extra_uses` in which to note that another event may have its name. */
 bool plan_check_extras(const struct plan *plan, const struct plan_request *request,
                        const GPtrArray *troubles, GError **error);

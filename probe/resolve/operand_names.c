@@ -1,6 +1,7 @@
 #include "operand_names.h"
 
 #include "call_values.h"
+#include "filter_words.h"
 #include "kernel_images.h"
 #include "operators.h"
 #include "program_errno.h"
@@ -9,7 +10,8 @@
 
 enum { WORD_BITS = 64, MOST_SAVED_WORDS = 32, COMM_BYTES = 15 };
 
-const struct field *field_named(const struct evaluation *evaluation, const char *name)
+/* NULL if the event has none of that name. */
+static const struct field *field_named(const struct evaluation *evaluation, const char *name)
 {
     if (!evaluation->fields)
         return NULL;
@@ -180,7 +182,7 @@ static const char *dollar_name_of(const char *name)
 
 bool is_filters_own_name(const char *name)
 {
-    return dollar_name_of(name);
+    return dollar_name_of(name) || is_header_field(name);
 }
 
 static bool look_up(const struct site *site, const char *name, struct named_value *found,
@@ -204,8 +206,8 @@ static bool find_constant(const struct evaluation *evaluation, const char *name,
     struct arena *trees = evaluation->origin.trees;
     const struct type *type = type_of_integer(TYPE_SIGNED, sizeof(int));
     uint64_t value = strcmp(name, "true") == 0 ? 1 : errno_named(name);
-    bool may_be_enumerator =
-        evaluation->origin.home == TYPE_OF_KERNEL && g_ascii_isupper(name[strspn(name, "_")]);
+    bool may_be_enumerator = evaluation->targets && evaluation->origin.home == TYPE_OF_KERNEL &&
+                             g_ascii_isupper(name[strspn(name, "_")]);
 
     if (!value && !g_strv_contains(zeros, name)) {
         struct btf_types *btf = may_be_enumerator ? kernel_btf(evaluation->targets, NULL) : NULL;
@@ -233,6 +235,8 @@ bool operand_of_name(const struct evaluation *evaluation, const char *name, stru
     }
     if (dollar_name)
         return operand_of_dollar_name(evaluation, dollar_name, result, error);
+    if (evaluation->fields && is_header_field(name))
+        return operand_of_header_field(evaluation, name, result, error);
     if (look_up(evaluation->site, name, &found, &cause)) {
         result->value = value_at_moment(evaluation, found);
         return true;

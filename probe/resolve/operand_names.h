@@ -3,8 +3,6 @@
 
 #include "resolve/evaluation.h"
 
-/* NULL if the event has none of that name. */
-const struct field *field_named(const struct evaluation *evaluation, const char *name);
 /* Whether it is one of those that the kernel's filters have for every event, such as comm. */
 bool is_filters_own_name(const char *name);
 bool operand_of_name(const struct evaluation *evaluation, const char *name, struct operand *result,

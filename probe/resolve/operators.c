@@ -1,5 +1,7 @@
 #include "operators.h"
 
+#include "class_casts.h"
+
 enum { INT_BYTES = 4, LONG_BYTES = 8 };
 
 static const struct type *int_type(void)
@@ -307,7 +309,7 @@ bool apply_choice(const struct evaluation *evaluation, struct operand operands[s
     return true;
 }
 
-bool apply_cast(const struct evaluation *evaluation, const struct type *type,
+bool apply_cast(const struct evaluation *evaluation, const struct type *type, enum pointer_use use,
                 struct operand *operand, GError **error)
 {
     struct arena *trees = evaluation->origin.trees;
@@ -324,7 +326,12 @@ bool apply_cast(const struct evaluation *evaluation, const struct type *type,
         return false;
     if (type_is_boolean(type))
         a = negated(trees, negated(trees, a));
-    a.type = type;
-    *operand = operand_of_scalar(trees, a);
+    struct scalar moved = a;
+    if (!move_within_object(trees, &moved, type, error))
+        return false;
+    if (use == POINTER_IS_KEPT && moved.expr && !expr_equal(moved.expr, a.expr))
+        moved.expr = expr_choose(trees, a.expr, moved.expr, expr_constant(trees, 0));
+    moved.type = type;
+    *operand = operand_of_scalar(trees, moved);
     return true;
 }

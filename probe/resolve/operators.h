@@ -27,5 +27,10 @@ bool apply_binary(const struct evaluation *evaluation, const char *symbol, struc
 /* Likewise, of the first of the three. */
 bool apply_choice(const struct evaluation *evaluation, struct operand operands[static 3],
                   GError **error);
-bool apply_cast(const struct evaluation *evaluation, const struct type *type,
+
+/* A cast that moves a pointer leaves a null one null, which need not be tested if it is followed.
+ */
+enum pointer_use { POINTER_IS_KEPT, POINTER_IS_FOLLOWED };
+
+bool apply_cast(const struct evaluation *evaluation, const struct type *type, enum pointer_use use,
                 struct operand *operand, GError **error);

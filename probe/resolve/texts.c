@@ -1,6 +1,7 @@
 #include "texts.h"
 
 #include "operators.h"
+#include "value/text_match.h"
 
 /* A probe matches a glob with one bit for each of its parts. */
 enum { MOST_GLOB_BYTES = 62, MOST_LITERAL_BYTES = 256 };
@@ -37,12 +38,6 @@ const struct shape *text_of_operand(const struct evaluation *evaluation,
     return arena_copy(trees, &text, sizeof(text));
 }
 
-static bool is_only_prefix(const char *glob)
-{
-    size_t plain = strcspn(glob, "*?[\\");
-    return !glob[plain] || strcmp(glob + plain, "*") == 0;
-}
-
 bool compare_text(const struct evaluation *evaluation, const char *symbol, struct operand *subject,
                   const char *literal, GError **error)
 {
@@ -52,7 +47,7 @@ bool compare_text(const struct evaluation *evaluation, const char *symbol, struc
     /* As in the kernel, a glob can begin with its own negation. */
     bool is_negated = is_glob ? *literal == '!' : *symbol == '!';
     const char *pattern = arena_keep_string(trees, literal + (is_glob && is_negated));
-    size_t most = is_glob && !is_only_prefix(pattern) ? MOST_GLOB_BYTES : MOST_LITERAL_BYTES;
+    size_t most = is_glob && !glob_is_prefix(pattern) ? MOST_GLOB_BYTES : MOST_LITERAL_BYTES;
 
     if (!text) {
         g_autofree char *name = type_name(subject->value.type);
@@ -62,8 +57,8 @@ bool compare_text(const struct evaluation *evaluation, const char *symbol, struc
     if (!is_glob && strcmp(symbol, "==") != 0 && strcmp(symbol, "!=") != 0)
         return FAIL(error, ERROR_FAILED, "Text is compared with ==, != or ~, not with '%s'.",
                     symbol);
-    if (strlen(pattern) > most)
-        return FAIL(error, ERROR_NEEDS_TRACEFS, "is compared with more than %zu bytes", most);
+    if (strlen(pattern) > most && !evaluation->is_interpreted)
+        return FAIL(error, ERROR_NEEDS_TRACEFS, "compares a text with more than %zu bytes", most);
 
     struct text_test test = {.extent = text->extent, .pattern = pattern, .is_glob = is_glob};
     const struct expr *match =

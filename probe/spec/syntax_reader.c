@@ -1,6 +1,8 @@
 /* The grammar of expressions, by precedence climbing. */
 #include "syntax_reader.h"
 
+#include "spec/duration.h"
+
 #include <errno.h>
 
 struct parser {
@@ -108,11 +110,37 @@ static struct syntax *read_number(struct parser *parser, int base)
 
     if (errno == ERANGE || g_ascii_isalnum(*end) || *end == '.') {
         reader_fail(parser->reader,
-                    errno == ERANGE ? "too large for a number" : "expected a whole number");
+                    errno == ERANGE ? "too large for a number"
+                                    : "expected a whole number, or a duration in ns, us, ms or s");
         return NULL;
     }
     struct syntax *node = take_word(parser, SYNTAX_NUMBER, end - start);
     node->number = number;
+    return node;
+}
+
+/* NULL, with no error, if none is there. A blank before the unit may end a spec's argument. */
+static struct syntax *try_duration(struct parser *parser)
+{
+    uint64_t nanoseconds;
+    size_t length = duration_read(parser->reader->at, &nanoseconds);
+    if (!length || (!parser->brackets && memchr(parser->reader->at, ' ', length)))
+        return NULL;
+    struct syntax *node = take_word(parser, SYNTAX_DURATION, length);
+    node->number = nanoseconds;
+    return node;
+}
+
+/* The opening brace has been taken. */
+static struct syntax *read_cpus(struct parser *parser)
+{
+    const char *list = parser->reader->at;
+    if (!g_regex_match_simple("^\\d+(-\\d+)?(,\\d+(-\\d+)?)*}", list, G_REGEX_RAW, 0)) {
+        reader_fail(parser->reader, "expected a list of CPUs, as in CPUS{0-3,8}");
+        return NULL;
+    }
+    struct syntax *node = take_word(parser, SYNTAX_CPUS, strcspn(list, "}"));
+    parser->reader->at++;
     return node;
 }
 
@@ -263,7 +291,9 @@ static struct syntax *read_primary(struct parser *parser)
     if (take(parser, "("))
         return read_bracketed(parser, ")");
     if (g_ascii_isdigit(*at))
-        return read_number(parser, 0);
+        return try_duration(parser) ?: read_number(parser, 0);
+    if (take(parser, "CPUS{"))
+        return read_cpus(parser);
     if (*at == '"' || *at == '\'')
         return read_text(parser);
     if (*at == '$')
@@ -307,7 +337,8 @@ static struct syntax *read_postfix(struct parser *parser)
         struct syntax *step;
         if (*start != '[' && *start != '.' && !g_str_has_prefix(start, "->"))
             return g_steal_pointer(&operand);
-        if (steps == MOST_STEPS || operand->kind == SYNTAX_NUMBER) {
+        if (steps == MOST_STEPS || operand->kind == SYNTAX_NUMBER ||
+            operand->kind == SYNTAX_DURATION) {
             reader_fail(parser->reader,
                         steps ? "an argument may have at most %d members and indexes"
                               : "a number has no members",
@@ -356,10 +387,27 @@ static const struct binary_operator *next_operator(struct parser *parser)
     return NULL;
 }
 
+/* In "!n == 5", C negates n, and the kernel's filters negate the comparison. */
+static bool is_ambiguous_negation(struct parser *parser, const char *operand, int least_precedence)
+{
+    static const char *const tests[] = {"==", "!=", "<", "<=", ">", ">=", "~", "&", NULL};
+    const struct binary_operator *after = next_operator(parser);
+    return *operand == '!' && !strchr("(!", *past_blanks(operand + 1)) && after &&
+           after->precedence >= least_precedence && g_strv_contains(tests, after->text);
+}
+
 static struct syntax *read_binary(struct parser *parser, int least_precedence)
 {
+    const char *start = next(parser);
     g_autoptr(Syntax) left = read_unary(parser);
 
+    if (left && is_ambiguous_negation(parser, start, least_precedence)) {
+        const char *symbol = next_operator(parser)->text;
+        parser->reader->at = start;
+        reader_fail(parser->reader, "'!' before '%s' is ambiguous: write !(a %s b) or (!a) %s b",
+                    symbol, symbol, symbol);
+        return NULL;
+    }
     for (const struct binary_operator *found;
          left && (found = next_operator(parser)) && found->precedence >= least_precedence;) {
         struct syntax *node = take_word(parser, SYNTAX_BINARY, strlen(found->text));

@@ -54,7 +54,7 @@ static void lay_out(struct fixture *fixture)
     struct watch watch = {.name = "test"};
     struct kernel_features features = ALL_KERNEL_FEATURES;
     fixture->layout = layout_new(&watch, 0);
-    g_assert_true(layout_add_site(fixture->layout, &features, &fixture->site, &watch, NULL));
+    layout_add_site(fixture->layout, &features, &fixture->site, &watch);
     g_assert_true(layout_finish(fixture->layout, GUARD_BY_STRING, &watch, NULL));
 
     unsigned next_dynamic = 0;

@@ -1,10 +1,12 @@
 /* From made-up hits of "f%return n $retval" to events. */
 #include "../../probe/record/dispatch.h"
+#include "resolve/recorded_fields.h"
 
 /* Above any real task's id. */
 enum { PARENT = 5000000, CHILD, UNREAD = -1 };
 
 struct fixture {
+    struct arena *trees;
     struct binding entry, exit;
     struct event_sink sink;
     struct recording_result result;
@@ -29,14 +31,28 @@ static void tell_loss(void *story, uint64_t count)
     g_string_append_printf(story, "lost:%" PRIu64 " ", count);
 }
 
+/* No binary is needed to evaluate a condition on recorded fields. */
+static const struct expr *test_of_n(struct arena *trees, const char *condition)
+{
+    struct field n = recorded_number(trees, "n", type_of_integer(TYPE_SIGNED, sizeof(int)));
+    g_autoptr(GArray) fields = g_array_append_vals(ARRAY_OF(struct field), &n, 1);
+    g_autoptr(Syntax) syntax = syntax_parse(condition, NULL);
+    const char *why;
+
+    return evaluate_test(&(struct evaluation){.origin = {.trees = trees}, .fields = fields}, syntax,
+                         &why, NULL);
+}
+
 /* `condition` is the entry's, or NULL. */
 static void set_up(struct fixture *fixture, const void *condition)
 {
     struct capture captures[] = {{.name = "n", .is_from_entry = true}, {.name = "ret"}};
     fixture->story = g_string_new(NULL);
-    fixture->entry = (struct binding){.role = ROLE_PARAMETERS,
-                                      .condition = condition ? condition_parse(condition) : NULL,
-                                      .is_uprobe = true};
+    fixture->trees = arena_new();
+    fixture->entry =
+        (struct binding){.role = ROLE_PARAMETERS,
+                         .test = condition ? test_of_n(fixture->trees, condition) : NULL,
+                         .is_uprobe = true};
     fixture->exit =
         (struct binding){.role = ROLE_EVENT,
                          .is_uprobe = true,
@@ -55,8 +71,7 @@ static void set_up(struct fixture *fixture, const void *condition)
 
 static void tear_down(struct fixture *fixture, const void *condition)
 {
-    if (condition)
-        condition_free((struct condition *)fixture->entry.condition);
+    arena_free(fixture->trees);
     g_array_unref((GArray *)fixture->exit.captures);
     dispatcher_clear(&fixture->dispatcher);
     g_clear_pointer(&fixture->result.accounts, g_array_unref);
@@ -156,6 +171,7 @@ static void test_a_condition_on_a_parameter(struct fixture *fixture, const void 
     lose(fixture, 4);
     leave(fixture, PARENT, 900, 90);
     check_story(fixture, "f(8)=80 lost:4 lost:1");
+    g_assert_cmpuint(recording_account(&fixture->result, 0)->counts.undecided, ==, 1);
 }
 
 static void test_calls_too_deep_are_counted(struct fixture *fixture, const void *data)

@@ -4,6 +4,8 @@
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
 
+WIDE=$CASES/wide_tables/prog
+
 in_fib() { json "$1" trace -x "$FIB" "${@:2}" -- "$FIB" 15; } # filter, arguments
 
 test_counts_by_keys() {
@@ -35,6 +37,25 @@ test_a_full_table_is_said_and_counted() {
   [[ ${ENGINE:-} != tracefs ]] || skip "the run with BPF has it"
   same "$(json '[.cause, .count]' trace -x "$PROGRAMS/steps-O2" scaled --by number --top 1 -- "$PROGRAMS/steps-O2" many 131100)" '[null,1] ["full",28]'
   has "$(<messages)" full
+}
+
+test_a_sum_past_64_bits_is_exact_and_marked() {
+  # 100 * (2^64 - 1) - 4950, and 100 * -2^63 + 4950.
+  has "$(cprobe trace -x "$WIDE" large --hist up -- "$WIDE" sums)" "sum 1844674407370955156550 (exceeds 64 bits)"
+  same "$(json .sum_exceeds_64_bits trace -x "$WIDE" large --hist down -- "$WIDE" sums)" true
+  has "$(<events.json)" '"sum":-922337203685477575850,'
+}
+
+test_buckets_do_not_use_up_the_rows() {
+  [[ ${ENGINE:-} != tracefs && ! -e /share/job ]] || skip "it is about the kernel's table, and takes 300,000 hits"
+  cprobe trace --json -o events.json -x "$WIDE" sample --by id --hist n -- "$WIDE" 10000 30
+  same "$(grep -c "\"count\":30,\"sum\":$((2 ** 30 - 1))," events.json) $(wc -l <events.json)" "10000 10000"
+}
+
+test_a_key_that_only_one_event_has() {
+  same "$(json '[.key.id, .count]' trace -x "$WIDE" large sample --by id -- "$WIDE" sums)" '[null,100] [7,1]'
+  has "$(<messages)" "'id' is unknown in large."
+  refuses 1 "names 'di', which no event has" trace -x "$WIDE" large sample --by di -- "$WIDE" sums
 }
 
 test_a_summary_has_the_spread_of_durations() {

@@ -185,6 +185,8 @@ static void drain(struct engine *engine, const struct hit_sink *sink)
         delivery_drain(own->delivery, &hits);
     else
         own->tracefs_engine->operations->drain(own->tracefs_engine, &hits);
+    if (tallies_are_crowded(&own->maps, &own->host))
+        tallies_collect(&own->maps, &own->host, own->probes, sink);
 }
 
 static void collect(struct engine *engine, const struct hit_sink *sink)

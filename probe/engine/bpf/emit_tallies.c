@@ -2,6 +2,7 @@
 #include "emitter.h"
 
 #include "engine/buckets.h"
+#include "tallies.h"
 
 enum { WORD_BYTES = 8, MOST_EXCHANGES = 3 };
 
@@ -153,8 +154,14 @@ static void add_to_tally(struct emitter *emitter, const struct shape *amount)
     if (!amount)
         return;
     bool is_signed = amount->form.kind == FORM_SIGNED;
+    struct label is_small = new_label(code);
     put_load(code, R8, WORK(first_tally.least));
     put_atomic(code, BPF_ADD, MEMBER_CELL(R9, struct tally_value, sum), R8);
+    put_move(code, R1, R8);
+    put_operation_with(code, is_signed ? BPF_ARSH : BPF_RSH, R1, TALLY_LOW_BITS);
+    put_jump_if(code, R1, BPF_JEQ, 0, is_small);
+    put_atomic(code, BPF_ADD, MEMBER_CELL(R9, struct tally_value, sum_high), R1);
+    put_label(code, is_small);
     put_extreme(emitter, MEMBER_CELL(R9, struct tally_value, least),
                 is_signed ? BPF_JSLE : BPF_JLE);
     put_extreme(emitter, MEMBER_CELL(R9, struct tally_value, most), is_signed ? BPF_JSGE : BPF_JGE);
@@ -195,6 +202,7 @@ void emit_tally(struct emitter *emitter, const struct tally_request *request)
     put_address(code, R3, R_RECORD, WORK_OFFSET(first_tally));
     put_constant(code, R4, BPF_NOEXIST);
     put_call(code, BPF_FUNC_map_update_elem);
+    emit_count(emitter, CONTROL_COUNTER(tally_rows));
     look_up_tally(code);
     put_jump_if(code, R0, BPF_JNE, 0, found);
     emit_count(emitter, CONTROL_COUNTER(untallied));

@@ -312,6 +312,7 @@ static void emit_node(struct emitter *emitter, const struct expr *expr, struct l
     case EXPR_PATH:
         return emit_text_operation(emitter, expr, fail);
     case EXPR_UNKNOWN:
+    case EXPR_FIELD:
     case EXPR_SAVED:
     case EXPR_PASSED:
         return put_jump(emitter->code, fail);

@@ -19,6 +19,7 @@ enum { SAVED_BYTES_ON_DEMAND = 128 << 20, MOST_SAVED_ON_DEMAND = 131072 };
 enum {
     MOST_TASKS = 32768,
     MOST_TALLIES = 131072,
+    MOST_BUCKETS = 4 * MOST_TALLIES,
     MOST_TALLIES_MADE_AHEAD = 32768,
     FEWEST_TALLIES = 1024
 };
@@ -117,19 +118,24 @@ static struct bpf_map_request describe_tallies(const struct host *host, unsigned
 static bool fit_tallies(struct host *host, const GPtrArray *probes, struct memory_budget *budget,
                         GError **error)
 {
+    unsigned wanted = MOST_TALLIES;
+
     FOR_EACH_POINTER (const struct probe, probe, probes) {
-        if (probe->watch.is_tallied && !probe->is_save)
-            host->tally_key_bytes =
-                MAX(host->tally_key_bytes,
-                    tally_key_bytes(probe->layout->shapes, probe->watch.key_count));
+        if (!probe->watch.is_tallied || probe->is_save)
+            continue;
+        host->tally_key_bytes = MAX(host->tally_key_bytes,
+                                    tally_key_bytes(probe->layout->shapes, probe->watch.key_count));
+        /* Each bucket of a key takes an entry, until cprobe next empties the map. */
+        if (probe->watch.has_amount && probe->watch.key_count)
+            wanted = MOST_BUCKETS;
     }
     if (!host->tally_key_bytes)
         return true;
     struct bpf_map_request one_row = describe_tallies(host, 1);
     struct memory_request request = {.what = "table rows",
                                      .unit_bytes = bpf_map_bytes(&one_row),
-                                     .wanted = host->support.is_modern ? MOST_TALLIES
-                                                                       : MOST_TALLIES_MADE_AHEAD,
+                                     .wanted =
+                                         host->support.is_modern ? wanted : MOST_TALLIES_MADE_AHEAD,
                                      .least = FEWEST_TALLIES};
     host->tally_rows = memory_budget_fit(budget, request, error);
     return host->tally_rows;

@@ -31,6 +31,15 @@ static struct datum datum_of_key(const struct shape *shape, struct bytes key)
     return datum;
 }
 
+/* The wrapped sum has the low 64 bits, and the true one lies less than 2^64 above either bound. */
+static __int128 whole_sum(const struct tally_value *value, enum form_kind kind)
+{
+    __int128 high = kind == FORM_SIGNED ? (__int128)(int64_t)value->sum_high : value->sum_high;
+    __int128 least = kind == FORM_SIGNED ? (__int128)(int64_t)value->least : value->least;
+    __int128 bound = MAX(high * ((__int128)1 << TALLY_LOW_BITS), least * value->count);
+    return bound + (uint64_t)(value->sum - (uint64_t)bound);
+}
+
 static bool take_tally(const void *whole_key, const void *whole_value, void *data)
 {
     const struct collector *collector = data;
@@ -51,15 +60,15 @@ static bool take_tally(const void *whole_key, const void *whole_value, void *dat
             WORD_BYTES + (shape->kind == SHAPE_TEXT ? tally_text_bytes(shapes, count) : WORD_BYTES);
     }
     bool has_amount = key->bucket != NO_BUCKET;
+    enum form_kind kind =
+        has_amount ? ((const struct shape *)shapes->pdata[count])->form.kind : FORM_NONE;
     struct tally tally = {.owner = probe->watch.owner,
                           .keys = keys,
                           .key_count = count,
                           .count = value->count,
                           .has_amount = has_amount,
-                          .is_signed = has_amount &&
-                                       ((const struct shape *)shapes->pdata[count])->form.kind ==
-                                           FORM_SIGNED,
-                          .sum = value->sum,
+                          .is_signed = kind == FORM_SIGNED,
+                          .sum = whole_sum(value, kind),
                           .least = value->least,
                           .most = value->most};
     if (tally.count)
@@ -67,11 +76,18 @@ static bool take_tally(const void *whole_key, const void *whole_value, void *dat
     return true;
 }
 
+bool tallies_are_crowded(const struct maps *maps, const struct host *host)
+{
+    return host->tally_key_bytes &&
+           __atomic_load_n(&maps->control->tally_rows, __ATOMIC_RELAXED) > host->tally_rows / 2;
+}
+
 void tallies_collect(const struct maps *maps, const struct host *host, const GPtrArray *probes,
                      const struct hit_sink *sink)
 {
     if (!host->tally_key_bytes)
         return;
+    __atomic_store_n(&maps->control->tally_rows, 0, __ATOMIC_SEQ_CST);
     struct collector collector = {
         .probes = probes,
         .sink = sink,

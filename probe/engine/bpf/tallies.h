@@ -2,6 +2,12 @@
 
 #include "maps.h"
 
+/* A tally's `sum` wraps, so its `sum_high` adds up each amount without this many of its low bits.
+ */
+enum { TALLY_LOW_BITS = 32 };
+
+/* Whether the kernel's table should be emptied now, before it fills up. */
+bool tallies_are_crowded(const struct maps *maps, const struct host *host);
 /* Delivers and forgets the tallies of all periods so far. `probes` holds struct probe, by number.
  */
 void tallies_collect(const struct maps *maps, const struct host *host, const GPtrArray *probes,

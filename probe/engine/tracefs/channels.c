@@ -53,15 +53,6 @@ void channels_free(struct channels *channels)
     g_free(channels);
 }
 
-static char *kernel_condition_for(const struct watch *watch)
-{
-    if (!watch->condition)
-        return NULL;
-    if (watch->keeps_failing_hits)
-        return g_strdup_printf("(%s) || common_pid >= 0", watch->condition->text);
-    return g_strdup(watch->condition->text);
-}
-
 static struct channel *new_channel(struct channels *channels, const char *key, enum probe_kind kind,
                                    const struct watch *watch)
 {
@@ -75,7 +66,7 @@ static struct channel *new_channel(struct channels *channels, const char *key, e
                     .is_hidden = watch->is_hidden,
                     .owner = channel},
         .kind = kind,
-        .kernel_condition = kernel_condition_for(watch),
+        .kernel_condition = g_strdup(watch->filter),
         .sites = ARRAY_OF(struct channel_site),
     };
     g_array_set_clear_func(channel->sites, clear_site);
@@ -97,12 +88,11 @@ static char *channel_key(const struct probe_address *address, const struct layou
                          const struct watch *watch)
 {
     g_autofree char *file = file_of(address);
-    g_autofree char *condition = kernel_condition_for(watch);
     GString *key = g_string_new(NULL);
 
     g_string_printf(key, "%d %d %d %d %u %d %u %s %s", address->kind, address->is_return,
                     watch->is_hidden, watch->stack_mode, watch->stack_bytes, watch->is_everywhere,
-                    watch->is_apart ? watch->group : 0, file ?: "", condition ?: "");
+                    watch->is_apart ? watch->group : 0, file ?: "", watch->filter ?: "");
     for (unsigned i = 0; i < layout->names->len; i++) {
         const char *fetch = layout->fetches->pdata[i];
         g_string_append_printf(key, " %s%s", (char *)layout->names->pdata[i],

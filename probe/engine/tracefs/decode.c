@@ -43,7 +43,8 @@ static struct datum formatted_number(const struct decoder *decoder,
     if (!symbol)
         return datum_of_bits((struct form){.kind = kind_of_number(field), .size = size}, bits);
     g_ptr_array_add(decoder->scratch, symbol);
-    return string_datum((struct bytes){.data = (const uint8_t *)symbol, .size = strlen(symbol)});
+    return (struct datum){
+        .kind = DATUM_STRING, .text = symbol, .size = strlen(symbol), .number = bits};
 }
 
 static struct datum new_array(const struct decoder *decoder, unsigned count,
@@ -95,6 +96,16 @@ static uint64_t slot_number(const struct slots *slots, int slot)
     return bytes_number(slots->record, slots->formats[slot].offset, slots->formats[slot].size);
 }
 
+/* The kernel does not say whether a string went on past its limit, or past the end of the room. */
+static void mark_cuts(struct datum *datum, const char *end_of_room)
+{
+    for (unsigned i = 0; i < datum_element_count(datum); i++)
+        mark_cuts((struct datum *)&datum->elements[i], end_of_room);
+    if (datum->kind == DATUM_STRING)
+        datum->is_cut =
+            datum->size >= MOST_TEXT_BYTES || datum->text + datum->size + 1 == end_of_room;
+}
+
 static struct datum fetched_datum(const struct decoder *decoder, const struct laid_capture *laid,
                                   const struct slots *slots)
 {
@@ -104,8 +115,11 @@ static struct datum fetched_datum(const struct decoder *decoder, const struct la
     if (form_is_number(capture->form))
         return datum_of_capture(capture, slot_number(slots, laid->slot));
     struct datum datum = datum_of_format(decoder, &slots->formats[laid->slot], slots->record);
-    if (datum.kind == DATUM_STRING && capture->most_length)
-        datum.size = MIN(datum.size, capture->most_length);
+    mark_cuts(&datum, guards_exhausted_room(slots->guards, slots->formats, slots->record));
+    if (datum.kind == DATUM_STRING && capture->most_length && datum.size >= capture->most_length) {
+        datum.size = capture->most_length;
+        datum.is_cut = false;
+    }
     return datum;
 }
 

@@ -223,3 +223,11 @@ bool guards_pass(const struct guards *guards, int slot, const struct format_fiel
     return guard->either_will_do ? is_chain_whole(first, record) || is_chain_whole(last, record)
                                  : is_chain_whole(first, record) && is_chain_whole(last, record);
 }
+
+const char *guards_exhausted_room(const struct guards *guards, const struct format_field *slots,
+                                  struct bytes record)
+{
+    if (guards->sentinel == NO_SLOT || record_stated_length(record, &slots[guards->sentinel]))
+        return NULL;
+    return (const char *)record_bytes(record, &slots[guards->sentinel]).data;
+}

@@ -39,3 +39,9 @@ void guards_free(struct guards *guards);
 /* Whether the slot holds what was in memory. */
 bool guards_pass(const struct guards *guards, int slot, const struct format_field *slots,
                  struct bytes record);
+/*
+ * Where the record's room for strings ends, if they have used it all up; else NULL. The kernel
+ * reserves none for a program's string that is too long, which then gets what was meant for others.
+ */
+const char *guards_exhausted_room(const struct guards *guards, const struct format_field *slots,
+                                  struct bytes record);

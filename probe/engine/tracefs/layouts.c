@@ -1,5 +1,7 @@
 #include "layouts.h"
 
+#include "engine/kernel_filter.h"
+
 /*
  * Closing an event takes the kernel far longer than closing a site. So the many probes of a call
  * tree share a few events, by fetching whole words in a multiple of this number.
@@ -59,9 +61,9 @@ static void note_fallible_slots(struct layout *layout, const struct laid_capture
     g_array_append_vals(layout->fallible, laid->inputs, laid->input_count);
 }
 
-static bool lay_capture(struct layout *layout, const struct kernel_features *features,
+static void lay_capture(struct layout *layout, const struct kernel_features *features,
                         const struct site *site, const struct watch *watch,
-                        struct laid_capture *laid, GError **error)
+                        struct laid_capture *laid)
 {
     const struct capture *capture = &laid->capture;
     char *fetch = watch->is_one_of_many ? NULL : capture_fetch(features, site, capture, NULL);
@@ -69,10 +71,6 @@ static bool lay_capture(struct layout *layout, const struct kernel_features *fea
 
     if (fetch) {
         laid->slot = add_slot(layout, capture->name, fetch);
-    } else if (watch->condition && condition_names(watch->condition, capture->name)) {
-        return FAIL(error, ERROR_FAILED,
-                    "--where cannot use '%s': cprobe computes it after the kernel has filtered.",
-                    capture->name);
     } else if (capture_recipe(features, site, capture, &recipe, NULL)) {
         g_autoptr(GPtrArray) inputs = recipe.inputs;
         laid->recipe = recipe.expr;
@@ -80,24 +78,43 @@ static bool lay_capture(struct layout *layout, const struct kernel_features *fea
             laid->inputs[laid->input_count++] = add_input(layout, input, watch);
     }
     note_fallible_slots(layout, laid);
-    return true;
 }
 
-bool layout_add_site(struct layout *layout, const struct kernel_features *features,
-                     const struct site *site, const struct watch *watch, GError **error)
+void layout_add_site(struct layout *layout, const struct kernel_features *features,
+                     const struct site *site, const struct watch *watch)
 {
     FOR_EACH (struct capture, capture, site->captures) {
         struct laid_capture laid = {.capture = *capture, .slot = NO_SLOT};
         bool is_read_here = !capture->is_from_entry && !capture->is_withheld &&
                             (capture->expr || capture->verbatim) &&
                             capture_known_value(capture) == KNOWN_NOT;
-        if (is_read_here && !lay_capture(layout, features, site, watch, &laid, error))
-            return false;
+        if (is_read_here)
+            lay_capture(layout, features, site, watch, &laid);
         g_array_append_val(layout->captures, laid);
     }
     while (watch->is_one_of_many && layout->names->len % PACKED_WORDS_STEP)
         add_slot(layout, NULL, g_strdup("\\0:x64"));
-    return true;
+}
+
+static bool reads_memory_by_pointer(const struct capture *capture)
+{
+    return capture->is_behind_pointer || (capture->verbatim && strpbrk(capture->verbatim, "(@"));
+}
+
+const char *layout_filter(const struct layout *layout, const struct expr *test, struct arena *arena)
+{
+    g_autoptr(GArray) fields = ARRAY_OF(struct filter_field);
+
+    FOR_EACH (struct laid_capture, laid, layout->captures) {
+        if (laid->slot == NO_SLOT || reads_memory_by_pointer(&laid->capture))
+            continue;
+        const char *type = strrchr(layout->fetches->pdata[laid->slot], ':');
+        struct filter_field field = {.name = laid->capture.name,
+                                     .source = expr_field(arena, laid->capture.name)};
+        if (form_parse(type ? type + 1 : "x64", &field.form) && form_is_number(field.form))
+            g_array_append_val(fields, field);
+    }
+    return kernel_filter_of(test, fields, arena).text;
 }
 
 void layout_add_word(struct layout *layout, const char *name, const char *fetch)

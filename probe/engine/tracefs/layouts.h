@@ -29,8 +29,11 @@ struct layout *layout_new(const struct watch *watch, unsigned site_number);
 void layout_free(struct layout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Layout, layout_free)
 
-bool layout_add_site(struct layout *layout, const struct kernel_features *features,
-                     const struct site *site, const struct watch *watch, GError **error);
+void layout_add_site(struct layout *layout, const struct kernel_features *features,
+                     const struct site *site, const struct watch *watch);
+/* What the kernel can do of a test on the site's fields, as a text in the arena; or NULL. */
+const char *layout_filter(const struct layout *layout, const struct expr *test,
+                          struct arena *arena);
 /* A word that the kernel fetches as written, and that is always there. */
 void layout_add_word(struct layout *layout, const char *name, const char *fetch);
 /* Adds the guards, and holds the whole to the kernel's limits. */

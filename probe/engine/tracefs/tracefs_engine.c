@@ -29,11 +29,14 @@ static bool add_site(struct engine *engine, const struct site *site, const struc
     address.trap =
         (address.is_return ? load_of_return_probe : load_of_probe)(site->target, site->address);
     g_autoptr(Layout) layout = layout_new(watch, own->channels->layouts->len);
+    g_autoptr(Arena) arena = site->test ? arena_new() : NULL;
+    struct watch filtered = *watch;
 
-    if (!layout_add_site(layout, &own->features, site, watch, error) ||
-        !layout_finish(layout, guard_method_for(own, layout, address.kind), watch, error))
+    layout_add_site(layout, &own->features, site, watch);
+    if (!layout_finish(layout, guard_method_for(own, layout, address.kind), watch, error))
         return false;
-    channels_add_site(own->channels, &address, g_steal_pointer(&layout), watch);
+    filtered.filter = site->test ? layout_filter(layout, site->test, arena) : NULL;
+    channels_add_site(own->channels, &address, g_steal_pointer(&layout), &filtered);
     return true;
 }
 

@@ -1,0 +1,17 @@
+/* Durations as users write them, such as 10ms and 1.5s. */
+#pragma once
+
+#include "base/base.h"
+
+enum { DURATION_UNIT_COUNT = 4 };
+
+struct duration_unit {
+    const char *name;
+    uint64_t nanoseconds;
+};
+
+/* From the shortest to the longest. */
+extern const struct duration_unit duration_units[DURATION_UNIT_COUNT];
+
+/* The length of the duration that the text begins with, or 0 if there is none. */
+size_t duration_read(const char *text, uint64_t *nanoseconds);

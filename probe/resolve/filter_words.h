@@ -1,0 +1,22 @@
+/* The words that expressions have taken over from the kernel's event filters. */
+#pragma once
+
+#include "resolve/evaluation.h"
+
+#define CPUS_USAGE "A list of CPUs tests a number, as in cpu & CPUS{0-3,8}."
+
+/* Whether it is common_type, common_flags or common_preempt_count. */
+bool is_header_field(const char *name);
+bool operand_of_header_field(const struct evaluation *evaluation, const char *name,
+                             struct operand *result, GError **error);
+
+/* Whether `member` is the suffix of that name, rather than a member of the object. */
+bool is_filter_suffix(const struct syntax *member, const char *name, const struct operand *object);
+/* For "pointer.ustring". The result takes the pointer's place. */
+bool apply_ustring(const struct evaluation *evaluation, struct operand *pointer, GError **error);
+/* For "address.function == name". The result takes the address's place. */
+bool compare_with_function(const struct evaluation *evaluation, const struct syntax *comparison,
+                           struct operand *address, GError **error);
+/* For "cpu & CPUS{1-3,8}". The result takes the number's place. */
+bool compare_with_cpus(const struct evaluation *evaluation, const struct syntax *comparison,
+                       struct operand *cpu, GError **error);

@@ -1,0 +1,28 @@
+#include "spec/duration.h"
+
+#include "reader.h"
+
+const struct duration_unit duration_units[] = {{.name = "ns", .nanoseconds = 1},
+                                               {.name = "us", .nanoseconds = 1000},
+                                               {.name = "ms", .nanoseconds = 1000000},
+                                               {.name = "s", .nanoseconds = 1000000000}};
+
+size_t duration_read(const char *text, uint64_t *nanoseconds)
+{
+    char *end;
+    double amount = g_ascii_strtod(text, &end);
+    if (end == text || end > text + strspn(text, G_CSET_DIGITS ".eE+-") || amount < 0)
+        return 0;
+
+    const char *name = end + strspn(end, " ");
+    for (size_t i = 0; i < DURATION_UNIT_COUNT; i++) {
+        const struct duration_unit *unit = &duration_units[i];
+        double rounded = amount * (double)unit->nanoseconds + 0.5;
+        if (identifier_length(name) == strlen(unit->name) && g_str_has_prefix(name, unit->name) &&
+            rounded < (double)INT64_MAX) {
+            *nanoseconds = (uint64_t)rounded;
+            return name + strlen(unit->name) - text;
+        }
+    }
+    return 0;
+}
