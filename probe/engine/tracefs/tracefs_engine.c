@@ -182,6 +182,7 @@ struct engine *tracefs_engine_new(const struct tracefs_engine_options *options)
     struct tracefs_engine *own = g_new(struct tracefs_engine, 1);
     struct capabilities capabilities = {
         .can_capture = tracefs_can_capture,
+        .room_taken = tracefs_room_taken,
         /* The kernel refuses a site that repeats another. A recording numbers its sites. */
         .merges = options->is_recording ? NULL : tracefs_merges,
         .most_captures = MOST_FETCHES,
