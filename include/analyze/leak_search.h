@@ -31,7 +31,7 @@ struct leak_options {
 struct leak_report {
     const GPtrArray *groups;   /* struct leak_group, largest first */
     const GPtrArray *replaced; /* likewise, as from leaks_replaced() */
-    bool has_sizes;
+    bool has_sizes, has_kernel_objects;
     bool lacks_allocator; /* one was loaded that has no probes */
     uint64_t doubts;      /* events that were lost, missed or unreadable */
 };

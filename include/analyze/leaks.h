@@ -41,8 +41,11 @@ void leaks_delete_heap(struct leaks *leaks, const struct event *event, uint64_t 
 void leaks_note_task_end(struct leaks *leaks, const struct origin *origin);
 /* How many failed reallocs may or may not have freed their object. */
 uint64_t leaks_doubts(const struct leaks *leaks);
-/* At the end, if the events' names were deferred: joins the groups that then look the same. */
-void leaks_name_stacks(struct leaks *leaks, unsigned depth);
+/*
+ * At the end, if the events' names were deferred: joins the groups that then look the same. Returns
+ * how many stacks of live objects only their inlined frames have made too deep.
+ */
+unsigned leaks_name_stacks(struct leaks *leaks, unsigned depth);
 /* An array that borrows the struct leak_groups, largest first. */
 GPtrArray *leaks_report(struct leaks *leaks);
 /* Likewise the groups that have `replaced` objects, those with the most first. */

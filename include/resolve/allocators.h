@@ -30,12 +30,13 @@ struct code_mapping {
     struct bytes build_id; /* none if it is not known */
 };
 
-/* Finds the allocators that a workload turns out to have, and that none of those sites is in. */
+/* Warns of each allocator that a workload turns out to have, and that none of those sites is in. */
 typedef struct allocator_watch AllocatorWatch;
 
-struct allocator_watch *allocator_watch_new(struct targets *targets, const GArray *sites);
+/* It looks at the files that the workload starts with. */
+struct allocator_watch *allocator_watch_new(struct targets *targets, const GArray *sites,
+                                            struct diagnostics *diagnostics);
 void allocator_watch_free(struct allocator_watch *watch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AllocatorWatch, allocator_watch_free)
-/* Returns true, with a warning, the first time that it meets such a file. */
-bool allocator_watch_finds(struct allocator_watch *watch, const struct code_mapping *mapping,
-                           struct diagnostics *diagnostics);
+void allocator_watch_note(struct allocator_watch *watch, const struct code_mapping *mapping);
+bool allocator_watch_has_warned(const struct allocator_watch *watch);

@@ -14,10 +14,9 @@ struct search {
     struct recorder *recorder;
     struct leak_options options; /* `size_field` becomes NULL if the allocations have none */
     struct leaks *leaks;
-    bool has_uprobes;
+    bool has_uprobes, has_kernel_objects;
     GArray *allocators;            /* struct site, if no source was given; else NULL */
     struct allocator_watch *watch; /* likewise */
-    bool lacks_allocator;
     uint64_t seen, unreadable;
 };
 
@@ -41,6 +40,7 @@ static bool note_chosen_event(struct search *search, const struct event *event)
     const uint64_t *key = number_in_event(event, search->options.key_field);
     const uint64_t *size = needs_size ? number_in_event(event, search->options.size_field) : NULL;
 
+    search->has_kernel_objects |= allocates && !event->space;
     if (key && allocates)
         leaks_note_allocation(search->leaks, event, *key, size);
     else if (key)
@@ -70,8 +70,7 @@ static void on_code_mapped(void *state, const struct task_note *note)
                                    .path = note->text,
                                    .build_id = note->build_id};
     if (search->watch)
-        search->lacks_allocator |=
-            allocator_watch_finds(search->watch, &mapping, search->recording->diagnostics);
+        allocator_watch_note(search->watch, &mapping);
 }
 
 static void on_task_ended(void *search, const struct origin *origin)
@@ -182,7 +181,8 @@ static bool add_allocators(struct search *search, GError **error)
     search->allocators = allocator_sites_find(&request, error);
     if (!search->allocators)
         return false;
-    search->watch = allocator_watch_new(recording->targets, search->allocators);
+    search->watch =
+        allocator_watch_new(recording->targets, search->allocators, recording->diagnostics);
     FOR_EACH (struct site, site, search->allocators)
         recorder_add_site(search->recorder, site, site->is_return ? &allocations : &frees);
     search->has_uprobes = true;
@@ -208,6 +208,17 @@ static bool subscribe(struct search *search, const GArray *sources, GError **err
     return true;
 }
 
+static void name_stacks(const struct search *search)
+{
+    unsigned depth = allocators_subscription(search).stack_depth;
+    unsigned cut = leaks_name_stacks(search->leaks, depth);
+
+    if (cut && !search->options.stack.depth)
+        diagnostics_warn(
+            search->recording->diagnostics, WARNING_OMITTED_VALUE, "Show more with --max-stack.",
+            "%u stacks have more than %u frames, inlined ones counted, and are cut.", cut, depth);
+}
+
 bool leak_search(struct recording *recording, const GArray *sources,
                  const struct leak_options *options,
                  void (*show)(void *state, const struct leak_report *report), void *state,
@@ -224,18 +235,19 @@ bool leak_search(struct recording *recording, const GArray *sources,
 
     bool is_done = subscribe(&search, sources, error) && recorder_run(recorder, &sink, error);
     g_autoptr(GArray) allocators = search.allocators;
-    g_autoptr(AllocatorWatch) watch G_GNUC_UNUSED = search.watch;
+    g_autoptr(AllocatorWatch) watch = search.watch;
     if (!is_done)
         return false;
     if (allocators)
-        leaks_name_stacks(leaks, allocators_subscription(&search).stack_depth);
+        name_stacks(&search);
 
     const struct recording_result *result = &recording->result;
     g_autoptr(GPtrArray) groups = leaks_report(leaks);
     g_autoptr(GPtrArray) replaced = leaks_replaced(leaks);
     struct leak_report report = {.groups = groups,
                                  .replaced = replaced,
-                                 .lacks_allocator = search.lacks_allocator,
+                                 .has_kernel_objects = search.has_kernel_objects,
+                                 .lacks_allocator = watch && allocator_watch_has_warned(watch),
                                  .has_sizes = search.options.size_field,
                                  .doubts = result->lost + result->lost_notes + result->missed +
                                            search.unreadable + leaks_doubts(leaks)};

@@ -317,8 +317,9 @@ static int settle_held(void *thread, void *held, void *leaks)
     return true;
 }
 
-void leaks_name_stacks(struct leaks *leaks, unsigned depth)
+unsigned leaks_name_stacks(struct leaks *leaks, unsigned depth)
 {
+    unsigned cut = 0;
     g_hash_table_foreach_remove(leaks->held, settle_held, leaks);
     g_autoptr(GPtrArray) groups = table_rows(leaks->groups, rows_by_size);
     g_autoptr(Table) unnamed G_GNUC_UNUSED = leaks->groups;
@@ -326,12 +327,14 @@ void leaks_name_stacks(struct leaks *leaks, unsigned depth)
     g_hash_table_remove_all(leaks->objects);
     leaks->groups = table_new(sizeof(struct leak_group), clear_group);
     FOR_EACH_POINTER (const struct leak_group, group, groups) {
-        g_autoptr(GArray) stack = stack_with_names(group->stack, depth);
-        struct leak_group *named = group_of(leaks, stack);
+        g_autoptr(GArray) stack = stack_with_names(group->stack, depth + 1);
+        cut += group->row.count && stack->len > depth && group->stack->len < depth;
+        struct leak_group *named = group_of(leaks, g_array_set_size(stack, MIN(stack->len, depth)));
         named->row.count += group->row.count;
         named->row.sum += group->row.sum;
         named->replaced += group->replaced;
     }
+    return cut;
 }
 
 GPtrArray *leaks_report(struct leaks *leaks)

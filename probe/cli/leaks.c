@@ -189,6 +189,8 @@ static void print_doubts(enum format format, const struct leak_report *report)
                     "%" PRIu64 " object%s allocated again while live, and left out of the total. "
                     "Either a free was not seen, or the key has several references and may leak.",
                     replaced, replaced == 1 ? " was" : "s were");
+    if (report->has_kernel_objects && report->groups->len)
+        say("Note: a kernel object is listed too if its free was still to come, as after RCU.");
     if (report->lacks_allocator)
         print_doubt(format, "it lacks the objects of an allocator that was not followed.");
 }

@@ -36,8 +36,8 @@ static const struct {
         {.what = "have unnamed frames in generated code",
          .hint = "Its names are read from /tmp/perf-PID.map, which most JIT compilers can write."},
     [FLAW_FRAME_POINTERS] = {.what = "pass through code with no unwinding tables",
-                             .hint = "Its frame pointers were followed, which skips callers if it "
-                                     "does not keep them."},
+                             .hint =
+                                 "Frame pointers were followed there, which may skip a caller."},
 };
 
 void stack_flaws_count(struct stack_flaws *flaws, enum stack_flaw flaw, const char *object)

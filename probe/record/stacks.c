@@ -167,9 +167,10 @@ static uint64_t true_return_address(struct walk *walk, uint64_t address, uint64_
     return address;
 }
 
+/* At a return or a tail call the frame is gone, so no tables are needed. */
 static bool is_at_exit(const struct walk *walk)
 {
-    return walk->binding->is_exit && !walk->reader->frames->len &&
+    return walk->binding->is_exit && !walk->binding->moved_by && !walk->reader->frames->len &&
            walk->unwinder.step.was_interrupted;
 }
 
@@ -199,7 +200,7 @@ static bool is_trampoline(const struct task *task, uint64_t address)
 static bool follows_call(struct walk *walk)
 {
     const struct located_code *code = current_code(walk);
-    return code && located_code_may_end_call(code);
+    return code && located_code_traits(code).may_end_call;
 }
 
 /* A call through a bad pointer faults before the callee has touched the stack. */

@@ -108,18 +108,42 @@ const GArray *located_code_levels(const struct located_code *code)
     return code->levels;
 }
 
-bool located_code_may_end_call(const struct located_code *located)
+/* Whether it saves the frame pointer, and then points it at the place where it has saved it. */
+static bool sets_frame_pointer(const struct arch *arch, const struct code *code)
 {
-    struct located_code *own = (struct located_code *)located;
-    if (!own->image || own->was_decoded)
-        return !own->image || own->may_end_call;
-    g_autoptr(Code) code = code_around(own->image->binary, own->address, NULL);
-    const struct instruction *last = code ? code_before(code, own->address) : NULL;
+    uint64_t stack = REGISTER_BIT(arch->stack_pointer), frame = REGISTER_BIT(arch->frame_pointer);
+    bool pushes = arch->link_register < 0, has_saved = false;
 
+    FOR_EACH (struct instruction, at, code->instructions) {
+        if (has_saved && at->reads == stack && at->writes == frame && !(pushes && at->slot_size))
+            return true;
+        if (at->writes & stack || !pushes)
+            has_saved = at->reads & frame && at->reads & stack;
+    }
+    return false;
+}
+
+static struct code_traits traits_at(struct binary *binary, uint64_t address)
+{
+    g_autoptr(Code) code = code_around(binary, address, NULL);
+    const struct instruction *last = code ? code_before(code, address) : NULL;
+    uint64_t end = last ? last->address + last->size : 0;
+
+    return (struct code_traits){
+        .may_end_call = end <= address || (last->flow == FLOW_CALL && end == address + 1),
+        .keeps_frame_pointer = code && sets_frame_pointer(binary_arch(binary), code)};
+}
+
+struct code_traits located_code_traits(const struct located_code *code)
+{
+    struct located_code *own = (struct located_code *)code;
+    if (!code->image)
+        return (struct code_traits){.may_end_call = true,
+                                    .keeps_frame_pointer = code->is_generated};
+    if (!code->was_decoded)
+        own->traits = traits_at(code->image->binary, code->address);
     own->was_decoded = true;
-    own->may_end_call = !last || last->address + last->size <= own->address ||
-                        (last->flow == FLOW_CALL && last->address + last->size == own->address + 1);
-    return own->may_end_call;
+    return code->traits;
 }
 
 struct binary *symbolizer_kallsyms(struct symbolizer *symbolizer)

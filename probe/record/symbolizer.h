@@ -7,6 +7,12 @@
 #include "record/event.h"
 #include "tasks.h"
 
+/* What the instructions tell, for unwinding without tables. Both are true of generated code. */
+struct code_traits {
+    bool may_end_call; /* so a return address may follow it */
+    bool keeps_frame_pointer;
+};
+
 struct located_code {
     struct code_frame unnamed; /* what is known without a look; first, so that it leads here */
     const char *object;        /* or NULL */
@@ -17,11 +23,12 @@ struct located_code {
     /* The rest is only for a program's code. */
     struct go_frame go;
     bool is_generated; /* at run time, so that no file describes it */
-    bool was_decoded, may_end_call;
+    bool was_decoded;
+    struct code_traits traits;
 };
 
-/* Whether a return address may follow it. That is so unless its instruction is known. */
-bool located_code_may_end_call(const struct located_code *code);
+/* Its function is decoded when these are first asked for. */
+struct code_traits located_code_traits(const struct located_code *code);
 /* Its struct code_frames, innermost first. */
 const GArray *located_code_levels(const struct located_code *code);
 /* The out-of-line function that starts there, if it is described; else NULL. */

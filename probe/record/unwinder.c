@@ -122,7 +122,7 @@ bool unwinder_step_from_entry(struct unwinder *unwinder)
 }
 
 /* The frame pointer leads to the caller's, and the return address follows that. */
-static bool step_by_frame_pointer(struct unwinder *unwinder)
+static bool step_by_frame_pointer(struct unwinder *unwinder, const struct located_code *code)
 {
     const struct arch *arch = unwinder->arch;
     uint64_t record = unwinder->step.registers[arch->frame_pointer], frame_pointer, return_address;
@@ -130,7 +130,7 @@ static bool step_by_frame_pointer(struct unwinder *unwinder)
     struct unwind_step caller = {0};
 
     if (!has_register(&unwinder->step, arch->frame_pointer) || above > MOST_FRAME_BYTES ||
-        record % sizeof(record))
+        record % sizeof(record) || !located_code_traits(code).keeps_frame_pointer)
         return fail(unwinder, FLAW_NO_TABLES);
     if (!read_word(unwinder, record, &frame_pointer) ||
         !read_word(unwinder, record + sizeof(record), &return_address))
@@ -165,7 +165,7 @@ static bool step_by_tables(struct unwinder *unwinder, const struct located_code 
             return fail(unwinder, FLAW_NONE);
         bool has_frame = expr_evaluate(frame_address_at(info, code->address), &state, &frame);
         /* After a step by the frame pointer, the registers that the tables need may be unknown. */
-        return !has_frame && unwinder->has_guessed ? step_by_frame_pointer(unwinder)
+        return !has_frame && unwinder->has_guessed ? step_by_frame_pointer(unwinder, code)
                                                    : fail_past_copy(unwinder);
     }
     frame = caller.registers[arch->stack_pointer];
@@ -302,7 +302,7 @@ static bool is_outermost(const struct unwinder *unwinder, const struct located_c
 bool unwinder_step(struct unwinder *unwinder, const struct located_code *code)
 {
     if (!code->image)
-        return step_by_frame_pointer(unwinder);
+        return step_by_frame_pointer(unwinder, code);
     if (code->go.kind != GO_NO_FRAME &&
         has_register(&unwinder->step, unwinder->arch->stack_pointer))
         return step_out_of_go(unwinder, &code->go);
@@ -314,5 +314,5 @@ bool unwinder_step(struct unwinder *unwinder, const struct located_code *code)
     if (unwinder->step.was_interrupted && symbol && symbol->address == code->address &&
         !symbol_is_fragment(symbol))
         return unwinder_step_from_entry(unwinder);
-    return step_by_frame_pointer(unwinder);
+    return step_by_frame_pointer(unwinder, code);
 }

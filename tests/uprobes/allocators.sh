@@ -80,6 +80,10 @@ test_an_allocator_that_is_not_followed_is_named() {
   has "$(<messages)" "standard-stripped is static and has no symbol malloc"
 }
 
+test_an_allocator_without_symbols_is_named() {
+  has "$(cprobe leaks -- "$HEAPS/jemalloc-stripped" 2>&1)" "jemalloc-stripped seems to have jemalloc in it"
+}
+
 test_an_allocator_that_is_loaded_later() {
   private_copy "$MIMALLOC"
   has "$(cprobe leaks -- "$HEAPS/late" "$MIMALLOC" mi_zalloc 2>&1)" "add -x $(realpath "$MIMALLOC")."

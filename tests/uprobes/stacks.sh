@@ -65,6 +65,13 @@ test_a_whole_stack_draws_no_warning() {
   same "$(json "$(first 2)" trace -g -x "$ENDINGS" leaf -- "$ENDINGS" coroutine) $(<messages)" "leaf,probed "
 }
 
+test_a_large_file_that_is_rewritten_is_named() {
+  cp "$ENDINGS" large
+  truncate -s 65M large
+  json . trace -g -x ./large leaf -- sh -c './large plain && touch -h -d yesterday large && ./large plain' >/dev/null
+  has "$(matching rewritten messages)" "$PWD/large"
+}
+
 test_another_tools_return_probe_is_reported() {
   cp "$ENDINGS" prog
   cprobe trace --return-probes -o outer -x ./prog probed%return -- \
