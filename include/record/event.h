@@ -36,6 +36,12 @@ static inline void *origin_stack_key(const struct origin *origin)
                              : GINT_TO_POINTER(origin_thread(origin));
 }
 
+/* Memory that a return has read at both times, and found different. */
+struct field_change {
+    unsigned field; /* its index; that field is one of these two */
+    const struct datum *before, *after;
+};
+
 struct event {
     struct origin origin;
     const char *name;
@@ -43,6 +49,8 @@ struct event {
     struct position position; /* it has a file only for a line that a pattern has matched */
     const struct datum *fields;
     unsigned field_count;
+    const struct field_change *changes; /* in the order of the fields */
+    unsigned change_count;
     const GArray *stack; /* struct frame, innermost first; NULL if none was asked for */
     unsigned space;      /* numbers the address space of its pointers; 0 for the kernel's */
     const void *tag;     /* as it was subscribed with */

@@ -11,6 +11,7 @@ struct plan_options {
     bool no_inlines;
     bool lists_each_omission;          /* in a warning of its own, where one would sum them up */
     bool uses_return_probes;           /* in a program's recording too, in place of its exits */
+    bool compares_memory;              /* A return reads it at both times: see counterparts.h. */
     unsigned most_sites;               /* 0 for MOST_SITES */
     const struct condition *condition; /* or NULL */
     /* More struct arguments, which may name the fields, and whose captures come last; or NULL. */

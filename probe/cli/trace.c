@@ -1,5 +1,6 @@
 /* cprobe trace */
 #include "analyze/table.h"
+#include "change_view.h"
 #include "record/recorder.h"
 #include "recording_command.h"
 #include "resolve/extra_uses.h"
@@ -82,7 +83,7 @@ static void print_text(GString *line, const struct event *event)
     append_decimal(g_string_append_c(line, '.'), origin->time / 1000 % 1000000, 6, '0');
     append_coloured(g_string_append(line, ": "), COLOUR_NAME, event->name);
     g_string_append(line, event->field_count ? ": " : ":");
-    append_fields(line, event->fields, event->field_count, " ");
+    append_event_fields(line, event);
     if (event->position.file) {
         append_safe(g_string_append(line, " at "), event->position.file->name);
         append_decimal(g_string_append_c(line, ':'), event->position.line, 0, 0);
@@ -102,7 +103,7 @@ static void print_json_event(const struct event *event)
         json_put(object, "file", json_text(event->position.file->name));
         json_put(object, "line", json_object_new_int64(event->position.line));
     }
-    json_put_fields(object, "fields", event->fields, event->field_count);
+    json_put_event_fields(object, event);
     if (event->stack)
         json_put(object, "stack", json_stack(event->stack));
     print_json(object);
@@ -263,6 +264,7 @@ static bool record(void *state, GError **error)
                                                  : REMARKS_NOT_AT_ALL;
     if (trace->table->is_wanted)
         ask_for_table(trace);
+    run->common.plan.compares_memory = !trace->table->is_wanted && trace->format != FOLDED;
     if (trace->format == FOLDED && run->stack.mode == STACK_UNSET)
         run->stack.mode = STACK_DWARF;
     for (unsigned i = 0; i < requests->len; i++) {

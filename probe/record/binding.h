@@ -33,6 +33,10 @@ struct binding {
     unsigned moved_by;        /* how far past its site the probe is */
     struct position position; /* of a line that a pattern has matched */
 
+    /* A site's captures (struct capture), if the last of them are so many counterparts. */
+    const GArray *compared;
+    unsigned counterpart_count;
+
     /* Of a return that has parameters. Its last field, like its entry's, is the frame's address. */
     const struct binding *entry;
     bool needs_entry; /* without one, the hit is another function's */

@@ -3,6 +3,7 @@
 #include "binary/arch.h"
 #include "kernel/processes.h"
 #include "record/conditions.h"
+#include "resolve/counterparts.h"
 
 enum { MOST_SAVED_CALLS = 131072 };
 
@@ -179,6 +180,35 @@ static void fill_in_known_values(const struct hit *hit, const struct event *even
     }
 }
 
+/* Takes the counterparts off the event's fields, and gives it those that differ as its changes. */
+static void compare_counterparts(struct dispatcher *dispatcher, const struct binding *binding,
+                                 struct event *event)
+{
+    const struct capture *captures = (const void *)binding->compared->data;
+    GArray *changes = dispatcher->changes =
+        g_array_set_size(dispatcher->changes ?: ARRAY_OF(struct field_change), 0);
+    unsigned end = event->field_count;
+
+    event->field_count -= binding->counterpart_count;
+    for (unsigned field = 0, other = event->field_count; other < end; other++) {
+        while (captures[field].name != captures[other].name)
+            field++;
+        bool is_later = capture_is_read_at_entry(&captures[field]);
+        struct field_change change = {.field = field,
+                                      .before = &event->fields[is_later ? field : other],
+                                      .after = &event->fields[is_later ? other : field]};
+        /* A call that began before the recording has no first reading, and a tail call no second.
+         */
+        bool has_both = is_later
+                            ? !captures[other].is_withheld
+                            : change.before->kind != DATUM_NULL && !captures[field].is_withheld;
+        if (has_both && !datum_equal(change.before, change.after))
+            g_array_append_val(changes, change);
+    }
+    event->changes = (void *)changes->data;
+    event->change_count = changes->len;
+}
+
 static void deliver(struct dispatcher *dispatcher, struct task *task, const struct hit *hit,
                     const struct saved_call *call)
 {
@@ -199,6 +229,8 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
         event.origin.probe_cost = overhead_meter_hit_cost(dispatcher->meter, binding->trap);
     if (binding->has_symbols)
         name_symbols(dispatcher, task, event.fields, event.field_count);
+    if (binding->compared)
+        compare_counterparts(dispatcher, binding, &event);
     if (stack_is_wanted(binding->subscription.stack_mode))
         event.stack = stack_read(dispatcher->stacks, hit->sample, binding, task);
     dispatcher->is_over = !dispatcher->sink->event(dispatcher->sink->state, &event);
@@ -436,6 +468,7 @@ void dispatcher_clear(struct dispatcher *dispatcher)
     g_clear_pointer(&dispatcher->coming_gaps, g_array_unref);
     g_clear_pointer(&dispatcher->fields, g_array_unref);
     g_clear_pointer(&dispatcher->room, g_array_unref);
+    g_clear_pointer(&dispatcher->changes, g_array_unref);
     g_clear_pointer(&dispatcher->saved_calls, saved_calls_free);
 }
 

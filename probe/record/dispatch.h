@@ -28,6 +28,7 @@ struct dispatcher {
     GHashTable *groups_off; /* those that the overhead limit took off; or NULL */
     GArray *coming_gaps;    /* uint64_t: times at which probes went off or came back; or NULL */
     GArray *fields, *room;  /* struct datum, for an event that gets more fields here */
+    GArray *changes;        /* struct field_change: of the event in hand */
     struct saved_calls *saved_calls;
 };
 

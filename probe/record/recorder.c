@@ -4,6 +4,7 @@
 #include "engine/tracefs_engine.h"
 #include "overhead.h"
 #include "resolve/cheap_addresses.h"
+#include "resolve/counterparts.h"
 #include "resolve/goroutines.h"
 #include "resolve/refusals.h"
 
@@ -277,8 +278,10 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
         needs_entry |= capture->is_from_entry || capture_known_value(capture) == KNOWN_DURATION;
         if (!runs_programs && capture_known_value(capture) != KNOWN_NOT)
             binding.captures = site->captures;
+        binding.counterpart_count += capture->argument == COUNTERPART_OF_FIELD;
     }
     binding.is_uprobe = target_is_program(site->target);
+    binding.compared = binding.counterpart_count ? site->captures : NULL;
     binding.is_kprobe = !binding.is_uprobe;
     binding.position = (struct position){.file = site->matched_file, .line = site->place.line};
     binding.is_return = site_has_return_probe(site);

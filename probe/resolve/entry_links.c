@@ -2,6 +2,7 @@
 
 #include "binary/code.h"
 #include "dwarf/frames.h"
+#include "resolve/counterparts.h"
 #include "resolve/goroutines.h"
 #include "resolve/refusals.h"
 
@@ -122,6 +123,5 @@ void site_link_entry(struct site *site)
 
 bool capture_follows_parameter(const struct capture *capture)
 {
-    return capture->is_behind_pointer &&
-           (capture->is_from_entry || (capture->shape && capture->shape->is_at_entry));
+    return capture->is_behind_pointer && capture_is_read_at_entry(capture);
 }

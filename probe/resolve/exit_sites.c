@@ -5,6 +5,7 @@
 #include "binary/symbols.h"
 #include "entry_links.h"
 #include "exit_search.h"
+#include "resolve/counterparts.h"
 #include "targets_private.h"
 
 enum { MOST_NAMES_LISTED = 4 };
@@ -17,22 +18,18 @@ void site_use_exits(struct site *site)
         site->place.address = past_check;
 }
 
-static bool is_read_at_entry(const struct capture *capture)
-{
-    return capture->is_from_entry || (capture->shape && capture->shape->is_at_entry);
-}
-
 static bool is_known_at_tail_call(const struct capture *capture)
 {
     enum known_value known = capture_known_value(capture);
-    return is_read_at_entry(capture) || (known != KNOWN_NOT && known != KNOWN_DURATION);
+    return capture_is_read_at_entry(capture) || (known != KNOWN_NOT && known != KNOWN_DURATION);
 }
 
 /* A fetch reaches a global from the address of its own probe, so not from another file. */
 static bool is_fetched_from_library(const struct capture *capture)
 {
-    return is_read_at_entry(capture) || (!expr_contains(capture->expr, EXPR_ADDRESS) &&
-                                         !(capture->verbatim && strchr(capture->verbatim, '@')));
+    return capture_is_read_at_entry(capture) ||
+           (!expr_contains(capture->expr, EXPR_ADDRESS) &&
+            !(capture->verbatim && strchr(capture->verbatim, '@')));
 }
 
 static bool has_test_at_exit(const struct site *site)

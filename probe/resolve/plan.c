@@ -11,6 +11,7 @@
 #include "moves.h"
 #include "omissions.h"
 #include "points.h"
+#include "resolve/counterparts.h"
 #include "resolve/evaluation.h"
 #include "resolve/inquiry.h"
 #include "resolve/refusals.h"
@@ -243,6 +244,7 @@ static bool add_site(struct builder *builder, struct site site, GError **error)
         return false;
     site_add_extras(&site, request, fields, builder->troubles);
     site_fit_captures(&site, request, omissions);
+    site_add_counterparts(&site, request);
     if (!site.is_pinned && !builder->troubles->len &&
         instruction_refusal(site.target->image, site.address))
         omit_captures_that_pin(&site, omissions);

@@ -82,4 +82,13 @@ test_a_deep_tree_is_not_all_indentation() {
   (($(wc -L <tree) < 200))
 }
 
+test_a_return_shows_the_memory_that_its_call_changed() {
+  fill=(trace --engine bpf -x "$PROGRAM" 'fill%return out->size out->kind global_size whole=*out late=at_return(out->size)' -- "$PROGRAM" fill 4096)
+  same "$(json '[.fields.size, .fields.global_size, .fields.late, (.fields | length)]' "${fill[@]}")" '[0,4096,4096,5] [4096,4096,4096,5]'
+  same "$(jq -c .changed events.json | paste -sd ' ')" \
+    '{"size":[0,4096],"global_size":[0,4096],"whole":[{"size":0,"kind":7},{"size":4096,"kind":7}]} null'
+  has "$(cprobe "${fill[@]}")" 'size=0 -> 4096 kind=7 global_size=0 -> 4096 whole={size=0, kind=7} -> {size=4096, kind=7} late=4096'
+  same "$(json .changed.size trace --where 'size == 0' "${fill[@]:1}")" '[0,4096]'
+}
+
 run_tests "$@"

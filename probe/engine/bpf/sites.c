@@ -2,6 +2,7 @@
 #include "bpf_engine_private.h"
 
 #include "engine/event_fields.h"
+#include "resolve/counterparts.h"
 
 enum { MOST_NODES = 4000 };
 
@@ -62,6 +63,8 @@ static char *layout_of(const struct site *site, const void *unused)
 {
     GString *layout = g_string_new(NULL);
     FOR_EACH (struct capture, capture, site->captures) {
+        if (capture->argument == COUNTERPART_OF_FIELD)
+            continue;
         g_autofree char *type = form_name(capture->form);
         g_string_append_printf(layout, " %s=%s", capture->name, type);
     }
