@@ -29,10 +29,11 @@ typedef struct plan {
     const struct target
         *target; /* that of its first site; the others are of the same side of the kernel */
     const struct spec *spec;
-    GArray *sites;             /* struct site, in the order in which to set them; never empty */
-    GArray *omissions;         /* struct omission */
-    GHashTable *conditions;    /* owns those of the sites, by their text */
-    GError *condition_trouble; /* why some site has no test, or NULL */
+    GArray *sites; /* struct site, in the order in which to set them; never empty */
+    const char *labelled_name, *label; /* of the capture that has a label; or both NULL */
+    GArray *omissions;                 /* struct omission */
+    GHashTable *conditions;            /* owns those of the sites, by their text */
+    GError *condition_trouble;         /* why some site has no test, or NULL */
 } Plan;
 
 struct plan_request {
@@ -45,5 +46,7 @@ struct plan_request {
 
 /* Over all the targets that the request stands for. They and the spec must outlive the plan. */
 struct plan *plan_new(struct targets *targets, const struct plan_request *request, GError **error);
+/* What text shows for a field of this name. */
+const char *plan_label_of(const struct plan *plan, const char *name);
 void plan_free(struct plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)

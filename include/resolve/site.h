@@ -11,6 +11,7 @@ enum { UNNAMED_IN_SPEC = -1 };
 struct capture {
     const char *name;
     int argument; /* its index in the spec; UNNAMED_IN_SPEC if it came with $vars or a marker */
+    const char *label; /* what people see in place of a name that only counts arguments; or NULL */
     struct form form;
     /* The number; or for a string or array, a load of its start. With neither this nor `verbatim`,
      * the capture only keeps its place, and is never read. */

@@ -37,3 +37,6 @@ enum name_spelling { NAMES_AS_LINKED, NAMES_DEMANGLED };
  * kernel's include its loaded modules'. The targets own them. */
 GPtrArray *survey_functions(const struct target *target, const struct filter *filter,
                             enum name_spelling spelling);
+/* The same for the symbols that a function's name stands for in a spec. */
+GPtrArray *survey_symbols_of(const struct target *target, const char *name,
+                             enum name_spelling spelling);

@@ -88,15 +88,40 @@ bool show_variables(struct probe_options *options, struct targets *targets, GErr
     return show_types(options, targets, error);
 }
 
+/* A symbol may spell a closure, an operator or a generic function unlike the debug information. */
+static const char *qualified_name_in(const struct probe_options *options)
+{
+    const char *text = options->subjects->len == 1 ? options->subjects->pdata[0] : "";
+    return options->common.target.kind == BINARY_PROGRAM && strpbrk(text, ":.<") ? text : NULL;
+}
+
+static GPtrArray *find_functions(struct probe_options *options, struct targets *targets,
+                                 GError **error)
+{
+    g_autoptr(GError) fault = NULL;
+    g_autoptr(Filter) filter = subjects_filter(options, options->filter ?: "!_*", &fault);
+    const char *name = qualified_name_in(options);
+    struct target *target = targets_get(targets, options->common.target, error);
+    if (!target)
+        return NULL;
+    bool demangles = target_is_program(target) ? options->demangle : options->demangle_kernel;
+    enum name_spelling spelling = demangles ? NAMES_DEMANGLED : NAMES_AS_LINKED;
+    g_autoptr(GPtrArray) names =
+        filter ? survey_functions(target, filter, spelling) : g_ptr_array_new();
+
+    if (!names->len && name)
+        g_ptr_array_extend_and_steal(names, survey_symbols_of(target, name, spelling));
+    if (names->len || filter)
+        return g_steal_pointer(&names);
+    error_pass(error, &fault);
+    return NULL;
+}
+
 bool show_functions(struct probe_options *options, struct targets *targets, GError **error)
 {
-    g_autoptr(Filter) filter = subjects_filter(options, options->filter ?: "!_*", error);
-    struct target *target = filter ? targets_get(targets, options->common.target, error) : NULL;
-    if (!target)
+    g_autoptr(GPtrArray) names = find_functions(options, targets, error);
+    if (!names)
         return false;
-    bool demangles = target_is_program(target) ? options->demangle : options->demangle_kernel;
-    g_autoptr(GPtrArray) names =
-        survey_functions(target, filter, demangles ? NAMES_DEMANGLED : NAMES_AS_LINKED);
     g_autoptr(GString) line = g_string_new(NULL);
 
     output_page();

@@ -42,6 +42,13 @@ static const struct syntax *named_part(const struct syntax *syntax)
     }
 }
 
+/* perf numbers it like a raw fetch. That name stays for scripts, and text gets a label. */
+static bool is_unnamed_result(const struct argument *argument)
+{
+    const struct syntax *part = argument->syntax ? named_part(argument->syntax) : NULL;
+    return !argument->name && part && strcmp(part->word, "$retval") == 0;
+}
+
 static char *argument_name(const struct argument *argument, unsigned index)
 {
     const struct syntax *whole = argument->kind == ARGUMENT_EXPRESSION ? argument->syntax : NULL;
@@ -315,6 +322,8 @@ static bool add_argument(struct resolver *resolver, const struct argument *argum
     struct operand operand = {0};
     GError *reason = NULL;
 
+    if (is_unnamed_result(argument))
+        capture.label = "retval";
     if (argument->name && strcmp(capture.name, wish) != 0)
         return FAIL(
             error, ERROR_FAILED,

@@ -1,5 +1,6 @@
 #include "resolve/inquiry.h"
 
+#include "base/open_files.h"
 #include "binary/symbols.h"
 #include "kernel_images.h"
 #include "loaded_modules.h"
@@ -261,6 +262,9 @@ static bool conclude(struct asking *asking, GError **error)
 {
     g_autoptr(GError) failure = asking->failure;
 
+    /* A library or a debug file that could not be opened has been taken for missing. */
+    if (!open_files_have_spare(FEW_SPARE_FILES, error))
+        return false;
     if (!asking->answers)
         return failure ? error_pass(error, &failure) : explain_absence(asking, error);
     if (failure && asking->inquiry->diagnostics) {

@@ -46,6 +46,34 @@ void plan_free(struct plan *plan)
     g_free(plan);
 }
 
+const char *plan_label_of(const struct plan *plan, const char *name)
+{
+    return plan->label && strcmp(name, plan->labelled_name) == 0 ? plan->label : name;
+}
+
+/* A label is used only if its capture's name means the same at every site. */
+static void choose_label(struct plan *plan)
+{
+    const struct capture *chosen = NULL;
+
+    FOR_EACH (struct site, site, plan->sites) {
+        FOR_EACH (struct capture, capture, site->captures)
+            chosen = !chosen && capture->label ? capture : chosen;
+    }
+    if (!chosen)
+        return;
+    FOR_EACH (struct site, site, plan->sites) {
+        FOR_EACH (struct capture, capture, site->captures) {
+            if (capture->argument != chosen->argument &&
+                (strcmp(capture->name, chosen->name) == 0 ||
+                 strcmp(capture->name, chosen->label) == 0))
+                return;
+        }
+    }
+    plan->labelled_name = chosen->name;
+    plan->label = chosen->label;
+}
+
 static bool has_arguments_with_variables(const struct spec *spec)
 {
     FOR_EACH_POINTER (struct argument, argument, spec->arguments) {
@@ -414,6 +442,7 @@ static struct plan *build_plan(const struct plan_request *request, GArray *candi
     g_ptr_array_set_size(troubles, request->options.extras ? (int)request->options.extras->len : 0);
     if (!add_sites(&builder, candidates, error))
         return NULL;
+    choose_label(plan);
     warn_of_unseen_copies(plan, request->diagnostics);
     if (request->options.condition && !plan_settle_condition(plan, request, error))
         return NULL;

@@ -5,6 +5,7 @@
 #include "binary/symbols.h"
 #include "capture_forms.h"
 #include "entry_links.h"
+#include "functions.h"
 #include "points.h"
 #include "resolve/inquiry.h"
 
@@ -221,5 +222,25 @@ GPtrArray *survey_functions(const struct target *target, const struct filter *fi
     }
     append_sorted_once(names, functions);
     append_sorted_once(names, marker_names);
+    return names;
+}
+
+GPtrArray *survey_symbols_of(const struct target *target, const char *name,
+                             enum name_spelling spelling)
+{
+    struct image *image = target->image;
+    g_autoptr(Filter) any = filter_parse("*", NULL);
+    g_autoptr(GArray) matches =
+        functions_find(image, &(struct point){.name = (char *)name}, name, NULL);
+    g_autoptr(GPtrArray) functions = g_ptr_array_new();
+    GPtrArray *names = g_ptr_array_new();
+
+    for (unsigned i = 0; matches && i < matches->len; i++) {
+        const struct function_match *match = &g_array_index(matches, struct function_match, i);
+        const struct symbol *symbol = symbol_at(image->binary, match->entry);
+        if (symbol && !instance_is_inlined(match->instance))
+            g_ptr_array_add(functions, (void *)listed_name(image, symbol, any, spelling));
+    }
+    append_sorted_once(names, functions);
     return names;
 }

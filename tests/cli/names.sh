@@ -8,6 +8,7 @@ NAMES=$CASES/printed_names
 test_closures_and_operators_in_every_query() {
   while IFS='|' read -r program name text; do
     has "$(cprobe -x "$NAMES/$program" -L "$name" -s "$NAMES")" "$text"
+    cprobe -x "$NAMES/$program" -F "$name" | grep -q .
     has "$(cprobe -x "$NAMES/$program" -V "$name")" '@<'
     has "$(cprobe -q -x "$NAMES/$program" -D "e=$name%return")" '/e '
     has "$(cprobe -q -x "$NAMES/$program" -D "e=$name:0")" '/e '
