@@ -45,6 +45,17 @@ test_durations_are_numbers_of_nanoseconds() {
     '[20000000,1500020000,20007]'
 }
 
+test_a_call_is_chosen_by_its_duration() {
+  unset ENGINE # With tracefs, the duration has to be a field.
+  same "$(first_fields 'nap%return microseconds' '$duration > 10ms')" 20000
+  same "$(first_fields 'nap%return microseconds' '$duration < 0.01s')" ''
+}
+
+test_the_kernel_drops_the_hits_that_it_can_judge() {
+  # Nothing reads the buffer until fib(15) has made its 1,973 calls, which would not fit.
+  same "$(json '.fields.n // .event' trace --buffer-size 16 -x "$FIB" 'fib n' --where 'n > 12 && n % 2' -- "$UNREAD" "$FIB" 15)" "15 13 13"
+}
+
 test_the_words_of_the_kernels_filters() {
   unset ENGINE # cprobe has to change to tracefs for common_type.
   same "$(first_fields 'narrow c' "comm == 'prog' && CPU & CPUS{0-3,4-8191} && common_pid > 0 && common_type != 0 && c & 0x80")" "200 255"
