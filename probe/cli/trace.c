@@ -71,6 +71,20 @@ static bool take_option(void *state, int id, const char *value, GError **error)
            (id != FORMAT || option_choice("--format", value, formats, &trace->format, error));
 }
 
+/* The tag of a spec's event is its plan. */
+static void append_labelled_fields(GString *line, const struct event *event)
+{
+    struct datum *fields = g_newa(struct datum, event->field_count + 1);
+    struct event labelled = *event;
+
+    for (unsigned i = 0; i < event->field_count; i++) {
+        fields[i] = event->fields[i];
+        fields[i].name = event->tag ? plan_label_of(event->tag, fields[i].name) : fields[i].name;
+    }
+    labelled.fields = fields;
+    append_event_fields(line, &labelled);
+}
+
 static void print_text(GString *line, const struct event *event)
 {
     const struct origin *origin = &event->origin;
@@ -83,7 +97,7 @@ static void print_text(GString *line, const struct event *event)
     append_decimal(g_string_append_c(line, '.'), origin->time / 1000 % 1000000, 6, '0');
     append_coloured(g_string_append(line, ": "), COLOUR_NAME, event->name);
     g_string_append(line, event->field_count ? ": " : ":");
-    append_event_fields(line, event);
+    append_labelled_fields(line, event);
     if (event->position.file) {
         append_safe(g_string_append(line, " at "), event->position.file->name);
         append_decimal(g_string_append_c(line, ':'), event->position.line, 0, 0);
@@ -233,6 +247,7 @@ static bool record_planned(struct trace *trace, const GPtrArray *sets,
 
     for (unsigned i = 0; i < sets->len; i++) {
         struct subscription subscription = subscription_of(trace, stacks[i]);
+        subscription.tag = ((const struct event_set *)sets->pdata[i])->plan;
         recorder_add_events(recorder, sets->pdata[i], &subscription);
     }
     if (!subscribe_events(trace, recorder, error) || !check_table(trace, error) ||

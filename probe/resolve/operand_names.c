@@ -218,6 +218,15 @@ static bool find_constant(const struct evaluation *evaluation, const char *name,
     return true;
 }
 
+/* Text labels an unnamed result so. A parameter or a global of that name comes first. */
+static bool is_label_of_result(const struct evaluation *evaluation, const char *name)
+{
+    const struct site *site = evaluation->site;
+    struct named_value found;
+    return strcmp(name, "retval") == 0 && evaluation->fields && site && site->is_return &&
+           (!look_up(site, name, &found, NULL) || found.kind == VARIABLE_LOCAL);
+}
+
 bool operand_of_name(const struct evaluation *evaluation, const char *name, struct operand *result,
                      GError **error)
 {
@@ -233,6 +242,8 @@ bool operand_of_name(const struct evaluation *evaluation, const char *name, stru
         *result = field->operand;
         return true;
     }
+    if (is_label_of_result(evaluation, name))
+        dollar_name = "$retval";
     if (dollar_name)
         return operand_of_dollar_name(evaluation, dollar_name, result, error);
     if (evaluation->fields && is_header_field(name))
