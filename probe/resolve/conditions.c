@@ -25,17 +25,20 @@ static void note_trouble(struct plan *plan, GError *trouble)
     plan->condition_trouble = trouble;
 }
 
-static bool names_only_parameters(const struct site *site, const struct syntax *syntax)
+static bool reads_field(const struct expr *expr, const char *name)
 {
-    bool names_one = false;
+    return expr &&
+           ((expr->op == EXPR_FIELD && strcmp(expr->name, name) == 0) ||
+            reads_field(expr->a, name) || reads_field(expr->b, name) || reads_field(expr->c, name));
+}
+
+static bool reads_only_parameters(const struct site *site, const struct expr *test)
+{
     FOR_EACH (struct capture, capture, site->captures) {
-        if (!syntax_mentions(syntax, capture->name))
-            continue;
-        if (!capture->is_from_entry)
+        if (!capture->is_from_entry && reads_field(test, capture->name))
             return false;
-        names_one = true;
     }
-    return names_one;
+    return expr_contains(test, EXPR_FIELD);
 }
 
 /* With either engine, a return's test that its entry decides is an EXPR_SAVED as a whole. */
@@ -52,7 +55,7 @@ static bool set_test(struct site *site, const struct plan_request *request, cons
                               "--where %s needs the BPF engine: with tracefs, a condition can use "
                               "only the numbers and texts that the event records.",
                               condition->text);
-    else if (names_only_parameters(site, condition->syntax))
+    else if (reads_only_parameters(site, test))
         site->test = expr_of(trees, (struct expr){.op = EXPR_SAVED, .a = test});
     else
         site->test = test;
@@ -69,7 +72,7 @@ bool site_add_test(struct plan *plan, struct site *site, const struct plan_reque
 
     evaluation.is_interpreted = !request->capabilities->runs_programs;
     g_autoptr(GArray) recorded =
-        evaluation.is_interpreted ? recorded_fields_of(site, fields) : NULL;
+        evaluation.is_interpreted ? recorded_fields_of(site, request->spec, fields) : NULL;
     evaluation.fields = recorded ?: fields;
     evaluation.source = condition->text;
     const struct expr *test = names_lacking_field(condition->syntax, evaluation.fields)

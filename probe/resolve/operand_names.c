@@ -243,7 +243,7 @@ bool operand_of_name(const struct evaluation *evaluation, const char *name, stru
         return true;
     }
     if (is_label_of_result(evaluation, name))
-        dollar_name = "$retval";
+        return operand_of_name(evaluation, "$retval", result, error);
     if (dollar_name)
         return operand_of_dollar_name(evaluation, dollar_name, result, error);
     if (evaluation->fields && is_header_field(name))

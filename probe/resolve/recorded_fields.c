@@ -52,14 +52,37 @@ static struct field recorded_field(const struct site *site, const struct capture
     return number;
 }
 
-GArray *recorded_fields_of(const struct site *site, const GArray *fields)
+/* NULL unless it is $retval or $duration, with no cast. */
+static const char *dollar_name_of(const struct spec *spec, const struct capture *capture)
 {
-    GArray *recorded = g_array_copy((GArray *)fields);
-    FOR_EACH (struct field, field, recorded) {
+    const struct argument *argument =
+        capture->argument == UNNAMED_IN_SPEC ? NULL : spec->arguments->pdata[capture->argument];
+    const struct syntax *syntax =
+        argument && argument->cast.kind == FORM_NONE ? argument->syntax : NULL;
+
+    return syntax && (syntax_is(syntax, SYNTAX_NAME, "$retval") ||
+                      syntax_is(syntax, SYNTAX_NAME, "$duration"))
+               ? syntax->word
+               : NULL;
+}
+
+GArray *recorded_fields_of(const struct site *site, const struct spec *spec, const GArray *fields)
+{
+    GArray *recorded = ARRAY_OF(struct field);
+    FOR_EACH (struct field, field, fields) {
+        struct field own = *field;
+        const char *alias = NULL;
+
         FOR_EACH (struct capture, capture, site->captures) {
-            if (strcmp(capture->name, field->name) == 0)
-                *field = recorded_field(site, capture, *field);
+            if (strcmp(capture->name, field->name) != 0)
+                continue;
+            own = recorded_field(site, capture, *field);
+            alias = dollar_name_of(spec, capture);
         }
+        g_array_append_val(recorded, own);
+        own.name = alias;
+        if (alias)
+            g_array_append_val(recorded, own);
     }
     return recorded;
 }

@@ -14,6 +14,7 @@ test_a_constant_is_not_cut_to_the_type_of_its_field() {
 
 test_a_condition_on_parameters_and_the_result() {
   same "$(first_fields 'narrow%return c sum=$retval' 'c > 1 && sum % 100 != 0')" "44 255"
+  same "$(first_fields 'narrow%return c $retval $duration' 'c > 1 && $retval > 132 && retval < 765 && $duration < 3600s')" 200
 }
 
 test_a_negation_before_a_comparison_is_refused() {
