@@ -17,7 +17,10 @@ size_t symbol_stem_length(const char *name)
     const char *at = name;
     /* Only known suffixes, as Go and Rust put dots inside names. */
     for (; *(at += strcspn(at, ".@")) == '.'; at++) {
-        if (g_ascii_isdigit(at[1]) && !at[1 + strspn(at + 1, "0123456789")])
+        /* A later number is part of a name in Go, as in "main.main.func1.1". */
+        bool may_be_numbered =
+            at == strchr(name, '.') || g_str_has_prefix(name, "_Z") || g_str_has_prefix(name, "_R");
+        if (may_be_numbered && g_ascii_isdigit(at[1]) && !at[1 + strspn(at + 1, "0123456789")])
             return at - name;
         for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
             if (g_str_has_prefix(at + 1, suffixes[i]) &&
@@ -28,10 +31,22 @@ size_t symbol_stem_length(const char *name)
     return at - name;
 }
 
+bool symbol_resumes_coroutine(const struct symbol *symbol)
+{
+    static const char *const suffixes[] = {".actor", ".resume", ".destroy", ".cleanup"};
+    const char *dot = g_str_has_prefix(symbol->name, "_Z") ? strrchr(symbol->name, '.') : NULL;
+
+    for (size_t i = 0; dot && i < G_N_ELEMENTS(suffixes); i++) {
+        if (strcmp(dot, suffixes[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool symbol_is_fragment(const struct symbol *symbol)
 {
     const char *suffix = symbol->name + symbol_stem_length(symbol->name);
-    return strstr(suffix, "part.") || strstr(suffix, ".cold");
+    return strstr(suffix, "part.") || strstr(suffix, ".cold") || symbol_resumes_coroutine(symbol);
 }
 
 /* The older mangling is C++'s, with a hash for a last part. */

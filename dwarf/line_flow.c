@@ -5,6 +5,7 @@
  */
 #include "binary/arch.h"
 #include "binary/code.h"
+#include "binary/symbols.h"
 #include "debug_info_private.h"
 #include "dwarf/statements.h"
 
@@ -214,6 +215,17 @@ static GArray *owned_by(GArray *statements, const struct instance *instance)
     return owned;
 }
 
+/*
+ * A resume jumps into the middle of the line that was suspended, which does not begin it again.
+ * Where no optimizer has copied or moved code, the first of a line's rows is its beginning.
+ */
+static bool begins_at_first_row(const struct instance *function)
+{
+    const struct symbol *symbol = symbol_at(info_of(function)->binary, function->entry);
+    return symbol && symbol_resumes_coroutine(symbol) &&
+           function_optimizer(function) == OPTIMIZER_NONE;
+}
+
 GArray *line_beginnings(const struct instance *function, const struct source_file *file,
                         unsigned line)
 {
@@ -231,7 +243,9 @@ GArray *line_beginnings(const struct instance *function, const struct source_fil
         g_autoptr(GArray) own = owned_by(on_line, instance);
         bool is_scattered = g_array_index(own, struct statement, own->len - 1).place.address !=
                             statement->place.address;
-        g_autoptr(Code) code = is_scattered ? code_around(info->binary, entry, NULL) : NULL;
+        g_autoptr(Code) code = is_scattered && !begins_at_first_row(function)
+                                   ? code_around(info->binary, entry, NULL)
+                                   : NULL;
         if (!code) {
             g_array_append_val(places, statement->place);
             continue;

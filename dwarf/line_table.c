@@ -8,6 +8,7 @@ enum { MOST_CACHED_ROWS = 500000 };
 struct file_entry {
     const char *name;
     uint64_t folder;
+    const uint8_t *md5; /* or NULL */
     const struct source_file *file;
 };
 
@@ -39,6 +40,14 @@ static void read_old_files(struct cursor *header, GArray *files)
     }
 }
 
+/* A table has a checksum for all of its files or for none, so zeros stand for an unknown one. */
+static const uint8_t *read_md5(struct cursor *header)
+{
+    static const uint8_t unknown[MD5_BYTES];
+    const uint8_t *md5 = header->at;
+    return cursor_skip(header, MD5_BYTES) && memcmp(md5, unknown, MD5_BYTES) != 0 ? md5 : NULL;
+}
+
 static void read_entries(const struct encoding *encoding, struct cursor *header, GArray *entries)
 {
     unsigned contents[UINT8_MAX], forms[UINT8_MAX];
@@ -60,6 +69,8 @@ static void read_entries(const struct encoding *encoding, struct cursor *header,
                 entry->name = form_read_string(encoding, forms[i], header) ?: "";
             else if (contents[i] == DW_LNCT_directory_index)
                 entry->folder = form_read(encoding, forms[i], header);
+            else if (contents[i] == DW_LNCT_MD5 && forms[i] == DW_FORM_data16)
+                entry->md5 = read_md5(header);
             else
                 form_read(encoding, forms[i], header);
         }
@@ -173,6 +184,7 @@ const struct source_file *line_table_file(struct line_table *table, uint64_t ind
                                      .path = arena_keep_string(info->arena, path)};
         g_hash_table_insert(info->source_files, (void *)file->path, file);
     }
+    file->md5 = file->md5 ?: entry->md5;
     return entry->file = file;
 }
 

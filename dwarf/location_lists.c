@@ -1,6 +1,9 @@
 #include "location_lists.h"
 
 #include "base/cursor.h"
+#include "dwarf/statements.h"
+#include "operations.h"
+#include "translate.h"
 #include "units.h"
 
 struct sorted_entry {
@@ -91,6 +94,13 @@ const struct location_list *location_list_of(struct debug_info *info, Dwarf_Die 
 bool location_list_has_views(const struct location_list *list)
 {
     return list->has_views;
+}
+
+bool variable_has_location_list(const struct variable *variable)
+{
+    Dwarf_Die die = die_of_entry(variable->entry);
+    Dwarf_Attribute attribute;
+    return location_attribute(&die, DW_AT_location, &attribute) && is_location_list(&attribute);
 }
 
 struct question {

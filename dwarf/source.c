@@ -65,7 +65,7 @@ static char *how_to_get_source(struct binary *binary)
         strrchr(folder, '/') + 1);
 }
 
-static char *locate(struct debug_info *info, const struct source_file *file, GError **error)
+static char *find_locally(struct debug_info *info, const struct source_file *file)
 {
     const struct debug_search *search = &info->search;
     char *found = search->source_folder ? find_below(search->source_folder, file->path) : NULL;
@@ -82,21 +82,73 @@ static char *locate(struct debug_info *info, const struct source_file *file, GEr
     }
 
     g_autofree char *packaged = packaged_source_folder(info->binary);
-    found = packaged && is_of_same_version(info->binary, packaged)
-                ? find_below(packaged, file->path)
-                : NULL;
-    if (found)
-        return found;
+    return packaged && is_of_same_version(info->binary, packaged) ? find_below(packaged, file->path)
+                                                                  : NULL;
+}
 
+/* What a server has for the build's id is that build's own text, however new the download is. */
+static char *download(struct debug_info *info, const struct source_file *file, GError **error)
+{
+    const struct debug_search *search = &info->search;
     g_autofree char *how = how_to_get_source(info->binary);
     g_autofree char *absolute = g_build_filename("/", file->path, NULL);
     g_autoptr(GError) complaint = NULL;
-    found = debuginfod_fetch(search, binary_file(info->binary)->build_id, absolute, &complaint);
+    char *found =
+        debuginfod_fetch(search, binary_file(info->binary)->build_id, absolute, &complaint);
     return found
                ?: FAIL_NULL(error, ERROR_NO_SOURCE, "Failed to find the source file %s%s%s. %s%s%s",
                             file->name, search->source_folder ? " in " : "",
                             search->source_folder ?: "", how, complaint ? " " : "",
                             complaint ? complaint->message : "");
+}
+
+static bool has_md5(const char *contents, size_t size, const uint8_t *md5)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_MD5);
+    uint8_t digest[MD5_BYTES];
+    size_t length = sizeof(digest);
+
+    g_checksum_update(checksum, (const uint8_t *)contents, (ssize_t)size);
+    g_checksum_get_digest(checksum, digest, &length);
+    return memcmp(digest, md5, MD5_BYTES) == 0;
+}
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+    return (COMPARE(a.tv_sec, b.tv_sec) ?: COMPARE(a.tv_nsec, b.tv_nsec)) > 0;
+}
+
+/* gcc records no checksum, which leaves only the files' times as evidence. */
+static char *doubt_about(struct debug_info *info, const struct source_file *file, const char *path,
+                         const char *contents, size_t size)
+{
+    const struct elf_file *built = binary_file(info->binary);
+    GStatBuf status;
+
+    if (file->md5)
+        return has_md5(contents, size, file->md5)
+                   ? NULL
+                   : g_strdup_printf("%s is not the source that was compiled: its checksum "
+                                     "differs, so its text may not match the line numbers.",
+                                     path);
+    if (g_stat(path, &status) != 0 || !is_later(status.st_mtim, built->status.st_mtim))
+        return NULL;
+    return g_strdup_printf("%s is newer than %s, so its text may not match the line numbers.", path,
+                           built->path);
+}
+
+static GPtrArray *split_lines(char *contents, size_t size)
+{
+    GPtrArray *lines = g_ptr_array_new();
+
+    for (char *line = contents, *end; line < contents + size; line = end + 1) {
+        end = memchr(line, '\n', contents + size - line) ?: contents + size;
+        *end = '\0';
+        if (end > line && end[-1] == '\r')
+            end[-1] = '\0';
+        g_ptr_array_add(lines, line);
+    }
+    return lines;
 }
 
 const struct source_text *source_text_of(struct debug_info *info, const struct source_file *file,
@@ -109,7 +161,8 @@ const struct source_text *source_text_of(struct debug_info *info, const struct s
     if (text)
         return text;
 
-    g_autofree char *path = locate(info, file, error);
+    g_autofree char *local = find_locally(info, file);
+    g_autofree char *path = local ? g_strdup(local) : download(info, file, error);
     g_autoptr(GError) cause = NULL;
     GStatBuf status = {0};
     char *contents;
@@ -126,19 +179,14 @@ const struct source_text *source_text_of(struct debug_info *info, const struct s
         return FAIL_NULL(error, ERROR_FAILED, "%s.", cause->message);
     arena_adopt(info->arena, contents, g_free);
 
+    g_autofree char *doubt = local ? doubt_about(info, file, path, contents, size) : NULL;
     GPtrArray *lines =
-        arena_adopt(info->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-    for (char *line = contents, *end; line < contents + size; line = end + 1) {
-        end = memchr(line, '\n', contents + size - line) ?: contents + size;
-        *end = '\0';
-        if (end > line && end[-1] == '\r')
-            end[-1] = '\0';
-        g_ptr_array_add(lines, line);
-    }
+        arena_adopt(info->arena, split_lines(contents, size), (GDestroyNotify)g_ptr_array_unref);
     text = arena_allocate(info->arena, sizeof(*text));
     *text = (struct source_text){.path = arena_keep_string(info->arena, path),
                                  .lines = (char **)lines->pdata,
-                                 .line_count = lines->len};
+                                 .line_count = lines->len,
+                                 .doubt = doubt ? arena_keep_string(info->arena, doubt) : NULL};
     g_hash_table_insert(info->source_texts, (void *)file, text);
     return text;
 }

@@ -9,6 +9,7 @@
 
 #include "instances_private.h"
 #include "line_table.h"
+#include "translate.h"
 
 struct scope {
     const struct instance *instance;
@@ -314,9 +315,52 @@ static void add_once(GPtrArray *files, const struct source_file *file)
         g_ptr_array_add(files, (void *)file);
 }
 
-bool statements_keep_order(const struct instance *function)
+/* Rows share an address now and then in any code, but only markers do so in such numbers. */
+bool function_has_markers(const struct instance *function)
 {
-    return strstr(unit_producer(info_of(function), instance_die(function)->cu), "GNU ");
+    struct debug_info *info = info_of(function);
+    struct line_table *table = unit_lines(info, unit_of(info, instance_die(function)->cu));
+    g_autoptr(GArray) ranges = instance_ranges(function);
+    unsigned statements = 0, markers = 0;
+
+    FOR_EACH (struct range, range, ranges) {
+        struct line_rows rows = line_table_rows(table, range->start, range->end);
+        for (const struct line_row *row = rows.begin; row < rows.end; row++) {
+            statements += row->is_statement;
+            markers += row->is_statement && line_row_is_marker(rows, row);
+        }
+    }
+    return markers > statements / 3 &&
+           strstr(unit_producer(info, instance_die(function)->cu), "GNU ");
+}
+
+/* LLVM records no options. Only when it optimizes does it describe calls, or move parameters about.
+ */
+static bool has_signs_of_llvm_optimizer(Dwarf_Die function)
+{
+    Dwarf_Attribute location;
+
+    FOR_EACH_CHILD (child, &function) {
+        if (dwarf_attr(&child, DW_AT_location, &location) && is_location_list(&location))
+            return true;
+    }
+    return dwarf_hasattr(&function, DW_AT_call_all_calls) ||
+           dwarf_hasattr(&function, DW_AT_GNU_all_call_sites);
+}
+
+enum optimizer function_optimizer(const struct instance *function)
+{
+    const char *producer = unit_producer(info_of(function), instance_die(function)->cu);
+    const char *level = g_strrstr(producer, " -O");
+
+    if (g_str_has_prefix(producer, "Go cmd/compile"))
+        return strstr(producer, " -N") ? OPTIMIZER_NONE : OPTIMIZER_GO;
+    if (strstr(producer, "GNU ") && level && !g_str_has_prefix(level, " -O0"))
+        return OPTIMIZER_GCC;
+    if (strstr(producer, "clang"))
+        return has_signs_of_llvm_optimizer(*instance_die(function)) ? OPTIMIZER_LLVM
+                                                                    : OPTIMIZER_NONE;
+    return function_has_markers(function) ? OPTIMIZER_GCC : OPTIMIZER_NONE;
 }
 
 GArray *statements_of_function(const struct instance *function)

@@ -19,13 +19,19 @@ GArray *statements_in(const struct instance *function, const struct source_file 
                       unsigned first, unsigned last);
 /* The same for all lines of all files, and at each address in the order in which they run. */
 GArray *statements_of_function(const struct instance *function);
-/* Whether they stay in the source's order, as gcc's do. clang's move with their instructions. */
-bool statements_keep_order(const struct instance *function);
+/* Whether each of them is a marker, even one that shares its row with an instruction. */
+bool function_has_markers(const struct instance *function);
+enum optimizer { OPTIMIZER_NONE, OPTIMIZER_GCC, OPTIMIZER_LLVM, OPTIMIZER_GO };
+/* What has optimized an out-of-line function, as far as its debug information shows. */
+enum optimizer function_optimizer(const struct instance *function);
 /* Of those on one line, the places (struct place) where it begins rather than goes on. */
 GArray *line_beginnings(const struct instance *function, const struct source_file *file,
                         unsigned line);
 /* The places where one call of the instance begins: more than one if its code was duplicated. */
 GArray *instance_beginnings(const struct instance *instance);
+
+/* Whether its location differs from one statement to another. It must be one of DWARF's. */
+bool variable_has_location_list(const struct variable *variable);
 
 /* An out-of-line function that has code from a file. */
 struct file_user {

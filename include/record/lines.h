@@ -5,6 +5,11 @@
 #include "record/recording.h"
 #include "resolve/line_plan.h"
 
+/* The lines at whose beginnings a variable was seen with its old value and with its new one. */
+struct line_pair {
+    unsigned from, to;
+};
+
 /* It is valid only during the call that delivers it. */
 struct line_hit {
     const struct line_probe *probe;

@@ -15,13 +15,14 @@ struct listed_line {
 
     /* For whoever records: */
     uint64_t count;
-    bool shares_code; /* a probe of its has fired for what seemed to be another line */
+    uint64_t ambiguous_count; /* the part of `count` that may have been for other lines */
 };
 
 /* One copy of the function, whose start is a call. */
 struct followed_copy {
     const char *name; /* interned */
     bool is_inlined;  /* so it has no result, and its end may go unseen */
+    bool is_resumed;  /* its start is no call, but goes on with a coroutine */
     bool is_in_kernel, has_result, loops_to_start;
     struct listed_line *listing; /* the function's own line, and those after it */
     unsigned listing_length;
@@ -42,6 +43,29 @@ enum line_evidence {
 /* The captures that follow a probe's values. Either may be unread. */
 enum { TAIL_VERDICT, TAIL_FRAME, TAIL_CAPTURES };
 
+/* What the debug information and the instructions say of a variable at a line's probe. */
+struct watched_variable {
+    unsigned declared_line;    /* 0 for a parameter */
+    bool is_in_memory;         /* which may hold what was left there, unlike a register */
+    bool has_one_location;     /* in all of its scope */
+    bool is_set_when_in_scope; /* its language has no uninitialized variables */
+    bool is_stored_next;       /* by the instructions of the probe's line */
+    bool may_have_destructor;
+};
+
+/* How control can come to a line's probe. The other lines are those of the same instance. */
+struct ways_in {
+    bool may_be_misplaced;    /* its instruction may have been moved to other lines' paths */
+    bool may_be_shared;       /* its compiler merges code; if not, the rest is unset */
+    bool may_precede_label;   /* it is a marker at a label, and none of its instructions follow */
+    unsigned line_above;      /* the nearest that has code, or 0 */
+    unsigned gap_below;       /* how many lines without code follow its own */
+    unsigned dominating_line; /* the last that every path here has passed, or 0 */
+    bool can_be_bypassed;     /* that line also leads to a later one by another path */
+    /* What lies between that line and this one: */
+    bool follows_join, is_dispatched, heads_loop;
+};
+
 /* Its values are the parameters, the variables or the result. */
 struct line_probe {
     struct site site; /* first, for site_clear() */
@@ -56,9 +80,10 @@ struct line_probe {
     struct listed_line *listed; /* NULL in an inlined callee */
     unsigned depth;             /* how deeply that is inlined in the copy */
     enum line_evidence evidence;
-    /* If not 0, it has run only if the last line was from that one to its own. */
-    unsigned only_after;
-    const unsigned *declared_lines; /* of each variable; 0 for a parameter */
+    struct ways_in ways_in;
+    bool runs_straight; /* it is a marker whose instructions decide nothing before the next line */
+    bool ends_function; /* it is the last line that has code */
+    const struct watched_variable *variables; /* one for each value */
 };
 
 /* When --where decides. */
@@ -68,6 +93,7 @@ typedef struct line_plan {
     GArray *probes;     /* struct line_probe, by address and turn */
     GPtrArray *listing; /* struct listed_line, function after function */
     enum verdict_time verdict_time;
+    bool has_optimized_code;
     struct arena *arena;
 } LinePlan;
 

@@ -30,5 +30,8 @@ bool line_set_has(const struct line_set *set, unsigned line);
 /* An error if the file is too short to be the one that was compiled. */
 const struct source_text *line_set_source(struct image *image, const struct line_set *set,
                                           GError **error);
+/* Warns if there is evidence that the text is not what was compiled, which had `last_line`. */
+void source_text_check(const struct source_text *source, unsigned last_line,
+                       struct diagnostics *diagnostics);
 /* The last line of the function's or the file's text. */
 unsigned line_set_end(const struct line_set *set, const struct source_text *source);

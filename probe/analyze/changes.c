@@ -1,231 +1,211 @@
 #include "changes.h"
 
-/* How far back a change is traced, in code whose variables come into view late. */
-enum { RECENT_LINES = 16 };
-
 struct known_variable {
     struct datum *value; /* from data_copy() */
     unsigned declared_line;
-    uint64_t last_seen; /* how many lines had begun by then */
-    bool was_shown;     /* until then, it may hold only what was left on the stack */
-};
-
-struct recent_line {
-    const struct line_probe *probe;
-    GPtrArray *changes;
+    unsigned seen_at_line; /* the line of the probe that last saw it */
+    uint64_t last_seen;    /* how many lines had begun before that hit */
+    bool was_shown;        /* until then, it may hold only what was left on the stack */
+    bool awaits_store;     /* the instructions after that probe write to it */
 };
 
 struct watched {
-    GArray *variables;                      /* struct known_variable */
-    struct recent_line lines[RECENT_LINES]; /* a ring */
+    GHashTable *variables;         /* a set of struct known_variable, which owns them */
+    const struct line_probe *line; /* that began last; or NULL */
+    GArray *changes;               /* that line's */
     uint64_t line_count;
 };
 
-static void clear_variable(void *variable)
+static void clear_change(void *change)
+{
+    g_rc_box_release(((struct change *)change)->value);
+}
+
+GArray *changes_new(void)
+{
+    GArray *changes = ARRAY_OF(struct change);
+    g_array_set_clear_func(changes, clear_change);
+    return changes;
+}
+
+static unsigned hash_variable(const void *data)
+{
+    const struct known_variable *variable = data;
+    return g_str_hash(variable->value->name) + variable->declared_line;
+}
+
+static int is_same_variable(const void *a, const void *b)
+{
+    const struct known_variable *first = a, *second = b;
+    return first->declared_line == second->declared_line &&
+           strcmp(first->value->name, second->value->name) == 0;
+}
+
+static void free_variable(void *variable)
 {
     g_rc_box_release(((struct known_variable *)variable)->value);
+    g_free(variable);
 }
 
 struct watched *watched_new(void)
 {
     struct watched *watched = g_new0(struct watched, 1);
-    watched->variables = ARRAY_OF(struct known_variable);
-    g_array_set_clear_func(watched->variables, clear_variable);
+    watched->variables =
+        g_hash_table_new_full(hash_variable, is_same_variable, free_variable, NULL);
     return watched;
 }
 
 void watched_free(struct watched *watched)
 {
-    for (unsigned i = 0; i < RECENT_LINES; i++)
-        g_clear_pointer(&watched->lines[i].changes, g_ptr_array_unref);
-    g_array_unref(watched->variables);
+    g_clear_pointer(&watched->changes, g_array_unref);
+    g_hash_table_unref(watched->variables);
     g_free(watched);
 }
 
 static struct known_variable *add_variable(struct watched *watched, const struct datum *value,
                                            unsigned declared_line)
 {
-    struct known_variable variable = {
+    struct known_variable *variable = g_new(struct known_variable, 1);
+    *variable = (struct known_variable){
         .value = data_copy(value, 1), .declared_line = declared_line, .was_shown = !declared_line};
-    g_array_append_val(watched->variables, variable);
-    return &g_array_index(watched->variables, struct known_variable, watched->variables->len - 1);
+    g_hash_table_add(watched->variables, variable);
+    return variable;
 }
 
 void watched_begin(struct watched *watched, const struct line_hit *call)
 {
     for (unsigned i = 0; i < call->value_count; i++) {
         if (call->values[i].kind != DATUM_NULL)
-            add_variable(watched, &call->values[i], 0);
+            add_variable(watched, &call->values[i], 0)->seen_at_line =
+                call->probe->copy->listing->number;
     }
 }
 
-void watched_begin_line(struct watched *watched, const struct line_probe *line, GPtrArray *changes)
+void watched_begin_line(struct watched *watched, const struct line_probe *line, GArray *changes)
 {
-    struct recent_line *slot = &watched->lines[watched->line_count++ % RECENT_LINES];
-    g_clear_pointer(&slot->changes, g_ptr_array_unref);
-    *slot = (struct recent_line){.probe = line, .changes = g_ptr_array_ref(changes)};
+    g_clear_pointer(&watched->changes, g_array_unref);
+    watched->changes = g_array_ref(changes);
+    watched->line = line;
+    watched->line_count++;
 }
 
-/* The last line is 0 back. NULL if that one is not kept. */
-static const struct recent_line *line_back(const struct watched *watched, uint64_t steps)
-{
-    return steps < MIN(watched->line_count, RECENT_LINES)
-               ? &watched->lines[(watched->line_count - 1 - steps) % RECENT_LINES]
-               : NULL;
-}
+/* One variable in one hit. */
+struct sighting {
+    const struct datum *value;
+    const struct watched_variable *watch;
+    unsigned line;
+};
 
-void watched_close_earlier_lines(struct watched *watched)
+static void note_change(struct watched *watched, struct known_variable *variable,
+                        struct line_pair between)
 {
-    GPtrArray *changes = line_back(watched, 0)->changes;
-    for (unsigned i = 0; i < MIN(watched->line_count, RECENT_LINES); i++) {
-        g_autoptr(GPtrArray) closed G_GNUC_UNUSED = watched->lines[i].changes;
-        watched->lines[i].changes = g_ptr_array_ref(changes);
+    struct change change = {.value = g_rc_box_acquire(variable->value), .between = between};
+
+    for (unsigned i = watched->changes->len; i-- > 0;) {
+        const struct change *earlier = &g_array_index(watched->changes, struct change, i);
+        if (strcmp(earlier->value->name, variable->value->name) == 0)
+            g_array_remove_index(watched->changes, i);
     }
-}
-
-static struct known_variable *find_variable(const struct watched *watched, const char *name,
-                                            unsigned declared_line)
-{
-    FOR_EACH (struct known_variable, variable, watched->variables) {
-        if (variable->declared_line == declared_line && strcmp(variable->value->name, name) == 0)
-            return variable;
-    }
-    return NULL;
-}
-
-static bool is_in_name(char character)
-{
-    return g_ascii_isalnum(character) || character == '_';
-}
-
-/* What follows the name's next use from `from` on, other than as a member; or NULL. */
-static const char *past_use(const char *text, const char *from, const char *name)
-{
-    for (const char *at = from; at && *name && (at = strstr(at, name)); at++) {
-        bool is_member =
-            at > text && (at[-1] == '.' || (at > text + 1 && g_str_has_prefix(at - 2, "->")));
-        if ((at == text || !is_in_name(at[-1])) && !is_member && !is_in_name(at[strlen(name)]))
-            return at + strlen(name);
-    }
-    return NULL;
-}
-
-static bool mentions(const char *text, const char *name)
-{
-    return past_use(text, text, name);
-}
-
-/* As in "int sum = 0" or "sum := 0", and not "p->sum = 0" or "sum == 0". */
-static bool assigns(const char *text, const char *name)
-{
-    for (const char *after = text; (after = past_use(text, after, name));) {
-        const char *sign = after + strspn(after, " \t:");
-        if (sign[0] == '=' && sign[1] != '=')
-            return true;
-    }
-    return false;
-}
-
-/* The latest line to name the variable since it was last seen, if that one assigns it; or NULL. */
-static const struct recent_line *assigning_line(const struct watched *watched,
-                                                const struct known_variable *variable)
-{
-    const char *name = variable->value->name;
-    const struct recent_line *line;
-
-    for (uint64_t steps = 0;
-         steps < watched->line_count - variable->last_seen && (line = line_back(watched, steps));
-         steps++) {
-        if (mentions(line->probe->text, name))
-            return assigns(line->probe->text, name) ? line : NULL;
-    }
-    return NULL;
-}
-
-/*
- * A variable may come into view as its block begins, by a bare declaration or wherever the
- * optimizer finds it room, and still be unset. A constant is never that.
- */
-static bool may_have_set(const struct line_probe *line, const struct known_variable *variable,
-                         const struct capture *capture)
-{
-    bool is_constant = capture->expr && capture->expr->op == EXPR_CONSTANT;
-
-    if (line->text && !is_constant && !mentions(line->text, variable->value->name))
-        return false;
-    if (variable->declared_line == line->site.place.line)
-        return !line->text || strpbrk(line->text, "=({");
-    return variable->declared_line && variable->declared_line < line->site.place.line;
-}
-
-static void note_change(GPtrArray *changes, struct known_variable *variable)
-{
-    for (unsigned i = changes->len; i-- > 0;) {
-        if (strcmp(((struct datum *)changes->pdata[i])->name, variable->value->name) == 0)
-            g_ptr_array_remove_index(changes, i);
-    }
-    g_ptr_array_add(changes, g_rc_box_acquire(variable->value));
+    g_array_append_val(watched->changes, change);
     variable->was_shown = true;
 }
 
-/* Before its declaration its room may serve another, and at a block's end it is destroyed. */
-static bool is_alive(const struct known_variable *variable, const struct line_probe *line)
+/* A variable that has never been shown may have got its value at any time since its declaration. */
+static void note_first_value(struct watched *watched, struct known_variable *variable,
+                             const struct sighting *sighting)
 {
-    bool ends_block = line->text && !line->text[strspn(line->text, " \t}")];
-    return !ends_block && (variable->was_shown || variable->declared_line <= line->site.place.line);
+    unsigned line = watched->line->site.place.line;
+    bool is_next_line = sighting->line == line || sighting->line == line + 1;
+    struct line_pair between = {.from = variable->declared_line, .to = sighting->line};
+
+    if (variable->declared_line == line &&
+        (sighting->watch->has_one_location || is_next_line || watched->line->runs_straight))
+        note_change(watched, variable, (struct line_pair){0});
+    else if (variable->declared_line <= line)
+        note_change(watched, variable, between);
 }
 
-/* Takes a known variable's value, and returns the line that has changed it; or NULL. */
-static const struct recent_line *take_value(const struct watched *watched,
-                                            struct known_variable *variable,
-                                            const struct datum *value)
+/* Before its declaration its room may serve another, and at the function's end it is destroyed. */
+static bool is_alive(const struct known_variable *variable, const struct line_probe *line,
+                     const struct watched_variable *watch)
 {
-    const struct recent_line *last = line_back(watched, 0);
-
-    if (datum_equal(variable->value, value))
-        return !variable->was_shown && last && assigns(last->probe->text, value->name) ? last
-                                                                                       : NULL;
-    g_rc_box_release(variable->value);
-    variable->value = data_copy(value, 1);
-
-    const struct recent_line *assigning = assigning_line(watched, variable);
-    if (assigning)
-        return assigning;
-    return last && is_alive(variable, last->probe) ? last : NULL;
+    return !(line->ends_function && watch->may_have_destructor) &&
+           (variable->was_shown || variable->declared_line <= line->site.place.line);
 }
 
-/* Likewise, for a variable that has just come into view. */
-static const struct recent_line *first_setter(const struct watched *watched,
-                                              const struct known_variable *variable,
-                                              const struct capture *capture)
+/* A probe that begins a line fires before that line is counted. */
+static bool was_seen_in_last_line(const struct watched *watched,
+                                  const struct known_variable *variable)
 {
-    const struct recent_line *last = line_back(watched, 0);
-    const struct recent_line *assigning = assigning_line(watched, variable);
+    return watched->line && variable->last_seen + 1 >= watched->line_count &&
+           variable->seen_at_line == watched->line->site.place.line;
+}
 
-    if (assigning && variable->declared_line <= assigning->probe->site.place.line)
-        return assigning;
-    return last && may_have_set(last->probe, variable, capture) ? last : NULL;
+/*
+ * An optimizer may leave a line without a probe, or move a register's update away from its line.
+ * Only markers say where among the instructions such an assignment takes effect.
+ */
+static bool is_change_of(const struct line_probe *line, const struct watched_variable *watch)
+{
+    return (watch->is_in_memory && watch->has_one_location) || line->runs_straight ||
+           (line->evidence == LINE_BY_MARKER && watch->declared_line == line->site.place.line);
+}
+
+static void take_value(struct watched *watched, struct known_variable *variable,
+                       const struct sighting *sighting)
+{
+    bool is_changed = !datum_equal(variable->value, sighting->value);
+    struct line_pair between = {.from = variable->seen_at_line, .to = sighting->line};
+
+    if (is_changed) {
+        g_rc_box_release(variable->value);
+        variable->value = data_copy(sighting->value, 1);
+    }
+    if (!watched->line || !is_alive(variable, watched->line, sighting->watch))
+        return;
+    if (was_seen_in_last_line(watched, variable) && is_change_of(watched->line, sighting->watch))
+        between = (struct line_pair){0};
+    if (is_changed || (!variable->was_shown && variable->awaits_store))
+        note_change(watched, variable, between);
+    else if (!variable->was_shown && !sighting->watch->is_in_memory)
+        note_first_value(watched, variable, sighting);
+}
+
+/* NULL if the variable is new, as it also is when its block is entered again. */
+static struct known_variable *find_variable(struct watched *watched,
+                                            const struct sighting *sighting)
+{
+    struct known_variable key = {.value = (struct datum *)sighting->value,
+                                 .declared_line = sighting->watch->declared_line};
+    struct known_variable *variable = g_hash_table_lookup(watched->variables, &key);
+
+    if (!variable || was_seen_in_last_line(watched, variable) || !sighting->watch->is_in_memory ||
+        sighting->line > variable->declared_line)
+        return variable;
+    g_hash_table_remove(watched->variables, &key);
+    return NULL;
 }
 
 void watched_update(struct watched *watched, const struct line_hit *hit)
 {
     for (unsigned i = 0; i < hit->value_count; i++) {
-        const struct datum *value = &hit->values[i];
-        unsigned declared_line = hit->probe->declared_lines[i];
-        struct known_variable *variable = find_variable(watched, value->name, declared_line);
-        const struct recent_line *setter;
-
-        if (value->kind == DATUM_NULL)
+        const struct watched_variable *watch = &hit->probe->variables[i];
+        struct sighting sighting = {
+            .value = &hit->values[i], .watch = watch, .line = hit->probe->site.place.line};
+        if (sighting.value->kind == DATUM_NULL)
             continue;
+
+        struct known_variable *variable = find_variable(watched, &sighting);
         if (variable) {
-            setter = take_value(watched, variable, value);
+            take_value(watched, variable, &sighting);
         } else {
-            variable = add_variable(watched, value, declared_line);
-            setter = first_setter(watched, variable,
-                                  &g_array_index(hit->probe->site.captures, struct capture, i));
+            variable = add_variable(watched, sighting.value, watch->declared_line);
+            if (watched->line && watch->declared_line &&
+                (!watch->is_in_memory || watch->is_set_when_in_scope))
+                note_first_value(watched, variable, &sighting);
         }
         variable->last_seen = watched->line_count;
-        if (setter)
-            note_change(setter->changes, variable);
+        variable->seen_at_line = sighting.line;
+        variable->awaits_store = watch->is_stored_next;
     }
 }

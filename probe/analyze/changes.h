@@ -3,6 +3,14 @@
 
 #include "record/lines.h"
 
+struct change {
+    struct datum *value;      /* from data_copy() */
+    struct line_pair between; /* zeros if the change is known to be that of one line */
+};
+
+/* An array of struct change that owns their values. */
+GArray *changes_new(void);
+
 /* The latest values of the variables of one call, or of one inlined callee in it. */
 typedef struct watched Watched;
 
@@ -11,13 +19,7 @@ void watched_free(struct watched *watched);
 
 /* Takes a call's parameters as known. */
 void watched_begin(struct watched *watched, const struct line_hit *call);
-/*
- * A line begins. The variables that it turns out to have changed will go into `changes`, each from
- * data_copy(). It holds a reference to that array for some lines more.
- */
-void watched_begin_line(struct watched *watched, const struct line_probe *line, GPtrArray *changes);
-/* The lines before the last have been shown, so what they turn out to have changed goes to that
- * one. */
-void watched_close_earlier_lines(struct watched *watched);
-/* Takes the values of a hit, and gives each change to the line that made it. */
+/* A line begins. It keeps a reference to `changes`, which gets what is seen until the next does. */
+void watched_begin_line(struct watched *watched, const struct line_probe *line, GArray *changes);
+/* Takes the values of a hit, and gives the changes to the line that began last. */
 void watched_update(struct watched *watched, const struct line_hit *hit);

@@ -1,5 +1,7 @@
 #include "analyze/line_log.h"
 
+#include "ambiguity.h"
+#include "analyze/probe_clock.h"
 #include "changes.h"
 
 enum { USUAL_HELD_ENTRIES = 65536, MOST_HELD_ENTRIES = 500000 };
@@ -10,7 +12,7 @@ enum { LONGEST_HOLD_MICROSECONDS = 2000000 };
 struct held_entry {
     struct line_entry entry; /* but for its values, depth and task's name */
     char comm[16];
-    GPtrArray *values;    /* each from data_copy() */
+    GArray *values;       /* struct change */
     struct datum *result; /* likewise, or NULL */
     uint64_t call;        /* the number of its own */
 };
@@ -21,6 +23,7 @@ struct batch {
     size_t shown;    /* how many came before those */
     unsigned depth;  /* of the calls that have been shown, and have not ended */
     int64_t held_since;
+    struct probe_clock clock;
 };
 
 /* The function's own code, or that of a callee which is inlined in it. */
@@ -28,26 +31,28 @@ struct scope {
     struct watched *watched;
     const struct line_probe *last; /* that has fired in it; or NULL */
     GPtrArray *passed;             /* the probes that have fired since that one's line began */
-    bool is_in_other_line;         /* its latest probe has fired for a line that did not run */
-    size_t last_entry;             /* of that line, counting those that were shown */
+    struct ambiguity ambiguity;
+    bool is_ambiguous; /* as of its latest hit */
+    size_t last_entry; /* of that line, counting those that were shown */
 };
 
 struct logged_call {
     struct line_entry start;
     char comm[16];
     uint64_t number, latest_time;
+    uint64_t earlier_overhead; /* its batch's, at the entry */
     struct batch *batch;
     size_t first_entry;
     bool is_outermost, is_dropped;
-    GPtrArray *parameters; /* each from data_copy() */
-    GArray *scopes;        /* struct scope, by depth */
+    GArray *parameters; /* struct change */
+    GArray *scopes;     /* struct scope, by depth */
 };
 
 struct line_log {
     struct line_log_options options;
     GPtrArray *batches;
     size_t held, most_held; /* entries, in all the batches */
-    uint64_t begun, finished, overflow;
+    uint64_t begun, finished, rejected, overflow;
     bool is_in_gap;
 };
 
@@ -73,6 +78,11 @@ void line_log_free(struct line_log *log)
     g_free(log);
 }
 
+uint64_t line_log_rejected(const struct line_log *log)
+{
+    return log->rejected;
+}
+
 uint64_t line_log_overflow(const struct line_log *log)
 {
     return log->overflow;
@@ -87,25 +97,34 @@ static bool is_full(void *state)
 static void release(struct line_log *log, struct held_entry *held)
 {
     log->held--;
-    g_ptr_array_unref(held->values);
+    g_array_unref(held->values);
     g_clear_pointer(&held->result, g_rc_box_release);
 }
 
 static void show_batch(struct line_log *log, struct batch *batch)
 {
     g_autoptr(GArray) values = ARRAY_OF(struct datum);
+    g_autoptr(GArray) late_changes = ARRAY_OF(struct late_change);
 
     FOR_EACH (struct held_entry, held, batch->entries) {
         struct line_entry entry = held->entry;
         g_array_set_size(values, 0);
-        FOR_EACH_POINTER (const struct datum, value, held->values)
-            g_array_append_val(values, *value);
+        g_array_set_size(late_changes, 0);
+        FOR_EACH (struct change, change, held->values) {
+            struct late_change late = {.value = change->value, .between = change->between};
+            if (late.between.from)
+                g_array_append_val(late_changes, late);
+            else
+                g_array_append_val(values, *change->value);
+        }
         batch->depth += entry.kind == PROBE_OF_CALL;
         entry.depth = batch->depth - 1;
         batch->depth -= entry.kind == PROBE_OF_RETURN;
         entry.origin.comm = held->comm;
         entry.values = (const void *)values->data;
         entry.value_count = values->len;
+        entry.late_changes = (const void *)late_changes->data;
+        entry.late_change_count = late_changes->len;
         entry.result = held->result;
         log->options.show(log->options.state, &entry);
         release(log, held);
@@ -116,12 +135,11 @@ static void show_batch(struct line_log *log, struct batch *batch)
 }
 
 /* Returns the entry's values. A call and its return share the parameters. */
-static GPtrArray *hold(struct line_log *log, struct logged_call *call, struct line_entry entry)
+static GArray *hold(struct line_log *log, struct logged_call *call, struct line_entry entry)
 {
     struct held_entry held = {.entry = entry,
-                              .values = entry.kind == PROBE_OF_LINE
-                                            ? g_ptr_array_new_with_free_func(g_rc_box_release)
-                                            : g_ptr_array_ref(call->parameters),
+                              .values = entry.kind == PROBE_OF_LINE ? changes_new()
+                                                                    : g_array_ref(call->parameters),
                               .result = entry.result ? data_copy(entry.result, 1) : NULL,
                               .call = call->number};
     g_strlcpy(held.comm, entry.origin.comm, sizeof(held.comm));
@@ -173,16 +191,18 @@ static void *on_call(void *state, void *outer, const struct line_hit *hit)
         .batch = outer ? ((struct logged_call *)outer)->batch : new_batch(log),
         .is_outermost = !outer,
         .is_dropped = log->options.verdict_time == VERDICT_AT_CALL && !hit->meets_condition,
-        .parameters = g_ptr_array_new_with_free_func(g_rc_box_release),
+        .parameters = changes_new(),
         .scopes = ARRAY_OF(struct scope)};
     g_array_set_clear_func(call->scopes, clear_scope);
     g_strlcpy(call->comm, hit->origin.comm, sizeof(call->comm));
     call->start.origin.comm = call->comm;
+    call->earlier_overhead = probe_clock_advance(&call->batch->clock, &hit->origin);
     call->first_entry = call->batch->entries->len;
     if (call->is_dropped)
         return call;
     for (unsigned i = 0; !missed_entry && i < hit->value_count; i++)
-        g_ptr_array_add(call->parameters, data_copy(&hit->values[i], 1));
+        g_array_append_val(call->parameters,
+                           (struct change){.value = data_copy(&hit->values[i], 1)});
     hold(log, call, call->start);
     if (!missed_entry)
         watched_begin(scope_at(call, 0)->watched, hit);
@@ -202,35 +222,18 @@ static bool begins_line(const struct scope *scope, const struct line_probe *prob
     return probe->evidence == LINE_BY_ROW && probe <= scope->last;
 }
 
-/* The optimizer may have given its address to other lines too. */
-static bool can_have_run(const struct scope *scope, const struct line_probe *probe)
-{
-    unsigned last = scope->last ? scope->last->site.place.line : 0;
-    return !last || !probe->only_after ||
-           (last >= probe->only_after && last <= probe->site.place.line);
-}
-
-static bool is_inside_other_line(const struct logged_call *call, unsigned depth)
-{
-    for (unsigned outer = 0; outer < MIN(depth, call->scopes->len); outer++) {
-        if (g_array_index(call->scopes, struct scope, outer).is_in_other_line)
-            return true;
-    }
-    return false;
-}
-
 static void hold_line(struct line_log *log, struct logged_call *call, struct scope *scope,
                       const struct line_hit *hit)
 {
     const struct batch *batch = call->batch;
-    struct line_entry entry = {.kind = PROBE_OF_LINE, .probe = hit->probe, .origin = hit->origin};
-    bool follows_shown_line = scope->last_entry < batch->shown;
+    struct line_entry entry = {.kind = PROBE_OF_LINE,
+                               .probe = hit->probe,
+                               .origin = hit->origin,
+                               .is_ambiguous = scope->is_ambiguous};
 
     g_ptr_array_set_size(scope->passed, 0);
     scope->last_entry = batch->shown + batch->entries->len;
     watched_begin_line(scope->watched, hit->probe, hold(log, call, entry));
-    if (follows_shown_line)
-        watched_close_earlier_lines(scope->watched);
 }
 
 static void on_line(void *state, void *data, const struct line_hit *hit)
@@ -240,7 +243,8 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
     struct batch *batch = call->batch;
     const struct line_probe *probe = hit->probe;
 
-    if (call->is_dropped || is_inside_other_line(call, probe->depth))
+    probe_clock_advance(&batch->clock, &hit->origin);
+    if (call->is_dropped)
         return;
     if (log->held >= log->most_held && log->options.verdict_time == VERDICT_AT_RETURN) {
         log->overflow++;
@@ -252,12 +256,8 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
         g_array_set_size(call->scopes, probe->depth);
         scope = scope_at(call, probe->depth);
     }
-    scope->is_in_other_line = !can_have_run(scope, probe);
-    if (scope->is_in_other_line) {
-        if (probe->listed)
-            probe->listed->shares_code = true;
-        return;
-    }
+    scope->is_ambiguous =
+        ambiguity_take(&scope->ambiguity, probe) || (probe->depth && scope[-1].is_ambiguous);
     /* If that line has been shown already, its changes are found with the next one's. */
     if (!scope->last || scope->last_entry >= batch->shown)
         watched_update(scope->watched, hit);
@@ -304,6 +304,7 @@ static void hold_return(struct line_log *log, struct logged_call *call, const st
     else
         entry.origin.time = call->latest_time;
     entry.duration = entry.origin.time - call->start.origin.time;
+    entry.overhead = MIN(call->batch->clock.total - call->earlier_overhead, entry.duration);
     entry.result = has_value ? hit->values : NULL;
     hold(log, call, entry);
     log->finished++;
@@ -314,7 +315,13 @@ static void on_ending(void *state, void *data, const struct line_hit *hit, enum 
     struct line_log *log = state;
     struct logged_call *call = data;
 
-    if (log->options.verdict_time == VERDICT_AT_RETURN && !(hit && hit->meets_condition))
+    bool is_rejected =
+        log->options.verdict_time == VERDICT_AT_RETURN && !(hit && hit->meets_condition);
+
+    if (hit)
+        probe_clock_advance(&call->batch->clock, &hit->origin);
+    log->rejected += is_rejected || call->is_dropped;
+    if (is_rejected)
         drop_entries(log, call);
     else if (!call->is_dropped)
         hold_return(log, call, hit, ending);
@@ -324,7 +331,7 @@ static void on_ending(void *state, void *data, const struct line_hit *hit, enum 
         g_array_unref(call->batch->entries);
         g_free(call->batch);
     }
-    g_ptr_array_unref(call->parameters);
+    g_array_unref(call->parameters);
     g_array_unref(call->scopes);
     g_free(call);
 }

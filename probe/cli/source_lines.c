@@ -35,9 +35,10 @@ static void print_source_line(const struct listing *listing, const struct line_s
 
 static void warn_of_set(const struct line_set *set, const struct source_text *source)
 {
-    if (set->last_with_code > source->line_count)
-        say("Warning: %s has no line %u, so it is not the source that was compiled.", source->path,
-            set->last_with_code);
+    g_autoptr(Diagnostics) diagnostics = diagnostics_new();
+
+    source_text_check(source, set->last_with_code, diagnostics);
+    say_diagnostics(diagnostics);
     if (!set->lines->len && set->refusal)
         say("Warning: no line of %s takes a probe: %s", set->function ?: set->file->name,
             set->refusal);

@@ -23,6 +23,7 @@ struct strand {
 
 struct follower {
     const struct line_sink *sink;
+    uint64_t undecided;  /* calls for which --where could not be evaluated */
     GHashTable *strands; /* struct strand, by origin_stack_key() */
 };
 
@@ -124,15 +125,20 @@ static int compare_turns(const void *a, const void *b)
                    ((const struct waiting_hit *)b)->probe->turn);
 }
 
-/* They all get the time of the first, as they stand for one instant. */
+/* They all get the time of the first, and one cost, as they stand for one trap. */
 static void take_waiting(struct strand *strand)
 {
     uint64_t time = strand->waiting->len
                         ? g_array_index(strand->waiting, struct waiting_hit, 0).origin.time
                         : 0;
 
+    uint64_t cost = 0;
+
+    FOR_EACH (struct waiting_hit, waiting, strand->waiting)
+        cost = MAX(cost, waiting->origin.probe_cost);
     g_array_sort(strand->waiting, compare_turns);
     FOR_EACH (struct waiting_hit, waiting, strand->waiting) {
+        waiting->origin.probe_cost = cost;
         waiting->origin.time = time;
         take(strand, waiting);
         g_rc_box_release(waiting->fields);
@@ -187,6 +193,14 @@ static bool is_waiting_for(const struct strand *strand, const struct line_probe 
     return true;
 }
 
+/* Only a probe at which --where decides reads a verdict. */
+static bool is_undecided(const struct line_probe *probe, const struct event *event)
+{
+    unsigned index = event->field_count - TAIL_CAPTURES + TAIL_VERDICT;
+    return g_array_index(probe->site.captures, struct capture, index).expr &&
+           event->fields[index].kind == DATUM_NULL;
+}
+
 static bool on_event(void *state, const struct event *event)
 {
     struct follower *follower = state;
@@ -202,6 +216,7 @@ static bool on_event(void *state, const struct event *event)
                               .fields = data_copy(event->fields, event->field_count),
                               .field_count = event->field_count};
 
+    follower->undecided += is_undecided(hit.probe, event);
     if (!is_waiting_for(strand, hit.probe))
         take_waiting(strand);
     g_array_append_val(strand->waiting, hit);
@@ -282,5 +297,8 @@ bool record_lines(struct recording *recording, const struct line_plan *plan,
     }
     if (sink->extra)
         sink->extra->subscribe(sink->extra->state, recorder, sink->extra);
-    return recorder_run(recorder, &events, error);
+    bool has_run = recorder_run(recorder, &events, error);
+    if (follower.undecided)
+        recording_account(&recording->result, 0)->counts.undecided += follower.undecided;
+    return has_run;
 }

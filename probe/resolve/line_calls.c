@@ -156,8 +156,10 @@ static struct followed_copy *copy_at(struct line_planner *planner, const struct 
     if (copy)
         return copy;
     copy = arena_copy(planner->plan->arena, &planner->model, sizeof(*copy));
-    copy->name = name_in_tree(start, &planner->request->plan.spec->point);
+    copy->is_resumed = g_ptr_array_find(planner->region->resumed, instance, NULL);
     copy->is_inlined = instance_is_inlined(instance);
+    copy->name = copy->is_resumed ? g_intern_string(start->function)
+                                  : name_in_tree(start, &planner->request->plan.spec->point);
     copy->loops_to_start = !copy->is_inlined && !copy->is_in_kernel &&
                            code_loops_to_entry(planner->target->image->binary, start->address);
     g_hash_table_insert(planner->copies, (void *)instance, copy);
@@ -185,7 +187,8 @@ static bool add_call(struct line_planner *planner, struct site start, GError **e
     struct capture verdict = capture_of_address("", NULL);
 
     site_reach_variables(&start, &(struct plan_request){.spec = request->spec});
-    if (!planner->request->only_counts)
+    if (!planner->request->only_counts &&
+        !g_ptr_array_find(planner->region->resumed, start.place.instance, NULL))
         site_add_parameters(&start, request->capabilities);
     leave_unread_what_needs_entry(captures);
     if (!find_verdict(planner, &start, VERDICT_AT_CALL, &verdict.expr, error))
@@ -208,6 +211,29 @@ static bool add_call(struct line_planner *planner, struct site start, GError **e
     return copy->is_inlined || !start.entry || add_returns(planner, start, copy, error);
 }
 
+/* A coroutine's lines run after its call has returned, so each resume is shown like a call. */
+static bool add_resumes(struct line_planner *planner, GError **error)
+{
+    const struct region *region = planner->region;
+
+    if (region->resumed->len && planner->plan->verdict_time != VERDICT_NEVER)
+        return FAIL(
+            error, ERROR_FAILED,
+            "--where cannot choose among the calls of %s, a coroutine whose lines run after "
+            "the call has returned.",
+            region->set.function);
+    FOR_EACH_POINTER (const struct instance, part, region->resumed) {
+        struct site start = {.target = planner->target,
+                             .address = part->entry,
+                             .place = {.address = part->entry, .instance = part, .view = VIEW_LAST},
+                             .function = region->set.function,
+                             .entry = instance_is_inlined(part) ? 0 : part->entry};
+        if (outermost_copy(region, part) == part && !add_call(planner, start, error))
+            return false;
+    }
+    return true;
+}
+
 bool planner_add_calls(struct line_planner *planner, GError **error)
 {
     const struct plan_request *request = &planner->request->plan;
@@ -228,5 +254,5 @@ bool planner_add_calls(struct line_planner *planner, GError **error)
                          "'cprobe lines' on a caller shows those.",
                          "%u inlined cop%s of %s cannot meet --where, for want of a return.",
                          left_out, left_out == 1 ? "y" : "ies", request->spec->point_text);
-    return true;
+    return add_resumes(planner, error);
 }

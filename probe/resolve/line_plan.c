@@ -5,6 +5,7 @@
 #include "line_ends.h"
 #include "points.h"
 #include "resolve/inquiry.h"
+#include "unrolled_loops.h"
 
 enum { MOST_LINES_NAMED = 10, MOST_LISTED_LINES = 100000 };
 
@@ -32,8 +33,10 @@ static void list_lines(struct line_planner *planner)
 {
     const struct line_set *set = &planner->region->set;
     g_autoptr(GError) cause = NULL;
-    const struct source_text *source = line_set_source(planner->target->image, set, &cause);
-    unsigned last = MAX(source ? line_set_end(set, source) : 0, set->last_with_code);
+    const struct source_text *source =
+        source_text_of(planner->target->image->info, set->file, &cause);
+    bool is_trusted = source && !source->doubt;
+    unsigned last = MAX(is_trusted ? line_set_end(set, source) : 0, set->last_with_code);
     unsigned length = MIN(last - set->origin + 1, MOST_LISTED_LINES);
     struct listed_line *lines = arena_allocate(planner->plan->arena, length * sizeof(*lines));
 
@@ -49,7 +52,9 @@ static void list_lines(struct line_planner *planner)
     }
     planner->model.listing = lines;
     planner->model.listing_length = length;
-    if (cause)
+    if (source)
+        source_text_check(source, set->last_with_code, planner->request->plan.diagnostics);
+    else
         diagnostics_add_once(planner->request->plan.diagnostics,
                              (struct diagnostic){.severity = SEVERITY_NOTE,
                                                  .code = WARNING_OMITTED_VALUE,
@@ -104,6 +109,8 @@ static bool add_region(struct line_planner planner, struct region *region, GErro
         planner_add_lines(&planner, holder);
     planner_add_inlined_ends(&planner, first);
     warn_of_refusals(&planner);
+    warn_of_unrolled_loops(planner.target->image, planner.plan->probes, first, region->set.function,
+                           planner.request->plan.diagnostics);
     return true;
 }
 

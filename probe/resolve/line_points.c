@@ -9,6 +9,7 @@ enum { MOST_LINES_NAMED = 10 };
 struct tally {
     unsigned matching, without_code;
     GString *names; /* of the first few without code */
+    struct diagnostics *diagnostics;
 };
 
 /* Sets the region's lines to those that have code. */
@@ -76,6 +77,9 @@ static bool add_matching_lines(struct image *image, struct region *region, const
     const struct source_text *source = line_set_source(image, set, error);
     if (!source)
         return false;
+    if (set->lines->len)
+        source_text_check(source, g_array_index(set->lines, unsigned, set->lines->len - 1),
+                          tally->diagnostics);
     g_autofree char *glob = without_blanks(pattern);
     unsigned end = line_set_end(set, source);
 
@@ -102,7 +106,7 @@ static bool add_by_pattern(struct image *image, const struct spec *spec, GArray 
     g_autoptr(GArray) regions =
         regions_find(image, &spec->point, spec->point_text, 1, UINT_MAX, error);
     g_autoptr(GString) names = g_string_new(NULL);
-    struct tally tally = {.names = names};
+    struct tally tally = {.names = names, .diagnostics = diagnostics};
     if (!regions)
         return false;
 

@@ -4,19 +4,17 @@
 #include "binary/go_code.h"
 #include "dwarf/folded_code.h"
 #include "dwarf/frames.h"
-#include "entry_links.h"
 #include "go_names.h"
-#include "line_order.h"
+#include "line_sharing.h"
+#include "line_variables.h"
 #include "moves.h"
 #include "points.h"
 #include "resolve/goroutines.h"
-#include "resolve/tree_captures.h"
-
-enum { MOST_VARIABLES = 40, MOST_VARIABLE_BYTES = 256 };
 
 struct step {
     struct statement statement;
     enum line_evidence evidence;
+    uint64_t end; /* where the code of another line begins */
 };
 
 const struct instance *outermost_copy(const struct region *region, const struct instance *instance)
@@ -29,11 +27,14 @@ const struct instance *outermost_copy(const struct region *region, const struct 
     return copy;
 }
 
-/* A fragment that was inlined back is no level of its own. */
-static unsigned depth_below(const struct instance *copy, const struct instance *instance)
+/* A fragment that was inlined back is no level of its own, and a loop's body is the function's
+ * text. */
+static unsigned depth_below(const struct region *region, const struct instance *copy,
+                            const struct instance *instance)
 {
     unsigned depth = 0;
-    for (; instance != copy; instance = instance_caller(instance))
+    for (; instance != copy && !g_hash_table_contains(region->loop_bodies, instance);
+         instance = instance_caller(instance))
         depth += !instance_is_fragment(instance);
     return depth;
 }
@@ -57,42 +58,16 @@ void planner_keep_probe(struct line_planner *planner, struct line_probe probe,
     g_array_append_val(planner->plan->probes, probe);
 }
 
-/* One that is known only from the entry has not changed since. */
-static bool is_worth_watching(const struct site *site, const struct capture *capture,
-                              const struct capabilities *capabilities)
+/* An inlined callee's file is checked here, when the first of its lines is shown. */
+static const char *text_of(const struct line_planner *planner, const struct line_probe *probe)
 {
-    return (capture->expr || capture->shape) && !capture_needs_entry(capture) &&
-           (capabilities->runs_programs || !capture->is_behind_pointer) &&
-           capabilities->can_capture(capabilities, site, capture, NULL);
-}
+    const struct source_text *source =
+        source_text_of(planner->target->image->info, probe->file, NULL);
+    unsigned line = probe->site.place.line;
 
-/* Returns their declared lines. A variable that would cost the site its probe is left out. */
-static const unsigned *add_variables(const struct line_planner *planner, struct site *site)
-{
-    const struct capabilities *capabilities = planner->request->plan.capabilities;
-    g_autoptr(GArray) variables = variables_at(&site->place, SCOPE_FUNCTION);
-    unsigned lines[MOST_VARIABLES];
-
-    FOR_EACH (struct variable, variable, variables) {
-        struct value value = value_of_variable(&site->place, variable);
-        if (site->captures->len == MOST_VARIABLES || type_size(value.type) > MOST_VARIABLE_BYTES)
-            continue;
-        struct capture capture = capture_for_tree(site, variable->name, value, capabilities);
-        if (!is_worth_watching(site, &capture, capabilities))
-            continue;
-        lines[site->captures->len] =
-            variable->kind == VARIABLE_PARAMETER ? 0 : variable_declared_line(variable);
-        g_array_append_val(site->captures, capture);
-        if (!site_takes_probe(site, NULL))
-            g_array_set_size(site->captures, site->captures->len - 1);
-    }
-    return arena_copy(planner->plan->arena, lines, site->captures->len * sizeof(*lines));
-}
-
-static const char *text_of(struct image *image, const struct statement *statement)
-{
-    const struct source_text *source = source_text_of(image->info, statement->file, NULL);
-    unsigned line = statement->place.line;
+    if (source && probe->file != planner->region->set.file)
+        source_text_check(source, line > source->line_count ? source->line_count + 1 : 0,
+                          planner->request->plan.diagnostics);
     return source && line <= source->line_count ? source->lines[line - 1] : NULL;
 }
 
@@ -128,15 +103,19 @@ static bool is_shown(const struct line_planner *planner, const struct line_probe
            is_standard(planner, copy, planner->region->set.file);
 }
 
-static unsigned only_way_in(struct image *image, const struct statement *statement)
+static bool runs_straight(struct image *image, const struct step *step)
 {
-    const struct source_text *source = source_text_of(image->info, statement->file, NULL);
-    enum language language = instance_language(statement->place.instance);
-    bool is_c = language == LANGUAGE_C || language == LANGUAGE_CPP;
+    g_autoptr(Code) code = code_around(image->binary, step->statement.place.address, NULL);
+    const struct instruction *at = code ? code_at(code, step->statement.place.address) : NULL;
 
-    if (!source || !is_c || !statements_keep_order(statement->place.instance->function))
-        return 0;
-    return line_only_way_in(source, statement->place.line);
+    for (; at && at->address < step->end; at = code_next(code, at)) {
+        if (at->flow == FLOW_BRANCH || at->selects ||
+            (at->flow == FLOW_NEXT && at->may_not_write) || (at->flow == FLOW_JUMP && !at->target))
+            return false;
+        if (at->flow == FLOW_JUMP)
+            break;
+    }
+    return at;
 }
 
 static void add_statement(struct line_planner *planner, const struct step *step,
@@ -154,12 +133,16 @@ static void add_statement(struct line_planner *planner, const struct step *step,
                                .kind = PROBE_OF_LINE,
                                .copy = g_hash_table_lookup(planner->copies, copy),
                                .file = statement->file,
-                               .text = text_of(image, statement),
                                .listed = listed_line_of(planner, statement),
-                               .depth = depth_below(copy, statement->place.instance),
-                               .evidence = step->evidence,
-                               .only_after = only_way_in(image, statement)};
+                               .depth =
+                                   depth_below(planner->region, copy, statement->place.instance),
+                               .evidence = step->evidence};
 
+    probe.site.place.is_at_view = true;
+    probe.ends_function =
+        probe.listed && probe.listed->number == planner->region->set.last_with_code;
+    if (g_hash_table_contains(planner->region->loop_bodies, statement->place.instance))
+        probe.site.function = planner->region->set.function;
     if (!is_shown(planner, &probe, copy))
         return;
     if (!site_takes_probe(&probe.site, NULL)) {
@@ -168,8 +151,10 @@ static void add_statement(struct line_planner *planner, const struct step *step,
             probe.listed->has_refusal = true;
         return;
     }
+    probe.runs_straight = statement->is_marker && runs_straight(image, step);
+    probe.text = text_of(planner, &probe);
     if (!planner->request->only_counts)
-        probe.declared_lines = add_variables(planner, &probe.site);
+        probe.variables = planner_watch_variables(planner, &probe.site, step->end);
     site_find_addresses(&probe.site, &addresses, NULL);
     for (unsigned i = 0; i < addresses.count; i++) {
         probe.site.address = addresses.each[i];
@@ -178,10 +163,23 @@ static void add_statement(struct line_planner *planner, const struct step *step,
     }
 }
 
-static bool is_lone_brace(const char *text)
+/* A function's first row has the position of its opening brace, and no statement of its own. */
+static bool is_opening_brace(const struct line_planner *planner, const struct statement *statement,
+                             const struct instance *copy)
 {
-    g_autofree char *bare = text ? g_strstrip(g_strdup(text)) : NULL;
-    return g_strcmp0(bare, "{") == 0;
+    const GArray *steps = g_hash_table_lookup(planner->steps, copy);
+    if (!steps || statement->place.address != copy->entry ||
+        statement->place.line >= planner->region->set.last_with_code ||
+        (!statement->is_marker && prologue_end(copy) == copy->entry))
+        return false;
+
+    FOR_EACH (struct step, step, steps) {
+        const struct statement *first = &step->statement;
+        if (first->place.address == copy->entry && step->evidence != LINE_BY_CALLEE &&
+            first->place.view != VIEW_LAST)
+            return first->place.line == statement->place.line && first->column == statement->column;
+    }
+    return false;
 }
 
 /* A call stands for the head of its function, and for any prologue before its probe. */
@@ -194,31 +192,33 @@ static bool is_opening(const struct line_planner *planner, const struct statemen
 
     if (place->address >= copy->entry && place->address < first_probe)
         return true;
+    if (g_hash_table_contains(planner->region->loop_bodies, place->instance))
+        return false;
     if (place->instance != copy) {
         struct position head = instance_declaration(place->instance);
         return place->line == head.line && statement->column == head.column;
     }
     return (has_body && place->line == planner->region->set.origin) ||
-           (place->address == copy->entry &&
-            is_lone_brace(text_of(planner->target->image, statement)));
+           is_opening_brace(planner, statement, copy);
 }
 
-/*
- * `run` has the statements since control could last join, all of which lead to this one. It only
- * goes on with their line, unless the compiler has marked that the line begins again.
- */
-static bool only_continues(const GPtrArray *run, const struct statement *statement)
+/* The statements since control could last join, all of which lead to the next. */
+struct run {
+    GHashTable *last_lines; /* by instance */
+    GHashTable *lines;      /* a set of line_key()s */
+};
+
+static void *line_key(const struct place *place)
 {
-    bool has_left_line = false;
-    for (unsigned i = run->len; i-- > 0;) {
-        const struct statement *earlier = run->pdata[i];
-        if (earlier->place.instance != statement->place.instance)
-            continue;
-        if (earlier->place.line == statement->place.line)
-            return !has_left_line || !statement->is_marker;
-        has_left_line = true;
-    }
-    return false;
+    return KEY((uint64_t)place->instance->rank << 32 | place->line);
+}
+
+/* A statement only goes on with a line of the run, unless a marker says that it begins again. */
+static bool only_continues(const struct run *run, const struct statement *statement)
+{
+    const struct place *place = &statement->place;
+    return g_hash_table_lookup(run->last_lines, place->instance) == KEY(place->line) ||
+           (!statement->is_marker && g_hash_table_contains(run->lines, line_key(place)));
 }
 
 static bool may_be_joined_between(const struct code *code, uint64_t from, uint64_t to)
@@ -235,6 +235,7 @@ static bool may_be_joined_between(const struct code *code, uint64_t from, uint64
 static bool is_followed(const struct line_planner *planner, const struct instance *copy)
 {
     return copy && (g_hash_table_contains(planner->copies, copy) ||
+                    g_hash_table_contains(planner->region->loop_bodies, copy) ||
                     (!instance_is_inlined(copy) && instance_is_fragment(copy)));
 }
 
@@ -255,50 +256,49 @@ static void append_calling_lines(GArray *steps, struct statement statement)
     g_array_append_val(steps, ((struct step){.statement = statement, .evidence = LINE_BY_CALLEE}));
 }
 
+static void find_ends(GArray *steps)
+{
+    const struct step *next = NULL;
+
+    for (unsigned i = steps->len; i-- > 0;) {
+        struct step *step = &g_array_index(steps, struct step, i);
+        if (!next)
+            step->end = UINT64_MAX;
+        else if (next->statement.place.line == step->statement.place.line)
+            step->end = next->end;
+        else
+            step->end = next->statement.place.address;
+        next = step;
+    }
+}
+
 static const GArray *steps_of(const struct line_planner *planner, const struct instance *holder)
 {
     GArray *steps = g_hash_table_lookup(planner->steps, holder);
     if (steps)
         return steps;
     g_autoptr(GArray) statements = statements_of_function(holder);
+    bool has_only_markers = function_has_markers(holder);
 
     g_hash_table_insert(planner->steps, (void *)holder, steps = ARRAY_OF(struct step));
     FOR_EACH (struct statement, statement, statements) {
+        statement->is_marker |= has_only_markers;
         struct step step = {.statement = *statement,
                             .evidence = statement->is_marker ? LINE_BY_MARKER : LINE_BY_ROW};
         append_calling_lines(steps, *statement);
         g_array_append_val(steps, step);
     }
+    find_ends(steps);
     return steps;
-}
-
-/* It serves as a key for one function's lines. */
-static void *line_key(const struct place *place, unsigned line)
-{
-    return KEY((uint64_t)place->instance->rank << 32 | line);
-}
-
-/* Nothing can be told from the absence of a line that has no probe. */
-static void forget_unseen_ways_in(GArray *probes, unsigned first)
-{
-    g_autoptr(GHashTable) probed = g_hash_table_new(NULL, NULL);
-
-    for (unsigned i = first; i < probes->len; i++) {
-        const struct place *place = &g_array_index(probes, struct line_probe, i).site.place;
-        g_hash_table_add(probed, line_key(place, place->line));
-    }
-    for (unsigned i = first; i < probes->len; i++) {
-        struct line_probe *probe = &g_array_index(probes, struct line_probe, i);
-        if (!g_hash_table_contains(probed, line_key(&probe->site.place, probe->only_after)))
-            probe->only_after = 0;
-    }
 }
 
 void planner_add_lines(struct line_planner *planner, const struct instance *holder)
 {
     const GArray *steps = steps_of(planner, holder);
     g_autoptr(Code) code = code_around(planner->target->image->binary, holder->entry, NULL);
-    g_autoptr(GPtrArray) run = g_ptr_array_new();
+    g_autoptr(GHashTable) last_lines = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
+    struct run run = {.last_lines = last_lines, .lines = lines};
     unsigned first = planner->plan->probes->len;
     uint64_t last_address = 0;
 
@@ -307,8 +307,10 @@ void planner_add_lines(struct line_planner *planner, const struct instance *hold
         const struct instance *copy = outermost_copy(planner->region, statement->place.instance);
         struct listed_line *listed = listed_line_of(planner, statement);
 
-        if (may_be_joined_between(code, last_address, statement->place.address))
-            g_ptr_array_set_size(run, 0);
+        if (may_be_joined_between(code, last_address, statement->place.address)) {
+            g_hash_table_remove_all(last_lines);
+            g_hash_table_remove_all(lines);
+        }
         last_address = statement->place.address;
         if (listed)
             listed->has_code = true;
@@ -320,9 +322,11 @@ void planner_add_lines(struct line_planner *planner, const struct instance *hold
                 listed->is_opening = true;
             continue;
         }
-        if (!only_continues(run, statement))
+        if (!only_continues(&run, statement))
             add_statement(planner, step, copy);
-        g_ptr_array_add(run, statement);
+        g_hash_table_insert(last_lines, (void *)statement->place.instance,
+                            KEY(statement->place.line));
+        g_hash_table_add(lines, line_key(&statement->place));
     }
-    forget_unseen_ways_in(planner->plan->probes, first);
+    planner_find_ways_in(planner, holder, first);
 }

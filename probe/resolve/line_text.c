@@ -21,6 +21,24 @@ const struct source_text *line_set_source(struct image *image, const struct line
     return source;
 }
 
+void source_text_check(const struct source_text *source, unsigned last_line,
+                       struct diagnostics *diagnostics)
+{
+    g_autofree char *too_short =
+        last_line > source->line_count
+            ? g_strdup_printf("%s has no line %u, so it is not the source that was compiled, and "
+                              "its text may not match the line numbers.",
+                              source->path, last_line)
+            : NULL;
+
+    if (too_short || source->doubt)
+        diagnostics_add_once(diagnostics,
+                             (struct diagnostic){.severity = SEVERITY_WARNING,
+                                                 .code = WARNING_WRONG_BUILD,
+                                                 .message = too_short ?: source->doubt,
+                                                 .hint = "Give the build's own tree with -s DIR."});
+}
+
 /* The debug information does not say where a function's text ends; its closing brace does. */
 unsigned line_set_end(const struct line_set *set, const struct source_text *source)
 {

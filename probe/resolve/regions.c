@@ -1,7 +1,10 @@
 #include "regions.h"
 
+#include "binary/go_code.h"
 #include "binary/symbols.h"
 #include "dwarf/folded_code.h"
+
+#define GO_LOOP_BODY "-range"
 
 static void clear_region(void *data)
 {
@@ -11,6 +14,8 @@ static void clear_region(void *data)
     g_hash_table_unref(region->known_holders);
     g_ptr_array_unref(region->holders);
     g_array_unref(region->called);
+    g_ptr_array_unref(region->resumed);
+    g_hash_table_unref(region->loop_bodies);
 }
 
 static GArray *regions_new(void)
@@ -34,6 +39,8 @@ static struct region *region_for(GArray *regions, struct line_set set)
         .known_holders = g_hash_table_new(NULL, NULL),
         .owners = set.function ? g_hash_table_new(NULL, NULL) : NULL,
         .called = ARRAY_OF(struct function_match),
+        .resumed = g_ptr_array_new(),
+        .loop_bodies = g_hash_table_new(NULL, NULL),
     };
     g_array_append_val(regions, region);
     return &g_array_index(regions, struct region, regions->len - 1);
@@ -49,6 +56,21 @@ static void add_copy(struct region *region, const struct function_match *match)
         g_array_append_val(region->called, *match);
 }
 
+static void add_part(struct region *region, const struct instance *part)
+{
+    add_copy(region,
+             &(struct function_match){.instance = part, .entry = part->entry, .is_fragment = true});
+}
+
+static bool resumes_coroutine(struct image *image, const struct function_match *match)
+{
+    const struct symbol *symbol =
+        match->is_fragment && !match->is_exact_symbol && !instance_is_inlined(match->instance)
+            ? symbol_at(image->binary, match->entry)
+            : NULL;
+    return symbol && symbol_resumes_coroutine(symbol);
+}
+
 /* An async fn only makes a future. Its lines run in a function of the compiler's, inside its
  * namespace. */
 static void add_async_body(struct image *image, struct region *region,
@@ -59,10 +81,82 @@ static void add_async_body(struct image *image, struct region *region,
 
     for (unsigned i = 0; bodies && i < bodies->len; i++) {
         const struct instance *body = bodies->pdata[i];
-        if (instance_declaration(body).file == region->set.file &&
-            g_str_has_prefix(instance_qualified_name(body), scope))
-            add_copy(region, &(struct function_match){
-                                 .instance = body, .entry = body->entry, .is_fragment = true});
+        if (instance_declaration(body).file != region->set.file ||
+            !g_str_has_prefix(instance_qualified_name(body), scope))
+            continue;
+        add_part(region, body);
+        g_ptr_array_add(region->resumed, (void *)body);
+    }
+}
+
+/*
+ * Go names the body of a range-over-func loop "main.walk-range1", and one inside that
+ * "main.walk-range1-range1". Where main.run has inlined the function, it is "main.run.walk-range1".
+ */
+static bool names_loop_body_of(const char *name, const char *function)
+{
+    const char *end = strstr(name, GO_LOOP_BODY), *last_part = strrchr(function, '.');
+    size_t length = last_part ? strlen(last_part) : 0;
+
+    return end && length && (size_t)(end - name) > length &&
+           strncmp(end - length, last_part, length) == 0;
+}
+
+/* A namesake's loop lies in another file, or outside the lines of this function. */
+static void add_loop_body(struct region *region, const struct instance *function,
+                          const struct instance *body)
+{
+    struct position declared = instance_declaration(body);
+    size_t length = strlen(function->name);
+    bool has_full_name = strncmp(body->name, function->name, length) == 0 &&
+                         g_str_has_prefix(body->name + length, GO_LOOP_BODY);
+
+    if (!has_full_name) {
+        bool is_in_caller = false;
+        FOR_EACH_POINTER (const struct instance, holder, region->holders)
+            is_in_caller |= g_str_has_prefix(body->name, holder->name);
+        if (!is_in_caller || !names_loop_body_of(body->name, function->name) ||
+            declared.file != region->set.file || declared.line < region->set.origin)
+            return;
+    }
+    g_hash_table_add(region->loop_bodies, (void *)body);
+    add_part(region, body);
+}
+
+/* The symbols of all such bodies that are not inlined. */
+static GPtrArray *symbols_of_loop_bodies(struct image *image)
+{
+    GPtrArray *bodies = g_ptr_array_new();
+    size_t count;
+    const struct symbol *symbols = symbols_all(image->binary, &count);
+
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        if (symbol->type == SYMBOL_FUNCTION && strstr(symbol->name, GO_LOOP_BODY))
+            g_ptr_array_add(bodies, (void *)symbol);
+    }
+    return bodies;
+}
+
+static void add_loop_bodies(struct image *image, struct region *region, const GPtrArray *symbols)
+{
+    if (!region->called->len)
+        return;
+    const struct instance *function =
+        g_array_index(region->called, struct function_match, 0).instance;
+
+    FOR_EACH_POINTER (const struct symbol, symbol, symbols) {
+        g_autoptr(GPtrArray) chain = names_loop_body_of(symbol->name, function->name)
+                                         ? instances_at(image->source, symbol->address)
+                                         : NULL;
+        if (chain && chain->len)
+            add_loop_body(region, function, chain->pdata[chain->len - 1]);
+    }
+    for (unsigned i = 0; i < region->holders->len; i++) {
+        g_autoptr(GPtrArray) inlined = instances_within(region->holders->pdata[i]);
+        FOR_EACH_POINTER (const struct instance, instance, inlined) {
+            if (names_loop_body_of(instance->name, function->name))
+                add_loop_body(region, function, instance);
+        }
     }
 }
 
@@ -83,6 +177,13 @@ static bool add_function_regions(struct image *image, const struct point *point,
         if (!region->holders->len && instance_language(match->instance) == LANGUAGE_RUST)
             add_async_body(image, region, match->instance);
         add_copy(region, match);
+        if (resumes_coroutine(image, match))
+            g_ptr_array_add(region->resumed, (void *)match->instance);
+    }
+    if (binary_has_go_code(image->binary)) {
+        g_autoptr(GPtrArray) symbols = symbols_of_loop_bodies(image);
+        FOR_EACH (struct region, region, regions)
+            add_loop_bodies(image, region, symbols);
     }
     return regions->len ||
            FAIL(error, ERROR_NOT_FOUND, "Probe point '%s' not found. %s", shown,
@@ -106,7 +207,8 @@ GArray *regions_find(struct image *image, const struct point *point, const char 
         g_ptr_array_add(region_for(regions, (struct line_set){.file = user->file})->holders,
                         (void *)user->function);
     /* Go's functions have dots in their names. */
-    if (!regions->len && symbol_named(image->binary, point->file, NULL))
+    if (!regions->len &&
+        (binary_has_go_code(image->binary) || symbol_named(image->binary, point->file, NULL)))
         add_function_regions(image, &(struct point){.name = point->file}, shown, regions, NULL);
     if (!regions->len)
         return FAIL_NULL(

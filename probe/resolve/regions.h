@@ -12,6 +12,9 @@ struct region {
     GHashTable *known_holders;
     GHashTable *owners; /* the instances that are its copies; NULL for a file, which has them all */
     GArray *called;     /* struct function_match: the copies whose start is a call */
+    /* Owners that the compiler has made of a part of the function's text: */
+    GPtrArray *resumed;      /* const struct instance: each start goes on with a coroutine */
+    GHashTable *loop_bodies; /* the instances that an iterator calls for each turn of a Go loop */
 };
 
 /* One struct region for each function or file; in a file, only lines first..last are sought. */

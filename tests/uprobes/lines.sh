@@ -56,13 +56,18 @@ test_a_change_stands_at_its_line_and_garbage_at_none() {
   done
 }
 
-test_no_line_of_the_other_branch_shows_where_two_were_merged() {
+test_no_line_of_the_other_branch_is_certain_where_two_were_merged() {
   if_line=$(number_of 'if (way)') else_line=$(number_of '} else {')
   json . lines -x "$OPTIMIZED" merged -- "$OPTIMIZED" >/dev/null
   # gcc has kept one copy of what the branches end with.
   same "$(objdump -d --disassemble=merged "$OPTIMIZED" | grep -c '<rest>')" 3
   same "$(jq -j --argjson top "$if_line" --argjson middle "$else_line" 'if .event == "call" then " \(.fields.way):"
-    elif .line > $middle and .line < $middle + 5 then "e" elif .line > $top and .line < $middle then "t" else empty end' events.json | tr -s et)" " 0:e 1:t"
+    elif .ambiguous then empty elif .line > $middle and .line < $middle + 5 then "e" elif .line > $top and .line < $middle then "t" else empty end' events.json | tr -s et)" " 0:e 1:t"
+  # The hits in the shared code are shown in both calls, whichever branch's lines they bear.
+  same "$(jq -s '[.[] | select(.text // "" | contains("rest(3, 4)"))] | length' events.json)" 2
+  cprobe lines -x "$OPTIMIZED" merged -- "$OPTIMIZED" | grep -q '^ ~ steps.c:[0-9]* *rest(3, 4);'
+  cprobe lines -x "$OPTIMIZED" merged --summary -- "$OPTIMIZED" | grep -q '^ *~2 .*rest(3, 4);'
+  same "$(json 'select(.text | contains("rest(3, 4)")) | select(.count) | [.count, .ambiguous, .certain_count]' lines -x "$OPTIMIZED" merged --summary -- "$OPTIMIZED")" '[2,true,1]'
 }
 
 test_the_standard_library_shows_only_with_a_depth() {
@@ -78,6 +83,16 @@ test_recursion_keeps_calls_apart() {
   jq -se '[.[] | select(.event == "return") | .value + .depth] == [range(101) | 101]' events.json
   jq -se '[.[] | select(.fields.below > 0) | .fields.below + .depth] == [range(100) | 100]' events.json
   same "$(json '.value // .fields.n // empty' lines -x "$PLAIN" descend --where '$retval == 2' -- "$PLAIN" deep 3)" "1 2"
+}
+
+test_deep_recursion_is_numbered_and_not_indented() {
+  cprobe lines -x "$PLAIN" descend -- "$PLAIN" deep 200 >shown
+  grep -q '^ *\[200\] descend(n=0) {$' shown
+  (($(wc -L <shown) < 300))
+}
+
+test_a_return_says_what_its_probes_cost() {
+  same "$(json 'select(.event == "return") | .overhead > 0 and .overhead <= .duration' lines -x "$PLAIN" classify -- "$PLAIN")" "true true true"
 }
 
 test_threads_keep_calls_apart() {
@@ -112,6 +127,8 @@ test_without_the_source_text() {
 
 test_silence_is_explained() {
   has "$(cprobe lines -x "$PLAIN" classify --where 'limit == 12345' -- "$PLAIN" 2>&1)" "No call that meets the condition was seen."
+  has "$(cprobe lines -x "$PLAIN" classify --where 'limit == 12345' -- "$PLAIN" 2>&1)" "--where rejected 3 calls."
+  has "$(cprobe lines --engine bpf -x "$PLAIN" classify --where '*(int *)(long)limit == 1' -- "$PLAIN" 2>&1)" "could not be evaluated for 3 hits"
   lacks "$(cprobe lines -x "$PLAIN" classify -- "$PLAIN" 2>&1)" "No call"
 }
 

@@ -1,0 +1,134 @@
+#include "unrolled_loops.h"
+
+#include "binary/arch.h"
+#include "binary/code.h"
+#include "regions.h"
+
+enum { MOST_LINES_NAMED = 10 };
+/* One expression may well have two like instructions of arithmetic, but not two calls or stores. */
+enum { LIKE_INSTRUCTIONS_OF_ONE_COPY = 2 };
+
+/* The like instructions at one column of a line, in one copy of a function. */
+struct likeness {
+    const struct instance *instance;
+    unsigned line, column, mnemonic;
+    bool has_effect;
+    unsigned count;
+};
+
+static unsigned hash_likeness(const void *data)
+{
+    const struct likeness *key = data;
+    return ((g_direct_hash(key->instance) * 31 + key->line) * 31 + key->column) * 31 +
+           key->mnemonic;
+}
+
+static int is_same_likeness(const void *a, const void *b)
+{
+    const struct likeness *first = a, *second = b;
+    return first->instance == second->instance && first->line == second->line &&
+           first->column == second->column && first->mnemonic == second->mnemonic &&
+           first->has_effect == second->has_effect;
+}
+
+/* It serves as a key for one function's lines. */
+static void *line_key(const struct instance *instance, unsigned line)
+{
+    return KEY((uint64_t)instance->rank << 32 | line);
+}
+
+static GHashTable *count_like_instructions(struct image *image, const struct instance *function,
+                                           const struct code *code)
+{
+    GHashTable *counts = g_hash_table_new_full(hash_likeness, is_same_likeness, g_free, NULL);
+    const struct arch *arch = binary_arch(image->binary);
+
+    FOR_EACH (struct instruction, at, code->instructions) {
+        bool uses_frame = at->slot_size && at->slot_base == (int)arch->stack_pointer;
+        bool has_effect = at->flow == FLOW_CALL || at->stores;
+        bool computes = at->flow == FLOW_NEXT && ((at->reads & at->writes) || at->reads_table);
+        struct position position = source_position_at(image->info, at->address);
+        if (uses_frame || !position.line || !(has_effect || computes))
+            continue;
+
+        struct likeness key = {.instance = instance_innermost_at(function, at->address),
+                               .line = position.line,
+                               .column = position.column,
+                               .mnemonic = at->mnemonic,
+                               .has_effect = has_effect};
+        struct likeness *likeness = g_hash_table_lookup(counts, &key);
+        if (!likeness) {
+            likeness = g_memdup2(&key, sizeof(key));
+            g_hash_table_add(counts, likeness);
+        }
+        likeness->count++;
+    }
+    return counts;
+}
+
+/* `probes` counts the places by line_key(). Adds the lines that have too few to a set. */
+static void find_lines(struct image *image, const struct instance *function, GHashTable *probes,
+                       GHashTable *lines)
+{
+    g_autoptr(Code) code = function_optimizer(function) == OPTIMIZER_LLVM
+                               ? code_around(image->binary, function->entry, NULL)
+                               : NULL;
+    if (!code)
+        return;
+    g_autoptr(GHashTable) counts = count_like_instructions(image, function, code);
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, counts);
+    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
+        const struct likeness *like = key;
+        size_t count =
+            GPOINTER_TO_SIZE(g_hash_table_lookup(probes, line_key(like->instance, like->line))
+                                 ?: g_hash_table_lookup(probes, line_key(like->instance, 0)));
+        if (count && like->count > count * (like->has_effect ? 1 : LIKE_INSTRUCTIONS_OF_ONE_COPY))
+            g_hash_table_add(lines, KEY(like->line));
+    }
+}
+
+static GArray *places_of(const GArray *sites, unsigned first)
+{
+    GArray *places = ARRAY_OF(struct place);
+    size_t size = g_array_get_element_size((GArray *)sites);
+
+    for (unsigned i = first; i < sites->len; i++) {
+        const struct place *place = &((const struct site *)(void *)(sites->data + i * size))->place;
+        if (place->instance && (place->line || instance_is_inlined(place->instance)))
+            g_array_append_val(places, *place);
+    }
+    return places;
+}
+
+void warn_of_unrolled_loops(struct image *image, const GArray *sites, unsigned first,
+                            const char *name, struct diagnostics *diagnostics)
+{
+    g_autoptr(GArray) places = places_of(sites, first);
+    g_autoptr(GHashTable) probes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH (struct place, place, places) {
+        void *key = line_key(place->instance, place->line);
+        g_hash_table_insert(probes, key,
+                            KEY(GPOINTER_TO_SIZE(g_hash_table_lookup(probes, key)) + 1));
+    }
+    FOR_EACH (struct place, place, places) {
+        if (g_hash_table_add(functions, (void *)place->instance->function))
+            find_lines(image, place->instance->function, probes, lines);
+    }
+
+    g_autoptr(GArray) sorted = sorted_lines(lines);
+    g_autoptr(GString) numbers = g_string_new(NULL);
+    for (unsigned i = 0; i < MIN(sorted->len, MOST_LINES_NAMED); i++)
+        g_string_append_printf(numbers, "%s%u", i ? ", " : "", g_array_index(sorted, unsigned, i));
+    if (sorted->len)
+        diagnostics_warn(diagnostics, WARNING_MISSED_HITS,
+                         "A build with -fno-unroll-loops -fno-vectorize has one copy.",
+                         "%s may miss hits: the code of line%s %s%s is repeated, as in an unrolled "
+                         "loop, and the compiler has not marked each copy.",
+                         name, sorted->len == 1 ? "" : "s", numbers->str,
+                         sorted->len > MOST_LINES_NAMED ? ", .." : "");
+}
