@@ -4,6 +4,8 @@
 #include "line_table.h"
 #include "operations.h"
 
+enum { MOST_QUALIFIERS = 8 };
+
 struct walk {
     struct debug_info *info;
     const struct function_query *query; /* NULL passes all */
@@ -296,11 +298,25 @@ struct position die_declaration(struct debug_info *info, Dwarf_Die die)
     return read_position(info, die, DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column);
 }
 
+/* gcc gives a lambda's function no position, but its class has that of the lambda. */
+static struct position declaration_of_lambda(const struct instance *instance)
+{
+    Dwarf_Die closure;
+    if (!die_reference(instance_die(instance), DW_AT_object_pointer, &closure))
+        return (struct position){0};
+    for (int hops = 0; closure.addr && !die_is_container(&closure) && hops < MOST_QUALIFIERS;
+         hops++)
+        closure = die_type(&closure);
+    return closure.addr ? die_declaration(info_of(instance), closure) : (struct position){0};
+}
+
 static struct position read_declaration(const struct instance *instance)
 {
     struct debug_info *info = info_of(instance);
     struct position declared = die_declaration(info, *instance_die(instance));
 
+    if (!declared.line && g_str_has_prefix(instance->name, "operator()"))
+        return declaration_of_lambda(instance);
     /* Before Go 1.21 it has no line, but its first instruction has that of the `func`. */
     if (!declared.line && instance_language(instance) == LANGUAGE_GO &&
         !instance_is_inlined(instance)) {

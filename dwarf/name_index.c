@@ -26,7 +26,8 @@ struct name_index {
     GMutex lock;
     uint64_t next; /* the first unclaimed offset while indexing, or unit while searching */
     const struct function_query *query;
-    struct word_set words; /* one of which is in any unit that has the name */
+    struct word_set words; /* one of which is in any unit that has the name, except for... */
+    GHashTable *suspects;  /* ...the units at these offsets */
     GHashTable *answers;   /* by name: the instances that an earlier search has found */
 };
 
@@ -143,7 +144,8 @@ static void *search_directly(void *data)
         cursor_enter_unit(&cursor);
         if (cursor.failed || cursor_number(&cursor, 2) - 2 > 3)
             unit->result = SCAN_DAMAGED;
-        else if (word_set_occurs_in(&index->words, (struct bytes){.data = cursor.at,
+        else if (g_hash_table_contains(index->suspects, KEY(unit->offset)) ||
+                 word_set_occurs_in(&index->words, (struct bytes){.data = cursor.at,
                                                                   .size = cursor_left(&cursor)}))
             search_unit(index, scanner, unit);
     }
@@ -206,16 +208,19 @@ static GPtrArray *search(struct debug_info *info, const struct function_query *q
 {
     const char *name = query->only;
     struct word_set words = {0};
+    g_autoptr(GHashTable) suspects = g_hash_table_new(NULL, NULL);
     /* The index costs a few direct searches, and makes all later ones nearly free. */
     bool is_direct = name && !lasting_index(info)->units->len &&
                      info->direct_searches++ < MOST_DIRECT_SEARCHES &&
-                     name_words_find(info, name, &words);
+                     (name_words_find(info, name, &words) ||
+                      go_function_words_find(info, name, &words, suspects));
     struct name_index *index = is_direct ? new_index(info) : index_of(info);
     g_autoptr(GPtrArray) instances = g_ptr_array_new();
     const struct indexed_unit *damaged = NULL;
 
     index->query = query;
     index->words = words;
+    index->suspects = suspects;
     run_on_all_cores(index, is_direct ? search_directly : search_units);
     FOR_EACH_POINTER (struct indexed_unit, indexed, index->units) {
         g_autoptr(GArray) matches = g_steal_pointer(&indexed->matches);

@@ -1,6 +1,48 @@
 #include "name_words.h"
 
+#include "binary/go_code.h"
 #include "scanner.h"
+
+#include <dwarf.h>
+
+static bool is_function_tag(int tag)
+{
+    return tag == DW_TAG_subprogram;
+}
+
+static bool name_is_spelt_in(const char *name, struct bytes contents)
+{
+    return contents.size && memmem(contents.data, contents.size, name, strlen(name) + 1);
+}
+
+/* Go writes each name into its DIE, and a copy of a function refers to that DIE by its offset. */
+bool go_function_words_find(struct debug_info *info, const char *name, struct word_set *words,
+                            GHashTable *units)
+{
+    struct bytes section = info->raw.info;
+    if (info->raw.str.size || info->alternate_dwarf || section.size > UINT32_MAX ||
+        !binary_has_go_code(info->binary))
+        return false;
+    g_autoptr(Scanner) scanner = scanner_new(&info->raw, SCAN_OUTER_FUNCTIONS);
+    g_autoptr(GArray) offsets = ARRAY_OF(uint64_t);
+    struct die_query query = {.takes_tag = is_function_tag, .name = name};
+
+    for (uint64_t unit = 0; unit < section.size;) {
+        struct cursor cursor = cursor_at(section, unit);
+        cursor_enter_unit(&cursor);
+        if (name_is_spelt_in(name, bytes_at(cursor.at, cursor_left(&cursor))) &&
+            g_hash_table_add(units, KEY(unit)) &&
+            scan_outer_dies(scanner, unit, query, offsets) != SCAN_DONE)
+            return false;
+        unit = cursor.end - section.data;
+    }
+    *words = (struct word_set){.size = sizeof(uint32_t)};
+    FOR_EACH (uint64_t, offset, offsets) {
+        if (!word_set_add(words, *offset))
+            return false;
+    }
+    return words->count;
+}
 
 /* Mind the tails of longer strings, which the linker merges, and names written into the DIE itself.
  */
