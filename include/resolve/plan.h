@@ -32,7 +32,6 @@ typedef struct plan {
     GArray *sites; /* struct site, in the order in which to set them; never empty */
     const char *labelled_name, *label; /* of the capture that has a label; or both NULL */
     GArray *omissions;                 /* struct omission */
-    GHashTable *conditions;            /* owns those of the sites, by their text */
     GError *condition_trouble;         /* why some site has no test, or NULL */
 } Plan;
 

@@ -54,9 +54,8 @@ struct entry_link {
 enum condition_use {
     CONDITION_NONE,
     CONDITION_AT_SITE,
-    CONDITION_AT_ENTRY, /* it is on the parameters of a return */
-    CONDITION_UNFIT,    /* it is meant for other events, so every hit counts */
-    CONDITION_UNMET,    /* it needs a value that this site lacks, so no hit counts */
+    CONDITION_UNFIT, /* it is meant for other events, so every hit counts */
+    CONDITION_UNMET, /* it needs a value that this site lacks, so no hit counts */
 };
 
 /* Where a return's site is, if it has no return probe. */
@@ -76,8 +75,8 @@ struct site {
     struct sdt_marker marker;               /* its `name` is NULL if the site is no marker */
     GArray *captures;                       /* struct capture */
     enum condition_use condition_use;
-    const struct condition *condition; /* NULL unless it is used at the site or at the entry */
-    const struct expr *test;           /* in its place, for an engine that runs programs */
+    /* NULL unless the condition is used here. Without programs, it is over the recorded fields. */
+    const struct expr *test;
     struct entry_link link;
 };
 

@@ -92,7 +92,7 @@ bool show_variables(struct probe_options *options, struct targets *targets, GErr
 static const char *qualified_name_in(const struct probe_options *options)
 {
     const char *text = options->subjects->len == 1 ? options->subjects->pdata[0] : "";
-    return options->common.target.kind == BINARY_PROGRAM && strpbrk(text, ":.<") ? text : NULL;
+    return options->common.target.kind == BINARY_PROGRAM && strpbrk(text, ":.<\"") ? text : NULL;
 }
 
 static GPtrArray *find_functions(struct probe_options *options, struct targets *targets,

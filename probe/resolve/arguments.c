@@ -87,7 +87,7 @@ GPtrArray *variables_named_by(const struct plan_request *request)
         if (argument->kind == ARGUMENT_EXPRESSION)
             syntax_list_names(argument->syntax, names);
     }
-    if (condition && condition->syntax)
+    if (condition)
         syntax_list_names(condition->syntax, others);
     for (unsigned i = 0; request->options.extras && i < request->options.extras->len; i++) {
         const struct argument *extra = request->options.extras->pdata[i];

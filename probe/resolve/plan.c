@@ -41,7 +41,6 @@ void plan_free(struct plan *plan)
         return;
     g_array_unref(plan->sites);
     g_array_unref(plan->omissions);
-    g_hash_table_unref(plan->conditions);
     g_clear_error(&plan->condition_trouble);
     g_free(plan);
 }
@@ -391,11 +390,8 @@ static bool find_candidates(const struct target *target, void *data, GError **er
 static struct plan *empty_plan(const struct spec *spec)
 {
     struct plan *plan = g_new(struct plan, 1);
-    *plan = (struct plan){.spec = spec,
-                          .sites = ARRAY_OF(struct site),
-                          .omissions = ARRAY_OF(struct omission),
-                          .conditions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
-                                                              (GDestroyNotify)condition_free)};
+    *plan = (struct plan){
+        .spec = spec, .sites = ARRAY_OF(struct site), .omissions = ARRAY_OF(struct omission)};
     g_array_set_clear_func(plan->sites, site_clear);
     return plan;
 }
