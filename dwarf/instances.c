@@ -1,6 +1,7 @@
 #include "instances_private.h"
 
 #include "binary/symbols.h"
+#include "coroutines.h"
 #include "line_table.h"
 #include "operations.h"
 
@@ -179,6 +180,8 @@ bool debug_is_fragment(const struct instance *instance)
     }
     /* Inlined back, a fragment looks like a recursive call made from the function's own name. */
     Dwarf_Die die = *instance_die(instance);
+    if (die_ramp_of(die).addr != die.addr)
+        return true;
     if (die_origin(die).addr != die_origin(debug_instance_of(instance)->caller).addr)
         return false;
     uint64_t line = die_number(&die, DW_AT_call_line, 0);
@@ -313,7 +316,7 @@ static struct position declaration_of_lambda(const struct instance *instance)
 static struct position read_declaration(const struct instance *instance)
 {
     struct debug_info *info = info_of(instance);
-    struct position declared = die_declaration(info, *instance_die(instance));
+    struct position declared = die_declaration(info, die_ramp_of(*instance_die(instance)));
 
     if (!declared.line && g_str_has_prefix(instance->name, "operator()"))
         return declaration_of_lambda(instance);

@@ -13,6 +13,7 @@
 #include "resolve/nearest.h"
 #include "return_safety.h"
 #include "spec/filter.h"
+#include "unrolled_loops.h"
 
 struct finder {
     struct image *image;
@@ -440,6 +441,8 @@ GArray *point_find_sites(const struct target *target, const struct spec *spec,
                          "Cannot probe '%s': it has code only in inlined copies, which "
                          "--no-inlines leaves out.",
                          spec->point_text);
+    if (!point_is_exact(point) && point->kind != POINT_MARKER && !options->left_out)
+        warn_of_unrolled_loops(target->image, sites, 0, spec->point_text, options->diagnostics);
     FOR_EACH (struct site, site, sites) {
         site->target = target;
         site->is_return = point->detail == ON_RETURN;
