@@ -86,6 +86,7 @@ static bool search_debug_information(struct search *search, GError **error)
     FOR_EACH_POINTER (const struct instance, instance, instances) {
         const char *full = is_plain ? NULL : instance_qualified_name(instance);
         if (is_plain || qualified_name_matches(search->wanted, full) ||
+            (!search->point->is_glob && strcmp(search->name, full) == 0) ||
             is_wanted_closure(search, instance))
             add_instance(search, instance, search->point->is_glob ? full : search->name);
     }
