@@ -1,6 +1,7 @@
 /* Attaching events to threads and CPUs. All that run on one CPU share its rings. */
 #include "sampler_private.h"
 
+#include "base/open_files.h"
 #include "anchors.h"
 #include "cpu_watch.h"
 #include "kernel/processes.h"
@@ -9,7 +10,6 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 enum { MOST_ATTACH_TRIES = 20, EVERY_THREAD = -1 };
 
@@ -295,7 +295,6 @@ struct sampler *sampler_open(const struct sampler_options *options, const GPtrAr
                              GError **error)
 {
     g_autoptr(Sampler) sampler = g_new0(struct sampler, 1);
-    struct rlimit files;
 
     sampler->options = *options;
     sampler->rings = g_ptr_array_new_with_free_func(free_ring);
@@ -312,11 +311,8 @@ struct sampler *sampler_open(const struct sampler_options *options, const GPtrAr
         sampler->has_hidden_events |= event->is_hidden;
     }
     watch_cpus(sampler);
-    /* There is a descriptor for each event, CPU and thread. */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE,
-                  &(struct rlimit){.rlim_cur = files.rlim_max, .rlim_max = files.rlim_max});
-    if (!sampler_choose_sizes(sampler, error) || !attach_all(sampler, error))
+    if (!open_files_have_spare(FEW_SPARE_FILES, error) || !sampler_choose_sizes(sampler, error) ||
+        !attach_all(sampler, error) || !open_files_have_spare(FEW_SPARE_FILES, error))
         return NULL;
     sampler->has_started = true;
     enable_from(sampler, 0);

@@ -1,5 +1,7 @@
 #include "commands.h"
 
+#include "base/open_files.h"
+
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -25,6 +27,7 @@ static void shape_heap(void)
 int main(int count, char **words)
 {
     interrupts_catch();
+    open_files_raise_limit();
     shape_heap();
     for (const struct command *const *command = named_commands; count > 1 && *command; command++) {
         if (strcmp(words[1], (*command)->name) == 0)

@@ -1,11 +1,14 @@
 #include "record/recording.h"
 
+#include "base/open_files.h"
 #include "engine/tracefs_engine.h"
 #include "kernel/processes.h"
 #include "resolve/inquiry.h"
 
 bool recording_open_tracefs(struct recording *recording, GError **error)
 {
+    if (!open_files_have_spare(MANY_SPARE_FILES, error))
+        return false;
     recording->tracefs = tracefs_open(error);
     if (recording->tracefs)
         recording->existing = existing_events_new(recording->tracefs);

@@ -1,6 +1,7 @@
 /* One run of a recorder: set the probes, deliver their events, and take the probes away. */
 #include "recorder_private.h"
 
+#include "base/open_files.h"
 #include "dispatch.h"
 #include "kernel/processes.h"
 #include "overhead.h"
@@ -222,6 +223,9 @@ static bool dispatch(struct run *run, GError **error)
             "%s is setuid or setgid, and the kernel records nothing in such a command.",
             *workload->options.command);
     bool is_done = follow(run, &dispatcher, error);
+    if (!open_files_have_spare(FEW_SPARE_FILES, NULL))
+        diagnostics_warn(recording->diagnostics, WARNING_OMITTED_VALUE, "Raise ulimit -n.",
+                         "Too many open files: names and stacks may be incomplete.");
     stack_reader_report(&stacks, recording->diagnostics);
     dispatcher_clear(&dispatcher);
     return is_done;

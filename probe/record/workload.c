@@ -1,5 +1,6 @@
 #include "record/workload.h"
 
+#include "base/open_files.h"
 #include "kernel/processes.h"
 
 #include <errno.h>
@@ -28,6 +29,7 @@ static G_NORETURN void run_when_released(const char *path, char **command, int g
 {
     char go;
     interrupts_uncatch();
+    open_files_restore_limit();
     if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
         execvp(path, command);
         int cause = errno;

@@ -1,5 +1,6 @@
 #include "bpf_engine_private.h"
 
+#include "base/open_files.h"
 #include "delivery.h"
 #include "engine/tracefs_engine.h"
 #include "fprobe_hooks.h"
@@ -115,7 +116,8 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
         return false;
     for (unsigned i = 0; i < programs->len; i++) {
         struct step step = {.phase = "Loading BPF programs", .done = i, .total = programs->len};
-        if (!checkpoint_pass(attachment->scope.checkpoint, step, error))
+        if (!checkpoint_pass(attachment->scope.checkpoint, step, error) ||
+            !open_files_have_spare(FEW_SPARE_FILES, error))
             return false;
         struct loaded_program loaded = {.program = programs->pdata[i],
                                         .descriptor =
