@@ -28,10 +28,10 @@ GArray *threads_of_all(const GArray *pids)
 }
 
 /* As proc(5) numbers them. */
-enum stat_field { STAT_STATE = 3, STAT_PARENT = 4, STAT_EXIT_STATUS = 52 };
+enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_EXIT_STATUS = 52 };
 
 /* The fields of /proc/PID/stat from its state on; or NULL. A name may hold blanks and brackets. */
-static char **read_stat(int pid, enum stat_field last_needed)
+static char **read_stat(int pid, unsigned last_needed)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
     g_autofree char *text = NULL;
@@ -41,7 +41,7 @@ static char **read_stat(int pid, enum stat_field last_needed)
                                                                       : NULL;
 }
 
-static int stat_number(char **fields, enum stat_field field)
+static int stat_number(char **fields, unsigned field)
 {
     return (int)g_ascii_strtoll(fields[field - STAT_STATE], NULL, 10);
 }

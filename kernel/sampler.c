@@ -1,8 +1,8 @@
 /* Attaching events to threads and CPUs. All that run on one CPU share its rings. */
 #include "sampler_private.h"
 
-#include "base/open_files.h"
 #include "anchors.h"
+#include "base/open_files.h"
 #include "cpu_watch.h"
 #include "kernel/processes.h"
 

@@ -29,7 +29,7 @@ struct overhead_meter {
     GThread *thread;
     /* If hits are to have costs, each trial sends its struct trap_costs here. Otherwise NULL. */
     GAsyncQueue *tried_costs;
-    struct trap_costs *hit_costs; /* the latest that the main thread has taken; or NULL */
+    struct trap_costs hit_costs; /* the latest that the main thread has taken; or zero */
 
     GMutex lock; /* for all the rest */
     GCond wakeup;
@@ -281,7 +281,6 @@ void overhead_meter_free(struct overhead_meter *meter)
     task_time_free(meter->tasks);
     g_ptr_array_unref(meter->news.names);
     g_clear_pointer(&meter->tried_costs, g_async_queue_unref);
-    g_free(meter->hit_costs);
     g_free(meter->loads);
     g_free(meter->was_hit);
     g_free(meter->is_off);
@@ -294,14 +293,13 @@ uint64_t overhead_meter_hit_cost(struct overhead_meter *meter, struct load hit)
 {
     if (!meter->tried_costs)
         return 0;
-    struct trap_costs *newer = meter->hit_costs ? g_async_queue_try_pop(meter->tried_costs)
-                                                : g_async_queue_pop(meter->tried_costs);
-    if (newer) {
-        g_free(meter->hit_costs);
-        meter->hit_costs = newer;
-    }
+    g_autofree struct trap_costs *newer = meter->hit_costs.stepped
+                                              ? g_async_queue_try_pop(meter->tried_costs)
+                                              : g_async_queue_pop(meter->tried_costs);
+    if (newer)
+        meter->hit_costs = *newer;
     load_add(&hit, load_of_handler(), 1);
-    return (uint64_t)load_nanoseconds(hit, *meter->hit_costs);
+    return (uint64_t)load_nanoseconds(hit, meter->hit_costs);
 }
 
 GMutex *overhead_meter_lock(struct overhead_meter *meter)
