@@ -82,21 +82,28 @@ static const struct symbol *assembly_named(const GArray *functions, const char *
     return NULL;
 }
 
-/* setg_gcc() begins by storing the goroutine, in one of two ways. Returns 0 for any other. */
-static int32_t running_goroutine_offset(struct binary *binary, const struct symbol *setter)
+static bool begins_with(struct bytes code, const char *opcode)
 {
-    static const uint8_t store_to_offset[] = {0x64, 0x48, 0x89, 0x3c, 0x25};
-    static const uint8_t load_offset[] = {0x48, 0xc7, 0xc0};
+    return code.data && code.size >= strlen(opcode) + sizeof(int32_t) &&
+           memcmp(code.data, opcode, strlen(opcode)) == 0;
+}
+
+/* setg_gcc() stores the goroutine in the thread's storage. Its first instruction has the offset. */
+static void find_running_goroutine(struct binary *binary, const struct symbol *setter,
+                                   struct go_thread_layout *layout)
+{
+    static const char store_at_offset[] = "\x64\x48\x89\x3c\x25", load_offset[] = "\x48\xc7\xc0",
+                      load_slot[] = "\x48\x8b\x05";
     struct bytes code = {0};
 
     code.data = binary_bytes(binary, setter->address, &code.size);
-    if (!code.data || code.size < sizeof(store_to_offset))
-        return 0;
-    if (memcmp(code.data, store_to_offset, sizeof(store_to_offset)) == 0)
-        return (int32_t)bytes_number(code, sizeof(store_to_offset), sizeof(int32_t));
-    if (memcmp(code.data, load_offset, sizeof(load_offset)) == 0)
-        return (int32_t)bytes_number(code, sizeof(load_offset), sizeof(int32_t));
-    return 0;
+    size_t length = strlen(begins_with(code, store_at_offset) ? store_at_offset : load_offset);
+    int32_t operand = (int32_t)bytes_number(code, length, sizeof(operand));
+
+    if (begins_with(code, store_at_offset) || begins_with(code, load_offset))
+        layout->running_goroutine = operand;
+    else if (begins_with(code, load_slot))
+        layout->offset_slot = setter->address + length + sizeof(operand) + operand;
 }
 
 /* systemstack() has the thread in rbx, and this is the last of the members that it uses. */
@@ -121,9 +128,10 @@ bool go_thread_layout_of(struct binary *binary, struct go_thread_layout *layout)
     const struct symbol *setter = assembly_named(functions, "setg_gcc");
     const struct symbol *switcher = assembly_named(functions, "runtime.systemstack");
 
-    *layout = (struct go_thread_layout){
-        .running_goroutine = setter ? running_goroutine_offset(binary, setter) : 0,
-        .user_goroutine = switcher ? user_goroutine_offset(binary, switcher) : 0,
-        .has_cgo = assembly_named(functions, "crosscall2")};
-    return layout->running_goroutine && layout->user_goroutine;
+    *layout = (struct go_thread_layout){.user_goroutine =
+                                            switcher ? user_goroutine_offset(binary, switcher) : 0,
+                                        .has_cgo = assembly_named(functions, "crosscall2")};
+    if (setter)
+        find_running_goroutine(binary, setter, layout);
+    return (layout->running_goroutine || layout->offset_slot) && layout->user_goroutine;
 }

@@ -36,9 +36,10 @@ enum { GO_STACK_TOP = 8, GO_THREAD = 48, GO_SAVED_STACK_POINTER = 56, GO_SYSTEM_
 /* The offsets that differ between programs. */
 struct go_thread_layout {
     int32_t running_goroutine; /* from the thread pointer; on the system stack it is a stand-in */
+    uint64_t offset_slot;      /* in a library, the GOT slot that has that offset instead; else 0 */
     int32_t user_goroutine;    /* in the struct m */
     bool has_cgo;
 };
 
-/* False unless it is an x86-64 executable from Go 1.18 or later. */
+/* False unless it is x86-64 code from Go 1.18 or later. */
 bool go_thread_layout_of(struct binary *binary, struct go_thread_layout *layout);

@@ -10,7 +10,7 @@
 
 /* The file is the target's, and may be anything. These bound what it can cost. */
 enum { MOST_FILE_BYTES = 256 << 20, MOST_LINE_BYTES = 4096, MOST_INDEXED = 1 << 22 };
-enum { MOST_CODE_BYTES = 1 << 28, REGION_BITS = 16, MOST_PROCESSES = 64 };
+enum { MOST_CODE_BYTES = 1 << 28, REGION_BITS = 16, MOST_PROCESSES = 64, TAIL_BYTES = 256 };
 
 struct line {
     uint64_t start, size;
@@ -25,7 +25,8 @@ struct perf_map {
     uid_t owner;
     time_t born; /* an older file is that of an earlier process with this id */
 
-    off_t offset; /* of the first line that has not been read */
+    off_t offset;          /* of the first line that has not been read */
+    char tail[TAIL_BYTES]; /* what comes before that, to tell if the file is written anew */
     uint64_t read_at;
     GStringChunk *names;
     GArray *lines;
@@ -185,6 +186,14 @@ static int open_map(const struct perf_map *map)
     return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
+/* Bytes that the file lacks are zeros. */
+static void read_tail(int fd, off_t end, char tail[static TAIL_BYTES])
+{
+    size_t size = MIN(end, TAIL_BYTES);
+    ssize_t length = pread(fd, tail, size, end - (off_t)size);
+    memset(tail + MAX(length, 0), 0, TAIL_BYTES - MAX(length, 0));
+}
+
 /* A line that has no end yet is left for the next time, and one that is too long is cut. */
 static void read_new_lines(struct perf_map *map)
 {
@@ -195,6 +204,11 @@ static void read_new_lines(struct perf_map *map)
 
     map->read_at = g_get_monotonic_time() * 1000;
     map->first_new = map->lines->len;
+    if (fd < 0)
+        return;
+    read_tail(fd, map->offset, block);
+    if (memcmp(block, map->tail, TAIL_BYTES) != 0)
+        map->offset = 0;
     for (off_t at = map->offset; at < MOST_FILE_BYTES && map->indexed < MOST_INDEXED &&
                                  (size = pread(fd, block, sizeof(block), at)) > 0;
          at += size) {
@@ -208,6 +222,7 @@ static void read_new_lines(struct perf_map *map)
             }
         }
     }
+    read_tail(fd, map->offset, map->tail);
 }
 
 /*

@@ -18,8 +18,8 @@ static const struct {
                            .hint = "Its handler ran on a stack of its own (sigaltstack), and the "
                                    "kernel copies only that one."},
     [FLAW_GO_STACK] = {.what = "end where Go changed stacks, as it does to call C",
-                       .hint = "Only the BPF engine follows that, in an x86-64 executable that is "
-                               "recorded or probed."},
+                       .hint = "Only the BPF engine on x86-64 follows that, in the program that is "
+                               "recorded or the file that is probed."},
     [FLAW_DEFAULT_DEPTH] = {.what = "were cut short at 127 frames",
                             .hint = "Show more with --max-stack."},
     [FLAW_FULL_CHAIN] = {.what = "were cut short where the kernel stops following frames",

@@ -215,6 +215,11 @@ static bool step_out_of_no_code(struct walk *walk)
     return unwinder_step_from_entry(&walk->unwinder) && follows_call(walk);
 }
 
+static const char *file_of(const struct located_code *code)
+{
+    return code->is_generated ? NULL : code->object;
+}
+
 /* Code that has no tables may use the frame pointer for something else, so the result is checked.
  */
 static bool step_out_of_code(struct walk *walk, const struct located_code *code)
@@ -231,7 +236,7 @@ static bool step_out_of_code(struct walk *walk, const struct located_code *code)
         return false;
     }
     if (!is_full(walk))
-        note_flaw(walk, FLAW_FRAME_POINTERS, code->object);
+        note_flaw(walk, FLAW_FRAME_POINTERS, file_of(code));
     return true;
 }
 
@@ -252,7 +257,7 @@ static void unwind(struct walk *walk)
         enum stack_flaw flaw = walk->unwinder.flaw;
         bool is_explained = flaw == FLAW_NO_TABLES && !code->image && !code->is_generated;
         if (!is_full(walk) && !is_explained)
-            note_flaw(walk, flaw, flaw == FLAW_NO_TABLES ? code->object : NULL);
+            note_flaw(walk, flaw, flaw == FLAW_NO_TABLES ? file_of(code) : NULL);
         return;
     }
     note_depth(walk);

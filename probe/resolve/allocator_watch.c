@@ -49,11 +49,11 @@ static void check_file(struct allocator_watch *watch, struct binary *binary, con
 {
     static const char by_hand[] = "Name its allocator with -x, --alloc and --free.";
     g_autoptr(GArray) functions = allocator_functions_in(binary);
-    g_autofree char *hint = g_strdup_printf("To follow it, add -x %s.", name);
     const char *nameless = functions->len ? NULL : allocator_by_messages(binary);
 
     if (allocator_functions_own_memory(binary, functions))
-        diagnostics_warn(watch->diagnostics, WARNING_MISSED_HITS, hint,
+        diagnostics_warn(watch->diagnostics, WARNING_MISSED_HITS,
+                         "To follow it, name that file with -x.",
                          "%s has an allocator of its own, which is not followed, as it was loaded "
                          "after the start.",
                          name);

@@ -70,9 +70,11 @@ static void *find_go_threads(struct targets *targets, const struct target *targe
 
     binary = binary ?: go_binary_among(targets, workload_files(targets));
     binary = binary ?: go_binary_among(targets, files_of_launched_programs(targets));
-    return binary && go_thread_layout_of(binary, &layout)
-               ? arena_copy(targets->arena, &layout, sizeof(layout))
-               : NULL;
+    if (!binary || !go_thread_layout_of(binary, &layout))
+        return NULL;
+    /* Only a probe in a library itself knows where that has been loaded. */
+    bool is_reachable = !layout.offset_slot || (target && target->image->binary == binary);
+    return is_reachable ? arena_copy(targets->arena, &layout, sizeof(layout)) : NULL;
 }
 
 const struct go_thread_layout *go_threads_at(struct targets *targets, const struct target *target)

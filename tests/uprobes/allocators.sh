@@ -4,6 +4,9 @@
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
 
+# Emulation is slow, and the kernel makes no difference to these tests.
+only_on_the_host() { [[ $KERNEL == host || -n ${IN_PLACE_OF_HOST:-} ]] || skip "it does not depend on the kernel"; }
+
 in_use() { valgrind --run-libc-freeres=no --run-cxx-freeres=no "$@" 2>&1 >/dev/null | sed -n 's/,//g; s/.*in use at exit: \(.*\) bytes in \(.*\) blocks/\1 \2/p' | grep .; }
 
 test_each_way_to_allocate_counts_once() {
@@ -52,6 +55,7 @@ finds_what_is_printed() {
 }
 
 test_tcmalloc_linked_and_preloaded() {
+  only_on_the_host
   private_copy "$TCMALLOC"
   finds_what_is_printed -- "$HEAPS/standard-tcmalloc"
   finds_what_is_printed -- env LD_PRELOAD="$TCMALLOC" "$HEAPS/standard"
@@ -69,11 +73,13 @@ test_mimallocs_own_functions_and_heaps() {
 }
 
 test_a_static_program_behind_launchers() {
+  only_on_the_host
   cp "$HEAPS/standard-static" prog
   finds_what_is_printed -- timeout 600 nice -n 1 sh -c 'exec ./prog'
 }
 
 test_an_allocator_that_is_not_followed_is_named() {
+  only_on_the_host
   cp "$HEAPS"/standard-{static,stripped} .
   same "$(json .unsure leaks -- sh -c 'cd . && ./standard-static; ./standard-stripped' | tr ' ' '\n' | sort -u)" true
   has "$(<messages)" "standard-static has an allocator of its own, which is not followed"
@@ -81,18 +87,21 @@ test_an_allocator_that_is_not_followed_is_named() {
 }
 
 test_an_allocator_without_symbols_is_named() {
+  only_on_the_host
   has "$(cprobe leaks -- "$HEAPS/jemalloc-stripped" 2>&1)" "jemalloc-stripped seems to have jemalloc in it"
 }
 
 test_an_allocator_that_is_loaded_later() {
+  only_on_the_host
   private_copy "$MIMALLOC"
-  has "$(cprobe leaks -- "$HEAPS/late" "$MIMALLOC" mi_zalloc 2>&1)" "add -x $(realpath "$MIMALLOC")."
+  has "$(cprobe leaks -- "$HEAPS/late" "$MIMALLOC" mi_zalloc 2>&1)" "$(realpath "$MIMALLOC") has an allocator of its own"
   finds_what_is_printed -x "$MIMALLOC" -- "$HEAPS/late" "$MIMALLOC" mi_zalloc
   # This one only passes the request on to malloc.
   same "$(json 'select(.bytes == 4321) | .unsure' leaks -- "$HEAPS/late" libstdc++.so.6 _Znwm) $(<messages)" "false "
 }
 
 test_a_live_key_that_is_allocated_again_is_counted() {
+  only_on_the_host
   arguments=(-x "$HEAPS/references" --alloc 'get ptr' --free 'put ptr' -- "$HEAPS/references")
   replaced=$(json '[.event, .count, .stack[1].function]' leaks "${arguments[@]}")
   same "$replaced" "[\"replaced\",$(<output),\"main\"]"

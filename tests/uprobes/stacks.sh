@@ -3,6 +3,9 @@
 # shellcheck disable=SC2016 # the dollar signs are another shell's
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
+
+# Emulation is slow, and the kernel makes no difference to these tests.
+only_on_the_host() { [[ $KERNEL == host || -n ${IN_PLACE_OF_HOST:-} ]] || skip "it does not depend on the kernel"; }
 GENERATED=$CASES/unwinding/generated
 ENDINGS=$CASES/unwinding/endings
 
@@ -10,6 +13,7 @@ ENDINGS=$CASES/unwinding/endings
 first() { echo "[.stack[:$1][].function] | map(. // \"?\") | join(\",\")"; }
 
 test_generated_code_is_named_by_its_perf_map() {
+  only_on_the_host
   same "$(json "$(first 4)" trace -g -x "$GENERATED" helper -- "$GENERATED" 'script:made at run time')" \
     "helper,script:made at run time,enter,main"
   rm "$(<output)"
@@ -19,6 +23,7 @@ test_generated_code_is_named_by_its_perf_map() {
 }
 
 test_a_name_from_a_perf_map_stays_text() {
+  only_on_the_host
   cprobe trace -g -o shown -x "$GENERATED" helper -- "$GENERATED" $'red\e[31m\xff' >output
   rm "$(<output)"
   has "$(<shown)" " red"
@@ -28,17 +33,20 @@ test_a_name_from_a_perf_map_stays_text() {
 test_a_perf_map_is_sought_in_the_targets_namespaces() {
   mkfifo go
   exec 5<>go
-  unshare -mpf sh -c 'exec 6<"$0" && mount -t tmpfs none /tmp && exec /proc/self/fd/6 inside wait' "$GENERATED" <go >path &
+  unshare -mpf sh -c 'exec 6<"$0" && mount -t tmpfs none /tmp && exec /proc/self/fd/6 inside wait anew' "$GENERATED" <go >path &
   eventually test -s path
   same "$(<path)" /tmp/perf-1.map
   cprobe trace -v -g --json -o events.json -x "$GENERATED" helper -p "$(pgrep -P $!)" 2>messages &
   eventually grep -q Recording messages
   echo >&5
+  eventually test -s events.json
+  echo >&5
   wait $!
-  same "$(jq -r "$(first 4)" events.json)" helper,inside,enter,main
+  same "$(jq -r "$(first 4)" events.json | paste -sd ' ')" "helper,inside,enter,main helper,anew,enter,main"
 }
 
 test_code_without_tables_is_left_by_its_frame_pointer_or_reported() {
+  only_on_the_host
   same "$(json "$(first 3)" trace -g -x "$ENDINGS" leaf -- "$ENDINGS" no-tables)" \
     "leaf,with_frame_pointer,main leaf,without_frame_pointer"
   has "$(<messages)" "Note: 1 stacks pass through code with no unwinding tables, such as $ENDINGS"
@@ -61,11 +69,13 @@ test_a_stack_that_is_too_deep_is_reported() {
 }
 
 test_a_whole_stack_draws_no_warning() {
+  only_on_the_host
   same "$(json '[.stack[].function | select(. == "descend")] | length' trace --max-stack 300 -x "$ENDINGS" leaf -- "$ENDINGS" deep) $(<messages)" "201 "
   same "$(json "$(first 2)" trace -g -x "$ENDINGS" leaf -- "$ENDINGS" coroutine) $(<messages)" "leaf,probed "
 }
 
 test_a_large_file_that_is_rewritten_is_named() {
+  only_on_the_host
   cp "$ENDINGS" large
   truncate -s 65M large
   json . trace -g -x ./large leaf -- sh -c './large plain && touch -h -d yesterday large && ./large plain' >/dev/null
@@ -73,6 +83,7 @@ test_a_large_file_that_is_rewritten_is_named() {
 }
 
 test_another_tools_return_probe_is_reported() {
+  only_on_the_host
   cp "$ENDINGS" prog
   cprobe trace --return-probes -o outer -x ./prog probed%return -- \
     "$CPROBE" trace --engine "${ENGINE:-bpf}" -g --json -o events.json -x ./prog leaf -- ./prog plain 2>messages
@@ -93,12 +104,20 @@ c_leaf,c_outer,main.goOuter,main.main main.goLeaf,main.goOnThread,c_thread "
   has "$(<messages)" "1 stacks end where Go changed stacks"
 }
 
+test_a_stack_crosses_out_of_a_go_library() {
+  only_on_the_host
+  same "$(json "($OWN_FRAMES) + \" \" + .stack[-1].function" trace --engine bpf -g -x "$CASES/cgo/libcrossing.so" c_inner -- "$CASES/cgo/host")" \
+    "c_inner,main.goMiddle,c_outer _start"
+}
+
 test_a_leak_in_c_has_its_go_callers_without_debug_information() {
+  only_on_the_host
   same "$(json "select(.bytes == 4321) | $OWN_FRAMES" leaks --engine bpf -- "$CASES/cgo/old-pie-stripped") $(<messages)" \
     "c_inner,main.goMiddle,c_outer,main.goOuter,main.main "
 }
 
 test_goroutines_of_a_go_program_whose_table_has_no_section() {
+  only_on_the_host
   lacks "$(readelf -SW "$CASES/cgo/old-pie")" gopclntab
   json . calls main.work -- "$CASES/cgo/old-pie" >/dev/null
   same "$(jq -sc 'map(select(.event == "return")) | [(map(.goroutine) | unique | length), (map([.value, .ending]) | sort)]' events.json)" \

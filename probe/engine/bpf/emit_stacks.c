@@ -202,7 +202,15 @@ static void find_go_thread(struct copier *copier)
     copier->goroutine = take_temporary(copier->emitter);
     copier->thread = take_temporary(copier->emitter);
     put_store_constant(copier->code, copier->thread, 0);
+    put_constant(copier->code, R0, 0);
+    if (copier->go->offset_slot) {
+        emit_value(copier->emitter,
+                   &(struct expr){.op = EXPR_ADDRESS, .value = copier->go->offset_slot}, done);
+        read_go_word(copier, 0, done);
+    }
+    put_move(copier->code, R9, R0);
     read_thread_pointer(copier, done);
+    put_operation(copier->code, BPF_ADD, R0, R9);
     read_go_word(copier, copier->go->running_goroutine, done);
     put_store(copier->code, copier->goroutine, R0);
     read_go_word(copier, GO_THREAD, done);
