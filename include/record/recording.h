@@ -11,12 +11,14 @@ struct event_account {
     struct hit_counts counts;
     bool is_in_kernel, has_tail_calls;
     bool is_filtered_unseen; /* The kernel drops the hits that fail the condition, uncounted. */
+    bool may_miss_children;  /* A child that was forked during a call may have no return. */
     bool was_hit;            /* The overhead meter has seen its probes fire, in whatever task. */
 };
 
 struct recording_result {
     int status; /* the command's */
     uint64_t lost, missed;
+    uint64_t resumed_calls;  /* They were shown as unwound, and returned later. */
     uint64_t early_births;   /* as in a struct sampler_options */
     GArray *accounts;        /* struct event_account, by group; or NULL */
     bool shows_events_apart; /* So the user looks for each of them by name. */

@@ -46,6 +46,20 @@ static void say_all_unreturned(const struct recording_result *result)
     say_unreturned("other events (-v lists them)", &rest);
 }
 
+static void say_missed_children(const struct recording_result *result)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    FOR_EACH (struct event_account, account, result->accounts) {
+        if (account->may_miss_children)
+            g_ptr_array_add(names, (void *)account->name);
+    }
+    g_autofree char *list = list_of_names(names);
+    if (names->len)
+        say("Note: a thread forked before a return by way of a tail call: %s. If it did so during "
+            "that call, the child's return has no event. --engine tracefs shows it.",
+            list);
+}
+
 static struct hit_counts total_of(const struct recording_result *result)
 {
     struct hit_counts total = {0};
@@ -77,6 +91,8 @@ void show_accounts(const struct recording_result *result, enum remark_format for
             "value was unreadable or cut, or a divisor was 0.",
             total.undecided, plural(total.undecided), total.undecided == 1 ? "is" : "are");
     say_all_unreturned(result);
+    if (result->shows_events_apart)
+        say_missed_children(result);
 }
 
 static bool has_no_hits(const struct event_account *account)

@@ -126,6 +126,14 @@ static void say_losses(const struct recording_result *result)
         say("Warning: %" PRIu64 " notes of tasks' names and mappings were lost, so some names and "
             "frames are unknown.",
             result->lost_notes);
+    /* After a loss, a call may only seem to be the one that was unwound. */
+    if (result->resumed_calls && !result->lost && !result->throttled)
+        say("Warning: %" PRIu64
+            " of the calls that are shown as unwound returned later. The program "
+            "switches stacks, as for coroutines, which a tree cannot show. 'cprobe trace' pairs "
+            "such "
+            "calls correctly.",
+            result->resumed_calls);
     if (result->early_births)
         say("Warning: %" PRIu64 " tasks were started by others that were themselves brand new. "
             "Before Linux 6.12 either can then lose its probes, so events may be missing. -a is "

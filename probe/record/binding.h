@@ -39,7 +39,8 @@ struct binding {
 
     /* Of a return that has parameters. Its last field, like its entry's, is the frame's address. */
     const struct binding *entry;
-    bool needs_entry; /* without one, the hit is another function's */
+    bool is_lost_in_child; /* It needs an entry that the engine keeps only for the parent. */
+    bool needs_entry;      /* without one, the hit is another function's */
     const GArray
         *captures; /* struct capture, if some are from the entry or known here; else NULL */
 

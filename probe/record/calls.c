@@ -15,6 +15,7 @@ struct strand {
 
 struct follower {
     const struct call_sink *sink;
+    struct recording_result *result;
     GHashTable *strands; /* struct strand, by origin_stack_key() */
     /* Of the event in hand: */
     const struct origin *origin;
@@ -90,8 +91,11 @@ static void leave(struct follower *follower, struct pairing *pairing, const stru
     struct pairing_observer observer = observer_at(follower, &event->origin);
 
     /* A call made before the recording or the fork, or a fragment that was called on its own. */
-    if (!call)
+    if (!call) {
+        follower->result->resumed_calls +=
+            pairing_took_for_unwound(pairing, probe->function, fields[CALL_FRAME].number);
         return;
+    }
     follower->leaver = probe->function;
     follower->exit_fields = fields;
     pairing_leave(pairing, call, probe->exit->is_tail_call ? ENDING_TAIL_CALL : ENDING_RETURNED,
@@ -223,7 +227,7 @@ bool record_calls(struct recording *recording, const struct calls_request *reque
     FOR_EACH_POINTER (struct traced_function, function, functions)
         call_probes_add(recorder, function);
     g_autoptr(GHashTable) strands = g_hash_table_new_full(NULL, NULL, NULL, free_strand);
-    struct follower follower = {.sink = sink, .strands = strands};
+    struct follower follower = {.sink = sink, .result = &recording->result, .strands = strands};
     struct event_sink events = {.event = on_event,
                                 .pause = on_pause,
                                 .broken = on_break,

@@ -224,7 +224,10 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
         return;
     if (binding->shapes && binding->shapes->len)
         work_out(dispatcher, hit, &event);
-    recording_account(dispatcher->result, binding->group)->events++;
+    struct event_account *account = recording_account(dispatcher->result, binding->group);
+    account->events++;
+    account->may_miss_children |= binding->is_lost_in_child && task->has_forked;
+    task->has_forked = false;
     if (dispatcher->meter)
         event.origin.probe_cost = overhead_meter_hit_cost(dispatcher->meter, binding->trap);
     if (binding->has_symbols)

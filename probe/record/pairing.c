@@ -5,13 +5,14 @@ enum { MOST_CALLS_PASSED_OVER = 64 };
 struct pairing *pairing_new(void)
 {
     struct pairing *pairing = g_new(struct pairing, 1);
-    pairing->calls = ARRAY_OF(struct open_call);
+    *pairing = (struct pairing){.calls = ARRAY_OF(struct open_call)};
     return pairing;
 }
 
 void pairing_free(struct pairing *pairing)
 {
     g_array_unref(pairing->calls);
+    g_clear_pointer(&pairing->unwound, g_hash_table_unref);
     g_free(pairing);
 }
 
@@ -34,8 +35,13 @@ static const struct open_call *innermost(const struct pairing *pairing)
 static void end_innermost(struct pairing *pairing, enum call_ending ending,
                           const struct pairing_observer *observer)
 {
+    const struct open_call *call = innermost(pairing);
+    if (observer && ending == ENDING_UNWOUND) {
+        pairing->unwound = pairing->unwound ?: g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(pairing->unwound, KEY(call->frame), (void *)call->function);
+    }
     if (observer && observer->ended)
-        observer->ended(observer->state, innermost(pairing), ending);
+        observer->ended(observer->state, call, ending);
     g_array_set_size(pairing->calls, pairing->calls->len - 1);
 }
 
@@ -65,8 +71,15 @@ bool pairing_enter(struct pairing *pairing, struct open_call call, enum entry_st
             break;
         end_innermost(pairing, ENDING_UNWOUND, observer);
     }
+    if (pairing->unwound)
+        g_hash_table_remove(pairing->unwound, KEY(call.frame));
     g_array_append_val(pairing->calls, call);
     return true;
+}
+
+bool pairing_took_for_unwound(const struct pairing *pairing, const void *function, uint64_t frame)
+{
+    return pairing->unwound && g_hash_table_lookup(pairing->unwound, KEY(frame)) == function;
 }
 
 const struct open_call *pairing_find(const struct pairing *pairing, const void *function,

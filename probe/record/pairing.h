@@ -27,7 +27,8 @@ struct pairing_observer {
 };
 
 typedef struct pairing {
-    GArray *calls; /* struct open_call, innermost last */
+    GArray *calls;       /* struct open_call, innermost last */
+    GHashTable *unwound; /* from a frame to the function that was last taken to be unwound there */
 } Pairing;
 
 struct pairing *pairing_new(void);
@@ -48,6 +49,11 @@ bool pairing_enter(struct pairing *pairing, struct open_call call, enum entry_st
 /* The open call of that function in that frame, or NULL. It lasts until the pairing changes. */
 const struct open_call *pairing_find(const struct pairing *pairing, const void *function,
                                      uint64_t frame);
+/*
+ * Whether that call was ended as unwound, and no other has had its frame since. An exit of such a
+ * call shows that the thread had only changed stacks.
+ */
+bool pairing_took_for_unwound(const struct pairing *pairing, const void *function, uint64_t frame);
 /* Ends a call, those that it was the tail call of, and first all that are still open inside it. */
 void pairing_leave(struct pairing *pairing, const struct open_call *call, enum call_ending ending,
                    const struct pairing_observer *observer);

@@ -282,6 +282,7 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
     }
     binding.is_uprobe = target_is_program(site->target);
     binding.compared = binding.counterpart_count ? site->captures : NULL;
+    binding.is_lost_in_child = runs_programs && site->link.is_required;
     binding.is_kprobe = !binding.is_uprobe;
     binding.position = (struct position){.file = site->matched_file, .line = site->place.line};
     binding.is_return = site_has_return_probe(site);

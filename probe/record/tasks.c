@@ -238,6 +238,7 @@ static void note_start(struct tasks *tasks, const struct task_note *note)
     task->gaps_heeded = parent->gaps_heeded;
     if (is_thread)
         return;
+    parent->has_forked = true;
     pairing_inherit(task->return_addresses, parent->return_addresses);
 }
 

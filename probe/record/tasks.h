@@ -21,6 +21,7 @@ struct task {
     struct pairing *return_addresses; /* the calls that have had theirs replaced */
     unsigned gaps_heeded;             /* how many there had been when those were last checked */
     int last_child;
+    bool has_forked; /* since its last event */
 };
 
 typedef struct tasks Tasks;

@@ -41,6 +41,19 @@ test_calls_that_find_no_room_are_counted() {
   has "$(<messages)" "the table of open calls was full"
 }
 
+test_a_call_that_only_seemed_unwound_is_reported() {
+  has "$(json .ending calls resumes yields -- "$PROGRAM" switch 0)" unwound
+  has "$(<messages)" "$(grep -c resumed output) of the calls that are shown as unwound returned later"
+  has "$(json .ending calls risky -- "$PROGRAM" throw 9)" unwound
+  lacks "$(<messages)" "returned later"
+}
+
+test_a_childs_return_after_a_tail_call_is_shown_or_reported() {
+  results=$(json .fields.result trace -x "$PROGRAM" 'forks%return result=$retval' -- "$PROGRAM" fork 0)
+  has "$results" "$(sort -n output | tail -n 1)"
+  [[ $(wc -w <<<"$results") == "$(wc -l <output)" ]] || has "$(<messages)" "the child's return has no event"
+}
+
 test_an_empty_result_says_why() {
   same "$(json . trace -x "$PROGRAM" risky -- "$PROGRAM" throw 0)" ''
   has "$(<messages)" "there were no hits of probe_prog:risky"
