@@ -3,6 +3,7 @@
 #include "binary/code.h"
 #include "binary/go_code.h"
 #include "binary/symbols.h"
+#include "dwarf/instances.h"
 #include "names.h"
 
 enum { MOST_NAMES_LISTED = 4 };
@@ -115,25 +116,63 @@ void warn_of_shared_code(struct image *image, const GArray *sites, struct diagno
                          subject, probed.first->len == 1 ? "shares its" : "share their", object);
 }
 
+/* A loop that leaves the copy's code may be the caller's, and each of its turns is then a call. */
+static bool copy_loops_to(struct binary *binary, const struct instance *copy, uint64_t start)
+{
+    g_autoptr(GArray) ranges = instance_ranges(copy);
+    uint64_t end = start;
+    size_t size;
+    const uint8_t *bytes = binary_bytes(binary, start, &size);
+
+    FOR_EACH (struct range, range, ranges)
+        end = range->start <= end && end < range->end ? range->end : end;
+    bool is_suspect =
+        bytes && binary_arch(binary)->may_jump_to_start(bytes, MIN(size, end - start));
+    g_autoptr(Code) code = is_suspect ? code_around(binary, start, NULL) : NULL;
+    if (!code)
+        return false;
+    /* A loop with no way out is the caller's too, as in "for (;;) relax();". */
+    bool can_end = false;
+    FOR_EACH (struct instruction, at, code->instructions) {
+        if (at->address < start || at->address >= end)
+            continue;
+        can_end |= at->flow == FLOW_BRANCH;
+        if (can_end && at->target == start && at->flow != FLOW_CALL)
+            return true;
+    }
+    return false;
+}
+
+static bool begins_with_loop(struct binary *binary, const struct place *place)
+{
+    /* A later statement at that address is in the loop, and does run on each turn. */
+    if (place->line && place->view)
+        return false;
+    if (instance_is_inlined(place->instance))
+        return !place->line && copy_loops_to(binary, place->instance, place->address);
+    /* A kernel function begins with ftrace's call. */
+    return binary_kind(binary) == BINARY_PROGRAM && code_loops_to_entry(binary, place->address) &&
+           go_entry_past_stack_check(binary, place->address) == place->address;
+}
+
 void warn_of_loops_at_entry(struct image *image, const GArray *sites,
                             struct diagnostics *diagnostics)
 {
     g_auto(NameList) looping = name_list_new();
+    bool is_inlined = false;
 
-    /* A kernel function begins with ftrace's call. */
-    if (binary_kind(image->binary) != BINARY_PROGRAM)
-        return;
     FOR_EACH (struct site, site, sites) {
-        uint64_t entry = site->place.address;
-        if (!instance_is_inlined(site->place.instance) &&
-            code_loops_to_entry(image->binary, entry) &&
-            go_entry_past_stack_check(image->binary, entry) == entry)
-            name_list_add(&looping, site->function);
+        if (!begins_with_loop(image->binary, &site->place))
+            continue;
+        name_list_add(&looping, site->function);
+        is_inlined |= instance_is_inlined(site->place.instance);
     }
     g_autofree char *names = name_list_text(&looping);
     if (looping.first->len)
         diagnostics_warn(
-            diagnostics, WARNING_EXTRA_HITS, "'cprobe calls' counts calls.",
+            diagnostics, WARNING_EXTRA_HITS,
+            is_inlined ? "To count an inlined copy's calls, probe a line before the call."
+                       : "'cprobe calls' counts calls.",
             "a loop in %s begins at its first instruction, so the probe fires on each turn.",
             names);
 }

@@ -383,6 +383,7 @@ static bool add_lines(struct finder *finder)
                         finder->error))
         return false;
     warn_of_shared_code(finder->image, finder->sites, finder->options->diagnostics);
+    warn_of_loops_at_entry(finder->image, finder->sites, finder->options->diagnostics);
     return true;
 }
 

@@ -62,6 +62,12 @@ test_one_warning_names_all_missing_variables() {
   has "$said" "2 values are left out of derived. For 'plus', 'triple': It has to be computed"
 }
 
+test_a_definition_shrinks_to_the_kernels_limit() {
+  definition=$(cprobe -x "$CASES/oversized/prog" -D 'definition;*here* $vars' 2>said)
+  ((${#definition} > 3000 && ${#definition} < 4094))
+  has "$(<said)" "$((121 + 2 - $(wc -w <<<"$definition"))) values are left out"
+}
+
 test_one_warning_names_all_variants_with_shared_code() {
   said=$(cprobe -x "$LIBC" -D memcpy 2>&1 >/dev/null)
   same "$(matching -c "shares its code" <<<"$said")" 1
@@ -77,6 +83,13 @@ test_functions_folded_across_units_draw_a_warning() {
   done
   for program in "$CASES"/icf/{lld,gold,gold-c++}; do
     has "$(cprobe -x "$program" -D shrink_a:2 2>&1)" "the identical shrink_b"
+  done
+}
+
+test_a_loop_at_the_start_of_any_copy_draws_a_warning() {
+  for program in "$CASES"/loop_heads/{gcc,clang}; do
+    for point in spin spin:1 drain; do has "$(cprobe -x "$program" -D $point 2>&1)" "fires on each turn"; done
+    lacks "$(cprobe -x "$program" -D is_busy -D spin:3 2>&1)" "each turn"
   done
 }
 
