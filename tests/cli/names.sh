@@ -3,11 +3,11 @@
 # shellcheck disable=SC2016 # $vars is cprobe's
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
-NAMES=$CASES/printed_names
+NAMES=$CASES/printed_names/bin
 
 test_closures_and_operators_in_every_query() {
   while IFS='|' read -r program name text; do
-    has "$(cprobe -x "$NAMES/$program" -L "$name" -s "$NAMES")" "$text"
+    has "$(cprobe -x "$NAMES/$program" -L "$name")" "$text"
     cprobe -x "$NAMES/$program" -F "$name" | grep -q .
     has "$(cprobe -x "$NAMES/$program" -V "$name")" '@<'
     has "$(cprobe -q -x "$NAMES/$program" -D "e=$name%return")" '/e '

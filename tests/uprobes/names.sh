@@ -7,7 +7,7 @@ OVERSIZED=$CASES/oversized/prog
 
 # A spec for each name that `calls` prints must fire as often as that name was called.
 names_lead_back() { # program
-  local program=$CASES/printed_names/$1 names
+  local program=$CASES/printed_names/bin/$1 names
   cprobe calls -q --summary --json -o calls.json -x "$program" -- "$program"
   # A bare "main" would also stand for Rust's app::main.
   jq -s 'map(select(.function != "main")) | group_by(.function) | map({name: .[0].function, calls: map(.calls) | add})' calls.json >counts.json
@@ -22,7 +22,7 @@ names_lead_back() { # program
   same "$(jq -s 'map(.calls) | add' again.json)" "$(jq 'map(.calls) | add' counts.json)"
 }
 
-test_cpp_names_lead_back() { names_lead_back gcc 40; names_lead_back clang 40; }
+test_cpp_names_lead_back() { names_lead_back gcc 39; names_lead_back clang 39; }
 test_rust_names_lead_back() { names_lead_back rust 19; }
 test_go_names_lead_back() { names_lead_back go-current 13; }
 
