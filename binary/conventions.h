@@ -1,16 +1,55 @@
-/* Each language's own rules for results, which convention.c chooses among. */
+/* The rules of each language and convention, which convention.c chooses among. */
 #pragma once
 
 #include "binary/convention.h"
 
+#define IN_FLOAT_REGISTER "is in a floating-point or vector register, which probes cannot read"
 #define RETURNED_IN_FLOAT_REGISTER "is in a floating-point register, which probes cannot read"
-#define RETURNED_UNTOLD "is a structure, returned in a way that the debug information does not tell"
+#define RETURNED_UNTOLD "is returned in a way that the debug information does not tell"
+#define RESULT_MAY_BE_DROPPED "may be optimized out, as no caller is seen to use all of it"
 
-struct value go_results(const struct arch *arch, struct arena *trees,
-                        const struct prototype *prototype);
-/* Of a struct, tuple or enum. False if it goes through memory. */
-bool rust_aggregate_result(const struct arch *arch, struct arena *trees, const struct type *type,
-                           struct location *location);
+enum { MICROSOFT_FIRST_REGISTER = 2 };
+
+struct value go_results(const struct result_query *query);
+/* Of anything but a scalar of one word. */
+struct location rust_result(const struct result_query *query, const struct type *type);
+struct location microsoft_result(const struct result_query *query, const struct type *type);
+bool microsoft_parameter(const struct arch *arch, struct arena *trees,
+                         const struct prototype *prototype, unsigned index,
+                         struct location *location);
+/* Whether Microsoft's convention passes or returns a value of this type by its address. */
+bool microsoft_takes_address(const struct type *type);
+
+/* convention_types.c */
+
+/* How C++ passes a type, given the classes that it holds. */
+enum passing passing_of_type(const struct type *type);
+/* An integer or an address of one word, which every convention returns in the first register. */
+bool convention_result_is_word(const struct type *type);
+
+/* result_evidence.c: what the code tells. Sets of registers are REGISTER_BITs. */
+
+/* Whether the compiler surely returns all of the result, as the source has it. */
+bool result_is_intact(const struct result_query *query);
+/* The result registers that some caller uses. */
+uint64_t result_registers_seen(const struct result_query *query);
+/* Whether a result that belongs in these registers may be gone, in whole or in part. */
+bool result_may_be_dropped(const struct result_query *query, uint64_t registers);
+/* Whether the function fills and returns memory whose address came in this register. */
+bool result_address_is_returned(const struct result_query *query, unsigned number);
+/* Whether the function uses this register, and no parameter is known to be in it. */
+bool result_address_may_come_in(const struct result_query *query, unsigned number);
+struct location result_behind_returned_address(const struct result_query *query);
+/* For a result that the convention returns in memory. */
+struct location result_in_memory(const struct result_query *query);
+
+/* What the debug information tells of the integer parameters at a function's entry. */
+struct parameter_registers {
+    uint64_t described;
+    unsigned undescribed_words; /* how many more registers may be taken */
+};
+
+struct parameter_registers parameter_registers_of(const struct instance *function);
 
 /* pieces.c: a location that is put together from its first bit on. */
 struct assembled_location {
@@ -25,3 +64,5 @@ void assemble_scalar(struct assembled_location *whole, struct arena *trees, stru
 void assemble_piece(struct assembled_location *whole, uint64_t first_bit, struct piece piece);
 /* It lets go of the array. */
 struct location assembled_finish(struct assembled_location *whole, struct arena *trees);
+/* The result registers, one after the other, for a value of one or two words. */
+struct location result_in_words(const struct result_query *query, uint64_t size);

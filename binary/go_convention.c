@@ -1,13 +1,17 @@
 /* Go's internal ABI: a value takes one register for each of its scalars if there are enough, and
  * else goes on the stack. */
+#include "binary/go_convention.h"
+
+#include "binary/go_code.h"
 #include "conventions.h"
+#include "go_arguments.h"
 
 enum { WORD_BYTES = 8, MOST_SCALARS = 32 };
 
 struct assignment {
     const struct arch *arch;
     unsigned integers, floats; /* the registers that are taken */
-    uint64_t stack_bytes;
+    uint64_t stack_bytes, spill_bytes;
 };
 
 static uint64_t aligned(uint64_t offset, uint64_t alignment)
@@ -34,7 +38,11 @@ static uint64_t alignment_of(struct value value, unsigned depth)
     return most;
 }
 
-/* Appends its scalars (struct value). False if it can never be in registers. */
+uint64_t go_alignment_of(const struct type *type)
+{
+    return alignment_of((struct value){.type = type}, 0);
+}
+
 static bool list_scalars(struct value value, GArray *scalars, unsigned depth)
 {
     const struct type *definition = type_definition(value.type);
@@ -55,6 +63,11 @@ static bool list_scalars(struct value value, GArray *scalars, unsigned depth)
             return false;
     }
     return true;
+}
+
+bool go_list_scalars(struct value value, GArray *scalars)
+{
+    return list_scalars(value, scalars, 0);
 }
 
 static unsigned floats_in(const struct type *scalar)
@@ -86,6 +99,7 @@ static void assign(struct assignment *taken, struct arena *trees, struct value v
             assemble_scalar(whole, trees, *scalar,
                             floats_in(scalar->type) ? -1 : arch->go.registers[taken->integers++]);
         }
+        taken->spill_bytes = aligned(taken->spill_bytes, alignment_of(value, 0)) + size;
         return;
     }
     taken->stack_bytes = aligned(taken->stack_bytes, alignment_of(value, 0));
@@ -98,32 +112,83 @@ static void assign(struct assignment *taken, struct arena *trees, struct value v
     taken->stack_bytes += size;
 }
 
-static uint64_t stack_bytes_of_parameters(const struct arch *arch, struct arena *trees,
-                                          const struct prototype *prototype)
+/* Assigns the first `count` parameters, and gives the location of the last. */
+static struct location assign_parameters(struct assignment *taken, struct arena *trees,
+                                         const struct prototype *prototype, unsigned count)
 {
-    struct assignment taken = {.arch = arch};
-    for (unsigned i = 0; i < prototype->parameter_count; i++) {
-        struct assembled_location unused = {0};
-        assign(&taken, trees, value_of_type(trees, prototype->parameters[i].type), &unused);
-        assembled_finish(&unused, trees);
+    struct location last = {0};
+    for (unsigned i = 0; i < count; i++) {
+        struct assembled_location whole = {0};
+        assign(taken, trees, value_of_type(trees, prototype->parameters[i].type), &whole);
+        last = assembled_finish(&whole, trees);
     }
-    return aligned(taken.stack_bytes, WORD_BYTES);
+    return last;
 }
 
-struct value go_results(const struct arch *arch, struct arena *trees,
-                        const struct prototype *prototype)
+struct location go_parameter(const struct arch *arch, struct arena *trees,
+                             const struct prototype *prototype, unsigned index)
 {
-    struct assignment taken = {.arch = arch,
-                               .stack_bytes = stack_bytes_of_parameters(arch, trees, prototype)};
-    struct value results = value_of_type(trees, prototype->result);
+    return assign_parameters(&(struct assignment){.arch = arch}, trees, prototype, index + 1);
+}
+
+static struct value assign_results(struct assignment *taken, struct arena *trees,
+                                   const struct type *type)
+{
+    struct value results = value_of_type(trees, type);
     struct assembled_location whole = {0};
 
-    if (type_is_results(results.type)) {
-        FOR_EACH (struct member, member, type_members(results.type)->members)
-            assign(&taken, trees, value_of_member(results, member), &whole);
+    if (type_is_results(type)) {
+        FOR_EACH (struct member, member, type_members(type)->members)
+            assign(taken, trees, value_of_member(results, member), &whole);
     } else {
-        assign(&taken, trees, results, &whole);
+        assign(taken, trees, results, &whole);
     }
     results.location = assembled_finish(&whole, trees);
     return results;
+}
+
+/* The sizes of the three parts of a call's frame of arguments. */
+struct frame_sizes {
+    int64_t parameters, results, spills;
+};
+
+static struct frame_sizes frame_sizes_of(const struct arch *arch, struct arena *trees,
+                                         const struct prototype *prototype)
+{
+    struct assignment parameters = {.arch = arch}, results = {.arch = arch};
+
+    assign_parameters(&parameters, trees, prototype, prototype->parameter_count);
+    assign_results(&results, trees, prototype->result);
+    return (struct frame_sizes){.parameters = (int64_t)aligned(parameters.stack_bytes, WORD_BYTES),
+                                .results = (int64_t)aligned(results.stack_bytes, WORD_BYTES),
+                                .spills = (int64_t)aligned(parameters.spill_bytes, WORD_BYTES)};
+}
+
+bool go_frame_fits(struct binary *binary, struct arena *trees, uint64_t entry,
+                   const struct prototype *prototype)
+{
+    struct frame_sizes sizes = frame_sizes_of(binary_arch(binary), trees, prototype);
+    return go_code_has_goroutine(binary, entry) &&
+           sizes.parameters + sizes.results + sizes.spills == go_argument_bytes(binary, entry);
+}
+
+struct value go_results(const struct result_query *query)
+{
+    const struct prototype *prototype = instance_prototype(query->function);
+    struct assignment taken = {.arch = binary_arch(query->binary)};
+    struct frame_sizes sizes = frame_sizes_of(taken.arch, query->trees, prototype);
+    uint64_t entry = query->function->entry;
+
+    if (!go_code_has_goroutine(query->binary, entry))
+        return value_computed(query->trees, prototype->result, NULL,
+                              "is returned as in assembly or by Go before 1.18, which cprobe does "
+                              "not read");
+    int64_t offset = prototype->omits_parameters && sizes.results
+                         ? go_results_offset(query->binary, entry, sizes.results)
+                         : sizes.parameters;
+    if (offset < 0)
+        return value_computed(query->trees, prototype->result, NULL,
+                              "is on the stack, after a parameter that Go does not describe");
+    taken.stack_bytes = offset;
+    return assign_results(&taken, query->trees, prototype->result);
 }

@@ -35,3 +35,15 @@ struct location assembled_finish(struct assembled_location *whole, struct arena 
         .pieces = arena_copy(trees, pieces->data, pieces->len * sizeof(struct piece)),
         .count = pieces->len};
 }
+
+struct location result_in_words(const struct result_query *query, uint64_t size)
+{
+    const struct arch *arch = binary_arch(query->binary);
+    unsigned registers[] = {arch->return_value, arch->second_return_value};
+    struct value word = {.type = type_of_integer(TYPE_UNSIGNED, sizeof(uint64_t))};
+    struct assembled_location whole = {0};
+
+    for (unsigned i = 0; i < (size > sizeof(uint64_t) ? 2 : 1); i++, word.bit += 64)
+        assemble_scalar(&whole, query->trees, word, (int)registers[i]);
+    return assembled_finish(&whole, query->trees);
+}

@@ -1,140 +1,235 @@
 /*
- * Rust's own ABI is not specified. This has only what its compilers have agreed on: one scalar or a
- * pair of them takes a register each, anything else of one word is packed into one, and what is
- * larger than two words goes through memory.
+ * Rust's own ABI is not specified, and its debug information tells neither `extern "C"` nor
+ * `repr(C)`, though both change how a result is returned. So the type only gives the candidates: a
+ * register for each scalar of a pair, the bytes as they lie in one or two registers, or memory. The
+ * code decides among them.
  */
+#include "binary/register_flow.h"
 #include "conventions.h"
 
-enum { WORD_BYTES = 8, MOST_SCALARS = 2, PAIR_BYTES = 16, WIDE_PAIR_BYTES = 32 };
+enum { WORD_BYTES = 8, MOST_SLOTS = 2, PAIR_BYTES = 16, WIDE_PAIR_BYTES = 32 };
 
-/* A wide one has a scalar of two words, and may be a pair of those. */
-enum makeup { MAKEUP_SCALARS, MAKEUP_BYTES, MAKEUP_WIDE, MAKEUP_UNKNOWN };
-
-struct scalars {
-    struct value each[MOST_SCALARS];
-    unsigned count;
+/* The bits that a scalar takes, perhaps a different scalar in each variant of an enum. */
+struct slot {
+    int64_t bit;
+    uint64_t size;
+    bool has_float, has_integer;
+    bool needs_byte; /* if not, it is 0 or 1, and LLVM defines only one bit of its register */
 };
 
-static enum makeup add_scalars(struct value value, struct scalars *scalars, unsigned depth);
+struct slots {
+    struct slot each[MOST_SLOTS]; /* in the order of their bits */
+    unsigned count;
+    bool has_more, has_integer;
+};
 
-static enum makeup add_scalar(struct value value, struct scalars *scalars)
+static void add_slot(struct slots *slots, struct value scalar, uint64_t largest)
 {
-    if (type_size(value.type) > WORD_BYTES)
-        return MAKEUP_WIDE;
-    if (scalars->count == MOST_SCALARS)
-        return MAKEUP_BYTES;
-    scalars->each[scalars->count++] = value;
-    return MAKEUP_SCALARS;
+    bool is_float = type_kind(scalar.type) == TYPE_FLOAT;
+    struct slot *slot = slots->each;
+
+    slots->has_integer |= !is_float;
+    while (slot < slots->each + slots->count && slot->bit != scalar.bit)
+        slot++;
+    if (slot == slots->each + MOST_SLOTS) {
+        slots->has_more = true;
+        return;
+    }
+    if (slot == slots->each + slots->count) {
+        if (slots->count++ && scalar.bit < slots->each->bit)
+            *slot-- = *slots->each;
+        *slot = (struct slot){.bit = scalar.bit, .size = type_size(scalar.type)};
+    }
+    slot->has_float |= is_float;
+    slot->has_integer |= !is_float;
+    slot->needs_byte |= largest > 1;
+    slots->has_more |= slot->size != type_size(scalar.type);
 }
 
-/* Whether the one field of each variant is alike enough to share a register. */
-static enum makeup compare_variants(const struct scalars *one, const struct scalars *other)
+static uint64_t largest_value_of(const struct type *scalar)
 {
-    struct value a = one->each[0], b = other->each[0];
-
-    if (one->count > 1 || other->count > 1 || a.bit != b.bit ||
-        type_size(a.type) != type_size(b.type))
-        return MAKEUP_BYTES;
-    return type_kind(a.type) == type_kind(b.type) ? MAKEUP_SCALARS : MAKEUP_UNKNOWN;
+    uint64_t largest = type_is_boolean(scalar) || type_is_enumeration(scalar) ? 1 : UINT64_MAX;
+    if (type_is_enumeration(scalar)) {
+        FOR_EACH (struct enumerator, enumerator, type_enumerators(scalar))
+            largest = MAX(largest, enumerator->value);
+    }
+    return largest;
 }
 
-static enum makeup add_enum(struct value value, const struct member_list *list,
-                            struct scalars *scalars, unsigned depth)
-{
-    struct scalars held = {0};
-    bool has_niche = false;
+static void add_slots(struct slots *slots, struct value value, unsigned depth);
 
-    FOR_EACH (struct variant, variant, list->variants)
-        has_niche |= !variant->has_tag;
+static void add_variants(struct slots *slots, struct value value, const struct member_list *list,
+                         unsigned depth)
+{
+    uint64_t largest_tag = 0;
     FOR_EACH (struct variant, variant, list->variants) {
-        struct scalars own = {0};
-        enum makeup makeup = add_scalars(value_of_member(value, &variant->member), &own, depth + 1);
-        if (makeup == MAKEUP_SCALARS && own.count && held.count)
-            makeup = has_niche ? MAKEUP_BYTES : compare_variants(&own, &held);
-        if (makeup != MAKEUP_SCALARS)
-            return makeup;
-        held = own.count ? own : held;
+        add_slots(slots, value_of_member(value, &variant->member), depth + 1);
+        largest_tag = MAX(largest_tag, variant->tag);
     }
-    /* With a niche in it, a bool is a whole byte; and a tag of two values is a bool. */
-    for (unsigned i = 0; has_niche && i < held.count; i++) {
-        if (type_is_boolean(held.each[i].type))
-            held.each[i].type = type_of_integer(TYPE_UNSIGNED, 1);
-    }
-    if (!has_niche && list->tag) {
-        struct value tag = value_of_member(value, list->tag);
-        if (type_size(tag.type) == 1 && list->variants->len == 2)
-            tag.type = type_of_boolean();
-        if (add_scalar(tag, scalars) != MAKEUP_SCALARS)
-            return MAKEUP_BYTES;
-    }
-    for (unsigned i = 0; i < held.count; i++) {
-        if (add_scalar(held.each[i], scalars) != MAKEUP_SCALARS)
-            return MAKEUP_BYTES;
-    }
-    return MAKEUP_SCALARS;
+    if (list->tag)
+        add_slot(slots, value_of_member(value, list->tag), largest_tag);
 }
 
-static enum makeup add_scalars(struct value value, struct scalars *scalars, unsigned depth)
+static void add_slots(struct slots *slots, struct value value, unsigned depth)
 {
     const struct type *definition = type_definition(value.type);
 
-    if (!definition || depth > MOST_TYPE_DEPTH || type_is_union(definition))
-        return MAKEUP_UNKNOWN;
-    if (type_kind(definition) != TYPE_STRUCT && !type_size(definition))
-        return MAKEUP_SCALARS;
-    if (type_kind(definition) != TYPE_STRUCT)
-        return type_is_scalar(definition) ? add_scalar(value, scalars) : MAKEUP_BYTES;
-
-    const struct member_list *list = type_members(definition);
-    if (list->variants)
-        return add_enum(value, list, scalars, depth);
-    FOR_EACH (struct member, member, list->members) {
-        enum makeup makeup = add_scalars(value_of_member(value, member), scalars, depth + 1);
-        if (makeup != MAKEUP_SCALARS)
-            return makeup;
+    if (!definition || depth > MOST_TYPE_DEPTH) {
+        slots->has_more = true;
+    } else if (type_is_scalar(definition)) {
+        add_slot(slots, value, largest_value_of(definition));
+    } else if (type_kind(definition) == TYPE_ARRAY && type_size(definition)) {
+        slots->has_more = true;
+        value.type = type_target(definition);
+        add_slots(slots, value, depth + 1);
+    } else if (type_kind(definition) == TYPE_STRUCT && type_size(definition)) {
+        const struct member_list *list = type_members(definition);
+        if (list->variants)
+            add_variants(slots, value, list, depth);
+        FOR_EACH (struct member, member, list->members)
+            add_slots(slots, value_of_member(value, member), depth + 1);
     }
-    return MAKEUP_SCALARS;
 }
 
-/* Those of a packed or an overaligned struct are not. */
-static bool lie_naturally(const struct scalars *scalars, uint64_t size)
+/* Not so in a packed or an overaligned struct. */
+static bool may_be_pair(const struct slots *slots, uint64_t size)
 {
-    uint64_t widest = 0;
-    for (unsigned i = 0; i < scalars->count; i++)
-        widest = MAX(widest, type_size(scalars->each[i].type));
-    return scalars->count && size == widest * scalars->count;
+    uint64_t widest = MAX(slots->each[0].size, slots->each[1].size);
+    return !slots->has_more && slots->count == MOST_SLOTS && size == MOST_SLOTS * widest;
 }
 
-static struct location in_registers(const struct arch *arch, struct arena *trees,
-                                    const struct scalars *scalars)
+static bool has_float(const struct slots *slots)
 {
-    unsigned registers[MOST_SCALARS] = {arch->return_value, arch->second_return_value}, taken = 0;
-    bool is_reversed =
-        scalars->count == MOST_SCALARS && scalars->each[1].bit < scalars->each[0].bit;
+    return slots->each[0].has_float || slots->each[1].has_float;
+}
+
+static struct location in_registers(const struct result_query *query, const struct slots *slots)
+{
+    const struct arch *arch = binary_arch(query->binary);
+    unsigned registers[MOST_SLOTS] = {arch->return_value, arch->second_return_value}, taken = 0;
     struct assembled_location whole = {0};
 
-    for (unsigned i = 0; i < scalars->count; i++) {
-        struct value scalar = scalars->each[is_reversed ? 1 - i : i];
-        assemble_scalar(&whole, trees, scalar,
-                        type_kind(scalar.type) == TYPE_FLOAT ? -1 : (int)registers[taken++]);
+    for (const struct slot *slot = slots->each; slot < slots->each + slots->count; slot++) {
+        struct value scalar = {.type = slot->size == 1 && !slot->needs_byte
+                                           ? type_of_boolean()
+                                           : type_of_integer(TYPE_UNSIGNED, slot->size),
+                               .bit = slot->bit};
+        assemble_scalar(&whole, query->trees, scalar,
+                        slot->has_integer ? (int)registers[taken++] : -1);
     }
-    return assembled_finish(&whole, trees);
+    return assembled_finish(&whole, query->trees);
 }
 
-bool rust_aggregate_result(const struct arch *arch, struct arena *trees, const struct type *type,
-                           struct location *location)
+static struct location untold(const struct result_query *query)
+{
+    return location_missing(query->trees, RETURNED_UNTOLD);
+}
+
+static bool uses_second_register(const struct result_query *query, struct result_making making)
+{
+    uint64_t second = REGISTER_BIT(binary_arch(query->binary)->second_return_value);
+    return (making.prepared & second) || (result_registers_seen(query) & second);
+}
+
+/* Whether the second result register still holds a parameter is known from where those are. */
+static bool leaves_second_register_empty(const struct result_query *query,
+                                         struct result_making making)
+{
+    const struct arch *arch = binary_arch(query->binary);
+    struct parameter_registers parameters = parameter_registers_of(query->function);
+    uint64_t second = REGISTER_BIT(arch->second_return_value);
+    unsigned free_words = 0;
+
+    for (const uint8_t *number = arch->argument_order; *number != arch->second_return_value;
+         number++)
+        free_words += !(parameters.described & REGISTER_BIT(*number));
+    return !((making.touched | parameters.described) & second) &&
+           parameters.undescribed_words <= free_words;
+}
+
+/* Callers do not read the address that comes back, but they do read a first word. */
+static bool may_be_in_memory(const struct result_query *query, unsigned number)
+{
+    const struct arch *arch = binary_arch(query->binary);
+    if (!result_address_may_come_in(query, number))
+        return false;
+    return !arch->returns_result_address ||
+           (address_use_of(query->binary, query->function->entry, number).is_written_to &&
+            (instance_prototype(query->function)->signature != SIGNATURE_KEPT ||
+             result_address_is_returned(query, number)) &&
+            !(result_registers_seen(query) & REGISTER_BIT(arch->return_value)));
+}
+
+static bool may_be_in_microsofts_memory(const struct result_query *query)
+{
+    return binary_arch(query->binary)->returns_result_address &&
+           microsoft_takes_address(instance_prototype(query->function)->result) &&
+           may_be_in_memory(query, MICROSOFT_FIRST_REGISTER);
+}
+
+static struct location result_of_one_word(const struct result_query *query, uint64_t size,
+                                          const struct slots *slots)
+{
+    if (!slots->has_integer)
+        return location_missing(query->trees, size ? RETURNED_IN_FLOAT_REGISTER : "is empty");
+    if (!slots->has_more && slots->count == 1 && slots->each->size == size)
+        return in_registers(query, slots);
+    if (may_be_in_microsofts_memory(query))
+        return result_address_is_returned(query, MICROSOFT_FIRST_REGISTER)
+                   ? result_behind_returned_address(query)
+                   : untold(query);
+    if (!may_be_pair(slots, size))
+        return result_in_words(query, size);
+
+    struct result_making making = result_making_of(query->binary, query->function->entry);
+    if (uses_second_register(query, making))
+        return in_registers(query, slots);
+    /* What is left of a pair that has lost a half may be loaded with its neighbouring bytes. */
+    bool is_packed = result_is_intact(query) &&
+                     (making.loaded_bytes == size ||
+                      (!has_float(slots) && leaves_second_register_empty(query, making)));
+    return is_packed ? result_in_words(query, size) : untold(query);
+}
+
+static struct location result_of_two_words(const struct result_query *query, uint64_t size,
+                                           const struct slots *slots)
+{
+    const struct arch *arch = binary_arch(query->binary);
+    unsigned usual = arch->result_address_register;
+    bool is_pair = may_be_pair(slots, size);
+
+    if (uses_second_register(query, result_making_of(query->binary, query->function->entry)))
+        return is_pair && !has_float(slots) ? in_registers(query, slots)
+                                            : result_in_words(query, size);
+    if (!may_be_in_memory(query, usual) && !may_be_in_microsofts_memory(query))
+        return is_pair ? in_registers(query, slots) : untold(query);
+    /* It is proof that no parameter can account for the register. */
+    if (!arch->returns_result_address ||
+        (!parameter_registers_of(query->function).undescribed_words &&
+         (registers_read_on_entry(query->binary, query->function->entry, ALL_CALLS) &
+          (REGISTER_BIT(usual) | REGISTER_BIT(MICROSOFT_FIRST_REGISTER)))))
+        return result_in_memory(query);
+    return !is_pair && (result_address_is_returned(query, usual) ||
+                        result_address_is_returned(query, MICROSOFT_FIRST_REGISTER))
+               ? result_behind_returned_address(query)
+               : untold(query);
+}
+
+struct location rust_result(const struct result_query *query, const struct type *type)
 {
     uint64_t size = type_size(type);
-    struct scalars scalars = {0};
-    enum makeup makeup = add_scalars(value_of_type(trees, type), &scalars, 0);
+    struct slots slots = {0};
 
-    if (makeup == MAKEUP_SCALARS && lie_naturally(&scalars, size))
-        *location = in_registers(arch, trees, &scalars);
-    else if (makeup == MAKEUP_BYTES && size <= WORD_BYTES)
-        *location = location_of_piece(
-            trees,
-            (struct piece){.kind = PIECE_VALUE, .expr = expr_register(trees, arch->return_value)});
-    else
-        *location = location_missing(trees, RETURNED_UNTOLD);
-    return size <= PAIR_BYTES || (makeup == MAKEUP_WIDE && size == WIDE_PAIR_BYTES);
+    if (size <= WIDE_PAIR_BYTES)
+        add_slots(&slots, value_of_type(query->trees, type), 0);
+    if (size <= WORD_BYTES)
+        return result_of_one_word(query, size, &slots);
+    if (size <= PAIR_BYTES)
+        return result_of_two_words(query, size, &slots);
+    /* Older compilers return a pair with a 128-bit half in three or four registers. */
+    if (may_be_pair(&slots, size) &&
+        !may_be_in_memory(query, binary_arch(query->binary)->result_address_register) &&
+        !may_be_in_microsofts_memory(query))
+        return untold(query);
+    return result_in_memory(query);
 }

@@ -87,8 +87,7 @@ static const struct prototype *prototype_of(const struct instance *instance)
     return &((const struct btf_function *)instance)->prototype;
 }
 
-/* Only clones and clang's static functions are fragments or drop results, and those have no
- * instances. */
+/* Only clones are fragments, and those have no instances. */
 static bool never(const struct instance *instance)
 {
     return false;
@@ -187,7 +186,6 @@ static const struct debug_operations operations = {
     .is_fragment = never,
     .has_same_origin = is_same,
     .code_shared_with = shared_with_none,
-    .may_drop_result = never,
     .list_variables = list_parameters,
     .find_variable = find_parameter,
     .look_up = look_up,

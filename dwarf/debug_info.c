@@ -61,7 +61,6 @@ static const struct debug_operations operations = {
     .is_fragment = debug_is_fragment,
     .has_same_origin = debug_has_same_origin,
     .code_shared_with = debug_code_shared_with,
-    .may_drop_result = debug_may_drop_result,
     .list_variables = debug_list_variables,
     .find_variable = debug_find_variable,
     .look_up = debug_look_up,

@@ -15,7 +15,6 @@ enum language debug_language(const struct instance *instance);
 struct position debug_declaration(const struct instance *instance);
 const struct prototype *debug_prototype(const struct instance *instance);
 bool debug_is_fragment(const struct instance *instance);
-bool debug_may_drop_result(const struct instance *function);
 
 /* The debug information must be loaded. */
 GPtrArray *debug_types_named(struct debug_info *info, const struct type_query *query);

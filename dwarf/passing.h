@@ -1,11 +1,16 @@
+/* The calling convention fills in and corrects what DWARF says of C and C++ parameters. */
 #pragma once
 
 #include "value/debug_source.h"
 
+/* What DWARF itself says first of a parameter, if that holds by this place. Nothing is checked. */
+struct location parameter_as_described(const struct place *place, const char *name);
+/* gcc does not mark a function of another convention, but its parameters give it away. */
+enum convention convention_by_parameters(const struct instance *function,
+                                         const struct prototype *prototype);
 /*
- * Where the calling convention puts a small structure, at its function's entry. gcc may give such a
- * parameter a place on the stack that it then optimizes away. False if that cannot be told for
- * sure.
+ * Where the caller has put a parameter, at its function's entry. gcc may give a small structure no
+ * location, or one on the stack that it then optimizes away. False if that cannot be told for sure.
  */
-bool find_passed_structure(const struct place *entry, const struct variable *variable,
+bool find_passed_parameter(const struct instance *function, const struct variable *variable,
                            struct location *location);

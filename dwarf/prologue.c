@@ -34,13 +34,19 @@ struct stores {
     uint64_t after_unseen; /* likewise for the first that may have gone anywhere */
 };
 
+int64_t offset_in_callers_frame(struct debug_info *info, uint64_t address,
+                                const struct piece *piece)
+{
+    const struct expr *frame = piece->kind == PIECE_MEMORY ? frame_address_at(info, address) : NULL;
+    int64_t frame_offset, offset;
+    return frame && expr_equal(expr_base(frame, &frame_offset), expr_base(piece->expr, &offset))
+               ? offset - frame_offset
+               : -1;
+}
+
 bool is_in_callers_frame(struct debug_info *info, uint64_t address, const struct piece *piece)
 {
-    const struct expr *frame = frame_address_at(info, address);
-    int64_t frame_offset, offset;
-    return frame && piece->kind == PIECE_MEMORY &&
-           expr_equal(expr_base(frame, &frame_offset), expr_base(piece->expr, &offset)) &&
-           offset >= frame_offset;
+    return offset_in_callers_frame(info, address, piece) >= 0;
 }
 
 bool has_exact_frame_base(Dwarf_Die function)
@@ -163,6 +169,48 @@ static bool may_store_on_stack(const struct code *code)
     return !code->is_complete;
 }
 
+/* An ms_abi function keeps its first parameters in slots that its caller has left empty. gcc does
+ * not mark one, but it writes to such a slot before it reads it. */
+static bool is_left_empty(const struct home *home)
+{
+    struct debug_info *info = home->context.info;
+    const struct prototype *prototype = instance_prototype(home->function);
+
+    if (prototype->is_from_llvm)
+        return false;
+    if (prototype->signature == SIGNATURE_KEPT)
+        return prototype->convention != CONVENTION_USUAL;
+    g_autoptr(Code) code = code_around(info->binary, home->function->entry, NULL);
+    for (const struct instruction *at = code ? code_at(code, home->function->entry) : NULL; at;
+         at = code_next(code, at)) {
+        struct slot slot = at->slot_size ? slot_at(home, at->address) : (struct slot){.base = -1};
+        int64_t from = at->slot_offset - slot.offset;
+        if (at->slot_base == slot.base && bytes_between(from, from + at->slot_size, slot.size))
+            return at->stores && (at->saved_register >= 0 || !at->is_simple);
+    }
+    return false;
+}
+
+/* The slot holds the parameter, or else its address. */
+static bool is_filled_by_caller(const struct home *home, uint64_t address)
+{
+    struct piece slot = *piece_at(home, address);
+    if (slot.kind == PIECE_MEMORY && slot.expr->op == EXPR_LOAD)
+        slot.expr = slot.expr->a;
+    int64_t offset = offset_in_callers_frame(home->context.info, address, &slot);
+    return offset >= MICROSOFT_EMPTY_BYTES || (offset >= 0 && !is_left_empty(home));
+}
+
+int64_t offset_used_in_callers_frame(struct debug_info *info, const struct instruction *at)
+{
+    if (!at->slot_size)
+        return -1;
+    struct piece slot = {.kind = PIECE_MEMORY,
+                         .expr = expr_offset(info->trees, expr_register(info->trees, at->slot_base),
+                                             at->slot_offset)};
+    return offset_in_callers_frame(info, at->address, &slot);
+}
+
 static struct arrival home_arrival(const struct home *home)
 {
     struct debug_info *info = home->context.info;
@@ -173,7 +221,7 @@ static struct arrival home_arrival(const struct home *home)
 
     if (home->ops->atom >= DW_OP_reg0 && home->ops->atom <= DW_OP_reg31)
         return arrival_in_register(home, entry);
-    if (is_in_callers_frame(info, body, piece_at(home, body)))
+    if (is_filled_by_caller(home, body))
         return (struct arrival){.address = body, .is_sure = true};
     g_autoptr(Code) code = slot.base >= 0 ? code_around(info->binary, entry, NULL) : NULL;
     if (!code)
@@ -186,6 +234,11 @@ static struct arrival home_arrival(const struct home *home)
     bool is_frame = slot.base == (int)arch->stack_pointer ||
                     slot.base == (int)arch->frame_pointer || home->ops->atom == DW_OP_fbreg;
     const struct instruction *setup = is_frame ? NULL : next_write(arch, code, entry, slot.base);
+    /* For an address that comes on the stack, gcc names the register that has it at some point. */
+    if (setup && setup->address >= body && setup->slot_size == sizeof(uint64_t) &&
+        !instance_prototype(home->function)->is_from_llvm &&
+        offset_used_in_callers_frame(info, setup) >= 0)
+        return (struct arrival){.is_never = true};
     bool is_kept = is_frame || (arch->preserved_registers & REGISTER_BIT(slot.base));
     struct arrival arrival = {.address = body,
                               .is_sure = stores.after_unseen && stores.after_unseen <= body};
@@ -238,9 +291,8 @@ bool find_arrival(struct debug_info *info, const struct place *place,
                         .ops = ops,
                         .count = count,
                         .size = type_size(type_of(info, &die))};
-    bool is_from_caller =
-        ops->atom == DW_OP_fbreg && has_exact_frame_base(function) &&
-        is_in_callers_frame(info, place->address, translate(&home.context, ops, count).pieces);
+    bool is_from_caller = ops->atom == DW_OP_fbreg && has_exact_frame_base(function) &&
+                          is_filled_by_caller(&home, place->address);
     *arrival = is_from_caller ? (struct arrival){.address = function_entry(place), .is_sure = true}
                               : home_arrival(&home);
     return true;
@@ -301,6 +353,29 @@ static uint64_t last_arrival(struct debug_info *info, const struct place *place)
     return last;
 }
 
+static uint64_t count_missing_bits(const struct place *place)
+{
+    g_autoptr(GArray) variables = variables_at(place, SCOPE_FUNCTION);
+    uint64_t missing = 0;
+
+    FOR_EACH (struct variable, variable, variables) {
+        if (variable->kind == VARIABLE_PARAMETER &&
+            type_kind(variable_type(place, variable)) != TYPE_FLOAT)
+            missing += location_missing_bits(variable_location(place, variable),
+                                             type_size(variable_type(place, variable)) * 8);
+    }
+    return missing;
+}
+
+/* Optimized code may overwrite one parameter before it stores another. The entry itself may then
+ * have more of them, where the calling convention tells their places. */
+static struct place better_place(struct place entry, struct place after)
+{
+    uint64_t missing = count_missing_bits(&after);
+    entry.is_past_prologue = true;
+    return missing && count_missing_bits(&entry) < missing ? entry : after;
+}
+
 void debug_skip_prologue(struct place *place)
 {
     struct debug_info *info = info_of(place->instance);
@@ -325,5 +400,5 @@ void debug_skip_prologue(struct place *place)
         after.before_last_store = arrival;
     }
     if (is_reached_once(code, entry, after.address))
-        *place = after;
+        *place = better_place(*place, after);
 }

@@ -5,7 +5,11 @@
  */
 #pragma once
 
+#include "binary/code.h"
 #include "instances_private.h"
+
+/* Microsoft's callers leave a slot for each parameter that is in a register. */
+enum { MICROSOFT_EMPTY_BYTES = 32 };
 
 static inline uint64_t function_entry(const struct place *place)
 {
@@ -26,5 +30,10 @@ bool find_arrival(struct debug_info *info, const struct place *place,
 bool has_arrived(const struct place *place, struct arrival arrival);
 /* Whether a parameter in this piece of memory was put there by the caller. */
 bool is_in_callers_frame(struct debug_info *info, uint64_t address, const struct piece *piece);
+/* How far into the caller's frame such a piece is; negative for any other. */
+int64_t offset_in_callers_frame(struct debug_info *info, uint64_t address,
+                                const struct piece *piece);
+/* The same for the memory that an instruction uses, or takes the address of. */
+int64_t offset_used_in_callers_frame(struct debug_info *info, const struct instruction *at);
 /* Whether the function's frame base is right at every address, even in the prologue. */
 bool has_exact_frame_base(Dwarf_Die function);

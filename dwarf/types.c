@@ -61,6 +61,13 @@ static void read_variants(struct debug_info *info, Dwarf_Die *part, struct membe
             .member = {.name = dwarf_diename(&member) ?: "?", .entry = entry_of_die(member)},
             .has_tag = dwarf_hasattr(&child, DW_AT_discr_value),
             .tag = die_number(&child, DW_AT_discr_value, 0)};
+        Dwarf_Attribute attribute;
+        Dwarf_Block wide;
+        if (dwarf_formblock(dwarf_attr(&child, DW_AT_discr_value, &attribute), &wide) == 0) {
+            variant.tag = bytes_number(bytes_at(wide.data, wide.length), 0, sizeof(uint64_t));
+            variant.tag_high =
+                bytes_number(bytes_at(wide.data, wide.length), sizeof(uint64_t), sizeof(uint64_t));
+        }
         g_array_append_val(list->variants, variant);
     }
 }

@@ -1,14 +1,17 @@
 /* Where a variable is at a place, and when the debug information cannot be taken at its word. */
 #include "binary/code.h"
 #include "binary/joins.h"
+#include "binary/register_flow.h"
 #include "dwarf/frames.h"
 #include "dwarf/instances.h"
 #include "dwarf/statements.h"
 #include "globals.h"
+#include "go_variables.h"
 #include "location_lists.h"
 #include "operations.h"
 #include "passing.h"
 #include "prologue.h"
+#include "stack_slots.h"
 #include "translate.h"
 #include "types.h"
 
@@ -132,6 +135,30 @@ static bool tracks_variables(struct debug_info *info, const struct place *place)
            !g_str_has_suffix(producer, " -fno-var-tracking");
 }
 
+/*
+ * If gcc has followed a parameter of several registers, or its address, to only one place, it gives
+ * that for the whole function. The entry may have it elsewhere.
+ */
+static struct location checked_at_entry(struct debug_info *info, const struct place *place,
+                                        const struct variable *variable, struct location location)
+{
+    uint64_t registers = 0;
+    for (unsigned i = 0; i < location.count; i++) {
+        if (location.count > 1 || location.pieces[i].kind == PIECE_MEMORY)
+            registers |= expr_registers(location.pieces[i].expr);
+    }
+    registers &=
+        ~(REGISTER_BIT(info->arch->stack_pointer) | REGISTER_BIT(info->arch->frame_pointer));
+    if (!registers || variable->kind != VARIABLE_PARAMETER ||
+        instance_is_inlined(place->instance) || place->address != function_entry(place) ||
+        !g_str_has_prefix(unit_producer(info, instance_die(place->instance)->cu), "GNU") ||
+        find_passed_parameter(place->instance, variable, &location))
+        return location;
+    return registers & ~registers_read_on_entry(info->binary, place->address, ALL_CALLS)
+               ? location_missing(info->trees, "is not yet where the debug information has it")
+               : location;
+}
+
 /* One location for the whole function is true only once the prologue has made it so. */
 static struct location single_location(struct debug_info *info, const struct place *place,
                                        const struct variable *variable, Dwarf_Attribute *attribute)
@@ -162,7 +189,8 @@ static struct location single_location(struct debug_info *info, const struct pla
     struct arrival arrival;
     if (find_arrival(info, place, variable, &arrival)) {
         if (!arrival.is_sure && place->address == function_entry(place) &&
-            find_passed_structure(place, variable, &location))
+            type_kind(variable_type(place, variable)) == TYPE_STRUCT &&
+            find_passed_parameter(place->instance, variable, &location))
             return location;
         if (arrival.is_never)
             return location_missing(info->trees, OPTIMIZED_OUT);
@@ -174,7 +202,8 @@ static struct location single_location(struct debug_info *info, const struct pla
                is_in_prologue(info, place)) {
         return not_stored_yet(info);
     }
-    return place->before_last_store ? apply_pending_store(info, place, location) : location;
+    return place->before_last_store ? apply_pending_store(info, place, location)
+                                    : checked_at_entry(info, place, variable, location);
 }
 
 /* clang starts a parameter's list only after the padding that is kept for patching a function. */
@@ -197,29 +226,35 @@ static uint64_t address_for_list(struct debug_info *info, const struct place *pl
     return at && at->address == start && !at->is_target ? start : place->address;
 }
 
-/* Optimized code mixes its body into its prologue, so by the end of that a parameter may have
- * changed. */
-static struct location location_as_passed(struct debug_info *info, const struct place *place,
-                                          const struct variable *variable)
+/* Restates, for another address, a location in the caller's frame or behind a pointer there. */
+static bool find_callers_slot(struct debug_info *info, struct location location, uint64_t from,
+                              uint64_t to, struct location *moved)
 {
-    struct place entry = {
-        .address = function_entry(place), .instance = place->instance, .view = VIEW_LAST};
-    struct location passed = variable_location(&entry, variable);
-    g_autoptr(Code) code = code_around(info->binary, entry.address, NULL);
-    uint64_t written = 0;
+    struct piece slot = *location.pieces;
+    bool is_indirect = slot.kind == PIECE_MEMORY && slot.expr->op == EXPR_LOAD;
 
-    if (passed.count == 1 && is_in_callers_frame(info, entry.address, passed.pieces)) {
-        int64_t frame_offset, offset;
-        expr_base(frame_address_at(info, entry.address), &frame_offset);
-        expr_base(passed.pieces->expr, &offset);
-        const struct expr *frame = frame_address_at(info, place->address);
-        if (frame)
-            return location_of_piece(
-                info->trees,
-                (struct piece){.kind = PIECE_MEMORY,
-                               .expr = expr_offset(info->trees, frame, offset - frame_offset)});
-    }
-    for (const struct instruction *at = code_at(code, entry.address);
+    slot.expr = is_indirect ? slot.expr->a : slot.expr;
+    int64_t offset = location.count == 1 ? offset_in_callers_frame(info, from, &slot) : -1;
+    const struct expr *frame = offset >= 0 ? frame_address_at(info, to) : NULL;
+    if (!frame)
+        return false;
+    slot.expr = expr_offset(info->trees, frame, offset);
+    slot.expr = is_indirect ? expr_load(info->trees, slot.expr, sizeof(uint64_t)) : slot.expr;
+    *moved = location_of_piece(info->trees, slot);
+    return true;
+}
+
+/* Carries a location at the function's entry to a place in or just after its prologue. */
+static struct location carried_from_entry(struct debug_info *info, const struct place *place,
+                                          struct location passed)
+{
+    uint64_t entry = function_entry(place), written = 0;
+    struct location slot;
+
+    if (find_callers_slot(info, passed, entry, place->address, &slot))
+        return slot;
+    g_autoptr(Code) code = code_around(info->binary, entry, NULL);
+    for (const struct instruction *at = code ? code_at(code, entry) : NULL;
          at && at->address < place->address; at = code_next(code, at))
         written |= at->flow == FLOW_CALL ? UINT64_MAX : at->writes;
     for (const struct piece *piece = passed.pieces; piece < passed.pieces + passed.count; piece++) {
@@ -228,6 +263,16 @@ static struct location location_as_passed(struct debug_info *info, const struct 
                 info->trees, "is overwritten before another parameter is stored; ask for it alone");
     }
     return passed;
+}
+
+/* Optimized code mixes its body into its prologue, so by the end of that a parameter may have
+ * changed. */
+static struct location location_as_passed(struct debug_info *info, const struct place *place,
+                                          const struct variable *variable)
+{
+    struct place entry = {
+        .address = function_entry(place), .instance = place->instance, .view = VIEW_LAST};
+    return carried_from_entry(info, place, variable_location(&entry, variable));
 }
 
 static struct location listed_location(struct debug_info *info, const struct place *place,
@@ -263,7 +308,8 @@ static struct location listed_location(struct debug_info *info, const struct pla
                             "is changed by a later statement that shares this address");
 }
 
-struct location debug_variable_location(const struct place *place, const struct variable *variable)
+static struct location described_location(const struct place *place,
+                                          const struct variable *variable)
 {
     struct debug_info *info = info_of(place->instance);
     Dwarf_Die die = die_of_entry(variable->entry), origin = die_origin(die);
@@ -281,8 +327,13 @@ struct location debug_variable_location(const struct place *place, const struct 
                                                                .is_abstract = true});
         return location_missing(info->trees, OPTIMIZED_OUT);
     }
-    if (!is_location_list(&attribute))
-        return single_location(info, place, variable, &attribute);
+    if (!is_location_list(&attribute)) {
+        struct location single = single_location(info, place, variable, &attribute);
+        bool is_unsure = single.count > 1 && variable->kind == VARIABLE_PARAMETER &&
+                         place->is_past_prologue &&
+                         !instance_prototype(place->instance)->is_from_llvm;
+        return is_unsure ? location_as_passed(info, place, variable) : single;
+    }
 
     if (variable->kind == VARIABLE_PARAMETER && place->is_past_prologue &&
         dwarf_hasattr(&die, DW_AT_GNU_locviews))
@@ -298,6 +349,54 @@ struct location debug_variable_location(const struct place *place, const struct 
     if (variable->is_abstract || place->scope_is_unsure)
         return location_missing(info->trees, OPTIMIZED_OUT);
     return listed_location(info, place, variable, &attribute);
+}
+
+/* LLVM describes a parameter that is on the stack only from the end of the prologue on. */
+static bool find_late_slot(struct debug_info *info, const struct place *place,
+                           const struct variable *variable, struct location *location)
+{
+    if (!instance_prototype(place->instance)->is_from_llvm)
+        return false;
+    struct place body = {
+        .address = prologue_end(place->instance), .instance = place->instance, .view = VIEW_LAST};
+    return find_callers_slot(info, described_location(&body, variable), body.address,
+                             place->address, location);
+}
+
+/* For a place that stands for the function's entry. */
+static struct location completed(struct debug_info *info, const struct place *place,
+                                 const struct variable *variable, struct location described)
+{
+    const struct type *type = variable_type(place, variable);
+    uint64_t bits = type_size(type) * 8, missing = location_missing_bits(described, bits);
+    struct location passed;
+
+    /* One that waits for the prologue also has an address once it is stored. */
+    if (!missing || type_kind(type) == TYPE_FLOAT ||
+        (described.pieces->awaits_prologue && !place->is_past_prologue))
+        return described;
+    if (find_late_slot(info, place, variable, &passed))
+        return passed;
+    if (!find_passed_parameter(place->instance, variable, &passed))
+        return described;
+    passed = carried_from_entry(info, place, passed);
+    return location_missing_bits(passed, bits) < missing ? passed : described;
+}
+
+struct location debug_variable_location(const struct place *place, const struct variable *variable)
+{
+    struct debug_info *info = info_of(place->instance);
+    struct location location = described_location(place, variable);
+
+    if (instance_language(place->instance) == LANGUAGE_GO)
+        return go_variable_location(place, variable, location);
+    if (variable->kind != VARIABLE_PARAMETER || place->instance != place->instance->function ||
+        place->scope_is_unsure)
+        return location;
+    if (place->is_past_prologue ||
+        (place->address == function_entry(place) && place->view == VIEW_LAST))
+        location = completed(info, place, variable, location);
+    return follow_passed_address(place, variable, location);
 }
 
 GArray *debug_variable_ranges(const struct place *place, const struct variable *variable)

@@ -69,11 +69,6 @@ const char *instance_code_shared_with(const struct instance *function)
     return function->source->operations->code_shared_with(function);
 }
 
-bool instance_may_drop_result(const struct instance *instance)
-{
-    return instance->source->operations->may_drop_result(instance);
-}
-
 enum language instance_language(const struct instance *instance)
 {
     if (!instance)

@@ -23,6 +23,17 @@ const struct piece *location_piece_at(struct location location, int64_t *bit)
     return NULL;
 }
 
+uint64_t location_missing_bits(struct location location, uint64_t bits)
+{
+    uint64_t missing = 0;
+    for (unsigned i = 0; i < location.count; i++) {
+        uint64_t own = MIN(location.pieces[i].bits, bits);
+        missing += location.pieces[i].kind == PIECE_MISSING ? own : 0;
+        bits -= own;
+    }
+    return missing + bits;
+}
+
 /* Reads through the smallest word that holds the bits: an aligned one if any does. */
 static const struct expr *read_memory(struct arena *trees, const struct expr *address, int64_t bit,
                                       unsigned width)

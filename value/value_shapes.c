@@ -125,6 +125,8 @@ static struct shape build_record(struct builder *builder, struct value value)
 {
     if (!type_definition(value.type))
         return missing(builder, "is only declared here");
+    if (type_members(type_definition(value.type))->variants)
+        return missing(builder, "is an enum whose variants cannot be told apart");
     g_autoptr(GArray) shapes = ARRAY_OF(struct shape);
     struct members members = {.shapes = shapes, .first_bit = value.bit};
     struct shape shape = {.kind = SHAPE_RECORD,
@@ -262,6 +264,7 @@ static struct shape build_alternative(struct builder *builder,
     } else if (has_payload) {
         struct shape *parts = shape_new_parts(builder->trees, &shape, alternative->name ? 1 : 2);
         parts[0] = build(builder, alternative->payload, NULL);
+        parts[0].name = alternative->payload_name;
         if (!alternative->name)
             parts[1] =
                 build_counted_text(builder, alternative->name_start, alternative->name_length);
@@ -326,10 +329,36 @@ static struct shape build_method_pointer(struct builder *builder, struct value v
     return shape;
 }
 
+static struct shape build_wide_integer(struct builder *builder, struct value value)
+{
+    struct shape shape = {.kind = SHAPE_TUPLE, .meaning.kind = MEANING_WIDE_INTEGER};
+    struct value low = value, high = value;
+    const char *why;
+
+    low.type = type_of_integer(TYPE_UNSIGNED, sizeof(uint64_t));
+    high.type = type_of_integer(type_kind(value.type), sizeof(uint64_t));
+    high.bit += 64;
+    if (!value_read(builder->trees, &low, &why) || !value_read(builder->trees, &high, &why))
+        return missing(builder, why);
+    struct shape *parts = shape_new_parts(builder->trees, &shape, 2);
+    parts[0] = build_number(builder, low, NULL);
+    parts[1] = build_number(builder, high, NULL);
+    return shape;
+}
+
+bool value_is_wide_integer(const struct value *value)
+{
+    return type_is_integer(value->type) && type_size(value->type) == 2 * sizeof(uint64_t) &&
+           !type_is_method_pointer(value->type) && !type_is_big_endian(value->type) &&
+           !value->bit_size;
+}
+
 static struct shape build_plain(struct builder *builder, struct value value, const char *name)
 {
     if (type_is_method_pointer(value.type))
         return build_method_pointer(builder, value);
+    if (value_is_wide_integer(&value))
+        return build_wide_integer(builder, value);
     if (type_is_scalar(value.type))
         return build_number(builder, value, name);
     switch (type_kind(value.type)) {

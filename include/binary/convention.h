@@ -5,6 +5,8 @@
 #include "value/debug_source.h"
 
 struct result_query {
+    struct binary *binary;
+    struct arena *trees;
     const struct instance *function;
     uint64_t
         overwritten; /* REGISTER_BITs, by the time that a probe can save anything of its entry */
@@ -14,9 +16,12 @@ struct result_query {
  * As the function returns. Its location is missing, with
  * a reason, if a probe cannot read it there. What is on Go's stack is as the `ret` itself sees it.
  */
-struct value convention_result(const struct arch *arch, struct arena *trees,
-                               const struct result_query *query);
-/* At the entry of a C function. False if it is on the stack, or that cannot be told for sure. */
+struct value convention_result(const struct result_query *query);
+/* Whether a C or C++ function gets the address of a parameter of this type. */
+bool convention_passes_address(const struct arch *arch, struct arena *trees,
+                               const struct prototype *prototype, const struct type *type);
+/* At the entry of a C or C++ function. False if the usual convention has it on the stack, or if
+ * its place cannot be told for sure. */
 bool convention_parameter(const struct arch *arch, struct arena *trees,
                           const struct prototype *prototype, unsigned index,
                           struct location *location);

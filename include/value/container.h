@@ -23,6 +23,7 @@ struct alternative {
     const char *name;          /* NULL if the payload speaks for itself */
     const struct expr *when;   /* NULL for the last resort */
     struct value payload;      /* void if it has none */
+    const char *payload_name;  /* if the payload is only the variant's one member */
     const struct expr *is_nil; /* in place of a payload: a word that is zero */
     /* In place of `name`: the address and length of a text that is read at run time. */
     const struct expr *name_start, *name_length;

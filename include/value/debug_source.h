@@ -81,14 +81,29 @@ struct parameter {
     const struct type *type;
 };
 
+enum convention { CONVENTION_USUAL, CONVENTION_MICROSOFT, CONVENTION_OTHER };
+
+/* What an optimizer that knew all of a function's callers may have done to it. */
+enum signature {
+    SIGNATURE_KEPT,
+    SIGNATURE_PRIVATE,     /* LLVM has dropped nothing, but may not hand back a result's address */
+    SIGNATURE_DOUBTFUL,    /* LLVM may have dropped something, without saying so */
+    SIGNATURE_CHANGED,     /* LLVM says that it has */
+    SIGNATURE_SPECIALIZED, /* gcc has dropped parameters that are constant */
+    SIGNATURE_CLONED,      /* gcc may have dropped or split anything */
+};
+
 /* A function as it was declared. A clone may take other parameters, or return nothing. */
 struct prototype {
     const struct type *result;
     const struct parameter *parameters;
     unsigned parameter_count;
     bool is_variadic;
-    bool is_of_unusual_convention; /* as far as the source tells */
-    bool lacks_prototype;          /* it was declared in C's old style */
+    enum convention convention; /* as far as the source tells */
+    enum signature signature;
+    bool is_from_llvm;
+    bool omits_parameters; /* as old Go does with those that have no name */
+    bool lacks_prototype;  /* it was declared in C's old style */
 };
 
 /* It is called from several threads at once. */
@@ -133,8 +148,6 @@ struct debug_operations {
     bool (*has_same_origin)(const struct instance *a, const struct instance *b);
     /* Another function whose identical code was folded into this out-of-line one, or NULL. */
     const char *(*code_shared_with)(const struct instance *function);
-    /* Whether the compiler may have made this copy return nothing. */
-    bool (*may_drop_result)(const struct instance *instance);
 
     /* Appends a struct variable for each visible name: parameters in order, locals, then globals.
      */
@@ -177,7 +190,6 @@ const struct prototype *instance_prototype(const struct instance *instance);
 bool instance_is_fragment(const struct instance *instance);
 bool instance_has_same_origin(const struct instance *a, const struct instance *b);
 const char *instance_code_shared_with(const struct instance *function);
-bool instance_may_drop_result(const struct instance *instance);
 /* These two take NULL, and then know nothing. */
 enum language instance_language(const struct instance *instance);
 struct position instance_declaration(const struct instance *instance);

@@ -38,6 +38,8 @@ struct location location_of_piece(struct arena *trees, struct piece piece);
 struct location location_missing(struct arena *trees, const char *why);
 /* The piece that holds a bit, and the bit's offset in it; NULL past the end. */
 const struct piece *location_piece_at(struct location location, int64_t *bit);
+/* How many of an object's first `bits` are missing. */
+uint64_t location_missing_bits(struct location location, uint64_t bits);
 /* Up to 64 bits, zero-extended. NULL, with `why` set, if some are missing. */
 const struct expr *location_read(struct arena *trees, struct location location, int64_t bit,
                                  unsigned width, const char **why);

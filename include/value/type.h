@@ -88,7 +88,7 @@ struct member {
 struct variant {
     struct member member;
     bool has_tag;
-    uint64_t tag;
+    uint64_t tag, tag_high; /* the second is the upper word of a tag of 128 bits */
 };
 
 /* As Go's reflect.Kind numbers them. */

@@ -15,3 +15,5 @@ const struct shape *shape_of_elements(const struct type_origin *origin, struct v
 struct form form_of_type(const struct type *type);
 /* Whether an array of these is text. */
 bool type_makes_text(const struct type *element);
+/* Whether it is an integer of 128 bits, which only a shape can hold. */
+bool value_is_wide_integer(const struct value *value);

@@ -61,10 +61,34 @@ static void append_variant(GString *text, const struct datum *variant)
 {
     const struct datum *payload = variant->size ? variant->elements : NULL;
     append_safe(text, variant->label);
-    if (payload && (payload->kind == DATUM_RECORD || payload->kind == DATUM_TUPLE))
+    if (payload && !payload->name &&
+        (payload->kind == DATUM_RECORD || payload->kind == DATUM_TUPLE))
         append_datum(text, payload);
     else if (payload)
         append_elements(text, variant, "()", "");
+}
+
+/* In decimal, for the caller to free; NULL if a word of it could not be read. */
+static char *spell_wide_integer(const struct datum *words)
+{
+    const struct datum *low = &words->elements[0], *high = &words->elements[1];
+    if (words->size != 2 || !datum_is_integer(low) || !datum_is_integer(high))
+        return NULL;
+
+    unsigned __int128 number = (unsigned __int128)high->number << 64 | low->number;
+    bool is_negative = high->kind == DATUM_SIGNED && (int64_t)high->number < 0;
+    GString *text = g_string_new(NULL);
+    for (number = is_negative ? -number : number; number || !text->len; number /= 10)
+        g_string_prepend_c(text, (char)('0' + number % 10));
+    return g_string_free(g_string_prepend(text, is_negative ? "-" : ""), false);
+}
+
+static void append_tuple(GString *text, const struct datum *tuple)
+{
+    if (tuple->meaning.kind != MEANING_WIDE_INTEGER)
+        return append_elements(text, tuple, "()", ", ");
+    g_autofree char *digits = spell_wide_integer(tuple);
+    g_string_append(text, digits ?: "?");
 }
 
 /* For the caller to free; NULL if it has none. */
@@ -111,7 +135,7 @@ void append_datum(GString *text, const struct datum *datum)
     case DATUM_RECORD:
         return append_elements(text, datum, "{}", ", ");
     case DATUM_TUPLE:
-        return append_elements(text, datum, "()", ", ");
+        return append_tuple(text, datum);
     case DATUM_VARIANT:
         return append_variant(text, datum);
     }
@@ -191,6 +215,13 @@ static json_object *json_list(const struct datum *list, typeof(json_datum) *conv
     return array;
 }
 
+/* json-c has no integer that wide, but it writes a number as it was spelt. */
+static json_object *json_wide_integer(const struct datum *words)
+{
+    g_autofree char *digits = spell_wide_integer(words);
+    return digits ? json_object_new_double_s(g_ascii_strtod(digits, NULL), digits) : NULL;
+}
+
 json_object *json_datum(const struct datum *datum)
 {
     char real[G_ASCII_DTOSTR_BUF_SIZE];
@@ -216,7 +247,8 @@ json_object *json_datum(const struct datum *datum)
         return json_bytes(datum->text, datum->size);
     case DATUM_ARRAY:
     case DATUM_TUPLE:
-        return json_list(datum, json_datum);
+        return datum->meaning.kind == MEANING_WIDE_INTEGER ? json_wide_integer(datum)
+                                                           : json_list(datum, json_datum);
     case DATUM_RECORD:
         return json_fields(datum->elements, datum->size);
     case DATUM_VARIANT:

@@ -2,7 +2,6 @@
 
 #include "binary/code.h"
 #include "binary/convention.h"
-#include "binary/symbols.h"
 #include "dwarf/instances.h"
 
 static uint64_t written_in_prologue(const struct site *site)
@@ -24,16 +23,12 @@ struct value value_of_result(const struct site *site)
     struct image *image = site->target->image;
     const struct instance *function = site->place.instance;
     const struct type *type = instance_prototype(function)->result;
-    bool may_be_in_register = type_kind(type) != TYPE_FLOAT && type_kind(type) != TYPE_VOID &&
-                              type_kind(type) != TYPE_UNKNOWN;
+    struct result_query query = {.binary = image->binary,
+                                 .trees = image->trees,
+                                 .function = function,
+                                 .overwritten = written_in_prologue(site)};
+    struct value result = convention_result(&query);
 
-    if (may_be_in_register && instance_may_drop_result(function))
-        return (struct value){
-            .type = type,
-            .location = location_missing(image->trees,
-                                         "may be optimized out, as no caller is seen to use it")};
-    struct result_query query = {.function = function, .overwritten = written_in_prologue(site)};
-    struct value result = convention_result(binary_arch(image->binary), image->trees, &query);
     if (instance_language(function) == LANGUAGE_GO && site_has_return_probe(site) &&
         type_is_record(type))
         result.location = location_missing(
@@ -41,11 +36,12 @@ struct value value_of_result(const struct site *site)
     return result;
 }
 
-static bool is_clone(struct image *image, const struct place *entry)
+static bool is_clone(const struct place *entry)
 {
-    const struct symbol *symbol = symbol_at(image->binary, entry->address);
-    return instance_prototype(entry->instance)->is_of_unusual_convention ||
-           (symbol && symbol_is_clone(symbol));
+    const struct prototype *prototype = instance_prototype(entry->instance);
+    return prototype->convention != CONVENTION_USUAL || prototype->signature == SIGNATURE_CHANGED ||
+           prototype->signature == SIGNATURE_CLONED ||
+           prototype->signature == SIGNATURE_SPECIALIZED;
 }
 
 static bool arrives_in_word(struct image *image, const struct place *entry, const char *name,
@@ -80,8 +76,35 @@ bool value_of_argument(const struct site *site, unsigned number, struct value *v
     }
     const struct parameter *parameter = &prototype->parameters[number - 1];
     *value = (struct value){.type = parameter->type};
-    if (is_clone(image, &entry) && !arrives_in_word(image, &entry, parameter->name, number - 1))
+    if (is_clone(&entry) && !arrives_in_word(image, &entry, parameter->name, number - 1))
         value->location = location_missing(
             image->trees, "is not passed in its usual place to this clone; name the parameter");
     return true;
+}
+
+/* These are the names that rustc, gcc and clang give to such a function's state. */
+static bool only_starts_work(const struct place *place)
+{
+    const char *result = type_plain_name(instance_prototype(place->instance)->result);
+    struct variable state;
+
+    if (instance_language(place->instance) == LANGUAGE_RUST)
+        return strstr(result, "{async_fn_env#") || strstr(result, "{async_block_env#") ||
+               strstr(result, "dyn core::future::future::Future<");
+    return instance_language(place->instance) == LANGUAGE_CPP &&
+           (variable_find(place, "_Coro_frameptr", &state) ||
+            variable_find(place, "__promise", &state));
+}
+
+void note_if_call_only_starts_work(const struct site *site, struct diagnostics *diagnostics)
+{
+    if (!diagnostics || !site->place.instance || !only_starts_work(&site->place))
+        return;
+    g_autofree char *message = g_strdup_printf(
+        "%s returns a future or a coroutine, so its $duration is only the time to create that, and "
+        "not the time until it is ready.",
+        site->function);
+    diagnostics_add_once(diagnostics, (struct diagnostic){.severity = SEVERITY_NOTE,
+                                                          .code = WARNING_OMITTED_VALUE,
+                                                          .message = message});
 }

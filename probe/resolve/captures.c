@@ -90,9 +90,9 @@ static bool capture_typed(const struct evaluation *evaluation, struct value valu
 
     if (form_is_own(reading.cast) || names_program_symbol)
         return capture_in_own_form(evaluation, value, reading, capture, error);
-    if (!is_uncast ||
-        (container.kind == CONTAINER_NONE && !type_is_record(value.type) &&
-         !type_is_method_pointer(value.type) && type_kind(value.type) != TYPE_ARRAY)) {
+    if (!is_uncast || (container.kind == CONTAINER_NONE && !type_is_record(value.type) &&
+                       !type_is_method_pointer(value.type) && !value_is_wide_integer(&value) &&
+                       type_kind(value.type) != TYPE_ARRAY)) {
         if (!capture_value(origin->trees, value, reading, capture, error))
             return false;
         if (is_uncast)

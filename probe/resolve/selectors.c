@@ -140,6 +140,23 @@ static struct value element_at(struct arena *trees, const struct elements *eleme
                          expr_binary(trees, EXPR_LESS_UNSIGNED, index, elements->count));
 }
 
+/* Go's maps and channels are pointers to the runtime's own structures. */
+static bool is_go_map_or_channel(const struct type *type)
+{
+    const char *name = type_is_address(type) ? type_plain_name(type_target(type)) : "";
+    return g_str_has_prefix(name, "hash<") || g_str_has_prefix(name, "map<") ||
+           g_str_has_prefix(name, "hchan<");
+}
+
+/* Go's brackets reach through a pointer to an array. */
+static bool prepare_go_indexing(struct arena *trees, struct value *value, GError **error)
+{
+    if (is_go_map_or_channel(value->type))
+        return FAIL(error, ERROR_FAILED, "cprobe cannot look into a Go map or channel.");
+    return !type_is_address(value->type) || type_kind(type_target(value->type)) != TYPE_ARRAY ||
+           value_first_element(trees, value, error);
+}
+
 bool select_element(const struct evaluation *evaluation, struct operand *object,
                     const struct operand *index, GError **error)
 {
@@ -149,6 +166,7 @@ bool select_element(const struct evaluation *evaluation, struct operand *object,
     struct scalar number;
 
     if (!check_has_type(object, error) ||
+        (evaluation->origin.language == LANGUAGE_GO && !prepare_go_indexing(trees, value, error)) ||
         !scalar_of_operand(evaluation, index, "an index", &number, error))
         return false;
     if (type_is_address(number.type))

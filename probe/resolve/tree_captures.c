@@ -47,7 +47,8 @@ struct capture capture_for_tree(const struct site *site, const char *name, struc
 
     if (!capabilities->runs_programs)
         return number;
-    if (is_container || (!value.is_reference && !type_is_scalar(value.type)))
+    if (is_container ||
+        (!value.is_reference && (!type_is_scalar(value.type) || value_is_wide_integer(&value))))
         whole.shape = shape_of_value(&origin, value, &why);
     else if (number.expr && !value.is_reference && points_to_constant_text(value.type))
         whole.shape = shape_with_caption(origin.trees, &number);

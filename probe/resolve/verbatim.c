@@ -30,7 +30,7 @@ static bool fit_to_result(const struct site *site, const struct verbatim_argumen
         return capture_value(trees, result, (struct reading){0}, capture, error);
     /* Whoever writes this knows that the structure is returned by its address. */
     if (is_dereferenced(argument) && type_is_record(result.type) &&
-        !instance_may_drop_result(site->place.instance))
+        instance_prototype(site->place.instance)->signature == SIGNATURE_KEPT)
         return true;
     if (!check_presence(&result, error))
         return false;

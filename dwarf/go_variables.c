@@ -1,0 +1,174 @@
+#include "go_variables.h"
+
+#include "binary/go_code.h"
+#include "binary/go_convention.h"
+#include "passing.h"
+#include "prologue.h"
+#include "translate.h"
+
+static uint64_t registers_of(struct location location)
+{
+    uint64_t registers = 0;
+    for (unsigned i = 0; i < location.count; i++) {
+        if (location.pieces[i].kind == PIECE_VALUE)
+            registers |= expr_registers(location.pieces[i].expr);
+    }
+    return registers;
+}
+
+/* A small parameter that is left out may hide in the frame's padding, but it takes a register. */
+static bool is_whole(const struct instance *function, const struct prototype *prototype)
+{
+    struct debug_info *info = info_of(function);
+    struct place entry = {.address = function->entry, .instance = function};
+
+    if (!go_frame_fits(info->binary, info->trees, function->entry, prototype))
+        return false;
+    for (unsigned i = 0; i < prototype->parameter_count; i++) {
+        if (registers_of(parameter_as_described(&entry, prototype->parameters[i].name)) &
+            ~registers_of(go_parameter(info->arch, info->trees, prototype, i)))
+            return false;
+    }
+    return true;
+}
+
+void go_complete_prototype(const struct instance *function, struct prototype *prototype)
+{
+    struct arena *arena = info_of(function)->arena;
+    struct parameter dictionary = {.type = type_pointer_to(arena, NULL)};
+
+    if (instance_is_inlined(function) || is_whole(function, prototype))
+        return;
+    /* A generic function takes a dictionary, either first or after its receiver. */
+    for (unsigned index = 0; strchr(instance_qualified_name(function), '[') &&
+                             index <= MIN(prototype->parameter_count, 1);
+         index++) {
+        g_autoptr(GArray) parameters = ARRAY_OF(struct parameter);
+        struct prototype longer = *prototype;
+        g_array_append_vals(parameters, prototype->parameters, longer.parameter_count++);
+        g_array_insert_val(parameters, index, dictionary);
+        longer.parameters =
+            arena_copy(arena, parameters->data, parameters->len * sizeof(dictionary));
+        if (is_whole(function, &longer)) {
+            *prototype = longer;
+            return;
+        }
+    }
+    prototype->omits_parameters = true;
+}
+
+bool is_at_go_entry(const struct place *place)
+{
+    return instance_language(place->instance) == LANGUAGE_GO &&
+           !instance_is_inlined(place->instance) &&
+           (place->address == function_entry(place) ||
+            place->address ==
+                go_entry_past_stack_check(info_of(place->instance)->binary, function_entry(place)));
+}
+
+static bool find_passed(const struct place *place, const struct variable *variable,
+                        struct location described, struct location *passed)
+{
+    struct debug_info *info = info_of(place->instance);
+    const struct prototype *prototype = instance_prototype(place->instance);
+
+    for (unsigned i = 0; !prototype->omits_parameters && i < prototype->parameter_count; i++) {
+        if (g_strcmp0(prototype->parameters[i].name, variable->name) != 0)
+            continue;
+        *passed = go_parameter(info->arch, info->trees, prototype, i);
+        /* On the stack, a hidden one may come before any that does not begin a word. */
+        return passed->pieces->kind != PIECE_MEMORY ||
+               go_alignment_of(prototype->parameters[i].type) == sizeof(uint64_t) ||
+               expr_equal(passed->pieces->expr, described.pieces->expr);
+    }
+    return false;
+}
+
+static const struct value *scalar_at(const GArray *scalars, uint64_t bit)
+{
+    FOR_EACH (struct value, scalar, scalars) {
+        if ((uint64_t)scalar->bit == bit)
+            return scalar;
+    }
+    return NULL;
+}
+
+static bool lies_on_scalars(struct location location, const GArray *scalars, uint64_t size)
+{
+    uint64_t bit = 0;
+    for (unsigned i = 0; i < location.count; bit += location.pieces[i++].bits) {
+        const struct value *scalar = scalar_at(scalars, bit);
+        if (location.pieces[i].kind != PIECE_MISSING &&
+            (!scalar || type_size(scalar->type) * 8 != location.pieces[i].bits))
+            return false;
+    }
+    return bit == size * 8;
+}
+
+/* Gives each scalar the next piece of its size. False unless only padding is left over. */
+static bool find_by_order(struct arena *trees, struct location described, const GArray *scalars,
+                          struct location *found)
+{
+    const struct piece *piece = described.pieces, *end = piece + described.count;
+    struct piece *pieces = arena_allocate(trees, sizeof(*pieces) * 2 * scalars->len);
+    bool has_padding = described.count != scalars->len;
+    uint64_t bit = 0;
+
+    *found = (struct location){.pieces = pieces};
+    FOR_EACH (struct value, scalar, scalars) {
+        while (has_padding && piece < end && piece->kind == PIECE_MISSING && !piece->why_missing)
+            piece++;
+        if (piece == end || piece->bits != type_size(scalar->type) * 8)
+            return false;
+        if ((uint64_t)scalar->bit > bit)
+            pieces[found->count++] = (struct piece){.bits = scalar->bit - bit};
+        pieces[found->count++] = *piece;
+        bit = scalar->bit + piece++->bits;
+    }
+    return true;
+}
+
+/*
+ * The compiler splits a variable into its scalars. It lists only those that it uses, with too
+ * little or too much padding, and gives the place of a lone one as that of the whole.
+ */
+static struct location with_sure_pieces(const struct place *place, const struct variable *variable,
+                                        struct location described)
+{
+    struct debug_info *info = info_of(place->instance);
+    const struct type *type = variable_type(place, variable);
+    g_autoptr(GArray) scalars = ARRAY_OF(struct value);
+    Dwarf_Die die = die_of_entry(variable->entry);
+    Dwarf_Attribute attribute;
+    struct location ordered;
+
+    if (!location_attribute(&die, DW_AT_location, &attribute) || !is_location_list(&attribute) ||
+        (described.count == 1 && described.pieces->kind == PIECE_MISSING) ||
+        !go_list_scalars(value_of_type(info->trees, type), scalars) || scalars->len < 2)
+        return described;
+    if (described.pieces->bits == UINT64_MAX) {
+        /* Without optimization, a parameter's list ends with the slot that holds all of it. */
+        if (described.pieces->kind == PIECE_MEMORY && strstr(unit_producer(info, die.cu), " -N"))
+            return described;
+    } else if (find_by_order(info->trees, described, scalars, &ordered)) {
+        return ordered;
+    } else if (lies_on_scalars(described, scalars, type_size(type))) {
+        return described;
+    }
+    return location_missing(info->trees, "is described only in part, and Go does not say which");
+}
+
+struct location go_variable_location(const struct place *place, const struct variable *variable,
+                                     struct location described)
+{
+    struct location passed;
+    return variable->kind == VARIABLE_PARAMETER && is_at_go_entry(place) &&
+                   find_passed(place, variable, described, &passed)
+               ? passed
+               : with_sure_pieces(place, variable, described);
+}
+
+bool is_unnamed_in_go(const char *name)
+{
+    return name && (g_str_has_prefix(name, "~p") || strcmp(name, ".dict") == 0);
+}
