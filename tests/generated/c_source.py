@@ -34,8 +34,10 @@ static APART void show_signed(int128 n) { if (n < 0) putchar('-'); show_unsigned
 static APART void show_real(double n) { printf("%.1f", n); }
 static APART void show_address(const void *p) { printf("\"%p\"", p); }
 """
-CONVENTIONS = ["X86(__attribute__((ms_abi)))"] * 3 + [
-    "X86(CLANG(regcall))", "X86(CLANG(vectorcall))", "CLANG(swiftcall)"]
+# clang 14 crashes on these, or compiles them wrongly, if they meet one of a writer's `odd_types`, and on
+# vectorcall with any struct.
+FRAGILE = ["X86(CLANG(regcall))", "X86(CLANG(vectorcall))", "CLANG(swiftcall)"]
+CONVENTIONS = ["X86(__attribute__((ms_abi)))"] * 2 + FRAGILE
 # clang before 17 restores the register that holds the result of such a function, so only one without a result has it.
 PRESERVING = ["CLANG(preserve_most)", "X86(CLANG(preserve_all))"]
 
@@ -51,6 +53,7 @@ class Writer:
         self.lines = [PRELUDE]
         self.scalars: list[Type] = []
         self.aggregates: list[Type] = []
+        self.odd_types = {"extended", "int128", "empty"}
         self.scopes: dict[int, str] = {}
         self.references: set[tuple[int, str]] = set()
 
@@ -97,6 +100,8 @@ class Writer:
         attribute = self.random.choices(["", "__attribute__((packed))", "__attribute__((aligned(16)))"], [18, 1, 1])[0]
         if self.is_cpp and not attribute:
             body += self.random.choices(["", f" ~{name}() {{ sink = 1; }}", f" ~{name}() = default;"], [8, 1, 1])[0]
+        if attribute or any(mark in body for mark in "~:[") or any(of.name in self.odd_types for of in types):
+            self.odd_types.add(name)
         self.lines.append(f"typedef struct {attribute} {name} {{ {body} }} {name};")
         printing = "putchar(',');".join(f'printf("\\"m{i}\\":"); {code}' for i, (_, _, code) in enumerate(members))
         new = Type(name, lambda random: "{" + ", ".join(of.literal(random) for _, of, _ in members) + "}",
@@ -117,7 +122,10 @@ class Writer:
         return f"{value.type.name}{value.literal}" if is_braced else f"({value.type.name}){value.literal}"
 
     def call(self, call: Call) -> str:
-        arguments = ", ".join(map(self.expression, call.arguments))
+        # A caller need not fill a temporary that it knows the function not to read, so a reference gets none.
+        arguments = ", ".join(value.name if (call.function.number, parameter.name) in self.references
+                              else self.expression(value)
+                              for parameter, value in zip(call.function.parameters, call.arguments))
         return f"{self.scopes.get(call.function.number, '')}{call.function.name}({arguments})"
 
     def uses(self, name: str, of: Type, use: Use) -> str:
@@ -154,6 +162,10 @@ class Writer:
         deduced = [p.name for p in function.parameters if form == "template"]
         generic = random.choice(deduced) if deduced else None
         convention = random.choice(CONVENTIONS + ([] if function.result else PRESERVING))
+        types = [p.type for p in function.parameters] + ([function.result] if function.result else [])
+        if convention in FRAGILE and any(of.name in self.odd_types or (
+                "vectorcall" in convention and not of.is_scalar) for of in types):
+            convention = ""
         head = (f"APART {convention if random.random() < 0.2 else ''} "
                 f"{function.result.name if function.result else 'void'} "
                 f"{function.name}({self.parameter_list(function, generic)})")

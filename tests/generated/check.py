@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """check.py FOLDER...: compare what cprobe recorded of each program with what the program printed.
 
-It prints each difference, then a line of figures, and fails unless nothing is wrong and enough was delivered.
+It prints each difference, then the figures of each build, and fails unless nothing is wrong and enough was delivered.
 """
 import json
 import re
@@ -50,6 +50,9 @@ class Tally:
     delivered: int = 0
     faults: list[str] = field(default_factory=list)
 
+    def share(self) -> float:
+        return self.delivered / max(self.scalars, 1)
+
     def compare_value(self, where: str, shown: Any, printed: Any) -> None:
         count = count_delivered(shown, printed)
         if count is None:
@@ -91,14 +94,19 @@ class Tally:
 
 
 def main(*folders: str) -> int:
-    tally = Tally()
-    for folder in folders:
+    builds: dict[str, Tally] = defaultdict(Tally)
+    for folder in map(Path, folders):
         for command in "calls", "trace":
-            tally.compare_recording(Path(folder), command)
-    share = tally.delivered / max(tally.scalars, 1)
-    print(*tally.faults, f"{tally.functions} functions, {len(tally.faults)} wrong, {share:.1%} of {tally.scalars} values delivered",
-          sep="\n")
-    return int(bool(tally.faults) or share < LEAST_SHARE)
+            builds[folder.name.rpartition("-")[0]].compare_recording(folder, command)
+    tallies = list(builds.values())
+    total = Tally(sum(each.functions for each in tallies), sum(each.scalars for each in tallies),
+                  sum(each.delivered for each in tallies), [fault for each in tallies for fault in each.faults])
+    for fault in total.faults:
+        print(fault)
+    for name, tally in [*sorted(builds.items()), ("together", total)]:
+        print(f"{name}: {tally.functions} functions, {len(tally.faults)} wrong, "
+              f"{tally.share():.1%} of {tally.scalars} values delivered")
+    return int(bool(total.faults) or total.share() < LEAST_SHARE)
 
 
 if __name__ == "__main__":
