@@ -143,6 +143,22 @@ uint64_t registers_read_on_entry(struct binary *binary, uint64_t entry, enum rea
     return fate.read;
 }
 
+static bool note_any_read(struct walk *walk, struct path *path, const struct instruction *at)
+{
+    bool *is_read = walk->findings;
+    *is_read |= (at->reads & path->registers) != 0;
+    return !*is_read && !(at->writes & path->registers);
+}
+
+bool register_is_ignored(struct binary *binary, uint64_t entry, unsigned number)
+{
+    bool is_read = false;
+    struct walk walk = {
+        .binary = binary, .reach = ALL_CALLS, .step = note_any_read, .findings = &is_read};
+    return walk_from(walk, (struct path){.address = entry, .registers = REGISTER_BIT(number)}) &&
+           !is_read;
+}
+
 struct result_fate result_fate_from(struct binary *binary, uint64_t return_address)
 {
     struct result_fate fate = {0};

@@ -383,6 +383,35 @@ static struct location completed(struct debug_info *info, const struct place *pl
     return location_missing_bits(passed, bits) < missing ? passed : described;
 }
 
+static bool is_slot_ignored(struct debug_info *info, const struct place *place, int64_t offset)
+{
+    g_autoptr(Code) code = offset >= 0 ? code_around(info->binary, place->address, NULL) : NULL;
+    for (unsigned i = 0; code && i < code->instructions->len; i++) {
+        const struct instruction *at = &g_array_index(code->instructions, struct instruction, i);
+        if (offset_used_in_callers_frame(info, at) == offset ||
+            (at->flow == FLOW_JUMP && !code_at(code, at->target)))
+            return false;
+    }
+    return code;
+}
+
+/* An object that goes by its address is a copy, which a caller need not make for a function that it
+ * knows to ignore it. */
+static bool may_lack_copy(struct debug_info *info, const struct place *place,
+                          struct location location)
+{
+    struct piece slot = *location.pieces;
+
+    if (location.count != 1 || slot.kind != PIECE_MEMORY)
+        return false;
+    if (slot.expr->op == EXPR_REGISTER)
+        return (expr_registers(slot.expr) & info->arch->argument_registers) &&
+               register_is_ignored(info->binary, function_entry(place), slot.expr->value);
+    slot.expr = slot.expr->op == EXPR_LOAD ? slot.expr->a : NULL;
+    return slot.expr &&
+           is_slot_ignored(info, place, offset_in_callers_frame(info, place->address, &slot));
+}
+
 struct location debug_variable_location(const struct place *place, const struct variable *variable)
 {
     struct debug_info *info = info_of(place->instance);
@@ -393,10 +422,13 @@ struct location debug_variable_location(const struct place *place, const struct 
     if (variable->kind != VARIABLE_PARAMETER || place->instance != place->instance->function ||
         place->scope_is_unsure)
         return location;
-    if (place->is_past_prologue ||
-        (place->address == function_entry(place) && place->view == VIEW_LAST))
-        location = completed(info, place, variable, location);
-    return follow_passed_address(place, variable, location);
+    if (!place->is_past_prologue &&
+        (place->address != function_entry(place) || place->view != VIEW_LAST))
+        return follow_passed_address(place, variable, location);
+    location = follow_passed_address(place, variable, completed(info, place, variable, location));
+    return may_lack_copy(info, place, location)
+               ? location_missing(info->trees, "is unused, so the caller may not have copied it")
+               : location;
 }
 
 GArray *debug_variable_ranges(const struct place *place, const struct variable *variable)

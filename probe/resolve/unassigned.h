@@ -1,0 +1,7 @@
+#pragma once
+
+#include "base/diagnostics.h"
+#include "resolve/site.h"
+
+/* Notes the locals that a site records before their declarations have run. */
+void note_unassigned_locals(const struct site *site, struct diagnostics *diagnostics);
