@@ -11,7 +11,8 @@ static bool is_recorded(const struct site *site, const char *name)
     return false;
 }
 
-/* Optimized code gives a variable no location until it has a value, unless it lives on the stack. */
+/* Optimized code gives a variable no location until it has a value, unless it lives on the stack.
+ */
 static bool is_unassigned(const struct place *place, const struct variable *variable)
 {
     bool is_at_entry = place->is_past_prologue || place->address == place->instance->entry;

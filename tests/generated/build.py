@@ -15,12 +15,13 @@ import rust_source
 
 ROOT = Path(__file__).resolve().parents[2]
 LEVELS = {"O2": "-O2", "O0": "-O0", "Os": "-Os", "lto": "-O2 -flto"}
-ARM64_CLANG = "--target=aarch64-linux-gnu -static"
+ARM64_CLANG = "--target=aarch64-linux-gnu -static -nostdlib++ -fno-exceptions"
 
 
 def c_builds(gcc: str, clang: str, flags: str) -> dict[str, str]:
     compilers = {"gcc": f"{gcc} -Wno-psabi", "clang": f"{clang} -fuse-ld=lld",
-                 "arm64.gcc": f"aarch64-linux-gnu-{gcc} -Wno-psabi -static", "arm64.clang": f"{clang} -fuse-ld=lld {ARM64_CLANG}"}
+                 "arm64.gcc": f"aarch64-linux-gnu-{gcc} -Wno-psabi -static",
+                 "arm64.clang": f"{clang} -fuse-ld=lld {ARM64_CLANG}"}
     return {f"{name}.{level}": f"{compiler} -g -w {flags} {option} -o prog"
             for level, option in LEVELS.items() for name, compiler in compilers.items()}
 
