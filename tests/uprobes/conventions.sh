@@ -42,6 +42,12 @@ test_the_duration_of_a_call_that_only_starts_its_work_draws_a_note() {
   done
 }
 
+test_a_local_that_is_not_assigned_yet_draws_a_note() {
+  program=$BUILT/c-gcc-O0
+  same "$(in_program .fields.both.error 'main:3 both error')" 201
+  has "$(<messages)" "before the declaration of error has run"
+}
+
 test_go_arguments_and_results_on_the_stack() {
   for program in "$BUILT"/go-{old,current}; do
     same "$(in_program '[.fields[]]' 'main.put len(b) q' 'main.generic%return k $retval.A' 'main.blank%return $retval.A' \
