@@ -63,6 +63,7 @@ struct ways_in {
     unsigned dominating_line; /* the last that every path here has passed, or 0 */
     bool can_be_bypassed;     /* that line also leads to a later one by another path */
     /* What lies between that line and this one: */
+    unsigned widest_gap_above; /* the longest stretch of lines without code */
     bool follows_join, is_dispatched, heads_loop;
 };
 
@@ -82,7 +83,8 @@ struct line_probe {
     enum line_evidence evidence;
     struct ways_in ways_in;
     bool runs_straight; /* it is a marker whose instructions decide nothing before the next line */
-    bool ends_function; /* it is the last line that has code */
+    bool only_jumps;
+    bool ends_function;                       /* it is the last line that has code */
     const struct watched_variable *variables; /* one for each value */
 };
 

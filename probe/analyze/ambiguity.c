@@ -25,7 +25,8 @@ static bool is_in_merged_code(const struct ambiguity *ambiguity, const struct li
 {
     const struct place *place = &probe->site.place;
 
-    if (ambiguity->lasts_to_join && !probe->ways_in.follows_join)
+    if (ambiguity->lasts_to_join &&
+        (!probe->ways_in.follows_join || probe->ways_in.can_be_bypassed))
         return true;
     return place->address == ambiguity->address ||
            (place->line >= ambiguity->first_line && place->line <= ambiguity->last_line);
@@ -53,7 +54,8 @@ bool ambiguity_take(struct ambiguity *ambiguity, const struct line_probe *probe)
          * code. A jump into the middle of one branch puts the whole rest of it in doubt.
          */
         ambiguity->first_line = place->line;
-        ambiguity->last_line = place->line + MAX(ambiguity->gap, 1) - 1;
+        ambiguity->last_line =
+            place->line + MAX(MAX(ambiguity->gap, ways->widest_gap_above), 1) - 1;
         ambiguity->address = place->address;
         ambiguity->lasts_to_join = ways->can_be_bypassed;
         is_ambiguous = true;
@@ -63,5 +65,5 @@ bool ambiguity_take(struct ambiguity *ambiguity, const struct line_probe *probe)
     ambiguity->last = probe;
     ambiguity->has_passed_marker = false;
     ambiguity->gap = ways->gap_below;
-    return is_ambiguous;
+    return is_ambiguous || ways->may_be_misplaced;
 }

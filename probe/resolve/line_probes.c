@@ -118,6 +118,13 @@ static bool runs_straight(struct image *image, const struct step *step)
     return at;
 }
 
+static bool only_jumps(struct image *image, uint64_t address)
+{
+    g_autoptr(Code) code = code_around(image->binary, address, NULL);
+    const struct instruction *at = code ? code_at(code, address) : NULL;
+    return at && at->flow == FLOW_JUMP && code_at(code, at->target);
+}
+
 static void add_statement(struct line_planner *planner, const struct step *step,
                           const struct instance *copy)
 {
@@ -152,6 +159,7 @@ static void add_statement(struct line_planner *planner, const struct step *step,
         return;
     }
     probe.runs_straight = statement->is_marker && runs_straight(image, step);
+    probe.only_jumps = only_jumps(image, statement->place.address);
     probe.text = text_of(planner, &probe);
     if (!planner->request->only_counts)
         probe.variables = planner_watch_variables(planner, &probe.site, step->end);

@@ -3,8 +3,8 @@
 #include "binary/arch.h"
 #include "binary/dominators.h"
 
-/* How far the instructions after a probe are searched. */
-enum { MOST_INSTRUCTIONS_SEARCHED = 64 };
+/* How far the surroundings of a probe are searched, which keeps the work linear. */
+enum { MOST_INSTRUCTIONS_SEARCHED = 64, MOST_PROBES_SEARCHED = 256 };
 
 struct survey {
     struct debug_info *info;
@@ -136,7 +136,7 @@ static int compare_lines(const void *a, const void *b)
                ?: COMPARE(first->line, second->line);
 }
 
-/* For these two, `sorted` has the probes of one instance, by line. */
+/* For these three, `sorted` has the probes of one instance, by line. */
 static void find_neighbours(struct line_probe **sorted, unsigned count)
 {
     unsigned above = 0;
@@ -171,6 +171,22 @@ static void find_bypasses(struct line_probe **sorted, unsigned count)
     }
 }
 
+static void find_widest_gaps(struct line_probe **sorted, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        struct ways_in *ways = &sorted[i]->ways_in;
+        for (unsigned above = i;
+             ways->follows_join && above-- > 0 && i - above <= MOST_PROBES_SEARCHED;) {
+            unsigned line = place_of(sorted[above])->line;
+            if (line < ways->dominating_line)
+                break;
+            if (line < place_of(sorted[i])->line)
+                ways->widest_gap_above =
+                    MAX(ways->widest_gap_above, sorted[above]->ways_in.gap_below);
+        }
+    }
+}
+
 static void find_all_neighbours(const struct survey *survey)
 {
     g_autoptr(GPtrArray) by_line = g_ptr_array_new();
@@ -186,6 +202,7 @@ static void find_all_neighbours(const struct survey *survey)
             end++;
         find_neighbours(sorted + first, end - first);
         find_bypasses(sorted + first, end - first);
+        find_widest_gaps(sorted + first, end - first);
     }
 }
 
@@ -247,9 +264,37 @@ static void find_lone_jumps(const struct survey *survey)
 {
     for (struct line_probe *probe = survey->probes; probe < survey->probes + survey->count;
          probe++) {
-        const struct instruction *at = code_at(survey->code, place_of(probe)->address);
+        probe->ways_in.may_be_misplaced = probe->only_jumps;
+    }
+}
+
+/* Whether the line's branch goes by two results that were put together, and not by one test. */
+static bool has_combined_test(const struct survey *survey, const struct line_probe *probe)
+{
+    const struct instruction *at = code_at(survey->code, place_of(probe)->address), *before = NULL;
+    bool keeps_result = false;
+
+    for (unsigned i = 0; at && at->flow == FLOW_NEXT && i < MOST_INSTRUCTIONS_SEARCHED; i++) {
+        keeps_result |= at->may_not_write && at->writes && !at->uses_memory;
+        before = at;
+        at = next_in_block(survey->code, at);
+    }
+    if (!at || !before || at->flow != FLOW_BRANCH || !is_instruction_of(survey, at->address, probe))
+        return false;
+    return keeps_result || (before->writes && __builtin_popcountll(before->reads) > 1);
+}
+
+/* gcc makes one test of two nested ones. The outer line is then left without a branch. */
+static void find_combined_tests(const struct survey *survey)
+{
+    for (unsigned i = 1; i < survey->count; i++) {
+        struct line_probe *probe = &survey->probes[i];
+        const struct place *own = place_of(probe), *outer = place_of(probe - 1);
+
         probe->ways_in.may_be_misplaced =
-            at->flow == FLOW_JUMP && code_at(survey->code, at->target);
+            outer->instance == own->instance && outer->line < own->line &&
+            outer->line == probe->ways_in.dominating_line && !probe->ways_in.follows_join &&
+            probe[-1].runs_straight && has_combined_test(survey, probe);
     }
 }
 
@@ -270,6 +315,7 @@ static void find_merges(struct survey *survey, const struct instance *holder)
         find_dominating_line(survey, i);
     }
     find_all_neighbours(survey);
+    find_combined_tests(survey);
 }
 
 void planner_find_ways_in(struct line_planner *planner, const struct instance *holder,
