@@ -161,32 +161,27 @@ static const struct scope *owner_of(GArray *scopes, const struct line_row *row, 
 /* clang gives no row to a line that is only a call of an inline function. */
 static void add_bare_calls(const struct search *search, const struct source_file *file)
 {
-    GPtrArray *instances = search->instances;
-    GArray *statements = search->statements;
-    unsigned from_rows = statements->len;
-    FOR_EACH_POINTER (const struct instance, callee, instances) {
-        uint64_t line = die_number(instance_die(callee), DW_AT_call_line, 0);
+    g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH (struct statement, statement, search->statements)
+        g_hash_table_add(covered,
+                         instance_line_key(statement->place.instance, statement->place.line));
+    FOR_EACH_POINTER (const struct instance, callee, search->instances) {
+        const struct instance *caller = instance_caller(callee);
+        struct position call = instance_call(callee);
         /* gcc, which marks entries, also gives every statement a row. */
-        if (!line || line < search->first || line > search->last ||
+        if (!caller || call.file != file || !call.line || call.line < search->first ||
+            call.line > search->last || !instance_is_inlined_in(callee, caller) ||
+            g_hash_table_contains(covered, instance_line_key(caller, call.line)) ||
             dwarf_hasattr(instance_die(callee), DW_AT_GNU_entry_view))
             continue;
-        struct position call = instance_call(callee);
-        bool is_covered = call.file != file;
-        for (unsigned i = 0; i < from_rows && !is_covered; i++) {
-            const struct place *place = &g_array_index(statements, struct statement, i).place;
-            is_covered = place->line == line && instance_is_inlined_in(callee, place->instance);
-        }
-        FOR_EACH_POINTER (const struct instance, caller, instances) {
-            if (is_covered || !instance_is_inlined_in(callee, caller))
-                continue;
-            struct statement statement = {.place = {.address = callee->entry,
-                                                    .instance = caller,
-                                                    .line = line,
-                                                    .view = VIEW_LAST},
-                                          .file = file,
-                                          .column = call.column};
-            g_array_append_val(statements, statement);
-        }
+        struct statement statement = {.place = {.address = callee->entry,
+                                                .instance = caller,
+                                                .line = call.line,
+                                                .view = VIEW_LAST},
+                                      .file = file,
+                                      .column = call.column};
+        g_array_append_val(search->statements, statement);
     }
 }
 
@@ -438,7 +433,7 @@ GArray *instance_beginnings(const struct instance *instance)
     return has_body ? g_array_append_vals(places, copies->data, copies->len) : places;
 }
 
-uint64_t prologue_end(const struct instance *function)
+static uint64_t find_prologue_end(const struct instance *function)
 {
     struct debug_info *info = info_of(function);
     g_autoptr(GArray) ranges = instance_ranges(function);
@@ -459,4 +454,18 @@ uint64_t prologue_end(const struct instance *function)
             second = row;
     }
     return second ? second->address : entry;
+}
+
+uint64_t prologue_end(const struct instance *function)
+{
+    struct debug_info *info = info_of(function);
+    if (!info->prologue_ends)
+        info->prologue_ends = arena_adopt(info->arena, g_hash_table_new(NULL, NULL),
+                                          (GDestroyNotify)g_hash_table_unref);
+    void *end = g_hash_table_lookup(info->prologue_ends, function);
+    if (!end) {
+        end = KEY(find_prologue_end(function));
+        g_hash_table_insert(info->prologue_ends, (void *)function, end);
+    }
+    return GPOINTER_TO_SIZE(end);
 }

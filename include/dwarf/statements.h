@@ -10,6 +10,12 @@ struct statement {
     bool is_marker; /* the compiler marked where it begins, apart from any instruction */
 };
 
+/* A key for a hash table of the lines of one function's instances. */
+static inline void *instance_line_key(const struct instance *instance, unsigned line)
+{
+    return KEY((uint64_t)instance->rank << 32 | line);
+}
+
 /*
  * The statements of `file` in lines first..last whose code is in an out-of-line function, in
  * address order. Each has as its instance the inlined copy, or the function itself, whose text it
@@ -30,6 +36,8 @@ GArray *line_beginnings(const struct instance *function, const struct source_fil
 /* The places where one call of the instance begins: more than one if its code was duplicated. */
 GArray *instance_beginnings(const struct instance *instance);
 
+/* It is equal for places that lie in the same innermost block of one instance. */
+const void *place_scope_key(const struct place *place);
 /* Whether its location differs from one statement to another. It must be one of DWARF's. */
 bool variable_has_location_list(const struct variable *variable);
 

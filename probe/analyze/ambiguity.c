@@ -25,8 +25,7 @@ static bool is_in_merged_code(const struct ambiguity *ambiguity, const struct li
 {
     const struct place *place = &probe->site.place;
 
-    if (ambiguity->lasts_to_join &&
-        (!probe->ways_in.follows_join || probe->ways_in.can_be_bypassed))
+    if (ambiguity->lasts_to_join && !probe->ways_in.is_dispatched)
         return true;
     return place->address == ambiguity->address ||
            (place->line >= ambiguity->first_line && place->line <= ambiguity->last_line);
@@ -61,6 +60,8 @@ bool ambiguity_take(struct ambiguity *ambiguity, const struct line_probe *probe)
         is_ambiguous = true;
     } else if (!is_ambiguous) {
         *ambiguity = (struct ambiguity){0};
+    } else if (ways->follows_join) {
+        ambiguity->lasts_to_join = ways->can_be_bypassed;
     }
     ambiguity->last = probe;
     ambiguity->has_passed_marker = false;

@@ -11,7 +11,7 @@ struct ambiguity {
     /* The lines that may stand for those of a merged branch, and where that code was entered. */
     unsigned first_line, last_line;
     uint64_t address;
-    bool lasts_to_join; /* so are all lines up to where every branch meets */
+    bool lasts_to_join; /* so are all lines up to and with that where every branch meets */
 };
 
 /* Takes the next hit, and returns whether it is ambiguous. */

@@ -227,7 +227,10 @@ struct line_plan *line_plan_new(struct targets *targets, const struct line_plan_
                                .arena = arena_new()};
     g_autoptr(GHashTable) steps =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    struct line_planner planner = {.request = request, .plan = plan, .steps = steps};
+    g_autoptr(GHashTable) crowded_scopes =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    struct line_planner planner = {
+        .request = request, .plan = plan, .steps = steps, .crowded_scopes = crowded_scopes};
     struct inquiry inquiry = {.request = wanted->target,
                               .sought = sought_of_point(&wanted->spec->point),
                               .ask = add_target,

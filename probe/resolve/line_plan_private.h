@@ -14,7 +14,8 @@ struct line_planner {
     GHashTable *first_probes;   /* by the same instances: where the call's own probe is */
     const GArray *starts;       /* the struct sites of all functions that the name matches */
     GHashTable *steps; /* a GArray for each holder, which other functions of a glob may share */
-    unsigned refused;  /* statements that take no probe */
+    GHashTable *crowded_scopes; /* for line_variables.c: a GArray for each place_scope_key() */
+    unsigned refused;           /* statements that take no probe */
 };
 
 /* line_probes.c */

@@ -14,7 +14,8 @@
 struct step {
     struct statement statement;
     enum line_evidence evidence;
-    uint64_t end; /* where the code of another line begins */
+    bool is_in_source_order; /* as unoptimized code is */
+    uint64_t end;            /* where the code of another line begins */
 };
 
 const struct instance *outermost_copy(const struct region *region, const struct instance *instance)
@@ -213,20 +214,30 @@ static bool is_opening(const struct line_planner *planner, const struct statemen
 /* The statements since control could last join, all of which lead to the next. */
 struct run {
     GHashTable *last_lines; /* by instance */
-    GHashTable *lines;      /* a set of line_key()s */
+    GHashTable *lines;      /* a set of instance_line_key()s */
 };
-
-static void *line_key(const struct place *place)
-{
-    return KEY((uint64_t)place->instance->rank << 32 | place->line);
-}
 
 /* A statement only goes on with a line of the run, unless a marker says that it begins again. */
 static bool only_continues(const struct run *run, const struct statement *statement)
 {
     const struct place *place = &statement->place;
     return g_hash_table_lookup(run->last_lines, place->instance) == KEY(place->line) ||
-           (!statement->is_marker && g_hash_table_contains(run->lines, line_key(place)));
+           (!statement->is_marker &&
+            g_hash_table_contains(run->lines, instance_line_key(place->instance, place->line)));
+}
+
+/* LLVM gives the jump at the end of a block the line of the `if` above, which has not run again. */
+static bool only_leaves_block(const struct code *code, const struct step *step, const GArray *steps)
+{
+    const struct place *place = &step->statement.place;
+    const struct instruction *at = code ? code_at(code, place->address) : NULL;
+    if (!at || at->flow != FLOW_JUMP || at->target <= at->address ||
+        step->evidence != LINE_BY_ROW || step == &g_array_index(steps, struct step, 0))
+        return false;
+
+    const struct place *before = &step[-1].statement.place;
+    return before->instance == place->instance && step->is_in_source_order &&
+           before->line > place->line;
 }
 
 static bool may_be_joined_between(const struct code *code, uint64_t from, uint64_t to)
@@ -287,11 +298,14 @@ static const GArray *steps_of(const struct line_planner *planner, const struct i
         return steps;
     g_autoptr(GArray) statements = statements_of_function(holder);
     bool has_only_markers = function_has_markers(holder);
+    bool is_unoptimized =
+        function_optimizer(holder) == OPTIMIZER_NONE && instance_language(holder) != LANGUAGE_GO;
 
     g_hash_table_insert(planner->steps, (void *)holder, steps = ARRAY_OF(struct step));
     FOR_EACH (struct statement, statement, statements) {
         statement->is_marker |= has_only_markers;
         struct step step = {.statement = *statement,
+                            .is_in_source_order = is_unoptimized,
                             .evidence = statement->is_marker ? LINE_BY_MARKER : LINE_BY_ROW};
         append_calling_lines(steps, *statement);
         g_array_append_val(steps, step);
@@ -330,11 +344,12 @@ void planner_add_lines(struct line_planner *planner, const struct instance *hold
                 listed->is_opening = true;
             continue;
         }
-        if (!only_continues(&run, statement))
+        if (!only_continues(&run, statement) && !only_leaves_block(code, step, steps))
             add_statement(planner, step, copy);
         g_hash_table_insert(last_lines, (void *)statement->place.instance,
                             KEY(statement->place.line));
-        g_hash_table_add(lines, line_key(&statement->place));
+        g_hash_table_add(lines,
+                         instance_line_key(statement->place.instance, statement->place.line));
     }
     planner_find_ways_in(planner, holder, first);
 }

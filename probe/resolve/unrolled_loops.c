@@ -31,16 +31,29 @@ static int is_same_likeness(const void *a, const void *b)
            first->has_effect == second->has_effect;
 }
 
-/* It serves as a key for one function's lines. */
-static void *line_key(const struct instance *instance, unsigned line)
+/* For each instruction, the innermost instance that holds it. The caller frees the array. */
+static const struct instance **owners_of_code(const struct instance *function,
+                                              const struct code *code)
 {
-    return KEY((uint64_t)instance->rank << 32 | line);
+    const struct instance **owners = g_new0(const struct instance *, code->instructions->len);
+    g_autoptr(GPtrArray) instances = instances_within(function);
+
+    FOR_EACH_POINTER (const struct instance, instance, instances) {
+        g_autoptr(GArray) ranges = instance_ranges(instance);
+        FOR_EACH (struct range, range, ranges) {
+            for (const struct instruction *at = code_at(code, range->start);
+                 at && at->address < range->end; at = code_next(code, at))
+                owners[code_index_of(code, at)] = instance;
+        }
+    }
+    return owners;
 }
 
 static GHashTable *count_like_instructions(struct image *image, const struct instance *function,
                                            const struct code *code)
 {
     GHashTable *counts = g_hash_table_new_full(hash_likeness, is_same_likeness, g_free, NULL);
+    g_autofree const struct instance **owners = owners_of_code(function, code);
     const struct arch *arch = binary_arch(image->binary);
 
     FOR_EACH (struct instruction, at, code->instructions) {
@@ -51,7 +64,7 @@ static GHashTable *count_like_instructions(struct image *image, const struct ins
         if (uses_frame || !position.line || !(has_effect || computes))
             continue;
 
-        struct likeness key = {.instance = instance_innermost_at(function, at->address),
+        struct likeness key = {.instance = owners[code_index_of(code, at)] ?: function,
                                .line = position.line,
                                .column = position.column,
                                .mnemonic = at->mnemonic,
@@ -66,7 +79,7 @@ static GHashTable *count_like_instructions(struct image *image, const struct ins
     return counts;
 }
 
-/* `probes` counts the places by line_key(). Adds the lines that have too few to a set. */
+/* `probes` counts the places by instance_line_key(). Adds the lines that have too few to a set. */
 static void find_lines(struct image *image, const struct instance *function, GHashTable *probes,
                        GHashTable *lines)
 {
@@ -81,9 +94,9 @@ static void find_lines(struct image *image, const struct instance *function, GHa
     g_hash_table_iter_init(&iterator, counts);
     for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
         const struct likeness *like = key;
-        size_t count =
-            GPOINTER_TO_SIZE(g_hash_table_lookup(probes, line_key(like->instance, like->line))
-                                 ?: g_hash_table_lookup(probes, line_key(like->instance, 0)));
+        size_t count = GPOINTER_TO_SIZE(
+            g_hash_table_lookup(probes, instance_line_key(like->instance, like->line))
+                ?: g_hash_table_lookup(probes, instance_line_key(like->instance, 0)));
         if (count && like->count > count * (like->has_effect ? 1 : LIKE_INSTRUCTIONS_OF_ONE_COPY))
             g_hash_table_add(lines, KEY(like->line));
     }
@@ -111,7 +124,7 @@ void warn_of_unrolled_loops(struct image *image, const GArray *sites, unsigned f
     g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
 
     FOR_EACH (struct place, place, places) {
-        void *key = line_key(place->instance, place->line);
+        void *key = instance_line_key(place->instance, place->line);
         g_hash_table_insert(probes, key,
                             KEY(GPOINTER_TO_SIZE(g_hash_table_lookup(probes, key)) + 1));
     }
