@@ -148,7 +148,9 @@ static bool step_by_frame_pointer(struct unwinder *unwinder, const struct locate
     return true;
 }
 
-static bool step_by_tables(struct unwinder *unwinder, const struct located_code *code)
+/* `address` is the code's own, or another that has the same frame. */
+static bool step_by_tables(struct unwinder *unwinder, const struct located_code *code,
+                           uint64_t address)
 {
     const struct arch *arch = unwinder->arch;
     struct debug_info *info = code->image->info;
@@ -160,10 +162,10 @@ static bool step_by_tables(struct unwinder *unwinder, const struct located_code 
     struct unwind_step caller;
     uint64_t frame, inner_frame = unwinder->step.registers[arch->stack_pointer];
 
-    if (!frame_unwind(info, code->address, &state, &caller)) {
-        if (!frame_return_address_at(info, code->address))
+    if (!frame_unwind(info, address, &state, &caller)) {
+        if (!frame_return_address_at(info, address))
             return fail(unwinder, FLAW_NONE);
-        bool has_frame = expr_evaluate(frame_address_at(info, code->address), &state, &frame);
+        bool has_frame = expr_evaluate(frame_address_at(info, address), &state, &frame);
         /* After a step by the frame pointer, the registers that the tables need may be unknown. */
         return !has_frame && unwinder->has_guessed ? step_by_frame_pointer(unwinder, code)
                                                    : fail_past_copy(unwinder);
@@ -299,6 +301,25 @@ static bool is_outermost(const struct unwinder *unwinder, const struct located_c
            frame_address_at(code->image->info, code->address + 1);
 }
 
+/*
+ * On x86-64, glibc's tables stop just before the system call in clone(), as they would be wrong for
+ * the child. If the code is right after that call, this is the last address that they cover; else
+ * 0.
+ */
+static uint64_t address_before_clone(const struct located_code *code)
+{
+    static const uint8_t system_call[] = {0x0f, 0x05};
+    uint64_t call = code->address - sizeof(system_call);
+    struct bytes bytes = {0};
+
+    bytes.data = binary_bytes(code->image->binary, call, &bytes.size);
+    return bytes.data && bytes.size >= sizeof(system_call) &&
+                   memcmp(bytes.data, system_call, sizeof(system_call)) == 0 &&
+                   frame_address_at(code->image->info, call - 1)
+               ? call - 1
+               : 0;
+}
+
 bool unwinder_step(struct unwinder *unwinder, const struct located_code *code)
 {
     if (!code->image)
@@ -307,7 +328,12 @@ bool unwinder_step(struct unwinder *unwinder, const struct located_code *code)
         has_register(&unwinder->step, unwinder->arch->stack_pointer))
         return step_out_of_go(unwinder, &code->go);
     if (frame_address_at(code->image->info, code->address))
-        return step_by_tables(unwinder, code);
+        return step_by_tables(unwinder, code, code->address);
+    uint64_t before_clone = unwinder->step.was_interrupted ? address_before_clone(code) : 0;
+    if (before_clone)
+        return unwinder->step.registers[unwinder->arch->return_value]
+                   ? step_by_tables(unwinder, code, before_clone)
+                   : fail(unwinder, FLAW_NONE);
     if (is_outermost(unwinder, code))
         return fail(unwinder, FLAW_NONE);
     const struct symbol *symbol = symbol_at(code->image->binary, code->address);

@@ -33,10 +33,12 @@ test_a_name_from_a_perf_map_stays_text() {
 test_a_perf_map_is_sought_in_the_targets_namespaces() {
   mkfifo go
   exec 5<>go
-  unshare -mpf sh -c 'exec 6<"$0" && mount -t tmpfs none /tmp && exec /proc/self/fd/6 inside wait anew' "$GENERATED" <go >path &
+  # unshare ignores SIGTERM, so timeout is there to end it if the test fails.
+  timeout -k 1 600 unshare --kill-child -mpf \
+    sh -c 'exec 6<"$0" && mount -t tmpfs none /tmp && exec /proc/self/fd/6 inside wait anew' "$GENERATED" <go >path &
   eventually test -s path
   same "$(<path)" /tmp/perf-1.map
-  cprobe trace -v -g --json -o events.json -x "$GENERATED" helper -p "$(pgrep -P $!)" 2>messages &
+  cprobe trace -v -g --json -o events.json -x "$GENERATED" helper -p "$(pgrep -P "$(pgrep -P $!)")" 2>messages &
   eventually grep -q Recording messages
   echo >&5
   eventually test -s events.json
@@ -72,6 +74,14 @@ test_a_whole_stack_draws_no_warning() {
   only_on_the_host
   same "$(json '[.stack[].function | select(. == "descend")] | length' trace --max-stack 300 -x "$ENDINGS" leaf -- "$ENDINGS" deep) $(<messages)" "201 "
   same "$(json "$(first 2)" trace -g -x "$ENDINGS" leaf -- "$ENDINGS" coroutine) $(<messages)" "leaf,probed "
+}
+
+test_a_stack_in_the_system_call_that_starts_a_thread() {
+  only_on_the_host
+  # A kernel event has its user stack at this address. Both the parent and the new thread come to it.
+  offset=$(gdb -batch -ex 'disassemble clone3' "$LIBC" | awk -F '[+>]' 'seen { print $2; exit } /syscall/ { seen = 1 }')
+  same "$(json '[.stack[].function | select(. == "main")] | length' trace -g -x "$LIBC" "clone3+$offset" -- "$ENDINGS" evicted |
+    tr ' ' '\n' | sort | xargs) $(matching stacks messages)" "0 1 "
 }
 
 test_a_large_file_that_is_rewritten_is_named() {
