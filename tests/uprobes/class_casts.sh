@@ -5,7 +5,7 @@
 DOWN='down ((Box*)s)->w ((Box*)s)->tag ((Crate*)s)->depth again=(*(Box*)s).w'
 
 test_casts_up_and_down_a_hierarchy() {
-  unset ENGINE # A virtual base is at an address that has to be computed.
+  [[ ${ENGINE:-} != tracefs ]] || skip "a virtual base is at an address that has to be computed"
   for program in "$CASES"/class_casts/{gcc,clang}; do
     shown=$(json '[.fields[]]' trace -x "$program" "$DOWN" \
       'up ((Shape*)c)->id ((Named*)c)->tag a=((Root*)d)->root b=((Root*)r)->root ((Diamond*)r)->own e=((Shape*)(Second*)t)->id' \

@@ -30,7 +30,7 @@ test_a_text_that_was_cut_or_not_read_has_no_verdict() {
 }
 
 test_the_start_of_a_cut_text_can_decide() {
-  unset ENGINE # With tracefs, the kernel keeps only a few bytes of so long a text.
+  [[ ${ENGINE:-} != tracefs ]] || skip "with tracefs, the kernel keeps only a few bytes of so long a text"
   same "$(first_fields 'named id' 'text && text ~ "a?a*" && !(text ~ "b*z")')" 3
   lacks "$(<messages)" "could not be evaluated"
 }
@@ -47,7 +47,7 @@ test_durations_are_numbers_of_nanoseconds() {
 }
 
 test_a_call_is_chosen_by_its_duration() {
-  unset ENGINE # With tracefs, the duration has to be a field.
+  [[ ${ENGINE:-} != tracefs ]] || skip "with tracefs, the duration has to be a field"
   same "$(first_fields 'nap%return microseconds' '$duration > 10ms')" 20000
   same "$(first_fields 'nap%return microseconds' '$duration < 0.01s')" ''
 }
@@ -58,7 +58,7 @@ test_the_kernel_drops_the_hits_that_it_can_judge() {
 }
 
 test_the_words_of_the_kernels_filters() {
-  unset ENGINE # cprobe has to change to tracefs for common_type.
+  [[ ${ENGINE:-} != tracefs ]] || skip "cprobe has to change to tracefs for common_type"
   same "$(first_fields 'narrow c' "comm == 'prog' && CPU & CPUS{0-3,4-8191} && common_pid > 0 && common_type != 0 && c & 0x80")" "200 255"
 }
 
