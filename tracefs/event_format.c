@@ -159,6 +159,8 @@ struct event_format *event_format_read(const struct tracefs *tracefs, const char
             if (strcmp(group, "syscalls") == 0 && g_str_has_prefix(name, "sys_enter_") &&
                 converted.size == sizeof(long))
                 describe_system_call_argument(&converted, field->type);
+            converted.is_hidden_from_programs =
+                converted.is_dynamic && strcmp(group, "syscalls") == 0;
             g_array_append_val(format->fields, converted);
         }
         if (strstr(fields_only, " __probe_"))

@@ -10,6 +10,9 @@ struct meaning meaning_of_field(const struct format_field *field);
 /* The arena owns its fields, and gets its trees. */
 struct evaluation evaluation_of_event(const struct existing_event *event, struct targets *targets,
                                       struct arena *arena);
+/* Whether it follows one of the event's pointers, which a BPF program does best. */
+bool condition_reaches_past_event(const struct condition *condition,
+                                  const struct existing_event *event, struct targets *targets);
 /* The whole record as a text, with a length. */
 struct shape shape_of_record(const struct event_format *format, struct arena *trees);
 /* What the kernel can do of a test that was evaluated so. The arena gets the texts. */

@@ -33,7 +33,6 @@ struct kernel_filter {
     bool is_exact;    /* it passes just the hits for which the condition is true */
     /* If it is exact and follows pointers: a filter for the hits that it cannot decide. Or NULL. */
     const char *undecided;
-    bool has_long_glob; /* which the kernel may apply to a text that it has cut */
 };
 
 /* `fields` holds struct filter_field. The arena gets the texts. */

@@ -26,6 +26,8 @@ struct format_field {
     bool points_to_text;
     /* It is described as it was declared, though the kernel keeps and filters an unsigned long. */
     bool is_system_call_argument;
+    /* The kernel adds a system call's texts to the record only after BPF programs have run. */
+    bool is_hidden_from_programs;
     bool is_symbol; /* a probe's argument of the type `symbol` */
     enum printed_as printed_as;
     const struct labeler *labeler;

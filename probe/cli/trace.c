@@ -1,6 +1,7 @@
 /* cprobe trace */
 #include "analyze/table.h"
 #include "change_view.h"
+#include "engine/event_fields.h"
 #include "record/recorder.h"
 #include "recording_command.h"
 #include "resolve/extra_uses.h"
@@ -208,6 +209,25 @@ static bool subscribe_events(struct trace *trace, struct recorder *recorder, GEr
     return true;
 }
 
+/* Planning chooses the engine for specs, and knows nothing of the events that exist already. */
+static void choose_engine_for_events(struct trace *trace, const struct condition *condition)
+{
+    struct recording *recording = &trace->run.recording;
+    g_autoptr(GError) need =
+        g_error_new_literal(CPROBE_ERROR, ERROR_NEEDS_BPF, "follows a pointer");
+
+    FOR_EACH_POINTER (const char, text, trace->events) {
+        if (recording->engine->capabilities.runs_programs)
+            return;
+        g_autofree char *glob = g_strndup(text, strcspn(text, "/"));
+        g_autoptr(GPtrArray) events = existing_events_matching(recording->existing, glob, NULL);
+        for (unsigned i = 0; events && i < events->len; i++) {
+            if (condition_reaches_past_event(condition, events->pdata[i], recording->targets))
+                recording_change_engine(recording, need);
+        }
+    }
+}
+
 /* A lone spec fails as it is planned, which lets the planner turn from BTF to DWARF. */
 static void ask_for_table(struct trace *trace)
 {
@@ -293,6 +313,8 @@ static bool record(void *state, GError **error)
     g_autoptr(Condition) condition = trace->where->len ? condition_parse(trace->where->str) : NULL;
     if (condition && condition->syntax_error)
         return error_pass(error, &condition->syntax_error);
+    if (condition)
+        choose_engine_for_events(trace, condition);
     run->common.plan.condition = condition;
     g_autoptr(GPtrArray) sets = recording_command_plan(run, error);
     return sets && record_planned(trace, sets, stacks, error);

@@ -1,5 +1,7 @@
 #include "engine/event_fields.h"
 
+#include "resolve/recorded_fields.h"
+
 enum { PLACE_BYTES = 2 };
 
 struct meaning meaning_of_field(const struct format_field *field)
@@ -83,6 +85,15 @@ struct evaluation evaluation_of_event(const struct existing_event *event, struct
         .origin = {.trees = arena, .home = TYPE_OF_KERNEL}, .targets = targets, .fields = fields};
 }
 
+bool condition_reaches_past_event(const struct condition *condition,
+                                  const struct existing_event *event, struct targets *targets)
+{
+    g_autoptr(Arena) arena = arena_new();
+    struct evaluation evaluation = evaluation_of_event(event, targets, arena);
+    const char *why;
+    return expr_reaches_past_event(evaluate_test(&evaluation, condition->syntax, &why, NULL));
+}
+
 static struct filter_field filter_field_of(const struct existing_event *event,
                                            const struct format_field *field, struct arena *trees)
 {
@@ -124,6 +135,8 @@ struct shape shape_of_record(const struct event_format *format, struct arena *tr
     uint64_t fixed_bytes = sizeof(uint64_t);
 
     FOR_EACH (struct format_field, field, format->fields) {
+        if (field->is_hidden_from_programs)
+            continue;
         fixed_bytes = MAX(fixed_bytes, field->offset + field->size);
         last_dynamic = field->is_dynamic ? field : last_dynamic;
     }

@@ -11,7 +11,7 @@ enum outcome { FAILS, HOLDS };
 struct printer {
     const GArray *fields;
     struct arena *arena;
-    bool is_partial, follows_pointer, has_long_glob;
+    bool is_partial, follows_pointer;
 };
 
 /* A value that is the low `width` bits of `base`, extended. With no `base` it is nothing so simple.
@@ -200,7 +200,6 @@ static const char *print_match(struct printer *printer, const struct expr *match
     if (field->kind == FILTER_TEXT)
         return as_wanted(printer, text, wanted);
     printer->follows_pointer = true;
-    printer->has_long_glob |= test->is_glob && !glob_is_prefix(test->pattern);
     return wanted == HOLDS ? text : printed(printer, "%s ~ \"*\" && !(%s)", name, text);
 }
 
@@ -269,7 +268,6 @@ struct kernel_filter kernel_filter_of(const struct expr *test, const GArray *fie
     struct kernel_filter filter = {.text = print_truth(&printer, test, HOLDS)};
 
     filter.is_exact = !printer.is_partial;
-    filter.has_long_glob = printer.has_long_glob;
     if (printer.follows_pointer && filter.is_exact)
         filter.undecided =
             printed(&printer, "!(%s) && !(%s)", filter.text, print_truth(&printer, test, FAILS));

@@ -137,6 +137,23 @@ static bool work_out(struct working *working, GError **error)
     return true;
 }
 
+static bool names_field_hidden_from_programs(const struct working *working)
+{
+    const struct recorder *recorder = working->recorder;
+    FOR_EACH (struct format_field, field, working->event->format->fields) {
+        if (!field->is_hidden_from_programs)
+            continue;
+        if (working->test && syntax_mentions(recorder->condition->syntax, field->name))
+            return true;
+        for (unsigned i = 0; i < working->shapes->len; i++) {
+            const struct argument *extra = recorder->extras->pdata[i];
+            if (syntax_mentions(extra->syntax, field->name))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* A probe that someone else has made gives a program its registers, and not its record. */
 static bool is_for_program(const struct working *working, const struct subscription *subscription)
 {
@@ -146,7 +163,8 @@ static bool is_for_program(const struct working *working, const struct subscript
     bool is_sure = recording->bpf.is_modern || !stack_is_wanted(subscription->stack_mode);
 
     return recording->engine->capabilities.runs_programs && !working->event->probes->len &&
-           has_work && is_sure && !working->evaluation.is_interpreted;
+           has_work && is_sure && !working->evaluation.is_interpreted &&
+           !names_field_hidden_from_programs(working);
 }
 
 /* Another tool may have defined the probe, or the kernel may have changed since. */
@@ -194,12 +212,12 @@ static void count_undecided_hits(const struct working *working, const struct bin
     watch.is_hidden = true;
     watch.filter = working->filter.undecided;
     engine->operations->add_event(engine, working->event, &watch);
-    if (working->filter.has_long_glob)
-        diagnostics_warn(recorder->recording->diagnostics, WARNING_MISSED_HITS,
-                         engine->capabilities.why_no_programs,
-                         "the kernel's filter on %s matches a glob against only the first %d bytes "
-                         "of a text.",
-                         shown->name, MOST_FILTERED_TEXT_BYTES);
+    diagnostics_warn(recorder->recording->diagnostics, WARNING_MISSED_HITS,
+                     engine->capabilities.why_no_programs,
+                     "the kernel itself compares the text that %s points to. It sees only the "
+                     "first %d bytes, and older kernels take an unreadable text for the last one "
+                     "that they read.",
+                     shown->name, MOST_FILTERED_TEXT_BYTES);
 }
 
 bool recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
