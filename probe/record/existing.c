@@ -198,6 +198,24 @@ static bool check_existing_uprobe(const struct recording *recording,
                 event->name, probe->base);
 }
 
+/* cprobe guards the reads of its own probes, and cannot add to one that exists. */
+static void note_unmarked_reads(const struct recording *recording,
+                                const struct existing_event *event,
+                                const struct listed_probe *probe)
+{
+    if (!g_regex_match_simple("=[-+@](?!\\S*:u?string)", probe->line, G_REGEX_RAW, 0))
+        return;
+    g_autofree char *message = g_strdup_printf("%s reads memory, and the kernel records a number "
+                                               "that it fails to read as 0 or as stale bytes.",
+                                               event->name);
+    diagnostics_add_once(
+        recording->diagnostics,
+        (struct diagnostic){.severity = SEVERITY_NOTE,
+                            .code = WARNING_OMITTED_VALUE,
+                            .message = message,
+                            .hint = "'cprobe trace SPEC' shows such a value as ?."});
+}
+
 /* The kernel's filter drops a hit whose text it cannot read, so a second one passes just those. */
 static void count_undecided_hits(const struct working *working, const struct binding *shown)
 {
@@ -242,6 +260,7 @@ bool recorder_add_existing(struct recorder *recorder, const struct existing_even
     FOR_EACH_POINTER (const struct listed_probe, probe, event->probes) {
         if (event->is_uprobe && !check_existing_uprobe(recorder->recording, event, probe, error))
             return false;
+        note_unmarked_reads(recorder->recording, event, probe);
     }
     if (!work_out(&working, error))
         return false;

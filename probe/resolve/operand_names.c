@@ -118,12 +118,13 @@ static bool operand_of_return(const struct evaluation *evaluation, const char *n
         return FAIL(error, ERROR_NO_VARIABLE,
                     "With no debug information its type is not known; record "
                     "it as a field, as in ret=$retval:s32.");
-    if (strcmp(name, "$duration") == 0)
-        result->value =
-            value_computed(trees, type_of_integer(TYPE_UNSIGNED, sizeof(uint64_t)),
-                           expr_binary(trees, EXPR_SUBTRACT, now, saved(trees, now)), NULL);
-    else
+    if (strcmp(name, "$retval") == 0) {
         result->value = value_of_result(site);
+        return true;
+    }
+    note_if_call_only_starts_work(site, evaluation->diagnostics);
+    result->value = value_computed(trees, type_of_integer(TYPE_UNSIGNED, sizeof(uint64_t)),
+                                   expr_binary(trees, EXPR_SUBTRACT, now, saved(trees, now)), NULL);
     return true;
 }
 

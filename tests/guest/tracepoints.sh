@@ -35,6 +35,15 @@ test_a_key_that_only_one_tracepoint_has() {
   has "$(<events.json)" '"key":{"flags":256},"count":4'
 }
 
+test_an_added_probe_has_conditions_and_says_what_it_cannot_mark() {
+  local program=$CASES/conditions/prog
+  cprobe -q -x "$program" 'named id first=text[0] text=text:string'
+  same "$(json .fields.id trace -e probe_prog:named --where 'id < 4294967296 && id != 3 && text != "abc"' -- "$program")" 1
+  has "$(<messages)" "could not be evaluated for 1 hit"
+  has "$(<messages)" "records a number that it fails to read as 0"
+  cprobe -q -d probe_prog:named
+}
+
 test_labels_are_what_the_kernel_prints() {
   local events=(sched:sched_switch workqueue:workqueue_execute_start block:block_rq_complete) instance=$T/instances/reference label
   mkdir "$instance"
