@@ -1,7 +1,9 @@
 #include "scopes.h"
 
 #include "binary/symbols.h"
+#include "go_variables.h"
 #include "operations.h"
+#include "scope_index.h"
 
 enum { MOST_IMPORT_DEPTH = 32 };
 
@@ -141,19 +143,22 @@ static void add_children(struct collector *collector, Dwarf_Die *scope)
     unsigned repeats = 0, packed = 0;
     Dwarf_Die imported;
 
-    FOR_EACH_CHILD (child, scope) {
+    FOR_EACH (Dwarf_Die, declaration, scope_declarations(collector->info, scope)) {
+        Dwarf_Die child = *declaration;
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_formal_parameter && die_is_go_result(&child)) {
             add(collector, (struct declaration){.die = child, .kind = VARIABLE_LOCAL});
-        } else if (tag == DW_TAG_formal_parameter) {
+        } else if (tag == DW_TAG_formal_parameter && !is_unnamed_in_go(dwarf_diename(&child))) {
             add_parameter(collector, child, &repeats);
         } else if (tag == DW_TAG_GNU_formal_parameter_pack) {
             FOR_EACH_CHILD (element, &child)
                 add_pack_element(collector, element, dwarf_diename(&child) ?: dwarf_diename(&element) ?: "args", packed++);
         } else if (tag == DW_TAG_variable && !dwarf_hasattr(&child, DW_AT_declaration)) {
             const char *name = die_is_on_go_heap(&child) ? dwarf_diename(&child) + 1 : NULL;
-            add(collector,
-                (struct declaration){.name = name, .die = child, .kind = VARIABLE_LOCAL});
+            /* A parameter that escapes is copied to the heap only after the entry. */
+            if (!name || !known(collector, name) || !is_at_go_entry(collector->place))
+                add(collector,
+                    (struct declaration){.name = name, .die = child, .kind = VARIABLE_LOCAL});
         } else if (tag == DW_TAG_imported_declaration && collector->only &&
                    die_reference(&child, DW_AT_import, &imported) &&
                    dwarf_tag(&imported) == DW_TAG_variable) {
@@ -190,10 +195,10 @@ static void add_locals(struct collector *collector, Dwarf_Die *scope, unsigned d
     collector->in_abstract_scope = false;
     add_children(collector, scope);
 
-    FOR_EACH_CHILD (child, scope) {
-        if (dwarf_tag(&child) == DW_TAG_lexical_block && depth < MOST_DIE_DEPTH &&
-            block_holds(&child, collector->place->address))
-            add_locals(collector, &child, depth + 1);
+    g_autoptr(GArray) blocks = scope_blocks_at(collector->info, scope, collector->place->address);
+    FOR_EACH (Dwarf_Die, block, blocks) {
+        if (depth < MOST_DIE_DEPTH && block_holds(block, collector->place->address))
+            add_locals(collector, block, depth + 1);
     }
 }
 

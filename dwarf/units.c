@@ -28,7 +28,6 @@ static void free_unit(void *data)
     g_clear_pointer(&unit->lines, line_table_free);
     g_clear_pointer(&unit->functions, g_array_unref);
     g_clear_pointer(&unit->enclosures, g_hash_table_unref);
-    g_clear_pointer(&unit->result_uses, g_hash_table_unref);
     g_free(unit);
 }
 

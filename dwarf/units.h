@@ -20,9 +20,8 @@ struct unit {
     Dwarf_Die skeleton; /* has the line table and the address ranges */
     uint8_t type;       /* DW_UT_* */
     struct line_table *lines;
-    GArray *functions;       /* struct function_range, sorted */
-    GHashTable *result_uses; /* by the entry of the function that is called */
-    GHashTable *enclosures;  /* DIE address -> the namespace or class around it */
+    GArray *functions;      /* struct function_range, sorted */
+    GHashTable *enclosures; /* DIE address -> the namespace or class around it */
 };
 
 struct unit *unit_of(struct debug_info *info, Dwarf_CU *cu);

@@ -2,6 +2,7 @@
 
 #include "entry_links.h"
 #include "operand_names.h"
+#include "unassigned.h"
 #include "value/moments.h"
 #include "verbatim.h"
 
@@ -439,5 +440,7 @@ bool arguments_resolve(struct site *site, const struct plan_request *request, GA
         else if (!add_argument(&resolver, argument, (int)i, error))
             return false;
     }
+    if (request->capabilities->is_recording && arguments->len)
+        note_unassigned_locals(site, request->diagnostics);
     return true;
 }
