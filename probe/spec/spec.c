@@ -85,6 +85,9 @@ static size_t plain_length(const GString *name, const char *at)
 {
     int last = name->len ? name->str[name->len - 1] : '\0';
 
+    /* A blank after a quote or an escape always ends the name. */
+    if (*at == ' ' && name->len && (at[-1] == '"' || (name->len > 1 && at[-2] == '\\')))
+        return 0;
     /* The others are in Go's "type:.eq.T", and in its types of channels. */
     if (g_str_has_prefix(at, "::") || g_str_has_prefix(at, ":.") ||
         g_str_has_prefix(at, "<-chan") || g_str_has_prefix(at, "<- "))

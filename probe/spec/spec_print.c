@@ -38,6 +38,8 @@ static void append_name(GString *text, const struct point *point, const char *na
         bool is_wild = strchr("*?[", *at);
         bool is_plain = is_wild || g_ascii_isalpha(*at) || (at != name && g_ascii_isdigit(*at)) ||
                         (*at == '_' && at != name + 3);
+        /* The word after "operator" would become a part of the name. */
+        is_plain &= at[1] || !g_str_has_suffix(name, "operator");
         /* An escaped blank at the end would be trimmed. */
         g_string_append_printf(text, is_plain ? "%c" : *at == ' ' ? "\"%c\"" : "\\%c", *at);
     }

@@ -59,7 +59,7 @@ test_an_unnamed_result_is_labelled() {
 
 test_a_lack_of_descriptors_is_named() {
   for limit in 18 21 27 30 33 36; do
-    said=$(ulimit -n $limit && "$CPROBE" trace -g -x "$FIB" 'fib n' -- "$FIB" 1 2>&1 || true)
+    said=$(ulimit -n $limit; "$CPROBE" trace -g -x "$FIB" 'fib n' -- "$FIB" 1 2>&1 || true)
     [[ $said == *" n=1"*" main fib.c"*__libc_start* && $said != *unknown* ]] || has "$said" "Too many open files"
     lacks "$said" "fault in cprobe"
   done
