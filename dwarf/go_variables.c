@@ -22,11 +22,18 @@ static bool is_whole(const struct instance *function, const struct prototype *pr
     struct debug_info *info = info_of(function);
     struct place entry = {.address = function->entry, .instance = function};
 
+    /* These versions leave parameters out, but do name the registers of each that they list. */
+    const char *version = strstr(unit_producer(info, instance_die(function)->cu), " go1.");
+    bool is_old = version && g_ascii_strtoull(version + strlen(" go1."), NULL, 10) < 22;
+
     if (!go_frame_fits(info->binary, info->trees, function->entry, prototype))
         return false;
     for (unsigned i = 0; i < prototype->parameter_count; i++) {
-        if (registers_of(parameter_as_described(&entry, prototype->parameters[i].name)) &
-            ~registers_of(go_parameter(info->arch, info->trees, prototype, i)))
+        uint64_t described =
+            registers_of(parameter_as_described(&entry, prototype->parameters[i].name));
+        uint64_t passed = registers_of(go_parameter(info->arch, info->trees, prototype, i));
+        if ((described & ~passed) ||
+            (is_old && passed && !described && prototype->parameters[i].name))
             return false;
     }
     return true;
