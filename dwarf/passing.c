@@ -154,3 +154,10 @@ bool find_passed_parameter(const struct instance *function, const struct variabl
     *location = prototype->is_from_llvm ? without_unread(info->trees, passed, read) : passed;
     return true;
 }
+
+bool llvm_may_have_optimized(const struct instance *function)
+{
+    return instance_language(function) == LANGUAGE_RUST ||
+           dwarf_hasattr(instance_die(function), DW_AT_call_all_calls) ||
+           dwarf_hasattr(instance_die(function), DW_AT_GNU_all_call_sites);
+}

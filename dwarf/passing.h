@@ -14,3 +14,5 @@ enum convention convention_by_parameters(const struct instance *function,
  */
 bool find_passed_parameter(const struct instance *function, const struct variable *variable,
                            struct location *location);
+/* clang tells that by describing its calls. Rust does not tell. */
+bool llvm_may_have_optimized(const struct instance *function);

@@ -44,17 +44,14 @@ static enum signature signature_of(const struct instance *instance, const char *
 {
     Dwarf_Die die = *instance_die(instance);
     const struct symbol *symbol = symbol_at(info_of(instance)->binary, instance->entry);
-    /* Rust does not say whether it has optimized. */
-    bool may_be_optimized = instance_language(instance) == LANGUAGE_RUST ||
-                            dwarf_hasattr(&die, DW_AT_call_all_calls) ||
-                            dwarf_hasattr(&die, DW_AT_GNU_all_call_sites);
 
     if (die_number(&die, DW_AT_calling_convention, 0) == DW_CC_nocall)
         return SIGNATURE_CHANGED;
     if (symbol && symbol_is_clone(symbol))
         return strstr(symbol->name, ".isra") || symbol_is_fragment(symbol) ? SIGNATURE_CLONED
                                                                            : SIGNATURE_SPECIALIZED;
-    if (!symbol || symbol->strength || !may_be_optimized || !strstr(producer, "clang"))
+    if (!symbol || symbol->strength || !llvm_may_have_optimized(instance) ||
+        !strstr(producer, "clang"))
         return SIGNATURE_KEPT;
     return would_mark_change(producer, &die) ? SIGNATURE_PRIVATE : SIGNATURE_DOUBTFUL;
 }

@@ -383,33 +383,41 @@ static struct location completed(struct debug_info *info, const struct place *pl
     return location_missing_bits(passed, bits) < missing ? passed : described;
 }
 
-static bool is_slot_ignored(struct debug_info *info, const struct place *place, int64_t offset)
+/* Whether the function uses none of these bytes of its caller's frame. */
+static bool is_slot_ignored(struct debug_info *info, const struct place *place,
+                            const struct piece *slot, uint64_t size)
 {
+    int64_t offset = offset_in_callers_frame(info, place->address, slot);
     g_autoptr(Code) code = offset >= 0 ? code_around(info->binary, place->address, NULL) : NULL;
+
     for (unsigned i = 0; code && i < code->instructions->len; i++) {
         const struct instruction *at = &g_array_index(code->instructions, struct instruction, i);
-        if (offset_used_in_callers_frame(info, at) == offset ||
+        if ((uint64_t)(offset_used_in_callers_frame(info, at) - offset) < size ||
             (at->flow == FLOW_JUMP && !code_at(code, at->target)))
             return false;
     }
     return code;
 }
 
-/* An object that goes by its address is a copy, which a caller need not make for a function that it
- * knows to ignore it. */
+/* An object that is passed in memory is a copy, which a caller need not make for a function that it
+ * knows to ignore it. gcc does make one that goes on the stack. */
 static bool may_lack_copy(struct debug_info *info, const struct place *place,
-                          struct location location)
+                          const struct type *type, struct location location)
 {
     struct piece slot = *location.pieces;
 
     if (location.count != 1 || slot.kind != PIECE_MEMORY)
         return false;
-    if (slot.expr->op == EXPR_REGISTER)
-        return (expr_registers(slot.expr) & info->arch->argument_registers) &&
-               register_is_ignored(info->binary, function_entry(place), slot.expr->value);
-    slot.expr = slot.expr->op == EXPR_LOAD ? slot.expr->a : NULL;
-    return slot.expr &&
-           is_slot_ignored(info, place, offset_in_callers_frame(info, place->address, &slot));
+    if (slot.expr->op == EXPR_REGISTER &&
+        (expr_registers(slot.expr) & info->arch->argument_registers))
+        return register_is_ignored(info->binary, function_entry(place), slot.expr->value);
+    if (slot.expr->op == EXPR_LOAD) {
+        slot.expr = slot.expr->a;
+        return is_slot_ignored(info, place, &slot, sizeof(uint64_t));
+    }
+    return !type_is_scalar(type) && instance_prototype(place->instance)->is_from_llvm &&
+           llvm_may_have_optimized(place->instance) &&
+           is_slot_ignored(info, place, &slot, type_size(type));
 }
 
 struct location debug_variable_location(const struct place *place, const struct variable *variable)
@@ -426,7 +434,7 @@ struct location debug_variable_location(const struct place *place, const struct 
         (place->address != function_entry(place) || place->view != VIEW_LAST))
         return follow_passed_address(place, variable, location);
     location = follow_passed_address(place, variable, completed(info, place, variable, location));
-    return may_lack_copy(info, place, location)
+    return may_lack_copy(info, place, variable_type(place, variable), location)
                ? location_missing(info->trees, "is unused, so the caller may not have copied it")
                : location;
 }
