@@ -211,6 +211,31 @@ int64_t offset_used_in_callers_frame(struct debug_info *info, const struct instr
     return offset_in_callers_frame(info, at->address, &slot);
 }
 
+/*
+ * For an object that is passed by its address, gcc names the register that has the address at some
+ * point, and not when. It may be loaded from the stack only in the body, or be used and then reused
+ * for what looks like a prologue's store. `setup` is the first write to it.
+ */
+static bool is_register_unsure(const struct home *home, const struct code *code,
+                               const struct instruction *setup, int number, struct stores stores)
+{
+    struct debug_info *info = home->context.info;
+
+    if (instance_prototype(home->function)->is_from_llvm)
+        return false;
+    if (setup->address >= prologue_end(home->function) &&
+        !(stores.bytes && stores.after > setup->address))
+        return setup->slot_size == sizeof(uint64_t) &&
+               offset_used_in_callers_frame(info, setup) >= 0;
+    for (const struct instruction *at = code_at(code, home->function->entry); at && at <= setup;
+         at = code_next(code, at)) {
+        if (at->slot_size && at->slot_base == number &&
+            (info->arch->argument_registers & REGISTER_BIT(number)))
+            return true;
+    }
+    return false;
+}
+
 static struct arrival home_arrival(const struct home *home)
 {
     struct debug_info *info = home->context.info;
@@ -234,10 +259,7 @@ static struct arrival home_arrival(const struct home *home)
     bool is_frame = slot.base == (int)arch->stack_pointer ||
                     slot.base == (int)arch->frame_pointer || home->ops->atom == DW_OP_fbreg;
     const struct instruction *setup = is_frame ? NULL : next_write(arch, code, entry, slot.base);
-    /* For an address that comes on the stack, gcc names the register that has it at some point. */
-    if (setup && setup->address >= body && setup->slot_size == sizeof(uint64_t) &&
-        !instance_prototype(home->function)->is_from_llvm &&
-        offset_used_in_callers_frame(info, setup) >= 0)
+    if (setup && is_register_unsure(home, code, setup, slot.base, stores))
         return (struct arrival){.is_never = true};
     bool is_kept = is_frame || (arch->preserved_registers & REGISTER_BIT(slot.base));
     struct arrival arrival = {.address = body,
