@@ -29,7 +29,7 @@ test_a_moved_probe_has_the_same_values_and_stack() {
 }
 
 test_a_probe_is_not_moved_past_a_crash() {
-  same "$(STATUS=139 json .event trace -x "$LANDING" is_set -- "$LANDING" crash)" probe_prog:is_set
+  same "$(STATUS=139 json .event trace -x "$LANDING" is_set -- "$LANDING" crash)" "probe_prog:is_set killed"
 }
 
 test_a_probe_is_not_moved_to_where_another_function_joins() {
