@@ -25,7 +25,7 @@ FUZZERS := $(patsubst %.c,build/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
 INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/cprobe share/man/man1/cprobe.1 share/bash-completion/completions/cprobe)
 
-.PHONY: all clean install uninstall deb demo sanitized cross-built test-programs test-quick test test-matrix test-all test-debian-13 parity compare lint fuzz bench
+.PHONY: all clean install uninstall deb demo sanitized cross-built test-programs test-quick test test-matrix test-all test-debian-13 parity compare lint fuzz fuzz-values bench
 .SECONDARY:
 all: $(BUILD)/cprobe
 
@@ -134,6 +134,14 @@ fuzz:
 	@$(SUBMAKE) -C fixtures/programs
 	@$(SUBMAKE) BUILD=build/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' $(FUZZERS)
 	@printf '%s\n' $(FUZZERS) | xargs -n 1 -P $(shell nproc) tests/fuzz/run $(FUZZ_SECONDS)
+
+fuzz-values:
+	@packaging/install-packages test
+	@fixtures/fetch-kernels 6.12 7.3-arm64
+	@$(SUBMAKE) all cross-built
+	@tests/generated/fuzz
+	@tests/generated/arm64
+	@tests/generated_lines/run
 
 bench:
 	@packaging/install-packages bench
