@@ -5,6 +5,8 @@
 
 /* How far the surroundings of a probe are searched, which keeps the work linear. */
 enum { MOST_INSTRUCTIONS_SEARCHED = 64, MOST_PROBES_SEARCHED = 256 };
+/* A comparison may stand between a combination of two tests and its branch. */
+enum { MOST_STEPS_TO_BRANCH = 2 };
 
 struct survey {
     struct debug_info *info;
@@ -268,33 +270,32 @@ static void find_lone_jumps(const struct survey *survey)
     }
 }
 
-/* Whether the line's branch goes by two results that were put together, and not by one test. */
+/* Whether the line's branch goes by two results that were just put together. */
 static bool has_combined_test(const struct survey *survey, const struct line_probe *probe)
 {
-    const struct instruction *at = code_at(survey->code, place_of(probe)->address), *before = NULL;
-    bool keeps_result = false;
+    const struct instruction *at = code_at(survey->code, place_of(probe)->address), *combining = NULL;
 
     for (unsigned i = 0; at && at->flow == FLOW_NEXT && i < MOST_INSTRUCTIONS_SEARCHED; i++) {
-        keeps_result |= at->may_not_write && at->writes && !at->uses_memory;
-        before = at;
+        bool sets_by_flags = at->may_not_write && at->writes && !at->uses_memory;
+        if (sets_by_flags || (at->writes && __builtin_popcountll(at->reads) > 1))
+            combining = at;
         at = next_in_block(survey->code, at);
     }
-    if (!at || !before || at->flow != FLOW_BRANCH || !is_instruction_of(survey, at->address, probe))
-        return false;
-    return keeps_result || (before->writes && __builtin_popcountll(before->reads) > 1);
+    return at && at->flow == FLOW_BRANCH && combining && at - combining <= MOST_STEPS_TO_BRANCH &&
+           is_instruction_of(survey, at->address, probe);
 }
 
-/* gcc makes one test of two nested ones. The outer line is then left without a branch. */
+/* gcc makes one test of two nested ones. The outer line is then left with only a marker. */
 static void find_combined_tests(const struct survey *survey)
 {
     for (unsigned i = 1; i < survey->count; i++) {
         struct line_probe *probe = &survey->probes[i];
         const struct place *own = place_of(probe), *outer = place_of(probe - 1);
+        bool follows_directly = outer->instance == own->instance && outer->line < own->line &&
+                                outer->line == probe->ways_in.dominating_line &&
+                                !probe->ways_in.follows_join && probe[-1].runs_straight;
 
-        probe->ways_in.may_be_misplaced =
-            outer->instance == own->instance && outer->line < own->line &&
-            outer->line == probe->ways_in.dominating_line && !probe->ways_in.follows_join &&
-            probe[-1].runs_straight && has_combined_test(survey, probe);
+        probe->ways_in.may_be_misplaced = follows_directly && has_combined_test(survey, probe);
     }
 }
 

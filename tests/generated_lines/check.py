@@ -141,7 +141,10 @@ class Trial:
     def check_calls(self, events: list[Event]) -> None:
         starts = [index for index, event in enumerate(events) if event["event"] == "call"]
         results = [event["value"] for event in events if event["event"] == "return"]
-        if len(starts) != len(self.calls) or results != [call.result for call in self.calls]:
+        # An optimizer may leave out a result that it knows.
+        is_right = [result == call.result or (result is None and self.build.is_optimized)
+                    for result, call in zip(results, self.calls)]
+        if not len(starts) == len(results) == len(self.calls) or not all(is_right):
             sys.exit(f"{self.program.name}: the calls or their results are not those of the program")
         called = [self.language.prefix + call.function.name for call in self.calls]
         stepped = lines_of_calls(self.program, self.source.name, called)

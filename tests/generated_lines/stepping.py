@@ -38,7 +38,7 @@ class Stepper:
         if not self.pid:
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             ptrace(TRACEME, 0, 0, 0)
-            os.execv(program, [program])
+            os.execv(program, [str(program)])
         os.waitpid(self.pid, 0)
 
     def resume(self, request: int) -> None:
