@@ -29,9 +29,8 @@ struct batch {
 /* The function's own code, or that of a callee which is inlined in it. */
 struct scope {
     struct watched *watched;
-    const struct line_probe *last;          /* that has fired in it; or NULL */
-    const struct line_probe *first_of_line; /* the hit with which that one's line began */
-    GPtrArray *passed; /* the probes that have fired since that one's line began */
+    const struct line_probe *last; /* that has fired in it; or NULL */
+    GPtrArray *passed;             /* the probes that have fired since that one's line began */
     struct ambiguity ambiguity;
     bool is_ambiguous; /* as of its latest hit */
     size_t last_entry; /* of that line, counting those that were shown */
@@ -220,9 +219,6 @@ static bool begins_line(const struct scope *scope, const struct line_probe *prob
         return true;
     if (probe->evidence == LINE_BY_MARKER)
         return g_ptr_array_find(scope->passed, probe, NULL);
-    /* A loop may end with a jump that bears its head's line, and so has begun this turn already. */
-    if (scope->last == scope->first_of_line && scope->last->only_jumps && probe != scope->last)
-        return false;
     return probe->evidence == LINE_BY_ROW && probe <= scope->last;
 }
 
@@ -236,7 +232,6 @@ static void hold_line(struct line_log *log, struct logged_call *call, struct sco
                                .is_ambiguous = scope->is_ambiguous};
 
     g_ptr_array_set_size(scope->passed, 0);
-    scope->first_of_line = hit->probe;
     scope->last_entry = batch->shown + batch->entries->len;
     watched_begin_line(scope->watched, hit->probe, hold(log, call, entry));
 }

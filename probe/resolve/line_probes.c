@@ -14,8 +14,7 @@
 struct step {
     struct statement statement;
     enum line_evidence evidence;
-    bool is_in_source_order; /* as unoptimized code is */
-    uint64_t end;            /* where the code of another line begins */
+    uint64_t end; /* where the code of another line begins */
 };
 
 const struct instance *outermost_copy(const struct region *region, const struct instance *instance)
@@ -226,18 +225,33 @@ static bool only_continues(const struct run *run, const struct statement *statem
             g_hash_table_contains(run->lines, instance_line_key(place->instance, place->line)));
 }
 
-/* LLVM gives the jump at the end of a block the line of the `if` above, which has not run again. */
-static bool only_leaves_block(const struct code *code, const struct step *step, const GArray *steps)
+/* A set of instance_line_key()s. It is empty where an optimizer may have moved a line's test. */
+static GHashTable *lines_with_tests(const struct instance *holder, const struct code *code,
+                                    const GArray *steps)
 {
-    const struct place *place = &step->statement.place;
-    const struct instruction *at = code ? code_at(code, place->address) : NULL;
-    if (!at || at->flow != FLOW_JUMP || at->target <= at->address ||
-        step->evidence != LINE_BY_ROW || step == &g_array_index(steps, struct step, 0))
-        return false;
+    GHashTable *lines = g_hash_table_new(NULL, NULL);
+    if (!code || function_optimizer(holder) != OPTIMIZER_NONE ||
+        instance_language(holder) == LANGUAGE_GO)
+        return lines;
 
-    const struct place *before = &step[-1].statement.place;
-    return before->instance == place->instance && step->is_in_source_order &&
-           before->line > place->line;
+    for (unsigned i = 0; i < steps->len; i++) {
+        const struct step *step = &g_array_index(steps, struct step, i);
+        const struct place *place = &step->statement.place;
+        uint64_t end = i + 1 < steps->len ? step[1].statement.place.address : UINT64_MAX;
+        for (const struct instruction *at = code_at(code, place->address); at && at->address < end;
+             at = code_next(code, at)) {
+            if (at->flow == FLOW_BRANCH || (at->flow == FLOW_JUMP && !at->target))
+                g_hash_table_add(lines, instance_line_key(place->instance, place->line));
+        }
+    }
+    return lines;
+}
+
+/* LLVM gives the jump at the end of a block the line of the test above, which has not run again. */
+static bool only_leaves_block(struct image *image, GHashTable *tests, const struct place *place)
+{
+    return g_hash_table_contains(tests, instance_line_key(place->instance, place->line)) &&
+           only_jumps(image, place->address);
 }
 
 static bool may_be_joined_between(const struct code *code, uint64_t from, uint64_t to)
@@ -298,14 +312,11 @@ static const GArray *steps_of(const struct line_planner *planner, const struct i
         return steps;
     g_autoptr(GArray) statements = statements_of_function(holder);
     bool has_only_markers = function_has_markers(holder);
-    bool is_unoptimized =
-        function_optimizer(holder) == OPTIMIZER_NONE && instance_language(holder) != LANGUAGE_GO;
 
     g_hash_table_insert(planner->steps, (void *)holder, steps = ARRAY_OF(struct step));
     FOR_EACH (struct statement, statement, statements) {
         statement->is_marker |= has_only_markers;
         struct step step = {.statement = *statement,
-                            .is_in_source_order = is_unoptimized,
                             .evidence = statement->is_marker ? LINE_BY_MARKER : LINE_BY_ROW};
         append_calling_lines(steps, *statement);
         g_array_append_val(steps, step);
@@ -318,6 +329,7 @@ void planner_add_lines(struct line_planner *planner, const struct instance *hold
 {
     const GArray *steps = steps_of(planner, holder);
     g_autoptr(Code) code = code_around(planner->target->image->binary, holder->entry, NULL);
+    g_autoptr(GHashTable) tests = lines_with_tests(holder, code, steps);
     g_autoptr(GHashTable) last_lines = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
     struct run run = {.last_lines = last_lines, .lines = lines};
@@ -344,7 +356,9 @@ void planner_add_lines(struct line_planner *planner, const struct instance *hold
                 listed->is_opening = true;
             continue;
         }
-        if (!only_continues(&run, statement) && !only_leaves_block(code, step, steps))
+        if (only_leaves_block(planner->target->image, tests, &statement->place))
+            continue;
+        if (!only_continues(&run, statement))
             add_statement(planner, step, copy);
         g_hash_table_insert(last_lines, (void *)statement->place.instance,
                             KEY(statement->place.line));

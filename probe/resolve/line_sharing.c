@@ -273,7 +273,8 @@ static void find_lone_jumps(const struct survey *survey)
 /* Whether the line's branch goes by two results that were just put together. */
 static bool has_combined_test(const struct survey *survey, const struct line_probe *probe)
 {
-    const struct instruction *at = code_at(survey->code, place_of(probe)->address), *combining = NULL;
+    const struct instruction *at = code_at(survey->code, place_of(probe)->address),
+                             *combining = NULL;
 
     for (unsigned i = 0; at && at->flow == FLOW_NEXT && i < MOST_INSTRUCTIONS_SEARCHED; i++) {
         bool sets_by_flags = at->may_not_write && at->writes && !at->uses_memory;
