@@ -13,6 +13,7 @@ typedef struct image {
     /* For a kernel or module that has no DWARF, a sentence; else NULL. */
     const char *how_to_get_dwarf;
     bool uses_btf;
+    bool has_only_btf; /* and so no symbols, which tell of clones and namesakes */
 } Image;
 
 /* `search` may be NULL. */

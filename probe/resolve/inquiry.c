@@ -322,11 +322,16 @@ void target_note_no_dwarf(const struct target *target, struct diagnostics *diagn
     const struct image *image = target->image;
     if (!image->how_to_get_dwarf || target->set->has_noted_no_dwarf)
         return;
+    const char *of_raw_btf =
+        "Raw BTF has no symbols either, so a function that the compiler cloned, or that shares its "
+        "name, may have its parameters elsewhere. Give the vmlinux with -k.";
+
     target->set->has_noted_no_dwarf = true;
     diagnostics_add(
         diagnostics,
         (struct diagnostic){.severity = SEVERITY_NOTE,
                             .code = WARNING_MISSED_HITS,
+                            .hint = image->has_only_btf ? of_raw_btf : NULL,
                             .message = image->uses_btf
                                            ? "using BTF, so inlined copies are not seen."
                                            : "with no DWARF, inlined copies are not seen."});

@@ -69,6 +69,20 @@ static bool open_target(struct targets *targets, struct target_request request,
     return release && open_module(targets, request, release, target, error);
 }
 
+/* A loaded module's name may lead to no file, when the user has given that file by its path. */
+static struct target *loaded_module_named(const struct targets *targets, const char *name)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, targets->entries);
+    for (struct entry *entry; g_hash_table_iter_next(&iterator, NULL, (void **)&entry);) {
+        const struct target *target = &entry->target;
+        if (!entry->error && target->is_loaded && strcmp(target->module, name) == 0 &&
+            binary_file(target->image->binary)->elf)
+            return &entry->target;
+    }
+    return NULL;
+}
+
 struct target *targets_get(struct targets *targets, struct target_request request, GError **error)
 {
     if (request.kind == BINARY_KERNEL && !request.name)
@@ -78,6 +92,10 @@ struct target *targets_get(struct targets *targets, struct target_request reques
     struct entry *entry = g_hash_table_lookup(targets->entries, key);
 
     if (!entry) {
+        struct target *same =
+            request.kind == BINARY_MODULE ? loaded_module_named(targets, request.name) : NULL;
+        if (same)
+            return same;
         entry = g_new0(struct entry, 1);
         entry->kind = request.kind;
         entry->target.descriptor = -1;

@@ -125,6 +125,7 @@ static bool open_raw_btf(struct targets *targets, const char *path, struct targe
     if (!target->image) {
         g_autofree char *list = btf_types_symbol_list(types);
         target->image = image_from_symbol_list(path, list, btf_types_arch(types));
+        target->image->has_only_btf = true;
     }
     g_autofree char *lead = g_strdup_printf("%s is only BTF", path);
     note_lack_of_dwarf(targets, target->image, lead, NULL, NULL);

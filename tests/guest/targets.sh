@@ -16,6 +16,22 @@ test_loaded_modules_take_part() {
   rmmod xfs
 }
 
+# with_no_debug_package COMMAND...: runs it where no debug file of the kernel or its modules is to be seen.
+with_no_debug_package() { unshare -m sh -c 'mount -t tmpfs none /usr/lib/debug && exec "$@"' - "$@"; }
+
+test_a_module_with_a_debug_file_of_its_own() {
+  file=usr/lib/debug/lib/modules/$(uname -r)/kernel/drivers/net/dummy.ko
+  line=$(grep -n -m 1 'ether_setup(dev)' "$SOURCE/drivers/net/dummy.c" | cut -d: -f1)
+  install -D "/$file" "symbols/$file"
+  modprobe dummy numdummies=0
+  definition=$(with_no_debug_package "$CPROBE" --symfs symbols -D "dummy.c:$line") || true
+  cp "/$file" dummy.ko
+  with_no_debug_package "$CPROBE" trace --json -o events.json -g -m ./dummy.ko "dummy.c:$line" -- ip link add d0 type dummy || true
+  rmmod dummy
+  has "$definition" " dummy:dummy_setup+"
+  same "$(jq -r '.stack[0] | "\(.file):\(.line)"' events.json)" "drivers/net/dummy.c:$line"
+}
+
 test_a_name_that_the_kernel_lacks_is_the_commands() {
   same "$(json .fields.argc trace 'main argc' -- "$TICKER" 1)" 2
   has "$(<messages)" "taken from $TICKER"

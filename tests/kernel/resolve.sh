@@ -141,6 +141,7 @@ test_btf_gives_what_dwarf_does() {
     "$(kernel -V --type 'struct sock' --json | jq -c 'del(.members[].type)')"
   objcopy --dump-section .BTF=raw "$VMLINUX" /dev/null
   same "$(cprobe -k raw "${specs[@]}")" "$from_dwarf"
+  refuses 0 "Raw BTF has no symbols" -k raw -D 'vfs_read count'
 }
 
 test_btf_does_not_guess() {
