@@ -21,6 +21,30 @@ static const struct code_frame *outer_frame(const struct stack_level *level)
     return &g_array_index(level->frames, struct code_frame, level->frames->len - 1);
 }
 
+/*
+ * The kernel lists the frames that it could unwind, and gives the last one all the bytes that are
+ * left. A whole stack ends in entry code, which has little more than the saved registers.
+ */
+static unsigned bytes_not_unwound(const GArray *levels, unsigned most_bytes)
+{
+    enum { MOST_ENTRY_FRAME_BYTES = 1024 };
+    if (levels->len <= 1)
+        return most_bytes;
+    unsigned rest = g_array_index(levels, struct stack_level, levels->len - 1).entry->depth;
+    return rest > MOST_ENTRY_FRAME_BYTES ? rest : 0;
+}
+
+static void warn_if_incomplete(const GArray *levels, unsigned most_bytes)
+{
+    unsigned rest = bytes_not_unwound(levels, most_bytes);
+    if (!rest)
+        return;
+    output_flush();
+    say("Warning: the stack is incomplete. The kernel could unwind only %u frame%s, so %u bytes "
+        "belong to functions that it does not tell apart. The maximum is right.",
+        levels->len, levels->len == 1 ? "" : "s", rest);
+}
+
 static void show_json(const GArray *levels, unsigned most_bytes)
 {
     json_object *object = json_object_new_object(), *stack = json_object_new_array();
@@ -35,7 +59,10 @@ static void show_json(const GArray *levels, unsigned most_bytes)
     }
     json_put(object, "max", json_object_new_int64(most_bytes));
     json_put(object, "stack", stack);
+    if (bytes_not_unwound(levels, most_bytes))
+        json_put(object, "incomplete", json_object_new_boolean(true));
     print_json(object);
+    warn_if_incomplete(levels, most_bytes);
 }
 
 static void show_text(const GArray *levels, unsigned most_bytes)
@@ -52,6 +79,7 @@ static void show_text(const GArray *levels, unsigned most_bytes)
                    position ?: location);
     }
     print_line("Maximum: %u bytes", most_bytes);
+    warn_if_incomplete(levels, most_bytes);
 }
 
 static bool record(void *state, GError **error)

@@ -37,6 +37,14 @@ test_a_programs_stack() {
     "fib,main fib,fib,main fib,fib,main"
 }
 
+# The kernel saves the thread pointer only when a task is switched out.
+test_thread_locals_just_after_an_exec() {
+  pair=("$CASES"/after_exec/{first,second})
+  json . trace -x "${pair[1]}" "look has_slept own error=\$errno" -- "${pair[@]}" "${pair[@]}" "${pair[@]}" >/dev/null
+  same "$(jq -c '.fields | select(.has_slept == 1) | [.own, .error]' events.json | xargs)" "[1234,33] [1234,33] [1234,33]"
+  same "$(jq -c '.fields | select(.has_slept == 0) | [.own // 1234, .error // 33]' events.json | xargs)" "[1234,33] [1234,33] [1234,33]"
+}
+
 test_calls() {
   same "$(json 'select(.function == "fib") | if .event == "call" then .fields.n else "=\(.value)" end' calls -- "$FIB" 2)" "2 1 =1 0 =0 =1"
 }
