@@ -92,6 +92,81 @@ static void decode_slot(uint32_t word, struct instruction *out)
     }
 }
 
+/* As an operand of these instructions, register 31 is the number 0. */
+static int8_t register_or_zero(uint32_t word, unsigned shift)
+{
+    return (int8_t)((word >> shift & 31) == 31 ? CHOICE_OF_ZERO : (int)(word >> shift & 31));
+}
+
+static uint8_t orders_of_condition(unsigned condition)
+{
+    /* A test of the sign is taken as one against 0. */
+    static const uint8_t orders[16] = {[0] = ORDER_EQUAL,
+                                       [1] = ORDER_LESS | ORDER_GREATER,
+                                       [2] = ORDER_ABOVE | ORDER_EQUAL,
+                                       [3] = ORDER_BELOW,
+                                       [4] = ORDER_LESS,
+                                       [5] = ORDER_GREATER | ORDER_EQUAL,
+                                       [8] = ORDER_ABOVE,
+                                       [9] = ORDER_BELOW | ORDER_EQUAL,
+                                       [10] = ORDER_GREATER | ORDER_EQUAL,
+                                       [11] = ORDER_LESS,
+                                       [12] = ORDER_GREATER,
+                                       [13] = ORDER_LESS | ORDER_EQUAL};
+    return orders[condition & 15];
+}
+
+static void decode_comparison(uint32_t word, struct instruction *out)
+{
+    enum { EQUAL = 0, NOT_EQUAL = 1, GREATER_OR_EQUAL = 10, LESS = 11 };
+    bool is_negated = word & 1 << 24, tests_sign = word >> 31 || (word >> 19 & 31) == 31;
+
+    if (matches(word, 0x3f80001f, 0x3100001f)) { /* cmp and cmn with a constant */
+        int32_t constant = (int32_t)((word >> 10 & 0xfff) << (word & 1 << 22 ? 12 : 0));
+        out->compares = true;
+        out->compared_with = word & 1 << 30 ? constant : -constant;
+        out->reads = REGISTER_BIT(word >> 5 & 31);
+        out->writes = 0;
+    } else if (matches(word, 0xff000000, 0x54000000)) { /* b.cond */
+        out->taken_if = orders_of_condition(word);
+        out->keeps_flags = true;
+    } else if (matches(word, 0x7e000000, 0x34000000)) { /* cbz, cbnz */
+        out->compares = true;
+        out->taken_if = orders_of_condition(is_negated ? NOT_EQUAL : EQUAL);
+    } else if (matches(word, 0x7e000000, 0x36000000) && tests_sign) { /* tbz, tbnz */
+        out->compares = true;
+        out->taken_if = orders_of_condition(is_negated ? LESS : GREATER_OR_EQUAL);
+    }
+    if (out->compares && out->flow == FLOW_BRANCH)
+        out->reads = REGISTER_BIT(word & 31);
+}
+
+static void decode_move(uint32_t word, struct instruction *out)
+{
+    bool is_move = matches(word, 0x7fe0ffe0, 0x2a0003e0);
+    int8_t source = register_or_zero(word, is_move ? 16 : 5);
+
+    if (is_move || matches(word, 0xfffffc00, 0x93407c00)) { /* mov, sxtw */
+        out->copies = source >= 0;
+        out->sets_constant = source < 0;
+        out->reads = source < 0 ? 0 : REGISTER_BIT(source);
+    } else if (matches(word, 0x3f800000, 0x12800000)) { /* movn, movz */
+        uint64_t constant = (uint64_t)(word >> 5 & 0xffff) << (word >> 21 & 3) * 16;
+        out->sets_constant = true;
+        out->immediate = word & 1 << 30 ? constant : ~constant;
+        out->reads = 0;
+    } else if (matches(word, 0x7fe00c00, 0x1a800000)) { /* csel */
+        out->selects = true;
+        out->taken_if = orders_of_condition(word >> 12);
+        out->choices[0] = source;
+        out->choices[1] = register_or_zero(word, 16);
+    } else { /* ldr, ldur and ldrsw of 4 bytes or more */
+        out->loads_slot = out->slot_size && matches(word, 0xbe000000, 0xb8000000) &&
+                          (word & 3 << 22) && !matches(word, 0xc0c00000, 0xc0800000);
+    }
+    out->keeps_flags |= out->copies || out->sets_constant || out->selects || out->slot_size;
+}
+
 static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out)
 {
     static struct disassembler disassembler = {
@@ -112,6 +187,8 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
     decode_slot(word, out);
     decode_flow(word, out);
     decode_reference(word, out);
+    decode_comparison(word, out);
+    decode_move(word, out);
     return true;
 }
 

@@ -201,6 +201,11 @@ static bool is_whole_register(const cs_x86_op *operand)
     return operand->type == X86_OP_REG && operand->size >= sizeof(uint32_t);
 }
 
+static bool is_conditional_move(const struct opcode *opcode)
+{
+    return opcode->map == 1 && !opcode->is_vex && (*opcode->code & 0xf0) == 0x40;
+}
+
 static void read_comparison(const cs_insn *insn, const struct opcode *opcode,
                             struct instruction *out)
 {
@@ -222,7 +227,7 @@ static void read_comparison(const cs_insn *insn, const struct opcode *opcode,
     bool has_register = insn->detail->x86.op_count == 2 && is_whole_register(first);
     bool has_two = has_register && is_whole_register(second);
 
-    if (out->flow == FLOW_BRANCH && out->is_emulated)
+    if ((out->flow == FLOW_BRANCH && out->is_emulated) || is_conditional_move(opcode))
         out->taken_if = orders[*opcode->code & 0xf];
     out->copies = insn->id == X86_INS_CDQE ||
                   (has_two && (insn->id == X86_INS_MOV || insn->id == X86_INS_MOVSXD));
@@ -231,6 +236,29 @@ static void read_comparison(const cs_insn *insn, const struct opcode *opcode,
                         : insn->id == X86_INS_CMP && has_register && second->type == X86_OP_IMM;
     if (out->compares && insn->id == X86_INS_CMP)
         out->compared_with = (int32_t)second->imm;
+}
+
+static void read_move(const cs_insn *insn, const struct opcode *opcode, struct instruction *out)
+{
+    const cs_x86_op *first = &insn->detail->x86.operands[0], *second = first + 1;
+    bool has_two = insn->detail->x86.op_count == 2;
+    bool is_move = insn->id == X86_INS_MOV || insn->id == X86_INS_MOVSXD;
+    bool is_whole = has_two && first->size >= sizeof(uint32_t);
+
+    out->keeps_flags = is_move || is_conditional_move(opcode) || out->copies ||
+                       out->flow == FLOW_BRANCH || out->flow == FLOW_JUMP ||
+                       insn->id == X86_INS_MOVZX || insn->id == X86_INS_LEA ||
+                       insn->id == X86_INS_POP || insn->id == X86_INS_NOP;
+    out->sets_constant =
+        is_whole && ((is_move && second->type == X86_OP_IMM) ||
+                     (insn->id == X86_INS_XOR && !out->reads && !out->uses_memory));
+    out->loads_slot = is_move && is_whole && second->type == X86_OP_MEM && out->slot_size;
+    out->selects = is_conditional_move(opcode) && is_whole;
+    if (out->selects) {
+        out->choices[0] =
+            (int8_t)(second->type == X86_OP_REG ? register_number(second->reg) : CHOICE_OF_MEMORY);
+        out->choices[1] = (int8_t)register_number(first->reg);
+    }
 }
 
 /* A call is emulated too, but on many kernels without its push to a shadow stack. */
@@ -264,6 +292,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
     out->is_emulated = is_emulated(&opcode);
     read_operands(insn, out);
     read_comparison(insn, &opcode, out);
+    read_move(insn, &opcode, out);
     return true;
 }
 
@@ -488,7 +517,6 @@ const struct arch arch_x86_64 = {
     .decode = decode,
     .may_jump_to_start = may_jump_to_start,
     .each_possible_branch = each_possible_branch,
-    .tells_comparisons = true,
     .is_long_nop = is_long_nop,
     .refusal = refusal,
     .parse_operand = parse_operand,

@@ -1,33 +1,154 @@
 #include "binary/result_flow.h"
 
-#include "arch_private.h"
+enum { MOST_STEPS = 20000, MOST_SLOTS = 3 };
 
-enum { MOST_STEPS = 1500, INSTRUCTION_BYTES = 16 };
+/* What a register or a word of memory holds. */
+enum value {
+    VALUE_UNKNOWN,
+    VALUE_OTHER,       /* surely not the error */
+    VALUE_SAME_NUMBER, /* a constant that equals the error */
+    VALUE_DERIVED,     /* something computed from the result */
+    VALUE_RESULT,
+};
 
-/* A point on some path. It has no padding, as it is compared whole. */
+/* How the paths have ended, as bits: by the value that they return, and in two other ways. */
+enum {
+    RETURNS_UNKNOWN = 1 << VALUE_UNKNOWN,
+    RETURNS_OTHER = 1 << VALUE_OTHER,
+    RETURNS_SAME_NUMBER = 1 << VALUE_SAME_NUMBER,
+    RETURNS_DERIVED = 1 << VALUE_DERIVED,
+    RETURNS_RESULT = 1 << VALUE_RESULT,
+    ESCAPES = RETURNS_RESULT << 1, /* the error is stored, or given to a call */
+    IS_LOST = ESCAPES << 1,        /* a path could not be followed */
+
+    MAY_KEEP = RETURNS_RESULT | RETURNS_DERIVED | ESCAPES | IS_LOST,
+    MAY_RECOVER = RETURNS_OTHER | RETURNS_UNKNOWN,
+    IS_OBSCURE = RETURNS_UNKNOWN | RETURNS_DERIVED | IS_LOST,
+};
+
+/* The error, spilled at a register plus an offset. It is free if its value is VALUE_UNKNOWN. */
+struct slot {
+    int32_t offset;
+    int16_t base;
+    uint16_t value;
+};
+
+/* A point on some path. */
 struct path {
     uint64_t address;
-    uint64_t derived, exact; /* the registers that depend on the result, and those that are it */
-    uint64_t constant;       /* those that have been set to the same number */
-    uint64_t order;          /* of the comparison just made, if it was of the result; else 0 */
+    unsigned waypoints_passed; /* of the route, if there is one */
+    unsigned order;            /* of the latest comparison, if its outcome is known; else 0 */
+    struct slot slots[MOST_SLOTS];
+    uint8_t values[MOST_REGISTERS];
 };
 
 struct flow_search {
-    const struct code_reader *reader;
-    int32_t result;
-    bool can_recover; /* some path returns another value */
-    GArray *paths;    /* struct path: all so far, in the order in which they are followed */
+    struct running_code *code;
+    const struct arch *arch;
+    struct failed_call call;
+    bool assumes_success;      /* the call has returned 0, in place of the error */
+    const struct route *route; /* or NULL */
+    GHashTable *waypoints;     /* to be filled in; or NULL */
+
+    GHashTable *seen;                   /* struct path */
+    GQueue with_result, without_result; /* those of them that are still to be followed */
+    unsigned outcomes;
 };
+
+static unsigned hash_path(const void *data)
+{
+    const struct path *path = data;
+    unsigned hash = path->address + path->waypoints_passed;
+    for (unsigned i = 0; i < MOST_REGISTERS; i++)
+        hash = hash * 31 + path->values[i];
+    return hash;
+}
+
+static int paths_are_equal(const void *first, const void *second)
+{
+    const struct path *a = first, *b = second;
+    return a->address == b->address && a->waypoints_passed == b->waypoints_passed &&
+           a->order == b->order && memcmp(a->slots, b->slots, sizeof(a->slots)) == 0 &&
+           memcmp(a->values, b->values, sizeof(a->values)) == 0;
+}
+
+static bool holds(const struct path *path, uint64_t registers, enum value value)
+{
+    for (unsigned i = 0; i < MOST_REGISTERS; i++) {
+        if ((registers & REGISTER_BIT(i)) && path->values[i] == value)
+            return true;
+    }
+    return false;
+}
+
+static bool depends_on_result(const struct path *path, uint64_t registers)
+{
+    return holds(path, registers, VALUE_RESULT) || holds(path, registers, VALUE_DERIVED);
+}
+
+static enum value value_of_first(const struct path *path, uint64_t registers)
+{
+    unsigned first = registers ? __builtin_ctzll(registers) : MOST_REGISTERS;
+    return first < MOST_REGISTERS ? path->values[first] : VALUE_UNKNOWN;
+}
+
+static void set_registers(struct path *path, uint64_t registers, enum value value)
+{
+    for (unsigned i = 0; i < MOST_REGISTERS; i++) {
+        if (registers & REGISTER_BIT(i))
+            path->values[i] = value;
+    }
+    for (struct slot *slot = path->slots; slot < path->slots + MOST_SLOTS; slot++) {
+        if (registers & REGISTER_BIT(slot->base))
+            *slot = (struct slot){0};
+    }
+}
+
+static struct slot *slot_of(struct path *path, const struct instruction *instruction)
+{
+    for (struct slot *slot = path->slots; slot < path->slots + MOST_SLOTS; slot++) {
+        if (slot->value != VALUE_UNKNOWN && instruction->slot_size &&
+            slot->base == instruction->slot_base && slot->offset == instruction->slot_offset)
+            return slot;
+    }
+    return NULL;
+}
+
+/* False if the route did not come this way. */
+static bool keeps_to_route(const struct route *route, struct path *path)
+{
+    if (!route || !g_hash_table_contains(route->observed, KEY(path->address)))
+        return true;
+    unsigned index = path->waypoints_passed++;
+    return index < route->passed->len &&
+           g_array_index(route->passed, uint64_t, index) == path->address;
+}
 
 static void reach(struct flow_search *search, struct path path, uint64_t address)
 {
     path.address = address;
-    FOR_EACH (struct path, earlier, search->paths) {
-        if (memcmp(earlier, &path, sizeof(path)) == 0)
-            return;
-    }
-    if (path.derived || !search->can_recover)
-        g_array_append_val(search->paths, path);
+    if (!address || !keeps_to_route(search->route, &path) ||
+        g_hash_table_contains(search->seen, &path))
+        return;
+    struct path *kept = g_memdup2(&path, sizeof(path));
+    g_hash_table_add(search->seen, kept);
+    g_queue_push_tail(
+        depends_on_result(kept, UINT64_MAX) ? &search->with_result : &search->without_result, kept);
+}
+
+static void note_waypoint(const struct flow_search *search, uint64_t address,
+                          enum waypoint_kind kind)
+{
+    if (!search->waypoints || !address || running_code_role(search->code, address) != CODE_INSIDE)
+        return;
+    if (kind == WAYPOINT_AT_EXIT || !g_hash_table_contains(search->waypoints, KEY(address)))
+        g_hash_table_insert(search->waypoints, KEY(address), KEY(kind));
+}
+
+static void end_path(struct flow_search *search, const struct path *path, enum value returned)
+{
+    if (!search->route || path->waypoints_passed == search->route->passed->len)
+        search->outcomes |= 1U << returned;
 }
 
 static unsigned order_of(int32_t a, int32_t b)
@@ -38,114 +159,270 @@ static unsigned order_of(int32_t a, int32_t b)
            ((uint32_t)a < (uint32_t)b ? ORDER_BELOW : ORDER_ABOVE);
 }
 
-static struct path after(const struct flow_search *search, struct path path,
-                         const struct instruction *instruction)
+/* The order that the flags hold after the instruction. */
+static unsigned order_after(const struct flow_search *search, const struct path *path,
+                            const struct instruction *instruction)
 {
-    bool reads_exact = instruction->reads & path.exact;
+    if (!instruction->compares)
+        return instruction->keeps_flags ? path->order : 0;
+    enum value value = value_of_first(path, instruction->reads);
+    if (value == VALUE_RESULT && search->assumes_success)
+        return order_of(0, instruction->compared_with);
+    if (value == VALUE_RESULT || value == VALUE_SAME_NUMBER)
+        return order_of(search->call.result, instruction->compared_with);
+    return 0;
+}
 
-    if (instruction->reads & path.derived)
-        path.derived |= instruction->writes;
-    else if (!instruction->may_not_write)
-        path.derived &= ~instruction->writes;
-    bool sets_constant = (int32_t)instruction->immediate == search->result ||
-                         (instruction->copies && (instruction->reads & path.constant));
-    path.constant =
-        sets_constant ? path.constant | instruction->writes : path.constant & ~instruction->writes;
-    path.exact &= ~instruction->writes;
-    if (instruction->copies && reads_exact)
-        path.exact |= instruction->writes;
-    if (instruction->compares && reads_exact)
-        path.order = order_of(search->result, instruction->compared_with);
-    else if (!instruction->copies)
-        path.order = 0;
-    return path;
+static bool may_hold(const struct path *path, const struct instruction *instruction)
+{
+    return !path->order || !instruction->taken_if || (path->order & instruction->taken_if);
+}
+
+static bool may_fail(const struct path *path, const struct instruction *instruction)
+{
+    return !(path->order & instruction->taken_if);
+}
+
+static enum value value_of_constant(const struct flow_search *search, uint64_t constant)
+{
+    return (int32_t)constant == search->call.result ? VALUE_SAME_NUMBER : VALUE_OTHER;
+}
+
+static enum value value_written(const struct flow_search *search, struct path *path,
+                                const struct instruction *instruction)
+{
+    const struct slot *slot = instruction->loads_slot ? slot_of(path, instruction) : NULL;
+
+    if (slot)
+        return slot->value;
+    if (instruction->sets_constant)
+        return value_of_constant(search, instruction->immediate);
+    if (instruction->copies)
+        return value_of_first(path, instruction->reads);
+    uint64_t inputs = instruction->reads | (instruction->may_not_write ? instruction->writes : 0);
+    return depends_on_result(path, inputs) ? VALUE_DERIVED : VALUE_UNKNOWN;
+}
+
+static void store(struct flow_search *search, struct path *path,
+                  const struct instruction *instruction)
+{
+    struct slot *slot = slot_of(path, instruction);
+    enum value value = VALUE_UNKNOWN;
+
+    if (instruction->sets_constant)
+        value = value_of_constant(search, instruction->immediate);
+    else if (instruction->saved_register >= 0)
+        value = path->values[instruction->saved_register];
+    if (value == VALUE_SAME_NUMBER || depends_on_result(path, instruction->reads) ||
+        holds(path, instruction->reads, VALUE_SAME_NUMBER))
+        search->outcomes |= ESCAPES;
+    if (slot)
+        *slot = (struct slot){0};
+    if (instruction->slot_size < sizeof(int32_t) ||
+        (value != VALUE_RESULT && value != VALUE_SAME_NUMBER))
+        return;
+    for (slot = path->slots; slot < path->slots + MOST_SLOTS; slot++) {
+        if (slot->value != VALUE_UNKNOWN)
+            continue;
+        *slot = (struct slot){
+            .offset = instruction->slot_offset, .base = instruction->slot_base, .value = value};
+        return;
+    }
+}
+
+static void choose(struct flow_search *search, struct path path,
+                   const struct instruction *instruction, int source)
+{
+    enum value value = source == CHOICE_OF_ZERO ? VALUE_OTHER : VALUE_UNKNOWN;
+
+    set_registers(&path, instruction->writes, source < 0 ? value : path.values[source]);
+    reach(search, path, running_code_next(search->code, instruction));
+}
+
+static void compute(struct flow_search *search, struct path path,
+                    const struct instruction *instruction)
+{
+    bool moves_stack = instruction->writes & REGISTER_BIT(search->arch->stack_pointer);
+
+    if (instruction->selects) {
+        if (may_hold(&path, instruction))
+            choose(search, path, instruction, instruction->choices[0]);
+        if (may_fail(&path, instruction))
+            choose(search, path, instruction, instruction->choices[1]);
+        return;
+    }
+    if (instruction->stores || moves_stack)
+        store(search, &path, instruction);
+    set_registers(&path, instruction->writes, value_written(search, &path, instruction));
+    reach(search, path, running_code_next(search->code, instruction));
+}
+
+/* Returns what the callee returns. */
+static enum value hand_over(struct flow_search *search, const struct path *path,
+                            enum code_role role)
+{
+    if (depends_on_result(path, search->arch->argument_registers))
+        search->outcomes |= ESCAPES;
+    return role == CODE_WATCHED_FUNCTION ? VALUE_OTHER : VALUE_UNKNOWN;
+}
+
+static void call(struct flow_search *search, struct path path,
+                 const struct instruction *instruction)
+{
+    const struct arch *arch = search->arch;
+    enum code_role role = running_code_role(search->code, instruction->target);
+
+    if (role != CODE_PRESERVING_THUNK && role != CODE_NORETURN) {
+        enum value returned = hand_over(search, &path, role);
+        set_registers(&path, ~(arch->preserved_registers | REGISTER_BIT(arch->stack_pointer)),
+                      VALUE_UNKNOWN);
+        path.values[arch->return_value] = returned;
+    }
+    reach(search, path, running_code_next(search->code, instruction));
+}
+
+static void leave(struct flow_search *search, const struct path *path,
+                  const struct instruction *instruction)
+{
+    if (instruction->flow != FLOW_BRANCH)
+        note_waypoint(search, instruction->address, WAYPOINT_AT_EXIT);
+    end_path(search, path, path->values[search->arch->return_value]);
+}
+
+static void jump(struct flow_search *search, struct path path,
+                 const struct instruction *instruction)
+{
+    enum code_role role = running_code_role(search->code, instruction->target);
+
+    if (role == CODE_INSIDE)
+        reach(search, path, instruction->target);
+    else if (role == CODE_RETURN_THUNK)
+        leave(search, &path, instruction);
+    else if (role == CODE_INDIRECT_THUNK && depends_on_result(&path, UINT64_MAX))
+        search->outcomes |= IS_LOST; /* it may be a switch */
+    else if (role != CODE_NORETURN)
+        end_path(search, &path, hand_over(search, &path, role));
 }
 
 static void branch(struct flow_search *search, struct path path,
                    const struct instruction *instruction)
 {
-    bool is_decided = path.order && instruction->taken_if;
-    bool is_taken = path.order & instruction->taken_if;
+    uint64_t next = running_code_next(search->code, instruction);
+    bool may_jump = may_hold(&path, instruction), may_go_on = may_fail(&path, instruction);
 
-    if (!is_decided || is_taken)
-        reach(search, path, instruction->target);
-    if (!is_decided || !is_taken)
-        reach(search, path, instruction->address + instruction->size);
+    if (!instruction->keeps_flags)
+        path.order = 0;
+    if (may_jump && may_go_on) {
+        note_waypoint(search, instruction->target, WAYPOINT_ON_THE_WAY);
+        note_waypoint(search, next, WAYPOINT_ON_THE_WAY);
+    }
+    if (may_jump)
+        jump(search, path, instruction);
+    if (may_go_on)
+        reach(search, path, next);
 }
 
-/* A call that would spoil the error just before it is returned, as on a smashed stack, never
- * returns. */
-static void call(struct flow_search *search, struct path path,
-                 const struct instruction *instruction)
+static void step(struct flow_search *search, struct path path)
 {
-    const struct arch *arch = search->reader->arch;
-    uint64_t kept = arch->preserved_registers;
-
-    if (!(path.constant & REGISTER_BIT(arch->return_value)))
-        reach(search,
-              (struct path){.derived = path.derived & kept,
-                            .exact = path.exact & kept,
-                            .constant = path.constant & kept},
-              path.address + instruction->size);
-}
-
-static bool stores_result(const struct flow_search *search, struct path path,
-                          const struct instruction *instruction)
-{
-    uint64_t stack_pointer = REGISTER_BIT(search->reader->arch->stack_pointer);
-    if (instruction->reads & path.derived)
-        return instruction->stores || (instruction->writes & stack_pointer);
-    return instruction->stores && ((instruction->reads & path.constant) ||
-                                   (int32_t)instruction->immediate == search->result);
-}
-
-/* True if the result gets out here, or there is no telling. */
-static bool step(struct flow_search *search, struct path path)
-{
-    const struct code_reader *reader = search->reader;
-    const struct arch *arch = reader->arch;
-    uint8_t bytes[INSTRUCTION_BYTES];
-    size_t size = reader->read(reader->state, path.address, bytes, sizeof(bytes));
-    struct instruction instruction;
-
-    if (!size || !arch->decode(bytes, size, path.address, &instruction))
-        return true;
-    switch (instruction.flow) {
-    case FLOW_RETURN:
-        search->can_recover |= !(path.constant & REGISTER_BIT(arch->return_value));
-        return path.derived & REGISTER_BIT(arch->return_value);
-    case FLOW_CALL:
-        call(search, path, &instruction);
-        return path.derived & arch->argument_registers;
-    case FLOW_BRANCH:
-        branch(search, path, &instruction);
-        return false;
-    case FLOW_JUMP:
-        if (instruction.target)
-            reach(search, path, instruction.target);
-        return !instruction.target && path.derived;
+    const struct instruction *instruction = running_code_at(search->code, path.address);
+    if (!instruction) {
+        search->outcomes |= IS_LOST;
+        return;
+    }
+    path.order = order_after(search, &path, instruction);
+    switch (instruction->flow) {
     case FLOW_NEXT:
-        if (path.derived || !instruction.is_trap)
-            reach(search, after(search, path, &instruction), path.address + instruction.size);
-        return stores_result(search, path, &instruction);
-    default:
-        return path.derived;
+        return compute(search, path, instruction);
+    case FLOW_CALL:
+        return call(search, path, instruction);
+    case FLOW_BRANCH:
+        return branch(search, path, instruction);
+    case FLOW_JUMP:
+        return jump(search, path, instruction);
+    case FLOW_RETURN:
+        return leave(search, &path, instruction);
+    case FLOW_STOP: /* padding, or another tool's breakpoint */
+        search->outcomes |= depends_on_result(&path, UINT64_MAX) ? IS_LOST : 0;
     }
 }
 
-bool result_may_be_passed_on(const struct code_reader *reader, uint64_t return_address,
-                             int32_t result)
+/* Whether the paths that are left could change the fate. */
+static bool is_settled(const struct flow_search *search)
 {
-    g_autoptr(GArray) paths = ARRAY_OF(struct path);
-    struct flow_search search = {.reader = reader, .result = result, .paths = paths};
-    uint64_t in_register = REGISTER_BIT(reader->arch->return_value);
+    unsigned outcomes = search->outcomes;
 
-    if (!reader->arch->tells_comparisons || !lazy_load(CAPSTONE_SONAME, NULL))
-        return true;
-    reach(&search, (struct path){.derived = in_register, .exact = in_register}, return_address);
-    for (unsigned i = 0; i < paths->len; i++) {
-        if (i == MOST_STEPS || step(&search, g_array_index(paths, struct path, i)))
-            return true;
+    if (search->waypoints || search->route)
+        return false;
+    if (search->assumes_success)
+        return outcomes & (MAY_RECOVER | RETURNS_RESULT);
+    if (outcomes & MAY_KEEP)
+        return outcomes & IS_OBSCURE;
+    return (outcomes & MAY_RECOVER) && !search->with_result.length;
+}
+
+/* The paths that still have the result go first, as most callers soon lose it or return it. */
+static unsigned find_outcomes(struct flow_search search)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(hash_path, paths_are_equal, g_free, NULL);
+    struct path first = {0};
+
+    search.seen = seen;
+    search.arch = running_code_arch(search.code);
+    if (search.route)
+        set_registers(&first, search.route->other_registers, VALUE_OTHER);
+    first.values[search.arch->return_value] = VALUE_RESULT;
+    reach(&search, first, search.call.return_address);
+    for (unsigned steps = 0; !is_settled(&search); steps++) {
+        const struct path *path =
+            g_queue_pop_head(&search.with_result) ?: g_queue_pop_head(&search.without_result);
+        if (!path)
+            break;
+        if (steps == MOST_STEPS) {
+            search.outcomes |= IS_LOST;
+            break;
+        }
+        step(&search, *path);
     }
-    return !search.can_recover;
+    g_queue_clear(&search.with_result);
+    g_queue_clear(&search.without_result);
+    return search.outcomes;
+}
+
+enum result_fate result_fate(struct running_code *code, struct failed_call call)
+{
+    unsigned outcomes = find_outcomes((struct flow_search){.code = code, .call = call});
+
+    if (!(outcomes & MAY_KEEP) && (outcomes & MAY_RECOVER))
+        return FATE_DROPPED;
+    if ((outcomes & ~(RETURNS_OTHER | ESCAPES)) == RETURNS_RESULT)
+        return FATE_PASSED_ON;
+    if (outcomes != RETURNS_SAME_NUMBER)
+        return FATE_UNSURE;
+    unsigned on_success =
+        find_outcomes((struct flow_search){.code = code, .call = call, .assumes_success = true});
+    return on_success & (MAY_RECOVER | RETURNS_RESULT) ? FATE_PASSED_ON : FATE_UNSURE;
+}
+
+GHashTable *result_waypoints(struct running_code *code, struct failed_call call)
+{
+    GHashTable *waypoints = g_hash_table_new(NULL, NULL);
+
+    g_hash_table_insert(waypoints, KEY(call.return_address), KEY(WAYPOINT_ON_THE_WAY));
+    find_outcomes((struct flow_search){.code = code, .call = call, .waypoints = waypoints});
+    return waypoints;
+}
+
+enum result_fate result_fate_on_route(struct running_code *code, struct failed_call call,
+                                      const struct route *route)
+{
+    unsigned outcomes =
+        find_outcomes((struct flow_search){.code = code, .call = call, .route = route});
+    /* The route is known to have returned the error, so no path that returns a constant did. */
+    unsigned returned = outcomes & ~(ESCAPES | RETURNS_OTHER);
+
+    if (returned == RETURNS_RESULT)
+        return FATE_PASSED_ON;
+    if (returned == RETURNS_SAME_NUMBER || (returned && !(outcomes & MAY_KEEP)))
+        return FATE_DROPPED;
+    return FATE_UNSURE;
 }

@@ -198,19 +198,45 @@ static struct symbol_table *table_of(struct binary *binary)
     return binary->symbols;
 }
 
+/*
+ * The list has no sizes, so a function seems to reach to the next symbol. But a module that is
+ * loaded later may lie in between, on any page past the last function of these.
+ */
+static void bound_last_function(GArray *symbols, unsigned first_of_module)
+{
+    struct symbol *first = &g_array_index(symbols, struct symbol, first_of_module);
+    struct symbol *end = first + (symbols->len - first_of_module);
+    uint64_t last = 0, page = sysconf(_SC_PAGESIZE);
+
+    for (const struct symbol *symbol = first; symbol < end; symbol++)
+        last = symbol->type == SYMBOL_FUNCTION ? MAX(last, symbol->address) : last;
+    for (struct symbol *symbol = first; symbol < end; symbol++) {
+        if (symbol->type == SYMBOL_FUNCTION && symbol->address == last)
+            symbol->size = page - last % page;
+    }
+}
+
 struct range symbols_load_list(struct binary *binary, const char *list)
 {
     GArray *symbols = ARRAY_OF(struct symbol);
     char *copy = arena_adopt(binary->arena, g_strdup(list), g_free);
     struct range text = {.start = UINT64_MAX, .end = 0};
+    const char *last_module = NULL;
+    unsigned first_of_module = 0;
 
     for (char *line; (line = strsep(&copy, "\n"));) {
         char *rest;
         struct symbol symbol = {.address = g_ascii_strtoull(line, &rest, 16)};
         if (strlen(rest) < 4)
             continue;
-        rest[strcspn(rest, "\t")] = '\0';
-        symbol.name = rest + 3;
+        char *module = rest + 3;
+        symbol.name = strsep(&module, "\t");
+        if (g_strcmp0(module, last_module) != 0) {
+            if (last_module)
+                bound_last_function(symbols, first_of_module);
+            last_module = module;
+            first_of_module = symbols->len;
+        }
         symbol.type = strchr("tTwW", rest[1]) ? SYMBOL_FUNCTION : SYMBOL_DATA;
         symbol.strength = g_ascii_isupper(rest[1]) ? 2 : 0;
         if (symbol.type == SYMBOL_FUNCTION) {
@@ -222,6 +248,8 @@ struct range symbols_load_list(struct binary *binary, const char *list)
         }
         g_array_append_val(symbols, symbol);
     }
+    if (last_module)
+        bound_last_function(symbols, first_of_module);
     binary->symbols = arena_adopt(binary->arena, g_new0(struct symbol_table, 1), free_table);
     binary->symbols->count = symbols->len;
     binary->symbols->all = (struct symbol *)(void *)g_array_free(symbols, false);

@@ -36,6 +36,7 @@ struct function_graph {
     char *folder;                    /* of the instance, or "" */
     struct event_format *formats[2]; /* entry, exit */
     const struct format_field *function_fields[2], *depth_fields[2];
+    const struct format_field *overrun_field; /* of an exit; or NULL */
     GArray *readers;
     size_t page_size, buffer_bytes;
     GMutex lock; /* for the readers' ways to the kernel */
@@ -147,14 +148,15 @@ static bool set_functions(const struct tracefs *tracefs, struct undo *undo, cons
     return true;
 }
 
-static bool set_tasks(struct function_graph *graph, struct undo *undo, int pid, GError **error)
+static bool set_tasks(struct function_graph *graph, struct undo *undo, const GArray *pids,
+                      GError **error)
 {
-    g_autoptr(GArray) threads = threads_of(pid);
+    g_autoptr(GArray) threads = threads_of_all(pids);
     g_autoptr(GString) list = g_string_new(NULL);
     FOR_EACH (int, thread, threads)
         g_string_append_printf(list, "%d ", *thread);
-    if (pid && !threads->len)
-        return FAIL(error, ERROR_FAILED, "There is no process %d.", pid);
+    if (pids && !threads->len)
+        return FAIL(error, ERROR_FAILED, "There is no process %d.", g_array_index(pids, int, 0));
     return set(graph, undo, "options/function-fork", "1", error) &&
            set(graph, undo, "set_ftrace_pid", list->str, error);
 }
@@ -189,7 +191,7 @@ static bool configure(struct function_graph *graph, struct undo *undo,
     if (tracefs_has(tracefs, "options/funcgraph-irqs") &&
         !undo_set(undo, "options/funcgraph-irqs", "1", error))
         return false;
-    return set_tasks(graph, undo, options->pid, error) &&
+    return set_tasks(graph, undo, options->pids, error) &&
            set(graph, undo, "trace_clock", "mono", error) &&
            set(graph, undo, "buffer_size_kb", kilobytes, error) &&
            set(graph, undo, "options/function-trace", "1", error) &&
@@ -210,6 +212,7 @@ static bool open_readers(struct function_graph *graph, GError **error)
             return FAIL(error, ERROR_FAILED, "This kernel's %s records have an unknown format.",
                         events[i]);
     }
+    graph->overrun_field = event_format_field(graph->formats[1], "overrun");
     g_autofree char *size_path = g_strconcat(graph->folder, "buffer_subbuf_size_kb", NULL);
     g_autofree char *kilobytes = tracefs_read(graph->tracefs, size_path, NULL);
     graph->page_size =
@@ -343,6 +346,8 @@ static void read_next(struct function_graph *graph, struct cpu_reader *reader)
                     (int)bytes_number(record, graph->depth_fields[is_return]->offset, sizeof(int)),
                 .cpu = reader->cpu,
                 .is_return = is_return,
+                .follows_overrun = is_return && graph->overrun_field &&
+                                   bytes_number(record, graph->overrun_field->offset, sizeof(int)),
                 .in_interrupt = bytes_number(record, FLAGS_AT, 1) & (IN_HARD_INTERRUPT | IN_NMI),
             };
         KBUFFER(kbuffer_next_event)(reader->page, NULL);

@@ -65,8 +65,7 @@ struct arch {
     /* The value of an assembler operand of `size` bytes in an SDT note, or NULL. */
     const struct expr *(*parse_operand)(struct binary *binary, struct arena *trees,
                                         const char *text, unsigned size);
-    bool tells_comparisons; /* and copies and constants, in its instructions */
-    bool refuses_fixups;    /* no kprobe on an instruction in the exception table */
+    bool refuses_fixups; /* no kprobe on an instruction in the exception table */
 };
 
 const struct arch *arch_for_machine(unsigned machine);

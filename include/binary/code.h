@@ -9,6 +9,8 @@ enum flow { FLOW_NEXT, FLOW_CALL, FLOW_BRANCH, FLOW_JUMP, FLOW_RETURN, FLOW_STOP
 /* How the two sides of a comparison may stand, as bits. Those that differ do so both ways. */
 enum { ORDER_EQUAL = 1, ORDER_LESS = 2, ORDER_GREATER = 4, ORDER_BELOW = 8, ORDER_ABOVE = 16 };
 
+enum { CHOICE_OF_ZERO = -1, CHOICE_OF_MEMORY = -2 };
+
 struct instruction {
     uint64_t address;
     uint64_t target;        /* of a call, branch or jump; 0 if it is indirect */
@@ -37,7 +39,7 @@ struct instruction {
     bool sets_constant; /* it puts `immediate` in a register, or in its slot */
     bool loads_slot;    /* all that it does is to put its slot in a register */
     bool selects;      /* it copies the first choice on the ORDERs in `taken_if`, else the second */
-    int8_t choices[2]; /* registers; -1 stands for the number 0 */
+    int8_t choices[2]; /* each a register, or a CHOICE_OF_ constant */
     /* The memory at a register plus an offset that it uses or takes the address of; else size 0. */
     uint8_t slot_size;
     int8_t slot_base;

@@ -4,6 +4,13 @@
 #include "record/event.h"
 #include "record/recording.h"
 
+/* Another place where an error may have arisen. */
+struct candidate {
+    const char *name; /* interned: a function, or "[MODULE]" for a module that was not hooked */
+    /* It is ruled out if the error of the call that returns here was passed on; or 0. */
+    uint64_t return_address;
+};
+
 /* Its three names are interned, and the code of its frames lasts until `finished` returns. */
 struct failure {
     struct origin origin;
@@ -11,7 +18,10 @@ struct failure {
     unsigned error;
     const char *function; /* NULL if that was not seen */
     const char *module;   /* of that function, or NULL */
+    uint64_t address;     /* of its start */
     const GArray *stack;  /* struct frame, from that function outward */
+    const GArray
+        *candidates; /* struct candidate, likewise; it may repeat a name, or the function */
 };
 
 struct failure_sink {

@@ -13,8 +13,9 @@ enum result_kind {
 };
 
 struct kernel_function {
-    uint64_t address; /* first, for searching */
-    const char *name; /* with any clone suffix */
+    uint64_t address;    /* first, for searching */
+    const char *name;    /* with any clone suffix */
+    uint32_t most_bytes; /* 0 if it may reach as far as the next */
     enum result_kind result;
     bool takes_hook;
 };

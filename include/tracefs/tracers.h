@@ -17,7 +17,7 @@ struct graph_options {
     unsigned depth;                        /* 0 for no limit */
     bool with_interrupts; /* the records always have them; this is for their reader */
     bool with_values;     /* which ftrace cannot give */
-    int pid;              /* with its threads and children; 0 for the whole system */
+    const GArray *pids;   /* int, with their threads and children; NULL for the whole system */
     size_t buffer_bytes;  /* for each CPU; 0 for a default */
     struct memory_budget *budget;
     struct checkpoint checkpoint;
@@ -34,6 +34,7 @@ struct graph_record {
     int tid, depth;
     unsigned cpu;
     bool is_return, in_interrupt;
+    bool follows_overrun; /* of a return: its task has had calls too deep for the tracer */
 };
 
 typedef struct function_graph FunctionGraph;

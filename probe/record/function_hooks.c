@@ -23,10 +23,11 @@ struct function_hooks *function_hooks_new(struct recording *recording,
                                           const struct function_hooks_request *request,
                                           GError **error)
 {
+    if (!open_with_bpf(recording, request, error))
+        return NULL;
+    g_autoptr(ModuleWatch) modules = module_watch_start(recording->tracefs);
     const struct target *kernel =
-        open_with_bpf(recording, request, error)
-            ? targets_get(recording->targets, (struct target_request){.kind = BINARY_KERNEL}, error)
-            : NULL;
+        targets_get(recording->targets, (struct target_request){.kind = BINARY_KERNEL}, error);
     if (!kernel)
         return NULL;
 
@@ -36,6 +37,7 @@ struct function_hooks *function_hooks_new(struct recording *recording,
         .recorder = recorder,
         .symbolizer = recorder->symbolizer,
         .kernel = kernel,
+        .modules = g_steal_pointer(&modules),
         .functions = kernel_functions_list(symbolizer_kallsyms(recorder->symbolizer)),
         .set = {
             .gate = request->gate, .addresses = ARRAY_OF(uint64_t), .cookies = ARRAY_OF(uint64_t)}};
@@ -53,6 +55,7 @@ void function_hooks_free(struct function_hooks *hooks)
     g_array_unref(hooks->set.addresses);
     g_array_unref(hooks->set.cookies);
     g_array_unref(hooks->functions);
+    module_watch_free(hooks->modules);
     recorder_free(hooks->recorder);
     g_free(hooks);
 }
@@ -81,6 +84,21 @@ void function_hooks_subscribe(struct function_hooks *hooks, enum hook_side side,
     struct site model = {
         .target = hooks->kernel, .is_return = side == AT_RETURNS, .captures = captures};
     recorder_add_function_set(hooks->recorder, &model, &hooks->set, registers);
+}
+
+bool function_hooks_run(struct function_hooks *hooks, const struct event_sink *sink, GError **error)
+{
+    if (!recorder_run(hooks->recorder, sink, error))
+        return false;
+    g_autoptr(GPtrArray) modules = module_watch_newcomers(hooks->modules);
+    FOR_EACH_POINTER (const char, module, modules)
+        diagnostics_warn(
+            hooks->recorder->recording->diagnostics, WARNING_MISSED_HITS,
+            "Load it beforehand; or for its init function, use 'cprobe lines -m FILE'.",
+            "the module %s was loaded during the recording, so its functions were not "
+            "hooked.",
+            module);
+    return true;
 }
 
 const struct kernel_function *function_of_event(const struct function_hooks *hooks,

@@ -1,6 +1,7 @@
 /* What `why` and `graph --values` share: a recorder that hooks the kernel's functions. */
 #pragma once
 
+#include "module_watch.h"
 #include "record/recorder.h"
 #include "resolve/kernel_functions.h"
 #include "symbolizer.h"
@@ -11,6 +12,7 @@ typedef struct function_hooks {
     const struct target *kernel;
     GArray *functions; /* struct kernel_function */
     struct function_set set;
+    struct module_watch *modules;
 } FunctionHooks;
 
 struct function_hooks_request {
@@ -35,5 +37,8 @@ enum hook_side { AT_ENTRIES, AT_RETURNS };
 /* Each event's first fields are these registers, and its tag is the array. */
 void function_hooks_subscribe(struct function_hooks *hooks, enum hook_side side,
                               const uint8_t *registers, unsigned count);
+/* recorder_run(), and then a warning for each module that came too late to be hooked. */
+bool function_hooks_run(struct function_hooks *hooks, const struct event_sink *sink,
+                        GError **error);
 const struct kernel_function *function_of_event(const struct function_hooks *hooks,
                                                 const struct event *event);

@@ -4,6 +4,7 @@
 #include "kernel/running_kernel.h"
 #include "kernel_aliases.h"
 #include "kernel_calls.h"
+#include "module_symbols.h"
 #include "overhead.h"
 #include "startup.h"
 #include "untraceable.h"
@@ -14,9 +15,14 @@ struct grapher {
     const struct call_sink *sink;
     struct kernel_calls *calls;
     struct symbolizer *symbolizer;
-    GHashTable *names;       /* by address */
-    GHashTable *asked_names; /* likewise */
-    struct sampler *sampler; /* for notes only: a record has no more than a thread's id */
+    struct range kernel_text; /* without the modules' */
+    struct module_watch *modules;
+    struct module_symbols *module_symbols;
+    unsigned module_changes;     /* that came before the names were found */
+    GHashTable *names;           /* by address */
+    GHashTable *asked_names;     /* likewise */
+    GHashTable *unnamed_modules; /* of which a warning has told */
+    struct sampler *sampler;     /* for notes only: a record has no more than a thread's id */
     struct tasks *tasks;
     struct function_graph *graph;
     struct undo *undo;
@@ -26,7 +32,7 @@ struct grapher {
     uint64_t records_measured;
     bool is_tracer_off;
     int own_pid;
-    bool is_over;
+    bool is_over, has_overrun;
 };
 
 static void take_note(void *grapher, const struct task_note *note)
@@ -61,25 +67,68 @@ static struct origin origin_of(struct grapher *grapher, const struct graph_recor
     const struct task *task = tasks_get(grapher->tasks, record->tid, origin_thread(&origin));
     origin.pid = task->pid;
     origin.comm = task->comm;
+    origin.probe_cost = overhead_meter_hit_cost(grapher->meter, load_of_function_hook());
     return origin;
 }
 
-static const char *find_name(struct grapher *grapher, uint64_t address)
+static void warn_of_unnamed_code(struct grapher *grapher, const char *module)
 {
-    const struct symbol *function = symbolizer_kernel_function(grapher->symbolizer, address);
-    g_autofree char *number = g_strdup_printf("%#" PRIx64, address);
-    if (!function)
-        return g_intern_string(number);
-    return name_in_graph(g_hash_table_lookup(grapher->asked_names, KEY(function->address))
-                             ?: function->name);
+    if (g_hash_table_add(grapher->unnamed_modules, (void *)module))
+        diagnostics_warn(grapher->recording->diagnostics, WARNING_OMITTED_VALUE,
+                         "'cprobe trace -m FILE' can probe them by name.",
+                         "the module %s was loaded during the recording, and functions of it were "
+                         "gone before they could be named. They are shown by their addresses.",
+                         module);
 }
 
-static const char *name_of(struct grapher *grapher, uint64_t address)
+/* The kernel frees a module's __init code once that has run, and all of it if that fails. */
+static const char *name_freed_code(struct grapher *grapher, const struct graph_record *record)
 {
-    const char *name = g_hash_table_lookup(grapher->names, KEY(address));
+    enum { MOST_FTRACE_SITE_OFFSET = 8 };
+    g_autoptr(GPtrArray) modules = module_watch_newcomers_at(grapher->modules, record->time);
+    g_autoptr(GString) name = g_string_new(NULL);
+
+    FOR_EACH_POINTER (const char, module, modules) {
+        uint64_t init = module_watch_init_function(grapher->modules, module, record->time);
+        if (record->function - init > MOST_FTRACE_SITE_OFFSET)
+            continue;
+        g_string_printf(name, "init_module [%s]", module);
+        return g_intern_string(name->str);
+    }
+    g_string_printf(name, "%#" PRIx64, record->function);
+    if (modules->len == 1)
+        g_string_append_printf(name, " [%s]", (const char *)modules->pdata[0]);
+    FOR_EACH_POINTER (const char, module, modules)
+        warn_of_unnamed_code(grapher, module);
+    return g_intern_string(name->str);
+}
+
+static const char *find_name(struct grapher *grapher, const struct graph_record *record)
+{
+    uint64_t address = record->function;
+    bool is_in_module = address < grapher->kernel_text.start || address >= grapher->kernel_text.end;
+    const struct symbol *function = symbolizer_kernel_function(grapher->symbolizer, address);
+    const char *name = NULL;
+
+    if (is_in_module && grapher->module_changes)
+        name = module_symbols_function_at(grapher->module_symbols, address, record->time);
+    else if (function)
+        name = g_hash_table_lookup(grapher->asked_names, KEY(function->address)) ?: function->name;
+    return name ? name_in_graph(name) : name_freed_code(grapher, record);
+}
+
+/* A module may take the addresses of one that has been removed. */
+static const char *name_of(struct grapher *grapher, const struct graph_record *record)
+{
+    unsigned changes = module_watch_changes_before(grapher->modules, record->time);
+
+    if (changes != grapher->module_changes)
+        g_hash_table_remove_all(grapher->names);
+    grapher->module_changes = changes;
+    const char *name = g_hash_table_lookup(grapher->names, KEY(record->function));
     if (!name) {
-        name = find_name(grapher, address);
-        g_hash_table_insert(grapher->names, KEY(address), (void *)name);
+        name = find_name(grapher, record);
+        g_hash_table_insert(grapher->names, KEY(record->function), (void *)name);
     }
     return name;
 }
@@ -96,14 +145,19 @@ static void take_record(void *state, const struct graph_record *record)
     if (origin.pid == grapher->own_pid ||
         !workload_takes_comm(&grapher->recording->workload, origin.comm))
         return;
+    if (record->follows_overrun && !grapher->has_overrun) {
+        grapher->has_overrun = true;
+        diagnostics_warn(grapher->recording->diagnostics, WARNING_MISSED_HITS,
+                         "Start from a function further in, or use --values.",
+                         "some calls lay deeper than ftrace can follow, and are not shown.");
+    }
     if (!record->is_return && grapher->sink->is_full(grapher->sink->state))
         grapher->is_over = true;
     if (!grapher->is_over)
-        kernel_calls_take(
-            grapher->calls, record,
-            &(struct call_details){
-                .origin = &origin,
-                .function = record->is_return ? NULL : name_of(grapher, record->function)});
+        kernel_calls_take(grapher->calls, record,
+                          &(struct call_details){
+                              .origin = &origin,
+                              .function = record->is_return ? NULL : name_of(grapher, record)});
 }
 
 static void measure_tracer(void *state, struct load_reading *reading)
@@ -202,11 +256,13 @@ static bool follow(struct grapher *grapher, struct workload *workload, GError **
     while (workload_continues(workload, -1) && pause_between_batches(grapher) &&
            (recording->workload.command || !overhead_meter_has_news(meter))) {
         uint64_t start = g_get_monotonic_time() * 1000;
+        module_symbols_update(grapher->module_symbols);
         function_graph_drain(graph, take_record, grapher);
         sampler_drain_until(sampler, start - GRAPH_DELAY_NANOSECONDS, &notes);
         tasks_catch_up(tasks);
     }
     recording->result.status = workload_finish(workload);
+    module_symbols_update(grapher->module_symbols);
     function_graph_finish(graph, take_record, grapher);
     announce_throttling(grapher);
     overhead_meter_finish(meter);
@@ -225,9 +281,17 @@ static bool check_view_of_kernel(struct symbolizer *symbolizer, GError **error)
                 "addresses. Set it to 1.");
 }
 
+static struct range kernel_text_of(struct symbolizer *symbolizer)
+{
+    struct binary *kallsyms = symbolizer_kallsyms(symbolizer);
+    return (struct range){.start = symbol_address(kallsyms, "_stext"),
+                          .end = symbol_address(kallsyms, "_etext")};
+}
+
 bool record_graph(struct recording *recording, struct graph_options options,
                   const struct call_sink *sink, GError **error)
 {
+    g_autoptr(ModuleWatch) modules = module_watch_start(recording->tracefs);
     g_autoptr(Symbolizer) symbolizer = symbolizer_new(recording->targets);
     if (!function_graph_supported(recording->tracefs, error) ||
         !check_view_of_kernel(symbolizer, error))
@@ -241,11 +305,18 @@ bool record_graph(struct recording *recording, struct graph_options options,
     g_auto(KernelAliases) excluded = kernel_aliases_of(symbolizer, options.excluded);
     g_autoptr(KernelCalls) calls = kernel_calls_new(&options, sink);
     g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) unnamed_modules = g_hash_table_new(NULL, NULL);
+    g_autoptr(ModuleSymbols) module_symbols =
+        module_symbols_new(modules, targets_kallsyms(recording->targets));
     struct grapher grapher = {.recording = recording,
                               .options = &options,
                               .sink = sink,
                               .calls = calls,
                               .symbolizer = symbolizer,
+                              .kernel_text = kernel_text_of(symbolizer),
+                              .modules = modules,
+                              .module_symbols = module_symbols,
+                              .unnamed_modules = unnamed_modules,
                               .names = names,
                               .asked_names = asked.asked_names,
                               .undo = undo,
@@ -253,7 +324,7 @@ bool record_graph(struct recording *recording, struct graph_options options,
     struct startup startup = {.recording = recording, .undo = undo};
 
     options.checkpoint = startup_checkpoint(&startup);
-    options.pid = workload->watched;
+    options.pids = workload->watched_pids;
     options.buffer_bytes = recording->workload.buffer_size.chosen;
     options.budget = recording_budget(recording);
     options.function_aliases = asked.ftrace_names;

@@ -237,5 +237,5 @@ bool record_hooked_graph(struct recording *recording, const struct graph_options
                                 .lost = on_loss,
                                 .state = &grapher};
 
-    return hooks && subscribe(&grapher, error) && recorder_run(hooks->recorder, &events, error);
+    return hooks && subscribe(&grapher, error) && function_hooks_run(hooks, &events, error);
 }

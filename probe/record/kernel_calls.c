@@ -73,6 +73,13 @@ static bool starts_interrupt(const char *name)
     return g_str_has_prefix(name, "__sysvec_") || g_strv_contains(names, name);
 }
 
+/* A tracepoint calls these when perf records it, as cprobe does those that tell of modules. */
+static bool is_of_tracer(const char *name)
+{
+    return strcmp(name, "perf_swevent_get_recursion_context") == 0 ||
+           strcmp(name, "perf_trace_run_bpf_submit") == 0;
+}
+
 const char *name_in_graph(const char *symbol)
 {
     g_autofree char *name =
@@ -122,9 +129,9 @@ static void enter(struct kernel_calls *calls, struct kernel_thread *thread,
         if (!calls->has_lost && !is_wanted(calls, function))
             return;
         thread->began_in_interrupt = record->in_interrupt;
-    } else if (!calls->options->with_interrupts &&
-               ((record->in_interrupt && !thread->began_in_interrupt) ||
-                starts_interrupt(function))) {
+    } else if (is_of_tracer(function) || (!calls->options->with_interrupts &&
+                                          ((record->in_interrupt && !thread->began_in_interrupt) ||
+                                           starts_interrupt(function)))) {
         thread->hidden_from = record->depth;
         return;
     }

@@ -31,7 +31,8 @@ static GArray *functions_by_address(struct binary *kallsyms)
     const struct symbol *symbols = symbols_all(kallsyms, &count);
 
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
-        struct kernel_function function = {.address = symbol->address, .name = symbol->name};
+        struct kernel_function function = {
+            .address = symbol->address, .name = symbol->name, .most_bytes = symbol->size};
         if (symbol->type == SYMBOL_FUNCTION && !g_str_has_prefix(symbol->name, "__pfx_"))
             g_array_append_val(functions, function);
     }
@@ -49,7 +50,9 @@ const struct kernel_function *kernel_function_at(const GArray *functions, uint64
     size_t count = count_elements_up_to(functions, address);
     const struct kernel_function *function =
         count ? &g_array_index(functions, struct kernel_function, count - 1) : NULL;
-    return function && address - function->address < MOST_FUNCTION_BYTES ? function : NULL;
+    return function && address - function->address < (function->most_bytes ?: MOST_FUNCTION_BYTES)
+               ? function
+               : NULL;
 }
 
 static void count_name(GHashTable *counts, const char *name, int more)

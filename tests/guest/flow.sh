@@ -56,6 +56,19 @@ test_graph_names_a_task_as_it_was_at_the_time() {
     "dash sync"
 }
 
+# The first module's init function fails on any machine but Hyper-V.
+test_graph_names_modules_that_are_loaded_during_the_run() {
+  ulimit -Sn 500
+  calls=$(json 'select(.event == "call") | .function' graph do_one_initcall rtnl_newlink --depth 6 -- sh -c \
+    'modprobe hv_vmbus; modprobe dummy numdummies=0 && ip link add d0 type dummy; ulimit -Sn')
+  rmmod dummy
+  [[ $calls == *@("init_module [hv_vmbus]"|hv_acpi_init)* ]] || fail "$calls"
+  has "$calls" dummy_setup
+  lacks "$calls" perf_
+  # Watching for modules raises cprobe's own limit on open files.
+  same "$(<output)" 500
+}
+
 test_graph_explains_names() {
   refuses 1 "may be gone" graph generic_make_request -- true
   refuses 1 "inlined" graph audit_getname -- true
@@ -96,6 +109,18 @@ test_stack_usage() {
   has "$(<$T/stack_trace)" "$(jq -r '.stack[1].location | sub(" .*"; "")' usage)"
   jq -e "$adds_up and any(.stack[]; .file and .line)" usage
   has "$(jq -r '.stack[].location' usage)" vfs_read+
+  same "$(jq .incomplete usage)" null
+}
+
+# No test can make the kernel's unwinder give up, so the table is made up.
+test_stack_usage_says_when_the_stack_is_incomplete() {
+  printf '%s\n' '        Depth    Size   Location    (1 entries)' '        -----    ----   --------' \
+    '  0)     3744    3744   _raw_spin_lock+0x9/0x40' >table
+  mount --bind table $T/stack_trace
+  marked=$(json .incomplete stack-usage --btf -- sync) || true
+  umount $T/stack_trace
+  same "$marked" true
+  has "$(<messages)" "the stack is incomplete"
 }
 
 run_tests "$@"

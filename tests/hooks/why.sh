@@ -27,9 +27,10 @@ test_a_dozen_failures_from_btf_alone() {
 
 test_repeats_are_folded_and_run_again() {
   json . why einval --rerun -s "$SOURCE" -- "$FAILING" sigaction >/dev/null
-  same "$(jq -c 'select(.event == "error") | [.function, .count, .stack[1].file]' events.json)" '["do_sigaction",3,"kernel/signal.c"]'
+  same "$(jq -c 'select(.event == "error") | [.function, .count, .stack[1].file, .certain]' events.json)" '["do_sigaction",3,"kernel/signal.c",true]'
   same "$(wc -l <output) $(jq -r '.value_label // empty' events.json | xargs)" "6 -EINVAL -EINVAL -EINVAL"
   has "$(jq -r '.text // empty' events.json)" 'sig_kernel_only(sig)'
+  has "$(<messages)" "Confirmed: rt_sigaction = -EINVAL from do_sigaction"
 }
 
 # ip_setsockopt takes do_ip_setsockopt's ENOPROTOOPT as its cue to ask netfilter, which has no such option either.
@@ -37,6 +38,39 @@ test_a_handled_error_is_not_blamed() {
   json . why ENOPROTOOPT --btf -- perl -e 'socket(S, 2, 1, 0); exit !!setsockopt(S, 0, 9999, 1)' >/dev/null
   has "$(jq -r '[.stack[].function] | join(" ")' events.json)" "nf_setsockopt ip_setsockopt"
   has "$(jq -r .function events.json)" nf_sockopt_find
+}
+
+# __kill_pgrp_info keeps the error of each member of the group, and returns either that or an earlier result.
+test_an_inferred_origin_is_confirmed() {
+  json . why EINVAL --rerun -- setsid perl -e 'exit kill(100, -$$)' >/dev/null
+  same "$(jq -c 'select(has("certain")) | [.event, .function, .certain, .candidates]' events.json | xargs)" \
+    "[error,check_kill_permission,false,[__kill_pgrp_info]] [origin,check_kill_permission,true,null]"
+}
+
+# The hooks take long to place, so one run serves for all of these.
+test_origins_that_are_not_plain() {
+  echo neither ELF nor a script >junk
+  chmod +x junk
+  cat >job <<'JOB'
+"$CASES"/kernel_calls/compat32
+"$CASES"/kernel_calls/compat64
+perl -e 'syscall(59, $path = "./junk", 0, 0); $SIG{ALRM} = sub {}; alarm 1; sleep'
+modprobe hv_vmbus
+LANGUAGE=xx exec mkdir /proc
+JOB
+  STATUS=1 json . why --btf -- dash job >/dev/null
+  origin() { jq -r "select($1) | [.function, .certain, .candidates[]?] | join(\" \")" events.json; }
+
+  same "$(jq -r 'select(.comm == "compat32") | "\(.syscall):\(.count)"' events.json | xargs)" "close:2 dup:2 afs_syscall:2"
+  # Each binary format is tried in turn, by one call in a loop.
+  same "$(origin '.errno == "ENOEXEC"')" "load_elf_binary false bprm_execve load_script"
+  # This module's init function fails on any machine but Hyper-V.
+  same "$(origin '.errno == "ENODEV"')" "do_one_initcall false [hv_vmbus]"
+  has "$(<messages)" "the module hv_vmbus was loaded during the recording, so its functions were not hooked"
+  has "$(<messages)" "seen to fail with EINTR"
+  # mkdir has looked for a translation of its message since.
+  same "$(jq -sr 'last.errno' events.json)" ENOENT
+  has "$(<messages)" "lines filename_create --where '(int)\$retval == -EEXIST'"
 }
 
 run_tests "$@"

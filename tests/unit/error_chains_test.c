@@ -11,22 +11,41 @@ FUNCTION(middle, RESULT_INT);
 FUNCTION(first, RESULT_INT);
 FUNCTION(second, RESULT_INT);
 FUNCTION(cleanup, RESULT_NONE);
+FUNCTION(unhooked, RESULT_UNSIGNED);
 
 struct step {
     const struct kernel_function *function, *caller;
     unsigned depth, error;
     unsigned site; /* tells apart the calls in one caller */
+    enum result_fate fate;
 };
 
-#define RETURNS(callee, to, at, result, call)                                                      \
+#define MEETS(callee, to, at, result, call, its_fate)                                              \
     {                                                                                              \
-        .function = &(callee), .caller = &(to), .depth = (at), .error = (result), .site = (call)   \
+        .function = &(callee), .caller = &(to), .depth = (at), .error = (result), .site = (call),  \
+        .fate = (its_fate)                                                                         \
     }
+#define RETURNS(...) MEETS(__VA_ARGS__, FATE_PASSED_ON)
+#define IS_KEPT(...) MEETS(__VA_ARGS__, FATE_UNSURE)
+#define IS_DROPPED(...) MEETS(__VA_ARGS__, FATE_DROPPED)
 
-/* The system call then fails with EINVAL. */
+static bool only_middle_jumps(void *state, const struct kernel_function *caller,
+                              const struct kernel_function *callee)
+{
+    return caller == &middle;
+}
+
+static bool only_middle_passes_on(void *state, const struct kernel_function *caller,
+                                  const struct kernel_function *callee, unsigned error)
+{
+    return caller == &middle;
+}
+
+/* The system call then fails with EINVAL. Each doubt follows the chain, with a question mark. */
 static void check_chain(const struct step *steps, size_t count, const char *expected)
 {
-    g_autoptr(ErrorChains) chains = error_chains_new();
+    g_autoptr(ErrorChains) chains = error_chains_new((struct code_questions){
+        .may_tail_call = only_middle_jumps, .passes_on = only_middle_passes_on});
     g_autoptr(GString) names = g_string_new(NULL);
 
     for (size_t i = 0; i <= count; i++) {
@@ -37,11 +56,15 @@ static void check_chain(const struct step *steps, size_t count, const char *expe
                                            .caller = step.caller,
                                            .return_address = (uintptr_t)step.caller + step.site,
                                            .frame = 1000 - step.depth,
-                                           .error = step.error});
+                                           .error = step.error,
+                                           .fate = step.fate});
     }
     g_assert_null(error_chains_last(chains, ENOENT));
-    FOR_EACH (struct hooked_return, link, error_chains_last(chains, EINVAL))
+    const struct error_chain *chain = error_chains_last(chains, EINVAL);
+    FOR_EACH (struct hooked_return, link, chain->returns)
         g_string_append_printf(names, "%s ", link->function->name);
+    FOR_EACH (struct doubt, doubt, chain->doubts)
+        g_string_append_printf(names, "%s? ", doubt->function->name);
     g_assert_cmpstr(names->str, ==, expected);
 }
 
@@ -84,11 +107,31 @@ static void test_tail_calls(void)
           RETURNS(second, middle, 2, 0, 1), RETURNS(middle, system_call, 1, EINVAL, 1));
 }
 
+static void test_doubts(void)
+{
+    CHECK("first middle system_call middle? ", IS_KEPT(first, middle, 2, EINVAL, 1),
+          RETURNS(middle, system_call, 1, EINVAL, 1));
+    CHECK("middle system_call ", IS_DROPPED(first, middle, 2, EINVAL, 1),
+          RETURNS(middle, system_call, 1, EINVAL, 1));
+    CHECK("first system_call system_call? ", RETURNS(first, unhooked, 2, EINVAL, 1));
+    CHECK("first middle system_call ", RETURNS(first, unhooked, 3, EINVAL, 1),
+          RETURNS(middle, system_call, 1, EINVAL, 1));
+    /* An earlier callee's error counts too, unless it was dropped. */
+    CHECK("second system_call system_call? first? ", IS_KEPT(first, system_call, 1, EINVAL, 1),
+          RETURNS(middle, system_call, 1, 0, 2), IS_KEPT(second, system_call, 1, EINVAL, 3));
+    CHECK("second system_call system_call? ", IS_DROPPED(first, system_call, 1, EINVAL, 1),
+          IS_KEPT(second, system_call, 1, EINVAL, 3));
+    /* One call in a loop reaches two functions, and the second does not jump to the first. */
+    CHECK("second system_call system_call? first? ", IS_KEPT(first, system_call, 1, EINVAL, 1),
+          IS_KEPT(second, system_call, 1, EINVAL, 1));
+}
+
 int main(int count, char **words)
 {
     g_test_init(&count, &words, NULL);
     g_test_add_func("/error_chains/passed_on", test_passed_on);
     g_test_add_func("/error_chains/handled", test_handled);
     g_test_add_func("/error_chains/tail_calls", test_tail_calls);
+    g_test_add_func("/error_chains/doubts", test_doubts);
     return g_test_run();
 }
