@@ -25,6 +25,10 @@ static bool is_in_merged_code(const struct ambiguity *ambiguity, const struct li
 {
     const struct place *place = &probe->site.place;
 
+    /* Straight code that goes back a line is a loop's next turn, and gcc merges no whole loops. */
+    if (ambiguity->last && place->line < ambiguity->last->site.place.line &&
+        !probe->ways_in.follows_join && place->address != ambiguity->address)
+        return false;
     if (ambiguity->lasts_to_join && !probe->ways_in.is_dispatched)
         return true;
     return place->address == ambiguity->address ||
