@@ -214,10 +214,9 @@ static void print_summary(const struct tree_view *view, const struct tree *tree)
         append_safe(g_string_append(view->line, "  "), total->function);
         g_autofree char *cost =
             overhead_remark(total->overhead, total->row.sum, view->options.least_time);
-        if (cost)
-            g_string_append_printf(view->line, "  (%s)", cost);
-        if (recording_is_incomplete(result, total->function))
-            g_string_append(view->line, "  (incomplete)");
+        const char *remark = recording_is_incomplete(result, total->function) ? "incomplete" : cost;
+        if (remark)
+            g_string_append_printf(view->line, "  (%s)", remark);
         print_built(g_string_append_c(view->line, '\n'));
     }
 }
