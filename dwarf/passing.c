@@ -53,13 +53,13 @@ static void compare_places(const struct instance *function, const struct prototy
     struct location expected;
 
     if (!convention_parameter(info->arch, info->trees, prototype, index, &expected) ||
-        !expected.pieces->expr)
+        (!expected.pieces->expr && type_size(prototype->parameters[index].type) <= 1))
         return;
     struct location whole = parameter_as_described(&entry, prototype->parameters[index].name);
     const struct piece *described = whole.pieces;
     uint64_t registers = expr_registers(expected.pieces->expr);
 
-    if (described->kind == PIECE_VALUE && described->expr->op == EXPR_REGISTER &&
+    if (registers && described->kind == PIECE_VALUE && described->expr->op == EXPR_REGISTER &&
         (whole.count == 1 || prototype->is_from_llvm) &&
         (expr_registers(described->expr) & info->arch->argument_registers)) {
         agreement->confirmed += expr_registers(described->expr) == registers;
