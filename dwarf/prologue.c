@@ -223,10 +223,15 @@ static bool is_register_unsure(const struct home *home, const struct code *code,
 
     if (instance_prototype(home->function)->is_from_llvm)
         return false;
+    FOR_EACH (struct instruction, at, code->instructions) {
+        if (!home->ops->number &&
+            (at->writes & REGISTER_BIT(number) & ~info->arch->preserved_registers) &&
+            at->slot_size == sizeof(uint64_t) && offset_used_in_callers_frame(info, at) >= 0)
+            return true;
+    }
     if (setup->address >= prologue_end(home->function) &&
         !(stores.bytes && stores.after > setup->address))
-        return setup->slot_size == sizeof(uint64_t) &&
-               offset_used_in_callers_frame(info, setup) >= 0;
+        return false;
     for (const struct instruction *at = code_at(code, home->function->entry); at && at <= setup;
          at = code_next(code, at)) {
         if (at->slot_size && at->slot_base == number &&
