@@ -119,7 +119,9 @@ static uint64_t written_by(const struct arch *arch, const struct instruction *at
 static uint64_t surely_read_by(const struct arch *arch, const struct instruction *at)
 {
     bool is_push = at->flow == FLOW_NEXT && (at->writes & REGISTER_BIT(arch->stack_pointer));
-    return at->reads == UINT64_MAX || is_push ? 0 : at->reads;
+    /* On arm64, capstone has a move of a constant read its destination. */
+    uint64_t doubtful = arch->machine == EM_AARCH64 ? at->writes : 0;
+    return at->reads == UINT64_MAX || is_push ? 0 : at->reads & ~doubtful;
 }
 
 /* `registers` are those that still hold what they did at the start. */

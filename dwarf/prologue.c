@@ -181,9 +181,10 @@ static bool is_left_empty(const struct home *home)
     if (prototype->signature == SIGNATURE_KEPT)
         return prototype->convention != CONVENTION_USUAL;
     g_autoptr(Code) code = code_around(info->binary, home->function->entry, NULL);
-    for (const struct instruction *at = code ? code_at(code, home->function->entry) : NULL; at;
-         at = code_next(code, at)) {
-        struct slot slot = at->slot_size ? slot_at(home, at->address) : (struct slot){.base = -1};
+    for (const struct instruction *at = code ? code_at(code, home->function->entry) : NULL;
+         at && at->flow != FLOW_CALL; at = code_next(code, at)) {
+        struct slot slot = at->slot_size && at->uses_memory ? slot_at(home, at->address)
+                                                            : (struct slot){.base = -1};
         int64_t from = at->slot_offset - slot.offset;
         if (at->slot_base == slot.base && bytes_between(from, from + at->slot_size, slot.size))
             return at->stores && (at->saved_register >= 0 || !at->is_simple);
@@ -261,6 +262,9 @@ static struct arrival home_arrival(const struct home *home)
         return (struct arrival){.is_never = true};
 
     struct stores stores = find_stores(home, code, entry, slot);
+    if (is_in_callers_frame(info, body, piece_at(home, body)) &&
+        !is_filled(stores.bytes, slot.size))
+        return (struct arrival){.is_never = true};
     bool is_frame = slot.base == (int)arch->stack_pointer ||
                     slot.base == (int)arch->frame_pointer || home->ops->atom == DW_OP_fbreg;
     const struct instruction *setup = is_frame ? NULL : next_write(arch, code, entry, slot.base);

@@ -244,19 +244,40 @@ static bool find_callers_slot(struct debug_info *info, struct location location,
     return true;
 }
 
-/* Carries a location at the function's entry to a place in or just after its prologue. */
-static struct location carried_from_entry(struct debug_info *info, const struct place *place,
-                                          struct location passed)
+static uint64_t written_since_entry(struct debug_info *info, const struct place *place)
 {
     uint64_t entry = function_entry(place), written = 0;
-    struct location slot;
-
-    if (find_callers_slot(info, passed, entry, place->address, &slot))
-        return slot;
     g_autoptr(Code) code = code_around(info->binary, entry, NULL);
     for (const struct instruction *at = code ? code_at(code, entry) : NULL;
          at && at->address < place->address; at = code_next(code, at))
         written |= at->flow == FLOW_CALL ? UINT64_MAX : at->writes;
+    return written;
+}
+
+/* LLVM may place a parameter in a preserved register before the move that puts it there. */
+static bool is_described_too_early(struct debug_info *info, const struct place *place,
+                                   struct location location)
+{
+    uint64_t registers = 0;
+    for (unsigned i = 0; i < location.count; i++) {
+        if (location.pieces[i].kind == PIECE_VALUE)
+            registers |= expr_registers(location.pieces[i].expr) & info->arch->preserved_registers;
+    }
+    return registers && place->address != function_entry(place) &&
+           instance_prototype(place->instance)->convention == CONVENTION_USUAL &&
+           (registers & ~written_since_entry(info, place));
+}
+
+/* Carries a location at the function's entry to a place in or just after its prologue. */
+static struct location carried_from_entry(struct debug_info *info, const struct place *place,
+                                          struct location passed)
+{
+    uint64_t entry = function_entry(place);
+    struct location slot;
+
+    if (find_callers_slot(info, passed, entry, place->address, &slot))
+        return slot;
+    uint64_t written = written_since_entry(info, place);
     for (const struct piece *piece = passed.pieces; piece < passed.pieces + passed.count; piece++) {
         if (expr_registers(piece->expr) & written)
             return location_missing(
@@ -433,6 +454,8 @@ struct location debug_variable_location(const struct place *place, const struct 
     if (!place->is_past_prologue &&
         (place->address != function_entry(place) || place->view != VIEW_LAST))
         return follow_passed_address(place, variable, location);
+    if (is_described_too_early(info, place, location))
+        location = location_missing(info->trees, OPTIMIZED_OUT);
     location = follow_passed_address(place, variable, completed(info, place, variable, location));
     return may_lack_copy(info, place, variable_type(place, variable), location)
                ? location_missing(info->trees, "is unused, so the caller may not have copied it")

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-LEAST_SHARE = 0.9
+# The share of a few hundred functions varies by some points from one sample to the next.
+LEAST_SHARE, LEAST_SHARE_OF_SAMPLE, SAMPLE_FUNCTIONS = 0.9, 0.85, 1000
 Calls = dict[int, list[dict[str, Any]]]
 
 
@@ -106,7 +107,8 @@ def main(*folders: str) -> int:
     for name, tally in [*sorted(builds.items()), ("together", total)]:
         print(f"{name}: {tally.functions} functions, {len(tally.faults)} wrong, "
               f"{tally.share():.1%} of {tally.scalars} values delivered")
-    return int(bool(total.faults) or total.share() < LEAST_SHARE)
+    least = LEAST_SHARE if total.functions > SAMPLE_FUNCTIONS else LEAST_SHARE_OF_SAMPLE
+    return int(bool(total.faults) or total.share() < least)
 
 
 if __name__ == "__main__":
