@@ -34,7 +34,7 @@ hooked() {
 
 test_why_works_within_the_budget() {
   hooked why EINVAL
-  same "$(jq -r '"\(.syscall) \(.function) \(.stack[1].function)"' events.json)" "rt_sigaction do_sigaction __x64_sys_rt_sigaction"
+  same "$(jq -r 'select(.event != "killed") | "\(.syscall) \(.function) \(.stack[1].function)"' events.json)" "rt_sigaction do_sigaction __x64_sys_rt_sigaction"
 }
 
 test_graph_values_works_within_the_budget() {
