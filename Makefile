@@ -139,9 +139,7 @@ fuzz-values:
 	@packaging/install-packages test
 	@fixtures/fetch-kernels 6.12 7.3-arm64
 	@$(SUBMAKE) all cross-built
-	@tests/generated/fuzz
-	@tests/generated/arm64
-	@tests/generated_lines/run
+	@status=0; for run in generated/fuzz generated/arm64 generated_lines/run; do tests/$$run || status=1; done; exit $$status
 
 bench:
 	@packaging/install-packages bench
