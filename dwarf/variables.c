@@ -11,6 +11,7 @@
 #include "operations.h"
 #include "passing.h"
 #include "prologue.h"
+#include "spilled_addresses.h"
 #include "stack_slots.h"
 #include "translate.h"
 #include "types.h"
@@ -396,7 +397,8 @@ static struct location completed(struct debug_info *info, const struct place *pl
     if (!missing || type_kind(type) == TYPE_FLOAT ||
         (described.pieces->awaits_prologue && !place->is_past_prologue))
         return described;
-    if (find_late_slot(info, place, variable, &passed))
+    if (find_late_slot(info, place, variable, &passed) ||
+        find_spilled_address(place, variable, &passed))
         return passed;
     if (!find_passed_parameter(place->instance, variable, &passed))
         return described;
