@@ -60,6 +60,11 @@ void tree_finish(struct tree *tree);
 
 /* How many calls `least_time` has hidden, if it has hidden them all; or else 0. */
 uint64_t tree_count_all_hidden(const struct tree *tree);
+/*
+ * The names of the functions whose time is unknown past a tail call, in an array that borrows them.
+ * With a `least_time`, it has only those whose call may have been that long.
+ */
+GPtrArray *tree_untimed_functions(const struct tree *tree);
 /* An array that borrows the struct function_totals, the longest first. */
 GPtrArray *tree_totals(const struct tree *tree);
 /* Calls `visit` with each distinct stack (names, outermost first) and its own time. */

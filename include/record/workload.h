@@ -43,6 +43,7 @@ typedef struct workload {
     struct exit_watch *exits;
     int gate;
     int end_fd;            /* readable once the recording should end */
+    bool has_exited;       /* The recording has ended because the command or the processes have. */
     bool changes_identity; /* the command is setuid or setgid to someone else */
     int64_t deadline;
     int status; /* to pass on */

@@ -30,6 +30,9 @@ struct thread {
     GArray *calls;
     unsigned shown; /* how many of the calls have been shown: always the outermost */
     struct probe_clock clock;
+    /* A call that has just left by a tail call, which has ended by the thread's next hit. */
+    const char *jumper;
+    uint64_t jumper_start;
     GHashTable *active; /* function -> how many of its calls are open */
     const char *comm;   /* interned, so that each call keeps the name of its time */
 };
@@ -38,6 +41,7 @@ struct tree {
     struct tree_options options;
     GHashTable *threads;
     struct table *totals, *paths;
+    GHashTable *untimed; /* functions, as tree_untimed_functions() gives them */
     uint64_t latest, latest_at_pause, call_count, long_call_count;
 };
 
@@ -64,6 +68,7 @@ struct tree *tree_new(const struct tree_options *options)
     struct tree *tree = g_new0(struct tree, 1);
     tree->options = *options;
     tree->threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
+    tree->untimed = g_hash_table_new(NULL, NULL);
     tree->totals = table_new(sizeof(struct function_total), clear_total);
     tree->paths = table_new(sizeof(struct path), NULL);
     return tree;
@@ -72,9 +77,17 @@ struct tree *tree_new(const struct tree_options *options)
 void tree_free(struct tree *tree)
 {
     g_hash_table_unref(tree->threads);
+    g_hash_table_unref(tree->untimed);
     table_free(tree->totals);
     table_free(tree->paths);
     g_free(tree);
+}
+
+static void settle_jumper(struct tree *tree, struct thread *thread, uint64_t latest_end)
+{
+    if (thread->jumper && latest_end - thread->jumper_start >= tree->options.least_time)
+        g_hash_table_add(tree->untimed, (void *)thread->jumper);
+    thread->jumper = NULL;
 }
 
 static struct thread *thread_of(struct tree *tree, const struct origin *origin)
@@ -91,6 +104,7 @@ static struct thread *thread_of(struct tree *tree, const struct origin *origin)
     if (g_strcmp0(origin->comm, thread->comm) != 0)
         thread->comm = g_intern_string(origin->comm);
     tree->latest = MAX(tree->latest, origin->time);
+    settle_jumper(tree, thread, origin->time);
     return thread;
 }
 
@@ -213,6 +227,10 @@ static void end_call(struct tree *tree, struct thread *thread, const struct orig
         if (tree->options.step)
             tree->options.step(tree->options.state, &step);
     }
+    if (ending == ENDING_TAIL_CALL && !is_too_deep(tree, depth)) {
+        thread->jumper = call->function;
+        thread->jumper_start = call->origin.time;
+    }
     g_array_set_size(thread->calls, depth);
     thread->shown = MIN(thread->shown, depth);
 }
@@ -224,8 +242,10 @@ static void take_ending(void *state, const struct origin *origin, const struct d
     struct thread *thread = thread_of(tree, origin);
     if (thread->calls->len)
         end_call(tree, thread, origin, value, ending);
-    if (!thread->calls->len)
-        g_hash_table_remove(tree->threads, origin_stack_key(origin));
+    if (thread->calls->len)
+        return;
+    settle_jumper(tree, thread, UINT64_MAX);
+    g_hash_table_remove(tree->threads, origin_stack_key(origin));
 }
 
 #define FOR_EACH_THREAD(thread, tree)                                                              \
@@ -289,6 +309,7 @@ struct call_sink tree_sink(struct tree *tree)
 void tree_finish(struct tree *tree)
 {
     FOR_EACH_THREAD (thread, tree) {
+        settle_jumper(tree, thread, UINT64_MAX);
         while (thread->calls->len) {
             struct origin origin = call_at(thread, thread->calls->len - 1)->origin;
             origin.time = tree->latest;
@@ -300,6 +321,18 @@ void tree_finish(struct tree *tree)
 uint64_t tree_count_all_hidden(const struct tree *tree)
 {
     return tree->long_call_count ? 0 : tree->call_count;
+}
+
+GPtrArray *tree_untimed_functions(const struct tree *tree)
+{
+    GPtrArray *names = g_ptr_array_new();
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, tree->untimed);
+    for (void *name; g_hash_table_iter_next(&iterator, &name, NULL);)
+        g_ptr_array_add(names, name);
+    g_ptr_array_sort(names, compare_strings);
+    return names;
 }
 
 static int compare_totals(const struct row *a, const struct row *b)

@@ -221,6 +221,23 @@ static void print_summary(const struct tree_view *view, const struct tree *tree)
     }
 }
 
+static void say_what_is_hidden(const struct tree_view *view, const struct tree *tree)
+{
+    g_autoptr(GPtrArray) untimed = tree_untimed_functions(tree);
+    g_autofree char *list = list_of_names(untimed);
+    bool shows_each_ending = !view->is_summary && !view->options.least_time &&
+                             (view->format == TEXT || view->format == JSON_LINES);
+
+    if (tree_count_all_hidden(tree))
+        say("Note: --min-time hid all %" PRIu64 " calls. It does not count the probes' own cost.",
+            tree_count_all_hidden(tree));
+    if (untimed->len && !shows_each_ending)
+        say("Note: these left by a tail call to code that is not traced, and the time after the "
+            "jump counts as their caller's: %s. cprobe trace 'FUNC%%return $duration' has the "
+            "whole time.",
+            list);
+}
+
 bool tree_view_show(struct tree_view *view, call_recorder *record, void *state, GError **error)
 {
     static typeof(print_text_step) *const printers[] = {[TEXT] = print_text_step,
@@ -260,8 +277,7 @@ bool tree_view_show(struct tree_view *view, call_recorder *record, void *state, 
     if (is_done && view->is_summary)
         print_summary(view, tree);
     tree_each_path(tree, print_path);
-    if (is_done && tree_count_all_hidden(tree))
-        say("Note: --min-time hid all %" PRIu64 " calls. It does not count the probes' own cost.",
-            tree_count_all_hidden(tree));
+    if (is_done)
+        say_what_is_hidden(view, tree);
     return is_done;
 }

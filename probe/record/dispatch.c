@@ -384,6 +384,10 @@ static void take_note(void *state, const struct task_note *note)
     if (note->change == TASK_ENDED && note->tid == note->pid && dispatcher->is_following &&
         note->pid != dispatcher->privileged_command)
         warn_if_privileged(dispatcher, note->pid);
+    if (dispatcher->is_following && note->tid == note->pid && note->change == TASK_STARTED)
+        g_hash_table_add(dispatcher->children, GINT_TO_POINTER(note->pid));
+    if (note->tid == note->pid && note->change == TASK_ENDED)
+        g_hash_table_remove(dispatcher->children, GINT_TO_POINTER(note->pid));
     saved_calls_note(dispatcher->saved_calls, note);
     tasks_note(dispatcher->tasks, note);
 }
@@ -472,11 +476,13 @@ void dispatcher_clear(struct dispatcher *dispatcher)
     g_clear_pointer(&dispatcher->fields, g_array_unref);
     g_clear_pointer(&dispatcher->room, g_array_unref);
     g_clear_pointer(&dispatcher->changes, g_array_unref);
+    g_clear_pointer(&dispatcher->children, g_hash_table_unref);
     g_clear_pointer(&dispatcher->saved_calls, saved_calls_free);
 }
 
 struct hit_sink dispatcher_sink(struct dispatcher *dispatcher)
 {
+    dispatcher->children = g_hash_table_new(NULL, NULL);
     dispatcher->saved_calls = saved_calls_new(MOST_SAVED_CALLS, count_unreturned, dispatcher);
     return (struct hit_sink){.hit = take_hit,
                              .note = take_note,

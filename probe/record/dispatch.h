@@ -29,6 +29,7 @@ struct dispatcher {
     GArray *coming_gaps;    /* uint64_t: times at which probes went off or came back; or NULL */
     GArray *fields, *room;  /* struct datum, for an event that gets more fields here */
     GArray *changes;        /* struct field_change: of the event in hand */
+    GHashTable *children;   /* the ids of the recorded processes that have started and not ended */
     struct saved_calls *saved_calls;
 };
 

@@ -106,6 +106,17 @@ static void end_period(const struct run *run, const struct hit_sink *hits)
         run->sink->period_ended(run->sink->state);
 }
 
+static void warn_of_living_children(const struct run *run, const struct dispatcher *dispatcher)
+{
+    unsigned count = g_hash_table_size(dispatcher->children);
+    if (count && run->workload->has_exited && !run->recording->result.lost_notes)
+        diagnostics_warn(run->recording->diagnostics, WARNING_MISSED_HITS,
+                         "To record a daemon, name it with -p once it has started.",
+                         "the recording ended with its process, while %u of its children %s still "
+                         "running.",
+                         count, count == 1 ? "was" : "were");
+}
+
 static bool follow(struct run *run, struct dispatcher *dispatcher, GError **error)
 {
     struct recording *recording = run->recording;
@@ -148,6 +159,7 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
     symbolizer_check_files(run->symbolizer);
     engine->operations->finish(engine, &hits);
     dispatcher_finish(dispatcher);
+    warn_of_living_children(run, dispatcher);
     if (overhead_meter_has_news(meter))
         announce_throttling(run, dispatcher);
     overhead_meter_finish(meter);

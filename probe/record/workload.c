@@ -222,11 +222,12 @@ static bool await_end(struct workload *workload)
     if (interrupt_signal())
         return true;
     exit_watch_update(workload->exits, workload->options.killed);
+    workload->has_exited = exit_watch_has_ended(workload->exits, workload->child);
     for (size_t i = 1; i < G_N_ELEMENTS(watched); i++) {
         if (watched[i].revents)
             return true;
     }
-    return !milliseconds_left(workload) || exit_watch_has_ended(workload->exits, workload->child);
+    return !milliseconds_left(workload) || workload->has_exited;
 }
 
 static void *watch(void *data)

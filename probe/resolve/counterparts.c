@@ -29,6 +29,21 @@ static bool reads_memory_only_at_return(const struct capture *field)
     return !capture_needs_entry(field) && (field->shape || expr_contains(field->expr, EXPR_LOAD));
 }
 
+static bool reads_present_memory(const struct expr *expr)
+{
+    return expr && expr->op != EXPR_SAVED &&
+           (expr->op == EXPR_LOAD || reads_present_memory(expr->a) ||
+            reads_present_memory(expr->b) || reads_present_memory(expr->c));
+}
+
+/* A parameter by itself is what was passed, even if it owns memory. */
+static bool may_change(const struct capture *field, const struct syntax *syntax)
+{
+    if (!capture_is_read_at_entry(field))
+        return reads_memory_only_at_return(field);
+    return capture_follows_parameter(field) || syntax->kind != SYNTAX_NAME;
+}
+
 static bool capture_other_reading(const struct site *site, const struct plan_request *request,
                                   const struct capture *field, struct capture *other)
 {
@@ -41,13 +56,14 @@ static bool capture_other_reading(const struct site *site, const struct plan_req
     struct operand operand;
 
     if (argument->kind != ARGUMENT_EXPRESSION || says_when(argument->syntax) ||
-        !(capture_follows_parameter(field) || reads_memory_only_at_return(field)))
+        !may_change(field, argument->syntax))
         return false;
     evaluation.source = argument->source;
     evaluation.moment = capture_is_read_at_entry(field) ? MOMENT_RETURN : MOMENT_ENTRY;
     return evaluate(&evaluation, argument->syntax, &operand, NULL) &&
            capture_operand(&evaluation, &operand, reading, other, NULL) &&
            capture_is_read_at_entry(other) != capture_is_read_at_entry(field) &&
+           (other->shape || reads_present_memory(other->expr)) &&
            capture_can_reach_entry(site, other, NULL);
 }
 

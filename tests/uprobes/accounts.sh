@@ -88,6 +88,12 @@ test_min_time_goes_by_the_rest() {
   refuses 0 "--min-time hid all 11 calls" calls request leaf --min-time 100s -- "$PROGRAM" hot 10 0
 }
 
+test_time_that_follows_a_tail_call_is_not_lost_silently() {
+  refuses 0 "counts as their caller's: jumps_to_sleep." calls --min-time 10ms -- "$PROGRAM" jump 30
+  refuses 0 "counts as their caller's: jumps_to_sleep." calls jumps_to_sleep --summary -- "$PROGRAM" jump 30
+  lacks "$(cprobe calls main jumps_to_sleep --min-time 100s -- "$PROGRAM" jump 0 2>&1)" "their caller's"
+}
+
 test_a_deep_tree_is_not_all_indentation() {
   cprobe calls down -o tree -- "$PROGRAM" deep 2000 >output
   same "$(grep -c 'down(' tree)" "$(<output)"
@@ -101,6 +107,8 @@ test_a_return_shows_the_memory_that_its_call_changed() {
   same "$(jq -c .changed events.json | paste -sd ' ')" \
     '{"size":[0,4096],"global_size":[0,4096],"whole":[{"size":0,"kind":7},{"size":4096,"kind":7}]} null'
   has "$(cprobe "${fill[@]}")" 'size=0 -> 4096 kind=7 global_size=0 -> 4096 whole={size=0, kind=7} -> {size=4096, kind=7} late=4096'
+  same "$(json .changed trace --engine bpf -x "$PROGRAM" 'fill%return twice=out->size*2 array(&out->size,2) next=size+1' -- "$PROGRAM" fill 5)" \
+    '{"twice":[0,10],"size":[[0,7],[5,7]]} null'
   same "$(json .changed.size trace --where 'size == 0' "${fill[@]:1}")" '[0,4096]'
 }
 

@@ -52,6 +52,14 @@ test_existing_children_get_a_hint_or_are_recorded() {
   lacks "$(<messages)" children
 }
 
+test_a_child_that_outlives_the_recording_is_reported() {
+  json . trace -x "$PROGRAM" crash -- "$PROGRAM" daemon 1 >/dev/null
+  touch stop
+  has "$(<messages)" "1 of its children was still running"
+  json . trace -x "$PROGRAM" crash -- "$PROGRAM" fork 0 >/dev/null
+  lacks "$(<messages)" "still running"
+}
+
 test_bad_lists_of_processes() {
   refuses 2 "-p takes" trace -x "$PROGRAM" work -p 1,x
   refuses 2 "-p takes" trace -x "$PROGRAM" work -p ,
