@@ -17,6 +17,8 @@ struct event_sink {
     void (*throttled)(void *state, const struct throttling *throttling);
     /* A thread has exited, or replaced its program. */
     void (*task_ended)(void *state, const struct origin *origin);
+    /* An exec has replaced this address space, which events have as their `space`. */
+    void (*space_replaced)(void *state, unsigned space);
     /* A process has mapped code. This is told only if some event has a stack. */
     void (*code_mapped)(void *state, const struct task_note *note);
     /* For tallied subscriptions. The event has only its name and the keys. */

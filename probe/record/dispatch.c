@@ -377,6 +377,11 @@ static void take_note(void *state, const struct task_note *note)
                                 .comm = tasks_get(dispatcher->tasks, note->pid, note->tid)->comm};
         sink->task_ended(sink->state, &origin);
     }
+    if (note->change == TASK_EXECUTED && sink->space_replaced && !dispatcher->is_over) {
+        const struct task *task = tasks_get(dispatcher->tasks, note->pid, note->tid);
+        if (!task->borrows_space)
+            sink->space_replaced(sink->state, task->space);
+    }
     if (note->change == TASK_MAPPED && sink->code_mapped && !dispatcher->is_over)
         sink->code_mapped(sink->state, note);
     if (is_end && note->pid == dispatcher->unexecuted_child)

@@ -219,6 +219,7 @@ void tasks_share_memory(struct tasks *tasks, const struct task *parent)
     if (!child || !parent->last_child || child->mappings == parent->mappings)
         return;
     child->space = parent->space;
+    child->borrows_space = true;
     g_array_unref(child->mappings);
     child->mappings = g_array_ref(parent->mappings);
 }
