@@ -167,6 +167,17 @@ static void decode_move(uint32_t word, struct instruction *out)
     out->keeps_flags |= out->copies || out->sets_constant || out->selects || out->slot_size;
 }
 
+static bool only_moves(uint32_t word, const struct instruction *decoded)
+{
+    bool is_access = decoded->slot_size && matches(word, 0x0a000000, 0x08000000);
+    bool is_pair = matches(word, 0x3b800000, 0x29000000), is_vector = word & 1 << 26;
+    bool has_zero = !is_vector && ((word & 31) == 31 || (is_pair && (word >> 10 & 31) == 31));
+    bool extends = matches(word, 0x3fbfdc00, 0x13001c00) || /* uxtb, uxth, sxtb, sxth */
+                   matches(word, 0xffffdc00, 0x12001c00);   /* and with 0xff or 0xffff */
+
+    return decoded->copies || extends || (is_access && !has_zero);
+}
+
 static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out)
 {
     static struct disassembler disassembler = {
@@ -189,6 +200,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
     decode_reference(word, out);
     decode_comparison(word, out);
     decode_move(word, out);
+    out->only_moves = only_moves(word, out);
     return true;
 }
 

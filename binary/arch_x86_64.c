@@ -252,6 +252,9 @@ static void read_move(const cs_insn *insn, const struct opcode *opcode, struct i
     out->sets_constant =
         is_whole && ((is_move && second->type == X86_OP_IMM) ||
                      (insn->id == X86_INS_XOR && !out->reads && !out->uses_memory));
+    out->only_moves = has_two &&
+                      g_str_has_prefix(insn->mnemonic + (*insn->mnemonic == 'v'), "mov") &&
+                      second->type != X86_OP_IMM && (out->slot_size || !out->uses_memory);
     out->loads_slot = is_move && is_whole && second->type == X86_OP_MEM && out->slot_size;
     out->selects = is_conditional_move(opcode) && is_whole;
     if (out->selects) {

@@ -36,6 +36,7 @@ struct instruction {
     uint8_t taken_if;   /* the ORDERs on which a branch is taken; 0 if it goes by something else */
     int32_t compared_with;
     bool keeps_flags;
+    bool only_moves;    /* it moves data among registers and slots, and at most extends it */
     bool sets_constant; /* it puts `immediate` in a register, or in its slot */
     bool loads_slot;    /* all that it does is to put its slot in a register */
     bool selects;      /* it copies the first choice on the ORDERs in `taken_if`, else the second */

@@ -14,7 +14,7 @@ struct mapping {
 
 struct task {
     int pid, tid;
-    unsigned space; /* tells apart the address spaces that one process has had */
+    unsigned space;     /* tells apart the address spaces that one process has had */
     bool borrows_space; /* from its parent, as after vfork, so that an exec leaves it in place */
     char comm[16];
     /* struct mapping, shared by a process's threads; later ones hide earlier ones */
