@@ -1,11 +1,8 @@
 #include "enumerators.h"
 
-static bool find_in_enumeration(Dwarf_Die enumeration, const char *name,
-                                struct found_enumerator *found)
+static bool find_member(Dwarf_Die enumeration, const char *name, struct found_enumerator *found)
 {
     die_reference(&enumeration, DW_AT_signature, &enumeration);
-    if (dwarf_hasattr(&enumeration, DW_AT_enum_class))
-        return false;
     FOR_EACH_CHILD (child, &enumeration) {
         if (dwarf_tag(&child) == DW_TAG_enumerator && g_strcmp0(dwarf_diename(&child), name) == 0) {
             *found = (struct found_enumerator){.enumeration = enumeration,
@@ -16,10 +13,17 @@ static bool find_in_enumeration(Dwarf_Die enumeration, const char *name,
     return false;
 }
 
+/* The members of an enum class are not seen in the scope around it. */
+static bool is_scoped(Dwarf_Die enumeration)
+{
+    return dwarf_hasattr(&enumeration, DW_AT_enum_class);
+}
+
 static bool find_among_children(Dwarf_Die scope, const char *name, struct found_enumerator *found)
 {
     FOR_EACH_CHILD (child, &scope) {
-        if (dwarf_tag(&child) == DW_TAG_enumeration_type && find_in_enumeration(child, name, found))
+        if (dwarf_tag(&child) == DW_TAG_enumeration_type && find_member(child, name, found) &&
+            !is_scoped(found->enumeration))
             return true;
     }
     return false;
@@ -79,12 +83,23 @@ const char *scope_name(struct debug_info *info, Dwarf_Die scope)
     return outer.addr ? die_qualified_name(info, &outer) ?: "" : "";
 }
 
+static char *name_in_scope(const char *scope, const char *name)
+{
+    return g_strconcat(scope, *scope && *name ? "::" : "", name, NULL);
+}
+
+/* `scope` may be an enumeration itself. */
 static bool find_declared_in(struct debug_info *info, GArray *enumerations, const char *scope,
                              const char *name, struct found_enumerator *found)
 {
     FOR_EACH (Dwarf_Die, enumeration, enumerations) {
-        if (find_in_enumeration(*enumeration, name, found) &&
-            strcmp(scope_name(info, die_enclosing(info, enumeration)), scope) == 0)
+        if (!find_member(*enumeration, name, found))
+            continue;
+        const char *outer = scope_name(info, die_enclosing(info, enumeration));
+        const char *own = dwarf_diename(&found->enumeration);
+        g_autofree char *inner = own ? name_in_scope(outer, own) : NULL;
+        if (g_strcmp0(inner, scope) == 0 ||
+            (!is_scoped(found->enumeration) && strcmp(outer, scope) == 0))
             return true;
     }
     return false;
@@ -99,6 +114,25 @@ bool find_enumerator_in_scope(struct debug_info *info, Dwarf_CU *cu, const char 
         return true;
     /* A type unit at the top level may come from any source file. */
     return *scope && find_declared_in(info, enumerations_in(info, dwarf, NULL), scope, name, found);
+}
+
+bool find_qualified_enumerator(struct debug_info *info, Dwarf_Die function, const char *name,
+                               struct found_enumerator *found)
+{
+    const char *last = g_strrstr(name, "::");
+    bool is_absolute = g_str_has_prefix(name, "::");
+    const char *start = is_absolute ? MIN(name + strlen("::"), last) : name;
+    g_autofree char *qualifier = g_strndup(start, last - start);
+    Dwarf_CU *cu = die_origin(function).cu;
+    Dwarf_Die scope = function;
+
+    for (int depth = 0; scope.addr && depth < MOST_TYPE_DEPTH; depth++) {
+        scope = is_absolute ? (Dwarf_Die){0} : die_enclosing(info, &scope);
+        g_autofree char *whole = name_in_scope(scope_name(info, scope), qualifier);
+        if (find_enumerator_in_scope(info, cu, whole, last + strlen("::"), found))
+            return true;
+    }
+    return false;
 }
 
 bool find_class_enumerator(struct debug_info *info, Dwarf_Die type, const char *name,

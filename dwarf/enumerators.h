@@ -19,3 +19,7 @@ bool find_enumerator_in_scope(struct debug_info *info, Dwarf_CU *cu, const char 
                               const char *name, struct found_enumerator *found);
 /* With its namespaces and classes; "" for a unit's top level, or `addr` NULL. */
 const char *scope_name(struct debug_info *info, Dwarf_Die scope);
+/* For a name with "::", such as "Colour::RED", which is sought from the function's scope outwards.
+ */
+bool find_qualified_enumerator(struct debug_info *info, Dwarf_Die function, const char *name,
+                               struct found_enumerator *found);

@@ -22,6 +22,19 @@ static bool is_local_enumerator(const struct place *place, const char *name,
     return place->line && line > die_number(&variable, DW_AT_decl_line, 0);
 }
 
+static bool is_qualified_enumerator(const struct place *place, const char *name,
+                                    struct value *value)
+{
+    struct debug_info *info = info_of(place->instance);
+    struct found_enumerator found;
+
+    if (!strstr(name, "::") ||
+        !find_qualified_enumerator(info, *instance_die(place->instance), name, &found))
+        return false;
+    *value = value_of_enumerator(info, found);
+    return true;
+}
+
 static struct value value_of_class(struct debug_info *info, Dwarf_Die type)
 {
     if (type.addr)
@@ -111,6 +124,8 @@ bool debug_look_up(const struct place *place, const char *name, struct named_val
     if (error_is(cause, ERROR_AMBIGUOUS))
         return FAIL(error, ERROR_FAILED, "%s", cause->message);
     if (may_be_hidden && !strchr(name, ':') && is_outer_name(place, name, rival, &found->value))
+        return true;
+    if (!rival && is_qualified_enumerator(place, name, &found->value))
         return true;
     if (!rival)
         return FAIL(error, ERROR_NO_VARIABLE, "%s", "");

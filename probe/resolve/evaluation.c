@@ -45,16 +45,39 @@ static const struct type *type_of_number(const struct syntax *number)
                            is_long ? sizeof(long) : sizeof(int));
 }
 
-/* A name beside a value of an enumeration is first sought among its enumerators. */
-static bool evaluate_beside(const struct evaluation *evaluation, const struct syntax *syntax,
-                            const struct operand *other, struct operand *result, GError **error)
+/* Whether it is "NAME" or "TYPE::NAME" for an enumerator of the other's type, by any of its names.
+ */
+static bool is_enumerator_of(const struct evaluation *evaluation, const struct syntax *syntax,
+                             const struct operand *other, struct operand *result)
 {
+    const struct type *type = other->value.type;
     uint64_t value;
-    if (syntax->kind != SYNTAX_NAME || !type_is_enumeration(other->value.type) ||
-        !enumerator_value(other->value.type, syntax->word, &value))
-        return evaluate(evaluation, syntax, result, error);
-    *result = operand_of_constant(evaluation->origin.trees, other->value.type, value);
+
+    if (syntax->kind != SYNTAX_NAME || !type_is_enumeration(type))
+        return false;
+    const char *colons = g_strrstr(syntax->word, "::");
+    g_autofree char *qualifier = colons ? g_strndup(syntax->word, colons - syntax->word) : NULL;
+    if ((qualifier && !type_goes_by(type, qualifier)) ||
+        !enumerator_value(type, colons ? colons + strlen("::") : syntax->word, &value))
+        return false;
+    *result = operand_of_constant(evaluation->origin.trees, type, value);
     return true;
+}
+
+/* A name on the right is first sought among the left side's enumerators, and one on the left last.
+ */
+static bool evaluate_sides(const struct evaluation *evaluation, const struct syntax *binary,
+                           struct operand *left, struct operand *right, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    if (evaluate(evaluation, binary->parts[0], left, &cause))
+        return is_enumerator_of(evaluation, binary->parts[1], left, right) ||
+               evaluate(evaluation, binary->parts[1], right, error);
+    return (binary->parts[0]->kind == SYNTAX_NAME && error_is(cause, ERROR_NO_VARIABLE) &&
+            evaluate(evaluation, binary->parts[1], right, NULL) &&
+            is_enumerator_of(evaluation, binary->parts[0], right, left)) ||
+           error_pass(error, &cause);
 }
 
 static bool is_comparison(const char *symbol)
@@ -86,11 +109,10 @@ static bool evaluate_binary(const struct evaluation *evaluation, const struct sy
 
     if (is_test_of_function(evaluation, syntax, left))
         return compare_with_function(evaluation, syntax, left, error);
-    if (!evaluate(evaluation, syntax->parts[0], left, error))
-        return false;
     if (syntax->parts[1]->kind == SYNTAX_CPUS)
-        return compare_with_cpus(evaluation, syntax, left, error);
-    if (!evaluate_beside(evaluation, syntax->parts[1], left, &right, error))
+        return evaluate(evaluation, syntax->parts[0], left, error) &&
+               compare_with_cpus(evaluation, syntax, left, error);
+    if (!evaluate_sides(evaluation, syntax, left, &right, error))
         return false;
     if (!is_comparison(syntax->word))
         return apply_binary(evaluation, syntax->word, left, &right, error);

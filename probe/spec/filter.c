@@ -71,6 +71,8 @@ static const char *past_glob_part(const char *glob, const char *at)
     size_t length = at - glob, word = strlen("operator");
     bool follows_operator = length >= word && strncmp(at - word, "operator", word) == 0;
 
+    if (!length && generated_prefix_length(at))
+        return at + generated_prefix_length(at);
     if (*at == '\\' && at[1])
         return at + 2;
     if (*at == '[')

@@ -24,6 +24,20 @@ size_t identifier_length(const char *text)
     return length;
 }
 
+size_t generated_prefix_length(const char *text)
+{
+    static const char *const prefixes[] = {"non-virtual thunk to ",      "virtual thunk to ",
+                                           "covariant return thunk to ", "TLS init function for ",
+                                           "TLS wrapper function for ",  "transaction clone for ",
+                                           "non-transaction clone for "};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        if (g_str_has_prefix(text, prefixes[i]))
+            return strlen(prefixes[i]);
+    }
+    return 0;
+}
+
 bool reader_number(struct reader *reader, const char *what, uint64_t most, uint64_t *number)
 {
     char *end;

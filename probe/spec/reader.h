@@ -25,5 +25,7 @@ static inline bool reader_at_word_end(const struct reader *reader)
 
 /* The length of the C identifier at `text`, or 0. */
 size_t identifier_length(const char *text);
+/* The length of the words before a function that C++ generates, as in "virtual thunk to ", or 0. */
+size_t generated_prefix_length(const char *text);
 /* Decimal, or hex with 0x. */
 bool reader_number(struct reader *reader, const char *what, uint64_t most, uint64_t *number);

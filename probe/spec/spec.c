@@ -2,6 +2,7 @@
 #include "spec_argument.h"
 
 #include "binary/symbols.h"
+#include "spec/literal.h"
 
 void spec_free(struct spec *spec)
 {
@@ -85,6 +86,8 @@ static size_t plain_length(const GString *name, const char *at)
 {
     int last = name->len ? name->str[name->len - 1] : '\0';
 
+    if (!name->len && generated_prefix_length(at))
+        return generated_prefix_length(at);
     /* A blank after a quote or an escape always ends the name. */
     if (*at == ' ' && name->len && (at[-1] == '"' || (name->len > 1 && at[-2] == '\\')))
         return 0;
@@ -124,16 +127,6 @@ static bool is_arrow_head(const char *at)
     return at[0] == '>' && (at[-1] == '-' || at[-1] == '.');
 }
 
-/* The length of a string in quotes, such as the tag of a field in one of Go's types; or 0. */
-static size_t string_length(const char *at)
-{
-    for (const char *end = at + 1; *at == '"' && *end; end += 1 + (*end == '\\' && end[1])) {
-        if (*end == '"')
-            return end + 1 - at;
-    }
-    return 0;
-}
-
 static bool read_quoted(struct reader *reader, GString *word)
 {
     const char *start = reader->at++;
@@ -167,8 +160,9 @@ static char *read_name(struct reader *reader, bool *is_glob)
     for (unsigned depth = 0; *reader->at;) {
         char next = *reader->at;
         size_t length = plain_length(name, reader->at);
-        if (!length && depth && strstr(name->str, "[go.shape."))
-            length = string_length(reader->at);
+        /* In one of Go's types, a field may have a tag in quotes. */
+        if (!length && depth && next == '"' && strstr(name->str, "[go.shape."))
+            length = literal_length(reader->at);
         if (next == '"' && !length) {
             if (!read_quoted(reader, name))
                 return NULL;

@@ -68,4 +68,16 @@ test_a_lack_of_descriptors_is_named() {
   has "$(<events)" probe_fib:fib
 }
 
+test_generated_functions_go_by_their_demangled_names() {
+  local program=$CASES/literals/prog names
+  mapfile -t names < <(nm -C --defined-only "$program" | cut -d ' ' -f 3- | grep -E 'virtual thunk to |^TLS ')
+  has "${names[*]}" "non-virtual thunk to Both::g(int)"
+  cprobe trace -o events -x "$program" "${names[@]}" -- "$program"
+  same "$(wc -l <events)" "${#names[@]}"
+  cprobe calls -o tree 'non-virtual thunk to Both::g(int)' 'virtual thunk to *' -- "$program"
+  has "$(<tree)" "non-virtual thunk to Both::g"
+  has "$(<tree)" " virtual thunk to Both::h"
+  has "$(cprobe -x "$program" -F 'virtual thunk to *')" "virtual thunk to Both::h"
+}
+
 run_tests "$@"
