@@ -99,6 +99,10 @@ const struct shape *capture_shape(const struct site *site, const struct capture 
 /* The same for one that has no shape of its own, and reads `expr`. */
 const struct shape *shape_of_fetched(struct arena *trees, const struct capture *capture,
                                      const struct expr *expr);
+/* Whether it is an integer of at most 64 bits, or an address. */
+bool capture_is_integer(const struct capture *capture);
+/* Fails unless a sum of its bits is a sum of the values that are shown. `text` names it. */
+bool capture_check_summable(const struct capture *capture, const char *text, GError **error);
 /* What a capture is, if that is just what a recorder knows of every hit. */
 enum known_value { KNOWN_NOT, KNOWN_PID, KNOWN_TID, KNOWN_CPU, KNOWN_COMM, KNOWN_DURATION };
 enum known_value capture_known_value(const struct capture *capture);

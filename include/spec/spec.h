@@ -47,6 +47,7 @@ struct argument {
     size_t expression_length; /* in `text`, after the name */
     struct form cast;
     bool is_user;
+    bool is_summed; /* it is the amount of a table */
 };
 
 /* One by itself, as --by takes them. Blanks may stand anywhere in its expression. */

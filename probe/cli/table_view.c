@@ -3,6 +3,7 @@
 #include "durations.h"
 #include "overhead_view.h"
 #include "show.h"
+#include "spec/literal.h"
 
 enum { BY = FIRST_OWN_OPTION + 20, HIST, TOP, INTERVAL };
 enum { MOST_KEYS = 8, BAR_WIDTH = 40, COLUMN_WIDTH = 11 };
@@ -57,12 +58,14 @@ static struct argument *parse_argument(const char *text, size_t length, GError *
 static bool add_keys(struct table_view *view, const char *list, GError **error)
 {
     int depth = 0;
-    bool is_quoted = false;
 
     for (const char *start = list, *at = list;; at++) {
-        is_quoted ^= *at == '"';
-        depth += is_quoted ? 0 : (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
-        if (*at && (*at != ',' || depth || is_quoted))
+        if (literal_length(at)) {
+            at += literal_length(at) - 1;
+            continue;
+        }
+        depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
+        if (*at && (*at != ',' || depth))
             continue;
         if (view->arguments->len == MOST_KEYS)
             return FAIL(error, ERROR_USAGE, "Error: --by takes at most %d keys.", MOST_KEYS);
@@ -87,13 +90,21 @@ static bool take_interval(struct table_view *view, const char *value, GError **e
     return true;
 }
 
+static bool take_amount(struct table_view *view, const char *value, GError **error)
+{
+    if (view->amount)
+        return FAIL(error, ERROR_USAGE, "Error: --hist can be given only once.");
+    view->amount = parse_argument(value, strlen(value), error);
+    if (view->amount)
+        view->amount->is_summed = true;
+    return view->amount;
+}
+
 bool table_view_take_option(struct table_view *view, int id, const char *value, GError **error)
 {
     view->is_wanted |= id == BY || id == HIST || id == TOP || id == INTERVAL;
-    if (id == HIST && view->amount)
-        return FAIL(error, ERROR_USAGE, "Error: --hist can be given only once.");
     if (id == HIST)
-        return (view->amount = parse_argument(value, strlen(value), error));
+        return take_amount(view, value, error);
     if (id == TOP)
         return option_number("--top", value, 1, INT_MAX, &view->top, error);
     return (id != BY || add_keys(view, value, error)) &&

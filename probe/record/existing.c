@@ -98,7 +98,8 @@ static bool work_out_extra(struct working *working, const struct argument *extra
         shape->meaning = (struct meaning){0};
     shape->name = extra->text;
     g_ptr_array_add(working->shapes, shape);
-    return true;
+    return !extra->is_summed ||
+           capture_check_summable(&(struct capture){.shape = shape}, extra->text, error);
 }
 
 /* An event that lacks the name shows it as unknown, since another event may have it. */

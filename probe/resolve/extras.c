@@ -70,6 +70,7 @@ void site_add_extras(struct site *site, const struct plan_request *request, cons
         struct capture capture = {.name = argument->text};
 
         if (!capture_extra(site, request, fields, argument, &capture, &cause) ||
+            (argument->is_summed && !capture_check_summable(&capture, argument->text, &cause)) ||
             !capture_can_reach_entry(site, &capture, &cause) ||
             !capabilities->can_capture(capabilities, site, &capture, &cause)) {
             capture = capture_of_address(name, NULL);

@@ -113,6 +113,29 @@ const struct shape *capture_shape(const struct site *site, const struct capture 
     return arena_copy(trees, &shape, sizeof(shape));
 }
 
+bool capture_is_integer(const struct capture *capture)
+{
+    const struct shape *shape = capture->shape;
+    struct form form = shape ? shape->form : capture->form;
+
+    if ((shape && shape->kind != SHAPE_NUMBER) || form.count)
+        return false;
+    return form.kind == FORM_NONE || form.kind == FORM_BITS || form.kind == FORM_SYMBOL ||
+           (form_is_number(form) && form.kind != FORM_FLOAT);
+}
+
+bool capture_check_summable(const struct capture *capture, const char *text, GError **error)
+{
+    enum meaning_kind meaning = (capture->shape ? capture->shape->meaning : capture->meaning).kind;
+
+    if (!capture_is_integer(capture))
+        return FAIL(error, ERROR_FAILED,
+                    "'%s' cannot be summed, as it is not an integer of at most 64 bits.", text);
+    return (meaning != MEANING_NETWORK_ORDER && meaning != MEANING_IPV4) ||
+           FAIL(error, ERROR_FAILED, "'%s' cannot be summed, as it is in network byte order.",
+                text);
+}
+
 static bool is_context(const struct expr *expr, enum context context)
 {
     return expr && expr->op == EXPR_CONTEXT && expr->value == context;

@@ -22,6 +22,16 @@ test_sums_percentiles_and_buckets() {
   has "$(cprobe trace -x "$FIB" fib%return --hist '$duration' -- "$FIB" 5)" " us .. "
 }
 
+test_only_an_integer_is_summed() {
+  local program=$CASES/literals/prog value
+  for value in d f wide maybe pair s:string; do
+    refuses 1 "'$value' cannot be summed, as it is not an integer" trace -x "$program" amounts --hist "$value" -- "$program"
+  done
+  refuses 1 "'text' cannot be summed" trace -x "$program" 'amounts text=s:string' --hist text -- "$program"
+  refuses 1 "network byte order" trace -x "$program" amounts --hist port -- "$program"
+  same "$(json '[.count, .sum]' trace -x "$program" amounts --hist n -- "$program")" '[3,6]'
+}
+
 test_counts_by_stack() {
   same "$(in_fib '[.count, .stack[1].function]' fib --by 'n > 20' --max-stack 2)" '[986,"fib"] [986,"fib"] [1,"main"]'
 }
