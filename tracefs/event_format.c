@@ -69,6 +69,7 @@ static struct format_field convert_field(const struct tep_format_field *field,
         .is_array = (field->flags & TEP_FIELD_IS_ARRAY) || field->size > 8,
         .points_to_text =
             strcmp(field->type, "char *") == 0 || strcmp(field->type, "const char *") == 0,
+        .is_cpumask = is_dynamic && strstr(field->type, "cpumask_t"),
         .is_dynamic = is_dynamic,
         .is_relative = is_relative,
         .printed_as = kind_of_conversion(conversion_of(print_format, field->name)),

@@ -24,6 +24,7 @@ struct format_field {
     bool is_dynamic,
         is_relative; /* the field holds where the data is, and from where that counts */
     bool points_to_text;
+    bool is_cpumask;
     /* It is described as it was declared, though the kernel keeps and filters an unsigned long. */
     bool is_system_call_argument;
     /* The kernel adds a system call's texts to the record only after BPF programs have run. */

@@ -1,5 +1,6 @@
 #include "engine/event_fields.h"
 
+#include "kernel/cpus.h"
 #include "resolve/recorded_fields.h"
 
 enum { PLACE_BYTES = 2 };
@@ -44,6 +45,13 @@ static const struct expr *start_if_read(struct arena *trees, const struct format
     return expr_choose(trees, has_bytes, start_of(trees, field), expr_unknown(trees));
 }
 
+/* The kernel records at least a bit for each possible CPU, in whole words. */
+static const struct type *type_of_cpumask(struct arena *trees)
+{
+    return type_array_of(trees, type_of_integer(TYPE_UNSIGNED, sizeof(uint64_t)),
+                         (possible_cpus() - 1) / (sizeof(uint64_t) * CHAR_BIT) + 1);
+}
+
 static struct operand operand_of_field(struct arena *trees, const struct existing_event *event,
                                        const struct format_field *field)
 {
@@ -63,7 +71,9 @@ static struct operand operand_of_field(struct arena *trees, const struct existin
                                  .is_all = is_fixed});
         return (struct operand){.shape = arena_copy(trees, &text, sizeof(text))};
     }
-    if (is_list)
+    if (field->is_cpumask)
+        type = type_of_cpumask(trees);
+    else if (is_list)
         type =
             type_array_of(trees, type, field->is_dynamic ? 0 : field->size / field->element_size);
     else if (field->points_to_text)

@@ -4,6 +4,8 @@
 #include "operators.h"
 #include "texts.h"
 
+enum { WORD_BITS = 64, MOST_MASK_WORDS = 8192 / WORD_BITS };
+
 /* These begin each record of tracefs. A BPF program finds a pointer in their place. */
 static const struct header_field {
     const char *name;
@@ -126,26 +128,106 @@ bool compare_with_function(const struct evaluation *evaluation, const struct syn
     return true;
 }
 
-bool compare_with_cpus(const struct evaluation *evaluation, const struct syntax *comparison,
-                       struct operand *cpu, GError **error)
+/* The struct ranges of a list such as "0-3,8". */
+static GArray *cpu_ranges_of(const char *list, GError **error)
 {
-    struct arena *trees = evaluation->origin.trees;
-    g_auto(GStrv) ranges = g_strsplit(comparison->parts[1]->word, ",", 0);
-    const struct expr *test = expr_constant(trees, false);
-    struct scalar number;
+    g_auto(GStrv) parts = g_strsplit(list, ",", 0);
+    g_autoptr(GArray) ranges = ARRAY_OF(struct range);
 
-    if (strcmp(comparison->word, "&") != 0 || !type_is_integer(cpu->value.type))
-        return FAIL(error, ERROR_FAILED, CPUS_USAGE);
-    if (!scalar_of_operand(evaluation, cpu, "a CPU", &number, error))
-        return false;
-    for (char **range = ranges; *range && number.expr; range++) {
+    for (char **part = parts; *part; part++) {
         char *end;
-        uint64_t first = g_ascii_strtoull(*range, &end, 10);
+        uint64_t first = g_ascii_strtoull(*part, &end, 10);
         uint64_t last = *end ? g_ascii_strtoull(end + 1, NULL, 10) : first;
         if (last < first)
-            return FAIL(error, ERROR_FAILED, "The range of CPUs %s runs backwards.", *range);
-        test = expr_binary(trees, EXPR_EITHER, test, is_between(trees, number.expr, first, last));
+            return FAIL_NULL(error, ERROR_FAILED, "The range of CPUs %s runs backwards.", *part);
+        if (last > INT_MAX)
+            return FAIL_NULL(error, ERROR_FAILED, "%s is too large for a CPU.", *part);
+        struct range range = {.start = first, .end = last + 1};
+        g_array_append_val(ranges, range);
     }
-    *cpu = operand_of_truth(trees, number.expr ? test : NULL, number.why);
+    return g_steal_pointer(&ranges);
+}
+
+enum set_test { SETS_INTERSECT, SETS_ARE_EQUAL };
+
+/* A number is the set of that one CPU. */
+static const struct expr *test_cpu(struct arena *trees, const struct expr *cpu,
+                                   const GArray *ranges, enum set_test kind)
+{
+    bool wants_all = kind == SETS_ARE_EQUAL;
+    const struct expr *test = expr_constant(trees, wants_all);
+
+    FOR_EACH (struct range, range, ranges) {
+        if (wants_all && range->end - range->start > 1)
+            return expr_constant(trees, false);
+        test = expr_binary(trees, wants_all ? EXPR_BOTH : EXPR_EITHER, test,
+                           is_between(trees, cpu, range->start, range->end - 1));
+    }
+    return test;
+}
+
+static uint64_t mask_word(const GArray *ranges, uint64_t index)
+{
+    uint64_t word = 0;
+    FOR_EACH (struct range, range, ranges) {
+        for (uint64_t cpu = MAX(range->start, index * WORD_BITS);
+             cpu < MIN(range->end, (index + 1) * WORD_BITS); cpu++)
+            word |= UINT64_C(1) << cpu % WORD_BITS;
+    }
+    return word;
+}
+
+static const struct expr *test_mask(struct arena *trees, const struct expr *address, uint64_t words,
+                                    const GArray *ranges, enum set_test kind)
+{
+    const struct expr *test = expr_constant(trees, kind == SETS_ARE_EQUAL);
+
+    FOR_EACH (struct range, range, ranges) {
+        if (kind == SETS_ARE_EQUAL && range->end > words * WORD_BITS)
+            return expr_constant(trees, false);
+    }
+    for (uint64_t i = 0; i < words; i++) {
+        const struct expr *listed = expr_constant(trees, mask_word(ranges, i));
+        const struct expr *own =
+            expr_load(trees, expr_offset(trees, address, i * sizeof(uint64_t)), sizeof(uint64_t));
+        if (kind == SETS_ARE_EQUAL)
+            test = expr_binary(trees, EXPR_BOTH, test, expr_binary(trees, EXPR_EQUAL, own, listed));
+        else if (listed->value)
+            test = expr_binary(trees, EXPR_EITHER, test, expr_binary(trees, EXPR_AND, own, listed));
+    }
+    return test;
+}
+
+/* 0 unless it is an array of unsigned longs, as the kernel's bitmaps are. */
+static uint64_t count_mask_words(const struct type *type)
+{
+    const struct type *word = type_kind(type) == TYPE_ARRAY ? type_target(type) : NULL;
+    bool is_mask = type_kind(word) == TYPE_UNSIGNED && type_size(word) == sizeof(uint64_t);
+    return is_mask && type_array_layout(type).count <= MOST_MASK_WORDS
+               ? type_array_layout(type).count
+               : 0;
+}
+
+bool compare_with_cpus(const struct evaluation *evaluation, const struct syntax *comparison,
+                       struct operand *subject, GError **error)
+{
+    struct arena *trees = evaluation->origin.trees;
+    const char *symbol = comparison->word;
+    enum set_test kind = *symbol == '&' ? SETS_INTERSECT : SETS_ARE_EQUAL;
+    uint64_t words = count_mask_words(subject->value.type);
+    const struct expr *test = NULL;
+    struct scalar scalar;
+
+    if (!g_strv_contains((const char *[]){"&", "==", "!=", NULL}, symbol) ||
+        (!words && !type_is_integer(subject->value.type)))
+        return FAIL(error, ERROR_FAILED, CPUS_USAGE);
+    g_autoptr(GArray) ranges = cpu_ranges_of(comparison->parts[1]->word, error);
+    if (!ranges || !scalar_of_operand(evaluation, subject, "a CPU", &scalar, error))
+        return false;
+    if (scalar.expr)
+        test = words ? test_mask(trees, scalar.expr, words, ranges, kind)
+                     : test_cpu(trees, scalar.expr, ranges, kind);
+    *subject =
+        operand_of_truth(trees, test && *symbol == '!' ? expr_not(trees, test) : test, scalar.why);
     return true;
 }

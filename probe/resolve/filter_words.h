@@ -3,7 +3,8 @@
 
 #include "resolve/evaluation.h"
 
-#define CPUS_USAGE "A list of CPUs tests a number, as in cpu & CPUS{0-3,8}."
+#define CPUS_USAGE                                                                                 \
+    "A list of CPUs tests a number or a cpumask with &, == or !=, as in cpu & CPUS{0-3,8}."
 
 /* Whether it is common_type, common_flags or common_preempt_count. */
 bool is_header_field(const char *name);
@@ -17,6 +18,6 @@ bool apply_ustring(const struct evaluation *evaluation, struct operand *pointer,
 /* For "address.function == name". The result takes the address's place. */
 bool compare_with_function(const struct evaluation *evaluation, const struct syntax *comparison,
                            struct operand *address, GError **error);
-/* For "cpu & CPUS{1-3,8}". The result takes the number's place. */
+/* For "cpu & CPUS{1-3,8}" or "cpumask == CPUS{1}". The result takes the subject's place. */
 bool compare_with_cpus(const struct evaluation *evaluation, const struct syntax *comparison,
-                       struct operand *cpu, GError **error);
+                       struct operand *subject, GError **error);
