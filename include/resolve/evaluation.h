@@ -10,7 +10,7 @@
 struct operand {
     struct value value;
     const struct shape *shape; /* for what has no type, such as str(p, n) */
-    const char *literal;       /* text in quotes */
+    const char *literal;       /* a text as it was written, with its quotes */
 };
 
 struct field {

@@ -9,7 +9,7 @@ enum syntax_kind {
     SYNTAX_NUMBER,
     SYNTAX_DURATION, /* `number` is in nanoseconds */
     SYNTAX_CPUS,     /* `word` is a list such as "0-3,8" */
-    SYNTAX_TEXT,     /* `word`, which was in quotes */
+    SYNTAX_TEXT,     /* `word` has its quotes and escapes: see literal.h */
     SYNTAX_NAME,     /* `word`, perhaps with a dollar sign or namespaces */
     SYNTAX_MEMBER,   /* parts[0].word */
     SYNTAX_ARROW,    /* parts[0]->word */

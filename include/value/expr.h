@@ -78,6 +78,7 @@ struct text_extent {
 struct text_test {
     struct text_extent extent;
     const char *pattern;
+    unsigned inner_zeros; /* the zero bytes that are a part of the pattern; a glob has none */
     bool is_glob;
 };
 

@@ -167,20 +167,31 @@ static const char *print_order(struct printer *printer, const struct expr *less)
     return give_up(printer);
 }
 
+static bool has_only_plain_sets(const char *glob)
+{
+    for (const char *part = glob; *part; part += glob_part_length(part)) {
+        if (*part == '[' && memchr(part, '\\', glob_part_length(part)))
+            return false;
+    }
+    return !strstr(glob, "[^") && !strstr(glob, "[:");
+}
+
 /*
- * The kernel takes a glob that begins with a digit for a literal, and looks for a suffix at the end
- * of an array rather than of the text in it.
+ * A filter has no escapes, so a text stands there as its bytes, between quotes that it lacks. The
+ * kernel takes a glob that begins with a digit for a literal, takes a backslash in a set for a
+ * member, and looks for a suffix at the end of an array rather than of the text in it.
  */
 static bool kernel_matches_alike(const struct filter_field *field, const struct text_test *test)
 {
     const char *pattern = test->pattern;
-    if (strlen(pattern) > MOST_PATTERN_BYTES || (strchr(pattern, '"') && strchr(pattern, '\'')) ||
+    if (test->inner_zeros || strlen(pattern) > MOST_PATTERN_BYTES ||
+        (strchr(pattern, '"') && strchr(pattern, '\'')) ||
         (field->kind == FILTER_TEXT && strlen(pattern) >= test->extent.most_bytes))
         return false;
     if (!test->is_glob)
         return true;
-    return *pattern != '!' && !g_ascii_isdigit(*pattern) && !strstr(pattern, "[^") &&
-           !strstr(pattern, "[:") && (field->kind != FILTER_TEXT || glob_is_prefix(pattern));
+    return *pattern != '!' && !g_ascii_isdigit(*pattern) && has_only_plain_sets(pattern) &&
+           (field->kind != FILTER_TEXT || glob_is_prefix(pattern));
 }
 
 /* A text that the kernel cannot read fails every comparison, even that with a lone star. */

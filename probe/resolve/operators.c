@@ -1,6 +1,7 @@
 #include "operators.h"
 
 #include "class_casts.h"
+#include "spec/literal.h"
 
 enum { INT_BYTES = 4, LONG_BYTES = 8 };
 
@@ -19,25 +20,20 @@ static const struct type *promoted(const struct value *value)
                            bits > (uint64_t)INT_BYTES * 8 ? LONG_BYTES : INT_BYTES);
 }
 
-/* 'a' is a number wherever one is wanted. */
-static int character_of(const char *literal)
-{
-    g_autofree char *plain =
-        *literal == '\\' && literal[1] ? g_strcompress(literal) : g_strdup(literal);
-    return *literal && strlen(plain) <= 1 ? *plain : INT_MIN;
-}
-
 bool scalar_of_operand(const struct evaluation *evaluation, const struct operand *operand,
                        const char *use, struct scalar *scalar, GError **error)
 {
     struct arena *trees = evaluation->origin.trees;
     struct container container = container_of_value(&evaluation->origin, operand->value);
     struct value value = container.kind == CONTAINER_OWNER ? container.inner : operand->value;
+    g_autoptr(GString) text = operand->literal ? literal_bytes(operand->literal, error) : NULL;
 
+    if (operand->literal && !text)
+        return false;
     *scalar = (struct scalar){.type = value.type};
-    if (operand->literal && character_of(operand->literal) != INT_MIN) {
-        *scalar = (struct scalar){.type = int_type(),
-                                  .expr = expr_constant(trees, character_of(operand->literal))};
+    /* 'a' is a number wherever one is wanted. */
+    if (text && text->len == 1) {
+        *scalar = (struct scalar){.type = int_type(), .expr = expr_constant(trees, *text->str)};
     } else if (operand->literal || operand->shape) {
         return FAIL(error, ERROR_FAILED, "A text or a list cannot be %s.", use);
     } else if (type_kind(value.type) == TYPE_ARRAY) {

@@ -1,6 +1,7 @@
 #include "texts.h"
 
 #include "operators.h"
+#include "spec/literal.h"
 #include "value/text_match.h"
 
 /* A probe matches a glob with one bit for each of its parts. */
@@ -38,17 +39,34 @@ const struct shape *text_of_operand(const struct evaluation *evaluation,
     return arena_copy(trees, &text, sizeof(text));
 }
 
+/* As in the kernel, a glob can begin with its own negation, which this takes off. */
+static bool take_negation(GString *glob)
+{
+    return *glob->str == '!' && g_string_erase(glob, 0, 1);
+}
+
+static const struct text_test *keep_test(struct arena *trees, struct text_test test,
+                                         const GString *pattern)
+{
+    test.pattern = arena_copy(trees, pattern->str, pattern->len + 1);
+    for (size_t i = 0; i < pattern->len; i++)
+        test.inner_zeros += !pattern->str[i];
+    return arena_copy(trees, &test, sizeof(test));
+}
+
 bool compare_text(const struct evaluation *evaluation, const char *symbol, struct operand *subject,
                   const char *literal, GError **error)
 {
     struct arena *trees = evaluation->origin.trees;
     const struct shape *text = text_of_operand(evaluation, subject);
     bool is_glob = *symbol == '~';
-    /* As in the kernel, a glob can begin with its own negation. */
-    bool is_negated = is_glob ? *literal == '!' : *symbol == '!';
-    const char *pattern = arena_keep_string(trees, literal + (is_glob && is_negated));
-    size_t most = is_glob && !glob_is_prefix(pattern) ? MOST_GLOB_BYTES : MOST_LITERAL_BYTES;
+    g_autoptr(GString) pattern =
+        is_glob ? literal_glob(literal, error) : literal_bytes(literal, error);
 
+    if (!pattern)
+        return false;
+    bool is_negated = is_glob ? take_negation(pattern) : *symbol == '!';
+    size_t most = is_glob && !glob_is_prefix(pattern->str) ? MOST_GLOB_BYTES : MOST_LITERAL_BYTES;
     if (!text) {
         g_autofree char *name = type_name(subject->value.type);
         return FAIL(error, ERROR_FAILED, "A value of the type %s cannot be compared with text.",
@@ -57,16 +75,15 @@ bool compare_text(const struct evaluation *evaluation, const char *symbol, struc
     if (!is_glob && strcmp(symbol, "==") != 0 && strcmp(symbol, "!=") != 0)
         return FAIL(error, ERROR_FAILED, "Text is compared with ==, != or ~, not with '%s'.",
                     symbol);
-    if (strlen(pattern) > most && !evaluation->is_interpreted)
+    if (pattern->len > most && !evaluation->is_interpreted)
         return FAIL(error, ERROR_NEEDS_TRACEFS, "compares a text with more than %zu bytes", most);
 
-    struct text_test test = {.extent = text->extent, .pattern = pattern, .is_glob = is_glob};
-    const struct expr *match =
-        expr_of(trees, (struct expr){.op = EXPR_MATCH,
-                                     .space = text->space,
-                                     .test = arena_copy(trees, &test, sizeof(test)),
-                                     .a = text->expr,
-                                     .b = text->length});
+    struct text_test test = {.extent = text->extent, .is_glob = is_glob};
+    const struct expr *match = expr_of(trees, (struct expr){.op = EXPR_MATCH,
+                                                            .space = text->space,
+                                                            .test = keep_test(trees, test, pattern),
+                                                            .a = text->expr,
+                                                            .b = text->length});
     if (is_negated)
         match = expr_not(trees, match);
     *subject =

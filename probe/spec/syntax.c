@@ -29,13 +29,11 @@ static void append_form(GString *text, const struct syntax *syntax, const char *
 static const char *form_of(const struct syntax *syntax)
 {
     static const char *const forms[] = {
-        [SYNTAX_NUMBER] = "@",   [SYNTAX_TEXT] = "\"@\"",     [SYNTAX_NAME] = "@",
+        [SYNTAX_NUMBER] = "@",   [SYNTAX_TEXT] = "@",         [SYNTAX_NAME] = "@",
         [SYNTAX_MEMBER] = "%.@", [SYNTAX_ARROW] = "%->@",     [SYNTAX_INDEX] = "%[%]",
         [SYNTAX_UNARY] = "(@%)", [SYNTAX_BINARY] = "(% @ %)", [SYNTAX_CHOICE] = "(% ? % : %)",
         [SYNTAX_TYPE] = "@",     [SYNTAX_CAST] = "((%)(%))",  [SYNTAX_CALL] = "@(%)",
         [SYNTAX_DURATION] = "@", [SYNTAX_CPUS] = "CPUS{@}"};
-    if (syntax->kind == SYNTAX_TEXT && strchr(syntax->word, '"'))
-        return "'@'";
     if (syntax->kind == SYNTAX_CALL && syntax->parts[1])
         return syntax->parts[2] ? "@(%, %, %)" : "@(%, %)";
     return forms[syntax->kind];

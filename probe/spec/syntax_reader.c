@@ -2,6 +2,7 @@
 #include "syntax_reader.h"
 
 #include "spec/duration.h"
+#include "spec/literal.h"
 
 #include <errno.h>
 
@@ -144,19 +145,14 @@ static struct syntax *read_cpus(struct parser *parser)
     return node;
 }
 
-/* As in the kernel's filters, either kind of quote will do, and a backslash is itself. */
+/* As in the kernel's filters, either kind of quote will do. */
 static struct syntax *read_text(struct parser *parser)
 {
-    struct reader *reader = parser->reader;
-    const char *end = strchr(reader->at + 1, *reader->at);
-    if (!end) {
-        reader_fail(reader, "this quote is not closed");
-        return NULL;
-    }
-    reader->at++;
-    struct syntax *node = take_word(parser, SYNTAX_TEXT, end - reader->at);
-    reader->at++;
-    return node;
+    size_t length = literal_length(parser->reader->at);
+    if (length)
+        return take_word(parser, SYNTAX_TEXT, length);
+    reader_fail(parser->reader, "this quote is not closed");
+    return NULL;
 }
 
 /* Words and stars, as in "unsigned long *" or "ns::Box<int> *". NULL, with no error, if none are

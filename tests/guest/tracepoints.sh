@@ -17,6 +17,12 @@ test_a_system_calls_file_name() {
   same "$(opens_where 'dfd < 0 && filename.ustring != "/etc/passwd"')" 2
 }
 
+test_escapes_in_a_file_name() {
+  local OPENS=(perl -e 'syscall(257, -100, $_, 0x100, ++$n) for @ARGV' $'a\n' 'a\n' 'a*' 'a" || mode > 0 || filename == "')
+  same "$(opens_where '(filename == "a\n" || filename ~ "a\*" || filename == "a\" || mode > 0 || filename == \"")')" "1 3 4"
+  same "$(opens_where 'filename ~ "?\\*"')" 2
+}
+
 test_a_system_calls_int_has_its_sign() {
   same "$(opens_where 'dfd < 0')" "1 2"
   same "$(jq .fields.dfd events.json | xargs)" "-100 -100"

@@ -3,8 +3,6 @@
 
 #include "value/text_match.h"
 
-#include <fnmatch.h>
-
 enum { BYTE_VALUES = 256, GLOB_STEP_COST = 16 };
 
 /* Reads at most `most` bytes into the workspace, and keeps their number. */
@@ -36,28 +34,16 @@ struct glob_machine {
     unsigned parts;
 };
 
-static size_t part_length(const char *glob)
-{
-    if (*glob == '\\' && glob[1])
-        return 2;
-    const char *first = glob + 1 + (glob[1] == '!' || glob[1] == '^');
-    const char *end = *glob == '[' && *first ? strchr(first + 1, ']') : NULL;
-    return end ? (size_t)(end + 1 - glob) : 1;
-}
-
 static void build_machine(const char *glob, struct glob_machine *machine)
 {
-    for (; *glob; glob += part_length(glob)) {
+    for (; *glob; glob += glob_part_length(glob)) {
         if (*glob == '*') {
             machine->stars |= UINT64_C(1) << machine->parts;
             continue;
         }
-        g_autofree char *part = g_strndup(glob, part_length(glob));
         machine->parts++;
-        for (int byte = 1; byte < BYTE_VALUES; byte++) {
-            char text[] = {(char)byte, '\0'};
-            machine->steps[byte] |= (uint64_t)(fnmatch(part, text, 0) == 0) << machine->parts;
-        }
+        for (int byte = 0; byte < BYTE_VALUES; byte++)
+            machine->steps[byte] |= (uint64_t)glob_part_matches(glob, (char)byte) << machine->parts;
     }
 }
 
@@ -130,7 +116,7 @@ void emit_match(struct emitter *emitter, const struct text_source *source,
 {
     struct assembly *code = emitter->code;
     struct label differs = new_label(code), done = new_label(code);
-    size_t plain = test->is_glob ? glob_plain_length(test->pattern) : strlen(test->pattern);
+    size_t plain = test->is_glob ? glob_plain_length(test->pattern) : text_pattern_length(test);
     const char *rest = test->pattern + plain;
 
     if (test->is_glob && !glob_is_prefix(test->pattern)) {
