@@ -329,14 +329,37 @@ bool function_has_markers(const struct instance *function)
            strstr(unit_producer(info, instance_die(function)->cu), "GNU ");
 }
 
-/* LLVM records no options. Only when it optimizes does it describe calls, or move parameters about.
- */
-static bool has_signs_of_llvm_optimizer(Dwarf_Die function)
+static bool is_outside_memory(const Dwarf_Op *operation)
+{
+    return (operation->atom >= DW_OP_reg0 && operation->atom <= DW_OP_reg31) ||
+           operation->atom == DW_OP_regx || operation->atom == DW_OP_stack_value ||
+           operation->atom == DW_OP_piece;
+}
+
+/* Unoptimized code has location lists too, where only the address moves, as for a VLA. */
+static bool moves_out_of_memory(Dwarf_Die *variable)
 {
     Dwarf_Attribute location;
+    Dwarf_Addr base, start, end;
+    Dwarf_Op *operations;
+    size_t count;
 
+    if (dwarf_hasattr(variable, DW_AT_artificial) ||
+        !dwarf_attr(variable, DW_AT_location, &location) || !is_location_list(&location))
+        return false;
+    for (ptrdiff_t next = 0; (next = dwarf_getlocations(&location, next, &base, &start, &end,
+                                                        &operations, &count)) > 0;) {
+        if (count && is_outside_memory(&operations[count - 1]))
+            return true;
+    }
+    return false;
+}
+
+/* LLVM records no options. Only its optimizer describes calls, or takes variables out of memory. */
+static bool has_signs_of_llvm_optimizer(Dwarf_Die function)
+{
     FOR_EACH_CHILD (child, &function) {
-        if (dwarf_attr(&child, DW_AT_location, &location) && is_location_list(&location))
+        if (moves_out_of_memory(&child))
             return true;
     }
     return dwarf_hasattr(&function, DW_AT_call_all_calls) ||

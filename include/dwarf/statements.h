@@ -16,6 +16,14 @@ static inline void *instance_line_key(const struct instance *instance, unsigned 
     return KEY((uint64_t)instance->rank << 32 | line);
 }
 
+/* Whether `inner` is `outer`, or is inlined in it at any depth. */
+static inline bool instance_is_within(const struct instance *inner, const struct instance *outer)
+{
+    while (inner && inner != outer)
+        inner = instance_caller(inner);
+    return inner;
+}
+
 /*
  * The statements of `file` in lines first..last whose code is in an out-of-line function, in
  * address order. Each has as its instance the inlined copy, or the function itself, whose text it

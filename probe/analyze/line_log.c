@@ -219,7 +219,8 @@ static bool begins_line(const struct scope *scope, const struct line_probe *prob
         return true;
     if (probe->evidence == LINE_BY_MARKER)
         return g_ptr_array_find(scope->passed, probe, NULL);
-    return probe->evidence == LINE_BY_ROW && probe <= scope->last;
+    return (probe->evidence == LINE_BY_ROW || scope->last->evidence == LINE_BY_ROW) &&
+           probe <= scope->last;
 }
 
 static void hold_line(struct line_log *log, struct logged_call *call, struct scope *scope,

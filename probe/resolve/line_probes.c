@@ -5,6 +5,7 @@
 #include "dwarf/folded_code.h"
 #include "dwarf/frames.h"
 #include "go_names.h"
+#include "line_loops.h"
 #include "line_sharing.h"
 #include "line_variables.h"
 #include "moves.h"
@@ -313,6 +314,8 @@ static const GArray *steps_of(const struct line_planner *planner, const struct i
     g_autoptr(GArray) statements = statements_of_function(holder);
     bool has_only_markers = function_has_markers(holder);
 
+    if (!has_only_markers)
+        statements_add_loop_heads(statements, planner->target->image, holder);
     g_hash_table_insert(planner->steps, (void *)holder, steps = ARRAY_OF(struct step));
     FOR_EACH (struct statement, statement, statements) {
         statement->is_marker |= has_only_markers;

@@ -86,13 +86,6 @@ static void find_loose_markers(struct survey *survey, uint64_t entry)
     }
 }
 
-static bool is_inlined_within(const struct instance *inner, const struct instance *outer)
-{
-    while (inner && inner != outer)
-        inner = instance_caller(inner);
-    return inner;
-}
-
 /* The last probe at an address, before `end`, that is not of a callee; or NULL. */
 static const struct line_probe *earlier_probe(const struct survey *survey, uint64_t address,
                                               unsigned end, const struct instance *instance)
@@ -101,7 +94,7 @@ static const struct line_probe *earlier_probe(const struct survey *survey, uint6
         const struct line_probe *probe = &survey->probes[i];
         const struct instance *own = place_of(probe)->instance;
         if (!probe->ways_in.may_precede_label &&
-            (own == instance || !is_inlined_within(own, instance)))
+            (own == instance || !instance_is_within(own, instance)))
             return probe;
     }
     return NULL;

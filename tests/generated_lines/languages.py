@@ -85,6 +85,7 @@ class Writer:
     def __init__(self, language: Language, seed: str) -> None:
         self.language = language
         self.random = random.Random(seed)
+        self.joining = random.Random(f"{seed} joining")  # chooses what shares a line
         self.lines = language.head.split("\n")
         self.labels: set[str] = set()  # that a goto names
 
@@ -121,21 +122,39 @@ class Writer:
         self.write(self.form("default"))
         self.write("}")
 
+    def join_lines(self, first: int, statements: list[Statement]) -> None:
+        """Makes one line of those from index `first` on."""
+        self.lines[first:] = [" ".join(line for line in self.lines[first:] if "//" not in line)]
+        for statement in statements:
+            statement.line = len(self.lines)
+
+    def write_loop(self, loop: Statement) -> None:
+        """Its head may lie in the middle of a line, and a short body may be on that line too."""
+        first, kinds = len(self.lines), [statement.kind for statement in walk(loop.blocks[0])]
+        is_short = set(kinds) <= {"note", "store", "assign"} and kinds.count("assign") < 2
+        may_join = self.language.suffix != "go"  # which would need semicolons
+        if loop.kind == "while":
+            self.write(self.form("reset", name=loop.name))
+        self.write_own_line(loop, " {")
+        if may_join and self.joining.random() < 0.3:
+            self.join_lines(first, [loop])
+        self.write_block(loop.blocks[0])
+        self.write("}")
+        if may_join and is_short and self.joining.random() < 0.7:
+            self.join_lines(loop.line - 1, walk([loop]))
+
     def write_statement(self, statement: Statement) -> None:
-        if statement.kind in ("while", "again"):
-            self.write(self.form("reset", name=statement.name))
         if statement.kind == "if":
             self.write_branch(statement)
         elif statement.kind == "switch":
             self.write_switch(statement)
         elif statement.kind == "again":
+            self.write(self.form("reset", name=statement.name))
             self.write(self.form("label", name=f"again_{statement.name}"))
             self.write_block(statement.blocks[0])
             self.write_own_line(statement)
         elif statement.blocks:
-            self.write_own_line(statement, " {")
-            self.write_block(statement.blocks[0])
-            self.write("}")
+            self.write_loop(statement)
         elif statement.kind != "label":
             self.write_own_line(statement)
         elif statement.name in self.labels:

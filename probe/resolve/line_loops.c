@@ -1,0 +1,66 @@
+#include "line_loops.h"
+
+#include "binary/dominators.h"
+#include "dwarf/statements.h"
+
+static bool is_same_line(const struct statement *a, const struct statement *b)
+{
+    return a->place.instance == b->place.instance && a->place.line == b->place.line;
+}
+
+static bool is_within_line(const struct statement *first, const struct statement *last)
+{
+    for (const struct statement *each = first; each <= last; each++) {
+        if (!is_same_line(first, each) &&
+            !instance_is_within(instance_caller(each->place.instance), first->place.instance))
+            return false;
+    }
+    return true;
+}
+
+static void add_head(GArray *statements, const struct instance *function,
+                     const struct instruction *jump)
+{
+    size_t up_to_head = count_elements_up_to(statements, jump->target);
+    size_t up_to_jump = count_elements_up_to(statements, jump->address);
+    if (!up_to_head)
+        return;
+    const struct statement *first = &g_array_index(statements, struct statement, up_to_head - 1),
+                           *last = &g_array_index(statements, struct statement, up_to_jump - 1);
+    struct statement head = *first;
+    if (head.is_marker || head.place.address == jump->target)
+        return;
+
+    if (!is_within_line(first, last)) {
+        /* The step of a `for` counts its turns already. A lone jump back gives way to the head. */
+        bool returns_to_line = is_same_line(first, last);
+        if (function_optimizer(function) != OPTIMIZER_NONE ||
+            (returns_to_line && last->place.address != jump->address))
+            return;
+        if (returns_to_line)
+            g_array_remove_index(statements, up_to_jump - 1);
+    }
+    head.place.address = jump->target;
+    head.place.view = VIEW_LAST;
+    g_array_insert_val(statements, up_to_head, head);
+}
+
+void statements_add_loop_heads(GArray *statements, struct image *image,
+                               const struct instance *function)
+{
+    g_autoptr(Code) code = code_around(image->binary, function->entry, NULL);
+    if (!code)
+        return;
+    g_autoptr(GArray) starts = ARRAY_OF(uint64_t);
+    FOR_EACH (struct statement, statement, statements)
+        g_array_append_val(starts, statement->place.address);
+    g_autofree struct flow_node *nodes = code_dominators(code, function->entry, starts);
+
+    FOR_EACH (struct instruction, at, code->instructions) {
+        bool jumps_back =
+            (at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP) && at->target <= at->address;
+        const struct instruction *head = jumps_back ? code_at(code, at->target) : NULL;
+        if (head && nodes[code_index_of(code, head)].heads_loop)
+            add_head(statements, function, at);
+    }
+}
