@@ -39,6 +39,7 @@ bool symbol_is_function(struct binary *binary, const struct symbol *symbol);
 bool symbol_is_fragment(const struct symbol *symbol);
 /* Whether it goes on with a suspended C++ coroutine, or destroys one. That makes it a fragment. */
 bool symbol_resumes_coroutine(const struct symbol *symbol);
+bool symbol_destroys_coroutine(const struct symbol *symbol);
 /* Whether gcc made it from a function, perhaps with other parameters or without the result. */
 bool symbol_is_clone(const struct symbol *symbol);
 bool symbol_is_rust(const struct symbol *symbol);

@@ -1,6 +1,7 @@
 #include "line_calls.h"
 
 #include "arguments.h"
+#include "binary/symbols.h"
 #include "dwarf/frames.h"
 #include "entry_links.h"
 #include "exit_sites.h"
@@ -48,9 +49,8 @@ static bool check_no_locals(const struct site *site, const struct syntax *syntax
     return true;
 }
 
-/* The tree of --where, if this is when it decides; else it is left NULL. */
-static bool find_verdict(const struct line_planner *planner, const struct site *site,
-                         enum verdict_time now, const struct expr **verdict, GError **error)
+static bool evaluate_verdict(const struct line_planner *planner, const struct site *site,
+                             const struct expr **verdict, GError **error)
 {
     const struct plan_request *request = &planner->request->plan;
     const struct condition *condition = request->options.condition;
@@ -59,11 +59,6 @@ static bool find_verdict(const struct line_planner *planner, const struct site *
     g_autoptr(GError) cause = NULL;
     const char *why = NULL;
 
-    *verdict = NULL;
-    if (planner->plan->verdict_time != now)
-        return true;
-    if (!check_no_locals(site, condition->syntax, error))
-        return false;
     evaluation.source = condition->text;
     const struct expr *test = evaluate_test(&evaluation, condition->syntax, &why, &cause);
     if (error_is(cause, ERROR_NO_VARIABLE)) {
@@ -84,6 +79,70 @@ static bool find_verdict(const struct line_planner *planner, const struct site *
     *verdict = capture.expr;
     return request->capabilities->can_capture(request->capabilities, site, &capture, &cause) ||
            fail_unreadable_condition(cause, error);
+}
+
+static bool is_resume(const struct line_planner *planner, const struct site *site)
+{
+    return g_ptr_array_find(planner->region->resumed, site->place.instance, NULL);
+}
+
+static bool is_parameter_of_call(const struct line_planner *planner, const char *name)
+{
+    struct variable variable;
+
+    FOR_EACH (struct site, start, planner->starts) {
+        if (start->place.instance && outermost_copy(planner->region, start->place.instance) &&
+            variable_find(&start->place, name, &variable) && variable.kind == VARIABLE_PARAMETER)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A coroutine keeps its parameters in its frame, where a resume has them as locals. That frame may
+ * be gone by the end of the resume, whose result is not the call's either.
+ */
+static bool names_mean_the_same(const struct line_planner *planner, const struct site *resume)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    struct variable variable;
+
+    syntax_list_names(planner->request->plan.options.condition->syntax, names);
+    FOR_EACH_POINTER (const char, name, names) {
+        bool is_in_frame = variable_find(&resume->place, name, &variable) &&
+                           (variable.kind == VARIABLE_LOCAL || variable.kind == VARIABLE_PARAMETER);
+        if (is_in_frame != is_parameter_of_call(planner, name) ||
+            (is_in_frame && resume->is_return) || strcmp(name, "$retval") == 0 ||
+            g_str_has_prefix(name, "$arg") || *name == '%')
+            return false;
+    }
+    return true;
+}
+
+/* The tree of --where, if this is when it decides; else it is left NULL. */
+static bool find_verdict(const struct line_planner *planner, const struct site *site,
+                         enum verdict_time now, const struct expr **verdict, GError **error)
+{
+    const struct plan_request *request = &planner->request->plan;
+
+    *verdict = NULL;
+    if (planner->plan->verdict_time != now)
+        return true;
+    if (!is_resume(planner, site))
+        return check_no_locals(site, request->options.condition->syntax, error) &&
+               evaluate_verdict(planner, site, verdict, error);
+    if (names_mean_the_same(planner, site) && evaluate_verdict(planner, site, verdict, NULL))
+        return true;
+    *verdict = NULL;
+    /* gcc's destroyer has no parameters and no lines. It only resumes the coroutine once more. */
+    const struct symbol *symbol = symbol_at(planner->target->image->binary, site->address);
+    if (!symbol || !symbol_destroys_coroutine(symbol))
+        diagnostics_warn(request->diagnostics, WARNING_MISSED_HITS,
+                         "Without --where, all are shown.",
+                         "--where cannot be evaluated where %s is resumed, so those resumes and "
+                         "their lines are left out.",
+                         site->function);
+    return true;
 }
 
 static void keep_return(struct line_planner *planner, struct line_probe probe)
@@ -133,8 +192,11 @@ static bool add_returns(struct line_planner *planner, struct site site, struct f
     site.address = site.entry;
     site.is_return = site.is_pinned = true;
     site.exit = copy->is_in_kernel ? EXIT_NONE : EXIT_RETURN;
-    copy->has_result =
-        !request->only_counts && capture_result(&site, request->plan.capabilities, result);
+    /* clang describes the function that resumes a coroutine as if it returned what the call does.
+     */
+    bool is_void = copy->is_resumed && instance_language(site.place.instance) == LANGUAGE_CPP;
+    copy->has_result = !request->only_counts && !is_void &&
+                       capture_result(&site, request->plan.capabilities, result);
     result->name = "cprobe_result";
     *verdict = capture_of_address("", NULL);
     if (!find_verdict(planner, &site, VERDICT_AT_RETURN, &verdict->expr, error))
@@ -156,7 +218,7 @@ static struct followed_copy *copy_at(struct line_planner *planner, const struct 
     if (copy)
         return copy;
     copy = arena_copy(planner->plan->arena, &planner->model, sizeof(*copy));
-    copy->is_resumed = g_ptr_array_find(planner->region->resumed, instance, NULL);
+    copy->is_resumed = is_resume(planner, start);
     copy->is_inlined = instance_is_inlined(instance);
     copy->name = copy->is_resumed ? g_intern_string(start->function)
                                   : name_in_tree(start, &planner->request->plan.spec->point);
@@ -187,8 +249,7 @@ static bool add_call(struct line_planner *planner, struct site start, GError **e
     struct capture verdict = capture_of_address("", NULL);
 
     site_reach_variables(&start, &(struct plan_request){.spec = request->spec});
-    if (!planner->request->only_counts &&
-        !g_ptr_array_find(planner->region->resumed, start.place.instance, NULL))
+    if (!planner->request->only_counts && !is_resume(planner, &start))
         site_add_parameters(&start, request->capabilities);
     leave_unread_what_needs_entry(captures);
     if (!find_verdict(planner, &start, VERDICT_AT_CALL, &verdict.expr, error))
@@ -211,21 +272,41 @@ static bool add_call(struct line_planner *planner, struct site start, GError **e
     return copy->is_inlined || !start.entry || add_returns(planner, start, copy, error);
 }
 
+/*
+ * Unoptimized code finds the parameters through a pointer on the stack, which rustc stores only
+ * after the prologue. It is there once the resume branches to where the coroutine was suspended.
+ */
+static uint64_t where_frame_is_known(struct image *image, const struct instance *resume)
+{
+    uint64_t address = prologue_end(resume);
+    g_autoptr(Code) code = function_optimizer(resume) == OPTIMIZER_NONE
+                               ? code_around(image->binary, address, NULL)
+                               : NULL;
+    const struct instruction *at = code ? code_at(code, address) : NULL;
+    unsigned first_line = source_position_at(image->info, address).line;
+
+    for (; at && !at->is_target; at = code_next(code, at)) {
+        unsigned line = source_position_at(image->info, at->address).line;
+        address = at->address;
+        if (at->flow != FLOW_NEXT || (line && line != first_line))
+            break;
+    }
+    return address;
+}
+
 /* A coroutine's lines run after its call has returned, so each resume is shown like a call. */
 static bool add_resumes(struct line_planner *planner, GError **error)
 {
     const struct region *region = planner->region;
 
-    if (region->resumed->len && planner->plan->verdict_time != VERDICT_NEVER)
-        return FAIL(
-            error, ERROR_FAILED,
-            "--where cannot choose among the calls of %s, a coroutine whose lines run after "
-            "the call has returned.",
-            region->set.function);
     FOR_EACH_POINTER (const struct instance, part, region->resumed) {
+        bool needs_frame =
+            planner->plan->verdict_time == VERDICT_AT_CALL && !instance_is_inlined(part);
+        uint64_t address =
+            needs_frame ? where_frame_is_known(planner->target->image, part) : part->entry;
         struct site start = {.target = planner->target,
-                             .address = part->entry,
-                             .place = {.address = part->entry, .instance = part, .view = VIEW_LAST},
+                             .address = address,
+                             .place = {.address = address, .instance = part, .view = VIEW_LAST},
                              .function = region->set.function,
                              .entry = instance_is_inlined(part) ? 0 : part->entry};
         if (outermost_copy(region, part) == part && !add_call(planner, start, error))

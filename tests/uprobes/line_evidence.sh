@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Lines go by the machine code: whatever the source says, and wherever the compiler has put a body.
+# shellcheck disable=SC2016 # the dollar signs are cprobe's
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
 CONTROL=$CASES/control
@@ -59,6 +60,44 @@ test_a_coroutine_is_called_once_and_has_its_lines() {
   program=$CONTROL/coroutine-gcc-O0
   same "$(json .event trace -x "$program" "squares:$((body + 1 - head))" -- "$program" | wc -w)" "$(wc -l <output)"
   has "$(cprobe lines -x "$program" squares -- "$program")" "squares(...) { /* resumed */"
+}
+
+test_loops_on_one_line_count_each_turn() {
+  for program in "$CONTROL"/short_loops-{gcc,clang}; do
+    same "$(json 'select(.text // "" | test("counted")) | "\(.line):\(.count)"' lines -x "$program" loops --summary -- "$program")" \
+      "$(awk -F: '/counted/ { print $2 + 0 ":" $1 + 0 }' "$CONTROL/short_loops.c.gcov" | xargs)"
+  done
+}
+
+test_a_variable_length_array_is_no_sign_of_an_optimizer() {
+  program=$CONTROL/short_loops-clang
+  same "$(json 'select(.event == "return") | .value' lines -x "$program" first_of -- "$program") $(<messages)" "$(<output) "
+}
+
+# chosen PROGRAM FUNCTION CONDITION: the calls, and then each value that `i` is given.
+chosen() {
+  json 'if .event == "call" then .fields.from else .fields.i, .between[]?.fields.i end // empty' lines -x "$1" "$2" --where "$3" -- "$1"
+}
+
+test_where_chooses_a_coroutines_resumes_by_its_parameters() {
+  same "$(chosen "$CONTROL/futures" steps 'from == 50') $(<messages)" "50 $(grep '^5.' output | xargs) "
+  for program in "$CONTROL"/coroutine-{gcc,clang}-O0; do
+    has "$(chosen "$program" squares 'from == 5')" "5 5 6 7"
+    same "$(<messages)" ""
+    same "$(chosen "$program" squares 'from != 5')" ""
+  done
+}
+
+test_resumes_that_where_cannot_judge_draw_a_warning() {
+  same "$(chosen "$CONTROL/futures" steps 'from == 50 && $duration > 0')" 50
+  has "$(<messages)" "those resumes and their lines are left out"
+  same "$(chosen "$CONTROL/futures" steps '$duration > 0')" "5 50 $(xargs <output)"
+  lacks "$(<messages)" "left out"
+}
+
+test_a_resume_has_no_result_in_cpp() {
+  program=$CONTROL/coroutine-clang-O0
+  same "$(json 'select(.event == "return" and .resumed) | .value' lines -x "$program" squares -- "$program" | tr ' ' '\n' | sort -u)" null
 }
 
 test_the_body_of_a_range_over_func_loop() {
