@@ -32,8 +32,9 @@ struct leak_report {
     const GPtrArray *groups;   /* struct leak_group, largest first */
     const GPtrArray *replaced; /* likewise, as from leaks_replaced() */
     bool has_sizes, has_kernel_objects;
-    bool lacks_allocator; /* one was loaded that has no probes */
-    uint64_t doubts;      /* events that were lost, missed or unreadable */
+    bool lacks_allocator;   /* one was loaded that has no probes */
+    uint64_t ended_by_exec; /* objects that are left out, since an exec replaced their memory */
+    uint64_t doubts;        /* events that were lost, missed or unreadable */
 };
 
 /* Records, and then calls `show` once. No sources means the workload's C and C++ allocators. */

@@ -39,6 +39,10 @@ void leaks_delete_heap(struct leaks *leaks, const struct event *event, uint64_t 
 
 /* Its last free is then final, which a failed realloc could else take back. */
 void leaks_note_task_end(struct leaks *leaks, const struct origin *origin);
+/* An exec has replaced this address space, so its objects are no leaks. */
+void leaks_replace_space(struct leaks *leaks, unsigned space);
+/* How many objects went in that way. */
+uint64_t leaks_ended_by_exec(const struct leaks *leaks);
 /* How many failed reallocs may or may not have freed their object. */
 uint64_t leaks_doubts(const struct leaks *leaks);
 /*

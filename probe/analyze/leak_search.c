@@ -78,6 +78,11 @@ static void on_task_ended(void *search, const struct origin *origin)
     leaks_note_task_end(((struct search *)search)->leaks, origin);
 }
 
+static void on_space_replaced(void *search, unsigned space)
+{
+    leaks_replace_space(((struct search *)search)->leaks, space);
+}
+
 static bool fail_no_field(const struct leak_source *source, const char *field, const char *option,
                           const GPtrArray *fields, GError **error)
 {
@@ -230,6 +235,7 @@ bool leak_search(struct recording *recording, const GArray *sources,
         .recording = recording, .recorder = recorder, .options = *options, .leaks = leaks};
     struct event_sink sink = {.event = on_event,
                               .task_ended = on_task_ended,
+                              .space_replaced = on_space_replaced,
                               .code_mapped = on_code_mapped,
                               .state = &search};
 
@@ -249,6 +255,7 @@ bool leak_search(struct recording *recording, const GArray *sources,
                                  .has_kernel_objects = search.has_kernel_objects,
                                  .lacks_allocator = watch && allocator_watch_has_warned(watch),
                                  .has_sizes = search.options.size_field,
+                                 .ended_by_exec = leaks_ended_by_exec(leaks),
                                  .doubts = result->lost + result->lost_notes + result->missed +
                                            search.unreadable + leaks_doubts(leaks)};
     /* These allocators never give out a live address, so each such object's free was missed. */

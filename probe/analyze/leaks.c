@@ -41,7 +41,8 @@ struct leaks {
     GHashTable *recent;        /* thread -> struct recent_keys */
     struct table *heaps;       /* struct heap, by a struct heap_key */
     GHashTable *default_heaps; /* thread -> address */
-    uint64_t doubts;
+    GHashTable *spaces;        /* space -> how many objects it has, if any */
+    uint64_t doubts, ended_by_exec;
 };
 
 static unsigned hash_object(const void *data)
@@ -76,6 +77,7 @@ struct leaks *leaks_new(void)
     leaks->recent = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     leaks->heaps = table_new(sizeof(struct heap), clear_heap);
     leaks->default_heaps = g_hash_table_new(NULL, NULL);
+    leaks->spaces = g_hash_table_new(NULL, NULL);
     return leaks;
 }
 
@@ -88,6 +90,7 @@ void leaks_free(struct leaks *leaks)
     g_hash_table_unref(leaks->recent);
     table_free(leaks->heaps);
     g_hash_table_unref(leaks->default_heaps);
+    g_hash_table_unref(leaks->spaces);
     g_free(leaks);
 }
 
@@ -146,8 +149,18 @@ static struct object *find_object(struct leaks *leaks, const struct event *event
     return g_hash_table_lookup(leaks->objects, &(struct object){.key = key, .space = event->space});
 }
 
+static void count_in_space(struct leaks *leaks, unsigned space, int change)
+{
+    size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(leaks->spaces, KEY(space))) + change;
+    if (count)
+        g_hash_table_insert(leaks->spaces, KEY(space), KEY(count));
+    else
+        g_hash_table_remove(leaks->spaces, KEY(space));
+}
+
 static void remove_object(struct leaks *leaks, const struct object *object)
 {
+    count_in_space(leaks, object->space, -1);
     if (object->heap)
         g_hash_table_remove(heap_at(leaks, object->space, object->heap)->keys, KEY(object->key));
     g_hash_table_remove(leaks->objects, object);
@@ -183,6 +196,7 @@ static void add_object(struct leaks *leaks, struct object object)
     }
     if (object.heap)
         g_hash_table_add(heap_at(leaks, object.space, object.heap)->keys, KEY(object.key));
+    count_in_space(leaks, object.space, 1);
     g_hash_table_add(leaks->objects, g_memdup2(&object, sizeof(object)));
 }
 
@@ -306,6 +320,32 @@ void leaks_destroy_heap(struct leaks *leaks, const struct event *event, uint64_t
     }
 }
 
+/* Most children allocate nothing before their exec, and those cost no search. */
+void leaks_replace_space(struct leaks *leaks, unsigned space)
+{
+    if (!g_hash_table_contains(leaks->spaces, KEY(space)))
+        return;
+    g_autoptr(GPtrArray) ended = g_ptr_array_new();
+    GHashTableIter iterator;
+    void *key;
+
+    for (g_hash_table_iter_init(&iterator, leaks->objects);
+         g_hash_table_iter_next(&iterator, &key, NULL);) {
+        if (((const struct object *)key)->space == space)
+            g_ptr_array_add(ended, key);
+    }
+    FOR_EACH_POINTER (const struct object, object, ended) {
+        drop_from_group(leaks, object);
+        remove_object(leaks, object);
+    }
+    leaks->ended_by_exec += ended->len;
+}
+
+uint64_t leaks_ended_by_exec(const struct leaks *leaks)
+{
+    return leaks->ended_by_exec;
+}
+
 uint64_t leaks_doubts(const struct leaks *leaks)
 {
     return leaks->doubts;
@@ -325,6 +365,7 @@ unsigned leaks_name_stacks(struct leaks *leaks, unsigned depth)
     g_autoptr(Table) unnamed G_GNUC_UNUSED = leaks->groups;
 
     g_hash_table_remove_all(leaks->objects);
+    g_hash_table_remove_all(leaks->spaces);
     leaks->groups = table_new(sizeof(struct leak_group), clear_group);
     FOR_EACH_POINTER (const struct leak_group, group, groups) {
         g_autoptr(GArray) stack = stack_with_names(group->stack, depth + 1);

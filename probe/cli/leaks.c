@@ -191,6 +191,9 @@ static void print_doubts(enum format format, const struct leak_report *report)
                     replaced, replaced == 1 ? " was" : "s were");
     if (report->has_kernel_objects && report->groups->len)
         say("Note: a kernel object is listed too if its free was still to come, as after RCU.");
+    if (report->ended_by_exec)
+        say("Note: %" PRIu64 " object%s left out, because an exec replaced the process's memory.",
+            report->ended_by_exec, report->ended_by_exec == 1 ? " is" : "s are");
     if (report->lacks_allocator)
         print_doubt(format, "it lacks the objects of an allocator that was not followed.");
 }

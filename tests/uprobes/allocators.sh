@@ -78,6 +78,32 @@ test_a_static_program_behind_launchers() {
   finds_what_is_printed -- timeout 600 nice -n 1 sh -c 'exec ./prog'
 }
 
+test_what_an_exec_replaces_is_no_leak() {
+  sizes=$(json .bytes leaks -- "$HEAPS/execs" launch)
+  same "$sizes" "$(sort -rn output | xargs)"
+  has "$(<messages)" "3 objects are left out, because an exec replaced"
+  same "$(json .bytes leaks -- "$HEAPS/execs" end) $(<messages)" "$(<output) "
+}
+
+test_running_processes_with_different_allocators() {
+  only_on_the_host
+  private_copy "$JEMALLOC"
+  private_copy "$MIMALLOC"
+  mkfifo go-{1,2}
+  LD_PRELOAD=$JEMALLOC "$HEAPS/waiting" mallocx 1 >printed-1 &
+  first=$!
+  LD_PRELOAD=$MIMALLOC "$HEAPS/waiting" mi_malloc 2 >printed-2 &
+  second=$!
+  eventually test -e ready-1 -a -e ready-2
+  cprobe leaks -v -p "$first,$second" --json -o events.json 2>messages &
+  eventually grep -q Recording messages
+  echo >go-1
+  echo >go-2
+  wait $!
+  same "$(jq -r 'select(.stack[0].function == "main") | "\(.bytes) \(.count) \(.unsure)"' events.json)" \
+    "$(($(<printed-1) + $(<printed-2))) 2 false"
+}
+
 test_an_allocator_that_is_not_followed_is_named() {
   only_on_the_host
   cp "$HEAPS"/standard-{static,stripped} .
