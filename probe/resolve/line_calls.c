@@ -226,7 +226,8 @@ static struct followed_copy *copy_at(struct line_planner *planner, const struct 
                            code_loops_to_entry(planner->target->image->binary, start->address);
     g_hash_table_insert(planner->copies, (void *)instance, copy);
     if (!copy->is_inlined)
-        g_hash_table_insert(planner->first_probes, (void *)instance, KEY(start->place.address));
+        g_hash_table_insert(planner->first_probes, (void *)instance,
+                            KEY(copy->is_resumed ? start->address : start->place.address));
     return copy;
 }
 
@@ -276,22 +277,25 @@ static bool add_call(struct line_planner *planner, struct site start, GError **e
  * Unoptimized code finds the parameters through a pointer on the stack, which rustc stores only
  * after the prologue. It is there once the resume branches to where the coroutine was suspended.
  */
-static uint64_t where_frame_is_known(struct image *image, const struct instance *resume)
+static void move_to_where_frame_is_known(struct site *start)
 {
-    uint64_t address = prologue_end(resume);
-    g_autoptr(Code) code = function_optimizer(resume) == OPTIMIZER_NONE
-                               ? code_around(image->binary, address, NULL)
-                               : NULL;
+    const struct instance *resume = start->place.instance;
+    struct image *image = start->target->image;
+    uint64_t address = resume->entry;
+    uint64_t last = function_optimizer(resume) == OPTIMIZER_NONE ? 0 : prologue_end(resume);
+    g_autoptr(Code) code = code_around(image->binary, address, NULL);
     const struct instruction *at = code ? code_at(code, address) : NULL;
-    unsigned first_line = source_position_at(image->info, address).line;
 
-    for (; at && !at->is_target; at = code_next(code, at)) {
-        unsigned line = source_position_at(image->info, at->address).line;
-        address = at->address;
-        if (at->flow != FLOW_NEXT || (line && line != first_line))
+    while (at && at->flow == FLOW_NEXT && address != last) {
+        at = code_next(code, at);
+        if (!at || at->is_target)
             break;
+        address = at->address;
     }
-    return address;
+    start->address = start->place.address = address;
+    /* clang's prologue ends only behind this jump, which changes no variable. */
+    if (at && at->address == address && at->flow == FLOW_JUMP && code_at(code, at->target))
+        start->place.address = at->target;
 }
 
 /* A coroutine's lines run after its call has returned, so each resume is shown like a call. */
@@ -300,15 +304,13 @@ static bool add_resumes(struct line_planner *planner, GError **error)
     const struct region *region = planner->region;
 
     FOR_EACH_POINTER (const struct instance, part, region->resumed) {
-        bool needs_frame =
-            planner->plan->verdict_time == VERDICT_AT_CALL && !instance_is_inlined(part);
-        uint64_t address =
-            needs_frame ? where_frame_is_known(planner->target->image, part) : part->entry;
         struct site start = {.target = planner->target,
-                             .address = address,
-                             .place = {.address = address, .instance = part, .view = VIEW_LAST},
+                             .address = part->entry,
+                             .place = {.address = part->entry, .instance = part, .view = VIEW_LAST},
                              .function = region->set.function,
                              .entry = instance_is_inlined(part) ? 0 : part->entry};
+        if (planner->plan->verdict_time == VERDICT_AT_CALL && start.entry)
+            move_to_where_frame_is_known(&start);
         if (outermost_copy(region, part) == part && !add_call(planner, start, error))
             return false;
     }
