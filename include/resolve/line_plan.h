@@ -107,5 +107,7 @@ struct line_plan_request {
 
 struct line_plan *line_plan_new(struct targets *targets, const struct line_plan_request *request,
                                 GError **error);
+/* Only the own lines of the copy that holds the site, in running order at each address. */
+struct line_plan *line_plan_around(const struct site *site);
 void line_plan_free(struct line_plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LinePlan, line_plan_free)

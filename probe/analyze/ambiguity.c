@@ -67,8 +67,18 @@ bool ambiguity_take(struct ambiguity *ambiguity, const struct line_probe *probe)
     } else if (ways->follows_join) {
         ambiguity->lasts_to_join = ways->can_be_bypassed;
     }
+    /* Comments and blank lines stand for no line of the other branch. */
+    if (last && place->line > last->site.place.line && place->line < ambiguity->last_line)
+        ambiguity->last_line += ways->gap_below;
     ambiguity->last = probe;
     ambiguity->has_passed_marker = false;
     ambiguity->gap = ways->gap_below;
     return is_ambiguous || ways->may_be_misplaced;
+}
+
+bool ambiguity_equal(const struct ambiguity *a, const struct ambiguity *b)
+{
+    return a->last == b->last && a->gap == b->gap && a->has_passed_marker == b->has_passed_marker &&
+           a->first_line == b->first_line && a->last_line == b->last_line &&
+           a->address == b->address && a->lasts_to_join == b->lasts_to_join;
 }

@@ -16,3 +16,4 @@ struct ambiguity {
 
 /* Takes the next hit, and returns whether it is ambiguous. */
 bool ambiguity_take(struct ambiguity *ambiguity, const struct line_probe *probe);
+bool ambiguity_equal(const struct ambiguity *a, const struct ambiguity *b);

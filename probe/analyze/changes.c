@@ -94,6 +94,7 @@ struct sighting {
     const struct datum *value;
     const struct watched_variable *watch;
     unsigned line;
+    bool is_in_shared_code; /* where a register may be described for another path */
 };
 
 static void note_change(struct watched *watched, struct known_variable *variable,
@@ -145,9 +146,11 @@ static bool was_seen_in_last_line(const struct watched *watched,
  * An optimizer may leave a line without a probe, or move a register's update away from its line.
  * Only markers say where among the instructions such an assignment takes effect.
  */
-static bool is_change_of(const struct line_probe *line, const struct watched_variable *watch)
+static bool is_change_of(const struct line_probe *line, const struct sighting *sighting)
 {
-    return (watch->is_in_memory && watch->has_one_location) || line->runs_straight ||
+    const struct watched_variable *watch = sighting->watch;
+    return (watch->is_in_memory && watch->has_one_location) ||
+           (line->runs_straight && !sighting->is_in_shared_code) ||
            (line->evidence == LINE_BY_MARKER && watch->declared_line == line->site.place.line);
 }
 
@@ -163,7 +166,7 @@ static void take_value(struct watched *watched, struct known_variable *variable,
     }
     if (!watched->line || !is_alive(variable, watched->line, sighting->watch))
         return;
-    if (was_seen_in_last_line(watched, variable) && is_change_of(watched->line, sighting->watch))
+    if (was_seen_in_last_line(watched, variable) && is_change_of(watched->line, sighting))
         between = (struct line_pair){0};
     if (is_changed || (!variable->was_shown && variable->awaits_store))
         note_change(watched, variable, between);
@@ -186,12 +189,14 @@ static struct known_variable *find_variable(struct watched *watched,
     return NULL;
 }
 
-void watched_update(struct watched *watched, const struct line_hit *hit)
+void watched_update(struct watched *watched, const struct line_hit *hit, enum certainty certainty)
 {
     for (unsigned i = 0; i < hit->value_count; i++) {
         const struct watched_variable *watch = &hit->probe->variables[i];
-        struct sighting sighting = {
-            .value = &hit->values[i], .watch = watch, .line = hit->probe->site.place.line};
+        struct sighting sighting = {.value = &hit->values[i],
+                                    .watch = watch,
+                                    .line = hit->probe->site.place.line,
+                                    .is_in_shared_code = certainty == HIT_AMBIGUOUS};
         if (sighting.value->kind == DATUM_NULL)
             continue;
 

@@ -14,6 +14,8 @@ GArray *changes_new(void);
 /* The latest values of the variables of one call, or of one inlined callee in it. */
 typedef struct watched Watched;
 
+enum certainty { HIT_CERTAIN, HIT_AMBIGUOUS };
+
 struct watched *watched_new(void);
 void watched_free(struct watched *watched);
 
@@ -22,4 +24,4 @@ void watched_begin(struct watched *watched, const struct line_hit *call);
 /* A line begins. It keeps a reference to `changes`, which gets what is seen until the next does. */
 void watched_begin_line(struct watched *watched, const struct line_probe *line, GArray *changes);
 /* Takes the values of a hit, and gives the changes to the line that began last. */
-void watched_update(struct watched *watched, const struct line_hit *hit);
+void watched_update(struct watched *watched, const struct line_hit *hit, enum certainty certainty);

@@ -261,7 +261,7 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
         ambiguity_take(&scope->ambiguity, probe) || (probe->depth && scope[-1].is_ambiguous);
     /* If that line has been shown already, its changes are found with the next one's. */
     if (!scope->last || scope->last_entry >= batch->shown)
-        watched_update(scope->watched, hit);
+        watched_update(scope->watched, hit, scope->is_ambiguous ? HIT_AMBIGUOUS : HIT_CERTAIN);
 
     if (begins_line(scope, probe)) {
         if ((batch->entries->len >= USUAL_HELD_ENTRIES || log->held >= log->most_held) &&

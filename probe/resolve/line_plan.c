@@ -213,6 +213,53 @@ static bool check_size(const struct line_plan *plan, const struct plan_request *
                           "No call of %s can be followed.", name);
 }
 
+static struct line_plan *empty_line_plan(enum verdict_time verdict_time)
+{
+    struct line_plan *plan = g_new(struct line_plan, 1);
+    *plan = (struct line_plan){.probes = ARRAY_OF(struct line_probe),
+                               .listing = g_ptr_array_new(),
+                               .verdict_time = verdict_time,
+                               .arena = arena_new()};
+    g_array_set_clear_func(plan->probes, site_clear);
+    return plan;
+}
+
+static GHashTable *table_of_arrays(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+}
+
+struct line_plan *line_plan_around(const struct site *site)
+{
+    const struct instance *copy = site->place.instance;
+    struct source_frame head = {.instance = copy, .position = instance_declaration(copy)};
+    struct line_plan *plan = empty_line_plan(VERDICT_NEVER);
+    if (!head.position.file || !head.position.line)
+        return plan;
+
+    g_autoptr(GArray) regions = regions_of_frame(&head);
+    struct region *region = &g_array_index(regions, struct region, 0);
+    g_autoptr(Diagnostics) unheeded = diagnostics_new();
+    g_autoptr(GHashTable) steps = table_of_arrays();
+    g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) first_probes = g_hash_table_new(NULL, NULL);
+    struct line_plan_request request = {.plan = {.diagnostics = unheeded}, .only_counts = true};
+    struct line_planner planner = {.request = &request,
+                                   .plan = plan,
+                                   .target = site->target,
+                                   .region = region,
+                                   .copies = copies,
+                                   .first_probes = first_probes,
+                                   .steps = steps};
+
+    find_last_line(region);
+    list_lines(&planner);
+    g_hash_table_insert(copies, (void *)copy,
+                        arena_copy(plan->arena, &planner.model, sizeof(planner.model)));
+    planner_add_lines(&planner, copy->function);
+    return plan;
+}
+
 struct line_plan *line_plan_new(struct targets *targets, const struct line_plan_request *request,
                                 GError **error)
 {
@@ -220,15 +267,9 @@ struct line_plan *line_plan_new(struct targets *targets, const struct line_plan_
     if (!check_request(wanted, error))
         return NULL;
 
-    g_autoptr(LinePlan) plan = g_new(struct line_plan, 1);
-    *plan = (struct line_plan){.probes = ARRAY_OF(struct line_probe),
-                               .listing = g_ptr_array_new(),
-                               .verdict_time = verdict_time_of(wanted->options.condition),
-                               .arena = arena_new()};
-    g_autoptr(GHashTable) steps =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    g_autoptr(GHashTable) crowded_scopes =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_autoptr(LinePlan) plan = empty_line_plan(verdict_time_of(wanted->options.condition));
+    g_autoptr(GHashTable) steps = table_of_arrays();
+    g_autoptr(GHashTable) crowded_scopes = table_of_arrays();
     struct line_planner planner = {
         .request = request, .plan = plan, .steps = steps, .crowded_scopes = crowded_scopes};
     struct inquiry inquiry = {.request = wanted->target,
@@ -237,7 +278,6 @@ struct line_plan *line_plan_new(struct targets *targets, const struct line_plan_
                               .data = &planner,
                               .diagnostics = wanted->diagnostics};
 
-    g_array_set_clear_func(plan->probes, site_clear);
     targets_turn_to_dwarf(targets, wanted->target, NULL);
     if (!targets_ask(targets, &inquiry, error) || !check_size(plan, wanted, error))
         return NULL;

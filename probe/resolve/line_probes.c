@@ -104,8 +104,18 @@ static bool is_shown(const struct line_planner *planner, const struct line_probe
            is_standard(planner, copy, planner->region->set.file);
 }
 
-static bool runs_straight(struct image *image, const struct step *step)
+static bool has_step_at(const GArray *steps, uint64_t address)
 {
+    size_t count = count_elements_up_to(steps, address);
+    return count && g_array_index(steps, struct step, count - 1).statement.place.address == address;
+}
+
+/* A jump into the middle of a line runs the rest of that line before any probe fires. */
+static bool runs_straight(const struct line_planner *planner, const struct step *step)
+{
+    struct image *image = planner->target->image;
+    const GArray *steps =
+        g_hash_table_lookup(planner->steps, step->statement.place.instance->function);
     g_autoptr(Code) code = code_around(image->binary, step->statement.place.address, NULL);
     const struct instruction *at = code ? code_at(code, step->statement.place.address) : NULL;
 
@@ -114,7 +124,7 @@ static bool runs_straight(struct image *image, const struct step *step)
             (at->flow == FLOW_NEXT && at->may_not_write) || (at->flow == FLOW_JUMP && !at->target))
             return false;
         if (at->flow == FLOW_JUMP)
-            break;
+            return !code_at(code, at->target) || has_step_at(steps, at->target);
     }
     return at;
 }
@@ -159,7 +169,7 @@ static void add_statement(struct line_planner *planner, const struct step *step,
             probe.listed->has_refusal = true;
         return;
     }
-    probe.runs_straight = statement->is_marker && runs_straight(image, step);
+    probe.runs_straight = statement->is_marker && runs_straight(planner, step);
     probe.only_jumps = only_jumps(image, statement->place.address);
     probe.text = text_of(planner, &probe);
     if (!planner->request->only_counts)

@@ -254,13 +254,51 @@ static void find_speculated_lines(const struct survey *survey, const struct inst
     }
 }
 
-/* LLVM copies a block that only jumps on into each path that leads to it, with the line of one. */
-static void find_lone_jumps(const struct survey *survey)
+static bool only_copies_register(const struct survey *survey, const struct line_probe *probe)
+{
+    const struct instruction *at = code_at(survey->code, place_of(probe)->address);
+    const struct instruction *next = at && at->copies ? next_in_block(survey->code, at) : NULL;
+    unsigned line = next ? source_position_at(survey->info, next->address).line : 0;
+
+    return line && line < place_of(probe)->line && probe->evidence != LINE_BY_CALLEE;
+}
+
+/*
+ * LLVM copies a block that only jumps on into each path that leads to it, with the line of one. It
+ * also lifts a move that begins both branches of a test above that test, with the line of either.
+ */
+static void find_lone_instructions(const struct survey *survey)
 {
     for (struct line_probe *probe = survey->probes; probe < survey->probes + survey->count;
          probe++) {
-        probe->ways_in.may_be_misplaced = probe->only_jumps;
+        probe->ways_in.may_be_misplaced = probe->only_jumps || only_copies_register(survey, probe);
     }
+}
+
+static bool may_combine(const struct instruction *at)
+{
+    bool sets_by_flags = at->may_not_write && at->writes && !at->uses_memory;
+    return sets_by_flags || (at->writes && __builtin_popcountll(at->reads) > 1);
+}
+
+/* Whether the line's branch or conditional move may go by results that were combined earlier. */
+static bool has_early_combination(const struct survey *survey, const struct line_probe *probe)
+{
+    const struct instruction *start = code_at(survey->code, place_of(probe)->address), *at = start;
+    uint64_t end =
+        probe + 1 < survey->probes + survey->count ? place_of(probe + 1)->address : UINT64_MAX;
+
+    while (at && at->address < end && !at->selects && at->flow != FLOW_BRANCH)
+        at = next_in_block(survey->code, at);
+    if (!at || at->address >= end)
+        return false;
+    unsigned before = MIN(code_index_of(survey->code, start), MOST_INSTRUCTIONS_SEARCHED);
+    for (const struct instruction *earlier = start - before; earlier < (at->selects ? at : start);
+         earlier++) {
+        if (may_combine(earlier) && is_instruction_of(survey, earlier->address, probe))
+            return true;
+    }
+    return false;
 }
 
 /* Whether the line's branch goes by two results that were just put together. */
@@ -270,8 +308,7 @@ static bool has_combined_test(const struct survey *survey, const struct line_pro
                              *combining = NULL;
 
     for (unsigned i = 0; at && at->flow == FLOW_NEXT && i < MOST_INSTRUCTIONS_SEARCHED; i++) {
-        bool sets_by_flags = at->may_not_write && at->writes && !at->uses_memory;
-        if (sets_by_flags || (at->writes && __builtin_popcountll(at->reads) > 1))
+        if (may_combine(at))
             combining = at;
         at = next_in_block(survey->code, at);
     }
@@ -285,11 +322,16 @@ static void find_combined_tests(const struct survey *survey)
     for (unsigned i = 1; i < survey->count; i++) {
         struct line_probe *probe = &survey->probes[i];
         const struct place *own = place_of(probe), *outer = place_of(probe - 1);
+        bool is_only_way_in =
+            outer->address == own->address ||
+            (outer->line == probe->ways_in.dominating_line && !probe->ways_in.follows_join);
         bool follows_directly = outer->instance == own->instance && outer->line < own->line &&
-                                outer->line == probe->ways_in.dominating_line &&
-                                !probe->ways_in.follows_join && probe[-1].runs_straight;
+                                is_only_way_in && probe[-1].runs_straight;
 
-        probe->ways_in.may_be_misplaced = follows_directly && has_combined_test(survey, probe);
+        probe->ways_in.may_be_misplaced =
+            follows_directly &&
+            (has_combined_test(survey, probe) ||
+             (outer->address == own->address && has_early_combination(survey, probe)));
     }
 }
 
@@ -335,5 +377,5 @@ void planner_find_ways_in(struct line_planner *planner, const struct instance *h
     else if (optimizer == OPTIMIZER_GO)
         find_speculated_lines(&survey, holder);
     else
-        find_lone_jumps(&survey);
+        find_lone_instructions(&survey);
 }
