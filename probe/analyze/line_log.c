@@ -1,8 +1,8 @@
 #include "analyze/line_log.h"
 
-#include "ambiguity.h"
 #include "analyze/probe_clock.h"
 #include "changes.h"
+#include "resolve/ambiguity.h"
 
 enum { USUAL_HELD_ENTRIES = 65536, MOST_HELD_ENTRIES = 500000 };
 /* With its array of values, and one value that changed. */

@@ -4,6 +4,8 @@
 #include "process_options.h"
 #include "status_line.h"
 
+#include "resolve/shared_lines.h"
+
 #include <stdlib.h>
 
 const struct option_entry recording_options[] = {
@@ -257,6 +259,8 @@ GPtrArray *recording_command_plan(struct recording_command *run, GError **error)
     g_autoptr(GPtrArray) sets = requests_plan_recording(&run->common, &run->recording, error);
     if (!sets || !event_sets_settle_names(sets, NULL, CLASH_ADDS_SUFFIX, error))
         return NULL;
+    FOR_EACH_POINTER (const struct event_set, set, sets)
+        note_shared_lines(set->plan, run->recording.diagnostics);
     return g_steal_pointer(&sets);
 }
 

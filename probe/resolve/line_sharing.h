@@ -4,7 +4,7 @@
  * gcc merges the like ends of two branches, and keeps the lines of only one. It also leaves the
  * marker of a statement that has no instructions in front of a label, where it has the address of
  * what follows. Either way, a line's probe fires when another line has run. The debug information
- * does not say where this has happened, so analyze/ambiguity.c goes by how each hit was reached.
+ * does not say where this has happened, so ambiguity.c goes by how each hit was reached.
  *
  * Go computes a line's values ahead of a test or a loop, and moves the line's row with them.
  */

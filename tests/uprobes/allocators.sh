@@ -51,7 +51,8 @@ MIMALLOC=${LIBC%/*}/libmimalloc.so.2
 finds_what_is_printed() {
   local sizes
   sizes=$(json 'select(.stack[0].function == "main") | "\(.bytes):\(.unsure)"' leaks "$@")
-  same "$sizes $(<messages)" "$(sort -rn output | sed 's/$/:false/' | paste -sd ' ' | grep .) "
+  # A launcher may have allocated before its exec.
+  same "$sizes $(sed '/^Note: .* because an exec replaced/d' messages)" "$(sort -rn output | sed 's/$/:false/' | paste -sd ' ' | grep .) "
 }
 
 test_tcmalloc_linked_and_preloaded() {

@@ -70,6 +70,16 @@ test_no_line_of_the_other_branch_is_certain_where_two_were_merged() {
   same "$(json 'select(.text | contains("rest(3, 4)")) | select(.count) | [.count, .ambiguous, .certain_count]' lines -x "$OPTIMIZED" merged --summary -- "$OPTIMIZED")" '[2,true,1]'
 }
 
+test_trace_says_when_a_lines_code_is_shared() {
+  kept=$(json 'select(.count == 2 and (.text | contains("rest(3, 4)"))) | .line' lines -x "$OPTIMIZED" merged --summary -- "$OPTIMIZED")
+  # Each branch runs once, so one of the two hits is the other branch's.
+  same "$(json 1 trace -x "$OPTIMIZED" "steps.c:$kept" -- "$OPTIMIZED")" "1 1"
+  has "$(<messages)" "shared or moved the code of line $kept, so steps.c:$kept may fire"
+  same "$(json 1 trace -x "$OPTIMIZED" "steps.c:$(number_of 'first_way = 1')" -- "$OPTIMIZED") $(<messages)" "1 "
+  same "$(json 1 trace -x "$PLAIN" "steps.c:$kept" -- "$PLAIN") $(<messages)" "1 "
+  lacks "$(cprobe -x "$OPTIMIZED" -D "steps.c:$kept" 2>&1)" shared
+}
+
 test_the_standard_library_shows_only_with_a_depth() {
   same "$(json '.file // empty' lines -x "$PROGRAMS/cart-gcc" boxed -- "$PROGRAMS/cart-gcc" | xargs -n 1 | sort -u)" cart.cc
   has "$(json '.file // empty' lines -x "$PROGRAMS/cart-gcc" boxed --depth 2 -- "$PROGRAMS/cart-gcc")" /unique_ptr.h

@@ -1,8 +1,8 @@
-#include "analyze/shared_lines.h"
+#include "resolve/shared_lines.h"
 
-#include "ambiguity.h"
 #include "binary/code.h"
 #include "dwarf/statements.h"
+#include "resolve/ambiguity.h"
 
 /* A line of a header may have thousands of copies, and a function any number of paths. */
 enum { MOST_COPIES_SEARCHED = 32, MOST_VISITS = 200000 };

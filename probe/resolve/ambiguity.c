@@ -1,4 +1,4 @@
-#include "ambiguity.h"
+#include "resolve/ambiguity.h"
 
 /*
  * A branch that was merged into another jumps there, and its own lines are left without code. These
