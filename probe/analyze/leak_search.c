@@ -112,6 +112,19 @@ static bool check_fields(struct search *search, const struct leak_source *source
     return true;
 }
 
+/* Only the key and the size have to be integers. */
+static bool check_capture(const struct search *search, const struct leak_source *source,
+                          const struct capture *capture, GError **error)
+{
+    if (strcmp(capture->name, search->options.key_field) == 0 && !capture_is_integer(capture))
+        return FAIL(error, ERROR_FAILED,
+                    "The key '%s' of '%s' is neither an address nor an integer of at most 64 bits.",
+                    capture->name, source->text);
+    return source->role == LEAK_FREES ||
+           g_strcmp0(capture->name, search->options.size_field) != 0 ||
+           capture_check_summable(capture, capture->name, error);
+}
+
 /* An allocation always has a stack: the user's kind, or else `usual`. */
 static struct subscription subscription_of(const struct search *search,
                                            const struct leak_source *source, enum stack_mode usual)
@@ -137,6 +150,12 @@ static bool add_existing(struct search *search, const struct leak_source *source
             subscription_of(search, source, event->is_uprobe ? STACK_DWARF : STACK_FRAME_POINTERS);
         if (!check_fields(search, source, event->field_names, error))
             return false;
+        FOR_EACH (struct format_field, field, event->format->fields) {
+            bool is_list = field->is_string || field->is_array || field->is_dynamic;
+            struct capture capture = {.name = field->name, .form = {.count = is_list}};
+            if (!check_capture(search, source, &capture, error))
+                return false;
+        }
         search->has_uprobes |= event->is_uprobe;
         if (!recorder_add_existing(search->recorder, event, &subscription, error))
             return false;
@@ -155,6 +174,12 @@ static bool add_planned(struct search *search, const struct leak_source *source,
 
     FOR_EACH (struct capture, capture, fullest)
         g_ptr_array_add(fields, (void *)capture->name);
+    FOR_EACH (struct site, site, set->plan->sites) {
+        FOR_EACH (struct capture, capture, site->captures) {
+            if (!check_capture(search, source, capture, error))
+                return false;
+        }
+    }
     search->has_uprobes |= is_program;
     recorder_add_events(search->recorder, set, &subscription);
     return check_fields(search, source, fields, error);
