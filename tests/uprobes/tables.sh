@@ -32,6 +32,12 @@ test_only_an_integer_is_summed() {
   same "$(json '[.count, .sum]' trace -x "$program" amounts --hist n -- "$program")" '[3,6]'
 }
 
+test_the_key_and_the_size_of_leaks_are_integers() {
+  local program=$CASES/literals/prog
+  refuses 1 "'size' cannot be summed" leaks -x "$program" --alloc 'amounts ptr=n size=d' --free 'say ptr=id' -- "$program"
+  refuses 1 "The key 'ptr' of 'say" leaks -x "$program" --alloc 'amounts ptr=n size=n' --free 'say ptr=s:string' -- "$program"
+}
+
 test_counts_by_stack() {
   same "$(in_fib '[.count, .stack[1].function]' fib --by 'n > 20' --max-stack 2)" '[986,"fib"] [986,"fib"] [1,"main"]'
 }
