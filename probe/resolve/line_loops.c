@@ -18,18 +18,30 @@ static bool is_within_line(const struct statement *first, const struct statement
     return true;
 }
 
+/* A head may begin with instructions of no line, which belong to whatever follows them. */
+static bool continues_statement(const GArray *statements, struct image *image,
+                                const struct code *code, const struct instruction *head)
+{
+    size_t before = count_elements_up_to(statements, head->address);
+    const struct instruction *at = head;
+
+    while (at && at->flow == FLOW_NEXT && !source_position_at(image->info, at->address).line)
+        at = code_next(code, at);
+    if (!at || !before || count_elements_up_to(statements, at->address) != before)
+        return false;
+    const struct statement *statement = &g_array_index(statements, struct statement, before - 1);
+    return !statement->is_marker && statement->place.address != head->address &&
+           source_position_at(image->info, at->address).line == statement->place.line;
+}
+
 static void add_head(GArray *statements, const struct instance *function,
                      const struct instruction *jump)
 {
     size_t up_to_head = count_elements_up_to(statements, jump->target);
     size_t up_to_jump = count_elements_up_to(statements, jump->address);
-    if (!up_to_head)
-        return;
     const struct statement *first = &g_array_index(statements, struct statement, up_to_head - 1),
                            *last = &g_array_index(statements, struct statement, up_to_jump - 1);
     struct statement head = *first;
-    if (head.is_marker || head.place.address == jump->target)
-        return;
 
     if (!is_within_line(first, last)) {
         /* The step of a `for` counts its turns already. A lone jump back gives way to the head. */
@@ -60,7 +72,8 @@ void statements_add_loop_heads(GArray *statements, struct image *image,
         bool jumps_back =
             (at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP) && at->target <= at->address;
         const struct instruction *head = jumps_back ? code_at(code, at->target) : NULL;
-        if (head && nodes[code_index_of(code, head)].heads_loop)
+        if (head && nodes[code_index_of(code, head)].heads_loop &&
+            continues_statement(statements, image, code, head))
             add_head(statements, function, at);
     }
 }

@@ -10,6 +10,8 @@ test_c_by_gcc() { check --seed 1 gcc-{O0,O2,Os,lto}; }
 test_c_by_clang() { check --seed 2 clang-{O0,O2,Os,lto}; }
 test_cpp() { check --seed 3 g++-O2 clang++-O0; }
 test_rust() { check --seed 4 rust-{debug,release}; }
+# Here the heads of some loops begin with instructions of no line.
+test_rust_loops() { check --seed 12 rust-debug; }
 test_go() { check --seed 5 go-current; }
 
 run_tests "$@"
