@@ -265,9 +265,15 @@ static bool only_leaves_block(struct image *image, GHashTable *tests, const stru
            only_jumps(image, place->address);
 }
 
-static bool may_be_joined_between(const struct code *code, uint64_t from, uint64_t to)
+static bool may_be_joined_between(const struct code *code, uint64_t from,
+                                  const struct statement *statement)
 {
     const struct instruction *at = code ? code_at(code, from) : NULL;
+    uint64_t to = statement->place.address;
+
+    /* A jump table may lead to any statement, and the instructions do not show to which. */
+    if (at && code->has_indirect_jump && statement->is_marker && from != to)
+        return true;
     while (at && at->address < to) {
         at = code_next(code, at);
         if (at && at->is_target)
@@ -354,7 +360,7 @@ void planner_add_lines(struct line_planner *planner, const struct instance *hold
         const struct instance *copy = outermost_copy(planner->region, statement->place.instance);
         struct listed_line *listed = listed_line_of(planner, statement);
 
-        if (may_be_joined_between(code, last_address, statement->place.address)) {
+        if (may_be_joined_between(code, last_address, statement)) {
             g_hash_table_remove_all(last_lines);
             g_hash_table_remove_all(lines);
         }
