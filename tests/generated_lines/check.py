@@ -24,7 +24,9 @@ from stepping import lines_of_calls
 Event = dict[str, Any]
 ROOT = Path(__file__).resolve().parents[2]
 # Shares of the lines, changes and lines shown in optimized code. docs/lines.md says what escapes the marks.
-MOST_UNMARKED, MOST_MISPLACED, MOST_AMBIGUOUS = 0.001, 0.02, 0.5
+MOST_UNMARKED, MOST_MISPLACED, MOST_AMBIGUOUS = 0.0005, 0.01, 0.5
+# clang puts few changes at a line, so each wrong location of its own is a larger share of them.
+MOST_MISPLACED_BY_CLANG = 0.02
 
 
 @dataclass(frozen=True)
@@ -178,10 +180,11 @@ class Trial:
                     self.fault(function, f"line {statement.line} has not gcov's count", f"{row['count']} for {count}")
 
 
-def is_within_bounds(totals: collections.Counter[str]) -> bool:
+def is_within_bounds(name: str, totals: collections.Counter[str]) -> bool:
     """The last two keep marks from becoming the easy way out."""
+    most_misplaced = MOST_MISPLACED_BY_CLANG if name.startswith("clang") else MOST_MISPLACED
     return (not totals["faults"] and totals["false and unmarked"] <= totals["lines"] * MOST_UNMARKED
-            and totals["misplaced changes"] <= totals["changes"] * MOST_MISPLACED
+            and totals["misplaced changes"] <= totals["changes"] * most_misplaced
             and totals["ambiguous"] <= totals["lines"] * MOST_AMBIGUOUS and totals["changes"] > 0)
 
 
@@ -205,7 +208,7 @@ def main() -> None:
                 trial.check_counts(trial.record(options.cprobe, "--summary"))
         print(f"{name}: {options.programs * options.functions} functions,",
               ", ".join(f"{count} {what}" for what, count in totals.items()), flush=True)
-        if not is_within_bounds(totals):
+        if not is_within_bounds(name, totals):
             failed.append(name)
     sys.exit(f"failed: {' '.join(failed)}" if failed else 0)
 

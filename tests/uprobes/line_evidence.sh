@@ -89,8 +89,12 @@ test_where_chooses_a_coroutines_resumes_by_its_parameters() {
 }
 
 test_resumes_that_where_cannot_judge_draw_a_warning() {
-  same "$(chosen "$CONTROL/futures" steps 'from == 50 && $duration > 0')" 50
+  same "$(chosen "$CONTROL/coroutine-clang-O0" squares '$retval.handle._M_fr_ptr != 0')" 5
   has "$(<messages)" "those resumes and their lines are left out"
+}
+
+test_where_chooses_resumes_by_their_duration() {
+  [[ ${ENGINE:-} != tracefs ]] || skip "only BPF saves the time of an entry"
   same "$(chosen "$CONTROL/futures" steps '$duration > 0')" "5 50 $(xargs <output)"
   lacks "$(<messages)" "left out"
 }
