@@ -441,6 +441,6 @@ bool arguments_resolve(struct site *site, const struct plan_request *request, GA
             return false;
     }
     if (request->capabilities->is_recording && arguments->len)
-        note_unassigned_locals(site, request->diagnostics);
+        note_unassigned_locals(site, request->spec, request->diagnostics);
     return true;
 }

@@ -2,10 +2,15 @@
 
 #include "dwarf/instances.h"
 
-static bool is_recorded(const struct site *site, const char *name)
+/* A field's name tells only for $vars: that of s->n is also n. */
+static bool is_recorded(const struct site *site, const struct spec *spec, const char *name)
 {
     FOR_EACH (struct capture, capture, site->captures) {
-        if (strcmp(capture->name, name) == 0)
+        const struct argument *argument =
+            capture->argument == UNNAMED_IN_SPEC ? NULL : spec->arguments->pdata[capture->argument];
+        if (argument
+                ? argument->kind == ARGUMENT_EXPRESSION && syntax_mentions(argument->syntax, name)
+                : strcmp(capture->name, name) == 0)
             return true;
     }
     return false;
@@ -22,13 +27,14 @@ static bool is_unassigned(const struct place *place, const struct variable *vari
     return piece->kind == PIECE_MEMORY && expr_registers(piece->expr);
 }
 
-void note_unassigned_locals(const struct site *site, struct diagnostics *diagnostics)
+void note_unassigned_locals(const struct site *site, const struct spec *spec,
+                            struct diagnostics *diagnostics)
 {
     g_autoptr(GArray) variables = variables_at(&site->place, SCOPE_FUNCTION);
     g_autoptr(GString) names = g_string_new(NULL);
 
     FOR_EACH (struct variable, variable, variables) {
-        if (variable->kind == VARIABLE_LOCAL && is_recorded(site, variable->name) &&
+        if (variable->kind == VARIABLE_LOCAL && is_recorded(site, spec, variable->name) &&
             is_unassigned(&site->place, variable))
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", variable->name);
     }
