@@ -230,14 +230,22 @@ static enum type_kind kind_of_encoding(uint64_t encoding)
         return TYPE_FLOAT;
     case DW_ATE_complex_float:
         return TYPE_COMPLEX;
-    default:
+    case DW_ATE_address:
+    case DW_ATE_boolean:
+    case DW_ATE_unsigned:
+    case DW_ATE_unsigned_char:
+    case DW_ATE_UTF:
+    case DW_ATE_UCS:
+    case DW_ATE_ASCII:
         return TYPE_UNSIGNED;
+    default:
+        return TYPE_OPAQUE;
     }
 }
 
 static void describe_base_type(struct type *type, Dwarf_Die *die)
 {
-    uint64_t encoding = die_number(die, DW_AT_encoding, 0);
+    uint64_t encoding = die_number(die, DW_AT_encoding, DW_ATE_unsigned);
     type->kind = type->size ? kind_of_encoding(encoding) : TYPE_UNKNOWN;
     type->is_character = type->size == 1 && encoding != DW_ATE_boolean;
     type->is_boolean = encoding == DW_ATE_boolean;

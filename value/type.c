@@ -45,7 +45,8 @@ bool type_is_scalar(const struct type *type)
 
 bool type_is_record(const struct type *type)
 {
-    return type_kind(type) == TYPE_STRUCT || type_kind(type) == TYPE_COMPLEX;
+    return type_kind(type) == TYPE_STRUCT || type_kind(type) == TYPE_COMPLEX ||
+           type_kind(type) == TYPE_OPAQUE;
 }
 
 bool type_is_character(const struct type *type)

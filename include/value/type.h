@@ -14,6 +14,7 @@ enum type_kind {
     TYPE_UNSIGNED,
     TYPE_FLOAT,
     TYPE_COMPLEX,
+    TYPE_OPAQUE, /* a number that cprobe cannot decode, such as a complex integer or a decimal */
     TYPE_POINTER,
     TYPE_REFERENCE, /* C++'s, which stands for what it refers to */
     TYPE_ARRAY,
@@ -30,7 +31,7 @@ bool type_is_integer(const struct type *type);
 bool type_is_address(const struct type *type);
 /* An integer, a float or an address. */
 bool type_is_scalar(const struct type *type);
-/* A struct or a complex number, whose parts have names. */
+/* A struct, or a complex or opaque number: what cannot be read as one plain number. */
 bool type_is_record(const struct type *type);
 bool type_is_character(const struct type *type);
 bool type_is_enumeration(const struct type *type);
