@@ -10,10 +10,12 @@ bool microsoft_takes_address(const struct type *type)
            passing_of_type(type) == PASSING_BY_ADDRESS;
 }
 
-/* Compilers disagree on the rest. */
+/* Compilers disagree on the rest. gcc gives an empty class no slot on the stack. */
 static bool has_sure_rule(const struct type *type)
 {
-    return type_size(type) && passing_of_type(type) != PASSING_UNKNOWN;
+    bool is_empty =
+        type_kind(type) == TYPE_STRUCT && type_size(type) == 1 && !type_members(type)->members->len;
+    return type_size(type) && !is_empty && passing_of_type(type) != PASSING_UNKNOWN;
 }
 
 struct location microsoft_result(const struct result_query *query, const struct type *type)

@@ -242,6 +242,44 @@ static bool is_register_unsure(const struct home *home, const struct code *code,
     return false;
 }
 
+/* A store through an argument's register is the body's, as it changes an object that is passed by
+ * its address. Only a small parameter may be stored that way, into the function's result. */
+static bool is_behind_argument(const struct home *home, struct slot slot,
+                               const struct instruction *setup, struct stores stores)
+{
+    const struct arch *arch = home->context.info->arch;
+    bool may_be_in_result =
+        slot.base == (int)arch->result_address_register && home->size <= 2 * sizeof(uint64_t) &&
+        type_size(instance_prototype(home->function)->result) > 2 * sizeof(uint64_t);
+
+    if (!(arch->argument_registers & REGISTER_BIT(slot.base)) ||
+        (setup && setup->address < prologue_end(home->function)))
+        return false;
+    return !is_filled(stores.bytes, slot.size) || home->size > MOST_FOLLOWED_BYTES ||
+           (!may_be_in_result && (!setup || setup->address >= stores.after));
+}
+
+/* Whether `setup` keeps the address of such an object in another register. */
+static bool keeps_passed_address(const struct home *home, struct slot slot,
+                                 const struct instruction *setup)
+{
+    struct debug_info *info = home->context.info;
+
+    return setup && !slot.offset && setup->address < prologue_end(home->function) &&
+           ((setup->copies && (setup->reads & info->arch->argument_registers)) ||
+            (setup->loads_slot && offset_used_in_callers_frame(info, setup) >= 0));
+}
+
+/* Unoptimized code fills every slot in its prologue. Other code is trusted only with a call to
+ * copy.
+ */
+static bool is_filled_unseen(const struct home *home, const struct code *code, struct stores stores)
+{
+    return stores.after_unseen && stores.after_unseen <= prologue_end(home->function) &&
+           (function_optimizer(home->function) == OPTIMIZER_NONE ||
+            code_before(code, stores.after_unseen - 1)->flow == FLOW_CALL);
+}
+
 static struct arrival home_arrival(const struct home *home)
 {
     struct debug_info *info = home->context.info;
@@ -271,16 +309,15 @@ static struct arrival home_arrival(const struct home *home)
     if (setup && is_register_unsure(home, code, setup, slot.base, stores))
         return (struct arrival){.is_never = true};
     bool is_kept = is_frame || (arch->preserved_registers & REGISTER_BIT(slot.base));
-    struct arrival arrival = {.address = body,
-                              .is_sure = stores.after_unseen && stores.after_unseen <= body};
+    struct arrival arrival = {.address = body, .is_sure = is_filled_unseen(home, code, stores)};
 
     if (slot.leads_into_block)
         arrival = (struct arrival){.address = MAX(body, stores.after)};
-    else if (is_filled(stores.bytes, slot.size) && home->size <= MOST_FOLLOWED_BYTES)
+    else if (is_behind_argument(home, slot, setup, stores))
+        arrival = (struct arrival){.address = entry, .is_sure = true};
+    else if (is_filled(stores.bytes, slot.size) && home->size <= MOST_FOLLOWED_BYTES &&
+             !keeps_passed_address(home, slot, setup))
         arrival = (struct arrival){.address = stores.after, .is_sure = true};
-    else if ((arch->argument_registers & REGISTER_BIT(slot.base)) &&
-             (!setup || setup->address >= body))
-        arrival = (struct arrival){.address = entry, .is_sure = true}; /* passed by reference */
     else if (setup)
         arrival =
             (struct arrival){.address = MAX(body, setup->address + setup->size), .is_sure = true};
@@ -338,98 +375,4 @@ bool has_arrived(const struct place *place, struct arrival arrival)
     return place->address < entry || place->address > arrival.address ||
            (place->address == arrival.address &&
             (arrival.is_sure || (place->line && place->address > entry)));
-}
-
-/* Whether each call passes from `entry` to `address` exactly once. */
-static bool is_reached_once(const struct code *code, uint64_t entry, uint64_t address)
-{
-    FOR_EACH (struct instruction, at, code->instructions) {
-        bool is_before = at->address >= entry && at->address < address;
-        bool lands_before = at->target > entry && at->target <= address;
-        bool goes_straight_on = at->flow == FLOW_NEXT || at->flow == FLOW_CALL;
-        if (!goes_straight_on && is_before != lands_before)
-            return false;
-    }
-    return code_at(code, address);
-}
-
-/* Unoptimized Rust describes a parameter that is passed by its address only from the body on. */
-static bool find_late_description(const struct place *place, const struct variable *variable,
-                                  struct arrival *arrival)
-{
-    if (variable->kind != VARIABLE_PARAMETER || instance_language(place->instance) != LANGUAGE_RUST)
-        return false;
-    g_autoptr(GArray) ranges = variable_ranges(place, variable);
-    *arrival = (struct arrival){.address = prologue_end(place->instance), .is_sure = true};
-    return ranges->len && g_array_index(ranges, struct range, 0).start == arrival->address;
-}
-
-/* The first address at which all the parameters that are waiting have arrived; 0 if none will. */
-static uint64_t last_arrival(struct debug_info *info, const struct place *place)
-{
-    g_autoptr(GArray) variables = variables_at(place, SCOPE_FUNCTION);
-    uint64_t last = 0;
-
-    FOR_EACH (struct variable, variable, variables) {
-        struct arrival arrival;
-        bool is_found = find_arrival(info, place, variable, &arrival) ||
-                        find_late_description(place, variable, &arrival);
-        if (!is_found || !arrival.is_sure || arrival.address <= MAX(last, place->address))
-            continue;
-        g_autoptr(Code) code = code_around(info->binary, place->address, NULL);
-        if (code && code_at(code, place->address) &&
-            is_reached_once(code, place->address, code_before(code, arrival.address - 1)->address))
-            last = arrival.address;
-    }
-    return last;
-}
-
-static uint64_t count_missing_bits(const struct place *place)
-{
-    g_autoptr(GArray) variables = variables_at(place, SCOPE_FUNCTION);
-    uint64_t missing = 0;
-
-    FOR_EACH (struct variable, variable, variables) {
-        if (variable->kind == VARIABLE_PARAMETER &&
-            type_kind(variable_type(place, variable)) != TYPE_FLOAT)
-            missing += location_missing_bits(variable_location(place, variable),
-                                             type_size(variable_type(place, variable)) * 8);
-    }
-    return missing;
-}
-
-/* Optimized code may overwrite one parameter before it stores another. The entry itself may then
- * have more of them, where the calling convention tells their places. */
-static struct place better_place(struct place entry, struct place after)
-{
-    uint64_t missing = count_missing_bits(&after);
-    entry.is_past_prologue = true;
-    return missing && count_missing_bits(&entry) < missing ? entry : after;
-}
-
-void debug_skip_prologue(struct place *place)
-{
-    struct debug_info *info = info_of(place->instance);
-    uint64_t entry = place->address;
-    if (instance_is_inlined(place->instance) || entry != function_entry(place))
-        return;
-    uint64_t arrival = last_arrival(info, place);
-    g_autoptr(Code) code = arrival ? code_around(info->binary, entry, NULL) : NULL;
-    if (!code)
-        return;
-
-    uint64_t body = MAX(arrival, prologue_end(place->instance->function));
-    const struct instruction *last = code_before(code, arrival - 1);
-    struct place after = {
-        .address = body, .instance = place->instance, .view = VIEW_LAST, .is_past_prologue = true};
-    if (!is_reached_once(code, entry, body))
-        after.address = arrival;
-    /* A body that opens with a loop would fire on every turn. */
-    if (!is_reached_once(code, entry, after.address) && last->saved_register >= 0 &&
-        last->slot_base >= 0) {
-        after.address = last->address;
-        after.before_last_store = arrival;
-    }
-    if (is_reached_once(code, entry, after.address))
-        *place = better_place(*place, after);
 }

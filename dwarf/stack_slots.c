@@ -133,7 +133,9 @@ static bool leaves_registers_free(const struct instance *function, int64_t offse
             return words < arch->argument_register_count && first < MICROSOFT_EMPTY_BYTES;
         if (own >= 0)
             first = MIN(first, own);
-        if (type_kind(type) != TYPE_FLOAT && (own < 0 || type_size(type) <= 2 * sizeof(uint64_t)))
+        /* A pair with a half of 128 bits may have its other half in a register. */
+        if (type_kind(type) != TYPE_FLOAT && (own < 0 || type_size(type) <= 2 * sizeof(uint64_t) ||
+                                              type_size(type) == 4 * sizeof(uint64_t)))
             words += type_is_scalar(type) && type_size(type) <= sizeof(uint64_t) ? 1 : 2;
     }
     return false;

@@ -5,6 +5,7 @@
 #include "dwarf/frames.h"
 #include "dwarf/instances.h"
 #include "dwarf/statements.h"
+#include "early_changes.h"
 #include "globals.h"
 #include "go_variables.h"
 #include "location_lists.h"
@@ -330,6 +331,28 @@ static struct location listed_location(struct debug_info *info, const struct pla
                             "is changed by a later statement that shares this address");
 }
 
+/* LLVM describes some parameters only once they are loaded or moved, and so not at the entry. */
+static struct location listed_past_prologue(struct debug_info *info, const struct place *place,
+                                            const struct variable *variable, Dwarf_Attribute *list)
+{
+    uint64_t bits = type_size(variable_type(place, variable)) * 8;
+    struct location passed = location_as_passed(info, place, variable);
+    struct location later = without_early_changes(
+        place, variable,
+        without_formulas(info->trees, listed_location(info, place, variable, list)));
+    return location_missing_bits(later, bits) < location_missing_bits(passed, bits) ? later
+                                                                                    : passed;
+}
+
+/* gcc binds a parameter that it has replaced or split one view after the others, which is still
+ * before the first statement. */
+static bool find_first_location(struct debug_info *info, const struct place *place, Dwarf_Die *die,
+                                Dwarf_Attribute *list, struct location *first)
+{
+    return find_earlier_location(info, place, 0, die, list, first) ||
+           find_earlier_location(info, place, 1, die, list, first);
+}
+
 static struct location described_location(const struct place *place,
                                           const struct variable *variable)
 {
@@ -365,11 +388,15 @@ static struct location described_location(const struct place *place,
     bool is_argument = variable->kind == VARIABLE_PARAMETER && place->view == VIEW_LAST &&
                        !variable->is_abstract && !instance_is_inlined(place->instance) &&
                        place->address == function_entry(place);
-    if (is_argument && find_earlier_location(info, place, 0, &die, &attribute, &earlier))
+    if (is_argument && find_first_location(info, place, &die, &attribute, &earlier))
         return earlier;
 
     if (variable->is_abstract || place->scope_is_unsure)
         return location_missing(info->trees, OPTIMIZED_OUT);
+    if (variable->kind == VARIABLE_PARAMETER && place->is_past_prologue && !is_argument &&
+        instance_language(place->instance) != LANGUAGE_GO &&
+        llvm_may_have_optimized(place->instance))
+        return listed_past_prologue(info, place, variable, &attribute);
     return listed_location(info, place, variable, &attribute);
 }
 
@@ -458,7 +485,9 @@ struct location debug_variable_location(const struct place *place, const struct 
         return follow_passed_address(place, variable, location);
     if (is_described_too_early(info, place, location))
         location = location_missing(info->trees, OPTIMIZED_OUT);
-    location = follow_passed_address(place, variable, completed(info, place, variable, location));
+    location = completed(info, place, variable, without_early_changes(place, variable, location));
+    location =
+        without_early_changes(place, variable, follow_passed_address(place, variable, location));
     return may_lack_copy(info, place, variable_type(place, variable), location)
                ? location_missing(info->trees, "is unused, so the caller may not have copied it")
                : location;

@@ -1,7 +1,8 @@
 """Writes a program in C or C++."""
 from random import Random
 
-from model import Call, Function, Program, Type, Use, Value, integer, member_types, one_of, parts_of, real, used_parts
+from model import (Call, Change, Function, Parameter, Program, Type, Use, Value, integer, member_types, one_of,
+                   parts_of, real, used_parts)
 
 PRELUDE = r"""
 #include <stdbool.h>
@@ -21,6 +22,11 @@ PRELUDE = r"""
 #endif
 /* The compiler must take it that an object changes once its address has been here. */
 #define ESCAPE(address) __asm__ volatile("" : : "r"(address) : "memory")
+#ifdef __cplusplus
+template <class T> static inline T successor(T v) { return (T)((long)v + 1); }
+#else
+#define successor(v) ((v) + 1)
+#endif
 typedef __int128 int128;
 typedef unsigned __int128 uint128;
 typedef long double extended;
@@ -135,10 +141,21 @@ class Writer:
             return f"kept_{of.name} = {name};"
         return " ".join(f"sink = (long){name}{part};" for part in used_parts(self.random, of, use))
 
+    def changes(self, function: Function, parameter: Parameter) -> str:
+        name, of = parameter.name, parameter.type
+        if parameter.change == Change.NONE or (function.number, name) in self.references:
+            return ""
+        if parameter.change == Change.ONE_PART:
+            part = name + self.random.choice(of.parts)
+            return f"{part} = successor({part});"
+        zero = "{}" if self.is_cpp else "0"
+        return f"kept_{of.name} = {name}; " + " ".join(f"{name}{part} = {zero};" for part in of.parts)
+
     def body(self, function: Function) -> str:
         early = [self.uses(p.name, p.type, p.use) for p in function.parameters if p.use != Use.AFTER_CALL]
         late = [self.uses(p.name, p.type, p.use) for p in function.parameters if p.use == Use.AFTER_CALL]
-        lines = [f"sink = {function.number};", *early, *(["pause_here();"] if late else []), *late]
+        changes = [self.changes(function, p) for p in function.parameters]
+        lines = [*changes, f"sink = {function.number};", *early, *(["pause_here();"] if late else []), *late]
         source = function.source
         if isinstance(source, Call):
             lines.append(f"{'return ' if function.result else ''}{self.call(source)};")

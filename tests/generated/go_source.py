@@ -1,7 +1,8 @@
 """Writes a program in Go."""
 from random import Random
 
-from model import Call, Function, Program, Type, Use, Value, integer, member_types, one_of, parts_of, real
+from model import (Call, Change, Function, Parameter, Program, Type, Use, Value, integer, member_types, one_of,
+                   parts_of, real)
 
 PRELUDE = r"""package main
 
@@ -135,6 +136,16 @@ class Writer:
         part = self.random.choice(of.parts) if use == Use.PART else ""
         return f"{self.sinks.setdefault(of.name, f'sink{len(self.sinks)}')}{part} = {name}{part}"
 
+    def changes(self, parameter: Parameter) -> str:
+        name, of = parameter.name, parameter.type
+        if parameter.change == Change.NONE:
+            return ""
+        sink = self.sinks.setdefault(of.name, f"sink{len(self.sinks)}")
+        if parameter.change == Change.MOVED_OUT:
+            return f"{sink}, {name} = {name}, *new({of.name})"
+        part = self.random.choice(of.parts)
+        return f"{name}++" if of.name.removeprefix("u").rstrip("123468") == "int" else f"{name}{part} = {sink}{part}"
+
     def results(self, of: Type | None) -> list[Type]:
         """Some structs are returned as several results."""
         return self.tuples.get(of.name, [of]) if of else []
@@ -143,7 +154,7 @@ class Writer:
         parameters = [p for p in function.parameters if p.name != generic]
         early = [self.uses(p.name, p.type, p.use) for p in parameters if p.use != Use.AFTER_CALL]
         late = [self.uses(p.name, p.type, p.use) for p in parameters if p.use == Use.AFTER_CALL]
-        lines = [f"sink = {function.number}", *early, *(["pauseHere()"] if late else []), *late]
+        lines = [*map(self.changes, parameters), f"sink = {function.number}", *early, *(["pauseHere()"] if late else []), *late]
         if generic and self.random.random() < 0.5:
             lines.append(f"escaped = {generic}")
         if self.random.random() < 0.1:

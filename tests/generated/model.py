@@ -30,11 +30,20 @@ class Use(Enum):
     UNNAMED = auto()
 
 
+class Change(Enum):
+    """What a function does to its copy of an argument before it uses that. A probe must still show the argument."""
+
+    NONE = auto()
+    ONE_PART = auto()
+    MOVED_OUT = auto()
+
+
 @dataclass
 class Parameter:
     name: str
     type: Type
     use: Use
+    change: Change = Change.NONE
 
 
 @dataclass
@@ -108,6 +117,9 @@ class Program:
         count = random.choice([0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 11, 14])
         uses = random.choices(list(Use), [8, 2, 2, 3, 3, 1, 1], k=count)
         parameters = [Parameter(f"p{i}", self.any_type(0.65), use) for i, use in enumerate(uses)]
+        for parameter in parameters:
+            if parameter.use not in (Use.UNUSED, Use.UNNAMED) and parameter.type.parts:
+                parameter.change = random.choices(list(Change), [8, 1, 1])[0]
         source: Value | int | Call | None = None
         if random.random() < 0.15:
             source = self.new_call(self.new_function(result))

@@ -2,17 +2,23 @@
 from collections.abc import Sequence
 from random import Random
 
-from model import Call, Function, Program, Type, Use, Value, integer, member_types, one_of, parts_of, real, used_parts
+from model import (Call, Change, Function, Parameter, Program, Type, Use, Value, integer, member_types, one_of,
+                   parts_of, real, used_parts)
 
 PRELUDE = r"""
 #![allow(warnings)]
 use std::{convert::Infallible, hint::black_box, num::NonZeroU32};
-trait Show { fn show(&self); }
+trait Show { fn show(&self); fn change(&mut self) {} }
 #[inline(never)] fn put(text: &str) { print!("{}", text) }
 #[inline(never)] fn field(label: &str, value: &dyn Show) { put(label); value.show() }
 #[inline(never)] fn pause_here() { black_box(0); }
 macro_rules! shown { ($($t:ty),*) => { $(impl Show for $t { fn show(&self) { print!("{:?}", self) } })* } }
-shown!(i8, u8, i16, u16, i32, u32, i64, u64, i128, u128, usize, f32, f64, NonZeroU32, &str, String);
+macro_rules! counted { ($($t:ty),*) => { $(impl Show for $t {
+    fn show(&self) { print!("{}", self) }
+    fn change(&mut self) { *self = self.wrapping_add(1) }
+})* } }
+counted!(i8, u8, i16, u16, i32, u32, i64, u64, i128, u128, usize);
+shown!(f32, f64, NonZeroU32, &str, String);
 #[derive(Clone, Copy)] pub enum Colour { Red = 3, Green = 70, Blue = 200 }
 static PLACES: [u8; 64] = [1; 64];
 impl Show for Colour { fn show(&self) { (*self as u8).show() } }
@@ -134,10 +140,19 @@ class Writer:
             return f"black_box({name}.{'is_some' if of.name.startswith('Option') else 'is_ok'}());"
         return " ".join(f"black_box({name}{part});" for part in used_parts(self.random, of, use))
 
+    def changes(self, parameter: Parameter) -> str:
+        name, of = parameter.name, parameter.type
+        if parameter.change == Change.ONE_PART:
+            return f"Show::change(&mut {name}{self.random.choice(of.parts)});"
+        if parameter.change == Change.MOVED_OUT:
+            return f"black_box(std::mem::replace(&mut {name}, {of.literal(self.random)}));"
+        return ""
+
     def body(self, function: Function) -> str:
         early = [self.uses(p.name, p.type, p.use) for p in function.parameters if p.use != Use.AFTER_CALL]
         late = [self.uses(p.name, p.type, p.use) for p in function.parameters if p.use == Use.AFTER_CALL]
-        lines = [f"black_box({function.number});", *early, *(["pause_here();"] if late else []), *late]
+        changes = map(self.changes, function.parameters)
+        lines = [*changes, f"black_box({function.number});", *early, *(["pause_here();"] if late else []), *late]
         source = function.source
         if isinstance(source, Call):
             lines.append(self.call(source))
@@ -149,10 +164,13 @@ class Writer:
         random = self.random
         form = random.choices(["plain", "generic", "associated"], [3, 1, 1])[0]
         opaque = [p.name for i, p in enumerate(function.parameters)
-                  if form == "generic" and p.type.parts == ("",) and p.use != Use.PART and i != function.source]
+                  if form == "generic" and p.type.parts == ("",) and p.use != Use.PART and i != function.source
+                  and p.change == Change.NONE]
         generic = random.choice(opaque) if opaque else None
-        parameters = ", ".join(f"{'_' if p.use == Use.UNNAMED else p.name}: {'T' if p.name == generic else p.type.name}"
-                               for p in function.parameters)
+        types = ["T" if p.name == generic else p.type.name for p in function.parameters]
+        patterns = ["_" if p.use == Use.UNNAMED else p.name if p.change == Change.NONE else f"mut {p.name}"
+                    for p in function.parameters]
+        parameters = ", ".join(f"{pattern}: {of}" for pattern, of in zip(patterns, types))
         convention = random.choices(["", 'extern "C" ', 'extern "win64" '], [16, 3, 1])[0]
         text = (f"#[inline(never)] pub {convention}fn {function.name}{'<T>' if generic else ''}({parameters})"
                 f"{f' -> {function.result.name}' if function.result else ''}\n{self.body(function)}")
@@ -161,7 +179,7 @@ class Writer:
             text = f"impl Colour {{\n{text}\n}}"
         elif function.is_exported and not generic:
             # A program exports nothing, but a function whose address is known keeps its signature all the same.
-            text += f"\n#[used] static KEEP{function.number}: {convention}fn({parameters})"
+            text += f"\n#[used] static KEEP{function.number}: {convention}fn({', '.join(types)})"
             text += f"{f' -> {function.result.name}' if function.result else ''} = {function.name};"
         self.lines.append(text)
 

@@ -46,6 +46,28 @@ test_a_local_that_is_not_assigned_yet_draws_a_note() {
   program=$BUILT/c-gcc-O0
   same "$(in_program .fields.both.error 'main:3 both error')" 201
   has "$(<messages)" "before the declaration of error has run"
+  in_program . 'main:3 twice=error*2' >/dev/null
+  has "$(<messages)" "before the declaration of error has run"
+}
+
+test_a_member_that_is_named_like_a_local_draws_no_note() {
+  program=$BUILT/c-gcc-O0
+  same "$(in_program .fields.error 'error_of outcome->error' 'error_of%return outcome->error')" '201 201'
+  lacks "$(<messages)" "before the declaration"
+}
+
+test_a_number_of_an_unknown_encoding_is_not_made_up() {
+  for program in "$BUILT"/c-{gcc,gcc-O0,clang}; do
+    has "$(cprobe calls gaussian -- "$program")" 'gaussian(n=?) = ?;'
+  done
+  has "$(cprobe calls decimal -- "$BUILT/c-gcc-O0")" 'decimal(n=?) = ?;'
+}
+
+test_a_class_is_shown_as_it_was_passed() {
+  for program in "$BUILT"/changed-{gcc,clang}; do
+    cprobe trace -x "$program" -o events 'bump n.a' 'Owner::Owner *q' 'Holder::Holder w' 'mixed n.a both counter->a' -- "$program" >printed
+    same "$(sed 's/.*: //' events)" "$(<printed)"
+  done
 }
 
 test_go_arguments_and_results_on_the_stack() {
