@@ -226,3 +226,17 @@ void sampler_finish(struct sampler *sampler, const struct sample_sink *sink)
     FOR_EACH_POINTER (struct ring, ring, sampler->rings)
         report_losses_up_to(&merge, ring, sampler_count_losses(sampler, ring).shown);
 }
+
+double sampler_backlog(struct sampler *sampler)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
+    uint64_t taken = 0, written = 0;
+
+    FOR_EACH_POINTER (const struct ring, ring, sampler->rings) {
+        if (ring->stream != STREAM_SAMPLES)
+            continue;
+        taken += __atomic_load_n(&ring->tail, __ATOMIC_RELAXED);
+        written += __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    }
+    return taken ? (double)(written - taken) / (double)taken : 0;
+}

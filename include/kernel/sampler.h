@@ -107,6 +107,9 @@ void sampler_finish(struct sampler *sampler, const struct sample_sink *sink);
 /* Attaches a withdrawn event again, perhaps with another id, to the tasks that are followed now. */
 bool sampler_restore(struct sampler *sampler, const struct sampled_event *event, GError **error);
 
+/* From any thread: the bytes of samples that are waiting, for each byte that has been read. */
+double sampler_backlog(struct sampler *sampler);
+
 /* These two may be called from any thread. They let go of one event, and of all. */
 void sampler_withdraw(struct sampler *sampler, const struct sampled_event *event);
 void sampler_stop(struct sampler *sampler);

@@ -13,7 +13,8 @@ struct reception {
     struct sampler *sampler;
     struct sampler_options scope;
     struct recent_processes recent;
-    uint64_t delivered, lost; /* samples since the last reading; atomic */
+    uint64_t delivered, lost;      /* samples since the last reading; atomic */
+    double all_delivered, waiting; /* samples, as of the last reading */
     struct leases *leases;
     GAsyncQueue *written_files;  /* paths, from the thread that watches the leases */
     const struct hit_sink *sink; /* during a delivery */
@@ -218,12 +219,23 @@ void reception_drain(struct reception *reception, const struct hit_sink *sink)
     deliver(reception, sampler_drain, sink);
 }
 
+/* How many more samples wait in the buffers than at the last reading; or fewer. */
+static double growth_of_backlog(struct reception *reception, uint64_t delivered)
+{
+    double before = reception->waiting;
+    reception->all_delivered += (double)delivered;
+    reception->waiting = reception->all_delivered * sampler_backlog(reception->sampler);
+    return reception->waiting - before;
+}
+
 void reception_measure(struct reception *reception, struct load_reading *reading)
 {
-    /* A sample that found no room has cost its task too, and nothing says whose it was. */
+    /* A sample that found no room, or is yet to be read, has cost its task too. Nothing says whose
+     * it was. */
     uint64_t delivered = __atomic_exchange_n(&reception->delivered, 0, __ATOMIC_RELAXED);
     uint64_t lost = delivered ? __atomic_exchange_n(&reception->lost, 0, __ATOMIC_RELAXED) : 0;
-    double hits_per_sample = 1 + (double)lost / (double)MAX(delivered, 1);
+    double unseen = (double)lost + (delivered ? growth_of_backlog(reception, delivered) : 0);
+    double hits_per_sample = MAX(1 + unseen / (double)MAX(delivered, 1), 0);
 
     channels_measure(reception->channels, &reception->scope, hits_per_sample, reading);
     recent_processes_take(&reception->recent, reading->pids);
