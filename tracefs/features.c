@@ -68,9 +68,11 @@ static bool run_trial(const struct tracefs *tracefs, const char *arguments, stru
 
     struct sampled_event event = {.name = "", .id = trial->format->id};
     g_autoptr(GPtrArray) events = g_ptr_array_new();
+    g_autoptr(GArray) self = g_array_append_vals(ARRAY_OF(int), &(int){getpid()}, 1);
     g_ptr_array_add(events, &event);
     g_autoptr(Sampler) sampler = sampler_open(
-        &(struct sampler_options){.pid = getpid(), .ring_size = {.chosen = 4096}}, events, NULL);
+        &(struct sampler_options){.pids = self, .pid = getpid(), .ring_size = {.chosen = 4096}},
+        events, NULL);
     if (!sampler)
         return false;
     trial_function();
