@@ -13,7 +13,7 @@ test_a_signal_stops_the_hooking() {
   echo "cmd == $BPF_LINK_CREATE" >$WITNESS/events/syscalls/sys_enter_bpf/filter
   echo 1 >$WITNESS/events/syscalls/sys_enter_bpf/enable
   "$CPROBE" graph --values --btf vfs_read -- touch started 2>messages &
-  timeout "${PATIENCE:-120}" head -n 2 $WITNESS/trace_pipe >/dev/null
+  timeout "${PATIENCE:-120}" head -n 2 $WITNESS/trace_pipe >/dev/null || fail "the witness saw nothing"
   kill -TERM $!
   status=0
   wait $! || status=$?
