@@ -164,16 +164,6 @@ void append_coloured(GString *line, enum colour colour, const char *text)
         g_string_append(line, "\033[0m");
 }
 
-void append_indentation(GString *line, unsigned depth, unsigned width)
-{
-    enum { MOST_INDENTED_LEVELS = 40 };
-    size_t start = line->len, blanks = (size_t)MIN(depth, MOST_INDENTED_LEVELS) * width;
-
-    memset(g_string_set_size(line, start + blanks)->str + start, ' ', blanks);
-    if (depth > MOST_INDENTED_LEVELS)
-        g_string_append_printf(line, "[%u] ", depth);
-}
-
 void print_built(GString *text)
 {
     output_begin();

@@ -31,8 +31,6 @@ void append_safe(GString *line, const char *text);
 /* The same in double quotes, for a string that was traced. */
 void append_quoted(GString *line, const char *text, size_t length);
 void append_coloured(GString *line, enum colour colour, const char *text);
-/* `width` blanks for each level. Past 40 levels, the depth is given as a number instead. */
-void append_indentation(GString *line, unsigned depth, unsigned width);
 /* Writes text that was put together with the three above, and empties it. */
 void print_built(GString *text);
 /* One line of results. */

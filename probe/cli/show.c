@@ -147,6 +147,14 @@ void append_blanks(GString *text, size_t count)
     memset(g_string_set_size(text, start + count)->str + start, ' ', count);
 }
 
+void append_indentation(GString *line, unsigned depth, unsigned width)
+{
+    enum { MOST_INDENTED_LEVELS = 40 };
+    append_blanks(line, (size_t)MIN(depth, MOST_INDENTED_LEVELS) * width);
+    if (depth > MOST_INDENTED_LEVELS)
+        g_string_append_printf(line, "[%u] ", depth);
+}
+
 void append_fields(GString *text, const struct datum *fields, unsigned count, const char *separator)
 {
     for (unsigned i = 0; i < count; i++) {

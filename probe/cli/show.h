@@ -9,6 +9,8 @@
 void append_decimal(GString *text, uint64_t number, unsigned width, char pad);
 void append_datum(GString *text, const struct datum *datum);
 void append_blanks(GString *text, size_t count);
+/* `width` blanks for each level. Past 40 levels, the depth is given as a number instead. */
+void append_indentation(GString *line, unsigned depth, unsigned width);
 /* Each as "name=value". */
 void append_fields(GString *text, const struct datum *fields, unsigned count,
                    const char *separator);

@@ -364,6 +364,17 @@ static void warn_if_privileged(const struct dispatcher *dispatcher, int pid)
                          pid, name);
 }
 
+static void follow_process(const struct dispatcher *dispatcher, const struct task_note *note)
+{
+    if (note->change == TASK_STARTED)
+        g_hash_table_add(dispatcher->children, GINT_TO_POINTER(note->pid));
+    if (note->change != TASK_ENDED)
+        return;
+    g_hash_table_remove(dispatcher->children, GINT_TO_POINTER(note->pid));
+    if (note->pid != dispatcher->privileged_command)
+        warn_if_privileged(dispatcher, note->pid);
+}
+
 static void take_note(void *state, const struct task_note *note)
 {
     struct dispatcher *dispatcher = state;
@@ -386,13 +397,8 @@ static void take_note(void *state, const struct task_note *note)
         sink->code_mapped(sink->state, note);
     if (is_end && note->pid == dispatcher->unexecuted_child)
         dispatcher->unexecuted_child = 0;
-    if (note->change == TASK_ENDED && note->tid == note->pid && dispatcher->is_following &&
-        note->pid != dispatcher->privileged_command)
-        warn_if_privileged(dispatcher, note->pid);
-    if (dispatcher->is_following && note->tid == note->pid && note->change == TASK_STARTED)
-        g_hash_table_add(dispatcher->children, GINT_TO_POINTER(note->pid));
-    if (note->tid == note->pid && note->change == TASK_ENDED)
-        g_hash_table_remove(dispatcher->children, GINT_TO_POINTER(note->pid));
+    if (dispatcher->is_following && note->tid == note->pid)
+        follow_process(dispatcher, note);
     saved_calls_note(dispatcher->saved_calls, note);
     tasks_note(dispatcher->tasks, note);
 }

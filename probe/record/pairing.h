@@ -11,7 +11,6 @@
 struct open_call {
     const void *function; /* anything that tells one from another */
     uint64_t frame;
-    uint64_t time;           /* of its entry, if that is wanted */
     uint64_t return_address; /* 0 if it is not known */
 };
 

@@ -116,9 +116,12 @@ bool workload_takes_comm(const struct workload_options *options, const char *com
 
 GArray *workload_descendants(const GArray *pids)
 {
+    GArray *all = descendants_of(pids);
+    /* Each search reads all of /proc, and most processes have no children. */
+    if (!all->len)
+        return all;
     g_autoptr(GArray) self = g_array_append_vals(ARRAY_OF(int), &(int){getpid()}, 1);
     g_autoptr(GArray) own = g_array_append_vals(descendants_of(self), self->data, self->len);
-    GArray *all = descendants_of(pids);
 
     for (unsigned i = all->len; i-- > 0;) {
         FOR_EACH (int, pid, own) {

@@ -12,7 +12,7 @@ static bool site_takes_counterparts(const struct site *site, const struct plan_r
 }
 
 /* The result and the like have no value at the entry. */
-static bool says_when(const struct syntax *syntax)
+static bool belongs_to_one_moment(const struct syntax *syntax)
 {
     if (!syntax)
         return false;
@@ -20,8 +20,8 @@ static bool says_when(const struct syntax *syntax)
          !g_str_has_prefix(syntax->word, "$arg") && strcmp(syntax->word, "$current") != 0) ||
         syntax_is(syntax, SYNTAX_CALL, "at_entry") || syntax_is(syntax, SYNTAX_CALL, "at_return"))
         return true;
-    return says_when(syntax->parts[0]) || says_when(syntax->parts[1]) ||
-           says_when(syntax->parts[2]);
+    return belongs_to_one_moment(syntax->parts[0]) || belongs_to_one_moment(syntax->parts[1]) ||
+           belongs_to_one_moment(syntax->parts[2]);
 }
 
 static bool reads_memory_only_at_return(const struct capture *field)
@@ -55,7 +55,7 @@ static bool capture_other_reading(const struct site *site, const struct plan_req
         .space = argument->is_user && !target_is_program(site->target) ? SPACE_USER : SPACE_OWN};
     struct operand operand;
 
-    if (argument->kind != ARGUMENT_EXPRESSION || says_when(argument->syntax) ||
+    if (argument->kind != ARGUMENT_EXPRESSION || belongs_to_one_moment(argument->syntax) ||
         !may_change(field, argument->syntax))
         return false;
     evaluation.source = argument->source;

@@ -222,9 +222,6 @@ def write(random: Random, count: int, language: str) -> str:
         writer.add_struct()
     program = Program(random, writer.scalars, writer.aggregates).fill(count)
     writer.lines += [f"{value.type.name} {value.name} = {value.literal};" for value in program.values]
-    for function in program.functions:
-        writer.add_function(function)
-    for number, call in enumerate(program.calls):
-        writer.add_caller(number, call)
+    program.write(writer.add_function, writer.add_caller)
     steps = "".join(f"    step{number}();\n" for number in range(len(program.calls)))
     return "\n".join(writer.lines) + f"\nint main(void)\n{{\n{steps}}}\n"

@@ -212,10 +212,7 @@ def write(random: Random, count: int, language: str) -> str:
         writer.aggregates.append(writer.new_aggregate(f"S{number}"))
     program = Program(random, writer.scalars, writer.aggregates).fill(count)
     writer.lines += [f"var {value.name} {value.type.name} = {value.literal}" for value in program.values]
-    for function in program.functions:
-        writer.add_function(function)
-    for number, call in enumerate(program.calls):
-        writer.add_caller(number, call)
+    program.write(writer.add_function, writer.add_caller)
     writer.lines += [f"var {name} {of}" for of, name in writer.sinks.items()]
     steps = "".join(f"\tstep{number}()\n" for number in range(len(program.calls)))
     return "\n".join(writer.lines) + f"\nfunc main() {{\n{steps}}}\n"

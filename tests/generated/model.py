@@ -131,6 +131,12 @@ class Program:
         self.functions.append(Function(len(self.functions), parameters, result, random.random() < 0.5, source))
         return self.functions[-1]
 
+    def write(self, add_function: Callable[[Function], None], add_caller: Callable[[int, Call], None]) -> None:
+        for function in self.functions:
+            add_function(function)
+        for number, call in enumerate(self.calls):
+            add_caller(number, call)
+
     def fill(self, count: int) -> "Program":
         while len(self.functions) < count:
             first = len(self.functions)

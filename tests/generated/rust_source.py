@@ -203,9 +203,6 @@ def write(random: Random, count: int, language: str) -> str:
         make = random.choice([writer.new_struct, writer.new_tuple, writer.new_enum, writer.new_library_type])
         writer.aggregates.append(make(f"S{number}"))
     program = Program(random, writer.scalars, writer.aggregates).fill(count)
-    for function in program.functions:
-        writer.add_function(function)
-    for number, call in enumerate(program.calls):
-        writer.add_caller(number, call)
+    program.write(writer.add_function, writer.add_caller)
     steps = "".join(f"    step{number}();\n" for number in range(len(program.calls)))
     return "\n".join(writer.lines) + f"\nfn main() {{\n{steps}}}\n"
