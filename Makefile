@@ -17,9 +17,10 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 SANITIZER_LIBRARIES := -static-libasan -static-libubsan
 SUBMAKE = $(MAKE) -s -j$(shell nproc)
 
-LAYERS := base value binary dwarf btf kernel tracefs $(addprefix probe/,spec resolve engine engine/tracefs engine/bpf record analyze)
-objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
-ENGINE := $(call objects,$(addsuffix /*.c,$(LAYERS)))
+SOURCES := $(sort $(shell find base value binary dwarf btf kernel tracefs probe -name '*.c'))
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(SOURCES))
+# Unit tests and fuzzers have a main function of their own.
+LIBRARY := $(filter-out %/cli/main.o,$(OBJECTS))
 UNIT_TESTS := $(patsubst tests/unit/%.c,build/sanitized/tests/%,$(filter-out %kernel_test.c,$(wildcard tests/unit/*_test.c)))
 FUZZERS := $(patsubst %.c,build/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
@@ -29,13 +30,13 @@ INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/cprobe share/man/man1/cprobe.1
 .SECONDARY:
 all: $(BUILD)/cprobe
 
-$(BUILD)/cprobe: $(call objects,probe/cli/*.c) $(ENGINE)
+$(BUILD)/cprobe: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/tests/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/tests/unit/references.o $(ENGINE)
+$(BUILD)/tests/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/tests/unit/references.o $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(ENGINE)
+$(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
 
 $(BUILD)/%.o: %.c Makefile
@@ -123,7 +124,7 @@ lint:
 
 # The analyzer takes two seconds a source, so it sees one again only once that source's object is out of date.
 .PHONY: lint-sources
-lint-sources: $(patsubst %.c,$(BUILD)/%.linted,$(wildcard $(addsuffix /*.c,$(LAYERS) probe/cli tests/*)))
+lint-sources: $(patsubst %.c,$(BUILD)/%.linted,$(SOURCES) $(wildcard tests/*/*.c))
 
 $(BUILD)/%.linted: %.c $(BUILD)/%.o .ci/lint-source .ci/style.query .clang-tidy
 	@.ci/lint-source $< $(PROJECT_FLAGS)
@@ -148,4 +149,4 @@ bench:
 	@$(SUBMAKE) -C fixtures/programs
 	@tests/bench/run $(PARTS)
 
--include $(wildcard $(addprefix $(BUILD)/,*/*.d probe/*/*.d probe/*/*/*.d tests/*/*.d))
+-include $(wildcard $(OBJECTS:.o=.d) $(BUILD)/tests/*/*.d)

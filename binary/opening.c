@@ -2,8 +2,8 @@
 #include "binary_private.h"
 
 #include "binary/arch.h"
-#include "relocations.h"
-#include "symbols_private.h"
+#include "elf/relocations.h"
+#include "elf/symbols_private.h"
 
 static struct binary *binary_new(void)
 {

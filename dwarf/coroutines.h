@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "units.h"
+#include "files/units.h"
 
 /* The ramp, if this is an actor or a destroyer, or a copy of one; else the DIE itself. */
 Dwarf_Die die_ramp_of(Dwarf_Die function);

@@ -1,8 +1,8 @@
 /* The lifetime of a binary's debug information, and what it tells the binary. */
-#include "units.h"
+#include "files/units.h"
 
 #include "dwarf/frames.h"
-#include "operations.h"
+#include "variables/operations.h"
 
 enum { MOST_FRAME_ROWS = 256 };
 

@@ -1,5 +1,5 @@
 /* Small conveniences over libdw's DIEs. */
-#include "units.h"
+#include "files/units.h"
 
 enum { MOST_ORIGINS = 16 };
 

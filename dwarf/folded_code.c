@@ -6,9 +6,9 @@
 #include "dwarf/folded_code.h"
 
 #include "binary/symbols.h"
+#include "files/units.h"
 #include "instances_private.h"
-#include "operations.h"
-#include "units.h"
+#include "variables/operations.h"
 
 static bool is_same_position(struct position a, struct position b)
 {

@@ -2,7 +2,7 @@
 
 #include "binary/code.h"
 #include "debug_info_private.h"
-#include "translate.h"
+#include "variables/translate.h"
 
 /* One address's rules, translated once: a recording unwinds through the same few again and again.
  */

@@ -2,8 +2,8 @@
 
 #include "binary/symbols.h"
 #include "coroutines.h"
-#include "line_table.h"
-#include "operations.h"
+#include "lines/line_table.h"
+#include "variables/operations.h"
 
 enum { MOST_QUALIFIERS = 8 };
 

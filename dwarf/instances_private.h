@@ -1,6 +1,6 @@
 #pragma once
 
-#include "units.h"
+#include "files/units.h"
 
 struct debug_instance {
     struct instance instance;

@@ -1,9 +1,9 @@
 #include "scopes.h"
 
 #include "binary/symbols.h"
-#include "go_variables.h"
-#include "operations.h"
-#include "scope_index.h"
+#include "index/scope_index.h"
+#include "variables/go_variables.h"
+#include "variables/operations.h"
 
 enum { MOST_IMPORT_DEPTH = 32 };
 

@@ -1,7 +1,7 @@
 /* -L */
 #include "actions.h"
 
-#include "resolve/lines.h"
+#include "resolve/line_sets.h"
 
 struct listing {
     const struct spec *spec;

@@ -1,6 +1,6 @@
 #include "engine/verdict.h"
 
-#include "dwarf/source.h"
+#include "dwarf/source_files.h"
 #include "engine/bpf_engine.h"
 #include "engine/tracefs_engine.h"
 

@@ -1,7 +1,7 @@
 /* cprobe's own readers of DIEs and line tables. The input is .debug_abbrev, "SPLIT", and the rest.
  */
-#include "../../dwarf/line_table.h"
-#include "../../dwarf/scanner.h"
+#include "../../dwarf/index/scanner.h"
+#include "../../dwarf/lines/line_table.h"
 #include "fuzz.h"
 #include "resolve/image.h"
 

@@ -1,6 +1,6 @@
 /* DWARF expressions, against what C computes. */
-#include "../../dwarf/translate.h"
-#include "../../dwarf/word_search.h"
+#include "../../dwarf/index/word_search.h"
+#include "../../dwarf/variables/translate.h"
 #include "binary/sdt.h"
 #include "resolve/image.h"
 

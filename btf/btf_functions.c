@@ -1,0 +1,132 @@
+#include "btf_functions.h"
+
+#include "btf_units.h"
+
+static GHashTable *adopt_table(struct btf_source *source, GHashTable *table)
+{
+    return arena_adopt(source->types->arena, table, (GDestroyNotify)g_hash_table_unref);
+}
+
+static void index_prototypes(struct btf_source *source)
+{
+    struct btf_types *types = source->types;
+    source->prototypes = adopt_table(source, g_hash_table_new(g_str_hash, g_str_equal));
+
+    for (uint32_t id = types->first_id; id < types->end_id; id++) {
+        const struct btf_type *record = btf_record(types, id);
+        const char *name = btf_is_func(record) ? btf_name(types, record->name_off) : NULL;
+        void *earlier;
+        if (!name)
+            continue;
+        bool differs = g_hash_table_lookup_extended(source->prototypes, name, NULL, &earlier) &&
+                       earlier != KEY(record->type);
+        g_hash_table_insert(source->prototypes, (void *)name, KEY(differs ? 0 : record->type));
+    }
+}
+
+/* A .part or .cold piece comes with its function, so it is no sign of another of that name. */
+static void index_clones(struct btf_source *source)
+{
+    size_t count;
+    const struct symbol *symbols = symbols_all(source->options.binary, &count);
+    source->cloned =
+        adopt_table(source, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL));
+
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        if (symbol->type == SYMBOL_FUNCTION && strchr(symbol->name, '.') &&
+            !symbol_is_fragment(symbol))
+            g_hash_table_add(source->cloned,
+                             g_strndup(symbol->name, symbol_stem_length(symbol->name)));
+    }
+}
+
+/* NULL if there is no doubt that a prototype of this name is the symbol's own, and still holds. */
+static const char *doubt_about(struct btf_source *source, const struct symbol *symbol)
+{
+    unsigned count;
+    symbol_named(source->options.binary, symbol->name, &count);
+
+    if (strchr(symbol->name, '.'))
+        return "does not tell where a clone has its parameters";
+    if (count > 1 || g_hash_table_contains(source->cloned, symbol->name))
+        return "does not tell apart the functions that share this name";
+    if (g_hash_table_contains(source->strays, symbol))
+        return "may have taken this prototype from an inlined function of the same name";
+    if (source->options.compiler == COMPILER_CLANG && !symbol->strength)
+        return "does not tell which parameters clang has left to a static function";
+    return NULL;
+}
+
+static struct prototype convert_prototype(struct btf_types *types, const struct btf_type *record)
+{
+    struct parameter *parameters =
+        arena_allocate(types->arena, (btf_vlen(record) + 1) * sizeof(*parameters));
+    struct prototype prototype = {.result = btf_type_of(types, record->type),
+                                  .parameters = parameters};
+
+    for (unsigned i = 0; i < btf_vlen(record); i++) {
+        const struct btf_param *raw = btf_params(record) + i;
+        if (!raw->type) {
+            prototype.is_variadic = true;
+            break;
+        }
+        parameters[prototype.parameter_count++] = (struct parameter){
+            .name = btf_name(types, raw->name_off), .type = btf_type_of(types, raw->type)};
+    }
+    return prototype;
+}
+
+static const struct btf_type *find_prototype(struct btf_source *source, const struct symbol *symbol,
+                                             const char **why)
+{
+    void *id = NULL;
+    bool is_named = g_hash_table_lookup_extended(source->prototypes, symbol->name, NULL, &id);
+    const struct btf_type *record = id ? btf_record(source->types, GPOINTER_TO_SIZE(id)) : NULL;
+
+    *why = doubt_about(source, symbol);
+    if (!*why && (!record || !btf_is_func_proto(record)))
+        *why =
+            is_named ? "has several prototypes of this name" : "has no prototype of this function";
+    return *why ? NULL : record;
+}
+
+const struct btf_function *btf_function_of(struct btf_source *source, const struct symbol *symbol,
+                                           const char **why)
+{
+    if (!source->functions) {
+        source->functions = adopt_table(source, g_hash_table_new(NULL, NULL));
+        index_prototypes(source);
+        index_clones(source);
+        source->strays =
+            adopt_table(source, btf_find_strays(source->types, source->options.binary));
+    }
+    struct btf_function *function = g_hash_table_lookup(source->functions, symbol);
+    if (function)
+        return function;
+
+    const char *unused;
+    const struct btf_type *record = find_prototype(source, symbol, why ?: &unused);
+    if (!record)
+        return NULL;
+    function = arena_allocate(source->types->arena, sizeof(*function));
+    *function = (struct btf_function){.instance = {.source = &source->source,
+                                                   .name = symbol->name,
+                                                   .entry = symbol->address,
+                                                   .function = &function->instance},
+                                      .prototype = convert_prototype(source->types, record)};
+    g_hash_table_insert(source->functions, (void *)symbol, function);
+    return function;
+}
+
+void btf_types_each_result(struct btf_types *types,
+                           void (*visit)(const char *name, const struct type *result, void *data),
+                           void *data)
+{
+    for (uint32_t id = types->first_id; id < types->end_id; id++) {
+        const struct btf_type *record = btf_record(types, id);
+        const char *name = btf_is_func(record) ? btf_name(types, record->name_off) : NULL;
+        const struct btf_type *prototype = name ? btf_record(types, record->type) : NULL;
+        if (prototype && btf_is_func_proto(prototype))
+            visit(name, btf_type_of(types, prototype->type), data);
+    }
+}

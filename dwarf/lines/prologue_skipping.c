@@ -1,0 +1,102 @@
+/* Where a probe that stands for a function's entry goes, so that it finds the parameters. */
+#include "../variables/early_changes.h"
+#include "../variables/operations.h"
+#include "../variables/prologue.h"
+#include "dwarf/statements.h"
+
+/* Whether each call passes from `entry` to `address` exactly once. */
+static bool is_reached_once(const struct code *code, uint64_t entry, uint64_t address)
+{
+    FOR_EACH (struct instruction, at, code->instructions) {
+        bool is_before = at->address >= entry && at->address < address;
+        bool lands_before = at->target > entry && at->target <= address;
+        bool goes_straight_on = at->flow == FLOW_NEXT || at->flow == FLOW_CALL;
+        if (!goes_straight_on && is_before != lands_before)
+            return false;
+    }
+    return code_at(code, address);
+}
+
+/* Unoptimized Rust describes a parameter that is passed by its address only from the body on. */
+static bool find_late_description(const struct place *place, const struct variable *variable,
+                                  struct arrival *arrival)
+{
+    if (variable->kind != VARIABLE_PARAMETER || instance_language(place->instance) != LANGUAGE_RUST)
+        return false;
+    g_autoptr(GArray) ranges = variable_ranges(place, variable);
+    *arrival = (struct arrival){.address = prologue_end(place->instance), .is_sure = true};
+    return ranges->len && g_array_index(ranges, struct range, 0).start == arrival->address;
+}
+
+/* The first address at which all the parameters that are waiting have arrived; 0 if none will. */
+static uint64_t last_arrival(struct debug_info *info, const struct place *place)
+{
+    g_autoptr(GArray) variables = variables_at(place, SCOPE_FUNCTION);
+    uint64_t last = 0;
+
+    FOR_EACH (struct variable, variable, variables) {
+        struct arrival arrival;
+        bool is_found = find_arrival(info, place, variable, &arrival) ||
+                        find_late_description(place, variable, &arrival);
+        if (!is_found || !arrival.is_sure || arrival.address <= MAX(last, place->address))
+            continue;
+        g_autoptr(Code) code = code_around(info->binary, place->address, NULL);
+        if (code && code_at(code, place->address) &&
+            is_reached_once(code, place->address, code_before(code, arrival.address - 1)->address))
+            last = arrival.address;
+    }
+    return last;
+}
+
+static uint64_t count_missing_bits(const struct place *place)
+{
+    g_autoptr(GArray) variables = variables_at(place, SCOPE_FUNCTION);
+    uint64_t missing = 0;
+
+    FOR_EACH (struct variable, variable, variables) {
+        if (variable->kind == VARIABLE_PARAMETER &&
+            type_kind(variable_type(place, variable)) != TYPE_FLOAT)
+            missing += location_missing_bits(variable_location(place, variable),
+                                             type_size(variable_type(place, variable)) * 8);
+    }
+    return missing;
+}
+
+/* Optimized code may overwrite one parameter before it stores another. The entry itself may then
+ * have more of them, where the calling convention tells their places. It also comes before the body
+ * has changed what they point to. */
+static struct place better_place(struct place entry, struct place after)
+{
+    uint64_t missing = count_missing_bits(&after);
+    entry.is_past_prologue = true;
+    if (body_has_written_memory(&after) && count_missing_bits(&entry) <= missing)
+        return entry;
+    return missing && count_missing_bits(&entry) < missing ? entry : after;
+}
+
+void debug_skip_prologue(struct place *place)
+{
+    struct debug_info *info = info_of(place->instance);
+    uint64_t entry = place->address;
+    if (instance_is_inlined(place->instance) || entry != function_entry(place))
+        return;
+    uint64_t arrival = last_arrival(info, place);
+    g_autoptr(Code) code = arrival ? code_around(info->binary, entry, NULL) : NULL;
+    if (!code)
+        return;
+
+    uint64_t body = MAX(arrival, prologue_end(place->instance->function));
+    const struct instruction *last = code_before(code, arrival - 1);
+    struct place after = {
+        .address = body, .instance = place->instance, .view = VIEW_LAST, .is_past_prologue = true};
+    if (!is_reached_once(code, entry, body))
+        after.address = arrival;
+    /* A body that opens with a loop would fire on every turn. */
+    if (!is_reached_once(code, entry, after.address) && last->saved_register >= 0 &&
+        last->slot_base >= 0) {
+        after.address = last->address;
+        after.before_last_store = arrival;
+    }
+    if (is_reached_once(code, entry, after.address))
+        *place = better_place(*place, after);
+}

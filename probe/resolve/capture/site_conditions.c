@@ -1,0 +1,110 @@
+#include "site_conditions.h"
+
+#include "resolve/recorded_fields.h"
+#include "value/moments.h"
+
+/* A field that the site lacks has no type, so nothing can be made of what names it. */
+static bool names_lacking_field(const struct syntax *syntax, const GArray *fields)
+{
+    FOR_EACH (struct field, field, fields) {
+        if (!field->operand.value.type && !field->operand.shape &&
+            syntax_mentions(syntax, field->name))
+            return true;
+    }
+    return false;
+}
+
+/* The first trouble is kept, unless that was only a name out of scope. */
+static void note_trouble(struct plan *plan, GError *trouble)
+{
+    if (plan->condition_trouble && !error_is(plan->condition_trouble, ERROR_NO_VARIABLE)) {
+        g_error_free(trouble);
+        return;
+    }
+    g_clear_error(&plan->condition_trouble);
+    plan->condition_trouble = trouble;
+}
+
+static bool reads_field(const struct expr *expr, const char *name)
+{
+    return expr &&
+           ((expr->op == EXPR_FIELD && strcmp(expr->name, name) == 0) ||
+            reads_field(expr->a, name) || reads_field(expr->b, name) || reads_field(expr->c, name));
+}
+
+static bool reads_only_parameters(const struct site *site, const struct expr *test)
+{
+    FOR_EACH (struct capture, capture, site->captures) {
+        if (!capture->is_from_entry && reads_field(test, capture->name))
+            return false;
+    }
+    return expr_contains(test, EXPR_FIELD);
+}
+
+/* With either engine, a return's test that its entry decides is an EXPR_SAVED as a whole. */
+static bool set_test(struct site *site, const struct plan_request *request, const struct expr *test,
+                     GError **error)
+{
+    const struct condition *condition = request->options.condition;
+    struct arena *trees = site->target->image->trees;
+
+    if (request->capabilities->runs_programs)
+        site->test = expr_settle(trees, test);
+    else if (expr_reaches_past_event(test))
+        return FAIL_WITH_HINT(error, ERROR_NEEDS_BPF, request->capabilities->why_no_programs,
+                              "--where %s needs the BPF engine: with tracefs, a condition can use "
+                              "only the numbers and texts that the event records.",
+                              condition->text);
+    else if (reads_only_parameters(site, test))
+        site->test = expr_of(trees, (struct expr){.op = EXPR_SAVED, .a = test});
+    else
+        site->test = test;
+    return true;
+}
+
+bool site_add_test(struct plan *plan, struct site *site, const struct plan_request *request,
+                   const GArray *fields, GError **error)
+{
+    const struct condition *condition = request->options.condition;
+    struct evaluation evaluation = evaluation_at_site(site, request->diagnostics);
+    g_autoptr(GError) cause = NULL;
+    const char *why = "is left out at this site";
+
+    evaluation.is_interpreted = !request->capabilities->runs_programs;
+    g_autoptr(GArray) recorded =
+        evaluation.is_interpreted ? recorded_fields_of(site, request->spec, fields) : NULL;
+    evaluation.fields = recorded ?: fields;
+    evaluation.source = condition->text;
+    const struct expr *test = names_lacking_field(condition->syntax, evaluation.fields)
+                                  ? NULL
+                                  : evaluate_test(&evaluation, condition->syntax, &why, &cause);
+    if (error_is(cause, ERROR_NO_VARIABLE) || error_is(cause, ERROR_NO_DEBUG_INFO)) {
+        site->condition_use = CONDITION_UNFIT;
+        note_trouble(plan, error_of_unknown_name(site, fields, cause, "--where"));
+        return true;
+    }
+    if (error_is(cause, ERROR_NEEDS_TRACEFS))
+        return FAIL(error, ERROR_NEEDS_TRACEFS, "--where %s.", cause->message);
+    site->condition_use = cause || why ? CONDITION_UNMET : CONDITION_AT_SITE;
+    if (site->condition_use == CONDITION_AT_SITE)
+        return set_test(site, request, test, error);
+    note_trouble(plan, g_steal_pointer(&cause)
+                           ?: g_error_new(CPROBE_ERROR, ERROR_UNAVAILABLE,
+                                          "--where needs a value that %s.", why));
+    return true;
+}
+
+bool plan_settle_condition(struct plan *plan, const struct plan_request *request, GError **error)
+{
+    unsigned unmet = 0;
+    FOR_EACH (struct site, site, plan->sites)
+        unmet += site->condition_use == CONDITION_UNMET;
+    if (unmet == plan->sites->len)
+        return error_pass(error, &plan->condition_trouble);
+    if (unmet)
+        diagnostics_warn(request->diagnostics, WARNING_MISSED_HITS,
+                         plan->condition_trouble->message,
+                         "%u of the %u sites of %s can never meet --where.", unmet,
+                         plan->sites->len, plan->spec->point_text);
+    return true;
+}

@@ -1,0 +1,234 @@
+#include "resolve/call_plan.h"
+
+#include "../capture/arguments.h"
+#include "../names/tree_names.h"
+#include "../points/moves.h"
+#include "../points/points.h"
+#include "binary/code.h"
+#include "binary/go_code.h"
+#include "binary/jumps.h"
+#include "binary/reachability.h"
+#include "binary/symbols.h"
+#include "dwarf/frames.h"
+#include "resolve/refusals.h"
+#include "resolve/tree_captures.h"
+
+enum { MOST_FRAGMENTS = 16, MOST_NAMES_LISTED = 8 };
+
+struct planner {
+    const struct call_plan_request *request;
+    GPtrArray *functions;
+    GHashTable *inlined; /* the names of functions that have inlined copies */
+};
+
+static void free_function(void *data)
+{
+    struct traced_function *function = data;
+    g_array_unref(function->start.captures);
+    g_array_unref(function->exits);
+    g_ptr_array_unref(function->tail_callees);
+    g_free(function);
+}
+
+/* NULL if it takes no probe. */
+static struct traced_function *add_function(struct planner *planner, const struct spec *spec,
+                                            struct site start)
+{
+    g_autoptr(GArray) captures = start.captures = ARRAY_OF(struct capture);
+    g_autoptr(GError) refusal = NULL;
+    struct probe_addresses addresses;
+
+    site_reach_variables(&start, &(struct plan_request){.spec = spec});
+    site_add_parameters(&start, planner->request->capabilities);
+    if (!site_find_addresses(&start, &addresses, &refusal)) {
+        diagnostics_add(planner->request->diagnostics, diagnostic_of_skip(refusal));
+        return NULL;
+    }
+    /* Only the kernel has the jump labels that take two. */
+    start.address = addresses.each[0];
+    start.captures = g_steal_pointer(&captures);
+
+    struct traced_function *function = g_new(struct traced_function, 1);
+    *function = (struct traced_function){
+        .name = name_in_tree(&start, &spec->point),
+        .start = start,
+        .exits = ARRAY_OF(struct function_exit),
+        .tail_callees = g_ptr_array_new(),
+    };
+    start.exit = EXIT_RETURN;
+    function->has_result =
+        capture_result(&start, planner->request->capabilities, &function->result);
+    g_ptr_array_add(planner->functions, function);
+    return function;
+}
+
+static bool add_matches(struct planner *planner, const struct target *target, const char *pattern,
+                        GHashTable *entries, GError **error)
+{
+    struct image *image = target->image;
+    g_autoptr(Spec) spec = spec_parse(pattern ?: "*", error);
+    if (!spec)
+        return false;
+    if (spec->point.kind != POINT_FUNCTION || spec->point.detail != ON_ENTRY ||
+        spec->arguments->len)
+        return FAIL(error, ERROR_USAGE, "Semantic error: '%s' is not a function's name or a glob.",
+                    pattern);
+    struct point_options options = {.diagnostics = planner->request->diagnostics,
+                                    .no_inlines = true,
+                                    .left_out = planner->inlined,
+                                    .own_code_only = !pattern};
+    g_autoptr(GArray) sites = point_find_sites(target, spec, &options, error);
+    if (!sites)
+        return false;
+    /* A static program's own functions are those that it has debug information for. */
+    bool needs_dwarf = !pattern && !binary_has_go_code(image->binary) &&
+                       !binary_section_named(image->binary, ".dynsym") &&
+                       debug_info_load(image->info, NULL);
+    FOR_EACH (struct site, site, sites) {
+        if (site->entry && !frame_denies_call(image->info, site->place.address) &&
+            (!needs_dwarf || site->place.instance) &&
+            !g_hash_table_contains(entries, KEY(site->entry)))
+            g_hash_table_insert(entries, KEY(site->entry), add_function(planner, spec, *site));
+    }
+    return true;
+}
+
+static void add_exit(struct traced_function *function, struct function_exit exit)
+{
+    FOR_EACH (struct function_exit, known, function->exits) {
+        if (known->address == exit.address)
+            return;
+    }
+    if (address_takes_probe(function->start.target, exit.address))
+        g_array_append_val(function->exits, exit);
+}
+
+static void note_jump_out(struct traced_function *function, const struct instruction *jump,
+                          GHashTable *entries, GArray *bodies)
+{
+    const struct symbol *symbol = symbol_at(function->start.target->image->binary, jump->target);
+    struct traced_function *callee = g_hash_table_lookup(entries, KEY(jump->target));
+
+    if (callee) {
+        g_ptr_array_add(function->tail_callees, callee);
+    } else if (symbol && symbol_is_fragment(symbol)) {
+        bool is_known = false;
+        FOR_EACH (uint64_t, body, bodies)
+            is_known |= *body == symbol->address;
+        if (!is_known)
+            g_array_append_val(bodies, symbol->address);
+    } else if (jump->flow == FLOW_JUMP) {
+        add_exit(function, (struct function_exit){.address = jump->address, .is_tail_call = true});
+    } else if (!frame_denies_call(function->start.target->image->info, jump->address)) {
+        /* Only where a conditional jump leads is it known to have been taken. */
+        add_exit(function, (struct function_exit){.address = jump->target, .is_tail_call = true});
+    }
+}
+
+/* The call may end in a fragment that the function jumps to. */
+static void find_exits(struct traced_function *function, GHashTable *entries)
+{
+    struct image *image = function->start.target->image;
+    g_autoptr(GArray) bodies = g_array_append_val(ARRAY_OF(uint64_t), function->start.entry);
+
+    for (unsigned i = 0; i < MIN(bodies->len, MOST_FRAGMENTS); i++) {
+        g_autoptr(Code) code = code_around(image->binary, g_array_index(bodies, uint64_t, i), NULL);
+        if (!code || (i && code_at(code, function->start.entry)))
+            continue;
+        /* A fragment is entered at any place, and only a compiler makes one. */
+        g_autofree bool *is_reached =
+            i ? NULL : code_reachable_from(image->binary, code, function->start.entry);
+        function->jumps_indirectly |= code->has_indirect_jump;
+        FOR_EACH (struct instruction, at, code->instructions) {
+            if (!i && (!is_reached || !is_reached[code_index_of(code, at)]))
+                continue;
+            bool jumps = (at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH) && at->target;
+            /* Go starts again once its stack has grown, but before the probe. */
+            function->loops_to_start |= jumps && !binary_has_go_code(image->binary) &&
+                                        at->target >= function->start.entry &&
+                                        at->target <= function->start.address;
+            if (at->flow == FLOW_RETURN ||
+                (at->flow == FLOW_JUMP && !at->target && jump_got_slot(image->binary, code, at)))
+                add_exit(function, (struct function_exit){.address = at->address,
+                                                          .is_tail_call = at->flow == FLOW_JUMP});
+            else if (jumps && !code_at(code, at->target))
+                note_jump_out(function, at, entries, bodies);
+        }
+    }
+}
+
+static void warn_of_inlining(const struct planner *planner)
+{
+    unsigned count;
+    g_autofree const char **names =
+        (const char **)g_hash_table_get_keys_as_array(planner->inlined, &count);
+    if (!count)
+        return;
+    g_autoptr(GString) text = g_string_new("inlined copies hide some or all calls of");
+    qsort(names, count, sizeof(*names), compare_strings);
+    for (unsigned i = 0; i < MIN(count, MOST_NAMES_LISTED); i++)
+        g_string_append_printf(text, "%s %s", i ? "," : "", names[i]);
+    if (count > MOST_NAMES_LISTED)
+        g_string_append_printf(text, " and %u more", count - MOST_NAMES_LISTED);
+    g_string_append_c(text, '.');
+    diagnostics_add(planner->request->diagnostics,
+                    (struct diagnostic){.severity = SEVERITY_NOTE,
+                                        .code = WARNING_MISSED_HITS,
+                                        .message = text->str,
+                                        .hint = "'cprobe trace' shows those too."});
+}
+
+/* A pattern has to match in one of the targets. */
+static bool add_pattern(struct planner *planner, const GPtrArray *targets, const char *pattern,
+                        const GPtrArray *entry_sets, GError **error)
+{
+    g_autoptr(GError) first = NULL;
+    bool has_matched = false;
+    for (unsigned i = 0; i < targets->len; i++) {
+        g_autoptr(GError) cause = NULL;
+        has_matched |=
+            add_matches(planner, targets->pdata[i], pattern, entry_sets->pdata[i], &cause);
+        if (cause && !error_is(cause, ERROR_NOT_FOUND))
+            return error_pass(error, &cause);
+        first = first ?: g_steal_pointer(&cause);
+    }
+    if (!has_matched && !pattern)
+        return FAIL(error, ERROR_FAILED,
+                    "%s has no function symbols to trace: it is stripped. Install its debug "
+                    "package, or add a library with -x.",
+                    ((struct target *)targets->pdata[0])->path);
+    return has_matched || error_pass(error, &first);
+}
+
+GPtrArray *call_plan_new(const struct call_plan_request *request, GError **error)
+{
+    const GPtrArray *targets = request->targets, *patterns = request->patterns;
+    g_autoptr(GPtrArray) functions = g_ptr_array_new_with_free_func(free_function);
+    g_autoptr(GPtrArray) entry_sets =
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
+    g_autoptr(GHashTable) inlined = g_hash_table_new(g_str_hash, g_str_equal);
+    struct planner planner = {.request = request, .functions = functions, .inlined = inlined};
+
+    FOR_EACH_POINTER (struct target, target, targets) {
+        if (!binary_has_code(target->image->binary))
+            return FAIL_NULL(error, ERROR_FAILED, "%s is a debug file, and holds no code to probe.",
+                             target->path);
+        g_ptr_array_add(entry_sets, g_hash_table_new(NULL, NULL));
+    }
+    for (unsigned i = 0; i < MAX(patterns->len, 1); i++) {
+        if (!add_pattern(&planner, targets, patterns->len ? patterns->pdata[i] : NULL, entry_sets,
+                         error))
+            return NULL;
+    }
+    if (!functions->len)
+        return FAIL_NULL(error, ERROR_FAILED, "None of the functions that match can be probed.");
+    FOR_EACH_POINTER (struct traced_function, function, functions) {
+        unsigned index = 0;
+        g_ptr_array_find((GPtrArray *)targets, function->start.target, &index);
+        find_exits(function, entry_sets->pdata[index]);
+        if (!code_was_readable(function->start.target->image->binary, error))
+            return NULL;
+    }
+    warn_of_inlining(&planner);
+    return g_steal_pointer(&functions);
+}
