@@ -1,5 +1,5 @@
 /* The gate for fprobe events, on made-up calls. */
-#include "../../probe/engine/bpf/call_gate.h"
+#include "../../probe/engine/bpf/runtime/call_gate.h"
 #include "resolve/kernel_functions.h"
 
 enum { ROOT = 0x100, MIDDLE = 0x200, LEAF = 0x300, SWITCH_OUT = 0x400, UNHOOKED = 0x500 };

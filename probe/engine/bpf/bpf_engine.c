@@ -1,13 +1,13 @@
 #include "bpf_engine_private.h"
 
 #include "base/open_files.h"
-#include "delivery.h"
+#include "compile/emit_program.h"
 #include "engine/tracefs_engine.h"
-#include "fprobe_hooks.h"
 #include "kernel/memory_costs.h"
-#include "links.h"
-#include "prologue.h"
-#include "tallies.h"
+#include "runtime/fprobe_fallback.h"
+#include "runtime/multi_links.h"
+#include "runtime/ring_reader.h"
+#include "runtime/tally_reader.h"
 
 static bool reconsider(struct engine *engine, const struct plan *plan)
 {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "compile/program_packing.h"
 #include "kernel/bpf_links.h"
-#include "open_calls.h"
-#include "programs.h"
+#include "runtime/span_sweeper.h"
 
 struct loaded_program {
     struct program *program;

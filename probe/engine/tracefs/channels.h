@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/tracefs_engine.h"
-#include "layouts.h"
+#include "fetch_layouts.h"
 
 /* What is known of a site besides its definition. */
 struct channel_site {

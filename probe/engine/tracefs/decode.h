@@ -1,7 +1,7 @@
 /* From a record's bytes to typed values. */
 #pragma once
 
-#include "layouts.h"
+#include "fetch_layouts.h"
 
 typedef struct decoder {
     struct kernel_names kernel;

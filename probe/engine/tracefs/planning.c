@@ -1,6 +1,6 @@
 #include "planning.h"
 
-#include "definitions.h"
+#include "probe_definitions.h"
 #include "tracefs_engine_private.h"
 
 /* With no more than this many captures a line cannot reach the limit, short of a huge path. */

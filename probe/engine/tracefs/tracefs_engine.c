@@ -1,10 +1,10 @@
 #include "tracefs_engine_private.h"
 
 #include "binary/arch.h"
-#include "definitions.h"
+#include "channel_overhead.h"
+#include "channel_reader.h"
 #include "planning.h"
-#include "reception.h"
-#include "throttling.h"
+#include "probe_definitions.h"
 
 /* In a uprobe, following a number as if it were a pointer could page in the program's memory. */
 static enum guard_method guard_method_for(struct tracefs_engine *own, const struct layout *layout,

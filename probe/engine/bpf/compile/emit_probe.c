@@ -1,0 +1,383 @@
+#include "emit_probe.h"
+
+enum { WORD_BYTES = 8, MOST_USER_RETURNS = 64, PROCESS_ID_SHIFT = 32 };
+
+static void emit_bytes(struct emitter *emitter, const struct input *input, struct label unread)
+{
+    struct assembly *code = emitter->code;
+    struct label fits = new_label(code), done = new_label(code);
+
+    emit_value(emitter, input->expr, unread);
+    struct cell address = keep_result(emitter);
+    put_constant(code, R2, input->size);
+    if (input->length) {
+        emit_value(emitter, input->length, unread);
+        put_jump_if(code, R0, BPF_JSLE, 0, done);
+        put_constant(code, R2, input->size);
+        put_jump_if(code, R0, BPF_JGE, (int32_t)(input->size / input->stride), fits);
+        put_move(code, R2, R0);
+        put_operation_with(code, BPF_MUL, R2, (int32_t)input->stride);
+        put_jump_if(code, R2, BPF_JGT, (int32_t)input->size, unread);
+    }
+    put_label(code, fits);
+    put_address(code, R1, R_RECORD, (int32_t)input->data);
+    put_load(code, R3, address);
+    emit_read(emitter, space_of_address(emitter, input->space, input->expr), unread);
+    put_label(code, done);
+    put_store_constant(code, HEAD(input, state), INPUT_WHOLE);
+}
+
+/* R8 becomes how much of a text may be read: one more than is shown, if there is room for that. */
+static void measure_room(struct emitter *emitter, const struct input *input, unsigned end,
+                         struct label unread)
+{
+    struct assembly *code = emitter->code;
+    struct label fits = new_label(code);
+    int32_t most = (int32_t)input->extent.most_bytes + !input->extent.is_all;
+
+    put_load(code, R9, WORK(cursor));
+    put_jump_if(code, R9, BPF_JGE, (int32_t)end - 1, unread);
+    put_constant(code, R8, end - 1);
+    put_operation(code, BPF_SUB, R8, R9);
+    put_jump_if(code, R8, BPF_JLE, most, fits);
+    put_constant(code, R8, most);
+    put_label(code, fits);
+}
+
+static void emit_text(struct emitter *emitter, const struct stage *stage, const struct input *input,
+                      unsigned end, struct label unread)
+{
+    struct assembly *code = emitter->code;
+    struct text_source source = {.space = space_of_address(emitter, input->space, input->expr),
+                                 .extent = input->extent};
+    struct label is_whole = new_label(code);
+
+    emit_value(emitter, input->expr, unread);
+    source.address = keep_result(emitter);
+    if (input->length) {
+        emit_value(emitter, input->length, unread);
+        source.length = keep_result(emitter);
+    }
+    struct cell room = take_temporary(emitter);
+    measure_room(emitter, input, end, unread);
+    put_store(code, room, R8);
+    put_address(code, R0, R9, -(int32_t)stage->start);
+    put_store(code, HEAD(input, offset), R0);
+    put_operation(code, BPF_ADD, R9, R_RECORD);
+    emit_read_text(emitter, &source, unread);
+
+    put_store(code, HEAD(input, length), R0);
+    put_load(code, R1, WORK(cursor));
+    put_operation(code, BPF_ADD, R1, R0);
+    put_store(code, WORK(cursor), R1);
+    put_store_constant(code, HEAD(input, state), INPUT_WHOLE);
+    put_load(code, R1, room);
+    put_jump_comparing(code, R0, BPF_JLT, R1, is_whole);
+    put_store_constant(code, HEAD(input, state), INPUT_CUT);
+    put_label(code, is_whole);
+}
+
+/* `end` is how far its texts may reach. */
+static void emit_input(struct emitter *emitter, const struct stage *stage,
+                       const struct input *input, unsigned end)
+{
+    struct assembly *code = emitter->code;
+    struct label unread = new_label(code);
+    unsigned temporaries = emitter->temporaries;
+
+    if (input->head)
+        put_store_constant(code, CELL(R_RECORD, input->head, sizeof(struct input_head)),
+                           INPUT_UNREAD);
+    if (input->when) {
+        emit_value(emitter, input->when, unread);
+        put_jump_if(code, R0, BPF_JEQ, 0, unread);
+    }
+    if (input->kind == INPUT_BYTES) {
+        emit_bytes(emitter, input, unread);
+    } else if (input->kind == INPUT_TEXT) {
+        emit_text(emitter, stage, input, end, unread);
+    } else if (input->kind == INPUT_WORD) {
+        emit_value(emitter, input->expr, unread);
+        put_store(code, CELL(R_RECORD, input->data, WORD_BYTES), R0);
+        if (input->head)
+            put_store_constant(code, HEAD(input, state), INPUT_WHOLE);
+    }
+    put_label(code, unread);
+    emitter->temporaries = temporaries;
+}
+
+static void emit_entry_key(struct emitter *emitter, const struct probe *probe, struct label fail)
+{
+    struct assembly *code = emitter->code;
+    emit_value(emitter, probe->is_save ? probe->link.frame_there : probe->link.frame_here, fail);
+    put_store(code, WORK(entry_key.frame), R0);
+    if (probe->link.owner)
+        emit_value(emitter, probe->link.owner, fail);
+    else
+        put_constant(code, R0, 0);
+    put_store(code, WORK(entry_key.goroutine), R0);
+    /* A frame in the kernel is one thread's alone, and an exec can change that thread's id. */
+    put_call(code, BPF_FUNC_get_current_pid_tgid);
+    if (probe->link.owner || !probe_is_user(probe))
+        put_operation_with(code, BPF_RSH, R0, PROCESS_ID_SHIFT);
+    put_store(code, WORK(entry_key.task), R0);
+    put_store_constant(code, WORK(entry_key.link), (int32_t)probe->link_number);
+}
+
+#define HIT_COUNT(member) MEMBER_CELL(R0, struct hook_load, counts.member)
+
+/* Adds one to a count of the `index`th probe at this address, and goes to `next`. */
+static void emit_hit_count(struct assembly *code, unsigned index, struct cell count,
+                           struct label next)
+{
+    put_load(code, R0, WORK(first_probe));
+    put_operation_with(code, BPF_ADD, R0, (int32_t)index);
+    put_store(code, WORK(counted_probe), R0);
+    put_map(code, R1, MAP_LOADS);
+    put_address(code, R2, R_RECORD, WORK_OFFSET(counted_probe));
+    put_call(code, BPF_FUNC_map_lookup_elem);
+    put_jump_if(code, R0, BPF_JEQ, 0, next);
+    put_constant(code, R1, 1);
+    put_atomic(code, BPF_ADD, count, R1);
+    put_jump(code, next);
+}
+
+static void call_on_entries(struct assembly *code, enum bpf_func_id helper)
+{
+    put_map(code, R1, MAP_ENTRIES);
+    put_address(code, R2, R_RECORD, WORK_OFFSET(entry_key));
+    put_call(code, helper);
+}
+
+static void count_if_too_deep(struct emitter *emitter, struct label too_deep)
+{
+    struct label is_followed = new_label(emitter->code);
+    int32_t state = host_offset(emitter->host, TASK_UPROBE_STATE);
+    int32_t depth = host_offset(emitter->host, UPROBE_STATE_DEPTH);
+
+    if (state >= 0 && depth >= 0) {
+        put_call(emitter->code, BPF_FUNC_get_current_task);
+        emit_read_word(emitter, SPACE_KERNEL, state, WORD_BYTES, is_followed);
+        emit_read_word(emitter, SPACE_KERNEL, depth, sizeof(uint32_t), is_followed);
+        put_jump_if(emitter->code, R0, BPF_JLT, MOST_USER_RETURNS, is_followed);
+        emit_count(emitter, CONTROL_COUNTER(missed));
+        put_jump(emitter->code, too_deep);
+    }
+    put_label(emitter->code, is_followed);
+}
+
+/* Goes on only if the condition, which is the entry's first input, holds. */
+static void emit_entry_test(struct assembly *code, const struct input *test, unsigned index,
+                            struct label failed)
+{
+    struct label is_decided = new_label(code), holds = new_label(code);
+
+    put_load(code, R0, HEAD(test, state));
+    put_jump_if(code, R0, BPF_JNE, INPUT_UNREAD, is_decided);
+    emit_hit_count(code, index, HIT_COUNT(undecided), failed);
+    put_label(code, is_decided);
+    put_load(code, R0, CELL(R_RECORD, test->data, WORD_BYTES));
+    put_jump_if(code, R0, BPF_JNE, 0, holds);
+    emit_hit_count(code, index, HIT_COUNT(rejected), failed);
+    put_label(code, holds);
+}
+
+/* An earlier call in this frame has ended without a return, if it is still in the table. */
+static void emit_forget(struct assembly *code, const struct probe *probe, unsigned index,
+                        struct label next)
+{
+    call_on_entries(code, BPF_FUNC_map_delete_elem);
+    if (!probe->link.counts_calls)
+        return put_jump(code, next);
+    put_jump_if(code, R0, BPF_JNE, 0, next);
+    emit_hit_count(code, index, HIT_COUNT(unwound), next);
+}
+
+/* R0 is the helper's result. */
+static void emit_insert(struct assembly *code, const struct stage *stage)
+{
+    put_address(code, R3, R_RECORD, (int32_t)stage->start);
+    put_constant(code, R4, BPF_NOEXIST);
+    call_on_entries(code, BPF_FUNC_map_update_elem);
+}
+
+static bool has_no_event_without_entry(const struct probe *probe)
+{
+    return probe->link.tracks_calls || probe->is_tested_by_entry;
+}
+
+/* Whenever nothing is saved, what an earlier call left in this frame must go. */
+static void emit_save(struct emitter *emitter, const struct probe *probe, unsigned index,
+                      struct label done)
+{
+    struct assembly *code = emitter->code;
+    const struct stage *stage = &probe->layout->saving;
+    struct label forget = new_label(code), retry = new_label(code);
+
+    emit_entry_key(emitter, probe, done);
+    put_store_constant(code, WORK(cursor), (int32_t)stage->fixed_end);
+    FOR_EACH (struct input, input, stage->inputs) {
+        emit_input(emitter, stage, input, stage->fixed_end + stage->room);
+        if (probe->layout->is_tested_at_entry && (void *)input == stage->inputs->data)
+            emit_entry_test(code, input, index, forget);
+    }
+    if (probe->counts_depth)
+        count_if_too_deep(emitter, forget);
+    put_load(code, R0, WORK(cursor));
+    put_operation_with(code, BPF_SUB, R0, (int32_t)stage->start);
+    put_store(code, CELL(R_RECORD, stage->start, WORD_BYTES), R0);
+    emit_insert(code, stage);
+    put_jump_if(code, R0, BPF_JEQ, 0, done);
+    emit_forget(code, probe, index, retry);
+    put_label(code, retry);
+    emit_insert(code, stage);
+    put_jump_if(code, R0, BPF_JEQ, 0, done);
+    emit_hit_count(code, index,
+                   has_no_event_without_entry(probe) ? HIT_COUNT(dropped) : HIT_COUNT(unsaved),
+                   done);
+    put_label(code, forget);
+    emit_forget(code, probe, index, done);
+}
+
+static void emit_restore(struct emitter *emitter, const struct probe *probe, struct label done)
+{
+    struct assembly *code = emitter->code;
+    const struct stage *stage = &probe->layout->entry;
+    struct label absent = probe->link.is_required ? done : new_label(code),
+                 restored = new_label(code);
+
+    if (probe->link.address) {
+        emit_entry_key(emitter, probe, absent);
+        call_on_entries(code, BPF_FUNC_map_lookup_elem);
+        put_jump_if(code, R0, BPF_JEQ, 0, absent);
+        put_load(code, R9, CELL(R0, 0, WORD_BYTES));
+        put_jump_if(code, R9, BPF_JGT, (int32_t)(stage->fixed_end - stage->start + stage->room),
+                    absent);
+        put_address(code, R1, R_RECORD, (int32_t)stage->start);
+        put_move(code, R2, R9);
+        put_move(code, R3, R0);
+        emit_read(emitter, SPACE_KERNEL, absent);
+        put_operation_with(code, BPF_ADD, R9, (int32_t)stage->start);
+        put_store(code, WORK(cursor), R9);
+        if (probe->ends_call)
+            call_on_entries(code, BPF_FUNC_map_delete_elem);
+        put_jump(code, restored);
+    }
+    if (!probe->link.is_required)
+        put_label(code, absent);
+    put_store_constant(code, WORK(cursor), (int32_t)stage->fixed_end);
+    FOR_EACH (struct input, input, stage->inputs)
+        put_store_constant(code, HEAD(input, state), INPUT_UNREAD);
+    put_label(code, restored);
+}
+
+/* To R9. Waking cprobe costs more than the rest of a hit, so it is done only to keep the ring from
+ * filling. */
+static void choose_wakeup(struct emitter *emitter)
+{
+    struct assembly *code = emitter->code;
+    struct cell wants_wakeup = MEMBER_CELL(R8, struct control, wants_wakeup);
+    struct label chosen = new_label(code);
+
+    put_constant(code, R9, BPF_RB_NO_WAKEUP);
+    put_load(code, R0, wants_wakeup);
+    put_jump_if(code, R0, BPF_JEQ, 0, chosen);
+    put_map(code, R1, MAP_RING);
+    put_constant(code, R2, BPF_RB_AVAIL_DATA);
+    put_call(code, BPF_FUNC_ringbuf_query);
+    put_jump_if(code, R0, BPF_JLT, (int32_t)(emitter->host->ring_bytes / 8), chosen);
+    put_store_constant(code, wants_wakeup, false);
+    put_constant(code, R9, BPF_RB_FORCE_WAKEUP);
+    put_label(code, chosen);
+}
+
+static void emit_output(struct emitter *emitter, const struct probe *probe, unsigned index,
+                        struct label done)
+{
+    struct assembly *code = emitter->code;
+
+    emitter->needs_time = true;
+    put_load(code, R0, WORK(first_probe));
+    put_operation_with(code, BPF_ADD, R0, (int32_t)index);
+    put_store(code, HEADER(probe), R0);
+    put_control(code, R8);
+    put_load(code, R0, MEMBER_CELL(R8, struct control, lost));
+    put_store(code, HEADER(lost), R0);
+    put_load(code, R0, MEMBER_CELL(R8, struct control, lost_shown));
+    put_store(code, HEADER(lost_shown), R0);
+    choose_wakeup(emitter);
+    put_load(code, R3, WORK(cursor));
+    put_jump_if(code, R3, BPF_JGT, (int32_t)probe->layout->most_bytes, done);
+    put_map(code, R1, MAP_RING);
+    put_move(code, R2, R_RECORD);
+    put_move(code, R4, R9);
+    put_call(code, BPF_FUNC_ringbuf_output);
+    put_jump_if(code, R0, BPF_JEQ, 0, done);
+    emit_count(emitter, CONTROL_COUNTER(lost));
+    if (!probe->watch.is_hidden)
+        emit_count(emitter, CONTROL_COUNTER(lost_shown));
+}
+
+/* Goes on only if the condition holds. One that failed at the entry has been counted there. */
+static void emit_test(struct emitter *emitter, const struct record_layout *layout, unsigned index,
+                      struct label done)
+{
+    struct assembly *code = emitter->code;
+    if (layout->is_tested_at_entry) {
+        emit_value(emitter, layout->test, done);
+        return put_jump_if(code, R0, BPF_JEQ, 0, done);
+    }
+    struct label undecided = new_label(code), rejected = new_label(code), holds = new_label(code);
+
+    emit_value(emitter, layout->test, undecided);
+    put_jump_if(code, R0, BPF_JEQ, 0, rejected);
+    put_jump(code, holds);
+    put_label(code, undecided);
+    emit_hit_count(code, index, HIT_COUNT(undecided), done);
+    put_label(code, rejected);
+    emit_hit_count(code, index, HIT_COUNT(rejected), done);
+    put_label(code, holds);
+}
+
+static void emit_site(struct emitter *emitter, const struct probe *probe, unsigned index,
+                      struct label done)
+{
+    const struct record_layout *layout = probe->layout;
+    bool has_entry = layout->entry.inputs->len;
+    unsigned end =
+        (has_entry ? layout->entry.fixed_end + layout->entry.room : layout->own.fixed_end) +
+        layout->own.room;
+
+    if (probe->watch.functions)
+        emit_gate(emitter, probe->watch.functions->gate, done);
+    if (has_entry)
+        emit_restore(emitter, probe, done);
+    else
+        put_store_constant(emitter->code, WORK(cursor), (int32_t)layout->own.fixed_end);
+    if (layout->test)
+        emit_test(emitter, layout, index, done);
+    FOR_EACH (struct input, input, layout->own.inputs)
+        emit_input(emitter, &layout->own, input, end);
+    if (probe->watch.is_tallied)
+        return emit_tally(emitter, &(struct tally_request){.layout = layout,
+                                                           .key_count = probe->watch.key_count,
+                                                           .index = index});
+    emit_stacks(emitter, layout);
+    emit_output(emitter, probe, index, done);
+}
+
+void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned index)
+{
+    struct label done = new_label(emitter->code);
+
+    emitter->target = probe->target;
+    emitter->address = probe->address;
+    emitter->is_user = probe_is_user(probe);
+    emitter->is_return = probe->is_return;
+    emitter->temporaries = 0;
+    if (probe->is_save)
+        emit_save(emitter, probe, index, done);
+    else
+        emit_site(emitter, probe, index, done);
+    put_label(emitter->code, done);
+}

@@ -1,0 +1,135 @@
+/* Reading the target's memory. */
+#include "emitter.h"
+
+#include "emit_paging.h"
+
+struct cell take_temporary(struct emitter *emitter)
+{
+    unsigned index = MIN(emitter->temporaries, MOST_TEMPORARIES - 1);
+    emitter->is_too_complex |= emitter->temporaries++ >= MOST_TEMPORARIES;
+    return CELL(R_RECORD, WORK_OFFSET(temporaries) + (int)(index * sizeof(uint64_t)),
+                sizeof(uint64_t));
+}
+
+struct cell keep_result(struct emitter *emitter)
+{
+    struct cell cell = take_temporary(emitter);
+    put_store(emitter->code, cell, R0);
+    return cell;
+}
+
+static void put_user_call(struct emitter *emitter, enum bpf_func_id helper)
+{
+    if (helper == BPF_FUNC_probe_read_user && emitter_can_sleep(emitter))
+        emit_paging_read(emitter->code);
+    else
+        put_call(emitter->code, helper);
+}
+
+/* With SPACE_OWN the address tells: the kernel has the upper half. */
+static void put_helper_for(struct emitter *emitter, enum address_space space,
+                           enum bpf_func_id of_user, enum bpf_func_id of_kernel)
+{
+    struct assembly *code = emitter->code;
+    if (space != SPACE_OWN)
+        return space == SPACE_USER ? put_user_call(emitter, of_user) : put_call(code, of_kernel);
+
+    struct label user = new_label(code), done = new_label(code);
+    put_jump_if(code, R3, BPF_JSGE, 0, user);
+    put_call(code, of_kernel);
+    put_jump(code, done);
+    put_label(code, user);
+    put_user_call(emitter, of_user);
+    put_label(code, done);
+}
+
+void emit_read(struct emitter *emitter, enum address_space space, struct label fail)
+{
+    put_helper_for(emitter, space, BPF_FUNC_probe_read_user, BPF_FUNC_probe_read_kernel);
+    put_jump_if(emitter->code, R0, BPF_JNE, 0, fail);
+}
+
+void emit_read_word(struct emitter *emitter, enum address_space space, int32_t offset,
+                    unsigned size, struct label fail)
+{
+    struct assembly *code = emitter->code;
+    struct cell word = take_temporary(emitter);
+
+    if (size < word.size)
+        put_store_constant(code, word, 0);
+    put_address(code, R3, R0, offset);
+    put_address(code, R1, word.base, word.offset);
+    put_constant(code, R2, size);
+    emit_read(emitter, space, fail);
+    put_load(code, R0, word);
+    emitter->temporaries--;
+}
+
+void emit_count(struct emitter *emitter, struct cell counter)
+{
+    put_control(emitter->code, R1);
+    put_constant(emitter->code, R2, 1);
+    put_atomic(emitter->code, BPF_ADD, counter, R2);
+}
+
+static void read_counted(struct emitter *emitter, const struct text_source *source,
+                         struct label fail)
+{
+    struct assembly *code = emitter->code;
+    struct label fits = new_label(code), done = new_label(code);
+
+    put_load(code, R2, source->length);
+    put_jump_if(code, R2, BPF_JSLT, 0, fail);
+    put_jump_comparing(code, R2, BPF_JGE, R8, fits);
+    put_move(code, R8, R2);
+    put_label(code, fits);
+    /* The verifier learns little from comparing two registers. */
+    put_jump_if(code, R8, BPF_JGT, PAGE_BYTES, fail);
+    put_jump_if(code, R8, BPF_JEQ, 0, done);
+    put_move(code, R1, R9);
+    put_move(code, R2, R8);
+    put_load(code, R3, source->address);
+    emit_read(emitter, source->space, fail);
+    put_label(code, done);
+    put_move(code, R0, R8);
+}
+
+static void try_string(struct emitter *emitter, const struct text_source *source, struct label done)
+{
+    put_move(emitter->code, R1, R9);
+    put_address(emitter->code, R2, R8, 1);
+    put_load(emitter->code, R3, source->address);
+    put_helper_for(emitter, source->space, BPF_FUNC_probe_read_user_str,
+                   BPF_FUNC_probe_read_kernel_str);
+    put_jump_if(emitter->code, R0, BPF_JSGT, 0, done);
+}
+
+/* No helper both reads a string and may sleep, so its first page is touched, and then its second.
+ */
+static void read_terminated(struct emitter *emitter, const struct text_source *source,
+                            struct label fail)
+{
+    struct assembly *code = emitter->code;
+    struct label done = new_label(code);
+
+    try_string(emitter, source, done);
+    for (int page = 0; page < 2 && emitter_can_sleep(emitter) && source->space != SPACE_KERNEL;
+         page++) {
+        put_load(code, R0, source->address);
+        if (page)
+            put_operation_with(code, BPF_OR, R0, PAGE_BYTES - 1);
+        emit_read_word(emitter, SPACE_USER, page, 1, fail);
+        try_string(emitter, source, done);
+    }
+    put_jump(code, fail);
+    put_label(code, done);
+    put_operation_with(code, BPF_SUB, R0, 1);
+}
+
+void emit_read_text(struct emitter *emitter, const struct text_source *source, struct label fail)
+{
+    if (source->length.size)
+        read_counted(emitter, source, fail);
+    else
+        read_terminated(emitter, source, fail);
+}

@@ -1,0 +1,221 @@
+#include "emit_scope.h"
+
+#include "kernel/processes.h"
+#include "map_layouts.h"
+
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+enum { WORD_BYTES = 8, MOST_CGROUP_DEPTH = 16, COMM_BYTES = 16, KERNEL_MINOR_BITS = 20 };
+
+#define PID_CELL CELL(R_FRAME, -(int)sizeof(uint32_t), sizeof(uint32_t))
+#define TASK_CELL CELL(R_FRAME, -2 * WORD_BYTES, WORD_BYTES)
+#define COMM_CELL(word) CELL(R_FRAME, -SCOPE_STACK_BYTES + (word)*WORD_BYTES, WORD_BYTES)
+
+/* As cprobe's own namespace numbers them. A task of any other has none. */
+static void emit_ids(struct assembly *code, const struct scope *scope)
+{
+    struct stat namespace = {0};
+    if (scope->shares_pids) {
+        put_call(code, BPF_FUNC_get_current_pid_tgid);
+        return put_store(code, IDS_CELL, R0);
+    }
+    stat("/proc/self/ns/pid", &namespace);
+    put_constant(code, R1,
+                 (uint64_t)major(namespace.st_dev) << KERNEL_MINOR_BITS | minor(namespace.st_dev));
+    put_constant(code, R2, namespace.st_ino);
+    put_address(code, R3, R_FRAME, IDS_CELL.offset);
+    put_constant(code, R4, IDS_CELL.size);
+    put_call(code, BPF_FUNC_get_ns_current_pid_tgid);
+}
+
+/* The task is in TASK_CELL. */
+static void call_on_tasks(struct assembly *code, enum bpf_func_id helper)
+{
+    put_map(code, R1, MAP_TASKS);
+    put_address(code, R2, R_FRAME, TASK_CELL.offset);
+    put_call(code, helper);
+}
+
+static void take_current_task(struct assembly *code)
+{
+    put_call(code, BPF_FUNC_get_current_task);
+    put_store(code, TASK_CELL, R0);
+}
+
+/* Several processes are in the set by their ids, which no task's address can equal. */
+static bool lists_processes(const struct sampler_options *options)
+{
+    return options->pid && options->pids->len > 1;
+}
+
+/* A command is in the set from its exec on. A running process's threads are known by its id. */
+static void emit_descent_test(struct assembly *code, const struct scope *scope,
+                              struct label outside)
+{
+    const struct sampler_options *options = &scope->attachment->scope;
+    struct label inside = new_label(code);
+
+    if (lists_processes(options)) {
+        put_load(code, R0, PID_CELL);
+        put_store(code, TASK_CELL, R0);
+        call_on_tasks(code, BPF_FUNC_map_lookup_elem);
+        put_jump_if(code, R0, BPF_JNE, 0, inside);
+    } else if (!options->from_exec) {
+        put_load(code, R0, PID_CELL);
+        put_jump_if(code, R0, BPF_JEQ, options->pid, inside);
+    }
+    take_current_task(code);
+    call_on_tasks(code, BPF_FUNC_map_lookup_elem);
+    put_jump_if(code, R0, BPF_JEQ, 0, outside);
+    put_label(code, inside);
+}
+
+static void emit_comm_test(struct assembly *code, const char *comm, struct label outside)
+{
+    uint64_t words[COMM_BYTES / WORD_BYTES] = {0};
+
+    g_strlcpy((char *)words, comm, sizeof(words));
+    for (int i = 0; i < (int)G_N_ELEMENTS(words); i++)
+        put_store_constant(code, COMM_CELL(i), 0);
+    put_address(code, R1, R_FRAME, COMM_CELL(0).offset);
+    put_constant(code, R2, COMM_BYTES);
+    put_call(code, BPF_FUNC_get_current_comm);
+    for (int i = 0; i < (int)G_N_ELEMENTS(words); i++) {
+        put_load(code, R0, COMM_CELL(i));
+        put_constant(code, R1, words[i]);
+        put_jump_comparing(code, R0, BPF_JNE, R1, outside);
+    }
+}
+
+/* A cgroup's id is its folder's inode. Its level cannot be seen from inside a namespace, so each is
+ * tried. */
+static void emit_cgroup_test(struct assembly *code, int cgroup, struct label outside)
+{
+    struct label inside = new_label(code);
+    struct stat folder = {0};
+
+    fstat(cgroup, &folder);
+    for (int level = 0; level < MOST_CGROUP_DEPTH; level++) {
+        put_constant(code, R1, level);
+        put_call(code, BPF_FUNC_get_current_ancestor_cgroup_id);
+        put_constant(code, R1, folder.st_ino);
+        put_jump_comparing(code, R0, BPF_JEQ, R1, inside);
+        put_jump_if(code, R0, BPF_JEQ, 0, outside);
+    }
+    put_jump(code, outside);
+    put_label(code, inside);
+}
+
+static void emit_waiting_command_test(struct assembly *code, const struct attachment *attachment,
+                                      struct label outside)
+{
+    struct label inside = new_label(code);
+
+    put_load(code, R0, PID_CELL);
+    put_jump_if(code, R0, BPF_JNE, attachment->waiting_command.pid, inside);
+    emit_comm_test(code, attachment->waiting_command.comm, inside);
+    put_jump(code, outside);
+    put_label(code, inside);
+}
+
+void emit_scope_test(struct assembly *code, const struct scope *scope, enum reach reach,
+                     struct label outside)
+{
+    const struct attachment *attachment = scope->attachment;
+
+    emit_ids(code, scope);
+    if (reach == REACH_EVERY_TASK)
+        return;
+    put_load(code, R0, PID_CELL);
+    put_jump_if(code, R0, BPF_JEQ, getpid(), outside);
+    if (attachment->scope.pid && reach == REACH_KERNEL)
+        emit_descent_test(code, scope, outside);
+    else if (attachment->waiting_command.pid)
+        emit_waiting_command_test(code, attachment, outside);
+    if (attachment->comm)
+        emit_comm_test(code, attachment->comm, outside);
+    if (attachment->scope.cgroup)
+        emit_cgroup_test(code, attachment->scope.cgroup, outside);
+}
+
+static void add_task(struct assembly *code, struct label done)
+{
+    put_address(code, R3, R_FRAME, TASK_CELL.offset);
+    put_constant(code, R4, BPF_ANY);
+    call_on_tasks(code, BPF_FUNC_map_update_elem);
+    put_jump_if(code, R0, BPF_JEQ, 0, done);
+    put_control(code, R1);
+    put_constant(code, R2, 1);
+    put_atomic(code, BPF_ADD, MEMBER_CELL(R1, struct control, unfollowed_tasks), R2);
+}
+
+/* For these three, R6 is the tracepoint's first argument: a task. */
+
+static void on_new_task(struct assembly *code, const struct scope *scope, struct label done)
+{
+    emit_ids(code, scope);
+    emit_descent_test(code, scope, done);
+    put_store(code, TASK_CELL, R6);
+    add_task(code, done);
+}
+
+static void on_freed_task(struct assembly *code, const struct scope *scope, struct label done)
+{
+    put_store(code, TASK_CELL, R6);
+    call_on_tasks(code, BPF_FUNC_map_delete_elem);
+}
+
+/* An exec renames the task, at the point where perf too would start. */
+static void on_renamed_task(struct assembly *code, const struct scope *scope, struct label done)
+{
+    emit_ids(code, scope);
+    put_load(code, R0, PID_CELL);
+    put_jump_if(code, R0, BPF_JNE, scope->attachment->scope.pid, done);
+    take_current_task(code);
+    add_task(code, done);
+}
+
+static bool start(const char *tracepoint, typeof(on_new_task) *emit, const struct scope *scope,
+                  const int maps[static MAP_COUNT], GArray *descriptors, GError **error)
+{
+    g_autoptr(Assembly) code = assembly_new();
+    struct label done = new_label(code);
+
+    put_load(code, R6, CELL(R1, 0, WORD_BYTES));
+    emit(code, scope, done);
+    put_label(code, done);
+    put_exit(code, 0);
+
+    g_autoptr(GArray) instructions = assembly_finish(code, maps);
+    struct bpf_program_request request = {.type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+                                          .instructions = instructions};
+    AUTO_CLOSE int program = bpf_load_program(&request, error);
+    int link = program >= 0 ? bpf_link_tracepoint(tracepoint, program, error) : -1;
+    if (link >= 0)
+        g_array_append_val(descriptors, link);
+    return link >= 0;
+}
+
+void scope_drop_ended_processes(const struct sampler_options *options, int map)
+{
+    for (unsigned i = 0; map >= 0 && lists_processes(options) && i < options->pids->len; i++) {
+        int pid = g_array_index(options->pids, int, i);
+        if (task_has_ended(pid))
+            bpf_map_drop(map, &(uint64_t){pid});
+    }
+}
+
+bool scope_follow_tasks(const struct scope *scope, const int maps[static MAP_COUNT],
+                        GArray *descriptors, GError **error)
+{
+    const struct sampler_options *options = &scope->attachment->scope;
+    for (unsigned i = 0; lists_processes(options) && i < options->pids->len; i++) {
+        if (!bpf_map_put(maps[MAP_TASKS], &(uint64_t){g_array_index(options->pids, int, i)}, ""))
+            return FAIL(error, ERROR_FAILED, "Cannot fill a BPF map: out of memory.");
+    }
+    return start("sched_process_free", on_freed_task, scope, maps, descriptors, error) &&
+           start("task_newtask", on_new_task, scope, maps, descriptors, error) &&
+           (!scope->attachment->scope.from_exec ||
+            start("task_rename", on_renamed_task, scope, maps, descriptors, error));
+}

@@ -1,0 +1,276 @@
+#include "maps.h"
+
+#include "../compile/program_packing.h"
+#include "kernel/cpus.h"
+#include "kernel/memory_costs.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+enum {
+    SMALLEST_RING = 8 << 20,
+    RING_BYTES_PER_CPU = 1 << 20,
+    LARGEST_RING = 128 << 20,
+    STACKS_FACTOR = 8
+};
+enum { TALLIES_RING = 256 << 10, MOST_RING = 1 << 30 };
+enum { SAVED_BYTES = 8 << 20, FEWEST_SAVED = 4096, MOST_SAVED = 32768, SAVED_PER_CPU = 256 };
+enum { SAVED_BYTES_ON_DEMAND = 128 << 20, MOST_SAVED_ON_DEMAND = 131072 };
+enum {
+    MOST_TASKS = 32768,
+    MOST_TALLIES = 131072,
+    MOST_BUCKETS = 4 * MOST_TALLIES,
+    MOST_TALLIES_MADE_AHEAD = 32768,
+    FEWEST_TALLIES = 1024
+};
+
+static size_t default_ring_bytes(const GPtrArray *probes, size_t online)
+{
+    size_t usual = MAX(SMALLEST_RING, online * RING_BYTES_PER_CPU), bytes = TALLIES_RING;
+    FOR_EACH_POINTER (const struct probe, probe, probes) {
+        if (!probe->is_save && !probe->watch.is_tallied)
+            bytes = MAX(bytes, probe->layout->stack.stack ? STACKS_FACTOR * usual : usual);
+    }
+    return MIN(bytes, LARGEST_RING);
+}
+
+struct needs_of_probes {
+    unsigned record_bytes, saved_bytes;
+    bool may_be_preempted, saves_in_kernel, follows_tasks, has_gates;
+};
+
+static struct needs_of_probes needs_of(const GPtrArray *probes, const struct attachment *attachment)
+{
+    struct needs_of_probes needs = {0};
+    FOR_EACH_POINTER (const struct probe, probe, probes) {
+        const struct stage *saving = &probe->layout->saving;
+        needs.record_bytes = MAX(needs.record_bytes, probe->layout->most_bytes);
+        if (probe->is_save)
+            needs.saved_bytes =
+                MAX(needs.saved_bytes, saving->fixed_end - saving->start + saving->room);
+        needs.saves_in_kernel |= probe->is_save && !probe_is_user(probe);
+        needs.may_be_preempted |= probe_may_be_preempted(probe);
+        needs.has_gates |= probe->watch.functions != NULL;
+        needs.follows_tasks |= attachment->scope.pid && probe_reach(probe) == REACH_KERNEL;
+    }
+    return needs;
+}
+
+/* These are the maps whose sizes follow from the probes alone. */
+static void describe_maps(struct bpf_map_request *requests, const struct host *host,
+                          const GPtrArray *probes, const struct attachment *attachment)
+{
+    struct needs_of_probes needs = needs_of(probes, attachment);
+    /* A copy that begins just inside the record may go on for a page. */
+    unsigned scratch_bytes = sizeof(struct workspace) + needs.record_bytes + (size_t)2 * PAGE_BYTES;
+
+    requests[MAP_DISPATCH] = (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
+                                                      .name = "cprobe_dispatch",
+                                                      .key_bytes = sizeof(struct dispatch_key),
+                                                      .value_bytes = sizeof(struct dispatch_value),
+                                                      .entries = 2 * probes->len};
+    requests[MAP_LOADS] = (struct bpf_map_request){.type = BPF_MAP_TYPE_ARRAY,
+                                                   .name = "cprobe_loads",
+                                                   .key_bytes = sizeof(uint32_t),
+                                                   .value_bytes = sizeof(struct hook_load),
+                                                   .entries = probes->len,
+                                                   .flags = BPF_F_MMAPABLE};
+    requests[MAP_SCRATCH] = (struct bpf_map_request){
+        .type = BPF_MAP_TYPE_ARRAY,
+        .name = "cprobe_scratch",
+        .key_bytes = sizeof(uint32_t),
+        .value_bytes = scratch_bytes,
+        .entries = host->cpus + (needs.may_be_preempted ? SLEEPERS_SLOTS : 0)};
+    /* Allocating on demand can fail where interrupts are off, which they never are in a uprobe. */
+    bool grows_on_demand = host->support.is_modern && !needs.saves_in_kernel;
+    requests[MAP_ENTRIES] =
+        (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
+                                 .flags = grows_on_demand ? BPF_F_NO_PREALLOC : 0,
+                                 .name = "cprobe_entries",
+                                 .key_bytes = sizeof(struct entry_key),
+                                 .value_bytes = needs.saved_bytes,
+                                 .entries = host->saved_calls};
+    requests[MAP_TASKS] =
+        (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
+                                 .name = "cprobe_tasks",
+                                 .key_bytes = sizeof(uint64_t),
+                                 .value_bytes = 1,
+                                 .entries = needs.follows_tasks ? MOST_TASKS : 0,
+                                 .flags = host->support.is_modern ? BPF_F_NO_PREALLOC : 0};
+    requests[MAP_GATES] = (struct bpf_map_request){.type = BPF_MAP_TYPE_LRU_HASH,
+                                                   .name = "cprobe_gates",
+                                                   .key_bytes = sizeof(uint64_t),
+                                                   .value_bytes = sizeof(struct gate_state),
+                                                   .entries = needs.has_gates ? MOST_TASKS : 0};
+}
+
+/* Older kernels cannot safely allocate in a probe. */
+static struct bpf_map_request describe_tallies(const struct host *host, unsigned rows)
+{
+    return (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
+                                    .name = "cprobe_tallies",
+                                    .key_bytes = host->tally_key_bytes,
+                                    .value_bytes = sizeof(struct tally_value),
+                                    .flags = host->support.is_modern ? BPF_F_NO_PREALLOC : 0,
+                                    .entries = rows};
+}
+
+static bool fit_tallies(struct host *host, const GPtrArray *probes, struct memory_budget *budget,
+                        GError **error)
+{
+    unsigned wanted = MOST_TALLIES;
+
+    FOR_EACH_POINTER (const struct probe, probe, probes) {
+        if (!probe->watch.is_tallied || probe->is_save)
+            continue;
+        host->tally_key_bytes = MAX(host->tally_key_bytes,
+                                    tally_key_bytes(probe->layout->shapes, probe->watch.key_count));
+        /* Each bucket of a key takes an entry, until cprobe next empties the map. */
+        if (probe->watch.has_amount && probe->watch.key_count)
+            wanted = MOST_BUCKETS;
+    }
+    if (!host->tally_key_bytes)
+        return true;
+    struct bpf_map_request one_row = describe_tallies(host, 1);
+    struct memory_request request = {.what = "table rows",
+                                     .unit_bytes = bpf_map_bytes(&one_row),
+                                     .wanted =
+                                         host->support.is_modern ? wanted : MOST_TALLIES_MADE_AHEAD,
+                                     .least = FEWEST_TALLIES};
+    host->tally_rows = memory_budget_fit(budget, request, error);
+    return host->tally_rows;
+}
+
+static bool fit_saved_calls(struct host *host, struct bpf_map_request entries,
+                            struct memory_budget *budget, GError **error)
+{
+    if (!entries.value_bytes)
+        return true;
+    unsigned usual =
+        entries.flags & BPF_F_NO_PREALLOC
+            ? CLAMP(SAVED_BYTES_ON_DEMAND / entries.value_bytes, FEWEST_SAVED, MOST_SAVED_ON_DEMAND)
+            : CLAMP(SAVED_BYTES / entries.value_bytes, FEWEST_SAVED, MOST_SAVED);
+    unsigned for_cpus = host->cpus * SAVED_PER_CPU;
+
+    entries.entries = MAX(usual, for_cpus);
+    struct memory_request request = {.what = "entries of open calls",
+                                     .unit_bytes = bpf_map_bytes(&entries) / entries.entries + 1,
+                                     .wanted = entries.entries,
+                                     .least = MAX(FEWEST_SAVED, for_cpus)};
+    host->saved_calls = memory_budget_fit(budget, request, error);
+    return host->saved_calls;
+}
+
+/* There is one ring for all CPUs, and its size is a power of two. */
+static size_t ring_for_all(size_t bytes)
+{
+    size_t allowed = CLAMP(bytes, (size_t)sysconf(_SC_PAGESIZE), MOST_RING);
+    return bytes ? (size_t)1 << (g_bit_storage(allowed) - 1) : 0;
+}
+
+static bool fit_ring(struct host *host, const GPtrArray *probes,
+                     const struct sampler_options *scope, GError **error)
+{
+    size_t online = online_cpus();
+    struct buffer_size size = {.chosen = ring_for_all(scope->ring_size.chosen * online),
+                               .usual = ring_for_all(scope->ring_size.usual * online
+                                                         ?: default_ring_bytes(probes, online))};
+
+    host->ring_bytes = memory_budget_fit_buffers(scope->budget, size, 1, error);
+    if (!host->ring_bytes)
+        return false;
+    FOR_EACH_POINTER (const struct probe, probe, probes) {
+        const struct record_layout *layout = probe->layout;
+        /* Texts seldom take all their room. */
+        size_t needed =
+            layout->most_bytes - layout->own.room - layout->entry.room + BPF_RINGBUF_HDR_SZ;
+        if (!probe->watch.is_tallied && !probe->is_save && needed >= host->ring_bytes)
+            return FAIL(error, ERROR_FAILED,
+                        "A buffer of %zu KiB cannot hold one event of %s%s. Raise --buffer-size to "
+                        "%zu or more%s.",
+                        scope->ring_size.chosen >> 10, probe->watch.name,
+                        layout->stack.stack ? " with its stack" : "",
+                        (size_t)1 << g_bit_storage(needed) >> 10,
+                        layout->stack.stack ? ", or copy less with --call-graph" : "");
+    }
+    return true;
+}
+
+/* What can shrink comes last, and gets a share of what is left. */
+bool maps_size_up(struct host *host, const GPtrArray *probes, const struct attachment *attachment,
+                  GError **error)
+{
+    struct memory_budget *budget = attachment->scope.budget;
+    struct bpf_map_request requests[MAP_COUNT] = {0};
+    size_t bytes = 0;
+
+    host->cpus = possible_cpus();
+    host->saved_calls = 0;
+    describe_maps(requests, host, probes, attachment);
+    for (unsigned i = 0; i < MAP_COUNT; i++)
+        bytes += requests[i].entries ? bpf_map_bytes(&requests[i]) : 0;
+    return memory_budget_take(budget, "BPF maps", bytes, error) &&
+           fit_saved_calls(host, requests[MAP_ENTRIES], budget, error) &&
+           fit_tallies(host, probes, budget, error) &&
+           fit_ring(host, probes, &attachment->scope, error);
+}
+
+static void *share_array(int map, size_t bytes, GError **error)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+    if (memory == MAP_FAILED)
+        return FAIL_NULL(error, ERROR_FAILED, "Cannot map a BPF map: %s.", g_strerror(errno));
+    return memory;
+}
+
+bool maps_open(struct maps *maps, const struct host *host, const GPtrArray *probes,
+               const struct attachment *attachment, GError **error)
+{
+    struct bpf_map_request requests[MAP_COUNT] = {
+        [MAP_CONTROL] = {.type = BPF_MAP_TYPE_ARRAY,
+                         .name = "cprobe_control",
+                         .key_bytes = sizeof(uint32_t),
+                         .value_bytes = sizeof(struct control) + host->constants->len,
+                         .entries = 1,
+                         .flags = BPF_F_MMAPABLE},
+        [MAP_RING] = {.type = BPF_MAP_TYPE_RINGBUF,
+                      .name = "cprobe_ring",
+                      .entries = host->ring_bytes},
+        [MAP_TALLIES] = describe_tallies(host, host->tally_rows)};
+
+    if (!memory_budget_take(attachment->scope.budget, "BPF maps",
+                            bpf_map_bytes(&requests[MAP_CONTROL]), error))
+        return false;
+    describe_maps(requests, host, probes, attachment);
+    *maps = (struct maps){.control_bytes = requests[MAP_CONTROL].value_bytes,
+                          .entry_bytes = requests[MAP_ENTRIES].value_bytes,
+                          .loads_bytes = probes->len * sizeof(struct hook_load)};
+    memset(maps->descriptors, -1, sizeof(maps->descriptors));
+    for (unsigned i = 0; i < MAP_COUNT; i++) {
+        if (requests[i].entries && (maps->descriptors[i] = bpf_make_map(&requests[i], error)) < 0)
+            return false;
+    }
+    maps->control = share_array(maps->descriptors[MAP_CONTROL], maps->control_bytes, error);
+    if (!maps->control)
+        return false;
+    maps->loads = share_array(maps->descriptors[MAP_LOADS], maps->loads_bytes, error);
+    if (!maps->loads)
+        return false;
+    if (host->constants->len)
+        memcpy(maps->control + 1, host->constants->data, host->constants->len);
+    return bpf_ring_map(&maps->ring, maps->descriptors[MAP_RING], host->ring_bytes, error);
+}
+
+void maps_close(struct maps *maps)
+{
+    if (!maps->control_bytes)
+        return;
+    if (maps->control)
+        munmap(maps->control, maps->control_bytes);
+    if (maps->loads)
+        munmap(maps->loads, maps->loads_bytes);
+    bpf_ring_unmap(&maps->ring);
+    for (unsigned i = 0; i < MAP_COUNT; i++)
+        close_descriptor(&maps->descriptors[i]);
+    *maps = (struct maps){0};
+}

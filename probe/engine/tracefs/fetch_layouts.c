@@ -1,0 +1,152 @@
+#include "fetch_layouts.h"
+
+#include "engine/kernel_filter.h"
+
+/*
+ * Closing an event takes the kernel far longer than closing a site. So the many probes of a call
+ * tree share a few events, by fetching whole words in a multiple of this number.
+ */
+enum { PACKED_WORDS_STEP = 5 };
+
+/* It takes the fetch. `name` is NULL for a slot that is not a capture's own. */
+static int add_slot(struct layout *layout, const char *name, char *fetch)
+{
+    unsigned slot = layout->names->len;
+    g_ptr_array_add(layout->names, name ? g_strdup(name) : g_strdup_printf("cprobe_%u", slot));
+    g_ptr_array_add(layout->fetches, fetch);
+    return (int)slot;
+}
+
+struct layout *layout_new(const struct watch *watch, unsigned site_number)
+{
+    struct layout *layout = g_new(struct layout, 1);
+    *layout = (struct layout){.owner = watch->owner,
+                              .captures = ARRAY_OF(struct laid_capture),
+                              .names = g_ptr_array_new_with_free_func(g_free),
+                              .fetches = g_ptr_array_new_with_free_func(g_free),
+                              .fallible = ARRAY_OF(int)};
+    add_slot(layout, NULL, g_strdup_printf("\\%u:u32", site_number));
+    return layout;
+}
+
+void layout_free(struct layout *layout)
+{
+    g_array_unref(layout->captures);
+    g_ptr_array_unref(layout->names);
+    g_ptr_array_unref(layout->fetches);
+    g_array_unref(layout->fallible);
+    g_clear_pointer(&layout->guards, guards_free);
+    g_free(layout);
+}
+
+static int add_input(struct layout *layout, const char *input, const struct watch *watch)
+{
+    /* The recipe masks what it needs. Packed inputs are on the stack, so reading on is harmless. */
+    g_autofree char *fetch =
+        watch->is_one_of_many
+            ? g_strdup_printf("%.*s:x64", (int)(strrchr(input, ':') - input), input)
+            : g_strdup(input);
+    unsigned slot;
+    if (g_ptr_array_find_with_equal_func(layout->fetches, fetch, g_str_equal, &slot) && slot)
+        return (int)slot;
+    return add_slot(layout, NULL, g_steal_pointer(&fetch));
+}
+
+static void note_fallible_slots(struct layout *layout, const struct laid_capture *laid)
+{
+    if (!laid->capture.is_behind_pointer && !laid->capture.verbatim)
+        return;
+    if (laid->slot != NO_SLOT)
+        g_array_append_val(layout->fallible, laid->slot);
+    g_array_append_vals(layout->fallible, laid->inputs, laid->input_count);
+}
+
+static void lay_capture(struct layout *layout, const struct kernel_features *features,
+                        const struct site *site, const struct watch *watch,
+                        struct laid_capture *laid)
+{
+    const struct capture *capture = &laid->capture;
+    char *fetch = watch->is_one_of_many ? NULL : capture_fetch(features, site, capture, NULL);
+    struct recipe recipe;
+
+    if (fetch) {
+        laid->slot = add_slot(layout, capture->name, fetch);
+    } else if (capture_recipe(features, site, capture, &recipe, NULL)) {
+        g_autoptr(GPtrArray) inputs = recipe.inputs;
+        laid->recipe = recipe.expr;
+        FOR_EACH_POINTER (char, input, inputs)
+            laid->inputs[laid->input_count++] = add_input(layout, input, watch);
+    }
+    note_fallible_slots(layout, laid);
+}
+
+void layout_add_site(struct layout *layout, const struct kernel_features *features,
+                     const struct site *site, const struct watch *watch)
+{
+    FOR_EACH (struct capture, capture, site->captures) {
+        struct laid_capture laid = {.capture = *capture, .slot = NO_SLOT};
+        bool is_read_here = !capture->is_from_entry && !capture->is_withheld &&
+                            (capture->expr || capture->verbatim) &&
+                            capture_known_value(capture) == KNOWN_NOT;
+        if (is_read_here)
+            lay_capture(layout, features, site, watch, &laid);
+        g_array_append_val(layout->captures, laid);
+    }
+    while (watch->is_one_of_many && layout->names->len % PACKED_WORDS_STEP)
+        add_slot(layout, NULL, g_strdup("\\0:x64"));
+}
+
+static bool reads_memory_by_pointer(const struct capture *capture)
+{
+    return capture->is_behind_pointer || (capture->verbatim && strpbrk(capture->verbatim, "(@"));
+}
+
+const char *layout_filter(const struct layout *layout, const struct expr *test, struct arena *arena)
+{
+    g_autoptr(GArray) fields = ARRAY_OF(struct filter_field);
+
+    FOR_EACH (struct laid_capture, laid, layout->captures) {
+        if (laid->slot == NO_SLOT || reads_memory_by_pointer(&laid->capture))
+            continue;
+        const char *type = strrchr(layout->fetches->pdata[laid->slot], ':');
+        struct filter_field field = {.name = laid->capture.name,
+                                     .source = expr_field(arena, laid->capture.name)};
+        if (form_parse(type ? type + 1 : "x64", &field.form) && form_is_number(field.form))
+            g_array_append_val(fields, field);
+    }
+    return kernel_filter_of(test, fields, arena).text;
+}
+
+void layout_add_word(struct layout *layout, const char *name, const char *fetch)
+{
+    struct laid_capture laid = {.capture = capture_of_address(name, NULL),
+                                .slot = add_slot(layout, name, g_strconcat(fetch, ":x64", NULL))};
+    g_array_append_val(layout->captures, laid);
+}
+
+bool layout_finish(struct layout *layout, enum guard_method method, const struct watch *watch,
+                   GError **error)
+{
+    int too_long;
+    layout->guards = guards_add(method, layout->fetches, layout->fallible, &too_long);
+    if (!layout->guards)
+        return FAIL(error, ERROR_FAILED,
+                    "%s cannot record %s: checking that it was read takes a longer fetch than the "
+                    "kernel's %d characters.",
+                    watch->name, (char *)layout->fetches->pdata[too_long], MOST_FETCH_BYTES);
+    while (layout->names->len < layout->fetches->len)
+        g_ptr_array_add(layout->names, g_strdup_printf("cprobe_%u", layout->names->len));
+    return layout->names->len <= MOST_FETCHES ||
+           FAIL(error, ERROR_FAILED,
+                "%s needs more than the kernel's %d fetches: ask for fewer arguments.", watch->name,
+                MOST_FETCHES);
+}
+
+bool layout_needs_slide(const struct layout *layout)
+{
+    FOR_EACH (struct laid_capture, laid, layout->captures) {
+        if (expr_contains(laid->recipe, EXPR_ADDRESS))
+            return true;
+    }
+    return false;
+}
