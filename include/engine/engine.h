@@ -41,6 +41,9 @@ struct watch {
     unsigned key_count;
 };
 
+/* The cost of one hit of a site, before any handler runs. */
+struct load load_of_watched_site(const struct site *site, const struct watch *watch);
+
 /* It is valid only during the call that delivers it. */
 struct hit {
     const void *owner;
@@ -103,6 +106,14 @@ struct engine;
 struct engine_operations {
     /* Tries out what it has only assumed for this plan. True if the plan must be made again. */
     bool (*reconsider)(struct engine *engine, const struct plan *plan);
+    /*
+     * Returns why the other engine should run the plans so far, or NULL if it would not help.
+     * `cause` is the error with which planning failed, or NULL.
+     */
+    const char *(*why_unsuitable)(const struct engine *engine, const GError *cause);
+    /* Whether add_event() can take a watch with a `test` and `shapes` for this event. */
+    bool (*can_compute_on)(const struct engine *engine, const struct existing_event *event,
+                           enum stack_mode stack_mode);
     /* It takes the plan. */
     struct event_set *(*group)(const struct engine *engine, struct plan *plan, GError **error);
 
@@ -149,6 +160,8 @@ struct engine_operations {
 typedef struct engine {
     struct capabilities capabilities;
     const char *name;
+    /* What the engine does badly on this kernel, completing "it ..."; or NULL. */
+    const char *shortfall;
     /* A plan has had to do without something that the tracefs engine can do, which this says. */
     const char *lack;
     /* A plan has it follow a program's pointer, which waits for the page however long that takes.

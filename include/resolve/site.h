@@ -75,7 +75,10 @@ struct site {
     struct sdt_marker marker;               /* its `name` is NULL if the site is no marker */
     GArray *captures;                       /* struct capture */
     enum condition_use condition_use;
-    /* NULL unless the condition is used here. Without programs, it is over the recorded fields. */
+    /*
+     * NULL unless the condition is used here. If the engine does not evaluate conditions, the tree
+     * refers only to the recorded fields.
+     */
     const struct expr *test;
     struct entry_link link;
 };
@@ -123,7 +126,20 @@ struct capabilities {
     double (*room_taken)(const struct capabilities *capabilities, const struct site *site);
     unsigned most_captures;
     bool is_recording; /* cprobe reads the events itself */
-    /* It takes shapes and tests, and itself joins a site with its entry. */
+    /* A capture can be a shape: a whole struct, array or container. */
+    bool reads_aggregates;
+    /* A read that fails is marked as failed, with no extra reads to detect that. */
+    bool marks_failed_reads;
+    /* The engine supplies each `enum known_value` itself. Otherwise the recorder fills them in. */
+    bool supplies_known_values;
+    /* The engine applies a site's `test`, which can then read anything that a capture can. */
+    bool evaluates_conditions;
+    /*
+     * The engine saves values at a call's entry, and hands them to the later sites of that call.
+     * Otherwise the entry is a separate probe, and the recorder pairs the hits afterwards.
+     */
+    bool pairs_calls;
     bool runs_programs;
-    const char *why_no_programs; /* a sentence, for a recording's engine that does not; or NULL */
+    /* A sentence that says why a recording does not use the BPF engine; or NULL. */
+    const char *why_no_programs;
 };

@@ -6,6 +6,14 @@ void engine_free(struct engine *engine)
         engine->operations->free(engine);
 }
 
+struct load load_of_watched_site(const struct site *site, const struct watch *watch)
+{
+    if (watch->functions)
+        return load_of_function_hook();
+    return site_has_return_probe(site) ? load_of_return_probe(site->target, site->address)
+                                       : load_of_probe(site->target, site->address);
+}
+
 struct event_set *engine_plan(struct engine *engine, struct targets *targets,
                               struct plan_request request, GError **error)
 {

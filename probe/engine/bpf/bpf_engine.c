@@ -14,6 +14,22 @@ static bool reconsider(struct engine *engine, const struct plan *plan)
     return false;
 }
 
+static const char *why_unsuitable(const struct engine *engine, const GError *cause)
+{
+    return engine->lack ?: error_is(cause, ERROR_NEEDS_TRACEFS) ? cause->message : NULL;
+}
+
+/*
+ * A program on someone else's kprobe or uprobe gets the registers, and not the event's record. On
+ * an older kernel, a tracepoint's program cannot copy the user stack.
+ */
+static bool can_compute_on(const struct engine *engine, const struct existing_event *event,
+                           enum stack_mode stack_mode)
+{
+    return !event->probes->len &&
+           (bpf_engine_of(engine)->host.support.is_modern || !stack_is_wanted(stack_mode));
+}
+
 static bool fail_rejected(const struct bpf_engine *own, const char *name, const GError *cause,
                           GError **error)
 {
@@ -277,6 +293,8 @@ static void free_engine(struct engine *engine)
 
 static const struct engine_operations operations = {
     .reconsider = reconsider,
+    .why_unsuitable = why_unsuitable,
+    .can_compute_on = can_compute_on,
     .group = bpf_group,
     .add_site = bpf_add_site,
     .add_event = bpf_add_event,
@@ -301,10 +319,18 @@ struct engine *bpf_engine_new(const struct bpf_engine_options *options)
                                         .room_taken = bpf_room_taken,
                                         .most_captures = MOST_ARGUMENTS,
                                         .is_recording = true,
+                                        .reads_aggregates = true,
+                                        .marks_failed_reads = true,
+                                        .supplies_known_values = true,
+                                        .evaluates_conditions = true,
+                                        .pairs_calls = true,
                                         .runs_programs = true};
 
     *own = (struct bpf_engine){
-        .engine = {.capabilities = capabilities, .name = "BPF", .operations = &operations},
+        .engine = {.capabilities = capabilities,
+                   .name = "BPF",
+                   .shortfall = options->support.shortfall,
+                   .operations = &operations},
         .options = *options,
         .tracefs_engine = tracefs_engine_new(
             &(struct tracefs_engine_options){.tracefs = options->tracefs, .is_recording = true}),

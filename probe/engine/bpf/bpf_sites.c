@@ -79,10 +79,10 @@ struct event_set *bpf_group(const struct engine *engine, struct plan *plan, GErr
 static struct probe *add_probe(struct bpf_engine *own, struct probe probe)
 {
     struct probe *kept = arena_copy(own->arena, &probe, sizeof(probe));
+    struct site site = {
+        .target = probe.target, .address = probe.address, .is_return = probe.is_return};
 
-    kept->trap = probe.watch.functions ? load_of_function_hook()
-                 : probe.is_return     ? load_of_return_probe(probe.target, probe.address)
-                                       : load_of_probe(probe.target, probe.address);
+    kept->trap = load_of_watched_site(&site, &probe.watch);
     g_ptr_array_add(own->probes, kept);
     return kept;
 }

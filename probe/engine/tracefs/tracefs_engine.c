@@ -18,6 +18,17 @@ static enum guard_method guard_method_for(struct tracefs_engine *own, const stru
     return own->marks_broken_chains ? GUARD_BY_CHAIN : GUARD_BY_STRING;
 }
 
+static const char *why_unsuitable(const struct engine *engine, const GError *cause)
+{
+    return error_is(cause, ERROR_NEEDS_BPF) ? cause->message : NULL;
+}
+
+static bool can_compute_on(const struct engine *engine, const struct existing_event *event,
+                           enum stack_mode stack_mode)
+{
+    return false;
+}
+
 static bool add_site(struct engine *engine, const struct site *site, const struct watch *watch,
                      GError **error)
 {
@@ -25,9 +36,8 @@ static bool add_site(struct engine *engine, const struct site *site, const struc
     g_autofree char *text = site_address_text(site);
     struct probe_address address = {.kind = probe_kind_of(site->target),
                                     .text = text,
-                                    .is_return = site_has_return_probe(site)};
-    address.trap =
-        (address.is_return ? load_of_return_probe : load_of_probe)(site->target, site->address);
+                                    .is_return = site_has_return_probe(site),
+                                    .trap = load_of_watched_site(site, watch)};
     g_autoptr(Layout) layout = layout_new(watch, own->channels->layouts->len);
     g_autoptr(Arena) arena = site->test ? arena_new() : NULL;
     struct watch filtered = *watch;
@@ -161,6 +171,8 @@ static void free_engine(struct engine *engine)
 
 static const struct engine_operations operations = {
     .reconsider = tracefs_reconsider,
+    .why_unsuitable = why_unsuitable,
+    .can_compute_on = can_compute_on,
     .group = tracefs_group,
     .add_site = add_site,
     .add_event = add_event,

@@ -430,7 +430,7 @@ bool arguments_resolve(struct site *site, const struct plan_request *request, GA
                                 .omissions = omissions,
                                 .fields = fields};
 
-    resolver.evaluation.keeps_boxes = !request->capabilities->runs_programs;
+    resolver.evaluation.keeps_boxes = !request->capabilities->reads_aggregates;
     if (site->marker.name)
         add_marker_operands(&resolver);
     for (unsigned i = 0; i < arguments->len; i++) {

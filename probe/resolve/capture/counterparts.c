@@ -7,7 +7,7 @@
 static bool site_takes_counterparts(const struct site *site, const struct plan_request *request)
 {
     return request->options.compares_memory && site->is_return &&
-           request->capabilities->runs_programs && site->place.instance &&
+           request->capabilities->pairs_calls && site->place.instance &&
            instance_language(site->place.instance) != LANGUAGE_GO;
 }
 

@@ -48,7 +48,7 @@ static bool set_test(struct site *site, const struct plan_request *request, cons
     const struct condition *condition = request->options.condition;
     struct arena *trees = site->target->image->trees;
 
-    if (request->capabilities->runs_programs)
+    if (request->capabilities->evaluates_conditions)
         site->test = expr_settle(trees, test);
     else if (expr_reaches_past_event(test))
         return FAIL_WITH_HINT(error, ERROR_NEEDS_BPF, request->capabilities->why_no_programs,
@@ -70,7 +70,7 @@ bool site_add_test(struct plan *plan, struct site *site, const struct plan_reque
     g_autoptr(GError) cause = NULL;
     const char *why = "is left out at this site";
 
-    evaluation.is_interpreted = !request->capabilities->runs_programs;
+    evaluation.is_interpreted = !request->capabilities->evaluates_conditions;
     g_autoptr(GArray) recorded =
         evaluation.is_interpreted ? recorded_fields_of(site, request->spec, fields) : NULL;
     evaluation.fields = recorded ?: fields;

@@ -45,7 +45,7 @@ struct capture capture_for_tree(const struct site *site, const char *name, struc
     bool is_container = container_of_value(&origin, value).kind != CONTAINER_NONE;
     const char *why;
 
-    if (!capabilities->runs_programs)
+    if (!capabilities->reads_aggregates)
         return number;
     if (is_container ||
         (!value.is_reference && (!type_is_scalar(value.type) || value_is_wide_integer(&value))))

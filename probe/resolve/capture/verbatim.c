@@ -24,7 +24,7 @@ static bool fit_to_result(const struct site *site, const struct verbatim_argumen
     struct value result = value_of_result(site);
     bool has_cast = argument->reading.cast.kind != FORM_NONE;
     bool is_shown_whole =
-        !has_cast && argument->capabilities->runs_programs && !is_dereferenced(argument);
+        !has_cast && argument->capabilities->reads_aggregates && !is_dereferenced(argument);
 
     if (type_kind(result.type) == TYPE_VOID || type_kind(result.type) == TYPE_UNKNOWN)
         return capture_value(trees, result, (struct reading){0}, capture, error);

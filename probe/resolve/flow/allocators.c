@@ -39,7 +39,7 @@ static void add_from_entry(struct site *site, const char *name, unsigned argumen
     add_capture(site, capture);
 }
 
-/* Only a program can follow, at the return, a pointer that it has saved at the entry. */
+/* Returns NULL if the result is stored through a parameter, and the engine cannot follow that. */
 static const struct expr *new_object(const struct finder *finder, const struct site *site,
                                      const struct allocator_function *function)
 {
@@ -49,11 +49,12 @@ static const struct expr *new_object(const struct finder *finder, const struct s
 
     if (!function->result)
         return result;
-    if (!finder->capabilities->runs_programs)
-        return NULL;
     const struct expr *place = as_at_entry(trees, argument_of(site, function->result));
-    return expr_choose(trees, expr_bits(trees, result, 0, 32), expr_constant(trees, 0),
-                       expr_load(trees, place, sizeof(uint64_t)));
+    struct capture stored = capture_of_address(
+        "ptr", expr_choose(trees, expr_bits(trees, result, 0, 32), expr_constant(trees, 0),
+                           expr_load(trees, place, sizeof(uint64_t))));
+    const struct capabilities *capabilities = finder->capabilities;
+    return capabilities->can_capture(capabilities, site, &stored, NULL) ? stored.expr : NULL;
 }
 
 static struct site site_at(const struct finder *finder, const struct symbol *symbol)

@@ -18,7 +18,7 @@ static bool is_worth_watching(const struct site *site, const struct capture *cap
                               const struct capabilities *capabilities)
 {
     return (capture->expr || capture->shape) && !capture_needs_entry(capture) &&
-           (capabilities->runs_programs || !capture->is_behind_pointer) &&
+           (capabilities->marks_failed_reads || !capture->is_behind_pointer) &&
            capabilities->can_capture(capabilities, site, capture, NULL);
 }
 

@@ -24,7 +24,10 @@ static bool is_known_at_tail_call(const struct capture *capture)
     return capture_is_read_at_entry(capture) || (known != KNOWN_NOT && known != KNOWN_DURATION);
 }
 
-/* A fetch reaches a global from the address of its own probe, so not from another file. */
+/*
+ * A probe finds a global relative to its own address, which does not work from another file. An
+ * engine that pairs calls avoids the problem by saving the global's address at the entry.
+ */
 static bool is_fetched_from_library(const struct capture *capture)
 {
     return capture_is_read_at_entry(capture) ||
@@ -101,10 +104,10 @@ static void add_site(const struct exit_request *request, const struct site *mode
     /* At a tail call the callee has yet to run, so the result, the time and memory are to come. */
     if (lacks_values)
         withhold_all_but(&site, is_known_at_tail_call);
-    else if (site.target != model->target && !request->capabilities->runs_programs)
+    else if (site.target != model->target && !request->capabilities->pairs_calls)
         lacks_values = withhold_all_but(&site, is_fetched_from_library);
     if (site.target == model->target && site.address == site.link.address &&
-        !request->capabilities->runs_programs)
+        !request->capabilities->pairs_calls)
         join_entry_and_exit(&site);
 
     if (lacks_values && !g_ptr_array_find(request->unfollowed, model->function, NULL))
