@@ -24,7 +24,10 @@ static void index_prototypes(struct btf_source *source)
     }
 }
 
-/* A .part or .cold piece comes with its function, so it is no sign of another of that name. */
+/*
+ * Collects the names of functions that have clones. A .part or .cold fragment is left out, because
+ * it belongs to its function and does not suggest a second function of that name.
+ */
 static void index_clones(struct btf_source *source)
 {
     size_t count;
@@ -40,20 +43,22 @@ static void index_clones(struct btf_source *source)
     }
 }
 
-/* NULL if there is no doubt that a prototype of this name is the symbol's own, and still holds. */
+/*
+ * Returns why a prototype of this name may not describe the symbol, or NULL if it certainly does.
+ */
 static const char *doubt_about(struct btf_source *source, const struct symbol *symbol)
 {
     unsigned count;
     symbol_named(source->options.binary, symbol->name, &count);
 
     if (strchr(symbol->name, '.'))
-        return "does not tell where a clone has its parameters";
+        return "does not say where a compiler's clone of a function has its parameters";
     if (count > 1 || g_hash_table_contains(source->cloned, symbol->name))
-        return "does not tell apart the functions that share this name";
-    if (g_hash_table_contains(source->strays, symbol))
+        return "does not distinguish the functions that share this name";
+    if (g_hash_table_contains(source->suspects, symbol))
         return "may have taken this prototype from an inlined function of the same name";
     if (source->options.compiler == COMPILER_CLANG && !symbol->strength)
-        return "does not tell which parameters clang has left to a static function";
+        return "does not say which parameters of a static function clang has kept";
     return NULL;
 }
 
@@ -97,8 +102,8 @@ const struct btf_function *btf_function_of(struct btf_source *source, const stru
         source->functions = adopt_table(source, g_hash_table_new(NULL, NULL));
         index_prototypes(source);
         index_clones(source);
-        source->strays =
-            adopt_table(source, btf_find_strays(source->types, source->options.binary));
+        source->suspects =
+            adopt_table(source, btf_find_suspect_prototypes(source->types, source->options.binary));
     }
     struct btf_function *function = g_hash_table_lookup(source->functions, symbol);
     if (function)

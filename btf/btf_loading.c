@@ -1,4 +1,4 @@
-/* Loading BTF, and what it tells of the kernel as a whole. */
+/* Loads BTF, and infers the kernel's architecture and compiler from it. */
 #include "btf_types.h"
 
 #include "binary/symbols.h"
@@ -18,7 +18,7 @@ bool is_raw_btf_file(const char *path)
     return read(fd, &magic, sizeof(magic)) == sizeof(magic) && magic == BTF_MAGIC;
 }
 
-/* libbpf 1.1 declares btf__new_split(), but has only the call that takes a path. */
+/* libbpf 1.1 declares btf__new_split(), but exports only the variant that takes a path. */
 static struct btf *parse(struct bytes raw, struct btf_types *base)
 {
     if (!base)
@@ -95,7 +95,9 @@ const struct arch *btf_types_arch(struct btf_types *types)
     return registers_include(types, "orig_x0") ? arch_for_machine(EM_AARCH64) : NULL;
 }
 
-/* The two compilers spell this type each in its own way. Clang's rules are the stricter. */
+/*
+ * GCC and Clang spell this type differently. If in doubt, assume Clang, whose rules are stricter.
+ */
 enum compiler btf_types_compiler(struct btf_types *types)
 {
     g_autoptr(GPtrArray) gccs =
@@ -111,7 +113,7 @@ char *btf_types_symbol_list(struct btf_types *types)
     for (uint32_t id = types->first_id; id < types->end_id; id++) {
         const struct btf_type *record = btf_record(types, id);
         const char *name = btf_is_func(record) ? btf_name(types, record->name_off) : NULL;
-        /* Whether a function is global is not recorded. */
+        /* BTF does not record whether a function is global, so each is listed as local. */
         if (name && symbol_name_is_plain(name))
             g_string_append_printf(list, "0 t %s\n", name);
     }

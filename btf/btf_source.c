@@ -1,4 +1,4 @@
-/* The operations of a debug source, from BTF. */
+/* Implements struct debug_operations on top of BTF. */
 #include "btf_functions.h"
 
 #include "binary/convention.h"
@@ -26,7 +26,9 @@ static GPtrArray *find_instances(struct debug_source *source, const struct funct
     return instances;
 }
 
-/* Past the entry nothing is known. Of several names for one function, any that BTF has will do. */
+/*
+ * BTF describes a function only at its entry. If it has aliases, the first that BTF knows is used.
+ */
 static GPtrArray *find_at(struct debug_source *source, uint64_t address)
 {
     struct btf_source *own = (struct btf_source *)source;
@@ -42,7 +44,7 @@ static GPtrArray *find_at(struct debug_source *source, uint64_t address)
     return instances;
 }
 
-/* The symbols have them all. */
+/* The symbol table already has every function name that BTF has. */
 static void visit_no_names(struct debug_source *source, void (*visit)(const char *name, void *data),
                            void *data)
 {
@@ -58,7 +60,7 @@ static const char *explain(struct debug_source *source, uint64_t address)
 {
     struct btf_source *own = (struct btf_source *)source;
     const struct symbol *symbol = symbol_at(own->options.binary, address);
-    const char *why = "tells where parameters are only at a function's entry";
+    const char *why = "locates parameters only at a function's entry";
 
     if (symbol && symbol->address == address)
         btf_function_of(own, symbol, &why);
@@ -87,7 +89,7 @@ static const struct prototype *prototype_of(const struct instance *instance)
     return &((const struct btf_function *)instance)->prototype;
 }
 
-/* Only clones are fragments, and those have no instances. */
+/* No instance is a fragment, because BTF describes no clones or split-off parts. */
 static bool never(const struct instance *instance)
 {
     return false;
@@ -160,7 +162,7 @@ static struct location locate_parameter(const struct place *place, const struct 
     if (convention_parameter(arch, options->trees, prototype, index, &location) ||
         convention_stack_parameter(arch, options->trees, prototype, index, &location))
         return location;
-    return location_missing(options->trees, "is passed in a way that BTF does not tell");
+    return location_missing(options->trees, "is passed in a way that BTF does not describe");
 }
 
 static GArray *entry_range(const struct place *place, const struct variable *variable)

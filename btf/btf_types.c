@@ -1,16 +1,17 @@
 #include "btf_types.h"
 
+#include "base/units.h"
 #include "value/type_reader.h"
 
-/* Headers from before Linux 6.0 lack some of these. */
-enum { KIND_FLOAT = 16, KIND_TYPE_TAG = 18, KIND_ENUM64 = 19, POINTER_BYTES = 8 };
+/* Kernel headers from before Linux 6.0 lack some of these kinds. */
+enum { KIND_FLOAT = 16, KIND_TYPE_TAG = 18, KIND_ENUM64 = 19 };
 
 struct wide_enumerator {
     uint32_t name_offset, low, high;
 };
 
 struct converted_type {
-    struct type type; /* first, so that one leads to the other */
+    struct type type; /* first, so that pointers to the two can be cast */
     struct btf_types *types;
     const struct btf_type *record;
 };
@@ -30,7 +31,7 @@ static const struct type *read_target(const struct type *type)
                : NULL;
 }
 
-/* The encoder has joined every declaration to its definition, where there was just one. */
+/* The BTF encoder has already resolved each forward declaration that has exactly one definition. */
 static const struct type *read_definition(const struct type *declaration)
 {
     struct type_query query = {.keyword = declaration->keyword, .name = declaration->name};
@@ -90,7 +91,7 @@ static const char *read_qualified_name(const struct type *definition)
     return definition->name;
 }
 
-/* In the older encoding of a bitfield, its integer type has the width and part of the offset. */
+/* In the older encoding of a bitfield, the integer type holds the width and part of the offset. */
 static void narrow_by_integer(struct value *object)
 {
     const struct type *type = type_definition(object->type);
@@ -128,7 +129,10 @@ static bool is_signed_enumeration(const struct btf_types *types, const struct bt
 {
     if (types->marks_signed_enums)
         return btf_kflag(record);
-    /* The compiler makes one signed only if it has to. Flags in the top bit are rarer than errors.
+    /*
+     * Older encoders do not mark signedness. The compiler makes an enum signed only if it has a
+     * negative value. A small negative value is more likely an error code than a flag in the top
+     * bit.
      */
     for (unsigned i = 0; btf_is_enum(record) && i < btf_vlen(record); i++) {
         if (btf_enum(record)[i].val < 0 && btf_enum(record)[i].val > INT16_MIN)
@@ -145,7 +149,7 @@ static bool is_signed_integer(const struct converted_type *own)
            g_strcmp0(own->type.name, "signed char") == 0;
 }
 
-/* NULL for a type that has none. */
+/* Returns "struct", "union" or "enum", or NULL for any other kind of type. */
 static const char *keyword_of(const struct btf_type *record)
 {
     switch (btf_kind(record)) {
@@ -187,7 +191,7 @@ static void describe(struct converted_type *own)
         break;
     case BTF_KIND_PTR:
         *type = (struct type){
-            .reader = &reader, .kind = TYPE_POINTER, .suffix = "*", .size = POINTER_BYTES};
+            .reader = &reader, .kind = TYPE_POINTER, .suffix = "*", .size = WORD_BYTES};
         break;
     case BTF_KIND_ARRAY:
         type->kind = TYPE_ARRAY;
@@ -226,7 +230,7 @@ const struct type *btf_type_of(struct btf_types *types, uint32_t id)
     if (own || !id)
         return own ? &own->type : NULL;
 
-    /* A damaged file may name a type that it lacks. */
+    /* A damaged file may refer to a type that it does not contain. */
     static const struct btf_type unknown = {0};
     const struct btf_type *record = btf_record(types, id) ?: &unknown;
     own = arena_allocate(types->arena, sizeof(*own));
@@ -255,7 +259,7 @@ static void add_types_named(struct btf_types *types, const struct type_query *qu
             continue;
         g_ptr_array_add(is_plain ? found : tagged, (void *)btf_type_of(types, id));
     }
-    /* In C, a bare name is a typedef's before it is a struct's. */
+    /* As in C, a name without a keyword means a typedef. A tag is used only as a fallback. */
     if (!found->len)
         g_ptr_array_extend(found, tagged, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* BTF's types as cprobe's own. */
+/* Converts BTF type records to struct type, on first use. */
 #pragma once
 
 #include "base/libbpf.h"
@@ -8,7 +8,7 @@
 
 struct btf_types {
     struct btf *btf;
-    uint32_t first_id, end_id; /* of those that are not its base's */
+    uint32_t first_id, end_id; /* the range of type ids, without those of the base */
     struct arena *arena;
     GHashTable *converted;         /* const struct type, by id */
     bool marks_signed_enums;       /* older encoders leave every enumeration unsigned */
@@ -20,7 +20,7 @@ static inline const struct btf_type *btf_record(const struct btf_types *types, u
     return LIBBPF(btf__type_by_id)(types->btf, id);
 }
 
-/* NULL for the empty name. */
+/* Returns NULL if the name is empty. */
 static inline const char *btf_name(const struct btf_types *types, uint32_t offset)
 {
     const char *name = LIBBPF(btf__name_by_offset)(types->btf, offset);

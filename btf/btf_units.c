@@ -16,11 +16,17 @@ static bool is_sorted_by_name(struct btf_types *types)
         descents += strcmp(name, previous) < 0;
         previous = name;
     }
-    /* Each of the encoder's threads may start again. In units, every other step goes down. */
+    /*
+     * Sorted output may restart once for each of the encoder's threads. In output that is ordered
+     * by compilation unit, about every second name sorts before the previous one.
+     */
     return descents * 10 < functions;
 }
 
-/* A unit's functions follow its types. Gives each name its unit's number, counted from 1. */
+/*
+ * Maps each function name to the number of its compilation unit, counted from 1. A unit's functions
+ * follow its types, so any other type record starts a new unit.
+ */
 static GHashTable *number_units(struct btf_types *types)
 {
     GHashTable *units = g_hash_table_new(g_str_hash, g_str_equal);
@@ -49,7 +55,7 @@ static int compare_addresses(const void *a, const void *b)
                    ((const struct placed_function *)b)->symbol->address);
 }
 
-/* By address, those that BTF has once and the symbols do too. */
+/* Returns the functions whose name is unique both in BTF and in the symbols, sorted by address. */
 static GArray *place_functions(struct btf_types *types, struct binary *binary)
 {
     g_autoptr(GHashTable) units = number_units(types);
@@ -70,7 +76,7 @@ static GArray *place_functions(struct btf_types *types, struct binary *binary)
     return functions;
 }
 
-/* The very next function may be a stray itself. */
+/* This checks the next two functions, because the very next may itself have the wrong prototype. */
 static bool is_followed_by_its_unit(const GArray *functions, unsigned index)
 {
     const struct placed_function *all = (void *)functions->data;
@@ -78,19 +84,22 @@ static bool is_followed_by_its_unit(const GArray *functions, unsigned index)
            all[index + 2].unit == all[index].unit;
 }
 
-GHashTable *btf_find_strays(struct btf_types *types, struct binary *binary)
+GHashTable *btf_find_suspect_prototypes(struct btf_types *types, struct binary *binary)
 {
-    GHashTable *strays = g_hash_table_new(NULL, NULL);
+    GHashTable *suspects = g_hash_table_new(NULL, NULL);
     if (is_sorted_by_name(types))
-        return strays;
+        return suspects;
     g_autoptr(GArray) functions = place_functions(types, binary);
 
-    /* A unit's last function looks the same as a stray at the start of the next. That is a risk
-     * only for a static one: a global's name is declared in a header, and so not free to take. */
+    /*
+     * A unit's last function cannot be distinguished from a mismatch at the start of the next unit.
+     * Only a static function is at risk: a global's name is declared in a header, so no other
+     * function can use it.
+     */
     for (unsigned i = 0; i < functions->len; i++) {
         const struct symbol *symbol = g_array_index(functions, struct placed_function, i).symbol;
         if (!symbol->strength && !is_followed_by_its_unit(functions, i))
-            g_hash_table_add(strays, (void *)symbol);
+            g_hash_table_add(suspects, (void *)symbol);
     }
-    return strays;
+    return suspects;
 }

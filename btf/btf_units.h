@@ -1,13 +1,15 @@
 /*
- * Old encoders match prototypes to symbols by name alone, and the first unit that has the name
- * wins, even if it only inlined its function. But they write the functions unit by unit, and the
- * linker keeps a unit's code together, so such a record stands out from those of its neighbours.
- * Newer encoders check for themselves, and write the functions sorted by name.
+ * Detects prototypes that an old BTF encoder may have matched to the wrong function.
+ *
+ * Old encoders match prototypes to symbols by name alone. The first compilation unit that has the
+ * name wins, even if it only inlined its function. But they write the functions unit by unit, and
+ * the linker keeps a unit's code together, so a mismatched function has a different unit from its
+ * neighbours in memory. Newer encoders check the match themselves, and sort the functions by name.
  */
 #pragma once
 
 #include "binary/symbols.h"
 #include "btf_types.h"
 
-/* The struct symbols whose prototype may be from another unit, as a set. */
-GHashTable *btf_find_strays(struct btf_types *types, struct binary *binary);
+/* Returns the set of struct symbols whose prototype may come from another compilation unit. */
+GHashTable *btf_find_suspect_prototypes(struct btf_types *types, struct binary *binary);

@@ -11,7 +11,9 @@
 
 enum { LOG_BYTES = 1 << 24, LOG_TAIL_BYTES = 3000 };
 
-/* The helpers that read memory are only for programs that say so. It is true of what cprobe emits.
+/*
+ * The kernel offers the helpers that read memory only to programs with a GPL-compatible licence.
+ * This is the licence of the programs that cprobe generates.
  */
 static const char licence[] = "Dual MIT/GPL";
 
@@ -23,7 +25,7 @@ bool bpf_open_library(GError **error)
     return true;
 }
 
-/* Before Linux 5.11, maps and programs count as locked memory. Returns the limit as it was. */
+/* Before Linux 5.11, maps and programs count as locked memory. Returns the previous limit. */
 static struct rlimit lift_memory_limit(void)
 {
     struct rlimit before = {0};
@@ -43,7 +45,7 @@ int bpf_make_map(const struct bpf_map_request *request, GError **error)
 
     setrlimit(RLIMIT_MEMLOCK, &limit);
     if (fd < 0)
-        g_set_error(error, CPROBE_ERROR, ERROR_FAILED, "Cannot make the BPF map %s: %s.",
+        g_set_error(error, CPROBE_ERROR, ERROR_FAILED, "Cannot create the BPF map %s: %s.",
                     request->name, g_strerror(cause));
     return MAX(fd, -1);
 }
@@ -54,7 +56,7 @@ static void free_types(struct btf **types)
         LIBBPF(btf__free)(*types);
 }
 
-/* The kernel wants a type for each function of a program that has callbacks or global functions. */
+/* The kernel requires BTF for each function of a program that has callbacks or global functions. */
 static struct btf *describe_functions(const GArray *functions, GArray *descriptions)
 {
     struct btf *types = LIBBPF(btf__new_empty)();
@@ -86,7 +88,7 @@ static int load(const struct bpf_program_request *request, char *log)
             ? describe_functions(request->functions, descriptions)
             : NULL;
     struct bpf_prog_load_opts options;
-    /* libbpf checks that the padding is zero too. */
+    /* libbpf checks that the struct's padding is zero too, which an initializer does not ensure. */
     memset(&options, 0, sizeof(options));
     options.sz = sizeof(options);
     options.expected_attach_type = request->attach_type;
@@ -160,7 +162,7 @@ void bpf_map_sweep(int map, size_t key_bytes, size_t value_bytes,
     g_autofree uint8_t *key = g_malloc(key_bytes);
     g_autofree void *value = g_malloc(value_bytes);
 
-    /* All keys come first, as a deleted one has no next. */
+    /* Collect all keys first, because the iteration cannot continue from a deleted key. */
     while (LIBBPF(bpf_map_get_next_key)(map, keys->len ? keys->data + keys->len - key_bytes : NULL,
                                         key) == 0)
         g_byte_array_append(keys, key, key_bytes);

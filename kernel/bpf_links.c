@@ -11,7 +11,7 @@
 
 enum { ON_RETURN = 1, LINK_ENDED = -1, CHECKPOINT_MILLISECONDS = 100 };
 
-/* The kernel's attributes, which libbpf 1.1 does not know in full. None has any padding. */
+/* The BPF_LINK_CREATE attributes, which libbpf 1.1 has only in part. No struct has any padding. */
 struct link_head {
     uint32_t program, target, attach_type, flags;
 };
@@ -64,7 +64,10 @@ static int fail_to_link(const struct bpf_link_request *request, int cause, GErro
     return -1;
 }
 
-/* Its status is an errno. It keeps no other descriptor, so that it holds up no reader of ours. */
+/*
+ * Runs in the child, and exits with an errno as its status. The child closes all other descriptors,
+ * so that a process which reads cprobe's output does not have to wait for it.
+ */
 static G_NORETURN void link_for_parent(const struct bpf_link_request *request, int socket)
 {
     unsigned low = MIN(request->program, socket), high = MAX(request->program, socket);
@@ -88,15 +91,15 @@ static bool await_link(const struct bpf_link_request *request, int socket, GErro
         if (poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, CHECKPOINT_MILLISECONDS) > 0)
             return true;
     }
-    error_set_hint(error, "The process " JANITOR_NAME " takes off the hooks that the kernel is "
-                          "still placing, and then ends.");
+    error_set_hint(error, "The process " JANITOR_NAME " will remove the hooks that the kernel is "
+                          "still placing, and then exit.");
     return false;
 }
 
 /*
- * The kernel patches all the functions in one system call, which no signal ends. Smaller links
- * would slow each hit, because ftrace then searches all of them. So a child makes the call, and
- * if this process gives up, the link ends with that child.
+ * The kernel patches all the functions in one system call, which no signal interrupts. Several
+ * smaller links would slow each hit, because ftrace then searches all of them. So a child makes the
+ * call. If this process stops waiting, the link is closed when that child exits.
  */
 static int link_functions_in_child(const struct bpf_link_request *request, GError **error)
 {
@@ -130,7 +133,7 @@ int bpf_link_many(const struct bpf_link_request *request, GError **error)
     return link >= 0 ? link : fail_to_link(request, errno, error);
 }
 
-static int load_idle_program(unsigned attach_type)
+static int load_empty_program(unsigned attach_type)
 {
     static const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                            {.code = BPF_JMP | BPF_EXIT}};
@@ -142,20 +145,20 @@ static int load_idle_program(unsigned attach_type)
                             NULL);
 }
 
-/* A kernel that has these links gets as far as finding that the file is a folder. */
+/* A kernel with multi-uprobe links gets as far as rejecting "/" as a directory, with EBADF. */
 bool bpf_can_link_uprobes(void)
 {
-    AUTO_CLOSE int program = load_idle_program(BPF_ATTACH_MANY_UPROBES);
+    AUTO_CLOSE int program = load_empty_program(BPF_ATTACH_MANY_UPROBES);
     g_autoptr(GArray) zero = g_array_set_size(ARRAY_OF(uint64_t), 1);
     struct bpf_link_request request = {
         .program = program, .path = "/", .addresses = zero, .cookies = zero};
     return program >= 0 && link_uprobes(&request) < 0 && errno == EBADF;
 }
 
-/* And here, as far as failing to read the list of addresses. */
+/* A kernel with multi-kprobe links gets as far as reading the invalid address list, with EFAULT. */
 bool bpf_can_link_functions(void)
 {
-    AUTO_CLOSE int program = load_idle_program(BPF_ATTACH_MANY_KPROBES);
+    AUTO_CLOSE int program = load_empty_program(BPF_ATTACH_MANY_KPROBES);
     struct functions_attributes attributes = {
         .head = {.program = program, .attach_type = BPF_ATTACH_MANY_KPROBES},
         .count = 1,
@@ -163,7 +166,7 @@ bool bpf_can_link_functions(void)
     return program >= 0 && make_link(&attributes, sizeof(attributes)) < 0 && errno == EFAULT;
 }
 
-/* The state is otherwise the descriptor plus one. */
+/* The state is 0 when there is no link, LINK_ENDED, or else the descriptor plus one. */
 void shared_link_set(struct shared_link *link, int descriptor)
 {
     if (!g_atomic_int_compare_and_exchange(&link->state, 0, descriptor + 1))

@@ -36,10 +36,10 @@ size_t core_memory_read(const struct core_memory *memory, uint64_t address, uint
                         size_t size)
 {
     FOR_EACH (GElf_Phdr, segment, memory->segments) {
-        uint64_t inside = address - segment->p_vaddr;
-        if (inside >= segment->p_filesz)
+        uint64_t offset = address - segment->p_vaddr;
+        if (offset >= segment->p_filesz)
             continue;
-        ssize_t count = pread(memory->fd, bytes, size, (off_t)(segment->p_offset + inside));
+        ssize_t count = pread(memory->fd, bytes, size, (off_t)(segment->p_offset + offset));
         return MAX(count, 0);
     }
     return 0;

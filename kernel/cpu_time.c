@@ -1,9 +1,9 @@
 #include "kernel/cpu_time.h"
 
+#include "base/units.h"
+
 #include <sys/resource.h>
 #include <time.h>
-
-enum { NANOSECONDS_PER_SECOND = 1000000000, NANOSECONDS_PER_MICROSECOND = 1000 };
 
 bool cpu_time_of_process(int pid, uint64_t *time)
 {
@@ -31,7 +31,7 @@ uint64_t cpu_time_of_children(void)
 
 uint64_t cpu_time_of_machine(void)
 {
-    /* The first line is "cpu", and then the ticks of each of these. */
+    /* The first line of /proc/stat is "cpu", followed by the clock ticks spent in these states. */
     enum { USER, NICE, SYSTEM, IDLE, IO_WAIT, INTERRUPTS, SOFT_INTERRUPTS, COLUMNS };
     g_autofree char *text = NULL;
     uint64_t ticks = 0;

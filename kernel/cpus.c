@@ -1,6 +1,8 @@
 #include "kernel/cpus.h"
 
-/* The file has ranges, such as "0-3,8-11". Older C libraries count only the CPUs that are present.
+/*
+ * The sysfs file lists ranges, such as "0-3,8-11". sysconf() alone is not enough, because older C
+ * libraries count only the CPUs that are present.
  */
 unsigned possible_cpus(void)
 {

@@ -2,30 +2,30 @@
 
 #include <sys/socket.h>
 
-/* The kernel's SCM_MAX_FD. */
+/* This is the kernel's SCM_MAX_FD. */
 enum { MOST_PER_MESSAGE = 253 };
 
-/* Descriptors can travel only along with some data. */
-struct envelope {
+/* A message that carries descriptors must also carry at least one byte of data. */
+struct message_storage {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(MOST_PER_MESSAGE * sizeof(int))];
     char byte;
     struct iovec data;
 };
 
-static struct msghdr message_in(struct envelope *envelope, unsigned count)
+static struct msghdr prepare_message(struct message_storage *storage, unsigned count)
 {
-    *envelope = (struct envelope){.data = {.iov_base = &envelope->byte, .iov_len = 1}};
-    return (struct msghdr){.msg_iov = &envelope->data,
+    *storage = (struct message_storage){.data = {.iov_base = &storage->byte, .iov_len = 1}};
+    return (struct msghdr){.msg_iov = &storage->data,
                            .msg_iovlen = 1,
-                           .msg_control = envelope->control,
+                           .msg_control = storage->control,
                            .msg_controllen = CMSG_SPACE(count * sizeof(int))};
 }
 
-static void send_some(int socket, const int *descriptors, unsigned count)
+static void send_batch(int socket, const int *descriptors, unsigned count)
 {
-    struct envelope envelope;
-    struct msghdr message = message_in(&envelope, count);
-    struct cmsghdr *rights = (void *)envelope.control;
+    struct message_storage storage;
+    struct msghdr message = prepare_message(&storage, count);
+    struct cmsghdr *rights = (void *)storage.control;
 
     rights->cmsg_len = CMSG_LEN(count * sizeof(int));
     rights->cmsg_level = SOL_SOCKET;
@@ -37,13 +37,13 @@ static void send_some(int socket, const int *descriptors, unsigned count)
 void descriptors_send(int socket, const int *descriptors, unsigned count)
 {
     for (unsigned first = 0; first < count; first += MOST_PER_MESSAGE)
-        send_some(socket, descriptors + first, MIN(count - first, MOST_PER_MESSAGE));
+        send_batch(socket, descriptors + first, MIN(count - first, MOST_PER_MESSAGE));
 }
 
 int descriptor_receive(int socket)
 {
-    struct envelope envelope;
-    struct msghdr message = message_in(&envelope, 1);
+    struct message_storage storage;
+    struct msghdr message = prepare_message(&storage, 1);
     int descriptor = -1;
 
     if (recvmsg(socket, &message, MSG_CMSG_CLOEXEC) > 0 && CMSG_FIRSTHDR(&message))

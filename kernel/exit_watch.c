@@ -13,7 +13,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-/* The kernel wakes a pidfd's readers just before it tells the connector. */
+/*
+ * The kernel wakes a pidfd's readers just before it notifies the connector, so allow for a delay.
+ */
 enum { CONNECTOR_DELAY_MILLISECONDS = 250, SIGNAL_BITS = 0x7f };
 
 /* The kernel's struct pidfd_info, which the headers of older systems lack. */
@@ -27,7 +29,7 @@ enum { INFORMATION_HAS_STATUS = 1 << 3 };
 
 struct process {
     int pid, descriptor;
-    int signal; /* as the connector has told; or 0 */
+    int signal; /* as reported by the connector; or 0 */
     bool has_ended;
 };
 
@@ -53,7 +55,7 @@ struct exit_watch *exit_watch_new(void)
 
 enum { EVENT_OFFSET = NLMSG_HDRLEN + sizeof(struct cn_msg) };
 
-static bool tell_connector(int connector, enum proc_cn_mcast_op operation)
+static bool send_to_connector(int connector, enum proc_cn_mcast_op operation)
 {
     uint8_t message[EVENT_OFFSET + sizeof(operation)];
     struct nlmsghdr header = {.nlmsg_len = sizeof(message), .nlmsg_type = NLMSG_DONE};
@@ -69,17 +71,20 @@ static bool tell_connector(int connector, enum proc_cn_mcast_op operation)
 void exit_watch_free(struct exit_watch *watch)
 {
     if (watch->connector >= 0)
-        tell_connector(watch->connector, PROC_CN_MCAST_IGNORE);
+        send_to_connector(watch->connector, PROC_CN_MCAST_IGNORE);
     close_descriptor(&watch->connector);
     close_descriptor(&watch->epoll);
     g_array_unref(watch->processes);
     g_free(watch);
 }
 
-/* The connector tells of every fork, exec and exit. A socket filter loads in network order. */
+/*
+ * The connector reports every fork, exec and exit, so a socket filter drops the rest. Classic BPF
+ * loads words in network byte order, hence htonl().
+ */
 static bool keep_only_deaths_by_signal(int connector)
 {
-    struct sock_filter steps[] = {
+    struct sock_filter instructions[] = {
         {.code = BPF_LD | BPF_W | BPF_ABS, .k = EVENT_OFFSET + offsetof(struct proc_event, what)},
         {.code = BPF_JMP | BPF_JEQ | BPF_K, .k = htonl(PROC_EVENT_EXIT), .jf = 3},
         {.code = BPF_LD | BPF_W | BPF_ABS,
@@ -87,11 +92,11 @@ static bool keep_only_deaths_by_signal(int connector)
         {.code = BPF_JMP | BPF_JSET | BPF_K, .k = htonl(SIGNAL_BITS), .jf = 1},
         {.code = BPF_RET | BPF_K, .k = UINT32_MAX},
         {.code = BPF_RET | BPF_K, .k = 0}};
-    struct sock_fprog filter = {.len = G_N_ELEMENTS(steps), .filter = steps};
+    struct sock_fprog filter = {.len = G_N_ELEMENTS(instructions), .filter = instructions};
     return setsockopt(connector, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) == 0;
 }
 
-static bool poll_later(const struct exit_watch *watch, int descriptor)
+static bool add_to_epoll(const struct exit_watch *watch, int descriptor)
 {
     return epoll_ctl(watch->epoll, EPOLL_CTL_ADD, descriptor,
                      &(struct epoll_event){.events = EPOLLIN}) == 0;
@@ -105,7 +110,7 @@ static void open_connector(struct exit_watch *watch)
 
     if (connector >= 0 && keep_only_deaths_by_signal(connector) &&
         bind(connector, (struct sockaddr *)&address, sizeof(address)) == 0 &&
-        poll_later(watch, connector) && tell_connector(connector, PROC_CN_MCAST_LISTEN))
+        add_to_epoll(watch, connector) && send_to_connector(connector, PROC_CN_MCAST_LISTEN))
         watch->connector = g_steal_fd(&connector);
 }
 
@@ -118,7 +123,7 @@ static bool is_own_child(int pid)
 bool exit_watch_add(struct exit_watch *watch, int pid)
 {
     AUTO_CLOSE int descriptor = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (descriptor < 0 || watch->epoll < 0 || !poll_later(watch, descriptor))
+    if (descriptor < 0 || watch->epoll < 0 || !add_to_epoll(watch, descriptor))
         return false;
     if (watch->connector < 0 && !is_own_child(pid) &&
         ioctl(descriptor, GET_PROCESS_INFORMATION, &(struct process_information){0}) != 0)
@@ -152,7 +157,7 @@ static void read_connector(const struct exit_watch *watch)
     }
 }
 
-/* 0 if it has exited, or if that cannot be told. */
+/* Returns 0 if the process exited normally, or if its status is not available. */
 static int fatal_signal_of(const struct exit_watch *watch, const struct process *process)
 {
     struct process_information information = {.mask = INFORMATION_HAS_STATUS};

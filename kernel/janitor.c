@@ -11,6 +11,6 @@ void become_janitor(void)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     setsid();
-    /* Another name spares it from "killall -9 cprobe". */
+    /* With a different name, the janitor survives "killall -9 cprobe". */
     prctl(PR_SET_NAME, JANITOR_NAME);
 }

@@ -8,7 +8,7 @@
 
 struct lease {
     const char *path;
-    int fd; /* -1 once it is given up */
+    int fd; /* -1 once the lease is released */
 };
 
 struct leases {
@@ -19,17 +19,17 @@ struct leases {
     atomic_bool is_ending;
 };
 
-static sem_t has_news;
+static sem_t wakeup;
 
-static void note_signal(int number)
+static void on_sigio(int number)
 {
-    sem_post(&has_news);
+    sem_post(&wakeup);
 }
 
-static void give_up(void *data)
+static void release_lease(void *data)
 {
     struct lease *lease = data;
-    /* A child may share the descriptor, so closing is not enough. */
+    /* A child may share the descriptor, so closing it would not release the lease. */
     if (lease->fd >= 0)
         fcntl(lease->fd, F_SETLEASE, F_UNLCK);
     close_descriptor(&lease->fd);
@@ -40,9 +40,9 @@ struct leases *leases_new(void (*on_write)(void *state, const char *path), void 
 {
     struct leases *leases = g_new(struct leases, 1);
     *leases = (struct leases){.held = ARRAY_OF(struct lease), .on_write = on_write, .state = state};
-    g_array_set_clear_func(leases->held, give_up);
-    sem_init(&has_news, false, 0);
-    sigaction(SIGIO, &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, NULL);
+    g_array_set_clear_func(leases->held, release_lease);
+    sem_init(&wakeup, false, 0);
+    sigaction(SIGIO, &(struct sigaction){.sa_handler = on_sigio, .sa_flags = SA_RESTART}, NULL);
     return leases;
 }
 
@@ -55,21 +55,21 @@ int leases_take(struct leases *leases, const char *path)
     struct lease lease = {.path = path, .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     int cause = lease.fd >= 0 && fcntl(lease.fd, F_SETLEASE, F_RDLCK) == 0 ? 0 : errno;
     if (cause)
-        give_up(&lease);
+        release_lease(&lease);
     g_array_append_val(leases->held, lease);
     return cause;
 }
 
-static void *watch(void *data)
+static void *watch_for_writers(void *data)
 {
     struct leases *leases = data;
-    while (TEMP_FAILURE_RETRY(sem_wait(&has_news)) == 0 && !leases->is_ending) {
+    while (TEMP_FAILURE_RETRY(sem_wait(&wakeup)) == 0 && !leases->is_ending) {
         FOR_EACH (struct lease, lease, leases->held) {
-            /* A lease that is being broken shows as what it has to become. */
+            /* While a lease is being broken, F_GETLEASE returns the type that it must change to. */
             if (lease->fd < 0 || fcntl(lease->fd, F_GETLEASE) != F_UNLCK)
                 continue;
             leases->on_write(leases->state, lease->path);
-            give_up(lease);
+            release_lease(lease);
         }
     }
     return NULL;
@@ -78,7 +78,7 @@ static void *watch(void *data)
 void leases_watch(struct leases *leases)
 {
     if (leases->held->len)
-        leases->watcher = g_thread_new("cprobe", watch, leases);
+        leases->watcher = g_thread_new("cprobe", watch_for_writers, leases);
 }
 
 void leases_free(struct leases *leases)
@@ -86,7 +86,7 @@ void leases_free(struct leases *leases)
     if (!leases)
         return;
     leases->is_ending = true;
-    sem_post(&has_news);
+    sem_post(&wakeup);
     if (leases->watcher)
         g_thread_join(leases->watcher);
     g_array_unref(leases->held);

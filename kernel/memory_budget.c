@@ -1,8 +1,8 @@
 #include "kernel/memory_budget.h"
 
-enum { SHARE_OF_SPARE = 4 };
-/* It holds any one event, with its stack. */
-enum { LEAST_USUAL_BUFFER = 128 << 10 };
+enum { SPARE_MEMORY_DIVISOR = 4 };
+/* The smallest default buffer still holds any one event with its stack. */
+enum { MIN_DEFAULT_BUFFER_BYTES = 128 << 10 };
 
 struct item {
     const char *what;
@@ -18,8 +18,9 @@ struct memory_budget {
 struct memory_budget *memory_budget_new(struct spare_memory spare)
 {
     struct memory_budget *budget = g_new(struct memory_budget, 1);
-    *budget = (struct memory_budget){
-        .spare = spare, .bytes = spare.bytes / SHARE_OF_SPARE, .items = ARRAY_OF(struct item)};
+    *budget = (struct memory_budget){.spare = spare,
+                                     .bytes = spare.bytes / SPARE_MEMORY_DIVISOR,
+                                     .items = ARRAY_OF(struct item)};
     return budget;
 }
 
@@ -49,7 +50,7 @@ static char *describe_budget(const struct memory_budget *budget)
         cgroup ?: "");
 }
 
-static void enter(struct memory_budget *budget, const char *what, size_t bytes)
+static void charge(struct memory_budget *budget, const char *what, size_t bytes)
 {
     budget->taken += bytes;
     FOR_EACH (struct item, item, budget->items) {
@@ -72,7 +73,7 @@ size_t memory_budget_fit(struct memory_budget *budget, struct memory_request req
     while (units / 2 >= MAX(request.least, 1) && units * request.unit_bytes > left / 2)
         units /= 2;
     if (units * request.unit_bytes <= left) {
-        enter(budget, request.what, units * request.unit_bytes);
+        charge(budget, request.what, units * request.unit_bytes);
         return units;
     }
     g_autofree char *description = describe_budget(budget);
@@ -97,7 +98,7 @@ size_t memory_budget_fit_buffers(struct memory_budget *budget, struct buffer_siz
                                      .hint = size.chosen ? "Lower --buffer-size." : NULL,
                                      .unit_bytes = count,
                                      .wanted = size.chosen ?: size.usual,
-                                     .least = size.chosen ?: LEAST_USUAL_BUFFER};
+                                     .least = size.chosen ?: MIN_DEFAULT_BUFFER_BYTES};
     return memory_budget_fit(budget, request, error);
 }
 
@@ -105,12 +106,13 @@ char *memory_budget_summary(const struct memory_budget *budget)
 {
     g_autofree char *description = describe_budget(budget);
     GString *text = g_string_new(NULL);
-    const char *lead = ":";
+    const char *separator = ":";
 
     g_string_printf(text, "Memory is estimated at %.1f MiB", mebibytes(budget->taken));
     FOR_EACH (struct item, item, budget->items) {
-        g_string_append_printf(text, "%s %.1f for %s", lead, mebibytes(item->bytes), item->what);
-        lead = ",";
+        g_string_append_printf(text, "%s %.1f for %s", separator, mebibytes(item->bytes),
+                               item->what);
+        separator = ",";
     }
     g_string_append_printf(text, ". %s", description);
     return g_string_free(text, false);

@@ -6,9 +6,9 @@
 #include <sys/sysinfo.h>
 
 enum { HASH_ELEMENT_BYTES = 64, HASH_BUCKET_BYTES = 16 };
-/* The verifier's copy of an instruction, and its machine code. */
+/* This covers the verifier's copy of an instruction, and its JIT-compiled code. */
 enum { INSTRUCTION_BYTES = 32 };
-/* An address, a cookie, and the entries in ftrace's hash tables. */
+/* This covers an address, a cookie, and the entries in ftrace's hash tables. */
 enum { HOOK_BYTES = 128 };
 enum { RETURN_INSTANCE_BYTES = 64 };
 
@@ -17,29 +17,29 @@ static size_t page_bytes(void)
     return sysconf(_SC_PAGESIZE);
 }
 
-static size_t power_of_two_from(size_t number)
+static size_t round_up_to_power_of_two(size_t number)
 {
     return number > 1 ? (size_t)1 << g_bit_storage(number - 1) : 1;
 }
 
-static size_t in_words(size_t bytes)
+static size_t round_up_to_words(size_t bytes)
 {
     return (bytes + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
 }
 
 size_t bpf_map_bytes(const struct bpf_map_request *request)
 {
-    size_t entries = request->entries, value = in_words(request->value_bytes);
-    size_t element = HASH_ELEMENT_BYTES + in_words(request->key_bytes) + value;
+    size_t entries = request->entries, value = round_up_to_words(request->value_bytes);
+    size_t element = HASH_ELEMENT_BYTES + round_up_to_words(request->key_bytes) + value;
 
     if (request->type == BPF_MAP_TYPE_RINGBUF)
         return entries;
     if (request->type == BPF_MAP_TYPE_ARRAY)
         return entries * value;
-    /* Elements that are allocated one by one come from caches of a few fixed sizes. */
+    /* Elements that are allocated one by one come from slab caches of a few fixed sizes. */
     if (request->flags & BPF_F_NO_PREALLOC)
-        element = power_of_two_from(element);
-    return entries * element + power_of_two_from(entries) * HASH_BUCKET_BYTES;
+        element = round_up_to_power_of_two(element);
+    return entries * element + round_up_to_power_of_two(entries) * HASH_BUCKET_BYTES;
 }
 
 size_t bpf_program_bytes(const struct bpf_program_request *request)
@@ -47,11 +47,16 @@ size_t bpf_program_bytes(const struct bpf_program_request *request)
     return 2 * page_bytes() + (size_t)request->instructions->len * INSTRUCTION_BYTES;
 }
 
-/* Each is told by a struct in the kernel's BTF. A kernel without BTF may have any of them. */
+/*
+ * Each feature is detected by a struct's name in the kernel's BTF. A kernel without BTF is assumed
+ * to have all of them.
+ */
 struct return_features {
-    /* lib/objpool.c, as in 6.12: each possible CPU has an array that could hold the whole pool. */
+    /*
+     * With lib/objpool.c, as in 6.12, each possible CPU has an array that can hold the whole pool.
+     */
     bool has_per_cpu_pools;
-    /* Return hooks take a pool. Later kernels use the graph tracer's shadow stacks for them. */
+    /* Return hooks allocate a pool. Later kernels use the graph tracer's shadow stacks instead. */
     bool hooks_use_pool;
 };
 
@@ -77,7 +82,9 @@ static struct return_features return_features(void)
     return features;
 }
 
-/* The instances are taken to be a power of two, as the arrays are rounded up to one. */
+/*
+ * This assumes that the number of instances is a power of two, as the arrays are rounded up to one.
+ */
 struct return_pool_cost return_pool_cost(void)
 {
     size_t arrays = return_features().has_per_cpu_pools ? possible_cpus() : 0;
@@ -98,7 +105,9 @@ size_t entry_hooks_bytes(size_t functions)
     return functions * HOOK_BYTES;
 }
 
-/* The pool has two instances for each function and possible CPU, so its arrays grow as the square.
+/*
+ * The pool has two instances for each function and possible CPU. Its per-CPU arrays therefore grow
+ * with the square of the number of CPUs.
  */
 size_t return_hooks_bytes(size_t functions)
 {
@@ -109,5 +118,5 @@ size_t return_hooks_bytes(size_t functions)
     size_t instances = 2 * functions * possible_cpus();
     size_t slot_bytes = pool.instance_bytes - RETURN_INSTANCE_BYTES;
     return entry_hooks_bytes(functions) + pool.fixed_bytes + instances * RETURN_INSTANCE_BYTES +
-           power_of_two_from(instances) * slot_bytes;
+           round_up_to_power_of_two(instances) * slot_bytes;
 }

@@ -27,10 +27,13 @@ GArray *threads_of_all(const GArray *pids)
     return all;
 }
 
-/* As proc(5) numbers them. */
+/* These are field numbers of /proc/PID/stat, as in proc(5). */
 enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_EXIT_STATUS = 52 };
 
-/* The fields of /proc/PID/stat from its state on; or NULL. A name may hold blanks and brackets. */
+/*
+ * Returns the fields of /proc/PID/stat from the state onwards, or NULL. The command name before
+ * them may contain spaces and parentheses.
+ */
 static char **read_stat(int pid, unsigned last_needed)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
@@ -63,7 +66,10 @@ static GHashTable *set_of_pids(const GArray *pids)
     return set;
 }
 
-/* From each process to a list of its children. Not every kernel has a `children` file in /proc. */
+/*
+ * Maps each process id to an array of its children. It scans all of /proc, because not every kernel
+ * has the `children` file.
+ */
 static GHashTable *read_children(void)
 {
     GHashTable *children = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
@@ -110,7 +116,7 @@ int live_thread_of(int pid)
     return pid;
 }
 
-/* A process that nobody has waited for can still be signalled, but its pidfd is readable. */
+/* kill() still succeeds on a zombie, so a process is tested by whether its pidfd is readable. */
 bool task_has_ended(int id)
 {
     AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, id, 0);
@@ -124,10 +130,10 @@ static void clear_code(void *code)
     g_free(((struct mapped_code *)code)->path);
 }
 
-/* "START-END r-xp OFFSET DEVICE INODE PATH" */
+/* A line of /proc/PID/maps is "START-END r-xp OFFSET DEVICE INODE PATH". */
 GArray *process_code(int pid)
 {
-    enum { RANGE, RIGHTS, OFFSET, DEVICE, INODE, PATH, WORDS };
+    enum { RANGE, PERMISSIONS, OFFSET, DEVICE, INODE, PATH, WORDS };
     g_autofree char *path = g_strdup_printf("/proc/%d/maps", live_thread_of(pid));
     g_autofree char *text = NULL;
     GArray *mappings = ARRAY_OF(struct mapped_code);
@@ -136,7 +142,7 @@ GArray *process_code(int pid)
     g_file_get_contents(path, &text, NULL, NULL);
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         g_auto(GStrv) words = g_strsplit(line, " ", WORDS);
-        if (g_strv_length(words) < PATH || !strchr(words[RIGHTS], 'x'))
+        if (g_strv_length(words) < PATH || !strchr(words[PERMISSIONS], 'x'))
             continue;
         char *dash;
         struct mapped_code code = {.start = g_ascii_strtoull(words[RANGE], &dash, 16),
@@ -184,7 +190,7 @@ bool process_uses_userfaultfd(int pid)
     g_autofree char *path = g_strdup_printf("/proc/%d/smaps", live_thread_of(pid));
     g_autofree char *text = NULL;
 
-    /* The flags of missing and of minor faults. */
+    /* The flags "um" and "ui" mark memory that is registered for missing and for minor faults. */
     return g_file_get_contents(path, &text, NULL, NULL) &&
            g_regex_match_simple("^VmFlags:.* u[mi] ", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
 }

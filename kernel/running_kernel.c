@@ -10,7 +10,7 @@ char *running_kernel_release(void)
     return uname(&names) == 0 ? g_strdup(names.release) : NULL;
 }
 
-static size_t padded(size_t size)
+static size_t align_note_field(size_t size)
 {
     return (size + 3) & ~(size_t)3;
 }
@@ -27,8 +27,8 @@ char *running_kernel_build_id(const char *module)
     g_file_get_contents(path, &notes, &size, NULL);
     for (size_t at = 0; at + sizeof(note) <= size;) {
         memcpy(&note, notes + at, sizeof(note));
-        size_t name = at + sizeof(note), body = name + padded(note.n_namesz);
-        at = body + padded(note.n_descsz);
+        size_t name = at + sizeof(note), body = name + align_note_field(note.n_namesz);
+        at = body + align_note_field(note.n_descsz);
         if (at <= size && note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof("GNU") &&
             memcmp(notes + name, "GNU", sizeof("GNU")) == 0)
             return bytes_to_hex((const uint8_t *)notes + body, note.n_descsz);
@@ -42,6 +42,7 @@ bool running_kernel_has_module(const char *module)
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
+/* The initial PID namespace has a fixed inode number, the kernel's PROC_PID_INIT_INO. */
 bool running_kernel_shares_pids(void)
 {
     g_autofree char *namespace = g_file_read_link("/proc/self/ns/pid", NULL);
@@ -55,7 +56,9 @@ char *running_kernel_symbols(void)
     return text;
 }
 
-/* It comes among the first lines, and the rest is slow to read. */
+/*
+ * _stext is among the first lines. The search stops there, because the whole file is slow to read.
+ */
 uint64_t running_kernel_text_address(void)
 {
     FILE *symbols = fopen("/proc/kallsyms", "re");
@@ -100,7 +103,7 @@ bool kallsyms_only_in(const char *kallsyms, const char *name, const char *module
     return true;
 }
 
-/* The word of each line that follows `skipped` others. */
+/* Returns one column of a file: the word on each line that follows `skipped` others. */
 static GPtrArray *column_of(const char *path, unsigned skipped)
 {
     GPtrArray *words = g_ptr_array_new_with_free_func(g_free);

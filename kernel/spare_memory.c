@@ -1,6 +1,6 @@
 #include "kernel/spare_memory.h"
 
-/* What one version of the memory controller calls its files, and the counts in memory.stat. */
+/* The names of the files, and of the memory.stat keys, in one version of the memory controller. */
 struct controller {
     const char *file_system;
     const char *name; /* in /proc/self/cgroup and the mount's options; empty in version 2 */
@@ -20,7 +20,7 @@ static const struct controller controllers[] = {
      .file_pages = {"total_active_file ", "total_inactive_file "}},
 };
 
-/* There are none if the file cannot be read. */
+/* The list is empty if the file cannot be read. */
 static char **lines_of(const char *folder, const char *name)
 {
     g_autofree char *path = g_strconcat(folder, "/", name, NULL);
@@ -29,8 +29,11 @@ static char **lines_of(const char *folder, const char *name)
     return g_strsplit(text ?: "", "\n", -1);
 }
 
-/* The number after the label, on the first line that starts with it. "max" is no number. */
-static size_t number_in(const char *folder, const char *name, const char *label, size_t otherwise)
+/*
+ * Returns the number after `label`, on the first line that starts with it. Returns `fallback` if
+ * there is no such line, or if it has no number, as in "max".
+ */
+static size_t number_in(const char *folder, const char *name, const char *label, size_t fallback)
 {
     g_auto(GStrv) lines = lines_of(folder, name);
     for (char **line = lines; *line; line++) {
@@ -38,9 +41,9 @@ static size_t number_in(const char *folder, const char *name, const char *label,
             continue;
         char *start = *line + strlen(label), *end;
         size_t number = g_ascii_strtoull(start, &end, 10);
-        return end == start ? otherwise : number;
+        return end == start ? fallback : number;
     }
-    return otherwise;
+    return fallback;
 }
 
 static bool list_has(const char *list, const char *name)
@@ -49,7 +52,7 @@ static bool list_has(const char *list, const char *name)
     return g_strv_contains((const char *const *)items, name);
 }
 
-/* A line is "NUMBER:CONTROLLERS:PATH". */
+/* A line of /proc/self/cgroup is "NUMBER:CONTROLLERS:PATH". */
 static char *own_cgroup(const char *root, const struct controller *controller)
 {
     g_auto(GStrv) lines = lines_of(root, "proc/self/cgroup");
@@ -62,8 +65,8 @@ static char *own_cgroup(const char *root, const struct controller *controller)
     return NULL;
 }
 
-/* The page cache counts as room, as it does in MemAvailable. */
-static size_t room_in(const char *folder, const struct controller *controller)
+/* The page cache can be reclaimed, so it counts as free here, as it does in MemAvailable. */
+static size_t headroom_in(const char *folder, const struct controller *controller)
 {
     size_t limit = SIZE_MAX;
     for (size_t i = 0; i < G_N_ELEMENTS(controller->limits) && controller->limits[i]; i++)
@@ -79,24 +82,26 @@ static size_t room_in(const char *folder, const struct controller *controller)
     return limit - MIN(limit, used);
 }
 
-/* `path` leads from the mount point to the cgroup. */
-static void heed_ancestors(struct spare_memory *spare, const struct controller *controller,
-                           const char *mount_point, const char *path)
+/*
+ * Lowers `spare` to the headroom of a cgroup and of each ancestor. `path` is relative to the mount.
+ */
+static void apply_ancestor_limits(struct spare_memory *spare, const struct controller *controller,
+                                  const char *mount_point, const char *path)
 {
     g_autofree char *folder = g_strconcat(mount_point, strcmp(path, "/") == 0 ? "" : path, NULL);
 
     for (char *end = strchr(folder, '\0'); end && end >= folder + strlen(mount_point);
          end = strrchr(folder, '/')) {
         *end = '\0';
-        size_t room = room_in(folder, controller);
-        if (room >= spare->bytes)
+        size_t headroom = headroom_in(folder, controller);
+        if (headroom >= spare->bytes)
             continue;
         g_free(spare->cgroup);
-        *spare = (struct spare_memory){.bytes = room, .cgroup = g_strdup(folder)};
+        *spare = (struct spare_memory){.bytes = headroom, .cgroup = g_strdup(folder)};
     }
 }
 
-/* The rest of a path that is `top` or lies below it; or NULL. */
+/* Returns the part of `path` below `top`, or NULL if `path` is outside `top`. */
 static const char *path_below(const char *top, const char *path)
 {
     size_t length = strcmp(top, "/") == 0 ? 0 : strlen(top);
@@ -104,9 +109,11 @@ static const char *path_below(const char *top, const char *path)
     return is_below ? path + length : NULL;
 }
 
-/* A line is "ID PARENT DEVICE TOP MOUNT-POINT ... - TYPE SOURCE OPTIONS". */
-static void heed_controller(struct spare_memory *spare, const char *root,
-                            const struct controller *controller)
+/*
+ * A line of /proc/self/mountinfo is "ID PARENT DEVICE TOP MOUNT-POINT ... - TYPE SOURCE OPTIONS".
+ */
+static void apply_controller_limits(struct spare_memory *spare, const char *root,
+                                    const struct controller *controller)
 {
     enum { TOP = 3, MOUNT_POINT = 4, TYPE = 0, OPTIONS = 2 };
     g_autofree char *cgroup = own_cgroup(root, controller);
@@ -125,7 +132,7 @@ static void heed_controller(struct spare_memory *spare, const char *root,
         g_autofree char *mount_point = g_strconcat(root, unescaped, NULL);
         const char *path = path_below(top, cgroup);
         if (path)
-            heed_ancestors(spare, controller, mount_point, path);
+            apply_ancestor_limits(spare, controller, mount_point, path);
     }
 }
 
@@ -136,6 +143,6 @@ struct spare_memory spare_memory_find(const char *root)
         .bytes = number_in(root, "proc/meminfo", "MemAvailable:", free_kibibytes) << 10};
 
     for (size_t i = 0; i < G_N_ELEMENTS(controllers); i++)
-        heed_controller(&spare, root, &controllers[i]);
+        apply_controller_limits(&spare, root, &controllers[i]);
     return spare;
 }

@@ -1,30 +1,32 @@
 #include "kernel/uprobe_trials.h"
 
+#include "base/units.h"
+
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 
-enum { HITS_PER_ROUND = 50, NANOSECONDS_PER_SECOND = 1000000000 };
+enum { HITS_PER_ROUND = 50 };
 enum { TYPICAL_EMULATED_NANOSECONDS = 1000, TYPICAL_STEPPED_NANOSECONDS = 3000 };
 
-/* Three functions that do nothing, each named after its first instruction. */
+/* The offsets of three functions that do nothing. Each is named after its first instruction. */
 enum { EMULATED_AT = 0, STEPPED_AT = 16, LONG_NOP_AT = 32 };
 #ifdef __x86_64__
-static const uint8_t scrap[] = {
+static const uint8_t trial_code[] = {
     [EMULATED_AT] = 0xeb, 0x00, 0xc3,                   /* jmp .+2; ret */
     [STEPPED_AT] = 0xc3,                                /* ret */
     [LONG_NOP_AT] = 0x0f, 0x1f, 0x44, 0x00, 0x00, 0xc3, /* nopl 0(%rax,%rax); ret */
 };
 #else
-static const uint32_t scrap[] = {
+static const uint32_t trial_code[] = {
     [EMULATED_AT / 4] = 0x14000001, 0xd65f03c0, /* b .+4; ret */
     [STEPPED_AT / 4] = 0xaa0003e0,  0xd65f03c0, /* mov x0, x0; ret */
     [LONG_NOP_AT / 4] = 0xd65f03c0,             /* ret */
 };
 #endif
 
-/* The probe is a perf event of this thread alone, so it ends with its descriptor. */
+/* The probe is a perf event of this thread alone, so closing the descriptor removes it. */
 struct trial {
     int file, event;
     uint8_t *code;
@@ -34,7 +36,7 @@ static void end_trial(struct trial *trial)
 {
     close_descriptor(&trial->event);
     if (trial->code != MAP_FAILED)
-        munmap(trial->code, sizeof(scrap));
+        munmap(trial->code, sizeof(trial_code));
     close_descriptor(&trial->file);
 }
 
@@ -52,20 +54,21 @@ static int open_probe(int file, unsigned offset)
     return (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* Its `event` is -1 if the probe could not be placed. */
+/* The result's `event` is -1 if the probe could not be placed. */
 static struct trial begin_trial(unsigned offset)
 {
     struct trial trial = {
         .file = memfd_create("cprobe-trial", MFD_CLOEXEC), .event = -1, .code = MAP_FAILED};
 
-    if (write(trial.file, scrap, sizeof(scrap)) == sizeof(scrap))
-        trial.code = mmap(NULL, sizeof(scrap), PROT_READ | PROT_EXEC, MAP_PRIVATE, trial.file, 0);
+    if (write(trial.file, trial_code, sizeof(trial_code)) == sizeof(trial_code))
+        trial.code =
+            mmap(NULL, sizeof(trial_code), PROT_READ | PROT_EXEC, MAP_PRIVATE, trial.file, 0);
     if (trial.code != MAP_FAILED)
         trial.event = open_probe(trial.file, offset);
     return trial;
 }
 
-/* The sanitizer would look for a type signature before the scrap's first byte. */
+/* UBSan would look for a function type signature before the first byte of the mapping. */
 static __attribute__((no_sanitize("undefined"))) void call(const uint8_t *code)
 {
     ((void (*)(void))code)();
@@ -74,16 +77,16 @@ static __attribute__((no_sanitize("undefined"))) void call(const uint8_t *code)
 bool kernel_turns_nops_into_calls(void)
 {
     enum { CALL_OPCODE = 0xe8 };
-    static bool is_known, turns;
+    static bool is_known, is_replaced;
 
     if (is_known)
-        return turns;
+        return is_replaced;
     __attribute__((cleanup(end_trial))) struct trial trial = begin_trial(LONG_NOP_AT);
     if (trial.event >= 0)
         call(trial.code + LONG_NOP_AT);
-    turns = trial.event < 0 || *(volatile uint8_t *)(trial.code + LONG_NOP_AT) == CALL_OPCODE;
+    is_replaced = trial.event < 0 || *(volatile uint8_t *)(trial.code + LONG_NOP_AT) == CALL_OPCODE;
     is_known = true;
-    return turns;
+    return is_replaced;
 }
 
 static uint64_t own_cpu_nanoseconds(void)
@@ -103,16 +106,16 @@ static void run_round(const uint8_t *code)
 static uint64_t time_hit(unsigned offset, uint64_t nanoseconds, uint64_t typical)
 {
     __attribute__((cleanup(end_trial))) struct trial trial = begin_trial(offset);
-    uint64_t hits = 0, taken = 0;
+    uint64_t hits = 0, elapsed = 0;
 
     if (trial.event < 0)
         return typical;
     run_round(trial.code + offset);
-    for (uint64_t start = own_cpu_nanoseconds(); taken < nanoseconds; hits += HITS_PER_ROUND) {
+    for (uint64_t start = own_cpu_nanoseconds(); elapsed < nanoseconds; hits += HITS_PER_ROUND) {
         run_round(trial.code + offset);
-        taken = own_cpu_nanoseconds() - start;
+        elapsed = own_cpu_nanoseconds() - start;
     }
-    return MAX(taken / MAX(hits, 1), 1);
+    return MAX(elapsed / MAX(hits, 1), 1);
 }
 
 struct trap_costs kernel_trap_costs(uint64_t nanoseconds)

@@ -1,11 +1,14 @@
-/* The kernel's BPF objects. Each is a descriptor, which ends with this process. */
+/*
+ * BPF maps, programs and ring buffers. Each object is held by a file descriptor, so the kernel
+ * frees it when this process exits.
+ */
 #pragma once
 
 #include "base/bytes.h"
 
 #include <linux/bpf.h>
 
-/* Loads libbpf, which all the rest needs. */
+/* Loads libbpf. Call this before any other function here. */
 bool bpf_open_library(GError **error);
 
 struct bpf_map_request {
@@ -14,13 +17,15 @@ struct bpf_map_request {
     unsigned key_bytes, value_bytes, entries, flags;
 };
 
-/* -1 on failure, as for the two below. */
+/*
+ * Returns a file descriptor, or -1 on failure. So do bpf_load_program() and bpf_link_tracepoint().
+ */
 int bpf_make_map(const struct bpf_map_request *request, GError **error);
 
-/* One that follows a program's main function. */
+/* A subprogram, whose instructions come after those of the main function. */
 struct bpf_function {
-    unsigned start; /* the number of its first instruction */
-    bool is_global; /* it takes two numbers, and the verifier checks it apart from its callers */
+    unsigned start; /* the index of its first instruction */
+    bool is_global; /* if so, it takes two integers and the verifier checks it separately */
 };
 
 struct bpf_program_request {
@@ -30,20 +35,23 @@ struct bpf_program_request {
     const GArray *functions;    /* struct bpf_function; or NULL */
 };
 
-/* If the verifier rejects it, the error's hint is the end of its log. */
+/* If the verifier rejects the program, the error's hint holds the end of the verifier's log. */
 int bpf_load_program(const struct bpf_program_request *request, GError **error);
-/* Runs the program at a tracepoint, with the tracepoint's own arguments. */
+/* Attaches the program to a raw tracepoint, which passes it the tracepoint's own arguments. */
 int bpf_link_tracepoint(const char *name, int program, GError **error);
-/* How often it was not run because another program was; 0 on kernels that do not count that. */
+/*
+ * Returns how often the kernel skipped the program because another program was running. Older
+ * kernels do not count this, and give 0.
+ */
 uint64_t bpf_program_misses(int program);
 
 void bpf_map_drop(int map, const void *key);
 bool bpf_map_put(int map, const void *key, const void *value);
-/* Visits each entry of a hash map, which it deletes if `visit` returns true. */
+/* Calls `visit` on each entry of a hash map, and deletes the entry if `visit` returns true. */
 void bpf_map_sweep(int map, size_t key_bytes, size_t value_bytes,
                    bool (*visit)(const void *key, const void *value, void *data), void *data);
 
-/* A ring buffer, from the reader's side. Positions only ever grow. */
+/* The consumer's side of a BPF ring buffer. Positions are byte counts that never wrap. */
 struct bpf_ring {
     size_t size;
     uint64_t *tail;
@@ -53,7 +61,10 @@ struct bpf_ring {
 
 bool bpf_ring_map(struct bpf_ring *ring, int map, size_t size, GError **error);
 void bpf_ring_unmap(struct bpf_ring *ring);
-/* The record at a position, which is moved past it. None if it has not been written yet. */
+/*
+ * Returns the record at `position`, and advances `position` past it. The result is empty if that
+ * record has not been committed yet.
+ */
 struct bytes bpf_ring_read(const struct bpf_ring *ring, uint64_t *position);
-/* Gives the writers all before the position. */
+/* Lets the producers reuse the space before `position`. */
 void bpf_ring_release(struct bpf_ring *ring, uint64_t position);

@@ -1,11 +1,11 @@
-/* CPU time that has been used so far, in nanoseconds, in user space and in the kernel. */
+/* CPU time used so far. Each figure is user time plus system time, in nanoseconds. */
 #pragma once
 
 #include "base/base.h"
 
-/* By all the threads of a process. False if it is gone. */
+/* Gets the total of all the threads of a process. Returns false if the process is gone. */
 bool cpu_time_of_process(int pid, uint64_t *time);
-/* By this process's children that have been waited for, and by theirs. */
+/* Returns the total of this process's reaped children, including the children that they reaped. */
 uint64_t cpu_time_of_children(void);
-/* By all tasks and interrupts, on all CPUs. */
+/* Returns the total of all tasks and interrupts, on all CPUs. */
 uint64_t cpu_time_of_machine(void);

@@ -1,11 +1,16 @@
-/* Passing descriptors to another process over a Unix socket. */
+/* Passes file descriptors to another process over a Unix socket (SCM_RIGHTS). */
 #pragma once
 
 #include "base/base.h"
 
-/* This process's descriptors (int) whose closing takes probes off: perf events and BPF links. */
+/* Lists this process's descriptors (int) that keep probes attached: perf events and BPF links. */
 GArray *probe_descriptors(void);
-/* Queues as many as there is room for, and never waits. A forked child may call it. */
+/*
+ * Sends as many descriptors as fit in the socket's buffer, without blocking. It is safe to call in
+ * a forked child.
+ */
 void descriptors_send(int socket, const int *descriptors, unsigned count);
-/* Takes one that was sent alone. It is -1 if the other end was closed instead. */
+/*
+ * Receives a descriptor that was sent on its own. Returns -1 if the peer closed the socket instead.
+ */
 int descriptor_receive(int socket);

@@ -1,8 +1,9 @@
 /*
- * Learning that processes have ended, and by what signal, without being their parent.
+ * Detects that processes have exited, and which signal killed them, without being their parent.
  *
- * /proc shows the status only until the parent has waited. From Linux 6.15 on a pidfd keeps it.
- * On earlier kernels it comes from the process connector, which serves only the first namespaces.
+ * /proc shows the exit status only until the parent reaps the process. From Linux 6.15 on, a pidfd
+ * keeps the status. On earlier kernels it comes from the netlink process connector, which works
+ * only in the initial namespaces.
  */
 #pragma once
 
@@ -14,13 +15,13 @@ struct killed_process {
 
 struct exit_watch *exit_watch_new(void);
 void exit_watch_free(struct exit_watch *watch);
-/* False with errno set. */
+/* Returns false and sets errno on failure. */
 bool exit_watch_add(struct exit_watch *watch, int pid);
-/* It is readable when exit_watch_update() has something to do. */
+/* The descriptor becomes readable when exit_watch_update() has something to do. */
 int exit_watch_descriptor(const struct exit_watch *watch);
-/* Appends a struct killed_process for each that a signal has ended since the last call. */
+/* Appends a struct killed_process for each process that a signal has killed since the last call. */
 void exit_watch_update(struct exit_watch *watch, GArray *killed);
-/* As of the last update. With 0, whether they all have. */
+/* Returns whether the process had exited at the last update. A `pid` of 0 asks whether all had. */
 bool exit_watch_has_ended(const struct exit_watch *watch, int pid);
-/* Waits at most so long for one of them to end, and returns whether it has. */
+/* Waits up to the timeout for a watched process to exit, and returns whether it did. */
 bool exit_watch_await(const struct exit_watch *watch, int pid, int milliseconds);

@@ -1,7 +1,7 @@
-/* A janitor is a forked process that tidies up in the kernel, even once cprobe has ended. */
+/* A janitor is a forked process that releases kernel resources, even after cprobe has exited. */
 #pragma once
 
 #define JANITOR_NAME "probe-janitor"
 
-/* Makes the calling child deaf to signals and to the terminal. */
+/* Blocks all signals in the calling child, detaches it from the terminal, and renames it. */
 void become_janitor(void);

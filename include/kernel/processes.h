@@ -1,36 +1,44 @@
-/* A process, as /proc shows it. */
+/* Reads the threads, children, state and mappings of processes from /proc. */
 #pragma once
 
 #include "base/base.h"
 
-/* The ids (int) of a process's threads; none if it is gone. */
+/* Returns the ids (int) of a process's threads. The array is empty if the process is gone. */
 GArray *threads_of(int pid);
-/* The same for several processes (int), or with NULL for none. */
+/* Returns the thread ids of several processes (int). `pids` may be NULL. */
 GArray *threads_of_all(const GArray *pids);
-/* The live processes (int) that descend from those, and are not among them. */
+/* Returns the live descendants (int) of `pids`, leaving out `pids` themselves. */
 GArray *descendants_of(const GArray *pids);
-/* The status that wait() would give. False unless it has ended, and has not been waited for. */
+/* Gets the status that wait() would report. Returns false unless the process is a zombie. */
 bool zombie_status(int pid, int *status);
-/* Once the first thread has exited, only the others show the process's memory in /proc. */
+/*
+ * Returns a thread that is still running, or else `pid`. Once the main thread has exited, /proc
+ * shows the process's memory only under the other threads.
+ */
 int live_thread_of(int pid);
 
-/* Whether a thread is gone. For a process's id, whether all of its threads are. */
+/* Returns whether a thread has exited. For a process id, all of its threads must have exited. */
 bool task_has_ended(int id);
 
 struct mapped_code {
     uint64_t start, end, file_offset, inode;
-    char *path; /* as the process sees it, with " (deleted)" if it is gone; or such as "[vdso]", or
-                   "" */
+    /*
+     * The path as the process sees it, ending in " (deleted)" if the file is gone. A mapping
+     * without a file has a name such as "[vdso]", or "".
+     */
+    char *path;
 };
 
-/* Its executable mappings (struct mapped_code), whose paths the array owns. */
+/* Returns a process's executable mappings (struct mapped_code). The array owns their paths. */
 GArray *process_code(int pid);
-/* A path that leads to the file that is mapped there while the process lives, for the caller to
- * free. */
+/*
+ * Returns the /proc/PID/map_files link for a mapping, which opens the mapped file for as long as
+ * the process lives. The caller frees it.
+ */
 char *process_file_link(int pid, uint64_t start, uint64_t end);
-/* Whether the file is setuid or setgid, or has capabilities. */
+/* Returns whether the file is setuid or setgid, or has file capabilities. */
 bool program_gains_privileges(const char *path);
-/* Whether some of its memory is supplied by a userfaultfd. */
+/* Returns whether a userfaultfd handles page faults in any of the process's memory. */
 bool process_uses_userfaultfd(int pid);
-/* Whether any process but those (int) has code from a file with that inode number. */
+/* Returns whether a process outside `pids` (int) maps code from a file with this inode number. */
 bool others_run_file(uint64_t inode, const GArray *pids);

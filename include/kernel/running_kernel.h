@@ -1,31 +1,40 @@
-/* What the running kernel tells about itself. Each string is the caller's, or NULL if unknown. */
+/*
+ * Reads what the running kernel publishes about itself in /proc and /sys. The caller frees each
+ * returned string, which is NULL if the information is not available.
+ */
 #pragma once
 
 #include "base/base.h"
 
 char *running_kernel_release(void);
-/* In hex. `module` NULL means the kernel proper. */
+/* Returns the build ID in hex. A NULL `module` means the kernel itself. */
 char *running_kernel_build_id(const char *module);
 bool running_kernel_has_module(const char *module);
-/* False in a PID namespace, whose ids tracefs does not know. */
+/* Returns false inside a PID namespace, whose process ids differ from those in tracefs. */
 bool running_kernel_shares_pids(void);
-/* The text of /proc/kallsyms. */
+/* Returns the text of /proc/kallsyms. */
 char *running_kernel_symbols(void);
-/* Where the kernel has its _stext, and a loaded module a section; 0 if that is hidden or unknown.
+/*
+ * These return the run-time address of the kernel's _stext, and of a loaded module's section. The
+ * result is 0 if the address is hidden or unknown.
  */
 uint64_t running_kernel_text_address(void);
 uint64_t running_module_section(const char *module, const char *section);
-/* The module in that text which has a symbol at this address. */
+/* Returns the module that has a symbol at this address, given the text of /proc/kallsyms. */
 char *kallsyms_module_at(const char *kallsyms, uint64_t address);
-/* False if the kernel proper or another module has a symbol of this name. */
+/* Returns false if the kernel itself or another module has a symbol of this name. */
 bool kallsyms_only_in(const char *kallsyms, const char *name, const char *module);
 
-/* The names of the loaded modules. The array owns them, as do the two below. */
+/* Returns the names of the loaded modules. This array and the two below own their strings. */
 GPtrArray *running_kernel_modules(void);
-/* The BTF of a module, or with NULL of the kernel proper; NULL if there is none. */
+/*
+ * Returns the BTF of a module, or of the kernel if `module` is NULL. It is NULL if there is none.
+ */
 GBytes *running_kernel_btf(const char *module);
-/* The name of each function that ftrace knows, as often as it is listed; none if that is not to be
- * had. */
+/*
+ * Returns the names in ftrace's available_filter_functions, including duplicates. The array is
+ * empty if that file cannot be read.
+ */
 GPtrArray *running_kernel_traceable(void);
-/* The same for those that are barred to kprobes, which only debugfs lists. */
+/* Returns the names on the kprobe blacklist in the same way. Only debugfs lists them. */
 GPtrArray *running_kernel_blacklist(void);

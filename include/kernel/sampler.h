@@ -1,6 +1,6 @@
 /*
- * Reading events through perf. Unlike ftrace, it puts a uprobe only into the processes that are
- * watched, copies user stacks, and ends with its descriptors.
+ * Reads trace events through perf_event_open(). Unlike ftrace, perf inserts a uprobe only into the
+ * traced processes, can copy user stacks, and detaches when its descriptors are closed.
  */
 #pragma once
 
@@ -22,10 +22,10 @@ struct sampled_event {
     enum stack_mode stack_mode;
     unsigned stack_bytes;
     bool is_user;       /* a uprobe, which has no kernel stack */
-    bool is_everywhere; /* taken in every task, even cprobe's, whatever the scope */
+    bool is_everywhere; /* recorded in every task, even cprobe's, whatever the scope */
     bool is_tracepoint;
-    bool is_hidden; /* it serves other events, so its losses are not counted */
-    int program;    /* a BPF program that it runs, in place of being sampled; or 0 */
+    bool is_hidden; /* it only supports other events, so its losses are not counted */
+    int program;    /* a BPF program to run instead of taking a sample; or 0 */
     void *owner;
 };
 
@@ -35,10 +35,13 @@ struct sample {
     int pid, tid;
     unsigned cpu;
     struct bytes record;
-    const uint64_t
-        *chain; /* return addresses, with perf's marks before the kernel's and the user's */
+    /*
+     * The call chain: return addresses, with a PERF_CONTEXT marker before the kernel's part and the
+     * user's part.
+     */
+    const uint64_t *chain;
     size_t chain_length;
-    const uint64_t *registers; /* the user's, in the order of the mask; NULL in a kernel thread */
+    const uint64_t *registers; /* user registers, in mask order; NULL in a kernel thread */
     struct bytes stack;
     struct bytes go_stack; /* from BPF: a struct go_stack_header and a second stack; or none */
 };
@@ -54,62 +57,73 @@ struct task_note {
     struct bytes build_id;
 };
 
-/* Each CPU has a ring for each, so that a flood of samples cannot crowd out the notes. */
+/*
+ * Each CPU has one ring buffer for each stream, so that a flood of samples cannot crowd out the
+ * task notes (perf's side-band records).
+ */
 enum stream { STREAM_NOTES, STREAM_SAMPLES, STREAM_COUNT };
 
-/* Each function may be NULL. */
+/* The callbacks that receive records. Any of them may be NULL. */
 struct sample_sink {
     void (*sample)(void *state, const struct sample *sample);
     void (*note)(void *state, const struct task_note *note);
-    /* Records may be missing between the last that was delivered and the next. */
+    /* Reports that records may be missing between the last one delivered and the next. */
     void (*broken)(void *state, enum stream stream);
-    /* How many are missing. It comes some time after `broken`. */
+    /* Reports how many records are missing. It is called some time after `broken`. */
     void (*lost)(void *state, enum stream stream, uint64_t count);
-    /* Events that belong to no task were not taken on this CPU from its start until now. */
+    /* Reports that a CPU came online, and that CPU-wide events were missed on it until now. */
     void (*cpu_started)(void *state, unsigned cpu);
     void *state;
 };
 
 struct sampler_options {
-    const GArray *pids; /* int: with their threads and later children; NULL for the whole system */
-    int pid;            /* the first of those; or 0 */
-    bool from_exec;     /* the process is waiting to run a command */
+    const GArray *pids; /* int: traced with their threads and new children; NULL for all */
+    int pid;            /* the first of `pids`; or 0 */
+    bool from_exec;     /* enable the events when the process calls exec */
     bool with_notes;
-    bool with_mappings;           /* among the notes, even if no event has a stack */
-    int cgroup;                   /* a descriptor of the only one whose tasks count; or 0 */
+    bool with_mappings;           /* add mappings to the notes, even if no event has a stack */
+    int cgroup;                   /* a descriptor of the only cgroup to trace; or 0 */
     struct buffer_size ring_size; /* for each CPU; zeros for a default */
     struct memory_budget *budget; /* or NULL */
     uint64_t registers;           /* a mask in perf's numbering, for events with stacks */
-    /* If not NULL, sampler_stop() adds the new tasks that may have lost their uprobes. */
+    /*
+     * If this is not NULL, sampler_stop() adds to it the number of new tasks that may have lost
+     * their uprobes (see kernel/perf/anchors.h).
+     */
     uint64_t *early_births;
-    struct checkpoint checkpoint; /* passed before each event is attached */
+    struct checkpoint checkpoint; /* polled before each event is attached */
 };
 
 typedef struct sampler Sampler;
 
-/* The events (struct sampled_event *) must outlive it. */
+/* The events (struct sampled_event *) must outlive the sampler. */
 struct sampler *sampler_open(const struct sampler_options *options, const GPtrArray *events,
                              GError **error);
 void sampler_free(struct sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
-/* Readable when a buffer is filling up, or a CPU has started. */
+/* The descriptor becomes readable when a ring buffer is filling up, or a CPU comes online. */
 int sampler_descriptor(const struct sampler *sampler);
-/* Delivers, in time order, what is old enough that no CPU will add anything older. */
+/* Delivers, in time order, the records that are so old that no CPU can still add an older one. */
 void sampler_drain(struct sampler *sampler, const struct sample_sink *sink);
-/* For merging with another source of records: delivers up to a time, which has long passed. */
+/*
+ * Delivers the records up to `time`, which must be well in the past. This is for merging with
+ * another source of records.
+ */
 void sampler_drain_until(struct sampler *sampler, uint64_t time, const struct sample_sink *sink);
-/* The same, but it looks at the rings even if it knows that they have nothing so old. */
+/*
+ * Works like sampler_drain_until(), but polls the rings even if they held nothing that old before.
+ */
 void sampler_catch_up(struct sampler *sampler, uint64_t time, const struct sample_sink *sink);
-/* After sampler_stop(): delivers all that is left, and the last losses. */
+/* Delivers all remaining records and the final loss counts. Call it after sampler_stop(). */
 void sampler_finish(struct sampler *sampler, const struct sample_sink *sink);
 
-/* Attaches a withdrawn event again, perhaps with another id, to the tasks that are followed now. */
+/* Attaches a withdrawn event to the tasks that are traced now. The event's id may have changed. */
 bool sampler_restore(struct sampler *sampler, const struct sampled_event *event, GError **error);
 
-/* From any thread: the bytes of samples that are waiting, for each byte that has been read. */
+/* Returns the ratio of unread sample bytes to those read so far. Any thread may call it. */
 double sampler_backlog(struct sampler *sampler);
 
-/* These two may be called from any thread. They let go of one event, and of all. */
+/* These detach one event, and all events. Any thread may call them. */
 void sampler_withdraw(struct sampler *sampler, const struct sampled_event *event);
 void sampler_stop(struct sampler *sampler);

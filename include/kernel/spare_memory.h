@@ -1,16 +1,17 @@
-/* How much memory this process could take without forcing anything out or being killed. */
+/* Finds how much memory this process could allocate without causing swapping or an OOM kill. */
 #pragma once
 
 #include "base/base.h"
 
 struct spare_memory {
     size_t bytes;
-    char *cgroup; /* the folder of the one whose limit decides, for the caller to free; or NULL */
+    /* the directory of the cgroup whose limit is tightest, or NULL; the caller frees it */
+    char *cgroup;
 };
 
 /*
- * The least of the machine's available memory, and of the room under each limit of this process's
- * cgroup and its ancestors, in version 1 or 2. `root` is put before each path, and is "" but in
- * tests.
+ * Returns the smaller of the machine's available memory and the headroom under each limit of this
+ * process's cgroup and its ancestors, in cgroup v1 or v2. `root` is a prefix for every path, and is
+ * "" except in tests.
  */
 struct spare_memory spare_memory_find(const char *root);

@@ -1,9 +1,9 @@
-/* From an address back to functions, files and lines. */
+/* Symbolizes an address: finds its functions, files and lines. */
 #pragma once
 
 #include "resolve/image.h"
 
-/* Its texts belong to the image. */
+/* The image owns the strings. */
 struct code_frame {
     const char *function; /* NULL if unknown */
     const char *file;     /* NULL if unknown */
@@ -11,7 +11,9 @@ struct code_frame {
     bool is_inlined;
 };
 
-/* The struct code_frames of a link address, innermost first; never none. */
+/*
+ * Returns the struct code_frames at a link address, innermost first. There is always at least one.
+ */
 GArray *code_frames_at(struct image *image, uint64_t address);
-/* "getname_flags.part.0+111", for the caller to free. */
+/* Returns a label such as "getname_flags.part.0+111". The caller frees it. */
 char *address_label(struct image *image, uint64_t address);

@@ -1,4 +1,4 @@
-/* A binary together with what describes it. */
+/* An image is a binary together with its debug information, which is DWARF or BTF. */
 #pragma once
 
 #include "btf/btf_source.h"
@@ -10,26 +10,28 @@ typedef struct image {
     struct debug_source *source; /* for functions, variables and types */
     struct arena *trees;         /* for expression trees and locations */
     struct arena *arena;         /* for anything else that must last as long as the image */
-    /* For a kernel or module that has no DWARF, a sentence; else NULL. */
+    /* For a kernel or module without DWARF, this is a sentence of advice. Otherwise it is NULL. */
     const char *how_to_get_dwarf;
     bool uses_btf;
-    bool has_only_btf; /* and so no symbols, which tell of clones and namesakes */
+    bool has_only_btf; /* there are no symbols to reveal clones and duplicate names */
 } Image;
 
 /* `search` may be NULL. */
 struct image *image_open(const char *path, const struct debug_search *search, GError **error);
-/* A kernel known only by a symbol list in the format of /proc/kallsyms. */
+/* Creates an image of a kernel from only a symbol list, in the format of /proc/kallsyms. */
 struct image *image_from_symbol_list(const char *name, const char *list, const struct arch *arch);
 void image_free(struct image *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_free)
 
-/* Makes BTF its source. The types must last as long as the image, which must lack DWARF. */
+/* Makes BTF the debug source of an image that lacks DWARF. `types` must outlive the image. */
 void image_use_btf(struct image *image, struct btf_types *types, enum compiler compiler);
-/* Fails if it has no source of variables and types. */
+/* Fails if the image has neither DWARF nor BTF. */
 bool image_load_source(struct image *image, GError **error);
 
-/* Before a long run: copies its files into memory, unless they are large. */
+/* Copies the image's files into memory, unless they are large. Call it before a long recording. */
 void image_pin(struct image *image);
-/* Whether a file that was not copied has been written to, so that nothing read now can be trusted.
+/*
+ * Returns whether a file that was not copied has been modified. If so, nothing that is read from
+ * the image can be trusted.
  */
 bool image_has_changed(const struct image *image);

@@ -1,9 +1,9 @@
-/* The kernel's own types, whatever is being probed. They come from BTF where there is some. */
+/* Looks up the kernel's own types, whatever is being probed. It prefers BTF to DWARF. */
 #pragma once
 
 #include "resolve/target.h"
 
-/* NULL if it is not known. */
+/* Returns NULL if the struct is not known. */
 const struct type *kernel_struct(struct targets *targets, const char *name);
-/* The offset in bytes of a member, or a member's member; or -1. */
+/* Returns the byte offset of a member, which may be nested, or -1 if it is not known. */
 int64_t kernel_offset_of(struct targets *targets, const char *name, const char *path);

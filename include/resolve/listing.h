@@ -1,16 +1,18 @@
-/* From a probe that the kernel lists back to the source. */
+/* Maps a probe that the kernel lists back to a function and a source line. */
 #pragma once
 
 #include "resolve/target.h"
 
-/* What the kernel tells of a probe. */
+/* A probe as the kernel lists it. */
 struct existing_probe {
     struct target_request target;
-    const char
-        *symbol;     /* in the kernel, what `offset` counts from; NULL if the address is hidden */
-    uint64_t offset; /* in a program, into its file */
+    /*
+     * In the kernel, the symbol that `offset` is relative to. It is NULL if the address is hidden.
+     */
+    const char *symbol;
+    uint64_t offset; /* in a program, a file offset */
     bool is_return;
-    const char *event; /* without its group */
+    const char *event; /* the event's name, without its group */
     const char *text;  /* its address, as listed */
 };
 

@@ -1,4 +1,4 @@
-/* "Did you mean": the few names closest to a misspelt one. */
+/* Finds the few names that are closest to a misspelt one, for a "Did you mean" hint. */
 #pragma once
 
 #include "resolve/image.h"
@@ -16,11 +16,11 @@ struct nearest {
 
 struct nearest nearest_to(const char *wanted);
 void nearest_consider(struct nearest *nearest, const char *name);
-/* Enters a name at a distance that the caller has measured some other way. */
+/* Adds a candidate whose distance the caller has measured in some other way. */
 void nearest_rank(struct nearest *nearest, const char *name, unsigned found);
-/* Only those that have code. */
+/* Considers the name of each function that has code in the image. */
 void nearest_consider_functions(struct nearest *nearest, struct image *image);
-/* "Did you mean a, b or c?", for the caller to free; or NULL. */
+/* Returns "Did you mean a, b or c?", or NULL if no name is close. The caller frees it. */
 char *nearest_question(const struct nearest *nearest);
-/* The same among a few names (const char *), which are listed if none is close. */
+/* Returns that question for a few names (const char *). If none is close, it lists them instead. */
 char *nearest_among(const char *wanted, const GPtrArray *names);

@@ -1,4 +1,7 @@
-/* A spec resolved against a target. Making a plan touches nothing, and any engine can run one. */
+/*
+ * A plan is a spec resolved against a target. Making one changes nothing on the system, and any
+ * engine can run it.
+ */
 #pragma once
 
 #include "base/diagnostics.h"
@@ -9,27 +12,31 @@ enum { MOST_SITES = 200000 };
 
 struct plan_options {
     bool no_inlines;
-    bool lists_each_omission;          /* in a warning of its own, where one would sum them up */
-    bool uses_return_probes;           /* in a program's recording too, in place of its exits */
-    bool compares_memory;              /* A return reads it at both times: see counterparts.h. */
+    bool lists_each_omission;          /* warn about each omission instead of summarizing them */
+    bool uses_return_probes;           /* use uretprobes instead of probing a function's exits */
+    bool compares_memory;              /* read memory at entry and return; see counterparts.h */
     unsigned most_sites;               /* 0 for MOST_SITES */
     const struct condition *condition; /* or NULL */
-    /* More struct arguments, which may name the fields, and whose captures come last; or NULL. */
+    /*
+     * More struct arguments, or NULL. They may refer to the fields, and their captures come last.
+     */
     const GPtrArray *extras;
-    struct extra_use *extra_uses; /* one for each of those, which planning fills in; or NULL */
+    struct extra_use *extra_uses; /* one for each of `extras`, filled in by planning; or NULL */
 };
 
-/* A value that some sites go without. */
+/* A value that was asked for, and that some sites lack. */
 struct omission {
     const char *name;
     unsigned sites;
 };
 
 typedef struct plan {
-    const struct target
-        *target; /* that of its first site; the others are of the same side of the kernel */
+    /*
+     * The target of the first site. Either all sites are in the kernel, or all are in user space.
+     */
+    const struct target *target;
     const struct spec *spec;
-    GArray *sites; /* struct site, in the order in which to set them; never empty */
+    GArray *sites; /* struct site, in the order in which to place them; never empty */
     const char *labelled_name, *label; /* of the capture that has a label; or both NULL */
     GArray *omissions;                 /* struct omission */
     GError *condition_trouble;         /* why some site has no test, or NULL */
@@ -40,12 +47,12 @@ struct plan_request {
     const struct spec *spec;
     struct plan_options options;
     const struct capabilities *capabilities;
-    struct diagnostics *diagnostics; /* gains some whether a plan is made or not */
+    struct diagnostics *diagnostics; /* is added to even if planning fails */
 };
 
-/* Over all the targets that the request stands for. They and the spec must outlive the plan. */
+/* Plans over all the targets that the request covers. They and the spec must outlive the plan. */
 struct plan *plan_new(struct targets *targets, const struct plan_request *request, GError **error);
-/* What text shows for a field of this name. */
+/* Returns the name under which text output shows a field. */
 const char *plan_label_of(const struct plan *plan, const char *name);
 void plan_free(struct plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)

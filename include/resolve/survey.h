@@ -1,4 +1,4 @@
-/* What there is to probe: the variables at a point, and the functions of a target. */
+/* Lists what can be probed: the variables at a point, and the functions of a target. */
 #pragma once
 
 #include "resolve/plan.h"
@@ -9,7 +9,7 @@ enum availability { AVAILABLE, AVAILABLE_TO_TRACE, UNAVAILABLE_HERE, UNAVAILABLE
 struct surveyed_variable {
     const char *name, *type;
     enum availability availability;
-    const char *ranges; /* "f+[0-38,40-52]", if asked for */
+    const char *ranges; /* "f+[0-38,40-52]"; NULL unless `with_ranges` is set */
 };
 
 struct surveyed_site {
@@ -27,16 +27,20 @@ struct survey_options {
     const struct filter *filter;
 };
 
-/* One struct surveyed_site for each site of the spec's point. The array owns their variables. */
+/*
+ * Returns a struct surveyed_site for each site of the spec's point. The array owns their variables.
+ */
 GArray *survey_variables(struct targets *targets, const struct spec *spec,
                          const struct survey_options *options, GError **error);
 
 enum name_spelling { NAMES_AS_LINKED, NAMES_DEMANGLED };
 
-/* Sorted names of functions, then of SDT markers, each of which is a valid spec. The running
- * kernel's include its loaded modules'. The targets own them. */
+/*
+ * Returns the sorted names of the functions, followed by those of the SDT markers. Each name is a
+ * valid spec. The running kernel's list includes its loaded modules. The target owns the names.
+ */
 GPtrArray *survey_functions(const struct target *target, const struct filter *filter,
                             enum name_spelling spelling);
-/* The same for the symbols that a function's name stands for in a spec. */
+/* Returns, in the same form, the symbols that a function's name matches in a spec. */
 GPtrArray *survey_symbols_of(const struct target *target, const char *name,
                              enum name_spelling spelling);

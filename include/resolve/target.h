@@ -1,4 +1,7 @@
-/* What specs are resolved against: a kernel, a module or a program, found and opened once. */
+/*
+ * A target is what specs are resolved against: a kernel, a module or a program. Each is found and
+ * opened once.
+ */
 #pragma once
 
 #include "resolve/image.h"
@@ -6,18 +9,18 @@
 struct target_request {
     enum binary_kind kind;
     const char *name; /* a path, or a module's name; NULL for the running kernel */
-    bool is_loaded;   /* a module that is meant as the running kernel has it */
+    bool is_loaded;   /* for a module: use the build that the running kernel has loaded */
 };
 
 struct target {
-    struct targets *set; /* that it belongs to */
+    struct targets *set; /* the set that it belongs to */
     struct image *image;
     bool is_running;  /* a kernel or module checked against the running one */
     bool is_loaded;   /* a module that the running kernel has */
     char *module;     /* its name, for a module */
     char *path;       /* a program's real path */
-    char *probe_path; /* the same, as the kernel can take it in a definition */
-    int descriptor;   /* behind `probe_path`, if the real path will not do; else -1 */
+    char *probe_path; /* a path to the program that is valid in a uprobe definition */
+    int descriptor;   /* the descriptor that `probe_path` names in /proc; or -1 */
 };
 
 static inline bool target_is_program(const struct target *target)
@@ -28,12 +31,15 @@ static inline bool target_is_program(const struct target *target)
 struct target_options {
     struct debug_search search;
     const char *vmlinux; /* the kernel that module names refer to; NULL for the running one */
-    int namespace_pid;   /* whose mount namespace programs' paths are in, or 0 */
-    /* What a recording watches, if it has either. Its own copy of a program or library counts. */
+    int namespace_pid;   /* the process in whose mount namespace paths are resolved; or 0 */
+    /*
+     * The processes or the command that a recording traces. Their own copy of a program or library
+     * is the one that is probed.
+     */
     const GArray *recorded_pids; /* int */
-    int recorded_pid;            /* the first of those; or 0 */
+    int recorded_pid;            /* the first of `recorded_pids`; or 0 */
     char **recorded_command;
-    bool records_whole_system; /* whether or not it has a command */
+    bool records_whole_system; /* this may be set even if there is a command */
     bool must_be_running;
     bool forces_btf;
 };
@@ -44,16 +50,24 @@ struct targets *targets_new(const struct target_options *options);
 void targets_free(struct targets *targets);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_free)
 
-/* The set owns the result, and remembers failures too. */
+/*
+ * Opens a target, or returns it from the cache. Failures are cached too. `targets` owns the result.
+ */
 struct target *targets_get(struct targets *targets, struct target_request request, GError **error);
-/* An open program of this build, even if its file has gone since; or NULL. */
+/* Returns an open program with this build ID, even if its file has since been deleted; or NULL. */
 struct target *targets_program_of_build(struct targets *targets, const char *build_id);
-/* Whether the kernel, which looks in itself and then in every module, finds this module's symbol.
+/*
+ * Returns whether the kernel would resolve `name` to this module's symbol. The kernel searches
+ * itself first, and then every module.
  */
 bool target_owns_name(const struct target *module, const char *name);
-/* /proc/kallsyms, read once; empty if it cannot be. */
+/*
+ * Returns the text of /proc/kallsyms, which is read once. It is empty if the file cannot be read.
+ */
 const char *targets_kallsyms(struct targets *targets);
-/* Before a recording that will name the workload's code: downloads what debug files that needs. */
+/*
+ * Downloads the workload's debug files. Call it before a recording that will symbolize addresses.
+ */
 void targets_download_for_workload(struct targets *targets);
-/* From here on nothing waits for a server. */
+/* Turns off downloads, so that nothing waits for a debuginfod server from now on. */
 void targets_stop_downloads(struct targets *targets);

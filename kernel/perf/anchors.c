@@ -1,5 +1,6 @@
 #include "anchors.h"
 
+#include "base/units.h"
 #include "kernel/memory_costs.h"
 
 #include <linux/perf_event.h>
@@ -15,10 +16,10 @@ enum { RING_PAGES = 8 };
 
 struct anchor {
     int descriptor;
-    uint64_t time; /* by which it was in place */
+    uint64_t time; /* when the anchor was in place; UINT64_MAX if it could not be opened */
 };
 
-/* What follows the header of a record of a fork or an exit. */
+/* The body of a PERF_RECORD_FORK or PERF_RECORD_EXIT. */
 struct task_record {
     int pid, parent_pid, tid, parent_tid;
     uint64_t time;
@@ -27,9 +28,9 @@ struct task_record {
 struct anchors {
     GArray *descriptors; /* int */
     GPtrArray *rings;
-    GHashTable *by_task; /* to its struct anchor */
-    GArray *births;      /* struct task_record: those of the latest reading */
-    GArray *exits;       /* int: likewise */
+    GHashTable *by_task; /* struct anchor, by thread id */
+    GArray *forks;       /* struct task_record: the forks seen in the current pass */
+    GArray *exits;       /* int: the exits seen in the current pass */
     uint64_t early_births;
     GThread *thread;
     size_t page;
@@ -50,11 +51,12 @@ static void close_anchor(void *anchor)
     g_free(anchor);
 }
 
-static void anchor(struct anchors *anchors, int task)
+static void add_anchor(struct anchors *anchors, int task)
 {
     struct anchor made = {.descriptor =
                               open_dummy((struct perf_event_attr){.disabled = true}, task, -1)};
-    made.time = made.descriptor >= 0 ? (uint64_t)g_get_monotonic_time() * 1000 : UINT64_MAX;
+    uint64_t now = g_get_monotonic_time() * NANOSECONDS_PER_MICROSECOND;
+    made.time = made.descriptor >= 0 ? now : UINT64_MAX;
     g_hash_table_insert(anchors->by_task, GINT_TO_POINTER(task), g_memdup2(&made, sizeof(made)));
 }
 
@@ -72,8 +74,8 @@ static void read_ring(struct anchors *anchors, struct perf_event_mmap_page *cont
             memcpy((uint8_t *)&record + at, data + (tail + sizeof(header) + at) % size,
                    sizeof(uint64_t));
         if (header.type == PERF_RECORD_FORK) {
-            anchor(anchors, record.tid);
-            g_array_append_val(anchors->births, record);
+            add_anchor(anchors, record.tid);
+            g_array_append_val(anchors->forks, record);
         } else if (header.type == PERF_RECORD_EXIT) {
             g_array_append_val(anchors->exits, record.tid);
         }
@@ -81,24 +83,26 @@ static void read_ring(struct anchors *anchors, struct perf_event_mmap_page *cont
     __atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
 }
 
-/* A parent's own birth may be in another CPU's ring, so this waits until all have been read. */
+/*
+ * A parent's own fork record may be in another CPU's ring, so this runs after all rings are read.
+ */
 static void finish_reading(struct anchors *anchors)
 {
-    FOR_EACH (struct task_record, birth, anchors->births) {
+    FOR_EACH (struct task_record, forked, anchors->forks) {
         const struct anchor *parent =
-            g_hash_table_lookup(anchors->by_task, GINT_TO_POINTER(birth->parent_tid));
-        anchors->early_births += !parent || parent->time > birth->time;
+            g_hash_table_lookup(anchors->by_task, GINT_TO_POINTER(forked->parent_tid));
+        anchors->early_births += !parent || parent->time > forked->time;
     }
     FOR_EACH (int, task, anchors->exits)
         g_hash_table_remove(anchors->by_task, GINT_TO_POINTER(*task));
-    g_array_set_size(anchors->births, 0);
+    g_array_set_size(anchors->forks, 0);
     g_array_set_size(anchors->exits, 0);
 }
 
-static void *watch_births(void *data)
+static void *watch_forks(void *data)
 {
     struct anchors *anchors = data;
-    /* It has to run ahead of the task that has just been born. */
+    /* Real-time priority lets this thread run before the newly forked task does. */
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     for (struct epoll_event event = {.data.fd = -1}; event.data.fd != anchors->stop;) {
         epoll_wait(anchors->epoll, &event, 1, -1);
@@ -109,7 +113,7 @@ static void *watch_births(void *data)
     return NULL;
 }
 
-static void report_births(struct anchors *anchors, const GArray *threads, int cpu)
+static void subscribe_to_forks(struct anchors *anchors, const GArray *threads, int cpu)
 {
     struct perf_event_attr attributes = {.inherit = true,
                                          .task = true,
@@ -137,7 +141,9 @@ static void report_births(struct anchors *anchors, const GArray *threads, int cp
     }
 }
 
-/* An inherited event that samples its own count forbids the swap; older kernels refuse one. */
+/*
+ * An inherited event with PERF_SAMPLE_READ disables the swap. Older kernels refuse such an event.
+ */
 static bool forbid_swaps(struct anchors *anchors, const GArray *threads)
 {
     struct perf_event_attr attributes = {
@@ -156,7 +162,7 @@ struct anchors *anchors_start(const GArray *threads)
     *anchors = (struct anchors){.descriptors = ARRAY_OF(int),
                                 .rings = g_ptr_array_new(),
                                 .by_task = g_hash_table_new_full(NULL, NULL, NULL, close_anchor),
-                                .births = ARRAY_OF(struct task_record),
+                                .forks = ARRAY_OF(struct task_record),
                                 .exits = ARRAY_OF(int),
                                 .page = sysconf(_SC_PAGESIZE),
                                 .epoll = epoll_create1(EPOLL_CLOEXEC),
@@ -164,12 +170,12 @@ struct anchors *anchors_start(const GArray *threads)
     if (forbid_swaps(anchors, threads) || anchors->epoll < 0 || anchors->stop < 0)
         return anchors;
     FOR_EACH (int, thread, threads)
-        anchor(anchors, *thread);
+        add_anchor(anchors, *thread);
     for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)
-        report_births(anchors, threads, cpu);
+        subscribe_to_forks(anchors, threads, cpu);
     epoll_ctl(anchors->epoll, EPOLL_CTL_ADD, anchors->stop,
               &(struct epoll_event){.events = EPOLLIN, .data = {.fd = anchors->stop}});
-    anchors->thread = g_thread_try_new("anchors", watch_births, anchors, NULL);
+    anchors->thread = g_thread_try_new("anchors", watch_forks, anchors, NULL);
     return anchors;
 }
 
@@ -194,7 +200,7 @@ uint64_t anchors_stop(struct anchors *anchors)
     g_array_unref(anchors->descriptors);
     g_ptr_array_unref(anchors->rings);
     g_hash_table_unref(anchors->by_task);
-    g_array_unref(anchors->births);
+    g_array_unref(anchors->forks);
     g_array_unref(anchors->exits);
     uint64_t early_births = anchors->early_births;
     g_free(anchors);

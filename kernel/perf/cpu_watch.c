@@ -7,11 +7,11 @@
 
 #define CPU_ONLINE "online@/devices/system/cpu/cpu"
 
-enum { KERNEL_MESSAGES = 1 };
+enum { KERNEL_UEVENT_GROUP = 1 };
 
 int cpu_watch_open(void)
 {
-    struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = KERNEL_MESSAGES};
+    struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENT_GROUP};
     int watch =
         socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
 
@@ -23,7 +23,7 @@ int cpu_watch_open(void)
 
 int cpu_watch_next(int watch)
 {
-    /* Only the heading of each message is of use. */
+    /* Only the start of a uevent, "ACTION@PATH", is needed. */
     char heading[64] = "";
     while (recv(watch, heading, sizeof(heading) - 1, 0) > 0) {
         if (g_str_has_prefix(heading, CPU_ONLINE))

@@ -1,7 +1,7 @@
-/* Hearing from the kernel when a CPU comes online. */
+/* Listens for the kernel's uevents that report a CPU coming online. */
 #pragma once
 
-/* A descriptor that is readable when there may be news; -1 if the kernel offers none. */
+/* Returns a descriptor that is readable when a uevent is waiting, or -1 if there are no uevents. */
 int cpu_watch_open(void);
-/* The next CPU that has come online, or -1. It does not wait. */
+/* Returns the next CPU that has come online, or -1. It does not block. */
 int cpu_watch_next(int watch);

@@ -1,4 +1,4 @@
-/* Attaching events to threads and CPUs. All that run on one CPU share its rings. */
+/* Attaches perf events to threads and CPUs. All events on one CPU share that CPU's ring buffers. */
 #include "sampler_private.h"
 
 #include "anchors.h"
@@ -22,7 +22,7 @@ static void free_ring(void *data)
     g_free(ring);
 }
 
-/* Takes less than the ring's size if the kernel cannot spare that much. */
+/* Halves the ring's size until the kernel can allocate it. */
 static bool map_ring(struct ring *ring, GError **error)
 {
     size_t page = sysconf(_SC_PAGESIZE);
@@ -61,7 +61,7 @@ static struct ring *ring_for(struct sampler *sampler, int cpu, enum stream strea
     return ring;
 }
 
-/* A thread that has gone meanwhile is no failure, nor is a CPU that is offline. */
+/* It is not an error if the thread has exited in the meantime, or if the CPU is offline. */
 static bool attach(struct sampler *sampler, const struct sampled_event *event, int thread, int cpu,
                    GError **error)
 {
@@ -88,7 +88,7 @@ static bool attach(struct sampler *sampler, const struct sampled_event *event, i
                 event->name, event->condition);
 }
 
-/* It takes the descriptor, which is -1 if the event could not be opened. */
+/* Takes ownership of the descriptor, which is -1 if the event could not be opened. */
 static bool keep_program_event(struct sampler *sampler, const struct sampled_event *event, int fd)
 {
     struct attachment attachment = {.fd = fd, .event = event};
@@ -97,7 +97,7 @@ static bool keep_program_event(struct sampler *sampler, const struct sampled_eve
     return fd >= 0;
 }
 
-/* The program belongs to the probe, so it is given to only one of the probe's perf events. */
+/* A BPF program belongs to the probe, so it is attached to only one of the probe's perf events. */
 static bool hold_program(struct sampler *sampler, const struct sampled_event *event, int thread)
 {
     int fd = perf_open_program_holder(sampler, event, thread);
@@ -105,7 +105,7 @@ static bool hold_program(struct sampler *sampler, const struct sampled_event *ev
            ioctl(fd, PERF_EVENT_IOC_SET_BPF, event->program) == 0;
 }
 
-/* A uprobe's breakpoints go only into the processes that have one of its events. */
+/* The kernel inserts a uprobe's breakpoint only into processes that have one of its perf events. */
 static bool attach_program_to_threads(struct sampler *sampler, const struct sampled_event *event,
                                       const GArray *threads, GError **error)
 {
@@ -128,7 +128,7 @@ static bool pass_checkpoint(const struct sampler *sampler, unsigned events_done,
     return sampler->has_started || checkpoint_pass(sampler->options.checkpoint, step, error);
 }
 
-/* A program in the kernel runs for every task, whichever has the event. */
+/* A program on a kernel event runs in every task, no matter which task owns the perf event. */
 static bool attach_program(struct sampler *sampler, const struct sampled_event *event,
                            const GArray *threads, GError **error)
 {
@@ -154,7 +154,7 @@ static bool is_cpu_wide(const struct sampler *sampler, const struct sampled_even
     return !sampler->options.pid || (event && event->is_everywhere);
 }
 
-/* With `threads` empty, only what belongs to no thread is attached. */
+/* If `threads` is empty, only CPU-wide events are attached. */
 static bool attach_to_threads(struct sampler *sampler, const struct sampled_event *event,
                               const GArray *threads, int cpu, GError **error)
 {
@@ -232,7 +232,10 @@ static bool follows_some_thread(const struct sampler *sampler)
     return false;
 }
 
-/* A thread born while the others are being attached may or may not have inherited: start again. */
+/*
+ * A thread that starts while the others are being attached may or may not inherit their events. If
+ * one appears, everything is detached and attached again.
+ */
 static bool attach_all(struct sampler *sampler, GError **error)
 {
     int pid = sampler->options.pid;
@@ -380,7 +383,7 @@ void sampler_stop(struct sampler *sampler)
 
     g_ptr_array_set_size(sampler->events, 0);
     sampler->options.with_notes = false;
-    /* Closing is slow, and all events should end at one moment. */
+    /* Closing is slow, so disable all events first to make them stop at the same moment. */
     FOR_EACH (struct attachment, attachment, sampler->attachments)
         disable(attachment);
     detach_all(sampler);

@@ -1,4 +1,4 @@
-/* What to ask of perf_event_open(). */
+/* Builds the attributes for perf_event_open(), and explains its errors. */
 #include "sampler_private.h"
 
 #include <errno.h>
@@ -8,8 +8,10 @@
 
 enum { KERNEL_ENOTSUPP = 524, WAKEUPS_PER_RING = 8 };
 
-/* Events can share a ring only if they share a clock. */
-static struct perf_event_attr silent_attributes(void)
+/*
+ * Returns a dummy event that records nothing. Events can share a ring only if they share a clock.
+ */
+static struct perf_event_attr dummy_attributes(void)
 {
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
@@ -31,20 +33,20 @@ static int open_attributes(struct perf_event_attr *attributes, int thread, int c
 
 int perf_open_ring_holder(int cpu, size_t ring_bytes)
 {
-    struct perf_event_attr attributes = silent_attributes();
+    struct perf_event_attr attributes = dummy_attributes();
     attributes.watermark = true;
     attributes.wakeup_watermark = ring_bytes / WAKEUPS_PER_RING;
     return open_attributes(&attributes, getpid(), cpu);
 }
 
-static void ask_for_notes(const struct sampler *sampler, struct perf_event_attr *attributes)
+static void request_notes(const struct sampler *sampler, struct perf_event_attr *attributes)
 {
     attributes->comm = attributes->comm_exec = attributes->task = true;
     attributes->mmap = attributes->mmap2 = sampler->has_stacks || sampler->options.with_mappings;
     attributes->build_id = attributes->mmap && !sampler->is_old_kernel;
 }
 
-static void ask_for_samples(const struct sampler *sampler, const struct sampled_event *event,
+static void request_samples(const struct sampler *sampler, const struct sampled_event *event,
                             struct perf_event_attr *attributes)
 {
     attributes->type = PERF_TYPE_TRACEPOINT;
@@ -54,7 +56,7 @@ static void ask_for_samples(const struct sampler *sampler, const struct sampled_
         return;
     }
     attributes->sample_type |= PERF_SAMPLE_RAW;
-    /* Some tracepoints count nanoseconds, and would be sampled once for each. */
+    /* Some tracepoints count nanoseconds. Without this flag, each nanosecond would be sampled. */
     if (event->is_tracepoint)
         attributes->sample_type |= PERF_SAMPLE_PERIOD;
     if (stack_is_wanted(event->stack_mode)) {
@@ -70,28 +72,28 @@ static void ask_for_samples(const struct sampler *sampler, const struct sampled_
 int perf_open_program_holder(const struct sampler *sampler, const struct sampled_event *event,
                              int thread)
 {
-    struct perf_event_attr attributes = silent_attributes();
-    ask_for_samples(sampler, event, &attributes);
+    struct perf_event_attr attributes = dummy_attributes();
+    request_samples(sampler, event, &attributes);
     return open_attributes(&attributes, thread, thread < 0 ? sched_getcpu() : -1);
 }
 
 int perf_open_event(struct sampler *sampler, const struct sampled_event *event, int thread, int cpu)
 {
-    struct perf_event_attr attributes = silent_attributes();
+    struct perf_event_attr attributes = dummy_attributes();
 
     attributes.read_format = sampler->is_old_kernel ? 0 : PERF_FORMAT_LOST;
     attributes.inherit = thread > 0;
     attributes.enable_on_exec = thread > 0 && sampler->options.from_exec;
     if (event)
-        ask_for_samples(sampler, event, &attributes);
+        request_samples(sampler, event, &attributes);
     else
-        ask_for_notes(sampler, &attributes);
+        request_notes(sampler, &attributes);
 
     int fd = event && !event->program && sampler->options.cgroup && !event->is_everywhere
                  ? (int)syscall(SYS_perf_event_open, &attributes, sampler->options.cgroup, cpu, -1,
                                 PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP)
                  : open_attributes(&attributes, thread, cpu);
-    /* The first event to be opened finds out what the kernel can do. */
+    /* Older kernels reject PERF_FORMAT_LOST and build IDs. The first event opened detects that. */
     if (fd < 0 && errno == EINVAL && !sampler->attachments->len && !sampler->is_old_kernel) {
         sampler->is_old_kernel = true;
         return perf_open_event(sampler, event, thread, cpu);

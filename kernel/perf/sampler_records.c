@@ -1,4 +1,4 @@
-/* Taking perf's records apart where they lie. */
+/* Decodes perf records in place. perf_event_open(2) gives their layouts. */
 #include "sampler_private.h"
 
 enum { BUILD_ID_AT = 4 };
@@ -24,7 +24,7 @@ static void deliver_sample(const struct sampler *sampler, const struct ring *rin
     if (!sample.event)
         return;
     bool has_stack = stack_is_wanted(sample.event->stack_mode);
-    words += sample.event->is_tracepoint ? 4 : 3; /* the fourth is the period */
+    words += sample.event->is_tracepoint ? 4 : 3; /* the fourth word is the period */
     if (has_stack) {
         sample.chain_length = *words++;
         sample.chain = words;

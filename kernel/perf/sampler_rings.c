@@ -1,18 +1,25 @@
 /*
- * Merging the CPUs' rings by time, and finding where records are missing from the result.
+ * Merges the CPUs' ring buffers by time, and finds where records are missing from the result.
  *
- * The kernel tells of a loss only when a later record fits in the same ring, and by then the task
+ * The kernel reports a loss only when a later record fits in the same ring, and by then the task
  * may have moved to another CPU. So the stream counts as broken from the last record before a loss.
  */
 #include "sampler_private.h"
 
+#include "base/units.h"
 #include "cpu_watch.h"
 
 #include <sys/epoll.h>
 
-/* A CPU can be held up between stamping a record and publishing it. */
-enum { PATIENT_NANOSECONDS = 100000000, HURRIED_NANOSECONDS = 500000 };
+/*
+ * A CPU can be delayed between timestamping a record and publishing it, so recent records are held
+ * back. The delay is shorter while a ring is filling up.
+ */
+enum { REORDER_NANOSECONDS = 100000000, BUSY_REORDER_NANOSECONDS = 500000 };
 enum { MOST_RECORD_BYTES = 1 << 16, SAMPLE_TIME_AT = 24, TIME_BEFORE_END = 16, LOST_COUNT_AT = 16 };
+
+/* The tail is published after each 64th of a ring. A ring is filling up once an 8th is unread. */
+enum { BATCHES_PER_RING = 64, FILLING_DIVISOR = 8 };
 
 struct merge {
     struct sampler *sampler;
@@ -21,7 +28,7 @@ struct merge {
 
 static uint64_t now(void)
 {
-    return g_get_monotonic_time() * 1000;
+    return g_get_monotonic_time() * NANOSECONDS_PER_MICROSECOND;
 }
 
 static uint64_t word_at(const struct ring *ring, uint64_t position)
@@ -34,7 +41,7 @@ static const struct perf_event_header *header_at_tail(const struct ring *ring)
     return (const void *)(ring->data + (ring->tail & (ring->size - 1)));
 }
 
-static void tell_of_break(const struct merge *merge, enum stream stream)
+static void report_break(const struct merge *merge, enum stream stream)
 {
     if (merge->sink->broken)
         merge->sink->broken(merge->sink->state, stream);
@@ -43,11 +50,11 @@ static void tell_of_break(const struct merge *merge, enum stream stream)
 static void break_until(const struct merge *merge, enum stream stream, uint64_t time)
 {
     merge->sampler->broken_until[stream] = MAX(merge->sampler->broken_until[stream], time);
-    tell_of_break(merge, stream);
+    report_break(merge, stream);
 }
 
-/* Gives the writer the room that has been read, and returns how far it has written. */
-static uint64_t make_room(struct ring *ring)
+/* Releases the space that has been read to the kernel, and returns the kernel's write position. */
+static uint64_t publish_tail(struct ring *ring)
 {
     uint64_t old_tail = ring->control->data_tail;
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_SEQ_CST);
@@ -58,7 +65,7 @@ static uint64_t make_room(struct ring *ring)
 
 static void check_emptied_ring(const struct merge *merge, struct ring *ring)
 {
-    make_room(ring);
+    publish_tail(ring);
     if (!ring->was_crowded)
         return;
     ring->was_crowded = false;
@@ -67,8 +74,11 @@ static void check_emptied_ring(const struct merge *merge, struct ring *ring)
         break_until(merge, ring->stream, now());
 }
 
-/* A sample begins with its id, task and time; any other record ends with its task, time and id. */
-static void look_ahead(const struct merge *merge, struct ring *ring)
+/*
+ * Reads the time of the ring's next record. A sample begins with its id, task and time. Any other
+ * record ends with its task, time and id.
+ */
+static void peek_next(const struct merge *merge, struct ring *ring)
 {
     if (ring->tail == ring->head) {
         ring->next_time = UINT64_MAX;
@@ -93,10 +103,10 @@ static void report_losses_up_to(const struct merge *merge, struct ring *ring, ui
 }
 
 /*
- * The record counts hidden events too. The kernel has exact totals for each event, but they run up
- * to the present, so each loss gets its share of them.
+ * A PERF_RECORD_LOST counts hidden events too. The kernel has exact totals for each event, but they
+ * run up to the present, so each loss is split in the same ratio as those totals.
  */
-static void take_loss(const struct merge *merge, struct ring *ring)
+static void handle_lost_record(const struct merge *merge, struct ring *ring)
 {
     ring->announced += word_at(ring, ring->tail + LOST_COUNT_AT);
     if (!merge->sampler->has_hidden_events || merge->sampler->is_old_kernel) {
@@ -127,18 +137,20 @@ static void deliver_next(const struct merge *merge, struct ring *ring)
     const struct perf_event_header *record = whole_record(sampler, ring);
 
     if (record->type == PERF_RECORD_LOST)
-        take_loss(merge, ring);
+        handle_lost_record(merge, ring);
     else
         perf_deliver_record(sampler, ring, record, merge->sink);
     for (unsigned stream = 0; stream < STREAM_COUNT; stream++) {
         if (ring->next_time < sampler->broken_until[stream])
-            tell_of_break(merge, stream);
+            report_break(merge, stream);
     }
     ring->tail += record->size;
-    /* The writer reads this line of memory for every record, so it is not touched for each. */
-    if (ring->tail - ring->control->data_tail > ring->size / 64)
-        make_room(ring);
-    look_ahead(merge, ring);
+    /*
+     * The kernel reads this cache line for every record, so the tail is published only in batches.
+     */
+    if (ring->tail - ring->control->data_tail > ring->size / BATCHES_PER_RING)
+        publish_tail(ring);
+    peek_next(merge, ring);
 }
 
 static void merge_until(const struct merge *merge, uint64_t limit)
@@ -172,8 +184,8 @@ static void attach_started_cpus(const struct merge *merge)
     }
 }
 
-/* Takes in what has been written since the last look. True if some ring is filling up. */
-static bool look_at_rings(const struct merge *merge)
+/* Picks up what has been written since the last poll. Returns true if any ring is filling up. */
+static bool poll_rings(const struct merge *merge)
 {
     struct epoll_event ready[64];
     bool is_filling = false;
@@ -181,10 +193,10 @@ static bool look_at_rings(const struct merge *merge)
     epoll_wait(merge->sampler->epoll, ready, G_N_ELEMENTS(ready), 0);
     attach_started_cpus(merge);
     FOR_EACH_POINTER (struct ring, ring, merge->sampler->rings) {
-        ring->head = make_room(ring);
-        is_filling |= ring->head - ring->tail >= ring->size / 8;
+        ring->head = publish_tail(ring);
+        is_filling |= ring->head - ring->tail >= ring->size / FILLING_DIVISOR;
         if (ring->next_time == UINT64_MAX)
-            look_ahead(merge, ring);
+            peek_next(merge, ring);
     }
     return is_filling;
 }
@@ -194,17 +206,17 @@ void sampler_drain(struct sampler *sampler, const struct sample_sink *sink)
     struct merge merge = {.sampler = sampler, .sink = sink};
     uint64_t start = now();
 
-    merge_until(&merge,
-                start - (look_at_rings(&merge) ? HURRIED_NANOSECONDS : PATIENT_NANOSECONDS));
+    bool is_filling = poll_rings(&merge);
+    merge_until(&merge, start - (is_filling ? BUSY_REORDER_NANOSECONDS : REORDER_NANOSECONDS));
     FOR_EACH_POINTER (struct ring, ring, sampler->rings)
-        make_room(ring);
+        publish_tail(ring);
 }
 
 void sampler_catch_up(struct sampler *sampler, uint64_t time, const struct sample_sink *sink)
 {
     struct merge merge = {.sampler = sampler, .sink = sink};
     sampler->merged_until = now();
-    look_at_rings(&merge);
+    poll_rings(&merge);
     merge_until(&merge, time);
     FOR_EACH_POINTER (struct ring, ring, sampler->rings)
         sampler->merged_until = MIN(sampler->merged_until, ring->next_time);
@@ -220,9 +232,9 @@ void sampler_finish(struct sampler *sampler, const struct sample_sink *sink)
 {
     struct merge merge = {.sampler = sampler, .sink = sink};
 
-    look_at_rings(&merge);
+    poll_rings(&merge);
     merge_until(&merge, UINT64_MAX - 1);
-    /* No later record has come to tell of the last losses. */
+    /* The last losses have no PERF_RECORD_LOST, because no record was written after them. */
     FOR_EACH_POINTER (struct ring, ring, sampler->rings)
         report_losses_up_to(&merge, ring, sampler_count_losses(sampler, ring).shown);
 }
@@ -230,13 +242,13 @@ void sampler_finish(struct sampler *sampler, const struct sample_sink *sink)
 double sampler_backlog(struct sampler *sampler)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
-    uint64_t taken = 0, written = 0;
+    uint64_t consumed = 0, written = 0;
 
     FOR_EACH_POINTER (const struct ring, ring, sampler->rings) {
         if (ring->stream != STREAM_SAMPLES)
             continue;
-        taken += __atomic_load_n(&ring->tail, __ATOMIC_RELAXED);
+        consumed += __atomic_load_n(&ring->tail, __ATOMIC_RELAXED);
         written += __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
     }
-    return taken ? (double)(written - taken) / (double)taken : 0;
+    return consumed ? (double)(written - consumed) / (double)consumed : 0;
 }

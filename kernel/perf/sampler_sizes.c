@@ -1,4 +1,4 @@
-/* How large a sampler's rings are, within the memory budget. */
+/* Chooses the sizes of a sampler's ring buffers, within the memory budget. */
 #include "sampler_private.h"
 
 #include "anchors.h"
@@ -9,17 +9,19 @@
 enum {
     ALL_RINGS_BYTES = 256 << 20,
     RING_BYTES = 16 << 20,
-    SMALLEST_USUAL_RING = 1 << 20,
+    MIN_DEFAULT_RING_BYTES = 1 << 20,
     NOTES_RING_BYTES = 512 << 10,
-    /* Beside a copy of the stack: registers, a chain of return addresses, and a few fields. */
+    /* Besides the stack copy, a sample holds registers, a call chain and a few fields. */
     STACK_SAMPLE_EXTRA_BYTES = 1536,
 };
 
-/* A task's events need a ring on each CPU that might come online, which few ever do. */
+/*
+ * A task's events need a ring on each CPU that might come online. Few do, so those rings are small.
+ */
 static const size_t offline_ring_bytes[STREAM_COUNT] = {
     [STREAM_NOTES] = 32 << 10, [STREAM_SAMPLES] = 128 << 10};
 
-static size_t power_of_two_within(size_t bytes)
+static size_t round_down_to_power_of_two(size_t bytes)
 {
     return bytes ? (size_t)1 << (g_bit_storage(bytes) - 1) : 0;
 }
@@ -31,7 +33,7 @@ size_t sampler_ring_bytes(const struct sampler *sampler, enum stream stream, int
                                                        : MIN(bytes, offline_ring_bytes[stream]);
 }
 
-static bool take_events(const struct sampler *sampler, GError **error)
+static bool charge_events(const struct sampler *sampler, GError **error)
 {
     const struct sampler_options *options = &sampler->options;
     g_autoptr(GArray) threads = threads_of_all(options->pids);
@@ -66,14 +68,14 @@ static bool fit_rings(struct sampler *sampler, enum stream stream, struct buffer
 static struct buffer_size size_for_samples(const struct sampler *sampler)
 {
     struct buffer_size asked = sampler->options.ring_size;
-    size_t fair_share = MAX(ALL_RINGS_BYTES / online_cpus(), SMALLEST_USUAL_RING);
+    size_t fair_share = MAX(ALL_RINGS_BYTES / online_cpus(), MIN_DEFAULT_RING_BYTES);
     size_t usual =
         asked.usual ?: MIN(fair_share, (size_t)RING_BYTES << (sampler->has_stacks ? 2 : 0));
-    return (struct buffer_size){.chosen = power_of_two_within(asked.chosen),
-                                .usual = power_of_two_within(usual)};
+    return (struct buffer_size){.chosen = round_down_to_power_of_two(asked.chosen),
+                                .usual = round_down_to_power_of_two(usual)};
 }
 
-static bool check_room_for_stacks(const struct sampler *sampler, GError **error)
+static bool check_stacks_fit(const struct sampler *sampler, GError **error)
 {
     FOR_EACH_POINTER (struct sampled_event, event, sampler->events) {
         size_t needed = (size_t)event->stack_bytes + STACK_SAMPLE_EXTRA_BYTES;
@@ -94,8 +96,8 @@ bool sampler_choose_sizes(struct sampler *sampler, GError **error)
 
     FOR_EACH_POINTER (const struct sampled_event, event, sampler->events)
         has_samples |= !event->program;
-    return take_events(sampler, error) &&
+    return charge_events(sampler, error) &&
            (!sampler->options.with_notes || fit_rings(sampler, STREAM_NOTES, notes, error)) &&
            (!has_samples || fit_rings(sampler, STREAM_SAMPLES, size_for_samples(sampler), error)) &&
-           check_room_for_stacks(sampler, error);
+           check_stacks_fit(sampler, error);
 }

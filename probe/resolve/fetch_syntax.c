@@ -1,11 +1,10 @@
 #include "fetch_syntax.h"
 
+#include "base/units.h"
 #include "binary/arch.h"
 #include "binary/symbols.h"
 
-enum { WORD_BYTES = 8 };
-
-/* False unless it is all a number. */
+/* Returns false unless the whole text is a number. */
 static bool read_number(const char *text, int base, uint64_t *number)
 {
     char *end;
@@ -41,7 +40,7 @@ static const struct expr *read_dollar_word(const struct site *site, const char *
                : NULL;
 }
 
-/* "ADDRESS", or in the kernel "SYMBOL[+OFFSET]" */
+/* `text` is "ADDRESS", or in the kernel "SYMBOL[+OFFSET]". */
 static const struct expr *read_global(const struct site *site, const char *text)
 {
     struct image *image = site->target->image;
@@ -58,7 +57,7 @@ static const struct expr *read_global(const struct site *site, const char *text)
     return expr_address(image->trees, symbol->address + offset);
 }
 
-/* "+8(FETCH)" or "-u8(FETCH)" */
+/* `text` is a dereference such as "+8(FETCH)" or "-u8(FETCH)". */
 static const struct expr *read_dereference(const struct site *site, const char *text, unsigned size)
 {
     struct arena *trees = site->target->image->trees;

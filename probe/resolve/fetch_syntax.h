@@ -1,7 +1,10 @@
-/* What an argument in the kernel's own syntax reads, so that a program can read it too. */
+/*
+ * Translates the kernel's fetch argument syntax into an expression tree, so that a BPF program can
+ * read the same value.
+ */
 #pragma once
 
 #include "resolve/site.h"
 
-/* NULL for what only the kernel can make sense of. */
+/* Returns NULL for a fetch that only the kernel can interpret. */
 const struct expr *expr_of_fetch(const struct site *site, const char *text, unsigned size);

@@ -17,10 +17,10 @@
 #include "resolve/refusals.h"
 #include "target/kernel_lists.h"
 
-/* A site that has been considered, whether it was kept or merged with another. */
+/* A site that has already been considered, whether it was kept or merged with another. */
 struct seen_site {
     struct site site;
-    const struct seen_site *earlier; /* at the same address, or NULL */
+    const struct seen_site *earlier; /* the previous site at the same address, or NULL */
 };
 
 struct builder {
@@ -28,11 +28,11 @@ struct builder {
     const struct plan_request *request;
     struct omission_tally *tally;
     GHashTable *seen;      /* by address: the latest struct seen_site there */
-    struct arena *arena;   /* for those */
+    struct arena *arena;   /* owns the struct seen_sites */
     GPtrArray *troubles;   /* GError: why each extra argument is missing somewhere, or NULL */
     GPtrArray *unfollowed; /* as in a struct exit_request */
     bool reads_variables;
-    unsigned merged_sites; /* that the engine cannot tell from another */
+    unsigned merged_sites; /* the number that the engine cannot distinguish from another */
 };
 
 void plan_free(struct plan *plan)
@@ -50,7 +50,7 @@ const char *plan_label_of(const struct plan *plan, const char *name)
     return plan->label && strcmp(name, plan->labelled_name) == 0 ? plan->label : name;
 }
 
-/* A label is used only if its capture's name means the same at every site. */
+/* A label is used only if its capture's name refers to the same argument at every site. */
 static void choose_label(struct plan *plan)
 {
     const struct capture *chosen = NULL;
@@ -114,21 +114,24 @@ static bool are_same_captures(const GArray *first, const GArray *second)
     return true;
 }
 
-/* A spec's functions and markers each have events of their own, unless it names the event. */
+/* Each function and marker of a spec gets its own event, unless the spec names the event. */
 static bool are_of_one_event(const struct spec *spec, const struct site *a, const struct site *b)
 {
     return a->target == b->target && (spec->event || strcmp(a->function, b->function) == 0) &&
            g_strcmp0(a->marker.provider, b->marker.provider) == 0;
 }
 
-/* Statements that need no code share an address. gcc numbers them; clang's differ by scope. */
+/*
+ * Statements that need no code share an address. gcc distinguishes them by location view, and clang
+ * only by scope.
+ */
 static bool is_same_statement(const struct place *a, const struct place *b)
 {
     return a->address == b->address && a->line == b->line && a->view == b->view &&
            (a->view != VIEW_LAST || a->instance == b->instance);
 }
 
-/* One statement can be found in several ways, as through a function's aliases. */
+/* One statement can be found more than once, for example through a function's aliases. */
 static bool is_repeat(const struct builder *builder, const struct site *site,
                       const struct seen_site *seen)
 {
@@ -184,12 +187,15 @@ static void keep_exits(struct builder *builder, const struct site *model, const 
     omission_tally_add_site(builder->tally, &model->place, omissions);
     FOR_EACH (struct site, site, exits)
         keep_site(builder, site);
-    /* Among a glob's many functions, these would be no surprise. */
+    /* A glob matches many functions, so notes about unusual exits would only be noise. */
     if (!builder->plan->spec->point.is_glob)
         remark_on_exits(model, exits, diagnostics);
 }
 
-/* What came with $vars or $params is worth less than the site, which may move without it. */
+/*
+ * The site's instruction cannot be probed, so it has to move. This drops the captures from $vars or
+ * $params that would prevent the move, because they matter less than the site.
+ */
 static void omit_captures_that_pin(struct site *site, GArray *omissions)
 {
     g_autoptr(GArray) all = g_array_copy(site->captures);
@@ -234,7 +240,10 @@ static void warn_of_no_variables(const struct plan_request *request, const struc
                             .hint = why_undescribed(site->target->image->source, site->address)});
 }
 
-/* They are slow to read. If a recording's only site is refused, the kernel says so soon enough. */
+/*
+ * The kernel's blacklist and ftrace list are slow to read. A recording of a single function skips
+ * them, because the kernel itself will refuse the probe soon enough.
+ */
 static bool is_worth_reading_lists(const struct plan_request *request, const struct site *site)
 {
     unsigned namesakes = 0;
@@ -311,7 +320,7 @@ static uint64_t rank_of(const struct place *place)
     return place->instance ? place->instance->rank : 0;
 }
 
-/* Of the probes at one address the kernel runs the newest first, so later statements go first. */
+/* The kernel runs the newest probe at an address first, so later statements are placed first. */
 static int compare_for_kernel(const void *a, const void *b)
 {
     const struct place *first = &((const struct site *)a)->place,
@@ -354,7 +363,7 @@ static bool add_sites(struct builder *builder, GArray *candidates, GError **erro
            plan_check_extras(plan, builder->request, builder->troubles, error);
 }
 
-/* The sites of a point in each target that has it. */
+/* Collects the sites of a point from each target that has it. */
 struct search {
     const struct plan_request *request;
     GArray *candidates; /* struct site */
@@ -461,7 +470,9 @@ static struct plan *try_plan(struct targets *targets, const struct plan_request 
     g_autoptr(Plan) plan =
         targets_ask(targets, &inquiry, &cause) ? build_plan(request, candidates, &cause) : NULL;
 
-    /* Without the instructions, both a plan and the reasons for having none would be wrong. */
+    /*
+     * If the instructions could not be read, both a plan and the reasons for having none are wrong.
+     */
     FOR_EACH_POINTER (const struct target, target, asked) {
         if (!code_was_readable(target->image->binary, error)) {
             diagnostics_truncate(request->diagnostics, earlier);

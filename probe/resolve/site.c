@@ -1,8 +1,9 @@
 #include "resolve/site.h"
 
+#include "base/units.h"
 #include "fetch_syntax.h"
 
-enum { WORD_BYTES = 8, SHORT_TEXT_BYTES = 64, COMM_BYTES = 15 };
+enum { SHORT_TEXT_BYTES = 64, COMM_BYTES = 15 };
 
 void site_clear(void *site)
 {
@@ -32,7 +33,9 @@ static struct shape list_at(struct arena *trees, const struct expr *start, struc
                          .size = form_is_number(element) ? form.size : WORD_BYTES};
     struct shape *parts = shape_new_parts(trees, &list, form.count);
 
-    /* As with the kernel's own fetch, each string is unreadable by itself, and the list never is.
+    /*
+     * As with the kernel's own fetch, each string can fail to be read, but the list as a whole
+     * cannot.
      */
     if (!form_is_number(element))
         list.expr = NULL;
@@ -53,7 +56,7 @@ static bool has_shape(struct form form)
            is_plain_symbol;
 }
 
-/* The kernel reads a string or an array from where the last dereference points. */
+/* The kernel reads a string or an array at the address of the last dereference. */
 static const struct expr *expr_of_verbatim(const struct site *site, const struct capture *capture)
 {
     struct arena *trees = site->target->image->trees;

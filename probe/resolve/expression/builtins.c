@@ -111,17 +111,17 @@ static bool apply_is_err(const struct evaluation *evaluation, struct operand *op
 
 struct offset_search {
     struct targets *targets;
-    bool lacks_one;
+    bool has_missing_member;
 };
 
 static int32_t offset_in(struct offset_search *search, const char *name, const char *path)
 {
     int64_t offset = kernel_offset_of(search->targets, name, path);
-    search->lacks_one |= offset < 0;
+    search->has_missing_member |= offset < 0;
     return (int32_t)offset;
 }
 
-/* NULL if the kernel's types are not as expected. */
+/* Returns the member offsets that path() needs, or NULL if the kernel's types lack any of them. */
 static const struct path_offsets *find_path_offsets(const struct evaluation *evaluation)
 {
     struct offset_search search = {.targets = evaluation->targets};
@@ -147,11 +147,12 @@ static const struct path_offsets *find_path_offsets(const struct evaluation *eva
         .namespace_operations = offset_in(&search, "ns_common", "ops"),
         .namespace_name = offset_in(&search, "proc_ns_operations", "name"),
         .mount_to_vfsmount = vfsmount};
-    return search.lacks_one ? NULL
-                            : arena_copy(evaluation->origin.trees, &offsets, sizeof(offsets));
+    return search.has_missing_member
+               ? NULL
+               : arena_copy(evaluation->origin.trees, &offsets, sizeof(offsets));
 }
 
-/* NULL if there is no such member, or it cannot be read. */
+/* Returns NULL if there is no such member, or if it cannot be read. */
 static const struct expr *read_at(struct arena *trees, struct value value, const char *path)
 {
     const char *why;
@@ -231,7 +232,7 @@ bool apply_container_of(const struct evaluation *evaluation, struct operand *poi
         return false;
     const struct expr *offset = value_address(trees, &object, &why);
     if (!offset || offset->op != EXPR_CONSTANT || object.bit_size)
-        return FAIL(error, ERROR_FAILED, "That member is at no fixed address in its structure.");
+        return FAIL(error, ERROR_FAILED, "That member has no fixed byte offset in its structure.");
     address.type = type_pointer_to(trees, type);
     address.expr = address.expr ? expr_offset(trees, address.expr, -offset->value) : NULL;
     *pointer = operand_of_scalar(trees, address);

@@ -1,12 +1,15 @@
-/* The functions that an expression can call, other than those that do not evaluate all they take.
+/*
+ * The built-in functions of expressions: str(), array(), len(), IS_ERR(), path() and
+ * container_of(). sizeof(), at_entry() and at_return() control how their operand is evaluated, so
+ * they are in evaluation.c.
  */
 #pragma once
 
 #include "resolve/evaluation.h"
 
-/* The result takes the place of the first operand. */
+/* The result replaces the first operand. */
 bool apply_function(const struct evaluation *evaluation, const char *name,
                     struct operand operands[static 2], GError **error);
-/* `member` is a path in `type`, and the pointer to it becomes one to the whole. */
+/* Turns a pointer to `member`, which may be nested, into a pointer to the enclosing `type`. */
 bool apply_container_of(const struct evaluation *evaluation, struct operand *pointer,
                         const struct type *type, const struct syntax *member, GError **error);

@@ -82,8 +82,10 @@ bool value_of_argument(const struct site *site, unsigned number, struct value *v
     return true;
 }
 
-/* These are the names that rustc, gcc and clang give to such a function's state. */
-static bool only_starts_work(const struct place *place)
+/*
+ * Detects an async function or a coroutine by the names that rustc, gcc and clang give its state.
+ */
+static bool returns_future(const struct place *place)
 {
     const char *result = type_plain_name(instance_prototype(place->instance)->result);
     struct variable state;
@@ -98,7 +100,7 @@ static bool only_starts_work(const struct place *place)
 
 void note_if_call_only_starts_work(const struct site *site, struct diagnostics *diagnostics)
 {
-    if (!diagnostics || !site->place.instance || !only_starts_work(&site->place))
+    if (!diagnostics || !site->place.instance || !returns_future(&site->place))
         return;
     g_autofree char *message = g_strdup_printf(
         "%s returns a future or a coroutine, so its $duration is only the time to create that, and "

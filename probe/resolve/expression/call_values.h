@@ -1,13 +1,15 @@
-/* The values that a call passes and returns, going by the calling convention. */
+/* Locates a call's arguments and result by the calling convention. */
 #pragma once
 
 #include "base/diagnostics.h"
 #include "resolve/site.h"
 
-/* The site must have an instance. */
+/* Returns the value of $retval. The site must have an instance. */
 struct value value_of_result(const struct site *site);
-/* The parameter in a call's Nth word, from 1, which is what $argN reads. False if that is unsure.
+/*
+ * Gets the parameter that $argN reads: the one in the call's Nth argument word, counting from 1.
+ * Returns false if it is not certain which parameter that is.
  */
 bool value_of_argument(const struct site *site, unsigned number, struct value *value);
-/* For $duration: notes it if the function only creates a future or a coroutine. */
+/* Adds a note that $duration is misleading if the function only creates a future or a coroutine. */
 void note_if_call_only_starts_work(const struct site *site, struct diagnostics *diagnostics);

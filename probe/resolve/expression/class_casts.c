@@ -2,11 +2,14 @@
 
 enum { MOST_VISITS = 100000 };
 
-/* A base that is reached along several paths is one object if its last virtual step is the same. */
+/*
+ * One inheritance path to a base class. Two paths reach the same subobject if they have the same
+ * last virtual base and the same offset from it.
+ */
 struct base_path {
     struct value object;
-    const struct type *virtual_base; /* the last on the way; or NULL */
-    int64_t bit;                     /* from the start of that, or of the derived class */
+    const struct type *virtual_base; /* the last one on the path; or NULL */
+    int64_t bit;                     /* the offset from `virtual_base`, or from the derived class */
 };
 
 struct base_search {
@@ -17,7 +20,7 @@ struct base_search {
     struct base_path found;
 };
 
-/* Each unit has a definition of its own. */
+/* Classes are compared by name and size, because each compilation unit has its own definition. */
 static bool is_same_class(const struct type *a, const struct type *b)
 {
     if (a == b || !a || !b)

@@ -1,4 +1,4 @@
-/* The walk over an expression. */
+/* Walks an expression's syntax tree, checks its types, and builds the tree that computes it. */
 #include "resolve/evaluation.h"
 
 #include "../capture/filter_words.h"
@@ -32,7 +32,10 @@ struct evaluation evaluation_at_site(const struct site *site, struct diagnostics
         .diagnostics = diagnostics};
 }
 
-/* As in C: the first type that holds it, where only hex and octal may go unsigned unasked. */
+/*
+ * As in C, a literal has the first type that can hold it. Without a U suffix, a decimal literal is
+ * unsigned only if it does not fit in a long.
+ */
 static const struct type *type_of_number(const struct syntax *number)
 {
     const char *suffix = number->word + strcspn(number->word, "uUlL");
@@ -45,7 +48,9 @@ static const struct type *type_of_number(const struct syntax *number)
                            is_long ? sizeof(long) : sizeof(int));
 }
 
-/* Whether it is "NAME" or "TYPE::NAME" for an enumerator of the other's type, by any of its names.
+/*
+ * Resolves "NAME" or "TYPE::NAME" as an enumerator of the other operand's type. TYPE may be any
+ * name of that type. Returns false if there is no such enumerator.
  */
 static bool is_enumerator_of(const struct evaluation *evaluation, const struct syntax *syntax,
                              const struct operand *other, struct operand *result)
@@ -64,7 +69,9 @@ static bool is_enumerator_of(const struct evaluation *evaluation, const struct s
     return true;
 }
 
-/* A name on the right is first sought among the left side's enumerators, and one on the left last.
+/*
+ * A name on the right is first looked up among the enumerators of the left operand's type. A name
+ * on the left is looked up among the right's enumerators only if it is not a variable.
  */
 static bool evaluate_sides(const struct evaluation *evaluation, const struct syntax *binary,
                            struct operand *left, struct operand *right, GError **error)
@@ -85,14 +92,16 @@ static bool is_comparison(const char *symbol)
     return g_strv_contains((const char *[]){"==", "!=", "<", "<=", ">", ">=", "~", NULL}, symbol);
 }
 
-/* Go's interfaces and slices are nil if their first word is. */
+/* A Go interface or slice is nil if its first word is zero. */
 static void reduce_to_first_word(const struct evaluation *evaluation, struct operand *operand)
 {
     if (type_is_record(operand->value.type) && evaluation->origin.language == LANGUAGE_GO)
         operand->value.type = type_of_integer(TYPE_UNSIGNED, sizeof(uint64_t));
 }
 
-/* If the left side is "address.function", this sets the address. */
+/*
+ * Detects the ftrace filter syntax "ADDRESS.function" on the left side, and evaluates the address.
+ */
 static bool is_test_of_function(const struct evaluation *evaluation, const struct syntax *binary,
                                 struct operand *address)
 {
@@ -144,7 +153,7 @@ static bool evaluate_unary(const struct evaluation *evaluation, const struct syn
     return apply_unary(evaluation, syntax->word, result, error);
 }
 
-/* "pkg.name" is one name in Go. */
+/* In Go, "pkg.name" may be the name of a global variable instead of a member access. */
 static bool evaluate_member(const struct evaluation *evaluation, const struct syntax *syntax,
                             struct operand *result, GError **error)
 {
@@ -191,7 +200,7 @@ static bool evaluate_at_moment(const struct evaluation *evaluation, const struct
     if (!evaluation->site || !evaluation->site->is_return)
         return FAIL(error, ERROR_FAILED, "%s() needs a %%return probe.", call->word);
     if (evaluation->moment == MOMENT_ENTRY && then.moment == MOMENT_RETURN)
-        return FAIL(error, ERROR_FAILED, "at_return() cannot stand inside at_entry().");
+        return FAIL(error, ERROR_FAILED, "at_return() cannot be used inside at_entry().");
     return evaluate(&then, call->parts[0], result, error);
 }
 
@@ -221,7 +230,7 @@ static bool evaluate_call(const struct evaluation *evaluation, const struct synt
            apply_function(evaluation, call->word, operands, error);
 }
 
-/* The result is the first of the three operands. */
+/* `operands` has space for three, and the result is stored in the first. */
 static bool evaluate_node(const struct evaluation *evaluation, const struct syntax *syntax,
                           enum pointer_use use, struct operand *operands, GError **error)
 {

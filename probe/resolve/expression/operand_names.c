@@ -10,7 +10,7 @@
 
 enum { WORD_BITS = 64, MOST_SAVED_WORDS = 32, COMM_BYTES = 15 };
 
-/* NULL if the event has none of that name. */
+/* Returns NULL if the event has no field of that name. */
 static const struct field *field_named(const struct evaluation *evaluation, const char *name)
 {
     if (!evaluation->fields)
@@ -29,7 +29,10 @@ static const struct expr *saved(struct arena *trees, const struct expr *expr)
     return expr_of(trees, (struct expr){.op = EXPR_SAVED, .a = expr});
 }
 
-/* The parameter itself is saved at the entry, so that whatever it leads to is read now. */
+/*
+ * For at_return(): the parameter itself is saved at the entry, but the memory that it points to is
+ * read at the return.
+ */
 static struct value saved_parameter(struct arena *trees, struct value value)
 {
     uint64_t bits = type_size(value.type) * 8;
@@ -171,7 +174,7 @@ static bool operand_of_dollar_name(const struct evaluation *evaluation, const ch
     return true;
 }
 
-/* The kernel's filters have these for every event. NULL for any other name. */
+/* Maps a name that the kernel's filters accept for every event to cprobe's name for it, or NULL. */
 static const char *dollar_name_of(const char *name)
 {
     if (strcmp(name, "comm") == 0 || strcmp(name, "COMM") == 0)
@@ -199,7 +202,10 @@ static bool look_up(const struct site *site, const char *name, struct named_valu
                 why_undescribed(image->source, site->address) ?: "It has no debug information.");
 }
 
-/* These are macros, or enumerators that the unit has no use for, so no scope has them. */
+/*
+ * Resolves NULL, true, errno names and kernel enumerators. They are macros, or enumerators that the
+ * compilation unit does not use, so no scope has them.
+ */
 static bool find_constant(const struct evaluation *evaluation, const char *name,
                           struct operand *result)
 {
@@ -219,7 +225,10 @@ static bool find_constant(const struct evaluation *evaluation, const char *name,
     return true;
 }
 
-/* Text labels an unnamed result so. A parameter or a global of that name comes first. */
+/*
+ * Text output labels an unnamed result "retval", so that name is accepted for $retval. A parameter
+ * or a global of that name takes precedence.
+ */
 static bool is_label_of_result(const struct evaluation *evaluation, const char *name)
 {
     const struct site *site = evaluation->site;

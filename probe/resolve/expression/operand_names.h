@@ -1,11 +1,14 @@
-/* What a name in an expression stands for. */
+/* Resolves a name in an expression: a field, a variable, a $name or a constant. */
 #pragma once
 
 #include "resolve/evaluation.h"
 
-/* Whether it is one of those that the kernel's filters have for every event, such as comm. */
+/* Returns whether the kernel's event filters define this name for every event, as they do comm. */
 bool is_filters_own_name(const char *name);
 bool operand_of_name(const struct evaluation *evaluation, const char *name, struct operand *result,
                      GError **error);
-/* A variable that has been found, as the site's kind and the moment have it. */
+/*
+ * Adjusts a variable for a %return site, according to its kind and to when it is read. At any other
+ * site the value is unchanged.
+ */
 struct value value_at_moment(const struct evaluation *evaluation, struct named_value found);

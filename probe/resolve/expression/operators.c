@@ -10,7 +10,7 @@ static const struct type *int_type(void)
     return type_of_integer(TYPE_SIGNED, INT_BYTES);
 }
 
-/* What is narrower than an int becomes one. */
+/* Applies C's integer promotions: a type narrower than int becomes int. */
 static const struct type *promoted(const struct value *value)
 {
     uint64_t bits = value->bit_size ?: type_size(value->type) * 8;
@@ -31,11 +31,11 @@ bool scalar_of_operand(const struct evaluation *evaluation, const struct operand
     if (operand->literal && !text)
         return false;
     *scalar = (struct scalar){.type = value.type};
-    /* 'a' is a number wherever one is wanted. */
+    /* A one-character literal such as 'a' is a number wherever a number is needed. */
     if (text && text->len == 1) {
         *scalar = (struct scalar){.type = int_type(), .expr = expr_constant(trees, *text->str)};
     } else if (operand->literal || operand->shape) {
-        return FAIL(error, ERROR_FAILED, "A text or a list cannot be %s.", use);
+        return FAIL(error, ERROR_FAILED, "A string or a list cannot be %s.", use);
     } else if (type_kind(value.type) == TYPE_ARRAY) {
         scalar->type = type_pointer_to(trees, type_target(value.type));
         scalar->expr = value_address(trees, &value, &scalar->why);
@@ -77,7 +77,7 @@ static struct scalar converted(struct arena *trees, struct scalar scalar, const 
     return scalar;
 }
 
-/* C's usual arithmetic conversions. A pointer counts as an unsigned long. */
+/* Applies C's usual arithmetic conversions. A pointer counts as an unsigned long. */
 static const struct type *common_type(const struct type *a, const struct type *b)
 {
     uint64_t size = MAX(type_size(a), type_size(b));
@@ -119,7 +119,7 @@ bool apply_unary(const struct evaluation *evaluation, const char *symbol, struct
     struct arena *trees = evaluation->origin.trees;
     struct scalar a;
 
-    if (!scalar_of_operand(evaluation, operand, "computed with", &a, error))
+    if (!scalar_of_operand(evaluation, operand, "used in arithmetic", &a, error))
         return false;
     if (*symbol != '!' && type_is_address(a.type))
         return fail_on_pointer(symbol, a.type, error);
@@ -135,39 +135,39 @@ bool apply_unary(const struct evaluation *evaluation, const char *symbol, struct
 
 static const struct arithmetic {
     const char *symbol;
-    enum expr_op with_sign, without;
+    enum expr_op signed_op, unsigned_op;
     bool compares, swaps, negates;
 } arithmetics[] = {
-    {.symbol = "+", .with_sign = EXPR_ADD, .without = EXPR_ADD},
-    {.symbol = "-", .with_sign = EXPR_SUBTRACT, .without = EXPR_SUBTRACT},
-    {.symbol = "*", .with_sign = EXPR_MULTIPLY, .without = EXPR_MULTIPLY},
-    {.symbol = "/", .with_sign = EXPR_DIVIDE, .without = EXPR_DIVIDE_UNSIGNED},
-    {.symbol = "%", .with_sign = EXPR_MODULO, .without = EXPR_MODULO_UNSIGNED},
-    {.symbol = "&", .with_sign = EXPR_AND, .without = EXPR_AND},
-    {.symbol = "|", .with_sign = EXPR_OR, .without = EXPR_OR},
-    {.symbol = "^", .with_sign = EXPR_XOR, .without = EXPR_XOR},
-    {.symbol = "<<", .with_sign = EXPR_SHIFT_LEFT, .without = EXPR_SHIFT_LEFT},
-    {.symbol = ">>", .with_sign = EXPR_SHIFT_RIGHT_SIGNED, .without = EXPR_SHIFT_RIGHT},
-    {.symbol = "==", .with_sign = EXPR_EQUAL, .without = EXPR_EQUAL, .compares = true},
+    {.symbol = "+", .signed_op = EXPR_ADD, .unsigned_op = EXPR_ADD},
+    {.symbol = "-", .signed_op = EXPR_SUBTRACT, .unsigned_op = EXPR_SUBTRACT},
+    {.symbol = "*", .signed_op = EXPR_MULTIPLY, .unsigned_op = EXPR_MULTIPLY},
+    {.symbol = "/", .signed_op = EXPR_DIVIDE, .unsigned_op = EXPR_DIVIDE_UNSIGNED},
+    {.symbol = "%", .signed_op = EXPR_MODULO, .unsigned_op = EXPR_MODULO_UNSIGNED},
+    {.symbol = "&", .signed_op = EXPR_AND, .unsigned_op = EXPR_AND},
+    {.symbol = "|", .signed_op = EXPR_OR, .unsigned_op = EXPR_OR},
+    {.symbol = "^", .signed_op = EXPR_XOR, .unsigned_op = EXPR_XOR},
+    {.symbol = "<<", .signed_op = EXPR_SHIFT_LEFT, .unsigned_op = EXPR_SHIFT_LEFT},
+    {.symbol = ">>", .signed_op = EXPR_SHIFT_RIGHT_SIGNED, .unsigned_op = EXPR_SHIFT_RIGHT},
+    {.symbol = "==", .signed_op = EXPR_EQUAL, .unsigned_op = EXPR_EQUAL, .compares = true},
     {.symbol = "!=",
-     .with_sign = EXPR_EQUAL,
-     .without = EXPR_EQUAL,
+     .signed_op = EXPR_EQUAL,
+     .unsigned_op = EXPR_EQUAL,
      .compares = true,
      .negates = true},
-    {.symbol = "<", .with_sign = EXPR_LESS, .without = EXPR_LESS_UNSIGNED, .compares = true},
+    {.symbol = "<", .signed_op = EXPR_LESS, .unsigned_op = EXPR_LESS_UNSIGNED, .compares = true},
     {.symbol = ">",
-     .with_sign = EXPR_LESS,
-     .without = EXPR_LESS_UNSIGNED,
+     .signed_op = EXPR_LESS,
+     .unsigned_op = EXPR_LESS_UNSIGNED,
      .compares = true,
      .swaps = true},
     {.symbol = ">=",
-     .with_sign = EXPR_LESS,
-     .without = EXPR_LESS_UNSIGNED,
+     .signed_op = EXPR_LESS,
+     .unsigned_op = EXPR_LESS_UNSIGNED,
      .compares = true,
      .negates = true},
     {.symbol = "<=",
-     .with_sign = EXPR_LESS,
-     .without = EXPR_LESS_UNSIGNED,
+     .signed_op = EXPR_LESS,
+     .unsigned_op = EXPR_LESS_UNSIGNED,
      .compares = true,
      .swaps = true,
      .negates = true},
@@ -176,9 +176,11 @@ static const struct arithmetic {
 static struct scalar compute(struct arena *trees, const struct arithmetic *arithmetic,
                              struct scalar a, struct scalar b)
 {
-    bool shifts = arithmetic->without == EXPR_SHIFT_LEFT || arithmetic->without == EXPR_SHIFT_RIGHT;
+    bool shifts =
+        arithmetic->unsigned_op == EXPR_SHIFT_LEFT || arithmetic->unsigned_op == EXPR_SHIFT_RIGHT;
     const struct type *type = shifts ? a.type : common_type(a.type, b.type);
-    enum expr_op op = type_kind(type) == TYPE_SIGNED ? arithmetic->with_sign : arithmetic->without;
+    enum expr_op op =
+        type_kind(type) == TYPE_SIGNED ? arithmetic->signed_op : arithmetic->unsigned_op;
 
     a = converted(trees, a, type);
     b = shifts ? b : converted(trees, b, type);
@@ -188,15 +190,15 @@ static struct scalar compute(struct arena *trees, const struct arithmetic *arith
     return arithmetic->negates ? negated(trees, result) : result;
 }
 
-/* As in GNU C, void counts as one byte. */
-static bool step_of(struct arena *trees, const struct type *pointer, struct scalar *step,
-                    GError **error)
+/* Gets the stride for pointer arithmetic. As in GNU C, void has a size of one byte. */
+static bool stride_of(struct arena *trees, const struct type *pointer, struct scalar *stride,
+                      GError **error)
 {
     const struct type *target = type_target(pointer);
     uint64_t size = type_kind(target) == TYPE_VOID ? 1 : type_size(target);
     g_autofree char *name = size ? NULL : type_name(pointer);
 
-    *step = constant(trees, size);
+    *stride = constant(trees, size);
     return size || FAIL(error, ERROR_FAILED, "The size of what %s points to is not known.", name);
 }
 
@@ -204,7 +206,7 @@ static bool compute_with_pointer(struct arena *trees, const char *symbol, struct
                                  struct scalar b, GError **error)
 {
     bool adds = strcmp(symbol, "+") == 0, subtracts = strcmp(symbol, "-") == 0;
-    struct scalar step;
+    struct scalar stride;
 
     if (adds && !type_is_address(a->type)) {
         struct scalar number = *a;
@@ -213,19 +215,19 @@ static bool compute_with_pointer(struct arena *trees, const char *symbol, struct
     }
     if (!type_is_address(a->type) || !(subtracts || (adds && !type_is_address(b.type))))
         return fail_on_pointer(symbol, type_is_address(a->type) ? a->type : b.type, error);
-    if (!step_of(trees, a->type, &step, error))
+    if (!stride_of(trees, a->type, &stride, error))
         return false;
     if (type_is_address(b.type)) {
-        *a = combined(trees, EXPR_DIVIDE, combined(trees, EXPR_SUBTRACT, *a, b), step);
+        *a = combined(trees, EXPR_DIVIDE, combined(trees, EXPR_SUBTRACT, *a, b), stride);
         a->type = type_of_integer(TYPE_SIGNED, LONG_BYTES);
     } else {
         *a = combined(trees, adds ? EXPR_ADD : EXPR_SUBTRACT, *a,
-                      combined(trees, EXPR_MULTIPLY, b, step));
+                      combined(trees, EXPR_MULTIPLY, b, stride));
     }
     return true;
 }
 
-/* One side may decide it, though the other is missing. */
+/* Builds && or ||. One operand may decide the result even if the other is unavailable. */
 static struct scalar compute_logic(struct arena *trees, enum expr_op op, struct scalar a,
                                    struct scalar b)
 {
@@ -263,15 +265,15 @@ bool apply_binary(const struct evaluation *evaluation, const char *symbol, struc
     while (arithmetic < end && strcmp(arithmetic->symbol, symbol) != 0)
         arithmetic++;
     const char *use =
-        arithmetic < end && arithmetic->compares ? "compared with that" : "computed with";
+        arithmetic < end && arithmetic->compares ? "used in this comparison" : "used in arithmetic";
     if (!scalar_of_operand(evaluation, left, use, &a, error) ||
         !scalar_of_operand(evaluation, right, use, &b, error))
         return false;
     warn_of_negative_pointer(evaluation, symbol, a, b);
 
-    /* The kernel's filters test a pointer's bits. */
+    /* '&' is allowed on a pointer, because the kernel's event filters allow it. */
     bool takes_numbers =
-        arithmetic < end && (arithmetic->compares || arithmetic->without == EXPR_AND);
+        arithmetic < end && (arithmetic->compares || arithmetic->unsigned_op == EXPR_AND);
     if (arithmetic == end)
         a = compute_logic(trees, *symbol == '&' ? EXPR_BOTH : EXPR_EITHER, a, b);
     else if (takes_numbers || (!type_is_address(a.type) && !type_is_address(b.type)))
@@ -288,9 +290,9 @@ bool apply_choice(const struct evaluation *evaluation, struct operand operands[s
     struct arena *trees = evaluation->origin.trees;
     struct scalar test, then, otherwise;
 
-    if (!scalar_of_operand(evaluation, &operands[0], "tested", &test, error) ||
-        !scalar_of_operand(evaluation, &operands[1], "chosen", &then, error) ||
-        !scalar_of_operand(evaluation, &operands[2], "chosen", &otherwise, error))
+    if (!scalar_of_operand(evaluation, &operands[0], "the condition of '?:'", &test, error) ||
+        !scalar_of_operand(evaluation, &operands[1], "a branch of '?:'", &then, error) ||
+        !scalar_of_operand(evaluation, &operands[2], "a branch of '?:'", &otherwise, error))
         return false;
     const struct type *type = type_is_address(then.type) ? then.type
                               : type_is_address(otherwise.type)

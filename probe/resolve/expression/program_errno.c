@@ -1,4 +1,7 @@
-/* errno is one of glibc's thread-local variables, and the probed code is mostly in another file. */
+/*
+ * errno is a thread-local variable of glibc, but the probed code is usually in another file. So the
+ * probe finds libc's load bias through the GOT, and checks libc's build ID before it reads.
+ */
 #include "program_errno.h"
 
 #include "binary/symbols.h"
@@ -15,7 +18,7 @@ static const struct expr *own_errno(struct binary *binary, struct arena *trees)
     return block ? expr_offset(trees, block, offset) : NULL;
 }
 
-/* Its name there has a version. */
+/* Finds a symbol in libc, where its name may have a version suffix. Returns 0 if there is none. */
 static uint64_t address_in(struct binary *libc, const char *name)
 {
     size_t count;
@@ -27,7 +30,10 @@ static uint64_t address_in(struct binary *libc, const char *name)
     return 0;
 }
 
-/* Every program and library has the address of one of these from the start. */
+/*
+ * Computes libc's load bias from a GOT slot. Every program and library imports one of these two
+ * functions, and the loader fills that slot at startup.
+ */
 static const struct expr *bias_of_libc(struct image *image, struct binary *libc)
 {
     static const char *const anchors[] = {"__libc_start_main", "__cxa_finalize"};
@@ -51,7 +57,10 @@ static const struct expr *with_bias(struct arena *trees, const struct expr *expr
                         with_bias(trees, expr->b, bias), with_bias(trees, expr->c, bias));
 }
 
-/* The process may have another libc than the one that was read here. */
+/*
+ * Builds a run-time check of the build ID, because the process may use a different libc from the
+ * one that cprobe has read.
+ */
 static const struct expr *has_build_of(struct arena *trees, struct binary *libc,
                                        const struct expr *bias)
 {

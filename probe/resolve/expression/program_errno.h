@@ -1,6 +1,7 @@
+/* Finds errno in a traced program, for $errno. */
 #pragma once
 
 #include "resolve/target.h"
 
-/* The address of this thread's errno, as code in the target can find it; NULL if it cannot. */
+/* Returns the address of the thread's errno, as a probe in `target` can compute it; or NULL. */
 const struct expr *errno_address(const struct target *target);

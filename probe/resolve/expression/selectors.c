@@ -6,12 +6,16 @@
 static bool check_has_type(const struct operand *operand, GError **error)
 {
     return (!operand->shape && !operand->literal) ||
-           FAIL(error, ERROR_FAILED, "A text or a list that is made here has no parts to name.");
+           FAIL(error, ERROR_FAILED,
+                "A literal, or the result of str(), array() or path(), has no members, "
+                "elements or address.");
 }
 
-/* Takes a smart pointer for a plain one, and a wrapper for what it holds. False if it is neither.
+/*
+ * Replaces a smart pointer by its raw pointer, or a wrapper by its contents. Returns false if the
+ * value is neither.
  */
-static bool open_container(const struct evaluation *evaluation, struct value *value)
+static bool unwrap_container(const struct evaluation *evaluation, struct value *value)
 {
     struct container container = container_of_value(&evaluation->origin, *value);
     if (!container.inner.type)
@@ -20,7 +24,9 @@ static bool open_container(const struct evaluation *evaluation, struct value *va
     return true;
 }
 
-/* A tuple's members are __0, __1, ... The payload of an enum's variant goes by the variant's name.
+/*
+ * A Rust tuple's members are named __0, __1 and so on. An enum's payload is selected by the name of
+ * its variant.
  */
 static bool find_own_member(const struct evaluation *evaluation, struct value *value,
                             const char *name, GPtrArray *names, GError **error)
@@ -42,7 +48,7 @@ static bool find_own_member(const struct evaluation *evaluation, struct value *v
     return value_member(trees, value, spelt, names, error);
 }
 
-/* Its own members come first, so that those of a smart pointer can still be named. */
+/* The value's own members come first, so that a smart pointer's members can still be named. */
 static bool find_member(const struct evaluation *evaluation, struct value *value, const char *name,
                         GError **error)
 {
@@ -52,7 +58,7 @@ static bool find_member(const struct evaluation *evaluation, struct value *value
 
     if (find_own_member(evaluation, value, name, names, &cause))
         return true;
-    if (!error_is(cause, ERROR_AMBIGUOUS) && open_container(evaluation, &object) &&
+    if (!error_is(cause, ERROR_AMBIGUOUS) && unwrap_container(evaluation, &object) &&
         (!type_is_address(object.type) ||
          value_first_element(evaluation->origin.trees, &object, NULL))) {
         *value = object;
@@ -70,8 +76,8 @@ bool select_member(const struct evaluation *evaluation, const struct syntax *syn
 
     if (!check_has_type(object, error))
         return false;
-    /* C++ reaches through a reference with a dot, and an arrow there has always been let pass. */
-    if (is_arrow && type_is_record(value->type) && !open_container(evaluation, value) &&
+    /* C++ uses a dot with a reference, but an arrow is accepted there too. */
+    if (is_arrow && type_is_record(value->type) && !unwrap_container(evaluation, value) &&
         !value->is_reference) {
         g_autofree char *type = type_name(value->type);
         return FAIL(error, ERROR_FAILED, "Semantic error: %s is not a pointer, so write '.%s'.",
@@ -85,7 +91,7 @@ bool select_member(const struct evaluation *evaluation, const struct syntax *syn
     return find_member(evaluation, value, syntax->word, error);
 }
 
-/* Elements that lie side by side. `count` is NULL if there is no known end. */
+/* Elements that are contiguous in memory. `count` is NULL if their number is not known. */
 struct elements {
     const struct type *type;
     const struct expr *start, *count;
@@ -124,7 +130,7 @@ static bool elements_of(const struct evaluation *evaluation, struct value value,
                 name);
 }
 
-/* What lies outside a known length is no element, and shows as unread. */
+/* If the length is known, an index outside it gives a value that is shown as unread. */
 static struct value element_at(struct arena *trees, const struct elements *elements,
                                const struct expr *index)
 {
@@ -148,7 +154,7 @@ static bool is_go_map_or_channel(const struct type *type)
            g_str_has_prefix(name, "hchan<");
 }
 
-/* Go's brackets reach through a pointer to an array. */
+/* In Go, indexing a pointer to an array dereferences the pointer first. */
 static bool prepare_go_indexing(struct arena *trees, struct value *value, GError **error)
 {
     if (is_go_map_or_channel(value->type))
@@ -172,7 +178,7 @@ bool select_element(const struct evaluation *evaluation, struct operand *object,
     if (type_is_address(number.type))
         return FAIL(error, ERROR_FAILED, "A pointer cannot be an index.");
     value_see_through_borrow(trees, value);
-    open_container(evaluation, value);
+    unwrap_container(evaluation, value);
     if (number.expr && number.expr->op == EXPR_CONSTANT && !type_is_record(value->type))
         return value_index(trees, value, (int64_t)number.expr->value, error);
 
@@ -188,12 +194,12 @@ bool select_element(const struct evaluation *evaluation, struct operand *object,
 bool select_target(const struct evaluation *evaluation, struct operand *pointer, GError **error)
 {
     struct container container = container_of_value(&evaluation->origin, pointer->value);
-    /* Rust's &str and slices stand for what they point to already. */
+    /* Rust's &str and slices are already treated as what they point to. */
     if (container.kind == CONTAINER_TEXT || container.kind == CONTAINER_SEQUENCE)
         return true;
     if (container.inner.type && container.kind != CONTAINER_OWNER)
-        return open_container(evaluation, &pointer->value);
-    open_container(evaluation, &pointer->value);
+        return unwrap_container(evaluation, &pointer->value);
+    unwrap_container(evaluation, &pointer->value);
     return check_has_type(pointer, error) &&
            value_first_element(evaluation->origin.trees, &pointer->value, error);
 }

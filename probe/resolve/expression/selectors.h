@@ -1,4 +1,4 @@
-/* From an object to its members and elements. The result takes the object's place. */
+/* The operators '.', '->', '[]', '*' and '&'. Each replaces its operand with the result. */
 #pragma once
 
 #include "resolve/evaluation.h"

@@ -4,7 +4,7 @@
 #include "spec/literal.h"
 #include "value/text_match.h"
 
-/* A probe matches a glob with one bit for each of its parts. */
+/* A BPF program matches a glob with one bit of a word for each part, which limits its length. */
 enum { MOST_GLOB_BYTES = 62, MOST_LITERAL_BYTES = 256 };
 
 const struct shape *text_of_operand(const struct evaluation *evaluation,
@@ -39,7 +39,9 @@ const struct shape *text_of_operand(const struct evaluation *evaluation,
     return arena_copy(trees, &text, sizeof(text));
 }
 
-/* As in the kernel, a glob can begin with its own negation, which this takes off. */
+/*
+ * Removes a leading '!' and returns whether there was one. As in the kernel, it negates the glob.
+ */
 static bool take_negation(GString *glob)
 {
     return *glob->str == '!' && g_string_erase(glob, 0, 1);

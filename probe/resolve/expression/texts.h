@@ -1,11 +1,14 @@
-/* Operands as text. */
+/* Treats operands as strings, and compares them with literals. */
 #pragma once
 
 #include "resolve/evaluation.h"
 
-/* The text that it is, holds or points to; NULL if it is none. A missing one is at EXPR_UNKNOWN. */
+/*
+ * Returns the string that the operand is, holds or points to, or NULL if it is not a string. If the
+ * string is unavailable, its address is EXPR_UNKNOWN.
+ */
 const struct shape *text_of_operand(const struct evaluation *evaluation,
                                     const struct operand *operand);
-/* With ==, != or ~, against a literal. The result takes the place of `subject`. */
+/* Compares `subject` with a literal, using ==, != or ~. The result replaces `subject`. */
 bool compare_text(const struct evaluation *evaluation, const char *symbol, struct operand *subject,
                   const char *literal, GError **error);

@@ -5,7 +5,9 @@
 
 #include <elf.h>
 
-/* What C's keywords make, in any order. NULL if there is any other word. */
+/*
+ * Returns the integer type that C keywords spell, in any order, or NULL if there is another word.
+ */
 static const struct type *keyword_type(const struct evaluation *evaluation, char **words)
 {
     const struct site *site = evaluation->site;
@@ -28,7 +30,7 @@ static const struct type *keyword_type(const struct evaluation *evaluation, char
     return type_of_integer(sign && *sign == 'u' ? TYPE_UNSIGNED : TYPE_SIGNED, size);
 }
 
-/* These mean the same everywhere, and not every program has a use for them. */
+/* Standard typedefs are built in, because a program's debug information has only those it uses. */
 static const struct type *standard_type(const char *name)
 {
     if (strcmp(name, "bool") == 0 || strcmp(name, "_Bool") == 0)
@@ -43,7 +45,9 @@ static const struct type *standard_type(const char *name)
     return type_of_integer(strchr(name, 'u') ? TYPE_UNSIGNED : TYPE_SIGNED, bits / 8);
 }
 
-/* A module's debug information has only the types that it uses. */
+/*
+ * A module's debug information has only the types that it uses, so the kernel's BTF is a fallback.
+ */
 static GPtrArray *definitions_of(const struct evaluation *evaluation,
                                  const struct type_query *query)
 {
@@ -84,9 +88,11 @@ bool type_of_syntax(const struct evaluation *evaluation, const struct syntax *sy
     g_auto(GStrv) words = g_strsplit(syntax->word, " ", 0);
 
     *type = keyword_type(evaluation, words) ?: standard_type(syntax->word);
-    if (!*type && strcmp(syntax->word, "void") != 0 &&
-        !(*type = defined_type(evaluation, syntax->word, words, error)))
-        return false;
+    if (!*type && strcmp(syntax->word, "void") != 0) {
+        *type = defined_type(evaluation, syntax->word, words, error);
+        if (!*type)
+            return false;
+    }
     for (unsigned i = 0; i < syntax->stars; i++)
         *type = type_pointer_to(evaluation->origin.trees, *type);
     return true;

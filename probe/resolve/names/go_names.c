@@ -33,7 +33,10 @@ bool go_name_is_of_module(const char *name, const char *module)
             strchr("./", name[strlen(module)]));
 }
 
-/* Any other module's path begins with a host's name, and so has a dot before its first slash. */
+/*
+ * Every module path outside the standard library begins with a host name, so it has a dot before
+ * its first slash.
+ */
 bool go_name_is_standard(const char *name, const char *module)
 {
     size_t first = strcspn(name, "/[(");

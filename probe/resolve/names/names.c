@@ -10,19 +10,21 @@ static bool begins_operator(const char *name)
     return !g_ascii_isalnum(next) && next != '_';
 }
 
-/* As in Rust's "fn(u8) -> u8", which its older mangling spells with ".>". There must be a character
- * before `at`. */
+/*
+ * Detects the '>' of an arrow, as in Rust's "fn(u8) -> u8". Rust's legacy mangling spells the arrow
+ * ".>". There must be a character before `at`.
+ */
 static bool is_arrow_head(const char *at)
 {
     return at[0] == '>' && (at[-1] == '-' || at[-1] == '.');
 }
 
-/* The start of the part after the next "::" that is outside brackets, or NULL. */
+/* Returns the text after the next "::" that is outside brackets, or NULL. */
 static const char *next_part(const char *name)
 {
     unsigned depth = 0;
     for (; *name; name++) {
-        /* An operator is the last part, and may have brackets that do not pair. */
+        /* An operator is always the last part, and may contain unbalanced brackets. */
         if (!depth && begins_operator(name))
             return NULL;
         if (!depth && g_str_has_prefix(name, "::"))
@@ -35,7 +37,7 @@ static const char *next_part(const char *name)
     return NULL;
 }
 
-/* Past the '>' or ']' that closes the bracket at `name`; NULL if none does. */
+/* Returns the text after the '>' or ']' that closes the bracket at `name`, or NULL if none does. */
 static const char *past_brackets(const char *name)
 {
     char opener = *name, closer = opener == '<' ? '>' : ']';
@@ -48,7 +50,9 @@ static const char *past_brackets(const char *name)
     return NULL;
 }
 
-/* Template arguments and ABI tags that `wanted` leaves out are passed over, and so are blanks. */
+/*
+ * Compares two names. It ignores spaces, and template arguments and ABI tags that `wanted` omits.
+ */
 static bool same_name(const char *wanted, const char *name)
 {
     const char *start = name;
@@ -69,7 +73,10 @@ static bool same_name(const char *wanted, const char *name)
 
 enum method_owner { OWNER_TYPE, OWNER_TRAIT };
 
-/* Rust's "<Type as Trait>::method", as a member of one of the two; NULL for any other name. */
+/*
+ * Rewrites Rust's "<Type as Trait>::method" as "Type::method" or "Trait::method". Returns NULL for
+ * any other name.
+ */
 static char *without_trait(const char *name, enum method_owner owner)
 {
     const char *as = *name == '<' ? strstr(name, " as ") : NULL,
@@ -108,7 +115,10 @@ bool qualified_name_matches(struct wanted_name wanted, const char *name)
     return false;
 }
 
-/* "operator<< <int>" has template arguments, which compilers spell in different ways. */
+/*
+ * Returns the length of an operator's name without its template arguments, which compilers spell in
+ * different ways, as in "operator<< <int>".
+ */
 static size_t operator_name_length(const char *name)
 {
     const char *symbol = name + strlen("operator");

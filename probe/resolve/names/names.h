@@ -1,4 +1,4 @@
-/* C++ and Rust names: as users write them, and as compilers do. */
+/* Matches C++ and Rust names as users write them against the names that compilers emit. */
 #pragma once
 
 #include "base/base.h"
@@ -8,9 +8,12 @@ struct wanted_name {
     bool is_glob;
 };
 
-/* Whether a name such as "shop::Cart<int>::add" is meant by "add", "Cart::add" and the like. */
+/* Returns whether `wanted`, such as "add" or "Cart::add", matches "shop::Cart<int>::add". */
 bool qualified_name_matches(struct wanted_name wanted, const char *name);
-/* Without scopes, template arguments or parameters. */
+/* Returns the name without its scopes, template arguments or parameters. */
 char *name_last_part(const char *name);
-/* "f(const char*)" gives "f(char const*)", and "<Type as Trait>::f" gives "Type::f". */
+/*
+ * Respells a name the way the demangler would: "f(const char*)" becomes "f(char const*)", and
+ * "<Type as Trait>::f" becomes "Type::f".
+ */
 char *name_as_demangled(const char *name);

@@ -13,7 +13,10 @@ struct nearest nearest_to(const char *wanted)
         .wanted = wanted, .length = length, .tolerance = CLAMP((length + 1) / 4, 1, 3)};
 }
 
-/* Edits, with a swap of neighbours as one; gives up as soon as it is over `limit`. */
+/*
+ * Returns the edit distance, in which swapping two adjacent characters counts as one edit. It stops
+ * early once the distance is known to exceed `limit`.
+ */
 static unsigned distance(const char *a, size_t a_length, const char *b, size_t b_length,
                          unsigned limit)
 {
@@ -45,7 +48,9 @@ static uint64_t letters_in(const char *name)
     return letters;
 }
 
-/* The kernel's macros make __do_sys_close, which has the code, and __x64_sys_close, which calls it.
+/*
+ * Suggests the functions that the kernel's macros generate for a system call: __do_sys_close has
+ * the code, and __x64_sys_close calls it.
  */
 static void consider_as_system_call(struct nearest *nearest, const char *name, size_t length)
 {
@@ -67,14 +72,14 @@ static void consider_as_system_call(struct nearest *nearest, const char *name, s
     }
 }
 
-/* Any number over the tolerance if they are too far apart. */
+/* If the names are too far apart, the result is just some number above the tolerance. */
 static unsigned distance_from_wanted(const struct nearest *nearest, const char *name, size_t length)
 {
     unsigned limit = nearest->tolerance;
     if (MAX(length, nearest->length) > LONGEST_COMPARED || length > nearest->length + limit ||
         nearest->length > length + limit)
         return limit + 1;
-    /* An edit adds or removes at most one letter: a cheap test that nearly every name fails. */
+    /* One edit changes at most two bits of the letter set. This cheap test rejects most names. */
     if ((unsigned)__builtin_popcountll(letters_in(name) ^ letters_in(nearest->wanted)) > 2 * limit)
         return limit + 1;
     return distance(nearest->wanted, nearest->length, name, length, limit);
@@ -83,7 +88,7 @@ static unsigned distance_from_wanted(const struct nearest *nearest, const char *
 void nearest_consider(struct nearest *nearest, const char *name)
 {
     size_t length = strlen(name);
-    /* Since Linux 6.10, kmalloc and its like are macros over functions with this suffix. */
+    /* Since Linux 6.10, kmalloc and similar names are macros for functions with this suffix. */
     if (length == nearest->length + strlen("_noprof") && g_str_has_suffix(name, "_noprof") &&
         g_str_has_prefix(name, nearest->wanted))
         nearest_rank(nearest, name, 0);
@@ -116,10 +121,12 @@ void nearest_rank(struct nearest *nearest, const char *name, unsigned found)
 struct function_search {
     struct nearest *nearest;
     bool is_in_go;
-    const char *go_module; /* the main one, or NULL */
+    const char *go_module; /* the main module, or NULL */
 };
 
-/* The package or the receiver may have been left out. The program's own functions come first. */
+/*
+ * The user may have left out the package or the receiver. The program's own functions rank first.
+ */
 static void consider_as_go_name(const struct function_search *search, const char *name)
 {
     struct nearest *nearest = search->nearest;
@@ -140,7 +147,9 @@ static void consider(const char *name, void *data)
         consider_as_go_name(search, name);
 }
 
-/* The debug information also names inline functions of which no instruction is left. */
+/*
+ * The debug information also names inline functions that have no code left, and cannot be probed.
+ */
 static void drop_those_without_code(struct nearest *nearest, struct image *image,
                                     const struct nearest *symbols)
 {

@@ -5,7 +5,9 @@
 
 #define RUST_CLOSURE "{{closure}}"
 
-/* A lambda's class has no name, so only its symbol tells it from another. NULL for anything else.
+/*
+ * Returns a C++ lambda's demangled symbol, or NULL for any other function. A lambda's class has no
+ * name, so only the symbol distinguishes one lambda from another.
  */
 static char *name_of_lambda(const struct site *site)
 {
@@ -15,8 +17,10 @@ static char *name_of_lambda(const struct site *site)
     return name && (strstr(name, "{lambda") || strstr(name, "$_")) ? g_steal_pointer(&name) : NULL;
 }
 
-/* A closure's symbol has no number. The debug information has one that counts within the parent,
- * so a closure inside another gets its line too. */
+/*
+ * A closure's symbol has no number. The debug information numbers closures within their parent, so
+ * a nested closure also gets its line number to make the name unique.
+ */
 char *name_of_closure(const struct instance *instance)
 {
     const char *full =

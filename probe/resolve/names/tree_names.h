@@ -1,10 +1,10 @@
-/* What a tree of calls calls a function. Each lambda and closure has a name of its own. */
+/* Chooses the name of a function in a call tree. Each lambda and closure gets a distinct name. */
 #pragma once
 
 #include "resolve/site.h"
 #include "spec/spec.h"
 
-/* Interned. */
+/* The result is an interned string. */
 const char *name_in_tree(const struct site *site, const struct point *point);
-/* A Rust closure's or async body's name in a tree, for the caller to free; else NULL. */
+/* Returns the name of a Rust closure or async body, or NULL for others. The caller frees it. */
 char *name_of_closure(const struct instance *instance);

@@ -10,7 +10,7 @@ static bool locate_in_program(struct targets *targets, const struct existing_pro
                               struct probe_origin *origin)
 {
     const char *path = probe->target.name;
-    /* Such a path meant something only to the process that made the probe. */
+    /* A relative or /proc/self path was valid only in the process that created the probe. */
     if (!path || *path != '/' || g_str_has_prefix(path, "/proc/self/"))
         return false;
     const struct target *target = targets_get(targets, probe->target, NULL);
@@ -64,7 +64,7 @@ static struct source_point point_from_address(const struct probe_origin *origin,
     if (is_entry && !instance_is_fragment(outer->instance))
         return answer;
     answer.line = level->position.line;
-    /* A line from elsewhere than the function's text cannot be told relative to it. */
+    /* A line in another file, or above the function, cannot be given relative to the function. */
     if (level->position.file != answer.declared.file || answer.line < answer.declared.line)
         answer.declared = (struct position){.file = level->position.file};
     return answer;

@@ -5,18 +5,21 @@
 #include "resolve/refusals.h"
 #include "spec/spec.h"
 
+/* A probe on an instruction that the kernel refuses may have been moved by this many bytes. */
 enum { FARTHEST_MOVE = 64 };
+/* A stem within this many characters of the longest event name may have been truncated. */
+enum { TRUNCATION_MARGIN = 12 };
 
-/* What an event's name says was asked for. */
+/* The point that the user asked for, as parsed from an event's name. */
 struct request {
     struct image *image;
     uint64_t address;
     const GArray *chain; /* struct source_frame */
     char *stem;
-    unsigned line; /* relative; 0 if it names none */
+    unsigned line; /* relative to the function; 0 if the name has no line */
 };
 
-/* The name that was typed for this function, if the event is named after it. */
+/* Returns the function's name as the user typed it, or NULL if the event is not named after it. */
 static const char *name_if_requested(const struct request *request, const struct instance *instance)
 {
     const char *full = instance_qualified_name(instance);
@@ -25,10 +28,10 @@ static const char *name_if_requested(const struct request *request, const struct
             g_strndup(tail, strstr(tail, "::") ? strlen(tail) : strcspn(tail, "<"));
         g_autofree char *name = identifier_from(bare, MOST_SPEC_BYTES);
         g_autofree char *with_arguments = identifier_from(tail, MOST_SPEC_BYTES);
-        bool is_cut = strlen(request->stem) > MOST_EVENT_NAME - 12 &&
-                      g_str_has_prefix(with_arguments, request->stem);
+        bool is_truncated = strlen(request->stem) > MOST_EVENT_NAME - TRUNCATION_MARGIN &&
+                            g_str_has_prefix(with_arguments, request->stem);
         if (strcmp(name, request->stem) == 0 || strcmp(with_arguments, request->stem) == 0 ||
-            is_cut)
+            is_truncated)
             return tail;
     }
     const struct symbol *alias = symbol_named(request->image->binary, request->stem, NULL);
@@ -58,7 +61,10 @@ static bool is_entry_of(const struct request *request, const struct instance *in
     return false;
 }
 
-/* The line of this instance that begins at the address: the one named, else the last; or 0. */
+/*
+ * Returns the line of this instance that begins at the address, or 0. If the event's name has a
+ * line, only that line counts. Otherwise the last match wins.
+ */
 static unsigned line_begun_here(const struct request *request, const struct instance *instance,
                                 struct position declared)
 {
@@ -73,7 +79,7 @@ static unsigned line_begun_here(const struct request *request, const struct inst
     return line;
 }
 
-/* The line that a level of the inline chain is at, if the instance is one of them. */
+/* Returns the instance's current line in the inline chain, or 0 if it is not in the chain. */
 static unsigned line_in_chain(const GArray *chain, const struct instance *instance,
                               struct position declared)
 {
@@ -95,15 +101,15 @@ static bool is_line_asked_for(const struct request *request, const struct instan
                               struct source_point *point)
 {
     point->line = line_begun_here(request, instance, point->declared);
-    /* Other tools choose their own address for a line. */
+    /* Other tools may choose a different address within the line. */
     unsigned current = line_in_chain(request->chain, instance, point->declared);
     if (!point->line && request->line && current == point->declared.line + request->line)
         point->line = current;
     return point->line;
 }
 
-static bool find_in_copies(const struct request *request, typeof(is_line_asked_for) *is_asked_for,
-                           struct source_point *point)
+static bool find_in_instances(const struct request *request,
+                              typeof(is_line_asked_for) *is_asked_for, struct source_point *point)
 {
     const struct instance *innermost =
         g_array_index(request->chain, struct source_frame, 0).instance;
@@ -121,27 +127,29 @@ static bool find_in_copies(const struct request *request, typeof(is_line_asked_f
     return false;
 }
 
-static bool cut_number(char *name, const char *lead, unsigned *number)
+static bool strip_number(char *name, const char *separator, unsigned *number)
 {
-    char *mark = g_strrstr(name, lead);
+    char *mark = g_strrstr(name, separator);
     uint64_t value;
-    if (!mark || !g_ascii_string_to_unsigned(mark + strlen(lead), 10, 0, INT_MAX, &value, NULL))
+    if (!mark ||
+        !g_ascii_string_to_unsigned(mark + strlen(separator), 10, 0, INT_MAX, &value, NULL))
         return false;
     *mark = '\0';
     *number = value;
     return true;
 }
 
-/* FUNC, FUNC__return or FUNC_L<line> */
+/* `name` has the form FUNC, FUNC__return or FUNC_L<line>. */
 static bool find_by_name(struct request request, const char *name, struct source_point *point)
 {
-    g_autofree char *stem = request.stem = g_strdup(name);
+    g_autofree char *stem = g_strdup(name);
+    request.stem = stem;
     if (g_str_has_suffix(stem, "__return"))
         stem[strlen(stem) - strlen("__return")] = '\0';
-    cut_number(stem, "_L", &request.line);
-    /* An entry is the best answer, wherever among the copies it is. */
-    return find_in_copies(&request, is_entry_asked_for, point) ||
-           find_in_copies(&request, is_line_asked_for, point);
+    strip_number(stem, "_L", &request.line);
+    /* The entry of any instance is a better answer than a line. */
+    return find_in_instances(&request, is_entry_asked_for, point) ||
+           find_in_instances(&request, is_line_asked_for, point);
 }
 
 bool point_from_event_name(struct image *image, uint64_t address, const GArray *chain,
@@ -151,7 +159,7 @@ bool point_from_event_name(struct image *image, uint64_t address, const GArray *
     g_autofree char *without_suffix = g_strdup(event);
     unsigned suffix;
 
-    /* A function's own name may seem to have the suffix that a clash adds. */
-    return find_by_name(request, event, point) || (cut_number(without_suffix, "_", &suffix) &&
+    /* A name clash adds a suffix such as "_1", but a function's own name may end that way too. */
+    return find_by_name(request, event, point) || (strip_number(without_suffix, "_", &suffix) &&
                                                    find_by_name(request, without_suffix, point));
 }

@@ -1,4 +1,4 @@
-/* Reading back, from an event's default name, the point that was asked for. */
+/* Recovers the point that the user asked for from an event's default name. */
 #pragma once
 
 #include "resolve/image.h"
@@ -9,6 +9,9 @@ struct source_point {
     unsigned line; /* absolute; 0 for the function's entry */
 };
 
-/* False if the name fits nothing at the address, whose struct source_frames are `chain`. */
+/*
+ * `chain` holds the struct source_frames at the address. Returns false if the name matches nothing
+ * there.
+ */
 bool point_from_event_name(struct image *image, uint64_t address, const GArray *chain,
                            const char *event, struct source_point *point);

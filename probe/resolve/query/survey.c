@@ -9,7 +9,7 @@
 #include "binary/symbols.h"
 #include "resolve/inquiry.h"
 
-/* A structure or array is there if any piece of it is. */
+/* A struct or array counts as available if any piece of it is. */
 static bool has_some_piece(struct location location)
 {
     for (unsigned i = 0; i < location.count; i++) {
@@ -41,7 +41,7 @@ static enum availability availability_of(const struct site *site, const struct v
     return error_is(reason, ERROR_NEEDS_TRACE) ? AVAILABLE_TO_TRACE : UNAVAILABLE_HERE;
 }
 
-/* NULL if it has none. */
+/* Returns NULL if the variable is not available in any range. */
 static const char *describe_ranges(struct image *image, const struct place *place,
                                    const struct variable *variable)
 {
@@ -166,7 +166,7 @@ GArray *survey_variables(struct targets *targets, const struct spec *spec,
                                                                       : NULL;
 }
 
-static void append_sorted_once(GPtrArray *names, GPtrArray *more)
+static void append_sorted_unique(GPtrArray *names, GPtrArray *more)
 {
     g_ptr_array_sort(more, compare_strings);
     for (unsigned i = 0; i < more->len; i++) {
@@ -178,7 +178,7 @@ static void append_sorted_once(GPtrArray *names, GPtrArray *more)
 static const char *listed_name(struct image *image, const struct symbol *symbol,
                                const struct filter *filter, enum name_spelling spelling)
 {
-    /* Nearly all of a kernel's names need no work. */
+    /* This is the fast path. Nearly all kernel symbols need no demangling or quoting. */
     if (!g_str_has_prefix(symbol->name, "_Z") && !g_str_has_prefix(symbol->name, "_R") &&
         symbol_name_is_plain(symbol->name))
         return filter_matches(filter, symbol->name) ? symbol->name : NULL;
@@ -220,8 +220,8 @@ GPtrArray *survey_functions(const struct target *target, const struct filter *fi
         if (filter_matches(filter, name + 1) || filter_matches(filter, name))
             g_ptr_array_add(marker_names, (void *)arena_keep_string(image->arena, name));
     }
-    append_sorted_once(names, functions);
-    append_sorted_once(names, marker_names);
+    append_sorted_unique(names, functions);
+    append_sorted_unique(names, marker_names);
     return names;
 }
 
@@ -241,6 +241,6 @@ GPtrArray *survey_symbols_of(const struct target *target, const char *name,
         if (symbol && !instance_is_inlined(match->instance))
             g_ptr_array_add(functions, (void *)listed_name(image, symbol, any, spelling));
     }
-    append_sorted_once(names, functions);
+    append_sorted_unique(names, functions);
     return names;
 }

@@ -21,7 +21,7 @@ static void clear_layout(void *data)
     g_array_unref(layout->members);
 }
 
-/* type_name() leaves out the length of an array. */
+/* Adds the array lengths, which type_name() leaves out. */
 static char *name_with_lengths(const struct type *type)
 {
     g_autoptr(GString) lengths = g_string_new(NULL);
@@ -90,10 +90,10 @@ static bool find_in(const struct target *target, void *data, GError **error)
         struct type_layout layout = layout_of(image->trees, type);
         g_array_append_val(search->layouts, layout);
     }
-    return types->len ||
-           FAIL(error, ERROR_NOT_FOUND,
-                "Failed to find the type '%s'. Only those that the code uses are described.",
-                search->text);
+    return types->len || FAIL(error, ERROR_NOT_FOUND,
+                              "Failed to find the type '%s'. The debug information has only the "
+                              "types that the code uses.",
+                              search->text);
 }
 
 GArray *type_layouts_find(struct targets *targets, struct target_request request, const char *text,

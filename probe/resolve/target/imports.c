@@ -10,7 +10,7 @@ static bool is_same_file(const struct target *a, const struct target *b)
     return first->st_dev == second->st_dev && first->st_ino == second->st_ino;
 }
 
-/* One file may have been opened by two names, and must not get each probe twice. */
+/* One file may have been opened under two names, and must not get each probe twice. */
 static bool has_file(const GPtrArray *scope, const struct target *target)
 {
     FOR_EACH_POINTER (const struct target, member, scope) {
@@ -20,7 +20,7 @@ static bool has_file(const GPtrArray *scope, const struct target *target)
     return false;
 }
 
-/* Returns whether the scope's first member was among them. */
+/* Adds the files to the scope. Returns whether the importer, the scope's first member, is one. */
 static bool add_files(GPtrArray *scope, const GPtrArray *files)
 {
     const struct target *importer = scope->pdata[0];
@@ -38,8 +38,9 @@ static bool add_files(GPtrArray *scope, const GPtrArray *files)
 }
 
 /*
- * A recording of the whole system stays in the importer's own file. It cannot know each process's
- * libraries, and a probe in one of those would slow every program on the machine.
+ * Lists the files that may define the importer's imports. A system-wide recording uses only the
+ * importer itself. It cannot know each process's libraries, and a probe in one of those would slow
+ * every program on the machine.
  */
 static GPtrArray *new_lookup_scope(const struct target *importer)
 {
@@ -69,7 +70,8 @@ static const GPtrArray *lookup_scope(const struct target *importer)
     return g_hash_table_lookup(targets->lookup_scopes, importer);
 }
 
-/* These IFUNCs of glibc name a function of their own, but return the vDSO's, which takes no probe.
+/*
+ * These glibc IFUNCs have a fallback of their own, but resolve to the vDSO, which cannot be probed.
  */
 static bool resolves_to_vdso(const struct symbol *resolver)
 {
@@ -77,7 +79,7 @@ static bool resolves_to_vdso(const struct symbol *resolver)
     return g_strv_contains(names, resolver->name);
 }
 
-/* False if it is an IFUNC whose implementations are not known. */
+/* Returns false if the symbol is an IFUNC whose implementations are not known. */
 static bool add_definition(GArray *destinations, const struct target *target,
                            const struct symbol *symbol)
 {

@@ -8,7 +8,7 @@
 #include "loaded_modules.h"
 #include "workload_files.h"
 
-/* Why a target has no answer. */
+/* A target that does not have what is sought, with the error that it gave. */
 struct absence {
     const struct target *target;
     GError *reason;
@@ -18,7 +18,7 @@ struct asking {
     struct targets *targets;
     const struct inquiry *inquiry;
     unsigned answers;
-    GArray *absences; /* struct absence, in the order of asking */
+    GArray *absences; /* struct absence, in the order that the targets were asked */
     GError *failure;  /* the first error of any other kind */
 };
 
@@ -58,7 +58,10 @@ static bool has_function_symbol(const struct target *target, const struct sought
     return false;
 }
 
-/* Lines need DWARF, but that is no matter in a target that does not have the function at all. */
+/*
+ * Returns whether an error only means that the target lacks what is sought. Missing DWARF is a real
+ * failure only in a target that has a symbol for the function.
+ */
 static bool means_absence(const struct target *target, const struct sought *sought,
                           const GError *cause)
 {
@@ -67,7 +70,7 @@ static bool means_absence(const struct target *target, const struct sought *soug
     return error_is(cause, ERROR_NOT_FOUND);
 }
 
-/* False if it has no answer. */
+/* Returns whether the target answered. If not, its error is kept as an absence or a failure. */
 static bool ask(struct asking *asking, const struct target *target)
 {
     const struct inquiry *inquiry = asking->inquiry;
@@ -86,7 +89,10 @@ static bool ask(struct asking *asking, const struct target *target)
     return false;
 }
 
-/* A module that only calls one of the kernel's global functions has its name too, and most do. */
+/*
+ * A module that merely calls a global kernel function has that name in its DWARF too, and most
+ * modules do. So only symbols are searched for such a function.
+ */
 static enum module_search search_for(const struct target *kernel, const struct sought *sought)
 {
     if (sought->kind == SOUGHT_SYMBOL)
@@ -100,12 +106,12 @@ static enum module_search search_for(const struct target *kernel, const struct s
 static GPtrArray *modules_to_ask(const struct asking *asking, const struct target *kernel)
 {
     const struct sought *sought = &asking->inquiry->sought;
-    bool first_will_do = sought->kind == SOUGHT_SYMBOL || sought->kind == SOUGHT_TYPE;
+    bool stops_at_first = sought->kind == SOUGHT_SYMBOL || sought->kind == SOUGHT_TYPE;
 
     if (sought->kind == SOUGHT_ADDRESS || sought->kind == SOUGHT_MARKER ||
-        (first_will_do && asking->answers))
+        (stops_at_first && asking->answers))
         return g_ptr_array_new();
-    /* There is no quick look at the names in a module's BTF. */
+    /* There is no fast way to search the names in a module's BTF, so every module is asked. */
     if (sought->kind == SOUGHT_TYPE && kernel->image->uses_btf) {
         GPtrArray *all = g_ptr_array_new();
         g_ptr_array_extend(all, (GPtrArray *)loaded_module_names(asking->targets), NULL, NULL);
@@ -153,7 +159,7 @@ static void ask_program(struct asking *asking, const struct target *program)
         note_found_in(asking, program);
 }
 
-/* The program comes first; then the libraries that have a symbol for it; then the others. */
+/* Asks the program first, then the libraries that have a matching symbol, and then the others. */
 static void ask_workload(struct asking *asking, const GPtrArray *files)
 {
     const struct sought *sought = &asking->inquiry->sought;
@@ -195,15 +201,17 @@ static bool has_sought(const struct target *target, const struct sought *sought)
     return found;
 }
 
-/* Of the targets on one side of the kernel. */
+/* The most informative error from one group of targets: the kernel's, or the user programs'. */
 struct best_absence {
-    GError *reason; /* borrowed; NULL if none of them was asked */
+    GError *reason; /* borrowed; NULL if no target in the group was asked */
     bool has_sought;
 };
 
-/* A target that has the function or the file can say more, such as that a line has no code. */
-static void weigh_absence(const struct asking *asking, const struct absence *absence,
-                          struct best_absence *best)
+/*
+ * A target that has the function or the file gives a better error, such as that a line has no code.
+ */
+static void consider_absence(const struct asking *asking, const struct absence *absence,
+                             struct best_absence *best)
 {
     if (best->has_sought)
         return;
@@ -220,17 +228,20 @@ static void extend_hint(GError **error, const char *sentence)
     error_set_hint(error, hint);
 }
 
-/* Neither side has it. A program that has no debug information can only add that fact. */
-static GError *error_of_nowhere(const struct asking *asking, const GError *of_kernel,
-                                const GError *of_program)
+/*
+ * Builds the error for a name that is in neither the kernel nor the program. If the program has no
+ * debug information, the kernel's error leads, and the hint mentions that.
+ */
+static GError *not_found_error(const struct asking *asking, const GError *of_kernel,
+                               const GError *of_program)
 {
     const struct workload_file *program = workload_files(asking->targets)->pdata[0];
-    g_autofree char *where =
-        g_strdup_printf("It was sought in the kernel, and in %s and its libraries.", program->name);
-    bool is_program_blind = error_is(of_program, ERROR_NO_DEBUG_INFO);
-    GError *error = g_error_copy(is_program_blind ? of_kernel : of_program);
+    g_autofree char *where = g_strdup_printf(
+        "It was searched for in the kernel, and in %s and its libraries.", program->name);
+    bool lacks_debug_info = error_is(of_program, ERROR_NO_DEBUG_INFO);
+    GError *error = g_error_copy(lacks_debug_info ? of_kernel : of_program);
     g_autofree char *rest =
-        is_program_blind ? error_text(of_program) : g_strdup(error_hint(of_kernel));
+        lacks_debug_info ? error_text(of_program) : g_strdup(error_hint(of_kernel));
 
     extend_hint(&error, where);
     if (rest)
@@ -243,13 +254,13 @@ static bool explain_absence(const struct asking *asking, GError **error)
     struct best_absence kernel = {0}, program = {0};
 
     FOR_EACH (struct absence, absence, asking->absences)
-        weigh_absence(asking, absence, target_is_program(absence->target) ? &program : &kernel);
+        consider_absence(asking, absence, target_is_program(absence->target) ? &program : &kernel);
     if (!kernel.reason || program.has_sought)
         g_propagate_error(error, g_error_copy(program.reason));
     else if (!program.reason || kernel.has_sought)
         g_propagate_error(error, g_error_copy(kernel.reason));
     else
-        g_propagate_error(error, error_of_nowhere(asking, kernel.reason, program.reason));
+        g_propagate_error(error, not_found_error(asking, kernel.reason, program.reason));
     return false;
 }
 
@@ -258,11 +269,13 @@ static void clear_absence(void *absence)
     g_clear_error(&((struct absence *)absence)->reason);
 }
 
-static bool conclude(struct asking *asking, GError **error)
+static bool finish_search(struct asking *asking, GError **error)
 {
     g_autoptr(GError) failure = asking->failure;
 
-    /* A library or a debug file that could not be opened has been taken for missing. */
+    /*
+     * With no descriptors to spare, a library or a debug file may only have seemed to be missing.
+     */
     if (!open_files_have_spare(FEW_SPARE_FILES, error))
         return false;
     if (!asking->answers)
@@ -289,7 +302,7 @@ bool targets_ask(struct targets *targets, const struct inquiry *inquiry, GError 
         ask_modules(&asking, target);
     if (is_running_kernel(target) && !asking.answers && !asking.failure)
         ask_workload_instead(&asking);
-    return conclude(&asking, error);
+    return finish_search(&asking, error);
 }
 
 bool targets_turn_to_dwarf(struct targets *targets, struct target_request request,

@@ -5,7 +5,9 @@
 
 enum { MOST_FUNCTION_BYTES = 1 << 20 };
 
-/* These run where a hook's own machinery cannot, are rewritten by others, or are part of it. */
+/*
+ * These functions run where a BPF hook cannot, are patched by other code, or are used by the hook.
+ */
 static bool is_unsafe_to_hook(const char *name)
 {
     static const char *const prefixes[] = {"rcu_",          "__rcu_",       "bpf_dispatcher_",
@@ -23,7 +25,7 @@ static int compare_functions(const void *a, const void *b)
                    ((const struct kernel_function *)b)->address);
 }
 
-/* Of several names for one address, the first that is listed stays: ftrace knows it by that. */
+/* Where several names share an address, the first one listed is kept, because ftrace uses that. */
 static GArray *functions_by_address(struct binary *kallsyms)
 {
     GArray *functions = ARRAY_OF(struct kernel_function);
@@ -61,7 +63,10 @@ static void count_name(GHashTable *counts, const char *name, int more)
     g_hash_table_insert(counts, (void *)name, GINT_TO_POINTER(count + more));
 }
 
-/* If ftrace lists only some of the functions that share a name, there is no telling which. */
+/*
+ * If ftrace lists only some of the functions that share a name, none of them is marked, because the
+ * list does not say which.
+ */
 static void mark_traceable(GArray *functions)
 {
     g_autoptr(GPtrArray) traceable = running_kernel_traceable();
@@ -101,7 +106,10 @@ static void note_result(const char *name, const struct type *result, void *kinds
     g_hash_table_insert(kinds, (void *)name, KEY(kind));
 }
 
-/* The arena keeps the types, and so the names. `base` is NULL for the kernel proper. */
+/*
+ * Records the result kind of each function in one BTF. The arena owns the types, and so the names.
+ * `module` and `base` are NULL for the kernel itself.
+ */
 static struct btf_types *add_results(GHashTable *kinds, const char *module, struct btf_types *base,
                                      struct arena *arena, GError **error)
 {

@@ -54,7 +54,7 @@ struct debug_search kernel_debug_search(struct targets *targets)
     return search;
 }
 
-/* `path` is a vmlinux, or BTF as it is. */
+/* `path` is a vmlinux or a raw BTF file. */
 static GBytes *btf_in_file(const char *path, GError **error)
 {
     char *text;
@@ -70,7 +70,7 @@ static GBytes *btf_in_file(const char *path, GError **error)
     elf_file_close(&file);
     return own
                ?: FAIL_NULL(error, ERROR_NO_DEBUG_INFO,
-                            "%s has no BTF: that takes CONFIG_DEBUG_INFO_BTF=y.", path);
+                            "%s has no BTF: that needs CONFIG_DEBUG_INFO_BTF=y.", path);
 }
 
 static struct btf_types *load_kernel_btf(const struct targets *targets, GError **error)
@@ -79,7 +79,7 @@ static struct btf_types *load_kernel_btf(const struct targets *targets, GError *
     g_autoptr(GBytes) raw = path ? btf_in_file(path, error) : running_kernel_btf(NULL);
     if (!raw && !path)
         return FAIL_NULL(error, ERROR_NO_DEBUG_INFO,
-                         "The running kernel has no BTF: that takes CONFIG_DEBUG_INFO_BTF=y.");
+                         "The running kernel has no BTF: that needs CONFIG_DEBUG_INFO_BTF=y.");
     return raw ? btf_types_new(bytes_of(raw), NULL, path ?: "the running kernel", error) : NULL;
 }
 

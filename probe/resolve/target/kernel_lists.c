@@ -4,7 +4,7 @@
 #include "kernel/running_kernel.h"
 #include "targets_private.h"
 
-/* Each says how often a name is listed. */
+/* Each table maps a name to the number of times that it is listed. */
 struct kernel_lists {
     GHashTable *traceable, *blacklisted;
 };
@@ -30,9 +30,9 @@ static const struct kernel_lists *lists_of(struct targets *targets)
     return targets->kernel_lists;
 }
 
-/* If only some functions of a name are listed, there is no telling which. */
-static bool is_surely_traceable(const struct kernel_lists *lists, struct binary *binary,
-                                const char *name)
+/* All functions of this name must be listed, because the list does not say which ones it means. */
+static bool are_all_traceable(const struct kernel_lists *lists, struct binary *binary,
+                              const char *name)
 {
     unsigned count = 0;
     symbol_named(binary, name, &count);
@@ -46,8 +46,10 @@ bool kernel_lists_allow(const struct target *target, uint64_t address, GError **
         return true;
     const struct kernel_lists *lists = lists_of(target->set);
     const struct symbol *function = symbol_at(binary, address);
-    /* A list has one of a function's names, and the kernel also asks about what a clone was made
-     * from. */
+    /*
+     * A list has only one of a function's aliases. For a clone, the kernel also checks the function
+     * that it was cloned from.
+     */
     g_autoptr(GPtrArray) aliases = symbols_starting_at(binary, function->address);
     bool is_traceable = !g_hash_table_size(lists->traceable);
 
@@ -57,8 +59,8 @@ bool kernel_lists_allow(const struct target *target, uint64_t address, GError **
             g_hash_table_contains(lists->blacklisted, stem))
             return FAIL(error, ERROR_REFUSED, "%s is blacklisted function, skip it.",
                         function->name);
-        is_traceable |= is_surely_traceable(lists, binary, alias->name) ||
-                        is_surely_traceable(lists, binary, stem);
+        is_traceable |=
+            are_all_traceable(lists, binary, alias->name) || are_all_traceable(lists, binary, stem);
     }
     return is_traceable ||
            FAIL(error, ERROR_REFUSED, "%s is a notrace function, skip it.", function->name);

@@ -1,8 +1,9 @@
 #include "launchers.h"
 
 /*
- * The loader will be asked about the program with our privileges. So none of these may change the
- * user or the root, or confine the program, as sudo and chroot do.
+ * cprobe runs the launched program's dynamic loader with its own privileges, to list the libraries.
+ * So this list must not have commands that change the user or the root directory, or that confine
+ * the program, as sudo and chroot do.
  */
 static const char *const launchers[] = {"env",     "nice",    "ionice",  "chrt",   "taskset",
                                         "numactl", "nohup",   "setsid",  "stdbuf", "time",
@@ -23,7 +24,7 @@ static bool is_command(const char *word)
     return path;
 }
 
-/* False if the word is no assignment. */
+/* Returns whether the word is NAME=VALUE. The loader's variables are copied to `environment`. */
 static bool take_assignment(const char *word, char ***environment)
 {
     size_t length = strcspn(word, "=/");
@@ -36,7 +37,7 @@ static bool take_assignment(const char *word, char ***environment)
     return true;
 }
 
-/* Only the script's first command is known to run as it is written. */
+/* Only a script's first command is certain to run as it is written. */
 static char **first_command_of(const char *script, char ***environment)
 {
     g_autofree char *first = g_strndup(script, strcspn(script, ";&|<>\n"));

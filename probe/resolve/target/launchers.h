@@ -1,10 +1,11 @@
-/* Commands such as `env` and `timeout`, whose job is to run another that their arguments name. */
+/* Recognizes launchers: commands such as `env` and `timeout`, which run another command. */
 #pragma once
 
 #include "base/base.h"
 
 /*
- * The words of the command that this one is going to run, for the caller to free; NULL if it is no
- * launcher. What it sets for the loader, such as LD_PRELOAD, goes into the environment.
+ * Returns the argument vector of the command that a launcher will run, or NULL if `command` is not
+ * a launcher. The caller frees it. Loader variables that the launcher sets, such as LD_PRELOAD, are
+ * added to `environment`.
  */
 char **launched_command(char *const *command, char ***environment);

@@ -5,8 +5,15 @@
 
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
 
-/* Where things are in /etc/ld.so.cache. */
-enum { COUNT_AT = 20, ENTRIES_AT = 48, ENTRY_BYTES = 24, NAME_AT = 4, PATH_AT = 8, WORD = 4 };
+/* These offsets and sizes describe the format of /etc/ld.so.cache. */
+enum {
+    COUNT_AT = 20,
+    ENTRIES_AT = 48,
+    ENTRY_BYTES = 24,
+    NAME_AT = 4,
+    PATH_AT = 8,
+    FIELD_BYTES = 4
+};
 
 bool file_goes_by(const char *path, const char *name)
 {
@@ -19,7 +26,7 @@ bool file_goes_by(const char *path, const char *name)
            g_str_has_prefix(rest, " (deleted)");
 }
 
-/* A name may also be that of a linker script, or of another architecture's library. */
+/* A matching file may turn out to be a linker script, or a library for another architecture. */
 static bool is_loadable(const char *root, const char *path)
 {
     g_autofree char *whole = g_strconcat(root ?: "", path, NULL);
@@ -49,8 +56,10 @@ static char *find_in_folders(const char *root, const char *folders, const char *
     return NULL;
 }
 
-/* Its entries come best first. An older format may stand before this one, whose offsets count from
- * its own start. */
+/*
+ * The cache lists its preferred entries first. A table in an older format may come before this one,
+ * so offsets count from the magic string.
+ */
 static char *find_in_cache(const char *root, const char *name)
 {
     g_autofree char *path = g_strconcat(root ?: "", "/etc/ld.so.cache", NULL);
@@ -60,12 +69,12 @@ static char *find_in_cache(const char *root, const char *name)
     g_file_get_contents(path, &text, &size, NULL);
     const char *start = size ? memmem(text, size, CACHE_MAGIC, strlen(CACHE_MAGIC)) : NULL;
     struct bytes cache = bytes_at(start, start ? text + size - start : 0);
-    uint64_t count = MIN(bytes_number(cache, COUNT_AT, WORD), cache.size / ENTRY_BYTES);
+    uint64_t count = MIN(bytes_number(cache, COUNT_AT, FIELD_BYTES), cache.size / ENTRY_BYTES);
 
     for (size_t entry = ENTRIES_AT; entry < ENTRIES_AT + count * ENTRY_BYTES;
          entry += ENTRY_BYTES) {
-        uint64_t key = bytes_number(cache, entry + NAME_AT, WORD),
-                 value = bytes_number(cache, entry + PATH_AT, WORD);
+        uint64_t key = bytes_number(cache, entry + NAME_AT, FIELD_BYTES),
+                 value = bytes_number(cache, entry + PATH_AT, FIELD_BYTES);
         if (key < cache.size && value < cache.size && file_goes_by(start + key, name) &&
             is_loadable(root, start + value))
             return g_strdup(start + value);

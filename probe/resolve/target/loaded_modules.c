@@ -7,7 +7,7 @@
 
 struct module {
     const char *name;
-    struct elf_file file; /* with its symbols, and perhaps DWARF; `elf` is NULL if there is none */
+    struct elf_file file; /* has symbols and perhaps DWARF; `elf` is NULL if not found */
     GPtrArray *listed; /* const char *: its functions in /proc/kallsyms, once that has been read */
 };
 
@@ -46,7 +46,8 @@ static struct loaded_modules *loaded_of(struct targets *targets)
         struct module module = {.name = name, .listed = g_ptr_array_new()};
         g_array_append_val(loaded->modules, module);
     }
-    return targets->loaded_modules = arena_adopt(targets->arena, loaded, free_modules);
+    targets->loaded_modules = arena_adopt(targets->arena, loaded, free_modules);
+    return loaded;
 }
 
 const GPtrArray *loaded_module_names(struct targets *targets)
@@ -63,10 +64,12 @@ static struct module *module_named(const struct loaded_modules *loaded, const ch
                  : NULL;
 }
 
-/* `relative` is as in modules.dep: "kernel/fs/xfs/xfs.ko.xz". A compressed file is slower than
- * kallsyms. */
-static void open_plain_file(struct module *module, const char *root, const char *release,
-                            const char *relative)
+/*
+ * Opens a module's uncompressed file, if there is one. Reading a compressed file would be slower
+ * than using kallsyms. `relative` is a path from modules.dep, such as "kernel/fs/xfs/xfs.ko.xz".
+ */
+static void open_uncompressed_file(struct module *module, const char *root, const char *release,
+                                   const char *relative)
 {
     static const char *const places[][2] = {
         {"/usr/lib/debug", ".ko"}, {"/usr/lib/debug", ".ko.debug"}, {"", ".ko"}};
@@ -82,7 +85,7 @@ static void open_plain_file(struct module *module, const char *root, const char 
     }
 }
 
-static void open_plain_files(const struct targets *targets, struct loaded_modules *loaded)
+static void open_uncompressed_files(const struct targets *targets, struct loaded_modules *loaded)
 {
     g_autofree char *release = running_kernel_release();
     g_autofree char *path = g_strdup_printf("/lib/modules/%s/modules.dep", release);
@@ -95,13 +98,15 @@ static void open_plain_files(const struct targets *targets, struct loaded_module
         g_autofree char *name = strstr(relative, ".ko") ? module_name_of_file(relative) : NULL;
         struct module *module = name ? module_named(loaded, name) : NULL;
         if (module && targets->options.search.root)
-            open_plain_file(module, targets->options.search.root, release, relative);
+            open_uncompressed_file(module, targets->options.search.root, release, relative);
         if (module)
-            open_plain_file(module, "", release, relative);
+            open_uncompressed_file(module, "", release, relative);
     }
 }
 
-/* "ADDRESS t NAME\t[MODULE]". BPF programs and trampolines are listed as if they were modules too.
+/*
+ * A module's line in /proc/kallsyms is "ADDRESS t NAME\t[MODULE]". BPF programs and trampolines are
+ * listed in the same way, and are skipped.
  */
 struct image *loaded_module_symbols(struct targets *targets)
 {
@@ -123,10 +128,11 @@ struct image *loaded_module_symbols(struct targets *targets)
             g_ptr_array_add(module->listed,
                             g_string_chunk_insert_len(loaded->texts, name, tag - name));
     }
-    return loaded->symbols = image_from_symbol_list("/proc/kallsyms", lines->str, arch_of_host());
+    loaded->symbols = image_from_symbol_list("/proc/kallsyms", lines->str, arch_of_host());
+    return loaded->symbols;
 }
 
-static bool answers_to(const struct sought *sought, const char *symbol)
+static bool symbol_matches(const struct sought *sought, const char *symbol)
 {
     if (!sought->is_glob && *symbol != *sought->name)
         return false;
@@ -146,7 +152,7 @@ static bool file_has_symbol(const struct elf_file *file, const struct sought *so
         memcpy(&symbol, symbols.data + at, sizeof(symbol));
         if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
             symbol.st_name < names.size &&
-            answers_to(sought, (const char *)names.data + symbol.st_name))
+            symbol_matches(sought, (const char *)names.data + symbol.st_name))
             return true;
     }
     return false;
@@ -159,14 +165,14 @@ static bool has_symbol(struct targets *targets, const struct module *module,
         return file_has_symbol(&module->file, sought);
     loaded_module_symbols(targets);
     FOR_EACH_POINTER (const char, name, module->listed) {
-        if (answers_to(sought, name))
+        if (symbol_matches(sought, name))
             return true;
     }
     return false;
 }
 
-/* A string may be kept as the tail of a longer one, so only its end is sure. */
-static bool has_text(const struct elf_file *file, const char *section, const char *text)
+/* The linker may store a string as the suffix of a longer one, so only its end can be matched. */
+static bool has_string_in(const struct elf_file *file, const char *section, const char *text)
 {
     struct bytes bytes = elf_file_section_bytes(file, section);
     return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text) + 1);
@@ -175,9 +181,9 @@ static bool has_text(const struct elf_file *file, const char *section, const cha
 static bool has_debug_name(const struct elf_file *file, const struct sought *sought)
 {
     if (sought->kind != SOUGHT_FILE)
-        return !sought->is_glob && has_text(file, ".debug_str", sought->name);
+        return !sought->is_glob && has_string_in(file, ".debug_str", sought->name);
     g_autofree char *name = g_path_get_basename(sought->name);
-    return has_text(file, ".debug_line_str", name) || has_text(file, ".debug_line", name);
+    return has_string_in(file, ".debug_line_str", name) || has_string_in(file, ".debug_line", name);
 }
 
 GPtrArray *loaded_modules_with(struct targets *targets, const struct sought *sought,
@@ -188,7 +194,7 @@ GPtrArray *loaded_modules_with(struct targets *targets, const struct sought *sou
     GPtrArray *names = g_ptr_array_new();
 
     if (loaded->names->len && !loaded->has_files)
-        open_plain_files(targets, loaded);
+        open_uncompressed_files(targets, loaded);
     FOR_EACH (struct module, module, loaded->modules) {
         if ((has_symbols && has_symbol(targets, module, sought)) ||
             (search == BY_DEBUG_NAMES && has_debug_name(&module->file, sought)))

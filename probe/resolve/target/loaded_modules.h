@@ -1,4 +1,6 @@
-/* Which of the loaded modules are worth opening, which takes far longer than a look at their names.
+/*
+ * Finds which loaded modules are worth opening. Scanning a module's names is far faster than
+ * opening it as a target.
  */
 #pragma once
 
@@ -6,13 +8,13 @@
 
 enum module_search {
     BY_SYMBOLS,
-    BY_DEBUG_NAMES, /* also among the names in their DWARF, where that is at hand */
+    BY_DEBUG_NAMES, /* also search the strings of their DWARF, if it is installed */
 };
 
-/* The names of those that may have what is sought. The targets own them. */
+/* Returns the names of the modules that may have what is sought. `targets` owns the names. */
 GPtrArray *loaded_modules_with(struct targets *targets, const struct sought *sought,
                                enum module_search search);
-/* The names of all. The targets own the array. */
+/* Returns the names of all loaded modules. `targets` owns the array. */
 const GPtrArray *loaded_module_names(struct targets *targets);
-/* All their lines of /proc/kallsyms, as one image that the targets own. */
+/* Returns one image with all the modules' symbols from /proc/kallsyms. `targets` owns it. */
 struct image *loaded_module_symbols(struct targets *targets);

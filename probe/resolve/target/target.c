@@ -1,4 +1,4 @@
-/* The set of open targets. */
+/* The set of open targets. Each is opened on first use, and cached along with any error. */
 #include "targets_private.h"
 
 #include "binary/kernel_tables.h"
@@ -69,7 +69,10 @@ static bool open_target(struct targets *targets, struct target_request request,
     return release && open_module(targets, request, release, target, error);
 }
 
-/* A loaded module's name may lead to no file, when the user has given that file by its path. */
+/*
+ * Finds a loaded module that is already open. If the user gave its file by path, a search by name
+ * might not find that file.
+ */
 static struct target *loaded_module_named(const struct targets *targets, const char *name)
 {
     GHashTableIter iterator;
@@ -101,7 +104,9 @@ struct target *targets_get(struct targets *targets, struct target_request reques
         entry->target.descriptor = -1;
         entry->target.set = targets;
         open_target(targets, request, &entry->target, &entry->error);
-        /* Only now, so that it is freed before whatever it has come to share. */
+        /*
+         * The entry is adopted after opening, so that it is freed before anything that it shares.
+         */
         arena_adopt(targets->arena, entry, free_entry);
         g_hash_table_insert(targets->entries, g_steal_pointer(&key), entry);
     }

@@ -1,5 +1,7 @@
-/* Finding a kernel's file, or making do with its symbols and BTF; and holding it to the running
- * build. */
+/*
+ * Finds the kernel's vmlinux, and checks that it matches the running build. Without one, it falls
+ * back on /proc/kallsyms and BTF.
+ */
 #include "kernel_images.h"
 
 #include "binary/kernel_tables.h"
@@ -23,39 +25,40 @@ static GPtrArray *vmlinux_candidates(const char *root, const char *release, cons
             g_ptr_array_add(paths, g_strdup_printf("%s/usr/lib/debug/.build-id/%.2s/%s.debug",
                                                    roots[r], id, id + 2));
     }
-    /* A file in the current folder is believed only on the word of a build id. */
+    /* A file in the current directory is trusted only if its build ID can be checked. */
     if (id)
         g_ptr_array_add(paths, g_strdup("vmlinux"));
     return paths;
 }
 
-/* `complaint` keeps why the first file that was there will not do. */
+/* `first_error` keeps the reason why the first file that existed was rejected. */
 static struct image *open_if_running(const char *path, const char *id,
-                                     const struct debug_search *search, GError **complaint)
+                                     const struct debug_search *search, GError **first_error)
 {
-    GError **first = *complaint ? NULL : complaint;
+    GError **first = *first_error ? NULL : first_error;
     if (!path || !g_file_test(path, G_FILE_TEST_EXISTS))
         return NULL;
     g_autoptr(Image) image = open_of_kind(path, BINARY_KERNEL, search, first);
     return image && check_build(image, id, "kernel", first) ? g_steal_pointer(&image) : NULL;
 }
 
-static struct image *find_vmlinux(struct targets *targets, const char *release, GError **complaint)
+static struct image *find_vmlinux(struct targets *targets, const char *release,
+                                  GError **first_error)
 {
     struct debug_search search = kernel_debug_search(targets);
     g_autofree char *id = running_kernel_build_id(NULL);
     g_autoptr(GPtrArray) paths = vmlinux_candidates(search.root, release, id);
 
     FOR_EACH_POINTER (const char, path, paths) {
-        struct image *image = open_if_running(path, id, &search, complaint);
+        struct image *image = open_if_running(path, id, &search, first_error);
         if (image)
             return image;
     }
-    g_autofree char *download = debug_file_download(&search, id, *complaint ? NULL : complaint);
-    return open_if_running(download, id, &search, complaint);
+    g_autofree char *download = debug_file_download(&search, id, *first_error ? NULL : first_error);
+    return open_if_running(download, id, &search, first_error);
 }
 
-/* Without BTF either, names and offsets still work; unless BTF is what was asked for. */
+/* Symbol names and offsets still work without BTF, so its absence is an error only with --btf. */
 static bool fall_back_on_btf(struct targets *targets, struct image *image, GError **error)
 {
     struct btf_types *types = kernel_btf(targets, targets->options.forces_btf ? error : NULL);
@@ -64,7 +67,7 @@ static bool fall_back_on_btf(struct targets *targets, struct image *image, GErro
     return types || !targets->options.forces_btf;
 }
 
-static bool settle_source(struct targets *targets, struct image *image, GError **error)
+static bool choose_debug_source(struct targets *targets, struct image *image, GError **error)
 {
     if (!targets->options.forces_btf && debug_info_is_at_hand(image->info))
         return true;
@@ -78,23 +81,26 @@ static bool settle_source(struct targets *targets, struct image *image, GError *
 static bool open_running_kernel(struct targets *targets, struct target *target, GError **error)
 {
     g_autofree char *release = running_kernel_release();
-    g_autoptr(GError) complaint = NULL;
+    g_autoptr(GError) first_error = NULL;
 
-    target->image = targets->options.forces_btf ? NULL : find_vmlinux(targets, release, &complaint);
+    target->image =
+        targets->options.forces_btf ? NULL : find_vmlinux(targets, release, &first_error);
     if (target->image)
-        return settle_source(targets, target->image, error);
+        return choose_debug_source(targets, target->image, error);
     target->image = open_kallsyms(targets, NULL);
     if (!target->image)
         return FAIL(error, ERROR_NO_DEBUG_INFO,
                     "Failed to find the path for the kernel, and /proc/kallsyms cannot be read. "
                     "Give a vmlinux with -k.");
     note_lack_of_dwarf(targets, target->image, "Failed to find the path for the kernel", release,
-                       complaint ? complaint->message : NULL);
+                       first_error ? first_error->message : NULL);
     return fall_back_on_btf(targets, target->image, error);
 }
 
-/* BTF has no build id. A kernel that has none of its own cannot tell, and that is when a file is
- * needed. */
+/*
+ * BTF has no build ID, so the contents are compared. A kernel without BTF offers nothing to compare
+ * with. That is just when a file is needed, so the file is then trusted.
+ */
 static bool is_of_running_kernel(const struct target *target, const char *path)
 {
     g_autoptr(GBytes) running = running_kernel_btf(NULL);
@@ -144,5 +150,5 @@ bool open_kernel(struct targets *targets, const char *name, struct target *targe
     g_autofree char *id = target->is_running ? running_kernel_build_id(NULL) : NULL;
     target->image = open_of_kind(name, BINARY_KERNEL, &search, error);
     return target->image && check_build(target->image, id, "kernel", error) &&
-           settle_source(targets, target->image, error);
+           choose_debug_source(targets, target->image, error);
 }

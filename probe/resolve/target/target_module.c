@@ -1,5 +1,7 @@
-/* Finding a module's files, or making do with its symbols and BTF; and holding it to the loaded
- * one. */
+/*
+ * Finds a module's files, and checks that they match the loaded module. Without them, it falls back
+ * on /proc/kallsyms and BTF.
+ */
 #include "kernel_images.h"
 
 #include "binary/kernel_tables.h"
@@ -24,7 +26,7 @@ static char *find_module_below(const char *folder, const char *module, unsigned 
         bool is_module = strstr(entry, ".ko");
         if (is_module && strcmp(name, module) == 0)
             return g_steal_pointer(&path);
-        /* "build" and "source" are links to whole source trees. */
+        /* Symbolic links are skipped, because "build" and "source" lead to whole source trees. */
         char *found = is_module || g_file_test(path, G_FILE_TEST_IS_SYMLINK)
                           ? NULL
                           : find_module_below(path, module, depth + 1);
@@ -42,7 +44,7 @@ static char *find_in_root(const char *root, const char *tree, const char *releas
     return find_module_below(updates, module, 0) ?: find_module_below(folder, module, 0);
 }
 
-/* The root of the unpacked packages that a file lies in, or NULL. */
+/* Returns the directory into which the file's kernel package was unpacked, or NULL. */
 static char *package_root_of(const char *path)
 {
     g_autofree char *real = path ? realpath(path, NULL) : NULL;
@@ -78,7 +80,7 @@ char *release_in_module_path(const char *name)
     return g_strndup(tree, strcspn(tree, "/"));
 }
 
-/* NULL with no error if there is no file. */
+/* Returns NULL without an error if there is no file. */
 static struct image *open_module_file(struct targets *targets, const char *name, const char *module,
                                       const char *release, GError **error)
 {
@@ -101,8 +103,9 @@ static bool check_is_loaded_build(struct image *image, const char *module, GErro
 }
 
 /*
- * A file's BTF is based on that of the kernel that it was built with. On another base its names
- * come out shifted, so no prototype is found. One with a .BTF.base takes a newer libbpf.
+ * A module's BTF extends that of the kernel that it was built with. On another base, its string
+ * offsets are wrong, so no prototype is found. A module with a .BTF.base section needs a newer
+ * libbpf.
  */
 static GBytes *module_btf(const struct targets *targets, const struct target *target)
 {
@@ -136,8 +139,8 @@ static bool fall_back_on_btf(struct targets *targets, const struct target *targe
     return types || !targets->options.forces_btf;
 }
 
-static bool settle_source(struct targets *targets, const struct target *target, const char *release,
-                          const GError *complaint, GError **error)
+static bool choose_debug_source(struct targets *targets, const struct target *target,
+                                const char *release, const GError *file_error, GError **error)
 {
     struct image *image = target->image;
     bool has_file = binary_file(image->binary)->elf;
@@ -149,7 +152,7 @@ static bool settle_source(struct targets *targets, const struct target *target, 
             ? g_strdup_printf("The %s file has no debug information", binary_path(image->binary))
             : g_strdup_printf("Failed to find the path for the module %s", target->module);
     note_lack_of_dwarf(targets, image, lead, release,
-                       complaint ? complaint->message : debug_info_trouble(image->info));
+                       file_error ? file_error->message : debug_info_trouble(image->info));
     return fall_back_on_btf(targets, target, error);
 }
 
@@ -165,11 +168,11 @@ static bool fail_no_file(const char *name, const char *release, GError **error)
 bool open_module(struct targets *targets, struct target_request request, const char *release,
                  struct target *target, GError **error)
 {
-    g_autoptr(GError) complaint = NULL;
+    g_autoptr(GError) file_error = NULL;
 
     target->is_running = targets->options.must_be_running || request.is_loaded;
     target->module = module_name_of_file(request.name);
-    target->image = open_module_file(targets, request.name, target->module, release, &complaint);
+    target->image = open_module_file(targets, request.name, target->module, release, &file_error);
     char *own_name = target->image ? kernel_module_name(target->image->binary) : NULL;
     if (own_name) {
         g_free(target->module);
@@ -177,18 +180,21 @@ bool open_module(struct targets *targets, struct target_request request, const c
     }
     target->is_loaded = target->is_running && running_kernel_has_module(target->module);
     if (target->image && target->is_loaded &&
-        !check_is_loaded_build(target->image, target->module, &complaint))
+        !check_is_loaded_build(target->image, target->module, &file_error))
         g_clear_pointer(&target->image, image_free);
 
-    /* A file that nobody named may have been upgraded since the module was loaded. */
-    if (complaint && !request.is_loaded)
-        return error_pass(error, &complaint);
+    /*
+     * If the user did not name this module, a mismatch is not an error: its file may have been
+     * upgraded since it was loaded.
+     */
+    if (file_error && !request.is_loaded)
+        return error_pass(error, &file_error);
     if (!target->image && (!targets->options.vmlinux || target->is_running))
         target->image = open_kallsyms(targets, target->module);
     if (!target->image)
         return fail_no_file(request.name, release, error);
     if (!symbol_name_is_plain(target->module))
-        return FAIL(error, ERROR_FAILED, "%s has a module name that tracefs cannot take.",
+        return FAIL(error, ERROR_FAILED, "%s has a module name that tracefs does not accept.",
                     request.name);
-    return settle_source(targets, target, release, complaint, error);
+    return choose_debug_source(targets, target, release, file_error, error);
 }

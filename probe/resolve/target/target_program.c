@@ -1,4 +1,4 @@
-/* Finding a program's file, also in another mount namespace or once it has been replaced. */
+/* Opens a program or library, even in another mount namespace or after its file was replaced. */
 #include "kernel/processes.h"
 #include "libraries.h"
 #include "targets_private.h"
@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-enum { MOST_LINKS = 40 };
+enum { MOST_SYMLINKS = 40 };
 
 /* Symbolic links must resolve inside the other process's root, not this one's. */
 static int open_path(const char *root, const char *path)
@@ -22,17 +22,20 @@ static int open_path(const char *root, const char *path)
     return folder < 0 ? -1 : (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
 }
 
-static bool suits_kernel(const char *path)
+static bool is_valid_in_tracefs(const char *path)
 {
     for (; *path; path++) {
-        /* The kernel takes 0xa0, a part of many UTF-8 letters, for a blank. */
+        /* The kernel's isspace() accepts 0xa0, a byte that occurs in many UTF-8 characters. */
         if ((uint8_t)*path <= ' ' || strchr("#\x7f\xa0", *path))
             return false;
     }
     return true;
 }
 
-/* The process's link to a file that it has mapped, and that no longer has this path; or NULL. */
+/*
+ * Returns the /proc link to a file that the process has mapped, and that has since been deleted
+ * from `path`. Returns NULL if there is none.
+ */
 static const char *replaced_file(struct targets *targets, const char *path)
 {
     const GPtrArray *files = workload_files(targets);
@@ -44,11 +47,13 @@ static const char *replaced_file(struct targets *targets, const char *path)
     return NULL;
 }
 
-/* What realpath() would have given: symbolic links are followed as far as they still exist. */
+/*
+ * Works like realpath() for a missing file: it follows symbolic links as far as they still exist.
+ */
 static char *path_of_missing_file(const char *name)
 {
     char *path = g_canonicalize_filename(name, NULL);
-    for (unsigned links = 0; links < MOST_LINKS && strcmp(path, "/") != 0; links++) {
+    for (unsigned links = 0; links < MOST_SYMLINKS && strcmp(path, "/") != 0; links++) {
         g_autofree char *folder = g_path_get_dirname(path);
         g_autofree char *real_folder = realpath(folder, NULL) ?: path_of_missing_file(folder);
         g_autofree char *last = g_path_get_basename(path);
@@ -84,7 +89,7 @@ static bool is_mapped(struct targets *targets, int fd)
     return false;
 }
 
-/* The root that paths may be in, besides this process's; or NULL. */
+/* Returns the root directory of the traced process or of the chosen mount namespace, or NULL. */
 static char *other_root(const struct targets *targets)
 {
     if (targets->namespace_root || !targets->options.recorded_pid)
@@ -92,13 +97,18 @@ static char *other_root(const struct targets *targets)
     return g_strdup_printf("/proc/%d/root", live_thread_of(targets->options.recorded_pid));
 }
 
-/* A name with no slash, as the workload, the shell or the loader would take it; else NULL. */
+/*
+ * Looks up a name without a slash among the workload's files, in PATH and in the library path.
+ * Returns NULL if it is not found, or if the name should be used as a path.
+ */
 static char *find_by_name(struct targets *targets, const char *name)
 {
     const GPtrArray *files = workload_files(targets);
     if (strchr(name, '/') || (!targets->namespace_root && g_file_test(name, G_FILE_TEST_EXISTS)))
         return NULL;
-    /* A command is found as the shell would find it, even if the workload has one of a like name.
+    /*
+     * Unless a running process is traced, PATH comes first, even if the workload has a file with a
+     * similar name.
      */
     char *command = targets->options.recorded_pid ? NULL : g_find_program_in_path(name);
     if (command)
@@ -111,7 +121,9 @@ static char *find_by_name(struct targets *targets, const char *name)
     return g_find_program_in_path(name) ?: library_find(root, name);
 }
 
-/* A watched process's own file comes first, unless it has mapped the one that has that path here.
+/*
+ * Prefers the file under the traced process's root. The exception is when that process has mapped
+ * the file that has this path in cprobe's own root.
  */
 static int open_for_workload(struct targets *targets, const char *path)
 {
@@ -131,10 +143,12 @@ static int open_for_workload(struct targets *targets, const char *path)
     return theirs;
 }
 
-/* A path that leads to the open file, or NULL: one that is deleted has none. */
-static char *lasting_path(const char *by_descriptor, const char *real, const char *root)
+/*
+ * Returns a path to the open file that does not depend on the descriptor. A deleted file has none.
+ */
+static char *stable_path(const char *by_descriptor, const char *real, const char *root)
 {
-    /* For a process in a chroot, the link spells out its root. */
+    /* For a process in a chroot, the link's target begins with that root directory. */
     g_autofree char *real_root = root ? g_file_read_link(root, NULL) : NULL;
     size_t skipped =
         real_root && real_root[1] && g_str_has_prefix(real, real_root) ? strlen(real_root) : 0;
@@ -145,14 +159,14 @@ static char *lasting_path(const char *by_descriptor, const char *real, const cha
     return is_same_file(real, by_descriptor) ? g_strdup(real) : NULL;
 }
 
-/* It takes the descriptor. */
+/* Takes ownership of the descriptor. */
 static bool open_found(struct targets *targets, int fd, const char *name, const char *real,
                        struct target *target, GError **error)
 {
     g_autofree char *by_descriptor = path_of_descriptor(fd);
     bool is_here = !targets->namespace_root && is_same_file(real, by_descriptor);
     g_autofree char *root = is_here ? NULL : other_root(targets);
-    g_autofree char *path = lasting_path(by_descriptor, real, root);
+    g_autofree char *path = stable_path(by_descriptor, real, root);
     struct debug_search search = targets->options.search;
 
     search.root = search.root ?: root;
@@ -165,7 +179,7 @@ static bool open_found(struct targets *targets, int fd, const char *name, const 
         return FAIL(error, ERROR_FAILED,
                     "%s is not a program or library. Give a vmlinux with -k, and a module with -m.",
                     name);
-    if (!path || !suits_kernel(path)) {
+    if (!path || !is_valid_in_tracefs(path)) {
         target->probe_path = g_steal_pointer(&by_descriptor);
         return true;
     }

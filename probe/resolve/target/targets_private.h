@@ -1,16 +1,17 @@
+/* The state and the functions that the files in this folder share. */
 #pragma once
 
 #include "resolve/target.h"
 
 struct targets {
     struct target_options options;
-    GHashTable *entries; /* each target, or why it could not be opened, by its request */
-    struct arena *arena; /* owns those, and what they share */
+    GHashTable *entries; /* by request: each target, or the error from opening it */
+    struct arena *arena; /* owns the entries, and what they share */
     char *namespace_root;
     bool downloads_kernel_dwarf;
     bool has_noted_no_dwarf;
 
-    /* Built on first use. */
+    /* The rest is built on first use. */
     const char *kallsyms;
     struct btf_types *kernel_btf;
     GError *kernel_btf_error;
@@ -21,15 +22,15 @@ struct targets {
     GHashTable *lookup_scopes; /* by target: the struct targets that may define its imports */
 };
 
-/* Each fills in a target; `name` as in a target_request. */
+/* Each of these fills in `target`. `name` has the same meaning as in struct target_request. */
 bool open_kernel(struct targets *targets, const char *name, struct target *target, GError **error);
 bool open_program(struct targets *targets, const char *name, struct target *target, GError **error);
-/* `release` is that of the kernel whose modules are meant. */
+/* `release` names the kernel whose modules are searched. */
 bool open_module(struct targets *targets, struct target_request request, const char *release,
                  struct target *target, GError **error);
-/* "dm-crypt.ko.xz" is the module dm_crypt. The name is the caller's. */
+/* Returns a file's module name, such as "dm_crypt" for "dm-crypt.ko.xz". The caller frees it. */
 char *module_name_of_file(const char *path);
-/* The release in a path below /lib/modules, for the caller; NULL for any other name. */
+/* Returns the kernel release in a path below /lib/modules, or NULL. The caller frees it. */
 char *release_in_module_path(const char *name);
-/* Kernels and modules are opened afresh from now on. Those that are open stay valid. */
+/* Drops kernels and modules from the cache, so that they are reopened. Open ones stay valid. */
 void targets_forget_kernel(struct targets *targets);

@@ -21,7 +21,7 @@ static struct workload_file *add_file(GPtrArray *files, const char *name, const 
     struct stat status;
     ino_t inode = stat(path, &status) == 0 ? status.st_ino : 0;
 
-    /* Processes in different containers may have different files by one name. */
+    /* Processes in different containers may have different files with the same name. */
     FOR_EACH_POINTER (struct workload_file, file, files) {
         if (file->inode == inode && strcmp(file->name, name) == 0)
             return file;
@@ -51,7 +51,7 @@ static char *find_command(const char *name)
     return strchr(name, '/') ? g_strdup(name) : g_find_program_in_path(name);
 }
 
-/* A script's interpreter, as in "#!/usr/bin/env python3"; NULL for anything else. */
+/* Returns the interpreter of a script, as in "#!/usr/bin/env python3", or NULL for other files. */
 static char *interpreter_of(const char *path)
 {
     char line[MOST_SCRIPT_LINE + 1] = {0};
@@ -73,7 +73,7 @@ static char *interpreter_of(const char *path)
     return *word ? find_command(*word) : NULL;
 }
 
-/* NULL for a static program. */
+/* Returns the program's dynamic loader, or NULL if it is statically linked. */
 static char *loader_of(const char *program)
 {
     struct elf_file file;
@@ -85,8 +85,10 @@ static char *loader_of(const char *program)
     return loader;
 }
 
-/* Only the loader knows all its rules. It is about to be run in any case, and this runs none of the
- * program. */
+/*
+ * Asks the dynamic loader for the libraries, because only the loader knows all its search rules. It
+ * is about to be run anyway, and --list runs none of the program's code.
+ */
 static void add_libraries(GPtrArray *files, const char *program, const char *plugin,
                           char **environment)
 {
@@ -99,7 +101,7 @@ static void add_libraries(GPtrArray *files, const char *program, const char *plu
     if (loader && real)
         g_spawn_sync(NULL, plugin ? with_plugin : plain, environment, G_SPAWN_STDERR_TO_DEV_NULL,
                      NULL, NULL, &list, NULL, NULL, NULL);
-    /* "NAME => PATH (ADDRESS)", or "PATH (ADDRESS)" */
+    /* Each line is "NAME => PATH (ADDRESS)" or "PATH (ADDRESS)". */
     for (char *rest = list, *line; (line = strsep(&rest, "\n"));) {
         char *arrow = strstr(line, " => "), *address = g_strrstr(line, " (0x");
         const char *path = arrow ? arrow + strlen(" => ") : line + strspn(line, "\t");
@@ -111,7 +113,7 @@ static void add_libraries(GPtrArray *files, const char *program, const char *plu
     }
 }
 
-/* `plugin` may be NULL, and so may `environment`, to stand for our own. */
+/* `plugin` is a library to preload, or NULL. A NULL `environment` means cprobe's own. */
 static void add_files_of_command(GPtrArray *files, const char *name, const char *plugin,
                                  char **environment)
 {
@@ -134,8 +136,8 @@ const GPtrArray *workload_files(struct targets *targets)
     } else if (targets->options.recorded_command) {
         add_files_of_command(files, *targets->options.recorded_command, NULL, NULL);
     }
-    return targets->workload_files =
-               arena_adopt(targets->arena, files, (GDestroyNotify)g_ptr_array_unref);
+    targets->workload_files = arena_adopt(targets->arena, files, (GDestroyNotify)g_ptr_array_unref);
+    return files;
 }
 
 GPtrArray *files_loaded_with(const char *path, const char *command)
@@ -143,7 +145,7 @@ GPtrArray *files_loaded_with(const char *path, const char *command)
     GPtrArray *files = g_ptr_array_new_with_free_func(free_file);
     g_autofree char *loader = loader_of(path), *real = realpath(path, NULL);
 
-    /* A library names no loader, so the command's is asked what it would bring along. */
+    /* A library names no loader, so the command's loader is asked to preload it. */
     add_files_of_command(files, loader ? path : command, loader ? NULL : real, NULL);
     return files;
 }
@@ -163,8 +165,8 @@ const GPtrArray *files_of_launched_programs(struct targets *targets)
         if (command)
             add_files_of_command(files, *command, NULL, environment);
     }
-    return targets->launched_files =
-               arena_adopt(targets->arena, files, (GDestroyNotify)g_ptr_array_unref);
+    targets->launched_files = arena_adopt(targets->arena, files, (GDestroyNotify)g_ptr_array_unref);
+    return files;
 }
 
 const GArray *targets_recorded_pids(const struct targets *targets)

@@ -1,11 +1,12 @@
 #include "resolve/ambiguity.h"
 
 /*
- * A branch that was merged into another jumps there, and its own lines are left without code. These
- * ways into a line are not of that kind: from the line above, past a block whose first line has
- * code, from the only line that leads here, by a jump table, and round a loop.
+ * When the compiler merges one branch into another, the first jumps into the second, and its own
+ * lines are left without code. This returns true for the transitions that are not such a jump: from
+ * the line above, past a block whose first line has code, from the only line that leads here,
+ * through a jump table, and around a loop.
  */
-static bool is_own_way_in(const struct ambiguity *ambiguity, const struct line_probe *to)
+static bool is_normal_transition(const struct ambiguity *ambiguity, const struct line_probe *to)
 {
     const struct line_probe *from = ambiguity->last;
     const struct ways_in *ways = &to->ways_in;
@@ -25,7 +26,10 @@ static bool is_in_merged_code(const struct ambiguity *ambiguity, const struct li
 {
     const struct place *place = &probe->site.place;
 
-    /* Straight code that goes back a line is a loop's next turn, and gcc merges no whole loops. */
+    /*
+     * If straight-line code goes back to an earlier line, a loop has begun its next iteration. gcc
+     * does not merge whole loops.
+     */
     if (ambiguity->last && place->line < ambiguity->last->site.place.line &&
         !probe->ways_in.follows_join && place->address != ambiguity->address)
         return false;
@@ -51,10 +55,11 @@ bool ambiguity_take(struct ambiguity *ambiguity, const struct line_probe *probe)
                last->site.place.line != ways->line_above;
     }
 
-    if (last && !is_own_way_in(ambiguity, probe)) {
+    if (last && !is_normal_transition(ambiguity, probe)) {
         /*
-         * Where all branches meet, only as many lines can stand for others as are left without
-         * code. A jump into the middle of one branch puts the whole rest of it in doubt.
+         * Where all branches join, the ambiguous lines are only as many as the lines that were left
+         * without code. A jump into the middle of one branch makes the rest of that branch
+         * ambiguous.
          */
         ambiguity->first_line = place->line;
         ambiguity->last_line =
@@ -67,7 +72,7 @@ bool ambiguity_take(struct ambiguity *ambiguity, const struct line_probe *probe)
     } else if (ways->follows_join) {
         ambiguity->lasts_to_join = ways->can_be_bypassed;
     }
-    /* Comments and blank lines stand for no line of the other branch. */
+    /* Comments and blank lines match no line of the other branch, so the range grows past them. */
     if (last && place->line > last->site.place.line && place->line < ambiguity->last_line)
         ambiguity->last_line += ways->gap_below;
     ambiguity->last = probe;
