@@ -73,11 +73,19 @@ static bool starts_interrupt(const char *name)
     return g_str_has_prefix(name, "__sysvec_") || g_strv_contains(names, name);
 }
 
-/* A tracepoint calls these when perf records it, as cprobe does those that tell of modules. */
+/*
+ * The kernel calls these only while perf events are open, as cprobe's are: at a recorded
+ * tracepoint, at every context switch, and to report a fork, an exec or an exit.
+ */
 static bool is_of_tracer(const char *name)
 {
-    return strcmp(name, "perf_swevent_get_recursion_context") == 0 ||
-           strcmp(name, "perf_trace_run_bpf_submit") == 0;
+    static const char *const names[] = {"perf_swevent_get_recursion_context",
+                                        "perf_trace_run_bpf_submit",
+                                        "__perf_event_task_sched_in",
+                                        "__perf_event_task_sched_out",
+                                        "perf_iterate_sb",
+                                        NULL};
+    return g_strv_contains(names, name);
 }
 
 const char *name_in_graph(const char *symbol)
