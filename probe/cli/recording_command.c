@@ -164,9 +164,8 @@ static void on_start(void *state)
         g_autofree char *summary = memory_budget_summary(recording->budget);
         say("%s", summary);
     }
-    if (recording->engine && recording->engine->capabilities.runs_programs &&
-        recording->bpf.shortfall)
-        say("Note: here the BPF engine %s.", recording->bpf.shortfall);
+    if (recording->engine && recording->engine->shortfall)
+        say("Note: here the %s engine %s.", recording->engine->name, recording->engine->shortfall);
     say_diagnostics(recording->diagnostics);
     say_unrecorded_children(&recording->workload);
     if (was_slow)

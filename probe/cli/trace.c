@@ -217,7 +217,7 @@ static void choose_engine_for_events(struct trace *trace, const struct condition
         g_error_new_literal(CPROBE_ERROR, ERROR_NEEDS_BPF, "follows a pointer");
 
     FOR_EACH_POINTER (const char, text, trace->events) {
-        if (recording->engine->capabilities.runs_programs)
+        if (recording->engine->capabilities.evaluates_conditions)
             return;
         g_autofree char *glob = g_strndup(text, strcspn(text, "/"));
         g_autoptr(GPtrArray) events = existing_events_matching(recording->existing, glob, NULL);

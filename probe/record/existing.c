@@ -155,16 +155,14 @@ static bool names_field_hidden_from_programs(const struct working *working)
     return false;
 }
 
-/* A probe that someone else has made gives a program its registers, and not its record. */
 static bool is_for_program(const struct working *working, const struct subscription *subscription)
 {
-    const struct recording *recording = working->recorder->recording;
+    const struct engine *engine = working->recorder->recording->engine;
     bool has_work = subscription->is_tallied || working->reaches_past_event ||
                     (working->test && (!working->filter.is_exact || working->filter.undecided));
-    bool is_sure = recording->bpf.is_modern || !stack_is_wanted(subscription->stack_mode);
 
-    return recording->engine->capabilities.runs_programs && !working->event->probes->len &&
-           has_work && is_sure && !working->evaluation.is_interpreted &&
+    return engine->operations->can_compute_on(engine, working->event, subscription->stack_mode) &&
+           has_work && !working->evaluation.is_interpreted &&
            !names_field_hidden_from_programs(working);
 }
 

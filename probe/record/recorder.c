@@ -151,14 +151,6 @@ static bool keeps_groups_apart(const struct recorder *recorder, const struct eve
            g_hash_table_size(recorder->groups) <= MOST_GROUPS_APART;
 }
 
-static struct load load_of_site(const struct site *site, const struct watch *watch)
-{
-    if (watch->functions)
-        return load_of_function_hook();
-    return site_has_return_probe(site) ? load_of_return_probe(site->target, site->address)
-                                       : load_of_probe(site->target, site->address);
-}
-
 bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink *sink,
                               GError **error)
 {
@@ -181,7 +173,8 @@ bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink
         if (!site_has_return_probe(site))
             ((struct binding *)waiting->watch.owner)->moved_by = site->address - planned;
         if (recorder->recording->wants_probe_costs)
-            ((struct binding *)waiting->watch.owner)->trap = load_of_site(site, &waiting->watch);
+            ((struct binding *)waiting->watch.owner)->trap =
+                load_of_watched_site(site, &waiting->watch);
         if (!check_boundaries(site, error) ||
             !engine->operations->add_site(engine, site, &waiting->watch, error))
             return false;
@@ -271,18 +264,18 @@ static void add_return_with_entry(struct recorder *recorder, const struct site *
 static void add_planned_site(struct recorder *recorder, const struct site *site,
                              struct binding binding)
 {
-    bool runs_programs = recorder->recording->engine->capabilities.runs_programs;
+    const struct capabilities *capabilities = &recorder->recording->engine->capabilities;
     bool needs_entry = site->link.tracks_calls;
 
     FOR_EACH (struct capture, capture, site->captures) {
         needs_entry |= capture->is_from_entry || capture_known_value(capture) == KNOWN_DURATION;
-        if (!runs_programs && capture_known_value(capture) != KNOWN_NOT)
+        if (!capabilities->supplies_known_values && capture_known_value(capture) != KNOWN_NOT)
             binding.captures = site->captures;
         binding.counterpart_count += capture->argument == COUNTERPART_OF_FIELD;
     }
     binding.is_uprobe = target_is_program(site->target);
     binding.compared = binding.counterpart_count ? site->captures : NULL;
-    binding.is_lost_in_child = runs_programs && site->link.is_required;
+    binding.is_lost_in_child = capabilities->pairs_calls && site->link.is_required;
     binding.is_kprobe = !binding.is_uprobe;
     binding.position = (struct position){.file = site->matched_file, .line = site->place.line};
     binding.is_return = site_has_return_probe(site);
@@ -293,10 +286,10 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
         return;
     if (site->condition_use == CONDITION_UNFIT)
         recorder_warn_of_unfit_condition(recorder, binding.name);
-    if (needs_entry && !runs_programs)
+    if (needs_entry && !capabilities->pairs_calls)
         return add_return_with_entry(recorder, site, binding);
     /* An exit that is also its function's entry has the parameters itself. */
-    if (!runs_programs)
+    if (!capabilities->evaluates_conditions)
         binding.test = is_tested_at_entry(site) ? site->test->a : site->test;
     struct watch watch = recorder_keep_binding(recorder, &binding);
     add_site(recorder, site, &watch);

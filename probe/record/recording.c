@@ -96,15 +96,13 @@ bool recording_change_engine(struct recording *recording, const GError *cause)
         recording->bpf.why_none)
         return false;
 
-    if (engine->capabilities.runs_programs &&
-        (engine->lack || error_is(cause, ERROR_NEEDS_TRACEFS)))
-        use_tracefs(recording, g_strconcat("That is not used, because ",
-                                           engine->lack ?: cause->message, NULL));
-    else if (!engine->capabilities.runs_programs &&
-             (error_is(cause, ERROR_NEEDS_BPF) || is_safer_with_bpf(recording)))
+    const char *why = engine->operations->why_unsuitable(engine, cause);
+    if (!why && !is_safer_with_bpf(recording))
+        return false;
+    if (recording->why_not_bpf)
         use_bpf(recording);
     else
-        return false;
+        use_tracefs(recording, g_strconcat("That is not used, because ", why, NULL));
     targets_forget_notes(recording->targets);
     return recording->has_changed_engine = true;
 }
