@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analyze/distribution.h"
-#include "analyze/table.h"
+#include "base/table.h"
 #include "record/recorder.h"
 
 enum { MOST_COUNTED_KEYS = 131072 };

@@ -1,8 +1,8 @@
 /* Objects that were allocated and not freed, grouped by where they were allocated. */
 #pragma once
 
-#include "analyze/table.h"
-#include "record/event.h"
+#include "base/table.h"
+#include "stream/event.h"
 
 struct leak_group {
     struct row row;    /* counts the objects, and sums their bytes */

@@ -1,7 +1,7 @@
 /* Calls that have been paired with their endings, as a view of them takes them. */
 #pragma once
 
-#include "record/event.h"
+#include "stream/event.h"
 
 enum call_ending {
     ENDING_RETURNED,

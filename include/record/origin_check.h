@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "record/failures.h"
-#include "record/lines.h"
+#include "record/failure_search.h"
+#include "record/line_hits.h"
 
 typedef struct origin_check OriginCheck;
 

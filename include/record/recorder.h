@@ -1,9 +1,9 @@
 /* One time-ordered stream of events, from probes that last for the run and from existing events. */
 #pragma once
 
-#include "record/event.h"
 #include "record/recording.h"
 #include "record/subscription.h"
+#include "stream/event.h"
 
 /* All but `event` may be NULL. */
 struct event_sink {

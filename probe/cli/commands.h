@@ -1,7 +1,7 @@
 /* The commands that a first word can name. */
 #pragma once
 
-#include "options.h"
+#include "options/options.h"
 
 /* The list ends with NULL. */
 extern const struct command *const named_commands[];

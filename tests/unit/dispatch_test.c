@@ -1,5 +1,5 @@
 /* From made-up hits of "f%return n $retval" to events. */
-#include "../../probe/record/dispatch.h"
+#include "../../probe/record/hits/dispatch.h"
 #include "resolve/recorded_fields.h"
 
 /* Above any real task's id. */

@@ -1,5 +1,5 @@
 /* Blaming a function for an error, from made-up returns. */
-#include "../../probe/record/error_chains.h"
+#include "../../probe/record/kernel/error_chains.h"
 
 #include <errno.h>
 

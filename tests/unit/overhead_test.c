@@ -1,5 +1,5 @@
 /* The policy of the overhead limit, on made-up windows. */
-#include "../../probe/record/overhead_policy.h"
+#include "../../probe/record/session/overhead_policy.h"
 
 static const double SECOND = OVERHEAD_WINDOW_NANOSECONDS, HALF = 0.5;
 

@@ -1,6 +1,6 @@
 /* Pairing entries with returns: by frames, and by the function graph's depths. */
-#include "../../probe/record/kernel_calls.h"
-#include "../../probe/record/pairing.h"
+#include "../../probe/record/calls/pairing.h"
+#include "../../probe/record/kernel/kernel_calls.h"
 
 static const char *const marks[] = {
     [ENDING_RETURNED] = "returned", [ENDING_TAIL_CALL] = "jumped", [ENDING_UNWOUND] = "unwound"};

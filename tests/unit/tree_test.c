@@ -1,5 +1,5 @@
 /* Call trees and their totals, from made-up calls. */
-#include "analyze/tree.h"
+#include "analyze/call_tree.h"
 
 static GString *story;
 

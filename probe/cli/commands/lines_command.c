@@ -1,0 +1,78 @@
+/* cprobe lines */
+#include "../views/line_view.h"
+
+enum { WHERE = FIRST_OWN_OPTION, SUMMARY, DEPTH };
+
+static const struct option_entry own_options[] = {
+    {.name = "where",
+     .id = WHERE,
+     .value = "EXPR",
+     .help = "show only the calls that meet this, by parameters, $retval or $duration"},
+    {.name = "summary", .id = SUMMARY, .help = "show the source, with how often each line ran"},
+    {.name = "depth",
+     .id = DEPTH,
+     .value = "N",
+     .help = "show N levels of inlined code; 1 is the function's own lines"},
+    {0},
+};
+
+struct lines {
+    struct recording_command run;
+    GString *where;
+    uint64_t depth;
+    bool is_summary;
+};
+
+static bool take_option(void *state, int id, const char *value, GError **error)
+{
+    struct lines *lines = state;
+    if (id == OPTION_WORD)
+        requests_add(&lines->run.common, value);
+    else if (id == WHERE)
+        return where_add(lines->where, value, error);
+    lines->is_summary |= id == SUMMARY;
+    return id != DEPTH || option_number("--depth", value, 1, INT_MAX, &lines->depth, error);
+}
+
+static bool record(void *state, GError **error)
+{
+    struct lines *lines = state;
+    struct common_options *common = &lines->run.common;
+
+    if (common->requests->len != 1)
+        return FAIL(
+            error, ERROR_USAGE,
+            "Error: lines needs the name of one function, and -- before a command. See --help.");
+    if (!requests_parse(common, error) || !recording_open(&lines->run.recording, error))
+        return false;
+
+    const struct request *function = &g_array_index(common->requests, struct request, 0);
+    g_autoptr(Condition) condition = lines->where->len ? condition_parse(lines->where->str) : NULL;
+    common->plan.condition = condition;
+    return line_view_show(
+        &lines->run,
+        (struct line_plan_request){
+            .plan = {.target = function->target, .spec = function->spec, .options = common->plan},
+            .levels = lines->depth,
+            .only_counts = lines->is_summary},
+        error);
+}
+
+static int run(const struct command *command, int count, char **words)
+{
+    g_autoptr(GString) where = g_string_new(NULL);
+    struct lines lines = {.run = {.take_option = take_option, .record = record, .state = &lines},
+                          .where = where};
+    return recording_command_run(&lines.run, command, count, words);
+}
+
+const struct command lines_command = {
+    .name = "lines",
+    .usage = "cprobe lines [OPTION]... FUNC [-- CMD]",
+    .summary = "Shows each call of a function: its arguments, the lines that it ran, the variables "
+               "that each\nchanged, and its result.",
+    .example = "cprobe lines do_tcp_setsockopt --where '$retval < 0' -- ./prog",
+    .tables = {own_options, recording_options, task_options, engine_options, target_options,
+               spec_options, output_options},
+    .run = run,
+};

@@ -1,0 +1,374 @@
+#include "line_log.h"
+
+#include "resolve/ambiguity.h"
+#include "stream/probe_clock.h"
+#include "variable_changes.h"
+
+enum { USUAL_HELD_ENTRIES = 65536, MOST_HELD_ENTRIES = 500000 };
+/* With its array of values, and one value that changed. */
+enum { HELD_ENTRY_BYTES = 320, FEWEST_HELD_ENTRIES = 1000 };
+enum { LONGEST_HOLD_MICROSECONDS = 2000000 };
+
+struct held_entry {
+    struct line_entry entry; /* but for its values, depth and task's name */
+    char comm[16];
+    GArray *values;       /* struct change */
+    struct datum *result; /* likewise, or NULL */
+    uint64_t call;        /* the number of its own */
+};
+
+/* The entries of a thread's outermost call, and of those inside it. */
+struct batch {
+    GArray *entries; /* struct held_entry */
+    size_t shown;    /* how many came before those */
+    unsigned depth;  /* of the calls that have been shown, and have not ended */
+    int64_t held_since;
+    struct probe_clock clock;
+};
+
+/* The function's own code, or that of a callee which is inlined in it. */
+struct scope {
+    struct watched *watched;
+    const struct line_probe *last; /* that has fired in it; or NULL */
+    GPtrArray *passed;             /* the probes that have fired since that one's line began */
+    struct ambiguity ambiguity;
+    bool is_ambiguous; /* as of its latest hit */
+    size_t last_entry; /* of that line, counting those that were shown */
+};
+
+struct logged_call {
+    struct line_entry start;
+    char comm[16];
+    uint64_t number, latest_time;
+    uint64_t earlier_overhead; /* its batch's, at the entry */
+    struct batch *batch;
+    size_t first_entry;
+    bool is_outermost, is_dropped;
+    GArray *parameters; /* struct change */
+    GArray *scopes;     /* struct scope, by depth */
+};
+
+struct line_log {
+    struct line_log_options options;
+    GPtrArray *batches;
+    size_t held, most_held; /* entries, in all the batches */
+    uint64_t begun, finished, rejected, overflow;
+    bool is_in_gap;
+};
+
+struct line_log *line_log_new(const struct line_log_options *options, GError **error)
+{
+    struct memory_request request = {.what = "queues of pending events",
+                                     .unit_bytes = HELD_ENTRY_BYTES,
+                                     .wanted = MOST_HELD_ENTRIES,
+                                     .least = FEWEST_HELD_ENTRIES};
+    size_t most_held = memory_budget_fit(options->budget, request, error);
+    if (!most_held)
+        return NULL;
+
+    struct line_log *log = g_new(struct line_log, 1);
+    *log = (struct line_log){
+        .options = *options, .batches = g_ptr_array_new(), .most_held = most_held};
+    return log;
+}
+
+void line_log_free(struct line_log *log)
+{
+    g_ptr_array_unref(log->batches);
+    g_free(log);
+}
+
+uint64_t line_log_rejected(const struct line_log *log)
+{
+    return log->rejected;
+}
+
+uint64_t line_log_overflow(const struct line_log *log)
+{
+    return log->overflow;
+}
+
+static bool is_full(void *state)
+{
+    const struct line_log *log = state;
+    return log->options.most_calls && log->finished >= log->options.most_calls;
+}
+
+static void release(struct line_log *log, struct held_entry *held)
+{
+    log->held--;
+    g_array_unref(held->values);
+    g_clear_pointer(&held->result, g_rc_box_release);
+}
+
+static void show_batch(struct line_log *log, struct batch *batch)
+{
+    g_autoptr(GArray) values = ARRAY_OF(struct datum);
+    g_autoptr(GArray) late_changes = ARRAY_OF(struct late_change);
+
+    FOR_EACH (struct held_entry, held, batch->entries) {
+        struct line_entry entry = held->entry;
+        g_array_set_size(values, 0);
+        g_array_set_size(late_changes, 0);
+        FOR_EACH (struct change, change, held->values) {
+            struct late_change late = {.value = change->value, .between = change->between};
+            if (late.between.from)
+                g_array_append_val(late_changes, late);
+            else
+                g_array_append_val(values, *change->value);
+        }
+        batch->depth += entry.kind == PROBE_OF_CALL;
+        entry.depth = batch->depth - 1;
+        batch->depth -= entry.kind == PROBE_OF_RETURN;
+        entry.origin.comm = held->comm;
+        entry.values = (const void *)values->data;
+        entry.value_count = values->len;
+        entry.late_changes = (const void *)late_changes->data;
+        entry.late_change_count = late_changes->len;
+        entry.result = held->result;
+        log->options.show(log->options.state, &entry);
+        release(log, held);
+    }
+    batch->shown += batch->entries->len;
+    g_array_set_size(batch->entries, 0);
+    batch->held_since = g_get_monotonic_time();
+}
+
+/* Returns the entry's values. A call and its return share the parameters. */
+static GArray *hold(struct line_log *log, struct logged_call *call, struct line_entry entry)
+{
+    struct held_entry held = {.entry = entry,
+                              .values = entry.kind == PROBE_OF_LINE ? changes_new()
+                                                                    : g_array_ref(call->parameters),
+                              .result = entry.result ? data_copy(entry.result, 1) : NULL,
+                              .call = call->number};
+    g_strlcpy(held.comm, entry.origin.comm, sizeof(held.comm));
+    g_array_append_val(call->batch->entries, held);
+    log->held++;
+    return held.values;
+}
+
+static void clear_scope(void *data)
+{
+    struct scope *scope = data;
+    g_clear_pointer(&scope->watched, watched_free);
+    g_clear_pointer(&scope->passed, g_ptr_array_unref);
+}
+
+/* Whatever was inlined more deeply has ended. */
+static struct scope *scope_at(struct logged_call *call, unsigned depth)
+{
+    struct scope *scope =
+        &g_array_index(g_array_set_size(call->scopes, depth + 1), struct scope, depth);
+    scope->watched = scope->watched ?: watched_new();
+    scope->passed = scope->passed ?: g_ptr_array_new();
+    return scope;
+}
+
+static struct batch *new_batch(struct line_log *log)
+{
+    struct batch *batch = g_new(struct batch, 1);
+    *batch = (struct batch){.entries = ARRAY_OF(struct held_entry),
+                            .held_since = g_get_monotonic_time()};
+    g_ptr_array_add(log->batches, batch);
+    return batch;
+}
+
+static void *on_call(void *state, void *outer, const struct line_hit *hit)
+{
+    struct line_log *log = state;
+    struct logged_call *call = g_new(struct logged_call, 1);
+    bool missed_entry = hit->probe->kind != PROBE_OF_CALL;
+
+    log->is_in_gap = false;
+    *call = (struct logged_call){
+        .start = {.kind = PROBE_OF_CALL,
+                  .probe = hit->probe,
+                  .origin = hit->origin,
+                  .missed_entry = missed_entry},
+        .number = ++log->begun,
+        .latest_time = hit->origin.time,
+        .batch = outer ? ((struct logged_call *)outer)->batch : new_batch(log),
+        .is_outermost = !outer,
+        .is_dropped = log->options.verdict_time == VERDICT_AT_CALL && !hit->meets_condition,
+        .parameters = changes_new(),
+        .scopes = ARRAY_OF(struct scope)};
+    g_array_set_clear_func(call->scopes, clear_scope);
+    g_strlcpy(call->comm, hit->origin.comm, sizeof(call->comm));
+    call->start.origin.comm = call->comm;
+    call->earlier_overhead = probe_clock_advance(&call->batch->clock, &hit->origin);
+    call->first_entry = call->batch->entries->len;
+    if (call->is_dropped)
+        return call;
+    for (unsigned i = 0; !missed_entry && i < hit->value_count; i++)
+        g_array_append_val(call->parameters,
+                           (struct change){.value = data_copy(&hit->values[i], 1)});
+    hold(log, call, call->start);
+    if (!missed_entry)
+        watched_begin(scope_at(call, 0)->watched, hit);
+    return call;
+}
+
+/*
+ * A line that jumps back into itself is a loop, and each turn counts. The probes lie in the order
+ * of their addresses, but code that has markers is optimized, and may jump back with no loop.
+ */
+static bool begins_line(const struct scope *scope, const struct line_probe *probe)
+{
+    if (!scope->last || scope->last->site.place.line != probe->site.place.line)
+        return true;
+    if (probe->evidence == LINE_BY_MARKER)
+        return g_ptr_array_find(scope->passed, probe, NULL);
+    return (probe->evidence == LINE_BY_ROW || scope->last->evidence == LINE_BY_ROW) &&
+           probe <= scope->last;
+}
+
+static void hold_line(struct line_log *log, struct logged_call *call, struct scope *scope,
+                      const struct line_hit *hit)
+{
+    const struct batch *batch = call->batch;
+    struct line_entry entry = {.kind = PROBE_OF_LINE,
+                               .probe = hit->probe,
+                               .origin = hit->origin,
+                               .is_ambiguous = scope->is_ambiguous};
+
+    g_ptr_array_set_size(scope->passed, 0);
+    scope->last_entry = batch->shown + batch->entries->len;
+    watched_begin_line(scope->watched, hit->probe, hold(log, call, entry));
+}
+
+static void on_line(void *state, void *data, const struct line_hit *hit)
+{
+    struct line_log *log = state;
+    struct logged_call *call = data;
+    struct batch *batch = call->batch;
+    const struct line_probe *probe = hit->probe;
+
+    probe_clock_advance(&batch->clock, &hit->origin);
+    if (call->is_dropped)
+        return;
+    if (log->held >= log->most_held && log->options.verdict_time == VERDICT_AT_RETURN) {
+        log->overflow++;
+        return;
+    }
+    struct scope *scope = scope_at(call, probe->depth);
+    if (probe->depth && scope->last &&
+        scope->last->site.place.instance != probe->site.place.instance) {
+        g_array_set_size(call->scopes, probe->depth);
+        scope = scope_at(call, probe->depth);
+    }
+    scope->is_ambiguous =
+        ambiguity_take(&scope->ambiguity, probe) || (probe->depth && scope[-1].is_ambiguous);
+    /* If that line has been shown already, its changes are found with the next one's. */
+    if (!scope->last || scope->last_entry >= batch->shown)
+        watched_update(scope->watched, hit, scope->is_ambiguous ? HIT_AMBIGUOUS : HIT_CERTAIN);
+
+    if (begins_line(scope, probe)) {
+        if ((batch->entries->len >= USUAL_HELD_ENTRIES || log->held >= log->most_held) &&
+            log->options.verdict_time != VERDICT_AT_RETURN)
+            show_batch(log, batch);
+        hold_line(log, call, scope, hit);
+    }
+    scope->last = probe;
+    if (probe->evidence == LINE_BY_MARKER)
+        g_ptr_array_add(scope->passed, (void *)probe);
+    call->latest_time = hit->origin.time;
+}
+
+/* Those of the calls inside it stay. */
+static void drop_entries(struct line_log *log, const struct logged_call *call)
+{
+    GArray *entries = call->batch->entries;
+    size_t kept = call->first_entry;
+
+    for (size_t i = kept; i < entries->len; i++) {
+        struct held_entry held = g_array_index(entries, struct held_entry, i);
+        if (held.call == call->number)
+            release(log, &held);
+        else
+            g_array_index(entries, struct held_entry, kept++) = held;
+    }
+    g_array_set_size(entries, kept);
+}
+
+static void hold_return(struct line_log *log, struct logged_call *call, const struct line_hit *hit,
+                        enum call_ending ending)
+{
+    struct line_entry entry = call->start;
+    bool has_value = hit && ending == ENDING_RETURNED && hit->probe->copy->has_result;
+
+    entry.kind = PROBE_OF_RETURN;
+    entry.ending = ending;
+    entry.meets_gap = !hit && log->is_in_gap;
+    if (hit)
+        entry.origin = hit->origin;
+    else
+        entry.origin.time = call->latest_time;
+    entry.duration = entry.origin.time - call->start.origin.time;
+    entry.overhead = MIN(call->batch->clock.total - call->earlier_overhead, entry.duration);
+    entry.result = has_value ? hit->values : NULL;
+    hold(log, call, entry);
+    log->finished++;
+}
+
+static void on_ending(void *state, void *data, const struct line_hit *hit, enum call_ending ending)
+{
+    struct line_log *log = state;
+    struct logged_call *call = data;
+
+    bool is_rejected =
+        log->options.verdict_time == VERDICT_AT_RETURN && !(hit && hit->meets_condition);
+
+    if (hit)
+        probe_clock_advance(&call->batch->clock, &hit->origin);
+    log->rejected += is_rejected || call->is_dropped;
+    if (is_rejected)
+        drop_entries(log, call);
+    else if (!call->is_dropped)
+        hold_return(log, call, hit, ending);
+    if (call->is_outermost) {
+        show_batch(log, call->batch);
+        g_ptr_array_remove_fast(log->batches, call->batch);
+        g_array_unref(call->batch->entries);
+        g_free(call->batch);
+    }
+    g_array_unref(call->parameters);
+    g_array_unref(call->scopes);
+    g_free(call);
+}
+
+static void on_break(void *log)
+{
+    ((struct line_log *)log)->is_in_gap = true;
+}
+
+static void on_loss(void *state, uint64_t count)
+{
+    struct line_log *log = state;
+    log->is_in_gap = false;
+    log->options.lost(log->options.state, count);
+}
+
+/* A call that goes on for long is shown as far as it has come. */
+static bool on_pause(void *state)
+{
+    struct line_log *log = state;
+    FOR_EACH_POINTER (struct batch, batch, log->batches) {
+        if (log->options.verdict_time != VERDICT_AT_RETURN &&
+            g_get_monotonic_time() - batch->held_since > LONGEST_HOLD_MICROSECONDS)
+            show_batch(log, batch);
+    }
+    return true;
+}
+
+struct line_sink line_log_sink(struct line_log *log)
+{
+    return (struct line_sink){.called = on_call,
+                              .ran = on_line,
+                              .ended = on_ending,
+                              .broken = on_break,
+                              .lost = on_loss,
+                              .pause = on_pause,
+                              .is_full = is_full,
+                              .state = log};
+}

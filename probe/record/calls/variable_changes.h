@@ -1,0 +1,27 @@
+/* Which variables a line has changed, from their values where it begins and where the next does. */
+#pragma once
+
+#include "record/line_hits.h"
+
+struct change {
+    struct datum *value;      /* from data_copy() */
+    struct line_pair between; /* zeros if the change is known to be that of one line */
+};
+
+/* An array of struct change that owns their values. */
+GArray *changes_new(void);
+
+/* The latest values of the variables of one call, or of one inlined callee in it. */
+typedef struct watched Watched;
+
+enum certainty { HIT_CERTAIN, HIT_AMBIGUOUS };
+
+struct watched *watched_new(void);
+void watched_free(struct watched *watched);
+
+/* Takes a call's parameters as known. */
+void watched_begin(struct watched *watched, const struct line_hit *call);
+/* A line begins. It keeps a reference to `changes`, which gets what is seen until the next does. */
+void watched_begin_line(struct watched *watched, const struct line_probe *line, GArray *changes);
+/* Takes the values of a hit, and gives the changes to the line that began last. */
+void watched_update(struct watched *watched, const struct line_hit *hit, enum certainty certainty);

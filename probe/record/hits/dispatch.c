@@ -1,0 +1,506 @@
+#include "dispatch.h"
+
+#include "binary/arch.h"
+#include "kernel/processes.h"
+#include "resolve/counterparts.h"
+#include "stream/event_conditions.h"
+
+enum { MOST_SAVED_CALLS = 131072 };
+
+/* The goroutine, which is the last field of a hit in Go, does not count. */
+static unsigned field_count_of(const struct hit *hit)
+{
+    return hit->field_count - ((const struct binding *)hit->owner)->has_goroutine;
+}
+
+static uint64_t frame_of(const struct hit *hit)
+{
+    return hit->fields[field_count_of(hit) - 1].number;
+}
+
+static struct event event_of(const struct hit *hit, const struct task *task)
+{
+    const struct binding *binding = hit->owner;
+    const struct sample *sample = hit->sample;
+    struct datum goroutine =
+        binding->has_goroutine ? hit->fields[hit->field_count - 1] : (struct datum){0};
+    return (struct event){
+        .origin = {.time = sample->time,
+                   .pid = sample->pid,
+                   .tid = sample->tid,
+                   .cpu = sample->cpu,
+                   .comm = task->comm,
+                   .goroutine = goroutine.number,
+                   .has_goroutine_number = goroutine.kind == DATUM_UNSIGNED && goroutine.number},
+        .name = binding->name,
+        .function = binding->function,
+        .position = binding->position,
+        .fields = hit->fields,
+        .field_count = field_count_of(hit) - (binding->entry != NULL),
+        .space = binding->is_uprobe ? task->space : 0,
+        .tag = binding->subscription.tag,
+    };
+}
+
+static struct hit_counts *counts_of(const struct dispatcher *dispatcher,
+                                    const struct binding *binding)
+{
+    return &recording_account(dispatcher->result, binding->group)->counts;
+}
+
+static bool meets_condition(const struct dispatcher *dispatcher, const struct hit *hit,
+                            const struct event *event)
+{
+    const struct binding *binding = hit->owner;
+    if (!binding->test)
+        return true;
+    enum truth truth = event_meets(event, hit->sample->record, binding->test);
+    struct hit_counts *counts = counts_of(dispatcher, binding);
+
+    counts->rejected += truth == TRUTH_FALSE;
+    counts->undecided += truth == TRUTH_UNDECIDED;
+    return truth == TRUTH_TRUE;
+}
+
+static void count_unreturned(void *dispatcher, const struct saved_call *call)
+{
+    struct hit_counts *counts = counts_of(dispatcher, call->entry);
+    if (call->parameters && !call->is_inherited)
+        *(call->has_ended ? &counts->unwound : &counts->open) += 1;
+}
+
+static bool is_too_deep_for_return_probe(const struct dispatcher *dispatcher, const struct hit *hit,
+                                         const struct origin *origin)
+{
+    const struct binding *binding = hit->owner;
+    return binding->is_uprobe && !binding->is_exit &&
+           saved_calls_count_outer_frames(dispatcher->saved_calls, origin, frame_of(hit)) >=
+               MOST_USER_RETURNS;
+}
+
+/* A call that fails the condition is saved too, with no parameters. */
+static void save_parameters(struct dispatcher *dispatcher, struct task *task, const struct hit *hit)
+{
+    const struct binding *binding = hit->owner;
+    struct event event = event_of(hit, task);
+    struct hit_counts *counts = counts_of(dispatcher, binding);
+    bool is_wanted = meets_condition(dispatcher, hit, &event);
+
+    if (is_too_deep_for_return_probe(dispatcher, hit, &event.origin)) {
+        /* With stacks, the miss is counted along with the return address. */
+        if (is_wanted && !dispatcher->stacks)
+            dispatcher->result->missed++;
+        return;
+    }
+    struct saved_call call = {.entry = binding,
+                              .frame = frame_of(hit),
+                              .time = hit->sample->time,
+                              .parameters =
+                                  is_wanted ? data_copy(hit->fields, hit->field_count) : NULL};
+    if (!saved_calls_add(dispatcher->saved_calls, &event.origin, call) && is_wanted)
+        *(binding->is_needed ? &counts->dropped : &counts->unsaved) += 1;
+}
+
+static void save_return_address(struct dispatcher *dispatcher, struct task *task,
+                                const struct hit *hit)
+{
+    struct open_call call = {.frame = frame_of(hit) + arch_of_host()->entry_frame_offset,
+                             .return_address = hit->fields[0].number};
+    /* After a tail call the address has been replaced already, and was saved then. */
+    if (!task_mapping_at(task, call.return_address))
+        return;
+    pairing_unwind(task->return_addresses, call.frame + 1, NULL);
+    if (pairing_is_too_deep(task->return_addresses, call.frame))
+        dispatcher->result->missed++;
+    else
+        pairing_enter(task->return_addresses, call, ON_SAME_STACK, NULL);
+}
+
+/* Gives an existing event its further fields. */
+static void work_out(struct dispatcher *dispatcher, const struct hit *hit, struct event *event)
+{
+    const struct binding *binding = hit->owner;
+    const struct origin *origin = &event->origin;
+    uint64_t contexts[CONTEXT_COUNT] = {
+        [CONTEXT_PID] = origin->pid, [CONTEXT_TID] = origin->tid, [CONTEXT_CPU] = origin->cpu};
+    struct machine_state state = {.memory = hit->sample->record.data,
+                                  .memory_size = hit->sample->record.size,
+                                  .contexts = contexts,
+                                  .comm = origin->comm};
+    unsigned inner = 1;
+
+    GArray *fields = dispatcher->fields = dispatcher->fields ?: ARRAY_OF(struct datum);
+    FOR_EACH_POINTER (const struct shape, shape, binding->shapes)
+        inner += shape_inner_data(shape);
+    dispatcher->room = g_array_set_size(dispatcher->room ?: ARRAY_OF(struct datum), inner);
+
+    struct datum *room = (void *)dispatcher->room->data;
+    g_array_append_vals(g_array_set_size(fields, 0), event->fields, event->field_count);
+    FOR_EACH_POINTER (const struct shape, shape, binding->shapes) {
+        struct datum datum = datum_of_shape(shape, &state, &room);
+        g_array_append_val(fields, datum);
+    }
+    event->fields = (void *)fields->data;
+    event->field_count = fields->len;
+}
+
+/* `task` is NULL for a tally, whose pointers can be only the kernel's. */
+static void name_symbols(const struct dispatcher *dispatcher, const struct task *task,
+                         const struct datum *data, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        struct datum *datum = (struct datum *)&data[i];
+        if (datum->meaning.kind == MEANING_SYMBOL && datum_is_integer(datum))
+            datum->label = symbolizer_label(dispatcher->symbolizer, task, datum->number);
+        name_symbols(dispatcher, task, datum->elements, datum_element_count(datum));
+    }
+}
+
+/* `call` is the one that has returned, or NULL. */
+static void fill_in_known_values(const struct hit *hit, const struct event *event,
+                                 const struct saved_call *call)
+{
+    const GArray *captures = ((const struct binding *)hit->owner)->captures;
+    const struct origin *origin = &event->origin;
+    uint64_t numbers[] = {[KNOWN_PID] = origin->pid,
+                          [KNOWN_TID] = origin->tid,
+                          [KNOWN_CPU] = origin->cpu,
+                          [KNOWN_DURATION] = call ? origin->time - call->time : 0};
+
+    for (unsigned i = 0; captures && i < captures->len; i++) {
+        const struct capture *capture = &g_array_index(captures, struct capture, i);
+        enum known_value known = capture_known_value(capture);
+        if (known == KNOWN_COMM)
+            hit->fields[i] = (struct datum){.name = capture->name,
+                                            .kind = DATUM_STRING,
+                                            .text = origin->comm,
+                                            .size = strlen(origin->comm)};
+        else if (known != KNOWN_NOT && !capture->is_withheld && (call || known != KNOWN_DURATION))
+            hit->fields[i] = datum_of_capture(capture, numbers[known]);
+    }
+}
+
+/* Takes the counterparts off the event's fields, and gives it those that differ as its changes. */
+static void compare_counterparts(struct dispatcher *dispatcher, const struct binding *binding,
+                                 struct event *event)
+{
+    const struct capture *captures = (const void *)binding->compared->data;
+    GArray *changes = dispatcher->changes =
+        g_array_set_size(dispatcher->changes ?: ARRAY_OF(struct field_change), 0);
+    unsigned end = event->field_count;
+
+    event->field_count -= binding->counterpart_count;
+    for (unsigned field = 0, other = event->field_count; other < end; other++) {
+        while (captures[field].name != captures[other].name)
+            field++;
+        bool is_later = capture_is_read_at_entry(&captures[field]);
+        struct field_change change = {.field = field,
+                                      .before = &event->fields[is_later ? field : other],
+                                      .after = &event->fields[is_later ? other : field]};
+        /* A call that began before the recording has no first reading, and a tail call no second.
+         */
+        bool has_both = is_later
+                            ? !captures[other].is_withheld
+                            : change.before->kind != DATUM_NULL && !captures[field].is_withheld;
+        if (has_both && !datum_equal(change.before, change.after))
+            g_array_append_val(changes, change);
+    }
+    event->changes = (void *)changes->data;
+    event->change_count = changes->len;
+}
+
+static void deliver(struct dispatcher *dispatcher, struct task *task, const struct hit *hit,
+                    const struct saved_call *call)
+{
+    const struct binding *binding = hit->owner;
+    struct event event = event_of(hit, task);
+    /* A program has looked at the name itself. */
+    bool checks_comm = hit->sample->event && dispatcher->workload;
+
+    if (checks_comm && !workload_takes_comm(dispatcher->workload, task->comm))
+        return;
+    fill_in_known_values(hit, &event, call);
+    if (!meets_condition(dispatcher, hit, &event))
+        return;
+    if (binding->shapes && binding->shapes->len)
+        work_out(dispatcher, hit, &event);
+    struct event_account *account = recording_account(dispatcher->result, binding->group);
+    account->events++;
+    account->may_miss_children |= binding->is_lost_in_child && task->has_forked;
+    task->has_forked = false;
+    if (dispatcher->meter)
+        event.origin.probe_cost = overhead_meter_hit_cost(dispatcher->meter, binding->trap);
+    if (binding->has_symbols)
+        name_symbols(dispatcher, task, event.fields, event.field_count);
+    if (binding->compared)
+        compare_counterparts(dispatcher, binding, &event);
+    if (stack_is_wanted(binding->subscription.stack_mode))
+        event.stack = stack_read(dispatcher->stacks, hit->sample, binding, task);
+    dispatcher->is_over = !dispatcher->sink->event(dispatcher->sink->state, &event);
+}
+
+static void count_lost(struct dispatcher *dispatcher, uint64_t count)
+{
+    dispatcher->result->lost += count;
+    if (dispatcher->sink->lost)
+        dispatcher->sink->lost(dispatcher->sink->state, count);
+}
+
+static void join_parameters(const struct hit *hit, const struct datum *parameters)
+{
+    const GArray *captures = ((const struct binding *)hit->owner)->captures;
+    for (unsigned i = 0; i < captures->len; i++) {
+        if (g_array_index(captures, struct capture, i).is_from_entry)
+            hit->fields[i] = *parameters++;
+    }
+}
+
+static void deliver_return(struct dispatcher *dispatcher, struct task *task, const struct hit *hit)
+{
+    const struct binding *entry = ((const struct binding *)hit->owner)->entry;
+    struct origin origin = event_of(hit, task).origin;
+    g_autoptr(SavedCall) call =
+        saved_calls_take(dispatcher->saved_calls, &origin, entry, frame_of(hit));
+
+    if (call && call->parameters) {
+        join_parameters(hit, call->parameters);
+        deliver(dispatcher, task, hit, call);
+    } else if (((const struct binding *)hit->owner)->needs_entry && !call) {
+        /* It is another function's. */
+    } else if (!entry->test) {
+        deliver(dispatcher, task, hit, NULL);
+    } else if (!call && dispatcher->gaps) {
+        count_lost(dispatcher, 1); /* it may have matched, but its entry is gone */
+    }
+}
+
+static bool is_out_of_scope(const struct dispatcher *dispatcher, const struct hit *hit)
+{
+    const struct binding *binding = hit->owner;
+    int pid = hit->sample->pid;
+    bool is_own = pid == dispatcher->own_pid || (pid && pid == dispatcher->unexecuted_child);
+    bool is_everywhere = binding->subscription.is_everywhere && !binding->is_uprobe;
+
+    if (is_own && !is_everywhere)
+        return true;
+    return binding->outlives_task && dispatcher->is_following &&
+           !tasks_find(dispatcher->tasks, hit->sample->tid);
+}
+
+/* A call may have ended in a gap, and another begun in its frame, so nothing saved before counts.
+ */
+static void heed_gaps(const struct dispatcher *dispatcher, struct task *task)
+{
+    if (task->gaps_heeded == dispatcher->gaps)
+        return;
+    task->gaps_heeded = dispatcher->gaps;
+    pairing_end_all(task->return_addresses, NULL);
+}
+
+static void take_break(void *state, enum stream stream);
+
+static void pass_coming_gaps(struct dispatcher *dispatcher, uint64_t time)
+{
+    GArray *gaps = dispatcher->coming_gaps;
+    size_t count = gaps ? count_elements_up_to(gaps, time) : 0;
+    if (!count)
+        return;
+    g_array_remove_range(gaps, 0, count);
+    take_break(dispatcher, STREAM_SAMPLES);
+}
+
+/* Its site may have stayed for the sake of another group. */
+static bool is_throttled(const struct dispatcher *dispatcher, const struct binding *binding)
+{
+    return dispatcher->groups_off &&
+           g_hash_table_contains(dispatcher->groups_off, KEY(binding->group));
+}
+
+static void take_hit(void *state, const struct hit *hit)
+{
+    struct dispatcher *dispatcher = state;
+    const struct binding *binding = hit->owner;
+    const struct sample *sample = hit->sample;
+
+    if (dispatcher->is_over || is_out_of_scope(dispatcher, hit) ||
+        is_throttled(dispatcher, binding))
+        return;
+    pass_coming_gaps(dispatcher, sample->time);
+    dispatcher->is_in_gap = false;
+    tasks_advance(dispatcher->tasks, sample->time);
+    int thread = origin_thread(&(struct origin){.tid = sample->tid, .cpu = sample->cpu});
+    struct task *task = tasks_get(dispatcher->tasks, sample->pid, thread);
+    heed_gaps(dispatcher, task);
+
+    switch (binding->role) {
+    case ROLE_PARAMETERS:
+        save_parameters(dispatcher, task, hit);
+        break;
+    case ROLE_RETURN_ADDRESS:
+        save_return_address(dispatcher, task, hit);
+        break;
+    case ROLE_SHARED_MEMORY:
+        tasks_share_memory(dispatcher->tasks, task);
+        break;
+    case ROLE_EVENT:
+        if (binding->entry)
+            deliver_return(dispatcher, task, hit);
+        else
+            deliver(dispatcher, task, hit, NULL);
+        break;
+    }
+}
+
+/* The kernel ends a task's perf events at such an exec, and notes that as it would an exit. */
+static void warn_if_privileged(const struct dispatcher *dispatcher, int pid)
+{
+    g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
+    g_autofree char *name =
+        program_gains_privileges(program) ? g_file_read_link(program, NULL) : NULL;
+    if (name)
+        diagnostics_warn(dispatcher->diagnostics, WARNING_MISSED_HITS, "Add -a.",
+                         "process %d runs %s, which is setuid or has other privileges, and the "
+                         "kernel records no more of it.",
+                         pid, name);
+}
+
+static void follow_process(const struct dispatcher *dispatcher, const struct task_note *note)
+{
+    if (note->change == TASK_STARTED)
+        g_hash_table_add(dispatcher->children, GINT_TO_POINTER(note->pid));
+    if (note->change != TASK_ENDED)
+        return;
+    g_hash_table_remove(dispatcher->children, GINT_TO_POINTER(note->pid));
+    if (note->pid != dispatcher->privileged_command)
+        warn_if_privileged(dispatcher, note->pid);
+}
+
+static void take_note(void *state, const struct task_note *note)
+{
+    struct dispatcher *dispatcher = state;
+    const struct event_sink *sink = dispatcher->sink;
+    bool is_end = note->change == TASK_ENDED || note->change == TASK_EXECUTED;
+
+    if (is_end && sink->task_ended && !dispatcher->is_over) {
+        struct origin origin = {.time = note->time,
+                                .pid = note->pid,
+                                .tid = note->tid,
+                                .comm = tasks_get(dispatcher->tasks, note->pid, note->tid)->comm};
+        sink->task_ended(sink->state, &origin);
+    }
+    if (note->change == TASK_EXECUTED && sink->space_replaced && !dispatcher->is_over) {
+        const struct task *task = tasks_get(dispatcher->tasks, note->pid, note->tid);
+        if (!task->borrows_space)
+            sink->space_replaced(sink->state, task->space);
+    }
+    if (note->change == TASK_MAPPED && sink->code_mapped && !dispatcher->is_over)
+        sink->code_mapped(sink->state, note);
+    if (is_end && note->pid == dispatcher->unexecuted_child)
+        dispatcher->unexecuted_child = 0;
+    if (dispatcher->is_following && note->tid == note->pid)
+        follow_process(dispatcher, note);
+    saved_calls_note(dispatcher->saved_calls, note);
+    tasks_note(dispatcher->tasks, note);
+}
+
+static void take_break(void *state, enum stream stream)
+{
+    struct dispatcher *dispatcher = state;
+    if (stream == STREAM_NOTES) {
+        tasks_doubt(dispatcher->tasks);
+        dispatcher->unexecuted_child = 0;
+    } else if (!dispatcher->is_in_gap && !dispatcher->is_over) {
+        dispatcher->is_in_gap = true;
+        dispatcher->gaps++;
+        saved_calls_forget(dispatcher->saved_calls);
+        if (dispatcher->sink->broken)
+            dispatcher->sink->broken(dispatcher->sink->state);
+    }
+}
+
+static void take_loss(void *state, enum stream stream, uint64_t count)
+{
+    struct dispatcher *dispatcher = state;
+    if (dispatcher->is_over)
+        return;
+    if (stream == STREAM_NOTES)
+        dispatcher->result->lost_notes += count;
+    else
+        count_lost(dispatcher, count);
+}
+
+static void take_tally(void *state, const struct tally *tally)
+{
+    const struct dispatcher *dispatcher = state;
+    const struct binding *binding = tally->owner;
+    struct event event = {.name = binding->name,
+                          .function = binding->function,
+                          .fields = tally->keys,
+                          .field_count = tally->key_count,
+                          .tag = binding->subscription.tag};
+
+    if (binding->has_symbols)
+        name_symbols(dispatcher, NULL, event.fields, event.field_count);
+    recording_account(dispatcher->result, binding->group)->events += tally->count;
+    dispatcher->sink->tally(dispatcher->sink->state, &event, tally);
+}
+
+static void take_untallied(void *dispatcher, uint64_t count)
+{
+    const struct event_sink *sink = ((struct dispatcher *)dispatcher)->sink;
+    sink->untallied(sink->state, count);
+}
+
+static void take_counts(void *dispatcher, const void *binding, const struct hit_counts *counts)
+{
+    hit_counts_add(counts_of(dispatcher, binding), counts);
+}
+
+void dispatcher_finish(struct dispatcher *dispatcher)
+{
+    dispatcher->result->is_cut_short = dispatcher->is_over;
+    if (!dispatcher->is_over)
+        saved_calls_finish(dispatcher->saved_calls);
+}
+
+void dispatcher_note_throttling(struct dispatcher *dispatcher, const struct throttling *throttling,
+                                const bool *is_off, unsigned group_count)
+{
+    dispatcher->groups_off = dispatcher->groups_off ?: g_hash_table_new(NULL, NULL);
+    dispatcher->coming_gaps = dispatcher->coming_gaps ?: ARRAY_OF(uint64_t);
+    for (unsigned group = 0; group < group_count; group++) {
+        if (is_off[group])
+            g_hash_table_add(dispatcher->groups_off, KEY(group));
+    }
+    if (throttling->pause_end) {
+        g_array_append_val(dispatcher->coming_gaps, throttling->pause_start);
+        g_array_append_val(dispatcher->coming_gaps, throttling->pause_end);
+    }
+    if (dispatcher->sink->throttled && !dispatcher->is_over)
+        dispatcher->sink->throttled(dispatcher->sink->state, throttling);
+}
+
+void dispatcher_clear(struct dispatcher *dispatcher)
+{
+    g_clear_pointer(&dispatcher->groups_off, g_hash_table_unref);
+    g_clear_pointer(&dispatcher->coming_gaps, g_array_unref);
+    g_clear_pointer(&dispatcher->fields, g_array_unref);
+    g_clear_pointer(&dispatcher->room, g_array_unref);
+    g_clear_pointer(&dispatcher->changes, g_array_unref);
+    g_clear_pointer(&dispatcher->children, g_hash_table_unref);
+    g_clear_pointer(&dispatcher->saved_calls, saved_calls_free);
+}
+
+struct hit_sink dispatcher_sink(struct dispatcher *dispatcher)
+{
+    dispatcher->children = g_hash_table_new(NULL, NULL);
+    dispatcher->saved_calls = saved_calls_new(MOST_SAVED_CALLS, count_unreturned, dispatcher);
+    return (struct hit_sink){.hit = take_hit,
+                             .note = take_note,
+                             .broken = take_break,
+                             .lost = take_loss,
+                             .tally = take_tally,
+                             .untallied = take_untallied,
+                             .counted = take_counts,
+                             .state = dispatcher};
+}

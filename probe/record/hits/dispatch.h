@@ -1,0 +1,43 @@
+/* From an engine's hits to events: with their tasks' names, their entries' parameters, and stacks.
+ */
+#pragma once
+
+#include "../session/overhead.h"
+#include "../stacks/stacks.h"
+#include "record/recorder.h"
+#include "saved_calls.h"
+
+struct dispatcher {
+    const struct event_sink *sink;
+    struct recording_result *result;
+    struct tasks *tasks;
+    struct stack_reader *stacks; /* NULL if no event has one */
+    struct symbolizer *symbolizer;
+    struct overhead_meter *meter;            /* may be NULL */
+    const struct workload_options *workload; /* may be NULL */
+    struct diagnostics *diagnostics;
+    int own_pid;
+    int unexecuted_child;   /* the command's process while it is still a copy of cprobe; or 0 */
+    int privileged_command; /* one that has had its warning already; or 0 */
+    bool is_following;      /* some tasks, rather than the whole system */
+
+    /* These start as zero. */
+    bool is_over;           /* the sink wants no more */
+    unsigned gaps;          /* in the hits so far */
+    bool is_in_gap;         /* no hit has come since the last */
+    GHashTable *groups_off; /* those that the overhead limit took off; or NULL */
+    GArray *coming_gaps;    /* uint64_t: times at which probes went off or came back; or NULL */
+    GArray *fields, *room;  /* struct datum, for an event that gets more fields here */
+    GArray *changes;        /* struct field_change: of the event in hand */
+    GHashTable *children;   /* the ids of the recorded processes that have started and not ended */
+    struct saved_calls *saved_calls;
+};
+
+/* The owner of each hit must be a struct binding. */
+struct hit_sink dispatcher_sink(struct dispatcher *dispatcher);
+/* After the last hit: counts the calls that are still open. */
+void dispatcher_finish(struct dispatcher *dispatcher);
+void dispatcher_clear(struct dispatcher *dispatcher);
+/* `is_off` has a flag for each of `group_count` groups. */
+void dispatcher_note_throttling(struct dispatcher *dispatcher, const struct throttling *throttling,
+                                const bool *is_off, unsigned group_count);

@@ -1,0 +1,347 @@
+/* What a recorder is to record. */
+#include "recorder_private.h"
+
+#include "../session/overhead.h"
+#include "engine/tracefs_engine.h"
+#include "resolve/cheap_addresses.h"
+#include "resolve/counterparts.h"
+#include "resolve/goroutines.h"
+#include "resolve/refusals.h"
+
+struct recorder *recorder_new(struct recording *recording, const struct plan_options *options)
+{
+    struct recorder *recorder = g_new(struct recorder, 1);
+    *recorder = (struct recorder){.recording = recording,
+                                  .sites = ARRAY_OF(struct waiting_site),
+                                  .symbolizer = symbolizer_new(recording->targets),
+                                  .arena = arena_new(),
+                                  .condition = options ? options->condition : NULL,
+                                  .extras = options ? options->extras : NULL,
+                                  .extra_uses = options ? options->extra_uses : NULL,
+                                  .group_names = g_ptr_array_new(),
+                                  .group_needs = ARRAY_OF(struct group_need),
+                                  .groups = g_hash_table_new(NULL, NULL)};
+    g_ptr_array_add(recorder->group_names, NULL);
+    g_clear_pointer(&recording->result.accounts, g_array_unref);
+    g_array_set_clear_func(recorder->sites, site_clear);
+    return recorder;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    g_array_unref(recorder->sites);
+    g_ptr_array_unref(recorder->group_names);
+    g_hash_table_unref(recorder->groups);
+    g_array_unref(recorder->group_needs);
+    symbolizer_free(recorder->symbolizer);
+    arena_free(recorder->arena);
+    g_free(recorder);
+}
+
+static unsigned group_named(struct recorder *recorder, const char *text)
+{
+    const char *name = g_intern_string(text);
+    if (!g_hash_table_contains(recorder->groups, name)) {
+        g_hash_table_insert(recorder->groups, (void *)name, KEY(recorder->group_names->len));
+        g_ptr_array_add(recorder->group_names, (void *)name);
+    }
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(recorder->groups, name));
+}
+
+void recorder_note_need(struct recorder *recorder, const char *function, const char *needed)
+{
+    struct group_need need = {.group = group_named(recorder, function),
+                              .needed = group_named(recorder, needed)};
+    g_array_append_val(recorder->group_needs, need);
+}
+
+static void open_account(struct recorder *recorder, const struct binding *binding)
+{
+    struct event_account *account = recording_account(&recorder->recording->result, binding->group);
+    account->name = recorder->group_names->pdata[binding->group];
+    account->is_in_kernel |= !binding->is_uprobe;
+    /* An existing event sets this itself, and neither end of a call is filtered in the kernel. */
+    account->is_filtered_unseen |=
+        binding->test && binding->role == ROLE_EVENT && !binding->entry && !binding->shapes;
+}
+
+struct watch recorder_keep_binding(struct recorder *recorder, const struct binding *model)
+{
+    struct binding *binding = arena_copy(recorder->arena, model, sizeof(*model));
+    const struct subscription *subscription = &binding->subscription;
+    bool has_stack = stack_is_wanted(subscription->stack_mode);
+
+    /* Group 0 has the probes that serve all the others. */
+    binding->group = binding->role == ROLE_SHARED_MEMORY
+                         ? 0
+                         : group_named(recorder, binding->group_name ?: binding->name);
+    open_account(recorder, binding);
+    recorder->has_stacks |= has_stack;
+    recorder->mends_stacks |= has_stack && !subscription->skips_mending;
+    recorder->names_kernel_code |= (has_stack || binding->has_symbols) && !binding->is_uprobe;
+    recorder->names_user_code |= binding->has_symbols && binding->is_uprobe;
+    return (struct watch){
+        .name = binding->name,
+        .owner = binding,
+        .group = binding->group,
+        .stack_mode = has_stack ? subscription->stack_mode : STACK_NONE,
+        .stack_bytes = subscription->stack_bytes,
+        .is_everywhere = subscription->is_everywhere,
+        .is_hidden = binding->role != ROLE_EVENT,
+        .is_tallied = subscription->is_tallied,
+        .has_amount = subscription->has_amount,
+        .key_count = subscription->is_tallied && recorder->extras
+                         ? recorder->extras->len - subscription->has_amount
+                         : 0,
+    };
+}
+
+static bool shows_symbols(const GArray *captures)
+{
+    FOR_EACH (struct capture, capture, captures) {
+        if (capture->form.kind == FORM_SYMBOL || capture->meaning.kind == MEANING_SYMBOL ||
+            (capture->shape && shape_has_meaning(capture->shape, MEANING_SYMBOL)))
+            return true;
+    }
+    return false;
+}
+
+/* The watch's binding learns whether the site has a goroutine. */
+static void add_site(struct recorder *recorder, const struct site *site, const struct watch *watch)
+{
+    struct capture goroutine = watch->is_tallied ? (struct capture){0} : capture_of_goroutine(site);
+    struct waiting_site waiting = {.site = *site, .watch = *watch};
+
+    waiting.site.captures = goroutine.expr
+                                ? g_array_append_val(g_array_copy(site->captures), goroutine)
+                                : g_array_ref(site->captures);
+    ((struct binding *)watch->owner)->has_goroutine = goroutine.expr;
+    recording_account(&recorder->recording->result, watch->group)->has_tail_calls |=
+        site->link.tracks_calls;
+    image_pin(site->target->image);
+    g_array_append_val(recorder->sites, waiting);
+}
+
+static bool check_support(const struct recorder *recorder, GError **error)
+{
+    const struct target *checked = NULL;
+    FOR_EACH (struct waiting_site, waiting, recorder->sites) {
+        const struct target *target = waiting->site.target;
+        if (target != checked &&
+            !probes_are_supported_in(recorder->recording->tracefs,
+                                     binary_kind(target->image->binary), error))
+            return false;
+        checked = target;
+    }
+    return true;
+}
+
+/* Every planner skips such addresses. This is the last defence against a fault in one of them. */
+static bool check_boundaries(const struct site *site, GError **error)
+{
+    return address_is_boundary(site->target, site->address, error) &&
+           (!site->link.address || address_is_boundary(site_home(site), site->link.address, error));
+}
+
+/* Each event takes the kernel tens of milliseconds to close, so many groups have to share them. */
+static bool keeps_groups_apart(const struct recorder *recorder, const struct event_sink *sink)
+{
+    enum { MOST_GROUPS_APART = 8 };
+    return sink->can_do_without_some && overhead_limit_of(&recorder->recording->workload) > 0 &&
+           g_hash_table_size(recorder->groups) <= MOST_GROUPS_APART;
+}
+
+bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink *sink,
+                              GError **error)
+{
+    struct engine *engine = recorder->recording->engine;
+    g_autoptr(CheapAddresses) addresses = cheap_addresses_new();
+
+    recorder->recording->result.shows_events_apart = sink->can_do_without_some;
+    if (!check_support(recorder, error))
+        return false;
+    FOR_EACH (struct waiting_site, waiting, recorder->sites)
+        cheap_addresses_add(addresses, &waiting->site,
+                            stack_is_wanted(waiting->watch.stack_mode) ? WITH_STACK
+                                                                       : WITHOUT_STACK);
+    FOR_EACH (struct waiting_site, waiting, recorder->sites) {
+        struct site *site = &waiting->site;
+        uint64_t planned = site->address;
+
+        cheap_addresses_move(addresses, site);
+        waiting->watch.is_apart = keeps_groups_apart(recorder, sink);
+        if (!site_has_return_probe(site))
+            ((struct binding *)waiting->watch.owner)->moved_by = site->address - planned;
+        if (recorder->recording->wants_probe_costs)
+            ((struct binding *)waiting->watch.owner)->trap =
+                load_of_watched_site(site, &waiting->watch);
+        if (!check_boundaries(site, error) ||
+            !engine->operations->add_site(engine, site, &waiting->watch, error))
+            return false;
+    }
+    return true;
+}
+
+void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name)
+{
+    g_autofree char *message =
+        g_strdup_printf("%s lacks a field that --where names, so it is not filtered.", name);
+    diagnostics_add_once(recorder->recording->diagnostics,
+                         (struct diagnostic){.severity = SEVERITY_WARNING,
+                                             .code = WARNING_EXTRA_HITS,
+                                             .message = message});
+}
+
+static void append_frame(GArray *captures, const struct expr *frame)
+{
+    struct capture capture = capture_of_address("cprobe_frame", frame);
+    g_array_append_val(captures, capture);
+}
+
+static bool is_tested_at_entry(const struct site *site)
+{
+    return site->test && site->test->op == EXPR_SAVED;
+}
+
+/* A probe that saves the parameters of a return. Sets the return's `entry`. */
+static void add_entry(struct recorder *recorder, const struct site *site, struct binding *of_return)
+{
+    g_autoptr(GArray) captures = ARRAY_OF(struct capture);
+    FOR_EACH (struct capture, capture, site->captures) {
+        struct capture own = *capture;
+        own.is_from_entry = false;
+        if (capture->is_from_entry)
+            g_array_append_val(captures, own);
+    }
+    append_frame(captures, site->link.frame_there);
+
+    struct site entry = {.target = site_home(site),
+                         .address = site->link.address,
+                         .place = site->place,
+                         .captures = captures};
+    struct binding binding = {
+        .role = ROLE_PARAMETERS,
+        .name = of_return->name,
+        .subscription = {.is_everywhere = of_return->subscription.is_everywhere},
+        .test = is_tested_at_entry(site) ? site->test->a : NULL,
+        .is_exit = of_return->is_exit,
+        .loops_to_entry = !site->link.counts_calls,
+        .is_needed = site->link.tracks_calls || is_tested_at_entry(site),
+        .is_uprobe = of_return->is_uprobe,
+        .is_kprobe = of_return->is_kprobe};
+    struct watch watch = recorder_keep_binding(recorder, &binding);
+    of_return->entry = watch.owner;
+    add_site(recorder, &entry, &watch);
+}
+
+static void add_return_with_entry(struct recorder *recorder, const struct site *site,
+                                  struct binding binding)
+{
+    bool follows_sibling = binding.is_exit && recorder->last_exit &&
+                           site_home(recorder->last_exit) == site_home(site) &&
+                           recorder->last_exit->link.address == site->link.address &&
+                           recorder->last_entry->name == binding.name;
+
+    /* The exits of one function share its entry. */
+    binding.entry = follows_sibling ? recorder->last_entry : NULL;
+    if (!binding.entry)
+        add_entry(recorder, site, &binding);
+    recorder->last_exit = binding.is_exit ? site : NULL;
+    recorder->last_entry = binding.entry;
+
+    struct site with_frame = *site;
+    g_autoptr(GArray) captures = with_frame.captures = g_array_copy(site->captures);
+    append_frame(captures, site->link.frame_here);
+    /* The kernel may drop neither end of a call, or the other end would be paired wrongly. */
+    with_frame.test = NULL;
+    binding.test = is_tested_at_entry(site) ? NULL : site->test;
+    binding.needs_entry = site->link.is_required;
+    binding.captures = site->captures;
+    struct watch watch = recorder_keep_binding(recorder, &binding);
+    add_site(recorder, &with_frame, &watch);
+}
+
+static void add_planned_site(struct recorder *recorder, const struct site *site,
+                             struct binding binding)
+{
+    const struct capabilities *capabilities = &recorder->recording->engine->capabilities;
+    bool needs_entry = site->link.tracks_calls;
+
+    FOR_EACH (struct capture, capture, site->captures) {
+        needs_entry |= capture->is_from_entry || capture_known_value(capture) == KNOWN_DURATION;
+        if (!capabilities->supplies_known_values && capture_known_value(capture) != KNOWN_NOT)
+            binding.captures = site->captures;
+        binding.counterpart_count += capture->argument == COUNTERPART_OF_FIELD;
+    }
+    binding.is_uprobe = target_is_program(site->target);
+    binding.compared = binding.counterpart_count ? site->captures : NULL;
+    binding.is_lost_in_child = capabilities->pairs_calls && site->link.is_required;
+    binding.is_kprobe = !binding.is_uprobe;
+    binding.position = (struct position){.file = site->matched_file, .line = site->place.line};
+    binding.is_return = site_has_return_probe(site);
+    binding.is_exit = site->exit != EXIT_NONE;
+    binding.has_symbols = shows_symbols(site->captures);
+    recorder->has_fitted_condition |= site->test != NULL;
+    if (site->condition_use == CONDITION_UNMET)
+        return;
+    if (site->condition_use == CONDITION_UNFIT)
+        recorder_warn_of_unfit_condition(recorder, binding.name);
+    if (needs_entry && !capabilities->pairs_calls)
+        return add_return_with_entry(recorder, site, binding);
+    /* An exit that is also its function's entry has the parameters itself. */
+    if (!capabilities->evaluates_conditions)
+        binding.test = is_tested_at_entry(site) ? site->test->a : site->test;
+    struct watch watch = recorder_keep_binding(recorder, &binding);
+    add_site(recorder, site, &watch);
+}
+
+void recorder_add_events(struct recorder *recorder, const struct event_set *set,
+                         const struct subscription *subscription)
+{
+    recorder->condition_trouble = recorder->condition_trouble ?: set->plan->condition_trouble;
+    FOR_EACH_POINTER (struct probe_event, event, set->events) {
+        g_autofree char *name = event_full_name(event);
+        struct binding binding = {.role = ROLE_EVENT,
+                                  .name = arena_keep_string(recorder->arena, name),
+                                  .function = event->function,
+                                  .subscription = *subscription};
+        FOR_EACH_POINTER (const struct site, site, event->sites)
+            add_planned_site(recorder, site, binding);
+    }
+}
+
+void recorder_add_site(struct recorder *recorder, const struct site *site,
+                       const struct subscription *subscription)
+{
+    add_planned_site(recorder, site,
+                     (struct binding){.role = ROLE_EVENT,
+                                      .name = site->function,
+                                      .function = site->function,
+                                      .subscription = *subscription});
+}
+
+void recorder_add_function_set(struct recorder *recorder, const struct site *model,
+                               const struct function_set *functions, const void *tag)
+{
+    struct binding binding = {.role = ROLE_EVENT,
+                              .name = KERNEL_FUNCTIONS_NAME,
+                              .subscription = {.tag = tag},
+                              .is_kprobe = true};
+    struct watch watch = recorder_keep_binding(recorder, &binding);
+    watch.functions = functions;
+    add_site(recorder, model, &watch);
+}
+
+void recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag)
+{
+    struct binding binding = {.role = ROLE_EVENT,
+                              .name = site->target->path ?: site->function,
+                              .group_name = site->function,
+                              .subscription = {.tag = tag},
+                              .has_symbols = shows_symbols(site->captures),
+                              .is_uprobe = target_is_program(site->target),
+                              .is_kprobe = !target_is_program(site->target)};
+    struct watch watch = recorder_keep_binding(recorder, &binding);
+    watch.is_one_of_many = true;
+    add_site(recorder, site, &watch);
+}

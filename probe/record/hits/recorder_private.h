@@ -1,0 +1,39 @@
+#pragma once
+
+#include "../stacks/symbolizer.h"
+#include "binding.h"
+#include "record/recorder.h"
+
+/* A site that has yet to go to the engine. It holds a reference to its captures. */
+struct waiting_site {
+    struct site site; /* first, for site_clear() */
+    struct watch watch;
+};
+
+struct recorder {
+    struct recording *recording;
+    GArray *sites;                 /* struct waiting_site */
+    struct symbolizer *symbolizer; /* it owns the frames, which a sink may keep */
+    struct arena *arena;           /* for bindings and their names */
+    GPtrArray *group_names;        /* as in a struct metered_probes */
+    GHashTable *groups;            /* their numbers, by those names */
+    GArray *group_needs;           /* struct group_need */
+    bool has_stacks, mends_stacks;
+    bool names_kernel_code; /* in stacks, or in fields */
+    bool names_user_code;   /* in fields */
+
+    const GPtrArray *extras;      /* as in the plans' options */
+    struct extra_use *extra_uses; /* likewise */
+    const struct condition *condition;
+    const GError *condition_trouble; /* why it does not fit some event, or NULL */
+    bool has_fitted_condition;
+    const struct site *last_exit; /* if the latest return with an entry was one */
+    const struct binding *last_entry;
+};
+
+/* Keeps a copy of the binding, and says how the engine is to take its hits. */
+struct watch recorder_keep_binding(struct recorder *recorder, const struct binding *model);
+void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name);
+/* Gives the engine all the sites, each at its cheapest address. */
+bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink *sink,
+                              GError **error);

@@ -1,0 +1,348 @@
+#include "record/failure_search.h"
+
+#include "binary/symbols.h"
+#include "error_chains.h"
+#include "function_hooks.h"
+#include "kernel_code.h"
+#include "resolve/extra_uses.h"
+#include "system_calls.h"
+
+#include <errno.h>
+
+enum { RESULT, FRAME, RETURN_ADDRESS, REGISTER_COUNT };
+/* These tell the kernel to start the call again, and no program sees them. */
+enum { FIRST_RESTART = 512, LAST_RESTART = 516 };
+
+struct search {
+    const struct failure_sink *sink;
+    unsigned only_error;
+    struct function_hooks *hooks;
+    GHashTable *threads;   /* struct error_chains, by origin_stack_key() */
+    GHashTable *recovered; /* those that have ended a failing call since the last gap */
+    bool has_gap;
+    uint64_t trampoline; /* to which, on some kernels, a tail call returns first */
+    struct running_code *code;
+    GHashTable *fates;  /* enum result_fate, by the call's return address and the error */
+    GArray *stack;      /* struct frame */
+    GArray *candidates; /* struct candidate */
+    uint64_t restarts;  /* calls that ended with a restart code, and were not shown */
+    unsigned last_restart;
+};
+
+static unsigned error_in(const struct kernel_function *function, uint64_t result)
+{
+    int64_t number = function->result == RESULT_WORD ? (int64_t)result : (int32_t)result;
+    return number < 0 && number >= -MOST_ERRNO ? -number : 0;
+}
+
+static enum result_fate fate_of(struct search *search, uint64_t return_address, unsigned error)
+{
+    void *key = KEY(return_address * (MOST_ERRNO + 1) + error), *fate;
+
+    if (!g_hash_table_lookup_extended(search->fates, key, NULL, &fate)) {
+        struct failed_call call = {.return_address = return_address, .result = -(int32_t)error};
+        fate = KEY(result_fate(search->code, call));
+        g_hash_table_insert(search->fates, key, fate);
+    }
+    return GPOINTER_TO_SIZE(fate);
+}
+
+static bool may_tail_call(void *state, const struct kernel_function *caller,
+                          const struct kernel_function *callee)
+{
+    const struct search *search = state;
+    return running_code_may_tail_call(search->code, caller->address, callee->address);
+}
+
+static bool passes_on(void *state, const struct kernel_function *caller,
+                      const struct kernel_function *callee, unsigned error)
+{
+    struct search *search = state;
+    bool is_called = false;
+
+    FOR_EACH (struct transfer, transfer, running_code_transfers(search->code, caller->address)) {
+        if (transfer->callee != callee->address)
+            continue;
+        if (transfer->return_address &&
+            fate_of(search, transfer->return_address, error) != FATE_PASSED_ON)
+            return false;
+        is_called = true;
+    }
+    return is_called;
+}
+
+static void take_return(struct search *search, const struct event *event)
+{
+    const struct datum *fields = event->fields;
+    const struct kernel_function *function = function_of_event(search->hooks, event);
+    void *thread = origin_stack_key(&event->origin);
+    struct error_chains *chains = g_hash_table_lookup(search->threads, thread);
+    uint64_t return_address = fields[RETURN_ADDRESS].number;
+    unsigned error = error_in(function, fields[RESULT].number);
+
+    if (return_address == search->trampoline)
+        return_address = 0;
+    if (!chains) {
+        chains = error_chains_new((struct code_questions){
+            .may_tail_call = may_tail_call, .passes_on = passes_on, .state = search});
+        g_hash_table_insert(search->threads, thread, chains);
+    }
+    const struct kernel_function *caller =
+        return_address ? kernel_function_at(search->hooks->functions, return_address - 1) : NULL;
+    error_chains_take(chains, (struct hooked_return){
+                                  .function = function,
+                                  .caller = caller,
+                                  .return_address = return_address,
+                                  .frame = fields[FRAME].number,
+                                  .time = event->origin.time,
+                                  .error = error,
+                                  .fate = caller && error ? fate_of(search, return_address, error)
+                                                          : FATE_UNSURE});
+}
+
+/* Only its start is known, and so nothing that is inlined there counts. */
+static const struct frame *add_function(struct search *search,
+                                        const struct kernel_function *function)
+{
+    const struct located_code *code =
+        symbolizer_kernel_function_code(search->hooks->symbolizer, function->address);
+    struct frame frame = {.code = &g_array_index(located_code_levels(code), struct code_frame, 0),
+                          .object = code->object,
+                          .address = function->address};
+    g_array_append_val(search->stack, frame);
+    return &g_array_index(search->stack, struct frame, search->stack->len - 1);
+}
+
+static void add_call_site(struct search *search, uint64_t return_address)
+{
+    const struct located_code *code =
+        symbolizer_kernel_code(search->hooks->symbolizer, return_address - 1);
+    FOR_EACH (struct code_frame, level, located_code_levels(code)) {
+        struct frame frame = {.code = level, .object = code->object, .address = return_address};
+        g_array_append_val(search->stack, frame);
+    }
+}
+
+static void trace_back(struct search *search, const GArray *chain, struct failure *failure)
+{
+    const struct hooked_return *inner = NULL;
+
+    FOR_EACH (struct hooked_return, step, chain) {
+        if (!inner) {
+            const struct frame *origin = add_function(search, step->function);
+            failure->function = origin->code->function;
+            failure->address = step->function->address;
+            failure->module = g_strcmp0(origin->object, "vmlinux") == 0 ? NULL : origin->object;
+        } else if (!is_same_function(inner->caller, step->function)) {
+            add_function(search, step->function);
+        }
+        if (step->return_address)
+            add_call_site(search, step->return_address);
+        inner = step;
+    }
+}
+
+static void add_candidate(struct search *search, const char *name, uint64_t return_address)
+{
+    struct candidate candidate = {.name = g_intern_string(name), .return_address = return_address};
+    g_array_append_val(search->candidates, candidate);
+}
+
+/*
+ * A module that came after the hooks has none. The kernel reaches its functions only through
+ * pointers, and a call that one of them makes returns to code that is not known here.
+ */
+static void add_unhooked_modules(struct search *search, const GArray *returns)
+{
+    const struct hooked_return *origin = &g_array_index(returns, struct hooked_return, 0);
+    g_autoptr(GPtrArray) modules = module_watch_newcomers_at(search->hooks->modules, origin->time);
+    bool has_unknown_caller = false;
+
+    FOR_EACH (struct hooked_return, step, returns)
+        has_unknown_caller |= step->return_address && !step->caller;
+    if (!modules->len || !(has_unknown_caller || running_code_calls_through_pointer(
+                                                     search->code, origin->function->address)))
+        return;
+    FOR_EACH_POINTER (const char, module, modules) {
+        g_autofree char *name = g_strdup_printf("[%s]", module);
+        add_candidate(search, name, 0);
+    }
+}
+
+static void list_candidates(struct search *search, const struct error_chain *chain,
+                            const char *origin_name)
+{
+    const struct hooked_return *origin = &g_array_index(chain->returns, struct hooked_return, 0);
+
+    add_unhooked_modules(search, chain->returns);
+    FOR_EACH (struct doubt, doubt, chain->doubts) {
+        const char *symbol = doubt->function->name;
+        g_autofree char *name = g_strndup(symbol, symbol_stem_length(symbol));
+        add_candidate(search,
+                      is_same_function(doubt->function, origin->function) ? origin_name : name,
+                      doubt->return_address);
+    }
+}
+
+static bool is_restart(unsigned error)
+{
+    return error >= FIRST_RESTART && error <= LAST_RESTART;
+}
+
+static bool is_wanted(const struct search *search, unsigned error)
+{
+    return search->only_error ? error == search->only_error : !is_restart(error);
+}
+
+static void count_restart(struct search *search, unsigned error)
+{
+    if (!is_restart(error) || (search->only_error && search->only_error != EINTR))
+        return;
+    search->restarts++;
+    search->last_restart = error;
+}
+
+/* After a gap, a thread's first chain may have lost its beginning. */
+static bool take_exit(struct search *search, const struct event *event)
+{
+    void *thread = origin_stack_key(&event->origin);
+    g_autoptr(ErrorChains) chains = g_hash_table_lookup(search->threads, thread);
+    int number = (int)event_field(event, "id")->number;
+    bool is_compat = event->fields[event->field_count - 1].number;
+    struct failure failure = {.origin = event->origin,
+                              .error = -event_field(event, "ret")->number,
+                              .stack = g_array_set_size(search->stack, 0),
+                              .candidates = g_array_set_size(search->candidates, 0)};
+    bool is_whole = !search->has_gap || !g_hash_table_add(search->recovered, thread);
+    const struct error_chain *chain =
+        chains && is_whole ? error_chains_last(chains, failure.error) : NULL;
+
+    g_hash_table_steal(search->threads, thread);
+    count_restart(search, failure.error);
+    if (number < 0 || !is_wanted(search, failure.error))
+        return true;
+    failure.syscall = system_call_name(is_compat ? ABI_COMPAT : ABI_NATIVE, number);
+    if (chain) {
+        trace_back(search, chain->returns, &failure);
+        list_candidates(search, chain, failure.function);
+    }
+    return search->sink->failed(search->sink->state, &failure);
+}
+
+static bool on_event(void *search, const struct event *event)
+{
+    if (!event->tag)
+        return take_exit(search, event);
+    take_return(search, event);
+    return true;
+}
+
+static void on_break(void *state)
+{
+    struct search *search = state;
+    g_hash_table_remove_all(search->threads);
+    g_hash_table_remove_all(search->recovered);
+    search->has_gap = true;
+}
+
+static void on_task_ended(void *state, const struct origin *origin)
+{
+    struct search *search = state;
+    g_hash_table_remove(search->threads, origin_stack_key(origin));
+    g_hash_table_remove(search->recovered, origin_stack_key(origin));
+}
+
+static bool subscribe(struct recording *recording, struct function_hooks *hooks,
+                      uint8_t registers[static REGISTER_COUNT], GError **error)
+{
+    const struct arch *arch = arch_of_host();
+    const struct existing_event *exit =
+        existing_event_named(recording->existing, "raw_syscalls:sys_exit", error);
+
+    if (!exit || !kernel_functions_find_results(hooks->functions, error))
+        return false;
+    FOR_EACH (struct kernel_function, function, hooks->functions) {
+        if (may_return_error(function))
+            function_hooks_add(hooks, function,
+                               function->result == RESULT_WORD ? 0 : COOKIE_RETURNS_INT);
+    }
+    registers[RESULT] = arch->return_value;
+    registers[FRAME] = arch->hooked_frame;
+    registers[RETURN_ADDRESS] = arch->program_counter;
+    function_hooks_subscribe(hooks, AT_RETURNS, registers, REGISTER_COUNT);
+    return recorder_add_existing(hooks->recorder, exit, &(struct subscription){0}, error);
+}
+
+static void note_restarts(const struct search *search, struct diagnostics *diagnostics)
+{
+    if (!search->restarts)
+        return;
+    g_autofree char *message = g_strdup_printf(
+        "%" PRIu64 " system call%s interrupted, and either restarted or seen to fail with EINTR.",
+        search->restarts, search->restarts == 1 ? " was" : "s were");
+    g_autofree char *hint =
+        g_strdup_printf("'cprobe why %u' shows those that ended with %s.", search->last_restart,
+                        errno_name(search->last_restart) ?: "that code");
+    diagnostics_add(diagnostics, (struct diagnostic){.severity = SEVERITY_NOTE,
+                                                     .code = WARNING_MISSED_HITS,
+                                                     .message = message,
+                                                     .hint = hint});
+}
+
+static bool search_for_failures(struct search search, struct diagnostics *diagnostics,
+                                GError **error)
+{
+    struct binary *kallsyms = symbolizer_kallsyms(search.hooks->symbolizer);
+    g_autoptr(KernelCode) kernel = kernel_code_open(search.hooks->functions);
+    g_autoptr(GHashTable) threads =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)error_chains_free);
+    g_autoptr(GHashTable) recovered = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) fates = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) stack = ARRAY_OF(struct frame);
+    g_autoptr(GArray) candidates = ARRAY_OF(struct candidate);
+    struct event_sink events = {
+        .event = on_event, .broken = on_break, .task_ended = on_task_ended, .state = &search};
+
+    search.trampoline = symbol_address(kallsyms, "return_to_handler");
+    search.code = kernel->code;
+    search.threads = threads;
+    search.recovered = recovered;
+    search.fates = fates;
+    search.stack = stack;
+    search.candidates = candidates;
+    if (!running_code_at(kernel->code, symbol_address(kallsyms, "vfs_read")))
+        diagnostics_warn(diagnostics, WARNING_OMITTED_VALUE, "That takes /proc/kcore and capstone.",
+                         "the kernel's code cannot be read, so few origins are certain.");
+    if (!function_hooks_run(search.hooks, &events, error))
+        return false;
+    search.sink->finished(search.sink->state);
+    note_restarts(&search, diagnostics);
+    return true;
+}
+
+bool record_failures(struct recording *recording, unsigned only_error,
+                     const struct failure_sink *sink, GError **error)
+{
+    g_autofree char *text = g_strdup_printf("ret < 0 && ret >= -%d", MOST_ERRNO);
+    g_autoptr(Condition) fails = condition_parse(text);
+    g_autoptr(GPtrArray) extras = g_ptr_array_new_with_free_func(argument_free);
+    struct extra_use use __attribute__((cleanup(extra_use_clear))) = {0};
+    struct function_hooks_request request = {
+        .what = "why",
+        .hint =
+            "The nearest way: 'cprobe graph __x64_sys_NAME -- CMD' shows the functions that the "
+            "call ran, and \"cprobe lines FUNC --where '$retval < 0' -- CMD\" how one of them "
+            "failed.",
+        .gate = GATE_ERRORS,
+        .options =
+            &(struct plan_options){.condition = fails, .extras = extras, .extra_uses = &use}};
+    uint8_t registers[REGISTER_COUNT];
+
+    g_ptr_array_add(extras, argument_of_text(compat_call_expression(), NULL));
+    g_autoptr(FunctionHooks) hooks = function_hooks_new(recording, &request, error);
+    return hooks && system_call_names_load(error) &&
+           subscribe(recording, hooks, registers, error) &&
+           search_for_failures(
+               (struct search){.sink = sink, .only_error = only_error, .hooks = hooks},
+               recording->diagnostics, error);
+}

@@ -1,0 +1,44 @@
+/* What `why` and `graph --values` share: a recorder that hooks the kernel's functions. */
+#pragma once
+
+#include "../stacks/symbolizer.h"
+#include "module_watch.h"
+#include "record/recorder.h"
+#include "resolve/kernel_functions.h"
+
+typedef struct function_hooks {
+    struct recorder *recorder;
+    struct symbolizer *symbolizer; /* the recorder's */
+    const struct target *kernel;
+    GArray *functions; /* struct kernel_function */
+    struct function_set set;
+    struct module_watch *modules;
+} FunctionHooks;
+
+struct function_hooks_request {
+    const char *what, *hint; /* for a kernel that has no such hooks */
+    enum function_gate gate;
+    const struct plan_options *options; /* for the recorder; or NULL */
+};
+
+/* It opens the recording, with the BPF engine. */
+struct function_hooks *function_hooks_new(struct recording *recording,
+                                          const struct function_hooks_request *request,
+                                          GError **error);
+void function_hooks_free(struct function_hooks *hooks);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionHooks, function_hooks_free)
+
+/* `gate_bits` are those of its cookie. */
+void function_hooks_add(struct function_hooks *hooks, const struct kernel_function *function,
+                        unsigned gate_bits);
+
+enum hook_side { AT_ENTRIES, AT_RETURNS };
+
+/* Each event's first fields are these registers, and its tag is the array. */
+void function_hooks_subscribe(struct function_hooks *hooks, enum hook_side side,
+                              const uint8_t *registers, unsigned count);
+/* recorder_run(), and then a warning for each module that came too late to be hooked. */
+bool function_hooks_run(struct function_hooks *hooks, const struct event_sink *sink,
+                        GError **error);
+const struct kernel_function *function_of_event(const struct function_hooks *hooks,
+                                                const struct event *event);

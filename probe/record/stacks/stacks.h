@@ -1,0 +1,19 @@
+/* A sample's call stack, from the kernel's chain of addresses and a copy of the user's stack. */
+#pragma once
+
+#include "../hits/binding.h"
+#include "unwinder.h"
+
+struct stack_reader {
+    struct symbolizer *symbolizer;
+    GArray *frames; /* struct frame: the result */
+    struct stack_flaws flaws;
+    unsigned most_chain;     /* kernel.perf_event_max_stack; 0 until it is needed */
+    bool kernel_adds_caller; /* learnt from the samples */
+};
+
+/* Returns the reader's frames, innermost first. */
+const GArray *stack_read(struct stack_reader *reader, const struct sample *sample,
+                         const struct binding *binding, struct task *task);
+/* At the end of a recording: says why some stacks may lack frames. */
+void stack_reader_report(const struct stack_reader *reader, struct diagnostics *diagnostics);
