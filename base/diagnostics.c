@@ -18,12 +18,12 @@ struct diagnostic diagnostic_of_skip(const GError *refusal)
 
 char *diagnostic_text(const struct diagnostic *diagnostic)
 {
-    /* Skips and errors are in perf's words, which scripts match. */
-    static const char *const leads[] = {[SEVERITY_NOTE] = "Note: ",
-                                        [SEVERITY_SKIP] = "",
-                                        [SEVERITY_WARNING] = "Warning: ",
-                                        [SEVERITY_ERROR] = ""};
-    return g_strconcat(leads[diagnostic->severity], diagnostic->message,
+    /* Skips and errors have no prefix, because they use perf's wording, which scripts match. */
+    static const char *const prefixes[] = {[SEVERITY_NOTE] = "Note: ",
+                                           [SEVERITY_SKIP] = "",
+                                           [SEVERITY_WARNING] = "Warning: ",
+                                           [SEVERITY_ERROR] = ""};
+    return g_strconcat(prefixes[diagnostic->severity], diagnostic->message,
                        diagnostic->hint ? " " : NULL, diagnostic->hint, NULL);
 }
 

@@ -27,7 +27,7 @@ static void cprobe_error_private_clear(CprobeErrorPrivate *details)
 
 G_DEFINE_EXTENDED_ERROR(CprobeError, cprobe_error)
 
-/* NULL for no error, and for one of GLib's own. */
+/* Returns NULL if there is no error, or if it is one of GLib's own. */
 static CprobeErrorPrivate *details_of(const GError *error)
 {
     return error && error->domain == CPROBE_ERROR ? cprobe_error_get_private(error) : NULL;

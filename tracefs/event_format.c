@@ -21,7 +21,7 @@ void event_format_free(struct event_format *format)
     g_free(format);
 }
 
-/* What follows "NAME=" in the print format, or "". */
+/* Returns the text after "NAME=" in the print format, or "". */
 static const char *conversion_of(const char *print_format, const char *name)
 {
     g_autofree char *label = g_strconcat(name, "=", NULL);
@@ -32,15 +32,17 @@ static const char *conversion_of(const char *print_format, const char *name)
     return "";
 }
 
-/* An address kept in an unsigned long shows only in how the kernel would print it. */
+/* Only the print format reveals that an unsigned long holds an address. */
 static bool is_printed_in_hex(const char *conversion)
 {
     return g_str_has_prefix(conversion, "0x%") || g_str_has_prefix(conversion, "%p") ||
            g_str_has_prefix(conversion, "{0x%");
 }
 
-/* A probe's array is declared without its length, as "s32 name[]", which leaves libtraceevent
- * guessing. */
+/*
+ * A probe's array is declared without its length, as "s32 name[]", so libtraceevent can only guess
+ * the element size. It is taken from the type's name instead.
+ */
 static unsigned element_size_of(const struct tep_format_field *field)
 {
     unsigned named = *field->type && strchr("su", *field->type)
@@ -52,7 +54,7 @@ static unsigned element_size_of(const struct tep_format_field *field)
 static struct format_field convert_field(const struct tep_format_field *field,
                                          const char *print_format)
 {
-    /* libtraceevent has a flag for this only from 1.5 on. */
+    /* libtraceevent has a flag for __rel_loc only from version 1.5 on. */
     bool is_relative = g_str_has_prefix(field->type, "__rel_loc");
     bool is_dynamic = (field->flags & TEP_FIELD_IS_DYNAMIC) || is_relative;
     bool is_text = (field->flags & TEP_FIELD_IS_STRING) && strstr(field->type, "char") &&
@@ -76,7 +78,7 @@ static struct format_field convert_field(const struct tep_format_field *field,
     };
 }
 
-/* The format gives each argument the size and the sign of its register, whatever its type. */
+/* The format gives each argument the size and sign of a register, so correct them by its type. */
 static void describe_system_call_argument(struct format_field *field, const char *type)
 {
     static const struct {
@@ -134,11 +136,13 @@ struct event_format *event_format_read(const struct tracefs *tracefs, const char
         lazy_load(TRACEEVENT_SONAME, error) ? tracefs_read(tracefs, path, error) : NULL;
     if (!text)
         return NULL;
-    /* Print formats are C, much of which libtraceevent rejects, and only the fields are needed. */
+    /* libtraceevent rejects much of the C in print formats, so parse the fields without it. */
     const char *print_format = strstr(text, "\nprint fmt:") ?: text + strlen(text);
     g_autofree char *fields_only =
         g_strdup_printf("%.*s\nprint fmt: \"\"\n", (int)(print_format - text), text);
-    /* It also loses its way at a list of strings, "char[][2]", which the field's size still shows.
+    /*
+     * libtraceevent also misparses an array of strings, "char[][2]", so blank out the count. The
+     * field's size still gives it.
      */
     for (char *list = fields_only; (list = strstr(list, "char[][")); list++)
         memset(list + strlen("char[]"), ' ', strcspn(list + strlen("char[]"), " "));
@@ -196,7 +200,7 @@ const struct format_field *event_format_field(const struct event_format *format,
     return NULL;
 }
 
-/* A dynamic field is two 16-bit numbers: where its data starts, and how long it is. */
+/* A dynamic field holds two 16-bit numbers: the offset of its data, and the length. */
 static unsigned stated_start(struct bytes record, size_t field_offset)
 {
     return bytes_number(record, field_offset, sizeof(uint32_t)) & 0xffff;

@@ -1,4 +1,6 @@
-/* What the running kernel can do, found by asking or trying: stable updates make versions useless.
+/*
+ * Detects the running kernel's features from its README or by trying them. Version numbers are no
+ * guide, because stable kernels get backports.
  */
 #include "kernel/sampler.h"
 #include "tracefs/event_format.h"
@@ -21,7 +23,7 @@ static __attribute__((noinline)) void trial_function(void)
     __asm__ volatile("nop");
 }
 
-/* Finds where this program's file would start in memory, going by the segment of its code. */
+/* Finds the address that corresponds to offset 0 of this program's file, from its code segment. */
 static int find_own_base(struct dl_phdr_info *program, size_t size, void *base)
 {
     for (const ElfW(Phdr) *segment = program->dlpi_phdr;
@@ -36,7 +38,7 @@ static int find_own_base(struct dl_phdr_info *program, size_t size, void *base)
 struct trial {
     struct event_format *format;
     GByteArray *record;
-    const char *base; /* of this program's file in memory */
+    const char *base; /* the address of this program's file in memory */
 };
 
 static void clear_trial(struct trial *trial)
@@ -50,7 +52,7 @@ static void keep_record(void *record, const struct sample *sample)
     g_byte_array_append(record, sample->record.data, sample->record.size);
 }
 
-/* Records one hit of a uprobe with these arguments in this very process. */
+/* Records one hit of a uprobe with these arguments, in this process. */
 static bool run_trial(const struct tracefs *tracefs, const char *arguments, struct trial *trial)
 {
     g_autoptr(Undo) undo = undo_begin(tracefs, -1, NULL);
@@ -61,9 +63,10 @@ static bool run_trial(const struct tracefs *tracefs, const char *arguments, stru
     g_autofree char *definition =
         g_strdup_printf("p:%s/trial /proc/self/exe:%#" PRIxPTR " %s", group,
                         (uintptr_t)trial_function - (uintptr_t)trial->base, arguments);
-    if (!probe_note_event(undo, PROBE_USER, group, "trial", NULL) ||
-        !probe_define(tracefs, PROBE_USER, definition, NULL) ||
-        !(trial->format = event_format_read(tracefs, group, "trial", NULL)))
+    if (probe_note_event(undo, PROBE_USER, group, "trial", NULL) &&
+        probe_define(tracefs, PROBE_USER, definition, NULL))
+        trial->format = event_format_read(tracefs, group, "trial", NULL);
+    if (!trial->format)
         return false;
 
     struct sampled_event event = {.name = "", .id = trial->format->id};
@@ -95,7 +98,7 @@ unsigned tracefs_try_file_offsets(const struct tracefs *tracefs)
         return 0;
     uint64_t value = bytes_number(record_of(&trial),
                                   event_format_field(trial.format, "value")->offset, sizeof(value));
-    /* The two places are in the ELF header, differ, and are not 0. */
+    /* Both candidate offsets are in the ELF header, and hold different values that are not 0. */
     for (unsigned times = 1; times <= 2 && value; times++) {
         if (memcmp(&value, trial.base + (size_t)times * TRIAL_OFFSET, sizeof(value)) == 0)
             return times;
@@ -103,7 +106,7 @@ unsigned tracefs_try_file_offsets(const struct tracefs *tracefs)
     return 0;
 }
 
-/* Kprobes and uprobes share this part of the kernel. */
+/* Kprobes and uprobes share the kernel's fetch code, so a uprobe answers for both. */
 bool tracefs_try_broken_chain(const struct tracefs *tracefs)
 {
     __attribute__((cleanup(clear_trial))) struct trial trial = {0};

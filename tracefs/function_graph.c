@@ -1,7 +1,8 @@
-/* Setting up the function graph tracer, and reading its binary buffers. */
+/* Sets up ftrace's function graph tracer, and reads its binary ring buffers. */
 #include "tracefs/tracers.h"
 
 #include "base/lazy.h"
+#include "base/units.h"
 #include "kernel/cpus.h"
 #include "kernel/memory_costs.h"
 #include "kernel/processes.h"
@@ -15,7 +16,7 @@
 #define KBUFFER(function) LAZY(TRACEEVENT_SONAME, function)
 
 enum { ALL_BUFFERS_BYTES = 256 << 20, BUFFER_BYTES = 32 << 20 };
-/* The kernel makes an instance with this much for each CPU, before it can be resized. */
+/* The kernel creates an instance with a buffer of this size for each CPU, before it is resized. */
 enum { FIRST_BUFFER_BYTES = 1408 << 10 };
 enum { FLAGS_AT = 2, TID_AT = 4, IN_HARD_INTERRUPT = 0x08, IN_NMI = 0x40 };
 
@@ -25,21 +26,23 @@ struct cpu_reader {
     struct kbuffer *page;
     uint8_t *bytes;
     struct graph_record next; /* its time is 0 if there is none */
-    uint64_t lost_told;
-    /* Once the tracer has stopped, `fd` is -1 and these stand in for the kernel: */
+    uint64_t lost_reported;
+    /*
+     * Once the tracer has stopped, `fd` is -1, and the next two fields replace the kernel's files.
+     */
     GQueue pages;
-    uint64_t lost_in_all;
+    uint64_t final_lost;
 };
 
 struct function_graph {
     const struct tracefs *tracefs;
-    char *folder;                    /* of the instance, or "" */
+    char *folder;                    /* the instance's directory, or "" for the top level */
     struct event_format *formats[2]; /* entry, exit */
     const struct format_field *function_fields[2], *depth_fields[2];
     const struct format_field *overrun_field; /* of an exit; or NULL */
     GArray *readers;
     size_t page_size, buffer_bytes;
-    GMutex lock; /* for the readers' ways to the kernel */
+    GMutex lock; /* protects each reader's `fd`, `pages` and loss counts */
 };
 
 static void clear_reader(void *data)
@@ -63,7 +66,7 @@ void function_graph_free(struct function_graph *graph)
     g_free(graph);
 }
 
-/* An instance's settings go with it; only those at the top need noting. */
+/* An instance's settings vanish with it, so only top-level settings are written to the journal. */
 static bool set(struct function_graph *graph, struct undo *undo, const char *name,
                 const char *value, GError **error)
 {
@@ -103,7 +106,7 @@ static bool choose_folder(struct function_graph *graph, struct undo *undo,
         return FAIL(
             error, ERROR_FAILED,
             "Someone else's tracing is running: events are enabled at the top level of tracefs, "
-            "and this kernel can graph nowhere else.");
+            "which is the only place where this kernel can run the graph tracer.");
     g_autofree char *statistics = tracefs_read(graph->tracefs, "per_cpu/cpu0/stats", NULL);
     if (statistics && !g_str_has_prefix(statistics, "entries: 0\n"))
         diagnostics_warn(
@@ -112,7 +115,7 @@ static bool choose_folder(struct function_graph *graph, struct undo *undo,
     return undo_remember(undo, "tracing_on", error);
 }
 
-/* A name also stands for its clones, such as f.isra.0. False if ftrace knows none of them. */
+/* Adds a function and its clones, such as f.isra.0. Returns false if ftrace knows none of them. */
 static bool add_function(const struct tracefs *tracefs, const char *path, const char *name)
 {
     g_autofree char *line = g_strconcat(name, "\n", NULL);
@@ -187,7 +190,7 @@ static bool configure(struct function_graph *graph, struct undo *undo,
         if (!set(graph, undo, cleared[i], "", error))
             return false;
     }
-    /* Left to itself, the kernel hides an interrupt's start but not the work done at its end. */
+    /* Without this option, the kernel hides an interrupt's start but not the work at its end. */
     if (tracefs_has(tracefs, "options/funcgraph-irqs") &&
         !undo_set(undo, "options/funcgraph-irqs", "1", error))
         return false;
@@ -253,7 +256,7 @@ struct function_graph *function_graph_start(const struct tracefs *tracefs, struc
 
 #define LOSS_LABELS "\noverrun: ", "\ncommit overrun: ", "\ndropped events: "
 
-/* The sum of the figures with these labels, which end with NULL. */
+/* Adds up the figures with these labels in a CPU's stats file. The list ends with NULL. */
 static uint64_t sum_statistics(const struct function_graph *graph, const struct cpu_reader *reader,
                                const char *const *labels)
 {
@@ -290,20 +293,22 @@ void function_graph_stop(struct function_graph *graph)
     FOR_EACH (struct cpu_reader, reader, graph->readers) {
         while (read(reader->fd, page, graph->page_size) > 0)
             g_queue_push_tail(&reader->pages, g_memdup2(page, graph->page_size));
-        reader->lost_in_all = count_losses(graph, reader);
+        reader->final_lost = count_losses(graph, reader);
         close(reader->fd);
         reader->fd = -1;
     }
 }
 
-/* A page that follows a loss does not always have room to say how great it was. */
+/*
+ * The page after a loss does not always have space for the count, so read it from the statistics.
+ */
 static uint64_t new_losses(struct function_graph *graph, struct cpu_reader *reader)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&graph->lock);
-    uint64_t total = reader->fd < 0 ? reader->lost_in_all : count_losses(graph, reader);
-    uint64_t before = reader->lost_told;
-    reader->lost_told = MAX(total, before);
-    return reader->lost_told - before;
+    uint64_t total = reader->fd < 0 ? reader->final_lost : count_losses(graph, reader);
+    uint64_t before = reader->lost_reported;
+    reader->lost_reported = MAX(total, before);
+    return reader->lost_reported - before;
 }
 
 static bool read_page(struct function_graph *graph, struct cpu_reader *reader)
@@ -376,8 +381,8 @@ static void drain_until(struct function_graph *graph, uint64_t limit, graph_read
 
 void function_graph_drain(struct function_graph *graph, graph_reader *deliver, void *state)
 {
-    drain_until(graph, (uint64_t)g_get_monotonic_time() * 1000 - GRAPH_DELAY_NANOSECONDS, deliver,
-                state);
+    uint64_t now = g_get_monotonic_time() * NANOSECONDS_PER_MICROSECOND;
+    drain_until(graph, now - GRAPH_DELAY_NANOSECONDS, deliver, state);
 }
 
 void function_graph_finish(struct function_graph *graph, graph_reader *deliver, void *state)

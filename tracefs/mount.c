@@ -1,4 +1,4 @@
-/* Finding where tracefs is mounted. */
+/* Finds where tracefs is mounted, and opens it. */
 #include "tracefs_private.h"
 
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <sys/vfs.h>
 
-/* Returns a descriptor, or -1 with `denied` set if only permission is lacking. */
+/* Returns a descriptor, or -1. It sets `denied` if the failure was a lack of permission. */
 static int open_root(const char *path, bool *denied)
 {
     struct statfs status;

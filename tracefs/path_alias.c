@@ -15,7 +15,9 @@ char *path_alias_meaning(const char *listed)
     return path ?: g_strdup(listed);
 }
 
-/* NULL if the path needs no alias, or the file has no name here: deleted, or in another namespace.
+/*
+ * Returns NULL if the path needs no alias. It does so too if the file has no name here, because it
+ * is deleted or in another mount namespace.
  */
 static char *real_path_of(const char *path)
 {

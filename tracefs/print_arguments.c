@@ -1,6 +1,6 @@
 #include "print_arguments.h"
 
-static uint64_t cut_to(uint64_t number, unsigned size)
+static uint64_t truncate_to(uint64_t number, unsigned size)
 {
     return size >= sizeof(number) ? number : number & ((UINT64_C(1) << size * 8) - 1);
 }
@@ -12,7 +12,7 @@ static bool parse_constant(const char *text, uint64_t *result)
     return end && end != text && !end[strspn(end, "uUlL")];
 }
 
-/* The kernel's typedefs, such as gfp_t, are those of the fields themselves. */
+/* Other casts change nothing: a kernel typedef such as gfp_t is the type of the field itself. */
 static uint64_t cast_to(const char *type, uint64_t number)
 {
     if (strcmp(type, "int") == 0 || strcmp(type, "s32") == 0)
@@ -55,7 +55,9 @@ static bool compute(const char *symbol, uint64_t a, uint64_t b, uint64_t *result
     return false;
 }
 
-/* The branch that "a ? b : c" takes; NULL if that is not known, or it is no such choice. */
+/*
+ * Returns the branch that "a ? b : c" takes, or NULL if it is unknown or the operator is not '?'.
+ */
 static const struct tep_print_arg *branch_of(const struct tep_print_arg_op *choice,
                                              struct field_value value)
 {
@@ -107,11 +109,11 @@ bool print_argument_number(const struct tep_print_arg *argument, struct field_va
     }
 }
 
-/* A value that the kernel has left as an enumerator's name is not known. */
+/* Returns false if the kernel left the value as an enumerator's name instead of a number. */
 static bool value_of_entry(const struct tep_print_flag_sym *entry, unsigned size, uint64_t *result)
 {
     bool is_known = entry->str && parse_constant(entry->value, result);
-    *result = is_known ? cut_to(*result, size) : 0;
+    *result = is_known ? truncate_to(*result, size) : 0;
     return is_known;
 }
 
@@ -123,13 +125,16 @@ static bool append_symbol(GString *text, const struct tep_print_arg_symbol *list
         return false;
     for (const struct tep_print_flag_sym *entry = list->symbols; entry; entry = entry->next) {
         if (value_of_entry(entry, value.field->size, &listed) &&
-            listed == cut_to(number, value.field->size))
+            listed == truncate_to(number, value.field->size))
             return g_string_append(text, entry->str);
     }
     return false;
 }
 
-/* As the kernel does, it takes each set of flags that is all there, in the order of the list. */
+/*
+ * Like the kernel, this goes through the list in order, and prints each mask whose bits are all
+ * set.
+ */
 static bool append_flags(GString *text, const struct tep_print_arg_flags *list,
                          struct field_value value)
 {
@@ -138,7 +143,7 @@ static bool append_flags(GString *text, const struct tep_print_arg_flags *list,
 
     if (!print_argument_number(list->field, value, &number))
         return false;
-    number = cut_to(number, value.field->size);
+    number = truncate_to(number, value.field->size);
     for (const struct tep_print_flag_sym *entry = list->flags; entry; entry = entry->next) {
         if (!value_of_entry(entry, value.field->size, &listed) || !listed ||
             (number & listed) != listed)

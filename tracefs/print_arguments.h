@@ -1,4 +1,4 @@
-/* The arguments of a print format, as libtraceevent parses them, for a value of one field. */
+/* Evaluates an argument of a print format, as parsed by libtraceevent, for one field's value. */
 #pragma once
 
 #include "tracefs/event_format.h"
@@ -10,7 +10,7 @@ struct field_value {
     uint64_t number;
 };
 
-/* These two are false if it has a part that they do not know, such as an enumerator's name. */
+/* Both return false if the argument has a part that they cannot evaluate, such as an enumerator. */
 bool print_argument_number(const struct tep_print_arg *argument, struct field_value value,
                            uint64_t *result);
 bool print_argument_append(GString *text, const struct tep_print_arg *argument,

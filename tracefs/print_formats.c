@@ -1,6 +1,7 @@
 /*
- * A print format is a printf call on the record. A run of adjacent conversions whose arguments all
- * depend on just one field, such as "%d,%d" of a device's number, is that field's label.
+ * A print format is a printf call on the record. Adjacent conversions whose arguments all depend on
+ * the same single field form a run, such as "%d,%d" for a device number. The run's output becomes
+ * that field's label.
  */
 #include "print_formats.h"
 
@@ -10,7 +11,7 @@
 struct conversion {
     const char *start, *letter, *end; /* in the format string */
     const struct tep_print_arg *argument;
-    struct format_field *field; /* the only one that the argument reads; or NULL */
+    struct format_field *field; /* the only field that the argument reads; or NULL */
 };
 
 struct run {
@@ -29,7 +30,7 @@ enum printed_as kind_of_conversion(const char *conversion)
                                                                       : PRINTED_PLAINLY;
 }
 
-/* False if it reads a second field, or anything but fields. */
+/* Returns false if the argument reads a second field, or anything other than a field. */
 static bool find_field_name(const struct tep_print_arg *argument, const char **name)
 {
     switch (argument ? argument->type : TEP_PRINT_NULL) {
@@ -78,7 +79,7 @@ static GArray *conversions_of(struct event_format *format, const struct tep_prin
                               : *own.letter != '\0');
         if (*own.letter == '%')
             continue;
-        /* A star takes a width from the arguments. */
+        /* A '*' width consumes an argument. */
         for (const char *flag = own.start; flag < own.letter && argument; flag++)
             argument = *flag == '*' ? argument->next : argument;
         own.argument = argument;
@@ -115,7 +116,7 @@ static bool append_conversion(GString *text, const struct conversion *conversion
     return true;
 }
 
-/* A label that is empty, or only a number, says less than the field does. */
+/* A label that is empty, or only a number, adds nothing to the field's value, and is dropped. */
 static bool append_run(const struct labeler *labeler, GString *text, uint64_t number)
 {
     const struct run *run = (const struct run *)labeler;
@@ -157,7 +158,7 @@ static bool lists_names_for_whole_field(const struct tep_print_arg *argument)
     }
 }
 
-/* As in "state=%s" and "dev %d,%d". */
+/* Returns whether the field's name comes just before the conversion, as in "state=%s". */
 static bool follows_own_name(const char *format, const struct conversion *conversion)
 {
     const char *end = conversion->start;
@@ -171,7 +172,10 @@ static bool follows_own_name(const char *format, const struct conversion *conver
     return word + length == end && strncmp(word, conversion->field->name, length) == 0;
 }
 
-/* Under another name, a single conversion may show just one of the field's bits. */
+/*
+ * A single conversion under another name may show only one of the field's bits, so it becomes the
+ * label only if it lists names for the whole field.
+ */
 static void describe_field(struct event_format *format, const char *print, struct run run)
 {
     const struct conversion *first = run.first;

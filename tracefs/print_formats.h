@@ -1,4 +1,4 @@
-/* How a tracepoint's print format shows each of its fields. */
+/* Finds how a tracepoint's print format shows each of its fields. */
 #pragma once
 
 #include "tracefs/event_format.h"

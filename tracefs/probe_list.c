@@ -1,4 +1,4 @@
-/* Reading the kernel's lists of probes. */
+/* Reads the kernel's lists of probes, and their hit and miss counts. */
 #include "tracefs/probes.h"
 
 #include "path_alias.h"
@@ -22,7 +22,7 @@ GPtrArray *listed_probes_new(void)
     return g_ptr_array_new_with_free_func(free_site);
 }
 
-/* PATH:0xOFFSET[(0xSEMAPHORE)] or [MODULE:]SYMBOL[+OFFSET] */
+/* The address is PATH:0xOFFSET[(0xSEMAPHORE)] or [MODULE:]SYMBOL[+OFFSET]. */
 static void parse_place(struct listed_probe *site)
 {
     const char *place = site->address_text;
@@ -40,7 +40,7 @@ static void parse_place(struct listed_probe *site)
     }
 }
 
-/* {p|r[MAXACTIVE]}:GROUP/NAME PLACE [NAME=FETCH]... */
+/* A line is {p|r[MAXACTIVE]}:GROUP/NAME ADDRESS [NAME=FETCH]... */
 static struct listed_probe *parse_site(enum probe_kind kind, const char *line)
 {
     g_auto(GStrv) words = g_strsplit(line, " ", -1);
@@ -101,7 +101,7 @@ uint64_t probe_misses(const struct tracefs *tracefs, const char *glob)
 {
     g_autofree char *profile = tracefs_read(tracefs, "kprobe_profile", NULL);
     uint64_t misses = 0;
-    /* "NAME HITS MISSES", a line for each site */
+    /* Each site has a line "NAME HITS MISSES". */
     for (char *rest = profile, *line; (line = strsep(&rest, "\n"));) {
         line += strspn(line, " ");
         const char *count = strrchr(line, ' ');

@@ -1,4 +1,4 @@
-/* Adding and deleting probes, one line to a write, without disturbing anyone else's. */
+/* Adds and deletes probes with one write for each line, without disturbing anyone else's probes. */
 #include "path_alias.h"
 #include "tracefs_private.h"
 
@@ -47,8 +47,8 @@ bool probe_note_event(struct undo *undo, enum probe_kind kind, const char *group
 }
 
 /*
- * The log is shared, and an entry has three lines: "[time] who: error: TEXT", "  Command: LINE",
- * and a caret under the fault.
+ * Finds the kernel's reason in error_log, which all users share. An entry has three lines: "[time]
+ * who: error: TEXT", "  Command: LINE", and a caret under the fault.
  */
 static char *logged_reason(const struct tracefs *tracefs, const char *definition)
 {
@@ -69,7 +69,7 @@ static char *logged_reason(const struct tracefs *tracefs, const char *definition
     return NULL;
 }
 
-/* The kernel logs the same words for every place that it refuses. */
+/* The kernel logs the same message for every address that it refuses, so check for notrace here. */
 static char *guessed_reason(const struct tracefs *tracefs, const char *definition)
 {
     g_auto(GStrv) words = g_strsplit(definition, " ", 3);
@@ -86,7 +86,9 @@ static char *guessed_reason(const struct tracefs *tracefs, const char *definitio
 static bool write_definition(const struct tracefs *tracefs, enum probe_kind kind,
                              const char *definition, GError **error)
 {
-    /* The last guard: whatever a name or path holds, one definition is one command. */
+    /*
+     * This is the last line of defence: no name or path may turn one definition into two commands.
+     */
     if (strpbrk(definition, "\n\r#") || strlen(definition) > MOST_DEFINITION_BYTES)
         return FAIL(error, ERROR_FAILED, "tracefs cannot take this definition: %s", definition);
     g_autofree char *line = g_strconcat(definition, "\n", NULL);
@@ -152,7 +154,7 @@ static bool anyone_has_perf_events(const struct tracefs *tracefs)
     return false;
 }
 
-/* Nothing shows that perf holds a uprobe, except that ftrace is then refused it. */
+/* The only sign that perf is using a uprobe is that ftrace cannot enable it. */
 static bool is_held_by_perf(const struct tracefs *tracefs, const struct listed_probe *site)
 {
     g_autoptr(Undo) undo = anyone_has_perf_events(tracefs) ? undo_begin(tracefs, -1, NULL) : NULL;
@@ -164,7 +166,10 @@ static bool is_held_by_perf(const struct tracefs *tracefs, const struct listed_p
     return tracefs_write(tracefs, path, O_TRUNC, "1") == EINTR;
 }
 
-/* The kernel removes sites one by one, and notices only at the last that the event is busy. */
+/*
+ * The kernel removes an event's sites one by one, and notices only at the last that the event is
+ * busy. So check first, and restore the removed sites if the check missed it.
+ */
 bool probe_delete(const struct tracefs *tracefs, const GPtrArray *sites, GError **error)
 {
     const struct listed_probe *first = sites->pdata[0];

@@ -1,14 +1,19 @@
-/* Where cprobe keeps files while it runs. Root acts on them, so only root may have written them. */
+/*
+ * The directory for cprobe's files while it runs. Root acts on them, so nobody else may be able to
+ * write there.
+ */
 #pragma once
 
 #include "base/base.h"
 
 #define RUN_FOLDER "/run/cprobe"
-/* An escaped slash. Such a link exists only while its maker holds the folder's lock. */
+/*
+ * A path alias starts with an escaped slash. It exists only while its creator locks the directory.
+ */
 #define RUN_ALIAS_START "%2F"
 
-/* A descriptor; or -1, with ENOTDIR or ELOOP if what is there cannot be trusted. */
+/* Returns a descriptor, or -1. errno is ENOTDIR or ELOOP if the directory cannot be trusted. */
 int run_folder_open(void);
-/* The same, but makes it if it is not there. */
+/* Does the same, but first creates the directory if it is missing. */
 int run_folder_make(void);
 bool is_private(int fd);

@@ -1,3 +1,4 @@
+/* Runs the kernel's stack tracer, and parses the deepest stack that it has seen. */
 #include "tracefs/tracers.h"
 
 #include "tracefs_private.h"
@@ -32,7 +33,7 @@ GArray *stack_tracer_finish(const struct tracefs *tracefs, unsigned *most_bytes,
     g_autofree char *table = most ? tracefs_read(tracefs, "stack_trace", error) : NULL;
     if (!table)
         return NULL;
-    /* "  3)     2904      48   symbol+0x1f/0x60 [module]" */
+    /* A row looks like "  3)     2904      48   symbol+0x1f/0x60 [module]". */
     g_autoptr(GRegex) row =
         g_regex_new("^ *\\d+\\) +(\\d+) +(\\d+) +([^+\\s]+)(?:\\+0x(\\w+)/\\w+)?(?: \\[([^] ]+))?",
                     G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
@@ -41,7 +42,7 @@ GArray *stack_tracer_finish(const struct tracefs *tracefs, unsigned *most_bytes,
 
     *most_bytes = g_ascii_strtoull(most, NULL, 10);
     g_array_set_clear_func(entries, clear_entry);
-    /* With nothing seen, the table is still that of an earlier run. */
+    /* If the maximum is still 0, the table is left over from an earlier run, and is ignored. */
     for (g_regex_match(row, table, 0, &match); *most_bytes && g_match_info_matches(match);
          g_match_info_next(match, NULL)) {
         struct stack_entry entry = {

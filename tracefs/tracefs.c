@@ -65,7 +65,7 @@ int tracefs_write(const struct tracefs *tracefs, const char *path, int mode, con
 {
     int fd = tracefs_open_file(tracefs, path, O_WRONLY | mode);
     int cause = fd < 0 ? errno : 0;
-    /* The files that hold lists take one word in each write. */
+    /* A file that holds a list accepts only one word in each write, so short writes are normal. */
     for (size_t left = strlen(text); left && !cause;) {
         ssize_t written = write(fd, text, left);
         if (written <= 0) {

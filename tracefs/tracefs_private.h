@@ -1,3 +1,4 @@
+/* The state and the helpers that the files in this folder share. */
 #pragma once
 
 #include "tracefs/probes.h"
@@ -6,9 +7,11 @@ struct tracefs {
     int root;
 };
 
-/* One write of the text to a file opened with O_APPEND or O_TRUNC. Returns 0 or an errno. */
+/* Writes the text to a file. `mode` is O_APPEND or O_TRUNC. Returns 0 or an errno. */
 int tracefs_write(const struct tracefs *tracefs, const char *path, int mode, const char *text);
-/* Reads to the end, which files in /proc and /sys do not announce. NULL with errno set on failure.
+/*
+ * Reads to the end of the file, since files in /proc and /sys do not report their size. Returns
+ * NULL and sets errno on failure.
  */
 char *read_descriptor(int fd, size_t *size);
 void undo_abandoned_journals(const struct tracefs *tracefs);
@@ -22,7 +25,9 @@ static inline const char *probe_file(enum probe_kind kind)
 
 #define STACK_TRACER_SWITCH "/proc/sys/kernel/stack_tracer_enabled"
 
-/* Whether a setting has this value, or does not exist. If not, `value` (may be NULL) gets its own.
+/*
+ * Returns whether a setting has `idle_value` or does not exist. Otherwise its actual value is
+ * stored in `value`, which may be NULL.
  */
 bool tracefs_is(const struct tracefs *tracefs, const char *path, const char *idle_value,
                 char **value);

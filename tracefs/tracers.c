@@ -1,4 +1,4 @@
-/* Whether the shared tracers are there, and free. */
+/* Checks that the machine-wide tracers exist, and that nobody is using them. */
 #include "tracefs/tracers.h"
 
 #include "tracefs_private.h"

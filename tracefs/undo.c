@@ -19,9 +19,10 @@
 
 #define RUN_PREFIX "cprobe_run_"
 
-/* A dead process's perf events are released a little after it has gone. */
-enum { BUSY_RETRIES = 500, BUSY_PAUSE_MICROSECONDS = 20000 };
-/* After a signal, the janitor is waited for this long. */
+/* A dead process's perf events are released shortly after it exits, so EBUSY is retried. */
+enum { BUSY_PAUSE_MICROSECONDS = 20000 };
+enum { QUICK_RETRIES = 5, REVERT_RETRIES = 100, JANITOR_RETRIES = 5000 };
+/* After a signal, cprobe waits this long for the janitor. */
 enum { GRACE_MICROSECONDS = 1000000, WAIT_PAUSE_MICROSECONDS = 10000 };
 
 struct undo {
@@ -39,7 +40,10 @@ static int play_step(const struct tracefs *tracefs, char action, const char *pat
     return tracefs_write(tracefs, path, action == UNDO_SET ? O_TRUNC : O_APPEND, text);
 }
 
-/* A line is "ACTION\tPATH\tESCAPED TEXT". What is still busy stays in the journal. */
+/*
+ * Undoes the journal's steps, last first. A line is "ACTION\tPATH\tESCAPED TEXT". A step that still
+ * fails with EBUSY stays in the journal.
+ */
 static bool play_back(const struct tracefs *tracefs, int journal, int retries, GError **error)
 {
     g_autofree char *text =
@@ -48,7 +52,7 @@ static bool play_back(const struct tracefs *tracefs, int journal, int retries, G
     g_autoptr(GString) left = g_string_new(NULL);
     bool is_clean = true;
 
-    /* The last piece is empty, or a step whose change was never made. */
+    /* The last piece is empty, or is a partly written step whose change was never made. */
     for (int i = (int)g_strv_length(lines) - 2; i >= 0; i--) {
         g_auto(GStrv) step = g_strsplit(lines[i], "\t", 3);
         if (g_strv_length(step) != 3)
@@ -84,7 +88,7 @@ void undo_abandoned_journals(const struct tracefs *tracefs)
         AUTO_CLOSE int journal =
             openat(folder, name, O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
         if (is_run_name(name) && is_private(journal) && flock(journal, LOCK_EX | LOCK_NB) == 0) {
-            play_back(tracefs, journal, 5, NULL);
+            play_back(tracefs, journal, QUICK_RETRIES, NULL);
             remove_if_empty(folder, name, journal);
         }
     }
@@ -96,14 +100,16 @@ static bool create_journal(struct undo *undo, GError **error)
     if (undo->folder < 0 && (errno == ENOTDIR || errno == ELOOP))
         return FAIL(error, ERROR_FAILED,
                     RUN_FOLDER " is not a folder that only this user can write. Remove it.");
-    /* The folder's lock keeps another run from taking the new journal for an abandoned one. */
+    /*
+     * The directory's lock keeps another run from mistaking the new journal for an abandoned one.
+     */
     if (flock(undo->folder, LOCK_EX) == 0) {
         undo->journal = openat(undo->folder, undo->name,
                                O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         flock(undo->journal, LOCK_EX);
         flock(undo->folder, LOCK_UN);
     }
-    /* Without a writable /run the janitor still does its work; only the next run cannot. */
+    /* If /run is not writable, the janitor can still clean up. Only a later run cannot. */
     if (undo->journal < 0) {
         undo->journal = memfd_create(undo->name, MFD_CLOEXEC);
         fcntl(undo->journal, F_SETFL, O_APPEND);
@@ -126,7 +132,7 @@ static G_NORETURN void be_janitor(struct undo *undo, int lifeline)
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = lifeline, .events = POLLRDHUP}, 1, -1));
     /* This also closes the descriptors that were handed over, which wait in the socket's queue. */
     close(lifeline);
-    bool is_clean = play_back(undo->tracefs, undo->journal, BUSY_RETRIES * 10, NULL);
+    bool is_clean = play_back(undo->tracefs, undo->journal, JANITOR_RETRIES, NULL);
     remove_if_empty(undo->folder, undo->name, undo->journal);
     _exit(!is_clean);
 }
@@ -195,13 +201,13 @@ static bool await_janitor(struct undo *undo, GError **error)
                 undo->name);
 }
 
-/* The journal is empty after the janitor's work, unless the janitor was killed. */
+/* The janitor leaves the journal empty unless it was killed, so play it back in any case. */
 bool undo_revert(struct undo *undo, GError **error)
 {
     if (undo->is_handed_over && undo->janitor > 0 && !await_janitor(undo, error))
         return false;
     return undo->is_left_to_janitor ||
-           play_back(undo->tracefs, undo->journal, BUSY_RETRIES / 5, error);
+           play_back(undo->tracefs, undo->journal, REVERT_RETRIES, error);
 }
 
 bool undo_is_left_to_janitor(const struct undo *undo)
@@ -212,7 +218,7 @@ bool undo_is_left_to_janitor(const struct undo *undo)
 void undo_end(struct undo *undo)
 {
     if (undo->journal >= 0 && !undo->is_left_to_janitor) {
-        play_back(undo->tracefs, undo->journal, 5, NULL);
+        play_back(undo->tracefs, undo->journal, QUICK_RETRIES, NULL);
         remove_if_empty(undo->folder, undo->name, undo->journal);
     }
     if (undo->janitor > 0) {
@@ -236,7 +242,7 @@ bool undo_note(struct undo *undo, enum undo_action action, const char *path, con
                 g_strerror(errno));
 }
 
-/* Turns what a setting's file shows into what it takes. */
+/* Converts the text that a setting's file shows into text that can be written back to it. */
 static char *as_input(const char *path, const char *shown)
 {
     const char *mark;
@@ -253,7 +259,7 @@ static char *as_input(const char *path, const char *shown)
         /* A filter also lists its triggers, which clearing it leaves alone. */
         if (strchr(*line, ':'))
             continue;
-        /* "function [module]" */
+        /* A function is listed as "function [module]". */
         g_string_append_len(input, *line, (ssize_t)strcspn(*line, " "));
         if (g_str_has_suffix(path, "filter") || g_str_has_suffix(path, "ftrace_notrace")) {
             if ((mark = strstr(*line, " [")))
@@ -285,7 +291,7 @@ char *undo_make_instance(struct undo *undo, GError **error)
     if (!undo_note(undo, UNDO_REMOVE_FOLDER, path, "", error))
         return NULL;
     if (mkdirat(undo->tracefs->root, path, 0700) != 0)
-        return FAIL_NULL(error, ERROR_FAILED, "Cannot make a tracing instance: %s.",
+        return FAIL_NULL(error, ERROR_FAILED, "Cannot create a tracing instance: %s.",
                          g_strerror(errno));
     return g_strconcat(path, "/", NULL);
 }

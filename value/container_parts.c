@@ -1,3 +1,4 @@
+/* Helpers that find the parts of a container by member name, for all languages. */
 #include "containers.h"
 
 struct value part_at(const struct type_origin *origin, struct value object, const char *paths)

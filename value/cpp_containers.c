@@ -1,4 +1,6 @@
-/* The standard library's containers. Where two paths are given, libstdc++'s comes before libc++'s.
+/*
+ * Recognizes the C++ standard library's containers. Where several member paths are given,
+ * libstdc++'s comes before libc++'s.
  */
 #include "containers.h"
 
@@ -9,8 +11,10 @@ static struct value computed_length(const struct type_origin *origin, const stru
                           is_known ? length : NULL, OPTIMIZED_OUT);
 }
 
-/* A short string lies in the object itself. Before version 15, the lowest bit of its size says that
- * it is not. */
+/*
+ * A short string is stored in the object itself. Before libc++ 15, the lowest bit of the size is
+ * the flag that marks a long string.
+ */
 static struct container libcxx_string(const struct type_origin *origin, struct value string)
 {
     struct arena *trees = origin->trees;
@@ -48,7 +52,7 @@ static struct container string_view_of(const struct type_origin *origin, struct 
                          part_at(origin, view, "_M_len __size_ __size"));
 }
 
-/* vector<bool> has no such pointers. */
+/* vector<bool> has no such pointers, and so is not recognized. */
 static struct container vector_of(const struct type_origin *origin, struct value vector)
 {
     struct arena *trees = origin->trees;
@@ -73,7 +77,7 @@ static struct container array_of(const struct type_origin *origin, struct value 
                               .inner = elements};
 }
 
-/* One of a fixed length has that only as its template's argument. */
+/* A span with a fixed extent has its length only as a template argument. */
 static struct container span_of(const struct type_origin *origin, struct value span)
 {
     struct value length = part_at(origin, span, "_M_extent._M_extent_value __size_ __size");
@@ -109,7 +113,9 @@ static struct container owner_of(struct value pointer)
                               .inner = pointer};
 }
 
-/* A deleter may hold a pointer too, and libstdc++ puts it first. */
+/*
+ * A deleter may hold a pointer too, and libstdc++ puts it first. So the pointer's type is checked.
+ */
 static struct container unique_pointer_of(const struct type_origin *origin, struct value owner)
 {
     struct value pointer = first_pointer_in(owner);

@@ -2,7 +2,7 @@
 
 #include "value/text_match.h"
 
-/* Where a machine_state pretends to have the task's name. */
+/* The fake address at which a machine_state holds the task's name. */
 #define COMM_ADDRESS (UINT64_C(1) << 62)
 
 static uint64_t low_mask(unsigned width)

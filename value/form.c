@@ -1,6 +1,6 @@
 #include "value/form.h"
 
-/* A number's name goes on with its size in bits. */
+/* The name of a number's form is followed by its size in bits. */
 static const char *const names[] = {
     [FORM_NONE] = "",
     [FORM_SIGNED] = "s",
@@ -28,7 +28,7 @@ static const char *const names[] = {
     "(?<name>b)(?<width>[0-9]{1,2})@(?<first>[0-9]{1,2})/(?<bits>8|16|32|64))"                     \
     "(?:\\[(?<count>[1-9][0-9]?)\\])?$"
 
-/* 0 if that part is not there. */
+/* Returns 0 if that group did not match. */
 static unsigned number_in(const GMatchInfo *match, const char *part)
 {
     g_autofree char *digits = g_match_info_fetch_named(match, part);

@@ -1,4 +1,7 @@
-/* Go's strings, slices and interfaces. Where two paths are given, the older one comes first. */
+/*
+ * Recognizes Go's strings, slices and interfaces. Where several member paths are given, the one for
+ * older Go versions comes first.
+ */
 #include "containers.h"
 
 enum { NAME_HAS_EXTRA_STAR = 2, VARINT_BITS = 7, MOST_NAME_BYTES = 64 };
@@ -9,8 +12,8 @@ static const struct expr *byte_at(struct arena *trees, const struct expr *addres
 }
 
 /*
- * A type's descriptor has its name as an offset from runtime.types. There lie a byte of flags, the
- * length as a varint, and the text, which for most types begins with a star that is not theirs.
+ * A type descriptor gives its name as an offset from runtime.types. The name is a byte of flags,
+ * the length as a varint, and the text. For most types the text begins with an extra '*'.
  */
 static bool find_name(const struct type_origin *origin, struct value descriptor,
                       struct alternative *alternative)
@@ -22,13 +25,15 @@ static bool find_name(const struct type_origin *origin, struct value descriptor,
     if (!offset.type || !flags.type || !origin->go_types)
         return false;
     const struct expr *distance = number_in(origin, offset);
-    /* A type that is made at run time has a negative one, which only the runtime can look up. */
+    /*
+     * A type that is created at run time has a negative offset, which only the runtime can resolve.
+     */
     distance = expr_choose(trees, expr_binary(trees, EXPR_LESS, expr_constant(trees, 0), distance),
                            distance, expr_unknown(trees));
     const struct expr *name =
         expr_binary(trees, EXPR_ADD, expr_address(trees, origin->go_types), distance);
     const struct expr *first = byte_at(trees, name, 1),
-                      *goes_on = expr_bits(trees, first, VARINT_BITS, 1);
+                      *has_second_byte = expr_bits(trees, first, VARINT_BITS, 1);
     const struct expr *star =
         expr_bits(trees, number_in(origin, flags), g_bit_nth_lsf(NAME_HAS_EXTRA_STAR, -1), 1);
     const struct expr *two_bytes =
@@ -37,13 +42,13 @@ static bool find_name(const struct type_origin *origin, struct value descriptor,
                                 expr_constant(trees, VARINT_BITS)));
 
     alternative->name_start = expr_binary(trees, EXPR_ADD, expr_offset(trees, name, 2),
-                                          expr_binary(trees, EXPR_ADD, goes_on, star));
-    alternative->name_length =
-        expr_binary(trees, EXPR_SUBTRACT, expr_choose(trees, goes_on, two_bytes, first), star);
+                                          expr_binary(trees, EXPR_ADD, has_second_byte, star));
+    alternative->name_length = expr_binary(
+        trees, EXPR_SUBTRACT, expr_choose(trees, has_second_byte, two_bytes, first), star);
     return true;
 }
 
-/* An error of one of these types is shown as its text. */
+/* An error of one of these types is shown as its message. */
 static void add_plain_errors(const struct type_origin *origin, const struct alternative *any,
                              GArray *alternatives)
 {

@@ -1,4 +1,4 @@
-/* The types that C's operators give, whatever the debug information has. */
+/* Synthetic types, such as the results of C's operators. They need no debug information. */
 #include "value/type_reader.h"
 
 #define INTEGER(sign, bytes, spelling)                                                             \
@@ -9,14 +9,14 @@
 
 const struct type *type_of_integer(enum type_kind kind, uint64_t size)
 {
-    static const struct type with_sign[] = {
+    static const struct type signed_type[] = {
         INTEGER(TYPE_SIGNED, 1, "signed char"), INTEGER(TYPE_SIGNED, 2, "short"),
         INTEGER(TYPE_SIGNED, 4, "int"), INTEGER(TYPE_SIGNED, 8, "long")};
-    static const struct type without[] = {
+    static const struct type unsigned_type[] = {
         INTEGER(TYPE_UNSIGNED, 1, "unsigned char"), INTEGER(TYPE_UNSIGNED, 2, "unsigned short"),
         INTEGER(TYPE_UNSIGNED, 4, "unsigned int"), INTEGER(TYPE_UNSIGNED, 8, "unsigned long")};
     unsigned index = g_bit_storage(CLAMP(size, 1, sizeof(uint64_t))) - 1;
-    return kind == TYPE_SIGNED ? &with_sign[index] : &without[index];
+    return kind == TYPE_SIGNED ? &signed_type[index] : &unsigned_type[index];
 }
 
 const struct type *type_of_boolean(void)
@@ -34,9 +34,9 @@ const struct type *type_of_errno(void)
 
 const struct type *type_of_character(enum type_kind kind)
 {
-    static const struct type with_sign = INTEGER(TYPE_SIGNED, 1, "char"),
-                             without = INTEGER(TYPE_UNSIGNED, 1, "char");
-    return kind == TYPE_SIGNED ? &with_sign : &without;
+    static const struct type signed_type = INTEGER(TYPE_SIGNED, 1, "char"),
+                             unsigned_type = INTEGER(TYPE_UNSIGNED, 1, "char");
+    return kind == TYPE_SIGNED ? &signed_type : &unsigned_type;
 }
 
 const struct type *type_pointer_to(struct arena *arena, const struct type *target)

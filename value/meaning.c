@@ -44,7 +44,7 @@ unsigned errno_named(const char *name)
     return strcmp(name, "ENOTSUP") == 0 ? ENOTSUP : 0;
 }
 
-/* A __be32 is also a sequence number, a mark or a flow label. */
+/* A __be32 may also be a sequence number, a mark or a flow label, so the name has to decide. */
 static bool is_named_as_ip_address(const char *name)
 {
     return name &&
@@ -78,7 +78,10 @@ struct meaning meaning_of_type(const struct type *type, const char *name, enum t
     return (struct meaning){.kind = kind};
 }
 
-/* 0, 1, 2 may as well be a count, so it takes a gap to tell flags. Masks may come among them. */
+/*
+ * Guesses whether an enum is a set of flags. The values 0, 1, 2, 3 suggest a plain sequence. Flags
+ * are mostly single bits, though there may be a few masks among them.
+ */
 static bool holds_flags(const GArray *enumerators)
 {
     unsigned single = 0, others = 0;

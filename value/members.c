@@ -1,4 +1,4 @@
-/* Finding a member by name, in a struct or among its bases. */
+/* Finds a member by name, in a struct or among its base classes. */
 #include "value/type_reader.h"
 
 enum { MOST_STEPS = 100000 };
@@ -29,7 +29,7 @@ static bool is_class_named(const struct type *definition, const char *wanted)
 
 static bool find_member(struct member_search *search, struct value *value, unsigned depth);
 
-/* The members of an anonymous member count as own. */
+/* The members of an anonymous struct or union count as the outer struct's own. */
 static bool find_own(struct member_search *search, const GArray *members, struct value *value,
                      unsigned depth)
 {
@@ -54,7 +54,7 @@ static bool find_own(struct member_search *search, const GArray *members, struct
     return false;
 }
 
-/* Every base is searched, as another may have one of the same name. */
+/* Every base is searched, so that a name that several of them have is found to be ambiguous. */
 static bool find_inherited(struct member_search *search, const GArray *members, struct value *value,
                            unsigned depth)
 {
@@ -103,7 +103,7 @@ static bool fail_without_member(const struct type *type, const char *name, GErro
     if (!type_definition(type))
         return FAIL(
             error, ERROR_FAILED,
-            "%s is only declared here, and the debug information has no one definition of it.",
+            "%s is only declared here, and the debug information has no single definition of it.",
             owner);
     return FAIL(error, ERROR_FAILED, "%s has no member %s.", owner, name);
 }

@@ -7,7 +7,7 @@ static const struct expr *wrap(struct arena *trees, enum expr_op op, const struc
 
 static const struct expr *as_passed(struct arena *trees, const struct expr *expr)
 {
-    /* There is no going back further than the entry. */
+    /* At the entry, no earlier value has been saved. */
     if (expr_contains(expr, EXPR_SAVED))
         return expr_unknown(trees);
     return expr ? wrap(trees, EXPR_PASSED, expr) : NULL;
@@ -41,24 +41,25 @@ struct location location_as_passed_in(struct arena *trees, struct location locat
     return (struct location){.pieces = pieces, .count = location.count};
 }
 
-static bool needs_present(const struct expr *expr)
+static bool needs_return_state(const struct expr *expr)
 {
     if (!expr || expr->op == EXPR_PASSED)
         return false;
     if (expr->op == EXPR_REGISTER || expr->op == EXPR_CONTEXT || expr->op == EXPR_SAVED)
         return true;
-    /* Memory that no parameter leads to, such as a global, is read at the return. */
+    /* Memory that is not reached through a parameter, such as a global, is read at the return. */
     bool reads = expr->op == EXPR_LOAD || expr->op == EXPR_MATCH || expr->op == EXPR_PATH;
-    return (reads && !expr_contains(expr->a, EXPR_PASSED)) || needs_present(expr->a) ||
-           needs_present(expr->b) || needs_present(expr->c);
+    return (reads && !expr_contains(expr->a, EXPR_PASSED)) || needs_return_state(expr->a) ||
+           needs_return_state(expr->b) || needs_return_state(expr->c);
 }
 
 bool exprs_are_of_entry(const struct expr *first, const struct expr *second)
 {
-    return expr_contains(first, EXPR_PASSED) && !needs_present(first) && !needs_present(second);
+    return expr_contains(first, EXPR_PASSED) && !needs_return_state(first) &&
+           !needs_return_state(second);
 }
 
-/* By the constructors, which can simplify what an EXPR_PASSED had hidden. */
+/* The tree is rebuilt by the constructors, which can simplify what an EXPR_PASSED had hidden. */
 const struct expr *expr_at_entry(struct arena *trees, const struct expr *expr)
 {
     if (!expr || !expr_contains(expr, EXPR_PASSED))
@@ -82,7 +83,7 @@ const struct expr *expr_settle(struct arena *trees, const struct expr *expr)
 {
     if (!expr || !expr_contains(expr, EXPR_PASSED))
         return expr;
-    if (!needs_present(expr))
+    if (!needs_return_state(expr))
         return wrap(trees, EXPR_SAVED, expr_at_entry(trees, expr));
     return expr_rebuild(trees, expr, expr_settle(trees, expr->a), expr_settle(trees, expr->b),
                         expr_settle(trees, expr->c));
@@ -90,17 +91,17 @@ const struct expr *expr_settle(struct arena *trees, const struct expr *expr)
 
 const struct shape *shape_settle(struct arena *trees, const struct shape *shape)
 {
-    bool lies_in_memory = shape->kind != SHAPE_NUMBER && shape->expr;
+    bool is_in_memory = shape->kind != SHAPE_NUMBER && shape->expr;
     struct shape settled = *shape;
 
-    if (lies_in_memory && exprs_are_of_entry(shape->expr, shape->length) &&
-        !needs_present(shape->when)) {
+    if (is_in_memory && exprs_are_of_entry(shape->expr, shape->length) &&
+        !needs_return_state(shape->when)) {
         settled = *shape_map(trees, shape, expr_at_entry);
         settled.is_at_entry = true;
         return arena_copy(trees, &settled, sizeof(settled));
     }
-    /* Its members lie where it does, so they too are read now. */
-    if (lies_in_memory)
+    /* The object is read at the return, and its members are in the same memory, so they are too. */
+    if (is_in_memory)
         return shape_map(trees, shape, expr_with_present_memory);
     settled.expr = expr_settle(trees, shape->expr);
     settled.length = expr_settle(trees, shape->length);

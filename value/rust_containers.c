@@ -1,7 +1,7 @@
-/* Rust's strings, slices, owners, tuples and enums. */
+/* Recognizes Rust's strings, slices, smart pointers, tuples and enums. */
 #include "containers.h"
 
-/* The type that a reference, a raw pointer or a Box of this name leads to; or "". */
+/* Returns the target type's name, given the name of a reference, a raw pointer or a Box; or "". */
 static const char *past_pointer(const char *name)
 {
     static const char *const pointers[] = {"&mut ", "&", "*const ", "*mut ", "alloc::boxed::Box<"};
@@ -12,8 +12,8 @@ static const char *past_pointer(const char *name)
     return "";
 }
 
-static struct container wide_pointer_of(const struct type_origin *origin, struct value pointer,
-                                        const char *target)
+static struct container fat_pointer_of(const struct type_origin *origin, struct value pointer,
+                                       const char *target)
 {
     struct value start = part_at(origin, pointer, "data_ptr"),
                  length = part_at(origin, pointer, "length");
@@ -24,7 +24,9 @@ static struct container wide_pointer_of(const struct type_origin *origin, struct
     return (struct container){0};
 }
 
-/* Its buffer's pointer is to bytes, whatever the elements are. */
+/*
+ * A Vec's buffer pointer is a pointer to bytes, so the element type comes from the type parameter.
+ */
 static struct container vector_of(const struct type_origin *origin, struct value vector)
 {
     const struct type *definition = type_definition(vector.type);
@@ -42,7 +44,7 @@ static struct container string_of(const struct type_origin *origin, struct value
     return bytes;
 }
 
-/* Its members are named __0, __1, ... */
+/* A tuple's members are named __0, __1 and so on. */
 static bool is_tuple(const struct member_list *list)
 {
     FOR_EACH (struct member, member, list->members) {
@@ -53,7 +55,7 @@ static bool is_tuple(const struct member_list *list)
     return list->members->len;
 }
 
-/* Some(3) holds a number rather than a tuple of one, and None holds nothing. */
+/* The payload of Some(3) is the number rather than a one-element tuple, and None has no payload. */
 static void set_payload(struct alternative *alternative, struct value variant)
 {
     const struct type *definition = type_definition(variant.type);
@@ -68,8 +70,8 @@ static void set_payload(struct alternative *alternative, struct value variant)
     }
 }
 
-/* Such as Infallible, `!`, or anything that would have to hold one of them. */
-static bool has_no_values(struct value value, unsigned depth)
+/* Detects an uninhabited type: Infallible, `!`, or any type that would have to contain one. */
+static bool is_uninhabited(struct value value, unsigned depth)
 {
     const struct type *definition = type_definition(value.type);
     if (type_kind(definition) != TYPE_STRUCT || type_is_union(definition) ||
@@ -79,13 +81,13 @@ static bool has_no_values(struct value value, unsigned depth)
     const struct member_list *list = type_members(definition);
     if (list->variants) {
         FOR_EACH (struct variant, variant, list->variants) {
-            if (!has_no_values(value_of_member(value, &variant->member), depth + 1))
+            if (!is_uninhabited(value_of_member(value, &variant->member), depth + 1))
                 return false;
         }
         return true;
     }
     FOR_EACH (struct member, member, list->members) {
-        if (has_no_values(value_of_member(value, member), depth + 1))
+        if (is_uninhabited(value_of_member(value, member), depth + 1))
             return true;
     }
     return false;
@@ -113,7 +115,7 @@ static const struct expr *has_tag_of(const struct type_origin *origin, struct va
     return expr_binary(origin->trees, EXPR_BOTH, low, word_is(origin, tag, variant->tag_high));
 }
 
-/* The variant with no tag is the one whose own data fills the niche, so it is tried last. */
+/* The variant without a tag is the one whose data holds the niche, so it is tested last. */
 static struct container enum_of(const struct type_origin *origin, struct value value,
                                 const struct member_list *list)
 {
@@ -124,7 +126,7 @@ static struct container enum_of(const struct type_origin *origin, struct value v
     FOR_EACH (struct variant, variant, list->variants) {
         struct value own = value_of_member(value, &variant->member);
         struct alternative alternative = {.name = variant->member.name};
-        if (!list->tag && has_no_values(own, 0))
+        if (!list->tag && is_uninhabited(own, 0))
             continue;
         set_payload(&alternative, own);
         if (variant->has_tag && list->tag)
@@ -157,5 +159,5 @@ struct container rust_container(const struct type_origin *origin, struct value v
         return vector_of(origin, value);
     if (g_str_has_prefix(name, "alloc::rc::Rc<") || g_str_has_prefix(name, "alloc::sync::Arc<"))
         return wrapper_of_target(origin, part_at(origin, value, "ptr.pointer"), "value data");
-    return wide_pointer_of(origin, value, past_pointer(name));
+    return fat_pointer_of(origin, value, past_pointer(name));
 }

@@ -15,7 +15,7 @@ static const char *set_members(const char *set)
     return set + 1 + (set[1] == '!' || set[1] == '^');
 }
 
-/* A member of a set may be escaped, or be a class such as "[:digit:]". */
+/* A member of a character set may be escaped, or be a class such as "[:digit:]". */
 static size_t member_length(const char *member)
 {
     size_t name = g_str_has_prefix(member, "[:") ? 2 + strspn(member + 2, G_CSET_a_2_z) : 0;
@@ -78,7 +78,9 @@ static bool match_glob(const char *glob, struct text_subject subject, uint64_t *
     struct bytes bytes = subject.bytes;
     g_autofree char *text = g_strndup(bytes.size ? (const char *)bytes.data : "", bytes.size);
 
-    /* fnmatch() stops at a zero byte, so for it the text is cut there. */
+    /*
+     * fnmatch() stops at a zero byte, so a string that contains one is treated as truncated there.
+     */
     if (subject.is_cut || strlen(text) < bytes.size) {
         *result = matches_every_continuation(glob, text);
         return *result || !may_match_a_continuation(glob, text);

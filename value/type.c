@@ -9,7 +9,7 @@ static const struct type *target_of(const struct type *type)
     return known->target;
 }
 
-/* A damaged file may have a typedef that leads back to itself. */
+/* Strips typedefs and qualifiers. A damaged file may have a typedef that refers to itself. */
 static const struct type *peel(const struct type *type)
 {
     for (int depth = 0; type && type->kind == TYPE_ALIAS; depth++)

@@ -118,7 +118,7 @@ struct value value_only_if(struct arena *trees, struct value value, const struct
 static bool check_index(const struct type *array, int64_t index, GError **error)
 {
     struct array_layout layout = type_array_layout(array);
-    /* An array of one element is C's old way to write a flexible one. */
+    /* An array of one element is the old C idiom for a flexible array member. */
     bool is_open = !layout.count || (layout.count == 1 && !layout.first_index);
     if (index >= layout.first_index &&
         (is_open || (uint64_t)index - (uint64_t)layout.first_index < layout.count))

@@ -10,12 +10,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* `item` points at each element of a GArray, which must not grow meanwhile. */
+/* Points `item` at each element of a GArray. The array must not grow during the loop. */
 #define FOR_EACH(type, item, array)                                                                \
     for (typeof(type) *item = (void *)(array)->data;                                               \
          (array)->len && item < (typeof(type) *)(void *)(array)->data + (array)->len; item++)
 
-/* `item` is each element of a GPtrArray. */
+/* Sets `item` to each element of a GPtrArray. */
 #define FOR_EACH_POINTER(type, item, array)                                                        \
     for (typeof(type) *item, **item##_slot = (void *)(array)->pdata;                               \
          (array)->len && item##_slot < (typeof(type) **)(array)->pdata + (array)->len &&           \
@@ -34,7 +34,7 @@ static inline void close_descriptor(const int *fd)
 }
 #define AUTO_CLOSE __attribute__((cleanup(close_descriptor), unused))
 
-/* For sorting an array of strings. */
+/* This is the comparison function for sorting an array of strings. */
 static inline int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);

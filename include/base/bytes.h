@@ -1,4 +1,4 @@
-/* Bytes that someone else owns. */
+/* A borrowed span of bytes. */
 #pragma once
 
 #include "base/base.h"
@@ -18,7 +18,7 @@ static inline struct bytes bytes_of(GBytes *owner)
     return bytes_at(g_bytes_get_data(owner, NULL), g_bytes_get_size(owner));
 }
 
-/* Zero-extended; 0 if the bytes are too few. */
+/* Reads a little-endian number, and zero-extends it. Returns 0 if it is out of bounds. */
 static inline uint64_t bytes_number(struct bytes bytes, size_t offset, size_t size)
 {
     uint64_t value = 0;

@@ -1,4 +1,6 @@
-/* A bounds-checked reader of little-endian bytes. Past the end it yields zeros and is `failed`. */
+/*
+ * A bounds-checked reader of little-endian bytes. Past the end it returns zeros and sets `failed`.
+ */
 #pragma once
 
 #include "base/bytes.h"
@@ -81,7 +83,7 @@ static inline const char *cursor_string(struct cursor *cursor)
     return (const char *)start;
 }
 
-/* Reads a unit's length, and confines the cursor to the unit. Returns the size of its offsets. */
+/* Reads a DWARF unit's length, and limits the cursor to that unit. Returns its offset size. */
 static inline unsigned cursor_enter_unit(struct cursor *cursor)
 {
     uint64_t length = cursor_number(cursor, 4);

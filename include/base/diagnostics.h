@@ -1,4 +1,4 @@
-/* What there is to tell the user besides the results. Only probe/cli prints it. */
+/* Notes, warnings and errors for the user, kept as data. Only probe/cli prints them. */
 #pragma once
 
 #include "base/base.h"
@@ -18,17 +18,17 @@ struct diagnostic {
     struct span span;
 };
 
-/* These two borrow from the error. */
+/* These two results borrow their strings from the error. */
 struct diagnostic diagnostic_of_error(const GError *error);
 struct diagnostic diagnostic_of_skip(const GError *refusal);
-/* As one line, such as "Warning: MESSAGE HINT", for the caller to free. */
+/* Formats a diagnostic as one line, such as "Warning: MESSAGE HINT". The caller frees it. */
 char *diagnostic_text(const struct diagnostic *diagnostic);
 
-/* A list that owns its texts. */
+/* A list of diagnostics, which owns their strings. */
 typedef struct diagnostics {
     GArray *list; /* struct diagnostic, oldest first */
     GStringChunk *texts;
-    GHashTable *messages; /* those in the list */
+    GHashTable *messages; /* the set of messages in the list */
 } Diagnostics;
 
 struct diagnostics *diagnostics_new(void);
@@ -42,5 +42,5 @@ void diagnostics_add_once(struct diagnostics *diagnostics, struct diagnostic dia
 G_GNUC_PRINTF(4, 5)
 void diagnostics_warn(struct diagnostics *diagnostics, enum diagnostic_code code, const char *hint,
                       const char *format, ...);
-/* Drops all but the first `count`. */
+/* Drops all but the first `count` diagnostics. */
 void diagnostics_truncate(struct diagnostics *diagnostics, unsigned count);

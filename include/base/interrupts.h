@@ -1,42 +1,47 @@
 /*
- * SIGINT, SIGTERM and SIGHUP. One of them ends the process at once, unless they are deferred. They
- * are deferred only while there is something to tidy up, and the work then checks for them often.
+ * Handles SIGINT, SIGTERM and SIGHUP. Each ends the process at once, unless signals are deferred.
+ * They are deferred only while there is something to clean up, and the code then polls for them.
  */
 #pragma once
 
 #include "base/base.h"
 
-/* Installs the handlers. Of the signals that were inherited as ignored, only SIGHUP stays so. */
+/*
+ * Installs the handlers. Of the signals that were inherited as ignored, only SIGHUP stays ignored.
+ */
 void interrupts_catch(void);
-/* For a forked child: puts back the dispositions that this process inherited. */
+/* Restores the dispositions that this process inherited. It is for a forked child. */
 void interrupts_uncatch(void);
 
 /*
- * From here on the first signal is only noted. After SIGTERM or SIGHUP the process still ends if
- * the reader of `output` (which may be -1) or of stderr stops reading.
+ * From now on, the first signal is only marked as pending. After SIGTERM or SIGHUP, the process
+ * still ends if the reader of `output` (which may be -1) or of stderr stops reading.
  */
 void interrupts_defer(int output);
-/* A further signal ends the process at once again. One that was noted stays noted. */
+/* Makes a further signal end the process at once again. A pending signal stays pending. */
 void interrupts_resume(void);
-/* True if none is noted, and the next would end the process. */
+/* Returns true if no signal is pending, and the next one would end the process. */
 bool interrupts_are_fatal(void);
-/* Ends the process by the signal that was noted, if any. */
+/* Ends the process with the pending signal, if there is one. */
 void interrupts_deliver(void);
 
-/* The signal that was noted, or 0. */
+/* Returns the pending signal, or 0. */
 int interrupt_signal(void);
-/* How many microseconds ago that was; 0 if there is none. */
+/* Returns how many microseconds ago the pending signal arrived, or 0 if there is none. */
 int64_t interrupt_age(void);
-/* Readable once a signal was noted; -1 until they are first deferred. */
+/* Returns a descriptor that is readable once a signal is pending; -1 before interrupts_defer(). */
 int interrupt_descriptor(void);
 
-/* How far a slow start has come. */
+/* The progress of a slow startup. */
 struct step {
     const char *phase;  /* such as "Placing probes" */
     size_t done, total; /* both 0 if there is nothing to count */
 };
 
-/* Slow work passes this before each step, and gives up if it fails. A zeroed one always passes. */
+/*
+ * A callback for progress and cancellation. Slow work calls it before each step, and stops if it
+ * fails. A zeroed checkpoint always passes.
+ */
 struct checkpoint {
     bool (*pass)(void *state, struct step step, GError **error);
     void *state;

@@ -5,6 +5,6 @@
 
 /* An implementation embeds this at the start of its own state. */
 struct labeler {
-    /* False, with nothing appended, if the number has no label. */
+    /* Returns false, and appends nothing, if the number has no label. */
     bool (*append)(const struct labeler *labeler, GString *text, uint64_t number);
 };

@@ -10,7 +10,7 @@ static inline bool lazy_load(const char *soname, GError **error)
     return dlopen(soname, RTLD_LAZY) || FAIL(error, ERROR_FAILED, "Cannot load %s", dlerror());
 }
 
-/* The function, with its declared type, from a library that lazy_load() has accepted. */
+/* Evaluates to a typed pointer to a function in a library that lazy_load() has loaded. */
 #define LAZY(soname, function)                                                                     \
     ({                                                                                             \
         static typeof(function) *resolved;                                                         \

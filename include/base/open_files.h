@@ -1,6 +1,6 @@
 /*
- * The limit on open files. Much code takes a file that it cannot open for one that is not there, so
- * cprobe makes sure that some descriptors are spare, both before such work and after it.
+ * Manages the limit on open files. Much code treats a file that it cannot open as missing, so
+ * cprobe checks that some descriptors are free, both before such work and after it.
  */
 #pragma once
 
@@ -13,7 +13,9 @@ enum {
 
 /* Raises the soft limit to the hard one. */
 void open_files_raise_limit(void);
-/* Puts the soft limit back, in a child that is about to run a command. */
+/* Restores the soft limit, in a child that is about to run a command. */
 void open_files_restore_limit(void);
-/* Whether that many more can be opened, up to MANY_SPARE_FILES. The error names the limit. */
+/*
+ * Checks that `count` more files, up to MANY_SPARE_FILES, can be opened. The error gives the limit.
+ */
 bool open_files_have_spare(unsigned count, GError **error);

@@ -1,19 +1,19 @@
-/* Ranges of addresses, and searching what is sorted by address. */
+/* Address ranges, and binary search over data that is sorted by address. */
 #pragma once
 
 #include "base/base.h"
 
 struct range {
-    uint64_t start, end; /* `end` is not in it */
+    uint64_t start, end; /* `end` is exclusive */
 };
 
-/* Orders anything that begins with a struct range. */
+/* Compares two structs that each begin with a struct range. */
 static inline int compare_starts(const void *a, const void *b)
 {
     return COMPARE(((const struct range *)a)->start, ((const struct range *)b)->start);
 }
 
-/* How many of the first `count` keys, which are in order, are at most `limit`. */
+/* Returns how many of the `count` sorted keys are at most `limit`: the upper bound. */
 static inline size_t count_keys_up_to(size_t count, uint64_t limit,
                                       uint64_t (*key_at)(const void *keys, size_t index),
                                       const void *keys)
@@ -40,7 +40,7 @@ static inline uint64_t strided_key_at(const void *data, size_t index)
     return *(const uint64_t *)(const void *)(keys->first + index * keys->stride);
 }
 
-/* The same for an array whose elements each begin with their key. */
+/* Does the same for an array whose elements each begin with a uint64_t key. */
 static inline size_t count_elements_up_to(const GArray *sorted, uint64_t limit)
 {
     struct strided_keys keys = {.first = sorted->data,

@@ -5,7 +5,7 @@
 
 typedef struct condition {
     char *text;
-    struct syntax *syntax; /* NULL if the text is no expression */
+    struct syntax *syntax; /* NULL if the text is not a valid expression */
     GError *syntax_error;
 } Condition;
 

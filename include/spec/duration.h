@@ -10,8 +10,8 @@ struct duration_unit {
     uint64_t nanoseconds;
 };
 
-/* From the shortest to the longest. */
+/* The units are in order from the shortest to the longest. */
 extern const struct duration_unit duration_units[DURATION_UNIT_COUNT];
 
-/* The length of the duration that the text begins with, or 0 if there is none. */
+/* Parses a duration at the start of the text. Returns its length, or 0 if there is none. */
 size_t duration_read(const char *text, uint64_t *nanoseconds);

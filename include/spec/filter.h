@@ -12,6 +12,6 @@ void filter_free(struct filter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Filter, filter_free)
 
 bool filter_matches(const struct filter *filter, const char *name);
-/* A glob with a colon is held against "GROUP:NAME", and any other against NAME. */
+/* A glob that has a colon is matched against "GROUP:NAME", and any other against NAME. */
 bool filter_matches_event(const struct filter *filter, const char *group, const char *name);
 bool glob_matches(const char *glob, const char *name);

@@ -1,11 +1,16 @@
-/* A text in either kind of quotes, with C's escapes. Each function takes it with its quotes. */
+/*
+ * String literals in single or double quotes, with C's escapes. Each function takes the literal
+ * with its quotes.
+ */
 #pragma once
 
 #include "base/base.h"
 
-/* Both quotes count. 0 if there is no quote at `text`, or it is not closed. */
+/* Returns the length including both quotes, or 0 if `text` does not start with a closed literal. */
 size_t literal_length(const char *text);
-/* The bytes that it stands for, which may include zeros. */
+/* Returns the bytes that the literal stands for, which may include zeros. */
 GString *literal_bytes(const char *literal, GError **error);
-/* The same as a pattern for fnmatch(), in which whatever was escaped is no wildcard. */
+/*
+ * Returns the literal as a pattern for fnmatch(), in which an escaped character is not a wildcard.
+ */
 GString *literal_glob(const char *literal, GError **error);

@@ -1,4 +1,4 @@
-/* The spec language: what was asked for, before any binary is looked at. */
+/* The spec language. A parsed spec says what was asked for, before any binary is read. */
 #pragma once
 
 #include "spec/syntax.h"
@@ -24,12 +24,12 @@ struct point {
     bool is_glob;
     char *provider, *file, *pattern;
     uint64_t number; /* the line, offset or address */
-    /* An oops prints "f+0x57/0x4f0 [module]". These are 0 and NULL if not given. */
+    /* An oops prints "f+0x57/0x4f0 [module]". These are its size and module, or 0 and NULL. */
     uint64_t size;
     char *module;
 };
 
-/* Whether it names an instruction, rather than something in the source. */
+/* Returns whether the point names an instruction, rather than something in the source. */
 static inline bool point_is_exact(const struct point *point)
 {
     return point->kind == POINT_ADDRESS || point->detail == ON_OFFSET;
@@ -43,38 +43,41 @@ struct argument {
     char *name;               /* or NULL */
     char *fetch;              /* in the kernel's syntax, or "$vars" or "$params"; else NULL */
     struct syntax *syntax;    /* of an expression, and of "$retval" and "$comm"; else NULL */
-    const char *source;       /* the text that its offsets count in */
-    size_t expression_length; /* in `text`, after the name */
+    const char *source;       /* the text that the offsets in `syntax` refer to */
+    size_t expression_length; /* its length in `text`, starting after the name */
     struct form cast;
     bool is_user;
-    bool is_summed; /* it is the amount of a table */
+    bool is_summed; /* a table adds up its values */
 };
 
-/* One by itself, as --by takes them. Blanks may stand anywhere in its expression. */
+/* Parses one argument on its own, as for --by. Its expression may contain spaces anywhere. */
 struct argument *argument_of_text(const char *text, GError **error);
 void argument_free(void *argument);
 
 typedef struct spec {
     char *text;       /* as typed, trimmed */
-    char *point_text; /* its point alone */
+    char *point_text; /* the part of `text` that is the point */
     char *group, *event;
     struct point point;
     GPtrArray *arguments; /* struct argument */
 } Spec;
 
-/* An error has a span. */
+/* An error has a span, which marks its position in the text. */
 struct spec *spec_parse(const char *text, GError **error);
 void spec_free(struct spec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_free)
-/* A canonical spelling, which parses to the same spec. */
+/* Returns a canonical spelling, which parses to the same spec. */
 char *spec_print(const struct spec *spec);
-/* A function's name, quoted if that is what it takes to read it back. */
+/* Returns a function's name, in quotes if it would otherwise not parse as that name. */
 char *spec_quote_name(const char *name);
 
-/* Text cut and mended to be a C identifier, for the caller to free. */
+/* Turns text into a C identifier of at most `most_length` characters. The caller frees it. */
 char *identifier_from(const char *text, size_t most_length);
 
-/* What -L takes. The point has no detail but an offset; `last` is UINT_MAX for "to the end". */
+/*
+ * Parses the argument of -L. The only detail that the point can have is an offset. `last` is
+ * UINT_MAX if the range runs to the end.
+ */
 struct spec *line_range_parse(const char *text, unsigned *first, unsigned *last, GError **error);
 
 struct probe_line {
@@ -82,7 +85,9 @@ struct probe_line {
     char *text;
 };
 
-/* The lines (struct probe_line) of a probe file, without comments and blanks. The array owns their
- * texts. */
+/*
+ * Returns the lines (struct probe_line) of a probe file, without comments and empty lines. The
+ * array owns their text.
+ */
 GArray *probe_file_parse(const char *contents, size_t size, GError **error);
 GArray *probe_file_read(const char *path, GError **error);

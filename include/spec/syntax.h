@@ -1,4 +1,4 @@
-/* An expression as it was written: C's, with no side effects. Arguments and --where share it. */
+/* The syntax tree of an argument or a --where condition: a C expression without side effects. */
 #pragma once
 
 #include "base/base.h"
@@ -10,7 +10,7 @@ enum syntax_kind {
     SYNTAX_DURATION, /* `number` is in nanoseconds */
     SYNTAX_CPUS,     /* `word` is a list such as "0-3,8" */
     SYNTAX_TEXT,     /* `word` has its quotes and escapes: see literal.h */
-    SYNTAX_NAME,     /* `word`, perhaps with a dollar sign or namespaces */
+    SYNTAX_NAME,     /* `word`, which may have a dollar sign or namespaces */
     SYNTAX_MEMBER,   /* parts[0].word */
     SYNTAX_ARROW,    /* parts[0]->word */
     SYNTAX_INDEX,
@@ -19,23 +19,26 @@ enum syntax_kind {
     SYNTAX_CHOICE,
     SYNTAX_TYPE, /* `word` and `stars` */
     SYNTAX_CAST, /* a type, then its operand */
-    SYNTAX_CALL, /* `word` is one of a few functions */
+    SYNTAX_CALL, /* `word` is the name of a built-in function */
 };
 
 typedef struct syntax {
     enum syntax_kind kind;
-    char *word; /* of a number too, as it was written */
+    char *word; /* for a number, its spelling */
     uint64_t number;
     unsigned stars;
     size_t offset; /* in the text that was parsed */
     struct syntax *parts[3];
 } Syntax;
 
-/* A whole text, in which blanks may stand anywhere. An error has a span. */
+/* Parses a whole text, which may contain spaces anywhere. An error has a span. */
 struct syntax *syntax_parse(const char *text, GError **error);
 void syntax_free(struct syntax *syntax);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Syntax, syntax_free)
-/* With brackets round every operation, for the caller to free. It parses to the same tree. */
+/*
+ * Prints the tree with parentheses around every operation. The text parses to the same tree. The
+ * caller frees it.
+ */
 char *syntax_print(const struct syntax *syntax);
 bool syntax_equal(const struct syntax *a, const struct syntax *b);
 
@@ -44,7 +47,7 @@ static inline bool syntax_is(const struct syntax *syntax, enum syntax_kind kind,
     return syntax->kind == kind && strcmp(syntax->word, word) == 0;
 }
 
-/* Whether it is a name with members, constant indexes and leading stars, as perf takes them. */
+/* Returns whether perf would accept it: a name with members, constant indexes and leading stars. */
 bool syntax_is_path(const struct syntax *syntax);
 /* Appends the names (const char *) of its variables and constants, from left to right. */
 void syntax_list_names(const struct syntax *syntax, GPtrArray *names);

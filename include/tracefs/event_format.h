@@ -1,4 +1,4 @@
-/* The layout of an event's records, from its format file. */
+/* Parses an event's format file, and reads fields from its records. */
 #pragma once
 
 #include "base/arena.h"
@@ -8,7 +8,7 @@
 
 #define TRACEEVENT_SONAME "libtraceevent.so.1"
 
-/* What a tracepoint prints a field as. */
+/* How a tracepoint's print format shows a field. */
 enum printed_as {
     PRINTED_PLAINLY,
     PRINTED_BY_LABELER,
@@ -22,12 +22,19 @@ struct format_field {
     unsigned offset, size, element_size;
     bool is_signed, is_hex, is_string, is_array;
     bool is_dynamic,
-        is_relative; /* the field holds where the data is, and from where that counts */
+        /*
+         * A dynamic field (__data_loc) holds its data's offset. A relative one (__rel_loc) counts
+         * that offset from the end of the field.
+         */
+        is_relative;
     bool points_to_text;
     bool is_cpumask;
-    /* It is described as it was declared, though the kernel keeps and filters an unsigned long. */
+    /*
+     * The field has its declared type here, although the kernel stores and filters an unsigned
+     * long.
+     */
     bool is_system_call_argument;
-    /* The kernel adds a system call's texts to the record only after BPF programs have run. */
+    /* The kernel adds a system call's strings to the record only after BPF programs have run. */
     bool is_hidden_from_programs;
     bool is_symbol; /* a probe's argument of the type `symbol` */
     enum printed_as printed_as;
@@ -39,12 +46,12 @@ struct format_field {
 typedef struct event_format {
     unsigned id;
     GArray *fields; /* struct format_field, without the common ones and a probe's addresses */
-    struct arena *labelers; /* owns those of the fields; or NULL */
+    struct arena *labelers; /* owns the fields' labelers; or NULL */
 } EventFormat;
 
 struct event_format *event_format_read(const struct tracefs *tracefs, const char *group,
                                        const char *name, GError **error);
-/* The same without its fields, which is quicker. */
+/* Reads only the event's id, which is faster. The result has no fields. */
 struct event_format *event_format_read_id(const struct tracefs *tracefs, const char *group,
                                           const char *name, GError **error);
 void event_format_free(struct event_format *format);
@@ -52,17 +59,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventFormat, event_format_free)
 const struct format_field *event_format_field(const struct event_format *format, const char *name);
 
 /*
- * The bytes of a string or array. A string that could not be read has none.
+ * Returns the bytes of a string or array. The result is empty for a string that could not be read.
  *
- * Before a probe fetches a string, the kernel sets its length to all the room that is left. That
- * stays if a pointer on the way cannot be read, so only the start of the next string tells.
+ * Before a probe fetches a string, the kernel sets its length to all the space that is left. That
+ * length remains if a pointer on the way cannot be read. So the true length is found from where the
+ * next string starts.
  */
 struct bytes record_bytes(struct bytes record, const struct format_field *field);
-/* The length of a dynamic field as the kernel left it. */
+/* Returns the length of a dynamic field as the kernel wrote it. */
 unsigned record_stated_length(struct bytes record, const struct format_field *field);
-/* The same as record_bytes(), for one string in a probe's list of them. */
+/* Works like record_bytes(), for one string in a probe's array of strings. */
 struct bytes record_listed_string(struct bytes record, const struct format_field *list,
                                   unsigned index);
-/* The "GROUP:NAME" of each event that matches a glob of that form, or one on the name alone. The
- * array owns them. */
+/*
+ * Returns the "GROUP:NAME" of each event that matches a glob. A glob without a colon is matched
+ * against the name alone. The array owns its strings.
+ */
 GPtrArray *events_matching(const struct tracefs *tracefs, const char *glob);

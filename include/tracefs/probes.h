@@ -3,10 +3,10 @@
 
 #include "tracefs/undo.h"
 
-/* Kprobes, uprobes and fprobes. Only a recording makes the last, and they are not listed. */
+/* Kprobes, uprobes and fprobes. Only a recording creates fprobes, and they are not listed. */
 enum probe_kind { PROBE_KERNEL, PROBE_USER, PROBE_FUNCTIONS };
 
-/* The most calls that one fprobe on returns can follow at once. */
+/* The number of calls in progress that one fprobe on returns can track. */
 enum { FPROBE_OPEN_CALLS = 4096 };
 
 enum { MOST_FETCH_BYTES = 63, MOST_FETCHES = 128, MOST_DEFINITION_BYTES = 4093 };
@@ -26,36 +26,45 @@ struct listed_probe {
     GPtrArray *argument_names; /* char * */
 };
 
-/* Appends to an array from listed_probes_new() a struct listed_probe for each line that makes
- * sense. */
+/* Appends a struct listed_probe for each valid line to an array from listed_probes_new(). */
 void listed_probes_parse(enum probe_kind kind, const char *text, GPtrArray *sites);
 GPtrArray *listed_probes_new(void);
-/* Everyone's probes, in such an array, which owns them. */
+/* Returns all kprobes and uprobes, whoever created them. The array owns its elements. */
 GPtrArray *listed_probes_read(const struct tracefs *tracefs, GError **error);
 
-/* Whether it is a uprobe whose path still leads to a file. A path that was relative, or went
- * through a descriptor, meant something only to its writer. */
+/*
+ * Returns whether the probe is a uprobe whose path still leads to a file. A relative or /proc/self
+ * path was valid only in the process that wrote it.
+ */
 bool listed_probe_is_in_known_file(const struct listed_probe *probe);
 
-/* Keeps other cprobe processes from adding and deleting until the descriptor is closed. */
+/*
+ * Returns a descriptor that keeps other cprobe processes from adding and deleting probes until it
+ * is closed.
+ */
 int probes_lock(const struct tracefs *tracefs);
 bool probes_supported(const struct tracefs *tracefs, enum probe_kind kind, GError **error);
 bool fprobes_supported(const struct tracefs *tracefs);
 bool event_exists(const struct tracefs *tracefs, const char *group, const char *name);
 
-/* Notes how to remove an event; call it before the first probe_define() for that event. */
+/* Journals how to remove an event. Call it before the first probe_define() for that event. */
 bool probe_note_event(struct undo *undo, enum probe_kind kind, const char *group, const char *name,
                       GError **error);
-/* Adds one site. A refusal comes with the kernel's own reason. */
+/* Adds one site. If the kernel refuses it, the error includes the kernel's reason. */
 bool probe_define(const struct tracefs *tracefs, enum probe_kind kind, const char *definition,
                   GError **error);
-/* Removes the event with all its sites (struct listed_probe), or leaves it whole if it is in use.
+/*
+ * Removes an event with all its sites (struct listed_probe). An event that is in use is left
+ * intact.
  */
 bool probe_delete(const struct tracefs *tracefs, const GPtrArray *sites, GError **error);
 /*
- * The hits so far of each site of each event of that kind: by the event's name, a GArray of
- * uint64_t in the order of the sites' definitions. Events of one name in two groups run together.
+ * Returns the hit counts so far. The table maps an event's name to a GArray of uint64_t, with one
+ * count for each site in order of definition. Events with the same name in two groups share an
+ * array.
  */
 GHashTable *probe_hits_read(const struct tracefs *tracefs, enum probe_kind kind);
-/* How often the kprobes of the events whose names match were hit but could not run. */
+/*
+ * Returns how often the kprobes of the matching events were hit, but their handlers could not run.
+ */
 uint64_t probe_misses(const struct tracefs *tracefs, const char *glob);

@@ -28,10 +28,10 @@ void undo_expect_slow_revert(struct undo *undo);
  * before undo_revert(), and no more changes may be made.
  */
 void undo_hand_over(struct undo *undo);
-/* Whether undo_revert() has returned, because of a signal, while the janitor was still at work. */
+/* Returns whether a signal made undo_revert() return while the janitor was still working. */
 bool undo_is_left_to_janitor(const struct undo *undo);
 
-/* Reverts whatever is left, and dismisses the janitor. */
+/* Reverts whatever is left, and stops the janitor. */
 void undo_end(struct undo *undo);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Undo, undo_end)
 
@@ -39,12 +39,12 @@ enum undo_action { UNDO_APPEND = 'A', UNDO_SET = 'S', UNDO_REMOVE_FOLDER = 'R' }
 
 bool undo_note(struct undo *undo, enum undo_action action, const char *path, const char *text,
                GError **error);
-/* Notes a setting's present value. */
+/* Writes a setting's current value to the journal. */
 bool undo_remember(struct undo *undo, const char *path, GError **error);
-/* Also changes it; but does nothing if it has that value already. */
+/* Journals a setting's value and then changes it. Does nothing if it already has the new value. */
 bool undo_set(struct undo *undo, const char *path, const char *value, GError **error);
-/* Makes a tracing instance, and returns its path with a final slash. */
+/* Creates a tracing instance, and returns its path with a final slash. */
 char *undo_make_instance(struct undo *undo, GError **error);
-/* An identifier that no other run has: for its instance, and the group of its own probes. */
+/* Returns an identifier that is unique to this run. It names the run's instance and probe group. */
 const char *undo_run_name(const struct undo *undo);
 bool is_run_name(const char *name);

@@ -1,7 +1,7 @@
 /*
- * What a language's own types stand for: strings, sequences, smart pointers and enums with
- * payloads. Their layouts are taken from the debug information, and one that is not quite as
- * expected is no container.
+ * Recognizes a language's own containers: strings, sequences, smart pointers and enums with
+ * payloads. Their layouts come from the debug information. A type whose layout is not exactly as
+ * expected is not treated as a container.
  */
 #pragma once
 
@@ -11,34 +11,34 @@
 enum container_kind {
     CONTAINER_NONE,
     CONTAINER_TEXT,     /* `length` bytes at `start` */
-    CONTAINER_SEQUENCE, /* `length` of `element` at `start` */
+    CONTAINER_SEQUENCE, /* `length` elements of the type `element` at `start` */
     CONTAINER_WRAPPER,  /* it only holds `inner` */
-    CONTAINER_OWNER,    /* a smart pointer: `inner` is a plain one to the same */
-    CONTAINER_TUPLE,    /* a record whose members' names say nothing */
+    CONTAINER_OWNER,    /* a smart pointer; `inner` is the raw pointer */
+    CONTAINER_TUPLE,    /* a record whose member names are only positions */
     CONTAINER_CHOICE,
 };
 
-/* One of the things that a choice may be. */
+/* One alternative of a CONTAINER_CHOICE, such as a variant of a Rust enum. */
 struct alternative {
-    const char *name;          /* NULL if the payload speaks for itself */
-    const struct expr *when;   /* NULL for the last resort */
+    const char *name;          /* NULL if only the payload is shown */
+    const struct expr *when;   /* the test for it; NULL for the default */
     struct value payload;      /* void if it has none */
-    const char *payload_name;  /* if the payload is only the variant's one member */
-    const struct expr *is_nil; /* in place of a payload: a word that is zero */
-    /* In place of `name`: the address and length of a text that is read at run time. */
+    const char *payload_name;  /* set if the payload is the variant's only member */
+    const struct expr *is_nil; /* instead of a payload: a word that is zero */
+    /* Instead of `name`: the address and length of a name that is read at run time. */
     const struct expr *name_start, *name_length;
 };
 
 struct container {
     enum container_kind kind;
-    const struct expr *start, *length; /* an EXPR_UNKNOWN if they are not to be had */
+    const struct expr *start, *length; /* EXPR_UNKNOWN if they are unavailable */
     const struct type *element;
-    struct value inner; /* a choice has one if it is a value or nothing */
+    struct value inner; /* also set for an optional, to its value */
     const struct alternative *alternatives;
     unsigned alternative_count;
 };
 
-/* Whose types they are. */
+/* Where a value's type comes from, which decides how it is interpreted. */
 struct type_origin {
     struct arena *trees;
     enum language language;
@@ -48,6 +48,6 @@ struct type_origin {
 };
 
 struct container container_of_value(const struct type_origin *origin, struct value value);
-/* Whether a choice is its alternative of this index. */
+/* Returns the expression that tests whether a choice holds the alternative at `index`. */
 const struct expr *alternative_test(struct arena *trees, const struct container *choice,
                                     unsigned index);

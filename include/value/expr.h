@@ -1,6 +1,7 @@
 /*
- * A 64-bit value as a tree over registers and memory: what a DWARF expression comes to once its
- * stack is gone. The constructors simplify, so equal values tend to have equal trees.
+ * An expression tree computes a 64-bit value from registers and memory. It is what a DWARF
+ * expression becomes once its stack is eliminated. The constructors simplify, so equal values tend
+ * to have equal trees.
  */
 #pragma once
 
@@ -33,20 +34,22 @@ enum expr_op {
     EXPR_EQUAL,
     EXPR_LESS,
     EXPR_LESS_UNSIGNED,
-    /* These two give 0 or 1, and have a value if one operand decides it, even if the other has
-       none. */
+    /*
+     * Logical AND and OR give 0 or 1. They have a value if one operand decides the result, even if
+     * the other is unknown.
+     */
     EXPR_BOTH,
     EXPR_EITHER,
     EXPR_UNKNOWN, /* has no value */
     EXPR_CONTEXT, /* enum context `value` */
     EXPR_SAVED,   /* a, as it was when this call of the function began */
-    EXPR_PASSED,  /* the same, until expr_settle(); memory reached by it alone is read then too */
-    EXPR_MATCH,   /* whether the text at a, of b bytes unless that is NULL, passes `test` */
-    EXPR_PATH,  /* the address of the path of dentry a, below the vfsmount b unless that is NULL */
-    EXPR_FIELD, /* the recorded event's field `name`; a match in SPACE_RECORD takes it as text */
+    EXPR_PASSED,  /* a parameter as passed; expr_settle() turns it into EXPR_SAVED */
+    EXPR_MATCH,   /* whether the string at a (of b bytes, if b is set) passes `test` */
+    EXPR_PATH,    /* the address of the path of dentry a (below vfsmount b, if b is set) */
+    EXPR_FIELD,   /* the recorded event's field `name`; a string for a match in SPACE_RECORD */
 };
 
-/* What a probe knows besides registers and memory. */
+/* The values that a probe has besides registers and memory. */
 enum context {
     CONTEXT_PID,
     CONTEXT_TID,
@@ -56,7 +59,7 @@ enum context {
     CONTEXT_EVENT, /* the address of an existing event's record */
     CONTEXT_TASK,
     CONTEXT_THREAD_POINTER,
-    CONTEXT_COOKIE, /* tells apart the functions that share a hook */
+    CONTEXT_COOKIE, /* the BPF cookie, which identifies the function that a hook fired in */
     CONTEXT_COUNT,
 };
 
@@ -68,26 +71,29 @@ enum address_space {
     SPACE_RECORD, /* what an engine has recorded of this hit */
 };
 
-/* How far a text goes. */
+/* The limits on a string's length. */
 struct text_extent {
     unsigned most_bytes;
     bool ends_at_zero;
-    bool is_all; /* it cannot be longer, so it is not cut if it fills that many */
+    bool is_all; /* it cannot be longer, so reaching `most_bytes` is not truncation */
 };
 
 struct text_test {
     struct text_extent extent;
     const char *pattern;
-    unsigned inner_zeros; /* the zero bytes that are a part of the pattern; a glob has none */
+    unsigned inner_zeros; /* the number of zero bytes in the pattern; a glob has none */
     bool is_glob;
 };
 
-/* Where the kernel keeps what a path is made from. Those of a vfsmount's are from its start. */
+/*
+ * The offsets of the kernel struct members that a path is built from. Those in struct mount are
+ * relative to its embedded vfsmount.
+ */
 struct path_offsets {
     int32_t parent, name, name_length;
     int32_t mount_root, mount_parent, mount_point, mount_to_vfsmount;
     int32_t task_fs, fs_root_dentry, fs_root_mount;
-    /* These tell a file that was deleted, or that has no place in a directory. */
+    /* These identify a file that was deleted, or that is in no directory. */
     int32_t hash_link, operations, namer, super_block, magic;
     int32_t inode, inode_number, inode_private, namespace_operations, namespace_name;
 };
@@ -124,25 +130,27 @@ const struct expr *expr_context(struct arena *trees, enum context context);
 const struct expr *expr_field(struct arena *trees, const char *name);
 const struct expr *expr_unknown(struct arena *trees);
 const struct expr *expr_not(struct arena *trees, const struct expr *a);
-/* Any other node, as it is given. */
+/* Creates any node exactly as it is given, without simplifying it. */
 const struct expr *expr_of(struct arena *trees, struct expr node);
-/* A node like `model` with other operands. */
+/* Returns a node like `model` with other operands. */
 const struct expr *expr_rebuild(struct arena *trees, const struct expr *model, const struct expr *a,
                                 const struct expr *b, const struct expr *c);
-/* The same, with each load that is not part of an address made from user memory. */
+/*
+ * Returns the tree with its outermost loads made from user memory. Their addresses are unchanged.
+ */
 const struct expr *expr_in_user_space(struct arena *trees, const struct expr *expr);
 
-/* The simplest tree with the same low `width` bits. */
+/* Returns the simplest tree that has the same low `width` bits. */
 const struct expr *expr_low_bits(const struct expr *expr, unsigned width);
-/* Splits off a constant that is added last. */
+/* Splits "a + constant" into a and the constant. Any other tree has an offset of 0. */
 const struct expr *expr_base(const struct expr *expr, int64_t *offset);
 bool expr_equal(const struct expr *a, const struct expr *b);
 bool expr_contains(const struct expr *expr, enum expr_op op);
 bool expr_uses_context(const struct expr *expr, enum context context);
-/* The REGISTER_BITs that it reads where it is evaluated. */
+/* Returns the REGISTER_BITs of the registers that the tree reads, leaving out saved values. */
 uint64_t expr_registers(const struct expr *expr);
 
-/* It need not be terminated. */
+/* A string to be matched. It need not end in a zero byte. */
 struct text_subject {
     struct bytes bytes;
     bool is_cut;
@@ -156,18 +164,18 @@ struct field_content {
 struct machine_state {
     const uint64_t *registers;
     uint64_t known_registers; /* REGISTER_BITs */
-    uint64_t bias;            /* run-time address less link address */
+    uint64_t bias;            /* run-time address minus link address */
     const uint8_t *memory;
     uint64_t memory_address, memory_size;
-    const uint64_t *contexts; /* those before CONTEXT_COMM; or NULL if none is known */
+    const uint64_t *contexts; /* the values before CONTEXT_COMM; or NULL if none is known */
     const char *comm;
-    /* For EXPR_FIELD; or NULL. It is false if the event lacks the field, or did not read it. */
+    /* Reads an EXPR_FIELD, and may be NULL. It fails if the event lacks the field or its value. */
     bool (*read_field)(const void *event, const char *name, struct field_content *content);
     const void *event;
 };
 
-/* The memory from an address on; none if it is not known. */
+/* Returns the known memory from an address onwards, which may be empty. */
 struct bytes machine_memory_at(const struct machine_state *state, uint64_t address);
 
-/* False if it needs something unknown, or divides by zero. */
+/* Returns false if the tree needs an unknown value, or divides by zero. */
 bool expr_evaluate(const struct expr *expr, const struct machine_state *state, uint64_t *result);

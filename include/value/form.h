@@ -1,4 +1,7 @@
-/* How a value is read and shown: what a spec's ":TYPE" says, or else what its own type suggests. */
+/*
+ * A form says how a value is read and shown. It comes from a spec's ":TYPE", or from the value's
+ * own type.
+ */
 #pragma once
 
 #include "base/base.h"
@@ -15,7 +18,7 @@ enum form_kind {
     FORM_USER_STRING,
     /* The rest take an address, and show a name. */
     FORM_SYMBOL,
-    FORM_SYMBOL_TEXT, /* which the kernel looks up as the probe fires */
+    FORM_SYMBOL_TEXT, /* the kernel looks the symbol up when the probe fires */
     FORM_DENTRY_NAME,
     FORM_FILE_NAME,
     /* These are cprobe's own, and the kernel knows none of them. */
@@ -28,25 +31,25 @@ enum form_kind {
 
 struct form {
     enum form_kind kind;
-    unsigned size;  /* in bytes, of a number or of what holds the bits; 0 for the value's own */
-    unsigned count; /* of an array of such elements; 0 for a single one */
+    unsigned size;  /* in bytes, of a number or of a bitfield's container; 0 for the value's own */
+    unsigned count; /* the number of array elements; 0 for a single value */
     unsigned first_bit, bit_count;
 };
 
-/* "u32", "x", "b4@2/32", "string[8]" and so on. False if the text is none of those. */
+/* Parses "u32", "x", "b4@2/32", "string[8]" and so on. Returns false for any other text. */
 bool form_parse(const char *text, struct form *form);
-/* The reverse, for the caller to free. A float has no name of its own, and is named as its bits. */
+/* Returns the text for a form, which the caller frees. A float is named as hex of the same size. */
 char *form_name(struct form form);
 
-/* The smallest of 1, 2, 4 and 8 bytes that holds the number, or 8. */
+/* Returns a form with the smallest size of 1, 2, 4 or 8 bytes that holds `bytes`; or else 8. */
 struct form form_of_number(enum form_kind kind, uint64_t bytes);
-/* The low `size` bytes of a number, extended to 64 bits as its sign wants. */
+/* Sign-extends or zero-extends the low `size` bytes of a number to 64 bits. */
 uint64_t form_extend(struct form form, uint64_t bits);
 /* These two are false for an array. */
 bool form_is_number(struct form form);
 bool form_is_string(struct form form);
-/* A string or an array, which is read from memory. */
+/* Returns whether the form is a string or an array, which is read from memory. */
 bool form_is_sequence(struct form form);
-/* Whether only a recording can show it. */
+/* Returns whether the form is one of cprobe's own, which only a recording can show. */
 bool form_is_own(struct form form);
 bool form_equal(struct form a, struct form b);

@@ -1,6 +1,7 @@
 /*
- * A value of any size as a tree whose leaves are numbers and texts, each with its own expression.
- * It says all that has to be read, and no type is needed to show the result.
+ * A shape describes a value of any size, as a tree whose leaves are numbers and strings, each with
+ * its own expression tree. It lists everything that has to be read, and no type is needed to show
+ * the result.
  */
 #pragma once
 
@@ -10,40 +11,40 @@
 
 enum {
     MOST_TEXT_BYTES = 4095,
-    MOST_INNER_TEXT_BYTES = 256, /* of one that is reached from a struct or a list */
+    MOST_INNER_TEXT_BYTES = 256, /* for a string that is reached from a struct or a list */
     MOST_ELEMENTS = 256,
-    MOST_COUNTED_ELEMENTS = 64, /* of a list whose length is known only at run time */
+    MOST_COUNTED_ELEMENTS = 64, /* for a list whose length is known only at run time */
     MOST_OBJECT_BYTES = 12288,
     MOST_LEAVES = 2048,
     MOST_INNER_READS = 48,
 };
 
 enum shape_kind {
-    SHAPE_NUMBER, /* `expr`. A part, if it has one, is a text that serves as its label. */
+    SHAPE_NUMBER, /* `expr`; an optional part is a string that serves as its label */
     SHAPE_TEXT,
     SHAPE_RECORD,
     SHAPE_LIST,
-    SHAPE_CHARACTERS, /* a list that is shown as text */
+    SHAPE_CHARACTERS, /* a list that is shown as a string */
     SHAPE_TUPLE,
     SHAPE_CHOICE,  /* the first of its parts whose `when` holds */
-    SHAPE_VARIANT, /* its `variant` is named, and a part is the payload */
+    SHAPE_VARIANT, /* named by `variant`; a part is the payload */
 };
 
 struct shape {
     enum shape_kind kind;
     const char *name; /* as a member of a record */
     const char *variant;
-    /* A number's value; else the address of it all, or NULL if it is not in one piece of memory. */
+    /* For a number, its value. Otherwise its address, or NULL if it is not contiguous in memory. */
     const struct expr *expr;
-    const struct expr *length; /* of a text or list, if it is known only at run time */
-    const struct expr *when;   /* it is there only if this holds; or NULL */
-    const struct expr *cut;    /* whether an engine has shortened a text; or NULL */
+    const struct expr *length; /* of a string or list, if it is known only at run time */
+    const struct expr *when;   /* the part exists only if this holds; or NULL */
+    const struct expr *cut;    /* whether an engine has truncated a string; or NULL */
     enum address_space space;
     struct form form;
     struct meaning meaning;
     struct text_extent extent;
     unsigned size;    /* of the memory at `expr`; for a list, of each element */
-    bool is_cut;      /* it has more than its parts */
+    bool is_cut;      /* the value has more than the parts here */
     bool is_at_entry; /* all its trees are evaluated when the function is entered */
     const struct shape *parts;
     unsigned part_count;
@@ -52,13 +53,13 @@ struct shape {
 struct shape shape_of_number(struct form form, const struct expr *expr);
 struct shape shape_of_text(const struct expr *address, enum address_space space,
                            struct text_extent extent);
-/* Gives it that many parts, which are zero. */
+/* Allocates `count` zeroed parts for the shape, and returns them. */
 struct shape *shape_new_parts(struct arena *trees, struct shape *shape, unsigned count);
 
 typedef const struct expr *expr_change(struct arena *trees, const struct expr *expr);
-/* With each of its trees changed. `change` must take NULL. */
+/* Returns a copy with `change` applied to each expression tree. `change` must accept NULL. */
 const struct shape *shape_map(struct arena *trees, const struct shape *shape, expr_change *change);
-/* Calls `visit` with each of its trees. */
+/* Calls `visit` with each of the shape's expression trees. */
 void shape_each_expr(const struct shape *shape, void (*visit)(const struct expr *expr, void *data),
                      void *data);
 bool shape_has_meaning(const struct shape *shape, enum meaning_kind kind);

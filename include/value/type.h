@@ -1,6 +1,6 @@
 /*
- * A type, whatever it was read from. NULL is void. Each part of one is converted when it is first
- * asked for, and lasts as long as its source.
+ * A type, independent of the debug format. NULL is void. Each part of a type is converted when it
+ * is first needed, and lasts as long as its debug source.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ enum type_kind {
     TYPE_COMPLEX,
     TYPE_OPAQUE, /* a number that cprobe cannot decode, such as a complex integer or a decimal */
     TYPE_POINTER,
-    TYPE_REFERENCE, /* C++'s, which stands for what it refers to */
+    TYPE_REFERENCE, /* a C++ reference, which stands for its referent */
     TYPE_ARRAY,
     TYPE_STRUCT, /* or a class, or a union */
     TYPE_ALIAS,  /* a typedef or a qualifier, which the functions below look through */
@@ -27,11 +27,11 @@ struct type;
 
 enum type_kind type_kind(const struct type *type);
 bool type_is_integer(const struct type *type);
-/* A pointer or a reference. */
+/* This is true for a pointer or a reference. */
 bool type_is_address(const struct type *type);
-/* An integer, a float or an address. */
+/* This is true for an integer, a float or an address. */
 bool type_is_scalar(const struct type *type);
-/* A struct, or a complex or opaque number: what cannot be read as one plain number. */
+/* This is true for a struct, or a complex or opaque number, none of which is one plain number. */
 bool type_is_record(const struct type *type);
 bool type_is_character(const struct type *type);
 bool type_is_enumeration(const struct type *type);
@@ -39,41 +39,43 @@ bool type_is_big_endian(const struct type *type);
 bool type_is_function(const struct type *type);
 bool type_is_boolean(const struct type *type);
 bool type_is_constant(const struct type *type);
-/* Whether it, or any typedef on the way to it, has this name. */
+/* Returns whether the type, or any typedef on the way to it, has this name. */
 bool type_goes_by(const struct type *type, const char *name);
 bool type_is_method_pointer(const struct type *type);
 bool type_is_union(const struct type *type);
 bool type_is_vector(const struct type *type);
-/* A Rust reference: a pointer that a dot reaches through. */
+/* This is true for a Rust reference: a pointer that '.' dereferences automatically. */
 bool type_is_borrow(const struct type *type);
 
-/* In bytes; 0 if unknown. */
+/* Returns the size in bytes, or 0 if it is unknown. */
 uint64_t type_size(const struct type *type);
-/* What an address points to, or an array's element. */
+/* Returns the type that an address points to, or an array's element type. */
 const struct type *type_target(const struct type *type);
-/* As perf prints it: "struct filename*". The caller frees it. */
+/* Returns the name as perf prints it, such as "struct filename*". The caller frees it. */
 char *type_name(const struct type *type);
-/* Without qualifiers, but with its typedef's name, if it has one. "" if it has no name. */
+/* Returns the name without qualifiers, or "" if there is none. A typedef keeps its own name. */
 const char *type_plain_name(const struct type *type);
 
 struct array_layout {
     int64_t first_index;
     uint64_t count; /* 0 if unknown */
-    /* If not, the variable is a descriptor, or the elements are packed or indexed by an
-     * enumeration. */
+    /*
+     * This is false if the variable is an array descriptor, or if the elements are packed or
+     * indexed by an enumeration.
+     */
     bool is_fixed;
-    bool is_row;        /* of an array with several indexes */
-    bool is_by_columns; /* so that a row's elements are not side by side */
-    uint64_t step;      /* from one index to the next, in elements that are no rows; 0 if unknown */
+    bool is_row;        /* it is a row of a multidimensional array */
+    bool is_by_columns; /* column-major, so a row's elements are not contiguous */
+    uint64_t step;      /* the stride, in innermost elements; 0 if unknown */
 };
 
 struct array_layout type_array_layout(const struct type *array);
-/* The bytes from one index to the next; 0 if unknown. */
+/* Returns the stride in bytes, or 0 if it is unknown. */
 uint64_t type_array_stride(const struct type *array);
 
-/* Something in a source of debug information. Only that source can read it. */
+/* An opaque handle to an entry in a debug source, such as a DIE. Only that source can read it. */
 struct source_entry {
-    void *id; /* tells it from any other */
+    void *id; /* unique to the entry */
     void *unit;
 };
 
@@ -85,31 +87,33 @@ struct member {
     struct source_entry entry;
 };
 
-/* One of the things that a Rust enum may be. Its member covers the whole enum. */
+/* One variant of a Rust enum. Its member covers the whole enum. */
 struct variant {
     struct member member;
     bool has_tag;
-    uint64_t tag, tag_high; /* the second is the upper word of a tag of 128 bits */
+    uint64_t tag, tag_high; /* `tag_high` is the upper word of a 128-bit tag */
 };
 
-/* As Go's reflect.Kind numbers them. */
+/* These are the values of Go's reflect.Kind. */
 enum go_kind { GO_KIND_SLICE = 23, GO_KIND_STRING = 24 };
 
-/* How C++ passes a class, as far as it itself decides that: a member may yet send it by address. */
+/*
+ * How C++ passes a class, judged by the class alone. A member may still force passing by address.
+ */
 enum passing { PASSING_BY_VALUE, PASSING_BY_ADDRESS, PASSING_UNKNOWN };
 
 struct member_list {
     GArray *members;                  /* struct member, as declared */
     GArray *variants;                 /* struct variant; NULL unless it is a Rust enum */
-    const struct member *tag;         /* that tells which of those it is; or NULL */
-    const struct type *template_type; /* its template's first type, or NULL */
-    uint64_t template_number;         /* and its first number, or UINT64_MAX */
+    const struct member *tag;         /* the enum's discriminant; or NULL */
+    const struct type *template_type; /* the first template type argument, or NULL */
+    uint64_t template_number;         /* the first template value argument, or UINT64_MAX */
     enum go_kind go_kind;
     enum passing passing;
     bool is_overaligned;
 };
 
-/* A struct's definition, which may be in another unit; NULL if it has not exactly one. */
+/* Returns a struct's definition, which may be in another unit; NULL unless there is exactly one. */
 const struct type *type_definition(const struct type *type);
 /* These two take a definition. The name has its namespaces and classes, and may be NULL. */
 const struct member_list *type_members(const struct type *definition);
@@ -120,22 +124,24 @@ struct enumerator {
     uint64_t value;
 };
 
-/* Its struct enumerators, as declared. */
+/* Returns the struct enumerators in order of declaration. */
 const GArray *type_enumerators(const struct type *enumeration);
-/* NULL if no enumerator has the value. */
+/* Returns NULL if no enumerator has the value. */
 const char *enumerator_name(const struct type *enumeration, uint64_t value);
 bool enumerator_value(const struct type *enumeration, const char *name, uint64_t *value);
 
-/* Types that no source has to describe. An integer has 1, 2, 4 or 8 bytes. */
+/* These types are synthetic, and need no debug source. An integer has 1, 2, 4 or 8 bytes. */
 const struct type *type_of_integer(enum type_kind kind, uint64_t size);
 const struct type *type_of_boolean(void);
-/* An int that is shown by its name. */
+/* Returns an int that is shown as an errno name. */
 const struct type *type_of_errno(void);
 const struct type *type_of_character(enum type_kind kind);
 const struct type *type_reference_to(struct arena *arena, const struct type *target);
 const struct type *type_pointer_to(struct arena *arena, const struct type *target);
-/* The several results of a function, as a struct whose members are __0, __1, ..., each at a new
- * word. */
+/*
+ * Returns a struct for a function's multiple results. Its members are __0, __1 and so on, and each
+ * starts at a new word.
+ */
 const struct type *type_of_results(struct arena *arena, const GPtrArray *types);
 bool type_is_results(const struct type *type);
 const struct type *type_array_of(struct arena *arena, const struct type *element, uint64_t count);

@@ -1,11 +1,13 @@
 #include "spec/duration.h"
 
+#include "base/units.h"
 #include "reader.h"
 
-const struct duration_unit duration_units[] = {{.name = "ns", .nanoseconds = 1},
-                                               {.name = "us", .nanoseconds = 1000},
-                                               {.name = "ms", .nanoseconds = 1000000},
-                                               {.name = "s", .nanoseconds = 1000000000}};
+const struct duration_unit duration_units[] = {
+    {.name = "ns", .nanoseconds = 1},
+    {.name = "us", .nanoseconds = NANOSECONDS_PER_MICROSECOND},
+    {.name = "ms", .nanoseconds = NANOSECONDS_PER_MILLISECOND},
+    {.name = "s", .nanoseconds = NANOSECONDS_PER_SECOND}};
 
 size_t duration_read(const char *text, uint64_t *nanoseconds)
 {

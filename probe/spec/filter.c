@@ -12,7 +12,9 @@ struct filter {
 
 bool glob_matches(const char *glob, const char *name)
 {
-    /* Most names differ in the first letters, and fnmatch() is slow to start. */
+    /*
+     * Most names differ in their first letters, so compare those before calling the slow fnmatch().
+     */
     for (; *glob != '*' && *glob != '?' && *glob != '[' && *glob != '\\'; glob++, name++) {
         if (*glob != *name || !*glob)
             return *glob == *name;
@@ -43,7 +45,7 @@ static struct filter *node(char kind, struct filter *left, struct filter *right)
                      sizeof(struct filter));
 }
 
-/* Past the parenthesis that closes the one at `at`, or NULL. */
+/* Returns the text after the parenthesis that closes the one at `at`, or NULL. */
 static const char *past_parentheses(const char *at)
 {
     for (unsigned depth = 0; *at; at++) {
@@ -64,8 +66,10 @@ static bool ends_term(const char *at)
     return !*at || strchr("&|)", *at);
 }
 
-/* Past the part of a glob that starts at `at`, or NULL if the glob ends there. A character that has
- * a meaning in a filter belongs to the glob wherever it could not have that meaning. */
+/*
+ * Returns the text after the part of a glob that starts at `at`, or NULL if the glob ends there. A
+ * filter operator counts as part of the glob wherever it could not be an operator.
+ */
 static const char *past_glob_part(const char *glob, const char *at)
 {
     size_t length = at - glob, word = strlen("operator");
@@ -77,7 +81,9 @@ static const char *past_glob_part(const char *glob, const char *at)
         return at + 2;
     if (*at == '[')
         return strchr(at, ']') ? strchr(at, ']') + 1 : at + strlen(at);
-    /* A wildcard may stand for the other parenthesis of a pair, as in "*Server).Put". */
+    /*
+     * A parenthesis may be unbalanced because a wildcard matches its partner, as in "*Server).Put".
+     */
     if (*at == '(')
         return past_parentheses(at) ?: (length ? at + 1 : NULL);
     if (*at == ')')
@@ -87,7 +93,7 @@ static const char *past_glob_part(const char *glob, const char *at)
             return at + 2;
         return ends_term(at + 1) ? at + 1 : NULL;
     }
-    /* As in "operator new" and "pair<int, long>". */
+    /* A space can be part of a name, as in "operator new" and "pair<int, long>". */
     if (g_ascii_isspace(*at))
         return (follows_operator || memchr(glob, '<', length)) && !ends_term(at) ? at + 1 : NULL;
     return *at && !strchr("&|", *at) ? at + 1 : NULL;

@@ -28,8 +28,9 @@ static size_t read_digits(const char *digits, int base, size_t most, uint32_t *n
 }
 
 /*
- * `at` follows a backslash. Returns how much of it was used, or 0 if it is no escape of C. Unlike
- * in C, \x ends after two digits, because cprobe prints the bytes 1 and 'a' as "\x01a".
+ * Decodes the escape after a backslash. Returns the number of characters used, or 0 if it is not a
+ * C escape. Unlike in C, \x ends after two digits, because cprobe prints the bytes 1 and 'a' as
+ * "\x01a".
  */
 static size_t append_escape(GString *bytes, const char *at)
 {
@@ -67,9 +68,10 @@ static GString *decode(const char *literal, enum literal_use use, GError **error
         }
         size_t start = bytes->len, length = append_escape(bytes, at);
         if (!length && use == AS_BYTES)
-            return FAIL_NULL(error, ERROR_FAILED,
-                             "'\\%c' is not an escape of C, in %s. For a backslash, write '\\\\'.",
-                             *at, literal);
+            return FAIL_NULL(
+                error, ERROR_FAILED,
+                "'\\%c' is not an escape sequence in C, in %s. For a backslash, write '\\\\'.", *at,
+                literal);
         if (!length)
             g_string_append_c(bytes, *at++);
         at += length;

@@ -1,4 +1,4 @@
-/* Files of specs, one to a line. */
+/* Reads probe files, which have one spec on each line. */
 #include "spec/spec.h"
 
 #include <errno.h>
@@ -9,7 +9,7 @@ static void clear_line(void *line)
     g_free(((struct probe_line *)line)->text);
 }
 
-/* A '#' inside quotes or braces is no comment: "{closure#0}" is a name. */
+/* A '#' inside quotes or braces does not start a comment. For example, "{closure#0}" is a name. */
 static size_t length_before_comment(const char *line, size_t length)
 {
     bool is_quoted = false, is_in_braces = false;
@@ -40,7 +40,7 @@ GArray *probe_file_parse(const char *contents, size_t size, GError **error)
         size_t length = strcspn(at, "\r\n");
         GString *line = g_string_new_len(at, (ssize_t)length_before_comment(at, length));
         g_string_replace(line, "\xef\xbb\xbf", "", 0); /* a byte-order mark */
-        g_string_replace(line, "\xc2\xa0", " ", 0);
+        g_string_replace(line, "\xc2\xa0", " ", 0);    /* a no-break space */
         struct probe_line entry = {.number = number,
                                    .text = g_strstrip(g_string_free(line, false))};
         if (*entry.text)
@@ -55,7 +55,7 @@ GArray *probe_file_parse(const char *contents, size_t size, GError **error)
 
 GArray *probe_file_read(const char *path, GError **error)
 {
-    /* Pipes are welcome, as in <(...), but a FIFO with no writer must not block the open. */
+    /* A pipe such as <(...) is allowed, but a FIFO with no writer must not block the open. */
     AUTO_CLOSE int fd =
         strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     g_autofree char *contents = g_malloc(MOST_PROBE_FILE_BYTES + 1);

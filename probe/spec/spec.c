@@ -1,4 +1,4 @@
-/* Parsing a spec's event name and point. */
+/* Parses a spec's event name and probe point, and the line ranges of -L. */
 #include "spec_argument.h"
 
 #include "binary/symbols.h"
@@ -17,7 +17,7 @@ void spec_free(struct spec *spec)
     g_free(spec);
 }
 
-/* The length of the blank and the word at `at`, if the word is one of these; else 0. */
+/* Returns the length of a space and a word at `at` if the word is one of `keywords`, or else 0. */
 static size_t keyword_length(const char *at, const char *const *keywords)
 {
     size_t length = *at == ' ' ? identifier_length(at + 1) : 0;
@@ -25,15 +25,21 @@ static size_t keyword_length(const char *at, const char *const *keywords)
     return word && g_strv_contains(keywords, word) ? length + 1 : 0;
 }
 
-/* The length of the '*' or '&' at `at`, with a blank before it unless it begins an argument. */
+/*
+ * Returns the length of a run of '*' and '&' at `at`, including any space before it. Returns 0 if
+ * the run begins an argument instead.
+ */
 static size_t declarator_length(const char *at)
 {
     size_t blank = *at == ' ', signs = strspn(at + blank, "*&");
     return signs && (!blank || strchr(" :%@;+", at[blank + signs])) ? blank + signs : 0;
 }
 
-/* The length of the words after "operator", as in "operator new[]" and "S::operator char const*".
- * A conversion is always a member, and its type ends before any word that is no keyword. */
+/*
+ * Returns the length of the words after "operator", as in "operator new[]" and "S::operator char
+ * const*". A conversion operator is always a member. After its first word, its type ends before any
+ * word that is not a keyword.
+ */
 static size_t operator_words_length(const GString *name, const char *at)
 {
     static const char *const operators[] = {"new", "delete", "co_await", NULL};
@@ -57,7 +63,7 @@ static size_t operator_words_length(const GString *name, const char *at)
     return length;
 }
 
-/* The length of what follows "operator" in a C++ name, where '+', '=' and '<' are plain. */
+/* Returns the length of the symbol after "operator", in which '+', '=' and '<' are not syntax. */
 static size_t operator_length(const GString *name, const char *at)
 {
     size_t before = name->len - MIN(name->len, strlen("operator"));
@@ -67,10 +73,10 @@ static size_t operator_length(const GString *name, const char *at)
         return 2;
     if (*at == ' ')
         return operator_words_length(name, at);
-    /* The suffix of a literal follows, which a demangler sets off with a blank. */
+    /* A user-defined literal's suffix follows, and a demangler puts a space before it. */
     if (g_str_has_prefix(at, "\"\""))
         return strlen("\"\"") + (at[2] == ' ');
-    /* The longest come first. A '<' that is left over opens the template arguments. */
+    /* Longer symbols come first. A '<' that is left over opens the template arguments. */
     static const char *const symbols[] = {
         "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||",
         "++",  "--",  "->",  "+=",  "-=", "*=", "/=", "%=", "&=", "|=", "^=", NULL};
@@ -81,27 +87,30 @@ static size_t operator_length(const GString *name, const char *at)
     return *at && strchr("+-*/%=<>!&|^~,", *at) && !g_str_has_prefix(at, "%return");
 }
 
-/* The length of what belongs to a name as a compiler spells it, and would else end that name. */
+/*
+ * Returns the length of the text at `at` that is part of a compiler's name for a function, although
+ * it would otherwise end the name. Returns 0 if there is none.
+ */
 static size_t plain_length(const GString *name, const char *at)
 {
     int last = name->len ? name->str[name->len - 1] : '\0';
 
     if (!name->len && generated_prefix_length(at))
         return generated_prefix_length(at);
-    /* A blank after a quote or an escape always ends the name. */
+    /* A space after a quote or an escape always ends the name. */
     if (*at == ' ' && name->len && (at[-1] == '"' || (name->len > 1 && at[-2] == '\\')))
         return 0;
-    /* The others are in Go's "type:.eq.T", and in its types of channels. */
+    /* Besides "::", these occur in Go's "type:.eq.T" and in its channel types. */
     if (g_str_has_prefix(at, "::") || g_str_has_prefix(at, ":.") ||
         g_str_has_prefix(at, "<-chan") || g_str_has_prefix(at, "<- "))
         return 2;
     /* Go escapes a dot in the last part of a package's path. */
     if (g_str_has_prefix(at, "%2e"))
         return strlen("%2e");
-    /* A nested closure goes by its line, as in "{closure#0}@12". */
+    /* A nested closure's name includes its line, as in "{closure#0}@12". */
     if (last == '}' && *at == '@' && g_ascii_isdigit(at[1]))
         return 1;
-    /* As in "operator<< <int>", and in "S::f() const::{lambda()#1}". */
+    /* A space can be part of a name, as in "operator<< <int>" and "S::f() const::{lambda()#1}". */
     if (last == '<' && g_str_has_prefix(at, " <"))
         return 1;
     if (last == ')' || g_str_has_suffix(name->str, ") const")) {
@@ -113,7 +122,9 @@ static size_t plain_length(const GString *name, const char *at)
     return operator_length(name, at);
 }
 
-/* As in "f[abi:cxx11]" and "main.Map[go.shape.struct { n int }]"; else a '[' begins a glob's set.
+/*
+ * Detects the '[' in "f[abi:cxx11]" and "main.Map[go.shape.struct { n int }]". Any other '[' begins
+ * a glob's character set.
  */
 static bool opens_tag_or_type_arguments(const char *at)
 {
@@ -121,7 +132,7 @@ static bool opens_tag_or_type_arguments(const char *at)
            g_str_has_prefix(at, "[...]");
 }
 
-/* As in Rust's "fn(u8) -> u8", which its older mangling spells with ".>". */
+/* Detects the '>' of an arrow, as in Rust's "fn(u8) -> u8". Legacy mangling spells it ".>". */
 static bool is_arrow_head(const char *at)
 {
     return at[0] == '>' && (at[-1] == '-' || at[-1] == '.');
@@ -142,7 +153,7 @@ static bool read_quoted(struct reader *reader, GString *word)
     return true;
 }
 
-/* As in "include/c++/12/vector:40" and "main.c++:7", where no offset can follow. */
+/* Detects a '+' that is part of a path and not an offset, as in "include/c++/12/vector:40". */
 static bool is_plus_in_path(const GString *before, const char *at)
 {
     size_t rest = strcspn(at, " =@:;%");
@@ -151,7 +162,7 @@ static bool is_plus_in_path(const GString *before, const char *at)
            (at[1] || g_str_has_suffix(before->str, "+"));
 }
 
-/* A function's or file's name. Inside brackets, as in "f<a, b>(int)", nothing ends it. */
+/* Reads a function's or file's name. No character ends it inside brackets, as in "f<a, b>(int)". */
 static char *read_name(struct reader *reader, bool *is_glob)
 {
     g_autoptr(GString) name = g_string_new(NULL);
@@ -160,7 +171,7 @@ static char *read_name(struct reader *reader, bool *is_glob)
     for (unsigned depth = 0; *reader->at;) {
         char next = *reader->at;
         size_t length = plain_length(name, reader->at);
-        /* In one of Go's types, a field may have a tag in quotes. */
+        /* A field of a Go struct type may have a tag in quotes. */
         if (!length && depth && next == '"' && strstr(name->str, "[go.shape."))
             length = literal_length(reader->at);
         if (next == '"' && !length) {
@@ -194,8 +205,8 @@ static bool read_event_name(struct reader *reader, struct spec *spec)
 {
     size_t length = strcspn(reader->at, " =@+;%\"\\<(");
     g_autofree char *whole = g_strndup(reader->at, length);
-    bool is_operator =
-        g_str_has_prefix(whole, "operator") && !whole[8 + strspn(whole + 8, "-*/!&|^>")];
+    const char *symbol = g_str_has_prefix(whole, "operator") ? whole + strlen("operator") : NULL;
+    bool is_operator = symbol && !symbol[strspn(symbol, "-*/!&|^>")];
     if (reader->at[length] != '=' || strstr(whole, "::") || is_operator)
         return true;
 
@@ -239,8 +250,10 @@ static bool read_marker(struct reader *reader, struct point *point)
     return *point->name || reader_fail(reader, "expected the name of an SDT marker");
 }
 
-/* Blanks mean nothing in a pattern, so it runs on through the last word that is no argument.
- * Source text looks like any expression, so only the plainest count here. */
+/*
+ * A source pattern may contain spaces, so it extends through the last word that is not an argument.
+ * Source text can look like any expression, so only the simplest arguments count here.
+ */
 static bool read_pattern(struct reader *reader, struct point *point)
 {
     g_autoptr(GString) pattern = g_string_new(NULL);
@@ -310,7 +323,7 @@ static bool looks_like_file(const char *name)
            !strstr(name, "operator/");
 }
 
-/* As in "@a.c:3". */
+/* Detects a point with a file but no function, such as "@a.c:3". */
 static bool has_only_file(const struct point *point)
 {
     return point->file && !*point->name;
@@ -352,7 +365,7 @@ static bool read_point(struct reader *reader, struct point *point)
     return reader_fail(reader, "expected a function, a source file or an address");
 }
 
-/* Tabs, line ends and pasted no-break spaces are all blanks. */
+/* Tabs, line ends and pasted no-break spaces all become plain spaces. */
 static struct spec *spec_new(const char *text, GError **error)
 {
     if (strnlen(text, MOST_SPEC_BYTES + 1) > MOST_SPEC_BYTES)
@@ -374,7 +387,7 @@ static struct spec *spec_new(const char *text, GError **error)
     return g_steal_pointer(&spec);
 }
 
-/* NULL if it names nothing that only a return has. */
+/* Returns "$retval" or "$duration" if the argument uses it, or else NULL. */
 static const char *name_of_return_in(const struct argument *argument)
 {
     if (argument->syntax ? syntax_mentions(argument->syntax, "$retval")
@@ -402,11 +415,12 @@ static bool read_spec(struct reader *reader, struct spec *spec)
         if (!argument)
             return false;
         g_ptr_array_add(spec->arguments, argument);
-        const char *needy = spec->point.detail == ON_RETURN ? NULL : name_of_return_in(argument);
-        if (needy)
+        const char *return_only_name =
+            spec->point.detail == ON_RETURN ? NULL : name_of_return_in(argument);
+        if (return_only_name)
             return reader_fail(
                 &(struct reader){.text = reader->text, .at = start, .error = reader->error},
-                "%s needs a %%return probe", needy);
+                "%s needs a %%return probe", return_only_name);
     }
     return true;
 }
@@ -437,7 +451,9 @@ static bool read_range(struct reader *reader, uint64_t *first, uint64_t *last)
                        "the range holds no lines");
 }
 
-/* What follows the '+' in an oops: "0x57/0x4f0", "0x57/0x4f0 [tun]", or "[tun BUILD-ID]". */
+/*
+ * Reads what follows the '+' in an oops: "0x57/0x4f0", optionally with "[tun]" or "[tun BUILD-ID]".
+ */
 static bool read_oops_offset(struct reader *reader, struct spec *spec, const char *start)
 {
     struct point *point = &spec->point;
@@ -467,24 +483,25 @@ struct spec *line_range_parse(const char *text, unsigned *first, unsigned *last,
     struct reader reader = {.text = spec->text, .at = spec->text, .error = error};
     struct point *point = &spec->point;
     uint64_t from = 0, to = UINT_MAX;
-    /* A call trace marks the frames that it is unsure of. */
+    /* A kernel call trace puts "? " before the frames that are unreliable. */
     reader_take(&reader, "? ");
     const char *start = reader.at;
-    bool is_good = (point->name = read_name(&reader, &point->is_glob));
+    point->name = read_name(&reader, &point->is_glob);
+    bool is_valid = point->name;
 
     spec->point_text = g_strndup(start, reader.at - start);
-    for (bool has_range = false; is_good && *reader.at;) {
+    for (bool has_range = false; is_valid && *reader.at;) {
         if (reader_take(&reader, "@"))
-            is_good = read_source(&reader, point);
+            is_valid = read_source(&reader, point);
         else if (!has_range && reader_take(&reader, ":"))
-            is_good = has_range = read_range(&reader, &from, &to);
+            is_valid = has_range = read_range(&reader, &from, &to);
         else if (!has_range && reader_take(&reader, "+"))
-            is_good = read_oops_offset(&reader, spec, start);
+            is_valid = read_oops_offset(&reader, spec, start);
         else
-            is_good = reader_fail(
+            is_valid = reader_fail(
                 &reader, "expected FUNC[@SRC][:N[+COUNT|-M]], FUNC+OFFSET or SRC[:N[+COUNT|-M]]");
     }
-    if (!is_good ||
+    if (!is_valid ||
         (!*point->name && !point->file && !reader_fail(&reader, "expected a function or a file")))
         return NULL;
     if (has_only_file(point) ||

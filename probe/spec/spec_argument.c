@@ -78,7 +78,7 @@ static bool read_type(struct reader *reader, struct argument *argument)
     return true;
 }
 
-/* As the sign in "a - b" is, where blanks part the arguments. */
+/* Detects an operator that stands alone, like the '-' in "a - b". Spaces separate arguments. */
 static bool is_lone_operator(const char *word)
 {
     size_t length = strspn(word, "+-*/%&|^<>=!?");
@@ -91,8 +91,8 @@ static bool read_argument(struct reader *reader, struct argument *argument)
         return false;
     const char *start = reader->at;
     if (is_lone_operator(start))
-        return reader_fail(reader, "a blank ends an argument, so put brackets around an expression "
-                                   "that has blanks");
+        return reader_fail(reader, "a blank ends an argument, so put parentheses around an "
+                                   "expression that has spaces");
     bool is_raw = *start && strchr("$%@+-\\", *start) &&
                   g_regex_match_simple(FETCH_PATTERN, start, G_REGEX_RAW, 0);
     if (is_raw ? !read_raw(reader, argument) : !(argument->syntax = syntax_read_word(reader)))

@@ -1,7 +1,7 @@
-/* One argument of a spec: [NAME=]EXPR[:TYPE][@user] */
+/* Parses one argument of a spec: [NAME=]EXPR[:TYPE][@user] */
 #pragma once
 
 #include "reader.h"
 
-/* NULL, with the reader's error set, if it is none. */
+/* Returns NULL and sets the reader's error if the text is not a valid argument. */
 struct argument *argument_parse(struct reader *reader);

@@ -1,4 +1,4 @@
-/* Spelling specs and names so that they read back the same. */
+/* Prints specs and names so that parsing the text gives the same result. */
 #include "reader.h"
 
 static void append_quoted(GString *text, const char *word)
@@ -33,14 +33,14 @@ static void append_name(GString *text, const struct point *point, const char *na
             append_quoted(text, name);
         return;
     }
-    /* The escapes also keep it from being read as an address or a marker. */
+    /* The escapes also keep the name from being parsed as an address or an sdt_ marker. */
     for (const char *at = name; *at; at++) {
         bool is_wild = strchr("*?[", *at);
         bool is_plain = is_wild || g_ascii_isalpha(*at) || (at != name && g_ascii_isdigit(*at)) ||
                         (*at == '_' && at != name + 3);
-        /* The word after "operator" would become a part of the name. */
+        /* Escape the last letter of "operator", or the next word would become part of the name. */
         is_plain &= at[1] || !g_str_has_suffix(name, "operator");
-        /* An escaped blank at the end would be trimmed. */
+        /* A space is quoted, because an escaped one at the end would be trimmed. */
         g_string_append_printf(text, is_plain ? "%c" : *at == ' ' ? "\"%c\"" : "\\%c", *at);
     }
 }

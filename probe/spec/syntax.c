@@ -1,4 +1,4 @@
-/* What can be told of an expression without a binary. */
+/* Prints, compares and inspects syntax trees. None of this needs a binary. */
 #include "spec/syntax.h"
 
 void syntax_free(struct syntax *syntax)
@@ -13,22 +13,22 @@ void syntax_free(struct syntax *syntax)
 
 static void append(GString *text, const struct syntax *syntax);
 
-/* Each % in the form stands for the next part, and each @ for the word. */
-static void append_form(GString *text, const struct syntax *syntax, const char *form)
+/* In the template, each % stands for the next child, and each @ for the node's word. */
+static void append_template(GString *text, const struct syntax *syntax, const char *layout)
 {
-    for (struct syntax *const *part = syntax->parts; *form; form++) {
-        if (*form == '%')
+    for (struct syntax *const *part = syntax->parts; *layout; layout++) {
+        if (*layout == '%')
             append(text, *part++);
-        else if (*form == '@')
+        else if (*layout == '@')
             g_string_append(text, syntax->word);
         else
-            g_string_append_c(text, *form);
+            g_string_append_c(text, *layout);
     }
 }
 
-static const char *form_of(const struct syntax *syntax)
+static const char *template_of(const struct syntax *syntax)
 {
-    static const char *const forms[] = {
+    static const char *const layouts[] = {
         [SYNTAX_NUMBER] = "@",   [SYNTAX_TEXT] = "@",         [SYNTAX_NAME] = "@",
         [SYNTAX_MEMBER] = "%.@", [SYNTAX_ARROW] = "%->@",     [SYNTAX_INDEX] = "%[%]",
         [SYNTAX_UNARY] = "(@%)", [SYNTAX_BINARY] = "(% @ %)", [SYNTAX_CHOICE] = "(% ? % : %)",
@@ -36,12 +36,12 @@ static const char *form_of(const struct syntax *syntax)
         [SYNTAX_DURATION] = "@", [SYNTAX_CPUS] = "CPUS{@}"};
     if (syntax->kind == SYNTAX_CALL && syntax->parts[1])
         return syntax->parts[2] ? "@(%, %, %)" : "@(%, %)";
-    return forms[syntax->kind];
+    return layouts[syntax->kind];
 }
 
 static void append(GString *text, const struct syntax *syntax)
 {
-    append_form(text, syntax, form_of(syntax));
+    append_template(text, syntax, template_of(syntax));
     for (unsigned i = 0; i < syntax->stars; i++)
         g_string_append_c(text, '*');
 }
@@ -84,7 +84,7 @@ void syntax_list_names(const struct syntax *syntax, GPtrArray *names)
 {
     if (syntax->kind == SYNTAX_NAME)
         g_ptr_array_add(names, syntax->word);
-    /* The last of these is a member's name. */
+    /* container_of()'s other operands are a type and a member's name, which are not variables. */
     size_t count = syntax_is(syntax, SYNTAX_CALL, "container_of") ? 1 : G_N_ELEMENTS(syntax->parts);
     for (size_t i = 0; i < count && syntax->parts[i]; i++)
         syntax_list_names(syntax->parts[i], names);

@@ -1,4 +1,4 @@
-/* The grammar of expressions, by precedence climbing. */
+/* Parses expressions by precedence climbing. */
 #include "syntax_reader.h"
 
 #include "spec/duration.h"
@@ -8,7 +8,7 @@
 
 struct parser {
     struct reader *reader;
-    unsigned brackets; /* that are open; blanks may stand only inside some */
+    unsigned brackets; /* the number that are open; spaces are allowed only inside one */
     unsigned depth;
 };
 
@@ -26,7 +26,7 @@ static const struct function {
     {.name = "IS_ERR", .operands = 1},
 };
 
-/* A longer spelling comes before its own beginning. */
+/* A longer operator comes before any operator that is a prefix of it. */
 static const struct binary_operator {
     const char *text;
     int precedence;
@@ -46,7 +46,7 @@ static const struct binary_operator {
 static struct syntax *read_expression(struct parser *parser);
 static struct syntax *read_unary(struct parser *parser);
 
-static const char *past_blanks(const char *text)
+static const char *past_spaces(const char *text)
 {
     return text + strspn(text, " \t\r\n");
 }
@@ -54,7 +54,7 @@ static const char *past_blanks(const char *text)
 static const char *next(struct parser *parser)
 {
     if (parser->brackets)
-        parser->reader->at = past_blanks(parser->reader->at);
+        parser->reader->at = past_spaces(parser->reader->at);
     return parser->reader->at;
 }
 
@@ -76,7 +76,7 @@ static struct syntax *new_node(struct parser *parser, enum syntax_kind kind, con
     return node;
 }
 
-/* A node whose word is the next `length` bytes. */
+/* Consumes the next `length` bytes, and returns a node that has them as its word. */
 static struct syntax *take_word(struct parser *parser, enum syntax_kind kind, size_t length)
 {
     struct syntax *node = new_node(parser, kind, parser->reader->at);
@@ -92,7 +92,7 @@ static bool go_deeper(struct parser *parser)
                        MOST_SYNTAX_DEPTH);
 }
 
-/* "name", "ns::name" or "::name" */
+/* Returns the length of "name", "ns::name" or "::name". */
 static size_t qualified_length(const char *text)
 {
     size_t length = identifier_length(text);
@@ -120,7 +120,10 @@ static struct syntax *read_number(struct parser *parser, int base)
     return node;
 }
 
-/* NULL, with no error, if none is there. A blank before the unit may end a spec's argument. */
+/*
+ * Returns NULL without an error if there is no duration. Outside brackets, a space before the unit
+ * ends the argument instead.
+ */
 static struct syntax *try_duration(struct parser *parser)
 {
     uint64_t nanoseconds;
@@ -132,7 +135,7 @@ static struct syntax *try_duration(struct parser *parser)
     return node;
 }
 
-/* The opening brace has been taken. */
+/* The opening brace has already been consumed. */
 static struct syntax *read_cpus(struct parser *parser)
 {
     const char *list = parser->reader->at;
@@ -145,7 +148,7 @@ static struct syntax *read_cpus(struct parser *parser)
     return node;
 }
 
-/* As in the kernel's filters, either kind of quote will do. */
+/* As in the kernel's filters, both kinds of quote are accepted. */
 static struct syntax *read_text(struct parser *parser)
 {
     size_t length = literal_length(parser->reader->at);
@@ -155,15 +158,17 @@ static struct syntax *read_text(struct parser *parser)
     return NULL;
 }
 
-/* Words and stars, as in "unsigned long *" or "ns::Box<int> *". NULL, with no error, if none are
- * there. */
+/*
+ * Reads a type made of words and stars, such as "unsigned long *" or "ns::Box *". Returns NULL
+ * without an error if there is none.
+ */
 static struct syntax *try_type(struct parser *parser)
 {
-    const char *at = past_blanks(parser->reader->at);
+    const char *at = past_spaces(parser->reader->at);
     g_autoptr(Syntax) type = new_node(parser, SYNTAX_TYPE, at);
     g_autoptr(GString) name = g_string_new(NULL);
 
-    for (size_t length; *at == '*' || qualified_length(at); at = past_blanks(at + length)) {
+    for (size_t length; *at == '*' || qualified_length(at); at = past_spaces(at + length)) {
         length = qualified_length(at) ?: 1;
         bool is_qualifier = (length == strlen("const") && g_str_has_prefix(at, "const")) ||
                             (length == strlen("volatile") && g_str_has_prefix(at, "volatile"));
@@ -181,7 +186,7 @@ static struct syntax *try_type(struct parser *parser)
     return g_steal_pointer(&type);
 }
 
-static bool is_surely_type(const struct syntax *type)
+static bool is_clearly_type(const struct syntax *type)
 {
     return type->stars || strchr(type->word, ' ') ||
            g_regex_match_simple(
@@ -190,7 +195,7 @@ static bool is_surely_type(const struct syntax *type)
                type->word, G_REGEX_RAW, 0);
 }
 
-/* "(name)" is a cast only if the name looks like a type's, or if no operator can follow. */
+/* "(name)" is a cast only if the name looks like a type, or if an operand follows it directly. */
 static struct syntax *try_cast(struct parser *parser)
 {
     struct reader *reader = parser->reader;
@@ -198,9 +203,9 @@ static struct syntax *try_cast(struct parser *parser)
     g_autoptr(Syntax) type = reader_take(reader, "(") ? try_type(parser) : NULL;
 
     if (type && reader_take(reader, ")")) {
-        const char *after = parser->brackets ? past_blanks(reader->at) : reader->at;
+        const char *after = parser->brackets ? past_spaces(reader->at) : reader->at;
         bool is_operand = g_ascii_isalnum(*after) || (*after && strchr("_$(", *after));
-        if (is_operand || is_surely_type(type)) {
+        if (is_operand || is_clearly_type(type)) {
             struct syntax *cast = new_node(parser, SYNTAX_CAST, start);
             cast->parts[0] = g_steal_pointer(&type);
             return cast;
@@ -218,7 +223,7 @@ static struct syntax *read_operand_of(struct parser *parser, const struct syntax
     g_autoptr(Syntax) type =
         needs_type || strcmp(call->word, "sizeof") == 0 ? try_type(parser) : NULL;
 
-    if (type && (needs_type || is_surely_type(type)))
+    if (type && (needs_type || is_clearly_type(type)))
         return g_steal_pointer(&type);
     parser->reader->at = start;
     if (!needs_type)
@@ -253,7 +258,7 @@ static struct syntax *read_call(struct parser *parser, size_t length)
     return is_closed ? g_steal_pointer(&call) : NULL;
 }
 
-/* The opening bracket has been taken. */
+/* The opening bracket has already been consumed. */
 static struct syntax *read_bracketed(struct parser *parser, const char *closing)
 {
     parser->brackets++;
@@ -313,7 +318,7 @@ static struct syntax *read_index(struct parser *parser)
     return read_bracketed(parser, "]");
 }
 
-/* The elements of a tuple, and several results, go by number. */
+/* A member may be a number, which selects from a tuple or from several return values. */
 static struct syntax *read_member(struct parser *parser, enum syntax_kind kind)
 {
     const char *at = next(parser);
@@ -348,8 +353,9 @@ static struct syntax *read_postfix(struct parser *parser)
             step = new_node(parser, SYNTAX_INDEX, start);
             step->parts[1] = index;
         } else {
-            step = read_member(parser, take(parser, "->") ? SYNTAX_ARROW
-                                                          : (take(parser, "."), SYNTAX_MEMBER));
+            bool is_arrow = *start == '-';
+            take(parser, is_arrow ? "->" : ".");
+            step = read_member(parser, is_arrow ? SYNTAX_ARROW : SYNTAX_MEMBER);
         }
         if (!step)
             return NULL;
@@ -388,7 +394,7 @@ static bool is_ambiguous_negation(struct parser *parser, const char *operand, in
 {
     static const char *const tests[] = {"==", "!=", "<", "<=", ">", ">=", "~", "&", NULL};
     const struct binary_operator *after = next_operator(parser);
-    return *operand == '!' && !strchr("(!", *past_blanks(operand + 1)) && after &&
+    return *operand == '!' && !strchr("(!", *past_spaces(operand + 1)) && after &&
            after->precedence >= least_precedence && g_strv_contains(tests, after->text);
 }
 

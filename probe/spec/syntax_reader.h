@@ -1,7 +1,8 @@
+/* Parses an expression that is one argument of a spec. */
 #pragma once
 
 #include "reader.h"
 #include "spec/syntax.h"
 
-/* As far as an expression goes. Outside of brackets it has neither blanks nor the ?: operator. */
+/* Reads to the end of the expression. Outside brackets, it cannot contain spaces or '?:'. */
 struct syntax *syntax_read_word(struct reader *reader);
