@@ -12,6 +12,15 @@ struct location location_missing(struct arena *trees, const char *why)
     return location_of_piece(trees, (struct piece){.why_missing = why});
 }
 
+bool location_equal(struct location a, struct location b)
+{
+    for (unsigned i = 0; i < a.count && a.count == b.count; i++) {
+        if (a.pieces[i].kind != b.pieces[i].kind || !expr_equal(a.pieces[i].expr, b.pieces[i].expr))
+            return false;
+    }
+    return a.count == b.count;
+}
+
 const struct piece *location_piece_at(struct location location, int64_t *bit)
 {
     for (const struct piece *piece = location.pieces; piece < location.pieces + location.count;

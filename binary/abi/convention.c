@@ -3,7 +3,7 @@
 #include "conventions.h"
 
 enum { WORD_BYTES = 8, MOST_WORDS = 2, MOST_BYTES_IN_REGISTERS = MOST_WORDS * WORD_BYTES };
-enum { FLOAT_REGISTERS = 8, MOST_NESTING = 16, MOST_VECTOR_BYTES = 64, MOST_UNIFORM_FLOATS = 4 };
+enum { MOST_NESTING = 16, MOST_VECTOR_BYTES = 64, MOST_UNIFORM_FLOATS = 4 };
 
 /* What each of a value's first words holds. The last entry stands for all further words. */
 struct contents {
@@ -11,6 +11,7 @@ struct contents {
     bool has_integer[MOST_WORDS + 1], has_float[MOST_WORDS + 1];
     uint64_t float_sizes; /* the sizes of its floats, which are powers of two, ORed */
     bool is_overaligned, is_misaligned;
+    bool has_own_alignment;  /* by an attribute, of any size */
     bool travels_by_address; /* then nothing else of it is known */
 };
 
@@ -23,6 +24,7 @@ static bool add_members(struct contents *contents, struct value object, unsigned
     if (!list)
         return false;
     contents->is_overaligned |= list->is_overaligned;
+    contents->has_own_alignment |= list->is_overaligned;
     FOR_EACH (struct member, member, list->members) {
         if (member->kind != MEMBER_STATIC &&
             !add_part(contents, value_of_member(object, member), depth + 1))
@@ -141,7 +143,7 @@ static struct location location_of_words(struct arena *trees, const struct words
 
     if (!words->integers)
         return location_missing(trees, words->floats ? IN_FLOAT_REGISTER : "is empty");
-    for (unsigned i = 0; i < words->count; i++) {
+    for (unsigned i = 0; i < MIN(words->count, MOST_WORDS); i++) {
         pieces[i] = (struct piece){.bits = 64, .why_missing = IN_FLOAT_REGISTER};
         if (words->each[i] == WORD_INTEGER)
             pieces[i] = (struct piece){
@@ -250,79 +252,203 @@ bool convention_passes_address(const struct arch *arch, struct arena *trees,
             (!arch->splits_structs && is_for_memory(arch, &contents)));
 }
 
-/* The registers that the parameters so far have taken. */
-struct registers_taken {
-    unsigned integers, floats;
-};
-
-static bool place_by_address(const struct arch *arch, struct arena *trees,
-                             struct registers_taken *taken, struct location *location)
+struct location location_of_slot(const struct arch *arch, struct arena *trees,
+                                 const struct placement *placement)
 {
-    if (taken->integers < arch->argument_register_count)
-        *location = location_of_piece(
-            trees,
-            (struct piece){.kind = PIECE_MEMORY,
-                           .expr = expr_register(trees, arch->argument_order[taken->integers++])});
-    return true;
+    if (placement->slot == STACK_UNKNOWN)
+        return (struct location){0};
+    const struct expr *slot = expr_offset(trees, expr_register(trees, arch->stack_pointer),
+                                          (uint64_t)arch->entry_frame_offset + placement->slot);
+    return location_of_piece(
+        trees,
+        (struct piece){.kind = PIECE_MEMORY,
+                       .expr = placement->is_address ? expr_load(trees, slot, WORD_BYTES) : slot});
 }
 
-/* Where the next parameter goes. It has no pieces if it is on the stack. */
-static bool place_next(const struct arch *arch, struct arena *trees, const struct type *type,
-                       struct registers_taken *taken, struct location *location)
-{
+/* An argument that is being placed by the usual convention. */
+struct argument {
+    const struct arch *arch;
+    struct arena *trees;
+    const struct type *type;
     struct contents contents;
+    struct argument_cursor cursor;
+};
+
+static uint32_t stack_rounded_up(uint64_t offset, uint64_t alignment)
+{
+    return MIN((offset + alignment - 1) & -alignment, STACK_UNKNOWN);
+}
+
+static struct placement in_slot(const struct argument *argument, uint32_t slot)
+{
+    struct placement placement = {.has_slot = true,
+                                  .is_address = argument->contents.travels_by_address,
+                                  .slot = slot,
+                                  .next = argument->cursor};
+    uint64_t size = placement.is_address ? WORD_BYTES : argument->contents.size;
+
+    placement.next.stack = stack_rounded_up(slot + MIN(size, STACK_UNKNOWN), WORD_BYTES);
+    placement.location = location_of_slot(argument->arch, argument->trees, &placement);
+    return placement;
+}
+
+/* DWARF does not say whether a struct is packed, so each alignment that its size allows counts. */
+static unsigned place_on_stack(const struct argument *argument, struct placement *placements)
+{
+    const struct contents *contents = &argument->contents;
+    unsigned widest = contents->has_own_alignment ? MOST_VECTOR_BYTES
+                      : contents->is_overaligned  ? MOST_BYTES_IN_REGISTERS
+                                                  : WORD_BYTES;
+    unsigned count = 0;
+
+    /* gcc passes nothing for a class without data, whatever its size. */
+    if (!has_any(contents->has_integer) && !has_any(contents->has_float))
+        return 0;
+    for (unsigned alignment = type_is_scalar(argument->type) ? widest : WORD_BYTES;
+         alignment <= widest && (!count || contents->size % alignment == 0); alignment *= 2)
+        placements[count++] =
+            in_slot(argument, stack_rounded_up(argument->cursor.stack, alignment));
+    return count;
+}
+
+static struct placement by_address(struct argument argument)
+{
+    const struct arch *arch = argument.arch;
+    struct placement placement = {.is_address = true, .next = argument.cursor};
+
+    argument.contents.travels_by_address = true;
+    if (argument.cursor.integers >= arch->argument_register_count)
+        return in_slot(&argument, argument.cursor.stack);
+    const struct expr *address =
+        expr_register(argument.trees, arch->argument_order[placement.next.integers++]);
+    placement.location =
+        location_of_piece(argument.trees, (struct piece){.kind = PIECE_MEMORY, .expr = address});
+    return placement;
+}
+
+static unsigned place_in_words(struct argument argument, struct placement *placements)
+{
+    const struct arch *arch = argument.arch;
+    struct argument_cursor next = argument.cursor;
     struct words words;
 
-    *location = (struct location){0};
-    if (!find_contents(trees, type, &contents))
-        return false;
-    if (is_for_memory(arch, &contents))
-        return (arch->splits_structs && !contents.travels_by_address) ||
-               place_by_address(arch, trees, taken, location);
-    /* On arm64 floats never decide where an integer goes, and on x86-64 x87's are on the stack. */
-    if (arch->splits_structs ? type_kind(type) == TYPE_FLOAT && type_goes_by(type, "long double")
-                             : may_be_uniform_floats(&contents) &&
-                                   !(contents.float_sizes & (contents.float_sizes - 1)) &&
-                                   (type_is_scalar(type) || !contents.is_overaligned))
-        return true;
-    if (!classify_words(arch, &contents, &words) ||
-        (contents.is_overaligned && !arch->splits_structs && taken->integers % 2))
-        return false;
-    if (taken->integers + words.integers > arch->argument_register_count ||
-        taken->floats + words.floats > FLOAT_REGISTERS) {
-        taken->integers = arch->splits_structs ? taken->integers : arch->argument_register_count;
-        /* clang before 18 splits a 128-bit integer between the last register and the stack. */
-        return !type_is_integer(type) || contents.size <= WORD_BYTES;
+    if (!classify_words(arch, &argument.contents, &words) ||
+        (argument.contents.is_overaligned && !arch->splits_structs && next.integers % 2))
+        return 0;
+    next.integers += words.integers;
+    next.floats += words.floats;
+    if (next.integers <= arch->argument_register_count && next.floats <= FLOAT_ARGUMENT_REGISTERS) {
+        const uint8_t *registers = arch->argument_order + argument.cursor.integers;
+        *placements = (struct placement){
+            .location = location_of_words(argument.trees, &words, registers), .next = next};
+        return 1;
     }
-    *location = location_of_words(trees, &words, arch->argument_order + taken->integers);
-    taken->integers += words.integers;
-    taken->floats += words.floats;
-    return true;
+    /* clang before 18 splits a 128-bit integer between the last register and the stack. */
+    if (type_is_integer(argument.type) && argument.contents.size > WORD_BYTES)
+        return 0;
+    if (!arch->splits_structs)
+        argument.cursor.integers = arch->argument_register_count;
+    return place_on_stack(&argument, placements);
+}
+
+/* On arm64 floats never decide where an integer goes. */
+static bool is_for_arm64_float_registers(const struct argument *argument)
+{
+    const struct contents *contents = &argument->contents;
+    return !argument->arch->splits_structs && may_be_uniform_floats(contents) &&
+           !(contents->float_sizes & (contents->float_sizes - 1)) &&
+           (type_is_scalar(argument->type) || !contents->is_overaligned);
+}
+
+unsigned convention_placements(const struct arch *arch, struct arena *trees,
+                               enum convention convention, const struct type *type,
+                               struct argument_cursor cursor,
+                               struct placement placements[MOST_PLACEMENTS])
+{
+    struct argument argument = {.arch = arch, .trees = trees, .type = type, .cursor = cursor};
+    bool is_x87 =
+        arch->splits_structs && type_kind(type) == TYPE_FLOAT && type_goes_by(type, "long double");
+
+    if (convention == CONVENTION_MICROSOFT)
+        return microsoft_placements(arch, trees, type, cursor, placements);
+    if (!find_contents(trees, type, &argument.contents))
+        return 0;
+    bool is_in_memory = is_for_memory(arch, &argument.contents);
+    if (argument.contents.travels_by_address || (is_in_memory && !arch->splits_structs)) {
+        *placements = by_address(argument);
+        return 1;
+    }
+    if (is_in_memory || is_x87)
+        return place_on_stack(&argument, placements);
+    if (!is_for_arm64_float_registers(&argument))
+        return place_in_words(argument, placements);
+    /* It goes on the stack once those registers run out. */
+    *placements = (struct placement){.has_slot = true, .slot = STACK_UNKNOWN, .next = cursor};
+    return 1;
+}
+
+static enum hidden_address hidden_address_of(const struct arch *arch, struct arena *trees,
+                                             const struct prototype *prototype)
+{
+    struct contents result;
+
+    if (prototype->convention == CONVENTION_MICROSOFT)
+        return microsoft_hidden_address(prototype->result);
+    if (!type_is_record(prototype->result) || !arch->returns_result_address)
+        return HIDDEN_ADDRESS_NONE;
+    if (!find_contents(trees, prototype->result, &result))
+        return HIDDEN_ADDRESS_UNKNOWN;
+    return is_for_memory(arch, &result) ? HIDDEN_ADDRESS_PASSED : HIDDEN_ADDRESS_NONE;
+}
+
+unsigned convention_first_cursors(const struct arch *arch, struct arena *trees,
+                                  const struct prototype *prototype,
+                                  struct argument_cursor cursors[MOST_FIRST_CURSORS])
+{
+    enum hidden_address hidden = hidden_address_of(arch, trees, prototype);
+    unsigned count = 0;
+
+    /* A clone may have lost its result. */
+    if (hidden != HIDDEN_ADDRESS_PASSED || prototype->signature == SIGNATURE_CLONED)
+        cursors[count++] =
+            (struct argument_cursor){.stack = arch->splits_structs ? 0 : STACK_UNKNOWN};
+    if (hidden != HIDDEN_ADDRESS_NONE)
+        cursors[count++] = (struct argument_cursor){
+            .integers = 1, .stack = prototype->convention == CONVENTION_MICROSOFT ? WORD_BYTES : 0};
+    return count;
+}
+
+uint64_t convention_registers(const struct arch *arch, enum convention convention, unsigned count)
+{
+    uint64_t registers = 0;
+
+    if (convention == CONVENTION_MICROSOFT)
+        return microsoft_registers(count);
+    for (unsigned i = 0; i < MIN(count, arch->argument_register_count); i++)
+        registers |= REGISTER_BIT(arch->argument_order[i]);
+    return registers;
 }
 
 bool convention_parameter(const struct arch *arch, struct arena *trees,
                           const struct prototype *prototype, unsigned index,
                           struct location *location)
 {
-    struct registers_taken taken = {0};
-    struct contents result;
+    struct argument_cursor cursors[MOST_FIRST_CURSORS];
+    struct placement placements[MOST_PLACEMENTS];
 
-    if (prototype->convention == CONVENTION_OTHER || prototype->lacks_prototype ||
-        index >= prototype->parameter_count)
+    if (prototype->convention != CONVENTION_USUAL || prototype->lacks_prototype ||
+        index >= prototype->parameter_count ||
+        convention_first_cursors(arch, trees, prototype, cursors) != 1)
         return false;
-    if (prototype->convention == CONVENTION_MICROSOFT)
-        return microsoft_parameter(arch, trees, prototype, index, location);
-    /* The address of a result that goes through memory may be passed first. */
-    if (type_is_record(prototype->result) && arch->returns_result_address) {
-        if (!find_contents(trees, prototype->result, &result))
-            return false;
-        taken.integers += is_for_memory(arch, &result);
-    }
+    /* The placements of one argument differ only on the stack. */
+    placements->next = *cursors;
     for (unsigned i = 0; i <= index; i++) {
-        if (!place_next(arch, trees, prototype->parameters[i].type, &taken, location))
+        if (!convention_placements(arch, trees, CONVENTION_USUAL, prototype->parameters[i].type,
+                                   placements->next, placements))
             return false;
     }
-    return location->count;
+    *location = placements->location;
+    return !placements->has_slot;
 }
 
 bool convention_is_word_for_word(const struct prototype *prototype, unsigned index)
@@ -343,10 +469,7 @@ bool convention_stack_parameter(const struct arch *arch, struct arena *trees,
 {
     if (index < arch->argument_register_count || !convention_is_word_for_word(prototype, index))
         return false;
-    uint64_t offset =
-        arch->entry_frame_offset + (uint64_t)(index - arch->argument_register_count) * WORD_BYTES;
-    const struct expr *address =
-        expr_offset(trees, expr_register(trees, arch->stack_pointer), offset);
-    *location = location_of_piece(trees, (struct piece){.kind = PIECE_MEMORY, .expr = address});
+    struct placement placement = {.slot = (index - arch->argument_register_count) * WORD_BYTES};
+    *location = location_of_slot(arch, trees, &placement);
     return true;
 }

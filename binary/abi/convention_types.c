@@ -27,6 +27,27 @@ enum passing passing_of_type(const struct type *type)
     return passing_within((struct value){.type = type}, 0);
 }
 
+/* C++ gives such a struct one byte, which may hold another one. */
+static bool is_empty_within(const struct type *type, unsigned depth)
+{
+    if (type_kind(type) == TYPE_ARRAY)
+        return depth < MOST_TYPE_DEPTH && is_empty_within(type_target(type), depth + 1);
+    const struct type *definition = type_kind(type) == TYPE_STRUCT ? type_definition(type) : NULL;
+    if (!definition || type_size(definition) > 1 || depth >= MOST_TYPE_DEPTH)
+        return false;
+    FOR_EACH (struct member, member, type_members(definition)->members) {
+        if (member->kind != MEMBER_STATIC && type_size(definition) &&
+            !is_empty_within(value_of_member((struct value){.type = type}, member).type, depth + 1))
+            return false;
+    }
+    return true;
+}
+
+bool is_empty_struct(const struct type *type)
+{
+    return is_empty_within(type, 0);
+}
+
 bool convention_result_is_word(const struct type *type)
 {
     return (type_is_integer(type) || type_is_address(type)) && type_size(type) <= sizeof(uint64_t);

@@ -10,20 +10,26 @@
 
 enum { MICROSOFT_FIRST_REGISTER = 2 };
 
+/* Whether the address of the result is passed as the first argument. */
+enum hidden_address { HIDDEN_ADDRESS_NONE, HIDDEN_ADDRESS_PASSED, HIDDEN_ADDRESS_UNKNOWN };
+
 struct value go_results(const struct result_query *query);
 /* Of anything but a scalar of one word. */
 struct location rust_result(const struct result_query *query, const struct type *type);
 struct location microsoft_result(const struct result_query *query, const struct type *type);
-bool microsoft_parameter(const struct arch *arch, struct arena *trees,
-                         const struct prototype *prototype, unsigned index,
-                         struct location *location);
+enum hidden_address microsoft_hidden_address(const struct type *result);
+unsigned microsoft_placements(const struct arch *arch, struct arena *trees, const struct type *type,
+                              struct argument_cursor cursor,
+                              struct placement placements[MOST_PLACEMENTS]);
+uint64_t microsoft_registers(unsigned count);
+/* The location of the stack argument that the placement's `slot` and `is_address` describe. */
+struct location location_of_slot(const struct arch *arch, struct arena *trees,
+                                 const struct placement *placement);
 /* Whether Microsoft's convention passes or returns a value of this type by its address. */
 bool microsoft_takes_address(const struct type *type);
 
 /* convention_types.c */
 
-/* How C++ passes a type, given the classes that it holds. */
-enum passing passing_of_type(const struct type *type);
 /* An integer or an address of one word, which every convention returns in the first register. */
 bool convention_result_is_word(const struct type *type);
 

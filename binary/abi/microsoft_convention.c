@@ -13,9 +13,7 @@ bool microsoft_takes_address(const struct type *type)
 /* Compilers disagree on the rest. gcc gives an empty class no slot on the stack. */
 static bool has_sure_rule(const struct type *type)
 {
-    bool is_empty =
-        type_kind(type) == TYPE_STRUCT && type_size(type) == 1 && !type_members(type)->members->len;
-    return type_size(type) && !is_empty && passing_of_type(type) != PASSING_UNKNOWN;
+    return type_size(type) && !is_empty_struct(type) && passing_of_type(type) != PASSING_UNKNOWN;
 }
 
 struct location microsoft_result(const struct result_query *query, const struct type *type)
@@ -32,38 +30,63 @@ struct location microsoft_result(const struct result_query *query, const struct 
                : location_missing(query->trees, RETURNED_UNTOLD);
 }
 
-static struct piece piece_in_slot(const struct arch *arch, struct arena *trees,
-                                  const struct type *type, unsigned slot)
+enum hidden_address microsoft_hidden_address(const struct type *result)
 {
-    const struct expr *on_stack = expr_offset(trees, expr_register(trees, arch->stack_pointer),
-                                              arch->entry_frame_offset + slot * sizeof(uint64_t));
-    const struct expr *in_register =
-        slot < sizeof(argument_order) ? expr_register(trees, argument_order[slot]) : NULL;
-
-    if (microsoft_takes_address(type))
-        return (struct piece){.kind = PIECE_MEMORY,
-                              .expr = in_register ?: expr_load(trees, on_stack, sizeof(uint64_t))};
-    if (!in_register)
-        return (struct piece){.kind = PIECE_MEMORY, .expr = on_stack};
-    return type_kind(type) == TYPE_FLOAT ? (struct piece){.why_missing = IN_FLOAT_REGISTER}
-                                         : (struct piece){.kind = PIECE_VALUE, .expr = in_register};
-}
-
-bool microsoft_parameter(const struct arch *arch, struct arena *trees,
-                         const struct prototype *prototype, unsigned index,
-                         struct location *location)
-{
-    const struct type *result = prototype->result;
-    bool has_hidden = type_is_record(result) && microsoft_takes_address(result);
-
     if ((type_is_record(result) && !has_sure_rule(result)) ||
         (type_kind(result) == TYPE_FLOAT && microsoft_takes_address(result)))
-        return false;
-    for (unsigned i = 0; i <= index; i++) {
-        if (!has_sure_rule(prototype->parameters[i].type))
-            return false;
+        return HIDDEN_ADDRESS_UNKNOWN;
+    return type_is_record(result) && microsoft_takes_address(result) ? HIDDEN_ADDRESS_PASSED
+                                                                     : HIDDEN_ADDRESS_NONE;
+}
+
+uint64_t microsoft_registers(unsigned count)
+{
+    uint64_t registers = 0;
+    for (unsigned i = 0; i < MIN(count, sizeof(argument_order)); i++)
+        registers |= REGISTER_BIT(argument_order[i]);
+    return registers;
+}
+
+static struct location location_in_register(struct arena *trees, const struct type *type,
+                                            unsigned index)
+{
+    const struct expr *word = expr_register(trees, argument_order[index]);
+
+    if (microsoft_takes_address(type))
+        return location_of_piece(trees, (struct piece){.kind = PIECE_MEMORY, .expr = word});
+    return type_kind(type) == TYPE_FLOAT
+               ? location_missing(trees, IN_FLOAT_REGISTER)
+               : location_of_piece(trees, (struct piece){.kind = PIECE_VALUE, .expr = word});
+}
+
+unsigned microsoft_placements(const struct arch *arch, struct arena *trees, const struct type *type,
+                              struct argument_cursor cursor,
+                              struct placement placements[MOST_PLACEMENTS])
+{
+    bool has_register = cursor.integers < sizeof(argument_order);
+
+    if (!has_register)
+        cursor.stack = MAX(cursor.stack, MICROSOFT_EMPTY_BYTES);
+    struct argument_cursor next = {
+        .integers = cursor.integers + has_register,
+        .stack = cursor.stack == STACK_UNKNOWN ? STACK_UNKNOWN : cursor.stack + sizeof(uint64_t)};
+
+    if (passing_of_type(type) == PASSING_UNKNOWN)
+        return 0;
+    if (!has_sure_rule(type)) {
+        /* An empty struct may or may not take a register, and likewise a slot. */
+        for (unsigned i = 0; i < MOST_PLACEMENTS; i++) {
+            placements[i] =
+                (struct placement){.next = {.integers = i & 1 ? next.integers : cursor.integers,
+                                            .stack = i & 2 ? next.stack : cursor.stack}};
+        }
+        return MOST_PLACEMENTS;
     }
-    *location = location_of_piece(
-        trees, piece_in_slot(arch, trees, prototype->parameters[index].type, index + has_hidden));
-    return true;
+    *placements = (struct placement){.has_slot = true,
+                                     .is_address = microsoft_takes_address(type),
+                                     .slot = cursor.stack,
+                                     .next = next};
+    placements->location = has_register ? location_in_register(trees, type, cursor.integers)
+                                        : location_of_slot(arch, trees, placements);
+    return 1;
 }

@@ -1,5 +1,5 @@
 /* Whether a function returns its result, and where. DWARF does not say, but the code does. */
-#include "../flow/callers.h"
+#include "binary/callers.h"
 #include "binary/register_flow.h"
 #include "conventions.h"
 

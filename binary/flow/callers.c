@@ -1,5 +1,5 @@
 /* Disassembling a whole file takes too long, so candidates are found by their bytes alone. */
-#include "callers.h"
+#include "binary/callers.h"
 
 #include "../binary_private.h"
 #include "binary/arch.h"

@@ -145,6 +145,20 @@ uint64_t registers_read_on_entry(struct binary *binary, uint64_t entry, enum rea
     return fate.read;
 }
 
+uint64_t registers_read_in_first_block(struct binary *binary, uint64_t entry)
+{
+    const struct arch *arch = binary_arch(binary);
+    g_autoptr(Code) code = code_around(binary, entry, NULL);
+    uint64_t intact = arch->argument_registers, read = 0;
+
+    for (const struct instruction *at = code ? code_at(code, entry) : NULL; at;
+         at = code_next_in_block(code, at)) {
+        read |= at->is_simple || at->only_moves ? intact & surely_read_by(arch, at) : 0;
+        intact &= ~written_by(arch, at);
+    }
+    return read;
+}
+
 static bool note_any_read(struct walk *walk, struct path *path, const struct instruction *at)
 {
     bool *is_read = walk->findings;

@@ -92,6 +92,7 @@ static void add_parameters(const struct instance *instance, Dwarf_Die owner,
             continue;
         struct parameter parameter = {
             .name = dwarf_diename(&child),
+            .entry = entry_of_die(child),
             .type = type_from_die(info_of(instance), die_type(&child), instance_die(instance)->cu)};
         /* Each variant of a constructor or destructor takes only some of gcc's hidden parameters.
          */

@@ -261,12 +261,27 @@ static bool is_formula(const struct piece *piece)
            (piece->kind == PIECE_VALUE && !is_extraction(piece->expr));
 }
 
+/* A reference, `this` and a const scalar keep their value. */
+static bool is_assignable(const struct place *place, const struct variable *parameter)
+{
+    Dwarf_Die die = die_of_entry(parameter->entry), declared = die_type(&die);
+    const struct type *type = variable_type(place, parameter);
+    enum language language = instance_language(place->instance);
+
+    if ((language != LANGUAGE_C && language != LANGUAGE_CPP) || !type_is_scalar(type))
+        return true;
+    return type_kind(type) != TYPE_REFERENCE && !dwarf_hasattr_integrate(&die, DW_AT_artificial) &&
+           !(declared.addr && dwarf_tag(&declared) == DW_TAG_const_type);
+}
+
 /* A constant or a formula at the entry may be the argument of every call, or what the first
- * statement assigns. Only gcc describes both, and not with LTO. */
+ * statement assigns. Only gcc's statement markers keep the two apart, and gcc emits none with LTO
+ * or in a template. */
 static bool may_describe_assignment(const struct instance *function)
 {
     return instance_prototype(function)->is_from_llvm ||
-           strstr(unit_producer(info_of(function), instance_die(function)->cu), "GIMPLE");
+           strstr(unit_producer(info_of(function), instance_die(function)->cu), "GIMPLE") ||
+           strchr(instance_qualified_name(function), '<') || !function_has_markers(function);
 }
 
 struct location without_early_changes(const struct place *place, const struct variable *parameter,
@@ -284,7 +299,8 @@ struct location without_early_changes(const struct place *place, const struct va
     for (struct piece *piece = pieces; piece < pieces + location.count; piece++) {
         uint64_t origin = origin_of_piece(&history, place->address, piece, size);
         if ((origin & COMPUTED) || (origin && !(origin & ~others)) || is_empty_slot(place, piece) ||
-            (is_formula(piece) && may_describe_assignment(place->instance)))
+            (is_formula(piece) && is_assignable(place, parameter) &&
+             may_describe_assignment(place->instance)))
             *piece = changed_piece(piece);
     }
     return (struct location){.pieces = pieces, .count = location.count};

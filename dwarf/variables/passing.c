@@ -1,17 +1,13 @@
 #include "passing.h"
 
-#include "binary/convention.h"
+#include "../instances_private.h"
+#include "argument_layouts.h"
+#include "binary/arch.h"
 #include "binary/register_flow.h"
 #include "dwarf/frames.h"
-#include "prologue.h"
 #include "translate.h"
 
-static struct place entry_of(const struct instance *function)
-{
-    return (struct place){.address = function->entry, .instance = function, .view = VIEW_LAST};
-}
-
-struct location parameter_as_described(const struct place *place, const char *name)
+struct location parameter_die_as_described(const struct place *place, Dwarf_Die parameter)
 {
     struct debug_info *info = info_of(place->instance);
     Dwarf_Die function = *instance_die(place->instance);
@@ -20,65 +16,30 @@ struct location parameter_as_described(const struct place *place, const char *na
     Dwarf_Op *ops;
     size_t count;
 
+    if (!location_attribute(&parameter, DW_AT_location, &attribute) ||
+        (is_location_list(&attribute)
+             ? dwarf_getlocations(&attribute, 0, &base, &start, &end, &ops, &count) <= 0
+             : dwarf_getlocation(&attribute, &ops, &count) != 0) ||
+        start > place->address)
+        return location_missing(info->trees, OPTIMIZED_OUT);
+    struct translation context = {.info = info,
+                                  .attribute = &attribute,
+                                  .address = place->address,
+                                  .function = &function,
+                                  .frame_at = frame_address_at};
+    return translate(&context, ops, count);
+}
+
+struct location parameter_as_described(const struct place *place, const char *name)
+{
+    Dwarf_Die function = *instance_die(place->instance);
+
     FOR_EACH_CHILD (child, &function) {
-        if (!name || dwarf_tag(&child) != DW_TAG_formal_parameter ||
-            g_strcmp0(dwarf_diename(&child), name) != 0 ||
-            !location_attribute(&child, DW_AT_location, &attribute))
-            continue;
-        if (is_location_list(&attribute)
-                ? dwarf_getlocations(&attribute, 0, &base, &start, &end, &ops, &count) <= 0
-                : dwarf_getlocation(&attribute, &ops, &count) != 0)
-            break;
-        struct translation context = {.info = info,
-                                      .attribute = &attribute,
-                                      .address = MAX(start, place->address),
-                                      .function = &function,
-                                      .frame_at = frame_address_at};
-        if (start <= place->address)
-            return translate(&context, ops, count);
+        if (name && dwarf_tag(&child) == DW_TAG_formal_parameter &&
+            g_strcmp0(dwarf_diename(&child), name) == 0 && dwarf_hasattr(&child, DW_AT_location))
+            return parameter_die_as_described(place, child);
     }
-    return location_missing(info->trees, OPTIMIZED_OUT);
-}
-
-/* How far the places that DWARF gives for the parameters bear out a convention. */
-struct agreement {
-    unsigned confirmed, contradicted;
-};
-
-static void compare_places(const struct instance *function, const struct prototype *prototype,
-                           unsigned index, struct agreement *agreement)
-{
-    struct debug_info *info = info_of(function);
-    struct place entry = entry_of(function);
-    struct location expected;
-
-    if (!convention_parameter(info->arch, info->trees, prototype, index, &expected) ||
-        (!expected.pieces->expr && type_size(prototype->parameters[index].type) <= 1))
-        return;
-    struct location whole = parameter_as_described(&entry, prototype->parameters[index].name);
-    const struct piece *described = whole.pieces;
-    uint64_t registers = expr_registers(expected.pieces->expr);
-
-    if (registers && described->kind == PIECE_VALUE && described->expr->op == EXPR_REGISTER &&
-        (whole.count == 1 || prototype->is_from_llvm) &&
-        (expr_registers(described->expr) & info->arch->argument_registers)) {
-        agreement->confirmed += expr_registers(described->expr) == registers;
-        agreement->contradicted += expr_registers(described->expr) != registers;
-    } else if (!prototype->is_from_llvm && is_in_callers_frame(info, function->entry, described)) {
-        /* Microsoft's callers also keep a slot for each parameter that is in a register. */
-        agreement->confirmed += prototype->convention == CONVENTION_MICROSOFT;
-        agreement->contradicted += prototype->convention != CONVENTION_MICROSOFT;
-    }
-}
-
-static struct agreement agreement_with(const struct instance *function, struct prototype prototype,
-                                       enum convention convention)
-{
-    struct agreement agreement = {0};
-    prototype.convention = convention;
-    for (unsigned i = 0; i < prototype.parameter_count; i++)
-        compare_places(function, &prototype, i, &agreement);
-    return agreement;
+    return location_missing(info_of(place->instance)->trees, OPTIMIZED_OUT);
 }
 
 static bool follows_c(const struct instance *function)
@@ -88,36 +49,10 @@ static bool follows_c(const struct instance *function)
             instance_language(function) == LANGUAGE_CPP);
 }
 
-static bool has_microsoft_convention(const struct arch *arch)
-{
-    return arch->machine == EM_X86_64;
-}
-
 enum convention convention_by_parameters(const struct instance *function,
                                          const struct prototype *prototype)
 {
-    if (!follows_c(function) || prototype->is_from_llvm || prototype->signature != SIGNATURE_KEPT ||
-        prototype->convention != CONVENTION_USUAL ||
-        !has_microsoft_convention(info_of(function)->arch) ||
-        !agreement_with(function, *prototype, CONVENTION_USUAL).contradicted)
-        return prototype->convention;
-    struct agreement microsoft = agreement_with(function, *prototype, CONVENTION_MICROSOFT);
-    return microsoft.confirmed && !microsoft.contradicted ? CONVENTION_MICROSOFT : CONVENTION_OTHER;
-}
-
-/* A function that reads one of the first two usual registers is not Microsoft's. */
-static bool is_convention_sure(const struct instance *function, uint64_t read)
-{
-    const struct arch *arch = info_of(function)->arch;
-    const struct prototype *prototype = instance_prototype(function);
-
-    if (agreement_with(function, *prototype, prototype->convention).contradicted)
-        return false;
-    return prototype->is_from_llvm || prototype->convention != CONVENTION_USUAL ||
-           !has_microsoft_convention(arch) ||
-           (read &
-            (REGISTER_BIT(arch->argument_order[0]) | REGISTER_BIT(arch->argument_order[1]))) ||
-           agreement_with(function, *prototype, CONVENTION_MICROSOFT).contradicted;
+    return follows_c(function) ? convention_of_layouts(function, prototype) : prototype->convention;
 }
 
 /* LLVM's callers put nothing in a register that they know the function to ignore. */
@@ -131,28 +66,61 @@ static struct location without_unread(struct arena *trees, struct location locat
     return (struct location){.pieces = pieces, .count = location.count};
 }
 
+static GArray *places_of(const struct instance *function, const struct variable *variable)
+{
+    const struct prototype *prototype = follows_c(function) ? instance_prototype(function) : NULL;
+
+    for (unsigned i = 0; prototype && i < prototype->parameter_count; i++) {
+        if (g_strcmp0(prototype->parameters[i].name, variable->name) == 0)
+            return possible_places(function, i);
+    }
+    return NULL;
+}
+
 bool find_passed_parameter(const struct instance *function, const struct variable *variable,
                            struct location *location)
 {
     struct debug_info *info = info_of(function);
-    const struct prototype *prototype = follows_c(function) ? instance_prototype(function) : NULL;
-    unsigned index = 0;
+    g_autoptr(GArray) places = places_of(function, variable);
 
-    if (!prototype ||
-        (prototype->signature != SIGNATURE_KEPT && prototype->signature != SIGNATURE_PRIVATE))
+    if (!places || places->len != 1 || !g_array_index(places, struct location, 0).count)
         return false;
-    while (index < prototype->parameter_count &&
-           g_strcmp0(prototype->parameters[index].name, variable->name) != 0)
-        index++;
-    struct location passed;
-    if (!convention_parameter(info->arch, info->trees, prototype, index, &passed))
-        return false;
-
-    uint64_t read = registers_read_on_entry(info->binary, function->entry, OWN_CODE);
-    if (!is_convention_sure(function, read))
-        return false;
-    *location = prototype->is_from_llvm ? without_unread(info->trees, passed, read) : passed;
+    struct location passed = g_array_index(places, struct location, 0);
+    if (instance_prototype(function)->is_from_llvm) {
+        if (expr_registers(passed.pieces->expr) & REGISTER_BIT(info->arch->stack_pointer))
+            return false;
+        passed = without_unread(info->trees, passed,
+                                registers_read_on_entry(info->binary, function->entry, OWN_CODE));
+    }
+    *location = passed;
     return true;
+}
+
+/* Whether each piece of `described` uses only what `passed` has for those bits. */
+static bool has_same_registers(struct location described, struct location passed)
+{
+    int64_t start = 0;
+    for (unsigned i = 0; i < described.count; start += (int64_t)described.pieces[i++].bits) {
+        int64_t bit = start;
+        const struct piece *piece = location_piece_at(passed, &bit);
+        if (expr_registers(described.pieces[i].expr) & ~(piece ? expr_registers(piece->expr) : 0))
+            return false;
+    }
+    return true;
+}
+
+bool may_be_passed_in(const struct instance *function, const struct variable *variable,
+                      struct location described)
+{
+    g_autoptr(GArray) places = places_of(function, variable);
+
+    if (!places)
+        return true;
+    FOR_EACH (struct location, place, places) {
+        if (!place->count || has_same_registers(described, *place))
+            return true;
+    }
+    return false;
 }
 
 bool llvm_may_have_optimized(const struct instance *function)

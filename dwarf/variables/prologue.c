@@ -4,6 +4,7 @@
 #include "../types/types.h"
 #include "binary/arch.h"
 #include "binary/code.h"
+#include "binary/convention.h"
 #include "dwarf/frames.h"
 #include "dwarf/statements.h"
 #include "operations.h"
@@ -178,7 +179,7 @@ static bool is_left_empty(const struct home *home)
 
     if (prototype->is_from_llvm)
         return false;
-    if (prototype->signature == SIGNATURE_KEPT)
+    if (prototype->signature == SIGNATURE_KEPT || prototype->convention == CONVENTION_MICROSOFT)
         return prototype->convention != CONVENTION_USUAL;
     g_autoptr(Code) code = code_around(info->binary, home->function->entry, NULL);
     for (const struct instruction *at = code ? code_at(code, home->function->entry) : NULL;

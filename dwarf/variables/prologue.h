@@ -8,9 +8,6 @@
 #include "../instances_private.h"
 #include "binary/code.h"
 
-/* Microsoft's callers leave a slot for each parameter that is in a register. */
-enum { MICROSOFT_EMPTY_BYTES = 32 };
-
 static inline uint64_t function_entry(const struct place *place)
 {
     return place->instance->function->entry;

@@ -1,8 +1,10 @@
 /* Where a variable is at a place, and when the debug information cannot be taken at its word. */
 #include "../types/types.h"
 #include "binary/code.h"
+#include "binary/convention.h"
 #include "binary/joins.h"
 #include "binary/register_flow.h"
+#include "call_sites.h"
 #include "dwarf/frames.h"
 #include "dwarf/instances.h"
 #include "dwarf/statements.h"
@@ -38,15 +40,6 @@ static struct location translate_at(struct debug_info *info, const struct place 
         .at_entry = place->address == function_entry(place),
     };
     return translate(&context, ops, count);
-}
-
-static bool same_location(struct location a, struct location b)
-{
-    for (unsigned i = 0; i < a.count && a.count == b.count; i++) {
-        if (a.pieces[i].kind != b.pieces[i].kind || !expr_equal(a.pieces[i].expr, b.pieces[i].expr))
-            return false;
-    }
-    return a.count == b.count;
 }
 
 /*
@@ -156,7 +149,8 @@ static struct location checked_at_entry(struct debug_info *info, const struct pl
         !g_str_has_prefix(unit_producer(info, instance_die(place->instance)->cu), "GNU") ||
         find_passed_parameter(place->instance, variable, &location))
         return location;
-    return registers & ~registers_read_on_entry(info->binary, place->address, ALL_CALLS)
+    return (registers & ~registers_read_on_entry(info->binary, place->address, ALL_CALLS)) ||
+                   !may_be_passed_in(place->instance, variable, location)
                ? location_missing(info->trees, "is not yet where the debug information has it")
                : location;
 }
@@ -317,7 +311,7 @@ static struct location listed_location(struct debug_info *info, const struct pla
         return place->is_at_view && is_set_later ? location_missing(info->trees, OPTIMIZED_OUT)
                                                  : location;
     }
-    if (found == 1 && same_location(earlier, location))
+    if (found == 1 && location_equal(earlier, location))
         return location;
     /* An inlined call without instructions has its parameters only within one address. */
     if (place->is_at_view || (!found && variable->kind == VARIABLE_PARAMETER))
@@ -449,14 +443,25 @@ static bool is_slot_ignored(struct debug_info *info, const struct place *place,
     return code;
 }
 
+/* gcc makes the copy that an ABI asks for after its last pass that looks into other functions. A
+ * class that C++ itself passes by address is copied earlier, where that pass can remove the copy.
+ */
+static bool gcc_always_copies(const struct instance *function, const struct type *type)
+{
+    return g_str_has_prefix(unit_producer(info_of(function), instance_die(function)->cu), "GNU ") &&
+           (passing_of_type(type) == PASSING_BY_VALUE ||
+            function_optimizer(function) == OPTIMIZER_NONE);
+}
+
 /* An object that is passed in memory is a copy, which a caller need not make for a function that it
- * knows to ignore it. gcc does make one that goes on the stack. */
+ * knows to ignore it. */
 static bool may_lack_copy(struct debug_info *info, const struct place *place,
                           const struct type *type, struct location location)
 {
     struct piece slot = *location.pieces;
 
-    if (location.count != 1 || slot.kind != PIECE_MEMORY)
+    if (location.count != 1 || slot.kind != PIECE_MEMORY ||
+        gcc_always_copies(place->instance, type))
         return false;
     if (slot.expr->op == EXPR_REGISTER &&
         (expr_registers(slot.expr) & info->arch->argument_registers))
@@ -488,6 +493,11 @@ struct location debug_variable_location(const struct place *place, const struct 
     location = completed(info, place, variable, without_early_changes(place, variable, location));
     location =
         without_early_changes(place, variable, follow_passed_address(place, variable, location));
+    if (location.count == 1 && location.pieces->kind == PIECE_MISSING &&
+        type_is_scalar(variable_type(place, variable)) &&
+        type_size(variable_type(place, variable)) <= sizeof(uint64_t) &&
+        find_argument_of_all_calls(place->instance, variable, &location))
+        return location;
     return may_lack_copy(info, place, variable_type(place, variable), location)
                ? location_missing(info->trees, "is unused, so the caller may not have copied it")
                : location;

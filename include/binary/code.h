@@ -87,6 +87,15 @@ const struct instruction *code_before(const struct code *code, uint64_t address)
 unsigned code_index_of(const struct code *code, const struct instruction *instruction);
 /* The instruction that follows in memory, or NULL. */
 const struct instruction *code_next(const struct code *code, const struct instruction *instruction);
+/* The same, unless a basic block ends before it. A call does not end one. */
+static inline const struct instruction *code_next_in_block(const struct code *code,
+                                                           const struct instruction *instruction)
+{
+    bool goes_on = instruction->flow == FLOW_NEXT || instruction->flow == FLOW_CALL;
+    const struct instruction *next =
+        goes_on && !instruction->is_trap ? code_next(code, instruction) : NULL;
+    return next && !next->is_target ? next : NULL;
+}
 /* One instruction, wherever it is. Needs an earlier code_around(). */
 bool code_decode(struct binary *binary, uint64_t address, struct instruction *instruction);
 /* Whether the out-of-line function that starts here jumps back to its first instruction. */

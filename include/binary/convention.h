@@ -20,8 +20,45 @@ struct value convention_result(const struct result_query *query);
 /* Whether a C or C++ function gets the address of a parameter of this type. */
 bool convention_passes_address(const struct arch *arch, struct arena *trees,
                                const struct prototype *prototype, const struct type *type);
-/* At the entry of a C or C++ function. False if the usual convention has it on the stack, or if
- * its place cannot be told for sure. */
+/* How C++ passes a type, given the classes that it holds. */
+enum passing passing_of_type(const struct type *type);
+bool is_empty_struct(const struct type *type);
+
+/* Microsoft's callers leave these first bytes of the stack arguments empty. */
+enum { MICROSOFT_EMPTY_BYTES = 32 };
+enum { FLOAT_ARGUMENT_REGISTERS = 8, MOST_PLACEMENTS = 4, MOST_FIRST_CURSORS = 2 };
+#define STACK_UNKNOWN UINT32_MAX
+
+/* The registers and the bytes of stack that a call's earlier arguments have taken. */
+struct argument_cursor {
+    unsigned integers, floats;
+    uint32_t stack; /* always STACK_UNKNOWN on arm64, whose stack arguments are not laid out */
+};
+
+/* One way to pass an argument. */
+struct placement {
+    struct location location; /* at the entry; it has no pieces if it is not known */
+    bool has_slot;   /* in the caller's frame; Microsoft's register arguments have one too */
+    bool is_address; /* the register or the slot holds the argument's address */
+    uint32_t slot;
+    struct argument_cursor next;
+};
+
+/* Where the first parameter may start, since the address of the result may come before it. Returns
+ * the number of possibilities. */
+unsigned convention_first_cursors(const struct arch *arch, struct arena *trees,
+                                  const struct prototype *prototype,
+                                  struct argument_cursor cursors[MOST_FIRST_CURSORS]);
+/* Returns the number of ways in which the next argument may be passed; 0 if its rule is unknown. */
+unsigned convention_placements(const struct arch *arch, struct arena *trees,
+                               enum convention convention, const struct type *type,
+                               struct argument_cursor cursor,
+                               struct placement placements[MOST_PLACEMENTS]);
+/* The REGISTER_BITs of the first `count` integer arguments. */
+uint64_t convention_registers(const struct arch *arch, enum convention convention, unsigned count);
+
+/* At the entry of a C function with the usual convention. False if the parameter is on the stack,
+ * or if its place is not certain. */
 bool convention_parameter(const struct arch *arch, struct arena *trees,
                           const struct prototype *prototype, unsigned index,
                           struct location *location);

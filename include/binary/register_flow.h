@@ -12,6 +12,9 @@ enum reach { OWN_CODE, TAIL_CALLS, ALL_CALLS };
 
 /* Those that a function is seen to read before it writes them. */
 uint64_t registers_read_on_entry(struct binary *binary, uint64_t entry, enum reach reach);
+/* Those that its first basic block reads by plain moves and arithmetic, so that every call must
+ * supply them. */
+uint64_t registers_read_in_first_block(struct binary *binary, uint64_t entry);
 /* Whether neither a function nor any that it calls uses what this register holds at its entry. */
 bool register_is_ignored(struct binary *binary, uint64_t entry, unsigned number);
 /* Those that a function, or one that it calls, may write. */

@@ -79,6 +79,7 @@ struct named_value {
 struct parameter {
     const char *name; /* or NULL */
     const struct type *type;
+    struct source_entry entry; /* only from DWARF */
 };
 
 enum convention { CONVENTION_USUAL, CONVENTION_MICROSOFT, CONVENTION_OTHER };

@@ -36,6 +36,8 @@ struct pointee {
 
 struct location location_of_piece(struct arena *trees, struct piece piece);
 struct location location_missing(struct arena *trees, const char *why);
+/* Whether the pieces are of the same kinds, with equal expressions. */
+bool location_equal(struct location a, struct location b);
 /* The piece that holds a bit, and the bit's offset in it; NULL past the end. */
 const struct piece *location_piece_at(struct location location, int64_t *bit);
 /* How many of an object's first `bits` are missing. */

@@ -1,0 +1,21 @@
+/*
+ * The ways in which a C or C++ function's callers may lay out its arguments.
+ *
+ * DWARF leaves much open. gcc does not mark an ms_abi function, nor say which parameters a clone
+ * has kept, and a struct's alignment may be unknown. So every layout is tried, and one is rejected
+ * if it disagrees with a location in DWARF or with what the function's code reads. A fact is
+ * certain only if all the remaining layouts share it.
+ */
+#pragma once
+
+#include "value/debug_source.h"
+
+/* The usual convention, unless only Microsoft's fits. CONVENTION_OTHER if neither does. */
+enum convention convention_of_layouts(const struct instance *function,
+                                      const struct prototype *prototype);
+/*
+ * The different places (struct location) that the layouts give a parameter at the entry. One has no
+ * pieces if its layout does not tell the place, and is missing if the parameter is not passed
+ * whole. NULL if the layouts cannot be listed.
+ */
+GArray *possible_places(const struct instance *function, unsigned index);

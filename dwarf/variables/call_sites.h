@@ -1,0 +1,8 @@
+/* gcc describes the argument for a parameter that a clone has lost at each of the clone's calls. */
+#pragma once
+
+#include "value/debug_source.h"
+
+/* False unless every call of the function is described as passing the same constant or address. */
+bool find_argument_of_all_calls(const struct instance *function, const struct variable *parameter,
+                                struct location *location);
