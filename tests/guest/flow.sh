@@ -69,6 +69,14 @@ test_graph_names_modules_that_are_loaded_during_the_run() {
   same "$(<output)" 500
 }
 
+# The command's exec and its sleep each make the kernel serve cprobe's own perf events.
+test_graph_hides_the_work_of_its_own_perf_events() {
+  calls=$(json 'select(.event == "call") | .function' graph schedule __set_task_comm --depth 4 -- env sleep 0.1)
+  has "$calls" finish_task_switch
+  # The kernel calls that one whether or not an event is open.
+  same "$(tr ' ' '\n' <<<"$calls" | grep perf_ | sort -u | xargs)" perf_event_comm
+}
+
 test_graph_explains_names() {
   refuses 1 "may be gone" graph generic_make_request -- true
   refuses 1 "inlined" graph audit_getname -- true
