@@ -100,6 +100,12 @@ test_calls_ends_a_call_at_a_conditional_tail_call() {
   same "$(json '.ending // empty' calls to_library_if -- "$EXITS/prog_clang")" 'returned tail call'
 }
 
+test_a_conditional_tail_call_from_cpp_into_a_library() {
+  program=$CASES/conditional_tail/prog
+  objdump -dC --disassemble='number_in(char const*)' "$program" | grep -qP '\tj(?!mp).*<atol@plt'
+  same "$(json .fields.result trace -x "$program" 'number_in%return result=$retval' -- "$program")" "$(xargs <output)"
+}
+
 test_any_depth_of_recursion() {
   same "$(json .fields.n trace -x "$PROGRAMS/steps-O2" 'descend%return n' -- "$PROGRAMS/steps-O2" deep 1000)" "$(seq 0 1000 | xargs)"
 }
