@@ -19,6 +19,7 @@ struct step {
 
 struct flow_analysis {
     const struct arch *arch;
+    bool traps_resume; /* as a warning does in the kernel */
     const struct code *code;
     GArray *statements; /* of one instance, in address order */
     unsigned line;
@@ -70,8 +71,8 @@ static uint8_t follow_pending(struct flow_analysis *flow)
         g_array_set_size(flow->pending, flow->pending->len - 1);
 
         uint8_t states = pass_statements(flow, index, at->address);
-        const struct instruction *next =
-            instruction_may_go_on(at) ? code_next(flow->code, at) : NULL;
+        bool goes_on = instruction_may_go_on(at) && (!at->is_trap || flow->traps_resume);
+        const struct instruction *next = goes_on ? code_next(flow->code, at) : NULL;
         /* A call may never return, and what follows it may be there only for those who jump to it.
          */
         if (next && (at->flow == FLOW_CALL || at->is_trap) && next->is_target)
@@ -172,7 +173,7 @@ static bool begins_line(const struct flow_analysis *flow, unsigned index)
     return is_first || repeats_first;
 }
 
-static void add_beginnings(const struct arch *arch, const struct code *code, uint64_t entry,
+static void add_beginnings(struct binary *binary, const struct code *code, uint64_t entry,
                            GArray *statements, unsigned line, GArray *places)
 {
     g_autofree uint8_t *at_instruction = g_malloc0(code->instructions->len);
@@ -180,7 +181,8 @@ static void add_beginnings(const struct arch *arch, const struct code *code, uin
     g_autofree unsigned *first_statement = g_new0(unsigned, code->instructions->len);
     g_autoptr(GArray) pending = ARRAY_OF(unsigned);
     g_autoptr(GArray) after_calls = ARRAY_OF(struct step);
-    struct flow_analysis flow = {.arch = arch,
+    struct flow_analysis flow = {.arch = binary_arch(binary),
+                                 .traps_resume = binary_kind(binary) != BINARY_PROGRAM,
                                  .code = code,
                                  .statements = statements,
                                  .line = line,
@@ -252,7 +254,7 @@ GArray *line_beginnings(const struct instance *function, const struct source_fil
         }
         everything = everything ?: statements_in(function, file, 1, UINT_MAX);
         g_autoptr(GArray) all_own = owned_by(everything, instance);
-        add_beginnings(info->arch, code, entry, all_own, line, places);
+        add_beginnings(info->binary, code, entry, all_own, line, places);
     }
     return places;
 }

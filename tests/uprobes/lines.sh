@@ -75,7 +75,9 @@ test_trace_says_when_a_lines_code_is_shared() {
   # Each branch runs once, so one of the two hits is the other branch's.
   same "$(json 1 trace -x "$OPTIMIZED" "steps.c:$kept" -- "$OPTIMIZED")" "1 1"
   has "$(<messages)" "shared or moved the code of line $kept, so steps.c:$kept may fire"
-  same "$(json 1 trace -x "$OPTIMIZED" "steps.c:$(number_of 'first_way = 1')" -- "$OPTIMIZED") $(<messages)" "1 "
+  same "$(json 1 trace -x "$OPTIMIZED" "steps.c:$(number_of 'first_way = 1')" -- "$OPTIMIZED")" 1
+  lacks "$(<messages)" shared
+  has "$(<messages)" "this code is optimized"
   same "$(json 1 trace -x "$PLAIN" "steps.c:$kept" -- "$PLAIN") $(<messages)" "1 "
   lacks "$(cprobe -x "$OPTIMIZED" -D "steps.c:$kept" 2>&1)" shared
 }

@@ -2,11 +2,12 @@
 
 #include "binary/code.h"
 #include "dwarf/statements.h"
+#include "line_cycles.h"
 #include "resolve/ambiguity.h"
 
 /* A line of a header may have thousands of copies, and a function any number of paths. */
 enum { MOST_COPIES_SEARCHED = 32, MOST_VISITS = 200000 };
-enum { MOST_LINES_NAMED = 10 };
+enum { MOST_LINES_NAMED = 10, MOST_SITES_SEARCHED = 10000 };
 
 /* An instruction, and what a call that comes to it has passed. */
 struct visit {
@@ -130,7 +131,8 @@ static bool is_on_shared_line(const struct site *site, GHashTable *searched)
     return shared && g_hash_table_contains(shared, instance_line_key(place->instance, place->line));
 }
 
-void note_shared_lines(const struct plan *plan, struct diagnostics *diagnostics)
+/* Returns whether it has added a note. */
+static bool note_ambiguous_lines(const struct plan *plan, struct diagnostics *diagnostics)
 {
     g_autoptr(GHashTable) searched =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
@@ -145,7 +147,7 @@ void note_shared_lines(const struct plan *plan, struct diagnostics *diagnostics)
     }
     unsigned count = g_hash_table_size(lines);
     if (!count)
-        return;
+        return false;
     g_autofree char *message = g_strdup_printf(
         "the optimizer may have shared or moved the code of line%s %s%s, so %s may fire when "
         "another line runs, or miss a run.",
@@ -156,4 +158,39 @@ void note_shared_lines(const struct plan *plan, struct diagnostics *diagnostics)
                                              .code = WARNING_MISSED_HITS,
                                              .message = message,
                                              .hint = "'cprobe lines' marks the hits in doubt."});
+    return true;
+}
+
+static void add_note(struct diagnostics *diagnostics, const char *message, const char *hint)
+{
+    diagnostics_add_once(diagnostics, (struct diagnostic){.severity = SEVERITY_NOTE,
+                                                          .code = WARNING_MISSED_HITS,
+                                                          .message = message,
+                                                          .hint = hint});
+}
+
+void note_shared_lines(const struct plan *plan, struct diagnostics *diagnostics)
+{
+    unsigned searched = 0;
+
+    if (note_ambiguous_lines(plan, diagnostics))
+        return;
+    FOR_EACH (struct site, site, plan->sites) {
+        const struct place *place = &site->place;
+        if (!place->instance || !place->line || site->is_pinned)
+            continue;
+        /* The compiler can drop or move a line table entry without leaving any sign of that. */
+        if (function_optimizer(place->instance->function) != OPTIMIZER_NONE)
+            return add_note(diagnostics,
+                            "this code is optimized, so a probe on a line may miss a run of that "
+                            "line, or fire without one.",
+                            NULL);
+        if (searched++ < MOST_SITES_SEARCHED && line_holds_whole_loop(site->target->image, place)) {
+            g_autofree char *message = g_strdup_printf(
+                "line %u holds a whole loop, so %s fires either once for the loop or once for each "
+                "iteration, depending on the compiler.",
+                place->line, plan->spec->point_text);
+            add_note(diagnostics, message, "'cprobe lines --summary' counts the iterations.");
+        }
+    }
 }
