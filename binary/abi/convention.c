@@ -292,6 +292,28 @@ static struct placement in_slot(const struct argument *argument, uint32_t slot)
     return placement;
 }
 
+/* Only an alignment of two words or more leaves a whole word of padding between members or at the
+ * end. */
+static bool has_word_of_padding(const struct argument *argument)
+{
+    struct value object = value_of_type(argument->trees, argument->type);
+    const struct type *definition =
+        type_kind(object.type) == TYPE_STRUCT ? type_definition(object.type) : NULL;
+    uint64_t end = 0;
+
+    if (!definition)
+        return false;
+    FOR_EACH (struct member, member, type_members(definition)->members) {
+        if (member->kind == MEMBER_STATIC)
+            continue;
+        struct value part = value_of_member(object, member);
+        if ((uint64_t)part.bit >= end + 64)
+            return true;
+        end = MAX(end, (uint64_t)part.bit + (part.bit_size ?: type_size(part.type) * 8));
+    }
+    return argument->contents.size * 8 >= end + 64;
+}
+
 /* DWARF does not say whether a struct is packed, so each alignment that its size allows counts. */
 static unsigned place_on_stack(const struct argument *argument, struct placement *placements)
 {
@@ -299,12 +321,16 @@ static unsigned place_on_stack(const struct argument *argument, struct placement
     unsigned widest = contents->has_own_alignment ? MOST_VECTOR_BYTES
                       : contents->is_overaligned  ? MOST_BYTES_IN_REGISTERS
                                                   : WORD_BYTES;
+    bool is_aligned =
+        type_is_scalar(argument->type) ||
+        (contents->size % MOST_BYTES_IN_REGISTERS == 0 && has_word_of_padding(argument));
+    unsigned narrowest = is_aligned ? MIN(widest, MOST_BYTES_IN_REGISTERS) : WORD_BYTES;
     unsigned count = 0;
 
     /* gcc passes nothing for a class without data, whatever its size. */
     if (!has_any(contents->has_integer) && !has_any(contents->has_float))
         return 0;
-    for (unsigned alignment = type_is_scalar(argument->type) ? widest : WORD_BYTES;
+    for (unsigned alignment = narrowest;
          alignment <= widest && (!count || contents->size % alignment == 0); alignment *= 2)
         placements[count++] =
             in_slot(argument, stack_rounded_up(argument->cursor.stack, alignment));

@@ -24,7 +24,8 @@ struct location microsoft_result(const struct result_query *query, const struct 
         return location_missing(query->trees, RETURNED_UNTOLD);
     if (!microsoft_takes_address(type))
         return result_in_words(query, type_size(type));
-    return instance_prototype(query->function)->signature == SIGNATURE_KEPT ||
+    enum signature signature = instance_prototype(query->function)->signature;
+    return signature == SIGNATURE_KEPT || signature == SIGNATURE_SPECIALIZED ||
                    result_address_is_returned(query, MICROSOFT_FIRST_REGISTER)
                ? result_behind_returned_address(query)
                : location_missing(query->trees, RETURNED_UNTOLD);

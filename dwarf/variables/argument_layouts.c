@@ -113,6 +113,25 @@ static bool read_clues(struct search *search)
     return true;
 }
 
+static bool has_empty_word(struct debug_info *info, const struct type *type)
+{
+    struct placement placements[MOST_PLACEMENTS];
+    return convention_placements(info->arch, info->trees, CONVENTION_USUAL, type,
+                                 (struct argument_cursor){0}, placements) &&
+           placements->location.count > MAX(placements->next.integers + placements->next.floats, 1);
+}
+
+/* No register carries a word that is only padding, but gcc may copy it from one all the same. */
+static bool may_read_padding(const struct search *search)
+{
+    for (unsigned i = 0; i < search->prototype.parameter_count; i++) {
+        if (has_empty_word(search->info, search->prototype.parameters[i].type))
+            return true;
+    }
+    return type_is_record(search->prototype.result) &&
+           has_empty_word(search->info, search->prototype.result);
+}
+
 /* Only the first basic block counts, since a later one may read a value that its path never uses.
  */
 static void read_code(struct search *search)
@@ -122,7 +141,8 @@ static void read_code(struct search *search)
     g_autoptr(Code) code = code_around(search->info->binary, entry, NULL);
     bool has_stored = false;
 
-    search->registers_read = registers_read_in_first_block(search->info->binary, entry);
+    if (!may_read_padding(search))
+        search->registers_read = registers_read_in_first_block(search->info->binary, entry);
     search->is_not_microsoft =
         registers_read_on_entry(search->info->binary, entry, OWN_CODE) &
         (REGISTER_BIT(arch->argument_order[0]) | REGISTER_BIT(arch->argument_order[1]));
@@ -348,6 +368,12 @@ GArray *possible_places(const struct instance *function, unsigned index)
     struct search search;
 
     if (!start_search(&search, function, prototype))
+        return NULL;
+    /* gcc locates each word-sized scalar that a clone has kept, so the code cannot vouch for one.
+     */
+    const struct type *type = prototype->parameters[index].type;
+    if (is_clone(prototype) && search.clues[index].rank >= search.fewest_kept &&
+        type_is_scalar(type) && type_size(type) <= sizeof(uint64_t))
         return NULL;
     search.wanted = (int)index;
     search.places = places;

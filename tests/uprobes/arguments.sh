@@ -12,8 +12,8 @@ in_build() { # build, filter, specs
 
 test_an_unmarked_ms_abi_function_is_not_read_from_its_empty_slots() {
   for build in O0 O2; do
-    same "$(in_build $build '.fields | .t // .s' 'by_address $params' 'unread_copy $params' 'home_slot $params')" \
-      '{"a":21,"b":22,"c":23} {"a":21,"b":22,"c":23} {"a":31}'
+    same "$(in_build $build '.fields | .t // .s.a' 'by_address $params' 'unread_copy $params' 'home_slot $params')" \
+      '{"a":21,"b":22,"c":23} {"a":21,"b":22,"c":23} 31'
   done
 }
 
@@ -32,6 +32,10 @@ test_parameters_without_a_location_are_found_by_the_convention() {
       'cleared $params' 'second_is_kept $params' 'after_a_split $params')" \
       '[{"a":21,"b":22,"c":23}] [{"a":13,"b":14}] [{"a":11,"b":12}]'
   done
+}
+
+test_a_register_that_is_read_as_padding_is_not_taken_for_a_parameter() {
+  same "$(in_build O2 '.fields | [.b, .unused]' 'reads_padding $params')" '[8,null]'
 }
 
 test_a_removed_parameter_is_shown_if_every_call_passes_the_same() {
