@@ -3,12 +3,20 @@
 
 enum { MOST_STEPS = 100000 };
 
+/* One member of one subobject. A class that inherits a base twice has two of its subobjects. */
+struct match {
+    const void *id;
+    const char *virtual_base; /* the name of the last one on the way to it; or NULL */
+    int64_t bit;
+};
+
 struct member_search {
     const char *name;
     const char *base; /* the class in "Base::name", until it is reached */
     GPtrArray *seen;  /* may be NULL */
     unsigned steps;
-    const void *found; /* the member's id */
+    const char *virtual_base; /* the name of the last one that the search has entered; or NULL */
+    struct match found;
     bool is_ambiguous;
 };
 
@@ -29,6 +37,19 @@ static bool is_class_named(const struct type *definition, const char *wanted)
 
 static bool find_member(struct member_search *search, struct value *value, unsigned depth);
 
+static void note_match(struct member_search *search, const struct member *member, int64_t bit)
+{
+    struct match earlier = search->found, match = {.id = member->entry.id};
+    if (member->kind != MEMBER_STATIC) {
+        match.virtual_base = search->virtual_base;
+        match.bit = bit;
+    }
+    search->is_ambiguous |=
+        earlier.id && (earlier.id != match.id || earlier.bit != match.bit ||
+                       g_strcmp0(earlier.virtual_base, match.virtual_base) != 0);
+    search->found = match;
+}
+
 /* The members of an anonymous struct or union count as the outer struct's own. */
 static bool find_own(struct member_search *search, const GArray *members, struct value *value,
                      unsigned depth)
@@ -43,8 +64,7 @@ static bool find_own(struct member_search *search, const GArray *members, struct
         }
         struct value inner = value_of_member(*value, member);
         if (member->name) {
-            search->is_ambiguous |= search->found && search->found != member->entry.id;
-            search->found = member->entry.id;
+            note_match(search, member, inner.bit);
         } else if (!find_member(search, &inner, depth + 1)) {
             continue;
         }
@@ -59,17 +79,22 @@ static bool find_inherited(struct member_search *search, const GArray *members, 
                            unsigned depth)
 {
     struct value object = *value;
+    const char *outer_base = search->virtual_base;
     bool is_found = false;
 
     FOR_EACH (struct member, member, members) {
         if (member->kind != MEMBER_BASE)
             continue;
         struct value inner = value_of_member(object, member);
+        /* A virtual base is found through the vtable, so it has a location of its own. */
+        bool is_virtual = inner.location.pieces != object.location.pieces;
+        search->virtual_base = is_virtual ? type_plain_name(inner.type) : outer_base;
         if (find_member(search, &inner, depth + 1) && !is_found) {
             *value = inner;
             is_found = true;
         }
     }
+    search->virtual_base = outer_base;
     return is_found;
 }
 
@@ -121,7 +146,7 @@ bool value_member(struct arena *trees, struct value *value, const char *name, GP
         return FAIL(error, ERROR_AMBIGUOUS,
                     "'%s' is ambiguous: several base classes have a member of that name. Write it "
                     "as Base::%s.",
-                    name, name);
+                    name, search.name);
     value_see_through_reference(trees, value);
     return true;
 }

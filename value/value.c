@@ -102,13 +102,35 @@ void value_see_through_borrow(struct arena *trees, struct value *value)
         follow_pointer(trees, value);
 }
 
+/* Constant bytes have no expression to make conditional, so they become one if they fit a word. */
+static struct piece bytes_only_if(struct arena *trees, struct piece bytes, const struct expr *test)
+{
+    struct piece missing = {.bits = bytes.bits, .why_missing = OPTIMIZED_OUT};
+    struct location whole = {.pieces = &bytes, .count = 1};
+    const char *why;
+
+    if (test->op == EXPR_CONSTANT) {
+        missing.why_missing = "is absent, as its container is empty or holds another variant";
+        return test->value ? bytes : missing;
+    }
+    if (bytes.bits > 64)
+        return missing;
+    const struct expr *number = location_read(trees, whole, 0, bytes.bits, &why);
+    return number ? (struct piece){.kind = PIECE_VALUE,
+                                   .bits = bytes.bits,
+                                   .expr = expr_choose(trees, test, number, expr_unknown(trees))}
+                  : missing;
+}
+
 struct value value_only_if(struct arena *trees, struct value value, const struct expr *test)
 {
     size_t size = value.location.count * sizeof(struct piece);
     struct piece *pieces = size ? arena_copy(trees, value.location.pieces, size) : NULL;
 
     for (unsigned i = 0; pieces && i < value.location.count; i++) {
-        if (pieces[i].expr)
+        if (pieces[i].kind == PIECE_BYTES)
+            pieces[i] = bytes_only_if(trees, pieces[i], test);
+        else if (pieces[i].expr)
             pieces[i].expr = expr_choose(trees, test, pieces[i].expr, expr_unknown(trees));
     }
     value.location.pieces = pieces;
