@@ -1,6 +1,8 @@
 /* Reads probe files, which have one spec on each line. */
 #include "spec/spec.h"
 
+#include "spec/literal.h"
+
 #include <errno.h>
 #include <fcntl.h>
 
@@ -9,12 +11,28 @@ static void clear_line(void *line)
     g_free(((struct probe_line *)line)->text);
 }
 
+/*
+ * Returns the length of a literal in single quotes at `at`, or 0. A quote may also begin a Rust
+ * lifetime, so it counts only around one character, or after a comparison operator.
+ */
+static size_t single_quoted_length(const char *line, const char *at)
+{
+    size_t length = *at == '\'' ? literal_length(at) : 0;
+    const char *before = at;
+    while (length && before > line && before[-1] == ' ')
+        before--;
+    return length == strlen("'c'") || (before > line && strchr("=~", before[-1])) ? length : 0;
+}
+
 /* A '#' inside quotes or braces does not start a comment. For example, "{closure#0}" is a name. */
 static size_t length_before_comment(const char *line, size_t length)
 {
     bool is_quoted = false, is_in_braces = false;
     for (size_t i = 0; i < length; i++) {
-        if (line[i] == '\\')
+        size_t literal = is_quoted ? 0 : single_quoted_length(line, line + i);
+        if (literal && i + literal <= length)
+            i += literal - 1;
+        else if (line[i] == '\\')
             i++;
         else if (line[i] == '"')
             is_quoted = !is_quoted;

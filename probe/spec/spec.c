@@ -205,8 +205,9 @@ static bool read_event_name(struct reader *reader, struct spec *spec)
 {
     size_t length = strcspn(reader->at, " =@+;%\"\\<(");
     g_autofree char *whole = g_strndup(reader->at, length);
-    const char *symbol = g_str_has_prefix(whole, "operator") ? whole + strlen("operator") : NULL;
-    bool is_operator = symbol && !symbol[strspn(symbol, "-*/!&|^>")];
+    size_t word = strlen("operator");
+    bool is_operator =
+        g_str_has_prefix(whole, "operator") && !whole[word + strspn(whole + word, "-*/!&|^>")];
     if (reader->at[length] != '=' || strstr(whole, "::") || is_operator)
         return true;
 

@@ -220,6 +220,25 @@ static void test_nearest_names(void)
     g_assert_cmpstr(question, ==, "Did you mean vfs_read or vfs_readv?");
 }
 
+static void test_comments_in_probe_files(void)
+{
+    static const struct {
+        const char *line, *spec;
+    } rows[] = {
+        {.line = "f (c=='#') # why", .spec = "f (c=='#')"},
+        {.line = "f ('#'==c)", .spec = "f ('#'==c)"},
+        {.line = "f (c=='\"') # why", .spec = "f (c=='\"')"},
+        {.line = "f (s == 'a#b') # it's", .spec = "f (s == 'a#b')"},
+        {.line = "f (s~\"'#\") # why", .spec = "f (s~\"'#\")"},
+        {.line = "f<'a> # it's", .spec = "f<'a>"},
+        {.line = "f (c=='x # why\n'", .spec = "f (c=='x"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        g_autoptr(GArray) lines = probe_file_parse(rows[i].line, strlen(rows[i].line), NULL);
+        g_assert_cmpstr(g_array_index(lines, struct probe_line, 0).text, ==, rows[i].spec);
+    }
+}
+
 int main(int count, char **words)
 {
     g_test_init(&count, &words, NULL);
@@ -230,6 +249,7 @@ int main(int count, char **words)
     g_test_add_func("/spec/casts", test_casts_print_as_written);
     g_test_add_func("/spec/errors_say_where", test_errors_say_where);
     g_test_add_func("/spec/printed_is_the_same", test_printed_spec_is_the_same_spec);
+    g_test_add_func("/spec/comments_in_probe_files", test_comments_in_probe_files);
     g_test_add_func("/spec/filters", test_filters);
     g_test_add_func("/spec/probe_lists", test_probe_lists);
     g_test_add_func("/spec/nearest_names", test_nearest_names);
