@@ -5,6 +5,7 @@
 #include "resolve/recorded_processes.h"
 
 #include <fcntl.h>
+#include <grp.h>
 
 enum { MOST_SCRIPT_LINE = 256, MOST_LAUNCHERS = 16 };
 
@@ -85,22 +86,35 @@ static char *loader_of(const char *program)
     return loader;
 }
 
-/*
- * Asks the dynamic loader for the libraries, because only the loader knows all its search rules. It
- * is about to be run anyway, and --list runs none of the program's code.
- */
-static void add_libraries(GPtrArray *files, const char *program, const char *plugin,
-                          char **environment)
+struct loader_options {
+    const char *plugin; /* a library to preload; or NULL */
+    char **environment; /* NULL for cprobe's own */
+    struct stat *owner; /* a file whose owner runs the loader; NULL for cprobe's own user */
+};
+
+/* This runs in the forked child. A file that root owns is trusted. */
+static void become_owner(void *file)
+{
+    const struct stat *status = file;
+    if (!status || status->st_uid == 0 || status->st_uid == geteuid())
+        return;
+    if (setgroups(0, NULL) != 0 || setgid(status->st_gid) != 0 || setuid(status->st_uid) != 0)
+        _exit(EXIT_FAILURE);
+}
+
+/* Asks the dynamic loader for the libraries, because only the loader knows all its search rules. */
+static void add_libraries(GPtrArray *files, const char *program, struct loader_options options)
 {
     g_autofree char *loader = loader_of(program);
     g_autofree char *real = realpath(program, NULL);
     char *plain[] = {loader, "--list", real, NULL},
-         *with_plugin[] = {loader, "--list", "--preload", (char *)plugin, real, NULL};
+         *with_plugin[] = {loader, "--list", "--preload", (char *)options.plugin, real, NULL};
     g_autofree char *list = NULL;
 
     if (loader && real)
-        g_spawn_sync(NULL, plugin ? with_plugin : plain, environment, G_SPAWN_STDERR_TO_DEV_NULL,
-                     NULL, NULL, &list, NULL, NULL, NULL);
+        g_spawn_sync(NULL, options.plugin ? with_plugin : plain, options.environment,
+                     G_SPAWN_STDERR_TO_DEV_NULL, become_owner, options.owner, &list, NULL, NULL,
+                     NULL);
     /* Each line is "NAME => PATH (ADDRESS)" or "PATH (ADDRESS)". */
     for (char *rest = list, *line; (line = strsep(&rest, "\n"));) {
         char *arrow = strstr(line, " => "), *address = g_strrstr(line, " (0x");
@@ -113,16 +127,14 @@ static void add_libraries(GPtrArray *files, const char *program, const char *plu
     }
 }
 
-/* `plugin` is a library to preload, or NULL. A NULL `environment` means cprobe's own. */
-static void add_files_of_command(GPtrArray *files, const char *name, const char *plugin,
-                                 char **environment)
+static void add_files_of_command(GPtrArray *files, const char *name, struct loader_options options)
 {
     g_autofree char *command = find_command(name);
     g_autofree char *program = command ? interpreter_of(command) ?: g_strdup(command) : NULL;
     if (!program)
         return;
     add_file(files, program, program)->is_program = true;
-    add_libraries(files, program, plugin, environment);
+    add_libraries(files, program, options);
 }
 
 const GPtrArray *workload_files(struct targets *targets)
@@ -134,7 +146,7 @@ const GPtrArray *workload_files(struct targets *targets)
         FOR_EACH (int, pid, targets->options.recorded_pids)
             add_files_of_process(files, *pid);
     } else if (targets->options.recorded_command) {
-        add_files_of_command(files, *targets->options.recorded_command, NULL, NULL);
+        add_files_of_command(files, *targets->options.recorded_command, (struct loader_options){0});
     }
     targets->workload_files = arena_adopt(targets->arena, files, (GDestroyNotify)g_ptr_array_unref);
     return files;
@@ -144,9 +156,18 @@ GPtrArray *files_loaded_with(const char *path, const char *command)
 {
     GPtrArray *files = g_ptr_array_new_with_free_func(free_file);
     g_autofree char *loader = loader_of(path), *real = realpath(path, NULL);
+    struct stat status;
 
-    /* A library names no loader, so the command's loader is asked to preload it. */
-    add_files_of_command(files, loader ? path : command, loader ? NULL : real, NULL);
+    if (!loader) {
+        /* A library names no loader, so the command's loader is asked to preload it. */
+        add_files_of_command(files, command, (struct loader_options){.plugin = real});
+    } else if (stat(path, &status) == 0) {
+        /*
+         * A program chooses its loader, and the command may never run this one with cprobe's
+         * privileges, as with `sudo -u`. So the loader gets only those of the program's owner.
+         */
+        add_files_of_command(files, path, (struct loader_options){.owner = &status});
+    }
     return files;
 }
 
@@ -163,7 +184,8 @@ const GPtrArray *files_of_launched_programs(struct targets *targets)
         g_auto(GStrv) launcher = command;
         command = launched_command(launcher, &environment);
         if (command)
-            add_files_of_command(files, *command, NULL, environment);
+            add_files_of_command(files, *command,
+                                 (struct loader_options){.environment = environment});
     }
     targets->launched_files = arena_adopt(targets->arena, files, (GDestroyNotify)g_ptr_array_unref);
     return files;
