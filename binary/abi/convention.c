@@ -1,8 +1,9 @@
 /* The System V conventions of x86-64 and arm64, and the choice of any other. */
+#include "base/units.h"
 #include "binary/register_flow.h"
 #include "conventions.h"
 
-enum { WORD_BYTES = 8, MOST_WORDS = 2, MOST_BYTES_IN_REGISTERS = MOST_WORDS * WORD_BYTES };
+enum { MOST_WORDS = 2, MOST_BYTES_IN_REGISTERS = MOST_WORDS * WORD_BYTES };
 enum { MOST_NESTING = 16, MOST_VECTOR_BYTES = 64, MOST_UNIFORM_FLOATS = 4 };
 
 /* What each of a value's first words holds. The last entry stands for all further words. */

@@ -1,6 +1,7 @@
 #include "go_arguments.h"
 
 #include "../go/go_functions.h"
+#include "base/units.h"
 
 /* Offsets in a function's record, which Go 1.20 made longer. Its last byte counts its data. */
 enum {
@@ -9,7 +10,7 @@ enum {
     OLD_RECORD_BYTES = 40,
     RECORD_BYTES = 44
 };
-enum { DATA_OF_ARGUMENTS = 5, WORD_BYTES = 8 };
+enum { DATA_OF_ARGUMENTS = 5 };
 /* What tracebacks print arguments by: an offset and a size for each scalar, among these marks. */
 enum { MARK_END = 0xff, MARK_OPEN = 0xfe, MARK_CLOSE = 0xfd, FIRST_MARK = 0xf0 };
 

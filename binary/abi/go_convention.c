@@ -2,11 +2,12 @@
  * else goes on the stack. */
 #include "binary/go_convention.h"
 
+#include "base/units.h"
 #include "binary/go_code.h"
 #include "conventions.h"
 #include "go_arguments.h"
 
-enum { WORD_BYTES = 8, MOST_SCALARS = 32 };
+enum { MOST_SCALARS = 32 };
 
 struct assignment {
     const struct arch *arch;

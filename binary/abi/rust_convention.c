@@ -4,10 +4,11 @@
  * register for each scalar of a pair, the bytes as they lie in one or two registers, or memory. The
  * code decides among them.
  */
+#include "base/units.h"
 #include "binary/register_flow.h"
 #include "conventions.h"
 
-enum { WORD_BYTES = 8, MOST_SLOTS = 2, PAIR_BYTES = 16, WIDE_PAIR_BYTES = 32 };
+enum { MOST_SLOTS = 2, PAIR_BYTES = 16, WIDE_PAIR_BYTES = 32 };
 
 /* The bits that a scalar takes, perhaps a different scalar in each variant of an enum. */
 struct slot {

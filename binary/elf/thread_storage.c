@@ -1,10 +1,11 @@
 #include "binary/thread_storage.h"
 
+#include "base/units.h"
 #include "binary/arch.h"
 
 #include <gelf.h>
 
-enum { WORD_BYTES = 8, VECTOR_ENTRY_BYTES = 16, LANDING_PAD_BYTES = 4, MOST_ALIGNMENT = 65536 };
+enum { VECTOR_ENTRY_BYTES = 16, LANDING_PAD_BYTES = 4, MOST_ALIGNMENT = 65536 };
 
 static Elf_Data *table_of_type(Elf *elf, Elf_Scn **section, unsigned type, GElf_Shdr *header)
 {

@@ -1,4 +1,4 @@
-/* Where an object's bits are at one address in the code. */
+/* A location says where an object's bits are at one address in the code. */
 #pragma once
 
 #include "value/expr.h"
@@ -8,8 +8,8 @@
 enum piece_kind {
     PIECE_MISSING,
     PIECE_MEMORY,  /* at the address `expr` */
-    PIECE_VALUE,   /* is `expr` */
-    PIECE_BYTES,   /* constant */
+    PIECE_VALUE,   /* its value is `expr` */
+    PIECE_BYTES,   /* the constant `bytes` */
     PIECE_POINTER, /* a pointer that was optimized away, though what it points to was not */
 };
 
@@ -18,7 +18,7 @@ struct piece {
     uint64_t bits; /* UINT64_MAX if the piece is the whole object */
     const struct expr *expr;
     const uint8_t *bytes;
-    const char *why_missing; /* completes "it ..." */
+    const char *why_missing; /* the rest of a sentence that begins "it " */
     bool awaits_prologue;    /* it is missing only because the function has not yet stored it */
     const struct pointee *pointee;
 };
@@ -38,10 +38,10 @@ struct location location_of_piece(struct arena *trees, struct piece piece);
 struct location location_missing(struct arena *trees, const char *why);
 /* Whether the pieces are of the same kinds, with equal expressions. */
 bool location_equal(struct location a, struct location b);
-/* The piece that holds a bit, and the bit's offset in it; NULL past the end. */
+/* Returns the piece that holds a bit, and makes `bit` relative to it. It is NULL past the end. */
 const struct piece *location_piece_at(struct location location, int64_t *bit);
-/* How many of an object's first `bits` are missing. */
+/* Returns how many of an object's first `bits` bits are missing. */
 uint64_t location_missing_bits(struct location location, uint64_t bits);
-/* Up to 64 bits, zero-extended. NULL, with `why` set, if some are missing. */
+/* Reads up to 64 bits, zero-extended. Returns NULL and sets `why` if some are missing. */
 const struct expr *location_read(struct arena *trees, struct location location, int64_t bit,
                                  unsigned width, const char **why);

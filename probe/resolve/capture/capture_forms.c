@@ -1,9 +1,8 @@
 #include "capture_forms.h"
 
+#include "base/units.h"
 #include "spec/spec.h"
 #include "value/value_shapes.h"
-
-enum { WORD_BYTES = 8 };
 
 static bool set_expr(struct capture *capture, const struct expr *expr, const char *why,
                      GError **error)
