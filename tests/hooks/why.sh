@@ -47,6 +47,25 @@ test_an_inferred_origin_is_confirmed() {
     "[error,check_kill_permission,false,[__kill_pgrp_info]] [origin,check_kill_permission,true,null]"
 }
 
+# FS_IOC_FIEMAP fails to copy an extent into a read-only request. The ioctl's own code would return that error,
+# but it then fails to copy the request's header back, and returns an EFAULT of its own.
+test_an_inferred_origin_is_corrected() {
+  truncate -s 2M disk
+  mkfs.ext4 -qF disk
+  mkdir mounted
+  modprobe loop
+  mount -o loop disk mounted
+  perl -e 'print pack("QQLLLL", 0, 4096, 0, 0, 1, 0)' >request
+  # shellcheck disable=SC2016 # the variables are perl's
+  json . why EFAULT --rerun -- perl -e 'open(R, "request"); open(F, "mounted");
+    $request = syscall(9, 0, 4096, 1, 2, fileno(R), 0); syscall(16, fileno(F), 0xc020660b, $request)' >/dev/null || true
+  umount mounted
+  eventually rmmod loop
+  same "$(jq -c 'select(has("certain")) | [.event, .function, .certain]' events.json | xargs)" \
+    "[error,fiemap_fill_next_extent,false] [origin,do_vfs_ioctl,true]"
+  has "$(<messages)" "Corrected: ioctl = -EFAULT from do_vfs_ioctl"
+}
+
 # The hooks take long to place, so one run serves for all of these.
 test_origins_that_are_not_plain() {
   echo neither ELF nor a script >junk
