@@ -106,6 +106,12 @@ test_a_conditional_tail_call_from_cpp_into_a_library() {
   same "$(json .fields.result trace -x "$program" 'number_in%return result=$retval' -- "$program")" "$(xargs <output)"
 }
 
+test_a_tail_call_through_a_cpp_librarys_own_plt() {
+  library=$CASES/conditional_tail/libown_plt.so
+  objdump -dC "$library" | grep -c 'jmp.*<tripled(long)@plt>'
+  same "$(json .fields.result trace -x "$library" 'tripled_successor%return result=$retval' -- "${library%/*}/user")" "$(<output)"
+}
+
 test_any_depth_of_recursion() {
   same "$(json .fields.n trace -x "$PROGRAMS/steps-O2" 'descend%return n' -- "$PROGRAMS/steps-O2" deep 1000)" "$(seq 0 1000 | xargs)"
 }
