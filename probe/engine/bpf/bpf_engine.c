@@ -148,8 +148,10 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
         if (!program_fill_dispatch(host, loaded.program, i, own->maps.descriptors[MAP_DISPATCH]))
             return FAIL(error, ERROR_FAILED, "Cannot fill a BPF map: out of memory.");
     }
-    return own->maps.descriptors[MAP_TASKS] < 0 ||
-           scope_follow_tasks(&scope, own->maps.descriptors, own->links, error);
+    scope.follows_tasks = own->maps.descriptors[MAP_TASKS] >= 0;
+    FOR_EACH_POINTER (const struct probe, probe, own->probes)
+        scope.has_gates |= probe->watch.functions != NULL;
+    return scope_follow_tasks(&scope, own->maps.descriptors, own->links, error);
 }
 
 static bool attach(struct engine *engine, const struct attachment *attachment, GError **error)
@@ -175,7 +177,7 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
                                                 .host = &own->host,
                                                 .probes = own->probes,
                                                 .sample_registers = attachment->scope.registers});
-    own->open_calls = (struct open_calls){
+    own->sweeper = (struct span_sweeper){
         .maps = &own->maps, .probes = own->probes, .shares_pids = own->host.support.shares_pids};
     own->maps.control->wants_wakeup = true;
     __atomic_store_n(&own->maps.control->is_on, true, __ATOMIC_SEQ_CST);
@@ -238,7 +240,7 @@ static uint64_t stop(struct engine *engine)
     if (own->delivery) {
         __atomic_store_n(&own->maps.control->is_on, false, __ATOMIC_SEQ_CST);
         missed = own->maps.control->missed;
-        open_calls_finish(&own->open_calls);
+        spans_sweep(&own->sweeper, SWEEP_FINAL);
     }
     FOR_EACH (struct loaded_program, loaded, own->programs)
         missed += misses_of(loaded);
@@ -274,7 +276,7 @@ static void detach(struct engine *engine)
     FOR_EACH (struct loaded_program, loaded, own->programs)
         close(loaded->descriptor);
     g_array_set_size(own->programs, 0);
-    own->open_calls = (struct open_calls){0};
+    own->sweeper = (struct span_sweeper){0};
     maps_close(&own->maps);
 }
 

@@ -23,7 +23,7 @@ struct bpf_engine {
     /* From attach() to detach(). */
     const struct attachment *attachment;
     struct maps maps;
-    struct open_calls open_calls;
+    struct span_sweeper sweeper;
     GArray *programs; /* struct loaded_program */
     GArray *links;    /* int: of the programs that follow the tasks */
     struct delivery *delivery;

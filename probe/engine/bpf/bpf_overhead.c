@@ -33,7 +33,7 @@ void bpf_measure(struct engine *engine, struct load_reading *reading)
         return;
     recent_processes_take(&own->maps.control->recent, reading->pids);
     scope_drop_ended_processes(&own->attachment->scope, own->maps.descriptors[MAP_TASKS]);
-    open_calls_sweep(&own->open_calls);
+    spans_sweep(&own->sweeper, SWEEP_PERIODIC);
 }
 
 /* Returns whether it has dropped any. */
@@ -68,7 +68,7 @@ bool bpf_restore(struct engine *engine, const bool *is_off, const struct attachm
     struct bpf_engine *own = bpf_engine_of(engine);
 
     /* A call may have ended unseen, and another begun in its frame. */
-    open_calls_forget(&own->open_calls);
+    spans_sweep(&own->sweeper, SWEEP_DISCARD);
     FOR_EACH (struct loaded_program, loaded, own->programs) {
         if (!loaded->is_withdrawn || shared_link_has_ended(loaded->link))
             continue;

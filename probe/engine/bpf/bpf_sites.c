@@ -111,10 +111,10 @@ static unsigned add_save(struct bpf_engine *own, const struct probe *taker)
                                            taker->ends_call ? taker->watch.name : "", digest);
     const struct probe *earlier = g_hash_table_lookup(own->saves, key);
     if (earlier)
-        return earlier->link_number;
-    save.link_number = g_hash_table_size(own->saves) + 1;
+        return earlier->span_kind;
+    save.span_kind = g_hash_table_size(own->saves) + 1;
     g_hash_table_insert(own->saves, g_steal_pointer(&key), add_probe(own, save));
-    return save.link_number;
+    return save.span_kind;
 }
 
 /* If it is tallied, only its keys and its amount are read. */
@@ -167,7 +167,7 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
                                                      .needs_entry = site->link.tracks_calls,
                                                      .saves_addresses = site->link.home != NULL});
     if (probe.link.address && probe.layout->entry.inputs->len)
-        probe.link_number = add_save(own, &probe);
+        probe.span_kind = add_save(own, &probe);
     add_probe(own, probe);
     return true;
 }

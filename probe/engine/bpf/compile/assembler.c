@@ -234,6 +234,12 @@ void put_store_constant(struct assembly *code, struct cell to, int32_t constant)
                                 .imm = constant});
 }
 
+void put_zeros(struct assembly *code, struct cell start, unsigned bytes)
+{
+    for (int at = 0; at < (int)bytes; at += sizeof(uint64_t))
+        put_store_constant(code, CELL(start.base, start.offset + at, sizeof(uint64_t)), 0);
+}
+
 void put_atomic(struct assembly *code, unsigned op, struct cell to, enum bpf_register with)
 {
     put(code, (struct bpf_insn){.code = BPF_STX | BPF_ATOMIC | size_code(to),
@@ -272,6 +278,13 @@ void put_jump_comparing(struct assembly *code, enum bpf_register a, unsigned tes
 void put_call(struct assembly *code, enum bpf_func_id helper)
 {
     put(code, (struct bpf_insn){.code = BPF_JMP | BPF_CALL, .imm = helper});
+}
+
+void put_user_registers(struct assembly *code)
+{
+    put_call(code, BPF_FUNC_get_current_task_btf);
+    put_move(code, R1, R0);
+    put_call(code, BPF_FUNC_task_pt_regs);
 }
 
 void put_exit(struct assembly *code, int32_t result)
@@ -316,6 +329,29 @@ static void put_map_line(struct assembly *code, enum bpf_register to, enum map_n
 void put_map(struct assembly *code, enum bpf_register to, enum map_name map)
 {
     put_map_line(code, to, map, BPF_PSEUDO_MAP_FD);
+}
+
+void put_map_call(struct assembly *code, enum bpf_func_id helper, enum map_name map,
+                  struct cell key)
+{
+    put_map(code, R1, map);
+    put_address(code, R2, key.base, key.offset);
+    put_call(code, helper);
+}
+
+void put_map_lookup(struct assembly *code, enum map_name map, struct cell key, struct label absent)
+{
+    put_map_call(code, BPF_FUNC_map_lookup_elem, map, key);
+    put_jump_if(code, R0, BPF_JEQ, 0, absent);
+}
+
+void put_map_insert(struct assembly *code, enum map_name map, struct cell key, struct cell value,
+                    struct label inserted)
+{
+    put_address(code, R3, value.base, value.offset);
+    put_constant(code, R4, BPF_NOEXIST);
+    put_map_call(code, BPF_FUNC_map_update_elem, map, key);
+    put_jump_if(code, R0, BPF_JEQ, 0, inserted);
 }
 
 void put_control(struct assembly *code, enum bpf_register to)

@@ -11,10 +11,9 @@ enum map_name {
     MAP_SCRATCH,
     MAP_RING,
     MAP_DISPATCH,
-    MAP_ENTRIES,
+    MAP_SPANS,
     MAP_TASKS,
     MAP_TALLIES,
-    MAP_GATES,
     MAP_LOADS,
     MAP_COUNT
 };
@@ -77,6 +76,8 @@ struct cell {
 void put_load(struct assembly *code, enum bpf_register to, struct cell from);
 void put_store(struct assembly *code, struct cell to, enum bpf_register from);
 void put_store_constant(struct assembly *code, struct cell to, int32_t constant);
+/* Clears whole words, from the start of the cell. */
+void put_zeros(struct assembly *code, struct cell start, unsigned bytes);
 /* `op` is BPF_ADD, BPF_XCHG or BPF_CMPXCHG. */
 void put_atomic(struct assembly *code, unsigned op, struct cell to, enum bpf_register with);
 
@@ -87,6 +88,8 @@ void put_jump_if(struct assembly *code, enum bpf_register a, unsigned test, int3
 void put_jump_comparing(struct assembly *code, enum bpf_register a, unsigned test,
                         enum bpf_register b, struct label label);
 void put_call(struct assembly *code, enum bpf_func_id helper);
+/* Points R0 at the user registers that the kernel saved for the current task. */
+void put_user_registers(struct assembly *code);
 void put_exit(struct assembly *code, int32_t result);
 /* It returns what is in R0. */
 void put_return(struct assembly *code);
@@ -98,5 +101,13 @@ void put_subprogram_address(struct assembly *code, enum bpf_register to,
                             enum subprogram subprogram);
 
 void put_map(struct assembly *code, enum bpf_register to, enum map_name map);
+/* Calls a helper that takes a map and a key. The key starts at the cell. */
+void put_map_call(struct assembly *code, enum bpf_func_id helper, enum map_name map,
+                  struct cell key);
+/* Points R0 at the key's value. */
+void put_map_lookup(struct assembly *code, enum map_name map, struct cell key, struct label absent);
+/* Falls through if the key is present already, or the map is full. */
+void put_map_insert(struct assembly *code, enum map_name map, struct cell key, struct cell value,
+                    struct label inserted);
 /* The address of the one value of MAP_CONTROL. */
 void put_control(struct assembly *code, enum bpf_register to);

@@ -1,6 +1,8 @@
 #include "emit_probe.h"
 
-enum { WORD_BYTES = 8, MOST_USER_RETURNS = 64, PROCESS_ID_SHIFT = 32 };
+#include "emit_spans.h"
+
+enum { WORD_BYTES = 8, MOST_USER_RETURNS = 64 };
 
 static void emit_bytes(struct emitter *emitter, const struct input *input, struct label unread)
 {
@@ -106,47 +108,18 @@ static void emit_input(struct emitter *emitter, const struct stage *stage,
     emitter->temporaries = temporaries;
 }
 
-static void emit_entry_key(struct emitter *emitter, const struct probe *probe, struct label fail)
+static struct span_request span_of_call(const struct probe *probe)
 {
-    struct assembly *code = emitter->code;
-    emit_value(emitter, probe->is_save ? probe->link.frame_there : probe->link.frame_here, fail);
-    put_store(code, WORK(entry_key.frame), R0);
-    if (probe->link.owner)
-        emit_value(emitter, probe->link.owner, fail);
-    else
-        put_constant(code, R0, 0);
-    put_store(code, WORK(entry_key.goroutine), R0);
-    /* A frame in the kernel is one thread's alone, and an exec can change that thread's id. */
-    put_call(code, BPF_FUNC_get_current_pid_tgid);
-    if (probe->link.owner || !probe_is_user(probe))
-        put_operation_with(code, BPF_RSH, R0, PROCESS_ID_SHIFT);
-    put_store(code, WORK(entry_key.task), R0);
-    put_store_constant(code, WORK(entry_key.link), (int32_t)probe->link_number);
-}
+    const struct entry_link *link = &probe->link;
+    /* A goroutine moves between threads. A kernel frame is unique, and exec can change a tid. */
+    bool belongs_to_process = link->owner || !probe_is_user(probe);
 
-#define HIT_COUNT(member) MEMBER_CELL(R0, struct hook_load, counts.member)
-
-/* Adds one to a count of the `index`th probe at this address, and goes to `next`. */
-static void emit_hit_count(struct assembly *code, unsigned index, struct cell count,
-                           struct label next)
-{
-    put_load(code, R0, WORK(first_probe));
-    put_operation_with(code, BPF_ADD, R0, (int32_t)index);
-    put_store(code, WORK(counted_probe), R0);
-    put_map(code, R1, MAP_LOADS);
-    put_address(code, R2, R_RECORD, WORK_OFFSET(counted_probe));
-    put_call(code, BPF_FUNC_map_lookup_elem);
-    put_jump_if(code, R0, BPF_JEQ, 0, next);
-    put_constant(code, R1, 1);
-    put_atomic(code, BPF_ADD, count, R1);
-    put_jump(code, next);
-}
-
-static void call_on_entries(struct assembly *code, enum bpf_func_id helper)
-{
-    put_map(code, R1, MAP_ENTRIES);
-    put_address(code, R2, R_RECORD, WORK_OFFSET(entry_key));
-    put_call(code, helper);
+    return (struct span_request){
+        .kind = probe->span_kind,
+        .words = {probe->is_save ? link->frame_there : link->frame_here, link->owner},
+        .owner = belongs_to_process ? OWNER_PROCESS : OWNER_THREAD,
+        .counts_abandoned = link->counts_calls,
+        .is_required = link->tracks_calls || probe->is_tested_by_entry};
 }
 
 static void count_if_too_deep(struct emitter *emitter, struct label too_deep)
@@ -160,83 +133,53 @@ static void count_if_too_deep(struct emitter *emitter, struct label too_deep)
         emit_read_word(emitter, SPACE_KERNEL, state, WORD_BYTES, is_followed);
         emit_read_word(emitter, SPACE_KERNEL, depth, sizeof(uint32_t), is_followed);
         put_jump_if(emitter->code, R0, BPF_JLT, MOST_USER_RETURNS, is_followed);
-        emit_count(emitter, CONTROL_COUNTER(missed));
+        emit_count(emitter->code, CONTROL_COUNTER(missed));
         put_jump(emitter->code, too_deep);
     }
     put_label(emitter->code, is_followed);
 }
 
 /* Goes on only if the condition, which is the entry's first input, holds. */
-static void emit_entry_test(struct assembly *code, const struct input *test, unsigned index,
-                            struct label failed)
+static void emit_entry_test(struct emitter *emitter, const struct input *test, struct label failed)
 {
+    struct assembly *code = emitter->code;
     struct label is_decided = new_label(code), holds = new_label(code);
 
     put_load(code, R0, HEAD(test, state));
     put_jump_if(code, R0, BPF_JNE, INPUT_UNREAD, is_decided);
-    emit_hit_count(code, index, HIT_COUNT(undecided), failed);
+    emit_hit_count(emitter, HIT_COUNT(undecided), failed);
     put_label(code, is_decided);
     put_load(code, R0, CELL(R_RECORD, test->data, WORD_BYTES));
     put_jump_if(code, R0, BPF_JNE, 0, holds);
-    emit_hit_count(code, index, HIT_COUNT(rejected), failed);
+    emit_hit_count(emitter, HIT_COUNT(rejected), failed);
     put_label(code, holds);
 }
 
-/* An earlier call in this frame has ended without a return, if it is still in the table. */
-static void emit_forget(struct assembly *code, const struct probe *probe, unsigned index,
-                        struct label next)
-{
-    call_on_entries(code, BPF_FUNC_map_delete_elem);
-    if (!probe->link.counts_calls)
-        return put_jump(code, next);
-    put_jump_if(code, R0, BPF_JNE, 0, next);
-    emit_hit_count(code, index, HIT_COUNT(unwound), next);
-}
-
-/* R0 is the helper's result. */
-static void emit_insert(struct assembly *code, const struct stage *stage)
-{
-    put_address(code, R3, R_RECORD, (int32_t)stage->start);
-    put_constant(code, R4, BPF_NOEXIST);
-    call_on_entries(code, BPF_FUNC_map_update_elem);
-}
-
-static bool has_no_event_without_entry(const struct probe *probe)
-{
-    return probe->link.tracks_calls || probe->is_tested_by_entry;
-}
-
 /* Whenever nothing is saved, what an earlier call left in this frame must go. */
-static void emit_save(struct emitter *emitter, const struct probe *probe, unsigned index,
-                      struct label done)
+static void emit_save(struct emitter *emitter, const struct probe *probe, struct label done)
 {
     struct assembly *code = emitter->code;
     const struct stage *stage = &probe->layout->saving;
-    struct label forget = new_label(code), retry = new_label(code);
+    struct span_request call = span_of_call(probe);
+    struct cell size = CELL(R_RECORD, stage->start, WORD_BYTES);
+    struct label skip = new_label(code);
 
-    emit_entry_key(emitter, probe, done);
+    emit_span_key(emitter, &call, done);
     put_store_constant(code, WORK(cursor), (int32_t)stage->fixed_end);
     FOR_EACH (struct input, input, stage->inputs) {
         emit_input(emitter, stage, input, stage->fixed_end + stage->room);
         if (probe->layout->is_tested_at_entry && (void *)input == stage->inputs->data)
-            emit_entry_test(code, input, index, forget);
+            emit_entry_test(emitter, input, skip);
     }
     if (probe->counts_depth)
-        count_if_too_deep(emitter, forget);
+        count_if_too_deep(emitter, skip);
     put_load(code, R0, WORK(cursor));
     put_operation_with(code, BPF_SUB, R0, (int32_t)stage->start);
-    put_store(code, CELL(R_RECORD, stage->start, WORD_BYTES), R0);
-    emit_insert(code, stage);
-    put_jump_if(code, R0, BPF_JEQ, 0, done);
-    emit_forget(code, probe, index, retry);
-    put_label(code, retry);
-    emit_insert(code, stage);
-    put_jump_if(code, R0, BPF_JEQ, 0, done);
-    emit_hit_count(code, index,
-                   has_no_event_without_entry(probe) ? HIT_COUNT(dropped) : HIT_COUNT(unsaved),
-                   done);
-    put_label(code, forget);
-    emit_forget(code, probe, index, done);
+    put_store(code, size, R0);
+    emit_span_open(emitter, &call, size, done);
+    put_jump(code, done);
+    put_label(code, skip);
+    emit_span_abandon(emitter, &call, done);
 }
 
 static void emit_restore(struct emitter *emitter, const struct probe *probe, struct label done)
@@ -247,9 +190,9 @@ static void emit_restore(struct emitter *emitter, const struct probe *probe, str
                  restored = new_label(code);
 
     if (probe->link.address) {
-        emit_entry_key(emitter, probe, absent);
-        call_on_entries(code, BPF_FUNC_map_lookup_elem);
-        put_jump_if(code, R0, BPF_JEQ, 0, absent);
+        struct span_request call = span_of_call(probe);
+        emit_span_key(emitter, &call, absent);
+        emit_span_find(code, absent);
         put_load(code, R9, CELL(R0, 0, WORD_BYTES));
         put_jump_if(code, R9, BPF_JGT, (int32_t)(stage->fixed_end - stage->start + stage->room),
                     absent);
@@ -260,7 +203,7 @@ static void emit_restore(struct emitter *emitter, const struct probe *probe, str
         put_operation_with(code, BPF_ADD, R9, (int32_t)stage->start);
         put_store(code, WORK(cursor), R9);
         if (probe->ends_call)
-            call_on_entries(code, BPF_FUNC_map_delete_elem);
+            emit_span_close(code);
         put_jump(code, restored);
     }
     if (!probe->link.is_required)
@@ -291,14 +234,12 @@ static void choose_wakeup(struct emitter *emitter)
     put_label(code, chosen);
 }
 
-static void emit_output(struct emitter *emitter, const struct probe *probe, unsigned index,
-                        struct label done)
+static void emit_output(struct emitter *emitter, const struct probe *probe, struct label done)
 {
     struct assembly *code = emitter->code;
 
     emitter->needs_time = true;
-    put_load(code, R0, WORK(first_probe));
-    put_operation_with(code, BPF_ADD, R0, (int32_t)index);
+    emit_probe_number(emitter);
     put_store(code, HEADER(probe), R0);
     put_control(code, R8);
     put_load(code, R0, MEMBER_CELL(R8, struct control, lost));
@@ -313,13 +254,13 @@ static void emit_output(struct emitter *emitter, const struct probe *probe, unsi
     put_move(code, R4, R9);
     put_call(code, BPF_FUNC_ringbuf_output);
     put_jump_if(code, R0, BPF_JEQ, 0, done);
-    emit_count(emitter, CONTROL_COUNTER(lost));
+    emit_count(emitter->code, CONTROL_COUNTER(lost));
     if (!probe->watch.is_hidden)
-        emit_count(emitter, CONTROL_COUNTER(lost_shown));
+        emit_count(emitter->code, CONTROL_COUNTER(lost_shown));
 }
 
 /* Goes on only if the condition holds. One that failed at the entry has been counted there. */
-static void emit_test(struct emitter *emitter, const struct record_layout *layout, unsigned index,
+static void emit_test(struct emitter *emitter, const struct record_layout *layout,
                       struct label done)
 {
     struct assembly *code = emitter->code;
@@ -333,14 +274,13 @@ static void emit_test(struct emitter *emitter, const struct record_layout *layou
     put_jump_if(code, R0, BPF_JEQ, 0, rejected);
     put_jump(code, holds);
     put_label(code, undecided);
-    emit_hit_count(code, index, HIT_COUNT(undecided), done);
+    emit_hit_count(emitter, HIT_COUNT(undecided), done);
     put_label(code, rejected);
-    emit_hit_count(code, index, HIT_COUNT(rejected), done);
+    emit_hit_count(emitter, HIT_COUNT(rejected), done);
     put_label(code, holds);
 }
 
-static void emit_site(struct emitter *emitter, const struct probe *probe, unsigned index,
-                      struct label done)
+static void emit_site(struct emitter *emitter, const struct probe *probe, struct label done)
 {
     const struct record_layout *layout = probe->layout;
     bool has_entry = layout->entry.inputs->len;
@@ -355,15 +295,14 @@ static void emit_site(struct emitter *emitter, const struct probe *probe, unsign
     else
         put_store_constant(emitter->code, WORK(cursor), (int32_t)layout->own.fixed_end);
     if (layout->test)
-        emit_test(emitter, layout, index, done);
+        emit_test(emitter, layout, done);
     FOR_EACH (struct input, input, layout->own.inputs)
         emit_input(emitter, &layout->own, input, end);
     if (probe->watch.is_tallied)
         return emit_tally(emitter, &(struct tally_request){.layout = layout,
-                                                           .key_count = probe->watch.key_count,
-                                                           .index = index});
+                                                           .key_count = probe->watch.key_count});
     emit_stacks(emitter, layout);
-    emit_output(emitter, probe, index, done);
+    emit_output(emitter, probe, done);
 }
 
 void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned index)
@@ -374,10 +313,11 @@ void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned ind
     emitter->address = probe->address;
     emitter->is_user = probe_is_user(probe);
     emitter->is_return = probe->is_return;
+    emitter->index = index;
     emitter->temporaries = 0;
     if (probe->is_save)
-        emit_save(emitter, probe, index, done);
+        emit_save(emitter, probe, done);
     else
-        emit_site(emitter, probe, index, done);
+        emit_site(emitter, probe, done);
     put_label(emitter->code, done);
 }

@@ -19,7 +19,7 @@ struct probe {
     const struct record_layout *layout;
     const GArray *captures; /* of a function set: struct capture, each a register or the cookie */
     struct entry_link link;
-    unsigned link_number;
+    unsigned span_kind;
     bool counts_depth; /* a save: its return may lie too deep for the kernel to follow */
 };
 

@@ -56,9 +56,7 @@ static void find_kprobe(const struct frame_of_program *frame)
         put_move(frame->code, R1, R_CONTEXT);
         return put_call(frame->code, BPF_FUNC_get_func_ip);
     }
-    put_load(
-        frame->code, R0,
-        CELL(R_CONTEXT, arch->saved_registers[arch->program_counter] * WORD_BYTES, WORD_BYTES));
+    put_load(frame->code, R0, saved_register(arch, arch->program_counter));
     put_operation_with(frame->code, BPF_SUB, R0, (int32_t)arch->kprobe_skid);
 }
 
@@ -90,10 +88,7 @@ static void find_hook(const struct frame_of_program *frame, unsigned number)
                             g_array_index(frame->program->hooks, struct hook, 0).first_number);
     put_store(code, KEY_ADDRESS, R0);
     put_store_constant(code, KEY_PROGRAM, (int32_t)number);
-    put_map(code, R1, MAP_DISPATCH);
-    put_address(code, R2, R_FRAME, KEY_ADDRESS.offset);
-    put_call(code, BPF_FUNC_map_lookup_elem);
-    put_jump_if(code, R0, BPF_JEQ, 0, frame->leave);
+    put_map_lookup(code, MAP_DISPATCH, KEY_ADDRESS, frame->leave);
     put_load(code, R8, MEMBER_CELL(R0, struct dispatch_value, first_probe));
     put_load(code, R9, MEMBER_CELL(R0, struct dispatch_value, block));
 }
@@ -103,10 +98,7 @@ static void point_at_slot(const struct frame_of_program *frame)
 {
     struct assembly *code = frame->code;
     put_store(code, SCRATCH_WORD, R0);
-    put_map(code, R1, MAP_SCRATCH);
-    put_address(code, R2, R_FRAME, SCRATCH_WORD.offset);
-    put_call(code, BPF_FUNC_map_lookup_elem);
-    put_jump_if(code, R0, BPF_JEQ, 0, frame->leave);
+    put_map_lookup(code, MAP_SCRATCH, SCRATCH_WORD, frame->leave);
     put_address(code, R_RECORD, R0, sizeof(struct workspace));
 }
 
@@ -136,9 +128,8 @@ static void take_scratch(const struct frame_of_program *frame)
         put_atomic(code, BPF_XCHG, WORK(is_busy), R0);
         put_jump_if(code, R0, BPF_JEQ, false, taken);
     }
-    struct emitter emitter = {.code = code};
-    emit_count(&emitter, CONTROL_COUNTER(lost));
-    emit_count(&emitter, CONTROL_COUNTER(lost_shown));
+    emit_count(code, CONTROL_COUNTER(lost));
+    emit_count(code, CONTROL_COUNTER(lost_shown));
     put_jump(code, frame->leave);
     put_label(code, taken);
 }
@@ -159,15 +150,6 @@ static void fill_header(const struct frame_of_program *frame)
         put_load(code, R0, FUNCTION);
         put_store(code, WORK(function), R0);
     }
-}
-
-/* R0 becomes the address of this hook's struct hook_load. */
-static void find_load(struct assembly *code, struct label absent)
-{
-    put_map(code, R1, MAP_LOADS);
-    put_address(code, R2, R_RECORD, WORK_OFFSET(first_probe));
-    put_call(code, BPF_FUNC_map_lookup_elem);
-    put_jump_if(code, R0, BPF_JEQ, 0, absent);
 }
 
 /* The slot is written only if it changes, as all CPUs share it. */
@@ -196,7 +178,7 @@ static void count_hit(struct assembly *code)
 
     note_process(code);
     put_store_constant(code, WORK(start_time), 0);
-    find_load(code, counted);
+    put_map_lookup(code, MAP_LOADS, WORK(first_probe), counted);
     put_constant(code, R1, 1);
     put_atomic(code, BPF_ADD, hits, R1);
     put_load(code, R1, hits);
@@ -218,7 +200,7 @@ static void count_time(struct assembly *code)
     put_operation(code, BPF_SUB, R0, R9);
     put_jump_if(code, R0, BPF_JGT, LONGEST_HANDLER_NANOSECONDS, counted);
     put_move(code, R9, R0);
-    find_load(code, counted);
+    put_map_lookup(code, MAP_LOADS, WORK(first_probe), counted);
     put_atomic(code, BPF_ADD, MEMBER_CELL(R0, struct hook_load, timed_nanoseconds), R9);
     put_label(code, counted);
 }

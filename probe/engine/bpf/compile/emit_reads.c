@@ -65,11 +65,28 @@ void emit_read_word(struct emitter *emitter, enum address_space space, int32_t o
     emitter->temporaries--;
 }
 
-void emit_count(struct emitter *emitter, struct cell counter)
+void emit_count(struct assembly *code, struct cell counter)
 {
-    put_control(emitter->code, R1);
-    put_constant(emitter->code, R2, 1);
-    put_atomic(emitter->code, BPF_ADD, counter, R2);
+    put_control(code, R1);
+    put_constant(code, R2, 1);
+    put_atomic(code, BPF_ADD, counter, R2);
+}
+
+void emit_probe_number(struct emitter *emitter)
+{
+    put_load(emitter->code, R0, WORK(first_probe));
+    put_operation_with(emitter->code, BPF_ADD, R0, (int32_t)emitter->index);
+}
+
+void emit_hit_count(struct emitter *emitter, struct cell counter, struct label next)
+{
+    struct assembly *code = emitter->code;
+    emit_probe_number(emitter);
+    put_store(code, WORK(counted_probe), R0);
+    put_map_lookup(code, MAP_LOADS, WORK(counted_probe), next);
+    put_constant(code, R1, 1);
+    put_atomic(code, BPF_ADD, counter, R1);
+    put_jump(code, next);
 }
 
 static void read_counted(struct emitter *emitter, const struct text_source *source,

@@ -1,7 +1,7 @@
 #include "emit_scope.h"
 
+#include "emitter.h"
 #include "kernel/processes.h"
-#include "map_layouts.h"
 
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -29,14 +29,6 @@ static void emit_ids(struct assembly *code, const struct scope *scope)
     put_call(code, BPF_FUNC_get_ns_current_pid_tgid);
 }
 
-/* The task is in TASK_CELL. */
-static void call_on_tasks(struct assembly *code, enum bpf_func_id helper)
-{
-    put_map(code, R1, MAP_TASKS);
-    put_address(code, R2, R_FRAME, TASK_CELL.offset);
-    put_call(code, helper);
-}
-
 static void take_current_task(struct assembly *code)
 {
     put_call(code, BPF_FUNC_get_current_task);
@@ -59,15 +51,14 @@ static void emit_descent_test(struct assembly *code, const struct scope *scope,
     if (lists_processes(options)) {
         put_load(code, R0, PID_CELL);
         put_store(code, TASK_CELL, R0);
-        call_on_tasks(code, BPF_FUNC_map_lookup_elem);
+        put_map_call(code, BPF_FUNC_map_lookup_elem, MAP_TASKS, TASK_CELL);
         put_jump_if(code, R0, BPF_JNE, 0, inside);
     } else if (!options->from_exec) {
         put_load(code, R0, PID_CELL);
         put_jump_if(code, R0, BPF_JEQ, options->pid, inside);
     }
     take_current_task(code);
-    call_on_tasks(code, BPF_FUNC_map_lookup_elem);
-    put_jump_if(code, R0, BPF_JEQ, 0, outside);
+    put_map_lookup(code, MAP_TASKS, TASK_CELL, outside);
     put_label(code, inside);
 }
 
@@ -76,8 +67,7 @@ static void emit_comm_test(struct assembly *code, const char *comm, struct label
     uint64_t words[COMM_BYTES / WORD_BYTES] = {0};
 
     g_strlcpy((char *)words, comm, sizeof(words));
-    for (int i = 0; i < (int)G_N_ELEMENTS(words); i++)
-        put_store_constant(code, COMM_CELL(i), 0);
+    put_zeros(code, COMM_CELL(0), COMM_BYTES);
     put_address(code, R1, R_FRAME, COMM_CELL(0).offset);
     put_constant(code, R2, COMM_BYTES);
     put_call(code, BPF_FUNC_get_current_comm);
@@ -143,11 +133,9 @@ static void add_task(struct assembly *code, struct label done)
 {
     put_address(code, R3, R_FRAME, TASK_CELL.offset);
     put_constant(code, R4, BPF_ANY);
-    call_on_tasks(code, BPF_FUNC_map_update_elem);
+    put_map_call(code, BPF_FUNC_map_update_elem, MAP_TASKS, TASK_CELL);
     put_jump_if(code, R0, BPF_JEQ, 0, done);
-    put_control(code, R1);
-    put_constant(code, R2, 1);
-    put_atomic(code, BPF_ADD, MEMBER_CELL(R1, struct control, unfollowed_tasks), R2);
+    emit_count(code, CONTROL_COUNTER(unfollowed_tasks));
 }
 
 /* For these three, R6 is the tracepoint's first argument: a task. */
@@ -162,8 +150,15 @@ static void on_new_task(struct assembly *code, const struct scope *scope, struct
 
 static void on_freed_task(struct assembly *code, const struct scope *scope, struct label done)
 {
-    put_store(code, TASK_CELL, R6);
-    call_on_tasks(code, BPF_FUNC_map_delete_elem);
+    /* The task's address is its key in MAP_TASKS, and the only nonzero word of its gate's key. */
+    struct cell key = CELL(R_FRAME, -(int)sizeof(struct span_key), WORD_BYTES);
+
+    put_zeros(code, key, sizeof(struct span_key));
+    put_store(code, key, R6);
+    if (scope->follows_tasks)
+        put_map_call(code, BPF_FUNC_map_delete_elem, MAP_TASKS, key);
+    if (scope->has_gates)
+        put_map_call(code, BPF_FUNC_map_delete_elem, MAP_SPANS, key);
 }
 
 /* An exec renames the task, at the point where perf too would start. */
@@ -210,12 +205,16 @@ bool scope_follow_tasks(const struct scope *scope, const int maps[static MAP_COU
                         GArray *descriptors, GError **error)
 {
     const struct sampler_options *options = &scope->attachment->scope;
+    if ((scope->follows_tasks || scope->has_gates) &&
+        !start("sched_process_free", on_freed_task, scope, maps, descriptors, error))
+        return false;
+    if (!scope->follows_tasks)
+        return true;
     for (unsigned i = 0; lists_processes(options) && i < options->pids->len; i++) {
         if (!bpf_map_put(maps[MAP_TASKS], &(uint64_t){g_array_index(options->pids, int, i)}, ""))
             return FAIL(error, ERROR_FAILED, "Cannot fill a BPF map: out of memory.");
     }
-    return start("sched_process_free", on_freed_task, scope, maps, descriptors, error) &&
-           start("task_newtask", on_new_task, scope, maps, descriptors, error) &&
+    return start("task_newtask", on_new_task, scope, maps, descriptors, error) &&
            (!scope->attachment->scope.from_exec ||
             start("task_rename", on_renamed_task, scope, maps, descriptors, error));
 }

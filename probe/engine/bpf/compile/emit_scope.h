@@ -14,7 +14,7 @@ enum { SCOPE_STACK_BYTES = 32 };
 
 struct scope {
     const struct attachment *attachment;
-    bool shares_pids;
+    bool shares_pids, follows_tasks, has_gates;
 };
 
 enum reach {

@@ -360,15 +360,12 @@ static void copy_go_stack(const struct copier *copier)
 /* A kernel that has no helper for them gives a kernel's event no user stack. */
 static void find_user_registers(struct emitter *emitter)
 {
-    if (emitter->is_user) {
+    if (emitter->is_user)
         put_move(emitter->code, R0, R_CONTEXT);
-    } else if (emitter->host->support.is_modern) {
-        put_call(emitter->code, BPF_FUNC_get_current_task_btf);
-        put_move(emitter->code, R1, R0);
-        put_call(emitter->code, BPF_FUNC_task_pt_regs);
-    } else {
+    else if (emitter->host->support.is_modern)
+        put_user_registers(emitter->code);
+    else
         put_constant(emitter->code, R0, 0);
-    }
 }
 
 void emit_stacks(struct emitter *emitter, const struct record_layout *layout)

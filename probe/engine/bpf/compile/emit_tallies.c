@@ -8,6 +8,7 @@ enum { WORD_BYTES = 8, MOST_EXCHANGES = 3 };
 #define KEY_MEMBER(member)                                                                         \
     CELL(R_RECORD, WORK_OFFSET(subject) + (int)offsetof(struct tally_key, member),                 \
          sizeof(((struct tally_key *)0)->member))
+#define KEY_START KEY_MEMBER(probe)
 
 static unsigned count_texts(const GPtrArray *shapes, unsigned count)
 {
@@ -120,13 +121,6 @@ static void put_bucket(struct assembly *code, const struct shape *amount)
     put_store(code, KEY_MEMBER(bucket), R0);
 }
 
-static void look_up_tally(struct assembly *code)
-{
-    put_map(code, R1, MAP_TALLIES);
-    put_address(code, R2, R_RECORD, WORK_OFFSET(subject));
-    put_call(code, BPF_FUNC_map_lookup_elem);
-}
-
 /* R9 points at the tally, and R8 has the amount. `stays` is the test by which the old one does. */
 static void put_extreme(struct emitter *emitter, struct cell extreme, unsigned stays)
 {
@@ -173,12 +167,11 @@ void emit_tally(struct emitter *emitter, const struct tally_request *request)
     const struct shape *amount =
         shapes->len > request->key_count ? shapes->pdata[request->key_count] : NULL;
     struct label no_amount = new_label(code), found = new_label(code), done = new_label(code);
+    struct label tried = new_label(code);
     g_autoptr(Arena) trees = arena_new();
 
-    for (unsigned at = 0; at < emitter->host->tally_key_bytes; at += WORD_BYTES)
-        put_store_constant(code, CELL(R_RECORD, WORK_OFFSET(subject) + (int)at, WORD_BYTES), 0);
-    put_load(code, R0, WORK(first_probe));
-    put_operation_with(code, BPF_ADD, R0, (int32_t)request->index);
+    put_zeros(code, KEY_START, emitter->host->tally_key_bytes);
+    emit_probe_number(emitter);
     put_store(code, KEY_MEMBER(probe), R0);
     put_keys(emitter, request, trees);
     put_store_constant(code, KEY_MEMBER(bucket), NO_BUCKET);
@@ -194,17 +187,15 @@ void emit_tally(struct emitter *emitter, const struct tally_request *request)
     put_load(code, R0, MEMBER_CELL(R1, struct control, period));
     put_store(code, KEY_MEMBER(period), R0);
 
-    look_up_tally(code);
+    put_map_call(code, BPF_FUNC_map_lookup_elem, MAP_TALLIES, KEY_START);
     put_jump_if(code, R0, BPF_JNE, 0, found);
-    put_map(code, R1, MAP_TALLIES);
-    put_address(code, R2, R_RECORD, WORK_OFFSET(subject));
-    put_address(code, R3, R_RECORD, WORK_OFFSET(first_tally));
-    put_constant(code, R4, BPF_NOEXIST);
-    put_call(code, BPF_FUNC_map_update_elem);
-    emit_count(emitter, CONTROL_COUNTER(tally_rows));
-    look_up_tally(code);
+    /* If another CPU has inserted the row first, the second lookup still finds it. */
+    put_map_insert(code, MAP_TALLIES, KEY_START, WORK(first_tally), tried);
+    put_label(code, tried);
+    emit_count(code, CONTROL_COUNTER(tally_rows));
+    put_map_call(code, BPF_FUNC_map_lookup_elem, MAP_TALLIES, KEY_START);
     put_jump_if(code, R0, BPF_JNE, 0, found);
-    emit_count(emitter, CONTROL_COUNTER(untallied));
+    emit_count(code, CONTROL_COUNTER(untallied));
     put_jump(code, done);
     put_label(code, found);
     add_to_tally(emitter, amount);

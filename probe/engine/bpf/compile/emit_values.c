@@ -13,8 +13,7 @@ enum address_space space_of_address(const struct emitter *emitter, enum address_
 
 static void emit_register(struct emitter *emitter, unsigned number)
 {
-    unsigned index = emitter->host->arch->saved_registers[number];
-    put_load(emitter->code, R0, CELL(R_CONTEXT, index * sizeof(uint64_t), sizeof(uint64_t)));
+    put_load(emitter->code, R0, saved_register(emitter->host->arch, number));
 }
 
 static void add_constant(struct emitter *emitter, uint64_t constant)

@@ -27,6 +27,7 @@ struct emitter {
     const struct target *target; /* NULL for a tracepoint */
     uint64_t address;
     bool is_user, is_return;
+    unsigned index;       /* of the probe, among those at its address */
     unsigned temporaries; /* in use */
 
     bool is_too_complex;
@@ -36,6 +37,12 @@ struct emitter {
 static inline bool emitter_can_sleep(const struct emitter *emitter)
 {
     return emitter->is_user && emitter->host->support.is_modern;
+}
+
+/* Where a kprobe's or uprobe's context holds the register with this DWARF number. */
+static inline struct cell saved_register(const struct arch *arch, unsigned number)
+{
+    return CELL(R_CONTEXT, arch->saved_registers[number] * sizeof(uint64_t), sizeof(uint64_t));
 }
 
 /* emit_reads.c. Each of these goes to `fail` if it cannot read. */
@@ -50,8 +57,13 @@ void emit_read(struct emitter *emitter, enum address_space space, struct label f
 void emit_read_word(struct emitter *emitter, enum address_space space, int32_t offset,
                     unsigned size, struct label fail);
 /* Adds one to a member of the struct control. It spoils R1 and R2. */
-void emit_count(struct emitter *emitter, struct cell counter);
+void emit_count(struct assembly *code, struct cell counter);
 #define CONTROL_COUNTER(member) MEMBER_CELL(R1, struct control, member)
+/* Puts the number of the current probe in R0. */
+void emit_probe_number(struct emitter *emitter);
+/* Adds one to a counter of the current probe, and jumps to `next`. */
+void emit_hit_count(struct emitter *emitter, struct cell counter, struct label next);
+#define HIT_COUNT(member) MEMBER_CELL(R0, struct hook_load, counts.member)
 
 /* A text at an address, with a length unless that cell's size is 0. */
 struct text_source {
@@ -88,15 +100,14 @@ void emit_stacks(struct emitter *emitter, const struct record_layout *layout);
 
 /* emit_gates.c */
 
-/* Goes to `shut` unless the hit is to be delivered. */
-void emit_gate(struct emitter *emitter, enum function_gate gate, struct label shut);
+/* Goes to `reject` unless the hit is to be delivered. */
+void emit_gate(struct emitter *emitter, enum function_gate gate, struct label reject);
 
 /* emit_tallies.c */
 
 struct tally_request {
     const struct record_layout *layout;
     unsigned key_count; /* the first shapes; another after them is the amount */
-    unsigned index;     /* among the probes at the address */
 };
 
 /* How many bytes a key takes, of the `count` shapes; 0 if one of them cannot be a key here. */

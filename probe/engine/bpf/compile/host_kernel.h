@@ -34,8 +34,8 @@ struct host {
     unsigned cpus; /* that could ever be online */
     size_t ring_bytes;
     unsigned tally_key_bytes, tally_rows;
-    unsigned saved_calls;  /* the open calls whose entries can be remembered */
-    GByteArray *constants; /* what follows the struct control */
+    unsigned span_capacity; /* the open calls whose entries can be remembered */
+    GByteArray *constants;  /* what follows the struct control */
 
     int64_t offsets[KERNEL_MEMBER_COUNT]; /* each plus one; 0 until it is asked for */
     uint64_t text_address;

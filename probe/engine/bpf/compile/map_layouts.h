@@ -46,10 +46,13 @@ struct input_head {
     uint32_t offset;
 };
 
-struct entry_key {
-    uint64_t goroutine, frame;
-    uint32_t task; /* a thread; or a process, for a goroutine and for a call in the kernel */
-    uint32_t link;
+/* The other kinds of span are numbered from 1, one for each probe that saves a call's entry. */
+enum { SPAN_OF_GATE = 0 };
+
+/* A key of MAP_SPANS. See emit_spans.h. */
+struct span_key {
+    uint64_t words[2];
+    uint32_t owner, kind;
 };
 
 struct dispatch_key {
@@ -98,10 +101,8 @@ struct workspace {
     char subject[PAGE_BYTES + sizeof(uint64_t)]; /* of a comparison; or a tally's key */
     uint64_t temporaries[MOST_TEMPORARIES];
     char comm[16];
-    struct entry_key entry_key;
+    struct span_key span_key;
     struct tally_value first_tally;
-    uint64_t gate_key;
-    struct gate_state first_gate;
     uint64_t function;      /* the run-time address of a user function that has returned */
     uint64_t first_probe;   /* at this address */
     uint64_t counted_probe; /* a key of MAP_LOADS */

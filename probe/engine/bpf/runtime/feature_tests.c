@@ -29,9 +29,7 @@ static void put_modern_features(struct assembly *code)
     put_read(code, BPF_FUNC_copy_from_user_task);
     put_constant(code, R1, 0);
     put_atomic(code, BPF_XCHG, CELL(R_FRAME, -(int)sizeof(uint64_t), sizeof(uint64_t)), R1);
-    put_call(code, BPF_FUNC_get_current_task_btf);
-    put_move(code, R1, R0);
-    put_call(code, BPF_FUNC_task_pt_regs);
+    put_user_registers(code);
     put_constant(code, R1, 0);
     put_call(code, BPF_FUNC_get_current_ancestor_cgroup_id);
 }

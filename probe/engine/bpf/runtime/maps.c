@@ -14,8 +14,8 @@ enum {
     STACKS_FACTOR = 8
 };
 enum { TALLIES_RING = 256 << 10, MOST_RING = 1 << 30 };
-enum { SAVED_BYTES = 8 << 20, FEWEST_SAVED = 4096, MOST_SAVED = 32768, SAVED_PER_CPU = 256 };
-enum { SAVED_BYTES_ON_DEMAND = 128 << 20, MOST_SAVED_ON_DEMAND = 131072 };
+enum { SPAN_TABLE_BYTES = 8 << 20, FEWEST_SPANS = 4096, MOST_SPANS = 32768, SPANS_PER_CPU = 256 };
+enum { SPAN_TABLE_BYTES_ON_DEMAND = 128 << 20, MOST_SPANS_ON_DEMAND = 131072 };
 enum {
     MOST_TASKS = 32768,
     MOST_TALLIES = 131072,
@@ -35,8 +35,8 @@ static size_t default_ring_bytes(const GPtrArray *probes, size_t online)
 }
 
 struct needs_of_probes {
-    unsigned record_bytes, saved_bytes;
-    bool may_be_preempted, saves_in_kernel, follows_tasks, has_gates;
+    unsigned record_bytes, span_bytes;
+    bool may_be_preempted, opens_spans_in_kernel, follows_tasks;
 };
 
 static struct needs_of_probes needs_of(const GPtrArray *probes, const struct attachment *attachment)
@@ -46,11 +46,13 @@ static struct needs_of_probes needs_of(const GPtrArray *probes, const struct att
         const struct stage *saving = &probe->layout->saving;
         needs.record_bytes = MAX(needs.record_bytes, probe->layout->most_bytes);
         if (probe->is_save)
-            needs.saved_bytes =
-                MAX(needs.saved_bytes, saving->fixed_end - saving->start + saving->room);
-        needs.saves_in_kernel |= probe->is_save && !probe_is_user(probe);
+            needs.span_bytes =
+                MAX(needs.span_bytes, saving->fixed_end - saving->start + saving->room);
+        if (probe->watch.functions)
+            needs.span_bytes = MAX(needs.span_bytes, sizeof(struct gate_state));
+        needs.opens_spans_in_kernel |=
+            probe->watch.functions || (probe->is_save && !probe_is_user(probe));
         needs.may_be_preempted |= probe_may_be_preempted(probe);
-        needs.has_gates |= probe->watch.functions != NULL;
         needs.follows_tasks |= attachment->scope.pid && probe_reach(probe) == REACH_KERNEL;
     }
     return needs;
@@ -82,14 +84,13 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
         .value_bytes = scratch_bytes,
         .entries = host->cpus + (needs.may_be_preempted ? SLEEPERS_SLOTS : 0)};
     /* Allocating on demand can fail where interrupts are off, which they never are in a uprobe. */
-    bool grows_on_demand = host->support.is_modern && !needs.saves_in_kernel;
-    requests[MAP_ENTRIES] =
-        (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
-                                 .flags = grows_on_demand ? BPF_F_NO_PREALLOC : 0,
-                                 .name = "cprobe_entries",
-                                 .key_bytes = sizeof(struct entry_key),
-                                 .value_bytes = needs.saved_bytes,
-                                 .entries = host->saved_calls};
+    bool grows_on_demand = host->support.is_modern && !needs.opens_spans_in_kernel;
+    requests[MAP_SPANS] = (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
+                                                   .flags = grows_on_demand ? BPF_F_NO_PREALLOC : 0,
+                                                   .name = "cprobe_spans",
+                                                   .key_bytes = sizeof(struct span_key),
+                                                   .value_bytes = needs.span_bytes,
+                                                   .entries = host->span_capacity};
     requests[MAP_TASKS] =
         (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
                                  .name = "cprobe_tasks",
@@ -97,11 +98,6 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
                                  .value_bytes = 1,
                                  .entries = needs.follows_tasks ? MOST_TASKS : 0,
                                  .flags = host->support.is_modern ? BPF_F_NO_PREALLOC : 0};
-    requests[MAP_GATES] = (struct bpf_map_request){.type = BPF_MAP_TYPE_LRU_HASH,
-                                                   .name = "cprobe_gates",
-                                                   .key_bytes = sizeof(uint64_t),
-                                                   .value_bytes = sizeof(struct gate_state),
-                                                   .entries = needs.has_gates ? MOST_TASKS : 0};
 }
 
 /* Older kernels cannot safely allocate in a probe. */
@@ -141,24 +137,24 @@ static bool fit_tallies(struct host *host, const GPtrArray *probes, struct memor
     return host->tally_rows;
 }
 
-static bool fit_saved_calls(struct host *host, struct bpf_map_request entries,
-                            struct memory_budget *budget, GError **error)
+static bool fit_spans(struct host *host, struct bpf_map_request entries,
+                      struct memory_budget *budget, GError **error)
 {
     if (!entries.value_bytes)
         return true;
-    unsigned usual =
-        entries.flags & BPF_F_NO_PREALLOC
-            ? CLAMP(SAVED_BYTES_ON_DEMAND / entries.value_bytes, FEWEST_SAVED, MOST_SAVED_ON_DEMAND)
-            : CLAMP(SAVED_BYTES / entries.value_bytes, FEWEST_SAVED, MOST_SAVED);
-    unsigned for_cpus = host->cpus * SAVED_PER_CPU;
+    unsigned usual = entries.flags & BPF_F_NO_PREALLOC
+                         ? CLAMP(SPAN_TABLE_BYTES_ON_DEMAND / entries.value_bytes, FEWEST_SPANS,
+                                 MOST_SPANS_ON_DEMAND)
+                         : CLAMP(SPAN_TABLE_BYTES / entries.value_bytes, FEWEST_SPANS, MOST_SPANS);
+    unsigned for_cpus = host->cpus * SPANS_PER_CPU;
 
     entries.entries = MAX(usual, for_cpus);
     struct memory_request request = {.what = "entries of open calls",
                                      .unit_bytes = bpf_map_bytes(&entries) / entries.entries + 1,
                                      .wanted = entries.entries,
-                                     .least = MAX(FEWEST_SAVED, for_cpus)};
-    host->saved_calls = memory_budget_fit(budget, request, error);
-    return host->saved_calls;
+                                     .least = MAX(FEWEST_SPANS, for_cpus)};
+    host->span_capacity = memory_budget_fit(budget, request, error);
+    return host->span_capacity;
 }
 
 /* There is one ring for all CPUs, and its size is a power of two. */
@@ -205,12 +201,12 @@ bool maps_size_up(struct host *host, const GPtrArray *probes, const struct attac
     size_t bytes = 0;
 
     host->cpus = possible_cpus();
-    host->saved_calls = 0;
+    host->span_capacity = 0;
     describe_maps(requests, host, probes, attachment);
     for (unsigned i = 0; i < MAP_COUNT; i++)
         bytes += requests[i].entries ? bpf_map_bytes(&requests[i]) : 0;
     return memory_budget_take(budget, "BPF maps", bytes, error) &&
-           fit_saved_calls(host, requests[MAP_ENTRIES], budget, error) &&
+           fit_spans(host, requests[MAP_SPANS], budget, error) &&
            fit_tallies(host, probes, budget, error) &&
            fit_ring(host, probes, &attachment->scope, error);
 }
@@ -243,7 +239,7 @@ bool maps_open(struct maps *maps, const struct host *host, const GPtrArray *prob
         return false;
     describe_maps(requests, host, probes, attachment);
     *maps = (struct maps){.control_bytes = requests[MAP_CONTROL].value_bytes,
-                          .entry_bytes = requests[MAP_ENTRIES].value_bytes,
+                          .span_bytes = requests[MAP_SPANS].value_bytes,
                           .loads_bytes = probes->len * sizeof(struct hook_load)};
     memset(maps->descriptors, -1, sizeof(maps->descriptors));
     for (unsigned i = 0; i < MAP_COUNT; i++) {

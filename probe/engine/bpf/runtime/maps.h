@@ -9,7 +9,7 @@ struct maps {
     size_t control_bytes;
     struct hook_load *loads;
     size_t loads_bytes;
-    size_t entry_bytes; /* of a value of MAP_ENTRIES */
+    size_t span_bytes; /* of a value of MAP_SPANS */
     struct bpf_ring ring;
 };
 

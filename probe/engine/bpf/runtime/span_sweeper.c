@@ -2,91 +2,67 @@
 
 #include "kernel/processes.h"
 
-/* A sweep takes two system calls for each open call, so a long one is followed by a long rest. */
-enum { LEAST_REST_MICROSECONDS = 200000, REST_PER_SWEEP = 20 };
+/* A sweep makes two system calls for each span, so a long sweep is followed by a long pause. */
+enum { LEAST_PAUSE_MICROSECONDS = 200000, PAUSE_PER_SWEEP = 20 };
 
 struct sweep {
-    const struct open_calls *calls;
-    GHashTable *savers;   /* from a link's number to that of its probe */
-    GHashTable *verdicts; /* from a task's id to whether it has ended */
-    bool is_last;
+    const struct span_sweeper *sweeper;
+    enum sweep_kind kind;
+    GHashTable *openers;   /* Maps a kind of span to the number of the probe that opens it. */
+    GHashTable *has_ended; /* Caches the answer for each task id. */
 };
 
-static bool has_ended(const struct sweep *sweep, const struct entry_key *key)
+static bool owner_has_ended(const struct sweep *sweep, uint32_t owner)
 {
-    void *verdict;
-    if (!sweep->calls->shares_pids || !key->task)
+    void *answer;
+    if (!sweep->sweeper->shares_pids || !owner)
         return false;
-    if (!g_hash_table_lookup_extended(sweep->verdicts, KEY(key->task), NULL, &verdict)) {
-        verdict = KEY(task_has_ended((int)key->task));
-        g_hash_table_insert(sweep->verdicts, KEY(key->task), verdict);
+    if (!g_hash_table_lookup_extended(sweep->has_ended, KEY(owner), NULL, &answer)) {
+        answer = KEY(task_has_ended((int)owner));
+        g_hash_table_insert(sweep->has_ended, KEY(owner), answer);
     }
-    return verdict;
+    return answer;
 }
 
-static bool visit_call(const void *key, const void *value, void *data)
+/* Returns whether to delete the span. */
+static bool visit_span(const void *key, const void *value, void *data)
 {
     const struct sweep *sweep = data;
-    const struct entry_key *call = key;
-    size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(sweep->savers, KEY(call->link)));
-    const struct probe *saver = sweep->calls->probes->pdata[number];
-    struct hit_counts *counts = &sweep->calls->maps->loads[number].counts;
-    bool is_over = has_ended(sweep, call);
+    const struct span_key *span = key;
+    if (span->kind == SPAN_OF_GATE || sweep->kind == SWEEP_DISCARD)
+        return span->kind != SPAN_OF_GATE;
 
-    if (saver->ends_call && (is_over || sweep->is_last))
-        __atomic_fetch_add(is_over ? &counts->unwound : &counts->open, 1, __ATOMIC_RELAXED);
-    return is_over && !sweep->is_last;
+    size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(sweep->openers, KEY(span->kind)));
+    const struct probe *opener = sweep->sweeper->probes->pdata[number];
+    struct hit_counts *counts = &sweep->sweeper->maps->loads[number].counts;
+    bool has_ended = owner_has_ended(sweep, span->owner), is_final = sweep->kind == SWEEP_FINAL;
+
+    if (opener->ends_call && (has_ended || is_final))
+        __atomic_fetch_add(has_ended ? &counts->unwound : &counts->open, 1, __ATOMIC_RELAXED);
+    return has_ended && !is_final;
 }
 
-static void visit_calls(const struct open_calls *calls, typeof(visit_call) *visit, void *data)
+void spans_sweep(struct span_sweeper *sweeper, enum sweep_kind kind)
 {
-    const struct maps *maps = calls->maps;
-    bpf_map_sweep(maps->descriptors[MAP_ENTRIES], sizeof(struct entry_key), maps->entry_bytes,
-                  visit, data);
-}
-
-static bool has_table(const struct open_calls *calls)
-{
-    return calls->maps && calls->maps->descriptors[MAP_ENTRIES] >= 0;
-}
-
-static void run_sweep(struct sweep sweep)
-{
-    g_autoptr(GHashTable) savers = sweep.savers = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) verdicts G_GNUC_UNUSED = sweep.verdicts = g_hash_table_new(NULL, NULL);
-
-    for (unsigned number = 0; number < sweep.calls->probes->len; number++) {
-        const struct probe *probe = sweep.calls->probes->pdata[number];
-        if (probe->is_save)
-            g_hash_table_insert(savers, KEY(probe->link_number), KEY(number));
-    }
-    visit_calls(sweep.calls, visit_call, &sweep);
-}
-
-void open_calls_sweep(struct open_calls *calls)
-{
+    const struct maps *maps = sweeper->maps;
     int64_t start = g_get_monotonic_time();
-    if (!has_table(calls) || start < calls->next_sweep)
+    if (!maps || (kind == SWEEP_PERIODIC && start < sweeper->next_sweep))
         return;
-    run_sweep((struct sweep){.calls = calls});
+
+    g_autoptr(GHashTable) openers = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) has_ended = g_hash_table_new(NULL, NULL);
+    struct sweep sweep = {
+        .sweeper = sweeper, .kind = kind, .openers = openers, .has_ended = has_ended};
+    for (unsigned number = 0; number < sweeper->probes->len; number++) {
+        const struct probe *probe = sweeper->probes->pdata[number];
+        if (probe->is_save)
+            g_hash_table_insert(openers, KEY(probe->span_kind), KEY(number));
+    }
+    if (g_hash_table_size(openers))
+        bpf_map_sweep(maps->descriptors[MAP_SPANS], sizeof(struct span_key), maps->span_bytes,
+                      visit_span, &sweep);
     int64_t end = g_get_monotonic_time();
-    calls->next_sweep = end + MAX(LEAST_REST_MICROSECONDS, REST_PER_SWEEP * (end - start));
-}
-
-void open_calls_finish(struct open_calls *calls)
-{
-    if (has_table(calls))
-        run_sweep((struct sweep){.calls = calls, .is_last = true});
-    calls->maps = NULL;
-}
-
-static bool forget_call(const void *key, const void *value, void *unused)
-{
-    return true;
-}
-
-void open_calls_forget(struct open_calls *calls)
-{
-    if (has_table(calls))
-        visit_calls(calls, forget_call, NULL);
+    sweeper->next_sweep = end + MAX(LEAST_PAUSE_MICROSECONDS, PAUSE_PER_SWEEP * (end - start));
+    if (kind == SWEEP_FINAL)
+        sweeper->maps = NULL;
 }

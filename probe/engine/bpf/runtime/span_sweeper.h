@@ -1,22 +1,22 @@
 /*
- * Upkeep of MAP_ENTRIES, the table of open calls. The programs never evict from it, so what a call
- * saved stays until it returns, or until its function is called again in the same frame. The calls
- * of tasks that have ended are taken out from here.
+ * Removes the spans whose owner has ended from the span table, and counts them. The BPF programs
+ * never evict a span, so those would otherwise fill the table.
  */
 #pragma once
 
 #include "maps.h"
 
-struct open_calls {
-    const struct maps *maps;
-    const GPtrArray *probes; /* struct probe, by number */
-    bool shares_pids;        /* Otherwise the keys have ids that mean nothing to cprobe. */
+struct span_sweeper {
+    const struct maps *maps; /* NULL if there is nothing to sweep. */
+    const GPtrArray *probes; /* struct probe, indexed by number */
+    bool shares_pids;        /* If this is false, the owners' ids mean nothing in this process. */
     int64_t next_sweep;
 };
 
-/* Drops and counts the calls of tasks that have ended, unless it has done so a moment ago. */
-void open_calls_sweep(struct open_calls *calls);
-/* Once the programs have stopped: counts all the calls that are left. */
-void open_calls_finish(struct open_calls *calls);
-/* Drops all calls, without counting them. */
-void open_calls_forget(struct open_calls *calls);
+enum sweep_kind {
+    SWEEP_PERIODIC, /* Drops and counts the spans of ended tasks, unless that was done recently. */
+    SWEEP_FINAL,    /* Counts all remaining spans, after the programs have stopped. */
+    SWEEP_DISCARD,  /* Drops the spans of all calls without counting them. */
+};
+
+void spans_sweep(struct span_sweeper *sweeper, enum sweep_kind kind);
