@@ -315,6 +315,44 @@ static const struct expr *parse_operand(struct binary *binary, struct arena *tre
                : NULL;
 }
 
+static const struct expr *encodes(struct arena *trees, const struct expr *instruction,
+                                  uint32_t mask, uint32_t pattern)
+{
+    return expr_binary(trees, EXPR_EQUAL,
+                       expr_binary(trees, EXPR_AND, instruction, expr_constant(trees, mask)),
+                       expr_constant(trees, pattern));
+}
+
+/* A stub begins with `adrp x16`, which may follow `bti c`. */
+static const struct expr *is_plt_stub(struct arena *trees, const struct expr *address)
+{
+    const uint32_t bti_c = 0xd503245f, adrp_x16 = 0x90000010, adrp_mask = 0x9f00001f;
+    const struct expr *first = expr_load(trees, address, INSTRUCTION_SIZE);
+    const struct expr *second =
+        expr_load(trees, expr_offset(trees, address, INSTRUCTION_SIZE), INSTRUCTION_SIZE);
+
+    return encodes(trees,
+                   expr_choose(trees, encodes(trees, first, UINT32_MAX, bti_c), second, first),
+                   adrp_mask, adrp_x16);
+}
+
+static const struct expr *is_direct_call(struct arena *trees, const struct expr *return_address,
+                                         const struct expr *callee)
+{
+    const uint32_t bl = 0x94000000, bl_mask = 0xfc000000, offset_bits = 26;
+    const struct expr *address = expr_offset(trees, return_address, -INSTRUCTION_SIZE);
+    const struct expr *call = expr_load(trees, address, INSTRUCTION_SIZE);
+    const struct expr *distance =
+        expr_binary(trees, EXPR_MULTIPLY, expr_signed(trees, call, offset_bits),
+                    expr_constant(trees, INSTRUCTION_SIZE));
+    const struct expr *target = expr_binary(trees, EXPR_ADD, address, distance);
+
+    return expr_binary(trees, EXPR_BOTH, encodes(trees, call, bl_mask, bl),
+                       expr_binary(trees, EXPR_EITHER,
+                                   expr_binary(trees, EXPR_EQUAL, target, callee),
+                                   is_plt_stub(trees, target)));
+}
+
 const struct arch arch_arm64 = {
     .name = "arm64",
     .machine = EM_AARCH64,
@@ -353,6 +391,7 @@ const struct arch arch_arm64 = {
     .decode = decode,
     .may_jump_to_start = may_jump_to_start,
     .each_possible_branch = each_possible_branch,
+    .is_direct_call = is_direct_call,
     .refusal = refusal,
     .parse_operand = parse_operand,
     .ftrace_lead = 8,

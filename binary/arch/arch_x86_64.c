@@ -478,6 +478,42 @@ static const struct expr *parse_operand(struct binary *binary, struct arena *tre
     return expr_load(trees, address, size);
 }
 
+static const struct expr *equals(struct arena *trees, const struct expr *expr, uint64_t constant)
+{
+    return expr_binary(trees, EXPR_EQUAL, expr, expr_constant(trees, constant));
+}
+
+/* A stub is `jmp *SLOT(%rip)`. It may have a bnd prefix, and an endbr64 before it. */
+static const struct expr *is_plt_stub(struct arena *trees, const struct expr *address)
+{
+    enum { JUMP = 0x25ff, BND_JUMP = 0x25fff2, ENDBR64_BITS = 32 };
+    const uint32_t endbr64 = 0xfa1e0ff3;
+    const struct expr *word = expr_load(trees, address, sizeof(uint64_t));
+    const struct expr *code =
+        expr_choose(trees, equals(trees, expr_bits(trees, word, 0, ENDBR64_BITS), endbr64),
+                    expr_bits(trees, word, ENDBR64_BITS, 32), word);
+
+    return expr_binary(trees, EXPR_EITHER, equals(trees, expr_bits(trees, code, 0, 16), JUMP),
+                       equals(trees, expr_bits(trees, code, 0, 24), BND_JUMP));
+}
+
+/* The opcode is not checked for the callee itself, because a uprobe may have replaced it. */
+static const struct expr *is_direct_call(struct arena *trees, const struct expr *return_address,
+                                         const struct expr *callee)
+{
+    enum { CALL_OPCODE = 0xe8, CALL_BYTES = 5, OFFSET_BYTES = 4 };
+    const struct expr *opcode =
+        expr_load(trees, expr_offset(trees, return_address, -CALL_BYTES), 1);
+    const struct expr *offset =
+        expr_load(trees, expr_offset(trees, return_address, -OFFSET_BYTES), OFFSET_BYTES);
+    const struct expr *target =
+        expr_binary(trees, EXPR_ADD, return_address, expr_signed(trees, offset, 32));
+
+    return expr_binary(trees, EXPR_EITHER, expr_binary(trees, EXPR_EQUAL, target, callee),
+                       expr_binary(trees, EXPR_BOTH, equals(trees, opcode, CALL_OPCODE),
+                                   is_plt_stub(trees, target)));
+}
+
 const struct arch arch_x86_64 = {
     .name = "x86-64",
     .machine = EM_X86_64,
@@ -520,6 +556,7 @@ const struct arch arch_x86_64 = {
     .decode = decode,
     .may_jump_to_start = may_jump_to_start,
     .each_possible_branch = each_possible_branch,
+    .is_direct_call = is_direct_call,
     .is_long_nop = is_long_nop,
     .refusal = refusal,
     .parse_operand = parse_operand,

@@ -58,6 +58,12 @@ struct arch {
     /* Visits whatever looks like a direct call or jump, even inside another instruction. */
     void (*each_possible_branch)(struct bytes code, uint64_t address, branch_visitor *visit,
                                  void *data);
+    /*
+     * Builds a tree that is true if the instruction before a return address is a direct call of
+     * `callee` or of a PLT stub. The tree reads the running program's code.
+     */
+    const struct expr *(*is_direct_call)(struct arena *trees, const struct expr *return_address,
+                                         const struct expr *callee);
     /* Whether the code begins with a nop as long as a call. NULL if no kernel makes use of that. */
     bool (*is_long_nop)(struct bytes code);
     /* Why the kernel cannot put a probe on the instruction, or NULL. */

@@ -46,6 +46,11 @@ struct entry_link {
     bool tracks_calls;
     bool counts_calls; /* and each hit at its entry is a call, so those without an exit are counted
                         */
+    /*
+     * At the entry, this is true if the calling instruction can call no other function. It is set
+     * only if some exits are shared with other functions, and the run is to report the risk.
+     */
+    const struct expr *is_direct_call;
     /* The function's own file, if some of its exits are in a library; else NULL. */
     const struct target *home;
 };

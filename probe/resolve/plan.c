@@ -178,7 +178,8 @@ static void keep_exits(struct builder *builder, const struct site *model, const 
     struct diagnostics *diagnostics = builder->request->diagnostics;
     struct exit_request request = {.model = model,
                                    .capabilities = builder->request->capabilities,
-                                   .unfollowed = builder->unfollowed};
+                                   .unfollowed = builder->unfollowed,
+                                   .reports_hazards = true};
     g_autoptr(GError) refusal = NULL;
     g_autoptr(GArray) exits = exit_sites_new(&request, &refusal);
 

@@ -6,6 +6,7 @@
 #include "kernel/memory_costs.h"
 #include "runtime/fprobe_fallback.h"
 #include "runtime/multi_links.h"
+#include "runtime/return_hazards.h"
 #include "runtime/ring_reader.h"
 #include "runtime/tally_reader.h"
 
@@ -260,6 +261,7 @@ static void finish(struct engine *engine, const struct hit_sink *sink)
         const struct probe *probe = own->probes->pdata[number];
         sink->counted(sink->state, probe->watch.owner, &own->maps.loads[number].counts);
     }
+    return_hazards_report(&own->maps, own->probes, own->diagnostics);
     if (own->maps.control->unfollowed_tasks)
         diagnostics_warn(own->diagnostics, WARNING_MISSED_HITS, "Add -a.",
                          "%" PRIu64 " new tasks were too many to follow in the kernel.",

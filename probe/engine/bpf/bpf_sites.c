@@ -3,6 +3,7 @@
 
 #include "engine/event_fields.h"
 #include "resolve/counterparts.h"
+#include "runtime/return_hazards.h"
 
 enum { MOST_NODES = 4000 };
 
@@ -158,14 +159,16 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
         probe.captures =
             arena_adopt(own->arena, g_array_ref(site->captures), (GDestroyNotify)g_array_unref);
     keep_what_counts(shapes, &probe.watch);
-    probe.layout =
-        record_layout_new(&(struct lowering_request){.arena = own->arena,
-                                                     .shapes = shapes,
-                                                     .test = site->test,
-                                                     .watch = watch,
-                                                     .is_user = probe_is_user(&probe),
-                                                     .needs_entry = site->link.tracks_calls,
-                                                     .saves_addresses = site->link.home != NULL});
+    struct lowering_request request = {.arena = own->arena,
+                                       .shapes = shapes,
+                                       .test = site->test,
+                                       .watch = watch,
+                                       .is_user = probe_is_user(&probe),
+                                       .needs_entry = site->link.tracks_calls,
+                                       .saves_addresses = site->link.home != NULL};
+    for (unsigned i = 0; i < HAZARD_COUNT; i++)
+        request.hazard_tests[i] = return_hazard_test(&own->host, own->arena, site, i);
+    probe.layout = record_layout_new(&request);
     if (probe.link.address && probe.layout->entry.inputs->len)
         probe.span_kind = add_save(own, &probe);
     add_probe(own, probe);

@@ -121,6 +121,17 @@ void site_link_entry(struct site *site)
                               !code_loops_to_entry(site->target->image->binary, site->link.address);
 }
 
+const struct expr *site_direct_call_test(const struct site *site)
+{
+    struct image *image = site->target->image;
+    const struct expr *return_address =
+        site->place.is_past_prologue ? frame_return_address_at(image->info, site->place.address)
+                                     : return_address_at_entry(image);
+
+    return binary_arch(image->binary)
+        ->is_direct_call(image->trees, return_address, expr_address(image->trees, site->address));
+}
+
 bool capture_follows_parameter(const struct capture *capture)
 {
     return capture->is_behind_pointer && capture_is_read_at_entry(capture);

@@ -75,18 +75,23 @@ static bool may_share_own_code(const struct site *model)
 }
 
 /* All the exits find the entry in the same way, so that they can share what it saves. */
-static struct site linked_model(const struct site *model, const GArray *exits)
+static struct site linked_model(const struct exit_request *request, const GArray *exits)
 {
+    const struct site *model = request->model;
     struct site site = *model;
+    bool has_shared_exit = false;
 
     site.link.tracks_calls = may_share_own_code(model);
     FOR_EACH (struct call_exit, exit, exits) {
         site.link.tracks_calls |= exit->is_shared || exit->may_miss_calls ||
                                   (exit->kind == EXIT_TAIL_CALL && has_test_at_exit(model));
+        has_shared_exit |= exit->is_shared;
         if (exit->target != model->target)
             site.link.home = model->target;
     }
     site_link_entry(&site);
+    if (has_shared_exit && request->reports_hazards && site.link.address)
+        site.link.is_direct_call = site_direct_call_test(&site);
     return site;
 }
 
@@ -133,7 +138,7 @@ GArray *exit_sites_new(const struct exit_request *request, GError **error)
     if (!exits)
         return refuse(request->model, cause->message, error);
 
-    struct site model = linked_model(request->model, exits);
+    struct site model = linked_model(request, exits);
     if (model.link.tracks_calls && !model.link.address)
         return refuse(&model, "shares its exits, and has an entry that takes no probe", error);
     GArray *sites = ARRAY_OF(struct site);

@@ -15,6 +15,7 @@ struct exit_request {
     const struct capabilities *capabilities;
     /* This gains the function's name if some of its calls end in a jump that cannot be followed. */
     GPtrArray *unfollowed;
+    bool reports_hazards; /* The run is to say if a return in shared code may be wrong or missed. */
 };
 
 /* A struct site for each exit, which the array owns. The error is ERROR_REFUSED. */

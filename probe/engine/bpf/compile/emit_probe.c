@@ -182,6 +182,22 @@ static void emit_save(struct emitter *emitter, const struct probe *probe, struct
     emit_span_abandon(emitter, &call, done);
 }
 
+/* Counts the call unless the test rules the hazard out. */
+static void count_hazard(struct emitter *emitter, const struct probe *probe,
+                         enum return_hazard hazard)
+{
+    struct assembly *code = emitter->code;
+    if (!probe->layout->hazard_tests[hazard])
+        return;
+    struct label at_risk = new_label(code), done = new_label(code);
+
+    emit_value(emitter, probe->layout->hazard_tests[hazard], at_risk);
+    put_jump_if(code, R0, BPF_JNE, 0, done);
+    put_label(code, at_risk);
+    emit_hit_count(emitter, MEMBER_CELL(R0, struct hook_load, hazards[hazard]), done);
+    put_label(code, done);
+}
+
 static void emit_restore(struct emitter *emitter, const struct probe *probe, struct label done)
 {
     struct assembly *code = emitter->code;
@@ -204,6 +220,9 @@ static void emit_restore(struct emitter *emitter, const struct probe *probe, str
         put_store(code, WORK(cursor), R9);
         if (probe->ends_call)
             emit_span_close(code);
+        count_hazard(emitter, probe, HAZARD_FORK);
+        if (probe->link.is_required)
+            count_hazard(emitter, probe, HAZARD_STALE_SPAN);
         put_jump(code, restored);
     }
     if (!probe->link.is_required)

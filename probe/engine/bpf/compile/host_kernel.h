@@ -11,6 +11,7 @@ enum kernel_member {
     TASK_STACK,
     TASK_MEMORY,
     MEMORY_STACK_START,
+    MEMORY_FORK_COUNTER,
     UPROBE_STATE_DEPTH,
     UPROBE_STATE_DISPATCH, /* while a handler runs, it leads to the next two */
     DISPATCH_PROBE,

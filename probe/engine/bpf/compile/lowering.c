@@ -353,6 +353,8 @@ static struct record_layout lay_out(const struct lowering_request *request, unsi
             shape->when ? lower_withheld(&lowering, shape) : lower(&lowering, top, shape);
         g_ptr_array_add(layout.shapes, arena_copy(arena, &lowered, sizeof(lowered)));
     }
+    for (unsigned i = 0; i < HAZARD_COUNT; i++)
+        layout.hazard_tests[i] = rewrite(&lowering, top, request->hazard_tests[i]);
     if (request->needs_entry && !lowering.entry.inputs->len)
         add_input(&lowering, &lowering.entry,
                   (struct input){.kind = INPUT_WORD, .expr = expr_constant(arena, 0)});

@@ -46,6 +46,7 @@ struct record_layout {
     struct stage entry;  /* as this site's record has it, after `own`; it may have no inputs */
     struct stage saving; /* the same, as the entry's program fills it */
     const struct expr *test;
+    const struct expr *hazard_tests[HAZARD_COUNT];
     bool is_tested_at_entry; /* the test is just the entry's first input */
     GPtrArray *shapes;       /* const struct shape, over the record */
     struct stack_inputs stack;
@@ -53,9 +54,10 @@ struct record_layout {
 };
 
 struct lowering_request {
-    struct arena *arena;     /* gets the layout and all that it has */
-    const GPtrArray *shapes; /* one that has a `when` is withheld */
-    const struct expr *test; /* or NULL */
+    struct arena *arena;                           /* gets the layout and all that it has */
+    const GPtrArray *shapes;                       /* one that has a `when` is withheld */
+    const struct expr *test;                       /* or NULL */
+    const struct expr *hazard_tests[HAZARD_COUNT]; /* Each may be NULL. */
     const struct watch *watch;
     bool is_user;
     bool needs_entry;     /* even if nothing is read there */

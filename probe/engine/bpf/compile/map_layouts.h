@@ -25,10 +25,21 @@ struct control {
  */
 enum { HITS_PER_TIMING = 16 };
 
+/* The ways in which a return after a tail call can be paired wrongly. See return_hazards.h. */
+enum return_hazard {
+    /* A forked child has no span for its parent's call, so its return is dropped. */
+    HAZARD_FORK,
+    /* An unwound call leaves its span open, and the same call instruction calls another function.
+     */
+    HAZARD_STALE_SPAN,
+    HAZARD_COUNT
+};
+
 /* A value of MAP_LOADS, by a probe's number. */
 struct hook_load {
     uint64_t hits, timed_nanoseconds; /* of all the probes at an address, in the first of them */
     struct hit_counts counts;
+    uint64_t hazards[HAZARD_COUNT];
 };
 
 struct record_header {

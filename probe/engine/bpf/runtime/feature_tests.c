@@ -58,7 +58,8 @@ static const char *shortfall_of(struct bpf_support support)
     if (!support.shares_pids)
         return "cannot number the tasks of an inner PID namespace";
     if (!g_file_test("/sys/kernel/btf/vmlinux", G_FILE_TEST_EXISTS))
-        return "needs a program for each uprobe on a kernel without BTF";
+        return "needs a program for each uprobe, and cannot report the returns that a forked "
+               "child loses, on a kernel without BTF";
     return NULL;
 }
 
