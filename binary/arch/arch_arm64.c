@@ -336,8 +336,7 @@ static const struct expr *is_plt_stub(struct arena *trees, const struct expr *ad
                    adrp_mask, adrp_x16);
 }
 
-static const struct expr *is_direct_call(struct arena *trees, const struct expr *return_address,
-                                         const struct expr *callee)
+static const struct expr *direct_call_target(struct arena *trees, const struct expr *return_address)
 {
     const uint32_t bl = 0x94000000, bl_mask = 0xfc000000, offset_bits = 26;
     const struct expr *address = expr_offset(trees, return_address, -INSTRUCTION_SIZE);
@@ -345,12 +344,9 @@ static const struct expr *is_direct_call(struct arena *trees, const struct expr 
     const struct expr *distance =
         expr_binary(trees, EXPR_MULTIPLY, expr_signed(trees, call, offset_bits),
                     expr_constant(trees, INSTRUCTION_SIZE));
-    const struct expr *target = expr_binary(trees, EXPR_ADD, address, distance);
 
-    return expr_binary(trees, EXPR_BOTH, encodes(trees, call, bl_mask, bl),
-                       expr_binary(trees, EXPR_EITHER,
-                                   expr_binary(trees, EXPR_EQUAL, target, callee),
-                                   is_plt_stub(trees, target)));
+    return expr_choose(trees, encodes(trees, call, bl_mask, bl),
+                       expr_binary(trees, EXPR_ADD, address, distance), expr_unknown(trees));
 }
 
 const struct arch arch_arm64 = {
@@ -391,7 +387,8 @@ const struct arch arch_arm64 = {
     .decode = decode,
     .may_jump_to_start = may_jump_to_start,
     .each_possible_branch = each_possible_branch,
-    .is_direct_call = is_direct_call,
+    .direct_call_target = direct_call_target,
+    .is_plt_stub = is_plt_stub,
     .refusal = refusal,
     .parse_operand = parse_operand,
     .ftrace_lead = 8,

@@ -497,21 +497,19 @@ static const struct expr *is_plt_stub(struct arena *trees, const struct expr *ad
                        equals(trees, expr_bits(trees, code, 0, 24), BND_JUMP));
 }
 
-/* The opcode is not checked for the callee itself, because a uprobe may have replaced it. */
-static const struct expr *is_direct_call(struct arena *trees, const struct expr *return_address,
-                                         const struct expr *callee)
+/* A uprobe on the call has replaced its opcode with a breakpoint. */
+static const struct expr *direct_call_target(struct arena *trees, const struct expr *return_address)
 {
-    enum { CALL_OPCODE = 0xe8, CALL_BYTES = 5, OFFSET_BYTES = 4 };
-    const struct expr *opcode =
-        expr_load(trees, expr_offset(trees, return_address, -CALL_BYTES), 1);
-    const struct expr *offset =
-        expr_load(trees, expr_offset(trees, return_address, -OFFSET_BYTES), OFFSET_BYTES);
-    const struct expr *target =
-        expr_binary(trees, EXPR_ADD, return_address, expr_signed(trees, offset, 32));
+    enum { CALL = 0xe8, BREAKPOINT = 0xcc, CALL_BYTES = 5, OPCODE_BITS = 8 };
+    const struct expr *call =
+        expr_load(trees, expr_offset(trees, return_address, -CALL_BYTES), CALL_BYTES);
+    const struct expr *opcode = expr_bits(trees, call, 0, OPCODE_BITS);
+    const struct expr *distance = expr_signed(trees, expr_bits(trees, call, OPCODE_BITS, 32), 32);
 
-    return expr_binary(trees, EXPR_EITHER, expr_binary(trees, EXPR_EQUAL, target, callee),
-                       expr_binary(trees, EXPR_BOTH, equals(trees, opcode, CALL_OPCODE),
-                                   is_plt_stub(trees, target)));
+    return expr_choose(trees,
+                       expr_binary(trees, EXPR_EITHER, equals(trees, opcode, CALL),
+                                   equals(trees, opcode, BREAKPOINT)),
+                       expr_binary(trees, EXPR_ADD, return_address, distance), expr_unknown(trees));
 }
 
 const struct arch arch_x86_64 = {
@@ -556,7 +554,8 @@ const struct arch arch_x86_64 = {
     .decode = decode,
     .may_jump_to_start = may_jump_to_start,
     .each_possible_branch = each_possible_branch,
-    .is_direct_call = is_direct_call,
+    .direct_call_target = direct_call_target,
+    .is_plt_stub = is_plt_stub,
     .is_long_nop = is_long_nop,
     .refusal = refusal,
     .parse_operand = parse_operand,

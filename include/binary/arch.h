@@ -59,11 +59,12 @@ struct arch {
     void (*each_possible_branch)(struct bytes code, uint64_t address, branch_visitor *visit,
                                  void *data);
     /*
-     * Builds a tree that is true if the instruction before a return address is a direct call of
-     * `callee` or of a PLT stub. The tree reads the running program's code.
+     * These two build trees that read the running program's code. The first gives the target of the
+     * call that precedes a return address, and has no value unless that is a direct call.
      */
-    const struct expr *(*is_direct_call)(struct arena *trees, const struct expr *return_address,
-                                         const struct expr *callee);
+    const struct expr *(*direct_call_target)(struct arena *trees,
+                                             const struct expr *return_address);
+    const struct expr *(*is_plt_stub)(struct arena *trees, const struct expr *address);
     /* Whether the code begins with a nop as long as a call. NULL if no kernel makes use of that. */
     bool (*is_long_nop)(struct bytes code);
     /* Why the kernel cannot put a probe on the instruction, or NULL. */

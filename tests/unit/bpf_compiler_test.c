@@ -524,32 +524,38 @@ static void test_hazards_are_counted(void)
     g_assert_cmpuint(counters()->hazards[HAZARD_STALE_SPAN], ==, 1);
 }
 
-/* The code has a call that ends at byte 8, something else at byte 8, and the callee at byte 16. */
-static bool is_direct_call(unsigned architecture, const char code[static 24])
-{
-    uint64_t start = add_memory(&machine, 0, code, 24);
+#define CODE(bytes) add_memory(&machine, 0, (const char[16]){bytes}, 16)
 
-    give(A, start + 8);
-    give(B, start + 16);
-    return evaluate(arch_for_machine(architecture)->is_direct_call(trees, reg(A), reg(B))).number;
+/* Returns how far the target lies past a call that ends at byte 8, or 0 if that is not direct. */
+static int64_t call_distance(unsigned architecture, uint64_t code)
+{
+    give(A, code + 8);
+    struct datum target =
+        evaluate(arch_for_machine(architecture)->direct_call_target(trees, reg(A)));
+    return target.kind == DATUM_NULL ? 0 : (int64_t)(target.number - code - 8);
 }
 
-#define CODE(bytes) ((const char[24]){bytes})
+static bool is_plt_stub(unsigned architecture, uint64_t code)
+{
+    give(A, code);
+    return evaluate(arch_for_machine(architecture)->is_plt_stub(trees, reg(A))).number;
+}
 
 static void test_direct_calls(void)
 {
-    /* call callee; call to a PLT stub, without and with endbr64; call to `jmp *%rdi`; call *%rax */
-    g_assert_true(is_direct_call(EM_X86_64, CODE("\x90\x90\x90\xe8\x08\0\0\0")));
-    g_assert_true(is_direct_call(EM_X86_64, CODE("\x90\x90\x90\xe8\0\0\0\0\xff\x25")));
-    g_assert_true(
-        is_direct_call(EM_X86_64, CODE("\x90\x90\x90\xe8\0\0\0\0\xf3\x0f\x1e\xfa\xf2\xff\x25")));
-    g_assert_false(is_direct_call(EM_X86_64, CODE("\x90\x90\x90\xe8\0\0\0\0\xff\xe7")));
-    g_assert_false(is_direct_call(EM_X86_64, CODE("\x48\x8b\x45\xe8\x89\xc7\xff\xd0")));
-    /* bl callee; bl to a PLT stub; bl to `br x0`; blr x1 */
-    g_assert_true(is_direct_call(EM_AARCH64, CODE("\0\0\0\0\x03\0\0\x94")));
-    g_assert_true(is_direct_call(EM_AARCH64, CODE("\0\0\0\0\x01\0\0\x94\x90\0\0\xf0")));
-    g_assert_false(is_direct_call(EM_AARCH64, CODE("\0\0\0\0\x01\0\0\x94\0\0\x1f\xd6")));
-    g_assert_false(is_direct_call(EM_AARCH64, CODE("\0\0\0\0\x20\0\x3f\xd6")));
+    /* call .-3; call *%rax; bl .-8; blr x1 */
+    g_assert_cmpint(call_distance(EM_X86_64, CODE("\0\0\0\xe8\xf8\xff\xff\xff")), ==, -3 - 5);
+    g_assert_cmpint(call_distance(EM_X86_64, CODE("\0\0\0\0\0\0\xff\xd0")), ==, 0);
+    g_assert_cmpint(call_distance(EM_AARCH64, CODE("\0\0\0\0\xfe\xff\xff\x97")), ==, -8 - 4);
+    g_assert_cmpint(call_distance(EM_AARCH64, CODE("\0\0\0\0\x20\0\x3f\xd6")), ==, 0);
+    /* jmp *0(%rip), alone and after endbr64 and bnd; jmp *%rdi */
+    g_assert_true(is_plt_stub(EM_X86_64, CODE("\xff\x25")));
+    g_assert_true(is_plt_stub(EM_X86_64, CODE("\xf3\x0f\x1e\xfa\xf2\xff\x25")));
+    g_assert_false(is_plt_stub(EM_X86_64, CODE("\xff\xe7")));
+    /* adrp x16, alone and after bti c; br x0 */
+    g_assert_true(is_plt_stub(EM_AARCH64, CODE("\x90\0\0\xf0")));
+    g_assert_true(is_plt_stub(EM_AARCH64, CODE("\x5f\x24\x03\xd5\x90\0\0\xf0")));
+    g_assert_false(is_plt_stub(EM_AARCH64, CODE("\0\0\x1f\xd6")));
 }
 
 #define ADD(name) g_test_add_data_func("/bpf_compiler/" #name, test_##name, run_case)

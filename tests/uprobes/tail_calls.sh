@@ -19,13 +19,15 @@ test_a_childs_return_that_meets_the_condition_is_shown_or_reported() {
 }
 
 test_a_return_that_may_be_another_calls_is_reported() {
-  shown=$(json .pid "${RETURNS[@]}" -- "$PROGRAM" unwind)
-  same "$(<output)" ''
-  if [[ $shown ]]; then
-    has "$(<messages)" "1 return of probe_prog:outer__return may belong to another call"
-  else
-    has "$(<messages)" "1 ended without one"
-  fi
+  for mode in unwind forward; do
+    shown=$(json .pid "${RETURNS[@]}" -- "$PROGRAM" $mode)
+    same "$(<output)" ''
+    if [[ $shown ]]; then
+      has "$(<messages)" "1 return of probe_prog:outer__return may belong to another call"
+    else
+      has "$(<messages)" "1 ended without one"
+    fi
+  done
 }
 
 test_direct_calls_that_do_not_fork_need_no_note() {

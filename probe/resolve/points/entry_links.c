@@ -121,15 +121,42 @@ void site_link_entry(struct site *site)
                               !code_loops_to_entry(site->target->image->binary, site->link.address);
 }
 
+/* These are the ends of imported names. A static C library would have them in every program. */
+static bool has_unwind_handlers(const struct binary *binary)
+{
+    static const char *const endings[] = {"setjmp", "_Unwind_Resume", "_personality_v0"};
+    const struct section *names = binary_section_named(binary, ".dynstr");
+
+    for (size_t i = 0; names && names->bytes && i < G_N_ELEMENTS(endings); i++) {
+        if (memmem(names->bytes, names->size, endings[i], strlen(endings[i]) + 1))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A direct call of another function may have come here by a tail call through a pointer. But most
+ * such calls are harmless chains of tail calls, so they count only in a file that handles
+ * unwinding.
+ */
 const struct expr *site_direct_call_test(const struct site *site)
 {
     struct image *image = site->target->image;
-    const struct expr *return_address =
-        site->place.is_past_prologue ? frame_return_address_at(image->info, site->place.address)
-                                     : return_address_at_entry(image);
+    struct arena *trees = image->trees;
+    const struct arch *arch = binary_arch(image->binary);
+    const struct expr *target = arch->direct_call_target(
+        trees, site->place.is_past_prologue
+                   ? frame_return_address_at(image->info, site->place.address)
+                   : return_address_at_entry(image));
+    const struct expr *is_this_function =
+        expr_binary(trees, EXPR_EQUAL, target, expr_address(trees, site->address));
+    /* The end of an indirect call can look like a direct one, but its target is then not mapped. */
+    const struct expr *is_mapped =
+        expr_binary(trees, EXPR_OR, expr_load(trees, target, 1), expr_constant(trees, 1));
 
-    return binary_arch(image->binary)
-        ->is_direct_call(image->trees, return_address, expr_address(image->trees, site->address));
+    return expr_binary(trees, EXPR_EITHER, is_this_function,
+                       has_unwind_handlers(image->binary) ? arch->is_plt_stub(trees, target)
+                                                          : is_mapped);
 }
 
 bool capture_follows_parameter(const struct capture *capture)
