@@ -1,6 +1,7 @@
 #include "dwarf/frames.h"
 
 #include "binary/code.h"
+#include "binary/symbols.h"
 #include "debug_info_private.h"
 #include "variables/translate.h"
 
@@ -51,6 +52,24 @@ static const struct expr *saved_register(const struct translation *context, Dwar
     return is_kept ? expr_register(context->info->trees, number) : NULL;
 }
 
+/*
+ * On arm64, clang 14 may give the frame's size from a function's first instruction on, though only
+ * a later store moves the stack pointer. A cold fragment also starts with a frame, but never
+ * pushes.
+ */
+static bool precedes_described_push(struct debug_info *info, struct range row, uint64_t address)
+{
+    const struct symbol *symbol = symbol_at(info->binary, row.start);
+    g_autoptr(Code) code =
+        symbol && symbol->address == row.start ? code_around(info->binary, row.start, NULL) : NULL;
+    const struct instruction *at = code ? code_at(code, row.start) : NULL;
+
+    while (at && at->flow == FLOW_NEXT && !(at->writes & REGISTER_BIT(info->arch->stack_pointer)))
+        at = code_next(code, at);
+    return at && at->stores && at->writes != UINT64_MAX && address <= at->address &&
+           at->address + at->size < row.end;
+}
+
 static const struct unwind_rules *rules_at(struct debug_info *info, uint64_t address)
 {
     if (!info->unwind_rules)
@@ -73,6 +92,9 @@ static const struct unwind_rules *rules_at(struct debug_info *info, uint64_t add
     context.frame = rules->frame = translate(&context, ops, count).pieces->expr;
     if (!rules->frame || return_column < 0 || return_column >= (int)info->arch->register_count)
         return rules;
+    if (info->arch->link_register >= 0 && !expr_equal(rules->frame, entry_frame(info)) &&
+        precedes_described_push(info, rules->row, address))
+        context.frame = rules->frame = entry_frame(info);
     for (unsigned i = 0; i < info->arch->register_count; i++)
         rules->saved[i] = saved_register(&context, frame, (int)i);
     rules->return_address = rules->saved[return_column];
