@@ -11,7 +11,8 @@ use std::{convert::Infallible, hint::black_box, num::NonZeroU32};
 trait Show { fn show(&self); fn change(&mut self) {} }
 #[inline(never)] fn put(text: &str) { print!("{}", text) }
 #[inline(never)] fn field(label: &str, value: &dyn Show) { put(label); value.show() }
-#[inline(never)] fn pause_here() { black_box(0); }
+// Its number is that of no other function, or rustc would merge the two.
+#[inline(never)] fn pause_here() { black_box(-1); }
 macro_rules! shown { ($($t:ty),*) => { $(impl Show for $t { fn show(&self) { print!("{:?}", self) } })* } }
 macro_rules! counted { ($($t:ty),*) => { $(impl Show for $t {
     fn show(&self) { print!("{}", self) }
