@@ -7,6 +7,7 @@ struct debug_instance {
     Dwarf_Die die;
     Dwarf_Die caller;                  /* the copy that this one is inlined in; itself if none */
     const struct prototype *prototype; /* once it has been asked for */
+    GArray *traced_parameters;         /* likewise, by traced_parameters.c */
     /* A search for lines asks for these again for each function that is inlined in the same one. */
     GPtrArray *within;
     struct position declaration, call;

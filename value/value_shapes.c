@@ -139,8 +139,8 @@ static struct shape build_record(struct builder *builder, struct value value)
     for (unsigned i = 0; i < shapes->len; i++)
         parts[i] = g_array_index(shapes, struct shape, i);
     shape.is_cut = members.is_cut;
-    builder->has_something |= !shapes->len && !members.is_cut && builder->depth == 1 &&
-                              value.location.count && value.location.pieces->kind != PIECE_MISSING;
+    /* An object without members has only one value, so it needs no location. */
+    builder->has_something |= !shapes->len && !members.is_cut && builder->depth == 1;
     if (!shapes->len)
         shape.expr = NULL;
     return shape;

@@ -48,6 +48,7 @@ bool result_address_may_come_in(const struct result_query *query, unsigned numbe
 struct location result_behind_returned_address(const struct result_query *query);
 /* For a result that the convention returns in memory. */
 struct location result_in_memory(const struct result_query *query);
+struct location result_in_microsofts_memory(const struct result_query *query);
 
 /* What the debug information tells of the integer parameters at a function's entry. */
 struct parameter_registers {

@@ -24,11 +24,7 @@ struct location microsoft_result(const struct result_query *query, const struct 
         return location_missing(query->trees, RETURNED_UNTOLD);
     if (!microsoft_takes_address(type))
         return result_in_words(query, type_size(type));
-    enum signature signature = instance_prototype(query->function)->signature;
-    return signature == SIGNATURE_KEPT || signature == SIGNATURE_SPECIALIZED ||
-                   result_address_is_returned(query, MICROSOFT_FIRST_REGISTER)
-               ? result_behind_returned_address(query)
-               : location_missing(query->trees, RETURNED_UNTOLD);
+    return result_in_microsofts_memory(query);
 }
 
 enum hidden_address microsoft_hidden_address(const struct type *result)

@@ -172,6 +172,44 @@ struct location result_behind_returned_address(const struct result_query *query)
     return behind(trees, expr_register(trees, binary_arch(query->binary)->return_value));
 }
 
+/* Rust does not record its convention. A function that fills memory behind Microsoft's first
+ * register, and has no use for the usual first two, follows Microsoft's. */
+static bool fills_microsofts_result(const struct result_query *query)
+{
+    const struct arch *arch = binary_arch(query->binary);
+    const struct prototype *prototype = instance_prototype(query->function);
+    uint64_t entry = query->function->entry;
+    uint64_t usual = REGISTER_BIT(arch->argument_order[0]) | REGISTER_BIT(arch->argument_order[1]);
+
+    if (!arch->returns_result_address || !prototype->is_from_llvm ||
+        !result_address_may_come_in(query, MICROSOFT_FIRST_REGISTER) ||
+        !address_use_of(query->binary, entry, MICROSOFT_FIRST_REGISTER).is_written_to)
+        return false;
+    if (instance_language(query->function) != LANGUAGE_RUST)
+        return prototype->convention == CONVENTION_MICROSOFT;
+    return !((registers_read_on_entry(query->binary, entry, ALL_CALLS) |
+              parameter_registers_of(query->function).described) &
+             usual) &&
+           !address_use_of(query->binary, entry, arch->result_address_register).is_written_to;
+}
+
+static struct location behind_passed_address(const struct result_query *query, unsigned number)
+{
+    struct expr saved = {.op = EXPR_SAVED, .a = query->passed_register(query->place, number)};
+    return saved.a ? behind(query->trees, expr_of(query->trees, saved))
+                   : location_missing(query->trees, "is behind a register that has been reused");
+}
+
+struct location result_in_microsofts_memory(const struct result_query *query)
+{
+    enum signature signature = instance_prototype(query->function)->signature;
+    if (signature == SIGNATURE_KEPT || signature == SIGNATURE_SPECIALIZED ||
+        result_address_is_returned(query, MICROSOFT_FIRST_REGISTER))
+        return result_behind_returned_address(query);
+    return fills_microsofts_result(query) ? behind_passed_address(query, MICROSOFT_FIRST_REGISTER)
+                                          : location_missing(query->trees, RETURNED_UNTOLD);
+}
+
 /*
  * LLVM may turn the address of a private function's result into a plain parameter, which is not
  * handed back. A clone may have lost it altogether.
@@ -181,21 +219,18 @@ struct location result_in_memory(const struct result_query *query)
     const struct arch *arch = binary_arch(query->binary);
     enum signature signature = instance_prototype(query->function)->signature;
     bool has_usual_address = signature == SIGNATURE_KEPT || signature == SIGNATURE_SPECIALIZED;
-    uint64_t passed = REGISTER_BIT(arch->result_address_register);
-    struct expr saved = {.op = EXPR_SAVED,
-                         .a = expr_register(query->trees, arch->result_address_register)};
 
     if (arch->returns_result_address &&
         (has_usual_address || result_address_is_returned(query, arch->result_address_register) ||
          result_address_is_returned(query, MICROSOFT_FIRST_REGISTER)))
         return result_behind_returned_address(query);
-    if (query->overwritten & passed)
-        return location_missing(query->trees, "is behind a register that has been reused");
+    if (fills_microsofts_result(query))
+        return behind_passed_address(query, MICROSOFT_FIRST_REGISTER);
     if (!has_usual_address &&
         ((signature == SIGNATURE_CLONED && arch->returns_result_address) ||
          !result_address_may_come_in(query, arch->result_address_register) ||
          (arch->returns_result_address && !is_read(query, arch->result_address_register) &&
           result_address_may_come_in(query, MICROSOFT_FIRST_REGISTER))))
         return location_missing(query->trees, RESULT_MAY_BE_DROPPED);
-    return behind(query->trees, expr_of(query->trees, saved));
+    return behind_passed_address(query, arch->result_address_register);
 }

@@ -178,6 +178,16 @@ static bool only_moves(uint32_t word, const struct instruction *decoded)
     return decoded->copies || extends || (is_access && !has_zero);
 }
 
+static uint8_t copied_bytes(uint32_t word, const struct instruction *decoded)
+{
+    bool is_vector = word & 1 << 26, is_pair = matches(word, 0x3b800000, 0x29000000);
+    bool is_prefetch = matches(word, 0xc0c00000, 0xc0800000);
+
+    if (decoded->copies)
+        return matches(word, 0xffe0ffe0, 0xaa0003e0) ? sizeof(uint64_t) : sizeof(uint32_t);
+    return decoded->only_moves && !is_vector && !is_pair && !is_prefetch ? decoded->slot_size : 0;
+}
+
 static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out)
 {
     static struct disassembler disassembler = {
@@ -201,6 +211,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
     decode_comparison(word, out);
     decode_move(word, out);
     out->only_moves = only_moves(word, out);
+    out->copied_bytes = copied_bytes(word, out);
     return true;
 }
 

@@ -238,6 +238,41 @@ static void read_comparison(const cs_insn *insn, const struct opcode *opcode,
         out->compared_with = (int32_t)second->imm;
 }
 
+static bool is_second_byte(const cs_x86_op *operand)
+{
+    return operand->type == X86_OP_REG &&
+           (operand->reg == X86_REG_AH || operand->reg == X86_REG_BH ||
+            operand->reg == X86_REG_CH || operand->reg == X86_REG_DH);
+}
+
+static bool is_register_or_slot(const cs_x86_op *operand, const struct instruction *decoded)
+{
+    return operand->type == X86_OP_REG ? register_number(operand->reg) >= 0
+                                       : operand->type == X86_OP_MEM && decoded->slot_size;
+}
+
+static void read_copied_bytes(const cs_insn *insn, struct instruction *out)
+{
+    const cs_x86_op *first = &insn->detail->x86.operands[0], *second = first + 1;
+    if (insn->detail->x86.op_count != 2 || !is_register_or_slot(first, out) ||
+        is_second_byte(first))
+        return;
+    bool has_constant = first->type == X86_OP_REG && second->type == X86_OP_IMM;
+
+    if ((insn->id == X86_INS_MOV || insn->id == X86_INS_MOVZX || insn->id == X86_INS_MOVSX ||
+         insn->id == X86_INS_MOVSXD) &&
+        is_register_or_slot(second, out)) {
+        out->copied_bytes = MIN(first->size, second->size);
+        out->first_copied = is_second_byte(second);
+    } else if ((insn->id == X86_INS_SHR || insn->id == X86_INS_SAR) && has_constant &&
+               second->imm % 8 == 0 && (uint64_t)second->imm / 8 < first->size) {
+        out->first_copied = second->imm / 8;
+        out->copied_bytes = first->size - out->first_copied;
+    } else if (insn->id == X86_INS_AND && has_constant && ~second->imm) {
+        out->copied_bytes = MIN(first->size, __builtin_ctzll(~second->imm) / 8);
+    }
+}
+
 static void read_move(const cs_insn *insn, const struct opcode *opcode, struct instruction *out)
 {
     const cs_x86_op *first = &insn->detail->x86.operands[0], *second = first + 1;
@@ -296,6 +331,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
     read_operands(insn, out);
     read_comparison(insn, &opcode, out);
     read_move(insn, &opcode, out);
+    read_copied_bytes(insn, out);
     return true;
 }
 

@@ -120,6 +120,8 @@ const struct prototype *debug_prototype(const struct instance *instance)
         .lacks_prototype = instance_language(instance) == LANGUAGE_C &&
                            !dwarf_hasattr_integrate(&own->die, DW_AT_prototyped),
     };
+    /* Without optimization, clang drops the entry of an unused parameter that has no slot. */
+    prototype.omits_parameters = prototype.is_from_llvm && !llvm_may_have_optimized(instance);
     add_parameters(instance, definition_of(own->die), &prototype, parameters, results);
     if (results->len)
         prototype.result = type_of_go_results(info, results);

@@ -3,6 +3,7 @@
 #include "binary/arch.h"
 #include "dwarf/frames.h"
 #include "dwarf/statements.h"
+#include "extraction.h"
 #include "passing.h"
 #include "prologue.h"
 
@@ -236,29 +237,10 @@ static struct piece changed_piece(const struct piece *piece)
     return (struct piece){.bits = piece->bits, .why_missing = CHANGED_EARLY};
 }
 
-/* Whether it only picks bits out of a register or of memory. */
-static bool is_extraction(const struct expr *expr)
-{
-    switch (expr->op) {
-    case EXPR_REGISTER:
-        return true;
-    case EXPR_LOAD:
-        return expr_registers(expr);
-    case EXPR_BITS:
-    case EXPR_SIGNED:
-        return is_extraction(expr->a);
-    case EXPR_AND:
-    case EXPR_SHIFT_RIGHT:
-        return expr->b->op == EXPR_CONSTANT && is_extraction(expr->a);
-    default:
-        return false;
-    }
-}
-
-static bool is_formula(const struct piece *piece)
+static bool is_formula(const struct piece *piece, const struct type *type, uint64_t first_bit)
 {
     return piece->kind == PIECE_BYTES ||
-           (piece->kind == PIECE_VALUE && !is_extraction(piece->expr));
+           (piece->kind == PIECE_VALUE && !piece_is_extraction(piece, type, first_bit / 8));
 }
 
 /* A reference, `this` and a const scalar keep their value. */
@@ -290,7 +272,8 @@ struct location without_early_changes(const struct place *place, const struct va
     if (!may_mix_body_into_prologue(place->instance))
         return location;
     g_auto(History) history = history_before(place);
-    uint64_t size = type_size(variable_type(place, parameter));
+    const struct type *type = variable_type(place, parameter);
+    uint64_t size = type_size(type), first_bit = 0;
     uint64_t others =
         place->address > prologue_end(place->instance) ? registers_of_others(place, parameter) : 0;
     struct piece *pieces =
@@ -299,9 +282,10 @@ struct location without_early_changes(const struct place *place, const struct va
     for (struct piece *piece = pieces; piece < pieces + location.count; piece++) {
         uint64_t origin = origin_of_piece(&history, place->address, piece, size);
         if ((origin & COMPUTED) || (origin && !(origin & ~others)) || is_empty_slot(place, piece) ||
-            (is_formula(piece) && is_assignable(place, parameter) &&
+            (is_formula(piece, type, first_bit) && is_assignable(place, parameter) &&
              may_describe_assignment(place->instance)))
             *piece = changed_piece(piece);
+        first_bit += piece->bits;
     }
     return (struct location){.pieces = pieces, .count = location.count};
 }

@@ -1,6 +1,7 @@
 #include "stack_slots.h"
 
 #include "binary/convention.h"
+#include "binary/register_flow.h"
 #include "dwarf/statements.h"
 #include "passing.h"
 #include "prologue.h"
@@ -89,6 +90,45 @@ static bool is_dereferenced(const struct code *code, const struct instruction *l
     return false;
 }
 
+/* Microsoft's convention, which passes even a wide integer by its address, does not use the first
+ * two of the usual registers. */
+static bool rules_out_microsoft(const struct instance *function)
+{
+    struct debug_info *info = info_of(function);
+    const uint8_t *order = info->arch->argument_order;
+    return info->arch->machine != EM_X86_64 ||
+           (registers_read_on_entry(info->binary, function->entry, OWN_CODE) &
+            (REGISTER_BIT(order[0]) | REGISTER_BIT(order[1])));
+}
+
+/* The most registers that a parameter takes. A pair of 128-bit halves takes four, and may have one
+ * half on the stack. */
+static unsigned most_registers_taken(const struct type *type, int64_t described_at)
+{
+    uint64_t size = type_size(type);
+    if (type_kind(type) == TYPE_FLOAT)
+        return 0;
+    if (size == 4 * sizeof(uint64_t))
+        return described_at < 0 ? 4 : 2;
+    if (described_at >= 0 && size > 2 * sizeof(uint64_t))
+        return 0;
+    return type_is_scalar(type) && size <= sizeof(uint64_t) ? 1 : 2;
+}
+
+/* The address of the slot is then also the end of an object that a loop may run through. */
+static bool follows_small_aggregate(const struct instance *function, int64_t offset)
+{
+    const struct prototype *prototype = instance_prototype(function);
+
+    for (unsigned i = 0; offset && i < prototype->parameter_count; i++) {
+        const struct parameter *parameter = &prototype->parameters[i];
+        if (!type_is_scalar(parameter->type) && type_size(parameter->type) == sizeof(uint64_t) &&
+            described_offset(function, parameter) + (int64_t)sizeof(uint64_t) == offset)
+            return true;
+    }
+    return false;
+}
+
 /* A slot with an address in it is only ever loaded as one word, and the last slot has no neighbour.
  */
 static enum slot_content content_by_use(const struct instance *function, const struct type *type,
@@ -98,13 +138,16 @@ static enum slot_content content_by_use(const struct instance *function, const s
     const struct prototype *prototype = instance_prototype(function);
     g_autoptr(Code) code = code_around(info->binary, function->entry, NULL);
     bool owns_rest =
-        type_is_integer(type) ||
         described_offset(function, &prototype->parameters[prototype->parameter_count - 1]) ==
-            offset;
+        offset;
 
     for (unsigned i = 0; code && i < code->instructions->len; i++) {
         const struct instruction *at = &g_array_index(code->instructions, struct instruction, i);
         int64_t used = offset_used_in_callers_frame(info, at) - offset;
+        if (!used && instruction_takes_address(at) &&
+            at->writes != REGISTER_BIT(info->arch->frame_pointer) &&
+            !follows_small_aggregate(function, offset))
+            return HOLDS_OBJECT;
         /* Where a prologue saves vector registers, the unwinding tables still lag behind. */
         if (!at->uses_memory || at->stores || used < 0 || (uint64_t)used >= type_size(type))
             continue;
@@ -133,10 +176,7 @@ static bool leaves_registers_free(const struct instance *function, int64_t offse
             return words < arch->argument_register_count && first < MICROSOFT_EMPTY_BYTES;
         if (own >= 0)
             first = MIN(first, own);
-        /* A pair with a half of 128 bits may have its other half in a register. */
-        if (type_kind(type) != TYPE_FLOAT && (own < 0 || type_size(type) <= 2 * sizeof(uint64_t) ||
-                                              type_size(type) == 4 * sizeof(uint64_t)))
-            words += type_is_scalar(type) && type_size(type) <= sizeof(uint64_t) ? 1 : 2;
+        words += most_registers_taken(type, own);
     }
     return false;
 }
@@ -162,10 +202,16 @@ static enum slot_content content_of_slot(const struct instance *function, const 
         if (size > sizeof(uint64_t) && !type_is_integer(type) &&
             has_parameter_behind_register(function))
             return HOLDS_ADDRESS;
-        if (leaves_registers_free(function, offset))
+        if (leaves_registers_free(function, offset) ||
+            ((size <= sizeof(uint64_t) || type_is_integer(type)) && rules_out_microsoft(function)))
             return HOLDS_OBJECT;
     }
     return content == HOLDS_EITHER ? content_by_use(function, type, offset) : content;
+}
+
+bool slot_holds_address(const struct instance *function, const struct type *type, int64_t offset)
+{
+    return content_of_slot(function, type, offset) == HOLDS_ADDRESS;
 }
 
 struct location follow_passed_address(const struct place *place, const struct variable *variable,

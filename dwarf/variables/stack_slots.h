@@ -7,6 +7,8 @@
 
 #include "value/debug_source.h"
 
+/* Whether the slot this far into the caller's frame is known to hold a parameter's address. */
+bool slot_holds_address(const struct instance *function, const struct type *type, int64_t offset);
 /* The parameter's true location, given the one that is described. */
 struct location follow_passed_address(const struct place *place, const struct variable *variable,
                                       struct location described);

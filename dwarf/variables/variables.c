@@ -1,12 +1,13 @@
 /* Where a variable is at a place, and when the debug information cannot be taken at its word. */
 #include "../types/types.h"
 #include "binary/code.h"
-#include "binary/convention.h"
 #include "binary/joins.h"
 #include "binary/register_flow.h"
 #include "call_sites.h"
+#include "caller_copies.h"
 #include "dwarf/frames.h"
 #include "dwarf/instances.h"
+#include "dwarf/passed_registers.h"
 #include "dwarf/statements.h"
 #include "early_changes.h"
 #include "globals.h"
@@ -15,8 +16,8 @@
 #include "operations.h"
 #include "passing.h"
 #include "prologue.h"
-#include "spilled_addresses.h"
 #include "stack_slots.h"
+#include "traced_parameters.h"
 #include "translate.h"
 
 static struct location not_stored_yet(struct debug_info *info)
@@ -250,6 +251,14 @@ static uint64_t written_since_entry(struct debug_info *info, const struct place 
     return written;
 }
 
+const struct expr *passed_register_at(const struct place *place, unsigned number)
+{
+    if (place->is_past_prologue &&
+        (written_since_entry(info_of(place->instance), place) & REGISTER_BIT(number)))
+        return copy_of_passed_register(place, number);
+    return expr_register(place->instance->source->trees, number);
+}
+
 /* LLVM may place a parameter in a preserved register before the move that puts it there. */
 static bool is_described_too_early(struct debug_info *info, const struct place *place,
                                    struct location location)
@@ -325,6 +334,12 @@ static struct location listed_location(struct debug_info *info, const struct pla
                             "is changed by a later statement that shares this address");
 }
 
+static struct location more_complete(struct location first, struct location second, uint64_t bits)
+{
+    return location_missing_bits(second, bits) < location_missing_bits(first, bits) ? second
+                                                                                    : first;
+}
+
 /* LLVM describes some parameters only once they are loaded or moved, and so not at the entry. */
 static struct location listed_past_prologue(struct debug_info *info, const struct place *place,
                                             const struct variable *variable, Dwarf_Attribute *list)
@@ -334,8 +349,7 @@ static struct location listed_past_prologue(struct debug_info *info, const struc
     struct location later = without_early_changes(
         place, variable,
         without_formulas(info->trees, listed_location(info, place, variable, list)));
-    return location_missing_bits(later, bits) < location_missing_bits(passed, bits) ? later
-                                                                                    : passed;
+    return more_complete(passed, later, bits);
 }
 
 /* gcc binds a parameter that it has replaced or split one view after the others, which is still
@@ -411,68 +425,25 @@ static struct location completed(struct debug_info *info, const struct place *pl
                                  const struct variable *variable, struct location described)
 {
     const struct type *type = variable_type(place, variable);
-    uint64_t bits = type_size(type) * 8, missing = location_missing_bits(described, bits);
+    uint64_t bits = type_size(type) * 8;
     struct location passed;
+    struct arrival arrival;
 
+    if (!location_missing_bits(described, bits) || type_kind(type) == TYPE_FLOAT)
+        return described;
     /* One that waits for the prologue also has an address once it is stored. */
-    if (!missing || type_kind(type) == TYPE_FLOAT ||
-        (described.pieces->awaits_prologue && !place->is_past_prologue))
-        return described;
-    if (find_late_slot(info, place, variable, &passed) ||
-        find_spilled_address(place, variable, &passed))
+    if (described.pieces->awaits_prologue && !place->is_past_prologue)
+        return find_arrival(info, place, variable, &arrival) && !arrival.is_sure &&
+                       find_traced_parameter(place, variable, &passed)
+                   ? more_complete(described, passed, bits)
+                   : described;
+    if (find_late_slot(info, place, variable, &passed))
         return passed;
-    if (!find_passed_parameter(place->instance, variable, &passed))
-        return described;
-    passed = carried_from_entry(info, place, passed);
-    return location_missing_bits(passed, bits) < missing ? passed : described;
-}
-
-/* Whether the function uses none of these bytes of its caller's frame. */
-static bool is_slot_ignored(struct debug_info *info, const struct place *place,
-                            const struct piece *slot, uint64_t size)
-{
-    int64_t offset = offset_in_callers_frame(info, place->address, slot);
-    g_autoptr(Code) code = offset >= 0 ? code_around(info->binary, place->address, NULL) : NULL;
-
-    for (unsigned i = 0; code && i < code->instructions->len; i++) {
-        const struct instruction *at = &g_array_index(code->instructions, struct instruction, i);
-        if ((uint64_t)(offset_used_in_callers_frame(info, at) - offset) < size ||
-            (at->flow == FLOW_JUMP && !code_at(code, at->target)))
-            return false;
-    }
-    return code;
-}
-
-/* gcc makes the copy that an ABI asks for after its last pass that looks into other functions. A
- * class that C++ itself passes by address is copied earlier, where that pass can remove the copy.
- */
-static bool gcc_always_copies(const struct instance *function, const struct type *type)
-{
-    return g_str_has_prefix(unit_producer(info_of(function), instance_die(function)->cu), "GNU ") &&
-           (passing_of_type(type) == PASSING_BY_VALUE ||
-            function_optimizer(function) == OPTIMIZER_NONE);
-}
-
-/* An object that is passed in memory is a copy, which a caller need not make for a function that it
- * knows to ignore it. */
-static bool may_lack_copy(struct debug_info *info, const struct place *place,
-                          const struct type *type, struct location location)
-{
-    struct piece slot = *location.pieces;
-
-    if (location.count != 1 || slot.kind != PIECE_MEMORY ||
-        gcc_always_copies(place->instance, type))
-        return false;
-    if (slot.expr->op == EXPR_REGISTER &&
-        (expr_registers(slot.expr) & info->arch->argument_registers))
-        return register_is_ignored(info->binary, function_entry(place), slot.expr->value);
-    if (slot.expr->op == EXPR_LOAD) {
-        slot.expr = slot.expr->a;
-        return is_slot_ignored(info, place, &slot, sizeof(uint64_t));
-    }
-    return !type_is_scalar(type) && instance_prototype(place->instance)->is_from_llvm &&
-           llvm_may_have_optimized(place->instance) &&
-           is_slot_ignored(info, place, &slot, type_size(type));
+    if (find_traced_parameter(place, variable, &passed))
+        described = more_complete(described, passed, bits);
+    if (find_passed_parameter(place->instance, variable, &passed))
+        described = more_complete(described, carried_from_entry(info, place, passed), bits);
+    return described;
 }
 
 struct location debug_variable_location(const struct place *place, const struct variable *variable)
@@ -488,17 +459,12 @@ struct location debug_variable_location(const struct place *place, const struct 
     if (!place->is_past_prologue &&
         (place->address != function_entry(place) || place->view != VIEW_LAST))
         return follow_passed_address(place, variable, location);
-    if (is_described_too_early(info, place, location))
+    if (is_described_too_early(info, place, location) || parameter_is_reordered(place, variable))
         location = location_missing(info->trees, OPTIMIZED_OUT);
     location = completed(info, place, variable, without_early_changes(place, variable, location));
     location =
         without_early_changes(place, variable, follow_passed_address(place, variable, location));
-    if (location.count == 1 && location.pieces->kind == PIECE_MISSING &&
-        type_is_scalar(variable_type(place, variable)) &&
-        type_size(variable_type(place, variable)) <= sizeof(uint64_t) &&
-        find_argument_of_all_calls(place->instance, variable, &location))
-        return location;
-    return may_lack_copy(info, place, variable_type(place, variable), location)
+    return may_lack_copy(place, variable_type(place, variable), location)
                ? location_missing(info->trees, "is unused, so the caller may not have copied it")
                : location;
 }

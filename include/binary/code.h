@@ -36,7 +36,10 @@ struct instruction {
     uint8_t taken_if;   /* the ORDERs on which a branch is taken; 0 if it goes by something else */
     int32_t compared_with;
     bool keeps_flags;
-    bool only_moves;    /* it moves data among registers and slots, and at most extends it */
+    bool only_moves; /* it moves data among registers and slots, and at most extends it */
+    /* The low `copied_bytes` of what it writes are those of its source from `first_copied` on. Each
+     * of the two is a general register or its slot. */
+    uint8_t copied_bytes, first_copied;
     bool sets_constant; /* it puts `immediate` in a register, or in its slot */
     bool loads_slot;    /* all that it does is to put its slot in a register */
     bool selects;      /* it copies the first choice on the ORDERs in `taken_if`, else the second */
@@ -58,6 +61,13 @@ static inline bool instruction_may_go_on(const struct instruction *instruction)
 static inline bool instruction_ends_function(const struct instruction *instruction)
 {
     return instruction->flow == FLOW_RETURN || instruction->flow == FLOW_STOP;
+}
+
+/* Whether it only forms the address of its slot. */
+static inline bool instruction_takes_address(const struct instruction *instruction)
+{
+    return instruction->slot_size == 1 && !instruction->uses_memory && !instruction->only_moves &&
+           !instruction->stores && instruction->writes;
 }
 
 /* One function's control flow. */

@@ -8,8 +8,9 @@ struct result_query {
     struct binary *binary;
     struct arena *trees;
     const struct instance *function;
-    uint64_t
-        overwritten; /* REGISTER_BITs, by the time that a probe can save anything of its entry */
+    /* Where the probe that saves values of the entry finds what a register held; or NULL. */
+    const struct expr *(*passed_register)(const struct place *place, unsigned number);
+    const struct place *place; /* of that probe */
 };
 
 /*

@@ -103,7 +103,7 @@ struct prototype {
     enum convention convention; /* as far as the source tells */
     enum signature signature;
     bool is_from_llvm;
-    bool omits_parameters; /* as old Go does with those that have no name */
+    bool omits_parameters; /* the debug information may, as old Go's and clang's do */
     bool lacks_prototype;  /* it was declared in C's old style */
 };
 

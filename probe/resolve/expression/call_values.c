@@ -1,22 +1,8 @@
 #include "call_values.h"
 
-#include "binary/code.h"
 #include "binary/convention.h"
 #include "dwarf/instances.h"
-
-static uint64_t written_in_prologue(const struct site *site)
-{
-    const struct place *place = &site->place;
-    g_autoptr(Code) code = place->is_past_prologue
-                               ? code_around(site->target->image->binary, place->address, NULL)
-                               : NULL;
-    uint64_t written = 0;
-
-    for (const struct instruction *at = code ? code_at(code, place->instance->entry) : NULL;
-         at && at->address < place->address; at = code_next(code, at))
-        written |= at->flow == FLOW_CALL ? UINT64_MAX : at->writes;
-    return written;
-}
+#include "dwarf/passed_registers.h"
 
 struct value value_of_result(const struct site *site)
 {
@@ -26,7 +12,8 @@ struct value value_of_result(const struct site *site)
     struct result_query query = {.binary = image->binary,
                                  .trees = image->trees,
                                  .function = function,
-                                 .overwritten = written_in_prologue(site)};
+                                 .passed_register = passed_register_at,
+                                 .place = &site->place};
     struct value result = convention_result(&query);
 
     if (instance_language(function) == LANGUAGE_GO && site_has_return_probe(site) &&
