@@ -11,6 +11,8 @@
 #define RETURN_PROBE_ALTERNATIVE                                                                   \
     "'cprobe trace' shows FUNC%return safely, unless it is given --return-probes."
 
+/* False if it is for another architecture, whose code a breakpoint of this one would corrupt. */
+bool target_runs_here(const struct target *target, GError **error);
 /* Why this one instruction can take none, or NULL. */
 const char *instruction_refusal(struct image *image, uint64_t address);
 /* False, with ERROR_REFUSED, if no address of the function around this one can. */

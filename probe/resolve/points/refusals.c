@@ -35,6 +35,17 @@ bool nop_endangers_red_zone(struct image *image, uint64_t address)
            kernel_turns_nops_into_calls();
 }
 
+bool target_runs_here(const struct target *target, GError **error)
+{
+    const struct binary *binary = target->image->binary;
+    if (binary_arch(binary) == arch_of_host())
+        return true;
+    return FAIL(
+        error, ERROR_FAILED,
+        "%s is for %s, so it cannot be probed on this %s machine. -D, -L and -V can read it.",
+        binary_path(binary), binary_arch(binary)->name, arch_of_host()->name);
+}
+
 bool address_is_boundary(const struct target *target, uint64_t address, GError **error)
 {
     struct binary *binary = target->image->binary;
