@@ -13,6 +13,7 @@ struct unwind_rules {
     const struct expr *saved[MOST_REGISTERS]; /* NULL where the caller's value is unknown */
     const struct expr *return_address;
     bool is_signal_frame;
+    uint64_t push_end; /* of the push that the row describes too early; or 0 */
 };
 
 static void end_cfi(void *cfi)
@@ -57,7 +58,7 @@ static const struct expr *saved_register(const struct translation *context, Dwar
  * a later store moves the stack pointer. A cold fragment also starts with a frame, but never
  * pushes.
  */
-static bool precedes_described_push(struct debug_info *info, struct range row, uint64_t address)
+static uint64_t end_of_early_push(struct debug_info *info, struct range row)
 {
     const struct symbol *symbol = symbol_at(info->binary, row.start);
     g_autoptr(Code) code =
@@ -66,8 +67,9 @@ static bool precedes_described_push(struct debug_info *info, struct range row, u
 
     while (at && at->flow == FLOW_NEXT && !(at->writes & REGISTER_BIT(info->arch->stack_pointer)))
         at = code_next(code, at);
-    return at && at->stores && at->writes != UINT64_MAX && address <= at->address &&
-           at->address + at->size < row.end;
+    return at && at->stores && at->writes != UINT64_MAX && at->address + at->size < row.end
+               ? at->address + at->size
+               : 0;
 }
 
 static const struct unwind_rules *rules_at(struct debug_info *info, uint64_t address)
@@ -92,8 +94,9 @@ static const struct unwind_rules *rules_at(struct debug_info *info, uint64_t add
     context.frame = rules->frame = translate(&context, ops, count).pieces->expr;
     if (!rules->frame || return_column < 0 || return_column >= (int)info->arch->register_count)
         return rules;
-    if (info->arch->link_register >= 0 && !expr_equal(rules->frame, entry_frame(info)) &&
-        precedes_described_push(info, rules->row, address))
+    if (info->arch->link_register >= 0 && !expr_equal(rules->frame, entry_frame(info)))
+        rules->push_end = end_of_early_push(info, rules->row);
+    if (address < rules->push_end)
         context.frame = rules->frame = entry_frame(info);
     for (unsigned i = 0; i < info->arch->register_count; i++)
         rules->saved[i] = saved_register(&context, frame, (int)i);
@@ -106,6 +109,12 @@ static const struct unwind_rules *rules_at(struct debug_info *info, uint64_t add
 const struct expr *frame_address_at(struct debug_info *info, uint64_t address)
 {
     return rules_at(info, address)->frame;
+}
+
+uint64_t frame_after_early_push(struct debug_info *info, uint64_t address)
+{
+    return info->arch->link_register >= 0 ? MAX(address, rules_at(info, address)->push_end)
+                                          : address;
 }
 
 const struct expr *frame_address_at_entry(struct debug_info *info)

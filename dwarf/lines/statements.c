@@ -9,6 +9,7 @@
 
 #include "../instances_private.h"
 #include "../variables/translate.h"
+#include "dwarf/frames.h"
 #include "line_table.h"
 
 struct scope {
@@ -487,7 +488,8 @@ uint64_t prologue_end(const struct instance *function)
                                           (GDestroyNotify)g_hash_table_unref);
     void *end = g_hash_table_lookup(info->prologue_ends, function);
     if (!end) {
-        end = KEY(find_prologue_end(function));
+        /* Where clang describes a frame too early, it also ends the prologue too early. */
+        end = KEY(frame_after_early_push(info, find_prologue_end(function)));
         g_hash_table_insert(info->prologue_ends, (void *)function, end);
     }
     return GPOINTER_TO_SIZE(end);

@@ -8,6 +8,9 @@
 /* The canonical frame address, which is the caller's stack pointer; NULL if it is not described. */
 const struct expr *frame_address_at(struct debug_info *info, uint64_t address);
 const struct expr *frame_address_at_entry(struct debug_info *info);
+/* The address itself, unless the tables describe a frame there that is only pushed later. Then it
+ * is the address after that push. */
+uint64_t frame_after_early_push(struct debug_info *info, uint64_t address);
 /* The return address as seen from the address; NULL if there is none or it is not described. */
 const struct expr *frame_return_address_at(struct debug_info *info, uint64_t address);
 /* The addresses that share their rules with this one. */

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-# The share of a few hundred functions varies by some points from one sample to the next.
-LEAST_SHARE, LEAST_SHARE_OF_SAMPLE, SAMPLE_FUNCTIONS = 0.9, 0.85, 1000
+# The sample for arm64 is small, mixes the languages, and has mostly optimized builds.
+LEAST_SHARE, LEAST_SHARE_ON_ARM64 = 0.9, 0.85
 Calls = dict[int, list[dict[str, Any]]]
 
 
@@ -107,7 +107,7 @@ def main(*folders: str) -> int:
     for name, tally in [*sorted(builds.items()), ("together", total)]:
         print(f"{name}: {tally.functions} functions, {len(tally.faults)} wrong, "
               f"{tally.share():.1%} of {tally.scalars} values delivered")
-    least = LEAST_SHARE if total.functions > SAMPLE_FUNCTIONS else LEAST_SHARE_OF_SAMPLE
+    least = LEAST_SHARE_ON_ARM64 if all("arm64" in name for name in builds) else LEAST_SHARE
     return int(bool(total.faults) or total.share() < least)
 
 

@@ -38,4 +38,8 @@ test_an_unwind_table_that_runs_ahead_of_a_push_does_not_hide_the_function() {
   refuses 1 'is not entered by a call' -x "$BUILT/early-frame-arm64" -D 'fragment%return'
 }
 
+test_a_slot_is_not_read_before_its_push() {
+  refuses 1 "location of the 'p.a' variable" -x "$BUILT/early-push-arm64" -D 'pushed p.a'
+}
+
 run_tests "$@"
