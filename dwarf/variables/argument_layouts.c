@@ -113,11 +113,14 @@ static bool read_clues(struct search *search)
     return true;
 }
 
-static bool has_empty_word(struct debug_info *info, const struct type *type)
+static bool may_have_empty_word(struct debug_info *info, const struct type *type)
 {
     struct placement placements[MOST_PLACEMENTS];
-    return convention_placements(info->arch, info->trees, CONVENTION_USUAL, type,
-                                 (struct argument_cursor){0}, placements) &&
+
+    if (!type_is_record(type))
+        return false;
+    return !convention_placements(info->arch, info->trees, CONVENTION_USUAL, type,
+                                  (struct argument_cursor){0}, placements) ||
            placements->location.count > MAX(placements->next.integers + placements->next.floats, 1);
 }
 
@@ -125,11 +128,10 @@ static bool has_empty_word(struct debug_info *info, const struct type *type)
 static bool may_read_padding(const struct search *search)
 {
     for (unsigned i = 0; i < search->prototype.parameter_count; i++) {
-        if (has_empty_word(search->info, search->prototype.parameters[i].type))
+        if (may_have_empty_word(search->info, search->prototype.parameters[i].type))
             return true;
     }
-    return type_is_record(search->prototype.result) &&
-           has_empty_word(search->info, search->prototype.result);
+    return may_have_empty_word(search->info, search->prototype.result);
 }
 
 /* Only the first basic block counts, since a later one may read a value that its path never uses.

@@ -203,7 +203,8 @@ static struct location single_location(struct debug_info *info, const struct pla
                                     : checked_at_entry(info, place, variable, location);
 }
 
-/* clang starts a parameter's list only after the padding that is kept for patching a function. */
+/* clang starts a parameter's list only after the padding that is kept for patching a function. A
+ * list of gcc's that starts late may start with an assignment. */
 static uint64_t address_for_list(struct debug_info *info, const struct place *place,
                                  const struct variable *variable, Dwarf_Attribute *list)
 {
@@ -213,6 +214,7 @@ static uint64_t address_for_list(struct debug_info *info, const struct place *pl
 
     if (variable->kind != VARIABLE_PARAMETER || instance_is_inlined(place->instance) ||
         place->address != function_entry(place) ||
+        !instance_prototype(place->instance)->is_from_llvm ||
         dwarf_getlocations(list, 0, &base, &start, &end, &ops, &count) <= 0 ||
         start <= place->address || start - place->address > MOST_PADDING)
         return place->address;
@@ -464,7 +466,12 @@ struct location debug_variable_location(const struct place *place, const struct 
     location = completed(info, place, variable, without_early_changes(place, variable, location));
     location =
         without_early_changes(place, variable, follow_passed_address(place, variable, location));
-    return may_lack_copy(place, variable_type(place, variable), location)
+    const struct type *type = variable_type(place, variable);
+    if (location.count == 1 && location.pieces->kind == PIECE_MISSING && type_is_scalar(type) &&
+        type_size(type) <= sizeof(uint64_t) &&
+        find_argument_of_all_calls(place->instance, variable, &location))
+        return location;
+    return may_lack_copy(place, type, location)
                ? location_missing(info->trees, "is unused, so the caller may not have copied it")
                : location;
 }
