@@ -1,25 +1,27 @@
 /*
- * The engine that compiles each site's trees to BPF. Its probes are still made in tracefs, by a
- * tracefs engine inside it, which also has the tasks' notes and any existing events.
+ * The BPF engine compiles each site's expressions into a BPF program. It contains a tracefs engine,
+ * which creates the probes that the programs attach to. That inner engine also delivers task
+ * notifications and existing events.
  */
 #pragma once
 
 #include "engine/engine.h"
 
 struct bpf_support {
-    const char *why_none; /* a sentence; NULL if programs can be run at all */
-    /* It has programs that may sleep, the atomic exchanges and the helpers of Linux 6.0. */
+    const char *why_none; /* A sentence that says why BPF is unusable; or NULL. */
+    /* The kernel has sleepable programs, atomic exchanges and the helpers of Linux 6.0. */
     bool is_modern;
     bool shares_pids;
-    /* What this engine would do worse than tracefs here, completing "it ..."; or NULL. */
+    /* What BPF does worse than tracefs on this kernel, completing "it ..."; or NULL. */
     const char *shortfall;
 };
 
-/* Finds out by trying. */
+/* Detects the kernel's features by loading small test programs. */
 struct bpf_support bpf_support_find(void);
 
 struct bpf_engine_options {
-    const struct tracefs *tracefs; /* NULL only to plan, for a kernel that has every feature */
+    /* With NULL, the engine can only plan, and assumes that the kernel has every feature. */
+    const struct tracefs *tracefs;
     struct targets *targets;
     struct bpf_support support;
     bool shows_verifier_log;

@@ -1,10 +1,10 @@
-/* A value that was recorded. */
+/* A datum is a recorded value: a number, a string, or a tree of those. */
 #pragma once
 
 #include "resolve/site.h"
 
 enum datum_kind {
-    DATUM_NULL, /* it could not be read */
+    DATUM_NULL, /* The value could not be read. */
     DATUM_SIGNED,
     DATUM_UNSIGNED,
     DATUM_HEX,
@@ -12,23 +12,25 @@ enum datum_kind {
     DATUM_FLOAT,
     DATUM_STRING,
     DATUM_ARRAY,
-    DATUM_RECORD, /* its elements have names */
+    DATUM_RECORD, /* Its elements have names. */
     DATUM_TUPLE,
-    DATUM_VARIANT, /* `label` names it, and an element is its payload */
+    DATUM_VARIANT, /* `label` names the variant, and an element is its payload. */
 };
 
 struct datum {
     const char *name;
     enum datum_kind kind;
-    unsigned size;   /* of a number, in bytes; of a string, its length; else its elements */
-    uint64_t number; /* a float's bits */
+    /* A number's size in bytes, a string's length, or else the number of elements. */
+    unsigned size;
+    uint64_t number; /* For a float, this holds its bits. */
     bool is_cut;
-    bool lacks_caption; /* it points to a string that could not be read */
+    bool lacks_caption; /* The value points to a string that could not be read. */
     struct meaning meaning;
-    const char *label; /* where only a recorder could work it out; it lasts. Or NULL. */
-    const char *text;  /* not terminated */
+    /* A label that only the recorder could compute, which outlives the datum; or NULL. */
+    const char *label;
+    const char *text; /* It has no terminating zero. */
     const struct datum *elements;
-    const struct datum *caption; /* the string that a pointer leads to, or NULL */
+    const struct datum *caption; /* The string that a pointer points to; or NULL. */
 };
 
 static inline unsigned datum_element_count(const struct datum *datum)
@@ -36,27 +38,29 @@ static inline unsigned datum_element_count(const struct datum *datum)
     return datum->elements ? datum->size : 0;
 }
 
-/* What reads better than it is stored. False, with nothing appended, if it has no label. */
+/*
+ * Appends a readable form of the value, such as an enumerator's name or an IP address. Returns
+ * false, with nothing appended, if there is none.
+ */
 bool datum_append_label(GString *text, const struct datum *datum);
-/* Whether it, or anything in it, was shortened. */
+/* Whether the datum or any part of it was truncated. */
 bool datum_has_cut(const struct datum *datum);
-/* Whether they would be shown alike, names aside. */
+/* Whether the two values would be shown alike. Their names are ignored. */
 bool datum_equal(const struct datum *a, const struct datum *b);
-/* Also true of an address. */
+/* An address counts as an integer. */
 bool datum_is_integer(const struct datum *datum);
-/* These two take a form that is a number. */
+/* These two need a form that is a number. */
 struct datum datum_of_bits(struct form form, uint64_t bits);
 struct datum datum_of_capture(const struct capture *capture, uint64_t bits);
 
-/* A copy with texts and elements of its own, which g_rc_box_release() lets go of. `count` is not 0.
- */
+/* Makes a deep copy, which g_rc_box_release() frees. `count` must not be 0. */
 struct datum *data_copy(const struct datum *data, unsigned count);
 
-/* How many data, besides its own, the reading of a shape may take. */
+/* Returns how many nested data the evaluation of a shape can need. */
 unsigned shape_inner_data(const struct shape *shape);
 /*
- * Evaluates a shape. Texts stay in the state's memory, and the data inside come from `room`, which
- * is moved on.
+ * Evaluates a shape. Strings point into the state's memory. Nested data are taken from `*spare`,
+ * which is advanced past them.
  */
 struct datum datum_of_shape(const struct shape *shape, const struct machine_state *state,
-                            struct datum **room);
+                            struct datum **spare);

@@ -1,5 +1,7 @@
-/* An existing event's fields, as data and as operands. Their trees read its record at
- * CONTEXT_EVENT. */
+/*
+ * Turns the fields of an existing event into data and into operands of expressions. Their trees
+ * read the event's record at CONTEXT_EVENT.
+ */
 #pragma once
 
 #include "engine/existing_events.h"
@@ -7,14 +9,17 @@
 #include "resolve/evaluation.h"
 
 struct meaning meaning_of_field(const struct format_field *field);
-/* The arena owns its fields, and gets its trees. */
+/* The arena owns the fields and the trees of the result. */
 struct evaluation evaluation_of_event(const struct existing_event *event, struct targets *targets,
                                       struct arena *arena);
-/* Whether it follows one of the event's pointers, which a BPF program does best. */
+/* Whether the condition dereferences a pointer in the event, which is best done in BPF. */
 bool condition_reaches_past_event(const struct condition *condition,
                                   const struct existing_event *event, struct targets *targets);
-/* The whole record as a text, with a length. */
+/* Returns a shape that copies the whole record, as a string with a length. */
 struct shape shape_of_record(const struct event_format *format, struct arena *trees);
-/* What the kernel can do of a test that was evaluated so. The arena gets the texts. */
+/*
+ * Returns the part of a test from evaluation_of_event() that the kernel can evaluate. The arena
+ * owns the strings.
+ */
 struct kernel_filter kernel_filter_of_event(const struct existing_event *event,
                                             const struct expr *test, struct arena *arena);

@@ -1,4 +1,4 @@
-/* Events that the kernel has already: tracepoints, and probes that were added. */
+/* Events that already exist in the kernel: tracepoints, and probes that were added earlier. */
 #pragma once
 
 #include "tracefs/event_format.h"
@@ -7,13 +7,14 @@ struct existing_event {
     char *name; /* "GROUP:NAME" */
     struct event_format *format;
     GPtrArray *field_names; /* const char * */
-    GPtrArray *probes;      /* struct listed_probe, one for each site; none for a tracepoint */
-    char *function;         /* that a probe is named after; NULL for a tracepoint */
+    GPtrArray *probes;      /* struct listed_probe, one for each site. A tracepoint has none. */
+    /* The function that a probe is named after; NULL for a tracepoint. */
+    char *function;
     bool is_uprobe, is_kprobe, is_return;
-    bool has_symbols; /* some field is shown as the kernel's symbol for it */
+    bool has_symbols; /* Some field is shown as a kernel symbol. */
 };
 
-/* It owns the events that it finds. */
+/* A cache that owns the events that it finds. */
 typedef struct existing_events ExistingEvents;
 
 struct existing_events *existing_events_new(const struct tracefs *tracefs);
@@ -23,8 +24,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ExistingEvents, existing_events_free)
 /* `name` is "GROUP:NAME". */
 const struct existing_event *existing_event_named(struct existing_events *events, const char *name,
                                                   GError **error);
-/* The struct existing_events that match a glob. None is an error that suggests some. */
+/*
+ * Returns each struct existing_event that matches a glob. If none does, the error suggests similar
+ * names.
+ */
 GPtrArray *existing_events_matching(struct existing_events *events, const char *glob,
                                     GError **error);
-/* "group:name" is an event, where "function:12" and "ns::function" are specs. */
+/*
+ * Whether the text names an event, as "group:name" does. "function:12" and "ns::function" are
+ * specs.
+ */
 bool existing_events_are_meant(const struct existing_events *events, const char *text);

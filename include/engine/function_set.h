@@ -1,21 +1,28 @@
-/* Thousands of the kernel's functions under one hook, which only the BPF engine can place. */
+/*
+ * A function set is thousands of kernel functions that share one hook. Only the BPF engine can
+ * attach to one.
+ */
 #pragma once
 
 #include "base/base.h"
 
-/* Which of the hits are delivered. */
+/* A gate selects the hits that are delivered. */
 enum function_gate {
-    /* A return of an error; and after one, the next return, and each that is further out. */
+    /*
+     * Delivers each return of an error. After that, it delivers the next return, and each return
+     * from a frame further out.
+     */
     GATE_ERRORS,
-    /* All from the entry of a root until its return. */
+    /* Delivers every hit from the entry of a root function until its return. */
     GATE_INSIDE_ROOTS,
 };
 
-/* A hit learns its function's cookie from CONTEXT_COOKIE. These bits of it are for the gates. */
+/* A hit gets its function's cookie from CONTEXT_COOKIE. The gates use these low bits. */
 enum { COOKIE_RETURNS_INT = 1, COOKIE_IS_ROOT = 2, COOKIE_GATE_BITS = 2 };
 
 struct function_set {
     enum function_gate gate;
-    GArray *addresses, *cookies; /* uint64_t: where each starts in the running kernel */
-    const GArray *all;           /* struct kernel_function: those that they are chosen from */
+    /* uint64_t: each function's address in the running kernel, and its cookie. */
+    GArray *addresses, *cookies;
+    const GArray *all; /* struct kernel_function: all that the set was chosen from. */
 };

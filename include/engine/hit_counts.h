@@ -1,4 +1,6 @@
-/* What became of the hits and calls that gave no event, or an event without its entry's values. */
+/*
+ * Counts of the hits and calls that gave no event, or an event without the values from its entry.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -8,7 +10,10 @@ struct hit_counts {
     uint64_t undecided; /* The condition could not be evaluated. */
     uint64_t unwound;   /* The call is known to have ended, and no return was seen. */
     uint64_t open;      /* The call had not returned when the recording ended. */
-    /* The table of open calls was full. Such a call's event either lacks values, or is lost. */
+    /*
+     * The table of open calls was full. An unsaved call's event lacks values, and a dropped call
+     * has no event.
+     */
     uint64_t unsaved, dropped;
 };
 

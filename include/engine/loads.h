@@ -1,36 +1,39 @@
 /*
- * What probes cost the tasks that hit them.
+ * A load is the CPU time that probes cost the tasks that hit them.
  *
- * Most of that is the trap, which no counter of the kernel's includes. So engines count hits, and
- * each stands for a number of traps, whose time the recorder measures on this machine.
+ * Most of it goes to the trap, which no kernel counter includes. So engines count hits, each hit
+ * stands for a number of traps, and the recorder measures how long a trap takes on this machine.
  */
 #pragma once
 
 #include "kernel/uprobe_trials.h"
 #include "resolve/target.h"
 
-/* A sum of hits. The kernel's probes count as fractions of an emulated uprobe. */
+/* The cost of some hits. A kernel probe counts as a fraction of an emulated uprobe. */
 struct load {
-    double emulated, stepped; /* traps */
-    double nanoseconds;       /* besides */
+    double emulated, stepped; /* Numbers of traps. */
+    double nanoseconds;       /* Time in addition to the traps. */
 };
 
-/* A hit at an address of the target, before any handler runs. `target` is NULL for a tracepoint. */
+/* The cost of one hit at an address, before any handler runs. `target` is NULL for a tracepoint. */
 struct load load_of_probe(const struct target *target, uint64_t address);
-/* The same for a return probe on the function there. */
+/* The cost of one hit of a return probe on the function at that address. */
 struct load load_of_return_probe(const struct target *target, uint64_t address);
-/* The same for the entry or the return of a function that ftrace hooks. */
+/* The cost of one entry or return of a function that ftrace hooks. */
 struct load load_of_function_hook(void);
-/* What perf takes besides to walk the kernel's stack. */
+/* The extra cost for perf to unwind the kernel's stack. */
 struct load load_of_kernel_stack(void);
-/* What a handler takes besides to record a few values. */
+/* The extra cost for a handler to record a few values. */
 struct load load_of_handler(void);
 void load_add(struct load *sum, struct load each, double count);
 double load_nanoseconds(struct load load, struct trap_costs costs);
 
 enum { RECENT_PROCESS_SLOTS = 256 };
 
-/* The processes that have had hits. A slot has an id plus one, by the id's low bits; or 0. */
+/*
+ * The processes that have had hits. A pid's low bits select a slot, which holds the pid plus one,
+ * or 0 if it is empty.
+ */
 struct recent_processes {
     uint32_t slots[RECENT_PROCESS_SLOTS];
 };
@@ -41,15 +44,18 @@ static inline void recent_processes_note(struct recent_processes *recent, int pi
                      __ATOMIC_RELAXED);
 }
 
-/* Moves their ids (int) to the array. */
+/* Moves the pids to the array of int. */
 void recent_processes_take(struct recent_processes *recent, GArray *pids);
 
-/* What has happened since the last reading. An engine adds to all of it. */
+/* The loads since the last reading. An engine adds to what is here already. */
 struct load_reading {
-    struct load *groups;  /* by the `group` of a struct watch */
-    GArray *pids;         /* int: processes that were hit, as far as they are known */
-    bool is_machine_wide; /* some of the hits may be any task's */
+    struct load *groups;  /* Indexed by the `group` of a struct watch. */
+    GArray *pids;         /* int: the processes that had hits, as far as they are known. */
+    bool is_machine_wide; /* Some of the hits may have been in any task. */
 };
 
-/* Whether a site that serves these groups (unsigned) must stay. `is_off` has a flag for each. */
+/*
+ * Whether a site that belongs to these groups (unsigned) must stay. `is_off` has a flag for each
+ * group.
+ */
 bool any_group_is_on(const GArray *groups, const bool *is_off);

@@ -1,16 +1,22 @@
-/* Whether a spec resolves on a target, and what a reader needs to notice that it has drifted. */
+/*
+ * Checks whether a spec resolves on a target. The result has enough detail to show that the code
+ * has changed since the spec was written.
+ */
 #pragma once
 
 #include "resolve/plan.h"
 
-/* It owns all but its texts of the source and its omissions' names, which are the target's. */
+/*
+ * A verdict owns its members, except for the source text and the omissions' names, which belong to
+ * the target.
+ */
 struct verdict {
-    char *failure; /* NULL if it resolves */
+    char *failure; /* NULL if the spec resolves. */
     unsigned sites;
     bool needs_trace;
     GArray *omissions; /* struct omission */
     struct diagnostics *diagnostics;
-    /* Of a line probe; `text` is NULL if the source is not at hand. */
+    /* These describe a line probe. `text` is NULL if the source file is not available. */
     const char *file, *text;
     unsigned line;
 };
@@ -19,7 +25,8 @@ struct verdict_request {
     struct target_request target;
     const char *spec_text;
     struct plan_options options;
-    bool needs_trace; /* whatever its values are, as when it asks for stacks */
+    /* The spec needs a recording whatever its values are, for example for stacks. */
+    bool needs_trace;
 };
 
 struct verdict verdict_for(struct targets *targets, const struct verdict_request *request);

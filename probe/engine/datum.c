@@ -1,3 +1,4 @@
+/* Compares, labels and copies recorded values. */
 #include "engine/datum.h"
 
 #include <arpa/inet.h>
@@ -42,7 +43,7 @@ struct datum datum_of_capture(const struct capture *capture, uint64_t bits)
     return datum;
 }
 
-/* The first member of a struct in6_addr, however deep, is its bytes. */
+/* The first member of a struct in6_addr, however deeply nested, holds its bytes. */
 static bool append_address(GString *text, const struct datum *datum)
 {
     int family = datum->meaning.kind == MEANING_IPV6 ? AF_INET6 : AF_INET;
@@ -98,25 +99,25 @@ static void measure(const struct datum *data, unsigned count, struct extent *ext
     }
 }
 
-/* What is still free in a copy. */
-struct room {
+/* The unused part of a copy's memory block. */
+struct free_space {
     struct datum *data;
     char *text;
 };
 
-static struct datum *copy_into(struct room *room, const struct datum *data, unsigned count)
+static struct datum *copy_into(struct free_space *space, const struct datum *data, unsigned count)
 {
-    struct datum *copy = room->data;
-    room->data += count;
+    struct datum *copy = space->data;
+    space->data += count;
     for (unsigned i = 0; i < count; i++) {
         copy[i] = data[i];
         if (data[i].kind == DATUM_STRING) {
-            copy[i].text = memcpy(room->text, data[i].text, data[i].size);
-            room->text += data[i].size;
+            copy[i].text = memcpy(space->text, data[i].text, data[i].size);
+            space->text += data[i].size;
         } else if (data[i].elements) {
-            copy[i].elements = copy_into(room, data[i].elements, data[i].size);
+            copy[i].elements = copy_into(space, data[i].elements, data[i].size);
         } else if (data[i].caption) {
-            copy[i].caption = copy_into(room, data[i].caption, 1);
+            copy[i].caption = copy_into(space, data[i].caption, 1);
         }
     }
     return copy;
@@ -127,6 +128,6 @@ struct datum *data_copy(const struct datum *data, unsigned count)
     struct extent extent = {0};
     measure(data, count, &extent);
     struct datum *block = g_rc_box_alloc(extent.data * sizeof(*block) + extent.text_bytes);
-    struct room room = {.data = block, .text = (char *)(block + extent.data)};
-    return copy_into(&room, data, count);
+    struct free_space space = {.data = block, .text = (char *)(block + extent.data)};
+    return copy_into(&space, data, count);
 }

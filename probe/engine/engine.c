@@ -1,3 +1,4 @@
+/* The parts of the engine interface that are the same for every engine. */
 #include "engine/engine.h"
 
 void engine_free(struct engine *engine)

@@ -34,7 +34,7 @@ static const struct expr *start_of(struct arena *trees, const struct format_fiel
     return expr_binary(trees, EXPR_ADD, in_record(trees, 0), dynamic_offset(trees, field));
 }
 
-/* A probe's string has no bytes if the kernel could not read it; record_bytes() says more. */
+/* A probe's string has no bytes if the kernel could not read it. See record_bytes(). */
 static const struct expr *start_if_read(struct arena *trees, const struct format_field *field)
 {
     const struct expr *has_bytes =

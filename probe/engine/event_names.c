@@ -1,4 +1,4 @@
-/* Names that tracefs takes, and that no other event has. */
+/* Gives events names that tracefs accepts and that no other event has. */
 #include "engine/event_set.h"
 
 #include "tracefs/probes.h"
@@ -6,7 +6,7 @@
 struct namer {
     const struct tracefs *tracefs;
     GHashTable *taken;       /* "GROUP/NAME" */
-    GHashTable *last_suffix; /* the same, to the last number tried after it */
+    GHashTable *last_suffix; /* Maps "GROUP/NAME" to the last suffix that was tried. */
 };
 
 static bool claim(struct namer *namer, const char *group, const char *name)
@@ -38,7 +38,7 @@ bool event_sets_settle_names(GPtrArray *sets, const struct tracefs *tracefs, enu
     g_autoptr(GPtrArray) displaced = g_ptr_array_new();
     struct namer namer = {.tracefs = tracefs, .taken = taken, .last_suffix = last_suffix};
 
-    /* Suffixes come last, so that one never takes the name of a function called f_1. */
+    /* Suffixes are added last, so that one never takes the name of a function called f_1. */
     FOR_EACH_POINTER (struct event_set, set, sets) {
         FOR_EACH_POINTER (struct probe_event, event, set->events) {
             if (!event->is_sibling && claim(&namer, event->group, event->name))

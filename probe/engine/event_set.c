@@ -6,7 +6,7 @@ static char *group_name(const struct spec *spec, const struct site *site)
         return g_strdup(spec->group);
     if (!target_is_program(site->target))
         return g_strdup("probe");
-    /* As perf has it: "libc.so.6" gives probe_libc. */
+    /* As in perf, "libc.so.6" gives probe_libc. */
     g_autofree char *file = g_path_get_basename(site_home(site)->path);
     file[strspn(file, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")] = '\0';
     g_autofree char *wish = site->marker.name ? g_strconcat("sdt_", site->marker.provider, NULL)
@@ -60,7 +60,7 @@ static int compare_names(const struct probe_event *first, const struct probe_eve
     return strcmp(first->group, second->group) ?: strcmp(first->name, second->name);
 }
 
-/* Among events of one name, the one that captures most keeps it. */
+/* If several events want one name, the one with the most captures keeps it. */
 static int compare_events(const void *a, const void *b)
 {
     const struct probe_event *first = *(struct probe_event *const *)a,

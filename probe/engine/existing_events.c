@@ -6,7 +6,7 @@
 struct existing_events {
     const struct tracefs *tracefs;
     GHashTable *by_name;
-    GPtrArray *probes; /* everyone's, read when first needed */
+    GPtrArray *probes; /* All the probes in tracefs. They are read when first needed. */
 };
 
 static void free_event(void *data)
@@ -114,7 +114,7 @@ bool existing_events_are_meant(const struct existing_events *events, const char 
 {
     if (!g_regex_match_simple("^[\\w-]+:[A-Za-z_*?][\\w*?]*$", text, G_REGEX_RAW, 0))
         return false;
-    /* A marker is written the same way. */
+    /* An SDT marker is written the same way. */
     g_autoptr(GPtrArray) names = events_matching(events->tracefs, text);
     return names->len || !g_str_has_prefix(text, "sdt_");
 }

@@ -3,7 +3,7 @@
 #include "kernel/running_kernel.h"
 #include "value/text_match.h"
 
-/* The kernel takes a page, and the tracefs engine may add a clause. */
+/* The kernel accepts a filter of one page, and the tracefs engine may add a clause. */
 enum { MOST_FILTER_BYTES = 4000, MOST_PATTERN_BYTES = 255, WORD_BITS = 64 };
 
 enum outcome { FAILS, HOLDS };
@@ -14,7 +14,9 @@ struct printer {
     bool is_partial, follows_pointer;
 };
 
-/* A value that is the low `width` bits of `base`, extended. With no `base` it is nothing so simple.
+/*
+ * A value that is the low `width` bits of `base`, extended by zeros or by the sign. `base` is NULL
+ * if the value is not that simple.
  */
 struct extension {
     const struct expr *base;
@@ -34,7 +36,7 @@ G_GNUC_PRINTF(2, 3) static const char *printed(struct printer *printer, const ch
     return arena_adopt(printer->arena, text, g_free);
 }
 
-static const char *give_up(struct printer *printer)
+static const char *untranslatable(struct printer *printer)
 {
     printer->is_partial = true;
     return NULL;
@@ -73,7 +75,7 @@ static bool can_be(struct extension number, uint64_t constant)
     return constant + sign <= low_mask(number.width);
 }
 
-/* The kernel's ids are those of the first PID namespace. */
+/* The kernel's filters use the ids of the initial PID namespace. */
 static const struct filter_field *field_of_context(enum context context)
 {
     static const struct filter_field thread = {.name = "common_pid",
@@ -98,7 +100,7 @@ static const struct filter_field *field_at(const struct printer *printer, const 
     return NULL;
 }
 
-/* NULL unless the kernel's field has all of the number's bits. */
+/* Returns NULL unless the kernel's field has all of the number's bits. */
 static const struct filter_field *field_of(const struct printer *printer, struct extension number)
 {
     const struct filter_field *field = field_at(printer, number.base);
@@ -112,28 +114,31 @@ static const char *print_operation(struct printer *printer, const struct filter_
     uint64_t constant = form_extend(field->form, bits);
     /* The kernel accepts this test of the CPU, and always finds it false. */
     if (*symbol == '&' && field == field_of_context(CONTEXT_CPU))
-        return give_up(printer);
+        return untranslatable(printer);
     if (field->form.kind == FORM_SIGNED)
         return printed(printer, "%s %s %" PRId64, field->name, symbol, (int64_t)constant);
     return printed(printer, "%s %s %" PRIu64, field->name, symbol, constant);
 }
 
-/* Whether any bit of the mask is set. */
+/* Prints a test of whether any bit of the mask is set. */
 static const char *print_bits(struct printer *printer, struct extension number, uint64_t mask)
 {
     const struct filter_field *field = field_of(printer, number);
     if (!field || (number.is_signed && mask > low_mask(number.width)))
-        return give_up(printer);
+        return untranslatable(printer);
     return print_operation(printer, field, "&", mask & low_mask(number.width));
 }
 
-/* A system call's int lies in a long, whose other bits may hold anything, so each bit is tested. */
+/*
+ * A system call's int is recorded in a long whose other bits are undefined, so each bit is tested
+ * separately.
+ */
 static const char *print_equality(struct printer *printer, struct extension number,
                                   uint64_t constant)
 {
     const struct filter_field *field = field_of(printer, number);
     if (!field || !can_be(number, constant))
-        return give_up(printer);
+        return untranslatable(printer);
     if (number.width == field->form.size * 8)
         return print_operation(printer, field, "==", constant);
 
@@ -149,22 +154,22 @@ static const char *print_equality(struct printer *printer, struct extension numb
 
 static const char *print_order(struct printer *printer, const struct expr *less)
 {
-    bool is_turned = less->a->op == EXPR_CONSTANT;
-    const struct expr *constant = is_turned ? less->a : less->b;
-    struct extension number = extension_of(is_turned ? less->b : less->a);
+    bool is_swapped = less->a->op == EXPR_CONSTANT;
+    const struct expr *constant = is_swapped ? less->a : less->b;
+    struct extension number = extension_of(is_swapped ? less->b : less->a);
     const struct filter_field *field = field_of(printer, number);
 
     if (number.width == WORD_BITS)
         number.is_signed = less->op == EXPR_LESS;
     if (!field || constant->op != EXPR_CONSTANT || !can_be(number, constant->value) ||
         (number.is_signed && less->op != EXPR_LESS))
-        return give_up(printer);
+        return untranslatable(printer);
     if (number.width == field->form.size * 8 &&
         number.is_signed == (field->form.kind == FORM_SIGNED))
-        return print_operation(printer, field, is_turned ? ">" : "<", constant->value);
-    if (number.is_signed && !is_turned && !constant->value)
+        return print_operation(printer, field, is_swapped ? ">" : "<", constant->value);
+    if (number.is_signed && !is_swapped && !constant->value)
         return print_bits(printer, number, UINT64_C(1) << (number.width - 1));
-    return give_up(printer);
+    return untranslatable(printer);
 }
 
 static bool has_only_plain_sets(const char *glob)
@@ -177,9 +182,9 @@ static bool has_only_plain_sets(const char *glob)
 }
 
 /*
- * A filter has no escapes, so a text stands there as its bytes, between quotes that it lacks. The
- * kernel takes a glob that begins with a digit for a literal, takes a backslash in a set for a
- * member, and looks for a suffix at the end of an array rather than of the text in it.
+ * A filter has no escapes, so a string must not contain the quote that encloses it. The kernel also
+ * treats a glob that begins with a digit as a literal, treats a backslash in a set as a member, and
+ * looks for a suffix at the end of an array rather than at the end of the string in it.
  */
 static bool kernel_matches_alike(const struct filter_field *field, const struct text_test *test)
 {
@@ -194,14 +199,14 @@ static bool kernel_matches_alike(const struct filter_field *field, const struct 
            (field->kind != FILTER_TEXT || glob_is_prefix(pattern));
 }
 
-/* A text that the kernel cannot read fails every comparison, even that with a lone star. */
+/* A string that the kernel cannot read fails every comparison, even with the glob "*". */
 static const char *print_match(struct printer *printer, const struct expr *match,
                                enum outcome wanted)
 {
     const struct filter_field *field = match->b ? NULL : field_at(printer, match->a);
     const struct text_test *test = match->test;
     if (!field || field->kind == FILTER_NUMBER || !kernel_matches_alike(field, test))
-        return give_up(printer);
+        return untranslatable(printer);
 
     bool is_user = field->kind == FILTER_USER_POINTER || match->space == SPACE_USER;
     char quote = strchr(test->pattern, '"') ? '\'' : '"';
@@ -214,7 +219,7 @@ static const char *print_match(struct printer *printer, const struct expr *match
     return wanted == HOLDS ? text : printed(printer, "%s ~ \"*\" && !(%s)", name, text);
 }
 
-/* Of two parts that must both hold, one is enough to reject a hit by. */
+/* If both operands must hold, either one alone is enough to reject hits. */
 static const char *print_logic(struct printer *printer, const struct expr *logic,
                                enum outcome wanted)
 {
@@ -230,19 +235,22 @@ static const char *print_logic(struct printer *printer, const struct expr *logic
 static const char *print_equal(struct printer *printer, const struct expr *equal,
                                enum outcome wanted)
 {
-    bool is_turned = equal->a->op == EXPR_CONSTANT;
-    const struct expr *constant = is_turned ? equal->a : equal->b;
-    const struct expr *other = is_turned ? equal->b : equal->a;
+    bool is_swapped = equal->a->op == EXPR_CONSTANT;
+    const struct expr *constant = is_swapped ? equal->a : equal->b;
+    const struct expr *other = is_swapped ? equal->b : equal->a;
 
     if (constant->op != EXPR_CONSTANT)
-        return give_up(printer);
+        return untranslatable(printer);
     if (!constant->value)
         return print_truth(printer, other, opposite(wanted));
     return as_wanted(printer, print_equality(printer, extension_of(other), constant->value),
                      wanted);
 }
 
-/* A filter that passes each hit for which the expression's truth is `wanted`; NULL passes all. */
+/*
+ * Returns a filter that passes every hit for which the expression has the `wanted` outcome. NULL
+ * passes all hits.
+ */
 static const char *print_truth(struct printer *printer, const struct expr *expr,
                                enum outcome wanted)
 {
@@ -262,7 +270,7 @@ static const char *print_truth(struct printer *printer, const struct expr *expr,
         return print_match(printer, base, wanted);
     case EXPR_AND:
         if (base->b->op != EXPR_CONSTANT)
-            return give_up(printer);
+            return untranslatable(printer);
         return as_wanted(
             printer,
             print_bits(printer, extension_of(base->a), base->b->value & low_mask(number.width)),

@@ -4,8 +4,8 @@
 #include "binary/symbols.h"
 
 /*
- * A breakpoint in the kernel takes no switch from user space, and so about half the time of a
- * uprobe's. A tracepoint, or ftrace's call at the start of a function, takes no trap at all.
+ * A breakpoint in the kernel needs no switch from user space, so it takes about half as long as a
+ * uprobe. A tracepoint, or ftrace's call at the start of a function, needs no trap at all.
  */
 static const struct load kernel_breakpoint = {.emulated = 1.0 / 2},
                          kernel_call = {.emulated = 1.0 / 8};

@@ -1,9 +1,9 @@
-/* From a shape, and the memory that its trees read, to data. */
+/* Evaluates a shape over recorded memory, giving a tree of data. */
 #include "engine/datum.h"
 
 struct reader {
     const struct machine_state *state;
-    struct datum **room;
+    struct datum **spare;
 };
 
 static struct datum read_shape(const struct reader *reader, const struct shape *shape);
@@ -16,10 +16,10 @@ unsigned shape_inner_data(const struct shape *shape)
     return count;
 }
 
-static struct datum *take_room(const struct reader *reader, unsigned count)
+static struct datum *take_spare(const struct reader *reader, unsigned count)
 {
-    struct datum *data = *reader->room;
-    *reader->room += count;
+    struct datum *data = *reader->spare;
+    *reader->spare += count;
     return data;
 }
 
@@ -35,7 +35,7 @@ static struct datum read_number(const struct reader *reader, const struct shape 
     struct datum datum = datum_of_bits(shape->form, bits);
     datum.meaning = shape->meaning;
     if (shape->part_count) {
-        struct datum *caption = take_room(reader, 1);
+        struct datum *caption = take_spare(reader, 1);
         *caption = read_shape(reader, shape->parts);
         datum.caption = caption->kind == DATUM_STRING ? caption : NULL;
         datum.lacks_caption = bits && !datum.caption;
@@ -71,7 +71,7 @@ static struct datum read_parts(const struct reader *reader, const struct shape *
         return (struct datum){0};
 
     unsigned shown = MIN(count, shape->part_count);
-    struct datum *elements = take_room(reader, shown);
+    struct datum *elements = take_spare(reader, shown);
     for (unsigned i = 0; i < shown; i++)
         elements[i] = read_shape(reader, &shape->parts[i]);
     return (struct datum){.kind = kind,
@@ -81,7 +81,7 @@ static struct datum read_parts(const struct reader *reader, const struct shape *
                           .meaning = shape->meaning};
 }
 
-/* If any of them is gone, they stay a list. */
+/* If a character could not be read, the result is a list and not a string. */
 static struct datum read_characters(const struct reader *reader, const struct shape *shape)
 {
     struct datum list = read_parts(reader, shape, DATUM_ARRAY);
@@ -92,7 +92,7 @@ static struct datum read_characters(const struct reader *reader, const struct sh
         length++;
     if (length < list.size && list.elements[length].kind == DATUM_NULL)
         return list;
-    /* Each is read before its place is taken. */
+    /* The string overwrites the elements, each of which is read before it is overwritten. */
     char *text = (char *)list.elements;
     for (unsigned i = 0; i < length; i++)
         text[i] = (char)list.elements[i].number;
@@ -114,7 +114,7 @@ static struct datum read_choice(const struct reader *reader, const struct shape 
     return (struct datum){0};
 }
 
-/* One with no name of its own has it as a last part. */
+/* A variant with no fixed name has its name as its last part. */
 static struct datum read_variant(const struct reader *reader, const struct shape *shape)
 {
     struct datum variant = read_parts(reader, shape, DATUM_VARIANT);
@@ -163,7 +163,7 @@ static struct datum read_shape(const struct reader *reader, const struct shape *
 }
 
 struct datum datum_of_shape(const struct shape *shape, const struct machine_state *state,
-                            struct datum **room)
+                            struct datum **spare)
 {
-    return read_shape(&(struct reader){.state = state, .room = room}, shape);
+    return read_shape(&(struct reader){.state = state, .spare = spare}, shape);
 }

@@ -24,7 +24,7 @@ struct verdict verdict_of_failure(const GError *error)
                             .diagnostics = diagnostics_new()};
 }
 
-/* It takes the engine. */
+/* This function frees the engine. */
 static struct event_set *try_plan(struct engine *own, struct targets *targets,
                                   const struct verdict_request *request, const struct spec *spec,
                                   const struct verdict *verdict, GError **error)
@@ -44,7 +44,7 @@ static void start_again(struct verdict *verdict, GError **error)
     verdict->needs_trace = true;
 }
 
-/* Plans it for --add, or failing that for a recording. */
+/* Plans the spec for --add or, if that fails, for a recording. */
 static struct event_set *plan_either_way(struct targets *targets,
                                          const struct verdict_request *request,
                                          const struct spec *spec, struct verdict *verdict,
@@ -67,7 +67,7 @@ static struct event_set *plan_either_way(struct targets *targets,
     return set;
 }
 
-/* If every site was skipped, the last one's reason stands for all. */
+/* If every site was skipped, the last one's reason is given for all. */
 static char *describe_failure(const GError *error, const GArray *diagnostics)
 {
     g_autofree char *text = error_text(error);

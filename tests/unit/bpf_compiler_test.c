@@ -57,7 +57,7 @@ static void run_case(const void *test)
     machine.user_registers = task_stack + TASK_STACK_BYTES;
     machine.task = new_task();
     make_array(MAP_SCRATCH, SCRATCH_BYTES, 1);
-    make_array(MAP_LOADS, sizeof(struct hook_load), MOST_PROBES);
+    make_array(MAP_COUNTERS, sizeof(struct probe_counters), MOST_PROBES);
     size_map(MAP_SPANS, sizeof(struct span_key), SPAN_BYTES, SPAN_CAPACITY);
 
     ((GTestFunc)test)();
@@ -130,10 +130,10 @@ static struct datum field(const struct probe *probe, unsigned index)
                           &spare);
 }
 
-static const struct hook_load *counters(void)
+static const struct probe_counters *counters(void)
 {
-    return valid_memory(&machine, map_find(&machine.maps[MAP_LOADS], &(uint32_t){0}),
-                        sizeof(struct hook_load));
+    return valid_memory(&machine, map_find(&machine.maps[MAP_COUNTERS], &(uint32_t){0}),
+                        sizeof(struct probe_counters));
 }
 
 static unsigned open_spans(void)

@@ -1,3 +1,7 @@
+/*
+ * Implements the operations of engine.h with BPF: it loads the programs, attaches them and reads
+ * their results.
+ */
 #include "bpf_engine_private.h"
 
 #include "base/open_files.h"
@@ -9,6 +13,7 @@
 #include "runtime/return_hazards.h"
 #include "runtime/ring_reader.h"
 #include "runtime/tally_reader.h"
+#include "runtime/task_tracker.h"
 
 static bool reconsider(struct engine *engine, const struct plan *plan)
 {
@@ -17,7 +22,9 @@ static bool reconsider(struct engine *engine, const struct plan *plan)
 
 static const char *why_unsuitable(const struct engine *engine, const GError *cause)
 {
-    return engine->lack ?: error_is(cause, ERROR_NEEDS_TRACEFS) ? cause->message : NULL;
+    return bpf_engine_of(engine)->limitation
+               ?: error_is(cause, ERROR_NEEDS_TRACEFS) ? cause->message
+                                                       : NULL;
 }
 
 /*
@@ -37,8 +44,8 @@ static bool fail_rejected(const struct bpf_engine *own, const char *name, const 
     bool shows_log = own->options.shows_verifier_log;
     return FAIL_WITH_HINT(
         error, ERROR_FAILED, shows_log ? error_hint(cause) : "Run it with -v for the details.",
-        "The kernel did not take the BPF program for %s: %s. That is a fault in cprobe; "
-        "--engine tracefs may get round it.",
+        "The kernel rejected the BPF program for %s: %s. That is a fault in cprobe; "
+        "--engine tracefs may avoid it.",
         name, cause->message);
 }
 
@@ -66,13 +73,13 @@ static int load(struct bpf_engine *own, const struct program *program, unsigned 
     return descriptor;
 }
 
-/* The link is made later, once a writer to its file would be noticed. */
+/* The link is created later, once a lease would detect a writer to its file. */
 static void prepare_link(struct bpf_engine *own, struct loaded_program *loaded)
 {
     const struct probe *first = loaded->program->first;
     loaded->link = arena_allocate(own->arena, sizeof(*loaded->link));
     if (first->is_linked)
-        tracefs_engine_guard_link(own->tracefs_engine, first->target->probe_path, loaded->link);
+        tracefs_engine_lease_link(own->tracefs_engine, first->target->probe_path, loaded->link);
 }
 
 static bool make_links(struct bpf_engine *own, const struct attachment *attachment, GError **error)
@@ -88,27 +95,28 @@ static bool make_links(struct bpf_engine *own, const struct attachment *attachme
     return true;
 }
 
-static void add_hooks(struct bpf_engine *own, const struct program *program, int descriptor)
+static void attach_to_tracefs(struct bpf_engine *own, const struct program *program, int descriptor)
 {
     const struct probe *first = program->first;
     g_autoptr(GPtrArray) addresses = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) groups = g_ptr_array_new();
 
-    FOR_EACH (struct hook, hook, program->hooks) {
-        struct site site = {.target = hook->first->target,
-                            .address = hook->first->address,
-                            .marker = hook->first->marker};
+    FOR_EACH (struct attach_point, point, program->points) {
+        struct site site = {.target = point->first->target,
+                            .address = point->first->address,
+                            .marker = point->first->marker};
         if (site.target)
             g_ptr_array_add(addresses, site_address_text(&site));
-        g_ptr_array_add(groups, hook->groups);
+        g_ptr_array_add(groups, point->groups);
     }
-    tracefs_engine_add_hooks(own->tracefs_engine, &(struct hooks){.name = first->watch.name,
-                                                                  .program = descriptor,
-                                                                  .tracepoint = first->tracepoint,
-                                                                  .is_user = probe_is_user(first),
-                                                                  .is_return = first->is_return,
-                                                                  .addresses = addresses,
-                                                                  .groups = groups});
+    tracefs_engine_add_program(own->tracefs_engine,
+                               &(struct program_probes){.name = first->watch.name,
+                                                        .program = descriptor,
+                                                        .tracepoint = first->tracepoint,
+                                                        .is_user = probe_is_user(first),
+                                                        .is_return = first->is_return,
+                                                        .addresses = addresses,
+                                                        .groups = groups});
 }
 
 static bool load_programs(struct bpf_engine *own, const struct attachment *attachment,
@@ -119,12 +127,12 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
 
     if (attachment->scope.cgroup && !host->support.is_modern)
         return FAIL(error, ERROR_FAILED,
-                    "On this kernel BPF cannot tell a task's cgroup. Try --engine tracefs.");
+                    "On this kernel BPF cannot read a task's cgroup. Try --engine tracefs.");
     links_choose_probes(own->probes, attachment);
     if (!links_take_memory(own->probes, attachment->scope.budget, error) ||
-        !delivery_take_memory(attachment->scope.budget, error))
+        !ring_reader_take_memory(attachment->scope.budget, error))
         return false;
-    GPtrArray *programs = maps_size_up(host, own->probes, attachment, error)
+    GPtrArray *programs = maps_choose_sizes(host, own->probes, attachment, error)
                               ? programs_of_probes(host, own->probes, error)
                               : NULL;
     if (programs)
@@ -144,7 +152,7 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
         if (link_attach_type(loaded.program->first))
             prepare_link(own, &loaded);
         else
-            add_hooks(own, loaded.program, loaded.descriptor);
+            attach_to_tracefs(own, loaded.program, loaded.descriptor);
         g_array_append_val(own->programs, loaded);
         if (!program_fill_dispatch(host, loaded.program, i, own->maps.descriptors[MAP_DISPATCH]))
             return FAIL(error, ERROR_FAILED, "Cannot fill a BPF map: out of memory.");
@@ -152,7 +160,7 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
     scope.follows_tasks = own->maps.descriptors[MAP_TASKS] >= 0;
     FOR_EACH_POINTER (const struct probe, probe, own->probes)
         scope.has_gates |= probe->watch.functions != NULL;
-    return scope_follow_tasks(&scope, own->maps.descriptors, own->links, error);
+    return task_tracker_start(&scope, own->maps.descriptors, own->links, error);
 }
 
 static bool attach(struct engine *engine, const struct attachment *attachment, GError **error)
@@ -162,9 +170,9 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
 
     own->attachment = attachment;
     own->diagnostics = attachment->diagnostics;
-    if (fprobe_hooks_are_needed(own->options.tracefs, own->probes, attachment)) {
-        own->fprobe_hooks = fprobe_hooks_new(inner, own->probes, attachment, error);
-        if (!own->fprobe_hooks)
+    if (fprobe_fallback_is_needed(own->options.tracefs, own->probes, attachment)) {
+        own->fprobe_fallback = fprobe_fallback_new(inner, own->probes, attachment, error);
+        if (!own->fprobe_fallback)
             return false;
     }
     if ((own->probes->len && !load_programs(own, attachment, error)) ||
@@ -172,12 +180,12 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
         return false;
     if (!own->probes->len)
         return true;
-    own->delivery =
-        delivery_new(&(struct delivery_options){.tracefs_engine = inner,
-                                                .maps = &own->maps,
-                                                .host = &own->host,
-                                                .probes = own->probes,
-                                                .sample_registers = attachment->scope.registers});
+    own->ring_reader = ring_reader_new(
+        &(struct ring_reader_options){.tracefs_engine = inner,
+                                      .maps = &own->maps,
+                                      .host = &own->host,
+                                      .probes = own->probes,
+                                      .sample_registers = attachment->scope.registers});
     own->sweeper = (struct span_sweeper){
         .maps = &own->maps, .probes = own->probes, .shares_pids = own->host.support.shares_pids};
     own->maps.control->wants_wakeup = true;
@@ -188,13 +196,13 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
 static int descriptor(const struct engine *engine)
 {
     const struct bpf_engine *own = bpf_engine_of(engine);
-    return own->delivery ? delivery_descriptor(own->delivery)
-                         : own->tracefs_engine->operations->descriptor(own->tracefs_engine);
+    return own->ring_reader ? ring_reader_descriptor(own->ring_reader)
+                            : own->tracefs_engine->operations->descriptor(own->tracefs_engine);
 }
 
 static struct hit_sink own_sink(const struct bpf_engine *own, const struct hit_sink *sink)
 {
-    return own->fprobe_hooks ? fprobe_hooks_sink(own->fprobe_hooks, sink) : *sink;
+    return own->fprobe_fallback ? fprobe_fallback_sink(own->fprobe_fallback, sink) : *sink;
 }
 
 static void drain(struct engine *engine, const struct hit_sink *sink)
@@ -202,11 +210,11 @@ static void drain(struct engine *engine, const struct hit_sink *sink)
     struct bpf_engine *own = bpf_engine_of(engine);
     struct hit_sink hits = own_sink(own, sink);
 
-    if (own->delivery)
-        delivery_drain(own->delivery, &hits);
+    if (own->ring_reader)
+        ring_reader_drain(own->ring_reader, &hits);
     else
         own->tracefs_engine->operations->drain(own->tracefs_engine, &hits);
-    if (tallies_are_crowded(&own->maps, &own->host))
+    if (tallies_need_collecting(&own->maps, &own->host))
         tallies_collect(&own->maps, &own->host, own->probes, sink);
 }
 
@@ -227,7 +235,10 @@ static void end_links(struct bpf_engine *own)
     g_array_set_size(own->links, 0);
 }
 
-/* A function set is also on what the programs themselves call, which is no loss. */
+/*
+ * A function set also hooks functions that the programs themselves call. Missing those hits is no
+ * loss.
+ */
 static uint64_t misses_of(const struct loaded_program *loaded)
 {
     return loaded->program->first->watch.functions ? 0 : bpf_program_misses(loaded->descriptor);
@@ -238,7 +249,7 @@ static uint64_t stop(struct engine *engine)
     struct bpf_engine *own = bpf_engine_of(engine);
     uint64_t missed = 0;
 
-    if (own->delivery) {
+    if (own->ring_reader) {
         __atomic_store_n(&own->maps.control->is_on, false, __ATOMIC_SEQ_CST);
         missed = own->maps.control->missed;
         spans_sweep(&own->sweeper, SWEEP_FINAL);
@@ -254,26 +265,27 @@ static void finish(struct engine *engine, const struct hit_sink *sink)
     struct bpf_engine *own = bpf_engine_of(engine);
     struct hit_sink hits = own_sink(own, sink);
 
-    if (!own->delivery)
+    if (!own->ring_reader)
         return own->tracefs_engine->operations->finish(own->tracefs_engine, &hits);
-    delivery_finish(own->delivery, &hits);
+    ring_reader_finish(own->ring_reader, &hits);
     for (unsigned number = 0; number < own->probes->len; number++) {
         const struct probe *probe = own->probes->pdata[number];
-        sink->counted(sink->state, probe->watch.owner, &own->maps.loads[number].counts);
+        sink->counted(sink->state, probe->watch.owner, &own->maps.counters[number].counts);
     }
     return_hazards_report(&own->maps, own->probes, own->diagnostics);
     if (own->maps.control->unfollowed_tasks)
         diagnostics_warn(own->diagnostics, WARNING_MISSED_HITS, "Add -a.",
-                         "%" PRIu64 " new tasks were too many to follow in the kernel.",
+                         "%" PRIu64
+                         " new tasks were not recorded, because the table of tasks was full.",
                          own->maps.control->unfollowed_tasks);
 }
 
 static void detach(struct engine *engine)
 {
     struct bpf_engine *own = bpf_engine_of(engine);
-    g_clear_pointer(&own->delivery, delivery_free);
+    g_clear_pointer(&own->ring_reader, ring_reader_free);
     own->tracefs_engine->operations->detach(own->tracefs_engine);
-    g_clear_pointer(&own->fprobe_hooks, fprobe_hooks_free);
+    g_clear_pointer(&own->fprobe_fallback, fprobe_fallback_free);
     end_links(own);
     FOR_EACH (struct loaded_program, loaded, own->programs)
         close(loaded->descriptor);
@@ -319,16 +331,17 @@ static const struct engine_operations operations = {
 struct engine *bpf_engine_new(const struct bpf_engine_options *options)
 {
     struct bpf_engine *own = g_new(struct bpf_engine, 1);
-    struct capabilities capabilities = {.can_capture = bpf_can_capture,
-                                        .room_taken = bpf_room_taken,
-                                        .most_captures = MOST_ARGUMENTS,
-                                        .is_recording = true,
-                                        .reads_aggregates = true,
-                                        .marks_failed_reads = true,
-                                        .supplies_known_values = true,
-                                        .evaluates_conditions = true,
-                                        .pairs_calls = true,
-                                        .runs_programs = true};
+    struct capabilities capabilities = {
+        .can_capture = bpf_can_capture,
+        .size_fraction = bpf_size_fraction,
+        .most_captures = MOST_ARGUMENTS,
+        .is_recording = true,
+        .reads_aggregates = true,
+        .marks_failed_reads = true,
+        .supplies_known_values = true,
+        .evaluates_conditions = true,
+        .pairs_calls = true,
+    };
 
     *own = (struct bpf_engine){
         .engine = {.capabilities = capabilities,

@@ -1,3 +1,4 @@
+/* The state of a BPF engine, and the operations that have files of their own. */
 #pragma once
 
 #include "compile/program_packing.h"
@@ -7,8 +8,9 @@
 struct loaded_program {
     struct program *program;
     int descriptor;
-    struct shared_link *link; /* NULL if it hangs on tracefs's probes */
-    bool is_withdrawn;        /* its link is closed, but some of its hooks are to come back */
+    struct shared_link *link; /* NULL if the program is attached to tracefs probes. */
+    /* The link is closed, but some of its attach points are to be restored. */
+    bool is_withdrawn;
 };
 
 struct bpf_engine {
@@ -17,17 +19,20 @@ struct bpf_engine {
     struct engine *tracefs_engine;
     struct host host;
     struct arena *arena;
-    GPtrArray *probes; /* struct probe; once attached, by number */
-    GHashTable *saves; /* the struct probes that save, by all that they do */
+    /* A sentence on the first value that a plan had to omit, and tracefs could record; or NULL. */
+    const char *limitation;
+    GPtrArray *probes; /* struct probe. After attach(), the index is the probe's number. */
+    /* The struct probes that save a call's entry, keyed by their place and code. */
+    GHashTable *saves;
 
-    /* From attach() to detach(). */
+    /* These exist from attach() until detach(). */
     const struct attachment *attachment;
     struct maps maps;
     struct span_sweeper sweeper;
     GArray *programs; /* struct loaded_program */
-    GArray *links;    /* int: of the programs that follow the tasks */
-    struct delivery *delivery;
-    struct fprobe_hooks *fprobe_hooks; /* or NULL */
+    GArray *links;    /* int: the descriptors of the task tracker's links. */
+    struct ring_reader *ring_reader;
+    struct fprobe_fallback *fprobe_fallback; /* or NULL */
     struct diagnostics *diagnostics;
 };
 
@@ -36,7 +41,7 @@ static inline struct bpf_engine *bpf_engine_of(const struct engine *engine)
     return (struct bpf_engine *)engine;
 }
 
-/* sites.c: the engine's operations of these names. */
+/* These are in bpf_sites.c. */
 bool bpf_can_capture(const struct capabilities *capabilities, const struct site *site,
                      const struct capture *capture, GError **error);
 struct event_set *bpf_group(const struct engine *engine, struct plan *plan, GError **error);
@@ -46,10 +51,10 @@ void bpf_add_event(struct engine *engine, const struct existing_event *event,
                    const struct watch *watch);
 bool bpf_add_return_addresses(struct engine *engine, const struct watch *watch, GError **error);
 
-/* room.c: likewise. */
-double bpf_room_taken(const struct capabilities *capabilities, const struct site *site);
+/* This is in program_size.c. */
+double bpf_size_fraction(const struct capabilities *capabilities, const struct site *site);
 
-/* throttling.c: likewise. */
+/* These are in bpf_overhead.c. */
 void bpf_measure(struct engine *engine, struct load_reading *reading);
 bool bpf_withdraw(struct engine *engine, const bool *is_off);
 bool bpf_restore(struct engine *engine, const bool *is_off, const struct attachment *attachment,

@@ -1,23 +1,24 @@
-/* Measuring what the programs' hooks cost, and taking some of them off. */
+/* Measures the overhead of the BPF programs, and detaches some of them to reduce it. */
 #include "bpf_engine_private.h"
 
 #include "runtime/multi_links.h"
+#include "runtime/task_tracker.h"
 
 /* Groups that share an address share its cost. */
-static void measure_hook(const struct hook *hook, struct hook_load *counters,
-                         struct load_reading *reading)
+static void measure_attach_point(const struct attach_point *point, struct probe_counters *counters,
+                                 struct load_reading *reading)
 {
     struct load load = {0};
     if (!__atomic_load_n(&counters->hits, __ATOMIC_RELAXED))
         return;
 
-    load_add(&load, hook->first->trap,
+    load_add(&load, point->first->trap,
              (double)__atomic_exchange_n(&counters->hits, 0, __ATOMIC_RELAXED));
     load.nanoseconds +=
         (double)HITS_PER_TIMING *
         (double)__atomic_exchange_n(&counters->timed_nanoseconds, 0, __ATOMIC_RELAXED);
-    FOR_EACH (unsigned, group, hook->groups)
-        load_add(&reading->groups[*group], load, 1.0 / hook->groups->len);
+    FOR_EACH (unsigned, group, point->groups)
+        load_add(&reading->groups[*group], load, 1.0 / point->groups->len);
 }
 
 void bpf_measure(struct engine *engine, struct load_reading *reading)
@@ -26,40 +27,40 @@ void bpf_measure(struct engine *engine, struct load_reading *reading)
 
     own->tracefs_engine->operations->measure(own->tracefs_engine, reading);
     FOR_EACH (struct loaded_program, loaded, own->programs) {
-        FOR_EACH (struct hook, hook, loaded->program->hooks)
-            measure_hook(hook, &own->maps.loads[hook->first_number], reading);
+        FOR_EACH (struct attach_point, point, loaded->program->points)
+            measure_attach_point(point, &own->maps.counters[point->first_number], reading);
     }
     if (!own->programs->len)
         return;
     recent_processes_take(&own->maps.control->recent, reading->pids);
-    scope_drop_ended_processes(&own->attachment->scope, own->maps.descriptors[MAP_TASKS]);
+    task_tracker_drop_ended(&own->attachment->scope, own->maps.descriptors[MAP_TASKS]);
     spans_sweep(&own->sweeper, SWEEP_PERIODIC);
 }
 
-/* Returns whether it has dropped any. */
-static bool drop_unwanted_hooks(struct program *program, const bool *is_off)
+/* Returns whether it removed any attach point. */
+static bool drop_unwanted_points(struct program *program, const bool *is_off)
 {
-    unsigned count = program->hooks->len;
+    unsigned count = program->points->len;
     for (unsigned i = count; i-- > 0;) {
-        if (!any_group_is_on(g_array_index(program->hooks, struct hook, i).groups, is_off))
-            g_array_remove_index(program->hooks, i);
+        if (!any_group_is_on(g_array_index(program->points, struct attach_point, i).groups, is_off))
+            g_array_remove_index(program->points, i);
     }
-    return program->hooks->len < count;
+    return program->points->len < count;
 }
 
 bool bpf_withdraw(struct engine *engine, const bool *is_off)
 {
     struct bpf_engine *own = bpf_engine_of(engine);
-    bool takes_others = false;
+    bool removes_others = false;
 
     FOR_EACH (struct loaded_program, loaded, own->programs) {
-        if (!loaded->link || !drop_unwanted_hooks(loaded->program, is_off))
+        if (!loaded->link || !drop_unwanted_points(loaded->program, is_off))
             continue;
         shared_link_suspend(loaded->link);
-        loaded->is_withdrawn = loaded->program->hooks->len;
-        takes_others |= loaded->is_withdrawn;
+        loaded->is_withdrawn = loaded->program->points->len;
+        removes_others |= loaded->is_withdrawn;
     }
-    return own->tracefs_engine->operations->withdraw(own->tracefs_engine, is_off) || takes_others;
+    return own->tracefs_engine->operations->withdraw(own->tracefs_engine, is_off) || removes_others;
 }
 
 bool bpf_restore(struct engine *engine, const bool *is_off, const struct attachment *attachment,
@@ -67,7 +68,7 @@ bool bpf_restore(struct engine *engine, const bool *is_off, const struct attachm
 {
     struct bpf_engine *own = bpf_engine_of(engine);
 
-    /* A call may have ended unseen, and another begun in its frame. */
+    /* While the probes were off, a call may have ended and another begun in its frame. */
     spans_sweep(&own->sweeper, SWEEP_DISCARD);
     FOR_EACH (struct loaded_program, loaded, own->programs) {
         if (!loaded->is_withdrawn || shared_link_has_ended(loaded->link))

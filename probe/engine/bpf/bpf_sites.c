@@ -1,4 +1,4 @@
-/* From sites and tracepoints to probes. */
+/* Turns sites and tracepoints into the probes that the compiler takes. */
 #include "bpf_engine_private.h"
 
 #include "engine/event_fields.h"
@@ -7,10 +7,10 @@
 
 enum { MOST_NODES = 4000 };
 
-struct review {
+struct capture_check {
     struct bpf_engine *own;
     const struct site *site;
-    const char *lack;
+    const char *limitation;
     bool is_too_complex;
 };
 
@@ -21,45 +21,46 @@ static const struct expr *find_address(const struct expr *expr)
     return find_address(expr->a) ?: find_address(expr->b) ?: find_address(expr->c);
 }
 
-static void review_expr(const struct expr *expr, void *data)
+static void check_expr(const struct expr *expr, void *data)
 {
-    struct review *review = data;
-    struct host *host = &review->own->host;
-    const struct site *site = review->site;
+    struct capture_check *check = data;
+    struct host *host = &check->own->host;
+    const struct site *site = check->site;
     const struct expr *address = expr->size <= MOST_NODES ? find_address(expr) : NULL;
 
-    review->is_too_complex |= expr->size > MOST_NODES;
-    if (!address || !review->own->options.tracefs)
+    check->is_too_complex |= expr->size > MOST_NODES;
+    if (!address || !check->own->options.tracefs)
         return;
     if (!target_is_program(site->target) && !host_address(host, site->target, address->value))
-        review->lack = "is data whose address is hidden, or in a module that is not loaded";
+        check->limitation = "is data whose address is hidden, or in a module that is not loaded";
     if (target_is_program(site->target) && site_has_return_probe(site) &&
-        !host_tells_uprobes_apart(host))
-        review->lack = "is a global in a return probe, on a kernel without BTF";
+        !host_can_identify_uprobes(host))
+        check->limitation = "is a global in a return probe, on a kernel without BTF";
 }
 
 bool bpf_can_capture(const struct capabilities *capabilities, const struct site *site,
                      const struct capture *capture, GError **error)
 {
-    struct review review = {.own = bpf_engine_of((const struct engine *)capabilities),
-                            .site = site};
+    struct capture_check check = {.own = bpf_engine_of((const struct engine *)capabilities),
+                                  .site = site};
     const struct shape *shape = capture_shape(site, capture);
 
     if (shape)
-        shape_each_expr(shape, review_expr, &review);
+        shape_each_expr(shape, check_expr, &check);
     else
-        review.lack = "is a fetch or a type that only tracefs has";
-    if (review.is_too_complex)
-        return FAIL(error, ERROR_UNAVAILABLE, "takes too long an expression");
-    if (!review.lack)
+        check.limitation = "is a fetch or a type that only tracefs has";
+    if (check.is_too_complex)
+        return FAIL(error, ERROR_UNAVAILABLE, "needs an expression that is too large");
+    if (!check.limitation)
         return true;
-    g_autofree char *lack = g_strdup_printf("'%s' %s.", capture->name, review.lack);
-    review.own->engine.lack = review.own->engine.lack ?: arena_keep_string(review.own->arena, lack);
-    return FAIL_WITH_HINT(error, ERROR_NEEDS_TRACEFS, "That takes --engine tracefs.", "%s",
-                          review.lack);
+    g_autofree char *limitation = g_strdup_printf("'%s' %s.", capture->name, check.limitation);
+    check.own->limitation =
+        check.own->limitation ?: arena_keep_string(check.own->arena, limitation);
+    return FAIL_WITH_HINT(error, ERROR_NEEDS_TRACEFS, "That needs --engine tracefs.", "%s",
+                          check.limitation);
 }
 
-/* Sites are events of their own just where they would be with tracefs. */
+/* Sites are grouped into events exactly as the tracefs engine would group them. */
 static char *layout_of(const struct site *site, const void *unused)
 {
     GString *layout = g_string_new(NULL);
@@ -88,28 +89,31 @@ static struct probe *add_probe(struct bpf_engine *own, struct probe probe)
     return kept;
 }
 
-/* Sites of one function that want the same of its entry share what is saved there. */
-static unsigned add_save(struct bpf_engine *own, const struct probe *taker)
+/*
+ * Adds the probe that saves a site's values at the entry, and returns the kind of its spans. Sites
+ * that need the same values from one entry share that probe.
+ */
+static unsigned add_save(struct bpf_engine *own, const struct probe *consumer)
 {
-    struct probe save = *taker;
+    struct probe save = *consumer;
     g_autoptr(Assembly) code = assembly_new();
 
-    save.target = taker->link.home ?: taker->target;
-    save.address = taker->link.address;
+    save.target = consumer->link.home ?: consumer->target;
+    save.address = consumer->link.address;
     save.is_save = true;
     save.is_return = false;
     save.marker = (struct sdt_marker){0};
-    /* With a stack, the miss is counted along with the return address. */
-    save.counts_depth =
-        taker->is_return && probe_is_user(taker) && !stack_is_wanted(taker->watch.stack_mode);
+    /* With a stack, the recorder counts the miss when it saves the return address. */
+    save.counts_depth = consumer->is_return && probe_is_user(consumer) &&
+                        !stack_is_wanted(consumer->watch.stack_mode);
     emit_probe(&(struct emitter){.code = code, .host = &own->host}, &save, 0);
 
     struct bytes bytes = assembly_bytes(code);
     g_autofree char *digest = g_compute_checksum_for_data(G_CHECKSUM_SHA1, bytes.data, bytes.size);
-    /* A return takes away what it finds, so it shares only with the other exits of its event. */
+    /* A return closes the span, so it can share only with the other exits of its own event. */
     g_autofree char *key = g_strdup_printf("%p %" PRIx64 " %d %u %s %s", (void *)save.target,
                                            save.address, save.watch.is_everywhere, save.watch.group,
-                                           taker->ends_call ? taker->watch.name : "", digest);
+                                           consumer->ends_call ? consumer->watch.name : "", digest);
     const struct probe *earlier = g_hash_table_lookup(own->saves, key);
     if (earlier)
         return earlier->span_kind;
@@ -118,8 +122,11 @@ static unsigned add_save(struct bpf_engine *own, const struct probe *taker)
     return save.span_kind;
 }
 
-/* If it is tallied, only its keys and its amount are read. */
-static void keep_what_counts(GPtrArray *shapes, struct watch *watch)
+/*
+ * A tallied probe reads only its keys and its amount. This also clears `is_tallied` if the kernel
+ * cannot do the counting.
+ */
+static void keep_tallied_fields(GPtrArray *shapes, struct watch *watch)
 {
     unsigned count = watch->key_count + watch->has_amount;
     g_autoptr(GPtrArray) last = g_ptr_array_new();
@@ -158,7 +165,7 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
     if (watch->functions)
         probe.captures =
             arena_adopt(own->arena, g_array_ref(site->captures), (GDestroyNotify)g_array_unref);
-    keep_what_counts(shapes, &probe.watch);
+    keep_tallied_fields(shapes, &probe.watch);
     struct lowering_request request = {.arena = own->arena,
                                        .shapes = shapes,
                                        .test = site->test,
@@ -175,7 +182,7 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
     return true;
 }
 
-/* perf has it as it is, unless there is something to work out. */
+/* If there is nothing to compute, perf delivers the event unchanged. */
 void bpf_add_event(struct engine *engine, const struct existing_event *event,
                    const struct watch *watch)
 {
@@ -192,7 +199,7 @@ void bpf_add_event(struct engine *engine, const struct existing_event *event,
     }
     g_ptr_array_add(shapes, &record);
     g_ptr_array_extend(shapes, (GPtrArray *)watch->shapes, NULL, NULL);
-    keep_what_counts(shapes, &probe.watch);
+    keep_tallied_fields(shapes, &probe.watch);
     probe.layout = record_layout_new(&(struct lowering_request){
         .arena = own->arena, .shapes = shapes, .test = watch->test, .watch = watch});
     add_probe(own, probe);

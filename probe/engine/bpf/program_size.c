@@ -1,10 +1,10 @@
-/* Whether a site's values will fit in a program, which the planner asks before any is made. */
+/* Estimates whether a site's values fit in one BPF program, for the planner. */
 #include "bpf_engine_private.h"
 
-/* Values with no more nodes and bytes than these always fit, so most sites need no trial. */
+/* Values within these limits always fit, so most sites need no trial compilation. */
 enum { FEW_NODES = 100, FEW_BYTES = 4096 };
-/* The recorder adds a stack and fields of its own, which the planner does not know of. */
-static const double ROOM_FOR_VALUES = 0.95;
+/* The recorder adds a stack and fields of its own, which the planner does not know about. */
+static const double FRACTION_FOR_VALUES = 0.95;
 
 static void count_nodes(const struct expr *expr, void *count)
 {
@@ -29,7 +29,7 @@ static bool is_small(const struct site *site)
     return nodes <= FEW_NODES && bytes <= FEW_BYTES;
 }
 
-double bpf_room_taken(const struct capabilities *capabilities, const struct site *site)
+double bpf_size_fraction(const struct capabilities *capabilities, const struct site *site)
 {
     if (is_small(site))
         return 0;
@@ -48,13 +48,13 @@ double bpf_room_taken(const struct capabilities *capabilities, const struct site
                                                                 .test = site->test,
                                                                 .watch = &probe.watch,
                                                                 .is_user = probe_is_user(&probe)});
-    double room = probe_room_taken(&trial, &probe);
+    double fraction = probe_size_fraction(&trial, &probe);
     if (probe.layout->entry.inputs->len) {
         probe.is_save = true;
         probe.is_return = false;
         probe.link = (struct entry_link){.frame_there = expr_constant(arena, 0)};
-        double at_entry = probe_room_taken(&trial, &probe);
-        room = MAX(room, at_entry);
+        double at_entry = probe_size_fraction(&trial, &probe);
+        fraction = MAX(fraction, at_entry);
     }
-    return room / ROOM_FOR_VALUES;
+    return fraction / FRACTION_FOR_VALUES;
 }

@@ -12,7 +12,8 @@ GPtrArray *deletable_events(const GPtrArray *probes, const struct filter *filter
         g_autofree char *name = g_strconcat(probe->group, ":", probe->name, NULL);
         GPtrArray *event = g_hash_table_lookup(by_name, name);
         if (!event) {
-            g_ptr_array_add(events, event = g_ptr_array_new());
+            event = g_ptr_array_new();
+            g_ptr_array_add(events, event);
             g_hash_table_insert(by_name, g_steal_pointer(&name), event);
         }
         g_ptr_array_add(event, probe);

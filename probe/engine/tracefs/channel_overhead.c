@@ -5,7 +5,10 @@ static void add_hits(const struct channel_site *site, double hits, struct load_r
     load_add(&reading->groups[g_array_index(site->groups, unsigned, 0)], site->hit, hits);
 }
 
-/* The profile has the hits that a filter drops too. An existing event's sites count as one. */
+/*
+ * The kernel's profile also counts the hits that a filter drops. The sites of an existing event are
+ * added together.
+ */
 static void add_profile(struct channel *channel, const GArray *hits, struct load_reading *reading)
 {
     for (unsigned i = 0; i < channel->sites->len && i < hits->len; i++) {
@@ -47,7 +50,7 @@ void channels_measure(struct channels *channels, const struct sampler_options *s
         if (hits)
             add_profile(channel, hits, reading);
     }
-    /* A kprobe fires in every task, whichever are recorded. */
+    /* A kprobe fires in every task, and not only in those that are recorded. */
     reading->is_machine_wide |= kprobes && (scope->pid || scope->cgroup);
 }
 
@@ -61,17 +64,17 @@ static unsigned count_wanted(const struct channel *channel, const bool *is_off)
 
 bool channels_withdraw(struct channels *channels, struct sampler *sampler, const bool *is_off)
 {
-    bool takes_others = false;
+    bool removes_others = false;
 
     FOR_EACH_POINTER (struct channel, channel, channels->all) {
         unsigned wanted = count_wanted(channel, is_off);
         if (channel->is_withdrawn || wanted == channel->sites->len)
             continue;
         channel->is_withdrawn = true;
-        takes_others |= wanted > 0;
+        removes_others |= wanted > 0;
         sampler_withdraw(sampler, &channel->sampled);
     }
-    return takes_others;
+    return removes_others;
 }
 
 static void drop_unwanted_sites(struct channel *channel, const bool *is_off)

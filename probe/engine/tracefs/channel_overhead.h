@@ -1,4 +1,4 @@
-/* Measuring what channels cost, and taking some of their sites off. engine.h has the contract. */
+/* Measures the overhead of channels, and removes sites to reduce it. engine.h has the contract. */
 #pragma once
 
 #include "channels.h"

@@ -3,9 +3,9 @@
 #include "kernel/memory_costs.h"
 #include "kernel/running_kernel.h"
 
-/* Adding a site to an event takes the kernel time in proportion to the sites that it has. */
+/* The time that the kernel needs to add a site grows with the number of sites in the event. */
 enum { MOST_UPROBES_PER_CHANNEL = 4096 };
-/* The kernel's default misses returns as soon as a few tasks sleep in the function. */
+/* The kernel's default maxactive misses returns as soon as a few tasks sleep in the function. */
 enum { USUAL_OPEN_RETURNS = 1024, FEWEST_OPEN_RETURNS = 16 };
 
 /* Copying a stack to a ring takes about this long for each byte. */
@@ -37,7 +37,7 @@ struct channels *channels_new(const struct tracefs *tracefs)
         .layouts = g_ptr_array_new_with_free_func((GDestroyNotify)layout_free),
         .open = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .user_returns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .links = ARRAY_OF(struct guarded_link),
+        .links = ARRAY_OF(struct leased_link),
     };
     return channels;
 }
@@ -75,7 +75,7 @@ static struct channel *new_channel(struct channels *channels, const char *key, e
     return channel;
 }
 
-/* The path in a uprobe's "PATH:OFFSET"; NULL for a kprobe. */
+/* Returns the path in a uprobe's "PATH:OFFSET"; NULL for a kprobe. */
 static char *file_of(const struct probe_address *address)
 {
     if (address->kind == PROBE_KERNEL)
@@ -83,7 +83,7 @@ static char *file_of(const struct probe_address *address)
     return g_strndup(address->text, strrchr(address->text, ':') - address->text);
 }
 
-/* All that the sites of one kernel event must agree in. */
+/* The key has everything in which the sites of one kernel event must agree. */
 static char *channel_key(const struct probe_address *address, const struct layout *layout,
                          const struct watch *watch)
 {
@@ -108,7 +108,7 @@ static bool is_full(const struct channel *channel)
            (channel->kind == PROBE_USER ? MOST_UPROBES_PER_CHANNEL : MOST_QUICK_KPROBES);
 }
 
-/* It takes the definition. */
+/* The channel takes ownership of the definition. */
 static void add_definition(struct channels *channels, struct channel *channel, char *definition)
 {
     g_ptr_array_add(channel->definitions, definition);
@@ -130,7 +130,7 @@ static void add_measured_site(struct channel *channel, const struct watch *watch
     g_array_append_val(channel->sites, site);
 }
 
-static void add_hooked_site(struct channel *channel, GArray *groups)
+static void add_program_site(struct channel *channel, GArray *groups)
 {
     struct channel_site site = {.groups = g_array_ref(groups)};
     g_array_append_val(channel->sites, site);
@@ -185,37 +185,38 @@ void channels_add_event(struct channels *channels, const struct existing_event *
     }
 }
 
-static struct channel *new_program_channel(struct channels *channels, const struct hooks *hooks)
+static struct channel *new_program_channel(struct channels *channels,
+                                           const struct program_probes *probes)
 {
-    g_autofree char *key = g_strdup_printf("program %d", hooks->program);
-    struct probe_address first = {.kind = hooks->is_user ? PROBE_USER : PROBE_KERNEL};
+    g_autofree char *key = g_strdup_printf("program %d", probes->program);
+    struct probe_address first = {.kind = probes->is_user ? PROBE_USER : PROBE_KERNEL};
     struct channel *channel =
-        new_channel(channels, key, first.kind, &(struct watch){.name = hooks->name});
+        new_channel(channels, key, first.kind, &(struct watch){.name = probes->name});
 
-    channel->sampled.program = hooks->program;
-    channel->sampled.is_tracepoint = hooks->tracepoint;
-    channel->existing = hooks->tracepoint;
-    if (hooks->tracepoint) {
-        channel->format = hooks->tracepoint->format;
+    channel->sampled.program = probes->program;
+    channel->sampled.is_tracepoint = probes->tracepoint;
+    channel->existing = probes->tracepoint;
+    if (probes->tracepoint) {
+        channel->format = probes->tracepoint->format;
         return channel;
     }
-    first.text = hooks->addresses->pdata[0];
-    channel->is_return = hooks->is_return;
+    first.text = probes->addresses->pdata[0];
+    channel->is_return = probes->is_return;
     channel->file = file_of(&first);
     channel->definitions = g_ptr_array_new_with_free_func(g_free);
     return channel;
 }
 
-void channels_add_hooks(struct channels *channels, const struct hooks *hooks)
+void channels_add_program(struct channels *channels, const struct program_probes *probes)
 {
-    struct channel *channel = new_program_channel(channels, hooks);
-    if (hooks->tracepoint)
-        return add_hooked_site(channel, hooks->groups->pdata[0]);
-    for (unsigned i = 0; i < hooks->addresses->len; i++) {
+    struct channel *channel = new_program_channel(channels, probes);
+    if (probes->tracepoint)
+        return add_program_site(channel, probes->groups->pdata[0]);
+    for (unsigned i = 0; i < probes->addresses->len; i++) {
         if (is_full(channel))
-            channel = new_program_channel(channels, hooks);
-        add_definition(channels, channel, g_strdup(hooks->addresses->pdata[i]));
-        add_hooked_site(channel, hooks->groups->pdata[i]);
+            channel = new_program_channel(channels, probes);
+        add_definition(channels, channel, g_strdup(probes->addresses->pdata[i]));
+        add_program_site(channel, probes->groups->pdata[i]);
     }
 }
 
@@ -235,7 +236,7 @@ void channels_add_fprobes(struct channels *channels, const struct fprobes *fprob
             g_strconcat(glob, fprobes->is_return ? "%return " : " ", fprobes->fetches, NULL));
 }
 
-/* The word before the event's name: the kind of probe, and the size of its pool of open calls. */
+/* Returns the start of a definition: the kind of probe, and its maxactive. */
 static GString *definition_start(const struct channels *channels, const struct channel *channel)
 {
     bool is_fprobe = channel->kind == PROBE_FUNCTIONS;
@@ -253,9 +254,11 @@ static bool define_site(struct channels *channels, struct channel *channel,
                         .done = channels->defined_count++,
                         .total = channels->site_count};
     g_autoptr(GString) line = definition_start(channels, channel);
+    const char *definition = channel->definitions->pdata[channel->defined_count];
 
+    channel->defined_count++;
     g_string_append_printf(line, ":%s/%s %s", undo_run_name(attachment->undo), channel->name,
-                           (char *)channel->definitions->pdata[channel->defined_count++]);
+                           definition);
     return checkpoint_pass(attachment->scope.checkpoint, step, error) &&
            probe_define(channels->tracefs, channel->kind, line->str, error);
 }
@@ -275,7 +278,8 @@ static bool define_first_site(struct channels *channels, struct channel *channel
 {
     /* kprobe_profile lists events without their groups. */
     g_free(channel->name);
-    channel->name = g_strdup_printf("%s%u", channels->name_prefix, channels->name_count++);
+    channel->name = g_strdup_printf("%s%u", channels->name_prefix, channels->name_count);
+    channels->name_count++;
     channel->defined_count = 0;
     return probe_note_event(attachment->undo, channel->kind, undo_run_name(attachment->undo),
                             channel->name, error) &&
@@ -283,8 +287,9 @@ static bool define_first_site(struct channels *channels, struct channel *channel
 }
 
 /*
- * The kernel finds a site's event by walking all sites in order, so each event's first uprobe goes
- * first. Kprobes keep their order, which decides the order of the hits at one address.
+ * The kernel finds a site's event by a linear search of all sites, so the first uprobe of every
+ * event is defined first. Kprobes keep their order, which decides the order of the hits at one
+ * address.
  */
 static bool define_probes(struct channels *channels, const struct attachment *attachment,
                           GError **error)
@@ -322,7 +327,7 @@ static uint64_t misses_of(const struct channels *channels, const struct channel 
     return is_kprobe ? probe_misses(channels->tracefs, channel->name) : 0;
 }
 
-static void leave_out_own_hits(struct channel *channel)
+static void filter_out_own_hits(struct channel *channel)
 {
     g_autofree char *condition = g_steal_pointer(&channel->kernel_condition);
     channel->kernel_condition =
@@ -330,7 +335,7 @@ static void leave_out_own_hits(struct channel *channel)
                   : g_strdup_printf("common_pid != %d", getpid());
 }
 
-/* Return probes that get smaller pools miss more hits, which the kernel counts. */
+/* A kretprobe with a smaller pool misses more hits, but the kernel counts those. */
 static bool take_memory(struct channels *channels, struct memory_budget *budget, GError **error)
 {
     size_t bytes = (size_t)channels->site_count * PROBE_BYTES, returns = 0;
@@ -359,16 +364,18 @@ static bool take_memory(struct channels *channels, struct memory_budget *budget,
 
 bool channels_define(struct channels *channels, const struct attachment *attachment, GError **error)
 {
-    /* The kernel compares with the first namespace's ids; elsewhere the recorder drops such hits.
+    /*
+     * The filter uses the initial namespace's ids. In another namespace, the recorder drops
+     * cprobe's own hits.
      */
-    bool can_leave_out_own_hits = !attachment->scope.pid && running_kernel_shares_pids();
+    bool can_filter_own_hits = !attachment->scope.pid && running_kernel_shares_pids();
 
     if (!take_memory(channels, attachment->scope.budget, error) ||
         !define_probes(channels, attachment, error))
         return false;
     FOR_EACH_POINTER (struct channel, channel, channels->all) {
-        if (can_leave_out_own_hits && !channel->sampled.is_everywhere)
-            leave_out_own_hits(channel);
+        if (can_filter_own_hits && !channel->sampled.is_everywhere)
+            filter_out_own_hits(channel);
         channel->earlier_misses = channel->existing ? misses_of(channels, channel) : 0;
         channel->sampled.id = channel->format->id;
         channel->sampled.condition = channel->kernel_condition;
@@ -376,7 +383,7 @@ bool channels_define(struct channels *channels, const struct attachment *attachm
     return true;
 }
 
-/* Its fields stay as they were, so the old format still decodes its records. */
+/* The fields do not change, so the old format still decodes the records. */
 bool channel_redefine(struct channels *channels, struct channel *channel,
                       const struct attachment *attachment, GError **error)
 {

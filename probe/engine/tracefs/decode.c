@@ -35,7 +35,7 @@ static struct datum string_datum(struct bytes bytes)
                       : (struct datum){0};
 }
 
-/* A `symbol` argument is recorded as an address. It stays one if no symbol is there. */
+/* A `symbol` argument is recorded as an address, and is shown as one if no symbol is there. */
 static struct datum formatted_number(const struct decoder *decoder,
                                      const struct format_field *field, unsigned size, uint64_t bits)
 {
@@ -50,7 +50,8 @@ static struct datum formatted_number(const struct decoder *decoder,
 static struct datum new_array(const struct decoder *decoder, unsigned count,
                               struct datum **elements)
 {
-    g_ptr_array_add(decoder->scratch, *elements = g_new0(struct datum, count + 1));
+    *elements = g_new0(struct datum, count + 1);
+    g_ptr_array_add(decoder->scratch, *elements);
     return (struct datum){.kind = DATUM_ARRAY, .size = count, .elements = *elements};
 }
 
@@ -96,26 +97,28 @@ static uint64_t slot_number(const struct slots *slots, int slot)
     return bytes_number(slots->record, slots->formats[slot].offset, slots->formats[slot].size);
 }
 
-/* The kernel does not say whether a string went on past its limit, or past the end of the room. */
-static void mark_cuts(struct datum *datum, const char *end_of_room)
+/*
+ * The kernel does not say whether it truncated a string, either at its length limit or because the
+ * record was full.
+ */
+static void mark_cuts(struct datum *datum, const char *area_end)
 {
     for (unsigned i = 0; i < datum_element_count(datum); i++)
-        mark_cuts((struct datum *)&datum->elements[i], end_of_room);
+        mark_cuts((struct datum *)&datum->elements[i], area_end);
     if (datum->kind == DATUM_STRING)
-        datum->is_cut =
-            datum->size >= MOST_TEXT_BYTES || datum->text + datum->size + 1 == end_of_room;
+        datum->is_cut = datum->size >= MOST_TEXT_BYTES || datum->text + datum->size + 1 == area_end;
 }
 
-static struct datum fetched_datum(const struct decoder *decoder, const struct laid_capture *laid,
+static struct datum fetched_datum(const struct decoder *decoder, const struct capture_slots *placed,
                                   const struct slots *slots)
 {
-    const struct capture *capture = &laid->capture;
-    if (!was_read(slots, laid->slot))
+    const struct capture *capture = &placed->capture;
+    if (!was_read(slots, placed->slot))
         return (struct datum){0};
     if (form_is_number(capture->form))
-        return datum_of_capture(capture, slot_number(slots, laid->slot));
-    struct datum datum = datum_of_format(decoder, &slots->formats[laid->slot], slots->record);
-    mark_cuts(&datum, guards_exhausted_room(slots->guards, slots->formats, slots->record));
+        return datum_of_capture(capture, slot_number(slots, placed->slot));
+    struct datum datum = datum_of_format(decoder, &slots->formats[placed->slot], slots->record);
+    mark_cuts(&datum, guards_full_string_area_end(slots->guards, slots->formats, slots->record));
     if (datum.kind == DATUM_STRING && capture->most_length && datum.size >= capture->most_length) {
         datum.size = capture->most_length;
         datum.is_cut = false;
@@ -123,27 +126,27 @@ static struct datum fetched_datum(const struct decoder *decoder, const struct la
     return datum;
 }
 
-static struct datum computed_datum(const struct decoder *decoder, const struct laid_capture *laid,
-                                   const struct slots *slots)
+static struct datum computed_datum(const struct decoder *decoder,
+                                   const struct capture_slots *placed, const struct slots *slots)
 {
     uint64_t inputs[MOST_INPUTS], known = 0, result;
 
-    for (unsigned i = 0; i < laid->input_count; i++) {
-        inputs[i] = slot_number(slots, laid->inputs[i]);
-        known |= (uint64_t)was_read(slots, laid->inputs[i]) << i;
+    for (unsigned i = 0; i < placed->input_count; i++) {
+        inputs[i] = slot_number(slots, placed->inputs[i]);
+        known |= (uint64_t)was_read(slots, placed->inputs[i]) << i;
     }
     struct machine_state state = {
         .registers = inputs, .known_registers = known, .bias = decoder->slide};
-    if (!laid->recipe ||
-        (decoder->slide == SLIDE_UNKNOWN && expr_contains(laid->recipe, EXPR_ADDRESS)) ||
-        !expr_evaluate(laid->recipe, &state, &result))
+    if (!placed->formula ||
+        (decoder->slide == SLIDE_UNKNOWN && expr_contains(placed->formula, EXPR_ADDRESS)) ||
+        !expr_evaluate(placed->formula, &state, &result))
         return (struct datum){0};
-    return datum_of_capture(&laid->capture, result);
+    return datum_of_capture(&placed->capture, result);
 }
 
 static struct datum *begin_record(struct decoder *decoder, unsigned count)
 {
-    /* These calls cost too much to make for nothing. */
+    /* These calls are too slow to make for every record. */
     if (decoder->scratch->len)
         g_ptr_array_set_size(decoder->scratch, 0);
     if (decoder->data->len != count)
@@ -169,10 +172,10 @@ void decode_site(struct decoder *decoder, const struct layout *layout,
     struct slots slots = {
         .record = record, .formats = (const void *)format->fields->data, .guards = layout->guards};
     struct datum *datum = begin_record(decoder, layout->captures->len);
-    FOR_EACH (struct laid_capture, laid, layout->captures) {
-        *datum = laid->slot == NO_SLOT ? computed_datum(decoder, laid, &slots)
-                                       : fetched_datum(decoder, laid, &slots);
-        datum->name = laid->capture.name;
+    FOR_EACH (struct capture_slots, placed, layout->captures) {
+        *datum = placed->slot == NO_SLOT ? computed_datum(decoder, placed, &slots)
+                                         : fetched_datum(decoder, placed, &slots);
+        datum->name = placed->capture.name;
         datum++;
     }
 }

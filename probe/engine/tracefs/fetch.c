@@ -1,6 +1,6 @@
 /*
- * The kernel can fetch a register, a constant, or memory at a fixed distance from something that
- * it can fetch, and cut out unsigned bits. Anything else is split into such inputs.
+ * The kernel can fetch a register, a constant, or memory at a fixed offset from another fetch, and
+ * it can extract an unsigned bitfield. Any other expression is split into such inputs.
  */
 #include "fetch.h"
 
@@ -14,8 +14,9 @@ struct lowering {
     const struct kernel_features *features;
     const struct site *site;
     struct image *image;
-    bool is_return;       /* the fetch runs when the function has returned */
-    const char *obstacle; /* why nothing at all can be done, once that is known */
+    bool is_return; /* The fetch runs after the function has returned. */
+    /* Why the value cannot be fetched even in parts, once that is known. */
+    const char *obstacle;
 };
 
 static bool append_fetch(struct lowering *lowering, GString *text, const struct expr *expr,
@@ -29,7 +30,10 @@ static bool can_anchor(const struct target *module, const struct symbol *symbol)
            target_owns_name(module, symbol->name);
 }
 
-/* The data's own symbol, or else a neighbour: a section is loaded in one piece. */
+/*
+ * Returns the data's own symbol, or else another in its section, since a section is loaded in one
+ * piece.
+ */
 static const struct symbol *data_anchor(const struct target *module, uint64_t address)
 {
     const struct symbol *own = symbol_at(module->image->binary, address);
@@ -49,7 +53,10 @@ static const struct symbol *data_anchor(const struct target *module, uint64_t ad
 
 static bool append_kernel_global(struct lowering *lowering, GString *text, uint64_t address)
 {
-    /* The kernel's data symbols may be missing from kallsyms, or repeated; this one is neither. */
+    /*
+     * Data symbols may be missing from kallsyms or appear twice. The text symbol is always there,
+     * once.
+     */
     const struct symbol *anchor = kernel_text_symbol(lowering->image->binary);
     if (!anchor && lowering->site->target->module)
         anchor = data_anchor(lowering->site->target, address);
@@ -68,7 +75,10 @@ static bool append_global(struct lowering *lowering, GString *text, uint64_t add
     if (!target_is_program(site->target))
         return append_kernel_global(lowering, text, address);
 
-    /* At a return the program counter is the caller's; @+ counts from the probe less its offset. */
+    /*
+     * At a return, the program counter is the caller's. `@+OFFSET` is relative to the probe's
+     * address minus its file offset.
+     */
     uint64_t file_offset = 0;
     binary_file_offset(lowering->image->binary, site->address, &file_offset);
     int64_t distance = (int64_t)(address - site->address + file_offset),
@@ -94,7 +104,7 @@ static bool append_memory(struct lowering *lowering, GString *text, const struct
     bool is_user = load->space == SPACE_USER && lowering->features->has_user_access;
     if (base->op == EXPR_ADDRESS)
         return append_global(lowering, text, base->value + offset);
-    if (offset != (int32_t)offset) /* the kernel keeps offsets in 32 bits */
+    if (offset != (int32_t)offset) /* The kernel's offsets have 32 bits. */
         return false;
     if (depth == MOST_DEREFERENCES) {
         lowering->obstacle = "is behind more pointers than the kernel will follow";
@@ -134,7 +144,7 @@ static char *fetch_with_type(struct lowering *lowering, const struct expr *expr,
     g_string_append_printf(text, ":%s", type);
     if (text->len <= MOST_FETCH_BYTES)
         return g_string_free(g_steal_pointer(&text), false);
-    lowering->obstacle = "takes a longer fetch than the kernel's 63 characters";
+    lowering->obstacle = "needs a longer fetch than the kernel's 63 characters";
     return NULL;
 }
 
@@ -164,8 +174,7 @@ static char *fetch_number(struct lowering *lowering, const struct capture *captu
     unsigned from = expr->op == EXPR_BITS ? expr->value : 0;
     unsigned width = MIN(expr->op == EXPR_BITS ? expr->width : container, size * 8);
     bool is_in_container = !(container & (container - 1)) && from + width <= container;
-    /* The kernel's bitfields are unsigned, which is right only if the sign bit is not among them.
-     */
+    /* The kernel's bitfields are unsigned, so they must not include the sign bit. */
     bool has_sign_bit = capture->form.kind == FORM_SIGNED && width == size * 8;
     if (!is_in_container || has_sign_bit || !form_is_number(capture->form))
         return NULL;
@@ -233,11 +242,11 @@ char *capture_fetch(const struct kernel_features *features, const struct site *s
     if (text)
         return text;
 
-    struct recipe recipe;
+    struct split_capture parts;
     if (!form_is_number(capture->form)) {
         fail_unavailable(&lowering, error);
-    } else if (capture_recipe(features, site, capture, &recipe, error)) {
-        g_ptr_array_unref(recipe.inputs);
+    } else if (capture_split(features, site, capture, &parts, error)) {
+        g_ptr_array_unref(parts.inputs);
         g_set_error(error, CPROBE_ERROR, ERROR_NEEDS_TRACE, "%s", why_computed(capture));
     }
     return NULL;
@@ -259,7 +268,10 @@ static const struct expr *take_input(struct lowering *lowering, const struct exp
                      size * 8);
 }
 
-/* A kernel's slide is left for the recorder to add; a program's is seen in its program counter. */
+/*
+ * The decoder adds the kernel's KASLR offset later. A program's load address is computed from its
+ * program counter.
+ */
 static const struct expr *split_address(struct lowering *lowering, const struct expr *expr,
                                         GPtrArray *inputs)
 {
@@ -295,15 +307,15 @@ static const struct expr *split(struct lowering *lowering, const struct expr *ex
     return expr_rebuild(lowering->image->trees, expr, operands[0], operands[1], operands[2]);
 }
 
-bool capture_recipe(const struct kernel_features *features, const struct site *site,
-                    const struct capture *capture, struct recipe *recipe, GError **error)
+bool capture_split(const struct kernel_features *features, const struct site *site,
+                   const struct capture *capture, struct split_capture *parts, GError **error)
 {
     struct lowering lowering = lowering_for(features, site, capture);
     g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func(g_free);
 
-    recipe->expr = split(&lowering, capture->expr, inputs);
-    if (!recipe->expr)
+    parts->expr = split(&lowering, capture->expr, inputs);
+    if (!parts->expr)
         return fail_unavailable(&lowering, error);
-    recipe->inputs = g_steal_pointer(&inputs);
+    parts->inputs = g_steal_pointer(&inputs);
     return true;
 }

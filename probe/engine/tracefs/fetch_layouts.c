@@ -3,12 +3,14 @@
 #include "engine/kernel_filter.h"
 
 /*
- * Closing an event takes the kernel far longer than closing a site. So the many probes of a call
- * tree share a few events, by fetching whole words in a multiple of this number.
+ * Removing an event takes the kernel far longer than removing a site. So that the many probes of a
+ * call tree can share a few events, each fetches whole words, padded to a multiple of this number.
  */
 enum { PACKED_WORDS_STEP = 5 };
 
-/* It takes the fetch. `name` is NULL for a slot that is not a capture's own. */
+/*
+ * The layout takes ownership of the fetch. `name` is NULL for a slot that is not a capture's own.
+ */
 static int add_slot(struct layout *layout, const char *name, char *fetch)
 {
     unsigned slot = layout->names->len;
@@ -21,7 +23,7 @@ struct layout *layout_new(const struct watch *watch, unsigned site_number)
 {
     struct layout *layout = g_new(struct layout, 1);
     *layout = (struct layout){.owner = watch->owner,
-                              .captures = ARRAY_OF(struct laid_capture),
+                              .captures = ARRAY_OF(struct capture_slots),
                               .names = g_ptr_array_new_with_free_func(g_free),
                               .fetches = g_ptr_array_new_with_free_func(g_free),
                               .fallible = ARRAY_OF(int)};
@@ -41,7 +43,10 @@ void layout_free(struct layout *layout)
 
 static int add_input(struct layout *layout, const char *input, const struct watch *watch)
 {
-    /* The recipe masks what it needs. Packed inputs are on the stack, so reading on is harmless. */
+    /*
+     * The formula masks off the extra bits. Packed inputs are on the stack, so reading a whole word
+     * is safe.
+     */
     g_autofree char *fetch =
         watch->is_one_of_many
             ? g_strdup_printf("%.*s:x64", (int)(strrchr(input, ':') - input), input)
@@ -52,45 +57,45 @@ static int add_input(struct layout *layout, const char *input, const struct watc
     return add_slot(layout, NULL, g_steal_pointer(&fetch));
 }
 
-static void note_fallible_slots(struct layout *layout, const struct laid_capture *laid)
+static void note_fallible_slots(struct layout *layout, const struct capture_slots *placed)
 {
-    if (!laid->capture.is_behind_pointer && !laid->capture.verbatim)
+    if (!placed->capture.is_behind_pointer && !placed->capture.verbatim)
         return;
-    if (laid->slot != NO_SLOT)
-        g_array_append_val(layout->fallible, laid->slot);
-    g_array_append_vals(layout->fallible, laid->inputs, laid->input_count);
+    if (placed->slot != NO_SLOT)
+        g_array_append_val(layout->fallible, placed->slot);
+    g_array_append_vals(layout->fallible, placed->inputs, placed->input_count);
 }
 
-static void lay_capture(struct layout *layout, const struct kernel_features *features,
-                        const struct site *site, const struct watch *watch,
-                        struct laid_capture *laid)
+static void place_capture(struct layout *layout, const struct kernel_features *features,
+                          const struct site *site, const struct watch *watch,
+                          struct capture_slots *placed)
 {
-    const struct capture *capture = &laid->capture;
+    const struct capture *capture = &placed->capture;
     char *fetch = watch->is_one_of_many ? NULL : capture_fetch(features, site, capture, NULL);
-    struct recipe recipe;
+    struct split_capture parts;
 
     if (fetch) {
-        laid->slot = add_slot(layout, capture->name, fetch);
-    } else if (capture_recipe(features, site, capture, &recipe, NULL)) {
-        g_autoptr(GPtrArray) inputs = recipe.inputs;
-        laid->recipe = recipe.expr;
+        placed->slot = add_slot(layout, capture->name, fetch);
+    } else if (capture_split(features, site, capture, &parts, NULL)) {
+        g_autoptr(GPtrArray) inputs = parts.inputs;
+        placed->formula = parts.expr;
         FOR_EACH_POINTER (char, input, inputs)
-            laid->inputs[laid->input_count++] = add_input(layout, input, watch);
+            placed->inputs[placed->input_count++] = add_input(layout, input, watch);
     }
-    note_fallible_slots(layout, laid);
+    note_fallible_slots(layout, placed);
 }
 
 void layout_add_site(struct layout *layout, const struct kernel_features *features,
                      const struct site *site, const struct watch *watch)
 {
     FOR_EACH (struct capture, capture, site->captures) {
-        struct laid_capture laid = {.capture = *capture, .slot = NO_SLOT};
+        struct capture_slots placed = {.capture = *capture, .slot = NO_SLOT};
         bool is_read_here = !capture->is_from_entry && !capture->is_withheld &&
                             (capture->expr || capture->verbatim) &&
                             capture_known_value(capture) == KNOWN_NOT;
         if (is_read_here)
-            lay_capture(layout, features, site, watch, &laid);
-        g_array_append_val(layout->captures, laid);
+            place_capture(layout, features, site, watch, &placed);
+        g_array_append_val(layout->captures, placed);
     }
     while (watch->is_one_of_many && layout->names->len % PACKED_WORDS_STEP)
         add_slot(layout, NULL, g_strdup("\\0:x64"));
@@ -105,12 +110,12 @@ const char *layout_filter(const struct layout *layout, const struct expr *test, 
 {
     g_autoptr(GArray) fields = ARRAY_OF(struct filter_field);
 
-    FOR_EACH (struct laid_capture, laid, layout->captures) {
-        if (laid->slot == NO_SLOT || reads_memory_by_pointer(&laid->capture))
+    FOR_EACH (struct capture_slots, placed, layout->captures) {
+        if (placed->slot == NO_SLOT || reads_memory_by_pointer(&placed->capture))
             continue;
-        const char *type = strrchr(layout->fetches->pdata[laid->slot], ':');
-        struct filter_field field = {.name = laid->capture.name,
-                                     .source = expr_field(arena, laid->capture.name)};
+        const char *type = strrchr(layout->fetches->pdata[placed->slot], ':');
+        struct filter_field field = {.name = placed->capture.name,
+                                     .source = expr_field(arena, placed->capture.name)};
         if (form_parse(type ? type + 1 : "x64", &field.form) && form_is_number(field.form))
             g_array_append_val(fields, field);
     }
@@ -119,9 +124,10 @@ const char *layout_filter(const struct layout *layout, const struct expr *test, 
 
 void layout_add_word(struct layout *layout, const char *name, const char *fetch)
 {
-    struct laid_capture laid = {.capture = capture_of_address(name, NULL),
-                                .slot = add_slot(layout, name, g_strconcat(fetch, ":x64", NULL))};
-    g_array_append_val(layout->captures, laid);
+    struct capture_slots placed = {.capture = capture_of_address(name, NULL),
+                                   .slot =
+                                       add_slot(layout, name, g_strconcat(fetch, ":x64", NULL))};
+    g_array_append_val(layout->captures, placed);
 }
 
 bool layout_finish(struct layout *layout, enum guard_method method, const struct watch *watch,
@@ -131,7 +137,7 @@ bool layout_finish(struct layout *layout, enum guard_method method, const struct
     layout->guards = guards_add(method, layout->fetches, layout->fallible, &too_long);
     if (!layout->guards)
         return FAIL(error, ERROR_FAILED,
-                    "%s cannot record %s: checking that it was read takes a longer fetch than the "
+                    "%s cannot record %s: checking that it was read needs a longer fetch than the "
                     "kernel's %d characters.",
                     watch->name, (char *)layout->fetches->pdata[too_long], MOST_FETCH_BYTES);
     while (layout->names->len < layout->fetches->len)
@@ -144,8 +150,8 @@ bool layout_finish(struct layout *layout, enum guard_method method, const struct
 
 bool layout_needs_slide(const struct layout *layout)
 {
-    FOR_EACH (struct laid_capture, laid, layout->captures) {
-        if (expr_contains(laid->recipe, EXPR_ADDRESS))
+    FOR_EACH (struct capture_slots, placed, layout->captures) {
+        if (expr_contains(placed->formula, EXPR_ADDRESS))
             return true;
     }
     return false;

@@ -1,4 +1,4 @@
-/* Adding probes that outlast the run. */
+/* Adds the probes that stay in the kernel after cprobe exits. */
 #include "base/interrupts.h"
 #include "probe_definitions.h"
 #include "tracefs_engine_private.h"
@@ -40,7 +40,7 @@ static bool add_sets(const struct engine *engine, GPtrArray *sets, struct undo *
     return true;
 }
 
-/* The janitor keeps the lock, so that another add waits until a half-made one is undone. */
+/* The janitor inherits the lock, so that another --add waits until a partial one is undone. */
 static bool add_all(const struct engine *engine, GPtrArray *sets, int lock, GError **error)
 {
     g_autoptr(Undo) undo = undo_begin(tracefs_engine_of(engine)->options.tracefs, lock, error);
@@ -54,7 +54,8 @@ static bool add_all(const struct engine *engine, GPtrArray *sets, int lock, GErr
     undo_hand_over(undo);
     undo_revert(undo, NULL);
     if (undo_is_left_to_janitor(undo))
-        error_set_hint(error, "The process probe-janitor is still removing the probes so far.");
+        error_set_hint(error,
+                       "The process probe-janitor is still removing the probes that were added.");
     return false;
 }
 

@@ -3,7 +3,7 @@
 #include "probe_definitions.h"
 #include "tracefs_engine_private.h"
 
-/* With no more than this many captures a line cannot reach the limit, short of a huge path. */
+/* With this many captures or fewer, only a huge path could make a definition too long. */
 enum { FEW_CAPTURES = 16 };
 
 static const struct tracefs_engine *owner_of(const struct capabilities *capabilities)
@@ -11,7 +11,7 @@ static const struct tracefs_engine *owner_of(const struct capabilities *capabili
     return (const struct tracefs_engine *)capabilities;
 }
 
-/* What it is that only a program can read, completing "it ..."; or NULL. */
+/* Returns why only a BPF program can read the capture, completing "it ..."; or NULL. */
 static const char *need_of_program(const struct capture *capture)
 {
     const struct expr *expr = capture->expr;
@@ -19,7 +19,7 @@ static const char *need_of_program(const struct capture *capture)
         return "is a structure; name a member of it";
     if (capture->shape)
         return capture->shape->kind == SHAPE_LIST ? "is an array; name an element of it"
-                                                  : "takes several reads";
+                                                  : "needs several reads";
     if (expr_contains(expr, EXPR_SAVED))
         return "needs what was saved when the function was entered";
     if (expr_uses_context(expr, CONTEXT_THREAD_POINTER))
@@ -70,7 +70,7 @@ bool tracefs_can_capture(const struct capabilities *capabilities, const struct s
     if (capture->is_from_entry)
         return FAIL(error, ERROR_NEEDS_TRACE, "has to be saved when the function is entered");
     if (capture->meaning.is_outright)
-        return FAIL(error, ERROR_NEEDS_TRACE, "is to be shown as a type of cprobe's own");
+        return FAIL(error, ERROR_NEEDS_TRACE, "is to be shown as a type that tracefs lacks");
     return !cause || error_pass(error, &cause);
 }
 
@@ -82,7 +82,10 @@ bool tracefs_merges(const struct capabilities *capabilities, const struct site *
     return strcmp(first, second) == 0;
 }
 
-/* The factor is rarely needed, and slow to learn, so it is first assumed and then tried. */
+/*
+ * The file offset factor is rarely needed and slow to detect, so it is first assumed, and tested
+ * only if a plan uses it.
+ */
 bool tracefs_reconsider(struct engine *engine, const struct plan *plan)
 {
     struct tracefs_engine *own = tracefs_engine_of(engine);
@@ -94,7 +97,10 @@ bool tracefs_reconsider(struct engine *engine, const struct plan *plan)
     return true;
 }
 
-/* A recording decodes each site by itself. The kernel wants the fetches' own types to agree. */
+/*
+ * A recording decodes each site separately. For a persistent probe, the kernel requires the
+ * fetches' types to agree.
+ */
 static char *layout_of(const struct site *site, const void *engine)
 {
     const struct tracefs_engine *own = engine;

@@ -5,9 +5,11 @@
 #include "resolve/refusals.h"
 #include "tracefs_engine_private.h"
 
-/* A running kernel's modules may repeat any name. Without its vmlinux their names have been read
- * anyway. */
-static bool can_go_by_name(const struct target *kernel, const struct symbol *symbol)
+/*
+ * A loaded module may have a symbol of the same name. Modules' symbols are slow to read, so they
+ * are checked only without a vmlinux, when they have been read already.
+ */
+static bool can_use_symbol_name(const struct target *kernel, const struct symbol *symbol)
 {
     struct binary *binary = kernel->image->binary;
     unsigned count;
@@ -28,7 +30,7 @@ static char *kernel_address_text(const struct target *target, uint64_t address)
         target->module ? module_anchor(image, address) : symbol_at(image->binary, address);
     const struct symbol *text = kernel_text_symbol(image->binary);
 
-    if (text && !target->module && !can_go_by_name(target, symbol))
+    if (text && !target->module && !can_use_symbol_name(target, symbol))
         symbol = text;
     g_autofree char *name =
         g_strcanon(g_strdup(symbol->name), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.", '_');
@@ -98,8 +100,8 @@ void definitions_warn(const struct plan *plan, struct diagnostics *diagnostics)
     if (target->descriptor >= 0) {
         g_autofree char *hint = g_strdup_printf(
             "Open it as descriptor %d in the process that writes these lines.", target->descriptor);
-        diagnostics_warn(diagnostics, WARNING_MISSED_HITS, hint, "tracefs cannot take the path %s.",
-                         target->path);
+        diagnostics_warn(diagnostics, WARNING_MISSED_HITS, hint,
+                         "tracefs does not accept the path %s.", target->path);
     }
     if (plan_uses_file_offsets(plan))
         diagnostics_warn(diagnostics, WARNING_WRONG_BUILD,

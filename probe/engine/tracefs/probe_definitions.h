@@ -1,4 +1,4 @@
-/* A site in tracefs's terms. Each text is the caller's. */
+/* Writes a site in the syntax of kprobe_events and uprobe_events. The caller frees each string. */
 #pragma once
 
 #include "fetch.h"
@@ -9,7 +9,7 @@ static inline enum probe_kind probe_kind_of(const struct target *target)
     return target_is_program(target) ? PROBE_USER : PROBE_KERNEL;
 }
 
-/* " NAME=FETCH:TYPE" for each capture that has a fetch. */
+/* Returns " NAME=FETCH:TYPE" for each capture that has a fetch. */
 char *site_arguments_text(const struct kernel_features *features, const struct site *site);
-/* Whether its definitions depend on the features' `file_offset_factor`. */
+/* Whether the plan's definitions depend on the kernel's `file_offset_factor`. */
 bool plan_uses_file_offsets(const struct plan *plan);

@@ -1,8 +1,9 @@
 #include "read_guards.h"
 
+#include "base/units.h"
 #include "tracefs/probes.h"
 
-enum { WORD_BYTES = 8, PAGE_BYTES = 4096, MOST_READS_GUARDED_APART = 8 };
+enum { PAGE_BYTES = 4096, MOST_READS_GUARDED_APART = 8 };
 
 /* Added to almost any number, this gives an address that the kernel refuses without a page fault.
  */
@@ -11,19 +12,19 @@ enum { WORD_BYTES = 8, PAGE_BYTES = 4096, MOST_READS_GUARDED_APART = 8 };
 struct guards {
     enum guard_method method;
     GArray *by_slot; /* struct guard */
-    int sentinel;    /* a string that can always be read, after all others; or NO_SLOT */
+    int sentinel;    /* A last string that is always readable; or NO_SLOT. */
 };
 
 /* The bytes from `first` to `last` past a pointer. */
-struct stretch {
+struct pointer_range {
     char *pointer;
     bool is_user;
     int64_t first, last;
 };
 
-static void clear_stretch(void *stretch)
+static void clear_range(void *range)
 {
-    g_free(((struct stretch *)stretch)->pointer);
+    g_free(((struct pointer_range *)range)->pointer);
 }
 
 static bool is_string_type(const char *type)
@@ -46,66 +47,66 @@ static const char *type_of(const char *fetch)
     return colon ? colon + 1 : "x64";
 }
 
-/* False if the fetch reads no number through a pointer. */
-static bool stretch_of_fetch(const char *fetch, struct stretch *stretch)
+/* Returns false if the fetch does not read a number through a pointer. */
+static bool range_of_fetch(const char *fetch, struct pointer_range *range)
 {
     const char *type = type_of(fetch), *open = strchr(fetch, '('), *close = strrchr(fetch, ')');
     if (is_string_type(type))
         return false;
     if (fetch[0] == '@' && g_ascii_isdigit(fetch[1])) {
-        *stretch = (struct stretch){
+        *range = (struct pointer_range){
             .pointer = g_strdup_printf("\\%.*s", (int)strcspn(fetch + 1, ":"), fetch + 1)};
     } else if (open && close > open && strchr("+-", fetch[0])) {
         bool is_user = fetch[1] == 'u';
         int64_t distance = g_ascii_strtoll(fetch + 1 + is_user, NULL, 0);
-        *stretch = (struct stretch){.pointer = g_strndup(open + 1, close - open - 1),
-                                    .is_user = is_user,
-                                    .first = fetch[0] == '-' ? -distance : distance};
+        *range = (struct pointer_range){.pointer = g_strndup(open + 1, close - open - 1),
+                                        .is_user = is_user,
+                                        .first = fetch[0] == '-' ? -distance : distance};
     } else {
         return false;
     }
-    stretch->last = stretch->first + bytes_of_type(type) - 1;
+    range->last = range->first + bytes_of_type(type) - 1;
     return true;
 }
 
-/* If both ends of a page's worth of bytes can be read, so can all between them. */
-static bool can_join(const struct stretch *a, const struct stretch *b)
+/* If both ends of a range smaller than a page are readable, so is everything between them. */
+static bool can_join(const struct pointer_range *a, const struct pointer_range *b)
 {
     return strcmp(a->pointer, b->pointer) == 0 && a->is_user == b->is_user &&
            (a->first < 0) == (b->first < 0) &&
            MAX(a->last, b->last) - MIN(a->first, b->first) < PAGE_BYTES;
 }
 
-/* These two take the stretch, and return the index of the one that covers it. */
-static int cover_apart(GArray *stretches, struct stretch stretch)
+/* These two take ownership of the range, and return the index of the range that covers it. */
+static int cover_apart(GArray *ranges, struct pointer_range range)
 {
-    g_array_append_val(stretches, stretch);
-    return (int)stretches->len - 1;
+    g_array_append_val(ranges, range);
+    return (int)ranges->len - 1;
 }
 
-static int cover_jointly(GArray *stretches, struct stretch stretch)
+static int cover_jointly(GArray *ranges, struct pointer_range range)
 {
-    for (unsigned i = 0; i < stretches->len; i++) {
-        struct stretch *known = &g_array_index(stretches, struct stretch, i);
-        if (!can_join(known, &stretch))
+    for (unsigned i = 0; i < ranges->len; i++) {
+        struct pointer_range *known = &g_array_index(ranges, struct pointer_range, i);
+        if (!can_join(known, &range))
             continue;
-        known->first = MIN(known->first, stretch.first);
-        known->last = MAX(known->last, stretch.last);
-        clear_stretch(&stretch);
+        known->first = MIN(known->first, range.first);
+        known->last = MAX(known->last, range.last);
+        clear_range(&range);
         return (int)i;
     }
-    return cover_apart(stretches, stretch);
+    return cover_apart(ranges, range);
 }
 
-static char *guard_fetch(enum guard_method method, const struct stretch *stretch, int64_t offset)
+static char *guard_fetch(enum guard_method method, const struct pointer_range *range,
+                         int64_t offset)
 {
-    g_autofree char *read =
-        g_strdup_printf("%c%s%" PRId64 "(%s)", offset < 0 ? '-' : '+', stretch->is_user ? "u" : "",
-                        ABS(offset), stretch->pointer);
+    g_autofree char *read = g_strdup_printf("%c%s%" PRId64 "(%s)", offset < 0 ? '-' : '+',
+                                            range->is_user ? "u" : "", ABS(offset), range->pointer);
     if (method == GUARD_BY_STRING)
         return g_strconcat(read, ":string", NULL);
-    bool has_room = strlen(read) + strlen(FAR_OFFSET "():ustring") <= MOST_FETCH_BYTES;
-    return g_strdup_printf("%s(%s):ustring", has_room ? FAR_OFFSET : "+0", read);
+    bool fits = strlen(read) + strlen(FAR_OFFSET "():ustring") <= MOST_FETCH_BYTES;
+    return g_strdup_printf("%s(%s):ustring", fits ? FAR_OFFSET : "+0", read);
 }
 
 /* Returns NO_SLOT if the fetch is too long. */
@@ -122,27 +123,27 @@ static int add_guard_slot(GPtrArray *fetches, unsigned first_guard, char *text)
     return (int)fetches->len - 1;
 }
 
-static struct guard guard_stretch(enum guard_method method, const struct stretch *stretch,
-                                  GPtrArray *fetches, unsigned first_guard)
+static struct guard guard_range(enum guard_method method, const struct pointer_range *range,
+                                GPtrArray *fetches, unsigned first_guard)
 {
-    int64_t first = stretch->first, last = stretch->last;
+    int64_t first = range->first, last = range->last;
     struct guard guard = {0};
 
-    if (method == GUARD_BY_CHAIN && stretch->is_user) {
-        /* A user's pointer may have any alignment. One of the two words stays within the page. */
-        guard.either_will_do = last - first < WORD_BYTES;
+    if (method == GUARD_BY_CHAIN && range->is_user) {
+        /* A user pointer may be unaligned, but one of the two words stays within the page. */
+        guard.needs_only_one = last - first < WORD_BYTES;
         last -= WORD_BYTES - 1;
     } else if (method == GUARD_BY_CHAIN) {
         first &= -WORD_BYTES;
         last &= -WORD_BYTES;
     }
-    /* A long string takes all the room in a record, so the more telling guard goes first. */
-    guard.last = add_guard_slot(fetches, first_guard, guard_fetch(method, stretch, last));
-    guard.first = add_guard_slot(fetches, first_guard, guard_fetch(method, stretch, first));
+    /* A long string can fill the record, so the more informative guard goes first. */
+    guard.last = add_guard_slot(fetches, first_guard, guard_fetch(method, range, last));
+    guard.first = add_guard_slot(fetches, first_guard, guard_fetch(method, range, first));
     return guard;
 }
 
-/* Only the start of the next string tells where one ends: see record_bytes(). */
+/* A string's end is known only from the start of the next one. See record_bytes(). */
 static int add_sentinel(GPtrArray *fetches)
 {
     FOR_EACH_POINTER (const char, fetch, fetches) {
@@ -158,26 +159,26 @@ struct guards *guards_add(enum guard_method method, GPtrArray *fetches, const GA
                           int *too_long)
 {
     unsigned first_guard = fetches->len;
-    g_autoptr(GArray) stretches = ARRAY_OF(struct stretch);
+    g_autoptr(GArray) ranges = ARRAY_OF(struct pointer_range);
     g_autoptr(GArray) by_slot = ARRAY_OF(struct guard);
-    g_autofree int *stretch_of_slot = g_new(int, first_guard);
-    struct stretch stretch;
+    g_autofree int *range_of_slot = g_new(int, first_guard);
+    struct pointer_range range;
 
-    g_array_set_clear_func(stretches, clear_stretch);
+    g_array_set_clear_func(ranges, clear_range);
     for (unsigned slot = 0; slot < first_guard; slot++)
-        stretch_of_slot[slot] = -1;
+        range_of_slot[slot] = -1;
     FOR_EACH (int, slot, fallible) {
-        if (stretch_of_fetch(fetches->pdata[*slot], &stretch))
-            stretch_of_slot[*slot] = fallible->len > MOST_READS_GUARDED_APART
-                                         ? cover_jointly(stretches, stretch)
-                                         : cover_apart(stretches, stretch);
+        if (range_of_fetch(fetches->pdata[*slot], &range))
+            range_of_slot[*slot] = fallible->len > MOST_READS_GUARDED_APART
+                                       ? cover_jointly(ranges, range)
+                                       : cover_apart(ranges, range);
     }
     for (unsigned slot = 0; slot < first_guard; slot++) {
         struct guard guard = {.first = NO_SLOT, .last = NO_SLOT};
-        if (stretch_of_slot[slot] >= 0) {
-            guard = guard_stretch(method,
-                                  &g_array_index(stretches, struct stretch, stretch_of_slot[slot]),
-                                  fetches, first_guard);
+        if (range_of_slot[slot] >= 0) {
+            guard = guard_range(method,
+                                &g_array_index(ranges, struct pointer_range, range_of_slot[slot]),
+                                fetches, first_guard);
             *too_long = (int)slot;
             if (guard.first == NO_SLOT || guard.last == NO_SLOT)
                 return NULL;
@@ -201,7 +202,7 @@ static bool has_text(const struct format_field *slot, struct bytes record)
     return record_bytes(record, slot).size > 0;
 }
 
-/* A broken chain leaves the string's length as it was preset, yet takes up no room. */
+/* After a failed dereference, the string keeps its preset length but occupies no bytes. */
 static bool is_chain_whole(const struct format_field *slot, struct bytes record)
 {
     return has_text(slot, record) || record_stated_length(record, slot) == 0;
@@ -214,18 +215,18 @@ bool guards_pass(const struct guards *guards, int slot, const struct format_fiel
     if (guard->first == NO_SLOT)
         return true;
     const struct format_field *first = &slots[guard->first], *last = &slots[guard->last];
-    bool ran_out_of_room = record_stated_length(record, &slots[guards->sentinel]) == 0;
+    bool is_record_full = record_stated_length(record, &slots[guards->sentinel]) == 0;
 
     if (guards->method == GUARD_BY_STRING)
-        return has_text(last, record) && (has_text(first, record) || ran_out_of_room);
-    if (ran_out_of_room)
+        return has_text(last, record) && (has_text(first, record) || is_record_full);
+    if (is_record_full)
         return false;
-    return guard->either_will_do ? is_chain_whole(first, record) || is_chain_whole(last, record)
+    return guard->needs_only_one ? is_chain_whole(first, record) || is_chain_whole(last, record)
                                  : is_chain_whole(first, record) && is_chain_whole(last, record);
 }
 
-const char *guards_exhausted_room(const struct guards *guards, const struct format_field *slots,
-                                  struct bytes record)
+const char *guards_full_string_area_end(const struct guards *guards,
+                                        const struct format_field *slots, struct bytes record)
 {
     if (guards->sentinel == NO_SLOT || record_stated_length(record, &slots[guards->sentinel]))
         return NULL;

@@ -1,8 +1,8 @@
 /*
- * Telling a number that was read from one that was not.
+ * Detects numbers that the kernel failed to read.
  *
- * When the kernel cannot read a number, it records 0 or whatever its buffer last held. Only a
- * string gets a mark. So the number's memory is read again by fetches of strings, its guards.
+ * When a fetch of a number faults, the kernel records 0 or stale bytes. It marks only strings as
+ * failed. So each number's memory is read again by string fetches, which are called its guards.
  */
 #pragma once
 
@@ -14,23 +14,25 @@ enum guard_method {
     /* The first and last bytes are read as strings, which works on every kernel. */
     GUARD_BY_STRING,
     /*
-     * The memory is read as a pointer on the way to a string, on a kernel that marks a broken
-     * chain. That reads no further than the number, and tells a zero in user memory from a fault.
+     * The memory is read as a pointer in a chain that ends in a string. This needs a kernel that
+     * marks a failed dereference. It reads no further than the number, and distinguishes a zero in
+     * user memory from a fault.
      */
     GUARD_BY_CHAIN,
 };
 
-/* The guards of one slot, as slots themselves. */
+/* The slots that guard another slot. */
 struct guard {
     int first, last; /* NO_SLOT if there is none */
-    bool either_will_do;
+    bool needs_only_one;
 };
 
 typedef struct guards Guards;
 
 /*
- * `fetches` has each slot's "FETCH:TYPE", and gains those of the guards. `fallible` has the slots
- * (int) whose reads can fail. Returns NULL, with *too_long set to a slot, if a guard will not fit.
+ * `fetches` has each slot's "FETCH:TYPE", and the guards are appended to it. `fallible` has the
+ * slots (int) whose reads can fail. If a guard's fetch is too long, this returns NULL and sets
+ * *too_long to the guarded slot.
  */
 struct guards *guards_add(enum guard_method method, GPtrArray *fetches, const GArray *fallible,
                           int *too_long);
@@ -40,8 +42,9 @@ void guards_free(struct guards *guards);
 bool guards_pass(const struct guards *guards, int slot, const struct format_field *slots,
                  struct bytes record);
 /*
- * Where the record's room for strings ends, if they have used it all up; else NULL. The kernel
- * reserves none for a program's string that is too long, which then gets what was meant for others.
+ * Returns the end of the record's string area if the strings have filled it; otherwise NULL. The
+ * kernel reserves no space for a user string that is too long, and that string then takes the space
+ * of the others.
  */
-const char *guards_exhausted_room(const struct guards *guards, const struct format_field *slots,
-                                  struct bytes record);
+const char *guards_full_string_area_end(const struct guards *guards,
+                                        const struct format_field *slots, struct bytes record);

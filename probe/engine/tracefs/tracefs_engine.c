@@ -1,3 +1,4 @@
+/* Implements the operations of engine.h with tracefs and perf. */
 #include "tracefs_engine_private.h"
 
 #include "binary/arch.h"
@@ -6,7 +7,9 @@
 #include "planning.h"
 #include "probe_definitions.h"
 
-/* In a uprobe, following a number as if it were a pointer could page in the program's memory. */
+/*
+ * In a uprobe, dereferencing a number as if it were a pointer could fault in the program's memory.
+ */
 static enum guard_method guard_method_for(struct tracefs_engine *own, const struct layout *layout,
                                           enum probe_kind kind)
 {
@@ -78,9 +81,9 @@ static bool add_return_addresses(struct engine *engine, const struct watch *watc
     return true;
 }
 
-void tracefs_engine_add_hooks(struct engine *engine, const struct hooks *hooks)
+void tracefs_engine_add_program(struct engine *engine, const struct program_probes *probes)
 {
-    channels_add_hooks(tracefs_engine_of(engine)->channels, hooks);
+    channels_add_program(tracefs_engine_of(engine)->channels, probes);
 }
 
 void tracefs_engine_add_fprobes(struct engine *engine, const struct fprobes *fprobes)
@@ -88,26 +91,26 @@ void tracefs_engine_add_fprobes(struct engine *engine, const struct fprobes *fpr
     channels_add_fprobes(tracefs_engine_of(engine)->channels, fprobes);
 }
 
-void tracefs_engine_guard_link(struct engine *engine, const char *path, struct shared_link *link)
+void tracefs_engine_lease_link(struct engine *engine, const char *path, struct shared_link *link)
 {
-    struct guarded_link guarded = {.file = path, .link = link};
-    g_array_append_val(tracefs_engine_of(engine)->channels->links, guarded);
+    struct leased_link leased = {.file = path, .link = link};
+    g_array_append_val(tracefs_engine_of(engine)->channels->links, leased);
 }
 
 void tracefs_engine_drain_until(struct engine *engine, uint64_t time, const struct hit_sink *sink)
 {
-    reception_drain_until(tracefs_engine_of(engine)->reception, time, sink);
+    channel_reader_drain_until(tracefs_engine_of(engine)->reader, time, sink);
 }
 
 void tracefs_engine_catch_up(struct engine *engine, uint64_t time, const struct hit_sink *sink)
 {
-    reception_catch_up(tracefs_engine_of(engine)->reception, time, sink);
+    channel_reader_catch_up(tracefs_engine_of(engine)->reader, time, sink);
 }
 
 GArray *tracefs_engine_decode(struct engine *engine, const struct event_format *format,
                               struct bytes record)
 {
-    return reception_decode(tracefs_engine_of(engine)->reception, format, record);
+    return channel_reader_decode(tracefs_engine_of(engine)->reader, format, record);
 }
 
 static bool attach(struct engine *engine, const struct attachment *attachment, GError **error)
@@ -115,52 +118,52 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
     struct tracefs_engine *own = tracefs_engine_of(engine);
     if (!channels_define(own->channels, attachment, error))
         return false;
-    own->reception = reception_open(own->channels, attachment, error);
-    return own->reception;
+    own->reader = channel_reader_open(own->channels, attachment, error);
+    return own->reader;
 }
 
 static int descriptor(const struct engine *engine)
 {
-    return reception_descriptor(tracefs_engine_of(engine)->reception);
+    return channel_reader_descriptor(tracefs_engine_of(engine)->reader);
 }
 
 static void drain(struct engine *engine, const struct hit_sink *sink)
 {
-    reception_drain(tracefs_engine_of(engine)->reception, sink);
+    channel_reader_drain(tracefs_engine_of(engine)->reader, sink);
 }
 
 static void measure(struct engine *engine, struct load_reading *reading)
 {
-    reception_measure(tracefs_engine_of(engine)->reception, reading);
+    channel_reader_measure(tracefs_engine_of(engine)->reader, reading);
 }
 
 static bool withdraw(struct engine *engine, const bool *is_off)
 {
     struct tracefs_engine *own = tracefs_engine_of(engine);
-    return channels_withdraw(own->channels, reception_sampler(own->reception), is_off);
+    return channels_withdraw(own->channels, channel_reader_sampler(own->reader), is_off);
 }
 
 static bool restore(struct engine *engine, const bool *is_off, const struct attachment *attachment,
                     GError **error)
 {
     struct tracefs_engine *own = tracefs_engine_of(engine);
-    return channels_restore(own->channels, reception_sampler(own->reception), is_off, attachment,
+    return channels_restore(own->channels, channel_reader_sampler(own->reader), is_off, attachment,
                             error);
 }
 
 static uint64_t stop(struct engine *engine)
 {
-    return reception_stop(tracefs_engine_of(engine)->reception);
+    return channel_reader_stop(tracefs_engine_of(engine)->reader);
 }
 
 static void finish(struct engine *engine, const struct hit_sink *sink)
 {
-    reception_finish(tracefs_engine_of(engine)->reception, sink);
+    channel_reader_finish(tracefs_engine_of(engine)->reader, sink);
 }
 
 static void detach(struct engine *engine)
 {
-    g_clear_pointer(&tracefs_engine_of(engine)->reception, reception_close);
+    g_clear_pointer(&tracefs_engine_of(engine)->reader, channel_reader_close);
 }
 
 static void free_engine(struct engine *engine)
@@ -194,8 +197,11 @@ struct engine *tracefs_engine_new(const struct tracefs_engine_options *options)
     struct tracefs_engine *own = g_new(struct tracefs_engine, 1);
     struct capabilities capabilities = {
         .can_capture = tracefs_can_capture,
-        .room_taken = tracefs_room_taken,
-        /* The kernel refuses a site that repeats another. A recording numbers its sites. */
+        .size_fraction = tracefs_size_fraction,
+        /*
+         * The kernel refuses a duplicate site. In a recording, the sites' numbers make them all
+         * differ.
+         */
         .merges = options->is_recording ? NULL : tracefs_merges,
         .most_captures = MOST_FETCHES,
         .is_recording = options->is_recording,

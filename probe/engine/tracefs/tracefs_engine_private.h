@@ -1,3 +1,4 @@
+/* The state of a tracefs engine, which only the files of this folder may use. */
 #pragma once
 
 #include "engine/tracefs_engine.h"
@@ -7,9 +8,9 @@ struct tracefs_engine {
     struct tracefs_engine_options options;
     struct kernel_features features;
     bool has_tried_file_offsets;
-    bool has_tried_chains, marks_broken_chains; /* see enum guard_method */
+    bool has_tried_chains, marks_broken_chains; /* See enum guard_method. */
     struct channels *channels;
-    struct reception *reception; /* from attach() to detach() */
+    struct channel_reader *reader; /* It exists from attach() until detach(). */
 };
 
 static inline struct tracefs_engine *tracefs_engine_of(const struct engine *engine)

@@ -80,7 +80,7 @@ void site_add_counterparts(struct site *site, const struct plan_request *request
             !capabilities->can_capture(capabilities, site, &other, NULL))
             continue;
         g_array_append_val(site->captures, other);
-        if (capabilities->room_taken(capabilities, site) <= 1)
+        if (capabilities->size_fraction(capabilities, site) <= 1)
             continue;
         g_array_set_size(site->captures, site->captures->len - 1);
         diagnostics_warn(request->diagnostics, WARNING_OMITTED_VALUE, NULL,

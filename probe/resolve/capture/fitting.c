@@ -15,7 +15,7 @@ static double room_of_capture(const struct site *site, const struct capture *cap
 
     trial.captures = alone;
     trial.test = NULL;
-    return capabilities->room_taken(capabilities, &trial);
+    return capabilities->size_fraction(capabilities, &trial);
 }
 
 /* One that cannot fit even by itself goes before all others, which may then all stay. */
@@ -44,7 +44,7 @@ static void omit(struct site *site, const char *name, GArray *omissions)
 
 static bool fits(const struct site *site, const struct capabilities *capabilities)
 {
-    return !capabilities->room_taken || capabilities->room_taken(capabilities, site) <= 1;
+    return !capabilities->size_fraction || capabilities->size_fraction(capabilities, site) <= 1;
 }
 
 void site_fit_captures(struct site *site, const struct plan_request *request, GArray *omissions)

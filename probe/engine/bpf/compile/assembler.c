@@ -1,14 +1,14 @@
 #include "assembler.h"
 
-/* BPF_IMM, its mode, is 0. */
+/* The mode of this instruction, BPF_IMM, is 0. */
 enum { LOAD_WIDE_CONSTANT = BPF_LD | BPF_DW };
 
-/* The `label` of the last two is an enum subprogram, which they begin or refer to. */
+/* For LINE_SUBPROGRAM and LINE_CALL, `label` is an enum subprogram. */
 enum line_kind { LINE_PLAIN, LINE_LABEL, LINE_JUMP, LINE_MAP, LINE_SUBPROGRAM, LINE_CALL };
 
-/* It has no padding, so that lines can be compared as bytes. */
+/* The struct has no padding, so that lines can be compared as bytes. */
 struct line {
-    struct bpf_insn instruction; /* for LINE_MAP, `imm` is an enum map_name */
+    struct bpf_insn instruction; /* For LINE_MAP, `imm` is an enum map_name. */
     uint32_t kind, label;
 };
 
@@ -42,7 +42,7 @@ struct bytes assembly_bytes(const struct assembly *code)
     return bytes_at(code->lines->data, code->lines->len * sizeof(struct line));
 }
 
-static bool goes_on(const struct line *line)
+static bool falls_through(const struct line *line)
 {
     return line->instruction.code != (BPF_JMP | BPF_JA) &&
            line->instruction.code != (BPF_JMP | BPF_EXIT);
@@ -60,7 +60,10 @@ static unsigned destination_number(const struct assembly *code, const struct lin
     return line->label + (is_subprogram ? code->labels : 0);
 }
 
-/* A flag for each line, for the caller to free. `starts` has the line of each destination. */
+/*
+ * Returns a flag for each line, for the caller to free. `starts` has the line of each label and
+ * subprogram.
+ */
 static bool *find_reachable(const struct assembly *code, const unsigned *starts)
 {
     const struct line *lines = (const void *)code->lines->data;
@@ -74,14 +77,14 @@ static bool *find_reachable(const struct assembly *code, const unsigned *starts)
             is_reached[at] = true;
             if (lines[at].kind == LINE_JUMP || lines[at].kind == LINE_CALL)
                 g_array_append_val(pending, starts[destination_number(code, &lines[at])]);
-            if (!goes_on(&lines[at]))
+            if (!falls_through(&lines[at]))
                 break;
         }
     }
     return is_reached;
 }
 
-/* Which lines are kept, and the instruction that each label and subprogram then stands at. */
+/* Which lines are reachable, and the instruction number of each label and subprogram. */
 struct placement {
     bool *is_reached;
     unsigned *starts;
@@ -278,6 +281,17 @@ void put_jump_comparing(struct assembly *code, enum bpf_register a, unsigned tes
 void put_call(struct assembly *code, enum bpf_func_id helper)
 {
     put(code, (struct bpf_insn){.code = BPF_JMP | BPF_CALL, .imm = helper});
+}
+
+void put_probe_read(struct assembly *code, enum bpf_func_id helper, enum bpf_register base,
+                    int32_t offset, struct cell buffer, struct label fail)
+{
+    put_address(code, R3, base, offset);
+    put_address(code, R1, buffer.base, buffer.offset);
+    put_constant(code, R2, buffer.size);
+    put_call(code, helper);
+    put_jump_if(code, R0, BPF_JNE, 0, fail);
+    put_load(code, R0, buffer);
 }
 
 void put_user_registers(struct assembly *code)

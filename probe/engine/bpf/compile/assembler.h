@@ -1,9 +1,13 @@
-/* BPF instructions with labels and maps by name, which can be joined and compared as they are. */
+/*
+ * An assembler for BPF. Code refers to labels and maps by name, so pieces of it can be concatenated
+ * and compared before any map exists.
+ */
 #pragma once
 
+#include "base/units.h"
 #include "kernel/bpf.h"
 
-/* A helper takes its arguments in R1 to R5, spoils them, and gives its result in R0. */
+/* A helper takes its arguments in R1 to R5, clobbers them, and returns its result in R0. */
 enum bpf_register { R0, R1, R2, R3, R4, R5, R6, R7, R8, R9, R_FRAME };
 
 enum map_name {
@@ -14,11 +18,11 @@ enum map_name {
     MAP_SPANS,
     MAP_TASKS,
     MAP_TALLIES,
-    MAP_LOADS,
+    MAP_COUNTERS,
     MAP_COUNT
 };
 
-/* The functions that a program may have after its main one. paging.h says what they do. */
+/* The functions that can follow a program's main function. emit_paging.h says what they do. */
 enum subprogram {
     SUBPROGRAM_READ_USER,
     SUBPROGRAM_PAGE_IN,
@@ -33,7 +37,8 @@ struct label {
 typedef struct assembly {
     GArray *lines;
     unsigned labels;
-    unsigned repeated; /* instructions that the verifier goes through again, in loops */
+    /* The extra instructions that the verifier processes because of loops. */
+    unsigned repeated;
     bool calls_subprograms;
 } Assembly;
 
@@ -42,17 +47,20 @@ void assembly_free(struct assembly *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Assembly, assembly_free)
 
 void assembly_append(struct assembly *code, const struct assembly *more);
-/* Equal for equal code. It borrows from the assembly. */
+/* Returns bytes that are equal for equal code. They belong to the assembly. */
 struct bytes assembly_bytes(const struct assembly *code);
-/* Its struct bpf_insns, without those that cannot be reached, which the verifier would refuse. */
+/*
+ * Returns the struct bpf_insns. Unreachable instructions are removed, because the verifier rejects
+ * them.
+ */
 GArray *assembly_finish(const struct assembly *code, const int maps[static MAP_COUNT]);
-/* Where each subprogram starts among those (struct bpf_function), in order. */
+/* Returns a struct bpf_function for each reachable subprogram, in order. */
 GArray *assembly_functions(const struct assembly *code);
 
 struct label new_label(struct assembly *code);
 void put_label(struct assembly *code, struct label label);
 
-/* `op` is BPF_ADD and so on, on 64 bits. `size` is in bytes. */
+/* `op` is BPF_ADD or a similar operation, on 64 bits. */
 void put_move(struct assembly *code, enum bpf_register to, enum bpf_register from);
 void put_constant(struct assembly *code, enum bpf_register to, uint64_t value);
 void put_operation(struct assembly *code, unsigned op, enum bpf_register to,
@@ -61,7 +69,7 @@ void put_operation_with(struct assembly *code, unsigned op, enum bpf_register to
 void put_address(struct assembly *code, enum bpf_register to, enum bpf_register base,
                  int32_t offset);
 
-/* The memory at a register and an offset. */
+/* A memory operand: a base register, an offset, and a size in bytes. */
 struct cell {
     enum bpf_register base;
     int16_t offset;
@@ -81,22 +89,26 @@ void put_zeros(struct assembly *code, struct cell start, unsigned bytes);
 /* `op` is BPF_ADD, BPF_XCHG or BPF_CMPXCHG. */
 void put_atomic(struct assembly *code, unsigned op, struct cell to, enum bpf_register with);
 
-/* `test` is BPF_JEQ and so on. */
+/* `test` is BPF_JEQ or a similar comparison. */
 void put_jump(struct assembly *code, struct label label);
 void put_jump_if(struct assembly *code, enum bpf_register a, unsigned test, int32_t constant,
                  struct label label);
 void put_jump_comparing(struct assembly *code, enum bpf_register a, unsigned test,
                         enum bpf_register b, struct label label);
 void put_call(struct assembly *code, enum bpf_func_id helper);
+/* Loads R0 with the word at `base` plus an offset, which a helper such as bpf_probe_read_kernel()
+ * copies to `buffer`. */
+void put_probe_read(struct assembly *code, enum bpf_func_id helper, enum bpf_register base,
+                    int32_t offset, struct cell buffer, struct label fail);
 /* Points R0 at the user registers that the kernel saved for the current task. */
 void put_user_registers(struct assembly *code);
 void put_exit(struct assembly *code, int32_t result);
-/* It returns what is in R0. */
+/* Returns the value in R0. */
 void put_return(struct assembly *code);
 
 void put_subprogram_start(struct assembly *code, enum subprogram subprogram);
 void put_subprogram_call(struct assembly *code, enum subprogram subprogram);
-/* For a helper that takes a callback. */
+/* Loads a subprogram's address, for a helper that takes a callback. */
 void put_subprogram_address(struct assembly *code, enum bpf_register to,
                             enum subprogram subprogram);
 
@@ -109,5 +121,5 @@ void put_map_lookup(struct assembly *code, enum map_name map, struct cell key, s
 /* Falls through if the key is present already, or the map is full. */
 void put_map_insert(struct assembly *code, enum map_name map, struct cell key, struct cell value,
                     struct label inserted);
-/* The address of the one value of MAP_CONTROL. */
+/* Loads the address of the struct control. */
 void put_control(struct assembly *code, enum bpf_register to);

@@ -7,7 +7,10 @@
 #include <linux/magic.h>
 
 enum { READ_STEPS = 24, MOST_PAGES = MOST_OBJECT_BYTES / PAGE_BYTES + 2, LOCK_TRIES = 3 };
-/* The kernel's VM_PFNMAP and VM_IO: a driver maps these, and a read may be felt by a device. */
+/*
+ * These are the kernel's VM_PFNMAP and VM_IO. Reading such a mapping can have side effects on a
+ * device.
+ */
 enum { DEVICE_MAPPING = 0x400 | 0x4000 };
 
 #define STACK_WORD CELL(R_FRAME, -(int)sizeof(uint64_t), sizeof(uint64_t))
@@ -18,7 +21,7 @@ void emit_paging_read(struct assembly *code)
     code->repeated += READ_STEPS;
 }
 
-/* The verifier goes through this one at each call, so it is kept short. */
+/* The verifier checks this function again at each call, so it is kept short. */
 static void emit_read_user(struct assembly *code)
 {
     struct label done = new_label(code);
@@ -40,7 +43,10 @@ static void emit_read_user(struct assembly *code)
     put_return(code);
 }
 
-/* It reads as a debugger would, which a userfaultfd refuses at once. The byte is at R3. */
+/*
+ * Reads the byte at R3 by remote access, as a debugger would. A userfaultfd fails such a read
+ * instead of blocking.
+ */
 static void touch_byte(struct assembly *code)
 {
     put_address(code, R1, R_FRAME, STACK_WORD.offset);
@@ -50,7 +56,7 @@ static void touch_byte(struct assembly *code)
     put_call(code, BPF_FUNC_copy_from_user_task);
 }
 
-/* Goes to `unsafe` unless the page at R6 may be brought in. R9 is the task. */
+/* Jumps to `unsafe` unless the page at R6 can safely be faulted in. R9 holds the task. */
 static void check_page(struct assembly *code, struct label unsafe)
 {
     struct label checked = new_label(code);
@@ -64,7 +70,9 @@ static void check_page(struct assembly *code, struct label unsafe)
         put_constant(code, R5, 0);
         put_call(code, BPF_FUNC_find_vma);
         put_jump_if(code, R0, BPF_JNE, -EBUSY, checked);
-        /* Another thread is changing the mappings. A read of address 0 waits for that, and fails.
+        /*
+         * Another thread holds the mmap lock. A read of address 0 waits for the lock, and then
+         * fails harmlessly.
          */
         put_constant(code, R3, 0);
         touch_byte(code);
@@ -75,7 +83,10 @@ static void check_page(struct assembly *code, struct label unsafe)
     put_jump_if(code, R0, BPF_JEQ, false, unsafe);
 }
 
-/* The pages of R2 bytes at R1. The verifier checks a global function only once. */
+/*
+ * Faults in the pages of the R2 bytes at R1. This is a global function, which the verifier checks
+ * only once.
+ */
 static void emit_page_in(struct assembly *code)
 {
     struct label again = new_label(code), next = new_label(code), done = new_label(code);
@@ -88,7 +99,7 @@ static void emit_page_in(struct assembly *code)
     put_call(code, BPF_FUNC_get_current_task_btf);
     put_move(code, R9, R0);
     put_label(code, again);
-    /* A page that is there already needs no check. */
+    /* A resident page needs no check. */
     put_address(code, R1, R_FRAME, STACK_WORD.offset);
     put_constant(code, R2, 1);
     put_move(code, R3, R6);
@@ -113,29 +124,28 @@ struct mapping_check {
     struct label unsafe;
 };
 
-/* That member of the struct whose address is in `base`, to R0. */
+/* Loads R0 with a member of the struct whose address is in `base`. */
 static void read_member(const struct mapping_check *check, enum bpf_register base,
                         enum kernel_member member)
 {
     struct assembly *code = check->code;
     if (host_offset(check->host, member) < 0)
         return put_jump(code, check->unsafe);
-    put_address(code, R3, base, host_offset(check->host, member));
-    put_address(code, R1, R_FRAME, STACK_WORD.offset);
-    put_constant(code, R2, STACK_WORD.size);
-    put_call(code, BPF_FUNC_probe_read_kernel);
-    put_jump_if(code, R0, BPF_JNE, 0, check->unsafe);
-    put_load(code, R0, STACK_WORD);
+    put_probe_read(code, BPF_FUNC_probe_read_kernel, base, host_offset(check->host, member),
+                   STACK_WORD, check->unsafe);
 }
 
-/* From the struct file in R0. */
+/* Loads R0 with the super block of the struct file in R0. */
 static void read_file_system(const struct mapping_check *check)
 {
     read_member(check, R0, FILE_INODE);
     read_member(check, R0, INODE_FILE_SYSTEM);
 }
 
-/* A callback: R2 is the mapping, and R3 points at the word to set if it is safe. */
+/*
+ * This is bpf_find_vma()'s callback. R2 is the mapping, and R3 points at a word to set if the
+ * mapping is safe.
+ */
 static void emit_check_mapping(struct assembly *code, struct host *host)
 {
     struct mapping_check check = {.code = code, .host = host, .unsafe = new_label(code)};
@@ -156,7 +166,7 @@ static void emit_check_mapping(struct assembly *code, struct host *host)
     put_move(code, R8, R0);
     read_member(&check, R8, FILE_SYSTEM_MAGIC);
     put_jump_if(code, R0, BPF_JNE, FUSE_SUPER_MAGIC, safe);
-    /* No process serves the file system that it was started from. */
+    /* A process cannot be the server of the FUSE file system that it was started from. */
     read_member(&check, R6, MAPPING_MEMORY);
     read_member(&check, R0, MEMORY_PROGRAM_FILE);
     read_file_system(&check);

@@ -1,16 +1,18 @@
-/* Putting a file's path together as the kernel's d_path() does, which is what /proc/PID/fd shows.
+/*
+ * Emits code that builds a file's path as the kernel's d_path() does, which is what /proc/PID/fd
+ * shows.
  */
 #include "emitter.h"
 
 #include <linux/magic.h>
 
 enum { MOST_PATH_STEPS = 64, PATH_STEP_COST = 250, MOST_DIGITS = 20, MOST_NAMESPACE_BYTES = 32 };
-/* Older headers lack it. */
+/* Older kernel headers lack this constant. */
 enum { PIDFS_MAGIC = 0x50494446 };
 
 #define DELETED " (deleted)"
 
-/* A path is written from its end, as the walk goes up. */
+/* The path is written backwards, as the walk goes up towards the root. */
 struct path_walk {
     struct emitter *emitter;
     const struct path_offsets *offsets;
@@ -31,7 +33,7 @@ static void jump_if_result(const struct path_walk *walk, unsigned test, struct c
     put_jump_comparing(walk->emitter->code, R0, test, R1, label);
 }
 
-/* A task that is exiting has none. */
+/* Reads the task's root directory. A task that is exiting has none. */
 static void read_root(const struct path_walk *walk)
 {
     struct assembly *code = walk->emitter->code;
@@ -73,7 +75,7 @@ static void cross_mounts(const struct path_walk *walk)
 }
 
 /* Moves the start back by R9 bytes, and points R1 at it. */
-static void make_room(const struct path_walk *walk)
+static void extend_front(const struct path_walk *walk)
 {
     struct assembly *code = walk->emitter->code;
 
@@ -88,16 +90,16 @@ static void make_room(const struct path_walk *walk)
 static void prepend_literal(const struct path_walk *walk, const char *text)
 {
     put_constant(walk->emitter->code, R9, strlen(text));
-    make_room(walk);
+    extend_front(walk);
     for (int i = 0; text[i]; i++)
         put_store_constant(walk->emitter->code, CELL(R1, i, 1), text[i]);
 }
 
-/* R9 bytes, from the address in R3. */
+/* Prepends R9 bytes from the address in R3. */
 static void prepend_copy(const struct path_walk *walk)
 {
     put_jump_if(walk->emitter->code, R9, BPF_JGE, NAME_BYTES, walk->fail);
-    make_room(walk);
+    extend_front(walk);
     put_move(walk->emitter->code, R2, R9);
     emit_read(walk->emitter, SPACE_KERNEL, walk->fail);
 }
@@ -122,7 +124,7 @@ static void follow(const struct path_walk *walk, int32_t offset)
     emit_read_word(walk->emitter, SPACE_KERNEL, offset, sizeof(uint64_t), walk->fail);
 }
 
-/* As in ":[1628]". */
+/* Prepends a string such as ":[1628]". */
 static void prepend_inode_number(const struct path_walk *walk)
 {
     struct assembly *code = walk->emitter->code;
@@ -134,7 +136,7 @@ static void prepend_inode_number(const struct path_walk *walk)
     put_constant(code, R8, 0);
     put_constant(code, R9, 1);
     put_label(code, again);
-    make_room(walk);
+    extend_front(walk);
     put_move(code, R2, R0);
     put_operation_with(code, BPF_MOD, R2, 10);
     put_operation_with(code, BPF_ADD, R2, '0');
@@ -180,7 +182,7 @@ static void name_file_of(const struct path_walk *walk, int32_t magic)
         prepend_literal(walk, magic == PIPEFS_MAGIC ? "pipe" : "socket");
 }
 
-/* A program cannot call the file system's d_dname(), so it does what each of those does. */
+/* A BPF program cannot call a file system's d_dname(), so this imitates each implementation. */
 static void name_pseudo_file(const struct path_walk *walk)
 {
     static const int32_t magics[] = {PIPEFS_MAGIC, SOCKFS_MAGIC, NSFS_MAGIC, ANON_INODE_FS_MAGIC,
@@ -197,13 +199,13 @@ static void name_pseudo_file(const struct path_walk *walk)
         put_jump(code, walk->done);
         put_label(code, other);
     }
-    /* The rest, such as a memfd, have simple_dname(). */
+    /* The other pseudo files, such as a memfd, use simple_dname(). */
     prepend_literal(walk, DELETED);
     prepend_name(walk, "/");
     put_jump(code, walk->done);
 }
 
-/* A namespace that is mounted somewhere goes by that path. */
+/* A namespace that is bind-mounted is named by that path. */
 static void jump_unless_pseudo_file(const struct path_walk *walk, struct label ordinary)
 {
     struct assembly *code = walk->emitter->code;
@@ -218,7 +220,7 @@ static void jump_unless_pseudo_file(const struct path_walk *walk, struct label o
     jump_if_result(walk, BPF_JEQ, walk->dentry, ordinary);
 }
 
-/* As d_unlinked() has it: out of the hash table, and no root. */
+/* As in d_unlinked(), a dentry is deleted if it is unhashed and is not a root. */
 static void mark_if_deleted(const struct path_walk *walk)
 {
     struct assembly *code = walk->emitter->code;
@@ -288,7 +290,7 @@ void emit_path(struct emitter *emitter, const struct path_offsets *offsets, stru
     put_label(code, ordinary);
     walk_to_root(walk);
 
-    /* The verifier allows no arithmetic on a pointer, until it has been through memory. */
+    /* The verifier allows this arithmetic on a pointer only after a store and a load. */
     put_label(code, walk.done);
     put_address(code, R0, R_RECORD, WORK_OFFSET(path));
     put_store(code, walk.parent, R0);

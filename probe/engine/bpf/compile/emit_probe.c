@@ -2,7 +2,7 @@
 
 #include "emit_spans.h"
 
-enum { WORD_BYTES = 8, MOST_USER_RETURNS = 64 };
+enum { MOST_USER_RETURNS = 64 };
 
 static void emit_bytes(struct emitter *emitter, const struct input *input, struct label unread)
 {
@@ -29,9 +29,12 @@ static void emit_bytes(struct emitter *emitter, const struct input *input, struc
     put_store_constant(code, HEAD(input, state), INPUT_WHOLE);
 }
 
-/* R8 becomes how much of a text may be read: one more than is shown, if there is room for that. */
-static void measure_room(struct emitter *emitter, const struct input *input, unsigned end,
-                         struct label unread)
+/*
+ * Sets R8 to the number of bytes to read, and R9 to the cursor. If there is space, one extra byte
+ * is read to detect truncation.
+ */
+static void limit_string_length(struct emitter *emitter, const struct input *input, unsigned end,
+                                struct label unread)
 {
     struct assembly *code = emitter->code;
     struct label fits = new_label(code);
@@ -60,9 +63,9 @@ static void emit_text(struct emitter *emitter, const struct stage *stage, const 
         emit_value(emitter, input->length, unread);
         source.length = keep_result(emitter);
     }
-    struct cell room = take_temporary(emitter);
-    measure_room(emitter, input, end, unread);
-    put_store(code, room, R8);
+    struct cell limit = take_temporary(emitter);
+    limit_string_length(emitter, input, end, unread);
+    put_store(code, limit, R8);
     put_address(code, R0, R9, -(int32_t)stage->start);
     put_store(code, HEAD(input, offset), R0);
     put_operation(code, BPF_ADD, R9, R_RECORD);
@@ -73,13 +76,13 @@ static void emit_text(struct emitter *emitter, const struct stage *stage, const 
     put_operation(code, BPF_ADD, R1, R0);
     put_store(code, WORK(cursor), R1);
     put_store_constant(code, HEAD(input, state), INPUT_WHOLE);
-    put_load(code, R1, room);
+    put_load(code, R1, limit);
     put_jump_comparing(code, R0, BPF_JLT, R1, is_whole);
     put_store_constant(code, HEAD(input, state), INPUT_CUT);
     put_label(code, is_whole);
 }
 
-/* `end` is how far its texts may reach. */
+/* `end` is the offset at which the space for strings ends. */
 static void emit_input(struct emitter *emitter, const struct stage *stage,
                        const struct input *input, unsigned end)
 {
@@ -139,7 +142,7 @@ static void count_if_too_deep(struct emitter *emitter, struct label too_deep)
     put_label(emitter->code, is_followed);
 }
 
-/* Goes on only if the condition, which is the entry's first input, holds. */
+/* Falls through only if the condition holds. Its result is the entry's first input. */
 static void emit_entry_test(struct emitter *emitter, const struct input *test, struct label failed)
 {
     struct assembly *code = emitter->code;
@@ -155,7 +158,10 @@ static void emit_entry_test(struct emitter *emitter, const struct input *test, s
     put_label(code, holds);
 }
 
-/* Whenever nothing is saved, what an earlier call left in this frame must go. */
+/*
+ * Opens the call's span. If the call is skipped, a span that an earlier call left in this frame
+ * must still be dropped.
+ */
 static void emit_save(struct emitter *emitter, const struct probe *probe, struct label done)
 {
     struct assembly *code = emitter->code;
@@ -167,7 +173,7 @@ static void emit_save(struct emitter *emitter, const struct probe *probe, struct
     emit_span_key(emitter, &call, done);
     put_store_constant(code, WORK(cursor), (int32_t)stage->fixed_end);
     FOR_EACH (struct input, input, stage->inputs) {
-        emit_input(emitter, stage, input, stage->fixed_end + stage->room);
+        emit_input(emitter, stage, input, stage->fixed_end + stage->packed_bytes);
         if (probe->layout->is_tested_at_entry && (void *)input == stage->inputs->data)
             emit_entry_test(emitter, input, skip);
     }
@@ -194,7 +200,7 @@ static void count_hazard(struct emitter *emitter, const struct probe *probe,
     emit_value(emitter, probe->layout->hazard_tests[hazard], at_risk);
     put_jump_if(code, R0, BPF_JNE, 0, done);
     put_label(code, at_risk);
-    emit_hit_count(emitter, MEMBER_CELL(R0, struct hook_load, hazards[hazard]), done);
+    emit_hit_count(emitter, MEMBER_CELL(R0, struct probe_counters, hazards[hazard]), done);
     put_label(code, done);
 }
 
@@ -210,8 +216,8 @@ static void emit_restore(struct emitter *emitter, const struct probe *probe, str
         emit_span_key(emitter, &call, absent);
         emit_span_find(code, absent);
         put_load(code, R9, CELL(R0, 0, WORD_BYTES));
-        put_jump_if(code, R9, BPF_JGT, (int32_t)(stage->fixed_end - stage->start + stage->room),
-                    absent);
+        put_jump_if(code, R9, BPF_JGT,
+                    (int32_t)(stage->fixed_end - stage->start + stage->packed_bytes), absent);
         put_address(code, R1, R_RECORD, (int32_t)stage->start);
         put_move(code, R2, R9);
         put_move(code, R3, R0);
@@ -233,8 +239,10 @@ static void emit_restore(struct emitter *emitter, const struct probe *probe, str
     put_label(code, restored);
 }
 
-/* To R9. Waking cprobe costs more than the rest of a hit, so it is done only to keep the ring from
- * filling. */
+/*
+ * Sets R9 to the ring buffer's wakeup flag. Waking cprobe costs more than the rest of a hit, so it
+ * is done only to keep the ring buffer from filling.
+ */
 static void choose_wakeup(struct emitter *emitter)
 {
     struct assembly *code = emitter->code;
@@ -278,7 +286,10 @@ static void emit_output(struct emitter *emitter, const struct probe *probe, stru
         emit_count(emitter->code, CONTROL_COUNTER(lost_shown));
 }
 
-/* Goes on only if the condition holds. One that failed at the entry has been counted there. */
+/*
+ * Falls through only if the condition holds. A condition that failed at the entry was counted
+ * there.
+ */
 static void emit_test(struct emitter *emitter, const struct record_layout *layout,
                       struct label done)
 {
@@ -304,8 +315,8 @@ static void emit_site(struct emitter *emitter, const struct probe *probe, struct
     const struct record_layout *layout = probe->layout;
     bool has_entry = layout->entry.inputs->len;
     unsigned end =
-        (has_entry ? layout->entry.fixed_end + layout->entry.room : layout->own.fixed_end) +
-        layout->own.room;
+        (has_entry ? layout->entry.fixed_end + layout->entry.packed_bytes : layout->own.fixed_end) +
+        layout->own.packed_bytes;
 
     if (probe->watch.functions)
         emit_gate(emitter, probe->watch.functions->gate, done);

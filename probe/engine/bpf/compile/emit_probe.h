@@ -1,26 +1,33 @@
-/* A probe is what one site, or the entry of its call, has the kernel do at an address. */
+/*
+ * A probe is the work that the kernel does at one address, for a site or for the entry of the
+ * site's call. This compiles one probe.
+ */
 #pragma once
 
 #include "emitter.h"
 
 struct probe {
     const struct target *target; /* NULL for a tracepoint */
-    const struct existing_event
-        *tracepoint; /* whose record is its first shape, unless it is tallied */
+    /* Its record is the probe's first shape, unless the probe is tallied. */
+    const struct existing_event *tracepoint;
     uint64_t address;
     struct sdt_marker marker;
     bool is_return;
-    bool is_save; /* it only fills the stage of the entry, for other probes to take */
+    /* The probe only saves the entry's stage in a span, for other probes to use. */
+    bool is_save;
     bool ends_call;
-    bool is_tested_by_entry; /* its condition needs something that is saved there */
-    bool is_linked;          /* a uprobe that is put in every process, by a link of very many */
+    bool is_tested_by_entry; /* The condition needs a value that is saved at the entry. */
+    /* The uprobe is attached by a multi-uprobe link, and so is in every process. */
+    bool is_linked;
     struct watch watch;
     struct load trap;
     const struct record_layout *layout;
-    const GArray *captures; /* of a function set: struct capture, each a register or the cookie */
+    /* For a function set: struct capture, each a register or the cookie. */
+    const GArray *captures;
     struct entry_link link;
     unsigned span_kind;
-    bool counts_depth; /* a save: its return may lie too deep for the kernel to follow */
+    /* The entry counts the calls that are nested too deeply for a uretprobe. */
+    bool counts_depth;
 };
 
 static inline bool probe_is_user(const struct probe *probe)
@@ -28,12 +35,17 @@ static inline bool probe_is_user(const struct probe *probe)
     return probe->target && target_is_program(probe->target);
 }
 
-/* A uprobe's program may sleep. Newer kernels run those of system calls' events preemptibly too. */
+/*
+ * A uprobe's program can sleep. Newer kernels also let the programs on system call events be
+ * preempted.
+ */
 static inline bool probe_may_be_preempted(const struct probe *probe)
 {
     return probe_is_user(probe) ||
            (probe->tracepoint && g_str_has_prefix(probe->watch.name, "syscalls:"));
 }
 
-/* Its code, as the `index`th at its address, goes on to whatever follows it. */
+/*
+ * Emits the probe as the `index`th at its address. The code falls through to whatever follows it.
+ */
 void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned index);

@@ -2,16 +2,16 @@
 
 #include "emit_paging.h"
 
-enum { WORD_BYTES = 8, SLOTS_TRIED = 8 };
+enum { SLOTS_TRIED = 8 };
 
-/* What a program keeps on its stack until it has scratch memory. */
+/* A program keeps these on its stack until it has scratch memory. */
 #define LOCAL(word) CELL(R_FRAME, -SCOPE_STACK_BYTES - (word)*WORD_BYTES, WORD_BYTES)
 #define KEY_PROGRAM LOCAL(1)
 #define KEY_ADDRESS LOCAL(2)
 #define FUNCTION LOCAL(3)
 #define SCRATCH_WORD LOCAL(4)
 
-struct frame_of_program {
+struct program_builder {
     struct assembly *code;
     struct host *host;
     const struct program *program;
@@ -19,49 +19,46 @@ struct frame_of_program {
     struct label leave;
 };
 
-/* The word at R0 plus an offset, to R0. */
-static void follow(const struct frame_of_program *frame, enum kernel_member member)
+/* Loads R0 with a member of the kernel struct that R0 points to. */
+static void read_member(const struct program_builder *builder, enum kernel_member member)
 {
-    struct assembly *code = frame->code;
-    put_address(code, R3, R0, host_offset(frame->host, member));
-    put_address(code, R1, R_FRAME, SCRATCH_WORD.offset);
-    put_constant(code, R2, WORD_BYTES);
-    put_call(code, BPF_FUNC_probe_read_kernel);
-    put_jump_if(code, R0, BPF_JNE, 0, frame->leave);
-    put_load(code, R0, SCRATCH_WORD);
+    put_probe_read(builder->code, BPF_FUNC_probe_read_kernel, R0,
+                   host_offset(builder->host, member), SCRATCH_WORD, builder->leave);
 }
 
-/* No helper tells which uprobe this is, but the kernel notes it in the task while its handlers run.
+/*
+ * No helper identifies the current uprobe, but the kernel stores it in the task while the handlers
+ * run.
  */
-static void find_uprobe(const struct frame_of_program *frame)
+static void find_uprobe(const struct program_builder *builder)
 {
-    struct assembly *code = frame->code;
+    struct assembly *code = builder->code;
     put_call(code, BPF_FUNC_get_current_task);
-    follow(frame, TASK_UPROBE_STATE);
-    follow(frame, UPROBE_STATE_DISPATCH);
+    read_member(builder, TASK_UPROBE_STATE);
+    read_member(builder, UPROBE_STATE_DISPATCH);
     put_move(code, R9, R0);
-    if (frame->program->needs_function) {
-        follow(frame, DISPATCH_ADDRESS);
+    if (builder->program->needs_function) {
+        read_member(builder, DISPATCH_ADDRESS);
         put_store(code, FUNCTION, R0);
         put_move(code, R0, R9);
     }
-    follow(frame, DISPATCH_PROBE);
-    follow(frame, PROBE_FILE_OFFSET);
+    read_member(builder, DISPATCH_PROBE);
+    read_member(builder, PROBE_FILE_OFFSET);
 }
 
-static void find_kprobe(const struct frame_of_program *frame)
+static void find_kprobe(const struct program_builder *builder)
 {
-    const struct arch *arch = frame->host->arch;
-    if (frame->first->is_return) {
-        put_move(frame->code, R1, R_CONTEXT);
-        return put_call(frame->code, BPF_FUNC_get_func_ip);
+    const struct arch *arch = builder->host->arch;
+    if (builder->first->is_return) {
+        put_move(builder->code, R1, R_CONTEXT);
+        return put_call(builder->code, BPF_FUNC_get_func_ip);
     }
-    put_load(frame->code, R0, saved_register(arch, arch->program_counter));
-    put_operation_with(frame->code, BPF_SUB, R0, (int32_t)arch->kprobe_skid);
+    put_load(builder->code, R0, saved_register(arch, arch->program_counter));
+    put_operation_with(builder->code, BPF_SUB, R0, (int32_t)arch->kprobe_skid);
 }
 
 /* The cookie is a struct dispatch_value. */
-static void find_linked_hook(struct assembly *code)
+static void find_linked_attach_point(struct assembly *code)
 {
     put_move(code, R1, R_CONTEXT);
     put_call(code, BPF_FUNC_get_attach_cookie);
@@ -71,82 +68,84 @@ static void find_linked_hook(struct assembly *code)
     put_load(code, R9, MEMBER_CELL(R0, struct dispatch_value, block));
 }
 
-/* R8 becomes the number of the first probe here, and R9 that of their block. */
-static void find_hook(const struct frame_of_program *frame, unsigned number)
+/* Sets R8 to the number of the first probe at this address, and R9 to the number of its block. */
+static void find_attach_point(const struct program_builder *builder, unsigned number)
 {
-    struct assembly *code = frame->code;
-    bool has_several = frame->program->hooks->len > 1;
+    struct assembly *code = builder->code;
+    bool has_several = builder->program->points->len > 1;
 
-    if (frame->first->is_linked)
-        return find_linked_hook(code);
-    if (probe_is_user(frame->first) && (has_several || frame->program->needs_function))
-        find_uprobe(frame);
+    if (builder->first->is_linked)
+        return find_linked_attach_point(code);
+    if (probe_is_user(builder->first) && (has_several || builder->program->needs_function))
+        find_uprobe(builder);
     else if (has_several)
-        find_kprobe(frame);
+        find_kprobe(builder);
     if (!has_several)
-        return put_constant(code, R8,
-                            g_array_index(frame->program->hooks, struct hook, 0).first_number);
+        return put_constant(
+            code, R8, g_array_index(builder->program->points, struct attach_point, 0).first_number);
     put_store(code, KEY_ADDRESS, R0);
     put_store_constant(code, KEY_PROGRAM, (int32_t)number);
-    put_map_lookup(code, MAP_DISPATCH, KEY_ADDRESS, frame->leave);
+    put_map_lookup(code, MAP_DISPATCH, KEY_ADDRESS, builder->leave);
     put_load(code, R8, MEMBER_CELL(R0, struct dispatch_value, first_probe));
     put_load(code, R9, MEMBER_CELL(R0, struct dispatch_value, block));
 }
 
-/* The slot whose number is in R0. */
-static void point_at_slot(const struct frame_of_program *frame)
+/* Points R_RECORD into the scratch slot whose number is in R0. */
+static void point_at_slot(const struct program_builder *builder)
 {
-    struct assembly *code = frame->code;
+    struct assembly *code = builder->code;
     put_store(code, SCRATCH_WORD, R0);
-    put_map_lookup(code, MAP_SCRATCH, SCRATCH_WORD, frame->leave);
+    put_map_lookup(code, MAP_SCRATCH, SCRATCH_WORD, builder->leave);
     put_address(code, R_RECORD, R0, sizeof(struct workspace));
 }
 
-static bool can_be_preempted(const struct frame_of_program *frame)
+static bool can_be_preempted(const struct program_builder *builder)
 {
-    return probe_may_be_preempted(frame->first) && frame->host->support.is_modern;
+    return probe_may_be_preempted(builder->first) && builder->host->support.is_modern;
 }
 
-/* Each CPU has a slot, as such programs do not nest. One that can be preempted takes any free one
- * of the rest. */
-static void take_scratch(const struct frame_of_program *frame)
+/*
+ * Programs that cannot be preempted do not nest, so each CPU has one slot for them. A program that
+ * can be preempted locks any free slot among the others.
+ */
+static void take_scratch(const struct program_builder *builder)
 {
-    struct assembly *code = frame->code;
+    struct assembly *code = builder->code;
     struct label taken = new_label(code);
 
-    if (!can_be_preempted(frame)) {
+    if (!can_be_preempted(builder)) {
         put_call(code, BPF_FUNC_get_smp_processor_id);
-        return point_at_slot(frame);
+        return point_at_slot(builder);
     }
     for (int i = 0; i < SLOTS_TRIED; i++) {
         put_load(code, R0, IDS_CELL);
-        put_operation_with(code, BPF_ADD, R0, i * (SLEEPERS_SLOTS / SLOTS_TRIED + 1));
-        put_operation_with(code, BPF_AND, R0, SLEEPERS_SLOTS - 1);
-        put_operation_with(code, BPF_ADD, R0, (int32_t)frame->host->cpus);
-        point_at_slot(frame);
+        put_operation_with(code, BPF_ADD, R0, i * (PREEMPTIBLE_SLOTS / SLOTS_TRIED + 1));
+        put_operation_with(code, BPF_AND, R0, PREEMPTIBLE_SLOTS - 1);
+        put_operation_with(code, BPF_ADD, R0, (int32_t)builder->host->cpus);
+        point_at_slot(builder);
         put_constant(code, R0, true);
         put_atomic(code, BPF_XCHG, WORK(is_busy), R0);
         put_jump_if(code, R0, BPF_JEQ, false, taken);
     }
     emit_count(code, CONTROL_COUNTER(lost));
     emit_count(code, CONTROL_COUNTER(lost_shown));
-    put_jump(code, frame->leave);
+    put_jump(code, builder->leave);
     put_label(code, taken);
 }
 
-static void fill_header(const struct frame_of_program *frame)
+static void fill_header(const struct program_builder *builder)
 {
-    struct assembly *code = frame->code;
+    struct assembly *code = builder->code;
     put_store(code, WORK(first_probe), R8);
     put_load(code, R0, IDS_CELL);
     put_store(code, CELL(R_RECORD, offsetof(struct record_header, tid), WORD_BYTES), R0);
     put_call(code, BPF_FUNC_get_smp_processor_id);
     put_store(code, HEADER(cpu), R0);
-    if (frame->program->needs_time) {
+    if (builder->program->needs_time) {
         put_call(code, BPF_FUNC_ktime_get_ns);
         put_store(code, HEADER(time), R0);
     }
-    if (frame->program->needs_function) {
+    if (builder->program->needs_function) {
         put_load(code, R0, FUNCTION);
         put_store(code, WORK(function), R0);
     }
@@ -173,12 +172,12 @@ static void note_process(struct assembly *code)
 
 static void count_hit(struct assembly *code)
 {
-    struct cell hits = MEMBER_CELL(R0, struct hook_load, hits);
+    struct cell hits = MEMBER_CELL(R0, struct probe_counters, hits);
     struct label counted = new_label(code);
 
     note_process(code);
     put_store_constant(code, WORK(start_time), 0);
-    put_map_lookup(code, MAP_LOADS, WORK(first_probe), counted);
+    put_map_lookup(code, MAP_COUNTERS, WORK(first_probe), counted);
     put_constant(code, R1, 1);
     put_atomic(code, BPF_ADD, hits, R1);
     put_load(code, R1, hits);
@@ -200,57 +199,57 @@ static void count_time(struct assembly *code)
     put_operation(code, BPF_SUB, R0, R9);
     put_jump_if(code, R0, BPF_JGT, LONGEST_HANDLER_NANOSECONDS, counted);
     put_move(code, R9, R0);
-    put_map_lookup(code, MAP_LOADS, WORK(first_probe), counted);
-    put_atomic(code, BPF_ADD, MEMBER_CELL(R0, struct hook_load, timed_nanoseconds), R9);
+    put_map_lookup(code, MAP_COUNTERS, WORK(first_probe), counted);
+    put_atomic(code, BPF_ADD, MEMBER_CELL(R0, struct probe_counters, timed_nanoseconds), R9);
     put_label(code, counted);
 }
 
-/* A binary search for the block whose number is in R9. */
-static void put_blocks(const struct frame_of_program *frame, unsigned first, unsigned count,
+/* Emits a binary search for the block whose number is in R9. */
+static void put_blocks(const struct program_builder *builder, unsigned first, unsigned count,
                        struct label done)
 {
-    struct assembly *code = frame->code;
+    struct assembly *code = builder->code;
     if (count == 1) {
-        assembly_append(code, frame->program->blocks->pdata[first]);
+        assembly_append(code, builder->program->blocks->pdata[first]);
         return put_jump(code, done);
     }
     struct label upper = new_label(code);
     put_jump_if(code, R9, BPF_JGE, (int32_t)(first + count / 2), upper);
-    put_blocks(frame, first, count / 2, done);
+    put_blocks(builder, first, count / 2, done);
     put_label(code, upper);
-    put_blocks(frame, first + count / 2, count - count / 2, done);
+    put_blocks(builder, first + count / 2, count - count / 2, done);
 }
 
 struct assembly *program_assemble(struct host *host, const struct program *program, unsigned number,
                                   const struct scope *scope)
 {
     struct assembly *code = assembly_new();
-    struct frame_of_program frame = {.code = code,
-                                     .host = host,
-                                     .program = program,
-                                     .first = program->first,
-                                     .leave = new_label(code)};
+    struct program_builder builder = {.code = code,
+                                      .host = host,
+                                      .program = program,
+                                      .first = program->first,
+                                      .leave = new_label(code)};
     struct label done = new_label(code);
 
     put_move(code, R_CONTEXT, R1);
     put_control(code, R1);
     put_load(code, R0, MEMBER_CELL(R1, struct control, is_on));
-    put_jump_if(code, R0, BPF_JEQ, false, frame.leave);
-    emit_scope_test(code, scope, program->reach, frame.leave);
-    find_hook(&frame, number);
-    take_scratch(&frame);
-    fill_header(&frame);
+    put_jump_if(code, R0, BPF_JEQ, false, builder.leave);
+    emit_scope_test(code, scope, program->reach, builder.leave);
+    find_attach_point(&builder, number);
+    take_scratch(&builder);
+    fill_header(&builder);
     count_hit(code);
-    put_blocks(&frame, 0, program->blocks->len, done);
+    put_blocks(&builder, 0, program->blocks->len, done);
     put_label(code, done);
     count_time(code);
-    if (can_be_preempted(&frame)) {
+    if (can_be_preempted(&builder)) {
         put_constant(code, R0, false);
         put_atomic(code, BPF_XCHG, WORK(is_busy), R0);
     }
-    put_label(code, frame.leave);
-    /* With 0, perf would drop the hit, and a tracepoint may have other users. */
-    put_exit(code, frame.first->tracepoint != NULL);
+    put_label(code, builder.leave);
+    /* A result of 0 makes perf drop the hit, and a tracepoint may have other users. */
+    put_exit(code, builder.first->tracepoint != NULL);
     if (code->calls_subprograms)
         emit_paging_subprograms(code, host);
     return code;

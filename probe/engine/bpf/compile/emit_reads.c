@@ -1,4 +1,4 @@
-/* Reading the target's memory. */
+/* Emits the building blocks of a probe: temporaries, counters, and reads of the target's memory. */
 #include "emitter.h"
 
 #include "emit_paging.h"
@@ -26,7 +26,10 @@ static void put_user_call(struct emitter *emitter, enum bpf_func_id helper)
         put_call(emitter->code, helper);
 }
 
-/* With SPACE_OWN the address tells: the kernel has the upper half. */
+/*
+ * With SPACE_OWN the address selects the helper, as the kernel has the upper half of the address
+ * space.
+ */
 static void put_helper_for(struct emitter *emitter, enum address_space space,
                            enum bpf_func_id of_user, enum bpf_func_id of_kernel)
 {
@@ -83,7 +86,7 @@ void emit_hit_count(struct emitter *emitter, struct cell counter, struct label n
     struct assembly *code = emitter->code;
     emit_probe_number(emitter);
     put_store(code, WORK(counted_probe), R0);
-    put_map_lookup(code, MAP_LOADS, WORK(counted_probe), next);
+    put_map_lookup(code, MAP_COUNTERS, WORK(counted_probe), next);
     put_constant(code, R1, 1);
     put_atomic(code, BPF_ADD, counter, R1);
     put_jump(code, next);
@@ -121,7 +124,9 @@ static void try_string(struct emitter *emitter, const struct text_source *source
     put_jump_if(emitter->code, R0, BPF_JSGT, 0, done);
 }
 
-/* No helper both reads a string and may sleep, so its first page is touched, and then its second.
+/*
+ * No helper that reads a string can fault pages in. So after a failure, this touches the string's
+ * first page and retries, and then does the same for its second page.
  */
 static void read_terminated(struct emitter *emitter, const struct text_source *source,
                             struct label fail)

@@ -1,18 +1,17 @@
 #include "emit_scope.h"
 
 #include "emitter.h"
-#include "kernel/processes.h"
 
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-enum { WORD_BYTES = 8, MOST_CGROUP_DEPTH = 16, COMM_BYTES = 16, KERNEL_MINOR_BITS = 20 };
+enum { MOST_CGROUP_DEPTH = 16, COMM_BYTES = 16, KERNEL_MINOR_BITS = 20 };
 
 #define PID_CELL CELL(R_FRAME, -(int)sizeof(uint32_t), sizeof(uint32_t))
 #define TASK_CELL CELL(R_FRAME, -2 * WORD_BYTES, WORD_BYTES)
 #define COMM_CELL(word) CELL(R_FRAME, -SCOPE_STACK_BYTES + (word)*WORD_BYTES, WORD_BYTES)
 
-/* As cprobe's own namespace numbers them. A task of any other has none. */
+/* The ids are those of cprobe's PID namespace. A task in any other namespace gets zeros. */
 static void emit_ids(struct assembly *code, const struct scope *scope)
 {
     struct stat namespace = {0};
@@ -35,15 +34,12 @@ static void take_current_task(struct assembly *code)
     put_store(code, TASK_CELL, R0);
 }
 
-/* Several processes are in the set by their ids, which no task's address can equal. */
-static bool lists_processes(const struct sampler_options *options)
-{
-    return options->pid && options->pids->len > 1;
-}
-
-/* A command is in the set from its exec on. A running process's threads are known by its id. */
-static void emit_descent_test(struct assembly *code, const struct scope *scope,
-                              struct label outside)
+/*
+ * A command is in MAP_TASKS from its exec onwards. The threads of a running process are recognized
+ * by its pid.
+ */
+static void emit_descendant_test(struct assembly *code, const struct scope *scope,
+                                 struct label outside)
 {
     const struct sampler_options *options = &scope->attachment->scope;
     struct label inside = new_label(code);
@@ -78,8 +74,10 @@ static void emit_comm_test(struct assembly *code, const char *comm, struct label
     }
 }
 
-/* A cgroup's id is its folder's inode. Its level cannot be seen from inside a namespace, so each is
- * tried. */
+/*
+ * A cgroup's id is the inode number of its directory. Its level is not visible from inside a
+ * namespace, so each level is tried.
+ */
 static void emit_cgroup_test(struct assembly *code, int cgroup, struct label outside)
 {
     struct label inside = new_label(code);
@@ -120,7 +118,7 @@ void emit_scope_test(struct assembly *code, const struct scope *scope, enum reac
     put_load(code, R0, PID_CELL);
     put_jump_if(code, R0, BPF_JEQ, getpid(), outside);
     if (attachment->scope.pid && reach == REACH_KERNEL)
-        emit_descent_test(code, scope, outside);
+        emit_descendant_test(code, scope, outside);
     else if (attachment->waiting_command.pid)
         emit_waiting_command_test(code, attachment, outside);
     if (attachment->comm)
@@ -138,12 +136,12 @@ static void add_task(struct assembly *code, struct label done)
     emit_count(code, CONTROL_COUNTER(unfollowed_tasks));
 }
 
-/* For these three, R6 is the tracepoint's first argument: a task. */
+/* In these three, R6 holds the tracepoint's first argument, which is a task. */
 
 static void on_new_task(struct assembly *code, const struct scope *scope, struct label done)
 {
     emit_ids(code, scope);
-    emit_descent_test(code, scope, done);
+    emit_descendant_test(code, scope, done);
     put_store(code, TASK_CELL, R6);
     add_task(code, done);
 }
@@ -161,7 +159,7 @@ static void on_freed_task(struct assembly *code, const struct scope *scope, stru
         put_map_call(code, BPF_FUNC_map_delete_elem, MAP_SPANS, key);
 }
 
-/* An exec renames the task, at the point where perf too would start. */
+/* An exec renames the task at the point where perf would also start to record. */
 static void on_renamed_task(struct assembly *code, const struct scope *scope, struct label done)
 {
     emit_ids(code, scope);
@@ -171,50 +169,17 @@ static void on_renamed_task(struct assembly *code, const struct scope *scope, st
     add_task(code, done);
 }
 
-static bool start(const char *tracepoint, typeof(on_new_task) *emit, const struct scope *scope,
-                  const int maps[static MAP_COUNT], GArray *descriptors, GError **error)
+struct assembly *task_program_assemble(const struct scope *scope, enum task_event event)
 {
-    g_autoptr(Assembly) code = assembly_new();
+    static typeof(on_new_task) *const bodies[] = {[ON_NEW_TASK] = on_new_task,
+                                                  [ON_FREED_TASK] = on_freed_task,
+                                                  [ON_RENAMED_TASK] = on_renamed_task};
+    struct assembly *code = assembly_new();
     struct label done = new_label(code);
 
     put_load(code, R6, CELL(R1, 0, WORD_BYTES));
-    emit(code, scope, done);
+    bodies[event](code, scope, done);
     put_label(code, done);
     put_exit(code, 0);
-
-    g_autoptr(GArray) instructions = assembly_finish(code, maps);
-    struct bpf_program_request request = {.type = BPF_PROG_TYPE_RAW_TRACEPOINT,
-                                          .instructions = instructions};
-    AUTO_CLOSE int program = bpf_load_program(&request, error);
-    int link = program >= 0 ? bpf_link_tracepoint(tracepoint, program, error) : -1;
-    if (link >= 0)
-        g_array_append_val(descriptors, link);
-    return link >= 0;
-}
-
-void scope_drop_ended_processes(const struct sampler_options *options, int map)
-{
-    for (unsigned i = 0; map >= 0 && lists_processes(options) && i < options->pids->len; i++) {
-        int pid = g_array_index(options->pids, int, i);
-        if (task_has_ended(pid))
-            bpf_map_drop(map, &(uint64_t){pid});
-    }
-}
-
-bool scope_follow_tasks(const struct scope *scope, const int maps[static MAP_COUNT],
-                        GArray *descriptors, GError **error)
-{
-    const struct sampler_options *options = &scope->attachment->scope;
-    if ((scope->follows_tasks || scope->has_gates) &&
-        !start("sched_process_free", on_freed_task, scope, maps, descriptors, error))
-        return false;
-    if (!scope->follows_tasks)
-        return true;
-    for (unsigned i = 0; lists_processes(options) && i < options->pids->len; i++) {
-        if (!bpf_map_put(maps[MAP_TASKS], &(uint64_t){g_array_index(options->pids, int, i)}, ""))
-            return FAIL(error, ERROR_FAILED, "Cannot fill a BPF map: out of memory.");
-    }
-    return start("task_newtask", on_new_task, scope, maps, descriptors, error) &&
-           (!scope->attachment->scope.from_exec ||
-            start("task_rename", on_renamed_task, scope, maps, descriptors, error));
+    return code;
 }

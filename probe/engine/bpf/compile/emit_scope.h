@@ -1,14 +1,17 @@
 /*
- * Which tasks' hits count. A uprobe is only in the processes that are watched, but a program in the
- * kernel runs for every task. So a few more keep the set of those that descend from the workload.
+ * Emits the test of whether the current task is recorded. A uprobe is inserted only in the recorded
+ * processes, but a kernel probe runs in every task. So a few more programs keep the workload's
+ * descendants in MAP_TASKS.
  */
 #pragma once
 
 #include "assembler.h"
 #include "engine/engine.h"
 
-/* The part of a program's stack that these use; and where they leave the ids, as the helper has
- * them. */
+/*
+ * The scope test uses this much of a program's stack. It leaves the result of
+ * bpf_get_current_pid_tgid() in IDS_CELL.
+ */
 enum { SCOPE_STACK_BYTES = 32 };
 #define IDS_CELL CELL(R_FRAME, -(int)sizeof(uint64_t), sizeof(uint64_t))
 
@@ -18,18 +21,25 @@ struct scope {
 };
 
 enum reach {
-    REACH_USER,   /* it is only in the processes that are watched */
-    REACH_KERNEL, /* it runs for every task, and must tell which of them count */
+    REACH_USER,   /* The probe is only in the recorded processes. */
+    REACH_KERNEL, /* The probe runs in every task, so the program must filter. */
     REACH_EVERY_TASK
 };
 
-/* Sets IDS_CELL, and goes to `outside` unless the current task counts. It spoils no register past
- * R5. */
+/*
+ * Sets IDS_CELL, and jumps to `outside` unless the current task is recorded. It clobbers only R0 to
+ * R5.
+ */
 void emit_scope_test(struct assembly *code, const struct scope *scope, enum reach reach,
                      struct label outside);
 
-/* So that another process that gets the same id is not recorded. `map` is MAP_TASKS, or -1. */
-void scope_drop_ended_processes(const struct sampler_options *options, int map);
-/* Starts those other programs, and appends their descriptors (int). */
-bool scope_follow_tasks(const struct scope *scope, const int maps[static MAP_COUNT],
-                        GArray *descriptors, GError **error);
+/* Whether MAP_TASKS also holds the pids of several processes. No task's address can equal a pid. */
+static inline bool lists_processes(const struct sampler_options *options)
+{
+    return options->pid && options->pids->len > 1;
+}
+
+enum task_event { ON_NEW_TASK, ON_FREED_TASK, ON_RENAMED_TASK };
+
+/* Returns the task tracker's program for a raw tracepoint. */
+struct assembly *task_program_assemble(const struct scope *scope, enum task_event event);

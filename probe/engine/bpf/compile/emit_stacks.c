@@ -1,4 +1,4 @@
-/* Copying what a call stack is worked out from. */
+/* Emits code that copies the registers and stack memory from which cprobe unwinds a call stack. */
 #include "emitter.h"
 
 #include "emit_paging.h"
@@ -10,22 +10,24 @@ enum { FRAME_STEP_COST = 50, PAGE_STEP_COST = 100, FIRST_FRAME_BYTES = 64 };
 struct copier {
     struct emitter *emitter;
     struct assembly *code;
-    int32_t most;          /* the record's size */
-    struct cell registers; /* has the address of the user's */
+    int32_t most;          /* The record's maximum size. */
+    struct cell registers; /* Holds the address of the user registers. */
     const struct input *input;
     struct label done;
     const struct go_thread_layout *go; /* or NULL */
-    struct cell room;                  /* how many more bytes of stack may be copied */
-    struct cell goroutine, thread;     /* the addresses of Go's structs; the second is 0 if none */
+    struct cell bytes_left;            /* How many more bytes of stack may be copied. */
+    /* The addresses of Go's g and m. The second is 0 if there is none. */
+    struct cell goroutine, thread;
 };
 
 /* The part of a stack that is still to be copied. */
-struct stretch {
+struct stack_range {
     struct cell address, size;
-    struct cell knows_end; /* so all of it is stack, though not every page need be resident */
+    /* If this is true, the whole range is stack, though some pages may not be resident. */
+    struct cell knows_end;
 };
 
-/* R1 becomes the place for the next bytes. */
+/* Points R1 at the record's next free byte. */
 static void point_at_cursor(const struct copier *copier)
 {
     put_load(copier->code, R1, WORK(cursor));
@@ -40,7 +42,7 @@ static void add_to(struct assembly *code, struct cell cell, unsigned op, enum bp
     put_store(code, cell, R1);
 }
 
-/* To R0. */
+/* Loads R0 with a user register. */
 static void read_user_register(const struct copier *copier, unsigned number)
 {
     put_load(copier->code, R0, copier->registers);
@@ -78,7 +80,7 @@ static void copy_registers(const struct copier *copier)
     add_to(copier->code, WORK(cursor), BPF_ADD, R9);
 }
 
-/* The kernel's own walk is not safe in a program that can be preempted. */
+/* The kernel's frame pointer walk is not safe in a program that can be preempted. */
 static void copy_frame_chain(const struct copier *copier)
 {
     struct assembly *code = copier->code;
@@ -110,31 +112,34 @@ static void copy_frame_chain(const struct copier *copier)
     code->repeated += MOST_CHAIN * FRAME_STEP_COST;
 }
 
-/* It starts at the address in R0. */
-static struct stretch new_stretch(const struct copier *copier)
+/* The range starts at the address in R0. */
+static struct stack_range new_range(const struct copier *copier)
 {
-    struct stretch stretch = {.address = keep_result(copier->emitter)};
-    put_load(copier->code, R0, copier->room);
-    stretch.size = keep_result(copier->emitter);
-    stretch.knows_end = take_temporary(copier->emitter);
-    put_store_constant(copier->code, stretch.knows_end, false);
-    return stretch;
+    struct stack_range range = {.address = keep_result(copier->emitter)};
+    put_load(copier->code, R0, copier->bytes_left);
+    range.size = keep_result(copier->emitter);
+    range.knows_end = take_temporary(copier->emitter);
+    put_store_constant(copier->code, range.knows_end, false);
+    return range;
 }
 
-/* The stack ends at the address in R0, if that is within reach. */
-static void end_stretch(const struct copier *copier, const struct stretch *stretch,
-                        struct label otherwise)
+/* Ends the range at the address in R0, if that lies inside it. */
+static void end_range(const struct copier *copier, const struct stack_range *range,
+                      struct label otherwise)
 {
-    put_load(copier->code, R1, stretch->address);
+    put_load(copier->code, R1, range->address);
     put_operation(copier->code, BPF_SUB, R0, R1);
-    put_load(copier->code, R1, stretch->size);
+    put_load(copier->code, R1, range->size);
     put_jump_comparing(copier->code, R0, BPF_JGE, R1, otherwise);
-    put_store(copier->code, stretch->size, R0);
-    put_store_constant(copier->code, stretch->knows_end, true);
+    put_store(copier->code, range->size, R0);
+    put_store_constant(copier->code, range->knows_end, true);
 }
 
-/* Above a process's first frame lie only its arguments and environment, often most of the stack. */
-static void end_at_first_frame(const struct copier *copier, const struct stretch *stretch)
+/*
+ * Only the arguments and the environment lie above a process's first frame, and they are often most
+ * of the stack.
+ */
+static void end_at_first_frame(const struct copier *copier, const struct stack_range *range)
 {
     struct emitter *emitter = copier->emitter;
     int32_t memory = host_offset(emitter->host, TASK_MEMORY),
@@ -146,12 +151,12 @@ static void end_at_first_frame(const struct copier *copier, const struct stretch
         emit_read_word(emitter, SPACE_KERNEL, memory, sizeof(uint64_t), done);
         emit_read_word(emitter, SPACE_KERNEL, start, sizeof(uint64_t), done);
         put_operation_with(copier->code, BPF_ADD, R0, FIRST_FRAME_BYTES);
-        end_stretch(copier, stretch, done);
+        end_range(copier, range, done);
     }
     put_label(copier->code, done);
 }
 
-/* To R0. */
+/* Loads R0 with the thread pointer. */
 static void read_thread_pointer(const struct copier *copier, struct label fail)
 {
     int32_t offset = host_offset(copier->emitter->host, TASK_THREAD_POINTER);
@@ -161,34 +166,27 @@ static void read_thread_pointer(const struct copier *copier, struct label fail)
     emit_read_word(copier->emitter, SPACE_KERNEL, offset, sizeof(uint64_t), fail);
 }
 
-/* The C libraries keep a thread's own data right above its stack. */
-static void end_at_thread_pointer(const struct copier *copier, const struct stretch *stretch)
+/* The C libraries keep a thread's control block just above its stack. */
+static void end_at_thread_pointer(const struct copier *copier, const struct stack_range *range)
 {
     struct label done = new_label(copier->code);
     read_thread_pointer(copier, done);
-    end_stretch(copier, stretch, done);
+    end_range(copier, range, done);
     put_label(copier->code, done);
 }
 
 /*
- * The word at R0 plus an offset, to R0. It brings in no page, since the address may be anything in
- * a process that is not the Go program.
+ * Loads R0 with the word at R0 plus an offset. It never faults a page in, because the address is
+ * arbitrary in a process that is not the Go program.
  */
 static void read_go_word(const struct copier *copier, int32_t offset, struct label fail)
 {
-    struct assembly *code = copier->code;
     struct cell word = take_temporary(copier->emitter);
-
-    put_address(code, R3, R0, offset);
-    put_address(code, R1, word.base, word.offset);
-    put_constant(code, R2, word.size);
-    put_call(code, BPF_FUNC_probe_read_user);
-    put_jump_if(code, R0, BPF_JNE, 0, fail);
-    put_load(code, R0, word);
+    put_probe_read(copier->code, BPF_FUNC_probe_read_user, R0, offset, word, fail);
     copier->emitter->temporaries--;
 }
 
-/* To R0: the thread's goroutine that this member of its struct m names. */
+/* Loads R0 with the goroutine that this member of the thread's m points to. */
 static void read_goroutine(const struct copier *copier, int32_t member, struct label fail)
 {
     put_load(copier->code, R0, copier->thread);
@@ -219,7 +217,7 @@ static void find_go_thread(struct copier *copier)
 }
 
 /* With cgo, the runtime only guesses where a system stack ends. */
-static void end_at_top_of_go_stack(const struct copier *copier, const struct stretch *stretch)
+static void end_at_top_of_go_stack(const struct copier *copier, const struct stack_range *range)
 {
     struct label done = new_label(copier->code);
 
@@ -229,39 +227,41 @@ static void end_at_top_of_go_stack(const struct copier *copier, const struct str
         put_jump_comparing(copier->code, R0, BPF_JNE, R1, done);
     put_move(copier->code, R0, R1);
     read_go_word(copier, GO_STACK_TOP, done);
-    end_stretch(copier, stretch, done);
+    end_range(copier, range, done);
     put_label(copier->code, done);
 }
 
-/* R9 bytes, to the cursor. */
-static void prepare_read(const struct copier *copier, const struct stretch *stretch)
+/* Sets up the arguments to copy R9 bytes to the record's cursor. */
+static void prepare_read(const struct copier *copier, const struct stack_range *range)
 {
     point_at_cursor(copier);
     put_move(copier->code, R2, R9);
-    put_load(copier->code, R3, stretch->address);
+    put_load(copier->code, R3, range->address);
 }
 
-/* A page that is swapped out or was never used is brought in if that can be done, or else is zeros.
+/*
+ * A page that is swapped out or was never used is faulted in if possible. Otherwise it is recorded
+ * as zeros.
  */
-static void copy_page(const struct copier *copier, const struct stretch *stretch)
+static void copy_page(const struct copier *copier, const struct stack_range *range)
 {
     struct assembly *code = copier->code;
     struct label copied = new_label(code);
 
-    prepare_read(copier, stretch);
+    prepare_read(copier, range);
     put_call(code, BPF_FUNC_probe_read_user);
     put_jump_if(code, R0, BPF_JEQ, 0, copied);
-    put_load(code, R0, stretch->knows_end);
+    put_load(code, R0, range->knows_end);
     put_jump_if(code, R0, BPF_JEQ, false, copier->done);
     if (emitter_can_sleep(copier->emitter)) {
-        prepare_read(copier, stretch);
+        prepare_read(copier, range);
         emit_paging_read(code);
     }
     put_label(code, copied);
 }
 
-/* Page by page, as far as there is any. */
-static void copy_stretch(const struct copier *copier, const struct stretch *stretch)
+/* Copies page by page, until the range ends or a page is unreadable. */
+static void copy_range(const struct copier *copier, const struct stack_range *range)
 {
     struct assembly *code = copier->code;
     struct label again = new_label(code), fits = new_label(code);
@@ -271,36 +271,36 @@ static void copy_stretch(const struct copier *copier, const struct stretch *stre
     put_label(code, again);
     put_jump_if(code, R8, BPF_JGE, pages, copier->done);
     put_operation_with(code, BPF_ADD, R8, 1);
-    put_load(code, R0, stretch->address);
+    put_load(code, R0, range->address);
     put_operation_with(code, BPF_AND, R0, PAGE_BYTES - 1);
     put_constant(code, R9, PAGE_BYTES);
     put_operation(code, BPF_SUB, R9, R0);
-    put_load(code, R0, stretch->size);
+    put_load(code, R0, range->size);
     put_jump_comparing(code, R9, BPF_JLE, R0, fits);
     put_move(code, R9, R0);
     put_label(code, fits);
     put_jump_if(code, R9, BPF_JGT, PAGE_BYTES, copier->done);
     put_jump_if(code, R9, BPF_JEQ, 0, copier->done);
-    copy_page(copier, stretch);
+    copy_page(copier, range);
     add_to(code, WORK(cursor), BPF_ADD, R9);
-    add_to(code, stretch->address, BPF_ADD, R9);
-    add_to(code, stretch->size, BPF_SUB, R9);
-    add_to(code, copier->room, BPF_SUB, R9);
+    add_to(code, range->address, BPF_ADD, R9);
+    add_to(code, range->size, BPF_SUB, R9);
+    add_to(code, copier->bytes_left, BPF_SUB, R9);
     put_jump(code, again);
     code->repeated += pages * PAGE_STEP_COST;
 }
 
 static void copy_stack(const struct copier *copier)
 {
-    put_store_constant(copier->code, copier->room, (int32_t)copier->input->size);
+    put_store_constant(copier->code, copier->bytes_left, (int32_t)copier->input->size);
     read_user_register(copier, copier->emitter->host->arch->stack_pointer);
-    struct stretch stretch = new_stretch(copier);
+    struct stack_range range = new_range(copier);
 
-    end_at_first_frame(copier, &stretch);
-    end_at_thread_pointer(copier, &stretch);
+    end_at_first_frame(copier, &range);
+    end_at_thread_pointer(copier, &range);
     if (copier->go)
-        end_at_top_of_go_stack(copier, &stretch);
-    copy_stretch(copier, &stretch);
+        end_at_top_of_go_stack(copier, &range);
+    copy_range(copier, &range);
 }
 
 #define GO_HEADER(member) MEMBER_CELL(R1, struct go_stack_header, member)
@@ -311,7 +311,7 @@ static void put_in_header(struct assembly *code, struct cell member, struct cell
     put_store(code, member, R0);
 }
 
-/* To R0: the stack pointer that this goroutine of the thread has saved. */
+/* Loads R0 with the saved stack pointer of one of the thread's goroutines. */
 static void read_saved_stack_pointer(const struct copier *copier, int32_t member)
 {
     read_goroutine(copier, member, copier->done);
@@ -329,35 +329,38 @@ static void copy_go_stack(const struct copier *copier)
     struct cell system = keep_result(copier->emitter);
     read_saved_stack_pointer(copier, copier->go->user_goroutine);
     struct cell user = keep_result(copier->emitter);
-    struct stretch stretch = new_stretch(copier);
+    struct stack_range range = new_range(copier);
 
     read_goroutine(copier, copier->go->user_goroutine, copier->done);
     put_load(code, R1, copier->goroutine);
     put_constant(code, R8, true);
-    /* Only C calls back into Go, so without it nothing on the system stack leads to a goroutine. */
+    /*
+     * Only C code calls back into Go. Without cgo, a goroutine's callers are never on the system
+     * stack.
+     */
     put_jump_comparing(code, R0, BPF_JEQ, R1, copier->go->has_cgo ? on_goroutine : copier->done);
     put_constant(code, R8, false);
     read_go_word(copier, GO_STACK_TOP, copier->done);
-    end_stretch(copier, &stretch, chosen);
+    end_range(copier, &range, chosen);
     put_jump(code, chosen);
     put_label(code, on_goroutine);
     put_load(code, R0, system);
-    put_store(code, stretch.address, R0);
-    end_at_first_frame(copier, &stretch);
-    end_at_thread_pointer(copier, &stretch);
+    put_store(code, range.address, R0);
+    end_at_first_frame(copier, &range);
+    end_at_thread_pointer(copier, &range);
     put_label(code, chosen);
 
     point_at_cursor(copier);
     put_store(code, GO_HEADER(is_on_goroutine), R8);
-    put_in_header(code, GO_HEADER(address), stretch.address);
+    put_in_header(code, GO_HEADER(address), range.address);
     put_in_header(code, GO_HEADER(system_stack_pointer), system);
     put_in_header(code, GO_HEADER(goroutine_stack_pointer), user);
     put_constant(code, R0, sizeof(struct go_stack_header));
     add_to(code, WORK(cursor), BPF_ADD, R0);
-    copy_stretch(copier, &stretch);
+    copy_range(copier, &range);
 }
 
-/* A kernel that has no helper for them gives a kernel's event no user stack. */
+/* Without bpf_task_pt_regs(), a kernel event gets no user stack. */
 static void find_user_registers(struct emitter *emitter)
 {
     if (emitter->is_user)
@@ -386,7 +389,7 @@ void emit_stacks(struct emitter *emitter, const struct record_layout *layout)
                             .code = code,
                             .most = (int32_t)layout->most_bytes,
                             .registers = keep_result(emitter)};
-    copier.room = take_temporary(emitter);
+    copier.bytes_left = take_temporary(emitter);
     if (layout->stack.go_stack)
         copier.go = go_threads_at(emitter->host->targets, emitter->target);
     if (copier.go)

@@ -1,11 +1,11 @@
-/* Comparing texts. */
+/* Emits code that compares a string with a literal or a glob. */
 #include "emitter.h"
 
 #include "value/text_match.h"
 
 enum { BYTE_VALUES = 256, GLOB_STEP_COST = 16 };
 
-/* Reads at most `most` bytes into the workspace, and keeps their number. */
+/* Reads at most `most` bytes into the workspace, and returns a cell with their number. */
 static struct cell read_subject(struct emitter *emitter, const struct text_source *source,
                                 unsigned most, struct label fail)
 {
@@ -27,10 +27,13 @@ static void compare_start(struct emitter *emitter, const char *pattern, size_t l
     }
 }
 
-/* Bit N of the state says that the first N parts of the glob have matched. A star is no part. */
+/*
+ * This is a bit-parallel (shift-and) automaton. Bit N of the state means that the first N parts of
+ * the glob have matched. A star does not count as a part.
+ */
 struct glob_machine {
-    uint64_t steps[BYTE_VALUES]; /* by byte: the states that it leads to */
-    uint64_t stars;              /* the states that any byte keeps */
+    uint64_t steps[BYTE_VALUES]; /* For each byte, the states that it can lead to. */
+    uint64_t stars;              /* The states that stay set after any byte. */
     unsigned parts;
 };
 
@@ -60,7 +63,9 @@ static void run_machine(struct emitter *emitter, const struct glob_machine *mach
     put_constant(code, R4, machine->stars);
     put_constant(code, R8, 0);
     put_constant(code, R9, 1);
-    /* The way out comes first, so that the verifier keeps no state for each turn. */
+    /*
+     * The loop's exit comes first, so that the verifier does not queue a state for each iteration.
+     */
     put_label(code, again);
     put_jump_if(code, R8, BPF_JGE, (int32_t)most, done);
     put_load(code, R0, length);
@@ -84,7 +89,7 @@ static void run_machine(struct emitter *emitter, const struct glob_machine *mach
     code->repeated += 2 * most * GLOB_STEP_COST;
 }
 
-/* A text that was cut has a result only if it can no longer match, or has reached a final star. */
+/* A truncated string has a result only if it can no longer match, or has reached a final star. */
 static void run_glob(struct emitter *emitter, const struct text_source *source, const char *glob,
                      struct label differs, struct label fail)
 {

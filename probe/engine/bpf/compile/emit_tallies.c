@@ -1,9 +1,9 @@
-/* Counting a hit in the kernel, by its keys and its amount's bucket. */
+/* Emits code that counts a hit in the kernel, in the row for its keys and its amount's bucket. */
 #include "emitter.h"
 
 #include "engine/buckets.h"
 
-enum { WORD_BYTES = 8, MOST_EXCHANGES = 3 };
+enum { MOST_EXCHANGES = 3 };
 
 #define KEY_MEMBER(member)                                                                         \
     CELL(R_RECORD, WORK_OFFSET(subject) + (int)offsetof(struct tally_key, member),                 \
@@ -18,7 +18,7 @@ static unsigned count_texts(const GPtrArray *shapes, unsigned count)
     return texts;
 }
 
-/* One more than is shown tells that it was cut, and a string takes another for its zero. */
+/* One extra byte shows whether the string was truncated, and another holds its terminating zero. */
 unsigned tally_text_bytes(const GPtrArray *shapes, unsigned count)
 {
     unsigned longest = 0;
@@ -49,9 +49,9 @@ static const struct expr *extended(struct arena *trees, const struct shape *numb
                                             : expr_bits(trees, number->expr, 0, width);
 }
 
-/* The word before a text is its length plus one. */
+/* The word before a string holds its length plus one, or 0 if it was not read. */
 static void put_text_key(struct emitter *emitter, const struct shape *text, int offset,
-                         unsigned room, struct label unread)
+                         unsigned text_bytes, struct label unread)
 {
     struct assembly *code = emitter->code;
     struct text_source source = {.space = SPACE_KERNEL, .address = take_temporary(emitter)};
@@ -65,7 +65,8 @@ static void put_text_key(struct emitter *emitter, const struct shape *text, int 
         emit_value(emitter, text->length, unread);
         source.length = keep_result(emitter);
     }
-    put_constant(code, R8, MIN(room - 1, MIN(text->extent.most_bytes, MOST_KEY_TEXT_BYTES + 1)));
+    put_constant(code, R8,
+                 MIN(text_bytes - 1, MIN(text->extent.most_bytes, MOST_KEY_TEXT_BYTES + 1)));
     put_address(code, R9, R_RECORD, offset + WORD_BYTES);
     emit_read_text(emitter, &source, unread);
     put_operation_with(code, BPF_ADD, R0, 1);
@@ -77,25 +78,28 @@ static void put_keys(struct emitter *emitter, const struct tally_request *reques
 {
     struct assembly *code = emitter->code;
     const GPtrArray *shapes = request->layout->shapes;
-    unsigned room = tally_text_bytes(shapes, request->key_count);
+    unsigned text_bytes = tally_text_bytes(shapes, request->key_count);
     int offset = WORK_OFFSET(subject) + (int)sizeof(struct tally_key);
 
     for (unsigned i = 0; i < request->key_count; i++) {
         const struct shape *shape = shapes->pdata[i];
         struct label unread = new_label(code);
         if (shape->kind == SHAPE_TEXT) {
-            put_text_key(emitter, shape, offset, room, unread);
+            put_text_key(emitter, shape, offset, text_bytes, unread);
         } else {
             emit_value(emitter, extended(trees, shape), unread);
             put_store(code, CELL(R_RECORD, offset + WORD_BYTES, WORD_BYTES), R0);
             put_store_constant(code, CELL(R_RECORD, offset, WORD_BYTES), 1);
         }
         put_label(code, unread);
-        offset += WORD_BYTES + (shape->kind == SHAPE_TEXT ? (int)room : WORD_BYTES);
+        offset += WORD_BYTES + (shape->kind == SHAPE_TEXT ? (int)text_bytes : WORD_BYTES);
     }
 }
 
-/* From the amount in R0, as bucket_of() has it; and below zero, the same with a minus. */
+/*
+ * Computes bucket_of() for the amount in R0. A negative amount gets the negated bucket of its
+ * magnitude.
+ */
 static void put_bucket(struct assembly *code, const struct shape *amount)
 {
     put_constant(code, R3, 0);
@@ -121,7 +125,10 @@ static void put_bucket(struct assembly *code, const struct shape *amount)
     put_store(code, KEY_MEMBER(bucket), R0);
 }
 
-/* R9 points at the tally, and R8 has the amount. `stays` is the test by which the old one does. */
+/*
+ * Updates a minimum or a maximum. R9 points at the row, and R8 holds the amount. The old value
+ * stays if the comparison `stays` holds.
+ */
 static void put_extreme(struct emitter *emitter, struct cell extreme, unsigned stays)
 {
     struct assembly *code = emitter->code;

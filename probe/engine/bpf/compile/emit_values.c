@@ -1,4 +1,4 @@
-/* Expression trees as instructions. They compute just what expr_evaluate() does. */
+/* Compiles expression trees into instructions that compute exactly what expr_evaluate() does. */
 #include "emitter.h"
 
 enum { WORD_BITS = 64 };
@@ -6,9 +6,9 @@ enum { WORD_BITS = 64 };
 enum address_space space_of_address(const struct emitter *emitter, enum address_space space,
                                     const struct expr *address)
 {
-    bool is_surely_user =
+    bool is_user_only =
         space == SPACE_OWN && emitter->is_user && !expr_uses_context(address, CONTEXT_TASK);
-    return is_surely_user ? SPACE_USER : space;
+    return is_user_only ? SPACE_USER : space;
 }
 
 static void emit_register(struct emitter *emitter, unsigned number)
@@ -39,7 +39,7 @@ static void emit_address(struct emitter *emitter, uint64_t address, struct label
     add_constant(emitter, address - emitter->address);
 }
 
-/* The verifier allows no arithmetic on a pointer, until it has been through memory. */
+/* The verifier allows arithmetic on a pointer only after a store and a load. */
 static void emit_as_number(struct emitter *emitter, enum bpf_register pointer)
 {
     struct cell cell = take_temporary(emitter);
@@ -127,7 +127,10 @@ static void emit_choice(struct emitter *emitter, const struct expr *choice, stru
     put_label(code, done);
 }
 
-/* Goes to `decided` if it has the value that decides, and else notes in the cell if it has none. */
+/*
+ * Jumps to `decided` if this operand alone decides the result. If the operand has no value, this
+ * sets the cell.
+ */
 static void emit_side(struct emitter *emitter, const struct expr *logic, const struct expr *side,
                       struct cell is_unknown, struct label decided)
 {
@@ -167,7 +170,7 @@ static void apply_sign(struct assembly *code, enum bpf_register number, enum bpf
     put_operation(code, BPF_SUB, number, sign);
 }
 
-/* BPF divides only what has no sign. */
+/* Older kernels have only unsigned division. */
 static void emit_signed_division(struct assembly *code, unsigned op)
 {
     put_move(code, R2, R0);
@@ -203,7 +206,7 @@ static void emit_comparison(struct assembly *code, unsigned test)
     put_label(code, holds);
 }
 
-/* R0 and R1 have the operands. */
+/* R0 and R1 hold the operands. */
 static void emit_operation(struct assembly *code, enum expr_op op, struct label fail)
 {
     static const uint8_t codes[] = {[EXPR_ADD] = BPF_ADD,

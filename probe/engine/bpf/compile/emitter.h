@@ -1,9 +1,9 @@
 /*
- * Writing the code for one site.
+ * The code generator's state for one probe, and the functions that its files share.
  *
- * R6 is the program's context, and R7 the record, with the workspace before it. All that is worked
- * out is kept in that memory, where the verifier does not follow it, so that its paths soon merge.
- * R8 and R9 are for loops, and last across no expression.
+ * R6 holds the program's context. R7 points at the record, and the workspace lies just before that.
+ * Intermediate values are kept in the workspace. The verifier does not track that memory, so it can
+ * prune its paths early. R8 and R9 are for loops, and do not survive an expression.
  */
 #pragma once
 
@@ -27,11 +27,12 @@ struct emitter {
     const struct target *target; /* NULL for a tracepoint */
     uint64_t address;
     bool is_user, is_return;
-    unsigned index;       /* of the probe, among those at its address */
-    unsigned temporaries; /* in use */
+    unsigned index;       /* The probe's index among those at its address. */
+    unsigned temporaries; /* How many are in use. */
 
     bool is_too_complex;
-    bool needs_function, needs_time; /* the workspace's, and the header's */
+    /* The prologue must fill in the workspace's `function`, or the header's `time`. */
+    bool needs_function, needs_time;
 };
 
 static inline bool emitter_can_sleep(const struct emitter *emitter)
@@ -45,27 +46,27 @@ static inline struct cell saved_register(const struct arch *arch, unsigned numbe
     return CELL(R_CONTEXT, arch->saved_registers[number] * sizeof(uint64_t), sizeof(uint64_t));
 }
 
-/* emit_reads.c. Each of these goes to `fail` if it cannot read. */
+/* These are in emit_reads.c. Each jumps to `fail` if the memory cannot be read. */
 
-/* A word of the workspace, until `temporaries` is set back. */
+/* Reserves a word of the workspace, until `temporaries` is set back. */
 struct cell take_temporary(struct emitter *emitter);
-/* The same, with R0 in it. */
+/* Reserves such a word, and stores R0 in it. */
 struct cell keep_result(struct emitter *emitter);
-/* R2 bytes at R3, to R1. */
+/* Copies R2 bytes from the address in R3 to the address in R1. */
 void emit_read(struct emitter *emitter, enum address_space space, struct label fail);
-/* The word at R0 plus an offset, to R0. */
+/* Loads R0 with `size` bytes from the address in R0 plus an offset. */
 void emit_read_word(struct emitter *emitter, enum address_space space, int32_t offset,
                     unsigned size, struct label fail);
-/* Adds one to a member of the struct control. It spoils R1 and R2. */
+/* Adds one to a member of the struct control. It clobbers R1 and R2. */
 void emit_count(struct assembly *code, struct cell counter);
 #define CONTROL_COUNTER(member) MEMBER_CELL(R1, struct control, member)
 /* Puts the number of the current probe in R0. */
 void emit_probe_number(struct emitter *emitter);
 /* Adds one to a counter of the current probe, and jumps to `next`. */
 void emit_hit_count(struct emitter *emitter, struct cell counter, struct label next);
-#define HIT_COUNT(member) MEMBER_CELL(R0, struct hook_load, counts.member)
+#define HIT_COUNT(member) MEMBER_CELL(R0, struct probe_counters, counts.member)
 
-/* A text at an address, with a length unless that cell's size is 0. */
+/* A string in memory. If the `length` cell has size 0, the string ends at a zero byte. */
 struct text_source {
     struct cell address, length;
     enum address_space space;
@@ -73,45 +74,52 @@ struct text_source {
 };
 
 /*
- * Copies at most R8 bytes of it to R9, which must have room for one more. R0 is its length, or R8
- * if it has that many or more.
+ * Copies at most R8 bytes of the string to the address in R9, which needs space for one more. R0
+ * becomes the number of bytes copied.
  */
 void emit_read_text(struct emitter *emitter, const struct text_source *source, struct label fail);
 
-/* emit_texts.c. These two leave their value in R0. */
+/* These two are in emit_strings.c and emit_paths.c. They leave their result in R0. */
 void emit_match(struct emitter *emitter, const struct text_source *source,
                 const struct text_test *test, struct label fail);
-/* `mount` has the size 0 if there is none. Both cells are spoilt. */
+/* `mount` has size 0 if there is no mount. Both cells are clobbered. */
 void emit_path(struct emitter *emitter, const struct path_offsets *offsets, struct cell dentry,
                struct cell mount, struct label fail);
 
 /* emit_values.c */
 
-/* To R0. */
+/* Computes the expression into R0, or jumps to `fail` if it has no value. */
 void emit_value(struct emitter *emitter, const struct expr *expr, struct label fail);
-/* A tree that follows $current may lead from a program into the kernel. */
+/*
+ * Narrows SPACE_OWN to SPACE_USER in a uprobe, unless the address comes from $current and so may be
+ * the kernel's.
+ */
 enum address_space space_of_address(const struct emitter *emitter, enum address_space space,
                                     const struct expr *address);
 
 /* emit_stacks.c */
 
-/* All of a layout's inputs for its stack. */
+/* Copies the layout's stack inputs into the record. */
 void emit_stacks(struct emitter *emitter, const struct record_layout *layout);
 
 /* emit_gates.c */
 
-/* Goes to `reject` unless the hit is to be delivered. */
+/* Jumps to `reject` unless the hit is to be delivered. */
 void emit_gate(struct emitter *emitter, enum function_gate gate, struct label reject);
 
 /* emit_tallies.c */
 
 struct tally_request {
     const struct record_layout *layout;
-    unsigned key_count; /* the first shapes; another after them is the amount */
+    /* The keys are the first shapes. One more shape after them is the amount. */
+    unsigned key_count;
 };
 
-/* How many bytes a key takes, of the `count` shapes; 0 if one of them cannot be a key here. */
+/*
+ * Returns the size of a key made of the first `count` shapes; or 0 if one of them cannot be a key
+ * in the kernel.
+ */
 unsigned tally_key_bytes(const GPtrArray *shapes, unsigned count);
-/* The room that each of those that is a text has. */
+/* Returns the space that each string has in such a key. */
 unsigned tally_text_bytes(const GPtrArray *shapes, unsigned count);
 void emit_tally(struct emitter *emitter, const struct tally_request *request);

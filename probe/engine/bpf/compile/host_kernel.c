@@ -38,7 +38,7 @@ int32_t host_offset(struct host *host, enum kernel_member member)
     return host->offsets[member] < 0 ? -1 : (int32_t)host->offsets[member] - 1;
 }
 
-bool host_tells_uprobes_apart(struct host *host)
+bool host_can_identify_uprobes(struct host *host)
 {
     return (host_offset(host, TASK_UPROBE_STATE) | host_offset(host, UPROBE_STATE_DISPATCH) |
             host_offset(host, DISPATCH_PROBE) | host_offset(host, DISPATCH_ADDRESS) |
@@ -49,7 +49,7 @@ uint64_t host_address(struct host *host, const struct target *target, uint64_t a
 {
     struct binary *binary = target->image->binary;
 
-    /* One that is known only from /proc/kallsyms has the running addresses already. */
+    /* A kernel that is known only from /proc/kallsyms has its run-time addresses already. */
     if (!binary_file(binary)->elf)
         return binary_hides_addresses(binary) ? 0 : address;
     if (target->module) {

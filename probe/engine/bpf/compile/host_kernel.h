@@ -1,5 +1,7 @@
-/* What programs have to know of the kernel that they will run in. Each fact is found when first
- * needed. */
+/*
+ * What the compiler needs to know about the running kernel and the maps. Each fact about the kernel
+ * is looked up when it is first needed.
+ */
 #pragma once
 
 #include "binary/arch.h"
@@ -13,7 +15,8 @@ enum kernel_member {
     MEMORY_STACK_START,
     MEMORY_FORK_COUNTER,
     UPROBE_STATE_DEPTH,
-    UPROBE_STATE_DISPATCH, /* while a handler runs, it leads to the next two */
+    /* While a uprobe handler runs, this points to the struct that has the next two members. */
+    UPROBE_STATE_DISPATCH,
     DISPATCH_PROBE,
     DISPATCH_ADDRESS,
     PROBE_FILE_OFFSET,
@@ -32,22 +35,25 @@ struct host {
     struct targets *targets;
     const struct arch *arch;
     struct bpf_support support;
-    unsigned cpus; /* that could ever be online */
+    unsigned cpus; /* The number of possible CPUs. */
     size_t ring_bytes;
     unsigned tally_key_bytes, tally_rows;
-    unsigned span_capacity; /* the open calls whose entries can be remembered */
-    GByteArray *constants;  /* what follows the struct control */
+    unsigned span_capacity; /* How many spans can be open at once. */
+    GByteArray *constants;  /* The constant data that follows the struct control. */
 
-    int64_t offsets[KERNEL_MEMBER_COUNT]; /* each plus one; 0 until it is asked for */
+    /* Each is the offset plus one, -1 if it is unknown, or 0 until it is looked up. */
+    int64_t offsets[KERNEL_MEMBER_COUNT];
     uint64_t text_address;
     bool has_text_address;
 };
 
-/* -1 if it is not known. */
+/* Returns the member's offset from BTF, or -1 if it is unknown. */
 int32_t host_offset(struct host *host, enum kernel_member member);
-/* Whether a program can tell which uprobe has fired, and where. */
-bool host_tells_uprobes_apart(struct host *host);
-/* Where the running kernel has an address of itself or a module; 0 if that is not known. */
+/* Whether a BPF program can find out which uprobe has fired, and at what address. */
+bool host_can_identify_uprobes(struct host *host);
+/*
+ * Returns the run-time address for a link address in the kernel or a module, or 0 if it is unknown.
+ */
 uint64_t host_address(struct host *host, const struct target *target, uint64_t address);
-/* Where in the control's memory a copy of the bytes will be. */
+/* Adds constant data to MAP_CONTROL, and returns its offset there. */
 int32_t host_add_constant(struct host *host, struct bytes bytes);

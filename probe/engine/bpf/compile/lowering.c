@@ -1,27 +1,23 @@
 #include "lowering.h"
 
-enum {
-    WORD_BYTES = 8,
-    MOST_OWN_TEXT_BYTES = 16384,
-    MOST_SAVED_TEXT_BYTES = PAGE_BYTES + NAME_BYTES
-};
+enum { MOST_OWN_TEXT_BYTES = 16384, MOST_SAVED_TEXT_BYTES = PAGE_BYTES + NAME_BYTES };
 enum { MOST_REGISTER_BYTES = 34 * WORD_BYTES };
 
-/* Memory that is in the record already. */
-struct span_read {
+/* A range of memory that has been copied into the record. */
+struct copied_range {
     const struct expr *base; /* NULL if `offset` is a constant address */
     enum expr_op base_op;
     int64_t offset;
     enum address_space space;
     struct input input;
-    const struct span_read *outer;
+    const struct copied_range *outer;
 };
 
-/* Where in a shape the lowering is. */
+/* The context of the part of a shape that is being lowered. */
 struct position_in_shape {
     struct stage *stage;
-    const struct expr *when; /* what must hold for anything here to be read; or NULL */
-    const struct span_read *spans;
+    const struct expr *when; /* Nothing here is read unless this holds; or NULL. */
+    const struct copied_range *ranges;
 };
 
 struct lowering {
@@ -56,8 +52,8 @@ static bool can_fail(const struct expr *expr)
 {
     if (!expr || expr->op == EXPR_REGISTER || expr->op == EXPR_CONSTANT)
         return false;
-    bool is_sure = expr->op == EXPR_ADD || expr->op == EXPR_BITS || expr->op == EXPR_SIGNED;
-    return !is_sure || can_fail(expr->a) || can_fail(expr->b);
+    bool is_total = expr->op == EXPR_ADD || expr->op == EXPR_BITS || expr->op == EXPR_SIGNED;
+    return !is_total || can_fail(expr->a) || can_fail(expr->b);
 }
 
 static bool is_same_input(const struct input *a, const struct input *b)
@@ -81,36 +77,38 @@ static struct input add_input(struct lowering *lowering, struct stage *stage, st
     if (input.kind == INPUT_WORD || input.kind == INPUT_BYTES)
         stage->fixed_end += rounded(input.kind == INPUT_WORD ? WORD_BYTES : input.size);
     if (input.kind == INPUT_TEXT)
-        stage->room = MIN(stage->room + input.extent.most_bytes + 2 * WORD_BYTES,
-                          stage == &lowering->entry ? MOST_SAVED_TEXT_BYTES : MOST_OWN_TEXT_BYTES);
+        stage->packed_bytes =
+            MIN(stage->packed_bytes + input.extent.most_bytes + 2 * WORD_BYTES,
+                stage == &lowering->entry ? MOST_SAVED_TEXT_BYTES : MOST_OWN_TEXT_BYTES);
     g_array_append_val(stage->inputs, input);
     return input;
 }
 
-static struct span_read span_at(const struct expr *address, enum address_space space)
+static struct copied_range range_at(const struct expr *address, enum address_space space)
 {
-    struct span_read span = {.space = space};
-    span.base = expr_base(address, &span.offset);
-    span.base_op = span.base->op;
-    if (span.base_op == EXPR_ADDRESS || span.base_op == EXPR_CONSTANT) {
-        span.offset += (int64_t)span.base->value;
-        span.base = NULL;
+    struct copied_range range = {.space = space};
+    range.base = expr_base(address, &range.offset);
+    range.base_op = range.base->op;
+    if (range.base_op == EXPR_ADDRESS || range.base_op == EXPR_CONSTANT) {
+        range.offset += (int64_t)range.base->value;
+        range.base = NULL;
     }
-    return span;
+    return range;
 }
 
-/* The span that has all these bytes, and their offset in the record; or NULL. */
-static const struct span_read *find_span(const struct span_read *spans, struct span_read wanted,
-                                         uint64_t size, unsigned *offset)
+/* Returns the copied range that contains these bytes, and their offset in the record; or NULL. */
+static const struct copied_range *find_copied_range(const struct copied_range *ranges,
+                                                    struct copied_range wanted, uint64_t size,
+                                                    unsigned *offset)
 {
-    for (const struct span_read *span = spans; span; span = span->outer) {
-        uint64_t inside = wanted.offset - span->offset;
-        if (inside > span->input.size || size > span->input.size - inside ||
-            span->space != wanted.space || span->base_op != wanted.base_op ||
-            !expr_equal(span->base, wanted.base))
+    for (const struct copied_range *range = ranges; range; range = range->outer) {
+        uint64_t inside = wanted.offset - range->offset;
+        if (inside > range->input.size || size > range->input.size - inside ||
+            range->space != wanted.space || range->base_op != wanted.base_op ||
+            !expr_equal(range->base, wanted.base))
             continue;
-        *offset = span->input.data + inside;
-        return span;
+        *offset = range->input.data + inside;
+        return range;
     }
     return NULL;
 }
@@ -118,7 +116,9 @@ static const struct span_read *find_span(const struct span_read *spans, struct s
 static const struct expr *lower_number(struct lowering *lowering, struct position_in_shape position,
                                        const struct expr *expr);
 
-/* For a program to evaluate: it takes from the record what is there already. */
+/*
+ * Rewrites a tree for the BPF program to evaluate, so that it reuses what is in the record already.
+ */
 static const struct expr *rewrite(struct lowering *lowering, struct position_in_shape position,
                                   const struct expr *expr)
 {
@@ -135,12 +135,12 @@ static const struct expr *rewrite(struct lowering *lowering, struct position_in_
     if (expr->op == EXPR_SAVED)
         return lower_number(lowering, (struct position_in_shape){.stage = &lowering->entry},
                             expr->a);
-    const struct span_read *span =
-        expr->op == EXPR_LOAD
-            ? find_span(position.spans, span_at(expr->a, expr->space), expr->value, &offset)
-            : NULL;
-    if (span)
-        return if_read(trees, &span->input, in_record(trees, offset, expr->value));
+    const struct copied_range *range =
+        expr->op == EXPR_LOAD ? find_copied_range(position.ranges, range_at(expr->a, expr->space),
+                                                  expr->value, &offset)
+                              : NULL;
+    if (range)
+        return if_read(trees, &range->input, in_record(trees, offset, expr->value));
     return expr_rebuild(trees, expr, rewrite(lowering, position, expr->a),
                         rewrite(lowering, position, expr->b), rewrite(lowering, position, expr->c));
 }
@@ -156,7 +156,7 @@ static bool needs_target(const struct expr *expr)
            needs_target(expr->b) || needs_target(expr->c);
 }
 
-/* Several members may be cut from one word. */
+/* Several members can be extracted from one recorded word. */
 static const struct expr *take_word(struct lowering *lowering, struct position_in_shape position,
                                     const struct expr *expr)
 {
@@ -171,7 +171,7 @@ static const struct expr *take_word(struct lowering *lowering, struct position_i
     return if_read(lowering->trees, &word, in_record(lowering->trees, word.data, WORD_BYTES));
 }
 
-/* For cprobe to evaluate: it needs nothing but the record. */
+/* Rewrites a tree for cprobe to evaluate, so that it reads only the record. */
 static const struct expr *lower_number(struct lowering *lowering, struct position_in_shape position,
                                        const struct expr *expr)
 {
@@ -185,19 +185,21 @@ static struct position_in_shape only_if(struct arena *trees, struct position_in_
     return position;
 }
 
-/* Reads all of a shape's memory, unless an outer one has. Gives `lowered` the address of the copy.
+/*
+ * Copies all of a shape's memory, unless an enclosing shape has done so. Gives `lowered` the
+ * address of the copy.
  */
-static struct span_read read_span(struct lowering *lowering, struct position_in_shape position,
-                                  const struct shape *shape, struct shape *lowered)
+static struct copied_range copy_range(struct lowering *lowering, struct position_in_shape position,
+                                      const struct shape *shape, struct shape *lowered)
 {
     bool is_list = shape->kind == SHAPE_LIST || shape->kind == SHAPE_CHARACTERS;
     unsigned size = is_list ? shape->size * shape->part_count : shape->size, offset;
-    struct span_read own = span_at(shape->expr, shape->space);
-    const struct span_read *outer =
-        shape->length ? NULL : find_span(position.spans, own, size, &offset);
+    struct copied_range own = range_at(shape->expr, shape->space);
+    const struct copied_range *outer =
+        shape->length ? NULL : find_copied_range(position.ranges, own, size, &offset);
 
     if (!outer) {
-        own.outer = position.spans;
+        own.outer = position.ranges;
         own.input = add_input(lowering, position.stage,
                               (struct input){.kind = INPUT_BYTES,
                                              .expr = rewrite(lowering, position, shape->expr),
@@ -210,7 +212,7 @@ static struct span_read read_span(struct lowering *lowering, struct position_in_
     }
     lowered->expr = if_read(lowering->trees, outer ? &outer->input : &own.input,
                             expr_constant(lowering->trees, offset));
-    return outer && position.spans ? *position.spans : own;
+    return outer && position.ranges ? *position.ranges : own;
 }
 
 static void lower_text(struct lowering *lowering, struct position_in_shape position,
@@ -218,7 +220,7 @@ static void lower_text(struct lowering *lowering, struct position_in_shape posit
 {
     struct arena *trees = lowering->trees;
     if (shape->size) {
-        read_span(lowering, position, shape, lowered);
+        copy_range(lowering, position, shape, lowered);
         return;
     }
     struct input text =
@@ -255,7 +257,7 @@ static void lower_parts(struct lowering *lowering, struct position_in_shape posi
             inner =
                 only_if(trees, position,
                         expr_binary(trees, EXPR_LESS, expr_constant(trees, i), lowered->length));
-        /* The last resort is read only if no other was taken. */
+        /* The default alternative is read only if no other was chosen. */
         for (unsigned earlier = 0; shape->kind == SHAPE_CHOICE && !when && earlier < i; earlier++)
             inner = only_if(trees, inner, expr_not(trees, parts[earlier].when));
         parts[i] = lower(lowering, inner, &shape->parts[i]);
@@ -267,7 +269,7 @@ static struct shape lower(struct lowering *lowering, struct position_in_shape po
                           const struct shape *shape)
 {
     struct shape lowered = *shape;
-    struct span_read span;
+    struct copied_range range;
 
     if (shape->is_at_entry && position.stage != &lowering->entry)
         position = (struct position_in_shape){.stage = &lowering->entry};
@@ -279,8 +281,8 @@ static struct shape lower(struct lowering *lowering, struct position_in_shape po
     if (shape->kind == SHAPE_NUMBER) {
         lowered.expr = lower_number(lowering, position, shape->expr);
     } else if (shape->expr && shape->size && shape->part_count) {
-        span = read_span(lowering, position, shape, &lowered);
-        position.spans = &span;
+        range = copy_range(lowering, position, shape, &lowered);
+        position.ranges = &range;
     } else {
         lowered.expr = NULL;
     }
@@ -288,7 +290,10 @@ static struct shape lower(struct lowering *lowering, struct position_in_shape po
     return lowered;
 }
 
-/* It keeps its inputs from the entry, so that this site saves just what its siblings do. */
+/*
+ * A withheld shape keeps its inputs from the entry, so that all exits of a function save the same
+ * values.
+ */
 static struct shape lower_withheld(struct lowering *lowering, const struct shape *shape)
 {
     struct shape unknown =
@@ -305,7 +310,7 @@ static unsigned add_stack_input(struct lowering *lowering, enum input_kind kind,
     return add_input(lowering, &lowering->own, (struct input){.kind = kind, .size = size}).head;
 }
 
-/* Returns how many bytes they may take. */
+/* Returns how many bytes the stack inputs can occupy. */
 static unsigned add_stack_inputs(struct lowering *lowering, const struct lowering_request *request,
                                  struct stack_inputs *heads)
 {
@@ -332,7 +337,7 @@ static struct stage new_stage(struct arena *arena, unsigned start, unsigned firs
         .fixed_end = first_input};
 }
 
-/* The entry's stage begins with a word that says how long it has become. */
+/* The entry's stage begins with a word that holds its actual length. */
 static struct record_layout lay_out(const struct lowering_request *request, unsigned entry_start)
 {
     struct arena *arena = request->arena;
@@ -361,9 +366,10 @@ static struct record_layout lay_out(const struct lowering_request *request, unsi
     unsigned stack_bytes = add_stack_inputs(&lowering, request, &layout.stack);
     layout.own = lowering.own;
     layout.entry = layout.saving = lowering.entry;
-    layout.most_bytes = (layout.entry.inputs->len ? layout.entry.fixed_end + layout.entry.room
-                                                  : layout.own.fixed_end) +
-                        layout.own.room + stack_bytes;
+    layout.most_bytes =
+        (layout.entry.inputs->len ? layout.entry.fixed_end + layout.entry.packed_bytes
+                                  : layout.own.fixed_end) +
+        layout.own.packed_bytes + stack_bytes;
     return layout;
 }
 
@@ -372,7 +378,10 @@ const struct record_layout *record_layout_new(const struct lowering_request *req
     struct record_layout layout = lay_out(request, sizeof(struct record_header));
     struct stage saving = layout.entry;
 
-    /* Only now is it known where the entry's stage goes in this site's record. */
+    /*
+     * The first pass finds where the entry's stage goes in this site's record, and the second uses
+     * that.
+     */
     if (saving.inputs->len)
         layout = lay_out(request, layout.own.fixed_end);
     layout.saving = saving;

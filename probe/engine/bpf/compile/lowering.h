@@ -1,6 +1,6 @@
 /*
- * From shapes to the inputs that a program reads into a record, and to shapes that read that
- * record. A struct is one input, however many members it has.
+ * Lowering splits each shape in two: the inputs that a BPF program copies into a record, and a new
+ * shape with which cprobe decodes that record. A struct is one input, however many members it has.
  */
 #pragma once
 
@@ -9,59 +9,62 @@
 
 enum input_kind {
     INPUT_WORD,
-    INPUT_BYTES, /* `size` of them, or with a `length`, that many times `stride` */
-    /* The rest are of any size, and are packed at the record's end. */
+    INPUT_BYTES, /* `size` bytes; or with a `length`, that many times `stride`. */
+    /* The remaining kinds vary in size, and are packed at the end of the record. */
     INPUT_TEXT,
     INPUT_REGISTERS,
     INPUT_KERNEL_CHAIN,
     INPUT_FRAME_CHAIN,
-    INPUT_GO_STACK, /* it shares the room of INPUT_STACK */
+    INPUT_GO_STACK, /* It shares the space of INPUT_STACK. */
     INPUT_STACK,
 };
 
 struct input {
     enum input_kind kind;
-    const struct expr *expr; /* a word's value, or else an address */
+    const struct expr *expr; /* A word's value, or else an address. */
     const struct expr *length, *when;
     enum address_space space;
     struct text_extent extent;
     unsigned size, stride;
-    unsigned head, data; /* offsets in the record; `head` is 0 if it cannot fail */
+    unsigned head, data; /* Offsets in the record. `head` is 0 if the input cannot fail. */
 };
 
-/* The inputs that are read at one moment. */
+/* A stage is the inputs that are read at one moment: at the site, or at the entry of its call. */
 struct stage {
     GArray *inputs;
-    unsigned start;     /* what the offsets of its packed inputs count from */
-    unsigned fixed_end; /* where those begin */
-    unsigned room;      /* how many bytes they may take */
+    unsigned start;        /* The offsets of the packed inputs are relative to this. */
+    unsigned fixed_end;    /* Where the packed inputs begin. */
+    unsigned packed_bytes; /* How many bytes the packed inputs can occupy. */
 };
 
 struct stack_inputs {
-    unsigned registers, kernel_chain, frame_chain, stack, go_stack; /* their heads, or 0 */
+    /* The offsets of their heads, or 0. */
+    unsigned registers, kernel_chain, frame_chain, stack, go_stack;
 };
 
 struct record_layout {
     struct stage own;
-    struct stage entry;  /* as this site's record has it, after `own`; it may have no inputs */
-    struct stage saving; /* the same, as the entry's program fills it */
+    /* The entry's stage in this site's record, after `own`. It may have no inputs. */
+    struct stage entry;
+    struct stage saving; /* The same stage, at the offsets that the entry's program uses. */
     const struct expr *test;
     const struct expr *hazard_tests[HAZARD_COUNT];
-    bool is_tested_at_entry; /* the test is just the entry's first input */
-    GPtrArray *shapes;       /* const struct shape, over the record */
+    bool is_tested_at_entry; /* The test's result is the entry's first input. */
+    GPtrArray *shapes;       /* const struct shape. Their trees read the record. */
     struct stack_inputs stack;
     unsigned most_bytes;
 };
 
 struct lowering_request {
-    struct arena *arena;                           /* gets the layout and all that it has */
-    const GPtrArray *shapes;                       /* one that has a `when` is withheld */
+    struct arena *arena;                           /* It owns the layout and all its parts. */
+    const GPtrArray *shapes;                       /* A shape that has a `when` is withheld. */
     const struct expr *test;                       /* or NULL */
     const struct expr *hazard_tests[HAZARD_COUNT]; /* Each may be NULL. */
     const struct watch *watch;
     bool is_user;
-    bool needs_entry;     /* even if nothing is read there */
-    bool saves_addresses; /* of globals, at the entry, since the site may be in another file */
+    bool needs_entry; /* The entry needs a probe even if nothing is read there. */
+    /* The addresses of globals are saved at the entry, since the site may be in another file. */
+    bool saves_addresses;
 };
 
 const struct record_layout *record_layout_new(const struct lowering_request *request);

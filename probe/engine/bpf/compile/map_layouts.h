@@ -1,21 +1,25 @@
 /*
- * What the programs and cprobe share.
+ * The layout of the memory that the BPF programs share with cprobe.
  *
- * A record is put together in scratch memory, and copied to the ring. It has a header, the site's
- * inputs of fixed size, what was saved at the entry, and then its texts and stacks, packed.
+ * A record is built in scratch memory and then copied to the ring buffer. It has a header, the
+ * site's inputs of fixed size, the values saved at the entry, and finally its strings and stacks,
+ * packed.
  */
 #pragma once
 
+#include "base/units.h"
 #include "engine/hit_counts.h"
 #include "engine/loads.h"
 
-/* The one value of MAP_CONTROL. The tables of globs follow it. */
+/* The only value of MAP_CONTROL. The globs' transition tables follow it. */
 struct control {
-    uint32_t is_on;            /* so that all probes start and stop at one moment */
-    uint32_t wants_wakeup;     /* cprobe is waiting, and should be woken if the ring fills up */
-    uint32_t period;           /* of the tallies */
-    uint32_t lost, lost_shown; /* records that found no room; and those of them that are events */
-    uint64_t missed;           /* returns that lie too deep for the kernel to follow */
+    uint32_t is_on; /* One flag starts and stops all probes at the same moment. */
+    /* cprobe is asleep, and should be woken if the ring buffer starts to fill. */
+    uint32_t wants_wakeup;
+    uint32_t period; /* The number of the current tally period. */
+    /* Records that did not fit in the ring buffer, and those of them that were events. */
+    uint32_t lost, lost_shown;
+    uint64_t missed; /* Returns that were nested too deeply for a uretprobe. */
     uint64_t tally_rows;
     uint64_t untallied, unfollowed_tasks;
     struct recent_processes recent;
@@ -35,9 +39,10 @@ enum return_hazard {
     HAZARD_COUNT
 };
 
-/* A value of MAP_LOADS, by a probe's number. */
-struct hook_load {
-    uint64_t hits, timed_nanoseconds; /* of all the probes at an address, in the first of them */
+/* A value of MAP_COUNTERS, which is indexed by probe number. */
+struct probe_counters {
+    /* The first probe at an address has these for all the probes there. */
+    uint64_t hits, timed_nanoseconds;
     struct hit_counts counts;
     uint64_t hazards[HAZARD_COUNT];
 };
@@ -46,12 +51,13 @@ struct record_header {
     uint32_t probe, cpu;
     uint64_t time;
     uint32_t tid, pid;
-    uint32_t lost, lost_shown; /* as the control had them just before */
+    /* The counters of the struct control, just before this record. */
+    uint32_t lost, lost_shown;
 };
 
 enum input_state { INPUT_UNREAD, INPUT_WHOLE, INPUT_CUT };
 
-/* Each input that can fail begins with one. `offset` counts from the start of its stage. */
+/* Each input that can fail begins with this. `offset` is relative to the start of its stage. */
 struct input_head {
     uint16_t state, length;
     uint32_t offset;
@@ -67,7 +73,7 @@ struct span_key {
 };
 
 struct dispatch_key {
-    uint64_t address; /* in the kernel, or the offset in a file */
+    uint64_t address; /* A kernel address, or a uprobe's file offset. */
     uint64_t program;
 };
 
@@ -75,16 +81,19 @@ struct dispatch_value {
     uint32_t block, first_probe;
 };
 
-/* What a gate keeps for a task. */
+/* The value of a gate's span. */
 struct gate_state {
-    uint64_t frame; /* of the latest return that was delivered */
+    uint64_t frame; /* The frame of the latest return that was delivered. */
     uint64_t is_after_error;
     uint64_t open_roots;
 };
 
 #define NO_BUCKET INT32_MIN
 
-/* The keys follow: for each a word that says whether it was read, and a number or a padded text. */
+/*
+ * The keys follow this struct. Each is a word that says whether it was read, and then a number or a
+ * padded string.
+ */
 struct tally_key {
     uint32_t probe, period;
     int64_t bucket;
@@ -99,7 +108,7 @@ struct tally_value {
 
 enum {
     PAGE_BYTES = 4096,
-    MOST_FIXED_BYTES = 30000, /* an instruction's offset has 16 bits */
+    MOST_FIXED_BYTES = 30000, /* An instruction's offset has 16 bits. */
     MOST_TALLY_KEY_BYTES = 512,
     MOST_TEMPORARIES = 200,
     MOST_CHAIN = 127,
@@ -109,15 +118,16 @@ enum {
 /* The part of the scratch memory that comes before the record. */
 struct workspace {
     char path[PAGE_BYTES + NAME_BYTES];
-    char subject[PAGE_BYTES + sizeof(uint64_t)]; /* of a comparison; or a tally's key */
+    /* The string that is being compared, or a tally's key. */
+    char subject[PAGE_BYTES + sizeof(uint64_t)];
     uint64_t temporaries[MOST_TEMPORARIES];
     char comm[16];
     struct span_key span_key;
     struct tally_value first_tally;
-    uint64_t function;      /* the run-time address of a user function that has returned */
-    uint64_t first_probe;   /* at this address */
-    uint64_t counted_probe; /* a key of MAP_LOADS */
-    uint64_t cursor;        /* how much of the record is filled */
-    uint64_t start_time;    /* of the handler, if this hit is timed; else 0 */
+    uint64_t function;      /* The run-time address of the function, in a uretprobe. */
+    uint64_t first_probe;   /* The number of the first probe at this address. */
+    uint64_t counted_probe; /* A key of MAP_COUNTERS. */
+    uint64_t cursor;        /* How many bytes of the record are filled. */
+    uint64_t start_time;    /* When the handler started, if this hit is timed; otherwise 0. */
     uint64_t is_busy;
 };

@@ -2,13 +2,13 @@
 
 #include "binary/symbols.h"
 
-/* A jump reaches 32,767 instructions, and the verifier goes through a million. */
+/* A jump spans at most 32,767 instructions, and the verifier processes at most a million. */
 enum {
     MOST_LINES = 28000,
     USUAL_LINES = 12000,
     MOST_VERIFIED = 700000,
     USUAL_VERIFIED = 200000,
-    MOST_HOOKS = 4096
+    MOST_ATTACH_POINTS = 4096
 };
 /* x86 moves a kprobe past a function's first instruction, if that is endbr64. */
 enum { LANDING_PAD_BYTES = 4 };
@@ -18,20 +18,25 @@ static void free_program(void *data)
     struct program *program = data;
     g_hash_table_unref(program->block_numbers);
     g_hash_table_unref(program->keys);
-    g_array_unref(program->hooks);
+    g_array_unref(program->points);
     g_ptr_array_unref(program->blocks);
     g_free(program);
 }
 
 enum reach probe_reach(const struct probe *probe)
 {
-    /* The kernel runs a return probe's program in any process where another tracer has one. */
+    /*
+     * The kernel runs a uretprobe's program in any process where another tracer has that uretprobe.
+     */
     if (probe_is_user(probe))
         return probe->is_linked || probe->is_return ? REACH_KERNEL : REACH_USER;
     return probe->watch.is_everywhere ? REACH_EVERY_TASK : REACH_KERNEL;
 }
 
-/* Probes that compare equal can be in one program. The kernel's and its modules' can. */
+/*
+ * Probes that compare equal can share a program. That includes probes in the kernel and in its
+ * modules.
+ */
 static int compare_kinds(const struct probe *a, const struct probe *b)
 {
     const struct target *first = probe_is_user(a) ? a->target : NULL,
@@ -55,7 +60,10 @@ static int compare_probes(const void *a, const void *b)
     return compare_places(first, second) ?: COMPARE(second->is_save, first->is_save);
 }
 
-/* As the kernel has it, the newest at an address runs first; but what saves comes before all. */
+/*
+ * As in the kernel, the newest probe at an address runs first. But probes that save an entry run
+ * before all others.
+ */
 static void sort_probes(GPtrArray *probes)
 {
     for (unsigned i = 0, last = probes->len - 1; i < probes->len / 2; i++) {
@@ -66,7 +74,9 @@ static void sort_probes(GPtrArray *probes)
     g_ptr_array_sort(probes, compare_probes);
 }
 
-/* What the program may find for a hook: one or two numbers. None if it cannot tell it from another.
+/*
+ * Returns the number of dispatch keys by which a program can recognize this probe's address. It is
+ * 0 if the program cannot.
  */
 static unsigned keys_of(struct host *host, const struct probe *probe, uint64_t keys[static 2])
 {
@@ -74,7 +84,7 @@ static unsigned keys_of(struct host *host, const struct probe *probe, uint64_t k
     if (!binary)
         return 0;
     if (probe_is_user(probe))
-        return host_tells_uprobes_apart(host) && binary_file_offset(binary, probe->address, keys);
+        return host_can_identify_uprobes(host) && binary_file_offset(binary, probe->address, keys);
     keys[0] = probe->is_return && !host->support.is_modern
                   ? 0
                   : host_address(host, probe->target, probe->address);
@@ -102,9 +112,9 @@ static unsigned steps_of(const struct assembly *code)
     return 4 * code->lines->len + code->repeated;
 }
 
-/* The code of a hook, as it is being gathered. */
+/* The code of an attach point, while its probes are being added. */
 struct draft {
-    struct hook hook;
+    struct attach_point point;
     struct assembly *code;
     unsigned count;
     bool needs_function, needs_time;
@@ -118,18 +128,18 @@ static bool can_join(struct host *host, struct program *program, const struct dr
     bool fits = is_known || (program->lines + draft->code->lines->len <= USUAL_LINES &&
                              program->steps + steps_of(draft->code) <= USUAL_VERIFIED);
 
-    if (compare_kinds(first, draft->hook.first) != 0 || !fits)
+    if (compare_kinds(first, draft->point.first) != 0 || !fits)
         return false;
-    if (first->is_linked || program->hooks->len == MOST_HOOKS)
+    if (first->is_linked || program->points->len == MOST_ATTACH_POINTS)
         return first->is_linked;
-    /* A program with one hook has had no need of keys. */
+    /* A program with one attach point has not needed a key so far. */
     return (g_hash_table_size(program->keys) || take_keys(host, program, first)) &&
-           take_keys(host, program, draft->hook.first);
+           take_keys(host, program, draft->point.first);
 }
 
-static void clear_hook(void *hook)
+static void clear_attach_point(void *point)
 {
-    g_array_unref(((struct hook *)hook)->groups);
+    g_array_unref(((struct attach_point *)point)->groups);
 }
 
 static struct program *new_program(const struct probe *probe)
@@ -137,25 +147,27 @@ static struct program *new_program(const struct probe *probe)
     struct program program = {
         .first = probe,
         .reach = probe_reach(probe),
-        .hooks = ARRAY_OF(struct hook),
+        .points = ARRAY_OF(struct attach_point),
         .blocks = g_ptr_array_new_with_free_func((GDestroyNotify)assembly_free),
         .block_numbers =
             g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
         .keys = g_hash_table_new(NULL, NULL)};
-    g_array_set_clear_func(program.hooks, clear_hook);
+    g_array_set_clear_func(program.points, clear_attach_point);
     return g_memdup2(&program, sizeof(program));
 }
 
-/* It takes the draft's code. */
-static void add_hook(struct host *host, GPtrArray *programs, struct draft draft)
+/* Takes ownership of the draft's code. */
+static void add_attach_point(struct host *host, GPtrArray *programs, struct draft draft)
 {
     struct bytes bytes = assembly_bytes(draft.code);
     g_autoptr(GBytes) code = g_bytes_new_static(bytes.data, bytes.size);
     struct program *program = programs->len ? programs->pdata[programs->len - 1] : NULL;
     void *number;
 
-    if (!program || !can_join(host, program, &draft, code))
-        g_ptr_array_add(programs, program = new_program(draft.hook.first));
+    if (!program || !can_join(host, program, &draft, code)) {
+        program = new_program(draft.point.first);
+        g_ptr_array_add(programs, program);
+    }
     if (g_hash_table_lookup_extended(program->block_numbers, code, NULL, &number)) {
         assembly_free(draft.code);
     } else {
@@ -165,13 +177,13 @@ static void add_hook(struct host *host, GPtrArray *programs, struct draft draft)
         program->lines += draft.code->lines->len;
         program->steps += steps_of(draft.code);
     }
-    draft.hook.block = GPOINTER_TO_SIZE(number);
+    draft.point.block = GPOINTER_TO_SIZE(number);
     program->needs_function |= draft.needs_function;
     program->needs_time |= draft.needs_time;
-    g_array_append_val(program->hooks, draft.hook);
+    g_array_append_val(program->points, draft.point);
 }
 
-double probe_room_taken(struct host *host, const struct probe *probe)
+double probe_size_fraction(struct host *host, const struct probe *probe)
 {
     g_autoptr(Assembly) code = assembly_new();
     struct emitter emitter = {.code = code, .host = host};
@@ -183,7 +195,7 @@ double probe_room_taken(struct host *host, const struct probe *probe)
     return emitter.is_too_complex ? G_MAXDOUBLE : MAX(of_code, (double)bytes / MOST_FIXED_BYTES);
 }
 
-/* False if it does not fit. */
+/* Returns false if the probe does not fit. */
 static bool add_to_draft(struct host *host, struct draft *draft, const struct probe *probe)
 {
     g_autoptr(Assembly) code = assembly_new();
@@ -209,7 +221,7 @@ GPtrArray *programs_of_probes(struct host *host, GPtrArray *probes, GError **err
     sort_probes(probes);
     for (unsigned next = 0; next < probes->len;) {
         const struct probe *first = probes->pdata[next];
-        struct draft draft = {.hook = {.first = first, .first_number = next},
+        struct draft draft = {.point = {.first = first, .first_number = next},
                               .code = assembly_new()};
 
         while (next < probes->len && compare_places(first, probes->pdata[next]) == 0 &&
@@ -217,15 +229,16 @@ GPtrArray *programs_of_probes(struct host *host, GPtrArray *probes, GError **err
             next++;
         if (!draft.count) {
             assembly_free(draft.code);
-            return FAIL_NULL(error, ERROR_FAILED,
-                             "%s is too much for one BPF program: ask for fewer or smaller values.",
-                             first->watch.name);
+            return FAIL_NULL(
+                error, ERROR_FAILED,
+                "%s is too large for one BPF program: ask for fewer or smaller values.",
+                first->watch.name);
         }
-        draft.hook.groups = ARRAY_OF(unsigned);
-        for (unsigned i = draft.hook.first_number; i < next; i++)
-            g_array_append_val(draft.hook.groups,
+        draft.point.groups = ARRAY_OF(unsigned);
+        for (unsigned i = draft.point.first_number; i < next; i++)
+            g_array_append_val(draft.point.groups,
                                ((const struct probe *)probes->pdata[i])->watch.group);
-        add_hook(host, programs, draft);
+        add_attach_point(host, programs, draft);
     }
     return g_steal_pointer(&programs);
 }
@@ -233,11 +246,11 @@ GPtrArray *programs_of_probes(struct host *host, GPtrArray *probes, GError **err
 bool program_fill_dispatch(struct host *host, const struct program *program, unsigned number,
                            int map)
 {
-    FOR_EACH (struct hook, hook, program->hooks) {
+    FOR_EACH (struct attach_point, point, program->points) {
         uint64_t keys[2];
-        bool looks_up = program->hooks->len > 1 && !hook->first->is_linked;
-        unsigned count = looks_up ? keys_of(host, hook->first, keys) : 0;
-        struct dispatch_value value = {.block = hook->block, .first_probe = hook->first_number};
+        bool looks_up = program->points->len > 1 && !point->first->is_linked;
+        unsigned count = looks_up ? keys_of(host, point->first, keys) : 0;
+        struct dispatch_value value = {.block = point->block, .first_probe = point->first_number};
         for (unsigned i = 0; i < count; i++) {
             if (!bpf_map_put(map, &(struct dispatch_key){.address = keys[i], .program = number},
                              &value))

@@ -1,38 +1,43 @@
 /*
- * From probes to programs. Taking away one of tracefs's events is slow, and one of its sites is
- * not. So many addresses share an event and its program, which looks up where it is.
+ * Packs probes into programs. Removing a tracefs event is slow, and removing one of its sites is
+ * not. So many addresses share one event and its program, which looks up the address that was hit.
  */
 #pragma once
 
 #include "emit_probe.h"
 #include "emit_scope.h"
 
-enum { SLEEPERS_SLOTS = 128 };
+enum { PREEMPTIBLE_SLOTS = 128 };
 
-/* The probes at one address. */
-struct hook {
-    const struct probe *first; /* any of them says where and how */
-    unsigned first_number;     /* they are numbered from this, in the order in which they run */
-    unsigned block;            /* of its program's code */
-    GArray *groups;            /* unsigned: that of each probe; owned */
+/* An attach point is one address and the probes there. */
+struct attach_point {
+    const struct probe *first; /* All its probes have the same address and kind. */
+    /* The probes are numbered from this, in the order in which they run. */
+    unsigned first_number;
+    unsigned block; /* The index of its code in the program's `blocks`. */
+    /* unsigned: the group of each probe. The attach point owns the array. */
+    GArray *groups;
 };
 
 struct program {
-    const struct probe *first; /* it says what kind they all are */
+    const struct probe *first; /* All the program's probes are of this one's kind. */
     enum reach reach;
-    GArray *hooks;     /* struct hook; a link's loses those that come off */
-    GPtrArray *blocks; /* struct assembly; hooks with the same code share one */
+    /* struct attach_point. A linked program loses those that are withdrawn. */
+    GArray *points;
+    GPtrArray *blocks; /* struct assembly. Attach points with the same code share a block. */
     bool needs_function, needs_time;
     unsigned lines, steps;
     GHashTable *block_numbers, *keys;
 };
 
 enum reach probe_reach(const struct probe *probe);
-/* How much of the largest program it would take, where 1 is all of it. */
-double probe_room_taken(struct host *host, const struct probe *probe);
-/* It reorders the struct probes, whose index is then their number. The array owns the struct
- * programs. */
+/* Returns the fraction of the largest possible program that the probe would use. */
+double probe_size_fraction(struct host *host, const struct probe *probe);
+/*
+ * Sorts the struct probes, after which a probe's index is its number. The result owns its struct
+ * programs.
+ */
 GPtrArray *programs_of_probes(struct host *host, GPtrArray *probes, GError **error);
-/* Enters its hooks in MAP_DISPATCH, if it looks there. */
+/* Enters the program's attach points in MAP_DISPATCH, if it has to look them up. */
 bool program_fill_dispatch(struct host *host, const struct program *program, unsigned number,
                            int map);

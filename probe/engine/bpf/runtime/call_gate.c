@@ -9,28 +9,31 @@ enum { MOST_HOOK_OFFSET = 4 };
 struct function {
     uint64_t cookie;
     bool is_in_set;
-    /* Perf turns these very events off when a task is switched out, so the calls below its own
-     * functions may come with either end missing. */
+    /*
+     * perf disables these very events when it switches a task out. So a call made below one of
+     * perf's functions may lack its entry or its return.
+     */
     bool is_of_perf;
 };
 
 struct open_call {
     const struct function *function;
     uint64_t frame;
-    bool is_in_perf, is_in_root; /* it or a call further out */
+    /* Each is true if it holds for this call or for one further out. */
+    bool is_in_perf, is_in_root;
 };
 
-/* A thread runs on its own stack, and on that for interrupts of each CPU that it visits. */
+/* A thread runs on its own stack, and on the interrupt stack of each CPU that it visits. */
 struct stack {
     uint64_t some_frame;
-    GArray *open; /* struct open_call, the innermost last */
+    GArray *open; /* struct open_call, with the innermost last. */
     bool is_tasks_own;
 };
 
 struct call_gate {
     enum function_gate kind;
-    GHashTable *functions; /* struct function, by its start */
-    GHashTable *threads;   /* a GArray of struct stack for each */
+    GHashTable *functions; /* struct function, by start address. */
+    GHashTable *threads;   /* Maps a thread id to a GArray of struct stack. */
 };
 
 static struct function *add_function(struct call_gate *gate, uint64_t address)
@@ -105,7 +108,7 @@ static const struct open_call *call_at(const GArray *open, unsigned depth)
     return &g_array_index(open, struct open_call, depth);
 }
 
-/* How many of the calls can still be open, when the thread is at that frame. */
+/* Returns how many of the calls can still be open when the thread is at this frame. */
 static unsigned depth_at(const GArray *open, uint64_t frame)
 {
     unsigned depth = open->len;
@@ -114,7 +117,9 @@ static unsigned depth_at(const GArray *open, uint64_t frame)
     return depth;
 }
 
-/* How many calls lie outside the one that returns; or -1 if its entry was not seen. */
+/*
+ * Returns the number of calls that enclose the one that returns, or -1 if its entry was not seen.
+ */
 static int depth_of(const GArray *open, const struct function *function, uint64_t frame)
 {
     int depth = (int)open->len - 1;
@@ -131,7 +136,10 @@ static bool is_wanted(const struct call_gate *gate, const struct stack *stack,
            (gate->kind == GATE_ERRORS ? stack->is_tasks_own : call->is_in_root);
 }
 
-/* Drops all but the outermost calls, and returns how many of their returns were wanted. */
+/*
+ * Keeps only the outermost `kept` calls. Returns how many of the others' returns should have been
+ * delivered.
+ */
 static unsigned end_calls(const struct call_gate *gate, struct stack *stack, unsigned kept)
 {
     unsigned missed = 0;

@@ -1,9 +1,12 @@
+/* Detects the kernel's BPF features by loading small test programs. */
 #include "engine/bpf_engine.h"
 
 #include "../compile/assembler.h"
 #include "kernel/running_kernel.h"
 
-/* A call of each helper that is tried, whose arguments are the stack's last word and nothing else.
+/*
+ * Calls a helper that reads into the last word of the stack. The program is only loaded, and never
+ * runs.
  */
 static void put_read(struct assembly *code, enum bpf_func_id helper)
 {
@@ -56,7 +59,7 @@ static const char *shortfall_of(struct bpf_support support)
         return "cannot bring in a program's pages, or see a user stack from the kernel, before "
                "Linux 6.0";
     if (!support.shares_pids)
-        return "cannot number the tasks of an inner PID namespace";
+        return "cannot get the ids of tasks in an inner PID namespace";
     if (!g_file_test("/sys/kernel/btf/vmlinux", G_FILE_TEST_EXISTS))
         return "needs a program for each uprobe, and cannot report the returns that a forked "
                "child loses, on a kernel without BTF";

@@ -9,13 +9,14 @@
 
 #include <fnmatch.h>
 
-/* The places in a record of what the kernel itself puts there. */
+/* The offsets of the fields that the kernel itself puts in an fprobe record. */
 enum { FLAGS_AT = 2, FUNCTION_AT = 8, RETURN_ADDRESS_AT = 16 };
 enum { IRQS_OFF_FLAG = 0x01, HARDIRQ_FLAG = 0x08, SOFTIRQ_FLAG = 0x10, NMI_FLAG = 0x40 };
 
-struct fprobe_hooks {
+struct fprobe_fallback {
     const struct arch *arch;
-    const struct probe *probes[2]; /* by `is_return`; NULL if that side's hits are not wanted */
+    /* Indexed by `is_return`. One is NULL if its hits are not wanted. */
+    const struct probe *probes[2];
     struct call_gate *gate;
     struct diagnostics *diagnostics;
     const struct hit_sink *sink;
@@ -33,8 +34,9 @@ static const struct probe *probe_of_returns(const GPtrArray *probes)
 }
 
 /*
- * An fprobe has one glob. These match all functions but perf's and RCU's, which run for each event.
- * Hooks on those would multiply its cost, until a timer tick took longer than its period.
+ * An fprobe takes one glob. Together, these match all functions except those of perf and RCU, which
+ * run for every event. Hooking those would multiply each event's cost, until a timer tick took
+ * longer than its period.
  */
 static const char *glob_for(const struct function_set *set, uint64_t address)
 {
@@ -60,12 +62,12 @@ static bool can_hook_roots(const struct function_set *set)
 }
 
 /*
- * Links are used if they leave a quarter of the budget for the rest. They are also the only way for
- * a whole machine, whose calls would be too many for perf, and where a frame is not the stack
- * pointer.
+ * Links are preferred if they leave a quarter of the memory budget. They are also the only option
+ * for the whole machine, whose calls would overwhelm perf, and on architectures where a frame is
+ * not identified by the stack pointer.
  */
-bool fprobe_hooks_are_needed(const struct tracefs *tracefs, const GPtrArray *probes,
-                             const struct attachment *attachment)
+bool fprobe_fallback_is_needed(const struct tracefs *tracefs, const GPtrArray *probes,
+                               const struct attachment *attachment)
 {
     const struct probe *returns = probe_of_returns(probes);
     const struct sampler_options *scope = &attachment->scope;
@@ -89,30 +91,31 @@ static GPtrArray *globs_for(const struct function_set *set)
 }
 
 /* The frame is each event's first field. An entry's arguments, or a return's result, follow it. */
-static void add_events(struct fprobe_hooks *hooks, struct engine *tracefs_engine,
+static void add_events(struct fprobe_fallback *fallback, struct engine *tracefs_engine,
                        const struct watch *watch, const GPtrArray *globs)
 {
     g_autoptr(GString) entry_fetches = g_string_new("frame=$stack");
     g_autofree char *filter = g_strdup_printf("!(common_flags & %d)", HARDIRQ_FLAG | NMI_FLAG);
 
-    for (unsigned i = 1; hooks->probes[false] && i <= hooks->arch->argument_register_count; i++)
+    for (unsigned i = 1; fallback->probes[false] && i <= fallback->arch->argument_register_count;
+         i++)
         g_string_append_printf(entry_fetches, " argument%u=$arg%u", i, i);
     tracefs_engine_add_fprobes(tracefs_engine, &(struct fprobes){.watch = watch,
                                                                  .filter = filter,
-                                                                 .owner = &hooks->probes[false],
+                                                                 .owner = &fallback->probes[false],
                                                                  .globs = globs,
                                                                  .fetches = entry_fetches->str});
     tracefs_engine_add_fprobes(tracefs_engine,
                                &(struct fprobes){.watch = watch,
                                                  .filter = filter,
-                                                 .owner = &hooks->probes[true],
+                                                 .owner = &fallback->probes[true],
                                                  .globs = globs,
                                                  .fetches = "frame=$stack result=$retval",
                                                  .is_return = true});
 }
 
-struct fprobe_hooks *fprobe_hooks_new(struct engine *tracefs_engine, GPtrArray *probes,
-                                      const struct attachment *attachment, GError **error)
+struct fprobe_fallback *fprobe_fallback_new(struct engine *tracefs_engine, GPtrArray *probes,
+                                            const struct attachment *attachment, GError **error)
 {
     const struct watch *watch = &probe_of_returns(probes)->watch;
     const struct function_set *set = watch->functions;
@@ -123,34 +126,34 @@ struct fprobe_hooks *fprobe_hooks_new(struct engine *tracefs_engine, GPtrArray *
     if (!memory_budget_take(attachment->scope.budget, "function hooks",
                             pools + entry_hooks_bytes(set->all->len), error))
         return NULL;
-    struct fprobe_hooks *hooks = g_new(struct fprobe_hooks, 1);
-    *hooks = (struct fprobe_hooks){.arch = arch_of_host(),
-                                   .gate = call_gate_new(set),
-                                   .diagnostics = attachment->diagnostics,
-                                   .fields = ARRAY_OF(struct datum)};
+    struct fprobe_fallback *fallback = g_new(struct fprobe_fallback, 1);
+    *fallback = (struct fprobe_fallback){.arch = arch_of_host(),
+                                         .gate = call_gate_new(set),
+                                         .diagnostics = attachment->diagnostics,
+                                         .fields = ARRAY_OF(struct datum)};
     for (unsigned i = probes->len; i-- > 0;) {
         const struct probe *probe = probes->pdata[i];
         if (probe->watch.functions == set)
-            hooks->probes[probe->is_return] = g_ptr_array_remove_index(probes, i);
+            fallback->probes[probe->is_return] = g_ptr_array_remove_index(probes, i);
     }
-    add_events(hooks, tracefs_engine, watch, globs);
+    add_events(fallback, tracefs_engine, watch, globs);
 
     g_autofree char *note = g_strdup_printf(
         "with %u possible CPUs, BPF's hooks would take %zu MiB, which is too much for the memory "
         "budget. Fprobe events are used: they are slower, and do not follow interrupts or perf's "
         "own functions.",
         possible_cpus(), return_hooks_bytes(set->addresses->len) >> 20);
-    diagnostics_add(hooks->diagnostics, (struct diagnostic){.severity = SEVERITY_NOTE,
-                                                            .code = WARNING_SIDE_EFFECT,
-                                                            .message = note});
-    return hooks;
+    diagnostics_add(fallback->diagnostics, (struct diagnostic){.severity = SEVERITY_NOTE,
+                                                               .code = WARNING_SIDE_EFFECT,
+                                                               .message = note});
+    return fallback;
 }
 
-void fprobe_hooks_free(struct fprobe_hooks *hooks)
+void fprobe_fallback_free(struct fprobe_fallback *fallback)
 {
-    call_gate_free(hooks->gate);
-    g_array_unref(hooks->fields);
-    g_free(hooks);
+    call_gate_free(fallback->gate);
+    g_array_unref(fallback->fields);
+    g_free(fallback);
 }
 
 static struct datum datum_of_word(uint64_t word)
@@ -158,7 +161,7 @@ static struct datum datum_of_word(uint64_t word)
     return datum_of_bits((struct form){.kind = FORM_HEX, .size = sizeof(word)}, word);
 }
 
-/* It is unread if the event does not have it. */
+/* The result is unread if the event does not record that register. */
 static struct datum register_in(const struct arch *arch, const struct probe *probe,
                                 const struct hit *hit, unsigned number)
 {
@@ -176,86 +179,86 @@ static struct datum register_in(const struct arch *arch, const struct probe *pro
     return (struct datum){0};
 }
 
-static void deliver(const struct fprobe_hooks *hooks, const struct probe *probe,
+static void deliver(const struct fprobe_fallback *fallback, const struct probe *probe,
                     const struct hit *hit, uint64_t cookie)
 {
-    GArray *fields = g_array_set_size(hooks->fields, 0);
+    GArray *fields = g_array_set_size(fallback->fields, 0);
 
     FOR_EACH (struct capture, capture, probe->captures) {
         struct datum datum = capture->expr->op == EXPR_REGISTER
-                                 ? register_in(hooks->arch, probe, hit, capture->expr->value)
+                                 ? register_in(fallback->arch, probe, hit, capture->expr->value)
                                  : datum_of_word(cookie);
         datum.name = capture->name;
         g_array_append_val(fields, datum);
     }
-    hooks->sink->hit(hooks->sink->state, &(struct hit){.owner = probe->watch.owner,
-                                                       .sample = hit->sample,
-                                                       .fields = (void *)fields->data,
-                                                       .field_count = fields->len});
+    fallback->sink->hit(fallback->sink->state, &(struct hit){.owner = probe->watch.owner,
+                                                             .sample = hit->sample,
+                                                             .fields = (void *)fields->data,
+                                                             .field_count = fields->len});
 }
 
-static void tell_of_misses(struct fprobe_hooks *hooks, unsigned count)
+static void report_misses(struct fprobe_fallback *fallback, unsigned count)
 {
-    if (!hooks->has_warned)
-        diagnostics_warn(hooks->diagnostics, WARNING_MISSED_HITS, NULL,
+    if (!fallback->has_warned)
+        diagnostics_warn(fallback->diagnostics, WARNING_MISSED_HITS, NULL,
                          "the kernel missed some returns, as it does when thousands of calls are "
                          "open at once. They are counted as lost.");
-    hooks->has_warned = true;
-    hooks->sink->broken(hooks->sink->state, STREAM_SAMPLES);
-    hooks->sink->lost(hooks->sink->state, STREAM_SAMPLES, count);
+    fallback->has_warned = true;
+    fallback->sink->broken(fallback->sink->state, STREAM_SAMPLES);
+    fallback->sink->lost(fallback->sink->state, STREAM_SAMPLES, count);
 }
 
 static void take_hit(void *state, const struct hit *hit)
 {
-    struct fprobe_hooks *hooks = state;
+    struct fprobe_fallback *fallback = state;
     struct bytes record = hit->sample->record;
-    bool is_return = hit->owner == &hooks->probes[true];
+    bool is_return = hit->owner == &fallback->probes[true];
 
-    if (!is_return && hit->owner != &hooks->probes[false])
-        return hooks->sink->hit(hooks->sink->state, hit);
+    if (!is_return && hit->owner != &fallback->probes[false])
+        return fallback->sink->hit(fallback->sink->state, hit);
     struct hooked_call call = {
         .thread = hit->sample->tid,
         .address = bytes_number(record, FUNCTION_AT, sizeof(uint64_t)),
-        /* A return has taken its address off the stack. */
+        /* At a return, the return address has been popped. */
         .frame = hit->fields[0].number - (is_return ? sizeof(uint64_t) : 0),
         .is_return = is_return,
         .can_sleep = !(bytes_number(record, FLAGS_AT, 1) & (IRQS_OFF_FLAG | SOFTIRQ_FLAG))};
-    struct gate_verdict verdict = call_gate_take(hooks->gate, call);
+    struct gate_verdict verdict = call_gate_take(fallback->gate, call);
 
     if (verdict.missed_returns)
-        tell_of_misses(hooks, verdict.missed_returns);
-    if (verdict.passes && hooks->probes[is_return])
-        deliver(hooks, hooks->probes[is_return], hit, verdict.cookie);
+        report_misses(fallback, verdict.missed_returns);
+    if (verdict.passes && fallback->probes[is_return])
+        deliver(fallback, fallback->probes[is_return], hit, verdict.cookie);
 }
 
 static void take_note(void *state, const struct task_note *note)
 {
-    const struct fprobe_hooks *hooks = state;
+    const struct fprobe_fallback *fallback = state;
     if (note->change == TASK_STARTED || note->change == TASK_ENDED)
-        call_gate_forget_thread(hooks->gate, note->tid);
-    hooks->sink->note(hooks->sink->state, note);
+        call_gate_forget_thread(fallback->gate, note->tid);
+    fallback->sink->note(fallback->sink->state, note);
 }
 
 static void take_break(void *state, enum stream stream)
 {
-    const struct fprobe_hooks *hooks = state;
+    const struct fprobe_fallback *fallback = state;
     if (stream == STREAM_SAMPLES)
-        call_gate_forget_all(hooks->gate);
-    hooks->sink->broken(hooks->sink->state, stream);
+        call_gate_forget_all(fallback->gate);
+    fallback->sink->broken(fallback->sink->state, stream);
 }
 
 static void take_loss(void *state, enum stream stream, uint64_t count)
 {
-    const struct hit_sink *sink = ((const struct fprobe_hooks *)state)->sink;
+    const struct hit_sink *sink = ((const struct fprobe_fallback *)state)->sink;
     sink->lost(sink->state, stream, count);
 }
 
-struct hit_sink fprobe_hooks_sink(struct fprobe_hooks *hooks, const struct hit_sink *sink)
+struct hit_sink fprobe_fallback_sink(struct fprobe_fallback *fallback, const struct hit_sink *sink)
 {
-    hooks->sink = sink;
+    fallback->sink = sink;
     return (struct hit_sink){.hit = take_hit,
                              .note = take_note,
                              .broken = take_break,
                              .lost = take_loss,
-                             .state = hooks};
+                             .state = fallback};
 }

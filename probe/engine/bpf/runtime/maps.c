@@ -20,7 +20,7 @@ enum {
     MOST_TASKS = 32768,
     MOST_TALLIES = 131072,
     MOST_BUCKETS = 4 * MOST_TALLIES,
-    MOST_TALLIES_MADE_AHEAD = 32768,
+    MOST_PREALLOCATED_TALLIES = 32768,
     FEWEST_TALLIES = 1024
 };
 
@@ -34,20 +34,21 @@ static size_t default_ring_bytes(const GPtrArray *probes, size_t online)
     return MIN(bytes, LARGEST_RING);
 }
 
-struct needs_of_probes {
+struct map_requirements {
     unsigned record_bytes, span_bytes;
     bool may_be_preempted, opens_spans_in_kernel, follows_tasks;
 };
 
-static struct needs_of_probes needs_of(const GPtrArray *probes, const struct attachment *attachment)
+static struct map_requirements needs_of(const GPtrArray *probes,
+                                        const struct attachment *attachment)
 {
-    struct needs_of_probes needs = {0};
+    struct map_requirements needs = {0};
     FOR_EACH_POINTER (const struct probe, probe, probes) {
         const struct stage *saving = &probe->layout->saving;
         needs.record_bytes = MAX(needs.record_bytes, probe->layout->most_bytes);
         if (probe->is_save)
             needs.span_bytes =
-                MAX(needs.span_bytes, saving->fixed_end - saving->start + saving->room);
+                MAX(needs.span_bytes, saving->fixed_end - saving->start + saving->packed_bytes);
         if (probe->watch.functions)
             needs.span_bytes = MAX(needs.span_bytes, sizeof(struct gate_state));
         needs.opens_spans_in_kernel |=
@@ -58,11 +59,11 @@ static struct needs_of_probes needs_of(const GPtrArray *probes, const struct att
     return needs;
 }
 
-/* These are the maps whose sizes follow from the probes alone. */
+/* Describes the maps whose sizes depend only on the probes. */
 static void describe_maps(struct bpf_map_request *requests, const struct host *host,
                           const GPtrArray *probes, const struct attachment *attachment)
 {
-    struct needs_of_probes needs = needs_of(probes, attachment);
+    struct map_requirements needs = needs_of(probes, attachment);
     /* A copy that begins just inside the record may go on for a page. */
     unsigned scratch_bytes = sizeof(struct workspace) + needs.record_bytes + (size_t)2 * PAGE_BYTES;
 
@@ -71,19 +72,22 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
                                                       .key_bytes = sizeof(struct dispatch_key),
                                                       .value_bytes = sizeof(struct dispatch_value),
                                                       .entries = 2 * probes->len};
-    requests[MAP_LOADS] = (struct bpf_map_request){.type = BPF_MAP_TYPE_ARRAY,
-                                                   .name = "cprobe_loads",
-                                                   .key_bytes = sizeof(uint32_t),
-                                                   .value_bytes = sizeof(struct hook_load),
-                                                   .entries = probes->len,
-                                                   .flags = BPF_F_MMAPABLE};
+    requests[MAP_COUNTERS] = (struct bpf_map_request){.type = BPF_MAP_TYPE_ARRAY,
+                                                      .name = "cprobe_counters",
+                                                      .key_bytes = sizeof(uint32_t),
+                                                      .value_bytes = sizeof(struct probe_counters),
+                                                      .entries = probes->len,
+                                                      .flags = BPF_F_MMAPABLE};
     requests[MAP_SCRATCH] = (struct bpf_map_request){
         .type = BPF_MAP_TYPE_ARRAY,
         .name = "cprobe_scratch",
         .key_bytes = sizeof(uint32_t),
         .value_bytes = scratch_bytes,
-        .entries = host->cpus + (needs.may_be_preempted ? SLEEPERS_SLOTS : 0)};
-    /* Allocating on demand can fail where interrupts are off, which they never are in a uprobe. */
+        .entries = host->cpus + (needs.may_be_preempted ? PREEMPTIBLE_SLOTS : 0)};
+    /*
+     * Allocation on demand can fail while interrupts are disabled, which they never are in a
+     * uprobe.
+     */
     bool grows_on_demand = host->support.is_modern && !needs.opens_spans_in_kernel;
     requests[MAP_SPANS] = (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
                                                    .flags = grows_on_demand ? BPF_F_NO_PREALLOC : 0,
@@ -121,7 +125,7 @@ static bool fit_tallies(struct host *host, const GPtrArray *probes, struct memor
             continue;
         host->tally_key_bytes = MAX(host->tally_key_bytes,
                                     tally_key_bytes(probe->layout->shapes, probe->watch.key_count));
-        /* Each bucket of a key takes an entry, until cprobe next empties the map. */
+        /* Each bucket of a key takes a row, until cprobe next empties the map. */
         if (probe->watch.has_amount && probe->watch.key_count)
             wanted = MOST_BUCKETS;
     }
@@ -130,8 +134,8 @@ static bool fit_tallies(struct host *host, const GPtrArray *probes, struct memor
     struct bpf_map_request one_row = describe_tallies(host, 1);
     struct memory_request request = {.what = "table rows",
                                      .unit_bytes = bpf_map_bytes(&one_row),
-                                     .wanted =
-                                         host->support.is_modern ? wanted : MOST_TALLIES_MADE_AHEAD,
+                                     .wanted = host->support.is_modern ? wanted
+                                                                       : MOST_PREALLOCATED_TALLIES,
                                      .least = FEWEST_TALLIES};
     host->tally_rows = memory_budget_fit(budget, request, error);
     return host->tally_rows;
@@ -157,7 +161,7 @@ static bool fit_spans(struct host *host, struct bpf_map_request entries,
     return host->span_capacity;
 }
 
-/* There is one ring for all CPUs, and its size is a power of two. */
+/* There is one ring buffer for all CPUs, and its size is a power of two. */
 static size_t ring_for_all(size_t bytes)
 {
     size_t allowed = CLAMP(bytes, (size_t)sysconf(_SC_PAGESIZE), MOST_RING);
@@ -177,9 +181,9 @@ static bool fit_ring(struct host *host, const GPtrArray *probes,
         return false;
     FOR_EACH_POINTER (const struct probe, probe, probes) {
         const struct record_layout *layout = probe->layout;
-        /* Texts seldom take all their room. */
-        size_t needed =
-            layout->most_bytes - layout->own.room - layout->entry.room + BPF_RINGBUF_HDR_SZ;
+        /* Strings seldom use all their space. */
+        size_t needed = layout->most_bytes - layout->own.packed_bytes - layout->entry.packed_bytes +
+                        BPF_RINGBUF_HDR_SZ;
         if (!probe->watch.is_tallied && !probe->is_save && needed >= host->ring_bytes)
             return FAIL(error, ERROR_FAILED,
                         "A buffer of %zu KiB cannot hold one event of %s%s. Raise --buffer-size to "
@@ -192,9 +196,9 @@ static bool fit_ring(struct host *host, const GPtrArray *probes,
     return true;
 }
 
-/* What can shrink comes last, and gets a share of what is left. */
-bool maps_size_up(struct host *host, const GPtrArray *probes, const struct attachment *attachment,
-                  GError **error)
+/* The maps that can shrink are sized last, and each gets a share of the remaining budget. */
+bool maps_choose_sizes(struct host *host, const GPtrArray *probes,
+                       const struct attachment *attachment, GError **error)
 {
     struct memory_budget *budget = attachment->scope.budget;
     struct bpf_map_request requests[MAP_COUNT] = {0};
@@ -240,7 +244,7 @@ bool maps_open(struct maps *maps, const struct host *host, const GPtrArray *prob
     describe_maps(requests, host, probes, attachment);
     *maps = (struct maps){.control_bytes = requests[MAP_CONTROL].value_bytes,
                           .span_bytes = requests[MAP_SPANS].value_bytes,
-                          .loads_bytes = probes->len * sizeof(struct hook_load)};
+                          .counters_bytes = probes->len * sizeof(struct probe_counters)};
     memset(maps->descriptors, -1, sizeof(maps->descriptors));
     for (unsigned i = 0; i < MAP_COUNT; i++) {
         if (requests[i].entries && (maps->descriptors[i] = bpf_make_map(&requests[i], error)) < 0)
@@ -249,8 +253,8 @@ bool maps_open(struct maps *maps, const struct host *host, const GPtrArray *prob
     maps->control = share_array(maps->descriptors[MAP_CONTROL], maps->control_bytes, error);
     if (!maps->control)
         return false;
-    maps->loads = share_array(maps->descriptors[MAP_LOADS], maps->loads_bytes, error);
-    if (!maps->loads)
+    maps->counters = share_array(maps->descriptors[MAP_COUNTERS], maps->counters_bytes, error);
+    if (!maps->counters)
         return false;
     if (host->constants->len)
         memcpy(maps->control + 1, host->constants->data, host->constants->len);
@@ -263,8 +267,8 @@ void maps_close(struct maps *maps)
         return;
     if (maps->control)
         munmap(maps->control, maps->control_bytes);
-    if (maps->loads)
-        munmap(maps->loads, maps->loads_bytes);
+    if (maps->counters)
+        munmap(maps->counters, maps->counters_bytes);
     bpf_ring_unmap(&maps->ring);
     for (unsigned i = 0; i < MAP_COUNT; i++)
         close_descriptor(&maps->descriptors[i]);

@@ -8,8 +8,8 @@
 enum { FEWEST_LINKED = 1000 };
 
 /*
- * A link for one process would not follow its children. One for all is in every process that runs
- * the file, so it is only for a file that nobody else is running.
+ * A link for one process would not follow its children. A link for all processes affects everyone
+ * who runs the file, so it is used only if nobody else does.
  */
 static bool may_link(const struct target *target, const struct attachment *attachment)
 {
@@ -47,10 +47,10 @@ static bool take_hooks(const struct probe *probe, struct memory_budget *budget, 
 
     if (memory_budget_take(budget, "function hooks", bytes, error))
         return true;
-    g_autofree char *hint =
-        g_strdup_printf("They are on %u functions, and grow with the %u CPUs that this kernel "
-                        "allows for. A recording of one command or process may need far less.",
-                        count, possible_cpus());
+    g_autofree char *hint = g_strdup_printf(
+        "The hooks are on %u functions, and their memory grows with the %u CPUs that this kernel "
+        "allows for. A recording of one command or process may need far less.",
+        count, possible_cpus());
     error_set_hint(error, hint);
     return false;
 }
@@ -79,10 +79,10 @@ static int link_uprobes(const struct program *program, int descriptor, GError **
     g_autoptr(GArray) offsets = ARRAY_OF(uint64_t);
     g_autoptr(GArray) cookies = ARRAY_OF(struct dispatch_value);
 
-    FOR_EACH (struct hook, hook, program->hooks) {
-        struct dispatch_value cookie = {.block = hook->block, .first_probe = hook->first_number};
+    FOR_EACH (struct attach_point, point, program->points) {
+        struct dispatch_value cookie = {.block = point->block, .first_probe = point->first_number};
         uint64_t offset;
-        if (!binary_file_offset(target->image->binary, hook->first->address, &offset))
+        if (!binary_file_offset(target->image->binary, point->first->address, &offset))
             continue;
         g_array_append_val(offsets, offset);
         g_array_append_val(cookies, cookie);

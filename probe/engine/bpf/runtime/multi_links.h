@@ -1,17 +1,17 @@
 /*
- * Programs that hang on a link of their own, and not on tracefs's probes. Placing a uprobe through
- * tracefs takes time in proportion to those that are there already.
+ * Attaches programs by multi-uprobe and multi-kprobe links, instead of to tracefs probes. With
+ * tracefs, the time to add a uprobe grows with the number that exist already.
  */
 #pragma once
 
 #include "../compile/program_packing.h"
 
-/* Sets `is_linked` in the struct probes for which that is both safe and worth it. */
+/* Sets `is_linked` in the struct probes for which a link is both safe and worthwhile. */
 void links_choose_probes(const GPtrArray *probes, const struct attachment *attachment);
-/* Enters in the budget what the links of the struct probes will take. */
+/* Charges the budget for the memory of the struct probes' links. */
 bool links_take_memory(const GPtrArray *probes, struct memory_budget *budget, GError **error);
-/* What its program must be loaded for; 0 if the probe is one of tracefs's. */
+/* Returns the attach type to load the probe's program with, or 0 for a tracefs probe. */
 unsigned link_attach_type(const struct probe *probe);
-/* The link's descriptor, or -1. */
+/* Returns the link's descriptor, or -1. */
 int link_program(const struct program *program, int descriptor, const struct attachment *attachment,
                  GError **error);

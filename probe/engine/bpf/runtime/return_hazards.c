@@ -45,7 +45,7 @@ static uint64_t count_calls(const struct maps *maps, const GPtrArray *probes,
 
     for (unsigned number = 0; number < probes->len; number++) {
         const char *name = ((const struct probe *)probes->pdata[number])->watch.name;
-        uint64_t count = maps->loads[number].hazards[hazard];
+        uint64_t count = maps->counters[number].hazards[hazard];
 
         total += count;
         if (count && g_hash_table_add(seen, (void *)name) &&

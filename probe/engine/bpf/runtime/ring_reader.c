@@ -5,66 +5,73 @@
 #include <linux/perf_event.h>
 #include <sys/epoll.h>
 
-/* A CPU can be held up between stamping a record and publishing it. */
-enum { PATIENT_NANOSECONDS = 100000000, HURRIED_NANOSECONDS = 500000, MOST_AT_ONCE = 16384 };
+/*
+ * A CPU can be delayed between timestamping a record and committing it, so recent records are held
+ * back.
+ */
+enum {
+    USUAL_DELAY_NANOSECONDS = 100000000,
+    SHORT_DELAY_NANOSECONDS = 500000,
+    BATCH_RECORDS = 16384
+};
 
 struct pending {
     struct bytes record;
     uint64_t time, end;
-    uint64_t earliest_from_here; /* the time of this or any later one */
+    uint64_t earliest_from_here; /* The earliest time of this record and all that follow it. */
 };
 
-struct delivery {
-    struct delivery_options options;
+struct ring_reader {
+    struct ring_reader_options options;
     int epoll;
     uint64_t position;
-    uint32_t lost, lost_shown; /* as told so far */
+    uint32_t lost, lost_shown; /* The losses that have been reported so far. */
     GArray *pending;           /* struct pending */
-    GArray *fields, *room;     /* struct datum */
+    GArray *fields, *spare;    /* struct datum */
     uint64_t chain[2 * (MOST_CHAIN + 1)], registers[MOST_REGISTERS];
 };
 
-bool delivery_take_memory(struct memory_budget *budget, GError **error)
+bool ring_reader_take_memory(struct memory_budget *budget, GError **error)
 {
     return memory_budget_take(budget, "queues of pending events",
-                              MOST_AT_ONCE * sizeof(struct pending), error);
+                              BATCH_RECORDS * sizeof(struct pending), error);
 }
 
-struct delivery *delivery_new(const struct delivery_options *options)
+struct ring_reader *ring_reader_new(const struct ring_reader_options *options)
 {
-    struct delivery *delivery = g_new(struct delivery, 1);
+    struct ring_reader *reader = g_new(struct ring_reader, 1);
     const struct engine *inner = options->tracefs_engine;
 
-    *delivery = (struct delivery){.options = *options,
-                                  .epoll = epoll_create1(EPOLL_CLOEXEC),
-                                  .pending = ARRAY_OF(struct pending),
-                                  .fields = ARRAY_OF(struct datum),
-                                  .room = ARRAY_OF(struct datum)};
+    *reader = (struct ring_reader){.options = *options,
+                                   .epoll = epoll_create1(EPOLL_CLOEXEC),
+                                   .pending = ARRAY_OF(struct pending),
+                                   .fields = ARRAY_OF(struct datum),
+                                   .spare = ARRAY_OF(struct datum)};
     FOR_EACH_POINTER (const struct probe, probe, options->probes) {
         unsigned count = 1;
         FOR_EACH_POINTER (const struct shape, shape, probe->layout->shapes)
             count += shape_inner_data(shape);
-        g_array_set_size(delivery->room, MAX(delivery->room->len, count));
+        g_array_set_size(reader->spare, MAX(reader->spare->len, count));
     }
-    epoll_ctl(delivery->epoll, EPOLL_CTL_ADD, options->maps->descriptors[MAP_RING],
+    epoll_ctl(reader->epoll, EPOLL_CTL_ADD, options->maps->descriptors[MAP_RING],
               &(struct epoll_event){.events = EPOLLIN | EPOLLET});
-    epoll_ctl(delivery->epoll, EPOLL_CTL_ADD, inner->operations->descriptor(inner),
+    epoll_ctl(reader->epoll, EPOLL_CTL_ADD, inner->operations->descriptor(inner),
               &(struct epoll_event){.events = EPOLLIN | EPOLLET});
-    return delivery;
+    return reader;
 }
 
-void delivery_free(struct delivery *delivery)
+void ring_reader_free(struct ring_reader *reader)
 {
-    close_descriptor(&delivery->epoll);
-    g_array_unref(delivery->pending);
-    g_array_unref(delivery->fields);
-    g_array_unref(delivery->room);
-    g_free(delivery);
+    close_descriptor(&reader->epoll);
+    g_array_unref(reader->pending);
+    g_array_unref(reader->fields);
+    g_array_unref(reader->spare);
+    g_free(reader);
 }
 
-int delivery_descriptor(const struct delivery *delivery)
+int ring_reader_descriptor(const struct ring_reader *reader)
 {
-    return delivery->epoll;
+    return reader->epoll;
 }
 
 static struct bytes packed_input(struct bytes record, unsigned head_offset)
@@ -85,47 +92,47 @@ static void add_to_chain(struct sample *sample, uint64_t *chain, uint64_t mark,
     sample->chain_length += addresses.size / sizeof(*chain);
 }
 
-/* As perf would have sampled it. */
-static void add_stack(struct delivery *delivery, const struct stack_inputs *inputs,
+/* Fills in the stack in the form that a perf sample has. */
+static void add_stack(struct ring_reader *reader, const struct stack_inputs *inputs,
                       struct bytes record, struct sample *sample)
 {
-    const struct arch *arch = delivery->options.host->arch;
+    const struct arch *arch = reader->options.host->arch;
     struct bytes saved = packed_input(record, inputs->registers);
 
     for (unsigned i = 0; i < arch->register_count; i++) {
         uint64_t below =
-            delivery->options.sample_registers & (REGISTER_BIT(arch->sample_registers[i]) - 1);
-        delivery->registers[__builtin_popcountll(below)] =
+            reader->options.sample_registers & (REGISTER_BIT(arch->sample_registers[i]) - 1);
+        reader->registers[__builtin_popcountll(below)] =
             bytes_number(saved, arch->saved_registers[i] * sizeof(uint64_t), sizeof(uint64_t));
     }
     bool has_user_side = bytes_number(
         saved, arch->saved_registers[arch->stack_pointer] * sizeof(uint64_t), sizeof(uint64_t));
-    sample->registers = has_user_side ? delivery->registers : NULL;
+    sample->registers = has_user_side ? reader->registers : NULL;
     sample->stack = packed_input(record, inputs->stack);
     sample->go_stack = packed_input(record, inputs->go_stack);
-    sample->chain = delivery->chain;
-    add_to_chain(sample, delivery->chain, PERF_CONTEXT_KERNEL,
+    sample->chain = reader->chain;
+    add_to_chain(sample, reader->chain, PERF_CONTEXT_KERNEL,
                  packed_input(record, inputs->kernel_chain));
-    add_to_chain(sample, delivery->chain, PERF_CONTEXT_USER,
+    add_to_chain(sample, reader->chain, PERF_CONTEXT_USER,
                  packed_input(record, inputs->frame_chain));
 }
 
-static void read_fields(struct delivery *delivery, const struct probe *probe, struct bytes record,
+static void read_fields(struct ring_reader *reader, const struct probe *probe, struct bytes record,
                         struct hit *hit)
 {
     const GPtrArray *shapes = probe->layout->shapes;
     struct machine_state state = {.memory = record.data, .memory_size = record.size};
-    struct datum *room = (void *)delivery->room->data;
-    GArray *fields = delivery->fields;
+    struct datum *spare = (void *)reader->spare->data;
+    GArray *fields = reader->fields;
 
     if (fields->len != shapes->len)
         g_array_set_size(fields, shapes->len);
     for (unsigned i = 0; i < shapes->len; i++)
-        g_array_index(fields, struct datum, i) = datum_of_shape(shapes->pdata[i], &state, &room);
+        g_array_index(fields, struct datum, i) = datum_of_shape(shapes->pdata[i], &state, &spare);
     if (probe->tracepoint) {
         struct datum raw = g_array_index(fields, struct datum, 0);
         GArray *own =
-            tracefs_engine_decode(delivery->options.tracefs_engine, probe->tracepoint->format,
+            tracefs_engine_decode(reader->options.tracefs_engine, probe->tracepoint->format,
                                   bytes_at(raw.text, raw.size));
         g_array_prepend_vals(g_array_remove_index(fields, 0), own->data, own->len);
     }
@@ -133,45 +140,45 @@ static void read_fields(struct delivery *delivery, const struct probe *probe, st
     hit->field_count = fields->len;
 }
 
-/* The counts only grow, though records may carry them out of order. */
-static void tell_of_losses(struct delivery *delivery, uint32_t lost, uint32_t shown,
-                           const struct hit_sink *sink)
+/* The counts only increase, though records may carry them out of order. */
+static void report_losses(struct ring_reader *reader, uint32_t lost, uint32_t shown,
+                          const struct hit_sink *sink)
 {
-    if ((int32_t)(lost - delivery->lost) > 0) {
-        delivery->lost = lost;
+    if ((int32_t)(lost - reader->lost) > 0) {
+        reader->lost = lost;
         sink->broken(sink->state, STREAM_SAMPLES);
     }
-    if ((int32_t)(shown - delivery->lost_shown) > 0) {
-        sink->lost(sink->state, STREAM_SAMPLES, shown - delivery->lost_shown);
-        delivery->lost_shown = shown;
+    if ((int32_t)(shown - reader->lost_shown) > 0) {
+        sink->lost(sink->state, STREAM_SAMPLES, shown - reader->lost_shown);
+        reader->lost_shown = shown;
     }
 }
 
-static void deliver(struct delivery *delivery, struct bytes record, const struct hit_sink *sink)
+static void deliver(struct ring_reader *reader, struct bytes record, const struct hit_sink *sink)
 {
     const struct record_header *header = (const void *)record.data;
-    const struct probe *probe = delivery->options.probes->pdata[header->probe];
+    const struct probe *probe = reader->options.probes->pdata[header->probe];
     struct sample sample = {
         .time = header->time, .pid = (int)header->pid, .tid = (int)header->tid, .cpu = header->cpu};
     struct hit hit = {.owner = probe->watch.owner, .sample = &sample};
 
-    tracefs_engine_drain_until(delivery->options.tracefs_engine, header->time, sink);
-    tell_of_losses(delivery, header->lost, header->lost_shown, sink);
+    tracefs_engine_drain_until(reader->options.tracefs_engine, header->time, sink);
+    report_losses(reader, header->lost, header->lost_shown, sink);
     if (probe->layout->stack.stack)
-        add_stack(delivery, &probe->layout->stack, record, &sample);
-    read_fields(delivery, probe, record, &hit);
+        add_stack(reader, &probe->layout->stack, record, &sample);
+    read_fields(reader, probe, record, &hit);
     sink->hit(sink->state, &hit);
 }
 
-/* Those that lie before `end` in the ring, or as many as are taken at once. */
-static void gather(struct delivery *delivery, uint64_t end)
+/* Collects the records before `end` in the ring buffer, up to a full batch. */
+static void gather(struct ring_reader *reader, uint64_t end)
 {
-    GArray *all = g_array_set_size(delivery->pending, 0);
-    struct pending next = {.end = delivery->position};
+    GArray *all = g_array_set_size(reader->pending, 0);
+    struct pending next = {.end = reader->position};
     uint64_t earliest = UINT64_MAX;
 
-    while (next.end != end && all->len < MOST_AT_ONCE &&
-           (next.record = bpf_ring_read(&delivery->options.maps->ring, &next.end)).data) {
+    while (next.end != end && all->len < BATCH_RECORDS &&
+           (next.record = bpf_ring_read(&reader->options.maps->ring, &next.end)).data) {
         next.time = ((const struct record_header *)(const void *)next.record.data)->time;
         g_array_append_val(all, next);
     }
@@ -188,76 +195,75 @@ static int compare_pending(const void *a, const void *b)
 }
 
 /*
- * The ring is nearly in time order. This delivers it run by run, where a run ends once nothing
- * after it is earlier, and stops at one that goes past the limit. Returns how many it has
- * delivered.
+ * The ring buffer is nearly in time order. This sorts and delivers it in runs, where a run ends
+ * once no later record has an earlier time. It stops at a run that goes past the limit, and returns
+ * how many records it delivered.
  */
-static unsigned deliver_runs(struct delivery *delivery, unsigned most, uint64_t limit,
+static unsigned deliver_runs(struct ring_reader *reader, unsigned most, uint64_t limit,
                              const struct hit_sink *sink)
 {
-    struct pending *all = (void *)delivery->pending->data;
-    struct bpf_ring *ring = &delivery->options.maps->ring;
+    struct pending *all = (void *)reader->pending->data;
+    struct bpf_ring *ring = &reader->options.maps->ring;
     unsigned start = 0;
     uint64_t latest = 0;
 
-    for (unsigned i = 0; i < delivery->pending->len && start < most && all[i].time <= limit; i++) {
+    for (unsigned i = 0; i < reader->pending->len && start < most && all[i].time <= limit; i++) {
         latest = MAX(latest, all[i].time);
-        if (i + 1 < delivery->pending->len && all[i + 1].earliest_from_here < latest)
+        if (i + 1 < reader->pending->len && all[i + 1].earliest_from_here < latest)
             continue;
-        delivery->position = all[i].end;
+        reader->position = all[i].end;
         if (i > start)
             qsort(all + start, i + 1 - start, sizeof(*all), compare_pending);
         for (; start <= i; start++)
-            deliver(delivery, all[start].record, sink);
-        /* The writers read this line of memory for every record, so it is not touched for each. */
-        if (delivery->position - *ring->tail > ring->size / 64)
-            bpf_ring_release(ring, delivery->position);
+            deliver(reader, all[start].record, sink);
+        /* The writers read this cache line for every record, so it is updated only occasionally. */
+        if (reader->position - *ring->tail > ring->size / 64)
+            bpf_ring_release(ring, reader->position);
     }
-    bpf_ring_release(ring, delivery->position);
+    bpf_ring_release(ring, reader->position);
     return start;
 }
 
-/* Returns the time up to which nothing is left. */
-static uint64_t deliver_until(struct delivery *delivery, uint64_t limit,
+/* Returns the time up to which all records have been delivered. */
+static uint64_t deliver_until(struct ring_reader *reader, uint64_t limit,
                               const struct hit_sink *sink)
 {
-    const struct maps *maps = delivery->options.maps;
+    const struct maps *maps = reader->options.maps;
     struct control control = *maps->control;
     uint64_t end = __atomic_load_n(maps->ring.head, __ATOMIC_ACQUIRE);
     unsigned count, most;
 
     do {
-        gather(delivery, end);
-        /* The last of a full batch may belong among those of the next. */
-        most = delivery->pending->len == MOST_AT_ONCE ? MOST_AT_ONCE * 7 / 8 : UINT_MAX;
-        count = deliver_runs(delivery, most, limit, sink);
+        gather(reader, end);
+        /* The last records of a full batch may belong among those of the next batch. */
+        most = reader->pending->len == BATCH_RECORDS ? BATCH_RECORDS * 7 / 8 : UINT_MAX;
+        count = deliver_runs(reader, most, limit, sink);
     } while (count >= most);
-    if (count < delivery->pending->len)
-        return MIN(limit,
-                   g_array_index(delivery->pending, struct pending, count).earliest_from_here);
-    /* No later record has come to tell of the last losses. */
-    if (delivery->position == end)
-        tell_of_losses(delivery, control.lost, control.lost_shown, sink);
+    if (count < reader->pending->len)
+        return MIN(limit, g_array_index(reader->pending, struct pending, count).earliest_from_here);
+    /* The latest losses have no later record to report them. */
+    if (reader->position == end)
+        report_losses(reader, control.lost, control.lost_shown, sink);
     return limit;
 }
 
-void delivery_drain(struct delivery *delivery, const struct hit_sink *sink)
+void ring_reader_drain(struct ring_reader *reader, const struct hit_sink *sink)
 {
-    const struct maps *maps = delivery->options.maps;
+    const struct maps *maps = reader->options.maps;
     struct epoll_event ready[2];
-    int woken = epoll_wait(delivery->epoll, ready, G_N_ELEMENTS(ready), 0);
-    bool is_hurried = woken > 0 || *maps->ring.head - delivery->position >= maps->ring.size / 8;
-    uint64_t limit =
-        g_get_monotonic_time() * 1000 - (is_hurried ? HURRIED_NANOSECONDS : PATIENT_NANOSECONDS);
+    int woken = epoll_wait(reader->epoll, ready, G_N_ELEMENTS(ready), 0);
+    bool is_filling = woken > 0 || *maps->ring.head - reader->position >= maps->ring.size / 8;
+    uint64_t limit = g_get_monotonic_time() * NANOSECONDS_PER_MICROSECOND -
+                     (is_filling ? SHORT_DELAY_NANOSECONDS : USUAL_DELAY_NANOSECONDS);
 
-    limit = deliver_until(delivery, limit, sink);
-    tracefs_engine_catch_up(delivery->options.tracefs_engine, limit, sink);
+    limit = deliver_until(reader, limit, sink);
+    tracefs_engine_catch_up(reader->options.tracefs_engine, limit, sink);
     __atomic_store_n(&maps->control->wants_wakeup, true, __ATOMIC_RELAXED);
 }
 
-void delivery_finish(struct delivery *delivery, const struct hit_sink *sink)
+void ring_reader_finish(struct ring_reader *reader, const struct hit_sink *sink)
 {
-    struct engine *inner = delivery->options.tracefs_engine;
-    deliver_until(delivery, UINT64_MAX, sink);
+    struct engine *inner = reader->options.tracefs_engine;
+    deliver_until(reader, UINT64_MAX, sink);
     inner->operations->finish(inner, sink);
 }

@@ -1,21 +1,24 @@
-/* From the ring's records to hits, in time order with what the tracefs engine has. */
+/*
+ * Decodes the ring buffer's records into hits, and merges them in time order with those of the
+ * tracefs engine.
+ */
 #pragma once
 
 #include "maps.h"
 
-struct delivery_options {
+struct ring_reader_options {
     struct engine *tracefs_engine;
     struct maps *maps;
     const struct host *host;
-    const GPtrArray *probes; /* struct probe, by number */
+    const GPtrArray *probes; /* struct probe, indexed by number. */
     uint64_t sample_registers;
 };
 
-bool delivery_take_memory(struct memory_budget *budget, GError **error);
-struct delivery *delivery_new(const struct delivery_options *options);
-void delivery_free(struct delivery *delivery);
+bool ring_reader_take_memory(struct memory_budget *budget, GError **error);
+struct ring_reader *ring_reader_new(const struct ring_reader_options *options);
+void ring_reader_free(struct ring_reader *reader);
 
-/* As the engine's operations of the same names. */
-int delivery_descriptor(const struct delivery *delivery);
-void delivery_drain(struct delivery *delivery, const struct hit_sink *sink);
-void delivery_finish(struct delivery *delivery, const struct hit_sink *sink);
+/* These implement the engine's operations of the same names. */
+int ring_reader_descriptor(const struct ring_reader *reader);
+void ring_reader_drain(struct ring_reader *reader, const struct hit_sink *sink);
+void ring_reader_finish(struct ring_reader *reader, const struct hit_sink *sink);

@@ -34,7 +34,7 @@ static bool visit_span(const void *key, const void *value, void *data)
 
     size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(sweep->openers, KEY(span->kind)));
     const struct probe *opener = sweep->sweeper->probes->pdata[number];
-    struct hit_counts *counts = &sweep->sweeper->maps->loads[number].counts;
+    struct hit_counts *counts = &sweep->sweeper->maps->counters[number].counts;
     bool has_ended = owner_has_ended(sweep, span->owner), is_final = sweep->kind == SWEEP_FINAL;
 
     if (opener->ends_call && (has_ended || is_final))

@@ -1,14 +1,14 @@
-/* Reading what emit_tallies.c has the kernel count. */
 #include "tally_reader.h"
 
+#include "base/units.h"
 #include "engine/buckets.h"
 
-enum { WORD_BYTES = 8, STRAGGLERS_MICROSECONDS = 2000 };
+enum { GRACE_MICROSECONDS = 2000 };
 
 struct collector {
     const GPtrArray *probes;
     const struct hit_sink *sink;
-    uint32_t period; /* the one that is still being counted */
+    uint32_t period; /* The period that is still being counted. */
     size_t key_bytes;
 };
 
@@ -31,7 +31,10 @@ static struct datum datum_of_key(const struct shape *shape, struct bytes key)
     return datum;
 }
 
-/* The wrapped sum has the low 64 bits, and the true one lies less than 2^64 above either bound. */
+/*
+ * `sum` has the low 64 bits of the true sum. Both bounds are lower bounds, and the true sum is less
+ * than 2^64 above the greater one.
+ */
 static __int128 whole_sum(const struct tally_value *value, enum form_kind kind)
 {
     __int128 high = kind == FORM_SIGNED ? (__int128)(int64_t)value->sum_high : value->sum_high;
@@ -76,7 +79,7 @@ static bool take_tally(const void *whole_key, const void *whole_value, void *dat
     return true;
 }
 
-bool tallies_are_crowded(const struct maps *maps, const struct host *host)
+bool tallies_need_collecting(const struct maps *maps, const struct host *host)
 {
     return host->tally_key_bytes &&
            __atomic_load_n(&maps->control->tally_rows, __ATOMIC_RELAXED) > host->tally_rows / 2;
@@ -93,9 +96,9 @@ void tallies_collect(const struct maps *maps, const struct host *host, const GPt
         .sink = sink,
         .period = __atomic_add_fetch(&maps->control->period, 1, __ATOMIC_SEQ_CST),
         .key_bytes = host->tally_key_bytes};
-    /* A program that has read the old period's number is given time to count its hit. */
+    /* A program that has already read the old period's number needs time to count its hit. */
     if (maps->control->is_on)
-        g_usleep(STRAGGLERS_MICROSECONDS);
+        g_usleep(GRACE_MICROSECONDS);
     bpf_map_sweep(maps->descriptors[MAP_TALLIES], host->tally_key_bytes, sizeof(struct tally_value),
                   take_tally, &collector);
     uint64_t untallied = __atomic_exchange_n(&maps->control->untallied, 0, __ATOMIC_SEQ_CST);
