@@ -225,6 +225,10 @@ static bool is_register_unsure(const struct home *home, const struct code *code,
 
     if (instance_prototype(home->function)->is_from_llvm)
         return false;
+    /* An address that was passed is in a register or on the stack, and not behind an argument. */
+    if (!home->ops->number && setup->loads_slot &&
+        (info->arch->argument_registers & REGISTER_BIT(setup->slot_base)))
+        return true;
     FOR_EACH (struct instruction, at, code->instructions) {
         if (!home->ops->number &&
             (at->writes & REGISTER_BIT(number) & ~info->arch->preserved_registers) &&

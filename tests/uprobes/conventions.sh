@@ -22,6 +22,11 @@ test_microsofts_convention() {
   done
 }
 
+test_an_object_is_not_read_behind_a_register_that_was_reloaded() {
+  program=$BUILT/reloaded-gcc
+  same "$(in_program '.fields | [.used.a, .ignored.a // 25]' 'reloaded $params')" '[1,25]'
+}
+
 test_integers_of_128_bits() {
   has "$(cprobe calls wide -- "$BUILT/c-gcc")" 'wide(n=1267650600228229401496703205376) = -1267650600228229401496703205376;'
   program=$BUILT/rust-release
