@@ -1,6 +1,7 @@
 /* Where a variable is at a place, and when the debug information cannot be taken at its word. */
 #include "../types/types.h"
 #include "binary/code.h"
+#include "binary/convention.h"
 #include "binary/joins.h"
 #include "binary/register_flow.h"
 #include "call_sites.h"
@@ -363,6 +364,20 @@ static bool find_first_location(struct debug_info *info, const struct place *pla
            find_earlier_location(info, place, 1, die, list, first);
 }
 
+/* gcc may name a register that gets an object's address only later. Until the function writes that
+ * register, it has the address only if the caller put it there. */
+static bool is_behind_unwritten_register(const struct place *place, const struct variable *variable,
+                                         struct location location)
+{
+    struct debug_info *info = info_of(place->instance);
+    const struct piece *piece = location.pieces;
+
+    return piece->kind == PIECE_MEMORY && piece->expr->op == EXPR_REGISTER &&
+           !(expr_registers(piece->expr) & written_since_entry(info, place)) &&
+           convention_passes_address(info->arch, info->trees, instance_prototype(place->instance),
+                                     variable_type(place, variable));
+}
+
 static struct location described_location(const struct place *place,
                                           const struct variable *variable)
 {
@@ -384,9 +399,10 @@ static struct location described_location(const struct place *place,
     }
     if (!is_location_list(&attribute)) {
         struct location single = single_location(info, place, variable, &attribute);
-        bool is_unsure = single.count > 1 && variable->kind == VARIABLE_PARAMETER &&
-                         place->is_past_prologue &&
-                         !instance_prototype(place->instance)->is_from_llvm;
+        bool is_unsure =
+            variable->kind == VARIABLE_PARAMETER && place->is_past_prologue &&
+            !instance_prototype(place->instance)->is_from_llvm &&
+            (single.count > 1 || is_behind_unwritten_register(place, variable, single));
         return is_unsure ? location_as_passed(info, place, variable) : single;
     }
 

@@ -17,6 +17,10 @@ test_an_unmarked_ms_abi_function_is_not_read_from_its_empty_slots() {
   done
 }
 
+test_an_object_is_not_read_through_a_register_that_gets_its_address_later() {
+  same "$(in_build Os '.fields | [.b.words[0], .t.a]' 'copied $params')" '[71,21]'
+}
+
 test_a_constant_that_a_template_assigns_is_not_shown_as_its_argument() {
   same "$(in_build O0 .fields.n 'incremented $params')" 100
   same "$(in_build O2 '.fields.n // 100' 'incremented $params')" 100
