@@ -482,6 +482,21 @@ static void test_root_gate(void)
     g_assert_cmpuint(counters()->counts.dropped, ==, 1);
 }
 
+static void test_a_freed_task_loses_its_gate(void)
+{
+    struct function_set set = {.gate = GATE_INSIDE_ROOTS};
+    struct probe entry = gated(&set);
+    g_autoptr(Assembly) code =
+        task_program_assemble(&(struct scope){.has_gates = true}, ON_FREED_TASK);
+
+    g_assert_true(passes(&entry, COOKIE_IS_ROOT));
+    machine_run(&machine, code,
+                add_memory(&machine, KERNEL_START, &(uint64_t){new_task()}, WORD_BYTES));
+    g_assert_true(passes(&entry, 0));
+    machine_run(&machine, code, add_memory(&machine, KERNEL_START, &machine.task, WORD_BYTES));
+    g_assert_false(passes(&entry, 0));
+}
+
 /* A greater height is a frame further out. */
 static bool returns(const struct probe *probe, unsigned height, uint64_t result)
 {
@@ -574,6 +589,7 @@ int main(int argc, char **argv)
     ADD(a_full_table_keeps_its_spans);
     ADD(span_owners);
     ADD(root_gate);
+    ADD(a_freed_task_loses_its_gate);
     ADD(error_gate);
     ADD(hazards_are_counted);
     ADD(direct_calls);
