@@ -50,6 +50,17 @@ static uint64_t find_growing_path(struct binary *binary, const struct code *code
     return 0;
 }
 
+uint64_t go_registers_lost_by_growth(struct binary *binary, uint64_t entry)
+{
+    g_autoptr(Code) code = code_around(binary, entry, NULL);
+    uint64_t growing_path = code ? find_growing_path(binary, code) : 0, lost = 0;
+
+    for (const struct instruction *at = growing_path ? code_at(code, growing_path) : NULL;
+         at && instruction_may_go_on(at); at = code_next(code, at))
+        lost = at->flow == FLOW_CALL ? UINT64_MAX : lost & ~at->writes;
+    return lost;
+}
+
 uint64_t go_entry_past_stack_check(struct binary *binary, uint64_t entry)
 {
     const struct symbol *function = binary_has_go_code(binary) ? symbol_at(binary, entry) : NULL;

@@ -169,10 +169,15 @@ struct location go_variable_location(const struct place *place, const struct var
                                      struct location described)
 {
     struct location passed;
-    return variable->kind == VARIABLE_PARAMETER && is_at_go_entry(place) &&
-                   find_passed(place, variable, described, &passed)
-               ? passed
-               : with_sure_pieces(place, variable, described);
+    if (variable->kind != VARIABLE_PARAMETER || !is_at_go_entry(place))
+        return with_sure_pieces(place, variable, described);
+    if (!find_passed(place, variable, described, &passed))
+        passed = with_sure_pieces(place, variable, described);
+
+    struct debug_info *info = info_of(place->instance);
+    return registers_of(passed) & go_registers_lost_by_growth(info->binary, function_entry(place))
+               ? location_missing(info->trees, "is unused, and is lost if the stack has to grow")
+               : passed;
 }
 
 bool is_unnamed_in_go(const char *name)

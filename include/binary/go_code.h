@@ -12,5 +12,8 @@ bool go_code_has_goroutine(struct binary *binary, uint64_t address);
  * first address that a call passes just once; `entry` if there is no such check.
  */
 uint64_t go_entry_past_stack_check(struct binary *binary, uint64_t entry);
+/* The REGISTER_BITs that hold garbage if the stack has had to grow. A function saves only the
+ * parameters that it may need across that. */
+uint64_t go_registers_lost_by_growth(struct binary *binary, uint64_t entry);
 /* The path of the main module, for the caller to free; NULL if it was built outside one. */
 char *go_main_module(struct binary *binary);

@@ -27,6 +27,11 @@ test_an_object_is_not_read_behind_a_register_that_was_reloaded() {
   same "$(in_program '.fields | [.used.a, .ignored.a // 25]' 'reloaded $params')" '[1,25]'
 }
 
+test_an_unused_go_parameter_is_not_made_up_after_the_stack_grows() {
+  program=$BUILT/growing-go
+  same "$(in_program '.fields.unused // 77' 'main.descend $params' | tr ' ' '\n' | sort -u)" 77
+}
+
 test_integers_of_128_bits() {
   has "$(cprobe calls wide -- "$BUILT/c-gcc")" 'wide(n=1267650600228229401496703205376) = -1267650600228229401496703205376;'
   program=$BUILT/rust-release
