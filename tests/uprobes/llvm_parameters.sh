@@ -42,4 +42,9 @@ test_a_slot_is_not_read_before_its_push() {
   refuses 1 "location of the 'p.a' variable" -x "$BUILT/early-push-arm64" -D 'pushed p.a'
 }
 
+test_a_program_of_another_architecture_is_not_recorded() {
+  refuses 1 'is for arm64' trace -x "$BUILT/early-frame-arm64" early -- true
+  refuses 1 'is for arm64' calls -x "$BUILT/early-frame-arm64" early -- true
+}
+
 run_tests "$@"

@@ -3,6 +3,7 @@
 
 #include "engine/tracefs_engine.h"
 #include "resolve/code_frames.h"
+#include "resolve/refusals.h"
 
 /* One event, with what it takes to show it. */
 struct shown_event {
@@ -171,8 +172,13 @@ bool add_probes(struct probe_options *options, struct targets *targets, GError *
                                                     .is_dry_run = options->dry_run};
     g_autoptr(Engine) engine = tracefs_engine_new(&engine_options);
     g_autoptr(GPtrArray) sets = requests_plan(common, targets, engine, error);
-    if (!sets ||
-        !event_sets_add(engine, sets, options->force ? CLASH_ADDS_SUFFIX : CLASH_IS_ERROR, error))
+    if (!sets)
+        return false;
+    FOR_EACH_POINTER (struct event_set, set, sets) {
+        if (!options->dry_run && !target_runs_here(set->plan->target, error))
+            return false;
+    }
+    if (!event_sets_add(engine, sets, options->force ? CLASH_ADDS_SUFFIX : CLASH_IS_ERROR, error))
         return false;
     announce(engine, sets, common);
     return true;

@@ -175,7 +175,7 @@ bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink
         if (recorder->recording->wants_probe_costs)
             ((struct binding *)waiting->watch.owner)->trap =
                 load_of_watched_site(site, &waiting->watch);
-        if (!check_boundaries(site, error) ||
+        if (!target_runs_here(site->target, error) || !check_boundaries(site, error) ||
             !engine->operations->add_site(engine, site, &waiting->watch, error))
             return false;
     }
