@@ -1,8 +1,7 @@
-/*
- * The kernel emulates a few instructions under a uprobe, and steps all others, at several times the
- * cost. So a recording moves a uprobe ahead to such a one, if that is reached exactly as often, in
- * the same order among all probes, and with the same values.
- */
+/* Moves uprobes to instructions that are cheap to probe. The kernel emulates a few instructions
+ * under a uprobe and single-steps all others, at several times the cost. A recording therefore
+ * moves a uprobe forward to an emulated instruction, if that is reached exactly as often, in the
+ * same order among all probes, and with the same values. */
 #pragma once
 
 #include "resolve/site.h"
@@ -18,5 +17,5 @@ enum stack_use { WITHOUT_STACK, WITH_STACK };
 /* Every site of the recording must be added before any is moved. */
 void cheap_addresses_add(struct cheap_addresses *addresses, const struct site *site,
                          enum stack_use stack);
-/* Changes its address, and that of its link to the entry. */
+/* Updates the site's address, and the address of the entry probe that it is linked to. */
 void cheap_addresses_move(struct cheap_addresses *addresses, struct site *site);

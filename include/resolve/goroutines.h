@@ -1,15 +1,16 @@
-/* A goroutine moves from thread to thread, and its stack from place to place. */
+/* Identifies goroutines and their frames. A goroutine migrates between threads, and the runtime
+ * moves its stack, so neither a thread id nor a stack address identifies it. */
 #pragma once
 
 #include "binary/go_frames.h"
 #include "resolve/site.h"
 
-/*
- * What tells a site's goroutine from others: its number, or if there is no debug information to
- * find that by, its address, in hex. It has no `expr` if the code is not Go's.
- */
+/* Returns a capture that identifies the site's goroutine. It is the goroutine's id or, without
+ * debug information, its address in hex. The capture has no `expr` if the code is not Go. */
 struct capture capture_of_goroutine(const struct site *site);
-/* A frame's address, as it stays for the whole call: in Go, counted from the stack's top. */
+/* Returns a frame address that is constant during the call. In Go it is relative to the stack
+ * top. */
 const struct expr *steady_frame(const struct site *site, const struct expr *frame);
-/* Of the Go program that a probe in `target`, which may be NULL, will be hit in; or NULL. */
+/* Returns the thread layout of the Go program in which a probe in `target` will fire, or NULL.
+ * `target` may be NULL. */
 const struct go_thread_layout *go_threads_at(struct targets *targets, const struct target *target);

@@ -1,4 +1,4 @@
-/* A kernel function's parameters and result, as far as a hook's registers hold them. */
+/* Describes a kernel function's parameters and result, as far as a hook's registers hold them. */
 #pragma once
 
 #include "resolve/site.h"
@@ -9,6 +9,6 @@ struct register_values {
     bool has_result;
 };
 
-/* With `function` NULL it has none. The array is the caller's. */
+/* The result is empty if `function` is NULL. The caller owns the array of parameters. */
 struct register_values register_values_of(struct targets *targets, struct image *image,
                                           const struct instance *function);

@@ -17,8 +17,8 @@ struct resolver {
     GArray *omissions, *fields;
 };
 
-/* What is taken from, as far as it has a name: a member, or else a variable. NULL if there is none.
- */
+/* Returns the part of an expression that its field is named after, such as a member or a variable.
+ * Returns NULL if there is none. */
 static const struct syntax *named_part(const struct syntax *syntax)
 {
     switch (syntax->kind) {
@@ -43,7 +43,8 @@ static const struct syntax *named_part(const struct syntax *syntax)
     }
 }
 
-/* perf numbers it like a raw fetch. That name stays for scripts, and text gets a label. */
+/* perf names an unnamed $retval argN, like a raw fetch. Scripts rely on that name, so it is kept,
+ * and text output shows a label instead. */
 static bool is_unnamed_result(const struct argument *argument)
 {
     const struct syntax *part = argument->syntax ? named_part(argument->syntax) : NULL;
@@ -102,7 +103,8 @@ GPtrArray *variables_named_by(const struct plan_request *request)
     return names;
 }
 
-/* Past the prologue, optimized code may have lost a parameter that its entry has. */
+/* Returns whether the name can be read at the entry itself. That is preferred, because optimized
+ * code may have lost a parameter by the end of the prologue. */
 static bool is_at_entry(const struct place *place, const char *name)
 {
     struct variable variable;
@@ -111,12 +113,12 @@ static bool is_at_entry(const struct place *place, const char *name)
     if (!variable_find(place, name, &variable) || variable.kind != VARIABLE_PARAMETER)
         return false;
     const struct piece *piece = variable_location(place, &variable).pieces;
-    /* Unoptimized Rust describes some only from the body on. */
+    /* Unoptimized Rust describes some parameters only after the prologue. */
     return !piece->awaits_prologue &&
            (piece->kind != PIECE_MISSING || instance_language(place->instance) != LANGUAGE_RUST);
 }
 
-static bool is_all_there(const struct plan_request *request, const struct place *place)
+static bool are_all_readable_at_entry(const struct plan_request *request, const struct place *place)
 {
     g_autoptr(GPtrArray) names = variables_named_by(request);
     FOR_EACH_POINTER (const char, name, names) {
@@ -133,11 +135,11 @@ static bool is_all_there(const struct plan_request *request, const struct place 
 void site_reach_variables(struct site *site, const struct plan_request *request)
 {
     uint64_t start = site->place.address;
-    /* A return's parameters are read by a probe of their own, which may be anywhere. */
+    /* A return's parameters are read by a separate probe, which is free to move. */
     bool may_move = site->is_return || !point_is_exact(&request->spec->point);
 
     if (may_move && !instance_is_inlined(site->place.instance) &&
-        !is_all_there(request, &site->place))
+        !are_all_readable_at_entry(request, &site->place))
         place_skip_prologue(&site->place);
     if (!site->is_return && site->place.address != start)
         site->address = site->place.address;
@@ -172,11 +174,11 @@ static bool is_name_taken(const struct resolver *resolver, const char *name)
     return g_strv_contains(reserved, name);
 }
 
-static const char *unique_name(const struct resolver *resolver, const char *wish)
+static const char *unique_name(const struct resolver *resolver, const char *preferred_name)
 {
-    char *name = identifier_from(wish, MOST_ARGUMENT_NAME);
+    char *name = identifier_from(preferred_name, MOST_ARGUMENT_NAME);
     for (unsigned number = 1; is_name_taken(resolver, name); number++) {
-        g_autofree char *stem = identifier_from(wish, MOST_ARGUMENT_NAME - 4);
+        g_autofree char *stem = identifier_from(preferred_name, MOST_ARGUMENT_NAME - 4);
         g_free(name);
         name = g_strdup_printf("%s_%u", stem, number);
     }
@@ -185,7 +187,7 @@ static const char *unique_name(const struct resolver *resolver, const char *wish
     return kept;
 }
 
-/* With a cast, a field is no longer the value that it was made from. */
+/* Returns the operand for a field. After a cast, this differs from the value that was captured. */
 static struct operand operand_of_capture(const struct resolver *resolver,
                                          const struct capture *capture)
 {
@@ -200,10 +202,9 @@ static struct operand operand_of_capture(const struct resolver *resolver,
     return operand_of_shape(trees, arena_copy(trees, &own, sizeof(own)));
 }
 
-/*
- * `reason`, which it takes, is why the capture could not be made; or NULL. `operand` is what it is
- * as a field, or NULL to go by the capture.
- */
+/* Records the capture or its omission, and adds its field. `reason` says why the capture could not
+ * be made, or is NULL; this function takes ownership of it. `operand` is the field's value, or NULL
+ * to derive that from the capture. */
 static void keep_or_omit(struct resolver *resolver, const struct capture *capture,
                          const struct operand *operand, GError *reason)
 {
@@ -251,13 +252,14 @@ static bool cast_operand(struct resolver *resolver, const struct argument *argum
     return false;
 }
 
-/* A cast of cprobe's own makes an expression of "$retval"; else it is the kernel's, as in perf. */
+/* A raw fetch goes to the kernel unchanged, as in perf. The exception is one such as "$retval" with
+ * a cast that only cprobe knows, which is evaluated as an expression. */
 static bool is_verbatim(const struct argument *argument)
 {
     return argument->kind == ARGUMENT_RAW && !(argument->syntax && form_is_own(argument->cast));
 }
 
-/* `operand` is set if the capture is the value of an expression, as that is. */
+/* Sets `operand` only if the capture is an expression's value, unchanged by a cast. */
 static bool capture_argument(struct resolver *resolver, const struct argument *argument,
                              struct capture *capture, struct operand *operand, GError **reason)
 {
@@ -290,10 +292,10 @@ static bool capture_argument(struct resolver *resolver, const struct argument *a
     return capture_operand(&evaluation, &result, reading, capture, reason);
 }
 
-static bool says_when(const struct syntax *syntax)
+static bool uses_at_entry(const struct syntax *syntax)
 {
-    return syntax && (syntax_is(syntax, SYNTAX_CALL, "at_entry") || says_when(syntax->parts[0]) ||
-                      says_when(syntax->parts[1]));
+    return syntax && (syntax_is(syntax, SYNTAX_CALL, "at_entry") ||
+                      uses_at_entry(syntax->parts[0]) || uses_at_entry(syntax->parts[1]));
 }
 
 static void note_read_at_entry(const struct resolver *resolver, const struct argument *argument)
@@ -315,8 +317,8 @@ static void note_read_at_entry(const struct resolver *resolver, const struct arg
 static bool add_argument(struct resolver *resolver, const struct argument *argument, int index,
                          GError **error)
 {
-    g_autofree char *wish = argument_name(argument, index);
-    struct capture capture = {.name = unique_name(resolver, wish), .argument = index};
+    g_autofree char *preferred_name = argument_name(argument, index);
+    struct capture capture = {.name = unique_name(resolver, preferred_name), .argument = index};
     bool names_symbols =
         argument->cast.kind == FORM_SYMBOL_TEXT ||
         (argument->cast.kind == FORM_SYMBOL && (argument->cast.count || is_verbatim(argument)));
@@ -325,11 +327,11 @@ static bool add_argument(struct resolver *resolver, const struct argument *argum
 
     if (is_unnamed_result(argument))
         capture.label = "retval";
-    if (argument->name && strcmp(capture.name, wish) != 0)
+    if (argument->name && strcmp(capture.name, preferred_name) != 0)
         return FAIL(
             error, ERROR_FAILED,
             "Semantic error: the argument name '%s' is used twice, or is reserved by the kernel.",
-            wish);
+            preferred_name);
     if (names_symbols && target_is_program(resolver->site->target)) {
         g_autofree char *cast = form_name(argument->cast);
         return FAIL(error, ERROR_FAILED,
@@ -339,13 +341,13 @@ static bool add_argument(struct resolver *resolver, const struct argument *argum
     /* A type can differ from site to site, as in overloads, so a mismatch is an omission too. */
     capture_argument(resolver, argument, &capture, &operand, &reason);
     if (!reason && resolver->capabilities->is_recording && capture_follows_parameter(&capture) &&
-        !says_when(argument->syntax))
+        !uses_at_entry(argument->syntax))
         note_read_at_entry(resolver, argument);
     keep_or_omit(resolver, &capture, operand.value.type || operand.shape ? &operand : NULL, reason);
     return true;
 }
 
-static bool is_asked_for_plainly(const struct spec *spec, const char *name)
+static bool is_named_in_spec(const struct spec *spec, const char *name)
 {
     FOR_EACH_POINTER (struct argument, argument, spec->arguments) {
         if (strcmp(argument->text, name) == 0 || g_strcmp0(argument->name, name) == 0)
@@ -354,13 +356,13 @@ static bool is_asked_for_plainly(const struct spec *spec, const char *name)
     return false;
 }
 
-/* `kind` is that of $vars or of $params. */
-static bool is_among(const struct resolver *resolver, const struct variable *variable,
-                     enum argument_kind kind)
+/* Returns whether $vars or $params, as given by `kind`, includes the variable. */
+static bool is_in_variable_set(const struct resolver *resolver, const struct variable *variable,
+                               enum argument_kind kind)
 {
     bool takes_locals = kind == ARGUMENT_VARS && !resolver->site->is_return;
     return (variable->kind == VARIABLE_PARAMETER || takes_locals) &&
-           !is_asked_for_plainly(resolver->spec, variable->name) &&
+           !is_named_in_spec(resolver->spec, variable->name) &&
            !g_str_has_prefix(variable->name, "__func__") &&
            !g_str_has_prefix(variable->name, "__PRETTY_FUNCTION__");
 }
@@ -372,7 +374,7 @@ static void add_variables(struct resolver *resolver, enum argument_kind kind)
     g_autoptr(GArray) variables = variables_at(&site->place, SCOPE_FUNCTION);
 
     FOR_EACH (struct variable, variable, variables) {
-        if (!is_among(resolver, variable, kind))
+        if (!is_in_variable_set(resolver, variable, kind))
             continue;
         struct capture capture = {.name = unique_name(resolver, variable->name),
                                   .argument = UNNAMED_IN_SPEC};

@@ -1,25 +1,23 @@
-/* From a spec's arguments to what one site captures. */
+/* Turns a spec's arguments into the captures of one site. */
 #pragma once
 
 #include "resolve/plan.h"
 
 /* Moves a function's entry past its prologue, if the spec's variables can be read only there. */
 void site_reach_variables(struct site *site, const struct plan_request *request);
-/* The names (const char *) in its arguments and its condition that may be those of variables. */
+/* Returns the names (const char *) in the request's expressions that may refer to variables. */
 GPtrArray *variables_named_by(const struct plan_request *request);
 
-/* Why something that was asked for is not among a site's captures. */
+/* A value that was requested but is not among a site's captures, and the reason. */
 struct site_omission {
     const char *name;
-    int argument; /* as in a capture */
+    int argument; /* as in struct capture */
     GError *reason;
 };
 
-/* An array of those, which owns their reasons. */
+/* Returns an empty array of struct site_omission, which owns the reasons. */
 GArray *site_omissions_new(void);
-/*
- * Appends to the site's captures, to `omissions`, and to `fields` a struct field for each of
- * either. False for a fault in the spec itself.
- */
+/* Appends each argument to the site's captures or to `omissions`, and in both cases appends a
+ * struct field to `fields`. Fails only if the spec itself is wrong. */
 bool arguments_resolve(struct site *site, const struct plan_request *request, GArray *omissions,
                        GArray *fields, GError **error);

@@ -87,18 +87,19 @@ static bool read_bits(struct arena *trees, const struct value *value, struct for
     return set_expr(capture, expr, why, error);
 }
 
-/* A wider cast would take in the bytes beside the value. The size may come out odd, such as 3. */
+/* Limits a cast to the value's size, since a wider one would read the neighbouring bytes. The
+ * resulting size need not be a power of two. */
 static struct form narrowed(struct form cast, const struct type *type)
 {
     uint64_t own = MIN(type_size(type) ?: WORD_BYTES, WORD_BYTES);
-    /* Widened, an unsigned number stays positive, whatever its top bit. */
+    /* An unsigned number stays positive when it is widened, even if its top bit is set. */
     if (cast.size > own && cast.kind == FORM_SIGNED && type_kind(type) == TYPE_UNSIGNED)
         cast.kind = FORM_UNSIGNED;
     cast.size = MIN(cast.size ?: own, own);
     return cast;
 }
 
-/* Any form but a number or a character takes the value for an address. */
+/* Every form other than a number or a character treats the value as an address. */
 static bool check_holds_address(struct form cast, const struct value *value, GError **error)
 {
     if ((cast.kind == FORM_CHARACTER && !cast.count) || type_size(value->type) >= WORD_BYTES)
@@ -135,7 +136,8 @@ static bool fail_no_number(const struct type *type, GError **error)
     return FAIL(error, ERROR_UNAVAILABLE, "has the type %s, which cprobe cannot show", name);
 }
 
-/* A cast with a size takes the first bytes of what is no number, or is too wide for one. */
+/* A cast with a size reads the first bytes of a value that is not a number or is too wide for
+ * one. */
 static bool read_first_bytes(struct arena *trees, const struct value *value, struct form cast,
                              struct capture *capture, GError **error)
 {

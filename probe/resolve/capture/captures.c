@@ -1,4 +1,5 @@
-/* From an operand to a capture: one that tracefs could fetch if it may be, and else a shape. */
+/* Turns an operand into a capture: one that tracefs can fetch if possible, and otherwise a
+ * shape. */
 #include "../expression/operators.h"
 #include "../expression/texts.h"
 #include "capture_forms.h"
@@ -56,7 +57,7 @@ static bool capture_in_own_form(const struct evaluation *evaluation, struct valu
 
     if (cast.kind == FORM_IPV6)
         return capture_ipv6(evaluation, value, capture, error);
-    /* A struct in_addr, or four bytes, is as good as the number. */
+    /* A struct in_addr or an array of four bytes is read as a 32-bit number. */
     if (cast.kind == FORM_IPV4 && !type_is_scalar(value.type) && size == sizeof(uint32_t))
         value.type = type_of_integer(TYPE_UNSIGNED, size);
     if ((!type_is_integer(value.type) && !type_is_address(value.type)) ||
@@ -66,8 +67,8 @@ static bool capture_in_own_form(const struct evaluation *evaluation, struct valu
     if (!capture_value(evaluation->origin.trees, value, reading, capture, error))
         return false;
     capture->meaning = (struct meaning){.kind = meanings[cast.kind], .is_outright = true};
-    /* A result above zero is mostly a count or a descriptor, and so is any such number in the
-     * kernel. */
+    /* A positive result is usually a count or a descriptor rather than an errno. The same holds for
+     * any positive number in the kernel. */
     bool is_result = evaluation->site && evaluation->site->is_return && !value.is_behind_pointer &&
                      !expr_contains(capture->expr, EXPR_PASSED);
     if (cast.kind == FORM_ERRNO && (is_result || evaluation->origin.home == TYPE_OF_KERNEL))

@@ -3,7 +3,7 @@
 #include "../points/entry_links.h"
 #include "resolve/evaluation.h"
 
-/* Go moves a goroutine's stack, so a pointer that was passed may lead nowhere at the return. */
+/* Go moves a goroutine's stack, so a pointer parameter may be stale at the return. */
 static bool site_takes_counterparts(const struct site *site, const struct plan_request *request)
 {
     return request->options.compares_memory && site->is_return &&
@@ -11,7 +11,7 @@ static bool site_takes_counterparts(const struct site *site, const struct plan_r
            instance_language(site->place.instance) != LANGUAGE_GO;
 }
 
-/* The result and the like have no value at the entry. */
+/* Returns whether the expression is tied to the entry or the return, as $retval is. */
 static bool belongs_to_one_moment(const struct syntax *syntax)
 {
     if (!syntax)
@@ -36,7 +36,7 @@ static bool reads_present_memory(const struct expr *expr)
             reads_present_memory(expr->b) || reads_present_memory(expr->c));
 }
 
-/* A parameter by itself is what was passed, even if it owns memory. */
+/* A bare parameter always shows the value that was passed, even if it owns memory. */
 static bool may_change(const struct capture *field, const struct syntax *syntax)
 {
     if (!capture_is_read_at_entry(field))
@@ -48,8 +48,8 @@ static bool capture_other_reading(const struct site *site, const struct plan_req
                                   const struct capture *field, struct capture *other)
 {
     const struct argument *argument = request->spec->arguments->pdata[field->argument];
-    g_autoptr(Diagnostics) said_already = diagnostics_new();
-    struct evaluation evaluation = evaluation_at_site(site, said_already);
+    g_autoptr(Diagnostics) discarded = diagnostics_new();
+    struct evaluation evaluation = evaluation_at_site(site, discarded);
     struct reading reading = {
         .cast = argument->cast,
         .space = argument->is_user && !target_is_program(site->target) ? SPACE_USER : SPACE_OWN};

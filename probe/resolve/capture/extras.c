@@ -4,7 +4,7 @@
 #include "resolve/extra_uses.h"
 #include "verbatim.h"
 
-/* A field by itself is shown just as it would be in its event. */
+/* An argument that only names a field is shown exactly as the event would show that field. */
 static bool copy_field(const struct site *site, const struct argument *argument,
                        struct capture *capture)
 {

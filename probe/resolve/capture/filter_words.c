@@ -6,7 +6,7 @@
 
 enum { WORD_BITS = 64, MOST_MASK_WORDS = 8192 / WORD_BITS };
 
-/* These begin each record of tracefs. A BPF program finds a pointer in their place. */
+/* These fields begin each tracefs record. A BPF program sees a pointer in their place. */
 static const struct header_field {
     const char *name;
     unsigned offset, size;
@@ -60,7 +60,7 @@ bool apply_ustring(const struct evaluation *evaluation, struct operand *pointer,
     return true;
 }
 
-/* The last is included. */
+/* Builds the test first <= number <= last. */
 static const struct expr *is_between(struct arena *trees, const struct expr *number, uint64_t first,
                                      uint64_t last)
 {
@@ -74,7 +74,8 @@ static const char *next_line(const char *line)
     return *end ? end + 1 : end;
 }
 
-/* Each line is "ADDRESS KIND NAME", and perhaps a tab and a module. 0 if there is no such name. */
+/* Returns 0 for an unknown name. Each line is "ADDRESS KIND NAME", perhaps with a tab and a
+ * module. */
 static uint64_t kallsyms_address_of(const char *kallsyms, const char *name)
 {
     for (const char *line = kallsyms; *line; line = next_line(line)) {
@@ -87,7 +88,7 @@ static uint64_t kallsyms_address_of(const char *kallsyms, const char *name)
     return 0;
 }
 
-/* From the symbol at or before the address, up to the next one. */
+/* Returns the range from the symbol at or before the address up to the next symbol. */
 static struct range kallsyms_range_at(const char *kallsyms, uint64_t address)
 {
     struct range range = {.end = UINT64_MAX};
@@ -128,7 +129,7 @@ bool compare_with_function(const struct evaluation *evaluation, const struct syn
     return true;
 }
 
-/* The struct ranges of a list such as "0-3,8". */
+/* Parses a list such as "0-3,8" into an array of struct range. */
 static GArray *cpu_ranges_of(const char *list, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(list, ",", 0);
@@ -150,7 +151,7 @@ static GArray *cpu_ranges_of(const char *list, GError **error)
 
 enum set_test { SETS_INTERSECT, SETS_ARE_EQUAL };
 
-/* A number is the set of that one CPU. */
+/* A CPU number is treated as the set that contains only that CPU. */
 static const struct expr *test_cpu(struct arena *trees, const struct expr *cpu,
                                    const GArray *ranges, enum set_test kind)
 {
@@ -198,7 +199,7 @@ static const struct expr *test_mask(struct arena *trees, const struct expr *addr
     return test;
 }
 
-/* 0 unless it is an array of unsigned longs, as the kernel's bitmaps are. */
+/* Returns 0 unless the type is an array of unsigned long, as the kernel's bitmaps are. */
 static uint64_t count_mask_words(const struct type *type)
 {
     const struct type *word = type_kind(type) == TYPE_ARRAY ? type_target(type) : NULL;

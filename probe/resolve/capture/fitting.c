@@ -3,12 +3,12 @@
 struct candidate {
     const char *name;
     bool is_named;
-    double room;
+    double fraction;
     unsigned index;
 };
 
-static double room_of_capture(const struct site *site, const struct capture *capture,
-                              const struct capabilities *capabilities)
+static double fraction_of_capture(const struct site *site, const struct capture *capture,
+                                  const struct capabilities *capabilities)
 {
     g_autoptr(GArray) alone = g_array_append_val(ARRAY_OF(struct capture), *capture);
     struct site trial = *site;
@@ -18,12 +18,13 @@ static double room_of_capture(const struct site *site, const struct capture *cap
     return capabilities->size_fraction(capabilities, &trial);
 }
 
-/* One that cannot fit even by itself goes before all others, which may then all stay. */
-static int compare_first_to_go(const void *a, const void *b)
+/* A capture that is too large even by itself is dropped first, since all the others may then
+ * fit. */
+static int compare_drop_order(const void *a, const void *b)
 {
     const struct candidate *first = a, *second = b;
-    return COMPARE(second->room > 1, first->room > 1)
-               ?: COMPARE(first->is_named, second->is_named) ?: COMPARE(second->room, first->room) ?: COMPARE(second->index, first->index);
+    return COMPARE(second->fraction > 1, first->fraction > 1)
+               ?: COMPARE(first->is_named, second->is_named) ?: COMPARE(second->fraction, first->fraction) ?: COMPARE(second->index, first->index);
 }
 
 static void omit(struct site *site, const char *name, GArray *omissions)
@@ -62,10 +63,10 @@ void site_fit_captures(struct site *site, const struct plan_request *request, GA
         struct candidate candidate = {.name = capture->name,
                                       .is_named = is_named,
                                       .index = candidates->len,
-                                      .room = room_of_capture(site, capture, capabilities)};
+                                      .fraction = fraction_of_capture(site, capture, capabilities)};
         g_array_append_val(candidates, candidate);
     }
-    g_array_sort(candidates, compare_first_to_go);
+    g_array_sort(candidates, compare_drop_order);
     FOR_EACH (struct candidate, candidate, candidates) {
         omit(site, candidate->name, omissions);
         if (fits(site, capabilities))

@@ -1,11 +1,9 @@
-/* Making a site's values fit in one probe. */
+/* Drops values until a site fits in one probe. */
 #pragma once
 
 #include "arguments.h"
 
-/*
- * Moves captures to `omissions` (struct site_omission) until the engine has room for the rest. The
- * largest go first, and those that the spec names go last, and only from a recording. Extra
- * arguments stay.
- */
+/* Moves captures to `omissions` (struct site_omission) until the rest fit the engine's limit. The
+ * largest are dropped first. Captures that the spec names are dropped last, and only from a
+ * recording. Extra arguments are never dropped. */
 void site_fit_captures(struct site *site, const struct plan_request *request, GArray *omissions);

@@ -29,7 +29,7 @@ uint64_t frame_object_parts_in(const struct frame_object *object, struct stack_s
     return UINT64_MAX >> (MOST_PARTS - 1 - last) & UINT64_MAX << first;
 }
 
-/* How far the register lies below the canonical frame address, which a push changes; or 0. */
+/* Returns how far the register is below the canonical frame address, or 0. A push changes this. */
 static int64_t depth_of(struct image *image, unsigned base, uint64_t address)
 {
     const struct expr *frame = frame_address_at(image->info, address);
@@ -76,7 +76,7 @@ static void reach(struct analysis *analysis, const struct instruction *at, uint6
     }
 }
 
-/* The instructions to which no direct path leads, apart from the padding between blocks. */
+/* Returns the instructions that no direct path reaches, apart from the padding between blocks. */
 static GPtrArray *switch_cases(const struct code *code)
 {
     GPtrArray *cases = g_ptr_array_new();

@@ -12,9 +12,9 @@ struct stack_slot {
 
 struct frame_object {
     struct stack_slot slot;
-    uint64_t described_at; /* the address at which the slot's register has the meant value */
+    uint64_t described_at; /* the code address at which the slot's base register is evaluated */
     bool may_be_indexed;
-    /* Code that takes the object's address may write it, except for this instruction; or 0. */
+    /* Any instruction that takes the object's address may write it, except the one here; or 0. */
     uint64_t harmless_reference;
 };
 
@@ -24,5 +24,5 @@ struct frame_object {
  */
 uint64_t frame_object_unwritten_parts(struct image *image, const struct frame_object *object,
                                       uint64_t entry, uint64_t address);
-/* The bits of the parts that `slot` overlaps. */
+/* Returns a bit for each part of the object that `slot` overlaps. */
 uint64_t frame_object_parts_in(const struct frame_object *object, struct stack_slot slot);

@@ -6,7 +6,7 @@
 enum { MOST_REASONS_LISTED = 5, MOST_NAMES_LISTED = 16 };
 
 struct entry {
-    struct site_omission omission; /* with the most telling reason seen */
+    struct site_omission omission; /* with the most informative reason so far */
     struct place place;
     unsigned sites;
 };
@@ -44,7 +44,7 @@ static bool needs_other_engine(const GError *reason)
            error_is(reason, ERROR_NEEDS_TRACEFS);
 }
 
-/* A reason from further along the way says more. */
+/* Ranks reasons. One from a later stage of resolution is more informative. */
 static int weight(const GError *reason)
 {
     if (needs_other_engine(reason))
@@ -53,7 +53,7 @@ static int weight(const GError *reason)
         return 3;
     if (error_is(reason, ERROR_FAILED))
         return 2;
-    /* A site that lacks the name says more than one that lacks debug information. */
+    /* A missing name is more informative than missing debug information. */
     return *reason->message ? 0 : 1;
 }
 
@@ -150,9 +150,10 @@ static bool have_same_cause(const struct omission_tally *tally, const struct ent
            strcmp(a->omission.reason->message, b->omission.reason->message) == 0;
 }
 
-/* Appends "For a, b: It is optimized out.", and removes those entries, the first among them. */
-static void sum_up_first_cause(const struct omission_tally *tally, GPtrArray *entries,
-                               GString *text)
+/* Appends text such as "For a, b: It is optimized out." for the entries that have the same cause as
+ * the first, and removes those entries. */
+static void summarize_first_cause(const struct omission_tally *tally, GPtrArray *entries,
+                                  GString *text)
 {
     const struct entry *first = entries->pdata[0];
     g_autofree char *why = explain(first->omission.reason);
@@ -173,7 +174,7 @@ static void sum_up_first_cause(const struct omission_tally *tally, GPtrArray *en
                            why);
 }
 
-/* It empties `entries`. */
+/* Gives one warning for all of `entries`, and removes the ones that it lists. */
 static void warn_of_all(const struct omission_tally *tally, GPtrArray *entries,
                         const struct plan_request *request)
 {
@@ -181,7 +182,7 @@ static void warn_of_all(const struct omission_tally *tally, GPtrArray *entries,
     unsigned count = entries->len;
 
     for (unsigned i = 0; i < MOST_REASONS_LISTED && entries->len; i++)
-        sum_up_first_cause(tally, entries, causes);
+        summarize_first_cause(tally, entries, causes);
     if (entries->len || count > MOST_NAMES_LISTED)
         g_string_append(causes, " -v lists each.");
     diagnostics_warn(request->diagnostics, WARNING_OMITTED_VALUE, causes->str + strlen(" "),

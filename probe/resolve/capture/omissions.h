@@ -1,4 +1,4 @@
-/* Summing up, over all of a spec's sites, what could not be captured. */
+/* Collects the values that could not be captured at a spec's sites, and reports them. */
 #pragma once
 
 #include "arguments.h"

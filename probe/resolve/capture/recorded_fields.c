@@ -25,7 +25,8 @@ static bool is_text(const struct site *site, const struct capture *capture)
                                     kind == FORM_DENTRY_NAME || kind == FORM_FILE_NAME);
 }
 
-/* For the few numbers that only the kernel's fetches understand, and so have no type yet. */
+/* Gives a type to the few numbers that only the kernel's fetches understand, which have none
+ * yet. */
 static const struct type *type_of_form(struct form form)
 {
     if (form.kind == FORM_CHARACTER)
@@ -34,7 +35,8 @@ static const struct type *type_of_form(struct form form)
                            form.size ?: sizeof(uint64_t));
 }
 
-/* What is neither a number nor a text stays as it is, and only a program can test it. */
+/* A field that is neither a number nor a string is unchanged, and only a BPF program can test
+ * it. */
 static struct field recorded_field(const struct site *site, const struct capture *capture,
                                    struct field field)
 {
@@ -52,7 +54,8 @@ static struct field recorded_field(const struct site *site, const struct capture
     return number;
 }
 
-/* NULL unless it is $retval or $duration, with no cast. */
+/* Returns "$retval" or "$duration" if the capture is one of those with no cast, and otherwise
+ * NULL. */
 static const char *dollar_name_of(const struct spec *spec, const struct capture *capture)
 {
     const struct argument *argument =

@@ -3,7 +3,7 @@
 #include "resolve/recorded_fields.h"
 #include "value/moments.h"
 
-/* A field that the site lacks has no type, so nothing can be made of what names it. */
+/* A field that the site lacks has no type, so an expression that names it cannot be evaluated. */
 static bool names_lacking_field(const struct syntax *syntax, const GArray *fields)
 {
     FOR_EACH (struct field, field, fields) {
@@ -14,7 +14,7 @@ static bool names_lacking_field(const struct syntax *syntax, const GArray *field
     return false;
 }
 
-/* The first trouble is kept, unless that was only a name out of scope. */
+/* Keeps the first error, unless that was only a name out of scope. Takes ownership of `trouble`. */
 static void note_trouble(struct plan *plan, GError *trouble)
 {
     if (plan->condition_trouble && !error_is(plan->condition_trouble, ERROR_NO_VARIABLE)) {
@@ -41,7 +41,8 @@ static bool reads_only_parameters(const struct site *site, const struct expr *te
     return expr_contains(test, EXPR_FIELD);
 }
 
-/* With either engine, a return's test that its entry decides is an EXPR_SAVED as a whole. */
+/* With either engine, a return's test that depends only on the entry becomes one EXPR_SAVED
+ * node. */
 static bool set_test(struct site *site, const struct plan_request *request, const struct expr *test,
                      GError **error)
 {

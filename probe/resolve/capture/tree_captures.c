@@ -12,7 +12,7 @@ static bool points_to_constant_text(const struct type *type)
            type_is_constant(type_target(type));
 }
 
-/* The pointer stays the value, and its text is the label. */
+/* The pointer remains the value, and the string that it points to becomes its label. */
 static const struct shape *shape_with_caption(struct arena *trees, const struct capture *pointer)
 {
     struct shape shape = shape_of_number(pointer->form, pointer->expr);

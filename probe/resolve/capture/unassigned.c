@@ -32,7 +32,7 @@ static bool precedes_declaration(const struct place *place, const struct variabl
     return piece->kind == PIECE_MEMORY && expr_registers(piece->expr);
 }
 
-/* False unless the address is a register plus a constant. */
+/* Returns false unless the address is a register plus a constant. */
 static bool find_slot(const struct expr *address, uint64_t size, struct stack_slot *slot)
 {
     const struct expr *base = expr_base(address, &slot->offset);
@@ -72,7 +72,7 @@ static void add_loads_of_shape(GArray *loads, const struct shape *shape)
         add_loads_of_shape(loads, &shape->parts[i]);
 }
 
-/* The memory (struct stack_slot) at a register plus a constant that a capture reads. */
+/* Returns the memory (struct stack_slot) that a capture reads at a register plus a constant. */
 static GArray *loads_of(const struct site *site, const struct capture *capture)
 {
     GArray *loads = ARRAY_OF(struct stack_slot);
@@ -124,7 +124,7 @@ static bool reads_unwritten_part(const struct site *site, const struct variable 
     return false;
 }
 
-/* Whether any instruction of the function uses memory at that offset, from whichever register. */
+/* Returns whether the function accesses that offset from any register but the stack pointer. */
 static bool function_uses_offset(const struct site *site, const struct stack_slot *load)
 {
     struct binary *binary = site->target->image->binary;
@@ -212,7 +212,7 @@ void note_unassigned_locals(const struct site *site, const struct spec *spec,
     g_autoptr(GArray) loads = ARRAY_OF(struct stack_slot);
     g_autoptr(GString) undeclared = g_string_new(NULL), unassigned = g_string_new(NULL),
                        unfilled = g_string_new(NULL);
-    /* Go gives every variable a value, in ways that the search for stores does not follow. */
+    /* Go initializes every variable, in ways that the search for stores does not follow. */
     bool follows_stores = !site->is_return && site->target->image->info &&
                           instance_language(site->place.instance) != LANGUAGE_GO;
 

@@ -10,7 +10,7 @@ static bool check_presence(const struct value *value, GError **error)
            FAIL(error, ERROR_UNAVAILABLE, "%s", piece->why_missing);
 }
 
-/* As in "+8($retval)". */
+/* Returns whether the fetch reads through the value, as "+8($retval)" does. */
 static bool is_dereferenced(const struct verbatim_argument *argument)
 {
     return *argument->text != '$';
@@ -28,7 +28,7 @@ static bool fit_to_result(const struct site *site, const struct verbatim_argumen
 
     if (type_kind(result.type) == TYPE_VOID || type_kind(result.type) == TYPE_UNKNOWN)
         return capture_value(trees, result, (struct reading){0}, capture, error);
-    /* Whoever writes this knows that the structure is returned by its address. */
+    /* A user who dereferences $retval knows that the structure is returned by its address. */
     if (is_dereferenced(argument) && type_is_record(result.type) &&
         instance_prototype(site->place.instance)->signature == SIGNATURE_KEPT)
         return true;
@@ -45,7 +45,7 @@ static bool fit_to_result(const struct site *site, const struct verbatim_argumen
         capture->form = argument->reading.cast;
         return form_fit_to_value(&capture->form, &result, error);
     }
-    /* As in perf, a probe that is added records the whole register. */
+    /* As in perf, a probe from --add records the whole register. */
     if (!has_cast && is_one_word && !is_shown_whole &&
         (!argument->capabilities->is_recording || type_is_record(result.type)))
         return true;
@@ -62,7 +62,7 @@ static bool fit_to_parameter(const struct site *site, const struct verbatim_argu
     if (instance_is_inlined(site->place.instance) && !point_is_exact(argument->point))
         return FAIL(error, ERROR_UNAVAILABLE,
                     "is not passed to an inlined copy; name the parameter");
-    /* Whoever names a clone's symbol means that clone's own registers. */
+    /* A user who names a clone's symbol means that clone's own registers. */
     if (!site->entry || strchr(site->function, '.') || !value_of_argument(site, number, &parameter))
         return true;
     if (!check_presence(&parameter, error))
@@ -73,7 +73,7 @@ static bool fit_to_parameter(const struct site *site, const struct verbatim_argu
     return form_fit_to_value(&capture->form, &parameter, error);
 }
 
-/* Only a return probe has the word $retval. */
+/* Only a return probe understands $retval, so an exit site names the register instead. */
 static const char *spell_for(const struct site *site, const char *text)
 {
     struct image *image = site->target->image;

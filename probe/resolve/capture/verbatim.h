@@ -1,8 +1,6 @@
-/*
- * Arguments in the kernel's own syntax. They are passed on as they are, except that $retval and
- * $argN stand for values of the program. A register holds leftovers where there is no such value,
- * and above a narrow one, so these two are held to what the debug information says.
- */
+/* Handles arguments in the kernel's own fetch syntax. They are passed on unchanged, except that
+ * $retval and $argN are checked against the debug information. A register holds stale bits if the
+ * function has no such value, and also above a value that is narrower than the register. */
 #pragma once
 
 #include "capture_forms.h"
@@ -15,6 +13,6 @@ struct verbatim_argument {
     const struct capabilities *capabilities;
 };
 
-/* As capture_value(). */
+/* Fills in the capture and reports errors as capture_value() does. */
 bool capture_verbatim(const struct site *site, const struct verbatim_argument *argument,
                       struct capture *capture, GError **error);

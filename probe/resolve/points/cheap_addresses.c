@@ -7,62 +7,62 @@
 enum { MOST_INSTRUCTIONS_PASSED = 8 };
 
 /* All the probes at one address, which move together and so keep their order. */
-struct stop {
+struct probe_group {
     const struct target *target;
     uint64_t address;
     struct needs needs;
     bool is_fixed;
-    uint64_t destination; /* 0 until it is known */
+    uint64_t destination; /* 0 until it has been computed */
 };
 
 struct cheap_addresses {
-    GHashTable *stops; /* a set, which owns them */
+    GHashTable *groups; /* a set that owns its struct probe_groups */
 };
 
-static unsigned hash_stop(const void *stop)
+static unsigned hash_group(const void *group)
 {
-    return ((const struct stop *)stop)->address;
+    return ((const struct probe_group *)group)->address;
 }
 
-static int is_same_stop(const void *a, const void *b)
+static int is_same_group(const void *a, const void *b)
 {
-    const struct stop *first = a, *second = b;
+    const struct probe_group *first = a, *second = b;
     return first->target == second->target && first->address == second->address;
 }
 
 struct cheap_addresses *cheap_addresses_new(void)
 {
     struct cheap_addresses *addresses = g_new(struct cheap_addresses, 1);
-    addresses->stops = g_hash_table_new_full(hash_stop, is_same_stop, g_free, NULL);
+    addresses->groups = g_hash_table_new_full(hash_group, is_same_group, g_free, NULL);
     return addresses;
 }
 
 void cheap_addresses_free(struct cheap_addresses *addresses)
 {
-    g_hash_table_unref(addresses->stops);
+    g_hash_table_unref(addresses->groups);
     g_free(addresses);
 }
 
-static struct stop *stop_at(const struct cheap_addresses *addresses, const struct target *target,
-                            uint64_t address)
+static struct probe_group *group_at(const struct cheap_addresses *addresses,
+                                    const struct target *target, uint64_t address)
 {
-    return g_hash_table_lookup(addresses->stops,
-                               &(struct stop){.target = target, .address = address});
+    return g_hash_table_lookup(addresses->groups,
+                               &(struct probe_group){.target = target, .address = address});
 }
 
-static void add_stop(struct cheap_addresses *addresses, struct stop more)
+static void add_group(struct cheap_addresses *addresses, struct probe_group more)
 {
-    struct stop *stop = stop_at(addresses, more.target, more.address);
-    if (!stop) {
-        g_hash_table_add(addresses->stops, g_memdup2(&more, sizeof(more)));
+    struct probe_group *group = group_at(addresses, more.target, more.address);
+    if (!group) {
+        g_hash_table_add(addresses->groups, g_memdup2(&more, sizeof(more)));
         return;
     }
-    stop->needs.registers |= more.needs.registers;
-    stop->needs.memory |= more.needs.memory;
-    stop->is_fixed |= more.is_fixed;
+    group->needs.registers |= more.needs.registers;
+    group->needs.memory |= more.needs.memory;
+    group->is_fixed |= more.is_fixed;
 }
 
-/* Whether its values would tell that it has moved, however little. */
+/* Returns whether the site reads the program counter or the flags, which any move may change. */
 static bool sees_own_address(const struct site *site, const struct arch *arch)
 {
     FOR_EACH (struct capture, capture, site->captures) {
@@ -95,19 +95,19 @@ void cheap_addresses_add(struct cheap_addresses *addresses, const struct site *s
         needs.registers |= REGISTER_BIT(arch->stack_pointer) | REGISTER_BIT(arch->frame_pointer);
     if (site->link.address) {
         needs.registers |= expr_registers(site->link.frame_here);
-        add_stop(addresses, (struct stop){.target = site_home(site),
-                                          .address = site->link.address,
-                                          .needs = everything,
-                                          .is_fixed = is_fixed});
+        add_group(addresses, (struct probe_group){.target = site_home(site),
+                                                  .address = site->link.address,
+                                                  .needs = everything,
+                                                  .is_fixed = is_fixed});
     }
-    add_stop(addresses, (struct stop){.target = site->target,
-                                      .address = site->address,
-                                      .needs = needs,
-                                      .is_fixed = is_fixed || site->exit != EXIT_NONE});
+    add_group(addresses, (struct probe_group){.target = site->target,
+                                              .address = site->address,
+                                              .needs = needs,
+                                              .is_fixed = is_fixed || site->exit != EXIT_NONE});
 }
 
-/* A probe behind an instruction that crashes would miss the very call that matters. */
-static bool is_sure_to_complete(struct image *image, const struct instruction *instruction)
+/* A probe placed after an instruction that faults would miss the call that crashes. */
+static bool cannot_fault(struct image *image, const struct instruction *instruction)
 {
     const struct arch *arch = binary_arch(image->binary);
     if (!instruction->is_simple || !instruction->uses_memory || instruction->reference)
@@ -120,9 +120,9 @@ static bool is_sure_to_complete(struct image *image, const struct instruction *i
     return frame && expr_registers(frame) == REGISTER_BIT(instruction->slot_base);
 }
 
-/* No jump table leads to where a function first saves a register. */
-static bool is_opening_push(struct image *image, const struct instruction *start,
-                            const struct instruction *instruction)
+/* Returns whether this is a register save in the prologue, which no jump table can lead to. */
+static bool is_prologue_push(struct image *image, const struct instruction *start,
+                             const struct instruction *instruction)
 {
     const struct symbol *symbol = symbol_at(image->binary, start->address);
     return symbol && symbol->address == start->address && !symbol_is_fragment(symbol) &&
@@ -130,33 +130,37 @@ static bool is_opening_push(struct image *image, const struct instruction *start
            instruction->writes & REGISTER_BIT(binary_arch(image->binary)->stack_pointer);
 }
 
-static uint64_t find_destination(const struct cheap_addresses *addresses, const struct stop *stop)
+static uint64_t find_destination(const struct cheap_addresses *addresses,
+                                 const struct probe_group *group)
 {
-    struct image *image = stop->target->image;
-    g_autoptr(Code) code = stop->is_fixed ? NULL : code_around(image->binary, stop->address, NULL);
+    struct image *image = group->target->image;
+    g_autoptr(Code) code =
+        group->is_fixed ? NULL : code_around(image->binary, group->address, NULL);
     const struct instruction *start =
-        code && code->is_complete ? code_at(code, stop->address) : NULL;
+        code && code->is_complete ? code_at(code, group->address) : NULL;
     const struct instruction *at = start;
 
     for (int i = 0; at && !at->is_emulated && i < MOST_INSTRUCTIONS_PASSED; i++) {
-        if (!instruction_keeps(at, stop->needs) || !is_sure_to_complete(image, at))
+        if (!instruction_keeps(at, group->needs) || !cannot_fault(image, at))
             break;
         at = code_next(code, at);
-        if (!at || at->is_target || stop_at(addresses, stop->target, at->address))
+        if (!at || at->is_target || group_at(addresses, group->target, at->address))
             break;
-        if (at->is_emulated && (!code->has_indirect_jump || is_opening_push(image, start, at)))
+        if (at->is_emulated && (!code->has_indirect_jump || is_prologue_push(image, start, at)))
             return at->address;
     }
-    return stop->address;
+    return group->address;
 }
 
 static uint64_t destination_of(const struct cheap_addresses *addresses, const struct target *target,
                                uint64_t address)
 {
-    struct stop *stop = stop_at(addresses, target, address);
-    if (!stop)
+    struct probe_group *group = group_at(addresses, target, address);
+    if (!group)
         return address;
-    return stop->destination = stop->destination ?: find_destination(addresses, stop);
+    if (!group->destination)
+        group->destination = find_destination(addresses, group);
+    return group->destination;
 }
 
 void cheap_addresses_move(struct cheap_addresses *addresses, struct site *site)

@@ -31,10 +31,9 @@ static const struct expr *return_address_at_entry(struct image *image)
                      sizeof(uint64_t));
 }
 
-/*
- * A call that was unwound leaves behind what it saved. Where another function's exits count too, a
- * later call of that one in the same frame is told from it by its return address.
- */
+/* Returns the value that identifies a call. A call that was unwound leaves its saved values behind.
+ * If the exits are shared with another function, a later call of that function could have the same
+ * frame address, so the key then includes the return address. */
 static const struct expr *key_of_frame(const struct site *site, const struct expr *frame,
                                        const struct expr *return_address)
 {
@@ -54,7 +53,7 @@ static struct entry_link link_of_return(const struct site *site)
 {
     struct image *image = site->target->image;
     const struct place *place = &site->place;
-    /* An exit leaves the stack as the entry found it. */
+    /* At an exit, the stack is in the same state as at the entry. */
     const struct expr *at_entry =
         key_of_frame(site, frame_address_at_entry(image->info), return_address_at_entry(image));
     struct entry_link link = site->link;
@@ -76,7 +75,7 @@ static struct entry_link link_of_return(const struct site *site)
     return link;
 }
 
-/* A loop that begins at the first instruction would save the registers again on each turn. */
+/* If a loop begins at the first instruction, each iteration would save the registers again. */
 static struct entry_link link_of_line(const struct site *site)
 {
     struct image *image = site->target->image;
@@ -106,7 +105,7 @@ bool capture_can_reach_entry(const struct site *site, const struct capture *capt
         return FAIL(error, ERROR_UNAVAILABLE,
                     "cannot be joined to the return, as the function's entry takes no probe or has "
                     "no unwinding information");
-    /* The rest of a struct is worth having. */
+    /* The other members of a struct are still worth showing. */
     return capture->shape || FAIL(error, ERROR_UNAVAILABLE,
                                   "is optimized out: it was known only at the function's entry");
 }
@@ -121,7 +120,8 @@ void site_link_entry(struct site *site)
                               !code_loops_to_entry(site->target->image->binary, site->link.address);
 }
 
-/* These are the ends of imported names. A static C library would have them in every program. */
+/* Looks for the suffixes of imported names. It ignores other symbols, because a static C
+ * library would put these in every program. */
 static bool has_unwind_handlers(const struct binary *binary)
 {
     static const char *const endings[] = {"setjmp", "_Unwind_Resume", "_personality_v0"};
@@ -134,11 +134,8 @@ static bool has_unwind_handlers(const struct binary *binary)
     return false;
 }
 
-/*
- * A direct call of another function may have come here by a tail call through a pointer. But most
- * such calls are harmless chains of tail calls, so they count only in a file that handles
- * unwinding.
- */
+/* A direct call of another function may have reached this one by an indirect tail call. Most such
+ * calls are harmless chains of tail calls, so they count only in a file that handles unwinding. */
 const struct expr *site_direct_call_test(const struct site *site)
 {
     struct image *image = site->target->image;
@@ -150,7 +147,7 @@ const struct expr *site_direct_call_test(const struct site *site)
                    : return_address_at_entry(image));
     const struct expr *is_this_function =
         expr_binary(trees, EXPR_EQUAL, target, expr_address(trees, site->address));
-    /* The end of an indirect call can look like a direct one, but its target is then not mapped. */
+    /* The last bytes of an indirect call can look like a direct call, but to an unmapped target. */
     const struct expr *is_mapped =
         expr_binary(trees, EXPR_OR, expr_load(trees, target, 1), expr_constant(trees, 1));
 

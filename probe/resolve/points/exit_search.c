@@ -7,13 +7,13 @@
 #include "dwarf/frames.h"
 #include "resolve/refusals.h"
 
-/* One of glibc's IFUNCs alone has a dozen implementations, most in several pieces. */
+/* A single IFUNC of glibc can have a dozen implementations, most of them in several fragments. */
 enum { MOST_BODIES = 128 };
 
-/* What has been covered of one function's code. */
+/* The part of one function's code that the search has visited. */
 struct covered_part {
     struct code_address first; /* the code's first instruction */
-    bool *is_reached;          /* as from code_reachable_from() */
+    bool *is_reached;          /* the result of code_reachable_from() */
 };
 
 struct search {
@@ -22,7 +22,8 @@ struct search {
     GArray *bodies; /* struct covered_part */
     bool may_miss_calls;
     unsigned bodies_tried;
-    const char *obstacle; /* why the latest body could not be covered, completing "it ..." */
+    /* why the latest body could not be covered, as a phrase that follows the function's name */
+    const char *obstacle;
 };
 
 /* The code of one function, while its exits are being found. */
@@ -33,7 +34,7 @@ struct body {
     bool is_shared;
 };
 
-static bool give_up(struct search *search, const char *obstacle)
+static bool fail_search(struct search *search, const char *obstacle)
 {
     search->obstacle = obstacle;
     return false;
@@ -46,7 +47,7 @@ static bool add_exit(struct search *search, struct call_exit exit)
             return true;
     }
     if (!address_takes_probe(exit.target, exit.address))
-        return give_up(search, "leaves by an instruction that the kernel cannot probe");
+        return fail_search(search, "leaves by an instruction that the kernel cannot probe");
     g_array_append_val(search->exits, exit);
     return true;
 }
@@ -62,7 +63,7 @@ static bool add_exit_at(struct search *search, const struct body *body,
 
 static bool cover(struct search *search, struct code_address start);
 
-/* Covers all of the struct code_addresses, or leaves the search as it was. */
+/* Searches from each struct code_address. If any search fails, the results of all are undone. */
 static bool cover_all(struct search *search, const GArray *starts)
 {
     unsigned exits = search->exits->len, bodies = search->bodies->len;
@@ -92,8 +93,8 @@ static bool follow_to(struct search *search, const struct body *body, uint64_t a
     return slot ? follow_slot(search, body->target, slot) : cover_all(search, starts);
 }
 
-/* A probe on a conditional jump would also fire when that is not taken, so it goes where the jump
- * leads. */
+/* A probe on a conditional jump would also fire when the jump is not taken, so the probe goes on
+ * the jump's target. */
 static bool add_unknown_tail_call_to(struct search *search, const struct body *body,
                                      uint64_t address)
 {
@@ -114,7 +115,8 @@ static bool follow_direct_jump(struct search *search, const struct body *body,
                                    : add_unknown_tail_call_to(search, body, jump->target);
 }
 
-/* On arm64, clang before 15 leaves epilogues out of the unwinding tables. */
+/* Returns whether the stack frame has been popped before the jump. On arm64, clang before 15 leaves
+ * epilogues out of the unwind tables, so the instructions are checked too. */
 static bool has_left_frame(const struct body *body, const struct instruction *jump)
 {
     struct debug_info *info = body->target->image->info;
@@ -148,23 +150,23 @@ static bool is_padding(const struct instruction *instruction)
     return instruction->flow == FLOW_NEXT && !instruction->writes && !instruction->stores;
 }
 
-/* Compiled code ends in a jump, a trap, or a call that does not return, and perhaps some padding.
- */
-static bool runs_on(const struct code *code, const struct instruction *last)
+/* Returns whether execution runs past the last instruction. Compiled code never does: it ends in a
+ * jump, a trap or a call that does not return, perhaps followed by padding. */
+static bool falls_through(const struct code *code, const struct instruction *last)
 {
     while (last && is_padding(last))
         last = code_before(code, last->address - 1);
     return !last || last->flow == FLOW_NEXT || last->flow == FLOW_BRANCH;
 }
 
-/* Assembly may run on into the next function, past some padding. */
+/* Assembly may fall through into the next function, past some padding. */
 static void follow_past_end(struct search *search, const struct body *body,
                             const struct instruction *last)
 {
     uint64_t next = last->address + last->size;
     struct instruction padding;
 
-    if (!runs_on(body->code, last))
+    if (!falls_through(body->code, last))
         return;
     while (!symbol_at(body->binary, next) && !frame_address_at(body->target->image->info, next) &&
            code_decode(body->binary, next, &padding) && padding.flow == FLOW_NEXT)
@@ -182,7 +184,7 @@ static bool cover_instruction(struct search *search, const struct body *body,
         return add_exit_at(search, body, at, EXIT_RETURN);
     if (at->flow == FLOW_CALL)
         return !calls_own_label(body, at) ||
-               give_up(search, "calls a label of its own, as a retpoline does");
+               fail_search(search, "calls a label of its own, as a retpoline does");
     if (at->flow == FLOW_JUMP && !at->target)
         return follow_indirect_jump(search, body, at);
     if (at->target && !follow_direct_jump(search, body, at))
@@ -208,7 +210,7 @@ static bool cover(struct search *search, struct code_address start)
     g_autoptr(Code) code = code_around(binary, start.address, NULL);
 
     if (!code || !code->is_complete || !code_at(code, start.address))
-        return give_up(search, "has instructions that cannot be decoded");
+        return fail_search(search, "has instructions that cannot be decoded");
     bool is_own = start.target == search->entry.target && code_at(code, search->entry.address);
     struct body body = {
         .target = start.target, .binary = binary, .code = code, .is_shared = !is_own};
@@ -224,7 +226,7 @@ static bool cover(struct search *search, struct code_address start)
         return false;
     part.is_reached = code_reachable_from(binary, code, start.address);
     if (!part.is_reached)
-        return give_up(search, "has data that cannot be told from its instructions");
+        return fail_search(search, "has data that cannot be told from its instructions");
     g_array_append_val(search->bodies, part);
     FOR_EACH (struct instruction, at, code->instructions) {
         if (!part.is_reached[code_index_of(code, at)])

@@ -51,10 +51,8 @@ static bool withhold_all_but(struct site *site, bool (*is_known)(const struct ca
     return has_withheld;
 }
 
-/*
- * Two probes at one address fire in no known order. So where a function's first instruction is its
- * only one, that exit reads the parameters itself, and no time has passed.
- */
+/* Two probes at one address fire in an unknown order. So if a function's first instruction is also
+ * its exit, the exit probe reads the parameters itself, and the duration is zero. */
 static void join_entry_and_exit(struct site *site)
 {
     FOR_EACH (struct capture, capture, site->captures) {
@@ -65,7 +63,7 @@ static void join_entry_and_exit(struct site *site)
     site->link = (struct entry_link){0};
 }
 
-/* Assembly may be entered in the middle, from a neighbour that shares its code. */
+/* Assembly may be entered in the middle, by a neighbouring function that shares its code. */
 static bool may_share_own_code(const struct site *model)
 {
     const struct symbol *symbol = symbol_at(model->target->image->binary, model->address);
@@ -74,7 +72,7 @@ static bool may_share_own_code(const struct site *model)
     return !symbol || symbol->address != model->address;
 }
 
-/* All the exits find the entry in the same way, so that they can share what it saves. */
+/* All exits use the same link to the entry, so that they can share the values that it saves. */
 static struct site linked_model(const struct exit_request *request, const GArray *exits)
 {
     const struct site *model = request->model;
@@ -106,7 +104,7 @@ static void add_site(const struct exit_request *request, const struct site *mode
     site.exit = exit->kind;
     site.link.is_required = exit->is_shared || may_share_own_code(model);
     site.captures = g_array_copy(model->captures);
-    /* At a tail call the callee has yet to run, so the result, the time and memory are to come. */
+    /* At a tail call the callee has not run yet, so the result, duration and memory are unknown. */
     if (lacks_values)
         withhold_all_but(&site, is_known_at_tail_call);
     else if (site.target != model->target && !request->capabilities->pairs_calls)

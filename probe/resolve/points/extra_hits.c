@@ -8,7 +8,7 @@
 
 enum { MOST_NAMES_LISTED = 4 };
 
-/* Different names, in the order in which they came. */
+/* A set of names that remembers the first few in order, for use in a message. */
 typedef struct name_list {
     GPtrArray *first;
     GHashTable *all;
@@ -38,7 +38,7 @@ static void name_list_add(struct name_list *list, const char *name)
         g_ptr_array_add(list->first, own);
 }
 
-/* "a, b and c", or "a, b, c, d and 9 more". */
+/* Returns "a, b and c", or "a, b, c, d and 9 more". */
 static char *name_list_text(const struct name_list *list)
 {
     GString *text = g_string_new(NULL);
@@ -55,7 +55,9 @@ static char *name_list_text(const struct name_list *list)
     return g_string_free(text, false);
 }
 
-/* The variants of a constructor demangle alike. Any other two mangled names are two functions. */
+/* Returns the name of another function whose symbol starts at `entry`, or NULL. The variants of a
+ * constructor demangle to the same name; names that demangle differently are different
+ * functions. */
 static char *other_mangled_name(struct binary *binary, uint64_t entry, const char *name)
 {
     g_autoptr(GPtrArray) symbols = symbols_starting_at(binary, entry);
@@ -76,14 +78,15 @@ static char *other_mangled_name(struct binary *binary, uint64_t entry, const cha
     return NULL;
 }
 
-/* A function other than `name` that has the code at `entry`, for the caller to free; or NULL. */
+/* Returns a function other than `name` that has the code at `entry`, or NULL. The caller frees
+ * it. */
 static char *other_function_at(struct image *image, const struct instance *function, uint64_t entry,
                                const char *name)
 {
     const char *other = function ? instance_code_shared_with(function) : NULL;
     g_autofree char *last_part = other ? name_last_part(name) : NULL;
 
-    /* The debug information may know the code only by the other's name. */
+    /* The debug information may know the code only by the other function's name. */
     if (other)
         return g_strdup(g_str_has_prefix(function->name, last_part) && strcmp(other, last_part) != 0
                             ? other
@@ -116,7 +119,8 @@ void warn_of_shared_code(struct image *image, const GArray *sites, struct diagno
                          subject, probed.first->len == 1 ? "shares its" : "share their", object);
 }
 
-/* A loop that leaves the copy's code may be the caller's, and each of its turns is then a call. */
+/* Returns whether an inlined copy has a loop of its own that begins at `start`. A loop that leaves
+ * the copy's code may be the caller's, and each of its iterations is then a separate call. */
 static bool copy_loops_to(struct binary *binary, const struct instance *copy, uint64_t start)
 {
     g_autoptr(GArray) ranges = instance_ranges(copy);
@@ -131,7 +135,7 @@ static bool copy_loops_to(struct binary *binary, const struct instance *copy, ui
     g_autoptr(Code) code = is_suspect ? code_around(binary, start, NULL) : NULL;
     if (!code)
         return false;
-    /* A loop with no way out is the caller's too, as in "for (;;) relax();". */
+    /* A loop with no exit also belongs to the caller, as in "for (;;) relax();". */
     bool can_end = false;
     FOR_EACH (struct instruction, at, code->instructions) {
         if (at->address < start || at->address >= end)
@@ -145,12 +149,12 @@ static bool copy_loops_to(struct binary *binary, const struct instance *copy, ui
 
 static bool begins_with_loop(struct binary *binary, const struct place *place)
 {
-    /* A later statement at that address is in the loop, and does run on each turn. */
+    /* A later statement at that address is inside the loop, so it does run on each iteration. */
     if (place->line && place->view)
         return false;
     if (instance_is_inlined(place->instance))
         return !place->line && copy_loops_to(binary, place->instance, place->address);
-    /* A kernel function begins with ftrace's call. */
+    /* A kernel function begins with ftrace's call, so no loop can start at its entry. */
     return binary_kind(binary) == BINARY_PROGRAM && code_loops_to_entry(binary, place->address) &&
            go_entry_past_stack_check(binary, place->address) == place->address;
 }

@@ -18,14 +18,14 @@ struct search {
     struct image *image;
     const struct point *point;
     const char *name;
-    struct wanted_name wanted; /* the same, as a demangler would spell it */
-    char *last_part;           /* of the name: what DW_AT_name holds */
+    struct wanted_name wanted; /* `name`, as a demangler would spell it */
+    char *last_part;           /* the unqualified name, as DW_AT_name holds it */
     size_t last_length;
     GArray *matches;
-    GHashTable *entries; /* of the out-of-line matches */
-    GHashTable *copies;  /* the instances of the inlined ones */
-    size_t fixed_length; /* of the start that any symbol for the name must have */
-    GError *problem;     /* why a symbol that matched gave nothing */
+    GHashTable *entries; /* the entry addresses of the out-of-line matches */
+    GHashTable *copies;  /* the instances of the inlined matches */
+    size_t fixed_length; /* the length of the prefix that every matching unmangled symbol has */
+    GError *problem;     /* why a matching symbol gave no code */
 };
 
 static bool has_wanted_last_part(const char *name, const void *data)
@@ -63,7 +63,7 @@ static void add_instance(struct search *search, const struct instance *instance,
                                               .is_fragment = is_fragment});
 }
 
-/* By the name that `calls` prints, with or without the line that may end it. */
+/* Matches a closure by the name that `calls` prints, with or without its "@LINE" suffix. */
 static bool is_wanted_closure(const struct search *search, const struct instance *instance)
 {
     g_autofree char *name = name_of_closure(instance);
@@ -93,8 +93,7 @@ static bool search_debug_information(struct search *search, GError **error)
     return true;
 }
 
-/* The debug information has not matched the name, but its inlined copies and fragments count too.
- */
+/* Adds the inlined copies and fragments of a function that was found only by a symbol's name. */
 static void add_other_copies(struct search *search, const struct instance *original,
                              const char *name)
 {
@@ -132,7 +131,7 @@ static void add_ifunc(struct search *search, const struct symbol *resolver, cons
 {
     g_autoptr(GArray) implementations = ifunc_implementations(
         search->image->binary, resolver, search->problem ? NULL : &search->problem);
-    /* The resolver may carry the function's name, but runs once, before any call. */
+    /* The IFUNC resolver may have the function's name, but it runs only once, before any call. */
     for (unsigned i = search->matches->len; i-- > 0 && !search->point->is_glob;) {
         if (g_array_index(search->matches, struct function_match, i).entry == resolver->address)
             g_array_remove_index(search->matches, i);
@@ -141,7 +140,7 @@ static void add_ifunc(struct search *search, const struct symbol *resolver, cons
         add_code_at(search, g_array_index(implementations, uint64_t, i), name, NULL);
 }
 
-/* "f@V1" also means "f@@V1", and "f.isra.0" any version of that symbol. */
+/* Compares whole symbol names. "f@V1" also matches "f@@V1", and "f.isra.0" matches any version. */
 static bool is_exactly(const char *wanted, const char *name)
 {
     size_t length = strcspn(wanted, "@");
@@ -156,7 +155,7 @@ static bool is_mangled(const char *name)
     return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
-/* The name that the symbol answers to, or NULL. */
+/* Returns the name under which the symbol matches the search, or NULL if it does not match. */
 static char *match_symbol(struct search *search, const struct symbol *symbol, bool *is_exact)
 {
     const char *wanted = search->name, *raw = symbol->name;
@@ -170,7 +169,7 @@ static char *match_symbol(struct search *search, const struct symbol *symbol, bo
     *is_exact = !is_glob && is_exactly(wanted, raw);
     if (*is_exact)
         return g_strndup(wanted, strcspn(wanted, "@"));
-    /* A mangled name holds each plain identifier as it is, which saves demangling most. */
+    /* A mangled name contains each plain identifier unchanged, so most need no demangling. */
     bool is_identifier =
         !search->last_part[strspn(search->last_part, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")];
     if (!is_mangled(raw) ||
@@ -199,7 +198,7 @@ static void search_symbols(struct search *search)
             continue;
         bool is_exact = false;
         g_autofree char *name = match_symbol(search, symbol, &is_exact);
-        /* A glob means functions, not the labels that mark out sections. */
+        /* A glob matches functions, but not the labels that mark the bounds of sections. */
         if (!name || !symbol_is_function(search->image->binary, symbol) ||
             (!is_exact && symbol_is_fragment(symbol)) ||
             (search->point->is_glob && symbol->type == SYMBOL_LABEL))
@@ -217,7 +216,8 @@ static bool has_wanted_go_name(const char *name, const void *search)
     return go_name_matches(((const struct search *)search)->name, name);
 }
 
-/* A wrapper that the compiler makes has much the same name as the function that it calls. */
+/* Matches abbreviated Go names. Compiler-generated wrappers are skipped, because a wrapper has
+ * nearly the same name as the function that it calls. */
 static void search_short_go_names(struct search *search)
 {
     struct function_query query = {.test = has_wanted_go_name, .data = search};
@@ -235,10 +235,9 @@ static void search_short_go_names(struct search *search)
     }
 }
 
-/*
- * Of a destructor's variants, the one for `delete` (D0) runs the whole-object one (D1), which in
- * clang's code runs the one for bases (D2). Only the innermost is a call of what the source says.
- */
+/* Returns whether the match is a destructor variant that calls another. The deleting destructor
+ * (D0) calls the complete-object one (D1), which in clang's code calls the base-object one (D2).
+ * Only the innermost counts as a call of the destructor in the source. */
 static bool runs_inner_variant(struct search *search, const struct function_match *match)
 {
     const struct symbol *symbol = instance_is_inlined(match->instance)
@@ -266,12 +265,12 @@ static bool runs_inner_variant(struct search *search, const struct function_matc
             strcmp(other->instance->name, match->instance->name) == 0)
             return true;
     }
-    /* In a library it calls through the PLT, and then frees. */
+    /* In a library, D0 calls the inner variant through the PLT, and then frees the object. */
     return variant[1] == '0' && calls > 1 && !match->is_fragment;
 }
 
-/* These give a sentence for the caller to free, or NULL. */
-static char *say_which_file(struct search *search, const char *shown)
+/* The next two functions return a hint that the caller frees, or NULL. */
+static char *hint_at_defining_file(struct search *search, const char *shown)
 {
     const struct point *point = search->point;
     struct point anywhere = {.name = point->name, .is_glob = point->is_glob};
@@ -284,7 +283,7 @@ static char *say_which_file(struct search *search, const char *shown)
                            file ? ", but in " : "", file ? file->name : "");
 }
 
-static char *say_what_is_near(struct search *search)
+static char *hint_at_similar_names(struct search *search)
 {
     struct image *image = search->image;
     struct nearest nearest = nearest_to(search->last_part);
@@ -301,11 +300,11 @@ static char *say_what_is_near(struct search *search)
 static void explain_no_match(struct search *search, const char *shown, GError **error)
 {
     struct debug_info *info = search->image->info;
-    g_autofree char *hint = search->point->file ? say_which_file(search, shown) : NULL;
+    g_autofree char *hint = search->point->file ? hint_at_defining_file(search, shown) : NULL;
     g_autoptr(GError) no_dwarf = NULL;
 
     hint = hint ?: g_strdup(search->problem ? search->problem->message : debug_info_trouble(info));
-    hint = hint ?: say_what_is_near(search);
+    hint = hint ?: hint_at_similar_names(search);
     if (search->image->how_to_get_dwarf) {
         g_autofree char *near = hint;
         hint =
@@ -318,7 +317,7 @@ static void explain_no_match(struct search *search, const char *shown, GError **
     error_set_hint(error, hint);
 }
 
-/* An unescaped "f@VERSION" reads as a function and a source file. */
+/* The parser takes an unescaped "f@VERSION" for a function and a source file, so try the symbol. */
 static GArray *find_as_version(struct image *image, const struct point *point)
 {
     g_autofree char *name = g_strconcat(point->name, "@", point->file, NULL);
@@ -329,7 +328,7 @@ static GArray *find_as_version(struct image *image, const struct point *point)
                   : NULL;
 }
 
-/* Go has no scopes: its debug information has each function's whole name. */
+/* Go names are not split, because Go's debug information has each function's qualified name. */
 static char *last_part_of(struct image *image, const char *name)
 {
     bool is_of_go = strchr(name, '.') && !strstr(name, "::") && binary_has_go_code(image->binary);
@@ -356,7 +355,7 @@ static GArray *find_by_name(struct image *image, const struct point *point, cons
                             .copies = copies,
                             .fixed_length = strcspn(point->name, "*?[\\.@:")};
 
-    /* Only DWARF tells which file a function is in. */
+    /* Only DWARF says which source file a function is in. */
     if (point->file && !debug_info_load(image->info, error))
         return NULL;
     if (!search_debug_information(&search, &cause) && !error_is(cause, ERROR_NO_DEBUG_INFO)) {
@@ -374,7 +373,7 @@ static GArray *find_by_name(struct image *image, const struct point *point, cons
     return matches->len ? g_steal_pointer(&matches) : NULL;
 }
 
-/* "main.Map[int]" reads as a glob with a set. */
+/* The parser takes "main.Map[int]" for a glob with a character class, so try it literally. */
 static GArray *find_as_instantiation(struct image *image, const struct point *point)
 {
     struct point literal = {.name = point->name, .file = point->file};

@@ -72,7 +72,7 @@ static void *find_go_threads(struct targets *targets, const struct target *targe
     binary = binary ?: go_binary_among(targets, files_of_launched_programs(targets));
     if (!binary || !go_thread_layout_of(binary, &layout))
         return NULL;
-    /* Only a probe in a library itself knows where that has been loaded. */
+    /* If the Go code is in a library, only a probe in that library knows its load address. */
     bool is_reachable = !layout.offset_slot || (target && target->image->binary == binary);
     return is_reachable ? arena_copy(targets->arena, &layout, sizeof(layout)) : NULL;
 }

@@ -27,11 +27,11 @@ static bool leads_to_cycle(const struct search *search, const struct instruction
     if (line && line != search->line)
         return false;
 
-    bool goes_on = instruction_may_go_on(at) && !at->is_trap;
+    bool falls_through = instruction_may_go_on(at) && !at->is_trap;
     bool jumps = at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP;
     g_hash_table_insert(search->states, (void *)at, GINT_TO_POINTER(ON_PATH));
     bool is_found =
-        (goes_on && leads_to_cycle(search, code_next(search->code, at), path_length + 1)) ||
+        (falls_through && leads_to_cycle(search, code_next(search->code, at), path_length + 1)) ||
         (jumps && leads_to_cycle(search, code_at(search->code, at->target), path_length + 1));
     g_hash_table_insert(search->states, (void *)at, GINT_TO_POINTER(FINISHED));
     return is_found;

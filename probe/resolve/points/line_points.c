@@ -5,10 +5,10 @@
 
 enum { MOST_LINES_NAMED = 10 };
 
-/* The lines that a pattern matches. */
+/* Counts the lines that a pattern matches. */
 struct tally {
     unsigned matching, without_code;
-    GString *names; /* of the first few without code */
+    GString *names; /* the first few lines without code */
     struct diagnostics *diagnostics;
 };
 

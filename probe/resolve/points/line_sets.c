@@ -1,4 +1,4 @@
-/* Which lines take a probe. */
+/* The state of a search for the lines that can be probed. */
 #include "moves.h"
 #include "points.h"
 #include "regions.h"
@@ -11,7 +11,7 @@
 struct survey {
     const struct target *target;
     struct region *region;
-    GHashTable *lines; /* those that are known to take a probe */
+    GHashTable *lines; /* the lines that are known to accept a probe */
 };
 
 static bool takes_probe(struct survey *survey, uint64_t address)
@@ -57,7 +57,7 @@ static bool line_takes_probe(struct survey *survey, const struct instance *holde
     return false;
 }
 
-/* Where a line begins takes long to work out, and matters only if some of its code is refused. */
+/* Finding where a line begins is slow, so it is done only if some of the line's code is refused. */
 static void survey_holder(struct survey *survey, const struct instance *holder)
 {
     struct line_set *set = &survey->region->set;
@@ -173,8 +173,8 @@ static void add_lines_to(GHashTable *lines, const struct line_set *set)
         g_hash_table_add(lines, KEY(*line));
 }
 
-/* A header's function may be in the kernel and in many modules, and is listed once. */
-static void join_same_texts(GArray *sets)
+/* A header's function may be in the kernel and in many modules, but it is listed only once. */
+static void merge_duplicate_sets(GArray *sets)
 {
     for (unsigned later = sets->len; later-- > 0;) {
         const struct line_set *repeat = &g_array_index(sets, struct line_set, later);
@@ -228,6 +228,6 @@ GArray *line_sets_find(struct targets *targets, struct target_request request,
     targets_turn_to_dwarf(targets, inquiry.request, NULL);
     if (!targets_ask(targets, &inquiry, error))
         return NULL;
-    join_same_texts(sets);
+    merge_duplicate_sets(sets);
     return g_steal_pointer(&sets);
 }

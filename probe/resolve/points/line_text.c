@@ -1,4 +1,4 @@
-/* Where the text of a set of lines is. */
+/* Finds and checks the source text that belongs to a set of lines. */
 #include "resolve/line_sets.h"
 
 enum { MOST_LINES_AFTER_CODE = 40 };
@@ -39,7 +39,8 @@ void source_text_check(const struct source_text *source, unsigned last_line,
                                                  .hint = "Give the build's own tree with -s DIR."});
 }
 
-/* The debug information does not say where a function's text ends; its closing brace does. */
+/* The debug information does not say where a function's text ends, so look for its closing
+ * brace. */
 unsigned line_set_end(const struct line_set *set, const struct source_text *source)
 {
     unsigned last = set->lines->len ? g_array_index(set->lines, unsigned, set->lines->len - 1) : 0;

@@ -40,30 +40,30 @@ static bool survives_calls(struct image *image, struct needs needs)
 static bool can_cross(struct image *image, const struct instruction *instruction,
                       struct needs needs)
 {
-    /* ftrace's call at the start of a function keeps every register. */
+    /* ftrace's call at the start of a function preserves every register. */
     if (instruction->flow == FLOW_CALL && binary_kind(image->binary) == BINARY_KERNEL &&
         instruction->target)
         return instruction->target == symbol_address(image->binary, "__fentry__");
-    /* What the kernel patches may be a jump or a call by the time that it runs. */
+    /* An instruction that the kernel patches may be a jump or a call by the time that it runs. */
     return instruction_keeps(instruction, needs) &&
            (binary_kind(image->binary) == BINARY_PROGRAM ||
             !instruction_refusal(image, instruction->address));
 }
 
-static bool is_joined_at(struct image *image, const struct code *code,
-                         const struct instruction *instruction)
+static bool is_join_point(struct image *image, const struct code *code,
+                          const struct instruction *instruction)
 {
     return instruction->is_target || code->has_indirect_jump ||
            (binary_kind(image->binary) != BINARY_PROGRAM &&
             kernel_jumps_to(image->binary, instruction->address));
 }
 
-/* These two give an address that is reached exactly when `start` is, or 0. */
+/* The next two functions return an address that is reached exactly when `start` is, or 0. */
 static uint64_t earlier_address(struct image *image, const struct code *code,
                                 const struct instruction *start, struct needs needs)
 {
     const struct instruction *at = start;
-    for (int i = 0; i < MOST_INSTRUCTIONS_MOVED && !is_joined_at(image, code, at); i++) {
+    for (int i = 0; i < MOST_INSTRUCTIONS_MOVED && !is_join_point(image, code, at); i++) {
         at = code_before(code, at->address - 1);
         if (!at || !can_cross(image, at, needs))
             break;
@@ -76,7 +76,7 @@ static uint64_t earlier_address(struct image *image, const struct code *code,
 static uint64_t later_address(struct image *image, const struct code *code,
                               const struct instruction *start, struct needs needs)
 {
-    /* A static call, such as might_sleep()'s, returns. */
+    /* A static call, such as might_sleep()'s, returns, so the probe can move past it. */
     bool passes_call = start->flow == FLOW_CALL && binary_kind(image->binary) != BINARY_PROGRAM &&
                        survives_calls(image, needs);
     const struct instruction *at = start;
@@ -85,7 +85,7 @@ static uint64_t later_address(struct image *image, const struct code *code,
         if (!(at == start && passes_call) && !can_cross(image, at, needs))
             break;
         at = code_next(code, at);
-        if (!at || is_joined_at(image, code, at))
+        if (!at || is_join_point(image, code, at))
             break;
         if (!instruction_refusal(image, at->address))
             return at->address;
@@ -107,31 +107,31 @@ static bool move_nearby(struct image *image, const struct site *site, struct pro
     return address;
 }
 
-static unsigned ways_into(struct image *image, const struct code *code,
-                          const struct instruction *instruction)
+static unsigned count_predecessors(struct image *image, const struct code *code,
+                                   const struct instruction *instruction)
 {
     const struct instruction *before = code_before(code, instruction->address - 1);
-    unsigned ways = kernel_jumps_to(image->binary, instruction->address);
+    unsigned predecessors = kernel_jumps_to(image->binary, instruction->address);
 
-    /* A jump label goes either way, whether the file holds it as a jump or not. */
+    /* A jump label can take either branch, whether the file holds it as a jump or as a nop. */
     if (before && code_next(code, before))
-        ways += instruction_may_go_on(before) ||
-                kernel_jump_label_target(image->binary, before->address);
+        predecessors += instruction_may_go_on(before) ||
+                        kernel_jump_label_target(image->binary, before->address);
     FOR_EACH (struct instruction, jump, code->instructions)
-        ways += jump->target == instruction->address &&
-                !kernel_jump_label_target(image->binary, jump->address);
-    return ways;
+        predecessors += jump->target == instruction->address &&
+                        !kernel_jump_label_target(image->binary, jump->address);
+    return predecessors;
 }
 
-/* Whether the code from `at` runs straight to `end`, alone, and leaves the site's values as they
- * are. */
+/* Returns whether the code from `at` runs straight to `end`, is entered from nowhere else, and
+ * leaves the site's values unchanged. */
 static bool is_plain_detour(struct image *image, const struct code *code,
                             const struct instruction *at, const struct instruction *end,
                             struct needs needs)
 {
     for (int i = 0; at && at != end && i < LONGEST_DETOUR; i++) {
         bool is_jump = at->flow == FLOW_JUMP && !instruction_refusal(image, at->address);
-        if (ways_into(image, code, at) != 1 ||
+        if (count_predecessors(image, code, at) != 1 ||
             !(is_jump ||
               (at->flow == FLOW_CALL ? survives_calls(image, needs) : can_cross(image, at, needs))))
             return false;
@@ -140,8 +140,8 @@ static bool is_plain_detour(struct image *image, const struct code *code,
     return at == end;
 }
 
-/* Each pass over a jump label takes one of two ways. Both get a probe, or the place where they
- * meet. */
+/* A probe on a jump label moves to both of its branches, or to the instruction where they
+ * rejoin. */
 static bool move_past_jump_label(struct image *image, const struct site *site,
                                  struct probe_addresses *found)
 {
@@ -154,11 +154,12 @@ static bool move_past_jump_label(struct image *image, const struct site *site,
     if (!away || instruction_refusal(image, next->address))
         return false;
 
-    unsigned ways = ways_into(image, code, next);
-    bool stay_apart =
-        ways == 1 && ways_into(image, code, away) == 1 && !instruction_refusal(image, target);
+    unsigned predecessors = count_predecessors(image, code, next);
+    bool stay_apart = predecessors == 1 && count_predecessors(image, code, away) == 1 &&
+                      !instruction_refusal(image, target);
     *found = (struct probe_addresses){.each = {next->address, target}, .count = stay_apart ? 2 : 1};
-    return stay_apart || (ways == 2 && is_plain_detour(image, code, away, next, site_needs(site)));
+    return stay_apart ||
+           (predecessors == 2 && is_plain_detour(image, code, away, next, site_needs(site)));
 }
 
 bool site_find_addresses(const struct site *site, struct probe_addresses *found, GError **error)
@@ -172,7 +173,7 @@ bool site_find_addresses(const struct site *site, struct probe_addresses *found,
         *found = (struct probe_addresses){.each = {site->address}, .count = 1};
         return true;
     }
-    /* Other kernels take a probe on such a nop, so even an exact address is helped past it. */
+    /* Other kernels accept a probe on such a nop, so even a probe on an exact address may move. */
     bool may_move = !site->is_pinned || (!site->is_return && !site->marker.name &&
                                          nop_endangers_red_zone(image, site->address));
     if (may_move && (move_nearby(image, site, found) || move_past_jump_label(image, site, found)))

@@ -67,7 +67,7 @@ static bool is_library_code(struct image *image, const struct function_match *ma
         g_autofree char *module = go_main_module(image->binary);
         return !go_name_is_of_module(match->name, module) || instance_is_wrapper(match->instance);
     }
-    /* Rust's own library is linked in, mostly without debug information. */
+    /* Rust's standard library is linked statically, mostly without debug information. */
     if (!file && symbol && symbol_is_rust(symbol))
         return debug_info_load(image->info, NULL);
     return file && file_is_of_system(file);
@@ -92,7 +92,7 @@ static void add_entries(struct finder *finder, const struct function_match *matc
     }
 }
 
-static bool is_passed_over(struct finder *finder, const struct function_match *match)
+static bool is_skipped(struct finder *finder, const struct function_match *match)
 {
     return (match->is_fragment && !match->is_exact_symbol) ||
            (finder->spec->point.is_glob && is_startup_code(finder->image, match)) ||
@@ -105,7 +105,7 @@ static const char *obstacle_to_return(const struct finder *finder, uint64_t entr
                                                                                name);
 }
 
-/* A function that cannot bear it is skipped under a glob, and else an error. */
+/* A function whose return cannot be probed is skipped under a glob, and is otherwise an error. */
 static bool add_return(struct finder *finder, const struct function_match *match)
 {
     uint64_t called = entry_before_padding(finder->image->info, match->entry);
@@ -148,7 +148,7 @@ static bool add_calls(struct finder *finder, GArray *matches)
     unsigned inlined = 0;
 
     FOR_EACH (struct function_match, match, matches) {
-        if (is_passed_over(finder, match))
+        if (is_skipped(finder, match))
             continue;
         if (instance_is_inlined(match->instance) && (is_return || options->no_inlines)) {
             inlined++;
@@ -168,7 +168,7 @@ static bool add_calls(struct finder *finder, GArray *matches)
             "Probe point '%s' not found. Only start-up code or fragments of functions match.",
             spec->point_text);
     warn_of_shared_code(finder->image, finder->sites, options->diagnostics);
-    /* `calls` can tell the turns apart. */
+    /* `calls` distinguishes loop iterations from calls, so it needs no warning. */
     if (!options->left_out)
         warn_of_loops_at_entry(finder->image, finder->sites, options->diagnostics);
     if (inlined && is_return && !options->no_inlines)
@@ -178,7 +178,7 @@ static bool add_calls(struct finder *finder, GArray *matches)
     return true;
 }
 
-/* For an address that the user gave, so that the message can name the neighbours. */
+/* Checks that an address from the user starts an instruction. The error names the nearest ones. */
 static bool check_boundary(struct finder *finder, uint64_t address)
 {
     struct binary *binary = finder->image->binary;
@@ -224,8 +224,8 @@ static bool knows_variables(struct finder *finder, const struct place *place)
     return true;
 }
 
-/* An address is in several functions at once: take the innermost that has the variables asked for.
- */
+/* Inlining puts an address in several functions. Use the innermost that has the spec's
+ * variables. */
 static bool add_address(struct finder *finder, uint64_t address, const char *function)
 {
     if (!finder->options->is_only_shown && !check_boundary(finder, address))
@@ -261,7 +261,7 @@ static bool has_size(struct image *image, const struct symbol *symbol, uint64_t 
             !symbol_at(image->binary, range.end + MOST_PADDING - 1));
 }
 
-/* The matches (struct function_match) that an offset can count from. */
+/* Returns the matches (struct function_match) that an offset can be relative to. */
 static GArray *offset_bases(struct finder *finder, GArray *matches, uint64_t size)
 {
     const struct symbol *own = symbol_named(finder->image->binary, finder->spec->point.name, NULL);
@@ -324,7 +324,7 @@ static bool add_bare_address(struct finder *finder)
 {
     const struct spec *spec = finder->spec;
     uint64_t address = spec->point.number;
-    /* perf takes a file offset here. The two differ only where they cannot be confused. */
+    /* perf takes a file offset here, so a number that is not a code address is tried as one. */
     if (binary_kind(finder->image->binary) == BINARY_PROGRAM &&
         !binary_is_code(finder->image->binary, address))
         binary_address_of_offset(finder->image->binary, spec->point.number, &address);

@@ -1,4 +1,4 @@
-/* From a spec's point to sites. */
+/* Turns a spec's point into sites. */
 #pragma once
 
 #include "resolve/plan.h"
@@ -6,14 +6,15 @@
 struct point_options {
     struct diagnostics *diagnostics;
     bool no_inlines;
-    bool uses_exits;      /* so a return takes no return probe */
-    GHashTable *left_out; /* gets the names of the inlined copies that are passed over; or NULL */
-    bool own_code_only;   /* pass over functions from the system's headers and standard libraries */
-    bool is_only_shown;   /* no probe will be placed, so any byte of a function will do */
+    bool uses_exits;      /* returns are probed at exits, without a return probe */
+    GHashTable *left_out; /* receives the names of the inlined copies that are skipped; or NULL */
+    bool own_code_only;   /* skip functions from system headers and standard libraries */
+    bool is_only_shown;   /* no probe will be placed, so any byte of a function is valid */
 };
 
-/* The struct sites, by address and never none. They have no captures yet, and may take no probe. */
+/* Returns a non-empty array of struct site, sorted by address. The sites have no captures yet, and
+ * the kernel may still refuse them. */
 GArray *point_find_sites(const struct target *target, const struct spec *spec,
                          const struct point_options *options, GError **error);
-/* Whether it is a header of the system, or a part of a standard library. */
+/* Returns whether the file is a system header or part of a standard library. */
 bool file_is_of_system(const struct source_file *file);

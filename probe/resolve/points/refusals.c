@@ -7,8 +7,8 @@
 #include "kernel/uprobe_trials.h"
 #include "resolve/code_frames.h"
 
-/* A function keeps data below its stack pointer only if it calls nothing, and not before it begins.
- */
+/* Only a leaf function keeps data below its stack pointer, and it has none there yet at its
+ * entry. */
 static bool may_use_red_zone(struct binary *binary, uint64_t address)
 {
     g_autoptr(Code) code = code_around(binary, address, NULL);

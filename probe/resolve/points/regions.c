@@ -71,7 +71,7 @@ static bool resumes_coroutine(struct image *image, const struct function_match *
     return symbol && symbol_resumes_coroutine(symbol);
 }
 
-/* An async fn only makes a future. Its lines run in a function of the compiler's, inside its
+/* A Rust async fn only creates a future. Its lines run in a compiler-generated function inside its
  * namespace. */
 static void add_async_body(struct image *image, struct region *region,
                            const struct instance *function)
@@ -102,7 +102,7 @@ static bool names_loop_body_of(const char *name, const char *function)
            strncmp(end - length, last_part, length) == 0;
 }
 
-/* A namesake's loop lies in another file, or outside the lines of this function. */
+/* The loop of another function with the same name is in another file, or before this function. */
 static void add_loop_body(struct region *region, const struct instance *function,
                           const struct instance *body)
 {
@@ -123,7 +123,7 @@ static void add_loop_body(struct region *region, const struct instance *function
     add_part(region, body);
 }
 
-/* The symbols of all such bodies that are not inlined. */
+/* Returns the symbols of all range-over-func loop bodies that are not inlined. */
 static GPtrArray *symbols_of_loop_bodies(struct image *image)
 {
     GPtrArray *bodies = g_ptr_array_new();
@@ -206,7 +206,7 @@ GArray *regions_find(struct image *image, const struct point *point, const char 
     FOR_EACH (struct file_user, user, users)
         g_ptr_array_add(region_for(regions, (struct line_set){.file = user->file})->holders,
                         (void *)user->function);
-    /* Go's functions have dots in their names. */
+    /* A Go function's name has dots, so the parser may have taken it for a file name. */
     if (!regions->len &&
         (binary_has_go_code(image->binary) || symbol_named(image->binary, point->file, NULL)))
         add_function_regions(image, &(struct point){.name = point->file}, shown, regions, NULL);
@@ -246,7 +246,8 @@ static bool owns(const struct region *region, const struct place *place)
     const struct instance *instance = place->instance;
     if (region->owners && !g_hash_table_contains(region->owners, instance))
         return false;
-    /* A fragment starts with a row for the function's own line, which has not begun again. */
+    /* A fragment starts with a row for the function's own line, but that line does not run
+     * again. */
     if (instance_own_line(instance) == place->line && instance_is_fragment(instance))
         return false;
     return !instance_is_borrowed_tail(instance);

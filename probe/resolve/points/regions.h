@@ -1,4 +1,4 @@
-/* The code that a function's or a file's lines can be in. */
+/* Finds the code that can contain the lines of a function or a file. */
 #pragma once
 
 #include "dwarf/statements.h"
@@ -10,21 +10,25 @@ struct region {
     struct line_set set;
     GPtrArray *holders; /* const struct instance */
     GHashTable *known_holders;
-    GHashTable *owners; /* the instances that are its copies; NULL for a file, which has them all */
-    GArray *called;     /* struct function_match: the copies whose start is a call */
-    /* Owners that the compiler has made of a part of the function's text: */
-    GPtrArray *resumed;      /* const struct instance: each start goes on with a coroutine */
-    GHashTable *loop_bodies; /* the instances that an iterator calls for each turn of a Go loop */
+    /* the instances that are its copies; NULL for a file, which owns every instance */
+    GHashTable *owners;
+    GArray *called; /* struct function_match: the copies whose start is a call */
+    /* These owners are functions that the compiler generated from part of the function's text. */
+    GPtrArray *resumed; /* const struct instance: each resumes a coroutine */
+    /* the bodies of Go loops, which an iterator calls once per iteration */
+    GHashTable *loop_bodies;
 };
 
-/* One struct region for each function or file; in a file, only lines first..last are sought. */
+/* Returns one struct region for each function or file. In a file, only the lines from `first` to
+ * `last` are searched for. */
 GArray *regions_find(struct image *image, const struct point *point, const char *shown,
                      unsigned first, unsigned last, GError **error);
-/* The region of one copy of a function, or with no instance an empty one of the file. */
+/* Returns the region of the frame's copy of a function. If the frame has no instance, the result is
+ * an empty region of its file. */
 GArray *regions_of_frame(const struct source_frame *frame);
-/* The region's own statements (struct statement) in one of its holders. */
+/* Returns the region's own statements (struct statement) in one of its holders. */
 GArray *region_statements(const struct region *region, const struct instance *holder);
-/* The places (struct place) where a line begins in one of them. */
+/* Returns the places (struct place) where a line begins in one of the region's holders. */
 GArray *region_places(const struct region *region, const struct instance *holder, unsigned line);
-/* The keys of a set, as a line_set has them. */
+/* Converts a set of line numbers to a sorted array of unsigned, as struct line_set holds them. */
 GArray *sorted_lines(GHashTable *lines);

@@ -5,7 +5,7 @@
 #include "dwarf/frames.h"
 #include "resolve/refusals.h"
 
-/* Whether a function of the C library or the unwinder, by any of its aliases, is one of these. */
+/* Returns whether `name` is in the list, ignoring the prefixes of the C library's aliases. */
 static bool is_one_of(const struct image *image, const char *name, const char *const *names)
 {
     name += strspn(name, "_");

@@ -9,7 +9,7 @@
 enum { MOST_COPIES_SEARCHED = 32, MOST_VISITS = 200000 };
 enum { MOST_LINES_NAMED = 10, MOST_SITES_SEARCHED = 10000 };
 
-/* An instruction, and what a call that comes to it has passed. */
+/* An instruction, and the state of a call that has reached it along some path. */
 struct visit {
     const struct instruction *at;
     struct ambiguity ambiguity;
@@ -18,7 +18,7 @@ struct visit {
 struct search {
     const struct code *code;
     const GArray *probes;     /* struct line_probe */
-    GHashTable *first_probes; /* the first of those at each address */
+    GHashTable *first_probes; /* the first struct line_probe at each address */
     GHashTable *visits;       /* a set that owns them */
     GPtrArray *pending;       /* struct visit */
     GHashTable *shared;       /* a set of instance_line_key()s */
@@ -37,7 +37,7 @@ static int is_same_visit(const void *a, const void *b)
     return first->at == second->at && ambiguity_equal(&first->ambiguity, &second->ambiguity);
 }
 
-static void go_to(struct search *search, const struct instruction *at, struct ambiguity ambiguity)
+static void enqueue(struct search *search, const struct instruction *at, struct ambiguity ambiguity)
 {
     struct visit visit = {.at = at, .ambiguity = ambiguity};
     if (!at || g_hash_table_size(search->visits) == MOST_VISITS ||
@@ -62,28 +62,29 @@ static void pass_probes(struct search *search, struct visit *visit)
     }
 }
 
-static void go_on(struct search *search, struct visit visit)
+static void visit_successors(struct search *search, struct visit visit)
 {
     const struct instruction *at = visit.at;
 
     pass_probes(search, &visit);
     if (instruction_may_go_on(at))
-        go_to(search, code_next(search->code, at), visit.ambiguity);
+        enqueue(search, code_next(search->code, at), visit.ambiguity);
     if (at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP)
-        go_to(search, code_at(search->code, at->target), visit.ambiguity);
+        enqueue(search, code_at(search->code, at->target), visit.ambiguity);
 }
 
 static void follow_paths_from(struct search *search, uint64_t address)
 {
-    go_to(search, code_at(search->code, address), (struct ambiguity){0});
+    enqueue(search, code_at(search->code, address), (struct ambiguity){0});
     while (search->pending->len) {
         const struct visit *next =
             g_ptr_array_steal_index(search->pending, search->pending->len - 1);
-        go_on(search, *next);
+        visit_successors(search, *next);
     }
 }
 
-/* A set of the instance_line_key()s of those in the site's copy of its function. */
+/* Returns the ambiguous lines in the site's copy of its function, as a set of
+ * instance_line_key(). */
 static GHashTable *shared_lines_around(const struct site *site)
 {
     const struct instance *holder = site->place.instance->function;
@@ -106,7 +107,7 @@ static GHashTable *shared_lines_around(const struct site *site)
         g_hash_table_insert(first_probes, KEY(probe->site.place.address), probe);
     }
     follow_paths_from(&search, holder->entry);
-    /* Jump tables and exceptions lead to the rest. */
+    /* The remaining code is reached through jump tables and exceptions. */
     FOR_EACH (struct line_probe, probe, plan->probes) {
         if (probe->ways_in.is_dispatched ||
             (code->has_indirect_jump && !probe->ways_in.may_be_shared))
@@ -115,7 +116,7 @@ static GHashTable *shared_lines_around(const struct site *site)
     return search.shared;
 }
 
-/* `searched` has what shared_lines_around() has given for each instance. */
+/* `searched` caches the result of shared_lines_around() for each instance. */
 static bool is_on_shared_line(const struct site *site, GHashTable *searched)
 {
     const struct place *place = &site->place;

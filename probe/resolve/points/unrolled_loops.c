@@ -5,10 +5,10 @@
 #include "regions.h"
 
 enum { MOST_LINES_NAMED = 10 };
-/* One expression may well have two like instructions of arithmetic, but not two calls or stores. */
+/* One expression may have two similar arithmetic instructions, but rarely two calls or stores. */
 enum { LIKE_INSTRUCTIONS_OF_ONE_COPY = 2 };
 
-/* The like instructions at one column of a line, in one copy of a function. */
+/* Counts the instructions with one mnemonic at one column of a line, in one copy of a function. */
 struct likeness {
     const struct instance *instance;
     unsigned line, column, mnemonic;
@@ -31,7 +31,7 @@ static int is_same_likeness(const void *a, const void *b)
            first->has_effect == second->has_effect;
 }
 
-/* For each instruction, the innermost instance that holds it. The caller frees the array. */
+/* Returns the innermost instance that holds each instruction. The caller frees the array. */
 static const struct instance **owners_of_code(const struct instance *function,
                                               const struct code *code)
 {
@@ -79,7 +79,7 @@ static GHashTable *count_like_instructions(struct image *image, const struct ins
     return counts;
 }
 
-/* `probes` counts the places by instance_line_key(). Adds the lines that have too few to a set. */
+/* Adds the lines with too few probes to `lines`. `probes` counts places by instance_line_key(). */
 static void find_lines(struct image *image, const struct instance *function, GHashTable *probes,
                        GHashTable *lines)
 {
