@@ -1,24 +1,27 @@
-/* The C and C++ allocators of a workload, from symbols and the calling convention alone. */
+/* Plans probes on a workload's C and C++ allocators, using only symbols and the calling
+ * convention. */
 #pragma once
 
 #include "resolve/plan.h"
 
 struct allocator_request {
     struct targets *targets;
-    const GPtrArray *more_files; /* const char *: to look in, besides the workload's own */
+    const GPtrArray *more_files; /* const char *: files to search besides the workload's own */
     const struct plan_options *options;
     const struct capabilities *capabilities;
 };
 
 /*
- * The struct sites in the workload's programs and libraries, which the array owns.
+ * Returns an array that owns the struct sites in the workload's programs and libraries.
  *
- * A site at an entry has one capture: "ptr" is freed, "destroyed_heap" is freed with its objects,
- * "deleted_heap" without them, and "default_heap" becomes the thread's.
+ * A site at an entry has one capture. "ptr" is an object being freed, "destroyed_heap" a heap freed
+ * with its objects, "deleted_heap" a heap freed without them, and "default_heap" the heap that
+ * becomes the thread's default.
  *
- * An allocation is a return. It has "ptr", "duration", and either "size" or the copied "text". It
- * may have a "count" of such sizes; a "heap", or else "in_default_heap"; and "frees_on_failure".
- * If it resizes in place, it was asked for up to "extra" bytes more, and has "granted" so many.
+ * An allocation is a site at a return. It has "ptr", "duration", and either "size" or the copied
+ * "text". It may also have a "count" that multiplies the size, a "heap" or else "in_default_heap",
+ * and "frees_on_failure". A resize in place has "extra", the optional further bytes that were
+ * requested, and "granted", the resulting size.
  */
 GArray *allocator_sites_find(const struct allocator_request *request, GError **error);
 
@@ -27,13 +30,14 @@ struct code_mapping {
     int pid;
     uint64_t start, end;
     const char *path;      /* as that process sees it */
-    struct bytes build_id; /* none if it is not known */
+    struct bytes build_id; /* empty if it is not known */
 };
 
-/* Warns of each allocator that a workload turns out to have, and that none of those sites is in. */
+/* Warns about each allocator that a workload turns out to have, but that none of those sites
+ * covers. */
 typedef struct allocator_watch AllocatorWatch;
 
-/* It looks at the files that the workload starts with. */
+/* Creates the watch, and checks the files that the workload starts with. */
 struct allocator_watch *allocator_watch_new(struct targets *targets, const GArray *sites,
                                             struct diagnostics *diagnostics);
 void allocator_watch_free(struct allocator_watch *watch);

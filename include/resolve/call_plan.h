@@ -1,7 +1,6 @@
-/*
- * Where to probe a program's functions to see every call and return. A return probe would replace
- * return addresses, which breaks exceptions and stops at depth 64, so each `ret` gets a probe.
- */
+/* Plans the probes that see every call and return of a program's functions. Each `ret` gets a
+ * probe, because a uretprobe replaces the return address, which breaks exceptions, and nests only
+ * 64 deep. */
 #pragma once
 
 #include "resolve/plan.h"
@@ -11,12 +10,12 @@ struct function_exit {
     bool is_tail_call; /* a jump to code that is not traced */
 };
 
-/* It owns its arrays. */
+/* A function whose calls are traced. It owns its arrays. */
 struct traced_function {
     const char *name;  /* interned */
     struct site start; /* at the entry, or past the prologue; its captures are the parameters */
     GArray *exits;     /* struct function_exit */
-    GPtrArray *tail_callees; /* const struct traced_function: those that it jumps to */
+    GPtrArray *tail_callees; /* const struct traced_function: the functions that it jumps to */
     bool jumps_indirectly, loops_to_start;
     bool has_result;
     struct capture result; /* it has neither an `expr` nor a `shape` if it cannot be read */
@@ -24,10 +23,10 @@ struct traced_function {
 
 struct call_plan_request {
     const GPtrArray *targets;  /* struct target */
-    const GPtrArray *patterns; /* names or globs; none for all */
+    const GPtrArray *patterns; /* names or globs; empty for all functions */
     const struct capabilities *capabilities;
     struct diagnostics *diagnostics;
 };
 
-/* The struct traced_functions in any of the targets. The array owns them. */
+/* Returns an array that owns the struct traced_functions found in any of the targets. */
 GPtrArray *call_plan_new(const struct call_plan_request *request, GError **error);

@@ -1,11 +1,11 @@
-/* --add and -D */
+/* Implements --add, which adds probes, and -D, which prints their definitions. */
 #include "actions.h"
 
 #include "engine/tracefs_engine.h"
 #include "resolve/code_frames.h"
 #include "resolve/refusals.h"
 
-/* One event, with what it takes to show it. */
+/* One event, and what is needed to print it. */
 struct shown_event {
     const struct engine *engine;
     const struct plan *plan;
@@ -93,7 +93,7 @@ static bool has_capture_for(const struct probe_event *event, unsigned argument)
     return false;
 }
 
-/* "vfs_read%return with $retval" */
+/* Returns a description such as "vfs_read%return with $retval". */
 static char *describe_event(const struct shown_event *shown)
 {
     const struct spec *spec = shown->plan->spec;
@@ -130,7 +130,7 @@ static void announce_event(const struct shown_event *shown, const struct common_
     }
 }
 
-/* Scripts cut the last five lines off, as in perf's. */
+/* Scripts written for perf cut off the last five lines, so their number must not change. */
 static void announce(const struct engine *engine, const GPtrArray *sets,
                      const struct common_options *options)
 {

@@ -1,4 +1,4 @@
-/* cprobe check */
+/* Implements `cprobe check`, which resolves specs against several targets without probing them. */
 #include "../options/options.h"
 #include "../options/stack_options.h"
 
@@ -17,7 +17,7 @@ static const struct option_entry own_options[] = {
     {0},
 };
 
-/* One column of the table. */
+/* One target that the specs are checked against. */
 struct subject {
     struct target_request request;
     const char *vmlinux, *source_folder;
@@ -29,7 +29,8 @@ struct check {
     struct common_options common;
     GArray *subjects;
     int format;
-    bool has_subject_source; /* a -s came after a target, so each belongs to the target before it */
+    /* a -s followed a target, so each -s applies to the target before it */
+    bool has_subject_source;
 };
 
 static void clear_subject(void *data)

@@ -1,4 +1,4 @@
-/* --del */
+/* Implements --del, which deletes probes. */
 #include "actions.h"
 #include "engine/added_probes.h"
 

@@ -1,4 +1,4 @@
-/* --list */
+/* Implements --list, which lists the existing probes with their source positions. */
 #include "../output/show.h"
 #include "actions.h"
 #include "engine/added_probes.h"

@@ -1,4 +1,5 @@
-/* perf probe's command line: the options, and which action they ask for. */
+/* Parses the command line that is compatible with perf probe, and runs the action that it
+ * selects. */
 #include "../commands.h"
 #include "actions.h"
 
@@ -67,7 +68,7 @@ static const struct option_entry own_options[] = {
 static const struct {
     char letter;
     action *run;
-    const char *failure; /* what perf's last line says could not be done */
+    const char *failure; /* completes perf's last line, "Failed to ..." */
 } actions[] = {
     {.letter = 'a', .run = add_probes, .failure = "add events"},
     {.letter = 'D', .run = show_definitions, .failure = "add events"},
@@ -88,7 +89,7 @@ struct parser {
 
 static bool choose_action(struct parser *parser, char letter, GError **error)
 {
-    /* As in perf, -D turns the adds beside it into definitions. */
+    /* As in perf, -D turns any -a on the same command line into a definition. */
     if (parser->letter && strchr("aD", parser->letter) && strchr("aD", letter))
         letter = (char)(parser->letter == 'D' ? 'D' : letter);
     else if (parser->letter && parser->letter != letter)
@@ -196,7 +197,7 @@ static bool target_has_function(const struct common_options *common, const char 
 {
     struct target_options options = common->targets;
 
-    /* A typing error is not worth the download of a debug file. */
+    /* A mistyped command should not trigger the download of a debug file. */
     options.search.local_only = true;
     struct targets *targets = targets_new(&options);
     struct verdict verdict = verdict_for(
@@ -207,7 +208,7 @@ static bool target_has_function(const struct common_options *common, const char 
     return has_function;
 }
 
-/* A first word that is close to a command's is a spec only if it names a function. */
+/* A first word that resembles a command is taken for a spec only if it names a function. */
 static bool check_first_word(const struct parser *parser, GError **error)
 {
     const char *word = parser->words[1];
@@ -224,7 +225,7 @@ static int run_action(struct parser *parser)
     size_t chosen = 0;
     while (actions[chosen].letter != parser->letter)
         chosen++;
-    /* Left to the end of the process: freeing what libdw has cached can take a sixth of a query. */
+    /* The targets are never freed, because freeing libdw's caches can take a sixth of a query. */
     static struct targets *volatile targets;
     targets = targets_new(&parser->options.common.targets);
     g_autoptr(GError) error = NULL;

@@ -1,4 +1,4 @@
-/* -V --type */
+/* Implements -V --type, which prints the layout of a type. */
 #include "actions.h"
 
 #include "resolve/type_layouts.h"
@@ -43,7 +43,7 @@ static void print_json_layout(const struct type_layout *layout)
     print_json(object);
 }
 
-/* A bitfield is at "BYTE:BIT", and has ":BITS". */
+/* A bitfield's offset is printed as "BYTE:BIT", and its size as ":BITS". */
 static void print_member(const struct laid_member *member)
 {
     g_autofree char *offset =

@@ -1,4 +1,4 @@
-/* -V and -F */
+/* Implements -V, which lists the variables at a point, and -F, which lists functions. */
 #include "actions.h"
 
 #include "engine/tracefs_engine.h"
@@ -88,7 +88,8 @@ bool show_variables(struct probe_options *options, struct targets *targets, GErr
     return show_types(options, targets, error);
 }
 
-/* A symbol may spell a closure, an operator or a generic function unlike the debug information. */
+/* Symbols and debug information may spell a closure, an operator or a generic function
+ * differently. */
 static const char *qualified_name_in(const struct probe_options *options)
 {
     const char *text = options->subjects->len == 1 ? options->subjects->pdata[0] : "";

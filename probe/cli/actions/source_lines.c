@@ -1,4 +1,4 @@
-/* -L */
+/* Implements -L, which prints source and numbers the lines that can be probed. */
 #include "actions.h"
 
 #include "resolve/line_sets.h"
@@ -9,7 +9,7 @@ struct listing {
     bool json;
 };
 
-/* `text` is NULL if the source is not at hand. */
+/* `text` is NULL if the source is not available. */
 static void print_source_line(const struct listing *listing, const struct line_set *set,
                               unsigned line, const char *text)
 {
@@ -96,7 +96,7 @@ static bool print_set(const struct listing *listing, const struct line_set *set,
     return true;
 }
 
-/* This much needs no source. */
+/* Prints the source position of an offset, which does not need the source text. */
 static void print_positions(const struct listing *listing, const GArray *sets)
 {
     bool is_caller = false;
@@ -115,7 +115,7 @@ static bool print_sets(const struct listing *listing, const GArray *sets, GError
     output_page();
     if (listing->spec->point.detail == ON_OFFSET && !listing->json)
         print_positions(listing, sets);
-    /* Of several functions, some may be too short for the range. */
+    /* If several functions match, some may be too short for the range. */
     FOR_EACH (struct line_set, set, sets)
         shown += print_set(listing, set, failure ? NULL : &failure);
     if (!shown)

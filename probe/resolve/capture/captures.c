@@ -21,7 +21,8 @@ static bool fail_to_cast(struct form cast, const struct type *type, GError **err
 {
     g_autofree char *wanted = form_name(cast);
     g_autofree char *own = type ? type_name(type) : g_strdup("a text or a list");
-    return FAIL(error, ERROR_FAILED, "Failed to cast into %s: %s will not do.", wanted, own);
+    return FAIL(error, ERROR_FAILED, "Failed to cast into %s: %s cannot be shown in that form.",
+                wanted, own);
 }
 
 static bool capture_ipv6(const struct evaluation *evaluation, struct value value,

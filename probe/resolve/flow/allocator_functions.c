@@ -5,14 +5,14 @@
 enum {
     PLAIN = 1 << 0,
     PREFIXED = 1 << 1,      /* tcmalloc's own names, and jemalloc's if it is built with a prefix */
-    MIMALLOC = 1 << 2,      /* its own names */
-    MIMALLOC_HEAP = 1 << 3, /* the same, with a heap before the other arguments */
-    MIMALLOC_LIBC = 1 << 4, /* what libc builds on malloc, and mimalloc replaces */
+    MIMALLOC = 1 << 2,      /* mimalloc's own names */
+    MIMALLOC_HEAP = 1 << 3, /* the same, with a heap as the first argument */
+    MIMALLOC_LIBC = 1 << 4, /* libc's wrappers of malloc, which mimalloc replaces */
     MIMALLOC_BOTH = MIMALLOC | MIMALLOC_HEAP,
     EVERY_FAMILY = PLAIN | PREFIXED | MIMALLOC_BOTH,
 };
 
-/* A prefix may mean something else in another program, so it counts only beside its `witness`. */
+/* Another program may use the same prefix, so it counts only if the symbol `witness` exists too. */
 static const struct family {
     unsigned kind;
     const char *prefix, *witness;
@@ -26,7 +26,7 @@ static const struct family {
     {.kind = MIMALLOC_LIBC, .prefix = "", .witness = "mi_thread_done"},
 };
 
-/* Of several names for one function, the first counts. */
+/* If one function has several of these names, the first in this table is used. */
 static const struct allocator_function known[] = {
     {.name = "_Znwm", .families = PLAIN, .has_overloads = true, .may_throw = true, .size = 1},
     {.name = "_Znam", .families = PLAIN, .has_overloads = true, .may_throw = true, .size = 1},
@@ -107,7 +107,8 @@ static const struct allocator_function known[] = {
     {.name = "heap_set_default", .families = MIMALLOC, .default_heap = 1},
 };
 
-/* The standard's own overloads. Any other is a placement form, which may allocate nothing. */
+/* Accepts only the C++ standard's overloads. Any other is a placement form, which may not
+ * allocate. */
 static bool is_standard_overload(const char *parameters)
 {
     static const char *const all[] = {"",
@@ -120,7 +121,7 @@ static bool is_standard_overload(const char *parameters)
     return g_strv_contains(all, parameters);
 }
 
-/* `name` is a symbol's, less the prefix of the family. */
+/* `name` is a symbol's name without the family's prefix. */
 static const struct allocator_function *function_named(const char *name, unsigned family)
 {
     for (const struct allocator_function *function = known; function < known + G_N_ELEMENTS(known);
@@ -137,7 +138,7 @@ static const struct allocator_function *function_named(const char *name, unsigne
 }
 
 struct match {
-    const struct allocator_function *function; /* among the known ones */
+    const struct allocator_function *function; /* an element of `known` */
     const struct family *family;
     const struct symbol *symbol;
 };
@@ -199,7 +200,7 @@ GArray *allocator_functions_in(struct binary *binary)
     return functions;
 }
 
-/* The name of the function that an instruction calls or jumps to, or NULL. */
+/* Returns the name of the function that an instruction calls or jumps to, or NULL. */
 static const char *callee_of(struct binary *binary, const struct code *code,
                              const struct instruction *call)
 {

@@ -1,3 +1,4 @@
+/* Warns about allocators that a workload uses but that have no probes. */
 #include "resolve/allocators.h"
 
 #include "../target/workload_files.h"
@@ -7,18 +8,19 @@
 struct allocator_watch {
     struct targets *targets;
     struct diagnostics *diagnostics;
-    GHashTable *known; /* the files that are probed or have been looked at */
+    GHashTable *known; /* the files that are probed or have been checked */
     bool has_warned;
 };
 
-/* The device is left out, as an overlay file system has two for one file. */
-static bool is_new(struct allocator_watch *watch, const struct stat *file)
+/* Remembers the file, and returns whether it is new. The key omits the device number, because an
+ * overlay file system reports two different ones for the same file. */
+static bool remember_file(struct allocator_watch *watch, const struct stat *file)
 {
     return g_hash_table_add(
         watch->known, g_strdup_printf("%ju %jd", (uintmax_t)file->st_ino, (intmax_t)file->st_size));
 }
 
-/* Such a program has its allocator in itself, whatever its symbols say. */
+/* A static program contains its allocator, even if it has no symbol for it. */
 static bool is_static_program(struct binary *binary)
 {
     const struct section *imports = binary_section_named(binary, ".dynsym");
@@ -26,8 +28,8 @@ static bool is_static_program(struct binary *binary)
            (!imports || imports->size <= 2 * sizeof(Elf64_Sym));
 }
 
-/* Stripping leaves an allocator's messages. Each begins with its name, which is kept apart here so
- * that cprobe does not find them in itself. */
+/* Recognizes a stripped allocator by its error messages. Each begins with the allocator's name,
+ * which is stored separately here so that cprobe's own binary does not match. */
 static const char *allocator_by_messages(struct binary *binary)
 {
     static const struct {
@@ -47,7 +49,7 @@ static const char *allocator_by_messages(struct binary *binary)
 
 static void check_file(struct allocator_watch *watch, struct binary *binary, const char *name)
 {
-    static const char by_hand[] = "Name its allocator with -x, --alloc and --free.";
+    static const char manual_hint[] = "Name its allocator with -x, --alloc and --free.";
     g_autoptr(GArray) functions = allocator_functions_in(binary);
     const char *nameless = functions->len ? NULL : allocator_by_messages(binary);
 
@@ -58,12 +60,12 @@ static void check_file(struct allocator_watch *watch, struct binary *binary, con
                          "after the start.",
                          name);
     else if (nameless)
-        diagnostics_warn(watch->diagnostics, WARNING_MISSED_HITS, by_hand,
+        diagnostics_warn(watch->diagnostics, WARNING_MISSED_HITS, manual_hint,
                          "%s seems to have %s in it, but no symbols for it, so those objects are "
                          "not seen.",
                          name, nameless);
     else if (!functions->len && is_static_program(binary))
-        diagnostics_warn(watch->diagnostics, WARNING_MISSED_HITS, by_hand,
+        diagnostics_warn(watch->diagnostics, WARNING_MISSED_HITS, manual_hint,
                          "%s is static and has no symbol malloc, so its objects are not seen.",
                          name);
     else
@@ -82,12 +84,12 @@ struct allocator_watch *allocator_watch_new(struct targets *targets, const GArra
         .diagnostics = diagnostics,
         .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     FOR_EACH (struct site, site, sites)
-        is_new(watch, &binary_file(site_home(site)->image->binary)->status);
+        remember_file(watch, &binary_file(site_home(site)->image->binary)->status);
     FOR_EACH_POINTER (const struct workload_file, file, files) {
         const struct target *target = targets_get(
             targets, (struct target_request){.kind = BINARY_PROGRAM, .name = file->path}, NULL);
         if (target && !file_is_loader(file->name) &&
-            is_new(watch, &binary_file(target->image->binary)->status))
+            remember_file(watch, &binary_file(target->image->binary)->status))
             check_file(watch, target->image->binary, file->name);
     }
     return watch;
@@ -99,7 +101,7 @@ void allocator_watch_free(struct allocator_watch *watch)
     g_free(watch);
 }
 
-/* `path` leads to the file, or is NULL if it is gone. */
+/* `path` is a path by which the file can be opened, or NULL if the file is gone. */
 static void check_mapped_file(struct allocator_watch *watch, const struct code_mapping *mapping,
                               const char *path)
 {
@@ -115,7 +117,7 @@ static void check_mapped_file(struct allocator_watch *watch, const struct code_m
         path ? image_open(path, search, NULL) ?: image_open(mapping->path, search, NULL) : NULL;
     if (image && (!build_id || g_strcmp0(build_id, binary_build_id(image->binary)) == 0))
         return check_file(watch, image->binary, mapping->path);
-    /* Generated code may be mapped from a file too, but that has no build id. */
+    /* JIT code may also be mapped from a file, but such a file has no build id. */
     if (!build_id)
         return;
     diagnostics_warn(watch->diagnostics, WARNING_MISSED_HITS, NULL,
@@ -128,14 +130,16 @@ void allocator_watch_note(struct allocator_watch *watch, const struct code_mappi
 {
     if (*mapping->path != '/' || mapping->path[1] == '/' || file_is_loader(mapping->path))
         return;
-    /* The link leads to the very file, but lasts only as long as the mapping. */
+    /* The link in /proc refers to the exact file that is mapped, but only while the mapping
+     * lasts. */
     g_autofree char *link = process_file_link(mapping->pid, mapping->start, mapping->end);
     struct stat status;
     const char *path = stat(link, &status) == 0            ? link
                        : stat(mapping->path, &status) == 0 ? mapping->path
                                                            : NULL;
 
-    if (path ? is_new(watch, &status) : g_hash_table_add(watch->known, g_strdup(mapping->path)))
+    if (path ? remember_file(watch, &status)
+             : g_hash_table_add(watch->known, g_strdup(mapping->path)))
         check_mapped_file(watch, mapping, path);
 }
 

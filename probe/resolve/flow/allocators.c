@@ -139,7 +139,7 @@ static bool add_allocation(struct finder *finder, const struct allocator_functio
     return true;
 }
 
-/* It does nothing if the function has no such argument. */
+/* Adds a site at the entry, unless the function has no such argument. */
 static void add_entry(struct finder *finder, const struct allocator_function *function,
                       const char *name, unsigned argument)
 {
@@ -167,7 +167,7 @@ static bool add_function(struct finder *finder, const struct allocator_function 
     return true;
 }
 
-/* One file may have several names, and must not get each probe twice. */
+/* One file may have several paths, and must not get each probe twice. */
 static bool has_sites_in(const struct finder *finder, struct binary *binary)
 {
     const struct stat *own = &binary_file(binary)->status;
@@ -187,7 +187,7 @@ static bool add_target(struct finder *finder, const struct target *target, GErro
     g_autoptr(GArray) functions = allocator_functions_in(binary);
 
     finder->target = target;
-    /* Stacks will pass through it, and doing this then would hold up their reader. */
+    /* Stacks will pass through this file, and pinning it only then would stall their reader. */
     image_pin(target->image);
     FOR_EACH (struct allocator_function, function, functions) {
         if (!add_function(finder, function, error))
@@ -202,7 +202,7 @@ static struct target *target_at(const struct finder *finder, const char *path, G
                        (struct target_request){.kind = BINARY_PROGRAM, .name = path}, error);
 }
 
-/* A file that cannot be opened is passed over, since a process may have mapped anything as code. */
+/* A file that cannot be opened is skipped, since a process may have mapped anything as code. */
 static bool add_files(struct finder *finder, const GPtrArray *files, GError **error)
 {
     FOR_EACH_POINTER (const struct workload_file, file, files) {

@@ -30,7 +30,7 @@ static void free_function(void *data)
     g_free(function);
 }
 
-/* NULL if it takes no probe. */
+/* Returns NULL if the function cannot be probed. */
 static struct traced_function *add_function(struct planner *planner, const struct spec *spec,
                                             struct site start)
 {
@@ -44,7 +44,7 @@ static struct traced_function *add_function(struct planner *planner, const struc
         diagnostics_add(planner->request->diagnostics, diagnostic_of_skip(refusal));
         return NULL;
     }
-    /* Only the kernel has the jump labels that take two. */
+    /* Only a jump label needs two addresses, and only the kernel has jump labels. */
     start.address = addresses.each[0];
     start.captures = g_steal_pointer(&captures);
 
@@ -80,7 +80,7 @@ static bool add_matches(struct planner *planner, const struct target *target, co
     g_autoptr(GArray) sites = point_find_sites(target, spec, &options, error);
     if (!sites)
         return false;
-    /* A static program's own functions are those that it has debug information for. */
+    /* In a static program, only the functions with debug information count as its own. */
     bool needs_dwarf = !pattern && !binary_has_go_code(image->binary) &&
                        !binary_section_named(image->binary, ".dynsym") &&
                        debug_info_load(image->info, NULL);
@@ -120,12 +120,12 @@ static void note_jump_out(struct traced_function *function, const struct instruc
     } else if (jump->flow == FLOW_JUMP) {
         add_exit(function, (struct function_exit){.address = jump->address, .is_tail_call = true});
     } else if (!frame_denies_call(function->start.target->image->info, jump->address)) {
-        /* Only where a conditional jump leads is it known to have been taken. */
+        /* A probe on a conditional jump cannot show that it was taken, so its target is probed. */
         add_exit(function, (struct function_exit){.address = jump->target, .is_tail_call = true});
     }
 }
 
-/* The call may end in a fragment that the function jumps to. */
+/* Also searches the fragments that the function jumps to, since the call may end in one. */
 static void find_exits(struct traced_function *function, GHashTable *entries)
 {
     struct image *image = function->start.target->image;
@@ -135,7 +135,7 @@ static void find_exits(struct traced_function *function, GHashTable *entries)
         g_autoptr(Code) code = code_around(image->binary, g_array_index(bodies, uint64_t, i), NULL);
         if (!code || (i && code_at(code, function->start.entry)))
             continue;
-        /* A fragment is entered at any place, and only a compiler makes one. */
+        /* A fragment is compiler output and may be entered anywhere, so all of its code counts. */
         g_autofree bool *is_reached =
             i ? NULL : code_reachable_from(image->binary, code, function->start.entry);
         function->jumps_indirectly |= code->has_indirect_jump;
@@ -143,7 +143,8 @@ static void find_exits(struct traced_function *function, GHashTable *entries)
             if (!i && (!is_reached || !is_reached[code_index_of(code, at)]))
                 continue;
             bool jumps = (at->flow == FLOW_JUMP || at->flow == FLOW_BRANCH) && at->target;
-            /* Go starts again once its stack has grown, but before the probe. */
+            /* A Go function restarts after its stack has grown, but that happens before the
+             * probe. */
             function->loops_to_start |= jumps && !binary_has_go_code(image->binary) &&
                                         at->target >= function->start.entry &&
                                         at->target <= function->start.address;
@@ -178,7 +179,7 @@ static void warn_of_inlining(const struct planner *planner)
                                         .hint = "'cprobe trace' shows those too."});
 }
 
-/* A pattern has to match in one of the targets. */
+/* A pattern must match in at least one of the targets. */
 static bool add_pattern(struct planner *planner, const GPtrArray *targets, const char *pattern,
                         const GPtrArray *entry_sets, GError **error)
 {

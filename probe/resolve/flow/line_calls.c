@@ -10,21 +10,21 @@
 #include "resolve/tree_captures.h"
 #include "value/moments.h"
 
-static bool looks_at_return(const struct syntax *syntax)
+static bool needs_return_values(const struct syntax *syntax)
 {
     return syntax &&
            (syntax_is(syntax, SYNTAX_NAME, "$retval") ||
             syntax_is(syntax, SYNTAX_NAME, "$duration") ||
             syntax_is(syntax, SYNTAX_CALL, "at_return") ||
-            syntax_is(syntax, SYNTAX_CALL, "at_entry") || looks_at_return(syntax->parts[0]) ||
-            looks_at_return(syntax->parts[1]) || looks_at_return(syntax->parts[2]));
+            syntax_is(syntax, SYNTAX_CALL, "at_entry") || needs_return_values(syntax->parts[0]) ||
+            needs_return_values(syntax->parts[1]) || needs_return_values(syntax->parts[2]));
 }
 
 enum verdict_time verdict_time_of(const struct condition *condition)
 {
     if (!condition)
         return VERDICT_NEVER;
-    return looks_at_return(condition->syntax) ? VERDICT_AT_RETURN : VERDICT_AT_CALL;
+    return needs_return_values(condition->syntax) ? VERDICT_AT_RETURN : VERDICT_AT_CALL;
 }
 
 static bool fail_unreadable_condition(const GError *cause, GError **error)
@@ -98,10 +98,9 @@ static bool is_parameter_of_call(const struct line_planner *planner, const char 
     return false;
 }
 
-/*
- * A coroutine keeps its parameters in its frame, where a resume has them as locals. That frame may
- * be gone by the end of the resume, whose result is not the call's either.
- */
+/* Returns whether the names in --where mean the same in a resume as in the call. A coroutine keeps
+ * its parameters in its frame, where a resume sees them as locals. That frame may be gone by the
+ * end of the resume, and the resume's result is not the call's. */
 static bool names_mean_the_same(const struct line_planner *planner, const struct site *resume)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -119,7 +118,7 @@ static bool names_mean_the_same(const struct line_planner *planner, const struct
     return true;
 }
 
-/* The tree of --where, if this is when it decides; else it is left NULL. */
+/* Sets `verdict` to the tree of --where if that is evaluated at `now`, and otherwise to NULL. */
 static bool find_verdict(const struct line_planner *planner, const struct site *site,
                          enum verdict_time now, const struct expr **verdict, GError **error)
 {
@@ -134,7 +133,8 @@ static bool find_verdict(const struct line_planner *planner, const struct site *
     if (names_mean_the_same(planner, site) && evaluate_verdict(planner, site, verdict, NULL))
         return true;
     *verdict = NULL;
-    /* gcc's destroyer has no parameters and no lines. It only resumes the coroutine once more. */
+    /* gcc's destroy function has no parameters and no lines. It only resumes the coroutine
+     * again. */
     const struct symbol *symbol = symbol_at(planner->target->image->binary, site->address);
     if (!symbol || !symbol_destroys_coroutine(symbol))
         diagnostics_warn(request->diagnostics, WARNING_MISSED_HITS,
@@ -181,7 +181,7 @@ static bool add_exits(struct line_planner *planner, struct line_probe probe, GEr
     return true;
 }
 
-/* A program's are on its exits, which neither an exception nor any depth of recursion upsets. */
+/* In a program, returns are probed at the exits, which works with exceptions and deep recursion. */
 static bool add_returns(struct line_planner *planner, struct site site, struct followed_copy *copy,
                         GError **error)
 {
@@ -192,8 +192,7 @@ static bool add_returns(struct line_planner *planner, struct site site, struct f
     site.address = site.entry;
     site.is_return = site.is_pinned = true;
     site.exit = copy->is_in_kernel ? EXIT_NONE : EXIT_RETURN;
-    /* clang describes the function that resumes a coroutine as if it returned what the call does.
-     */
+    /* clang describes a coroutine's resume function as if it returned what the call does. */
     bool is_void = copy->is_resumed && instance_language(site.place.instance) == LANGUAGE_CPP;
     copy->has_result = !request->only_counts && !is_void &&
                        capture_result(&site, request->plan.capabilities, result);
@@ -231,8 +230,8 @@ static struct followed_copy *copy_at(struct line_planner *planner, const struct 
     return copy;
 }
 
-/* An inlined copy's parameter may be known only from its holder's entry, which has no probe. */
-static void leave_unread_what_needs_entry(GArray *captures)
+/* An inlined copy's parameter may need the entry of the enclosing function, which has no probe. */
+static void blank_captures_needing_entry(GArray *captures)
 {
     FOR_EACH (struct capture, capture, captures) {
         if (capture_needs_entry(capture))
@@ -252,7 +251,7 @@ static bool add_call(struct line_planner *planner, struct site start, GError **e
     site_reach_variables(&start, &(struct plan_request){.spec = request->spec});
     if (!planner->request->only_counts && !is_resume(planner, &start))
         site_add_parameters(&start, request->capabilities);
-    leave_unread_what_needs_entry(captures);
+    blank_captures_needing_entry(captures);
     if (!find_verdict(planner, &start, VERDICT_AT_CALL, &verdict.expr, error))
         return false;
     g_array_append_val(captures, verdict);
@@ -273,10 +272,9 @@ static bool add_call(struct line_planner *planner, struct site start, GError **e
     return copy->is_inlined || !start.entry || add_returns(planner, start, copy, error);
 }
 
-/*
- * Unoptimized code finds the parameters through a pointer on the stack, which rustc stores only
- * after the prologue. It is there once the resume branches to where the coroutine was suspended.
- */
+/* Unoptimized code finds a coroutine's parameters through a pointer on the stack, which rustc
+ * stores only after the prologue. The pointer is valid by the time that the resume branches to the
+ * suspension point. */
 static void move_to_where_frame_is_known(struct site *start)
 {
     const struct instance *resume = start->place.instance;
@@ -293,7 +291,7 @@ static void move_to_where_frame_is_known(struct site *start)
         address = at->address;
     }
     start->address = start->place.address = address;
-    /* clang's prologue ends only behind this jump, which changes no variable. */
+    /* clang's prologue ends only after this jump, which changes no variable. */
     if (at && at->address == address && at->flow == FLOW_JUMP && code_at(code, at->target))
         start->place.address = at->target;
 }
@@ -333,9 +331,9 @@ bool planner_add_calls(struct line_planner *planner, GError **error)
             return false;
     }
     if (left_out && needs_return)
-        diagnostics_warn(request->diagnostics, WARNING_MISSED_HITS,
-                         "'cprobe lines' on a caller shows those.",
-                         "%u inlined cop%s of %s cannot meet --where, for want of a return.",
-                         left_out, left_out == 1 ? "y" : "ies", request->spec->point_text);
+        diagnostics_warn(
+            request->diagnostics, WARNING_MISSED_HITS, "'cprobe lines' on a caller shows those.",
+            "%u inlined cop%s of %s cannot meet --where, because inlined code has no return.",
+            left_out, left_out == 1 ? "y" : "ies", request->spec->point_text);
     return add_resumes(planner, error);
 }

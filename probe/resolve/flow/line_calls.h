@@ -1,9 +1,9 @@
-/* The probes on the calls and returns of a function whose lines are followed. */
+/* Plans the probes on the calls and returns of a function whose lines are traced. */
 #pragma once
 
 #include "line_plan_private.h"
 
-/* Also fills the planner's copies, so it comes before the lines. */
+/* This also fills in the planner's `copies`, so it must run before the lines are added. */
 bool planner_add_calls(struct line_planner *planner, GError **error);
-/* `condition` may be NULL. */
+/* Returns when the condition can be evaluated. `condition` may be NULL. */
 enum verdict_time verdict_time_of(const struct condition *condition);

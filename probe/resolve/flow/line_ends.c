@@ -3,12 +3,12 @@
 #include "../points/moves.h"
 #include "dwarf/frames.h"
 
-/* One inlined copy in its holder's code. The arrays have a flag for each instruction. */
+/* One inlined copy within the enclosing function. The arrays have a flag for each instruction. */
 struct extent {
     const struct code *code;
     struct line_probe call;
-    bool *is_start;  /* it has a probe for the call */
-    bool *is_inside; /* it is the copy's, or leads to what is without passing a start */
+    bool *is_start;  /* a probe for the copy's call is here */
+    bool *is_inside; /* it belongs to the copy, or leads into it without passing a start */
     bool *is_end;
 };
 
@@ -57,7 +57,8 @@ static void note_probe(struct extent *extent, const struct line_probe *probe)
     extent->is_start[code_index_of(extent->code, at)] |= probe->kind == PROBE_OF_CALL;
 }
 
-/* The indexes of what may run next in this function, as far as the instruction says. */
+/* Stores the indexes of the instruction's known successors in this function, and returns how
+ * many. */
 static unsigned successors_of(const struct extent *extent, unsigned index, unsigned next[static 2])
 {
     const struct instruction *at = instruction_of(extent, index);
@@ -72,8 +73,8 @@ static unsigned successors_of(const struct extent *extent, unsigned index, unsig
     return count;
 }
 
-/* The optimizer puts the holder's own instructions between the copy's. */
-static void take_in_what_leads_inside(struct extent *extent)
+/* The optimizer interleaves the enclosing function's instructions with the copy's. */
+static void grow_over_interleaved_code(struct extent *extent)
 {
     for (bool has_grown = true; has_grown;) {
         has_grown = false;
@@ -114,7 +115,7 @@ static void add_end(struct line_planner *planner, const struct extent *extent, u
 
 static void add_ends(struct line_planner *planner, struct extent *extent)
 {
-    take_in_what_leads_inside(extent);
+    grow_over_interleaved_code(extent);
     for (unsigned i = 0; i < extent->code->instructions->len; i++) {
         const struct instruction *at = instruction_of(extent, i);
         unsigned next[2], count = successors_of(extent, i, next);
@@ -139,14 +140,15 @@ void planner_add_inlined_ends(struct line_planner *planner, unsigned first)
     g_autoptr(GHashTable) by_copy = g_hash_table_new(NULL, NULL);
     const GArray *probes = planner->plan->probes;
 
-    /* A copy's first probe is that of its call. */
+    /* A copy's first probe is the one for its call. */
     for (unsigned i = first; i < probes->len; i++) {
         const struct line_probe *probe = &g_array_index(probes, struct line_probe, i);
         if (!probe->copy || !probe->copy->is_inlined)
             continue;
         struct extent *extent = g_hash_table_lookup(by_copy, probe->copy);
         if (!extent) {
-            g_ptr_array_add(extents, extent = extent_new(probe));
+            extent = extent_new(probe);
+            g_ptr_array_add(extents, extent);
             g_hash_table_insert(by_copy, (void *)probe->copy, extent);
         }
         note_probe(extent, probe);

@@ -18,7 +18,8 @@ static bool is_within_line(const struct statement *first, const struct statement
     return true;
 }
 
-/* A head may begin with instructions of no line, which belong to whatever follows them. */
+/* A loop head may begin with instructions that have no line. They belong to the line that
+ * follows. */
 static bool continues_statement(const GArray *statements, struct image *image,
                                 const struct code *code, const struct instruction *head)
 {
@@ -44,7 +45,8 @@ static void add_head(GArray *statements, const struct instance *function,
     struct statement head = *first;
 
     if (!is_within_line(first, last)) {
-        /* The step of a `for` counts its turns already. A lone jump back gives way to the head. */
+        /* The step of a `for` already counts its iterations. A statement that is only the backward
+         * jump is replaced by the one at the head. */
         bool returns_to_line = is_same_line(first, last);
         if (function_optimizer(function) != OPTIMIZER_NONE ||
             (returns_to_line && last->place.address != jump->address))

@@ -1,3 +1,4 @@
+/* Builds the plan for `lines`: the source listing, and the probes in the order of their firing. */
 #include "line_calls.h"
 
 #include "../points/points.h"
@@ -82,7 +83,7 @@ static void warn_of_refusals(const struct line_planner *planner)
                                                   : "");
 }
 
-/* A line that has probes of its own is counted by those. */
+/* A line that has probes of its own is counted by those, rather than by the function's calls. */
 static void settle_openings(const struct line_plan *plan)
 {
     FOR_EACH (struct line_probe, probe, plan->probes) {
@@ -149,7 +150,7 @@ static unsigned turn_of_kind(const struct line_probe *probe)
     return probe->end_time == ENDS_ON_ARRIVAL ? 0 : turns[probe->kind];
 }
 
-/* A return probe fires at no address of the function's. */
+/* A return probe does not fire at its own address, so it is not grouped with the probes there. */
 static int compare_addresses(const struct line_probe *a, const struct line_probe *b)
 {
     return COMPARE((uintptr_t)a->site.target, (uintptr_t)b->site.target)
@@ -162,7 +163,7 @@ static int compare_probes(const void *a, const void *b)
     return compare_addresses(a, b) ?: COMPARE(turn_of_kind(a), turn_of_kind(b));
 }
 
-static void take_turns(GArray *probes)
+static void number_probes_at_each_address(GArray *probes)
 {
     struct line_probe *all = (void *)probes->data;
 
@@ -209,7 +210,7 @@ static bool check_size(const struct line_plan *plan, const struct plan_request *
                           plan->verdict_time == VERDICT_AT_RETURN || request->options.no_inlines
                               ? "If it is always inlined, follow a caller, or leave out "
                                 "--no-inlines and a --where on its return."
-                              : "'cprobe -D' tells why it takes no probe.",
+                              : "'cprobe -D' shows why it cannot be probed.",
                           "No call of %s can be followed.", name);
 }
 
@@ -239,11 +240,11 @@ struct line_plan *line_plan_around(const struct site *site)
 
     g_autoptr(GArray) regions = regions_of_frame(&head);
     struct region *region = &g_array_index(regions, struct region, 0);
-    g_autoptr(Diagnostics) unheeded = diagnostics_new();
+    g_autoptr(Diagnostics) discarded = diagnostics_new();
     g_autoptr(GHashTable) steps = table_of_arrays();
     g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) first_probes = g_hash_table_new(NULL, NULL);
-    struct line_plan_request request = {.plan = {.diagnostics = unheeded}, .only_counts = true};
+    struct line_plan_request request = {.plan = {.diagnostics = discarded}, .only_counts = true};
     struct line_planner planner = {.request = &request,
                                    .plan = plan,
                                    .target = site->target,
@@ -282,6 +283,6 @@ struct line_plan *line_plan_new(struct targets *targets, const struct line_plan_
     if (!targets_ask(targets, &inquiry, error) || !check_size(plan, wanted, error))
         return NULL;
     settle_openings(plan);
-    take_turns(plan->probes);
+    number_probes_at_each_address(plan->probes);
     return g_steal_pointer(&plan);
 }

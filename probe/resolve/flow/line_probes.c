@@ -1,4 +1,4 @@
-/* The probes on a function's statements. */
+/* Plans the probes on a function's statements. */
 #include "line_plan_private.h"
 
 #include "../names/go_names.h"
@@ -28,8 +28,8 @@ const struct instance *outermost_copy(const struct region *region, const struct 
     return copy;
 }
 
-/* A fragment that was inlined back is no level of its own, and a loop's body is the function's
- * text. */
+/* Returns the depth of inlining. A fragment that was inlined back into its function adds no level,
+ * and the body of a Go loop counts as the function's own text. */
 static unsigned depth_below(const struct region *region, const struct instance *copy,
                             const struct instance *instance)
 {
@@ -92,7 +92,7 @@ static bool is_standard(const struct line_planner *planner, const struct instanc
     return go_name_is_standard(instance->name, module);
 }
 
-/* Unless a depth is asked for, the standard library's own lines are only in the way. */
+/* The standard library's inlined lines are noise, so they are hidden unless --depth is given. */
 static bool is_shown(const struct line_planner *planner, const struct line_probe *probe,
                      const struct instance *copy)
 {
@@ -110,7 +110,9 @@ static bool has_step_at(const GArray *steps, uint64_t address)
     return count && g_array_index(steps, struct step, count - 1).statement.place.address == address;
 }
 
-/* A jump into the middle of a line runs the rest of that line before any probe fires. */
+/* Returns whether the statement's instructions reach the next line without making a decision. A
+ * jump into the middle of a line does not count, since the rest of that line runs before any
+ * probe. */
 static bool runs_straight(const struct line_planner *planner, const struct step *step)
 {
     struct image *image = planner->target->image;
@@ -201,7 +203,8 @@ static bool is_opening_brace(const struct line_planner *planner, const struct st
     return false;
 }
 
-/* A call stands for the head of its function, and for any prologue before its probe. */
+/* Returns whether the call's own probe covers the statement. It covers the head of the function,
+ * and any prologue before the probe. */
 static bool is_opening(const struct line_planner *planner, const struct statement *statement,
                        const struct instance *copy)
 {
@@ -221,13 +224,14 @@ static bool is_opening(const struct line_planner *planner, const struct statemen
            is_opening_brace(planner, statement, copy);
 }
 
-/* The statements since control could last join, all of which lead to the next. */
+/* The statements since the last join point. Each of them leads only to the next. */
 struct run {
     GHashTable *last_lines; /* by instance */
     GHashTable *lines;      /* a set of instance_line_key()s */
 };
 
-/* A statement only goes on with a line of the run, unless a marker says that it begins again. */
+/* A statement on a line that is already in the run continues it, unless a marker restarts the
+ * line. */
 static bool only_continues(const struct run *run, const struct statement *statement)
 {
     const struct place *place = &statement->place;
@@ -236,7 +240,8 @@ static bool only_continues(const struct run *run, const struct statement *statem
             g_hash_table_contains(run->lines, instance_line_key(place->instance, place->line)));
 }
 
-/* A set of instance_line_key()s. It is empty where an optimizer may have moved a line's test. */
+/* Returns the lines that contain a branch, as a set of instance_line_key(). The set is empty if an
+ * optimizer may have moved a line's test. */
 static GHashTable *lines_with_tests(const struct instance *holder, const struct code *code,
                                     const GArray *steps)
 {
@@ -332,7 +337,8 @@ static const GArray *steps_of(const struct line_planner *planner, const struct i
 
     if (!has_only_markers)
         statements_add_loop_heads(statements, planner->target->image, holder);
-    g_hash_table_insert(planner->steps, (void *)holder, steps = ARRAY_OF(struct step));
+    steps = ARRAY_OF(struct step);
+    g_hash_table_insert(planner->steps, (void *)holder, steps);
     FOR_EACH (struct statement, statement, statements) {
         statement->is_marker |= has_only_markers;
         struct step step = {.statement = *statement,

@@ -3,19 +3,19 @@
 #include "binary/arch.h"
 #include "binary/dominators.h"
 
-/* How far the surroundings of a probe are searched, which keeps the work linear. */
+/* These limit the search around each probe, which keeps the work linear. */
 enum { MOST_INSTRUCTIONS_SEARCHED = 64, MOST_PROBES_SEARCHED = 256 };
-/* A comparison may stand between a combination of two tests and its branch. */
+/* A comparison may come between the instruction that combines two tests and the branch. */
 enum { MOST_STEPS_TO_BRANCH = 2 };
 
 struct survey {
     struct debug_info *info;
     const struct arch *arch;
     const struct code *code;
-    struct line_probe *probes; /* in the order of their addresses, and then of running */
+    struct line_probe *probes; /* sorted by address, and then in execution order */
     unsigned count;
     const struct flow_node *nodes;
-    unsigned *probes_up_to; /* for each instruction: past its last probe, or 0 if it has none */
+    unsigned *probes_up_to; /* by instruction: the index past its last probe, or 0 if it has none */
 };
 
 static const struct place *place_of(const struct line_probe *probe)
@@ -31,7 +31,7 @@ static const struct instruction *next_in_block(const struct code *code,
     return next && !next->is_target ? next : NULL;
 }
 
-/* Code that is inlined in a line is that line's too. */
+/* Code that is inlined in a line also belongs to that line. */
 static bool is_instruction_of(const struct survey *survey, uint64_t address,
                               const struct line_probe *probe)
 {
@@ -65,8 +65,9 @@ static bool has_code_after_label(const struct survey *survey, const struct instr
     return false;
 }
 
-/* Once one marker is known to lie behind the label, so do the later ones at its address. */
-static void find_loose_markers(struct survey *survey, uint64_t entry)
+/* Finds the markers that may precede a label. Once one marker is known to follow the label, so do
+ * the later markers at its address. */
+static void find_markers_before_labels(struct survey *survey, uint64_t entry)
 {
     uint64_t settled_address = 0;
 
@@ -86,7 +87,7 @@ static void find_loose_markers(struct survey *survey, uint64_t entry)
     }
 }
 
-/* The last probe at an address, before `end`, that is not of a callee; or NULL. */
+/* Returns the last probe at `address`, before index `end`, that is not in a callee; or NULL. */
 static const struct line_probe *earlier_probe(const struct survey *survey, uint64_t address,
                                               unsigned end, const struct instance *instance)
 {
@@ -131,7 +132,7 @@ static int compare_lines(const void *a, const void *b)
                ?: COMPARE(first->line, second->line);
 }
 
-/* For these three, `sorted` has the probes of one instance, by line. */
+/* In the next three functions, `sorted` has the probes of one instance, sorted by line. */
 static void find_neighbours(struct line_probe **sorted, unsigned count)
 {
     unsigned above = 0;
@@ -226,7 +227,7 @@ static unsigned first_line_with_test(const struct survey *survey, const struct i
     return first;
 }
 
-/* A compiler moves only arithmetic and loads ahead, and nothing that has an effect. */
+/* A compiler hoists only arithmetic and loads, and never an instruction with a side effect. */
 static bool has_effect_in_block(const struct survey *survey, const struct line_probe *probe)
 {
     const struct instruction *at = code_at(survey->code, place_of(probe)->address);
@@ -263,10 +264,9 @@ static bool only_copies_register(const struct survey *survey, const struct line_
     return line && line < place_of(probe)->line && probe->evidence != LINE_BY_CALLEE;
 }
 
-/*
- * LLVM copies a block that only jumps on into each path that leads to it, with the line of one. It
- * also lifts a move that begins both branches of a test above that test, with the line of either.
- */
+/* LLVM copies a block that only jumps into each of its predecessors, keeping the line of one. It
+ * also hoists a move that begins both branches of a test above that test, with the line of
+ * either. */
 static void find_lone_instructions(const struct survey *survey)
 {
     for (struct line_probe *probe = survey->probes; probe < survey->probes + survey->count;
@@ -281,7 +281,7 @@ static bool may_combine(const struct instruction *at)
     return sets_by_flags || (at->writes && __builtin_popcountll(at->reads) > 1);
 }
 
-/* Whether the line's branch or conditional move may go by results that were combined earlier. */
+/* Returns whether the line's branch or conditional move may use results combined earlier. */
 static bool has_early_combination(const struct survey *survey, const struct line_probe *probe)
 {
     const struct instruction *start = code_at(survey->code, place_of(probe)->address), *at = start;
@@ -301,7 +301,7 @@ static bool has_early_combination(const struct survey *survey, const struct line
     return false;
 }
 
-/* Whether the line's branch goes by two results that were just put together. */
+/* Returns whether the line's branch depends on two results that were just combined. */
 static bool has_combined_test(const struct survey *survey, const struct line_probe *probe)
 {
     const struct instruction *at = code_at(survey->code, place_of(probe)->address),
@@ -316,7 +316,7 @@ static bool has_combined_test(const struct survey *survey, const struct line_pro
            is_instruction_of(survey, at->address, probe);
 }
 
-/* gcc makes one test of two nested ones. The outer line is then left with only a marker. */
+/* gcc combines two nested tests into one. The outer line is then left with only a marker. */
 static void find_combined_tests(const struct survey *survey)
 {
     for (unsigned i = 1; i < survey->count; i++) {
@@ -346,7 +346,7 @@ static void find_merges(struct survey *survey, const struct instance *holder)
 
     survey->nodes = nodes;
     survey->probes_up_to = probes_up_to;
-    find_loose_markers(survey, holder->entry);
+    find_markers_before_labels(survey, holder->entry);
     for (unsigned i = 0; i < survey->count; i++) {
         survey->probes[i].ways_in.may_be_shared = true;
         find_dominating_line(survey, i);

@@ -1,17 +1,18 @@
 /*
- * The ways into each line of optimized code, from its instructions and its line table.
+ * Finds how control can reach each line of optimized code, from its instructions and line table.
  *
- * gcc merges the like ends of two branches, and keeps the lines of only one. It also leaves the
- * marker of a statement that has no instructions in front of a label, where it has the address of
- * what follows. Either way, a line's probe fires when another line has run. The debug information
- * does not say where this has happened, so ambiguity.c goes by how each hit was reached.
+ * gcc merges the identical tails of two branches, and keeps the lines of only one. It also leaves
+ * the marker of a statement with no instructions in front of a label, where it has the address of
+ * the code that follows. In both cases, a line's probe fires when another line has run. The debug
+ * information does not say where this has happened, so ambiguity.c decides by how each hit was
+ * reached.
  *
- * Go computes a line's values ahead of a test or a loop, and moves the line's row with them.
+ * Go hoists a line's computations above a test or a loop, and moves the line's row with them.
  */
 #pragma once
 
 #include "line_plan_private.h"
 
-/* Fills in the `ways_in` of the plan's probes from `first` on, which are the holder's lines. */
+/* Fills in `ways_in` for the plan's probes from index `first` on, which are the holder's lines. */
 void planner_find_ways_in(struct line_planner *planner, const struct instance *holder,
                           unsigned first);

@@ -7,13 +7,13 @@
 #include "resolve/tree_captures.h"
 
 enum { MOST_VARIABLES = 40, MOST_VARIABLE_BYTES = 256, MOST_INSTRUCTIONS_SEARCHED = 64 };
-/* In optimized code many variables have no location at a line, and take up no room. */
+/* In optimized code many variables have no location at a line, and so need no capture. */
 enum { MOST_CANDIDATES = 2 * MOST_VARIABLES };
-/* The choice among too many moves in steps, since probes that read the same share one BPF program.
- */
+/* When there are too many variables, the window of chosen ones advances in steps. Neighbouring
+ * probes then read the same variables, and can share one BPF program. */
 enum { WINDOW_STEP = 16 };
 
-/* One that is known only from the entry has not changed since. */
+/* A variable that is known only by its value at the entry has not changed since. */
 static bool is_worth_watching(const struct site *site, const struct capture *capture,
                               const struct capabilities *capabilities)
 {
@@ -22,7 +22,7 @@ static bool is_worth_watching(const struct site *site, const struct capture *cap
            capabilities->can_capture(capabilities, site, capture, NULL);
 }
 
-/* Whether the instructions that run straight on from the site store to the start of this memory. */
+/* Returns whether the straight-line code after the site stores to the start of this memory. */
 static bool is_stored_before(const struct site *site, const struct expr *memory, uint64_t end)
 {
     g_autoptr(Code) code = code_around(site->target->image->binary, site->address, NULL);
@@ -67,7 +67,7 @@ static struct watched_variable describe(const struct site *site, const struct va
 }
 
 struct declared_variable {
-    uint64_t line; /* first, since it is the key; 0 for a parameter */
+    uint64_t line; /* first, because it is the search key; 0 for a parameter */
     struct variable variable;
 };
 
@@ -90,10 +90,8 @@ static GArray *sorted_by_declaration(const GArray *variables)
     return sorted;
 }
 
-/*
- * Of too many variables, the parameters come first, and then those that were declared last before
- * the place. Such a scope is listed only once, so that the work does not grow with its square.
- */
+/* If there are too many variables, the parameters are chosen first, and then the locals declared
+ * most recently before the place. Such a scope's list is cached, to avoid quadratic work. */
 static GArray *variables_to_watch(const struct line_planner *planner, const struct place *place)
 {
     const void *scope = place_scope_key(place);
@@ -127,7 +125,7 @@ const struct watched_variable *planner_watch_variables(const struct line_planner
     FOR_EACH (struct variable, variable, variables) {
         if (site->captures->len == MOST_VARIABLES)
             break;
-        /* Go names its own temporaries so. */
+        /* Go's compiler-generated temporaries have such names. */
         if (*variable->name == '#')
             continue;
         struct value value = value_of_variable(&site->place, variable);
@@ -138,7 +136,7 @@ const struct watched_variable *planner_watch_variables(const struct line_planner
             continue;
         watched[site->captures->len] = describe(site, variable, value.type, end);
         g_array_append_val(site->captures, capture);
-        /* A variable that would cost the site its probe is left out. */
+        /* A variable is left out if reading it would make the site impossible to probe. */
         if (!site_takes_probe(site, NULL))
             g_array_set_size(site->captures, site->captures->len - 1);
     }

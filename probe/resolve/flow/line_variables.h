@@ -1,11 +1,9 @@
-/* The variables that a line's probe reads. */
+/* Chooses the variables that a line's probe reads. */
 #pragma once
 
 #include "line_plan_private.h"
 
-/*
- * Appends their captures to the site, and returns an element for each. The instructions of the
- * site's line go on until `end`.
- */
+/* Appends the variables' captures to the site, and returns an array with an element for each. `end`
+ * is the address at which the instructions of the site's line end. */
 const struct watched_variable *planner_watch_variables(const struct line_planner *planner,
                                                        struct site *site, uint64_t end);
