@@ -55,22 +55,52 @@ static char *name_list_text(const struct name_list *list)
     return g_string_free(text, false);
 }
 
+/*
+ * Rust's v0 symbols demangle to "<a::S>::f::<u8>". This returns "a::S::f<u8>", as a spec spells it.
+ * The generic arguments are dropped if the spec's `name` has none, since it then means all of them.
+ */
+static char *rust_name_as_in_spec(const char *demangled, const char *name)
+{
+    g_autoptr(GString) path = g_string_new(demangled);
+    bool keeps_arguments = strchr(name, '<');
+    bool is_in_self_type = *demangled == '<';
+    GString *result = g_string_new(NULL);
+    unsigned depth = 0;
+
+    g_string_replace(path, "::<", "<", 0);
+    for (const char *at = path->str + is_in_self_type; *at; at++) {
+        bool closes = *at == '>' && at > path->str && at[-1] != '-';
+        if (closes && !depth)
+            continue;
+        depth += *at == '<';
+        if (keeps_arguments || !depth)
+            g_string_append_c(result, *at);
+        depth -= closes;
+    }
+    return g_string_free(result, false);
+}
+
 /* Returns the name of another function whose symbol starts at `entry`, or NULL. The variants of a
  * constructor demangle to the same name; names that demangle differently are different
  * functions. */
 static char *other_mangled_name(struct binary *binary, uint64_t entry, const char *name)
 {
     g_autoptr(GPtrArray) symbols = symbols_starting_at(binary, entry);
-    g_autofree char *first = NULL;
+    g_autofree char *first = NULL, *first_key = NULL;
 
     for (unsigned i = 0; symbols->len > 1 && i < symbols->len; i++) {
         const char *raw = ((const struct symbol *)symbols->pdata[i])->name;
         /* A clone for transactional memory is an alias of its function. */
         g_autofree char *own = g_str_has_prefix(raw, "_ZGT") ? NULL : demangle_with_parameters(raw);
-        if (!own || !first) {
-            first = first ?: g_steal_pointer(&own);
-        } else if (strcmp(own, first) != 0) {
-            g_autofree char *plain = demangle(raw);
+        if (!own)
+            continue;
+        bool is_rust_v0 = g_str_has_prefix(raw, "_R");
+        g_autofree char *key = is_rust_v0 ? rust_name_as_in_spec(own, name) : g_strdup(own);
+        if (!first) {
+            first = g_steal_pointer(&own);
+            first_key = g_steal_pointer(&key);
+        } else if (strcmp(key, first_key) != 0) {
+            g_autofree char *plain = is_rust_v0 ? g_strdup(key) : demangle(raw);
             bool is_wanted = qualified_name_matches((struct wanted_name){.text = name}, plain);
             return is_wanted ? g_steal_pointer(&first) : g_steal_pointer(&own);
         }

@@ -2,6 +2,7 @@
 
 #include "binary/arch.h"
 #include "binary/code.h"
+#include "dwarf/source_files.h"
 #include "regions.h"
 
 enum { MOST_LINES_NAMED = 10 };
@@ -79,6 +80,41 @@ static GHashTable *count_like_instructions(struct image *image, const struct ins
     return counts;
 }
 
+static bool has_backward_jump(const struct code *code)
+{
+    FOR_EACH (struct instruction, at, code->instructions) {
+        if ((at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP) && at->target <= at->address &&
+            code_at(code, at->target))
+            return true;
+    }
+    return code->has_indirect_jump;
+}
+
+/*
+ * The stores that fill a struct look exactly like those of a fully unrolled loop, so only the
+ * source can rule a loop out. The pattern also matches labels, and macros such as list_for_each.
+ * Whenever the source cannot be checked, the line may be in a loop.
+ */
+static bool may_be_in_loop(struct image *image, const struct instance *function,
+                           const struct code *code, const struct likeness *like)
+{
+    static const char loop_pattern[] = "for|while|loop|each|repeat|unroll|\\bdo\\b|^\\s*\\w+:(?!:)";
+    struct position declared = instance_declaration(function);
+
+    if (like->instance != function || !declared.file || !declared.line ||
+        like->line < declared.line || has_backward_jump(code))
+        return true;
+    const struct source_text *source = source_text_of(image->info, declared.file, NULL);
+    if (!source || source->doubt || like->line > source->line_count)
+        return true;
+    for (unsigned line = declared.line; line <= like->line; line++) {
+        if (g_regex_match_simple(loop_pattern, source->lines[line - 1],
+                                 G_REGEX_RAW | G_REGEX_CASELESS, 0))
+            return true;
+    }
+    return false;
+}
+
 /* Adds the lines with too few probes to `lines`. `probes` counts places by instance_line_key(). */
 static void find_lines(struct image *image, const struct instance *function, GHashTable *probes,
                        GHashTable *lines)
@@ -97,7 +133,8 @@ static void find_lines(struct image *image, const struct instance *function, GHa
         size_t count = GPOINTER_TO_SIZE(
             g_hash_table_lookup(probes, instance_line_key(like->instance, like->line))
                 ?: g_hash_table_lookup(probes, instance_line_key(like->instance, 0)));
-        if (count && like->count > count * (like->has_effect ? 1 : LIKE_INSTRUCTIONS_OF_ONE_COPY))
+        if (count && like->count > count * (like->has_effect ? 1 : LIKE_INSTRUCTIONS_OF_ONE_COPY) &&
+            may_be_in_loop(image, function, code, like))
             g_hash_table_add(lines, KEY(like->line));
     }
 }
