@@ -23,8 +23,11 @@ static double fraction_of_capture(const struct site *site, const struct capture 
 static int compare_drop_order(const void *a, const void *b)
 {
     const struct candidate *first = a, *second = b;
-    return COMPARE(second->fraction > 1, first->fraction > 1)
-               ?: COMPARE(first->is_named, second->is_named) ?: COMPARE(second->fraction, first->fraction) ?: COMPARE(second->index, first->index);
+    int by_kind = COMPARE(second->fraction > 1, first->fraction > 1)
+                      ?: COMPARE(first->is_named, second->is_named);
+    int by_size = COMPARE(second->fraction, first->fraction);
+
+    return by_kind ?: by_size ?: COMPARE(second->index, first->index);
 }
 
 static void omit(struct site *site, const char *name, GArray *omissions)
