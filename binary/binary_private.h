@@ -1,3 +1,4 @@
+/* The contents of struct binary, for the files of this layer. */
 #pragma once
 
 #include "base/bytes.h"

@@ -1,4 +1,4 @@
-/* Making a binary, from a file or from a list of symbols. */
+/* Creates a struct binary from an ELF file or from a list of symbols. */
 #include "binary_private.h"
 
 #include "binary/arch.h"

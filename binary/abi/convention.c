@@ -1,10 +1,10 @@
-/* The System V conventions of x86-64 and arm64, and the choice of any other. */
+/* The System V calling conventions of x86-64 and arm64, and the dispatch to other conventions. */
 #include "base/units.h"
 #include "binary/register_flow.h"
 #include "conventions.h"
 
 enum { MOST_WORDS = 2, MOST_BYTES_IN_REGISTERS = MOST_WORDS * WORD_BYTES };
-enum { MOST_NESTING = 16, MOST_VECTOR_BYTES = 64, MOST_UNIFORM_FLOATS = 4 };
+enum { MOST_NESTING = 16, MOST_VECTOR_BYTES = 64, MOST_HOMOGENEOUS_FLOATS = 4 };
 
 /* What each of a value's first words holds. The last entry stands for all further words. */
 struct contents {
@@ -12,8 +12,8 @@ struct contents {
     bool has_integer[MOST_WORDS + 1], has_float[MOST_WORDS + 1];
     uint64_t float_sizes; /* the sizes of its floats, which are powers of two, ORed */
     bool is_overaligned, is_misaligned;
-    bool has_own_alignment;  /* by an attribute, of any size */
-    bool travels_by_address; /* then nothing else of it is known */
+    bool has_own_alignment;    /* by an attribute, of any size */
+    bool is_passed_by_address; /* if set, the fields that describe its parts are not filled in */
 };
 
 static bool add_part(struct contents *contents, struct value part, unsigned depth);
@@ -53,7 +53,7 @@ static bool add_elements(struct contents *contents, struct value array, unsigned
     return true;
 }
 
-/* False for whatever has rules of its own, such as vectors and complex numbers. */
+/* Returns false for a type with special rules, such as a vector or a complex number. */
 static bool add_part(struct contents *contents, struct value part, unsigned depth)
 {
     uint64_t offset = (uint64_t)part.bit / 8, size = type_size(part.type);
@@ -82,8 +82,8 @@ static bool find_contents(struct arena *trees, const struct type *type, struct c
 {
     enum passing passing = passing_of_type(type);
     *contents = (struct contents){.size = type_size(type),
-                                  .travels_by_address = passing == PASSING_BY_ADDRESS};
-    return contents->travels_by_address ||
+                                  .is_passed_by_address = passing == PASSING_BY_ADDRESS};
+    return contents->is_passed_by_address ||
            (passing == PASSING_BY_VALUE && add_part(contents, value_of_type(trees, type), 0));
 }
 
@@ -92,20 +92,20 @@ static bool has_any(const bool marks[MOST_WORDS + 1])
     return memchr(marks, true, MOST_WORDS + 1);
 }
 
-/* arm64 has a floating-point register for each of up to four floats of one size. */
-static bool may_be_uniform_floats(const struct contents *contents)
+/* arm64 passes a homogeneous aggregate of up to four floats in floating-point registers. */
+static bool may_be_homogeneous_floats(const struct contents *contents)
 {
     return !has_any(contents->has_integer) && contents->float_sizes &&
-           contents->size <= MOST_UNIFORM_FLOATS * contents->float_sizes;
+           contents->size <= MOST_HOMOGENEOUS_FLOATS * contents->float_sizes;
 }
 
-static bool is_for_memory(const struct arch *arch, const struct contents *contents)
+static bool is_memory_class(const struct arch *arch, const struct contents *contents)
 {
-    if (contents->travels_by_address)
+    if (contents->is_passed_by_address)
         return true;
     return arch->splits_structs
                ? contents->size > MOST_BYTES_IN_REGISTERS || contents->is_misaligned
-               : contents->size > MOST_BYTES_IN_REGISTERS && !may_be_uniform_floats(contents);
+               : contents->size > MOST_BYTES_IN_REGISTERS && !may_be_homogeneous_floats(contents);
 }
 
 enum word_class { WORD_EMPTY, WORD_INTEGER, WORD_FLOAT };
@@ -115,7 +115,10 @@ struct words {
     unsigned count, integers, floats;
 };
 
-/* Of a value that is not for memory. False if its class cannot be told for sure. */
+/*
+ * Classifies the words of a value that is not passed in memory. Returns false if the classes are
+ * uncertain.
+ */
 static bool classify_words(const struct arch *arch, const struct contents *contents,
                            struct words *words)
 {
@@ -154,7 +157,10 @@ static struct location location_of_words(struct arena *trees, const struct words
                              .count = words->count};
 }
 
-/* gcc does not mark an ms_abi function, and one with few parameters shows it only by its code. */
+/*
+ * gcc does not mark an ms_abi function in DWARF. If the function has few parameters, only its code
+ * reveals the convention.
+ */
 static struct location unless_microsoft(const struct result_query *query, const struct type *type,
                                         struct location usual)
 {
@@ -173,12 +179,12 @@ static struct location unless_microsoft(const struct result_query *query, const 
         return (result_registers_seen(query) | result_making_of(query->binary, entry).prepared) &
                        REGISTER_BIT(arch->second_return_value)
                    ? usual
-                   : location_missing(query->trees, RETURNED_UNTOLD);
+                   : location_missing(query->trees, RETURNED_IN_UNKNOWN_WAY);
     if (!(read & hidden) || (parameter_registers_of(query->function).described & hidden))
         return usual;
     return result_address_is_returned(query, MICROSOFT_FIRST_REGISTER)
                ? result_behind_returned_address(query)
-               : location_missing(query->trees, RETURNED_UNTOLD);
+               : location_missing(query->trees, RETURNED_IN_UNKNOWN_WAY);
 }
 
 static struct location usual_result(const struct result_query *query, const struct type *type)
@@ -188,16 +194,16 @@ static struct location usual_result(const struct result_query *query, const stru
     struct words words;
     bool is_known = find_contents(query->trees, type, &contents);
 
-    /* Microsoft's convention has a small packed struct in a register. */
+    /* Microsoft's convention returns a small packed struct in a register. */
     if (is_known && contents.is_misaligned && arch->splits_structs &&
         !microsoft_takes_address(type) &&
         !result_address_is_returned(query, arch->result_address_register))
-        return location_missing(query->trees, RETURNED_UNTOLD);
+        return location_missing(query->trees, RETURNED_IN_UNKNOWN_WAY);
     /* The widest vector register has 64 bytes. */
-    if (contents.size > MOST_VECTOR_BYTES || (is_known && is_for_memory(arch, &contents)))
+    if (contents.size > MOST_VECTOR_BYTES || (is_known && is_memory_class(arch, &contents)))
         return result_in_memory(query);
     if (!is_known || !classify_words(arch, &contents, &words))
-        return location_missing(query->trees, RETURNED_UNTOLD);
+        return location_missing(query->trees, RETURNED_IN_UNKNOWN_WAY);
     uint8_t registers[] = {arch->return_value, arch->second_return_value};
     return unless_microsoft(query, type, location_of_words(query->trees, &words, registers));
 }
@@ -219,7 +225,7 @@ static struct location declared_result(const struct result_query *query,
     if (prototype->convention == CONVENTION_MICROSOFT)
         return microsoft_result(query, type);
     if (prototype->convention == CONVENTION_OTHER)
-        return location_missing(query->trees, RETURNED_UNTOLD);
+        return location_missing(query->trees, RETURNED_IN_UNKNOWN_WAY);
     return usual_result(query, type);
 }
 
@@ -249,8 +255,8 @@ bool convention_passes_address(const struct arch *arch, struct arena *trees,
     if (prototype->convention == CONVENTION_MICROSOFT)
         return microsoft_takes_address(type);
     return find_contents(trees, type, &contents) &&
-           (contents.travels_by_address ||
-            (!arch->splits_structs && is_for_memory(arch, &contents)));
+           (contents.is_passed_by_address ||
+            (!arch->splits_structs && is_memory_class(arch, &contents)));
 }
 
 struct location location_of_slot(const struct arch *arch, struct arena *trees,
@@ -283,7 +289,7 @@ static uint32_t stack_rounded_up(uint64_t offset, uint64_t alignment)
 static struct placement in_slot(const struct argument *argument, uint32_t slot)
 {
     struct placement placement = {.has_slot = true,
-                                  .is_address = argument->contents.travels_by_address,
+                                  .is_address = argument->contents.is_passed_by_address,
                                   .slot = slot,
                                   .next = argument->cursor};
     uint64_t size = placement.is_address ? WORD_BYTES : argument->contents.size;
@@ -315,7 +321,10 @@ static bool has_word_of_padding(const struct argument *argument)
     return argument->contents.size * 8 >= end + 64;
 }
 
-/* DWARF does not say whether a struct is packed, so each alignment that its size allows counts. */
+/*
+ * DWARF does not say whether a struct is packed, so each alignment that its size allows is a
+ * candidate.
+ */
 static unsigned place_on_stack(const struct argument *argument, struct placement *placements)
 {
     const struct contents *contents = &argument->contents;
@@ -343,7 +352,7 @@ static struct placement by_address(struct argument argument)
     const struct arch *arch = argument.arch;
     struct placement placement = {.is_address = true, .next = argument.cursor};
 
-    argument.contents.travels_by_address = true;
+    argument.contents.is_passed_by_address = true;
     if (argument.cursor.integers >= arch->argument_register_count)
         return in_slot(&argument, argument.cursor.stack);
     const struct expr *address =
@@ -378,11 +387,11 @@ static unsigned place_in_words(struct argument argument, struct placement *place
     return place_on_stack(&argument, placements);
 }
 
-/* On arm64 floats never decide where an integer goes. */
+/* On arm64, float arguments never affect where an integer argument goes. */
 static bool is_for_arm64_float_registers(const struct argument *argument)
 {
     const struct contents *contents = &argument->contents;
-    return !argument->arch->splits_structs && may_be_uniform_floats(contents) &&
+    return !argument->arch->splits_structs && may_be_homogeneous_floats(contents) &&
            !(contents->float_sizes & (contents->float_sizes - 1)) &&
            (type_is_scalar(argument->type) || !contents->is_overaligned);
 }
@@ -400,8 +409,8 @@ unsigned convention_placements(const struct arch *arch, struct arena *trees,
         return microsoft_placements(arch, trees, type, cursor, placements);
     if (!find_contents(trees, type, &argument.contents))
         return 0;
-    bool is_in_memory = is_for_memory(arch, &argument.contents);
-    if (argument.contents.travels_by_address || (is_in_memory && !arch->splits_structs)) {
+    bool is_in_memory = is_memory_class(arch, &argument.contents);
+    if (argument.contents.is_passed_by_address || (is_in_memory && !arch->splits_structs)) {
         *placements = by_address(argument);
         return 1;
     }
@@ -409,7 +418,7 @@ unsigned convention_placements(const struct arch *arch, struct arena *trees,
         return place_on_stack(&argument, placements);
     if (!is_for_arm64_float_registers(&argument))
         return place_in_words(argument, placements);
-    /* It goes on the stack once those registers run out. */
+    /* The argument goes on the stack if the floating-point registers have run out. */
     *placements = (struct placement){.has_slot = true, .slot = STACK_UNKNOWN, .next = cursor};
     return 1;
 }
@@ -425,7 +434,7 @@ static enum hidden_address hidden_address_of(const struct arch *arch, struct are
         return HIDDEN_ADDRESS_NONE;
     if (!find_contents(trees, prototype->result, &result))
         return HIDDEN_ADDRESS_UNKNOWN;
-    return is_for_memory(arch, &result) ? HIDDEN_ADDRESS_PASSED : HIDDEN_ADDRESS_NONE;
+    return is_memory_class(arch, &result) ? HIDDEN_ADDRESS_PASSED : HIDDEN_ADDRESS_NONE;
 }
 
 unsigned convention_first_cursors(const struct arch *arch, struct arena *trees,

@@ -1,4 +1,4 @@
-/* What every calling convention makes of a type. */
+/* Properties of types that all calling conventions share. */
 #include "conventions.h"
 
 static enum passing passing_within(struct value value, unsigned depth)
@@ -27,7 +27,7 @@ enum passing passing_of_type(const struct type *type)
     return passing_within((struct value){.type = type}, 0);
 }
 
-/* C++ gives such a struct one byte, which may hold another one. */
+/* C++ gives an empty struct a size of one byte, and it may contain other empty structs. */
 static bool is_empty_within(const struct type *type, unsigned depth)
 {
     if (type_kind(type) == TYPE_ARRAY)

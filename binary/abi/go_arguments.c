@@ -1,9 +1,13 @@
+/* Reads a Go function's argument layout from the runtime's function table. */
 #include "go_arguments.h"
 
 #include "../go/go_functions.h"
 #include "base/units.h"
 
-/* Offsets in a function's record, which Go 1.20 made longer. Its last byte counts its data. */
+/*
+ * Offsets in a function's _func record, which Go 1.20 made longer. The record's last byte is the
+ * number of its funcdata entries.
+ */
 enum {
     RECORD_ARGUMENT_BYTES = 8,
     RECORD_TABLE_COUNT = 28,
@@ -11,7 +15,10 @@ enum {
     RECORD_BYTES = 44
 };
 enum { DATA_OF_ARGUMENTS = 5 };
-/* What tracebacks print arguments by: an offset and a size for each scalar, among these marks. */
+/*
+ * Tracebacks print arguments from a layout that has an offset and a size for each scalar, mixed
+ * with these marks.
+ */
 enum { MARK_END = 0xff, MARK_OPEN = 0xfe, MARK_CLOSE = 0xfd, FIRST_MARK = 0xf0 };
 
 int64_t go_argument_bytes(struct binary *binary, uint64_t entry)
@@ -35,8 +42,9 @@ static struct bytes traceback_layout(struct binary *binary, uint64_t entry)
 }
 
 /*
- * The layout has only the first few parameters, and not a generic function's dictionary. The first
- * of those that comes in registers lies past the results, and so past a gap of at least their size.
+ * The layout lists only the first few parameters, and omits a generic function's dictionary. The
+ * first register parameter is spilled after the results, so it follows a gap of at least their
+ * size.
  */
 int64_t go_results_offset(struct binary *binary, uint64_t entry, int64_t result_bytes)
 {

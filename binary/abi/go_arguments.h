@@ -1,6 +1,6 @@
 /*
- * What Go's runtime knows of a function's arguments. Their frame holds the parameters that are on
- * the stack, then the results that are, then room to spill the parameters that are in registers.
+ * What Go's runtime records about a function's arguments. The argument frame holds the stack
+ * parameters, then the stack results, then the spill area for the register parameters.
  */
 #pragma once
 
@@ -8,5 +8,7 @@
 
 /* The size of that frame; negative if it is not recorded. */
 int64_t go_argument_bytes(struct binary *binary, uint64_t entry);
-/* Where results of this size begin in the frame; negative if that cannot be told. */
+/*
+ * Returns the offset in the frame of results of this size, or a negative number if it is unknown.
+ */
 int64_t go_results_offset(struct binary *binary, uint64_t entry, int64_t result_bytes);

@@ -86,7 +86,7 @@ static bool fit_in_registers(struct assignment taken, const GArray *scalars)
            taken.floats <= taken.arch->go.float_register_count;
 }
 
-/* Gives the next value its place, and appends that to `whole`. */
+/* Assigns registers or stack to the next value, and appends its location to `whole`. */
 static void assign(struct assignment *taken, struct arena *trees, struct value value,
                    struct assembled_location *whole)
 {
@@ -104,7 +104,7 @@ static void assign(struct assignment *taken, struct arena *trees, struct value v
         return;
     }
     taken->stack_bytes = aligned(taken->stack_bytes, alignment_of(value, 0));
-    /* One word lies below them: the return address, or the room for it. */
+    /* One word lies below the stack arguments: the return address, or the space reserved for it. */
     const struct expr *address = expr_offset(trees, expr_register(trees, arch->stack_pointer),
                                              WORD_BYTES + taken->stack_bytes);
     if (size)

@@ -10,8 +10,8 @@ bool microsoft_takes_address(const struct type *type)
            passing_of_type(type) == PASSING_BY_ADDRESS;
 }
 
-/* Compilers disagree on the rest. gcc gives an empty class no slot on the stack. */
-static bool has_sure_rule(const struct type *type)
+/* Compilers disagree on the other types. For example, gcc gives an empty class no stack slot. */
+static bool has_agreed_rule(const struct type *type)
 {
     return type_size(type) && !is_empty_struct(type) && passing_of_type(type) != PASSING_UNKNOWN;
 }
@@ -20,8 +20,8 @@ struct location microsoft_result(const struct result_query *query, const struct 
 {
     if (type_is_integer(type) || type_is_vector(type))
         return location_missing(query->trees, RETURNED_IN_FLOAT_REGISTER);
-    if (!has_sure_rule(type))
-        return location_missing(query->trees, RETURNED_UNTOLD);
+    if (!has_agreed_rule(type))
+        return location_missing(query->trees, RETURNED_IN_UNKNOWN_WAY);
     if (!microsoft_takes_address(type))
         return result_in_words(query, type_size(type));
     return result_in_microsofts_memory(query);
@@ -29,7 +29,7 @@ struct location microsoft_result(const struct result_query *query, const struct 
 
 enum hidden_address microsoft_hidden_address(const struct type *result)
 {
-    if ((type_is_record(result) && !has_sure_rule(result)) ||
+    if ((type_is_record(result) && !has_agreed_rule(result)) ||
         (type_kind(result) == TYPE_FLOAT && microsoft_takes_address(result)))
         return HIDDEN_ADDRESS_UNKNOWN;
     return type_is_record(result) && microsoft_takes_address(result) ? HIDDEN_ADDRESS_PASSED
@@ -70,7 +70,7 @@ unsigned microsoft_placements(const struct arch *arch, struct arena *trees, cons
 
     if (passing_of_type(type) == PASSING_UNKNOWN)
         return 0;
-    if (!has_sure_rule(type)) {
+    if (!has_agreed_rule(type)) {
         /* An empty struct may or may not take a register, and likewise a slot. */
         for (unsigned i = 0; i < MOST_PLACEMENTS; i++) {
             placements[i] =

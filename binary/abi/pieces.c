@@ -1,3 +1,4 @@
+/* Builds the location of a value from the registers and memory that hold its pieces. */
 #include "conventions.h"
 
 void assemble_piece(struct assembled_location *whole, uint64_t first_bit, struct piece piece)

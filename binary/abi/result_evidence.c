@@ -1,4 +1,7 @@
-/* Whether a function returns its result, and where. DWARF does not say, but the code does. */
+/*
+ * Finds whether a function returns its result, and where. DWARF does not say, so this reads the
+ * machine code.
+ */
 #include "binary/callers.h"
 #include "binary/register_flow.h"
 #include "conventions.h"
@@ -7,8 +10,8 @@ enum { MOST_CALLERS = 32, MOST_FORWARDING = 3 };
 
 struct result_demand {
     uint64_t read;  /* the result registers that some caller uses */
-    bool is_whole;  /* a function whose own result is intact returns this one as it is */
-    bool is_called; /* directly */
+    bool is_whole;  /* a caller whose own result is intact returns this one unchanged */
+    bool is_called; /* the function has a direct call */
 };
 
 static bool keeps_result(enum signature signature)
@@ -17,7 +20,7 @@ static bool keeps_result(enum signature signature)
            signature == SIGNATURE_SPECIALIZED;
 }
 
-/* LLVM changes no function whose address is taken. */
+/* LLVM does not change the signature of a function whose address is taken. */
 static bool is_intact(const struct instance *function, struct result_demand demand)
 {
     enum signature signature = instance_prototype(function)->signature;
@@ -28,7 +31,10 @@ static bool is_intact(const struct instance *function, struct result_demand dema
 static struct result_demand demand_for(struct binary *binary, const struct instance *function,
                                        unsigned depth);
 
-/* The caller that holds `call` returns these registers just as `callee` left them. */
+/*
+ * Adds the demand of the function that contains `call`, which returns these registers as `callee`
+ * left them.
+ */
 static void add_forwarded(struct binary *binary, const struct instance *callee,
                           const struct instruction *call, uint64_t registers, unsigned depth,
                           struct result_demand *demand)
@@ -83,7 +89,7 @@ uint64_t result_registers_seen(const struct result_query *query)
     uint64_t entry = query->function->entry;
     uint64_t read = demand_for(query->binary, query->function, 0).read;
 
-    /* gcc keeps values of its own in the registers that it knows a callee to leave alone. */
+    /* A gcc caller may keep its own values in registers that it knows the callee does not write. */
     if (!instance_prototype(query->function)->is_from_llvm)
         read &= registers_written_by(query->binary, entry);
     return read;
@@ -149,7 +155,10 @@ static bool is_read(const struct result_query *query, unsigned number)
            REGISTER_BIT(number);
 }
 
-/* x86-64's own register may go unread into a call through a pointer. */
+/*
+ * On x86-64, a function may forward the result address to an indirect call without reading its
+ * register.
+ */
 bool result_address_may_come_in(const struct result_query *query, unsigned number)
 {
     const struct arch *arch = binary_arch(query->binary);
@@ -172,8 +181,10 @@ struct location result_behind_returned_address(const struct result_query *query)
     return behind(trees, expr_register(trees, binary_arch(query->binary)->return_value));
 }
 
-/* Rust does not record its convention. A function that fills memory behind Microsoft's first
- * register, and has no use for the usual first two, follows Microsoft's. */
+/*
+ * Rust does not record a function's convention. A function follows Microsoft's if it writes through
+ * Microsoft's first argument register, and ignores the first two of System V.
+ */
 static bool fills_microsofts_result(const struct result_query *query)
 {
     const struct arch *arch = binary_arch(query->binary);
@@ -207,12 +218,12 @@ struct location result_in_microsofts_memory(const struct result_query *query)
         result_address_is_returned(query, MICROSOFT_FIRST_REGISTER))
         return result_behind_returned_address(query);
     return fills_microsofts_result(query) ? behind_passed_address(query, MICROSOFT_FIRST_REGISTER)
-                                          : location_missing(query->trees, RETURNED_UNTOLD);
+                                          : location_missing(query->trees, RETURNED_IN_UNKNOWN_WAY);
 }
 
 /*
- * LLVM may turn the address of a private function's result into a plain parameter, which is not
- * handed back. A clone may have lost it altogether.
+ * LLVM may turn a private function's result address into a plain parameter, which the function does
+ * not return. A clone may have lost the address altogether.
  */
 struct location result_in_memory(const struct result_query *query)
 {

@@ -1,3 +1,7 @@
+/*
+ * Follows a returned error through its caller's instructions, by abstract interpretation of each
+ * path.
+ */
 #include "binary/result_flow.h"
 
 enum { MOST_STEPS = 20000, MOST_SLOTS = 3 };
@@ -5,13 +9,13 @@ enum { MOST_STEPS = 20000, MOST_SLOTS = 3 };
 /* What a register or a word of memory holds. */
 enum value {
     VALUE_UNKNOWN,
-    VALUE_OTHER,       /* surely not the error */
+    VALUE_OTHER,       /* certainly not the error */
     VALUE_SAME_NUMBER, /* a constant that equals the error */
     VALUE_DERIVED,     /* something computed from the result */
     VALUE_RESULT,
 };
 
-/* How the paths have ended, as bits: by the value that they return, and in two other ways. */
+/* The outcomes of the paths, as bits: one for each kind of returned value, and two others. */
 enum {
     RETURNS_UNKNOWN = 1 << VALUE_UNKNOWN,
     RETURNS_OTHER = 1 << VALUE_OTHER,
@@ -26,7 +30,7 @@ enum {
     IS_OBSCURE = RETURNS_UNKNOWN | RETURNS_DERIVED | IS_LOST,
 };
 
-/* The error, spilled at a register plus an offset. It is free if its value is VALUE_UNKNOWN. */
+/* A copy of the error, spilled at a register plus an offset. VALUE_UNKNOWN marks an unused slot. */
 struct slot {
     int32_t offset;
     int16_t base;
@@ -51,7 +55,7 @@ struct flow_search {
     GHashTable *waypoints;     /* to be filled in; or NULL */
 
     GHashTable *seen;                   /* struct path */
-    GQueue with_result, without_result; /* those of them that are still to be followed */
+    GQueue with_result, without_result; /* the paths that are still to be followed */
     unsigned outcomes;
 };
 
@@ -114,8 +118,8 @@ static struct slot *slot_of(struct path *path, const struct instruction *instruc
     return NULL;
 }
 
-/* False if the route did not come this way. */
-static bool keeps_to_route(const struct route *route, struct path *path)
+/* Returns false if the path departs from the observed route. */
+static bool follows_route(const struct route *route, struct path *path)
 {
     if (!route || !g_hash_table_contains(route->observed, KEY(path->address)))
         return true;
@@ -127,7 +131,7 @@ static bool keeps_to_route(const struct route *route, struct path *path)
 static void reach(struct flow_search *search, struct path path, uint64_t address)
 {
     path.address = address;
-    if (!address || !keeps_to_route(search->route, &path) ||
+    if (!address || !follows_route(search->route, &path) ||
         g_hash_table_contains(search->seen, &path))
         return;
     struct path *kept = g_memdup2(&path, sizeof(path));
@@ -159,7 +163,9 @@ static unsigned order_of(int32_t a, int32_t b)
            ((uint32_t)a < (uint32_t)b ? ORDER_BELOW : ORDER_ABOVE);
 }
 
-/* The order that the flags hold after the instruction. */
+/*
+ * Returns the comparison outcome that the flags hold after the instruction, or 0 if it is unknown.
+ */
 static unsigned order_after(const struct flow_search *search, const struct path *path,
                             const struct instruction *instruction)
 {
@@ -257,9 +263,12 @@ static void compute(struct flow_search *search, struct path path,
     reach(search, path, running_code_next(search->code, instruction));
 }
 
-/* Returns what the callee returns. */
-static enum value hand_over(struct flow_search *search, const struct path *path,
-                            enum code_role role)
+/*
+ * Notes whether the error escapes into a callee, and returns the kind of value that the callee
+ * returns.
+ */
+static enum value pass_to_callee(struct flow_search *search, const struct path *path,
+                                 enum code_role role)
 {
     if (depends_on_result(path, search->arch->argument_registers))
         search->outcomes |= ESCAPES;
@@ -273,7 +282,7 @@ static void call(struct flow_search *search, struct path path,
     enum code_role role = running_code_role(search->code, instruction->target);
 
     if (role != CODE_PRESERVING_THUNK && role != CODE_NORETURN) {
-        enum value returned = hand_over(search, &path, role);
+        enum value returned = pass_to_callee(search, &path, role);
         set_registers(&path, ~(arch->preserved_registers | REGISTER_BIT(arch->stack_pointer)),
                       VALUE_UNKNOWN);
         path.values[arch->return_value] = returned;
@@ -301,24 +310,24 @@ static void jump(struct flow_search *search, struct path path,
     else if (role == CODE_INDIRECT_THUNK && depends_on_result(&path, UINT64_MAX))
         search->outcomes |= IS_LOST; /* it may be a switch */
     else if (role != CODE_NORETURN)
-        end_path(search, &path, hand_over(search, &path, role));
+        end_path(search, &path, pass_to_callee(search, &path, role));
 }
 
 static void branch(struct flow_search *search, struct path path,
                    const struct instruction *instruction)
 {
     uint64_t next = running_code_next(search->code, instruction);
-    bool may_jump = may_hold(&path, instruction), may_go_on = may_fail(&path, instruction);
+    bool may_jump = may_hold(&path, instruction), may_fall_through = may_fail(&path, instruction);
 
     if (!instruction->keeps_flags)
         path.order = 0;
-    if (may_jump && may_go_on) {
+    if (may_jump && may_fall_through) {
         note_waypoint(search, instruction->target, WAYPOINT_ON_THE_WAY);
         note_waypoint(search, next, WAYPOINT_ON_THE_WAY);
     }
     if (may_jump)
         jump(search, path, instruction);
-    if (may_go_on)
+    if (may_fall_through)
         reach(search, path, next);
 }
 
@@ -346,7 +355,7 @@ static void step(struct flow_search *search, struct path path)
     }
 }
 
-/* Whether the paths that are left could change the fate. */
+/* Whether the remaining paths can no longer change the fate. */
 static bool is_settled(const struct flow_search *search)
 {
     unsigned outcomes = search->outcomes;

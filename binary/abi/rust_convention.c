@@ -1,7 +1,7 @@
 /*
- * Rust's own ABI is not specified, and its debug information tells neither `extern "C"` nor
+ * Rust's own ABI is not specified. Its debug information records neither `extern "C"` nor
  * `repr(C)`, though both change how a result is returned. So the type only gives the candidates: a
- * register for each scalar of a pair, the bytes as they lie in one or two registers, or memory. The
+ * register for each scalar of a pair, the raw bytes in one or two registers, or memory. The machine
  * code decides among them.
  */
 #include "base/units.h"
@@ -92,7 +92,7 @@ static void add_slots(struct slots *slots, struct value value, unsigned depth)
     }
 }
 
-/* Not so in a packed or an overaligned struct. */
+/* A packed or overaligned struct is not returned as a scalar pair. */
 static bool may_be_pair(const struct slots *slots, uint64_t size)
 {
     uint64_t widest = MAX(slots->each[0].size, slots->each[1].size);
@@ -121,9 +121,9 @@ static struct location in_registers(const struct result_query *query, const stru
     return assembled_finish(&whole, query->trees);
 }
 
-static struct location untold(const struct result_query *query)
+static struct location unknown_location(const struct result_query *query)
 {
-    return location_missing(query->trees, RETURNED_UNTOLD);
+    return location_missing(query->trees, RETURNED_IN_UNKNOWN_WAY);
 }
 
 static bool uses_second_register(const struct result_query *query, struct result_making making)
@@ -132,7 +132,10 @@ static bool uses_second_register(const struct result_query *query, struct result
     return (making.prepared & second) || (result_registers_seen(query) & second);
 }
 
-/* Whether the second result register still holds a parameter is known from where those are. */
+/*
+ * The second result register also carries an argument, so the parameters' locations show whether it
+ * may still hold one.
+ */
 static bool leaves_second_register_empty(const struct result_query *query,
                                          struct result_making making)
 {
@@ -148,7 +151,10 @@ static bool leaves_second_register_empty(const struct result_query *query,
            parameters.undescribed_words <= free_words;
 }
 
-/* Callers do not read the address that comes back, but they do read a first word. */
+/*
+ * Callers do not read a returned result address, but they do read the first word of a result in
+ * registers.
+ */
 static bool may_be_in_memory(const struct result_query *query, unsigned number)
 {
     const struct arch *arch = binary_arch(query->binary);
@@ -178,18 +184,21 @@ static struct location result_of_one_word(const struct result_query *query, uint
     if (may_be_in_microsofts_memory(query))
         return result_address_is_returned(query, MICROSOFT_FIRST_REGISTER)
                    ? result_behind_returned_address(query)
-                   : untold(query);
+                   : unknown_location(query);
     if (!may_be_pair(slots, size))
         return result_in_words(query, size);
 
     struct result_making making = result_making_of(query->binary, query->function->entry);
     if (uses_second_register(query, making))
         return in_registers(query, slots);
-    /* What is left of a pair that has lost a half may be loaded with its neighbouring bytes. */
+    /*
+     * If the optimizer has dropped half of a pair, the other half may be loaded together with its
+     * neighbouring bytes.
+     */
     bool is_packed = result_is_intact(query) &&
                      (making.loaded_bytes == size ||
                       (!has_float(slots) && leaves_second_register_empty(query, making)));
-    return is_packed ? result_in_words(query, size) : untold(query);
+    return is_packed ? result_in_words(query, size) : unknown_location(query);
 }
 
 static struct location result_of_two_words(const struct result_query *query, uint64_t size,
@@ -203,8 +212,11 @@ static struct location result_of_two_words(const struct result_query *query, uin
         return is_pair && !has_float(slots) ? in_registers(query, slots)
                                             : result_in_words(query, size);
     if (!may_be_in_memory(query, usual) && !may_be_in_microsofts_memory(query))
-        return is_pair ? in_registers(query, slots) : untold(query);
-    /* It is proof that no parameter can account for the register. */
+        return is_pair ? in_registers(query, slots) : unknown_location(query);
+    /*
+     * A register that is read, and that no parameter can account for, must hold the result's
+     * address.
+     */
     if (!arch->returns_result_address ||
         (!parameter_registers_of(query->function).undescribed_words &&
          (registers_read_on_entry(query->binary, query->function->entry, ALL_CALLS) &
@@ -213,7 +225,7 @@ static struct location result_of_two_words(const struct result_query *query, uin
     return !is_pair && (result_address_is_returned(query, usual) ||
                         result_address_is_returned(query, MICROSOFT_FIRST_REGISTER))
                ? result_behind_returned_address(query)
-               : untold(query);
+               : unknown_location(query);
 }
 
 struct location rust_result(const struct result_query *query, const struct type *type)
@@ -231,6 +243,6 @@ struct location rust_result(const struct result_query *query, const struct type 
     if (may_be_pair(&slots, size) &&
         !may_be_in_memory(query, binary_arch(query->binary)->result_address_register) &&
         !may_be_in_microsofts_memory(query))
-        return untold(query);
+        return unknown_location(query);
     return result_in_memory(query);
 }

@@ -1,3 +1,4 @@
+/* Selects the description of an architecture. */
 #include "arch_private.h"
 
 const struct arch *arch_for_machine(unsigned machine)

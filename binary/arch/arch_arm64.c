@@ -1,3 +1,7 @@
+/*
+ * The arm64 architecture: its registers, instruction decoding, the instructions that the kernel
+ * refuses to probe, and SDT operands.
+ */
 #include "arch_private.h"
 
 #include "binary/symbols.h"
@@ -100,7 +104,7 @@ static int8_t register_or_zero(uint32_t word, unsigned shift)
 
 static uint8_t orders_of_condition(unsigned condition)
 {
-    /* A test of the sign is taken as one against 0. */
+    /* A test of the sign flag is treated as a comparison with 0. */
     static const uint8_t orders[16] = {[0] = ORDER_EQUAL,
                                        [1] = ORDER_LESS | ORDER_GREATER,
                                        [2] = ORDER_ABOVE | ORDER_EQUAL,
@@ -266,7 +270,7 @@ static bool is_in_atomic_sequence(struct binary *binary, uint64_t address)
         if (matches(word, 0x3f800000, 0x08000000) || matches(word, 0x3f400000, 0x08000000))
             return word & 1 << 22;
         if (is_exclusive(word) && binary_kind(binary) != BINARY_PROGRAM)
-            return true; /* the kernel takes an acquiring load for an exclusive one */
+            return true; /* the kernel treats a load-acquire as an exclusive load */
     }
     return false;
 }
@@ -307,7 +311,7 @@ static const struct expr *parse_simple(struct binary *binary, struct arena *tree
     return *text && !*end ? expr_constant(trees, value) : NULL;
 }
 
-/* "x0", "5", "[sp, 16]" */
+/* Parses an operand such as "x0", "5" or "[sp, 16]". */
 static const struct expr *parse_operand(struct binary *binary, struct arena *trees,
                                         const char *text, unsigned size)
 {
@@ -393,8 +397,9 @@ const struct arch arch_arm64 = {
                        .static_resolver_mask = UINT64_MAX,
                        .gap_above = 16,
                        .pointer_member = "thread.uw.tp_value"},
-    .code_pointer_mask = (UINT64_C(1) << 48) - 1, /* the rest may hold a signature */
-    .signal_return_code = 0xd4000001d2801168,     /* mov x8,#139; svc 0 */
+    /* The upper bits may hold a pointer authentication code. */
+    .code_pointer_mask = (UINT64_C(1) << 48) - 1,
+    .signal_return_code = 0xd4000001d2801168, /* mov x8,#139; svc 0 */
     .decode = decode,
     .may_jump_to_start = may_jump_to_start,
     .each_possible_branch = each_possible_branch,

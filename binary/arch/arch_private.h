@@ -1,3 +1,4 @@
+/* The interface to capstone that the architectures share. */
 #pragma once
 
 #include "base/lazy.h"
@@ -23,6 +24,9 @@ struct disassembler {
     cs_insn *scratch;
 };
 
-/* Fills in the address, size and registers. The result lasts until the next call; NULL if bad. */
+/*
+ * Fills in the address, size and registers of `out`. The result is valid until the next call, and
+ * is NULL for an invalid instruction.
+ */
 const cs_insn *disassemble(struct disassembler *disassembler, const uint8_t *bytes, size_t size,
                            uint64_t address, struct instruction *out);

@@ -1,3 +1,7 @@
+/*
+ * The x86-64 architecture: its registers, instruction decoding, the instructions that the kernel
+ * refuses to probe, and SDT operands.
+ */
 #include "arch_private.h"
 
 #include "binary/symbols.h"
@@ -34,9 +38,9 @@ static int register_number(unsigned reg)
     return found ? (int)((found - legacy[0]) / sizeof(legacy[0])) : -1;
 }
 
-/* An instruction taken apart as far as its opcode. */
+/* An instruction, decoded up to its opcode. */
 struct opcode {
-    uint8_t bytes[2 * LONGEST_INSTRUCTION]; /* padded, so that reads need no checks */
+    uint8_t bytes[2 * LONGEST_INSTRUCTION]; /* padded, so that reads need no bounds checks */
     const uint8_t *code;                    /* the opcode byte; ModRM follows */
     unsigned map;                           /* 0, or 1 for 0F, 2 for 0F 38, 3 for 0F 3A */
     bool is_vex, is_evex, has_size_prefix, has_lock_or_segment;
@@ -79,7 +83,10 @@ static bool is_one_of(uint8_t code, const char *codes)
     return code && strchr(codes, code);
 }
 
-/* Capstone 4 stops at AVX-512 masks and newer system instructions. None of these branches. */
+/*
+ * Capstone 4 cannot decode AVX-512 mask instructions or newer system instructions. None of them is
+ * a branch, so the length is enough.
+ */
 static bool decode_length_only(const struct opcode *opcode, size_t size, struct instruction *out)
 {
     uint8_t code = *opcode->code;
@@ -123,7 +130,7 @@ static enum flow flow_of(const cs_insn *insn)
     }
 }
 
-/* A nop, and the idioms that set a register without regard to what it held. */
+/* True for a nop, and for the idioms that set a register regardless of its old value. */
 static bool ignores_its_operands(const cs_insn *insn)
 {
     const cs_x86_op *first = &insn->detail->x86.operands[0], *second = first + 1;
@@ -209,7 +216,9 @@ static bool is_conditional_move(const struct opcode *opcode)
 static void read_comparison(const cs_insn *insn, const struct opcode *opcode,
                             struct instruction *out)
 {
-    /* By the low half of a conditional jump's opcode. A test of the sign is taken as one against 0.
+    /*
+     * The index is the low nibble of a conditional jump's opcode. A test of the sign flag is
+     * treated as a comparison with 0.
      */
     static const uint8_t orders[16] = {[2] = ORDER_BELOW,
                                        [3] = ORDER_ABOVE | ORDER_EQUAL,
@@ -299,7 +308,10 @@ static void read_move(const cs_insn *insn, const struct opcode *opcode, struct i
     }
 }
 
-/* A call is emulated too, but on many kernels without its push to a shadow stack. */
+/*
+ * Uprobes also emulate a call, but many kernels omit its push to the shadow stack. So calls are
+ * left out here.
+ */
 static bool is_emulated(const struct opcode *opcode)
 {
     uint8_t code = *opcode->code;
@@ -321,7 +333,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
 
     split_opcode(bytes, size, &opcode);
     const cs_insn *insn = disassemble(&disassembler, bytes, size, address, out);
-    /* Capstone forgets the operand of ud1, and misreads some EVEX forms. */
+    /* Capstone omits the operand of ud1, and misreads some EVEX forms. */
     if (!insn || opcode.is_evex || (opcode.map == 1 && *opcode.code == 0xb9))
         return decode_length_only(&opcode, size, out);
     out->flow = flow_of(insn);
@@ -376,7 +388,7 @@ static bool is_long_nop(struct bytes code)
            opcode.code + 1 + modrm_length(opcode.code + 1) == opcode.bytes + CALL_BYTES;
 }
 
-/* Such a call is rewritten at boot into one that can be probed. */
+/* The kernel rewrites a call through pv_ops at boot into one that can be probed. */
 static bool is_paravirtual_call(struct binary *binary, uint64_t address,
                                 const struct opcode *opcode)
 {
@@ -419,7 +431,7 @@ static const char *uprobe_refusal(const struct opcode *opcode)
 
     if (opcode->has_lock_or_segment)
         return "an instruction with a lock or segment prefix";
-    /* Old kernels refuse only some of these, and run others wrongly when they step them. */
+    /* Old kernels refuse only some AVX instructions, and single-step others incorrectly. */
     if (opcode->is_evex || opcode->is_vex)
         return "an AVX instruction";
     if (!opcode->map && is_one_of(code, refused_codes))
@@ -441,7 +453,7 @@ static const char *refusal(struct binary *binary, uint64_t address)
                                                  : kprobe_refusal(binary, address, &opcode);
 }
 
-/* "%rdi", "%r9d", "%ah" */
+/* Parses a register such as "%rdi", "%r9d" or "%ah". */
 static const struct expr *parse_register(struct binary *binary, struct arena *trees,
                                          const char *text)
 {
@@ -463,7 +475,7 @@ static const struct expr *parse_register(struct binary *binary, struct arena *tr
                                                                 : NULL;
 }
 
-/* A sum of numbers and at most one symbol: "-8", "counter+4", "4+counter". */
+/* Parses a sum of numbers and at most one symbol, such as "-8", "counter+4" or "4+counter". */
 static const struct expr *parse_sum(struct binary *binary, struct arena *trees, const char *text,
                                     bool *has_symbol)
 {
@@ -499,7 +511,7 @@ static const struct expr *parse_operand(struct binary *binary, struct arena *tre
     if (*text == '$')
         return text[1] ? parse_sum(binary, trees, text + 1, &has_symbol) : NULL;
 
-    /* SUM or SUM(BASE). An index register is more than a probe can follow. */
+    /* The operand is SUM or SUM(BASE). An index register is not supported. */
     g_auto(GStrv) parts = g_strsplit_set(text, "()", 4);
     unsigned count = g_strv_length(parts);
     const struct expr *address = count ? parse_sum(binary, trees, parts[0], &has_symbol) : NULL;
@@ -533,7 +545,7 @@ static const struct expr *is_plt_stub(struct arena *trees, const struct expr *ad
                        equals(trees, expr_bits(trees, code, 0, 24), BND_JUMP));
 }
 
-/* A uprobe on the call has replaced its opcode with a breakpoint. */
+/* If the call has a uprobe, a breakpoint has replaced its opcode. */
 static const struct expr *direct_call_target(struct arena *trees, const struct expr *return_address)
 {
     enum { CALL = 0xe8, BREAKPOINT = 0xcc, CALL_BYTES = 5, OPCODE_BITS = 8 };

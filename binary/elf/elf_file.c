@@ -1,4 +1,4 @@
-/* Opening an ELF file that nobody vouches for. */
+/* Opens and validates an untrusted ELF file. */
 #include "binary/elf_file.h"
 #include "binary/unpack.h"
 
@@ -77,7 +77,7 @@ static bool open_and_check(struct elf_file *file, const struct module_layout *la
     struct stat status;
     GElf_Ehdr header;
 
-    /* Looked at first, as opening a device can have effects. */
+    /* Check the file's type first, because opening a device can have side effects. */
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return FAIL(error, ERROR_FAILED, "%s is %s, not an ELF file.", path,
                     S_ISDIR(status.st_mode)    ? "a folder"

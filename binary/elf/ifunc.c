@@ -1,4 +1,6 @@
-/* What an IFUNC's resolver can return, learnt by reading it: every function whose address it takes.
+/*
+ * Finds the functions that an IFUNC's resolver can return. They are all those whose address its
+ * code takes.
  */
 #include "../binary_private.h"
 #include "binary/code.h"

@@ -1,6 +1,7 @@
 /*
- * libdw inflates one section after another with zlib, which for a large program is most of a query.
- * Here libdeflate does it, for all sections side by side, and libelf is handed the results.
+ * libdw inflates one section after another with zlib, which takes most of a query's time on a large
+ * program. This file inflates all sections in parallel with libdeflate, and hands the results to
+ * libelf.
  */
 #include "binary/inflate.h"
 
@@ -13,7 +14,7 @@ struct inflation {
     Elf_Scn *section;
     struct bytes packed;
     GElf_Chdr compression;
-    uint8_t *plain; /* NULL if it has failed */
+    uint8_t *plain; /* NULL if decompression failed */
 };
 
 struct mapping {
@@ -57,7 +58,7 @@ static void inflate_one(void *data, void *unused)
     libdeflate_free_decompressor(decompressor);
 }
 
-static uint8_t *make_room(struct arena *arena, size_t size)
+static uint8_t *allocate_output(struct arena *arena, size_t size)
 {
     struct mapping mapping = {
         .start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
@@ -72,7 +73,7 @@ static uint8_t *make_room(struct arena *arena, size_t size)
 
 static void replace_contents(const struct inflation *inflation, size_t size)
 {
-    /* Some versions of libdw take the one, and some the other. */
+    /* Some versions of libdw read elf_getdata(), and others elf_rawdata(). */
     Elf_Data *views[] = {elf_getdata(inflation->section, NULL),
                          elf_rawdata(inflation->section, NULL)};
     GElf_Shdr header;
@@ -89,7 +90,9 @@ static void replace_contents(const struct inflation *inflation, size_t size)
     gelf_update_shdr(inflation->section, &header);
 }
 
-/* A section of DWARF that zlib has compressed; else its `section` is NULL. */
+/*
+ * Describes a zlib-compressed DWARF section. For any other section, the result's `section` is NULL.
+ */
 static struct inflation inflation_of(Elf_Scn *section, const char *name)
 {
     struct inflation inflation = {.section = section};
@@ -122,7 +125,7 @@ static GArray *find_inflations(Elf *elf, struct arena *arena)
         if (inflation.section && is_unused(name))
             replace_contents(&inflation, 0);
         else if (inflation.section &&
-                 (inflation.plain = make_room(arena, inflation.compression.ch_size)))
+                 (inflation.plain = allocate_output(arena, inflation.compression.ch_size)))
             g_array_append_val(all, inflation);
     }
     return all;

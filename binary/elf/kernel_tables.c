@@ -1,3 +1,7 @@
+/*
+ * Reads the kernel's tables of ftrace sites, blacklisted functions, jump labels, static calls and
+ * fault fixups.
+ */
 #include "binary/kernel_tables.h"
 
 #include "../binary_private.h"
@@ -15,7 +19,7 @@ struct kernel_tables {
     GHashTable *label_targets;  /* by the label's address */
     GArray *banned_ranges;
     struct range text;
-    int refuses_notrace; /* -1 until it matters */
+    int refuses_notrace; /* -1 until it is first needed */
 };
 
 static void free_tables(void *data)
@@ -64,7 +68,7 @@ static GArray *read_pointers(struct binary *binary, struct range table)
     return pointers;
 }
 
-/* Entries hold the distance from one of their fields to an instruction. */
+/* Each entry refers to an instruction by its distance from one of the entry's own fields. */
 static uint64_t instruction_named_at(const uint8_t *bytes, struct range table, uint64_t field)
 {
     int32_t distance;
@@ -90,7 +94,10 @@ static struct range fault_fixups(struct binary *binary)
     return find_table(binary, "__ex_table", "__start___ex_table", "__stop___ex_table");
 }
 
-/* Before Linux 5.16, an arm64 entry had only its two distances, and no third word that is none. */
+/*
+ * Before Linux 5.16, an arm64 entry had only two relative addresses. Later entries have a third
+ * word, which is not an address.
+ */
 static size_t fault_fixup_size(struct binary *binary)
 {
     struct range table = fault_fixups(binary);
@@ -194,7 +201,7 @@ static const char *find_text(struct binary *binary, const char *section_name, co
                : NULL;
 }
 
-/* A kernel built with KPROBE_EVENTS_ON_NOTRACE lacks the message along with the check. */
+/* A kernel built with KPROBE_EVENTS_ON_NOTRACE has neither the check nor its error message. */
 static bool refuses_notrace(struct binary *binary)
 {
     struct kernel_tables *tables = binary->kernel_tables;
@@ -205,7 +212,7 @@ static bool refuses_notrace(struct binary *binary)
     return tables->refuses_notrace;
 }
 
-/* For "f.cold" the kernel also asks about the first symbol named "f". */
+/* For "f.cold", the kernel also checks the first symbol named "f". */
 static const struct symbol *unsuffixed(struct binary *binary, const struct symbol *symbol)
 {
     if (!strchr(symbol->name, '.'))
@@ -302,7 +309,7 @@ const char *kernel_banner(struct binary *binary)
     return is_banner ? banner : NULL;
 }
 
-/* The first word of an entry such as "name=tun". */
+/* Returns the first word of the value in a .modinfo entry such as "name=tun". */
 static char *module_property(struct binary *binary, const char *prefix)
 {
     const struct section *info = binary_section_named(binary, ".modinfo");

@@ -1,4 +1,4 @@
-/* What the dynamic linker, or the kernel's module loader, fills in. */
+/* Relocations: the values that the dynamic linker or the kernel's module loader fills in. */
 #include "relocations.h"
 
 #include "binary/arch.h"
@@ -7,7 +7,7 @@ struct relocation {
     uint64_t slot, target;
     uint64_t object_size; /* nonzero for the GOT slot of a data symbol */
     const char *name;     /* of the symbol that the loader looks up, or NULL */
-    bool is_import;       /* that symbol is another file's, and the slot is filled at once */
+    bool is_import;       /* the symbol is another file's, and is bound at load time */
     bool is_ifunc;        /* the slot gets what the function at `target` returns */
 };
 

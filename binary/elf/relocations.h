@@ -1,6 +1,10 @@
+/* Relocation of kernel modules. */
 #pragma once
 
 #include "../binary_private.h"
 
-/* A module's layout fills in its pointers, but not the distances in its jumps and tables. */
+/*
+ * Applies the PC-relative relocations of a module's jumps and tables. Its layout applies only the
+ * absolute ones.
+ */
 void module_relocate(struct binary *binary);

@@ -1,3 +1,4 @@
+/* Parses SDT notes and their operands. */
 #include "binary/sdt.h"
 
 #include "../binary_private.h"
@@ -20,7 +21,7 @@ GArray *sdt_markers(struct binary *binary)
             (struct bytes){.data = notes->d_buf, .size = body_at + note.n_descsz}, body_at);
         struct sdt_marker marker = {.address = cursor_number(&body, 8)};
         uint64_t recorded_base = cursor_number(&body, 8);
-        /* Prelinking moves the code and leaves the notes. */
+        /* Prelinking moves the code, but does not update the notes. */
         uint64_t shift = base && recorded_base ? base->address - recorded_base : 0;
 
         marker.address += shift;
@@ -35,7 +36,7 @@ GArray *sdt_markers(struct binary *binary)
     return markers;
 }
 
-/* [-]SIZE[f]@OPERAND, where old headers leave out the size. */
+/* Parses [-]SIZE[f]@OPERAND. Old versions of sys/sdt.h omit the size. */
 static struct sdt_operand parse_operand(struct binary *binary, struct arena *trees,
                                         const char *text)
 {

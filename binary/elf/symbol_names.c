@@ -1,7 +1,7 @@
 /* What a symbol's name says: clone suffixes, versions and mangling. */
 #include "binary/symbols.h"
 
-/* Red Hat's binutils put it at the top. */
+/* Red Hat's binutils install this header outside libiberty/. */
 #if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
 #else
@@ -15,7 +15,7 @@ size_t symbol_stem_length(const char *name)
         "__uniq.", "__part.", "clone", "localalias", "specialized", "argprom",
     };
     const char *at = name;
-    /* Only known suffixes, as Go and Rust put dots inside names. */
+    /* Only known suffixes count, because Go and Rust put dots inside names. */
     for (; *(at += strcspn(at, ".@")) == '.'; at++) {
         /* A later number is part of a name in Go, as in "main.main.func1.1". */
         bool may_be_numbered =
@@ -55,7 +55,7 @@ bool symbol_is_fragment(const struct symbol *symbol)
     return strstr(suffix, "part.") || strstr(suffix, ".cold") || symbol_resumes_coroutine(symbol);
 }
 
-/* The older mangling is C++'s, with a hash for a last part. */
+/* Rust's legacy mangling is that of C++, with a hash as the last component. */
 bool symbol_is_rust(const struct symbol *symbol)
 {
     const char *hash = g_strrstr(symbol->name, "17h");

@@ -1,3 +1,4 @@
+/* Loads symbol tables, and indexes them by address and by name. */
 #include "symbols_private.h"
 
 #include "../binary_private.h"
@@ -6,8 +7,10 @@
 
 #include <stdlib.h>
 
-/* How far back a symbol that encloses smaller ones is looked for. */
+/* The search for a symbol that encloses smaller ones goes back this many symbols. */
 enum { MOST_ENCLOSED = 64 };
+/* The parts of an entry in .gnu.version. */
+enum { VERSION_INDEX_MASK = 0x7fff, VERSION_HIDDEN = 0x8000 };
 
 struct name_slot {
     uint32_t hash, strongest; /* an index into `all` */
@@ -25,7 +28,7 @@ struct symbol_table {
     struct name_slot *by_name; /* open addressing */
     size_t name_mask;
 
-    /* The file's own table, for a thread to load: it must not call libelf. */
+    /* The file's own table, for the builder thread, which must not call libelf. */
     struct raw_table raw;
     bool wants_names;
     GThread *builder;
@@ -60,14 +63,14 @@ static const char *versioned_name(struct binary *binary, Elf *elf, int index, co
 
     if (!gelf_getversym(elf_getdata(section_of_type(elf, SHT_GNU_versym, &header), NULL), index,
                         &version) ||
-        (version & 0x7fff) <= VER_NDX_GLOBAL)
+        (version & VERSION_INDEX_MASK) <= VER_NDX_GLOBAL)
         return name;
     Elf_Data *data = elf_getdata(section_of_type(elf, SHT_GNU_verdef, &header), NULL);
     for (int at = 0; gelf_getverdef(data, at, &definition); at += (int)definition.vd_next) {
-        if (definition.vd_ndx == (version & 0x7fff) &&
+        if (definition.vd_ndx == (version & VERSION_INDEX_MASK) &&
             gelf_getverdaux(data, (int)(at + definition.vd_aux), &label)) {
             g_autofree char *full =
-                g_strconcat(name, version & 0x8000 ? "@" : "@@",
+                g_strconcat(name, version & VERSION_HIDDEN ? "@" : "@@",
                             elf_strptr(elf, header.sh_link, label.vda_name), NULL);
             return arena_keep_string(binary->arena, full);
         }
@@ -111,8 +114,10 @@ static struct raw_table find_table(const struct elf_file *file, GElf_Word type)
                               .names = {.data = names->d_buf, .size = names->d_size}};
 }
 
-/* `module` is the file if its symbols count from their sections; `versioned`, the binary if they
- * are dynamic. */
+/*
+ * Pass the file as `module` if its symbols are relative to their sections. Pass the binary as
+ * `versioned` if they are dynamic symbols.
+ */
 static void append_symbols(struct symbol_table *table, struct raw_table from,
                            const struct elf_file *module, struct binary *versioned)
 {
@@ -158,7 +163,10 @@ static void end_elf(void *elf)
     elf_end(elf);
 }
 
-/* Fedora and RHEL leave the functions that are not dynamic in a small, compressed ELF file. */
+/*
+ * Fedora and RHEL keep the non-dynamic function symbols in a small, compressed ELF file
+ * (MiniDebugInfo).
+ */
 static void load_mini_debug_info(struct binary *binary)
 {
     struct bytes packed = elf_file_section_bytes(&binary->file, ".gnu_debugdata");
@@ -199,8 +207,8 @@ static struct symbol_table *table_of(struct binary *binary)
 }
 
 /*
- * The list has no sizes, so a function seems to reach to the next symbol. But a module that is
- * loaded later may lie in between, on any page past the last function of these.
+ * kallsyms has no sizes, so a function seems to extend to the next symbol. But a module that is
+ * loaded later may lie in between. So a module's last function is taken to end with its page.
  */
 static void bound_last_function(GArray *symbols, unsigned first_of_module)
 {
@@ -271,7 +279,7 @@ static int compare_by_address(const void *a, const void *b, void *all)
 
 /*
  * qsort() on a kernel's symbols would cost as much as the rest of a query. Addresses in the lowest
- * or highest 4 GiB come to 33 bits, which a radix sort takes in three passes.
+ * or highest 4 GiB fit in 33 bits, which a radix sort handles in three passes.
  */
 static void sort_by_address(struct symbol_table *table)
 {

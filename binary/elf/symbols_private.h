@@ -1,3 +1,4 @@
+/* Loads symbols from a kallsyms-style list, for a kernel that has no ELF file. */
 #pragma once
 
 #include "binary/symbols.h"

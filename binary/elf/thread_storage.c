@@ -1,3 +1,4 @@
+/* Builds expression trees that find a binary's thread-local storage (TLS) block at run time. */
 #include "binary/thread_storage.h"
 
 #include "base/units.h"
@@ -39,7 +40,7 @@ static bool find_segment(Elf *elf, GElf_Phdr *segment)
     return false;
 }
 
-/* The main program's is next to the thread pointer. */
+/* The main program's TLS block is next to the thread pointer. */
 static int64_t main_block_offset(const struct arch *arch, const GElf_Phdr *segment)
 {
     uint64_t mask = MAX(segment->p_align, 1) - 1;
@@ -49,7 +50,10 @@ static int64_t main_block_offset(const struct arch *arch, const GElf_Phdr *segme
     return -(int64_t)(segment->p_memsz + ((-segment->p_vaddr - segment->p_memsz) & mask));
 }
 
-/* A slot that the loader fills in for this library's own storage, and the offset that it is for. */
+/*
+ * A GOT slot that the loader fills in for this library's own TLS block, and the offset in the block
+ * that it refers to.
+ */
 struct own_slot {
     uint64_t address, offset;
 };
@@ -71,7 +75,7 @@ static struct own_slot find_own_slot(Elf *elf, unsigned relocation)
                 continue;
             slot = (struct own_slot){.address = entry.r_offset,
                                      .offset = symbol.st_value + entry.r_addend};
-            /* One without a symbol is best, as another file may take the place of a symbol. */
+            /* Prefer a relocation without a symbol, because another file may interpose a symbol. */
             if (!GELF_R_SYM(entry.r_info))
                 return slot;
         }
@@ -93,10 +97,10 @@ static const struct expr *lies_just_above(struct arena *trees, const struct expr
 }
 
 /*
- * An arm64 program sets its thread pointer without telling the kernel, which saves the register
- * only at a context switch. Just after an exec the saved one is still the old program's. So it
- * counts only if the vector of blocks that it leads to, in glibc's place or in musl's, has its
- * first block there.
+ * An arm64 program sets its thread pointer without a system call, and the kernel saves the register
+ * only at a context switch. Just after an exec, the saved value is still the old program's. So the
+ * value is trusted only if its dynamic thread vector, in glibc's layout or in musl's, puts the
+ * first TLS block just above it.
  */
 static const struct expr *thread_pointer(struct binary *binary, struct arena *trees)
 {
@@ -114,8 +118,10 @@ static const struct expr *thread_pointer(struct binary *binary, struct arena *tr
     return expr_choose(trees, is_current, thread, expr_unknown(trees));
 }
 
-/* glibc gives each thread a vector of blocks by module. Its length is before it, and -1 is no
- * block. */
+/*
+ * glibc gives each thread a vector of TLS blocks (the DTV), indexed by module. The vector's length
+ * precedes it, and -1 marks an unallocated block.
+ */
 static const struct expr *block_from_vector(struct binary *binary, struct arena *trees,
                                             const struct expr *module)
 {

@@ -1,3 +1,4 @@
+/* Decompresses xz and zstd data, and makes uncompressed copies of ELF files in memory. */
 #include "binary/unpack.h"
 
 #include <lzma.h>
@@ -9,7 +10,7 @@ enum { COMPRESSED_WITH_ZSTD = 2, CHUNK_BYTES = 1 << 20, SECTION_ALIGNMENT = 16 }
 /* GByteArray counts in 32 bits. */
 #define MOST_UNPACKED_BYTES (UINT32_MAX - 2 * CHUNK_BYTES)
 
-static uint8_t *make_room(GByteArray *unpacked, size_t used)
+static uint8_t *grow_buffer(GByteArray *unpacked, size_t used)
 {
     return g_byte_array_set_size(unpacked, used + CHUNK_BYTES)->data + used;
 }
@@ -26,7 +27,7 @@ GBytes *unpack_xz(struct bytes packed)
     lzma_ret result = lzma_stream_decoder(&stream, UINT64_MAX, 0);
 
     while (result == LZMA_OK && stream.total_out < MOST_UNPACKED_BYTES) {
-        stream.next_out = make_room(unpacked, stream.total_out);
+        stream.next_out = grow_buffer(unpacked, stream.total_out);
         stream.avail_out = CHUNK_BYTES;
         result = lzma_code(&stream, LZMA_FINISH);
     }
@@ -44,7 +45,7 @@ GBytes *unpack_zstd(struct bytes packed)
     bool has_more;
 
     do {
-        ZSTD_outBuffer output = {.dst = make_room(unpacked, used), .size = CHUNK_BYTES};
+        ZSTD_outBuffer output = {.dst = grow_buffer(unpacked, used), .size = CHUNK_BYTES};
         result = ZSTD_decompressStream(context, &output, &input);
         used += output.pos;
         has_more = input.pos < input.size || (result && output.pos == output.size);

@@ -1,9 +1,12 @@
+/* Looks up an address in the binary search table of .eh_frame_hdr. */
 #include "unwind_index.h"
 
 #include "base/bytes.h"
 
-/* Version 1, a 32-bit count, and pairs of 32-bit offsets from the section. Every linker writes it
- * so. */
+/*
+ * The header that every linker writes: version 1, a 32-bit count, and pairs of 32-bit offsets from
+ * the section's start.
+ */
 #define USUAL_HEADER "\x01\x1b\x03\x3b"
 
 enum { OFFSET_BYTES = 4, COUNT_AT = 8, PAIRS_AT = 12, PAIR_BYTES = 2 * OFFSET_BYTES };
@@ -40,7 +43,10 @@ bool unwind_index_range(struct binary *binary, uint64_t address, struct range *r
     fde.data = binary_bytes(binary, fde_address, &fde.size);
     range->start = start_of(section, earlier - 1);
     range->end = range->start + bytes_number(fde, FDE_LENGTH_AT, OFFSET_BYTES);
-    /* If the entry repeats the start in the usual encoding, its length has that encoding too. */
+    /*
+     * If the FDE has the same start address in the usual encoding, its length has that encoding
+     * too.
+     */
     return fde_address + FDE_START_AT + signed_offset(fde, FDE_START_AT) == range->start &&
            address < range->end;
 }

@@ -3,5 +3,8 @@
 
 #include "binary/binary.h"
 
-/* The function, or the cold part of one, that holds the address. False if the index has none. */
+/*
+ * Finds the function, or the cold part of one, that contains the address. Returns false if the
+ * index has none.
+ */
 bool unwind_index_range(struct binary *binary, uint64_t address, struct range *range);

@@ -1,3 +1,4 @@
+/* Checks an address against the instruction boundaries of its function. */
 #include "binary/boundaries.h"
 
 #include "../elf/unwind_index.h"
@@ -5,7 +6,9 @@
 #include "binary/code.h"
 #include "binary/symbols.h"
 
-/* The unwinding table of this code begins a byte early, in the padding before it. */
+/*
+ * The unwind entry of the signal return trampoline begins a byte early, in the padding before it.
+ */
 static bool is_signal_return(struct binary *binary, const struct symbol *symbol)
 {
     struct bytes code = {0};
@@ -13,7 +16,7 @@ static bool is_signal_return(struct binary *binary, const struct symbol *symbol)
     return bytes_number(code, 0, sizeof(uint64_t)) == binary_arch(binary)->signal_return_code;
 }
 
-/* 0 if only the debug information tells. */
+/* Returns 0 if neither the unwind index nor a symbol gives the start. */
 static uint64_t start_of_function(struct binary *binary, uint64_t address)
 {
     const struct symbol *symbol = symbol_at(binary, address);
@@ -28,7 +31,8 @@ static uint64_t start_of_function(struct binary *binary, uint64_t address)
     return symbol ? symbol->address : 0;
 }
 
-static enum boundary judge(const struct instruction *last, uint64_t address, struct range *around)
+static enum boundary classify_address(const struct instruction *last, uint64_t address,
+                                      struct range *around)
 {
     if (!last || address >= last->address + last->size)
         return BOUNDARY_UNKNOWN;
@@ -44,7 +48,7 @@ enum boundary boundary_at(struct binary *binary, uint64_t address, struct range 
 
     g_autoptr(Code) code = code_around(binary, start ?: address, NULL);
     if (code && (!start || code_at(code, start))) {
-        enum boundary boundary = judge(code_before(code, address), address, around);
+        enum boundary boundary = classify_address(code_before(code, address), address, around);
         if (boundary != BOUNDARY_UNKNOWN || !start)
             return boundary;
     }
@@ -52,7 +56,7 @@ enum boundary boundary_at(struct binary *binary, uint64_t address, struct range 
     for (; start && code_was_readable(binary, NULL) && code_decode(binary, start, &at);
          start += at.size) {
         if (address < start + at.size)
-            return judge(&at, address, around);
+            return classify_address(&at, address, around);
     }
     return BOUNDARY_UNKNOWN;
 }

@@ -1,4 +1,7 @@
-/* Disassembling a whole file takes too long, so candidates are found by their bytes alone. */
+/*
+ * Disassembling a whole file takes too long, so candidate calls are found by their byte patterns,
+ * and then verified.
+ */
 #include "binary/callers.h"
 
 #include "../binary_private.h"
@@ -52,7 +55,8 @@ static GArray *find_branches(struct binary *binary)
     struct branch_search search = {.branches = ARRAY_OF(struct branch),
                                    .code = range_of_code(binary)};
     uint64_t size = search.code.end - search.code.start;
-    g_autofree uint8_t *starts = search.starts = g_malloc0(size / 8 + 1);
+    g_autofree uint8_t *starts = g_malloc0(size / 8 + 1);
+    search.starts = starts;
     size_t count;
     const struct symbol *symbols = symbols_all(binary, &count);
 

@@ -1,3 +1,4 @@
+/* Decodes whole functions, and caches the most recent ones. */
 #include "../arch/arch_private.h"
 
 #include "../binary_private.h"
@@ -7,7 +8,7 @@
 enum { MOST_FUNCTION_BYTES = 64 << 20, MOST_CACHED_FUNCTIONS = 8 };
 
 struct code_cache {
-    GQueue recent;       /* struct code, the latest first */
+    GQueue recent;       /* struct code, the most recently decoded first */
     const char *failure; /* why there is no disassembler, or NULL */
 };
 

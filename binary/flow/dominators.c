@@ -1,4 +1,4 @@
-/* The iterative algorithm of Cooper, Harvey and Kennedy. */
+/* Computes dominators with the iterative algorithm of Cooper, Harvey and Kennedy. */
 #include "binary/dominators.h"
 
 struct vertex {
@@ -35,7 +35,7 @@ static void add_edge(struct graph *graph, unsigned from, unsigned to)
     g_array_append_val(graph->edges, edge);
 }
 
-/* Adds the edges of all that direct paths reach from here. */
+/* Adds the edges of every instruction that direct control flow reaches from `start`. */
 static void reach_from(struct graph *graph, unsigned start)
 {
     const struct code *code = graph->code;
@@ -84,7 +84,7 @@ static void reach_dispatched(struct graph *graph, unsigned entry, const GArray *
     }
 }
 
-/* This uses up the lists of outgoing edges. */
+/* This consumes the lists of outgoing edges. */
 static void number_in_postorder(struct graph *graph, unsigned entry)
 {
     g_autoptr(GArray) path = ARRAY_OF(unsigned);
@@ -115,7 +115,10 @@ static int compare_sources(const void *a, const void *b, void *data)
                    vertices[((const struct edge *)b)->from].postorder);
 }
 
-/* With the deepest source first, a join of many paths climbs the tree only once. */
+/*
+ * The edges are sorted with the deepest source first, so that a join of many paths climbs the tree
+ * only once.
+ */
 static void link_incoming_edges(struct graph *graph)
 {
     g_array_sort_with_data(graph->edges, compare_sources, graph->vertices);

@@ -1,3 +1,6 @@
+/*
+ * Finds the calls that pass an address in the caller's frame, by reading the code before each call.
+ */
 #include "binary/frame_arguments.h"
 
 #include "binary/arch.h"

@@ -1,3 +1,4 @@
+/* Classifies indirect jumps as switches, jumps through the GOT, or retpoline thunks. */
 #include "binary/jumps.h"
 
 #include "binary/arch.h"
@@ -26,7 +27,10 @@ static const struct instruction *source_of(const struct code *code, const struct
     return at;
 }
 
-/* A pointer to a function's first instruction is for calling it, and any other is a label. */
+/*
+ * Whether the table's first entry is a label in this code. A pointer to a function's first
+ * instruction is a function pointer, not a label.
+ */
 static bool holds_label(struct binary *binary, const struct code *code, uint64_t table)
 {
     uint64_t pointer =
@@ -38,8 +42,10 @@ static bool holds_label(struct binary *binary, const struct code *code, uint64_t
     return code_at(code, pointer) && code_before(code, pointer - 1);
 }
 
-/* Whether an instruction before `user` puts the address of a table of labels into a register that
- * `user` reads. Loops load that address once, ahead of their first turn. */
+/*
+ * Whether some instruction puts the address of a table of labels into a register that `user` reads.
+ * A loop loads that address once, before its first iteration.
+ */
 static bool uses_table_of_labels(struct binary *binary, const struct code *code,
                                  const struct instruction *user)
 {
@@ -56,7 +62,10 @@ bool jump_is_switch(struct binary *binary, const struct code *code, const struct
     const struct instruction *source = source_of(code, jump);
     if (!source)
         return false;
-    /* Position-independent tables hold distances, which no function pointer is made from. */
+    /*
+     * Position-independent jump tables hold offsets. A function pointer is never computed by such
+     * an addition.
+     */
     if (source->adds_registers)
         return true;
     if (source->table)

@@ -14,7 +14,10 @@ enum { MOST_COPIED_BYTES = 64 << 20 };
 
 static size_t page_size;
 
-/* The reader then sees zeros, and its result is thrown away as the file has changed. */
+/*
+ * Maps zeros over a page that a truncated file has lost. The reader's result is later discarded,
+ * because the file has changed.
+ */
 static void replace_missing_page(int number, siginfo_t *fault, void *context)
 {
     char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page_size;

@@ -1,3 +1,4 @@
+/* Separates reachable instructions from data, by following control flow. */
 #include "binary/reachability.h"
 
 #include "binary/go_code.h"
@@ -19,14 +20,16 @@ static void reach(struct walk *walk, const struct instruction *instruction)
     g_ptr_array_add(walk->pending, (void *)instruction);
 }
 
-/* NULL if the address is outside the code. */
+/* Returns the instruction that contains the address, or NULL. */
 static const struct instruction *instruction_around(const struct code *code, uint64_t address)
 {
     const struct instruction *before = code_before(code, address);
     return before && address < before->address + before->size ? before : NULL;
 }
 
-/* A jump into an instruction may skip its lock prefix. Any other shows that the decoding is wrong.
+/*
+ * A jump into the middle of an instruction may skip a lock prefix. Any other such jump shows that
+ * the decoding is wrong, and gives false.
  */
 static bool reach_address(struct walk *walk, uint64_t address)
 {
@@ -56,7 +59,10 @@ static bool follow_direct_flow(struct walk *walk, uint64_t start)
     return is_decoded;
 }
 
-/* A label's address may be formed in the same way, but nothing is loaded through that. */
+/*
+ * Code computes the address of a label in the same way as that of data, but loads nothing through a
+ * label.
+ */
 static bool reads_its_reference(const struct code *code, const struct instruction *instruction)
 {
     if (instruction->loads_reference)

@@ -1,3 +1,6 @@
+/*
+ * Walks the paths of a function, and applies one of several register analyses to each instruction.
+ */
 #include "binary/register_flow.h"
 
 #include "../arch/arch_private.h"
@@ -16,7 +19,7 @@ struct path {
 struct walk {
     struct binary *binary;
     enum reach reach;
-    /* Applies an instruction to a path. False if there is no need to go on. */
+    /* Applies an instruction to a path. Returns false to stop following the path. */
     bool (*step)(struct walk *walk, struct path *path, const struct instruction *at);
     void *findings;
     const struct arch *arch;
@@ -109,27 +112,30 @@ static uint64_t result_registers(const struct arch *arch)
     return REGISTER_BIT(arch->return_value) | REGISTER_BIT(arch->second_return_value);
 }
 
-/* gcc keeps values in any other register that it knows a callee to leave alone. */
+/*
+ * A call counts as writing only the result registers, because gcc keeps values in any other
+ * register that it knows the callee preserves.
+ */
 static uint64_t written_by(const struct arch *arch, const struct instruction *at)
 {
     return at->flow == FLOW_CALL ? result_registers(arch) : at->writes;
 }
 
-/* A push may only save a register, or align the stack. */
-static uint64_t surely_read_by(const struct arch *arch, const struct instruction *at)
+/* A push does not count as a read, because it may only save a register or align the stack. */
+static uint64_t definitely_read_by(const struct arch *arch, const struct instruction *at)
 {
     bool is_push = at->flow == FLOW_NEXT && (at->writes & REGISTER_BIT(arch->stack_pointer));
-    /* On arm64, capstone has a move of a constant read its destination. */
+    /* On arm64, capstone reports that a move of a constant reads its destination. */
     uint64_t doubtful = arch->machine == EM_AARCH64 ? at->writes : 0;
     return at->reads == UINT64_MAX || is_push ? 0 : at->reads & ~doubtful;
 }
 
-/* `registers` are those that still hold what they did at the start. */
+/* Here `path->registers` are those that still hold their initial values. */
 static bool note_reads(struct walk *walk, struct path *path, const struct instruction *at)
 {
     struct result_fate *fate = walk->findings;
 
-    fate->read |= path->registers & surely_read_by(walk->arch, at);
+    fate->read |= path->registers & definitely_read_by(walk->arch, at);
     if (at->flow == FLOW_RETURN && (path->registers & REGISTER_BIT(walk->arch->return_value)))
         fate->returned |= path->registers;
     path->registers &= ~written_by(walk->arch, at);
@@ -153,7 +159,7 @@ uint64_t registers_read_in_first_block(struct binary *binary, uint64_t entry)
 
     for (const struct instruction *at = code ? code_at(code, entry) : NULL; at;
          at = code_next_in_block(code, at)) {
-        read |= at->is_simple || at->only_moves ? intact & surely_read_by(arch, at) : 0;
+        read |= at->is_simple || at->only_moves ? intact & definitely_read_by(arch, at) : 0;
         intact &= ~written_by(arch, at);
     }
     return read;
@@ -201,7 +207,10 @@ uint64_t registers_written_by(struct binary *binary, uint64_t entry)
     return is_complete && (written & results) != results ? written : UINT64_MAX;
 }
 
-/* Not a side effect, as of a multiplication or a pop, nor a local's address for inline assembly. */
+/*
+ * This excludes side effects, such as those of a multiplication or a pop, and a local's address
+ * that is computed for inline assembly.
+ */
 static bool may_set_result(const struct arch *arch, const struct instruction *at)
 {
     uint64_t stack = REGISTER_BIT(arch->stack_pointer);
@@ -214,7 +223,7 @@ static bool may_set_result(const struct arch *arch, const struct instruction *at
            (!(at->writes & (at->writes - 1)) || (!at->uses_memory && at->slot_size > 1));
 }
 
-/* `registers` are those that were set, and not read since. */
+/* Here `path->registers` are those that were set, and not read since. */
 static bool note_making(struct walk *walk, struct path *path, const struct instruction *at)
 {
     struct result_making *making = walk->findings;
@@ -243,7 +252,7 @@ struct result_making result_making_of(struct binary *binary, uint64_t entry)
     return making;
 }
 
-/* Tells apart the words that instructions name by a register and an offset. It is never 0. */
+/* Returns a nonzero key for the instruction's slot, made of its base register and offset. */
 static uint64_t slot_of(const struct instruction *at)
 {
     return (uint64_t)(at->slot_base + 1) << 32 | (uint32_t)at->slot_offset;
@@ -267,7 +276,7 @@ static bool follow_spills(struct path *path, const struct instruction *at)
     return loads && !(at->reads & at->writes & ~REGISTER_BIT(at->slot_base));
 }
 
-/* `registers` and `slots` hold the address. */
+/* Here `path->registers` and `path->slots` are those that hold the address. */
 static bool note_address_use(struct walk *walk, struct path *path, const struct instruction *at)
 {
     struct address_use *use = walk->findings;

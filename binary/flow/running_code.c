@@ -1,9 +1,16 @@
+/*
+ * Decodes instructions from memory on demand, and lists the calls and jumps that leave each
+ * function.
+ */
 #include "binary/running_code.h"
 
 #include "../arch/arch_private.h"
 
 enum { INSTRUCTION_BYTES = 16, MOST_INSTRUCTIONS = 50000 };
-/* A function's call to ftrace lies this near its start, and may lead to code with no symbol. */
+/*
+ * A function's call to ftrace is within this many bytes of its start. Its target may have no
+ * symbol.
+ */
 enum { FTRACE_SITE_BYTES = 8 };
 
 struct running_code {

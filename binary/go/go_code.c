@@ -1,3 +1,4 @@
+/* Recognizes Go binaries, and the stack check at the start of a Go function. */
 #include "binary/go_code.h"
 
 #include "../binary_private.h"
@@ -38,7 +39,7 @@ static bool grows_stack(struct binary *binary, const struct instruction *instruc
     return callee && g_str_has_prefix(callee->name, "runtime.morestack");
 }
 
-/* Where the check jumps to if it fails; 0 if there is none. */
+/* Returns the block to which a failed stack check jumps, or 0 if there is none. */
 static uint64_t find_growing_path(struct binary *binary, const struct code *code)
 {
     uint64_t block = 0;

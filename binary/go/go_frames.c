@@ -1,3 +1,4 @@
+/* Classifies Go stack frames, and finds where a thread keeps its goroutines. */
 #include "binary/go_frames.h"
 
 #include "binary/arch.h"
@@ -13,12 +14,12 @@ static enum go_frame_kind kind_of(struct binary *binary, const struct go_functio
     static const struct {
         const char *name;
         enum go_frame_kind kind;
-        bool changes_stack; /* which tells it from a wrapper of the same name */
+        bool changes_stack; /* this distinguishes it from a wrapper of the same name */
     } special[] = {
         {.name = "runtime.goexit", .kind = GO_OUTERMOST_FRAME},
         {.name = "runtime.rt0_go", .kind = GO_OUTERMOST_FRAME},
         {.name = "runtime.mstart", .kind = GO_OUTERMOST_FRAME},
-        /* Below these two, the thread may have gone on to another goroutine. */
+        /* While these two are on the stack, the thread may have switched to another goroutine. */
         {.name = "runtime.mcall", .kind = GO_OUTERMOST_FRAME},
         {.name = "runtime.morestack", .kind = GO_OUTERMOST_FRAME},
         {.name = "runtime.asyncPreempt", .kind = GO_INJECTED_FRAME},
@@ -72,7 +73,10 @@ struct go_frame go_frame_at(struct binary *binary, uint64_t address)
     return frame;
 }
 
-/* The runtime's assembly function of that name, or NULL. Its wrapper, if any, comes later. */
+/*
+ * Returns the runtime's assembly function of that name, or NULL. A wrapper of the same name comes
+ * later in the table.
+ */
 static const struct symbol *assembly_named(const GArray *functions, const char *name)
 {
     FOR_EACH (struct symbol, function, functions) {
@@ -106,7 +110,10 @@ static void find_running_goroutine(struct binary *binary, const struct symbol *s
         layout->offset_slot = setter->address + length + sizeof(operand) + operand;
 }
 
-/* systemstack() has the thread in rbx, and this is the last of the members that it uses. */
+/*
+ * systemstack() keeps the struct m in rbx, and the user goroutine is the last member that it
+ * accesses.
+ */
 static int32_t user_goroutine_offset(struct binary *binary, const struct symbol *switcher)
 {
     g_autoptr(Code) code = code_around(binary, switcher->address, NULL);

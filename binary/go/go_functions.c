@@ -1,3 +1,4 @@
+/* Parses Go's function table (pclntab). */
 #include "go_functions.h"
 
 #include "../binary_private.h"
@@ -14,7 +15,9 @@ enum { ROW_RECORD = 4, ROW_BYTES = 8, MODULE_TEXT = 176 };
 enum { RECORD_NAME = 4, RECORD_FRAME_SIZES = 16, RECORD_FLAGS_OF_1_18 = 37, RECORD_FLAGS = 41 };
 enum { FLAG_WRITES_STACK_POINTER = 2 };
 
-/* The header goes on with two zeros, the size of the shortest instruction, and that of a pointer.
+/*
+ * After the magic number come two zeros, the size of the shortest instruction, and the size of a
+ * pointer.
  */
 static bool is_table(struct bytes table)
 {
@@ -28,7 +31,9 @@ static bool is_table(struct bytes table)
            index < table.size;
 }
 
-/* In a position-independent file, the system's linker merges it with the other relocated data. */
+/*
+ * In a position-independent file, the system's linker merges the table with other relocated data.
+ */
 static struct bytes find_table(struct binary *binary)
 {
     static const char *const sections[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
@@ -67,7 +72,7 @@ static uint64_t pointer_in(struct binary *binary, struct bytes bytes, size_t off
     return pointer;
 }
 
-/* From Go 1.26 on, the header no longer has it. */
+/* From Go 1.26 on, the start of the text is only in moduledata, and not in the table's header. */
 static uint64_t text_start(struct binary *binary, struct bytes table)
 {
     return pointer_in(binary, table, HEADER_TEXT)
@@ -86,7 +91,7 @@ static struct bytes bytes_from(struct bytes table, uint64_t offset)
                                : (struct bytes){0};
 }
 
-/* Its record is empty if the table is damaged there. */
+/* The function's record is empty if the table is damaged at that row. */
 static struct go_function function_in_row(struct bytes table, uint64_t text, uint64_t number)
 {
     uint64_t index = bytes_number(table, HEADER_INDEX, sizeof(uint64_t));
@@ -137,7 +142,10 @@ bool go_function_changes_stack(struct binary *binary, const struct go_function *
            FLAG_WRITES_STACK_POINTER;
 }
 
-/* The table has pairs: a zigzag change of the value, and the length of the code that has it. */
+/*
+ * The table has pairs: a zigzag-encoded change of the frame size, and the length of the code that
+ * has that size.
+ */
 int64_t go_frame_size(struct binary *binary, const struct go_function *function, uint64_t address)
 {
     struct bytes table = go_function_table(binary);

@@ -1,4 +1,4 @@
-/* All that depends on the architecture. Registers go by their DWARF numbers. */
+/* Everything that depends on the architecture. Registers are identified by their DWARF numbers. */
 #pragma once
 
 #include "binary/binary.h"
@@ -12,34 +12,38 @@ typedef void branch_visitor(uint64_t address, uint64_t target, void *data);
 struct arch {
     const char *name;
     unsigned machine, got_relocation, ifunc_relocation;
-    unsigned distance_relocations[2]; /* that fill in a 32-bit distance from their own place */
+    unsigned distance_relocations[2]; /* the types of 32-bit PC-relative relocations */
 
     unsigned register_count;
     const char *const *register_names; /* as tracefs spells them */
     const uint8_t *sample_registers;   /* as perf events number them */
     unsigned stack_pointer, frame_pointer, program_counter, return_value, second_return_value;
-    bool returns_result_address; /* of a result that is too large for registers */
-    bool splits_structs; /* a small one is passed word by word, in either kind of register */
-    uint64_t argument_registers; /* a bit for each that can carry one */
-    uint8_t argument_order[8];   /* those that carry the first, the second, ... */
+    /* A function that returns its result in memory also returns that memory's address. */
+    bool returns_result_address;
+    bool splits_structs; /* a small struct is passed word by word, in integer or float registers */
+    uint64_t argument_registers; /* a bit for each register that can carry an argument */
+    uint8_t argument_order[8];   /* the registers of the first argument, the second, ... */
     unsigned argument_register_count;
-    uint64_t preserved_registers; /* a bit for each that survives a call */
-    /* The frame address less the stack pointer, at a function's first and last instruction. */
+    uint64_t preserved_registers; /* a bit for each callee-saved register */
+    /* The frame address minus the stack pointer, at a function's first and last instructions. */
     unsigned entry_frame_offset;
-    int link_register; /* has the return address at entry; -1 if the stack has it */
-    unsigned
-        hooked_frame; /* the register that tells a frame's depth to one of ftrace's return hooks */
-    unsigned kprobe_skid; /* how far past its address a kprobe sees the program counter */
+    int link_register;     /* has the return address at entry; -1 if the stack has it */
+    unsigned hooked_frame; /* the register that identifies a frame in an ftrace return hook */
+    unsigned kprobe_skid;  /* how far past its address a kprobe sees the program counter */
     unsigned ftrace_lead; /* how far before a function the kernel's table may put its ftrace site */
-    const uint8_t *saved_registers; /* the words of the kernel's struct pt_regs that have them */
+    const uint8_t *saved_registers; /* each register's word index in the kernel's struct pt_regs */
     struct {
         unsigned offset_relocation, module_relocation, descriptor_relocation;
         /* The code of the loader's function for a TLS descriptor whose argument is an offset. */
         uint64_t static_resolver, static_resolver_mask;
-        unsigned
-            gap_above; /* from the thread pointer to the main program's; 0 if that lies below */
-        unsigned vector_at; /* from the thread pointer to glibc's pointer to its vector of them */
-        const char *pointer_member; /* of the kernel's struct task_struct */
+        /*
+         * The distance from the thread pointer up to the main program's TLS block. It is 0 if
+         * the block lies below the thread pointer.
+         */
+        unsigned gap_above;
+        /* The offset from the thread pointer of glibc's dynamic thread vector (DTV) pointer. */
+        unsigned vector_at;
+        const char *pointer_member; /* the member of struct task_struct with the thread pointer */
     } thread_storage;
     unsigned result_address_register; /* in which a caller says where a large result goes */
     struct {
@@ -47,13 +51,15 @@ struct arch {
         unsigned register_count, float_register_count, goroutine_register;
     } go;
     uint64_t code_pointer_mask;
-    /* The first 8 bytes of the code to which a signal handler returns. */
+    /* The first 8 bytes of the signal return trampoline. */
     uint64_t signal_return_code;
 
-    /* False if the bytes are no instruction. Needs the disassembler to be loaded. */
+    /* Returns false if the bytes are not an instruction. The disassembler must be loaded. */
     bool (*decode)(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out);
-    /* A quick look at a function's bytes, without the disassembler: false only if it surely does
-     * not. */
+    /*
+     * Scans a function's bytes without the disassembler. Returns false only if the function
+     * certainly has no jump to its own start.
+     */
     bool (*may_jump_to_start)(const uint8_t *bytes, size_t size);
     /* Visits whatever looks like a direct call or jump, even inside another instruction. */
     void (*each_possible_branch)(struct bytes code, uint64_t address, branch_visitor *visit,
@@ -67,7 +73,7 @@ struct arch {
     const struct expr *(*is_plt_stub)(struct arena *trees, const struct expr *address);
     /* Whether the code begins with a nop as long as a call. NULL if no kernel makes use of that. */
     bool (*is_long_nop)(struct bytes code);
-    /* Why the kernel cannot put a probe on the instruction, or NULL. */
+    /* Returns why the kernel cannot probe the instruction, or NULL if it can. */
     const char *(*refusal)(struct binary *binary, uint64_t address);
     /* The value of an assembler operand of `size` bytes in an SDT note, or NULL. */
     const struct expr *(*parse_operand)(struct binary *binary, struct arena *trees,
@@ -77,5 +83,5 @@ struct arch {
 
 const struct arch *arch_for_machine(unsigned machine);
 const struct arch *arch_of_host(void);
-/* -1 if there is no such register. */
+/* Returns the register's number, or -1 if there is no such register. */
 int arch_register_named(const struct arch *arch, const char *name);

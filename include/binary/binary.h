@@ -12,23 +12,26 @@ struct arch;
 
 enum binary_kind { BINARY_PROGRAM, BINARY_KERNEL, BINARY_MODULE };
 
-/* What only debug and unwinding information can tell of a binary. */
+/* Callbacks for the facts about a binary that only debug and unwind information have. */
 struct binary_guide {
     /* The separate file that has its symbols, or NULL. */
     const struct elf_file *(*debug_file)(void *state);
-    /* The code (struct range) of the function that holds an address, for the caller; or NULL. */
+    /*
+     * Returns the ranges (struct range) of the function that contains an address, or NULL. The
+     * caller frees the array.
+     */
     GArray *(*function_ranges)(void *state, uint64_t address);
-    /* Code around an address that surely begins with an instruction. */
+    /* Finds a range around the address that is known to begin with an instruction. */
     bool (*unwound_range)(void *state, uint64_t address, struct range *range);
-    /* Whether the stack is there as a call leaves it. */
+    /* Whether the stack at the address is in the state that it has just after a call. */
     bool (*is_entry)(void *state, uint64_t address);
     void *state;
 };
 
 struct binary *binary_open(const char *path, const struct module_layout *layout, GError **error);
-/* A kernel known only by a symbol list in the format of /proc/kallsyms. */
+/* Creates a kernel that is known only from a symbol list in the format of /proc/kallsyms. */
 struct binary *binary_from_symbol_list(const char *name, const char *list, const struct arch *arch);
-/* It must have one before its symbols or code are asked for. */
+/* Call this before asking for the binary's symbols or code. */
 void binary_set_guide(struct binary *binary, struct binary_guide guide);
 void binary_free(struct binary *binary);
 typedef struct binary Binary;
@@ -38,11 +41,13 @@ struct elf_file *binary_file(struct binary *binary);
 const char *binary_path(const struct binary *binary);
 enum binary_kind binary_kind(const struct binary *binary);
 const struct arch *binary_arch(const struct binary *binary);
-/* In hex; NULL if the file has none. */
+/* Returns the build id in hex, or NULL if the file has none. */
 const char *binary_build_id(const struct binary *binary);
 uint64_t binary_entry_point(const struct binary *binary);
 bool binary_is_position_independent(const struct binary *binary);
-/* True for a symbol list whose addresses were all 0, and have been made up to tell its names apart.
+/*
+ * True for a symbol list whose addresses were all 0. Its symbols then have placeholder addresses,
+ * which only keep them distinct.
  */
 bool binary_hides_addresses(const struct binary *binary);
 /* False for a debug file or a symbol list, which describe code that they do not hold. */
@@ -58,16 +63,19 @@ struct section {
 const struct section *binary_section_at(const struct binary *binary, uint64_t address);
 const struct section *binary_section_named(const struct binary *binary, const char *name);
 bool binary_is_code(const struct binary *binary, uint64_t address);
-/* The bytes from `address` to the end of their section, or NULL. */
+/* Returns the bytes from `address` to the end of their section, or NULL. */
 const uint8_t *binary_bytes(const struct binary *binary, uint64_t address, size_t *available);
 bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t *file_offset);
 bool binary_address_of_offset(const struct binary *binary, uint64_t file_offset, uint64_t *address);
 
-/* The link address that the pointer stored at `slot` holds once relocated, or 0. */
+/* Returns the link address that the pointer at `slot` holds after relocation, or 0. */
 uint64_t binary_pointer_at(struct binary *binary, uint64_t slot);
-/* The GOT slot through which a library reaches its own data at `address`, or 0. */
+/* Returns the GOT slot through which a library reaches its own data at `address`, or 0. */
 uint64_t binary_got_slot_for(struct binary *binary, uint64_t address);
-/* The GOT slot that has the address of another file's symbol from the start, or 0. */
+/*
+ * Returns the GOT slot that the loader fills at load time with the address of an imported symbol,
+ * or 0.
+ */
 uint64_t binary_import_slot(struct binary *binary, const char *name);
 
 /* What the loader puts into a GOT slot: a symbol that it looks up, or else an address of this file.

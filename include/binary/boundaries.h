@@ -9,7 +9,8 @@
 enum boundary { BOUNDARY_START, BOUNDARY_INSIDE, BOUNDARY_UNKNOWN };
 
 /*
- * It decodes from where the unwinding tables or the symbols say that the function begins, since the
- * debug information may be what is wrong. `around` gets the instruction, for BOUNDARY_INSIDE.
+ * Decodes from the function's start according to the unwind tables or the symbols, because the
+ * debug information may be wrong. For BOUNDARY_INSIDE, `around` gets the range of the instruction
+ * that contains the address.
  */
 enum boundary boundary_at(struct binary *binary, uint64_t address, struct range *around);

@@ -1,9 +1,10 @@
+/* Finds the call sites of a function in a binary's machine code. */
 #pragma once
 
 #include "binary/code.h"
 
 /*
- * The first `most` direct calls and tail calls (struct instruction) of the function that starts
- * here, in an array for the caller.
+ * Returns up to `most` direct calls and tail calls (struct instruction) to the function at `entry`.
+ * The caller frees the array.
  */
 GArray *calls_of_function(struct binary *binary, uint64_t entry, unsigned most);

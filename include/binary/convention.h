@@ -1,4 +1,7 @@
-/* Where a call puts its parameters and its result. No debug information says that. */
+/*
+ * Calling conventions: where a call puts its parameters and its result. Debug information does not
+ * record this.
+ */
 #pragma once
 
 #include "binary/arch.h"
@@ -8,17 +11,18 @@ struct result_query {
     struct binary *binary;
     struct arena *trees;
     const struct instance *function;
-    /* Where the probe that saves values of the entry finds what a register held; or NULL. */
+    /* Returns where the entry probe finds the value that was passed in a register, or NULL. */
     const struct expr *(*passed_register)(const struct place *place, unsigned number);
-    const struct place *place; /* of that probe */
+    const struct place *place; /* where the entry probe is */
 };
 
 /*
- * As the function returns. Its location is missing, with
- * a reason, if a probe cannot read it there. What is on Go's stack is as the `ret` itself sees it.
+ * Returns the function's result at the moment of its return. If a probe cannot read it there, the
+ * location is missing and has a reason. A result on Go's stack is addressed as at the `ret`
+ * instruction.
  */
 struct value convention_result(const struct result_query *query);
-/* Whether a C or C++ function gets the address of a parameter of this type. */
+/* Whether a C or C++ function receives a parameter of this type by address. */
 bool convention_passes_address(const struct arch *arch, struct arena *trees,
                                const struct prototype *prototype, const struct type *type);
 /* How C++ passes a type, given the classes that it holds. */
@@ -30,7 +34,7 @@ enum { MICROSOFT_EMPTY_BYTES = 32 };
 enum { FLOAT_ARGUMENT_REGISTERS = 8, MOST_PLACEMENTS = 4, MOST_FIRST_CURSORS = 2 };
 #define STACK_UNKNOWN UINT32_MAX
 
-/* The registers and the bytes of stack that a call's earlier arguments have taken. */
+/* The registers and stack bytes that a call's earlier arguments occupy. */
 struct argument_cursor {
     unsigned integers, floats;
     uint32_t stack; /* always STACK_UNKNOWN on arm64, whose stack arguments are not laid out */
@@ -45,8 +49,10 @@ struct placement {
     struct argument_cursor next;
 };
 
-/* Where the first parameter may start, since the address of the result may come before it. Returns
- * the number of possibilities. */
+/*
+ * Finds where the first parameter may start, since the address of the result may come before it.
+ * Returns the number of possibilities.
+ */
 unsigned convention_first_cursors(const struct arch *arch, struct arena *trees,
                                   const struct prototype *prototype,
                                   struct argument_cursor cursors[MOST_FIRST_CURSORS]);
@@ -58,14 +64,22 @@ unsigned convention_placements(const struct arch *arch, struct arena *trees,
 /* The REGISTER_BITs of the first `count` integer arguments. */
 uint64_t convention_registers(const struct arch *arch, enum convention convention, unsigned count);
 
-/* At the entry of a C function with the usual convention. False if the parameter is on the stack,
- * or if its place is not certain. */
+/*
+ * Locates a parameter at the entry of a C function with the usual convention. Returns false if the
+ * parameter is on the stack, or if its location is not certain.
+ */
 bool convention_parameter(const struct arch *arch, struct arena *trees,
                           const struct prototype *prototype, unsigned index,
                           struct location *location);
-/* Whether parameters 0 to `index` each take one word, so that the last is in word `index`. */
+/*
+ * Whether parameters 0 to `index` each take one word, so that parameter `index` is in argument word
+ * `index`.
+ */
 bool convention_is_word_for_word(const struct prototype *prototype, unsigned index);
-/* Such a parameter that comes after those in registers, at the entry. False for any other. */
+/*
+ * Finds the entry location of a stack parameter for which convention_is_word_for_word() holds.
+ * Returns false for any other parameter.
+ */
 bool convention_stack_parameter(const struct arch *arch, struct arena *trees,
                                 const struct prototype *prototype, unsigned index,
                                 struct location *location);

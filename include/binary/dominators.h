@@ -1,4 +1,6 @@
-/* An instruction dominates another if every path from the function's entry to that one passes it.
+/*
+ * Dominator trees. Instruction A dominates B if every path from the function's entry to B passes
+ * through A.
  */
 #pragma once
 
@@ -8,14 +10,16 @@ enum { NO_INSTRUCTION = UINT_MAX };
 
 /* One instruction in its function's control flow graph. */
 struct flow_node {
-    unsigned dominator; /* the index of the nearest; NO_INSTRUCTION at the entry and if unreached */
+    /* The immediate dominator's index, or NO_INSTRUCTION at the entry and in unreachable code. */
+    unsigned dominator;
     unsigned ways_in;
     bool is_dispatched; /* only a jump table or an exception leads here */
     bool heads_loop;
 };
 
 /*
- * A node for each instruction, for the caller to free. Of the `starts` (uint64_t, sorted), those
- * that no direct path reaches are taken for destinations of the last indirect jump before them.
+ * Returns a node for each instruction, which the caller frees. An address in `starts` (uint64_t,
+ * sorted) that no direct path reaches is assumed to be a target of the last indirect jump before
+ * it.
  */
 struct flow_node *code_dominators(const struct code *code, uint64_t entry, const GArray *starts);

@@ -1,4 +1,4 @@
-/* One ELF file, opened with distrust. */
+/* One ELF file. Its contents are untrusted, and are checked when it is opened. */
 #pragma once
 
 #include "base/bytes.h"
@@ -8,9 +8,12 @@
 
 struct elf_file;
 
-/* A module's sections all start at 0. This gives them addresses, and applies its relocations. */
+/*
+ * All sections of a kernel module start at 0. A layout assigns them addresses, and applies the
+ * module's relocations.
+ */
 struct module_layout {
-    /* Takes over the file's `elf` and `fd`, and sets `elf` anew. */
+    /* Takes ownership of the file's `elf` and `fd`, and replaces `elf`. */
     bool (*apply)(struct elf_file *file, GError **error);
     void (*release)(struct elf_file *file);
 };
@@ -23,7 +26,7 @@ struct elf_file {
     void *layout_state;
     char *build_id;
     struct stat status; /* when it was opened */
-    bool is_copied;     /* into memory, so that changes to the file do not show */
+    bool is_copied;     /* it is a copy in memory, which later writes to the file cannot change */
 };
 
 /* With `layout` NULL, a module is left as it is. */
@@ -31,11 +34,19 @@ bool elf_file_open(struct elf_file *file, const char *path, const struct module_
                    GError **error);
 void elf_file_close(struct elf_file *file);
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
-/* Unpacked, if it is compressed. There are none if the file lacks it. */
+/*
+ * Returns the section's bytes, decompressed if necessary. They are empty if the file has no such
+ * section.
+ */
 struct bytes elf_file_section_bytes(const struct elf_file *file, const char *name);
 
-/* Before a long run: copies it into memory, unless it is large. */
+/*
+ * Copies the file into memory, unless it is large. Call this before a long run, during which the
+ * file may be rewritten.
+ */
 void elf_file_pin(struct elf_file *file);
-/* Whether a file that was not copied has been written to, so that nothing read now can be trusted.
+/*
+ * Whether a file that was not copied has been modified. If so, nothing read from it now can be
+ * trusted.
  */
 bool elf_file_has_changed(const struct elf_file *file);

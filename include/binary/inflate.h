@@ -6,5 +6,7 @@
 
 #include <gelf.h>
 
-/* The contents go into the arena. A damaged section is left as it is, for libdw to report. */
+/*
+ * The contents are allocated in the arena. A damaged section is left as it is, for libdw to report.
+ */
 void inflate_debug_sections(Elf *elf, struct arena *arena);

@@ -1,14 +1,14 @@
-/* What can be said of registers where a function's paths join. */
+/* Data flow analysis of registers at the points where a function's paths join. */
 #pragma once
 
 #include "binary/arch.h"
 #include "binary/code.h"
 
-/* Whether control reaches the instruction both from the one before it and by a jump. */
+/* Whether control reaches the instruction both by falling through and by a jump. */
 bool code_joins_at(const struct code *code, const struct instruction *instruction);
 /*
- * Whether a jump to `join` can bring one of the REGISTER_BITs from a write that running on into
- * `join` cannot. The caller of the function, which starts at `entry`, counts as a write.
+ * Whether a jump to `join` can deliver, in one of `registers` (REGISTER_BITs), a definition that
+ * the fall-through path cannot. The values that the caller passes at `entry` count as definitions.
  */
 bool code_jumps_bring_other_values(const struct arch *arch, const struct code *code, uint64_t entry,
                                    const struct instruction *join, uint64_t registers);

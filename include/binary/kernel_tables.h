@@ -5,18 +5,30 @@
 
 enum kernel_ban { BAN_NONE, BAN_INIT, BAN_BLACKLIST, BAN_NOTRACE };
 
-/* Why no address of the function that holds this one can be probed. */
+/* Returns why the kernel forbids probes in the whole function that contains the address. */
 enum kernel_ban kernel_ban_at(struct binary *binary, uint64_t address);
-/* What the kernel patches or fixes up at this instruction, so that it allows no probe; or NULL. */
+/*
+ * Describes what the kernel patches or fixes up at this instruction, which forbids a probe there.
+ * Returns NULL if there is nothing.
+ */
 const char *kernel_reservation_at(struct binary *binary, uint64_t address);
-/* How many jump labels and faults can send control here, which no instruction shows. */
+/*
+ * Counts the jump labels and fault fixups that lead to the address. The instructions do not show
+ * these jumps.
+ */
 unsigned kernel_jumps_to(struct binary *binary, uint64_t address);
-/* Where the jump label at the address leads when it jumps; 0 if there is none. */
+/* Returns the target of the jump label at the address, or 0 if there is none. */
 uint64_t kernel_jump_label_target(struct binary *binary, uint64_t address);
-/* The symbol that every kernel lists, once, to count addresses from; NULL in a module. */
+/*
+ * Returns a unique symbol that every kernel lists, to serve as a base for addresses. A module has
+ * none.
+ */
 const struct symbol *kernel_text_symbol(struct binary *binary);
-/* A vmlinux's text of /proc/version, or NULL. */
+/* Returns the /proc/version text of a vmlinux, or NULL. */
 const char *kernel_banner(struct binary *binary);
-/* Its "uname -r", and a module's name, for the caller to free; NULL if the file does not say. */
+/*
+ * These return the kernel's `uname -r` and a module's name, or NULL if the file lacks it. The
+ * caller frees the string.
+ */
 char *kernel_release(struct binary *binary);
 char *kernel_module_name(struct binary *binary);

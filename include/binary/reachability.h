@@ -7,7 +7,7 @@
 #include "binary/code.h"
 
 /*
- * A flag for each of the code's instructions, set if control may get there from `start`. The caller
- * frees them. NULL if the instructions cannot be told from the data.
+ * Returns a flag for each instruction, set if control may reach it from `start`. The caller frees
+ * the array. Returns NULL if instructions cannot be distinguished from data.
  */
 bool *code_reachable_from(struct binary *binary, const struct code *code, uint64_t start);

@@ -7,8 +7,8 @@
 /* What a call or a jump finds at its target. */
 enum code_role {
     CODE_INSIDE,           /* no function starts there */
-    CODE_FUNCTION,         /* one whose results are not known */
-    CODE_WATCHED_FUNCTION, /* one whose errors the user of this code sees for itself */
+    CODE_FUNCTION,         /* a function whose results are not known */
+    CODE_WATCHED_FUNCTION, /* a function whose errors the user of this module observes */
     CODE_NORETURN,
     CODE_RETURN_THUNK,     /* it stands for a return instruction */
     CODE_INDIRECT_THUNK,   /* it goes on to the address in a register */
@@ -25,19 +25,22 @@ struct code_reader {
 
 typedef struct running_code RunningCode;
 
-/* It decodes each instruction once, and keeps it. */
+/* The object decodes each instruction once, and caches it. */
 struct running_code *running_code_new(struct code_reader reader);
 void running_code_free(struct running_code *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunningCode, running_code_free)
 
-/* Reads nothing more, because probes are about to be written into the code. */
+/* Stops all further reads. Call this before probes are written into the code. */
 void running_code_freeze(struct running_code *code);
 const struct arch *running_code_arch(const struct running_code *code);
-/* NULL if it cannot be read. */
+/* Returns NULL if the instruction cannot be read. */
 const struct instruction *running_code_at(struct running_code *code, uint64_t address);
 /* The target of an indirect call or jump is 0, which counts as CODE_INDIRECT_THUNK. */
 enum code_role running_code_role(const struct running_code *code, uint64_t target);
-/* The address at which its function goes on after the instruction; 0 if it does not. */
+/*
+ * Returns the fall-through address of the instruction, or 0 if its function does not continue
+ * there.
+ */
 uint64_t running_code_next(const struct running_code *code, const struct instruction *instruction);
 
 /* A direct call of another function, or a jump to one. */
@@ -46,8 +49,10 @@ struct transfer {
     uint64_t return_address; /* 0 for a jump */
 };
 
-/* The struct transfers of the function that starts there; they last as long as the code. */
+/*
+ * Returns the function's calls and tail calls (struct transfer). The array lives as long as `code`.
+ */
 const GArray *running_code_transfers(struct running_code *code, uint64_t function);
-/* These two take the starts of functions, and are true if the code cannot be read. */
+/* These two take the start addresses of functions. They return true if the code cannot be read. */
 bool running_code_may_tail_call(struct running_code *code, uint64_t function, uint64_t callee);
 bool running_code_calls_through_pointer(struct running_code *code, uint64_t function);

@@ -15,35 +15,46 @@ struct symbol {
 
 enum symbol_lookups { SYMBOLS_BY_ADDRESS, SYMBOLS_BY_ADDRESS_AND_NAME };
 
-/* Starts on a kernel's tables in another thread, for the look-ups to come. */
+/* Starts to build a kernel's symbol tables in another thread, ahead of the first look-up. */
 void symbols_prepare(struct binary *binary, enum symbol_lookups lookups);
-/* In the order of the file. */
+/* Returns all symbols, in the order of the file. */
 const struct symbol *symbols_all(struct binary *binary, size_t *count);
-/* The symbol that holds the address, as dwfl_module_addrsym() chooses it. */
+/* Returns the symbol that contains the address, as dwfl_module_addrsym() chooses it. */
 const struct symbol *symbol_at(struct binary *binary, uint64_t address);
-/* The const struct symbols that begin at it, in an array that is the caller's. */
+/*
+ * Returns the symbols (const struct symbol *) that start at the address. The caller frees the
+ * array.
+ */
 GPtrArray *symbols_starting_at(struct binary *binary, uint64_t address);
-/* The one with the strongest binding. `count` may be NULL. */
+/*
+ * Returns the symbol of that name with the strongest binding. `count`, which may be NULL, gets the
+ * number of symbols with the name.
+ */
 const struct symbol *symbol_named(struct binary *binary, const char *name, unsigned *count);
-/* The functions and IFUNCs (struct symbol) that the file offers other files under this name, in
- * every version. The array is the caller's. It needs no debug file. */
+/*
+ * Returns every version of the functions and IFUNCs (struct symbol) that the file exports under
+ * this name. The caller frees the array. No debug file is needed.
+ */
 GArray *exported_functions_named(struct binary *binary, const char *name);
-/* 0 if there is none. */
+/* Returns 0 if there is no such symbol. */
 uint64_t symbol_address(struct binary *binary, const char *name);
 /* A symbol of no stated size ends where the next begins. */
 struct range symbol_range(struct binary *binary, const struct symbol *symbol);
 
 /* Whether it names code: a function, an IFUNC, or a global label written in assembly. */
 bool symbol_is_function(struct binary *binary, const struct symbol *symbol);
-/* Whether it is a piece split from a function (.part, .cold), whose start is not a call. */
+/*
+ * Whether the symbol is a piece split from a function (.part, .cold). Reaching its start is not a
+ * call of the function.
+ */
 bool symbol_is_fragment(const struct symbol *symbol);
-/* Whether it goes on with a suspended C++ coroutine, or destroys one. That makes it a fragment. */
+/* Whether the symbol resumes or destroys a suspended C++ coroutine. Such a symbol is a fragment. */
 bool symbol_resumes_coroutine(const struct symbol *symbol);
 bool symbol_destroys_coroutine(const struct symbol *symbol);
-/* Whether gcc made it from a function, perhaps with other parameters or without the result. */
+/* Whether the symbol is gcc's clone of a function, which may have other parameters or no result. */
 bool symbol_is_clone(const struct symbol *symbol);
 bool symbol_is_rust(const struct symbol *symbol);
-/* Whether it has only letters, digits, dots and underscores, as the kernel wants of a name. */
+/* Whether the name has only letters, digits, dots and underscores, as the kernel requires. */
 bool symbol_name_is_plain(const char *name);
 /* The length of a name without clone suffixes and version. */
 size_t symbol_stem_length(const char *name);
@@ -51,7 +62,7 @@ size_t symbol_stem_length(const char *name);
 /* A C++ or Rust name as the source spells it; NULL if `name` is not mangled. */
 char *demangle(const char *name);
 char *demangle_with_parameters(const char *name);
-/* Demangled, without parameters or version, and with any clone suffix. */
+/* Returns the demangled name, with any clone suffix but without parameters or version. */
 char *symbol_display_name(const struct symbol *symbol);
 
 /* The link addresses (uint64_t) of each function that an IFUNC's resolver can return. */
