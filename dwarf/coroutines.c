@@ -1,3 +1,4 @@
+/* Finds the ramp function of a coroutine that gcc has compiled. */
 #include "coroutines.h"
 
 static bool takes_frame(Dwarf_Die *function)
@@ -16,7 +17,10 @@ Dwarf_Die die_ramp_of(Dwarf_Die function)
         !dwarf_hasattr(&origin, DW_AT_artificial) || !takes_frame(&origin))
         return function;
 
-    /* The functions of a unit are described last first, and the ramp was made before the others. */
+    /*
+     * gcc describes a unit's functions in reverse order, and it creates the ramp before the other
+     * two.
+     */
     const char *name = dwarf_diename(&origin);
     for (Dwarf_Die next = origin; next.addr; next = die_next_sibling(next)) {
         if (dwarf_tag(&next) == DW_TAG_subprogram && g_strcmp0(dwarf_diename(&next), name) == 0 &&

@@ -1,4 +1,4 @@
-/* The lifetime of a binary's debug information, and what it tells the binary. */
+/* Creates and frees a binary's debug information, and implements the binary's guide with it. */
 #include "files/units.h"
 
 #include "dwarf/frames.h"

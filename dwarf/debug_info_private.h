@@ -1,3 +1,4 @@
+/* The contents of struct debug_info, for the files of this layer. */
 #pragma once
 
 #include "base/bytes.h"
@@ -7,13 +8,13 @@
 
 #include <elfutils/libdwfl.h>
 
-/* The raw sections of one debug file, for the readers that go around libdw. */
+/* The raw sections of one debug file, for the readers that bypass libdw. */
 struct debug_sections {
     struct bytes info, abbrev, aranges, str, str_offsets, line, line_str, loc, loclists;
 };
 
 struct debug_info {
-    struct debug_source source; /* first, so that one leads to the other */
+    struct debug_source source; /* first, so that a cast converts between the two */
     struct binary *binary;
     const struct arch *arch;
     struct arena *arena, *trees;
@@ -40,11 +41,11 @@ struct debug_info {
     bool eh_frame_sought;
 };
 
-/* NULL if it cannot be loaded. */
+/* Loads the DWARF, or returns NULL. */
 Dwarf *debug_info_dwarf(struct debug_info *info, GError **error);
 /* The file that holds the DWARF: the binary's own or a separate one. NULL if there is none. */
 struct elf_file *debug_info_file(struct debug_info *info);
-/* Of a file that libdwfl has laid out. */
+/* Returns the libdwfl module of a file that libdwfl has laid out. */
 Dwfl_Module *laid_out_module(const struct elf_file *file);
 
 /* The path of a download in debuginfod's cache, or NULL. `source` NULL asks for the debug file. */

@@ -1,4 +1,4 @@
-/* Small conveniences over libdw's DIEs. */
+/* Helpers for reading DWARF's debugging information entries (DIEs) through libdw. */
 #include "files/units.h"
 
 enum { MOST_ORIGINS = 16 };
@@ -78,7 +78,7 @@ uint64_t die_entry(Dwarf_Die *die)
             return start;
         dwarf_formudata(&attribute, &offset);
     }
-    /* The first range is the hot one, wherever the linker put the cold one. */
+    /* The first range is the hot part of the function, wherever the linker put the cold part. */
     if (dwarf_lowpc(die, &start) != 0 && dwarf_ranges(die, 0, &base, &start, &end) <= 0)
         return 0;
     return start + offset;

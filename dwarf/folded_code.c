@@ -22,13 +22,16 @@ bool instance_is_borrowed_tail(const struct instance *instance)
     Dwarf_Die caller = debug_instance_of(instance)->caller;
     uint64_t column = die_number(&die, DW_AT_call_column, 0);
 
-    /* A tail is called from the name of the function that it was split from. */
+    /*
+     * The call position of an inlined tail is the declaration of the function that it was split
+     * from.
+     */
     if (!instance_is_inlined(instance) || !column ||
         column != die_number(&die, DW_AT_decl_column, 0) ||
         die_number(&die, DW_AT_call_line, 0) != die_number(&die, DW_AT_decl_line, 0) ||
         die_origin(die).addr == die_origin(caller).addr)
         return false;
-    /* So is a lambda, or a function that a macro both defines and calls. */
+    /* That is also true of a lambda, and of a function that one macro both defines and calls. */
     struct position declared = instance_declaration(instance);
     return !dwarf_hasattr_integrate(&die, DW_AT_artificial) &&
            !g_str_has_prefix(instance->name, "operator()") &&
@@ -37,7 +40,9 @@ bool instance_is_borrowed_tail(const struct instance *instance)
            !is_same_position(declared, die_declaration(info, caller));
 }
 
-/* For an out-of-line tail: the symbol of another function's tail that it stands for too, or NULL.
+/*
+ * If this out-of-line tail is shared with another function, returns the symbol of that function's
+ * tail. Otherwise returns NULL.
  */
 static const char *tail_shared_with(const struct instance *function)
 {
@@ -81,7 +86,7 @@ static bool may_be_folded_across_units(struct debug_info *info, Dwarf_Die *funct
                            memmem(tools.data, tools.size, "mold", strlen("mold"))));
 }
 
-/* An alias has no definition. A folded function has one, but no other code. */
+/* An alias has no definition. A folded function has a definition, but no code of its own. */
 static bool is_folded_into(struct debug_info *info, const char *name,
                            const struct instance *function)
 {
@@ -111,7 +116,7 @@ static const char *folded_from_other_unit(const struct instance *function)
     FOR_EACH_POINTER (const struct symbol, symbol, symbols) {
         g_autofree char *stem = g_strndup(symbol->name, symbol_stem_length(symbol->name));
         g_autofree char *demangled = demangle(stem);
-        /* A mangled name tells by itself that it is another function's. */
+        /* A mangled name already shows that it belongs to another function. */
         if (!demangled && strcmp(stem, function->name) != 0 && is_folded_into(info, stem, function))
             return arena_keep_string(info->arena, stem);
     }

@@ -1,3 +1,4 @@
+/* Translates call frame information (CFI) to expression trees, and unwinds one frame with them. */
 #include "dwarf/frames.h"
 
 #include "binary/code.h"
@@ -5,7 +6,9 @@
 #include "debug_info_private.h"
 #include "variables/translate.h"
 
-/* One address's rules, translated once: a recording unwinds through the same few again and again.
+/*
+ * The unwind rules of one address. They are translated once, because a recording unwinds through
+ * the same few addresses repeatedly.
  */
 struct unwind_rules {
     struct range row;

@@ -1,3 +1,4 @@
+/* Builds function instances from DIEs, and reads their names, positions and inline chains. */
 #include "instances_private.h"
 
 #include "binary/symbols.h"
@@ -95,7 +96,9 @@ GPtrArray *instances_within(const struct instance *function)
     return g_ptr_array_ref(own->within);
 }
 
-/* dwarf_getscopes() would leave the concrete tree at the first inline. */
+/*
+ * dwarf_getscopes() is not used, because it leaves the concrete tree at the first inlined function.
+ */
 static bool find_inner(Dwarf_Die *parent, uint64_t address, Dwarf_Die *inner, unsigned depth)
 {
     FOR_EACH_CHILD (child, parent) {
@@ -178,7 +181,10 @@ bool debug_is_fragment(const struct instance *instance)
         const struct symbol *symbol = symbol_at(info_of(instance)->binary, instance->entry);
         return symbol && symbol_is_fragment(symbol);
     }
-    /* Inlined back, a fragment looks like a recursive call made from the function's own name. */
+    /*
+     * A fragment that was inlined back looks like a recursive call, made from the position of the
+     * function's declaration.
+     */
     Dwarf_Die die = *instance_die(instance);
     if (die_ramp_of(die).addr != die.addr)
         return true;
@@ -218,7 +224,9 @@ const char *debug_qualified_name(const struct instance *instance)
     struct debug_info *info = info_of(instance);
     Dwarf_Die die = *instance_die(instance);
     const char *name = die_qualified_name(info, &die) ?: "?";
-    /* Rust files methods under "{impl#3}", and clang gives thunks no name: the linkage name tells.
+    /*
+     * Rust puts methods under "{impl#3}", and clang gives thunks no name. The linkage name is used
+     * for those.
      */
     const char *linkage_name =
         strchr(name, '{') || *name == '?' ? die_string(&die, DW_AT_linkage_name) : NULL;
@@ -290,7 +298,10 @@ static struct position read_position(struct debug_info *info, Dwarf_Die die, uns
                                 .column = die_number(&die, column, 0)};
     Dwarf_Attribute attribute;
     Dwarf_Word index;
-    /* The index counts in the table of the unit that has the attribute, which LTO sets apart. */
+    /*
+     * The index refers to the file table of the unit that has the attribute. Under LTO, that is not
+     * the unit of the code.
+     */
     if (dwarf_formudata(dwarf_attr_integrate(&die, file, &attribute), &index) == 0)
         position.file = line_table_file(unit_lines(info, unit_of(info, attribute.cu)), index);
     return position;
@@ -320,7 +331,10 @@ static struct position read_declaration(const struct instance *instance)
 
     if (!declared.line && g_str_has_prefix(instance->name, "operator()"))
         return declaration_of_lambda(instance);
-    /* Before Go 1.21 it has no line, but its first instruction has that of the `func`. */
+    /*
+     * Before Go 1.21 a function has no declared line, but its first instruction has the line of the
+     * `func`.
+     */
     if (!declared.line && instance_language(instance) == LANGUAGE_GO &&
         !instance_is_inlined(instance)) {
         struct line_table *lines = unit_lines(info, unit_of(info, instance_die(instance)->cu));

@@ -1,3 +1,4 @@
+/* The DWARF data behind a struct instance. */
 #pragma once
 
 #include "files/units.h"
@@ -6,9 +7,12 @@ struct debug_instance {
     struct instance instance;
     Dwarf_Die die;
     Dwarf_Die caller;                  /* the copy that this one is inlined in; itself if none */
-    const struct prototype *prototype; /* once it has been asked for */
-    GArray *traced_parameters;         /* likewise, by traced_parameters.c */
-    /* A search for lines asks for these again for each function that is inlined in the same one. */
+    const struct prototype *prototype; /* cached on first use */
+    GArray *traced_parameters;         /* cached on first use, by traced_parameters.c */
+    /*
+     * These are cached, because a line search needs them again for each function that is inlined in
+     * the same one.
+     */
     GPtrArray *within;
     struct position declaration, call;
     bool knows_declaration, knows_call;

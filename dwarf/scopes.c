@@ -1,3 +1,4 @@
+/* Collects the variables that are visible at a place, and applies the rules of name hiding. */
 #include "scopes.h"
 
 #include "binary/symbols.h"
@@ -5,7 +6,7 @@
 #include "variables/go_variables.h"
 #include "variables/operations.h"
 
-enum { MOST_IMPORT_DEPTH = 32 };
+enum { MOST_IMPORT_DEPTH = 32, MOST_ORIGINS = 8 };
 
 struct collector {
     struct debug_info *info;
@@ -28,13 +29,16 @@ static bool is_described(Dwarf_Die *die)
     return dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_const_value);
 }
 
-/* A block's range covers the lines above the declaration too. */
+/* A block's range also covers the lines before a variable's declaration. */
 static bool is_declared_yet(const struct place *place, Dwarf_Die *die)
 {
     return !place->line || die_number(die, DW_AT_decl_line, 0) <= place->line;
 }
 
-/* How far a global's namespaces and classes enclose the place's function; -1 if they do not. */
+/*
+ * Returns the length of the global's qualifier, if its namespaces and classes enclose the place's
+ * function. Otherwise returns -1.
+ */
 static int nearness(struct collector *collector, Dwarf_Die *global)
 {
     const char *full = die_qualified_name(collector->info, global);
@@ -104,8 +108,10 @@ static void add(struct collector *collector, struct declaration variable)
     }
 }
 
-/* A copy of the function may lack some of a pack's elements, so each keeps the number that it got
- * first. */
+/*
+ * An instance may lack some elements of a parameter pack, so each element keeps the number that it
+ * was first given.
+ */
 static void add_pack_element(struct collector *collector, Dwarf_Die element, const char *pack,
                              unsigned index)
 {
@@ -187,7 +193,8 @@ static void add_locals(struct collector *collector, Dwarf_Die *scope, unsigned d
      */
     Dwarf_Die abstract = *scope;
     Dwarf_Attribute link;
-    for (int hops = 0; hops < 8 && dwarf_attr(&abstract, DW_AT_abstract_origin, &link); hops++)
+    for (int hops = 0; hops < MOST_ORIGINS && dwarf_attr(&abstract, DW_AT_abstract_origin, &link);
+         hops++)
         dwarf_formref_die(&link, &abstract);
     collector->in_abstract_scope = true;
     if (abstract.addr != scope->addr)

@@ -1,4 +1,4 @@
-/* Which variable a name means at a place. */
+/* Resolves a variable's name at a place, by the scope rules of the language. */
 #pragma once
 
 #include "instances_private.h"
@@ -10,7 +10,7 @@ struct declaration {
     enum variable_kind kind;
     bool is_ambiguous; /* several namespaces have the name, and none of them encloses the place */
     bool is_imported;  /* a global that a `using` in the function names */
-    bool is_abstract;  /* as in a variable */
+    bool is_abstract;  /* as in struct variable */
 };
 
 static inline struct variable variable_of(const struct declaration *declaration)

@@ -1,4 +1,4 @@
-/* Finding a binary's DWARF wherever it lives, and making sure that it is of the same build. */
+/* Finds the file with a binary's DWARF, and checks that it belongs to the same build. */
 #include "../debug_info_private.h"
 #include "binary/inflate.h"
 
@@ -83,7 +83,10 @@ static bool is_same_build(const struct elf_file *file, const char *build_id, GEl
     return crc32_z(0, (const Bytef *)bytes, size) == crc;
 }
 
-/* Opens the first path that exists and fits. `complaint` keeps why the first misfit was left. */
+/*
+ * Opens the first of the paths that exists and matches the build. `complaint` gets the reason for
+ * the first rejection.
+ */
 static bool open_first(struct elf_file *file, GPtrArray *paths, const char *build_id, GElf_Word crc,
                        GError **complaint)
 {
@@ -153,7 +156,7 @@ static struct bytes section_bytes(const struct elf_file *file, const char *suffi
 {
     GElf_Shdr header;
     Elf_Scn *section = debug_section(file, suffix, &header);
-    /* Whatever could be decompressed has been by now. */
+    /* Every section that can be decompressed has been by now. */
     Elf_Data *data =
         section && !(header.sh_flags & SHF_COMPRESSED) ? elf_getdata(section, NULL) : NULL;
     return data && data->d_buf ? (struct bytes){.data = data->d_buf, .size = data->d_size}
@@ -201,7 +204,10 @@ static Dwarf *begin_dwarf(struct debug_info *info, struct elf_file *file,
     return dwarf;
 }
 
-/* dwz moves what several files share into an alternate file, which libdw would take on trust. */
+/*
+ * dwz moves DWARF that several files share into an alternate file. libdw would open that without
+ * checking its build id.
+ */
 static bool attach_alternate(struct debug_info *info, Dwarf *dwarf, const char *debug_path,
                              GError **error)
 {

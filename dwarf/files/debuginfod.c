@@ -9,19 +9,22 @@
 
 #define DEBUGINFOD(function) LAZY(DEBUGINFOD_SONAME, function)
 
-enum { DEFAULT_PATIENCE_SECONDS = 15 };
+enum { DEFAULT_TIMEOUT_SECONDS = 15 };
 
 struct download {
     const struct debug_search *search;
     const char *what;
     long done;
-    int64_t last_progress, patience; /* microseconds */
+    int64_t last_progress, stall_timeout; /* microseconds */
     bool timed_out;
     /* The library removes a partial file from its cache only if it ends the download itself. */
     bool defers_signals;
 };
 
-/* The library's own time-out is long, and spares a server that accepts and then says nothing. */
+/*
+ * The library's own timeout is long, and does not apply to a server that accepts the connection and
+ * then sends nothing.
+ */
 static int on_progress(debuginfod_client *client, long done, long total)
 {
     struct download *download = DEBUGINFOD(debuginfod_get_user_data)(client);
@@ -34,7 +37,7 @@ static int on_progress(debuginfod_client *client, long done, long total)
     if (download->search->progress)
         download->search->progress(download->what, download->done, MAX(total, 0));
     download->timed_out =
-        download->patience > 0 && now - download->last_progress > download->patience;
+        download->stall_timeout > 0 && now - download->last_progress > download->stall_timeout;
     return download->timed_out || (download->defers_signals && interrupt_signal());
 }
 
@@ -64,7 +67,10 @@ static char *earlier_download(const char *build_id)
     return stat(path, &status) == 0 && status.st_size ? g_steal_pointer(&path) : NULL;
 }
 
-/* The library marks a download that was given up as missing, which would fail the next try. */
+/*
+ * The library caches a cancelled download as a missing file, which would make the next attempt
+ * fail.
+ */
 static void forget_failure(const char *build_id)
 {
     g_autofree char *path = path_in_cache(build_id);
@@ -88,12 +94,12 @@ char *debuginfod_fetch(const struct debug_search *search, const char *build_id, 
     if (!client)
         return FAIL_NULL(error, ERROR_FAILED, "The debuginfod client did not start.");
 
-    int64_t seconds = timeout ? g_ascii_strtoll(timeout, NULL, 10) : DEFAULT_PATIENCE_SECONDS;
+    int64_t seconds = timeout ? g_ascii_strtoll(timeout, NULL, 10) : DEFAULT_TIMEOUT_SECONDS;
     struct download download = {
         .search = search,
         .what = source ?: "debug information",
         .last_progress = g_get_monotonic_time(),
-        .patience = MIN(seconds, INT_MAX) * G_USEC_PER_SEC,
+        .stall_timeout = MIN(seconds, INT_MAX) * G_USEC_PER_SEC,
         .defers_signals = interrupts_are_fatal(),
     };
     const unsigned char *id = (const unsigned char *)build_id;

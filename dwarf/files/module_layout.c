@@ -25,7 +25,7 @@ static bool apply(struct elf_file *file, GError **error)
     state->dwfl = dwfl_begin(&callbacks);
     state->module = dwfl_report_offline(state->dwfl, file->path, file->path, file->fd);
     if (state->module)
-        file->fd = -1; /* libdwfl took it */
+        file->fd = -1; /* libdwfl now owns it */
     dwfl_report_end(state->dwfl, NULL, NULL);
     if (state->module)
         file->elf = dwfl_module_getelf(state->module, &bias);

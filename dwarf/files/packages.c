@@ -1,3 +1,4 @@
+/* Presents one unit of a .dwp package to libdw as if it were a .dwo file. */
 #include "packages.h"
 
 #include "binary/unpack.h"
@@ -80,7 +81,7 @@ static struct index_layout layout_of(const struct package *package)
                                  .slots = index_word(package, 3 * (size_t)WORD)};
 }
 
-/* From 1; or 0 if the package lacks the unit. */
+/* Returns the unit's row in the index, counting from 1, or 0 if the package lacks the unit. */
 static uint64_t row_of(const struct package *package, uint64_t id)
 {
     uint64_t slots = MIN(layout_of(package).slots, package->index.size), mask = slots - 1;
@@ -129,7 +130,7 @@ static void narrow_to_row(const struct package *package, uint64_t row, GArray *s
     }
 }
 
-/* With a section whose name lacks ".dwo", libdw would not take the file for a split one. */
+/* libdw does not treat a file as a split one if it has a section whose name lacks ".dwo". */
 static void hide_section(const struct package *package, const char *name, GArray *sections)
 {
     GElf_Shdr unused;
@@ -138,7 +139,10 @@ static void hide_section(const struct package *package, const char *name, GArray
         g_array_index(sections, GElf_Shdr, number).sh_name = 0;
 }
 
-/* Units that were opened before keep their own tables of sections. */
+/*
+ * Gives the copy a new section table for this unit. Units that were opened earlier keep their own
+ * tables.
+ */
 static bool show_only_unit(const struct package *package, uint64_t id)
 {
     uint64_t row = package->copy >= 0 ? row_of(package, id) : 0;
@@ -190,7 +194,10 @@ Dwarf_Die package_find_unit(struct debug_info *info, Dwarf_CU *skeleton, Dwarf_A
     if (!offset || info->raw.str.size < length || !show_only_unit(package, id))
         return split;
 
-    /* The file is mapped privately, so this reaches no disk. The first string lends its room. */
+    /*
+     * The path temporarily overwrites the start of .debug_str. The file is mapped privately, so
+     * nothing is written to disk.
+     */
     uint8_t *text = (uint8_t *)info->raw.str.data;
     memcpy(saved_text, text, length);
     memcpy(saved_offset, offset, WORD);

@@ -1,15 +1,21 @@
 /*
- * A .dwp package holds the .dwo files of a binary, section by section, with an index of the pieces.
- *
- * libdw reads packages only from 0.191 on, and has no call by which to give it a unit. So a copy
- * of the package gets a section table with one unit's pieces alone, and while libdw looks for that
- * unit's .dwo file, the name in the skeleton is that of the copy.
+ * A .dwp package combines the .dwo files of a binary, section by section, with an index of each
+ * unit's contributions. libdw reads packages only from 0.191 on, and has no call that accepts a
+ * unit. So cprobe copies the package, and gives the copy a section table with only one unit's
+ * contributions. While libdw looks for that unit's .dwo file, the file name in the skeleton unit is
+ * replaced by the copy's.
  */
 #pragma once
 
 #include "../debug_info_private.h"
 
-/* The package beside the binary or its debug file, for the caller to free; or NULL. */
+/*
+ * Returns the path of the package beside the binary or its debug file, or NULL. The caller frees
+ * it.
+ */
 char *package_path(struct debug_info *info);
-/* The split half of a skeleton unit, from that package. Its `addr` is NULL if it is not there. */
+/*
+ * Returns the split half of a skeleton unit from that package. Its `addr` is NULL if the package
+ * lacks it.
+ */
 Dwarf_Die package_find_unit(struct debug_info *info, Dwarf_CU *skeleton, Dwarf_Attribute *dwo_name);

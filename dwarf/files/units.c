@@ -1,3 +1,7 @@
+/*
+ * Indexes compilation units and their functions by address, and pairs skeleton units with their
+ * split halves.
+ */
 #include "units.h"
 
 #include "../lines/line_table.h"
@@ -15,7 +19,7 @@ struct listed_range {
 };
 
 struct unit_table {
-    GHashTable *by_cu; /* a split unit is there under both of its halves */
+    GHashTable *by_cu; /* a split unit is listed under both its skeleton and its .dwo half */
     GPtrArray *owned;
     GPtrArray *all;
     GArray *listed; /* struct listed_range, sorted */
@@ -64,7 +68,7 @@ static const char *split_file_name(Dwarf_Die *skeleton)
     return dwarf_formstring(split_file_attribute(skeleton, &name));
 }
 
-/* libdw opens a .dwo file without looking, and would wait for ever on a FIFO. */
+/* libdw opens a .dwo file without checking its type, and would block for ever on a FIFO. */
 static bool split_file_is_safe(struct debug_info *info, Dwarf_Die *skeleton)
 {
     Dwarf_Attribute attribute;
@@ -98,7 +102,7 @@ static void note_missing_split_file(struct debug_info *info, Dwarf_Die *skeleton
             split_file_name(skeleton) ?: "(unnamed)", binary_file(info->binary)->path);
 }
 
-/* libdw looks only once, so a package that has the unit goes first. */
+/* libdw looks for the split unit only once, so a package is tried before a .dwo file. */
 static Dwarf_Die find_split_half(struct debug_info *info, Dwarf_Die *skeleton)
 {
     Dwarf_Attribute name;
@@ -207,7 +211,9 @@ static bool next_code_range(struct debug_info *info, Dwarf_Die *die, ptrdiff_t *
     return false;
 }
 
-/* .debug_aranges spares reading every unit, but clang does not write it, and it may have holes. */
+/*
+ * .debug_aranges avoids reading every unit, but clang does not write it, and it may be incomplete.
+ */
 static struct unit *listed_unit_at(struct debug_info *info, uint64_t address)
 {
     struct unit_table *table = table_of(info);

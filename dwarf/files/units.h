@@ -1,4 +1,4 @@
-/* Compilation units as libdw sees them, and what is worked out once for each. */
+/* Compilation units as libdw sees them, with the data that is cached for each. */
 #pragma once
 
 #include "../debug_info_private.h"
@@ -26,15 +26,15 @@ struct unit {
 
 struct unit *unit_of(struct debug_info *info, Dwarf_CU *cu);
 struct unit *unit_at(struct debug_info *info, uint64_t address);
-/* By the offset of its header in .debug_info; NULL if there is none. */
+/* Finds a unit by the offset of its header in .debug_info. Returns NULL if there is none. */
 struct unit *unit_at_offset(struct debug_info *info, uint64_t offset);
 /* Every unit that can hold code or variables. */
 GPtrArray *units_all(struct debug_info *info);
 /* The out-of-line function that holds the address, or NULL. */
 Dwarf_Die *unit_function_at(struct debug_info *info, struct unit *unit, uint64_t address);
-/* Each description (Dwarf_Die) of a function that begins there. Merged code has several. */
+/* Returns each DIE (Dwarf_Die) of a function that begins at `entry`. Folded code has several. */
 GArray *functions_described_at(struct debug_info *info, uint64_t entry);
-/* The compiler and, from gcc, its options; "" if the unit does not say. */
+/* Returns the compiler's name and, for gcc, its options. It is "" if the unit does not say. */
 const char *unit_producer(struct debug_info *info, Dwarf_CU *cu);
 const struct debug_sections *sections_of(struct debug_info *info, Dwarf_CU *cu);
 
@@ -52,11 +52,11 @@ static inline bool die_is_on_go_heap(Dwarf_Die *variable)
 /* Go describes a result as a parameter that the function changes. */
 bool die_is_go_result(Dwarf_Die *parameter);
 const char *die_string(Dwarf_Die *die, unsigned attribute);
-/* Of a variable, member or pointer; `addr` is NULL for void. */
+/* Returns the type of a variable, member or pointer. Its `addr` is NULL for void. */
 Dwarf_Die die_type(Dwarf_Die *die);
-/* 0 if it has no code. */
+/* Returns the entry address, or 0 if the DIE has no code. */
 uint64_t die_entry(Dwarf_Die *die);
-/* struct range, in the recorded order. */
+/* Returns the DIE's code (struct range), in the recorded order. */
 GArray *die_ranges(Dwarf_Die *die);
 bool language_is_c(uint64_t language);
 /* Follows abstract origins and specifications to their end. */
@@ -73,10 +73,12 @@ enum definition_kind {
     DEFINITION_OF_FUNCTION
 };
 
-/* Every definition (Dwarf_Die) of a type or function, or mention of a global variable, in any unit.
- * Slow the first time. */
+/*
+ * Returns every definition (Dwarf_Die) of a type or function, or every mention of a global
+ * variable, in any unit. The first search for a name is slow.
+ */
 GArray *definitions_named(struct debug_info *info, enum definition_kind kind, const char *name);
-/* The definition of the external variable that has this symbol, or else a declaration of it. */
+/* Finds the definition of the external variable with this symbol, or else a declaration of it. */
 bool external_variable_find(struct debug_info *info, const struct symbol *symbol, Dwarf_Die *found);
 
 static inline struct source_entry entry_of_die(Dwarf_Die die)

@@ -7,7 +7,7 @@ struct search {
     struct debug_info *info;
     enum definition_kind kind;
     const char *name;
-    struct word_set words; /* one is in each unit that is worth reading; or it is empty */
+    struct word_set words; /* each unit worth reading contains one of these; empty if unknown */
     struct scanner *scanner;
     GArray *found; /* Dwarf_Die */
 };
@@ -60,7 +60,7 @@ static void walk_scope(const struct search *search, Dwarf_Die *parent, unsigned 
     }
 }
 
-/* False if the unit has to be left to libdw, which is slower. */
+/* Returns false if the scanner cannot read the unit, which is then left to the slower libdw. */
 static bool scan_unit(const struct search *search, struct unit *unit)
 {
     struct debug_info *info = search->info;
@@ -108,7 +108,7 @@ static GArray *search_all_units(struct debug_info *info, enum definition_kind ki
     return search.found;
 }
 
-/* The arrays of earlier searches, by a text that tells what was sought. */
+/* Returns the cache of search results, keyed by a description of the search. */
 static GHashTable *earlier_results(struct debug_info *info)
 {
     if (!info->definitions)
@@ -131,7 +131,10 @@ GArray *definitions_named(struct debug_info *info, enum definition_kind kind, co
     return found;
 }
 
-/* The best of the DIEs for the external variable of that name; its `addr` is NULL if none is. */
+/*
+ * Chooses the DIE of the external variable with this name, preferring one with a location. Its
+ * `addr` is NULL if there is none.
+ */
 static Dwarf_Die choose_external(struct debug_info *info, const GArray *dies, const char *name)
 {
     Dwarf_Die best = {0};
@@ -144,7 +147,10 @@ static Dwarf_Die choose_external(struct debug_info *info, const GArray *dies, co
     return best;
 }
 
-/* It stops at the first unit that has one of the words, and the variable with that attribute. */
+/*
+ * Stops at the first unit that contains one of the words, and describes the variable with this
+ * attribute.
+ */
 static Dwarf_Die first_external(struct debug_info *info, const char *name, struct word_set words,
                                 unsigned attribute)
 {
@@ -169,8 +175,9 @@ static Dwarf_Die first_external(struct debug_info *info, const char *name, struc
 }
 
 /*
- * Thousands of units may declare a variable, but few have its address among their bytes, and the
- * one that defines it is one of those. That does not hold if addresses are in a table of their own.
+ * Thousands of units may declare a variable, but few contain the bytes of its address, and the
+ * defining unit is one of those. That does not hold if addresses are in a separate table
+ * (.debug_addr).
  */
 static Dwarf_Die search_external(struct debug_info *info, const struct symbol *symbol)
 {
@@ -182,7 +189,7 @@ static Dwarf_Die search_external(struct debug_info *info, const struct symbol *s
         return choose_external(info, definitions_named(info, DEFINITION_OF_VARIABLE, symbol->name),
                                symbol->name);
     Dwarf_Die definition = first_external(info, symbol->name, address, DW_AT_location);
-    /* One that the linker defines, such as jiffies, is only ever declared. */
+    /* A variable that the linker defines, such as jiffies, has only declarations. */
     return definition.addr
                ? definition
                : first_external(info, symbol->name, (struct word_set){0}, DW_AT_external);

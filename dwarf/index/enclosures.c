@@ -14,7 +14,7 @@ struct enclosure {
     const char *qualified_name;
 };
 
-/* A DIE does not know its parent, so all of a unit's are noted in one walk. */
+/* A DIE has no link to its parent, so one walk records the enclosing scopes of a whole unit. */
 static void note_enclosures(struct debug_info *info, GHashTable *enclosures, Dwarf_Die *parent,
                             const char *prefix, unsigned depth)
 {

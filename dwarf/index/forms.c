@@ -1,3 +1,4 @@
+/* Reads and skips the values of DWARF attribute forms. */
 #include "forms.h"
 
 int form_size(const struct encoding *encoding, unsigned form)

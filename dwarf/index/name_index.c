@@ -1,8 +1,8 @@
 /*
- * Finding functions by name. One pass over all units notes the names that each defines; a search
- * then reads in full only the units that have a name it wants. A search for one known name can do
- * without that pass: it looks for the name's offset in .debug_str among the raw bytes of each unit.
- * Every step uses every core.
+ * Finds functions by name. One pass over all units indexes the names that each defines, and a
+ * search then parses only the units that have a wanted name. A search for one exact name can skip
+ * that pass, and scan each unit's raw bytes for the name's offset in .debug_str. Every step runs on
+ * all cores.
  */
 #include "../files/units.h"
 #include "../instances_private.h"
@@ -26,9 +26,9 @@ struct name_index {
     GMutex lock;
     uint64_t next; /* the first unclaimed offset while indexing, or unit while searching */
     const struct function_query *query;
-    struct word_set words; /* one of which is in any unit that has the name, except for... */
-    GHashTable *suspects;  /* ...the units at these offsets */
-    GHashTable *answers;   /* by name: the instances that an earlier search has found */
+    struct word_set words;    /* a unit that has the name contains one of these words */
+    GHashTable *forced_units; /* the offsets of units to search even without such a word */
+    GHashTable *answers;      /* by name: the instances that an earlier search has found */
 };
 
 static void free_indexed_unit(void *data)
@@ -68,7 +68,10 @@ static struct scanner *scanner_for(struct debug_info *info)
     return scanner_new(&info->raw, is_program ? SCAN_NESTED_FUNCTIONS : SCAN_OUTER_FUNCTIONS);
 }
 
-/* Units are found as they are claimed: a walk of their headers alone would map every page. */
+/*
+ * Each thread finds the next unit as it claims it. A separate walk of the headers would fault in
+ * every page.
+ */
 static struct indexed_unit *claim_new_unit(struct name_index *index)
 {
     struct bytes info = index->info->raw.info;
@@ -113,8 +116,8 @@ static struct name_index *new_index(struct debug_info *info)
     return index;
 }
 
-/* It has no units until index_of() is first called. */
-static struct name_index *lasting_index(struct debug_info *info)
+/* The index has no units until index_of() is first called. */
+static struct name_index *cached_index(struct debug_info *info)
 {
     info->names = info->names ?: new_index(info);
     return info->names;
@@ -122,7 +125,7 @@ static struct name_index *lasting_index(struct debug_info *info)
 
 static struct name_index *index_of(struct debug_info *info)
 {
-    if (!lasting_index(info)->units->len)
+    if (!cached_index(info)->units->len)
         run_on_all_cores(info->names, index_units);
     return info->names;
 }
@@ -144,7 +147,7 @@ static void *search_directly(void *data)
         cursor_enter_unit(&cursor);
         if (cursor.failed || cursor_number(&cursor, 2) - 2 > 3)
             unit->result = SCAN_DAMAGED;
-        else if (g_hash_table_contains(index->suspects, KEY(unit->offset)) ||
+        else if (g_hash_table_contains(index->forced_units, KEY(unit->offset)) ||
                  word_set_occurs_in(&index->words, (struct bytes){.data = cursor.at,
                                                                   .size = cursor_left(&cursor)}))
             search_unit(index, scanner, unit);
@@ -202,25 +205,28 @@ static GPtrArray *keep_linked(struct debug_info *info, const GPtrArray *instance
     return kept;
 }
 
-/* Also those that the linker has dropped. */
+/* The result includes functions that the linker discarded. */
 static GPtrArray *search(struct debug_info *info, const struct function_query *query,
                          GError **error)
 {
     const char *name = query->only;
     struct word_set words = {0};
-    g_autoptr(GHashTable) suspects = g_hash_table_new(NULL, NULL);
-    /* The index costs a few direct searches, and makes all later ones nearly free. */
-    bool is_direct = name && !lasting_index(info)->units->len &&
+    g_autoptr(GHashTable) forced_units = g_hash_table_new(NULL, NULL);
+    /*
+     * Building the index costs as much as a few direct searches, and makes all later searches
+     * nearly free.
+     */
+    bool is_direct = name && !cached_index(info)->units->len &&
                      info->direct_searches++ < MOST_DIRECT_SEARCHES &&
                      (name_words_find(info, name, &words) ||
-                      go_function_words_find(info, name, &words, suspects));
+                      go_function_words_find(info, name, &words, forced_units));
     struct name_index *index = is_direct ? new_index(info) : index_of(info);
     g_autoptr(GPtrArray) instances = g_ptr_array_new();
     const struct indexed_unit *damaged = NULL;
 
     index->query = query;
     index->words = words;
-    index->suspects = suspects;
+    index->forced_units = forced_units;
     run_on_all_cores(index, is_direct ? search_directly : search_units);
     FOR_EACH_POINTER (struct indexed_unit, indexed, index->units) {
         g_autoptr(GArray) matches = g_steal_pointer(&indexed->matches);
@@ -256,7 +262,7 @@ static bool is_name_or_instantiation(const char *name, const void *wanted)
 /* One name may be sought for each of a glob's many matches, so the answer is kept. */
 static const GPtrArray *search_once(struct debug_info *info, const char *name, GError **error)
 {
-    GHashTable *answers = lasting_index(info)->answers;
+    GHashTable *answers = cached_index(info)->answers;
     struct function_query query = {.test = is_name_or_instantiation, .data = name, .only = name};
     GPtrArray *instances = g_hash_table_lookup(answers, name);
 
@@ -324,7 +330,10 @@ void debug_each_function_name(struct debug_source *source,
     if (!debug_info_dwarf(info, NULL))
         return;
     GPtrArray *units = index_of(info)->units;
-    /* A header's inline functions recur in every unit. A bit for each offset in .debug_str. */
+    /*
+     * A header's inline functions recur in every unit, so this has a bit for each offset in
+     * .debug_str that was visited.
+     */
     g_autofree uint8_t *visited = g_malloc0(info->raw.str.size / 8 + 1);
     FOR_EACH_POINTER (struct indexed_unit, indexed, units) {
         struct unit *unit =

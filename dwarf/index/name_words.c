@@ -1,3 +1,4 @@
+/* Chooses the words whose absence from a unit proves that the unit lacks a name. */
 #include "name_words.h"
 
 #include "binary/go_code.h"
@@ -44,7 +45,9 @@ bool go_function_words_find(struct debug_info *info, const char *name, struct wo
     return words->count;
 }
 
-/* Mind the tails of longer strings, which the linker merges, and names written into the DIE itself.
+/*
+ * The words are the name's offsets in .debug_str, where the linker may have merged it with the tail
+ * of a longer string, and its first bytes, in case a DIE holds the name inline.
  */
 bool name_words_find(struct debug_info *info, const char *name, struct word_set *words)
 {
@@ -62,6 +65,9 @@ bool name_words_find(struct debug_info *info, const char *name, struct word_set 
             !word_set_add(words, at - strings.data))
             return false;
     }
-    /* A name that is not there at all is misspelt, and suggesting others takes the index. */
+    /*
+     * A name that is not in .debug_str is probably misspelt, and suggesting others needs the index
+     * anyway.
+     */
     return words->count > 1 && units_are_self_contained(&info->raw);
 }

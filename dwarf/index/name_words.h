@@ -4,9 +4,14 @@
 #include "../debug_info_private.h"
 #include "word_search.h"
 
-/* Finds words of which one is in any unit that has the name. False if there are no such few. */
+/*
+ * Finds a few words such that any unit with the name contains one of them. Returns false if there
+ * is no such small set.
+ */
 bool name_words_find(struct debug_info *info, const char *name, struct word_set *words);
-/* The same for a function in a program that is all Go, apart from the units that spell the name
- * out. Their offsets are added to the set `units`. */
+/*
+ * The same for a function in a pure Go program. Units that spell the name out may lack the words,
+ * so their offsets are added to the set `units`.
+ */
 bool go_function_words_find(struct debug_info *info, const char *name, struct word_set *words,
                             GHashTable *units);

@@ -1,3 +1,4 @@
+/* Scans raw DIEs for names, using a precompiled size for each abbreviation. */
 #include "scanner.h"
 
 #include "../files/units.h"
@@ -6,6 +7,7 @@
 #include "word_search.h"
 
 enum { MOST_ABBREVIATIONS = 1 << 16, MOST_ORIGINS = 16, NOWHERE = -1, COMMON_FORMS = 128 };
+enum { PREFETCH_BYTES = 2048 };
 
 struct abbreviation {
     const uint8_t *attributes; /* (name, form) pairs in .debug_abbrev; NULL for an unused code */
@@ -14,7 +16,7 @@ struct abbreviation {
     int16_t name_at;           /* likewise for a DW_AT_name that is a 4-byte string offset */
     uint16_t tag;
     bool has_children, has_code, only_declares;
-    bool may_have_distant_origin; /* it is given by its offset in the section */
+    bool may_have_distant_origin; /* the origin is given as an offset in the section */
 };
 
 struct scanner {
@@ -25,10 +27,16 @@ struct scanner {
     const uint8_t *unit;
     struct cursor dies;
     bool is_c, foreign;
-    /* What `abbreviations` was compiled from, plus one, as Go's and LLVM's units share a table. */
+    /*
+     * The offset that `abbreviations` was compiled from, plus one. It is cached because Go's and
+     * LLVM's units share a table.
+     */
     uint64_t table_offset;
     bool is_table_foreign, has_distant_origins;
-    /* For the origins that are in other units, as with Go, Rust and LTO. Made when first needed. */
+    /*
+     * These resolve origins in other units, as Go, Rust and LTO have. They are created on first
+     * use.
+     */
     struct scanner *helper;
     GArray *unit_offsets;      /* uint64_t */
     GHashTable *distant_names; /* by the origin's offset */
@@ -166,7 +174,7 @@ static bool compile_abbreviations(struct scanner *scanner, uint64_t offset)
     return !pairs.failed;
 }
 
-/* NULL at the end of a list of siblings, and on failure. */
+/* Returns NULL at the end of a list of siblings, and on failure. */
 static inline const struct abbreviation *read_code(const struct scanner *scanner,
                                                    struct cursor *cursor)
 {
@@ -218,8 +226,10 @@ static inline uint32_t read_u32(const uint8_t *at)
     return value;
 }
 
-/* The name of the DIE whose attributes are at the cursor, or of the DIE that it is a copy of. If
- * only another unit can tell, it is NULL and `distant_origin` says where. */
+/*
+ * Returns the name of the DIE whose attributes are at the cursor, or that of its origin. If the
+ * origin is in another unit, returns NULL and sets `distant_origin`.
+ */
 static const char *name_in_unit(const struct scanner *scanner,
                                 const struct abbreviation *abbreviation, struct cursor cursor,
                                 uint64_t *distant_origin)
@@ -308,7 +318,7 @@ static GArray *list_units(struct bytes info)
     return offsets;
 }
 
-/* Takes the helper into the unit that holds the offset. */
+/* Moves the helper scanner to the unit that contains the offset. */
 static bool enter_unit_around(struct scanner *scanner, uint64_t offset)
 {
     struct scanner *helper = scanner->helper;
@@ -322,7 +332,7 @@ static bool enter_unit_around(struct scanner *scanner, uint64_t offset)
     return false;
 }
 
-/* An origin that cannot be read here makes the unit that refers to it foreign. */
+/* If the scanner cannot read the origin, the unit that refers to it is marked as foreign. */
 static const char *distant_name(struct scanner *scanner, uint64_t origin)
 {
     const struct debug_sections *sections = scanner->encoding.sections;
@@ -361,16 +371,17 @@ static enum scan_result result_of_walk(const struct scanner *scanner, struct cur
     return cursor.failed ? SCAN_DAMAGED : scanner->foreign ? SCAN_FOREIGN : SCAN_DONE;
 }
 
-enum children { ENTER_CHILDREN, JUMP_CHILDREN };
+enum children { ENTER_CHILDREN, SKIP_CHILDREN };
 
-/* Steps over a DIE's attributes. True if it has jumped its children too, as it says where they end.
+/*
+ * Steps over a DIE's attributes. Returns true if it also skipped the children, using DW_AT_sibling.
  */
 static inline __attribute__((always_inline)) bool step_over(const struct scanner *scanner,
                                                             const struct abbreviation *abbreviation,
                                                             enum children children,
                                                             struct cursor *cursor)
 {
-    bool jump = children == JUMP_CHILDREN;
+    bool jump = children == SKIP_CHILDREN;
     uint64_t sibling = 0;
     if (G_LIKELY(abbreviation->size != FORM_VARIES)) {
         const uint8_t *start = cursor->at;
@@ -383,7 +394,7 @@ static inline __attribute__((always_inline)) bool step_over(const struct scanner
     }
     if (!sibling)
         return false;
-    /* A sibling that lies behind wraps round to a distance too great, and fails. */
+    /* A sibling that points backwards wraps to a huge distance, which fails the cursor. */
     cursor_skip(cursor, sibling - (cursor->at - scanner->unit));
     return true;
 }
@@ -394,7 +405,7 @@ enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrA
     if (result != SCAN_DONE)
         return result;
 
-    /* A function from another unit shows only where it is inlined, which may be many times. */
+    /* A function from another unit appears only where it is inlined, which may be many times. */
     g_autoptr(GHashTable) listed =
         scanner->has_distant_origins ? g_hash_table_new(NULL, NULL) : NULL;
     bool is_c = scanner->is_c, looks_inside = scanner->depth == SCAN_NESTED_FUNCTIONS || listed;
@@ -403,8 +414,8 @@ enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrA
         const struct abbreviation *abbreviation = read_code(scanner, &cursor);
         if (!abbreviation)
             continue;
-        /* Jumps defeat the processor's own prefetching. */
-        __builtin_prefetch(cursor.at + 2048);
+        /* Skipping subtrees defeats the processor's own prefetching. */
+        __builtin_prefetch(cursor.at + PREFETCH_BYTES);
         if ((abbreviation->tag == DW_TAG_subprogram && !abbreviation->only_declares) ||
             abbreviation->may_have_distant_origin) {
             const char *name = die_name(scanner, abbreviation, cursor);
@@ -414,7 +425,7 @@ enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrA
         bool may_hold_functions =
             !is_c || (looks_inside && (is_function_tag(abbreviation->tag) ||
                                        abbreviation->tag == DW_TAG_lexical_block));
-        step_over(scanner, abbreviation, may_hold_functions ? ENTER_CHILDREN : JUMP_CHILDREN,
+        step_over(scanner, abbreviation, may_hold_functions ? ENTER_CHILDREN : SKIP_CHILDREN,
                   &cursor);
     }
     return result_of_walk(scanner, cursor);
@@ -453,7 +464,7 @@ enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset,
                 g_array_append_val(instances, own);
         }
         bool jump = scanner->is_c && !is_function && abbreviation->tag != DW_TAG_lexical_block;
-        if (!step_over(scanner, abbreviation, jump ? JUMP_CHILDREN : ENTER_CHILDREN, &cursor) &&
+        if (!step_over(scanner, abbreviation, jump ? SKIP_CHILDREN : ENTER_CHILDREN, &cursor) &&
             abbreviation->has_children) {
             if (++depth == MOST_DIE_DEPTH)
                 return SCAN_TOO_DEEP;
@@ -471,7 +482,7 @@ enum scan_result scan_outer_dies(struct scanner *scanner, uint64_t unit_offset,
         return result;
 
     struct cursor cursor = scanner->dies;
-    /* It counts the levels from the outermost DIE that is no namespace. */
+    /* `depth` counts the levels from the outermost DIE that is not a namespace. */
     for (uint64_t depth = 0; cursor.at < cursor.end;) {
         uint64_t offset = cursor.at - scanner->encoding.sections->info.data;
         const struct abbreviation *abbreviation = read_code(scanner, &cursor);
@@ -479,12 +490,12 @@ enum scan_result scan_outer_dies(struct scanner *scanner, uint64_t unit_offset,
             depth -= depth > 0;
             continue;
         }
-        __builtin_prefetch(cursor.at + 2048);
+        __builtin_prefetch(cursor.at + PREFETCH_BYTES);
         bool is_scope = !depth && abbreviation->tag == DW_TAG_namespace;
         if (!depth && query.takes_tag(abbreviation->tag) &&
             g_strcmp0(die_name(scanner, abbreviation, cursor), query.name) == 0)
             g_array_append_val(offsets, offset);
-        if (!step_over(scanner, abbreviation, is_scope ? ENTER_CHILDREN : JUMP_CHILDREN, &cursor))
+        if (!step_over(scanner, abbreviation, is_scope ? ENTER_CHILDREN : SKIP_CHILDREN, &cursor))
             depth += abbreviation->has_children && !is_scope;
     }
     return result_of_walk(scanner, cursor);

@@ -23,7 +23,7 @@ struct scanned_instance {
 typedef struct scanner Scanner;
 
 enum scan_depth {
-    SCAN_OUTER_FUNCTIONS, /* C functions are taken to hold no others, and their bodies are jumped */
+    SCAN_OUTER_FUNCTIONS, /* assumes that C functions are not nested, and skips their bodies */
     SCAN_NESTED_FUNCTIONS,
 };
 
@@ -31,7 +31,10 @@ struct scanner *scanner_new(const struct debug_sections *sections, enum scan_dep
 void scanner_free(struct scanner *scanner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scanner, scanner_free)
 
-/* Appends the name of each function that the unit defines, if only for inlining, or inlines. */
+/*
+ * Appends the name of each function that the unit defines or inlines, including those defined only
+ * for inlining.
+ */
 enum scan_result scan_names(struct scanner *scanner, uint64_t unit_offset, GPtrArray *names);
 /* Appends a scanned_instance for each copy with code of each function that passes the test. */
 enum scan_result scan_instances(struct scanner *scanner, uint64_t unit_offset,
@@ -42,9 +45,14 @@ struct die_query {
     const char *name;
 };
 
-/* Appends the offset (uint64_t) of each such DIE that is inside nothing but namespaces. */
+/*
+ * Appends the offset (uint64_t) of each matching DIE that is at the top level or only inside
+ * namespaces.
+ */
 enum scan_result scan_outer_dies(struct scanner *scanner, uint64_t unit_offset,
                                  struct die_query query, GArray *offsets);
-/* Whether every unit is sure to hold the names of its own DIEs, going by a quick look at all
- * abbreviations. */
+/*
+ * Whether every unit is certain to hold the names of its own DIEs, judging by a quick scan of all
+ * abbreviations.
+ */
 bool units_are_self_contained(const struct debug_sections *sections);

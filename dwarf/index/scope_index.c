@@ -1,3 +1,4 @@
+/* Builds and caches the index of each scope's declarations and blocks. */
 #include "scope_index.h"
 
 #include "../instances_private.h"

@@ -8,5 +8,8 @@
 
 /* The children (Dwarf_Die) that declare a name, in order. The array lasts as long as `info`. */
 const GArray *scope_declarations(struct debug_info *info, Dwarf_Die *scope);
-/* The blocks (Dwarf_Die) directly in it that hold the address or have no ranges, in order. */
+/*
+ * Returns the scope's direct child blocks (Dwarf_Die) that contain the address or have no ranges,
+ * in order.
+ */
 GArray *scope_blocks_at(struct debug_info *info, Dwarf_Die *scope, uint64_t address);

@@ -1,8 +1,8 @@
 /*
- * One source file can go by two paths. Under LTO a function is declared in the unit that was
- * compiled, and has its rows in one that the linker made, perhaps in another folder or with other
- * prefix maps. Two files can also go by one path, if each was compiled in a folder mapped to ".".
- * So paths from different units are never compared: the base name and the code itself decide.
+ * One source file can have two paths. Under LTO, a function is declared in the compiled unit, but
+ * its line rows are in a unit that the linker made, perhaps in another folder or with other prefix
+ * maps. Two files can also share one path, if each was compiled in a folder mapped to ".". So paths
+ * from different units are never compared, and the base name and the code decide.
  */
 #include "../instances_private.h"
 #include "../lines/line_table.h"
@@ -20,7 +20,7 @@ static bool is_declared_in_unit_of_code(const struct instance *instance)
            attribute.cu == instance_die(instance->function)->cu;
 }
 
-/* The table's file of that base name; NULL if it has none, or several. */
+/* Returns the table's file with this base name, or NULL if there is none or several. */
 static const struct source_file *only_file_named(struct line_table *table, const char *base_name)
 {
     const struct source_file *found = NULL;
@@ -50,7 +50,10 @@ file_at_entry(struct debug_info *info, const struct instance *instance, struct p
     return NULL;
 }
 
-/* Going by the instructions that are the instance's own, and not those of what it inlines. */
+/*
+ * Finds the file from the instance's own instructions, ignoring those of the functions inlined in
+ * it.
+ */
 static const struct source_file *file_of_instructions(struct debug_info *info,
                                                       const struct instance *instance,
                                                       struct position declared)

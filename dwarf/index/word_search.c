@@ -1,3 +1,4 @@
+/* Filters blocks with vector comparisons, and confirms each candidate with memmem(). */
 #include "word_search.h"
 
 enum { BLOCK_BYTES = 256, WORD_BYTES = sizeof(uint32_t), PREFETCH_BYTES = 2048 };
@@ -42,9 +43,11 @@ static block_test *fastest_test(void)
     return holds_by_16_bytes;
 }
 
-/* The start of the first block that holds the low half of a word, or of the tail after the blocks.
+/*
+ * Returns the start of the first block that contains the low half of a word, or else of the tail
+ * after the last block.
  */
-static size_t next_suspect(const struct word_set *set, struct bytes bytes, size_t at)
+static size_t next_candidate_block(const struct word_set *set, struct bytes bytes, size_t at)
 {
     block_test *holds = fastest_test();
 
@@ -62,7 +65,8 @@ static size_t next_suspect(const struct word_set *set, struct bytes bytes, size_
 
 bool word_set_occurs_in(const struct word_set *set, struct bytes bytes)
 {
-    for (size_t at = 0; (at = next_suspect(set, bytes, at)) < bytes.size; at += BLOCK_BYTES) {
+    for (size_t at = 0; (at = next_candidate_block(set, bytes, at)) < bytes.size;
+         at += BLOCK_BYTES) {
         size_t length = MIN(bytes.size - at, BLOCK_BYTES + WORD_BYTES - 1);
         for (unsigned i = 0; i < set->count; i++) {
             if (memmem(bytes.data + at, length, &set->words[i], set->size))

@@ -1,4 +1,4 @@
-/* Looking for a few short words, at any alignment, at the speed of memory. */
+/* A vectorized search for a few short words at any alignment. */
 #pragma once
 
 #include "base/bytes.h"

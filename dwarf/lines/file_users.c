@@ -1,4 +1,4 @@
-/* From a source file's name to the functions with code from it. */
+/* Finds the functions that have code from a source file, given the file's name. */
 #include "dwarf/statements.h"
 
 #include "../instances_private.h"
@@ -15,7 +15,7 @@ bool source_file_matches(const struct source_file *file, const char *tail)
         const char *start = file->path + strlen(file->path) - strlen(tail);
         return start == file->path || start[-1] == '/';
     }
-    /* A full path to a copy of the sources, which were built elsewhere. */
+    /* `tail` may be the full path of a copy of the sources, which were built elsewhere. */
     return *tail == '/' && *file->name != '/' && g_str_has_suffix(tail, file->name) &&
            tail[strlen(tail) - strlen(file->name) - 1] == '/' &&
            (*file->path != '/' || strchr(file->name, '/'));
@@ -26,7 +26,7 @@ struct search {
     const char *tail, *base_name;
     unsigned first, last;
     GArray *users;
-    GHashTable *entries_by_file; /* to the set of the entries of the users so far */
+    GHashTable *entries_by_file; /* source file -> the set of its users' entry addresses */
 };
 
 static void add_user(struct search *search, struct unit *unit, uint64_t address,
@@ -68,8 +68,10 @@ static void search_unit(struct search *search, struct unit *unit)
         g_clear_pointer(&unit->lines, line_table_free);
 }
 
-/* A byte for each offset in the table, and one more: set where a path that ends in `base_name` may
- * start. */
+/*
+ * Returns a byte for each offset in the string table, plus one. It is set where a path that ends in
+ * `base_name` may start.
+ */
 static uint8_t *mark_paths(struct bytes table, const char *base_name)
 {
     uint8_t *marks = g_malloc0(table.size + 1);
@@ -95,7 +97,10 @@ static bool holds_marked_offset(struct bytes bytes, const uint8_t *marks, size_t
     return found;
 }
 
-/* How the table spells its paths, going by that of its folders. Leaves the cursor on the header. */
+/*
+ * Returns the form of the table's paths, judging by that of its directories. The cursor is narrowed
+ * to the header.
+ */
 static unsigned enter_header(struct cursor *header)
 {
     unsigned offset_size = cursor_enter_unit(header);
@@ -111,7 +116,9 @@ static unsigned enter_header(struct cursor *header)
     return has_forms ? cursor_uleb(&fields) : DW_FORM_string;
 }
 
-/* The offsets in .debug_line of the tables whose header may name the file: too many, never too few.
+/*
+ * Returns the offsets in .debug_line of the tables whose header may name the file. There may be
+ * false positives, but no table is missed.
  */
 static GHashTable *tables_naming(const struct debug_sections *sections, const char *base_name)
 {
@@ -140,7 +147,7 @@ static uint64_t table_offset_of(struct unit *unit)
     return die_number(&unit->skeleton, DW_AT_stmt_list, UINT64_MAX);
 }
 
-/* A table does not name its unit, but its first address leads there. */
+/* A line table does not name its unit, so the unit is found from the table's first address. */
 static bool add_unit_of_table(struct debug_info *info, uint64_t offset, GPtrArray *units)
 {
     struct line_table *table = line_table_new(info, &info->raw, offset, NULL, NULL);

@@ -1,7 +1,7 @@
 /*
- * Where does a line begin? It may have many rows: one for each statement or macro step on it, one
- * for each time that the code comes back to it, and one for each copy made by unrolling. Following
- * the control flow tells which of them are first on some path, and which repeat such a first.
+ * Finds where a source line begins. A line may have many rows: one for each statement or macro step
+ * on it, one for each time that the code returns to it, and one for each unrolled copy. Following
+ * the control flow shows which rows are the first on some path, and which are copies of such a row.
  */
 #include "../debug_info_private.h"
 #include "binary/arch.h"
@@ -9,7 +9,10 @@
 #include "binary/symbols.h"
 #include "dwarf/statements.h"
 
-/* How the paths that reach an instruction stand to the line. */
+/*
+ * Whether the paths that reach an instruction have not yet entered the line, are within it, or have
+ * left it.
+ */
 enum { NOT_YET = 1, WITHIN = 2, LEFT = 4 };
 
 struct step {
@@ -19,7 +22,7 @@ struct step {
 
 struct flow_analysis {
     const struct arch *arch;
-    bool traps_resume; /* as a warning does in the kernel */
+    bool traps_resume; /* execution continues after a trap, as after a kernel WARN() */
     const struct code *code;
     GArray *statements; /* of one instance, in address order */
     unsigned line;
@@ -29,14 +32,9 @@ struct flow_analysis {
     GArray *after_calls;       /* struct step */
 };
 
-static unsigned index_of(const struct code *code, const struct instruction *instruction)
-{
-    return instruction - (const struct instruction *)(void *)code->instructions->data;
-}
-
 static void reach(struct flow_analysis *flow, const struct instruction *instruction, uint8_t states)
 {
-    unsigned index = instruction ? index_of(flow->code, instruction) : 0;
+    unsigned index = instruction ? code_index_of(flow->code, instruction) : 0;
     if (instruction && (states & ~flow->at_instruction[index])) {
         flow->at_instruction[index] |= states;
         g_array_append_val(flow->pending, index);
@@ -71,10 +69,9 @@ static uint8_t follow_pending(struct flow_analysis *flow)
         g_array_set_size(flow->pending, flow->pending->len - 1);
 
         uint8_t states = pass_statements(flow, index, at->address);
-        bool goes_on = instruction_may_go_on(at) && (!at->is_trap || flow->traps_resume);
-        const struct instruction *next = goes_on ? code_next(flow->code, at) : NULL;
-        /* A call may never return, and what follows it may be there only for those who jump to it.
-         */
+        bool falls_through = instruction_may_go_on(at) && (!at->is_trap || flow->traps_resume);
+        const struct instruction *next = falls_through ? code_next(flow->code, at) : NULL;
+        /* A call may never return, and the code after it may be reached only by jumps. */
         if (next && (at->flow == FLOW_CALL || at->is_trap) && next->is_target)
             g_array_append_val(flow->after_calls, ((struct step){.to = next, .states = states}));
         else
@@ -92,9 +89,9 @@ static uint8_t propagate(struct flow_analysis *flow)
     uint8_t at_indirect_jumps = follow_pending(flow);
     for (unsigned i = 0; i < flow->after_calls->len; i++) {
         struct step step = g_array_index(flow->after_calls, struct step, i);
-        /* Only the line itself jumps there, so it is the rest of that line. */
-        if (flow->at_instruction[index_of(flow->code, step.to)] != WITHIN ||
-            flow->first_statement[index_of(flow->code, step.to)])
+        /* If only the line itself jumps there, that code is the rest of the line. */
+        if (flow->at_instruction[code_index_of(flow->code, step.to)] != WITHIN ||
+            flow->first_statement[code_index_of(flow->code, step.to)])
             reach(flow, step.to, step.states);
         at_indirect_jumps |= follow_pending(flow);
     }
@@ -108,13 +105,13 @@ static void analyse(struct flow_analysis *flow, uint64_t entry)
         const struct instruction *at = code_at(
             flow->code, g_array_index(flow->statements, struct statement, i - 1).place.address);
         if (at)
-            flow->first_statement[index_of(flow->code, at)] = i;
+            flow->first_statement[code_index_of(flow->code, at)] = i;
     }
     reach(flow, code_at(flow->code, entry), NOT_YET);
     uint8_t unseen_states = propagate(flow);
-    /* What is left is reached by jump tables, jump labels and exceptions. */
+    /* The remaining statements are reached by jump tables, jump labels and exceptions. */
     FOR_EACH (struct instruction, at, flow->code->instructions) {
-        unsigned index = index_of(flow->code, at);
+        unsigned index = code_index_of(flow->code, at);
         if (flow->at_instruction[index] || !flow->first_statement[index])
             continue;
         uint8_t before = index ? flow->at_instruction[index - 1] : 0;
@@ -148,8 +145,9 @@ static bool is_copy(const struct flow_analysis *flow, const struct statement *st
     if (statement->is_marker)
         return states & LEFT;
     /*
-     * Scheduling scatters one expression over rows of one column, but they differ in opcode. An
-     * unrolled loop may have no row between its copies, which then show only by storing again.
+     * Instruction scheduling scatters one expression over rows of the same column, but their
+     * opcodes differ. An unrolled loop may have no row between its copies, which can then be
+     * recognized only by a repeated store.
      */
     return own->mnemonic == original->mnemonic &&
            ((states & LEFT) || (stores_outside_frame(flow, own) && original->stores));
@@ -218,8 +216,8 @@ static GArray *owned_by(GArray *statements, const struct instance *instance)
 }
 
 /*
- * A resume jumps into the middle of the line that was suspended, which does not begin it again.
- * Where no optimizer has copied or moved code, the first of a line's rows is its beginning.
+ * A coroutine resumes in the middle of the line that was suspended, which does not begin that line
+ * again. In unoptimized code, the line's first row is its beginning.
  */
 static bool begins_at_first_row(const struct instance *function)
 {

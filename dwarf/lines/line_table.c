@@ -1,8 +1,9 @@
+/* Parses the header of a line table, and runs its line number program. */
 #include "line_table.h"
 
 #include "../index/forms.h"
 
-/* Decoded rows are dropped, oldest table first, to keep a query over every unit in bounds. */
+/* Decoded rows are evicted, oldest table first, to bound the memory of a query over every unit. */
 enum { MOST_CACHED_ROWS = 500000 };
 
 struct file_entry {
@@ -142,7 +143,7 @@ unsigned line_table_file_count(const struct line_table *table)
     return table->files->len;
 }
 
-/* Joins two paths and removes their "." and ".." steps, without making the result absolute. */
+/* Joins two paths and removes their "." and ".." components, without making the result absolute. */
 static char *join_paths(const char *folder, const char *name)
 {
     g_autofree char *joined = *name == '/' ? g_strdup(name) : g_build_filename(folder, name, NULL);

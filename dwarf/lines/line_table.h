@@ -17,7 +17,7 @@ struct line_rows {
     const struct line_row *begin, *end;
 };
 
-/* Whether a later row has the same address, and so the instruction. */
+/* Whether the row has no instruction of its own, because the next row has the same address. */
 static inline bool line_row_is_marker(struct line_rows rows, const struct line_row *row)
 {
     return row + 1 < rows.end && row[1].address == row->address;
@@ -34,7 +34,10 @@ const struct source_file *line_table_file(struct line_table *table, uint64_t ind
 bool line_table_file_has_base_name(const struct line_table *table, uint64_t index,
                                    const char *name);
 
-/* The rows in [start, end), in order. They last until rows of another table are asked for. */
+/*
+ * Returns the rows in [start, end), in order. They are valid until another table's rows are
+ * requested.
+ */
 struct line_rows line_table_rows(struct line_table *table, uint64_t start, uint64_t end);
 /* The row that describes the instruction at the address, or NULL. */
 const struct line_row *line_table_row_at(struct line_table *table, uint64_t address);

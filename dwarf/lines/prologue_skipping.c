@@ -1,4 +1,4 @@
-/* Where a probe that stands for a function's entry goes, so that it finds the parameters. */
+/* Moves a probe on a function's entry past the prologue, to where it can read the parameters. */
 #include "../variables/early_changes.h"
 #include "../variables/operations.h"
 #include "../variables/prologue.h"
@@ -24,11 +24,14 @@ static bool find_late_description(const struct place *place, const struct variab
     if (variable->kind != VARIABLE_PARAMETER || instance_language(place->instance) != LANGUAGE_RUST)
         return false;
     g_autoptr(GArray) ranges = variable_ranges(place, variable);
-    *arrival = (struct arrival){.address = prologue_end(place->instance), .is_sure = true};
+    *arrival = (struct arrival){.address = prologue_end(place->instance), .is_certain = true};
     return ranges->len && g_array_index(ranges, struct range, 0).start == arrival->address;
 }
 
-/* The first address at which all the parameters that are waiting have arrived; 0 if none will. */
+/*
+ * Returns the first address at which the prologue has stored all the parameters that it is seen to
+ * store, or 0 if there are none.
+ */
 static uint64_t last_arrival(struct debug_info *info, const struct place *place)
 {
     g_autoptr(GArray) variables = variables_at(place, SCOPE_FUNCTION);
@@ -38,7 +41,7 @@ static uint64_t last_arrival(struct debug_info *info, const struct place *place)
         struct arrival arrival;
         bool is_found = find_arrival(info, place, variable, &arrival) ||
                         find_late_description(place, variable, &arrival);
-        if (!is_found || !arrival.is_sure || arrival.address <= MAX(last, place->address))
+        if (!is_found || !arrival.is_certain || arrival.address <= MAX(last, place->address))
             continue;
         g_autoptr(Code) code = code_around(info->binary, place->address, NULL);
         if (code && code_at(code, place->address) &&
@@ -62,9 +65,11 @@ static uint64_t count_missing_bits(const struct place *place)
     return missing;
 }
 
-/* Optimized code may overwrite one parameter before it stores another. The entry itself may then
- * have more of them, where the calling convention tells their places. It also comes before the body
- * has changed what they point to. */
+/*
+ * Optimized code may overwrite one parameter before it stores another. More parameters may then be
+ * readable at the entry itself, through the calling convention. The entry also comes before the
+ * body has changed the memory that they point to.
+ */
 static struct place better_place(struct place entry, struct place after)
 {
     uint64_t missing = count_missing_bits(&after);
@@ -91,7 +96,7 @@ void debug_skip_prologue(struct place *place)
         .address = body, .instance = place->instance, .view = VIEW_LAST, .is_past_prologue = true};
     if (!is_reached_once(code, entry, body))
         after.address = arrival;
-    /* A body that opens with a loop would fire on every turn. */
+    /* If the body begins with a loop, a probe there would fire on every iteration. */
     if (!is_reached_once(code, entry, after.address) && last->saved_register >= 0 &&
         last->slot_base >= 0) {
         after.address = last->address;

@@ -1,3 +1,6 @@
+/*
+ * Looks for a source file locally or on a debuginfod server, and checks that it matches the build.
+ */
 #include "dwarf/source_files.h"
 
 #include "../debug_info_private.h"
@@ -18,7 +21,7 @@ static char *find_below(const char *folder, const char *path)
     return NULL;
 }
 
-/* Where Debian's linux-source package goes once it is unpacked; NULL for a program. */
+/* Returns the folder that Debian's linux-source package unpacks to, or NULL for a program. */
 static char *packaged_source_folder(struct binary *binary)
 {
     g_autofree char *release =
@@ -30,8 +33,10 @@ static char *packaged_source_folder(struct binary *binary)
                            (int)strspn(parts[1], G_CSET_DIGITS), parts[1]);
 }
 
-/* The package follows the newest kernel of its series, whose lines may have moved. A module cannot
- * tell. */
+/*
+ * The package tracks the newest kernel of its series, whose lines may have moved. A module has no
+ * banner to compare, and is assumed to match.
+ */
 static bool is_of_same_version(struct binary *binary, const char *folder)
 {
     g_autofree char *path = g_build_filename(folder, "Makefile", NULL);
@@ -86,7 +91,10 @@ static char *find_locally(struct debug_info *info, const struct source_file *fil
                                                                   : NULL;
 }
 
-/* What a server has for the build's id is that build's own text, however new the download is. */
+/*
+ * A server's source for this build id is the text that was compiled, however recent the download
+ * is.
+ */
 static char *download(struct debug_info *info, const struct source_file *file, GError **error)
 {
     const struct debug_search *search = &info->search;
@@ -118,7 +126,7 @@ static bool is_later(struct timespec a, struct timespec b)
     return (COMPARE(a.tv_sec, b.tv_sec) ?: COMPARE(a.tv_nsec, b.tv_nsec)) > 0;
 }
 
-/* gcc records no checksum, which leaves only the files' times as evidence. */
+/* gcc records no checksum, which leaves only the modification times as evidence. */
 static char *doubt_about(struct debug_info *info, const struct source_file *file, const char *path,
                          const char *contents, size_t size)
 {
@@ -166,7 +174,7 @@ const struct source_text *source_text_of(struct debug_info *info, const struct s
     g_autoptr(GError) cause = NULL;
     GStatBuf status = {0};
     char *contents;
-    size_t size;
+    size_t size = 0;
     if (!path)
         return NULL;
     if (g_stat(path, &status) == 0 && status.st_size > MOST_SOURCE_BYTES)
@@ -174,7 +182,7 @@ const struct source_text *source_text_of(struct debug_info *info, const struct s
                          path);
     /* Files in /proc claim to be empty, and reading one may never end. */
     if (!status.st_size)
-        contents = g_strdup(""), size = 0;
+        contents = g_strdup("");
     else if (!g_file_get_contents(path, &contents, &size, &cause))
         return FAIL_NULL(error, ERROR_FAILED, "%s.", cause->message);
     arena_adopt(info->arena, contents, g_free);

@@ -1,9 +1,8 @@
 /*
- * Whose statement is each row of the line table?
- *
- * The innermost scope at a row's address is often the wrong answer: a statement that needed no
- * instruction of its own shares the address of whatever came next. So the function is chosen by
- * the source, as the last one declared before the line, and only then the copy, by address.
+ * Assigns each row of the line table to a function instance. The innermost scope at a row's address
+ * is often wrong, because a statement without instructions shares the address of whatever comes
+ * next. So the function is chosen from the source, as the last one declared before the line. Only
+ * then is its instance chosen, by address.
  */
 #include "dwarf/statements.h"
 
@@ -21,7 +20,7 @@ struct scope {
     bool is_local; /* a lambda or closure: lines after it belong to its parent again */
 };
 
-/* For the statements of some lines in one out-of-line function. */
+/* The state of a search for the statements of some lines in one out-of-line function. */
 struct search {
     struct debug_info *info;
     const struct instance *function;
@@ -53,7 +52,7 @@ static struct scope scope_of(const struct instance *instance, unsigned first_lin
     };
 }
 
-static bool is_namesake(const struct source_file *a, const struct source_file *b)
+static bool has_same_base_name(const struct source_file *a, const struct source_file *b)
 {
     return a && b && strcmp(source_file_base_name(a), source_file_base_name(b)) == 0;
 }
@@ -66,7 +65,7 @@ static GArray *scopes_from_file(const struct search *search, const struct source
     g_array_set_clear_func(scopes, clear_scope);
     FOR_EACH_POINTER (const struct instance, instance, search->instances) {
         struct position declared = instance_declaration(instance);
-        if (instance->function != search->function || !is_namesake(declared.file, file) ||
+        if (instance->function != search->function || !has_same_base_name(declared.file, file) ||
             instance_file_in_code(instance) != file)
             continue;
         struct scope scope = scope_of(instance, declared.line);
@@ -76,8 +75,8 @@ static GArray *scopes_from_file(const struct search *search, const struct source
 }
 
 /*
- * Text that follows no function of its file was #included into one. These are the copies that have
- * instructions from such text.
+ * Source text that comes before every function of its file was #included into a function. This
+ * returns the instances that have instructions from such text.
  */
 static GArray *including_scopes(const struct search *search, const struct source_file *file,
                                 GArray *declared)
@@ -107,12 +106,13 @@ static GArray *including_scopes(const struct search *search, const struct source
     return scopes;
 }
 
-/* `distance` is from the end of the scope's nearest code before the row. */
+/* Whether `a` is closer than `b`, in the order HOLDS, TOUCHES, APART. */
 static bool is_closer(enum closeness a, enum closeness b)
 {
     return a != b && (a == HOLDS || b == APART);
 }
 
+/* `distance` gets the distance to the row from the end of the nearest preceding range. */
 static enum closeness closeness(const struct scope *scope, const struct line_row *row,
                                 uint64_t *distance)
 {
@@ -192,7 +192,7 @@ static int compare_statements(const void *a, const void *b)
                    ((const struct statement *)b)->place.address);
 }
 
-/* The copies that a file's rows may belong to. */
+/* The instances that a file's rows may belong to. */
 struct owners {
     const struct source_file *file;
     GArray *declared, *includers; /* struct scope; the second is made when first needed */
@@ -239,7 +239,7 @@ static void add_rows(const struct search *search, const struct source_file *file
     g_clear_pointer(&owners.includers, g_array_unref);
 }
 
-/* The line table's names for a file, which a declaration may have named in its own way. */
+/* Returns the line table's names for a file, which may differ from the name in a declaration. */
 static GPtrArray *spellings_of(const struct search *search, const struct source_file *file)
 {
     GPtrArray *spellings = g_ptr_array_new();
@@ -255,7 +255,7 @@ static GPtrArray *spellings_of(const struct search *search, const struct source_
     return spellings;
 }
 
-/* Its statements are left to the caller. */
+/* The caller takes ownership of the search's `statements`. */
 static struct search search_of(const struct instance *function, unsigned first, unsigned last)
 {
     struct debug_info *info = info_of(function);
@@ -292,7 +292,7 @@ GArray *statements_in(const struct instance *function, const struct source_file 
     return finish_search(&search, spellings, compare_statements);
 }
 
-/* A bare call has no view, and comes before its callee's first statement. */
+/* A statement from add_bare_calls() has no view, and comes before its callee's first statement. */
 static int compare_in_running_order(const void *a, const void *b)
 {
     const struct place *first = &((const struct statement *)a)->place,
@@ -311,7 +311,7 @@ static void add_once(GPtrArray *files, const struct source_file *file)
         g_ptr_array_add(files, (void *)file);
 }
 
-/* Rows share an address now and then in any code, but only markers do so in such numbers. */
+/* Rows occasionally share an address in any code, but only statement markers do so this often. */
 bool function_has_markers(const struct instance *function)
 {
     struct debug_info *info = info_of(function);
@@ -356,7 +356,10 @@ static bool moves_out_of_memory(Dwarf_Die *variable)
     return false;
 }
 
-/* LLVM records no options. Only its optimizer describes calls, or takes variables out of memory. */
+/*
+ * LLVM does not record its options. Only its optimizer describes call sites, or moves variables out
+ * of memory.
+ */
 static bool has_signs_of_llvm_optimizer(Dwarf_Die function)
 {
     FOR_EACH_CHILD (child, &function) {
@@ -408,8 +411,8 @@ static bool is_recorded_entry(GPtrArray *neighbours, const struct place *place)
 }
 
 /*
- * A DIE records one entry, even if unrolling or threading has since copied the code. gcc also marks
- * each entry with a row at the function's name, and those are complete.
+ * A DIE records one entry, even if unrolling or jump threading has duplicated the code. gcc also
+ * marks each entry with a row at the function's name, and those rows cover every copy.
  */
 GArray *instance_beginnings(const struct instance *instance)
 {
@@ -428,15 +431,15 @@ GArray *instance_beginnings(const struct instance *instance)
     struct position declared = instance_declaration(instance);
     struct line_table *table = unit_lines(info, unit_of(info, die.cu));
     g_autoptr(GArray) ranges = instance_ranges(instance);
-    unsigned suspects = 0;
+    unsigned candidates = 0;
     FOR_EACH (struct range, range, ranges) {
         struct line_rows rows =
             line_table_rows(table, range->start, MAX(range->end, range->start + 1));
         for (const struct line_row *row = rows.begin; row < rows.end; row++)
-            suspects += row->is_statement && row->line == declared.line &&
-                        row->column == declared.column && row->address != entry.address;
+            candidates += row->is_statement && row->line == declared.line &&
+                          row->column == declared.column && row->address != entry.address;
     }
-    if (!suspects)
+    if (!candidates)
         return places;
 
     g_autoptr(GArray) statements =

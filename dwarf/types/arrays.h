@@ -1,9 +1,13 @@
+/* The dimensions and layout of DWARF array types. */
 #pragma once
 
 #include "../files/units.h"
 #include "value/type.h"
 
-/* How many indexes it takes. */
+/* Returns the number of the array's dimensions. */
 unsigned array_rank(Dwarf_Die array);
-/* With `dimension` of them applied. `home` tells the language, if the array's own unit does not. */
+/*
+ * Returns the layout after `dimension` indexes have been applied. `home` gives the language, if the
+ * array's own unit does not.
+ */
 struct array_layout array_layout_of(Dwarf_Die array, unsigned dimension, Dwarf_CU *home);

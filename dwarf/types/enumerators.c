@@ -1,3 +1,4 @@
+/* Looks up enumerators by name in functions, classes and namespaces. */
 #include "enumerators.h"
 
 static bool find_member(Dwarf_Die enumeration, const char *name, struct found_enumerator *found)
@@ -13,7 +14,7 @@ static bool find_member(Dwarf_Die enumeration, const char *name, struct found_en
     return false;
 }
 
-/* The members of an enum class are not seen in the scope around it. */
+/* The members of an enum class are not visible in the enclosing scope. */
 static bool is_scoped(Dwarf_Die enumeration)
 {
     return dwarf_hasattr(&enumeration, DW_AT_enum_class);
@@ -44,7 +45,7 @@ static bool is_type_unit(uint8_t unit_type)
     return unit_type == DW_UT_type || unit_type == DW_UT_split_type;
 }
 
-/* Those of one unit, or with `unit` NULL of all the type units in `dwarf`. */
+/* Returns the enumerations of one unit or, if `unit` is NULL, of all type units in `dwarf`. */
 static GArray *enumerations_in(struct debug_info *info, Dwarf *dwarf, struct unit *unit)
 {
     if (!info->enumerations)
@@ -78,7 +79,7 @@ const char *scope_name(struct debug_info *info, Dwarf_Die scope)
     die_reference(&scope, DW_AT_signature, &scope);
     if (dwarf_diename(&scope))
         return die_qualified_name(info, &scope);
-    /* What an anonymous namespace or union declares is seen in the scope around it. */
+    /* The names in an anonymous namespace or union are visible in the enclosing scope. */
     Dwarf_Die outer = die_enclosing(info, &scope);
     return outer.addr ? die_qualified_name(info, &outer) ?: "" : "";
 }
@@ -105,7 +106,7 @@ static bool find_declared_in(struct debug_info *info, GArray *enumerations, cons
     return false;
 }
 
-/* clang gives each enumeration a type unit of its own, and nothing need refer to that. */
+/* clang puts each enumeration in its own type unit, which nothing may refer to. */
 bool find_enumerator_in_scope(struct debug_info *info, Dwarf_CU *cu, const char *scope,
                               const char *name, struct found_enumerator *found)
 {

@@ -48,7 +48,7 @@ static void add_definitions(struct debug_info *info, enum definition_kind kind,
 GPtrArray *debug_types_named(struct debug_info *info, const struct type_query *query)
 {
     GPtrArray *types = g_ptr_array_new();
-    /* In C, a bare name is a typedef's before it is a struct's. */
+    /* In C, a name without a keyword means a typedef in preference to a struct. */
     if (!query->keyword)
         add_definitions(info, DEFINITION_OF_TYPEDEF, query, types);
     if (!types->len)

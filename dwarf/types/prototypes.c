@@ -1,3 +1,7 @@
+/*
+ * Reads a function's prototype, with its calling convention and whether the optimizer may have
+ * changed it.
+ */
 #include "../instances_private.h"
 #include "../variables/go_variables.h"
 #include "../variables/operations.h"
@@ -31,8 +35,10 @@ static uint64_t number_after(const char *text, const char *prefix)
     return found ? g_ascii_strtoull(found + strlen(prefix), NULL, 10) : 0;
 }
 
-/* LLVM 15 began to mark a function that it has changed, unless it was declared in a class or an
- * impl. Rust has required that version since 1.73. */
+/*
+ * From version 15 on, LLVM marks a function whose signature it has changed, unless it was declared
+ * in a class or an impl. Rust has required that version since 1.73.
+ */
 static bool would_mark_change(const char *producer, Dwarf_Die *function)
 {
     return (number_after(producer, "clang version ") >= 15 ||
@@ -70,7 +76,10 @@ static const struct type *type_of_go_results(struct debug_info *info, const GArr
     return types->len == 1 ? types->pdata[0] : type_of_results(info->arena, types);
 }
 
-/* Not a method's declaration, which does not name the parameters. */
+/*
+ * Follows abstract origins only. It stops before a method's declaration, which does not name the
+ * parameters.
+ */
 static Dwarf_Die definition_of(Dwarf_Die copy)
 {
     Dwarf_Die origin;

@@ -1,3 +1,4 @@
+/* Implements struct type_reader for DWARF. The parts of a type are read on first use. */
 #include "types.h"
 
 #include "../variables/class_passing.h"
@@ -128,7 +129,7 @@ static const char *read_qualified_name(const struct type *definition)
     return die_qualified_name(own.info, &own.die);
 }
 
-/* The offset may be an expression: in DWARF 2, and for a virtual base, which the vtable locates. */
+/* The offset is an expression in DWARF 2, and for a virtual base, whose offset is in the vtable. */
 static void move_to_field(const struct debug_type *owner, struct value *value, Dwarf_Die *member)
 {
     struct debug_info *info = owner->info;
@@ -270,7 +271,9 @@ static void describe_address(struct type *type, enum type_kind kind, const char 
     type->is_borrow = kind == TYPE_POINTER && type->name && *type->name == '&';
 }
 
-/* One to data is an offset, and -1 if it is null. One to a method also has what to add to `this`.
+/*
+ * A pointer to a data member is an offset, or -1 if it is null. A pointer to a method also holds an
+ * adjustment of `this`.
  */
 static void describe_member_pointer(struct debug_info *info, struct type *type, Dwarf_Die *die)
 {
@@ -330,7 +333,7 @@ static void describe(struct debug_type *own)
     case DW_TAG_subroutine_type:
         type->name = type->name ?: "(function_type)";
         type->is_function = !type->size;
-        /* Go's is a pointer to a closure. */
+        /* A Go function value is a pointer to a closure. */
         if (type->size == POINTER_BYTES)
             describe_address(type, TYPE_POINTER, "*");
         break;

@@ -1,4 +1,4 @@
-/* DWARF's types as cprobe's own. */
+/* Converts DWARF's types to struct type. */
 #pragma once
 
 #include "enumerators.h"
@@ -8,7 +8,7 @@ struct debug_type {
     struct type type;
     struct debug_info *info;
     Dwarf_Die die;
-    Dwarf_CU *home; /* a unit that uses it, for the language, which dwz's own units do not name */
+    Dwarf_CU *home;     /* a unit that uses the type, since dwz's own units name no language */
     unsigned dimension; /* of an array: how many of its indexes are applied */
 };
 

@@ -1,3 +1,4 @@
+/* Searches the possible argument layouts depth first, with memoization. */
 #include "argument_layouts.h"
 
 #include "binary/convention.h"
@@ -15,8 +16,10 @@ struct clue {
     bool is_on_stack;
     bool is_address; /* the stack slot holds its address */
     uint32_t slot;
-    /* gcc lists the parameters that a clone has kept first, and in order. This is the position in
-     * that list, as far as it is in order. */
+    /*
+     * gcc first lists the parameters that a clone has kept, in their declared order. This is the
+     * parameter's position in the ordered prefix of that list.
+     */
     unsigned rank;
 };
 
@@ -30,7 +33,7 @@ struct search {
     uint64_t registers_read;
     uint32_t stack_read;   /* the end of the last slot that the code reads */
     uint32_t stack_known;  /* no evidence lies past this offset */
-    bool is_not_microsoft; /* by what the code reads */
+    bool is_not_microsoft; /* the code's reads rule out Microsoft's convention */
     GHashTable *outcomes;  /* state -> whether the rest of the parameters fit */
     int wanted;            /* the parameter whose places are collected, or -1 */
     GArray *places;
@@ -50,7 +53,9 @@ static bool is_clone(const struct prototype *prototype)
            prototype->signature == SIGNATURE_CLONED;
 }
 
-/* gcc's location for several registers may hold only later, and LLVM's for the stack is unreliable.
+/*
+ * A gcc location of several registers may be valid only later, and an LLVM location on the stack is
+ * unreliable. Both are ignored.
  */
 static void read_clue(struct search *search, Dwarf_Die die, struct clue *clue)
 {
@@ -124,7 +129,10 @@ static bool may_have_empty_word(struct debug_info *info, const struct type *type
            placements->location.count > MAX(placements->next.integers + placements->next.floats, 1);
 }
 
-/* No register carries a word that is only padding, but gcc may copy it from one all the same. */
+/*
+ * No register carries a word that is only padding, but gcc may still copy such a word from a
+ * register.
+ */
 static bool may_read_padding(const struct search *search)
 {
     for (unsigned i = 0; i < search->prototype.parameter_count; i++) {
@@ -342,7 +350,10 @@ static bool may_hide_convention(const struct instance *function, const struct pr
            info_of(function)->arch->machine == EM_X86_64;
 }
 
-/* Every prototype asks this, so the code is read only if DWARF's locations fit both. */
+/*
+ * This runs for every prototype, so it reads the code only if DWARF's locations fit both
+ * conventions.
+ */
 enum convention convention_of_layouts(const struct instance *function,
                                       const struct prototype *prototype)
 {
@@ -371,7 +382,9 @@ GArray *possible_places(const struct instance *function, unsigned index)
 
     if (!start_search(&search, function, prototype))
         return NULL;
-    /* gcc locates each word-sized scalar that a clone has kept, so the code cannot vouch for one.
+    /*
+     * gcc gives a location to each word-sized scalar that a clone has kept. So the code is no
+     * evidence for one that has none.
      */
     const struct type *type = prototype->parameters[index].type;
     if (is_clone(prototype) && search.clues[index].rank >= search.fewest_kept &&

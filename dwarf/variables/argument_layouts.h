@@ -10,12 +10,15 @@
 
 #include "value/debug_source.h"
 
-/* The usual convention, unless only Microsoft's fits. CONVENTION_OTHER if neither does. */
+/*
+ * Returns the usual convention, unless only Microsoft's fits. Returns CONVENTION_OTHER if neither
+ * does.
+ */
 enum convention convention_of_layouts(const struct instance *function,
                                       const struct prototype *prototype);
 /*
- * The different places (struct location) that the layouts give a parameter at the entry. One has no
- * pieces if its layout does not tell the place, and is missing if the parameter is not passed
- * whole. NULL if the layouts cannot be listed.
+ * Returns the distinct locations (struct location) that the layouts give a parameter at the entry.
+ * A location has no pieces if its layout does not determine it, and is missing if the parameter is
+ * not passed whole. Returns NULL if the layouts cannot be listed.
  */
 GArray *possible_places(const struct instance *function, unsigned index);

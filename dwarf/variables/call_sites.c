@@ -1,3 +1,4 @@
+/* Reads constant arguments from DWARF's call site entries. */
 #include "call_sites.h"
 
 #include "../instances_private.h"

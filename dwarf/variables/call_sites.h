@@ -1,4 +1,7 @@
-/* gcc describes the argument for a parameter that a clone has lost at each of the clone's calls. */
+/*
+ * If a clone has lost a parameter, gcc describes the argument's value at each of the clone's call
+ * sites.
+ */
 #pragma once
 
 #include "value/debug_source.h"

@@ -1,3 +1,6 @@
+/*
+ * Checks whether a function ignores an argument in memory, and whether its callers still copy it.
+ */
 #include "caller_copies.h"
 
 #include "binary/callers.h"
@@ -42,7 +45,7 @@ static bool is_ignored(const struct place *place, const struct type *type, struc
            is_slot_ignored(info, place, &slot, type_size(type));
 }
 
-/* `address` is where the copy is, in the caller's registers as the call is made. */
+/* `address` is the copy's address, in terms of the caller's registers at the call. */
 static bool call_fills_copy(struct debug_info *info, uint64_t call, const struct expr *address,
                             const struct type *type)
 {
@@ -65,7 +68,10 @@ static bool call_fills_copy(struct debug_info *info, uint64_t call, const struct
     return true;
 }
 
-/* A caller that does not name the function cannot know that it ignores a parameter. */
+/*
+ * Only direct calls are checked, because an indirect caller cannot know that the function ignores a
+ * parameter.
+ */
 static bool callers_fill_copy(const struct place *place, const struct piece *slot,
                               const struct type *type)
 {
@@ -86,8 +92,9 @@ static bool callers_fill_copy(const struct place *place, const struct piece *slo
     return true;
 }
 
-/* gcc makes the copy that an ABI asks for after its last pass that looks into other functions. A
- * class that C++ itself passes by address is copied earlier, where that pass can remove the copy.
+/*
+ * gcc makes the copy that the ABI requires after its last interprocedural pass. A class that C++
+ * itself passes by address is copied earlier, so that pass can remove the copy.
  */
 static bool gcc_always_copies(const struct instance *function, const struct type *type)
 {

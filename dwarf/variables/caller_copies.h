@@ -1,6 +1,6 @@
 /*
- * An object that is passed in memory is a copy, which a caller need not make for a function that it
- * knows to ignore it.
+ * An object that is passed in memory is a copy. A caller may omit the copy if it knows that the
+ * function ignores it.
  */
 #pragma once
 

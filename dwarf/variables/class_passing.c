@@ -1,3 +1,4 @@
+/* Decides from a class's DIE whether it is trivial for the purposes of calls. */
 #include "class_passing.h"
 
 static bool is_provided_by_user(Dwarf_Die *method)
@@ -17,8 +18,10 @@ static bool refers_to(Dwarf_Die parameter, Dwarf_Die *class)
            g_strcmp0(dwarf_diename(&target), dwarf_diename(class)) == 0;
 }
 
-/* How many parameters it has, if it is a constructor whose first is a reference to its own class;
- * else 0. */
+/*
+ * If the method is a constructor whose first parameter is a reference to its own class, returns its
+ * number of parameters. Otherwise returns 0.
+ */
 static unsigned count_if_copying(Dwarf_Die *method, Dwarf_Die *class)
 {
     const char *name = dwarf_diename(method) ?: "", *class_name = dwarf_diename(class) ?: "";

@@ -1,4 +1,7 @@
-/* Whether C++ passes a class in registers. clang says; for gcc it follows from the methods. */
+/*
+ * Finds whether C++ passes a class by value or by address. clang records this, and for gcc it is
+ * derived from the methods.
+ */
 #pragma once
 
 #include "../types/types.h"

@@ -1,11 +1,14 @@
+/* Tracks copies of the arguments byte by byte, through moves, loads and stores. */
 #include "copies.h"
 
 #include "dwarf/frames.h"
 
 enum { MOST_INSTRUCTIONS = 512 };
 
-/* While the unwinding tables do not place the stack pointer, each of its values gets a range of
- * positions of its own, this far below the last. */
+/*
+ * Where the unwind tables do not locate the stack pointer, each of its values gets its own range of
+ * positions, this far below the previous range.
+ */
 #define UNPLACED_DISTANCE (INT64_C(1) << 34)
 
 struct word {
@@ -31,7 +34,7 @@ struct copies {
     const struct expr *frame;
     GArray *stores; /* struct store */
     bool has_taken_address;
-    bool has_escaped; /* the stack may have been written where that cannot be seen */
+    bool has_escaped; /* an untracked write may have changed the stack */
     bool has_read_unwritten;
 };
 
@@ -184,7 +187,7 @@ static void follow_store(Copies *copies, const struct instruction *at)
     g_array_append_val(copies->stores, store);
 }
 
-/* What an instruction that is no store puts in the one register that it writes. */
+/* Returns what an instruction other than a store puts in the one register that it writes. */
 static struct word word_written(const Copies *copies, const struct instruction *at)
 {
     struct word word = word_of_kind(COPY_FOREIGN);

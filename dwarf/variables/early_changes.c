@@ -1,3 +1,4 @@
+/* Tracks the origin of each register and stack slot, from a function's entry to a probe. */
 #include "early_changes.h"
 
 #include "binary/arch.h"
@@ -7,7 +8,10 @@
 #include "passing.h"
 #include "prologue.h"
 
-/* A value's origin is the REGISTER_BITs of the entry that it comes from, and these. */
+/*
+ * A value's origin is the set of entry registers (REGISTER_BITs) that it derives from, plus these
+ * flags.
+ */
 #define FROM_STACK (UINT64_C(1) << 62)
 #define COMPUTED (UINT64_C(1) << 63)
 #define CHANGED_EARLY "may have been changed before a probe can read it"
@@ -27,7 +31,7 @@ struct store {
 struct history {
     struct debug_info *info;
     uint64_t origins[MOST_REGISTERS];
-    uint64_t vector_origin;   /* one for all of those registers: COMPUTED, or 0 */
+    uint64_t vector_origin;   /* shared by all vector registers: COMPUTED, or 0 */
     uint64_t written_through; /* the origins of the pointers that the body has stored through */
     GArray *stores;           /* struct store, to the stack */
 };
@@ -89,7 +93,7 @@ static uint64_t origin_of_memory(const struct history *history, uint64_t address
 {
     uint64_t origin = history->origins[base];
     uint64_t changed = origin & history->written_through ? COMPUTED : 0;
-    /* A function that realigns its stack works out where its caller's frame is. */
+    /* A function that realigns its stack computes the address of its caller's frame. */
     bool is_stack_address =
         (origin & ~COMPUTED) == REGISTER_BIT(history->info->arch->stack_pointer);
 
@@ -99,7 +103,10 @@ static uint64_t origin_of_memory(const struct history *history, uint64_t address
     return (origin ?: FROM_STACK) | changed;
 }
 
-/* Of what an instruction writes. The prologue proper may mask and shift what it copies. */
+/*
+ * Returns the origin of what an instruction writes. Masks and shifts within the prologue still
+ * count as copies.
+ */
 static uint64_t origin_of_result(const struct history *history, const struct instruction *at,
                                  uint64_t body)
 {
@@ -157,7 +164,7 @@ static void follow_instruction(struct history *history, const struct instruction
     }
 }
 
-/* Rust's debug information does not tell whether it was optimized. */
+/* Rust's debug information does not record whether the code was optimized. */
 static bool may_mix_body_into_prologue(const struct instance *function)
 {
     return instance_language(function) == LANGUAGE_RUST ||
@@ -221,7 +228,10 @@ static uint64_t registers_of_others(const struct place *place, const struct vari
     return others & ~own & info_of(place->instance)->arch->argument_registers;
 }
 
-/* gcc may start a list with the slot that the function is going to store the parameter in. */
+/*
+ * gcc may start a location list with the slot in which the function will only later store the
+ * parameter.
+ */
 static bool is_empty_slot(const struct place *place, const struct piece *piece)
 {
     struct debug_info *info = info_of(place->instance);

@@ -8,12 +8,19 @@
 
 #include "value/debug_source.h"
 
-/* For a place that stands for the entry. The pieces that may not be as passed become missing. */
+/*
+ * Marks as missing the pieces that may no longer hold the passed value. `place` must be where a
+ * probe on the entry goes.
+ */
 struct location without_early_changes(const struct place *place, const struct variable *parameter,
                                       struct location location);
-/* Leaves the pieces that are simply in a register or in memory. A constant or a formula in a
- * location list may be what an assignment has made of the parameter. */
+/*
+ * Keeps only the pieces that are plainly in a register or in memory. A constant or a formula in a
+ * location list may be the result of an assignment to the parameter.
+ */
 struct location without_formulas(struct arena *trees, struct location location);
-/* Whether the body has written to memory outside the stack by this place, which a parameter may
- * point to. */
+/*
+ * Whether the function's body has, by this place, written to non-stack memory that a parameter may
+ * point to.
+ */
 bool body_has_written_memory(const struct place *place);

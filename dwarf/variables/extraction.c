@@ -1,3 +1,4 @@
+/* Recognizes the shifts and masks that only extract bytes from a word. */
 #include "extraction.h"
 
 static bool find_masked_source(const struct expr *operand, uint64_t mask, unsigned index,

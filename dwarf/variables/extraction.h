@@ -12,7 +12,10 @@ struct byte_source {
     bool is_one_bit; /* the formula keeps only the lowest bit of that byte */
 };
 
-/* Which byte a formula has as its byte `index`. False if it computes that byte. */
+/*
+ * Finds the source of byte `index` of a formula. Returns false if the byte is computed rather than
+ * copied.
+ */
 bool find_byte_source(const struct expr *formula, unsigned index, struct byte_source *source);
 /* Whether this byte of an object is part of an integer or a pointer, and not of a boolean, a tag, a
  * float or padding. */

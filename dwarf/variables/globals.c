@@ -1,3 +1,4 @@
+/* Locates constants, and global, per-CPU and thread-local variables. */
 #include "globals.h"
 
 #include "binary/symbols.h"
@@ -27,14 +28,17 @@ struct location constant_location(struct debug_info *info, Dwarf_Attribute *attr
         (struct piece){.kind = PIECE_VALUE, .expr = expr_constant(info->trees, number)});
 }
 
-/* Before Linux 6.15, x86 links these from address 0, and does not move them with the kernel. */
+/*
+ * Before Linux 6.15, x86 links per-CPU variables from address 0, and does not relocate them with
+ * the kernel.
+ */
 static struct location per_cpu_location(struct debug_info *info, const struct section *section,
                                         uint64_t address)
 {
     struct arena *trees = info->trees;
     uint64_t bases = symbol_address(info->binary, "__per_cpu_offset");
     if (!bases)
-        return location_missing(trees, "is per-CPU, and a module does not tell where it has those");
+        return location_missing(trees, "is per-CPU, and a module's per-CPU area cannot be located");
 
     const struct expr *index = expr_binary(trees, EXPR_MULTIPLY, expr_context(trees, CONTEXT_CPU),
                                            expr_constant(trees, sizeof(uint64_t)));
@@ -56,7 +60,7 @@ struct location static_location(struct debug_info *info, uint64_t address)
         return per_cpu_location(info, section, address);
     if (binary_kind(info->binary) != BINARY_PROGRAM && g_str_has_prefix(section->name, ".init"))
         return location_missing(info->trees, "is freed after initialization");
-    /* The program may hold the live copy of a library's variable. */
+    /* A copy relocation may put the live copy of a library's variable in the main program. */
     uint64_t slot = binary_got_slot_for(info->binary, address);
     const struct expr *where = slot ? expr_load(info->trees, expr_address(info->trees, slot), 8)
                                     : expr_address(info->trees, address);

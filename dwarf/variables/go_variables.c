@@ -1,3 +1,4 @@
+/* Corrects the locations and prototypes that Go's compiler describes. */
 #include "go_variables.h"
 
 #include "binary/go_code.h"
@@ -16,13 +17,16 @@ static uint64_t registers_of(struct location location)
     return registers;
 }
 
-/* A small parameter that is left out may hide in the frame's padding, but it takes a register. */
-static bool is_whole(const struct instance *function, const struct prototype *prototype)
+/*
+ * Whether the prototype lists all parameters. A small omitted one may fit in the frame's padding,
+ * but it still takes a register.
+ */
+static bool lists_all_parameters(const struct instance *function, const struct prototype *prototype)
 {
     struct debug_info *info = info_of(function);
     struct place entry = {.address = function->entry, .instance = function};
 
-    /* These versions leave parameters out, but do name the registers of each that they list. */
+    /* Versions before 1.22 omit parameters, but name the registers of each one that they list. */
     const char *version = strstr(unit_producer(info, instance_die(function)->cu), " go1.");
     bool is_old = version && g_ascii_strtoull(version + strlen(" go1."), NULL, 10) < 22;
 
@@ -44,7 +48,7 @@ void go_complete_prototype(const struct instance *function, struct prototype *pr
     struct arena *arena = info_of(function)->arena;
     struct parameter dictionary = {.type = type_pointer_to(arena, NULL)};
 
-    if (instance_is_inlined(function) || is_whole(function, prototype))
+    if (instance_is_inlined(function) || lists_all_parameters(function, prototype))
         return;
     /* A generic function takes a dictionary, either first or after its receiver. */
     for (unsigned index = 0; strchr(instance_qualified_name(function), '[') &&
@@ -56,7 +60,7 @@ void go_complete_prototype(const struct instance *function, struct prototype *pr
         g_array_insert_val(parameters, index, dictionary);
         longer.parameters =
             arena_copy(arena, parameters->data, parameters->len * sizeof(dictionary));
-        if (is_whole(function, &longer)) {
+        if (lists_all_parameters(function, &longer)) {
             *prototype = longer;
             return;
         }
@@ -83,7 +87,7 @@ static bool find_passed(const struct place *place, const struct variable *variab
         if (g_strcmp0(prototype->parameters[i].name, variable->name) != 0)
             continue;
         *passed = go_parameter(info->arch, info->trees, prototype, i);
-        /* On the stack, a hidden one may come before any that does not begin a word. */
+        /* On the stack, an omitted parameter may precede any parameter that is not word-aligned. */
         return passed->pieces->kind != PIECE_MEMORY ||
                go_alignment_of(prototype->parameters[i].type) == sizeof(uint64_t) ||
                expr_equal(passed->pieces->expr, described.pieces->expr);
@@ -136,11 +140,13 @@ static bool find_by_order(struct arena *trees, struct location described, const 
 }
 
 /*
- * The compiler splits a variable into its scalars. It lists only those that it uses, with too
- * little or too much padding, and gives the place of a lone one as that of the whole.
+ * The compiler splits a variable into its scalars. It lists only the scalars that are used, with
+ * too little or too much padding, and gives the location of a lone scalar as that of the whole
+ * variable.
  */
-static struct location with_sure_pieces(const struct place *place, const struct variable *variable,
-                                        struct location described)
+static struct location with_reliable_pieces(const struct place *place,
+                                            const struct variable *variable,
+                                            struct location described)
 {
     struct debug_info *info = info_of(place->instance);
     const struct type *type = variable_type(place, variable);
@@ -170,9 +176,9 @@ struct location go_variable_location(const struct place *place, const struct var
 {
     struct location passed;
     if (variable->kind != VARIABLE_PARAMETER || !is_at_go_entry(place))
-        return with_sure_pieces(place, variable, described);
+        return with_reliable_pieces(place, variable, described);
     if (!find_passed(place, variable, described, &passed))
-        passed = with_sure_pieces(place, variable, described);
+        passed = with_reliable_pieces(place, variable, described);
 
     struct debug_info *info = info_of(place->instance);
     return registers_of(passed) & go_registers_lost_by_growth(info->binary, function_entry(place))

@@ -1,3 +1,4 @@
+/* Parses, sorts and caches location lists with their views. */
 #include "location_lists.h"
 
 #include "../files/units.h"
@@ -8,7 +9,7 @@
 
 struct sorted_entry {
     struct location_entry entry; /* first, since its start is the key */
-    unsigned position;           /* in the list as it was written, where the first match counts */
+    unsigned position;           /* its index in the original list, where the first match wins */
     uint64_t furthest_end;       /* of this entry and those that are sorted before it */
 };
 
@@ -103,49 +104,48 @@ bool variable_has_location_list(const struct variable *variable)
     return location_attribute(&die, DW_AT_location, &attribute) && is_location_list(&attribute);
 }
 
-struct question {
-    bool (*holds)(const struct location_entry *entry, const struct question *question);
+struct query {
+    bool (*holds)(const struct location_entry *entry, const struct query *query);
     uint64_t address;
     unsigned view;
 };
 
 static const struct location_entry *first_that_holds(const struct location_list *list,
-                                                     const struct question *question)
+                                                     const struct query *query)
 {
     const struct sorted_entry *first = NULL;
 
-    for (size_t i = count_elements_up_to(list->entries, question->address); i-- > 0;) {
+    for (size_t i = count_elements_up_to(list->entries, query->address); i-- > 0;) {
         const struct sorted_entry *sorted = &g_array_index(list->entries, struct sorted_entry, i);
-        if (sorted->furthest_end < question->address)
+        if (sorted->furthest_end < query->address)
             break;
-        if (question->holds(&sorted->entry, question) &&
-            (!first || sorted->position < first->position))
+        if (query->holds(&sorted->entry, query) && (!first || sorted->position < first->position))
             first = sorted;
     }
     return first ? &first->entry : NULL;
 }
 
-static bool covers_instruction(const struct location_entry *entry, const struct question *question)
+static bool covers_instruction(const struct location_entry *entry, const struct query *query)
 {
-    return question->address < entry->end;
+    return query->address < entry->end;
 }
 
-static bool ends_after_view(const struct location_entry *entry, const struct question *question)
+static bool ends_after_view(const struct location_entry *entry, const struct query *query)
 {
-    return entry->end == question->address && question->view < entry->end_view &&
-           (entry->start < entry->end || entry->first_view <= question->view);
+    return entry->end == query->address && query->view < entry->end_view &&
+           (entry->start < entry->end || entry->first_view <= query->view);
 }
 
-static bool is_empty_range(const struct location_entry *entry, const struct question *question)
+static bool is_empty_range(const struct location_entry *entry, const struct query *query)
 {
-    return entry->start == question->address && entry->end == question->address;
+    return entry->start == query->address && entry->end == query->address;
 }
 
 int location_list_find(const struct location_list *list, uint64_t address,
                        struct location_entry *found)
 {
     const struct location_entry *entry =
-        first_that_holds(list, &(struct question){.holds = covers_instruction, .address = address});
+        first_that_holds(list, &(struct query){.holds = covers_instruction, .address = address});
     if (entry)
         *found = *entry;
     if (entry || !list->is_cut_short)
@@ -164,8 +164,8 @@ const struct location_entry *location_list_find_ending(const struct location_lis
                                                        uint64_t address, unsigned view)
 {
     /* Where the views cannot be read, as in a .dwo file, an empty range still comes first. */
-    struct question question = {.holds = list->has_views ? ends_after_view : is_empty_range,
-                                .address = address,
-                                .view = view};
-    return first_that_holds(list, &question);
+    struct query query = {.holds = list->has_views ? ends_after_view : is_empty_range,
+                          .address = address,
+                          .view = view};
+    return first_that_holds(list, &query);
 }

@@ -4,7 +4,7 @@
 #include "../types/types.h"
 #include "operations.h"
 
-/* In these two, `rival` is the variable of that name, or NULL if there is none. */
+/* In this function and is_outer_name(), `rival` is the variable of the same name, or NULL. */
 static bool is_local_enumerator(const struct place *place, const char *name,
                                 const struct declaration *rival, struct value *value)
 {
@@ -48,7 +48,7 @@ static bool is_class(Dwarf_Die scope)
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-/* An enumerator or static member of a class or namespace around the function. */
+/* Finds an enumerator or static member of a class or namespace that encloses the function. */
 static bool is_outer_name(const struct place *place, const char *name,
                           const struct declaration *rival, struct value *value)
 {
@@ -79,7 +79,9 @@ static bool is_outer_name(const struct place *place, const char *name,
     return false;
 }
 
-/* In a lambda, clang's `this` is the closure, which holds the object's under the same name. */
+/*
+ * In a lambda, clang's `this` is the closure, whose member `this` points to the enclosing object.
+ */
 static bool is_member_of_this(const struct place *place, const char *name, struct value *value,
                               GError **error)
 {

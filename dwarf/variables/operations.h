@@ -1,4 +1,4 @@
-/* DWARF's side of struct debug_operations. */
+/* The DWARF implementations of struct debug_operations. */
 #pragma once
 
 #include "dwarf/debug_info.h"

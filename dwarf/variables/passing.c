@@ -1,3 +1,4 @@
+/* Finds parameters at a function's entry from the calling convention. */
 #include "passing.h"
 
 #include "../instances_private.h"

@@ -1,3 +1,4 @@
+/* Follows a prologue's stores to find the address at which a parameter's location becomes valid. */
 #include "prologue.h"
 
 #include "../instances_private.h"
@@ -30,9 +31,9 @@ struct slot {
 };
 
 struct stores {
-    uint64_t bytes;        /* a bit for each that has been stored */
+    uint64_t bytes;        /* a bit for each byte that has been stored */
     uint64_t after;        /* the address that follows the last of those stores */
-    uint64_t after_unseen; /* likewise for the first that may have gone anywhere */
+    uint64_t after_unseen; /* the address after the first store to an unknown destination */
 };
 
 int64_t offset_in_callers_frame(struct debug_info *info, uint64_t address,
@@ -90,7 +91,7 @@ static uint64_t bytes_between(int64_t from, int64_t to, uint64_t size)
     return to > from ? UINT64_MAX >> (64 - (to - from)) << from : 0;
 }
 
-/* Padding is not always copied, so the start of each word has to do. */
+/* Padding is not always copied, so only the first byte of each word is required. */
 static bool is_filled(uint64_t bytes, uint64_t size)
 {
     uint64_t starts = UINT64_C(0x0101010101010101) & bytes_between(0, (int64_t)size, size);
@@ -141,7 +142,7 @@ static struct stores find_stores(const struct home *home, const struct code *cod
     return stores;
 }
 
-/* The first instruction from `address` on that overwrites the register, or NULL. */
+/* Returns the first instruction from `address` on that overwrites the register, or NULL. */
 static const struct instruction *next_write(const struct arch *arch, const struct code *code,
                                             uint64_t address, int number)
 {
@@ -151,14 +152,18 @@ static const struct instruction *next_write(const struct arch *arch, const struc
     return at;
 }
 
-/* No argument is passed in a register that calls preserve. */
+/*
+ * No argument is passed in a callee-saved register, so the parameter arrives with the first write
+ * to it.
+ */
 static struct arrival arrival_in_register(const struct home *home, uint64_t entry)
 {
     struct debug_info *info = home->context.info;
     g_autoptr(Code) code = code_around(info->binary, entry, NULL);
     const struct instruction *move =
         code ? next_write(info->arch, code, entry, home->ops->atom - DW_OP_reg0) : NULL;
-    return (struct arrival){.address = move ? move->address + move->size : entry, .is_sure = move};
+    return (struct arrival){.address = move ? move->address + move->size : entry,
+                            .is_certain = move};
 }
 
 static bool may_store_on_stack(const struct code *code)
@@ -214,12 +219,14 @@ int64_t offset_used_in_callers_frame(struct debug_info *info, const struct instr
 }
 
 /*
- * For an object that is passed by its address, gcc names the register that has the address at some
- * point, and not when. It may be loaded from the stack only in the body, or be used and then reused
- * for what looks like a prologue's store. `setup` is the first write to it.
+ * For an object that is passed by address, gcc names a register that holds the address at some
+ * point, but does not say when. The register may be loaded from the stack only in the body. It may
+ * also be used, and then reused for what looks like a prologue's store. `setup` is the first write
+ * to the register.
  */
-static bool is_register_unsure(const struct home *home, const struct code *code,
-                               const struct instruction *setup, int number, struct stores stores)
+static bool is_register_unreliable(const struct home *home, const struct code *code,
+                                   const struct instruction *setup, int number,
+                                   struct stores stores)
 {
     struct debug_info *info = home->context.info;
 
@@ -247,8 +254,11 @@ static bool is_register_unsure(const struct home *home, const struct code *code,
     return false;
 }
 
-/* A store through an argument's register is the body's, as it changes an object that is passed by
- * its address. Only a small parameter may be stored that way, into the function's result. */
+/*
+ * A store through an argument register belongs to the body, since it changes an object that was
+ * passed by address. The exception is a small parameter, which may be stored that way into the
+ * function's result.
+ */
 static bool is_behind_argument(const struct home *home, struct slot slot,
                                const struct instruction *setup, struct stores stores)
 {
@@ -264,7 +274,7 @@ static bool is_behind_argument(const struct home *home, struct slot slot,
            (!may_be_in_result && (!setup || setup->address >= stores.after));
 }
 
-/* Whether `setup` keeps the address of such an object in another register. */
+/* Whether `setup` puts the address of an object that was passed by address in another register. */
 static bool keeps_passed_address(const struct home *home, struct slot slot,
                                  const struct instruction *setup)
 {
@@ -275,8 +285,9 @@ static bool keeps_passed_address(const struct home *home, struct slot slot,
             (setup->loads_slot && offset_used_in_callers_frame(info, setup) >= 0));
 }
 
-/* Unoptimized code fills every slot in its prologue. Other code is trusted only with a call to
- * copy.
+/*
+ * Unoptimized code fills every slot in its prologue. In optimized code, only a call is trusted to
+ * have made the copy.
  */
 static bool is_filled_unseen(const struct home *home, const struct code *code, struct stores stores)
 {
@@ -296,7 +307,7 @@ static struct arrival home_arrival(const struct home *home)
     if (home->ops->atom >= DW_OP_reg0 && home->ops->atom <= DW_OP_reg31)
         return arrival_in_register(home, entry);
     if (is_filled_by_caller(home, body))
-        return (struct arrival){.address = body, .is_sure = true};
+        return (struct arrival){.address = body, .is_certain = true};
     g_autoptr(Code) code = slot.base >= 0 ? code_around(info->binary, entry, NULL) : NULL;
     if (!code)
         return (struct arrival){.address = body};
@@ -311,21 +322,21 @@ static struct arrival home_arrival(const struct home *home)
     bool is_frame = slot.base == (int)arch->stack_pointer ||
                     slot.base == (int)arch->frame_pointer || home->ops->atom == DW_OP_fbreg;
     const struct instruction *setup = is_frame ? NULL : next_write(arch, code, entry, slot.base);
-    if (setup && is_register_unsure(home, code, setup, slot.base, stores))
+    if (setup && is_register_unreliable(home, code, setup, slot.base, stores))
         return (struct arrival){.is_never = true};
     bool is_kept = is_frame || (arch->preserved_registers & REGISTER_BIT(slot.base));
-    struct arrival arrival = {.address = body, .is_sure = is_filled_unseen(home, code, stores)};
+    struct arrival arrival = {.address = body, .is_certain = is_filled_unseen(home, code, stores)};
 
     if (slot.leads_into_block)
         arrival = (struct arrival){.address = MAX(body, stores.after)};
     else if (is_behind_argument(home, slot, setup, stores))
-        arrival = (struct arrival){.address = entry, .is_sure = true};
+        arrival = (struct arrival){.address = entry, .is_certain = true};
     else if (is_filled(stores.bytes, slot.size) && home->size <= MOST_FOLLOWED_BYTES &&
              !keeps_passed_address(home, slot, setup))
-        arrival = (struct arrival){.address = stores.after, .is_sure = true};
+        arrival = (struct arrival){.address = stores.after, .is_certain = true};
     else if (setup)
-        arrival =
-            (struct arrival){.address = MAX(body, setup->address + setup->size), .is_sure = true};
+        arrival = (struct arrival){.address = MAX(body, setup->address + setup->size),
+                                   .is_certain = true};
 
     const struct instruction *reuse =
         is_kept ? NULL : next_write(arch, code, arrival.address, slot.base);
@@ -366,8 +377,9 @@ bool find_arrival(struct debug_info *info, const struct place *place,
                         .size = type_size(type_of(info, &die))};
     bool is_from_caller = ops->atom == DW_OP_fbreg && has_exact_frame_base(function) &&
                           is_filled_by_caller(&home, place->address);
-    *arrival = is_from_caller ? (struct arrival){.address = function_entry(place), .is_sure = true}
-                              : home_arrival(&home);
+    *arrival = is_from_caller
+                   ? (struct arrival){.address = function_entry(place), .is_certain = true}
+                   : home_arrival(&home);
     return true;
 }
 
@@ -375,9 +387,9 @@ bool has_arrived(const struct place *place, struct arrival arrival)
 {
     uint64_t entry = function_entry(place);
     if (place->before_last_store)
-        return arrival.is_sure && arrival.address <= place->before_last_store;
+        return arrival.is_certain && arrival.address <= place->before_last_store;
     /* An address below the entry is in the function's cold part. */
     return place->address < entry || place->address > arrival.address ||
            (place->address == arrival.address &&
-            (arrival.is_sure || (place->line && place->address > entry)));
+            (arrival.is_certain || (place->line && place->address > entry)));
 }

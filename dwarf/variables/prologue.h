@@ -1,7 +1,7 @@
 /*
- * When does a parameter reach the one place that the debug information gives for it? The line table
- * tells where a prologue ends, but too early under sanitizers, profiling and realigned frames. So
- * the function's first instructions are read for the stores themselves.
+ * Finds when a parameter reaches the single location that the debug information gives for it. The
+ * line table marks the end of the prologue, but too early with sanitizers, profiling and realigned
+ * frames. So the stores are found in the function's first instructions.
  */
 #pragma once
 
@@ -14,23 +14,25 @@ static inline uint64_t function_entry(const struct place *place)
 }
 
 struct arrival {
-    uint64_t address; /* the first at which the parameter is there */
-    uint64_t end;     /* the last, if a register that the location needs is then reused; else 0 */
+    uint64_t address; /* the first address at which the parameter is in its location */
+    uint64_t end;     /* the last such address, if a register that it needs is reused; else 0 */
     bool is_never;    /* the function stores nothing on its stack */
-    bool is_sure;     /* if not, nothing was seen to put it there */
+    bool is_certain;  /* false if no instruction was seen to store it */
 };
 
-/* False but for an out-of-line function's parameter that has one location, which takes a prologue
- * to set up. */
+/*
+ * Returns false unless the variable is a parameter of an out-of-line function, with a single
+ * location that the prologue sets up.
+ */
 bool find_arrival(struct debug_info *info, const struct place *place,
                   const struct variable *variable, struct arrival *arrival);
 bool has_arrived(const struct place *place, struct arrival arrival);
 /* Whether a parameter in this piece of memory was put there by the caller. */
 bool is_in_callers_frame(struct debug_info *info, uint64_t address, const struct piece *piece);
-/* How far into the caller's frame such a piece is; negative for any other. */
+/* Returns a piece's offset in the caller's frame, or a negative number if it is elsewhere. */
 int64_t offset_in_callers_frame(struct debug_info *info, uint64_t address,
                                 const struct piece *piece);
-/* The same for the memory that an instruction uses, or takes the address of. */
+/* The same for the memory that an instruction accesses, or takes the address of. */
 int64_t offset_used_in_callers_frame(struct debug_info *info, const struct instruction *at);
 /* Whether the function's frame base is right at every address, even in the prologue. */
 bool has_exact_frame_base(Dwarf_Die function);

@@ -1,3 +1,4 @@
+/* Decides whether a stack slot that LLVM describes holds an object or its address. */
 #include "stack_slots.h"
 
 #include "binary/convention.h"
@@ -8,7 +9,10 @@
 
 enum slot_content { HOLDS_OBJECT, HOLDS_ADDRESS, HOLDS_EITHER };
 
-/* How far into the caller's frame DWARF puts a parameter; negative if it is elsewhere. */
+/*
+ * Returns the offset in the caller's frame that DWARF gives a parameter, or a negative number if it
+ * is elsewhere.
+ */
 static int64_t described_offset(const struct instance *function, const struct parameter *parameter)
 {
     struct place body = {.address = prologue_end(function), .instance = function};
@@ -31,7 +35,7 @@ static bool has_parameter_behind_register(const struct instance *function)
     return false;
 }
 
-/* The parameter that follows on the stack tells how large a slot is. */
+/* The offset of the next stack parameter gives the size of a slot. */
 static enum slot_content content_by_neighbours(const struct instance *function, int64_t offset,
                                                int64_t size)
 {
@@ -115,7 +119,10 @@ static unsigned most_registers_taken(const struct type *type, int64_t described_
     return type_is_scalar(type) && size <= sizeof(uint64_t) ? 1 : 2;
 }
 
-/* The address of the slot is then also the end of an object that a loop may run through. */
+/*
+ * If the slot follows a small aggregate, its address may also be the end pointer of a loop over
+ * that aggregate.
+ */
 static bool follows_small_aggregate(const struct instance *function, int64_t offset)
 {
     const struct prototype *prototype = instance_prototype(function);
@@ -129,7 +136,9 @@ static bool follows_small_aggregate(const struct instance *function, int64_t off
     return false;
 }
 
-/* A slot with an address in it is only ever loaded as one word, and the last slot has no neighbour.
+/*
+ * A slot that holds an address is only ever loaded as one word. Any load past the first word of the
+ * last slot is part of the object.
  */
 static enum slot_content content_by_use(const struct instance *function, const struct type *type,
                                         int64_t offset)
@@ -198,7 +207,10 @@ static enum slot_content content_of_slot(const struct instance *function, const 
         return HOLDS_OBJECT;
     enum slot_content content = content_by_neighbours(function, offset, (int64_t)size);
     if (content == HOLDS_EITHER && instance_language(function) == LANGUAGE_RUST) {
-        /* Rust passes the address of every large object or of none, but a wide integer as it is. */
+        /*
+         * Rust passes either every large object by address or none, but passes a wide integer by
+         * value.
+         */
         if (size > sizeof(uint64_t) && !type_is_integer(type) &&
             has_parameter_behind_register(function))
             return HOLDS_ADDRESS;

@@ -1,7 +1,7 @@
 /*
- * If an object is passed by its address, and that address goes on the stack, LLVM describes the
- * slot as if it held the object. The calling convention tells the two apart. Rust does not record
- * its convention, so there the other parameters and the code have to tell.
+ * If an object is passed by address, and that address goes on the stack, LLVM describes the slot as
+ * if it held the object. The calling convention distinguishes the two cases. Rust does not record
+ * its convention, so for Rust the other parameters and the code decide.
  */
 #pragma once
 
@@ -9,6 +9,6 @@
 
 /* Whether the slot this far into the caller's frame is known to hold a parameter's address. */
 bool slot_holds_address(const struct instance *function, const struct type *type, int64_t offset);
-/* The parameter's true location, given the one that is described. */
+/* Returns the parameter's true location, given the described one. */
 struct location follow_passed_address(const struct place *place, const struct variable *variable,
                                       struct location described);

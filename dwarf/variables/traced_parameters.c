@@ -1,3 +1,4 @@
+/* Traces each byte of a parameter from its first described location back to the argument. */
 #include "traced_parameters.h"
 
 #include "../types/types.h"
@@ -26,14 +27,14 @@ struct traced_parameter {
     bool is_indirect; /* the bytes are those of its address */
     bool is_refused;
     bool is_reordered; /* it is described with its own registers exchanged or repeated */
-    uint64_t first_word, end_word; /* the ranks that it takes, in words */
+    uint64_t first_word, end_word; /* the range of ranks that it occupies, in words */
 };
 
 /* A location, and the state of the code where it starts to hold. */
 struct description {
     const struct instance *function;
     const Copies *copies;
-    const Copies *final; /* for a location that holds throughout: all that can be followed */
+    const Copies *final; /* for a single location: the state as far as the code can be followed */
     struct location location;
 };
 
@@ -78,7 +79,10 @@ static void trace_pieces(struct traced_parameter *parameter, const struct descri
             byte->copy.kind = COPY_FOREIGN;
         byte->is_one_bit &= !byte_is_in_number(parameter->type, i);
         parameter->is_described = true;
-        /* A slot that starts with a new value in one member may do so in any other. */
+        /*
+         * If a slot first holds a new value in one member, the same may be true of any other
+         * member.
+         */
         parameter->is_refused |= piece->bits == UINT64_MAX && byte->copy.kind == COPY_FOREIGN &&
                                  piece->kind == PIECE_MEMORY;
     }
@@ -110,7 +114,9 @@ static void trace_address(struct traced_parameter *parameter, const struct descr
                             may_point_to_result(description->function, parameter->bytes->copy.rank);
 }
 
-/* Its slot may hold the object or its address, which stack_slots.c decides. It still takes words.
+/*
+ * The slot may hold the object or its address, which stack_slots.c decides. The parameter is not
+ * traced, but its words count in the check for overlaps.
  */
 static void claim_callers_slot(struct traced_parameter *parameter, const struct instance *function,
                                int64_t position)
@@ -124,7 +130,7 @@ static void claim_callers_slot(struct traced_parameter *parameter, const struct 
     parameter->end_word = parameter->first_word + (size + RANKS_PER_WORD - 1) / RANKS_PER_WORD;
 }
 
-/* False if later locations can add nothing. */
+/* Returns false if later locations can add nothing. */
 static bool add_description(struct traced_parameter *parameter,
                             const struct description *description)
 {
@@ -181,7 +187,10 @@ static bool is_from_argument(struct copy copy)
     return copy.kind == COPY_EXACT || copy.kind == COPY_CHANGED;
 }
 
-/* A caller passes the bytes in order. A word is either as in memory, or has one member alone. */
+/*
+ * A caller passes the bytes in order. Each word either has the layout that it has in memory, or
+ * holds a single member.
+ */
 static void check_order(struct traced_parameter *parameter)
 {
     const struct traced_byte *previous = NULL;
@@ -207,7 +216,7 @@ static void check_order(struct traced_parameter *parameter)
     }
 }
 
-/* A word that has a member in its upper bytes has the members before that in its lower ones. */
+/* If a word has a member in its upper bytes, its lower bytes hold the preceding members. */
 static void add_lower_bytes(struct traced_parameter *parameter)
 {
     for (unsigned i = MOST_BYTES - 1; i; i--) {
@@ -237,8 +246,10 @@ static bool may_take_other_words(struct traced_parameter *parameter)
            dwarf_hasattr(&parameter->die, DW_AT_location);
 }
 
-/* After `n += 1`, the first that is stored of `n` is computed from the argument. That word is then
- * the argument, if it can belong to no other parameter. */
+/*
+ * After `n += 1`, the first stored value of `n` is computed from the argument. The source word is
+ * then the argument, if it cannot belong to another parameter.
+ */
 static void accept_changed_bytes(GArray *parameters)
 {
     FOR_EACH (struct traced_parameter, parameter, parameters) {
@@ -349,7 +360,7 @@ static bool find_at_place(const struct place *place, const struct traced_paramet
     return true;
 }
 
-/* Or NULL. */
+/* Returns NULL if the parameter has no trace. */
 static const struct traced_parameter *trace_of(const struct instance *function,
                                                const struct variable *variable)
 {

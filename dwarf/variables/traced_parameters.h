@@ -10,10 +10,10 @@
 
 #include "value/debug_source.h"
 
-/* Where the argument is, at a place in or just after the prologue. */
+/* Finds the argument's location at a place in or just after the prologue. */
 bool find_traced_parameter(const struct place *place, const struct variable *variable,
                            struct location *location);
-/* Whether its first description has members in each other's place, as after a swap. */
+/* Whether the parameter's first location has its members out of order, as after a swap. */
 bool parameter_is_reordered(const struct place *place, const struct variable *variable);
-/* A register or a slot that has what this argument register had at the entry; or NULL. */
+/* Returns a register or a slot that holds the entry value of this argument register, or NULL. */
 const struct expr *copy_of_passed_register(const struct place *place, unsigned number);

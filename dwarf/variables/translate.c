@@ -1,3 +1,4 @@
+/* Runs a DWARF expression symbolically, on a stack of expression trees. */
 #include "translate.h"
 
 #include "../files/units.h"
@@ -8,7 +9,7 @@ enum { MOST_STACK = 32, MOST_BRANCHES = 10, MOST_NODES = 2000, MOST_PIECES = 256
 
 static const char malformed[] = "has a malformed location expression";
 
-/* Kept extended to 64 bits. A width of 0 is DWARF's untyped word. */
+/* A value on the expression stack, extended to 64 bits. A width of 0 is DWARF's generic type. */
 struct operand {
     const struct expr *expr;
     uint8_t width;
@@ -180,7 +181,7 @@ static void push_thread_local(struct run *run)
     if (block)
         push(run, expr_offset(run->info->trees, block, offset->value));
     if (!block || (offset->op != EXPR_CONSTANT && offset->op != EXPR_ADDRESS))
-        fail(run, "is thread-local, in a library that does not tell where");
+        fail(run, "is thread-local, in a library whose TLS block cannot be located");
 }
 
 /* An operand that lives outside the expression: in .debug_addr, or in a block. */

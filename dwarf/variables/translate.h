@@ -1,4 +1,6 @@
-/* From DWARF's stack programs to locations. Every operation is understood, or the piece is missing.
+/*
+ * Translates DWARF location expressions to locations. A piece with an unsupported operation is
+ * reported as missing.
  */
 #pragma once
 
@@ -14,7 +16,10 @@ struct translation {
     Dwarf_Die *function;        /* for its frame base; may be NULL */
     const struct place *place;  /* for what an optimized-away pointer points to; may be NULL */
     const struct expr *frame;   /* the canonical frame address, if the caller has it */
-    /* Or else how to find it at an address. NULL where the operations should have no need of it. */
+    /*
+     * Finds the frame address if `frame` is NULL. It may be NULL if the operations should not need
+     * it.
+     */
     const struct expr *(*frame_at)(struct debug_info *info, uint64_t address);
     const struct expr *pushed; /* on the stack at the start, or NULL */
     bool at_entry;             /* registers still hold their entry values */
@@ -22,7 +27,7 @@ struct translation {
 
 struct location translate(const struct translation *context, const Dwarf_Op *ops, size_t count);
 
-/* The canonical frame address, as a call leaves it. */
+/* Returns the canonical frame address at a function's entry. */
 const struct expr *entry_frame(struct debug_info *info);
 
 static inline bool is_location_list(Dwarf_Attribute *location)
@@ -32,8 +37,8 @@ static inline bool is_location_list(Dwarf_Attribute *location)
 }
 
 /*
- * dwarf_attr(), for a location. Go puts expressions in blocks, which libdw refuses from DWARF 4 on;
- * a short block is encoded just as an expression is.
+ * Like dwarf_attr(), for a location. Go puts expressions in block forms, which libdw refuses from
+ * DWARF 4 on. A short block has the same encoding as an exprloc, so it is relabelled as one.
  */
 static inline Dwarf_Attribute *location_attribute(Dwarf_Die *die, unsigned name,
                                                   Dwarf_Attribute *attribute)

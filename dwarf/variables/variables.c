@@ -1,4 +1,7 @@
-/* Where a variable is at a place, and when the debug information cannot be taken at its word. */
+/*
+ * Finds a variable's location at a place, and corrects the cases in which the debug information is
+ * known to be wrong.
+ */
 #include "../types/types.h"
 #include "binary/code.h"
 #include "binary/convention.h"
@@ -45,8 +48,9 @@ static struct location translate_at(struct debug_info *info, const struct place 
 }
 
 /*
- * Statements that need no instructions share an address, and an address alone gives the state
- * after the last of them. gcc's views tell if the variable held something else at the wanted one.
+ * Statements without instructions share an address, and a look-up by address gives the state after
+ * the last of them. gcc's location views show whether the variable had another location at the
+ * wanted statement.
  */
 static bool find_earlier_location(struct debug_info *info, const struct place *place, unsigned view,
                                   Dwarf_Die *die, Dwarf_Attribute *list, struct location *earlier)
@@ -124,7 +128,10 @@ static bool is_in_frame(struct debug_info *info, const struct place *place,
     return false;
 }
 
-/* If not, gcc names the register that a variable has at some point, and not when. */
+/*
+ * Without variable tracking, gcc names a register that holds the variable at some point, but does
+ * not say when.
+ */
 static bool tracks_variables(struct debug_info *info, const struct place *place)
 {
     const char *producer = unit_producer(info, instance_die(place->instance)->cu);
@@ -133,8 +140,8 @@ static bool tracks_variables(struct debug_info *info, const struct place *place)
 }
 
 /*
- * If gcc has followed a parameter of several registers, or its address, to only one place, it gives
- * that for the whole function. The entry may have it elsewhere.
+ * If gcc has found only one location for a parameter of several registers, or for its address, it
+ * gives that location for the whole function. At the entry, the parameter may be elsewhere.
  */
 static struct location checked_at_entry(struct debug_info *info, const struct place *place,
                                         const struct variable *variable, struct location location)
@@ -157,7 +164,7 @@ static struct location checked_at_entry(struct debug_info *info, const struct pl
                : location;
 }
 
-/* One location for the whole function is true only once the prologue has made it so. */
+/* A single location for the whole function is valid only after the prologue has set it up. */
 static struct location single_location(struct debug_info *info, const struct place *place,
                                        const struct variable *variable, Dwarf_Attribute *attribute)
 {
@@ -168,7 +175,7 @@ static struct location single_location(struct debug_info *info, const struct pla
     struct location location = translate_at(info, place, attribute, ops, count);
     const struct piece *piece = location.pieces;
 
-    /* The line is then an inlined function's that has left no other trace. */
+    /* The line then belongs to an inlined function that has left no other trace. */
     if (place->scope_is_unsure && !instance_is_inlined(place->instance) &&
         variable->kind != VARIABLE_GLOBAL)
         return location_missing(info->trees, OPTIMIZED_OUT);
@@ -186,13 +193,13 @@ static struct location single_location(struct debug_info *info, const struct pla
 
     struct arrival arrival;
     if (find_arrival(info, place, variable, &arrival)) {
-        if (!arrival.is_sure && place->address == function_entry(place) &&
+        if (!arrival.is_certain && place->address == function_entry(place) &&
             type_kind(variable_type(place, variable)) == TYPE_STRUCT &&
             find_passed_parameter(place->instance, variable, &location))
             return location;
         if (arrival.is_never)
             return location_missing(info->trees, OPTIMIZED_OUT);
-        if (!has_arrived(place, arrival) || (place->is_past_prologue && !arrival.is_sure))
+        if (!has_arrived(place, arrival) || (place->is_past_prologue && !arrival.is_certain))
             return not_stored_yet(info);
         if (arrival.end && place->address > arrival.end)
             return location_missing(info->trees, "is behind a register that has been reused");
@@ -204,8 +211,10 @@ static struct location single_location(struct debug_info *info, const struct pla
                                     : checked_at_entry(info, place, variable, location);
 }
 
-/* clang starts a parameter's list only after the padding that is kept for patching a function. A
- * list of gcc's that starts late may start with an assignment. */
+/*
+ * clang starts a parameter's location list only after the function's patchable padding. This does
+ * not apply to gcc, whose late list may start with an assignment.
+ */
 static uint64_t address_for_list(struct debug_info *info, const struct place *place,
                                  const struct variable *variable, Dwarf_Attribute *list)
 {
@@ -226,7 +235,10 @@ static uint64_t address_for_list(struct debug_info *info, const struct place *pl
     return at && at->address == start && !at->is_target ? start : place->address;
 }
 
-/* Restates, for another address, a location in the caller's frame or behind a pointer there. */
+/*
+ * Translates a location in the caller's frame, or behind a pointer there, from one code address to
+ * another.
+ */
 static bool find_callers_slot(struct debug_info *info, struct location location, uint64_t from,
                               uint64_t to, struct location *moved)
 {
@@ -325,7 +337,10 @@ static struct location listed_location(struct debug_info *info, const struct pla
     }
     if (found == 1 && location_equal(earlier, location))
         return location;
-    /* An inlined call without instructions has its parameters only within one address. */
+    /*
+     * An inlined call without instructions has its parameters only between two views of one
+     * address.
+     */
     if (place->is_at_view || (!found && variable->kind == VARIABLE_PARAMETER))
         return may_differ_by_path(info, place, earlier)
                    ? location_missing(info->trees,
@@ -438,7 +453,10 @@ static bool find_late_slot(struct debug_info *info, const struct place *place,
                              place->address, location);
 }
 
-/* For a place that stands for the function's entry. */
+/*
+ * Fills in the missing parts of a parameter's location from other evidence. `place` must be where a
+ * probe on the entry goes.
+ */
 static struct location completed(struct debug_info *info, const struct place *place,
                                  const struct variable *variable, struct location described)
 {
@@ -449,9 +467,12 @@ static struct location completed(struct debug_info *info, const struct place *pl
 
     if (!location_missing_bits(described, bits) || type_kind(type) == TYPE_FLOAT)
         return described;
-    /* One that waits for the prologue also has an address once it is stored. */
+    /*
+     * A parameter that waits for the prologue is normally left to wait, because it also has an
+     * address once it is stored.
+     */
     if (described.pieces->awaits_prologue && !place->is_past_prologue)
-        return find_arrival(info, place, variable, &arrival) && !arrival.is_sure &&
+        return find_arrival(info, place, variable, &arrival) && !arrival.is_certain &&
                        find_traced_parameter(place, variable, &passed)
                    ? more_complete(described, passed, bits)
                    : described;

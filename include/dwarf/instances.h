@@ -1,4 +1,7 @@
-/* What only DWARF tells of a function's copies. Each instance here must be one of its own. */
+/*
+ * Facts about function instances that only DWARF has. Every instance that is passed in must come
+ * from DWARF.
+ */
 #pragma once
 
 #include "dwarf/debug_info.h"
@@ -7,37 +10,48 @@ enum { MOST_DIE_DEPTH = 1024, MOST_PADDING = 64 };
 
 const char *source_file_base_name(const struct source_file *file);
 
-/* instances_find() by a libdw walk of every unit: the reference that tests hold the search to. */
+/*
+ * Like instances_find(), but walks every unit with libdw. Tests compare the fast search with this.
+ */
 GPtrArray *instances_find_plainly(struct debug_info *info, const struct function_query *query,
                                   GError **error);
-/* An out-of-line function, then all (const struct instance *) that is inlined in it. The array
- * is shared, so the caller unrefs it and must not change it. */
+/*
+ * Returns an out-of-line function, followed by every instance (const struct instance *) that is
+ * inlined in it. The array is shared, so the caller must unref it and must not change it.
+ */
 GPtrArray *instances_within(const struct instance *function);
-/* The innermost of those that holds the address. */
+/* Returns the innermost instance within `function` that contains the address. */
 const struct instance *instance_innermost_at(const struct instance *function, uint64_t address);
 
-/* The copy that it is inlined in directly; NULL for an out-of-line one. */
+/* Returns the instance that this one is directly inlined in, or NULL if it is out of line. */
 const struct instance *instance_caller(const struct instance *instance);
 bool instance_is_inlined_in(const struct instance *instance, const struct instance *caller);
-/* Another function of its unit whose identical code was folded into this out-of-line one, or NULL.
+/*
+ * Returns the name of another function of the unit that was folded into this out-of-line one, or
+ * NULL.
  */
 const char *instance_merged_with(const struct instance *instance);
 /*
- * gcc may describe a function only from the end of the padding that is kept for patching it, as in
- * an arm64 kernel. These go from the address that is called to that entry and back, and leave any
- * other address as it is.
+ * gcc may describe a function only from the end of its patchable padding, as in an arm64 kernel.
+ * These two convert between the called address and that described entry, and leave any other
+ * address unchanged.
  */
 uint64_t entry_past_padding(struct debug_info *info, uint64_t called);
 uint64_t entry_before_padding(struct debug_info *info, uint64_t entry);
-/* Which of the statements that share the entry address is the entry. */
+/*
+ * Returns the location view of the entry, which tells it from other statements at the same address.
+ */
 unsigned instance_entry_view(const struct instance *instance);
-/* struct range, in the recorded order. */
+/* Returns the instance's code (struct range), in the recorded order. */
 GArray *instance_ranges(const struct instance *instance);
-/* The file of its declaration as the rows of its code spell it, which under LTO may differ. */
+/*
+ * Returns the file of the instance's declaration, as the line table of its code names it. Under LTO
+ * the two names may differ.
+ */
 const struct source_file *instance_file_in_code(const struct instance *instance);
-/* The line of its declaration, which is quicker to find than the file. */
+/* Returns the line of the instance's declaration, which is quicker to find than its file. */
 unsigned instance_own_line(const struct instance *instance);
-/* 0 if that is not known. The variable must be one of DWARF's. */
+/* Returns 0 if the line is unknown. The variable must come from DWARF. */
 unsigned variable_declared_line(const struct variable *variable);
 struct position instance_call(const struct instance *instance);
 
@@ -49,5 +63,5 @@ struct source_frame {
 
 /* What the line table says of an address, even in assembly, which has no instances. */
 struct position source_position_at(struct debug_info *info, uint64_t address);
-/* The levels (struct source_frame) of an address, innermost first. */
+/* Returns the inline chain (struct source_frame) at an address, innermost first. */
 GArray *source_frames_at(struct debug_info *info, uint64_t address);

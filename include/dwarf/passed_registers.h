@@ -1,7 +1,12 @@
-/* A probe that stands for a function's entry may be after the prologue, which moves registers. */
+/*
+ * A probe on a function's entry may be placed after the prologue, which moves values between
+ * registers.
+ */
 #pragma once
 
 #include "value/debug_source.h"
 
-/* Where the value that a register had at the entry is, at such a place. NULL if it is gone. */
+/*
+ * Returns where the value that a register had at the entry is at this place, or NULL if it is lost.
+ */
 const struct expr *passed_register_at(const struct place *place, unsigned number);

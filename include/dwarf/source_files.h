@@ -1,3 +1,4 @@
+/* Finds and reads the text of source files. */
 /* The text of a source file. */
 #pragma once
 
@@ -7,7 +8,7 @@ struct source_text {
     const char *path; /* where it was found */
     char **lines;     /* line 1 is lines[0]; without line ends */
     unsigned line_count;
-    /* A sentence on why this may not be the text that was compiled, or NULL. */
+    /* A sentence that says why this may not be the text that was compiled, or NULL. */
     const char *doubt;
 };
 

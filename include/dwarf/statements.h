@@ -1,4 +1,4 @@
-/* Source lines as places in the code. */
+/* Maps source lines to places in the code. */
 #pragma once
 
 #include "dwarf/instances.h"
@@ -7,7 +7,7 @@ struct statement {
     struct place place;
     const struct source_file *file;
     unsigned column;
-    bool is_marker; /* the compiler marked where it begins, apart from any instruction */
+    bool is_marker; /* the compiler marked its start with a row that has no instruction */
 };
 
 /* A key for a hash table of the lines of one function's instances. */
@@ -25,28 +25,46 @@ static inline bool instance_is_within(const struct instance *inner, const struct
 }
 
 /*
- * The statements of `file` in lines first..last whose code is in an out-of-line function, in
- * address order. Each has as its instance the inlined copy, or the function itself, whose text it
- * is.
+ * Returns the statements on lines first..last of `file` whose code is in an out-of-line function,
+ * in address order. A statement's instance is the inlined copy, or the function itself, whose
+ * source contains it.
  */
 GArray *statements_in(const struct instance *function, const struct source_file *file,
                       unsigned first, unsigned last);
-/* The same for all lines of all files, and at each address in the order in which they run. */
+/*
+ * Like statements_in(), for all lines of all files. Statements at one address are in the order in
+ * which they run.
+ */
 GArray *statements_of_function(const struct instance *function);
-/* Whether each of them is a marker, even one that shares its row with an instruction. */
+/*
+ * Whether the function has gcc's statement markers. If so, every statement is marked, even one that
+ * shares its row with an instruction.
+ */
 bool function_has_markers(const struct instance *function);
 enum optimizer { OPTIMIZER_NONE, OPTIMIZER_GCC, OPTIMIZER_LLVM, OPTIMIZER_GO };
-/* What has optimized an out-of-line function, as far as its debug information shows. */
+/*
+ * Returns which compiler has optimized an out-of-line function, as far as its debug information
+ * shows.
+ */
 enum optimizer function_optimizer(const struct instance *function);
-/* Of those on one line, the places (struct place) where it begins rather than goes on. */
+/*
+ * Returns the places (struct place) where execution of a line begins, without those where it only
+ * continues.
+ */
 GArray *line_beginnings(const struct instance *function, const struct source_file *file,
                         unsigned line);
-/* The places where one call of the instance begins: more than one if its code was duplicated. */
+/*
+ * Returns the places where one call of the instance begins. There are several if its code was
+ * duplicated.
+ */
 GArray *instance_beginnings(const struct instance *instance);
 
-/* It is equal for places that lie in the same innermost block of one instance. */
+/* Returns a key that is equal for places in the same innermost block of one instance. */
 const void *place_scope_key(const struct place *place);
-/* Whether its location differs from one statement to another. It must be one of DWARF's. */
+/*
+ * Whether the variable has a location list, so that its location may differ between statements. The
+ * variable must come from DWARF.
+ */
 bool variable_has_location_list(const struct variable *variable);
 
 /* An out-of-line function that has code from a file. */
@@ -55,12 +73,17 @@ struct file_user {
     const struct source_file *file;
 };
 
-/* Whether a path ends with the whole steps in `tail`, as "fs/namei.c" does with "namei.c". */
+/*
+ * Whether the file's path ends with the whole components in `tail`, as "fs/namei.c" ends with
+ * "namei.c".
+ */
 bool source_file_matches(const struct source_file *file, const char *tail);
-/* The file_users with code in lines first..last of any file that matches `tail`. */
+/* Returns each struct file_user with code in lines first..last of any file that matches `tail`. */
 GArray *file_users_find(struct debug_info *info, const char *tail, unsigned first, unsigned last,
                         GError **error);
 
-/* Where a function's stack frame is ready, going by the line table; its entry if that says nothing.
+/*
+ * Returns the end of the function's prologue according to the line table, or its entry if the table
+ * does not say.
  */
 uint64_t prologue_end(const struct instance *function);
