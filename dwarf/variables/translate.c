@@ -4,6 +4,7 @@
 #include "../files/units.h"
 #include "binary/arch.h"
 #include "binary/thread_storage.h"
+#include "untyped_arithmetic.h"
 
 enum { MOST_STACK = 32, MOST_BRANCHES = 10, MOST_NODES = 2000, MOST_PIECES = 256 };
 
@@ -14,6 +15,7 @@ struct operand {
     const struct expr *expr;
     uint8_t width;
     bool is_unsigned, is_float;
+    bool is_unextended; /* it is an untyped 32-bit load, or a sum or product with one */
 };
 
 struct run {
@@ -22,7 +24,8 @@ struct run {
     const Dwarf_Op *end;
     struct operand stack[MOST_STACK];
     unsigned depth, branches;
-    struct piece result; /* MEMORY until an operation says otherwise; MISSING once failed */
+    unsigned result_width; /* in bits */
+    struct piece result;   /* MEMORY until an operation says otherwise; MISSING once failed */
 };
 
 static void fail(struct run *run, const char *why)
@@ -266,8 +269,32 @@ static bool run_comparison(struct run *run, uint8_t atom)
     return true;
 }
 
-static bool run_binary(struct run *run, uint8_t atom)
+static void push_untyped_result(struct run *run, const Dwarf_Op *op, struct operand a,
+                                struct operand b)
 {
+    const Dwarf_Attribute *attribute = run->context->attribute;
+    bool is_from_gcc =
+        attribute && g_str_has_prefix(unit_producer(run->info, attribute->cu), "GNU");
+    struct untyped_operation operation = {
+        .op = op,
+        .end = run->end,
+        .a = a.expr,
+        .b = b.expr,
+        .result_width = run->result_width,
+        /* gcc always extends a load explicitly before it uses it in a wider operation. */
+        .has_32_bit_operand = is_from_gcc && a.is_unextended,
+        .is_from_gcc = is_from_gcc,
+    };
+    const struct expr *result = untyped_result(run->info->trees, &operation);
+    if (result)
+        push(run, result);
+    else
+        fail(run, "is computed by an operation whose width or signedness is not described");
+}
+
+static bool run_binary(struct run *run, const Dwarf_Op *operation)
+{
+    uint8_t atom = operation->atom;
     static const uint8_t ops[] = {
         [DW_OP_plus] = EXPR_ADD,
         [DW_OP_minus] = EXPR_SUBTRACT,
@@ -286,13 +313,19 @@ static bool run_binary(struct run *run, uint8_t atom)
     struct operand b = pop_integer(run), a = pop_integer(run);
     enum expr_op op = ops[atom];
 
+    if (!a.width && depends_on_width(atom)) {
+        push_untyped_result(run, operation, a, b);
+        return true;
+    }
+    a.is_unextended = (a.is_unextended || b.is_unextended) &&
+                      (op == EXPR_ADD || op == EXPR_SUBTRACT || op == EXPR_MULTIPLY);
     if (op == EXPR_DIVIDE && a.is_unsigned)
         op = EXPR_DIVIDE_UNSIGNED;
-    else if (op == EXPR_MODULO && (a.is_unsigned || !a.width))
+    else if (op == EXPR_MODULO && a.is_unsigned)
         op = EXPR_MODULO_UNSIGNED;
-    else if (op == EXPR_SHIFT_RIGHT && a.width)
+    else if (op == EXPR_SHIFT_RIGHT)
         a.expr = expr_bits(run->info->trees, a.expr, 0, a.width);
-    else if (op == EXPR_SHIFT_RIGHT_SIGNED && a.width)
+    else if (op == EXPR_SHIFT_RIGHT_SIGNED)
         a.expr = expr_signed(run->info->trees, a.expr, a.width);
     push_typed(run, a, expr_binary(run->info->trees, op, a.expr, b.expr));
     return true;
@@ -415,7 +448,9 @@ static void run_operation(struct run *run, const Dwarf_Op *op)
         break;
     case DW_OP_deref:
     case DW_OP_deref_size:
-        push_load(run, (struct operand){0}, op->atom == DW_OP_deref ? 8 : op->number);
+        push_load(
+            run, (struct operand){.is_unextended = op->atom == DW_OP_deref_size && op->number == 4},
+            op->atom == DW_OP_deref ? 8 : op->number);
         break;
     case DW_OP_stack_value:
         run->result.kind = PIECE_VALUE;
@@ -436,7 +471,7 @@ static void run_operation(struct run *run, const Dwarf_Op *op)
         fail(run, "is optimized out: only the caller had it");
         break;
     default:
-        if (!run_binary(run, op->atom) && !run_comparison(run, op->atom) && !run_unary(run, op) &&
+        if (!run_binary(run, op) && !run_comparison(run, op->atom) && !run_unary(run, op) &&
             !run_shuffle(run, op) && !run_typed(run, op))
             fail(run, "has a location that uses an unsupported DWARF operation");
     }
@@ -482,12 +517,13 @@ static struct piece run_from(struct run *run, const Dwarf_Op *op)
 }
 
 static struct piece translate_piece(const struct translation *context, const Dwarf_Op *begin,
-                                    const Dwarf_Op *end)
+                                    const Dwarf_Op *end, uint64_t bits)
 {
     struct run run = {
         .context = context, .info = context->info, .end = end, .result.kind = PIECE_MEMORY};
     if (begin == end)
         return (struct piece){0};
+    run.result_width = bits && end[-1].atom == DW_OP_stack_value ? MIN(bits, 64) : 64;
     if (context->pushed)
         push(&run, context->pushed);
     return run_from(&run, begin);
@@ -504,7 +540,8 @@ struct location translate(const struct translation *context, const Dwarf_Op *ops
     for (size_t i = 0; i < count; i++)
         piece_count += ends_piece(&ops[i]);
     if (!piece_count)
-        return location_of_piece(context->info->trees, translate_piece(context, ops, ops + count));
+        return location_of_piece(context->info->trees,
+                                 translate_piece(context, ops, ops + count, context->size * 8));
     if (piece_count > MOST_PIECES)
         return location_missing(context->info->trees, "is in too many pieces");
 
@@ -515,7 +552,7 @@ struct location translate(const struct translation *context, const Dwarf_Op *ops
             continue;
         uint64_t bits = MIN(op->number, UINT32_MAX) * (op->atom == DW_OP_piece ? 8 : 1);
         uint64_t skipped = op->atom == DW_OP_bit_piece ? op->number2 : 0;
-        *piece = translate_piece(context, begin, op);
+        *piece = translate_piece(context, begin, op, skipped + bits);
         if (skipped && piece->kind == PIECE_VALUE)
             piece->expr = expr_bits(context->info->trees, piece->expr, MIN(skipped, 64), 64);
         else if (skipped || (piece->kind == PIECE_BYTES && bits > piece->bits))

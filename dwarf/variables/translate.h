@@ -22,6 +22,7 @@ struct translation {
      */
     const struct expr *(*frame_at)(struct debug_info *info, uint64_t address);
     const struct expr *pushed; /* on the stack at the start, or NULL */
+    uint64_t size;             /* of the object in bytes, or 0 if it is not known */
     bool at_entry;             /* registers still hold their entry values */
 };
 

@@ -32,7 +32,8 @@ static struct location not_stored_yet(struct debug_info *info)
 }
 
 static struct location translate_at(struct debug_info *info, const struct place *place,
-                                    Dwarf_Attribute *attribute, const Dwarf_Op *ops, size_t count)
+                                    Dwarf_Die *die, Dwarf_Attribute *attribute, const Dwarf_Op *ops,
+                                    size_t count)
 {
     Dwarf_Die function = *instance_die(place->instance->function);
     struct translation context = {
@@ -42,6 +43,7 @@ static struct location translate_at(struct debug_info *info, const struct place 
         .function = &function,
         .place = place,
         .frame_at = frame_address_at,
+        .size = type_size(type_of(info, die)),
         .at_entry = place->address == function_entry(place),
     };
     return translate(&context, ops, count);
@@ -62,7 +64,7 @@ static bool find_earlier_location(struct debug_info *info, const struct place *p
 
     const struct location_entry *entry = location_list_find_ending(entries, place->address, view);
     if (entry)
-        *earlier = translate_at(info, place, list, entry->ops, entry->count);
+        *earlier = translate_at(info, place, die, list, entry->ops, entry->count);
     return entry;
 }
 
@@ -172,7 +174,8 @@ static struct location single_location(struct debug_info *info, const struct pla
     size_t count;
     if (dwarf_getlocation(attribute, &ops, &count) != 0)
         return location_missing(info->trees, "has a location that libdw cannot decode");
-    struct location location = translate_at(info, place, attribute, ops, count);
+    Dwarf_Die die = die_of_entry(variable->entry);
+    struct location location = translate_at(info, place, &die, attribute, ops, count);
     const struct piece *piece = location.pieces;
 
     /* The line then belongs to an inlined function that has left no other trace. */
@@ -325,7 +328,7 @@ static struct location listed_location(struct debug_info *info, const struct pla
     int found = location_list_find(location_list_of(info, &die, list),
                                    address_for_list(info, place, variable, list), &entry);
     struct location location =
-        found == 1 ? translate_at(info, place, list, entry.ops, entry.count)
+        found == 1 ? translate_at(info, place, &die, list, entry.ops, entry.count)
                    : location_missing(info->trees, found ? "has a location that libdw cannot decode"
                                                          : OPTIMIZED_OUT);
 

@@ -2,6 +2,7 @@
 
 #include "binary/frame_arguments.h"
 #include "binary/symbols.h"
+#include "deferred_stores.h"
 #include "dwarf/frames.h"
 #include "dwarf/statements.h"
 #include "frame_stores.h"
@@ -211,7 +212,7 @@ void note_unassigned_locals(const struct site *site, const struct spec *spec,
     g_autoptr(GArray) variables = variables_at(&site->place, SCOPE_FUNCTION);
     g_autoptr(GArray) loads = ARRAY_OF(struct stack_slot);
     g_autoptr(GString) undeclared = g_string_new(NULL), unassigned = g_string_new(NULL),
-                       unfilled = g_string_new(NULL);
+                       unfilled = g_string_new(NULL), deferred = g_string_new(NULL);
     /* Go initializes every variable, in ways that the search for stores does not follow. */
     bool follows_stores = !site->is_return && site->target->image->info &&
                           instance_language(site->place.instance) != LANGUAGE_GO;
@@ -221,6 +222,9 @@ void note_unassigned_locals(const struct site *site, const struct spec *spec,
         g_autoptr(GArray) own = loads_of(site, capture);
         if (reads_unwritten_argument(site, own))
             append_name(unfilled, capture->name);
+        if (!capture->verbatim && !capture->is_from_entry &&
+            store_may_be_deferred(site, capture->expr))
+            append_name(deferred, capture->name);
         g_array_append_vals(loads, own->data, own->len);
     }
     FOR_EACH (struct variable, variable, variables) {
@@ -234,4 +238,5 @@ void note_unassigned_locals(const struct site *site, const struct spec *spec,
     add_note(diagnostics, site, "comes before the declaration of", undeclared, " has run");
     add_note(diagnostics, site, "may come before the assignment of", unassigned, "");
     add_note(diagnostics, site, "reads memory that a caller leaves unwritten for", unfilled, "");
+    add_note(diagnostics, site, "is in a loop that may keep", deferred, " in a register");
 }

@@ -1,4 +1,4 @@
-/* Adds notes about stack memory that a probe may read before the program has written it. */
+/* Adds notes about memory that a probe may read before the program has written it. */
 #pragma once
 
 #include "base/diagnostics.h"
