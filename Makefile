@@ -1,4 +1,4 @@
-VERSION := 1.0.0
+VERSION := 2.0.0
 PREFIX ?= /usr/local
 BUILD ?= build
 # What install and deb take.
@@ -6,7 +6,8 @@ PROGRAM := $(BUILD)/cprobe
 
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
-# capstone, libtraceevent, libdebuginfod, libbpf and libseccomp are loaded when first needed, so only their headers count.
+# capstone, libtraceevent, libdebuginfod, libbpf, libseccomp and SQLite are loaded when first needed, so the build
+# needs only their headers.
 LIBRARIES := glib-2.0 libdw libelf json-c zlib libdeflate libzstd liblzma
 INCLUDES = -Iinclude $(patsubst -I%,-isystem%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers

@@ -66,3 +66,23 @@ void *arena_copy(struct arena *arena, const void *object, size_t size)
 {
     return memcpy(arena_allocate(arena, size), object, size);
 }
+
+GPtrArray *arena_pointer_array(struct arena *arena)
+{
+    return ADOPT(arena, g_ptr_array_new(), g_ptr_array_unref);
+}
+
+GArray *arena_array(struct arena *arena, size_t element_size)
+{
+    return ADOPT(arena, g_array_new(false, true, element_size), g_array_unref);
+}
+
+static void free_text(void *text)
+{
+    g_string_free(text, true);
+}
+
+GString *arena_text(struct arena *arena)
+{
+    return arena_adopt(arena, g_string_new(NULL), free_text);
+}

@@ -7,23 +7,14 @@ struct table {
     uint64_t rows_made;
 };
 
-/* A word at a time, as most keys are lists of pointers. */
 static unsigned hash_row(const void *row)
 {
-    struct bytes key = ((const struct row *)row)->key;
-    uint64_t hash = key.size;
-    for (size_t at = 0; at < key.size; at += sizeof(uint64_t)) {
-        uint64_t word = bytes_number(key, at, MIN(key.size - at, sizeof(uint64_t)));
-        hash = (hash ^ hash >> 32 ^ word) * 0x9e3779b97f4a7c15;
-    }
-    return hash >> 32;
+    return bytes_hash(((const struct row *)row)->key);
 }
 
 int rows_by_key(const struct row *a, const struct row *b)
 {
-    size_t shared = MIN(a->key.size, b->key.size);
-    int order = shared ? memcmp(a->key.data, b->key.data, shared) : 0;
-    return order ?: COMPARE(a->key.size, b->key.size);
+    return bytes_compare(a->key, b->key);
 }
 
 int rows_by_size(const struct row *a, const struct row *b)
@@ -52,8 +43,7 @@ static void clear_row(void *row, void *same_row, void *table)
 
 void table_free(struct table *table)
 {
-    if (table->clear)
-        g_hash_table_foreach(table->rows, clear_row, table);
+    table_empty(table);
     g_hash_table_unref(table->rows);
     g_free(table);
 }
@@ -99,4 +89,16 @@ GPtrArray *table_rows(const struct table *table, row_order *order)
         g_ptr_array_add(rows, row);
     g_ptr_array_sort_with_data(rows, compare_rows, (void *)&order);
     return rows;
+}
+
+size_t table_size(const struct table *table)
+{
+    return g_hash_table_size(table->rows);
+}
+
+void table_empty(struct table *table)
+{
+    if (table->clear)
+        g_hash_table_foreach(table->rows, clear_row, table);
+    g_hash_table_remove_all(table->rows);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "files/units.h"
+#include "files/compile_units.h"
 
 /*
  * Returns the ramp if the DIE is an actor or a destroyer, or an instance of one. Otherwise returns

@@ -1,5 +1,5 @@
 /* Creates and frees a binary's debug information, and implements the binary's guide with it. */
-#include "files/units.h"
+#include "files/compile_units.h"
 
 #include "dwarf/frames.h"
 #include "variables/operations.h"

@@ -1,5 +1,5 @@
 /* Helpers for reading DWARF's debugging information entries (DIEs) through libdw. */
-#include "files/units.h"
+#include "files/compile_units.h"
 
 enum { MOST_ORIGINS = 16 };
 

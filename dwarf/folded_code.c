@@ -6,7 +6,7 @@
 #include "dwarf/folded_code.h"
 
 #include "binary/symbols.h"
-#include "files/units.h"
+#include "files/compile_units.h"
 #include "instances_private.h"
 #include "variables/operations.h"
 

@@ -1,7 +1,7 @@
 /* The DWARF data behind a struct instance. */
 #pragma once
 
-#include "files/units.h"
+#include "files/compile_units.h"
 
 struct debug_instance {
     struct instance instance;

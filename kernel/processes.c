@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/xattr.h>
 
 GArray *threads_of(int pid)
 {
@@ -176,13 +175,6 @@ bool others_run_file(uint64_t inode, const GArray *pids)
         }
     }
     return !processes;
-}
-
-bool program_gains_privileges(const char *path)
-{
-    struct stat file;
-    return stat(path, &file) == 0 && ((file.st_mode & (S_ISUID | S_ISGID)) ||
-                                      getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
 bool process_uses_userfaultfd(int pid)

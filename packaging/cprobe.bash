@@ -24,7 +24,7 @@ _cprobe() {
     previous=${typed%%=*}
     typed=${typed#*=}
   fi
-  local program=${words[0]/#\~/$HOME} commands=(trace leaks calls graph lines why stack-usage check)
+  local program=${words[0]/#\~/$HOME} commands=(trace leaks calls graph lines why stack-usage report check)
   [[ " ${commands[*]} " == *" ${words[1]:-.} "* ]] && command=${words[1]}
   COMPREPLY=()
 
@@ -37,7 +37,7 @@ _cprobe() {
   done
 
   case $previous in
-    -[kmxsop] | --vmlinux | --module | --exec | --source | --symfs | --output | --file | --pid) return ;;
+    -[kmxsop] | --vmlinux | --module | --exec | --source | --symfs | --output | --save | --file | --pid) return ;;
     -d | --del | -l | --list)
       _cprobe_offer "$typed" < <("$program" -l 2>/dev/null | awk '{ print $1; sub(/.*:/, "", $1); print $1 }' | sort -u)
       return
@@ -56,7 +56,7 @@ _cprobe() {
     _cprobe_offer "$typed" < <(printf '%s\n' E{ACCES,ADDRINUSE,AGAIN,BADF,BUSY,EXIST,FAULT,INVAL,IO,NODEV,NOENT,NOMEM,NOSPC,NOTTY,OPNOTSUPP,PERM})
     return
   fi
-  [[ $command == check || ${#COMPREPLY[@]} != 0 || $typed == /* ]] ||
+  [[ $command == check || $command == report || ${#COMPREPLY[@]} != 0 || $typed == /* ]] ||
     _cprobe_offer "$typed" < <(DEBUGINFOD_URLS='' "$program" "${targets[@]}" "--funcs=${typed:-!_}*" 2>/dev/null)
 }
 

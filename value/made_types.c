@@ -114,3 +114,15 @@ bool type_is_results(const struct type *type)
 {
     return type && type->reader == &results_reader;
 }
+
+const struct type *type_of_enumeration(struct arena *arena, const char *name,
+                                       const struct type *integer, const GArray *enumerators)
+{
+    struct type enumeration = {.kind = integer->kind,
+                               .size = integer->size,
+                               .name = name,
+                               .is_enumeration = true,
+                               .has_target = true,
+                               .enumerators = enumerators};
+    return arena_copy(arena, &enumeration, sizeof(enumeration));
+}

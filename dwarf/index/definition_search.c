@@ -1,5 +1,5 @@
 /* Finding a type, a global variable or a function by name, in whichever unit has it. */
-#include "../files/units.h"
+#include "../files/compile_units.h"
 #include "name_words.h"
 #include "scanner.h"
 

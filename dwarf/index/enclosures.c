@@ -1,5 +1,5 @@
 /* The namespaces and classes around a DIE, which give it its qualified name. */
-#include "../files/units.h"
+#include "../files/compile_units.h"
 
 static const char *join_names(struct debug_info *info, const char *prefix, const char *name)
 {

@@ -4,7 +4,7 @@
  * that pass, and scan each unit's raw bytes for the name's offset in .debug_str. Every step runs on
  * all cores.
  */
-#include "../files/units.h"
+#include "../files/compile_units.h"
 #include "../instances_private.h"
 #include "../variables/operations.h"
 #include "name_words.h"

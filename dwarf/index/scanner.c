@@ -1,7 +1,7 @@
 /* Scans raw DIEs for names, using a precompiled size for each abbreviation. */
 #include "scanner.h"
 
-#include "../files/units.h"
+#include "../files/compile_units.h"
 #include "base/ranges.h"
 #include "forms.h"
 #include "word_search.h"

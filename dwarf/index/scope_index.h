@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "../files/units.h"
+#include "../files/compile_units.h"
 
 /* The children (Dwarf_Die) that declare a name, in order. The array lasts as long as `info`. */
 const GArray *scope_declarations(struct debug_info *info, Dwarf_Die *scope);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "../files/units.h"
+#include "../files/compile_units.h"
 
 struct line_row {
     uint64_t address;

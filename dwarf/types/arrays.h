@@ -1,7 +1,7 @@
 /* The dimensions and layout of DWARF array types. */
 #pragma once
 
-#include "../files/units.h"
+#include "../files/compile_units.h"
 #include "value/type.h"
 
 /* Returns the number of the array's dimensions. */

@@ -1,7 +1,7 @@
 /* The enumerators of a block, class or namespace, which hide a global of the same name. */
 #pragma once
 
-#include "../files/units.h"
+#include "../files/compile_units.h"
 
 struct found_enumerator {
     Dwarf_Die enumeration;

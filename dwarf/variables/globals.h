@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "../files/units.h"
+#include "../files/compile_units.h"
 #include "value/location.h"
 
 /* Returns the location of a DW_AT_const_value. */

@@ -1,7 +1,7 @@
 /* Parses, sorts and caches location lists with their views. */
 #include "location_lists.h"
 
-#include "../files/units.h"
+#include "../files/compile_units.h"
 #include "base/cursor.h"
 #include "dwarf/statements.h"
 #include "operations.h"

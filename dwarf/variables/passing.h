@@ -1,7 +1,7 @@
 /* The calling convention fills in and corrects what DWARF says of C and C++ parameters. */
 #pragma once
 
-#include "../files/units.h"
+#include "../files/compile_units.h"
 
 /*
  * Returns a parameter's first location in DWARF, if that starts at or before this place. The

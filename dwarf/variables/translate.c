@@ -1,7 +1,7 @@
 /* Runs a DWARF expression symbolically, on a stack of expression trees. */
 #include "translate.h"
 
-#include "../files/units.h"
+#include "../files/compile_units.h"
 #include "binary/arch.h"
 #include "binary/thread_storage.h"
 #include "untyped_arithmetic.h"

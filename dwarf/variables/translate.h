@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "../files/units.h"
+#include "../files/compile_units.h"
 #include "value/location.h"
 
 #include <dwarf.h>

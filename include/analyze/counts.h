@@ -1,10 +1,9 @@
-/* Events counted by their keys and stacks, whether they come one by one or as an engine's tallies.
+/* Counts events by their keys and stacks, whether they come one by one or as the kernel's tallies.
  */
 #pragma once
 
-#include "analyze/distribution.h"
+#include "analyze/row_order.h"
 #include "base/table.h"
-#include "record/recorder.h"
 
 enum { MOST_COUNTED_KEYS = 131072 };
 
@@ -12,27 +11,24 @@ struct count_row {
     struct row row;
     const char *event;
     struct datum *keys;          /* NULL if there are none */
-    GArray *stack;               /* struct frame; or NULL */
+    const struct stack *stack;   /* or NULL */
     struct distribution amounts; /* of the events whose amount could be read */
 };
 
-/* An event's last fields are its keys, and then perhaps its amount. */
-typedef struct counts {
+struct counts {
     unsigned key_count;
     bool has_amount;
     struct table *rows;
-    unsigned row_count;
-    uint64_t uncounted; /* events that found the table full */
-    GByteArray *key;    /* room for a row's */
-} Counts;
+    uint64_t uncounted; /* the events that found the table full */
+    GByteArray *key;    /* a buffer for one row's key */
+};
 
-struct counts *counts_new(void);
-void counts_free(struct counts *counts);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Counts, counts_free)
-
-void counts_add_event(struct counts *counts, const struct event *event);
-/* `keys` has only the keys as its fields. */
-void counts_add_tally(struct counts *counts, const struct event *keys, const struct tally *tally);
-/* An array that borrows the struct count_rows, the most frequent first. */
-GPtrArray *counts_rows(const struct counts *counts);
+/* The counts last as long as the arena. The caller sets `key_count` and `has_amount`. */
+struct counts *counts_new(struct arena *arena);
+/* Takes a tally, or a hit whose last fields are the keys and then perhaps the amount. */
+void counts_add(struct counts *counts, const struct event *event);
+/* Returns an array that borrows the struct count_rows. The usual order is by count. */
+GPtrArray *counts_rows(const struct counts *counts, enum row_sort sort);
 void counts_empty(struct counts *counts);
+/* Returns false if the datum is not an integer that was read. */
+bool amount_of_datum(const struct datum *datum, amount *value);

@@ -1,18 +1,9 @@
 /* How amounts are spread, in memory that does not grow with their number. */
 #pragma once
 
-#include "base/base.h"
+#include "stream/event.h"
 
-/* It holds a signed and an unsigned 64-bit number alike. */
-typedef __int128 amount;
-
-/* Some amounts that all lie in one of the buckets of engine/buckets.h, or any one amount. */
-struct amounts {
-    uint64_t count;
-    amount sum, least, most;
-};
-
-/* Zero is an empty one. */
+/* A zeroed distribution is empty. */
 struct distribution {
     struct amounts all;
     GHashTable *counts; /* by bucket */
@@ -21,7 +12,7 @@ struct distribution {
 void distribution_add(struct distribution *distribution, struct amounts amounts);
 void distribution_add_one(struct distribution *distribution, amount value);
 void distribution_clear(struct distribution *distribution);
-/* Within 1/32 of the least amount that this share of them does not exceed. It must not be empty. */
+/* The result is within 1/32 of the true percentile. The distribution must not be empty. */
 amount distribution_percentile(const struct distribution *distribution, unsigned percent);
 
 struct histogram_bar {

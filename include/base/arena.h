@@ -18,3 +18,9 @@ const char *arena_keep_string(struct arena *arena, const char *text);
  * Makes the arena own `object`, and returns it. Objects are destroyed in reverse order of adoption.
  */
 void *arena_adopt(struct arena *arena, void *object, GDestroyNotify destroy);
+/* The same for an object whose destructor takes its own type. */
+#define ADOPT(arena, object, destroy) arena_adopt(arena, object, (GDestroyNotify)(destroy))
+/* These return empty containers that the arena owns. */
+GPtrArray *arena_pointer_array(struct arena *arena);
+GArray *arena_array(struct arena *arena, size_t element_size);
+GString *arena_text(struct arena *arena);

@@ -20,6 +20,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 /* The row of a key, made with zeros if it is new. It stays where it is until it is removed. */
 void *table_row(struct table *table, struct bytes key);
 void table_remove(struct table *table, struct row *row);
+size_t table_size(const struct table *table);
+/* Removes every row. The ages of later rows continue from those of the earlier ones. */
+void table_empty(struct table *table);
 
 typedef int row_order(const struct row *a, const struct row *b);
 /* An array that borrows the rows: in the order given, which may be NULL, and else oldest first. */

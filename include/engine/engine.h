@@ -6,11 +6,11 @@
  */
 #pragma once
 
-#include "engine/datum.h"
+#include "base/hit_counts.h"
+#include "engine/captured_data.h"
 #include "engine/event_set.h"
 #include "engine/existing_events.h"
 #include "engine/function_set.h"
-#include "engine/hit_counts.h"
 #include "engine/loads.h"
 #include "kernel/sampler.h"
 #include "tracefs/undo.h"

@@ -36,8 +36,6 @@ GArray *process_code(int pid);
  * the process lives. The caller frees it.
  */
 char *process_file_link(int pid, uint64_t start, uint64_t end);
-/* Returns whether the file is setuid or setgid, or has file capabilities. */
-bool program_gains_privileges(const char *path);
 /* Returns whether a userfaultfd handles page faults in any of the process's memory. */
 bool process_uses_userfaultfd(int pid);
 /* Returns whether a process outside `pids` (int) maps code from a file with this inode number. */

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "record/failure_search.h"
 #include "record/line_hits.h"
+#include "stream/failure.h"
 
 typedef struct origin_check OriginCheck;
 
@@ -20,7 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OriginCheck, origin_check_free)
 
 struct extra_probes origin_check_probes(struct origin_check *check);
 /*
- * After the run: the interned names of the places where the error can still have arisen, the
- * likeliest first; none if the failure did not recur. The array is the caller's.
+ * After the run, sends the verdict: the failure again, with the places where its error can still
+ * have arisen. It has no function if the failure did not recur.
  */
-GPtrArray *origin_check_remaining(const struct origin_check *check);
+void origin_check_send_verdict(const struct origin_check *check);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/sampler.h"
+#include "stream/event_site.h"
 
 enum { DEFAULT_STACK_DEPTH = 127, MOST_STACK_BYTES = 65528 };
 
@@ -22,7 +23,12 @@ struct subscription {
     /* Its hits may come as tallies, by the plans' extras: all are keys, but the last may be an
      * amount. */
     bool is_tallied, has_amount;
-    const void *tag; /* comes back with each event */
+    /*
+     * Hits that go straight into the stream get a site like this one, with their own names. If it
+     * is NULL, the hits are for probe/record itself, which finds `tag` through tag_of_hit().
+     */
+    const struct event_site *site;
+    const void *tag;
 };
 
 /* An event's own request overrides the command's, and a depth alone implies a stack. */

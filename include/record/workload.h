@@ -42,9 +42,8 @@ typedef struct workload {
     int watched;          /* the first of those; or 0 */
     struct exit_watch *exits;
     int gate;
-    int end_fd;            /* readable once the recording should end */
-    bool has_exited;       /* The recording has ended because the command or the processes have. */
-    bool changes_identity; /* the command is setuid or setgid to someone else */
+    int end_fd;      /* readable once the recording should end */
+    bool has_exited; /* The recording has ended because the command or the processes have. */
     int64_t deadline;
     int status; /* to pass on */
     /* A thread of its own waits for the end, as the main one may be stuck writing the output. */

@@ -2,14 +2,7 @@
 #pragma once
 
 #include "resolve/image.h"
-
-/* The image owns the strings. */
-struct code_frame {
-    const char *function; /* NULL if unknown */
-    const char *file;     /* NULL if unknown */
-    unsigned line;
-    bool is_inlined;
-};
+#include "value/code_frame.h"
 
 /*
  * Returns the struct code_frames at a link address, innermost first. There is always at least one.

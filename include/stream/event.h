@@ -1,67 +1,176 @@
-/* A decoded event, as every view sees it. It is valid only during the call that delivers it. */
+/*
+ * The events of a recording.
+ *
+ * Every recording command produces one stream of these, and every view and the saved file consume
+ * it. An event refers only to the stream's own tables (stream/event_stream.h), never to a plan. It
+ * is valid during the call that delivers it, and event_copy() keeps it for longer.
+ */
 #pragma once
 
-#include "engine/datum.h"
-#include "resolve/code_frames.h"
+#include "stream/event_site.h"
+#include "stream/result.h"
+#include "stream/stack_table.h"
+#include "value/datum.h"
 
-/* What it points to lasts as long as the recording. */
-struct frame {
-    const struct code_frame *code;
-    const char *object;
-    uint64_t address;
+enum event_kind {
+    /* These have a site and an origin. A thread's calls and returns are properly nested. */
+    EVENT_HIT,
+    EVENT_CALL,
+    EVENT_LINE,
+    EVENT_RETURN, /* The thread's innermost call has ended, in whatever way. */
+    /*
+     * The kernel has counted `count` hits whose keys are the fields. Without a site, its table was
+     * full and the keys are unknown.
+     */
+    EVENT_TALLY,
+
+    /* Only a recording that tracks objects has these two. */
+    EVENT_TASK_ENDED,     /* The origin's thread has exited, or called exec. */
+    EVENT_SPACE_REPLACED, /* An exec has replaced the address space `space`. */
+
+    EVENT_GAP,       /* Events may be missing here. A later EVENT_LOST says how many. */
+    EVENT_LOST,      /* `count` events were lost. */
+    EVENT_THROTTLED, /* The overhead limit has removed probes. */
+    EVENT_TICK,      /* A batch of events has ended. This is how a view learns the time. */
+    EVENT_PERIOD,    /* One period of --interval has ended. */
+    EVENT_RERUN,     /* `why` runs the command again, and the events of `lines` follow. */
+    EVENT_END,       /* This is the last event, and it has the result. */
 };
 
+/* A view must not depend on ticks that come later than this after any other event. */
+#define TICK_HORIZON_NANOSECONDS UINT64_C(1000000000)
+
+enum call_ending {
+    ENDING_RETURNED,
+    ENDING_TAIL_CALL,  /* It jumped to code that is not traced. */
+    ENDING_UNWOUND,    /* By longjmp, an exception, exit or exec. The time is when that was seen. */
+    ENDING_UNFINISHED, /* The recording ended first. */
+};
+
+const char *call_ending_name(enum call_ending ending);
+
+enum { COMM_SIZE = 16 };
+
+/* When and in which task an event happened. */
 struct origin {
-    uint64_t time;
+    uint64_t time; /* in nanoseconds of the monotonic clock */
     int pid, tid;
     unsigned cpu;
-    const char *comm;
-    uint64_t
-        probe_cost; /* The nanoseconds that this hit takes from its thread, if that is wanted. */
-    uint64_t goroutine;        /* tells it from the others of its process; or 0 */
-    bool has_goroutine_number; /* that is the number by which Go knows it */
+    char comm[COMM_SIZE];
+    uint64_t probe_cost; /* the nanoseconds that this hit took from its thread; 0 if not wanted */
+    uint64_t goroutine;  /* identifies a goroutine within its process; 0 outside Go */
+    bool has_goroutine_number; /* `goroutine` is Go's own number for it, and not an address. */
 };
 
-/* Each CPU has an idle task of its own, all with the id 0. */
+/* Each CPU has an idle task of its own, and all of those have the id 0. */
 static inline int origin_thread(const struct origin *origin)
 {
     return origin->tid ?: -1 - (int)origin->cpu;
 }
 
-/* A key for whatever has a stack of its own: a goroutine, or else a thread. */
-static inline void *origin_stack_key(const struct origin *origin)
+/* Identifies the owner of the call stack: the goroutine, or else the thread. It is never 0. */
+static inline uint64_t origin_thread_key(const struct origin *origin)
 {
-    enum { PID_SHIFT = 41 }; /* past Go's heap, and leaving room for any pid */
-    return origin->goroutine ? KEY((uint64_t)origin->pid << PID_SHIFT ^ origin->goroutine)
-                             : GINT_TO_POINTER(origin_thread(origin));
+    enum { PID_SHIFT = 41 }; /* This is past Go's heap, and leaves enough bits for any pid. */
+    return origin->goroutine ? (uint64_t)origin->pid << PID_SHIFT ^ origin->goroutine
+                             : (uint64_t)origin_thread(origin);
 }
 
-/* Memory that a return has read at both times, and found different. */
-struct field_change {
-    unsigned field; /* its index; that field is one of these two */
-    const struct datum *before, *after;
+/* The lines at whose beginnings a variable was seen with its old value and with its new one. */
+struct line_pair {
+    unsigned from, to;
+};
+
+struct value_change {
+    const struct datum *value;
+    /* In a hit, `value` is the other reading of a field's memory, which the call has changed. */
+    unsigned field;
+    bool is_earlier;
+    /* In a line, `value` is a variable whose change cannot be attributed to a single line. */
+    struct line_pair between;
+};
+
+/* This holds a signed and an unsigned 64-bit number alike. */
+typedef __int128 amount;
+
+/* Some amounts that all lie in one histogram bucket, or any single amount. */
+struct amounts {
+    uint64_t count;
+    amount sum, least, most;
 };
 
 struct event {
+    enum event_kind kind;
     struct origin origin;
-    const char *name;
-    const char *function;     /* that a probe is in; NULL for a tracepoint */
-    struct position position; /* it has a file only for a line that a pattern has matched */
+    const struct event_site *site;
+    const struct stack *stack; /* NULL if none was asked for */
+    /* A call's fields are its parameters, and a line's are the variables that it changed. */
     const struct datum *fields;
     unsigned field_count;
-    const struct field_change *changes; /* in the order of the fields */
+    const struct value_change *changes; /* in the order of the fields */
     unsigned change_count;
-    const GArray *stack; /* struct frame, innermost first; NULL if none was asked for */
-    unsigned space;      /* numbers the address space of its pointers; 0 for the kernel's */
-    const void *tag;     /* as it was subscribed with */
+    unsigned space;   /* numbers the address space of its pointers; 0 for the kernel's */
+    bool is_rejected; /* An allocation failed report's --where, but later events may need it. */
+
+    /* These are for calls, lines and returns. */
+    unsigned depth;    /* how many calls enclose this one */
+    bool missed_entry; /* The call was first seen at one of its lines. */
+    bool is_ambiguous; /* The code that ran may have been another line's. */
+
+    /* These are for a return. */
+    enum call_ending ending;
+    const struct datum *result; /* NULL for void */
+    uint64_t duration;
+    uint64_t overhead; /* the part of the duration that is estimated to have gone to probes */
+    bool spans_gap;    /* Events were lost during the call. */
+    bool is_leaf;      /* A call tree has joined the call with this return. */
+
+    uint64_t count;
+    int64_t local_time;            /* at the end of a period or of the stream: seconds since 1970 */
+    const struct amounts *amounts; /* of a tally; NULL if it only counts */
+    const struct throttling *throttling;
+    const struct recording_result *outcome;
 };
 
-/* NULL if it has none of that name. */
-static inline const struct datum *event_field(const struct event *event, const char *name)
+/* Whether it describes the recording as a whole, so that each stage has to pass it on. */
+bool event_is_about_recording(const struct event *event);
+/* Returns NULL if the event has no field of that name. */
+const struct datum *event_field(const struct event *event, const char *name);
+/* Returns NULL if the event has no such field, or if that is not an integer that was read. */
+const uint64_t *event_number(const struct event *event, const char *name);
+
+/* The copy owns its values and its stack. It has no amounts, throttling or outcome. */
+struct event event_copy(const struct event *event);
+/* The heap memory that a copy takes, apart from its stack. */
+size_t event_copy_size(const struct event *copy);
+void event_clear(struct event *copy);
+
+/* Whatever consumes events. `take` returns false when it wants no more. */
+struct event_sink {
+    bool (*take)(void *state, const struct event *event);
+    void *state;
+    bool is_closed;
+};
+
+/*
+ * Returns whether the sink wants more. A closed sink still gets the events that qualify what it has
+ * seen so far, and the end.
+ */
+static inline bool sink_take(struct event_sink *sink, const struct event *event)
 {
-    for (unsigned i = 0; i < event->field_count; i++) {
-        if (strcmp(event->fields[i].name, name) == 0)
-            return &event->fields[i];
-    }
-    return NULL;
+    if (!sink->is_closed || event->kind == EVENT_THROTTLED || event->kind == EVENT_END)
+        sink->is_closed |= !sink->take(sink->state, event);
+    return !sink->is_closed;
 }
+
+/* Returns a sink that lasts as long as the arena. */
+struct event_sink *sink_new(struct arena *arena, bool (*take)(void *, const struct event *),
+                            void *state);
+/* Passes each event to both sinks, and closes when either does. */
+struct event_sink *sink_tee(struct arena *arena, struct event_sink *first,
+                            struct event_sink *second);
+
+/* These make the fields of events that cprobe composes itself. A NULL text is an unknown value. */
+struct datum datum_of_text(const char *name, const char *text);
+struct datum datum_of_unsigned(const char *name, uint64_t number);
+struct datum datum_of_address(const char *name, uint64_t address);

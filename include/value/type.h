@@ -145,3 +145,6 @@ const struct type *type_pointer_to(struct arena *arena, const struct type *targe
 const struct type *type_of_results(struct arena *arena, const GPtrArray *types);
 bool type_is_results(const struct type *type);
 const struct type *type_array_of(struct arena *arena, const struct type *element, uint64_t count);
+/* An enumeration of the size and sign of `integer`. It borrows the name and the enumerators. */
+const struct type *type_of_enumeration(struct arena *arena, const char *name,
+                                       const struct type *integer, const GArray *enumerators);

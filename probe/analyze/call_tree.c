@@ -1,8 +1,10 @@
 #include "analyze/call_tree.h"
 
+#include "stream/held_calls.h"
 #include "stream/probe_clock.h"
 
-enum { LONGEST_WAIT_NANOSECONDS = 500000000 };
+/* A call waits at most this long to learn whether it is a leaf. */
+#define LONGEST_WAIT_NANOSECONDS (TICK_HORIZON_NANOSECONDS / 2)
 
 struct path_key {
     const char *function;
@@ -10,52 +12,42 @@ struct path_key {
 };
 
 struct path {
-    struct row row; /* sums its own time */
-    struct path_key key;
+    struct row row;
+    struct code_frame code;
+    const struct path *parent;
 };
 
 struct call {
-    struct origin origin;
-    const char *function;
-    struct datum *fields; /* from data_copy(), or NULL */
-    unsigned field_count;
+    struct held_call held;
     uint64_t in_callees;
     uint64_t earlier_overhead; /* its thread's, at the entry */
     struct path *path;
     bool is_outermost; /* of its function's open calls */
+    bool is_shown;     /* If so, every call that encloses it is too. */
     bool spans_gap;
 };
 
 struct thread {
-    GArray *calls;
-    unsigned shown; /* how many of the calls have been shown: always the outermost */
+    struct span_owner owner;
     struct probe_clock clock;
-    /* A call that has just left by a tail call, which has ended by the thread's next hit. */
-    const char *jumper;
-    uint64_t jumper_start;
-    GHashTable *active; /* function -> how many of its calls are open */
-    const char *comm;   /* interned, so that each call keeps the name of its time */
+    /* A function that has just left by a tail call, which has ended by the thread's next hit. */
+    const char *tail_caller;
+    uint64_t tail_caller_start;
+    GHashTable *active; /* how many calls of each function are open */
 };
 
-struct tree {
+struct call_tree {
     struct tree_options options;
-    GHashTable *threads;
+    struct event_sink *next;
+    struct span_table *calls;
     struct table *totals, *paths;
-    GHashTable *untimed; /* functions, as tree_untimed_functions() gives them */
-    uint64_t latest, latest_at_pause, call_count, long_call_count;
+    GHashTable *untimed; /* the set that call_tree_untimed_functions() lists */
+    uint64_t latest, latest_at_tick, call_count, long_call_count;
 };
 
-static void clear_call(void *call)
+static void clear_thread(void *thread)
 {
-    g_clear_pointer(&((struct call *)call)->fields, g_rc_box_release);
-}
-
-static void free_thread(void *data)
-{
-    struct thread *thread = data;
-    g_array_unref(thread->calls);
-    g_hash_table_unref(thread->active);
-    g_free(thread);
+    g_hash_table_unref(((struct thread *)thread)->active);
 }
 
 static void clear_total(void *total)
@@ -63,267 +55,236 @@ static void clear_total(void *total)
     distribution_clear(&((struct function_total *)total)->durations);
 }
 
-struct tree *tree_new(const struct tree_options *options)
+struct call_tree *call_tree_new(struct arena *arena, struct tree_options options,
+                                struct event_sink *next)
 {
-    struct tree *tree = g_new0(struct tree, 1);
-    tree->options = *options;
-    tree->threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
-    tree->untimed = g_hash_table_new(NULL, NULL);
-    tree->totals = table_new(sizeof(struct function_total), clear_total);
-    tree->paths = table_new(sizeof(struct path), NULL);
+    struct call_tree *tree = arena_allocate(arena, sizeof(*tree));
+
+    tree->options = options;
+    tree->next = next;
+    tree->calls =
+        held_calls_new(arena, (struct span_table_options){.span_size = sizeof(struct call),
+                                                          .owner_size = sizeof(struct thread),
+                                                          .clear_owner = clear_thread});
+    tree->totals = ADOPT(arena, table_new(sizeof(struct function_total), clear_total), table_free);
+    tree->paths = ADOPT(arena, table_new(sizeof(struct path), NULL), table_free);
+    tree->untimed = ADOPT(arena, g_hash_table_new(NULL, NULL), g_hash_table_unref);
     return tree;
 }
 
-void tree_free(struct tree *tree)
+static struct thread *thread_of(const struct call *call)
 {
-    g_hash_table_unref(tree->threads);
-    g_hash_table_unref(tree->untimed);
-    table_free(tree->totals);
-    table_free(tree->paths);
-    g_free(tree);
+    return (struct thread *)call->held.span.owner;
 }
 
-static void settle_jumper(struct tree *tree, struct thread *thread, uint64_t latest_end)
+static struct call *caller_of(const struct call *call)
 {
-    if (thread->jumper && latest_end - thread->jumper_start >= tree->options.least_time)
-        g_hash_table_add(tree->untimed, (void *)thread->jumper);
-    thread->jumper = NULL;
+    return (struct call *)call->held.span.outer;
 }
 
-static struct thread *thread_of(struct tree *tree, const struct origin *origin)
+static const char *function_of(const struct call *call)
 {
-    void *key = origin_stack_key(origin);
-    struct thread *thread = g_hash_table_lookup(tree->threads, key);
-    if (!thread) {
-        thread = g_new(struct thread, 1);
-        *thread =
-            (struct thread){.calls = ARRAY_OF(struct call), .active = g_hash_table_new(NULL, NULL)};
-        g_array_set_clear_func(thread->calls, clear_call);
-        g_hash_table_insert(tree->threads, key, thread);
-    }
-    if (g_strcmp0(origin->comm, thread->comm) != 0)
-        thread->comm = g_intern_string(origin->comm);
-    tree->latest = MAX(tree->latest, origin->time);
-    settle_jumper(tree, thread, origin->time);
-    return thread;
+    return call->held.event.site->function;
 }
 
-static struct call *call_at(const struct thread *thread, unsigned depth)
-{
-    return &g_array_index(thread->calls, struct call, depth);
-}
-
-static bool is_too_deep(const struct tree *tree, unsigned depth)
+static bool is_too_deep(const struct call_tree *tree, size_t depth)
 {
     return tree->options.depth && depth >= tree->options.depth;
 }
 
-static struct tree_step step_for(const struct thread *thread, unsigned depth)
+static void settle_tail_call(struct call_tree *tree, struct thread *thread, uint64_t latest_end)
 {
-    const struct call *call = call_at(thread, depth);
-    return (struct tree_step){.kind = TREE_CALL,
-                              .origin = call->origin,
-                              .function = call->function,
-                              .depth = depth,
-                              .fields = call->fields,
-                              .field_count = call->field_count};
+    if (thread->tail_caller && latest_end - thread->tail_caller_start >= tree->options.least_time)
+        g_hash_table_add(tree->untimed, (void *)thread->tail_caller);
+    thread->tail_caller = NULL;
 }
 
-static void show_calls(const struct tree *tree, struct thread *thread, unsigned count)
+/* Shows the call, which may be NULL, after the calls that enclose it. */
+static void show_calls(const struct call_tree *tree, struct call *last)
 {
-    for (; thread->shown < count && !is_too_deep(tree, thread->shown); thread->shown++) {
-        struct tree_step step = step_for(thread, thread->shown);
-        if (tree->options.step)
-            tree->options.step(tree->options.state, &step);
+    struct call *call = last;
+
+    if (!last || last->is_shown || !tree->options.shows_calls)
+        return;
+    while (caller_of(call) && !caller_of(call)->is_shown)
+        call = caller_of(call);
+    for (; !last->is_shown; call = (struct call *)call->held.span.inner) {
+        call->is_shown = true;
+        if (!is_too_deep(tree, call->held.event.depth))
+            sink_take(tree->next, &call->held.event);
     }
 }
 
-static struct path *path_below(struct tree *tree, const struct path *parent, const char *function)
+static struct path *path_of(struct call_tree *tree, const struct call *call)
 {
-    struct path_key key = {.function = function, .parent = parent};
+    const struct event_site *site = call->held.event.site;
+    struct path_key key = {.function = site->function,
+                           .parent = caller_of(call) ? caller_of(call)->path : NULL};
     struct path *path = table_row(tree->paths, bytes_at(&key, sizeof(key)));
-    path->key = key;
+
+    path->parent = key.parent;
+    path->code =
+        (struct code_frame){.function = site->function, .file = site->file, .line = site->line};
     return path;
 }
 
 /* Returns how many of the function's calls are open afterwards. */
-static size_t count_active(struct thread *thread, const char *function, int change)
+static size_t count_active(const struct call *call, int change)
 {
-    size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(thread->active, function)) + change;
-    g_hash_table_insert(thread->active, (void *)function, KEY(count));
+    GHashTable *active = thread_of(call)->active;
+    size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(active, function_of(call))) + change;
+
+    g_hash_table_insert(active, (void *)function_of(call), KEY(count));
     return count;
 }
 
-static void take_call(void *state, const struct origin *origin, const char *function,
-                      const struct datum *fields, unsigned field_count)
+static void begin_call(struct call_tree *tree, struct event event)
 {
-    struct tree *tree = state;
-    struct thread *thread = thread_of(tree, origin);
-    unsigned depth = thread->calls->len;
-    struct call call = {.origin = *origin,
-                        .function = function,
-                        .earlier_overhead = probe_clock_advance(&thread->clock, origin)};
+    const struct call *outer = held_calls_innermost(tree->calls, &event);
 
-    if (field_count && tree->options.step && !is_too_deep(tree, depth)) {
-        call.fields = data_copy(fields, field_count);
-        call.field_count = field_count;
-    }
-    call.origin.comm = thread->comm;
-    if (!is_too_deep(tree, depth)) {
-        tree->call_count++;
-        call.is_outermost = count_active(thread, function, 1) == 1;
-        if (tree->options.wants_paths)
-            call.path = path_below(tree, depth ? call_at(thread, depth - 1)->path : NULL, function);
-    }
-    g_array_append_val(thread->calls, call);
-    if (!tree->options.least_time && !is_too_deep(tree, depth))
-        show_calls(tree, thread, tree->options.joins_leaves ? depth : depth + 1);
-}
+    event.depth = outer ? thread_of(outer)->owner.count : 0;
+    if (!tree->options.shows_calls || is_too_deep(tree, event.depth))
+        event.field_count = 0;
+    struct call *call = held_calls_open(tree->calls, &event);
+    struct thread *thread = thread_of(call);
 
-static void add_to_totals(struct tree *tree, struct thread *thread, unsigned depth,
-                          uint64_t duration, uint64_t overhead)
-{
-    const struct call *call = call_at(thread, depth);
-    struct function_total *total =
-        table_row(tree->totals, bytes_at(&call->function, sizeof(call->function)));
-    uint64_t self = duration - MIN(call->in_callees, duration);
-
-    total->function = call->function;
-    total->row.count++;
-    total->row.sum += call->is_outermost ? duration : 0;
-    total->overhead += call->is_outermost ? overhead : 0;
-    total->self += self;
-    distribution_add_one(&total->durations, duration);
-    if (call->path)
-        call->path->row.sum += self;
-    if (depth)
-        call_at(thread, depth - 1)->in_callees += duration;
-}
-
-static void end_call(struct tree *tree, struct thread *thread, const struct origin *origin,
-                     const struct datum *value, enum call_ending ending)
-{
-    unsigned depth = thread->calls->len - 1;
-    const struct call *call = call_at(thread, depth);
-    uint64_t duration = origin->time - MIN(call->origin.time, origin->time);
-    uint64_t overhead =
-        MIN(probe_clock_advance(&thread->clock, origin) - call->earlier_overhead, duration);
-
-    if (!is_too_deep(tree, depth))
-        count_active(thread, call->function, -1);
-    if (!is_too_deep(tree, depth) && duration - overhead >= tree->options.least_time) {
-        bool is_leaf = tree->options.joins_leaves && thread->shown <= depth;
-        tree->long_call_count++;
-        add_to_totals(tree, thread, depth, duration, overhead);
-        show_calls(tree, thread, is_leaf ? depth : depth + 1);
-        struct tree_step step = step_for(thread, depth);
-        step.kind = is_leaf ? TREE_LEAF : TREE_RETURN;
-        step.origin = *origin;
-        step.duration = duration;
-        step.overhead = overhead;
-        step.value = value;
-        step.ending = ending;
-        step.spans_gap = call->spans_gap;
-        if (tree->options.step)
-            tree->options.step(tree->options.state, &step);
-    }
-    if (ending == ENDING_TAIL_CALL && !is_too_deep(tree, depth)) {
-        thread->jumper = call->function;
-        thread->jumper_start = call->origin.time;
-    }
-    g_array_set_size(thread->calls, depth);
-    thread->shown = MIN(thread->shown, depth);
-}
-
-static void take_ending(void *state, const struct origin *origin, const struct datum *value,
-                        enum call_ending ending)
-{
-    struct tree *tree = state;
-    struct thread *thread = thread_of(tree, origin);
-    if (thread->calls->len)
-        end_call(tree, thread, origin, value, ending);
-    if (thread->calls->len)
+    thread->active = thread->active ?: g_hash_table_new(NULL, NULL);
+    settle_tail_call(tree, thread, event.origin.time);
+    call->earlier_overhead = probe_clock_advance(&thread->clock, &event.origin);
+    if (is_too_deep(tree, event.depth))
         return;
-    settle_jumper(tree, thread, UINT64_MAX);
-    g_hash_table_remove(tree->threads, origin_stack_key(origin));
+    tree->call_count++;
+    call->is_outermost = count_active(call, 1) == 1;
+    call->path = tree->options.wants_paths ? path_of(tree, call) : NULL;
+    if (!tree->options.least_time)
+        show_calls(tree, tree->options.joins_leaves ? caller_of(call) : call);
 }
 
-#define FOR_EACH_THREAD(thread, tree)                                                              \
-    GHashTableIter iterator;                                                                       \
-    g_hash_table_iter_init(&iterator, (tree)->threads);                                            \
-    for (struct thread * thread; g_hash_table_iter_next(&iterator, NULL, (void **)&thread);)
-
-static void take_break(void *state)
+static void add_to_totals(struct call_tree *tree, const struct call *call, const struct event *end)
 {
-    struct tree *tree = state;
-    FOR_EACH_THREAD (thread, tree) {
-        FOR_EACH (struct call, call, thread->calls)
+    const char *function = function_of(call);
+    struct function_total *total = table_row(tree->totals, bytes_at(&function, sizeof(function)));
+    uint64_t self = end->duration - MIN(call->in_callees, end->duration);
+
+    tree->long_call_count++;
+    total->function = function;
+    total->row.count++;
+    total->row.sum += call->is_outermost ? end->duration : 0;
+    total->overhead += call->is_outermost ? end->overhead : 0;
+    total->self += self;
+    distribution_add_one(&total->durations, end->duration);
+    if (call->path) {
+        call->path->row.count++;
+        call->path->row.sum += self;
+    }
+    if (caller_of(call))
+        caller_of(call)->in_callees += end->duration;
+}
+
+static void show_return(const struct call_tree *tree, struct call *call, struct event *end)
+{
+    const struct event *start = &call->held.event;
+
+    end->site = start->site;
+    end->depth = start->depth;
+    end->fields = start->fields;
+    end->field_count = start->field_count;
+    end->spans_gap = call->spans_gap;
+    end->is_leaf = tree->options.joins_leaves && !call->is_shown;
+    show_calls(tree, end->is_leaf ? caller_of(call) : call);
+    if (tree->options.shows_calls)
+        sink_take(tree->next, end);
+}
+
+static void end_call(struct call_tree *tree, struct call *call, struct event end)
+{
+    struct thread *thread = thread_of(call);
+    uint64_t start_time = call->held.event.origin.time;
+    uint64_t overhead = probe_clock_advance(&thread->clock, &end.origin) - call->earlier_overhead;
+
+    settle_tail_call(tree, thread, end.origin.time);
+    end.duration = end.origin.time - MIN(start_time, end.origin.time);
+    end.overhead = MIN(overhead, end.duration);
+    if (!is_too_deep(tree, call->held.event.depth)) {
+        count_active(call, -1);
+        if (end.duration - end.overhead >= tree->options.least_time) {
+            add_to_totals(tree, call, &end);
+            show_return(tree, call, &end);
+        }
+        thread->tail_caller = end.ending == ENDING_TAIL_CALL ? function_of(call) : NULL;
+        thread->tail_caller_start = start_time;
+    }
+    if (!caller_of(call))
+        settle_tail_call(tree, thread, UINT64_MAX);
+    span_close(tree->calls, call);
+}
+
+static void finish_thread(struct call_tree *tree, struct thread *thread)
+{
+    settle_tail_call(tree, thread, UINT64_MAX);
+    for (struct call *call = (struct call *)thread->owner.innermost, *caller; call; call = caller) {
+        struct event end = {
+            .kind = EVENT_RETURN, .origin = call->held.event.origin, .ending = ENDING_UNFINISHED};
+
+        caller = caller_of(call);
+        end.origin.time = tree->latest;
+        end_call(tree, call, end);
+    }
+}
+
+/* Behind a backlog an old call may be about to return, so only a lull shows that it is slow. */
+static bool has_waited_long(const struct call_tree *tree, const struct call *call, uint64_t now)
+{
+    return tree->latest == tree->latest_at_tick &&
+           now - call->held.event.origin.time > LONGEST_WAIT_NANOSECONDS;
+}
+
+static void update_thread(struct call_tree *tree, struct thread *thread, const struct event *event)
+{
+    struct call *innermost = (struct call *)thread->owner.innermost;
+    bool is_due =
+        event->kind == EVENT_LOST ||
+        (event->kind == EVENT_TICK && has_waited_long(tree, innermost, event->origin.time));
+
+    if (is_due && !tree->options.least_time)
+        show_calls(tree, innermost);
+    if (event->kind == EVENT_GAP || event->kind == EVENT_LOST) {
+        for (struct call *call = innermost; call && !call->spans_gap; call = caller_of(call))
             call->spans_gap = true;
     }
+    if (event->kind == EVENT_END)
+        finish_thread(tree, thread);
 }
 
-static void take_loss(void *state, uint64_t lost)
+bool call_tree_take(void *state, const struct event *event)
 {
-    struct tree *tree = state;
-    FOR_EACH_THREAD (thread, tree) {
-        if (!tree->options.least_time)
-            show_calls(tree, thread, thread->calls->len);
-    }
-    take_break(tree);
-    if (tree->options.gap)
-        tree->options.gap(tree->options.state, lost);
+    struct call_tree *tree = state;
+
+    if (event->kind == EVENT_CALL || event->kind == EVENT_RETURN)
+        tree->latest = MAX(tree->latest, event->origin.time);
+    if (event->kind == EVENT_CALL)
+        begin_call(tree, *event);
+    struct call *ending =
+        event->kind == EVENT_RETURN ? held_calls_innermost(tree->calls, event) : NULL;
+    if (ending)
+        end_call(tree, ending, *event);
+    if (!event_is_about_recording(event))
+        return !tree->next->is_closed;
+
+    g_autoptr(GPtrArray) threads = span_owners(tree->calls, NULL, NULL);
+    FOR_EACH_POINTER (struct thread, thread, threads)
+        update_thread(tree, thread, event);
+    if (event->kind == EVENT_TICK)
+        tree->latest_at_tick = tree->latest;
+    return sink_take(tree->next, event);
 }
 
-static bool is_full(void *state)
-{
-    struct tree *tree = state;
-    return tree->options.most_calls && tree->call_count >= tree->options.most_calls;
-}
-
-static bool take_pause(void *state)
-{
-    struct tree *tree = state;
-    uint64_t now = g_get_monotonic_time() * 1000;
-    FOR_EACH_THREAD (thread, tree) {
-        unsigned count = thread->calls->len;
-        /* Only in a lull: behind a backlog, an old call may be about to return. */
-        if (!tree->options.least_time && count && tree->latest == tree->latest_at_pause &&
-            now - call_at(thread, count - 1)->origin.time > LONGEST_WAIT_NANOSECONDS)
-            show_calls(tree, thread, count);
-    }
-    tree->latest_at_pause = tree->latest;
-    return !is_full(tree);
-}
-
-struct call_sink tree_sink(struct tree *tree)
-{
-    return (struct call_sink){.called = take_call,
-                              .ended = take_ending,
-                              .is_full = is_full,
-                              .broken = take_break,
-                              .lost = take_loss,
-                              .pause = take_pause,
-                              .state = tree};
-}
-
-void tree_finish(struct tree *tree)
-{
-    FOR_EACH_THREAD (thread, tree) {
-        settle_jumper(tree, thread, UINT64_MAX);
-        while (thread->calls->len) {
-            struct origin origin = call_at(thread, thread->calls->len - 1)->origin;
-            origin.time = tree->latest;
-            end_call(tree, thread, &origin, NULL, ENDING_UNFINISHED);
-        }
-    }
-}
-
-uint64_t tree_count_all_hidden(const struct tree *tree)
+uint64_t call_tree_count_all_hidden(const struct call_tree *tree)
 {
     return tree->long_call_count ? 0 : tree->call_count;
 }
 
-GPtrArray *tree_untimed_functions(const struct tree *tree)
+GPtrArray *call_tree_untimed_functions(const struct call_tree *tree)
 {
     GPtrArray *names = g_ptr_array_new();
     GHashTableIter iterator;
@@ -341,25 +302,30 @@ static int compare_totals(const struct row *a, const struct row *b)
     return COMPARE(b->sum, a->sum) ?: strcmp(first->function, second->function);
 }
 
-GPtrArray *tree_totals(const struct tree *tree)
+static struct row_figures figures_of(const void *data)
 {
-    return table_rows(tree->totals, compare_totals);
+    const struct function_total *total = data;
+    return (struct row_figures){
+        .count = total->row.count, .sum = total->row.sum, .amounts = &total->durations};
 }
 
-void tree_each_path(const struct tree *tree,
-                    void (*visit)(const GPtrArray *functions, uint64_t self))
+GPtrArray *call_tree_totals(const struct call_tree *tree, enum row_sort sort)
+{
+    GPtrArray *totals = table_rows(tree->totals, compare_totals);
+    rows_sort(totals, sort, figures_of);
+    return totals;
+}
+
+void call_tree_each_path(const struct call_tree *tree, path_visitor *visit, void *state)
 {
     g_autoptr(GPtrArray) paths = table_rows(tree->paths, NULL);
-    g_autoptr(GPtrArray) functions = g_ptr_array_new();
+    g_autoptr(GArray) frames = ARRAY_OF(struct frame);
 
     FOR_EACH_POINTER (const struct path, path, paths) {
-        int depth = 0;
-        for (const struct path *at = path; at; at = at->key.parent)
-            depth++;
-        g_ptr_array_set_size(functions, depth);
-        for (const struct path *at = path; at; at = at->key.parent)
-            functions->pdata[--depth] = (void *)at->key.function;
+        g_array_set_size(frames, 0);
+        for (const struct path *at = path; at; at = at->parent)
+            g_array_append_val(frames, (struct frame){.code = &at->code});
         if (path->row.sum)
-            visit(functions, path->row.sum);
+            visit(state, frames, &path->row);
     }
 }

@@ -1,35 +1,27 @@
 #include "analyze/counts.h"
 
-#include "engine/buckets.h"
+#include "base/buckets.h"
 
 static void clear_row(void *data)
 {
     struct count_row *row = data;
     g_clear_pointer(&row->keys, g_rc_box_release);
-    g_clear_pointer(&row->stack, g_array_unref);
+    stack_unref(row->stack);
     distribution_clear(&row->amounts);
 }
 
-struct counts *counts_new(void)
+struct counts *counts_new(struct arena *arena)
 {
-    struct counts *counts = g_new(struct counts, 1);
-    *counts = (struct counts){.rows = table_new(sizeof(struct count_row), clear_row),
-                              .key = g_byte_array_new()};
-    return counts;
-}
+    struct counts *counts = arena_allocate(arena, sizeof(*counts));
 
-void counts_free(struct counts *counts)
-{
-    table_free(counts->rows);
-    g_byte_array_unref(counts->key);
-    g_free(counts);
+    counts->rows = ADOPT(arena, table_new(sizeof(struct count_row), clear_row), table_free);
+    counts->key = ADOPT(arena, g_byte_array_new(), g_byte_array_unref);
+    return counts;
 }
 
 void counts_empty(struct counts *counts)
 {
-    table_free(counts->rows);
-    counts->rows = table_new(sizeof(struct count_row), clear_row);
-    counts->row_count = 0;
+    table_empty(counts->rows);
     counts->uncounted = 0;
 }
 
@@ -56,7 +48,7 @@ static void append_datum(GByteArray *key, const struct datum *datum)
         append_datum(key, &datum->elements[i]);
 }
 
-/* As the kernel's table has it, so that both engines give the same rows. */
+/* A long text is cut as in the kernel's table, so that both engines give the same rows. */
 static struct datum as_key(struct datum datum)
 {
     if (datum.kind == DATUM_STRING && datum.size > MOST_KEY_TEXT_BYTES) {
@@ -69,76 +61,105 @@ static struct datum as_key(struct datum datum)
 static void fill_new_row(const struct counts *counts, struct count_row *row,
                          const struct event *event, const struct datum *keys)
 {
-    row->event = event->name;
-    row->stack = event->stack ? g_array_copy((GArray *)event->stack) : NULL;
+    row->event = event->site->name;
+    row->stack = stack_ref(event->stack);
     row->keys = counts->key_count ? data_copy(keys, counts->key_count) : NULL;
     for (unsigned i = 0; i < counts->key_count; i++)
         row->keys[i] = as_key(row->keys[i]);
 }
 
-/* NULL if the table is full. */
+/* Returns NULL if the table is full. */
 static struct count_row *count_in_row(struct counts *counts, const struct event *event,
                                       const struct datum *keys, uint64_t count)
 {
     GByteArray *key = g_byte_array_set_size(counts->key, 0);
 
-    append_text(key, event->name, strlen(event->name));
+    append_text(key, event->site->name, strlen(event->site->name));
     for (unsigned i = 0; i < counts->key_count; i++) {
         struct datum datum = as_key(keys[i]);
         append_datum(key, &datum);
     }
-    for (unsigned i = 0; event->stack && i < event->stack->len; i++)
-        append_word(key, (uintptr_t)g_array_index(event->stack, struct frame, i).code);
+    for (unsigned i = 0; event->stack && i < event->stack->frames->len; i++)
+        append_word(key, (uintptr_t)g_array_index(event->stack->frames, struct frame, i).code);
 
     struct count_row *row = table_row(counts->rows, bytes_at(key->data, key->len));
-    if (!row->row.count && counts->row_count == MOST_COUNTED_KEYS) {
+    if (!row->row.count && table_size(counts->rows) > MOST_COUNTED_KEYS) {
         table_remove(counts->rows, &row->row);
         counts->uncounted += count;
         return NULL;
     }
-    if (!row->row.count) {
+    if (!row->row.count)
         fill_new_row(counts, row, event, keys);
-        counts->row_count++;
-    }
     row->row.count += count;
     return row;
 }
 
-void counts_add_event(struct counts *counts, const struct event *event)
+bool amount_of_datum(const struct datum *datum, amount *value)
 {
-    const struct datum *keys =
-        event->fields + event->field_count - counts->key_count - counts->has_amount;
-    const struct datum *value = counts->has_amount ? keys + counts->key_count : NULL;
-    struct count_row *row = count_in_row(counts, event, keys, 1);
-
-    if (row && value && datum_is_integer(value))
-        distribution_add_one(&row->amounts, value->kind == DATUM_SIGNED
-                                                ? (amount)(int64_t)value->number
-                                                : (amount)value->number);
+    *value = datum->kind == DATUM_SIGNED ? (amount)(int64_t)datum->number : (amount)datum->number;
+    return datum_is_integer(datum);
 }
 
-static amount amount_of(const struct tally *tally, uint64_t bits)
+static void add_hit(struct counts *counts, const struct event *hit)
 {
-    return tally->is_signed ? (amount)(int64_t)bits : (amount)bits;
+    unsigned extra_count = counts->key_count + counts->has_amount;
+    const struct datum *keys = extra_count ? &hit->fields[hit->field_count - extra_count] : NULL;
+    struct count_row *row = count_in_row(counts, hit, keys, 1);
+    amount value;
+
+    if (row && counts->has_amount && amount_of_datum(&keys[counts->key_count], &value))
+        distribution_add_one(&row->amounts, value);
 }
 
-void counts_add_tally(struct counts *counts, const struct event *keys, const struct tally *tally)
+void counts_add(struct counts *counts, const struct event *event)
 {
-    struct count_row *row = count_in_row(counts, keys, keys->fields, tally->count);
-    if (row && tally->has_amount)
-        distribution_add(&row->amounts, (struct amounts){.count = tally->count,
-                                                         .sum = tally->sum,
-                                                         .least = amount_of(tally, tally->least),
-                                                         .most = amount_of(tally, tally->most)});
+    if (event->kind == EVENT_HIT)
+        return add_hit(counts, event);
+    if (!event->site) {
+        counts->uncounted += event->count;
+        return;
+    }
+    struct count_row *row = count_in_row(counts, event, event->fields, event->count);
+    if (row && event->amounts)
+        distribution_add(&row->amounts, *event->amounts);
 }
 
-/* Equal counts go by their keys, so that the order does not depend on the engine. */
+static int compare_frames(const struct frame *a, const struct frame *b)
+{
+    return g_strcmp0(a->code->function, b->code->function)
+               ?: g_strcmp0(a->code->file, b->code->file) ?: COMPARE(a->code->line, b->code->line);
+}
+
+static size_t stack_bytes_in_key(const struct count_row *row)
+{
+    return row->stack ? row->stack->frames->len * sizeof(uint64_t) : 0;
+}
+
+/* Ties go by the keys and the source, so the order depends on neither the engine nor an address. */
 static int compare_rows(const struct row *a, const struct row *b)
 {
-    return COMPARE(b->count, a->count) ?: rows_by_key(a, b);
+    const struct count_row *first = (const void *)a, *second = (const void *)b;
+    int order = COMPARE(b->count, a->count)
+                    ?: bytes_compare(bytes_at(a->key.data, a->key.size - stack_bytes_in_key(first)),
+                                     bytes_at(b->key.data, b->key.size - stack_bytes_in_key(second)))
+                    ?: COMPARE(stack_bytes_in_key(first), stack_bytes_in_key(second));
+
+    for (unsigned i = 0; !order && i < stack_bytes_in_key(first) / sizeof(uint64_t); i++)
+        order = compare_frames(&g_array_index(first->stack->frames, struct frame, i),
+                               &g_array_index(second->stack->frames, struct frame, i));
+    return order;
 }
 
-GPtrArray *counts_rows(const struct counts *counts)
+static struct row_figures figures_of(const void *data)
 {
-    return table_rows(counts->rows, compare_rows);
+    const struct count_row *row = data;
+    return (struct row_figures){
+        .count = row->row.count, .sum = row->amounts.all.sum, .amounts = &row->amounts};
+}
+
+GPtrArray *counts_rows(const struct counts *counts, enum row_sort sort)
+{
+    GPtrArray *rows = table_rows(counts->rows, compare_rows);
+    rows_sort(rows, sort, figures_of);
+    return rows;
 }

@@ -1,6 +1,6 @@
 #include "analyze/distribution.h"
 
-#include "engine/buckets.h"
+#include "base/buckets.h"
 
 static uint64_t magnitude_of(amount value)
 {

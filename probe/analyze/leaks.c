@@ -1,402 +1,390 @@
 #include "analyze/leaks.h"
-#include "record/recorder.h"
+
+#include "stream/spans.h"
 
 enum { KERNEL_EMPTY_ALLOCATION = 16, MOST_INNER_ALLOCATIONS = 16 };
 
-struct object {
-    uint64_t key, size;
+struct allocation {
+    uint64_t size;
     uint64_t heap; /* or 0 */
     uint64_t time; /* when its allocator returned */
-    int thread;
-    unsigned space;
-    struct leak_group *group;
+    int tid;
+    struct leak_group *group; /* NULL if --where has rejected it */
 };
 
-/* A realloc is seen to free its object before it is known whether it will succeed. */
-struct held_object {
-    const char *function;
-    struct object object;
+/* The span's owner is the address space, and its key is the object's. */
+struct object {
+    struct open_span span;
+    struct allocation allocation;
 };
 
-/* The keys that a thread was given last, in a ring. */
-struct recent_keys {
-    uint64_t keys[MOST_INNER_ALLOCATIONS];
-    unsigned count;
-};
+struct thread {
+    /* A realloc is seen to free its object before it is known whether it will succeed. */
+    bool is_freeing;
+    const char *freeing_function;
+    struct span_id freed_id;
+    struct allocation freed;
 
-struct heap_key {
-    uint64_t space, address;
-};
-
-struct heap {
-    struct row row;
-    GHashTable *keys; /* of the objects that are in it */
+    uint64_t recent_keys[MOST_INNER_ALLOCATIONS]; /* a ring of its latest allocations */
+    unsigned recent_count;
+    uint64_t default_heap;
 };
 
 struct leaks {
-    GHashTable *objects;       /* a set */
-    struct table *groups;      /* each goes with its last object, so memory follows what is live */
-    GPtrArray *key;            /* room for a group's */
-    GHashTable *held;          /* thread -> struct held_object: the last that it freed */
-    GHashTable *recent;        /* thread -> struct recent_keys */
-    struct table *heaps;       /* struct heap, by a struct heap_key */
-    GHashTable *default_heaps; /* thread -> address */
-    GHashTable *spaces;        /* space -> how many objects it has, if any */
-    uint64_t doubts, ended_by_exec;
+    struct arena *arena;
+    struct span_table *objects;
+    /* For heaps as in mimalloc: a span for each object in one, whose owner is the heap's address.
+     */
+    struct span_table *heap_members;
+    struct table *groups; /* A group goes with its last object, so memory follows what is live. */
+    GPtrArray *key;       /* a buffer for one group's key */
+    GHashTable *threads;  /* struct thread, by origin_thread() */
+    struct leak_report report;
+    bool is_of_allocators;
 };
-
-static unsigned hash_object(const void *data)
-{
-    const struct object *object = data;
-    return ((object->key + object->space) * 0x9e3779b97f4a7c15) >> 32;
-}
-
-static int same_object(const void *a, const void *b)
-{
-    const struct object *first = a, *second = b;
-    return first->key == second->key && first->space == second->space;
-}
 
 static void clear_group(void *group)
 {
-    g_array_unref(((struct leak_group *)group)->stack);
+    stack_unref(((struct leak_group *)group)->stack);
 }
 
-static void clear_heap(void *heap)
+static struct table *new_groups(struct arena *arena)
 {
-    g_hash_table_unref(((struct heap *)heap)->keys);
+    return ADOPT(arena, table_new(sizeof(struct leak_group), clear_group), table_free);
 }
 
-struct leaks *leaks_new(void)
+struct leaks *leaks_new(const struct event_stream *stream)
 {
-    struct leaks *leaks = g_new0(struct leaks, 1);
-    leaks->objects = g_hash_table_new_full(hash_object, same_object, g_free, NULL);
-    leaks->groups = table_new(sizeof(struct leak_group), clear_group);
-    leaks->key = g_ptr_array_new();
-    leaks->held = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    leaks->recent = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    leaks->heaps = table_new(sizeof(struct heap), clear_heap);
-    leaks->default_heaps = g_hash_table_new(NULL, NULL);
-    leaks->spaces = g_hash_table_new(NULL, NULL);
+    struct arena *arena = stream->arena;
+    struct leaks *leaks = arena_allocate(arena, sizeof(*leaks));
+    struct span_table_options objects = {.span_size = sizeof(struct object), .is_indexed = true};
+
+    leaks->arena = arena;
+    leaks->objects = ADOPT(arena, span_table_new(objects), span_table_free);
+    leaks->heap_members = ADOPT(
+        arena, span_table_new((struct span_table_options){.is_indexed = true}), span_table_free);
+    leaks->groups = new_groups(arena);
+    leaks->key = arena_pointer_array(arena);
+    leaks->threads =
+        ADOPT(arena, g_hash_table_new_full(NULL, NULL, NULL, g_free), g_hash_table_unref);
+    leaks->report.has_sizes = true;
+    FOR_EACH_POINTER (const struct event_site, site, stream->sites) {
+        leaks->report.has_sizes &= site->role != SITE_ALLOCATION || site->size_field;
+        leaks->is_of_allocators |= site->is_allocator;
+    }
     return leaks;
 }
 
-void leaks_free(struct leaks *leaks)
+/* Frames are compared by their code, so one stack in two processes is one group. */
+static struct leak_group *group_of(struct leaks *leaks, const struct stack *stack)
 {
-    g_hash_table_unref(leaks->objects);
-    table_free(leaks->groups);
-    g_ptr_array_unref(leaks->key);
-    g_hash_table_unref(leaks->held);
-    g_hash_table_unref(leaks->recent);
-    table_free(leaks->heaps);
-    g_hash_table_unref(leaks->default_heaps);
-    g_hash_table_unref(leaks->spaces);
-    g_free(leaks);
-}
-
-/* Frames are told apart by their code, so one stack in two processes is one group. */
-static struct leak_group *group_of(struct leaks *leaks, const GArray *stack)
-{
-    g_ptr_array_set_size(leaks->key, (int)stack->len);
-    for (unsigned i = 0; i < stack->len; i++)
-        leaks->key->pdata[i] = (void *)g_array_index(stack, struct frame, i).code;
+    g_ptr_array_set_size(leaks->key, (int)stack->frames->len);
+    for (unsigned i = 0; i < stack->frames->len; i++)
+        leaks->key->pdata[i] = (void *)g_array_index(stack->frames, struct frame, i).code;
 
     struct leak_group *group =
-        table_row(leaks->groups, bytes_at(leaks->key->pdata, stack->len * sizeof(void *)));
-    if (!group->stack)
-        group->stack = g_array_copy((GArray *)stack);
+        table_row(leaks->groups, bytes_at(leaks->key->pdata, leaks->key->len * sizeof(void *)));
+    group->stack = group->stack ?: stack_ref(stack);
     return group;
 }
 
-static struct heap *heap_at(struct leaks *leaks, unsigned space, uint64_t address)
+static void drop_from_group(struct leaks *leaks, const struct allocation *allocation)
 {
-    struct heap_key key = {.space = space, .address = address};
-    struct heap *heap = table_row(leaks->heaps, bytes_at(&key, sizeof(key)));
-    heap->keys = heap->keys ?: g_hash_table_new(NULL, NULL);
-    return heap;
+    struct leak_group *group = allocation->group;
+
+    if (!group)
+        return;
+    group->row.sum -= allocation->size;
+    if (!--group->row.count && !group->replaced)
+        table_remove(leaks->groups, &group->row);
 }
 
-static void drop_from_group(struct leaks *leaks, const struct object *object)
+static struct thread *thread_of(struct leaks *leaks, const struct event *event)
 {
-    struct row *row = &object->group->row;
-    row->sum -= object->size;
-    if (!--row->count && !object->group->replaced)
-        table_remove(leaks->groups, row);
+    void *key = GINT_TO_POINTER(origin_thread(&event->origin));
+    struct thread *thread = g_hash_table_lookup(leaks->threads, key);
+
+    if (!thread) {
+        thread = g_new0(struct thread, 1);
+        g_hash_table_insert(leaks->threads, key, thread);
+    }
+    return thread;
 }
 
-static void *thread_key(const struct origin *origin)
+/* Makes the thread's last free final. */
+static void finish_free(struct leaks *leaks, struct thread *thread)
 {
-    return GINT_TO_POINTER(origin_thread(origin));
+    if (thread->is_freeing)
+        drop_from_group(leaks, &thread->freed);
+    thread->is_freeing = false;
 }
 
-static void settle(struct leaks *leaks, const struct origin *origin)
+static bool is_inside_other_free(const struct thread *thread, const struct event *event)
 {
-    const struct held_object *held = g_hash_table_lookup(leaks->held, thread_key(origin));
-    if (held)
-        drop_from_group(leaks, &held->object);
-    g_hash_table_remove(leaks->held, thread_key(origin));
+    return thread->is_freeing && thread->freeing_function != event->site->function;
 }
 
-void leaks_note_task_end(struct leaks *leaks, const struct origin *origin)
+static struct span_id id_of(const struct event *event, uint64_t key)
 {
-    settle(leaks, origin);
-    g_hash_table_remove(leaks->recent, thread_key(origin));
-    g_hash_table_remove(leaks->default_heaps, thread_key(origin));
+    return (struct span_id){.owner = event->space, .key = key};
 }
 
-static struct object *find_object(struct leaks *leaks, const struct event *event, uint64_t key)
+/* Two address spaces may each have a heap at one address, so the space is the span's kind. */
+static struct span_id membership_of(const struct object *object)
 {
-    return g_hash_table_lookup(leaks->objects, &(struct object){.key = key, .space = event->space});
+    return (struct span_id){.owner = object->allocation.heap,
+                            .key = object->span.key,
+                            .kind = KEY(object->span.owner->id)};
 }
 
-static void count_in_space(struct leaks *leaks, unsigned space, int change)
+static void set_heap(struct leaks *leaks, struct object *object, uint64_t heap)
 {
-    size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(leaks->spaces, KEY(space))) + change;
-    if (count)
-        g_hash_table_insert(leaks->spaces, KEY(space), KEY(count));
-    else
-        g_hash_table_remove(leaks->spaces, KEY(space));
+    if (object->allocation.heap)
+        span_close(leaks->heap_members, span_find(leaks->heap_members, membership_of(object)));
+    object->allocation.heap = heap;
+    if (heap)
+        span_open(leaks->heap_members, membership_of(object));
 }
 
-static void remove_object(struct leaks *leaks, const struct object *object)
+static void close_object(struct leaks *leaks, struct object *object)
 {
-    count_in_space(leaks, object->space, -1);
-    if (object->heap)
-        g_hash_table_remove(heap_at(leaks, object->space, object->heap)->keys, KEY(object->key));
-    g_hash_table_remove(leaks->objects, object);
+    set_heap(leaks, object, 0);
+    span_close(leaks->objects, object);
 }
 
-static bool holds_other_function(const struct held_object *held, const struct event *event)
+static void drop_object(struct leaks *leaks, struct object *object)
 {
-    return held && g_strcmp0(held->function, event->function) != 0;
+    drop_from_group(leaks, &object->allocation);
+    close_object(leaks, object);
 }
 
-void leaks_note_free(struct leaks *leaks, const struct event *event, uint64_t key)
+static void open_object(struct leaks *leaks, struct span_id id, struct allocation allocation)
 {
-    struct object *object = find_object(leaks, event, key);
+    struct object *object = span_find(leaks->objects, id);
+
+    /* Either the old object's free was not seen, or the key stands for a counted reference. */
+    if (object && object->allocation.group)
+        object->allocation.group->replaced++;
+    if (object)
+        drop_object(leaks, object);
+    object = span_open(leaks->objects, id);
+    object->allocation = allocation;
+    object->allocation.heap = 0;
+    set_heap(leaks, object, allocation.heap);
+}
+
+static void note_free(struct leaks *leaks, const struct event *event, uint64_t key)
+{
+    struct thread *thread = thread_of(leaks, event);
+    struct object *object = span_find(leaks->objects, id_of(event, key));
+
     /* A realloc may free the same object again through free(). */
-    if (object ||
-        !holds_other_function(g_hash_table_lookup(leaks->held, thread_key(&event->origin)), event))
-        settle(leaks, &event->origin);
+    if (object || !is_inside_other_free(thread, event))
+        finish_free(leaks, thread);
     if (!object)
         return;
-    struct held_object held = {.function = event->function, .object = *object};
-    g_hash_table_insert(leaks->held, thread_key(&event->origin), g_memdup2(&held, sizeof(held)));
-    remove_object(leaks, object);
+    thread->is_freeing = true;
+    thread->freeing_function = event->site->function;
+    thread->freed_id = id_of(event, key);
+    thread->freed = object->allocation;
+    close_object(leaks, object);
 }
 
-static void add_object(struct leaks *leaks, struct object object)
-{
-    /* Either the old object's free was not seen, or the key stands for a counted reference. */
-    const struct object *old = g_hash_table_lookup(leaks->objects, &object);
-    if (old) {
-        old->group->replaced++;
-        drop_from_group(leaks, old);
-        remove_object(leaks, old);
-    }
-    if (object.heap)
-        g_hash_table_add(heap_at(leaks, object.space, object.heap)->keys, KEY(object.key));
-    count_in_space(leaks, object.space, 1);
-    g_hash_table_add(leaks->objects, g_memdup2(&object, sizeof(object)));
-}
-
-/* The function that freed the object has failed, so the object stays; unless 0 bytes were asked. */
+/* If the function that freed an object has failed, the object stays, unless 0 bytes were asked. */
 static void note_failure(struct leaks *leaks, const struct event *event, const uint64_t *size)
 {
-    const struct held_object *held = g_hash_table_lookup(leaks->held, thread_key(&event->origin));
-    if (!held || !event->function || holds_other_function(held, event))
+    struct thread *thread = thread_of(leaks, event);
+
+    if (!thread->is_freeing || !event->site->function || is_inside_other_free(thread, event))
         return;
-    leaks->doubts += !size;
-    if (!size || !*size) {
-        settle(leaks, &event->origin);
-        return;
-    }
-    add_object(leaks, held->object);
-    g_hash_table_remove(leaks->held, thread_key(&event->origin));
+    leaks->report.doubts += !size;
+    if (!size || !*size)
+        return finish_free(leaks, thread);
+    thread->is_freeing = false;
+    open_object(leaks, thread->freed_id, thread->freed);
 }
 
-static struct recent_keys *recent_keys_of(struct leaks *leaks, const struct origin *origin)
+/* What a thread allocated during an allocator's call was on that allocator's behalf. */
+static void forget_inner_objects(struct leaks *leaks, const struct event *event, uint64_t duration)
 {
-    struct recent_keys *recent = g_hash_table_lookup(leaks->recent, thread_key(origin));
-    if (!recent)
-        g_hash_table_insert(leaks->recent, thread_key(origin),
-                            recent = g_new0(struct recent_keys, 1));
-    return recent;
+    const struct thread *thread = thread_of(leaks, event);
+
+    for (unsigned i = 0; i < MIN(thread->recent_count, MOST_INNER_ALLOCATIONS); i++) {
+        uint64_t key = thread->recent_keys[(thread->recent_count - 1 - i) % MOST_INNER_ALLOCATIONS];
+        struct object *inner = span_find(leaks->objects, id_of(event, key));
+
+        if (!inner || inner->allocation.tid != event->origin.tid)
+            continue;
+        if (inner->allocation.time < event->origin.time - duration)
+            return;
+        drop_object(leaks, inner);
+    }
 }
 
-void leaks_note_allocation(struct leaks *leaks, const struct event *event, uint64_t key,
-                           const uint64_t *size)
+static const uint64_t *allocator_number(const struct event *event, const char *name)
 {
-    /* NULL, or an error in place of a pointer or descriptor. */
-    if (!key || key >= (uint64_t)-MOST_ERRNO) {
-        note_failure(leaks, event, size);
-        return;
-    }
-    if (!holds_other_function(g_hash_table_lookup(leaks->held, thread_key(&event->origin)), event))
-        settle(leaks, &event->origin);
+    return event->site->is_allocator ? event_number(event, name) : NULL;
+}
+
+static void note_allocation(struct leaks *leaks, const struct event *event, uint64_t key,
+                            const uint64_t *size)
+{
+    struct thread *thread = thread_of(leaks, event);
+    const uint64_t *duration = allocator_number(event, "duration");
+    const uint64_t *heap = allocator_number(event, "heap");
+
+    if (duration)
+        forget_inner_objects(leaks, event, *duration);
+    if (!is_inside_other_free(thread, event))
+        finish_free(leaks, thread);
     if (!event->space && key == KERNEL_EMPTY_ALLOCATION)
         return;
 
-    struct leak_group *group = group_of(leaks, event->stack);
-    struct object object = {.key = key,
-                            .size = size ? *size : 0,
-                            .time = event->origin.time,
-                            .thread = event->origin.tid,
-                            .space = event->space,
-                            .group = group};
-    group->row.count++;
-    group->row.sum += object.size;
-    add_object(leaks, object);
-
-    struct recent_keys *recent = recent_keys_of(leaks, &event->origin);
-    recent->keys[recent->count++ % MOST_INNER_ALLOCATIONS] = key;
+    struct allocation allocation = {.size = size ? *size : 0,
+                                    .time = event->origin.time,
+                                    .tid = event->origin.tid,
+                                    .group =
+                                        event->is_rejected ? NULL : group_of(leaks, event->stack)};
+    if (heap || (event->site->is_allocator && event_field(event, "in_default_heap")))
+        allocation.heap = heap && *heap ? *heap : thread->default_heap;
+    if (allocation.group) {
+        allocation.group->row.count++;
+        allocation.group->row.sum += allocation.size;
+    }
+    open_object(leaks, id_of(event, key), allocation);
+    thread->recent_keys[thread->recent_count++ % MOST_INNER_ALLOCATIONS] = key;
 }
 
-void leaks_forget_inner(struct leaks *leaks, const struct event *event, uint64_t duration)
+static void take_allocation(struct leaks *leaks, const struct event *event)
 {
-    struct recent_keys *recent = recent_keys_of(leaks, &event->origin);
+    const struct event_site *site = event->site;
+    const uint64_t *key = event_number(event, site->key_field);
+    const uint64_t *size = leaks->report.has_sizes ? event_number(event, site->size_field) : NULL;
+    bool lacks_size =
+        leaks->report.has_sizes && (!size || event_field(event, site->size_field)->is_cut);
 
-    for (unsigned i = 0; i < MIN(recent->count, MOST_INNER_ALLOCATIONS); i++) {
-        uint64_t key = recent->keys[(recent->count - 1 - i) % MOST_INNER_ALLOCATIONS];
-        const struct object *inner = find_object(leaks, event, key);
+    leaks->report.has_kernel_objects |= !event->space;
+    leaks->report.doubts += !key || lacks_size;
+    /* A failure returns NULL, or an error in place of a pointer or a descriptor. */
+    if (key && (!*key || *key >= (uint64_t)-MOST_ERRNO))
+        note_failure(leaks, event, size);
+    else if (key)
+        note_allocation(leaks, event, *key, size);
+}
 
-        if (!inner || inner->thread != event->origin.tid)
+enum heap_ending { HEAP_FREES_OBJECTS, HEAP_KEEPS_OBJECTS };
+
+static void end_heap(struct leaks *leaks, const struct event *event, uint64_t heap,
+                     enum heap_ending ending)
+{
+    struct thread *thread = thread_of(leaks, event);
+
+    for (struct open_span *member = span_innermost(leaks->heap_members, heap), *next; member;
+         member = next) {
+        next = member->outer;
+        if (member->kind != KEY(event->space))
             continue;
-        if (inner->time < event->origin.time - duration)
-            return;
-        drop_from_group(leaks, inner);
-        remove_object(leaks, inner);
+        struct object *object = span_find(leaks->objects, id_of(event, member->key));
+        if (ending == HEAP_FREES_OBJECTS)
+            drop_object(leaks, object);
+        else
+            set_heap(leaks, object, 0);
+    }
+    if (thread->default_heap == heap)
+        thread->default_heap = 0;
+}
+
+static void take_free(struct leaks *leaks, const struct event *event)
+{
+    const uint64_t *key = event_number(event, event->site->key_field);
+    if (key)
+        return note_free(leaks, event, *key);
+
+    const uint64_t *destroyed = allocator_number(event, "destroyed_heap");
+    const uint64_t *deleted = allocator_number(event, "deleted_heap");
+    const uint64_t *chosen = allocator_number(event, "default_heap");
+    if (destroyed)
+        end_heap(leaks, event, *destroyed, HEAP_FREES_OBJECTS);
+    else if (deleted)
+        end_heap(leaks, event, *deleted, HEAP_KEEPS_OBJECTS);
+    else if (chosen)
+        thread_of(leaks, event)->default_heap = *chosen;
+    else
+        leaks->report.doubts++;
+}
+
+static void end_space(struct leaks *leaks, unsigned space)
+{
+    for (struct object *object; (object = span_innermost(leaks->objects, space));) {
+        leaks->report.ended_by_exec += object->allocation.group != NULL;
+        drop_object(leaks, object);
     }
 }
 
-void leaks_put_in_heap(struct leaks *leaks, const struct event *event, uint64_t key, uint64_t heap)
+void leaks_take(struct leaks *leaks, const struct event *event)
 {
-    struct object *object = find_object(leaks, event, key);
-    heap = heap
-               ?: GPOINTER_TO_SIZE(
-                      g_hash_table_lookup(leaks->default_heaps, thread_key(&event->origin)));
-    if (!object || !heap)
-        return;
-    object->heap = heap;
-    g_hash_table_add(heap_at(leaks, object->space, heap)->keys, KEY(key));
-}
-
-void leaks_set_default_heap(struct leaks *leaks, const struct event *event, uint64_t heap)
-{
-    g_hash_table_insert(leaks->default_heaps, thread_key(&event->origin), KEY(heap));
-}
-
-/* Returns the struct objects that were in it, in an array that borrows them. */
-static GPtrArray *dissolve_heap(struct leaks *leaks, const struct event *event, uint64_t address)
-{
-    struct heap *heap = heap_at(leaks, event->space, address);
-    GPtrArray *objects = g_ptr_array_new();
-    GHashTableIter iterator;
-    void *key;
-
-    for (g_hash_table_iter_init(&iterator, heap->keys);
-         g_hash_table_iter_next(&iterator, &key, NULL);) {
-        struct object *object = find_object(leaks, event, GPOINTER_TO_SIZE(key));
-        object->heap = 0;
-        g_ptr_array_add(objects, object);
-    }
-    table_remove(leaks->heaps, &heap->row);
-    if (g_hash_table_lookup(leaks->default_heaps, thread_key(&event->origin)) == KEY(address))
-        g_hash_table_remove(leaks->default_heaps, thread_key(&event->origin));
-    return objects;
-}
-
-void leaks_delete_heap(struct leaks *leaks, const struct event *event, uint64_t heap)
-{
-    g_ptr_array_unref(dissolve_heap(leaks, event, heap));
-}
-
-void leaks_destroy_heap(struct leaks *leaks, const struct event *event, uint64_t heap)
-{
-    g_autoptr(GPtrArray) objects = dissolve_heap(leaks, event, heap);
-    FOR_EACH_POINTER (const struct object, object, objects) {
-        drop_from_group(leaks, object);
-        remove_object(leaks, object);
+    if (event->kind == EVENT_HIT && event->site->role == SITE_ALLOCATION) {
+        take_allocation(leaks, event);
+    } else if (event->kind == EVENT_HIT && event->site->role == SITE_FREE) {
+        take_free(leaks, event);
+    } else if (event->kind == EVENT_SPACE_REPLACED) {
+        end_space(leaks, event->space);
+    } else if (event->kind == EVENT_TASK_ENDED) {
+        finish_free(leaks, thread_of(leaks, event));
+        g_hash_table_remove(leaks->threads, GINT_TO_POINTER(origin_thread(&event->origin)));
     }
 }
 
-/* Most children allocate nothing before their exec, and those cost no search. */
-void leaks_replace_space(struct leaks *leaks, unsigned space)
+static void finish_free_of_thread(void *key, void *thread, void *leaks)
 {
-    if (!g_hash_table_contains(leaks->spaces, KEY(space)))
-        return;
-    g_autoptr(GPtrArray) ended = g_ptr_array_new();
-    GHashTableIter iterator;
-    void *key;
-
-    for (g_hash_table_iter_init(&iterator, leaks->objects);
-         g_hash_table_iter_next(&iterator, &key, NULL);) {
-        if (((const struct object *)key)->space == space)
-            g_ptr_array_add(ended, key);
-    }
-    FOR_EACH_POINTER (const struct object, object, ended) {
-        drop_from_group(leaks, object);
-        remove_object(leaks, object);
-    }
-    leaks->ended_by_exec += ended->len;
+    finish_free(leaks, thread);
 }
 
-uint64_t leaks_ended_by_exec(const struct leaks *leaks)
+/* Stacks may have been given their names only at the end, and some then look the same. */
+static void regroup(struct leaks *leaks)
 {
-    return leaks->ended_by_exec;
-}
+    g_autoptr(GPtrArray) groups = table_rows(leaks->groups, NULL);
 
-uint64_t leaks_doubts(const struct leaks *leaks)
-{
-    return leaks->doubts;
-}
-
-static int settle_held(void *thread, void *held, void *leaks)
-{
-    drop_from_group(leaks, &((struct held_object *)held)->object);
-    return true;
-}
-
-unsigned leaks_name_stacks(struct leaks *leaks, unsigned depth)
-{
-    unsigned cut = 0;
-    g_hash_table_foreach_remove(leaks->held, settle_held, leaks);
-    g_autoptr(GPtrArray) groups = table_rows(leaks->groups, rows_by_size);
-    g_autoptr(Table) unnamed G_GNUC_UNUSED = leaks->groups;
-
-    g_hash_table_remove_all(leaks->objects);
-    g_hash_table_remove_all(leaks->spaces);
-    leaks->groups = table_new(sizeof(struct leak_group), clear_group);
+    leaks->groups = new_groups(leaks->arena);
     FOR_EACH_POINTER (const struct leak_group, group, groups) {
-        g_autoptr(GArray) stack = stack_with_names(group->stack, depth + 1);
-        cut += group->row.count && stack->len > depth && group->stack->len < depth;
-        struct leak_group *named = group_of(leaks, g_array_set_size(stack, MIN(stack->len, depth)));
+        struct leak_group *named = group_of(leaks, group->stack);
         named->row.count += group->row.count;
         named->row.sum += group->row.sum;
         named->replaced += group->replaced;
     }
-    return cut;
 }
 
-GPtrArray *leaks_report(struct leaks *leaks)
+static int compare_replaced(const void *a, const void *b)
 {
-    g_hash_table_foreach_remove(leaks->held, settle_held, leaks);
-    GPtrArray *groups = table_rows(leaks->groups, rows_by_size);
-    while (groups->len && !((const struct row *)groups->pdata[groups->len - 1])->count)
-        g_ptr_array_set_size(groups, (int)groups->len - 1);
-    return groups;
+    return COMPARE((*(const struct leak_group *const *)b)->replaced,
+                   (*(const struct leak_group *const *)a)->replaced);
 }
 
-static int rows_by_replaced(const struct row *a, const struct row *b)
+static struct row_figures figures_of(const void *data)
 {
-    return COMPARE(((const struct leak_group *)b)->replaced,
-                   ((const struct leak_group *)a)->replaced);
+    const struct row *row = data;
+    return (struct row_figures){.count = row->count, .sum = row->sum};
 }
 
-GPtrArray *leaks_replaced(const struct leaks *leaks)
+struct leak_report leaks_finish(struct leaks *leaks, enum row_sort sort)
 {
-    GPtrArray *groups = table_rows(leaks->groups, rows_by_replaced);
-    while (groups->len && !((const struct leak_group *)groups->pdata[groups->len - 1])->replaced)
-        g_ptr_array_set_size(groups, (int)groups->len - 1);
-    return groups;
+    g_hash_table_foreach(leaks->threads, finish_free_of_thread, leaks);
+    regroup(leaks);
+
+    struct leak_report report = leaks->report;
+    g_autoptr(GPtrArray) groups = table_rows(leaks->groups, rows_by_size);
+    report.groups = arena_pointer_array(leaks->arena);
+    report.replaced = arena_pointer_array(leaks->arena);
+    FOR_EACH_POINTER (struct leak_group, group, groups) {
+        if (group->row.count)
+            g_ptr_array_add(report.groups, group);
+        /* An allocator never gives out a live address, so each such object's free was missed. */
+        if (leaks->is_of_allocators)
+            report.doubts += group->replaced;
+        else if (group->replaced)
+            g_ptr_array_add(report.replaced, group);
+    }
+    g_ptr_array_sort(report.replaced, compare_replaced);
+    rows_sort(report.groups, sort, figures_of);
+    return report;
 }

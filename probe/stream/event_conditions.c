@@ -12,7 +12,8 @@ static bool read_field(const void *event, const char *name, struct field_content
     return true;
 }
 
-enum truth event_meets(const struct event *event, struct bytes record, const struct expr *test)
+bool event_evaluate(const struct event *event, struct bytes record, const struct expr *expr,
+                    uint64_t *value)
 {
     const struct origin *origin = &event->origin;
     uint64_t contexts[CONTEXT_COUNT] = {
@@ -23,9 +24,15 @@ enum truth event_meets(const struct event *event, struct bytes record, const str
                                   .comm = origin->comm,
                                   .read_field = read_field,
                                   .event = event};
+
+    return expr_evaluate(expr, &state, value);
+}
+
+enum truth event_meets(const struct event *event, struct bytes record, const struct expr *test)
+{
     uint64_t value;
 
-    if (!expr_evaluate(test, &state, &value))
+    if (!event_evaluate(event, record, test, &value))
         return TRUTH_UNDECIDED;
     return value ? TRUTH_TRUE : TRUTH_FALSE;
 }

@@ -2,8 +2,8 @@
  */
 #include "../../probe/engine/bpf/compile/emit_program.h"
 #include "../../probe/engine/bpf/compile/emit_spans.h"
+#include "base/buckets.h"
 #include "bpf_interpreter.h"
-#include "engine/buckets.h"
 
 #include <elf.h>
 #include <fnmatch.h>

@@ -1,5 +1,5 @@
 /* Which failure `why` offers to look into. */
-#include "analyze/culprit.h"
+#include "analyze/failure_groups.h"
 
 #include <errno.h>
 

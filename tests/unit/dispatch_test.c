@@ -17,6 +17,10 @@ struct fixture {
 
 static bool tell_event(void *story, const struct event *event)
 {
+    if (event->kind == EVENT_LOST)
+        g_string_append_printf(story, "lost:%" PRIu64 " ", event->count);
+    if (event->kind != EVENT_HIT)
+        return true;
     g_assert_cmpuint(event->field_count, ==, 2);
     if (event->fields[0].kind == DATUM_NULL)
         g_string_append(story, "f(?)");
@@ -24,11 +28,6 @@ static bool tell_event(void *story, const struct event *event)
         g_string_append_printf(story, "f(%" PRIu64 ")", event->fields[0].number);
     g_string_append_printf(story, "=%" PRIu64 " ", event->fields[1].number);
     return true;
-}
-
-static void tell_loss(void *story, uint64_t count)
-{
-    g_string_append_printf(story, "lost:%" PRIu64 " ", count);
 }
 
 /* No binary is needed to evaluate a condition on recorded fields. */
@@ -46,6 +45,8 @@ static const struct expr *test_of_n(struct arena *trees, const char *condition)
 /* `condition` is the entry's, or NULL. */
 static void set_up(struct fixture *fixture, const void *condition)
 {
+    static const struct run_options options;
+    static const struct event_site site = {.name = "f"};
     struct capture captures[] = {{.name = "n", .is_from_entry = true}, {.name = "ret"}};
     fixture->story = g_string_new(NULL);
     fixture->trees = arena_new();
@@ -55,14 +56,15 @@ static void set_up(struct fixture *fixture, const void *condition)
                          .is_uprobe = true};
     fixture->exit =
         (struct binding){.role = ROLE_EVENT,
+                         .site = &site,
                          .is_uprobe = true,
                          .is_return = true,
                          .entry = &fixture->entry,
                          .captures = g_array_append_vals(ARRAY_OF(struct capture), captures,
                                                          G_N_ELEMENTS(captures))};
-    fixture->sink =
-        (struct event_sink){.event = tell_event, .lost = tell_loss, .state = fixture->story};
+    fixture->sink = (struct event_sink){.take = tell_event, .state = fixture->story};
     fixture->dispatcher = (struct dispatcher){.sink = &fixture->sink,
+                                              .options = &options,
                                               .result = &fixture->result,
                                               .tasks = tasks_new(getpid(), TASK_NAMES),
                                               .own_pid = getpid()};

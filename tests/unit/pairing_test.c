@@ -1,5 +1,5 @@
 /* Pairing entries with returns: by frames, and by the function graph's depths. */
-#include "../../probe/record/calls/pairing.h"
+#include "../../probe/record/calls/call_follower.h"
 #include "../../probe/record/kernel/kernel_calls.h"
 
 static const char *const marks[] = {
@@ -13,9 +13,9 @@ static void check_story(const char *expected)
     g_string_assign(story, "");
 }
 
-static void tell_ending(void *state, const struct open_call *call, enum call_ending ending)
+static void tell_ending(void *state, struct open_call *call, struct event *event)
 {
-    g_string_append_printf(story, "%s:%s ", (const char *)call->function, marks[ending]);
+    g_string_append_printf(story, "%s:%s ", (const char *)call->span.kind, marks[event->ending]);
 }
 
 static enum arrival arrival_of(const void *open_function, const void *new_function)
@@ -25,91 +25,92 @@ static enum arrival arrival_of(const void *open_function, const void *new_functi
     return new_function == tail ? ARRIVAL_BY_TAIL_CALL : ARRIVAL_BY_CALL;
 }
 
-static const struct pairing_observer observer = {.arrival = arrival_of, .ended = tell_ending};
+static const struct origin thread = {.pid = 1, .tid = 1};
 
-static bool enter(struct pairing *pairing, const char *function, uint64_t frame)
+static struct call_follower *new_follower(void)
 {
-    return pairing_enter(pairing, (struct open_call){.function = function, .frame = frame},
-                         ON_SAME_STACK, &observer);
+    return call_follower_new(sizeof(struct open_call),
+                             (struct call_observer){.arrival = arrival_of, .ended = tell_ending});
 }
 
-static void leave(struct pairing *pairing, const char *function, uint64_t frame)
+static bool enter(struct call_follower *follower, const char *function, uint64_t frame)
 {
-    const struct open_call *call = pairing_find(pairing, function, frame);
+    return call_follower_enter(
+        follower, &thread,
+        (struct call_entry){.function = function, .frame = frame, .return_address = 1});
+}
+
+static void leave(struct call_follower *follower, const char *function, uint64_t frame)
+{
+    const struct open_call *call = call_follower_find(follower, &thread, function, frame);
     g_assert_nonnull(call);
-    pairing_leave(pairing, call, ENDING_RETURNED, &observer);
+    call_follower_leave(follower, &thread, call, ENDING_RETURNED);
 }
 
 static void test_calls_that_never_return(void)
 {
-    g_autoptr(Pairing) pairing = pairing_new();
-    enter(pairing, outer, 900);
-    enter(pairing, inner, 800);
-    enter(pairing, inner, 700);
+    g_autoptr(CallFollower) follower = new_follower();
+    enter(follower, outer, 900);
+    enter(follower, inner, 800);
+    enter(follower, inner, 700);
     /* A longjmp, or a loss of both returns. */
-    enter(pairing, inner, 800);
+    enter(follower, inner, 800);
     check_story("inner:unwound inner:unwound");
-    g_assert_null(pairing_find(pairing, inner, 700));
-    g_assert_null(pairing_find(pairing, outer, 800));
-    leave(pairing, outer, 900);
+    g_assert_null(call_follower_find(follower, &thread, inner, 700));
+    g_assert_null(call_follower_find(follower, &thread, outer, 800));
+    leave(follower, outer, 900);
     check_story("inner:unwound outer:returned");
 }
 
 static void test_tail_calls_and_loops(void)
 {
-    g_autoptr(Pairing) pairing = pairing_new();
-    enter(pairing, outer, 900);
-    g_assert_true(enter(pairing, looping, 800));
-    g_assert_false(enter(pairing, looping, 800));
-    g_assert_true(enter(pairing, tail, 800));
-    leave(pairing, tail, 800);
+    g_autoptr(CallFollower) follower = new_follower();
+    enter(follower, outer, 900);
+    g_assert_true(enter(follower, looping, 800));
+    g_assert_false(enter(follower, looping, 800));
+    g_assert_true(enter(follower, tail, 800));
+    leave(follower, tail, 800);
     check_story("tail:returned looping:returned");
 
     /* With another return address, the same frame is another call. */
-    enter(pairing, looping, 800);
-    g_assert_true(pairing_enter(
-        pairing, (struct open_call){.function = looping, .frame = 800, .return_address = 1},
-        ON_SAME_STACK, &observer));
+    enter(follower, looping, 800);
+    g_assert_nonnull(call_follower_enter(
+        follower, &thread,
+        (struct call_entry){.function = looping, .frame = 800, .return_address = 2}));
     check_story("looping:unwound");
 }
 
 static void test_a_handler_on_a_higher_stack(void)
 {
-    g_autoptr(Pairing) pairing = pairing_new();
-    enter(pairing, outer, 900);
-    pairing_enter(pairing, (struct open_call){.function = inner, .frame = 5000}, ON_HANDLER_STACK,
-                  &observer);
-    leave(pairing, inner, 5000);
-    leave(pairing, outer, 900);
+    g_autoptr(CallFollower) follower = new_follower();
+    enter(follower, outer, 900);
+    call_follower_enter(follower, &thread,
+                        (struct call_entry){.function = inner, .frame = 5000, .is_handler = true});
+    leave(follower, inner, 5000);
+    leave(follower, outer, 900);
     check_story("inner:returned outer:returned");
 }
 
 static void test_the_kernels_limit_of_64_returns(void)
 {
-    g_autoptr(Pairing) pairing = pairing_new();
+    g_autoptr(CallFollower) follower = new_follower();
     for (unsigned depth = 0; depth < 64; depth++) {
-        g_assert_false(pairing_is_too_deep(pairing, 1000 - depth));
-        enter(pairing, inner, 1000 - depth);
+        g_assert_false(is_too_deep_for_return_probe(follower->calls, &thread, 1000 - depth));
+        enter(follower, inner, 1000 - depth);
     }
-    g_assert_true(pairing_is_too_deep(pairing, 1000 - 64));
-    g_assert_false(pairing_is_too_deep(pairing, 1000 - 63));
+    g_assert_true(is_too_deep_for_return_probe(follower->calls, &thread, 1000 - 64));
+    g_assert_false(is_too_deep_for_return_probe(follower->calls, &thread, 1000 - 63));
 }
 
-static void tell_kernel_call(void *state, const struct origin *origin, const char *function,
-                             const struct datum *fields, unsigned field_count)
+static bool tell_kernel_event(void *state, const struct event *event)
 {
-    g_string_append_printf(story, "%d:%s ", origin->tid, function);
-}
-
-static void tell_kernel_ending(void *state, const struct origin *origin, const struct datum *value,
-                               enum call_ending ending)
-{
-    g_string_append_printf(story, "%d:%s ", origin->tid, marks[ending]);
-}
-
-static void tell_loss(void *state, uint64_t count)
-{
-    g_string_append_printf(story, "lost:%" PRIu64 " ", count);
+    if (event->kind == EVENT_LOST)
+        g_string_append_printf(story, "lost:%" PRIu64 " ", event->count);
+    else
+        g_string_append_printf(story, "%d:%s ", event->origin.tid,
+                               event->kind == EVENT_CALL ? event->site->function
+                                                         : marks[event->ending]);
+    return true;
 }
 
 /* Each word is "TID>DEPTH:NAME" for an entry, "TID<DEPTH:NAME" for a return, or "lose". */
@@ -117,9 +118,9 @@ static void graph(const char *script)
 {
     g_autoptr(GPtrArray) functions = g_ptr_array_new();
     struct graph_options options = {.functions = functions};
-    struct call_sink sink = {
-        .called = tell_kernel_call, .ended = tell_kernel_ending, .lost = tell_loss};
-    g_autoptr(KernelCalls) calls = kernel_calls_new(&options, &sink);
+    struct event_sink sink = {.take = tell_kernel_event};
+    g_autoptr(EventStream) stream = event_stream_new();
+    g_autoptr(KernelCalls) calls = kernel_calls_new(&options, stream, &sink);
     g_auto(GStrv) words = g_strsplit(script, " ", -1);
 
     g_ptr_array_add(functions, "read");
@@ -128,7 +129,7 @@ static void graph(const char *script)
             kernel_calls_lose(calls, 3);
             continue;
         }
-        const char *name = strchr(*word, ':') + 1;
+        const char *name = g_intern_string(strchr(*word, ':') + 1);
         struct origin origin = {.tid = (*word)[0] - '0'};
         struct graph_record record = {.function = g_str_hash(name),
                                       .depth = (*word)[2] - '0',

@@ -1,5 +1,6 @@
 /* Call trees and their totals, from made-up calls. */
 #include "analyze/call_tree.h"
+#include "made_up_events.h"
 
 static GString *story;
 
@@ -9,52 +10,50 @@ static void check_story(const char *expected)
     g_string_assign(story, "");
 }
 
-static void tell_step(void *state, const struct tree_step *step)
+static bool tell_event(void *state, const struct event *event)
 {
-    if (step->kind == TREE_CALL) {
-        g_string_append_printf(story, "%s{ ", step->function);
-        return;
-    }
-    g_string_append_printf(story, "%s%s%" PRIu64 "%s%s ", step->kind == TREE_RETURN ? "}" : "",
-                           step->function, step->duration, step->spans_gap ? "~" : "",
-                           step->ending == ENDING_UNFINISHED ? "..." : "");
-}
-
-static void tell_gap(void *state, uint64_t lost)
-{
-    g_string_append_printf(story, "lost:%" PRIu64 " ", lost);
+    if (event->kind == EVENT_CALL)
+        g_string_append_printf(story, "%s{ ", event->site->function);
+    else if (event->kind == EVENT_LOST)
+        g_string_append_printf(story, "lost:%" PRIu64 " ", event->count);
+    else if (event->kind == EVENT_RETURN)
+        g_string_append_printf(story, "%s%s%" PRIu64 "%s%s ", event->is_leaf ? "" : "}",
+                               event->site->function, event->duration, event->spans_gap ? "~" : "",
+                               event->ending == ENDING_UNFINISHED ? "..." : "");
+    return true;
 }
 
 /* Each word is "TID>NAME@TIME" for a call, "TID<@TIME" for a return, or "lose". */
-static struct tree *tree_of(struct tree_options options, const char *script)
+static struct call_tree *tree_of(struct event_stream *stream, struct tree_options options,
+                                 const char *script)
 {
-    options.step = tell_step;
-    options.gap = tell_gap;
-    struct tree *tree = tree_new(&options);
-    struct call_sink sink = tree_sink(tree);
+    options.shows_calls = true;
+    struct call_tree *tree =
+        call_tree_new(stream->arena, options, sink_new(stream->arena, tell_event, NULL));
     g_auto(GStrv) words = g_strsplit(script, " ", -1);
 
     g_string_assign(story, "");
     for (char **word = words; *word; word++) {
         if (strcmp(*word, "lose") == 0) {
-            sink.lost(sink.state, 5);
+            call_tree_take(tree, &(struct event){.kind = EVENT_LOST, .count = 5});
             continue;
         }
         g_auto(GStrv) parts = g_strsplit(*word + 2, "@", 2);
         struct origin origin = {
             .tid = (*word)[0] - '0', .time = g_ascii_strtoull(parts[1], NULL, 10), .comm = "test"};
-        if ((*word)[1] == '>')
-            sink.called(sink.state, &origin, g_intern_string(parts[0]), NULL, 0);
-        else
-            sink.ended(sink.state, &origin, NULL, ENDING_RETURNED);
+        call_tree_take(tree, &(struct event){.kind = (*word)[1] == '>' ? EVENT_CALL : EVENT_RETURN,
+                                             .origin = origin,
+                                             .site = made_up_function(stream, parts[0])});
     }
-    tree_finish(tree);
+    call_tree_take(tree, &(struct event){.kind = EVENT_END});
     return tree;
 }
 
 static void check_steps(struct tree_options options, const char *script, const char *expected)
 {
-    tree_free(tree_of(options, script));
+    g_autoptr(EventStream) stream = event_stream_new();
+
+    tree_of(stream, options, script);
     check_story(expected);
 }
 
@@ -83,25 +82,26 @@ static void test_disorder(void)
     check_steps(options, "1>a@10 1<@9", "a0");
 }
 
-static void tell_path(const GPtrArray *functions, uint64_t self)
+static void tell_path(void *state, const GArray *frames, const struct row *row)
 {
-    FOR_EACH_POINTER (const char, function, functions)
-        g_string_append(story, function);
-    g_string_append_printf(story, "=%" PRIu64 " ", self);
+    for (unsigned i = frames->len; i-- > 0;)
+        g_string_append(story, g_array_index(frames, struct frame, i).code->function);
+    g_string_append_printf(story, "=%" PRIu64 " ", row->sum);
 }
 
 static void test_totals_and_paths(void)
 {
-    g_autoptr(Tree) tree = tree_of((struct tree_options){.wants_paths = true},
-                                   "1>a@0 1>a@10 1>b@20 1<@25 1<@40 1<@100 2>b@0 2<@7");
-    g_autoptr(GPtrArray) totals = tree_totals(tree);
+    g_autoptr(EventStream) stream = event_stream_new();
+    const struct call_tree *tree = tree_of(stream, (struct tree_options){.wants_paths = true},
+                                           "1>a@0 1>a@10 1>b@20 1<@25 1<@40 1<@100 2>b@0 2<@7");
+    g_autoptr(GPtrArray) totals = call_tree_totals(tree, SORT_AS_USUAL);
 
     g_string_assign(story, "");
     FOR_EACH_POINTER (const struct function_total, total, totals)
         g_string_append_printf(story, "%s:%" PRIu64 ",%" PRIu64 ",%" PRIu64 " ", total->function,
                                total->row.count, total->row.sum, total->self);
     check_story("a:2,100,95 b:2,12,12");
-    tree_each_path(tree, tell_path);
+    call_tree_each_path(tree, tell_path, NULL);
     check_story("a=70 aa=25 aab=5 b=7");
 }
 

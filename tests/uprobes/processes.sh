@@ -111,9 +111,18 @@ test_a_setuid_program_that_a_launcher_runs_draws_a_warning() {
   install -o 1 -m 4755 "$PROGRAM" setuid
   chmod 755 .
   "$CPROBE" trace -x ./setuid work -- env ./setuid serve 1 2>messages &
-  eventually grep -qs "runs $PWD/setuid, which is setuid" messages
+  eventually grep -qs "runs setuid, which is setuid" messages
   touch stop
   wait $!
+}
+
+# The program has ended, and its shell has reaped it, before cprobe reads any record.
+test_a_setuid_program_that_ends_at_once_draws_a_warning() {
+  install -o 1 -m 4755 "$PROGRAM" setuid
+  install "$PROGRAM" plain
+  chmod 755 .
+  json . trace -x ./setuid work -- "$UNREAD" sh -c './plain work 1 1; ./setuid work 1 1; true' >/dev/null
+  same "$(grep -o 'runs .*, which is setuid' messages)" "runs setuid, which is setuid"
 }
 
 run_tests "$@"

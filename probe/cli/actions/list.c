@@ -1,7 +1,8 @@
 /* Implements --list, which lists the existing probes with their source positions. */
-#include "../output/show.h"
+#include "../views/value_text.h"
 #include "actions.h"
 #include "engine/added_probes.h"
+#include "resolve/code_frames.h"
 
 static const char *object_of(const struct listed_probe *probe)
 {

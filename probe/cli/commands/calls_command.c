@@ -1,48 +1,45 @@
 /* cprobe calls */
-#include "../views/tree_view.h"
 #include "record/flows.h"
+#include "recording_command.h"
 
 struct calls {
     struct recording_command run;
-    struct tree_view view;
     GPtrArray *patterns, *libraries;
 };
 
 static bool take_option(void *state, int id, const char *value, GError **error)
 {
     struct calls *calls = state;
+
     if (id == 'k' || id == 'm')
         return FAIL(error, ERROR_USAGE,
                     "Error: calls is for programs; 'cprobe graph' follows the kernel.");
     if (id == OPTION_WORD || id == 'x')
         g_ptr_array_add(id == 'x' ? calls->libraries : calls->patterns, (void *)value);
-    return tree_view_take_option(&calls->view, id, value, error);
-}
-
-static bool record_into(void *state, const struct call_sink *sink, GError **error)
-{
-    struct calls *calls = state;
-    struct calls_request request = {.patterns = calls->patterns, .libraries = calls->libraries};
-    return recording_open(&calls->run.recording, error) &&
-           record_calls(&calls->run.recording, &request, sink, error);
+    return true;
 }
 
 static bool record(void *state, GError **error)
 {
     struct calls *calls = state;
-    if (!calls->run.recording.workload.command && !calls->run.recording.workload.pid &&
-        !calls->libraries->len)
+    struct recording *recording = &calls->run.recording;
+    struct calls_request request = {.patterns = calls->patterns, .libraries = calls->libraries};
+
+    if (!recording->workload.command && !recording->workload.pid && !calls->libraries->len)
         return FAIL(error, ERROR_USAGE,
                     "Error: calls needs a command after --, or -p PID. See --help.");
-    return tree_view_show(&calls->view, record_into, calls, error);
+    recording->wants_probe_costs = true;
+    return recording_open(recording, error) && record_calls(recording, &request, error);
 }
 
 static int run(const struct command *command, int count, char **words)
 {
     g_autoptr(GPtrArray) patterns = g_ptr_array_new();
     g_autoptr(GPtrArray) libraries = g_ptr_array_new();
-    struct calls calls = {.run = {.take_option = take_option, .record = record, .state = &calls},
-                          .view.run = &calls.run,
+    struct calls calls = {.run = {.kind = COMMAND_CALLS,
+                                  .take_option = take_option,
+                                  .record = record,
+                                  .state = &calls},
                           .patterns = patterns,
                           .libraries = libraries};
     return recording_command_run(&calls.run, command, count, words);
@@ -56,7 +53,7 @@ const struct command calls_command = {
                "program's own\n"
                "functions; -x adds a library's.",
     .example = "cprobe calls -- ./fib 3",
-    .tables = {tree_view_options, recording_options, engine_options, target_options,
+    .tables = {tree_options, summary_options, recording_options, engine_options, target_options,
                output_options},
     .run = run,
 };

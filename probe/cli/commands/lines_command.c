@@ -1,26 +1,31 @@
 /* cprobe lines */
-#include "../views/line_view.h"
+#include "record/line_hits.h"
+#include "recording_command.h"
 
-enum { WHERE = FIRST_OWN_OPTION, SUMMARY, DEPTH };
+enum { WHERE = FIRST_OWN_OPTION };
 
 static const struct option_entry own_options[] = {
     {.name = "where",
      .id = WHERE,
      .value = "EXPR",
      .help = "show only the calls that meet this, by parameters, $retval or $duration"},
-    {.name = "summary", .id = SUMMARY, .help = "show the source, with how often each line ran"},
+    {.name = "summary",
+     .id = VIEW_SUMMARY,
+     .help = "show the source, with how often each line ran"},
     {.name = "depth",
-     .id = DEPTH,
+     .id = VIEW_DEPTH,
      .value = "N",
      .help = "show N levels of inlined code; 1 is the function's own lines"},
+    {.name = "format",
+     .id = VIEW_FORMAT,
+     .value = "FORMAT",
+     .help = "text, json or chrome (for Perfetto)"},
     {0},
 };
 
 struct lines {
     struct recording_command run;
     GString *where;
-    uint64_t depth;
-    bool is_summary;
 };
 
 static bool take_option(void *state, int id, const char *value, GError **error)
@@ -28,10 +33,7 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     struct lines *lines = state;
     if (id == OPTION_WORD)
         requests_add(&lines->run.common, value);
-    else if (id == WHERE)
-        return where_add(lines->where, value, error);
-    lines->is_summary |= id == SUMMARY;
-    return id != DEPTH || option_number("--depth", value, 1, INT_MAX, &lines->depth, error);
+    return id != WHERE || where_add(lines->where, value, error);
 }
 
 static bool record(void *state, GError **error)
@@ -49,19 +51,28 @@ static bool record(void *state, GError **error)
     const struct request *function = &g_array_index(common->requests, struct request, 0);
     g_autoptr(Condition) condition = lines->where->len ? condition_parse(lines->where->str) : NULL;
     common->plan.condition = condition;
-    return line_view_show(
-        &lines->run,
-        (struct line_plan_request){
-            .plan = {.target = function->target, .spec = function->spec, .options = common->plan},
-            .levels = lines->depth,
-            .only_counts = lines->is_summary},
-        error);
+    /* A saved recording has everything, since a report may ask for another view of it. */
+    const struct view_options *view = &lines->run.view.options;
+    bool is_saved = lines->run.settings.save_to;
+    struct lines_request request = {.plan = {.plan = {.target = function->target,
+                                                      .spec = function->spec,
+                                                      .options = common->plan},
+                                             .levels = view->depth,
+                                             .only_counts = view->is_summary && !is_saved},
+                                    .most_calls = lines->run.settings.count};
+
+    lines->run.recording.wants_probe_costs =
+        is_saved || (view->format == FORMAT_JSON && !view->is_summary);
+    return record_lines(&lines->run.recording, &request, error);
 }
 
 static int run(const struct command *command, int count, char **words)
 {
     g_autoptr(GString) where = g_string_new(NULL);
-    struct lines lines = {.run = {.take_option = take_option, .record = record, .state = &lines},
+    struct lines lines = {.run = {.kind = COMMAND_LINES,
+                                  .take_option = take_option,
+                                  .record = record,
+                                  .state = &lines},
                           .where = where};
     return recording_command_run(&lines.run, command, count, words);
 }

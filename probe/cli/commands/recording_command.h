@@ -1,47 +1,33 @@
-/* What the recording commands share: their options, and how they begin and end. */
+/* What the recording commands share: how they begin, where their events go, and how they end. */
 #pragma once
 
-#include "../options/options.h"
-#include "../options/stack_options.h"
-#include "../views/overhead_view.h"
-
-extern const struct option_entry recording_options[], engine_options[], task_options[];
-
-enum {
-    CALL_GRAPH = FIRST_RECORDING_OPTION,
-    MAX_STACK,
-    DURATION,
-    COUNT,
-    BUFFER_SIZE,
-    MAX_OVERHEAD,
-    ENGINE,
-    RETURN_PROBES,
-    COMM,
-    CGROUP,
-    CHILDREN
-};
-
-extern const struct option_entry stack_options[];
+#include "../options/recording_options.h"
 
 struct recording_command {
-    /* The command sets these three. Both functions are given `state`. */
+    /* The command sets these four. Both functions are given `state`. */
+    enum command_kind kind;
     option_handler *take_option;
-    bool (*record)(void *state,
-                   GError **error); /* it opens the recording, once the usage is right */
+    bool (*record)(void *state, GError **error); /* It checks the usage, and opens the recording. */
     void *state;
 
     struct common_options common;
-    struct stack_request stack;
-    GArray *pids;               /* int */
-    uint64_t count;             /* 0 for no limit */
-    enum remark_format remarks; /* the command sets it, unless --json says it all */
+    struct run_settings settings;
+    struct view_parser view;
     struct recording recording;
+
+    struct event_sink *consumers;    /* the view and the saved file, behind --last */
+    struct recording_writer *writer; /* NULL without --save */
+    bool has_events;
 };
 
 /* Parses the command line, records, and returns the exit status. */
 int recording_command_run(struct recording_command *run, const struct command *command, int count,
                           char **words);
-/* As requests_plan(), with the names settled. */
+/* Plans the requests and gives their events final names. The stream owns the array. */
 GPtrArray *recording_command_plan(struct recording_command *run, GError **error);
-/* Joins one more --where to those so far. */
-bool where_add(GString *all, const char *more, GError **error);
+/* Returns a sink for the recording that ends after `count` events, or with 0 has no limit. */
+struct event_sink *recording_command_sink(struct recording_command *run, uint64_t count);
+/* Fails if a binary format would go to a terminal. */
+bool check_output_format(enum format format, GError **error);
+/* Fails if writing the results would overwrite the saved recording. */
+bool check_output_is_apart(const char *recording, GError **error);

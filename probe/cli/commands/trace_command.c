@@ -1,15 +1,11 @@
 /* cprobe trace */
-#include "../output/show.h"
-#include "../views/change_view.h"
-#include "../views/table_view.h"
-#include "base/table.h"
+#include "recording_command.h"
+
 #include "engine/event_fields.h"
 #include "record/recorder.h"
-#include "recording_command.h"
 #include "resolve/extra_uses.h"
 
-enum { WHERE = FIRST_OWN_OPTION, FORMAT, COMM_WIDTH = 10 };
-enum format { TEXT, JSON_LINES, FOLDED };
+enum { WHERE = FIRST_OWN_OPTION };
 
 static const struct option_entry own_options[] = {
     {.name = "event",
@@ -25,24 +21,20 @@ static const struct option_entry own_options[] = {
 
 static const struct option_entry format_option[] = {
     {.name = "format",
-     .id = FORMAT,
-     .value = "text|json|folded",
-     .help = "folded counts stacks, for flame graphs"},
+     .id = VIEW_FORMAT,
+     .value = "FORMAT",
+     .help = "text, json, folded (for flame graphs), pprof or chrome (for Perfetto)"},
     {0},
 };
 
 struct trace {
     struct recording_command run;
     GPtrArray *events;
-    GString *where, *line;
-    int format;
-    uint64_t seen;
-    struct table *folded; /* counts the stacks, by their text */
-    struct table_view *table;
+    GString *where;
     GArray *extra_uses; /* struct extra_use, for each of the table's arguments */
 };
 
-/* Commas part events, except among an event's terms. */
+/* Commas separate events, except among an event's terms. */
 static void add_events(GPtrArray *events, const char *list)
 {
     bool in_terms = false;
@@ -59,134 +51,29 @@ static void add_events(GPtrArray *events, const char *list)
 
 static bool take_option(void *state, int id, const char *value, GError **error)
 {
-    static const char *const formats[] = {
-        [TEXT] = "text", [JSON_LINES] = "json", [FOLDED] = "folded", NULL};
     struct trace *trace = state;
+
     if (id == OPTION_WORD)
         requests_add(&trace->run.common, value);
     else if (id == 'e')
         add_events(trace->events, value);
-    else if (id == WHERE)
-        return where_add(trace->where, value, error);
-    return table_view_take_option(trace->table, id, value, error) &&
-           (id != FORMAT || option_choice("--format", value, formats, &trace->format, error));
+    return id != WHERE || where_add(trace->where, value, error);
 }
 
-/* The tag of a spec's event is its plan. */
-static void append_labelled_fields(GString *line, const struct event *event)
-{
-    struct datum *fields = g_newa(struct datum, event->field_count + 1);
-    struct event labelled = *event;
-
-    for (unsigned i = 0; i < event->field_count; i++) {
-        fields[i] = event->fields[i];
-        fields[i].name = event->tag ? plan_label_of(event->tag, fields[i].name) : fields[i].name;
-    }
-    labelled.fields = fields;
-    append_event_fields(line, &labelled);
-}
-
-static void print_text(GString *line, const struct event *event)
-{
-    const struct origin *origin = &event->origin;
-    for (size_t length = strlen(origin->comm); length < COMM_WIDTH; length++)
-        g_string_append_c(line, ' ');
-    append_safe(line, origin->comm);
-    append_decimal(g_string_append_c(line, ' '), (unsigned)origin->tid, 5, ' ');
-    append_decimal(g_string_append(line, " ["), origin->cpu, 3, '0');
-    append_decimal(g_string_append(line, "] "), origin->time / 1000000000, 5, ' ');
-    append_decimal(g_string_append_c(line, '.'), origin->time / 1000 % 1000000, 6, '0');
-    append_coloured(g_string_append(line, ": "), COLOUR_NAME, event->name);
-    g_string_append(line, event->field_count ? ": " : ":");
-    append_labelled_fields(line, event);
-    if (event->position.file) {
-        append_safe(g_string_append(line, " at "), event->position.file->name);
-        append_decimal(g_string_append_c(line, ':'), event->position.line, 0, 0);
-    }
-    g_string_append_c(line, '\n');
-    if (event->stack) {
-        append_stack(line, event->stack);
-        g_string_append_c(line, '\n');
-    }
-    print_built(line);
-}
-
-static void print_json_event(const struct event *event)
-{
-    json_object *object = json_event_head(&event->origin, event->name);
-    if (event->position.file) {
-        json_put(object, "file", json_text(event->position.file->name));
-        json_put(object, "line", json_object_new_int64(event->position.line));
-    }
-    json_put_event_fields(object, event);
-    if (event->stack)
-        json_put(object, "stack", json_stack(event->stack));
-    print_json(object);
-}
-
-static void count_stack(struct trace *trace, const struct event *event)
-{
-    append_folded_name(g_string_truncate(trace->line, 0), event->origin.comm);
-    if (event->stack)
-        append_folded_stack(trace->line, event->stack);
-    struct row *row = table_row(trace->folded, bytes_at(trace->line->str, trace->line->len));
-    row->count++;
-}
-
-static void print_folded(const struct table *folded)
-{
-    g_autoptr(GPtrArray) rows = table_rows(folded, rows_by_key);
-    FOR_EACH_POINTER (const struct row, row, rows)
-        print_line("%s %" PRIu64, (const char *)row->key.data, row->count);
-}
-
-static bool on_event(void *state, const struct event *event)
-{
-    struct trace *trace = state;
-    if (trace->table->is_wanted)
-        counts_add_event(trace->table->counts, event);
-    else if (trace->format == TEXT)
-        print_text(trace->line, event);
-    else if (trace->format == JSON_LINES)
-        print_json_event(event);
-    else
-        count_stack(trace, event);
-    return ++trace->seen != trace->run.count && !output_has_failed();
-}
-
-static void on_loss(void *state, uint64_t count)
-{
-    const struct trace *trace = state;
-    if (trace->format == JSON_LINES)
-        print_json_loss("overflow", count);
-    else if (trace->format == TEXT)
-        print_line("... %" PRIu64 " events lost ...", count);
-}
-
-static void on_tally(void *trace, const struct event *keys, const struct tally *tally)
-{
-    counts_add_tally(((struct trace *)trace)->table->counts, keys, tally);
-}
-
-static void on_untallied(void *trace, uint64_t count)
-{
-    ((struct trace *)trace)->table->counts->uncounted += count;
-}
-
-static void on_period_ended(void *state)
-{
-    struct trace *trace = state;
-    if (trace->table->is_wanted)
-        table_view_print(trace->table);
-}
-
-/* --count has to see each event. */
+/* The kernel may count the hits itself, unless something here needs each of them. */
 static struct subscription subscription_of(const struct trace *trace, struct stack_request own)
 {
-    struct subscription subscription = subscription_for(own, trace->run.stack);
-    subscription.is_tallied =
-        trace->table->is_wanted && !trace->run.count && !stack_is_wanted(subscription.stack_mode);
-    subscription.has_amount = trace->table->counts->has_amount;
+    static const struct event_site model = {.role = SITE_PROBE};
+    const struct run_settings *settings = &trace->run.settings;
+    const struct view_options *view = &trace->run.view.options;
+    struct subscription subscription = subscription_for(own, settings->stack);
+    bool needs_each_hit = settings->count || settings->last || settings->save_to ||
+                          is_profile_format(view->format) ||
+                          stack_is_wanted(subscription.stack_mode);
+
+    subscription.is_tallied = counts_hits(view) && !needs_each_hit;
+    subscription.has_amount = view->amount;
+    subscription.site = &model;
     return subscription;
 }
 
@@ -228,12 +115,18 @@ static void choose_engine_for_events(struct trace *trace, const struct condition
     }
 }
 
-/* A lone spec fails as it is planned, which lets the planner turn from BTF to DWARF. */
+/* A lone spec that lacks a key fails as it is planned, so that the planner can fall back to DWARF.
+ */
 static void ask_for_table(struct trace *trace)
 {
     struct plan_options *options = &trace->run.common.plan;
+    const struct view_options *view = &trace->run.view.options;
+    GPtrArray *extras = arena_pointer_array(trace->run.recording.stream->arena);
 
-    options->extras = table_view_extras(trace->table);
+    g_ptr_array_extend(extras, view->keys, NULL, NULL);
+    if (view->amount)
+        g_ptr_array_add(extras, (void *)view->amount);
+    options->extras = extras;
     g_array_set_size(trace->extra_uses, options->extras->len);
     if (trace->events->len || trace->run.common.requests->len > 1)
         options->extra_uses = (void *)trace->extra_uses->data;
@@ -255,53 +148,33 @@ static bool record_planned(struct trace *trace, const GPtrArray *sets,
                            const struct stack_request *stacks, GError **error)
 {
     struct recording *recording = &trace->run.recording;
-    g_autoptr(Recorder) recorder = recorder_new(recording, &trace->run.common.plan);
-    struct event_sink sink = {.event = on_event,
-                              .lost = on_loss,
-                              .can_do_without_some = true,
-                              .tally = on_tally,
-                              .untallied = on_untallied,
-                              .period_ended = on_period_ended,
-                              .period = trace->table->period,
-                              .state = trace};
+    struct recorder *recorder = recorder_new(recording, &trace->run.common.plan);
+    struct run_options options = {.period = trace->run.view.options.period,
+                                  .can_do_without_some = true};
 
     for (unsigned i = 0; i < sets->len; i++) {
         struct subscription subscription = subscription_of(trace, stacks[i]);
-        subscription.tag = ((const struct event_set *)sets->pdata[i])->plan;
         recorder_add_events(recorder, sets->pdata[i], &subscription);
     }
-    if (!subscribe_events(trace, recorder, error) || !check_table(trace, error) ||
-        !recorder_run(recorder, &sink, error))
-        return false;
-    if (trace->format == JSON_LINES)
-        print_json_loss("missed", recording->result.missed);
-    print_folded(trace->folded);
-    return true;
+    return subscribe_events(trace, recorder, error) && check_table(trace, error) &&
+           recorder_run(recorder, recording->sink, &options, error);
 }
 
 static bool record(void *state, GError **error)
 {
     struct trace *trace = state;
     struct recording_command *run = &trace->run;
+    const struct view_options *view = &run->view.options;
     GArray *requests = run->common.requests;
     g_autofree struct stack_request *stacks = g_new0(struct stack_request, requests->len + 1);
 
     if (!requests->len && !trace->events->len)
         return FAIL(error, ERROR_USAGE, "Error: trace needs a spec or -e EVENT. See --help.");
-    trace->format = run->common.json ? JSON_LINES : trace->format;
-    if (trace->format == FOLDED && trace->table->is_wanted)
-        return FAIL(error, ERROR_USAGE,
-                    "Error: --format folded is a table of its own, by stack alone.");
-    trace->table->is_json = trace->format == JSON_LINES;
-    trace->table->result = &run->recording.result;
-    run->remarks = trace->format == TEXT         ? REMARKS_AS_TEXT
-                   : trace->format == JSON_LINES ? REMARKS_AS_JSON
-                                                 : REMARKS_NOT_AT_ALL;
-    if (trace->table->is_wanted)
+    if (counts_hits(view))
         ask_for_table(trace);
-    run->common.plan.compares_memory = !trace->table->is_wanted && trace->format != FOLDED;
-    if (trace->format == FOLDED && run->stack.mode == STACK_UNSET)
-        run->stack.mode = STACK_DWARF;
+    run->common.plan.compares_memory = !counts_hits(view) && !is_profile_format(view->format);
+    if (is_profile_format(view->format) && run->settings.stack.mode == STACK_UNSET)
+        run->settings.stack.mode = STACK_DWARF;
     for (unsigned i = 0; i < requests->len; i++) {
         if (!spec_stack_terms_take(g_array_index(requests, struct request, i).text, &stacks[i],
                                    error))
@@ -316,7 +189,7 @@ static bool record(void *state, GError **error)
     if (condition)
         choose_engine_for_events(trace, condition);
     run->common.plan.condition = condition;
-    g_autoptr(GPtrArray) sets = recording_command_plan(run, error);
+    const GPtrArray *sets = recording_command_plan(run, error);
     return sets && record_planned(trace, sets, stacks, error);
 }
 
@@ -324,16 +197,13 @@ static int run(const struct command *command, int count, char **words)
 {
     g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) where = g_string_new(NULL);
-    g_autoptr(GString) line = g_string_new(NULL);
-    g_autoptr(Table) folded = table_new(sizeof(struct row), NULL);
-    g_autoptr(TableView) table = table_view_new();
     g_autoptr(GArray) extra_uses = ARRAY_OF(struct extra_use);
-    struct trace trace = {.run = {.take_option = take_option, .record = record, .state = &trace},
+    struct trace trace = {.run = {.kind = COMMAND_TRACE,
+                                  .take_option = take_option,
+                                  .record = record,
+                                  .state = &trace},
                           .events = events,
                           .where = where,
-                          .line = line,
-                          .folded = folded,
-                          .table = table,
                           .extra_uses = extra_uses};
 
     g_array_set_clear_func(extra_uses, extra_use_clear);

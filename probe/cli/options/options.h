@@ -1,7 +1,6 @@
 /* Command lines. One table per command drives both the parsing and --help. */
 #pragma once
 
-#include "../output/json.h"
 #include "../output/output.h"
 #include "record/recording.h"
 
@@ -10,6 +9,7 @@ enum {
     OPTION_WORD = 1,
     FIRST_LONG_OPTION = 256,
     FIRST_RECORDING_OPTION = 300,
+    FIRST_VIEW_OPTION = 350,
     FIRST_OWN_OPTION = 400
 };
 
@@ -28,7 +28,7 @@ struct command {
 };
 
 extern const struct command probe_command, check_command, trace_command, leaks_command,
-    calls_command, graph_command, lines_command, why_command, stack_usage_command;
+    calls_command, graph_command, lines_command, why_command, stack_usage_command, report_command;
 extern const struct option_entry target_options[], spec_options[], output_options[];
 
 /* A spec, and the target that was named before it. */

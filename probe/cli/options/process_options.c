@@ -22,7 +22,7 @@ static bool has_pid(const GArray *pids, int pid)
     return false;
 }
 
-/* pidof parts its list with blanks, and pgrep with newlines. */
+/* pidof separates its list with blanks, and pgrep with newlines. */
 bool processes_take_option(const char *value, GArray *pids, GError **error)
 {
     g_auto(GStrv) words = g_strsplit_set(value, ", \t\r\n", -1);
@@ -67,23 +67,4 @@ void say_unrecorded_children(const struct workload_options *options)
             list);
     else
         say("Note: children that were running already are not recorded: %s. Add --children.", list);
-}
-
-void show_killed_processes(const GArray *killed, enum remark_format format)
-{
-    FOR_EACH (struct killed_process, process, killed) {
-        const char *abbreviation = sigabbrev_np(process->signal);
-        g_autofree char *name = abbreviation ? g_strconcat("SIG", abbreviation, NULL)
-                                             : g_strdup_printf("SIG%d", process->signal);
-        if (format == REMARKS_AS_JSON) {
-            json_object *object = json_object_new_object();
-            json_put(object, "event", json_text("killed"));
-            json_put(object, "pid", json_object_new_int(process->pid));
-            json_put(object, "signal", json_text(name));
-            print_json(object);
-            output_flush();
-        }
-        say("Note: process %d was killed by %s (%s).", process->pid, name,
-            g_strsignal(process->signal));
-    }
 }

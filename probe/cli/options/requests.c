@@ -97,9 +97,11 @@ GPtrArray *requests_plan_recording(const struct common_options *options,
         plan_quietly(options, recording->targets, recording->engine, said, &cause);
 
     if (recording_change_engine(recording, cause))
-        return requests_plan(options, recording->targets, recording->engine, error);
-    FOR_EACH_POINTER (struct diagnostics, diagnostics, said)
+        return requests_plan_recording(options, recording, error);
+    FOR_EACH_POINTER (struct diagnostics, diagnostics, said) {
+        event_stream_keep_messages(recording->stream, diagnostics);
         say_diagnostics(diagnostics);
+    }
     if (cause)
         error_pass(error, &cause);
     return g_steal_pointer(&sets);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-enum { MOST_WARNINGS = 20, LONGEST_LINE_POINTED_AT = 93 };
+enum { MOST_WARNINGS = 20, MOST_NAMES_LISTED = 6, LONGEST_LINE_POINTED_AT = 93 };
 
 static struct {
     FILE *file;
@@ -74,6 +74,11 @@ void output_page(void)
 int output_descriptor(void)
 {
     return fileno(output.file);
+}
+
+bool output_is_terminal(void)
+{
+    return output.is_terminal;
 }
 
 bool output_has_failed(void)
@@ -172,6 +177,14 @@ void print_built(GString *text)
     g_string_truncate(text, 0);
 }
 
+void print_json(json_object *object)
+{
+    g_autoptr(GString) line = g_string_sized_new(256);
+    append_json(line, object);
+    print_built(g_string_append_c(line, '\n'));
+    json_object_put(object);
+}
+
 G_GNUC_PRINTF(1, 0) static GString *safe_line(const char *format, va_list arguments)
 {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
@@ -225,6 +238,18 @@ void hint(const char *format, ...)
     if (is_watched())
         say_listed(format, arguments);
     va_end(arguments);
+}
+
+char *list_of_names(const GPtrArray *names)
+{
+    unsigned shown = output_is_verbose() ? names->len : MIN(names->len, MOST_NAMES_LISTED);
+    GString *list = g_string_new(NULL);
+
+    for (unsigned i = 0; i < shown; i++)
+        g_string_append_printf(list, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
+    if (shown < names->len)
+        g_string_append_printf(list, " and %u more (-v lists all)", names->len - shown);
+    return g_string_free(list, false);
 }
 
 static void point_at(struct span span)

@@ -4,6 +4,7 @@
 
 #include "base/diagnostics.h"
 #include "base/interrupts.h"
+#include "base/json.h"
 
 #include <stdio.h>
 
@@ -20,6 +21,7 @@ void output_begin(void);
 /* Sends the results through a pager, if they go to a terminal. */
 void output_page(void);
 int output_descriptor(void);
+bool output_is_terminal(void);
 bool output_has_failed(void);
 /* False once a write has failed. */
 bool output_flush(void);
@@ -33,6 +35,8 @@ void append_quoted(GString *line, const char *text, size_t length);
 void append_coloured(GString *line, enum colour colour, const char *text);
 /* Writes text that was put together with the three above, and empties it. */
 void print_built(GString *text);
+/* Prints one line of JSON, and frees the object. */
+void print_json(json_object *object);
 /* One line of results. */
 G_GNUC_PRINTF(1, 2) void print_line(const char *format, ...);
 
@@ -40,6 +44,8 @@ G_GNUC_PRINTF(1, 2) void print_line(const char *format, ...);
 G_GNUC_PRINTF(1, 2) void say(const char *format, ...);
 G_GNUC_PRINTF(1, 2) void say_verbosely(const char *format, ...);
 G_GNUC_PRINTF(1, 2) void hint(const char *format, ...);
+/* Returns the first few of these strings, or with -v all of them, for the caller to free. */
+char *list_of_names(const GPtrArray *names);
 /* Says the first few, or all with -v, and empties the list. */
 void say_diagnostics(struct diagnostics *diagnostics);
 /* Says the error, and returns the exit status for it. */

@@ -1,148 +1,26 @@
-#include "table_view.h"
+/* Prints the tables of --by, --hist, --top and --interval. */
+#include "view_context.h"
 
-#include "../output/durations.h"
-#include "../output/show.h"
-#include "overhead_view.h"
-#include "spec/literal.h"
+#include "analyze/counts.h"
+#include "durations.h"
 
-enum { BY = FIRST_OWN_OPTION + 20, HIST, TOP, INTERVAL };
-enum { MOST_KEYS = 8, BAR_WIDTH = 40, COLUMN_WIDTH = 11 };
-
-const struct option_entry table_options[] = {
-    {.name = "by",
-     .id = BY,
-     .value = "EXPR[,EXPR]",
-     .help = "count events by these, and by stack with -g"},
-    {.name = "hist",
-     .id = HIST,
-     .value = "EXPR",
-     .help = "sum this number, and draw how it is spread"},
-    {.name = "top", .id = TOP, .value = "N", .help = "show only the N most frequent rows"},
-    {.name = "interval",
-     .id = INTERVAL,
-     .value = "SECONDS",
-     .help = "print a table for each such period"},
-    {0},
-};
+enum { BAR_WIDTH = 40, COLUMN_WIDTH = 11 };
 
 static const unsigned percents[] = {50, 90, 99};
 
-struct table_view *table_view_new(void)
-{
-    struct table_view *view = g_new(struct table_view, 1);
-    *view = (struct table_view){.arguments = g_ptr_array_new_with_free_func(argument_free),
-                                .counts = counts_new()};
-    return view;
-}
-
-void table_view_free(struct table_view *view)
-{
-    g_clear_pointer(&view->amount, argument_free);
-    g_ptr_array_unref(view->arguments);
-    counts_free(view->counts);
-    g_free(view);
-}
-
-static struct argument *parse_argument(const char *text, size_t length, GError **error)
-{
-    g_autofree char *own = g_strstrip(g_strndup(text, length));
-    struct argument *argument = argument_of_text(own, error);
-
-    if (!argument || (argument->kind != ARGUMENT_VARS && argument->kind != ARGUMENT_PARAMS))
-        return argument;
-    argument_free(argument);
-    return FAIL_NULL(error, ERROR_USAGE, "Error: a table takes single values, not %s.", own);
-}
-
-/* Commas part the keys, except inside brackets or quotes. */
-static bool add_keys(struct table_view *view, const char *list, GError **error)
-{
-    int depth = 0;
-
-    for (const char *start = list, *at = list;; at++) {
-        if (literal_length(at)) {
-            at += literal_length(at) - 1;
-            continue;
-        }
-        depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
-        if (*at && (*at != ',' || depth))
-            continue;
-        if (view->arguments->len == MOST_KEYS)
-            return FAIL(error, ERROR_USAGE, "Error: --by takes at most %d keys.", MOST_KEYS);
-        struct argument *key = parse_argument(start, at - start, error);
-        if (key)
-            g_ptr_array_add(view->arguments, key);
-        if (!key || !*at)
-            return key;
-        start = at + 1;
-    }
-}
-
-static bool take_interval(struct table_view *view, const char *value, GError **error)
-{
-    char *end;
-    double seconds = g_ascii_strtod(value, &end);
-
-    if (*end || !(seconds >= 0.1 && seconds <= INT_MAX))
-        return FAIL(error, ERROR_USAGE,
-                    "Error: --interval takes a number of seconds, 0.1 or more, not '%s'.", value);
-    view->period = (int64_t)(seconds * G_USEC_PER_SEC);
-    return true;
-}
-
-static bool take_amount(struct table_view *view, const char *value, GError **error)
-{
-    if (view->amount)
-        return FAIL(error, ERROR_USAGE, "Error: --hist can be given only once.");
-    view->amount = parse_argument(value, strlen(value), error);
-    if (view->amount)
-        view->amount->is_summed = true;
-    return view->amount;
-}
-
-bool table_view_take_option(struct table_view *view, int id, const char *value, GError **error)
-{
-    view->is_wanted |= id == BY || id == HIST || id == TOP || id == INTERVAL;
-    if (id == HIST)
-        return take_amount(view, value, error);
-    if (id == TOP)
-        return option_number("--top", value, 1, INT_MAX, &view->top, error);
-    return (id != BY || add_keys(view, value, error)) &&
-           (id != INTERVAL || take_interval(view, value, error));
-}
-
-const GPtrArray *table_view_extras(struct table_view *view)
-{
-    if (view->amount) {
-        g_ptr_array_add(view->arguments, g_steal_pointer(&view->amount));
-        view->counts->has_amount = true;
-    }
-    view->counts->key_count = view->arguments->len - view->counts->has_amount;
-    return view->arguments;
-}
-
-static const char *name_of_argument(const struct table_view *view, unsigned index)
-{
-    return ((const struct argument *)view->arguments->pdata[index])->text;
-}
+struct table_view {
+    const struct view_context *context;
+    struct counts *counts;
+};
 
 static bool exceeds_64_bits(amount value)
 {
     return value < INT64_MIN || value > UINT64_MAX;
 }
 
-/* For the caller to free. */
-static char *digits_of(amount value)
-{
-    GString *digits = g_string_new(NULL);
-    for (amount rest = ABS(value); rest || !digits->len; rest /= 10)
-        g_string_prepend_c(digits, (char)('0' + rest % 10));
-    return g_string_free(g_string_prepend(digits, value < 0 ? "-" : ""), false);
-}
-
 static json_object *json_amount(amount value)
 {
-    g_autofree char *digits = exceeds_64_bits(value) ? digits_of(value) : NULL;
+    g_autofree char *digits = exceeds_64_bits(value) ? spell_amount(value) : NULL;
     if (digits)
         return json_object_new_double_s((double)value, digits);
     return value < 0 ? json_object_new_int64((int64_t)value)
@@ -176,12 +54,12 @@ static void put_amounts(json_object *object, const struct distribution *amounts)
     json_put(object, "buckets", buckets);
 }
 
-static void print_json_row(const struct table_view *view, const struct count_row *row, int64_t now)
+static void print_json_row(const struct table_view *view, const struct count_row *row, uint64_t now)
 {
     json_object *object = json_object_new_object();
 
-    if (view->period)
-        json_put(object, "time", json_object_new_int64(now));
+    if (view->context->options->period)
+        json_put(object, "time", json_object_new_uint64(now));
     json_put(object, "event", json_text(row->event));
     json_put_fields(object, "key", row->keys, view->counts->key_count);
     json_put(object, "count", json_object_new_uint64(row->row.count));
@@ -189,15 +67,15 @@ static void print_json_row(const struct table_view *view, const struct count_row
         json_put(object, "stack", json_stack(row->stack));
     if (view->counts->has_amount)
         put_amounts(object, &row->amounts);
-    json_mark_incomplete(object, view->result, row->event);
+    json_mark_incomplete(object, view->context, row->event);
     print_json(object);
 }
 
-/* In COLUMN_WIDTH or more. */
-static char *spell_amount(const struct table_view *view, amount value)
+/* The result is at least COLUMN_WIDTH wide. */
+static char *spell_in_column(const struct table_view *view, amount value)
 {
-    const struct argument *argument = view->arguments->pdata[view->counts->key_count];
-    g_autofree char *digits = digits_of(value);
+    const struct argument *argument = view->context->options->amount;
+    g_autofree char *digits = spell_amount(value);
     GString *text = g_string_new(NULL);
 
     if (!exceeds_64_bits(value) && argument->syntax &&
@@ -211,7 +89,7 @@ static char *spell_amount(const struct table_view *view, amount value)
 static void append_figure(GString *text, const struct table_view *view, const char *name,
                           amount value)
 {
-    g_autofree char *spelt = spell_amount(view, value);
+    g_autofree char *spelt = spell_in_column(view, value);
     g_string_append_printf(text, "  %s %s", name, g_strchug(spelt));
 }
 
@@ -221,7 +99,7 @@ static void append_amounts(GString *text, const struct table_view *view,
     g_autoptr(GArray) bars = distribution_histogram(amounts);
     uint64_t most = 1;
 
-    append_safe(g_string_append(text, "  "), name_of_argument(view, view->counts->key_count));
+    append_safe(g_string_append(text, "  "), view->context->options->amount->text);
     append_figure(g_string_append_c(text, ':'), view, "sum", amounts->all.sum);
     if (exceeds_64_bits(amounts->all.sum))
         g_string_append(text, " (exceeds 64 bits)");
@@ -235,7 +113,8 @@ static void append_amounts(GString *text, const struct table_view *view,
     FOR_EACH (struct histogram_bar, bar, bars)
         most = MAX(most, bar->count);
     FOR_EACH (struct histogram_bar, bar, bars) {
-        g_autofree char *from = spell_amount(view, bar->from), *to = spell_amount(view, bar->to);
+        g_autofree char *from = spell_in_column(view, bar->from),
+                        *to = spell_in_column(view, bar->to);
         g_autofree char *marks = g_strnfill((bar->count * BAR_WIDTH + most - 1) / most, '#');
         g_string_append_printf(text, "  %s .. %s %10" PRIu64 " |%s\n", from, to, bar->count, marks);
     }
@@ -252,8 +131,7 @@ static void print_text_row(const struct table_view *view, const struct count_row
         append_safe(g_string_append_c(text, ' '), row->keys[i].name);
         append_datum(g_string_append_c(text, '='), &row->keys[i]);
     }
-    g_string_append(text,
-                    recording_is_incomplete(view->result, row->event) ? "  (incomplete)\n" : "\n");
+    g_string_append(text, is_incomplete(view->context, row->event) ? "  (incomplete)\n" : "\n");
     if (row->stack)
         append_stack(text, row->stack);
     if (row->amounts.all.count)
@@ -263,32 +141,65 @@ static void print_text_row(const struct table_view *view, const struct count_row
     print_built(g_string_append(text, row->stack || view->counts->has_amount ? "\n" : ""));
 }
 
-void table_view_print(struct table_view *view)
+static void print_clock(uint64_t seconds)
 {
-    g_autoptr(GPtrArray) rows = counts_rows(view->counts);
-    g_autoptr(GDateTime) date = g_date_time_new_now_local();
-    g_autofree char *clock = g_date_time_format(date, "%T");
-    unsigned shown = view->top ? MIN(view->top, rows->len) : rows->len;
-    int64_t now = g_get_monotonic_time() * 1000;
+    enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
+    unsigned of_day = seconds % DAY;
 
-    if (view->period && !view->is_json)
-        print_line("--- %s ---", clock);
+    print_line("--- %02u:%02u:%02u ---", of_day / HOUR, of_day % HOUR / MINUTE, of_day % MINUTE);
+}
+
+/* Prints what has been counted until the end of a period or of the stream, and starts afresh. */
+static void print_table(const struct table_view *view, const struct event *end)
+{
+    const struct view_options *options = view->context->options;
+    bool is_json = options->format == FORMAT_JSON;
+    g_autoptr(GPtrArray) rows = counts_rows(view->counts, options->sort);
+    unsigned shown = options->top ? MIN(options->top, rows->len) : rows->len;
+
+    if (options->period && !is_json)
+        print_clock(end->local_time);
     for (unsigned i = 0; i < shown; i++) {
         struct count_row *row = rows->pdata[i];
         for (unsigned key = 0; key < view->counts->key_count; key++)
-            row->keys[key].name = name_of_argument(view, key);
-        if (view->is_json)
-            print_json_row(view, row, now);
+            row->keys[key].name = ((const struct argument *)options->keys->pdata[key])->text;
+        if (is_json)
+            print_json_row(view, row, end->origin.time);
         else
             print_text_row(view, row);
     }
-    if (view->is_json)
+    if (is_json)
         print_json_loss("full", view->counts->uncounted);
     else if (shown < rows->len)
-        print_line("... and %u more row%s", rows->len - shown, rows->len - shown == 1 ? "" : "s");
+        print_line("... and %u more row%s", rows->len - shown, plural(rows->len - shown));
     if (view->counts->uncounted)
         say("The table was full, so %" PRIu64
             " events are not counted. Use fewer keys, --where or --interval.",
             view->counts->uncounted);
     counts_empty(view->counts);
+}
+
+static bool take_event(void *state, const struct event *event)
+{
+    const struct table_view *view = state;
+    enum format format = view->context->options->format;
+
+    if (event->kind == EVENT_HIT || event->kind == EVENT_TALLY)
+        counts_add(view->counts, event);
+    else if (event->kind == EVENT_LOST)
+        print_loss(format, "overflow", event->count);
+    else if (event->kind == EVENT_PERIOD || event->kind == EVENT_END)
+        print_table(view, event);
+    if (event->kind == EVENT_END && format == FORMAT_JSON)
+        print_json_loss("missed", event->outcome->missed);
+    return true;
+}
+
+struct event_sink *table_view_new(const struct view_context *context)
+{
+    struct table_view view = {.context = context, .counts = counts_new(context->arena)};
+
+    view.counts->key_count = context->options->keys->len;
+    view.counts->has_amount = context->options->amount;
+    return sink_new(context->arena, take_event, arena_copy(context->arena, &view, sizeof(view)));
 }

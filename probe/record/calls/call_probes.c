@@ -15,6 +15,27 @@ static const struct expr *return_address_at(struct image *image, uint64_t addres
                      sizeof(uint64_t));
 }
 
+void append_caller_captures(GArray *captures, const struct site *entry)
+{
+    struct image *image = entry->target->image;
+    const struct expr *return_address = return_address_at(image, entry->address);
+    struct capture fields[CALLER_FIELDS] = {
+        [CALLER_RETURN_ADDRESS] = capture_of_address("", return_address),
+        [CALLER_CODE] =
+            capture_of_address("", expr_load(image->trees, return_address, sizeof(uint64_t)))};
+
+    g_array_append_vals(captures, fields, CALLER_FIELDS);
+}
+
+void read_caller_fields(const struct datum *fields, const struct site *site,
+                        struct call_entry *entry)
+{
+    const struct arch *arch = binary_arch(site->target->image->binary);
+
+    entry->return_address = fields[CALLER_RETURN_ADDRESS].number;
+    entry->is_handler = fields[CALLER_CODE].number == arch->signal_return_code;
+}
+
 static const struct expr *result_register(struct image *image)
 {
     return expr_register(image->trees, binary_arch(image->binary)->return_value);
@@ -72,17 +93,14 @@ static void add_entry(struct recorder *recorder, struct call_probe probe)
     const struct site *start = &probe.function->start;
     struct image *image = start->target->image;
     const struct expr *frame = steady_frame(start, frame_at_start(start));
-    const struct expr *return_address = return_address_at(image, start->address);
-    struct capture fields[ENTRY_FIELDS] = {
+    struct capture fields[EXIT_FIELDS] = {
         [CALL_FRAME] = capture_of_address("", frame),
         [CALL_RESULT] = capture_of_address("", probe.exit ? result_register(image) : NULL),
         [CALL_WHOLE_RESULT] = whole_result(&probe),
-        [CALL_RETURN_ADDRESS] = capture_of_address("", return_address),
-        [CALL_CODE_AT_RETURN_ADDRESS] =
-            capture_of_address("", expr_load(image->trees, return_address, sizeof(uint64_t))),
     };
     g_autoptr(GArray) captures =
-        g_array_append_vals(g_array_copy(start->captures), fields, ENTRY_FIELDS);
+        g_array_append_vals(g_array_copy(start->captures), fields, EXIT_FIELDS);
+    append_caller_captures(captures, start);
     add_probe(recorder, probe, start->address, captures);
 }
 

@@ -1,18 +1,21 @@
 /* The probes on a traced function's entry and exits, and what each records. */
 #pragma once
 
+#include "call_follower.h"
 #include "record/recorder.h"
 #include "resolve/call_plan.h"
 
-/* The fields that follow an entry's parameters. An exit has only the first three. */
-enum call_field {
-    CALL_FRAME,
-    CALL_RESULT,
-    CALL_WHOLE_RESULT,
-    CALL_RETURN_ADDRESS,
-    CALL_CODE_AT_RETURN_ADDRESS
-};
-enum { EXIT_FIELDS = 3, ENTRY_FIELDS = 5 };
+/* These fields identify the caller at a function's entry. */
+enum caller_field { CALLER_RETURN_ADDRESS, CALLER_CODE, CALLER_FIELDS };
+
+void append_caller_captures(GArray *captures, const struct site *entry);
+/* Sets the entry's return address, and whether the function is a signal handler. */
+void read_caller_fields(const struct datum *fields, const struct site *site,
+                        struct call_entry *entry);
+
+/* These fields follow an entry's parameters, and the caller's come last. An exit has only these. */
+enum call_field { CALL_FRAME, CALL_RESULT, CALL_WHOLE_RESULT, EXIT_FIELDS };
+enum { ENTRY_FIELDS = (int)EXIT_FIELDS + (int)CALLER_FIELDS };
 
 /* The tag of each event. */
 struct call_probe {

@@ -1,38 +1,37 @@
+/* From the hits of a line plan's probes to calls that run lines. */
 #include "record/line_hits.h"
 
-#include "pairing.h"
-#include "record/recorder.h"
+#include "call_probes.h"
+#include "line_log.h"
+#include "line_sites.h"
+
+struct followed_call {
+    struct open_call call; /* Its function is a struct followed_copy. */
+    struct logged_call *logged;
+};
 
 /* A hit that waits for the others at its address, which fire in no known order. */
 struct waiting_hit {
     const struct line_probe *probe;
-    struct origin origin;
-    struct datum *fields; /* from data_copy() */
-    unsigned field_count;
+    struct event event; /* a copy */
 };
 
-/* A thread or a goroutine. */
-struct strand {
-    const struct line_sink *sink;
-    struct pairing *pairing;     /* each call's function is its struct followed_copy */
-    GPtrArray *calls;            /* the sink's own, one for each of those */
-    GArray *waiting;             /* struct waiting_hit */
-    const struct line_hit *exit; /* while one is being taken */
-    char comm[16];
+struct line_follower {
+    struct recording *recording;
+    const struct lines_request *request;
+    struct call_follower *calls;
+    struct line_log *log;
+    GHashTable *sites;           /* from add_sites_of_line_plan() */
+    GHashTable *waiting;         /* a GArray of struct waiting_hit, by origin_thread_key() */
+    const struct line_hit *exit; /* while one is being handled */
+    uint64_t undecided;          /* the calls for which --where could not be evaluated */
 };
 
-struct follower {
-    const struct line_sink *sink;
-    uint64_t undecided;  /* calls for which --where could not be evaluated */
-    GHashTable *strands; /* struct strand, by origin_stack_key() */
-};
-
-static void tell_ending(void *state, const struct open_call *call, enum call_ending ending)
+static void log_ending(void *state, struct open_call *call, struct event *event)
 {
-    struct strand *strand = state;
-    void *own = g_ptr_array_steal_index(strand->calls, strand->calls->len - 1);
-    strand->sink->ended(strand->sink->state, own, ending == ENDING_UNWOUND ? NULL : strand->exit,
-                        ending);
+    const struct line_follower *follower = state;
+    line_log_end_call(follower->log, ((struct followed_call *)call)->logged,
+                      event->ending == ENDING_UNWOUND ? NULL : follower->exit, event->ending);
 }
 
 static enum arrival arrival_of(const void *open_function, const void *new_function)
@@ -41,82 +40,88 @@ static enum arrival arrival_of(const void *open_function, const void *new_functi
     return open_function == copy && copy->loops_to_start ? ARRIVAL_BY_LOOP : ARRIVAL_BY_CALL;
 }
 
-static struct pairing_observer observer_of(struct strand *strand)
-{
-    return (struct pairing_observer){.arrival = arrival_of, .ended = tell_ending, .state = strand};
-}
-
-static void *innermost_call(const struct strand *strand)
-{
-    return strand->calls->len ? strand->calls->pdata[strand->calls->len - 1] : NULL;
-}
-
 /* An interrupt may run the function on another stack, and nothing in the kernel skips a return. */
-static bool ends_only_by_return(const struct strand *strand)
+static bool ends_only_by_return(const struct line_follower *follower, const struct origin *origin)
 {
-    const GArray *calls = strand->pairing->calls;
-    const struct followed_copy *copy =
-        calls->len ? g_array_index(calls, struct open_call, calls->len - 1).function : NULL;
+    const struct open_span *call = call_follower_innermost(follower->calls, origin);
+    const struct followed_copy *copy = call ? call->kind : NULL;
     return copy && copy->is_in_kernel && !copy->is_inlined;
 }
 
-static void enter(struct strand *strand, const struct line_hit *hit, uint64_t frame)
+static bool records_caller(const struct line_probe *probe)
 {
-    struct pairing_observer observer = observer_of(strand);
-    struct open_call call = {.function = hit->probe->copy, .frame = frame};
-
-    if (pairing_enter(strand->pairing, call,
-                      ends_only_by_return(strand) ? ON_HANDLER_STACK : ON_SAME_STACK, &observer))
-        g_ptr_array_add(strand->calls,
-                        strand->sink->called(strand->sink->state, innermost_call(strand), hit));
+    return probe->kind == PROBE_OF_CALL && !probe->copy->is_in_kernel && !probe->copy->is_inlined;
 }
 
-/* `frame` is 0 if it is not known. */
-static void run_line(struct strand *strand, const struct line_hit *hit, uint64_t frame)
+static void enter(struct line_follower *follower, const struct line_hit *hit,
+                  struct call_entry entry)
+{
+    entry.function = hit->probe->copy;
+    entry.site = g_hash_table_lookup(follower->sites, entry.function);
+    entry.is_handler |= ends_only_by_return(follower, &hit->origin);
+
+    struct followed_call *call = call_follower_enter(follower->calls, &hit->origin, entry);
+    if (!call)
+        return;
+    const struct followed_call *outer = (const struct followed_call *)call->call.span.outer;
+    call->logged = line_log_begin_call(follower->log, outer ? outer->logged : NULL, hit);
+}
+
+/* The entry's frame is 0 if it is not known. */
+static void run_line(struct line_follower *follower, const struct line_hit *hit,
+                     struct call_entry entry)
 {
     const struct followed_copy *copy = hit->probe->copy;
-    struct pairing_observer observer = observer_of(strand);
 
-    if (copy && frame && pairing_find(strand->pairing, copy, frame))
-        pairing_unwind(strand->pairing, frame, &observer);
-    else if (copy && frame)
-        enter(strand, hit, frame);
-    if (innermost_call(strand))
-        strand->sink->ran(strand->sink->state, innermost_call(strand), hit);
+    if (copy && entry.frame && call_follower_find(follower->calls, &hit->origin, copy, entry.frame))
+        call_follower_unwind(follower->calls, &hit->origin, entry.frame);
+    else if (copy && entry.frame)
+        enter(follower, hit, entry);
+
+    const struct followed_call *call = call_follower_innermost(follower->calls, &hit->origin);
+    if (call)
+        line_log_add_line(follower->log, call->logged, hit);
 }
 
-static void leave(struct strand *strand, const struct line_hit *hit, uint64_t frame)
+static void leave(struct line_follower *follower, const struct line_hit *hit, uint64_t frame)
 {
-    struct pairing_observer observer = observer_of(strand);
-    const struct open_call *call = pairing_find(strand->pairing, hit->probe->copy, frame);
+    const struct open_call *call =
+        call_follower_find(follower->calls, &hit->origin, hit->probe->copy, frame);
     bool is_tail_call = hit->probe->site.exit == EXIT_TAIL_CALL;
 
-    strand->exit = hit;
+    follower->exit = hit;
     if (call)
-        pairing_leave(strand->pairing, call, is_tail_call ? ENDING_TAIL_CALL : ENDING_RETURNED,
-                      &observer);
-    strand->exit = NULL;
+        call_follower_leave(follower->calls, &hit->origin, call,
+                            is_tail_call ? ENDING_TAIL_CALL : ENDING_RETURNED);
+    follower->exit = NULL;
 }
 
-static void take(struct strand *strand, const struct waiting_hit *waiting)
+static void follow(struct line_follower *follower, const struct line_probe *probe,
+                   const struct event *event)
 {
-    unsigned count = waiting->field_count - TAIL_CAPTURES;
-    const struct datum *tail = waiting->fields + count;
-    uint64_t frame = tail[TAIL_FRAME].kind == DATUM_NULL ? 0 : tail[TAIL_FRAME].number;
-    struct line_hit hit = {.probe = waiting->probe,
-                           .origin = waiting->origin,
-                           .values = waiting->fields,
+    unsigned count = probe->site.captures->len - TAIL_CAPTURES;
+    const struct datum *tail = event->fields + count;
+    bool has_verdict = tail[TAIL_VERDICT].kind != DATUM_NULL;
+    struct call_entry entry = {
+        .frame = tail[TAIL_FRAME].kind == DATUM_NULL ? 0 : tail[TAIL_FRAME].number};
+    struct line_hit hit = {.probe = probe,
+                           .origin = event->origin,
+                           .values = event->fields,
                            .value_count = count,
-                           .meets_condition =
-                               tail[TAIL_VERDICT].kind != DATUM_NULL && tail[TAIL_VERDICT].number};
+                           .meets_condition = has_verdict && tail[TAIL_VERDICT].number};
 
-    hit.origin.comm = strand->comm;
-    if (hit.probe->kind == PROBE_OF_CALL)
-        enter(strand, &hit, frame);
-    else if (hit.probe->kind == PROBE_OF_LINE)
-        run_line(strand, &hit, frame);
+    /* Only a probe at which --where decides reads a verdict. */
+    follower->undecided +=
+        !has_verdict &&
+        g_array_index(probe->site.captures, struct capture, count + TAIL_VERDICT).expr;
+    if (records_caller(probe))
+        read_caller_fields(tail + TAIL_CAPTURES, &probe->site, &entry);
+    if (probe->kind == PROBE_OF_CALL)
+        enter(follower, &hit, entry);
+    else if (probe->kind == PROBE_OF_LINE)
+        run_line(follower, &hit, entry);
     else
-        leave(strand, &hit, frame);
+        leave(follower, &hit, entry.frame);
 }
 
 static int compare_turns(const void *a, const void *b)
@@ -125,140 +130,98 @@ static int compare_turns(const void *a, const void *b)
                    ((const struct waiting_hit *)b)->probe->turn);
 }
 
-/* They all get the time of the first, and one cost, as they stand for one trap. */
-static void take_waiting(struct strand *strand)
+/* The hits stand for one trap, so they all get the time of the first, and one cost. */
+static int follow_waiting(void *thread, void *array, void *follower)
 {
-    uint64_t time = strand->waiting->len
-                        ? g_array_index(strand->waiting, struct waiting_hit, 0).origin.time
-                        : 0;
+    GArray *hits = array;
+    uint64_t time = g_array_index(hits, struct waiting_hit, 0).event.origin.time, cost = 0;
 
-    uint64_t cost = 0;
-
-    FOR_EACH (struct waiting_hit, waiting, strand->waiting)
-        cost = MAX(cost, waiting->origin.probe_cost);
-    g_array_sort(strand->waiting, compare_turns);
-    FOR_EACH (struct waiting_hit, waiting, strand->waiting) {
-        waiting->origin.probe_cost = cost;
-        waiting->origin.time = time;
-        take(strand, waiting);
-        g_rc_box_release(waiting->fields);
+    FOR_EACH (struct waiting_hit, hit, hits)
+        cost = MAX(cost, hit->event.origin.probe_cost);
+    g_array_sort(hits, compare_turns);
+    FOR_EACH (struct waiting_hit, hit, hits) {
+        hit->event.origin.probe_cost = cost;
+        hit->event.origin.time = time;
+        follow(follower, hit->probe, &hit->event);
+        event_clear(&hit->event);
     }
-    g_array_set_size(strand->waiting, 0);
+    return true;
 }
 
-static void end_strand(struct strand *strand, enum call_ending ending)
+static void stop_waiting(struct line_follower *follower, const struct origin *origin)
 {
-    take_waiting(strand);
-    while (innermost_call(strand))
-        tell_ending(strand, NULL, ending);
+    GArray *hits = g_hash_table_lookup(follower->waiting, KEY(origin_thread_key(origin)));
+
+    if (hits && follow_waiting(NULL, hits, follower))
+        g_hash_table_remove(follower->waiting, KEY(origin_thread_key(origin)));
 }
 
-static void free_strand(void *data)
+/* The probes at one address lie side by side in the plan, in the order of their turns. */
+static const struct line_probe *first_at_address(const struct line_probe *probe)
 {
-    struct strand *strand = data;
-    end_strand(strand, ENDING_UNFINISHED);
-    pairing_free(strand->pairing);
-    g_ptr_array_unref(strand->calls);
-    g_array_unref(strand->waiting);
-    g_free(strand);
+    return probe - probe->turn;
 }
 
-static struct strand *strand_of(struct follower *follower, const struct origin *origin)
+static bool is_waiting_for(const GArray *hits, const struct line_probe *probe)
 {
-    struct strand *strand = g_hash_table_lookup(follower->strands, origin_stack_key(origin));
-    if (!strand) {
-        strand = g_new(struct strand, 1);
-        *strand = (struct strand){.sink = follower->sink,
-                                  .pairing = pairing_new(),
-                                  .calls = g_ptr_array_new(),
-                                  .waiting = ARRAY_OF(struct waiting_hit)};
-        g_hash_table_insert(follower->strands, origin_stack_key(origin), strand);
-    }
-    g_strlcpy(strand->comm, origin->comm, sizeof(strand->comm));
-    return strand;
-}
-
-/* The probes at one address lie side by side in the plan. */
-static bool share_address(const struct line_probe *a, const struct line_probe *b)
-{
-    return a - a->turn == b - b->turn;
-}
-
-static bool is_waiting_for(const struct strand *strand, const struct line_probe *probe)
-{
-    FOR_EACH (struct waiting_hit, waiting, strand->waiting) {
-        if (waiting->probe == probe || !share_address(waiting->probe, probe))
+    FOR_EACH (const struct waiting_hit, hit, hits) {
+        if (hit->probe == probe || first_at_address(hit->probe) != first_at_address(probe))
             return false;
     }
     return true;
 }
 
-/* Only a probe at which --where decides reads a verdict. */
-static bool is_undecided(const struct line_probe *probe, const struct event *event)
+static void take_hit(struct line_follower *follower, const struct line_probe *probe,
+                     const struct event *event)
 {
-    unsigned index = event->field_count - TAIL_CAPTURES + TAIL_VERDICT;
-    return g_array_index(probe->site.captures, struct capture, index).expr &&
-           event->fields[index].kind == DATUM_NULL;
-}
+    void *thread = KEY(origin_thread_key(&event->origin));
+    GArray *hits = g_hash_table_lookup(follower->waiting, thread);
 
-static bool on_event(void *state, const struct event *event)
-{
-    struct follower *follower = state;
-    const struct extra_probes *extra = follower->sink->extra;
-    if (extra && event->tag == extra) {
-        extra->hit(extra->state, event);
-        return true;
+    if (hits && !is_waiting_for(hits, probe)) {
+        stop_waiting(follower, &event->origin);
+        hits = NULL;
     }
-
-    struct strand *strand = strand_of(follower, &event->origin);
-    struct waiting_hit hit = {.probe = event->tag,
-                              .origin = event->origin,
-                              .fields = data_copy(event->fields, event->field_count),
-                              .field_count = event->field_count};
-
-    follower->undecided += is_undecided(hit.probe, event);
-    if (!is_waiting_for(strand, hit.probe))
-        take_waiting(strand);
-    g_array_append_val(strand->waiting, hit);
-    if (strand->waiting->len == hit.probe->turns)
-        take_waiting(strand);
-    if (event->origin.goroutine && !strand->calls->len && !strand->waiting->len)
-        g_hash_table_remove(follower->strands, origin_stack_key(&event->origin));
-    return !follower->sink->is_full(follower->sink->state);
+    if (probe->turns == 1)
+        return follow(follower, probe, event);
+    if (!hits) {
+        hits = ARRAY_OF(struct waiting_hit);
+        g_hash_table_insert(follower->waiting, thread, hits);
+    }
+    struct waiting_hit hit = {.probe = probe, .event = event_copy(event)};
+    if (g_array_append_val(hits, hit)->len == probe->turns)
+        stop_waiting(follower, &event->origin);
 }
 
-static void on_task_ended(void *state, const struct origin *origin)
+static void abandon_calls(struct line_follower *follower)
 {
-    struct follower *follower = state;
-    struct strand *strand = g_hash_table_lookup(follower->strands, origin_stack_key(origin));
-    /* The kernel's own calls go on past an exec. */
-    if (!strand || ends_only_by_return(strand))
-        return;
-    end_strand(strand, ENDING_UNWOUND);
-    g_hash_table_remove(follower->strands, origin_stack_key(origin));
+    g_hash_table_foreach_remove(follower->waiting, follow_waiting, follower);
+    call_follower_abandon(follower->calls, NULL);
 }
 
-static void on_break(void *state)
+static bool take_event(void *state, const struct event *event)
 {
-    struct follower *follower = state;
-    follower->sink->broken(follower->sink->state);
-    g_hash_table_remove_all(follower->strands);
+    struct line_follower *follower = state;
+    const struct extra_probes *extra = follower->request->extra;
+    uint64_t most_calls = follower->request->most_calls;
+
+    if (event->kind == EVENT_HIT && extra && tag_of_hit(event) == extra) {
+        extra->hit(extra->state, event);
+    } else if (event->kind == EVENT_HIT) {
+        take_hit(follower, tag_of_hit(event), event);
+    } else if (event->kind == EVENT_TASK_ENDED && !ends_only_by_return(follower, &event->origin)) {
+        stop_waiting(follower, &event->origin);
+        call_follower_end_task(follower->calls, &event->origin);
+    } else if (event_is_about_recording(event)) {
+        line_log_pass_on(follower->log, event);
+    }
+    if (event->kind == EVENT_GAP)
+        abandon_calls(follower);
+    return !follower->recording->sink->is_closed &&
+           (!most_calls || line_log_finished_calls(follower->log) < most_calls);
 }
 
-static void on_loss(void *follower, uint64_t count)
-{
-    const struct line_sink *sink = ((struct follower *)follower)->sink;
-    sink->lost(sink->state, count);
-}
-
-static bool on_pause(void *follower)
-{
-    const struct line_sink *sink = ((struct follower *)follower)->sink;
-    return sink->pause(sink->state);
-}
-
-struct line_plan *recording_plan_lines(struct recording *recording,
-                                       struct line_plan_request request, GError **error)
+static struct line_plan *plan_lines(struct recording *recording, struct line_plan_request request,
+                                    GError **error)
 {
     g_autoptr(GError) cause = NULL;
     unsigned earlier = recording->diagnostics->list->len;
@@ -266,38 +229,64 @@ struct line_plan *recording_plan_lines(struct recording *recording,
     request.plan.diagnostics = recording->diagnostics;
     request.plan.capabilities = &recording->engine->capabilities;
     struct line_plan *plan = line_plan_new(recording->targets, &request, &cause);
-    if (!plan && recording_change_engine(recording, cause)) {
+    if (plan)
+        return ADOPT(recording->stream->arena, plan, line_plan_free);
+    if (recording_change_engine(recording, cause)) {
         diagnostics_truncate(recording->diagnostics, earlier);
-        return recording_plan_lines(recording, request, error);
+        return plan_lines(recording, request, error);
     }
-    if (!plan)
-        error_pass(error, &cause);
-    return plan;
+    error_pass(error, &cause);
+    return NULL;
 }
 
-bool record_lines(struct recording *recording, const struct line_plan *plan,
-                  const struct line_sink *sink, GError **error)
+static void subscribe(struct recorder *recorder, const struct line_plan *plan,
+                      const struct line_probe *probe)
 {
-    g_autoptr(Recorder) recorder = recorder_new(recording, NULL);
-    g_autoptr(GHashTable) strands = g_hash_table_new_full(NULL, NULL, NULL, free_strand);
-    struct follower follower = {.sink = sink, .strands = strands};
-    struct event_sink events = {.event = on_event,
-                                .pause = on_pause,
-                                .broken = on_break,
-                                .lost = on_loss,
-                                .task_ended = on_task_ended,
-                                .state = &follower};
+    bool decides = probe->kind == PROBE_OF_CALL && plan->verdict_time == VERDICT_AT_CALL;
+    const struct site *site = &probe->site;
 
-    FOR_EACH (struct line_probe, probe, plan->probes) {
-        bool decides = probe->kind == PROBE_OF_CALL && plan->verdict_time == VERDICT_AT_CALL;
-        if (decides || (probe->kind == PROBE_OF_RETURN && !probe->copy->is_inlined))
-            recorder_add_site(recorder, &probe->site, &(struct subscription){.tag = probe});
-        else
-            recorder_add_one_of_many(recorder, &probe->site, probe);
+    if (records_caller(probe)) {
+        struct site *entry = arena_copy(plan->arena, site, sizeof(*site));
+        entry->captures = ADOPT(plan->arena, g_array_copy(site->captures), g_array_unref);
+        append_caller_captures(entry->captures, entry);
+        site = entry;
     }
-    if (sink->extra)
-        sink->extra->subscribe(sink->extra->state, recorder, sink->extra);
-    bool has_run = recorder_run(recorder, &events, error);
+    if (decides || (probe->kind == PROBE_OF_RETURN && !probe->copy->is_inlined))
+        recorder_add_site(recorder, site, &(struct subscription){.tag = probe});
+    else
+        recorder_add_one_of_many(recorder, site, probe);
+}
+
+bool record_lines(struct recording *recording, const struct lines_request *request, GError **error)
+{
+    const struct line_plan *plan = plan_lines(recording, request->plan, error);
+    g_autoptr(GHashTable) sites = plan ? add_sites_of_line_plan(recording->stream, plan) : NULL;
+    g_autoptr(LineLog) log =
+        plan ? line_log_new(recording, plan->verdict_time, sites, error) : NULL;
+    if (!log)
+        return false;
+
+    struct recorder *recorder = recorder_new(recording, NULL);
+    FOR_EACH (const struct line_probe, probe, plan->probes)
+        subscribe(recorder, plan, probe);
+    if (request->extra)
+        request->extra->subscribe(request->extra->state, recorder, request->extra);
+
+    g_autoptr(GHashTable) waiting =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    struct line_follower follower = {
+        .recording = recording, .request = request, .log = log, .sites = sites, .waiting = waiting};
+    g_autoptr(CallFollower) calls = call_follower_new(
+        sizeof(struct followed_call),
+        (struct call_observer){.arrival = arrival_of, .ended = log_ending, .state = &follower});
+
+    follower.calls = calls;
+    bool has_run =
+        recorder_run(recorder, &(struct event_sink){.take = take_event, .state = &follower},
+                     &(struct run_options){.reports_tasks = true}, error);
+    abandon_calls(&follower);
+    recording->result.has_condition = request->plan.plan.options.condition;
+    recording->result.has_optimized_code = plan->has_optimized_code;
     if (follower.undecided)
         recording_account(&recording->result, 0)->counts.undecided += follower.undecided;
     return has_run;

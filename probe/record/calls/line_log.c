@@ -2,7 +2,6 @@
 
 #include "resolve/ambiguity.h"
 #include "stream/probe_clock.h"
-#include "variable_changes.h"
 
 enum { USUAL_HELD_ENTRIES = 65536, MOST_HELD_ENTRIES = 500000 };
 /* With its array of values, and one value that changed. */
@@ -10,11 +9,9 @@ enum { HELD_ENTRY_BYTES = 320, FEWEST_HELD_ENTRIES = 1000 };
 enum { LONGEST_HOLD_MICROSECONDS = 2000000 };
 
 struct held_entry {
-    struct line_entry entry; /* but for its values, depth and task's name */
-    char comm[16];
-    GArray *values;       /* struct change */
-    struct datum *result; /* likewise, or NULL */
-    uint64_t call;        /* the number of its own */
+    struct event event; /* a copy, which still lacks its depth, fields and changes */
+    GArray *values;     /* struct change */
+    uint64_t call;      /* the number of the call that it belongs to */
 };
 
 /* The entries of a thread's outermost call, and of those inside it. */
@@ -37,8 +34,7 @@ struct scope {
 };
 
 struct logged_call {
-    struct line_entry start;
-    char comm[16];
+    struct event start;
     uint64_t number, latest_time;
     uint64_t earlier_overhead; /* its batch's, at the entry */
     struct batch *batch;
@@ -49,26 +45,32 @@ struct logged_call {
 };
 
 struct line_log {
-    struct line_log_options options;
+    struct recording *recording;
+    enum verdict_time verdict_time;
+    GHashTable *sites;
     GPtrArray *batches;
     size_t held, most_held; /* entries, in all the batches */
-    uint64_t begun, finished, rejected, overflow;
+    uint64_t begun, finished;
     bool is_in_gap;
 };
 
-struct line_log *line_log_new(const struct line_log_options *options, GError **error)
+struct line_log *line_log_new(struct recording *recording, enum verdict_time verdict_time,
+                              GHashTable *sites, GError **error)
 {
     struct memory_request request = {.what = "queues of pending events",
                                      .unit_bytes = HELD_ENTRY_BYTES,
                                      .wanted = MOST_HELD_ENTRIES,
                                      .least = FEWEST_HELD_ENTRIES};
-    size_t most_held = memory_budget_fit(options->budget, request, error);
+    size_t most_held = memory_budget_fit(recording_budget(recording), request, error);
     if (!most_held)
         return NULL;
 
     struct line_log *log = g_new(struct line_log, 1);
-    *log = (struct line_log){
-        .options = *options, .batches = g_ptr_array_new(), .most_held = most_held};
+    *log = (struct line_log){.recording = recording,
+                             .verdict_time = verdict_time,
+                             .sites = sites,
+                             .batches = g_ptr_array_new(),
+                             .most_held = most_held};
     return log;
 }
 
@@ -78,55 +80,42 @@ void line_log_free(struct line_log *log)
     g_free(log);
 }
 
-uint64_t line_log_rejected(const struct line_log *log)
+uint64_t line_log_finished_calls(const struct line_log *log)
 {
-    return log->rejected;
-}
-
-uint64_t line_log_overflow(const struct line_log *log)
-{
-    return log->overflow;
-}
-
-static bool is_full(void *state)
-{
-    const struct line_log *log = state;
-    return log->options.most_calls && log->finished >= log->options.most_calls;
+    return log->finished;
 }
 
 static void release(struct line_log *log, struct held_entry *held)
 {
     log->held--;
     g_array_unref(held->values);
-    g_clear_pointer(&held->result, g_rc_box_release);
+    event_clear(&held->event);
 }
 
 static void show_batch(struct line_log *log, struct batch *batch)
 {
     g_autoptr(GArray) values = ARRAY_OF(struct datum);
-    g_autoptr(GArray) late_changes = ARRAY_OF(struct late_change);
+    g_autoptr(GArray) late_changes = ARRAY_OF(struct value_change);
 
     FOR_EACH (struct held_entry, held, batch->entries) {
-        struct line_entry entry = held->entry;
+        struct event event = held->event;
         g_array_set_size(values, 0);
         g_array_set_size(late_changes, 0);
         FOR_EACH (struct change, change, held->values) {
-            struct late_change late = {.value = change->value, .between = change->between};
+            struct value_change late = {.value = change->value, .between = change->between};
             if (late.between.from)
                 g_array_append_val(late_changes, late);
             else
                 g_array_append_val(values, *change->value);
         }
-        batch->depth += entry.kind == PROBE_OF_CALL;
-        entry.depth = batch->depth - 1;
-        batch->depth -= entry.kind == PROBE_OF_RETURN;
-        entry.origin.comm = held->comm;
-        entry.values = (const void *)values->data;
-        entry.value_count = values->len;
-        entry.late_changes = (const void *)late_changes->data;
-        entry.late_change_count = late_changes->len;
-        entry.result = held->result;
-        log->options.show(log->options.state, &entry);
+        batch->depth += event.kind == EVENT_CALL;
+        event.depth = batch->depth - 1;
+        batch->depth -= event.kind == EVENT_RETURN;
+        event.fields = (const void *)values->data;
+        event.field_count = values->len;
+        event.changes = (const void *)late_changes->data;
+        event.change_count = late_changes->len;
+        sink_take(log->recording->sink, &event);
         release(log, held);
     }
     batch->shown += batch->entries->len;
@@ -135,14 +124,13 @@ static void show_batch(struct line_log *log, struct batch *batch)
 }
 
 /* Returns the entry's values. A call and its return share the parameters. */
-static GArray *hold(struct line_log *log, struct logged_call *call, struct line_entry entry)
+static GArray *hold(struct line_log *log, struct logged_call *call, const struct event *event)
 {
-    struct held_entry held = {.entry = entry,
-                              .values = entry.kind == PROBE_OF_LINE ? changes_new()
-                                                                    : g_array_ref(call->parameters),
-                              .result = entry.result ? data_copy(entry.result, 1) : NULL,
+    struct held_entry held = {.event = event_copy(event),
+                              .values = event->kind == EVENT_LINE ? changes_new()
+                                                                  : g_array_ref(call->parameters),
                               .call = call->number};
-    g_strlcpy(held.comm, entry.origin.comm, sizeof(held.comm));
+
     g_array_append_val(call->batch->entries, held);
     log->held++;
     return held.values;
@@ -174,28 +162,26 @@ static struct batch *new_batch(struct line_log *log)
     return batch;
 }
 
-static void *on_call(void *state, void *outer, const struct line_hit *hit)
+struct logged_call *line_log_begin_call(struct line_log *log, const struct logged_call *outer,
+                                        const struct line_hit *hit)
 {
-    struct line_log *log = state;
     struct logged_call *call = g_new(struct logged_call, 1);
     bool missed_entry = hit->probe->kind != PROBE_OF_CALL;
 
     log->is_in_gap = false;
     *call = (struct logged_call){
-        .start = {.kind = PROBE_OF_CALL,
-                  .probe = hit->probe,
+        .start = {.kind = EVENT_CALL,
+                  .site = g_hash_table_lookup(log->sites, hit->probe->copy),
                   .origin = hit->origin,
                   .missed_entry = missed_entry},
         .number = ++log->begun,
         .latest_time = hit->origin.time,
-        .batch = outer ? ((struct logged_call *)outer)->batch : new_batch(log),
+        .batch = outer ? outer->batch : new_batch(log),
         .is_outermost = !outer,
-        .is_dropped = log->options.verdict_time == VERDICT_AT_CALL && !hit->meets_condition,
+        .is_dropped = log->verdict_time == VERDICT_AT_CALL && !hit->meets_condition,
         .parameters = changes_new(),
         .scopes = ARRAY_OF(struct scope)};
     g_array_set_clear_func(call->scopes, clear_scope);
-    g_strlcpy(call->comm, hit->origin.comm, sizeof(call->comm));
-    call->start.origin.comm = call->comm;
     call->earlier_overhead = probe_clock_advance(&call->batch->clock, &hit->origin);
     call->first_entry = call->batch->entries->len;
     if (call->is_dropped)
@@ -203,7 +189,7 @@ static void *on_call(void *state, void *outer, const struct line_hit *hit)
     for (unsigned i = 0; !missed_entry && i < hit->value_count; i++)
         g_array_append_val(call->parameters,
                            (struct change){.value = data_copy(&hit->values[i], 1)});
-    hold(log, call, call->start);
+    hold(log, call, &call->start);
     if (!missed_entry)
         watched_begin(scope_at(call, 0)->watched, hit);
     return call;
@@ -227,28 +213,26 @@ static void hold_line(struct line_log *log, struct logged_call *call, struct sco
                       const struct line_hit *hit)
 {
     const struct batch *batch = call->batch;
-    struct line_entry entry = {.kind = PROBE_OF_LINE,
-                               .probe = hit->probe,
-                               .origin = hit->origin,
-                               .is_ambiguous = scope->is_ambiguous};
+    struct event event = {.kind = EVENT_LINE,
+                          .site = g_hash_table_lookup(log->sites, hit->probe),
+                          .origin = hit->origin,
+                          .is_ambiguous = scope->is_ambiguous};
 
     g_ptr_array_set_size(scope->passed, 0);
     scope->last_entry = batch->shown + batch->entries->len;
-    watched_begin_line(scope->watched, hit->probe, hold(log, call, entry));
+    watched_begin_line(scope->watched, hit->probe, hold(log, call, &event));
 }
 
-static void on_line(void *state, void *data, const struct line_hit *hit)
+void line_log_add_line(struct line_log *log, struct logged_call *call, const struct line_hit *hit)
 {
-    struct line_log *log = state;
-    struct logged_call *call = data;
     struct batch *batch = call->batch;
     const struct line_probe *probe = hit->probe;
 
     probe_clock_advance(&batch->clock, &hit->origin);
     if (call->is_dropped)
         return;
-    if (log->held >= log->most_held && log->options.verdict_time == VERDICT_AT_RETURN) {
-        log->overflow++;
+    if (log->held >= log->most_held && log->verdict_time == VERDICT_AT_RETURN) {
+        log->recording->result.unheld_lines++;
         return;
     }
     struct scope *scope = scope_at(call, probe->depth);
@@ -265,7 +249,7 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
 
     if (begins_line(scope, probe)) {
         if ((batch->entries->len >= USUAL_HELD_ENTRIES || log->held >= log->most_held) &&
-            log->options.verdict_time != VERDICT_AT_RETURN)
+            log->verdict_time != VERDICT_AT_RETURN)
             show_batch(log, batch);
         hold_line(log, call, scope, hit);
     }
@@ -275,7 +259,7 @@ static void on_line(void *state, void *data, const struct line_hit *hit)
     call->latest_time = hit->origin.time;
 }
 
-/* Those of the calls inside it stay. */
+/* The entries of the calls inside this one stay, since --where judges each call separately. */
 static void drop_entries(struct line_log *log, const struct logged_call *call)
 {
     GArray *entries = call->batch->entries;
@@ -294,34 +278,31 @@ static void drop_entries(struct line_log *log, const struct logged_call *call)
 static void hold_return(struct line_log *log, struct logged_call *call, const struct line_hit *hit,
                         enum call_ending ending)
 {
-    struct line_entry entry = call->start;
+    struct event event = call->start;
     bool has_value = hit && ending == ENDING_RETURNED && hit->probe->copy->has_result;
 
-    entry.kind = PROBE_OF_RETURN;
-    entry.ending = ending;
-    entry.meets_gap = !hit && log->is_in_gap;
+    event.kind = EVENT_RETURN;
+    event.ending = ending;
+    event.spans_gap = !hit && log->is_in_gap;
     if (hit)
-        entry.origin = hit->origin;
+        event.origin = hit->origin;
     else
-        entry.origin.time = call->latest_time;
-    entry.duration = entry.origin.time - call->start.origin.time;
-    entry.overhead = MIN(call->batch->clock.total - call->earlier_overhead, entry.duration);
-    entry.result = has_value ? hit->values : NULL;
-    hold(log, call, entry);
+        event.origin.time = call->latest_time;
+    event.duration = event.origin.time - call->start.origin.time;
+    event.overhead = MIN(call->batch->clock.total - call->earlier_overhead, event.duration);
+    event.result = has_value ? hit->values : NULL;
+    hold(log, call, &event);
     log->finished++;
 }
 
-static void on_ending(void *state, void *data, const struct line_hit *hit, enum call_ending ending)
+void line_log_end_call(struct line_log *log, struct logged_call *call, const struct line_hit *hit,
+                       enum call_ending ending)
 {
-    struct line_log *log = state;
-    struct logged_call *call = data;
-
-    bool is_rejected =
-        log->options.verdict_time == VERDICT_AT_RETURN && !(hit && hit->meets_condition);
+    bool is_rejected = log->verdict_time == VERDICT_AT_RETURN && !(hit && hit->meets_condition);
 
     if (hit)
         probe_clock_advance(&call->batch->clock, &hit->origin);
-    log->rejected += is_rejected || call->is_dropped;
+    log->recording->result.rejected_calls += is_rejected || call->is_dropped;
     if (is_rejected)
         drop_entries(log, call);
     else if (!call->is_dropped)
@@ -337,38 +318,20 @@ static void on_ending(void *state, void *data, const struct line_hit *hit, enum 
     g_free(call);
 }
 
-static void on_break(void *log)
-{
-    ((struct line_log *)log)->is_in_gap = true;
-}
-
-static void on_loss(void *state, uint64_t count)
-{
-    struct line_log *log = state;
-    log->is_in_gap = false;
-    log->options.lost(log->options.state, count);
-}
-
 /* A call that goes on for long is shown as far as it has come. */
-static bool on_pause(void *state)
+static void show_old_batches(struct line_log *log)
 {
-    struct line_log *log = state;
     FOR_EACH_POINTER (struct batch, batch, log->batches) {
-        if (log->options.verdict_time != VERDICT_AT_RETURN &&
-            g_get_monotonic_time() - batch->held_since > LONGEST_HOLD_MICROSECONDS)
+        if (g_get_monotonic_time() - batch->held_since > LONGEST_HOLD_MICROSECONDS)
             show_batch(log, batch);
     }
-    return true;
 }
 
-struct line_sink line_log_sink(struct line_log *log)
+void line_log_pass_on(struct line_log *log, const struct event *event)
 {
-    return (struct line_sink){.called = on_call,
-                              .ran = on_line,
-                              .ended = on_ending,
-                              .broken = on_break,
-                              .lost = on_loss,
-                              .pause = on_pause,
-                              .is_full = is_full,
-                              .state = log};
+    if (event->kind == EVENT_GAP || event->kind == EVENT_LOST)
+        log->is_in_gap = event->kind == EVENT_GAP;
+    if (event->kind == EVENT_TICK && log->verdict_time != VERDICT_AT_RETURN)
+        show_old_batches(log);
+    sink_take(log->recording->sink, event);
 }

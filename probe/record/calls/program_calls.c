@@ -2,24 +2,23 @@
 #include "record/flows.h"
 
 #include "../session/workload_programs.h"
-#include "binary/arch.h"
 #include "call_probes.h"
-#include "pairing.h"
+#include "resolve/code_frames.h"
 
-/* A thread or a goroutine that has open calls. */
-struct strand {
-    struct pairing *pairing;
-    struct origin origin; /* of its latest event; its `comm` has not lasted */
-    char comm[16];
+/* A call that was taken to be unwound, in a frame that no other call has had since. */
+struct unwound_call {
+    struct open_span span;
+    const void *function;
 };
 
-struct follower {
-    const struct call_sink *sink;
-    struct recording_result *result;
-    GHashTable *strands; /* struct strand, by origin_stack_key() */
-    /* Of the event in hand: */
-    const struct origin *origin;
-    const struct traced_function *leaver; /* whose exit it is */
+struct program_calls {
+    struct recording *recording;
+    struct call_follower *follower;
+    GHashTable *sites; /* by struct traced_function */
+    /* An exit of one of these calls shows that its thread had only changed stacks. */
+    struct span_table *unwound;
+    /* These two describe the exit that is being handled. */
+    const struct traced_function *exiting;
     const struct datum *exit_fields;
 };
 
@@ -33,175 +32,138 @@ static enum arrival arrival_of(const void *open_function, const void *new_functi
     return from->jumps_indirectly && from != to ? ARRIVAL_BY_TAIL_CALL : ARRIVAL_BY_CALL;
 }
 
-/* Those that reached the leaver by tail calls return with it, each in its own type. */
-static struct datum result_of(const struct follower *follower, const struct capture *result)
+/* The functions that reached the exiting one by tail calls return with it, each in its own type. */
+static struct datum result_of(const struct program_calls *calls, const struct capture *result)
 {
     if (result->expr)
-        return datum_of_capture(result, follower->exit_fields[CALL_RESULT].number);
-    if (result->shape && shape_equal(result->shape, follower->leaver->result.shape))
-        return follower->exit_fields[CALL_WHOLE_RESULT];
+        return datum_of_capture(result, calls->exit_fields[CALL_RESULT].number);
+    if (result->shape && shape_equal(result->shape, calls->exiting->result.shape))
+        return calls->exit_fields[CALL_WHOLE_RESULT];
     if (result->shape && result->shape->kind == SHAPE_NUMBER)
-        return datum_of_bits(result->shape->form, follower->exit_fields[CALL_RESULT].number);
+        return datum_of_bits(result->shape->form, calls->exit_fields[CALL_RESULT].number);
     return (struct datum){.kind = DATUM_NULL};
 }
 
-static void tell_ending(void *state, const struct open_call *call, enum call_ending ending)
+static struct span_id frame_id(const struct origin *origin, uint64_t frame)
 {
-    const struct follower *follower = state;
-    const struct traced_function *function = call->function;
-    struct datum value = {.kind = DATUM_NULL};
-
-    if (ending == ENDING_RETURNED)
-        value = result_of(follower, &function->result);
-    follower->sink->ended(follower->sink->state, follower->origin,
-                          function->has_result ? &value : NULL, ending);
+    return (struct span_id){.owner = origin_thread_key(origin), .key = frame};
 }
 
-static struct pairing_observer observer_at(struct follower *follower, const struct origin *origin)
+static void send_return(void *state, struct open_call *call, struct event *event)
 {
-    follower->origin = origin;
-    return (struct pairing_observer){
-        .arrival = arrival_of, .ended = tell_ending, .state = follower};
+    const struct program_calls *calls = state;
+    const struct traced_function *function = call->span.kind;
+    struct datum result = {.kind = DATUM_NULL};
+
+    if (event->ending == ENDING_RETURNED)
+        result = result_of(calls, &function->result);
+    if (event->ending == ENDING_UNWOUND) {
+        struct span_id id = frame_id(&event->origin, call->span.key);
+        struct unwound_call *unwound =
+            span_find(calls->unwound, id) ?: span_open(calls->unwound, id);
+        unwound->function = function;
+    }
+    event->result = function->has_result ? &result : NULL;
+    sink_take(calls->recording->sink, event);
 }
 
-static void enter(struct follower *follower, struct pairing *pairing, const struct event *event)
+/* Sites are added as they are needed, since most of a large program's functions are never called.
+ */
+static const struct event_site *site_of(struct program_calls *calls,
+                                        const struct traced_function *function)
 {
-    const struct traced_function *function = ((const struct call_probe *)event->tag)->function;
-    unsigned parameters = event->field_count - ENTRY_FIELDS;
-    const struct datum *fields = event->fields + parameters;
-    struct open_call call = {.function = function,
-                             .frame = fields[CALL_FRAME].number,
-                             .return_address = fields[CALL_RETURN_ADDRESS].number};
-    bool is_handler = fields[CALL_CODE_AT_RETURN_ADDRESS].number ==
-                      binary_arch(function->start.target->image->binary)->signal_return_code;
-    struct pairing_observer observer = observer_at(follower, &event->origin);
+    const struct event_site *known = g_hash_table_lookup(calls->sites, function);
+    if (known)
+        return known;
 
-    if (pairing_enter(pairing, call, is_handler ? ON_HANDLER_STACK : ON_SAME_STACK, &observer))
-        follower->sink->called(follower->sink->state, &event->origin, function->name, event->fields,
-                               parameters);
+    struct event_site site = {
+        .role = SITE_FUNCTION, .name = function->name, .function = function->name};
+    if (calls->recording->wants_all_details) {
+        g_autoptr(GArray) frames =
+            code_frames_at(function->start.target->image, function->start.address);
+        const struct code_frame *outermost =
+            &g_array_index(frames, struct code_frame, frames->len - 1);
+        site.file = outermost->file;
+        site.line = outermost->line;
+    }
+    known = event_stream_add_site(calls->recording->stream, site);
+    g_hash_table_insert(calls->sites, (void *)function, (void *)known);
+    return known;
 }
 
-static void leave(struct follower *follower, struct pairing *pairing, const struct event *event)
+static void enter(struct program_calls *calls, const struct traced_function *function,
+                  const struct event *hit)
 {
-    const struct call_probe *probe = event->tag;
+    unsigned parameters = hit->field_count - ENTRY_FIELDS;
+    const struct datum *fields = hit->fields + parameters;
+    struct call_entry entry = {
+        .function = function, .site = site_of(calls, function), .frame = fields[CALL_FRAME].number};
+
+    read_caller_fields(fields + EXIT_FIELDS, &function->start, &entry);
+    const struct open_call *call = call_follower_enter(calls->follower, &hit->origin, entry);
+    if (!call)
+        return;
+    struct unwound_call *earlier = span_find(calls->unwound, frame_id(&hit->origin, entry.frame));
+    if (earlier)
+        span_close(calls->unwound, earlier);
+
+    struct event event = event_of_call(call, &hit->origin);
+    event.fields = hit->fields;
+    event.field_count = parameters;
+    sink_take(calls->recording->sink, &event);
+}
+
+static void leave(struct program_calls *calls, const struct call_probe *probe,
+                  const struct event *hit)
+{
     const struct datum *fields =
-        event->fields + event->field_count - (probe->is_entry ? ENTRY_FIELDS : EXIT_FIELDS);
+        hit->fields + hit->field_count - (probe->is_entry ? ENTRY_FIELDS : EXIT_FIELDS);
+    uint64_t frame = fields[CALL_FRAME].number;
     const struct open_call *call =
-        pairing_find(pairing, probe->function, fields[CALL_FRAME].number);
-    struct pairing_observer observer = observer_at(follower, &event->origin);
+        call_follower_find(calls->follower, &hit->origin, probe->function, frame);
 
-    /* A call made before the recording or the fork, or a fragment that was called on its own. */
+    /* Otherwise it began before the recording or the fork, or it is a fragment called on its own.
+     */
     if (!call) {
-        follower->result->resumed_calls +=
-            pairing_took_for_unwound(pairing, probe->function, fields[CALL_FRAME].number);
+        const struct unwound_call *unwound =
+            span_find(calls->unwound, frame_id(&hit->origin, frame));
+        calls->recording->result.resumed_calls += unwound && unwound->function == probe->function;
         return;
     }
-    follower->leaver = probe->function;
-    follower->exit_fields = fields;
-    pairing_leave(pairing, call, probe->exit->is_tail_call ? ENDING_TAIL_CALL : ENDING_RETURNED,
-                  &observer);
+    calls->exiting = probe->function;
+    calls->exit_fields = fields;
+    call_follower_leave(calls->follower, &hit->origin, call,
+                        probe->exit->is_tail_call ? ENDING_TAIL_CALL : ENDING_RETURNED);
 }
 
-static void free_strand(void *strand)
+static void take_hit(struct program_calls *calls, const struct event *hit)
 {
-    pairing_free(((struct strand *)strand)->pairing);
-    g_free(strand);
-}
+    const struct call_probe *probe = tag_of_hit(hit);
 
-static bool on_event(void *state, const struct event *event)
-{
-    struct follower *follower = state;
-    const struct call_probe *probe = event->tag;
-    void *key = origin_stack_key(&event->origin);
-    struct strand *strand = g_hash_table_lookup(follower->strands, key);
-
-    if (!strand) {
-        strand = g_new(struct strand, 1);
-        strand->pairing = pairing_new();
-        g_hash_table_insert(follower->strands, key, strand);
-    }
-    strand->origin = event->origin;
-    g_strlcpy(strand->comm, event->origin.comm, sizeof(strand->comm));
-    if (probe->is_entry && follower->sink->is_full(follower->sink->state))
-        return false;
     if (probe->is_entry)
-        enter(follower, strand->pairing, event);
+        enter(calls, probe->function, hit);
     if (probe->exit)
-        leave(follower, strand->pairing, event);
-    if (event->origin.goroutine && !strand->pairing->calls->len)
-        g_hash_table_remove(follower->strands, key);
-    return true;
+        leave(calls, probe, hit);
+    /* Nothing reports the end of a goroutine, and there may be millions. */
+    if (hit->origin.goroutine && !call_follower_innermost(calls->follower, &hit->origin))
+        span_close_owner(calls->unwound, origin_thread_key(&hit->origin));
 }
 
-static void end_strand(struct follower *follower, struct strand *strand, struct origin ending)
+static bool take_event(void *state, const struct event *event)
 {
-    ending.goroutine = strand->origin.goroutine;
-    ending.has_goroutine_number = strand->origin.has_goroutine_number;
-    struct pairing_observer observer = observer_at(follower, &ending);
-    pairing_end_all(strand->pairing, &observer);
-}
+    struct program_calls *calls = state;
 
-/* Goroutines outlive threads, and end with their process. */
-static void on_task_ended(void *state, const struct origin *origin)
-{
-    struct follower *follower = state;
-    struct strand *strand = g_hash_table_lookup(follower->strands, origin_stack_key(origin));
-    GHashTableIter iterator;
-
-    if (strand)
-        end_strand(follower, strand, *origin);
-    g_hash_table_remove(follower->strands, origin_stack_key(origin));
-    g_hash_table_iter_init(&iterator, follower->strands);
-    while (origin->tid == origin->pid &&
-           g_hash_table_iter_next(&iterator, NULL, (void **)&strand)) {
-        if (strand->origin.goroutine && strand->origin.pid == origin->pid) {
-            end_strand(follower, strand, *origin);
-            g_hash_table_iter_remove(&iterator);
-        }
+    if (event->kind == EVENT_HIT) {
+        take_hit(calls, event);
+    } else if (event->kind == EVENT_TASK_ENDED) {
+        call_follower_end_task(calls->follower, &event->origin);
+        span_close_owner(calls->unwound, origin_thread_key(&event->origin));
+    } else if (event->kind == EVENT_THROTTLED) {
+        call_follower_abandon(calls->follower, event->throttling->names);
     }
-}
-
-/* No exit will be seen of a function whose probes are off, so its open calls end here. */
-static void on_throttling(void *state, const struct throttling *throttling)
-{
-    struct follower *follower = state;
-    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
-    GHashTableIter iterator;
-
-    FOR_EACH_POINTER (char, name, throttling->names)
-        g_hash_table_add(names, name);
-    g_hash_table_iter_init(&iterator, follower->strands);
-    for (struct strand *strand; g_hash_table_iter_next(&iterator, NULL, (void **)&strand);) {
-        struct origin origin = strand->origin;
-        struct pairing_observer observer = observer_at(follower, &origin);
-
-        origin.comm = strand->comm;
-        FOR_EACH (struct open_call, call, strand->pairing->calls) {
-            if (g_hash_table_contains(names,
-                                      ((const struct traced_function *)call->function)->name)) {
-                pairing_abandon(strand->pairing, call, &observer);
-                break;
-            }
-        }
-    }
-}
-
-static void on_loss(void *follower, uint64_t count)
-{
-    const struct call_sink *sink = ((struct follower *)follower)->sink;
-    sink->lost(sink->state, count);
-}
-
-static void on_break(void *follower)
-{
-    const struct call_sink *sink = ((struct follower *)follower)->sink;
-    sink->broken(sink->state);
-}
-
-static bool on_pause(void *follower)
-{
-    const struct call_sink *sink = ((struct follower *)follower)->sink;
-    return sink->pause(sink->state);
+    if (event_is_about_recording(event))
+        sink_take(calls->recording->sink, event);
+    return !calls->recording->sink->is_closed;
 }
 
 static GPtrArray *plan_calls(const struct recording *recording, const struct calls_request *request,
@@ -217,24 +179,26 @@ static GPtrArray *plan_calls(const struct recording *recording, const struct cal
     return call_plan_new(&wanted, error);
 }
 
-bool record_calls(struct recording *recording, const struct calls_request *request,
-                  const struct call_sink *sink, GError **error)
+bool record_calls(struct recording *recording, const struct calls_request *request, GError **error)
 {
-    g_autoptr(GPtrArray) functions = plan_calls(recording, request, error);
+    GPtrArray *functions = plan_calls(recording, request, error);
     if (!functions)
         return false;
-    g_autoptr(Recorder) recorder = recorder_new(recording, NULL);
+    ADOPT(recording->stream->arena, functions, g_ptr_array_unref);
+    struct recorder *recorder = recorder_new(recording, NULL);
     FOR_EACH_POINTER (struct traced_function, function, functions)
         call_probes_add(recorder, function);
-    g_autoptr(GHashTable) strands = g_hash_table_new_full(NULL, NULL, NULL, free_strand);
-    struct follower follower = {.sink = sink, .result = &recording->result, .strands = strands};
-    struct event_sink events = {.event = on_event,
-                                .pause = on_pause,
-                                .broken = on_break,
-                                .lost = on_loss,
-                                .throttled = on_throttling,
-                                .can_do_without_some = true,
-                                .task_ended = on_task_ended,
-                                .state = &follower};
-    return recorder_run(recorder, &events, error);
+
+    g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
+    g_autoptr(SpanTable) unwound = span_table_new(
+        (struct span_table_options){.span_size = sizeof(struct unwound_call), .is_indexed = true});
+    struct program_calls calls = {.recording = recording, .sites = sites, .unwound = unwound};
+    g_autoptr(CallFollower) follower = call_follower_new(
+        sizeof(struct open_call),
+        (struct call_observer){.arrival = arrival_of, .ended = send_return, .state = &calls});
+
+    calls.follower = follower;
+    return recorder_run(recorder, &(struct event_sink){.take = take_event, .state = &calls},
+                        &(struct run_options){.can_do_without_some = true, .reports_tasks = true},
+                        error);
 }

@@ -1,7 +1,17 @@
 /* Which variables a line has changed, from their values where it begins and where the next does. */
 #pragma once
 
-#include "record/line_hits.h"
+#include "resolve/line_plan.h"
+#include "stream/event.h"
+
+/* A hit of a line plan's probe. It is valid only during the call that delivers it. */
+struct line_hit {
+    const struct line_probe *probe;
+    struct origin origin;
+    const struct datum *values;
+    unsigned value_count;
+    bool meets_condition; /* if that is decided at this probe */
+};
 
 struct change {
     struct datum *value;      /* from data_copy() */

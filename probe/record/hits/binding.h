@@ -15,7 +15,8 @@ enum role {
 struct binding {
     enum role role;
     const char *name;
-    const char *function; /* or NULL */
+    struct event_site place;       /* what is known here of its site; the name is added later */
+    const struct event_site *site; /* that its events have */
     /* What the overhead limit calls it, or NULL to go by `name`; and the number for that. */
     const char *group_name;
     unsigned group;
@@ -29,9 +30,8 @@ struct binding {
     bool has_symbols;    /* some field is, or has in it, a pointer to code */
     bool outlives_task;  /* fires once a task's own perf events are gone */
 
-    struct load trap;         /* of each hit, if the recording wants its cost */
-    unsigned moved_by;        /* how far past its site the probe is */
-    struct position position; /* of a line that a pattern has matched */
+    struct load trap;  /* of each hit, if the recording wants its cost */
+    unsigned moved_by; /* how far past its site the probe is */
 
     /* A site's captures (struct capture), if the last of them are so many counterparts. */
     const GArray *compared;
@@ -39,8 +39,7 @@ struct binding {
 
     /* Of a return that has parameters. Its last field, like its entry's, is the frame's address. */
     const struct binding *entry;
-    bool is_lost_in_child; /* It needs an entry that the engine keeps only for the parent. */
-    bool needs_entry;      /* without one, the hit is another function's */
+    bool needs_entry; /* without one, the hit is another function's */
     const GArray
         *captures; /* struct capture, if some are from the entry or known here; else NULL */
 

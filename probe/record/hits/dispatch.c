@@ -5,8 +5,6 @@
 #include "resolve/counterparts.h"
 #include "stream/event_conditions.h"
 
-enum { MOST_SAVED_CALLS = 131072 };
-
 /* The goroutine, which is the last field of a hit in Go, does not count. */
 static unsigned field_count_of(const struct hit *hit)
 {
@@ -24,22 +22,28 @@ static struct event event_of(const struct hit *hit, const struct task *task)
     const struct sample *sample = hit->sample;
     struct datum goroutine =
         binding->has_goroutine ? hit->fields[hit->field_count - 1] : (struct datum){0};
-    return (struct event){
+    struct event event = {
+        .kind = EVENT_HIT,
         .origin = {.time = sample->time,
                    .pid = sample->pid,
                    .tid = sample->tid,
                    .cpu = sample->cpu,
-                   .comm = task->comm,
                    .goroutine = goroutine.number,
                    .has_goroutine_number = goroutine.kind == DATUM_UNSIGNED && goroutine.number},
-        .name = binding->name,
-        .function = binding->function,
-        .position = binding->position,
+        .site = binding->site,
         .fields = hit->fields,
         .field_count = field_count_of(hit) - (binding->entry != NULL),
         .space = binding->is_uprobe ? task->space : 0,
-        .tag = binding->subscription.tag,
     };
+
+    memcpy(event.origin.comm, task->comm, sizeof(event.origin.comm));
+    return event;
+}
+
+static void send_event(struct dispatcher *dispatcher, const struct event *event)
+{
+    if (!dispatcher->is_over)
+        dispatcher->is_over = !sink_take(dispatcher->sink, event);
 }
 
 static struct hit_counts *counts_of(const struct dispatcher *dispatcher,
@@ -62,62 +66,46 @@ static bool meets_condition(const struct dispatcher *dispatcher, const struct hi
     return truth == TRUTH_TRUE;
 }
 
-static void count_unreturned(void *dispatcher, const struct saved_call *call)
-{
-    struct hit_counts *counts = counts_of(dispatcher, call->entry);
-    if (call->parameters && !call->is_inherited)
-        *(call->has_ended ? &counts->unwound : &counts->open) += 1;
-}
-
-static bool is_too_deep_for_return_probe(const struct dispatcher *dispatcher, const struct hit *hit,
-                                         const struct origin *origin)
-{
-    const struct binding *binding = hit->owner;
-    return binding->is_uprobe && !binding->is_exit &&
-           saved_calls_count_outer_frames(dispatcher->saved_calls, origin, frame_of(hit)) >=
-               MOST_USER_RETURNS;
-}
-
 /* A call that fails the condition is saved too, with no parameters. */
 static void save_parameters(struct dispatcher *dispatcher, struct task *task, const struct hit *hit)
 {
     const struct binding *binding = hit->owner;
     struct event event = event_of(hit, task);
-    struct hit_counts *counts = counts_of(dispatcher, binding);
     bool is_wanted = meets_condition(dispatcher, hit, &event);
+    bool has_return_probe = binding->is_uprobe && !binding->is_exit;
 
-    if (is_too_deep_for_return_probe(dispatcher, hit, &event.origin)) {
+    if (has_return_probe &&
+        is_too_deep_for_return_probe(dispatcher->saved_calls.table, &event.origin, frame_of(hit))) {
         /* With stacks, the miss is counted along with the return address. */
-        if (is_wanted && !dispatcher->stacks)
-            dispatcher->result->missed++;
+        dispatcher->result->missed += is_wanted && !dispatcher->stacks;
         return;
     }
-    struct saved_call call = {.entry = binding,
-                              .frame = frame_of(hit),
-                              .time = hit->sample->time,
-                              .parameters =
-                                  is_wanted ? data_copy(hit->fields, hit->field_count) : NULL};
-    if (!saved_calls_add(dispatcher->saved_calls, &event.origin, call) && is_wanted)
+    struct saved_call *call =
+        saved_calls_open(&dispatcher->saved_calls, &event.origin, binding, frame_of(hit));
+    struct hit_counts *counts = counts_of(dispatcher, binding);
+
+    if (is_wanted && call)
+        call->parameters = data_copy(hit->fields, hit->field_count);
+    else if (is_wanted)
         *(binding->is_needed ? &counts->dropped : &counts->unsaved) += 1;
 }
 
 static void save_return_address(struct dispatcher *dispatcher, struct task *task,
                                 const struct hit *hit)
 {
-    struct open_call call = {.frame = frame_of(hit) + arch_of_host()->entry_frame_offset,
-                             .return_address = hit->fields[0].number};
+    struct origin origin = event_of(hit, task).origin;
+    uint64_t frame = frame_of(hit) + arch_of_host()->entry_frame_offset;
+    uint64_t address = hit->fields[0].number;
+
     /* After a tail call the address has been replaced already, and was saved then. */
-    if (!task_mapping_at(task, call.return_address))
-        return;
-    pairing_unwind(task->return_addresses, call.frame + 1, NULL);
-    if (pairing_is_too_deep(task->return_addresses, call.frame))
+    if (task_mapping_at(task, address) &&
+        !return_addresses_save(dispatcher->stacks->return_addresses, &origin, frame, address))
         dispatcher->result->missed++;
-    else
-        pairing_enter(task->return_addresses, call, ON_SAME_STACK, NULL);
 }
 
 /* Gives an existing event its further fields. */
-static void work_out(struct dispatcher *dispatcher, const struct hit *hit, struct event *event)
+static void compute_extras(struct dispatcher *dispatcher, const struct hit *hit,
+                           struct event *event)
 {
     const struct binding *binding = hit->owner;
     const struct origin *origin = &event->origin;
@@ -186,7 +174,7 @@ static void compare_counterparts(struct dispatcher *dispatcher, const struct bin
 {
     const struct capture *captures = (const void *)binding->compared->data;
     GArray *changes = dispatcher->changes =
-        g_array_set_size(dispatcher->changes ?: ARRAY_OF(struct field_change), 0);
+        g_array_set_size(dispatcher->changes ?: ARRAY_OF(struct value_change), 0);
     unsigned end = event->field_count;
 
     event->field_count -= binding->counterpart_count;
@@ -194,19 +182,27 @@ static void compare_counterparts(struct dispatcher *dispatcher, const struct bin
         while (captures[field].name != captures[other].name)
             field++;
         bool is_later = capture_is_read_at_entry(&captures[field]);
-        struct field_change change = {.field = field,
-                                      .before = &event->fields[is_later ? field : other],
-                                      .after = &event->fields[is_later ? other : field]};
+        struct value_change change = {
+            .value = &event->fields[other], .field = field, .is_earlier = !is_later};
         /* A call that began before the recording has no first reading, and a tail call no second.
          */
-        bool has_both = is_later
-                            ? !captures[other].is_withheld
-                            : change.before->kind != DATUM_NULL && !captures[field].is_withheld;
-        if (has_both && !datum_equal(change.before, change.after))
+        bool has_both = is_later ? !captures[other].is_withheld
+                                 : change.value->kind != DATUM_NULL && !captures[field].is_withheld;
+        if (has_both && !datum_equal(change.value, &event->fields[field]))
             g_array_append_val(changes, change);
     }
     event->changes = (void *)changes->data;
     event->change_count = changes->len;
+}
+
+/* An engine needs identifiers for the extras, but users know them by their expressions. */
+static void name_extras(const struct dispatcher *dispatcher, const struct event *event)
+{
+    struct datum *extras = (struct datum *)event->fields + event->field_count;
+
+    extras -= event->site->extra_count;
+    for (unsigned i = 0; i < event->site->extra_count; i++)
+        extras[i].name = ((const struct argument *)dispatcher->extras->pdata[i])->text;
 }
 
 static void deliver(struct dispatcher *dispatcher, struct task *task, const struct hit *hit,
@@ -223,11 +219,9 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
     if (!meets_condition(dispatcher, hit, &event))
         return;
     if (binding->shapes && binding->shapes->len)
-        work_out(dispatcher, hit, &event);
-    struct event_account *account = recording_account(dispatcher->result, binding->group);
-    account->events++;
-    account->may_miss_children |= binding->is_lost_in_child && task->has_forked;
-    task->has_forked = false;
+        compute_extras(dispatcher, hit, &event);
+    name_extras(dispatcher, &event);
+    recording_account(dispatcher->result, binding->group)->events++;
     if (dispatcher->meter)
         event.origin.probe_cost = overhead_meter_hit_cost(dispatcher->meter, binding->trap);
     if (binding->has_symbols)
@@ -235,15 +229,15 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
     if (binding->compared)
         compare_counterparts(dispatcher, binding, &event);
     if (stack_is_wanted(binding->subscription.stack_mode))
-        event.stack = stack_read(dispatcher->stacks, hit->sample, binding, task);
-    dispatcher->is_over = !dispatcher->sink->event(dispatcher->sink->state, &event);
+        event.stack = stack_table_add(dispatcher->stack_table,
+                                      stack_read(dispatcher->stacks, hit->sample, binding, task));
+    send_event(dispatcher, &event);
 }
 
 static void count_lost(struct dispatcher *dispatcher, uint64_t count)
 {
     dispatcher->result->lost += count;
-    if (dispatcher->sink->lost)
-        dispatcher->sink->lost(dispatcher->sink->state, count);
+    send_event(dispatcher, &(struct event){.kind = EVENT_LOST, .count = count});
 }
 
 static void join_parameters(const struct hit *hit, const struct datum *parameters)
@@ -259,8 +253,8 @@ static void deliver_return(struct dispatcher *dispatcher, struct task *task, con
 {
     const struct binding *entry = ((const struct binding *)hit->owner)->entry;
     struct origin origin = event_of(hit, task).origin;
-    g_autoptr(SavedCall) call =
-        saved_calls_take(dispatcher->saved_calls, &origin, entry, frame_of(hit));
+    struct saved_call *call =
+        saved_calls_find(&dispatcher->saved_calls, &origin, entry, frame_of(hit));
 
     if (call && call->parameters) {
         join_parameters(hit, call->parameters);
@@ -270,8 +264,10 @@ static void deliver_return(struct dispatcher *dispatcher, struct task *task, con
     } else if (!entry->test) {
         deliver(dispatcher, task, hit, NULL);
     } else if (!call && dispatcher->gaps) {
-        count_lost(dispatcher, 1); /* it may have matched, but its entry is gone */
+        count_lost(dispatcher, 1); /* It may have matched, but its entry is gone. */
     }
+    if (call)
+        span_close(dispatcher->saved_calls.table, call);
 }
 
 static bool is_out_of_scope(const struct dispatcher *dispatcher, const struct hit *hit)
@@ -285,16 +281,6 @@ static bool is_out_of_scope(const struct dispatcher *dispatcher, const struct hi
         return true;
     return binding->outlives_task && dispatcher->is_following &&
            !tasks_find(dispatcher->tasks, hit->sample->tid);
-}
-
-/* A call may have ended in a gap, and another begun in its frame, so nothing saved before counts.
- */
-static void heed_gaps(const struct dispatcher *dispatcher, struct task *task)
-{
-    if (task->gaps_heeded == dispatcher->gaps)
-        return;
-    task->gaps_heeded = dispatcher->gaps;
-    pairing_end_all(task->return_addresses, NULL);
 }
 
 static void take_break(void *state, enum stream stream);
@@ -330,7 +316,6 @@ static void take_hit(void *state, const struct hit *hit)
     tasks_advance(dispatcher->tasks, sample->time);
     int thread = origin_thread(&(struct origin){.tid = sample->tid, .cpu = sample->cpu});
     struct task *task = tasks_get(dispatcher->tasks, sample->pid, thread);
-    heed_gaps(dispatcher, task);
 
     switch (binding->role) {
     case ROLE_PARAMETERS:
@@ -351,17 +336,18 @@ static void take_hit(void *state, const struct hit *hit)
     }
 }
 
-/* The kernel ends a task's perf events at such an exec, and notes that as it would an exit. */
+/*
+ * The kernel closes a task's perf events when it runs a privileged program, and reports that as an
+ * exit. Any other exec maps the new program before the task can exit.
+ */
 static void warn_if_privileged(const struct dispatcher *dispatcher, int pid)
 {
-    g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
-    g_autofree char *name =
-        program_gains_privileges(program) ? g_file_read_link(program, NULL) : NULL;
-    if (name)
+    const struct task *task = tasks_find(dispatcher->tasks, pid);
+    if (task && task->is_in_exec)
         diagnostics_warn(dispatcher->diagnostics, WARNING_MISSED_HITS, "Add -a.",
                          "process %d runs %s, which is setuid or has other privileges, and the "
-                         "kernel records no more of it.",
-                         pid, name);
+                         "kernel stops following it, so events may be missing.",
+                         pid, task->comm);
 }
 
 static void follow_process(const struct dispatcher *dispatcher, const struct task_note *note)
@@ -371,35 +357,40 @@ static void follow_process(const struct dispatcher *dispatcher, const struct tas
     if (note->change != TASK_ENDED)
         return;
     g_hash_table_remove(dispatcher->children, GINT_TO_POINTER(note->pid));
-    if (note->pid != dispatcher->privileged_command)
-        warn_if_privileged(dispatcher, note->pid);
+    warn_if_privileged(dispatcher, note->pid);
+}
+
+static void report_task_end(struct dispatcher *dispatcher, const struct task_note *note)
+{
+    const struct task *task = tasks_get(dispatcher->tasks, note->pid, note->tid);
+    struct event event = {.kind = EVENT_TASK_ENDED,
+                          .origin = {.time = note->time, .pid = note->pid, .tid = note->tid},
+                          .space = task->space};
+
+    memcpy(event.origin.comm, task->comm, sizeof(event.origin.comm));
+    send_event(dispatcher, &event);
+    event.kind = EVENT_SPACE_REPLACED;
+    if (note->change == TASK_EXECUTED && !task->borrows_space)
+        send_event(dispatcher, &event);
 }
 
 static void take_note(void *state, const struct task_note *note)
 {
     struct dispatcher *dispatcher = state;
-    const struct event_sink *sink = dispatcher->sink;
+    const struct run_options *options = dispatcher->options;
     bool is_end = note->change == TASK_ENDED || note->change == TASK_EXECUTED;
 
-    if (is_end && sink->task_ended && !dispatcher->is_over) {
-        struct origin origin = {.time = note->time,
-                                .pid = note->pid,
-                                .tid = note->tid,
-                                .comm = tasks_get(dispatcher->tasks, note->pid, note->tid)->comm};
-        sink->task_ended(sink->state, &origin);
-    }
-    if (note->change == TASK_EXECUTED && sink->space_replaced && !dispatcher->is_over) {
-        const struct task *task = tasks_get(dispatcher->tasks, note->pid, note->tid);
-        if (!task->borrows_space)
-            sink->space_replaced(sink->state, task->space);
-    }
-    if (note->change == TASK_MAPPED && sink->code_mapped && !dispatcher->is_over)
-        sink->code_mapped(sink->state, note);
+    if (is_end && options->reports_tasks)
+        report_task_end(dispatcher, note);
+    if (note->change == TASK_MAPPED && options->code_mapped && !dispatcher->is_over)
+        options->code_mapped(options->state, note);
     if (is_end && note->pid == dispatcher->unexecuted_child)
         dispatcher->unexecuted_child = 0;
     if (dispatcher->is_following && note->tid == note->pid)
         follow_process(dispatcher, note);
-    saved_calls_note(dispatcher->saved_calls, note);
+    saved_calls_note(&dispatcher->saved_calls, note);
+    if (dispatcher->stacks)
+        return_addresses_note(dispatcher->stacks->return_addresses, note);
     tasks_note(dispatcher->tasks, note);
 }
 
@@ -412,9 +403,11 @@ static void take_break(void *state, enum stream stream)
     } else if (!dispatcher->is_in_gap && !dispatcher->is_over) {
         dispatcher->is_in_gap = true;
         dispatcher->gaps++;
-        saved_calls_forget(dispatcher->saved_calls);
-        if (dispatcher->sink->broken)
-            dispatcher->sink->broken(dispatcher->sink->state);
+        /* A call may end in the gap, and another begin in its frame, so nothing saved is valid. */
+        span_close_all(dispatcher->saved_calls.table);
+        if (dispatcher->stacks)
+            span_close_all(dispatcher->stacks->return_addresses);
+        send_event(dispatcher, &(struct event){.kind = EVENT_GAP});
     }
 }
 
@@ -429,26 +422,37 @@ static void take_loss(void *state, enum stream stream, uint64_t count)
         count_lost(dispatcher, count);
 }
 
+static amount amount_of(const struct tally *tally, uint64_t bits)
+{
+    return tally->is_signed ? (amount)(int64_t)bits : (amount)bits;
+}
+
+/* Tallies are collected after the last hit, so they bypass send_event(). */
 static void take_tally(void *state, const struct tally *tally)
 {
     const struct dispatcher *dispatcher = state;
     const struct binding *binding = tally->owner;
-    struct event event = {.name = binding->name,
-                          .function = binding->function,
+    struct amounts amounts = {.count = tally->count,
+                              .sum = tally->sum,
+                              .least = amount_of(tally, tally->least),
+                              .most = amount_of(tally, tally->most)};
+    struct event event = {.kind = EVENT_TALLY,
+                          .site = binding->site,
                           .fields = tally->keys,
                           .field_count = tally->key_count,
-                          .tag = binding->subscription.tag};
+                          .count = tally->count,
+                          .amounts = tally->has_amount ? &amounts : NULL};
 
     if (binding->has_symbols)
         name_symbols(dispatcher, NULL, event.fields, event.field_count);
     recording_account(dispatcher->result, binding->group)->events += tally->count;
-    dispatcher->sink->tally(dispatcher->sink->state, &event, tally);
+    sink_take(dispatcher->sink, &event);
 }
 
 static void take_untallied(void *dispatcher, uint64_t count)
 {
-    const struct event_sink *sink = ((struct dispatcher *)dispatcher)->sink;
-    sink->untallied(sink->state, count);
+    sink_take(((struct dispatcher *)dispatcher)->sink,
+              &(struct event){.kind = EVENT_TALLY, .count = count});
 }
 
 static void take_counts(void *dispatcher, const void *binding, const struct hit_counts *counts)
@@ -460,7 +464,7 @@ void dispatcher_finish(struct dispatcher *dispatcher)
 {
     dispatcher->result->is_cut_short = dispatcher->is_over;
     if (!dispatcher->is_over)
-        saved_calls_finish(dispatcher->saved_calls);
+        saved_calls_finish(&dispatcher->saved_calls);
 }
 
 void dispatcher_note_throttling(struct dispatcher *dispatcher, const struct throttling *throttling,
@@ -476,8 +480,7 @@ void dispatcher_note_throttling(struct dispatcher *dispatcher, const struct thro
         g_array_append_val(dispatcher->coming_gaps, throttling->pause_start);
         g_array_append_val(dispatcher->coming_gaps, throttling->pause_end);
     }
-    if (dispatcher->sink->throttled && !dispatcher->is_over)
-        dispatcher->sink->throttled(dispatcher->sink->state, throttling);
+    sink_take(dispatcher->sink, &(struct event){.kind = EVENT_THROTTLED, .throttling = throttling});
 }
 
 void dispatcher_clear(struct dispatcher *dispatcher)
@@ -488,13 +491,14 @@ void dispatcher_clear(struct dispatcher *dispatcher)
     g_clear_pointer(&dispatcher->room, g_array_unref);
     g_clear_pointer(&dispatcher->changes, g_array_unref);
     g_clear_pointer(&dispatcher->children, g_hash_table_unref);
-    g_clear_pointer(&dispatcher->saved_calls, saved_calls_free);
+    g_clear_pointer(&dispatcher->saved_calls.table, span_table_free);
 }
 
 struct hit_sink dispatcher_sink(struct dispatcher *dispatcher)
 {
     dispatcher->children = g_hash_table_new(NULL, NULL);
-    dispatcher->saved_calls = saved_calls_new(MOST_SAVED_CALLS, count_unreturned, dispatcher);
+    dispatcher->saved_calls =
+        (struct saved_calls){.table = saved_calls_table_new(), .result = dispatcher->result};
     return (struct hit_sink){.hit = take_hit,
                              .note = take_note,
                              .broken = take_break,

@@ -8,7 +8,10 @@
 #include "saved_calls.h"
 
 struct dispatcher {
-    const struct event_sink *sink;
+    struct event_sink *sink;
+    const struct run_options *options;
+    const GPtrArray *extras; /* as in the plans' options; or NULL */
+    struct stack_table *stack_table;
     struct recording_result *result;
     struct tasks *tasks;
     struct stack_reader *stacks; /* NULL if no event has one */
@@ -17,9 +20,8 @@ struct dispatcher {
     const struct workload_options *workload; /* may be NULL */
     struct diagnostics *diagnostics;
     int own_pid;
-    int unexecuted_child;   /* the command's process while it is still a copy of cprobe; or 0 */
-    int privileged_command; /* one that has had its warning already; or 0 */
-    bool is_following;      /* some tasks, rather than the whole system */
+    int unexecuted_child; /* the command's process while it is still a copy of cprobe; or 0 */
+    bool is_following;    /* some tasks, rather than the whole system */
 
     /* These start as zero. */
     bool is_over;           /* the sink wants no more */
@@ -28,9 +30,9 @@ struct dispatcher {
     GHashTable *groups_off; /* those that the overhead limit took off; or NULL */
     GArray *coming_gaps;    /* uint64_t: times at which probes went off or came back; or NULL */
     GArray *fields, *room;  /* struct datum, for an event that gets more fields here */
-    GArray *changes;        /* struct field_change: of the event in hand */
+    GArray *changes;        /* struct value_change: of the current event */
     GHashTable *children;   /* the ids of the recorded processes that have started and not ended */
-    struct saved_calls *saved_calls;
+    struct saved_calls saved_calls;
 };
 
 /* The owner of each hit must be a struct binding. */

@@ -249,7 +249,7 @@ bool recorder_add_existing(struct recorder *recorder, const struct existing_even
             arena_adopt(recorder->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref)};
     struct binding binding = {.role = ROLE_EVENT,
                               .name = event->name,
-                              .function = event->function,
+                              .place = {.function = event->function},
                               .subscription = *subscription,
                               .is_uprobe = event->is_uprobe,
                               .is_kprobe = event->is_kprobe,

@@ -3,10 +3,24 @@
 
 #include "../session/overhead.h"
 #include "engine/tracefs_engine.h"
+#include "event_sites.h"
 #include "resolve/cheap_addresses.h"
 #include "resolve/counterparts.h"
 #include "resolve/goroutines.h"
 #include "resolve/refusals.h"
+
+static void free_recorder(void *data)
+{
+    struct recorder *recorder = data;
+
+    g_array_unref(recorder->sites);
+    g_ptr_array_unref(recorder->group_names);
+    g_hash_table_unref(recorder->groups);
+    g_array_unref(recorder->group_needs);
+    symbolizer_free(recorder->symbolizer);
+    arena_free(recorder->arena);
+    g_free(recorder);
+}
 
 struct recorder *recorder_new(struct recording *recording, const struct plan_options *options)
 {
@@ -24,18 +38,7 @@ struct recorder *recorder_new(struct recording *recording, const struct plan_opt
     g_ptr_array_add(recorder->group_names, NULL);
     g_clear_pointer(&recording->result.accounts, g_array_unref);
     g_array_set_clear_func(recorder->sites, site_clear);
-    return recorder;
-}
-
-void recorder_free(struct recorder *recorder)
-{
-    g_array_unref(recorder->sites);
-    g_ptr_array_unref(recorder->group_names);
-    g_hash_table_unref(recorder->groups);
-    g_array_unref(recorder->group_needs);
-    symbolizer_free(recorder->symbolizer);
-    arena_free(recorder->arena);
-    g_free(recorder);
+    return arena_adopt(recording->stream->arena, recorder, free_recorder);
 }
 
 static unsigned group_named(struct recorder *recorder, const char *text)
@@ -76,6 +79,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
                          ? 0
                          : group_named(recorder, binding->group_name ?: binding->name);
     open_account(recorder, binding);
+    binding->site = event_site_of_binding(recorder, binding);
     recorder->has_stacks |= has_stack;
     recorder->mends_stacks |= has_stack && !subscription->skips_mending;
     recorder->names_kernel_code |= (has_stack || binding->has_symbols) && !binding->is_uprobe;
@@ -144,20 +148,20 @@ static bool check_boundaries(const struct site *site, GError **error)
 }
 
 /* Each event takes the kernel tens of milliseconds to close, so many groups have to share them. */
-static bool keeps_groups_apart(const struct recorder *recorder, const struct event_sink *sink)
+static bool keeps_groups_apart(const struct recorder *recorder, const struct run_options *options)
 {
     enum { MOST_GROUPS_APART = 8 };
-    return sink->can_do_without_some && overhead_limit_of(&recorder->recording->workload) > 0 &&
+    return options->can_do_without_some && overhead_limit_of(&recorder->recording->workload) > 0 &&
            g_hash_table_size(recorder->groups) <= MOST_GROUPS_APART;
 }
 
-bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink *sink,
+bool recorder_hand_over_sites(struct recorder *recorder, const struct run_options *options,
                               GError **error)
 {
     struct engine *engine = recorder->recording->engine;
     g_autoptr(CheapAddresses) addresses = cheap_addresses_new();
 
-    recorder->recording->result.shows_events_apart = sink->can_do_without_some;
+    recorder->recording->result.shows_events_apart = options->can_do_without_some;
     if (!check_support(recorder, error))
         return false;
     FOR_EACH (struct waiting_site, waiting, recorder->sites)
@@ -169,7 +173,7 @@ bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink
         uint64_t planned = site->address;
 
         cheap_addresses_move(addresses, site);
-        waiting->watch.is_apart = keeps_groups_apart(recorder, sink);
+        waiting->watch.is_apart = keeps_groups_apart(recorder, options);
         if (!site_has_return_probe(site))
             ((struct binding *)waiting->watch.owner)->moved_by = site->address - planned;
         if (recorder->recording->wants_probe_costs)
@@ -275,9 +279,9 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
     }
     binding.is_uprobe = target_is_program(site->target);
     binding.compared = binding.counterpart_count ? site->captures : NULL;
-    binding.is_lost_in_child = capabilities->pairs_calls && site->link.is_required;
     binding.is_kprobe = !binding.is_uprobe;
-    binding.position = (struct position){.file = site->matched_file, .line = site->place.line};
+    binding.place.file = site->matched_file ? site->matched_file->name : NULL;
+    binding.place.line = site->matched_file ? site->place.line : 0;
     binding.is_return = site_has_return_probe(site);
     binding.is_exit = site->exit != EXIT_NONE;
     binding.has_symbols = shows_symbols(site->captures);
@@ -303,7 +307,7 @@ void recorder_add_events(struct recorder *recorder, const struct event_set *set,
         g_autofree char *name = event_full_name(event);
         struct binding binding = {.role = ROLE_EVENT,
                                   .name = arena_keep_string(recorder->arena, name),
-                                  .function = event->function,
+                                  .place = describe_fields(set->plan, event, recorder->arena),
                                   .subscription = *subscription};
         FOR_EACH_POINTER (const struct site, site, event->sites)
             add_planned_site(recorder, site, binding);
@@ -316,7 +320,7 @@ void recorder_add_site(struct recorder *recorder, const struct site *site,
     add_planned_site(recorder, site,
                      (struct binding){.role = ROLE_EVENT,
                                       .name = site->function,
-                                      .function = site->function,
+                                      .place = {.function = site->function},
                                       .subscription = *subscription});
 }
 

@@ -35,5 +35,5 @@ struct recorder {
 struct watch recorder_keep_binding(struct recorder *recorder, const struct binding *model);
 void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name);
 /* Gives the engine all the sites, each at its cheapest address. */
-bool recorder_hand_over_sites(struct recorder *recorder, const struct event_sink *sink,
+bool recorder_hand_over_sites(struct recorder *recorder, const struct run_options *options,
                               GError **error);

@@ -13,7 +13,8 @@ struct run {
     struct recorder *recorder;
     struct recording *recording;
     struct engine *engine;
-    const struct event_sink *sink;
+    struct event_sink *sink;
+    const struct run_options *options;
     struct symbolizer *symbolizer;
     struct workload *workload;
     struct startup startup;
@@ -75,7 +76,6 @@ static void restore_probes(struct run *run, struct throttling *throttling)
 /* With no probe left there is nothing to wait for, unless that would cut a command short. */
 static void announce_throttling(struct run *run, struct dispatcher *dispatcher)
 {
-    const struct progress *progress = &run->recording->progress;
     unsigned group_count = run->recorder->group_names->len;
 
     g_mutex_lock(overhead_meter_lock(run->meter));
@@ -87,23 +87,19 @@ static void announce_throttling(struct run *run, struct dispatcher *dispatcher)
     g_mutex_unlock(overhead_meter_lock(run->meter));
 
     dispatcher_note_throttling(dispatcher, &throttling, is_off, group_count);
-    progress->throttled(progress->state, &throttling);
     dispatcher->is_over |= throttling.leaves_none && !run->recording->workload.command;
 }
 
-static bool pause_between_batches(const struct run *run)
+static bool send_clock_event(const struct run *run, enum event_kind kind)
 {
-    const struct progress *progress = &run->recording->progress;
-    bool wants_more = !run->sink->pause || run->sink->pause(run->sink->state);
-    return progress->pause(progress->state) && wants_more;
+    struct event event = event_at_present(kind);
+    return sink_take(run->sink, &event);
 }
 
-static void end_period(const struct run *run, const struct hit_sink *hits)
+static void collect_tallies(const struct run *run, const struct hit_sink *hits)
 {
     if (run->engine->operations->collect)
         run->engine->operations->collect(run->engine, hits);
-    if (run->sink->period_ended)
-        run->sink->period_ended(run->sink->state);
 }
 
 static void warn_of_living_children(const struct run *run, const struct dispatcher *dispatcher)
@@ -133,11 +129,11 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
                                 .state = run,
                                 .names = run->recorder->group_names,
                                 .needs = run->recorder->group_needs,
-                                .can_do_without_some = run->sink->can_do_without_some});
+                                .can_do_without_some = run->options->can_do_without_some});
     dispatcher->meter = meter;
     if (!workload_release(run->workload, take_probes_off, run, error))
         return false;
-    int64_t period_end = g_get_monotonic_time() + run->sink->period;
+    int64_t period_end = g_get_monotonic_time() + run->options->period;
     while (!dispatcher->is_over &&
            workload_continues(run->workload, engine->operations->descriptor(engine))) {
         /* What the costly probes have left in the buffers is delivered before they are announced.
@@ -148,11 +144,12 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
         tasks_catch_up(dispatcher->tasks);
         if (was_throttled)
             announce_throttling(run, dispatcher);
-        if (run->sink->period && g_get_monotonic_time() >= period_end) {
-            end_period(run, &hits);
-            period_end = MAX(period_end + run->sink->period, g_get_monotonic_time());
+        if (run->options->period && g_get_monotonic_time() >= period_end) {
+            collect_tallies(run, &hits);
+            send_clock_event(run, EVENT_PERIOD);
+            period_end = MAX(period_end + run->options->period, g_get_monotonic_time());
         }
-        dispatcher->is_over |= !pause_between_batches(run);
+        dispatcher->is_over |= !send_clock_event(run, EVENT_TICK);
     }
     recording->result.status = workload_finish(run->workload);
     recording->result.missed += run->kernel_misses;
@@ -163,7 +160,7 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
     if (overhead_meter_has_news(meter))
         announce_throttling(run, dispatcher);
     overhead_meter_finish(meter);
-    end_period(run, &hits);
+    collect_tallies(run, &hits);
     return !run->undo_error || error_pass(error, &run->undo_error);
 }
 
@@ -211,9 +208,14 @@ static bool dispatch(struct run *run, GError **error)
         workload->watched,
         has_stacks || run->recorder->names_user_code ? TASK_NAMES_AND_MAPPINGS : TASK_NAMES);
     g_autoptr(GArray) frames = ARRAY_OF(struct frame);
-    struct stack_reader stacks = {.symbolizer = run->symbolizer, .frames = frames};
+    g_autoptr(SpanTable) return_addresses = return_addresses_new();
+    struct stack_reader stacks = {
+        .symbolizer = run->symbolizer, .frames = frames, .return_addresses = return_addresses};
     struct dispatcher dispatcher = {
         .sink = run->sink,
+        .options = run->options,
+        .extras = run->recorder->extras,
+        .stack_table = recording->stream->stacks,
         .result = &recording->result,
         .tasks = tasks,
         .stacks = has_stacks ? &stacks : NULL,
@@ -223,17 +225,11 @@ static bool dispatch(struct run *run, GError **error)
         .unexecuted_child = workload->watched ? 0 : workload->child,
         .is_following = workload->watched,
         .diagnostics = recording->diagnostics,
-        .privileged_command = workload->changes_identity ? workload->child : 0,
     };
 
     for (unsigned i = 1; workload->watched && i < workload->watched_pids->len; i++)
         tasks_add_process(tasks, g_array_index(workload->watched_pids, int, i));
     warn_of_unprobed_processes(run);
-    if (workload->changes_identity && watches_own_command(workload))
-        diagnostics_warn(
-            recording->diagnostics, WARNING_MISSED_HITS, "Add -a.",
-            "%s is setuid or setgid, and the kernel records nothing in such a command.",
-            *workload->options.command);
     bool is_done = follow(run, &dispatcher, error);
     if (!open_files_have_spare(FEW_SPARE_FILES, NULL))
         diagnostics_warn(recording->diagnostics, WARNING_OMITTED_VALUE, "Raise ulimit -n.",
@@ -269,7 +265,9 @@ static bool attach(struct run *run, GError **error)
                   .pid = workload->watched,
                   .from_exec = watches_own_command(workload),
                   .with_notes = true,
-                  .with_mappings = run->recorder->has_stacks || run->recorder->names_user_code,
+                  /* Among chosen tasks, mappings also reveal the exec of a setuid program. */
+                  .with_mappings = workload->watched || run->recorder->has_stacks ||
+                                   run->recorder->names_user_code,
                   .cgroup = workload->options.cgroup,
                   .ring_size = workload->options.buffer_size,
                   .budget = recording_budget(run->recording),
@@ -307,11 +305,12 @@ static bool check_condition_fits(const struct recorder *recorder, GError **error
     return false;
 }
 
-bool recorder_run(struct recorder *recorder, const struct event_sink *sink, GError **error)
+bool recorder_run(struct recorder *recorder, struct event_sink *sink,
+                  const struct run_options *options, GError **error)
 {
     struct recording *recording = recorder->recording;
     if (!check_condition_fits(recorder, error) || !recording_check_engine(recording, error) ||
-        !recorder_hand_over_sites(recorder, sink, error))
+        !recorder_hand_over_sites(recorder, options, error))
         return false;
     /* Once events are flowing, nothing would drain them during a download. */
     if (recorder->has_stacks)
@@ -326,6 +325,7 @@ bool recorder_run(struct recorder *recorder, const struct event_sink *sink, GErr
                       .recording = recording,
                       .engine = recording->engine,
                       .sink = sink,
+                      .options = options,
                       .symbolizer = recorder->symbolizer,
                       .workload = workload,
                       .startup = {.recording = recording, .undo = undo},
@@ -337,6 +337,6 @@ bool recorder_run(struct recorder *recorder, const struct event_sink *sink, GErr
     run.engine->operations->detach(run.engine);
     if (!is_done)
         undo_revert(undo, NULL);
-    recording->result.is_left_to_janitor = undo_is_left_to_janitor(undo);
+    recording->is_left_to_janitor = undo_is_left_to_janitor(undo);
     return is_done;
 }

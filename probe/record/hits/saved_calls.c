@@ -1,218 +1,111 @@
 #include "saved_calls.h"
 
-struct saved_calls {
-    /* Each maps an origin_stack_key() to a set of struct saved_call, which is never empty. */
-    GHashTable *threads, *goroutines;
-    /* A frame in the kernel is one task's alone, and an exec can change that task's id. */
-    GHashTable *in_kernel;
-    size_t count, most;
-    unreturned_handler *handler;
-    void *state;
-};
+enum { MOST_SAVED_CALLS = 131072 };
+/* A frame in the kernel belongs to one task alone, and an exec can change that task's id. */
+enum { KERNEL_OWNER = 0 };
 
-#define FOR_EACH_CALL(call, set)                                                                   \
-    GHashTableIter iterator;                                                                       \
-    g_hash_table_iter_init(&iterator, set);                                                        \
-    for (struct saved_call * call; g_hash_table_iter_next(&iterator, (void **)&call, NULL);)
-
-static unsigned hash_call(const void *call)
-{
-    return g_int64_hash(&((const struct saved_call *)call)->frame);
-}
-
-static int is_same_call(const void *a, const void *b)
-{
-    const struct saved_call *first = a, *second = b;
-    return first->frame == second->frame && first->entry == second->entry;
-}
-
-void saved_call_free(void *call)
+static void clear_call(void *call)
 {
     g_clear_pointer(&((struct saved_call *)call)->parameters, g_rc_box_release);
-    g_free(call);
 }
 
-static GHashTable *new_set(void)
+struct span_table *saved_calls_table_new(void)
 {
-    return g_hash_table_new_full(hash_call, is_same_call, saved_call_free, NULL);
+    return span_table_new((struct span_table_options){.span_size = sizeof(struct saved_call),
+                                                      .owner_size = sizeof(struct thread_spans),
+                                                      .most_spans = MOST_SAVED_CALLS,
+                                                      .is_indexed = true,
+                                                      .clear_span = clear_call});
 }
 
-struct saved_calls *saved_calls_new(size_t most, unreturned_handler *handler, void *state)
+static struct span_id id_of(const struct origin *origin, const struct binding *entry,
+                            uint64_t frame)
 {
-    struct saved_calls *calls = g_new(struct saved_calls, 1);
-    *calls = (struct saved_calls){
-        .threads = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
-        .goroutines = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
-        .in_kernel = new_set(),
-        .most = most,
-        .handler = handler,
-        .state = state};
-    return calls;
+    return (struct span_id){.owner = entry->is_uprobe ? origin_thread_key(origin) : KERNEL_OWNER,
+                            .key = frame,
+                            .kind = entry};
 }
 
-void saved_calls_free(struct saved_calls *calls)
-{
-    g_hash_table_unref(calls->threads);
-    g_hash_table_unref(calls->goroutines);
-    g_hash_table_unref(calls->in_kernel);
-    g_free(calls);
-}
-
-static GHashTable *sets_of(const struct saved_calls *calls, const struct origin *origin)
-{
-    return origin->goroutine ? calls->goroutines : calls->threads;
-}
-
-/* NULL if the thread or goroutine has no open call. */
-static GHashTable *set_of(const struct saved_calls *calls, const struct origin *origin,
-                          const struct binding *entry)
-{
-    return entry->is_uprobe ? g_hash_table_lookup(sets_of(calls, origin), origin_stack_key(origin))
-                            : calls->in_kernel;
-}
-
-struct saved_call *saved_calls_take(struct saved_calls *calls, const struct origin *origin,
+struct saved_call *saved_calls_find(const struct saved_calls *calls, const struct origin *origin,
                                     const struct binding *entry, uint64_t frame)
 {
-    GHashTable *set = set_of(calls, origin, entry);
-    struct saved_call sought = {.entry = entry, .frame = frame};
-    void *call;
+    return span_find(calls->table, id_of(origin, entry, frame));
+}
 
-    if (!set || !g_hash_table_steal_extended(set, &sought, &call, NULL))
-        return NULL;
-    calls->count--;
-    if (set != calls->in_kernel && !g_hash_table_size(set))
-        g_hash_table_remove(sets_of(calls, origin), origin_stack_key(origin));
+static void count_unreturned(const struct saved_calls *calls, const struct saved_call *call)
+{
+    const struct binding *entry = call->span.kind;
+    struct hit_counts *counts = &recording_account(calls->result, entry->group)->counts;
+
+    if (call->parameters && !call->is_inherited)
+        *(call->has_ended ? &counts->unwound : &counts->open) += 1;
+}
+
+struct saved_call *saved_calls_open(const struct saved_calls *calls, const struct origin *origin,
+                                    const struct binding *entry, uint64_t frame)
+{
+    struct saved_call *call = saved_calls_find(calls, origin, entry, frame);
+
+    if (call) {
+        call->has_ended = true;
+        if (!entry->loops_to_entry)
+            count_unreturned(calls, call);
+        span_close(calls->table, call);
+    }
+    call = entry->is_uprobe ? thread_span_open(calls->table, origin, frame, entry)
+                            : span_open(calls->table, id_of(origin, entry, frame));
+    if (call) {
+        call->time = origin->time;
+        call->tid = origin->tid;
+    }
     return call;
 }
 
-static void tell_of_ending(const struct saved_calls *calls, struct saved_call *call)
+static void inherit(const struct saved_calls *calls, const struct thread_spans *parent,
+                    struct origin child)
 {
-    call->has_ended = true;
-    calls->handler(calls->state, call);
-}
-
-bool saved_calls_add(struct saved_calls *calls, const struct origin *origin, struct saved_call call)
-{
-    g_autoptr(SavedCall) kept = g_memdup2(&call, sizeof(call));
-    g_autoptr(SavedCall) earlier = saved_calls_take(calls, origin, call.entry, call.frame);
-
-    if (earlier && !call.entry->loops_to_entry)
-        tell_of_ending(calls, earlier);
-    if (calls->count >= calls->most)
-        return false;
-    GHashTable *set = set_of(calls, origin, call.entry);
-    if (!set) {
-        set = new_set();
-        g_hash_table_insert(sets_of(calls, origin), origin_stack_key(origin), set);
-    }
-    kept->pid = origin->pid;
-    kept->tid = origin->tid;
-    g_hash_table_add(set, g_steal_pointer(&kept));
-    calls->count++;
-    return true;
-}
-
-unsigned saved_calls_count_outer_frames(const struct saved_calls *calls,
-                                        const struct origin *origin, uint64_t frame)
-{
-    GHashTable *set = g_hash_table_lookup(sets_of(calls, origin), origin_stack_key(origin));
-    if (!set)
-        return 0;
-    g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
-    FOR_EACH_CALL (call, set) {
-        if (call->frame > frame)
-            g_hash_table_add(frames, KEY(call->frame));
-    }
-    return g_hash_table_size(frames);
-}
-
-static void inherit(struct saved_calls *calls, GHashTable *parents, const struct task_note *note)
-{
-    struct origin child = {.pid = note->pid, .tid = note->tid};
-    FOR_EACH_CALL (call, parents) {
-        struct saved_call copy = *call;
-        copy.is_inherited = true;
-        copy.parameters = call->parameters ? g_rc_box_acquire(call->parameters) : NULL;
-        saved_calls_add(calls, &child, copy);
+    FOR_EACH_SPAN (const struct saved_call, call, parent) {
+        child.time = call->time;
+        struct saved_call *copy = saved_calls_open(calls, &child, call->span.kind, call->span.key);
+        if (!copy)
+            return;
+        copy->is_inherited = true;
+        copy->parameters = call->parameters ? g_rc_box_acquire(call->parameters) : NULL;
     }
 }
 
-static void end_set(struct saved_calls *calls, GHashTable *set)
+void saved_calls_note(const struct saved_calls *calls, const struct task_note *note)
 {
-    FOR_EACH_CALL (call, set)
-        tell_of_ending(calls, call);
-    calls->count -= g_hash_table_size(set);
-}
+    struct origin origin = {.pid = note->pid, .tid = note->tid};
+    const struct thread_spans *parent = thread_forked_in(calls->table, note);
+    const struct span_owner *kernel = span_owner(calls->table, KERNEL_OWNER);
 
-static int pid_of_set(GHashTable *set)
-{
-    FOR_EACH_CALL (call, set)
-        return call->pid;
-    return 0;
-}
-
-static void end_goroutines(struct saved_calls *calls, int pid)
-{
-    GHashTableIter sets;
-    g_hash_table_iter_init(&sets, calls->goroutines);
-    for (GHashTable *set; g_hash_table_iter_next(&sets, NULL, (void **)&set);) {
-        if (pid_of_set(set) != pid)
-            continue;
-        end_set(calls, set);
-        g_hash_table_iter_remove(&sets);
-    }
-}
-
-/* These stay in the table, because the kernel notes an exit some calls before the task's last. */
-static void mark_kernel_calls(struct saved_calls *calls, int tid)
-{
-    FOR_EACH_CALL (call, calls->in_kernel)
-        call->has_ended |= call->tid == tid;
-}
-
-void saved_calls_note(struct saved_calls *calls, const struct task_note *note)
-{
-    bool is_fork = note->change == TASK_STARTED && note->pid != note->parent_pid &&
-                   note->tid != note->parent_tid;
-    if (!is_fork && note->change != TASK_ENDED && note->change != TASK_EXECUTED)
+    if (parent)
+        inherit(calls, parent, origin);
+    if (note->change != TASK_ENDED && note->change != TASK_EXECUTED)
         return;
-
-    void *key = GINT_TO_POINTER(is_fork ? note->parent_tid : note->tid);
-    GHashTable *set = g_hash_table_lookup(calls->threads, key);
-    if (is_fork) {
-        if (set)
-            inherit(calls, set, note);
-        return;
+    g_autoptr(GPtrArray) threads = threads_ending_with(calls->table, &origin);
+    FOR_EACH_POINTER (const struct span_owner, thread, threads) {
+        FOR_EACH_SPAN (struct saved_call, call, thread) {
+            call->has_ended = true;
+            count_unreturned(calls, call);
+        }
+        span_close_owner(calls->table, thread->id);
     }
-    if (set)
-        end_set(calls, set);
-    g_hash_table_remove(calls->threads, key);
-    if (note->tid == note->pid)
-        end_goroutines(calls, note->pid);
-    if (note->change == TASK_ENDED)
-        mark_kernel_calls(calls, note->tid);
+    if (!kernel || note->change != TASK_ENDED)
+        return;
+    /* These stay open, because the kernel reports an exit some calls before the task's last. */
+    FOR_EACH_SPAN (struct saved_call, call, kernel)
+        call->has_ended |= call->tid == note->tid;
 }
 
-void saved_calls_forget(struct saved_calls *calls)
+void saved_calls_finish(const struct saved_calls *calls)
 {
-    g_hash_table_remove_all(calls->threads);
-    g_hash_table_remove_all(calls->goroutines);
-    g_hash_table_remove_all(calls->in_kernel);
-    calls->count = 0;
-}
+    g_autoptr(GPtrArray) owners = span_owners(calls->table, NULL, NULL);
 
-static void tell_of_set(void *key, void *set, void *data)
-{
-    const struct saved_calls *calls = data;
-    FOR_EACH_CALL (call, set)
-        calls->handler(calls->state, call);
-}
-
-void saved_calls_finish(struct saved_calls *calls)
-{
-    g_hash_table_foreach(calls->threads, tell_of_set, calls);
-    g_hash_table_foreach(calls->goroutines, tell_of_set, calls);
-    tell_of_set(NULL, calls->in_kernel, calls);
-    saved_calls_forget(calls);
+    FOR_EACH_POINTER (const struct span_owner, owner, owners) {
+        FOR_EACH_SPAN (const struct saved_call, call, owner)
+            count_unreturned(calls, call);
+    }
+    span_close_all(calls->table);
 }

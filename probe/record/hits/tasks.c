@@ -23,7 +23,6 @@ static void free_task(void *data)
 {
     struct task *task = data;
     g_array_unref(task->mappings);
-    pairing_free(task->return_addresses);
     g_free(task);
 }
 
@@ -35,8 +34,7 @@ static struct task *add_task(struct tasks *tasks, int pid, int tid, GArray *mapp
                           .tid = tid,
                           .space = leader ? leader->space : ++tasks->spaces,
                           .comm = UNKNOWN_NAME,
-                          .mappings = mappings,
-                          .return_addresses = pairing_new()};
+                          .mappings = mappings};
     g_queue_remove(&tasks->ended, KEY(tid));
     g_hash_table_insert(tasks->by_tid, KEY(tid), task);
     return tasks->last = task;
@@ -172,6 +170,7 @@ void tasks_doubt(struct tasks *tasks)
         if (task->tid > 0)
             g_strlcpy(task->comm, UNKNOWN_NAME, sizeof(task->comm));
         g_array_set_size(task->mappings, 0);
+        task->is_in_exec = false;
     }
 }
 
@@ -236,11 +235,6 @@ static void note_start(struct tasks *tasks, const struct task_note *note)
 
     memcpy(task->comm, parent->comm, sizeof(task->comm));
     parent->last_child = task->tid;
-    task->gaps_heeded = parent->gaps_heeded;
-    if (is_thread)
-        return;
-    parent->has_forked = true;
-    pairing_inherit(task->return_addresses, parent->return_addresses);
 }
 
 void tasks_note(struct tasks *tasks, const struct task_note *note)
@@ -261,13 +255,14 @@ void tasks_note(struct tasks *tasks, const struct task_note *note)
         tasks->last = NULL;
         break;
     case TASK_EXECUTED:
-        add_task(tasks, note->pid, note->tid, ARRAY_OF(struct mapping));
+        add_task(tasks, note->pid, note->tid, ARRAY_OF(struct mapping))->is_in_exec = true;
         G_GNUC_FALLTHROUGH;
     case TASK_RENAMED:
         g_strlcpy(tasks_get(tasks, note->pid, note->tid)->comm, note->text,
                   sizeof(tasks->last->comm));
         break;
     case TASK_MAPPED:
+        tasks_get(tasks, note->pid, note->tid)->is_in_exec = false;
         build_id =
             note->build_id.size ? bytes_to_hex(note->build_id.data, note->build_id.size) : NULL;
         add_mapping(tasks_get(tasks, note->pid, note->tid)->mappings,

@@ -1,8 +1,8 @@
 /* What is known of the traced tasks at the time of the event in hand, even once they have gone. */
 #pragma once
 
-#include "../calls/pairing.h"
 #include "kernel/sampler.h"
+#include "stream/event.h"
 
 struct mapping {
     uint64_t start, end, file_offset;
@@ -16,13 +16,11 @@ struct task {
     int pid, tid;
     unsigned space;     /* tells apart the address spaces that one process has had */
     bool borrows_space; /* from its parent, as after vfork, so that an exec leaves it in place */
-    char comm[16];
+    char comm[COMM_SIZE];
     /* struct mapping, shared by a process's threads; later ones hide earlier ones */
     GArray *mappings;
-    struct pairing *return_addresses; /* the calls that have had theirs replaced */
-    unsigned gaps_heeded;             /* how many there had been when those were last checked */
+    bool is_in_exec; /* it has begun an exec, and has not yet mapped the new program */
     int last_child;
-    bool has_forked; /* since its last event */
 };
 
 typedef struct tasks Tasks;

@@ -5,6 +5,7 @@
 #include "function_hooks.h"
 #include "kernel_code.h"
 #include "resolve/extra_uses.h"
+#include "stream/failure.h"
 #include "system_calls.h"
 
 #include <errno.h>
@@ -14,10 +15,11 @@ enum { RESULT, FRAME, RETURN_ADDRESS, REGISTER_COUNT };
 enum { FIRST_RESTART = 512, LAST_RESTART = 516 };
 
 struct search {
-    const struct failure_sink *sink;
+    struct recording *recording;
+    const struct event_site *site;
     unsigned only_error;
     struct function_hooks *hooks;
-    GHashTable *threads;   /* struct error_chains, by origin_stack_key() */
+    GHashTable *threads;   /* struct error_chains, by origin_thread_key() */
     GHashTable *recovered; /* those that have ended a failing call since the last gap */
     bool has_gap;
     uint64_t trampoline; /* to which, on some kernels, a tail call returns first */
@@ -75,7 +77,7 @@ static void take_return(struct search *search, const struct event *event)
 {
     const struct datum *fields = event->fields;
     const struct kernel_function *function = function_of_event(search->hooks, event);
-    void *thread = origin_stack_key(&event->origin);
+    void *thread = KEY(origin_thread_key(&event->origin));
     struct error_chains *chains = g_hash_table_lookup(search->threads, thread);
     uint64_t return_address = fields[RETURN_ADDRESS].number;
     unsigned error = error_in(function, fields[RESULT].number);
@@ -205,13 +207,11 @@ static void count_restart(struct search *search, unsigned error)
 /* After a gap, a thread's first chain may have lost its beginning. */
 static bool take_exit(struct search *search, const struct event *event)
 {
-    void *thread = origin_stack_key(&event->origin);
+    void *thread = KEY(origin_thread_key(&event->origin));
     g_autoptr(ErrorChains) chains = g_hash_table_lookup(search->threads, thread);
     int number = (int)event_field(event, "id")->number;
     bool is_compat = event->fields[event->field_count - 1].number;
-    struct failure failure = {.origin = event->origin,
-                              .error = -event_field(event, "ret")->number,
-                              .stack = g_array_set_size(search->stack, 0),
+    struct failure failure = {.error = -event_field(event, "ret")->number,
                               .candidates = g_array_set_size(search->candidates, 0)};
     bool is_whole = !search->has_gap || !g_hash_table_add(search->recovered, thread);
     const struct error_chain *chain =
@@ -222,34 +222,34 @@ static bool take_exit(struct search *search, const struct event *event)
     if (number < 0 || !is_wanted(search, failure.error))
         return true;
     failure.syscall = system_call_name(is_compat ? ABI_COMPAT : ABI_NATIVE, number);
+    g_array_set_size(search->stack, 0);
     if (chain) {
         trace_back(search, chain->returns, &failure);
         list_candidates(search, chain, failure.function);
     }
-    return search->sink->failed(search->sink->state, &failure);
+    struct event hit = {.origin = event->origin,
+                        .site = search->site,
+                        .stack = stack_table_add(search->recording->stream->stacks, search->stack)};
+    return failure_send(&failure, hit, search->recording->sink);
 }
 
-static bool on_event(void *search, const struct event *event)
+static bool take_event(void *state, const struct event *event)
 {
-    if (!event->tag)
+    struct search *search = state;
+
+    if (event->kind == EVENT_HIT && !tag_of_hit(event))
         return take_exit(search, event);
-    take_return(search, event);
-    return true;
-}
-
-static void on_break(void *state)
-{
-    struct search *search = state;
-    g_hash_table_remove_all(search->threads);
-    g_hash_table_remove_all(search->recovered);
-    search->has_gap = true;
-}
-
-static void on_task_ended(void *state, const struct origin *origin)
-{
-    struct search *search = state;
-    g_hash_table_remove(search->threads, origin_stack_key(origin));
-    g_hash_table_remove(search->recovered, origin_stack_key(origin));
+    if (event->kind == EVENT_HIT) {
+        take_return(search, event);
+    } else if (event->kind == EVENT_GAP) {
+        g_hash_table_remove_all(search->threads);
+        g_hash_table_remove_all(search->recovered);
+        search->has_gap = true;
+    } else if (event->kind == EVENT_TASK_ENDED) {
+        g_hash_table_remove(search->threads, KEY(origin_thread_key(&event->origin)));
+        g_hash_table_remove(search->recovered, KEY(origin_thread_key(&event->origin)));
+    }
+    return !event_is_about_recording(event) || sink_take(search->recording->sink, event);
 }
 
 static bool subscribe(struct recording *recording, struct function_hooks *hooks,
@@ -300,10 +300,11 @@ static bool search_for_failures(struct search search, struct diagnostics *diagno
     g_autoptr(GHashTable) fates = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) stack = ARRAY_OF(struct frame);
     g_autoptr(GArray) candidates = ARRAY_OF(struct candidate);
-    struct event_sink events = {
-        .event = on_event, .broken = on_break, .task_ended = on_task_ended, .state = &search};
+    struct event_sink events = {.take = take_event, .state = &search};
 
     search.trampoline = symbol_address(kallsyms, "return_to_handler");
+    search.site = event_stream_add_site(search.recording->stream,
+                                        (struct event_site){.role = SITE_FAILURE, .name = "error"});
     search.code = kernel->code;
     search.threads = threads;
     search.recovered = recovered;
@@ -313,15 +314,14 @@ static bool search_for_failures(struct search search, struct diagnostics *diagno
     if (!running_code_at(kernel->code, symbol_address(kallsyms, "vfs_read")))
         diagnostics_warn(diagnostics, WARNING_OMITTED_VALUE, "That takes /proc/kcore and capstone.",
                          "the kernel's code cannot be read, so few origins are certain.");
-    if (!function_hooks_run(search.hooks, &events, error))
+    if (!function_hooks_run(search.hooks, &events, &(struct run_options){.reports_tasks = true},
+                            error))
         return false;
-    search.sink->finished(search.sink->state);
     note_restarts(&search, diagnostics);
     return true;
 }
 
-bool record_failures(struct recording *recording, unsigned only_error,
-                     const struct failure_sink *sink, GError **error)
+bool record_failures(struct recording *recording, unsigned only_error, GError **error)
 {
     g_autofree char *text = g_strdup_printf("ret < 0 && ret >= -%d", MOST_ERRNO);
     g_autoptr(Condition) fails = condition_parse(text);
@@ -343,6 +343,6 @@ bool record_failures(struct recording *recording, unsigned only_error,
     return hooks && system_call_names_load(error) &&
            subscribe(recording, hooks, registers, error) &&
            search_for_failures(
-               (struct search){.sink = sink, .only_error = only_error, .hooks = hooks},
+               (struct search){.recording = recording, .only_error = only_error, .hooks = hooks},
                recording->diagnostics, error);
 }

@@ -12,7 +12,6 @@
 struct grapher {
     struct recording *recording;
     const struct graph_options *options;
-    const struct call_sink *sink;
     struct kernel_calls *calls;
     struct symbolizer *symbolizer;
     struct range kernel_text; /* without the modules' */
@@ -32,7 +31,7 @@ struct grapher {
     uint64_t records_measured;
     bool is_tracer_off;
     int own_pid;
-    bool is_over, has_overrun;
+    bool has_overrun;
 };
 
 static void take_note(void *grapher, const struct task_note *note)
@@ -66,7 +65,7 @@ static struct origin origin_of(struct grapher *grapher, const struct graph_recor
     tasks_advance(grapher->tasks, record->time);
     const struct task *task = tasks_get(grapher->tasks, record->tid, origin_thread(&origin));
     origin.pid = task->pid;
-    origin.comm = task->comm;
+    memcpy(origin.comm, task->comm, sizeof(origin.comm));
     origin.probe_cost = overhead_meter_hit_cost(grapher->meter, load_of_function_hook());
     return origin;
 }
@@ -151,9 +150,7 @@ static void take_record(void *state, const struct graph_record *record)
                          "Start from a function further in, or use --values.",
                          "some calls lay deeper than ftrace can follow, and are not shown.");
     }
-    if (!record->is_return && grapher->sink->is_full(grapher->sink->state))
-        grapher->is_over = true;
-    if (!grapher->is_over)
+    if (!grapher->recording->sink->is_closed)
         kernel_calls_take(grapher->calls, record,
                           &(struct call_details){
                               .origin = &origin,
@@ -194,22 +191,15 @@ static void take_tracer_off(void *state)
 
 static void announce_throttling(struct grapher *grapher)
 {
-    const struct progress *progress = &grapher->recording->progress;
     if (!overhead_meter_has_news(grapher->meter))
         return;
 
     g_mutex_lock(overhead_meter_lock(grapher->meter));
     struct throttling throttling = overhead_meter_take_news(grapher->meter);
     g_mutex_unlock(overhead_meter_lock(grapher->meter));
-    progress->throttled(progress->state, &throttling);
+    sink_take(grapher->recording->sink,
+              &(struct event){.kind = EVENT_THROTTLED, .throttling = &throttling});
     g_ptr_array_unref(throttling.names);
-}
-
-static bool pause_between_batches(const struct grapher *grapher)
-{
-    const struct progress *progress = &grapher->recording->progress;
-    bool wants_more = grapher->sink->pause(grapher->sink->state);
-    return progress->pause(progress->state) && wants_more;
 }
 
 static struct function_graph *start_tracer(const struct grapher *grapher, GError **error)
@@ -253,7 +243,7 @@ static bool follow(struct grapher *grapher, struct workload *workload, GError **
     if (!workload_release(workload, take_tracer_off, grapher, error))
         return false;
     /* A command is not cut short, though nothing more is recorded of it. */
-    while (workload_continues(workload, -1) && pause_between_batches(grapher) &&
+    while (workload_continues(workload, -1) && recording_tick(recording) &&
            (recording->workload.command || !overhead_meter_has_news(meter))) {
         uint64_t start = g_get_monotonic_time() * 1000;
         module_symbols_update(grapher->module_symbols);
@@ -288,8 +278,7 @@ static struct range kernel_text_of(struct symbolizer *symbolizer)
                           .end = symbol_address(kallsyms, "_etext")};
 }
 
-bool record_graph(struct recording *recording, struct graph_options options,
-                  const struct call_sink *sink, GError **error)
+bool record_graph(struct recording *recording, struct graph_options options, GError **error)
 {
     g_autoptr(ModuleWatch) modules = module_watch_start(recording->tracefs);
     g_autoptr(Symbolizer) symbolizer = symbolizer_new(recording->targets);
@@ -303,14 +292,13 @@ bool record_graph(struct recording *recording, struct graph_options options,
         return false;
     g_auto(KernelAliases) asked = kernel_aliases_of(symbolizer, options.functions);
     g_auto(KernelAliases) excluded = kernel_aliases_of(symbolizer, options.excluded);
-    g_autoptr(KernelCalls) calls = kernel_calls_new(&options, sink);
+    g_autoptr(KernelCalls) calls = kernel_calls_new(&options, recording->stream, recording->sink);
     g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) unnamed_modules = g_hash_table_new(NULL, NULL);
     g_autoptr(ModuleSymbols) module_symbols =
         module_symbols_new(modules, targets_kallsyms(recording->targets));
     struct grapher grapher = {.recording = recording,
                               .options = &options,
-                              .sink = sink,
                               .calls = calls,
                               .symbolizer = symbolizer,
                               .kernel_text = kernel_text_of(symbolizer),

@@ -56,7 +56,6 @@ void function_hooks_free(struct function_hooks *hooks)
     g_array_unref(hooks->set.cookies);
     g_array_unref(hooks->functions);
     module_watch_free(hooks->modules);
-    recorder_free(hooks->recorder);
     g_free(hooks);
 }
 
@@ -86,9 +85,10 @@ void function_hooks_subscribe(struct function_hooks *hooks, enum hook_side side,
     recorder_add_function_set(hooks->recorder, &model, &hooks->set, registers);
 }
 
-bool function_hooks_run(struct function_hooks *hooks, const struct event_sink *sink, GError **error)
+bool function_hooks_run(struct function_hooks *hooks, struct event_sink *sink,
+                        const struct run_options *options, GError **error)
 {
-    if (!recorder_run(hooks->recorder, sink, error))
+    if (!recorder_run(hooks->recorder, sink, options, error))
         return false;
     g_autoptr(GPtrArray) modules = module_watch_newcomers(hooks->modules);
     FOR_EACH_POINTER (const char, module, modules)

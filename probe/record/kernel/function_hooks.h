@@ -38,7 +38,7 @@ enum hook_side { AT_ENTRIES, AT_RETURNS };
 void function_hooks_subscribe(struct function_hooks *hooks, enum hook_side side,
                               const uint8_t *registers, unsigned count);
 /* recorder_run(), and then a warning for each module that came too late to be hooked. */
-bool function_hooks_run(struct function_hooks *hooks, const struct event_sink *sink,
-                        GError **error);
+bool function_hooks_run(struct function_hooks *hooks, struct event_sink *sink,
+                        const struct run_options *options, GError **error);
 const struct kernel_function *function_of_event(const struct function_hooks *hooks,
                                                 const struct event *event);

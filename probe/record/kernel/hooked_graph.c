@@ -6,6 +6,7 @@
 #include "kernel_calls.h"
 #include "resolve/register_values.h"
 #include "spec/filter.h"
+#include "stream/spans.h"
 #include "untraceable.h"
 
 struct graphed_function {
@@ -13,16 +14,21 @@ struct graphed_function {
     struct register_values values;
 };
 
+/* The hooks give no depth, so every call is tracked here, even those that are not shown. */
+struct hooked_call {
+    struct open_span span;
+    bool is_excluded; /* by itself, or by a call that encloses it */
+};
+
 struct grapher {
     struct recording *recording;
     const struct graph_options *options;
-    const struct call_sink *sink;
     struct function_hooks *hooks;
     struct kernel_calls *calls;
     GHashTable *asked_names; /* of the roots, by struct kernel_function */
     GHashTable *excluded;    /* a set of those */
     GHashTable *graphed;     /* struct graphed_function, by the same */
-    GHashTable *threads;     /* a GPtrArray of the open ones, by origin_stack_key() */
+    struct span_table *open; /* The kind of each span is its struct kernel_function. */
     GArray *fields;          /* struct datum */
     uint8_t results[1];
 };
@@ -59,7 +65,7 @@ static struct datum value_in(const struct event *event, const struct capture *ca
 {
     uint64_t registers[MOST_REGISTERS], bits;
     struct machine_state state = {.registers = registers};
-    const uint8_t *numbers = event->tag;
+    const uint8_t *numbers = tag_of_hit(event);
 
     for (unsigned i = 0; i + 1 < event->field_count; i++) {
         registers[numbers[i]] = event->fields[i].number;
@@ -74,7 +80,7 @@ static void read_values(struct grapher *grapher, const struct event *event,
                         const struct register_values *values)
 {
     GArray *fields = g_array_set_size(grapher->fields, 0);
-    bool is_return = event->tag == grapher->results;
+    bool is_return = tag_of_hit(event) == grapher->results;
     const struct capture *captures = is_return ? &values->result : (void *)values->parameters->data;
     unsigned count = is_return ? values->has_result : values->parameters->len;
 
@@ -86,75 +92,65 @@ static void read_values(struct grapher *grapher, const struct event *event,
     }
 }
 
-/* Opens or ends the call among the thread's, and returns its depth; or -1 if it was not open. */
-static int depth_of(GPtrArray *open, const struct kernel_function *function, enum hook_side side)
+/* Returns the call that the hit begins or ends, as its thread's innermost; or NULL if it has none.
+ */
+static struct hooked_call *call_of_hit(struct grapher *grapher, const struct event *hit)
 {
-    int depth = (int)open->len;
-    if (side == AT_ENTRIES) {
-        g_ptr_array_add(open, (void *)function);
-        return depth;
+    const struct kernel_function *function = function_of_event(grapher->hooks, hit);
+    struct span_id id = {.owner = origin_thread_key(&hit->origin), .kind = function};
+    struct hooked_call *call = span_innermost(grapher->open, id.owner);
+
+    if (tag_of_hit(hit) != grapher->results) {
+        bool is_inside_excluded = call && call->is_excluded;
+        call = span_open(grapher->open, id);
+        call->is_excluded =
+            is_inside_excluded || g_hash_table_contains(grapher->excluded, function);
+        return call;
     }
-    while (--depth >= 0 && open->pdata[depth] != function)
-        continue;
-    if (depth >= 0)
-        g_ptr_array_set_size(open, depth);
-    return depth;
+    while (call && call->span.kind != function)
+        call = (struct hooked_call *)call->span.outer;
+    while (call && call->span.inner)
+        span_close(grapher->open, call->span.inner);
+    return call;
 }
 
-static bool is_left_out(const struct grapher *grapher, const GPtrArray *open,
-                        const struct kernel_function *function, int depth)
+static void take_hit(struct grapher *grapher, const struct event *hit)
 {
-    bool is_excluded = g_hash_table_contains(grapher->excluded, function);
-    for (int i = 0; i < depth && g_hash_table_size(grapher->excluded); i++)
-        is_excluded |= g_hash_table_contains(grapher->excluded, open->pdata[i]);
-    return is_excluded || depth < 0 ||
-           (grapher->options->depth && (unsigned)depth >= grapher->options->depth);
-}
+    struct hooked_call *call = call_of_hit(grapher, hit);
+    if (!call)
+        return;
+    const struct kernel_function *function = call->span.kind;
+    struct graph_record record = {.function = function->address,
+                                  .depth = (int)call->span.owner->count - 1,
+                                  .is_return = tag_of_hit(hit) == grapher->results};
+    unsigned levels = grapher->options->depth;
 
-static bool on_event(void *state, const struct event *event)
-{
-    struct grapher *grapher = state;
-    const struct kernel_function *function = function_of_event(grapher->hooks, event);
-    enum hook_side side = event->tag == grapher->results ? AT_RETURNS : AT_ENTRIES;
-    GPtrArray *open = g_hash_table_lookup(grapher->threads, origin_stack_key(&event->origin));
-
-    if (side == AT_ENTRIES && grapher->sink->is_full(grapher->sink->state))
-        return false;
-    if (!open)
-        g_hash_table_insert(grapher->threads, origin_stack_key(&event->origin),
-                            open = g_ptr_array_new());
-    int depth = depth_of(open, function, side);
-    if (!is_left_out(grapher, open, function, depth)) {
+    if (!call->is_excluded && (!levels || (unsigned)record.depth < levels)) {
         const struct graphed_function *graphed = graphed_of(grapher, function);
-        read_values(grapher, event, &graphed->values);
-        struct graph_record record = {
-            .function = function->address, .depth = depth, .is_return = side == AT_RETURNS};
+        read_values(grapher, hit, &graphed->values);
         kernel_calls_take(grapher->calls, &record,
-                          &(struct call_details){.origin = &event->origin,
+                          &(struct call_details){.origin = &hit->origin,
                                                  .function = graphed->name,
                                                  .values = (void *)grapher->fields->data,
                                                  .value_count = grapher->fields->len});
     }
-    if (!open->len)
-        g_hash_table_remove(grapher->threads, origin_stack_key(&event->origin));
-    return true;
+    if (record.is_return)
+        span_close(grapher->open, call);
 }
 
-/* A return may be among what is missing. */
-static void on_break(void *grapher)
+static bool take_event(void *state, const struct event *event)
 {
-    g_hash_table_remove_all(((struct grapher *)grapher)->threads);
-}
+    struct grapher *grapher = state;
 
-static void on_loss(void *grapher, uint64_t count)
-{
-    kernel_calls_lose(((struct grapher *)grapher)->calls, count);
-}
-
-static bool on_pause(void *grapher)
-{
-    const struct call_sink *sink = ((struct grapher *)grapher)->sink;
-    return sink->pause(sink->state);
+    if (event->kind == EVENT_HIT)
+        take_hit(grapher, event);
+    else if (event->kind == EVENT_GAP)
+        span_close_all(grapher->open); /* Any of their returns may be among the missing events. */
+    else if (event->kind == EVENT_LOST)
+        kernel_calls_lose(grapher->calls, event->count);
+    else
+        sink_take(grapher->recording->sink, event);
+    return !grapher->recording->sink->is_closed;
 }
 
 /* Any of a function's names will do, and a name stands for its clones too. */
@@ -205,7 +201,7 @@ static bool subscribe(struct grapher *grapher, GError **error)
 }
 
 bool record_hooked_graph(struct recording *recording, const struct graph_options *options,
-                         const struct call_sink *sink, GError **error)
+                         GError **error)
 {
     struct function_hooks_request request = {
         .what = options->with_values ? "graph --values" : "graph --cgroup",
@@ -214,28 +210,24 @@ bool record_hooked_graph(struct recording *recording, const struct graph_options
             "for the functions that it shows.",
         .gate = GATE_INSIDE_ROOTS};
     g_autoptr(FunctionHooks) hooks = function_hooks_new(recording, &request, error);
-    g_autoptr(KernelCalls) calls = kernel_calls_new(options, sink);
+    g_autoptr(KernelCalls) calls = kernel_calls_new(options, recording->stream, recording->sink);
     g_autoptr(GHashTable) asked_names = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) excluded = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) graphed = g_hash_table_new_full(NULL, NULL, NULL, free_graphed);
-    g_autoptr(GHashTable) threads =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(SpanTable) open =
+        span_table_new((struct span_table_options){.span_size = sizeof(struct hooked_call)});
     g_autoptr(GArray) fields = ARRAY_OF(struct datum);
     struct grapher grapher = {.recording = recording,
                               .options = options,
-                              .sink = sink,
                               .hooks = hooks,
                               .calls = calls,
                               .asked_names = asked_names,
                               .excluded = excluded,
                               .graphed = graphed,
-                              .threads = threads,
+                              .open = open,
                               .fields = fields};
-    struct event_sink events = {.event = on_event,
-                                .pause = on_pause,
-                                .broken = on_break,
-                                .lost = on_loss,
-                                .state = &grapher};
+    struct event_sink events = {.take = take_event, .state = &grapher};
 
-    return hooks && subscribe(&grapher, error) && function_hooks_run(hooks, &events, error);
+    return hooks && subscribe(&grapher, error) &&
+           function_hooks_run(hooks, &events, &(struct run_options){0}, error);
 }

@@ -1,57 +1,56 @@
 #include "kernel_calls.h"
 
-#include "../calls/pairing.h"
+#include "../calls/call_follower.h"
 #include "binary/symbols.h"
 #include "spec/filter.h"
 
-enum { NOT_HIDING = INT_MAX };
-
-struct kernel_thread {
-    struct pairing *pairing;
-    int hidden_from;         /* the depth of an interrupt whose calls are being passed over */
-    bool began_in_interrupt; /* then that interrupt is what was asked for */
+struct kernel_call {
+    struct open_call call;
+    bool began_in_interrupt; /* The outermost call did, so that interrupt was asked for. */
+    /* An interrupt's calls are being passed over, which are those deeper than this. */
+    bool is_hiding;
+    int hidden_from;
 };
 
 struct kernel_calls {
     const struct graph_options *options;
-    const struct call_sink *sink;
-    GHashTable *threads;
-    const struct call_details *details; /* of the record in hand */
+    struct event_stream *stream;
+    struct event_sink *sink;
+    struct call_follower *follower;
+    GHashTable *sites;                  /* by the function's interned name */
+    const struct call_details *details; /* of the current record */
     bool has_lost;
 };
 
-static void free_thread(void *thread)
+static void send_return(void *state, struct open_call *call, struct event *event)
 {
-    pairing_free(((struct kernel_thread *)thread)->pairing);
-    g_free(thread);
+    const struct kernel_calls *calls = state;
+
+    if (event->ending == ENDING_RETURNED && calls->details->value_count)
+        event->result = calls->details->values;
+    sink_take(calls->sink, event);
 }
 
 struct kernel_calls *kernel_calls_new(const struct graph_options *options,
-                                      const struct call_sink *sink)
+                                      struct event_stream *stream, struct event_sink *sink)
 {
     struct kernel_calls *calls = g_new(struct kernel_calls, 1);
-    *calls = (struct kernel_calls){.options = options,
-                                   .sink = sink,
-                                   .threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread)};
+    struct call_observer observer = {.ended = send_return, .state = calls};
+
+    *calls =
+        (struct kernel_calls){.options = options,
+                              .stream = stream,
+                              .sink = sink,
+                              .follower = call_follower_new(sizeof(struct kernel_call), observer),
+                              .sites = g_hash_table_new(NULL, NULL)};
     return calls;
 }
 
 void kernel_calls_free(struct kernel_calls *calls)
 {
-    g_hash_table_unref(calls->threads);
+    call_follower_free(calls->follower);
+    g_hash_table_unref(calls->sites);
     g_free(calls);
-}
-
-static struct kernel_thread *thread_of(struct kernel_calls *calls, const struct origin *origin)
-{
-    void *key = GINT_TO_POINTER(origin_thread(origin));
-    struct kernel_thread *thread = g_hash_table_lookup(calls->threads, key);
-    if (thread)
-        return thread;
-    thread = g_new(struct kernel_thread, 1);
-    *thread = (struct kernel_thread){.pairing = pairing_new(), .hidden_from = NOT_HIDING};
-    g_hash_table_insert(calls->threads, key, thread);
-    return thread;
 }
 
 /* These run on an interrupt's way in and out, while the kernel does not yet count it as one. */
@@ -111,67 +110,85 @@ static bool is_wanted(const struct kernel_calls *calls, const char *name)
 }
 
 /* A record has a depth in place of a frame. Deeper is lower, as on a stack. */
-static struct open_call call_of(const struct graph_record *record)
+static uint64_t frame_of(const struct graph_record *record)
 {
-    return (struct open_call){.function = KEY(record->function),
-                              .frame = (uint64_t)INT_MAX - record->depth};
+    return (uint64_t)INT_MAX - record->depth;
 }
 
-static void tell_ending(void *state, const struct open_call *call, enum call_ending ending)
+static const struct event_site *site_of(struct kernel_calls *calls, const char *function)
 {
-    const struct kernel_calls *calls = state;
-    const struct call_details *details = calls->details;
-    bool has_value = ending == ENDING_RETURNED && details->value_count;
-    calls->sink->ended(calls->sink->state, details->origin, has_value ? details->values : NULL,
-                       ending);
+    const struct event_site *site = g_hash_table_lookup(calls->sites, function);
+
+    if (!site) {
+        site = event_stream_add_site(
+            calls->stream,
+            (struct event_site){.role = SITE_FUNCTION, .name = function, .function = function});
+        g_hash_table_insert(calls->sites, (void *)function, (void *)site);
+    }
+    return site;
 }
 
-static void enter(struct kernel_calls *calls, struct kernel_thread *thread,
-                  const struct graph_record *record)
+static bool is_hidden(const struct kernel_calls *calls, const struct kernel_call *outer,
+                      const struct graph_record *record)
+{
+    const char *function = calls->details->function;
+    bool enters_interrupt =
+        (record->in_interrupt && !outer->began_in_interrupt) || starts_interrupt(function);
+
+    return is_of_tracer(function) || (enters_interrupt && !calls->options->with_interrupts);
+}
+
+static void enter(struct kernel_calls *calls, const struct graph_record *record)
 {
     const struct call_details *details = calls->details;
-    const char *function = details->function;
+    struct kernel_call *outer = call_follower_innermost(calls->follower, details->origin);
 
-    if (!thread->pairing->calls->len) {
-        /* Tracing may have been switched on in the middle of a call. */
-        if (!calls->has_lost && !is_wanted(calls, function))
-            return;
-        thread->began_in_interrupt = record->in_interrupt;
-    } else if (is_of_tracer(function) || (!calls->options->with_interrupts &&
-                                          ((record->in_interrupt && !thread->began_in_interrupt) ||
-                                           starts_interrupt(function)))) {
-        thread->hidden_from = record->depth;
+    /* Tracing may have been switched on in the middle of a call. */
+    if (!outer && !calls->has_lost && !is_wanted(calls, details->function))
+        return;
+    if (outer && is_hidden(calls, outer, record)) {
+        outer->is_hiding = true;
+        outer->hidden_from = record->depth;
         return;
     }
-    pairing_enter(thread->pairing, call_of(record), ON_SAME_STACK, NULL);
-    calls->sink->called(calls->sink->state, details->origin, function, details->values,
-                        details->value_count);
+    struct call_entry entry = {.function = KEY(record->function),
+                               .site = site_of(calls, details->function),
+                               .frame = frame_of(record)};
+    struct kernel_call *call = call_follower_enter(calls->follower, details->origin, entry);
+    struct event event = event_of_call(&call->call, details->origin);
+
+    call->began_in_interrupt = outer ? outer->began_in_interrupt : record->in_interrupt;
+    event.fields = details->values;
+    event.field_count = details->value_count;
+    sink_take(calls->sink, &event);
 }
 
 void kernel_calls_take(struct kernel_calls *calls, const struct graph_record *record,
                        const struct call_details *details)
 {
-    struct kernel_thread *thread = thread_of(calls, details->origin);
-    struct pairing_observer observer = {.ended = tell_ending, .state = calls};
-    struct open_call call = call_of(record);
+    const struct origin *origin = details->origin;
+    struct kernel_call *innermost = call_follower_innermost(calls->follower, origin);
 
-    if (record->depth > thread->hidden_from)
+    if (innermost && innermost->is_hiding && record->depth > innermost->hidden_from)
         return;
-    thread->hidden_from = NOT_HIDING;
+    if (innermost)
+        innermost->is_hiding = false;
     calls->details = details;
 
     const struct open_call *returning =
-        record->is_return ? pairing_find(thread->pairing, call.function, call.frame) : NULL;
+        record->is_return
+            ? call_follower_find(calls->follower, origin, KEY(record->function), frame_of(record))
+            : NULL;
     if (returning)
-        pairing_leave(thread->pairing, returning, ENDING_RETURNED, &observer);
+        call_follower_leave(calls->follower, origin, returning, ENDING_RETURNED);
     else
-        pairing_unwind(thread->pairing, call.frame + 1, &observer);
+        call_follower_unwind(calls->follower, origin, frame_of(record) + 1);
     if (!record->is_return)
-        enter(calls, thread, record);
+        enter(calls, record);
 }
 
 void kernel_calls_lose(struct kernel_calls *calls, uint64_t count)
 {
     calls->has_lost = true;
-    calls->sink->lost(calls->sink->state, count);
+    sink_take(calls->sink, &(struct event){.kind = EVENT_LOST, .count = count});
 }

@@ -15,7 +15,7 @@ enum { LONGEST_ROUTE = 10000 };
 struct doubted_call {
     struct failed_call call;
     GHashTable *waypoints; /* those that have a probe: enum waypoint_kind, by address */
-    GHashTable *trials;    /* struct trial, by origin_stack_key() */
+    GHashTable *trials;    /* struct trial, by origin_thread_key() */
     unsigned fates;        /* a bit for each enum result_fate that a trial has had */
 };
 
@@ -200,7 +200,7 @@ static void follow(const struct origin_check *check, struct doubted_call *doubte
     uint64_t address = event->fields[ADDRESS].number;
     uint64_t stack_pointer = event->fields[STACK_POINTER].number;
     bool has_error = (int32_t)event->fields[RESULT].number == doubted->call.result;
-    void *thread = origin_stack_key(&event->origin);
+    void *thread = KEY(origin_thread_key(&event->origin));
     struct trial *trial = g_hash_table_lookup(doubted->trials, thread);
     void *kind = g_hash_table_lookup(doubted->waypoints, KEY(address));
 
@@ -255,7 +255,8 @@ static bool always_had_fate(const struct origin_check *check, const struct candi
     return doubted && doubted->fates == 1U << fate && !result->lost && !result->missed;
 }
 
-GPtrArray *origin_check_remaining(const struct origin_check *check)
+/* Returns the interned names, the likeliest first. */
+static GPtrArray *remaining_origins(const struct origin_check *check)
 {
     GPtrArray *names = g_ptr_array_new();
     uint64_t dropped_call = 0;
@@ -276,4 +277,20 @@ GPtrArray *origin_check_remaining(const struct origin_check *check)
             g_ptr_array_add(names, (void *)candidate->name);
     }
     return names;
+}
+
+void origin_check_send_verdict(const struct origin_check *check)
+{
+    g_autoptr(GPtrArray) names = remaining_origins(check);
+    g_auto(Failure) verdict = {.syscall = check->failure->syscall,
+                               .error = check->failure->error,
+                               .function = names->len ? names->pdata[0] : NULL,
+                               .candidates = ARRAY_OF(struct candidate)};
+    struct event hit = event_at_present(EVENT_HIT);
+
+    for (unsigned i = 1; i < names->len; i++)
+        g_array_append_val(verdict.candidates, (struct candidate){.name = names->pdata[i]});
+    hit.site = event_stream_add_site(check->recording->stream,
+                                     (struct event_site){.role = SITE_VERDICT, .name = "origin"});
+    failure_send(&verdict, hit, check->recording->sink);
 }

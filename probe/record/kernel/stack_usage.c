@@ -4,8 +4,64 @@
 #include "../session/startup.h"
 #include "../stacks/symbolizer.h"
 
-bool record_stack_usage(struct recording *recording,
-                        void (*show)(const GArray *levels, unsigned most_bytes), GError **error)
+enum { LEVEL_FIELDS = 3 };
+
+static struct frame frame_of_entry(struct symbolizer *symbolizer, const struct stack_entry *entry)
+{
+    /* The entry is a return address, so its call is one byte back. */
+    const struct located_code *code = symbolizer_named_code(
+        symbolizer, entry->module, entry->symbol, entry->offset - (entry->offset > 0));
+    const GArray *levels = located_code_levels(code);
+
+    return (struct frame){.code = &g_array_index(levels, struct code_frame, levels->len - 1),
+                          .object = code->object};
+}
+
+static struct datum datum_of_entry(struct arena *arena, const struct stack_entry *entry)
+{
+    g_autofree char *location =
+        g_strdup_printf("%s+%#" PRIx64 "%s%s%s", entry->symbol, entry->offset,
+                        entry->module ? " [" : "", entry->module ?: "", entry->module ? "]" : "");
+    struct datum fields[LEVEL_FIELDS] = {
+        datum_of_unsigned("depth", entry->depth), datum_of_unsigned("size", entry->size),
+        datum_of_text("location", arena_keep_string(arena, location))};
+
+    return (struct datum){.kind = DATUM_RECORD,
+                          .size = LEVEL_FIELDS,
+                          .elements = arena_copy(arena, fields, sizeof(fields))};
+}
+
+static void send_stack(const struct recording *recording, const GArray *entries,
+                       unsigned most_bytes)
+{
+    struct event_stream *stream = recording->stream;
+    struct symbolizer *symbolizer =
+        ADOPT(stream->arena, symbolizer_new(recording->targets), symbolizer_free);
+    g_autoptr(GArray) frames = ARRAY_OF(struct frame);
+    g_autoptr(GArray) levels = ARRAY_OF(struct datum);
+
+    FOR_EACH (const struct stack_entry, entry, entries) {
+        struct frame frame = frame_of_entry(symbolizer, entry);
+        struct datum level = datum_of_entry(stream->arena, entry);
+        g_array_append_val(frames, frame);
+        g_array_append_val(levels, level);
+    }
+    struct datum fields[] = {datum_of_unsigned("max", most_bytes),
+                             {.name = "levels",
+                              .kind = DATUM_ARRAY,
+                              .size = levels->len,
+                              .elements = (const void *)levels->data}};
+    struct event hit = event_at_present(EVENT_HIT);
+
+    hit.site = event_stream_add_site(
+        stream, (struct event_site){.role = SITE_DEEPEST_STACK, .name = "stack"});
+    hit.stack = stack_table_add(stream->stacks, frames);
+    hit.fields = fields;
+    hit.field_count = G_N_ELEMENTS(fields);
+    sink_take(recording->sink, &hit);
+}
+
+bool record_stack_usage(struct recording *recording, GError **error)
 {
     const struct tracefs *tracefs = recording->tracefs;
     AUTO_CLOSE int claim =
@@ -22,23 +78,12 @@ bool record_stack_usage(struct recording *recording,
     recording->progress.started(recording->progress.state);
     if (!workload_release(workload, NULL, NULL, error))
         return false;
-    while (workload_continues(workload, -1))
-        ;
+    while (workload_continues(workload, -1) && recording_tick(recording))
+        continue;
     g_autoptr(GArray) entries = stack_tracer_finish(tracefs, &most_bytes, error);
     recording->result.status = workload_finish(workload);
     if (!entries || !undo_revert(undo, error))
         return false;
-
-    g_autoptr(Symbolizer) symbolizer = symbolizer_new(recording->targets);
-    g_autoptr(GArray) levels = ARRAY_OF(struct stack_level);
-    FOR_EACH (struct stack_entry, entry, entries) {
-        /* Each is a return address, so its call is one byte back. */
-        const struct located_code *code = symbolizer_named_code(
-            symbolizer, entry->module, entry->symbol, entry->offset - (entry->offset > 0));
-        g_array_append_val(levels, ((struct stack_level){.entry = entry,
-                                                         .frames = located_code_levels(code),
-                                                         .object = code->object}));
-    }
-    show(levels, most_bytes);
+    send_stack(recording, entries, most_bytes);
     return true;
 }

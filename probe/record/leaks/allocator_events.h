@@ -1,8 +1,7 @@
-/* What the events of the sites from allocator_sites_find() do to a table of leaks. */
+/* From the hits of allocator_sites_find()'s sites to the events that analyze/leaks.h describes. */
 #pragma once
 
-#include "analyze/leaks.h"
+#include "stream/event.h"
 
-/* These two are false if a value that matters was not read. */
-bool allocator_note_entry(struct leaks *leaks, const struct event *event);
-bool allocator_note_return(struct leaks *leaks, const struct event *event);
+/* Sends an allocator's return with `ptr` and `size` as the caller understands them. */
+bool allocator_send_return(struct event hit, struct event_sink *sink);

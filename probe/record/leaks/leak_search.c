@@ -12,12 +12,10 @@ enum { ALLOCATORS_BUFFER_BYTES = 256 << 20 };
 struct search {
     struct recording *recording;
     struct recorder *recorder;
-    struct leak_options options; /* `size_field` becomes NULL if the allocations have none */
-    struct leaks *leaks;
-    bool has_uprobes, has_kernel_objects;
-    GArray *allocators;            /* struct site, if no source was given; else NULL */
-    struct allocator_watch *watch; /* likewise */
-    uint64_t seen, unreadable;
+    struct leak_options options; /* `size_field` becomes NULL if the allocations have none. */
+    bool has_uprobes;
+    struct allocator_watch *watch; /* NULL if sources were given */
+    unsigned cut_stacks;           /* that only their inlined frames have made too deep */
 };
 
 /* Of two probes at one address, as on realloc, the kernel runs the later one first. */
@@ -32,33 +30,17 @@ void leak_sources_sort(GArray *sources)
     g_array_sort(sources, compare_sources);
 }
 
-/* False if a value that matters was not read. */
-static bool note_chosen_event(struct search *search, const struct event *event)
+/* An allocator's hit has its site in the stream as its tag. */
+static bool take_allocator_event(void *state, const struct event *event)
 {
-    bool allocates = ((const struct leak_source *)event->tag)->role == LEAK_ALLOCATES;
-    bool needs_size = allocates && search->options.size_field;
-    const uint64_t *key = number_in_event(event, search->options.key_field);
-    const uint64_t *size = needs_size ? number_in_event(event, search->options.size_field) : NULL;
+    struct event_sink *sink = ((struct search *)state)->recording->sink;
+    if (event->kind != EVENT_HIT)
+        return sink_take(sink, event);
 
-    search->has_kernel_objects |= allocates && !event->space;
-    if (key && allocates)
-        leaks_note_allocation(search->leaks, event, *key, size);
-    else if (key)
-        leaks_note_free(search->leaks, event, *key);
-    return key && (size || !needs_size);
-}
-
-static bool on_event(void *state, const struct event *event)
-{
-    struct search *search = state;
-
-    if (!search->allocators)
-        search->unreadable += !note_chosen_event(search, event);
-    else if (((const struct leak_source *)event->tag)->role == LEAK_ALLOCATES)
-        search->unreadable += !allocator_note_return(search->leaks, event);
-    else
-        search->unreadable += !allocator_note_entry(search->leaks, event);
-    return ++search->seen != search->options.most_events;
+    struct event hit = *event;
+    hit.site = tag_of_hit(event);
+    return hit.site->role == SITE_ALLOCATION ? allocator_send_return(hit, sink)
+                                             : sink_take(sink, &hit);
 }
 
 static void on_code_mapped(void *state, const struct task_note *note)
@@ -71,16 +53,6 @@ static void on_code_mapped(void *state, const struct task_note *note)
                                    .build_id = note->build_id};
     if (search->watch)
         allocator_watch_note(search->watch, &mapping);
-}
-
-static void on_task_ended(void *search, const struct origin *origin)
-{
-    leaks_note_task_end(((struct search *)search)->leaks, origin);
-}
-
-static void on_space_replaced(void *search, unsigned space)
-{
-    leaks_replace_space(((struct search *)search)->leaks, space);
 }
 
 static bool fail_no_field(const struct leak_source *source, const char *field, const char *option,
@@ -125,13 +97,20 @@ static bool check_capture(const struct search *search, const struct leak_source 
            capture_check_summable(capture, capture->name, error);
 }
 
-/* An allocation always has a stack: the user's kind, or else `usual`. */
+static struct event_site site_model(const struct search *search, enum leak_role role)
+{
+    return (struct event_site){.role = role == LEAK_FREES ? SITE_FREE : SITE_ALLOCATION,
+                               .key_field = search->options.key_field,
+                               .size_field = search->options.size_field};
+}
+
+/* An allocation always has a stack: of the kind that the user chose, or else of the `usual` one. */
 static struct subscription subscription_of(const struct search *search,
-                                           const struct leak_source *source, enum stack_mode usual)
+                                           const struct event_site *model, enum stack_mode usual)
 {
     /* Anything in the kernel may free what the command allocated. */
-    if (source->role == LEAK_FREES)
-        return (struct subscription){.is_everywhere = true, .tag = source};
+    if (model->role == SITE_FREE)
+        return (struct subscription){.is_everywhere = true, .site = model};
 
     struct stack_request request = search->options.stack;
     if (!stack_is_wanted(request.mode)) {
@@ -139,17 +118,18 @@ static struct subscription subscription_of(const struct search *search,
         request.bytes = request.bytes ?: ALLOCATION_STACK_BYTES;
     }
     struct subscription subscription = subscription_for(request, request);
-    subscription.tag = source;
+    subscription.site = model;
     return subscription;
 }
 
 static bool add_existing(struct search *search, const struct leak_source *source, GError **error)
 {
     FOR_EACH_POINTER (const struct existing_event, event, source->existing) {
-        struct subscription subscription =
-            subscription_of(search, source, event->is_uprobe ? STACK_DWARF : STACK_FRAME_POINTERS);
         if (!check_fields(search, source, event->field_names, error))
             return false;
+        struct event_site model = site_model(search, source->role);
+        struct subscription subscription =
+            subscription_of(search, &model, event->is_uprobe ? STACK_DWARF : STACK_FRAME_POINTERS);
         FOR_EACH (struct format_field, field, event->format->fields) {
             bool is_list = field->is_string || field->is_array || field->is_dynamic;
             struct capture capture = {.name = field->name, .form = {.count = is_list}};
@@ -167,8 +147,6 @@ static bool add_planned(struct search *search, const struct leak_source *source,
 {
     const struct event_set *set = source->planned;
     bool is_program = target_is_program(set->plan->target);
-    struct subscription subscription =
-        subscription_of(search, source, is_program ? STACK_DWARF : STACK_FRAME_POINTERS);
     const GArray *fullest = event_captures(set->events->pdata[0]);
     g_autoptr(GPtrArray) fields = g_ptr_array_new();
 
@@ -180,41 +158,59 @@ static bool add_planned(struct search *search, const struct leak_source *source,
                 return false;
         }
     }
+    if (!check_fields(search, source, fields, error))
+        return false;
+    struct event_site model = site_model(search, source->role);
+    struct subscription subscription =
+        subscription_of(search, &model, is_program ? STACK_DWARF : STACK_FRAME_POINTERS);
+
     search->has_uprobes |= is_program;
     recorder_add_events(search->recorder, set, &subscription);
-    return check_fields(search, source, fields, error);
+    return true;
 }
 
 static struct subscription allocators_subscription(const struct search *search)
 {
-    static const struct leak_source allocation = {.role = LEAK_ALLOCATES};
     struct stack_request request = search->options.stack;
 
     request.mode = stack_is_wanted(request.mode) ? request.mode : STACK_DWARF;
     request.bytes = request.bytes ?: MOST_STACK_BYTES;
     struct subscription subscription = subscription_for(request, request);
-    subscription.defers_names = subscription.skips_mending = true;
-    subscription.tag = &allocation;
+    subscription.defers_names = !search->recording->wants_all_details;
+    subscription.skips_mending = true;
     return subscription;
+}
+
+static void add_allocator_site(const struct search *search, const struct site *site)
+{
+    struct event_site listed = site_model(search, site->is_return ? LEAK_ALLOCATES : LEAK_FREES);
+    struct subscription subscription =
+        site->is_return ? allocators_subscription(search) : (struct subscription){0};
+
+    listed.name = listed.function = site->function;
+    listed.is_allocator = true;
+    subscription.tag = event_stream_add_site(search->recording->stream, listed);
+    recorder_add_site(search->recorder, site, &subscription);
 }
 
 static bool add_allocators(struct search *search, GError **error)
 {
-    static const struct leak_source release = {.role = LEAK_FREES};
     struct recording *recording = search->recording;
-    struct subscription allocations = allocators_subscription(search), frees = {.tag = &release};
     struct allocator_request request = {.targets = recording->targets,
                                         .more_files = search->options.more_files,
                                         .options = &search->options.plan,
                                         .capabilities = &recording->engine->capabilities};
 
-    search->allocators = allocator_sites_find(&request, error);
-    if (!search->allocators)
+    GArray *sites = allocator_sites_find(&request, error);
+    if (!sites)
         return false;
+    struct arena *arena = recording->stream->arena;
+    ADOPT(arena, sites, g_array_unref);
     search->watch =
-        allocator_watch_new(recording->targets, search->allocators, recording->diagnostics);
-    FOR_EACH (struct site, site, search->allocators)
-        recorder_add_site(search->recorder, site, site->is_return ? &allocations : &frees);
+        ADOPT(arena, allocator_watch_new(recording->targets, sites, recording->diagnostics),
+              allocator_watch_free);
+    FOR_EACH (const struct site, site, sites)
+        add_allocator_site(search, site);
     search->has_uprobes = true;
     recording->workload.buffer_size.usual =
         (size_t)1 << g_bit_storage(ALLOCATORS_BUFFER_BYTES / sysconf(_SC_NPROCESSORS_ONLN) - 1);
@@ -238,56 +234,42 @@ static bool subscribe(struct search *search, const GArray *sources, GError **err
     return true;
 }
 
-static void name_stacks(const struct search *search)
+static GArray *name_frames(void *state, const GArray *frames)
 {
+    struct search *search = state;
     unsigned depth = allocators_subscription(search).stack_depth;
-    unsigned cut = leaks_name_stacks(search->leaks, depth);
+    GArray *named = frames_with_names(frames, depth + 1);
 
-    if (cut && !search->options.stack.depth)
-        diagnostics_warn(
-            search->recording->diagnostics, WARNING_OMITTED_VALUE, "Show more with --max-stack.",
-            "%u stacks have more than %u frames, inlined ones counted, and are cut.", cut, depth);
+    search->cut_stacks += named->len > depth && frames->len < depth;
+    return g_array_set_size(named, MIN(named->len, depth));
 }
 
-bool leak_search(struct recording *recording, const GArray *sources,
-                 const struct leak_options *options,
-                 void (*show)(void *state, const struct leak_report *report), void *state,
-                 GError **error)
+/* Only the stacks that a view still holds are named, which are those of the leaked objects. */
+static void name_stacks(struct search *search)
 {
-    g_autoptr(Recorder) recorder = recorder_new(recording, NULL);
-    g_autoptr(Leaks) leaks = leaks_new();
+    stack_table_rewrite(search->recording->stream->stacks, name_frames, search);
+    if (search->cut_stacks && !search->options.stack.depth)
+        diagnostics_warn(search->recording->diagnostics, WARNING_OMITTED_VALUE,
+                         "Show more with --max-stack.",
+                         "%u stacks have more than %u frames, inlined ones counted, and are cut.",
+                         search->cut_stacks, allocators_subscription(search).stack_depth);
+}
+
+bool record_leaks(struct recording *recording, const GArray *sources,
+                  const struct leak_options *options, GError **error)
+{
     struct search search = {
-        .recording = recording, .recorder = recorder, .options = *options, .leaks = leaks};
-    struct event_sink sink = {.event = on_event,
-                              .task_ended = on_task_ended,
-                              .space_replaced = on_space_replaced,
-                              .code_mapped = on_code_mapped,
-                              .state = &search};
+        .recording = recording, .recorder = recorder_new(recording, NULL), .options = *options};
+    struct event_sink allocator_sink = {.take = take_allocator_event, .state = &search};
+    struct run_options run = {
+        .reports_tasks = true, .code_mapped = on_code_mapped, .state = &search};
 
-    bool is_done = subscribe(&search, sources, error) && recorder_run(recorder, &sink, error);
-    g_autoptr(GArray) allocators = search.allocators;
-    g_autoptr(AllocatorWatch) watch = search.watch;
-    if (!is_done)
+    if (!subscribe(&search, sources, error))
         return false;
-    if (allocators)
+    bool has_run = recorder_run(search.recorder, search.watch ? &allocator_sink : recording->sink,
+                                &run, error);
+    if (search.watch && allocators_subscription(&search).defers_names)
         name_stacks(&search);
-
-    const struct recording_result *result = &recording->result;
-    g_autoptr(GPtrArray) groups = leaks_report(leaks);
-    g_autoptr(GPtrArray) replaced = leaks_replaced(leaks);
-    struct leak_report report = {.groups = groups,
-                                 .replaced = replaced,
-                                 .has_kernel_objects = search.has_kernel_objects,
-                                 .lacks_allocator = watch && allocator_watch_has_warned(watch),
-                                 .has_sizes = search.options.size_field,
-                                 .ended_by_exec = leaks_ended_by_exec(leaks),
-                                 .doubts = result->lost + result->lost_notes + result->missed +
-                                           search.unreadable + leaks_doubts(leaks)};
-    /* These allocators never give out a live address, so each such object's free was missed. */
-    while (allocators && replaced->len)
-        report.doubts +=
-            ((const struct leak_group *)g_ptr_array_steal_index(replaced, replaced->len - 1))
-                ->replaced;
-    show(state, &report);
-    return true;
+    recording->result.lacks_allocator = search.watch && allocator_watch_has_warned(search.watch);
+    return has_run;
 }

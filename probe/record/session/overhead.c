@@ -1,12 +1,13 @@
 #include "overhead.h"
 
+#include "base/units.h"
 #include "kernel/cpu_time.h"
 #include "overhead_policy.h"
 #include "task_time.h"
 
 #include <stdatomic.h>
 
-enum { READING_MICROSECONDS = 100000, NANOSECONDS_PER_MICROSECOND = 1000, PERCENT = 100 };
+enum { READING_MICROSECONDS = 100000, PERCENT = 100 };
 /* Fewer traps than this are not worth the time that it takes to learn their cost. */
 enum {
     TRAPS_BEFORE_TRIAL = 2000,
@@ -319,14 +320,9 @@ const bool *overhead_meter_flags(const struct overhead_meter *meter)
 
 struct throttling overhead_meter_take_news(struct overhead_meter *meter)
 {
-    struct recording_result *result = &meter->recording->result;
     struct throttling news = meter->news;
 
     meter->news = (struct throttling){.names = g_ptr_array_new()};
     meter->has_news = false;
-    result->throttled = result->throttled ?: g_hash_table_new(g_str_hash, g_str_equal);
-    FOR_EACH_POINTER (char, name, news.names)
-        g_hash_table_add(result->throttled, name);
-    result->was_paused |= news.pause_start && !news.leaves_none;
     return news;
 }

@@ -51,7 +51,7 @@ GMutex *overhead_meter_lock(struct overhead_meter *meter);
 bool overhead_meter_has_news(const struct overhead_meter *meter);
 /* These two need the lock. The flags are by group. */
 const bool *overhead_meter_flags(const struct overhead_meter *meter);
-/* The caller owns its `names`. It also enters them in the recording's result. */
+/* The caller owns its `names`. */
 struct throttling overhead_meter_take_news(struct overhead_meter *meter);
 
 /* The share of their CPU time that probes may take from the recording's tasks; 0 for any. */

@@ -1,6 +1,7 @@
 #include "record/recording.h"
 
 #include "base/open_files.h"
+#include "base/units.h"
 #include "engine/tracefs_engine.h"
 #include "kernel/processes.h"
 #include "resolve/inquiry.h"
@@ -123,19 +124,34 @@ struct event_account *recording_account(struct recording_result *result, unsigne
     return &g_array_index(result->accounts, struct event_account, group);
 }
 
-bool recording_is_incomplete(const struct recording_result *result, const char *name)
+int64_t local_clock_offset(void)
 {
-    return result->throttled &&
-           (!name || result->was_paused || g_hash_table_contains(result->throttled, name));
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+    return (g_get_real_time() + g_date_time_get_utc_offset(now) - g_get_monotonic_time()) * 1000;
+}
+
+struct event event_at_present(enum event_kind kind)
+{
+    int64_t now = g_get_monotonic_time() * 1000;
+    struct event event = {.kind = kind, .origin = {.time = now}};
+
+    if (kind != EVENT_TICK)
+        event.local_time = (now + local_clock_offset()) / NANOSECONDS_PER_SECOND;
+    return event;
 }
 
 void recording_close(struct recording *recording)
 {
-    g_clear_pointer(&recording->result.throttled, g_hash_table_unref);
     g_clear_pointer(&recording->result.accounts, g_array_unref);
     g_clear_pointer(&recording->budget, memory_budget_free);
     g_clear_pointer(&recording->engine, engine_free);
     g_clear_pointer(&recording->why_not_bpf, g_free);
     g_clear_pointer(&recording->existing, existing_events_free);
     g_clear_pointer(&recording->tracefs, tracefs_close);
+}
+
+bool recording_tick(const struct recording *recording)
+{
+    struct event tick = event_at_present(EVENT_TICK);
+    return sink_take(recording->sink, &tick);
 }

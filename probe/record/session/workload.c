@@ -11,7 +11,6 @@
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
@@ -36,13 +35,6 @@ static G_NORETURN void run_when_released(const char *path, char **command, int g
         send(gate, &cause, sizeof(cause), MSG_NOSIGNAL);
     }
     _exit(127);
-}
-
-static bool changes_identity(const char *path)
-{
-    struct stat file;
-    return stat(path, &file) == 0 && (((file.st_mode & S_ISUID) && file.st_uid != getuid()) ||
-                                      ((file.st_mode & S_ISGID) && file.st_gid != getgid()));
 }
 
 /* The child has the name from its first instruction, so that probes can tell it from the command.
@@ -73,7 +65,6 @@ static bool fork_command(struct workload *workload, GError **error)
         return FAIL(error, ERROR_FAILED, "Cannot run %s: %s.", *command, g_strerror(errno));
     AUTO_CLOSE int childs_end = ends[1];
     workload->gate = ends[0];
-    workload->changes_identity = changes_identity(path);
     pid_t child = fork_waiting_command();
     if (child == 0) {
         close(workload->gate);

@@ -10,7 +10,7 @@ struct walk {
     const struct binding *binding;
     struct task *task;
     const struct arch *arch;
-    unsigned replaced; /* how many of the task's replaced return addresses are further out */
+    const struct replaced_address *replaced; /* the next one further out; or NULL */
     struct unwinder unwinder;
     bool has_passed_exit;
     unsigned flaws; /* a bit for each that this stack has been counted for */
@@ -156,12 +156,11 @@ static uint64_t true_return_address(struct walk *walk, uint64_t address, uint64_
     if (task_mapping_at(walk->task, address))
         return address;
     while (walk->replaced) {
-        const struct open_call *call = &g_array_index(walk->task->return_addresses->calls,
-                                                      struct open_call, walk->replaced - 1);
-        if (frame && call->frame > frame)
+        const struct replaced_address *call = walk->replaced;
+        if (frame && call->span.key > frame)
             break;
-        walk->replaced--;
-        if (frame ? call->frame == frame : address % 4096 == 0)
+        walk->replaced = (const struct replaced_address *)call->span.outer;
+        if (frame ? call->span.key == frame : address % 4096 == 0)
             return call->return_address;
     }
     return address;
@@ -290,7 +289,7 @@ static uint64_t step_out_to_skipped_caller(struct walk *walk, const struct locat
 {
     const struct arch *arch = walk->arch;
     uint64_t frame_pointer = *register_of(walk, arch->frame_pointer);
-    unsigned replaced = walk->replaced;
+    const struct replaced_address *replaced = walk->replaced;
     bool is_known = step_out(walk, code);
     uint64_t frame = *register_of(walk, arch->stack_pointer),
              caller = *register_of(walk, arch->program_counter);
@@ -371,7 +370,7 @@ static const uint64_t *chain_part(const struct sample *sample, uint64_t mark, si
 static void add_user_frames(struct walk *walk, size_t kernel_length)
 {
     const struct binding *binding = walk->binding;
-    struct pairing *replaced = walk->task->return_addresses;
+    struct origin thread = {.tid = walk->sample->tid, .cpu = walk->sample->cpu};
     size_t length;
     const uint64_t *chain = chain_part(walk->sample, PERF_CONTEXT_USER, &length);
 
@@ -380,9 +379,8 @@ static void add_user_frames(struct walk *walk, size_t kernel_length)
     /* Where a call pushes nothing, a function that has just been entered has its frame right there.
      */
     bool has_left_this_frame = walk->arch->entry_frame_offset || binding->is_return;
-    pairing_unwind(replaced, *register_of(walk, walk->arch->stack_pointer) + has_left_this_frame,
-                   NULL);
-    walk->replaced = replaced->calls->len;
+    uint64_t frame = *register_of(walk, walk->arch->stack_pointer) + has_left_this_frame;
+    walk->replaced = return_addresses_unwind(walk->reader->return_addresses, &thread, frame);
     if (binding->subscription.stack_mode == STACK_DWARF)
         unwind(walk);
     else if (follow_frame_pointers(walk, chain, length) &&
@@ -425,11 +423,11 @@ void stack_reader_report(const struct stack_reader *reader, struct diagnostics *
                          rewritten);
 }
 
-GArray *stack_with_names(const GArray *stack, unsigned depth)
+GArray *frames_with_names(const GArray *frames, unsigned depth)
 {
     GArray *named = ARRAY_OF(struct frame);
-    FOR_EACH (struct frame, frame, stack) {
-        FOR_EACH (struct code_frame, level, located_code_levels((const void *)frame->code)) {
+    FOR_EACH (struct frame, frame, frames) {
+        FOR_EACH (struct code_frame, level, located_code_levels(located_code_of(frame->code))) {
             struct frame own = {.code = level, .object = frame->object, .address = frame->address};
             g_array_append_val(named, own);
         }

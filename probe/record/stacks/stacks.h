@@ -2,11 +2,13 @@
 #pragma once
 
 #include "../hits/binding.h"
+#include "return_addresses.h"
 #include "unwinder.h"
 
 struct stack_reader {
     struct symbolizer *symbolizer;
     GArray *frames; /* struct frame: the result */
+    struct span_table *return_addresses;
     struct stack_flaws flaws;
     unsigned most_chain;     /* kernel.perf_event_max_stack; 0 until it is needed */
     bool kernel_adds_caller; /* learnt from the samples */

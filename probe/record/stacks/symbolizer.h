@@ -5,6 +5,7 @@
 #include "binary/go_frames.h"
 #include "binary/symbols.h"
 #include "engine/engine.h"
+#include "resolve/code_frames.h"
 #include "stream/event.h"
 
 /* What the instructions tell, for unwinding without tables. Both are true of generated code. */
@@ -26,6 +27,12 @@ struct located_code {
     bool was_decoded;
     struct code_traits traits;
 };
+
+/* The code whose `unnamed` frame this is. */
+static inline const struct located_code *located_code_of(const struct code_frame *unnamed)
+{
+    return (const struct located_code *)unnamed;
+}
 
 /* Its function is decoded when these are first asked for. */
 struct code_traits located_code_traits(const struct located_code *code);

@@ -1,7 +1,7 @@
 /* Emits code that counts a hit in the kernel, in the row for its keys and its amount's bucket. */
 #include "emitter.h"
 
-#include "engine/buckets.h"
+#include "base/buckets.h"
 
 enum { MOST_EXCHANGES = 3 };
 

@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "base/hit_counts.h"
 #include "base/units.h"
-#include "engine/hit_counts.h"
 #include "engine/loads.h"
 
 /* The only value of MAP_CONTROL. The globs' transition tables follow it. */

@@ -1,7 +1,7 @@
 #include "tally_reader.h"
 
+#include "base/buckets.h"
 #include "base/units.h"
-#include "engine/buckets.h"
 
 enum { GRACE_MICROSECONDS = 2000 };
 

@@ -1,0 +1,50 @@
+/* What all the events from one place in the code have in common. */
+#pragma once
+
+#include "base/base.h"
+
+enum site_role {
+    SITE_PROBE,         /* a probe or tracepoint of `trace` */
+    SITE_FUNCTION,      /* It has calls and returns. */
+    SITE_LINE,          /* It has lines. */
+    SITE_LISTED_LINE,   /* a line of the function's source text, which has no events itself */
+    SITE_ALLOCATION,    /* Its hits create objects. */
+    SITE_FREE,          /* Its hits end objects. */
+    SITE_FAILURE,       /* Its hits are failed system calls: see stream/failure.h. */
+    SITE_VERDICT,       /* Its one hit is the failure that `why --rerun` has checked. */
+    SITE_DEEPEST_STACK, /* Its one hit is the result of `stack-usage`. */
+};
+
+/* The expression that a field was recorded from, by which `report` can name it too. */
+struct field_source {
+    const char *field;
+    const char *expression; /* as syntax_print() gives it */
+};
+
+struct event_site {
+    unsigned number; /* from 1, in the order of the stream's table */
+    enum site_role role;
+    const char *name; /* of the event, as results show it */
+    /* Within one stream, equal names of functions are the same pointer. Each may be NULL. */
+    const char *function, *file;
+    unsigned line;
+    const char *text; /* of that line; NULL without the source */
+
+    const struct field_source *sources;
+    unsigned source_count;
+    const char *labelled_field, *label; /* Text shows the label in place of that field's name. */
+    unsigned extra_count;               /* The last fields are there only for --by and --hist. */
+
+    /* These are for allocations and frees. Only objects are counted if some site has no size. */
+    const char *key_field, *size_field;
+    bool is_allocator; /* It is malloc or its kin, with the further fields of analyze/leaks.h. */
+
+    /* These are for `lines`. */
+    unsigned inline_depth;           /* how deeply a line is inlined in the followed function */
+    const struct event_site *listed; /* its own line, or a function's first; or NULL */
+    bool is_inlined;                 /* The function has no result, and its end may go unseen. */
+    bool is_resumed;                 /* Its start continues a coroutine, and is not a call. */
+    bool begins_listing, has_code;
+    bool is_opening;  /* The line runs whenever the function is entered, and has no probes. */
+    bool has_refusal; /* Some of the line's code cannot be probed. */
+};

@@ -1,0 +1,267 @@
+#include "recorded_expression.h"
+
+#include "base/table.h"
+#include "engine/captured_data.h"
+#include "recorded_parts.h"
+#include "resolve/recorded_fields.h"
+#include "stream/event_conditions.h"
+
+/* An expression compiled for one combination of its parts' types. */
+struct compiled {
+    struct row row;
+    struct capture capture; /* It has no `expr` if the expression does not fit those types. */
+    bool is_of_unread;      /* That may be only because a value is unread, and so has no type. */
+};
+
+struct recorded_expression {
+    struct arena *arena;
+    const struct argument *argument; /* NULL for a condition */
+    const struct syntax *syntax;     /* NULL for a fetch in the kernel's syntax */
+    const char *text, *source;
+    struct recorded_parts *parts;
+    struct table *compiled;
+    GByteArray *signature;
+    bool has_fitted;
+    GError *trouble; /* why it did not fit some event; or NULL */
+};
+
+static void clear_trouble(void *expression)
+{
+    g_clear_error(&((struct recorded_expression *)expression)->trouble);
+}
+
+static struct recorded_expression *new_expression(struct recorded_expression model)
+{
+    struct arena *arena = model.arena;
+
+    model.parts = recorded_parts_new(arena);
+    model.compiled = ADOPT(arena, table_new(sizeof(struct compiled), NULL), table_free);
+    model.signature = ADOPT(arena, g_byte_array_new(), g_byte_array_unref);
+    return arena_adopt(arena, arena_copy(arena, &model, sizeof(model)), clear_trouble);
+}
+
+struct recorded_expression *recorded_condition_new(struct arena *arena, const char *text,
+                                                   GError **error)
+{
+    const char *own = arena_keep_string(arena, text);
+    struct syntax *syntax = syntax_parse(own, error);
+
+    if (!syntax)
+        return NULL;
+    return new_expression((struct recorded_expression){
+        .arena = arena, .syntax = ADOPT(arena, syntax, syntax_free), .text = own, .source = own});
+}
+
+struct recorded_expression *recorded_argument_new(struct arena *arena,
+                                                  const struct argument *argument)
+{
+    return new_expression((struct recorded_expression){.arena = arena,
+                                                       .argument = argument,
+                                                       .syntax = argument->syntax,
+                                                       .text = argument->text,
+                                                       .source = argument->source});
+}
+
+static bool is_summed(const struct recorded_expression *expression)
+{
+    return expression->argument && expression->argument->is_summed;
+}
+
+static bool fail_not_recorded(const char *name, const struct event *event, GError **error)
+{
+    g_autoptr(GString) hint = g_string_new(NULL);
+
+    for (unsigned i = 0; i < event->field_count; i++)
+        g_string_append_printf(hint, "%s%s", i ? ", " : "", event->fields[i].name);
+    g_autofree char *fields = g_strdup_printf("%s has %s%s.", event->site->name,
+                                              hint->len ? "the fields " : "no fields", hint->str);
+    return FAIL_WITH_HINT(error, ERROR_NO_VARIABLE, fields,
+                          "'%s' is not in the recording, and a report has nothing else.", name);
+}
+
+/* A copy of the tree in which each part that the event has is a plain name. */
+static struct syntax *with_parts_as_names(struct arena *arena, const struct syntax *syntax,
+                                          const GArray *parts)
+{
+    struct syntax *copy = arena_copy(arena, syntax, sizeof(*syntax));
+
+    FOR_EACH (const struct recorded_part, part, parts) {
+        if (part->syntax != syntax)
+            continue;
+        *copy = (struct syntax){
+            .kind = SYNTAX_NAME, .word = (char *)part->value.name, .offset = syntax->offset};
+        return copy;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(syntax->parts) && syntax->parts[i]; i++)
+        copy->parts[i] = with_parts_as_names(arena, syntax->parts[i], parts);
+    return copy;
+}
+
+static bool add_field(struct arena *trees, GArray *fields, const struct recorded_part *part,
+                      GError **error)
+{
+    const struct datum *value = &part->value;
+    struct field field;
+
+    if (value->kind == DATUM_STRING || (value->kind == DATUM_NULL && part->is_compared_with_text))
+        field = recorded_text(trees, value->name);
+    else if (value->kind == DATUM_NULL)
+        field = recorded_number(trees, value->name, type_of_integer(TYPE_SIGNED, sizeof(long)));
+    else if (!datum_is_integer(value))
+        return FAIL(error, ERROR_FAILED, "'%s' is neither an integer nor a text.", value->name);
+    else if (value->meaning.kind == MEANING_ENUMERATOR)
+        field = recorded_number(trees, value->name, value->meaning.enumeration);
+    else
+        field = recorded_number(
+            trees, value->name,
+            type_of_integer(value->kind == DATUM_SIGNED ? TYPE_SIGNED : TYPE_UNSIGNED,
+                            value->size));
+    g_array_append_val(fields, field);
+    return true;
+}
+
+static bool compile(const struct recorded_expression *expression, const GArray *parts,
+                    struct capture *capture, GError **error)
+{
+    struct arena *trees = expression->arena;
+    g_autoptr(GArray) fields = ARRAY_OF(struct field);
+    struct evaluation evaluation = {.origin = {.trees = trees},
+                                    .fields = fields,
+                                    .source = expression->source,
+                                    .is_interpreted = true};
+    const struct syntax *syntax = with_parts_as_names(trees, expression->syntax, parts);
+    struct operand operand;
+    const char *why;
+
+    FOR_EACH (const struct recorded_part, part, parts) {
+        if (!add_field(trees, fields, part, error))
+            return false;
+    }
+    if (!expression->argument) {
+        *capture = capture_of_address("", evaluate_test(&evaluation, syntax, &why, error));
+    } else if (!evaluate(&evaluation, syntax, &operand, error) ||
+               !capture_operand(&evaluation, &operand,
+                                (struct reading){.cast = expression->argument->cast}, capture,
+                                error) ||
+               (is_summed(expression) &&
+                !capture_check_summable(capture, expression->text, error))) {
+        return false;
+    }
+    if (*error)
+        return false;
+    return (capture->expr && form_is_number(capture->form) &&
+            !expr_reaches_past_event(capture->expr)) ||
+           FAIL(error, ERROR_FAILED, "'%s' needs more than the recorded fields.", expression->text);
+}
+
+static void note_trouble(struct recorded_expression *expression, const struct event *event,
+                         GError *cause)
+{
+    g_autofree char *name = error_is(cause, ERROR_NO_VARIABLE) ? missing_name_of(cause) : NULL;
+
+    /* A missing name says the least, since the expression may be meant for other events. */
+    if (expression->trouble && (name || !error_is(expression->trouble, ERROR_NO_VARIABLE)))
+        return;
+    g_clear_error(&expression->trouble);
+    if (name)
+        fail_not_recorded(name, event, &expression->trouble);
+    else
+        expression->trouble = g_error_copy(cause);
+}
+
+static const struct compiled *compiled_for(struct recorded_expression *expression,
+                                           const struct event *event, const GArray *parts)
+{
+    GByteArray *signature = g_byte_array_set_size(expression->signature, 0);
+    bool has_unread = false;
+
+    FOR_EACH (const struct recorded_part, part, parts) {
+        const struct datum *value = &part->value;
+        uint64_t words[] = {(uintptr_t)part->syntax, value->kind,
+                            datum_is_integer(value) ? value->size : 0,
+                            (uintptr_t)value->meaning.enumeration};
+        g_byte_array_append(signature, (const uint8_t *)words, sizeof(words));
+        has_unread |= value->kind == DATUM_NULL;
+    }
+    struct compiled *compiled =
+        table_row(expression->compiled, bytes_at(signature->data, signature->len));
+    g_autoptr(GError) cause = NULL;
+
+    if (compiled->row.count++ || compile(expression, parts, &compiled->capture, &cause))
+        return compiled;
+    compiled->capture.expr = NULL;
+    compiled->is_of_unread = has_unread;
+    if (!has_unread || !expression->trouble)
+        note_trouble(expression, event, cause);
+    return compiled;
+}
+
+/* A key that is just a recorded value is shown as that was, whatever its type. */
+static bool is_plain_value(const struct recorded_expression *expression, const struct datum *value)
+{
+    struct form cast = expression->argument->cast;
+
+    if (is_summed(expression) && value->kind != DATUM_NULL && !datum_is_integer(value))
+        return false;
+    return cast.kind == FORM_NONE || value->kind == DATUM_NULL ||
+           (form_is_string(cast) && value->kind == DATUM_STRING);
+}
+
+static bool evaluate_parts(struct recorded_expression *expression, const struct event *event,
+                           const GArray *parts, struct datum *value)
+{
+    const struct recorded_part *first = (const void *)parts->data;
+
+    if (expression->argument && parts->len && first->syntax == expression->syntax &&
+        is_plain_value(expression, &first->value)) {
+        *value = is_summed(expression) ? first->value : text_or_value(first->value);
+        expression->has_fitted = true;
+        return true;
+    }
+    const struct compiled *compiled = compiled_for(expression, event, parts);
+    if (!compiled->capture.expr)
+        return compiled->is_of_unread;
+
+    g_autofree struct datum *fields = g_new(struct datum, parts->len);
+    struct event operands = {.origin = event->origin, .fields = fields, .field_count = parts->len};
+    uint64_t bits;
+
+    for (unsigned i = 0; i < parts->len; i++)
+        fields[i] = first[i].value;
+    if (event_evaluate(&operands, (struct bytes){0}, compiled->capture.expr, &bits))
+        *value = datum_of_capture(&compiled->capture, bits);
+    expression->has_fitted = true;
+    return true;
+}
+
+bool recorded_expression_evaluate(struct recorded_expression *expression, const struct event *event,
+                                  struct datum *value)
+{
+    /* The live run may have recorded this very key, for a table of its own. */
+    const struct datum *key = NULL;
+    for (unsigned i = 0; expression->argument && i < event->site->extra_count; i++) {
+        const struct datum *extra = &event->fields[event->field_count - 1 - i];
+        key = strcmp(extra->name, expression->text) == 0 ? extra : key;
+    }
+    *value = key ? *key : (struct datum){.kind = DATUM_NULL};
+    expression->has_fitted |= key != NULL;
+    if (key)
+        return true;
+
+    const char *missing = expression->text;
+    const GArray *parts =
+        expression->syntax
+            ? recorded_parts_find(expression->parts, expression->syntax, event, &missing)
+            : NULL;
+    if (!parts && !expression->trouble)
+        fail_not_recorded(missing, event, &expression->trouble);
+    return parts && evaluate_parts(expression, event, parts, value);
+}
+
+bool recorded_expression_check(const struct recorded_expression *expression, GError **error)
+{
+    if (expression->has_fitted || !expression->trouble)
+        return true;
+    g_propagate_error(error, g_error_copy(expression->trouble));
+    return false;
+}

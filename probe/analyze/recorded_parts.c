@@ -1,0 +1,167 @@
+#include "recorded_parts.h"
+
+struct recorded_parts {
+    GHashTable *texts; /* from syntax_print(), by struct syntax */
+    GArray *parts;
+    const struct event *event;
+};
+
+struct recorded_parts *recorded_parts_new(struct arena *arena)
+{
+    struct recorded_parts finder = {
+        .texts = ADOPT(arena, g_hash_table_new_full(NULL, NULL, NULL, g_free), g_hash_table_unref),
+        .parts = arena_array(arena, sizeof(struct recorded_part))};
+    return arena_copy(arena, &finder, sizeof(finder));
+}
+
+static const char *text_of(const struct recorded_parts *finder, const struct syntax *syntax)
+{
+    char *text = g_hash_table_lookup(finder->texts, syntax);
+
+    if (!text) {
+        text = syntax_print(syntax);
+        g_hash_table_insert(finder->texts, (void *)syntax, text);
+    }
+    return text;
+}
+
+struct datum text_or_value(struct datum value)
+{
+    struct datum text = value.caption ? *value.caption : (struct datum){.kind = DATUM_NULL};
+
+    text.name = value.name;
+    return value.caption || value.lacks_caption ? text : value;
+}
+
+static const struct datum *field_for(const struct event *event, const char *text)
+{
+    const struct event_site *site = event->site;
+    const struct datum *field = event_field(event, text);
+
+    for (unsigned i = 0; !field && i < site->source_count; i++) {
+        if (strcmp(site->sources[i].expression, text) == 0)
+            field = event_field(event, site->sources[i].field);
+    }
+    if (!field && site->labelled_field && g_strcmp0(site->label, text) == 0)
+        field = event_field(event, site->labelled_field);
+    return field ?: strcmp(text, "retval") == 0 ? field_for(event, "$retval") : NULL;
+}
+
+static bool find_in_origin(const struct event *event, const char *name, struct datum *value)
+{
+    const struct origin *origin = &event->origin;
+    bool is_pid = strcmp(name, "$pid") == 0;
+    bool is_tid = g_strv_contains((const char *[]){"$tid", "common_pid", NULL}, name);
+
+    if (g_strv_contains((const char *[]){"$comm", "comm", "COMM", NULL}, name))
+        *value = datum_of_text(name, origin->comm);
+    else if (strcmp(name, "$function") == 0 && event->site->function)
+        *value = datum_of_text(name, event->site->function);
+    else if (is_pid || is_tid ||
+             g_strv_contains((const char *[]){"$cpu", "cpu", "CPU", NULL}, name))
+        *value =
+            datum_of_bits(form_of_number(FORM_SIGNED, sizeof(int)), is_pid   ? origin->pid
+                                                                    : is_tid ? origin->tid
+                                                                             : (int)origin->cpu);
+    else
+        return false;
+    return true;
+}
+
+/* Whatever is inside an unread value, or past the end of a list, is unread too. */
+static bool select_inside(const struct syntax *syntax, struct datum *value)
+{
+    const struct syntax *index = syntax->kind == SYNTAX_INDEX ? syntax->parts[1] : NULL;
+
+    if (index && index->kind == SYNTAX_NUMBER &&
+        (value->kind == DATUM_ARRAY || value->kind == DATUM_TUPLE)) {
+        *value = index->number < datum_element_count(value) ? value->elements[index->number]
+                                                            : (struct datum){.kind = DATUM_NULL};
+        return true;
+    }
+    for (unsigned i = 0; !index && value->kind == DATUM_RECORD && i < datum_element_count(value);
+         i++) {
+        if (strcmp(value->elements[i].name, syntax->word) == 0) {
+            *value = value->elements[i];
+            return true;
+        }
+    }
+    return value->kind == DATUM_NULL;
+}
+
+static bool is_selection(const struct syntax *syntax)
+{
+    return syntax->kind == SYNTAX_MEMBER || syntax->kind == SYNTAX_ARROW ||
+           syntax->kind == SYNTAX_INDEX;
+}
+
+static bool find_value(const struct recorded_parts *finder, const struct syntax *syntax,
+                       struct datum *value)
+{
+    bool is_literal = syntax->kind == SYNTAX_NUMBER || syntax->kind == SYNTAX_TEXT;
+    const struct datum *field =
+        is_literal ? NULL : field_for(finder->event, text_of(finder, syntax));
+
+    if (field) {
+        *value = *field;
+        return true;
+    }
+    if (is_selection(syntax))
+        return find_value(finder, syntax->parts[0], value) && select_inside(syntax, value);
+    return syntax->kind == SYNTAX_NAME && find_in_origin(finder->event, syntax->word, value);
+}
+
+/* Any other name may be a constant, such as EINVAL or an enumerator, which the evaluator knows. */
+static bool needs_live_run(const struct syntax *syntax)
+{
+    if (syntax->kind == SYNTAX_NAME)
+        return *syntax->word == '$' || g_str_has_prefix(syntax->word, "common_");
+    if (syntax->kind == SYNTAX_UNARY)
+        return *syntax->word == '*' || *syntax->word == '&';
+    return is_selection(syntax) || syntax->kind == SYNTAX_CPUS ||
+           (syntax->kind == SYNTAX_CALL && strcmp(syntax->word, "sizeof") != 0);
+}
+
+static bool has_text_operand(const struct syntax *syntax)
+{
+    return syntax && syntax->kind == SYNTAX_BINARY &&
+           (syntax->parts[0]->kind == SYNTAX_TEXT || syntax->parts[1]->kind == SYNTAX_TEXT);
+}
+
+/* Returns the first part that cannot be had, or NULL. */
+static const struct syntax *collect(struct recorded_parts *finder, const struct syntax *syntax,
+                                    const struct syntax *parent)
+{
+    struct recorded_part part = {.syntax = syntax,
+                                 .is_compared_with_text = has_text_operand(parent)};
+
+    if (find_value(finder, syntax, &part.value)) {
+        /* One pointer may be tested both as a number and as its string, under two names. */
+        bool is_string =
+            part.is_compared_with_text && (part.value.caption || part.value.lacks_caption);
+        part.value = is_string ? text_or_value(part.value) : part.value;
+        part.value.name = text_of(finder, is_string ? parent : syntax);
+        g_array_append_val(finder->parts, part);
+        return NULL;
+    }
+    if (needs_live_run(syntax))
+        return syntax;
+    for (size_t i = 0; i < G_N_ELEMENTS(syntax->parts) && syntax->parts[i]; i++) {
+        const struct syntax *missing = collect(finder, syntax->parts[i], syntax);
+        if (missing)
+            return missing;
+    }
+    return NULL;
+}
+
+const GArray *recorded_parts_find(struct recorded_parts *finder, const struct syntax *syntax,
+                                  const struct event *event, const char **missing)
+{
+    finder->event = event;
+    g_array_set_size(finder->parts, 0);
+
+    const struct syntax *lacking = collect(finder, syntax, NULL);
+    if (lacking)
+        *missing = text_of(finder, lacking);
+    return lacking ? NULL : finder->parts;
+}

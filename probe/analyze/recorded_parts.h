@@ -1,0 +1,22 @@
+/* Finds the parts of an expression whose values an event has recorded. */
+#pragma once
+
+#include "spec/syntax.h"
+#include "stream/event.h"
+
+struct recorded_part {
+    const struct syntax *syntax;
+    struct datum value; /* Its name is the part's text. */
+    bool is_compared_with_text;
+};
+
+/* The finder caches the texts of expressions, and lasts as long as the arena. */
+struct recorded_parts *recorded_parts_new(struct arena *arena);
+/*
+ * Returns the largest parts (struct recorded_part), which last until the next call. If the rest
+ * needs memory or anything else of the live run, it returns NULL and sets `missing` to that text.
+ */
+const GArray *recorded_parts_find(struct recorded_parts *finder, const struct syntax *syntax,
+                                  const struct event *event, const char **missing);
+/* For a pointer that was recorded with its string, returns the string. */
+struct datum text_or_value(struct datum value);

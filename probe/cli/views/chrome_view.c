@@ -1,0 +1,140 @@
+/* Prints events in Chrome's trace format, which Perfetto shows as a timeline. */
+#include "view_context.h"
+
+#include "base/units.h"
+
+/* A thread's name is printed again after this many others, which bounds the memory. */
+enum { MOST_NAMED_THREADS = 65536 };
+
+struct chrome_view {
+    const struct view_context *context;
+    bool has_begun;
+    struct origin latest;
+    GHashTable *named_threads;
+};
+
+static json_object *json_microseconds(uint64_t nanoseconds)
+{
+    g_autofree char *text =
+        g_strdup_printf("%" PRIu64 ".%03u", nanoseconds / NANOSECONDS_PER_MICROSECOND,
+                        (unsigned)(nanoseconds % NANOSECONDS_PER_MICROSECOND));
+    return json_object_new_double_s((double)nanoseconds / NANOSECONDS_PER_MICROSECOND, text);
+}
+
+static json_object *new_record(const char *phase, const char *name, const struct origin *origin,
+                               json_object *arguments)
+{
+    json_object *record = json_object_new_object();
+
+    json_put(record, "name", json_text(name));
+    json_put(record, "ph", json_text(phase));
+    json_put(record, "ts", json_microseconds(origin->time));
+    json_put(record, "pid", json_object_new_int(origin->pid));
+    json_put(record, "tid",
+             json_object_new_int64(origin->goroutine ? (int64_t)origin->goroutine
+                                                     : origin_thread(origin)));
+    json_put(record, "args", arguments);
+    return record;
+}
+
+static void print_record(struct chrome_view *view, json_object *record)
+{
+    GString *line = view->context->line;
+
+    append_json(g_string_append(line, view->has_begun ? ",\n" : "{\"traceEvents\":[\n"), record);
+    json_object_put(record);
+    print_built(line);
+    view->has_begun = true;
+}
+
+static json_object *one_argument(const char *name, json_object *value)
+{
+    json_object *arguments = json_object_new_object();
+    json_put(arguments, name, value);
+    return arguments;
+}
+
+/* Returns NULL unless the hit has recorded $duration. */
+static const uint64_t *duration_of_hit(const struct event *hit)
+{
+    for (unsigned i = 0; i < hit->site->source_count; i++) {
+        if (strcmp(hit->site->sources[i].expression, "$duration") == 0)
+            return event_number(hit, hit->site->sources[i].field);
+    }
+    return hit->site->is_allocator ? event_number(hit, "duration") : NULL;
+}
+
+/* A hit with a duration is a slice that ends at the hit, and any other is an instant. */
+static json_object *record_of_hit(const struct event *hit)
+{
+    const uint64_t *duration = duration_of_hit(hit);
+    json_object *arguments = json_fields(hit->fields, hit->field_count - hit->site->extra_count);
+    struct origin start = hit->origin;
+
+    if (hit->stack)
+        json_put(arguments, "$stack", json_stack(hit->stack));
+    if (!duration || *duration > start.time)
+        return new_record("i", hit->site->name, &start, arguments);
+    start.time -= *duration;
+
+    json_object *record = new_record("X", hit->site->name, &start, arguments);
+    json_put(record, "dur", json_microseconds(*duration));
+    return record;
+}
+
+static json_object *record_of(const struct event *event)
+{
+    const struct event_site *site = event->site;
+
+    if (event->kind == EVENT_HIT)
+        return record_of_hit(event);
+    if (event->kind == EVENT_RETURN)
+        return new_record("E", site->function, &event->origin,
+                          event->result ? one_argument("value", json_datum(event->result))
+                                        : json_object_new_object());
+
+    json_object *fields = json_fields(event->fields, event->field_count);
+    if (event->kind == EVENT_CALL)
+        return new_record("B", site->function, &event->origin, fields);
+    g_autofree char *place =
+        g_strdup_printf("%s%s:%u", event->is_ambiguous ? "~" : "", site->file, site->line);
+    return new_record("i", place, &event->origin, fields);
+}
+
+static void name_thread(struct chrome_view *view, const struct origin *origin)
+{
+    if (g_hash_table_size(view->named_threads) == MOST_NAMED_THREADS)
+        g_hash_table_remove_all(view->named_threads);
+    if (g_hash_table_add(view->named_threads, KEY(origin_thread_key(origin))))
+        print_record(view, new_record("M", "thread_name", origin,
+                                      one_argument("name", json_text(origin->comm))));
+}
+
+static bool take_event(void *state, const struct event *event)
+{
+    struct chrome_view *view = state;
+    unsigned levels = view->context->options->depth;
+
+    if (event->site && !event->is_rejected && (!levels || event->site->inline_depth < levels)) {
+        name_thread(view, &event->origin);
+        print_record(view, record_of(event));
+        view->latest = event->origin;
+    } else if (event->kind == EVENT_LOST) {
+        print_record(view, new_record("i", "lost events", &view->latest,
+                                      one_argument("count", json_object_new_uint64(event->count))));
+    } else if (event->kind == EVENT_END) {
+        print_built(g_string_append(view->context->line,
+                                    view->has_begun ? "\n]}\n" : "{\"traceEvents\":[]}\n"));
+    }
+    return true;
+}
+
+struct event_sink *chrome_view_new(const struct view_context *context)
+{
+    struct arena *arena = context->arena;
+    struct chrome_view view = {.context = context,
+                               .named_threads =
+                                   ADOPT(arena, g_hash_table_new(NULL, NULL), g_hash_table_unref)};
+
+    return sink_new(arena, take_event, arena_copy(arena, &view, sizeof(view)));
+}

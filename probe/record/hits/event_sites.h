@@ -1,0 +1,11 @@
+/* The sites that a recorder's events refer to. */
+#pragma once
+
+#include "recorder_private.h"
+
+/* The function of a spec's event, and where its fields come from. The arena gets the texts. */
+struct event_site describe_fields(const struct plan *plan, const struct probe_event *event,
+                                  struct arena *arena);
+/* Adds the site to the stream if the binding's subscription has one, and otherwise tags it. */
+const struct event_site *event_site_of_binding(const struct recorder *recorder,
+                                               const struct binding *binding);

@@ -1,0 +1,70 @@
+#include "database.h"
+
+#include <libdeflate.h>
+
+static const struct {
+    const char *name, *columns, *parameters;
+} tables[TABLE_COUNT] = {
+    [TABLE_HEADER] = {.name = "cprobe_header"},
+    [TABLE_NAMES] = {.name = "cprobe_names", .columns = ", text TEXT", .parameters = ", ?"},
+    [TABLE_ENUMERATIONS] = {.name = "cprobe_enumerations"},
+    [TABLE_CODE] = {.name = "cprobe_code"},
+    [TABLE_STACKS] = {.name = "cprobe_stacks"},
+    [TABLE_TASKS] = {.name = "cprobe_tasks",
+                     .columns = ", pid INTEGER, tid INTEGER, comm TEXT",
+                     .parameters = ", ?, ?, ?"},
+    [TABLE_SITES] = {.name = "cprobe_sites"},
+    [TABLE_MESSAGES] = {.name = "cprobe_messages"},
+    [TABLE_STREAM] = {.name = "cprobe_stream",
+                      .columns = ", time INTEGER, task INTEGER, name INTEGER, fields TEXT",
+                      .parameters = ", ?, ?, ?, ?"},
+};
+
+/* CROSS JOIN makes SQLite scan the stream, so the rows come in the order of the events. */
+static const char events_view[] =
+    "CREATE VIEW events AS SELECT time, pid, tid, comm, text AS event, fields FROM cprobe_stream "
+    "CROSS JOIN cprobe_names ON cprobe_names.id = name "
+    "LEFT JOIN cprobe_tasks ON cprobe_tasks.id = task";
+
+const char *store_table_name(enum store_table table)
+{
+    return tables[table].name;
+}
+
+char *store_table_definition(enum store_table table)
+{
+    return g_strdup_printf("CREATE TABLE %s (id INTEGER PRIMARY KEY, data BLOB%s)",
+                           tables[table].name, tables[table].columns ?: "");
+}
+
+char *store_table_insertion(enum store_table table)
+{
+    return g_strdup_printf("INSERT INTO %s VALUES (?, ?%s)", tables[table].name,
+                           tables[table].parameters ?: "");
+}
+
+int database_create_schema(sqlite3 *database)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+
+    g_string_printf(script, "PRAGMA application_id = %d; PRAGMA user_version = %d;",
+                    RECORDING_APPLICATION_ID, RECORDING_FORMAT_VERSION);
+    for (unsigned table = 0; table != TABLE_COUNT; table++) {
+        g_autofree char *definition = store_table_definition(table);
+        g_string_append_printf(script, "%s;", definition);
+    }
+    return SQLITE(exec)(database, g_string_append(script, events_view)->str, NULL, NULL, NULL);
+}
+
+int database_open(const char *path, sqlite3 **database)
+{
+    /* SQLite gives a meaning of its own to names such as ":memory:" and "file:x". */
+    g_autofree char *plain = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
+    return SQLITE(open_v2)(plain, database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+}
+
+uint32_t row_checksum(enum store_table table, uint64_t id, struct bytes content)
+{
+    uint64_t place[] = {table, id};
+    return libdeflate_crc32(libdeflate_crc32(0, place, sizeof(place)), content.data, content.size);
+}

@@ -1,0 +1,78 @@
+#include "public_fields.h"
+
+#include "stream/datum_json.h"
+
+const char *public_name_of(const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_HIT:
+        return event->site->name;
+    case EVENT_CALL:
+        return "call";
+    case EVENT_LINE:
+        return "line";
+    case EVENT_RETURN:
+        return "return";
+    case EVENT_LOST:
+        return "lost";
+    case EVENT_THROTTLED:
+        return "throttled";
+    default:
+        return NULL;
+    }
+}
+
+static void append_member(GString *json, const char *name, struct datum value)
+{
+    if (json->str[json->len - 1] != '{')
+        g_string_append_c(json, ',');
+    append_json_member(json, name, &value);
+}
+
+/* What JSON output has beside the fields is inside them here, under names that no variable has. */
+static void append_call_details(GString *json, const struct event *event)
+{
+    append_member(json, "$function", datum_of_text(NULL, event->site->function));
+    append_member(json, "$depth", datum_of_unsigned(NULL, event->depth));
+    if (event->kind == EVENT_LINE) {
+        append_member(json, "$file", datum_of_text(NULL, event->site->file));
+        append_member(json, "$line", datum_of_unsigned(NULL, event->site->line));
+    }
+    if (event->is_ambiguous)
+        g_string_append(json, ",\"$ambiguous\":true");
+    if (event->kind != EVENT_RETURN)
+        return;
+    append_member(json, "$duration", datum_of_unsigned(NULL, event->duration));
+    append_member(json, "$ending", datum_of_text(NULL, call_ending_name(event->ending)));
+    if (event->result)
+        append_member(json, "$retval", *event->result);
+}
+
+static void append_probes(GString *json, const GPtrArray *names)
+{
+    g_string_append(json, "\"probes\":[");
+    for (unsigned i = 0; i < names->len; i++)
+        append_json_string(g_string_append(json, i ? "," : ""), names->pdata[i],
+                           strlen(names->pdata[i]));
+    g_string_append_c(json, ']');
+}
+
+void append_public_fields(GString *json, const struct event *event)
+{
+    g_string_append_c(json, '{');
+    for (unsigned i = 0; i < event->field_count; i++) {
+        const struct datum *field = &event->fields[i];
+        bool is_extra = i + event->site->extra_count >= event->field_count;
+
+        /* A table's key may repeat one of the fields. */
+        if (!is_extra || event_field(event, field->name) == field)
+            append_member(json, field->name, *field);
+    }
+    if (event->kind == EVENT_LOST)
+        append_member(json, "count", datum_of_unsigned(NULL, event->count));
+    else if (event->kind == EVENT_THROTTLED)
+        append_probes(json, event->throttling->names);
+    else if (event->kind != EVENT_HIT)
+        append_call_details(json, event);
+    g_string_append_c(json, '}');
+}

@@ -1,0 +1,204 @@
+#include "stream/datum_json.h"
+
+#include "base/digits.h"
+
+#include <math.h>
+
+static double real_of(const struct datum *datum)
+{
+    float single;
+    double real;
+    memcpy(&single, &datum->number, sizeof(single));
+    memcpy(&real, &datum->number, sizeof(real));
+    return datum->size == sizeof(single) ? single : real;
+}
+
+void spell_real(const struct datum *datum, char text[static G_ASCII_DTOSTR_BUF_SIZE])
+{
+    double real = real_of(datum);
+    for (int digits = 6; digits <= 17; digits++) {
+        g_snprintf(text, G_ASCII_DTOSTR_BUF_SIZE, "%.*g", digits, real);
+        double again = g_ascii_strtod(text, NULL);
+        if ((datum->size == sizeof(float) ? (float)again : again) == real)
+            break;
+    }
+}
+
+char *spell_wide_integer(const struct datum *words)
+{
+    if (datum_element_count(words) != 2)
+        return NULL;
+    const struct datum *low = &words->elements[0], *high = &words->elements[1];
+    if (!datum_is_integer(low) || !datum_is_integer(high))
+        return NULL;
+
+    unsigned __int128 number = (unsigned __int128)high->number << 64 | low->number;
+    bool is_negative = high->kind == DATUM_SIGNED && (int64_t)high->number < 0;
+    GString *text = g_string_new(NULL);
+    for (number = is_negative ? -number : number; number || !text->len; number /= 10)
+        g_string_prepend_c(text, (char)('0' + number % 10));
+    return g_string_free(g_string_prepend(text, is_negative ? "-" : ""), false);
+}
+
+char *label_of(const struct datum *datum)
+{
+    g_autoptr(GString) label = datum->meaning.kind != MEANING_NONE ? g_string_new(NULL) : NULL;
+    return label && datum_append_label(label, datum) ? g_string_free(g_steal_pointer(&label), false)
+                                                     : NULL;
+}
+
+/* A name comes from an untrusted file, and may not be valid UTF-8. */
+static void put_named(json_object *object, const char *name, json_object *value)
+{
+    g_autofree char *valid = g_utf8_validate(name, -1, NULL) ? NULL : g_utf8_make_valid(name, -1);
+    json_put(object, valid ? g_intern_string(valid) : name, value);
+}
+
+static json_object *json_variant(const struct datum *variant, json_object *payload)
+{
+    json_object *object = json_object_new_object();
+    put_named(object, variant->label, payload);
+    return object;
+}
+
+static json_object *json_list(const struct datum *list, typeof(json_datum) *convert)
+{
+    json_object *array = json_object_new_array();
+    for (unsigned i = 0; i < list->size; i++)
+        json_object_array_add(array, convert(&list->elements[i]));
+    return array;
+}
+
+/* json-c has no integer that wide, but it writes a number as it was spelt. */
+static json_object *json_wide_integer(const struct datum *words)
+{
+    g_autofree char *digits = spell_wide_integer(words);
+    return digits ? json_object_new_double_s(g_ascii_strtod(digits, NULL), digits) : NULL;
+}
+
+json_object *json_datum(const struct datum *datum)
+{
+    char real[G_ASCII_DTOSTR_BUF_SIZE];
+    g_autofree char *label = datum->meaning.is_outright ? label_of(datum) : NULL;
+
+    if (label && datum->meaning.kind == MEANING_NETWORK_ORDER)
+        return json_object_new_uint64(g_ascii_strtoull(label, NULL, 10));
+    if (label || (datum->meaning.kind == MEANING_NIL && !datum->number))
+        return json_text(label);
+    switch (datum->kind) {
+    case DATUM_SIGNED:
+        return json_object_new_int64((int64_t)datum->number);
+    case DATUM_UNSIGNED:
+    case DATUM_HEX:
+        return json_object_new_uint64(datum->number);
+    case DATUM_ADDRESS:
+        return json_address(datum->number);
+    case DATUM_FLOAT:
+        spell_real(datum, real);
+        return isfinite(real_of(datum)) ? json_object_new_double_s(real_of(datum), real)
+                                        : json_text(real);
+    case DATUM_STRING:
+        return json_bytes(datum->text, datum->size);
+    case DATUM_ARRAY:
+    case DATUM_TUPLE:
+        return datum->meaning.kind == MEANING_WIDE_INTEGER ? json_wide_integer(datum)
+                                                           : json_list(datum, json_datum);
+    case DATUM_RECORD:
+        return json_fields(datum->elements, datum->size);
+    case DATUM_VARIANT:
+        return json_variant(datum,
+                            datum->size ? json_datum(datum->elements) : json_object_new_object());
+    default:
+        return NULL;
+    }
+}
+
+json_object *json_fields(const struct datum *fields, unsigned count)
+{
+    json_object *object = json_object_new_object();
+    for (unsigned i = 0; i < count; i++)
+        put_named(object, fields[i].name, json_datum(&fields[i]));
+    return object;
+}
+
+static json_object *json_labels(const struct datum *fields, unsigned count)
+{
+    json_object *object = NULL;
+    for (unsigned i = 0; i < count; i++) {
+        json_object *label = json_label(&fields[i]);
+        if (!label)
+            continue;
+        object = object ?: json_object_new_object();
+        put_named(object, fields[i].name, label);
+    }
+    return object;
+}
+
+static bool has_any_element(json_object *array)
+{
+    for (size_t i = 0; i < json_object_array_length(array); i++) {
+        if (json_object_array_get_idx(array, i))
+            return true;
+    }
+    return false;
+}
+
+json_object *json_label(const struct datum *datum)
+{
+    g_autofree char *label = datum->meaning.is_outright ? NULL : label_of(datum);
+    if (label || datum->caption)
+        return label ? json_text(label) : json_datum(datum->caption);
+    if (!datum_element_count(datum))
+        return NULL;
+    if (datum->kind == DATUM_RECORD)
+        return json_labels(datum->elements, datum->size);
+
+    json_object *inner =
+        datum->kind == DATUM_VARIANT ? json_label(datum->elements) : json_list(datum, json_label);
+    if (datum->kind == DATUM_VARIANT)
+        return inner ? json_variant(datum, inner) : NULL;
+    if (has_any_element(inner))
+        return inner;
+    json_object_put(inner);
+    return NULL;
+}
+
+void json_put_fields(json_object *object, const char *key, const struct datum *fields,
+                     unsigned count)
+{
+    json_object *labels = json_labels(fields, count), *cut = NULL;
+
+    json_put(object, key, json_fields(fields, count));
+    if (labels)
+        json_put(object, "labels", labels);
+    for (unsigned i = 0; i < count; i++) {
+        if (!datum_has_cut(&fields[i]))
+            continue;
+        cut = cut ?: json_object_new_array();
+        json_object_array_add(cut, json_text(fields[i].name));
+    }
+    if (cut)
+        json_put(object, "cut", cut);
+}
+
+void append_json_member(GString *text, const char *name, const struct datum *datum)
+{
+    bool is_plain = !datum->meaning.is_outright && datum->meaning.kind != MEANING_NIL;
+
+    append_json_string(text, name, strlen(name));
+    g_string_append_c(text, ':');
+    if (is_plain && datum->kind == DATUM_SIGNED) {
+        append_signed(text, (int64_t)datum->number);
+    } else if (is_plain && (datum->kind == DATUM_UNSIGNED || datum->kind == DATUM_HEX)) {
+        append_decimal(text, datum->number, 0, 0);
+    } else if (is_plain && datum->kind == DATUM_ADDRESS) {
+        append_hex(g_string_append(text, "\"0x"), datum->number, 0, 0);
+        g_string_append_c(text, '"');
+    } else if (is_plain && datum->kind == DATUM_STRING) {
+        append_json_string(text, datum->text, datum->size);
+    } else {
+        json_object *value = json_datum(datum);
+        append_json(text, value);
+        json_object_put(value);
+    }
+}

@@ -1,0 +1,146 @@
+#include "stream/event_limits.h"
+
+#include "stream/held_calls.h"
+
+/* Events may hold long strings, so their number alone does not bound the memory. */
+enum { MOST_HELD_BYTES = 256 << 20 };
+
+struct first_events {
+    uint64_t left;
+    unsigned depth;
+    struct event_sink *next;
+};
+
+/* The last call that is wanted may still return, so it takes the next one to close the sink. */
+static bool take_if_early(void *state, const struct event *event)
+{
+    struct first_events *first = state;
+
+    if (event->kind == EVENT_CALL && !first->left)
+        return false;
+    bool is_open = sink_take(first->next, event);
+    if (event->kind == EVENT_CALL && (!first->depth || event->depth < first->depth))
+        first->left--;
+    else if (event->kind == EVENT_HIT)
+        first->left--;
+    return is_open && (first->left || (event->kind != EVENT_HIT && event->kind != EVENT_TICK));
+}
+
+struct event_sink *first_events_new(struct arena *arena, uint64_t count, unsigned depth,
+                                    struct event_sink *next)
+{
+    struct first_events first = {.left = count, .depth = depth, .next = next};
+    return sink_new(arena, take_if_early, arena_copy(arena, &first, sizeof(first)));
+}
+
+struct last_events {
+    uint64_t most;
+    struct event_sink *next;
+    GQueue events; /* copies, the oldest first */
+    uint64_t count;
+    size_t bytes;
+    /* These describe the events that have been discarded. */
+    struct span_table *open_calls;
+    uint64_t skipped, lost;
+};
+
+static size_t size_of(const struct event *copy)
+{
+    return event_copy_size(copy) +
+           (copy->stack ? copy->stack->frames->len : 0) * sizeof(struct frame);
+}
+
+static void free_event(void *copy)
+{
+    event_clear(copy);
+    g_free(copy);
+}
+
+static void discard_oldest(struct last_events *last)
+{
+    struct event *event = g_queue_pop_head(&last->events);
+    void *open_call = held_calls_innermost(last->open_calls, event);
+
+    if (event->kind == EVENT_CALL)
+        held_calls_open(last->open_calls, event);
+    else if (event->kind == EVENT_RETURN && open_call)
+        span_close(last->open_calls, open_call);
+    else if (event->kind == EVENT_LOST)
+        last->lost += event->count;
+    last->count -= event->kind != EVENT_RETURN;
+    last->skipped += event->site && event->kind != EVENT_RETURN;
+    last->bytes -= size_of(event);
+    free_event(event);
+}
+
+static bool begins_with_return(struct last_events *last)
+{
+    const struct event *oldest = g_queue_peek_head(&last->events);
+    return oldest && oldest->kind == EVENT_RETURN;
+}
+
+static void hold(struct last_events *last, const struct event *event)
+{
+    struct event *copy = g_new(struct event, 1);
+
+    *copy = event_copy(event);
+    g_queue_push_tail(&last->events, copy);
+    last->count += event->kind != EVENT_RETURN;
+    last->bytes += size_of(copy);
+    while (last->count > last->most || last->bytes > MOST_HELD_BYTES || begins_with_return(last))
+        discard_oldest(last);
+}
+
+static void pass_on_all(struct last_events *last)
+{
+    g_autoptr(GPtrArray) threads = span_owners(last->open_calls, NULL, NULL);
+
+    FOR_EACH_POINTER (const struct span_owner, thread, threads) {
+        last->skipped -= thread->count;
+        FOR_EACH_SPAN (const struct held_call, call, thread)
+            sink_take(last->next, &call->event);
+    }
+    if (last->lost)
+        sink_take(last->next, &(struct event){.kind = EVENT_LOST, .count = last->lost});
+    for (struct event *event; (event = g_queue_pop_head(&last->events)); free_event(event))
+        sink_take(last->next, event);
+}
+
+static bool pass_on_end(struct last_events *last, struct event end)
+{
+    struct recording_result result = *end.outcome;
+
+    pass_on_all(last);
+    result.skipped = last->skipped;
+    end.outcome = &result;
+    return sink_take(last->next, &end);
+}
+
+static bool take_for_later(void *state, const struct event *event)
+{
+    struct last_events *last = state;
+
+    if (event->kind == EVENT_END)
+        return pass_on_end(last, *event);
+    if (event->kind == EVENT_THROTTLED)
+        return sink_take(last->next, event);
+    if (event->kind != EVENT_TICK)
+        hold(last, event);
+    return true;
+}
+
+static void clear_last_events(void *last)
+{
+    g_queue_clear_full(&((struct last_events *)last)->events, free_event);
+}
+
+struct event_sink *last_events_new(struct arena *arena, uint64_t count, struct event_sink *next)
+{
+    struct last_events *last =
+        ADOPT(arena, arena_allocate(arena, sizeof(*last)), clear_last_events);
+
+    last->most = count;
+    last->next = next;
+    last->open_calls = held_calls_new(arena, (struct span_table_options){0});
+    return sink_new(arena, take_for_later, last);
+}
