@@ -259,19 +259,6 @@ bool convention_passes_address(const struct arch *arch, struct arena *trees,
             (!arch->splits_structs && is_memory_class(arch, &contents)));
 }
 
-struct location location_of_slot(const struct arch *arch, struct arena *trees,
-                                 const struct placement *placement)
-{
-    if (placement->slot == STACK_UNKNOWN)
-        return (struct location){0};
-    const struct expr *slot = expr_offset(trees, expr_register(trees, arch->stack_pointer),
-                                          (uint64_t)arch->entry_frame_offset + placement->slot);
-    return location_of_piece(
-        trees,
-        (struct piece){.kind = PIECE_MEMORY,
-                       .expr = placement->is_address ? expr_load(trees, slot, WORD_BYTES) : slot});
-}
-
 /* An argument that is being placed by the usual convention. */
 struct argument {
     const struct arch *arch;

@@ -1,5 +1,7 @@
-/* Properties of types that all calling conventions share. */
+/* What all calling conventions share: properties of types, and arguments on the stack. */
 #include "conventions.h"
+
+#include "base/units.h"
 
 static enum passing passing_within(struct value value, unsigned depth)
 {
@@ -51,4 +53,17 @@ bool is_empty_struct(const struct type *type)
 bool convention_result_is_word(const struct type *type)
 {
     return (type_is_integer(type) || type_is_address(type)) && type_size(type) <= sizeof(uint64_t);
+}
+
+struct location location_of_slot(const struct arch *arch, struct arena *trees,
+                                 const struct placement *placement)
+{
+    if (placement->slot == STACK_UNKNOWN)
+        return (struct location){0};
+    const struct expr *slot = expr_offset(trees, expr_register(trees, arch->stack_pointer),
+                                          (uint64_t)arch->entry_frame_offset + placement->slot);
+    return location_of_piece(
+        trees,
+        (struct piece){.kind = PIECE_MEMORY,
+                       .expr = placement->is_address ? expr_load(trees, slot, WORD_BYTES) : slot});
 }

@@ -22,14 +22,14 @@ unsigned microsoft_placements(const struct arch *arch, struct arena *trees, cons
                               struct argument_cursor cursor,
                               struct placement placements[MOST_PLACEMENTS]);
 uint64_t microsoft_registers(unsigned count);
-/* The location of the stack argument that the placement's `slot` and `is_address` describe. */
-struct location location_of_slot(const struct arch *arch, struct arena *trees,
-                                 const struct placement *placement);
 /* Whether Microsoft's convention passes or returns a value of this type by its address. */
 bool microsoft_takes_address(const struct type *type);
 
 /* convention_types.c */
 
+/* The location of the stack argument that the placement's `slot` and `is_address` describe. */
+struct location location_of_slot(const struct arch *arch, struct arena *trees,
+                                 const struct placement *placement);
 /* An integer or an address of one word, which every convention returns in the first register. */
 bool convention_result_is_word(const struct type *type);
 

@@ -1,14 +1,8 @@
 /* The calling convention fills in and corrects what DWARF says of C and C++ parameters. */
 #pragma once
 
-#include "../files/compile_units.h"
+#include "described_parameters.h"
 
-/*
- * Returns a parameter's first location in DWARF, if that starts at or before this place. The
- * location is not checked.
- */
-struct location parameter_as_described(const struct place *place, const char *name);
-struct location parameter_die_as_described(const struct place *place, Dwarf_Die parameter);
 /*
  * gcc does not mark a function of another calling convention, so this infers it from the
  * parameters' locations.
