@@ -1,4 +1,4 @@
-/* The recordings that follow a flow: a program's calls, the kernel's, and its deepest stack. */
+/* The recordings of a program's calls, the kernel's calls, and the deepest kernel stack. */
 #pragma once
 
 #include "record/recording.h"
@@ -13,12 +13,12 @@ struct calls_request {
 bool record_calls(struct recording *recording, const struct calls_request *request, GError **error);
 
 bool record_graph(struct recording *recording, struct graph_options options, GError **error);
-/* Records the same through BPF, for values or a cgroup. It opens the recording. */
+/* Records the graph with BPF hooks, for --values or --cgroup. It opens the recording. */
 bool record_hooked_graph(struct recording *recording, const struct graph_options *options,
                          GError **error);
 
 /*
- * Its one hit has the deepest stack, with a frame for each level. The field `max` is its size, and
+ * Sends one hit, whose stack is the deepest that was seen. The field `max` is the stack's size, and
  * `levels` has a record of `depth`, `size` and `location` for each frame.
  */
 bool record_stack_usage(struct recording *recording, GError **error);

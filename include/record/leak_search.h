@@ -20,10 +20,10 @@ void leak_sources_sort(GArray *sources);
 
 struct leak_options {
     const char *key_field, *size_field;
-    bool is_size_required; /* if not, and some allocation has none, only objects are counted */
+    bool is_size_required; /* If false, and an allocation has no size, only objects are counted. */
     struct stack_request stack;
     struct plan_options plan;    /* for the workload's own allocators */
-    const GPtrArray *more_files; /* const char *: where else those may be */
+    const GPtrArray *more_files; /* const char *: more files that may have allocators */
 };
 
 /* With no sources, it records the workload's C and C++ allocators. The recording must be open. */

@@ -1,9 +1,9 @@
 /*
- * Testing the origin of a failure while the command runs again.
+ * Tests the origin of a failure while the command runs again.
  *
- * One probe sees whether the origin returns the error again. For each caller that may have failed
- * of its own accord, probes on its branches tell the path that it took after the call, and that
- * path shows where its result came from.
+ * One probe checks whether the origin returns the error again. Each caller that may have failed for
+ * its own reason gets probes on its branches. They show the path that it took after the call, and
+ * so where its result came from.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * A recorder turns probes into events in time order. It takes probes that last for the run, and
- * events that the kernel has already.
+ * A recorder turns probe hits into events, in time order. It accepts new probes, which last for the
+ * run, and events that already exist in the kernel.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "record/subscription.h"
 
 struct run_options {
-    int64_t period; /* An EVENT_PERIOD follows each so many microseconds, unless this is 0. */
+    int64_t period;           /* the microseconds between EVENT_PERIODs; 0 for none */
     bool can_do_without_some; /* Otherwise the overhead limit removes all probes at once. */
     bool reports_tasks;       /* The sink wants EVENT_TASK_ENDED and EVENT_SPACE_REPLACED. */
     /* Reports the code that a process maps, if some event has a stack. It may be NULL. */
@@ -46,5 +46,5 @@ bool recorder_run(struct recorder *recorder, struct event_sink *sink,
                   const struct run_options *options, GError **error);
 /* The tag that a hit was subscribed with. The subscription must have had no `site`. */
 const void *tag_of_hit(const struct event *hit);
-/* For a subscription that `defers_names`: returns the frames as they would otherwise have been. */
+/* Adds the names to the frames of a subscription that `defers_names`. */
 GArray *frames_with_names(const GArray *frames, unsigned depth);

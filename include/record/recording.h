@@ -5,7 +5,7 @@
 #include "record/workload.h"
 #include "stream/event_stream.h"
 
-/* The pointer is valid until the account of a later group is first asked for. */
+/* The pointer is valid until a higher-numbered group gets its account. */
 struct event_account *recording_account(struct recording_result *result, unsigned group);
 
 struct progress {
@@ -27,7 +27,7 @@ struct recording {
     enum engine_choice engine_choice;
     bool is_verbose;
     bool wants_probe_costs; /* in each event's origin */
-    /* Every stack needs its names at once, and every function its place in the source. */
+    /* Stacks must be symbolized immediately, and functions need their source positions. */
     bool wants_all_details;
 
     /* From recording_open() to recording_close(). */
@@ -43,24 +43,24 @@ struct recording {
     bool is_left_to_janitor; /* A signal cut short the wait for the probes' removal. */
 };
 
-/* For what needs only the tracers. */
+/* This is for commands that use only ftrace's tracers. */
 bool recording_open_tracefs(struct recording *recording, GError **error);
 /* Also chooses an engine. */
 bool recording_open(struct recording *recording, GError **error);
 /*
- * After planning, which has failed with `cause` unless that is NULL: true if it has changed to the
- * other engine, which can do more of what was asked. The plans must then be made again.
+ * Call this after planning, with its error or NULL. Returns true if it has switched to the other
+ * engine, which can do more of what was asked. The plans must then be made again.
  */
 bool recording_change_engine(struct recording *recording, const GError *cause);
-/* Once the plans are made: fails if their engine is known to endanger the process. */
+/* Call this after planning. It fails if the engine could deadlock a recorded process. */
 bool recording_check_engine(const struct recording *recording, GError **error);
-/* It is measured when first asked for, which should be after the planning has taken its memory. */
+/* The first call measures the budget. Make it after planning, which uses memory too. */
 struct memory_budget *recording_budget(struct recording *recording);
 void recording_close(struct recording *recording);
 
 /* Returns a tick, or the end of a period or of the stream, at the present time. */
 struct event event_at_present(enum event_kind kind);
-/* The local time less the monotonic time, in nanoseconds. */
+/* Returns the local time minus the monotonic time, in nanoseconds. */
 int64_t local_clock_offset(void);
 /* For a recording without a recorder: sends a tick, and returns whether the sink wants more. */
 bool recording_tick(const struct recording *recording);

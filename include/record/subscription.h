@@ -1,4 +1,4 @@
-/* What is wanted of an event besides its fields. */
+/* The options for recording an event, other than its fields. */
 #pragma once
 
 #include "kernel/sampler.h"
@@ -6,22 +6,24 @@
 
 enum { DEFAULT_STACK_DEPTH = 127, MOST_STACK_BYTES = 65528 };
 
-/* As the user gave it. */
+/* The stack options as the user gave them. */
 struct stack_request {
     enum stack_mode mode;
     unsigned depth, bytes; /* 0 if not given */
 };
 
-/* Zero is a subscription with no stack. */
+/* A zeroed subscription has no stack. */
 struct subscription {
     enum stack_mode stack_mode;
     unsigned stack_depth, stack_bytes;
-    /* For a uprobe: its frames only tell code apart, as looking up names would hold up the run. */
+    /* For a uprobe: frames get their names later, because the lookups would slow the run. */
     bool defers_names;
-    bool skips_mending; /* its stack does not matter while another return probe is pending */
-    bool is_everywhere; /* a kernel event is taken in every task, whatever the workload */
-    /* Its hits may come as tallies, by the plans' extras: all are keys, but the last may be an
-     * amount. */
+    bool skips_mending; /* Its stack need not be repaired for other pending return probes. */
+    bool is_everywhere; /* A kernel event is recorded in every task, not just the workload. */
+    /*
+     * The kernel may count its hits, keyed by the plans' extras. With `has_amount`, the last extra
+     * is summed instead.
+     */
     bool is_tallied, has_amount;
     /*
      * Hits that go straight into the stream get a site like this one, with their own names. If it

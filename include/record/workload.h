@@ -5,7 +5,7 @@
 #include "kernel/exit_watch.h"
 #include "kernel/memory_budget.h"
 
-/* In percent. A limit of 100 is none. */
+/* These are percentages. A limit of 100 means no limit. */
 enum { OVERHEAD_BY_DEFAULT = 0, USUAL_MOST_OVERHEAD = 50 };
 
 struct workload_options {
@@ -15,21 +15,23 @@ struct workload_options {
     bool has_children;  /* Their descendants are among them. */
     GArray *killed;     /* It gains a struct killed_process for each that a signal ends. */
     bool whole_system;
-    const char *comm;               /* the only name of the tasks that count; or NULL */
-    int cgroup;                     /* likewise, an open folder; or 0 */
+    const char *comm;               /* record only tasks with this name; or NULL */
+    int cgroup;                     /* record only this cgroup (an open directory); or 0 */
     double seconds;                 /* 0 for no limit */
     double most_overhead;           /* the percentage of the tasks' CPU time that probes may take */
-    int output_fd;                  /* the recording ends when nobody reads this any more */
+    int output_fd;                  /* The recording ends when this has no reader any more. */
     struct buffer_size buffer_size; /* for each CPU; zeros for a default */
 };
 
-/* `path` is a cgroup's folder, or its name as /proc/PID/cgroup has it. A command then only sets how
- * long. */
+/*
+ * `path` is a cgroup's directory, or its name as in /proc/PID/cgroup. With a cgroup, a command only
+ * determines how long the recording lasts.
+ */
 bool workload_choose_cgroup(struct workload_options *options, const char *path, GError **error);
-/* Whether a task of this name counts. The kernel keeps only the start of a long one. */
+/* Whether a task with this name is recorded. The kernel truncates long names. */
 bool workload_takes_comm(const struct workload_options *options, const char *comm);
 
-/* The live processes (int) that descend from those, less cprobe's own. */
+/* Returns the live descendants (int) of those processes, except cprobe and its own. */
 GArray *workload_descendants(const GArray *pids);
 
 /* The name of a command's process until its exec. No program's name has a slash. */
@@ -45,8 +47,8 @@ typedef struct workload {
     int end_fd;      /* readable once the recording should end */
     bool has_exited; /* The recording has ended because the command or the processes have. */
     int64_t deadline;
-    int status; /* to pass on */
-    /* A thread of its own waits for the end, as the main one may be stuck writing the output. */
+    int status; /* the exit status for cprobe to use */
+    /* A separate thread waits for the end, since the main one may be blocked on the output. */
     GThread *watcher;
     void (*take_off)(void *state);
     void *state;
@@ -63,11 +65,11 @@ bool workload_may_begin(GError **error);
  */
 bool workload_release(struct workload *workload, void (*take_off)(void *state), void *state,
                       GError **error);
-/* Waits a moment, or until `fd` (may be -1) is readable. False once the recording should end. */
+/* Waits briefly, or until `fd` (may be -1) is readable. Returns false when it is time to end. */
 bool workload_continues(struct workload *workload, int fd);
 /*
- * Ends the recording, if nothing else has, and waits for all that. Returns the status to pass on.
- * A stop signal after this ends the process, whatever part of its report is still to come.
+ * Ends the recording if it is still running, and waits for the cleanup. Returns the exit status to
+ * use. After this, a stop signal kills cprobe, even if its report is unfinished.
  */
 int workload_finish(struct workload *workload);
 void workload_free(struct workload *workload);

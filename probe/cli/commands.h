@@ -1,4 +1,4 @@
-/* The commands that a first word can name. */
+/* The table of commands, such as `trace` and `report`. */
 #pragma once
 
 #include "options/options.h"
@@ -6,5 +6,5 @@
 /* The list ends with NULL. */
 extern const struct command *const named_commands[];
 
-/* "Did you mean trace?" if the word is close to a command's, for the caller to free; or NULL. */
+/* Returns a hint such as "Did you mean trace?" for the caller to free, or NULL. */
 char *suggest_command(const char *word);

@@ -1,3 +1,4 @@
+/* The program's entry point, which chooses and runs a command. */
 #include "commands.h"
 
 #include "base/open_files.h"
@@ -9,8 +10,9 @@
 enum { KEPT_BYTES = 16 << 20, TABLE_BYTES = 12 << 20, HUGE_PAGE_BYTES = 2 << 20 };
 
 /*
- * A kernel's tables take megabytes, for a few milliseconds. Faulting them in page by page, and
- * handing them back under the feet of the scanning threads, would be a good part of a query.
+ * A query allocates megabytes for the kernel's tables, and lasts only milliseconds. Much of that
+ * time would go to faulting the heap in page by page, and to unmapping it while the scanning
+ * threads run.
  */
 static void shape_heap(void)
 {

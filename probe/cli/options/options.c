@@ -24,11 +24,11 @@ const struct option_entry target_options[] = {
      .id = SYMFS,
      .value = "DIR",
      .help = "look for debug files below this folder first"},
-    {.name = "btf", .id = BTF, .help = "use the kernel's BTF even where there is DWARF"},
+    {.name = "btf", .id = BTF, .help = "use the kernel's BTF even if DWARF is available"},
     {.name = "target-ns",
      .id = TARGET_NS,
      .value = "PID",
-     .help = "programs' paths are in this process's mount namespace"},
+     .help = "resolve program paths in this process's mount namespace"},
     {0},
 };
 
@@ -36,7 +36,7 @@ const struct option_entry spec_options[] = {
     {.name = "file",
      .id = FILE_OF_SPECS,
      .value = "FILE",
-     .help = "read specs from a file, one to a line"},
+     .help = "read specs from a file, one per line"},
     {.name = "no-inlines", .id = NO_INLINES, .help = "leave out inlined copies"},
     {.name = "max-probes",
      .id = MAX_PROBES,
@@ -48,7 +48,7 @@ const struct option_entry spec_options[] = {
 const struct option_entry output_options[] = {
     {.name = "json", .id = JSON, .help = "print JSON Lines"},
     {.name = "output", .id = 'o', .value = "FILE", .help = "write the results to a file"},
-    {.name = "verbose", .id = 'v', .help = "say more"},
+    {.name = "verbose", .id = 'v', .help = "print more details"},
     {.name = "quiet", .id = 'q', .help = "print no messages"},
     {.name = "help", .id = 'h', .help = "show this help"},
     {0},
@@ -154,7 +154,7 @@ static bool take_common(struct common_options *options, int id, const char *valu
     return true;
 }
 
-/* In perf's words, which scripts match. */
+/* These messages use perf's wording, because scripts match it. */
 static bool fail_misuse(const struct command *command, int problem, const char *word,
                         GError **error)
 {

@@ -1,4 +1,4 @@
-/* Command lines. One table per command drives both the parsing and --help. */
+/* Command-line parsing. Each command's option tables drive both the parser and --help. */
 #pragma once
 
 #include "../output/output.h"
@@ -39,7 +39,7 @@ struct request {
     struct spec *spec;
 };
 
-/* What the shared tables fill in. */
+/* The values of the shared options. */
 struct common_options {
     struct target_options targets;
     struct target_request target; /* the last one named */
@@ -52,28 +52,30 @@ struct common_options {
 
 void common_options_clear(struct common_options *options);
 
-/* Sees every option, after the shared handling, and each bare word as OPTION_WORD. */
+/* It is called for each option after the shared handling, and for each bare word as OPTION_WORD. */
 typedef bool option_handler(void *state, int id, const char *value, GError **error);
 
-/* Also answers --help, opens the output, and sets the verbosity. False, with no error, after
- * --help. */
+/*
+ * Parses the command line, opens the output, and sets the verbosity. After printing --help, it
+ * returns false with no error.
+ */
 bool options_parse(const struct command *command, int count, char **words,
                    struct common_options *common, option_handler *handler, void *state,
                    GError **error);
 bool option_number(const char *option, const char *value, uint64_t least, uint64_t most,
                    uint64_t *number, GError **error);
-/* The index of the value among the choices, which end with NULL. */
+/* Finds the index of the value among the choices, which end with NULL. */
 bool option_choice(const char *option, const char *value, const char *const *choices, int *choice,
                    GError **error);
 void print_help(const struct command *command, FILE *to);
 
 void requests_add(struct common_options *options, const char *text);
 bool requests_add_file(struct common_options *options, const char *path, GError **error);
-/* Parses each request's spec. A target that no spec follows is for the specs that have none. */
+/* Parses each request's spec. A target after the last spec applies to specs without a target. */
 bool requests_parse(struct common_options *options, GError **error);
-/* A struct event_set for each request, in order, which the array owns. Says the diagnostics. */
+/* Returns an array that owns a struct event_set for each request. Prints the diagnostics. */
 GPtrArray *requests_plan(const struct common_options *options, struct targets *targets,
                          struct engine *engine, GError **error);
-/* The same with the recording's engine, or with the other if that can do more. */
+/* Plans with the recording's engine, or with the other engine if that can do more. */
 GPtrArray *requests_plan_recording(const struct common_options *options,
                                    struct recording *recording, GError **error);

@@ -1,4 +1,4 @@
-/* Which running processes a recording watches, and what it says about them. */
+/* Chooses the running processes to record, for -p and --children. */
 #pragma once
 
 #include "record/workload.h"
@@ -7,5 +7,5 @@
 bool processes_take_option(const char *value, GArray *pids, GError **error);
 /* For --children: adds the descendants of those in `pids`. */
 bool processes_add_descendants(GArray *pids, GError **error);
-/* Once the probes are armed: says which descendants exist and may not be recorded. */
+/* Lists the existing descendants that may not be recorded. Call it after arming the probes. */
 void say_unrecorded_children(const struct workload_options *options);

@@ -26,7 +26,7 @@ const struct option_entry recording_options[] = {
      .help = "record these processes, their threads and their new children"},
     {.name = "children",
      .id = CHILDREN,
-     .help = "with -p, also record the descendants that exist already"},
+     .help = "with -p, also record the descendants that already exist"},
     {.name = "all", .id = 'a', .help = "record the whole system (the default without CMD)"},
     {.name = "duration", .id = DURATION, .value = "SECONDS", .help = "end after this long"},
     {.name = "count", .id = COUNT, .value = "N", .help = "end after N events or calls"},
@@ -37,7 +37,7 @@ const struct option_entry recording_options[] = {
     {.name = "save",
      .id = SAVE,
      .value = "FILE",
-     .help = "store the recording for cprobe report, in place of printing it"},
+     .help = "save the recording for 'cprobe report', instead of printing it"},
     {.name = "buffer-size",
      .id = BUFFER_SIZE,
      .value = "KIB",
@@ -45,7 +45,7 @@ const struct option_entry recording_options[] = {
     {.name = "max-overhead",
      .id = MAX_OVERHEAD,
      .value = "PERCENT|off",
-     .help = "the probes' limit, as a share of CPU time (default: 50; off for CMD)"},
+     .help = "limit the probes to this share of CPU time (default: 50; off for CMD)"},
     {0},
 };
 
@@ -53,15 +53,15 @@ const struct option_entry engine_options[] = {
     {.name = "engine",
      .id = ENGINE,
      .value = "bpf|tracefs",
-     .help = "how to capture (default: BPF, where the kernel allows)"},
+     .help = "how to capture values (default: BPF, if the kernel supports it)"},
     {.name = "return-probes",
      .id = RETURN_PROBES,
-     .help = "use the kernel's return probes in a program, whatever the risk"},
+     .help = "use the kernel's return probes in a program, which can crash it"},
     {0},
 };
 
 const struct option_entry task_options[] = {
-    {.name = "comm", .id = COMM, .value = "NAME", .help = "record only the tasks of this name"},
+    {.name = "comm", .id = COMM, .value = "NAME", .help = "record only the tasks with this name"},
     {.name = "cgroup",
      .id = CGROUP,
      .value = "PATH",

@@ -12,11 +12,11 @@ struct run_settings {
     struct stack_request stack;
     GArray *pids;        /* int */
     uint64_t count;      /* 0 for no limit */
-    uint64_t last;       /* likewise */
+    uint64_t last;       /* 0 to keep all events */
     const char *save_to; /* or NULL */
     bool uses_return_probes;
 };
 
-/* Ignores any other option than those of the tables above. */
+/* Ignores options that are not in the tables above. */
 bool recording_take_option(struct recording *recording, struct run_settings *settings, int id,
                            const char *value, GError **error);

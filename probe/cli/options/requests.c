@@ -1,4 +1,4 @@
-/* From the specs on a command line to their plans. */
+/* Turns the specs on a command line into plans. */
 #include "options.h"
 
 void requests_add(struct common_options *options, const char *text)
@@ -44,7 +44,7 @@ bool requests_parse(struct common_options *options, GError **error)
     return true;
 }
 
-/* Appends to `said` the struct diagnostics of each request that it has come to. */
+/* Appends to `said` the struct diagnostics of each request that it has processed. */
 static GPtrArray *plan_quietly(const struct common_options *options, struct targets *targets,
                                struct engine *engine, GPtrArray *said, GError **error)
 {

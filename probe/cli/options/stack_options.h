@@ -1,4 +1,4 @@
-/* Asking for call stacks: for a whole command by options, and for one event by terms. */
+/* Parses requests for call stacks: options for the whole command, and terms for one event. */
 #pragma once
 
 #include "record/subscription.h"

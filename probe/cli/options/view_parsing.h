@@ -1,4 +1,4 @@
-/* Reading the options that shape the output. A saved recording keeps them by their names. */
+/* Parses the view options. A saved recording stores them by name. */
 #pragma once
 
 #include "../views/view_options.h"
@@ -21,11 +21,11 @@ extern const struct option_entry table_options[], tree_options[], summary_option
 struct view_parser {
     struct view_options options;
     GPtrArray *words;    /* the name and the value of each option so far */
-    struct arena *arena; /* It owns all that. */
+    struct arena *arena; /* It owns the members above. */
 };
 
 struct view_parser view_parser_new(struct arena *arena);
-/* Ignores any other option than an enum view_option. */
+/* Ignores options that are not an enum view_option. */
 bool view_parser_take(struct view_parser *parser, int id, const char *value, GError **error);
 /* Returns the enum view_option of that name, or 0. */
 int view_option_named(const char *name);

@@ -102,7 +102,7 @@ int output_close(int status)
         output.failure = output.failure ?: errno;
     if (output.pager)
         waitpid(output.pager, NULL, 0);
-    /* A reader that has seen enough is no failure. */
+    /* A closed pipe only means that the reader has seen enough. */
     if (!output.failure || output.failure == EPIPE)
         return status;
     say("Cannot write %s: %s.", output.name, g_strerror(output.failure));
@@ -269,7 +269,7 @@ static void say_diagnostic(const struct diagnostic *diagnostic)
 
 void say_diagnostics(struct diagnostics *diagnostics)
 {
-    /* Counted apart, so that skipped sites never crowd out a missing variable. */
+    /* Warnings are counted separately, so that skipped sites never hide a missing variable. */
     unsigned warnings = 0, others = 0, hidden = 0;
     if (!diagnostics->list->len)
         return;

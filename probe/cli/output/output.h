@@ -1,5 +1,7 @@
-/* Results on stdout or in a file, and messages on stderr. Text from outside never acts on a
- * terminal. */
+/*
+ * Writes results to stdout or a file, and messages to stderr. Text from users, programs and the
+ * kernel is escaped, so that it cannot control a terminal.
+ */
 #pragma once
 
 #include "base/diagnostics.h"
@@ -28,28 +30,28 @@ bool output_flush(void);
 /* Finishes the results, and turns a failure to write them into the exit status. */
 int output_close(int status);
 
-/* Appends text with control characters and bad UTF-8 spelled out; tabs are kept. */
+/* Appends text, escaping control characters and invalid UTF-8. Tabs are kept. */
 void append_safe(GString *line, const char *text);
 /* The same in double quotes, for a string that was traced. */
 void append_quoted(GString *line, const char *text, size_t length);
 void append_coloured(GString *line, enum colour colour, const char *text);
-/* Writes text that was put together with the three above, and empties it. */
+/* Writes text that was built with the functions above, and empties it. */
 void print_built(GString *text);
 /* Prints one line of JSON, and frees the object. */
 void print_json(json_object *object);
-/* One line of results. */
+/* Prints one line of results. */
 G_GNUC_PRINTF(1, 2) void print_line(const char *format, ...);
 
-/* One line on stderr: unless -q, only with -v, or only on a terminal. */
+/* These print one line on stderr: unless -q was given, only with -v, and only on a terminal. */
 G_GNUC_PRINTF(1, 2) void say(const char *format, ...);
 G_GNUC_PRINTF(1, 2) void say_verbosely(const char *format, ...);
 G_GNUC_PRINTF(1, 2) void hint(const char *format, ...);
 /* Returns the first few of these strings, or with -v all of them, for the caller to free. */
 char *list_of_names(const GPtrArray *names);
-/* Says the first few, or all with -v, and empties the list. */
+/* Prints the first few diagnostics, or all of them with -v, and empties the list. */
 void say_diagnostics(struct diagnostics *diagnostics);
-/* Says the error, and returns the exit status for it. */
+/* Prints the error, and returns the exit status for it. */
 int report(const GError *error);
 void show_download_progress(const char *what, long done, long total);
-/* Only on a terminal, and only once the start has taken a second. */
+/* Shows progress on a terminal, once start-up has taken a second. */
 void show_step(struct step step);

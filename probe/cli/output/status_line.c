@@ -9,7 +9,7 @@ enum { QUIET_MICROSECONDS = 1000000, REDRAW_MICROSECONDS = 200000 };
 /* A thread draws the steps, because one step can be a long parse or a single system call. */
 static struct {
     GThread *thread;
-    GMutex lock; /* for the rest */
+    GMutex lock; /* protects the members below */
     GCond ended;
     struct step step;
     bool is_drawn, has_text, has_shown_step, is_over;

@@ -1,9 +1,9 @@
-/* The one line on a terminal's stderr that says what a slow start or a download is doing. */
+/* The status line on a terminal's stderr, which shows a slow start-up or a download. */
 #pragma once
 
 #include "base/interrupts.h"
 
-/* The step is shown from a second after the first call, until status_line_end(). */
+/* Steps are shown from one second after the first call, until status_line_end(). */
 void status_line_show_step(struct step step);
 /* The text is shown at once, in place of any step. NULL takes it away. */
 void status_line_show_text(const char *text);

@@ -1,6 +1,6 @@
 #include "call_follower.h"
 
-/* So many frames above the one that is sought may be on another stack. */
+/* A search skips at most this many calls with higher frames, which may be on another stack. */
 enum { MOST_CALLS_PASSED_OVER = 64 };
 
 struct call_follower *call_follower_new(size_t call_size, struct call_observer observer)
@@ -129,7 +129,7 @@ void call_follower_end_task(struct call_follower *follower, const struct origin 
     }
 }
 
-/* How many of the thread's calls there are, from the outermost one of those functions inward. */
+/* Counts the thread's calls from the outermost call of one of those functions inward. */
 static size_t count_abandoned(const struct thread_spans *thread, GHashTable *functions)
 {
     size_t count = thread->owner.count;

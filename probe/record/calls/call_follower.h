@@ -38,17 +38,19 @@ void call_follower_free(struct call_follower *follower);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallFollower, call_follower_free)
 
 struct call_entry {
-    const void *function; /* anything that tells one function from another */
+    const void *function; /* any pointer that identifies the function */
     const struct event_site *site;
     uint64_t frame, return_address;
     /* A handler's stack may be anywhere, so only a call in the very same frame has ended. */
     bool is_handler;
 };
 
-/* Ends the calls that this one shows to be over, and opens it. Returns NULL for a loop's turn. */
+/*
+ * Ends the calls that this entry proves are over, and opens it. Returns NULL for a loop iteration.
+ */
 void *call_follower_enter(struct call_follower *follower, const struct origin *origin,
                           struct call_entry entry);
-/* The event of a call that has just been entered, which lacks only its parameters. */
+/* Returns the event of a newly entered call. The caller adds the parameters. */
 struct event event_of_call(const struct open_call *call, const struct origin *origin);
 
 /* These two return NULL if there is no such call. */
@@ -66,7 +68,7 @@ void call_follower_unwind(struct call_follower *follower, const struct origin *o
 /* Unwinds the calls of a task that has exited or called exec. */
 void call_follower_end_task(struct call_follower *follower, const struct origin *origin);
 /*
- * Ends as unfinished each call whose exit cannot be seen any more, with all the calls inside it.
- * Those are the calls of the functions that are named, or with NULL all calls.
+ * Ends as unfinished each call whose exit can no longer be seen, and all the calls inside it. This
+ * applies to the calls of the named functions, or to all calls if `functions` is NULL.
  */
 void call_follower_abandon(struct call_follower *follower, const GPtrArray *functions);

@@ -65,7 +65,7 @@ static void add_probe(struct recorder *recorder, struct call_probe probe, uint64
                         .function = probe.function->name,
                         .captures = captures};
 
-    /* The caller may have said where the result goes. */
+    /* The caller may have passed the result's address, which must be saved at the entry. */
     if (!probe.is_entry && probe.function->result.shape &&
         expr_contains(probe.function->result.shape->expr, EXPR_SAVED))
         site.link = (struct entry_link){.address = start->address,
@@ -116,7 +116,7 @@ void call_probes_add(struct recorder *recorder, const struct traced_function *fu
             add_exit(recorder, (struct call_probe){.function = function, .exit = exit});
     }
     add_entry(recorder, entry);
-    /* Such a call is seen to end only at its callee's exits. */
+    /* The end of a call that makes a tail call is seen only at its callee's exits. */
     FOR_EACH_POINTER (const struct traced_function, callee, function->tail_callees)
         recorder_note_need(recorder, function->name, callee->name);
 }

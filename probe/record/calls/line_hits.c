@@ -1,4 +1,4 @@
-/* From the hits of a line plan's probes to calls that run lines. */
+/* Turns the hits of a line plan's probes into calls, lines and returns. */
 #include "record/line_hits.h"
 
 #include "call_probes.h"
@@ -130,7 +130,7 @@ static int compare_turns(const void *a, const void *b)
                    ((const struct waiting_hit *)b)->probe->turn);
 }
 
-/* The hits stand for one trap, so they all get the time of the first, and one cost. */
+/* The hits come from one trap, so they all get the first hit's time and the same cost. */
 static int follow_waiting(void *thread, void *array, void *follower)
 {
     GArray *hits = array;
@@ -156,7 +156,7 @@ static void stop_waiting(struct line_follower *follower, const struct origin *or
         g_hash_table_remove(follower->waiting, KEY(origin_thread_key(origin)));
 }
 
-/* The probes at one address lie side by side in the plan, in the order of their turns. */
+/* The probes at one address are adjacent in the plan, sorted by `turn`. */
 static const struct line_probe *first_at_address(const struct line_probe *probe)
 {
     return probe - probe->turn;

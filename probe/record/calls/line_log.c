@@ -4,7 +4,7 @@
 #include "stream/probe_clock.h"
 
 enum { USUAL_HELD_ENTRIES = 65536, MOST_HELD_ENTRIES = 500000 };
-/* With its array of values, and one value that changed. */
+/* An entry's size includes its array of values, and one changed value. */
 enum { HELD_ENTRY_BYTES = 320, FEWEST_HELD_ENTRIES = 1000 };
 enum { LONGEST_HOLD_MICROSECONDS = 2000000 };
 
@@ -17,8 +17,8 @@ struct held_entry {
 /* The entries of a thread's outermost call, and of those inside it. */
 struct batch {
     GArray *entries; /* struct held_entry */
-    size_t shown;    /* how many came before those */
-    unsigned depth;  /* of the calls that have been shown, and have not ended */
+    size_t shown;    /* the number of earlier entries, which have been sent */
+    unsigned depth;  /* the number of calls that have been sent and have not ended */
     int64_t held_since;
     struct probe_clock clock;
 };
@@ -26,17 +26,17 @@ struct batch {
 /* The function's own code, or that of a callee which is inlined in it. */
 struct scope {
     struct watched *watched;
-    const struct line_probe *last; /* that has fired in it; or NULL */
-    GPtrArray *passed;             /* the probes that have fired since that one's line began */
+    const struct line_probe *last; /* the last probe that fired in it; or NULL */
+    GPtrArray *passed;             /* the probes that have fired since the current line began */
     struct ambiguity ambiguity;
     bool is_ambiguous; /* as of its latest hit */
-    size_t last_entry; /* of that line, counting those that were shown */
+    size_t last_entry; /* the current line's index, counting the entries already sent */
 };
 
 struct logged_call {
     struct event start;
     uint64_t number, latest_time;
-    uint64_t earlier_overhead; /* its batch's, at the entry */
+    uint64_t earlier_overhead; /* the batch's overhead when the call began */
     struct batch *batch;
     size_t first_entry;
     bool is_outermost, is_dropped;
@@ -196,8 +196,8 @@ struct logged_call *line_log_begin_call(struct line_log *log, const struct logge
 }
 
 /*
- * A line that jumps back into itself is a loop, and each turn counts. The probes lie in the order
- * of their addresses, but code that has markers is optimized, and may jump back with no loop.
+ * A line that jumps back into itself is a loop, and each iteration counts. The probes are sorted by
+ * address. But code with statement markers is optimized, and may jump backward without a loop.
  */
 static bool begins_line(const struct scope *scope, const struct line_probe *probe)
 {
@@ -243,7 +243,7 @@ void line_log_add_line(struct line_log *log, struct logged_call *call, const str
     }
     scope->is_ambiguous =
         ambiguity_take(&scope->ambiguity, probe) || (probe->depth && scope[-1].is_ambiguous);
-    /* If that line has been shown already, its changes are found with the next one's. */
+    /* If the previous line has already been sent, its changes go with the next line's. */
     if (!scope->last || scope->last_entry >= batch->shown)
         watched_update(scope->watched, hit, scope->is_ambiguous ? HIT_AMBIGUOUS : HIT_CERTAIN);
 
@@ -318,7 +318,7 @@ void line_log_end_call(struct line_log *log, struct logged_call *call, const str
     g_free(call);
 }
 
-/* A call that goes on for long is shown as far as it has come. */
+/* A long-running call is sent as far as it has run. */
 static void show_old_batches(struct line_log *log)
 {
     FOR_EACH_POINTER (struct batch, batch, log->batches) {

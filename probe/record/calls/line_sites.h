@@ -5,7 +5,7 @@
 #include "stream/event_stream.h"
 
 /*
- * Adds them all. Returns a table, for the caller to free, that has the site of each struct
- * followed_copy and of each line's struct line_probe.
+ * Adds all the sites. Returns a table that maps each struct followed_copy, and each line's struct
+ * line_probe, to its site. The caller frees the table.
  */
 GHashTable *add_sites_of_line_plan(struct event_stream *stream, const struct line_plan *plan);

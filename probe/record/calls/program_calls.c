@@ -1,11 +1,11 @@
-/* A program's calls, from the hits at their entries and exits. */
+/* Records a program's calls, from the hits at their entries and exits. */
 #include "record/flows.h"
 
 #include "../session/workload_programs.h"
 #include "call_probes.h"
 #include "resolve/code_frames.h"
 
-/* A call that was taken to be unwound, in a frame that no other call has had since. */
+/* A call that was assumed to be unwound, and whose frame no other call has used since. */
 struct unwound_call {
     struct open_span span;
     const void *function;
@@ -122,8 +122,7 @@ static void leave(struct program_calls *calls, const struct call_probe *probe,
     const struct open_call *call =
         call_follower_find(calls->follower, &hit->origin, probe->function, frame);
 
-    /* Otherwise it began before the recording or the fork, or it is a fragment called on its own.
-     */
+    /* An unknown call began before the recording or the fork, or is a fragment called directly. */
     if (!call) {
         const struct unwound_call *unwound =
             span_find(calls->unwound, frame_id(&hit->origin, frame));

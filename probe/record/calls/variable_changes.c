@@ -5,14 +5,14 @@ struct known_variable {
     unsigned declared_line;
     unsigned seen_at_line; /* the line of the probe that last saw it */
     uint64_t last_seen;    /* how many lines had begun before that hit */
-    bool was_shown;        /* until then, it may hold only what was left on the stack */
-    bool awaits_store;     /* the instructions after that probe write to it */
+    bool was_shown;        /* Until it is shown, it may hold only stale stack contents. */
+    bool awaits_store;     /* The instructions after that probe write to it. */
 };
 
 struct watched {
     GHashTable *variables;         /* a set of struct known_variable, which owns them */
-    const struct line_probe *line; /* that began last; or NULL */
-    GArray *changes;               /* that line's */
+    const struct line_probe *line; /* the line that began last; or NULL */
+    GArray *changes;               /* the changes of that line */
     uint64_t line_count;
 };
 
@@ -90,11 +90,11 @@ void watched_begin_line(struct watched *watched, const struct line_probe *line, 
 }
 
 /* One variable in one hit. */
-struct sighting {
+struct observation {
     const struct datum *value;
     const struct watched_variable *watch;
     unsigned line;
-    bool is_in_shared_code; /* where a register may be described for another path */
+    bool is_in_shared_code; /* There, a register's location may describe another path. */
 };
 
 static void note_change(struct watched *watched, struct known_variable *variable,
@@ -113,20 +113,20 @@ static void note_change(struct watched *watched, struct known_variable *variable
 
 /* A variable that has never been shown may have got its value at any time since its declaration. */
 static void note_first_value(struct watched *watched, struct known_variable *variable,
-                             const struct sighting *sighting)
+                             const struct observation *observation)
 {
     unsigned line = watched->line->site.place.line;
-    bool is_next_line = sighting->line == line || sighting->line == line + 1;
-    struct line_pair between = {.from = variable->declared_line, .to = sighting->line};
+    bool is_next_line = observation->line == line || observation->line == line + 1;
+    struct line_pair between = {.from = variable->declared_line, .to = observation->line};
 
     if (variable->declared_line == line &&
-        (sighting->watch->has_one_location || is_next_line || watched->line->runs_straight))
+        (observation->watch->has_one_location || is_next_line || watched->line->runs_straight))
         note_change(watched, variable, (struct line_pair){0});
     else if (variable->declared_line <= line)
         note_change(watched, variable, between);
 }
 
-/* Before its declaration its room may serve another, and at the function's end it is destroyed. */
+/* Before its declaration its storage may hold another variable. At the end it is destroyed. */
 static bool is_alive(const struct known_variable *variable, const struct line_probe *line,
                      const struct watched_variable *watch)
 {
@@ -146,44 +146,44 @@ static bool was_seen_in_last_line(const struct watched *watched,
  * An optimizer may leave a line without a probe, or move a register's update away from its line.
  * Only markers say where among the instructions such an assignment takes effect.
  */
-static bool is_change_of(const struct line_probe *line, const struct sighting *sighting)
+static bool is_change_of(const struct line_probe *line, const struct observation *observation)
 {
-    const struct watched_variable *watch = sighting->watch;
+    const struct watched_variable *watch = observation->watch;
     return (watch->is_in_memory && watch->has_one_location) ||
-           (line->runs_straight && !sighting->is_in_shared_code) ||
+           (line->runs_straight && !observation->is_in_shared_code) ||
            (line->evidence == LINE_BY_MARKER && watch->declared_line == line->site.place.line);
 }
 
 static void take_value(struct watched *watched, struct known_variable *variable,
-                       const struct sighting *sighting)
+                       const struct observation *observation)
 {
-    bool is_changed = !datum_equal(variable->value, sighting->value);
-    struct line_pair between = {.from = variable->seen_at_line, .to = sighting->line};
+    bool is_changed = !datum_equal(variable->value, observation->value);
+    struct line_pair between = {.from = variable->seen_at_line, .to = observation->line};
 
     if (is_changed) {
         g_rc_box_release(variable->value);
-        variable->value = data_copy(sighting->value, 1);
+        variable->value = data_copy(observation->value, 1);
     }
-    if (!watched->line || !is_alive(variable, watched->line, sighting->watch))
+    if (!watched->line || !is_alive(variable, watched->line, observation->watch))
         return;
-    if (was_seen_in_last_line(watched, variable) && is_change_of(watched->line, sighting))
+    if (was_seen_in_last_line(watched, variable) && is_change_of(watched->line, observation))
         between = (struct line_pair){0};
     if (is_changed || (!variable->was_shown && variable->awaits_store))
         note_change(watched, variable, between);
-    else if (!variable->was_shown && !sighting->watch->is_in_memory)
-        note_first_value(watched, variable, sighting);
+    else if (!variable->was_shown && !observation->watch->is_in_memory)
+        note_first_value(watched, variable, observation);
 }
 
-/* NULL if the variable is new, as it also is when its block is entered again. */
+/* Returns NULL if the variable is new, which includes re-entering its block. */
 static struct known_variable *find_variable(struct watched *watched,
-                                            const struct sighting *sighting)
+                                            const struct observation *observation)
 {
-    struct known_variable key = {.value = (struct datum *)sighting->value,
-                                 .declared_line = sighting->watch->declared_line};
+    struct known_variable key = {.value = (struct datum *)observation->value,
+                                 .declared_line = observation->watch->declared_line};
     struct known_variable *variable = g_hash_table_lookup(watched->variables, &key);
 
-    if (!variable || was_seen_in_last_line(watched, variable) || !sighting->watch->is_in_memory ||
-        sighting->line > variable->declared_line)
+    if (!variable || was_seen_in_last_line(watched, variable) ||
+        !observation->watch->is_in_memory || observation->line > variable->declared_line)
         return variable;
     g_hash_table_remove(watched->variables, &key);
     return NULL;
@@ -193,24 +193,24 @@ void watched_update(struct watched *watched, const struct line_hit *hit, enum ce
 {
     for (unsigned i = 0; i < hit->value_count; i++) {
         const struct watched_variable *watch = &hit->probe->variables[i];
-        struct sighting sighting = {.value = &hit->values[i],
-                                    .watch = watch,
-                                    .line = hit->probe->site.place.line,
-                                    .is_in_shared_code = certainty == HIT_AMBIGUOUS};
-        if (sighting.value->kind == DATUM_NULL)
+        struct observation observation = {.value = &hit->values[i],
+                                          .watch = watch,
+                                          .line = hit->probe->site.place.line,
+                                          .is_in_shared_code = certainty == HIT_AMBIGUOUS};
+        if (observation.value->kind == DATUM_NULL)
             continue;
 
-        struct known_variable *variable = find_variable(watched, &sighting);
+        struct known_variable *variable = find_variable(watched, &observation);
         if (variable) {
-            take_value(watched, variable, &sighting);
+            take_value(watched, variable, &observation);
         } else {
-            variable = add_variable(watched, sighting.value, watch->declared_line);
+            variable = add_variable(watched, observation.value, watch->declared_line);
             if (watched->line && watch->declared_line &&
                 (!watch->is_in_memory || watch->is_set_when_in_scope))
-                note_first_value(watched, variable, &sighting);
+                note_first_value(watched, variable, &observation);
         }
         variable->last_seen = watched->line_count;
-        variable->seen_at_line = sighting.line;
+        variable->seen_at_line = observation.line;
         variable->awaits_store = watch->is_stored_next;
     }
 }

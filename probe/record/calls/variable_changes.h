@@ -1,4 +1,4 @@
-/* Which variables a line has changed, from their values where it begins and where the next does. */
+/* Finds the variables that a line changed, by comparing their values before and after it. */
 #pragma once
 
 #include "resolve/line_plan.h"
@@ -29,9 +29,9 @@ enum certainty { HIT_CERTAIN, HIT_AMBIGUOUS };
 struct watched *watched_new(void);
 void watched_free(struct watched *watched);
 
-/* Takes a call's parameters as known. */
+/* Stores a call's parameters as the first known values. */
 void watched_begin(struct watched *watched, const struct line_hit *call);
-/* A line begins. It keeps a reference to `changes`, which gets what is seen until the next does. */
+/* Begins a line. Changes are added to `changes`, which is referenced until the next line. */
 void watched_begin_line(struct watched *watched, const struct line_probe *line, GArray *changes);
-/* Takes the values of a hit, and gives the changes to the line that began last. */
+/* Updates the values from a hit, and attributes the changes to the line that began last. */
 void watched_update(struct watched *watched, const struct line_hit *hit, enum certainty certainty);

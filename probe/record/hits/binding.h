@@ -1,4 +1,7 @@
-/* What the hits of one site, or of one existing event, mean. It is their owner in the engine. */
+/*
+ * A binding describes how to handle the hits of one site, or of one existing event. The engine
+ * returns it as the `owner` of each hit.
+ */
 #pragma once
 
 #include "engine/loads.h"
@@ -9,40 +12,40 @@ enum role {
     ROLE_EVENT,
     ROLE_PARAMETERS,     /* saves a function's parameters for its return */
     ROLE_RETURN_ADDRESS, /* saves what a return probe is about to replace */
-    ROLE_SHARED_MEMORY,  /* tells that a new process has its parent's memory, as after vfork */
+    ROLE_SHARED_MEMORY,  /* reports that a new process shares its parent's memory, as after vfork */
 };
 
 struct binding {
     enum role role;
     const char *name;
-    struct event_site place;       /* what is known here of its site; the name is added later */
-    const struct event_site *site; /* that its events have */
-    /* What the overhead limit calls it, or NULL to go by `name`; and the number for that. */
+    struct event_site place;       /* the known parts of its site; the name is added later */
+    const struct event_site *site; /* the site of its events */
+    /* Its group for the overhead limit: the name (NULL to use `name`) and the number. */
     const char *group_name;
     unsigned group;
     struct subscription subscription;
     const struct expr *test; /* for event_meets(), unless the engine has applied it; or NULL */
     bool is_uprobe, is_kprobe, is_return;
-    bool is_exit;        /* it stands for a return, from inside the function */
-    bool loops_to_entry; /* so a second hit in one frame need not be another call */
-    bool is_needed;      /* of an entry: a return that does not find it has no event */
-    bool has_goroutine;  /* as its very last field */
-    bool has_symbols;    /* some field is, or has in it, a pointer to code */
-    bool outlives_task;  /* fires once a task's own perf events are gone */
+    bool is_exit;        /* The probe is on an exit instruction, and reports a return. */
+    bool loops_to_entry; /* A second hit in one frame may be a loop, not a new call. */
+    bool is_needed;      /* for an entry: a return that cannot find it is dropped */
+    bool has_goroutine;  /* The last field identifies the goroutine. */
+    bool has_symbols;    /* Some field is or contains a pointer to code. */
+    bool outlives_task;  /* It fires after the task's own perf events are closed. */
 
-    struct load trap;  /* of each hit, if the recording wants its cost */
-    unsigned moved_by; /* how far past its site the probe is */
+    struct load trap;  /* the load of one hit, if the recording needs its cost */
+    unsigned moved_by; /* the probe's distance in bytes past its site */
 
-    /* A site's captures (struct capture), if the last of them are so many counterparts. */
+    /* The site's captures (struct capture), if the last `counterpart_count` are counterparts. */
     const GArray *compared;
     unsigned counterpart_count;
 
-    /* Of a return that has parameters. Its last field, like its entry's, is the frame's address. */
+    /* Set for a return with parameters. Its last field, like the entry's, is the frame address. */
     const struct binding *entry;
-    bool needs_entry; /* without one, the hit is another function's */
+    bool needs_entry; /* A hit with no saved entry belongs to another function. */
     const GArray
         *captures; /* struct capture, if some are from the entry or known here; else NULL */
 
-    /* Of an existing event that the engine delivers as it is. It may be NULL. */
-    const GPtrArray *shapes; /* const struct shape: more fields */
+    /* This is for an existing event that the engine delivers unchanged. It may be NULL. */
+    const GPtrArray *shapes; /* const struct shape: the fields to compute */
 };

@@ -76,7 +76,7 @@ static void save_parameters(struct dispatcher *dispatcher, struct task *task, co
 
     if (has_return_probe &&
         is_too_deep_for_return_probe(dispatcher->saved_calls.table, &event.origin, frame_of(hit))) {
-        /* With stacks, the miss is counted along with the return address. */
+        /* With stacks, save_return_address() counts this miss. */
         dispatcher->result->missed += is_wanted && !dispatcher->stacks;
         return;
     }
@@ -97,13 +97,13 @@ static void save_return_address(struct dispatcher *dispatcher, struct task *task
     uint64_t frame = frame_of(hit) + arch_of_host()->entry_frame_offset;
     uint64_t address = hit->fields[0].number;
 
-    /* After a tail call the address has been replaced already, and was saved then. */
+    /* After a tail call the address has already been replaced and saved. */
     if (task_mapping_at(task, address) &&
         !return_addresses_save(dispatcher->stacks->return_addresses, &origin, frame, address))
         dispatcher->result->missed++;
 }
 
-/* Gives an existing event its further fields. */
+/* Appends the fields that cprobe computes from an existing event's record. */
 static void compute_extras(struct dispatcher *dispatcher, const struct hit *hit,
                            struct event *event)
 {
@@ -132,7 +132,7 @@ static void compute_extras(struct dispatcher *dispatcher, const struct hit *hit,
     event->field_count = fields->len;
 }
 
-/* `task` is NULL for a tally, whose pointers can be only the kernel's. */
+/* `task` is NULL for a tally, in which only kernel addresses can be named. */
 static void name_symbols(const struct dispatcher *dispatcher, const struct task *task,
                          const struct datum *data, unsigned count)
 {
@@ -168,7 +168,7 @@ static void fill_in_known_values(const struct hit *hit, const struct event *even
     }
 }
 
-/* Takes the counterparts off the event's fields, and gives it those that differ as its changes. */
+/* Removes the counterparts from the event's fields, and lists those that differ as changes. */
 static void compare_counterparts(struct dispatcher *dispatcher, const struct binding *binding,
                                  struct event *event)
 {
@@ -184,7 +184,9 @@ static void compare_counterparts(struct dispatcher *dispatcher, const struct bin
         bool is_later = capture_is_read_at_entry(&captures[field]);
         struct value_change change = {
             .value = &event->fields[other], .field = field, .is_earlier = !is_later};
-        /* A call that began before the recording has no first reading, and a tail call no second.
+        /*
+         * A call that began before the recording has no value from its entry, and a tail call has
+         * none from its return.
          */
         bool has_both = is_later ? !captures[other].is_withheld
                                  : change.value->kind != DATUM_NULL && !captures[field].is_withheld;
@@ -210,7 +212,7 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
 {
     const struct binding *binding = hit->owner;
     struct event event = event_of(hit, task);
-    /* A program has looked at the name itself. */
+    /* A BPF program has already checked the task's name. */
     bool checks_comm = hit->sample->event && dispatcher->workload;
 
     if (checks_comm && !workload_takes_comm(dispatcher->workload, task->comm))
@@ -260,11 +262,11 @@ static void deliver_return(struct dispatcher *dispatcher, struct task *task, con
         join_parameters(hit, call->parameters);
         deliver(dispatcher, task, hit, call);
     } else if (((const struct binding *)hit->owner)->needs_entry && !call) {
-        /* It is another function's. */
+        /* The return belongs to another function. */
     } else if (!entry->test) {
         deliver(dispatcher, task, hit, NULL);
     } else if (!call && dispatcher->gaps) {
-        count_lost(dispatcher, 1); /* It may have matched, but its entry is gone. */
+        count_lost(dispatcher, 1); /* It may have met the condition, but its entry was lost. */
     }
     if (call)
         span_close(dispatcher->saved_calls.table, call);
@@ -283,19 +285,19 @@ static bool is_out_of_scope(const struct dispatcher *dispatcher, const struct hi
            !tasks_find(dispatcher->tasks, hit->sample->tid);
 }
 
-static void take_break(void *state, enum stream stream);
+static void take_gap(void *state, enum stream stream);
 
-static void pass_coming_gaps(struct dispatcher *dispatcher, uint64_t time)
+static void report_gaps_up_to(struct dispatcher *dispatcher, uint64_t time)
 {
     GArray *gaps = dispatcher->coming_gaps;
     size_t count = gaps ? count_elements_up_to(gaps, time) : 0;
     if (!count)
         return;
     g_array_remove_range(gaps, 0, count);
-    take_break(dispatcher, STREAM_SAMPLES);
+    take_gap(dispatcher, STREAM_SAMPLES);
 }
 
-/* Its site may have stayed for the sake of another group. */
+/* A removed group can still get hits, if another group shares its site. */
 static bool is_throttled(const struct dispatcher *dispatcher, const struct binding *binding)
 {
     return dispatcher->groups_off &&
@@ -311,7 +313,7 @@ static void take_hit(void *state, const struct hit *hit)
     if (dispatcher->is_over || is_out_of_scope(dispatcher, hit) ||
         is_throttled(dispatcher, binding))
         return;
-    pass_coming_gaps(dispatcher, sample->time);
+    report_gaps_up_to(dispatcher, sample->time);
     dispatcher->is_in_gap = false;
     tasks_advance(dispatcher->tasks, sample->time);
     int thread = origin_thread(&(struct origin){.tid = sample->tid, .cpu = sample->cpu});
@@ -394,7 +396,7 @@ static void take_note(void *state, const struct task_note *note)
     tasks_note(dispatcher->tasks, note);
 }
 
-static void take_break(void *state, enum stream stream)
+static void take_gap(void *state, enum stream stream)
 {
     struct dispatcher *dispatcher = state;
     if (stream == STREAM_NOTES) {
@@ -501,7 +503,7 @@ struct hit_sink dispatcher_sink(struct dispatcher *dispatcher)
         (struct saved_calls){.table = saved_calls_table_new(), .result = dispatcher->result};
     return (struct hit_sink){.hit = take_hit,
                              .note = take_note,
-                             .broken = take_break,
+                             .broken = take_gap,
                              .lost = take_loss,
                              .tally = take_tally,
                              .untallied = take_untallied,

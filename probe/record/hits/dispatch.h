@@ -1,5 +1,4 @@
-/* From an engine's hits to events: with their tasks' names, their entries' parameters, and stacks.
- */
+/* Turns an engine's hits into events, adding task names, saved parameters and call stacks. */
 #pragma once
 
 #include "../session/overhead.h"
@@ -21,15 +20,15 @@ struct dispatcher {
     struct diagnostics *diagnostics;
     int own_pid;
     int unexecuted_child; /* the command's process while it is still a copy of cprobe; or 0 */
-    bool is_following;    /* some tasks, rather than the whole system */
+    bool is_following;    /* Only some tasks are recorded, not the whole system. */
 
     /* These start as zero. */
-    bool is_over;           /* the sink wants no more */
-    unsigned gaps;          /* in the hits so far */
-    bool is_in_gap;         /* no hit has come since the last */
-    GHashTable *groups_off; /* those that the overhead limit took off; or NULL */
-    GArray *coming_gaps;    /* uint64_t: times at which probes went off or came back; or NULL */
-    GArray *fields, *room;  /* struct datum, for an event that gets more fields here */
+    bool is_over;           /* The sink has closed. */
+    unsigned gaps;          /* the number of gaps so far */
+    bool is_in_gap;         /* No hit has arrived since the last gap. */
+    GHashTable *groups_off; /* the groups that the overhead limit has removed; or NULL */
+    GArray *coming_gaps;    /* uint64_t: when probes were paused or resumed; or NULL */
+    GArray *fields, *room;  /* struct datum: buffers for computed fields */
     GArray *changes;        /* struct value_change: of the current event */
     GHashTable *children;   /* the ids of the recorded processes that have started and not ended */
     struct saved_calls saved_calls;
@@ -37,7 +36,7 @@ struct dispatcher {
 
 /* The owner of each hit must be a struct binding. */
 struct hit_sink dispatcher_sink(struct dispatcher *dispatcher);
-/* After the last hit: counts the calls that are still open. */
+/* Counts the calls that are still open. Call it after the last hit. */
 void dispatcher_finish(struct dispatcher *dispatcher);
 void dispatcher_clear(struct dispatcher *dispatcher);
 /* `is_off` has a flag for each of `group_count` groups. */

@@ -1,9 +1,9 @@
-/* The sites that a recorder's events refer to. */
+/* Creates the sites that a recorder's events refer to. */
 #pragma once
 
 #include "recorder_private.h"
 
-/* The function of a spec's event, and where its fields come from. The arena gets the texts. */
+/* Returns a site with the event's function and its fields' expressions. The arena owns the text. */
 struct event_site describe_fields(const struct plan *plan, const struct probe_event *event,
                                   struct arena *arena);
 /* Adds the site to the stream if the binding's subscription has one, and otherwise tags it. */

@@ -1,4 +1,4 @@
-/* Recording events that the kernel has already. */
+/* Records tracepoints and probes that already exist in the kernel. */
 #include "recorder_private.h"
 
 #include "binary/boundaries.h"
@@ -10,27 +10,28 @@
 
 #include <sched.h>
 
-/* What has to be worked out from an event's record. */
-struct working {
+/* The condition and the extra fields that are computed from an event's record. */
+struct derived {
     struct recorder *recorder;
     const struct existing_event *event;
     struct evaluation evaluation;
     const struct expr *test;     /* or NULL */
-    struct kernel_filter filter; /* for it, if no program runs */
+    struct kernel_filter filter; /* the kernel's filter for `test`, if no BPF program runs */
     GPtrArray *shapes;
-    bool reaches_past_event; /* in a shape, or in a test that the kernel's filter cannot do */
+    /* A shape reads outside the record, or a test does that the kernel cannot filter by. */
+    bool reaches_past_event;
 };
 
-static void note_reach(const struct expr *expr, void *working)
+static void note_reach(const struct expr *expr, void *derived)
 {
-    ((struct working *)working)->reaches_past_event |= expr_reaches_past_event(expr);
+    ((struct derived *)derived)->reaches_past_event |= expr_reaches_past_event(expr);
 }
 
-/* Some conditions are beyond a BPF program, and cprobe then evaluates them on the record. */
-static const struct expr *evaluate_condition(struct working *working, GError **error)
+/* A BPF program cannot evaluate some conditions, so cprobe evaluates those on the record. */
+static const struct expr *evaluate_condition(struct derived *derived, GError **error)
 {
-    const struct condition *condition = working->recorder->condition;
-    struct evaluation *evaluation = &working->evaluation;
+    const struct condition *condition = derived->recorder->condition;
+    struct evaluation *evaluation = &derived->evaluation;
     const char *why;
 
     evaluation->source = condition->text;
@@ -42,14 +43,14 @@ static const struct expr *evaluate_condition(struct working *working, GError **e
     return evaluate_test(evaluation, condition->syntax, &why, error);
 }
 
-static bool work_out_test(struct working *working, GError **error)
+static bool derive_test(struct derived *derived, GError **error)
 {
-    struct recorder *recorder = working->recorder;
+    struct recorder *recorder = derived->recorder;
     g_autoptr(GError) cause = NULL;
 
-    working->test = evaluate_condition(working, &cause);
-    if (working->test) {
-        working->filter = kernel_filter_of_event(working->event, working->test, recorder->arena);
+    derived->test = evaluate_condition(derived, &cause);
+    if (derived->test) {
+        derived->filter = kernel_filter_of_event(derived->event, derived->test, recorder->arena);
         recorder->has_fitted_condition = true;
         return true;
     }
@@ -58,22 +59,22 @@ static bool work_out_test(struct working *working, GError **error)
     if (!recorder->condition_trouble)
         recorder->condition_trouble =
             arena_adopt(recorder->arena,
-                        error_of_unknown_name(NULL, working->evaluation.fields, cause, "--where"),
+                        error_of_unknown_name(NULL, derived->evaluation.fields, cause, "--where"),
                         (GDestroyNotify)g_error_free);
-    recorder_warn_of_unfit_condition(recorder, working->event->name);
+    recorder_warn_of_unfit_condition(recorder, derived->event->name);
     return true;
 }
 
-static bool work_out_extra(struct working *working, const struct argument *extra, GError **error)
+static bool work_out_extra(struct derived *derived, const struct argument *extra, GError **error)
 {
-    const struct evaluation *evaluation = &working->evaluation;
+    const struct evaluation *evaluation = &derived->evaluation;
     g_autoptr(GError) cause = NULL;
     struct capture capture = {.name = extra->text};
     struct operand operand;
 
-    working->evaluation.source = extra->source;
+    derived->evaluation.source = extra->source;
     if (!extra->syntax)
-        return FAIL(error, ERROR_FAILED, "%s has only its fields, and no %s.", working->event->name,
+        return FAIL(error, ERROR_FAILED, "%s has only its fields, and no %s.", derived->event->name,
                     extra->text);
     if (!evaluate(evaluation, extra->syntax, &operand, &cause) ||
         !capture_operand(evaluation, &operand, (struct reading){.cast = extra->cast}, &capture,
@@ -91,62 +92,62 @@ static bool work_out_extra(struct working *working, const struct argument *extra
                     extra->text);
 
     struct shape *shape = arena_copy(evaluation->origin.trees, found, sizeof(*found));
-    const struct format_field *field = event_format_field(working->event->format, extra->text);
+    const struct format_field *field = event_format_field(derived->event->format, extra->text);
     if (field && field->printed_as != PRINTED_PLAINLY)
         shape->meaning = meaning_of_field(field);
     else if (field)
         shape->meaning = (struct meaning){0};
     shape->name = extra->text;
-    g_ptr_array_add(working->shapes, shape);
+    g_ptr_array_add(derived->shapes, shape);
     return !extra->is_summed ||
            capture_check_summable(&(struct capture){.shape = shape}, extra->text, error);
 }
 
 /* An event that lacks the name shows it as unknown, since another event may have it. */
-static bool add_extra(struct working *working, unsigned index, GError **error)
+static bool add_extra(struct derived *derived, unsigned index, GError **error)
 {
-    const struct recorder *recorder = working->recorder;
+    const struct recorder *recorder = derived->recorder;
     const struct argument *extra = recorder->extras->pdata[index];
     g_autoptr(GError) cause = NULL;
 
-    if (work_out_extra(working, extra, &cause)) {
+    if (work_out_extra(derived, extra, &cause)) {
         recorder->extra_uses[index].is_known = true;
         return true;
     }
     if (!error_is(cause, ERROR_NO_VARIABLE))
         return error_pass(error, &cause);
-    extra_use_note_lack(&recorder->extra_uses[index], working->event->name, cause);
+    extra_use_note_lack(&recorder->extra_uses[index], derived->event->name, cause);
     struct shape unknown =
         shape_of_number(form_of_number(FORM_HEX, sizeof(uint64_t)), expr_unknown(recorder->arena));
     unknown.name = extra->text;
-    g_ptr_array_add(working->shapes, arena_copy(recorder->arena, &unknown, sizeof(unknown)));
+    g_ptr_array_add(derived->shapes, arena_copy(recorder->arena, &unknown, sizeof(unknown)));
     return true;
 }
 
-static bool work_out(struct working *working, GError **error)
+static bool derive_values(struct derived *derived, GError **error)
 {
-    const struct recorder *recorder = working->recorder;
-    if (recorder->condition && !work_out_test(working, error))
+    const struct recorder *recorder = derived->recorder;
+    if (recorder->condition && !derive_test(derived, error))
         return false;
     for (unsigned i = 0; recorder->extras && i < recorder->extras->len; i++) {
-        if (!add_extra(working, i, error))
+        if (!add_extra(derived, i, error))
             return false;
-        shape_each_expr(working->shapes->pdata[i], note_reach, working);
+        shape_each_expr(derived->shapes->pdata[i], note_reach, derived);
     }
-    if (!working->filter.is_exact)
-        note_reach(working->test, working);
+    if (!derived->filter.is_exact)
+        note_reach(derived->test, derived);
     return true;
 }
 
-static bool names_field_hidden_from_programs(const struct working *working)
+static bool names_field_hidden_from_programs(const struct derived *derived)
 {
-    const struct recorder *recorder = working->recorder;
-    FOR_EACH (struct format_field, field, working->event->format->fields) {
+    const struct recorder *recorder = derived->recorder;
+    FOR_EACH (struct format_field, field, derived->event->format->fields) {
         if (!field->is_hidden_from_programs)
             continue;
-        if (working->test && syntax_mentions(recorder->condition->syntax, field->name))
+        if (derived->test && syntax_mentions(recorder->condition->syntax, field->name))
             return true;
-        for (unsigned i = 0; i < working->shapes->len; i++) {
+        for (unsigned i = 0; i < derived->shapes->len; i++) {
             const struct argument *extra = recorder->extras->pdata[i];
             if (syntax_mentions(extra->syntax, field->name))
                 return true;
@@ -155,15 +156,15 @@ static bool names_field_hidden_from_programs(const struct working *working)
     return false;
 }
 
-static bool is_for_program(const struct working *working, const struct subscription *subscription)
+static bool is_for_program(const struct derived *derived, const struct subscription *subscription)
 {
-    const struct engine *engine = working->recorder->recording->engine;
-    bool has_work = subscription->is_tallied || working->reaches_past_event ||
-                    (working->test && (!working->filter.is_exact || working->filter.undecided));
+    const struct engine *engine = derived->recorder->recording->engine;
+    bool has_work = subscription->is_tallied || derived->reaches_past_event ||
+                    (derived->test && (!derived->filter.is_exact || derived->filter.undecided));
 
-    return engine->operations->can_compute_on(engine, working->event, subscription->stack_mode) &&
-           has_work && !working->evaluation.is_interpreted &&
-           !names_field_hidden_from_programs(working);
+    return engine->operations->can_compute_on(engine, derived->event, subscription->stack_mode) &&
+           has_work && !derived->evaluation.is_interpreted &&
+           !names_field_hidden_from_programs(derived);
 }
 
 /* Another tool may have defined the probe, or the kernel may have changed since. */
@@ -197,7 +198,7 @@ static bool check_existing_uprobe(const struct recording *recording,
                 event->name, probe->base);
 }
 
-/* cprobe guards the reads of its own probes, and cannot add to one that exists. */
+/* cprobe adds checks for failed reads to its own probes, but cannot change an existing one. */
 static void note_unmarked_reads(const struct recording *recording,
                                 const struct existing_event *event,
                                 const struct listed_probe *probe)
@@ -215,10 +216,13 @@ static void note_unmarked_reads(const struct recording *recording,
                             .hint = "'cprobe trace SPEC' shows such a value as ?."});
 }
 
-/* The kernel's filter drops a hit whose text it cannot read, so a second one passes just those. */
-static void count_undecided_hits(const struct working *working, const struct binding *shown)
+/*
+ * The kernel's filter drops a hit whose string is unreadable. A second filter passes only those
+ * hits, so that they can be counted.
+ */
+static void count_undecided_hits(const struct derived *derived, const struct binding *shown)
 {
-    struct recorder *recorder = working->recorder;
+    struct recorder *recorder = derived->recorder;
     struct engine *engine = recorder->recording->engine;
     struct binding binding = {.role = ROLE_EVENT,
                               .name = shown->name,
@@ -227,8 +231,8 @@ static void count_undecided_hits(const struct working *working, const struct bin
     struct watch watch = recorder_keep_binding(recorder, &binding);
 
     watch.is_hidden = true;
-    watch.filter = working->filter.undecided;
-    engine->operations->add_event(engine, working->event, &watch);
+    watch.filter = derived->filter.undecided;
+    engine->operations->add_event(engine, derived->event, &watch);
     diagnostics_warn(recorder->recording->diagnostics, WARNING_MISSED_HITS,
                      engine->capabilities.why_no_programs,
                      "the kernel itself compares the text that %s points to. It sees only the "
@@ -241,7 +245,7 @@ bool recorder_add_existing(struct recorder *recorder, const struct existing_even
                            const struct subscription *subscription, GError **error)
 {
     struct engine *engine = recorder->recording->engine;
-    struct working working = {
+    struct derived derived = {
         .recorder = recorder,
         .event = event,
         .evaluation = evaluation_of_event(event, recorder->recording->targets, recorder->arena),
@@ -261,31 +265,31 @@ bool recorder_add_existing(struct recorder *recorder, const struct existing_even
             return false;
         note_unmarked_reads(recorder->recording, event, probe);
     }
-    if (!work_out(&working, error))
+    if (!derive_values(&derived, error))
         return false;
-    FOR_EACH_POINTER (const struct shape, shape, working.shapes)
+    FOR_EACH_POINTER (const struct shape, shape, derived.shapes)
         binding.has_symbols |= shape_has_meaning(shape, MEANING_SYMBOL);
-    bool has_program = is_for_program(&working, subscription);
-    if (!has_program && working.reaches_past_event)
+    bool has_program = is_for_program(&derived, subscription);
+    if (!has_program && derived.reaches_past_event)
         return FAIL_WITH_HINT(error, ERROR_NEEDS_BPF, engine->capabilities.why_no_programs,
                               "Following a pointer from %s takes a tracepoint, and the BPF engine.",
                               event->name);
     if (!has_program) {
-        binding.test = working.filter.is_exact ? NULL : working.test;
-        binding.shapes = working.shapes;
+        binding.test = derived.filter.is_exact ? NULL : derived.test;
+        binding.shapes = derived.shapes;
         binding.outlives_task =
             strcmp(event->name, "sched:sched_process_exit") == 0 && !subscription->is_everywhere;
         binding.subscription.is_everywhere |= binding.outlives_task;
     }
     struct watch watch = recorder_keep_binding(recorder, &binding);
-    watch.test = has_program ? working.test : NULL;
-    watch.shapes = has_program ? working.shapes : NULL;
-    watch.filter = has_program ? NULL : working.filter.text;
+    watch.test = has_program ? derived.test : NULL;
+    watch.shapes = has_program ? derived.shapes : NULL;
+    watch.filter = has_program ? NULL : derived.filter.text;
     recording_account(&recorder->recording->result, watch.group)->is_filtered_unseen |=
         watch.filter != NULL;
     engine->operations->add_event(engine, event, &watch);
-    if (!has_program && working.filter.undecided)
-        count_undecided_hits(&working, &binding);
+    if (!has_program && derived.filter.undecided)
+        count_undecided_hits(&derived, &binding);
     return true;
 }
 

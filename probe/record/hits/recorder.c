@@ -1,4 +1,4 @@
-/* What a recorder is to record. */
+/* Collects the sites that a recorder will probe, and passes them to the engine. */
 #include "recorder_private.h"
 
 #include "../session/overhead.h"
@@ -74,7 +74,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
     const struct subscription *subscription = &binding->subscription;
     bool has_stack = stack_is_wanted(subscription->stack_mode);
 
-    /* Group 0 has the probes that serve all the others. */
+    /* Group 0 has the helper probes that all other groups share. */
     binding->group = binding->role == ROLE_SHARED_MEMORY
                          ? 0
                          : group_named(recorder, binding->group_name ?: binding->name);
@@ -110,7 +110,7 @@ static bool shows_symbols(const GArray *captures)
     return false;
 }
 
-/* The watch's binding learns whether the site has a goroutine. */
+/* This also sets `has_goroutine` in the watch's binding. */
 static void add_site(struct recorder *recorder, const struct site *site, const struct watch *watch)
 {
     struct capture goroutine = watch->is_tallied ? (struct capture){0} : capture_of_goroutine(site);
@@ -140,7 +140,9 @@ static bool check_support(const struct recorder *recorder, GError **error)
     return true;
 }
 
-/* Every planner skips such addresses. This is the last defence against a fault in one of them. */
+/*
+ * Every planner skips addresses inside an instruction. This check guards against a planner's bug.
+ */
 static bool check_boundaries(const struct site *site, GError **error)
 {
     return address_is_boundary(site->target, site->address, error) &&
@@ -207,7 +209,7 @@ static bool is_tested_at_entry(const struct site *site)
     return site->test && site->test->op == EXPR_SAVED;
 }
 
-/* A probe that saves the parameters of a return. Sets the return's `entry`. */
+/* Adds the entry probe that saves a return's parameters, and sets the return's `entry`. */
 static void add_entry(struct recorder *recorder, const struct site *site, struct binding *of_return)
 {
     g_autoptr(GArray) captures = ARRAY_OF(struct capture);
@@ -256,7 +258,7 @@ static void add_return_with_entry(struct recorder *recorder, const struct site *
     struct site with_frame = *site;
     g_autoptr(GArray) captures = with_frame.captures = g_array_copy(site->captures);
     append_frame(captures, site->link.frame_here);
-    /* The kernel may drop neither end of a call, or the other end would be paired wrongly. */
+    /* The kernel must not filter out either end of a call, or the other would be mispaired. */
     with_frame.test = NULL;
     binding.test = is_tested_at_entry(site) ? NULL : site->test;
     binding.needs_entry = site->link.is_required;

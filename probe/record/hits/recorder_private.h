@@ -1,10 +1,11 @@
+/* The state that the recorder's source files share. */
 #pragma once
 
 #include "../stacks/symbolizer.h"
 #include "binding.h"
 #include "record/recorder.h"
 
-/* A site that has yet to go to the engine. It holds a reference to its captures. */
+/* A site that has not been passed to the engine yet. It holds a reference to its captures. */
 struct waiting_site {
     struct site site; /* first, for site_clear() */
     struct watch watch;
@@ -13,7 +14,7 @@ struct waiting_site {
 struct recorder {
     struct recording *recording;
     GArray *sites;                 /* struct waiting_site */
-    struct symbolizer *symbolizer; /* it owns the frames, which a sink may keep */
+    struct symbolizer *symbolizer; /* owns the frames, which a sink may keep */
     struct arena *arena;           /* for bindings and their names */
     GPtrArray *group_names;        /* as in a struct metered_probes */
     GHashTable *groups;            /* their numbers, by those names */
@@ -23,15 +24,15 @@ struct recorder {
     bool names_user_code;   /* in fields */
 
     const GPtrArray *extras;      /* as in the plans' options */
-    struct extra_use *extra_uses; /* likewise */
+    struct extra_use *extra_uses; /* also from the plans' options */
     const struct condition *condition;
-    const GError *condition_trouble; /* why it does not fit some event, or NULL */
+    const GError *condition_trouble; /* why the condition fits no event; or NULL */
     bool has_fitted_condition;
-    const struct site *last_exit; /* if the latest return with an entry was one */
+    const struct site *last_exit; /* the latest return with an entry, if that was an exit */
     const struct binding *last_entry;
 };
 
-/* Keeps a copy of the binding, and says how the engine is to take its hits. */
+/* Keeps a copy of the binding, and returns the watch that describes it to the engine. */
 struct watch recorder_keep_binding(struct recorder *recorder, const struct binding *model);
 void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name);
 /* Gives the engine all the sites, each at its cheapest address. */

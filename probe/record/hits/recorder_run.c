@@ -1,4 +1,4 @@
-/* One run of a recorder: set the probes, deliver their events, and take the probes away. */
+/* Runs a recorder: places the probes, delivers their events, and removes the probes. */
 #include "recorder_private.h"
 
 #include "../session/overhead.h"
@@ -21,14 +21,14 @@ struct run {
     struct attachment attachment;
     struct overhead_meter *meter;
 
-    /* For the thread that takes the probes off. */
+    /* The thread that removes the probes uses these. */
     atomic_bool is_ending;
     struct undo *undo;
     uint64_t kernel_misses;
     GError *undo_error;
 };
 
-static void take_probes_off(void *state)
+static void remove_probes(void *state)
 {
     struct run *run = state;
 
@@ -53,17 +53,18 @@ static bool withdraw_probes(void *state, const bool *is_off)
     return engine->operations->withdraw(engine, is_off);
 }
 
-static bool goes_on(void *run, struct step step, GError **error)
+static bool check_still_running(void *run, struct step step, GError **error)
 {
     return !((struct run *)run)->is_ending || FAIL(error, ERROR_FAILED, "The recording has ended.");
 }
 
-/* Puts back the probes that came off only because they shared an event with costly ones. */
+/* Restores the probes that were removed only because they shared an event with expensive ones. */
 static void restore_probes(struct run *run, struct throttling *throttling)
 {
     g_autoptr(GError) cause = NULL;
 
-    run->attachment.scope.checkpoint = (struct checkpoint){.pass = goes_on, .state = run};
+    run->attachment.scope.checkpoint =
+        (struct checkpoint){.pass = check_still_running, .state = run};
     if (!run->is_ending &&
         !run->engine->operations->restore(run->engine, overhead_meter_flags(run->meter),
                                           &run->attachment, &cause) &&
@@ -73,7 +74,7 @@ static void restore_probes(struct run *run, struct throttling *throttling)
     throttling->pause_end = g_get_monotonic_time() * 1000;
 }
 
-/* With no probe left there is nothing to wait for, unless that would cut a command short. */
+/* If no probe is left, the recording ends, unless that would end a command early. */
 static void announce_throttling(struct run *run, struct dispatcher *dispatcher)
 {
     unsigned group_count = run->recorder->group_names->len;
@@ -131,13 +132,12 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
                                 .needs = run->recorder->group_needs,
                                 .can_do_without_some = run->options->can_do_without_some});
     dispatcher->meter = meter;
-    if (!workload_release(run->workload, take_probes_off, run, error))
+    if (!workload_release(run->workload, remove_probes, run, error))
         return false;
     int64_t period_end = g_get_monotonic_time() + run->options->period;
     while (!dispatcher->is_over &&
            workload_continues(run->workload, engine->operations->descriptor(engine))) {
-        /* What the costly probes have left in the buffers is delivered before they are announced.
-         */
+        /* The removed probes' buffered hits are delivered before the removal is reported. */
         bool was_throttled = overhead_meter_has_news(meter);
         symbolizer_check_files(run->symbolizer);
         engine->operations->drain(engine, &hits);
@@ -179,7 +179,7 @@ static bool maps_any(int pid, GHashTable *inodes)
     return !mappings->len;
 }
 
-/* Among several processes, one that runs another file would be missed amid the others' events. */
+/* If one of several processes runs another file, the others' events would hide its silence. */
 static void warn_of_unprobed_processes(const struct run *run)
 {
     const GArray *pids = run->workload->watched_pids;
@@ -255,7 +255,7 @@ static bool attach(struct run *run, GError **error)
         .role = ROLE_RETURN_ADDRESS, .name = "a return address", .is_uprobe = true};
     const struct workload *workload = run->workload;
     struct engine *engine = run->engine;
-    /* Stacks are mended with what return probes replace. */
+    /* The unwinder needs the return addresses that return probes replace. */
     struct watch watch = {.name = return_address.name,
                           .owner = &return_address,
                           .stack_mode = STACK_NONE,
@@ -265,7 +265,7 @@ static bool attach(struct run *run, GError **error)
                   .pid = workload->watched,
                   .from_exec = watches_own_command(workload),
                   .with_notes = true,
-                  /* Among chosen tasks, mappings also reveal the exec of a setuid program. */
+                  /* When only some tasks are recorded, mappings also reveal a setuid exec. */
                   .with_mappings = workload->watched || run->recorder->has_stacks ||
                                    run->recorder->names_user_code,
                   .cgroup = workload->options.cgroup,
@@ -312,7 +312,7 @@ bool recorder_run(struct recorder *recorder, struct event_sink *sink,
     if (!check_condition_fits(recorder, error) || !recording_check_engine(recording, error) ||
         !recorder_hand_over_sites(recorder, options, error))
         return false;
-    /* Once events are flowing, nothing would drain them during a download. */
+    /* Downloads must finish now, since nothing would drain the buffers during a later one. */
     if (recorder->has_stacks)
         targets_download_for_workload(recording->targets);
     targets_stop_downloads(recording->targets);

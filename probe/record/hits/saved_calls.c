@@ -1,7 +1,7 @@
 #include "saved_calls.h"
 
 enum { MOST_SAVED_CALLS = 131072 };
-/* A frame in the kernel belongs to one task alone, and an exec can change that task's id. */
+/* Kernel calls share one owner. Their frames are unique, and an exec can change a task's id. */
 enum { KERNEL_OWNER = 0 };
 
 static void clear_call(void *call)
@@ -94,7 +94,7 @@ void saved_calls_note(const struct saved_calls *calls, const struct task_note *n
     }
     if (!kernel || note->change != TASK_ENDED)
         return;
-    /* These stay open, because the kernel reports an exit some calls before the task's last. */
+    /* These stay open, because the kernel reports an exit before the task's last returns. */
     FOR_EACH_SPAN (struct saved_call, call, kernel)
         call->has_ended |= call->tid == note->tid;
 }

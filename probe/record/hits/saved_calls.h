@@ -34,5 +34,5 @@ struct saved_call *saved_calls_find(const struct saved_calls *calls, const struc
                                     const struct binding *entry, uint64_t frame);
 /* A forked child returns from its parent's calls, and an exit or an exec ends a program's calls. */
 void saved_calls_note(const struct saved_calls *calls, const struct task_note *note);
-/* Counts the calls that are left. */
+/* Counts the calls that are still open. */
 void saved_calls_finish(const struct saved_calls *calls);

@@ -1,7 +1,7 @@
 #include "tasks.h"
 #include "kernel/processes.h"
 
-/* A task's last events come after its exit is reported, so it is forgotten only a while later. */
+/* A task's last events come after its exit is reported, so this many ended tasks are kept. */
 enum { MOST_ENDED_TASKS = 1024 };
 
 #define UNKNOWN_NAME "<...>"
@@ -12,9 +12,9 @@ struct tasks {
     struct task *last;
     unsigned spaces;
     enum task_detail detail;
-    bool is_in_doubt;
-    bool is_blank;                  /* nothing has been learnt since the doubt began */
-    struct tasks *snapshot;         /* of /proc, after a doubt; or NULL */
+    bool has_lost_records;
+    bool is_blank;                  /* No task record has arrived since the loss. */
+    struct tasks *snapshot;         /* a snapshot of /proc, taken after a loss; or NULL */
     uint64_t time;                  /* of the latest record */
     uint64_t read_from, read_until; /* when a snapshot was taken */
 };
@@ -96,13 +96,13 @@ static void take_from_snapshot(struct task *task, const struct tasks *snapshot)
     g_array_append_vals(task->mappings, seen->mappings->data, seen->mappings->len);
 }
 
-/* /proc tells of the present, which may be much later than the record in hand if notes are lost. */
+/* /proc shows the present state, which may be much later than the current record after a loss. */
 static GArray *first_mappings(const struct tasks *tasks, int pid)
 {
     const struct task *leader = tasks_find(tasks, pid);
     if (leader)
         return g_array_ref(leader->mappings);
-    if (tasks->detail == TASK_NAMES_AND_MAPPINGS && !tasks->is_in_doubt)
+    if (tasks->detail == TASK_NAMES_AND_MAPPINGS && !tasks->has_lost_records)
         return read_mappings(pid);
     return ARRAY_OF(struct mapping);
 }
@@ -117,7 +117,7 @@ struct task *tasks_get(struct tasks *tasks, int pid, int tid)
     task = add_task(tasks, pid, tid, first_mappings(tasks, pid));
     if (tid <= 0)
         g_strlcpy(task->comm, "swapper", sizeof(task->comm));
-    else if (!tasks->is_in_doubt)
+    else if (!tasks->has_lost_records)
         name_from_proc(task);
     return task;
 }
@@ -164,7 +164,7 @@ void tasks_doubt(struct tasks *tasks)
         g_clear_pointer(&tasks->snapshot, tasks_free);
     if (tasks->is_blank)
         return;
-    tasks->is_in_doubt = tasks->is_blank = true;
+    tasks->has_lost_records = tasks->is_blank = true;
     for (g_hash_table_iter_init(&iterator, tasks->by_tid);
          g_hash_table_iter_next(&iterator, NULL, (void **)&task);) {
         if (task->tid > 0)
@@ -176,7 +176,7 @@ void tasks_doubt(struct tasks *tasks)
 
 void tasks_catch_up(struct tasks *tasks)
 {
-    if (!tasks->is_in_doubt || tasks->snapshot)
+    if (!tasks->has_lost_records || tasks->snapshot)
         return;
     uint64_t start = g_get_monotonic_time() * 1000;
     tasks->snapshot = tasks_new(0, tasks->detail);
@@ -196,7 +196,7 @@ void tasks_advance(struct tasks *tasks, uint64_t time)
          g_hash_table_iter_next(&iterator, NULL, (void **)&task);)
         take_from_snapshot(task, tasks->snapshot);
     g_clear_pointer(&tasks->snapshot, tasks_free);
-    tasks->is_in_doubt = tasks->is_blank = false;
+    tasks->has_lost_records = tasks->is_blank = false;
 }
 
 static int is_of_process(void *tid, void *task, void *pid)
@@ -204,8 +204,8 @@ static int is_of_process(void *tid, void *task, void *pid)
     return ((struct task *)task)->pid == GPOINTER_TO_INT(pid);
 }
 
-/* A snapshot may be from before or after a change that was made while it was being taken. */
-static void spoil_snapshot(struct tasks *tasks, const struct task_note *note)
+/* If a process changed during or after the snapshot, its entry there is unreliable. */
+static void invalidate_in_snapshot(struct tasks *tasks, const struct task_note *note)
 {
     if (tasks->snapshot && note->time >= tasks->snapshot->read_from)
         g_hash_table_foreach_remove(tasks->snapshot->by_tid, is_of_process,
@@ -227,7 +227,7 @@ static void note_start(struct tasks *tasks, const struct task_note *note)
 {
     struct task *parent = tasks_get(tasks, note->parent_pid, note->parent_tid);
     bool is_thread = note->pid == note->parent_pid;
-    if (note->tid == note->parent_tid) /* both are outside this PID namespace */
+    if (note->tid == note->parent_tid) /* Both are outside this PID namespace. */
         return;
     struct task *task =
         add_task(tasks, note->pid, note->tid,
@@ -242,7 +242,7 @@ void tasks_note(struct tasks *tasks, const struct task_note *note)
     g_autofree char *build_id = NULL;
 
     tasks_advance(tasks, note->time);
-    spoil_snapshot(tasks, note);
+    invalidate_in_snapshot(tasks, note);
     tasks->is_blank = false;
     switch (note->change) {
     case TASK_STARTED:

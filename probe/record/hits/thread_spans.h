@@ -5,7 +5,7 @@
 #include "stream/event.h"
 #include "stream/spans.h"
 
-/* The table's `owner_size` must be at least that of this. */
+/* The table's `owner_size` must be at least the size of this struct. */
 struct thread_spans {
     struct span_owner owner;
     struct origin latest; /* of the event that last opened or closed one of its spans */
@@ -15,13 +15,13 @@ struct thread_spans {
 void *thread_span_open(struct span_table *table, const struct origin *origin, uint64_t frame,
                        const void *kind);
 /*
- * The struct thread_spans that end when the origin's task exits or calls exec. Goroutines outlive
- * threads, and end with their process. The array is the caller's.
+ * Returns the struct thread_spans that end when the origin's task exits or calls exec. Goroutines
+ * outlive threads, and end with their process. The caller owns the array.
  */
 GPtrArray *threads_ending_with(const struct span_table *table, const struct origin *origin);
-/* If the note is of a fork, returns the parent's thread, whose calls the child returns from too. */
+/* For a fork, returns the parent's thread, whose open calls the child inherits. */
 const struct thread_spans *thread_forked_in(const struct span_table *table,
                                             const struct task_note *note);
-/* The kernel keeps only 64 return probes pending in a thread, and drops this frame's if so. */
+/* The kernel allows 64 pending return probes in a thread, and skips any deeper ones. */
 bool is_too_deep_for_return_probe(const struct span_table *table, const struct origin *origin,
                                   uint64_t frame);

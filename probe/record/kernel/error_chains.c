@@ -60,7 +60,7 @@ static struct error_chain *latest_chain(const struct error_chains *chains)
     return chains->open->len ? chains->open->pdata[chains->open->len - 1] : NULL;
 }
 
-/* Both then come back at once, and to the same place. */
+/* After a tail call, both functions return at once and to the same address. */
 static bool was_tail_called_by(const struct error_chains *chains,
                                const struct hooked_return *callee, const struct hooked_return *next)
 {
@@ -81,7 +81,7 @@ static bool was_inside(const struct hooked_return *earlier, const struct hooked_
     return earlier->frame < next->frame && !has_same_caller;
 }
 
-/* A caller in between that is hooked would have been seen to pass it on, and a void one cannot. */
+/* An error cannot pass unseen through a hooked caller, and cannot pass through a void one. */
 static bool can_reach(const struct hooked_return *callee, const struct hooked_return *next)
 {
     const struct kernel_function *caller = callee->caller;
@@ -91,7 +91,7 @@ static bool can_reach(const struct hooked_return *callee, const struct hooked_re
            (!may_return_error(caller) && caller->result != RESULT_NONE);
 }
 
-/* Whether `next` has surely returned what the callee's direct caller did. */
+/* Whether `next` has certainly returned the result of the callee's direct caller. */
 static bool returns_as_caller(const struct error_chains *chains, const struct hooked_return *callee,
                               const struct hooked_return *next)
 {
@@ -113,7 +113,7 @@ static void add_doubt(struct error_chain *chain, const struct kernel_function *f
     g_array_append_val(chain->doubts, doubt);
 }
 
-/* The function that has returned may have had its error from `rival`, an earlier callee. */
+/* The returning function may have got its error from `rival`, an earlier callee. */
 static void add_rival(struct error_chain *chain, const struct error_chain *rival,
                       uint64_t return_address)
 {
@@ -123,7 +123,7 @@ static void add_rival(struct error_chain *chain, const struct error_chain *rival
         add_doubt(chain, doubt->function, return_address);
 }
 
-/* Returns the outermost doubt that it has added, which has no function if there is none. */
+/* Returns the outermost candidate that it added. Its function is NULL if there is none. */
 static struct doubt doubt_callers(const struct error_chains *chains, struct error_chain *chain,
                                   const struct hooked_return *next)
 {
@@ -164,7 +164,7 @@ static struct error_chain *take_inner_chain(struct error_chains *chains,
     return passed;
 }
 
-/* A function of unknown type may be void, and have only left the last error in its register. */
+/* A function of unknown type may be void, with the last error still in the result register. */
 static bool may_be_left_over(const struct error_chains *chains, const struct hooked_return *next)
 {
     const struct hooked_return *last = latest_chain(chains) ? end_of(latest_chain(chains)) : NULL;

@@ -1,9 +1,10 @@
 /*
- * Following an error from the function where it arose to the end of its system call.
+ * Follows an error from the function where it arose to the end of its system call.
  *
- * A function that returns an error is taken to have passed it on if the last callee to return that
- * same error did so during this call of it. One that returns anything else has handled its callees'
- * errors. Unless the function's code shows that it did pass the error on, the chain notes a doubt.
+ * A function that returns an error is assumed to have passed it on, if a callee returned the same
+ * error during this call. A function that returns anything else has handled its callees' errors.
+ * Unless the function's code proves that it passed the error on, the chain records the function as
+ * another possible origin (a `doubt`).
  */
 #pragma once
 
@@ -24,7 +25,10 @@ struct hooked_return {
 /* Another function in which the error may have arisen. */
 struct doubt {
     const struct kernel_function *function;
-    /* It is cleared if the call that returns here was passed on; 0 if no one call decides that. */
+    /*
+     * The doubt is removed if the result of the call that returns here was passed on. It is 0 if no
+     * single call decides that.
+     */
     uint64_t return_address;
 };
 
@@ -33,7 +37,7 @@ struct error_chain {
     GArray *doubts;  /* struct doubt, in the same order */
 };
 
-/* What the returns alone cannot tell, and the functions' code can. */
+/* Questions that only the functions' machine code can answer. */
 struct code_questions {
     /* Two functions that return to one place in turn may also have been called in a loop. */
     bool (*may_tail_call)(void *state, const struct kernel_function *caller,
@@ -52,10 +56,12 @@ void error_chains_free(struct error_chains *chains);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ErrorChains, error_chains_free)
 
 void error_chains_take(struct error_chains *chains, struct hooked_return next);
-/* That of the error that came back last; NULL if that was another. It lasts until the chains
- * change. */
+/*
+ * Returns the chain of the latest error, or NULL if that was not `error`. The chain is valid until
+ * the chains change.
+ */
 const struct error_chain *error_chains_last(const struct error_chains *chains, unsigned error);
-/* Whether such a function is hooked. */
+/* Whether `why` hooks this function. */
 bool may_return_error(const struct kernel_function *function);
 /* Whether they are one function, or pieces of one. `a` may be NULL. */
 bool is_same_function(const struct kernel_function *a, const struct kernel_function *b);

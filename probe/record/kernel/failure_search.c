@@ -20,9 +20,9 @@ struct search {
     unsigned only_error;
     struct function_hooks *hooks;
     GHashTable *threads;   /* struct error_chains, by origin_thread_key() */
-    GHashTable *recovered; /* those that have ended a failing call since the last gap */
+    GHashTable *recovered; /* the threads that have ended a failing call since the last gap */
     bool has_gap;
-    uint64_t trampoline; /* to which, on some kernels, a tail call returns first */
+    uint64_t trampoline; /* On some kernels, a tail call returns here first. */
     struct running_code *code;
     GHashTable *fates;  /* enum result_fate, by the call's return address and the error */
     GArray *stack;      /* struct frame */
@@ -102,7 +102,7 @@ static void take_return(struct search *search, const struct event *event)
                                                           : FATE_UNSURE});
 }
 
-/* Only its start is known, and so nothing that is inlined there counts. */
+/* Only the function's start address is known, so code that is inlined there is ignored. */
 static const struct frame *add_function(struct search *search,
                                         const struct kernel_function *function)
 {
@@ -151,8 +151,8 @@ static void add_candidate(struct search *search, const char *name, uint64_t retu
 }
 
 /*
- * A module that came after the hooks has none. The kernel reaches its functions only through
- * pointers, and a call that one of them makes returns to code that is not known here.
+ * A module that was loaded after the hooks were attached has none. The kernel reaches its functions
+ * only through pointers, and the calls that they make return to unknown code.
  */
 static void add_unhooked_modules(struct search *search, const GArray *returns)
 {

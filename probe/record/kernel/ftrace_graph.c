@@ -1,4 +1,4 @@
-/* One run of the kernel's function graph. */
+/* Records `graph` with ftrace's function graph tracer. */
 #include "record/flows.h"
 
 #include "../session/overhead.h"
@@ -17,17 +17,17 @@ struct grapher {
     struct range kernel_text; /* without the modules' */
     struct module_watch *modules;
     struct module_symbols *module_symbols;
-    unsigned module_changes;     /* that came before the names were found */
+    unsigned module_changes;     /* the number of module changes when `names` was filled */
     GHashTable *names;           /* by address */
-    GHashTable *asked_names;     /* likewise */
-    GHashTable *unnamed_modules; /* of which a warning has told */
-    struct sampler *sampler;     /* for notes only: a record has no more than a thread's id */
+    GHashTable *asked_names;     /* by address */
+    GHashTable *unnamed_modules; /* those that have had a warning */
+    struct sampler *sampler;     /* for task names, since a graph record has only a thread id */
     struct tasks *tasks;
     struct function_graph *graph;
     struct undo *undo;
     GError *undo_error;
     struct overhead_meter *meter;
-    /* These two are under the meter's lock. */
+    /* The meter's lock protects these two. */
     uint64_t records_measured;
     bool is_tracer_off;
     int own_pid;
@@ -80,7 +80,7 @@ static void warn_of_unnamed_code(struct grapher *grapher, const char *module)
                          module);
 }
 
-/* The kernel frees a module's __init code once that has run, and all of it if that fails. */
+/* The kernel frees a module's __init code after running it, and the whole module if it fails. */
 static const char *name_freed_code(struct grapher *grapher, const struct graph_record *record)
 {
     enum { MOST_FTRACE_SITE_OFFSET = 8 };
@@ -242,7 +242,7 @@ static bool follow(struct grapher *grapher, struct workload *workload, GError **
                                                      .names = names});
     if (!workload_release(workload, take_tracer_off, grapher, error))
         return false;
-    /* A command is not cut short, though nothing more is recorded of it. */
+    /* After throttling, a command keeps running, although it is no longer recorded. */
     while (workload_continues(workload, -1) && recording_tick(recording) &&
            (recording->workload.command || !overhead_meter_has_news(meter))) {
         uint64_t start = g_get_monotonic_time() * 1000;
@@ -317,7 +317,7 @@ bool record_graph(struct recording *recording, struct graph_options options, GEr
     options.budget = recording_budget(recording);
     options.function_aliases = asked.ftrace_names;
     options.excluded_aliases = excluded.ftrace_names;
-    /* Sorted now, as that would be slow, and traced, once the tracer is on. */
+    /* This sorts the symbols now. With the tracer on, sorting would be slow and be traced. */
     symbol_at(symbolizer_kallsyms(symbolizer), 0);
     return follow(&grapher, workload, error);
 }

@@ -28,7 +28,7 @@ struct function_hooks *function_hooks_new(struct recording *recording,
 void function_hooks_free(struct function_hooks *hooks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionHooks, function_hooks_free)
 
-/* `gate_bits` are those of its cookie. */
+/* `gate_bits` go into the hook's BPF cookie. */
 void function_hooks_add(struct function_hooks *hooks, const struct kernel_function *function,
                         unsigned gate_bits);
 
@@ -37,7 +37,7 @@ enum hook_side { AT_ENTRIES, AT_RETURNS };
 /* Each event's first fields are these registers, and its tag is the array. */
 void function_hooks_subscribe(struct function_hooks *hooks, enum hook_side side,
                               const uint8_t *registers, unsigned count);
-/* recorder_run(), and then a warning for each module that came too late to be hooked. */
+/* Calls recorder_run(), and then warns of each module that was loaded too late to be hooked. */
 bool function_hooks_run(struct function_hooks *hooks, struct event_sink *sink,
                         const struct run_options *options, GError **error);
 const struct kernel_function *function_of_event(const struct function_hooks *hooks,

@@ -1,4 +1,4 @@
-/* The kernel's calls from BPF's hooks, which unlike ftrace's graph see registers and cgroups. */
+/* Records `graph` with BPF hooks, which unlike ftrace can read registers and cgroups. */
 #include "record/flows.h"
 
 #include "binary/arch.h"
@@ -26,8 +26,8 @@ struct grapher {
     struct function_hooks *hooks;
     struct kernel_calls *calls;
     GHashTable *asked_names; /* of the roots, by struct kernel_function */
-    GHashTable *excluded;    /* a set of those */
-    GHashTable *graphed;     /* struct graphed_function, by the same */
+    GHashTable *excluded;    /* a set of struct kernel_function */
+    GHashTable *graphed;     /* struct graphed_function, by struct kernel_function */
     struct span_table *open; /* The kind of each span is its struct kernel_function. */
     GArray *fields;          /* struct datum */
     uint8_t results[1];
@@ -153,7 +153,7 @@ static bool take_event(void *state, const struct event *event)
     return !grapher->recording->sink->is_closed;
 }
 
-/* Any of a function's names will do, and a name stands for its clones too. */
+/* A function matches by any of its names, and a name also matches its clones. */
 static bool choose_functions(const struct grapher *grapher, const GPtrArray *globs,
                              GHashTable *chosen, GError **error)
 {

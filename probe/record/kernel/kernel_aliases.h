@@ -7,7 +7,7 @@
 #include "../stacks/symbolizer.h"
 
 typedef struct kernel_aliases {
-    GPtrArray *ftrace_names; /* for each name or glob, the others (GPtrArray of interned names) */
+    GPtrArray *ftrace_names; /* for each name or glob, a GPtrArray of ftrace's interned aliases */
     GHashTable *asked_names; /* address -> the interned name that was asked for */
 } KernelAliases;
 

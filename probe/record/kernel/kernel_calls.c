@@ -6,8 +6,8 @@
 
 struct kernel_call {
     struct open_call call;
-    bool began_in_interrupt; /* The outermost call did, so that interrupt was asked for. */
-    /* An interrupt's calls are being passed over, which are those deeper than this. */
+    bool began_in_interrupt; /* The outermost call began there, so the interrupt is wanted. */
+    /* While `is_hiding`, calls deeper than `hidden_from` are skipped. */
     bool is_hiding;
     int hidden_from;
 };
@@ -53,7 +53,7 @@ void kernel_calls_free(struct kernel_calls *calls)
     g_free(calls);
 }
 
-/* These run on an interrupt's way in and out, while the kernel does not yet count it as one. */
+/* These run at an interrupt's entry and exit, outside the kernel's interrupt context. */
 static bool starts_interrupt(const char *name)
 {
     static const char *const names[] = {"irq_enter",

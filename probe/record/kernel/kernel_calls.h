@@ -1,4 +1,4 @@
-/* From the function graph's records to calls, without the interrupts that nobody asked for. */
+/* Turns function graph records into calls, and hides interrupts unless they were requested. */
 #pragma once
 
 #include "stream/event_stream.h"
@@ -6,7 +6,7 @@
 
 typedef struct kernel_calls KernelCalls;
 
-/* All three must outlive it. */
+/* The three arguments must outlive the result. */
 struct kernel_calls *kernel_calls_new(const struct graph_options *options,
                                       struct event_stream *stream, struct event_sink *sink);
 void kernel_calls_free(struct kernel_calls *calls);
@@ -25,5 +25,5 @@ void kernel_calls_lose(struct kernel_calls *calls, uint64_t count);
 
 /* Returns an interned name. A clone goes by its function's name, unless it is a `.part`. */
 const char *name_in_graph(const char *symbol);
-/* Whether a name or glob that was asked for stands for this symbol. */
+/* Whether a requested name or glob matches this symbol. */
 bool graph_takes_name(const char *glob, const char *symbol);

@@ -10,7 +10,7 @@ typedef struct kernel_code {
     const GArray *functions;
 } KernelCode;
 
-/* The struct kernel_functions have their results, and must outlive it. */
+/* The struct kernel_functions must have their result types, and outlive the result. */
 struct kernel_code *kernel_code_open(const GArray *functions);
 void kernel_code_close(struct kernel_code *kernel);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KernelCode, kernel_code_close)

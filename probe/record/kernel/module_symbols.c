@@ -5,7 +5,7 @@
 #include "kernel/running_kernel.h"
 #include "resolve/image.h"
 
-/* The first is always kept, for the modules that were there at the start. */
+/* The first snapshot is always kept, for the modules that were loaded at the start. */
 enum { MOST_SNAPSHOTS = 4 };
 
 /* The modules' lines of /proc/kallsyms, as they were between two times. */

@@ -1,4 +1,4 @@
-/* Naming the functions of modules, which may come and go while their calls are being recorded. */
+/* Names the functions of modules, which may be loaded and removed during a recording. */
 #pragma once
 
 #include "module_watch.h"
@@ -10,7 +10,7 @@ struct module_symbols *module_symbols_new(struct module_watch *watch, const char
 void module_symbols_free(struct module_symbols *symbols);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModuleSymbols, module_symbols_free)
 
-/* Reads the list again if a module has been loaded, so call it often: the module may soon go. */
+/* Rereads kallsyms if a module has been loaded. Call it often, since the module may soon go. */
 void module_symbols_update(struct module_symbols *symbols);
 /* The interned name of the module's function that held the address at that time; or NULL. */
 const char *module_symbols_function_at(struct module_symbols *symbols, uint64_t address,

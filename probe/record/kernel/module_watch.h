@@ -1,7 +1,7 @@
 /*
- * The modules that are loaded and removed during a recording, by any task.
+ * Tracks the modules that any task loads or removes during a recording.
  *
- * No look at /proc can tell of them, because a module whose init function fails is gone at once.
+ * Polling /proc would miss some, because a module whose init function fails is removed at once.
  */
 #pragma once
 
@@ -16,11 +16,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModuleWatch, module_watch_free)
 
 /* The names are interned, and each array is the caller's. Times are those of events. */
 
-/* Those that have been loaded since the start. */
+/* Returns the modules that have been loaded since the start. */
 GPtrArray *module_watch_newcomers(struct module_watch *watch);
-/* Those of them that were in the kernel at that time. */
+/* Returns those of them that were still loaded at that time. */
 GPtrArray *module_watch_newcomers_at(struct module_watch *watch, uint64_t time);
-/* Where the init function of one of those started; 0 if it has none. */
+/* Returns the address of such a module's init function, or 0 if it has none. */
 uint64_t module_watch_init_function(const struct module_watch *watch, const char *module,
                                     uint64_t time);
 /* How many loads and removals came before that time, as far as module_watch_update() has seen. */
@@ -28,5 +28,5 @@ unsigned module_watch_changes_before(const struct module_watch *watch, uint64_t 
 /* Whether the module was loaded or removed between two times. */
 bool module_watch_saw_change(struct module_watch *watch, const char *module, uint64_t start,
                              uint64_t end);
-/* Reads what has happened until now. */
+/* Reads the pending module events. */
 void module_watch_update(struct module_watch *watch);

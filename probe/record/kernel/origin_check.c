@@ -7,7 +7,7 @@
 #include "resolve/kernel_functions.h"
 #include "resolve/refusals.h"
 
-/* The registers that survive a call follow these fields. */
+/* The callee-saved registers follow these fields. */
 enum { ADDRESS, RESULT, STACK_POINTER, FIRST_PRESERVED };
 enum { LONGEST_ROUTE = 10000 };
 
@@ -69,7 +69,7 @@ static GArray *captures_at(struct arena *trees, uint64_t address)
     return captures;
 }
 
-/* Its target is NULL if the kernel takes no probe there. */
+/* The site's target is NULL if the kernel does not allow a probe there. */
 static struct site site_at(const struct origin_check *check, uint64_t address)
 {
     const struct located_code *code = symbolizer_kernel_code(check->symbolizer, address);

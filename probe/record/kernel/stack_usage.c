@@ -1,4 +1,4 @@
-/* The deepest kernel stack during a run. */
+/* Records the deepest kernel stack with ftrace's stack tracer. */
 #include "record/flows.h"
 
 #include "../session/startup.h"

@@ -9,5 +9,5 @@ const char *compat_call_expression(void);
 
 enum system_call_abi { ABI_NATIVE, ABI_COMPAT };
 
-/* Interned. */
+/* Returns an interned name. */
 const char *system_call_name(enum system_call_abi abi, int number);

@@ -39,8 +39,7 @@ static unsigned shared_words(char **words, const char *name)
     return length;
 }
 
-/* A function that is gone was renamed, not misspelt: then names that share its words are the
- * nearest. */
+/* A missing function may have been renamed, so without a near spelling, shared words count. */
 static char *suggest_traceable(const struct tracefs *tracefs, const char *wanted)
 {
     g_autofree char *list = tracefs_read(tracefs, "available_filter_functions", NULL);

@@ -1,11 +1,11 @@
 #include "allocator_events.h"
 
 struct allocation {
-    uint64_t key, size; /* the key is 0 if it failed */
+    uint64_t key, size; /* The key is 0 if the allocation failed. */
     bool has_size;
 };
 
-/* In place, the allocator may grant less than was asked for, which is a failure, or more. */
+/* When it resizes in place, the allocator may grant more than requested. Less is a failure. */
 static void apply_grant(struct allocation *allocation, uint64_t extra, uint64_t granted)
 {
     if (granted < allocation->size)
@@ -33,7 +33,7 @@ static struct allocation allocation_of(const struct event *event, uint64_t key)
         allocation.size = UINT64_MAX;
     if (granted)
         apply_grant(&allocation, *extra, *granted);
-    /* A failure to allocate no bytes leaves the old object freed. */
+    /* This function frees the old object even if it fails, like an allocation of size 0. */
     if (!key && event_field(event, "frees_on_failure"))
         allocation.size = 0;
     return allocation;

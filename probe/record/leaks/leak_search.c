@@ -6,7 +6,7 @@
 
 enum { ALLOCATION_STACK_BYTES = 8192 };
 
-/* An interpreter's start brings thousands of deep stacks faster than they can be unwound. */
+/* A starting interpreter produces thousands of deep stacks faster than they can be unwound. */
 enum { ALLOCATORS_BUFFER_BYTES = 256 << 20 };
 
 struct search {
@@ -15,10 +15,10 @@ struct search {
     struct leak_options options; /* `size_field` becomes NULL if the allocations have none. */
     bool has_uprobes;
     struct allocator_watch *watch; /* NULL if sources were given */
-    unsigned cut_stacks;           /* that only their inlined frames have made too deep */
+    unsigned cut_stacks;           /* the stacks that are too deep only with their inlined frames */
 };
 
-/* Of two probes at one address, as on realloc, the kernel runs the later one first. */
+/* If two probes share an address, as on realloc, the kernel runs the later one first. */
 static int compare_sources(const void *a, const void *b)
 {
     return COMPARE(((const struct leak_source *)a)->role == LEAK_FREES,
@@ -104,7 +104,7 @@ static struct event_site site_model(const struct search *search, enum leak_role 
                                .size_field = search->options.size_field};
 }
 
-/* An allocation always has a stack: of the kind that the user chose, or else of the `usual` one. */
+/* An allocation always has a stack. `usual` is its mode if the user has not chosen one. */
 static struct subscription subscription_of(const struct search *search,
                                            const struct event_site *model, enum stack_mode usual)
 {

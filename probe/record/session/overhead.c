@@ -8,19 +8,19 @@
 #include <stdatomic.h>
 
 enum { READING_MICROSECONDS = 100000, PERCENT = 100 };
-/* Fewer traps than this are not worth the time that it takes to learn their cost. */
+/* A trial measures the cost of one trap. It takes time, so it waits for this many traps. */
 enum {
     TRAPS_BEFORE_TRIAL = 2000,
     TRAPS_BEFORE_BETTER_TRIAL = 50000,
     SHORT_TRIAL_NANOSECONDS = 6000000
 };
 /*
- * A virtual machine may count the time that its host took away as its tasks' own, and a short trial
- * misses that. So a cost that is within this factor of the limit is tried again, at length.
+ * A virtual machine may count steal time as its tasks' CPU time, and a short trial misses that. So
+ * if the cost is within this factor of the limit, a long trial measures it again.
  */
-enum { DOUBT_FACTOR = 5, LONG_TRIAL_NANOSECONDS = 400000000, MOST_LONG_TRIALS = 3 };
-/* For this long after probes came off, the rest are judged more strictly. */
-enum { WATCHFUL_MICROSECONDS = 4000000 };
+enum { LONG_TRIAL_FACTOR = 5, LONG_TRIAL_NANOSECONDS = 400000000, MOST_LONG_TRIALS = 3 };
+/* For this long after probes were removed, the limit is applied more strictly. */
+enum { STRICT_MICROSECONDS = 4000000 };
 
 struct overhead_meter {
     struct recording *recording;
@@ -28,30 +28,30 @@ struct overhead_meter {
     double limit;
     bool watches_own_command;
     GThread *thread;
-    /* If hits are to have costs, each trial sends its struct trap_costs here. Otherwise NULL. */
+    /* Each trial sends its struct trap_costs here. It is NULL unless events need their costs. */
     GAsyncQueue *tried_costs;
-    struct trap_costs hit_costs; /* the latest that the main thread has taken; or zero */
+    struct trap_costs hit_costs; /* the latest that the main thread has received; or zero */
 
-    GMutex lock; /* for all the rest */
+    GMutex lock; /* protects the members below */
     GCond wakeup;
     bool is_stopping;
     struct task_time *tasks;
-    struct trap_costs trap_costs; /* zero until they have been tried */
-    bool has_tried_both;          /* kinds of trap */
+    struct trap_costs trap_costs; /* zero until the first trial */
+    bool has_tried_both;          /* emulated and single-stepped traps */
     unsigned long_trials;
-    bool is_in_doubt;
+    bool needs_long_trial;
     struct load total;
     bool *was_hit; /* by group */
     uint64_t total_task_time;
     uint64_t children_time; /* at the start */
 
-    /* The present window: */
+    /* These describe the current measurement window. */
     struct load *loads; /* by group */
     int64_t start;
     uint64_t task_time;
 
     bool *is_off;
-    int64_t watchful_until;
+    int64_t strict_until;
     struct throttling news;
     atomic_bool has_news;
 };
@@ -101,7 +101,7 @@ static bool needs_trial(const struct overhead_meter *meter)
                (can_wait ? TRAPS_BEFORE_BETTER_TRIAL : TRAPS_BEFORE_TRIAL);
 }
 
-static void take_off(struct overhead_meter *meter, unsigned group)
+static void mark_removed(struct overhead_meter *meter, unsigned group)
 {
     const char *name = meter->probes.names->pdata[group];
     if (name && !meter->is_off[group])
@@ -109,13 +109,13 @@ static void take_off(struct overhead_meter *meter, unsigned group)
     meter->is_off[group] = true;
 }
 
-static void take_off_dependents(struct overhead_meter *meter)
+static void mark_dependents_removed(struct overhead_meter *meter)
 {
     for (bool has_changed = meter->probes.needs; has_changed;) {
         has_changed = false;
         FOR_EACH (struct group_need, need, meter->probes.needs) {
             if (meter->is_off[need->needed] && !meter->is_off[need->group]) {
-                take_off(meter, need->group);
+                mark_removed(meter, need->group);
                 has_changed = true;
             }
         }
@@ -137,13 +137,13 @@ static void throttle(struct overhead_meter *meter, const struct overhead_window 
     bool takes_all = !meter->probes.can_do_without_some;
 
     FOR_EACH (unsigned, group, groups) {
-        take_off(meter, *group);
+        mark_removed(meter, *group);
         takes_all |= !meter->probes.names->pdata[*group];
     }
-    take_off_dependents(meter);
+    mark_dependents_removed(meter);
     meter->news.leaves_none = takes_all || !is_any_named_group_on(meter);
     for (unsigned group = 0; meter->news.leaves_none && group < meter->probes.names->len; group++)
-        take_off(meter, group);
+        mark_removed(meter, group);
     meter->news.share = overhead_share(window);
     meter->news.limit = meter->limit;
 
@@ -151,10 +151,10 @@ static void throttle(struct overhead_meter *meter, const struct overhead_window 
     if (meter->probes.withdraw(meter->probes.state, meter->is_off) && !meter->news.pause_start)
         meter->news.pause_start = now;
     meter->has_news = true;
-    meter->watchful_until = g_get_monotonic_time() + WATCHFUL_MICROSECONDS;
+    meter->strict_until = g_get_monotonic_time() + STRICT_MICROSECONDS;
 }
 
-static void judge_window(struct overhead_meter *meter)
+static void check_window(struct overhead_meter *meter)
 {
     unsigned count = meter->probes.names->len;
     g_autofree double *costs = g_new(double, count);
@@ -163,9 +163,9 @@ static void judge_window(struct overhead_meter *meter)
                                      .task_time = (double)meter->task_time,
                                      .costs = costs,
                                      .group_count = count,
-                                     .follows_throttling = meter->start < meter->watchful_until};
+                                     .follows_throttling = meter->start < meter->strict_until};
 
-    /* A group that is off costs something only where it shares a site, and nothing can be done. */
+    /* A removed group still costs time at a shared site, but removing it again cannot help. */
     for (unsigned group = 0; group < count; group++)
         costs[group] =
             meter->is_off[group] ? 0 : load_nanoseconds(meter->loads[group], meter->trap_costs);
@@ -174,10 +174,10 @@ static void judge_window(struct overhead_meter *meter)
         throttle(meter, &window);
     else if (window.elapsed < overhead_window_length(&window))
         return;
-    /* A long trial would put off the judgement of the short windows. */
-    meter->is_in_doubt = !is_over && !window.follows_throttling && meter->limit > 0 &&
-                         meter->long_trials < MOST_LONG_TRIALS &&
-                         overhead_would_be_over(&window, meter->limit, DOUBT_FACTOR);
+    /* A long trial would delay the short windows that follow throttling. */
+    meter->needs_long_trial = !is_over && !window.follows_throttling && meter->limit > 0 &&
+                              meter->long_trials < MOST_LONG_TRIALS &&
+                              overhead_would_be_over(&window, meter->limit, LONG_TRIAL_FACTOR);
     begin_window(meter);
 }
 
@@ -195,8 +195,8 @@ static void run_trial(struct overhead_meter *meter, uint64_t nanoseconds)
     g_mutex_lock(&meter->lock);
     meter->trap_costs = costs;
     meter->has_tried_both = true;
-    meter->long_trials += meter->is_in_doubt;
-    meter->is_in_doubt = false;
+    meter->long_trials += meter->needs_long_trial;
+    meter->needs_long_trial = false;
     take_reading(meter);
 }
 
@@ -215,10 +215,11 @@ static void *run_meter(void *data)
             g_cond_wait_until(&meter->wakeup, &meter->lock,
                               g_get_monotonic_time() + READING_MICROSECONDS);
         take_reading(meter);
-        if (!meter->is_stopping && (needs_trial(meter) || meter->is_in_doubt))
-            run_trial(meter, meter->is_in_doubt ? LONG_TRIAL_NANOSECONDS : SHORT_TRIAL_NANOSECONDS);
+        if (!meter->is_stopping && (needs_trial(meter) || meter->needs_long_trial))
+            run_trial(meter,
+                      meter->needs_long_trial ? LONG_TRIAL_NANOSECONDS : SHORT_TRIAL_NANOSECONDS);
         if (!meter->is_stopping)
-            judge_window(meter);
+            check_window(meter);
     }
     return NULL;
 }
@@ -241,7 +242,7 @@ struct overhead_meter *overhead_meter_start(struct recording *recording,
     meter->tried_costs = recording->wants_probe_costs ? g_async_queue_new_full(g_free) : NULL;
     g_mutex_init(&meter->lock);
     g_cond_init(&meter->wakeup);
-    /* An existing probe's earlier hits are no part of this recording. */
+    /* This reading discards the hits that an existing probe had before the recording. */
     take_reading(meter);
     meter->total = (struct load){0};
     meter->total_task_time = 0;
@@ -264,7 +265,7 @@ void overhead_meter_stop(struct overhead_meter *meter)
 void overhead_meter_finish(struct overhead_meter *meter)
 {
     struct recording_result *result = &meter->recording->result;
-    /* Only the kernel's own account has the command's processes that lived for a moment. */
+    /* Only the kernel's total for child processes includes the short-lived ones. */
     uint64_t of_command = cpu_time_of_children() - meter->children_time;
 
     if (!meter->trap_costs.stepped && needs_trial(meter) && !interrupt_signal())

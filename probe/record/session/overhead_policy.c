@@ -1,23 +1,22 @@
 #include "overhead_policy.h"
 
-/* Below a fifth of a CPU, probes hold up nothing that matters, however idle their tasks are. */
+/* Probes that take under a fifth of a CPU are harmless, even if their tasks are mostly idle. */
 static const double LEAST_CPU_SHARE = 0.2;
 /*
- * Tasks that have just been throttled are known to be busy, and have been held up for long enough.
- * So the rest of the probes are judged sooner, and even if the tasks get only a small part of a
- * CPU.
+ * Just after throttling, the tasks are known to be busy and have already been slowed down. So the
+ * remaining probes are checked sooner, and even if they take only a small part of a CPU.
  */
 static const double LEAST_CPU_SHARE_AFTER_THROTTLING = 0.02,
                     WINDOW_AFTER_THROTTLING = OVERHEAD_WINDOW_NANOSECONDS / 4.0;
-/* The costs are estimates, and may be this much too low. */
+/* The costs are estimates, and may be too low by this factor. */
 static const double COST_MARGIN = 1.25;
-/* A task that seems to do nothing but hit probes is taken to do this much work of its own. */
+/* If a task seems only to hit probes, this share of its time is assumed to be its own work. */
 static const double LEAST_WORK_SHARE = 0.005;
 
 /*
- * That is a guess, which must not cost probes that are plainly not the trouble: together they take
- * at most the first share of the time, and each at most the second of what the costliest does. If
- * they then turn out to be too much, the next window shows it.
+ * That assumption must not remove probes that are clearly cheap. They are kept if together they
+ * take at most MINOR_TOTAL_SHARE of the time, and each costs at most MINOR_PROBE_SHARE of the most
+ * expensive group. If they still exceed the limit, the next window detects that.
  */
 static const double MINOR_TOTAL_SHARE = 0.02, MINOR_PROBE_SHARE = 0.02;
 
@@ -61,8 +60,9 @@ static int compare_costs(const void *a, const void *b, void *data)
 }
 
 /*
- * As probes come off, the tasks get more work done, and hit the other probes more often. So what
- * stays is weighed against the tasks' own work, and gets half of what the limit allows beside that.
+ * Removing probes speeds up the tasks, which then hit the other probes more often. So the budget
+ * for the remaining probes is computed from the tasks' own work, and is half of what the limit
+ * allows.
  */
 GArray *overhead_choose_groups(const struct overhead_window *window, double limit)
 {

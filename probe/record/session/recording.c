@@ -16,7 +16,7 @@ bool recording_open_tracefs(struct recording *recording, GError **error)
     return recording->tracefs;
 }
 
-/* It takes the sentence. */
+/* Takes ownership of `why_not_bpf`. */
 static void use_tracefs(struct recording *recording, char *why_not_bpf)
 {
     struct tracefs_engine_options options = {
@@ -61,7 +61,7 @@ bool recording_open(struct recording *recording, GError **error)
     return true;
 }
 
-/* A recorded process that the engine could deadlock; or 0. */
+/* Returns a recorded process that the engine could deadlock, or 0. */
 static int endangered_process(const struct recording *recording)
 {
     if (!recording->engine->may_wait_for_pages || !recording->workload.pid)
@@ -73,7 +73,10 @@ static int endangered_process(const struct recording *recording)
     return 0;
 }
 
-/* A BPF that cannot sleep would leave ordinary pages unread too, so it takes a known danger. */
+/*
+ * Without sleepable programs, BPF cannot read pages that are not resident. On such a kernel, it is
+ * preferred only if tracefs is known to risk a deadlock.
+ */
 static bool is_safer_with_bpf(const struct recording *recording)
 {
     return recording->bpf.is_modern ? recording->engine->may_wait_for_pages

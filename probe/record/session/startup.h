@@ -1,4 +1,4 @@
-/* The time from a recording's first change to the kernel until its probes are armed. */
+/* The start-up phase, from a recording's first change to the kernel until its probes are armed. */
 #pragma once
 
 #include "record/recording.h"
@@ -8,5 +8,5 @@ struct startup {
     struct undo *undo;
 };
 
-/* It reports each step as progress, defers the stop signals, and fails once one has come. */
+/* The checkpoint reports each step, defers the stop signals, and fails once one has arrived. */
 struct checkpoint startup_checkpoint(struct startup *startup);

@@ -6,7 +6,7 @@ enum { READINGS_REMEMBERED = 10, MOST_PROCESSES = RECENT_PROCESS_SLOTS / 4 };
 
 struct process {
     uint64_t time;
-    unsigned idle_readings; /* since it was last hit */
+    unsigned idle_readings; /* readings since its last hit */
 };
 
 struct task_time {
@@ -15,7 +15,7 @@ struct task_time {
     uint64_t machine;
 };
 
-/* False if it was not known before, so that its time since the last reading is not. */
+/* Returns false for a new process, whose CPU time since the last reading is unknown. */
 static bool note_process(struct task_time *tasks, int pid)
 {
     struct process *known = g_hash_table_lookup(tasks->processes, GINT_TO_POINTER(pid));
@@ -45,7 +45,7 @@ void task_time_free(struct task_time *tasks)
     g_free(tasks);
 }
 
-/* False if one of them has ended. */
+/* Returns false if one of the processes has ended. */
 static bool add_processes(struct task_time *tasks, uint64_t *sum)
 {
     GHashTableIter iterator;

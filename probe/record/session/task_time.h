@@ -1,4 +1,4 @@
-/* The CPU time of the tasks that probes have hit, which is what their cost is a share of. */
+/* Measures the CPU time of the tasks that hit probes. Overhead is a share of this time. */
 #pragma once
 
 #include "engine/loads.h"
@@ -11,7 +11,8 @@ void task_time_free(struct task_time *tasks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TaskTime, task_time_free)
 
 /*
- * The nanoseconds since the last call, of the processes in this reading and in recent ones. The
- * whole machine's stand in when those are not all known, are too many, or have just come or gone.
+ * Returns the CPU nanoseconds since the last call, for the processes in this reading and in recent
+ * ones. It falls back to the whole machine's time if some are unknown, there are too many, or one
+ * has just started or ended.
  */
 uint64_t task_time_take(struct task_time *tasks, const struct load_reading *reading);

@@ -16,7 +16,7 @@
 
 enum { PAUSE_MILLISECONDS = 25, GRACE_MILLISECONDS = 2000 };
 
-/* A write that fails must not end the process, and the command's status must be kept. */
+/* A failed write must not kill cprobe, and waitpid() must be able to get the command's status. */
 static void set_other_signals(void)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -37,8 +37,7 @@ static G_NORETURN void run_when_released(const char *path, char **command, int g
     _exit(127);
 }
 
-/* The child has the name from its first instruction, so that probes can tell it from the command.
- */
+/* The child has a special name from the start, so probes can distinguish it from the command. */
 static pid_t fork_waiting_command(void)
 {
     char own_name[16] = "";
@@ -53,7 +52,7 @@ static pid_t fork_waiting_command(void)
 static bool fork_command(struct workload *workload, GError **error)
 {
     char **command = workload->options.command;
-    /* Found here, so that the recording does not begin with failed attempts along the PATH. */
+    /* Searching PATH here keeps the failed exec calls of execvp() out of the recording. */
     g_autofree char *path =
         strchr(*command, '/') ? g_strdup(*command) : g_find_program_in_path(*command);
     int ends[2];
@@ -184,7 +183,7 @@ static void end_command(struct workload *workload)
     if (!workload->child)
         return;
     shutdown(workload->gate, SHUT_RDWR);
-    /* Ctrl-C has reached the command too, which may be tidying up. */
+    /* Ctrl-C has reached the command too, which may be cleaning up. */
     bool ended_by_itself =
         exit_watch_await(workload->exits, workload->child,
                          interrupt_signal() == SIGINT ? GRACE_MILLISECONDS / 4 : 0);
@@ -203,7 +202,7 @@ static int milliseconds_left(const struct workload *workload)
     return workload->deadline ? (int)CLAMP(left, 0, INT_MAX) : -1;
 }
 
-/* A command decides how long the recording lasts. Without one, the last of the processes does. */
+/* The recording ends with the command or, if there is none, with the last recorded process. */
 static bool await_end(struct workload *workload)
 {
     struct pollfd watched[] = {{.fd = exit_watch_descriptor(workload->exits), .events = POLLIN},
@@ -212,7 +211,7 @@ static bool await_end(struct workload *workload)
                                {.fd = interrupt_descriptor(), .events = POLLIN}};
 
     poll(watched, G_N_ELEMENTS(watched), milliseconds_left(workload));
-    /* Ctrl-C kills the command too, which is no news. */
+    /* Ctrl-C kills the command too, and that is not worth reporting. */
     if (interrupt_signal())
         return true;
     exit_watch_update(workload->exits, workload->options.killed);

@@ -15,7 +15,7 @@ static bool add_target(struct targets *targets, const char *path, GPtrArray *cho
     return true;
 }
 
-/* The paths of the running processes' programs, or else of the command. */
+/* Returns the paths of the running processes' programs, or else the command's path. */
 static GPtrArray *programs_of(const struct workload_options *workload, GError **error)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
@@ -43,7 +43,7 @@ GPtrArray *recording_programs(const struct recording *recording, const GPtrArray
     if (!programs)
         return NULL;
     FOR_EACH_POINTER (const char, program, programs) {
-        /* With a library named, the command may be a script. */
+        /* If a library was named, the command need not be an ELF file. It may be a script. */
         if (!add_target(recording->targets, program, chosen, libraries->len ? NULL : error) &&
             !libraries->len)
             return NULL;

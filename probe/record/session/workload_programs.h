@@ -1,8 +1,8 @@
-/* Which programs and libraries a workload stands for. */
+/* Finds the programs and libraries of a workload. */
 #pragma once
 
 #include "record/recording.h"
 
-/* The struct targets of the workload's program and of the libraries (paths), each once. */
+/* Returns a struct target for each program of the workload and each library path, once each. */
 GPtrArray *recording_programs(const struct recording *recording, const GPtrArray *libraries,
                               GError **error);

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-/* The file is the target's, and may be anything. These bound what it can cost. */
+/* The traced process writes the file, so it is not trusted. These limits bound its cost. */
 enum { MOST_FILE_BYTES = 256 << 20, MOST_LINE_BYTES = 4096, MOST_INDEXED = 1 << 22 };
 enum { MOST_CODE_BYTES = 1 << 28, REGION_BITS = 16, MOST_PROCESSES = 64, TAIL_BYTES = 256 };
 
@@ -19,14 +19,14 @@ struct line {
 
 struct perf_map {
     int pid;
-    unsigned space;   /* 0 until a task of it is met */
-    int folder;       /* its /tmp, or -1 */
-    const char *path; /* as it sees that */
+    unsigned space;   /* 0 until one of its tasks is seen */
+    int folder;       /* the process's /tmp, or -1 */
+    const char *path; /* the map's path, as the process sees it */
     uid_t owner;
-    time_t born; /* an older file is that of an earlier process with this id */
+    time_t start_time; /* An older file belongs to an earlier process with this id. */
 
     off_t offset;          /* of the first line that has not been read */
-    char tail[TAIL_BYTES]; /* what comes before that, to tell if the file is written anew */
+    char tail[TAIL_BYTES]; /* the bytes before `offset`, to detect a rewritten file */
     uint64_t read_at;
     GStringChunk *names;
     GArray *lines;
@@ -36,7 +36,7 @@ struct perf_map {
 };
 
 struct perf_maps {
-    GPtrArray *all; /* struct perf_map, the latest used last */
+    GPtrArray *all; /* struct perf_map, the most recently used last */
     time_t started;
 };
 
@@ -57,7 +57,7 @@ static char *read_proc_file(int pid, const char *name)
     return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
 }
 
-/* The last number on a line of /proc/PID/status: the innermost id, or the file system's user. */
+/* Returns the last number on a line of /proc/PID/status: the innermost id, or the fsuid. */
 static int64_t last_number_of(const char *status, const char *key)
 {
     const char *line = status ? strstr(status, key) : NULL;
@@ -66,8 +66,10 @@ static int64_t last_number_of(const char *status, const char *key)
     return last ? g_ascii_strtoll(last, NULL, 10) : -1;
 }
 
-/* A second early, as file times and the kernel's ticks are coarse; 0 if it is not known. */
-static time_t birth_of(int pid)
+/*
+ * Returns the start time less one second, since file times and ticks are coarse; or 0 if unknown.
+ */
+static time_t start_time_of(int pid)
 {
     enum { START_FIELD = 20 }; /* counted from the end of the name */
     g_autofree char *text = read_proc_file(pid, "stat");
@@ -89,7 +91,9 @@ static int open_tmp_in(const char *root)
     return folder < 0 ? -1 : (int)syscall(SYS_openat2, folder, "tmp", &how, sizeof(how));
 }
 
-/* Of a process that has ended, only a file that our own user wrote during the run is believed. */
+/*
+ * For a process that has ended, the file must be root's or this user's, and written during the run.
+ */
 static struct perf_map *new_map(const struct perf_maps *maps, int pid)
 {
     struct perf_map *map = g_new(struct perf_map, 1);
@@ -105,7 +109,7 @@ static struct perf_map *new_map(const struct perf_maps *maps, int pid)
         .folder = folder >= 0 ? folder : open_tmp_in("/"),
         .path = g_intern_string(path),
         .owner = folder >= 0 ? (uid_t)last_number_of(status, "\nUid:") : geteuid(),
-        .born = (folder >= 0 ? birth_of(pid) : 0) ?: maps->started,
+        .start_time = (folder >= 0 ? start_time_of(pid) : 0) ?: maps->started,
         .names = g_string_chunk_new(MOST_LINE_BYTES),
         .lines = ARRAY_OF(struct line),
         .regions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
@@ -172,7 +176,7 @@ static void add_line(struct perf_map *map, char *text)
     index_line(map, line);
 }
 
-/* Merely opening a device or a FIFO may act or wait, so its kind is checked first. */
+/* Opening a device or a FIFO can block or have side effects, so the file type is checked first. */
 static int open_map(const struct perf_map *map)
 {
     AUTO_CLOSE int handle =
@@ -180,13 +184,13 @@ static int open_map(const struct perf_map *map)
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
     struct stat status;
 
-    if (fstat(handle, &status) != 0 || !S_ISREG(status.st_mode) || status.st_mtime < map->born ||
-        (status.st_uid && status.st_uid != map->owner))
+    if (fstat(handle, &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_mtime < map->start_time || (status.st_uid && status.st_uid != map->owner))
         return -1;
     return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-/* Bytes that the file lacks are zeros. */
+/* Bytes that are missing from the file are set to zero. */
 static void read_tail(int fd, off_t end, char tail[static TAIL_BYTES])
 {
     size_t size = MIN(end, TAIL_BYTES);
@@ -194,7 +198,7 @@ static void read_tail(int fd, off_t end, char tail[static TAIL_BYTES])
     memset(tail + MAX(length, 0), 0, TAIL_BYTES - MAX(length, 0));
 }
 
-/* A line that has no end yet is left for the next time, and one that is too long is cut. */
+/* An unfinished line is left for the next read, and an overlong line is truncated. */
 static void read_new_lines(struct perf_map *map)
 {
     AUTO_CLOSE int fd = open_map(map);
@@ -226,8 +230,9 @@ static void read_new_lines(struct perf_map *map)
 }
 
 /*
- * Code may be replaced, and lines have no times. Of those from before the latest read the last one
- * holds, but each newer one may have been written before the event or after it.
+ * Code may be replaced, and the lines have no timestamps. Among the lines from before the latest
+ * read, the last one applies. A newer line may have been written before or after the event, so a
+ * conflicting one makes the name unknown.
  */
 static const char *name_at(const struct perf_map *map, uint64_t address)
 {

@@ -13,7 +13,7 @@ struct walk {
     const struct replaced_address *replaced; /* the next one further out; or NULL */
     struct unwinder unwinder;
     bool has_passed_exit;
-    unsigned flaws; /* a bit for each that this stack has been counted for */
+    unsigned flaws; /* a bit for each flaw that has been counted for this stack */
 };
 
 static void note_flaw(struct walk *walk, enum stack_flaw flaw, const char *object)
@@ -102,7 +102,7 @@ static void add_kernel_frames(struct walk *walk, const uint64_t *chain, size_t l
     }
 }
 
-/* NULL if the address is in no code. */
+/* Returns NULL if the address is not in any code. */
 static const struct located_code *user_code_at(const struct walk *walk, uint64_t address)
 {
     const struct mapping *mapping = task_mapping_at(walk->task, address);
@@ -123,7 +123,7 @@ static const struct located_code *current_code(struct walk *walk)
                                   !walk->unwinder.step.was_interrupted);
 }
 
-/* False if the address is in no code, which ends the stack. */
+/* Returns false if the address is not in any code, which ends the stack. */
 static bool add_caller_frame(struct walk *walk, uint64_t return_address)
 {
     const struct located_code *code = user_code_at(walk, return_address - 1);
@@ -149,7 +149,9 @@ static void add_current_frame(struct walk *walk, const struct located_code *code
     add_user_code(walk, code, address);
 }
 
-/* A return probe leaves the address of a trampoline on the stack. `frame` 0 means the next one out.
+/*
+ * A return probe puts a trampoline's address on the stack, and this returns the original. If
+ * `frame` is 0, the next saved address further out is used.
  */
 static uint64_t true_return_address(struct walk *walk, uint64_t address, uint64_t frame)
 {
@@ -186,7 +188,7 @@ static bool step_out(struct walk *walk, const struct located_code *code)
     return has_stepped;
 }
 
-/* The kernel maps a page of its own for what return probes return to. */
+/* The kernel maps a special page for the trampoline of return probes. */
 static bool is_trampoline(const struct task *task, uint64_t address)
 {
     FOR_EACH (struct mapping, mapping, task->mappings) {
@@ -262,7 +264,7 @@ static void unwind(struct walk *walk)
     note_depth(walk);
 }
 
-/* The chain has the caller: either the kernel has added it, or the call is recursive. */
+/* The chain contains the caller's address, because the kernel added it or the call is recursive. */
 static bool is_caller_still_missing(struct walk *walk, uint64_t frame_pointer)
 {
     const struct arch *arch = walk->arch;
@@ -275,14 +277,14 @@ static bool is_caller_still_missing(struct walk *walk, uint64_t frame_pointer)
     if (offset >= copy->bytes.size)
         return false;
     bool is_recursive = bytes_number(copy->bytes, offset, sizeof(uint64_t)) == caller;
-    /* Some kernels add it at a function's first instruction, which shows in such a call. */
+    /* Some kernels add the caller at a function's entry. A non-recursive call reveals that. */
     walk->reader->kernel_adds_caller |= is_at_entry && !is_recursive;
     return is_recursive && !(is_at_entry && walk->reader->kernel_adds_caller);
 }
 
 /*
- * Until a function has set its frame pointer, the chain skips its caller. This steps the walk out
- * to that caller, and returns its address if the chain lacks it; or else 0.
+ * Until a function has set its frame pointer, the chain skips its caller. This unwinds to that
+ * caller, and returns its address if the chain lacks it. Otherwise it returns 0.
  */
 static uint64_t step_out_to_skipped_caller(struct walk *walk, const struct located_code *code,
                                            const uint64_t *chain, size_t length)
@@ -304,7 +306,7 @@ static uint64_t step_out_to_skipped_caller(struct walk *walk, const struct locat
     return !is_in_chain || is_caller_still_missing(walk, frame_pointer) ? caller : 0;
 }
 
-/* Returns whether the chain has led through code to its very end. */
+/* Returns whether every address up to the end of the chain was in code. */
 static bool follow_frame_pointers(struct walk *walk, const uint64_t *chain, size_t length)
 {
     const struct located_code *code = length ? current_code(walk) : NULL;
@@ -336,7 +338,7 @@ static unsigned most_chain_of_kernel(struct stack_reader *reader)
     return reader->most_chain = reader->most_chain ?: PERF_MAX_STACK_DEPTH;
 }
 
-/* perf has one limit for both parts of a chain. A BPF program follows the user's part by itself. */
+/* perf has one limit for the kernel and user parts together. BPF limits each part separately. */
 static bool is_chain_full(const struct walk *walk, size_t kernel_length, size_t user_length)
 {
     unsigned most = most_chain_of_kernel(walk->reader);
@@ -353,7 +355,7 @@ static void note_full_chain(struct walk *walk)
         note_flaw(walk, FLAW_FULL_CHAIN, NULL);
 }
 
-/* The part of the chain after one of perf's marks. */
+/* Returns the part of the chain that follows a PERF_CONTEXT_* marker. */
 static const uint64_t *chain_part(const struct sample *sample, uint64_t mark, size_t *length)
 {
     const uint64_t *start = sample->chain, *end = sample->chain + sample->chain_length;
@@ -376,8 +378,7 @@ static void add_user_frames(struct walk *walk, size_t kernel_length)
 
     walk->unwinder = unwinder_of(walk->sample, binding->subscription.stack_bytes);
     walk->unwinder.step.was_interrupted = binding->is_kprobe || !binding->is_return;
-    /* Where a call pushes nothing, a function that has just been entered has its frame right there.
-     */
+    /* If calls push nothing, as on arm64, a new function's frame is at the stack pointer. */
     bool has_left_this_frame = walk->arch->entry_frame_offset || binding->is_return;
     uint64_t frame = *register_of(walk, walk->arch->stack_pointer) + has_left_this_frame;
     walk->replaced = return_addresses_unwind(walk->reader->return_addresses, &thread, frame);
@@ -415,8 +416,7 @@ void stack_reader_report(const struct stack_reader *reader, struct diagnostics *
     const char *rewritten = symbolizer_rewritten_file(reader->symbolizer);
 
     stack_flaws_report(&reader->flaws, diagnostics);
-    /* Names that are looked up only at the end are missing too, though no stack has been counted.
-     */
+    /* Deferred lookups also fail for a rewritten file, though no stack was counted for it. */
     if (rewritten && !reader->flaws.counts[FLAW_UNREADABLE])
         diagnostics_warn(diagnostics, WARNING_OMITTED_VALUE, NULL,
                          "%s was rewritten during the run, so its frames may have no names.",

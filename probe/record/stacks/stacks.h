@@ -1,4 +1,4 @@
-/* A sample's call stack, from the kernel's chain of addresses and a copy of the user's stack. */
+/* Builds a sample's call stack from the kernel's call chain and a copy of the user stack. */
 #pragma once
 
 #include "../hits/binding.h"
@@ -11,11 +11,11 @@ struct stack_reader {
     struct span_table *return_addresses;
     struct stack_flaws flaws;
     unsigned most_chain;     /* kernel.perf_event_max_stack; 0 until it is needed */
-    bool kernel_adds_caller; /* learnt from the samples */
+    bool kernel_adds_caller; /* detected from the samples */
 };
 
 /* Returns the reader's frames, innermost first. */
 const GArray *stack_read(struct stack_reader *reader, const struct sample *sample,
                          const struct binding *binding, struct task *task);
-/* At the end of a recording: says why some stacks may lack frames. */
+/* Reports why some stacks may lack frames. Call it at the end of a recording. */
 void stack_reader_report(const struct stack_reader *reader, struct diagnostics *diagnostics);

@@ -73,7 +73,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     g_free(symbolizer);
 }
 
-/* NULL if the file has changed. The names are copied, as it may yet. */
+/* Returns NULL if the file has changed. The names are copied, because it may change later. */
 static GArray *levels_at(struct image *image, uint64_t address)
 {
     if (!image || image_has_changed(image))
@@ -86,7 +86,7 @@ static GArray *levels_at(struct image *image, uint64_t address)
     return image_has_changed(image) ? NULL : g_steal_pointer(&levels);
 }
 
-/* With `image` NULL, code of which at most a name is known. */
+/* If `image` is NULL, at most the code's name is known. */
 static struct located_code *new_code(struct symbolizer *symbolizer, const char *object,
                                      struct image *image, uint64_t address, const char *name)
 {
@@ -108,7 +108,7 @@ const GArray *located_code_levels(const struct located_code *code)
     return code->levels;
 }
 
-/* Whether it saves the frame pointer, and then points it at the place where it has saved it. */
+/* Whether the code saves the frame pointer, and then points it at the saved copy. */
 static bool sets_frame_pointer(const struct arch *arch, const struct code *code)
 {
     uint64_t stack = REGISTER_BIT(arch->stack_pointer), frame = REGISTER_BIT(arch->frame_pointer);
@@ -184,8 +184,7 @@ const struct symbol *symbolizer_kernel_function(struct symbolizer *symbolizer, u
     struct binary *kallsyms = symbolizer_kallsyms(symbolizer);
     const struct symbol *symbol =
         binary_is_code(kallsyms, address) ? symbol_at(kallsyms, address) : NULL;
-    /* The list has no sizes, and code that it lacks, such as a trampoline, is far from any symbol.
-     */
+    /* kallsyms has no sizes. Unlisted code, such as a trampoline, is far from any symbol. */
     return symbol && symbol->type == SYMBOL_FUNCTION && address - symbol->address < 1 << 20 ? symbol
                                                                                             : NULL;
 }
@@ -264,7 +263,7 @@ const struct located_code *symbolizer_kernel_function_code(struct symbolizer *sy
     return code;
 }
 
-/* Every 64-bit process has the same one, so this process's copy will do. */
+/* Every 64-bit process has the same vDSO, so cprobe reads its own. */
 static struct image *open_vdso(void)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
@@ -291,11 +290,11 @@ static struct image *open_mapped(struct symbolizer *symbolizer, const struct tas
         return symbolizer->vdso = symbolizer->vdso ?: open_vdso();
     if (*mapping->path != '/')
         return NULL;
-    /* A file that is open already was read before anything could happen to it. */
+    /* A file that is already open was read before it could be replaced. */
     const struct target *known = targets_program_of_build(symbolizer->targets, mapping->build_id);
     if (known)
         return known->image;
-    /* The second is for a process in a container, or whose file is deleted, while it lives. */
+    /* While the process lives, /proc also reaches a deleted file or one in a container. */
     g_autofree char *through_process = process_file_link(task->pid, mapping->start, mapping->end);
     const char *paths[] = {mapping->path, through_process};
     bool is_alive = g_file_test(through_process, G_FILE_TEST_EXISTS);
@@ -357,7 +356,7 @@ const char *symbolizer_rewritten_file(const struct symbolizer *symbolizer)
     return symbolizer->rewritten_file;
 }
 
-/* The mapped file and the link address in it; NULL if the file is gone or has been replaced. */
+/* Returns the mapped file and sets the link address, or NULL if the file is gone or replaced. */
 static struct image *user_image(struct symbolizer *symbolizer, const struct task *task,
                                 const struct mapping *mapping, uint64_t address,
                                 uint64_t *link_address)
@@ -371,8 +370,8 @@ static struct image *user_image(struct symbolizer *symbolizer, const struct task
 }
 
 /*
- * A handler returns to the first instruction of this code, though nothing was called from there. So
- * the byte before it, which is looked up, belongs to no function.
+ * A signal handler returns to the first instruction of this code, without a call. The lookup is for
+ * the byte before a return address, which here belongs to no function.
  */
 static void name_signal_frame(struct located_code *code)
 {

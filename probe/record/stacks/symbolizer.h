@@ -1,4 +1,4 @@
-/* From run-time addresses to functions, files and lines. Each address is worked out once. */
+/* Maps run-time addresses to functions, files and lines, and caches the results. */
 #pragma once
 
 #include "../hits/tasks.h"
@@ -8,37 +8,37 @@
 #include "resolve/code_frames.h"
 #include "stream/event.h"
 
-/* What the instructions tell, for unwinding without tables. Both are true of generated code. */
+/* Facts from the instructions, for unwinding without tables. Generated code has both. */
 struct code_traits {
-    bool may_end_call; /* so a return address may follow it */
+    bool may_end_call; /* A return address may follow this instruction. */
     bool keeps_frame_pointer;
 };
 
 struct located_code {
-    struct code_frame unnamed; /* what is known without a look; first, so that it leads here */
+    struct code_frame unnamed; /* what is known without a lookup; first, for located_code_of() */
     const char *object;        /* or NULL */
-    struct image *image;       /* likewise */
+    struct image *image;       /* or NULL */
     uint64_t address;
     GArray *levels; /* NULL until they are asked for */
 
-    /* The rest is only for a program's code. */
+    /* The members below apply only to user code. */
     struct go_frame go;
-    bool is_generated; /* at run time, so that no file describes it */
+    bool is_generated; /* The code was generated at run time, so no file describes it. */
     bool was_decoded;
     struct code_traits traits;
 };
 
-/* The code whose `unnamed` frame this is. */
+/* Returns the code that has this frame as its `unnamed` member. */
 static inline const struct located_code *located_code_of(const struct code_frame *unnamed)
 {
     return (const struct located_code *)unnamed;
 }
 
-/* Its function is decoded when these are first asked for. */
+/* The first call decodes the enclosing function. */
 struct code_traits located_code_traits(const struct located_code *code);
-/* Its struct code_frames, innermost first. */
+/* Returns the code's struct code_frames, innermost first. */
 const GArray *located_code_levels(const struct located_code *code);
-/* The out-of-line function that starts there, if it is described; else NULL. */
+/* Returns the out-of-line function that starts there, or NULL without debug information. */
 const struct instance *located_function(const struct located_code *code);
 
 typedef struct symbolizer Symbolizer;
@@ -47,7 +47,7 @@ struct symbolizer *symbolizer_new(struct targets *targets);
 void symbolizer_free(struct symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 
-/* The running kernel's addresses less its vmlinux's, or SLIDE_UNKNOWN. */
+/* Returns the kernel's run-time addresses minus its link addresses, or SLIDE_UNKNOWN. */
 uint64_t symbolizer_kernel_slide(struct symbolizer *symbolizer);
 /* /proc/kallsyms as an image. */
 struct binary *symbolizer_kallsyms(struct symbolizer *symbolizer);
@@ -55,30 +55,30 @@ struct binary *symbolizer_kallsyms(struct symbolizer *symbolizer);
 bool symbolizer_sees_kernel(struct symbolizer *symbolizer);
 /* The kernel's own symbol for the function at an address, or NULL. */
 const struct symbol *symbolizer_kernel_function(struct symbolizer *symbolizer, uint64_t address);
-/* "name" or "name+0x1c", which is the caller's; or NULL. */
+/* Returns "name" or "name+0x1c" for the caller to free, or NULL. */
 char *symbolizer_kernel_symbol(struct symbolizer *symbolizer, uint64_t address);
 const struct located_code *symbolizer_kernel_code(struct symbolizer *symbolizer, uint64_t address);
-/* The same for the start of a function, as one level: itself, at the line that declares it. */
+/* Locates a function's start as a single frame: the function, at the line that declares it. */
 const struct located_code *symbolizer_kernel_function_code(struct symbolizer *symbolizer,
                                                            uint64_t address);
-/* For "symbol+offset [module]". Only the name is given if the symbol is not unique. */
+/* Locates "symbol+offset [module]". If the symbol is not unique, only its name is known. */
 struct located_code *symbolizer_named_code(struct symbolizer *symbolizer, const char *module,
                                            const char *name, uint64_t offset);
 
-/* What the task had there at that time. It has no image if the file is gone or has changed. */
+/* Locates the task's code at that time. It has no image if the file is gone or has changed. */
 const struct located_code *symbolizer_user_code(struct symbolizer *symbolizer,
                                                 const struct task *task,
                                                 const struct mapping *mapping, uint64_t address,
                                                 uint64_t time);
 /*
- * The name of the function that a pointer leads to, interned; in the kernel, of data too, or with
- * an offset. NULL if there is none. Without a task, only the kernel's are known.
+ * Returns the interned name of the function at an address, or NULL. A kernel address can also name
+ * data, or have an offset. Without a task, only kernel addresses are named.
  */
 const char *symbolizer_label(struct symbolizer *symbolizer, const struct task *task,
                              uint64_t address);
-/* For an address where nothing is mapped. */
+/* Returns the placeholder for an address where nothing is mapped. */
 const struct located_code *symbolizer_no_code(struct symbolizer *symbolizer);
 /* Stops reading the files that have been rewritten. */
 void symbolizer_check_files(struct symbolizer *symbolizer);
-/* The path of one of those, or NULL. */
+/* Returns the path of a rewritten file, or NULL. */
 const char *symbolizer_rewritten_file(const struct symbolizer *symbolizer);

@@ -43,7 +43,7 @@ static bool fail(struct unwinder *unwinder, enum stack_flaw flaw)
     return false;
 }
 
-/* perf takes the rest of a record off the largest copy. */
+/* perf shortens the largest copy by the size of the rest of the record. */
 static bool is_copy_full(const struct unwinder *unwinder)
 {
     return unwinder->copy.bytes.size + unwinder->other_copy.bytes.size >=
@@ -69,7 +69,7 @@ static bool read_word(const struct unwinder *unwinder, uint64_t address, uint64_
     return true;
 }
 
-/* BPF copies a page that it cannot bring in as zeros. */
+/* BPF stores zeros for a page that it cannot fault in. */
 static bool is_on_blank_page(const struct unwinder *unwinder, uint64_t address)
 {
     uint64_t start = address - address % SMALLEST_PAGE_BYTES, word;
@@ -121,7 +121,7 @@ bool unwinder_step_from_entry(struct unwinder *unwinder)
     return enter_caller(unwinder, &caller);
 }
 
-/* The frame pointer leads to the caller's, and the return address follows that. */
+/* The frame pointer points to the caller's frame pointer, which the return address follows. */
 static bool step_by_frame_pointer(struct unwinder *unwinder, const struct located_code *code)
 {
     const struct arch *arch = unwinder->arch;
@@ -140,7 +140,7 @@ static bool step_by_frame_pointer(struct unwinder *unwinder, const struct locate
     set_register(&caller, arch->frame_pointer, frame_pointer);
     set_register(&caller, arch->program_counter, return_address);
     set_register(&caller, arch->stack_pointer, record + 2 * sizeof(record));
-    /* Where calls push nothing, the pair may be anywhere in its frame, so that is only a bound. */
+    /* On arm64 this pair may be anywhere in the frame, so the stack pointer stays unknown. */
     if (arch->link_register >= 0)
         caller.known_registers &= ~REGISTER_BIT(arch->stack_pointer);
     enter_caller(unwinder, &caller);
@@ -179,7 +179,7 @@ static bool step_by_tables(struct unwinder *unwinder, const struct located_code 
     return enter_caller(unwinder, &caller);
 }
 
-/* Go's code keeps no register for its caller but the frame pointer, which it saves first. */
+/* The only callee-saved register in Go is the frame pointer, which a function saves first. */
 static bool step_by_size(struct unwinder *unwinder, uint64_t stack_pointer, unsigned size)
 {
     const struct arch *arch = unwinder->arch;
@@ -235,8 +235,8 @@ static bool step_out_of_call_of_c(struct unwinder *unwinder, const struct go_fra
 }
 
 /*
- * Its frame on the goroutine's stack lies right below the goroutine's call of C. The one on the
- * system stack begins with the stack pointer of the callback before it.
+ * A callback's frame on the goroutine's stack is directly below the goroutine's call of C. Its
+ * frame on the system stack begins with the stack pointer of the previous callback.
  */
 static bool step_out_of_callback(struct unwinder *unwinder, const struct go_frame *frame,
                                  uint64_t stack_pointer)
@@ -258,7 +258,7 @@ static bool step_out_of_callback(struct unwinder *unwinder, const struct go_fram
 static bool step_out_of_go(struct unwinder *unwinder, const struct go_frame *frame)
 {
     uint64_t stack_pointer = unwinder->step.registers[unwinder->arch->stack_pointer];
-    /* Only at a call is it known which stack the code that changes stacks is on. */
+    /* In code that switches stacks, the current stack is known only at a call instruction. */
     bool is_at_call = !unwinder->step.was_interrupted;
 
     switch (frame->kind) {
@@ -303,8 +303,8 @@ static bool is_outermost(const struct unwinder *unwinder, const struct located_c
 
 /*
  * On x86-64, glibc's tables stop just before the system call in clone(), as they would be wrong for
- * the child. If the code is right after that call, this is the last address that they cover; else
- * 0.
+ * the child. If the code directly follows that call, this returns the last address that the tables
+ * cover. Otherwise it returns 0.
  */
 static uint64_t address_before_clone(const struct located_code *code)
 {

@@ -1,4 +1,4 @@
-/* Stepping from a frame of a program to its caller's, in the stack that a sample has copied. */
+/* Unwinds a user stack one frame at a time, from the copy in a sample. */
 #pragma once
 
 #include "dwarf/frames.h"
@@ -13,12 +13,12 @@ struct stack_copy {
 
 struct unwinder {
     const struct arch *arch;
-    struct unwind_step step; /* the frame in hand */
-    struct stack_copy copy;  /* of the stack that it is on */
+    struct unwind_step step; /* the current frame */
+    struct stack_copy copy;  /* the stack that the current frame is on */
     unsigned asked_bytes;
     enum stack_flaw flaw; /* why the latest step failed; none at the outermost frame */
-    bool has_left_stack;  /* a signal's handler ran on a stack of its own */
-    bool has_guessed;     /* the latest step went by the frame pointer, for lack of tables */
+    bool has_left_stack;  /* A signal handler ran on an alternate stack. */
+    bool has_guessed;     /* The latest step used the frame pointer, for lack of tables. */
 
     /* For a Go thread whose other stack was copied too. */
     bool has_go_stack;
@@ -29,9 +29,9 @@ struct unwinder {
 /* The registers to sample, in perf's numbering. */
 uint64_t stack_sample_registers(void);
 
-/* It starts at the sample's own frame. The sample must have registers. */
+/* The unwinder starts at the sample's own frame. The sample must have registers. */
 struct unwinder unwinder_of(const struct sample *sample, unsigned asked_bytes);
-/* Each of these steps out of the frame in hand, or is false and sets `flaw`. */
+/* Each of these steps out of the current frame, or returns false and sets `flaw`. */
 bool unwinder_step(struct unwinder *unwinder, const struct located_code *code);
-/* For a frame that has the stack as a call leaves it. */
+/* This is for a function that has not changed the stack since it was called. */
 bool unwinder_step_from_entry(struct unwinder *unwinder);
