@@ -10,7 +10,8 @@ struct event_sink *first_events_new(struct arena *arena, uint64_t count, unsigne
 enum { MOST_LAST_EVENTS = 1000000 };
 
 /*
- * For --last, a flight recorder: passes on the last `count` events when the stream ends. Returns do
- * not count. The calls that were still open before the first of those events come ahead of it.
+ * For --last, a flight recorder: passes on the last `count` events when the stream ends. Returns
+ * and losses do not count. The calls that were still open before the first of those events come
+ * ahead of it.
  */
 struct event_sink *last_events_new(struct arena *arena, uint64_t count, struct event_sink *next);

@@ -19,9 +19,9 @@ static bool take_if_early(void *state, const struct event *event)
     if (event->kind == EVENT_CALL && !first->left)
         return false;
     bool is_open = sink_take(first->next, event);
-    if (event->kind == EVENT_CALL && (!first->depth || event->depth < first->depth))
-        first->left--;
-    else if (event->kind == EVENT_HIT)
+    bool is_too_deep = first->depth && event->depth >= first->depth;
+
+    if (event->kind == EVENT_HIT || (event->kind == EVENT_CALL && !is_too_deep))
         first->left--;
     return is_open && (first->left || (event->kind != EVENT_HIT && event->kind != EVENT_TICK));
 }
@@ -56,6 +56,12 @@ static void free_event(void *copy)
     g_free(copy);
 }
 
+/* A return belongs to its call, and a note of a loss must not evict an event. */
+static bool is_counted(const struct event *event)
+{
+    return event->site && event->kind != EVENT_RETURN;
+}
+
 static void discard_oldest(struct last_events *last)
 {
     struct event *event = g_queue_pop_head(&last->events);
@@ -67,8 +73,8 @@ static void discard_oldest(struct last_events *last)
         span_close(last->open_calls, open_call);
     else if (event->kind == EVENT_LOST)
         last->lost += event->count;
-    last->count -= event->kind != EVENT_RETURN;
-    last->skipped += event->site && event->kind != EVENT_RETURN;
+    last->count -= is_counted(event);
+    last->skipped += is_counted(event);
     last->bytes -= size_of(event);
     free_event(event);
 }
@@ -85,7 +91,7 @@ static void hold(struct last_events *last, const struct event *event)
 
     *copy = event_copy(event);
     g_queue_push_tail(&last->events, copy);
-    last->count += event->kind != EVENT_RETURN;
+    last->count += is_counted(event);
     last->bytes += size_of(copy);
     while (last->count > last->most || last->bytes > MOST_HELD_BYTES || begins_with_return(last))
         discard_oldest(last);
