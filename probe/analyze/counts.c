@@ -103,7 +103,8 @@ bool amount_of_datum(const struct datum *datum, amount *value)
 static void add_hit(struct counts *counts, const struct event *hit)
 {
     unsigned extra_count = counts->key_count + counts->has_amount;
-    const struct datum *keys = extra_count ? &hit->fields[hit->field_count - extra_count] : NULL;
+    const struct datum *keys =
+        extra_count ? &hit->fields[hit->field_count - extra_count] : hit->fields;
     struct count_row *row = count_in_row(counts, hit, keys, 1);
     amount value;
 

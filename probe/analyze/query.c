@@ -277,7 +277,7 @@ static bool take_for_events(void *state, const struct event *event)
         decide_call(query, held_calls_innermost(query->calls, event));
     if (event->kind == EVENT_CALL || event->kind == EVENT_LINE)
         send_if_kept(query, held_calls_innermost(query->calls, event), event);
-    if (event->site && event->kind != EVENT_HIT)
+    if (event->kind == EVENT_CALL || event->kind == EVENT_LINE || event->kind == EVENT_RETURN)
         return !query->next->is_closed;
 
     shown.is_rejected = is_subject(event) && !is_chosen(query, query->subjects++);

@@ -83,6 +83,7 @@ static void write_items(struct codec *codec, const char *items, unsigned count, 
 {
     void *copy = g_alloca(item_size);
 
+    g_assert(items || !count);
     for (unsigned i = 0; i < count; i++)
         transfer(codec, memcpy(copy, items + i * item_size, item_size));
 }

@@ -2,9 +2,8 @@
 
 static struct datum datum_of_candidates(const GArray *candidates, struct datum *storage)
 {
-    struct datum *members = storage + candidates->len;
-
-    for (unsigned i = 0; i < candidates->len; i++, members += 2) {
+    for (size_t i = 0; i < candidates->len; i++) {
+        struct datum *members = storage + candidates->len + 2 * i;
         const struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
         members[0] = datum_of_text("name", candidate->name);
         members[1] = datum_of_address("return_address", candidate->return_address);

@@ -195,7 +195,8 @@ char *overhead_remark(uint64_t overhead, uint64_t duration, uint64_t least_time)
     enum { SHARE_OF_DURATION = 10 };
     uint64_t noticeable = (uint64_t)LEAST_NOTED_MILLISECONDS * NANOSECONDS_PER_MILLISECOND;
 
-    if (overhead < MIN(noticeable, least_time ?: noticeable) ||
+    /* In a damaged recording, a sum of durations may have wrapped around to 0. */
+    if (!duration || overhead < MIN(noticeable, least_time ?: noticeable) ||
         overhead < duration / SHARE_OF_DURATION)
         return NULL;
     return g_strdup_printf("about %" PRIu64 "%% probe cost", overhead * PERCENT / duration);
