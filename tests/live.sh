@@ -45,6 +45,16 @@ json() {
   return 1
 }
 
+# report_repeats FILE: the report of run.db is, byte for byte, what its run printed to FILE.
+report_repeats() {
+  cprobe report run.db -o reported
+  [[ -s $1 ]] || fail "the run printed nothing"
+  diff "$1" reported
+}
+
+# Emulation is slow, so a test to which the kernel makes no difference starts with this.
+only_on_the_host() { [[ $KERNEL == host || -n ${IN_PLACE_OF_HOST:-} ]] || skip "it does not depend on the kernel"; }
+
 has_threads() { # process, count
   local threads=("/proc/$1/task"/*)
   ((${#threads[@]} == $2))

@@ -35,10 +35,6 @@ hits() {
   cost_row "The same, less start-up" bpftrace
 }
 
-released_leaks() {
-  "$RELEASED" leaks -x lib/libc.so.6 --alloc "malloc%return ptr=\$retval size=bytes" --free 'free ptr=mem' -- ./bench_pairs p $TIMES
-}
-
 heaptrack_leaks() {
   heaptrack -o heap ./bench_pairs p $TIMES
   heaptrack_print heap.*
@@ -46,10 +42,8 @@ heaptrack_leaks() {
 
 pairs() {
   local leaks=("$CPROBE" leaks -- ./bench_pairs p)
-  in_turns '^4321 bytes in 1 object never' "${leaks[@]}" $TIMES -- '^4321 bytes in 1 object never' released_leaks
-  cost_row "\`leaks\` on 200,000 pairs" "cprobe 1.0"
   in_turns '^4321 bytes in 1 object never' "${leaks[@]}" $TIMES -- 'leaked: 4.32K' heaptrack_leaks
-  cost_row "The same" heaptrack
+  cost_row "\`leaks\` on 200,000 pairs" heaptrack
   FLAT="\`leaks\`: $(peak_megabytes "${leaks[@]}" $TIMES) MB, and $(peak_megabytes "${leaks[@]}" $((10 * TIMES))) MB"
 }
 

@@ -10,7 +10,7 @@ test_graph_of_a_disk_read_with_settings_put_back() {
   echo 0 >$T/tracing_on
   preset=$(tracefs_state)
   calls=$(json 'select(.event == "call") | "\(.depth):\(.function)"' graph submit_bio_noacct --depth 10 \
-    --exclude 'blk_mq_*' -- sh -c "${READ_DISK[*]}; true")
+    --exclude 'blk_mq_*' --save run.db -- sh -c "${READ_DISK[*]}; true")
   same "$(tracefs_state)" "$preset"
   echo 0 >$T/max_graph_depth
   : >$T/set_graph_function
@@ -24,6 +24,7 @@ test_graph_of_a_disk_read_with_settings_put_back() {
   fi
   for hidden in blk_mq_ sysvec irq_exit; do lacks "$calls" $hidden; done
   jq -es 'length > 0 and all(.comm == "dd") and (map(select(.event == "call")) | length) * 2 == length' events.json
+  report_repeats events.json
 }
 
 test_graph_takes_globs_and_shows_interrupts_if_asked() {
@@ -107,7 +108,8 @@ test_someone_elses_tracer_is_left_alone() {
 
 test_stack_usage() {
   adds_up='.max > 1000 and .max == .stack[0].depth and (.stack | map(.size) | add) == .max'
-  cprobe stack-usage --json -- "${READ_DISK[@]}" >usage
+  cprobe stack-usage --json --save run.db -o usage -- "${READ_DISK[@]}"
+  report_repeats usage
   jq -e "$adds_up" usage
   # The deepest stack of all may be any, even one that the kernel cannot unwind. So this command has the
   # kernel measure only at one function, whose callers are known.

@@ -55,11 +55,13 @@ test_labels_are_what_the_kernel_prints() {
   mkdir "$instance"
   printf '%s\n' "${events[@]}" >"$instance/set_event"
   labels=$(json '.labels // {} | "prev_state=\(.prev_state // empty)", "function_\(.function // empty)", "dev=\(.dev // empty)"' \
-    trace -a "${events[@]/#/--event=}" -- sh -c 'dd if=/dev/vda of=/dev/null bs=4096 count=1 iflag=direct; echo 1 >/proc/sys/vm/stat_refresh') || true
+    trace -a "${events[@]/#/--event=}" --save run.db -- \
+    sh -c 'dd if=/dev/vda of=/dev/null bs=4096 count=1 iflag=direct; echo 1 >/proc/sys/vm/stat_refresh') || true
   sed 's/function /function_/; s/complete: /complete: dev=/' "$instance/trace" | tr ' ' '\n' | sort -u >printed
   rmdir "$instance"
   for label in prev_state=D function_refresh_vm_stats "dev=$(tr : , </sys/block/vda/dev)"; do has "$labels " "$label "; done
   same "$(tr ' ' '\n' <<<"$labels" | sort -u | comm -23 - printed)" ''
+  report_repeats events.json
 }
 
 test_paths_are_what_proc_shows() {

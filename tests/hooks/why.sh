@@ -26,11 +26,12 @@ test_a_dozen_failures_from_btf_alone() {
 }
 
 test_repeats_are_folded_and_run_again() {
-  json . why einval --rerun -s "$SOURCE" -- "$FAILING" sigaction >/dev/null
+  json . why einval --rerun --save run.db -s "$SOURCE" -- "$FAILING" sigaction >/dev/null
   same "$(jq -c 'select(.event == "error") | [.function, .count, .stack[1].file, .certain]' events.json)" '["do_sigaction",3,"kernel/signal.c",true]'
   same "$(wc -l <output) $(jq -r '.value_label // empty' events.json | xargs)" "6 -EINVAL -EINVAL -EINVAL"
   has "$(jq -r '.text // empty' events.json)" 'sig_kernel_only(sig)'
   has "$(<messages)" "Confirmed: rt_sigaction = -EINVAL from do_sigaction"
+  report_repeats events.json
 }
 
 # ip_setsockopt takes do_ip_setsockopt's ENOPROTOOPT as its cue to ask netfilter, which has no such option either.

@@ -4,9 +4,6 @@
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
 
-# Emulation is slow, and the kernel makes no difference to these tests.
-only_on_the_host() { [[ $KERNEL == host || -n ${IN_PLACE_OF_HOST:-} ]] || skip "it does not depend on the kernel"; }
-
 in_use() { valgrind --run-libc-freeres=no --run-cxx-freeres=no "$@" 2>&1 >/dev/null | sed -n 's/,//g; s/.*in use at exit: \(.*\) bytes in \(.*\) blocks/\1 \2/p' | grep .; }
 
 test_each_way_to_allocate_counts_once() {

@@ -4,8 +4,6 @@
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
 
-# Emulation is slow, and the kernel makes no difference to these tests.
-only_on_the_host() { [[ $KERNEL == host || -n ${IN_PLACE_OF_HOST:-} ]] || skip "it does not depend on the kernel"; }
 GENERATED=$CASES/unwinding/generated
 ENDINGS=$CASES/unwinding/endings
 
