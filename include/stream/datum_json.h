@@ -15,6 +15,8 @@ json_object *json_datum(const struct datum *datum);
 json_object *json_fields(const struct datum *fields, unsigned count);
 /* Returns the labels in the shape of the datum, or NULL if nothing in it has one. */
 json_object *json_label(const struct datum *datum);
+/* Returns those labels by the names of the fields, or NULL if no field has one. */
+json_object *json_labels(const struct datum *fields, unsigned count);
 /* Puts the fields under `key`, and beside them `labels` and `cut` if there are any. */
 void json_put_fields(json_object *object, const char *key, const struct datum *fields,
                      unsigned count);

@@ -117,6 +117,9 @@ struct event {
     bool missed_entry; /* The call was first seen at one of its lines. */
     bool is_ambiguous; /* The code that ran may have been another line's. */
 
+    /* For a call whose start --last has passed: the time in its callees that were left out. */
+    uint64_t skipped_time;
+
     /* These are for a return. */
     enum call_ending ending;
     const struct datum *result; /* NULL for void */
@@ -138,6 +141,13 @@ bool event_is_about_recording(const struct event *event);
 const struct datum *event_field(const struct event *event, const char *name);
 /* Returns NULL if the event has no such field, or if that is not an integer that was read. */
 const uint64_t *event_number(const struct event *event, const char *name);
+
+/*
+ * Returns the fields without those keys of a table that repeat an earlier field. The buffer must be
+ * an array of struct datum, and has them until it is used again.
+ */
+const struct datum *event_distinct_fields(const struct event *event, GArray *buffer,
+                                          unsigned *count);
 
 /* The copy owns its values and its stack. It has no amounts, throttling or outcome. */
 struct event event_copy(const struct event *event);

@@ -154,10 +154,12 @@ static void begin_call(struct call_tree *tree, struct event event)
     if (is_too_deep(tree, event.depth))
         return;
     tree->call_count++;
+    call->in_callees = event.skipped_time;
     call->is_outermost = count_active(call, 1) == 1;
     call->path = tree->options.wants_paths ? path_of(tree, call) : NULL;
     if (!tree->options.least_time)
-        show_calls(tree, tree->options.joins_leaves ? caller_of(call) : call);
+        show_calls(tree,
+                   tree->options.joins_leaves && !event.skipped_time ? caller_of(call) : call);
 }
 
 static void add_to_totals(struct call_tree *tree, const struct call *call, const struct event *end)
@@ -190,7 +192,7 @@ static void show_return(const struct call_tree *tree, struct call *call, struct 
     end->fields = start->fields;
     end->field_count = start->field_count;
     end->spans_gap = call->spans_gap;
-    end->is_leaf = tree->options.joins_leaves && !call->is_shown;
+    end->is_leaf = tree->options.joins_leaves && !call->is_shown && !start->skipped_time;
     show_calls(tree, end->is_leaf ? caller_of(call) : call);
     if (tree->options.shows_calls)
         sink_take(tree->next, end);

@@ -6,11 +6,18 @@
 #include "resolve/recorded_fields.h"
 #include "stream/event_conditions.h"
 
+/*
+ * C promotes a narrow bit-field to int, and a recording does not say which fields were bit-fields.
+ * So an unsigned int is read in both ways, and an expression has a value only if they agree.
+ */
+enum unsigned_reading { AS_UNSIGNED, AS_BIT_FIELD, READING_COUNT };
+
 /* An expression compiled for one combination of its parts' types. */
 struct compiled {
     struct row row;
-    struct capture capture; /* It has no `expr` if the expression does not fit those types. */
-    bool is_of_unread;      /* That may be only because a value is unread, and so has no type. */
+    struct capture captures[READING_COUNT];
+    bool is_valid;
+    bool lacks_name; /* If it is not valid for another cause, the event has what it names. */
 };
 
 struct recorded_expression {
@@ -97,31 +104,48 @@ static struct syntax *with_parts_as_names(struct arena *arena, const struct synt
     return copy;
 }
 
+static bool may_be_bit_field(const struct datum *value)
+{
+    return (value->kind == DATUM_UNSIGNED || value->kind == DATUM_HEX) &&
+           value->size == sizeof(int) && value->number <= INT_MAX;
+}
+
+static const struct type *type_of_value(const struct datum *value, enum unsigned_reading reading)
+{
+    bool is_signed =
+        value->kind == DATUM_SIGNED || (reading == AS_BIT_FIELD && may_be_bit_field(value));
+
+    if (value->kind == DATUM_NULL)
+        return type_of_integer(TYPE_SIGNED, sizeof(long));
+    if (value->meaning.kind == MEANING_ENUMERATOR)
+        return value->meaning.enumeration;
+    return type_of_integer(is_signed ? TYPE_SIGNED : TYPE_UNSIGNED, value->size);
+}
+
 static bool add_field(struct arena *trees, GArray *fields, const struct recorded_part *part,
-                      GError **error)
+                      enum unsigned_reading reading, GError **error)
 {
     const struct datum *value = &part->value;
-    struct field field;
+    bool is_text =
+        value->kind == DATUM_STRING || (value->kind == DATUM_NULL && part->is_compared_with_text);
 
-    if (value->kind == DATUM_STRING || (value->kind == DATUM_NULL && part->is_compared_with_text))
-        field = recorded_text(trees, value->name);
-    else if (value->kind == DATUM_NULL)
-        field = recorded_number(trees, value->name, type_of_integer(TYPE_SIGNED, sizeof(long)));
-    else if (!datum_is_integer(value))
+    if (!is_text && value->kind != DATUM_NULL && !datum_is_integer(value))
         return FAIL(error, ERROR_FAILED, "'%s' is neither an integer nor a text.", value->name);
-    else if (value->meaning.kind == MEANING_ENUMERATOR)
-        field = recorded_number(trees, value->name, value->meaning.enumeration);
-    else
-        field = recorded_number(
-            trees, value->name,
-            type_of_integer(value->kind == DATUM_SIGNED ? TYPE_SIGNED : TYPE_UNSIGNED,
-                            value->size));
+    if (value->kind == DATUM_ADDRESS && part->is_added)
+        return FAIL_WITH_HINT(
+            error, ERROR_FAILED, "Cast it, as in (long)p or (int *)p.",
+            "'%s' may be a pointer, and the size of its target is not in the recording.",
+            value->name);
+
+    struct field field = is_text
+                             ? recorded_text(trees, value->name)
+                             : recorded_number(trees, value->name, type_of_value(value, reading));
     g_array_append_val(fields, field);
     return true;
 }
 
 static bool compile(const struct recorded_expression *expression, const GArray *parts,
-                    struct capture *capture, GError **error)
+                    enum unsigned_reading reading, struct capture *capture, GError **error)
 {
     struct arena *trees = expression->arena;
     g_autoptr(GArray) fields = ARRAY_OF(struct field);
@@ -134,7 +158,7 @@ static bool compile(const struct recorded_expression *expression, const GArray *
     const char *why;
 
     FOR_EACH (const struct recorded_part, part, parts) {
-        if (!add_field(trees, fields, part, error))
+        if (!add_field(trees, fields, part, reading, error))
             return false;
     }
     if (!expression->argument) {
@@ -179,7 +203,7 @@ static const struct compiled *compiled_for(struct recorded_expression *expressio
         const struct datum *value = &part->value;
         uint64_t words[] = {(uintptr_t)part->syntax, value->kind,
                             datum_is_integer(value) ? value->size : 0,
-                            (uintptr_t)value->meaning.enumeration};
+                            (uintptr_t)value->meaning.enumeration, may_be_bit_field(value)};
         g_byte_array_append(signature, (const uint8_t *)words, sizeof(words));
         has_unread |= value->kind == DATUM_NULL;
     }
@@ -187,10 +211,15 @@ static const struct compiled *compiled_for(struct recorded_expression *expressio
         table_row(expression->compiled, bytes_at(signature->data, signature->len));
     g_autoptr(GError) cause = NULL;
 
-    if (compiled->row.count++ || compile(expression, parts, &compiled->capture, &cause))
+    if (compiled->row.count++)
         return compiled;
-    compiled->capture.expr = NULL;
-    compiled->is_of_unread = has_unread;
+    compiled->is_valid =
+        compile(expression, parts, AS_UNSIGNED, &compiled->captures[AS_UNSIGNED], &cause) &&
+        compile(expression, parts, AS_BIT_FIELD, &compiled->captures[AS_BIT_FIELD], &cause);
+    if (compiled->is_valid)
+        return compiled;
+    /* An unread value has no type, which may be all that is wrong. */
+    compiled->lacks_name = error_is(cause, ERROR_NO_VARIABLE) && !has_unread;
     if (!has_unread || !expression->trouble)
         note_trouble(expression, event, cause);
     return compiled;
@@ -219,17 +248,23 @@ static bool evaluate_parts(struct recorded_expression *expression, const struct 
         return true;
     }
     const struct compiled *compiled = compiled_for(expression, event, parts);
-    if (!compiled->capture.expr)
-        return compiled->is_of_unread;
+    if (!compiled->is_valid)
+        return !compiled->lacks_name;
 
     g_autofree struct datum *fields = g_new(struct datum, parts->len);
     struct event operands = {.origin = event->origin, .fields = fields, .field_count = parts->len};
+    struct datum readings[READING_COUNT] = {0};
     uint64_t bits;
 
     for (unsigned i = 0; i < parts->len; i++)
         fields[i] = first[i].value;
-    if (event_evaluate(&operands, (struct bytes){0}, compiled->capture.expr, &bits))
-        *value = datum_of_capture(&compiled->capture, bits);
+    for (size_t i = 0; i < G_N_ELEMENTS(readings); i++) {
+        if (event_evaluate(&operands, (struct bytes){0}, compiled->captures[i].expr, &bits))
+            readings[i] = datum_of_capture(&compiled->captures[i], bits);
+    }
+    if (readings[AS_BIT_FIELD].kind != DATUM_NULL &&
+        readings[AS_BIT_FIELD].number == readings[AS_UNSIGNED].number)
+        *value = readings[AS_UNSIGNED];
     expression->has_fitted = true;
     return true;
 }

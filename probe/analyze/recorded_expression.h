@@ -15,7 +15,10 @@ struct recorded_expression *recorded_condition_new(struct arena *arena, const ch
                                                    GError **error);
 struct recorded_expression *recorded_argument_new(struct arena *arena,
                                                   const struct argument *argument);
-/* Returns false if the expression does not fit the event. The value is then unknown. */
+/*
+ * Returns false if the event lacks something that the expression names. The value is unknown then,
+ * and also if a part of it was unread, or is of a type that the expression cannot take.
+ */
 bool recorded_expression_evaluate(struct recorded_expression *expression, const struct event *event,
                                   struct datum *value);
 /* Fails, with the cause, if the expression has been tried on events and has fitted none. */

@@ -55,8 +55,6 @@ static bool find_in_origin(const struct event *event, const char *name, struct d
 
     if (g_strv_contains((const char *[]){"$comm", "comm", "COMM", NULL}, name))
         *value = datum_of_text(name, origin->comm);
-    else if (strcmp(name, "$function") == 0 && event->site->function)
-        *value = datum_of_text(name, event->site->function);
     else if (is_pid || is_tid ||
              g_strv_contains((const char *[]){"$cpu", "cpu", "CPU", NULL}, name))
         *value =
@@ -68,25 +66,55 @@ static bool find_in_origin(const struct event *event, const char *name, struct d
     return true;
 }
 
-/* Whatever is inside an unread value, or past the end of a list, is unread too. */
-static bool select_inside(const struct syntax *syntax, struct datum *value)
-{
-    const struct syntax *index = syntax->kind == SYNTAX_INDEX ? syntax->parts[1] : NULL;
+static const struct datum unread = {.kind = DATUM_NULL};
 
-    if (index && index->kind == SYNTAX_NUMBER &&
-        (value->kind == DATUM_ARRAY || value->kind == DATUM_TUPLE)) {
-        *value = index->number < datum_element_count(value) ? value->elements[index->number]
-                                                            : (struct datum){.kind = DATUM_NULL};
+/* Whatever is past the end of a list is unread. */
+static bool select_element(uint64_t index, struct datum *value)
+{
+    if (value->kind != DATUM_ARRAY && value->kind != DATUM_TUPLE)
+        return false;
+    *value = index < datum_element_count(value) ? value->elements[index] : unread;
+    return true;
+}
+
+static bool select_named(const char *name, struct datum *value)
+{
+    g_autofree char *numbered = g_strconcat("__", name, NULL);
+
+    if (value->kind == DATUM_VARIANT) {
+        *value = value->size && strcmp(value->label, name) == 0 ? *value->elements : unread;
         return true;
     }
-    for (unsigned i = 0; !index && value->kind == DATUM_RECORD && i < datum_element_count(value);
-         i++) {
-        if (strcmp(value->elements[i].name, syntax->word) == 0) {
+    if (value->kind == DATUM_TUPLE && g_ascii_isdigit(*name))
+        return select_element(g_ascii_strtoull(name, NULL, 10), value);
+    for (unsigned i = 0; value->kind == DATUM_RECORD && i < datum_element_count(value); i++) {
+        const char *member = value->elements[i].name;
+        if (strcmp(member, name) == 0 || strcmp(member, numbered) == 0) {
             *value = value->elements[i];
             return true;
         }
     }
-    return value->kind == DATUM_NULL;
+    return false;
+}
+
+/* Whatever is inside an unread value is unread too. A 128-bit integer only looks like a tuple. */
+static bool select_inside(const struct syntax *syntax, struct datum *value)
+{
+    if (value->kind == DATUM_NULL || value->meaning.kind == MEANING_WIDE_INTEGER)
+        return value->kind == DATUM_NULL;
+    if (syntax->kind != SYNTAX_INDEX)
+        return select_named(syntax->word, value);
+    return syntax->parts[1]->kind == SYNTAX_NUMBER &&
+           select_element(syntax->parts[1]->number, value);
+}
+
+/* A text's or a list's length is not known if it was cut. */
+static bool take_length(struct datum *value)
+{
+    if (value->kind != DATUM_STRING && value->kind != DATUM_ARRAY)
+        return value->kind == DATUM_NULL;
+    *value = value->is_cut ? unread : datum_of_unsigned(NULL, value->size);
+    return true;
 }
 
 static bool is_selection(const struct syntax *syntax)
@@ -106,6 +134,8 @@ static bool find_value(const struct recorded_parts *finder, const struct syntax 
         *value = *field;
         return true;
     }
+    if (syntax_is(syntax, SYNTAX_CALL, "len"))
+        return find_value(finder, syntax->parts[0], value) && take_length(value);
     if (is_selection(syntax))
         return find_value(finder, syntax->parts[0], value) && select_inside(syntax, value);
     return syntax->kind == SYNTAX_NAME && find_in_origin(finder->event, syntax->word, value);
@@ -128,19 +158,44 @@ static bool has_text_operand(const struct syntax *syntax)
            (syntax->parts[0]->kind == SYNTAX_TEXT || syntax->parts[1]->kind == SYNTAX_TEXT);
 }
 
+static bool is_test_for_nil(const struct syntax *syntax)
+{
+    return syntax && syntax->kind == SYNTAX_BINARY &&
+           (syntax_is(syntax->parts[0], SYNTAX_NAME, "nil") ||
+            syntax_is(syntax->parts[1], SYNTAX_NAME, "nil"));
+}
+
+/* One field may be used in two of these ways, so a value that depends on its use is named after
+ * that. */
+static struct recorded_part part_for_use(const struct recorded_parts *finder,
+                                         const struct syntax *syntax, const struct syntax *use,
+                                         struct datum value)
+{
+    struct recorded_part part = {.syntax = syntax,
+                                 .value = value,
+                                 .is_compared_with_text = has_text_operand(use),
+                                 .is_added = use && (syntax_is(use, SYNTAX_BINARY, "+") ||
+                                                     syntax_is(use, SYNTAX_BINARY, "-"))};
+
+    /* A Go error is recorded as its message, unless it is nil. */
+    if (part.is_compared_with_text && (value.caption || value.lacks_caption))
+        part.value = text_or_value(value);
+    else if (is_test_for_nil(use) && value.kind == DATUM_STRING)
+        part.value = datum_of_unsigned(NULL, true);
+    else
+        use = syntax;
+    part.value.name = text_of(finder, use);
+    return part;
+}
+
 /* Returns the first part that cannot be had, or NULL. */
 static const struct syntax *collect(struct recorded_parts *finder, const struct syntax *syntax,
                                     const struct syntax *parent)
 {
-    struct recorded_part part = {.syntax = syntax,
-                                 .is_compared_with_text = has_text_operand(parent)};
+    struct datum value;
 
-    if (find_value(finder, syntax, &part.value)) {
-        /* One pointer may be tested both as a number and as its string, under two names. */
-        bool is_string =
-            part.is_compared_with_text && (part.value.caption || part.value.lacks_caption);
-        part.value = is_string ? text_or_value(part.value) : part.value;
-        part.value.name = text_of(finder, is_string ? parent : syntax);
+    if (find_value(finder, syntax, &value)) {
+        struct recorded_part part = part_for_use(finder, syntax, parent, value);
         g_array_append_val(finder->parts, part);
         return NULL;
     }

@@ -8,6 +8,7 @@ struct recorded_part {
     const struct syntax *syntax;
     struct datum value; /* Its name is the part's text. */
     bool is_compared_with_text;
+    bool is_added; /* It is an operand of + or -. */
 };
 
 /* The finder caches the texts of expressions, and lasts as long as the arena. */

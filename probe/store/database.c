@@ -68,3 +68,13 @@ uint32_t row_checksum(enum store_table table, uint64_t id, struct bytes content)
     uint64_t place[] = {table, id};
     return libdeflate_crc32(libdeflate_crc32(0, place, sizeof(place)), content.data, content.size);
 }
+
+int database_open_as_it_is(const char *path, sqlite3 **database)
+{
+    g_autofree char *escaped = g_uri_escape_string(path, NULL, false);
+    g_autofree char *uri =
+        g_strconcat("file:", g_path_is_absolute(path) ? "" : "./", escaped, "?immutable=1", NULL);
+
+    return SQLITE(open_v2)(uri, database,
+                           SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
+}

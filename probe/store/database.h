@@ -38,6 +38,8 @@ char *store_table_insertion(enum store_table table);
 int database_create_schema(sqlite3 *database);
 /* Returns an SQLite result code, and a handle that has to be closed whatever that is. */
 int database_open(const char *path, sqlite3 **database);
+/* The same for reading only. It ignores the journal and the locks. */
+int database_open_as_it_is(const char *path, sqlite3 **database);
 
 enum { CHECKSUM_BYTES = 4 };
 

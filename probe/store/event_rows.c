@@ -137,6 +137,8 @@ static void transfer_event_at_site(struct codec *codec, struct event *event)
         event->depth = codec_number(codec, event->depth, INT_MAX);
         CODEC_FLAGS(codec, &event->missed_entry, &event->is_ambiguous, &event->spans_gap);
     }
+    if (event->kind == EVENT_CALL)
+        event->skipped_time = codec_number(codec, event->skipped_time, INT64_MAX);
     if (event->kind == EVENT_RETURN) {
         event->ending = CODEC_CHOICE(codec, event->ending, ENDING_RETURNED, ENDING_TAIL_CALL,
                                      ENDING_UNWOUND, ENDING_UNFINISHED);

@@ -57,17 +57,18 @@ static void append_probes(GString *json, const GPtrArray *names)
     g_string_append_c(json, ']');
 }
 
-void append_public_fields(GString *json, const struct event *event)
+void append_public_fields(GString *json, const struct event *event, GArray *buffer)
 {
-    g_string_append_c(json, '{');
-    for (unsigned i = 0; i < event->field_count; i++) {
-        const struct datum *field = &event->fields[i];
-        bool is_extra = i + event->site->extra_count >= event->field_count;
+    unsigned count;
+    const struct datum *fields = event_distinct_fields(event, buffer, &count);
+    json_object *labels = json_labels(fields, count);
 
-        /* A table's key may repeat one of the fields. */
-        if (!is_extra || event_field(event, field->name) == field)
-            append_member(json, field->name, *field);
-    }
+    g_string_append_c(json, '{');
+    for (unsigned i = 0; i < count; i++)
+        append_member(json, fields[i].name, fields[i]);
+    if (labels)
+        append_json(g_string_append(json, ",\"$labels\":"), labels);
+    json_object_put(labels);
     if (event->kind == EVENT_LOST)
         append_member(json, "count", datum_of_unsigned(NULL, event->count));
     else if (event->kind == EVENT_THROTTLED)

@@ -5,5 +5,5 @@
 
 /* Returns the `event` column, or NULL if the view leaves the event out. */
 const char *public_name_of(const struct event *event);
-/* Appends the `fields` column: a JSON object. */
-void append_public_fields(GString *json, const struct event *event);
+/* Appends the `fields` column: a JSON object. The buffer is for event_distinct_fields(). */
+void append_public_fields(GString *json, const struct event *event, GArray *buffer);

@@ -41,10 +41,6 @@ static bool fail_to_read(const struct recording_reader *reader, GError **error)
         return FAIL(error, ERROR_FAILED, "%s is still being written. End its run first.", path);
     case SQLITE_READONLY:
     case SQLITE_CANTOPEN:
-        return FAIL(error, ERROR_FAILED,
-                    "Cannot read %s. If its run was killed, that takes write access to it, to its "
-                    "folder and to %s-journal.",
-                    path, path);
     case SQLITE_IOERR:
     case SQLITE_NOMEM:
         return FAIL(error, ERROR_FAILED, "Cannot read %s: %s.", path,
@@ -268,12 +264,26 @@ static bool check_file_header(const char *path, GError **error)
            FAIL(error, ERROR_FAILED, "%s is damaged: its header is not valid.", path);
 }
 
+/*
+ * Only someone who can write may apply a killed run's journal. The file is valid without that
+ * unless the run was killed during a commit, and the checksums then show the damage.
+ */
+static bool can_apply_journal(const char *path)
+{
+    g_autofree char *journal = g_strconcat(path, "-journal", NULL),
+                    *folder = g_path_get_dirname(path);
+
+    return access(journal, F_OK) != 0 || (access(journal, R_OK | W_OK) == 0 &&
+                                          access(path, W_OK) == 0 && access(folder, W_OK) == 0);
+}
+
 static bool open_tables(struct recording_reader *reader)
 {
     static const char settings[] =
         "PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; BEGIN";
 
-    reader->status = database_open(reader->path, &reader->database);
+    reader->status = (can_apply_journal(reader->path) ? database_open : database_open_as_it_is)(
+        reader->path, &reader->database);
     reader->status = reader->status ?: SQLITE(exec)(reader->database, settings, NULL, NULL, NULL);
     for (unsigned table = 0; table != TABLE_COUNT; table++) {
         if (reader->status || !prepare_query(reader, table))

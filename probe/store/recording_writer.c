@@ -3,10 +3,13 @@
 #include "base/units.h"
 #include "row_writer.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+
+#define ANOTHER_RUN "another run is writing to it"
 
 enum { COMMIT_MILLISECONDS = 50, MOST_UNCOMMITTED_BYTES = 1 << 20 };
 
@@ -71,6 +74,23 @@ static void clear_writer(void *data)
     g_free(writer->failure);
 }
 
+static bool is_elf_file(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    char magic[SELFMAG];
+
+    return fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+/* A run holds SQLite's write lock on its file until it ends. */
+static bool is_being_written(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    struct flock lock = {.l_type = F_RDLCK};
+
+    return fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type == F_WRLCK;
+}
+
 struct recording_writer *recording_writer_new(const struct event_stream *stream, const char *path,
                                               GError **error)
 {
@@ -86,6 +106,11 @@ struct recording_writer *recording_writer_new(const struct event_stream *stream,
                          S_ISLNK(status.st_mode) ? "a symbolic link" : "not a regular file");
     if ((!exists && errno != ENOENT) || access(folder, W_OK | X_OK) != 0)
         return FAIL_NULL(error, ERROR_FAILED, "Cannot write %s: %s.", path, g_strerror(errno));
+    if (exists && is_elf_file(path))
+        return FAIL_NULL(error, ERROR_FAILED, "Cannot save to %s: that would replace a program.",
+                         path);
+    if (is_being_written(path))
+        return FAIL_NULL(error, ERROR_FAILED, "Cannot save to %s: %s.", path, ANOTHER_RUN);
     if (!lazy_load(SQLITE_LIBRARY, error))
         return NULL;
     writer.rows = row_writer_new(stream);
@@ -112,6 +137,8 @@ static bool create_file(struct recording_writer *writer)
         succeeded(writer, row_writer_add_header(writer->rows)))
         execute(writer, "COMMIT");
     close_database(writer);
+    if (!writer->failure && is_being_written(writer->path))
+        writer->failure = g_strdup(ANOTHER_RUN);
     if (!writer->failure)
         remove_journals(writer->path);
     if (!writer->failure && rename(temporary, writer->path) != 0)
@@ -181,11 +208,23 @@ bool recording_writer_take(void *state, const struct event *event)
     return !writer->failure;
 }
 
+static bool has_moved(const struct recording_writer *writer)
+{
+    int answer = false;
+
+    SQLITE(file_control)(writer->database, "main", SQLITE_FCNTL_HAS_MOVED, &answer);
+    return answer;
+}
+
 bool recording_writer_finish(struct recording_writer *writer, GError **error)
 {
     g_autofree char *journal = g_strconcat(writer->path, "-journal", NULL);
     struct stat status;
 
+    if (!writer->failure && has_moved(writer)) {
+        writer->failure = g_strdup("it was removed or replaced during the run");
+        writer->has_file = false;
+    }
     close_database(writer);
     if (writer->has_file && stat(journal, &status) == 0 && !status.st_size)
         unlink(journal);

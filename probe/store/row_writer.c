@@ -21,6 +21,7 @@ struct row_writer {
     const struct event_stream *stream;
     struct written_table tables[TABLE_COUNT];
     GString *fields;
+    GArray *distinct_fields;
     uint64_t size;
     int status;
 };
@@ -31,6 +32,7 @@ struct row_writer *row_writer_new(const struct event_stream *stream)
 
     writer->stream = stream;
     writer->fields = g_string_new(NULL);
+    writer->distinct_fields = ARRAY_OF(struct datum);
     for (unsigned i = 0; i != TABLE_COUNT; i++) {
         writer->tables[i].data = g_string_new(NULL);
         writer->tables[i].known = table_new(sizeof(struct row), NULL);
@@ -45,6 +47,7 @@ void row_writer_free(struct row_writer *writer)
         table_free(writer->tables[i].known);
     }
     g_string_free(writer->fields, true);
+    g_array_unref(writer->distinct_fields);
     g_free(writer);
 }
 
@@ -213,7 +216,7 @@ static void bind_public_columns(struct row_writer *writer, const struct event *e
 {
     sqlite3_stmt *insertion = writer->tables[TABLE_STREAM].insertion;
 
-    append_public_fields(g_string_truncate(writer->fields, 0), event);
+    append_public_fields(g_string_truncate(writer->fields, 0), event, writer->distinct_fields);
     writer->size += writer->fields->len;
     if (event->site) {
         SQLITE(bind_int64)(insertion, FIRST_COLUMN, (int64_t)event->origin.time);

@@ -121,7 +121,7 @@ json_object *json_fields(const struct datum *fields, unsigned count)
     return object;
 }
 
-static json_object *json_labels(const struct datum *fields, unsigned count)
+json_object *json_labels(const struct datum *fields, unsigned count)
 {
     json_object *object = NULL;
     for (unsigned i = 0; i < count; i++) {

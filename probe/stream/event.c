@@ -22,6 +22,23 @@ const uint64_t *event_number(const struct event *event, const char *name)
     return datum && datum_is_integer(datum) ? &datum->number : NULL;
 }
 
+const struct datum *event_distinct_fields(const struct event *event, GArray *buffer,
+                                          unsigned *count)
+{
+    *count = event->field_count;
+    if (!event->site || !event->site->extra_count)
+        return event->fields;
+    g_array_set_size(buffer, 0);
+    for (unsigned i = 0; i < event->field_count; i++) {
+        const struct datum *field = &event->fields[i];
+        if (i + event->site->extra_count < event->field_count ||
+            event_field(event, field->name) == field)
+            g_array_append_val(buffer, *field);
+    }
+    *count = buffer->len;
+    return (const void *)buffer->data;
+}
+
 struct event event_copy(const struct event *event)
 {
     struct event copy = *event;

@@ -62,6 +62,16 @@ static bool is_counted(const struct event *event)
     return event->site && event->kind != EVENT_RETURN;
 }
 
+/* The caller keeps the time, which would otherwise look like its own. */
+static void discard_call(struct last_events *last, struct held_call *call, const struct event *end)
+{
+    struct held_call *caller = (struct held_call *)call->span.outer;
+
+    if (caller)
+        caller->event.skipped_time += MAX(end->duration, 1);
+    span_close(last->open_calls, call);
+}
+
 static void discard_oldest(struct last_events *last)
 {
     struct event *event = g_queue_pop_head(&last->events);
@@ -70,7 +80,7 @@ static void discard_oldest(struct last_events *last)
     if (event->kind == EVENT_CALL)
         held_calls_open(last->open_calls, event);
     else if (event->kind == EVENT_RETURN && open_call)
-        span_close(last->open_calls, open_call);
+        discard_call(last, open_call, event);
     else if (event->kind == EVENT_LOST)
         last->lost += event->count;
     last->count -= is_counted(event);

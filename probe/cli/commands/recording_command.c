@@ -201,11 +201,12 @@ int recording_command_run(struct recording_command *run, const struct command *c
                           char **words)
 {
     struct recording *recording = &run->recording;
-    g_autoptr(Diagnostics) diagnostics = recording->diagnostics = diagnostics_new();
+    g_autoptr(Diagnostics) diagnostics = diagnostics_new();
     g_autoptr(GArray) pids = run->settings.pids = ARRAY_OF(int);
     g_autoptr(GArray) killed = recording->workload.killed = ARRAY_OF(struct killed_process);
     g_autoptr(GError) error = NULL;
 
+    recording->diagnostics = diagnostics;
     recording->workload.pids = pids;
     recording->result.killed = killed;
     recording->stream = event_stream_new();

@@ -64,11 +64,31 @@ static const uint64_t *duration_of_hit(const struct event *hit)
     return hit->site->is_allocator ? event_number(hit, "duration") : NULL;
 }
 
+static json_object *arguments_of(const struct view_context *context, const struct event *event)
+{
+    unsigned count;
+    const struct datum *fields = event_distinct_fields(event, context->fields, &count);
+    json_object *arguments = json_fields(fields, count), *labels = json_labels(fields, count);
+
+    if (labels)
+        json_put(arguments, "$labels", labels);
+    return arguments;
+}
+
+static json_object *record_of_return(const struct event *end)
+{
+    json_object *arguments =
+        end->result ? one_argument("value", json_datum(end->result)) : json_object_new_object();
+
+    if (end->ending != ENDING_RETURNED)
+        json_put(arguments, "ending", json_text(call_ending_name(end->ending)));
+    return new_record("E", end->site->function, &end->origin, arguments);
+}
+
 /* A hit with a duration is a slice that ends at the hit, and any other is an instant. */
-static json_object *record_of_hit(const struct event *hit)
+static json_object *record_of_hit(const struct event *hit, json_object *arguments)
 {
     const uint64_t *duration = duration_of_hit(hit);
-    json_object *arguments = json_fields(hit->fields, hit->field_count - hit->site->extra_count);
     struct origin start = hit->origin;
 
     if (hit->stack)
@@ -82,18 +102,16 @@ static json_object *record_of_hit(const struct event *hit)
     return record;
 }
 
-static json_object *record_of(const struct event *event)
+static json_object *record_of(const struct view_context *context, const struct event *event)
 {
     const struct event_site *site = event->site;
 
-    if (event->kind == EVENT_HIT)
-        return record_of_hit(event);
     if (event->kind == EVENT_RETURN)
-        return new_record("E", site->function, &event->origin,
-                          event->result ? one_argument("value", json_datum(event->result))
-                                        : json_object_new_object());
+        return record_of_return(event);
 
-    json_object *fields = json_fields(event->fields, event->field_count);
+    json_object *fields = arguments_of(context, event);
+    if (event->kind == EVENT_HIT)
+        return record_of_hit(event, fields);
     if (event->kind == EVENT_CALL)
         return new_record("B", site->function, &event->origin, fields);
     g_autofree char *place =
@@ -117,12 +135,15 @@ static bool take_event(void *state, const struct event *event)
 
     if (event->site && !event->is_rejected && (!levels || event->site->inline_depth < levels)) {
         name_thread(view, &event->origin);
-        print_record(view, record_of(event));
+        print_record(view, record_of(view->context, event));
         view->latest = event->origin;
     } else if (event->kind == EVENT_LOST) {
         print_record(view, new_record("i", "lost events", &view->latest,
                                       one_argument("count", json_object_new_uint64(event->count))));
     } else if (event->kind == EVENT_END) {
+        if (event->outcome->is_truncated)
+            print_record(view, new_record("i", "the recording is incomplete", &view->latest,
+                                          json_object_new_object()));
         print_built(g_string_append(view->context->line,
                                     view->has_begun ? "\n]}\n" : "{\"traceEvents\":[]}\n"));
     }

@@ -249,6 +249,18 @@ static void say_losses(const struct view_context *context, const struct recordin
             result->missed);
 }
 
+static void show_skipped(uint64_t count, enum format format)
+{
+    if (format == FORMAT_JSON) {
+        json_object *object = json_object_new_object();
+        json_put(object, "event", json_text("skipped"));
+        json_put(object, "count", json_object_new_uint64(count));
+        print_json(object);
+        output_flush();
+    }
+    say("Note: --last left out %" PRIu64 " earlier event%s.", count, plural(count));
+}
+
 static void show_truncation(enum format format)
 {
     if (format == FORMAT_JSON) {
@@ -271,8 +283,7 @@ void show_closing_notes(const struct view_context *context, const struct recordi
         explain_missing_events(context, result);
     }
     if (result->skipped)
-        say("Note: --last left out %" PRIu64 " earlier event%s.", result->skipped,
-            plural(result->skipped));
+        show_skipped(result->skipped, format);
     if (result->killed)
         show_killed_processes(result->killed, format);
     say_losses(context, result);

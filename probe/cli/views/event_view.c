@@ -5,19 +5,13 @@
 
 enum { COMM_WIDTH = 10 };
 
-/* The fields that only a table has asked for are not shown. */
-static unsigned shown_fields(const struct event *event)
-{
-    return event->field_count - event->site->extra_count;
-}
-
 /* Fields are written as in "size=0 -> 4096 kind=7". */
 static void append_event_fields(GString *line, const struct event *event)
 {
     const struct event_site *site = event->site;
     unsigned next_change = 0;
 
-    for (unsigned i = 0; i < shown_fields(event); i++) {
+    for (unsigned i = 0; i < event->field_count; i++) {
         const struct datum *field = &event->fields[i];
         bool has_label = site->label && g_strcmp0(field->name, site->labelled_field) == 0;
         const struct value_change *change =
@@ -46,7 +40,7 @@ static void print_text(GString *line, const struct event *event)
     append_decimal(g_string_append(line, "] "), microseconds / MICROSECONDS_PER_SECOND, 5, ' ');
     append_decimal(g_string_append_c(line, '.'), microseconds % MICROSECONDS_PER_SECOND, 6, '0');
     append_coloured(g_string_append(line, ": "), COLOUR_NAME, event->site->name);
-    g_string_append(line, shown_fields(event) ? ": " : ":");
+    g_string_append(line, event->field_count ? ": " : ":");
     append_event_fields(line, event);
     if (event->site->file) {
         append_safe(g_string_append(line, " at "), event->site->file);
@@ -85,7 +79,7 @@ static void print_json_event(const struct event *event)
         json_put(object, "file", json_text(event->site->file));
         json_put(object, "line", json_object_new_int64(event->site->line));
     }
-    json_put_fields(object, "fields", event->fields, shown_fields(event));
+    json_put_fields(object, "fields", event->fields, event->field_count);
     if (event->change_count)
         json_put(object, "changed", json_changes(event));
     if (event->stack)
@@ -97,11 +91,14 @@ static bool take_event(void *state, const struct event *event)
 {
     const struct view_context *context = state;
     enum format format = context->options->format;
+    struct event hit = *event;
 
+    if (!event->change_count)
+        hit.fields = event_distinct_fields(event, context->fields, &hit.field_count);
     if (event->kind == EVENT_HIT && format == FORMAT_JSON)
-        print_json_event(event);
+        print_json_event(&hit);
     else if (event->kind == EVENT_HIT)
-        print_text(context->line, event);
+        print_text(context->line, &hit);
     else if (event->kind == EVENT_LOST)
         print_loss(format, "overflow", event->count);
     else if (event->kind == EVENT_END && format == FORMAT_JSON)

@@ -4,7 +4,7 @@
 
 struct profile {
     GString *line;
-    bool has_sums;
+    bool has_sums, has_clamped;
     struct pprof *pprof; /* NULL for folded lines */
 };
 
@@ -45,6 +45,7 @@ void profile_add(struct profile *profile, const struct profile_sample *sample)
     if (profile->pprof) {
         int64_t values[] = {(int64_t)MIN(sample->count, INT64_MAX),
                             (int64_t)CLAMP(sample->sum, INT64_MIN, INT64_MAX)};
+        profile->has_clamped |= values[1] != sample->sum;
         return pprof_add_sample(profile->pprof, sample->root, sample->frames, values);
     }
     g_autofree char *weight = spell_amount(profile->has_sums ? sample->sum : sample->count);
@@ -58,6 +59,9 @@ void profile_finish(struct profile *profile)
 {
     if (!profile->pprof)
         return;
+    if (profile->has_clamped)
+        say("Warning: pprof holds only 64-bit numbers, so some sums are too small. --format folded "
+            "has them whole.");
     pprof_append_file(profile->pprof, profile->line);
     print_built(profile->line);
 }

@@ -72,6 +72,8 @@ static void print_text(const struct view_context *context, const struct event *e
     }
     if (!is_call)
         append_ending(context, event);
+    else if (event->skipped_time)
+        append_coloured(line, COLOUR_DIM, " /* earlier calls are left out */");
     print_built(g_string_append_c(line, '\n'));
 }
 

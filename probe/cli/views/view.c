@@ -75,6 +75,7 @@ struct event_sink *view_new(const struct event_stream *stream, const struct view
                     .options = options,
                     .arena = arena,
                     .line = arena_text(arena),
+                    .fields = arena_array(arena, sizeof(struct datum)),
                     .throttled = ADOPT(arena, g_hash_table_new(g_str_hash, g_str_equal),
                                        g_hash_table_unref)},
         .pending = pending,

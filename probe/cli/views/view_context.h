@@ -8,7 +8,8 @@ struct view_context {
     const struct event_stream *stream;
     const struct view_options *options;
     struct arena *arena;
-    GString *line; /* a buffer that is empty between events */
+    GString *line;  /* a buffer that is empty between events */
+    GArray *fields; /* a buffer for event_distinct_fields() */
     /* These describe the events so far. */
     uint64_t lost;
     GHashTable *throttled; /* the names of the probes that the overhead limit has removed */

@@ -41,10 +41,10 @@ static struct allocation allocation_of(const struct event *event, uint64_t key)
 
 bool allocator_send_return(struct event hit, struct event_sink *sink)
 {
-    static const char *const kept[] = {"duration", "heap", "in_default_heap"};
+    static const char *const kept[] = {"heap", "in_default_heap"};
     const uint64_t *key = event_number(&hit, "ptr");
     struct allocation allocation = key ? allocation_of(&hit, *key) : (struct allocation){0};
-    struct datum fields[G_N_ELEMENTS(kept) + 2] = {datum_of_address("ptr", allocation.key),
+    struct datum fields[G_N_ELEMENTS(kept) + 3] = {datum_of_address("ptr", allocation.key),
                                                    datum_of_unsigned("size", allocation.size)};
     unsigned count = 2;
 
@@ -53,6 +53,8 @@ bool allocator_send_return(struct event hit, struct event_sink *sink)
     if (!allocation.has_size && !allocation.size)
         fields[1].kind = DATUM_NULL;
     fields[1].is_cut = !allocation.has_size && allocation.size;
+    if (event_number(&hit, "duration"))
+        fields[count++] = datum_of_unsigned("duration", *event_number(&hit, "duration"));
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++) {
         if (event_field(&hit, kept[i]))
             fields[count++] = *event_field(&hit, kept[i]);
