@@ -49,6 +49,11 @@ test_calls() {
   same "$(json 'select(.function == "fib") | if .event == "call" then .fields.n else "=\(.value)" end' calls -- "$FIB" 2)" "2 1 =1 0 =0 =1"
 }
 
+test_a_recording_from_x86_64() {
+  cp "$CASES/saved/version-1.db" run.db
+  report_repeats "$CASES/saved/version-1.txt"
+}
+
 test_lines() {
   same "$(json '.value // .fields.n // empty' lines -x "$FIB" fib -- "$FIB" 2)" "2 1 1 0 0 1"
 }
