@@ -14,10 +14,10 @@ test_a_report_does_not_guess_a_type() {
   same "$(cprobe report run.db --by '(long)((int *)number + 1) - (long)number' --json | jq -c '.key[]')" "$step"
 }
 
-test_a_calls_strings_and_a_tables_keys_are_shown() {
+test_a_calls_labels_and_a_tables_keys_are_shown() {
   cprobe calls look --save calls.db -- "$PROGRAM" >printed
-  read -r _ _ name <printed
-  same "$(cprobe report calls.db --format chrome | jq -r '.traceEvents[] | select(.ph == "B") | .args["$labels"].name')" "$name"
+  read -r _ _ name colour <printed
+  same "$(cprobe report calls.db --format chrome | jq -r '.traceEvents[] | select(.ph == "B") | .args["$labels"].colour')" "$colour"
   cprobe trace -x "$PROGRAM" look --by name:string --save table.db -- "$PROGRAM" >printed
   has "$(cprobe report table.db --events)" "\"$name\""
 }
