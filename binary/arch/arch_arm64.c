@@ -192,6 +192,15 @@ static uint8_t copied_bytes(uint32_t word, const struct instruction *decoded)
     return decoded->only_moves && !is_vector && !is_pair && !is_prefetch ? decoded->slot_size : 0;
 }
 
+/* Bit 22 marks most loads. It is clear in some that extend the sign, and in a literal's offset. */
+static bool is_load(uint32_t word)
+{
+    bool is_literal = matches(word, 0x3b000000, 0x18000000);
+    bool extends_sign = matches(word, 0x14800000, 0x10800000);
+
+    return (word & 1 << 22) || is_literal || extends_sign;
+}
+
 static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out)
 {
     static struct disassembler disassembler = {
@@ -205,7 +214,7 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t address, struct i
     bool accesses_memory = matches(word, 0x0a000000, 0x08000000);
     bool is_atomic = matches(word, 0x3f000000, 0x08000000) || matches(word, 0x3b200c00, 0x38200000);
     out->size = INSTRUCTION_SIZE;
-    out->stores = accesses_memory && (is_atomic || !(word & 1 << 22));
+    out->stores = accesses_memory && (is_atomic || !is_load(word));
     if (!is_known || is_atomic)
         out->reads = out->writes = UINT64_MAX;
     out->adds_registers = matches(word, 0xff000000, 0x8b000000);
