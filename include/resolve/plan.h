@@ -52,7 +52,5 @@ struct plan_request {
 
 /* Plans over all the targets that the request covers. They and the spec must outlive the plan. */
 struct plan *plan_new(struct targets *targets, const struct plan_request *request, GError **error);
-/* Returns the name under which text output shows a field. */
-const char *plan_label_of(const struct plan *plan, const char *name);
 void plan_free(struct plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)

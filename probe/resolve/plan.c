@@ -45,11 +45,6 @@ void plan_free(struct plan *plan)
     g_free(plan);
 }
 
-const char *plan_label_of(const struct plan *plan, const char *name)
-{
-    return plan->label && strcmp(name, plan->labelled_name) == 0 ? plan->label : name;
-}
-
 /* A label is used only if its capture's name refers to the same argument at every site. */
 static void choose_label(struct plan *plan)
 {
