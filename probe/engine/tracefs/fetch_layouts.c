@@ -9,12 +9,14 @@
 enum { PACKED_WORDS_STEP = 5 };
 
 /*
- * The layout takes ownership of the fetch. `name` is NULL for a slot that is not a capture's own.
+ * The layout takes ownership of the fetch. `name` is NULL for a slot that is not a capture's own,
+ * and empty for a capture that is known only by its position. The kernel needs a name for both.
  */
 static int add_slot(struct layout *layout, const char *name, char *fetch)
 {
     unsigned slot = layout->names->len;
-    g_ptr_array_add(layout->names, name ? g_strdup(name) : g_strdup_printf("cprobe_%u", slot));
+    g_ptr_array_add(layout->names,
+                    name && *name ? g_strdup(name) : g_strdup_printf("cprobe_%u", slot));
     g_ptr_array_add(layout->fetches, fetch);
     return (int)slot;
 }
