@@ -43,7 +43,7 @@ static void request_notes(const struct sampler *sampler, struct perf_event_attr 
 {
     attributes->comm = attributes->comm_exec = attributes->task = true;
     attributes->mmap = attributes->mmap2 = sampler->has_stacks || sampler->options.with_mappings;
-    attributes->build_id = attributes->mmap && !sampler->is_old_kernel;
+    attributes->build_id = attributes->mmap && !sampler->lacks_build_ids;
 }
 
 static void request_samples(const struct sampler *sampler, const struct sampled_event *event,
@@ -81,7 +81,7 @@ int perf_open_event(struct sampler *sampler, const struct sampled_event *event, 
 {
     struct perf_event_attr attributes = dummy_attributes();
 
-    attributes.read_format = sampler->is_old_kernel ? 0 : PERF_FORMAT_LOST;
+    attributes.read_format = sampler->lacks_loss_counts ? 0 : PERF_FORMAT_LOST;
     attributes.inherit = thread > 0;
     attributes.enable_on_exec = thread > 0 && sampler->options.from_exec;
     if (event)
@@ -93,9 +93,13 @@ int perf_open_event(struct sampler *sampler, const struct sampled_event *event, 
                  ? (int)syscall(SYS_perf_event_open, &attributes, sampler->options.cgroup, cpu, -1,
                                 PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP)
                  : open_attributes(&attributes, thread, cpu);
-    /* Older kernels reject PERF_FORMAT_LOST and build IDs. The first event opened detects that. */
-    if (fd < 0 && errno == EINVAL && !sampler->attachments->len && !sampler->is_old_kernel) {
-        sampler->is_old_kernel = true;
+    /*
+     * Older kernels reject build IDs and PERF_FORMAT_LOST. The first event opened detects that.
+     * They are given up one at a time, because stable kernels have a backport of only the second.
+     */
+    if (fd < 0 && errno == EINVAL && !sampler->attachments->len && !sampler->lacks_loss_counts) {
+        sampler->lacks_loss_counts = !attributes.build_id;
+        sampler->lacks_build_ids = true;
         return perf_open_event(sampler, event, thread, cpu);
     }
     return fd;

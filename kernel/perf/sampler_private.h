@@ -36,7 +36,8 @@ struct sampler {
     GHashTable *children;     /* the ids of the live processes that the traced ones have started */
     int epoll, cpu_watch;
     size_t ring_bytes[STREAM_COUNT]; /* for a CPU that was online at the start */
-    bool has_started, has_stacks, has_uprobes, has_hidden_events, is_old_kernel;
+    bool has_started, has_stacks, has_uprobes, has_hidden_events;
+    bool lacks_build_ids, lacks_loss_counts;
     uint64_t broken_until[STREAM_COUNT]; /* records before this time may be missing */
     /* no ring had an older record when they were last polled */
     uint64_t merged_until;

@@ -69,7 +69,7 @@ static void check_emptied_ring(const struct merge *merge, struct ring *ring)
     if (!ring->was_crowded)
         return;
     ring->was_crowded = false;
-    if (merge->sampler->is_old_kernel ||
+    if (merge->sampler->lacks_loss_counts ||
         sampler_count_losses(merge->sampler, ring).all > ring->announced)
         break_until(merge, ring->stream, now());
 }
@@ -109,7 +109,7 @@ static void report_losses_up_to(const struct merge *merge, struct ring *ring, ui
 static void handle_lost_record(const struct merge *merge, struct ring *ring)
 {
     ring->announced += word_at(ring, ring->tail + LOST_COUNT_AT);
-    if (!merge->sampler->has_hidden_events || merge->sampler->is_old_kernel) {
+    if (!merge->sampler->has_hidden_events || merge->sampler->lacks_loss_counts) {
         report_losses_up_to(merge, ring, ring->announced);
         return;
     }
