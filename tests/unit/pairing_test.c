@@ -114,10 +114,10 @@ static bool tell_kernel_event(void *state, const struct event *event)
 }
 
 /* Each word is "TID>DEPTH:NAME" for an entry, "TID<DEPTH:NAME" for a return, or "lose". */
-static void graph(const char *script)
+static void graph_with(struct graph_options options, const char *script)
 {
     g_autoptr(GPtrArray) functions = g_ptr_array_new();
-    struct graph_options options = {.functions = functions};
+    options.functions = functions;
     struct event_sink sink = {.take = tell_kernel_event};
     g_autoptr(EventStream) stream = event_stream_new();
     g_autoptr(KernelCalls) calls = kernel_calls_new(&options, stream, &sink);
@@ -137,6 +137,28 @@ static void graph(const char *script)
         kernel_calls_take(calls, &record,
                           &(struct call_details){.origin = &origin, .function = name});
     }
+}
+
+static void graph(const char *script)
+{
+    graph_with((struct graph_options){0}, script);
+}
+
+/* ftrace lowers a task's depth before it records a return, and an interrupt can come in between. */
+static void test_an_interrupt_just_before_a_return(void)
+{
+    const char *script = "1>0:read 1>1:copy 1>1:irq_enter_rcu 1>2:tick 1<2:tick 1<1:irq_enter_rcu "
+                         "1<1:copy 1>0:irq_enter_rcu 1<0:irq_enter_rcu 1>0:irq_exit_rcu "
+                         "1<0:irq_exit_rcu 1<0:read 1>0:read";
+
+    graph(script);
+    check_story("1:read 1:copy 1:returned 1:returned 1:read");
+    graph_with((struct graph_options){.with_interrupts = true}, script);
+    check_story("1:read 1:copy 1:irq_enter_rcu 1:tick 1:returned 1:returned 1:returned "
+                "1:irq_enter_rcu 1:returned 1:irq_exit_rcu 1:returned 1:returned 1:read");
+    /* A return that was lost looks the same, until another call begins at that depth. */
+    graph("1>0:read 1>1:copy lose 1>1:irq_enter_rcu 1<1:irq_enter_rcu 1>1:lock 1<1:lock");
+    check_story("1:read 1:copy lost:3 1:unwound 1:lock 1:returned");
 }
 
 static void test_graph_records(void)
@@ -163,5 +185,7 @@ int main(int count, char **words)
     g_test_add_func("/pairing/the_kernels_limit_of_64_returns",
                     test_the_kernels_limit_of_64_returns);
     g_test_add_func("/pairing/graph_records", test_graph_records);
+    g_test_add_func("/pairing/an_interrupt_just_before_a_return",
+                    test_an_interrupt_just_before_a_return);
     return g_test_run();
 }

@@ -10,6 +10,9 @@ struct kernel_call {
     /* While `is_hiding`, calls deeper than `hidden_from` are skipped. */
     bool is_hiding;
     int hidden_from;
+    /* The depth in its own records, and what depth_correction() added to that. */
+    int recorded_depth, correction;
+    bool is_interrupted_at_return;
 };
 
 struct kernel_calls {
@@ -110,9 +113,9 @@ static bool is_wanted(const struct kernel_calls *calls, const char *name)
 }
 
 /* A record has a depth in place of a frame. Deeper is lower, as on a stack. */
-static uint64_t frame_of(const struct graph_record *record)
+static uint64_t frame_of(const struct graph_record *record, int correction)
 {
-    return (uint64_t)INT_MAX - record->depth;
+    return (uint64_t)INT_MAX - record->depth - correction;
 }
 
 static const struct event_site *site_of(struct kernel_calls *calls, const char *function)
@@ -128,17 +131,37 @@ static const struct event_site *site_of(struct kernel_calls *calls, const char *
     return site;
 }
 
+static bool enters_interrupt(const struct kernel_calls *calls, const struct kernel_call *outer,
+                             const struct graph_record *record)
+{
+    return (record->in_interrupt && !outer->began_in_interrupt) ||
+           starts_interrupt(calls->details->function);
+}
+
+/*
+ * ftrace lowers a task's depth before it records a return. An interrupt that comes in between has
+ * the depth of the returning call, although it is inside it. This returns the levels to add.
+ */
+static int depth_correction(const struct kernel_calls *calls, struct kernel_call *innermost,
+                            const struct graph_record *record)
+{
+    if (record->depth < innermost->recorded_depth)
+        innermost->is_interrupted_at_return = false;
+    else if (record->depth == innermost->recorded_depth && record->is_return)
+        innermost->is_interrupted_at_return &= KEY(record->function) != innermost->call.span.kind;
+    else if (record->depth == innermost->recorded_depth)
+        innermost->is_interrupted_at_return = enters_interrupt(calls, innermost, record);
+    return innermost->correction + innermost->is_interrupted_at_return;
+}
+
 static bool is_hidden(const struct kernel_calls *calls, const struct kernel_call *outer,
                       const struct graph_record *record)
 {
-    const char *function = calls->details->function;
-    bool enters_interrupt =
-        (record->in_interrupt && !outer->began_in_interrupt) || starts_interrupt(function);
-
-    return is_of_tracer(function) || (enters_interrupt && !calls->options->with_interrupts);
+    return is_of_tracer(calls->details->function) ||
+           (!calls->options->with_interrupts && enters_interrupt(calls, outer, record));
 }
 
-static void enter(struct kernel_calls *calls, const struct graph_record *record)
+static void enter(struct kernel_calls *calls, const struct graph_record *record, int correction)
 {
     const struct call_details *details = calls->details;
     struct kernel_call *outer = call_follower_innermost(calls->follower, details->origin);
@@ -153,11 +176,13 @@ static void enter(struct kernel_calls *calls, const struct graph_record *record)
     }
     struct call_entry entry = {.function = KEY(record->function),
                                .site = site_of(calls, details->function),
-                               .frame = frame_of(record)};
+                               .frame = frame_of(record, correction)};
     struct kernel_call *call = call_follower_enter(calls->follower, details->origin, entry);
     struct event event = event_of_call(&call->call, details->origin);
 
     call->began_in_interrupt = outer ? outer->began_in_interrupt : record->in_interrupt;
+    call->recorded_depth = record->depth;
+    call->correction = correction;
     event.fields = details->values;
     event.field_count = details->value_count;
     sink_take(calls->sink, &event);
@@ -175,16 +200,18 @@ void kernel_calls_take(struct kernel_calls *calls, const struct graph_record *re
         innermost->is_hiding = false;
     calls->details = details;
 
+    int correction = innermost ? depth_correction(calls, innermost, record) : 0;
+    uint64_t frame = frame_of(record, correction);
     const struct open_call *returning =
         record->is_return
-            ? call_follower_find(calls->follower, origin, KEY(record->function), frame_of(record))
+            ? call_follower_find(calls->follower, origin, KEY(record->function), frame)
             : NULL;
     if (returning)
         call_follower_leave(calls->follower, origin, returning, ENDING_RETURNED);
     else
-        call_follower_unwind(calls->follower, origin, frame_of(record) + 1);
+        call_follower_unwind(calls->follower, origin, frame + 1);
     if (!record->is_return)
-        enter(calls, record);
+        enter(calls, record, correction);
 }
 
 void kernel_calls_lose(struct kernel_calls *calls, uint64_t count)
