@@ -10,10 +10,16 @@ struct statement {
     bool is_marker; /* the compiler marked its start with a row that has no instruction */
 };
 
-/* A key for a hash table of the lines of one function's instances. */
+/*
+ * A key for a hash table of the lines of instances. g_direct_hash() uses only the low 32 bits, so
+ * the instance is mixed into those too. Otherwise all copies of an inlined line would collide.
+ */
 static inline void *instance_line_key(const struct instance *instance, unsigned line)
 {
-    return KEY((uint64_t)instance->rank << 32 | line);
+    const uint32_t golden_ratio = 0x9e3779b1;
+    uint32_t rank = instance->rank;
+
+    return KEY((uint64_t)rank << 32 | (line ^ rank * golden_ratio));
 }
 
 /* Whether `inner` is `outer`, or is inlined in it at any depth. */
