@@ -18,6 +18,7 @@ struct function_total {
     const char *function;
     uint64_t self;
     uint64_t overhead; /* the part of the row's sum that went to probes */
+    /* It has only the calls that were seen to return, and so it may be empty. */
     struct distribution durations;
 };
 

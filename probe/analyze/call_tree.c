@@ -174,7 +174,8 @@ static void add_to_totals(struct call_tree *tree, const struct call *call, const
     total->row.sum += call->is_outermost ? end->duration : 0;
     total->overhead += call->is_outermost ? end->overhead : 0;
     total->self += self;
-    distribution_add_one(&total->durations, end->duration);
+    if (end->ending == ENDING_RETURNED && !end->spans_gap)
+        distribution_add_one(&total->durations, end->duration);
     if (call->path) {
         call->path->row.count++;
         call->path->row.sum += self;
@@ -191,7 +192,6 @@ static void show_return(const struct call_tree *tree, struct call *call, struct 
     end->depth = start->depth;
     end->fields = start->fields;
     end->field_count = start->field_count;
-    end->spans_gap = call->spans_gap;
     end->is_leaf = tree->options.joins_leaves && !call->is_shown && !start->skipped_time;
     show_calls(tree, end->is_leaf ? caller_of(call) : call);
     if (tree->options.shows_calls)
@@ -207,6 +207,7 @@ static void end_call(struct call_tree *tree, struct call *call, struct event end
     settle_tail_call(tree, thread, end.origin.time);
     end.duration = end.origin.time - MIN(start_time, end.origin.time);
     end.overhead = MIN(overhead, end.duration);
+    end.spans_gap |= call->spans_gap;
     if (!is_too_deep(tree, call->held.event.depth)) {
         count_active(call, -1);
         if (end.duration - end.overhead >= tree->options.least_time) {
@@ -314,7 +315,10 @@ static struct row_figures figures_of(const void *data)
 GPtrArray *call_tree_totals(const struct call_tree *tree, enum row_sort sort)
 {
     GPtrArray *totals = table_rows(tree->totals, compare_totals);
-    rows_sort(totals, sort, figures_of);
+
+    /* The usual order is by the sum already, which a function has even if no call was timed. */
+    if (sort != SORT_BY_SUM)
+        rows_sort(totals, sort, figures_of);
     return totals;
 }
 

@@ -20,6 +20,9 @@
 #define AMBIGUITY_NOTE                                                                             \
     "`~` marks code that is shared with another line, which may have run instead.\n"
 #define CRASH_NOTES "Note: process 10 was killed by SIGSEGV (Segmentation fault).\n" LOST(3)
+#define UNTIMED_NOTE(count, names)                                                                 \
+    "Note: the minimum, maximum and percentiles leave out " #count " calls whose return was not "  \
+    "seen, of " names ".\n"
 #define SUGGESTION                                                                                 \
     "For the line that failed last: cprobe lines parse --where '(int)$retval == -EINVAL' -- 'my "  \
     "prog'\n"
@@ -130,6 +133,36 @@ static char *decode_pprof(struct bytes file)
     FOR_EACH (struct protobuf_field, sample, samples)
         append_sample(g_string_append_c(text, '\n'), profile, sample->content);
     return g_string_free(text, false);
+}
+
+/* The recording ends just as the second nap begins. */
+static void script_of_untimed_calls(const struct made_up *run)
+{
+    const struct event_site *outer = made_up_function(run->stream, "main");
+    const struct event_site *nap = made_up_function(run->stream, "nap");
+
+    SEND(run, 100, .kind = EVENT_CALL, .site = outer);
+    SEND(run, 110, .kind = EVENT_CALL, .site = nap, .depth = 1);
+    SEND(run, 1110, .kind = EVENT_RETURN, .site = nap, .depth = 1);
+    SEND(run, 1120, .kind = EVENT_CALL, .site = nap, .depth = 1);
+    FINISH(run, 0);
+}
+
+/* Only the first call's return is known to be its own. */
+static void script_of_unseen_ends(const struct made_up *run)
+{
+    const struct event_site *nap = made_up_function(run->stream, "nap");
+
+    SEND(run, 100, .kind = EVENT_CALL, .site = nap);
+    SEND(run, 110, .kind = EVENT_RETURN, .site = nap);
+    SEND(run, 120, .kind = EVENT_CALL, .site = nap);
+    SEND(run, 121, .kind = EVENT_RETURN, .site = nap, .ending = ENDING_TAIL_CALL);
+    SEND(run, 130, .kind = EVENT_CALL, .site = nap);
+    SEND(run, 133, .kind = EVENT_RETURN, .site = nap, .ending = ENDING_UNWOUND);
+    SEND(run, 140, .kind = EVENT_CALL, .site = nap);
+    SEND(run, 150, .kind = EVENT_LOST, .count = 3);
+    SEND(run, 190, .kind = EVENT_RETURN, .site = nap);
+    FINISH(run, .lost = 3);
 }
 
 static const struct view_case events[] = {
@@ -271,6 +304,36 @@ static const struct view_case trees[] = {
                 "2.000 us  step\n"
                 "         1    50.000 us    46.000 us    50.000 us    50.000 us    50.000 us    "
                 "50.000 us  main\n"},
+    {.name = "summary_of_untimed_calls",
+     .command = COMMAND_CALLS,
+     .script = script_of_untimed_calls,
+     .options = "summary sort=sum",
+     .results = "     Calls        Total         Self          Min       Median          p99       "
+                "   Max  Function\n"
+                "         1     1.020 ms    20.000 us            ?            ?            ?       "
+                "     ?  main\n"
+                "         2     1.000 ms     1.000 ms     1.000 ms     1.000 ms     1.000 ms     "
+                "1.000 ms  nap\n",
+     .messages = UNTIMED_NOTE(2, "main, nap")},
+    {.name = "summary_of_untimed_calls_json",
+     .command = COMMAND_CALLS,
+     .script = script_of_untimed_calls,
+     .options = "summary sort=max format=json",
+     .results = "{`function`:`nap`,`calls`:2,`total`:1000000,`self`:1000000,`overhead`:0,"
+                "`min`:1000000,`max`:1000000,`p50`:1000000,`p99`:1000000,`untimed`:1}\n"
+                "{`function`:`main`,`calls`:1,`total`:1020000,`self`:20000,`overhead`:0,"
+                "`min`:null,`max`:null,`p50`:null,`p99`:null,`untimed`:1}\n",
+     .messages = UNTIMED_NOTE(2, "main, nap")},
+    {.name = "summary_of_unseen_ends",
+     .command = COMMAND_CALLS,
+     .script = script_of_unseen_ends,
+     .options = "summary format=json",
+     .results = "{`event`:`lost`,`count`:3,`cause`:`overflow`}\n"
+                "{`function`:`nap`,`calls`:4,`total`:64000,`self`:64000,`overhead`:0,"
+                "`min`:10000,`max`:10000,`p50`:10000,`p99`:10000,`untimed`:3}\n",
+     .messages = "Note: these left by a tail call to code that is not traced, and the time after "
+                 "the jump counts as their caller's: nap. cprobe trace 'FUNC%return $duration' has "
+                 "the whole time.\n" UNTIMED_NOTE(3, "nap") LOST(3)},
     {.name = "summary_json",
      .command = COMMAND_CALLS,
      .script = script_of_calls,

@@ -96,6 +96,26 @@ static void print_json_event(const struct event *event)
     print_json(object);
 }
 
+static uint64_t count_untimed(const struct function_total *total)
+{
+    return total->row.count - total->durations.all.count;
+}
+
+/* The shortest duration counts as percentile 0, and the longest as 100. */
+enum { SHORTEST = 0, MEDIAN = 50, P99 = 99, LONGEST = 100 };
+
+static uint64_t duration_at(const struct distribution *times, unsigned percentile)
+{
+    if (percentile == SHORTEST || percentile == LONGEST)
+        return percentile == SHORTEST ? times->all.least : times->all.most;
+    return distribution_percentile(times, percentile);
+}
+
+static json_object *json_duration_at(const struct distribution *times, unsigned percentile)
+{
+    return times->all.count ? json_object_new_uint64(duration_at(times, percentile)) : NULL;
+}
+
 static void print_json_total(const struct view_context *context, const struct function_total *total)
 {
     const struct distribution *times = &total->durations;
@@ -106,10 +126,12 @@ static void print_json_total(const struct view_context *context, const struct fu
     json_put(object, "total", json_object_new_uint64(total->row.sum));
     json_put(object, "self", json_object_new_uint64(total->self));
     json_put(object, "overhead", json_object_new_uint64(total->overhead));
-    json_put(object, "min", json_object_new_uint64(times->all.least));
-    json_put(object, "max", json_object_new_uint64(times->all.most));
-    json_put(object, "p50", json_object_new_uint64(distribution_percentile(times, 50)));
-    json_put(object, "p99", json_object_new_uint64(distribution_percentile(times, 99)));
+    json_put(object, "min", json_duration_at(times, SHORTEST));
+    json_put(object, "max", json_duration_at(times, LONGEST));
+    json_put(object, "p50", json_duration_at(times, MEDIAN));
+    json_put(object, "p99", json_duration_at(times, P99));
+    if (count_untimed(total))
+        json_put(object, "untimed", json_object_new_uint64(count_untimed(total)));
     /* Even a function that kept its probes counts the time of the removed ones as its own. */
     json_mark_incomplete(object, context, NULL);
     print_json(object);
@@ -117,21 +139,22 @@ static void print_json_total(const struct view_context *context, const struct fu
 
 static void print_text_total(const struct view_context *context, const struct function_total *total)
 {
-    const struct distribution *times = &total->durations;
-    uint64_t columns[] = {total->row.sum,
-                          total->self,
-                          times->all.least,
-                          distribution_percentile(times, 50),
-                          distribution_percentile(times, 99),
-                          times->all.most};
+    static const unsigned columns[] = {SHORTEST, MEDIAN, P99, LONGEST};
     g_autofree char *cost =
         overhead_remark(total->overhead, total->row.sum, context->options->least_time);
     const char *remark = is_incomplete(context, total->function) ? "incomplete" : cost;
     GString *line = context->line;
 
     append_decimal(line, total->row.count, 10, ' ');
-    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
-        append_duration(g_string_append(line, "  "), columns[i]);
+    append_duration(g_string_append(line, "  "), total->row.sum);
+    append_duration(g_string_append(line, "  "), total->self);
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
+        g_string_append(line, "  ");
+        if (total->durations.all.count)
+            append_duration(line, duration_at(&total->durations, columns[i]));
+        else
+            g_string_append_printf(line, "%*s", DURATION_WIDTH, "?");
+    }
     append_safe(g_string_append(line, "  "), total->function);
     if (remark)
         g_string_append_printf(line, "  (%s)", remark);
@@ -149,6 +172,24 @@ static void print_summary(const struct tree_view *view)
     FOR_EACH_POINTER (const struct function_total, total, totals)
         (options->format == FORMAT_TEXT ? print_text_total : print_json_total)(view->context,
                                                                                total);
+}
+
+static void say_what_is_untimed(const struct tree_view *view)
+{
+    g_autoptr(GPtrArray) totals = call_tree_totals(view->tree, SORT_AS_USUAL);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    uint64_t count = 0;
+
+    FOR_EACH_POINTER (const struct function_total, total, totals) {
+        count += count_untimed(total);
+        if (count_untimed(total))
+            g_ptr_array_add(names, (void *)total->function);
+    }
+    g_autofree char *list = list_of_names(names);
+    if (count)
+        say("Note: the minimum, maximum and percentiles leave out %" PRIu64
+            " call%s whose return was not seen, of %s.",
+            count, plural(count), list);
 }
 
 static void add_path(void *profile, const GArray *frames, const struct row *row)
@@ -183,6 +224,8 @@ static void say_what_is_hidden(const struct tree_view *view)
             "jump counts as their caller's: %s. cprobe trace 'FUNC%%return $duration' has the "
             "whole time.",
             list);
+    if (options->is_summary)
+        say_what_is_untimed(view);
 }
 
 static bool take_from_tree(void *state, const struct event *event)
