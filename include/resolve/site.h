@@ -125,7 +125,15 @@ bool capture_is_integer(const struct capture *capture);
 /* Fails unless adding the raw values gives the sum of the values shown. `text` is for the error. */
 bool capture_check_summable(const struct capture *capture, const char *text, GError **error);
 /* Identifies a capture whose value the recorder already knows for every hit. */
-enum known_value { KNOWN_NOT, KNOWN_PID, KNOWN_TID, KNOWN_CPU, KNOWN_COMM, KNOWN_DURATION };
+enum known_value {
+    KNOWN_NOT,
+    KNOWN_PID,
+    KNOWN_TID,
+    KNOWN_CPU,
+    KNOWN_COMM,
+    KNOWN_TIME,
+    KNOWN_DURATION
+};
 enum known_value capture_known_value(const struct capture *capture);
 /* Calls `visit` with each expression tree in the site's captures and its test. */
 void site_each_expr(const struct site *site, void (*visit)(const struct expr *expr, void *data),

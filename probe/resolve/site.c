@@ -156,6 +156,8 @@ enum known_value capture_known_value(const struct capture *capture)
     if (expr && expr->op == EXPR_SUBTRACT && is_context(expr->a, CONTEXT_TIME) &&
         expr->b->op == EXPR_SAVED)
         return KNOWN_DURATION;
+    if (is_context(expr, CONTEXT_TIME))
+        return KNOWN_TIME;
     if (is_context(expr, CONTEXT_CPU))
         return KNOWN_CPU;
     return is_context(expr, CONTEXT_PID)   ? KNOWN_PID

@@ -13,7 +13,7 @@ struct parser {
 };
 
 static const char *const dollar_names[] = {"$retval", "$duration", "$current", "$errno", "$pid",
-                                           "$tid",    "$cpu",      "$comm",    NULL};
+                                           "$tid",    "$cpu",      "$comm",    "$time",  NULL};
 
 static const struct function {
     const char *name;
@@ -276,11 +276,10 @@ static struct syntax *read_dollar_name(struct parser *parser)
 
     if (g_strv_contains(dollar_names, name))
         return take_word(parser, SYNTAX_NAME, length);
-    reader_fail(
-        reader,
-        "unknown '%s' (there are $retval, $duration, $current, $errno, $pid, $tid, $cpu and "
-        "$comm; and by themselves $vars, $params, $stack, $stackN and $argN)",
-        name);
+    reader_fail(reader,
+                "unknown '%s' (there are $retval, $duration, $current, $errno, $pid, $tid, $cpu, "
+                "$comm and $time; and by themselves $vars, $params, $stack, $stackN and $argN)",
+                name);
     return NULL;
 }
 

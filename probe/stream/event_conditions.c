@@ -16,8 +16,10 @@ bool event_evaluate(const struct event *event, struct bytes record, const struct
                     uint64_t *value)
 {
     const struct origin *origin = &event->origin;
-    uint64_t contexts[CONTEXT_COUNT] = {
-        [CONTEXT_PID] = origin->pid, [CONTEXT_TID] = origin->tid, [CONTEXT_CPU] = origin->cpu};
+    uint64_t contexts[CONTEXT_COUNT] = {[CONTEXT_PID] = origin->pid,
+                                        [CONTEXT_TID] = origin->tid,
+                                        [CONTEXT_CPU] = origin->cpu,
+                                        [CONTEXT_TIME] = origin->time};
     struct machine_state state = {.memory = record.data,
                                   .memory_size = record.size,
                                   .contexts = contexts,

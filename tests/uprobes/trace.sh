@@ -154,4 +154,12 @@ test_leaks_with_a_failed_realloc_and_a_vfork_child() {
     --alloc "resize%return ptr=\$retval size" --free 'resize ptr' -- "$program")" '[1,100,false]'
 }
 
+test_the_time_of_a_hit() {
+  # shellcheck disable=SC2016 # the dollar signs are cprobe's
+  cprobe trace --json -o events -x "$FIB" 'fib n now=$time' --where '$time > 1ms' -- "$FIB" 2
+  same "$(jq -r '"\(.fields.n) \(.fields.now == .time)"' events | xargs)" "2 true 1 true 0 true"
+  # shellcheck disable=SC2016
+  same "$(json .fields.n trace -x "$FIB" 'fib n' --where '$time < 1ms' -- "$FIB" 2)" ""
+}
+
 run_tests "$@"

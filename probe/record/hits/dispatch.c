@@ -109,8 +109,10 @@ static void compute_extras(struct dispatcher *dispatcher, const struct hit *hit,
 {
     const struct binding *binding = hit->owner;
     const struct origin *origin = &event->origin;
-    uint64_t contexts[CONTEXT_COUNT] = {
-        [CONTEXT_PID] = origin->pid, [CONTEXT_TID] = origin->tid, [CONTEXT_CPU] = origin->cpu};
+    uint64_t contexts[CONTEXT_COUNT] = {[CONTEXT_PID] = origin->pid,
+                                        [CONTEXT_TID] = origin->tid,
+                                        [CONTEXT_CPU] = origin->cpu,
+                                        [CONTEXT_TIME] = origin->time};
     struct machine_state state = {.memory = hit->sample->record.data,
                                   .memory_size = hit->sample->record.size,
                                   .contexts = contexts,
@@ -153,6 +155,7 @@ static void fill_in_known_values(const struct hit *hit, const struct event *even
     uint64_t numbers[] = {[KNOWN_PID] = origin->pid,
                           [KNOWN_TID] = origin->tid,
                           [KNOWN_CPU] = origin->cpu,
+                          [KNOWN_TIME] = origin->time,
                           [KNOWN_DURATION] = call ? origin->time - call->time : 0};
 
     for (unsigned i = 0; captures && i < captures->len; i++) {

@@ -109,8 +109,7 @@ bool expr_reaches_past_event(const struct expr *expr)
     case EXPR_PATH:
         return true;
     case EXPR_CONTEXT:
-        return expr->value == CONTEXT_TASK || expr->value == CONTEXT_THREAD_POINTER ||
-               expr->value == CONTEXT_TIME;
+        return expr->value == CONTEXT_TASK || expr->value == CONTEXT_THREAD_POINTER;
     case EXPR_LOAD:
     case EXPR_MATCH:
         if (expr->space != SPACE_RECORD && !is_in_event(expr->a))

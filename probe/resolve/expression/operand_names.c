@@ -166,6 +166,9 @@ static bool operand_of_dollar_name(const struct evaluation *evaluation, const ch
         return operand_of_current(evaluation, result, error);
     if (strcmp(name, "$comm") == 0)
         *result = operand_of_comm(evaluation);
+    else if (strcmp(name, "$time") == 0)
+        *result = operand_of_context(evaluation, type_of_integer(TYPE_UNSIGNED, sizeof(uint64_t)),
+                                     CONTEXT_TIME);
     else if (strcmp(name, "$cpu") == 0)
         *result = operand_of_context(evaluation, integer, CONTEXT_CPU);
     else

@@ -21,7 +21,8 @@ void site_use_exits(struct site *site)
 static bool is_known_at_tail_call(const struct capture *capture)
 {
     enum known_value known = capture_known_value(capture);
-    return capture_is_read_at_entry(capture) || (known != KNOWN_NOT && known != KNOWN_DURATION);
+    return capture_is_read_at_entry(capture) ||
+           (known != KNOWN_NOT && known != KNOWN_TIME && known != KNOWN_DURATION);
 }
 
 /*
