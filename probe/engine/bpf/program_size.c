@@ -41,6 +41,8 @@ double bpf_size_fraction(const struct capabilities *capabilities, const struct s
         .target = site->target, .address = site->address, .is_return = site_has_return_probe(site)};
 
     trial.constants = constants;
+    /* `check` also plans for files of another architecture. */
+    trial.arch = binary_arch(site->target->image->binary);
     FOR_EACH (struct capture, capture, site->captures)
         g_ptr_array_add(shapes, (void *)capture_shape(site, capture));
     probe.layout = record_layout_new(&(struct lowering_request){.arena = arena,
