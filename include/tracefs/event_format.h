@@ -8,6 +8,11 @@
 
 #define TRACEEVENT_SONAME "libtraceevent.so.1"
 
+/* The offset of common_flags, which is in every record, and its bits. */
+enum { COMMON_FLAGS_AT = 2 };
+enum { IRQS_OFF_FLAG = 0x01, HARDIRQ_FLAG = 0x08, SOFTIRQ_FLAG = 0x10, NMI_FLAG = 0x40 };
+enum { INTERRUPT_FLAGS = HARDIRQ_FLAG | SOFTIRQ_FLAG | NMI_FLAG };
+
 /* How a tracepoint's print format shows a field. */
 enum printed_as {
     PRINTED_PLAINLY,

@@ -50,18 +50,26 @@ test_an_added_probe_has_conditions_and_says_what_it_cannot_mark() {
   cprobe -q -d probe_prog:named
 }
 
+# No worker can preempt a real-time task, so the command has to sleep until the refresh is done.
 test_labels_are_what_the_kernel_prints() {
   local events=(sched:sched_switch workqueue:workqueue_execute_start block:block_rq_complete) instance=$T/instances/reference label
   mkdir "$instance"
   printf '%s\n' "${events[@]}" >"$instance/set_event"
   labels=$(json '.labels // {} | "prev_state=\(.prev_state // empty)", "function_\(.function // empty)", "dev=\(.dev // empty)"' \
     trace -a "${events[@]/#/--event=}" --save run.db -- \
-    sh -c 'dd if=/dev/vda of=/dev/null bs=4096 count=1 iflag=direct; echo 1 >/proc/sys/vm/stat_refresh') || true
+    chrt -f 1 sh -c 'dd if=/dev/vda of=/dev/null bs=4096 count=1 iflag=direct; echo 1 >/proc/sys/vm/stat_refresh') || true
   sed 's/function /function_/; s/complete: /complete: dev=/' "$instance/trace" | tr ' ' '\n' | sort -u >printed
   rmdir "$instance"
   for label in prev_state=D function_refresh_vm_stats "dev=$(tr : , </sys/block/vda/dev)"; do has "$labels " "$label "; done
   same "$(tr ' ' '\n' <<<"$labels" | sort -u | comm -23 - printed)" ''
   report_repeats events.json
+}
+
+# The command keeps cprobe busy until a timer has interrupted it.
+test_interrupts_of_cprobe_itself_are_recorded() {
+  local busy='for (1 .. 300) { exit if !system "grep -q \"comm.:.cprobe\" events.json"; getppid for 1 .. 200 }'
+  same "$(json 'select(.comm == "cprobe").event' trace -a -e timer:hrtimer_expire_entry,syscalls:sys_enter_getppid,syscalls:sys_enter_write \
+    -- perl -e "$busy" | xargs -n 1 | sort -u)" timer:hrtimer_expire_entry
 }
 
 test_paths_are_what_proc_shows() {

@@ -327,12 +327,15 @@ static uint64_t misses_of(const struct channels *channels, const struct channel 
     return is_kprobe ? probe_misses(channels->tracefs, channel->name) : 0;
 }
 
+/* An interrupt does other tasks' work, even if cprobe is the task that it interrupted. */
 static void filter_out_own_hits(struct channel *channel)
 {
     g_autofree char *condition = g_steal_pointer(&channel->kernel_condition);
+    g_autofree char *is_foreign =
+        g_strdup_printf("(common_pid != %d || common_flags & %d)", getpid(), INTERRUPT_FLAGS);
+
     channel->kernel_condition =
-        condition ? g_strdup_printf("(%s) && common_pid != %d", condition, getpid())
-                  : g_strdup_printf("common_pid != %d", getpid());
+        condition ? g_strdup_printf("(%s) && %s", condition, is_foreign) : g_strdup(is_foreign);
 }
 
 /* A kretprobe with a smaller pool misses more hits, but the kernel counts those. */

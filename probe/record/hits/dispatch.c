@@ -275,6 +275,13 @@ static void deliver_return(struct dispatcher *dispatcher, struct task *task, con
         span_close(dispatcher->saved_calls.table, call);
 }
 
+/* A BPF program has already left out cprobe's own work. */
+static bool may_be_own_work(const struct hit *hit)
+{
+    return hit->sample->event &&
+           !(bytes_number(hit->sample->record, COMMON_FLAGS_AT, 1) & INTERRUPT_FLAGS);
+}
+
 static bool is_out_of_scope(const struct dispatcher *dispatcher, const struct hit *hit)
 {
     const struct binding *binding = hit->owner;
@@ -282,7 +289,7 @@ static bool is_out_of_scope(const struct dispatcher *dispatcher, const struct hi
     bool is_own = pid == dispatcher->own_pid || (pid && pid == dispatcher->unexecuted_child);
     bool is_everywhere = binding->subscription.is_everywhere && !binding->is_uprobe;
 
-    if (is_own && !is_everywhere)
+    if (is_own && !is_everywhere && may_be_own_work(hit))
         return true;
     return binding->outlives_task && dispatcher->is_following &&
            !tasks_find(dispatcher->tasks, hit->sample->tid);

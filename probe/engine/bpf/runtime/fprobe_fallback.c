@@ -10,8 +10,7 @@
 #include <fnmatch.h>
 
 /* The offsets of the fields that the kernel itself puts in an fprobe record. */
-enum { FLAGS_AT = 2, FUNCTION_AT = 8, RETURN_ADDRESS_AT = 16 };
-enum { IRQS_OFF_FLAG = 0x01, HARDIRQ_FLAG = 0x08, SOFTIRQ_FLAG = 0x10, NMI_FLAG = 0x40 };
+enum { FUNCTION_AT = 8, RETURN_ADDRESS_AT = 16 };
 
 struct fprobe_fallback {
     const struct arch *arch;
@@ -222,7 +221,7 @@ static void take_hit(void *state, const struct hit *hit)
         /* At a return, the return address has been popped. */
         .frame = hit->fields[0].number - (is_return ? sizeof(uint64_t) : 0),
         .is_return = is_return,
-        .can_sleep = !(bytes_number(record, FLAGS_AT, 1) & (IRQS_OFF_FLAG | SOFTIRQ_FLAG))};
+        .can_sleep = !(bytes_number(record, COMMON_FLAGS_AT, 1) & (IRQS_OFF_FLAG | SOFTIRQ_FLAG))};
     struct gate_verdict verdict = call_gate_take(fallback->gate, call);
 
     if (verdict.missed_returns)
