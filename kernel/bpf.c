@@ -145,6 +145,11 @@ uint64_t bpf_program_misses(int program)
     return LIBBPF(bpf_obj_get_info_by_fd)(program, &info, &size) == 0 ? info.recursion_misses : 0;
 }
 
+bool bpf_map_get(int map, const void *key, void *value)
+{
+    return LIBBPF(bpf_map_lookup_elem)(map, key, value) == 0;
+}
+
 bool bpf_map_put(int map, const void *key, const void *value)
 {
     return LIBBPF(bpf_map_update_elem)(map, key, value, BPF_ANY) == 0;
@@ -168,7 +173,7 @@ void bpf_map_sweep(int map, size_t key_bytes, size_t value_bytes,
         g_byte_array_append(keys, key, key_bytes);
     for (size_t at = 0; at < keys->len; at += key_bytes) {
         memcpy(key, keys->data + at, key_bytes);
-        if (LIBBPF(bpf_map_lookup_elem)(map, key, value) == 0 && visit(key, value, data))
+        if (bpf_map_get(map, key, value) && visit(key, value, data))
             LIBBPF(bpf_map_delete_elem)(map, key);
     }
 }

@@ -11,6 +11,13 @@ struct shape shape_of_text(const struct expr *address, enum address_space space,
     return (struct shape){.kind = SHAPE_TEXT, .expr = address, .space = space, .extent = extent};
 }
 
+const struct expr *shape_extended_number(struct arena *trees, const struct shape *number)
+{
+    unsigned width = number->form.size * 8;
+    return number->form.kind == FORM_SIGNED ? expr_signed(trees, number->expr, width)
+                                            : expr_bits(trees, number->expr, 0, width);
+}
+
 struct shape *shape_new_parts(struct arena *trees, struct shape *shape, unsigned count)
 {
     struct shape *parts = count ? arena_allocate(trees, count * sizeof(*parts)) : NULL;

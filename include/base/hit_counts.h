@@ -5,6 +5,15 @@
 
 #include <stdint.h>
 
+/* The hits of the `span` command that did not become a closed span. */
+struct span_counts {
+    uint64_t open;     /* The span never closed. */
+    uint64_t unopened; /* A closing hit found no open span. */
+    uint64_t reopened; /* An opening hit replaced an open span with the same key. */
+    uint64_t dropped;  /* The table was full. */
+    uint64_t keyless;  /* The key could not be read. */
+};
+
 struct hit_counts {
     uint64_t rejected;  /* The condition was false. */
     uint64_t undecided; /* The condition could not be evaluated. */
@@ -15,6 +24,7 @@ struct hit_counts {
      * has no event.
      */
     uint64_t unsaved, dropped;
+    struct span_counts spans;
 };
 
 static inline void hit_counts_add(struct hit_counts *sum, const struct hit_counts *more)
@@ -25,4 +35,9 @@ static inline void hit_counts_add(struct hit_counts *sum, const struct hit_count
     sum->open += more->open;
     sum->unsaved += more->unsaved;
     sum->dropped += more->dropped;
+    sum->spans.open += more->spans.open;
+    sum->spans.unopened += more->spans.unopened;
+    sum->spans.reopened += more->spans.reopened;
+    sum->spans.dropped += more->spans.dropped;
+    sum->spans.keyless += more->spans.keyless;
 }

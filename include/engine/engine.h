@@ -13,6 +13,7 @@
 #include "engine/function_set.h"
 #include "engine/loads.h"
 #include "kernel/sampler.h"
+#include "resolve/span_ends.h"
 #include "tracefs/undo.h"
 
 /* How to record the hits of one site or existing event. */
@@ -36,6 +37,11 @@ struct watch {
 
     /* Only the BPF engine uses the remaining members. */
     const struct function_set *functions; /* The functions that the site stands for; or NULL. */
+    /*
+     * The end of a span that the site is; or NULL. Opening sites must be added first. Their hits
+     * are delivered only with a closing hit, or as still open.
+     */
+    const struct span_end *span;
     /* An event may have a test and shapes if can_compute_on() allows it. */
     const struct expr *test;
     /* const struct shape: extra fields, which follow the event's own. */
@@ -57,6 +63,7 @@ struct hit {
     const struct sample *sample; /* The time, CPU, task and stack. */
     struct datum *fields;        /* One for each capture or field. The sink may change them. */
     unsigned field_count;
+    const struct hit *opening; /* The hit that opened the span that this one closes; or NULL. */
 };
 
 /*
@@ -82,6 +89,8 @@ struct hit_sink {
     void (*tally)(void *state, const struct tally *tally);
     /* Hits that were lost because the table was full. */
     void (*untallied)(void *state, uint64_t count);
+    /* At the end, the opening hit of each span that is to be listed, with its age. */
+    void (*still_open)(void *state, const struct hit *opening, uint64_t age);
     /* An engine that evaluates conditions or pairs calls reports its counts at the end. */
     void (*counted)(void *state, const void *owner, const struct hit_counts *counts);
     void *state;

@@ -46,6 +46,7 @@ int bpf_link_tracepoint(const char *name, int program, GError **error);
 uint64_t bpf_program_misses(int program);
 
 void bpf_map_drop(int map, const void *key);
+bool bpf_map_get(int map, const void *key, void *value);
 bool bpf_map_put(int map, const void *key, const void *value);
 /* Calls `visit` on each entry of a hash map, and deletes the entry if `visit` returns true. */
 void bpf_map_sweep(int map, size_t key_bytes, size_t value_bytes,

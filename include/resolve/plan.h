@@ -21,6 +21,7 @@ struct plan_options {
      * More struct arguments, or NULL. They may refer to the fields, and their captures come last.
      */
     const GPtrArray *extras;
+    const GArray *extra_fields;   /* struct field: further names for the extras; or NULL */
     struct extra_use *extra_uses; /* one for each of `extras`, filled in by planning; or NULL */
 };
 

@@ -115,6 +115,12 @@ static inline const struct target *site_home(const struct site *site)
     return site->link.home ?: site->target;
 }
 
+/* Returns NULL if the site has no such capture. */
+const struct capture *site_capture_named(const struct site *site, const char *name);
+/* The captures of a plan's extras have these names, with their indexes. */
+#define EXTRA_NAME_FORMAT "cprobe_extra%u"
+const struct capture *site_extra(const struct site *site, unsigned index);
+
 /* Returns a capture as a shape, or NULL for a verbatim fetch that only the kernel can interpret. */
 const struct shape *capture_shape(const struct site *site, const struct capture *capture);
 /* Does the same for a capture that has no shape of its own, and whose value is read by `expr`. */

@@ -4,6 +4,7 @@
 #include "spec/syntax.h"
 
 typedef struct condition {
+    const char *option; /* its name in messages, which is --where unless the caller changes it */
     char *text;
     struct syntax *syntax; /* NULL if the text is not a valid expression */
     GError *syntax_error;

@@ -59,7 +59,8 @@ enum context {
     CONTEXT_EVENT, /* the address of an existing event's record */
     CONTEXT_TASK,
     CONTEXT_THREAD_POINTER,
-    CONTEXT_COOKIE, /* the BPF cookie, which identifies the function that a hook fired in */
+    CONTEXT_COOKIE,  /* the BPF cookie, which identifies the function that a hook fired in */
+    CONTEXT_OPENING, /* the address of what a span's opening hit saved; see carried_values.h */
     CONTEXT_COUNT,
 };
 

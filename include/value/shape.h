@@ -53,6 +53,8 @@ struct shape {
 struct shape shape_of_number(struct form form, const struct expr *expr);
 struct shape shape_of_text(const struct expr *address, enum address_space space,
                            struct text_extent extent);
+/* Returns a number's value, extended to 64 bits as its form requires. */
+const struct expr *shape_extended_number(struct arena *trees, const struct shape *number);
 /* Allocates `count` zeroed parts for the shape, and returns them. */
 struct shape *shape_new_parts(struct arena *trees, struct shape *shape, unsigned count);
 

@@ -274,6 +274,9 @@ static bool add_site(struct builder *builder, struct site site, GError **error)
         return false;
     if (request->options.condition && !site_add_test(builder->plan, &site, request, fields, error))
         return false;
+    if (request->options.extra_fields)
+        g_array_append_vals(fields, request->options.extra_fields->data,
+                            request->options.extra_fields->len);
     site_add_extras(&site, request, fields, builder->troubles);
     site_fit_captures(&site, request, omissions);
     site_add_counterparts(&site, request);

@@ -10,6 +10,21 @@ void site_clear(void *site)
     g_array_unref(((struct site *)site)->captures);
 }
 
+const struct capture *site_capture_named(const struct site *site, const char *name)
+{
+    FOR_EACH (struct capture, capture, site->captures) {
+        if (strcmp(capture->name, name) == 0)
+            return capture;
+    }
+    return NULL;
+}
+
+const struct capture *site_extra(const struct site *site, unsigned index)
+{
+    g_autofree char *name = g_strdup_printf(EXTRA_NAME_FORMAT, index);
+    return site_capture_named(site, name);
+}
+
 static struct shape string_at(const struct expr *address, enum address_space space, unsigned most)
 {
     bool is_all = most && most <= MOST_TEXT_BYTES;

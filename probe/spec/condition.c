@@ -3,6 +3,7 @@
 struct condition *condition_parse(const char *text)
 {
     struct condition *condition = g_new0(struct condition, 1);
+    condition->option = "--where";
     condition->text = g_strdup(text);
     condition->syntax = syntax_parse(text, &condition->syntax_error);
     return condition;

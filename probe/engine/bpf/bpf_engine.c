@@ -10,6 +10,7 @@
 #include "kernel/memory_costs.h"
 #include "runtime/fprobe_fallback.h"
 #include "runtime/multi_links.h"
+#include "runtime/open_spans.h"
 #include "runtime/return_hazards.h"
 #include "runtime/ring_reader.h"
 #include "runtime/tally_reader.h"
@@ -251,6 +252,7 @@ static uint64_t stop(struct engine *engine)
 
     if (own->ring_reader) {
         __atomic_store_n(&own->maps.control->is_on, false, __ATOMIC_SEQ_CST);
+        own->stop_time = g_get_monotonic_time() * NANOSECONDS_PER_MICROSECOND;
         missed = own->maps.control->missed;
         spans_sweep(&own->sweeper, SWEEP_FINAL);
     }
@@ -268,6 +270,11 @@ static void finish(struct engine *engine, const struct hit_sink *sink)
     if (!own->ring_reader)
         return own->tracefs_engine->operations->finish(own->tracefs_engine, &hits);
     ring_reader_finish(own->ring_reader, &hits);
+    open_spans_deliver(&(struct open_span_listing){.maps = &own->maps,
+                                                   .probes = own->probes,
+                                                   .reader = own->ring_reader,
+                                                   .stop_time = own->stop_time},
+                       sink);
     for (unsigned number = 0; number < own->probes->len; number++) {
         const struct probe *probe = own->probes->pdata[number];
         sink->counted(sink->state, probe->watch.owner, &own->maps.counters[number].counts);

@@ -24,11 +24,13 @@ struct bpf_engine {
     GPtrArray *probes; /* struct probe. After attach(), the index is the probe's number. */
     /* The struct probes that save a call's entry, keyed by their place and code. */
     GHashTable *saves;
+    unsigned opening_bytes; /* The size of the largest record that opens a span. */
 
     /* These exist from attach() until detach(). */
     const struct attachment *attachment;
     struct maps maps;
     struct span_sweeper sweeper;
+    uint64_t stop_time;
     GArray *programs; /* struct loaded_program */
     GArray *links;    /* int: the descriptors of the task tracker's links. */
     struct ring_reader *ring_reader;

@@ -141,6 +141,29 @@ static void keep_tallied_fields(GPtrArray *shapes, struct watch *watch)
         g_ptr_array_remove_range(shapes, 0, shapes->len - count);
 }
 
+/* A closing record also has the bytes that align its copy of the opening record. */
+static struct pairing_trees pairing_of(const struct bpf_engine *own, const struct site *site,
+                                       const struct span_end *span)
+{
+    struct pairing_trees trees = {0};
+
+    for (unsigned i = 0; span && i < MOST_SPAN_KEYS; i++)
+        trees.key_words[i] = span_key_word(span->pairing, site, i);
+    if (span && span->role == SPAN_CLOSES) {
+        trees.condition = span_condition(span->pairing, site);
+        trees.opening_bytes = own->opening_bytes + WORD_BYTES;
+    }
+    return trees;
+}
+
+static void note_opening_site(struct bpf_engine *own, const struct site *site, struct probe *probe)
+{
+    const struct capture *first = site_extra(site, 0);
+
+    probe->first_carried = first ? first - (const struct capture *)site->captures->data : 0;
+    own->opening_bytes = MAX(own->opening_bytes, probe->layout->most_bytes);
+}
+
 bool bpf_add_site(struct engine *engine, const struct site *site, const struct watch *watch,
                   GError **error)
 {
@@ -169,6 +192,7 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
     struct lowering_request request = {.arena = own->arena,
                                        .shapes = shapes,
                                        .test = site->test,
+                                       .pairing = pairing_of(own, site, watch->span),
                                        .watch = watch,
                                        .is_user = probe_is_user(&probe),
                                        .needs_entry = site->link.tracks_calls,
@@ -176,6 +200,9 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
     for (unsigned i = 0; i < HAZARD_COUNT; i++)
         request.hazard_tests[i] = return_hazard_test(&own->host, own->arena, site, i);
     probe.layout = record_layout_new(&request);
+    probe.span_condition = request.pairing.condition;
+    if (probe_opens_spans(&probe))
+        note_opening_site(own, site, &probe);
     if (probe.link.address && probe.layout->entry.inputs->len)
         probe.span_kind = add_save(own, &probe);
     add_probe(own, probe);

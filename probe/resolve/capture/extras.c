@@ -8,16 +8,13 @@
 static bool copy_field(const struct site *site, const struct argument *argument,
                        struct capture *capture)
 {
-    if (!argument->syntax || argument->syntax->kind != SYNTAX_NAME ||
-        argument->cast.kind != FORM_NONE)
-        return false;
-    FOR_EACH (struct capture, field, site->captures) {
-        if (strcmp(field->name, argument->syntax->word) == 0) {
-            *capture = *field;
-            return true;
-        }
-    }
-    return false;
+    bool is_name = argument->syntax && argument->syntax->kind == SYNTAX_NAME &&
+                   argument->cast.kind == FORM_NONE;
+    const struct capture *field = is_name ? site_capture_named(site, argument->syntax->word) : NULL;
+
+    if (field)
+        *capture = *field;
+    return field;
 }
 
 static bool capture_extra(const struct site *site, const struct plan_request *request,
@@ -65,7 +62,7 @@ void site_add_extras(struct site *site, const struct plan_request *request, cons
     const struct capabilities *capabilities = request->capabilities;
     for (unsigned i = 0; i < troubles->len; i++) {
         const struct argument *argument = request->options.extras->pdata[i];
-        g_autofree char *name = g_strdup_printf("cprobe_extra%u", i);
+        g_autofree char *name = g_strdup_printf(EXTRA_NAME_FORMAT, i);
         g_autoptr(GError) cause = NULL;
         struct capture capture = {.name = argument->text};
 

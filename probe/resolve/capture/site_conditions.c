@@ -81,17 +81,17 @@ bool site_add_test(struct plan *plan, struct site *site, const struct plan_reque
                                   : evaluate_test(&evaluation, condition->syntax, &why, &cause);
     if (error_is(cause, ERROR_NO_VARIABLE) || error_is(cause, ERROR_NO_DEBUG_INFO)) {
         site->condition_use = CONDITION_UNFIT;
-        note_trouble(plan, error_of_unknown_name(site, fields, cause, "--where"));
+        note_trouble(plan, error_of_unknown_name(site, fields, cause, condition->option));
         return true;
     }
     if (error_is(cause, ERROR_NEEDS_TRACEFS))
-        return FAIL(error, ERROR_NEEDS_TRACEFS, "--where %s.", cause->message);
+        return FAIL(error, ERROR_NEEDS_TRACEFS, "%s %s.", condition->option, cause->message);
     site->condition_use = cause || why ? CONDITION_UNMET : CONDITION_AT_SITE;
     if (site->condition_use == CONDITION_AT_SITE)
         return set_test(site, request, test, error);
     note_trouble(plan, g_steal_pointer(&cause)
                            ?: g_error_new(CPROBE_ERROR, ERROR_UNAVAILABLE,
-                                          "--where needs a value that %s.", why));
+                                          "%s needs a value that %s.", condition->option, why));
     return true;
 }
 
@@ -105,7 +105,7 @@ bool plan_settle_condition(struct plan *plan, const struct plan_request *request
     if (unmet)
         diagnostics_warn(request->diagnostics, WARNING_MISSED_HITS,
                          plan->condition_trouble->message,
-                         "%u of the %u sites of %s can never meet --where.", unmet,
-                         plan->sites->len, plan->spec->point_text);
+                         "%u of the %u sites of %s can never meet %s.", unmet, plan->sites->len,
+                         plan->spec->point_text, request->options.condition->option);
     return true;
 }

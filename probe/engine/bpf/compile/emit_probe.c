@@ -1,5 +1,6 @@
 #include "emit_probe.h"
 
+#include "emit_pairing.h"
 #include "emit_spans.h"
 
 enum { MOST_USER_RETURNS = 64 };
@@ -286,21 +287,13 @@ static void emit_output(struct emitter *emitter, const struct probe *probe, stru
         emit_count(emitter->code, CONTROL_COUNTER(lost_shown));
 }
 
-/*
- * Falls through only if the condition holds. A condition that failed at the entry was counted
- * there.
- */
-static void emit_test(struct emitter *emitter, const struct record_layout *layout,
-                      struct label done)
+/* Falls through only if the condition holds. */
+static void emit_counted_test(struct emitter *emitter, const struct expr *test, struct label done)
 {
     struct assembly *code = emitter->code;
-    if (layout->is_tested_at_entry) {
-        emit_value(emitter, layout->test, done);
-        return put_jump_if(code, R0, BPF_JEQ, 0, done);
-    }
     struct label undecided = new_label(code), rejected = new_label(code), holds = new_label(code);
 
-    emit_value(emitter, layout->test, undecided);
+    emit_value(emitter, test, undecided);
     put_jump_if(code, R0, BPF_JEQ, 0, rejected);
     put_jump(code, holds);
     put_label(code, undecided);
@@ -310,13 +303,23 @@ static void emit_test(struct emitter *emitter, const struct record_layout *layou
     put_label(code, holds);
 }
 
+/* A condition that failed at the entry was counted there. */
+static void emit_test(struct emitter *emitter, const struct record_layout *layout,
+                      struct label done)
+{
+    if (!layout->is_tested_at_entry)
+        return emit_counted_test(emitter, layout->test, done);
+    emit_value(emitter, layout->test, done);
+    put_jump_if(emitter->code, R0, BPF_JEQ, 0, done);
+}
+
 static void emit_site(struct emitter *emitter, const struct probe *probe, struct label done)
 {
     const struct record_layout *layout = probe->layout;
     bool has_entry = layout->entry.inputs->len;
     unsigned end =
         (has_entry ? layout->entry.fixed_end + layout->entry.packed_bytes : layout->own.fixed_end) +
-        layout->own.packed_bytes;
+        layout->own.packed_bytes + layout->pairing.opening_bytes;
 
     if (probe->watch.functions)
         emit_gate(emitter, probe->watch.functions->gate, done);
@@ -326,11 +329,17 @@ static void emit_site(struct emitter *emitter, const struct probe *probe, struct
         put_store_constant(emitter->code, WORK(cursor), (int32_t)layout->own.fixed_end);
     if (layout->test)
         emit_test(emitter, layout, done);
+    if (probe_closes_spans(probe))
+        emit_closing(emitter, probe, done);
+    if (layout->pairing.condition)
+        emit_counted_test(emitter, layout->pairing.condition, done);
     FOR_EACH (struct input, input, layout->own.inputs)
         emit_input(emitter, &layout->own, input, end);
     if (probe->watch.is_tallied)
         return emit_tally(emitter, &(struct tally_request){.layout = layout,
                                                            .key_count = probe->watch.key_count});
+    if (probe_opens_spans(probe))
+        return emit_opening(emitter, probe, done);
     emit_stacks(emitter, layout);
     emit_output(emitter, probe, done);
 }

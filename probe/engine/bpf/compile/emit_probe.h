@@ -28,11 +28,25 @@ struct probe {
     unsigned span_kind;
     /* The entry counts the calls that are nested too deeply for a uretprobe. */
     bool counts_depth;
+    /* For an opening site: the index of the shape of its first carried value. */
+    unsigned first_carried;
+    /* For a closing site: its condition before lowering, which cprobe applies to open spans. */
+    const struct expr *span_condition;
 };
 
 static inline bool probe_is_user(const struct probe *probe)
 {
     return probe->target && target_is_program(probe->target);
+}
+
+static inline bool probe_opens_spans(const struct probe *probe)
+{
+    return !probe->is_save && probe->watch.span && probe->watch.span->role == SPAN_OPENS;
+}
+
+static inline bool probe_closes_spans(const struct probe *probe)
+{
+    return !probe->is_save && probe->watch.span && probe->watch.span->role == SPAN_CLOSES;
 }
 
 /*

@@ -42,13 +42,6 @@ unsigned tally_key_bytes(const GPtrArray *shapes, unsigned count)
            texts * tally_text_bytes(shapes, count);
 }
 
-static const struct expr *extended(struct arena *trees, const struct shape *number)
-{
-    unsigned width = number->form.size * 8;
-    return number->form.kind == FORM_SIGNED ? expr_signed(trees, number->expr, width)
-                                            : expr_bits(trees, number->expr, 0, width);
-}
-
 /* The word before a string holds its length plus one, or 0 if it was not read. */
 static void put_text_key(struct emitter *emitter, const struct shape *text, int offset,
                          unsigned text_bytes, struct label unread)
@@ -66,32 +59,40 @@ static void put_text_key(struct emitter *emitter, const struct shape *text, int 
         source.length = keep_result(emitter);
     }
     put_constant(code, R8,
-                 MIN(text_bytes - 1, MIN(text->extent.most_bytes, MOST_KEY_TEXT_BYTES + 1)));
+                 MIN(text_bytes - 1,
+                     MIN(text->extent.most_bytes + !text->extent.is_all, MOST_KEY_TEXT_BYTES + 1)));
     put_address(code, R9, R_RECORD, offset + WORD_BYTES);
     emit_read_text(emitter, &source, unread);
     put_operation_with(code, BPF_ADD, R0, 1);
     put_store(code, CELL(R_RECORD, offset, WORD_BYTES), R0);
 }
 
-static void put_keys(struct emitter *emitter, const struct tally_request *request,
-                     struct arena *trees)
+void emit_key_value(struct emitter *emitter, const struct shape *shape, int offset,
+                    unsigned text_bytes)
 {
     struct assembly *code = emitter->code;
+    struct label unread = new_label(code);
+    g_autoptr(Arena) trees = arena_new();
+
+    if (shape->kind == SHAPE_TEXT) {
+        put_text_key(emitter, shape, offset, text_bytes, unread);
+    } else {
+        emit_value(emitter, shape_extended_number(trees, shape), unread);
+        put_store(code, CELL(R_RECORD, offset + WORD_BYTES, WORD_BYTES), R0);
+        put_store_constant(code, CELL(R_RECORD, offset, WORD_BYTES), 1);
+    }
+    put_label(code, unread);
+}
+
+static void put_keys(struct emitter *emitter, const struct tally_request *request)
+{
     const GPtrArray *shapes = request->layout->shapes;
     unsigned text_bytes = tally_text_bytes(shapes, request->key_count);
     int offset = WORK_OFFSET(subject) + (int)sizeof(struct tally_key);
 
     for (unsigned i = 0; i < request->key_count; i++) {
         const struct shape *shape = shapes->pdata[i];
-        struct label unread = new_label(code);
-        if (shape->kind == SHAPE_TEXT) {
-            put_text_key(emitter, shape, offset, text_bytes, unread);
-        } else {
-            emit_value(emitter, extended(trees, shape), unread);
-            put_store(code, CELL(R_RECORD, offset + WORD_BYTES, WORD_BYTES), R0);
-            put_store_constant(code, CELL(R_RECORD, offset, WORD_BYTES), 1);
-        }
-        put_label(code, unread);
+        emit_key_value(emitter, shape, offset, text_bytes);
         offset += WORD_BYTES + (shape->kind == SHAPE_TEXT ? (int)text_bytes : WORD_BYTES);
     }
 }
@@ -180,11 +181,11 @@ void emit_tally(struct emitter *emitter, const struct tally_request *request)
     put_zeros(code, KEY_START, emitter->host->tally_key_bytes);
     emit_probe_number(emitter);
     put_store(code, KEY_MEMBER(probe), R0);
-    put_keys(emitter, request, trees);
+    put_keys(emitter, request);
     put_store_constant(code, KEY_MEMBER(bucket), NO_BUCKET);
     put_store_constant(code, WORK(first_tally.least), 0);
     if (amount) {
-        emit_value(emitter, extended(trees, amount), no_amount);
+        emit_value(emitter, shape_extended_number(trees, amount), no_amount);
         put_store(code, WORK(first_tally.least), R0);
         put_store(code, WORK(first_tally.most), R0);
         put_bucket(code, amount);

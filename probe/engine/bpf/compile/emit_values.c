@@ -1,5 +1,5 @@
 /* Compiles expression trees into instructions that compute exactly what expr_evaluate() does. */
-#include "emitter.h"
+#include "emit_pairing.h"
 
 enum { WORD_BITS = 64 };
 
@@ -68,6 +68,8 @@ static void emit_context(struct emitter *emitter, enum context context, struct l
         return emit_as_number(emitter, R0);
     case CONTEXT_EVENT:
         return emit_as_number(emitter, R_CONTEXT);
+    case CONTEXT_OPENING:
+        return emit_opening_address(emitter);
     case CONTEXT_COOKIE:
         put_move(code, R1, R_CONTEXT);
         return put_call(code, BPF_FUNC_get_attach_cookie);

@@ -122,4 +122,10 @@ struct tally_request {
 unsigned tally_key_bytes(const GPtrArray *shapes, unsigned count);
 /* Returns the space that each string has in such a key. */
 unsigned tally_text_bytes(const GPtrArray *shapes, unsigned count);
+/*
+ * Stores a lowered number or string at an offset in the record, as a tally's key has it. The word
+ * there must be 0, and stays so if the value was not read.
+ */
+void emit_key_value(struct emitter *emitter, const struct shape *shape, int offset,
+                    unsigned text_bytes);
 void emit_tally(struct emitter *emitter, const struct tally_request *request);

@@ -337,12 +337,31 @@ static struct stage new_stage(struct arena *arena, unsigned start, unsigned firs
         .fixed_end = first_input};
 }
 
+static unsigned first_input_offset(const struct span_end *span)
+{
+    if (!span)
+        return sizeof(struct record_header);
+    return CARRIED_BLOCK_OFFSET +
+           (span->role == SPAN_OPENS ? span->pairing->carried->block_bytes : 0);
+}
+
+static struct pairing_trees rewrite_pairing(struct lowering *lowering, struct pairing_trees trees)
+{
+    struct position_in_shape top = {.stage = &lowering->own};
+
+    for (unsigned i = 0; i < MOST_SPAN_KEYS; i++)
+        trees.key_words[i] = rewrite(lowering, top, trees.key_words[i]);
+    trees.condition = rewrite(lowering, top, trees.condition);
+    return trees;
+}
+
 /* The entry's stage begins with a word that holds its actual length. */
 static struct record_layout lay_out(const struct lowering_request *request, unsigned entry_start)
 {
     struct arena *arena = request->arena;
     struct lowering lowering = {.trees = arena,
-                                .own = new_stage(arena, 0, sizeof(struct record_header)),
+                                .own =
+                                    new_stage(arena, 0, first_input_offset(request->watch->span)),
                                 .entry = new_stage(arena, entry_start, entry_start + WORD_BYTES),
                                 .saves_addresses = request->saves_addresses};
     struct position_in_shape top = {.stage = &lowering.own};
@@ -360,6 +379,7 @@ static struct record_layout lay_out(const struct lowering_request *request, unsi
     }
     for (unsigned i = 0; i < HAZARD_COUNT; i++)
         layout.hazard_tests[i] = rewrite(&lowering, top, request->hazard_tests[i]);
+    layout.pairing = rewrite_pairing(&lowering, request->pairing);
     if (request->needs_entry && !lowering.entry.inputs->len)
         add_input(&lowering, &lowering.entry,
                   (struct input){.kind = INPUT_WORD, .expr = expr_constant(arena, 0)});
@@ -369,7 +389,7 @@ static struct record_layout lay_out(const struct lowering_request *request, unsi
     layout.most_bytes =
         (layout.entry.inputs->len ? layout.entry.fixed_end + layout.entry.packed_bytes
                                   : layout.own.fixed_end) +
-        layout.own.packed_bytes + stack_bytes;
+        layout.own.packed_bytes + stack_bytes + layout.pairing.opening_bytes;
     return layout;
 }
 

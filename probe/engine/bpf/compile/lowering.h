@@ -42,6 +42,13 @@ struct stack_inputs {
     unsigned registers, kernel_chain, frame_chain, stack, go_stack;
 };
 
+/* What a probe at either end of a span computes before its inputs are read, or after. */
+struct pairing_trees {
+    const struct expr *key_words[MOST_SPAN_KEYS]; /* Each may be NULL. */
+    const struct expr *condition;                 /* of a closing site; or NULL */
+    unsigned opening_bytes; /* The space that a closing record needs for the opening record. */
+};
+
 struct record_layout {
     struct stage own;
     /* The entry's stage in this site's record, after `own`. It may have no inputs. */
@@ -49,6 +56,7 @@ struct record_layout {
     struct stage saving; /* The same stage, at the offsets that the entry's program uses. */
     const struct expr *test;
     const struct expr *hazard_tests[HAZARD_COUNT];
+    struct pairing_trees pairing;
     bool is_tested_at_entry; /* The test's result is the entry's first input. */
     GPtrArray *shapes;       /* const struct shape. Their trees read the record. */
     struct stack_inputs stack;
@@ -60,6 +68,7 @@ struct lowering_request {
     const GPtrArray *shapes;                       /* A shape that has a `when` is withheld. */
     const struct expr *test;                       /* or NULL */
     const struct expr *hazard_tests[HAZARD_COUNT]; /* Each may be NULL. */
+    struct pairing_trees pairing;                  /* if the watch has a span */
     const struct watch *watch;
     bool is_user;
     bool needs_entry; /* The entry needs a probe even if nothing is read there. */

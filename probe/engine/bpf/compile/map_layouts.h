@@ -55,6 +55,20 @@ struct record_header {
     uint32_t lost, lost_shown;
 };
 
+/*
+ * This follows the header at either end of a span of the `span` command. In an opening record, the
+ * block of carried_values.h comes next.
+ */
+struct pairing_head {
+    uint32_t size, size_without_stack; /* of an opening record */
+    uint64_t opening_offset;           /* in a closing record: of its copy of the opening record */
+};
+
+enum {
+    PAIRING_HEAD_OFFSET = sizeof(struct record_header),
+    CARRIED_BLOCK_OFFSET = PAIRING_HEAD_OFFSET + sizeof(struct pairing_head)
+};
+
 enum input_state { INPUT_UNREAD, INPUT_WHOLE, INPUT_CUT };
 
 /* Each input that can fail begins with this. `offset` is relative to the start of its stage. */
@@ -65,6 +79,9 @@ struct input_head {
 
 /* The other kinds of span are numbered from 1, one for each probe that saves a call's entry. */
 enum { SPAN_OF_GATE = 0 };
+
+/* The spans of the `span` command have this kind. */
+enum { SPAN_OF_PAIRING = 1 << 30 };
 
 /* A key of MAP_SPANS. See emit_spans.h. */
 struct span_key {

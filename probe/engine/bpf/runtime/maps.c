@@ -24,12 +24,19 @@ enum {
     FEWEST_TALLIES = 1024
 };
 
+static bool is_delivered(const struct probe *probe)
+{
+    return !probe->is_save && !probe->watch.is_tallied && !probe_opens_spans(probe);
+}
+
 static size_t default_ring_bytes(const GPtrArray *probes, size_t online)
 {
     size_t usual = MAX(SMALLEST_RING, online * RING_BYTES_PER_CPU), bytes = TALLIES_RING;
     FOR_EACH_POINTER (const struct probe, probe, probes) {
-        if (!probe->is_save && !probe->watch.is_tallied)
-            bytes = MAX(bytes, probe->layout->stack.stack ? STACKS_FACTOR * usual : usual);
+        bool has_stack = probe->layout->stack.stack ||
+                         (probe_closes_spans(probe) && probe->watch.span->pairing->keeps_stacks);
+        if (is_delivered(probe))
+            bytes = MAX(bytes, has_stack ? STACKS_FACTOR * usual : usual);
     }
     return MIN(bytes, LARGEST_RING);
 }
@@ -51,8 +58,11 @@ static struct map_requirements needs_of(const GPtrArray *probes,
                 MAX(needs.span_bytes, saving->fixed_end - saving->start + saving->packed_bytes);
         if (probe->watch.functions)
             needs.span_bytes = MAX(needs.span_bytes, sizeof(struct gate_state));
+        if (probe_opens_spans(probe))
+            needs.span_bytes = MAX(needs.span_bytes, probe->layout->most_bytes);
         needs.opens_spans_in_kernel |=
-            probe->watch.functions || (probe->is_save && !probe_is_user(probe));
+            probe->watch.functions ||
+            ((probe->is_save || probe_opens_spans(probe)) && !probe_is_user(probe));
         needs.may_be_preempted |= probe_may_be_preempted(probe);
         needs.follows_tasks |= attachment->scope.pid && probe_reach(probe) == REACH_KERNEL;
     }
@@ -184,7 +194,7 @@ static bool fit_ring(struct host *host, const GPtrArray *probes,
         /* Strings seldom use all their space. */
         size_t needed = layout->most_bytes - layout->own.packed_bytes - layout->entry.packed_bytes +
                         BPF_RINGBUF_HDR_SZ;
-        if (!probe->watch.is_tallied && !probe->is_save && needed >= host->ring_bytes)
+        if (is_delivered(probe) && needed >= host->ring_bytes)
             return FAIL(error, ERROR_FAILED,
                         "A buffer of %zu KiB cannot hold one event of %s%s. Raise --buffer-size to "
                         "%zu or more%s.",

@@ -21,15 +21,42 @@ struct pending {
     uint64_t earliest_from_here; /* The earliest time of this record and all that follow it. */
 };
 
+/* A decoded hit, with the memory that it points to. */
+struct decoding {
+    struct hit hit;
+    struct sample sample;
+    GArray *fields, *spare; /* struct datum */
+    uint64_t chain[2 * (MOST_CHAIN + 1)], registers[MOST_REGISTERS];
+};
+
 struct ring_reader {
     struct ring_reader_options options;
     int epoll;
     uint64_t position;
     uint32_t lost, lost_shown; /* The losses that have been reported so far. */
     GArray *pending;           /* struct pending */
-    GArray *fields, *spare;    /* struct datum */
-    uint64_t chain[2 * (MOST_CHAIN + 1)], registers[MOST_REGISTERS];
+    /* The record itself, and the opening record inside one that closes a span. */
+    struct decoding own, opening;
 };
+
+static struct decoding decoding_new(const GPtrArray *probes)
+{
+    struct decoding decoding = {.fields = ARRAY_OF(struct datum), .spare = ARRAY_OF(struct datum)};
+
+    FOR_EACH_POINTER (const struct probe, probe, probes) {
+        unsigned count = 1;
+        FOR_EACH_POINTER (const struct shape, shape, probe->layout->shapes)
+            count += shape_inner_data(shape);
+        g_array_set_size(decoding.spare, MAX(decoding.spare->len, count));
+    }
+    return decoding;
+}
+
+static void decoding_clear(struct decoding *decoding)
+{
+    g_array_unref(decoding->fields);
+    g_array_unref(decoding->spare);
+}
 
 bool ring_reader_take_memory(struct memory_budget *budget, GError **error)
 {
@@ -45,14 +72,8 @@ struct ring_reader *ring_reader_new(const struct ring_reader_options *options)
     *reader = (struct ring_reader){.options = *options,
                                    .epoll = epoll_create1(EPOLL_CLOEXEC),
                                    .pending = ARRAY_OF(struct pending),
-                                   .fields = ARRAY_OF(struct datum),
-                                   .spare = ARRAY_OF(struct datum)};
-    FOR_EACH_POINTER (const struct probe, probe, options->probes) {
-        unsigned count = 1;
-        FOR_EACH_POINTER (const struct shape, shape, probe->layout->shapes)
-            count += shape_inner_data(shape);
-        g_array_set_size(reader->spare, MAX(reader->spare->len, count));
-    }
+                                   .own = decoding_new(options->probes),
+                                   .opening = decoding_new(options->probes)};
     epoll_ctl(reader->epoll, EPOLL_CTL_ADD, options->maps->descriptors[MAP_RING],
               &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     epoll_ctl(reader->epoll, EPOLL_CTL_ADD, inner->operations->descriptor(inner),
@@ -64,8 +85,8 @@ void ring_reader_free(struct ring_reader *reader)
 {
     close_descriptor(&reader->epoll);
     g_array_unref(reader->pending);
-    g_array_unref(reader->fields);
-    g_array_unref(reader->spare);
+    decoding_clear(&reader->own);
+    decoding_clear(&reader->opening);
     g_free(reader);
 }
 
@@ -93,37 +114,38 @@ static void add_to_chain(struct sample *sample, uint64_t *chain, uint64_t mark,
 }
 
 /* Fills in the stack in the form that a perf sample has. */
-static void add_stack(struct ring_reader *reader, const struct stack_inputs *inputs,
-                      struct bytes record, struct sample *sample)
+static void add_stack(const struct ring_reader *reader, const struct stack_inputs *inputs,
+                      struct bytes record, struct decoding *decoding)
 {
+    struct sample *sample = &decoding->sample;
     const struct arch *arch = reader->options.host->arch;
     struct bytes saved = packed_input(record, inputs->registers);
 
     for (unsigned i = 0; i < arch->register_count; i++) {
         uint64_t below =
             reader->options.sample_registers & (REGISTER_BIT(arch->sample_registers[i]) - 1);
-        reader->registers[__builtin_popcountll(below)] =
+        decoding->registers[__builtin_popcountll(below)] =
             bytes_number(saved, arch->saved_registers[i] * sizeof(uint64_t), sizeof(uint64_t));
     }
     bool has_user_side = bytes_number(
         saved, arch->saved_registers[arch->stack_pointer] * sizeof(uint64_t), sizeof(uint64_t));
-    sample->registers = has_user_side ? reader->registers : NULL;
+    sample->registers = has_user_side ? decoding->registers : NULL;
     sample->stack = packed_input(record, inputs->stack);
     sample->go_stack = packed_input(record, inputs->go_stack);
-    sample->chain = reader->chain;
-    add_to_chain(sample, reader->chain, PERF_CONTEXT_KERNEL,
+    sample->chain = decoding->chain;
+    add_to_chain(sample, decoding->chain, PERF_CONTEXT_KERNEL,
                  packed_input(record, inputs->kernel_chain));
-    add_to_chain(sample, reader->chain, PERF_CONTEXT_USER,
+    add_to_chain(sample, decoding->chain, PERF_CONTEXT_USER,
                  packed_input(record, inputs->frame_chain));
 }
 
 static void read_fields(struct ring_reader *reader, const struct probe *probe, struct bytes record,
-                        struct hit *hit)
+                        struct decoding *decoding)
 {
     const GPtrArray *shapes = probe->layout->shapes;
     struct machine_state state = {.memory = record.data, .memory_size = record.size};
-    struct datum *spare = (void *)reader->spare->data;
-    GArray *fields = reader->fields;
+    struct datum *spare = (void *)decoding->spare->data;
+    GArray *fields = decoding->fields;
 
     if (fields->len != shapes->len)
         g_array_set_size(fields, shapes->len);
@@ -136,8 +158,46 @@ static void read_fields(struct ring_reader *reader, const struct probe *probe, s
                                   bytes_at(raw.text, raw.size));
         g_array_prepend_vals(g_array_remove_index(fields, 0), own->data, own->len);
     }
-    hit->fields = (void *)fields->data;
-    hit->field_count = fields->len;
+    decoding->hit.fields = (void *)fields->data;
+    decoding->hit.field_count = fields->len;
+}
+
+static struct pairing_head pairing_head_of(struct bytes record)
+{
+    struct pairing_head head;
+    memcpy(&head, record.data + PAIRING_HEAD_OFFSET, sizeof(head));
+    return head;
+}
+
+static struct hit *decode(struct ring_reader *reader, struct bytes record,
+                          struct decoding *decoding)
+{
+    const struct record_header *header = (const void *)record.data;
+    const struct probe *probe = reader->options.probes->pdata[header->probe];
+    bool lacks_stack = probe_opens_spans(probe) && record.size < pairing_head_of(record).size;
+
+    decoding->sample = (struct sample){
+        .time = header->time, .pid = (int)header->pid, .tid = (int)header->tid, .cpu = header->cpu};
+    decoding->hit = (struct hit){.owner = probe->watch.owner, .sample = &decoding->sample};
+    if (probe->layout->stack.stack && !lacks_stack)
+        add_stack(reader, &probe->layout->stack, record, decoding);
+    read_fields(reader, probe, record, decoding);
+    if (probe_closes_spans(probe)) {
+        size_t offset = pairing_head_of(record).opening_offset;
+        struct pairing_head head =
+            pairing_head_of(bytes_at(record.data + offset, record.size - offset));
+        size_t size =
+            probe->watch.span->pairing->keeps_stacks ? head.size : head.size_without_stack;
+
+        decoding->hit.opening =
+            decode(reader, bytes_at(record.data + offset, size), &reader->opening);
+    }
+    return &decoding->hit;
+}
+
+const struct hit *ring_reader_decode_opening(struct ring_reader *reader, struct bytes record)
+{
+    return decode(reader, record, &reader->opening);
 }
 
 /* The counts only increase, though records may carry them out of order. */
@@ -157,17 +217,10 @@ static void report_losses(struct ring_reader *reader, uint32_t lost, uint32_t sh
 static void deliver(struct ring_reader *reader, struct bytes record, const struct hit_sink *sink)
 {
     const struct record_header *header = (const void *)record.data;
-    const struct probe *probe = reader->options.probes->pdata[header->probe];
-    struct sample sample = {
-        .time = header->time, .pid = (int)header->pid, .tid = (int)header->tid, .cpu = header->cpu};
-    struct hit hit = {.owner = probe->watch.owner, .sample = &sample};
 
     tracefs_engine_drain_until(reader->options.tracefs_engine, header->time, sink);
     report_losses(reader, header->lost, header->lost_shown, sink);
-    if (probe->layout->stack.stack)
-        add_stack(reader, &probe->layout->stack, record, &sample);
-    read_fields(reader, probe, record, &hit);
-    sink->hit(sink->state, &hit);
+    sink->hit(sink->state, decode(reader, record, &reader->own));
 }
 
 /* Collects the records before `end` in the ring buffer, up to a full batch. */

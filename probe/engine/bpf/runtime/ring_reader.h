@@ -18,6 +18,9 @@ bool ring_reader_take_memory(struct memory_budget *budget, GError **error);
 struct ring_reader *ring_reader_new(const struct ring_reader_options *options);
 void ring_reader_free(struct ring_reader *reader);
 
+/* Decodes a record that has opened a span. The hit is valid until the next one is decoded. */
+const struct hit *ring_reader_decode_opening(struct ring_reader *reader, struct bytes record);
+
 /* These implement the engine's operations of the same names. */
 int ring_reader_descriptor(const struct ring_reader *reader);
 void ring_reader_drain(struct ring_reader *reader, const struct hit_sink *sink);

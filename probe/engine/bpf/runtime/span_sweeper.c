@@ -24,6 +24,21 @@ static bool owner_has_ended(const struct sweep *sweep, uint32_t owner)
     return answer;
 }
 
+/* A span of an ended task can never close. It is kept only if it is to be listed. */
+static bool visit_paired_span(const struct sweep *sweep, const struct span_key *span,
+                              const struct record_header *opening)
+{
+    const struct probe *opener = sweep->sweeper->probes->pdata[opening->probe];
+    struct span_counts *counts = &sweep->sweeper->maps->counters[opening->probe].counts.spans;
+    bool is_final = sweep->kind == SWEEP_FINAL;
+    bool is_deleted = !is_final && !opener->watch.span->pairing->lists_open &&
+                      owner_has_ended(sweep, span->owner);
+
+    if (is_final || is_deleted)
+        __atomic_fetch_add(&counts->open, 1, __ATOMIC_RELAXED);
+    return is_deleted;
+}
+
 /* Returns whether to delete the span. */
 static bool visit_span(const void *key, const void *value, void *data)
 {
@@ -31,6 +46,8 @@ static bool visit_span(const void *key, const void *value, void *data)
     const struct span_key *span = key;
     if (span->kind == SPAN_OF_GATE || sweep->kind == SWEEP_DISCARD)
         return span->kind != SPAN_OF_GATE;
+    if (span->kind == SPAN_OF_PAIRING)
+        return visit_paired_span(sweep, span, value);
 
     size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(sweep->openers, KEY(span->kind)));
     const struct probe *opener = sweep->sweeper->probes->pdata[number];
@@ -55,8 +72,9 @@ void spans_sweep(struct span_sweeper *sweeper, enum sweep_kind kind)
         .sweeper = sweeper, .kind = kind, .openers = openers, .has_ended = has_ended};
     for (unsigned number = 0; number < sweeper->probes->len; number++) {
         const struct probe *probe = sweeper->probes->pdata[number];
-        if (probe->is_save)
-            g_hash_table_insert(openers, KEY(probe->span_kind), KEY(number));
+        if (probe->is_save || probe_opens_spans(probe))
+            g_hash_table_insert(openers, KEY(probe->is_save ? probe->span_kind : SPAN_OF_PAIRING),
+                                KEY(number));
     }
     if (g_hash_table_size(openers))
         bpf_map_sweep(maps->descriptors[MAP_SPANS], sizeof(struct span_key), maps->span_bytes,
