@@ -40,6 +40,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Syntax, syntax_free)
  * caller frees it.
  */
 char *syntax_print(const struct syntax *syntax);
+/* The same for a message: it leaves out the parentheses that no reader would write. */
+char *syntax_print_plainly(const struct syntax *syntax);
 bool syntax_equal(const struct syntax *a, const struct syntax *b);
 
 static inline bool syntax_is(const struct syntax *syntax, enum syntax_kind kind, const char *word)

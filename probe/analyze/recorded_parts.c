@@ -1,7 +1,13 @@
 #include "recorded_parts.h"
 
+/* A site has the expressions of its fields in the full form. Messages use the plain one. */
+struct spelling {
+    const char *full, *plain;
+};
+
 struct recorded_parts {
-    GHashTable *texts; /* from syntax_print(), by struct syntax */
+    struct arena *arena;
+    GHashTable *spellings; /* struct spelling, by struct syntax */
     GArray *parts;
     const struct event *event;
 };
@@ -9,20 +15,24 @@ struct recorded_parts {
 struct recorded_parts *recorded_parts_new(struct arena *arena)
 {
     struct recorded_parts finder = {
-        .texts = ADOPT(arena, g_hash_table_new_full(NULL, NULL, NULL, g_free), g_hash_table_unref),
+        .arena = arena,
+        .spellings = ADOPT(arena, g_hash_table_new(NULL, NULL), g_hash_table_unref),
         .parts = arena_array(arena, sizeof(struct recorded_part))};
     return arena_copy(arena, &finder, sizeof(finder));
 }
 
-static const char *text_of(const struct recorded_parts *finder, const struct syntax *syntax)
+static const struct spelling *spelling_of(const struct recorded_parts *finder,
+                                          const struct syntax *syntax)
 {
-    char *text = g_hash_table_lookup(finder->texts, syntax);
+    struct spelling *spelling = g_hash_table_lookup(finder->spellings, syntax);
 
-    if (!text) {
-        text = syntax_print(syntax);
-        g_hash_table_insert(finder->texts, (void *)syntax, text);
+    if (!spelling) {
+        spelling = arena_allocate(finder->arena, sizeof(*spelling));
+        spelling->full = arena_adopt(finder->arena, syntax_print(syntax), g_free);
+        spelling->plain = arena_adopt(finder->arena, syntax_print_plainly(syntax), g_free);
+        g_hash_table_insert(finder->spellings, (void *)syntax, spelling);
     }
-    return text;
+    return spelling;
 }
 
 struct datum text_or_value(struct datum value)
@@ -130,7 +140,7 @@ static bool find_value(const struct recorded_parts *finder, const struct syntax 
 {
     bool is_literal = syntax->kind == SYNTAX_NUMBER || syntax->kind == SYNTAX_TEXT;
     const struct datum *field =
-        is_literal ? NULL : field_for(finder->event, text_of(finder, syntax));
+        is_literal ? NULL : field_for(finder->event, spelling_of(finder, syntax)->full);
 
     if (field) {
         *value = *field;
@@ -186,7 +196,7 @@ static struct recorded_part part_for_use(const struct recorded_parts *finder,
         part.value = datum_of_unsigned(NULL, true);
     else
         use = syntax;
-    part.value.name = text_of(finder, use);
+    part.value.name = spelling_of(finder, use)->plain;
     return part;
 }
 
@@ -219,6 +229,6 @@ const GArray *recorded_parts_find(struct recorded_parts *finder, const struct sy
 
     const struct syntax *lacking = collect(finder, syntax, NULL);
     if (lacking)
-        *missing = text_of(finder, lacking);
+        *missing = spelling_of(finder, lacking)->plain;
     return lacking ? NULL : finder->parts;
 }

@@ -11,37 +11,61 @@ void syntax_free(struct syntax *syntax)
     g_free(syntax);
 }
 
-static void append(GString *text, const struct syntax *syntax);
+enum parentheses { AROUND_EVERY_OPERATION, WHERE_NEEDED };
 
-/* In the template, each % stands for the next child, and each @ for the node's word. */
-static void append_template(GString *text, const struct syntax *syntax, const char *layout)
+static bool is_operation(const struct syntax *syntax)
 {
-    for (struct syntax *const *part = syntax->parts; *layout; layout++) {
-        if (*layout == '%')
-            append(text, *part++);
-        else if (*layout == '@')
-            g_string_append(text, syntax->word);
-        else
-            g_string_append_c(text, *layout);
-    }
+    return syntax->kind == SYNTAX_UNARY || syntax->kind == SYNTAX_BINARY ||
+           syntax->kind == SYNTAX_CHOICE || syntax->kind == SYNTAX_CAST;
 }
 
-static const char *template_of(const struct syntax *syntax)
+/* In a template, each % stands for the next child, and each @ for the node's word. */
+static const char *template_of(const struct syntax *syntax, enum parentheses style)
 {
     static const char *const layouts[] = {
-        [SYNTAX_NUMBER] = "@",   [SYNTAX_TEXT] = "@",         [SYNTAX_NAME] = "@",
-        [SYNTAX_MEMBER] = "%.@", [SYNTAX_ARROW] = "%->@",     [SYNTAX_INDEX] = "%[%]",
-        [SYNTAX_UNARY] = "(@%)", [SYNTAX_BINARY] = "(% @ %)", [SYNTAX_CHOICE] = "(% ? % : %)",
-        [SYNTAX_TYPE] = "@",     [SYNTAX_CAST] = "((%)(%))",  [SYNTAX_CALL] = "@(%)",
+        [SYNTAX_NUMBER] = "@",   [SYNTAX_TEXT] = "@",       [SYNTAX_NAME] = "@",
+        [SYNTAX_MEMBER] = "%.@", [SYNTAX_ARROW] = "%->@",   [SYNTAX_INDEX] = "%[%]",
+        [SYNTAX_UNARY] = "@%",   [SYNTAX_BINARY] = "% @ %", [SYNTAX_CHOICE] = "% ? % : %",
+        [SYNTAX_TYPE] = "@",     [SYNTAX_CAST] = "(%)(%)",  [SYNTAX_CALL] = "@(%)",
         [SYNTAX_DURATION] = "@", [SYNTAX_CPUS] = "CPUS{@}"};
+    if (syntax->kind == SYNTAX_CAST && style == WHERE_NEEDED)
+        return "(%)%";
     if (syntax->kind == SYNTAX_CALL && syntax->parts[1])
         return syntax->parts[2] ? "@(%, %, %)" : "@(%, %)";
     return layouts[syntax->kind];
 }
 
-static void append(GString *text, const struct syntax *syntax)
+/* A binary operation inside another keeps its parentheses, which saves a table of precedences. */
+static bool needs_parentheses(const struct syntax *parent, const struct syntax *child)
 {
-    append_template(text, syntax, template_of(syntax));
+    bool is_prefix = child->kind == SYNTAX_UNARY || child->kind == SYNTAX_CAST;
+
+    if (!parent || parent->kind == SYNTAX_CALL ||
+        (parent->kind == SYNTAX_INDEX && child == parent->parts[1]))
+        return false;
+    /* Two signs in a row would read as ++ or --. */
+    if (parent->kind == SYNTAX_UNARY && child->kind == SYNTAX_UNARY)
+        return strchr("+-", *parent->word) && *parent->word == *child->word;
+    return !is_prefix || !is_operation(parent);
+}
+
+static void append(GString *text, const struct syntax *parent, const struct syntax *syntax,
+                   enum parentheses style)
+{
+    struct syntax *const *part = syntax->parts;
+    bool is_enclosed = is_operation(syntax) &&
+                       (style == AROUND_EVERY_OPERATION || needs_parentheses(parent, syntax));
+
+    g_string_append(text, is_enclosed ? "(" : "");
+    for (const char *layout = template_of(syntax, style); *layout; layout++) {
+        if (*layout == '%')
+            append(text, syntax, *part++, style);
+        else if (*layout == '@')
+            g_string_append(text, syntax->word);
+        else
+            g_string_append_c(text, *layout);
+    }
+    g_string_append(text, is_enclosed ? ")" : "");
     for (unsigned i = 0; i < syntax->stars; i++)
         g_string_append_c(text, '*');
 }
@@ -49,7 +73,14 @@ static void append(GString *text, const struct syntax *syntax)
 char *syntax_print(const struct syntax *syntax)
 {
     GString *text = g_string_new(NULL);
-    append(text, syntax);
+    append(text, NULL, syntax, AROUND_EVERY_OPERATION);
+    return g_string_free(text, false);
+}
+
+char *syntax_print_plainly(const struct syntax *syntax)
+{
+    GString *text = g_string_new(NULL);
+    append(text, NULL, syntax, WHERE_NEEDED);
     return g_string_free(text, false);
 }
 

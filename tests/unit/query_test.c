@@ -50,8 +50,14 @@ static const struct view_case cases[] = {
      .script = script_of_reads,
      .report_options = "--by '*fd'",
      .status = EXIT_FAILURE,
-     .messages = "'(*fd)' is not in the recording, and a report has nothing else. p:read has the "
+     .messages = "'*fd' is not in the recording, and a report has nothing else. p:read has the "
                  "fields fd, size.\n"},
+    {.name = "plain_spelling",
+     .script = script_of_reads,
+     .report_options = "--by '**(int **)(fd + -size)'",
+     .status = EXIT_FAILURE,
+     .messages = "'**(int**)(fd + -size)' is not in the recording, and a report has nothing else. "
+                 "p:read has the fields fd, size.\n"},
     {.name = "computed_key",
      .script = script_of_reads,
      .report_options = "--by 'fd * 2'",
