@@ -16,8 +16,6 @@ struct query_request {
     const struct argument *amount; /* or NULL */
     /* For a table: each call becomes a hit at its end, and the keys and the amount are appended. */
     bool wants_only_hits;
-    int64_t period;     /* in microseconds; or 0 */
-    bool keeps_periods; /* The stream's own periods have that length. */
 };
 
 /* The query lasts as long as the stream. */

@@ -1,13 +1,11 @@
-/* A recording whose events are allocations and frees. */
+/* A recording whose events are allocations and frees, or the gets and puts of references. */
 #pragma once
 
 #include "record/recorder.h"
 
-enum leak_role { LEAK_ALLOCATES, LEAK_FREES };
-
-/* One --alloc or --free. */
+/* One --alloc, --free, --get or --put. */
 struct leak_source {
-    enum leak_role role;
+    enum site_role role;
     const char *text;
     struct target_request target;
     /* The caller sets one of these, once the sources are sorted. */
@@ -20,7 +18,9 @@ void leak_sources_sort(GArray *sources);
 
 struct leak_options {
     const char *key_field, *size_field;
-    bool is_size_required; /* If false, and an allocation has no size, only objects are counted. */
+    bool is_size_required;  /* If false, and an allocation has no size, only objects are counted. */
+    bool counts_references; /* Some sources are gets and puts. */
+    int64_t period;         /* the microseconds of --interval; or 0 */
     struct stack_request stack;
     struct plan_options plan;    /* for the workload's own allocators */
     const GPtrArray *more_files; /* const char *: more files that may have allocators */

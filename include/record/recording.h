@@ -40,6 +40,7 @@ struct recording {
     struct memory_budget *budget; /* NULL until recording_budget() */
 
     struct recording_result result;
+    uint64_t stop_time;      /* when a recorder began to remove its probes; or 0 */
     bool is_left_to_janitor; /* A signal cut short the wait for the probes' removal. */
 };
 

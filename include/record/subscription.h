@@ -18,8 +18,9 @@ struct subscription {
     unsigned stack_depth, stack_bytes;
     /* For a uprobe: frames get their names later, because the lookups would slow the run. */
     bool defers_names;
-    bool skips_mending; /* Its stack need not be repaired for other pending return probes. */
-    bool is_everywhere; /* A kernel event is recorded in every task, not just the workload. */
+    bool skips_mending;       /* Its stack need not be repaired for other pending return probes. */
+    bool is_everywhere;       /* A kernel event is recorded in every task, not just the workload. */
+    bool rejects_other_tasks; /* The hits of those other tasks are marked `is_rejected`. */
     /*
      * The kernel may count its hits, keyed by the plans' extras. With `has_amount`, the last extra
      * is summed instead.

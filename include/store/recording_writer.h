@@ -13,3 +13,6 @@ struct recording_writer *recording_writer_new(const struct event_stream *stream,
 bool recording_writer_take(void *writer, const struct event *event);
 /* After the stream's end: closes the file, and fails if anything could not be written. */
 bool recording_writer_finish(struct recording_writer *writer, GError **error);
+
+/* Returns the paths of the files that SQLite may keep beside a recording. The caller frees them. */
+GStrv recording_journals(const char *path);

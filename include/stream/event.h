@@ -109,8 +109,9 @@ struct event {
     unsigned field_count;
     const struct value_change *changes; /* in the order of the fields */
     unsigned change_count;
-    unsigned space;   /* numbers the address space of its pointers; 0 for the kernel's */
-    bool is_rejected; /* An allocation failed report's --where, but later events may need it. */
+    unsigned space; /* numbers the address space of its pointers; 0 for the kernel's */
+    /* `leaks` needs this hit, although it failed report's --where or is from an unrecorded task. */
+    bool is_rejected;
 
     /* These are for calls, lines and returns. */
     unsigned depth;    /* how many calls enclose this one */

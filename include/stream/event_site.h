@@ -10,6 +10,8 @@ enum site_role {
     SITE_LISTED_LINE,   /* a line of the function's source text, which has no events itself */
     SITE_ALLOCATION,    /* Its hits create objects. */
     SITE_FREE,          /* Its hits end objects. */
+    SITE_GET,           /* Its hits take a reference to an object. */
+    SITE_PUT,           /* Its hits drop one. */
     SITE_FAILURE,       /* Its hits are failed system calls: see stream/failure.h. */
     SITE_VERDICT,       /* Its one hit is the failure that `why --rerun` has checked. */
     SITE_DEEPEST_STACK, /* Its one hit is the result of `stack-usage`. */
@@ -35,7 +37,7 @@ struct event_site {
     const char *labelled_field, *label; /* Text shows the label in place of that field's name. */
     unsigned extra_count;               /* The last fields are there only for --by and --hist. */
 
-    /* These are for allocations and frees. Only objects are counted if some site has no size. */
+    /* These are for `leaks`. Only objects are counted if some site has no size. */
     const char *key_field, *size_field;
     bool is_allocator; /* It is malloc or its kin, with the further fields of analyze/leaks.h. */
 
@@ -48,3 +50,10 @@ struct event_site {
     bool is_opening;  /* The line runs whenever the function is entered, and has no probes. */
     bool has_refusal; /* Some of the line's code cannot be probed. */
 };
+
+/* Whether the site's hits name an object, in their `key_field`. */
+static inline bool site_tracks_objects(const struct event_site *site)
+{
+    return site->role == SITE_ALLOCATION || site->role == SITE_FREE || site->role == SITE_GET ||
+           site->role == SITE_PUT;
+}

@@ -38,6 +38,15 @@ struct recording_result {
     bool has_condition, has_optimized_code;
 };
 
+static inline struct hit_counts result_total_counts(const struct recording_result *result)
+{
+    struct hit_counts total = {0};
+
+    for (unsigned i = 0; result->accounts && i < result->accounts->len; i++)
+        hit_counts_add(&total, &g_array_index(result->accounts, struct event_account, i).counts);
+    return total;
+}
+
 /* Probes have been removed, because they took too much of their tasks' CPU time. */
 struct throttling {
     GPtrArray *names;    /* const char *, which last: the costliest first */

@@ -1,15 +1,23 @@
 #include "analyze/leaks.h"
 
+#include "stack_rows.h"
 #include "stream/spans.h"
 
 enum { KERNEL_EMPTY_ALLOCATION = 16, MOST_INNER_ALLOCATIONS = 16 };
+
+/* The objects of one stack. The row counts those that refer to the group. */
+struct live_group {
+    struct stack_row shared;
+    uint64_t replaced; /* as in a struct leak_group */
+    struct row listed; /* the objects and bytes for the report that is being made */
+};
 
 struct allocation {
     uint64_t size;
     uint64_t heap; /* or 0 */
     uint64_t time; /* when its allocator returned */
     int tid;
-    struct leak_group *group; /* NULL if --where has rejected it */
+    struct live_group *group; /* NULL if --where has rejected it */
 };
 
 /* The span's owner is the address space, and its key is the object's. */
@@ -31,26 +39,22 @@ struct thread {
 };
 
 struct leaks {
-    struct arena *arena;
     struct span_table *objects;
     /* For heaps as in mimalloc: a span for each object in one, whose owner is the heap's address.
      */
     struct span_table *heap_members;
-    struct table *groups; /* A group goes with its last object, so memory follows what is live. */
-    GPtrArray *key;       /* a buffer for one group's key */
-    GHashTable *threads;  /* struct thread, by origin_thread() */
-    struct leak_report report;
+    struct stack_rows
+        groups;          /* A group goes with its last object, so memory follows what is live. */
+    GHashTable *threads; /* struct thread, by origin_thread() */
+    struct leak_report report;  /* what is known without looking at the live objects */
+    struct arena *report_arena; /* It owns the latest report; or NULL. */
+    struct growth_history *history;
     bool is_of_allocators;
 };
 
-static void clear_group(void *group)
+static void free_report(void *leaks)
 {
-    stack_unref(((struct leak_group *)group)->stack);
-}
-
-static struct table *new_groups(struct arena *arena)
-{
-    return ADOPT(arena, table_new(sizeof(struct leak_group), clear_group), table_free);
+    g_clear_pointer(&((struct leaks *)leaks)->report_arena, arena_free);
 }
 
 struct leaks *leaks_new(const struct event_stream *stream)
@@ -59,12 +63,11 @@ struct leaks *leaks_new(const struct event_stream *stream)
     struct leaks *leaks = arena_allocate(arena, sizeof(*leaks));
     struct span_table_options objects = {.span_size = sizeof(struct object), .is_indexed = true};
 
-    leaks->arena = arena;
     leaks->objects = ADOPT(arena, span_table_new(objects), span_table_free);
     leaks->heap_members = ADOPT(
         arena, span_table_new((struct span_table_options){.is_indexed = true}), span_table_free);
-    leaks->groups = new_groups(arena);
-    leaks->key = arena_pointer_array(arena);
+    leaks->groups = stack_rows_new(arena, sizeof(struct live_group));
+    leaks->history = growth_history_new(arena);
     leaks->threads =
         ADOPT(arena, g_hash_table_new_full(NULL, NULL, NULL, g_free), g_hash_table_unref);
     leaks->report.has_sizes = true;
@@ -72,31 +75,15 @@ struct leaks *leaks_new(const struct event_stream *stream)
         leaks->report.has_sizes &= site->role != SITE_ALLOCATION || site->size_field;
         leaks->is_of_allocators |= site->is_allocator;
     }
-    return leaks;
-}
-
-/* Frames are compared by their code, so one stack in two processes is one group. */
-static struct leak_group *group_of(struct leaks *leaks, const struct stack *stack)
-{
-    g_ptr_array_set_size(leaks->key, (int)stack->frames->len);
-    for (unsigned i = 0; i < stack->frames->len; i++)
-        leaks->key->pdata[i] = (void *)g_array_index(stack->frames, struct frame, i).code;
-
-    struct leak_group *group =
-        table_row(leaks->groups, bytes_at(leaks->key->pdata, leaks->key->len * sizeof(void *)));
-    group->stack = group->stack ?: stack_ref(stack);
-    return group;
+    return arena_adopt(arena, leaks, free_report);
 }
 
 static void drop_from_group(struct leaks *leaks, const struct allocation *allocation)
 {
-    struct leak_group *group = allocation->group;
+    struct live_group *group = allocation->group;
 
-    if (!group)
-        return;
-    group->row.sum -= allocation->size;
-    if (!--group->row.count && !group->replaced)
-        table_remove(leaks->groups, &group->row);
+    if (group && !--group->shared.row.count && !group->replaced)
+        table_remove(leaks->groups.table, &group->shared.row);
 }
 
 static struct thread *thread_of(struct leaks *leaks, const struct event *event)
@@ -240,16 +227,13 @@ static void note_allocation(struct leaks *leaks, const struct event *event, uint
     if (!event->space && key == KERNEL_EMPTY_ALLOCATION)
         return;
 
-    struct allocation allocation = {.size = size ? *size : 0,
-                                    .time = event->origin.time,
-                                    .tid = event->origin.tid,
-                                    .group =
-                                        event->is_rejected ? NULL : group_of(leaks, event->stack)};
+    struct allocation allocation = {
+        .size = size ? *size : 0, .time = event->origin.time, .tid = event->origin.tid};
     if (heap || (event->site->is_allocator && event_field(event, "in_default_heap")))
         allocation.heap = heap && *heap ? *heap : thread->default_heap;
-    if (allocation.group) {
-        allocation.group->row.count++;
-        allocation.group->row.sum += allocation.size;
+    if (!event->is_rejected) {
+        allocation.group = stack_rows_get(&leaks->groups, event->stack);
+        allocation.group->shared.row.count++;
     }
     open_object(leaks, id_of(event, key), allocation);
     thread->recent_keys[thread->recent_count++ % MOST_INNER_ALLOCATIONS] = key;
@@ -335,23 +319,49 @@ void leaks_take(struct leaks *leaks, const struct event *event)
     }
 }
 
-static void finish_free_of_thread(void *key, void *thread, void *leaks)
+/* Sets each group's `listed`, and returns the number of objects that are too young for that. */
+static uint64_t count_live_objects(const struct leaks *leaks, const struct leak_request *request)
 {
-    finish_free(leaks, thread);
+    g_autoptr(GPtrArray) spaces = span_owners(leaks->objects, NULL, NULL);
+    uint64_t too_young = 0;
+
+    FOR_EACH_POINTER (const struct span_owner, space, spaces) {
+        FOR_EACH_SPAN (const struct object, object, space) {
+            struct live_group *group = object->allocation.group;
+
+            if (group && age_at(request, object->allocation.time) < request->least_age) {
+                too_young++;
+            } else if (group) {
+                group->listed.count++;
+                group->listed.sum += object->allocation.size;
+            }
+        }
+    }
+    return too_young;
 }
 
-/* Stacks may have been given their names only at the end, and some then look the same. */
-static void regroup(struct leaks *leaks)
+/*
+ * Moves the counts to a table of struct leak_groups. Stacks may have been given their names only at
+ * the end, and some then look the same.
+ */
+static struct table *merge_groups(const struct leaks *leaks)
 {
-    g_autoptr(GPtrArray) groups = table_rows(leaks->groups, NULL);
+    struct arena *arena = leaks->report_arena;
+    struct stack_rows named = stack_rows_new(arena, sizeof(struct stack_row));
+    struct table *merged = ADOPT(arena, table_new(sizeof(struct leak_group), NULL), table_free);
+    g_autoptr(GPtrArray) groups = table_rows(leaks->groups.table, NULL);
 
-    leaks->groups = new_groups(leaks->arena);
-    FOR_EACH_POINTER (const struct leak_group, group, groups) {
-        struct leak_group *named = group_of(leaks, group->stack);
-        named->row.count += group->row.count;
-        named->row.sum += group->row.sum;
-        named->replaced += group->replaced;
+    FOR_EACH_POINTER (struct live_group, live, groups) {
+        const struct stack_row *first = stack_rows_get(&named, live->shared.stack);
+        struct leak_group *group = table_row(merged, first->row.key);
+
+        group->stack = first->stack;
+        group->size.row.count += live->listed.count;
+        group->size.row.sum += live->listed.sum;
+        group->replaced += live->replaced;
+        live->listed = (struct row){0};
     }
+    return merged;
 }
 
 static int compare_replaced(const void *a, const void *b)
@@ -360,23 +370,19 @@ static int compare_replaced(const void *a, const void *b)
                    (*(const struct leak_group *const *)a)->replaced);
 }
 
-static struct row_figures figures_of(const void *data)
+struct leak_report leaks_report(struct leaks *leaks, const struct leak_request *request)
 {
-    const struct row *row = data;
-    return (struct row_figures){.count = row->count, .sum = row->sum};
-}
-
-struct leak_report leaks_finish(struct leaks *leaks, enum row_sort sort)
-{
-    g_hash_table_foreach(leaks->threads, finish_free_of_thread, leaks);
-    regroup(leaks);
-
     struct leak_report report = leaks->report;
-    g_autoptr(GPtrArray) groups = table_rows(leaks->groups, rows_by_size);
-    report.groups = arena_pointer_array(leaks->arena);
-    report.replaced = arena_pointer_array(leaks->arena);
+
+    free_report(leaks);
+    leaks->report_arena = arena_new();
+    report.too_young = count_live_objects(leaks, request);
+    report.groups = arena_pointer_array(leaks->report_arena);
+    report.replaced = arena_pointer_array(leaks->report_arena);
+
+    g_autoptr(GPtrArray) groups = table_rows(merge_groups(leaks), rows_by_size);
     FOR_EACH_POINTER (struct leak_group, group, groups) {
-        if (group->row.count)
+        if (group->size.row.count)
             g_ptr_array_add(report.groups, group);
         /* An allocator never gives out a live address, so each such object's free was missed. */
         if (leaks->is_of_allocators)
@@ -385,6 +391,6 @@ struct leak_report leaks_finish(struct leaks *leaks, enum row_sort sort)
             g_ptr_array_add(report.replaced, group);
     }
     g_ptr_array_sort(report.replaced, compare_replaced);
-    rows_sort(report.groups, sort, figures_of);
+    growth_rank(leaks->history, report.groups, request);
     return report;
 }

@@ -1,6 +1,5 @@
 #include "analyze/query.h"
 
-#include "base/units.h"
 #include "recorded_expression.h"
 #include "stream/held_calls.h"
 
@@ -27,7 +26,6 @@ struct query {
     GPtrArray *unfiltered; /* the names of the events that lack a field that --where names */
 
     struct event_sink *next;
-    uint64_t period_end;
 };
 
 struct query *query_new(const struct event_stream *stream, const struct query_request *request,
@@ -60,7 +58,7 @@ bool query_needs_survey(const struct query *query)
 
 static bool is_subject(const struct event *event)
 {
-    return event->kind == EVENT_HIT && event->site->role != SITE_FREE &&
+    return event->kind == EVENT_HIT && !event->is_rejected && event->site->role != SITE_FREE &&
            event->site->role != SITE_VERDICT;
 }
 
@@ -197,29 +195,12 @@ bool query_check(const struct query *query, struct diagnostics *diagnostics, GEr
     return true;
 }
 
-/* Periods in which nothing happened are left out. */
-static void end_period_before(struct query *query, uint64_t time)
-{
-    uint64_t length = query->request.period * NANOSECONDS_PER_MICROSECOND;
-    struct event end = {.kind = EVENT_PERIOD, .origin = {.time = query->period_end}};
-
-    if (!length || query->request.keeps_periods || time < query->period_end)
-        return;
-    end.local_time = (int64_t)((query->period_end + query->stream->header.clock_offset) /
-                               NANOSECONDS_PER_SECOND);
-    if (query->period_end)
-        sink_take(query->next, &end);
-    query->period_end =
-        time + length - (query->period_end ? (time - query->period_end) % length : 0);
-}
-
 static void send_to_table(struct query *query, struct event hit)
 {
     g_autofree struct datum *extras = g_new(struct datum, query->extras->len);
 
     for (unsigned i = 0; i < query->extras->len; i++)
         recorded_expression_evaluate(query->extras->pdata[i], &hit, &extras[i]);
-    end_period_before(query, hit.origin.time);
     hit.fields = extras;
     hit.field_count = query->extras->len;
     sink_take(query->next, &hit);
@@ -239,8 +220,7 @@ static bool take_for_table(void *state, const struct event *event)
     if (is_subject(event) && is_chosen(query, query->subjects++))
         send_to_table(query, *event);
     follow_calls(query, event, send_call_to_table);
-    if (event_is_about_recording(event) &&
-        (event->kind != EVENT_PERIOD || query->request.keeps_periods))
+    if (event_is_about_recording(event))
         sink_take(query->next, event);
     return !query->next->is_closed;
 }
@@ -280,8 +260,8 @@ static bool take_for_events(void *state, const struct event *event)
     if (event->kind == EVENT_CALL || event->kind == EVENT_LINE || event->kind == EVENT_RETURN)
         return !query->next->is_closed;
 
-    shown.is_rejected = is_subject(event) && !is_chosen(query, query->subjects++);
-    if (!shown.is_rejected || event->site->role == SITE_ALLOCATION)
+    shown.is_rejected |= is_subject(event) && !is_chosen(query, query->subjects++);
+    if (!shown.is_rejected || site_tracks_objects(event->site))
         sink_take(query->next, &shown);
     return !query->next->is_closed;
 }

@@ -12,6 +12,8 @@
 #include "database.h"
 
 struct codec {
+    unsigned version; /* of the file's format */
+
     /* These two are for writing. The function returns the object's row, and adds that if needed. */
     GString *output;
     uint64_t (*number_of)(void *state, enum store_table table, const void *object);

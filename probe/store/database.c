@@ -20,11 +20,19 @@ static const struct {
                       .parameters = ", ?, ?, ?, ?"},
 };
 
+/*
+ * This table has the last rows of the view, and nothing else reads it. Its first row stays unless
+ * the run reaches its end, so even a killed run's file says that it is incomplete.
+ */
+static const char closing_table[] = "CREATE TABLE cprobe_closing (event TEXT, fields TEXT);"
+                                    "INSERT INTO cprobe_closing VALUES ('incomplete', '{}');";
+
 /* CROSS JOIN makes SQLite scan the stream, so the rows come in the order of the events. */
 static const char events_view[] =
     "CREATE VIEW events AS SELECT time, pid, tid, comm, text AS event, fields FROM cprobe_stream "
     "CROSS JOIN cprobe_names ON cprobe_names.id = name "
-    "LEFT JOIN cprobe_tasks ON cprobe_tasks.id = task";
+    "LEFT JOIN cprobe_tasks ON cprobe_tasks.id = task "
+    "UNION ALL SELECT NULL, NULL, NULL, NULL, event, fields FROM cprobe_closing";
 
 const char *store_table_name(enum store_table table)
 {
@@ -53,7 +61,30 @@ int database_create_schema(sqlite3 *database)
         g_autofree char *definition = store_table_definition(table);
         g_string_append_printf(script, "%s;", definition);
     }
-    return SQLITE(exec)(database, g_string_append(script, events_view)->str, NULL, NULL, NULL);
+    g_string_append(g_string_append(script, closing_table), events_view);
+    return SQLITE(exec)(database, script->str, NULL, NULL, NULL);
+}
+
+static void append_loss(GString *script, const char *cause, uint64_t count)
+{
+    if (count)
+        g_string_append_printf(script,
+                               "INSERT INTO cprobe_closing VALUES "
+                               "('lost', '{\"count\":%" PRIu64 ",\"cause\":\"%s\"}');",
+                               count, cause);
+}
+
+int database_mark_complete(sqlite3 *database, const struct recording_result *result)
+{
+    g_autoptr(GString) script = g_string_new("DELETE FROM cprobe_closing;");
+
+    append_loss(script, "missed", result->missed);
+    append_loss(script, "full", result_total_counts(result).dropped);
+    if (result->skipped)
+        g_string_append_printf(
+            script, "INSERT INTO cprobe_closing VALUES ('skipped', '{\"count\":%" PRIu64 "}');",
+            result->skipped);
+    return SQLITE(exec)(database, script->str, NULL, NULL, NULL);
 }
 
 int database_open(const char *path, sqlite3 **database)

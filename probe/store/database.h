@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/lazy.h"
+#include "stream/result.h"
 
 #include <sqlite3.h>
 
@@ -10,7 +11,7 @@
 #define SQLITE(function) LAZY(SQLITE_LIBRARY, sqlite3_##function)
 
 /* SQLite keeps both in the file's header. The first spells "cprb". */
-enum { RECORDING_APPLICATION_ID = 0x63707262, RECORDING_FORMAT_VERSION = 1 };
+enum { RECORDING_APPLICATION_ID = 0x63707262, RECORDING_FORMAT_VERSION = 2 };
 
 /*
  * Each row has an `id` from 1, and all of its content in `data`, which ends with a checksum. The
@@ -36,6 +37,11 @@ char *store_table_definition(enum store_table table);
 char *store_table_insertion(enum store_table table);
 /* Creates every table and the view in an empty database. Returns an SQLite result code. */
 int database_create_schema(sqlite3 *database);
+/*
+ * Replaces the view's `incomplete` row with the losses that only the end of a stream counts.
+ * Returns an SQLite result code.
+ */
+int database_mark_complete(sqlite3 *database, const struct recording_result *result);
 /* Returns an SQLite result code, and a handle that has to be closed whatever that is. */
 int database_open(const char *path, sqlite3 **database);
 /* The same for reading only. It ignores the journal and the locks. */

@@ -85,7 +85,7 @@ static bool has_what_its_role_needs(const struct event_site *site)
         return false;
     if (site->role == SITE_LINE || site->role == SITE_LISTED_LINE)
         return site->function && site->file;
-    if (site->role == SITE_ALLOCATION || site->role == SITE_FREE)
+    if (site_tracks_objects(site))
         return site->key_field;
     return site->role != SITE_FUNCTION || site->function;
 }
@@ -96,9 +96,9 @@ void transfer_site(struct codec *codec, struct event_site *site)
                             &site->text,      &site->labelled_field, &site->label,
                             &site->key_field, &site->size_field};
 
-    site->role =
-        CODEC_CHOICE(codec, site->role, SITE_PROBE, SITE_FUNCTION, SITE_LINE, SITE_LISTED_LINE,
-                     SITE_ALLOCATION, SITE_FREE, SITE_FAILURE, SITE_VERDICT, SITE_DEEPEST_STACK);
+    site->role = CODEC_CHOICE(codec, site->role, SITE_PROBE, SITE_FUNCTION, SITE_LINE,
+                              SITE_LISTED_LINE, SITE_ALLOCATION, SITE_FREE, SITE_FAILURE,
+                              SITE_VERDICT, SITE_DEEPEST_STACK, SITE_GET, SITE_PUT);
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         *names[i] = codec_name(codec, *names[i]);
     site->line = codec_number(codec, site->line, UINT_MAX);

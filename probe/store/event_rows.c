@@ -117,7 +117,8 @@ static bool fits_its_site(const struct event *event)
         if (event->changes[i].field >= event->field_count)
             return false;
     }
-    if (role == SITE_ALLOCATION || role == SITE_FAILURE || role == SITE_DEEPEST_STACK)
+    if (role == SITE_ALLOCATION || role == SITE_GET || role == SITE_PUT || role == SITE_FAILURE ||
+        role == SITE_DEEPEST_STACK)
         return event->stack;
     return (role == SITE_PROBE || role == SITE_FREE || role == SITE_VERDICT) &&
            event->site->extra_count <= event->field_count;
@@ -133,6 +134,8 @@ static void transfer_event_at_site(struct codec *codec, struct event *event)
                                 sizeof(*event->changes), transfer_change);
     if (event->kind == EVENT_HIT) {
         event->space = codec_number(codec, event->space, UINT_MAX);
+        if (codec->version >= 2 && event->site && site_tracks_objects(event->site))
+            CODEC_FLAGS(codec, &event->is_rejected);
     } else {
         event->depth = codec_number(codec, event->depth, INT_MAX);
         CODEC_FLAGS(codec, &event->missed_entry, &event->is_ambiguous, &event->spans_gap);

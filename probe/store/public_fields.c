@@ -70,7 +70,7 @@ void append_public_fields(GString *json, const struct event *event, GArray *buff
         append_json(g_string_append(json, ",\"$labels\":"), labels);
     json_object_put(labels);
     if (event->kind == EVENT_LOST)
-        append_member(json, "count", datum_of_unsigned(NULL, event->count));
+        g_string_append_printf(json, "\"count\":%" PRIu64 ",\"cause\":\"overflow\"", event->count);
     else if (event->kind == EVENT_THROTTLED)
         append_probes(json, event->throttling->names);
     else if (event->kind != EVENT_HIT)

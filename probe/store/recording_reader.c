@@ -13,6 +13,7 @@ enum { MOST_CACHED_ROWS = 16384 };
 struct recording_reader {
     struct event_stream *stream;
     const char *path;
+    unsigned version; /* of the format */
     sqlite3 *database;
     sqlite3_stmt *queries[TABLE_COUNT]; /* Each selects the rows from an id on. */
     GHashTable *cached[TABLE_COUNT];    /* by id */
@@ -62,7 +63,8 @@ static bool next_row(struct recording_reader *reader, enum store_table table, ui
     sqlite3_stmt *query = reader->queries[table];
     int status = SQLITE(step)(query);
 
-    *codec = (struct codec){.input = {.failed = true},
+    *codec = (struct codec){.version = reader->version,
+                            .input = {.failed = true},
                             .object_at = object_at,
                             .arena = reader->stream->arena,
                             .scratch = reader->scratch,
@@ -233,7 +235,7 @@ static bool prepare_query(struct recording_reader *reader, enum store_table tabl
 }
 
 /* The header is read here, because SQLite may change another program's database as it opens it. */
-static bool check_file_header(const char *path, GError **error)
+static bool check_file_header(const char *path, unsigned *format_version, GError **error)
 {
     static const char magic[] = "SQLite format 3";
     enum { VERSION_WORD = 15, APPLICATION_WORD = 17 };
@@ -248,6 +250,7 @@ static bool check_file_header(const char *path, GError **error)
     ssize_t size = read(fd, header, sizeof(header));
     uint32_t version = GUINT32_FROM_BE(header[VERSION_WORD]);
 
+    *format_version = version;
     if (memcmp(header, magic, sizeof(magic)) != 0)
         return FAIL(error, ERROR_FAILED, "%s is not a recording that cprobe --save has written.",
                     path);
@@ -298,13 +301,15 @@ struct recording_reader *recording_reader_open(struct event_stream *stream, cons
 {
     static const GDestroyNotify releases[TABLE_COUNT] = {
         [TABLE_STACKS] = (GDestroyNotify)stack_unref, [TABLE_TASKS] = g_free};
+    unsigned version;
 
-    if (!check_file_header(path, error) || !lazy_load(SQLITE_LIBRARY, error))
+    if (!check_file_header(path, &version, error) || !lazy_load(SQLITE_LIBRARY, error))
         return NULL;
     struct recording_reader *reader = arena_allocate(stream->arena, sizeof(*reader));
 
     reader->stream = stream;
     reader->path = path;
+    reader->version = version;
     reader->scratch = g_ptr_array_new_with_free_func(g_free);
     for (unsigned table = 0; table != TABLE_COUNT; table++)
         reader->cached[table] = g_hash_table_new_full(NULL, NULL, NULL, releases[table]);

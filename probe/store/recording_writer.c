@@ -54,15 +54,23 @@ static void close_database(struct recording_writer *writer)
     SQLITE(close)(g_steal_pointer(&writer->database));
 }
 
+GStrv recording_journals(const char *path)
+{
+    static const char *const suffixes[] = {"-journal", "-wal", "-shm"};
+    GStrv journals = g_new0(char *, G_N_ELEMENTS(suffixes) + 1);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
+        journals[i] = g_strconcat(path, suffixes[i], NULL);
+    return journals;
+}
+
 /* SQLite would apply an earlier database's journal to the new one. */
 static void remove_journals(const char *path)
 {
-    static const char *const suffixes[] = {"-journal", "-wal", "-shm"};
+    g_auto(GStrv) journals = recording_journals(path);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        g_autofree char *journal = g_strconcat(path, suffixes[i], NULL);
-        unlink(journal);
-    }
+    for (char **journal = journals; *journal; journal++)
+        unlink(*journal);
 }
 
 static void clear_writer(void *data)
@@ -203,6 +211,8 @@ bool recording_writer_take(void *state, const struct event *event)
         if (writer->is_in_transaction)
             succeeded(writer, row_writer_add_event(writer->rows, event));
     }
+    if (event->kind == EVENT_END && !writer->failure)
+        succeeded(writer, database_mark_complete(writer->database, event->outcome));
     if (is_commit_due(writer, event))
         commit(writer);
     return !writer->failure;

@@ -75,7 +75,8 @@ static uint64_t number_of(void *state, enum store_table table, const void *objec
 
 static struct codec codec_for(struct row_writer *writer, enum store_table table)
 {
-    return (struct codec){.output = g_string_truncate(writer->tables[table].data, 0),
+    return (struct codec){.version = RECORDING_FORMAT_VERSION,
+                          .output = g_string_truncate(writer->tables[table].data, 0),
                           .number_of = number_of,
                           .state = writer};
 }

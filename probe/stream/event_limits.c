@@ -21,7 +21,8 @@ static bool take_if_early(void *state, const struct event *event)
     bool is_open = sink_take(first->next, event);
     bool is_too_deep = first->depth && event->depth >= first->depth;
 
-    if (event->kind == EVENT_HIT || (event->kind == EVENT_CALL && !is_too_deep))
+    if ((event->kind == EVENT_HIT && !event->is_rejected) ||
+        (event->kind == EVENT_CALL && !is_too_deep))
         first->left--;
     return is_open && (first->left || (event->kind != EVENT_HIT && event->kind != EVENT_TICK));
 }

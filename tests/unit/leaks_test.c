@@ -75,12 +75,12 @@ static void check_report(struct fixture *fixture, const char *expected)
 {
     g_autoptr(GString) text = g_string_new(NULL);
 
-    fixture->report = leaks_finish(fixture->leaks, SORT_AS_USUAL);
+    fixture->report = leaks_report(fixture->leaks, &(struct leak_request){0});
     g_assert(fixture->report.groups);
     FOR_EACH_POINTER (const struct leak_group, group, fixture->report.groups)
         g_string_append_printf(text, "%s:%" PRIu64 ",%" PRIu64 " ",
                                g_array_index(group->stack->frames, struct frame, 0).code->function,
-                               group->row.count, group->row.sum);
+                               group->size.row.count, group->size.row.sum);
     g_assert_cmpstr(g_strchomp(text->str), ==, expected);
 }
 

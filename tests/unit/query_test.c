@@ -84,7 +84,8 @@ static const struct view_case cases[] = {
     {.name = "new_periods",
      .script = script_of_spread_hits,
      .report_options = "--interval 1",
-     .results = "--- 00:00:02 ---\n         2  p:f\n--- 01:02:03 ---\n         1  p:f\n"},
+     .results = "--- 00:00:02 ---\n         2  p:f\n--- 00:00:03 ---\n--- 00:00:04 ---\n"
+                "--- 00:00:05 ---\n--- 01:02:03 ---\n         1  p:f\n"},
     {.name = "call_by_result",
      .command = COMMAND_CALLS,
      .script = script_of_calls,

@@ -66,7 +66,7 @@ static inline void run_live(const struct view_case *test, const struct capture_f
     g_autoptr(EventStream) stream = event_stream_new();
     g_auto(GStrv) words = words_of(test->options);
     struct arena *arena = stream->arena;
-    struct view_parser parser = view_parser_new(arena);
+    struct view_parser parser = view_parser_new(arena, test->command);
     struct recording_writer *writer = recording_writer_new(stream, files->recording, NULL);
 
     for (char **word = words; *word; word++) {

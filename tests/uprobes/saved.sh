@@ -104,7 +104,7 @@ test_a_run_that_fails_to_start_keeps_the_old_file() {
 
 # A live run locks its file, so this reads a copy.
 has_saved() { # file, events
-  cp "$1" copy.db 2>/dev/null && [[ $(sqlite3 copy.db 'select count(*) from events' 2>/dev/null || true) == "$2" ]]
+  cp "$1" copy.db 2>/dev/null && [[ $(sqlite3 copy.db 'select count(time) from events' 2>/dev/null || true) == "$2" ]]
 }
 
 test_a_killed_run_leaves_what_it_had_saved() {
@@ -118,6 +118,9 @@ test_a_killed_run_leaves_what_it_had_saved() {
   eventually is_as_found
   same "$(reported "if .fields then $AS_PRINTED else .event end" 2>messages)" "$(printed 1) incomplete"
   has "$(<messages)" "the recording is incomplete"
+  same "$(sqlite3 run.db 'select event from events' | tail -n 1)" incomplete
+  cprobe report run.db --format pprof -o profile
+  has "$(zcat profile | tr -d '\0')" "The recording is incomplete."
 }
 
 test_a_full_disk_leaves_what_was_saved_before() {
@@ -136,6 +139,28 @@ test_a_full_disk_leaves_what_was_saved_before() {
   events=$(reported "if .fields then $AS_PRINTED else .event end" 2>messages)
   [[ $events == "$(printed 1) "*incomplete ]] || fail "$events"
   has "$(<messages)" "the recording is incomplete"
+}
+
+test_the_events_view_and_pprof_say_what_is_missing() {
+  only_on_the_host
+  save trace --json "${DEPOSITS[@]}" --buffer-size 4 --last 2 -- "$UNREAD" "$BANK" 3000
+  same "$(sqlite3 run.db "select sum(coalesce(fields ->> 'count', 1)) from events")" "$(wc -l <output)"
+  lost=$(sqlite3 run.db "select sum(fields ->> 'count') from events where event = 'lost' and fields ->> 'cause' = 'overflow'")
+  same "$(sqlite3 run.db "select count(*) from events where event = 'incomplete'")" 0
+  cprobe report run.db --format pprof -o profile
+  [[ $KERNEL != host ]] || same "$(go tool pprof -comments profile | head -n 1)" "Events lost: $lost"
+}
+
+test_the_output_cannot_be_the_recording_or_its_journal() {
+  only_on_the_host
+  mkdir files
+  for output in run.db run.db-journal run.db-wal; do
+    refuses 2 "the output would overwrite" trace "${DEPOSITS[@]}" --save files/run.db -o "./files/$output" -- "$BANK" 1
+  done
+  same "$(ls -A files)" ""
+  echo precious >run.db
+  refuses 2 "the output would overwrite" trace "${DEPOSITS[@]}" --save run.db -o run.db -- "$BANK" 1
+  same "$(<run.db)" precious
 }
 
 test_the_flight_recorder_shows_the_way_to_a_crash() {

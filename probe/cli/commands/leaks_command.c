@@ -3,7 +3,7 @@
 
 #include "record/leak_search.h"
 
-enum { ALLOC = FIRST_OWN_OPTION, FREE, KEY_FIELD, SIZE_FIELD };
+enum { ALLOC = FIRST_OWN_OPTION, FREE, GET, PUT, KEY_FIELD, SIZE_FIELD };
 
 static const struct option_entry own_options[] = {
     {.name = "alloc",
@@ -14,6 +14,14 @@ static const struct option_entry own_options[] = {
      .id = FREE,
      .value = "WHAT",
      .help = "a spec or existing event that frees; repeatable"},
+    {.name = "get",
+     .id = GET,
+     .value = "WHAT",
+     .help = "a spec or existing event that takes a reference; repeatable"},
+    {.name = "put",
+     .id = PUT,
+     .value = "WHAT",
+     .help = "a spec or existing event that drops a reference; repeatable"},
     {.name = "key",
      .id = KEY_FIELD,
      .value = "FIELD",
@@ -34,6 +42,11 @@ static const struct option_entry shown_options[] = {
      .id = VIEW_SORT,
      .value = "count|sum",
      .help = "order the stacks by objects or by bytes (default: sum)"},
+    {.name = "top", .id = VIEW_TOP, .value = "N", .help = "show only the first N stacks"},
+    {.name = "interval",
+     .id = VIEW_INTERVAL,
+     .value = "SECONDS",
+     .help = "print a report after each period, with what keeps growing first"},
     {0},
 };
 
@@ -42,15 +55,20 @@ struct leaks_command {
     GArray *sources;  /* struct leak_source */
     GPtrArray *files; /* const char *: each -x */
     struct leak_options options;
-    bool needs_sources; /* an option was given that goes only with --alloc and --free */
+    bool needs_sources; /* an option was given that goes only with specs or events */
 };
+
+static bool add_source(struct leaks_command *leaks, enum site_role role, const char *text)
+{
+    struct leak_source source = {.role = role, .text = text, .target = leaks->run.common.target};
+
+    g_array_append_val(leaks->sources, source);
+    return true;
+}
 
 static bool take_option(void *state, int id, const char *value, GError **error)
 {
     struct leaks_command *leaks = state;
-    struct leak_source source = {.role = id == ALLOC ? LEAK_ALLOCATES : LEAK_FREES,
-                                 .text = value,
-                                 .target = leaks->run.common.target};
 
     leaks->needs_sources |= id == KEY_FIELD || id == SIZE_FIELD || id == 'k' || id == 'm';
     switch (id) {
@@ -59,9 +77,13 @@ static bool take_option(void *state, int id, const char *value, GError **error)
                     "Error: unexpected '%s'. Quote each spec, and put -- before the command.",
                     value);
     case ALLOC:
+        return add_source(leaks, SITE_ALLOCATION, value);
     case FREE:
-        g_array_append_val(leaks->sources, source);
-        return true;
+        return add_source(leaks, SITE_FREE, value);
+    case GET:
+        return add_source(leaks, SITE_GET, value);
+    case PUT:
+        return add_source(leaks, SITE_PUT, value);
     case 'x':
         g_ptr_array_add(leaks->files, (void *)value);
         return true;
@@ -108,22 +130,45 @@ static bool resolve_sources(struct leaks_command *leaks, GError **error)
     return sets;
 }
 
+static bool has_source(const struct leaks_command *leaks, enum site_role role)
+{
+    FOR_EACH (const struct leak_source, source, leaks->sources) {
+        if (source->role == role)
+            return true;
+    }
+    return false;
+}
+
+static bool check_usage(const struct leaks_command *leaks, GError **error)
+{
+    const struct workload_options *workload = &leaks->run.recording.workload;
+    bool has_pair = has_source(leaks, SITE_ALLOCATION) && has_source(leaks, SITE_FREE);
+
+    if (has_source(leaks, SITE_GET) != has_source(leaks, SITE_PUT))
+        return FAIL(error, ERROR_USAGE, "Error: leaks needs both --get and --put, or neither.");
+    if (has_source(leaks, SITE_GET))
+        return !leaks->options.is_size_required ||
+               FAIL(error, ERROR_USAGE, "Error: --size does not go with --get and --put.");
+    if (leaks->sources->len ? !has_pair : !workload->command && !workload->pid)
+        return FAIL(error, ERROR_USAGE,
+                    "Error: leaks needs both --alloc and --free; or --get and --put; or none of "
+                    "those, and a command or -p PID. See --help.");
+    return leaks->sources->len || !leaks->needs_sources ||
+           FAIL(error, ERROR_USAGE,
+                "Error: -k, -m, --key and --size go with --alloc and --free, or --get and --put.");
+}
+
 static bool record(void *state, GError **error)
 {
     struct leaks_command *leaks = state;
     struct recording_command *run = &leaks->run;
-    unsigned allocators = 0;
 
-    FOR_EACH (struct leak_source, source, leaks->sources)
-        allocators += source->role == LEAK_ALLOCATES;
-    bool has_workload = run->recording.workload.command || run->recording.workload.pid;
-    if (leaks->sources->len ? !allocators || allocators == leaks->sources->len : !has_workload)
-        return FAIL(error, ERROR_USAGE,
-                    "Error: leaks needs both --alloc and --free; or neither, and a command or -p "
-                    "PID. See --help.");
-    if (!leaks->sources->len && leaks->needs_sources)
-        return FAIL(error, ERROR_USAGE,
-                    "Error: -k, -m, --key and --size go with --alloc and --free.");
+    if (!check_usage(leaks, error))
+        return false;
+    leaks->options.counts_references = has_source(leaks, SITE_GET);
+    if (leaks->options.counts_references)
+        leaks->options.size_field = NULL;
+    leaks->options.period = run->view.options.period;
     leaks->options.stack = run->settings.stack;
     leaks->options.plan = run->common.plan;
     leaks->options.more_files = leaks->files;
@@ -155,13 +200,15 @@ static int run(const struct command *command, int count, char **words)
 const struct command leaks_command = {
     .name = "leaks",
     .usage = "cprobe leaks [OPTION]... -- CMD\n       cprobe leaks [OPTION]... -p PID\n       "
-             "cprobe leaks [OPTION]... --alloc WHAT --free WHAT [-- CMD]",
+             "cprobe leaks [OPTION]... --alloc WHAT --free WHAT [-- CMD]\n       "
+             "cprobe leaks [OPTION]... --get WHAT --put WHAT [-- CMD]",
     .summary =
         "Pairs allocations with frees, and shows what was never freed, by call stack, "
         "largest first.\nWithout --alloc and --free, it follows malloc and its relatives, and "
-        "C++'s new and delete;\n-x adds those of a file that is loaded later.",
+        "C++'s new and delete;\n-x adds those of a file that is loaded later.\nWith --get and "
+        "--put, it shows the stacks of each object whose reference count does not balance.",
     .example = "cprobe leaks -- ./prog",
-    .tables = {own_options, stack_options, shown_options, recording_options, task_options,
-               engine_options, target_options, output_options},
+    .tables = {own_options, stack_options, shown_options, age_options, recording_options,
+               task_options, engine_options, target_options, output_options},
     .run = run,
 };

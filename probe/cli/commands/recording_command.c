@@ -82,16 +82,26 @@ bool check_output_format(enum format format, GError **error)
            FAIL(error, ERROR_USAGE, "Error: --format pprof is binary. Write it to a file with -o.");
 }
 
+static bool is_the_output(const char *path)
+{
+    struct stat of_output, of_path;
+
+    return fstat(output_descriptor(), &of_output) == 0 && stat(path, &of_path) == 0 &&
+           S_ISREG(of_output.st_mode) && of_output.st_dev == of_path.st_dev &&
+           of_output.st_ino == of_path.st_ino;
+}
+
 bool check_output_is_apart(const char *recording, GError **error)
 {
-    struct stat of_output, of_recording;
-    bool is_same = fstat(output_descriptor(), &of_output) == 0 &&
-                   stat(recording, &of_recording) == 0 && S_ISREG(of_output.st_mode) &&
-                   of_output.st_dev == of_recording.st_dev &&
-                   of_output.st_ino == of_recording.st_ino;
+    g_auto(GStrv) journals = recording_journals(recording);
+    const char *part = is_the_output(recording) ? "the recording" : NULL;
 
-    return !is_same || FAIL(error, ERROR_USAGE,
-                            "Error: the output would overwrite the recording %s.", recording);
+    for (char **journal = journals; *journal && !part; journal++)
+        part = is_the_output(*journal) ? "a journal of the recording" : NULL;
+    if (!part)
+        return true;
+    output_remove_if_new();
+    return FAIL(error, ERROR_USAGE, "Error: the output would overwrite %s %s.", part, recording);
 }
 
 static void fill_in_header(struct recording_command *run)
@@ -120,6 +130,8 @@ static bool connect_consumers(struct recording_command *run, GError **error)
     const char *path = run->settings.save_to;
     struct view_options *shown = arena_copy(arena, &run->view.options, sizeof(*shown));
 
+    if (path && !check_output_is_apart(path, error))
+        return false;
     if (run->settings.last && shown->period)
         return FAIL(
             error, ERROR_USAGE,
@@ -129,7 +141,7 @@ static bool connect_consumers(struct recording_command *run, GError **error)
     run->consumers = view_new(recording->stream, shown, recording->diagnostics);
     if (path) {
         run->writer = recording_writer_new(recording->stream, path, error);
-        if (!run->writer || !check_output_is_apart(path, error))
+        if (!run->writer)
             return false;
         run->consumers =
             sink_tee(arena, sink_new(arena, recording_writer_take, run->writer), run->consumers);
@@ -170,7 +182,7 @@ static bool begin(struct recording_command *run, GError **error)
 
     if (run->common.json)
         view_parser_take(&run->view, VIEW_FORMAT, "json", NULL);
-    if (!view_options_check(&run->view.options, run->kind, error) || !choose_workload(run, error))
+    if (!view_options_check(&run->view.options, error) || !choose_workload(run, error))
         return false;
     fill_in_header(run);
     if (!connect_consumers(run, error))
@@ -192,6 +204,9 @@ static void end_stream(struct recording_command *run)
 {
     struct event end = event_at_present(EVENT_END);
 
+    /* Removing the probes takes time, which must not count towards the ages of objects. */
+    if (run->kind == COMMAND_LEAKS && run->recording.stop_time)
+        end.origin.time = run->recording.stop_time;
     end.outcome = &run->recording.result;
     event_stream_keep_messages(run->recording.stream, run->recording.diagnostics);
     sink_take(run->consumers, &end);
@@ -210,7 +225,7 @@ int recording_command_run(struct recording_command *run, const struct command *c
     recording->workload.pids = pids;
     recording->result.killed = killed;
     recording->stream = event_stream_new();
-    run->view = view_parser_new(recording->stream->arena);
+    run->view = view_parser_new(recording->stream->arena, run->kind);
     bool is_done = options_parse(command, count, words, &run->common, take_option, run, &error) &&
                    begin(run, &error) && run->record(run->state, &error);
 

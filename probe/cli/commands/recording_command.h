@@ -29,5 +29,5 @@ GPtrArray *recording_command_plan(struct recording_command *run, GError **error)
 struct event_sink *recording_command_sink(struct recording_command *run, uint64_t count);
 /* Fails if a binary format would go to a terminal. */
 bool check_output_format(enum format format, GError **error);
-/* Fails if writing the results would overwrite the saved recording. */
+/* Fails if writing the results would overwrite the saved recording or its journal. */
 bool check_output_is_apart(const char *recording, GError **error);

@@ -2,6 +2,7 @@
 #include "recording_command.h"
 
 #include "../views/view.h"
+#include "analyze/periods.h"
 #include "analyze/query.h"
 #include "store/recording_reader.h"
 
@@ -62,7 +63,8 @@ static bool is_overridden(const struct report *report, int id, const char *value
         return true;
     switch (id) {
     case VIEW_FORMAT:
-        return strcmp(value, "json") != 0 && (has_rows || given->is_summary);
+        return (strcmp(value, "json") != 0 && (has_rows || given->is_summary)) ||
+               (strcmp(value, "chrome") == 0 && given->least_age);
     case VIEW_DEPTH:
     case VIEW_MIN_TIME:
         return counts_hits(given);
@@ -70,6 +72,8 @@ static bool is_overridden(const struct report *report, int id, const char *value
         return counts_hits(given) || !is_plain;
     case VIEW_HIST:
         return given->format == FORMAT_CHROME;
+    case VIEW_OLDER_THAN:
+        return counts_hits(given) || given->format == FORMAT_CHROME;
     case VIEW_SORT:
         return !is_plain || (counts_hits(given) && report->stream->header.command != COMMAND_TRACE);
     default:
@@ -106,25 +110,22 @@ static void warn_of_missing_levels(const struct report *report, const struct vie
 static bool show(struct report *report, struct recording_reader *reader, GError **error)
 {
     struct event_stream *stream = report->stream;
-    struct view_parser saved = view_parser_new(stream->arena);
-    struct view_parser merged = view_parser_new(stream->arena);
+    struct view_parser saved = view_parser_new(stream->arena, stream->header.command);
+    struct view_parser merged = view_parser_new(stream->arena, stream->header.command);
     const struct view_options *options = &merged.options;
 
+    report->given.options.command = stream->header.command;
     if (!take_words(&saved, stream->header.view_options, NULL, error) ||
         !take_words(&merged, stream->header.view_options, report, error) ||
         !take_words(&merged, report->given.words, NULL, error) ||
-        !view_options_check(options, stream->header.command, error) ||
-        !check_output_format(options->format, error))
+        !view_options_check(options, error) || !check_output_format(options->format, error))
         return false;
     warn_of_missing_levels(report, &saved.options);
 
     struct query_request request = {.where = report->where->len ? report->where->str : NULL,
                                     .keys = options->keys,
                                     .amount = options->amount,
-                                    .wants_only_hits = counts_hits(options),
-                                    .period = options->period,
-                                    .keeps_periods =
-                                        options->period && options->period == saved.options.period};
+                                    .wants_only_hits = counts_hits(options)};
     struct query *query = query_new(stream, &request, error);
     if (!query)
         return false;
@@ -132,8 +133,11 @@ static bool show(struct report *report, struct recording_reader *reader, GError 
         (!recording_reader_replay(reader, query_survey(query), error) ||
          !query_check(query, stream->messages, error)))
         return false;
-    return recording_reader_replay(
-        reader, query_filter(query, view_new(stream, options, stream->messages)), error);
+    struct event_sink *sink = query_filter(query, view_new(stream, options, stream->messages));
+
+    if (!options->period || options->period != saved.options.period)
+        sink = periods_new(stream, options->period, sink);
+    return recording_reader_replay(reader, sink, error);
 }
 
 static bool open_and_show(struct report *report, GError **error)
@@ -159,7 +163,7 @@ static int run(const struct command *command, int count, char **words)
     g_autoptr(GError) error = NULL;
     struct report own = {.stream = stream,
                          .where = arena_text(stream->arena),
-                         .given = view_parser_new(stream->arena)};
+                         .given = view_parser_new(stream->arena, COMMAND_TRACE)};
 
     if (options_parse(command, count, words, &own.common, take_option, &own, &error))
         open_and_show(&own, &error);
@@ -174,6 +178,6 @@ const struct command report_command = {
     .summary = "Prints a recording that --save has stored. With no options it prints what the live "
                "run would have.\nIt needs neither root nor the traced programs.",
     .example = "cprobe report run.db --min-time 5ms --format chrome -o run.json",
-    .tables = {own_options, table_options, tree_options, output_options},
+    .tables = {own_options, table_options, tree_options, age_options, output_options},
     .run = run,
 };

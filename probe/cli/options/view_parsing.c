@@ -1,5 +1,6 @@
 #include "view_parsing.h"
 
+#include "base/units.h"
 #include "spec/duration.h"
 #include "spec/literal.h"
 
@@ -50,14 +51,22 @@ const struct option_entry summary_options[] = {
     {0},
 };
 
+const struct option_entry age_options[] = {
+    {.name = "older-than",
+     .id = VIEW_OLDER_THAN,
+     .value = "TIME",
+     .help = "list only leaked objects that are at least this old (as in 30s or 5m)"},
+    {0},
+};
+
 static const char *const format_names[] = {
     [FORMAT_TEXT] = "text",   [FORMAT_JSON] = "json",     [FORMAT_FOLDED] = "folded",
     [FORMAT_PPROF] = "pprof", [FORMAT_CHROME] = "chrome", NULL};
 
-/* Between them, these two tables have every view option. */
+/* Between them, these tables have every view option. */
 static const struct option_entry *find_option(int id, const char *name)
 {
-    const struct option_entry *tables[] = {table_options, tree_options};
+    const struct option_entry *tables[] = {table_options, tree_options, age_options};
 
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         for (const struct option_entry *entry = tables[i]; entry->name; entry++) {
@@ -74,9 +83,9 @@ int view_option_named(const char *name)
     return entry ? entry->id : 0;
 }
 
-struct view_parser view_parser_new(struct arena *arena)
+struct view_parser view_parser_new(struct arena *arena, enum command_kind command)
 {
-    return (struct view_parser){.options = {.keys = arena_pointer_array(arena)},
+    return (struct view_parser){.options = {.command = command, .keys = arena_pointer_array(arena)},
                                 .words = arena_pointer_array(arena),
                                 .arena = arena};
 }
@@ -155,6 +164,34 @@ static bool take_least_time(struct view_options *options, const char *value, GEr
                 "Error: --min-time takes a number and a unit (ns, us, ms or s), not '%s'.", value);
 }
 
+/* A server's objects live for minutes or hours. A bare number is in seconds, as for --interval. */
+static bool take_least_age(struct view_options *options, const char *value, GError **error)
+{
+    static const struct {
+        const char *name;
+        unsigned seconds;
+    } units[] = {{.name = "", .seconds = 1},
+                 {.name = "m", .seconds = 60},
+                 {.name = "min", .seconds = 60},
+                 {.name = "h", .seconds = 3600}};
+    char *end;
+    double number = g_ascii_strtod(value, &end);
+
+    if (*value && duration_read(value, &options->least_age) == strlen(value))
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+        double seconds = number * units[i].seconds;
+
+        if (end != value && strcmp(end, units[i].name) == 0 && seconds >= 0 && seconds <= INT_MAX) {
+            options->least_age = (uint64_t)(seconds * NANOSECONDS_PER_SECOND);
+            return true;
+        }
+    }
+    return FAIL(error, ERROR_USAGE,
+                "Error: --older-than takes a number and a unit (ns, us, ms, s, m or h), not '%s'.",
+                value);
+}
+
 static bool take_sort(struct view_options *options, const char *value, GError **error)
 {
     static const char *const names[] = {"count", "sum", "max", "p99", NULL};
@@ -191,6 +228,8 @@ static bool take_value(struct view_parser *parser, enum view_option id, const ch
         return take_sort(options, value, error);
     case VIEW_MIN_TIME:
         return take_least_time(options, value, error);
+    case VIEW_OLDER_THAN:
+        return take_least_age(options, value, error);
     case VIEW_BY:
         return add_keys(parser, value, error);
     case VIEW_HIST:
@@ -237,7 +276,8 @@ static bool check_format(const struct view_options *options, enum command_kind c
     if (is_profile_format(options->format) && has_rows)
         return FAIL(error, ERROR_USAGE, "Error: --format %s is a table of its own, by stack alone.",
                     name);
-    if (options->format == FORMAT_CHROME && counts_hits(options))
+    if (options->format == FORMAT_CHROME &&
+        (counts_hits(options) || options->top || options->period))
         return FAIL(error, ERROR_USAGE,
                     "Error: --format chrome is a timeline, and shows no table.");
     return true;
@@ -260,9 +300,21 @@ static bool check_sort(const struct view_options *options, enum command_kind com
                 has_call_tree(command) ? "--summary" : "--by");
 }
 
-bool view_options_check(const struct view_options *options, enum command_kind command,
-                        GError **error)
+static bool check_age(const struct view_options *options, GError **error)
 {
+    if (!options->least_age)
+        return true;
+    if (options->command != COMMAND_LEAKS)
+        return FAIL(error, ERROR_USAGE, "Error: a recording of %s takes no --older-than.",
+                    command_kind_name(options->command));
+    return (!counts_hits(options) && options->format != FORMAT_CHROME) ||
+           FAIL(error, ERROR_USAGE,
+                "Error: --older-than does not go with --by, --hist or --format chrome.");
+}
+
+bool view_options_check(const struct view_options *options, GError **error)
+{
+    enum command_kind command = options->command;
     const char *of_calls = options->least_time   ? "--min-time"
                            : options->is_summary ? "--summary"
                            : options->depth      ? "--depth"
@@ -274,7 +326,8 @@ bool view_options_check(const struct view_options *options, enum command_kind co
     if (of_calls && !has_call_tree(command) && (command != COMMAND_LINES || options->least_time))
         return FAIL(error, ERROR_USAGE, "Error: a recording of %s takes no %s.",
                     command_kind_name(command), of_calls);
-    return check_format(options, command, error) && check_sort(options, command, error);
+    return check_format(options, command, error) && check_sort(options, command, error) &&
+           check_age(options, error);
 }
 
 bool where_add(GString *all, const char *more, GError **error)

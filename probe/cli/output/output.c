@@ -15,7 +15,7 @@ static struct {
     GPid pager;
     int failure; /* an errno */
     bool is_terminal, has_colour;
-    bool has_old_contents;
+    bool is_new, has_old_contents;
     enum verbosity verbosity;
 } output = {.verbosity = NORMAL};
 
@@ -36,6 +36,7 @@ bool output_open(const char *path, GError **error)
     const char *no_colour = g_getenv("NO_COLOR");
 
     output.name = is_stdout ? "the output" : path;
+    output.is_new = !is_stdout && !g_file_test(path, G_FILE_TEST_EXISTS);
     output.file = is_stdout ? stdout : fopen(path, "ae");
     output.has_old_contents = !is_stdout && g_file_test(path, G_FILE_TEST_IS_REGULAR);
     if (!output.file)
@@ -52,6 +53,15 @@ void output_begin(void)
     if (output.has_old_contents && output.file && ftruncate(fileno(output.file), 0) != 0)
         output.failure = errno;
     output.has_old_contents = false;
+}
+
+/* The name may be a symbolic link, which was there before. */
+void output_remove_if_new(void)
+{
+    g_autofree char *path = output.is_new ? realpath(output.name, NULL) : NULL;
+
+    if (path)
+        unlink(path);
 }
 
 void output_page(void)

@@ -20,6 +20,8 @@ bool output_is_verbose(void);
 bool output_open(const char *path, GError **error);
 /* Empties the file. Printing does so too; until then, a failure leaves its old contents alone. */
 void output_begin(void);
+/* Removes the file if output_open() has created it. */
+void output_remove_if_new(void);
 /* Sends the results through a pager, if they go to a terminal. */
 void output_page(void);
 int output_descriptor(void);

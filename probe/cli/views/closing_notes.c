@@ -43,18 +43,10 @@ static void say_all_unreturned(const struct view_context *context,
     say_unreturned("other events (-v lists them)", &rest);
 }
 
-static struct hit_counts total_of(const struct recording_result *result)
-{
-    struct hit_counts total = {0};
-    FOR_EACH (struct event_account, account, result->accounts)
-        hit_counts_add(&total, &account->counts);
-    return total;
-}
-
 static void show_accounts(const struct view_context *context, const struct recording_result *result,
                           enum format format)
 {
-    struct hit_counts total = total_of(result);
+    struct hit_counts total = result_total_counts(result);
 
     print_loss(format, "full", total.dropped);
     output_flush();
@@ -86,7 +78,7 @@ static bool may_hide_hits(const struct event_account *account)
 
 static void explain_empty_result(const struct recording_result *result)
 {
-    struct hit_counts total = total_of(result);
+    struct hit_counts total = result_total_counts(result);
     bool is_filtered_unseen = false;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 

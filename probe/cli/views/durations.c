@@ -14,3 +14,11 @@ void append_duration(GString *line, uint64_t nanoseconds)
                    3, '0');
     g_string_append(g_string_append(line, units[unit].name[1] ? " " : "  "), units[unit].name);
 }
+
+void print_clock(uint64_t seconds)
+{
+    enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
+    unsigned of_day = seconds % DAY;
+
+    print_line("--- %02u:%02u:%02u ---", of_day / HOUR, of_day % HOUR / MINUTE, of_day % MINUTE);
+}

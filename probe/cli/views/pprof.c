@@ -13,7 +13,8 @@ enum {
     PROFILE_MAPPING,
     PROFILE_LOCATION,
     PROFILE_FUNCTION,
-    PROFILE_STRING
+    PROFILE_STRING,
+    PROFILE_COMMENT = 13
 };
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE };
@@ -119,6 +120,12 @@ void pprof_add_sample_type(struct pprof *pprof, const char *type, const char *un
     put_number(message, TYPE_UNIT, string_index(pprof, unit));
     put_bytes(pprof->profile, PROFILE_SAMPLE_TYPE, message);
     pprof->value_count++;
+}
+
+void pprof_add_comment(struct pprof *pprof, const char *text)
+{
+    uint64_t index = string_index(pprof, text);
+    put_number(pprof->profile, PROFILE_COMMENT, index);
 }
 
 static void put_line(struct pprof *pprof, GString *location, const struct code_frame *code)

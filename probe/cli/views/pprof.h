@@ -10,4 +10,6 @@ void pprof_add_sample_type(struct pprof *pprof, const char *type, const char *un
 /* `root` and `frames` are as in a struct profile_sample. There is one value for each type. */
 void pprof_add_sample(struct pprof *pprof, const char *root, const GArray *frames,
                       const int64_t *values);
+/* Tools show the comments above the samples. */
+void pprof_add_comment(struct pprof *pprof, const char *text);
 void pprof_append_file(const struct pprof *pprof, GString *file);

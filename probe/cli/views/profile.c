@@ -3,6 +3,7 @@
 #include "pprof.h"
 
 struct profile {
+    const struct view_context *context;
     GString *line;
     bool has_sums, has_clamped;
     struct pprof *pprof; /* NULL for folded lines */
@@ -10,7 +11,7 @@ struct profile {
 
 struct profile *profile_new(const struct view_context *context, struct profile_units units)
 {
-    struct profile profile = {.line = context->line, .has_sums = units.summed};
+    struct profile profile = {.context = context, .line = context->line, .has_sums = units.summed};
 
     if (context->options->format == FORMAT_PPROF) {
         profile.pprof = pprof_new(context->arena);
@@ -55,6 +56,36 @@ void profile_add(struct profile *profile, const struct profile_sample *sample)
     print_built(profile->line);
 }
 
+void profile_add_comment(struct profile *profile, const char *text)
+{
+    if (profile->pprof)
+        pprof_add_comment(profile->pprof, text);
+}
+
+static void comment_on_count(struct profile *profile, const char *what, uint64_t count)
+{
+    g_autofree char *text = g_strdup_printf("%s: %" PRIu64, what, count);
+
+    if (count)
+        profile_add_comment(profile, text);
+}
+
+/* A profile is often read without the warnings of its run. */
+static void comment_on_missing_events(struct profile *profile)
+{
+    const struct recording_result *result = profile->context->outcome;
+
+    comment_on_count(profile, "Events lost", result->lost);
+    comment_on_count(profile, "Hits that the kernel missed", result->missed);
+    comment_on_count(profile, "Calls lost because their table was full",
+                     result_total_counts(result).dropped);
+    comment_on_count(profile, "Earlier events that --last left out", result->skipped);
+    if (is_incomplete(profile->context, NULL))
+        profile_add_comment(profile, "The results are incomplete: probes were throttled.");
+    if (result->is_truncated)
+        profile_add_comment(profile, "The recording is incomplete.");
+}
+
 void profile_finish(struct profile *profile)
 {
     if (!profile->pprof)
@@ -62,6 +93,7 @@ void profile_finish(struct profile *profile)
     if (profile->has_clamped)
         say("Warning: pprof holds only 64-bit numbers, so some sums are too small. --format folded "
             "has them whole.");
+    comment_on_missing_events(profile);
     pprof_append_file(profile->pprof, profile->line);
     print_built(profile->line);
 }

@@ -19,6 +19,9 @@ struct profile_sample {
 /* The profile lasts as long as the context's arena. */
 struct profile *profile_new(const struct view_context *context, struct profile_units units);
 void profile_add(struct profile *profile, const struct profile_sample *sample);
+/* Only pprof has comments. */
+void profile_add_comment(struct profile *profile, const char *text);
+/* The stream must have ended. A pprof profile gets a comment for each kind of missing event. */
 void profile_finish(struct profile *profile);
 /* Appends "root;outer;inner". */
 void append_folded_stack(GString *text, const struct profile_sample *sample);

@@ -13,20 +13,6 @@ struct table_view {
     struct counts *counts;
 };
 
-static bool exceeds_64_bits(amount value)
-{
-    return value < INT64_MIN || value > UINT64_MAX;
-}
-
-static json_object *json_amount(amount value)
-{
-    g_autofree char *digits = exceeds_64_bits(value) ? spell_amount(value) : NULL;
-    if (digits)
-        return json_object_new_double_s((double)value, digits);
-    return value < 0 ? json_object_new_int64((int64_t)value)
-                     : json_object_new_uint64((uint64_t)value);
-}
-
 static void put_amounts(json_object *object, const struct distribution *amounts)
 {
     bool has_any = amounts->all.count;
@@ -139,14 +125,6 @@ static void print_text_row(const struct table_view *view, const struct count_row
     if (unread)
         g_string_append_printf(text, "  %" PRIu64 " of them had no whole number to sum.\n", unread);
     print_built(g_string_append(text, row->stack || view->counts->has_amount ? "\n" : ""));
-}
-
-static void print_clock(uint64_t seconds)
-{
-    enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
-    unsigned of_day = seconds % DAY;
-
-    print_line("--- %02u:%02u:%02u ---", of_day / HOUR, of_day % HOUR / MINUTE, of_day % MINUTE);
 }
 
 /* Prints what has been counted until the end of a period or of the stream, and starts afresh. */

@@ -179,3 +179,17 @@ char *spell_amount(amount value)
         g_string_prepend_c(digits, (char)('0' + rest % 10));
     return g_string_free(g_string_prepend(digits, value < 0 ? "-" : ""), false);
 }
+
+bool exceeds_64_bits(amount value)
+{
+    return value < INT64_MIN || value > UINT64_MAX;
+}
+
+json_object *json_amount(amount value)
+{
+    g_autofree char *digits = exceeds_64_bits(value) ? spell_amount(value) : NULL;
+    if (digits)
+        return json_object_new_double_s((double)value, digits);
+    return value < 0 ? json_object_new_int64((int64_t)value)
+                     : json_object_new_uint64((uint64_t)value);
+}

@@ -11,6 +11,8 @@ void append_fields(GString *text, const struct datum *fields, unsigned count,
                    const char *separator);
 /* Returns the decimal digits, for the caller to free. */
 char *spell_amount(amount value);
+bool exceeds_64_bits(amount value);
+json_object *json_amount(amount value);
 void append_blanks(GString *text, size_t count);
 /* Appends `width` blanks for each level. Past 40 levels, the depth is given as a number instead. */
 void append_indentation(GString *line, unsigned depth, unsigned width);

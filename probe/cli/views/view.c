@@ -52,6 +52,8 @@ static bool take_event(void *state, const struct event *event)
         view->context.lost += event->count;
     if (event->kind == EVENT_THROTTLED)
         note_throttling(&view->context, event->throttling);
+    if (event->kind == EVENT_END)
+        view->context.outcome = event->outcome;
     if (view->maker && !view->own)
         view->own = view->maker(&view->context);
     if (view->own)

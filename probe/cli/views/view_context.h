@@ -14,6 +14,7 @@ struct view_context {
     uint64_t lost;
     GHashTable *throttled; /* the names of the probes that the overhead limit has removed */
     bool was_paused;       /* The other probes were off for a moment then. */
+    const struct recording_result *outcome; /* NULL before the end */
 };
 
 /* Whether the overhead limit has cost hits of the probe with this name, or with NULL of any. */
@@ -40,4 +41,4 @@ static inline void print_loss(enum format format, const char *kind, uint64_t cou
 
 typedef struct event_sink *view_maker(const struct view_context *context);
 view_maker event_view_new, table_view_new, stack_count_view_new, tree_view_new, line_view_new,
-    leak_view_new, failure_view_new, stack_usage_view_new, chrome_view_new;
+    leak_view_new, reference_view_new, failure_view_new, stack_usage_view_new, chrome_view_new;

@@ -15,12 +15,14 @@ enum format {
 };
 
 struct view_options {
+    enum command_kind command;
     enum format format;
     enum row_sort sort;
 
     bool is_summary;
     unsigned depth;      /* 0 for all levels */
     uint64_t least_time; /* in nanoseconds */
+    uint64_t least_age;  /* in nanoseconds, from --older-than */
 
     GPtrArray *keys;               /* struct argument, from --by */
     const struct argument *amount; /* from --hist; or NULL */
@@ -33,8 +35,12 @@ static inline bool is_profile_format(enum format format)
     return format == FORMAT_FOLDED || format == FORMAT_PPROF;
 }
 
-/* Whether hits are counted, by keys or by stacks, and not shown one by one. */
+/*
+ * Whether hits are counted, by keys or by stacks, and not shown one by one. For `leaks`, --top and
+ * --interval alone apply to its own report.
+ */
 static inline bool counts_hits(const struct view_options *options)
 {
-    return options->keys->len || options->amount || options->top || options->period;
+    return options->keys->len || options->amount ||
+           (options->command != COMMAND_LEAKS && (options->top || options->period));
 }

@@ -210,13 +210,45 @@ static void name_extras(const struct dispatcher *dispatcher, const struct event 
         extras[i].name = ((const struct argument *)dispatcher->extras->pdata[i])->text;
 }
 
+static bool is_in_workload(const struct dispatcher *dispatcher, const struct origin *origin)
+{
+    int pid = origin->pid;
+
+    if (pid == dispatcher->own_pid || (pid && pid == dispatcher->unexecuted_child) ||
+        strcmp(origin->comm, WAITING_COMMAND_NAME) == 0 ||
+        !workload_takes_comm(dispatcher->workload, origin->comm))
+        return false;
+    FOR_EACH (const int, watched, dispatcher->workload->pids) {
+        if (*watched == pid)
+            return true;
+    }
+    return !dispatcher->is_following || pid == dispatcher->first_process ||
+           g_hash_table_contains(dispatcher->children, GINT_TO_POINTER(pid));
+}
+
+/* The mappings of unrecorded tasks are not followed, so their user frames could be misnamed. */
+static const struct stack *stack_of(const struct dispatcher *dispatcher, struct task *task,
+                                    const struct hit *hit, const struct event *event)
+{
+    struct sample sample = *hit->sample;
+
+    if (event->is_rejected) {
+        sample.registers = NULL;
+        sample.stack.size = 0;
+    }
+    return stack_table_add(dispatcher->stack_table,
+                           stack_read(dispatcher->stacks, &sample, hit->owner, task));
+}
+
 static void deliver(struct dispatcher *dispatcher, struct task *task, const struct hit *hit,
                     const struct saved_call *call)
 {
     const struct binding *binding = hit->owner;
     struct event event = event_of(hit, task);
+    bool is_everywhere = binding->subscription.is_everywhere && !binding->is_uprobe;
     /* A BPF program has already checked the task's name. */
-    bool checks_comm = hit->sample->event && dispatcher->workload;
+    bool checks_comm =
+        hit->sample->event && dispatcher->workload && (!is_everywhere || binding->outlives_task);
 
     if (checks_comm && !workload_takes_comm(dispatcher->workload, task->comm))
         return;
@@ -226,7 +258,9 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
     if (binding->shapes && binding->shapes->len)
         compute_extras(dispatcher, hit, &event);
     name_extras(dispatcher, &event);
-    recording_account(dispatcher->result, binding->group)->events++;
+    event.is_rejected = is_everywhere && binding->subscription.rejects_other_tasks &&
+                        !is_in_workload(dispatcher, &event.origin);
+    recording_account(dispatcher->result, binding->group)->events += !event.is_rejected;
     if (dispatcher->meter)
         event.origin.probe_cost = overhead_meter_hit_cost(dispatcher->meter, binding->trap);
     if (binding->has_symbols)
@@ -234,8 +268,7 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
     if (binding->compared)
         compare_counterparts(dispatcher, binding, &event);
     if (stack_is_wanted(binding->subscription.stack_mode))
-        event.stack = stack_table_add(dispatcher->stack_table,
-                                      stack_read(dispatcher->stacks, hit->sample, binding, task));
+        event.stack = stack_of(dispatcher, task, hit, &event);
     send_event(dispatcher, &event);
 }
 

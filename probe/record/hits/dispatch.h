@@ -20,6 +20,7 @@ struct dispatcher {
     struct diagnostics *diagnostics;
     int own_pid;
     int unexecuted_child; /* the command's process while it is still a copy of cprobe; or 0 */
+    int first_process;    /* the command, or the first of -p; 0 for the whole system */
     bool is_following;    /* Only some tasks are recorded, not the whole system. */
 
     /* These start as zero. */

@@ -4,6 +4,7 @@
 #include "../session/overhead.h"
 #include "../session/startup.h"
 #include "base/open_files.h"
+#include "base/units.h"
 #include "dispatch.h"
 #include "kernel/processes.h"
 
@@ -33,6 +34,7 @@ static void remove_probes(void *state)
     struct run *run = state;
 
     run->is_ending = true;
+    run->recording->stop_time = event_at_present(EVENT_TICK).origin.time;
     g_mutex_lock(overhead_meter_lock(run->meter));
     undo_hand_over(run->undo);
     run->kernel_misses = run->engine->operations->stop(run->engine);
@@ -91,9 +93,9 @@ static void announce_throttling(struct run *run, struct dispatcher *dispatcher)
     dispatcher->is_over |= throttling.leaves_none && !run->recording->workload.command;
 }
 
-static bool send_clock_event(const struct run *run, enum event_kind kind)
+static bool send_tick(const struct run *run)
 {
-    struct event event = event_at_present(kind);
+    struct event event = event_at_present(EVENT_TICK);
     return sink_take(run->sink, &event);
 }
 
@@ -101,6 +103,15 @@ static void collect_tallies(const struct run *run, const struct hit_sink *hits)
 {
     if (run->engine->operations->collect)
         run->engine->operations->collect(run->engine, hits);
+}
+
+static void end_period(const struct run *run, const struct hit_sink *hits, int64_t microseconds)
+{
+    struct event event = event_at_present(EVENT_PERIOD);
+
+    event.origin.time = microseconds * NANOSECONDS_PER_MICROSECOND;
+    collect_tallies(run, hits);
+    sink_take(run->sink, &event);
 }
 
 static void warn_of_living_children(const struct run *run, const struct dispatcher *dispatcher)
@@ -139,17 +150,18 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
            workload_continues(run->workload, engine->operations->descriptor(engine))) {
         /* The removed probes' buffered hits are delivered before the removal is reported. */
         bool was_throttled = overhead_meter_has_news(meter);
+        /* A drain can take long, and delivers only the hits from before its start. */
+        int64_t drained_until = g_get_monotonic_time();
         symbolizer_check_files(run->symbolizer);
         engine->operations->drain(engine, &hits);
         tasks_catch_up(dispatcher->tasks);
         if (was_throttled)
             announce_throttling(run, dispatcher);
-        if (run->options->period && g_get_monotonic_time() >= period_end) {
-            collect_tallies(run, &hits);
-            send_clock_event(run, EVENT_PERIOD);
+        if (run->options->period && drained_until >= period_end) {
+            end_period(run, &hits, drained_until);
             period_end = MAX(period_end + run->options->period, g_get_monotonic_time());
         }
-        dispatcher->is_over |= !send_clock_event(run, EVENT_TICK);
+        dispatcher->is_over |= !send_tick(run);
     }
     recording->result.status = workload_finish(run->workload);
     recording->result.missed += run->kernel_misses;
@@ -223,6 +235,7 @@ static bool dispatch(struct run *run, GError **error)
         .workload = &workload->options,
         .own_pid = getpid(),
         .unexecuted_child = workload->watched ? 0 : workload->child,
+        .first_process = workload->watched,
         .is_following = workload->watched,
         .diagnostics = recording->diagnostics,
     };

@@ -6,8 +6,8 @@
 
 enum { ALLOCATION_STACK_BYTES = 8192 };
 
-/* A starting interpreter produces thousands of deep stacks faster than they can be unwound. */
-enum { ALLOCATORS_BUFFER_BYTES = 256 << 20 };
+/* Allocators and reference counts produce thousands of stacks faster than they can be unwound. */
+enum { BURST_BUFFER_BYTES = 256 << 20 };
 
 struct search {
     struct recording *recording;
@@ -21,8 +21,8 @@ struct search {
 /* If two probes share an address, as on realloc, the kernel runs the later one first. */
 static int compare_sources(const void *a, const void *b)
 {
-    return COMPARE(((const struct leak_source *)a)->role == LEAK_FREES,
-                   ((const struct leak_source *)b)->role == LEAK_FREES);
+    return COMPARE(((const struct leak_source *)a)->role == SITE_FREE,
+                   ((const struct leak_source *)b)->role == SITE_FREE);
 }
 
 void leak_sources_sort(GArray *sources)
@@ -70,7 +70,7 @@ static bool check_fields(struct search *search, const struct leak_source *source
     struct leak_options *options = &search->options;
     if (!has_string(fields, options->key_field))
         return fail_no_field(source, options->key_field, "--key", fields, error);
-    if (source->role == LEAK_FREES || !options->size_field ||
+    if (source->role == SITE_FREE || !options->size_field ||
         has_string(fields, options->size_field))
         return true;
     if (options->is_size_required)
@@ -92,19 +92,18 @@ static bool check_capture(const struct search *search, const struct leak_source 
         return FAIL(error, ERROR_FAILED,
                     "The key '%s' of '%s' is neither an address nor an integer of at most 64 bits.",
                     capture->name, source->text);
-    return source->role == LEAK_FREES ||
-           g_strcmp0(capture->name, search->options.size_field) != 0 ||
+    return source->role == SITE_FREE || g_strcmp0(capture->name, search->options.size_field) != 0 ||
            capture_check_summable(capture, capture->name, error);
 }
 
-static struct event_site site_model(const struct search *search, enum leak_role role)
+static struct event_site site_model(const struct search *search, enum site_role role)
 {
-    return (struct event_site){.role = role == LEAK_FREES ? SITE_FREE : SITE_ALLOCATION,
+    return (struct event_site){.role = role,
                                .key_field = search->options.key_field,
                                .size_field = search->options.size_field};
 }
 
-/* An allocation always has a stack. `usual` is its mode if the user has not chosen one. */
+/* Any hit but a free has a stack. `usual` is its mode if the user has not chosen one. */
 static struct subscription subscription_of(const struct search *search,
                                            const struct event_site *model, enum stack_mode usual)
 {
@@ -119,6 +118,9 @@ static struct subscription subscription_of(const struct search *search,
     }
     struct subscription subscription = subscription_for(request, request);
     subscription.site = model;
+    /* All tasks change a kernel object's count. A hit does not say which cgroup its task is in. */
+    subscription.is_everywhere = subscription.rejects_other_tasks =
+        search->options.counts_references && !search->recording->workload.cgroup;
     return subscription;
 }
 
@@ -176,14 +178,14 @@ static struct subscription allocators_subscription(const struct search *search)
     request.mode = stack_is_wanted(request.mode) ? request.mode : STACK_DWARF;
     request.bytes = request.bytes ?: MOST_STACK_BYTES;
     struct subscription subscription = subscription_for(request, request);
-    subscription.defers_names = !search->recording->wants_all_details;
+    subscription.defers_names = !search->recording->wants_all_details && !search->options.period;
     subscription.skips_mending = true;
     return subscription;
 }
 
 static void add_allocator_site(const struct search *search, const struct site *site)
 {
-    struct event_site listed = site_model(search, site->is_return ? LEAK_ALLOCATES : LEAK_FREES);
+    struct event_site listed = site_model(search, site->is_return ? SITE_ALLOCATION : SITE_FREE);
     struct subscription subscription =
         site->is_return ? allocators_subscription(search) : (struct subscription){0};
 
@@ -212,8 +214,6 @@ static bool add_allocators(struct search *search, GError **error)
     FOR_EACH (const struct site, site, sites)
         add_allocator_site(search, site);
     search->has_uprobes = true;
-    recording->workload.buffer_size.usual =
-        (size_t)1 << g_bit_storage(ALLOCATORS_BUFFER_BYTES / sysconf(_SC_NPROCESSORS_ONLN) - 1);
     return true;
 }
 
@@ -231,6 +231,9 @@ static bool subscribe(struct search *search, const GArray *sources, GError **err
     }
     if (search->has_uprobes)
         recorder_follow_shared_memory(search->recorder);
+    if (!sources->len || (search->has_uprobes && search->options.counts_references))
+        search->recording->workload.buffer_size.usual =
+            (size_t)1 << g_bit_storage(BURST_BUFFER_BYTES / sysconf(_SC_NPROCESSORS_ONLN) - 1);
     return true;
 }
 
@@ -261,8 +264,10 @@ bool record_leaks(struct recording *recording, const GArray *sources,
     struct search search = {
         .recording = recording, .recorder = recorder_new(recording, NULL), .options = *options};
     struct event_sink allocator_sink = {.take = take_allocator_event, .state = &search};
-    struct run_options run = {
-        .reports_tasks = true, .code_mapped = on_code_mapped, .state = &search};
+    struct run_options run = {.period = options->period,
+                              .reports_tasks = true,
+                              .code_mapped = on_code_mapped,
+                              .state = &search};
 
     if (!subscribe(&search, sources, error))
         return false;
