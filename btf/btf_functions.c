@@ -135,3 +135,39 @@ void btf_types_each_result(struct btf_types *types,
             visit(name, btf_type_of(types, prototype->type), data);
     }
 }
+
+/* Follows a function, or a typedef of a function pointer, to its prototype. */
+static const struct btf_type *prototype_behind(const struct btf_types *types,
+                                               const struct btf_type *record)
+{
+    if (btf_is_typedef(record))
+        record = btf_record(types, record->type);
+    record = record ? btf_record(types, record->type) : NULL;
+    return record && btf_is_func_proto(record) ? record : NULL;
+}
+
+/* Every tracepoint has the typedef. Only the two functions have the parameters' names. */
+const struct prototype *btf_tracepoint_prototype(struct btf_types *types, const char *name)
+{
+    static const char *const prefixes[] = {"__traceiter_", "__probestub_", "btf_trace_"};
+    const struct btf_type *best = NULL;
+    size_t best_rank = G_N_ELEMENTS(prefixes);
+
+    for (uint32_t id = types->first_id; id < types->end_id && best_rank; id++) {
+        const struct btf_type *record = btf_record(types, id);
+        const char *own = btf_is_func(record) || btf_is_typedef(record)
+                              ? btf_name(types, record->name_off)
+                              : NULL;
+        for (size_t rank = 0; own && rank < best_rank; rank++) {
+            if (g_str_has_prefix(own, prefixes[rank]) &&
+                strcmp(own + strlen(prefixes[rank]), name) == 0) {
+                best = prototype_behind(types, record);
+                best_rank = rank;
+            }
+        }
+    }
+    if (!best)
+        return NULL;
+    struct prototype prototype = convert_prototype(types, best);
+    return arena_copy(types->arena, &prototype, sizeof(prototype));
+}

@@ -10,6 +10,7 @@
 static void clear_field(void *field)
 {
     g_free(((struct format_field *)field)->name);
+    g_free(((struct format_field *)field)->type);
 }
 
 void event_format_free(struct event_format *format)
@@ -61,6 +62,7 @@ static struct format_field convert_field(const struct tep_format_field *field,
                    !strstr(field->type, "unsigned");
     return (struct format_field){
         .name = g_strdup(field->name),
+        .type = g_strdup(field->type),
         .offset = field->offset,
         .size = field->size,
         .element_size = element_size_of(field),
@@ -71,6 +73,7 @@ static struct format_field convert_field(const struct tep_format_field *field,
         .is_array = (field->flags & TEP_FIELD_IS_ARRAY) || field->size > 8,
         .points_to_text =
             strcmp(field->type, "char *") == 0 || strcmp(field->type, "const char *") == 0,
+        .is_printed_as_text = g_str_has_prefix(conversion_of(print_format, field->name), "%s"),
         .is_cpumask = is_dynamic && strstr(field->type, "cpumask_t"),
         .is_dynamic = is_dynamic,
         .is_relative = is_relative,

@@ -38,6 +38,12 @@ void btf_types_each_result(struct btf_types *types,
                            void *data);
 
 /*
+ * Returns the prototype of a tracepoint's callbacks, whose first parameter is their private data;
+ * or NULL. The parameters may lack names. The base is not searched.
+ */
+const struct prototype *btf_tracepoint_prototype(struct btf_types *types, const char *name);
+
+/*
  * Returns the types (const struct type) with a name. The base is searched only if there are none.
  */
 GPtrArray *btf_types_named(struct btf_types *types, const struct type_query *query);

@@ -9,6 +9,8 @@
 #include "resolve/evaluation.h"
 
 struct meaning meaning_of_field(const struct format_field *field);
+/* Returns a tracepoint's field with a C type. A string is an array of characters. */
+struct value value_of_field(struct arena *trees, const struct format_field *field);
 /* The arena owns the fields and the trees of the result. */
 struct evaluation evaluation_of_event(const struct existing_event *event, struct targets *targets,
                                       struct arena *arena);

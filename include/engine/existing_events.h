@@ -21,7 +21,8 @@ struct existing_events *existing_events_new(const struct tracefs *tracefs);
 void existing_events_free(struct existing_events *events);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ExistingEvents, existing_events_free)
 
-/* `name` is "GROUP:NAME". */
+/* `name` is "GROUP:NAME", here and below. */
+bool existing_event_is_probe(struct existing_events *events, const char *name);
 const struct existing_event *existing_event_named(struct existing_events *events, const char *name,
                                                   GError **error);
 /*

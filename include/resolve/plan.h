@@ -12,10 +12,11 @@ enum { MOST_SITES = 200000 };
 
 struct plan_options {
     bool no_inlines;
-    bool lists_each_omission;          /* warn about each omission instead of summarizing them */
-    bool uses_return_probes;           /* use uretprobes instead of probing a function's exits */
-    bool compares_memory;              /* read memory at entry and return; see counterparts.h */
-    unsigned most_sites;               /* 0 for MOST_SITES */
+    bool lists_each_omission;     /* warn about each omission instead of summarizing them */
+    bool uses_return_probes;      /* use uretprobes instead of probing a function's exits */
+    bool compares_memory;         /* read memory at entry and return; see counterparts.h */
+    bool shows_tracepoint_fields; /* a tracepoint's spec without arguments records its fields */
+    unsigned most_sites;          /* 0 for MOST_SITES */
     const struct condition *condition; /* or NULL */
     /*
      * More struct arguments, or NULL. They may refer to the fields, and their captures come last.

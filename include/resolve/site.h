@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/sdt.h"
-#include "resolve/target.h"
+#include "resolve/tracepoints.h"
 #include "spec/condition.h"
 #include "value/shape.h"
 
@@ -91,7 +91,8 @@ struct site {
     const struct source_file *matched_file; /* its line's file, if a pattern matched that */
     /* its `name` is NULL unless the site is an SDT marker */
     struct sdt_marker marker;
-    GArray *captures; /* struct capture */
+    const struct tracepoint *tracepoint; /* NULL unless the site is a tracepoint or a system call */
+    GArray *captures;                    /* struct capture */
     enum condition_use condition_use;
     /*
      * NULL unless the condition is used here. If the engine does not evaluate conditions, the tree
@@ -173,6 +174,7 @@ struct capabilities {
      * Otherwise the entry is a separate probe, and the recorder pairs the hits afterwards.
      */
     bool pairs_calls;
+    const struct tracepoint_catalog *tracepoints; /* NULL if the engine cannot probe them */
     /* A sentence that says why a recording does not use the BPF engine; or NULL. */
     const char *why_no_programs;
 };

@@ -15,13 +15,15 @@ struct surveyed_variable {
 struct surveyed_site {
     struct image *image;
     uint64_t address;
-    GArray *variables; /* struct surveyed_variable, sorted by type, then name */
+    const struct tracepoint *tracepoint; /* if it is set, there is no address */
+    GArray *variables;                   /* struct surveyed_variable, sorted by type, then name */
 };
 
 struct survey_options {
     struct target_request target;
     struct diagnostics *diagnostics;
     const struct capabilities *capabilities;
+    const struct tracepoint_catalog *tracepoints; /* needed only if the spec names tracepoints */
     enum variable_scope scope;
     bool no_inlines, with_ranges;
     const struct filter *filter;

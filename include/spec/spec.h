@@ -14,15 +14,16 @@ enum {
     MOST_ARRAY_ELEMENTS = 64,
 };
 
-enum point_kind { POINT_FUNCTION, POINT_FILE, POINT_ADDRESS, POINT_MARKER };
+enum point_kind { POINT_FUNCTION, POINT_FILE, POINT_ADDRESS, POINT_MARKER, POINT_TRACEPOINT };
 enum point_detail { ON_ENTRY, ON_LINE, ON_OFFSET, ON_PATTERN, ON_RETURN };
 
 struct point {
     enum point_kind kind;
     enum point_detail detail;
-    char *name; /* of a function or marker */
+    char *name; /* of a function, marker or tracepoint */
     bool is_glob;
-    char *provider, *file, *pattern;
+    char *provider; /* of a marker; for a tracepoint, its system */
+    char *file, *pattern;
     uint64_t number; /* the line, offset or address */
     /* An oops prints "f+0x57/0x4f0 [module]". These are its size and module, or 0 and NULL. */
     uint64_t size;
@@ -33,6 +34,14 @@ struct point {
 static inline bool point_is_exact(const struct point *point)
 {
     return point->kind == POINT_ADDRESS || point->detail == ON_OFFSET;
+}
+
+/* System calls are named like the tracepoints of this system. */
+#define SYSTEM_CALL_SYSTEM "syscall"
+
+static inline bool point_is_system_call(const struct point *point)
+{
+    return point->kind == POINT_TRACEPOINT && strcmp(point->provider, SYSTEM_CALL_SYSTEM) == 0;
 }
 
 enum argument_kind { ARGUMENT_EXPRESSION, ARGUMENT_RAW, ARGUMENT_VARS, ARGUMENT_PARAMS };

@@ -23,7 +23,7 @@ enum printed_as {
 };
 
 struct format_field {
-    char *name;
+    char *name, *type;
     unsigned offset, size, element_size;
     bool is_signed, is_hex, is_string, is_array;
     bool is_dynamic,
@@ -33,6 +33,7 @@ struct format_field {
          */
         is_relative;
     bool points_to_text;
+    bool is_printed_as_text; /* The print format has "NAME=%s". */
     bool is_cpumask;
     /*
      * The field has its declared type here, although the kernel stores and filters an unsigned

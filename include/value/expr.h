@@ -56,11 +56,13 @@ enum context {
     CONTEXT_CPU,
     CONTEXT_TIME,
     CONTEXT_COMM,  /* the address of the task's name */
-    CONTEXT_EVENT, /* the address of an existing event's record */
+    CONTEXT_EVENT, /* the address of a tracepoint's or an existing event's record */
     CONTEXT_TASK,
     CONTEXT_THREAD_POINTER,
-    CONTEXT_COOKIE,  /* the BPF cookie, which identifies the function that a hook fired in */
-    CONTEXT_OPENING, /* the address of what a span's opening hit saved; see carried_values.h */
+    CONTEXT_COOKIE,      /* the BPF cookie, which identifies the function that a hook fired in */
+    CONTEXT_OPENING,     /* the address of what a span's opening hit saved; see carried_values.h */
+    CONTEXT_SYSTEM_CALL, /* the number of the current system call */
+    CONTEXT_SYSTEM_CALL_NAME, /* the address of its name */
     CONTEXT_COUNT,
 };
 

@@ -9,7 +9,7 @@ void engine_free(struct engine *engine)
 
 struct load load_of_watched_site(const struct site *site, const struct watch *watch)
 {
-    if (watch->functions)
+    if (watch->functions || site->tracepoint)
         return load_of_function_hook();
     return site_has_return_probe(site) ? load_of_return_probe(site->target, site->address)
                                        : load_of_probe(site->target, site->address);

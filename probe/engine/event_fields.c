@@ -52,26 +52,16 @@ static const struct type *type_of_cpumask(struct arena *trees)
                          (possible_cpus() - 1) / (sizeof(uint64_t) * CHAR_BIT) + 1);
 }
 
-static struct operand operand_of_field(struct arena *trees, const struct existing_event *event,
-                                       const struct format_field *field)
+struct value value_of_field(struct arena *trees, const struct format_field *field)
 {
     bool is_list = field->is_array || field->is_dynamic;
-    const struct expr *start = event->probes->len && field->is_string && field->is_dynamic
-                                   ? start_if_read(trees, field)
-                                   : start_of(trees, field);
     const struct type *type = type_of_integer(field->is_signed ? TYPE_SIGNED : TYPE_UNSIGNED,
                                               is_list ? field->element_size : field->size);
 
-    if (field->is_string) {
-        bool is_fixed = !field->is_dynamic && field->size;
-        struct shape text = shape_of_text(
-            start, SPACE_KERNEL,
-            (struct text_extent){.most_bytes = is_fixed ? field->size : MOST_TEXT_BYTES,
-                                 .ends_at_zero = true,
-                                 .is_all = is_fixed});
-        return (struct operand){.shape = arena_copy(trees, &text, sizeof(text))};
-    }
-    if (field->is_cpumask)
+    if (field->is_string)
+        type = type_array_of(trees, type_of_character(TYPE_SIGNED),
+                             field->is_dynamic ? 0 : field->size);
+    else if (field->is_cpumask)
         type = type_of_cpumask(trees);
     else if (is_list)
         type =
@@ -80,7 +70,24 @@ static struct operand operand_of_field(struct arena *trees, const struct existin
         type = type_pointer_to(trees, type_of_character(TYPE_SIGNED));
     else if (field->is_hex && field->size == sizeof(uint64_t))
         type = type_pointer_to(trees, NULL);
-    return (struct operand){.value = value_in_memory(trees, type, start, NULL)};
+    return value_in_memory(trees, type, start_of(trees, field), NULL);
+}
+
+static struct operand operand_of_field(struct arena *trees, const struct existing_event *event,
+                                       const struct format_field *field)
+{
+    if (!field->is_string)
+        return (struct operand){.value = value_of_field(trees, field)};
+
+    bool is_fixed = !field->is_dynamic && field->size;
+    struct shape text =
+        shape_of_text(event->probes->len && field->is_dynamic ? start_if_read(trees, field)
+                                                              : start_of(trees, field),
+                      SPACE_KERNEL,
+                      (struct text_extent){.most_bytes = is_fixed ? field->size : MOST_TEXT_BYTES,
+                                           .ends_at_zero = true,
+                                           .is_all = is_fixed});
+    return (struct operand){.shape = arena_copy(trees, &text, sizeof(text))};
 }
 
 struct evaluation evaluation_of_event(const struct existing_event *event, struct targets *targets,

@@ -4,6 +4,8 @@ static char *group_name(const struct spec *spec, const struct site *site)
 {
     if (spec->group)
         return g_strdup(spec->group);
+    if (site->tracepoint)
+        return g_strdup(site->tracepoint->system);
     if (!target_is_program(site->target))
         return g_strdup("probe");
     /* As in perf, "libc.so.6" gives probe_libc. */
@@ -22,7 +24,9 @@ static char *event_name(const struct spec *spec, const struct site *site)
     bool has_line = point->kind == POINT_FUNCTION && point->detail == ON_LINE && point->number;
     g_autofree char *suffix = has_line ? g_strdup_printf("_L%" PRIu64, point->number)
                                        : g_strdup(site->is_return ? "__return" : "");
-    g_autofree char *stem = identifier_from(site->function, MOST_EVENT_NAME - strlen(suffix));
+    g_autofree char *stem = site->tracepoint
+                                ? g_strdup(site->function)
+                                : identifier_from(site->function, MOST_EVENT_NAME - strlen(suffix));
     return g_strconcat(stem, suffix, NULL);
 }
 

@@ -37,12 +37,29 @@ void existing_events_free(struct existing_events *events)
     g_free(events);
 }
 
-static void add_probes(struct existing_events *events, const char *group, const char *name,
-                       struct existing_event *event)
+static const GPtrArray *all_probes(struct existing_events *events)
 {
     if (!events->probes)
         events->probes = listed_probes_read(events->tracefs, NULL) ?: listed_probes_new();
-    FOR_EACH_POINTER (struct listed_probe, probe, events->probes) {
+    return events->probes;
+}
+
+bool existing_event_is_probe(struct existing_events *events, const char *name)
+{
+    const GPtrArray *probes = all_probes(events);
+    FOR_EACH_POINTER (const struct listed_probe, probe, probes) {
+        g_autofree char *own = g_strconcat(probe->group, ":", probe->name, NULL);
+        if (strcmp(own, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_probes(struct existing_events *events, const char *group, const char *name,
+                       struct existing_event *event)
+{
+    const GPtrArray *probes = all_probes(events);
+    FOR_EACH_POINTER (struct listed_probe, probe, probes) {
         if (strcmp(probe->group, group) == 0 && strcmp(probe->name, name) == 0)
             g_ptr_array_add(event->probes, probe);
     }

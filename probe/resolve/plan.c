@@ -90,6 +90,16 @@ static bool reads_variables(const struct plan_request *request)
     return has_arguments_with_variables(request->spec) || names->len;
 }
 
+static bool names_argument_by_position(const GPtrArray *arguments)
+{
+    for (unsigned i = 0; arguments && i < arguments->len; i++) {
+        const struct argument *argument = arguments->pdata[i];
+        if (argument->fetch && g_str_has_prefix(argument->fetch, "$arg"))
+            return true;
+    }
+    return false;
+}
+
 static bool is_same_capture(const struct capture *a, const struct capture *b)
 {
     return strcmp(a->name, b->name) == 0 && form_equal(a->form, b->form) &&
@@ -256,12 +266,47 @@ static bool uses_exits(const struct plan_request *request, const struct target *
            target_is_program(target);
 }
 
+static bool choose_captures(struct builder *builder, struct site *site, GArray *omissions,
+                            GError **error)
+{
+    const struct plan_request *request = builder->request;
+    g_autoptr(GArray) fields = ARRAY_OF(struct field);
+
+    if (!arguments_resolve(site, request, omissions, fields, error))
+        return false;
+    if (request->options.condition && !site_add_test(builder->plan, site, request, fields, error))
+        return false;
+    if (request->options.extra_fields)
+        g_array_append_vals(fields, request->options.extra_fields->data,
+                            request->options.extra_fields->len);
+    site_add_extras(site, request, fields, builder->troubles);
+    site_fit_captures(site, request, omissions);
+    site_add_counterparts(site, request);
+    return true;
+}
+
+/* A tracepoint has no code that could refuse a probe, and no two of them share a place. */
+static bool add_tracepoint_site(struct builder *builder, struct site site, GError **error)
+{
+    g_autoptr(GArray) omissions = site_omissions_new();
+
+    site.captures = ARRAY_OF(struct capture);
+    site.link.tracks_calls = site.is_return && site.tracepoint->changes_number;
+    if (!choose_captures(builder, &site, omissions, error)) {
+        site_clear(&site);
+        return false;
+    }
+    site_link_entry(&site);
+    omission_tally_add_site(builder->tally, &site.place, omissions);
+    g_array_append_val(builder->plan->sites, site);
+    return true;
+}
+
 static bool add_site(struct builder *builder, struct site site, GError **error)
 {
     const struct plan_request *request = builder->request;
     g_autoptr(GArray) captures = ARRAY_OF(struct capture);
     g_autoptr(GArray) omissions = site_omissions_new();
-    g_autoptr(GArray) fields = ARRAY_OF(struct field);
     g_autoptr(GError) refusal = NULL;
     struct probe_addresses addresses;
 
@@ -270,16 +315,8 @@ static bool add_site(struct builder *builder, struct site site, GError **error)
         site_use_exits(&site);
     if (builder->reads_variables)
         site_reach_variables(&site, request);
-    if (!arguments_resolve(&site, request, omissions, fields, error))
+    if (!choose_captures(builder, &site, omissions, error))
         return false;
-    if (request->options.condition && !site_add_test(builder->plan, &site, request, fields, error))
-        return false;
-    if (request->options.extra_fields)
-        g_array_append_vals(fields, request->options.extra_fields->data,
-                            request->options.extra_fields->len);
-    site_add_extras(&site, request, fields, builder->troubles);
-    site_fit_captures(&site, request, omissions);
-    site_add_counterparts(&site, request);
     if (!site.is_pinned && !builder->troubles->len &&
         instruction_refusal(site.target->image, site.address))
         omit_captures_that_pin(&site, omissions);
@@ -341,7 +378,7 @@ static bool add_sites(struct builder *builder, GArray *candidates, GError **erro
     if (candidates->len > MOST_SITES)
         return fail_too_many(spec, candidates->len, MOST_SITES, error);
     FOR_EACH (struct site, site, candidates) {
-        if (!add_site(builder, *site, error))
+        if (!(site->tracepoint ? add_tracepoint_site : add_site)(builder, *site, error))
             return false;
     }
     warn_of_unfollowed_exits(builder->unfollowed, g_array_index(candidates, struct site, 0).target,
@@ -408,7 +445,7 @@ static void warn_of_unseen_copies(const struct plan *plan, struct diagnostics *d
 {
     const struct target *last = NULL;
     FOR_EACH (struct site, site, plan->sites) {
-        if (site_home(site) == last)
+        if (site_home(site) == last || site->tracepoint)
             continue;
         last = site_home(site);
         const char *trouble = debug_info_trouble(last->image->info);
@@ -492,8 +529,41 @@ static bool asks_for_all_variables(const struct spec *spec)
     return false;
 }
 
+static bool fail_without_tracepoints(const struct plan_request *request, GError **error)
+{
+    const struct capabilities *capabilities = request->capabilities;
+    const char *point = request->spec->point_text;
+
+    if (!capabilities->is_recording)
+        return FAIL_WITH_HINT(error, ERROR_NEEDS_TRACE, "'cprobe trace' can record it.",
+                              "%s names a tracepoint, so there is no probe to add.", point);
+    g_autofree char *hint = g_strjoin(" ", "-e records a tracepoint's fields with any engine.",
+                                      capabilities->why_no_programs, NULL);
+    return FAIL_WITH_HINT(error, ERROR_NEEDS_BPF, hint, "%s needs the BPF engine.", point);
+}
+
+/* A tracepoint is in the running kernel, whatever target the request names. */
+static struct plan *plan_tracepoints(struct targets *targets, const struct plan_request *request,
+                                     GError **error)
+{
+    struct tracepoint_query query = {
+        .targets = targets,
+        .catalog = request->capabilities->tracepoints,
+        .spec = request->spec,
+        .needs_variables =
+            reads_variables(request) || names_argument_by_position(request->spec->arguments) ||
+            names_argument_by_position(request->options.extras) || takes_default_fields(request)};
+
+    if (!query.catalog && !fail_without_tracepoints(request, error))
+        return NULL;
+    g_autoptr(GArray) candidates = tracepoint_sites(&query, error);
+    return candidates ? build_plan(request, candidates, error) : NULL;
+}
+
 struct plan *plan_new(struct targets *targets, const struct plan_request *request, GError **error)
 {
+    if (request->spec->point.kind == POINT_TRACEPOINT)
+        return plan_tracepoints(targets, request, error);
     unsigned earlier = request->diagnostics->list->len;
     g_autoptr(GError) cause = NULL;
     struct plan *plan = try_plan(targets, request, &cause);

@@ -252,6 +252,31 @@ static bool read_marker(struct reader *reader, struct point *point)
 }
 
 /*
+ * Detects "SYSTEM:NAME". A digit after the colon begins a line number, except in a name such as
+ * "9p:9p_client_req". A single letter is more likely a mistyped line number than a tracepoint.
+ */
+static bool is_tracepoint(const char *text)
+{
+    return g_regex_match_simple("^([\\w*?-]+):(\\*|([A-Za-z_*?[]|\\1_)[][\\w*?!-]+)($|[ %])", text,
+                                G_REGEX_RAW, 0);
+}
+
+static bool read_tracepoint(struct reader *reader, struct point *point)
+{
+    size_t system = strcspn(reader->at, ":"), length = strcspn(reader->at, " %");
+
+    point->kind = POINT_TRACEPOINT;
+    point->provider = g_strndup(reader->at, system);
+    point->name = g_strndup(reader->at + system + 1, length - system - 1);
+    point->is_glob = strcspn(reader->at, "*?[") < length;
+    reader->at += length;
+    if (point_is_system_call(point) && reader_take(reader, "%return"))
+        point->detail = ON_RETURN;
+    return !g_str_has_prefix(reader->at, "%return") ||
+           reader_fail(reader, "a tracepoint has no return");
+}
+
+/*
  * A source pattern may contain spaces, so it extends through the last word that is not an argument.
  * Source text can look like any expression, so only the simplest arguments count here.
  */
@@ -349,6 +374,8 @@ static bool read_point(struct reader *reader, struct point *point)
         point->detail = reader_take(reader, "%return") ? ON_RETURN : ON_ENTRY;
         return is_number;
     }
+    if (strchr(start, ':') && is_tracepoint(start))
+        return read_tracepoint(reader, point);
     if (!(point->name = read_name(reader, &point->is_glob)))
         return false;
     while (!reader_at_word_end(reader)) {

@@ -45,6 +45,15 @@ static void append_name(GString *text, const struct point *point, const char *na
     }
 }
 
+static void append_qualified_name(GString *text, const struct point *point)
+{
+    if (point->provider) {
+        append_name(text, point, point->provider);
+        g_string_append_c(text, ':');
+    }
+    append_name(text, point, point->name);
+}
+
 char *spec_print(const struct spec *spec)
 {
     const struct point *point = &spec->point;
@@ -58,12 +67,10 @@ char *spec_print(const struct spec *spec)
         g_string_append_printf(text, "0x%" PRIx64, point->number);
     if (point->kind == POINT_MARKER)
         g_string_append(text, point->provider ? "%sdt_" : "%");
-    if (point->provider) {
-        append_name(text, point, point->provider);
-        g_string_append_c(text, ':');
-    }
-    if (point->name)
-        append_name(text, point, point->name);
+    if (point->kind == POINT_TRACEPOINT)
+        g_string_append_printf(text, "%s:%s", point->provider, point->name);
+    else if (point->name)
+        append_qualified_name(text, point);
     if (point->file)
         append_quoted(g_string_append_c(text, '@'), point->file);
     if (point->detail == ON_LINE || point->detail == ON_OFFSET)

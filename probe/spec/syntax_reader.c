@@ -12,8 +12,9 @@ struct parser {
     unsigned depth;
 };
 
-static const char *const dollar_names[] = {"$retval", "$duration", "$current", "$errno", "$pid",
-                                           "$tid",    "$cpu",      "$comm",    "$time",  NULL};
+static const char *const dollar_names[] = {"$retval", "$duration", "$current", "$errno",
+                                           "$pid",    "$tid",      "$cpu",     "$comm",
+                                           "$time",   "$syscall",  NULL};
 
 static const struct function {
     const char *name;
@@ -23,7 +24,7 @@ static const struct function {
     {.name = "str", .operands = 2},      {.name = "array", .operands = 2},
     {.name = "path", .operands = 1},     {.name = "len", .operands = 1},
     {.name = "at_entry", .operands = 1}, {.name = "at_return", .operands = 1},
-    {.name = "IS_ERR", .operands = 1},
+    {.name = "IS_ERR", .operands = 1},   {.name = "strv", .operands = 1},
 };
 
 /* A longer operator comes before any operator that is a prefix of it. */
@@ -276,10 +277,11 @@ static struct syntax *read_dollar_name(struct parser *parser)
 
     if (g_strv_contains(dollar_names, name))
         return take_word(parser, SYNTAX_NAME, length);
-    reader_fail(reader,
-                "unknown '%s' (there are $retval, $duration, $current, $errno, $pid, $tid, $cpu, "
-                "$comm and $time; and by themselves $vars, $params, $stack, $stackN and $argN)",
-                name);
+    reader_fail(
+        reader,
+        "unknown '%s' (there are $retval, $duration, $current, $errno, $pid, $tid, $cpu, "
+        "$comm, $time and $syscall; and by themselves $vars, $params, $stack, $stackN and $argN)",
+        name);
     return NULL;
 }
 

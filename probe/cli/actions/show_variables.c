@@ -1,7 +1,9 @@
-/* Implements -V, which lists the variables at a point, and -F, which lists functions. */
+/* Implements -V, which lists the variables at a point, and -F, which lists functions or
+ * tracepoints. */
 #include "actions.h"
 
 #include "engine/tracefs_engine.h"
+#include "engine/tracepoint_catalog.h"
 #include "resolve/code_frames.h"
 #include "resolve/survey.h"
 
@@ -24,7 +26,7 @@ static void print_json_site(const struct spec *spec, const struct surveyed_site 
     }
     json_put(object, "spec", json_text(spec->text));
     json_put(object, "site", json_text(label));
-    json_put(object, "address", json_address(site->address));
+    json_put(object, "address", site->tracepoint ? NULL : json_address(site->address));
     json_put(object, "variables", variables);
     print_json(object);
 }
@@ -48,12 +50,31 @@ static void print_site(const struct surveyed_site *site, const char *label,
         print_line("\t\t(No matched variables)");
 }
 
+static void print_sites(const struct spec *spec, const GArray *sites,
+                        const struct probe_options *options, const struct survey_options *survey)
+{
+    output_page();
+    if (!options->common.json)
+        print_line("Available variables at %s", spec->point_text);
+    FOR_EACH (struct surveyed_site, site, sites) {
+        const struct tracepoint *tracepoint = site->tracepoint;
+        g_autofree char *label = tracepoint
+                                     ? g_strconcat(tracepoint->system, ":", tracepoint->name, NULL)
+                                     : address_label(site->image, site->address);
+        if (options->common.json)
+            print_json_site(spec, site, label);
+        else
+            print_site(site, label, survey);
+    }
+}
+
 bool show_variables(struct probe_options *options, struct targets *targets, GError **error)
 {
     g_autoptr(Filter) filter = filter_parse(options->filter ?: "!__k???tab_* & !__crc_*", error);
     g_autoptr(Engine) engine =
         tracefs_engine_new(&(struct tracefs_engine_options){.is_dry_run = true});
     g_autoptr(Diagnostics) diagnostics = diagnostics_new();
+    g_autoptr(Arena) arena = arena_new();
     struct survey_options survey = {.target = options->common.target,
                                     .diagnostics = diagnostics,
                                     .capabilities = &engine->capabilities,
@@ -70,20 +91,16 @@ bool show_variables(struct probe_options *options, struct targets *targets, GErr
             return FAIL(
                 error, ERROR_USAGE,
                 "Semantic error: -V takes a point without arguments; --filter picks variables.");
+        if (spec && spec->point.kind == POINT_TRACEPOINT && !survey.tracepoints) {
+            survey.tracepoints = tracepoint_catalog_open(arena, error);
+            if (!survey.tracepoints)
+                return false;
+        }
         g_autoptr(GArray) sites = spec ? survey_variables(targets, spec, &survey, error) : NULL;
         say_diagnostics(diagnostics);
         if (!sites)
             return false;
-        output_page();
-        if (!options->common.json)
-            print_line("Available variables at %s", spec->point_text);
-        FOR_EACH (struct surveyed_site, site, sites) {
-            g_autofree char *label = address_label(site->image, site->address);
-            if (options->common.json)
-                print_json_site(spec, site, label);
-            else
-                print_site(site, label, &survey);
-        }
+        print_sites(spec, sites, options, &survey);
     }
     return show_types(options, targets, error);
 }
@@ -118,9 +135,37 @@ static GPtrArray *find_functions(struct probe_options *options, struct targets *
     return NULL;
 }
 
+/* No kernel function has a colon in its name. */
+static bool asks_for_tracepoints(const struct probe_options *options)
+{
+    bool has_colon = options->filter && strchr(options->filter, ':');
+    FOR_EACH_POINTER (const char, subject, options->subjects)
+        has_colon |= strchr(subject, ':') != NULL;
+    return has_colon && options->common.target.kind == BINARY_KERNEL;
+}
+
+static GPtrArray *find_tracepoints(struct probe_options *options, GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(Filter) filter = subjects_filter(options, options->filter ?: "*", error);
+    const struct tracepoint_catalog *catalog =
+        filter ? tracepoint_catalog_open(arena, error) : NULL;
+    if (!catalog)
+        return NULL;
+    GPtrArray *names = tracepoint_names(catalog);
+
+    for (unsigned i = names->len; i-- > 0;) {
+        if (!filter_matches(filter, names->pdata[i]))
+            g_ptr_array_remove_index(names, i);
+    }
+    return names;
+}
+
 bool show_functions(struct probe_options *options, struct targets *targets, GError **error)
 {
-    g_autoptr(GPtrArray) names = find_functions(options, targets, error);
+    bool lists_tracepoints = asks_for_tracepoints(options);
+    g_autoptr(GPtrArray) names = lists_tracepoints ? find_tracepoints(options, error)
+                                                   : find_functions(options, targets, error);
     if (!names)
         return false;
     g_autoptr(GString) line = g_string_new(NULL);
@@ -129,7 +174,11 @@ bool show_functions(struct probe_options *options, struct targets *targets, GErr
     FOR_EACH_POINTER (const char, name, names) {
         if (options->common.json) {
             json_object *object = json_object_new_object();
-            json_put(object, *name == '%' ? "marker" : "function", json_text(name));
+            json_put(object,
+                     lists_tracepoints ? "tracepoint"
+                     : *name == '%'    ? "marker"
+                                       : "function",
+                     json_text(name));
             print_json(object);
         } else {
             append_safe(line, name);

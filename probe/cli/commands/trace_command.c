@@ -173,6 +173,7 @@ static bool record(void *state, GError **error)
     if (counts_hits(view))
         ask_for_table(trace);
     run->common.plan.compares_memory = !counts_hits(view) && !is_profile_format(view->format);
+    run->common.plan.shows_tracepoint_fields = run->common.plan.compares_memory;
     if (is_profile_format(view->format) && run->settings.stack.mode == STACK_UNSET)
         run->settings.stack.mode = STACK_DWARF;
     for (unsigned i = 0; i < requests->len; i++) {

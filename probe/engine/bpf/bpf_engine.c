@@ -6,7 +6,9 @@
 
 #include "base/open_files.h"
 #include "compile/emit_program.h"
+#include "compile/emit_system_calls.h"
 #include "engine/tracefs_engine.h"
+#include "engine/tracepoint_catalog.h"
 #include "kernel/memory_costs.h"
 #include "runtime/fprobe_fallback.h"
 #include "runtime/multi_links.h"
@@ -50,6 +52,13 @@ static bool fail_rejected(const struct bpf_engine *own, const char *name, const 
         name, cause->message);
 }
 
+static enum bpf_prog_type program_type_of(const struct probe *probe)
+{
+    if (probe->raw_tracepoint)
+        return BPF_PROG_TYPE_RAW_TRACEPOINT;
+    return probe->tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE;
+}
+
 static int load(struct bpf_engine *own, const struct program *program, unsigned number,
                 const struct scope *scope, GError **error)
 {
@@ -59,7 +68,7 @@ static int load(struct bpf_engine *own, const struct program *program, unsigned 
     g_autoptr(GArray) functions = assembly_functions(code);
     g_autoptr(GError) cause = NULL;
     struct bpf_program_request request = {
-        .type = first->tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
+        .type = program_type_of(first),
         .attach_type = link_attach_type(first),
         .flags = probe_is_user(first) && own->host.support.is_modern ? BPF_F_SLEEPABLE : 0,
         .instructions = instructions,
@@ -106,7 +115,9 @@ static void attach_to_tracefs(struct bpf_engine *own, const struct program *prog
         struct site site = {.target = point->first->target,
                             .address = point->first->address,
                             .marker = point->first->marker};
-        if (site.target)
+        if (first->phase == PHASE_EXEC)
+            g_ptr_array_add(addresses, g_strdup(EXEC_COMMIT_FUNCTION));
+        else if (probe_is_in_code(first))
             g_ptr_array_add(addresses, site_address_text(&site));
         g_ptr_array_add(groups, point->groups);
     }
@@ -150,7 +161,7 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
                                             load(own, programs->pdata[i], i, &scope, error)};
         if (loaded.descriptor < 0)
             return false;
-        if (link_attach_type(loaded.program->first))
+        if (link_attach_type(loaded.program->first) || loaded.program->first->raw_tracepoint)
             prepare_link(own, &loaded);
         else
             attach_to_tracefs(own, loaded.program, loaded.descriptor);
@@ -262,6 +273,25 @@ static uint64_t stop(struct engine *engine)
     return missed + own->tracefs_engine->operations->stop(own->tracefs_engine);
 }
 
+static void warn_of_tracepoint_limits(const struct bpf_engine *own)
+{
+    bool takes_compat_calls = false, wants_stacks = false;
+
+    FOR_EACH_POINTER (const struct probe, probe, own->probes) {
+        takes_compat_calls |=
+            probe->system_call && strcmp(probe->system_call->name, OTHER_SYSTEM_CALLS) == 0;
+        wants_stacks |= !probe_is_in_code(probe) && stack_is_wanted(probe->watch.stack_mode);
+    }
+    if (own->maps.control->compat_calls && !takes_compat_calls)
+        diagnostics_warn(own->diagnostics, WARNING_MISSED_HITS,
+                         "syscall:other records them, without their arguments.",
+                         "a task made system calls in the 32-bit ABI, and no name matches those.");
+    if (wants_stacks && !own->host.support.is_modern)
+        diagnostics_warn(
+            own->diagnostics, WARNING_OMITTED_VALUE, "-e records both parts.",
+            "a tracepoint's stacks lack their user part, which BPF cannot copy before Linux 6.0.");
+}
+
 static void finish(struct engine *engine, const struct hit_sink *sink)
 {
     struct bpf_engine *own = bpf_engine_of(engine);
@@ -280,6 +310,7 @@ static void finish(struct engine *engine, const struct hit_sink *sink)
         sink->counted(sink->state, probe->watch.owner, &own->maps.counters[number].counts);
     }
     return_hazards_report(&own->maps, own->probes, own->diagnostics);
+    warn_of_tracepoint_limits(own);
     if (own->maps.control->unfollowed_tasks)
         diagnostics_warn(own->diagnostics, WARNING_MISSED_HITS, "Add -a.",
                          "%" PRIu64
@@ -311,6 +342,7 @@ static void free_engine(struct engine *engine)
     g_array_unref(own->programs);
     g_array_unref(own->links);
     arena_free(own->arena);
+    existing_events_free(own->events);
     g_free(own);
 }
 
@@ -368,5 +400,10 @@ struct engine *bpf_engine_new(const struct bpf_engine_options *options)
         .programs = ARRAY_OF(struct loaded_program),
         .links = ARRAY_OF(int),
     };
+    if (options->tracefs) {
+        own->events = existing_events_new(options->tracefs);
+        own->engine.capabilities.tracepoints =
+            tracepoint_catalog_new(own->arena, options->tracefs, own->events);
+    }
     return &own->engine;
 }

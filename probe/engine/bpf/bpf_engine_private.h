@@ -22,9 +22,11 @@ struct bpf_engine {
     /* A sentence on the first value that a plan had to omit, and tracefs could record; or NULL. */
     const char *limitation;
     GPtrArray *probes; /* struct probe. After attach(), the index is the probe's number. */
-    /* The struct probes that save a call's entry, keyed by their place and code. */
+    /* The kind of span of each probe that saves a call's entry, keyed by its place and code. */
     GHashTable *saves;
-    unsigned opening_bytes; /* The size of the largest record that opens a span. */
+    unsigned opening_bytes;         /* The size of the largest record that opens a span. */
+    unsigned span_kinds;            /* How many kinds of span have been numbered. */
+    struct existing_events *events; /* The tracepoints that specs name; or NULL. */
 
     /* These exist from attach() until detach(). */
     const struct attachment *attachment;
@@ -43,6 +45,16 @@ static inline struct bpf_engine *bpf_engine_of(const struct engine *engine)
     return (struct bpf_engine *)engine;
 }
 
+static inline void bpf_keep_probe(struct bpf_engine *own, struct probe probe)
+{
+    struct site site = {
+        .target = probe.target, .address = probe.address, .is_return = probe.is_return};
+
+    probe.trap = probe_is_in_code(&probe) ? load_of_watched_site(&site, &probe.watch)
+                                          : load_of_function_hook();
+    g_ptr_array_add(own->probes, arena_copy(own->arena, &probe, sizeof(probe)));
+}
+
 /* These are in bpf_sites.c. */
 bool bpf_can_capture(const struct capabilities *capabilities, const struct site *site,
                      const struct capture *capture, GError **error);
@@ -52,6 +64,18 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
 void bpf_add_event(struct engine *engine, const struct existing_event *event,
                    const struct watch *watch);
 bool bpf_add_return_addresses(struct engine *engine, const struct watch *watch, GError **error);
+
+/* These are in bpf_tracepoints.c. */
+
+/* Chooses where the site's probe attaches, and adapts its shapes and its request to that. */
+void bpf_prepare_tracepoint(struct bpf_engine *own, const struct site *site, struct probe *probe,
+                            GPtrArray *shapes, struct lowering_request *request);
+/* Moves a copy of a tracepoint's probe to the place where its saved values are read. */
+void bpf_place_save(struct probe *save);
+/* Keeps a system call's probe, and any others that it needs. */
+void bpf_add_system_call(struct bpf_engine *own, struct probe probe);
+/* Returns the kind of span for one more probe that saves a system call's entry with this code. */
+unsigned bpf_kind_of_system_call(struct bpf_engine *own, uint64_t address, const char *digest);
 
 /* This is in program_size.c. */
 double bpf_size_fraction(const struct capabilities *capabilities, const struct site *site);

@@ -37,13 +37,20 @@ void bpf_measure(struct engine *engine, struct load_reading *reading)
     spans_sweep(&own->sweeper, SWEEP_PERIODIC);
 }
 
-/* Returns whether it removed any attach point. */
-static bool drop_unwanted_points(struct program *program, const bool *is_off)
+/* Returns whether it removed any attach point from the `number`th program. */
+static bool drop_unwanted_points(struct bpf_engine *own, unsigned number, const bool *is_off)
 {
+    struct program *program = g_array_index(own->programs, struct loaded_program, number).program;
     unsigned count = program->points->len;
     for (unsigned i = count; i-- > 0;) {
-        if (!any_group_is_on(g_array_index(program->points, struct attach_point, i).groups, is_off))
-            g_array_remove_index(program->points, i);
+        const struct attach_point *point = &g_array_index(program->points, struct attach_point, i);
+        if (any_group_is_on(point->groups, is_off))
+            continue;
+        if (point->first->system_call)
+            bpf_map_drop(
+                own->maps.descriptors[MAP_DISPATCH],
+                &(struct dispatch_key){.address = point->first->address, .program = number});
+        g_array_remove_index(program->points, i);
     }
     return program->points->len < count;
 }
@@ -53,8 +60,13 @@ bool bpf_withdraw(struct engine *engine, const bool *is_off)
     struct bpf_engine *own = bpf_engine_of(engine);
     bool removes_others = false;
 
-    FOR_EACH (struct loaded_program, loaded, own->programs) {
-        if (!loaded->link || !drop_unwanted_points(loaded->program, is_off))
+    for (unsigned number = 0; number < own->programs->len; number++) {
+        struct loaded_program *loaded =
+            &g_array_index(own->programs, struct loaded_program, number);
+        if (!loaded->link || !drop_unwanted_points(own, number, is_off))
+            continue;
+        /* A program skips the system calls that are no longer in MAP_DISPATCH. */
+        if (loaded->program->first->system_call && loaded->program->points->len)
             continue;
         shared_link_suspend(loaded->link);
         loaded->is_withdrawn = loaded->program->points->len;
@@ -70,6 +82,8 @@ bool bpf_restore(struct engine *engine, const bool *is_off, const struct attachm
 
     /* While the probes were off, a call may have ended and another begun in its frame. */
     spans_sweep(&own->sweeper, SWEEP_DISCARD);
+    if (!own->tracefs_engine->operations->restore(own->tracefs_engine, is_off, attachment, error))
+        return false;
     FOR_EACH (struct loaded_program, loaded, own->programs) {
         if (!loaded->is_withdrawn || shared_link_has_ended(loaded->link))
             continue;
@@ -79,5 +93,5 @@ bool bpf_restore(struct engine *engine, const bool *is_off, const struct attachm
         shared_link_set(loaded->link, link);
         loaded->is_withdrawn = false;
     }
-    return own->tracefs_engine->operations->restore(own->tracefs_engine, is_off, attachment, error);
+    return true;
 }

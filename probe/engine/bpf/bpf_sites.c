@@ -78,15 +78,12 @@ struct event_set *bpf_group(const struct engine *engine, struct plan *plan, GErr
     return event_set_new(plan, layout_of, NULL);
 }
 
-static struct probe *add_probe(struct bpf_engine *own, struct probe probe)
+static void add_probe(struct bpf_engine *own, struct probe probe)
 {
-    struct probe *kept = arena_copy(own->arena, &probe, sizeof(probe));
-    struct site site = {
-        .target = probe.target, .address = probe.address, .is_return = probe.is_return};
-
-    kept->trap = load_of_watched_site(&site, &probe.watch);
-    g_ptr_array_add(own->probes, kept);
-    return kept;
+    if (probe.system_call)
+        bpf_add_system_call(own, probe);
+    else
+        bpf_keep_probe(own, probe);
 }
 
 /*
@@ -106,6 +103,7 @@ static unsigned add_save(struct bpf_engine *own, const struct probe *consumer)
     /* With a stack, the recorder counts the miss when it saves the return address. */
     save.counts_depth = consumer->is_return && probe_is_user(consumer) &&
                         !stack_is_wanted(consumer->watch.stack_mode);
+    bpf_place_save(&save);
     emit_probe(&(struct emitter){.code = code, .host = &own->host}, &save, 0);
 
     struct bytes bytes = assembly_bytes(code);
@@ -114,11 +112,13 @@ static unsigned add_save(struct bpf_engine *own, const struct probe *consumer)
     g_autofree char *key = g_strdup_printf("%p %" PRIx64 " %d %u %s %s", (void *)save.target,
                                            save.address, save.watch.is_everywhere, save.watch.group,
                                            consumer->ends_call ? consumer->watch.name : "", digest);
-    const struct probe *earlier = g_hash_table_lookup(own->saves, key);
-    if (earlier)
-        return earlier->span_kind;
-    save.span_kind = g_hash_table_size(own->saves) + 1;
-    g_hash_table_insert(own->saves, g_steal_pointer(&key), add_probe(own, save));
+    unsigned earlier = GPOINTER_TO_SIZE(g_hash_table_lookup(own->saves, key));
+    if (earlier && probe_is_in_code(&save))
+        return earlier;
+    save.span_kind =
+        save.system_call ? bpf_kind_of_system_call(own, save.address, digest) : ++own->span_kinds;
+    g_hash_table_insert(own->saves, g_steal_pointer(&key), KEY(save.span_kind));
+    add_probe(own, save);
     return save.span_kind;
 }
 
@@ -197,7 +197,9 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
                                        .is_user = probe_is_user(&probe),
                                        .needs_entry = site->link.tracks_calls,
                                        .saves_addresses = site->link.home != NULL};
-    for (unsigned i = 0; i < HAZARD_COUNT; i++)
+    if (site->tracepoint)
+        bpf_prepare_tracepoint(own, site, &probe, shapes, &request);
+    for (unsigned i = 0; i < HAZARD_COUNT && !site->tracepoint; i++)
         request.hazard_tests[i] = return_hazard_test(&own->host, own->arena, site, i);
     probe.layout = record_layout_new(&request);
     probe.span_condition = request.pairing.condition;

@@ -40,6 +40,10 @@ double bpf_size_fraction(const struct capabilities *capabilities, const struct s
     struct probe probe = {
         .target = site->target, .address = site->address, .is_return = site_has_return_probe(site)};
 
+    if (site->tracepoint && site->tracepoint->is_system_call) {
+        probe.system_call = site->tracepoint;
+        probe_set_phase(&probe, PHASE_ENTRY);
+    }
     trial.constants = constants;
     /* `check` also plans for files of another architecture. */
     trial.arch = binary_arch(site->target->image->binary);

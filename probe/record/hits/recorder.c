@@ -62,7 +62,7 @@ static void open_account(struct recorder *recorder, const struct binding *bindin
 {
     struct event_account *account = recording_account(&recorder->recording->result, binding->group);
     account->name = recorder->group_names->pdata[binding->group];
-    account->is_in_kernel |= !binding->is_uprobe;
+    account->is_in_kernel |= !binding->is_uprobe && !binding->is_system_call;
     /* An existing event sets this itself, and neither end of a call is filtered in the kernel. */
     account->is_filtered_unseen |=
         binding->test && binding->role == ROLE_EVENT && !binding->entry && !binding->shapes;
@@ -121,7 +121,7 @@ static void add_site(struct recorder *recorder, const struct site *site, const s
                                 : g_array_ref(site->captures);
     ((struct binding *)watch->owner)->has_goroutine = goroutine.expr;
     recording_account(&recorder->recording->result, watch->group)->has_tail_calls |=
-        site->link.tracks_calls;
+        site->link.tracks_calls && !site->tracepoint;
     image_pin(site->target->image);
     g_array_append_val(recorder->sites, waiting);
 }
@@ -131,7 +131,7 @@ static bool check_support(const struct recorder *recorder, GError **error)
     const struct target *checked = NULL;
     FOR_EACH (struct waiting_site, waiting, recorder->sites) {
         const struct target *target = waiting->site.target;
-        if (target != checked &&
+        if (target != checked && !waiting->site.tracepoint &&
             !probes_are_supported_in(recorder->recording->tracefs,
                                      binary_kind(target->image->binary), error))
             return false;
@@ -281,7 +281,8 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
     }
     binding.is_uprobe = target_is_program(site->target);
     binding.compared = binding.counterpart_count ? site->captures : NULL;
-    binding.is_kprobe = !binding.is_uprobe;
+    binding.is_kprobe = !binding.is_uprobe && !site->tracepoint;
+    binding.is_system_call = site->tracepoint && site->tracepoint->is_system_call;
     binding.place.file = site->matched_file ? site->matched_file->name : NULL;
     binding.place.line = site->matched_file ? site->place.line : 0;
     binding.is_return = site_has_return_probe(site);

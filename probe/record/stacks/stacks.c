@@ -37,7 +37,13 @@ static bool has_any_prefix(const char *name, const char *const *prefixes)
 
 static bool is_tracers_own(const struct walk *walk, const struct code_frame *frame)
 {
-    static const char *const on_top[] = {"perf_trace_",
+    static const char *const on_top[] = {"bpf_prog_",
+                                         "__bpf_prog_run",
+                                         "bpf_dispatcher_",
+                                         "bpf_get_stack",
+                                         "bpf_trace_run",
+                                         "__bpf_trace_",
+                                         "perf_trace_",
                                          "do_perf_trace_",
                                          "perf_tp_event",
                                          "perf_fetch_caller_regs",

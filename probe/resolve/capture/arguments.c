@@ -2,6 +2,7 @@
 
 #include "../expression/operand_names.h"
 #include "../points/entry_links.h"
+#include "../tracepoints/tracepoint_scope.h"
 #include "unassigned.h"
 #include "value/moments.h"
 #include "verbatim.h"
@@ -33,7 +34,7 @@ static const struct syntax *named_part(const struct syntax *syntax)
         return strchr("*&", *syntax->word) ? named_part(syntax->parts[0]) : NULL;
     case SYNTAX_CALL:
         if (strcmp(syntax->word, "str") != 0 && strcmp(syntax->word, "array") != 0 &&
-            !g_str_has_prefix(syntax->word, "at_"))
+            strcmp(syntax->word, "strv") != 0 && !g_str_has_prefix(syntax->word, "at_"))
             return syntax;
         G_GNUC_FALLTHROUGH;
     case SYNTAX_INDEX:
@@ -278,7 +279,7 @@ static bool capture_argument(struct resolver *resolver, const struct argument *a
                                              .capabilities = resolver->capabilities};
         if (!capture_verbatim(site, &verbatim, capture, reason))
             return false;
-        if (!capture->verbatim && argument->cast.kind == FORM_NONE)
+        if (!capture->verbatim && argument->syntax && argument->cast.kind == FORM_NONE)
             evaluate(&evaluation, argument->syntax, operand, NULL);
         return true;
     }
@@ -341,7 +342,7 @@ static bool add_argument(struct resolver *resolver, const struct argument *argum
     /* A type can differ from site to site, as in overloads, so a mismatch is an omission too. */
     capture_argument(resolver, argument, &capture, &operand, &reason);
     if (!reason && resolver->capabilities->is_recording && capture_follows_parameter(&capture) &&
-        !uses_at_entry(argument->syntax))
+        !uses_at_entry(argument->syntax) && !capture_is_constant_in_call(resolver->site, &capture))
         note_read_at_entry(resolver, argument);
     keep_or_omit(resolver, &capture, operand.value.type || operand.shape ? &operand : NULL, reason);
     return true;
@@ -367,29 +368,64 @@ static bool is_in_variable_set(const struct resolver *resolver, const struct var
            !g_str_has_prefix(variable->name, "__PRETTY_FUNCTION__");
 }
 
-static void add_variables(struct resolver *resolver, enum argument_kind kind)
+static void add_variable(struct resolver *resolver, const struct variable *variable)
 {
     const struct site *site = resolver->site;
     unsigned most = resolver->capabilities->most_captures;
+    struct capture capture = {.name = unique_name(resolver, variable->name),
+                              .argument = UNNAMED_IN_SPEC};
+    struct named_value found = {.value = value_of_variable(&site->place, variable),
+                                .kind = variable->kind};
+    struct operand operand = {.value = value_at_moment(&resolver->evaluation, found)};
+    GError *reason = NULL;
+    if (site->captures->len + resolver->spec->arguments->len > most)
+        g_set_error(&reason, CPROBE_ERROR, ERROR_UNAVAILABLE,
+                    "is past the kernel's limit of %u arguments", most);
+    else
+        capture_operand(&resolver->evaluation, &operand, (struct reading){0}, &capture, &reason);
+    keep_or_omit(resolver, &capture, &operand, reason);
+}
+
+static void add_variables(struct resolver *resolver, enum argument_kind kind)
+{
+    g_autoptr(GArray) variables = variables_at(&resolver->site->place, SCOPE_FUNCTION);
+    FOR_EACH (struct variable, variable, variables) {
+        if (is_in_variable_set(resolver, variable, kind))
+            add_variable(resolver, variable);
+    }
+}
+
+bool takes_default_fields(const struct plan_request *request)
+{
+    return request->options.shows_tracepoint_fields &&
+           request->spec->point.kind == POINT_TRACEPOINT && !request->spec->arguments->len;
+}
+
+static void add_dollar_name(struct resolver *resolver, const char *name)
+{
+    struct capture capture = {.name = unique_name(resolver, name + 1), .argument = UNNAMED_IN_SPEC};
+    struct operand operand = {0};
+    GError *reason = NULL;
+
+    if (operand_of_name(&resolver->evaluation, name, &operand, &reason))
+        capture_operand(&resolver->evaluation, &operand, (struct reading){0}, &capture, &reason);
+    keep_or_omit(resolver, &capture, &operand, reason);
+}
+
+/* Adds a tracepoint's recorded fields, or a system call's arguments and result. */
+static void add_default_fields(struct resolver *resolver)
+{
+    const struct site *site = resolver->site;
     g_autoptr(GArray) variables = variables_at(&site->place, SCOPE_FUNCTION);
 
+    if (site->tracepoint->is_system_call && strcmp(site->function, OTHER_SYSTEM_CALLS) == 0)
+        add_dollar_name(resolver, "$syscall");
     FOR_EACH (struct variable, variable, variables) {
-        if (!is_in_variable_set(resolver, variable, kind))
-            continue;
-        struct capture capture = {.name = unique_name(resolver, variable->name),
-                                  .argument = UNNAMED_IN_SPEC};
-        struct named_value found = {.value = value_of_variable(&site->place, variable),
-                                    .kind = variable->kind};
-        struct operand operand = {.value = value_at_moment(&resolver->evaluation, found)};
-        GError *reason = NULL;
-        if (site->captures->len + resolver->spec->arguments->len > most)
-            g_set_error(&reason, CPROBE_ERROR, ERROR_UNAVAILABLE,
-                        "is past the kernel's limit of %u arguments", most);
-        else
-            capture_operand(&resolver->evaluation, &operand, (struct reading){0}, &capture,
-                            &reason);
-        keep_or_omit(resolver, &capture, &operand, reason);
+        if (site->tracepoint->is_system_call || tracepoint_records(site, variable->name))
+            add_variable(resolver, variable);
     }
+    if (site->is_return)
+        add_dollar_name(resolver, "$retval");
 }
 
 static struct form form_of_operand(const struct sdt_operand *operand)
@@ -435,6 +471,8 @@ bool arguments_resolve(struct site *site, const struct plan_request *request, GA
     resolver.evaluation.keeps_boxes = !request->capabilities->reads_aggregates;
     if (site->marker.name)
         add_marker_operands(&resolver);
+    if (takes_default_fields(request))
+        add_default_fields(&resolver);
     for (unsigned i = 0; i < arguments->len; i++) {
         const struct argument *argument = arguments->pdata[i];
         if (argument->kind == ARGUMENT_VARS || argument->kind == ARGUMENT_PARAMS)
@@ -442,7 +480,7 @@ bool arguments_resolve(struct site *site, const struct plan_request *request, GA
         else if (!add_argument(&resolver, argument, (int)i, error))
             return false;
     }
-    if (request->capabilities->is_recording && arguments->len)
+    if (request->capabilities->is_recording && arguments->len && !site->tracepoint)
         note_unassigned_locals(site, request->spec, request->diagnostics);
     return true;
 }

@@ -7,6 +7,8 @@
 void site_reach_variables(struct site *site, const struct plan_request *request);
 /* Returns the names (const char *) in the request's expressions that may refer to variables. */
 GPtrArray *variables_named_by(const struct plan_request *request);
+/* Returns whether the spec is a tracepoint's, and records its usual fields without naming them. */
+bool takes_default_fields(const struct plan_request *request);
 
 /* A value that was requested but is not among a site's captures, and the reason. */
 struct site_omission {

@@ -2,6 +2,7 @@
  * shape. */
 #include "../expression/operators.h"
 #include "../expression/texts.h"
+#include "../tracepoints/tracepoint_scope.h"
 #include "capture_forms.h"
 #include "value/moments.h"
 #include "value/value_shapes.h"
@@ -109,6 +110,40 @@ static bool capture_typed(const struct evaluation *evaluation, struct value valu
     return set_shape(capture, shape, why, error);
 }
 
+/* A tracepoint's variable may be shown in a way that its type does not imply. */
+static bool capture_tracepoint_variable(const struct evaluation *evaluation, struct value value,
+                                        const struct tracepoint_variable *variable,
+                                        struct capture *capture, GError **error)
+{
+    struct reading reading = {.cast = {.kind = variable->is_string ? FORM_STRING : FORM_NONE}};
+    const char *why;
+
+    if (variable->meaning.kind == MEANING_NONE || type_is_scalar(value.type)) {
+        if (!capture_typed(evaluation, value, reading, capture, error))
+            return false;
+        capture->meaning = variable->meaning.kind ? variable->meaning : capture->meaning;
+        return true;
+    }
+    const struct shape *bytes = shape_of_value(&evaluation->origin, value, &why);
+    struct shape *labelled =
+        bytes ? arena_copy(evaluation->origin.trees, bytes, sizeof(*bytes)) : NULL;
+    if (labelled)
+        labelled->meaning = variable->meaning;
+    return set_shape(capture, labelled, why, error);
+}
+
+static bool capture_at_site(const struct evaluation *evaluation, struct value value,
+                            struct reading reading, struct capture *capture, GError **error)
+{
+    const struct site *site = evaluation->site;
+    const struct tracepoint_variable *variable =
+        site && site->tracepoint && reading.cast.kind == FORM_NONE
+            ? tracepoint_variable_of(site, &value)
+            : NULL;
+    return variable ? capture_tracepoint_variable(evaluation, value, variable, capture, error)
+                    : capture_typed(evaluation, value, reading, capture, error);
+}
+
 static void settle(struct arena *trees, struct capture *capture)
 {
     if (capture->shape) {
@@ -138,7 +173,7 @@ bool capture_operand(const struct evaluation *evaluation, const struct operand *
         if (reading.cast.kind != FORM_NONE && !(is_text && form_is_string(reading.cast)))
             return fail_to_cast(reading.cast, NULL, error);
         set_shape(capture, operand->shape, NULL, NULL);
-    } else if (!capture_typed(evaluation, value, reading, capture, error)) {
+    } else if (!capture_at_site(evaluation, value, reading, capture, error)) {
         return false;
     }
     settle(trees, capture);

@@ -1,6 +1,7 @@
 #include "resolve/counterparts.h"
 
 #include "../points/entry_links.h"
+#include "../tracepoints/tracepoint_scope.h"
 #include "resolve/evaluation.h"
 
 /* Go moves a goroutine's stack, so a pointer parameter may be stale at the return. */
@@ -56,7 +57,7 @@ static bool capture_other_reading(const struct site *site, const struct plan_req
     struct operand operand;
 
     if (argument->kind != ARGUMENT_EXPRESSION || belongs_to_one_moment(argument->syntax) ||
-        !may_change(field, argument->syntax))
+        !may_change(field, argument->syntax) || capture_is_constant_in_call(site, field))
         return false;
     evaluation.source = argument->source;
     evaluation.moment = capture_is_read_at_entry(field) ? MOMENT_RETURN : MOMENT_ENTRY;

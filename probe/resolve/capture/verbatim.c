@@ -1,6 +1,7 @@
 #include "verbatim.h"
 
 #include "../expression/call_values.h"
+#include "../expression/operand_names.h"
 #include "binary/arch.h"
 
 static bool check_presence(const struct value *value, GError **error)
@@ -86,9 +87,27 @@ static const char *spell_for(const struct site *site, const char *text)
     return arena_keep_string(image->arena, spelt->str);
 }
 
+/* A tracepoint has no registers or stack, so only the fetches that name a value apply to it. */
+static bool capture_at_tracepoint(const struct site *site, const struct verbatim_argument *argument,
+                                  struct capture *capture, GError **error)
+{
+    struct evaluation evaluation = evaluation_at_site(site, NULL);
+    bool is_argument = g_str_has_prefix(argument->text, "$arg");
+    struct operand operand;
+
+    if (!is_argument &&
+        !g_strv_contains((const char *[]){"$retval", "$comm", NULL}, argument->text))
+        return FAIL(error, ERROR_FAILED, "Semantic error: a tracepoint has no %s.", argument->text);
+    if (!operand_of_name(&evaluation, argument->text + is_argument, &operand, NULL))
+        return FAIL(error, ERROR_UNAVAILABLE, "is not among the values of %s", site->function);
+    return capture_operand(&evaluation, &operand, argument->reading, capture, error);
+}
+
 bool capture_verbatim(const struct site *site, const struct verbatim_argument *argument,
                       struct capture *capture, GError **error)
 {
+    if (site->tracepoint)
+        return capture_at_tracepoint(site, argument, capture, error);
     const struct instance *function = site->place.instance;
     const char *word = strchr(argument->text, '$');
 

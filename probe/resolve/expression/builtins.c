@@ -69,6 +69,46 @@ static bool apply_array(const struct evaluation *evaluation, struct operand *ope
     return true;
 }
 
+/* The count is one more than is shown if the list goes on, which marks it as truncated. */
+static const struct expr *count_until_null(struct arena *trees, const struct expr *start)
+{
+    const struct expr *count = expr_constant(trees, MOST_COUNTED_ELEMENTS + 1);
+    for (uint64_t i = MOST_COUNTED_ELEMENTS + 1; i-- > 0;) {
+        const struct expr *pointer =
+            expr_load(trees, expr_offset(trees, start, i * sizeof(uint64_t)), sizeof(uint64_t));
+        count = expr_choose(trees, pointer, count, expr_constant(trees, i));
+    }
+    return count;
+}
+
+static bool apply_strv(const struct evaluation *evaluation, struct operand *operand, GError **error)
+{
+    enum { MOST_STRING_BYTES = 1024 };
+    struct arena *trees = evaluation->origin.trees;
+    struct scalar start;
+
+    if (!scalar_of_operand(evaluation, operand, "an address", &start, error))
+        return false;
+    const struct type *element = type_is_address(start.type) ? type_target(start.type) : NULL;
+    if (!type_is_address(element) || !type_is_character(type_target(element)))
+        return FAIL_WITH_HINT(error, ERROR_FAILED, "Cast it, as in strv((char **)p).",
+                              "strv() takes a list of pointers to char.");
+    if (!start.expr) {
+        *operand = missing_operand(trees, start.why);
+        return true;
+    }
+    struct shape list = {
+        .kind = SHAPE_LIST, .expr = start.expr, .length = count_until_null(trees, start.expr)};
+    struct shape *strings = shape_new_parts(trees, &list, MOST_COUNTED_ELEMENTS);
+    for (uint64_t i = 0; i < MOST_COUNTED_ELEMENTS; i++)
+        strings[i] = shape_of_text(
+            expr_load(trees, expr_offset(trees, start.expr, i * sizeof(uint64_t)),
+                      sizeof(uint64_t)),
+            SPACE_OWN, (struct text_extent){.most_bytes = MOST_STRING_BYTES, .ends_at_zero = true});
+    *operand = operand_with_shape(trees, list);
+    return true;
+}
+
 static bool apply_len(const struct evaluation *evaluation, struct operand *operand, GError **error)
 {
     struct arena *trees = evaluation->origin.trees;
@@ -200,6 +240,8 @@ bool apply_function(const struct evaluation *evaluation, const char *name,
         return apply_str(evaluation, operands, error);
     if (strcmp(name, "array") == 0)
         return apply_array(evaluation, operands, error);
+    if (strcmp(name, "strv") == 0)
+        return apply_strv(evaluation, operands, error);
     if (strcmp(name, "len") == 0)
         return apply_len(evaluation, operands, error);
     if (strcmp(name, "IS_ERR") == 0)

@@ -2,6 +2,7 @@
 
 #include "../capture/filter_words.h"
 #include "../target/kernel_images.h"
+#include "../tracepoints/tracepoint_scope.h"
 #include "call_values.h"
 #include "operators.h"
 #include "program_errno.h"
@@ -65,6 +66,11 @@ static bool is_static(const struct value *value)
     return where && (where->op == EXPR_ADDRESS || expr_uses_context(where, CONTEXT_THREAD_POINTER));
 }
 
+static bool is_exec(const struct site *site)
+{
+    return site->tracepoint && site->tracepoint->replaces_memory;
+}
+
 struct value value_at_moment(const struct evaluation *evaluation, struct named_value found)
 {
     struct arena *trees = evaluation->origin.trees;
@@ -76,6 +82,8 @@ struct value value_at_moment(const struct evaluation *evaluation, struct named_v
     if (found.kind == VARIABLE_LOCAL && !is_static(&value))
         value.location = location_missing(
             trees, "is a local variable, which is gone when the function has returned");
+    else if (is_parameter && evaluation->moment == MOMENT_RETURN && is_exec(evaluation->site))
+        value.location = location_missing(trees, "is in memory that the exec replaces");
     else if (is_parameter && evaluation->moment == MOMENT_RETURN)
         value = saved_parameter(trees, value);
     else if (is_parameter || evaluation->moment == MOMENT_ENTRY)
@@ -122,12 +130,31 @@ static bool operand_of_return(const struct evaluation *evaluation, const char *n
                     "With no debug information its type is not known; record "
                     "it as a field, as in ret=$retval:s32.");
     if (strcmp(name, "$retval") == 0) {
-        result->value = value_of_result(site);
+        result->value = site->tracepoint ? system_call_result(site) : value_of_result(site);
         return true;
     }
     note_if_call_only_starts_work(site, evaluation->diagnostics);
     result->value = value_computed(trees, type_of_integer(TYPE_UNSIGNED, sizeof(uint64_t)),
                                    expr_binary(trees, EXPR_SUBTRACT, now, saved(trees, now)), NULL);
+    return true;
+}
+
+static bool operand_of_system_call(const struct evaluation *evaluation, struct operand *result,
+                                   GError **error)
+{
+    struct arena *trees = evaluation->origin.trees;
+    const struct site *site = evaluation->site;
+    const struct expr *name = expr_context(trees, CONTEXT_SYSTEM_CALL_NAME);
+
+    if (!site || !site->tracepoint || !site->tracepoint->is_system_call)
+        return FAIL(error, ERROR_NO_VARIABLE, "Only a syscall: spec has it.");
+    if (site->is_return && site->tracepoint->changes_number)
+        name = saved(trees, name);
+    struct shape text = shape_of_text(name, SPACE_KERNEL,
+                                      (struct text_extent){.most_bytes = SYSTEM_CALL_NAME_BYTES - 1,
+                                                           .ends_at_zero = true,
+                                                           .is_all = true});
+    *result = (struct operand){.shape = arena_copy(trees, &text, sizeof(text))};
     return true;
 }
 
@@ -162,6 +189,8 @@ static bool operand_of_dollar_name(const struct evaluation *evaluation, const ch
         return operand_of_return(evaluation, name, result, error);
     if (strcmp(name, "$errno") == 0)
         return operand_of_errno(evaluation, result, error);
+    if (strcmp(name, "$syscall") == 0)
+        return operand_of_system_call(evaluation, result, error);
     if (strcmp(name, "$current") == 0)
         return operand_of_current(evaluation, result, error);
     if (strcmp(name, "$comm") == 0)
@@ -240,13 +269,20 @@ static bool is_label_of_result(const struct evaluation *evaluation, const char *
            (!look_up(site, name, &found, NULL) || found.kind == VARIABLE_LOCAL);
 }
 
+/* As in the kernel's filters, a tracepoint's own `comm` or `cpu` hides the current task's. */
+static const char *filter_name_of(const struct evaluation *evaluation, const char *name)
+{
+    const struct site *site = evaluation->site;
+    struct variable own;
+    bool is_hidden = site && site->tracepoint && variable_find(&site->place, name, &own);
+    return evaluation->fields && !is_hidden ? dollar_name_of(name) : NULL;
+}
+
 bool operand_of_name(const struct evaluation *evaluation, const char *name, struct operand *result,
                      GError **error)
 {
     const struct field *field = field_named(evaluation, name);
-    const char *dollar_name = *name == '$'         ? name
-                              : evaluation->fields ? dollar_name_of(name)
-                                                   : NULL;
+    const char *dollar_name = *name == '$' ? name : filter_name_of(evaluation, name);
     g_autoptr(GError) cause = NULL;
     struct named_value found;
 

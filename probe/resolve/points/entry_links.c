@@ -89,8 +89,30 @@ static struct entry_link link_of_line(const struct site *site)
                                .frame_here = frame_address_at(image->info, site->address)};
 }
 
+/*
+ * A task is in one system call at a time, and keeps its address through an exec. The number is read
+ * at run time if possible, so that all the calls of a glob share their code.
+ */
+static struct entry_link link_of_system_call(const struct site *site)
+{
+    struct arena *trees = site->target->image->trees;
+    const struct expr *address = site->tracepoint->changes_number
+                                     ? expr_constant(trees, site->address)
+                                     : expr_offset(trees, expr_context(trees, CONTEXT_SYSTEM_CALL),
+                                                   address_of_system_call(0));
+
+    return (struct entry_link){.address = site->address,
+                               .frame_there = address,
+                               .frame_here = address,
+                               .owner = expr_context(trees, CONTEXT_TASK),
+                               .tracks_calls = site->tracepoint->changes_number,
+                               .is_required = site->tracepoint->changes_number};
+}
+
 static struct entry_link link_of(const struct site *site)
 {
+    if (site->tracepoint)
+        return site->is_return ? link_of_system_call(site) : (struct entry_link){0};
     struct entry_link link = site->is_return ? link_of_return(site) : link_of_line(site);
     return link.frame_there && link.frame_here
                ? link
@@ -116,8 +138,9 @@ void site_link_entry(struct site *site)
     FOR_EACH (struct capture, capture, site->captures)
         is_needed |= capture_needs_entry(capture);
     site->link = is_needed ? link_of(site) : (struct entry_link){0};
-    site->link.counts_calls = site->is_return && site->link.address &&
-                              !code_loops_to_entry(site->target->image->binary, site->link.address);
+    site->link.counts_calls =
+        site->is_return && site->link.address &&
+        (site->tracepoint || !code_loops_to_entry(site->target->image->binary, site->link.address));
 }
 
 /* Looks for the suffixes of imported names. It ignores other symbols, because a static C

@@ -390,6 +390,9 @@ static bool add_lines(struct finder *finder)
 static bool find(struct finder *finder)
 {
     const struct point *point = &finder->spec->point;
+    if (point->kind == POINT_TRACEPOINT)
+        return FAIL(finder->error, ERROR_FAILED, "%s is a tracepoint, and this needs a function.",
+                    finder->spec->point_text);
     if (point->kind == POINT_MARKER)
         return add_markers(finder);
     if (point->kind == POINT_ADDRESS)

@@ -27,6 +27,8 @@ static enum availability availability_of(const struct site *site, const struct v
                                   site->is_return && variable->kind == VARIABLE_PARAMETER};
     g_autoptr(GError) reason = NULL;
 
+    if (site->tracepoint)
+        return AVAILABLE_TO_TRACE;
     if (site->is_return && variable->kind == VARIABLE_LOCAL)
         return UNAVAILABLE_HERE;
     if (type_is_record(value.type) || type_kind(value.type) == TYPE_ARRAY) {
@@ -148,6 +150,30 @@ static bool survey_target(const struct target *target, void *data, GError **erro
     return code_was_readable(image->binary, error);
 }
 
+static bool survey_tracepoints(struct targets *targets, const struct survey *survey, GError **error)
+{
+    struct tracepoint_query query = {.targets = targets,
+                                     .catalog = survey->options->tracepoints,
+                                     .spec = survey->spec,
+                                     .needs_variables = true};
+    g_autoptr(GArray) sites = tracepoint_sites(&query, error);
+    const char *last = NULL;
+
+    if (!sites)
+        return false;
+    FOR_EACH (struct site, site, sites) {
+        /* The system calls that have no name are one event with many sites. */
+        if (site->function == last)
+            continue;
+        last = site->function;
+        struct surveyed_site entry = {.image = site->target->image,
+                                      .tracepoint = site->tracepoint,
+                                      .variables = survey_site(site, survey->options)};
+        g_array_append_val(survey->sites, entry);
+    }
+    return true;
+}
+
 GArray *survey_variables(struct targets *targets, const struct spec *spec,
                          const struct survey_options *options, GError **error)
 {
@@ -160,6 +186,8 @@ GArray *survey_variables(struct targets *targets, const struct spec *spec,
                               .diagnostics = options->diagnostics};
 
     g_array_set_clear_func(sites, clear_site);
+    if (spec->point.kind == POINT_TRACEPOINT)
+        return survey_tracepoints(targets, &survey, error) ? g_steal_pointer(&sites) : NULL;
     if (options->scope == SCOPE_WITH_GLOBALS)
         targets_turn_to_dwarf(targets, options->target, NULL);
     return targets_ask_with_dwarf_if_needed(targets, &inquiry, error) ? g_steal_pointer(&sites)

@@ -27,7 +27,8 @@ struct sought sought_of_point(const struct point *point)
     static const enum sought_kind kinds[] = {[POINT_FUNCTION] = SOUGHT_FUNCTION,
                                              [POINT_FILE] = SOUGHT_FILE,
                                              [POINT_ADDRESS] = SOUGHT_ADDRESS,
-                                             [POINT_MARKER] = SOUGHT_MARKER};
+                                             [POINT_MARKER] = SOUGHT_MARKER,
+                                             [POINT_TRACEPOINT] = SOUGHT_ADDRESS};
     return (struct sought){.kind = kinds[point->kind],
                            .name = point->kind == POINT_FILE ? point->file : point->name,
                            .is_glob = point->is_glob};

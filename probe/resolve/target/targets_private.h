@@ -18,8 +18,9 @@ struct targets {
     struct loaded_modules *loaded_modules;
     struct kernel_lists *kernel_lists;
     GPtrArray *workload_files, *launched_files;
-    GHashTable *go_threads;    /* by target: its struct go_thread_layout, or NULL */
-    GHashTable *lookup_scopes; /* by target: the struct targets that may define its imports */
+    GHashTable *go_threads;         /* by target: its struct go_thread_layout, or NULL */
+    GHashTable *tracepoint_targets; /* by interned module name: its struct tracepoint_target */
+    GHashTable *lookup_scopes;      /* by target: the struct targets that may define its imports */
 };
 
 /* Each of these fills in `target`. `name` has the same meaning as in struct target_request. */

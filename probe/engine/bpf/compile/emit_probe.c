@@ -2,6 +2,7 @@
 
 #include "emit_pairing.h"
 #include "emit_spans.h"
+#include "emit_system_calls.h"
 
 enum { MOST_USER_RETURNS = 64 };
 
@@ -112,6 +113,53 @@ static void emit_input(struct emitter *emitter, const struct stage *stage,
     emitter->temporaries = temporaries;
 }
 
+static bool has_retry_of(const struct probe *probe, const struct input *input)
+{
+    return probe->has_retry && input_can_be_retried(probe->system_call, input);
+}
+
+/*
+ * Copies the stage in the open span at R0 back into the record, and reads the inputs that it still
+ * lacks. `size` is the cell in the record that has the stage's size.
+ */
+static void emit_retry(struct emitter *emitter, const struct probe *probe,
+                       const struct stage *stage, struct cell size, struct label fail)
+{
+    struct assembly *code = emitter->code;
+    struct label done = new_label(code);
+
+    put_load(code, R9, CELL(R0, size.offset - (int)stage->start, size.size));
+    put_jump_if(code, R9, BPF_JGT, (int32_t)stage_bytes(stage), fail);
+    put_address(code, R1, R_RECORD, (int32_t)stage->start);
+    put_move(code, R2, R9);
+    put_move(code, R3, R0);
+    emit_read(emitter, SPACE_KERNEL, fail);
+    put_operation_with(code, BPF_ADD, R9, (int32_t)stage->start);
+    put_store(code, WORK(cursor), R9);
+    emit_span_close(code);
+    emit_unless_memory_is_replaced(emitter, probe, done);
+    FOR_EACH (struct input, input, stage->inputs) {
+        if (!has_retry_of(probe, input))
+            continue;
+        struct label is_read = new_label(code);
+        put_load(code, R0, HEAD(input, state));
+        put_jump_if(code, R0, BPF_JNE, INPUT_UNREAD, is_read);
+        emit_input(emitter, stage, input, stage->fixed_end + stage->packed_bytes);
+        put_label(code, is_read);
+    }
+    put_label(code, done);
+}
+
+/* Opens a span whose value is the stage. */
+static void emit_stage_span(struct emitter *emitter, const struct span_request *span,
+                            const struct stage *stage, struct cell size, struct label full)
+{
+    put_load(emitter->code, R0, WORK(cursor));
+    put_operation_with(emitter->code, BPF_SUB, R0, (int32_t)stage->start);
+    put_store(emitter->code, size, R0);
+    emit_span_open(emitter, span, CELL(R_RECORD, stage->start, WORD_BYTES), full);
+}
+
 static struct span_request span_of_call(const struct probe *probe)
 {
     const struct entry_link *link = &probe->link;
@@ -180,13 +228,34 @@ static void emit_save(struct emitter *emitter, const struct probe *probe, struct
     }
     if (probe->counts_depth)
         count_if_too_deep(emitter, skip);
-    put_load(code, R0, WORK(cursor));
-    put_operation_with(code, BPF_SUB, R0, (int32_t)stage->start);
-    put_store(code, size, R0);
-    emit_span_open(emitter, &call, size, done);
+    emit_stage_span(emitter, &call, stage, size, done);
     put_jump(code, done);
     put_label(code, skip);
     emit_span_abandon(emitter, &call, done);
+}
+
+static void emit_retry_of_save(struct emitter *emitter, const struct probe *probe,
+                               struct label done)
+{
+    struct assembly *code = emitter->code;
+    const struct stage *stage = &probe->layout->saving;
+    struct span_request call = span_of_call(probe);
+    struct cell size = CELL(R_RECORD, stage->start, WORD_BYTES);
+    struct label is_incomplete = new_label(code);
+
+    emit_span_key(emitter, &call, done);
+    emit_span_find(code, done);
+    FOR_EACH (struct input, input, stage->inputs) {
+        if (!has_retry_of(probe, input))
+            continue;
+        struct cell state = HEAD(input, state);
+        put_load(code, R1, CELL(R0, state.offset - (int)stage->start, state.size));
+        put_jump_if(code, R1, BPF_JEQ, INPUT_UNREAD, is_incomplete);
+    }
+    put_jump(code, done);
+    put_label(code, is_incomplete);
+    emit_retry(emitter, probe, stage, size, done);
+    emit_stage_span(emitter, &call, stage, size, done);
 }
 
 /* Counts the call unless the test rules the hazard out. */
@@ -217,14 +286,17 @@ static void emit_restore(struct emitter *emitter, const struct probe *probe, str
         emit_span_key(emitter, &call, absent);
         emit_span_find(code, absent);
         put_load(code, R9, CELL(R0, 0, WORD_BYTES));
-        put_jump_if(code, R9, BPF_JGT,
-                    (int32_t)(stage->fixed_end - stage->start + stage->packed_bytes), absent);
+        put_jump_if(code, R9, BPF_JGT, (int32_t)stage_bytes(stage), absent);
         put_address(code, R1, R_RECORD, (int32_t)stage->start);
         put_move(code, R2, R9);
         put_move(code, R3, R0);
         emit_read(emitter, SPACE_KERNEL, absent);
         put_operation_with(code, BPF_ADD, R9, (int32_t)stage->start);
         put_store(code, WORK(cursor), R9);
+        if (probe->layout->entry_check) {
+            emit_value(emitter, probe->layout->entry_check, absent);
+            put_jump_if(code, R0, BPF_JEQ, 0, absent);
+        }
         if (probe->ends_call)
             emit_span_close(code);
         count_hazard(emitter, probe, HAZARD_FORK);
@@ -297,6 +369,10 @@ static void emit_counted_test(struct emitter *emitter, const struct expr *test, 
     put_jump_if(code, R0, BPF_JEQ, 0, rejected);
     put_jump(code, holds);
     put_label(code, undecided);
+    if (emitter->notes_faults) {
+        put_load(code, R0, WORK(has_faulted));
+        put_jump_if(code, R0, BPF_JNE, false, holds);
+    }
     emit_hit_count(emitter, HIT_COUNT(undecided), done);
     put_label(code, rejected);
     emit_hit_count(emitter, HIT_COUNT(rejected), done);
@@ -313,7 +389,61 @@ static void emit_test(struct emitter *emitter, const struct record_layout *layou
     put_jump_if(emitter->code, R0, BPF_JEQ, 0, done);
 }
 
-static void emit_site(struct emitter *emitter, const struct probe *probe, struct label done)
+/* While a record waits for its retry, this member of its header holds its size. */
+#define WAITING_SIZE HEADER(lost)
+
+/* Computes the key of the span in which a site's record waits for its retry. */
+static struct span_request emit_retry_key(struct emitter *emitter, const struct probe *probe,
+                                          struct label fail)
+{
+    struct expr address = {.op = EXPR_CONSTANT, .value = probe->entry_address};
+    struct expr task = {.op = EXPR_CONTEXT, .value = CONTEXT_TASK};
+    struct span_request span = {
+        .kind = probe->retry_kind, .words = {&address, &task}, .owner = OWNER_PROCESS};
+
+    emit_span_key(emitter, &span, fail);
+    return (struct span_request){.is_required = true};
+}
+
+/* Falls through unless a read has faulted. Otherwise the retry finishes the hit. */
+static void emit_wait_for_retry(struct emitter *emitter, const struct probe *probe,
+                                struct label done)
+{
+    struct assembly *code = emitter->code;
+    struct label is_complete = new_label(code);
+
+    put_load(code, R0, WORK(has_faulted));
+    put_jump_if(code, R0, BPF_JEQ, false, is_complete);
+    struct span_request span = emit_retry_key(emitter, probe, done);
+    emit_stage_span(emitter, &span, &probe->layout->own, WAITING_SIZE, done);
+    put_jump(code, done);
+    put_label(code, is_complete);
+}
+
+static void emit_retry_of_site(struct emitter *emitter, const struct probe *probe,
+                               struct label done)
+{
+    struct assembly *code = emitter->code;
+    const struct record_layout *layout = probe->layout;
+    struct label is_replaced = new_label(code), tested = new_label(code);
+
+    emit_retry_key(emitter, probe, done);
+    emit_span_find(code, done);
+    put_store_constant(code, WORK(system_call),
+                       (int32_t)(probe->entry_address - address_of_system_call(0)));
+    emit_retry(emitter, probe, &layout->own, WAITING_SIZE, done);
+    if (!expr_can_be_retried(probe->system_call, layout->test))
+        return;
+    emit_unless_memory_is_replaced(emitter, probe, is_replaced);
+    emit_test(emitter, layout, done);
+    put_jump(code, tested);
+    put_label(code, is_replaced);
+    emit_hit_count(emitter, HIT_COUNT(undecided), done);
+    put_label(code, tested);
+}
+
+/* Falls through with the site's inputs in the record, if the hit meets the condition. */
+static void emit_site_inputs(struct emitter *emitter, const struct probe *probe, struct label done)
 {
     const struct record_layout *layout = probe->layout;
     bool has_entry = layout->entry.inputs->len;
@@ -327,14 +457,33 @@ static void emit_site(struct emitter *emitter, const struct probe *probe, struct
         emit_restore(emitter, probe, done);
     else
         put_store_constant(emitter->code, WORK(cursor), (int32_t)layout->own.fixed_end);
+    if (probe->has_retry)
+        put_store_constant(emitter->code, WORK(has_faulted), false);
+    emitter->notes_faults =
+        probe->has_retry && expr_can_be_retried(probe->system_call, layout->test);
     if (layout->test)
         emit_test(emitter, layout, done);
     if (probe_closes_spans(probe))
         emit_closing(emitter, probe, done);
     if (layout->pairing.condition)
         emit_counted_test(emitter, layout->pairing.condition, done);
-    FOR_EACH (struct input, input, layout->own.inputs)
+    FOR_EACH (struct input, input, layout->own.inputs) {
+        emitter->notes_faults = has_retry_of(probe, input);
         emit_input(emitter, &layout->own, input, end);
+    }
+    emitter->notes_faults = false;
+    if (probe->has_retry)
+        emit_wait_for_retry(emitter, probe, done);
+}
+
+static void emit_site(struct emitter *emitter, const struct probe *probe, struct label done)
+{
+    const struct record_layout *layout = probe->layout;
+
+    if (probe->is_retry)
+        emit_retry_of_site(emitter, probe, done);
+    else
+        emit_site_inputs(emitter, probe, done);
     if (probe->watch.is_tallied)
         return emit_tally(emitter, &(struct tally_request){.layout = layout,
                                                            .key_count = probe->watch.key_count});
@@ -352,9 +501,13 @@ void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned ind
     emitter->address = probe->address;
     emitter->is_user = probe_is_user(probe);
     emitter->is_return = probe->is_return;
+    emitter->is_raw_tracepoint = probe->raw_tracepoint;
+    emitter->phase = probe->phase;
     emitter->index = index;
     emitter->temporaries = 0;
-    if (probe->is_save)
+    if (probe->is_save && probe->is_retry)
+        emit_retry_of_save(emitter, probe, done);
+    else if (probe->is_save)
         emit_save(emitter, probe, done);
     else
         emit_site(emitter, probe, done);

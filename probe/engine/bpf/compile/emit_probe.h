@@ -7,9 +7,13 @@
 #include "emitter.h"
 
 struct probe {
-    const struct target *target; /* NULL for a tracepoint */
-    /* Its record is the probe's first shape, unless the probe is tallied. */
+    /* NULL for an existing event, whose record is the first shape unless the probe is tallied. */
+    const struct target *target;
+    /* At most one of these two is set: the perf event, or the interned name, to attach to. */
     const struct existing_event *tracepoint;
+    const char *raw_tracepoint;
+    /* The event whose fields are saved for a raw tracepoint's probe; or NULL. */
+    const struct existing_event *saved_event;
     uint64_t address;
     struct sdt_marker marker;
     bool is_return;
@@ -32,7 +36,28 @@ struct probe {
     unsigned first_carried;
     /* For a closing site: its condition before lowering, which cprobe applies to open spans. */
     const struct expr *span_condition;
+
+    /* The remaining members are for system calls. See emit_system_calls.h. */
+    const struct tracepoint *system_call;
+    enum call_phase phase;
+    bool has_retry, is_retry;
+    uint64_t entry_address; /* The address of the probe on sys_enter. */
+    unsigned retry_kind; /* The kind of span in which a site's record waits for its retry; or 0. */
 };
+
+static inline void probe_set_phase(struct probe *probe, enum call_phase phase)
+{
+    static const char *const tracepoints[] = {
+        [PHASE_ENTRY] = "sys_enter", [PHASE_EXIT] = "sys_exit"};
+    probe->phase = phase;
+    probe->raw_tracepoint = g_intern_string(tracepoints[phase]);
+}
+
+/* Returns whether the probe is at an address in its target's code. */
+static inline bool probe_is_in_code(const struct probe *probe)
+{
+    return !probe->tracepoint && !probe->raw_tracepoint && !probe->system_call;
+}
 
 static inline bool probe_is_user(const struct probe *probe)
 {
@@ -51,12 +76,12 @@ static inline bool probe_closes_spans(const struct probe *probe)
 
 /*
  * A uprobe's program can sleep. Newer kernels also let the programs on system call events be
- * preempted.
+ * preempted. A raw tracepoint's program can be interrupted by any other.
  */
 static inline bool probe_may_be_preempted(const struct probe *probe)
 {
-    return probe_is_user(probe) ||
-           (probe->tracepoint && g_str_has_prefix(probe->watch.name, "syscalls:"));
+    return probe_is_user(probe) || probe->raw_tracepoint ||
+           (probe->tracepoint && g_str_has_prefix(probe->tracepoint->name, "syscalls:"));
 }
 
 /*

@@ -1,6 +1,7 @@
 #include "emit_program.h"
 
 #include "emit_paging.h"
+#include "emit_system_calls.h"
 
 enum { SLOTS_TRIED = 8 };
 
@@ -10,6 +11,7 @@ enum { SLOTS_TRIED = 8 };
 #define KEY_ADDRESS LOCAL(2)
 #define FUNCTION LOCAL(3)
 #define SCRATCH_WORD LOCAL(4)
+#define SYSTEM_CALL LOCAL(5)
 
 struct program_builder {
     struct assembly *code;
@@ -57,6 +59,28 @@ static void find_kprobe(const struct program_builder *builder)
     put_operation_with(builder->code, BPF_SUB, R0, (int32_t)arch->kprobe_skid);
 }
 
+static bool dispatches_system_calls(const struct program *program)
+{
+    return program->first->system_call && program->first->raw_tracepoint;
+}
+
+/* Loads R0 with the call's address. A program with one attach point leaves for any other. */
+static void find_system_call(const struct program_builder *builder)
+{
+    struct assembly *code = builder->code;
+    struct label is_native = new_label(code);
+
+    emit_system_call_index(code, builder->host, builder->first->phase, SCRATCH_WORD,
+                           builder->leave);
+    put_store(code, SYSTEM_CALL, R0);
+    put_jump_if(code, R0, BPF_JLT, MOST_SYSTEM_CALLS, is_native);
+    put_constant(code, R0, MOST_SYSTEM_CALLS);
+    put_label(code, is_native);
+    put_operation_with(code, BPF_ADD, R0, (int32_t)address_of_system_call(0));
+    if (builder->program->points->len == 1)
+        put_jump_if(code, R0, BPF_JNE, (int32_t)builder->first->address, builder->leave);
+}
+
 /* The cookie is a struct dispatch_value. */
 static void find_linked_attach_point(struct assembly *code)
 {
@@ -76,7 +100,9 @@ static void find_attach_point(const struct program_builder *builder, unsigned nu
 
     if (builder->first->is_linked)
         return find_linked_attach_point(code);
-    if (probe_is_user(builder->first) && (has_several || builder->program->needs_function))
+    if (dispatches_system_calls(builder->program))
+        find_system_call(builder);
+    else if (probe_is_user(builder->first) && (has_several || builder->program->needs_function))
         find_uprobe(builder);
     else if (has_several)
         find_kprobe(builder);
@@ -101,7 +127,31 @@ static void point_at_slot(const struct program_builder *builder)
 
 static bool can_be_preempted(const struct program_builder *builder)
 {
-    return probe_may_be_preempted(builder->first) && builder->host->support.is_modern;
+    return probe_may_be_preempted(builder->first) &&
+           (builder->host->support.is_modern || builder->first->raw_tracepoint);
+}
+
+static void unlock_slot(const struct program_builder *builder)
+{
+    bool has_exchange = builder->host->support.is_modern;
+    put_constant(builder->code, R0, has_exchange ? 0 : UINT64_MAX);
+    put_atomic(builder->code, has_exchange ? BPF_XCHG : BPF_ADD, WORK(is_busy), R0);
+}
+
+/* An old kernel can only add atomically, so there the lock counts the programs that want it. */
+static void try_to_lock_slot(const struct program_builder *builder, struct label taken)
+{
+    struct assembly *code = builder->code;
+
+    put_constant(code, R0, 1);
+    if (builder->host->support.is_modern) {
+        put_atomic(code, BPF_XCHG, WORK(is_busy), R0);
+        return put_jump_if(code, R0, BPF_JEQ, 0, taken);
+    }
+    put_atomic(code, BPF_ADD, WORK(is_busy), R0);
+    put_load(code, R0, WORK(is_busy));
+    put_jump_if(code, R0, BPF_JEQ, 1, taken);
+    unlock_slot(builder);
 }
 
 /*
@@ -118,14 +168,16 @@ static void take_scratch(const struct program_builder *builder)
         return point_at_slot(builder);
     }
     for (int i = 0; i < SLOTS_TRIED; i++) {
-        put_load(code, R0, IDS_CELL);
+        /* The idle tasks of all CPUs have the same id, and they hit many tracepoints. */
+        if (builder->first->raw_tracepoint)
+            put_call(code, BPF_FUNC_get_smp_processor_id);
+        else
+            put_load(code, R0, IDS_CELL);
         put_operation_with(code, BPF_ADD, R0, i * (PREEMPTIBLE_SLOTS / SLOTS_TRIED + 1));
         put_operation_with(code, BPF_AND, R0, PREEMPTIBLE_SLOTS - 1);
         put_operation_with(code, BPF_ADD, R0, (int32_t)builder->host->cpus);
         point_at_slot(builder);
-        put_constant(code, R0, true);
-        put_atomic(code, BPF_XCHG, WORK(is_busy), R0);
-        put_jump_if(code, R0, BPF_JEQ, false, taken);
+        try_to_lock_slot(builder, taken);
     }
     emit_count(code, CONTROL_COUNTER(lost));
     emit_count(code, CONTROL_COUNTER(lost_shown));
@@ -148,6 +200,10 @@ static void fill_header(const struct program_builder *builder)
     if (builder->program->needs_function) {
         put_load(code, R0, FUNCTION);
         put_store(code, WORK(function), R0);
+    }
+    if (dispatches_system_calls(builder->program)) {
+        put_load(code, R0, SYSTEM_CALL);
+        put_store(code, WORK(system_call), R0);
     }
 }
 
@@ -243,10 +299,8 @@ struct assembly *program_assemble(struct host *host, const struct program *progr
     put_blocks(&builder, 0, program->blocks->len, done);
     put_label(code, done);
     count_time(code);
-    if (can_be_preempted(&builder)) {
-        put_constant(code, R0, false);
-        put_atomic(code, BPF_XCHG, WORK(is_busy), R0);
-    }
+    if (can_be_preempted(&builder))
+        unlock_slot(&builder);
     put_label(code, builder.leave);
     /* A result of 0 makes perf drop the hit, and a tracepoint may have other users. */
     put_exit(code, builder.first->tracepoint != NULL);

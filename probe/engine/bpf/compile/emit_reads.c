@@ -18,9 +18,25 @@ struct cell keep_result(struct emitter *emitter)
     return cell;
 }
 
+/* The first page is never mapped, so a null pointer is not worth a retry. */
+static void put_call_noting_fault(struct assembly *code, enum bpf_func_id helper)
+{
+    struct label done = new_label(code);
+
+    put_store(code, WORK(read_address), R3);
+    put_call(code, helper);
+    put_jump_if(code, R0, BPF_JSGE, 0, done);
+    put_load(code, R1, WORK(read_address));
+    put_jump_if(code, R1, BPF_JSLT, PAGE_BYTES, done);
+    put_store_constant(code, WORK(has_faulted), true);
+    put_label(code, done);
+}
+
 static void put_user_call(struct emitter *emitter, enum bpf_func_id helper)
 {
-    if (helper == BPF_FUNC_probe_read_user && emitter_can_sleep(emitter))
+    if (emitter->notes_faults)
+        put_call_noting_fault(emitter->code, helper);
+    else if (helper == BPF_FUNC_probe_read_user && emitter_can_sleep(emitter))
         emit_paging_read(emitter->code);
     else
         put_call(emitter->code, helper);
@@ -121,7 +137,7 @@ static void try_string(struct emitter *emitter, const struct text_source *source
     put_load(emitter->code, R3, source->address);
     put_helper_for(emitter, source->space, BPF_FUNC_probe_read_user_str,
                    BPF_FUNC_probe_read_kernel_str);
-    put_jump_if(emitter->code, R0, BPF_JSGT, 0, done);
+    put_jump_if(emitter->code, R0, BPF_JSGE, 0, done);
 }
 
 /*
@@ -132,7 +148,7 @@ static void read_terminated(struct emitter *emitter, const struct text_source *s
                             struct label fail)
 {
     struct assembly *code = emitter->code;
-    struct label done = new_label(code);
+    struct label done = new_label(code), is_empty = new_label(code);
 
     try_string(emitter, source, done);
     for (int page = 0; page < 2 && emitter_can_sleep(emitter) && source->space != SPACE_KERNEL;
@@ -145,7 +161,10 @@ static void read_terminated(struct emitter *emitter, const struct text_source *s
     }
     put_jump(code, fail);
     put_label(code, done);
+    /* The result counts the terminating zero, but most kernels give 0 for an empty user string. */
+    put_jump_if(code, R0, BPF_JSLT, 1, is_empty);
     put_operation_with(code, BPF_SUB, R0, 1);
+    put_label(code, is_empty);
 }
 
 void emit_read_text(struct emitter *emitter, const struct text_source *source, struct label fail)

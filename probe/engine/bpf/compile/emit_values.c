@@ -1,19 +1,25 @@
 /* Compiles expression trees into instructions that compute exactly what expr_evaluate() does. */
 #include "emit_pairing.h"
+#include "emit_system_calls.h"
 
 enum { WORD_BITS = 64 };
 
 enum address_space space_of_address(const struct emitter *emitter, enum address_space space,
                                     const struct expr *address)
 {
-    bool is_user_only =
-        space == SPACE_OWN && emitter->is_user && !expr_uses_context(address, CONTEXT_TASK);
+    bool is_user_only = space == SPACE_OWN && (emitter->is_user || emitter->phase != PHASE_NONE) &&
+                        !expr_uses_context(address, CONTEXT_TASK);
     return is_user_only ? SPACE_USER : space;
 }
 
-static void emit_register(struct emitter *emitter, unsigned number)
+static void emit_register(struct emitter *emitter, unsigned number, struct label fail)
 {
-    put_load(emitter->code, R0, saved_register(emitter->host->arch, number));
+    if (emitter->phase != PHASE_NONE)
+        emit_system_call_register(emitter, number, fail);
+    else if (emitter->is_raw_tracepoint)
+        put_load(emitter->code, R0, CELL(R_CONTEXT, number * WORD_BYTES, WORD_BYTES));
+    else
+        put_load(emitter->code, R0, saved_register(emitter->host->arch, number));
 }
 
 static void add_constant(struct emitter *emitter, uint64_t constant)
@@ -35,7 +41,7 @@ static void emit_address(struct emitter *emitter, uint64_t address, struct label
     if (emitter->is_return)
         put_load(emitter->code, R0, WORK(function));
     else
-        emit_register(emitter, emitter->host->arch->program_counter);
+        emit_register(emitter, emitter->host->arch->program_counter, fail);
     add_constant(emitter, address - emitter->address);
 }
 
@@ -70,6 +76,10 @@ static void emit_context(struct emitter *emitter, enum context context, struct l
         return emit_as_number(emitter, R_CONTEXT);
     case CONTEXT_OPENING:
         return emit_opening_address(emitter);
+    case CONTEXT_SYSTEM_CALL:
+        return put_load(code, R0, WORK(system_call));
+    case CONTEXT_SYSTEM_CALL_NAME:
+        return emit_system_call_name(emitter);
     case CONTEXT_COOKIE:
         put_move(code, R1, R_CONTEXT);
         return put_call(code, BPF_FUNC_get_attach_cookie);
@@ -292,7 +302,7 @@ static void emit_node(struct emitter *emitter, const struct expr *expr, struct l
     case EXPR_CONSTANT:
         return put_constant(emitter->code, R0, expr->value);
     case EXPR_REGISTER:
-        return emit_register(emitter, expr->value);
+        return emit_register(emitter, expr->value, fail);
     case EXPR_ADDRESS:
         return emit_address(emitter, expr->value, fail);
     case EXPR_CONTEXT:

@@ -21,12 +21,19 @@
     CELL(R_RECORD, (input)->head + offsetof(struct input_head, member),                            \
          sizeof(((struct input_head *)0)->member))
 
+/* The point in a system call at which a probe runs. See emit_system_calls.h. */
+enum call_phase { PHASE_NONE, PHASE_ENTRY, PHASE_EXEC, PHASE_EXIT };
+
 struct emitter {
     struct assembly *code;
     struct host *host;
-    const struct target *target; /* NULL for a tracepoint */
+    const struct target *target; /* NULL for an existing event */
     uint64_t address;
     bool is_user, is_return;
+    bool is_raw_tracepoint;
+    enum call_phase phase;
+    /* A read of user memory that fails sets the workspace's `has_faulted`. */
+    bool notes_faults;
     unsigned index;       /* The probe's index among those at its address. */
     unsigned temporaries; /* How many are in use. */
 
@@ -91,8 +98,8 @@ void emit_path(struct emitter *emitter, const struct path_offsets *offsets, stru
 /* Computes the expression into R0, or jumps to `fail` if it has no value. */
 void emit_value(struct emitter *emitter, const struct expr *expr, struct label fail);
 /*
- * Narrows SPACE_OWN to SPACE_USER in a uprobe, unless the address comes from $current and so may be
- * the kernel's.
+ * Narrows SPACE_OWN to SPACE_USER in a uprobe or a system call, unless the address comes from
+ * $current and so may be the kernel's.
  */
 enum address_space space_of_address(const struct emitter *emitter, enum address_space space,
                                     const struct expr *address);

@@ -14,6 +14,7 @@ int32_t host_offset(struct host *host, enum kernel_member member)
         [TASK_THREAD_POINTER] = {.type = "task_struct"},
         [TASK_STACK] = {.type = "task_struct", .path = "stack"},
         [TASK_MEMORY] = {.type = "task_struct", .path = "mm"},
+        [TASK_COMPAT_FLAGS] = {.type = "task_struct"},
         [MEMORY_STACK_START] = {.type = "mm_struct", .path = "start_stack"},
         [MEMORY_FORK_COUNTER] = {.type = "mm_struct", .path = "write_protect_seq.sequence"},
         [UPROBE_STATE_DEPTH] = {.type = "uprobe_task", .path = "depth"},
@@ -31,7 +32,7 @@ int32_t host_offset(struct host *host, enum kernel_member member)
         [FILE_SYSTEM_MAGIC] = {.type = "super_block", .path = "s_magic"},
     };
     if (!host->offsets[member]) {
-        const char *path = members[member].path ?: host->arch->thread_storage.pointer_member;
+        const char *path = member == TASK_COMPAT_FLAGS ? system_call_registers.compat_member : members[member].path ?: host->arch->thread_storage.pointer_member;
         int64_t offset = kernel_offset_of(host->targets, members[member].type, path);
         host->offsets[member] = offset < 0 ? -1 : offset + 1;
     }

@@ -12,6 +12,7 @@ enum kernel_member {
     TASK_THREAD_POINTER,
     TASK_STACK,
     TASK_MEMORY,
+    TASK_COMPAT_FLAGS,
     MEMORY_STACK_START,
     MEMORY_FORK_COUNTER,
     UPROBE_STATE_DEPTH,
@@ -40,6 +41,8 @@ struct host {
     unsigned tally_key_bytes, tally_rows;
     unsigned span_capacity; /* How many spans can be open at once. */
     GByteArray *constants;  /* The constant data that follows the struct control. */
+    int32_t
+        system_call_names; /* The offset of their table in MAP_CONTROL, or 0 until it is added. */
 
     /* Each is the offset plus one, -1 if it is unknown, or 0 until it is looked up. */
     int64_t offsets[KERNEL_MEMBER_COUNT];

@@ -370,7 +370,8 @@ static struct record_layout lay_out(const struct lowering_request *request, unsi
         .test = rewrite(&lowering, top, request->test)};
 
     layout.is_tested_at_entry =
-        request->test && request->test->op == EXPR_SAVED && lowering.entry.inputs->len == 1 &&
+        request->test && !request->delays_test && request->test->op == EXPR_SAVED &&
+        lowering.entry.inputs->len == 1 &&
         request->test->a == g_array_index(lowering.entry.inputs, struct input, 0).expr;
     FOR_EACH_POINTER (const struct shape, shape, request->shapes) {
         struct shape lowered =
@@ -380,6 +381,7 @@ static struct record_layout lay_out(const struct lowering_request *request, unsi
     for (unsigned i = 0; i < HAZARD_COUNT; i++)
         layout.hazard_tests[i] = rewrite(&lowering, top, request->hazard_tests[i]);
     layout.pairing = rewrite_pairing(&lowering, request->pairing);
+    layout.entry_check = rewrite(&lowering, top, request->entry_check);
     if (request->needs_entry && !lowering.entry.inputs->len)
         add_input(&lowering, &lowering.entry,
                   (struct input){.kind = INPUT_WORD, .expr = expr_constant(arena, 0)});

@@ -37,6 +37,12 @@ struct stage {
     unsigned packed_bytes; /* How many bytes the packed inputs can occupy. */
 };
 
+/* Returns the most bytes that the stage can occupy. */
+static inline unsigned stage_bytes(const struct stage *stage)
+{
+    return stage->fixed_end - stage->start + stage->packed_bytes;
+}
+
 struct stack_inputs {
     /* The offsets of their heads, or 0. */
     unsigned registers, kernel_chain, frame_chain, stack, go_stack;
@@ -54,7 +60,7 @@ struct record_layout {
     /* The entry's stage in this site's record, after `own`. It may have no inputs. */
     struct stage entry;
     struct stage saving; /* The same stage, at the offsets that the entry's program uses. */
-    const struct expr *test;
+    const struct expr *test, *entry_check;
     const struct expr *hazard_tests[HAZARD_COUNT];
     struct pairing_trees pairing;
     bool is_tested_at_entry; /* The test's result is the entry's first input. */
@@ -69,7 +75,11 @@ struct lowering_request {
     const struct expr *test;                       /* or NULL */
     const struct expr *hazard_tests[HAZARD_COUNT]; /* Each may be NULL. */
     struct pairing_trees pairing;                  /* if the watch has a span */
+    /* The entry's stage is this hit's only if this holds; or NULL. */
+    const struct expr *entry_check;
     const struct watch *watch;
+    /* A test that is read at the entry takes effect only at the site, since it may be retried. */
+    bool delays_test;
     bool is_user;
     bool needs_entry; /* The entry needs a probe even if nothing is read there. */
     /* The addresses of globals are saved at the entry, since the site may be in another file. */

@@ -22,6 +22,7 @@ struct control {
     uint64_t missed; /* Returns that were nested too deeply for a uretprobe. */
     uint64_t tally_rows;
     uint64_t untallied, unfollowed_tasks;
+    uint64_t compat_calls; /* Each program on sys_enter counts the 32-bit system calls. */
     struct recent_processes recent;
 };
 
@@ -90,7 +91,7 @@ struct span_key {
 };
 
 struct dispatch_key {
-    uint64_t address; /* A kernel address, or a uprobe's file offset. */
+    uint64_t address; /* A kernel address, a uprobe's file offset, or a system call's address. */
     uint64_t program;
 };
 
@@ -146,5 +147,8 @@ struct workspace {
     uint64_t counted_probe; /* A key of MAP_COUNTERS. */
     uint64_t cursor;        /* How many bytes of the record are filled. */
     uint64_t start_time;    /* When the handler started, if this hit is timed; otherwise 0. */
+    uint64_t system_call;   /* The current system call's index in the table of names. */
+    /* The address of the latest read of user memory, and whether a read has hit a missing page. */
+    uint64_t read_address, has_faulted;
     uint64_t is_busy;
 };

@@ -42,6 +42,8 @@ static int compare_kinds(const struct probe *a, const struct probe *b)
     const struct target *first = probe_is_user(a) ? a->target : NULL,
                         *second = probe_is_user(b) ? b->target : NULL;
     return COMPARE((uintptr_t)a->tracepoint, (uintptr_t)b->tracepoint)
+               ?: COMPARE((uintptr_t)a->raw_tracepoint, (uintptr_t)b->raw_tracepoint)
+               ?: COMPARE(a->phase, b->phase)
                ?: COMPARE((uintptr_t)a->watch.functions, (uintptr_t)b->watch.functions)
                ?: COMPARE((uintptr_t)first, (uintptr_t)second)
                ?: COMPARE(a->is_return, b->is_return) ?: COMPARE(a->is_linked, b->is_linked)
@@ -57,12 +59,12 @@ static int compare_places(const struct probe *a, const struct probe *b)
 static int compare_probes(const void *a, const void *b)
 {
     const struct probe *first = *(struct probe *const *)a, *second = *(struct probe *const *)b;
-    return compare_places(first, second) ?: COMPARE(second->is_save, first->is_save);
+    return compare_places(first, second) ?: COMPARE(second->is_retry, first->is_retry) ?: COMPARE(second->is_save, first->is_save);
 }
 
 /*
- * As in the kernel, the newest probe at an address runs first. But probes that save an entry run
- * before all others.
+ * As in the kernel, the newest probe at an address runs first. But retries, and then probes that
+ * save an entry, run before all others.
  */
 static void sort_probes(GPtrArray *probes)
 {
@@ -80,9 +82,10 @@ static void sort_probes(GPtrArray *probes)
  */
 static unsigned keys_of(struct host *host, const struct probe *probe, uint64_t keys[static 2])
 {
-    struct binary *binary = probe->target ? probe->target->image->binary : NULL;
-    if (!binary)
-        return 0;
+    keys[0] = probe->address;
+    if (!probe_is_in_code(probe))
+        return probe->system_call && probe->phase != PHASE_EXEC;
+    struct binary *binary = probe->target->image->binary;
     if (probe_is_user(probe))
         return host_can_identify_uprobes(host) && binary_file_offset(binary, probe->address, keys);
     keys[0] = probe->is_return && !host->support.is_modern

@@ -54,15 +54,16 @@ static struct map_requirements needs_of(const GPtrArray *probes,
         const struct stage *saving = &probe->layout->saving;
         needs.record_bytes = MAX(needs.record_bytes, probe->layout->most_bytes);
         if (probe->is_save)
-            needs.span_bytes =
-                MAX(needs.span_bytes, saving->fixed_end - saving->start + saving->packed_bytes);
+            needs.span_bytes = MAX(needs.span_bytes, stage_bytes(saving));
+        if (probe->retry_kind)
+            needs.span_bytes = MAX(needs.span_bytes, stage_bytes(&probe->layout->own));
         if (probe->watch.functions)
             needs.span_bytes = MAX(needs.span_bytes, sizeof(struct gate_state));
         if (probe_opens_spans(probe))
             needs.span_bytes = MAX(needs.span_bytes, probe->layout->most_bytes);
         needs.opens_spans_in_kernel |=
-            probe->watch.functions ||
-            ((probe->is_save || probe_opens_spans(probe)) && !probe_is_user(probe));
+            probe->watch.functions || ((probe->is_save || probe_opens_spans(probe)) &&
+                                       !probe_is_user(probe) && !probe->system_call);
         needs.may_be_preempted |= probe_may_be_preempted(probe);
         needs.follows_tasks |= attachment->scope.pid && probe_reach(probe) == REACH_KERNEL;
     }
@@ -96,7 +97,7 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
         .entries = host->cpus + (needs.may_be_preempted ? PREEMPTIBLE_SLOTS : 0)};
     /*
      * Allocation on demand can fail while interrupts are disabled, which they never are in a
-     * uprobe.
+     * uprobe or a system call.
      */
     bool grows_on_demand = host->support.is_modern && !needs.opens_spans_in_kernel;
     requests[MAP_SPANS] = (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,

@@ -101,6 +101,8 @@ int link_program(const struct program *program, int descriptor, const struct att
     const struct function_set *functions = first->watch.functions;
     struct checkpoint checkpoint = attachment->scope.checkpoint;
 
+    if (first->raw_tracepoint)
+        return bpf_link_tracepoint(first->raw_tracepoint, descriptor, error);
     if (!functions) {
         return checkpoint_pass(checkpoint, (struct step){.phase = "Linking uprobes"}, error)
                    ? link_uprobes(program, descriptor, error)

@@ -151,7 +151,7 @@ static void read_fields(struct ring_reader *reader, const struct probe *probe, s
         g_array_set_size(fields, shapes->len);
     for (unsigned i = 0; i < shapes->len; i++)
         g_array_index(fields, struct datum, i) = datum_of_shape(shapes->pdata[i], &state, &spare);
-    if (probe->tracepoint) {
+    if (!probe->target) {
         struct datum raw = g_array_index(fields, struct datum, 0);
         GArray *own =
             tracefs_engine_decode(reader->options.tracefs_engine, probe->tracepoint->format,

@@ -39,6 +39,20 @@ static bool visit_paired_span(const struct sweep *sweep, const struct span_key *
     return is_deleted;
 }
 
+/* System calls share kinds of span, and the first word of the key has the call's address. */
+static void *key_of_opener(unsigned kind, uint64_t system_call)
+{
+    return KEY(system_call << sizeof(kind) * CHAR_BIT | kind);
+}
+
+static size_t opener_of(const struct sweep *sweep, const struct span_key *span)
+{
+    void *number = NULL;
+    if (!g_hash_table_lookup_extended(sweep->openers, key_of_opener(span->kind, 0), NULL, &number))
+        number = g_hash_table_lookup(sweep->openers, key_of_opener(span->kind, span->words[0]));
+    return GPOINTER_TO_SIZE(number);
+}
+
 /* Returns whether to delete the span. */
 static bool visit_span(const void *key, const void *value, void *data)
 {
@@ -49,12 +63,13 @@ static bool visit_span(const void *key, const void *value, void *data)
     if (span->kind == SPAN_OF_PAIRING)
         return visit_paired_span(sweep, span, value);
 
-    size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(sweep->openers, KEY(span->kind)));
+    size_t number = opener_of(sweep, span);
     const struct probe *opener = sweep->sweeper->probes->pdata[number];
     struct hit_counts *counts = &sweep->sweeper->maps->counters[number].counts;
     bool has_ended = owner_has_ended(sweep, span->owner), is_final = sweep->kind == SWEEP_FINAL;
 
-    if (opener->ends_call && (has_ended || is_final))
+    if ((opener->retry_kind || (opener->ends_call && !opener->saved_event)) &&
+        (has_ended || is_final))
         __atomic_fetch_add(has_ended ? &counts->unwound : &counts->open, 1, __ATOMIC_RELAXED);
     return has_ended && !is_final;
 }
@@ -72,9 +87,11 @@ void spans_sweep(struct span_sweeper *sweeper, enum sweep_kind kind)
         .sweeper = sweeper, .kind = kind, .openers = openers, .has_ended = has_ended};
     for (unsigned number = 0; number < sweeper->probes->len; number++) {
         const struct probe *probe = sweeper->probes->pdata[number];
-        if (probe->is_save || probe_opens_spans(probe))
-            g_hash_table_insert(openers, KEY(probe->is_save ? probe->span_kind : SPAN_OF_PAIRING),
-                                KEY(number));
+        unsigned opened = probe->is_save ? probe->span_kind : probe->retry_kind;
+        if (probe_opens_spans(probe))
+            opened = SPAN_OF_PAIRING;
+        if (opened && !probe->is_retry)
+            g_hash_table_insert(openers, key_of_opener(opened, probe->entry_address), KEY(number));
     }
     if (g_hash_table_size(openers))
         bpf_map_sweep(maps->descriptors[MAP_SPANS], sizeof(struct span_key), maps->span_bytes,
