@@ -23,6 +23,6 @@ struct query *query_new(const struct event_stream *stream, const struct query_re
                         GError **error);
 bool query_needs_survey(const struct query *query);
 struct event_sink *query_survey(struct query *query);
-/* After the survey: fails if an expression fits no event, and warns of what --where left out. */
+/* After the survey: fails if an expression fits no event, and warns of unfiltered probes. */
 bool query_check(const struct query *query, struct diagnostics *diagnostics, GError **error);
 struct event_sink *query_filter(struct query *query, struct event_sink *next);

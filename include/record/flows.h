@@ -4,18 +4,22 @@
 #include "record/recording.h"
 #include "tracefs/tracers.h"
 
-/* Both arrays hold strings. */
+/* The two arrays hold strings. */
 struct calls_request {
     const GPtrArray *patterns;  /* names or globs; none for all of the program's own functions */
     const GPtrArray *libraries; /* paths, to be traced besides the workload's program */
+    const struct condition *condition; /* The calls get the fields that it needs. It may be NULL. */
 };
 
 bool record_calls(struct recording *recording, const struct calls_request *request, GError **error);
 
 bool record_graph(struct recording *recording, struct graph_options options, GError **error);
-/* Records the graph with BPF hooks, for --values or --cgroup. It opens the recording. */
+/*
+ * Records the graph with BPF hooks, for --values or --cgroup. It opens the recording. The calls of
+ * the named functions get the fields that `condition` needs, unless that is NULL.
+ */
 bool record_hooked_graph(struct recording *recording, const struct graph_options *options,
-                         GError **error);
+                         const struct condition *condition, GError **error);
 
 /*
  * Sends one hit, whose stack is the deepest that was seen. The field `max` is the stack's size, and

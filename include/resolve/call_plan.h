@@ -14,7 +14,8 @@ struct function_exit {
 struct traced_function {
     const char *name;  /* interned */
     struct site start; /* at the entry, or past the prologue; its captures are the parameters */
-    GArray *exits;     /* struct function_exit */
+    GArray *condition_parts; /* struct capture (resolve/call_conditions.h); or NULL */
+    GArray *exits;           /* struct function_exit */
     GPtrArray *tail_callees; /* const struct traced_function: the functions that it jumps to */
     bool jumps_indirectly, loops_to_start;
     bool has_result;
@@ -22,8 +23,9 @@ struct traced_function {
 };
 
 struct call_plan_request {
-    const GPtrArray *targets;  /* struct target */
-    const GPtrArray *patterns; /* names or globs; empty for all functions */
+    const GPtrArray *targets;          /* struct target */
+    const GPtrArray *patterns;         /* names or globs; empty for all functions */
+    const struct condition *condition; /* or NULL */
     const struct capabilities *capabilities;
     struct diagnostics *diagnostics;
 };

@@ -118,8 +118,10 @@ struct event {
     bool missed_entry; /* The call was first seen at one of its lines. */
     bool is_ambiguous; /* The code that ran may have been another line's. */
 
-    /* For a call whose start --last has passed: the time in its callees that were left out. */
+    /* For a call whose first callees --last or --where could not keep: the time in those. */
     uint64_t skipped_time;
+    /* So many of a call's last fields are there only for --where, which removes them. */
+    unsigned condition_field_count;
 
     /* These are for a return. */
     enum call_ending ending;

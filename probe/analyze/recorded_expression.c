@@ -193,6 +193,25 @@ static void note_trouble(struct recorded_expression *expression, const struct ev
         expression->trouble = g_error_copy(cause);
 }
 
+static unsigned count_names(const struct syntax *syntax)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    syntax_list_names(syntax, names);
+    return names->len;
+}
+
+/* A name beside an unread value may be an enumerator of that value's type. */
+static bool may_name_enumerator(const GArray *parts)
+{
+    FOR_EACH (const struct recorded_part, part, parts) {
+        if (part->value.kind == DATUM_NULL && part->use &&
+            count_names(part->use) > count_names(part->syntax))
+            return true;
+    }
+    return false;
+}
+
 static const struct compiled *compiled_for(struct recorded_expression *expression,
                                            const struct event *event, const GArray *parts)
 {
@@ -201,9 +220,12 @@ static const struct compiled *compiled_for(struct recorded_expression *expressio
 
     FOR_EACH (const struct recorded_part, part, parts) {
         const struct datum *value = &part->value;
-        uint64_t words[] = {(uintptr_t)part->syntax, value->kind,
+        uint64_t words[] = {(uintptr_t)part->syntax,
+                            (uintptr_t)value->name,
+                            value->kind,
                             datum_is_integer(value) ? value->size : 0,
-                            (uintptr_t)value->meaning.enumeration, may_be_bit_field(value)};
+                            (uintptr_t)value->meaning.enumeration,
+                            may_be_bit_field(value)};
         g_byte_array_append(signature, (const uint8_t *)words, sizeof(words));
         has_unread |= value->kind == DATUM_NULL;
     }
@@ -219,7 +241,7 @@ static const struct compiled *compiled_for(struct recorded_expression *expressio
     if (compiled->is_valid)
         return compiled;
     /* An unread value has no type, which may be all that is wrong. */
-    compiled->lacks_name = error_is(cause, ERROR_NO_VARIABLE) && !has_unread;
+    compiled->lacks_name = error_is(cause, ERROR_NO_VARIABLE) && !may_name_enumerator(parts);
     if (!has_unread || !expression->trouble)
         note_trouble(expression, event, cause);
     return compiled;
@@ -291,6 +313,16 @@ bool recorded_expression_evaluate(struct recorded_expression *expression, const 
     if (!parts && !expression->trouble)
         fail_not_recorded(missing, event, &expression->trouble);
     return parts && evaluate_parts(expression, event, parts, value);
+}
+
+bool recorded_expression_try(struct recorded_expression *expression, const struct event *event,
+                             struct datum *value)
+{
+    bool had_fitted = expression->has_fitted;
+    bool fits = recorded_expression_evaluate(expression, event, value);
+
+    expression->has_fitted = had_fitted || value->kind != DATUM_NULL;
+    return fits;
 }
 
 bool recorded_expression_check(const struct recorded_expression *expression, GError **error)

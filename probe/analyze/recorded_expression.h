@@ -21,5 +21,8 @@ struct recorded_expression *recorded_argument_new(struct arena *arena,
  */
 bool recorded_expression_evaluate(struct recorded_expression *expression, const struct event *event,
                                   struct datum *value);
+/* Does the same, but an unknown value does not show that the expression fits the event. */
+bool recorded_expression_try(struct recorded_expression *expression, const struct event *event,
+                             struct datum *value);
 /* Fails, with the cause, if the expression has been tried on events and has fitted none. */
 bool recorded_expression_check(const struct recorded_expression *expression, GError **error);

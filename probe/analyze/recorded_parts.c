@@ -161,7 +161,8 @@ static bool needs_live_run(const struct syntax *syntax)
     if (syntax->kind == SYNTAX_UNARY)
         return *syntax->word == '*' || *syntax->word == '&';
     return is_selection(syntax) || syntax->kind == SYNTAX_CPUS ||
-           (syntax->kind == SYNTAX_CALL && strcmp(syntax->word, "sizeof") != 0);
+           (syntax->kind == SYNTAX_CALL && strcmp(syntax->word, "sizeof") != 0 &&
+            strcmp(syntax->word, "IS_ERR") != 0);
 }
 
 static bool has_text_operand(const struct syntax *syntax)
@@ -177,6 +178,21 @@ static bool is_test_for_nil(const struct syntax *syntax)
             syntax_is(syntax->parts[1], SYNTAX_NAME, "nil"));
 }
 
+/* Every number from `bound` up compares alike with a smaller constant. */
+static bool is_decided_by_lower_bound(const struct syntax *use, uint64_t bound)
+{
+    static const char *const comparisons[] = {"<", "<=", ">", ">=", "==", "!=", NULL};
+
+    if (!use || use->kind != SYNTAX_BINARY || !g_strv_contains(comparisons, use->word))
+        return false;
+    for (size_t i = 0; i < 2; i++) {
+        const struct syntax *operand = use->parts[i];
+        if (operand->kind == SYNTAX_NUMBER || operand->kind == SYNTAX_DURATION)
+            return operand->number < bound;
+    }
+    return false;
+}
+
 /* One field may be used in two of these ways, so a value that depends on its use is named after
  * that. */
 static struct recorded_part part_for_use(const struct recorded_parts *finder,
@@ -184,6 +200,7 @@ static struct recorded_part part_for_use(const struct recorded_parts *finder,
                                          struct datum value)
 {
     struct recorded_part part = {.syntax = syntax,
+                                 .use = use,
                                  .value = value,
                                  .is_compared_with_text = has_text_operand(use),
                                  .is_added = use && (syntax_is(use, SYNTAX_BINARY, "+") ||
@@ -194,9 +211,11 @@ static struct recorded_part part_for_use(const struct recorded_parts *finder,
         part.value = text_or_value(value);
     else if (is_test_for_nil(use) && value.kind == DATUM_STRING)
         part.value = datum_of_unsigned(NULL, true);
+    else if (datum_is_integer(&value) && value.is_cut) /* It is only a lower bound. */
+        part.value = is_decided_by_lower_bound(use, value.number) ? value : unread;
     else
         use = syntax;
-    part.value.name = spelling_of(finder, use)->plain;
+    part.value.name = spelling_of(finder, use ?: syntax)->plain;
     return part;
 }
 

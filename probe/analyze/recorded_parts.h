@@ -6,7 +6,8 @@
 
 struct recorded_part {
     const struct syntax *syntax;
-    struct datum value; /* Its name is the part's text. */
+    const struct syntax *use; /* the operation that has it as an operand; or NULL */
+    struct datum value;       /* Its name is the part's text. */
     bool is_compared_with_text;
     bool is_added; /* It is an operand of + or -. */
 };

@@ -133,4 +133,12 @@ test_stack_usage_says_when_the_stack_is_incomplete() {
   has "$(<messages)" "the stack is incomplete"
 }
 
+# The first sleep is shown only if a busy machine has made it as slow as the second.
+test_graph_shows_only_the_slow_calls() {
+  # shellcheck disable=SC2016 # the dollar sign is cprobe's
+  json . graph hrtimer_nanosleep --depth 2 --where '$duration > 300ms' -- sh -c 'sleep 0.001; exec sleep 0.4' >/dev/null
+  jq -se '[.[] | select(.event == "return" and .depth == 0) | .duration > 300000000] | all and length > 0' events.json
+  jq -se 'any(.depth == 1)' events.json
+}
+
 run_tests "$@"

@@ -23,4 +23,12 @@ test_tasks_are_chosen_by_cgroup() {
   same "$counts" 78
 }
 
+test_calls_are_chosen_by_memory_and_results() {
+  chosen=$(json 'select(.event == "return") | "\(.fields.count):\(.value)"' graph vfs_read --btf --depth 1 \
+    --where 'path(file) == "/dev/zero" && count > 77 || $retval == -EISDIR' -- sh -c \
+    'for from in "/dev/zero bs=77" "/dev/zero bs=78" "/dev/null bs=79" "/ bs=80"; do dd if=$from of=/dev/null count=1; done; true')
+  same "$chosen" "78:78 80:-21"
+  refuses 1 "Did you mean count?" graph vfs_read --btf --where 'cuont > 1' -- true
+}
+
 run_tests "$@"

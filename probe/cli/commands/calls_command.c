@@ -1,10 +1,11 @@
 /* cprobe calls */
+#include "call_choice.h"
 #include "record/flows.h"
-#include "recording_command.h"
 
 struct calls {
     struct recording_command run;
     GPtrArray *patterns, *libraries;
+    struct call_choice *choice;
 };
 
 static bool take_option(void *state, int id, const char *value, GError **error)
@@ -16,7 +17,7 @@ static bool take_option(void *state, int id, const char *value, GError **error)
                     "Error: calls is for programs; 'cprobe graph' follows the kernel.");
     if (id == OPTION_WORD || id == 'x')
         g_ptr_array_add(id == 'x' ? calls->libraries : calls->patterns, (void *)value);
-    return true;
+    return call_choice_take_option(calls->choice, id, value, error);
 }
 
 static bool record(void *state, GError **error)
@@ -29,19 +30,27 @@ static bool record(void *state, GError **error)
         return FAIL(error, ERROR_USAGE,
                     "Error: calls needs a command after --, or -p PID. See --help.");
     recording->wants_probe_costs = true;
-    return recording_open(recording, error) && record_calls(recording, &request, error);
+    if (!call_choice_begin(calls->choice, &calls->run, error))
+        return false;
+    request.condition = calls->choice->condition;
+    if (!recording_open(recording, error) || !record_calls(recording, &request, error))
+        return false;
+    call_choice_finish(calls->choice, &calls->run);
+    return true;
 }
 
 static int run(const struct command *command, int count, char **words)
 {
     g_autoptr(GPtrArray) patterns = g_ptr_array_new();
     g_autoptr(GPtrArray) libraries = g_ptr_array_new();
+    g_auto(CallChoice) choice = {0};
     struct calls calls = {.run = {.kind = COMMAND_CALLS,
                                   .take_option = take_option,
                                   .record = record,
                                   .state = &calls},
                           .patterns = patterns,
-                          .libraries = libraries};
+                          .libraries = libraries,
+                          .choice = &choice};
     return recording_command_run(&calls.run, command, count, words);
 }
 
@@ -53,7 +62,7 @@ const struct command calls_command = {
                "program's own\n"
                "functions; -x adds a library's.",
     .example = "cprobe calls -- ./fib 3",
-    .tables = {tree_options, summary_options, recording_options, engine_options, target_options,
-               output_options},
+    .tables = {call_where_options, tree_options, summary_options, recording_options, engine_options,
+               target_options, output_options},
     .run = run,
 };

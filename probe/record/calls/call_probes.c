@@ -98,8 +98,16 @@ static void add_entry(struct recorder *recorder, struct call_probe probe)
         [CALL_RESULT] = capture_of_address("", probe.exit ? result_register(image) : NULL),
         [CALL_WHOLE_RESULT] = whole_result(&probe),
     };
-    g_autoptr(GArray) captures =
-        g_array_append_vals(g_array_copy(start->captures), fields, EXIT_FIELDS);
+    const GArray *parts = probe.function->condition_parts;
+    g_autoptr(GArray) captures = g_array_copy(start->captures);
+
+    /* A part's name is an expression, which the kernel would not accept as a field's name. */
+    for (unsigned i = 0; parts && i < parts->len; i++) {
+        struct capture part = g_array_index(parts, struct capture, i);
+        part.name = "";
+        g_array_append_val(captures, part);
+    }
+    g_array_append_vals(captures, fields, EXIT_FIELDS);
     append_caller_captures(captures, start);
     add_probe(recorder, probe, start->address, captures);
 }

@@ -13,7 +13,8 @@ void append_caller_captures(GArray *captures, const struct site *entry);
 void read_caller_fields(const struct datum *fields, const struct site *site,
                         struct call_entry *entry);
 
-/* These fields follow an entry's parameters, and the caller's come last. An exit has only these. */
+/* An entry has its parameters, the parts of --where, these fields, and then the caller's. An exit
+ * has only these. */
 enum call_field { CALL_FRAME, CALL_RESULT, CALL_WHOLE_RESULT, EXIT_FIELDS };
 enum { ENTRY_FIELDS = (int)EXIT_FIELDS + (int)CALLER_FIELDS };
 

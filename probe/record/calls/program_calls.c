@@ -15,6 +15,7 @@ struct program_calls {
     struct recording *recording;
     struct call_follower *follower;
     GHashTable *sites; /* by struct traced_function */
+    GArray *fields;    /* struct datum: a buffer for one call's */
     /* An exit of one of these calls shows that its thread had only changed stacks. */
     struct span_table *unwound;
     /* These two describe the exit that is being handled. */
@@ -91,6 +92,17 @@ static const struct event_site *site_of(struct program_calls *calls,
     return known;
 }
 
+/* The event's fields move to the buffer. */
+static void name_condition_fields(struct event *call, const GArray *parts, GArray *buffer)
+{
+    g_array_append_vals(g_array_set_size(buffer, 0), call->fields, call->field_count);
+    for (unsigned i = 0; i < parts->len; i++)
+        g_array_index(buffer, struct datum, buffer->len - parts->len + i).name =
+            g_array_index(parts, struct capture, i).name;
+    call->fields = (const void *)buffer->data;
+    call->condition_field_count = parts->len;
+}
+
 static void enter(struct program_calls *calls, const struct traced_function *function,
                   const struct event *hit)
 {
@@ -110,6 +122,8 @@ static void enter(struct program_calls *calls, const struct traced_function *fun
     struct event event = event_of_call(call, &hit->origin);
     event.fields = hit->fields;
     event.field_count = parameters;
+    if (function->condition_parts)
+        name_condition_fields(&event, function->condition_parts, calls->fields);
     sink_take(calls->recording->sink, &event);
 }
 
@@ -173,6 +187,7 @@ static GPtrArray *plan_calls(const struct recording *recording, const struct cal
         return NULL;
     struct call_plan_request wanted = {.targets = targets,
                                        .patterns = request->patterns,
+                                       .condition = request->condition,
                                        .capabilities = &recording->engine->capabilities,
                                        .diagnostics = recording->diagnostics};
     return call_plan_new(&wanted, error);
@@ -191,7 +206,11 @@ bool record_calls(struct recording *recording, const struct calls_request *reque
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
     g_autoptr(SpanTable) unwound = span_table_new(
         (struct span_table_options){.span_size = sizeof(struct unwound_call), .is_indexed = true});
-    struct program_calls calls = {.recording = recording, .sites = sites, .unwound = unwound};
+    struct program_calls calls = {.recording = recording,
+                                  .sites = sites,
+                                  .fields =
+                                      arena_array(recording->stream->arena, sizeof(struct datum)),
+                                  .unwound = unwound};
     g_autoptr(CallFollower) follower = call_follower_new(
         sizeof(struct open_call),
         (struct call_observer){.arrival = arrival_of, .ended = send_return, .state = &calls});

@@ -269,7 +269,9 @@ static bool subscribe(struct recording *recording, struct function_hooks *hooks,
     registers[RESULT] = arch->return_value;
     registers[FRAME] = arch->hooked_frame;
     registers[RETURN_ADDRESS] = arch->program_counter;
-    function_hooks_subscribe(hooks, AT_RETURNS, registers, REGISTER_COUNT);
+    function_hooks_subscribe(
+        hooks, AT_RETURNS,
+        (struct hook_fields){.registers = registers, .register_count = REGISTER_COUNT});
     return recorder_add_existing(hooks->recorder, exit, &(struct subscription){0}, error);
 }
 

@@ -59,30 +59,47 @@ void function_hooks_free(struct function_hooks *hooks)
     g_free(hooks);
 }
 
+static uint64_t index_of(const struct function_hooks *hooks, const struct kernel_function *function)
+{
+    return function - (const struct kernel_function *)(void *)hooks->functions->data;
+}
+
 void function_hooks_add(struct function_hooks *hooks, const struct kernel_function *function,
                         unsigned gate_bits)
 {
-    uint64_t index = function - (const struct kernel_function *)(void *)hooks->functions->data;
-    uint64_t cookie = index << COOKIE_GATE_BITS | gate_bits;
+    uint64_t cookie = index_of(hooks, function) << COOKIE_GATE_BITS | gate_bits;
     g_array_append_val(hooks->set.addresses, function->address);
     g_array_append_val(hooks->set.cookies, cookie);
 }
 
+const struct expr *function_hooks_test_for(const struct function_hooks *hooks,
+                                           const struct kernel_function *function)
+{
+    enum { INDEX_BITS = 32 };
+    struct arena *trees = hooks->kernel->image->trees;
+    const struct expr *index =
+        expr_bits(trees, expr_context(trees, CONTEXT_COOKIE), COOKIE_GATE_BITS, INDEX_BITS);
+
+    return expr_binary(trees, EXPR_EQUAL, index, expr_constant(trees, index_of(hooks, function)));
+}
+
 void function_hooks_subscribe(struct function_hooks *hooks, enum hook_side side,
-                              const uint8_t *registers, unsigned count)
+                              struct hook_fields fields)
 {
     struct arena *trees = hooks->kernel->image->trees;
+    struct capture cookie = capture_of_address("", expr_context(trees, CONTEXT_COOKIE));
     g_autoptr(GArray) captures = ARRAY_OF(struct capture);
 
-    for (unsigned i = 0; i <= count; i++) {
-        struct capture capture =
-            capture_of_address("", i < count ? expr_register(trees, registers[i])
-                                             : expr_context(trees, CONTEXT_COOKIE));
+    for (unsigned i = 0; i < fields.register_count; i++) {
+        struct capture capture = capture_of_address("", expr_register(trees, fields.registers[i]));
         g_array_append_val(captures, capture);
     }
+    if (fields.values)
+        g_array_append_vals(captures, fields.values->data, fields.values->len);
+    g_array_append_val(captures, cookie);
     struct site model = {
         .target = hooks->kernel, .is_return = side == AT_RETURNS, .captures = captures};
-    recorder_add_function_set(hooks->recorder, &model, &hooks->set, registers);
+    recorder_add_function_set(hooks->recorder, &model, &hooks->set, fields.registers);
 }
 
 bool function_hooks_run(struct function_hooks *hooks, struct event_sink *sink,
@@ -106,4 +123,21 @@ const struct kernel_function *function_of_event(const struct function_hooks *hoo
 {
     uint64_t cookie = event->fields[event->field_count - 1].number;
     return &g_array_index(hooks->functions, struct kernel_function, cookie >> COOKIE_GATE_BITS);
+}
+
+/* The event's tag lists the registers that it has. */
+struct datum hooked_value(const struct event *event, unsigned register_count,
+                          const struct capture *capture)
+{
+    uint64_t registers[MOST_REGISTERS], bits;
+    struct machine_state state = {.registers = registers};
+    const uint8_t *numbers = tag_of_hit(event);
+
+    for (unsigned i = 0; i < register_count; i++) {
+        registers[numbers[i]] = event->fields[i].number;
+        state.known_registers |= REGISTER_BIT(numbers[i]);
+    }
+    return capture->expr && expr_evaluate(capture->expr, &state, &bits)
+               ? datum_of_capture(capture, bits)
+               : (struct datum){.name = capture->name, .kind = DATUM_NULL};
 }

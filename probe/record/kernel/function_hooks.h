@@ -34,11 +34,23 @@ void function_hooks_add(struct function_hooks *hooks, const struct kernel_functi
 
 enum hook_side { AT_ENTRIES, AT_RETURNS };
 
-/* Each event's first fields are these registers, and its tag is the array. */
+/* What each hit records. Its fields are the registers and then the values. */
+struct hook_fields {
+    const uint8_t *registers; /* This array is also the tag of the hits. */
+    unsigned register_count;
+    const GArray *values; /* struct capture; or NULL */
+};
+
 void function_hooks_subscribe(struct function_hooks *hooks, enum hook_side side,
-                              const uint8_t *registers, unsigned count);
+                              struct hook_fields fields);
+/* Returns a tree that is true in the hook of this function. */
+const struct expr *function_hooks_test_for(const struct function_hooks *hooks,
+                                           const struct kernel_function *function);
 /* Calls recorder_run(), and then warns of each module that was loaded too late to be hooked. */
 bool function_hooks_run(struct function_hooks *hooks, struct event_sink *sink,
                         const struct run_options *options, GError **error);
 const struct kernel_function *function_of_event(const struct function_hooks *hooks,
                                                 const struct event *event);
+/* Computes a capture from the registers that a hit has recorded. */
+struct datum hooked_value(const struct event *event, unsigned register_count,
+                          const struct capture *capture);

@@ -3,6 +3,7 @@
 
 #include "binary/arch.h"
 #include "function_hooks.h"
+#include "hooked_conditions.h"
 #include "kernel_calls.h"
 #include "resolve/register_values.h"
 #include "spec/filter.h"
@@ -25,6 +26,7 @@ struct grapher {
     const struct graph_options *options;
     struct function_hooks *hooks;
     struct kernel_calls *calls;
+    struct hooked_condition *condition;
     GHashTable *asked_names; /* of the roots, by struct kernel_function */
     GHashTable *excluded;    /* a set of struct kernel_function */
     GHashTable *graphed;     /* struct graphed_function, by struct kernel_function */
@@ -60,22 +62,6 @@ static const struct graphed_function *graphed_of(struct grapher *grapher,
     return graphed;
 }
 
-/* The event's tag lists the registers that it has. */
-static struct datum value_in(const struct event *event, const struct capture *capture)
-{
-    uint64_t registers[MOST_REGISTERS], bits;
-    struct machine_state state = {.registers = registers};
-    const uint8_t *numbers = tag_of_hit(event);
-
-    for (unsigned i = 0; i + 1 < event->field_count; i++) {
-        registers[numbers[i]] = event->fields[i].number;
-        state.known_registers |= REGISTER_BIT(numbers[i]);
-    }
-    return capture->expr && expr_evaluate(capture->expr, &state, &bits)
-               ? datum_of_capture(capture, bits)
-               : (struct datum){.name = capture->name, .kind = DATUM_NULL};
-}
-
 static void read_values(struct grapher *grapher, const struct event *event,
                         const struct register_values *values)
 {
@@ -83,9 +69,11 @@ static void read_values(struct grapher *grapher, const struct event *event,
     bool is_return = tag_of_hit(event) == grapher->results;
     const struct capture *captures = is_return ? &values->result : (void *)values->parameters->data;
     unsigned count = is_return ? values->has_result : values->parameters->len;
+    unsigned register_count =
+        is_return ? G_N_ELEMENTS(grapher->results) : arch_of_host()->argument_register_count;
 
     for (unsigned i = 0; i < count; i++) {
-        struct datum datum = value_in(event, &captures[i]);
+        struct datum datum = hooked_value(event, register_count, &captures[i]);
         if (datum.meaning.kind == MEANING_SYMBOL && datum_is_integer(&datum))
             datum.label = symbolizer_label(grapher->hooks->symbolizer, NULL, datum.number);
         g_array_append_val(fields, datum);
@@ -128,11 +116,15 @@ static void take_hit(struct grapher *grapher, const struct event *hit)
     if (!call->is_excluded && (!levels || (unsigned)record.depth < levels)) {
         const struct graphed_function *graphed = graphed_of(grapher, function);
         read_values(grapher, hit, &graphed->values);
+        unsigned parts = record.is_return ? 0
+                                          : hooked_condition_read(grapher->condition, function, hit,
+                                                                  grapher->fields);
         kernel_calls_take(grapher->calls, &record,
                           &(struct call_details){.origin = &hit->origin,
                                                  .function = graphed->name,
                                                  .values = (void *)grapher->fields->data,
-                                                 .value_count = grapher->fields->len});
+                                                 .value_count = grapher->fields->len,
+                                                 .condition_field_count = parts});
     }
     if (record.is_return)
         span_close(grapher->open, call);
@@ -180,7 +172,7 @@ static bool choose_functions(const struct grapher *grapher, const GPtrArray *glo
     return true;
 }
 
-static bool subscribe(struct grapher *grapher, GError **error)
+static bool subscribe(struct grapher *grapher, const struct condition *condition, GError **error)
 {
     const struct arch *arch = arch_of_host();
     struct function_hooks *hooks = grapher->hooks;
@@ -188,23 +180,43 @@ static bool subscribe(struct grapher *grapher, GError **error)
     if (!choose_functions(grapher, grapher->options->functions, grapher->asked_names, error) ||
         !choose_functions(grapher, grapher->options->excluded, grapher->excluded, error))
         return false;
+    if (condition &&
+        !hooked_condition_plan(grapher->condition, hooks,
+                               (struct hooked_condition_request){.condition = condition,
+                                                                 .roots = grapher->asked_names,
+                                                                 .recording = grapher->recording},
+                               error))
+        return false;
     FOR_EACH (struct kernel_function, function, hooks->functions) {
         bool is_root = g_hash_table_contains(grapher->asked_names, function);
         if (is_root || (function->takes_hook && grapher->options->depth != 1))
             function_hooks_add(hooks, function, is_root ? COOKIE_IS_ROOT : 0);
     }
     grapher->results[0] = arch->return_value;
-    function_hooks_subscribe(hooks, AT_ENTRIES, arch->argument_order,
-                             arch->argument_register_count);
-    function_hooks_subscribe(hooks, AT_RETURNS, grapher->results, G_N_ELEMENTS(grapher->results));
+    function_hooks_subscribe(hooks, AT_ENTRIES,
+                             (struct hook_fields){.registers = arch->argument_order,
+                                                  .register_count = arch->argument_register_count,
+                                                  .values = grapher->condition->values});
+    function_hooks_subscribe(
+        hooks, AT_RETURNS,
+        (struct hook_fields){.registers = grapher->results,
+                             .register_count = G_N_ELEMENTS(grapher->results)});
     return true;
 }
 
+static const char *reason_for_hooks(const struct graph_options *options,
+                                    const struct condition *condition)
+{
+    if (condition)
+        return "graph --where on more than $duration and the task";
+    return options->with_values ? "graph --values" : "graph --cgroup";
+}
+
 bool record_hooked_graph(struct recording *recording, const struct graph_options *options,
-                         GError **error)
+                         const struct condition *condition, GError **error)
 {
     struct function_hooks_request request = {
-        .what = options->with_values ? "graph --values" : "graph --cgroup",
+        .what = reason_for_hooks(options, condition),
         .hint =
             "The nearest way: graph without it, and \"cprobe trace 'FUNC%return $params $retval'\" "
             "for the functions that it shows.",
@@ -217,10 +229,12 @@ bool record_hooked_graph(struct recording *recording, const struct graph_options
     g_autoptr(SpanTable) open =
         span_table_new((struct span_table_options){.span_size = sizeof(struct hooked_call)});
     g_autoptr(GArray) fields = ARRAY_OF(struct datum);
+    g_auto(HookedCondition) parts = {0};
     struct grapher grapher = {.recording = recording,
                               .options = options,
                               .hooks = hooks,
                               .calls = calls,
+                              .condition = &parts,
                               .asked_names = asked_names,
                               .excluded = excluded,
                               .graphed = graphed,
@@ -228,6 +242,6 @@ bool record_hooked_graph(struct recording *recording, const struct graph_options
                               .fields = fields};
     struct event_sink events = {.take = take_event, .state = &grapher};
 
-    return hooks && subscribe(&grapher, error) &&
+    return hooks && subscribe(&grapher, condition, error) &&
            function_hooks_run(hooks, &events, &(struct run_options){0}, error);
 }

@@ -185,6 +185,7 @@ static void enter(struct kernel_calls *calls, const struct graph_record *record,
     call->correction = correction;
     event.fields = details->values;
     event.field_count = details->value_count;
+    event.condition_field_count = details->condition_field_count;
     sink_take(calls->sink, &event);
 }
 

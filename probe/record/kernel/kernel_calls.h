@@ -17,6 +17,7 @@ struct call_details {
     const char *function;       /* from name_in_graph(); only an entry needs it */
     const struct datum *values; /* the parameters, or the result if there is one */
     unsigned value_count;
+    unsigned condition_field_count; /* as in struct event */
 };
 
 void kernel_calls_take(struct kernel_calls *calls, const struct graph_record *record,

@@ -10,6 +10,7 @@
 #include "binary/reachability.h"
 #include "binary/symbols.h"
 #include "dwarf/frames.h"
+#include "resolve/call_conditions.h"
 #include "resolve/refusals.h"
 #include "resolve/tree_captures.h"
 
@@ -25,6 +26,7 @@ static void free_function(void *data)
 {
     struct traced_function *function = data;
     g_array_unref(function->start.captures);
+    g_clear_pointer(&function->condition_parts, g_array_unref);
     g_array_unref(function->exits);
     g_ptr_array_unref(function->tail_callees);
     g_free(function);
@@ -201,6 +203,18 @@ static bool add_pattern(struct planner *planner, const GPtrArray *targets, const
     return has_matched || error_pass(error, &first);
 }
 
+static bool plan_condition(const struct planner *planner, GError **error)
+{
+    g_auto(CallCondition) planned = {.condition = planner->request->condition};
+
+    if (!planned.condition || !condition_needs_call_values(planned.condition->syntax))
+        return true;
+    FOR_EACH_POINTER (struct traced_function, function, planner->functions)
+        function->condition_parts =
+            call_condition_parts(&planned, &function->start, planner->request->capabilities);
+    return call_condition_check(&planned, error);
+}
+
 GPtrArray *call_plan_new(const struct call_plan_request *request, GError **error)
 {
     const GPtrArray *targets = request->targets, *patterns = request->patterns;
@@ -223,6 +237,8 @@ GPtrArray *call_plan_new(const struct call_plan_request *request, GError **error
     }
     if (!functions->len)
         return FAIL_NULL(error, ERROR_FAILED, "None of the functions that match can be probed.");
+    if (!plan_condition(&planner, error))
+        return NULL;
     FOR_EACH_POINTER (struct traced_function, function, functions) {
         unsigned index = 0;
         g_ptr_array_find((GPtrArray *)targets, function->start.target, &index);

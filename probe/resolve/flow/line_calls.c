@@ -7,6 +7,7 @@
 #include "../points/moves.h"
 #include "binary/symbols.h"
 #include "dwarf/frames.h"
+#include "resolve/call_conditions.h"
 #include "resolve/tree_captures.h"
 #include "value/moments.h"
 
@@ -30,23 +31,6 @@ enum verdict_time verdict_time_of(const struct condition *condition)
 static bool fail_unreadable_condition(const GError *cause, GError **error)
 {
     return FAIL_WITH_HINT(error, cause->code, error_hint(cause), "--where %s.", cause->message);
-}
-
-/* A local has no value when the call begins or ends. */
-static bool check_no_locals(const struct site *site, const struct syntax *syntax, GError **error)
-{
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    struct variable variable;
-
-    syntax_list_names(syntax, names);
-    FOR_EACH_POINTER (const char, name, names) {
-        if (variable_find(&site->place, name, &variable) && variable.kind == VARIABLE_LOCAL)
-            return FAIL(error, ERROR_FAILED,
-                        "--where chooses calls by their parameters, $retval and $duration, and "
-                        "'%s' is a local.",
-                        name);
-    }
-    return true;
 }
 
 static bool evaluate_verdict(const struct line_planner *planner, const struct site *site,
@@ -128,7 +112,7 @@ static bool find_verdict(const struct line_planner *planner, const struct site *
     if (planner->plan->verdict_time != now)
         return true;
     if (!is_resume(planner, site))
-        return check_no_locals(site, request->options.condition->syntax, error) &&
+        return condition_check_no_locals(site, request->options.condition->syntax, error) &&
                evaluate_verdict(planner, site, verdict, error);
     if (names_mean_the_same(planner, site) && evaluate_verdict(planner, site, verdict, NULL))
         return true;

@@ -60,6 +60,20 @@ static bool can_hook_roots(const struct function_set *set)
     return true;
 }
 
+/* An fprobe event has the registers, and the fallback knows the cookie. */
+static bool records_only_registers(const GPtrArray *probes)
+{
+    FOR_EACH_POINTER (const struct probe, probe, probes) {
+        if (!probe->watch.functions)
+            continue;
+        FOR_EACH (struct capture, capture, probe->captures) {
+            if (capture->expr->op != EXPR_REGISTER && capture->expr->op != EXPR_CONTEXT)
+                return false;
+        }
+    }
+    return true;
+}
+
 /*
  * Links are preferred if they leave a quarter of the memory budget. They are also the only option
  * for the whole machine, whose calls would overwhelm perf, and on architectures where a frame is
@@ -72,7 +86,8 @@ bool fprobe_fallback_is_needed(const struct tracefs *tracefs, const GPtrArray *p
     const struct sampler_options *scope = &attachment->scope;
     const struct arch *arch = arch_of_host();
 
-    return returns && (scope->pid || scope->cgroup) && arch->hooked_frame == arch->stack_pointer &&
+    return returns && records_only_registers(probes) && (scope->pid || scope->cgroup) &&
+           arch->hooked_frame == arch->stack_pointer &&
            return_hooks_bytes(returns->watch.functions->addresses->len) >
                memory_budget_left(scope->budget) / 4 * 3 &&
            fprobes_supported(tracefs) && can_hook_roots(returns->watch.functions);

@@ -1,0 +1,231 @@
+#include "resolve/call_conditions.h"
+
+#include "resolve/evaluation.h"
+
+struct part_search {
+    struct evaluation evaluation;
+    const struct capabilities *capabilities;
+    GArray *parts; /* struct capture */
+};
+
+static bool names_only(const struct syntax *syntax, const char *const *allowed)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    syntax_list_names(syntax, names);
+    FOR_EACH_POINTER (const char, name, names) {
+        if (!g_strv_contains(allowed, name))
+            return false;
+    }
+    return true;
+}
+
+bool condition_needs_call_values(const struct syntax *syntax)
+{
+    static const char *const always_known[] = {"$duration", "$time", "$pid", "$tid",
+                                               "$cpu",      "$comm", NULL};
+    return !names_only(syntax, always_known);
+}
+
+static bool has_variable(const struct site *site, const char *name, enum variable_kind kind)
+{
+    struct variable variable;
+    return site->place.instance && variable_find(&site->place, name, &variable) &&
+           variable.kind == kind;
+}
+
+static bool depends_on_end(const struct site *site, const struct syntax *syntax)
+{
+    return syntax_mentions(syntax, "$retval") || syntax_mentions(syntax, "$duration") ||
+           (syntax_mentions(syntax, "retval") && !has_variable(site, "retval", VARIABLE_PARAMETER));
+}
+
+static bool reads_memory_at_return(const struct site *site, const struct syntax *syntax)
+{
+    if (!syntax)
+        return false;
+    bool follows_pointer = syntax->kind == SYNTAX_ARROW || syntax_is(syntax, SYNTAX_UNARY, "*") ||
+                           syntax_is(syntax, SYNTAX_CALL, "path") ||
+                           syntax_is(syntax, SYNTAX_CALL, "str");
+
+    return (follows_pointer && depends_on_end(site, syntax)) ||
+           syntax_is(syntax, SYNTAX_NAME, "$errno") ||
+           syntax_is(syntax, SYNTAX_CALL, "at_return") ||
+           reads_memory_at_return(site, syntax->parts[0]) ||
+           reads_memory_at_return(site, syntax->parts[1]) ||
+           reads_memory_at_return(site, syntax->parts[2]);
+}
+
+bool condition_check_no_locals(const struct site *site, const struct syntax *syntax, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    syntax_list_names(syntax, names);
+    FOR_EACH_POINTER (const char, name, names) {
+        if (has_variable(site, name, VARIABLE_LOCAL))
+            return FAIL(error, ERROR_FAILED,
+                        "--where chooses calls by their parameters, $retval and $duration, and "
+                        "'%s' is a local.",
+                        name);
+    }
+    return true;
+}
+
+/* Checks the names and the types as for a %return probe, where all of them are in scope. */
+static bool check_at_return(const struct part_search *search, const struct syntax *syntax,
+                            GError **error)
+{
+    struct evaluation evaluation = search->evaluation;
+    struct site end = *evaluation.site;
+    g_autoptr(GError) cause = NULL;
+    const char *why;
+
+    if (reads_memory_at_return(&end, syntax))
+        return FAIL_WITH_HINT(error, ERROR_FAILED, "'cprobe lines' and 'cprobe trace' can.",
+                              "Here --where reads memory only when a call begins, so it cannot use "
+                              "$errno or at_return(), or follow $retval.");
+    end.is_return = true;
+    end.exit = target_is_program(end.target) ? EXIT_RETURN : EXIT_NONE;
+    evaluation.site = &end;
+    if (!condition_check_no_locals(&end, syntax, error))
+        return false;
+    evaluate_test(&evaluation, syntax, &why, &cause);
+    return !cause || error_pass(error, &cause);
+}
+
+static bool is_used_as_truth(const struct syntax *part, const struct syntax *parent)
+{
+    return !parent || syntax_is(parent, SYNTAX_BINARY, "&&") ||
+           syntax_is(parent, SYNTAX_BINARY, "||") || syntax_is(parent, SYNTAX_UNARY, "!") ||
+           (parent->kind == SYNTAX_CHOICE && parent->parts[0] == part);
+}
+
+/* A part that is optimized out gets a capture with no `expr`, and so is unknown in each call. */
+static bool capture_part(const struct part_search *search, const struct syntax *part,
+                         const struct syntax *parent, struct capture *capture, GError **error)
+{
+    const struct evaluation *evaluation = &search->evaluation;
+    g_autoptr(GError) cause = NULL;
+    struct operand operand;
+    const char *why = NULL;
+
+    if (is_used_as_truth(part, parent))
+        *capture = capture_of_address("", evaluate_test(evaluation, part, &why, &cause));
+    else if (evaluate(evaluation, part, &operand, &cause))
+        capture_operand(evaluation, &operand, (struct reading){0}, capture, &cause);
+    if (why || error_is(cause, ERROR_UNAVAILABLE)) {
+        *capture = capture_of_address("", NULL);
+        return true;
+    }
+    return !cause || error_pass(error, &cause);
+}
+
+static bool add_part(struct part_search *search, const struct syntax *part,
+                     const struct syntax *parent, GError **error)
+{
+    const struct capabilities *capabilities = search->capabilities;
+    g_autofree char *text = syntax_print(part), *shown = syntax_print_plainly(part);
+    g_autoptr(GError) cause = NULL;
+    struct capture capture = {0};
+
+    if (!capture_part(search, part, parent, &capture, error))
+        return false;
+    capture.name = g_intern_string(text);
+    if (!capabilities->evaluates_conditions && !(capture.expr && capture.expr->op == EXPR_CONSTANT))
+        return FAIL_WITH_HINT(
+            error, ERROR_NEEDS_BPF, capabilities->why_no_programs,
+            "In --where, '%s' needs the BPF engine: with tracefs, a condition can "
+            "use only the numbers that a call records.",
+            shown);
+    if (!capabilities->can_capture(capabilities, search->evaluation.site, &capture, &cause))
+        return FAIL_WITH_HINT(error, cause->code, error_hint(cause), "In --where, '%s' %s.", shown,
+                              cause->message);
+    g_array_append_val(search->parts, capture);
+    return true;
+}
+
+static bool is_arithmetic(const struct syntax *syntax)
+{
+    if (syntax->kind == SYNTAX_BINARY)
+        return syntax->parts[0]->kind != SYNTAX_TEXT && syntax->parts[1]->kind != SYNTAX_TEXT;
+    return syntax->kind == SYNTAX_CHOICE || syntax->kind == SYNTAX_CAST ||
+           (syntax->kind == SYNTAX_UNARY && !strchr("*&", *syntax->word));
+}
+
+/* Without BPF, cprobe does the arithmetic itself, on the parameters that the call has recorded. */
+static bool add_parts(struct part_search *search, const struct syntax *syntax,
+                      const struct syntax *parent, GError **error)
+{
+    const struct site *site = search->evaluation.site;
+    bool has_programs = search->capabilities->evaluates_conditions;
+
+    if (!condition_needs_call_values(syntax) ||
+        (syntax->kind == SYNTAX_NAME && has_variable(site, syntax->word, VARIABLE_PARAMETER)))
+        return true;
+    if (!depends_on_end(site, syntax) && (has_programs || !is_arithmetic(syntax)))
+        return add_part(search, syntax, parent, error);
+    for (size_t i = 0; i < G_N_ELEMENTS(syntax->parts) && syntax->parts[i]; i++) {
+        if (!add_parts(search, syntax->parts[i], syntax, error))
+            return false;
+    }
+    return true;
+}
+
+/* A missing name says the least, since the condition may be meant for other functions. */
+static void note_trouble(struct call_condition *planned, const struct site *site,
+                         const GError *cause)
+{
+    bool lacks_name = error_is(cause, ERROR_NO_VARIABLE);
+    g_autoptr(GArray) no_fields = ARRAY_OF(struct field);
+
+    if (planned->trouble && (lacks_name || !error_is(planned->trouble, ERROR_NO_VARIABLE)))
+        return;
+    g_clear_error(&planned->trouble);
+    planned->trouble =
+        lacks_name ? error_of_unknown_name(site, no_fields, cause, "--where") : g_error_copy(cause);
+}
+
+GArray *call_condition_parts(struct call_condition *planned, const struct site *start,
+                             const struct capabilities *capabilities)
+{
+    const struct syntax *syntax = planned->condition->syntax;
+    g_autoptr(GArray) no_fields = ARRAY_OF(struct field);
+    g_autoptr(GError) cause = NULL;
+    struct part_search search = {.evaluation = evaluation_at_site(start, NULL),
+                                 .capabilities = capabilities,
+                                 .parts = ARRAY_OF(struct capture)};
+
+    search.evaluation.fields = no_fields;
+    search.evaluation.source = planned->condition->text;
+    planned->functions_tried++;
+    if (check_at_return(&search, syntax, &cause) && add_parts(&search, syntax, NULL, &cause)) {
+        planned->has_fitted = true;
+        return search.parts;
+    }
+    note_trouble(planned, start, cause);
+    return g_array_set_size(search.parts, 0);
+}
+
+bool call_condition_check(const struct call_condition *planned, GError **error)
+{
+    const GError *trouble = planned->trouble;
+
+    if (planned->has_fitted)
+        return true;
+    if (!trouble)
+        return FAIL(
+            error, ERROR_FAILED,
+            "--where needs the function's types, and there is no debug information for it.");
+    if (planned->functions_tried > 1 && error_is(trouble, ERROR_NO_VARIABLE))
+        return FAIL_WITH_HINT(error, ERROR_NO_VARIABLE,
+                              "It can use a function's parameters, globals, $retval and $duration.",
+                              "None of the %u functions has everything that --where names.",
+                              planned->functions_tried);
+    g_propagate_error(error, g_error_copy(trouble));
+    return false;
+}
+
+void call_condition_clear(struct call_condition *planned)
+{
+    g_clear_error(&planned->trouble);
+}

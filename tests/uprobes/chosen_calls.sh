@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# calls --where. The program prints each request's id, path, result and time.
+# shellcheck disable=SC2016 # the dollar signs are cprobe's or awk's
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+SERVER=$CASES/chosen_calls/prog
+IDS='select(.event == "call" and .function == "handle_request") | .fields.id'
+TREE='select(.event == "call") | "\(.depth):\(.function)(\(.fields.id // .fields.key))"'
+
+# requests CONDITION: the ids of the requests whose printed line meets a condition of awk's.
+requests() { awk "$1 { print \$1 }" output | paste -sd ' '; }
+
+test_calls_are_chosen_by_their_results() {
+  same "$(json "$TREE" calls --where '$retval < 0' --save run.db -- "$SERVER")" \
+    "0:look_up(2) 0:handle_request(4) 1:look_up(4) 1:store(4) 0:handle_request(6) 1:look_up(6) 1:store(6)"
+  report_repeats events.json
+  same "$(json "$IDS" calls --where 'id > 4' --where '$retval == -EIO' -- "$SERVER")" "$(requests '$1 > 4 && $3 == -5')"
+}
+
+test_calls_are_chosen_by_their_durations() {
+  json . calls handle_request store --where '$duration > 20ms' -- "$SERVER" >/dev/null
+  # Requests 3 and 6 sleep for 30 ms. Any other is slow only if the program says so too.
+  same "$(jq "$IDS | select(. % 3 == 0)" events.json | xargs)" "3 6"
+  for id in $(jq "$IDS" events.json); do has "$(requests '$4 > 20000')" "$id"; done
+  jq -se 'all(.[] | select(.event == "return" and .depth == 0); .duration > 20000000)' events.json
+}
+
+test_calls_are_chosen_by_memory() {
+  refuses 1 "'request->id' needs the BPF engine" calls --engine tracefs --where 'request->id == 1' -- "$SERVER"
+  [[ ${ENGINE:-} != tracefs ]] || return 0
+  same "$(json "$IDS" calls --where 'request->path == "/admin" || (request->method == PUT && $retval)' -- "$SERVER")" \
+    "$(requests '$2 == "/admin" || $3')"
+  same "$(jq -c 'select(.function == "handle_request") | .fields | keys' events.json | sort -u)" '["id","request"]'
+  same "$(json "$IDS" calls handle_request --where 'served == 2' -- "$SERVER")" 3
+}
+
+test_chosen_calls_with_other_options() {
+  only_on_the_host
+  failing() { json "$1" calls --where 'id && $retval < 0' "${@:2}" -- "$SERVER"; }
+  same "$(failing '"\(.function)=\(.calls)"' --summary --sort count | xargs -n 1 | sort | xargs)" "handle_request=2 look_up=2 store=2"
+  same "$(failing "$TREE" --depth 1)" "0:handle_request(4) 0:handle_request(6)"
+  same "$(failing "$TREE" --last 1)" "0:handle_request(6) 1:store(6)"
+  has "$(failing "$TREE" --min-time 20ms)" "0:handle_request(6) 1:store(6)"
+  cprobe calls --where 'id == 3' --format folded -o folded -- "$SERVER"
+  same "$(cut -d' ' -f1 folded | sort | xargs)" "handle_request handle_request;look_up handle_request;store"
+}
+
+test_a_count_of_chosen_calls_counts_whole_calls() {
+  "$SERVER" forever >served &
+  eventually test -s served
+  same "$(json '"\(.event):\(.function)"' calls -p $! --max-overhead off --where 'id == 4 && $retval < 0' --count 1)" \
+    "call:handle_request call:look_up return:look_up call:store return:store return:handle_request"
+}
+
+test_conditions_on_calls_that_choose_nothing() {
+  only_on_the_host
+  same "$(json . calls handle_request --where 'id > 6' -- "$SERVER")" ""
+  has "$(<messages)" "--where rejected all $(wc -l <output)."
+  same "$(json "$IDS" calls handle_request --where '$retval / (id - 2) == 7' -- "$SERVER")" ""
+  has "$(<messages)" "--where could not be evaluated for 1 of"
+  refuses 1 "None of the 4 functions has everything that --where names" calls --where 'idd == 1' -- "$SERVER"
+  refuses 1 "Did you mean id?" calls handle_request --where 'idd == 1' -- "$SERVER"
+  refuses 1 "'result' is a local" calls --where 'result < 0' -- "$SERVER"
+  refuses 1 "nope" calls --where 'request->nope' -- "$SERVER"
+  refuses 1 "reads memory only when a call begins" calls --where '$errno == EIO' -- "$SERVER"
+}
+
+run_tests "$@"
