@@ -18,6 +18,13 @@ test_pprof_has_the_calls_and_their_times() {
   same "$(of_deposit -sample_index=time -unit=ns)" "$(awk '/deposit\(/ { sum += $1 * 1000 } END { printf "%.0fns", sum }' "$KEPT.txt")"
 }
 
+test_options_of_leaks_are_checked() {
+  refuses 2 "a recording of calls takes no --older-than" report run.db --older-than 5m
+  refuses 2 "--older-than takes a number and a unit" report run.db --older-than h
+  refuses 2 "both --get and --put" leaks --get f
+  refuses 2 "--size does not go with --get" leaks --get f --put g --size n
+}
+
 test_a_damaged_file_is_refused() {
   head -c 10000 run.db >short.db
   refuses 1 "short.db is damaged" report short.db
