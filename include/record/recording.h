@@ -25,6 +25,7 @@ struct recording {
     struct event_stream *stream;
     struct event_sink *sink; /* It gets every event but the end, which is the caller's to send. */
     enum engine_choice engine_choice;
+    const char *what_needs_bpf; /* a command or an option that tracefs cannot serve; or NULL */
     bool is_verbose;
     bool wants_probe_costs; /* in each event's origin */
     /* Stacks must be symbolized immediately, and functions need their source positions. */

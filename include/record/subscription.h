@@ -12,6 +12,8 @@ struct stack_request {
     unsigned depth, bytes; /* 0 if not given */
 };
 
+struct span_end;
+
 /* A zeroed subscription has no stack. */
 struct subscription {
     enum stack_mode stack_mode;
@@ -26,6 +28,7 @@ struct subscription {
      * is summed instead.
      */
     bool is_tallied, has_amount;
+    const struct span_end *span; /* the end of a span that its hits are; or NULL */
     /*
      * Hits that go straight into the stream get a site like this one, with their own names. If it
      * is NULL, the hits are for probe/record itself, which finds `tag` through tag_of_hit().

@@ -5,6 +5,8 @@
 
 enum site_role {
     SITE_PROBE,         /* a probe or tracepoint of `trace` */
+    SITE_SPAN,          /* Each hit has closed a span, and has the fields of both ends. */
+    SITE_OPEN_SPAN,     /* Each hit has opened a span that never closed. */
     SITE_FUNCTION,      /* It has calls and returns. */
     SITE_LINE,          /* It has lines. */
     SITE_LISTED_LINE,   /* a line of the function's source text, which has no events itself */
@@ -16,6 +18,11 @@ enum site_role {
     SITE_VERDICT,       /* Its one hit is the failure that `why --rerun` has checked. */
     SITE_DEEPEST_STACK, /* Its one hit is the result of `stack-usage`. */
 };
+
+/* The names of the sites of `span`, and of the field that has a span's length or its age. */
+#define SPAN_EVENT_NAME "span"
+#define OPEN_SPAN_EVENT_NAME "open"
+#define SPAN_DURATION_FIELD "$duration"
 
 /* The expression that a field was recorded from, by which `report` can name it too. */
 struct field_source {
@@ -36,6 +43,8 @@ struct event_site {
     unsigned source_count;
     const char *labelled_field, *label; /* Text shows the label in place of that field's name. */
     unsigned extra_count;               /* The last fields are there only for --by and --hist. */
+
+    const char *opened_by, *closed_by; /* the names of a span's ends; or NULL */
 
     /* These are for `leaks`. Only objects are counted if some site has no size. */
     const char *key_field, *size_field;

@@ -6,6 +6,7 @@
 
 enum command_kind {
     COMMAND_TRACE,
+    COMMAND_SPAN,
     COMMAND_CALLS,
     COMMAND_GRAPH,
     COMMAND_LINES,
@@ -13,6 +14,12 @@ enum command_kind {
     COMMAND_WHY,
     COMMAND_STACK_USAGE,
 };
+
+/* Whether the command shows hits one by one, or counts them in a table. */
+static inline bool command_shows_hits(enum command_kind command)
+{
+    return command == COMMAND_TRACE || command == COMMAND_SPAN;
+}
 
 struct stream_header {
     enum command_kind command;

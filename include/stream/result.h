@@ -47,6 +47,13 @@ static inline struct hit_counts result_total_counts(const struct recording_resul
     return total;
 }
 
+/* The calls and spans that were lost because the table that pairs hits was full. */
+static inline uint64_t result_dropped_events(const struct recording_result *result)
+{
+    struct hit_counts total = result_total_counts(result);
+    return total.dropped + total.spans.dropped;
+}
+
 /* Probes have been removed, because they took too much of their tasks' CPU time. */
 struct throttling {
     GPtrArray *names;    /* const char *, which last: the costliest first */

@@ -148,6 +148,8 @@ bool query_check(const struct query *query, struct diagnostics *diagnostics, GEr
 /* A call belongs to the period in which it ended. */
 static void send_to_table(struct query *query, struct event hit, uint64_t end_time)
 {
+    if (hit.site->role == SITE_OPEN_SPAN)
+        return (void)sink_take(query->next, &hit);
     g_autofree struct datum *extras = g_new(struct datum, query->extras->len);
 
     for (unsigned i = 0; i < query->extras->len; i++)

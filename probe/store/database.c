@@ -79,7 +79,7 @@ int database_mark_complete(sqlite3 *database, const struct recording_result *res
     g_autoptr(GString) script = g_string_new("DELETE FROM cprobe_closing;");
 
     append_loss(script, "missed", result->missed);
-    append_loss(script, "full", result_total_counts(result).dropped);
+    append_loss(script, "full", result_dropped_events(result));
     if (result->skipped)
         g_string_append_printf(
             script, "INSERT INTO cprobe_closing VALUES ('skipped', '{\"count\":%" PRIu64 "}');",

@@ -8,7 +8,7 @@ void transfer_header(struct codec *codec, struct stream_header *header)
 {
     header->command =
         CODEC_CHOICE(codec, header->command, COMMAND_TRACE, COMMAND_CALLS, COMMAND_GRAPH,
-                     COMMAND_LINES, COMMAND_LEAKS, COMMAND_WHY, COMMAND_STACK_USAGE);
+                     COMMAND_LINES, COMMAND_LEAKS, COMMAND_WHY, COMMAND_STACK_USAGE, COMMAND_SPAN);
     header->workload = codec_names(codec, header->workload);
     header->view_options = codec_names(codec, header->view_options);
     header->only_error = codec_number(codec, header->only_error, MOST_ERRNO);
@@ -81,8 +81,10 @@ static void transfer_source(struct codec *codec, void *item)
 
 static bool has_what_its_role_needs(const struct event_site *site)
 {
-    if (!site->name || (site->extra_count && site->role != SITE_PROBE))
+    if (!site->name || (site->extra_count && site->role != SITE_PROBE && site->role != SITE_SPAN))
         return false;
+    if (site->role == SITE_SPAN || site->role == SITE_OPEN_SPAN)
+        return site->opened_by && !site->closed_by == (site->role == SITE_OPEN_SPAN);
     if (site->role == SITE_LINE || site->role == SITE_LISTED_LINE)
         return site->function && site->file;
     if (site_tracks_objects(site))
@@ -96,11 +98,16 @@ void transfer_site(struct codec *codec, struct event_site *site)
                             &site->text,      &site->labelled_field, &site->label,
                             &site->key_field, &site->size_field};
 
-    site->role = CODEC_CHOICE(codec, site->role, SITE_PROBE, SITE_FUNCTION, SITE_LINE,
-                              SITE_LISTED_LINE, SITE_ALLOCATION, SITE_FREE, SITE_FAILURE,
-                              SITE_VERDICT, SITE_DEEPEST_STACK, SITE_GET, SITE_PUT);
+    site->role =
+        CODEC_CHOICE(codec, site->role, SITE_PROBE, SITE_FUNCTION, SITE_LINE, SITE_LISTED_LINE,
+                     SITE_ALLOCATION, SITE_FREE, SITE_FAILURE, SITE_VERDICT, SITE_DEEPEST_STACK,
+                     SITE_GET, SITE_PUT, SITE_SPAN, SITE_OPEN_SPAN);
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         *names[i] = codec_name(codec, *names[i]);
+    if (site->role == SITE_SPAN || site->role == SITE_OPEN_SPAN) {
+        site->opened_by = codec_name(codec, site->opened_by);
+        site->closed_by = codec_name(codec, site->closed_by);
+    }
     site->line = codec_number(codec, site->line, UINT_MAX);
     site->sources = codec_list(codec, site->sources, &site->source_count, sizeof(*site->sources),
                                transfer_source);

@@ -120,7 +120,8 @@ static bool fits_its_site(const struct event *event)
     if (role == SITE_ALLOCATION || role == SITE_GET || role == SITE_PUT || role == SITE_FAILURE ||
         role == SITE_DEEPEST_STACK)
         return event->stack;
-    return (role == SITE_PROBE || role == SITE_FREE || role == SITE_VERDICT) &&
+    return (role == SITE_PROBE || role == SITE_SPAN || role == SITE_OPEN_SPAN ||
+            role == SITE_FREE || role == SITE_VERDICT) &&
            event->site->extra_count <= event->field_count;
 }
 
@@ -177,9 +178,13 @@ static void transfer_account(struct codec *codec, void *item)
     struct hit_counts *hits = &account->counts;
     uint64_t *counts[] = {&account->events, &hits->rejected, &hits->undecided, &hits->unwound,
                           &hits->open,      &hits->unsaved,  &hits->dropped};
+    uint64_t *of_spans[] = {&hits->spans.open, &hits->spans.unopened, &hits->spans.reopened,
+                            &hits->spans.dropped, &hits->spans.keyless};
 
     account->name = codec_name(codec, account->name);
     transfer_counts(codec, counts, G_N_ELEMENTS(counts));
+    if (codec->version >= 2)
+        transfer_counts(codec, of_spans, G_N_ELEMENTS(of_spans));
     CODEC_FLAGS(codec, &account->is_in_kernel, &account->has_tail_calls,
                 &account->is_filtered_unseen, &account->was_hit);
 }

@@ -34,9 +34,9 @@ static const struct field_source *copy_sources(struct arena *arena, const struct
 
 const struct event_site *event_stream_add_site(struct event_stream *stream, struct event_site site)
 {
-    const char **texts[] = {&site.name,      &site.function,       &site.file,
-                            &site.text,      &site.labelled_field, &site.label,
-                            &site.key_field, &site.size_field};
+    const char **texts[] = {&site.name,           &site.function, &site.file,      &site.text,
+                            &site.labelled_field, &site.label,    &site.key_field, &site.size_field,
+                            &site.opened_by,      &site.closed_by};
 
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         *texts[i] = arena_keep_string(stream->arena, *texts[i]);
@@ -59,12 +59,10 @@ void event_stream_keep_messages(struct event_stream *stream, const struct diagno
 
 const char *command_kind_name(enum command_kind command)
 {
-    static const char *const names[] = {[COMMAND_TRACE] = "trace",
-                                        [COMMAND_CALLS] = "calls",
-                                        [COMMAND_GRAPH] = "graph",
-                                        [COMMAND_LINES] = "lines",
-                                        [COMMAND_LEAKS] = "leaks",
-                                        [COMMAND_WHY] = "why",
-                                        [COMMAND_STACK_USAGE] = "stack-usage"};
+    static const char *const names[] = {
+        [COMMAND_TRACE] = "trace", [COMMAND_SPAN] = "span",
+        [COMMAND_CALLS] = "calls", [COMMAND_GRAPH] = "graph",
+        [COMMAND_LINES] = "lines", [COMMAND_LEAKS] = "leaks",
+        [COMMAND_WHY] = "why",     [COMMAND_STACK_USAGE] = "stack-usage"};
     return names[command];
 }

@@ -75,7 +75,8 @@ static bool is_overridden(const struct report *report, int id, const char *value
     case VIEW_OLDER_THAN:
         return counts_hits(given) || given->format == FORMAT_CHROME;
     case VIEW_SORT:
-        return !is_plain || (counts_hits(given) && report->stream->header.command != COMMAND_TRACE);
+        return !is_plain ||
+               (counts_hits(given) && !command_shows_hits(report->stream->header.command));
     default:
         return !is_plain;
     }

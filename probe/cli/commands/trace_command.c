@@ -1,9 +1,8 @@
 /* cprobe trace */
-#include "recording_command.h"
+#include "hit_requests.h"
 
 #include "engine/event_fields.h"
 #include "record/recorder.h"
-#include "resolve/extra_uses.h"
 
 enum { WHERE = FIRST_OWN_OPTION };
 
@@ -19,19 +18,10 @@ static const struct option_entry own_options[] = {
     {0},
 };
 
-static const struct option_entry format_option[] = {
-    {.name = "format",
-     .id = VIEW_FORMAT,
-     .value = "FORMAT",
-     .help = "text, json, folded (for flame graphs), pprof or chrome (for Perfetto)"},
-    {0},
-};
-
 struct trace {
     struct recording_command run;
     GPtrArray *events;
     GString *where;
-    GArray *extra_uses; /* struct extra_use, for each of the table's arguments */
 };
 
 /* Commas separate events, except among an event's terms. */
@@ -60,23 +50,6 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     return id != WHERE || where_add(trace->where, value, error);
 }
 
-/* The kernel may count the hits itself, unless something here needs each of them. */
-static struct subscription subscription_of(const struct trace *trace, struct stack_request own)
-{
-    static const struct event_site model = {.role = SITE_PROBE};
-    const struct run_settings *settings = &trace->run.settings;
-    const struct view_options *view = &trace->run.view.options;
-    struct subscription subscription = subscription_for(own, settings->stack);
-    bool needs_each_hit = settings->count || settings->last || settings->save_to ||
-                          is_profile_format(view->format) ||
-                          stack_is_wanted(subscription.stack_mode);
-
-    subscription.is_tallied = counts_hits(view) && !needs_each_hit;
-    subscription.has_amount = view->amount;
-    subscription.site = &model;
-    return subscription;
-}
-
 static bool subscribe_events(struct trace *trace, struct recorder *recorder, GError **error)
 {
     FOR_EACH_POINTER (char, text, trace->events) {
@@ -87,7 +60,7 @@ static bool subscribe_events(struct trace *trace, struct recorder *recorder, GEr
             existing_events_matching(trace->run.recording.existing, text, error);
         if (!events)
             return false;
-        struct subscription subscription = subscription_of(trace, own);
+        struct subscription subscription = subscription_of_hits(&trace->run, own);
         FOR_EACH_POINTER (const struct existing_event, event, events) {
             if (!recorder_add_existing(recorder, event, &subscription, error))
                 return false;
@@ -120,27 +93,10 @@ static void choose_engine_for_events(struct trace *trace, const struct condition
 static void ask_for_table(struct trace *trace)
 {
     struct plan_options *options = &trace->run.common.plan;
-    const struct view_options *view = &trace->run.view.options;
-    GPtrArray *extras = arena_pointer_array(trace->run.recording.stream->arena);
 
-    g_ptr_array_extend(extras, view->keys, NULL, NULL);
-    if (view->amount)
-        g_ptr_array_add(extras, (void *)view->amount);
-    options->extras = extras;
-    g_array_set_size(trace->extra_uses, options->extras->len);
+    options->extras = table_arguments_of(&trace->run);
     if (trace->events->len || trace->run.common.requests->len > 1)
-        options->extra_uses = (void *)trace->extra_uses->data;
-}
-
-static bool check_table(struct trace *trace, GError **error)
-{
-    for (unsigned i = 0; i < trace->extra_uses->len; i++) {
-        const struct argument *extra = trace->run.common.plan.extras->pdata[i];
-        if (!extra_use_check(&g_array_index(trace->extra_uses, struct extra_use, i), extra->text,
-                             trace->run.recording.diagnostics, error))
-            return false;
-    }
-    return true;
+        options->extra_uses = extra_uses_new(&trace->run, options->extras);
 }
 
 /* `stacks` has each spec's own request. */
@@ -153,10 +109,11 @@ static bool record_planned(struct trace *trace, const GPtrArray *sets,
                                   .can_do_without_some = true};
 
     for (unsigned i = 0; i < sets->len; i++) {
-        struct subscription subscription = subscription_of(trace, stacks[i]);
+        struct subscription subscription = subscription_of_hits(&trace->run, stacks[i]);
         recorder_add_events(recorder, sets->pdata[i], &subscription);
     }
-    return subscribe_events(trace, recorder, error) && check_table(trace, error) &&
+    return subscribe_events(trace, recorder, error) &&
+           extra_uses_check(&trace->run.common.plan, recording->diagnostics, error) &&
            recorder_run(recorder, recording->sink, &options, error);
 }
 
@@ -174,8 +131,6 @@ static bool record(void *state, GError **error)
         ask_for_table(trace);
     run->common.plan.compares_memory = !counts_hits(view) && !is_profile_format(view->format);
     run->common.plan.shows_tracepoint_fields = run->common.plan.compares_memory;
-    if (is_profile_format(view->format) && run->settings.stack.mode == STACK_UNSET)
-        run->settings.stack.mode = STACK_DWARF;
     for (unsigned i = 0; i < requests->len; i++) {
         if (!spec_stack_terms_take(g_array_index(requests, struct request, i).text, &stacks[i],
                                    error))
@@ -198,16 +153,13 @@ static int run(const struct command *command, int count, char **words)
 {
     g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) where = g_string_new(NULL);
-    g_autoptr(GArray) extra_uses = ARRAY_OF(struct extra_use);
     struct trace trace = {.run = {.kind = COMMAND_TRACE,
                                   .take_option = take_option,
                                   .record = record,
                                   .state = &trace},
                           .events = events,
-                          .where = where,
-                          .extra_uses = extra_uses};
+                          .where = where};
 
-    g_array_set_clear_func(extra_uses, extra_use_clear);
     return recording_command_run(&trace.run, command, count, words);
 }
 
@@ -219,7 +171,7 @@ const struct command trace_command = {
         "TERMS are max-stack=N and call-graph=fp|dwarf|none, and override the options for one "
         "event.",
     .example = "cprobe trace 'getname_flags:73 pathname=result->name:string' -- cat /etc/hostname",
-    .tables = {own_options, table_options, stack_options, format_option, recording_options,
+    .tables = {own_options, table_options, stack_options, hit_format_option, recording_options,
                task_options, engine_options, target_options, spec_options, output_options},
     .run = run,
 };

@@ -27,8 +27,9 @@ struct command {
     int (*run)(const struct command *command, int count, char **words);
 };
 
-extern const struct command probe_command, check_command, trace_command, leaks_command,
-    calls_command, graph_command, lines_command, why_command, stack_usage_command, report_command;
+extern const struct command probe_command, check_command, trace_command, span_command,
+    leaks_command, calls_command, graph_command, lines_command, why_command, stack_usage_command,
+    report_command;
 extern const struct option_entry target_options[], spec_options[], output_options[];
 
 /* A spec, and the target that was named before it. */
@@ -76,6 +77,9 @@ bool requests_parse(struct common_options *options, GError **error);
 /* Returns an array that owns a struct event_set for each request. Prints the diagnostics. */
 GPtrArray *requests_plan(const struct common_options *options, struct targets *targets,
                          struct engine *engine, GError **error);
+/* Plans one request with the recording's engine, and prints the diagnostics. */
+struct event_set *request_plan_recording(const struct request *request, struct plan_options options,
+                                         struct recording *recording, GError **error);
 /* Plans with the recording's engine, or with the other engine if that can do more. */
 GPtrArray *requests_plan_recording(const struct common_options *options,
                                    struct recording *recording, GError **error);

@@ -106,3 +106,13 @@ GPtrArray *requests_plan_recording(const struct common_options *options,
         error_pass(error, &cause);
     return g_steal_pointer(&sets);
 }
+
+struct event_set *request_plan_recording(const struct request *request, struct plan_options options,
+                                         struct recording *recording, GError **error)
+{
+    g_autoptr(GArray) requests = g_array_append_vals(ARRAY_OF(struct request), request, 1);
+    g_autoptr(GPtrArray) sets = requests_plan_recording(
+        &(struct common_options){.requests = requests, .plan = options}, recording, error);
+
+    return sets ? g_ptr_array_steal_index(sets, 0) : NULL;
+}

@@ -263,7 +263,7 @@ static bool check_format(const struct view_options *options, enum command_kind c
 {
     const char *name = format_names[options->format];
     bool has_profile =
-        has_call_tree(command) || command == COMMAND_TRACE || command == COMMAND_LEAKS;
+        has_call_tree(command) || command_shows_hits(command) || command == COMMAND_LEAKS;
     bool has_rows = options->keys->len || options->top || options->period || options->sort;
 
     if (options->format == FORMAT_TEXT || options->format == FORMAT_JSON)

@@ -57,6 +57,8 @@ static json_object *one_argument(const char *name, json_object *value)
 /* Returns NULL unless the hit has recorded $duration. */
 static const uint64_t *duration_of_hit(const struct event *hit)
 {
+    if (hit->site->opened_by)
+        return event_number(hit, SPAN_DURATION_FIELD);
     for (unsigned i = 0; i < hit->site->source_count; i++) {
         if (strcmp(hit->site->sources[i].expression, "$duration") == 0)
             return event_number(hit, hit->site->sources[i].field);
@@ -85,7 +87,10 @@ static json_object *record_of_return(const struct event *end)
     return new_record("E", end->site->function, &end->origin, arguments);
 }
 
-/* A hit with a duration is a slice that ends at the hit, and any other is an instant. */
+/*
+ * A hit with a duration is a slice that ends at the hit, and any other is an instant. An open
+ * span's slice begins at its hit.
+ */
 static json_object *record_of_hit(const struct event *hit, json_object *arguments)
 {
     const uint64_t *duration = duration_of_hit(hit);
@@ -93,9 +98,10 @@ static json_object *record_of_hit(const struct event *hit, json_object *argument
 
     if (hit->stack)
         json_put(arguments, "$stack", json_stack(hit->stack));
-    if (!duration || *duration > start.time)
-        return new_record("i", hit->site->name, &start, arguments);
-    start.time -= *duration;
+    if (duration && hit->site->role != SITE_OPEN_SPAN)
+        start.time -= *duration;
+    if (!duration || start.time > hit->origin.time)
+        return new_record("i", hit->site->name, &hit->origin, arguments);
 
     json_object *record = new_record("X", hit->site->name, &start, arguments);
     json_put(record, "dur", json_microseconds(*duration));

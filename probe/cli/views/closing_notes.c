@@ -1,6 +1,7 @@
 #include "closing_notes.h"
 
 #include "base/units.h"
+#include "span_notes.h"
 
 enum { MOST_EVENTS_TOLD_APART = 8, PERCENT = 100 };
 /* A smaller cost is not worth a note, whatever share it is of a very short run. */
@@ -43,12 +44,17 @@ static void say_all_unreturned(const struct view_context *context,
     say_unreturned("other events (-v lists them)", &rest);
 }
 
+static const char *condition_options(const struct view_context *context)
+{
+    return context->stream->header.command == COMMAND_SPAN ? "--where or --if" : "--where";
+}
+
 static void show_accounts(const struct view_context *context, const struct recording_result *result,
                           enum format format)
 {
     struct hit_counts total = result_total_counts(result);
 
-    print_loss(format, "full", total.dropped);
+    print_loss(format, "full", result_dropped_events(result));
     output_flush();
     if (total.dropped)
         say("Warning: %" PRIu64 " call%s lost, because the table of open calls was full.",
@@ -58,16 +64,23 @@ static void show_accounts(const struct view_context *context, const struct recor
             " call%s, so values from the entry are ? there.",
             total.unsaved, plural(total.unsaved));
     if (total.undecided)
-        say("Warning: --where could not be evaluated for %" PRIu64 " hit%s, which %s left out: a "
+        say("Warning: %s could not be evaluated for %" PRIu64 " hit%s, which %s left out: a "
             "value was unreadable or cut, or a divisor was 0.",
-            total.undecided, plural(total.undecided), total.undecided == 1 ? "is" : "are");
+            condition_options(context), total.undecided, plural(total.undecided),
+            total.undecided == 1 ? "is" : "are");
     say_all_unreturned(context, result);
+    say_unpaired_hits(context, result);
+}
+
+static bool hit_counts_are_zero(const struct hit_counts *counts)
+{
+    static const struct hit_counts none;
+    return !memcmp(counts, &none, sizeof(none));
 }
 
 static bool has_no_hits(const struct event_account *account)
 {
-    static const struct hit_counts none;
-    return account->name && !account->events && !memcmp(&account->counts, &none, sizeof(none));
+    return account->name && !account->events && hit_counts_are_zero(&account->counts);
 }
 
 /* The kernel counts a uprobe's traps whatever its filter says, but not one task's other hits. */
@@ -76,7 +89,8 @@ static bool may_hide_hits(const struct event_account *account)
     return account->is_filtered_unseen && (account->is_in_kernel || account->was_hit);
 }
 
-static void explain_empty_result(const struct recording_result *result)
+static void explain_empty_result(const struct view_context *context,
+                                 const struct recording_result *result)
 {
     struct hit_counts total = result_total_counts(result);
     bool is_filtered_unseen = false;
@@ -92,9 +106,9 @@ static void explain_empty_result(const struct recording_result *result)
         say("Note: there are no events, because no hit met --where. The kernel does not count the "
             "hits that it rejects.");
     else if (total.rejected)
-        say("Note: there are no events, because --where rejected %" PRIu64 " hit%s.",
-            total.rejected, plural(total.rejected));
-    else if (names->len && !total.undecided && !total.unwound && !total.open && !total.dropped)
+        say("Note: there are no events, because %s rejected %" PRIu64 " hit%s.",
+            condition_options(context), total.rejected, plural(total.rejected));
+    else if (names->len && hit_counts_are_zero(&total))
         say("Note: there are no events, because there were no hits of %s.", list);
 }
 
@@ -123,8 +137,8 @@ static void explain_missing_events(const struct view_context *context,
         return;
     FOR_EACH (struct event_account, account, result->accounts)
         events += account->events;
-    if (!events)
-        explain_empty_result(result);
+    if (!events && !context->has_open_spans)
+        explain_empty_result(context, result);
     if (!events || result->shows_events_apart)
         hint_at_other_tasks(result);
 }

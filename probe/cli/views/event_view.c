@@ -1,7 +1,8 @@
-/* Prints the hits of `trace` one by one. */
+/* Prints the hits of `trace` and the spans of `span` one by one. */
 #include "view_context.h"
 
 #include "base/units.h"
+#include "durations.h"
 
 enum { COMM_WIDTH = 10 };
 
@@ -27,7 +28,24 @@ static void append_event_fields(GString *line, const struct event *event)
     }
 }
 
-static void print_text(GString *line, const struct event *event)
+/* A span is named as in "submit -> complete 1.250 ms", or "submit open for 2.000 s". */
+static void append_span_name(GString *line, const struct event_site *site,
+                             const struct datum *duration)
+{
+    g_autoptr(GString) length = g_string_new(NULL);
+
+    append_coloured(line, COLOUR_NAME, site->opened_by);
+    if (site->closed_by)
+        append_coloured(g_string_append(line, " -> "), COLOUR_NAME, site->closed_by);
+    g_string_append(line, site->closed_by ? " " : " open for ");
+    if (datum_is_integer(duration))
+        append_duration(length, duration->number);
+    g_string_replace(length, "  ", " ", 0);
+    g_string_append(line, length->len ? g_strchug(length->str) : "?");
+}
+
+/* `duration` is NULL unless the event is a span. */
+static void print_text(GString *line, const struct event *event, const struct datum *duration)
 {
     enum { MICROSECONDS_PER_SECOND = 1000000 };
     const struct origin *origin = &event->origin;
@@ -39,7 +57,11 @@ static void print_text(GString *line, const struct event *event)
     append_decimal(g_string_append(line, " ["), origin->cpu, 3, '0');
     append_decimal(g_string_append(line, "] "), microseconds / MICROSECONDS_PER_SECOND, 5, ' ');
     append_decimal(g_string_append_c(line, '.'), microseconds % MICROSECONDS_PER_SECOND, 6, '0');
-    append_coloured(g_string_append(line, ": "), COLOUR_NAME, event->site->name);
+    g_string_append(line, ": ");
+    if (duration)
+        append_span_name(line, event->site, duration);
+    else
+        append_coloured(line, COLOUR_NAME, event->site->name);
     g_string_append(line, event->field_count ? ": " : ":");
     append_event_fields(line, event);
     if (event->site->file) {
@@ -71,10 +93,16 @@ static json_object *json_changes(const struct event *event)
     return changed;
 }
 
-static void print_json_event(const struct event *event)
+static void print_json_event(const struct event *event, const struct datum *duration)
 {
     json_object *object = json_event_head(&event->origin, event->site->name);
 
+    if (duration) {
+        json_put(object, "from", json_text(event->site->opened_by));
+        if (event->site->closed_by)
+            json_put(object, "to", json_text(event->site->closed_by));
+        json_put(object, "duration", json_datum(duration));
+    }
     if (event->site->file) {
         json_put(object, "file", json_text(event->site->file));
         json_put(object, "line", json_object_new_int64(event->site->line));
@@ -87,18 +115,52 @@ static void print_json_event(const struct event *event)
     print_json(object);
 }
 
+/* A span's own fields end with its duration, which is shown beside its name instead. */
+static void print_span(const struct view_context *context, const struct event *span)
+{
+    struct event shown = *span;
+    GArray *fields = g_array_set_size(context->fields, 0);
+    struct datum duration = {.kind = DATUM_NULL};
+
+    for (const struct datum *field = span->fields; field < span->fields + span->field_count;
+         field++) {
+        if (strcmp(field->name, SPAN_DURATION_FIELD) == 0)
+            duration = *field;
+        else if (event_field(span, field->name) == field)
+            g_array_append_vals(fields, field, 1);
+    }
+    shown.fields = (const void *)fields->data;
+    shown.field_count = fields->len;
+    /* Only a damaged recording has a change to a field that is not shown. */
+    for (unsigned i = 0; i < span->change_count; i++)
+        shown.change_count = span->changes[i].field < shown.field_count ? shown.change_count : 0;
+    if (context->options->format == FORMAT_JSON)
+        print_json_event(&shown, &duration);
+    else
+        print_text(context->line, &shown, &duration);
+}
+
+void print_hit(const struct view_context *context, const struct event *hit)
+{
+    struct event shown = *hit;
+
+    if (hit->site->opened_by)
+        return print_span(context, hit);
+    if (!hit->change_count)
+        shown.fields = event_distinct_fields(hit, context->fields, &shown.field_count);
+    if (context->options->format == FORMAT_JSON)
+        print_json_event(&shown, NULL);
+    else
+        print_text(context->line, &shown, NULL);
+}
+
 static bool take_event(void *state, const struct event *event)
 {
     const struct view_context *context = state;
     enum format format = context->options->format;
-    struct event hit = *event;
 
-    if (!event->change_count)
-        hit.fields = event_distinct_fields(event, context->fields, &hit.field_count);
-    if (event->kind == EVENT_HIT && format == FORMAT_JSON)
-        print_json_event(&hit);
-    else if (event->kind == EVENT_HIT)
-        print_text(context->line, &hit);
+    if (event->kind == EVENT_HIT)
+        print_hit(context, event);
     else if (event->kind == EVENT_LOST)
         print_loss(format, "overflow", event->count);
     else if (event->kind == EVENT_END && format == FORMAT_JSON)

@@ -11,17 +11,15 @@ struct view {
 
 static view_maker *maker_for(enum command_kind command, const struct view_options *options)
 {
-    static view_maker *const usual[] = {[COMMAND_TRACE] = event_view_new,
-                                        [COMMAND_CALLS] = tree_view_new,
-                                        [COMMAND_GRAPH] = tree_view_new,
-                                        [COMMAND_LINES] = line_view_new,
-                                        [COMMAND_LEAKS] = leak_view_new,
-                                        [COMMAND_WHY] = failure_view_new,
-                                        [COMMAND_STACK_USAGE] = stack_usage_view_new};
+    static view_maker *const usual[] = {
+        [COMMAND_TRACE] = event_view_new, [COMMAND_SPAN] = event_view_new,
+        [COMMAND_CALLS] = tree_view_new,  [COMMAND_GRAPH] = tree_view_new,
+        [COMMAND_LINES] = line_view_new,  [COMMAND_LEAKS] = leak_view_new,
+        [COMMAND_WHY] = failure_view_new, [COMMAND_STACK_USAGE] = stack_usage_view_new};
 
     if (options->format == FORMAT_NONE)
         return NULL;
-    if (is_profile_format(options->format) && (command == COMMAND_TRACE || counts_hits(options)))
+    if (is_profile_format(options->format) && (command_shows_hits(command) || counts_hits(options)))
         return stack_count_view_new;
     if (counts_hits(options))
         return table_view_new;
@@ -44,6 +42,16 @@ static void note_throttling(struct view_context *context, const struct throttlin
     context->was_paused |= throttling->pause_start && !throttling->leaves_none;
 }
 
+/* A table or a profile is of the spans that closed. Open ones are listed before a table. */
+static void take_open_span(struct view *view, const struct event *event)
+{
+    view->context.has_open_spans = true;
+    if (view->maker == table_view_new)
+        print_hit(&view->context, event);
+    else if (view->own && view->maker != stack_count_view_new)
+        sink_take(view->own, event);
+}
+
 static bool take_event(void *state, const struct event *event)
 {
     struct view *view = state;
@@ -56,7 +64,9 @@ static bool take_event(void *state, const struct event *event)
         view->context.outcome = event->outcome;
     if (view->maker && !view->own)
         view->own = view->maker(&view->context);
-    if (view->own)
+    if (event->site && event->site->role == SITE_OPEN_SPAN)
+        take_open_span(view, event);
+    else if (view->own)
         sink_take(view->own, event);
     if (event->kind == EVENT_THROTTLED)
         show_throttling(event->throttling, remark_format(view));

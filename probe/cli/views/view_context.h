@@ -13,6 +13,7 @@ struct view_context {
     /* These describe the events so far. */
     uint64_t lost;
     GHashTable *throttled; /* the names of the probes that the overhead limit has removed */
+    bool has_open_spans;   /* --open has listed some. */
     bool was_paused;       /* The other probes were off for a moment then. */
     const struct recording_result *outcome; /* NULL before the end */
 };
@@ -21,7 +22,8 @@ struct view_context {
 static inline bool is_incomplete(const struct view_context *context, const char *name)
 {
     return g_hash_table_size(context->throttled) &&
-           (!name || context->was_paused || g_hash_table_contains(context->throttled, name));
+           (!name || context->was_paused || context->stream->header.command == COMMAND_SPAN ||
+            g_hash_table_contains(context->throttled, name));
 }
 
 static inline void json_mark_incomplete(json_object *object, const struct view_context *context,
@@ -38,6 +40,9 @@ static inline void print_loss(enum format format, const char *kind, uint64_t cou
     else if (format == FORMAT_TEXT && count)
         print_line("... %" PRIu64 " events lost ...", count);
 }
+
+/* Prints one hit as text or JSON. */
+void print_hit(const struct view_context *context, const struct event *hit);
 
 typedef struct event_sink *view_maker(const struct view_context *context);
 view_maker event_view_new, table_view_new, stack_count_view_new, tree_view_new, line_view_new,

@@ -240,6 +240,50 @@ static const struct stack *stack_of(const struct dispatcher *dispatcher, struct 
                            stack_read(dispatcher->stacks, &sample, hit->owner, task));
 }
 
+/* Names the symbols among an opening hit's fields, and returns its stack if it is wanted. */
+static const struct stack *describe_opening(const struct dispatcher *dispatcher,
+                                            const struct hit *opening, struct task *task)
+{
+    const struct binding *binding = opening->owner;
+    const struct sample *sample = opening->sample;
+
+    if (binding->has_symbols)
+        name_symbols(dispatcher, task, opening->fields, opening->field_count);
+    return sample->chain ? stack_table_add(dispatcher->stack_table,
+                                           stack_read(dispatcher->stacks, sample, binding, task))
+                         : NULL;
+}
+
+static struct task *task_at_time_of(const struct dispatcher *dispatcher,
+                                    const struct sample *sample)
+{
+    int thread = origin_thread(&(struct origin){.tid = sample->tid, .cpu = sample->cpu});
+    return tasks_get_earlier(dispatcher->tasks, sample->pid, thread, sample->time);
+}
+
+static void join_span(const struct dispatcher *dispatcher, const struct hit *closing,
+                      struct event *event)
+{
+    const struct hit *opening = closing->opening;
+    const struct binding *binding = opening->owner;
+
+    if (binding->has_symbols || opening->sample->chain)
+        event->stack =
+            describe_opening(dispatcher, opening, task_at_time_of(dispatcher, opening->sample));
+    span_events_join(dispatcher->spans, closing, event);
+}
+
+static void take_open_span(void *state, const struct hit *opening, uint64_t age)
+{
+    struct dispatcher *dispatcher = state;
+    struct task *task = task_at_time_of(dispatcher, opening->sample);
+    struct event event = event_of(opening, task);
+
+    event.stack = describe_opening(dispatcher, opening, task);
+    span_events_leave_open(dispatcher->spans, opening, age, &event);
+    send_event(dispatcher, &event);
+}
+
 static void deliver(struct dispatcher *dispatcher, struct task *task, const struct hit *hit,
                     const struct saved_call *call)
 {
@@ -269,6 +313,8 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
         compare_counterparts(dispatcher, binding, &event);
     if (stack_is_wanted(binding->subscription.stack_mode))
         event.stack = stack_of(dispatcher, task, hit, &event);
+    if (hit->opening)
+        join_span(dispatcher, hit, &event);
     send_event(dispatcher, &event);
 }
 
@@ -550,6 +596,7 @@ struct hit_sink dispatcher_sink(struct dispatcher *dispatcher)
                              .lost = take_loss,
                              .tally = take_tally,
                              .untallied = take_untallied,
+                             .still_open = take_open_span,
                              .counted = take_counts,
                              .state = dispatcher};
 }

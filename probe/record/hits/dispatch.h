@@ -5,12 +5,14 @@
 #include "../stacks/stacks.h"
 #include "record/recorder.h"
 #include "saved_calls.h"
+#include "span_events.h"
 
 struct dispatcher {
     struct event_sink *sink;
     const struct run_options *options;
     const GPtrArray *extras; /* as in the plans' options; or NULL */
     struct stack_table *stack_table;
+    struct span_events *spans;
     struct recording_result *result;
     struct tasks *tasks;
     struct stack_reader *stacks; /* NULL if no event has one */

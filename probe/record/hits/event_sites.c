@@ -46,6 +46,11 @@ const struct event_site *event_site_of_binding(const struct recorder *recorder,
     if (!model)
         return arena_copy(recorder->arena, &own, sizeof(own));
     own.site.role = model->role;
+    /* A table has one row for the spans with the same keys, whichever ends they had. */
+    if (model->role == SITE_SPAN) {
+        own.site.name = SPAN_EVENT_NAME;
+        own.site.opened_by = own.site.closed_by = binding->name;
+    }
     own.site.key_field = model->key_field;
     own.site.size_field = model->size_field;
     own.site.extra_count = recorder->extras ? recorder->extras->len : 0;

@@ -228,6 +228,8 @@ static bool dispatch(struct run *run, GError **error)
         .options = run->options,
         .extras = run->recorder->extras,
         .stack_table = recording->stream->stacks,
+        .spans = span_events_new(recording->stream,
+                                 run->recorder->extras ? run->recorder->extras->len : 0),
         .result = &recording->result,
         .tasks = tasks,
         .stacks = has_stacks ? &stacks : NULL,

@@ -10,6 +10,7 @@ struct tasks {
     GHashTable *by_tid;
     GQueue ended;
     struct task *last;
+    struct task *forgotten; /* the result of tasks_get_earlier() for an unknown task; or NULL */
     unsigned spaces;
     enum task_detail detail;
     bool has_lost_records;
@@ -22,6 +23,9 @@ struct tasks {
 static void free_task(void *data)
 {
     struct task *task = data;
+    if (!task)
+        return;
+    free_task(task->earlier);
     g_array_unref(task->mappings);
     g_free(task);
 }
@@ -122,6 +126,21 @@ struct task *tasks_get(struct tasks *tasks, int pid, int tid)
     return task;
 }
 
+struct task *tasks_get_earlier(struct tasks *tasks, int pid, int tid, uint64_t time)
+{
+    struct task *task = tid < 0 ? tasks_get(tasks, pid, tid) : tasks_find(tasks, tid);
+
+    while (task && task->since > time)
+        task = task->earlier;
+    if (task && task->pid == pid)
+        return task;
+    free_task(tasks->forgotten);
+    tasks->forgotten = g_new(struct task, 1);
+    *tasks->forgotten = (struct task){
+        .pid = pid, .tid = tid, .comm = UNKNOWN_NAME, .mappings = ARRAY_OF(struct mapping)};
+    return tasks->forgotten;
+}
+
 void tasks_add_process(struct tasks *tasks, int pid)
 {
     g_autoptr(GArray) threads = threads_of(pid);
@@ -151,6 +170,7 @@ void tasks_free(struct tasks *tasks)
         return;
     g_hash_table_unref(tasks->by_tid);
     g_queue_clear(&tasks->ended);
+    free_task(tasks->forgotten);
     tasks_free(tasks->snapshot);
     g_free(tasks);
 }
@@ -234,7 +254,23 @@ static void note_start(struct tasks *tasks, const struct task_note *note)
                  is_thread ? g_array_ref(parent->mappings) : g_array_copy(parent->mappings));
 
     memcpy(task->comm, parent->comm, sizeof(task->comm));
+    task->since = note->time;
     parent->last_child = task->tid;
+}
+
+/* Only the program before the latest exec is kept, which bounds the memory. */
+static void note_exec(struct tasks *tasks, const struct task_note *note)
+{
+    struct task *earlier = tasks_find(tasks, note->tid);
+
+    g_hash_table_steal(tasks->by_tid, KEY(note->tid));
+    if (earlier)
+        g_clear_pointer(&earlier->earlier, free_task);
+
+    struct task *task = add_task(tasks, note->pid, note->tid, ARRAY_OF(struct mapping));
+    task->is_in_exec = true;
+    task->since = note->time;
+    task->earlier = earlier;
 }
 
 void tasks_note(struct tasks *tasks, const struct task_note *note)
@@ -255,7 +291,7 @@ void tasks_note(struct tasks *tasks, const struct task_note *note)
         tasks->last = NULL;
         break;
     case TASK_EXECUTED:
-        add_task(tasks, note->pid, note->tid, ARRAY_OF(struct mapping))->is_in_exec = true;
+        note_exec(tasks, note);
         G_GNUC_FALLTHROUGH;
     case TASK_RENAMED:
         g_strlcpy(tasks_get(tasks, note->pid, note->tid)->comm, note->text,

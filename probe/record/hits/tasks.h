@@ -20,6 +20,8 @@ struct task {
     GArray *mappings;
     bool is_in_exec; /* It has begun an exec, and has not yet mapped the new program. */
     int last_child;
+    uint64_t since; /* the time of its start or its exec; 0 if that was before the recording */
+    struct task *earlier; /* the same thread before that exec; or NULL */
 };
 
 typedef struct tasks Tasks;
@@ -34,6 +36,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tasks, tasks_free)
 
 void tasks_note(struct tasks *tasks, const struct task_note *note);
 struct task *tasks_get(struct tasks *tasks, int pid, int tid);
+/*
+ * Returns the task with the program that it ran at an earlier time. If that is no longer known, the
+ * result has no name or mappings, and is valid until the next call.
+ */
+struct task *tasks_get_earlier(struct tasks *tasks, int pid, int tid, uint64_t time);
 /* Returns NULL for an unknown task. */
 struct task *tasks_find(const struct tasks *tasks, int tid);
 /* Notes that the parent's newest child process shares its memory. */

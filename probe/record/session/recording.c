@@ -38,12 +38,28 @@ static void use_bpf(struct recording *recording)
     g_clear_pointer(&recording->why_not_bpf, g_free);
 }
 
+static bool open_only_bpf(struct recording *recording, GError **error)
+{
+    if (recording->engine_choice == ENGINE_TRACEFS)
+        return FAIL_WITH_HINT(error, ERROR_FAILED, "Leave out --engine tracefs.",
+                              "%s needs the BPF engine.", recording->what_needs_bpf);
+    recording->engine_choice = ENGINE_BPF;
+    recording->bpf = bpf_support_find();
+    if (recording->bpf.why_none)
+        return FAIL(error, ERROR_FAILED, "%s needs the BPF engine. %s", recording->what_needs_bpf,
+                    recording->bpf.why_none);
+    use_bpf(recording);
+    return true;
+}
+
 bool recording_open(struct recording *recording, GError **error)
 {
     const struct bpf_support *bpf = &recording->bpf;
 
     if (!recording_open_tracefs(recording, error))
         return false;
+    if (recording->what_needs_bpf)
+        return open_only_bpf(recording, error);
     if (recording->engine_choice == ENGINE_TRACEFS) {
         use_tracefs(recording, g_strdup("Leave out --engine tracefs."));
         return true;

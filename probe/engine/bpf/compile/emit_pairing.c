@@ -6,10 +6,6 @@
 
 #include "emit_spans.h"
 
-#define PAIRING_HEAD(base, member)                                                                 \
-    CELL(base, PAIRING_HEAD_OFFSET + offsetof(struct pairing_head, member),                        \
-         sizeof(((struct pairing_head *)0)->member))
-
 /* A user address has a clear top bit. */
 static void emit_owner_of_pointer(struct emitter *emitter, unsigned key)
 {
@@ -143,16 +139,4 @@ void emit_closing(struct emitter *emitter, const struct probe *probe, struct lab
     put_label(code, absent);
     emit_hit_count(emitter, HIT_COUNT(spans.unopened), done);
     put_label(code, closed);
-}
-
-void emit_opening_address(struct emitter *emitter)
-{
-    struct cell record = take_temporary(emitter);
-
-    /* The verifier allows such arithmetic on a pointer only after a store and a load. */
-    put_store(emitter->code, record, R_RECORD);
-    put_load(emitter->code, R0, record);
-    put_load(emitter->code, R1, PAIRING_HEAD(R_RECORD, opening_offset));
-    put_operation(emitter->code, BPF_ADD, R0, R1);
-    put_operation_with(emitter->code, BPF_ADD, R0, CARRIED_BLOCK_OFFSET);
 }

@@ -7,5 +7,3 @@
 void emit_opening(struct emitter *emitter, const struct probe *probe, struct label done);
 /* Closes the hit's span before any input is read. It falls through only if the span was open. */
 void emit_closing(struct emitter *emitter, const struct probe *probe, struct label done);
-/* Loads R0 with CONTEXT_OPENING, in a probe that has closed a span. */
-void emit_opening_address(struct emitter *emitter);

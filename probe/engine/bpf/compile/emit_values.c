@@ -1,6 +1,6 @@
 /* Compiles expression trees into instructions that compute exactly what expr_evaluate() does. */
-#include "emit_pairing.h"
 #include "emit_system_calls.h"
+#include "emitter.h"
 
 enum { WORD_BITS = 64 };
 
@@ -51,6 +51,14 @@ static void emit_as_number(struct emitter *emitter, enum bpf_register pointer)
     struct cell cell = take_temporary(emitter);
     put_store(emitter->code, cell, pointer);
     put_load(emitter->code, R0, cell);
+}
+
+static void emit_opening_address(struct emitter *emitter)
+{
+    emit_as_number(emitter, R_RECORD);
+    put_load(emitter->code, R1, PAIRING_HEAD(R_RECORD, opening_offset));
+    put_operation(emitter->code, BPF_ADD, R0, R1);
+    put_operation_with(emitter->code, BPF_ADD, R0, CARRIED_BLOCK_OFFSET);
 }
 
 static void emit_context(struct emitter *emitter, enum context context, struct label fail)

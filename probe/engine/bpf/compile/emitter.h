@@ -23,6 +23,9 @@
 
 /* The point in a system call at which a probe runs. See emit_system_calls.h. */
 enum call_phase { PHASE_NONE, PHASE_ENTRY, PHASE_EXEC, PHASE_EXIT };
+#define PAIRING_HEAD(base, member)                                                                 \
+    CELL(base, PAIRING_HEAD_OFFSET + offsetof(struct pairing_head, member),                        \
+         sizeof(((struct pairing_head *)0)->member))
 
 struct emitter {
     struct assembly *code;
