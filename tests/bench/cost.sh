@@ -35,6 +35,16 @@ hits() {
   cost_row "The same, less start-up" bpftrace
 }
 
+spans() {
+  local copies="./bench_dd if=/dev/zero of=/dev/null bs=3 count=$TIMES"
+  cp /usr/bin/dd bench_dd
+  # shellcheck disable=SC2086
+  LD_LIBRARY_PATH=$PWD/lib TIMER=own_milliseconds in_turns "^ *$TIMES +span" \
+    "$CPROBE" span -x lib/libc.so.6 --from 'read key=%si' --to 'write key=%si' --hist "\$duration" -- $copies \
+    -- "^@spans: $TIMES$" bpftrace_span "uprobe:$PWD/lib/libc.so.6:"{read,write} arg1 arg1 "$copies"
+  cost_row "200,000 spans from \`read\` to \`write\`, in the target's own time" bpftrace
+}
+
 heaptrack_leaks() {
   heaptrack -o heap ./bench_pairs p $TIMES
   heaptrack_print heap.*
@@ -49,6 +59,7 @@ pairs() {
 
 cost_head "Cost in a program"
 hits
+spans
 pairs
 table=("$CPROBE" trace -x ./bench_hit hit --by 'n % 100' --hist n -- ./bench_hit h)
 printf '\nPeak memory, and at ten times the events. %s. A table: %s MB, and %s MB.\n' "$FLAT" \

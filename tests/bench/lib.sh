@@ -18,6 +18,12 @@ milliseconds() {
   ratio $((${EPOCHREALTIME/./} - start)) 1000
 }
 
+# own_milliseconds COMMAND...: the same for the time that a traced program reports, as dd does.
+own_milliseconds() {
+  "$@" >out 2>err || true
+  awk '/ copied, / { printf "%.1f", 1000 * $(NF - 3) }' err
+}
+
 answered() { grep -Eq -- "$1" out err || fail "no answer like '$1' from $2: $(head -n 3 err)"; }
 peak_megabytes() { /usr/bin/time -o usage -f %M "$@" >/dev/null 2>&1 || true; echo $(($(tail -n 1 usage) / 1024)); }
 
@@ -86,17 +92,23 @@ versus() {
 difference() { awk -v a="$1" -v b="$2" 'BEGIN { printf "%.1f", a - b }'; }
 
 # in_turns ANSWER COMMAND... -- ANSWER COMMAND...: sets OURS and THEIRS to the medians. The last
-# "--" parts the two.
+# "--" parts the two. TIMER may name another function than `milliseconds`.
 in_turns() {
   local words=("$@") our_times=() their_times=() split round
   for ((split = $# - 1; split > 0; split--)); do [[ ${words[split]} != -- ]] || break; done
   for round in 0 1 2; do
-    our_times[round]=$(milliseconds "${words[@]:1:split-1}")
+    our_times[round]=$("${TIMER:-milliseconds}" "${words[@]:1:split-1}")
     answered "$1" cprobe
-    their_times[round]=$(milliseconds "${words[@]:split+2}")
+    their_times[round]=$("${TIMER:-milliseconds}" "${words[@]:split+2}")
     answered "${words[split + 1]}" "its peer"
   done
   OURS=$(median "${our_times[@]}") THEIRS=$(median "${their_times[@]}")
+}
+
+# bpftrace_span FROM TO KEY KEY COMMAND: two probes and a map, as a bpftrace script measures a span.
+bpftrace_span() {
+  bpftrace -c "$5" -e "$1 /pid == cpid/ { @start[$3] = nsecs }
+    $2 /@start[$4]/ { @times = hist(nsecs - @start[$4]); @spans = count(); delete(@start[$4]) }"
 }
 
 cost_head() { printf '\n%s\n\n| Work | cprobe ms | Peer | Its ms | Ratio |\n|---|--:|---|--:|--:|\n' "$1"; }
