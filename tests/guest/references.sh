@@ -18,6 +18,7 @@ test_kernel_references_count_in_every_task() {
   [[ ! -e /sys/kernel/btf/tun ]] || specs+=(-m tun --get 'tun_chr_open ptr=file' --put 'tun_chr_close ptr=file')
   cprobe leaks "${specs[@]}" --json --save run.db -o live -- sh -c 'exec 3<$TUN 4<$TUN 5<$TUN; echo >close
     until [ "$(cat $COUNT)" = "$0" ]; do sleep 0.1; done; read -r _ <release &' $((3 * before))
+  test -s live
   after=$(<$COUNT)
   echo >release
   module=0x$(awk '$3 == "__this_module" && $4 == "[tun]" { print $1 }' /proc/kallsyms)
