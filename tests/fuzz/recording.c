@@ -7,6 +7,7 @@
  */
 #include "../../probe/cli/options/options.h"
 #include "../../probe/store/database.h"
+#include "../unit/made_up_references.h"
 #include "../unit/made_up_streams.h"
 #include "fuzz.h"
 #include "store/recording_writer.h"
@@ -28,6 +29,7 @@ static const char *const reports[][MOST_OPTION_WORDS + 1] = {
     {"--where", "size / 2 != 4", "--json"},
     {"--by", "fd,c == BLUE,t == \"a\",r.x + a[1],v", "--interval", "1"},
     {"--by", "$comm", "--hist", "$duration", "--sort", "p99"},
+    {"--older-than", "1us", "--interval", "1000", "--top", "2"},
 };
 
 static char *folder, *path;
@@ -101,6 +103,8 @@ static void write_seeds(const char *corpus)
         {.script = script_of_slow_call, .command = COMMAND_GRAPH},
         {.script = script_of_lines, .command = COMMAND_LINES},
         {.script = script_of_leaks, .command = COMMAND_LEAKS},
+        {.script = script_of_imbalances, .command = COMMAND_LEAKS},
+        {.script = script_of_lives, .command = COMMAND_LEAKS},
         {.script = script_of_failures, .command = COMMAND_WHY},
         {.script = script_of_rerun, .command = COMMAND_WHY},
         {.script = script_of_deepest_stack, .command = COMMAND_STACK_USAGE}};

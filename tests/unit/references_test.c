@@ -1,5 +1,6 @@
 /* Reference counts, ages and growth in the reports of `leaks`, from made-up streams. */
 #include "analyze/references.h"
+#include "made_up_references.h"
 #include "view_checks.h"
 
 #define IN_MAIN_TIMES(text) "  " text " at:\n" MAIN_FRAME
@@ -7,53 +8,6 @@
 #define MORE_PUTS_NOTE                                                                             \
     "Note: an object also has more puts if it had references before the recording, or if its "     \
     "constructor sets the count. Name the constructor with --alloc.\n"
-
-struct counted_run {
-    const struct made_up *run;
-    const struct event_site *get, *put, *allocation, *release;
-};
-
-static struct counted_run begin_counting(const struct made_up *run)
-{
-    struct counted_run counted = {.run = run};
-
-    counted.get = SITE(run, .role = SITE_GET, .name = "get", .key_field = "ptr");
-    counted.put = SITE(run, .role = SITE_PUT, .name = "put", .key_field = "ptr");
-    return counted;
-}
-
-/* The constructor is `parse`. */
-static struct counted_run begin_counting_lives(const struct made_up *run)
-{
-    struct counted_run counted = begin_counting(run);
-
-    counted.allocation =
-        SITE(run, .role = SITE_ALLOCATION, .name = "new", .function = "parse", .key_field = "ptr");
-    counted.release = SITE(run, .role = SITE_FREE, .name = "free", .key_field = "ptr");
-    return counted;
-}
-
-#define HIT(counted, which, key, where, ...)                                                       \
-    SEND((counted).run, 1, .site = (counted).which, .stack = stack_in((counted).run, where),       \
-         FIELDS(datum_of_address("ptr", key)), __VA_ARGS__)
-
-static void script_of_imbalances(const struct made_up *run)
-{
-    struct counted_run counted = begin_counting(run);
-
-    /* The first object at 0x10 is balanced, and its stacks do not belong to the second. */
-    HIT(counted, get, 0x10, IN_MAIN);
-    HIT(counted, put, 0x10, IN_MAIN);
-    HIT(counted, get, 0x10, IN_PARSE);
-    HIT(counted, get, 0x20, IN_PARSE);
-    HIT(counted, get, 0x20, IN_PARSE);
-    HIT(counted, get, 0x30, IN_MAIN);
-    HIT(counted, put, 0x30, IN_PARSE, .origin.tid = 12);
-    HIT(counted, put, 0x30, IN_MAIN);
-    HIT(counted, put, 0, IN_MAIN);
-    HIT(counted, get, -ENOENT, IN_MAIN);
-    FINISH(run, 0);
-}
 
 /* A new object at the address does not hide the stack of the surplus put. */
 static void script_of_reuse_after_surplus_put(const struct made_up *run)
@@ -77,28 +31,6 @@ static void script_of_other_tasks(const struct made_up *run)
     HIT(counted, put, 0x20, IN_MAIN, .is_rejected = true);
     HIT(counted, get, 0x30, IN_PARSE, .is_rejected = true);
     HIT(counted, get, 0x30, IN_MAIN);
-    FINISH(run, 0);
-}
-
-static void script_of_lives(const struct made_up *run)
-{
-    struct counted_run counted = begin_counting_lives(run);
-
-    /* This constructor calls the get function itself. */
-    HIT(counted, get, 0x10, IN_PARSE);
-    HIT(counted, allocation, 0x10, IN_MAIN);
-    HIT(counted, put, 0x10, IN_MAIN);
-    HIT(counted, release, 0x10, IN_MAIN);
-    /* One object is freed while it is in use, and the next one's free is not seen. */
-    HIT(counted, allocation, 0x10, IN_MAIN);
-    HIT(counted, release, 0x10, IN_MAIN);
-    HIT(counted, allocation, 0x10, IN_MAIN);
-    HIT(counted, allocation, 0x10, IN_MAIN);
-    /* The last one is put again after its free. */
-    HIT(counted, put, 0x10, IN_MAIN);
-    HIT(counted, release, 0x10, IN_MAIN);
-    HIT(counted, put, 0x10, IN_MAIN);
-    HIT(counted, put, 0x20, IN_MAIN);
     FINISH(run, 0);
 }
 
