@@ -23,6 +23,7 @@ struct subscription {
     bool skips_mending;       /* Its stack need not be repaired for other pending return probes. */
     bool is_everywhere;       /* A kernel event is recorded in every task, not just the workload. */
     bool rejects_other_tasks; /* The hits of those other tasks are marked `is_rejected`. */
+    bool has_process_keys;    /* A kernel event gets its task's address space, as a uprobe does. */
     /*
      * The kernel may count its hits, keyed by the plans' extras. With `has_amount`, the last extra
      * is summed instead.

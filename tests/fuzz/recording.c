@@ -29,7 +29,7 @@ static const char *const reports[][MOST_OPTION_WORDS + 1] = {
     {"--where", "size / 2 != 4", "--json"},
     {"--by", "fd,c == BLUE,t == \"a\",r.x + a[1],v", "--interval", "1"},
     {"--by", "$comm", "--hist", "$duration", "--sort", "p99"},
-    {"--older-than", "1us", "--interval", "1000", "--top", "2"},
+    {"--older-than", "1us", "--interval", "1000000", "--top", "2"},
 };
 
 static char *folder, *path;

@@ -30,4 +30,12 @@ test_kernel_references_count_in_every_task() {
   eventually rmmod tun 2>/dev/null
 }
 
+# The child closes its own copy of the descriptor that its parent leaves open.
+test_a_system_calls_keys_belong_to_its_process() {
+  json . leaks --engine bpf --get 'syscall:dup2%return ptr=$retval' --put 'syscall:close ptr=fd' -- \
+    bash -c 'exec 16</dev/null; (exec 16<&-; echo $BASHPID); echo $$' >/dev/null
+  same "$(jq -r 'select(.key == 16) | "\(.balance) \(.pid)"' events.json | sort -n | paste -sd ' ')" \
+    "-1 $(head -n 1 output) 1 $(tail -n 1 output)"
+}
+
 run_tests "$@"

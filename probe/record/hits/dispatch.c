@@ -33,7 +33,7 @@ static struct event event_of(const struct hit *hit, const struct task *task)
         .site = binding->site,
         .fields = hit->fields,
         .field_count = field_count_of(hit) - (binding->entry != NULL),
-        .space = binding->is_uprobe ? task->space : 0,
+        .space = binding->is_uprobe || binding->subscription.has_process_keys ? task->space : 0,
     };
 
     memcpy(event.origin.comm, task->comm, sizeof(event.origin.comm));

@@ -14,6 +14,7 @@ struct search {
     struct recorder *recorder;
     struct leak_options options; /* `size_field` becomes NULL if the allocations have none. */
     bool has_uprobes;
+    bool has_process_keys;         /* No source is in the kernel, apart from system calls. */
     struct allocator_watch *watch; /* NULL if sources were given */
     unsigned cut_stacks;           /* the stacks that are too deep only with their inlined frames */
 };
@@ -109,7 +110,9 @@ static struct subscription subscription_of(const struct search *search,
 {
     /* Anything in the kernel may free what the command allocated. */
     if (model->role == SITE_FREE)
-        return (struct subscription){.is_everywhere = true, .site = model};
+        return (struct subscription){.is_everywhere = !search->has_process_keys,
+                                     .has_process_keys = search->has_process_keys,
+                                     .site = model};
 
     struct stack_request request = search->options.stack;
     if (!stack_is_wanted(request.mode)) {
@@ -118,9 +121,11 @@ static struct subscription subscription_of(const struct search *search,
     }
     struct subscription subscription = subscription_for(request, request);
     subscription.site = model;
+    subscription.has_process_keys = search->has_process_keys;
     /* All tasks change a kernel object's count. A hit does not say which cgroup its task is in. */
     subscription.is_everywhere = subscription.rejects_other_tasks =
-        search->options.counts_references && !search->recording->workload.cgroup;
+        search->options.counts_references && !search->has_process_keys &&
+        !search->recording->workload.cgroup;
     return subscription;
 }
 
@@ -145,10 +150,16 @@ static bool add_existing(struct search *search, const struct leak_source *source
     return true;
 }
 
+/* A system call's descriptors and addresses belong to its process, as a program's values do. */
+static bool is_in_process(const struct leak_source *source)
+{
+    const struct plan *plan = source->planned ? source->planned->plan : NULL;
+    return plan && (target_is_program(plan->target) || point_is_system_call(&plan->spec->point));
+}
+
 static bool add_planned(struct search *search, const struct leak_source *source, GError **error)
 {
     const struct event_set *set = source->planned;
-    bool is_program = target_is_program(set->plan->target);
     const GArray *fullest = event_captures(set->events->pdata[0]);
     g_autoptr(GPtrArray) fields = g_ptr_array_new();
 
@@ -164,9 +175,9 @@ static bool add_planned(struct search *search, const struct leak_source *source,
         return false;
     struct event_site model = site_model(search, source->role);
     struct subscription subscription =
-        subscription_of(search, &model, is_program ? STACK_DWARF : STACK_FRAME_POINTERS);
+        subscription_of(search, &model, is_in_process(source) ? STACK_DWARF : STACK_FRAME_POINTERS);
 
-    search->has_uprobes |= is_program;
+    search->has_uprobes |= target_is_program(set->plan->target);
     recorder_add_events(search->recorder, set, &subscription);
     return true;
 }
@@ -219,6 +230,9 @@ static bool add_allocators(struct search *search, GError **error)
 
 static bool subscribe(struct search *search, const GArray *sources, GError **error)
 {
+    search->has_process_keys = true;
+    FOR_EACH (struct leak_source, source, sources)
+        search->has_process_keys &= is_in_process(source);
     if (!sources->len && !add_allocators(search, error))
         return false;
     FOR_EACH (struct leak_source, source, sources) {
