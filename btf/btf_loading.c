@@ -79,6 +79,12 @@ void btf_types_free(struct btf_types *types)
     g_free(types);
 }
 
+uint32_t btf_variable_id(struct btf_types *types, const char *name)
+{
+    int id = LIBBPF(btf__find_by_name_kind)(types->btf, name, BTF_KIND_VAR);
+    return MAX(id, 0);
+}
+
 static bool registers_include(struct btf_types *types, const char *name)
 {
     g_autoptr(GPtrArray) found =

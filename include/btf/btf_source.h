@@ -47,6 +47,8 @@ const struct prototype *btf_tracepoint_prototype(struct btf_types *types, const 
  * Returns the types (const struct type) with a name. The base is searched only if there are none.
  */
 GPtrArray *btf_types_named(struct btf_types *types, const struct type_query *query);
+/* Returns the id of a variable, or 0 if there is none. Mostly only per-CPU variables have one. */
+uint32_t btf_variable_id(struct btf_types *types, const char *name);
 bool btf_enumerator_named(struct btf_types *types, const char *name,
                           const struct type **enumeration, uint64_t *value);
 

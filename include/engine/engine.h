@@ -13,6 +13,7 @@
 #include "engine/function_set.h"
 #include "engine/loads.h"
 #include "kernel/sampler.h"
+#include "resolve/inside_plan.h"
 #include "resolve/span_ends.h"
 #include "tracefs/undo.h"
 
@@ -42,6 +43,10 @@ struct watch {
      * are delivered only with a closing hit, or as still open.
      */
     const struct span_end *span;
+    /* Hits count only during the calls that this plan follows; or NULL. */
+    const struct inside_plan *inside;
+    /* The site is this edge of that plan, and has no hits; or NULL. */
+    const struct call_edge *edge;
     /* An event may have a test and shapes if can_compute_on() allows it. */
     const struct expr *test;
     /* const struct shape: extra fields, which follow the event's own. */

@@ -7,3 +7,5 @@
 const struct type *kernel_struct(struct targets *targets, const char *name);
 /* Returns the byte offset of a member, which may be nested, or -1 if it is not known. */
 int64_t kernel_offset_of(struct targets *targets, const char *name, const char *path);
+/* Returns the id of a per-CPU variable in the kernel's BTF, or 0 if it has none. */
+uint32_t kernel_variable_id(struct targets *targets, const char *name);

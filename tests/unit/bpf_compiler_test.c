@@ -103,7 +103,8 @@ static const struct record_layout *lay_out(struct lowering_request request,
 static bool fire(const struct probe *probe)
 {
     g_autoptr(GPtrArray) probes = g_ptr_array_new();
-    struct scope scope = {.attachment = &(struct attachment){.comm = NULL}, .shares_pids = true};
+    struct scope scope = {
+        .host = &host, .attachment = &(struct attachment){.comm = NULL}, .shares_pids = true};
 
     g_byte_array_set_size(host.constants, 0);
     g_ptr_array_add(probes, (void *)probe);

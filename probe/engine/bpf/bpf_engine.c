@@ -11,6 +11,7 @@
 #include "engine/tracepoint_catalog.h"
 #include "kernel/memory_costs.h"
 #include "runtime/fprobe_fallback.h"
+#include "runtime/interrupt_support.h"
 #include "runtime/multi_links.h"
 #include "runtime/open_spans.h"
 #include "runtime/return_hazards.h"
@@ -135,11 +136,15 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
                           GError **error)
 {
     struct host *host = &own->host;
-    struct scope scope = {.attachment = attachment, .shares_pids = host->support.shares_pids};
+    struct scope scope = {
+        .host = host, .attachment = attachment, .shares_pids = host->support.shares_pids};
 
     if (attachment->scope.cgroup && !host->support.is_modern)
         return FAIL(error, ERROR_FAILED,
                     "On this kernel BPF cannot read a task's cgroup. Try --engine tracefs.");
+    interrupt_support_find(host, own->probes, attachment);
+    if (!bpf_prepare_inside(own, &scope, error))
+        return false;
     links_choose_probes(own->probes, attachment);
     if (!links_take_memory(own->probes, attachment->scope.budget, error) ||
         !ring_reader_take_memory(attachment->scope.budget, error))
@@ -309,6 +314,7 @@ static void finish(struct engine *engine, const struct hit_sink *sink)
         const struct probe *probe = own->probes->pdata[number];
         sink->counted(sink->state, probe->watch.owner, &own->maps.counters[number].counts);
     }
+    bpf_report_inside(own, sink);
     return_hazards_report(&own->maps, own->probes, own->diagnostics);
     warn_of_tracepoint_limits(own);
     if (own->maps.control->unfollowed_tasks)

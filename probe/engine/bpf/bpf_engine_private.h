@@ -77,6 +77,10 @@ void bpf_add_system_call(struct bpf_engine *own, struct probe probe);
 /* Returns the kind of span for one more probe that saves a system call's entry with this code. */
 unsigned bpf_kind_of_system_call(struct bpf_engine *own, uint64_t address, const char *digest);
 
+/* These are in bpf_inside.c. They do nothing without --inside. */
+bool bpf_prepare_inside(struct bpf_engine *own, struct scope *scope, GError **error);
+void bpf_report_inside(struct bpf_engine *own, const struct hit_sink *sink);
+
 /* This is in program_size.c. */
 double bpf_size_fraction(const struct capabilities *capabilities, const struct site *site);
 

@@ -18,3 +18,9 @@ int64_t kernel_offset_of(struct targets *targets, const char *name, const char *
 {
     return type_offset_of(targets->arena, kernel_struct(targets, name), path);
 }
+
+uint32_t kernel_variable_id(struct targets *targets, const char *name)
+{
+    struct btf_types *btf = kernel_btf(targets, NULL);
+    return btf ? btf_variable_id(btf, name) : 0;
+}

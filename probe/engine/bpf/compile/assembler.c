@@ -331,6 +331,15 @@ void put_subprogram_address(struct assembly *code, enum bpf_register to, enum su
     put(code, (struct bpf_insn){0});
 }
 
+void put_kernel_variable(struct assembly *code, enum bpf_register to, uint32_t id)
+{
+    put(code, (struct bpf_insn){.code = LOAD_WIDE_CONSTANT,
+                                .dst_reg = to,
+                                .src_reg = BPF_PSEUDO_BTF_ID,
+                                .imm = (int32_t)id});
+    put(code, (struct bpf_insn){0});
+}
+
 static void put_map_line(struct assembly *code, enum bpf_register to, enum map_name map,
                          unsigned kind)
 {

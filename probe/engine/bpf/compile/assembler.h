@@ -112,6 +112,9 @@ void put_subprogram_call(struct assembly *code, enum subprogram subprogram);
 void put_subprogram_address(struct assembly *code, enum bpf_register to,
                             enum subprogram subprogram);
 
+/* Loads the address of the kernel's variable that has this id in its BTF. */
+void put_kernel_variable(struct assembly *code, enum bpf_register to, uint32_t id);
+
 void put_map(struct assembly *code, enum bpf_register to, enum map_name map);
 /* Calls a helper that takes a map and a key. The key starts at the cell. */
 void put_map_call(struct assembly *code, enum bpf_func_id helper, enum map_name map,

@@ -2,6 +2,7 @@
  * A gate selects among the hits of a function set, according to what the task did before. It keeps
  * its state in a span, which the task tracker closes at the latest when the task is freed.
  */
+#include "emit_inside.h"
 #include "emit_spans.h"
 
 enum { INT_SHIFT = 32 };
@@ -94,13 +95,30 @@ static void emit_error_gate(struct emitter *emitter, struct label reject)
     put_label(code, done);
 }
 
+/* --inside chooses the outermost roots. All calls below one are delivered, so that they nest. */
+static void require_root_inside(struct emitter *emitter, const struct probe *probe,
+                                struct label reject)
+{
+    struct assembly *code = emitter->code;
+    struct label is_outermost = new_label(code), done = new_label(code);
+
+    emit_span_find(code, is_outermost);
+    put_jump(code, done);
+    put_label(code, is_outermost);
+    emit_inside_test(emitter, probe, reject);
+    emit_span_key(emitter, &gate_span, reject);
+    put_label(code, done);
+}
+
 /* The span is open from the entry of the outermost root until its return. */
-static void emit_root_gate(struct emitter *emitter, struct label reject)
+static void emit_root_gate(struct emitter *emitter, const struct probe *probe, struct label reject)
 {
     struct assembly *code = emitter->code;
     struct label is_other = new_label(code), accept = new_label(code);
 
     jump_unless_cookie_has(code, COOKIE_IS_ROOT, is_other);
+    if (probe->watch.inside && !emitter->is_return)
+        require_root_inside(emitter, probe, reject);
     if (emitter->is_return)
         emit_span_find(code, reject);
     else
@@ -117,11 +135,11 @@ static void emit_root_gate(struct emitter *emitter, struct label reject)
     put_label(code, accept);
 }
 
-void emit_gate(struct emitter *emitter, enum function_gate gate, struct label reject)
+void emit_gate(struct emitter *emitter, const struct probe *probe, struct label reject)
 {
     emit_span_key(emitter, &gate_span, reject);
-    if (gate == GATE_ERRORS)
-        emit_error_gate(emitter, reject);
-    else
-        emit_root_gate(emitter, reject);
+    if (probe->watch.functions->gate == GATE_INSIDE_ROOTS)
+        return emit_root_gate(emitter, probe, reject);
+    emit_error_gate(emitter, reject);
+    emit_inside_test(emitter, probe, reject);
 }

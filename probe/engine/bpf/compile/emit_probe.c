@@ -1,5 +1,6 @@
 #include "emit_probe.h"
 
+#include "emit_inside.h"
 #include "emit_pairing.h"
 #include "emit_spans.h"
 #include "emit_system_calls.h"
@@ -219,6 +220,7 @@ static void emit_save(struct emitter *emitter, const struct probe *probe, struct
     struct cell size = CELL(R_RECORD, stage->start, WORD_BYTES);
     struct label skip = new_label(code);
 
+    emit_inside_test(emitter, probe, done);
     emit_span_key(emitter, &call, done);
     put_store_constant(code, WORK(cursor), (int32_t)stage->fixed_end);
     FOR_EACH (struct input, input, stage->inputs) {
@@ -452,11 +454,14 @@ static void emit_site_inputs(struct emitter *emitter, const struct probe *probe,
         layout->own.packed_bytes + layout->pairing.opening_bytes;
 
     if (probe->watch.functions)
-        emit_gate(emitter, probe->watch.functions->gate, done);
+        emit_gate(emitter, probe, done);
     if (has_entry)
         emit_restore(emitter, probe, done);
     else
         put_store_constant(emitter->code, WORK(cursor), (int32_t)layout->own.fixed_end);
+    /* A return outside must still close its call's span. A gate tests for itself. */
+    if (!probe->watch.functions)
+        emit_inside_test(emitter, probe, done);
     if (probe->has_retry)
         put_store_constant(emitter->code, WORK(has_faulted), false);
     emitter->notes_faults =
@@ -505,7 +510,9 @@ void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned ind
     emitter->phase = probe->phase;
     emitter->index = index;
     emitter->temporaries = 0;
-    if (probe->is_save && probe->is_retry)
+    if (probe->watch.edge)
+        emit_call_edge(emitter, probe, done);
+    else if (probe->is_save && probe->is_retry)
         emit_retry_of_save(emitter, probe, done);
     else if (probe->is_save)
         emit_save(emitter, probe, done);

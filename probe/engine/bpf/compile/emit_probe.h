@@ -23,6 +23,8 @@ struct probe {
     bool is_tested_by_entry; /* The condition needs a value that is saved at the entry. */
     /* The uprobe is attached by a multi-uprobe link, and so is in every process. */
     bool is_linked;
+    /* An edge of --inside is at this address. The probes there share a program, to run in order. */
+    bool is_at_edge;
     struct watch watch;
     struct load trap;
     const struct record_layout *layout;

@@ -1,6 +1,7 @@
 #include "emit_scope.h"
 
-#include "emitter.h"
+#include "emit_inside.h"
+#include "interrupt_level.h"
 
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -107,16 +108,30 @@ static void emit_waiting_command_test(struct assembly *code, const struct attach
     put_label(code, inside);
 }
 
-void emit_scope_test(struct assembly *code, const struct scope *scope, enum reach reach,
-                     struct label outside)
+/* An interrupt that merely runs on one of cprobe's threads is not cprobe's work. */
+static void emit_own_work_test(struct assembly *code, const struct scope *scope,
+                               const struct probe *probe, struct label outside)
+{
+    struct label inside = new_label(code);
+
+    put_load(code, R0, PID_CELL);
+    if (probe_is_user(probe) || probe->watch.functions || !scope->host->preempt_count.is_known)
+        return put_jump_if(code, R0, BPF_JEQ, getpid(), outside);
+    put_jump_if(code, R0, BPF_JNE, getpid(), inside);
+    emit_interrupt_level(code, scope->host, probe, TASK_CELL);
+    put_jump_if(code, R0, BPF_JEQ, 0, outside);
+    put_label(code, inside);
+}
+
+void emit_scope_test(struct assembly *code, const struct scope *scope, const struct probe *probe,
+                     enum reach reach, struct label outside)
 {
     const struct attachment *attachment = scope->attachment;
 
     emit_ids(code, scope);
     if (reach == REACH_EVERY_TASK)
         return;
-    put_load(code, R0, PID_CELL);
-    put_jump_if(code, R0, BPF_JEQ, getpid(), outside);
+    emit_own_work_test(code, scope, probe, outside);
     if (attachment->scope.pid && reach == REACH_KERNEL)
         emit_descendant_test(code, scope, outside);
     else if (attachment->waiting_command.pid)
@@ -136,10 +151,15 @@ static void add_task(struct assembly *code, struct label done)
     emit_count(code, CONTROL_COUNTER(unfollowed_tasks));
 }
 
-/* In these three, R6 holds the tracepoint's first argument, which is a task. */
+/* In these three, R6 holds the tracepoint's first argument, which is a task. For a new task, R7
+ * holds the clone flags. */
 
 static void on_new_task(struct assembly *code, const struct scope *scope, struct label done)
 {
+    if (scope->inside)
+        emit_call_inheritance(code, scope->host, scope->inside);
+    if (!scope->follows_tasks)
+        return;
     emit_ids(code, scope);
     emit_descendant_test(code, scope, done);
     put_store(code, TASK_CELL, R6);
@@ -157,6 +177,8 @@ static void on_freed_task(struct assembly *code, const struct scope *scope, stru
         put_map_call(code, BPF_FUNC_map_delete_elem, MAP_TASKS, key);
     if (scope->has_gates)
         put_map_call(code, BPF_FUNC_map_delete_elem, MAP_SPANS, key);
+    if (scope->inside)
+        emit_call_cleanup(code);
 }
 
 /* An exec renames the task at the point where perf would also start to record. */
@@ -178,6 +200,8 @@ struct assembly *task_program_assemble(const struct scope *scope, enum task_even
     struct label done = new_label(code);
 
     put_load(code, R6, CELL(R1, 0, WORD_BYTES));
+    if (event == ON_NEW_TASK)
+        put_load(code, R7, CELL(R1, WORD_BYTES, WORD_BYTES));
     bodies[event](code, scope, done);
     put_label(code, done);
     put_exit(code, 0);

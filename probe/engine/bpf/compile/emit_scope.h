@@ -7,6 +7,7 @@
 
 #include "assembler.h"
 #include "engine/engine.h"
+#include "host_kernel.h"
 
 /*
  * The scope test uses this much of a program's stack. It leaves the result of
@@ -15,9 +16,13 @@
 enum { SCOPE_STACK_BYTES = 32 };
 #define IDS_CELL CELL(R_FRAME, -(int)sizeof(uint64_t), sizeof(uint64_t))
 
+struct probe;
+
 struct scope {
+    struct host *host;
     const struct attachment *attachment;
     bool shares_pids, follows_tasks, has_gates;
+    const struct inside_plan *inside; /* or NULL */
 };
 
 enum reach {
@@ -28,10 +33,10 @@ enum reach {
 
 /*
  * Sets IDS_CELL, and jumps to `outside` unless the current task is recorded. It clobbers only R0 to
- * R5.
+ * R5. `probe` is any of the program's.
  */
-void emit_scope_test(struct assembly *code, const struct scope *scope, enum reach reach,
-                     struct label outside);
+void emit_scope_test(struct assembly *code, const struct scope *scope, const struct probe *probe,
+                     enum reach reach, struct label outside);
 
 /* Whether MAP_TASKS also holds the pids of several processes. No task's address can equal a pid. */
 static inline bool lists_processes(const struct sampler_options *options)

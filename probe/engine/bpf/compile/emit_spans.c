@@ -1,7 +1,5 @@
 #include "emit_spans.h"
 
-enum { PROCESS_ID_SHIFT = 32 };
-
 void emit_span_key(struct emitter *emitter, const struct span_request *span, struct label fail)
 {
     struct assembly *code = emitter->code;

@@ -9,6 +9,8 @@
 
 #include "emitter.h"
 
+enum { PROCESS_ID_SHIFT = 32 };
+
 /* The task that is part of a key. A span with no owner can be closed by any task. */
 enum span_owner { OWNER_NONE, OWNER_THREAD, OWNER_PROCESS };
 

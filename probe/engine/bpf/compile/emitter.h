@@ -115,7 +115,8 @@ void emit_stacks(struct emitter *emitter, const struct record_layout *layout);
 /* emit_gates.c */
 
 /* Jumps to `reject` unless the hit is to be delivered. */
-void emit_gate(struct emitter *emitter, enum function_gate gate, struct label reject);
+struct probe;
+void emit_gate(struct emitter *emitter, const struct probe *probe, struct label reject);
 
 /* emit_tallies.c */
 

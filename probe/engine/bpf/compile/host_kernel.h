@@ -13,6 +13,7 @@ enum kernel_member {
     TASK_STACK,
     TASK_MEMORY,
     TASK_COMPAT_FLAGS,
+    TASK_EXEC_COUNT,
     MEMORY_STACK_START,
     MEMORY_FORK_COUNTER,
     UPROBE_STATE_DEPTH,
@@ -32,6 +33,14 @@ enum kernel_member {
     KERNEL_MEMBER_COUNT
 };
 
+/* Where the kernel keeps its preempt count. See interrupt_level.h. */
+struct preempt_count {
+    bool is_known;
+    uint32_t variable; /* The BTF id of its per-CPU variable, or 0 if the count is in the task. */
+    int32_t offset;    /* Within that variable or the task. */
+    unsigned hardirq_shift;
+};
+
 struct host {
     struct targets *targets;
     const struct arch *arch;
@@ -48,6 +57,7 @@ struct host {
     int64_t offsets[KERNEL_MEMBER_COUNT];
     uint64_t text_address;
     bool has_text_address;
+    struct preempt_count preempt_count;
 };
 
 /* Returns the member's offset from BTF, or -1 if it is unknown. */

@@ -11,6 +11,14 @@
 #include "base/units.h"
 #include "engine/loads.h"
 
+/* The calls of the functions of --inside. */
+struct inside_counts {
+    uint64_t calls;       /* The outermost calls that began. */
+    uint64_t unseen;      /* Returns that found no open call. */
+    uint64_t cut_short;   /* Calls that were closed at an indirect tail call. */
+    uint64_t uninherited; /* The calls of forked children that did not fit in the span table. */
+};
+
 /* The only value of MAP_CONTROL. The globs' transition tables follow it. */
 struct control {
     uint32_t is_on; /* One flag starts and stops all probes at the same moment. */
@@ -23,6 +31,7 @@ struct control {
     uint64_t tally_rows;
     uint64_t untallied, unfollowed_tasks;
     uint64_t compat_calls; /* Each program on sys_enter counts the 32-bit system calls. */
+    struct inside_counts inside;
     struct recent_processes recent;
 };
 
@@ -79,7 +88,7 @@ struct input_head {
 };
 
 /* The other kinds of span are numbered from 1, one for each probe that saves a call's entry. */
-enum { SPAN_OF_GATE = 0 };
+enum { SPAN_OF_GATE = 0, SPAN_INSIDE_PROGRAM = -1, SPAN_INSIDE_KERNEL = -2 };
 
 /* The spans of the `span` command have this kind. */
 enum { SPAN_OF_PAIRING = 1 << 30 };
@@ -104,6 +113,13 @@ struct gate_state {
     uint64_t frame; /* The frame of the latest return that was delivered. */
     uint64_t is_after_error;
     uint64_t open_roots;
+};
+
+/* The value of a span of --inside. Its first members are those of the entry's struct call_edge. */
+struct open_call_state {
+    uint64_t frame, copy, is_inlined, has_landing;
+    uint64_t exec_count;                  /* The task's `self_exec_id`, which each exec advances. */
+    uint64_t return_slot, return_address; /* The slot is 0 if the address has no fixed place. */
 };
 
 #define NO_BUCKET INT32_MIN

@@ -33,6 +33,14 @@ enum reach probe_reach(const struct probe *probe)
     return probe->watch.is_everywhere ? REACH_EVERY_TASK : REACH_KERNEL;
 }
 
+/* Probes can share a kernel event only if they have the same number here. */
+static unsigned event_number_of(const struct probe *probe)
+{
+    if (probe->is_at_edge)
+        return UINT_MAX;
+    return probe->watch.is_apart ? probe->watch.group : 0;
+}
+
 /*
  * Probes that compare equal can share a program. That includes probes in the kernel and in its
  * modules.
@@ -47,7 +55,7 @@ static int compare_kinds(const struct probe *a, const struct probe *b)
                ?: COMPARE((uintptr_t)a->watch.functions, (uintptr_t)b->watch.functions)
                ?: COMPARE((uintptr_t)first, (uintptr_t)second)
                ?: COMPARE(a->is_return, b->is_return) ?: COMPARE(a->is_linked, b->is_linked)
-               ?: COMPARE(a->watch.is_apart ? a->watch.group : 0, b->watch.is_apart ? b->watch.group : 0)
+               ?: COMPARE(event_number_of(a), event_number_of(b))
                ?: COMPARE(probe_reach(a) == REACH_EVERY_TASK, probe_reach(b) == REACH_EVERY_TASK);
 }
 
@@ -56,15 +64,32 @@ static int compare_places(const struct probe *a, const struct probe *b)
     return compare_kinds(a, b) ?: COMPARE((uintptr_t)a->target, (uintptr_t)b->target) ?: COMPARE(a->address, b->address);
 }
 
+/* A call's first and last instructions are inside it, and the instruction after it is not. */
+static int rank_at_address(const struct probe *probe)
+{
+    enum { EARLIER_CALL_ENDS, CALL_BEGINS, RETRY_OF_SAVE, RETRY, SAVE, HIT, CALL_ENDS };
+    const struct call_edge *edge = probe->watch.edge;
+
+    if (probe->is_retry)
+        return probe->is_save ? RETRY_OF_SAVE : RETRY;
+    if (!edge)
+        return probe->is_save ? SAVE : HIT;
+    if (edge->kind == EDGE_ENTRY)
+        return CALL_BEGINS;
+    return edge->kind == EDGE_RETURN || edge->kind == EDGE_TAIL_CALL ? CALL_ENDS
+                                                                     : EARLIER_CALL_ENDS;
+}
+
 static int compare_probes(const void *a, const void *b)
 {
     const struct probe *first = *(struct probe *const *)a, *second = *(struct probe *const *)b;
-    return compare_places(first, second) ?: COMPARE(second->is_retry, first->is_retry) ?: COMPARE(second->is_save, first->is_save);
+    return compare_places(first, second)
+               ?: COMPARE(rank_at_address(first), rank_at_address(second));
 }
 
 /*
  * As in the kernel, the newest probe at an address runs first. But retries, and then probes that
- * save an entry, run before all others.
+ * save an entry, run before the others. The edges of --inside surround them all.
  */
 static void sort_probes(GPtrArray *probes)
 {

@@ -26,7 +26,8 @@ enum {
 
 static bool is_delivered(const struct probe *probe)
 {
-    return !probe->is_save && !probe->watch.is_tallied && !probe_opens_spans(probe);
+    return !probe->is_save && !probe->watch.is_tallied && !probe->watch.edge &&
+           !probe_opens_spans(probe);
 }
 
 static size_t default_ring_bytes(const GPtrArray *probes, size_t online)
@@ -61,9 +62,12 @@ static struct map_requirements needs_of(const GPtrArray *probes,
             needs.span_bytes = MAX(needs.span_bytes, sizeof(struct gate_state));
         if (probe_opens_spans(probe))
             needs.span_bytes = MAX(needs.span_bytes, probe->layout->most_bytes);
+        if (probe->watch.edge)
+            needs.span_bytes = MAX(needs.span_bytes, sizeof(struct open_call_state));
         needs.opens_spans_in_kernel |=
-            probe->watch.functions || ((probe->is_save || probe_opens_spans(probe)) &&
-                                       !probe_is_user(probe) && !probe->system_call);
+            probe->watch.functions ||
+            ((probe->is_save || probe->watch.edge || probe_opens_spans(probe)) &&
+             !probe_is_user(probe) && !probe->system_call);
         needs.may_be_preempted |= probe_may_be_preempted(probe);
         needs.follows_tasks |= attachment->scope.pid && probe_reach(probe) == REACH_KERNEL;
     }

@@ -20,7 +20,8 @@ static bool may_link(const struct target *target, const struct attachment *attac
 
 static bool is_plain_uprobe(const struct probe *probe)
 {
-    return probe_is_user(probe) && probe->watch.is_one_of_many && !probe->is_return;
+    return probe_is_user(probe) && probe->watch.is_one_of_many && !probe->is_return &&
+           !probe->is_at_edge;
 }
 
 void links_choose_probes(const GPtrArray *probes, const struct attachment *attachment)

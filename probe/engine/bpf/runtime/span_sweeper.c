@@ -58,6 +58,9 @@ static bool visit_span(const void *key, const void *value, void *data)
 {
     const struct sweep *sweep = data;
     const struct span_key *span = key;
+    /* The edges of --inside are never paused, and an unfinished call of theirs is no loss. */
+    if (span->kind == (uint32_t)SPAN_INSIDE_PROGRAM || span->kind == (uint32_t)SPAN_INSIDE_KERNEL)
+        return owner_has_ended(sweep, span->owner);
     if (span->kind == SPAN_OF_GATE || sweep->kind == SWEEP_DISCARD)
         return span->kind != SPAN_OF_GATE;
     if (span->kind == SPAN_OF_PAIRING)
@@ -83,6 +86,7 @@ void spans_sweep(struct span_sweeper *sweeper, enum sweep_kind kind)
 
     g_autoptr(GHashTable) openers = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) has_ended = g_hash_table_new(NULL, NULL);
+    bool has_edges = false;
     struct sweep sweep = {
         .sweeper = sweeper, .kind = kind, .openers = openers, .has_ended = has_ended};
     for (unsigned number = 0; number < sweeper->probes->len; number++) {
@@ -90,10 +94,11 @@ void spans_sweep(struct span_sweeper *sweeper, enum sweep_kind kind)
         unsigned opened = probe->is_save ? probe->span_kind : probe->retry_kind;
         if (probe_opens_spans(probe))
             opened = SPAN_OF_PAIRING;
+        has_edges |= probe->watch.edge != NULL;
         if (opened && !probe->is_retry)
             g_hash_table_insert(openers, key_of_opener(opened, probe->entry_address), KEY(number));
     }
-    if (g_hash_table_size(openers))
+    if (g_hash_table_size(openers) || has_edges)
         bpf_map_sweep(maps->descriptors[MAP_SPANS], sizeof(struct span_key), maps->span_bytes,
                       visit_span, &sweep);
     int64_t end = g_get_monotonic_time();

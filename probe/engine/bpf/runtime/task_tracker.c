@@ -32,11 +32,11 @@ bool task_tracker_start(const struct scope *scope, const int maps[static MAP_COU
                         GArray *descriptors, GError **error)
 {
     const struct sampler_options *options = &scope->attachment->scope;
-    if ((scope->follows_tasks || scope->has_gates) &&
+    if ((scope->follows_tasks || scope->has_gates || scope->inside) &&
         !start(ON_FREED_TASK, scope, maps, descriptors, error))
         return false;
     if (!scope->follows_tasks)
-        return true;
+        return !scope->inside || start(ON_NEW_TASK, scope, maps, descriptors, error);
     for (unsigned i = 0; lists_processes(options) && i < options->pids->len; i++) {
         if (!bpf_map_put(maps[MAP_TASKS], &(uint64_t){g_array_index(options->pids, int, i)}, ""))
             return FAIL(error, ERROR_FAILED, "Cannot fill a BPF map: out of memory.");

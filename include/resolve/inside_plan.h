@@ -1,0 +1,57 @@
+/*
+ * Plans --inside: the probes that see each call of some functions begin and end. These probes are
+ * the call's edges. They deliver no events, and only keep a span open during the outermost call.
+ */
+#pragma once
+
+#include "binary/go_frames.h"
+#include "resolve/plan.h"
+
+/* What a call belongs to. Calls with different kinds of owner are tracked separately. */
+enum call_owner { CALL_OF_THREAD, CALL_OF_GOROUTINE, CALL_IN_KERNEL, CALL_OWNER_COUNT };
+
+enum edge_kind {
+    EDGE_ENTRY,
+    EDGE_RETURN,
+    EDGE_TAIL_CALL,   /* a jump whose target is not known */
+    EDGE_INLINED_END, /* the first instruction after an inlined copy */
+    /* Execution resumes here with `frame` as its stack pointer, so all deeper calls have ended. */
+    EDGE_LANDING,
+};
+
+struct call_edge {
+    struct site
+        site; /* first, for site_clear(). Its captures only keep `frame` valid if it moves. */
+    enum edge_kind kind;
+    enum call_owner owner;
+    const struct expr *frame; /* the frame address, which in Go is relative to the stack's top */
+    /* The number of the function's copy, from 1. An end with 0 ends any call in its frame. */
+    unsigned copy;
+    bool is_inlined; /* for an entry */
+    bool is_own;     /* for a return: only calls of the functions pass through it */
+    /* For an entry: true if the call will return to a landing. It may be NULL. */
+    const struct expr *has_landing;
+};
+
+struct inside_plan {
+    const char *names; /* as the user gave them, for messages */
+    GArray *edges;     /* struct call_edge */
+    bool has_owner[CALL_OWNER_COUNT];
+    struct go_thread_layout go; /* if some call belongs to a goroutine */
+};
+
+/* One use of the option. */
+struct inside_function {
+    const char *text;             /* a function's name, or a glob */
+    struct target_request target; /* It is searched first, if it has a name. */
+};
+
+struct inside_request {
+    struct targets *targets;
+    const GArray *functions; /* struct inside_function */
+    const struct capabilities *capabilities;
+    struct diagnostics *diagnostics;
+    struct arena *arena; /* It owns the plan. */
+};
+
+const struct inside_plan *inside_plan_new(const struct inside_request *request, GError **error);
