@@ -26,6 +26,7 @@ struct recording {
     struct event_sink *sink; /* It gets every event but the end, which is the caller's to send. */
     enum engine_choice engine_choice;
     const char *what_needs_bpf; /* a command or an option that tracefs cannot serve; or NULL */
+    GArray *inside_functions;   /* struct inside_function; or NULL without --inside */
     bool is_verbose;
     bool wants_probe_costs; /* in each event's origin */
     /* Stacks must be symbolized immediately, and functions need their source positions. */
@@ -35,6 +36,7 @@ struct recording {
     struct tracefs *tracefs;
     struct engine *engine;
     struct existing_events *existing;
+    const struct inside_plan *inside; /* or NULL */
     struct bpf_support bpf;
     char *why_not_bpf; /* a sentence, or NULL */
     bool has_changed_engine;

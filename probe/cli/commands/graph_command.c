@@ -45,7 +45,7 @@ static bool record_calls_in_kernel(struct graph *graph, GError **error)
                                     .with_values = graph->with_values || tests_values};
 
     recording->wants_probe_costs = true;
-    if (options.with_values || recording->workload.cgroup)
+    if (options.with_values || recording->workload.cgroup || recording->inside_functions)
         return record_hooked_graph(recording, &options, tests_values ? condition : NULL, error);
     return recording_open_tracefs(recording, error) && record_graph(recording, options, error);
 }

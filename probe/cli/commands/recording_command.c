@@ -10,10 +10,38 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+static void add_inside_function(struct recording_command *run, const char *text)
+{
+    struct recording *recording = &run->recording;
+    struct inside_function function = {.text = text, .target = run->common.target};
+
+    if (!recording->inside_functions)
+        recording->inside_functions =
+            ADOPT(recording->stream->arena, ARRAY_OF(struct inside_function), g_array_unref);
+    g_array_append_val(recording->inside_functions, function);
+    recording->what_needs_bpf = "--inside";
+    run->common.inside_target = function.target.name;
+    g_ptr_array_add(recording->stream->header.workload, "--inside");
+    g_ptr_array_add(recording->stream->header.workload, (char *)text);
+}
+
+/* A target that comes later applies to a function that has none, as it does to a spec. */
+static void give_targets_to_inside(struct recording_command *run)
+{
+    if (!run->recording.inside_functions)
+        return;
+    FOR_EACH (struct inside_function, function, run->recording.inside_functions) {
+        if (!function->target.name)
+            function->target = run->common.target;
+    }
+}
+
 static bool take_option(void *state, int id, const char *value, GError **error)
 {
     struct recording_command *run = state;
 
+    if (id == OPTION_INSIDE)
+        add_inside_function(run, value);
     return recording_take_option(&run->recording, &run->settings, id, value, error) &&
            view_parser_take(&run->view, id, value, error) &&
            run->take_option(run->state, id, value, error);
@@ -184,6 +212,7 @@ static bool begin(struct recording_command *run, GError **error)
         view_parser_take(&run->view, VIEW_FORMAT, "json", NULL);
     if (!view_options_check(&run->view.options, error) || !choose_workload(run, error))
         return false;
+    give_targets_to_inside(run);
     fill_in_header(run);
     if (!connect_consumers(run, error))
         return false;

@@ -14,6 +14,10 @@ static bool record(void *state, GError **error)
     if (run->settings.count)
         return FAIL(error, ERROR_USAGE,
                     "Error: stack-usage has no events to --count; use --duration.");
+    if (run->recording.inside_functions)
+        return FAIL(error, ERROR_USAGE,
+                    "Error: stack-usage cannot take --inside. The kernel's stack tracer keeps one "
+                    "deepest stack for all tasks, and has no filter.");
     return recording_open_tracefs(&run->recording, error) &&
            record_stack_usage(&run->recording, error);
 }

@@ -8,6 +8,7 @@
 enum {
     OPTION_WORD = 1,
     FIRST_LONG_OPTION = 256,
+    OPTION_INSIDE = 299,
     FIRST_RECORDING_OPTION = 300,
     FIRST_VIEW_OPTION = 350,
     FIRST_OWN_OPTION = 400
@@ -44,6 +45,7 @@ struct request {
 struct common_options {
     struct target_options targets;
     struct target_request target; /* the last one named */
+    const char *inside_target; /* the name of the last target that preceded an --inside; or NULL */
     struct plan_options plan;
     GArray *requests; /* struct request */
     const char *output;

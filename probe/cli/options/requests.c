@@ -26,8 +26,9 @@ bool requests_parse(struct common_options *options, GError **error)
 {
     GArray *requests = options->requests;
     bool is_target_unused =
-        requests->len && g_array_index(requests, struct request, requests->len - 1).target.name !=
-                             options->target.name;
+        options->target.name != options->inside_target && requests->len &&
+        g_array_index(requests, struct request, requests->len - 1).target.name !=
+            options->target.name;
 
     FOR_EACH (struct request, request, requests) {
         if (is_target_unused && request->target.name)

@@ -418,6 +418,8 @@ static void take_hit(void *state, const struct hit *hit)
     case ROLE_SHARED_MEMORY:
         tasks_share_memory(dispatcher->tasks, task);
         break;
+    case ROLE_CALL_EDGE:
+        break;
     case ROLE_EVENT:
         if (binding->entry)
             deliver_return(dispatcher, task, hit);

@@ -156,10 +156,32 @@ static bool names_field_hidden_from_programs(const struct derived *derived)
     return false;
 }
 
+static bool is_restricted(const struct recorder *recorder, const struct subscription *subscription)
+{
+    return recorder->recording->inside && !subscription->ignores_inside;
+}
+
+static bool refuse_inside(const struct derived *derived, GError **error)
+{
+    const struct existing_event *event = derived->event;
+
+    if (event->probes->len)
+        return FAIL_WITH_HINT(error, ERROR_FAILED, "Give its spec instead.",
+                              "--inside cannot restrict %s: a BPF program on an existing probe "
+                              "would affect its other users.",
+                              event->name);
+    return FAIL(error, ERROR_FAILED, "--inside needs a BPF program on %s, which cannot %s.",
+                event->name,
+                derived->recorder->recording->bpf.is_modern
+                    ? "read the fields that are named here"
+                    : "copy stacks before Linux 6.0, or read every field");
+}
+
 static bool is_for_program(const struct derived *derived, const struct subscription *subscription)
 {
     const struct engine *engine = derived->recorder->recording->engine;
-    bool has_work = subscription->is_tallied || derived->reaches_past_event ||
+    bool has_work = is_restricted(derived->recorder, subscription) || subscription->is_tallied ||
+                    derived->reaches_past_event ||
                     (derived->test && (!derived->filter.is_exact || derived->filter.undecided));
 
     return engine->operations->can_compute_on(engine, derived->event, subscription->stack_mode) &&
@@ -270,6 +292,8 @@ bool recorder_add_existing(struct recorder *recorder, const struct existing_even
     FOR_EACH_POINTER (const struct shape, shape, derived.shapes)
         binding.has_symbols |= shape_has_meaning(shape, MEANING_SYMBOL);
     bool has_program = is_for_program(&derived, subscription);
+    if (!has_program && is_restricted(recorder, subscription))
+        return refuse_inside(&derived, error);
     if (!has_program && derived.reaches_past_event)
         return FAIL_WITH_HINT(error, ERROR_NEEDS_BPF, engine->capabilities.why_no_programs,
                               "Following a pointer from %s takes a tracepoint, and the BPF engine.",

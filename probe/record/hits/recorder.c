@@ -61,6 +61,8 @@ void recorder_note_need(struct recorder *recorder, const char *function, const c
 static void open_account(struct recorder *recorder, const struct binding *binding)
 {
     struct event_account *account = recording_account(&recorder->recording->result, binding->group);
+    if (binding->role == ROLE_CALL_EDGE)
+        return;
     account->name = recorder->group_names->pdata[binding->group];
     account->is_in_kernel |= !binding->is_uprobe && !binding->is_system_call;
     /* An existing event sets this itself, and neither end of a call is filtered in the kernel. */
@@ -73,6 +75,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
     struct binding *binding = arena_copy(recorder->arena, model, sizeof(*model));
     const struct subscription *subscription = &binding->subscription;
     bool has_stack = stack_is_wanted(subscription->stack_mode);
+    bool is_restricted = binding->role == ROLE_EVENT && !subscription->ignores_inside;
 
     /* Group 0 has the helper probes that all other groups share. */
     binding->group = binding->role == ROLE_SHARED_MEMORY
@@ -80,6 +83,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
                          : group_named(recorder, binding->group_name ?: binding->name);
     open_account(recorder, binding);
     binding->site = event_site_of_binding(recorder, binding);
+    recorder->restricts_kernel_probes |= is_restricted && !binding->is_uprobe;
     recorder->has_stacks |= has_stack;
     recorder->mends_stacks |= has_stack && !subscription->skips_mending;
     recorder->names_kernel_code |= (has_stack || binding->has_symbols) && !binding->is_uprobe;
@@ -91,6 +95,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
         .stack_mode = has_stack ? subscription->stack_mode : STACK_NONE,
         .stack_bytes = subscription->stack_bytes,
         .is_everywhere = subscription->is_everywhere,
+        .inside = is_restricted ? recorder->recording->inside : NULL,
         .is_hidden = binding->role != ROLE_EVENT,
         .is_tallied = subscription->is_tallied,
         .has_amount = subscription->has_amount,
@@ -165,7 +170,7 @@ bool recorder_hand_over_sites(struct recorder *recorder, const struct run_option
     g_autoptr(CheapAddresses) addresses = cheap_addresses_new();
 
     recorder->recording->result.shows_events_apart = options->can_do_without_some;
-    if (!check_support(recorder, error))
+    if (!recorder_add_call_edges(recorder, error) || !check_support(recorder, error))
         return false;
     FOR_EACH (struct waiting_site, waiting, recorder->sites)
         cheap_addresses_add(addresses, &waiting->site,

@@ -20,8 +20,9 @@ struct recorder {
     GHashTable *groups;            /* their numbers, by those names */
     GArray *group_needs;           /* struct group_need */
     bool has_stacks, mends_stacks;
-    bool names_kernel_code; /* in stacks, or in fields */
-    bool names_user_code;   /* in fields */
+    bool restricts_kernel_probes; /* to the calls of --inside */
+    bool names_kernel_code;       /* in stacks, or in fields */
+    bool names_user_code;         /* in fields */
 
     const GPtrArray *extras;      /* as in the plans' options */
     struct extra_use *extra_uses; /* also from the plans' options */
@@ -35,6 +36,8 @@ struct recorder {
 /* Keeps a copy of the binding, and returns the watch that describes it to the engine. */
 struct watch recorder_keep_binding(struct recorder *recorder, const struct binding *model);
 void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name);
+/* Call it after all other sites have been added. It does nothing without --inside. */
+bool recorder_add_call_edges(struct recorder *recorder, GError **error);
 /* Gives the engine all the sites, each at its cheapest address. */
 bool recorder_hand_over_sites(struct recorder *recorder, const struct run_options *options,
                               GError **error);

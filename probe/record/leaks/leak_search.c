@@ -112,6 +112,7 @@ static struct subscription subscription_of(const struct search *search,
     if (model->role == SITE_FREE)
         return (struct subscription){.is_everywhere = !search->has_process_keys,
                                      .has_process_keys = search->has_process_keys,
+                                     .ignores_inside = true,
                                      .site = model};
 
     struct stack_request request = search->options.stack;
@@ -197,8 +198,9 @@ static struct subscription allocators_subscription(const struct search *search)
 static void add_allocator_site(const struct search *search, const struct site *site)
 {
     struct event_site listed = site_model(search, site->is_return ? SITE_ALLOCATION : SITE_FREE);
-    struct subscription subscription =
-        site->is_return ? allocators_subscription(search) : (struct subscription){0};
+    struct subscription subscription = site->is_return
+                                           ? allocators_subscription(search)
+                                           : (struct subscription){.ignores_inside = true};
 
     listed.name = listed.function = site->function;
     listed.is_allocator = true;

@@ -52,6 +52,18 @@ static bool open_only_bpf(struct recording *recording, GError **error)
     return true;
 }
 
+static bool plan_inside(struct recording *recording, GError **error)
+{
+    struct inside_request request = {.targets = recording->targets,
+                                     .functions = recording->inside_functions,
+                                     .capabilities = &recording->engine->capabilities,
+                                     .diagnostics = recording->diagnostics,
+                                     .arena = recording->stream->arena};
+
+    recording->inside = request.functions ? inside_plan_new(&request, error) : NULL;
+    return recording->inside || !request.functions;
+}
+
 bool recording_open(struct recording *recording, GError **error)
 {
     const struct bpf_support *bpf = &recording->bpf;
@@ -59,7 +71,7 @@ bool recording_open(struct recording *recording, GError **error)
     if (!recording_open_tracefs(recording, error))
         return false;
     if (recording->what_needs_bpf)
-        return open_only_bpf(recording, error);
+        return open_only_bpf(recording, error) && plan_inside(recording, error);
     if (recording->engine_choice == ENGINE_TRACEFS) {
         use_tracefs(recording, g_strdup("Leave out --engine tracefs."));
         return true;

@@ -77,7 +77,7 @@ static bool records_only_registers(const GPtrArray *probes)
 /*
  * Links are preferred if they leave a quarter of the memory budget. They are also the only option
  * for the whole machine, whose calls would overwhelm perf, and on architectures where a frame is
- * not identified by the stack pointer.
+ * not identified by the stack pointer. --inside needs them too, for its test in the kernel.
  */
 bool fprobe_fallback_is_needed(const struct tracefs *tracefs, const GPtrArray *probes,
                                const struct attachment *attachment)
@@ -86,8 +86,8 @@ bool fprobe_fallback_is_needed(const struct tracefs *tracefs, const GPtrArray *p
     const struct sampler_options *scope = &attachment->scope;
     const struct arch *arch = arch_of_host();
 
-    return returns && records_only_registers(probes) && (scope->pid || scope->cgroup) &&
-           arch->hooked_frame == arch->stack_pointer &&
+    return returns && !returns->watch.inside && records_only_registers(probes) &&
+           (scope->pid || scope->cgroup) && arch->hooked_frame == arch->stack_pointer &&
            return_hooks_bytes(returns->watch.functions->addresses->len) >
                memory_budget_left(scope->budget) / 4 * 3 &&
            fprobes_supported(tracefs) && can_hook_roots(returns->watch.functions);
