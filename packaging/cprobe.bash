@@ -56,6 +56,10 @@ _cprobe() {
     _cprobe_offer "$typed" < <(printf '%s\n' E{ACCES,ADDRINUSE,AGAIN,BADF,BUSY,EXIST,FAULT,INVAL,IO,NODEV,NOENT,NOMEM,NOSPC,NOTTY,OPNOTSUPP,PERM})
     return
   fi
+  # A colon makes --funcs list the kernel's tracepoints, which a spec can name beside any target.
+  if [[ $command && $typed =~ ^[a-z0-9_-]+:[a-z0-9_]*$ ]]; then
+    _cprobe_offer "$typed" < <("$program" "--funcs=$typed*" 2>/dev/null)
+  fi
   [[ $command == check || $command == report || ${#COMPREPLY[@]} != 0 || $typed == /* ]] ||
     _cprobe_offer "$typed" < <(DEBUGINFOD_URLS='' "$program" "${targets[@]}" "--funcs=${typed:-!_}*" 2>/dev/null)
 }

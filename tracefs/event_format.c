@@ -97,10 +97,16 @@ static void describe_system_call_argument(struct format_field *field, const char
         {.names = "long|(__)?s64|l?off_t|ssize_t", .size = 8, .is_signed = true},
     };
 
+    /* They are compiled once, because a glob reads hundreds of formats. */
+    static GRegex *patterns[G_N_ELEMENTS(types)];
+
     field->is_system_call_argument = true;
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
-        g_autofree char *pattern = g_strdup_printf("^(const )?(%s)$", types[i].names);
-        if (g_regex_match_simple(pattern, type, G_REGEX_RAW, 0)) {
+        if (!patterns[i]) {
+            g_autofree char *pattern = g_strdup_printf("^(const )?(%s)$", types[i].names);
+            patterns[i] = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+        }
+        if (g_regex_match(patterns[i], type, 0, NULL)) {
             field->size = types[i].size;
             field->is_signed = types[i].is_signed;
         }

@@ -3,6 +3,7 @@
 #include "dwarf/source_files.h"
 #include "engine/bpf_engine.h"
 #include "engine/tracefs_engine.h"
+#include "engine/tracepoint_catalog.h"
 
 static void note_line(struct image *image, const struct place *place, struct verdict *verdict)
 {
@@ -44,6 +45,23 @@ static void start_again(struct verdict *verdict, GError **error)
     verdict->needs_trace = true;
 }
 
+/* Only the running kernel's tracefs describes a tracepoint. */
+static struct event_set *try_plan_of_tracepoint(struct targets *targets,
+                                                const struct verdict_request *request,
+                                                const struct spec *spec, struct verdict *verdict,
+                                                GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    const struct tracepoint_catalog *catalog = tracepoint_catalog_open(arena, error);
+    if (!catalog)
+        return NULL;
+    struct engine *engine = bpf_engine_new(&(struct bpf_engine_options){.targets = targets});
+
+    engine->capabilities.tracepoints = catalog;
+    verdict->needs_trace = true;
+    return try_plan(engine, targets, request, spec, verdict, error);
+}
+
 /* Plans the spec for --add or, if that fails, for a recording. */
 static struct event_set *plan_either_way(struct targets *targets,
                                          const struct verdict_request *request,
@@ -51,6 +69,8 @@ static struct event_set *plan_either_way(struct targets *targets,
                                          GError **error)
 {
     struct event_set *set = NULL;
+    if (spec->point.kind == POINT_TRACEPOINT)
+        return try_plan_of_tracepoint(targets, request, spec, verdict, error);
     if (!verdict->needs_trace)
         set = try_plan(tracefs_engine_new(&(struct tracefs_engine_options){0}), targets, request,
                        spec, verdict, error);
@@ -72,7 +92,7 @@ static char *describe_failure(const GError *error, const GArray *diagnostics)
 {
     g_autofree char *text = error_text(error);
     g_autofree char *reason =
-        error_is(error, ERROR_REFUSED)
+        error_is(error, ERROR_REFUSED) && diagnostics->len
             ? diagnostic_text(&g_array_index(diagnostics, struct diagnostic, diagnostics->len - 1))
             : NULL;
     return g_strjoin(" ", text, reason, NULL);

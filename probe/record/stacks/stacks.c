@@ -37,12 +37,7 @@ static bool has_any_prefix(const char *name, const char *const *prefixes)
 
 static bool is_tracers_own(const struct walk *walk, const struct code_frame *frame)
 {
-    static const char *const on_top[] = {"bpf_prog_",
-                                         "__bpf_prog_run",
-                                         "bpf_dispatcher_",
-                                         "bpf_get_stack",
-                                         "bpf_trace_run",
-                                         "__bpf_trace_",
+    static const char *const on_top[] = {"__bpf_trace_",
                                          "perf_trace_",
                                          "do_perf_trace_",
                                          "perf_tp_event",
@@ -91,11 +86,28 @@ static void add_kernel_code(struct walk *walk, const struct located_code *code, 
     }
 }
 
+/*
+ * A raw tracepoint's chain starts in the BPF program, which may have no name. Returns the index of
+ * the first frame after the function that ran the program, or 0 for any other chain.
+ */
+static size_t skip_bpf_program(const struct walk *walk, const uint64_t *chain, size_t length)
+{
+    enum { MOST_BPF_FRAMES = 5 };
+    for (size_t i = 0; !walk->binding->is_kprobe && i < MIN(length, MOST_BPF_FRAMES); i++) {
+        const GArray *levels =
+            located_code_levels(symbolizer_kernel_code(walk->reader->symbolizer, chain[i] - 1));
+        const char *function = g_array_index(levels, struct code_frame, levels->len - 1).function;
+        if (function && g_str_has_prefix(function, "bpf_trace_run"))
+            return i + 1;
+    }
+    return 0;
+}
+
 /* A return address is looked up one byte back, inside the call. */
 static void add_kernel_frames(struct walk *walk, const uint64_t *chain, size_t length)
 {
     bool starts_at_probe = walk->binding->is_kprobe && !walk->binding->is_return;
-    for (size_t i = 0; i < length && !is_full(walk); i++) {
+    for (size_t i = skip_bpf_program(walk, chain, length); i < length && !is_full(walk); i++) {
         bool is_probe = !i && starts_at_probe;
         /* Old kernels list a tracepoint's function twice. */
         if (i == 1 && chain[1] == chain[0] && !walk->binding->is_kprobe)

@@ -113,8 +113,10 @@ static bool fail_everywhere(const struct plan *plan, const struct entry *entry, 
     if (error_is(reason, ERROR_NO_VARIABLE)) {
         g_autofree char *name = missing_name_of(reason);
         g_autofree char *hint = suggest_variable(&entry->place, name);
-        (void)FAIL_WITH_HINT(error, reason->code, hint, "Failed to find '%s' in this function.%s%s",
-                             name, *reason->message ? " " : "", reason->message);
+        (void)FAIL_WITH_HINT(error, reason->code, hint, "Failed to find '%s' in %s.%s%s", name,
+                             plan->spec->point.kind == POINT_TRACEPOINT ? plan->spec->point_text
+                                                                        : "this function",
+                             *reason->message ? " " : "", reason->message);
     } else if (error_is(reason, ERROR_UNAVAILABLE) || needs_other_engine(reason)) {
         g_set_error(error, CPROBE_ERROR, reason->code,
                     "Failed to find the location of the '%.*s' variable at this address. %s",

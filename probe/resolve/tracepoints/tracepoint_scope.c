@@ -72,9 +72,16 @@ static bool find_variable(const struct place *place, const char *name, struct va
 static bool look_up(const struct place *place, const char *name, struct named_value *found,
                     GError **error)
 {
-    const struct tracepoint_variable *own = resolve_name(scope_at(place), name);
+    const struct tracepoint_scope *scope = scope_at(place);
+    const struct tracepoint_variable *own = resolve_name(scope, name);
+    bool is_described = scope->tracepoint.has_arguments || scope->tracepoint.is_system_call;
+
     if (!own)
-        return FAIL(error, ERROR_NO_VARIABLE, "%s", "");
+        return FAIL(
+            error, ERROR_NO_VARIABLE, "%s",
+            is_described
+                ? ""
+                : "It has only its recorded fields, because no BTF describes its arguments.");
     *found = (struct named_value){.value = own->value, .kind = variable_of(own).kind};
     return true;
 }

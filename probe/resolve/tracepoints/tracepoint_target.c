@@ -13,6 +13,16 @@ static struct btf_types *types_of(struct targets *targets, const char *module)
     return own ? ADOPT(targets->arena, own, btf_types_free) : NULL;
 }
 
+bool tracepoint_target_check(struct targets *targets, GError **error)
+{
+    if (!targets->options.vmlinux)
+        return true;
+    if (!targets->options.must_be_running)
+        return FAIL(error, ERROR_FAILED,
+                    "Only the running kernel describes its tracepoints, so leave out -k.");
+    return targets_get(targets, (struct target_request){.kind = BINARY_KERNEL}, error);
+}
+
 const struct tracepoint_target *tracepoint_target_get(struct targets *targets, const char *module)
 {
     const char *name = g_intern_string(module ?: "the running kernel");

@@ -97,6 +97,8 @@ static bool add_tracepoints(const struct tracepoint_query *query, const char *gl
 
 GArray *tracepoint_sites(const struct tracepoint_query *query, GError **error)
 {
+    if (!tracepoint_target_check(query->targets, error))
+        return NULL;
     const struct point *point = &query->spec->point;
     g_autofree char *glob = g_strconcat(point->provider, ":", point->name, NULL);
     g_autoptr(GArray) sites = ARRAY_OF(struct site);
