@@ -257,7 +257,11 @@ static bool read_marker(struct reader *reader, struct point *point)
  */
 static bool is_tracepoint(const char *text)
 {
-    return g_regex_match_simple("^([\\w*?-]+):(\\*|([A-Za-z_*?[]|\\1_)[][\\w*?!-]+)($|[ %])", text,
+    const char *colon = strchr(text, ':');
+
+    /* Most C++ names have colons, and compiling a pattern for each of them would be slow. */
+    return colon && colon[1] != ':' &&
+           g_regex_match_simple("^([\\w*?-]+):(\\*|([A-Za-z_*?[]|\\1_)[][\\w*?!-]+)($|[ %])", text,
                                 G_REGEX_RAW, 0);
 }
 
@@ -374,7 +378,7 @@ static bool read_point(struct reader *reader, struct point *point)
         point->detail = reader_take(reader, "%return") ? ON_RETURN : ON_ENTRY;
         return is_number;
     }
-    if (strchr(start, ':') && is_tracepoint(start))
+    if (is_tracepoint(start))
         return read_tracepoint(reader, point);
     if (!(point->name = read_name(reader, &point->is_glob)))
         return false;

@@ -84,7 +84,7 @@ test_the_expressions_and_languages() {
   head -c 9000 /dev/zero >/tmp/large
   ./server 127.0.0.1:8003 &
   eventually curl -sf -o answer http://127.0.0.1:8003/
-  for page in expressions languages; do run_examples "docs/$page.md"; done
+  for page in expressions languages tracepoints; do run_examples "docs/$page.md"; done
 }
 
 test_the_reference() {

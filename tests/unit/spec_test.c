@@ -57,6 +57,14 @@ static void test_points(void)
          .kind = POINT_FUNCTION,
          .detail = ON_ENTRY},
         {.text = "sdt_libc:setjmp", .name = "setjmp", .kind = POINT_MARKER, .detail = ON_ENTRY},
+        {.text = "e=sched:sched_switch next",
+         .event = "e",
+         .name = "sched_switch",
+         .kind = POINT_TRACEPOINT},
+        {.text = "9p:9p_client_req", .name = "9p_client_req", .kind = POINT_TRACEPOINT},
+        {.text = "syscall:*%return", .name = "*", .kind = POINT_TRACEPOINT, .detail = ON_RETURN},
+        {.text = "syscall:12", .name = "syscall", .detail = ON_LINE, .number = 12},
+        {.text = "sched::run", .name = "sched::run"},
         {.text = "0xffff0000", .kind = POINT_ADDRESS, .detail = ON_ENTRY, .number = 0xffff0000},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
