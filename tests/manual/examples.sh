@@ -62,6 +62,7 @@ prepare() {
   PATH=$PWD/bin:$PATH
   cp "$PROGRAMS"/{fib,leak,failing} .
   cp "$PROGRAMS/steps-O0" steps
+  cp "$CASES/references/things" .
   ln -s "$SOURCE" linux
   ip link set lo up
 }

@@ -143,7 +143,7 @@ test_a_full_disk_leaves_what_was_saved_before() {
 
 test_the_events_view_and_pprof_say_what_is_missing() {
   only_on_the_host
-  save trace --json "${DEPOSITS[@]}" --buffer-size 4 --last 2 -- "$UNREAD" "$BANK" 3000
+  save trace --json -x "$BANK" 'deposit amount' --buffer-size 4 --last 2 -- "$UNREAD" "$BANK" 3000
   same "$(sqlite3 run.db "select sum(coalesce(fields ->> 'count', 1)) from events")" "$(wc -l <output)"
   lost=$(sqlite3 run.db "select sum(fields ->> 'count') from events where event = 'lost' and fields ->> 'cause' = 'overflow'")
   same "$(sqlite3 run.db "select count(*) from events where event = 'incomplete'")" 0
