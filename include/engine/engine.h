@@ -45,6 +45,7 @@ struct watch {
     const struct span_end *span;
     /* Hits count only during the calls that this plan follows; or NULL. */
     const struct inside_plan *inside;
+    bool marks_outside; /* The other hits are delivered too, with `is_outside` set. */
     /* The site is this edge of that plan, and has no hits; or NULL. */
     const struct call_edge *edge;
     /* An event may have a test and shapes if can_compute_on() allows it. */
@@ -66,6 +67,7 @@ struct load load_of_watched_site(const struct site *site, const struct watch *wa
 struct hit {
     const void *owner;
     const struct sample *sample; /* The time, CPU, task and stack. */
+    bool is_outside;             /* See `marks_outside` in struct watch. */
     struct datum *fields;        /* One for each capture or field. The sink may change them. */
     unsigned field_count;
     const struct hit *opening; /* The hit that opened the span that this one closes; or NULL. */

@@ -25,6 +25,8 @@ struct subscription {
     bool rejects_other_tasks; /* The hits of those other tasks are marked `is_rejected`. */
     bool has_process_keys;    /* A kernel event gets its task's address space, as a uprobe does. */
     bool ignores_inside;      /* Its hits also count outside the calls of --inside. */
+    bool
+        rejects_outside; /* Its hits outside those calls are delivered, and marked `is_rejected`. */
     /*
      * The kernel may count its hits, keyed by the plans' extras. With `has_amount`, the last extra
      * is summed instead.

@@ -138,6 +138,7 @@ enum known_value {
     KNOWN_TID,
     KNOWN_CPU,
     KNOWN_COMM,
+    KNOWN_FUNCTION,
     KNOWN_TIME,
     KNOWN_DURATION
 };
@@ -165,7 +166,8 @@ struct capabilities {
     bool reads_aggregates;
     /* A read that fails is marked as failed, with no extra reads to detect that. */
     bool marks_failed_reads;
-    /* The engine supplies each `enum known_value` itself. Otherwise the recorder fills them in. */
+    /* The engine supplies each `enum known_value` but the function. The recorder fills in the rest.
+     */
     bool supplies_known_values;
     /* The engine applies a site's `test`, which can then read anything that a capture can. */
     bool evaluates_conditions;

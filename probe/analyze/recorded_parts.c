@@ -65,6 +65,8 @@ static bool find_in_origin(const struct event *event, const char *name, struct d
 
     if (g_strv_contains((const char *[]){"$comm", "comm", "COMM", NULL}, name))
         *value = datum_of_text(name, origin->comm);
+    else if (strcmp(name, "$function") == 0 && event->site->function)
+        *value = datum_of_text(name, event->site->function);
     else if (strcmp(name, "$time") == 0)
         *value = datum_of_unsigned(name, origin->time);
     else if (is_pid || is_tid ||

@@ -164,6 +164,8 @@ enum known_value capture_known_value(const struct capture *capture)
     const struct expr *expr =
         capture->expr ? expr_low_bits(capture->expr, capture->form.size * 8) : NULL;
 
+    if (capture->shape && is_context(capture->shape->expr, CONTEXT_FUNCTION_NAME))
+        return KNOWN_FUNCTION;
     if (capture->shape)
         return is_context(capture->shape->expr, CONTEXT_COMM) ? KNOWN_COMM : KNOWN_NOT;
     if (!form_is_number(capture->form) || capture->is_from_entry)

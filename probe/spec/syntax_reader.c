@@ -12,9 +12,9 @@ struct parser {
     unsigned depth;
 };
 
-static const char *const dollar_names[] = {"$retval", "$duration", "$current", "$errno",
-                                           "$pid",    "$tid",      "$cpu",     "$comm",
-                                           "$time",   "$syscall",  NULL};
+static const char *const dollar_names[] = {"$retval", "$duration", "$current",  "$errno",
+                                           "$pid",    "$tid",      "$cpu",      "$comm",
+                                           "$time",   "$syscall",  "$function", NULL};
 
 static const struct function {
     const char *name;
@@ -277,11 +277,11 @@ static struct syntax *read_dollar_name(struct parser *parser)
 
     if (g_strv_contains(dollar_names, name))
         return take_word(parser, SYNTAX_NAME, length);
-    reader_fail(
-        reader,
-        "unknown '%s' (there are $retval, $duration, $current, $errno, $pid, $tid, $cpu, "
-        "$comm, $time and $syscall; and by themselves $vars, $params, $stack, $stackN and $argN)",
-        name);
+    reader_fail(reader,
+                "unknown '%s' (there are $retval, $duration, $current, $errno, $pid, $tid, $cpu, "
+                "$comm, $time, $function and $syscall; and by themselves $vars, $params, $stack, "
+                "$stackN and $argN)",
+                name);
     return NULL;
 }
 

@@ -10,17 +10,17 @@ PROGRAM=$INSIDE/gcc
 
 needs_bpf() { [[ ${ENGINE:-bpf} == bpf ]] || skip "--inside needs the BPF engine"; }
 
-test_kernel_events_inside_a_programs_function() {
+test_system_calls_inside_a_programs_function() {
   needs_bpf
-  marks=$(json '.fields.offset' trace -e syscalls:sys_enter_lseek --where 'fd > 99' --inside handle -- "$PROGRAM" handle)
+  marks=$(json '.fields.offset' trace 'syscall:lseek offset' --inside handle -- "$PROGRAM" handle)
   has "$marks" ' '
   same "$marks" "$(xargs <output)"
 }
 
-test_kernel_events_inside_a_goroutine() {
+test_kernel_functions_inside_a_goroutine() {
   needs_bpf
-  counted=$(json .count trace __x64_sys_lseek --by '$pid' --inside main.handle -- "$INSIDE/go-current" all)
-  same "$counted" "$(wc -l <output)"
+  counted=$(json '"\(.key[]) \(.count)"' trace __x64_sys_lseek --by '$function' --inside main.handle -- "$INSIDE/go-current" all)
+  same "$counted" "__x64_sys_lseek $(wc -l <output)"
 }
 
 # dd's writes call rw_verify_area too.
@@ -39,12 +39,19 @@ test_interrupts_are_not_inside() {
   same "$(json .event trace "${events[@]}" --inside net_rx_action -- "$PROGRAM" packet)" net:netif_receive_skb
 }
 
-test_graph_and_why_inside_a_programs_function() {
+# The last run makes three marks that it does not print. A hook on the kernel's handlers of kprobes would lose the
+# kretprobe on ksys_lseek, and the writes after it would then seem to be inside.
+test_graph_inside_a_function() {
   needs_bpf
-  roots=$(json 'select(.event == "call").function' graph __x64_sys_lseek --depth 1 --inside handle -- "$PROGRAM" recursion)
-  same "$(wc -w <<<"$roots")" "$(wc -l <output)"
-  failures=$(json 'select(.syscall == "lseek").count' why EBADF --inside handle -- "$PROGRAM" recursion)
-  same "$failures" "$(wc -l <output)"
+  [[ $KERNEL != 5.10 && $KERNEL != 6.1 ]] || {
+    refuses 1 "graph --inside needs BPF's multi-kprobe links" graph vfs_write --inside handle -- "$PROGRAM" recursion
+    return
+  }
+  local roots='select(.event == "call").function | select(test("lseek|write"))'
+  shown=$(json "$roots" graph __x64_sys_lseek --depth 1 --inside handle -- "$PROGRAM" recursion)
+  same "$shown" "$(sed 's/.*/__x64_sys_lseek/' output | xargs)"
+  shown=$(json "$roots" graph ksys_lseek vfs_write '*_handler*' --depth 1 --inside ksys_lseek -- "$PROGRAM" tail)
+  same "$shown" "$(yes ksys_lseek | head -n $(($(wc -l <output) + 3)) | xargs)"
 }
 
 test_a_program_never_runs_inside_the_kernel() {

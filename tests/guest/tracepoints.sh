@@ -70,6 +70,9 @@ test_interrupts_of_cprobe_itself_are_recorded() {
   local busy='for (1 .. 300) { exit if !system "grep -q \"comm.:.cprobe\" events.json"; getppid for 1 .. 200 }'
   same "$(json 'select(.comm == "cprobe").event' trace -a -e timer:hrtimer_expire_entry,syscalls:sys_enter_getppid,syscalls:sys_enter_write \
     -- perl -e "$busy" | xargs -n 1 | sort -u)" timer:hrtimer_expire_entry
+  [[ ${ENGINE:-bpf} == bpf ]] || return 0
+  same "$(json 'select(.comm == "cprobe").event' trace -a --btf hrtimer_interrupt vfs_write -e syscalls:sys_enter_getppid,syscalls:sys_enter_write \
+    --where '$tid + 1 > 0' -- perl -e "$busy" | xargs -n 1 | sort -u)" probe:hrtimer_interrupt
 }
 
 test_paths_are_what_proc_shows() {

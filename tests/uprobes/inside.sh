@@ -85,6 +85,38 @@ test_inside_restricts_allocations_but_not_frees() {
   same "$(json 'select(.stack).bytes' leaks --inside handle -- "$PROGRAM" allocations)" 1003
 }
 
+# Only the opening hit has to be inside: each mark inside is followed by another mark.
+test_inside_restricts_the_opening_of_a_span() {
+  needs_bpf
+  only_on_the_host
+  marks=$(json '.fields | "\(.n) \(.opened_by)"' span -x "$PROGRAM" --from 'mark n opened_by=$function' --to mark --inside handle -- "$PROGRAM" recursion)
+  same "$marks" "$(sed 's/$/ mark/' output | xargs)"
+}
+
+# The program makes two marks outside. They count for the object 1000, and 2000 is never touched inside.
+test_inside_chooses_objects_and_counts_all_their_references() {
+  needs_bpf
+  only_on_the_host
+  balances=$(json 'select(.balance).balance' leaks -x "$PROGRAM" --get 'mark ptr=1000' --put 'on_signal ptr=1000' --get 'outside ptr=2000' \
+    --inside handle -- "$PROGRAM" recursion)
+  same "$balances" $(($(wc -l <output) + 2))
+}
+
+test_inside_counts_the_calls_that_a_full_table_drops() {
+  needs_bpf
+  [[ $KERNEL == host ]] || skip "it takes too long in a guest"
+  local goroutines=132000
+  read -r shown lost < <(json .count trace -x "$INSIDE/go-current" main.mark --by n --inside main.gather -- "$INSIDE/go-current" $goroutines)
+  same $((shown + lost)) $goroutines
+  has "$(<messages)" "$lost calls were lost, because the table of open calls was full"
+}
+
+test_the_function_is_a_key_and_a_condition() {
+  only_on_the_host
+  rows=$(json '"\(.key[]) \(.count)"' trace -x "$PROGRAM" '*side' mark --by '$function' --where '$function ~ "*side"' -- "$PROGRAM" recursion)
+  same "$rows" "inside $(wc -l <output) outside 2"
+}
+
 has_waited() { (($(matching -c waiting printed) == $1)); }
 
 test_inside_reports_a_call_that_was_already_open() {

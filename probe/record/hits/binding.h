@@ -38,6 +38,8 @@ struct binding {
     struct load trap;  /* the load of one hit, if the recording needs its cost */
     unsigned moved_by; /* the probe's distance in bytes past its site */
 
+    const struct site *named_site; /* the site, if one of its captures is $function; or NULL */
+
     /* The site's captures (struct capture), if the last `counterpart_count` are counterparts. */
     const GArray *compared;
     unsigned counterpart_count;

@@ -146,6 +146,27 @@ static void name_symbols(const struct dispatcher *dispatcher, const struct task 
     }
 }
 
+/* `data` holds the values of the site's captures from number `first` on. */
+static void fill_in_function(const struct site *site, unsigned first, struct datum *data,
+                             unsigned count)
+{
+    for (unsigned i = 0; i < count && first + i < site->captures->len; i++) {
+        if (capture_known_value(&g_array_index(site->captures, struct capture, first + i)) ==
+            KNOWN_FUNCTION)
+            data[i] = datum_of_text(data[i].name, site->function);
+    }
+}
+
+static void fill_in_function_of_hit(const struct hit *hit)
+{
+    const struct binding *binding = hit->owner;
+
+    if (binding->named_site)
+        fill_in_function(binding->named_site, 0, hit->fields, hit->field_count);
+    if (hit->opening)
+        fill_in_function_of_hit(hit->opening);
+}
+
 /* `call` is the one that has returned, or NULL. */
 static void fill_in_known_values(const struct hit *hit, const struct event *event,
                                  const struct saved_call *call)
@@ -161,6 +182,8 @@ static void fill_in_known_values(const struct hit *hit, const struct event *even
     for (unsigned i = 0; captures && i < captures->len; i++) {
         const struct capture *capture = &g_array_index(captures, struct capture, i);
         enum known_value known = capture_known_value(capture);
+        if (known == KNOWN_FUNCTION)
+            continue;
         if (known == KNOWN_COMM)
             hit->fields[i] = (struct datum){.name = capture->name,
                                             .kind = DATUM_STRING,
@@ -297,13 +320,15 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
     if (checks_comm && !workload_takes_comm(dispatcher->workload, task->comm))
         return;
     fill_in_known_values(hit, &event, call);
+    fill_in_function_of_hit(hit);
     if (!meets_condition(dispatcher, hit, &event))
         return;
     if (binding->shapes && binding->shapes->len)
         compute_extras(dispatcher, hit, &event);
     name_extras(dispatcher, &event);
-    event.is_rejected = is_everywhere && binding->subscription.rejects_other_tasks &&
-                        !is_in_workload(dispatcher, &event.origin);
+    event.is_rejected =
+        hit->is_outside || (is_everywhere && binding->subscription.rejects_other_tasks &&
+                            !is_in_workload(dispatcher, &event.origin));
     recording_account(dispatcher->result, binding->group)->events += !event.is_rejected;
     if (dispatcher->meter)
         event.origin.probe_cost = overhead_meter_hit_cost(dispatcher->meter, binding->trap);
@@ -536,6 +561,11 @@ static void take_tally(void *state, const struct tally *tally)
                           .count = tally->count,
                           .amounts = tally->has_amount ? &amounts : NULL};
 
+    if (binding->named_site)
+        fill_in_function(binding->named_site,
+                         binding->named_site->captures->len - tally->key_count -
+                             binding->subscription.has_amount,
+                         tally->keys, tally->key_count);
     if (binding->has_symbols)
         name_symbols(dispatcher, NULL, event.fields, event.field_count);
     recording_account(dispatcher->result, binding->group)->events += tally->count;

@@ -96,6 +96,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
         .stack_bytes = subscription->stack_bytes,
         .is_everywhere = subscription->is_everywhere,
         .inside = is_restricted ? recorder->recording->inside : NULL,
+        .marks_outside = subscription->rejects_outside,
         .is_hidden = binding->role != ROLE_EVENT,
         .is_tallied = subscription->is_tallied,
         .has_amount = subscription->has_amount,
@@ -170,7 +171,7 @@ bool recorder_hand_over_sites(struct recorder *recorder, const struct run_option
     g_autoptr(CheapAddresses) addresses = cheap_addresses_new();
 
     recorder->recording->result.shows_events_apart = options->can_do_without_some;
-    if (!recorder_add_call_edges(recorder, error) || !check_support(recorder, error))
+    if (!check_support(recorder, error))
         return false;
     FOR_EACH (struct waiting_site, waiting, recorder->sites)
         cheap_addresses_add(addresses, &waiting->site,
@@ -283,6 +284,8 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
         needs_entry |= capture->is_from_entry || capture_known_value(capture) == KNOWN_DURATION;
         if (!capabilities->supplies_known_values && capture_known_value(capture) != KNOWN_NOT)
             binding.captures = site->captures;
+        if (capture_known_value(capture) == KNOWN_FUNCTION)
+            binding.named_site = site;
         binding.counterpart_count += capture->argument == COUNTERPART_OF_FIELD;
     }
     binding.is_uprobe = target_is_program(site->target);

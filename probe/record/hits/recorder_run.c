@@ -325,6 +325,7 @@ bool recorder_run(struct recorder *recorder, struct event_sink *sink,
 {
     struct recording *recording = recorder->recording;
     if (!check_condition_fits(recorder, error) || !recording_check_engine(recording, error) ||
+        !recorder_add_call_edges(recorder, error) ||
         !recorder_hand_over_sites(recorder, options, error))
         return false;
     /* Downloads must finish now, since nothing would drain the buffers during a later one. */

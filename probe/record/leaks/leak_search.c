@@ -122,6 +122,7 @@ static struct subscription subscription_of(const struct search *search,
     }
     struct subscription subscription = subscription_for(request, request);
     subscription.site = model;
+    subscription.rejects_outside = search->options.counts_references;
     subscription.has_process_keys = search->has_process_keys;
     /* All tasks change a kernel object's count. A hit does not say which cgroup its task is in. */
     subscription.is_everywhere = subscription.rejects_other_tasks =

@@ -158,6 +158,21 @@ static bool operand_of_system_call(const struct evaluation *evaluation, struct o
     return true;
 }
 
+/* The recorder fills the name in, so all the sites of a glob can share their code. */
+static bool operand_of_function(const struct evaluation *evaluation, struct operand *result,
+                                GError **error)
+{
+    struct arena *trees = evaluation->origin.trees;
+    struct shape text =
+        shape_of_text(expr_context(trees, CONTEXT_FUNCTION_NAME), SPACE_KERNEL,
+                      (struct text_extent){.most_bytes = 1, .ends_at_zero = true, .is_all = true});
+
+    if (!evaluation->site || evaluation->site->tracepoint)
+        return FAIL(error, ERROR_NO_VARIABLE, "Only a spec in a function has it.");
+    *result = (struct operand){.shape = arena_copy(trees, &text, sizeof(text))};
+    return true;
+}
+
 static bool operand_of_errno(const struct evaluation *evaluation, struct operand *result,
                              GError **error)
 {
@@ -189,6 +204,8 @@ static bool operand_of_dollar_name(const struct evaluation *evaluation, const ch
         return operand_of_return(evaluation, name, result, error);
     if (strcmp(name, "$errno") == 0)
         return operand_of_errno(evaluation, result, error);
+    if (strcmp(name, "$function") == 0)
+        return operand_of_function(evaluation, result, error);
     if (strcmp(name, "$syscall") == 0)
         return operand_of_system_call(evaluation, result, error);
     if (strcmp(name, "$current") == 0)

@@ -56,6 +56,27 @@ static const struct text_test *keep_test(struct arena *trees, struct text_test t
     return arena_copy(trees, &test, sizeof(test));
 }
 
+/* A site's function is known when it is planned, so a test of $function is a constant. */
+static const struct expr *match_of(const struct evaluation *evaluation, const struct shape *text,
+                                   const struct text_test *test)
+{
+    struct arena *trees = evaluation->origin.trees;
+    uint64_t result = 0;
+
+    if (!evaluation->site || !expr_uses_context(text->expr, CONTEXT_FUNCTION_NAME))
+        return expr_of(trees, (struct expr){.op = EXPR_MATCH,
+                                            .space = text->space,
+                                            .test = test,
+                                            .a = text->expr,
+                                            .b = text->length});
+    const char *name = evaluation->site->function;
+    struct text_test whole = *test;
+
+    whole.extent.most_bytes = strlen(name);
+    text_match(&whole, (struct text_subject){.bytes = bytes_at(name, strlen(name))}, &result);
+    return expr_constant(trees, result);
+}
+
 bool compare_text(const struct evaluation *evaluation, const char *symbol, struct operand *subject,
                   const char *literal, GError **error)
 {
@@ -81,11 +102,7 @@ bool compare_text(const struct evaluation *evaluation, const char *symbol, struc
         return FAIL(error, ERROR_NEEDS_TRACEFS, "compares a text with more than %zu bytes", most);
 
     struct text_test test = {.extent = text->extent, .is_glob = is_glob};
-    const struct expr *match = expr_of(trees, (struct expr){.op = EXPR_MATCH,
-                                                            .space = text->space,
-                                                            .test = keep_test(trees, test, pattern),
-                                                            .a = text->expr,
-                                                            .b = text->length});
+    const struct expr *match = match_of(evaluation, text, keep_test(trees, test, pattern));
     if (is_negated)
         match = expr_not(trees, match);
     *subject =

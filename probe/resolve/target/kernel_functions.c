@@ -19,6 +19,26 @@ static bool is_unsafe_to_hook(const char *name)
     return strstr(name, ".cold");
 }
 
+/*
+ * A kretprobe and a return hook share one stack of return addresses for each task (rethook). These
+ * functions run while a kretprobe pushes or pops its entry. A hook on one of them would unbalance
+ * that stack, which loses the kretprobe's return and makes the kernel warn.
+ */
+static bool handles_kprobes(const char *name)
+{
+    static const char *const names[] = {"do_int3",
+                                        "kprobe_int3_handler",
+                                        "kprobe_ftrace_handler",
+                                        "optimized_callback",
+                                        "opt_pre_handler",
+                                        "aggr_pre_handler",
+                                        "pre_handler_kretprobe",
+                                        "kretprobe_rethook_handler",
+                                        NULL};
+    g_autofree char *stem = strchr(name, '.') ? g_strndup(name, symbol_stem_length(name)) : NULL;
+    return g_strv_contains(names, stem ?: name);
+}
+
 static int compare_functions(const void *a, const void *b)
 {
     return COMPARE(((const struct kernel_function *)a)->address,
@@ -77,8 +97,9 @@ static void mark_traceable(GArray *functions)
     FOR_EACH_POINTER (const char, name, traceable)
         count_name(unlisted, name, -1);
     FOR_EACH (struct kernel_function, function, functions)
-        function->takes_hook =
-            !g_hash_table_lookup(unlisted, function->name) && !is_unsafe_to_hook(function->name);
+        function->takes_hook = !g_hash_table_lookup(unlisted, function->name) &&
+                               !is_unsafe_to_hook(function->name) &&
+                               !handles_kprobes(function->name);
 }
 
 GArray *kernel_functions_list(struct binary *kallsyms)

@@ -197,11 +197,9 @@ static void test_kernel_context(struct emitter *emitter, const struct probe *pro
     put_jump_if(code, R0, BPF_JNE, 0, outside);
 }
 
-void emit_inside_test(struct emitter *emitter, const struct probe *probe, struct label outside)
+static void jump_if_outside(struct emitter *emitter, const struct probe *probe,
+                            struct label outside)
 {
-    /* A span that opened during a call may close anywhere. */
-    if (!probe->watch.inside || (probe->watch.span && probe->watch.span->role == SPAN_CLOSES))
-        return;
     unsigned temporaries = emitter->temporaries;
     struct call_finder finder = finder_in_probe(emitter, probe);
     struct label inside = new_label(emitter->code);
@@ -212,6 +210,27 @@ void emit_inside_test(struct emitter *emitter, const struct probe *probe, struct
     put_jump(emitter->code, outside);
     put_label(emitter->code, inside);
     emitter->temporaries = temporaries;
+}
+
+static void mark_if_outside(struct emitter *emitter, const struct probe *probe)
+{
+    struct label marked = new_label(emitter->code);
+
+    put_store_constant(emitter->code, HEADER(is_outside), true);
+    jump_if_outside(emitter, probe, marked);
+    put_store_constant(emitter->code, HEADER(is_outside), false);
+    put_label(emitter->code, marked);
+}
+
+void emit_inside_test(struct emitter *emitter, const struct probe *probe, struct label outside)
+{
+    /* A span that opened during a call may close anywhere. */
+    if (!probe->watch.inside || (probe->watch.span && probe->watch.span->role == SPAN_CLOSES))
+        return;
+    if (!probe->watch.marks_outside)
+        jump_if_outside(emitter, probe, outside);
+    else if (!probe->is_save)
+        mark_if_outside(emitter, probe);
 }
 
 static void describe_program_call(const struct call_finder *finder, const struct call_edge *edge)

@@ -10,7 +10,8 @@
 
 #include "emit_probe.h"
 
-/* Jumps to `outside` if the probe is restricted, and no call is open. It clobbers the span key. */
+/* Jumps to `outside`, or marks the record, if the probe is restricted and no call is open. It
+ * clobbers the span key. */
 void emit_inside_test(struct emitter *emitter, const struct probe *probe, struct label outside);
 /* Opens or closes the span, as the probe's edge says. */
 void emit_call_edge(struct emitter *emitter, const struct probe *probe, struct label done);

@@ -66,6 +66,11 @@ static inline bool probe_is_user(const struct probe *probe)
     return probe->target && target_is_program(probe->target);
 }
 
+static inline bool probe_marks_outside(const struct probe *probe)
+{
+    return probe->watch.inside && probe->watch.marks_outside;
+}
+
 static inline bool probe_opens_spans(const struct probe *probe)
 {
     return !probe->is_save && probe->watch.span && probe->watch.span->role == SPAN_OPENS;

@@ -86,6 +86,8 @@ static void emit_context(struct emitter *emitter, enum context context, struct l
         return emit_opening_address(emitter);
     case CONTEXT_SYSTEM_CALL:
         return put_load(code, R0, WORK(system_call));
+    case CONTEXT_FUNCTION_NAME:
+        return put_jump(code, fail);
     case CONTEXT_SYSTEM_CALL_NAME:
         return emit_system_call_name(emitter);
     case CONTEXT_COOKIE:

@@ -58,7 +58,9 @@ struct probe_counters {
 };
 
 struct record_header {
-    uint32_t probe, cpu;
+    uint32_t probe;
+    uint16_t cpu;
+    uint16_t is_outside; /* It is set only by a probe whose watch has `marks_outside`. */
     uint64_t time;
     uint32_t tid, pid;
     /* The counters of the struct control, just before this record. */

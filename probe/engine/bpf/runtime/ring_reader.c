@@ -178,7 +178,9 @@ static struct hit *decode(struct ring_reader *reader, struct bytes record,
 
     decoding->sample = (struct sample){
         .time = header->time, .pid = (int)header->pid, .tid = (int)header->tid, .cpu = header->cpu};
-    decoding->hit = (struct hit){.owner = probe->watch.owner, .sample = &decoding->sample};
+    decoding->hit = (struct hit){.owner = probe->watch.owner,
+                                 .sample = &decoding->sample,
+                                 .is_outside = probe_marks_outside(probe) && header->is_outside};
     if (probe->layout->stack.stack && !lacks_stack)
         add_stack(reader, &probe->layout->stack, record, decoding);
     read_fields(reader, probe, record, decoding);
