@@ -16,6 +16,8 @@ MASKS=(
   's,\(/[^ )]*/([^ /)]*)\)$,(\1),'
   # How many durations fall into a bucket.
   's/(TIME +\.\. +TIME) .*/\1 COUNT/'
+  # How often a task is scheduled, and which task a timer interrupts.
+  's/[0-9]+(  span next->comm=)/COUNT\1/; s/^.*( PID CPU TIME: tcp:tcp_retransmit_skb)/COMM\1/'
   # Which kernel stack is the deepest.
   's/^ *[0-9]+\) +[0-9]+ +[0-9]+ +\w.*/FRAME/; s/\([0-9]+ entries\)/(COUNT entries)/; s/^Maximum: [0-9]+/Maximum: SIZE/'
 )
@@ -71,8 +73,10 @@ prepare() {
 test_the_recipes() {
   [[ $KERNEL == 6.12 ]] || skip "the recipes are from 6.12"
   prepare
-  run_examples README.md
-  run_examples docs/recipes.md
+  cp "$CASES/waits/waits" .
+  cp "$CASES/system_calls/prog" system_calls
+  cp "$CASES/spans/prog" requests
+  for page in README docs/recipes docs/spans; do run_examples "$page.md"; done
 }
 
 test_the_expressions_and_languages() {

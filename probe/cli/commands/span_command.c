@@ -9,7 +9,7 @@
 enum { FROM = FIRST_OWN_OPTION, TO, IF, KEY_NAMES, OPEN, WHERE };
 
 /* Each open span holds a copy of its user stack, so the usual size would leave space for few. */
-enum { USUAL_STACK_BYTES = 16384 };
+enum { USUAL_STACK_BYTES = 12288 };
 
 static const struct option_entry own_options[] = {
     {.name = "from", .id = FROM, .value = "SPEC", .help = "a hit that opens a span; repeatable"},

@@ -10,10 +10,8 @@
 static void emit_owner_of_pointer(struct emitter *emitter, unsigned key)
 {
     struct label is_in_process = new_label(emitter->code);
-    struct cell word = WORK(span_key.words[0]);
 
-    word.offset += (int16_t)(key * word.size);
-    put_load(emitter->code, R0, word);
+    put_load(emitter->code, R0, key ? WORK(span_key.words[1]) : WORK(span_key.words[0]));
     put_jump_if(emitter->code, R0, BPF_JSGE, 0, is_in_process);
     put_store_constant(emitter->code, WORK(span_key.owner), 0);
     put_label(emitter->code, is_in_process);

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# The span command with an end in the kernel, with only BTF. The expected values are the workloads' own.
+# shellcheck disable=SC2016 # the dollar signs are cprobe's
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+without_kernel_dwarf "$@"
+PROGRAM=$CASES/spans/prog
+WAITS=$CASES/waits/waits
+
+test_a_span_crosses_between_a_program_and_the_kernel() {
+  same "$(json '[.fields.key, .fields.result, .stack[0].function]' span --to 'syscall:close%return key=fd result=$retval' \
+    -x "$PROGRAM" --from 'begin key=number' -g -- "$PROGRAM" kernel)" '[701,-9,"begin"] [702,-9,"begin"] [703,-9,"begin"]'
+  same "$(json '[.fields.fd, .fields.number]' span --from 'syscall:close fd' --if 'fd > 700' -x "$PROGRAM" --to 'begin number' -- "$PROGRAM" kernel)" \
+    '[701,702] [702,703]'
+  has "$(<messages)" "1 span never closed"
+}
+
+# The second process closes the same descriptor while the first one's span is open.
+test_only_a_recorded_task_closes_a_span_by_number() {
+  mkfifo opened closed
+  { read -r <opened && "$PROGRAM" kernel && echo >closed; } &
+  same "$(json '[.event, .fields.key]' span --open --from 'syscall:dup2 key=newfd' --if 'newfd == 701' --to 'syscall:close key=fd' \
+    -- bash -c 'exec 701</dev/null; echo >opened; read -r <closed')" '["open",701]'
+}
+
+# The completion comes in an interrupt, while the command sleeps.
+test_an_interrupt_closes_a_commands_span() {
+  same "$(json '[.key[], .count]' span --from 'block:block_rq_issue key=rq who=$comm' --to 'block:block_rq_complete key=rq' --by who \
+    -- "$WAITS" disk)" '["disk",50]'
+}
+
+test_a_kernel_mutexs_hold_time() {
+  same "$(json 'select(.stack[0].function | test("pipe_write")) | .duration > 20000000' \
+    span --from 'mutex_lock%return key=lock' --to 'mutex_unlock key=lock' --where '$duration > 1ms' -g -- "$WAITS" mutex)" "true true"
+}
+
+run_tests "$@"
