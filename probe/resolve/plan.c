@@ -16,6 +16,7 @@
 #include "resolve/inquiry.h"
 #include "resolve/refusals.h"
 #include "target/kernel_lists.h"
+#include "tracepoints/tracepoint_requests.h"
 
 /* A site that has already been considered, whether it was kept or merged with another. */
 struct seen_site {
@@ -88,16 +89,6 @@ static bool reads_variables(const struct plan_request *request)
 {
     g_autoptr(GPtrArray) names = variables_named_by(request);
     return has_arguments_with_variables(request->spec) || names->len;
-}
-
-static bool names_argument_by_position(const GPtrArray *arguments)
-{
-    for (unsigned i = 0; arguments && i < arguments->len; i++) {
-        const struct argument *argument = arguments->pdata[i];
-        if (argument->fetch && g_str_has_prefix(argument->fetch, "$arg"))
-            return true;
-    }
-    return false;
 }
 
 static bool is_same_capture(const struct capture *a, const struct capture *b)
@@ -529,34 +520,11 @@ static bool asks_for_all_variables(const struct spec *spec)
     return false;
 }
 
-static bool fail_without_tracepoints(const struct plan_request *request, GError **error)
-{
-    const struct capabilities *capabilities = request->capabilities;
-    const char *point = request->spec->point_text;
-
-    if (!capabilities->is_recording)
-        return FAIL_WITH_HINT(error, ERROR_NEEDS_TRACE, "'cprobe trace' can record it.",
-                              "%s names a tracepoint, so there is no probe to add.", point);
-    g_autofree char *hint = g_strjoin(" ", "-e records a tracepoint's fields with any engine.",
-                                      capabilities->why_no_programs, NULL);
-    return FAIL_WITH_HINT(error, ERROR_NEEDS_BPF, hint, "%s needs the BPF engine.", point);
-}
-
 /* A tracepoint is in the running kernel, whatever target the request names. */
 static struct plan *plan_tracepoints(struct targets *targets, const struct plan_request *request,
                                      GError **error)
 {
-    struct tracepoint_query query = {
-        .targets = targets,
-        .catalog = request->capabilities->tracepoints,
-        .spec = request->spec,
-        .needs_variables =
-            reads_variables(request) || names_argument_by_position(request->spec->arguments) ||
-            names_argument_by_position(request->options.extras) || takes_default_fields(request)};
-
-    if (!query.catalog && !fail_without_tracepoints(request, error))
-        return NULL;
-    g_autoptr(GArray) candidates = tracepoint_sites(&query, error);
+    g_autoptr(GArray) candidates = tracepoint_candidates(targets, request, error);
     return candidates ? build_plan(request, candidates, error) : NULL;
 }
 

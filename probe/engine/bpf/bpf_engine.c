@@ -6,7 +6,7 @@
 
 #include "base/open_files.h"
 #include "compile/emit_program.h"
-#include "compile/emit_system_calls.h"
+#include "compile/emit_retries.h"
 #include "engine/tracefs_engine.h"
 #include "engine/tracepoint_catalog.h"
 #include "kernel/memory_costs.h"

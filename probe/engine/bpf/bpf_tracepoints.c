@@ -9,7 +9,7 @@
  */
 #include "bpf_engine_private.h"
 
-#include "compile/emit_system_calls.h"
+#include "compile/emit_retries.h"
 #include "engine/tracefs_engine.h"
 #include "value/moments.h"
 
@@ -101,7 +101,8 @@ static void save_record(struct bpf_engine *own, struct probe *probe, GPtrArray *
         request->pairing.key_words[i] = with_record_saved(trees, request->pairing.key_words[i]);
     request->entry_check = test_of_same_hit(own);
     probe->link = (struct entry_link){.address = 1, .frame_there = task, .frame_here = task};
-    probe->is_tested_by_entry = expr_contains(request->test, EXPR_SAVED);
+    /* If the kernel skips the program that saves the fields, the hit must count as undecided. */
+    request->delays_test = true;
     probe->ends_call = true;
 }
 

@@ -1,165 +1,11 @@
 #include "emit_probe.h"
 
+#include "emit_inputs.h"
 #include "emit_inside.h"
 #include "emit_pairing.h"
-#include "emit_spans.h"
-#include "emit_system_calls.h"
+#include "emit_retries.h"
 
 enum { MOST_USER_RETURNS = 64 };
-
-static void emit_bytes(struct emitter *emitter, const struct input *input, struct label unread)
-{
-    struct assembly *code = emitter->code;
-    struct label fits = new_label(code), done = new_label(code);
-
-    emit_value(emitter, input->expr, unread);
-    struct cell address = keep_result(emitter);
-    put_constant(code, R2, input->size);
-    if (input->length) {
-        emit_value(emitter, input->length, unread);
-        put_jump_if(code, R0, BPF_JSLE, 0, done);
-        put_constant(code, R2, input->size);
-        put_jump_if(code, R0, BPF_JGE, (int32_t)(input->size / input->stride), fits);
-        put_move(code, R2, R0);
-        put_operation_with(code, BPF_MUL, R2, (int32_t)input->stride);
-        put_jump_if(code, R2, BPF_JGT, (int32_t)input->size, unread);
-    }
-    put_label(code, fits);
-    put_address(code, R1, R_RECORD, (int32_t)input->data);
-    put_load(code, R3, address);
-    emit_read(emitter, space_of_address(emitter, input->space, input->expr), unread);
-    put_label(code, done);
-    put_store_constant(code, HEAD(input, state), INPUT_WHOLE);
-}
-
-/*
- * Sets R8 to the number of bytes to read, and R9 to the cursor. If there is space, one extra byte
- * is read to detect truncation.
- */
-static void limit_string_length(struct emitter *emitter, const struct input *input, unsigned end,
-                                struct label unread)
-{
-    struct assembly *code = emitter->code;
-    struct label fits = new_label(code);
-    int32_t most = (int32_t)input->extent.most_bytes + !input->extent.is_all;
-
-    put_load(code, R9, WORK(cursor));
-    put_jump_if(code, R9, BPF_JGE, (int32_t)end - 1, unread);
-    put_constant(code, R8, end - 1);
-    put_operation(code, BPF_SUB, R8, R9);
-    put_jump_if(code, R8, BPF_JLE, most, fits);
-    put_constant(code, R8, most);
-    put_label(code, fits);
-}
-
-static void emit_text(struct emitter *emitter, const struct stage *stage, const struct input *input,
-                      unsigned end, struct label unread)
-{
-    struct assembly *code = emitter->code;
-    struct text_source source = {.space = space_of_address(emitter, input->space, input->expr),
-                                 .extent = input->extent};
-    struct label is_whole = new_label(code);
-
-    emit_value(emitter, input->expr, unread);
-    source.address = keep_result(emitter);
-    if (input->length) {
-        emit_value(emitter, input->length, unread);
-        source.length = keep_result(emitter);
-    }
-    struct cell limit = take_temporary(emitter);
-    limit_string_length(emitter, input, end, unread);
-    put_store(code, limit, R8);
-    put_address(code, R0, R9, -(int32_t)stage->start);
-    put_store(code, HEAD(input, offset), R0);
-    put_operation(code, BPF_ADD, R9, R_RECORD);
-    emit_read_text(emitter, &source, unread);
-
-    put_store(code, HEAD(input, length), R0);
-    put_load(code, R1, WORK(cursor));
-    put_operation(code, BPF_ADD, R1, R0);
-    put_store(code, WORK(cursor), R1);
-    put_store_constant(code, HEAD(input, state), INPUT_WHOLE);
-    put_load(code, R1, limit);
-    put_jump_comparing(code, R0, BPF_JLT, R1, is_whole);
-    put_store_constant(code, HEAD(input, state), INPUT_CUT);
-    put_label(code, is_whole);
-}
-
-/* `end` is the offset at which the space for strings ends. */
-static void emit_input(struct emitter *emitter, const struct stage *stage,
-                       const struct input *input, unsigned end)
-{
-    struct assembly *code = emitter->code;
-    struct label unread = new_label(code);
-    unsigned temporaries = emitter->temporaries;
-
-    if (input->head)
-        put_store_constant(code, CELL(R_RECORD, input->head, sizeof(struct input_head)),
-                           INPUT_UNREAD);
-    if (input->when) {
-        emit_value(emitter, input->when, unread);
-        put_jump_if(code, R0, BPF_JEQ, 0, unread);
-    }
-    if (input->kind == INPUT_BYTES) {
-        emit_bytes(emitter, input, unread);
-    } else if (input->kind == INPUT_TEXT) {
-        emit_text(emitter, stage, input, end, unread);
-    } else if (input->kind == INPUT_WORD) {
-        emit_value(emitter, input->expr, unread);
-        put_store(code, CELL(R_RECORD, input->data, WORD_BYTES), R0);
-        if (input->head)
-            put_store_constant(code, HEAD(input, state), INPUT_WHOLE);
-    }
-    put_label(code, unread);
-    emitter->temporaries = temporaries;
-}
-
-static bool has_retry_of(const struct probe *probe, const struct input *input)
-{
-    return probe->has_retry && input_can_be_retried(probe->system_call, input);
-}
-
-/*
- * Copies the stage in the open span at R0 back into the record, and reads the inputs that it still
- * lacks. `size` is the cell in the record that has the stage's size.
- */
-static void emit_retry(struct emitter *emitter, const struct probe *probe,
-                       const struct stage *stage, struct cell size, struct label fail)
-{
-    struct assembly *code = emitter->code;
-    struct label done = new_label(code);
-
-    put_load(code, R9, CELL(R0, size.offset - (int)stage->start, size.size));
-    put_jump_if(code, R9, BPF_JGT, (int32_t)stage_bytes(stage), fail);
-    put_address(code, R1, R_RECORD, (int32_t)stage->start);
-    put_move(code, R2, R9);
-    put_move(code, R3, R0);
-    emit_read(emitter, SPACE_KERNEL, fail);
-    put_operation_with(code, BPF_ADD, R9, (int32_t)stage->start);
-    put_store(code, WORK(cursor), R9);
-    emit_span_close(code);
-    emit_unless_memory_is_replaced(emitter, probe, done);
-    FOR_EACH (struct input, input, stage->inputs) {
-        if (!has_retry_of(probe, input))
-            continue;
-        struct label is_read = new_label(code);
-        put_load(code, R0, HEAD(input, state));
-        put_jump_if(code, R0, BPF_JNE, INPUT_UNREAD, is_read);
-        emit_input(emitter, stage, input, stage->fixed_end + stage->packed_bytes);
-        put_label(code, is_read);
-    }
-    put_label(code, done);
-}
-
-/* Opens a span whose value is the stage. */
-static void emit_stage_span(struct emitter *emitter, const struct span_request *span,
-                            const struct stage *stage, struct cell size, struct label full)
-{
-    put_load(emitter->code, R0, WORK(cursor));
-    put_operation_with(emitter->code, BPF_SUB, R0, (int32_t)stage->start);
-    put_store(emitter->code, size, R0);
-    emit_span_open(emitter, span, CELL(R_RECORD, stage->start, WORD_BYTES), full);
-}
 
 static struct span_request span_of_call(const struct probe *probe)
 {
@@ -220,6 +66,8 @@ static void emit_save(struct emitter *emitter, const struct probe *probe, struct
     struct cell size = CELL(R_RECORD, stage->start, WORD_BYTES);
     struct label skip = new_label(code);
 
+    if (probe->is_retry)
+        return emit_retry_of_save(emitter, probe, &call, done);
     emit_inside_test(emitter, probe, done);
     emit_span_key(emitter, &call, done);
     put_store_constant(code, WORK(cursor), (int32_t)stage->fixed_end);
@@ -234,30 +82,6 @@ static void emit_save(struct emitter *emitter, const struct probe *probe, struct
     put_jump(code, done);
     put_label(code, skip);
     emit_span_abandon(emitter, &call, done);
-}
-
-static void emit_retry_of_save(struct emitter *emitter, const struct probe *probe,
-                               struct label done)
-{
-    struct assembly *code = emitter->code;
-    const struct stage *stage = &probe->layout->saving;
-    struct span_request call = span_of_call(probe);
-    struct cell size = CELL(R_RECORD, stage->start, WORD_BYTES);
-    struct label is_incomplete = new_label(code);
-
-    emit_span_key(emitter, &call, done);
-    emit_span_find(code, done);
-    FOR_EACH (struct input, input, stage->inputs) {
-        if (!has_retry_of(probe, input))
-            continue;
-        struct cell state = HEAD(input, state);
-        put_load(code, R1, CELL(R0, state.offset - (int)stage->start, state.size));
-        put_jump_if(code, R1, BPF_JEQ, INPUT_UNREAD, is_incomplete);
-    }
-    put_jump(code, done);
-    put_label(code, is_incomplete);
-    emit_retry(emitter, probe, stage, size, done);
-    emit_stage_span(emitter, &call, stage, size, done);
 }
 
 /* Counts the call unless the test rules the hazard out. */
@@ -391,37 +215,7 @@ static void emit_test(struct emitter *emitter, const struct record_layout *layou
     put_jump_if(emitter->code, R0, BPF_JEQ, 0, done);
 }
 
-/* While a record waits for its retry, this member of its header holds its size. */
-#define WAITING_SIZE HEADER(lost)
-
-/* Computes the key of the span in which a site's record waits for its retry. */
-static struct span_request emit_retry_key(struct emitter *emitter, const struct probe *probe,
-                                          struct label fail)
-{
-    struct expr address = {.op = EXPR_CONSTANT, .value = probe->entry_address};
-    struct expr task = {.op = EXPR_CONTEXT, .value = CONTEXT_TASK};
-    struct span_request span = {
-        .kind = probe->retry_kind, .words = {&address, &task}, .owner = OWNER_PROCESS};
-
-    emit_span_key(emitter, &span, fail);
-    return (struct span_request){.is_required = true};
-}
-
-/* Falls through unless a read has faulted. Otherwise the retry finishes the hit. */
-static void emit_wait_for_retry(struct emitter *emitter, const struct probe *probe,
-                                struct label done)
-{
-    struct assembly *code = emitter->code;
-    struct label is_complete = new_label(code);
-
-    put_load(code, R0, WORK(has_faulted));
-    put_jump_if(code, R0, BPF_JEQ, false, is_complete);
-    struct span_request span = emit_retry_key(emitter, probe, done);
-    emit_stage_span(emitter, &span, &probe->layout->own, WAITING_SIZE, done);
-    put_jump(code, done);
-    put_label(code, is_complete);
-}
-
+/* A condition that passed at the entry passes again, as it reads the same values. */
 static void emit_retry_of_site(struct emitter *emitter, const struct probe *probe,
                                struct label done)
 {
@@ -429,11 +223,7 @@ static void emit_retry_of_site(struct emitter *emitter, const struct probe *prob
     const struct record_layout *layout = probe->layout;
     struct label is_replaced = new_label(code), tested = new_label(code);
 
-    emit_retry_key(emitter, probe, done);
-    emit_span_find(code, done);
-    put_store_constant(code, WORK(system_call),
-                       (int32_t)(probe->entry_address - address_of_system_call(0)));
-    emit_retry(emitter, probe, &layout->own, WAITING_SIZE, done);
+    emit_retry_of_record(emitter, probe, done);
     if (!expr_can_be_retried(probe->system_call, layout->test))
         return;
     emit_unless_memory_is_replaced(emitter, probe, is_replaced);
@@ -473,7 +263,7 @@ static void emit_site_inputs(struct emitter *emitter, const struct probe *probe,
     if (layout->pairing.condition)
         emit_counted_test(emitter, layout->pairing.condition, done);
     FOR_EACH (struct input, input, layout->own.inputs) {
-        emitter->notes_faults = has_retry_of(probe, input);
+        emitter->notes_faults = input_has_retry(probe, input);
         emit_input(emitter, &layout->own, input, end);
     }
     emitter->notes_faults = false;
@@ -512,8 +302,6 @@ void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned ind
     emitter->temporaries = 0;
     if (probe->watch.edge)
         emit_call_edge(emitter, probe, done);
-    else if (probe->is_save && probe->is_retry)
-        emit_retry_of_save(emitter, probe, done);
     else if (probe->is_save)
         emit_save(emitter, probe, done);
     else

@@ -80,35 +80,3 @@ void emit_system_call_name(struct emitter *emitter)
     put_load(code, R1, control);
     put_operation(code, BPF_ADD, R0, R1);
 }
-
-void emit_unless_memory_is_replaced(struct emitter *emitter, const struct probe *probe,
-                                    struct label replaced)
-{
-    if (probe->phase != PHASE_EXIT || !probe->system_call->replaces_memory)
-        return;
-    put_load(emitter->code, R0, SECOND_ARGUMENT);
-    put_jump_if(emitter->code, R0, BPF_JEQ, 0, replaced);
-}
-
-static bool reads_memory(const struct expr *expr)
-{
-    return expr_contains(expr, EXPR_LOAD) || expr_contains(expr, EXPR_MATCH);
-}
-
-static bool is_constant_in_call(const struct tracepoint *call, const struct expr *expr)
-{
-    return reads_only_call_inputs(call, expr_registers(expr)) &&
-           !expr_uses_context(expr, CONTEXT_TASK);
-}
-
-bool expr_can_be_retried(const struct tracepoint *call, const struct expr *expr)
-{
-    return reads_memory(expr) && is_constant_in_call(call, expr);
-}
-
-bool input_can_be_retried(const struct tracepoint *call, const struct input *input)
-{
-    return input->head && (input->kind != INPUT_WORD || reads_memory(input->expr)) &&
-           is_constant_in_call(call, input->expr) &&
-           !(expr_registers(input->length) & call->output_pointers);
-}

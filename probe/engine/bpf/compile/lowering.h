@@ -78,7 +78,7 @@ struct lowering_request {
     /* The entry's stage is this hit's only if this holds; or NULL. */
     const struct expr *entry_check;
     const struct watch *watch;
-    /* A test that is read at the entry takes effect only at the site, since it may be retried. */
+    /* A test that is read at the entry still takes effect only at the site. */
     bool delays_test;
     bool is_user;
     bool needs_entry; /* The entry needs a probe even if nothing is read there. */
