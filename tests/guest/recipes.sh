@@ -44,7 +44,7 @@ run_recipes_of_waits() {
   same "$((${ours[runqlat]% *} >= 5)) ${ours[runqlat]#* }" "1 true"
   same "$(count_and_time tcplife "$(recipe tcplife "map(select(.fields | .dport == 8022 and .sent == 5)) | $spans")")" "3 true"
   same "$(count_and_time 'A lock' "$(recipe 'A lock' \
-    "map(select(.stack[0].function | test(\"pipe_write\"))) | $spans")")" "2 true"
+    "map(select(any(.stack[0:2][]; .function | test(\"pipe_write\")))) | $spans")")" "2 true"
 }
 
 start_bpftrace() {

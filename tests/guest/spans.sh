@@ -30,8 +30,15 @@ test_an_interrupt_closes_a_commands_span() {
 }
 
 test_a_kernel_mutexs_hold_time() {
-  same "$(json 'select(.stack[0].function | test("pipe_write")) | .duration > 20000000' \
-    span --from 'mutex_lock%return key=lock' --to 'mutex_unlock key=lock' --where '$duration > 1ms' -g -- "$WAITS" mutex)" "true true"
+  local long
+  long=$(json 'select(.duration > 20000000) | [.fields.key, .stack[0:2][].function] | @tsv' \
+    span --from 'mutex_lock%return key=lock' --to 'mutex_unlock key=lock' --where '$duration > 1ms' -g -- "$WAITS" mutex)
+  if [[ $KERNEL == 5.10 ]]; then
+    has "$(<messages)" "lack the kernel's frames above a return probe"
+    [[ $long =~ ^0x[0-9a-f]+(\ 0x[0-9a-f]+)+$ ]] || fail "expected two or more keys with no frames: $long"
+  else
+    same "$(grep -o pipe_write <<<"$long" | wc -l)" 2
+  fi
 }
 
 run_tests "$@"

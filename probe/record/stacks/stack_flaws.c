@@ -27,6 +27,8 @@ static const struct {
                                  "the latest."},
     [FLAW_RETURN_PROBE] = {.what = "end at a return probe that another tool holds",
                            .hint = "It has replaced the return address."},
+    [FLAW_KERNEL_RETURN] = {.what = "lack the kernel's frames above a return probe",
+                            .hint = "Linux unwinds past one only from 5.16 on."},
     [FLAW_BAD_RETURN] = {.what = "end at an address that is in no known code"},
     [FLAW_NOT_64_BIT] = {.what = "lack the frames of a 32-bit program"},
     [FLAW_NO_TABLES] = {.what = "end in code with neither unwinding tables nor a frame pointer"},

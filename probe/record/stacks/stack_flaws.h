@@ -14,6 +14,7 @@ enum stack_flaw {
     FLAW_DEFAULT_DEPTH,  /* It has more frames than are shown by default. */
     FLAW_FULL_CHAIN,     /* The kernel's call chain was full. */
     FLAW_RETURN_PROBE,   /* Another tool has replaced a return address. */
+    FLAW_KERNEL_RETURN,  /* The kernel cannot unwind past its own return probe. */
     FLAW_BAD_RETURN,     /* A return address is not in any code. */
     FLAW_NOT_64_BIT,     /* The process has no 64-bit registers. */
     FLAW_NO_TABLES,      /* Some code has neither unwind tables nor a frame pointer. */

@@ -103,10 +103,27 @@ static size_t skip_bpf_program(const struct walk *walk, const uint64_t *chain, s
     return 0;
 }
 
+/*
+ * An old kernel's unwinder stops at the start of its return trampoline. One byte back from there is
+ * an unrelated function.
+ */
+static bool is_old_trampoline(const struct walk *walk, uint64_t address)
+{
+    const GArray *levels =
+        located_code_levels(symbolizer_kernel_code(walk->reader->symbolizer, address));
+    return g_strcmp0(g_array_index(levels, struct code_frame, levels->len - 1).function,
+                     "kretprobe_trampoline") == 0;
+}
+
 /* A return address is looked up one byte back, inside the call. */
 static void add_kernel_frames(struct walk *walk, const uint64_t *chain, size_t length)
 {
     bool starts_at_probe = walk->binding->is_kprobe && !walk->binding->is_return;
+
+    if (length && is_old_trampoline(walk, chain[length - 1])) {
+        note_flaw(walk, FLAW_KERNEL_RETURN, NULL);
+        length--;
+    }
     for (size_t i = skip_bpf_program(walk, chain, length); i < length && !is_full(walk); i++) {
         bool is_probe = !i && starts_at_probe;
         /* Old kernels list a tracepoint's function twice. */
