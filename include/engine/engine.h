@@ -45,9 +45,10 @@ struct watch {
     const struct span_end *span;
     /* Hits count only during the calls that this plan follows; or NULL. */
     const struct inside_plan *inside;
-    bool marks_outside; /* The other hits are delivered too, with `is_outside` set. */
-    /* The site is this edge of that plan, and has no hits; or NULL. */
-    const struct call_edge *edge;
+    bool marks_outside;           /* The other hits are delivered too, with `is_outside` set. */
+    const struct call_edge *edge; /* The site is this edge of that plan; or NULL. */
+    /* The edge has a hit whenever it opens or closes a call. Otherwise it has none. */
+    bool reports_edge;
     /* An event may have a test and shapes if can_compute_on() allows it. */
     const struct expr *test;
     /* const struct shape: extra fields, which follow the event's own. */

@@ -13,6 +13,8 @@ struct run_options {
     bool reports_tasks;       /* The sink wants EVENT_TASK_ENDED and EVENT_SPACE_REPLACED. */
     /* Reports the code that a process maps, if some event has a stack. It may be NULL. */
     void (*code_mapped)(void *state, const struct task_note *note);
+    /* With --inside, reports that all the earlier calls of a thread are over. It may be NULL. */
+    void (*calls_ended)(void *state, const struct origin *origin);
     void *state;
 };
 

@@ -35,7 +35,12 @@ test_inside_a_kernel_function() {
 test_interrupts_are_not_inside() {
   needs_bpf
   local events=(-e 'net:net_dev_queue,net:netif_receive_skb')
-  same "$(json .event trace "${events[@]}" --inside send_packet -- "$PROGRAM" packet)" net:net_dev_queue
+  shown=$(json .event trace "${events[@]}" --inside send_packet -- "$PROGRAM" packet)
+  if [[ $KERNEL == 5.10 ]]; then
+    has "$(<messages)" "--inside cannot recognize interrupts on this kernel"
+    return
+  fi
+  same "$shown" net:net_dev_queue
   same "$(json .event trace "${events[@]}" --inside net_rx_action -- "$PROGRAM" packet)" net:netif_receive_skb
 }
 

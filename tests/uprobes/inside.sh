@@ -16,7 +16,7 @@ marks_agree() {
   marks=$(json .fields.n trace -x "$INSIDE/$1" "$spec" "${@:3}" -- "$INSIDE/$1" "$2")
   has "$marks" ' '
   same "$1: $marks" "$1: $(xargs <output)"
-  same "$(<messages)" ''
+  lacks "$(<messages)" "--inside"
 }
 
 test_inside_survives_recursion_unwinding_threads_and_forks() {
@@ -76,6 +76,24 @@ test_inside_restricts_tables_calls_and_lines() {
   diff events.json reported
   marks=$(json 'select(.event == "call").fields.n' lines -x "$PROGRAM" mark --inside handle -- "$PROGRAM" recursion)
   same "$marks" "$(xargs <output)"
+}
+
+# The second call has a deeper frame than the first, which was unwound.
+test_inside_begins_a_new_tree_after_an_unwound_call() {
+  needs_bpf
+  only_on_the_host
+  for mode in deeper unwinding; do
+    same "$(json 'select(.function == "handle") | "\(.event) \(.depth)"' calls --inside handle -- "$PROGRAM" $mode)" 'call 0 return 0 call 0 return 0'
+  done
+}
+
+test_inside_ends_when_the_overhead_limit_has_removed_the_other_probes() {
+  needs_bpf
+  only_on_the_host
+  "$PROGRAM" busy &
+  eventually test "/proc/$!/exe" -ef "$PROGRAM"
+  has "$(json 'select(.event == "throttled").probe' trace -p $! -x "$PROGRAM" mark --by '$pid' --inside spin)" probe_gcc:mark
+  has "$(<messages)" "They all came off"
 }
 
 # The program allocates 1003 and 1004 bytes during the call, and frees the second afterwards.

@@ -198,6 +198,14 @@ static void abandon_calls(struct line_follower *follower)
     call_follower_abandon(follower->calls, NULL);
 }
 
+static void end_calls(void *state, const struct origin *origin)
+{
+    struct line_follower *follower = state;
+
+    stop_waiting(follower, origin);
+    call_follower_unwind(follower->calls, origin, UINT64_MAX);
+}
+
 static bool take_event(void *state, const struct event *event)
 {
     struct line_follower *follower = state;
@@ -281,9 +289,10 @@ bool record_lines(struct recording *recording, const struct lines_request *reque
         (struct call_observer){.arrival = arrival_of, .ended = log_ending, .state = &follower});
 
     follower.calls = calls;
-    bool has_run =
-        recorder_run(recorder, &(struct event_sink){.take = take_event, .state = &follower},
-                     &(struct run_options){.reports_tasks = true}, error);
+    bool has_run = recorder_run(
+        recorder, &(struct event_sink){.take = take_event, .state = &follower},
+        &(struct run_options){.reports_tasks = true, .calls_ended = end_calls, .state = &follower},
+        error);
     abandon_calls(&follower);
     recording->result.has_condition = request->plan.plan.options.condition;
     recording->result.has_optimized_code = plan->has_optimized_code;

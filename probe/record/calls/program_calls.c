@@ -162,6 +162,11 @@ static void take_hit(struct program_calls *calls, const struct event *hit)
         span_close_owner(calls->unwound, origin_thread_key(&hit->origin));
 }
 
+static void end_calls(void *state, const struct origin *origin)
+{
+    call_follower_unwind(((struct program_calls *)state)->follower, origin, UINT64_MAX);
+}
+
 static bool take_event(void *state, const struct event *event)
 {
     struct program_calls *calls = state;
@@ -217,6 +222,9 @@ bool record_calls(struct recording *recording, const struct calls_request *reque
 
     calls.follower = follower;
     return recorder_run(recorder, &(struct event_sink){.take = take_event, .state = &calls},
-                        &(struct run_options){.can_do_without_some = true, .reports_tasks = true},
+                        &(struct run_options){.can_do_without_some = true,
+                                              .reports_tasks = true,
+                                              .calls_ended = end_calls,
+                                              .state = &calls},
                         error);
 }

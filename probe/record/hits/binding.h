@@ -13,7 +13,7 @@ enum role {
     ROLE_PARAMETERS,     /* saves a function's parameters for its return */
     ROLE_RETURN_ADDRESS, /* saves what a return probe is about to replace */
     ROLE_SHARED_MEMORY,  /* reports that a new process shares its parent's memory, as after vfork */
-    ROLE_CALL_EDGE,      /* begins or ends a call for --inside, and has no hits */
+    ROLE_CALL_EDGE,      /* begins or ends a call for --inside */
 };
 
 struct binding {

@@ -418,6 +418,13 @@ static bool is_throttled(const struct dispatcher *dispatcher, const struct bindi
            g_hash_table_contains(dispatcher->groups_off, KEY(binding->group));
 }
 
+static void report_ended_calls(const struct dispatcher *dispatcher, const struct task *task,
+                               const struct hit *hit)
+{
+    struct origin origin = event_of(hit, task).origin;
+    dispatcher->options->calls_ended(dispatcher->options->state, &origin);
+}
+
 static void take_hit(void *state, const struct hit *hit)
 {
     struct dispatcher *dispatcher = state;
@@ -444,6 +451,7 @@ static void take_hit(void *state, const struct hit *hit)
         tasks_share_memory(dispatcher->tasks, task);
         break;
     case ROLE_CALL_EDGE:
+        report_ended_calls(dispatcher, task, hit);
         break;
     case ROLE_EVENT:
         if (binding->entry)

@@ -14,7 +14,19 @@ static bool check_can_be_inside(const struct recorder *recorder, GError **error)
                           plan->names);
 }
 
-bool recorder_add_call_edges(struct recorder *recorder, GError **error)
+/*
+ * A call that is unwound leaves the calls below it open, and the hits that would show their end are
+ * outside. So a landing reports it, or else the next entry does. Go lands on the system stack,
+ * where a hit does not name the goroutine.
+ */
+static bool shows_that_calls_ended(const struct call_edge *edge)
+{
+    return edge->kind == EDGE_ENTRY ||
+           (edge->kind == EDGE_LANDING && edge->owner == CALL_OF_THREAD);
+}
+
+bool recorder_add_call_edges(struct recorder *recorder, const struct run_options *options,
+                             GError **error)
 {
     const struct inside_plan *plan = recorder->recording->inside;
     if (!plan)
@@ -22,19 +34,23 @@ bool recorder_add_call_edges(struct recorder *recorder, GError **error)
     if (!check_can_be_inside(recorder, error))
         return false;
     g_autofree char *name = g_strconcat("--inside ", plan->names, NULL);
-    struct binding binding = {.role = ROLE_CALL_EDGE, .name = g_intern_string(name)};
-    struct watch watch = recorder_keep_binding(recorder, &binding);
 
-    /* Without the edges, no other probe would deliver anything. */
-    for (unsigned group = 1; group < watch.group; group++)
-        recorder_note_need(recorder, recorder->group_names->pdata[group], binding.name);
-    watch.inside = plan;
     FOR_EACH (const struct call_edge, edge, plan->edges) {
-        struct waiting_site waiting = {.site = edge->site, .watch = watch};
-        waiting.watch.edge = edge;
-        g_array_ref(edge->site.captures);
-        image_pin(edge->site.target->image);
-        g_array_append_val(recorder->sites, waiting);
+        struct binding binding = {.role = ROLE_CALL_EDGE,
+                                  .name = g_intern_string(name),
+                                  .is_uprobe = edge->owner != CALL_IN_KERNEL};
+        struct watch watch = recorder_keep_binding(recorder, &binding);
+
+        watch.inside = plan;
+        watch.edge = edge;
+        /* A kernel call is never unwound, and one in an interrupt says nothing about the task's. */
+        watch.reports_edge =
+            options->calls_ended && binding.is_uprobe && shows_that_calls_ended(edge);
+        recorder_keep_site(recorder, &edge->site, &watch);
+        recorder->edge_group = watch.group;
     }
+    /* Without the edges, no other probe would deliver anything. */
+    for (unsigned group = 1; group < recorder->edge_group; group++)
+        recorder_note_need(recorder, recorder->group_names->pdata[group], name);
     return true;
 }

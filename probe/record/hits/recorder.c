@@ -117,8 +117,8 @@ static bool shows_symbols(const GArray *captures)
     return false;
 }
 
-/* This also sets `has_goroutine` in the watch's binding. */
-static void add_site(struct recorder *recorder, const struct site *site, const struct watch *watch)
+void recorder_keep_site(struct recorder *recorder, const struct site *site,
+                        const struct watch *watch)
 {
     struct capture goroutine = watch->is_tallied ? (struct capture){0} : capture_of_goroutine(site);
     struct waiting_site waiting = {.site = *site, .watch = *watch};
@@ -244,7 +244,7 @@ static void add_entry(struct recorder *recorder, const struct site *site, struct
         .is_kprobe = of_return->is_kprobe};
     struct watch watch = recorder_keep_binding(recorder, &binding);
     of_return->entry = watch.owner;
-    add_site(recorder, &entry, &watch);
+    recorder_keep_site(recorder, &entry, &watch);
 }
 
 static void add_return_with_entry(struct recorder *recorder, const struct site *site,
@@ -271,7 +271,7 @@ static void add_return_with_entry(struct recorder *recorder, const struct site *
     binding.needs_entry = site->link.is_required;
     binding.captures = site->captures;
     struct watch watch = recorder_keep_binding(recorder, &binding);
-    add_site(recorder, &with_frame, &watch);
+    recorder_keep_site(recorder, &with_frame, &watch);
 }
 
 static void add_planned_site(struct recorder *recorder, const struct site *site,
@@ -308,7 +308,7 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
     if (!capabilities->evaluates_conditions)
         binding.test = is_tested_at_entry(site) ? site->test->a : site->test;
     struct watch watch = recorder_keep_binding(recorder, &binding);
-    add_site(recorder, site, &watch);
+    recorder_keep_site(recorder, site, &watch);
 }
 
 void recorder_add_events(struct recorder *recorder, const struct event_set *set,
@@ -345,7 +345,7 @@ void recorder_add_function_set(struct recorder *recorder, const struct site *mod
                               .is_kprobe = true};
     struct watch watch = recorder_keep_binding(recorder, &binding);
     watch.functions = functions;
-    add_site(recorder, model, &watch);
+    recorder_keep_site(recorder, model, &watch);
 }
 
 void recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag)
@@ -359,5 +359,5 @@ void recorder_add_one_of_many(struct recorder *recorder, const struct site *site
                               .is_kprobe = !target_is_program(site->target)};
     struct watch watch = recorder_keep_binding(recorder, &binding);
     watch.is_one_of_many = true;
-    add_site(recorder, site, &watch);
+    recorder_keep_site(recorder, site, &watch);
 }

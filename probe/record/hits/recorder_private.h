@@ -20,6 +20,7 @@ struct recorder {
     GHashTable *groups;            /* their numbers, by those names */
     GArray *group_needs;           /* struct group_need */
     bool has_stacks, mends_stacks;
+    unsigned edge_group;          /* the group of the edges of --inside; or 0 */
     bool restricts_kernel_probes; /* to the calls of --inside */
     bool names_kernel_code;       /* in stacks, or in fields */
     bool names_user_code;         /* in fields */
@@ -35,9 +36,13 @@ struct recorder {
 
 /* Keeps a copy of the binding, and returns the watch that describes it to the engine. */
 struct watch recorder_keep_binding(struct recorder *recorder, const struct binding *model);
+/* Keeps a site for the engine. This also sets `has_goroutine` in the watch's binding. */
+void recorder_keep_site(struct recorder *recorder, const struct site *site,
+                        const struct watch *watch);
 void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name);
 /* Call it after all other sites have been added. It does nothing without --inside. */
-bool recorder_add_call_edges(struct recorder *recorder, GError **error);
+bool recorder_add_call_edges(struct recorder *recorder, const struct run_options *options,
+                             GError **error);
 /* Gives the engine all the sites, each at its cheapest address. */
 bool recorder_hand_over_sites(struct recorder *recorder, const struct run_options *options,
                               GError **error);

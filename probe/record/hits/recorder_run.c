@@ -141,6 +141,7 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
                                 .state = run,
                                 .names = run->recorder->group_names,
                                 .needs = run->recorder->group_needs,
+                                .serving_group = run->recorder->edge_group,
                                 .can_do_without_some = run->options->can_do_without_some});
     dispatcher->meter = meter;
     if (!workload_release(run->workload, remove_probes, run, error))
@@ -325,7 +326,7 @@ bool recorder_run(struct recorder *recorder, struct event_sink *sink,
 {
     struct recording *recording = recorder->recording;
     if (!check_condition_fits(recorder, error) || !recording_check_engine(recording, error) ||
-        !recorder_add_call_edges(recorder, error) ||
+        !recorder_add_call_edges(recorder, options, error) ||
         !recorder_hand_over_sites(recorder, options, error))
         return false;
     /* Downloads must finish now, since nothing would drain the buffers during a later one. */

@@ -125,7 +125,8 @@ static void mark_dependents_removed(struct overhead_meter *meter)
 static bool is_any_named_group_on(const struct overhead_meter *meter)
 {
     for (unsigned group = 0; group < meter->probes.names->len; group++) {
-        if (meter->probes.names->pdata[group] && !meter->is_off[group])
+        if (meter->probes.names->pdata[group] && !meter->is_off[group] &&
+            group != meter->probes.serving_group)
             return true;
     }
     return false;

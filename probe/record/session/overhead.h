@@ -23,6 +23,7 @@ struct metered_probes {
     /* The interned name of each group. The group of shared helper probes has NULL. */
     const GPtrArray *names;
     const GArray *needs;      /* struct group_need; or NULL */
+    unsigned serving_group;   /* a named group that is of no use by itself; or 0 */
     bool can_do_without_some; /* If false, all probes are removed at once. */
 };
 

@@ -225,7 +225,8 @@ static void mark_if_outside(struct emitter *emitter, const struct probe *probe)
 void emit_inside_test(struct emitter *emitter, const struct probe *probe, struct label outside)
 {
     /* A span that opened during a call may close anywhere. */
-    if (!probe->watch.inside || (probe->watch.span && probe->watch.span->role == SPAN_CLOSES))
+    if (!probe->watch.inside || probe->watch.edge ||
+        (probe->watch.span && probe->watch.span->role == SPAN_CLOSES))
         return;
     if (!probe->watch.marks_outside)
         jump_if_outside(emitter, probe, outside);
@@ -299,7 +300,7 @@ static void emit_entry(struct emitter *emitter, const struct call_finder *finder
 static void emit_end(struct assembly *code, const struct call_edge *edge, struct cell frame,
                      struct label done)
 {
-    struct label absent = new_label(code);
+    struct label absent = new_label(code), closed = new_label(code);
 
     emit_span_find(code, absent);
     put_move(code, R9, R0);
@@ -316,10 +317,12 @@ static void emit_end(struct assembly *code, const struct call_edge *edge, struct
         emit_count(code, CONTROL_COUNTER(inside.cut_short));
     }
     emit_span_close(code);
-    put_jump(code, done);
+    put_jump(code, closed);
     put_label(code, absent);
     if (edge->is_own)
         emit_count(code, CONTROL_COUNTER(inside.unseen));
+    put_jump(code, done);
+    put_label(code, closed);
 }
 
 void emit_call_edge(struct emitter *emitter, const struct probe *probe, struct label done)
@@ -339,6 +342,8 @@ void emit_call_edge(struct emitter *emitter, const struct probe *probe, struct l
         emit_entry(emitter, &finder, edge, frame, done);
     else
         emit_end(emitter->code, edge, frame, done);
+    if (!probe->watch.reports_edge)
+        put_jump(emitter->code, done);
 }
 
 void emit_call_inheritance(struct assembly *code, struct host *host, const struct inside_plan *plan)

@@ -13,7 +13,7 @@
 /* Jumps to `outside`, or marks the record, if the probe is restricted and no call is open. It
  * clobbers the span key. */
 void emit_inside_test(struct emitter *emitter, const struct probe *probe, struct label outside);
-/* Opens or closes the span, as the probe's edge says. */
+/* Opens or closes the span, as the probe's edge says. It jumps to `done` unless there is a hit. */
 void emit_call_edge(struct emitter *emitter, const struct probe *probe, struct label done);
 
 /*

@@ -243,6 +243,8 @@ static void emit_site_inputs(struct emitter *emitter, const struct probe *probe,
         (has_entry ? layout->entry.fixed_end + layout->entry.packed_bytes : layout->own.fixed_end) +
         layout->own.packed_bytes + layout->pairing.opening_bytes;
 
+    if (probe->watch.edge)
+        emit_call_edge(emitter, probe, done);
     if (probe->watch.functions)
         emit_gate(emitter, probe, done);
     if (has_entry)
@@ -300,9 +302,7 @@ void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned ind
     emitter->phase = probe->phase;
     emitter->index = index;
     emitter->temporaries = 0;
-    if (probe->watch.edge)
-        emit_call_edge(emitter, probe, done);
-    else if (probe->is_save)
+    if (probe->is_save)
         emit_save(emitter, probe, done);
     else
         emit_site(emitter, probe, done);
