@@ -1,5 +1,6 @@
 /*
- * What each table's rows hold, in version 1 of the format.
+ * What each table's rows hold. A member that a later version of the format added is read only from
+ * files of that version.
  *
  * A change to any of these functions needs a new version, and a way to read the old one. Whatever
  * they read without failing is safe to give to any view.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# cprobe report on a recording in format version 1, and on files that it cannot read.
+# cprobe report on a recording in each format version, and on files that it cannot read.
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 KEPT=$CASES/saved/version-1
@@ -9,6 +9,11 @@ before_test() { cp "$KEPT.db" run.db; }
 test_version_1_prints_what_its_run_printed() {
   cprobe report run.db 2>messages | diff "$KEPT.txt" -
   has "$(<messages)" "was killed by SIGSEGV"
+}
+
+test_version_2_prints_what_its_run_printed() {
+  cprobe report "$CASES/saved/version-2.db" 2>messages | diff "$CASES/saved/version-2.txt" -
+  has "$(<messages)" "3 closing hits had no opening"
 }
 
 test_pprof_has_the_calls_and_their_times() {

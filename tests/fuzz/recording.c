@@ -8,6 +8,7 @@
 #include "../../probe/cli/options/options.h"
 #include "../../probe/store/database.h"
 #include "../unit/made_up_references.h"
+#include "../unit/made_up_spans.h"
 #include "../unit/made_up_streams.h"
 #include "fuzz.h"
 #include "store/recording_writer.h"
@@ -98,6 +99,7 @@ static void write_seeds(const char *corpus)
         {.script = script_of_no_hits},
         {.script = script_of_losses},
         {.script = script_of_throttling},
+        {.script = script_of_spans, .command = COMMAND_SPAN},
         {.script = script_of_calls, .command = COMMAND_CALLS},
         {.script = script_of_crash, .command = COMMAND_CALLS},
         {.script = script_of_slow_call, .command = COMMAND_GRAPH},
