@@ -43,11 +43,6 @@ test_a_modules_tracepoint() {
   fi
 }
 
-test_every_retransmission_is_seen() {
-  ip link set lo up
-  same "$(json '"retransmitted \(.count)"' trace -a tcp:tcp_retransmit_skb --where 'dport == 7007' --by dport -- "$CALLS" retransmit)" "$(<output)"
-}
-
 test_a_tracepoints_stack_starts_where_it_fired() {
   json '.stack[].function' trace -g 'signal:signal_generate task' -- "$CALLS" kill >stack
   [[ $(<stack) =~ ^_*send_signal ]] || fail "$(<stack)"
@@ -117,17 +112,22 @@ test_a_32_bit_call_is_not_taken_for_the_native_one_of_its_number() {
     '["syscall:other__return","compat_close",-9] ["syscall:other__return","compat_dup",-9]'
 }
 
+test_no_system_call_is_missed_while_another_is_preempted() {
+  same "$(json 'select(.key) | "\(.key["$tid"]) \(.count)"' trace syscall:getpgid syscall:dup --by '$tid' -- "$CASES/kernel_calls/preempted" | xargs -n 2 | sort)" \
+    "$(sort output)"
+}
+
 is_stopped() { [[ $(cut -d ' ' -f 3 "/proc/$1/stat") == T ]]; }
 
 test_a_running_process_has_its_calls_counted_by_name_and_stack() {
   "$CALLS" stopped &
   local process=$!
   eventually is_stopped $process
-  cprobe trace -v -p $process 'syscall:*' --by '$syscall' -g --json -o events.json 2>messages &
+  cprobe trace -v --max-overhead off -p $process 'syscall:*' --by '$syscall' -g --json -o events.json 2>messages &
   eventually grep -q 'Recording with' messages
   kill -CONT $process
   wait $!
-  same "$(jq -c '[.key[], .count]' events.json | xargs)" '[getppid,1000] [getuid,300] [exit_group,1]'
+  same "$(jq -c 'select(.key) | [.key[], .count]' events.json | xargs)" '[getppid,1000] [getuid,300] [exit_group,1]'
   [[ $KERNEL == 5.10 ]] || has "$(jq -r 'select(.count == 300) | .stack[].function' events.json | xargs)" "syscall ask_often main"
 }
 

@@ -71,7 +71,7 @@ bool bpf_add_return_addresses(struct engine *engine, const struct watch *watch, 
 void bpf_prepare_tracepoint(struct bpf_engine *own, const struct site *site, struct probe *probe,
                             GPtrArray *shapes, struct lowering_request *request);
 /* Moves a copy of a tracepoint's probe to the place where its saved values are read. */
-void bpf_place_save(struct probe *save);
+void bpf_place_save(struct bpf_engine *own, struct probe *save);
 /* Keeps a system call's probe, and any others that it needs. */
 void bpf_add_system_call(struct bpf_engine *own, struct probe probe);
 /* Returns the kind of span for one more probe that saves a system call's entry with this code. */

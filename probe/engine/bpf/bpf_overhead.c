@@ -46,7 +46,7 @@ static bool drop_unwanted_points(struct bpf_engine *own, unsigned number, const 
         const struct attach_point *point = &g_array_index(program->points, struct attach_point, i);
         if (any_group_is_on(point->groups, is_off))
             continue;
-        if (point->first->system_call)
+        if (probe_has_call_number(point->first))
             bpf_map_drop(
                 own->maps.descriptors[MAP_DISPATCH],
                 &(struct dispatch_key){.address = point->first->address, .program = number});
@@ -63,10 +63,12 @@ bool bpf_withdraw(struct engine *engine, const bool *is_off)
     for (unsigned number = 0; number < own->programs->len; number++) {
         struct loaded_program *loaded =
             &g_array_index(own->programs, struct loaded_program, number);
-        if (!loaded->link || !drop_unwanted_points(own, number, is_off))
+        bool has_numbers = probe_has_call_number(loaded->program->first);
+
+        if ((!loaded->link && !has_numbers) || !drop_unwanted_points(own, number, is_off))
             continue;
         /* A program skips the system calls that are no longer in MAP_DISPATCH. */
-        if (loaded->program->first->system_call && loaded->program->points->len)
+        if (!loaded->link || (has_numbers && loaded->program->points->len))
             continue;
         shared_link_suspend(loaded->link);
         loaded->is_withdrawn = loaded->program->points->len;

@@ -103,7 +103,7 @@ static unsigned add_save(struct bpf_engine *own, const struct probe *consumer)
     /* With a stack, the recorder counts the miss when it saves the return address. */
     save.counts_depth = consumer->is_return && probe_is_user(consumer) &&
                         !stack_is_wanted(consumer->watch.stack_mode);
-    bpf_place_save(&save);
+    bpf_place_save(own, &save);
     emit_probe(&(struct emitter){.code = code, .host = &own->host}, &save, 0);
 
     struct bytes bytes = assembly_bytes(code);

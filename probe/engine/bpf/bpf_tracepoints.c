@@ -106,6 +106,24 @@ static void save_record(struct bpf_engine *own, struct probe *probe, GPtrArray *
     probe->ends_call = true;
 }
 
+/*
+ * Newer kernels can preempt a raw tracepoint's program, and then skip it for all other tasks on
+ * that CPU until it resumes. So a system call's program is on the perf event, where that cannot
+ * happen. An old kernel needs the raw tracepoint, as nothing else gives a retry the registers.
+ */
+static void set_phase(struct bpf_engine *own, struct probe *probe, enum call_phase phase)
+{
+    const char *name = phase == PHASE_ENTRY ? "sys_enter" : "sys_exit";
+    g_autofree char *event = g_strconcat("raw_syscalls:", name, NULL);
+
+    probe->phase = phase;
+    probe->tracepoint = phase != PHASE_EXEC && own->host.support.is_modern
+                            ? existing_event_named(own->events, event, NULL)
+                            : NULL;
+    probe->raw_tracepoint =
+        phase != PHASE_EXEC && !probe->tracepoint ? g_intern_string(name) : NULL;
+}
+
 void bpf_prepare_tracepoint(struct bpf_engine *own, const struct site *site, struct probe *probe,
                             GPtrArray *shapes, struct lowering_request *request)
 {
@@ -114,7 +132,7 @@ void bpf_prepare_tracepoint(struct bpf_engine *own, const struct site *site, str
 
     if (tracepoint->is_system_call) {
         probe->system_call = tracepoint;
-        probe_set_phase(probe, site->is_return ? PHASE_EXIT : PHASE_ENTRY);
+        set_phase(own, probe, site->is_return ? PHASE_EXIT : PHASE_ENTRY);
         request->delays_test = site->test && site->test->op == EXPR_SAVED &&
                                expr_can_be_retried(tracepoint, site->test->a);
         return;
@@ -139,10 +157,10 @@ void bpf_prepare_tracepoint(struct bpf_engine *own, const struct site *site, str
     }
 }
 
-void bpf_place_save(struct probe *save)
+void bpf_place_save(struct bpf_engine *own, struct probe *save)
 {
     if (save->system_call)
-        probe_set_phase(save, PHASE_ENTRY);
+        set_phase(own, save, PHASE_ENTRY);
     if (!save->saved_event)
         return;
     save->tracepoint = save->saved_event;
@@ -174,7 +192,7 @@ static void add_at_exit(struct bpf_engine *own, struct probe probe)
                             address_of_system_call(MOST_SYSTEM_CALLS)};
     size_t count = probe.system_call->changes_number ? G_N_ELEMENTS(addresses) : 1;
 
-    probe_set_phase(&probe, PHASE_EXIT);
+    set_phase(own, &probe, PHASE_EXIT);
     for (size_t i = 0; i < count; i++) {
         probe.address = addresses[i];
         if (!i || addresses[i] != addresses[0])
@@ -188,7 +206,7 @@ static void add_retries(struct bpf_engine *own, struct probe retry)
     add_at_exit(own, retry);
     if (retry.system_call->replaces_memory && own->host.support.is_modern &&
         probes_are_supported_in(own->options.tracefs, BINARY_KERNEL, NULL)) {
-        probe_set_phase(&retry, PHASE_EXEC);
+        set_phase(own, &retry, PHASE_EXEC);
         retry.address = 0;
         bpf_keep_probe(own, retry);
     }

@@ -42,7 +42,7 @@ double bpf_size_fraction(const struct capabilities *capabilities, const struct s
 
     if (site->tracepoint && site->tracepoint->is_system_call) {
         probe.system_call = site->tracepoint;
-        probe_set_phase(&probe, PHASE_ENTRY);
+        probe.phase = PHASE_ENTRY;
     }
     trial.constants = constants;
     /* `check` also plans for files of another architecture. */

@@ -207,11 +207,20 @@ static struct channel *new_program_channel(struct channels *channels,
     return channel;
 }
 
+/* A tracepoint is one site, which stays for as long as any of its program's groups does. */
+static void add_tracepoint_site(struct channel *channel, const GPtrArray *groups_of_points)
+{
+    g_autoptr(GArray) all = ARRAY_OF(unsigned);
+    FOR_EACH_POINTER (const GArray, groups, groups_of_points)
+        g_array_append_vals(all, groups->data, groups->len);
+    add_program_site(channel, all);
+}
+
 void channels_add_program(struct channels *channels, const struct program_probes *probes)
 {
     struct channel *channel = new_program_channel(channels, probes);
     if (probes->tracepoint)
-        return add_program_site(channel, probes->groups->pdata[0]);
+        return add_tracepoint_site(channel, probes->groups);
     for (unsigned i = 0; i < probes->addresses->len; i++) {
         if (is_full(channel))
             channel = new_program_channel(channels, probes);

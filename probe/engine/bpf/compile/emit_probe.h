@@ -39,7 +39,7 @@ struct probe {
     /* For a closing site: its condition before lowering, which cprobe applies to open spans. */
     const struct expr *span_condition;
 
-    /* The remaining members are for system calls. See emit_system_calls.h. */
+    /* The remaining members are for system calls. See emit_retries.h. */
     const struct tracepoint *system_call;
     enum call_phase phase;
     bool has_retry, is_retry;
@@ -47,12 +47,10 @@ struct probe {
     unsigned retry_kind; /* The kind of span in which a site's record waits for its retry; or 0. */
 };
 
-static inline void probe_set_phase(struct probe *probe, enum call_phase phase)
+/* Returns whether the probe's program finds it by the number of the current system call. */
+static inline bool probe_has_call_number(const struct probe *probe)
 {
-    static const char *const tracepoints[] = {
-        [PHASE_ENTRY] = "sys_enter", [PHASE_EXIT] = "sys_exit"};
-    probe->phase = phase;
-    probe->raw_tracepoint = g_intern_string(tracepoints[phase]);
+    return probe->system_call && probe->phase != PHASE_EXEC;
 }
 
 /* Returns whether the probe is at an address in its target's code. */
@@ -87,7 +85,7 @@ static inline bool probe_closes_spans(const struct probe *probe)
  */
 static inline bool probe_may_be_preempted(const struct probe *probe)
 {
-    return probe_is_user(probe) || probe->raw_tracepoint ||
+    return probe_is_user(probe) || probe->raw_tracepoint || probe->system_call ||
            (probe->tracepoint && g_str_has_prefix(probe->tracepoint->name, "syscalls:"));
 }
 

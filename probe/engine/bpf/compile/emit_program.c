@@ -59,19 +59,13 @@ static void find_kprobe(const struct program_builder *builder)
     put_operation_with(builder->code, BPF_SUB, R0, (int32_t)arch->kprobe_skid);
 }
 
-static bool dispatches_system_calls(const struct program *program)
-{
-    return program->first->system_call && program->first->raw_tracepoint;
-}
-
 /* Loads R0 with the call's address. A program with one attach point leaves for any other. */
 static void find_system_call(const struct program_builder *builder)
 {
     struct assembly *code = builder->code;
     struct label is_native = new_label(code);
 
-    emit_system_call_index(code, builder->host, builder->first->phase, SCRATCH_WORD,
-                           builder->leave);
+    emit_system_call_index(code, builder->host, builder->first, SCRATCH_WORD, builder->leave);
     put_store(code, SYSTEM_CALL, R0);
     put_jump_if(code, R0, BPF_JLT, MOST_SYSTEM_CALLS, is_native);
     put_constant(code, R0, MOST_SYSTEM_CALLS);
@@ -100,7 +94,7 @@ static void find_attach_point(const struct program_builder *builder, unsigned nu
 
     if (builder->first->is_linked)
         return find_linked_attach_point(code);
-    if (dispatches_system_calls(builder->program))
+    if (probe_has_call_number(builder->first))
         find_system_call(builder);
     else if (probe_is_user(builder->first) && (has_several || builder->program->needs_function))
         find_uprobe(builder);
@@ -201,7 +195,7 @@ static void fill_header(const struct program_builder *builder)
         put_load(code, R0, FUNCTION);
         put_store(code, WORK(function), R0);
     }
-    if (dispatches_system_calls(builder->program)) {
+    if (probe_has_call_number(builder->first)) {
         put_load(code, R0, SYSTEM_CALL);
         put_store(code, WORK(system_call), R0);
     }

@@ -3,17 +3,22 @@
 /* The table of names has the native calls, then the 32-bit ones, and then one for all others. */
 enum { FIRST_COMPAT_INDEX = MOST_SYSTEM_CALLS, UNKNOWN_INDEX = 2 * MOST_SYSTEM_CALLS };
 
-/* Both tracepoints pass the registers, and then the number or the result. */
+/* A record of either tracepoint has the number, and then the arguments or the result. */
+#define NUMBER_FIELD CELL(R_CONTEXT, WORD_BYTES, sizeof(uint32_t))
+#define VALUE_FIELD(index) CELL(R_CONTEXT, (2 + (index)) * WORD_BYTES, WORD_BYTES)
+/* As raw tracepoints, they pass the registers, and then the number or the result. */
 #define REGISTERS_ARGUMENT CELL(R_CONTEXT, 0, WORD_BYTES)
 #define SECOND_ARGUMENT CELL(R_CONTEXT, WORD_BYTES, WORD_BYTES)
 
-void emit_system_call_index(struct assembly *code, struct host *host, enum call_phase phase,
+void emit_system_call_index(struct assembly *code, struct host *host, const struct probe *probe,
                             struct cell buffer, struct label fail)
 {
     struct label is_small = new_label(code), done = new_label(code);
     struct cell low_half = CELL(buffer.base, buffer.offset, sizeof(uint32_t));
 
-    if (phase == PHASE_ENTRY) {
+    if (!probe->raw_tracepoint) {
+        put_load(code, R9, NUMBER_FIELD);
+    } else if (probe->phase == PHASE_ENTRY) {
         put_load(code, R9, CELL(R_CONTEXT, SECOND_ARGUMENT.offset, sizeof(uint32_t)));
     } else {
         put_load(code, R0, REGISTERS_ARGUMENT);
@@ -31,7 +36,7 @@ void emit_system_call_index(struct assembly *code, struct host *host, enum call_
     put_operation_with(code, BPF_AND, R0, system_call_registers.compat_flag);
     put_jump_if(code, R0, BPF_JEQ, 0, done);
     put_operation_with(code, BPF_ADD, R9, FIRST_COMPAT_INDEX);
-    if (phase == PHASE_ENTRY)
+    if (probe->phase == PHASE_ENTRY)
         emit_count(code, CONTROL_COUNTER(compat_calls));
     put_label(code, done);
     put_move(code, R0, R9);
@@ -40,12 +45,16 @@ void emit_system_call_index(struct assembly *code, struct host *host, enum call_
 void emit_system_call_register(struct emitter *emitter, unsigned number, struct label fail)
 {
     if (number == SYSTEM_CALL_RESULT)
-        return put_load(emitter->code, R0, SECOND_ARGUMENT);
-    if (emitter->phase == PHASE_EXEC) {
-        put_user_registers(emitter->code);
-        put_load(emitter->code, R0, keep_result(emitter));
-    } else {
+        return put_load(emitter->code, R0,
+                        emitter->is_raw_tracepoint ? SECOND_ARGUMENT : VALUE_FIELD(0));
+    if (emitter->is_raw_tracepoint) {
         put_load(emitter->code, R0, REGISTERS_ARGUMENT);
+    } else if (emitter->phase == PHASE_ENTRY) {
+        return put_load(emitter->code, R0, VALUE_FIELD(number));
+    } else {
+        put_user_registers(emitter->code);
+        struct cell registers = keep_result(emitter);
+        put_load(emitter->code, R0, registers);
     }
     emit_read_word(emitter, SPACE_KERNEL, system_call_registers.arguments[number], WORD_BYTES,
                    fail);

@@ -21,7 +21,7 @@
     CELL(R_RECORD, (input)->head + offsetof(struct input_head, member),                            \
          sizeof(((struct input_head *)0)->member))
 
-/* The point in a system call at which a probe runs. See emit_system_calls.h. */
+/* The point in a system call at which a probe runs. See emit_retries.h. */
 enum call_phase { PHASE_NONE, PHASE_ENTRY, PHASE_EXEC, PHASE_EXIT };
 #define PAIRING_HEAD(base, member)                                                                 \
     CELL(base, PAIRING_HEAD_OFFSET + offsetof(struct pairing_head, member),                        \
