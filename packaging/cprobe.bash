@@ -52,7 +52,7 @@ _cprobe() {
     return
   fi
   ((${#words[@]} > 1)) || _cprobe_offer "$typed" < <(printf '%s\n' "${commands[@]}")
-  if [[ $command == why ]]; then
+  if [[ $command == why && $previous != --function ]]; then
     _cprobe_offer "$typed" < <(printf '%s\n' E{ACCES,ADDRINUSE,AGAIN,BADF,BUSY,EXIST,FAULT,INVAL,IO,NODEV,NOENT,NOMEM,NOSPC,NOTTY,OPNOTSUPP,PERM})
     return
   fi

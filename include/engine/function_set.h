@@ -13,6 +13,8 @@ enum function_gate {
      * from a frame further out.
      */
     GATE_ERRORS,
+    /* Does the same on a task's stack, and also delivers each error on an interrupt's stack. */
+    GATE_ERRORS_ANYWHERE,
     /* Delivers every hit from the entry of a root function until its return. */
     GATE_INSIDE_ROOTS,
 };

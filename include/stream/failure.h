@@ -1,4 +1,4 @@
-/* A failed system call, as a hit of `why` holds it. */
+/* A failed system call or call of a kernel function, as a hit of `why` holds it. */
 #pragma once
 
 #include "stream/event.h"
@@ -12,13 +12,19 @@ struct candidate {
 
 /* All of its names are interned. */
 typedef struct failure {
-    const char *syscall;
+    /* Exactly one of these two says what failed. The second is a function of `why --function`. */
+    const char *syscall, *returned_by;
     unsigned error;
     const char *function; /* where the error arose; NULL if that was not seen */
     const char *module;   /* of that function; or NULL */
     uint64_t address;     /* of its start */
     GArray *candidates;   /* struct candidate, from the origin outward; names may repeat */
 } Failure;
+
+static inline const char *failure_subject(const struct failure *failure)
+{
+    return failure->returned_by ?: failure->syscall;
+}
 
 /* Gives the sink a hit like `model`, with the failure as its fields. */
 bool failure_send(const struct failure *failure, struct event model, struct event_sink *sink);

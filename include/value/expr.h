@@ -64,6 +64,7 @@ enum context {
     CONTEXT_SYSTEM_CALL, /* the number of the current system call */
     CONTEXT_FUNCTION_NAME,    /* stands for the name of the site's function, which no probe reads */
     CONTEXT_SYSTEM_CALL_NAME, /* the address of its name */
+    CONTEXT_IN_INTERRUPT,     /* in a hook, 1 if it runs on an interrupt's stack */
     CONTEXT_COUNT,
 };
 

@@ -45,7 +45,7 @@ bool failure_groups_take(void *groups, const struct event *event)
     g_auto(Failure) failure = failure_of_event(event);
     g_autoptr(GString) key = g_string_new(NULL);
 
-    g_string_printf(key, "%s %u", failure.syscall, failure.error);
+    g_string_printf(key, "%s %u", failure_subject(&failure), failure.error);
     FOR_EACH (const struct frame, frame, event->stack->frames)
         g_string_append_len(key, (const char *)&frame->address, sizeof(frame->address));
     FOR_EACH (const struct candidate, candidate, failure.candidates) {
@@ -82,7 +82,7 @@ struct culprit failure_groups_culprit(const struct table *groups)
 
     FOR_EACH_POINTER (const struct failure_group, group, list) {
         const struct failure *failure = &group->failure;
-        unsigned rank = failure_rank(failure->syscall, failure->error, group->row.count);
+        unsigned rank = failure_rank(failure_subject(failure), failure->error, group->row.count);
 
         culprit.is_last = failure->function && rank >= highest;
         if (culprit.is_last) {

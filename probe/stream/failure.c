@@ -18,16 +18,17 @@ bool failure_send(const struct failure *failure, struct event model, struct even
     enum { DATA_PER_CANDIDATE = 3 };
     g_autofree struct datum *storage =
         g_new(struct datum, (size_t)failure->candidates->len * DATA_PER_CANDIDATE);
-    struct datum fields[] = {datum_of_text("syscall", failure->syscall),
-                             {.name = "errno",
-                              .kind = DATUM_SIGNED,
-                              .size = sizeof(int),
-                              .number = failure->error,
-                              .meaning = {.kind = MEANING_ERRNO, .is_outright = true}},
-                             datum_of_text("function", failure->function),
-                             datum_of_text("module", failure->module),
-                             datum_of_address("address", failure->address),
-                             datum_of_candidates(failure->candidates, storage)};
+    struct datum fields[] = {
+        datum_of_text(failure->returned_by ? "returned_by" : "syscall", failure_subject(failure)),
+        {.name = "errno",
+         .kind = DATUM_SIGNED,
+         .size = sizeof(int),
+         .number = failure->error,
+         .meaning = {.kind = MEANING_ERRNO, .is_outright = true}},
+        datum_of_text("function", failure->function),
+        datum_of_text("module", failure->module),
+        datum_of_address("address", failure->address),
+        datum_of_candidates(failure->candidates, storage)};
 
     model.kind = EVENT_HIT;
     model.fields = fields;
@@ -47,7 +48,9 @@ struct failure failure_of_event(const struct event *event)
 {
     const uint64_t *error = event_number(event, "errno"), *address = event_number(event, "address");
     const struct datum *candidates = event_field(event, "candidates");
-    struct failure failure = {.syscall = interned_text(event_field(event, "syscall")) ?: "?",
+    const char *returned_by = interned_text(event_field(event, "returned_by"));
+    struct failure failure = {.syscall = returned_by ? NULL : interned_text(event_field(event, "syscall")) ?: "?",
+    .returned_by = returned_by,
                               .error = error ? *error : 0,
                               .function = interned_text(event_field(event, "function")),
                               .module = interned_text(event_field(event, "module")),

@@ -93,4 +93,20 @@ JOB
   has "$(<messages)" "lines filename_create --where '(int)\$retval == -EEXIST'"
 }
 
+# The program prints the error that netlink's reply and io_uring's completion carry. None of its system calls fails.
+test_errors_that_no_system_call_returns() {
+  json . why --btf --save run.db --function inet_rtm_newaddr --function path_openat --function '__udp_enqueue_sched*' \
+    -- "$CASES"/async_errors/prog >/dev/null
+  failure() { jq -r "select(.returned_by == \"$1\") | $2" events.json; }
+
+  same "$(<output)" "netlink ENODEV, io_uring ENOTDIR, dropped 1"
+  same "$(failure inet_rtm_newaddr '"\(.errno) \(.syscall) \(.count) \(.stack[-1].function)"')" "ENODEV null 1 rtnetlink_rcv_msg"
+  # This one is an error pointer, in a worker thread. link_path_walk() finds that /dev/null is not a folder.
+  same "$(failure path_openat '"\(.errno) \(.function) \(.comm | sub("-[0-9]+$"; ""))"')" "ENOTDIR link_path_walk iou-wrk"
+  # The loopback device delivers its packets in a software interrupt.
+  same "$(failure __udp_enqueue_schedule_skb '"\(.errno) \(.function) \(.count)"')" "ENOMEM __udp_enqueue_schedule_skb 1"
+  report_repeats events.json
+  refuses 1 "'kfree' cannot return an error" why --btf --function kfree -- true
+}
+
 run_tests "$@"

@@ -6,9 +6,13 @@
 #include "record/origin_check.h"
 #include "resolve/nearest.h"
 
-enum { RERUN = FIRST_OWN_OPTION };
+enum { RERUN = FIRST_OWN_OPTION, FUNCTION };
 
 static const struct option_entry own_options[] = {
+    {.name = "function",
+     .id = FUNCTION,
+     .value = "FUNC",
+     .help = "explain the errors of this kernel function or glob, not of system calls; repeatable"},
     {.name = "rerun",
      .id = RERUN,
      .help = "run CMD a second time, to confirm the origin and show its lines"},
@@ -22,6 +26,7 @@ static const struct option_entry own_options[] = {
 struct why {
     struct recording_command run;
     unsigned error; /* 0 for any */
+    GPtrArray *functions;
     bool reruns;
 };
 
@@ -51,6 +56,8 @@ static bool take_option(void *state, int id, const char *value, GError **error)
 {
     struct why *why = state;
     why->reruns |= id == RERUN;
+    if (id == FUNCTION)
+        g_ptr_array_add(why->functions, g_strstrip(g_strdup(value)));
     if (id == 'x' || id == 'm')
         return FAIL(error, ERROR_USAGE, "Error: why looks at the whole kernel, and takes no -%c.",
                     id);
@@ -106,7 +113,9 @@ static bool record(void *state, GError **error)
     if (why->reruns)
         recording->sink =
             sink_tee(arena, recording->sink, sink_new(arena, failure_groups_take, groups));
-    if (!record_failures(recording, why->error, error))
+    if (!record_failures(
+            recording,
+            (struct failure_request){.only_error = why->error, .functions = why->functions}, error))
         return false;
 
     const struct failure *culprit = failure_groups_culprit(groups).failure;
@@ -115,8 +124,10 @@ static bool record(void *state, GError **error)
 
 static int run(const struct command *command, int count, char **words)
 {
+    g_autoptr(GPtrArray) functions = g_ptr_array_new_with_free_func(g_free);
     struct why why = {
-        .run = {.kind = COMMAND_WHY, .take_option = take_option, .record = record, .state = &why}};
+        .run = {.kind = COMMAND_WHY, .take_option = take_option, .record = record, .state = &why},
+        .functions = functions};
     return recording_command_run(&why.run, command, count, words);
 }
 
@@ -124,7 +135,8 @@ const struct command why_command = {
     .name = "why",
     .usage = "cprobe why [OPTION]... [ERRNO] [-- CMD]",
     .summary = "Shows the system calls that fail, with ERRNO or with any, and for each the kernel "
-               "function\nwhere the error arose.",
+               "function\nwhere the error arose. --function does the same for the errors that a "
+               "kernel function returns.",
     .example = "cprobe why EINVAL --rerun -- ./prog",
     .tables = {own_options, recording_options, task_options, target_options, output_options},
     .run = run,

@@ -1,4 +1,4 @@
-/* Prints the failed system calls of `why`, and what a second run has shown of their origin. */
+/* Prints the failed calls of `why`, and what a second run has shown of their origin. */
 #include "view_context.h"
 
 #include "analyze/failure_groups.h"
@@ -24,6 +24,13 @@ static GPtrArray *possible_origins(const struct failure *failure)
             g_ptr_array_add(names, (void *)candidate->name);
     }
     return names;
+}
+
+static void put_subject(json_object *object, const struct failure *failure)
+{
+    json_put(object, "syscall", json_text(failure->syscall));
+    if (failure->returned_by)
+        json_put(object, "returned_by", json_text(failure->returned_by));
 }
 
 static void put_certainty(json_object *object, const GPtrArray *origins)
@@ -59,7 +66,7 @@ static void print_group(const struct failure_view *view, const struct failure_gr
 
     if (view->is_json) {
         json_object *object = json_event_head(&group->origin, "error");
-        json_put(object, "syscall", json_text(failure->syscall));
+        put_subject(object, failure);
         json_put(object, "errno", json_text(error));
         json_put(object, "function", json_text(failure->function));
         put_certainty(object, origins);
@@ -69,7 +76,7 @@ static void print_group(const struct failure_view *view, const struct failure_gr
     }
     append_safe(text, group->origin.comm);
     g_string_append_printf(text, " %d: ", group->origin.tid);
-    append_safe(text, failure->syscall);
+    append_safe(text, failure_subject(failure));
     g_string_append(text, " = ");
     append_coloured(g_string_append_c(text, '-'), COLOUR_BAD, error);
     g_string_append(text, failure->function ? " from " : ", origin unknown");
@@ -82,18 +89,30 @@ static void print_group(const struct failure_view *view, const struct failure_gr
     print_built(g_string_append_c(text, '\n'));
 }
 
+/* With --function, the site of the failures has the names that the user gave. */
+static void say_nothing_failed(const struct event_stream *stream)
+{
+    unsigned only_error = stream->header.only_error;
+    g_autofree char *error = spell_errno(only_error);
+    g_autofree char *with = only_error ? g_strconcat(" with ", error, NULL) : g_strdup("");
+
+    FOR_EACH_POINTER (const struct event_site, site, stream->sites) {
+        if (site->role == SITE_FAILURE && site->function)
+            return say("No call of %s failed%s.", site->function, with);
+    }
+    say("No system call failed%s.", with);
+}
+
 static void print_failures(const struct failure_view *view)
 {
-    unsigned only_error = view->context->stream->header.only_error;
     g_autoptr(GPtrArray) groups = failure_groups_list(view->groups);
-    g_autofree char *error = spell_errno(only_error);
 
     FOR_EACH_POINTER (const struct failure_group, group, groups)
         print_group(view, group);
     if (view->is_json)
         print_json_loss("overflow", view->context->lost);
     if (!groups->len)
-        say("No system call failed%s%s.", only_error ? " with " : "", only_error ? error : "");
+        say_nothing_failed(view->context->stream);
 }
 
 static void append_shell_word(GString *line, const char *word)
@@ -120,7 +139,8 @@ static void suggest_lines(const struct failure_view *view, struct culprit culpri
     g_autoptr(GString) line = g_string_new("For the line that failed last");
 
     if (!culprit.is_last)
-        g_string_printf(line, "For the line where %s failed with %s", failure->syscall, error);
+        g_string_printf(line, "For the line where %s failed with %s", failure_subject(failure),
+                        error);
     g_string_append(line, ": cprobe lines");
     if (failure->module)
         append_shell_word(g_string_append(line, " -m"), failure->module);
@@ -141,7 +161,7 @@ static void print_verdict(const struct failure_view *view, const struct failure 
     if (view->is_json) {
         json_object *object = json_object_new_object();
         json_put(object, "event", json_text("origin"));
-        json_put(object, "syscall", json_text(verdict->syscall));
+        put_subject(object, verdict);
         json_put(object, "errno", json_text(error));
         json_put(object, "function", json_text(verdict->function));
         put_certainty(object, origins);
@@ -153,7 +173,7 @@ static void print_verdict(const struct failure_view *view, const struct failure 
     } else {
         const char *word = verdict->function == culprit->function ? "Confirmed" : "Corrected";
         g_string_printf(text, "%s: %s = -%s from %s", origins->len > 1 ? "Not settled" : word,
-                        verdict->syscall, error, verdict->function);
+                        failure_subject(verdict), error, verdict->function);
         append_certainty(text, origins);
     }
     print_remark(view, text->str);
@@ -186,7 +206,7 @@ static bool take_event(void *state, const struct event *event)
 
     struct culprit culprit = failure_groups_culprit(view->groups);
     if (culprit.failure && view->verdict.candidates &&
-        view->verdict.syscall == culprit.failure->syscall)
+        failure_subject(&view->verdict) == failure_subject(culprit.failure))
         print_verdict(view, culprit.failure);
     else if (culprit.failure && !view->has_rerun)
         suggest_lines(view, culprit);

@@ -1,7 +1,10 @@
 #include "function_hooks.h"
 
 #include "../hits/recorder_private.h"
+#include "binary/symbols.h"
 #include "kernel/bpf_links.h"
+#include "kernel_calls.h"
+#include "untraceable.h"
 
 static bool open_with_bpf(struct recording *recording, const struct function_hooks_request *request,
                           GError **error)
@@ -57,6 +60,27 @@ void function_hooks_free(struct function_hooks *hooks)
     g_array_unref(hooks->functions);
     module_watch_free(hooks->modules);
     g_free(hooks);
+}
+
+bool function_hooks_choose(const struct function_hooks *hooks, const char *glob, GHashTable *chosen,
+                           GError **error)
+{
+    const struct recording *recording = hooks->recorder->recording;
+    size_t count;
+    const struct symbol *symbols = symbols_all(symbolizer_kallsyms(hooks->symbolizer), &count);
+    bool has_matched = false;
+
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        const struct kernel_function *function =
+            graph_takes_name(glob, symbol->name) && !symbol_is_fragment(symbol)
+                ? kernel_function_at(hooks->functions, symbol->address)
+                : NULL;
+        if (!function || function->address != symbol->address || !function->takes_hook)
+            continue;
+        g_hash_table_insert(chosen, (void *)function, (void *)symbol->name);
+        has_matched = true;
+    }
+    return has_matched || explain_untraceable(recording->tracefs, recording->targets, glob, error);
 }
 
 static uint64_t index_of(const struct function_hooks *hooks, const struct kernel_function *function)

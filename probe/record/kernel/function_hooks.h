@@ -28,6 +28,12 @@ struct function_hooks *function_hooks_new(struct recording *recording,
 void function_hooks_free(struct function_hooks *hooks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionHooks, function_hooks_free)
 
+/*
+ * Maps each struct kernel_function that the glob matches to the name that matched. A function
+ * matches by any of its names, and a name also matches its clones. It fails if there is none.
+ */
+bool function_hooks_choose(const struct function_hooks *hooks, const char *glob, GHashTable *chosen,
+                           GError **error);
 /* `gate_bits` go into the hook's BPF cookie. */
 void function_hooks_add(struct function_hooks *hooks, const struct kernel_function *function,
                         unsigned gate_bits);

@@ -8,7 +8,6 @@
 #include "resolve/register_values.h"
 #include "spec/filter.h"
 #include "stream/spans.h"
-#include "untraceable.h"
 
 struct graphed_function {
     const char *name; /* interned */
@@ -145,29 +144,12 @@ static bool take_event(void *state, const struct event *event)
     return !grapher->recording->sink->is_closed;
 }
 
-/* A function matches by any of its names, and a name also matches its clones. */
-static bool choose_functions(const struct grapher *grapher, const GPtrArray *globs,
+static bool choose_functions(const struct function_hooks *hooks, const GPtrArray *globs,
                              GHashTable *chosen, GError **error)
 {
-    size_t count;
-    const struct symbol *symbols =
-        symbols_all(symbolizer_kallsyms(grapher->hooks->symbolizer), &count);
-
     FOR_EACH_POINTER (const char, glob, globs) {
-        bool has_matched = false;
-        for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
-            const struct kernel_function *function =
-                graph_takes_name(glob, symbol->name) && !symbol_is_fragment(symbol)
-                    ? kernel_function_at(grapher->hooks->functions, symbol->address)
-                    : NULL;
-            if (!function || function->address != symbol->address || !function->takes_hook)
-                continue;
-            g_hash_table_insert(chosen, (void *)function, (void *)symbol->name);
-            has_matched = true;
-        }
-        if (!has_matched)
-            return explain_untraceable(grapher->recording->tracefs, grapher->recording->targets,
-                                       glob, error);
+        if (!function_hooks_choose(hooks, glob, chosen, error))
+            return false;
     }
     return true;
 }
@@ -177,8 +159,8 @@ static bool subscribe(struct grapher *grapher, const struct condition *condition
     const struct arch *arch = arch_of_host();
     struct function_hooks *hooks = grapher->hooks;
 
-    if (!choose_functions(grapher, grapher->options->functions, grapher->asked_names, error) ||
-        !choose_functions(grapher, grapher->options->excluded, grapher->excluded, error))
+    if (!choose_functions(hooks, grapher->options->functions, grapher->asked_names, error) ||
+        !choose_functions(hooks, grapher->options->excluded, grapher->excluded, error))
         return false;
     if (condition &&
         !hooked_condition_plan(grapher->condition, hooks,

@@ -283,6 +283,7 @@ void origin_check_send_verdict(const struct origin_check *check)
 {
     g_autoptr(GPtrArray) names = remaining_origins(check);
     g_auto(Failure) verdict = {.syscall = check->failure->syscall,
+                               .returned_by = check->failure->returned_by,
                                .error = check->failure->error,
                                .function = names->len ? names->pdata[0] : NULL,
                                .candidates = ARRAY_OF(struct candidate)};

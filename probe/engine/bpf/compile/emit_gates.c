@@ -38,26 +38,8 @@ static void jump_unless_cookie_has(struct assembly *code, int32_t bit, struct la
     put_jump_if(code, R0, BPF_JEQ, 0, label);
 }
 
-/*
- * Rejects the hit if the frame in R8 is on an interrupt's stack. The size of a task's stack depends
- * on the kernel's configuration, but the user's registers are always saved at its top.
- */
-static void require_task_stack(struct emitter *emitter, struct label reject)
-{
-    struct assembly *code = emitter->code;
-    put_call(code, BPF_FUNC_get_current_task);
-    emit_read_word(emitter, SPACE_KERNEL, host_offset(emitter->host, TASK_STACK), sizeof(uint64_t),
-                   reject);
-    put_jump_comparing(code, R8, BPF_JLT, R0, reject);
-    put_user_registers(code);
-    /* The verifier treats a pointer as a number only after a store and a load. */
-    put_load(code, R0, keep_result(emitter));
-    emitter->temporaries--;
-    put_jump_comparing(code, R8, BPF_JGT, R0, reject);
-}
-
 /* R8 holds the frame. R9 holds the result, and then whether that is an error. */
-static void emit_error_gate(struct emitter *emitter, struct label reject)
+static void emit_error_gate(struct emitter *emitter, enum function_gate gate, struct label reject)
 {
     struct assembly *code = emitter->code;
     const struct arch *arch = emitter->host->arch;
@@ -82,8 +64,10 @@ static void emit_error_gate(struct emitter *emitter, struct label reject)
 
     put_label(code, is_error);
     put_constant(code, R9, true);
+    if (gate == GATE_ERRORS_ANYWHERE)
+        emit_jump_if_in_interrupt(emitter, done, reject);
     put_label(code, accept);
-    require_task_stack(emitter, reject);
+    emit_jump_if_in_interrupt(emitter, reject, reject);
     find_or_open_state(emitter, reject);
     put_store(code, STATE(is_after_error), R9);
     /* After a deeper call has succeeded, the error's own callers are still the ones to report. */
@@ -140,6 +124,6 @@ void emit_gate(struct emitter *emitter, const struct probe *probe, struct label 
     emit_span_key(emitter, &gate_span, reject);
     if (probe->watch.functions->gate == GATE_INSIDE_ROOTS)
         return emit_root_gate(emitter, probe, reject);
-    emit_error_gate(emitter, reject);
+    emit_error_gate(emitter, probe->watch.functions->gate, reject);
     emit_inside_test(emitter, probe, reject);
 }

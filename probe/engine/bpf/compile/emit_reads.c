@@ -174,3 +174,27 @@ void emit_read_text(struct emitter *emitter, const struct text_source *source, s
     else
         read_terminated(emitter, source, fail);
 }
+
+/*
+ * The size of a task's stack depends on the kernel's configuration, but the user's registers are
+ * always saved at its top.
+ */
+void emit_jump_if_in_interrupt(struct emitter *emitter, struct label in_interrupt,
+                               struct label fail)
+{
+    struct assembly *code = emitter->code;
+    const struct arch *arch = emitter->host->arch;
+    struct cell frame = saved_register(arch, arch->hooked_frame);
+
+    put_call(code, BPF_FUNC_get_current_task);
+    emit_read_word(emitter, SPACE_KERNEL, host_offset(emitter->host, TASK_STACK), sizeof(uint64_t),
+                   fail);
+    put_load(code, R1, frame);
+    put_jump_comparing(code, R1, BPF_JLT, R0, in_interrupt);
+    put_user_registers(code);
+    /* The verifier treats a pointer as a number only after a store and a load. */
+    put_load(code, R0, keep_result(emitter));
+    emitter->temporaries--;
+    put_load(code, R1, frame);
+    put_jump_comparing(code, R1, BPF_JGT, R0, in_interrupt);
+}

@@ -61,6 +61,19 @@ static void emit_opening_address(struct emitter *emitter)
     put_operation_with(emitter->code, BPF_ADD, R0, CARRIED_BLOCK_OFFSET);
 }
 
+static void emit_in_interrupt(struct emitter *emitter, struct label fail)
+{
+    struct assembly *code = emitter->code;
+    struct label in_interrupt = new_label(code), done = new_label(code);
+
+    emit_jump_if_in_interrupt(emitter, in_interrupt, fail);
+    put_constant(code, R0, false);
+    put_jump(code, done);
+    put_label(code, in_interrupt);
+    put_constant(code, R0, true);
+    put_label(code, done);
+}
+
 static void emit_context(struct emitter *emitter, enum context context, struct label fail)
 {
     struct assembly *code = emitter->code;
@@ -90,6 +103,8 @@ static void emit_context(struct emitter *emitter, enum context context, struct l
         return put_jump(code, fail);
     case CONTEXT_SYSTEM_CALL_NAME:
         return emit_system_call_name(emitter);
+    case CONTEXT_IN_INTERRUPT:
+        return emit_in_interrupt(emitter, fail);
     case CONTEXT_COOKIE:
         put_move(code, R1, R_CONTEXT);
         return put_call(code, BPF_FUNC_get_attach_cookie);

@@ -133,7 +133,7 @@ static bool is_wanted(const struct call_gate *gate, const struct stack *stack,
                       const struct open_call *call)
 {
     return !call->is_in_perf &&
-           (gate->kind == GATE_ERRORS ? stack->is_tasks_own : call->is_in_root);
+           (gate->kind != GATE_INSIDE_ROOTS ? stack->is_tasks_own : call->is_in_root);
 }
 
 /*
@@ -182,8 +182,8 @@ struct gate_verdict call_gate_take(struct call_gate *gate, struct hooked_call ca
     }
     verdict.cookie = function->cookie;
     /* An error counts even in a call that began before the recording, or in one of perf's. */
-    verdict.passes =
-        function->is_in_set && (gate->kind == GATE_ERRORS ? call.is_return && stack->is_tasks_own
-                                                          : is_wanted(gate, stack, &own));
+    verdict.passes = function->is_in_set &&
+                     (gate->kind != GATE_INSIDE_ROOTS ? call.is_return && stack->is_tasks_own
+                                                      : is_wanted(gate, stack, &own));
     return verdict;
 }

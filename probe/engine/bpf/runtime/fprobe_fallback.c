@@ -60,7 +60,8 @@ static bool can_hook_roots(const struct function_set *set)
     return true;
 }
 
-/* An fprobe event has the registers, and the fallback knows the cookie. */
+/* An fprobe event has the registers, and the fallback knows the cookie. It delivers no interrupts.
+ */
 static bool records_only_registers(const GPtrArray *probes)
 {
     FOR_EACH_POINTER (const struct probe, probe, probes) {
@@ -199,9 +200,10 @@ static void deliver(const struct fprobe_fallback *fallback, const struct probe *
     GArray *fields = g_array_set_size(fallback->fields, 0);
 
     FOR_EACH (struct capture, capture, probe->captures) {
-        struct datum datum = capture->expr->op == EXPR_REGISTER
-                                 ? register_in(fallback->arch, probe, hit, capture->expr->value)
-                                 : datum_of_word(cookie);
+        struct datum datum =
+            capture->expr->op == EXPR_REGISTER
+                ? register_in(fallback->arch, probe, hit, capture->expr->value)
+                : datum_of_word(capture->expr->value == CONTEXT_COOKIE ? cookie : 0);
         datum.name = capture->name;
         g_array_append_val(fields, datum);
     }
