@@ -135,7 +135,29 @@ bool debug_look_up(const struct place *place, const char *name, struct named_val
         return FAIL(error, ERROR_FAILED,
                     "'%s' is ambiguous here: write it with its namespace or class.", name);
     struct variable variable = variable_of(rival);
-    *found =
-        (struct named_value){.value = value_of_variable(place, &variable), .kind = rival->kind};
+    *found = (struct named_value){.value = value_of_variable(place, &variable),
+                                  .kind = rival->kind,
+                                  .is_only_declared =
+                                      dwarf_hasattr(&declaration.die, DW_AT_declaration)};
     return true;
+}
+
+const struct type *debug_info_type_of_global(struct debug_info *info, const char *name)
+{
+    Dwarf_Die *defined = NULL, *declared = NULL;
+
+    FOR_EACH (Dwarf_Die, die, definitions_named(info, DEFINITION_OF_VARIABLE, name)) {
+        bool is_external = dwarf_hasattr_integrate(die, DW_AT_external);
+        bool has_storage = dwarf_hasattr(die, DW_AT_location);
+
+        /* An external variable may have a weak definition too. */
+        if (has_storage && defined &&
+            !(is_external && dwarf_hasattr_integrate(defined, DW_AT_external)))
+            return NULL;
+        if (has_storage)
+            defined = die;
+        else if (is_external)
+            declared = die;
+    }
+    return defined || declared ? type_of(info, defined ?: declared) : NULL;
 }

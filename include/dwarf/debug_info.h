@@ -34,6 +34,8 @@ void debug_info_free(struct debug_info *info);
 
 struct debug_source *debug_info_source(struct debug_info *info);
 bool debug_info_load(struct debug_info *info, GError **error);
+/* Returns the type of the one global or static variable with this name and storage; or NULL. */
+const struct type *debug_info_type_of_global(struct debug_info *info, const char *name);
 /* Whether a file with DWARF can be found. This is cheaper than loading it. */
 bool debug_info_is_at_hand(struct debug_info *info);
 /* Restricts all later searches to local files, as `local_only` does. */

@@ -74,6 +74,7 @@ struct variable {
 struct named_value {
     struct value value;
     enum variable_kind kind;
+    bool is_only_declared; /* The unit has no definition of this global. */
 };
 
 struct parameter {

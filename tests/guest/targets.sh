@@ -16,6 +16,20 @@ test_loaded_modules_take_part() {
   rmmod xfs
 }
 
+# The module is unloaded between the two reads. Each CPU's this_cpu_off holds its entry of __per_cpu_offset.
+test_a_modules_global_in_a_kernel_probe() {
+  local read='dd if=/dev/zero of=/dev/null bs=77 count=1 status=none'
+  modprobe loop max_part=7 max_loop=1
+  parts=$(</sys/module/loop/parameters/max_part)
+  if [[ -e /usr/lib/debug/lib/modules/$(uname -r) ]]; then
+    same "$(json .fields.max_part trace --engine bpf 'syscall:read max_part' --where 'count == 77 && loop::max_loop == 1' -- sh -c "$read")" "$parts"
+    has "$(<messages)" "'max_part' is taken from the module loop"
+  fi
+  # shellcheck disable=SC2016 # the dollar sign is cprobe's
+  same "$(json 'select(.fields) | .fields.parts' trace --engine bpf --btf 'vfs_read parts=*(int*)&max_part' \
+    --where 'count == 77 && *(long *)&this_cpu_off == ((long *)&__per_cpu_offset)[$cpu]' -- sh -c "$read; rmmod loop; $read")" "$parts null"
+}
+
 # with_no_debug_package COMMAND...: runs it where no debug file of the kernel or its modules is to be seen.
 with_no_debug_package() { unshare -m sh -c 'mount -t tmpfs none /usr/lib/debug && exec "$@"' - "$@"; }
 

@@ -8,6 +8,11 @@ LINE=$(line_of "$SOURCE/fs/namei.c" getname_flags 'result->aname = NULL')
 
 kernel() { cprobe -k "$VMLINUX" -s "$SOURCE" "$@"; }
 
+test_a_macros_nested_member_is_suggested() {
+  has "$(grep 'define sk_num' "$SOURCE/include/net/sock.h")" __sk_common.skc_num
+  refuses 1 "has no member sk_num. Did you mean __sk_common.skc_num?" -k "$VMLINUX" -D 'tcp_close sk->sk_num'
+}
+
 test_lines() {
   same "$(kernel -L "getname_flags:$LINE+1" | tail -n 1)" "$(printf '%7d  \tresult->aname = NULL;' "$LINE")"
   blank=$(kernel -L "getname_flags:0-$LINE" --json | jq -s 'map(select(.text == "")) | last | .offset')

@@ -52,6 +52,17 @@ test_a_count_of_chosen_calls_counts_whole_calls() {
     "call:handle_request call:look_up return:look_up call:store return:store return:handle_request"
 }
 
+# Request 2 succeeds, although one of its callees fails.
+test_inside_chooses_among_its_own_calls() {
+  [[ ${ENGINE:-} != tracefs ]] || skip "--inside needs BPF"
+  "$SERVER" forever >served &
+  eventually test -s served
+  same "$(json "$TREE" calls -p $! --max-overhead off --inside handle_request --where '$retval < 0' --count 3 | xargs -n 1 | sort -u | xargs)" \
+    "0:handle_request(4) 0:handle_request(6) 1:look_up(4) 1:look_up(6) 1:store(4) 1:store(6)"
+  json . calls -p $! --max-overhead off --inside handle_request --where '$duration > 5ms' --count 2 >/dev/null
+  jq -se '[.[] | select(.event == "return" and .depth == 0) | .function == "handle_request" and .duration > 5000000] == [true, true]' events.json
+}
+
 test_conditions_on_calls_that_choose_nothing() {
   only_on_the_host
   same "$(json . calls handle_request --where 'id > 6' -- "$SERVER")" ""

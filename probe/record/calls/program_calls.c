@@ -184,7 +184,7 @@ static bool take_event(void *state, const struct event *event)
     return !calls->recording->sink->is_closed;
 }
 
-static GPtrArray *plan_calls(const struct recording *recording, const struct calls_request *request,
+static GPtrArray *plan_calls(struct recording *recording, const struct calls_request *request,
                              GError **error)
 {
     g_autoptr(GPtrArray) targets = recording_programs(recording, request->libraries, error);
@@ -195,7 +195,17 @@ static GPtrArray *plan_calls(const struct recording *recording, const struct cal
                                        .condition = request->condition,
                                        .capabilities = &recording->engine->capabilities,
                                        .diagnostics = recording->diagnostics};
-    return call_plan_new(&wanted, error);
+    unsigned earlier = recording->diagnostics->list->len;
+    g_autoptr(GError) cause = NULL;
+    GPtrArray *functions = call_plan_new(&wanted, &cause);
+
+    if (error_is(cause, ERROR_NEEDS_BPF) && recording_change_engine(recording, cause)) {
+        diagnostics_truncate(recording->diagnostics, earlier);
+        return plan_calls(recording, request, error);
+    }
+    if (cause)
+        error_pass(error, &cause);
+    return functions;
 }
 
 bool record_calls(struct recording *recording, const struct calls_request *request, GError **error)

@@ -132,7 +132,12 @@ static bool derive_values(struct derived *derived, GError **error)
     for (unsigned i = 0; recorder->extras && i < recorder->extras->len; i++) {
         if (!add_extra(derived, i, error))
             return false;
-        shape_each_expr(derived->shapes->pdata[i], note_reach, derived);
+        const struct shape *shape = derived->shapes->pdata[i];
+
+        shape_each_expr(shape, note_reach, derived);
+        /* A global string is at a constant address, which no tree of the shape loads from. */
+        derived->reaches_past_event |=
+            shape->kind != SHAPE_NUMBER && shape->expr && shape->expr->op == EXPR_CONSTANT;
     }
     if (!derived->filter.is_exact)
         note_reach(derived->test, derived);
@@ -282,6 +287,7 @@ bool recorder_add_existing(struct recorder *recorder, const struct existing_even
                               .is_return = event->is_return,
                               .has_symbols = event->has_symbols};
 
+    derived.evaluation.diagnostics = recorder->recording->diagnostics;
     FOR_EACH_POINTER (const struct listed_probe, probe, event->probes) {
         if (event->is_uprobe && !check_existing_uprobe(recorder->recording, event, probe, error))
             return false;

@@ -44,7 +44,8 @@ static bool takes_numbers(const struct capabilities *capabilities, const struct 
         return FAIL(error, ERROR_FAILED, "is not a number");
     return binary_kind(site->target->image->binary) != BINARY_MODULE ||
            !expr_contains(capture->expr, EXPR_ADDRESS) ||
-           FAIL(error, ERROR_FAILED, "is a global of a module, which graph cannot read");
+           FAIL(error, ERROR_FAILED,
+                "has a global of a module, which graph can read only as MODULE::NAME");
 }
 
 GArray *register_condition_parts(struct targets *targets, struct image *image,

@@ -140,17 +140,27 @@ static bool evaluate_binary(const struct evaluation *evaluation, const struct sy
     return apply_binary(evaluation, syntax->word, left, &right, error);
 }
 
+static bool evaluate_address(const struct evaluation *evaluation, const struct syntax *object,
+                             struct operand *result, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    bool is_found = evaluate(evaluation, object, result, &cause) ||
+                    (object->kind == SYNTAX_NAME && error_is(cause, ERROR_NO_VARIABLE) &&
+                     operand_of_untyped_global(evaluation, object->word, result));
+
+    return is_found ? take_address(evaluation, result, error) : error_pass(error, &cause);
+}
+
 static bool evaluate_unary(const struct evaluation *evaluation, const struct syntax *syntax,
                            struct operand *result, GError **error)
 {
     if (*syntax->word == '*')
         return evaluate_for(evaluation, syntax->parts[0], POINTER_IS_FOLLOWED, result, error) &&
                select_target(evaluation, result, error);
-    if (!evaluate(evaluation, syntax->parts[0], result, error))
-        return false;
     if (*syntax->word == '&')
-        return take_address(evaluation, result, error);
-    return apply_unary(evaluation, syntax->word, result, error);
+        return evaluate_address(evaluation, syntax->parts[0], result, error);
+    return evaluate(evaluation, syntax->parts[0], result, error) &&
+           apply_unary(evaluation, syntax->word, result, error);
 }
 
 /* In Go, "pkg.name" may be the name of a global variable instead of a member access. */

@@ -5,6 +5,7 @@
 #include "../tracepoints/tracepoint_scope.h"
 #include "call_values.h"
 #include "operators.h"
+#include "outside_globals.h"
 #include "program_errno.h"
 #include "resolve/kernel_types.h"
 #include "value/moments.h"
@@ -295,6 +296,25 @@ static const char *filter_name_of(const struct evaluation *evaluation, const cha
     return evaluation->fields && !is_hidden ? dollar_name_of(name) : NULL;
 }
 
+/* `lack` says why the probe's own scope does not have the name. Any advice is added to that. */
+static bool operand_of_outside_global(const struct evaluation *evaluation, const char *name,
+                                      const GError *lack, struct operand *result, GError **error)
+{
+    g_autoptr(GError) advice = NULL;
+    struct value value;
+
+    if (find_outside_global(evaluation, name, &value, &advice)) {
+        *result = at_moment(evaluation, value);
+        return true;
+    }
+    if (!*advice->message) {
+        g_propagate_error(error, g_error_copy(lack));
+        return false;
+    }
+    return FAIL(error, lack->code, "%s%s%s", lack->message, *lack->message ? " " : "",
+                advice->message);
+}
+
 bool operand_of_name(const struct evaluation *evaluation, const char *name, struct operand *result,
                      GError **error)
 {
@@ -315,9 +335,24 @@ bool operand_of_name(const struct evaluation *evaluation, const char *name, stru
     if (evaluation->fields && is_header_field(name))
         return operand_of_header_field(evaluation, name, result, error);
     if (look_up(evaluation->site, name, &found, &cause)) {
+        if (found.is_only_declared && found.value.location.pieces->kind == PIECE_MISSING)
+            locate_declared_global(evaluation, name, &found.value);
         result->value = value_at_moment(evaluation, found);
         return true;
     }
-    bool is_absent = error_is(cause, ERROR_NO_VARIABLE) || error_is(cause, ERROR_NO_DEBUG_INFO);
-    return (is_absent && find_constant(evaluation, name, result)) || error_pass(error, &cause);
+    if (!error_is(cause, ERROR_NO_VARIABLE) && !error_is(cause, ERROR_NO_DEBUG_INFO))
+        return error_pass(error, &cause);
+    return find_constant(evaluation, name, result) ||
+           operand_of_outside_global(evaluation, name, cause, result, error);
+}
+
+bool operand_of_untyped_global(const struct evaluation *evaluation, const char *name,
+                               struct operand *result)
+{
+    struct value value;
+
+    if (!find_untyped_global(evaluation, name, &value))
+        return false;
+    *result = at_moment(evaluation, value);
+    return true;
 }

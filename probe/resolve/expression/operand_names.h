@@ -12,3 +12,6 @@ bool operand_of_name(const struct evaluation *evaluation, const char *name, stru
  * site the value is unchanged.
  */
 struct value value_at_moment(const struct evaluation *evaluation, struct named_value found);
+/* For '&', which needs no type: a global of the kernel or a module that has no DWARF. */
+bool operand_of_untyped_global(const struct evaluation *evaluation, const char *name,
+                               struct operand *result);

@@ -1,7 +1,7 @@
 #include "selectors.h"
 
+#include "../names/member_names.h"
 #include "operators.h"
-#include "resolve/nearest.h"
 
 static bool check_has_type(const struct operand *operand, GError **error)
 {
@@ -54,7 +54,7 @@ static bool find_member(const struct evaluation *evaluation, struct value *value
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autoptr(GError) cause = NULL;
-    struct value object = *value;
+    struct value original = *value, object = *value;
 
     if (find_own_member(evaluation, value, name, names, &cause))
         return true;
@@ -64,7 +64,7 @@ static bool find_member(const struct evaluation *evaluation, struct value *value
         *value = object;
         return find_member(evaluation, value, name, error);
     }
-    g_autofree char *hint = nearest_among(name, names);
+    g_autofree char *hint = suggest_members(original, name, names);
     return FAIL_WITH_HINT(error, ERROR_FAILED, hint, "%s", cause->message);
 }
 

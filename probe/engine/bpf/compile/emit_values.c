@@ -4,10 +4,21 @@
 
 enum { WORD_BITS = 64 };
 
+/* Such a constant is too far below zero to be an offset. */
+static bool has_kernel_address(const struct expr *expr)
+{
+    enum { LOWEST_OFFSET = -(1 << 20) };
+
+    return expr && ((expr->op == EXPR_CONSTANT && (int64_t)expr->value < LOWEST_OFFSET) ||
+                    has_kernel_address(expr->a) || has_kernel_address(expr->b) ||
+                    has_kernel_address(expr->c));
+}
+
 enum address_space space_of_address(const struct emitter *emitter, enum address_space space,
                                     const struct expr *address)
 {
-    bool is_user_only = space == SPACE_OWN && (emitter->is_user || emitter->phase != PHASE_NONE) &&
+    bool is_of_system_call = emitter->phase != PHASE_NONE && !has_kernel_address(address);
+    bool is_user_only = space == SPACE_OWN && (emitter->is_user || is_of_system_call) &&
                         !expr_uses_context(address, CONTEXT_TASK);
     return is_user_only ? SPACE_USER : space;
 }

@@ -105,7 +105,7 @@ void emit_path(struct emitter *emitter, const struct path_offsets *offsets, stru
 void emit_value(struct emitter *emitter, const struct expr *expr, struct label fail);
 /*
  * Narrows SPACE_OWN to SPACE_USER in a uprobe or a system call, unless the address comes from
- * $current and so may be the kernel's.
+ * $current or a kernel global, and so may be the kernel's.
  */
 enum address_space space_of_address(const struct emitter *emitter, enum address_space space,
                                     const struct expr *address);
