@@ -40,6 +40,11 @@ struct inside_plan {
     struct go_thread_layout go; /* if some call belongs to a goroutine */
 };
 
+static inline bool inside_is_only_in_kernel(const struct inside_plan *plan)
+{
+    return !plan->has_owner[CALL_OF_THREAD] && !plan->has_owner[CALL_OF_GOROUTINE];
+}
+
 /* One use of the option. */
 struct inside_function {
     const char *text;             /* a function's name, or a glob */

@@ -5,8 +5,7 @@ static bool check_can_be_inside(const struct recorder *recorder, GError **error)
 {
     const struct inside_plan *plan = recorder->recording->inside;
 
-    return plan->has_owner[CALL_OF_THREAD] || plan->has_owner[CALL_OF_GOROUTINE] ||
-           recorder->restricts_kernel_probes ||
+    return !inside_is_only_in_kernel(plan) || recorder->restricts_kernel_probes ||
            FAIL_WITH_HINT(error, ERROR_FAILED,
                           "For a program's function of that name, put -x FILE before --inside.",
                           "--inside %s names a kernel function, and no code of a program runs "

@@ -460,6 +460,18 @@ static const struct function_hooks_request hooks_for_functions = {
             "and 'cprobe graph FUNC' the functions that it ran.",
     .gate = GATE_ERRORS_ANYWHERE};
 
+static bool check_inside(const struct search *search, GError **error)
+{
+    const struct inside_plan *plan = search->recording->inside;
+
+    return !plan || !inside_is_only_in_kernel(plan) || search->request.functions->len ||
+           FAIL_WITH_HINT(error, ERROR_FAILED,
+                          "--function explains the errors that a kernel function returns.",
+                          "--inside %s names a kernel function, and a system call fails only after "
+                          "that has returned.",
+                          plan->names);
+}
+
 bool record_failures(struct recording *recording, struct failure_request wanted, GError **error)
 {
     g_autofree char *text = g_strdup_printf("ret < 0 && ret >= -%d", MOST_ERRNO);
@@ -478,6 +490,6 @@ bool record_failures(struct recording *recording, struct failure_request wanted,
     struct search search = {
         .recording = recording, .request = wanted, .chosen = chosen, .hooks = hooks};
 
-    return hooks && subscribe(&search, registers, error) &&
+    return hooks && check_inside(&search, error) && subscribe(&search, registers, error) &&
            search_for_failures(search, recording->diagnostics, error);
 }

@@ -186,9 +186,12 @@ static bool subscribe(struct grapher *grapher, const struct condition *condition
     return true;
 }
 
-static const char *reason_for_hooks(const struct graph_options *options,
+static const char *reason_for_hooks(const struct recording *recording,
+                                    const struct graph_options *options,
                                     const struct condition *condition)
 {
+    if (recording->inside_functions)
+        return "graph --inside";
     if (condition)
         return "graph --where on more than $duration and the task";
     return options->with_values ? "graph --values" : "graph --cgroup";
@@ -198,10 +201,13 @@ bool record_hooked_graph(struct recording *recording, const struct graph_options
                          const struct condition *condition, GError **error)
 {
     struct function_hooks_request request = {
-        .what = reason_for_hooks(options, condition),
-        .hint =
-            "The nearest way: graph without it, and \"cprobe trace 'FUNC%return $params $retval'\" "
-            "for the functions that it shows.",
+        .what = reason_for_hooks(recording, options, condition),
+        .hint = recording->inside_functions
+                    ? "The nearest way: \"cprobe trace 'GLOB' --inside FUNC --by '$function'\" "
+                      "counts the functions that run."
+                    : "The nearest way: graph without it, and \"cprobe trace 'FUNC%return $params "
+                      "$retval'\" "
+                      "for the functions that it shows.",
         .gate = GATE_INSIDE_ROOTS};
     g_autoptr(FunctionHooks) hooks = function_hooks_new(recording, &request, error);
     g_autoptr(KernelCalls) calls = kernel_calls_new(options, recording->stream, recording->sink);

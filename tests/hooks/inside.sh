@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# why with --inside. Each mark of the program is an lseek that fails, and the program prints the
+# marks that it makes during a call.
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+PROGRAM=$CASES/inside/gcc
+
+test_why_shows_only_the_failures_inside() {
+  refuses 1 "a system call fails only after that has returned" why --btf --inside vfs_read -- "$PROGRAM" recursion
+  failures=$(json 'select(.syscall == "lseek").count' why --btf EBADF --inside handle -- "$PROGRAM" recursion)
+  same "$failures" "$(wc -l <output)"
+}
+
+run_tests "$@"
