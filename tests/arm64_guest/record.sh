@@ -13,6 +13,12 @@ test_the_kernel_with_dwarf_and_with_btf() {
   done
 }
 
+test_system_calls_and_a_tracepoints_arguments_and_fields() {
+  same "$(json '[.fields[]]' trace "syscall:execve%return filename strv(argv) \$retval" "syscall:write%return fd count \$retval \$syscall" \
+    'sched:sched_process_exec bprm->argc filename' -- perl -e 'exec "/bin/sh", "-c", "echo four"' | sed 's/^[^ ]* //')" \
+    '[3,"/bin/sh"] ["/bin/sh",["/bin/sh","-c","echo four"],0] [1,5,5,"write"]'
+}
+
 test_a_kernel_stack() {
   has "$(json '[.stack[].function] | join(",")' trace --btf -g 'vfs_read count' --where 'count == 77' -- "${READ_77[@]}")" \
     "__arm64_sys_read,invoke_syscall"

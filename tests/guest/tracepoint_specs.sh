@@ -108,7 +108,7 @@ test_a_32_bit_call_is_not_taken_for_the_native_one_of_its_number() {
   # close and dup have the numbers of lstat and socket.
   same "$(json .event trace syscall:lstat 'syscall:socket%return' -- "$CASES/kernel_calls/compat64")" ''
   has "$(<messages)" "system calls in the 32-bit ABI"
-  same "$(json '[.event, .fields[]]' trace 'syscall:*%return $syscall $retval' --where '$retval == -EBADF' -- "$CASES/kernel_calls/compat32")" \
+  same "$(json '[.event, .fields[]]' trace 'syscall:other%return $syscall $retval' --where '$retval == -EBADF' -- "$CASES/kernel_calls/compat32")" \
     '["syscall:other__return","compat_close",-9] ["syscall:other__return","compat_dup",-9]'
 }
 
