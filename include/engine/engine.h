@@ -49,6 +49,7 @@ struct watch {
     const struct call_edge *edge; /* The site is this edge of that plan; or NULL. */
     /* The edge has a hit whenever it opens or closes a call. Otherwise it has none. */
     bool reports_edge;
+    bool includes_kernels_work; /* as in a struct subscription */
     /* An event may have a test and shapes if can_compute_on() allows it. */
     const struct expr *test;
     /* const struct shape: extra fields, which follow the event's own. */

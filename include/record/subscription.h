@@ -32,6 +32,8 @@ struct subscription {
      * is summed instead.
      */
     bool is_tallied, has_amount;
+    /* A kernel event is recorded in interrupts and kernel threads too. This needs BPF. */
+    bool includes_kernels_work;
     const struct span_end *span; /* the end of a span that its hits are; or NULL */
     /*
      * Hits that go straight into the stream get a site like this one, with their own names. If it

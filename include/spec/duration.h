@@ -15,3 +15,5 @@ extern const struct duration_unit duration_units[DURATION_UNIT_COUNT];
 
 /* Parses a duration at the start of the text. Returns its length, or 0 if there is none. */
 size_t duration_read(const char *text, uint64_t *nanoseconds);
+/* Parses a whole option's value: a duration, minutes or hours, or a bare number of seconds. */
+bool duration_parse_option(const char *text, uint64_t *nanoseconds);

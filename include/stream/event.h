@@ -165,13 +165,20 @@ struct event_sink {
     bool is_closed;
 };
 
+/* Such an event reports the state at the end of a recording, however that came about. */
+static inline bool event_is_open_span(const struct event *event)
+{
+    return event->site && event->site->role == SITE_OPEN_SPAN;
+}
+
 /*
  * Returns whether the sink wants more. A closed sink still gets the events that qualify what it has
- * seen so far, and the end.
+ * seen so far, the open spans, and the end.
  */
 static inline bool sink_take(struct event_sink *sink, const struct event *event)
 {
-    if (!sink->is_closed || event->kind == EVENT_THROTTLED || event->kind == EVENT_END)
+    if (!sink->is_closed || event->kind == EVENT_THROTTLED || event->kind == EVENT_END ||
+        event_is_open_span(event))
         sink->is_closed |= !sink->take(sink->state, event);
     return !sink->is_closed;
 }

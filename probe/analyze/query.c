@@ -148,7 +148,7 @@ bool query_check(const struct query *query, struct diagnostics *diagnostics, GEr
 /* A call belongs to the period in which it ended. */
 static void send_to_table(struct query *query, struct event hit, uint64_t end_time)
 {
-    if (hit.site->role == SITE_OPEN_SPAN)
+    if (event_is_open_span(&hit))
         return (void)sink_take(query->next, &hit);
     g_autofree struct datum *extras = g_new(struct datum, query->extras->len);
 

@@ -28,3 +28,28 @@ size_t duration_read(const char *text, uint64_t *nanoseconds)
     }
     return 0;
 }
+
+bool duration_parse_option(const char *text, uint64_t *nanoseconds)
+{
+    static const struct {
+        const char *name;
+        unsigned seconds;
+    } units[] = {{.name = "", .seconds = 1},
+                 {.name = "m", .seconds = 60},
+                 {.name = "min", .seconds = 60},
+                 {.name = "h", .seconds = 3600}};
+    char *end;
+    double number = g_ascii_strtod(text, &end);
+
+    if (*text && duration_read(text, nanoseconds) == strlen(text))
+        return *nanoseconds / NANOSECONDS_PER_SECOND <= INT_MAX;
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+        double seconds = number * units[i].seconds;
+
+        if (end != text && strcmp(end, units[i].name) == 0 && seconds >= 0 && seconds <= INT_MAX) {
+            *nanoseconds = (uint64_t)(seconds * NANOSECONDS_PER_SECOND);
+            return true;
+        }
+    }
+    return false;
+}

@@ -16,6 +16,8 @@ static bool take_if_early(void *state, const struct event *event)
 {
     struct first_events *first = state;
 
+    if (event_is_open_span(event))
+        return sink_take(first->next, event);
     if (event->kind == EVENT_CALL && !first->left)
         return false;
     bool is_open = sink_take(first->next, event);

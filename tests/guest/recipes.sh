@@ -33,7 +33,7 @@ run_recipes_of_system_calls() {
   same "$(recipe killsnoop 'map(.fields.sig), (.[0] | .fields.pid == .pid), .[1].fields.pid' | xargs)" "[10,15] true 5000000"
   same "$(recipe syscount 'map([.key[], .count])')" '[["getppid",1000],["getuid",300]]'
   ours[execsnoop]=2 ours[killsnoop]=2 ours[signals]=25 ours[syscount]=1000
-  ours[tcpretrans]=$(recipe tcpretrans 'map(select(.fields.to == "127.0.0.1" and .labels.port == "7007")) | length')
+  ours[tcpretrans]=$(recipe tcpretrans 'map(select(.labels.daddr_v6 == "::ffff:127.0.0.1" and .fields.dport == 7007)) | length')
   same "retransmitted ${ours[tcpretrans]}" "$(<tcpretrans.out)"
 }
 

@@ -21,12 +21,15 @@ test_only_a_recorded_task_closes_a_span_by_number() {
   { read -r <opened && "$PROGRAM" kernel && echo >closed; } &
   same "$(json '[.event, .fields.key]' span --open --from 'syscall:dup2 key=newfd' --if 'newfd == 701' --to 'syscall:close key=fd' \
     -- bash -c 'exec 701</dev/null; echo >opened; read -r <closed')" '["open",701]'
+  has "$(<messages)" "-a records all tasks"
 }
 
 # The completion comes in an interrupt, while the command sleeps.
 test_an_interrupt_closes_a_commands_span() {
   same "$(json '[.key[], .count]' span --from 'block:block_rq_issue key=rq who=$comm' --to 'block:block_rq_complete key=rq' --by who \
     -- "$WAITS" disk)" '["disk",50]'
+  same "$(json .count span --from 'block:block_rq_issue key=rq->__sector' --to 'block:block_rq_complete key=rq->__sector' --top 1 \
+    -- "$WAITS" disk)" 50
 }
 
 test_a_kernel_mutexs_hold_time() {

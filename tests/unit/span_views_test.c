@@ -36,12 +36,17 @@ static struct view_case cases[] = {
      .results =
          "{`traceEvents`:[\n"
          "{`name`:`thread_name`,`ph`:`M`,`ts`:5.000,`pid`:10,`tid`:11,`args`:{`name`:`prog`}},\n"
-         "{`name`:`span`,`ph`:`X`,`ts`:2.000,`pid`:10,`tid`:11,`args`:{`key`:7,`state`:2,`$"
-         "duration`:3000,"
+         "{`name`:`p:f -> "
+         "p:g`,`ph`:`b`,`ts`:2.000,`pid`:10,`tid`:11,`args`:{`key`:7,`state`:2,`$duration`:3000,"
          "`$stack`:[{`function`:`main`,`file`:`a.c`,`line`:9,`inlined`:false,`object`:`/"
-         "prog`,`address`:`0x1020`}]},`dur`:3.000},\n"
-         "{`name`:`open`,`ph`:`X`,`ts`:1.000,`pid`:10,`tid`:11,`args`:{`key`:9,`$duration`:"
-         "2000000000},`dur`:2000000.000}\n]}\n",
+         "prog`,`address`:`0x1020`}]},`cat`:`span`,`id`:1},\n"
+         "{`name`:`p:f -> "
+         "p:g`,`ph`:`e`,`ts`:5.000,`pid`:10,`tid`:11,`args`:{},`cat`:`span`,`id`:1},\n"
+         "{`name`:`p:f -> "
+         "(open)`,`ph`:`b`,`ts`:1.000,`pid`:10,`tid`:11,`args`:{`key`:9,`$duration`:2000000000},`"
+         "cat`:`span`,`id`:2},\n"
+         "{`name`:`p:f -> "
+         "(open)`,`ph`:`e`,`ts`:2000001.000,`pid`:10,`tid`:11,`args`:{},`cat`:`span`,`id`:2}\n]}\n",
      .messages = COUNTS},
 };
 

@@ -110,6 +110,11 @@ test_an_allocator_that_is_not_followed_is_named() {
   has "$(<messages)" "standard-stripped is static and has no symbol malloc"
 }
 
+test_naming_the_program_itself_changes_nothing() {
+  only_on_the_host
+  has "$(cprobe leaks -x "$PROGRAMS/leak" -- "$PROGRAMS/leak")" "612 bytes in 9 objects never freed"
+}
+
 test_an_allocator_without_symbols_is_named() {
   only_on_the_host
   has "$(cprobe leaks -- "$HEAPS/jemalloc-stripped" 2>&1)" "jemalloc-stripped seems to have jemalloc in it"

@@ -31,7 +31,7 @@ test_expressions_read_each_end_at_its_own_time() {
 
 test_a_histogram_of_durations() {
   needs_bpf
-  read -r count sum < <(spans hand-off '"\(.count) \(.sum)"' "${BY_POINTER[@]}" --hist '$duration')
+  read -r count sum < <(spans hand-off '"\(.count) \(.sum)"' "${BY_POINTER[@]}" --hist '$duration' --interval 1h --duration 10min)
   same "$count $(awk -v sum="$sum" '{ least += $2; most += $3 } END { print least <= sum && sum <= most }' output)" "6 1"
 }
 
@@ -53,6 +53,7 @@ test_open_spans_are_listed_with_their_age_and_stack() {
   report_repeats events.json
   same "$(spans unbalance '[.event, .fields.key // .count]' "${BY_ID[@]}" --open --by status --where 'size > 2 && status == 0')" '["open",3] ["span",1]'
   same "$(spans unbalance .event "${BY_ID[@]}" --open --where '$duration > 100s')" ''
+  same "$(spans unbalance .event "${BY_ID[@]}" --open --count 1)" "span open open"
   same "$(spans exec "$open" "${BY_ID[@]}" --open)" '[5,"prog","submit","abandon"]'
 }
 
@@ -79,6 +80,7 @@ test_a_pointer_is_a_key_only_within_its_process() {
   needs_bpf
   same "$(spans fork .fields.status "${BY_POINTER[@]}")" 2
   same "$(spans fork .fields.status --from 'submit key=(long)request' --to 'answer key=(long)done status')" 1
+  same "$(spans re-exec .event "${BY_POINTER[@]}" --open)" open
 }
 
 test_a_return_opens_a_span() {
@@ -115,6 +117,7 @@ test_bad_ends_are_refused() {
   refuses 2 "needs --from SPEC and --to SPEC" span -x "$PROGRAM" --from submit "${run[@]}"
   refuses 1 "answer has no field 'key'" span -x "$PROGRAM" "${ends[@]:0:2}" --to answer "${run[@]}"
   refuses 1 "submit has no field 'id'" span -x "$PROGRAM" "${ends[@]}" --key id "${run[@]}"
+  refuses 2 "pid=\$pid" span -x "$PROGRAM" "${ends[@]}" --key 'key,$pid' "${run[@]}"
   refuses 1 "must be an integer or a pointer" span -x "$PROGRAM" --from 'submit key=request->name:string' "${ends[@]:2}" "${run[@]}"
   refuses 1 "names 'sizes'" span -x "$PROGRAM" "${ends[@]}" --where 'sizes > 1' "${run[@]}"
   refuses 1 "--if names 'status'" span -x "$PROGRAM" "${ends[@]:0:2}" --if status "${ends[@]:2}" "${run[@]}"

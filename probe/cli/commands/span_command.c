@@ -5,6 +5,7 @@
 #include "resolve/inquiry.h"
 #include "resolve/shared_lines.h"
 #include "resolve/span_ends.h"
+#include "resolve/tracepoints.h"
 
 enum { FROM = FIRST_OWN_OPTION, TO, IF, KEY_NAMES, OPEN, WHERE };
 
@@ -73,6 +74,10 @@ static bool add_keys(const struct span_command *span, const char *list, GError *
 {
     g_auto(GStrv) names = g_strsplit(list, ",", -1);
 
+    if (strchr(list, '$'))
+        return FAIL(error, ERROR_USAGE,
+                    "Error: --key takes the names of fields. For a value such as $pid, add a field "
+                    "to both ends, as in pid=$pid, and name that.");
     for (char **name = names; *name; name++)
         g_ptr_array_add(span->keys, g_strdup(g_strstrip(*name)));
     return (*names && span->keys->len <= MOST_SPAN_KEYS) ||
@@ -303,9 +308,18 @@ static void subscribe_openings(const struct span_command *span, struct recorder 
     }
 }
 
+/* A system call's pointers are the calling process's, as are those of a program. */
+static bool may_close_in_other_tasks(const struct span_pairing *pairing, const struct plan *plan)
+{
+    const struct tracepoint *tracepoint = g_array_index(plan->sites, struct site, 0).tracepoint;
+
+    return pairing->keys->len && !pairing->reopens_at_closing && !target_is_program(plan->target) &&
+           !(tracepoint && tracepoint->is_system_call);
+}
+
 /*
- * A kernel object may be finished by any task, or by an interrupt. A number such as a descriptor
- * means something else in each process, so only the recorded tasks can close its span.
+ * Any task may finish a kernel object. A number such as a descriptor means something else in each
+ * process, so no unrecorded process can close its span.
  */
 static void subscribe_closings(const struct span_command *span, struct recorder *recorder,
                                const struct span_pairing *pairing)
@@ -319,12 +333,31 @@ static void subscribe_closings(const struct span_command *span, struct recorder 
     subscription.site = &model;
     subscription.span = new_end(span, SPAN_CLOSES, pairing);
     FOR_EACH (struct end, end, span->ends) {
-        subscription.is_everywhere = pairing->keying == KEYED_BY_POINTER &&
-                                     !pairing->reopens_at_closing &&
-                                     !target_is_program(end->set->plan->target);
+        bool is_shared = may_close_in_other_tasks(pairing, end->set->plan);
+
+        subscription.is_everywhere = is_shared && pairing->keying == KEYED_BY_POINTER;
+        subscription.includes_kernels_work = is_shared && pairing->keying == KEYED_BY_NUMBERS;
         if (end->role == SPAN_CLOSES)
             recorder_add_events(recorder, end->set, &subscription);
     }
+}
+
+static void hint_at_other_processes(const struct recording *recording,
+                                    const struct span_pairing *pairing)
+{
+    const struct recording_result *result = &recording->result;
+
+    if (result->is_narrowed && result_total_counts(result).spans.open &&
+        (pairing->keying == KEYED_BY_NUMBERS ||
+         (pairing->keys->len && pairing->reopens_at_closing)))
+        diagnostics_add(
+            recording->diagnostics,
+            (struct diagnostic){
+                .severity = SEVERITY_NOTE,
+                .code = WARNING_MISSED_HITS,
+                .message =
+                    "a span stays open if its closing hit is in a process that is not recorded.",
+                .hint = "-a records all tasks."});
 }
 
 static bool record(void *state, GError **error)
@@ -344,8 +377,11 @@ static bool record(void *state, GError **error)
     pairing->lists_open = span->lists_open;
     subscribe_openings(span, recorder, pairing);
     subscribe_closings(span, recorder, pairing);
-    return recorder_run(recorder, recording->sink,
-                        &(struct run_options){.period = span->run.view.options.period}, error);
+    if (!recorder_run(recorder, recording->sink,
+                      &(struct run_options){.period = span->run.view.options.period}, error))
+        return false;
+    hint_at_other_processes(recording, pairing);
+    return true;
 }
 
 static int run(const struct command *command, int count, char **words)

@@ -1,6 +1,8 @@
 #include "recording_options.h"
 
+#include "base/units.h"
 #include "process_options.h"
+#include "spec/duration.h"
 #include "stream/event_limits.h"
 
 enum {
@@ -92,6 +94,17 @@ static bool take_engine(struct recording *recording, const char *value, GError *
     return true;
 }
 
+static bool take_duration(const char *value, struct workload_options *options, GError **error)
+{
+    uint64_t nanoseconds;
+
+    if (!duration_parse_option(value, &nanoseconds) || !nanoseconds)
+        return FAIL(error, ERROR_USAGE,
+                    "Error: --duration takes a number of seconds above 0, not '%s'.", value);
+    options->seconds = (double)nanoseconds / NANOSECONDS_PER_SECOND;
+    return true;
+}
+
 static bool take_overhead(const char *value, struct workload_options *options, GError **error)
 {
     enum { PERCENT = 100 };
@@ -111,7 +124,6 @@ static bool take_workload_option(struct workload_options *workload, int id, cons
 {
     enum { FEWEST_KIB = 4, MOST_KIB = 1 << 20, KIB = 1024 };
     uint64_t number = 0;
-    char *end;
 
     switch (id) {
     case COMM:
@@ -127,10 +139,7 @@ static bool take_workload_option(struct workload_options *workload, int id, cons
     case MAX_OVERHEAD:
         return take_overhead(value, workload, error);
     case DURATION:
-        workload->seconds = g_ascii_strtod(value, &end);
-        return (!*end && workload->seconds > 0 && workload->seconds < 1e9) ||
-               FAIL(error, ERROR_USAGE,
-                    "Error: --duration takes a number of seconds above 0, not '%s'.", value);
+        return take_duration(value, workload, error);
     default:
         workload->whole_system |= id == 'a';
         workload->has_children |= id == CHILDREN;

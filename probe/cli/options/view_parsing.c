@@ -130,13 +130,12 @@ static bool add_keys(struct view_parser *parser, const char *list, GError **erro
 
 static bool take_interval(struct view_options *options, const char *value, GError **error)
 {
-    char *end;
-    double seconds = g_ascii_strtod(value, &end);
+    uint64_t nanoseconds;
 
-    if (*end || !(seconds >= 0.1 && seconds <= INT_MAX))
+    if (!duration_parse_option(value, &nanoseconds) || nanoseconds < NANOSECONDS_PER_SECOND / 10)
         return FAIL(error, ERROR_USAGE,
                     "Error: --interval takes a number of seconds, 0.1 or more, not '%s'.", value);
-    options->period = (int64_t)(seconds * G_USEC_PER_SEC);
+    options->period = (int64_t)(nanoseconds / NANOSECONDS_PER_MICROSECOND);
     return true;
 }
 
@@ -164,29 +163,10 @@ static bool take_least_time(struct view_options *options, const char *value, GEr
                 "Error: --min-time takes a number and a unit (ns, us, ms or s), not '%s'.", value);
 }
 
-/* A server's objects live for minutes or hours. A bare number is in seconds, as for --interval. */
 static bool take_least_age(struct view_options *options, const char *value, GError **error)
 {
-    static const struct {
-        const char *name;
-        unsigned seconds;
-    } units[] = {{.name = "", .seconds = 1},
-                 {.name = "m", .seconds = 60},
-                 {.name = "min", .seconds = 60},
-                 {.name = "h", .seconds = 3600}};
-    char *end;
-    double number = g_ascii_strtod(value, &end);
-
-    if (*value && duration_read(value, &options->least_age) == strlen(value))
+    if (duration_parse_option(value, &options->least_age))
         return true;
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-        double seconds = number * units[i].seconds;
-
-        if (end != value && strcmp(end, units[i].name) == 0 && seconds >= 0 && seconds <= INT_MAX) {
-            options->least_age = (uint64_t)(seconds * NANOSECONDS_PER_SECOND);
-            return true;
-        }
-    }
     return FAIL(error, ERROR_USAGE,
                 "Error: --older-than takes a number and a unit (ns, us, ms, s, m or h), not '%s'.",
                 value);

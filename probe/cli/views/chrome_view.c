@@ -10,6 +10,7 @@ struct chrome_view {
     const struct view_context *context;
     bool has_begun;
     struct origin latest;
+    uint64_t span_count;
     GHashTable *named_threads;
 };
 
@@ -57,8 +58,6 @@ static json_object *one_argument(const char *name, json_object *value)
 /* Returns NULL unless the hit has recorded $duration. */
 static const uint64_t *duration_of_hit(const struct event *hit)
 {
-    if (hit->site->opened_by)
-        return event_number(hit, SPAN_DURATION_FIELD);
     for (unsigned i = 0; i < hit->site->source_count; i++) {
         if (strcmp(hit->site->sources[i].expression, "$duration") == 0)
             return event_number(hit, hit->site->sources[i].field);
@@ -87,10 +86,7 @@ static json_object *record_of_return(const struct event *end)
     return new_record("E", end->site->function, &end->origin, arguments);
 }
 
-/*
- * A hit with a duration is a slice that ends at the hit, and any other is an instant. An open
- * span's slice begins at its hit.
- */
+/* A hit with a duration is a slice that ends at the hit, and any other is an instant. */
 static json_object *record_of_hit(const struct event *hit, json_object *arguments)
 {
     const uint64_t *duration = duration_of_hit(hit);
@@ -98,10 +94,9 @@ static json_object *record_of_hit(const struct event *hit, json_object *argument
 
     if (hit->stack)
         json_put(arguments, "$stack", json_stack(hit->stack));
-    if (duration && hit->site->role != SITE_OPEN_SPAN)
-        start.time -= *duration;
-    if (!duration || start.time > hit->origin.time)
-        return new_record("i", hit->site->name, &hit->origin, arguments);
+    if (!duration || *duration > start.time)
+        return new_record("i", hit->site->name, &start, arguments);
+    start.time -= *duration;
 
     json_object *record = new_record("X", hit->site->name, &start, arguments);
     json_put(record, "dur", json_microseconds(*duration));
@@ -125,6 +120,46 @@ static json_object *record_of(const struct view_context *context, const struct e
     return new_record("i", place, &event->origin, fields);
 }
 
+/*
+ * A thread's own slices must nest, and spans need not, so a span is an asynchronous slice. An open
+ * span's slice begins at its hit, and a closed span's ends there.
+ */
+static void print_span(struct chrome_view *view, const struct event *span, uint64_t duration)
+{
+    const struct event_site *site = span->site;
+    g_autofree char *name =
+        g_strdup_printf("%s -> %s", site->opened_by, site->closed_by ?: "(open)");
+    json_object *arguments = arguments_of(view->context, span);
+    struct origin begin = span->origin, end = span->origin;
+
+    if (span->stack)
+        json_put(arguments, "$stack", json_stack(span->stack));
+    if (site->closed_by)
+        begin.time -= MIN(duration, begin.time);
+    else
+        end.time += duration;
+
+    json_object *records[] = {new_record("b", name, &begin, arguments),
+                              new_record("e", name, &end, json_object_new_object())};
+    view->span_count++;
+    for (size_t i = 0; i < G_N_ELEMENTS(records); i++) {
+        json_put(records[i], "cat", json_text(SPAN_EVENT_NAME));
+        json_put(records[i], "id", json_object_new_uint64(view->span_count));
+        print_record(view, records[i]);
+    }
+}
+
+static void print_event(struct chrome_view *view, const struct event *event)
+{
+    const uint64_t *duration =
+        event->site->opened_by ? event_number(event, SPAN_DURATION_FIELD) : NULL;
+
+    if (duration)
+        print_span(view, event, *duration);
+    else
+        print_record(view, record_of(view->context, event));
+}
+
 static void name_thread(struct chrome_view *view, const struct origin *origin)
 {
     if (g_hash_table_size(view->named_threads) == MOST_NAMED_THREADS)
@@ -141,7 +176,7 @@ static bool take_event(void *state, const struct event *event)
 
     if (event->site && !event->is_rejected && (!levels || event->site->inline_depth < levels)) {
         name_thread(view, &event->origin);
-        print_record(view, record_of(view->context, event));
+        print_event(view, event);
         view->latest = event->origin;
     } else if (event->kind == EVENT_LOST) {
         print_record(view, new_record("i", "lost events", &view->latest,

@@ -64,7 +64,7 @@ static bool take_event(void *state, const struct event *event)
         view->context.outcome = event->outcome;
     if (view->maker && !view->own)
         view->own = view->maker(&view->context);
-    if (event->site && event->site->role == SITE_OPEN_SPAN)
+    if (event_is_open_span(event))
         take_open_span(view, event);
     else if (view->own)
         sink_take(view->own, event);

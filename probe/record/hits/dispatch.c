@@ -304,7 +304,7 @@ static void take_open_span(void *state, const struct hit *opening, uint64_t age)
 
     event.stack = describe_opening(dispatcher, opening, task);
     span_events_leave_open(dispatcher->spans, opening, age, &event);
-    send_event(dispatcher, &event);
+    sink_take(dispatcher->sink, &event);
 }
 
 static void deliver(struct dispatcher *dispatcher, struct task *task, const struct hit *hit,

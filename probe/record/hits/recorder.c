@@ -100,6 +100,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
         .is_hidden = binding->role != ROLE_EVENT,
         .is_tallied = subscription->is_tallied,
         .has_amount = subscription->has_amount,
+        .includes_kernels_work = subscription->includes_kernels_work,
         .span = binding->role == ROLE_EVENT ? subscription->span : NULL,
         .key_count = subscription->is_tallied && recorder->extras
                          ? recorder->extras->len - subscription->has_amount

@@ -214,13 +214,16 @@ static bool add_files(struct finder *finder, const GPtrArray *files, GError **er
     return true;
 }
 
-static bool add_named_files(struct finder *finder, const GPtrArray *names, GError **error)
+/* The program itself may be named too, although its allocator is in a library. */
+static bool add_named_files(struct finder *finder, const GPtrArray *names,
+                            const struct target *program, GError **error)
 {
     FOR_EACH_POINTER (const char, name, names) {
         const struct target *target = target_at(finder, name, error);
         if (!target || !add_target(finder, target, error))
             return false;
-        if (!has_sites_in(finder, target->image->binary))
+        if (target->image->binary != program->image->binary &&
+            !has_sites_in(finder, target->image->binary))
             return FAIL_WITH_HINT(error, ERROR_NOT_FOUND,
                                   "Name its allocator with --alloc and --free.",
                                   "%s has no symbol malloc or operator new.", name);
@@ -241,9 +244,10 @@ GArray *allocator_sites_find(const struct allocator_request *request, GError **e
                             .sites = sites};
 
     g_array_set_clear_func(sites, site_clear);
-    if (!target_at(&finder, program->path, error) || !add_files(&finder, files, error) ||
+    const struct target *own = target_at(&finder, program->path, error);
+    if (!own || !add_files(&finder, files, error) ||
         !add_files(&finder, files_of_launched_programs(request->targets), error) ||
-        !add_named_files(&finder, request->more_files, error))
+        !add_named_files(&finder, request->more_files, own, error))
         return NULL;
     if (sites->len)
         return g_steal_pointer(&sites);

@@ -6,15 +6,32 @@
 
 #include "emit_spans.h"
 
-/* A user address has a clear top bit. */
-static void emit_owner_of_pointer(struct emitter *emitter, unsigned key)
+/* An exec keeps the process's id, but nothing at its addresses, and none of its goroutines. */
+static void add_exec_count(struct emitter *emitter, struct label unknown)
 {
-    struct label is_in_process = new_label(emitter->code);
+    struct assembly *code = emitter->code;
+    int32_t offset = host_offset(emitter->host, TASK_EXEC_COUNT);
 
-    put_load(emitter->code, R0, key ? WORK(span_key.words[1]) : WORK(span_key.words[0]));
-    put_jump_if(emitter->code, R0, BPF_JSGE, 0, is_in_process);
-    put_store_constant(emitter->code, WORK(span_key.owner), 0);
-    put_label(emitter->code, is_in_process);
+    if (offset < 0)
+        return;
+    put_call(code, BPF_FUNC_get_current_task);
+    emit_read_word(emitter, SPACE_KERNEL, offset, sizeof(uint32_t), unknown);
+    put_operation_with(code, BPF_AND, R0, EXEC_COUNT_MASK);
+    put_operation_with(code, BPF_OR, R0, SPAN_OF_PAIRING);
+    put_store(code, WORK(span_key.kind), R0);
+}
+
+/* A kernel address has its top bit set, and means the same in every task. */
+static void emit_owner_of_pointer(struct emitter *emitter, unsigned key, struct label done)
+{
+    struct assembly *code = emitter->code;
+    struct label is_in_process = new_label(code);
+
+    put_load(code, R0, key ? WORK(span_key.words[1]) : WORK(span_key.words[0]));
+    put_jump_if(code, R0, BPF_JSGE, 0, is_in_process);
+    put_store_constant(code, WORK(span_key.owner), 0);
+    put_jump(code, done);
+    put_label(code, is_in_process);
 }
 
 static void emit_key(struct emitter *emitter, const struct probe *probe, struct label done)
@@ -32,7 +49,9 @@ static void emit_key(struct emitter *emitter, const struct probe *probe, struct 
 
     emit_span_key(emitter, &span, unread);
     if (pairing->keying == KEYED_BY_POINTER)
-        emit_owner_of_pointer(emitter, pairing->pointer_key);
+        emit_owner_of_pointer(emitter, pairing->pointer_key, known);
+    if (span.owner == OWNER_PROCESS)
+        add_exec_count(emitter, unread);
     put_jump(code, known);
     put_label(code, unread);
     emit_hit_count(emitter, HIT_COUNT(spans.keyless), done);

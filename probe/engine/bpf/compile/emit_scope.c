@@ -123,6 +123,24 @@ static void emit_own_work_test(struct assembly *code, const struct scope *scope,
     put_label(code, inside);
 }
 
+static void jump_if_kernels_own_work(struct assembly *code, const struct scope *scope,
+                                     const struct probe *probe, struct label inside)
+{
+    enum { PF_KTHREAD = 0x00200000 };
+    struct cell flags = CELL(R_FRAME, TASK_CELL.offset, sizeof(uint32_t));
+    int32_t offset = host_offset(scope->host, TASK_FLAGS);
+    struct label is_not = new_label(code);
+
+    emit_interrupt_level(code, scope->host, probe, TASK_CELL);
+    put_jump_if(code, R0, BPF_JNE, 0, inside);
+    if (offset >= 0) {
+        put_call(code, BPF_FUNC_get_current_task);
+        put_probe_read(code, BPF_FUNC_probe_read_kernel, R0, offset, flags, is_not);
+        put_jump_if(code, R0, BPF_JSET, PF_KTHREAD, inside);
+    }
+    put_label(code, is_not);
+}
+
 void emit_scope_test(struct assembly *code, const struct scope *scope, const struct probe *probe,
                      enum reach reach, struct label outside)
 {
@@ -131,6 +149,10 @@ void emit_scope_test(struct assembly *code, const struct scope *scope, const str
     emit_ids(code, scope);
     if (reach == REACH_EVERY_TASK)
         return;
+    struct label inside = new_label(code);
+
+    if (probe->watch.includes_kernels_work && !probe_is_user(probe))
+        jump_if_kernels_own_work(code, scope, probe, inside);
     emit_own_work_test(code, scope, probe, outside);
     if (attachment->scope.pid && reach == REACH_KERNEL)
         emit_descendant_test(code, scope, outside);
@@ -140,6 +162,7 @@ void emit_scope_test(struct assembly *code, const struct scope *scope, const str
         emit_comm_test(code, attachment->comm, outside);
     if (attachment->scope.cgroup)
         emit_cgroup_test(code, attachment->scope.cgroup, outside);
+    put_label(code, inside);
 }
 
 static void add_task(struct assembly *code, struct label done)

@@ -93,7 +93,13 @@ struct input_head {
 enum { SPAN_OF_GATE = 0, SPAN_INSIDE_PROGRAM = -1, SPAN_INSIDE_KERNEL = -2 };
 
 /* The spans of the `span` command have this kind. */
-enum { SPAN_OF_PAIRING = 1 << 30 };
+enum { SPAN_OF_PAIRING = 1 << 30, EXEC_COUNT_MASK = 0xffff };
+
+/* A key that is a user address also has the low bits of its task's exec count in its kind. */
+static inline bool is_kind_of_pairing(uint32_t kind)
+{
+    return (kind & ~(uint32_t)EXEC_COUNT_MASK) == SPAN_OF_PAIRING;
+}
 
 /* A key of MAP_SPANS. See emit_spans.h. */
 struct span_key {

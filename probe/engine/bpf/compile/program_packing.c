@@ -56,7 +56,7 @@ static int compare_kinds(const struct probe *a, const struct probe *b)
                ?: COMPARE((uintptr_t)first, (uintptr_t)second)
                ?: COMPARE(a->is_return, b->is_return) ?: COMPARE(a->is_linked, b->is_linked)
                ?: COMPARE(event_number_of(a), event_number_of(b))
-               ?: COMPARE(probe_reach(a) == REACH_EVERY_TASK, probe_reach(b) == REACH_EVERY_TASK);
+               ?: COMPARE(a->watch.includes_kernels_work, b->watch.includes_kernels_work) ?: COMPARE(probe_reach(a) == REACH_EVERY_TASK, probe_reach(b) == REACH_EVERY_TASK);
 }
 
 static int compare_places(const struct probe *a, const struct probe *b)

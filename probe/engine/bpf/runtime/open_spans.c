@@ -10,7 +10,7 @@ static bool collect_span(const void *key, const void *value, void *spans)
 {
     struct listed_span span = {.key = *(const struct span_key *)key};
 
-    if (span.key.kind == SPAN_OF_PAIRING) {
+    if (is_kind_of_pairing(span.key.kind)) {
         span.time = ((const struct record_header *)value)->time;
         g_array_append_val((GArray *)spans, span);
     }

@@ -63,7 +63,7 @@ static bool visit_span(const void *key, const void *value, void *data)
         return owner_has_ended(sweep, span->owner);
     if (span->kind == SPAN_OF_GATE || sweep->kind == SWEEP_DISCARD)
         return span->kind != SPAN_OF_GATE;
-    if (span->kind == SPAN_OF_PAIRING)
+    if (is_kind_of_pairing(span->kind))
         return visit_paired_span(sweep, span, value);
 
     size_t number = opener_of(sweep, span);
