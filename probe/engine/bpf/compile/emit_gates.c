@@ -65,9 +65,9 @@ static void emit_error_gate(struct emitter *emitter, enum function_gate gate, st
     put_label(code, is_error);
     put_constant(code, R9, true);
     if (gate == GATE_ERRORS_ANYWHERE)
-        emit_jump_if_in_interrupt(emitter, done, reject);
+        emit_jump_if_off_task_stack(emitter, done, reject);
     put_label(code, accept);
-    emit_jump_if_in_interrupt(emitter, reject, reject);
+    emit_jump_if_off_task_stack(emitter, reject, reject);
     find_or_open_state(emitter, reject);
     put_store(code, STATE(is_after_error), R9);
     /* After a deeper call has succeeded, the error's own callers are still the ones to report. */

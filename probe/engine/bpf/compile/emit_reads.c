@@ -179,8 +179,8 @@ void emit_read_text(struct emitter *emitter, const struct text_source *source, s
  * The size of a task's stack depends on the kernel's configuration, but the user's registers are
  * always saved at its top.
  */
-void emit_jump_if_in_interrupt(struct emitter *emitter, struct label in_interrupt,
-                               struct label fail)
+void emit_jump_if_off_task_stack(struct emitter *emitter, struct label in_interrupt,
+                                 struct label fail)
 {
     struct assembly *code = emitter->code;
     const struct arch *arch = emitter->host->arch;

@@ -77,7 +77,7 @@ static void emit_in_interrupt(struct emitter *emitter, struct label fail)
     struct assembly *code = emitter->code;
     struct label in_interrupt = new_label(code), done = new_label(code);
 
-    emit_jump_if_in_interrupt(emitter, in_interrupt, fail);
+    emit_jump_if_off_task_stack(emitter, in_interrupt, fail);
     put_constant(code, R0, false);
     put_jump(code, done);
     put_label(code, in_interrupt);

@@ -68,8 +68,8 @@ void emit_read(struct emitter *emitter, enum address_space space, struct label f
 void emit_read_word(struct emitter *emitter, enum address_space space, int32_t offset,
                     unsigned size, struct label fail);
 /* Jumps to `in_interrupt` if a hook's frame is not on the task's own stack. */
-void emit_jump_if_in_interrupt(struct emitter *emitter, struct label in_interrupt,
-                               struct label fail);
+void emit_jump_if_off_task_stack(struct emitter *emitter, struct label in_interrupt,
+                                 struct label fail);
 /* Adds one to a member of the struct control. It clobbers R1 and R2. */
 void emit_count(struct assembly *code, struct cell counter);
 #define CONTROL_COUNTER(member) MEMBER_CELL(R1, struct control, member)
