@@ -23,7 +23,8 @@ struct carried_value {
     const char *name; /* of the field that stands for it at the closing end */
     bool is_whole;    /* It is a table's key or amount, and so keeps its form. */
     bool is_text;
-    unsigned offset; /* in the block */
+    bool is_function; /* It is $function, which no probe can read, but each site knows. */
+    unsigned offset;  /* in the block */
 };
 
 /* The first extras of a closing site. A table's keys and amount come after them. */

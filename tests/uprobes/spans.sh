@@ -29,6 +29,12 @@ test_expressions_read_each_end_at_its_own_time() {
   same "$(spans hand-off '[.labels[], .count]' "${BY_POINTER[@]}" --by 'request->kind')" '["READING",3] ["WRITING",3]'
 }
 
+test_a_table_by_the_function_that_opened_each_span() {
+  needs_bpf
+  same "$(spans hold '[.key[], .count]' --from '*cquire key=request opener=$function' "${BY_POINTER[@]:2}" --by 'opener,$function')" \
+    '["acquire","answer",3]'
+}
+
 test_a_histogram_of_durations() {
   needs_bpf
   read -r count sum < <(spans hand-off '"\(.count) \(.sum)"' "${BY_POINTER[@]}" --hist '$duration' --interval 1h --duration 10min)

@@ -342,12 +342,16 @@ static void subscribe_closings(const struct span_command *span, struct recorder 
     }
 }
 
-static void hint_at_other_processes(const struct recording *recording,
+static void hint_at_other_processes(const struct span_command *span,
                                     const struct span_pairing *pairing)
 {
+    const struct recording *recording = &span->run.recording;
     const struct recording_result *result = &recording->result;
+    bool closes_in_kernel = false;
 
-    if (result->is_narrowed && result_total_counts(result).spans.open &&
+    FOR_EACH (const struct end, end, span->ends)
+        closes_in_kernel |= end->role == SPAN_CLOSES && !target_is_program(end->set->plan->target);
+    if (closes_in_kernel && result->is_narrowed && result_total_counts(result).spans.open &&
         (pairing->keying == KEYED_BY_NUMBERS ||
          (pairing->keys->len && pairing->reopens_at_closing)))
         diagnostics_add(
@@ -380,7 +384,7 @@ static bool record(void *state, GError **error)
     if (!recorder_run(recorder, recording->sink,
                       &(struct run_options){.period = span->run.view.options.period}, error))
         return false;
-    hint_at_other_processes(recording, pairing);
+    hint_at_other_processes(span, pairing);
     return true;
 }
 

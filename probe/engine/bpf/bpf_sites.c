@@ -161,6 +161,7 @@ static void note_opening_site(struct bpf_engine *own, const struct site *site, s
     const struct capture *first = site_extra(site, 0);
 
     probe->first_carried = first ? first - (const struct capture *)site->captures->data : 0;
+    probe->function = site->function;
     own->opening_bytes = MAX(own->opening_bytes, probe->layout->most_bytes);
 }
 

@@ -177,6 +177,11 @@ struct carried_values *carried_values_new(const struct carry_request *request)
     return arena_copy(arena, &carried, sizeof(carried));
 }
 
+static bool is_function_name(const struct shape *shape)
+{
+    return expr_uses_context(shape->expr, CONTEXT_FUNCTION_NAME);
+}
+
 /* Returns the shape that the value has at all the opening sites that can read it. */
 static bool find_common_shape(const struct carried_values *carried, unsigned index,
                               const GPtrArray *plans, struct shape *common, GError **error)
@@ -199,6 +204,9 @@ static bool find_common_shape(const struct carried_values *carried, unsigned ind
             if (!is_first && shape->kind != common->kind)
                 return FAIL(error, ERROR_FAILED,
                             "'%s' is a string at one opening site, and a number at another.", text);
+            if (!is_first && is_function_name(shape) != is_function_name(common))
+                return FAIL(error, ERROR_FAILED, "'%s' is $function at only some opening sites.",
+                            text);
             if (is_first)
                 *common = *shape;
             else if (!form_equal(shape->form, common->form))
@@ -228,7 +236,8 @@ static struct operand operand_of_carried(struct arena *trees, const struct carri
                                      ? address_in_block(trees, value->offset + WORD_BYTES)
                                      : word_in_block(trees, value->offset + WORD_BYTES);
     const struct expr *if_read = expr_choose(trees, mark, content, expr_unknown(trees));
-    struct text_extent extent = {.most_bytes = MIN(model->extent.most_bytes, MOST_KEY_TEXT_BYTES)};
+    unsigned most = model->extent.is_all ? MOST_KEY_TEXT_BYTES : model->extent.most_bytes;
+    struct text_extent extent = {.most_bytes = MIN(most, MOST_KEY_TEXT_BYTES)};
     struct shape shape = value->is_text ? shape_of_text(if_read, SPACE_KERNEL, extent)
                                         : shape_of_number(model->form, if_read);
 
@@ -264,6 +273,7 @@ bool carried_values_settle(struct carried_values *carried, struct arena *arena,
         if (!find_common_shape(carried, i, opening_plans, &model, error))
             return false;
         value->is_text = model.kind == SHAPE_TEXT;
+        value->is_function = is_function_name(&model);
         value->offset = carried->block_bytes;
         carried->block_bytes += WORD_BYTES + (value->is_text ? CARRIED_TEXT_BYTES : WORD_BYTES);
 

@@ -58,6 +58,19 @@ static void emit_key(struct emitter *emitter, const struct probe *probe, struct 
     put_label(code, known);
 }
 
+static void emit_constant_text(struct assembly *code, const char *text, int offset)
+{
+    uint64_t words[CARRIED_TEXT_BYTES / WORD_BYTES] = {0};
+    size_t length = MIN(strlen(text), MOST_KEY_TEXT_BYTES + 1);
+
+    memcpy(words, text, length);
+    put_store_constant(code, CELL(R_RECORD, offset, WORD_BYTES), (int32_t)length + 1);
+    for (size_t i = 0; i * WORD_BYTES < length; i++) {
+        put_constant(code, R0, words[i]);
+        put_store(code, CELL(R_RECORD, offset + (i + 1) * WORD_BYTES, WORD_BYTES), R0);
+    }
+}
+
 static void emit_carried_values(struct emitter *emitter, const struct probe *probe)
 {
     const GArray *values = probe->watch.span->pairing->carried->values;
@@ -73,7 +86,11 @@ static void emit_carried_values(struct emitter *emitter, const struct probe *pro
 
         put_store_constant(emitter->code, CELL(R_RECORD, offset, WORD_BYTES), 0);
         /* A site that lacks a string has a number in its place. */
-        if (value->is_text == (shape->kind == SHAPE_TEXT))
+        if (value->is_text != (shape->kind == SHAPE_TEXT))
+            continue;
+        if (value->is_function)
+            emit_constant_text(emitter->code, probe->function, offset);
+        else
             emit_key_value(emitter, shape, offset, CARRIED_TEXT_BYTES);
     }
 }

@@ -34,8 +34,9 @@ struct probe {
     unsigned span_kind;
     /* The entry counts the calls that are nested too deeply for a uretprobe. */
     bool counts_depth;
-    /* For an opening site: the index of the shape of its first carried value. */
+    /* For an opening site: the index of the shape of its first carried value, and $function. */
     unsigned first_carried;
+    const char *function;
     /* For a closing site: its condition before lowering, which cprobe applies to open spans. */
     const struct expr *span_condition;
 
