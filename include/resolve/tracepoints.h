@@ -12,11 +12,8 @@
 #include "spec/spec.h"
 #include "value/meaning.h"
 
-/* The register that stands for a system call's result. */
-enum { SYSTEM_CALL_RESULT = SYSTEM_CALL_ARGUMENTS };
-
-/* The event of "syscall:*" for the calls that have no native name. */
-#define OTHER_SYSTEM_CALLS "other"
+/* The registers that stand for a system call's result and, at the entry, for its number. */
+enum { SYSTEM_CALL_RESULT = SYSTEM_CALL_ARGUMENTS, SYSTEM_CALL_NUMBER };
 
 struct tracepoint_variable {
     const char *name;

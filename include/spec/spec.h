@@ -38,6 +38,8 @@ static inline bool point_is_exact(const struct point *point)
 
 /* System calls are named like the tracepoints of this system. */
 #define SYSTEM_CALL_SYSTEM "syscall"
+/* The event of "syscall:*" for the calls that have no native name. */
+#define OTHER_SYSTEM_CALLS "other"
 
 static inline bool point_is_system_call(const struct point *point)
 {

@@ -1,5 +1,7 @@
 #include "recorded_parts.h"
 
+#include "spec/spec.h"
+
 /* A site has the expressions of its fields in the full form. Messages use the plain one. */
 struct spelling {
     const char *full, *plain;
@@ -57,12 +59,30 @@ static const struct datum *field_for(const struct event *event, const char *text
     return field ?: strcmp(text, "retval") == 0 ? field_for(event, "$retval") : NULL;
 }
 
+/* A system call's event is named after the call, unless its spec has given it another name. */
+static bool find_system_call(const struct event *event, struct datum *value)
+{
+    const struct event_site *site = event->site;
+    const struct datum *recorded = event_field(event, "syscall");
+    g_autofree char *usual = g_strconcat(SYSTEM_CALL_SYSTEM ":", site->function, NULL);
+
+    if (!site->function || !g_str_has_prefix(site->name, usual))
+        return false;
+    if (strcmp(site->function, OTHER_SYSTEM_CALLS) != 0)
+        *value = datum_of_text("$syscall", site->function);
+    else
+        *value = recorded ? *recorded : (struct datum){.kind = DATUM_NULL};
+    return true;
+}
+
 static bool find_in_origin(const struct event *event, const char *name, struct datum *value)
 {
     const struct origin *origin = &event->origin;
     bool is_pid = strcmp(name, "$pid") == 0;
     bool is_tid = g_strv_contains((const char *[]){"$tid", "common_pid", NULL}, name);
 
+    if (strcmp(name, "$syscall") == 0)
+        return find_system_call(event, value);
     if (g_strv_contains((const char *[]){"$comm", "comm", "COMM", NULL}, name))
         *value = datum_of_text(name, origin->comm);
     else if (strcmp(name, "$function") == 0 && event->site->function)

@@ -541,8 +541,11 @@ struct plan *plan_new(struct targets *targets, const struct plan_request *reques
     if ((!plan || lacks_locals) && targets_turn_to_dwarf(targets, request->target, cause)) {
         plan_free(plan);
         diagnostics_truncate(request->diagnostics, earlier);
-        return try_plan(targets, request, error);
+        g_clear_error(&cause);
+        plan = try_plan(targets, request, &cause);
     }
+    if (error_is(cause, ERROR_NOT_FOUND))
+        suggest_tracepoint(request, &cause);
     if (!plan)
         error_pass(error, &cause);
     return plan;

@@ -378,6 +378,8 @@ static bool read_point(struct reader *reader, struct point *point)
         point->detail = reader_take(reader, "%return") ? ON_RETURN : ON_ENTRY;
         return is_number;
     }
+    if (g_str_has_prefix(start, "tracepoint:") && is_tracepoint(start + strlen("tracepoint:")))
+        return reader_fail(reader, "leave out 'tracepoint:', and write only SYSTEM:NAME");
     if (is_tracepoint(start))
         return read_tracepoint(reader, point);
     if (!(point->name = read_name(reader, &point->is_glob)))

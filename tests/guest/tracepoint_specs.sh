@@ -44,27 +44,33 @@ test_a_modules_tracepoint() {
 }
 
 test_a_tracepoints_stack_starts_where_it_fired() {
-  json '.stack[].function' trace -g 'signal:signal_generate task' -- "$CALLS" kill >stack
+  json '.stack[].function' trace -g 'signal:signal_generate task' syscall:kill%return -- "$CALLS" kill >stack
   [[ $(<stack) =~ ^_*send_signal ]] || fail "$(<stack)"
-  if [[ $KERNEL == 5.10 ]]; then has "$(<messages)" "lack their user part"; else has "$(<stack)" " main "; fi
+  if [[ $KERNEL == 5.10 ]]; then has "$(<messages)" "lack their user part"; else
+    has "$(<stack)" " main "
+    same "$(jq -r 'select(.event == "syscall:kill__return").stack | map(.function) | .[index("kills") - 1] | test("^(_*GI)?_*kill$")' events.json | xargs)" "true true"
+  fi
 }
 
 test_tracepoints_are_listed_with_their_variables() {
   same "$(cprobe -F 'sched:sched_process_e*' | xargs)" "$(cd $T/events/sched && echo sched_process_e* | sed 's/sched_/sched:&/g')"
   same "$(cprobe --json -F 'syscall:?kill')" '{"tracepoint":"syscall:tkill"}'
-  cprobe -V block:block_rq_issue -V syscall:newfstatat >listed
-  for variable in $'struct request*\trq' $'unsigned int\tbytes' $'struct stat*\tstatbuf' $'int\tdfd'; do has "$(<listed)" $'\t'"$variable"$'\t'; done
+  cprobe --json -V block:block_rq_issue -V syscall:newfstatat%return >listed
+  variables=$(jq -r '.variables | map("\(.type) \(.name)") | join(", ")' listed)
+  has "$variables" "struct request* rq, unsigned int dev, "
+  has "$variables" 'int dfd, char* filename, struct stat* statbuf, int flag, long $retval'
 }
 
 test_what_a_tracepoint_cannot_do_is_refused() {
   refuses 1 "needs the BPF engine" trace --engine tracefs sched:sched_switch -- true
+  refuses 1 "Did you mean the tracepoint sched:sched_switch?" trace --engine bpf sched_switch -- true
   refuses 1 "no probe to add" -D sched:sched_switch
   printf '%s\n' 'sched:sched_switch next->pid' syscall:opnat 'syscall:kill signal' 'syscall:exit_group%return' \
-    'syscall:execve%return at_return(filename)' 'sched:sched_switch %ax' 'sched:sched_switch%return' >probes
+    'syscall:execve%return at_return(filename)' 'sched:sched_switch %ax' 'sched:sched_switch%return' tracepoint:sched:sched_switch >probes
   exits 1 check probes >verdicts
   same "$(grep -c ' ok  ' verdicts)" 1
   for verdict in "ok    1 site (trace only)" "Did you mean syscall:openat" "Failed to find 'signal' in syscall:kill" "never returns" \
-    "the exec replaces" "has no %ax" "has no return"; do has "$(<verdicts)" "$verdict"; done
+    "the exec replaces" "has no %ax" "has no return" "leave out 'tracepoint:'"; do has "$(<verdicts)" "$verdict"; done
 }
 
 test_file_names_are_read_from_pages_that_were_not_resident() {
@@ -92,7 +98,8 @@ test_an_exec_is_read_before_it_replaces_the_memory() {
 }
 
 test_strv_stops_at_its_limit_and_marks_that() {
-  same "$(json '[.fields.argv[1, -1], .cut]' trace 'syscall:execve strv(argv)' -- sh -c "/bin/true $(seq -s ' ' 63); /bin/true $(seq -s ' ' 64)")" \
+  same "$(json '[.fields.argv[1, -1], .cut]' trace 'syscall:execve strv(argv)' --where 'argv[1] == "1"' \
+    -- sh -c "/bin/true 2; /bin/true $(seq -s ' ' 63); /bin/true $(seq -s ' ' 64)")" \
     '["1","63",null] ["1","63",["argv"]]'
 }
 
@@ -115,6 +122,18 @@ test_a_32_bit_call_is_not_taken_for_the_native_one_of_its_number() {
 test_no_system_call_is_missed_while_another_is_preempted() {
   same "$(json 'select(.key) | "\(.key["$tid"]) \(.count)"' trace syscall:getpgid syscall:dup --by '$tid' -- "$CASES/kernel_calls/preempted" | xargs -n 2 | sort)" \
     "$(sort output)"
+}
+
+test_unnamed_calls_and_a_condition_that_fits_part_of_a_glob() {
+  same "$(json '[.event, .fields.number // .fields.sig]' trace --save run.db syscall:other%return 'syscall:*kill%return' \
+    --where '$retval < 0' -- "$CALLS" kill)" '["syscall:kill__return",15] ["syscall:other__return",400] ["syscall:other__return",999]'
+  same "$(cprobe report run.db --json --by '$syscall' | jq -r '.key[]' | sort | xargs)" "kill syscall_400 unknown"
+  # The glob also matches getpid, which the program calls.
+  same "$(json .event trace 'syscall:[gk][ei][tl][lp]*' --where 'sig == 15' -- "$CALLS" kill)" syscall:kill
+}
+
+test_cprobes_launcher_is_not_part_of_the_command() {
+  same "$(json '.key[]? // empty' trace kmem:kmalloc --by '$comm' -- true)" true
 }
 
 is_stopped() { [[ $(cut -d ' ' -f 3 "/proc/$1/stat") == T ]]; }

@@ -296,7 +296,7 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
     binding.place.file = site->matched_file ? site->matched_file->name : NULL;
     binding.place.line = site->matched_file ? site->place.line : 0;
     binding.is_return = site_has_return_probe(site);
-    binding.is_exit = site->exit != EXIT_NONE;
+    binding.is_exit = site->exit != EXIT_NONE && !site->tracepoint;
     binding.has_symbols = shows_symbols(site->captures);
     recorder->has_fitted_condition |= site->test != NULL;
     if (site->condition_use == CONDITION_UNMET)

@@ -417,11 +417,14 @@ static void add_default_fields(struct resolver *resolver)
 {
     const struct site *site = resolver->site;
     g_autoptr(GArray) variables = variables_at(&site->place, SCOPE_FUNCTION);
+    bool is_other =
+        site->tracepoint->is_system_call && strcmp(site->function, OTHER_SYSTEM_CALLS) == 0;
+    bool takes_arguments = site->tracepoint->is_system_call && !is_other;
 
-    if (site->tracepoint->is_system_call && strcmp(site->function, OTHER_SYSTEM_CALLS) == 0)
+    if (is_other)
         add_dollar_name(resolver, "$syscall");
     FOR_EACH (struct variable, variable, variables) {
-        if (site->tracepoint->is_system_call || tracepoint_records(site, variable->name))
+        if (takes_arguments || tracepoint_records(site, variable->name))
             add_variable(resolver, variable);
     }
     if (site->is_return)

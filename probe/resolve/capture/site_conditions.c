@@ -95,9 +95,36 @@ bool site_add_test(struct plan *plan, struct site *site, const struct plan_reque
     return true;
 }
 
+/*
+ * In 'syscall:*' --where 'fd == 3', the calls without a descriptor are not wanted. If the condition
+ * fits none of the glob's sites, it is meant for another spec.
+ */
+static void drop_unfit_tracepoints(struct plan *plan, const struct plan_request *request)
+{
+    unsigned fitting = 0, count = plan->sites->len;
+
+    FOR_EACH (struct site, site, plan->sites)
+        fitting += site->condition_use == CONDITION_AT_SITE;
+    for (unsigned i = count; fitting && i-- > 0;) {
+        if (g_array_index(plan->sites, struct site, i).condition_use == CONDITION_UNFIT)
+            g_array_remove_index(plan->sites, i);
+    }
+    if (plan->sites->len == count)
+        return;
+    g_autofree char *message =
+        g_strdup_printf("only the events of %s that have the names in %s are recorded.",
+                        plan->spec->point_text, request->options.condition->option);
+    diagnostics_add_once(request->diagnostics, (struct diagnostic){.severity = SEVERITY_NOTE,
+                                                                   .code = WARNING_MISSED_HITS,
+                                                                   .message = message});
+}
+
 bool plan_settle_condition(struct plan *plan, const struct plan_request *request, GError **error)
 {
     unsigned unmet = 0;
+
+    if (plan->spec->point.kind == POINT_TRACEPOINT)
+        drop_unfit_tracepoints(plan, request);
     FOR_EACH (struct site, site, plan->sites)
         unmet += site->condition_use == CONDITION_UNMET;
     if (unmet == plan->sites->len)

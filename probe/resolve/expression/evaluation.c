@@ -329,6 +329,13 @@ char *missing_name_of(const GError *error)
     return g_strndup(name, length);
 }
 
+/* An unnamed $retval is known by its label, and not as argN. */
+static const char *shown_name_of(const struct site *site, const struct field *field)
+{
+    const struct capture *capture = site ? site_capture_named(site, field->name) : NULL;
+    return capture && capture->label ? capture->label : field->name;
+}
+
 GError *error_of_unknown_name(const struct site *site, const GArray *fields, const GError *cause,
                               const char *asker)
 {
@@ -339,7 +346,7 @@ GError *error_of_unknown_name(const struct site *site, const GArray *fields, con
     GError *error = NULL;
 
     FOR_EACH (struct field, field, fields)
-        g_ptr_array_add(names, (void *)field->name);
+        g_ptr_array_add(names, (void *)shown_name_of(site, field));
     FOR_EACH (struct variable, variable, variables) {
         if (!has_string(names, variable->name))
             g_ptr_array_add(names, (void *)variable->name);

@@ -315,6 +315,15 @@ static bool operand_of_outside_global(const struct evaluation *evaluation, const
                 advice->message);
 }
 
+/* No operator takes a list such as strv(argv), so its field must not hide the variable argv. */
+static bool is_list_of_variable(const struct evaluation *evaluation, const struct field *field)
+{
+    const struct shape *shape = field->operand.shape;
+    struct variable variable;
+    return shape && shape->kind == SHAPE_LIST && shape->length && evaluation->site &&
+           variable_find(&evaluation->site->place, field->name, &variable);
+}
+
 bool operand_of_name(const struct evaluation *evaluation, const char *name, struct operand *result,
                      GError **error)
 {
@@ -324,7 +333,7 @@ bool operand_of_name(const struct evaluation *evaluation, const char *name, stru
     struct named_value found;
 
     *result = (struct operand){0};
-    if (field && evaluation->moment == MOMENT_UNSAID) {
+    if (field && evaluation->moment == MOMENT_UNSAID && !is_list_of_variable(evaluation, field)) {
         *result = field->operand;
         return true;
     }

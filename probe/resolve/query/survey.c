@@ -93,7 +93,9 @@ static GArray *survey_site(const struct site *site, const struct survey_options 
             entry.availability = UNAVAILABLE_ANYWHERE;
         g_array_append_val(surveyed, entry);
     }
-    g_array_sort(surveyed, compare_variables);
+    /* A tracepoint's arguments stay in their order, which is what $argN counts. */
+    if (!site->tracepoint)
+        g_array_sort(surveyed, compare_variables);
     return surveyed;
 }
 
@@ -169,6 +171,10 @@ static bool survey_tracepoints(struct targets *targets, const struct survey *sur
         struct surveyed_site entry = {.image = site->target->image,
                                       .tracepoint = site->tracepoint,
                                       .variables = survey_site(site, survey->options)};
+        struct surveyed_variable result = {
+            .name = "$retval", .type = "long", .availability = AVAILABLE_TO_TRACE};
+        if (site->is_return && filter_matches(survey->options->filter, result.name))
+            g_array_append_val(entry.variables, result);
         g_array_append_val(survey->sites, entry);
     }
     return true;

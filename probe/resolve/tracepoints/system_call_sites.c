@@ -164,16 +164,23 @@ static void add_site(const struct finder *finder, const struct tracepoint_scope 
 static void add_other_calls(const struct finder *finder)
 {
     struct tracepoint_scope *unnamed = scope_of(finder, OTHER_SYSTEM_CALLS);
-    struct tracepoint foreign = unnamed->tracepoint;
+    struct tracepoint_scope *foreign = tracepoint_scope_new(finder->target, unnamed->tracepoint);
+    struct arena *trees = finder->target->image->trees;
+    struct tracepoint_variable own_number = {
+        .name = "number",
+        .value = value_computed(trees, type_of_integer(TYPE_SIGNED, sizeof(int)),
+                                expr_register(trees, SYSTEM_CALL_NUMBER), NULL)};
 
+    g_array_append_val(unnamed->fields, own_number);
+    g_array_append_val(foreign->fields, own_number);
     for (unsigned number = 0; number < MOST_SYSTEM_CALLS; number++) {
         if (!native_system_call_name(number))
             add_site(finder, unnamed, number);
     }
     /* The 32-bit calls include an exec. Their arguments are in other registers, so they have none.
      */
-    foreign.changes_number = true;
-    add_site(finder, tracepoint_scope_new(finder->target, foreign), MOST_SYSTEM_CALLS);
+    foreign->tracepoint.changes_number = true;
+    add_site(finder, foreign, MOST_SYSTEM_CALLS);
 }
 
 static bool never_returns(const char *name)

@@ -50,3 +50,20 @@ GArray *tracepoint_candidates(struct targets *targets, const struct plan_request
     fail_without_tracepoints(request, error);
     return NULL;
 }
+
+void suggest_tracepoint(const struct plan_request *request, GError **error)
+{
+    const struct tracepoint_catalog *catalog = request->capabilities->tracepoints;
+    const struct point *point = &request->spec->point;
+
+    if (!catalog || point->kind != POINT_FUNCTION || point->is_glob ||
+        request->target.kind != BINARY_KERNEL)
+        return;
+    g_autofree char *glob = g_strconcat("*:", point->name, NULL);
+    g_autoptr(GPtrArray) events = catalog->matching(catalog, glob);
+    if (!events->len)
+        return;
+    g_autofree char *hint =
+        g_strdup_printf("Did you mean the tracepoint %s?", (const char *)events->pdata[0]);
+    error_set_hint(error, hint);
+}

@@ -156,7 +156,8 @@ void emit_scope_test(struct assembly *code, const struct scope *scope, const str
     emit_own_work_test(code, scope, probe, outside);
     if (attachment->scope.pid && reach == REACH_KERNEL)
         emit_descendant_test(code, scope, outside);
-    else if (attachment->waiting_command.pid)
+    /* The command joins MAP_TASKS just before its exec renames it, and that insertion allocates. */
+    if (attachment->waiting_command.pid)
         emit_waiting_command_test(code, attachment, outside);
     if (attachment->comm)
         emit_comm_test(code, attachment->comm, outside);

@@ -44,6 +44,9 @@ void emit_system_call_index(struct assembly *code, struct host *host, const stru
 
 void emit_system_call_register(struct emitter *emitter, unsigned number, struct label fail)
 {
+    if (number == SYSTEM_CALL_NUMBER)
+        return put_load(emitter->code, R0,
+                        emitter->is_raw_tracepoint ? SECOND_ARGUMENT : NUMBER_FIELD);
     if (number == SYSTEM_CALL_RESULT)
         return put_load(emitter->code, R0,
                         emitter->is_raw_tracepoint ? SECOND_ARGUMENT : VALUE_FIELD(0));
