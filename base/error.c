@@ -52,6 +52,13 @@ void error_set_hint(GError **error, const char *hint)
     details->hint = g_strdup(hint);
 }
 
+void error_extend_hint(GError **error, const char *sentence)
+{
+    const char *earlier = error ? error_hint(*error) : NULL;
+    g_autofree char *hint = earlier ? g_strjoin(" ", earlier, sentence, NULL) : g_strdup(sentence);
+    error_set_hint(error, hint);
+}
+
 struct span error_span(const GError *error)
 {
     const CprobeErrorPrivate *details = details_of(error);

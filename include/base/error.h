@@ -47,10 +47,11 @@ struct span {
 /* Sets the error, and evaluates to NULL. */
 #define FAIL_NULL(error, code, ...) (g_set_error(error, CPROBE_ERROR, code, __VA_ARGS__), NULL)
 
-/* These two add to an error that has just been set. They copy their strings. */
+/* These three add to an error that has just been set. They copy their strings. */
 void error_set_span(GError **error, struct span span);
 /* `hint` is a sentence, or NULL. */
 void error_set_hint(GError **error, const char *hint);
+void error_extend_hint(GError **error, const char *sentence);
 /* Sets the error with a hint, and evaluates to false. */
 #define FAIL_WITH_HINT(error, code, hint, ...)                                                     \
     (g_set_error(error, CPROBE_ERROR, code, __VA_ARGS__), error_set_hint(error, hint), false)

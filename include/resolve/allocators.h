@@ -6,7 +6,8 @@
 
 struct allocator_request {
     struct targets *targets;
-    const GPtrArray *more_files; /* const char *: files to search besides the workload's own */
+    const GPtrArray *more_files;    /* const char *: files to search besides the workload's own */
+    const GArray *inside_functions; /* struct inside_function; or NULL */
     const struct plan_options *options;
     const struct capabilities *capabilities;
 };

@@ -30,6 +30,8 @@ struct stream_header {
     int64_t clock_offset;    /* the local time less the monotonic time, in nanoseconds */
 };
 
+bool stream_header_has_inside(const struct stream_header *header);
+
 typedef struct event_stream {
     struct stream_header header;
     GPtrArray *sites; /* struct event_site, by their numbers less one */

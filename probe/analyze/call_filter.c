@@ -20,13 +20,7 @@ struct call_filter {
 /* The user who names the functions at the top of the trees wants to choose among their calls. */
 static bool has_named_roots(const struct stream_header *header)
 {
-    FOR_EACH_POINTER (const char, word, header->workload) {
-        if (strcmp(word, "--") == 0)
-            break;
-        if (strcmp(word, "--inside") == 0)
-            return true;
-    }
-    return header->command == COMMAND_GRAPH;
+    return stream_header_has_inside(header) || header->command == COMMAND_GRAPH;
 }
 
 struct call_filter *call_filter_new(const struct event_stream *stream,

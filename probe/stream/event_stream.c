@@ -66,3 +66,14 @@ const char *command_kind_name(enum command_kind command)
         [COMMAND_WHY] = "why",     [COMMAND_STACK_USAGE] = "stack-usage"};
     return names[command];
 }
+
+bool stream_header_has_inside(const struct stream_header *header)
+{
+    FOR_EACH_POINTER (const char, word, header->workload) {
+        if (strcmp(word, "--") == 0)
+            break;
+        if (strcmp(word, "--inside") == 0)
+            return true;
+    }
+    return false;
+}

@@ -15,6 +15,7 @@ test_system_calls_inside_a_programs_function() {
   marks=$(json '.fields.offset' trace 'syscall:lseek offset' --inside handle -- "$PROGRAM" handle)
   has "$marks" ' '
   same "$marks" "$(xargs <output)"
+  refuses 1 "Only the kernel and its modules were searched" trace syscall:lseek --inside handle_request_of_a_server --duration 1
 }
 
 test_kernel_functions_inside_a_goroutine() {

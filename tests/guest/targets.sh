@@ -21,6 +21,8 @@ test_a_modules_global_in_a_kernel_probe() {
   local read='dd if=/dev/zero of=/dev/null bs=77 count=1 status=none'
   modprobe loop max_part=7 max_loop=1
   parts=$(</sys/module/loop/parameters/max_part)
+  refuses 1 "loop has no global max_prat. Did you mean max_part" trace --btf 'vfs_read loop::max_prat' -- true
+  refuses 1 "lop is not loaded. Did you mean loop" trace --btf vfs_read --where 'lop::max_part == 7' -- true
   if [[ -e /usr/lib/debug/lib/modules/$(uname -r) ]]; then
     same "$(json .fields.max_part trace --engine bpf 'syscall:read max_part' --where 'count == 77 && loop::max_loop == 1' -- sh -c "$read")" "$parts"
     has "$(<messages)" "'max_part' is taken from the module loop"

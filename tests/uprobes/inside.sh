@@ -101,6 +101,8 @@ test_inside_restricts_allocations_but_not_frees() {
   needs_bpf
   only_on_the_host
   same "$(json 'select(.stack).bytes' leaks --inside handle -- "$PROGRAM" allocations)" 1003
+  # The target of --inside need not have an allocator.
+  same "$(json 'select(.stack).bytes' leaks -x "$PROGRAMS/fib" --inside handle -- "$PROGRAM" allocations)" 1003
 }
 
 # Only the opening hit has to be inside: each mark inside is followed by another mark.
@@ -166,6 +168,8 @@ test_inside_refusals() {
   only_on_the_host
   refuses 1 "--inside needs the BPF engine" calls --engine tracefs --inside handle -- "$PROGRAM" tail
   refuses 1 "Did you mean handle" trace --engine bpf -x "$PROGRAM" mark --inside handel -- "$PROGRAM" tail
+  refuses 1 "Only $PROGRAM was searched, because of -x." trace -x "$PROGRAM" hrtimer_nanosleep -- "$PROGRAM" tail
+  refuses 1 "Only $PROGRAM was searched, because of -x." span -x "$PROGRAM" --from mark --to hrtimer_nanosleep -- "$PROGRAM" tail
   refuses 2 "takes a function's name or a glob" calls --engine bpf --inside 'handle%return' -- "$PROGRAM" tail
   refuses 2 "stack-usage cannot take --inside" stack-usage --inside handle -- "$PROGRAM" tail
 }

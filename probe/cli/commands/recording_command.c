@@ -21,8 +21,6 @@ static void add_inside_function(struct recording_command *run, const char *text)
     g_array_append_val(recording->inside_functions, function);
     recording->what_needs_bpf = "--inside";
     run->common.inside_target = function.target.name;
-    g_ptr_array_add(recording->stream->header.workload, "--inside");
-    g_ptr_array_add(recording->stream->header.workload, (char *)text);
 }
 
 /* A target that comes later applies to a function that has none, as it does to a spec. */
@@ -132,6 +130,19 @@ bool check_output_is_apart(const char *recording, GError **error)
     return FAIL(error, ERROR_USAGE, "Error: the output would overwrite %s %s.", part, recording);
 }
 
+/* Each target precedes its --inside, so that it does not apply to a suggested command's spec. */
+static void add_inside_words(GPtrArray *words, const GArray *functions)
+{
+    FOR_EACH (const struct inside_function, function, functions) {
+        if (function->target.name) {
+            g_ptr_array_add(words, function->target.kind == BINARY_MODULE ? "-m" : "-x");
+            g_ptr_array_add(words, (char *)function->target.name);
+        }
+        g_ptr_array_add(words, "--inside");
+        g_ptr_array_add(words, (char *)function->text);
+    }
+}
+
 static void fill_in_header(struct recording_command *run)
 {
     struct event_stream *stream = run->recording.stream;
@@ -140,6 +151,8 @@ static void fill_in_header(struct recording_command *run)
     stream->header.command = run->kind;
     stream->header.view_options = run->view.words;
     stream->header.clock_offset = local_clock_offset();
+    if (run->recording.inside_functions)
+        add_inside_words(workload, run->recording.inside_functions);
     FOR_EACH (const int, pid, run->settings.pids) {
         g_ptr_array_add(workload, "-p");
         g_ptr_array_add(workload, arena_adopt(stream->arena, g_strdup_printf("%d", *pid), g_free));

@@ -58,10 +58,23 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     why->reruns |= id == RERUN;
     if (id == FUNCTION)
         g_ptr_array_add(why->functions, g_strstrip(g_strdup(value)));
-    if (id == 'x' || id == 'm')
-        return FAIL(error, ERROR_USAGE, "Error: why looks at the whole kernel, and takes no -%c.",
-                    id);
     return id != OPTION_WORD || take_errno(why, value, error);
+}
+
+static bool check_target_is_used(const struct recording_command *run, GError **error)
+{
+    struct target_request target = run->common.target;
+    const GArray *functions = run->recording.inside_functions;
+
+    if (!target.name ||
+        (functions &&
+         g_array_index(functions, struct inside_function, functions->len - 1).target.name ==
+             target.name))
+        return true;
+    return FAIL(
+        error, ERROR_USAGE,
+        "Error: why looks at the whole kernel, and takes -%c only as the target of --inside.",
+        target.kind == BINARY_MODULE ? 'm' : 'x');
 }
 
 static bool rerun(struct why *why, const struct failure *culprit, GError **error)
@@ -104,6 +117,8 @@ static bool record(void *state, GError **error)
     struct arena *arena = recording->stream->arena;
     struct table *groups = failure_groups_new(arena);
 
+    if (!check_target_is_used(&why->run, error))
+        return false;
     if (why->reruns && !recording->workload.command)
         return FAIL(error, ERROR_USAGE, "Error: --rerun needs a command after --.");
     if (why->reruns && why->run.settings.last)

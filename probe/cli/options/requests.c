@@ -45,6 +45,20 @@ bool requests_parse(struct common_options *options, GError **error)
     return true;
 }
 
+/* A recording without a target searches both the kernel and the workload, so say that one did not.
+ */
+static void name_searched_target(struct targets *targets, const struct request *request,
+                                 GError **error)
+{
+    if (!request->target.name || request->spec->point.kind != POINT_FUNCTION ||
+        !error_is(*error, ERROR_NOT_FOUND) || !targets_get(targets, request->target, NULL))
+        return;
+    g_autofree char *sentence =
+        g_strdup_printf("Only %s was searched, because of -%c.", request->target.name,
+                        request->target.kind == BINARY_MODULE ? 'm' : 'x');
+    error_extend_hint(error, sentence);
+}
+
 /* Appends to `said` the struct diagnostics of each request that it has processed. */
 static GPtrArray *plan_quietly(const struct common_options *options, struct targets *targets,
                                struct engine *engine, GPtrArray *said, GError **error)
@@ -103,8 +117,12 @@ GPtrArray *requests_plan_recording(const struct common_options *options,
         event_stream_keep_messages(recording->stream, diagnostics);
         say_diagnostics(diagnostics);
     }
-    if (cause)
+    if (cause) {
+        name_searched_target(recording->targets,
+                             &g_array_index(options->requests, struct request, said->len - 1),
+                             &cause);
         error_pass(error, &cause);
+    }
     return g_steal_pointer(&sets);
 }
 

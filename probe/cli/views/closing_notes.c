@@ -89,13 +89,6 @@ static bool may_hide_hits(const struct event_account *account)
     return account->is_filtered_unseen && (account->is_in_kernel || account->was_hit);
 }
 
-/* --inside comes first among the words that chose what to record. */
-static bool is_restricted_to_calls(const struct view_context *context)
-{
-    const GPtrArray *words = context->stream->header.workload;
-    return words->len && strcmp(words->pdata[0], "--inside") == 0;
-}
-
 static void explain_empty_result(const struct view_context *context,
                                  const struct recording_result *result)
 {
@@ -117,7 +110,8 @@ static void explain_empty_result(const struct view_context *context,
             condition_options(context), total.rejected, plural(total.rejected));
     else if (names->len && hit_counts_are_zero(&total))
         say("Note: there are no events, because there were no hits of %s%s.", list,
-            is_restricted_to_calls(context) ? " during the calls of --inside" : "");
+            stream_header_has_inside(&context->stream->header) ? " during the calls of --inside"
+                                                               : "");
 }
 
 static void hint_at_other_tasks(const struct recording_result *result)
@@ -147,7 +141,8 @@ static void explain_missing_events(const struct view_context *context,
         events += account->events;
     if (!events && !context->has_open_spans)
         explain_empty_result(context, result);
-    if ((!events || result->shows_events_apart) && !is_restricted_to_calls(context))
+    if ((!events || result->shows_events_apart) &&
+        !stream_header_has_inside(&context->stream->header))
         hint_at_other_tasks(result);
 }
 

@@ -214,6 +214,7 @@ static bool add_allocators(struct search *search, GError **error)
     struct recording *recording = search->recording;
     struct allocator_request request = {.targets = recording->targets,
                                         .more_files = search->options.more_files,
+                                        .inside_functions = recording->inside_functions,
                                         .options = &search->options.plan,
                                         .capabilities = &recording->engine->capabilities};
 

@@ -311,6 +311,9 @@ static bool operand_of_outside_global(const struct evaluation *evaluation, const
         g_propagate_error(error, g_error_copy(lack));
         return false;
     }
+    /* A qualified name was not meant for the probe's own scope. */
+    if (strstr(name, "::"))
+        return error_pass(error, &advice);
     return FAIL(error, lack->code, "%s%s%s", lack->message, *lack->message ? " " : "",
                 advice->message);
 }

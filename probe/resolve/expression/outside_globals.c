@@ -2,8 +2,6 @@
 
 #include "../target/kernel_globals.h"
 
-#define KERNEL_QUALIFIER "vmlinux"
-
 static const char *owner_of(const struct kernel_global *global)
 {
     return global->module ?: KERNEL_QUALIFIER;
@@ -12,6 +10,11 @@ static const char *owner_of(const struct kernel_global *global)
 static const char *own_module(const struct evaluation *evaluation)
 {
     return evaluation->site ? evaluation->site->target->module : NULL;
+}
+
+static bool is_in_kernel(const struct evaluation *evaluation)
+{
+    return evaluation->targets && evaluation->origin.home == TYPE_OF_KERNEL;
 }
 
 /*
@@ -25,7 +28,7 @@ static GPtrArray *candidates_for(const struct evaluation *evaluation, const char
     const char *preferred = qualifier ?: own_module(evaluation);
     GPtrArray *candidates = g_ptr_array_new();
 
-    if (!evaluation->targets || evaluation->origin.home != TYPE_OF_KERNEL)
+    if (!is_in_kernel(evaluation))
         return candidates;
     const GArray *all = kernel_globals_named(evaluation->targets, colons ? colons + 2 : name);
 
@@ -40,6 +43,17 @@ static GPtrArray *candidates_for(const struct evaluation *evaluation, const char
             g_ptr_array_add(candidates, (void *)global);
     }
     return candidates;
+}
+
+static bool fail_absent(const struct evaluation *evaluation, const char *name, GError **error)
+{
+    const char *colons = strstr(name, "::");
+
+    if (!colons || colons == name || !is_in_kernel(evaluation))
+        return FAIL(error, ERROR_NO_VARIABLE, "%s", "");
+    g_autofree char *owner = g_strndup(name, colons - name);
+    return FAIL(error, ERROR_NO_VARIABLE, "%s",
+                kernel_global_absence(evaluation->targets, owner, colons + strlen("::")));
 }
 
 static bool fail_ambiguous(const GPtrArray *candidates, GError **error)
@@ -84,7 +98,7 @@ bool find_outside_global(const struct evaluation *evaluation, const char *name, 
 
     if (candidates->len != 1)
         return candidates->len ? fail_ambiguous(candidates, error)
-                               : FAIL(error, ERROR_NO_VARIABLE, "%s", "");
+                               : fail_absent(evaluation, name, error);
     const struct kernel_global *global = candidates->pdata[0];
     const struct type *type = kernel_global_type(evaluation->targets, global);
 

@@ -6,6 +6,7 @@
 #include "allocator_functions.h"
 #include "binary/arch.h"
 #include "binary/code.h"
+#include "resolve/inside_plan.h"
 #include "resolve/refusals.h"
 
 struct finder {
@@ -215,15 +216,26 @@ static bool add_files(struct finder *finder, const GPtrArray *files, GError **er
 }
 
 /* The program itself may be named too, although its allocator is in a library. */
-static bool add_named_files(struct finder *finder, const GPtrArray *names,
+static bool is_target_of_inside(const struct allocator_request *request, const char *name)
+{
+    if (!request->inside_functions)
+        return false;
+    FOR_EACH (const struct inside_function, function, request->inside_functions) {
+        if (g_strcmp0(function->target.name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool add_named_files(struct finder *finder, const struct allocator_request *request,
                             const struct target *program, GError **error)
 {
-    FOR_EACH_POINTER (const char, name, names) {
+    FOR_EACH_POINTER (const char, name, request->more_files) {
         const struct target *target = target_at(finder, name, error);
         if (!target || !add_target(finder, target, error))
             return false;
         if (target->image->binary != program->image->binary &&
-            !has_sites_in(finder, target->image->binary))
+            !has_sites_in(finder, target->image->binary) && !is_target_of_inside(request, name))
             return FAIL_WITH_HINT(error, ERROR_NOT_FOUND,
                                   "Name its allocator with --alloc and --free.",
                                   "%s has no symbol malloc or operator new.", name);
@@ -247,7 +259,7 @@ GArray *allocator_sites_find(const struct allocator_request *request, GError **e
     const struct target *own = target_at(&finder, program->path, error);
     if (!own || !add_files(&finder, files, error) ||
         !add_files(&finder, files_of_launched_programs(request->targets), error) ||
-        !add_named_files(&finder, request->more_files, own, error))
+        !add_named_files(&finder, request, own, error))
         return NULL;
     if (sites->len)
         return g_steal_pointer(&sites);

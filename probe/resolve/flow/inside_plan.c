@@ -78,6 +78,10 @@ static struct plan *plan_entries(const struct inside_request *request,
         g_clear_error(&absence);
         absence = g_steal_pointer(&cause);
     }
+    if (places->len == 1)
+        error_extend_hint(&absence,
+                          "Only the kernel and its modules were searched. For a program's "
+                          "function, put -x FILE before --inside, or give -p PID.");
     error_pass(error, &absence);
     return NULL;
 }

@@ -222,13 +222,6 @@ static void consider_absence(const struct asking *asking, const struct absence *
         best->reason = absence->reason;
 }
 
-static void extend_hint(GError **error, const char *sentence)
-{
-    g_autofree char *hint = error_hint(*error) ? g_strjoin(" ", error_hint(*error), sentence, NULL)
-                                               : g_strdup(sentence);
-    error_set_hint(error, hint);
-}
-
 /*
  * Builds the error for a name that is in neither the kernel nor the program. If the program has no
  * debug information, the kernel's error leads, and the hint mentions that.
@@ -244,9 +237,9 @@ static GError *not_found_error(const struct asking *asking, const GError *of_ker
     g_autofree char *rest =
         lacks_debug_info ? error_text(of_program) : g_strdup(error_hint(of_kernel));
 
-    extend_hint(&error, where);
+    error_extend_hint(&error, where);
     if (rest)
-        extend_hint(&error, rest);
+        error_extend_hint(&error, rest);
     return error;
 }
 

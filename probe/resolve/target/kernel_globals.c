@@ -1,10 +1,17 @@
 #include "kernel_globals.h"
 
+#include "kernel/running_kernel.h"
 #include "resolve/kernel_types.h"
+#include "resolve/nearest.h"
 #include "targets_private.h"
 
 /* The modules' per-CPU variables follow the kernel's, in an area that is smaller than this. */
 enum { MOST_MODULE_PER_CPU_BYTES = 64 << 10 };
+
+static bool is_code(char symbol_type)
+{
+    return strchr("tTwW", symbol_type);
+}
 
 /* A line of /proc/kallsyms is "ADDRESS TYPE NAME", and for a module it ends in "\t[MODULE]". */
 static GArray *search_kallsyms(struct targets *targets, const char *name)
@@ -15,7 +22,7 @@ static GArray *search_kallsyms(struct targets *targets, const char *name)
 
     for (const char *at = text; (at = strstr(at, needle)); at++) {
         const char *end = at + strlen(needle), *newline = memrchr(text, '\n', at - text);
-        if ((*end != '\n' && *end != '\t') || strchr("tTwW", at[-1]))
+        if ((*end != '\n' && *end != '\t') || is_code(at[-1]))
             continue;
         const char *tag = end + strlen("\t[");
         g_autofree char *module = *end == '\t' ? g_strndup(tag, strcspn(tag, "]")) : NULL;
@@ -41,6 +48,63 @@ const GArray *kernel_globals_named(struct targets *targets, const char *name)
     if (!g_hash_table_contains(targets->kernel_globals, key))
         g_hash_table_insert(targets->kernel_globals, key, search_kallsyms(targets, name));
     return g_hash_table_lookup(targets->kernel_globals, key);
+}
+
+static GPtrArray *names_of_globals(struct targets *targets, const char *owner)
+{
+    g_autofree char *tag =
+        strcmp(owner, KERNEL_QUALIFIER) == 0 ? g_strdup("\n") : g_strdup_printf("\t[%s]", owner);
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+
+    for (const char *at = targets_kallsyms(targets); (at = strchr(at, ' ')) && at[1] && at[2];) {
+        const char *name = at + strlen(" T "), *end = name + strcspn(name, "\t\n");
+        if (!is_code(at[1]) && strncmp(end, tag, strlen(tag)) == 0)
+            g_ptr_array_add(names, g_strndup(name, end - name));
+        at = end;
+    }
+    return names;
+}
+
+static char *question_among(const char *wanted, const GPtrArray *names)
+{
+    struct nearest nearest = nearest_to(wanted);
+
+    FOR_EACH_POINTER (const char, name, names)
+        nearest_consider(&nearest, name);
+    return nearest_question(&nearest);
+}
+
+static char *explain_absence(struct targets *targets, const char *owner, const char *name)
+{
+    g_autoptr(GPtrArray) owners = running_kernel_modules();
+
+    g_ptr_array_add(owners, g_strdup(KERNEL_QUALIFIER));
+    if (!has_string(owners, owner)) {
+        g_autofree char *question = question_among(owner, owners);
+        return g_strchomp(g_strdup_printf("%s is not loaded. %s", owner, question ?: ""));
+    }
+    g_autoptr(GPtrArray) names = names_of_globals(targets, owner);
+    if (!names->len)
+        return g_strdup_printf(
+            "/proc/kallsyms lists no variables of %s. That needs CONFIG_KALLSYMS_ALL.", owner);
+    g_autofree char *question = question_among(name, names);
+    return g_strchomp(g_strdup_printf("%s has no global %s. %s", owner, name, question ?: ""));
+}
+
+/* The answer is cached because each site of a glob asks for it. */
+const char *kernel_global_absence(struct targets *targets, const char *owner, const char *name)
+{
+    g_autofree char *qualified = g_strconcat(owner, "::", name, NULL);
+    void *key = (void *)g_intern_string(qualified);
+
+    if (!targets->options.must_be_running)
+        return "";
+    if (!targets->missing_globals)
+        targets->missing_globals = ADOPT(
+            targets->arena, g_hash_table_new_full(NULL, NULL, NULL, g_free), g_hash_table_unref);
+    if (!g_hash_table_contains(targets->missing_globals, key))
+        g_hash_table_insert(targets->missing_globals, key, explain_absence(targets, owner, name));
+    return g_hash_table_lookup(targets->missing_globals, key);
 }
 
 const struct type *kernel_global_type(struct targets *targets, const struct kernel_global *global)

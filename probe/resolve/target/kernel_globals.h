@@ -6,6 +6,8 @@
 
 #include "resolve/target.h"
 
+#define KERNEL_QUALIFIER "vmlinux"
+
 struct kernel_global {
     const char *name;
     const char *module; /* NULL for the kernel itself */
@@ -15,6 +17,11 @@ struct kernel_global {
 
 /* Returns every struct kernel_global with this name. `targets` owns the array. */
 const GArray *kernel_globals_named(struct targets *targets, const char *name);
+/*
+ * Says why `owner`, which is a module or KERNEL_QUALIFIER, has no such global. Returns "" if the
+ * probes are not for the running kernel. `targets` owns the text.
+ */
+const char *kernel_global_absence(struct targets *targets, const char *owner, const char *name);
 /* Returns NULL if the module or the kernel that has the variable lacks DWARF. */
 const struct type *kernel_global_type(struct targets *targets, const struct kernel_global *global);
 /* Returns the variable as a value of that type. A per-CPU variable is the current CPU's copy. */

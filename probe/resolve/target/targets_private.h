@@ -17,7 +17,8 @@ struct targets {
     GError *kernel_btf_error;
     struct loaded_modules *loaded_modules;
     struct kernel_lists *kernel_lists;
-    GHashTable *kernel_globals; /* by interned name: a GArray of struct kernel_global */
+    GHashTable *missing_globals; /* by interned "OWNER::NAME": why there is no such global */
+    GHashTable *kernel_globals;  /* by interned name: a GArray of struct kernel_global */
     GPtrArray *workload_files, *launched_files;
     GHashTable *go_threads;         /* by target: its struct go_thread_layout, or NULL */
     GHashTable *tracepoint_targets; /* by interned module name: its struct tracepoint_target */
