@@ -13,7 +13,8 @@ typedef struct call_condition {
     const struct condition *condition;
     bool has_fitted; /* Some function has everything that the condition names. */
     unsigned functions_tried;
-    GError *trouble; /* why it does not fit some function; or NULL */
+    GError *trouble;     /* why it does not fit some function; or NULL */
+    size_t trouble_rank; /* The trouble of the highest rank is the one that is reported. */
 } CallCondition;
 
 /*

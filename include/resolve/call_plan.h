@@ -3,7 +3,7 @@
  * 64 deep. */
 #pragma once
 
-#include "resolve/plan.h"
+#include "resolve/inside_plan.h"
 
 struct function_exit {
     uint64_t address;
@@ -18,6 +18,7 @@ struct traced_function {
     GArray *exits;           /* struct function_exit */
     GPtrArray *tail_callees; /* const struct traced_function: the functions that it jumps to */
     bool jumps_indirectly, loops_to_start;
+    bool is_root; /* --inside names it. */
     bool has_result;
     struct capture result; /* it has neither an `expr` nor a `shape` if it cannot be read */
 };
@@ -26,6 +27,8 @@ struct call_plan_request {
     const GPtrArray *targets;          /* struct target */
     const GPtrArray *patterns;         /* names or globs; empty for all functions */
     const struct condition *condition; /* or NULL */
+    const struct inside_plan *inside;  /* or NULL. Its functions are traced too. */
+    const GArray *inside_functions;    /* struct inside_function: what `inside` was made from */
     const struct capabilities *capabilities;
     struct diagnostics *diagnostics;
 };

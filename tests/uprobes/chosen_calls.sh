@@ -63,6 +63,35 @@ test_inside_chooses_among_its_own_calls() {
   jq -se '[.[] | select(.event == "return" and .depth == 0) | .function == "handle_request" and .duration > 5000000] == [true, true]' events.json
 }
 
+test_inside_is_the_root_whatever_the_patterns() {
+  [[ ${ENGINE:-} != tracefs ]] || skip "--inside needs BPF"
+  only_on_the_host
+  same "$(json "$TREE" calls store --inside handle_request --where 'id == 5' -- "$SERVER")" "0:handle_request(5) 1:store(5)"
+  same "$(json "$TREE" calls store --inside handle_request -- "$SERVER")" \
+    "$(awk '{ print "0:handle_request(" $1 ") 1:store(" $1 ")" }' output | xargs)"
+  json . calls --inside store --inside handle_request --where 'id == 5' -- "$SERVER" >/dev/null
+  has "$(<messages)" "--where does not apply to every function of --inside"
+}
+
+test_a_condition_must_fit_the_function_of_inside() {
+  [[ ${ENGINE:-} != tracefs ]] || skip "--inside needs BPF"
+  only_on_the_host
+  local go=$CASES/inside/go-current
+  refuses 1 "'key', which is neither a parameter of handle_request" calls --inside handle_request --where '$retval == -5 || key == 3' -- "$SERVER"
+  refuses 1 "main.handle returns no value" calls main.mark --inside main.handle --where '$retval < 0' -- "$go" 1
+  refuses 1 'as in $retval.0' calls main.mark --inside syscall.Seek --where '$retval == 3' -- "$go" 1
+}
+
+test_a_refused_condition_names_the_cause() {
+  only_on_the_host
+  refuses 1 'Did you mean $duration?' calls --where 'duration > 5ms' -- "$SERVER"
+  refuses 1 "names 'idd'" calls --where 'id > 1 && $retval && idd' -- "$SERVER"
+  refuses 1 "Did you mean request?" calls --where 'requets' -- "$SERVER"
+  objcopy --strip-debug "$SERVER" bare
+  refuses 1 "has no debug information" calls --where '$retval < 0' -- ./bare
+  refuses 1 'Did you mean $duration?' calls --where 'duration > 5ms' -- ./bare
+}
+
 test_conditions_on_calls_that_choose_nothing() {
   only_on_the_host
   same "$(json . calls handle_request --where 'id > 6' -- "$SERVER")" ""

@@ -152,7 +152,7 @@ test_inside_reports_a_call_that_was_already_open() {
   eventually grep -q 'Recording with' messages
   printf ab >&4
   wait $program $tracer
-  same "$(jq 'select(.event == "call").fields.n' events.json | xargs)" "$(grep -v waiting printed | tail -n 2 | xargs)"
+  same "$(jq 'select(.event == "call") | .fields.n // .function' events.json | xargs)" "handle $(grep -v waiting printed | tail -n 2 | xargs)"
   has "$(<messages)" "1 call of handle began before the recording"
 }
 

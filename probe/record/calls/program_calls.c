@@ -193,6 +193,8 @@ static GPtrArray *plan_calls(struct recording *recording, const struct calls_req
     struct call_plan_request wanted = {.targets = targets,
                                        .patterns = request->patterns,
                                        .condition = request->condition,
+                                       .inside = recording->inside,
+                                       .inside_functions = recording->inside_functions,
                                        .capabilities = &recording->engine->capabilities,
                                        .diagnostics = recording->diagnostics};
     unsigned earlier = recording->diagnostics->list->len;

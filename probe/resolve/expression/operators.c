@@ -42,6 +42,10 @@ bool scalar_of_operand(const struct evaluation *evaluation, const struct operand
     } else if (type_is_integer(value.type) || type_is_address(value.type)) {
         scalar->type = type_is_address(value.type) ? value.type : promoted(&value);
         scalar->expr = value_read(trees, &value, &scalar->why);
+    } else if (type_is_results(value.type)) {
+        return FAIL_WITH_HINT(error, ERROR_FAILED, "Choose one, as in $retval.0 for the first.",
+                              "The function has several results, and together they cannot be %s.",
+                              use);
     } else {
         g_autofree char *name = type_name(value.type);
         return FAIL(error, ERROR_FAILED, "A value of the type %s cannot be %s%s.", name, use,

@@ -1,6 +1,7 @@
 #include "resolve/call_conditions.h"
 
 #include "resolve/evaluation.h"
+#include "resolve/nearest.h"
 
 struct part_search {
     struct evaluation evaluation;
@@ -171,18 +172,89 @@ static bool add_parts(struct part_search *search, const struct syntax *syntax,
     return true;
 }
 
-/* A missing name says the least, since the condition may be meant for other functions. */
+/*
+ * The condition may be meant for other functions, so a missing name says less than any other error.
+ * Of the functions that lack a name, the one that gets furthest in the text is the likeliest.
+ */
+enum { RANK_NO_DEBUG_INFO, RANK_NO_RESULT, RANK_MISSING_NAME, RANK_OTHER = INT_MAX };
+
+static bool lacks_name(const GError *cause)
+{
+    return error_is(cause, ERROR_NO_VARIABLE) || error_is(cause, ERROR_NO_DEBUG_INFO);
+}
+
+static bool lacks_result(const struct site *site, const struct syntax *syntax)
+{
+    return site->place.instance && syntax_mentions(syntax, "$retval") &&
+           type_kind(instance_prototype(site->place.instance)->result) == TYPE_VOID;
+}
+
+static bool has_similar_variable(const struct site *site, const GError *cause)
+{
+    g_autofree char *name = missing_name_of(cause);
+    g_autoptr(GArray) variables = variables_at(&site->place, SCOPE_FUNCTION);
+    struct nearest nearest = nearest_to(name);
+
+    FOR_EACH (struct variable, variable, variables)
+        nearest_consider(&nearest, variable->name);
+    return nearest.count;
+}
+
+static size_t rank_of(const struct site *site, const struct syntax *syntax, const GError *cause)
+{
+    if (lacks_result(site, syntax))
+        return RANK_NO_RESULT;
+    if (!lacks_name(cause))
+        return RANK_OTHER;
+    if (!site->place.instance)
+        return RANK_NO_DEBUG_INFO;
+    return RANK_MISSING_NAME + 2 * error_span(cause).offset + has_similar_variable(site, cause);
+}
+
+/* The sites that `graph` plans have only an instance. */
+static const char *function_of(const struct site *site)
+{
+    return site->function ?: site->place.instance->name;
+}
+
+static bool explain_missing_name(const struct site *site, const GError *cause, GError **error)
+{
+    static const char *const need_dollar[] = {"duration", "time", "pid", "tid", NULL};
+    g_autofree char *name = missing_name_of(cause);
+    g_autofree char *question = g_strdup_printf("Did you mean $%s?", name);
+    g_autoptr(GArray) no_fields = ARRAY_OF(struct field);
+    g_autoptr(GError) unknown = error_of_unknown_name(site, no_fields, cause, "--where");
+    bool lacks_dollar = g_strv_contains(need_dollar, name);
+
+    if (!site->place.instance && !lacks_dollar)
+        return FAIL_WITH_HINT(error, ERROR_NO_VARIABLE,
+                              "Rebuild it with -g, or install its debug package. $duration needs "
+                              "no debug information.",
+                              "--where names '%s', but %s has no debug information for %s.", name,
+                              site->target->path, function_of(site));
+    return FAIL_WITH_HINT(error, ERROR_NO_VARIABLE, lacks_dollar ? question : error_hint(unknown),
+                          "--where names '%s', which is neither a parameter of %s nor a global.",
+                          name, function_of(site));
+}
+
 static void note_trouble(struct call_condition *planned, const struct site *site,
                          const GError *cause)
 {
-    bool lacks_name = error_is(cause, ERROR_NO_VARIABLE);
-    g_autoptr(GArray) no_fields = ARRAY_OF(struct field);
+    size_t rank = rank_of(site, planned->condition->syntax, cause);
 
-    if (planned->trouble && (lacks_name || !error_is(planned->trouble, ERROR_NO_VARIABLE)))
+    if (planned->trouble && rank <= planned->trouble_rank)
         return;
     g_clear_error(&planned->trouble);
-    planned->trouble =
-        lacks_name ? error_of_unknown_name(site, no_fields, cause, "--where") : g_error_copy(cause);
+    planned->trouble_rank = rank;
+    if (rank == RANK_OTHER) {
+        planned->trouble = g_error_copy(cause);
+    } else if (rank == RANK_NO_RESULT) {
+        (void)FAIL(&planned->trouble, ERROR_NO_VARIABLE,
+                   "--where names '$retval', but %s returns no value.", function_of(site));
+    } else {
+        explain_missing_name(site, cause, &planned->trouble);
+        error_set_span(&planned->trouble, error_span(cause));
+    }
 }
 
 GArray *call_condition_parts(struct call_condition *planned, const struct site *start,
@@ -217,10 +289,10 @@ bool call_condition_check(const struct call_condition *planned, GError **error)
             error, ERROR_FAILED,
             "--where needs the function's types, and there is no debug information for it.");
     if (planned->functions_tried > 1 && error_is(trouble, ERROR_NO_VARIABLE))
-        return FAIL_WITH_HINT(error, ERROR_NO_VARIABLE,
-                              "It can use a function's parameters, globals, $retval and $duration.",
-                              "None of the %u functions has everything that --where names.",
-                              planned->functions_tried);
+        return FAIL_WITH_HINT(
+            error, ERROR_NO_VARIABLE, error_hint(trouble),
+            "None of the %u functions has everything that --where names. For example, %s",
+            planned->functions_tried, trouble->message);
     g_propagate_error(error, g_error_copy(trouble));
     return false;
 }

@@ -19,6 +19,9 @@ enum { MOST_FRAGMENTS = 16, MOST_NAMES_LISTED = 8 };
 struct planner {
     const struct call_plan_request *request;
     GPtrArray *functions;
+    GPtrArray *targets;    /* those of the request, and then any others that --inside needs */
+    GPtrArray *entry_sets; /* for each target, its struct traced_functions by entry address */
+    bool is_adding_roots;
     GHashTable *inlined; /* the names of functions that have inlined copies */
 };
 
@@ -87,10 +90,14 @@ static bool add_matches(struct planner *planner, const struct target *target, co
                        !binary_section_named(image->binary, ".dynsym") &&
                        debug_info_load(image->info, NULL);
     FOR_EACH (struct site, site, sites) {
-        if (site->entry && !frame_denies_call(image->info, site->place.address) &&
-            (!needs_dwarf || site->place.instance) &&
-            !g_hash_table_contains(entries, KEY(site->entry)))
+        if (!site->entry || frame_denies_call(image->info, site->place.address) ||
+            (needs_dwarf && !site->place.instance))
+            continue;
+        if (!g_hash_table_contains(entries, KEY(site->entry)))
             g_hash_table_insert(entries, KEY(site->entry), add_function(planner, spec, *site));
+        struct traced_function *function = g_hash_table_lookup(entries, KEY(site->entry));
+        if (function)
+            function->is_root |= planner->is_adding_roots;
     }
     return true;
 }
@@ -182,9 +189,9 @@ static void warn_of_inlining(const struct planner *planner)
 }
 
 /* A pattern must match in at least one of the targets. */
-static bool add_pattern(struct planner *planner, const GPtrArray *targets, const char *pattern,
-                        const GPtrArray *entry_sets, GError **error)
+static bool add_pattern(struct planner *planner, const char *pattern, GError **error)
 {
+    const GPtrArray *targets = planner->targets, *entry_sets = planner->entry_sets;
     g_autoptr(GError) first = NULL;
     bool has_matched = false;
     for (unsigned i = 0; i < targets->len; i++) {
@@ -203,45 +210,91 @@ static bool add_pattern(struct planner *planner, const GPtrArray *targets, const
     return has_matched || error_pass(error, &first);
 }
 
+/* Returns the target's index. The same file may have been opened under two names. */
+static unsigned add_target(struct planner *planner, const struct target *target)
+{
+    for (unsigned i = 0; i < planner->targets->len; i++) {
+        const struct target *known = planner->targets->pdata[i];
+        if (strcmp(known->path, target->path) == 0)
+            return i;
+    }
+    g_ptr_array_add(planner->targets, (void *)target);
+    g_ptr_array_add(planner->entry_sets, g_hash_table_new(NULL, NULL));
+    return planner->targets->len - 1;
+}
+
+/* A function with only inlined copies has no calls to trace, and warn_of_inlining() reports it. */
+static void add_roots(struct planner *planner)
+{
+    const struct call_plan_request *request = planner->request;
+    g_autoptr(GHashTable) searched = g_hash_table_new(NULL, NULL);
+
+    planner->is_adding_roots = true;
+    FOR_EACH (const struct call_edge, edge, request->inside->edges) {
+        if (edge->kind != EDGE_ENTRY || edge->owner == CALL_IN_KERNEL ||
+            !g_hash_table_add(searched, (void *)edge->site.target))
+            continue;
+        unsigned index = add_target(planner, edge->site.target);
+        FOR_EACH (const struct inside_function, function, request->inside_functions)
+            add_matches(planner, planner->targets->pdata[index], function->text,
+                        planner->entry_sets->pdata[index], NULL);
+    }
+}
+
+/* The condition chooses among the calls of the roots, if there are any, so it must fit one. */
 static bool plan_condition(const struct planner *planner, GError **error)
 {
-    g_auto(CallCondition) planned = {.condition = planner->request->condition};
+    const struct call_plan_request *request = planner->request;
+    g_auto(CallCondition) roots = {.condition = request->condition};
+    g_auto(CallCondition) others = {.condition = request->condition};
 
-    if (!planned.condition || !condition_needs_call_values(planned.condition->syntax))
+    if (!request->condition || !condition_needs_call_values(request->condition->syntax))
         return true;
     FOR_EACH_POINTER (struct traced_function, function, planner->functions)
-        function->condition_parts =
-            call_condition_parts(&planned, &function->start, planner->request->capabilities);
-    return call_condition_check(&planned, error);
+        function->condition_parts = call_condition_parts(function->is_root ? &roots : &others,
+                                                         &function->start, request->capabilities);
+    if (!call_condition_check(roots.functions_tried ? &roots : &others, error))
+        return false;
+    if (roots.trouble)
+        diagnostics_warn(request->diagnostics, WARNING_MISSED_HITS, roots.trouble->message,
+                         "--where does not apply to every function of --inside. Where it does "
+                         "not, the callees are tested instead.");
+    return true;
 }
 
 GPtrArray *call_plan_new(const struct call_plan_request *request, GError **error)
 {
-    const GPtrArray *targets = request->targets, *patterns = request->patterns;
+    const GPtrArray *patterns = request->patterns;
+    g_autoptr(GPtrArray) targets = g_ptr_array_new();
     g_autoptr(GPtrArray) functions = g_ptr_array_new_with_free_func(free_function);
     g_autoptr(GPtrArray) entry_sets =
         g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
     g_autoptr(GHashTable) inlined = g_hash_table_new(g_str_hash, g_str_equal);
-    struct planner planner = {.request = request, .functions = functions, .inlined = inlined};
+    struct planner planner = {.request = request,
+                              .functions = functions,
+                              .targets = targets,
+                              .entry_sets = entry_sets,
+                              .inlined = inlined};
 
-    FOR_EACH_POINTER (struct target, target, targets) {
+    FOR_EACH_POINTER (struct target, target, request->targets) {
         if (!binary_has_code(target->image->binary))
             return FAIL_NULL(error, ERROR_FAILED, "%s is a debug file, and holds no code to probe.",
                              target->path);
-        g_ptr_array_add(entry_sets, g_hash_table_new(NULL, NULL));
+        add_target(&planner, target);
     }
     for (unsigned i = 0; i < MAX(patterns->len, 1); i++) {
-        if (!add_pattern(&planner, targets, patterns->len ? patterns->pdata[i] : NULL, entry_sets,
-                         error))
+        if (!add_pattern(&planner, patterns->len ? patterns->pdata[i] : NULL, error))
             return NULL;
     }
+    if (request->inside)
+        add_roots(&planner);
     if (!functions->len)
         return FAIL_NULL(error, ERROR_FAILED, "None of the functions that match can be probed.");
     if (!plan_condition(&planner, error))
         return NULL;
     FOR_EACH_POINTER (struct traced_function, function, functions) {
         unsigned index = 0;
-        g_ptr_array_find((GPtrArray *)targets, function->start.target, &index);
+        g_ptr_array_find(targets, function->start.target, &index);
         find_exits(function, entry_sets->pdata[index]);
         if (!code_was_readable(function->start.target->image->binary, error))
             return NULL;
