@@ -8,6 +8,8 @@
 struct function_exit {
     uint64_t address;
     bool is_tail_call; /* a jump to code that is not traced */
+    /* The file of an exit in code that the function reaches by tail calls; or NULL for its own. */
+    const struct target *followed_into;
 };
 
 /* A function whose calls are traced. It owns its arrays. */

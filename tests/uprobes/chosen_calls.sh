@@ -25,6 +25,14 @@ test_calls_are_chosen_by_their_durations() {
   jq -se 'all(.[] | select(.event == "return" and .depth == 0); .duration > 20000000)' events.json
 }
 
+test_a_call_of_inside_lasts_until_its_tail_call_returns() {
+  [[ ${ENGINE:-} != tracefs ]] || skip "--inside needs the BPF engine"
+  local tail=$CASES/chosen_calls/tail returns='select(.event == "return")'
+  same "$(json "$returns | [.function, .value]" calls --inside handle_request -- "$tail")" \
+    '["handle_request",0] ["handle_request",0] ["wait_for_disk",0] ["handle_request",0] ["handle_request",-1]'
+  same "$(json "$IDS" calls --inside handle_request --where '$duration >= 30ms && id > 1 && id < 4 || $retval < 0' -- "$tail")" "2 3 4"
+}
+
 test_calls_are_chosen_by_memory() {
   refuses 1 "'request->id' needs the BPF engine" calls --engine tracefs --where 'request->id == 1' -- "$SERVER"
   [[ ${ENGINE:-} != tracefs ]] || return 0

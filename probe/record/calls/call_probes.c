@@ -65,12 +65,15 @@ static void add_probe(struct recorder *recorder, struct call_probe probe, uint64
                         .function = probe.function->name,
                         .captures = captures};
 
+    if (probe.exit && !probe.is_entry && probe.exit->followed_into)
+        site.target = probe.exit->followed_into;
     /* The caller may have passed the result's address, which must be saved at the entry. */
     if (!probe.is_entry && probe.function->result.shape &&
         expr_contains(probe.function->result.shape->expr, EXPR_SAVED))
         site.link = (struct entry_link){.address = start->address,
                                         .frame_there = frame_at_start(start),
                                         .frame_here = frame_address_at_entry(target->image->info)};
+    site.link.home = site.target != target ? target : NULL;
     recorder_add_one_of_many(recorder, &site,
                              arena_copy(target->image->arena, &probe, sizeof(probe)));
 }
@@ -118,7 +121,8 @@ void call_probes_add(struct recorder *recorder, const struct traced_function *fu
 
     FOR_EACH (struct function_exit, exit, function->exits) {
         /* Two probes at one address fire in no known order. */
-        if (exit->address == function->start.address)
+        if (exit->address == function->start.address &&
+            (exit->followed_into ?: function->start.target) == function->start.target)
             entry.exit = exit;
         else
             add_exit(recorder, (struct call_probe){.function = function, .exit = exit});

@@ -143,6 +143,9 @@ static void leave(struct program_calls *calls, const struct call_probe *probe,
         calls->recording->result.resumed_calls += unwound && unwound->function == probe->function;
         return;
     }
+    /* If the call has jumped to a traced function, that one's probe ends them both. */
+    if (probe->exit->followed_into && call->span.inner && call->span.inner->key == frame)
+        return;
     calls->exiting = probe->function;
     calls->exit_fields = fields;
     call_follower_leave(calls->follower, &hit->origin, call,

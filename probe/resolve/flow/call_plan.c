@@ -2,6 +2,7 @@
 
 #include "../capture/arguments.h"
 #include "../names/tree_names.h"
+#include "../points/exit_search.h"
 #include "../points/moves.h"
 #include "../points/points.h"
 #include "binary/code.h"
@@ -167,6 +168,55 @@ static void find_exits(struct traced_function *function, GHashTable *entries)
     }
 }
 
+/* Replaces the function's tail calls into untraced code by the exits of that code. */
+static void follow_tail_calls(struct traced_function *function)
+{
+    const struct target *home = function->start.target;
+    g_autoptr(GArray) found = call_exits_find(home, function->start.entry, NULL);
+    g_autoptr(GHashTable) returns = g_hash_table_new(NULL, NULL);
+    unsigned count = function->exits->len;
+
+    for (unsigned i = count; found && i-- > 0;) {
+        const struct function_exit *exit = &g_array_index(function->exits, struct function_exit, i);
+        if (exit->is_tail_call)
+            g_array_remove_index(function->exits, i);
+        else
+            g_hash_table_add(returns, KEY(exit->address));
+    }
+    if (function->exits->len == count)
+        return;
+    function->jumps_indirectly = true;
+    FOR_EACH (struct call_exit, exit, found) {
+        struct function_exit followed = {.address = exit->address,
+                                         .is_tail_call = exit->kind == EXIT_TAIL_CALL,
+                                         .followed_into = exit->target};
+        if (exit->target != home || !g_hash_table_contains(returns, KEY(exit->address)))
+            g_array_append_val(function->exits, followed);
+    }
+}
+
+/*
+ * The duration and result of a call of --inside are those of its whole chain of tail calls. That
+ * costs nothing more, as --inside probes the same exits.
+ */
+static void follow_tail_calls_of_roots(const GPtrArray *functions)
+{
+    g_autoptr(GPtrArray) pending = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    FOR_EACH_POINTER (struct traced_function, function, functions) {
+        if (function->is_root)
+            g_ptr_array_add(pending, function);
+    }
+    while (pending->len) {
+        struct traced_function *function = g_ptr_array_steal_index(pending, pending->len - 1);
+        if (!g_hash_table_add(seen, function))
+            continue;
+        follow_tail_calls(function);
+        g_ptr_array_extend(pending, function->tail_callees, NULL, NULL);
+    }
+}
+
 static void warn_of_inlining(const struct planner *planner)
 {
     unsigned count;
@@ -299,6 +349,7 @@ GPtrArray *call_plan_new(const struct call_plan_request *request, GError **error
         if (!code_was_readable(function->start.target->image->binary, error))
             return NULL;
     }
+    follow_tail_calls_of_roots(functions);
     warn_of_inlining(&planner);
     return g_steal_pointer(&functions);
 }
