@@ -116,7 +116,7 @@ bool debug_look_up(const struct place *place, const char *name, struct named_val
     bool may_be_hidden = !rival || (rival->kind == VARIABLE_GLOBAL && !rival->is_imported);
     g_autoptr(GError) cause = NULL;
 
-    found->kind = VARIABLE_GLOBAL;
+    *found = (struct named_value){.kind = VARIABLE_GLOBAL};
     if (is_local_enumerator(place, name, rival, &found->value))
         return true;
     if (may_be_hidden && is_member_of_this(place, name, &found->value, &cause)) {
