@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 GArray *threads_of(int pid)
 {
@@ -55,6 +56,57 @@ bool zombie_status(int pid, int *status)
         return false;
     *status = stat_number(fields, STAT_EXIT_STATUS);
     return true;
+}
+
+/* Returns NULL if the file cannot be read. */
+static char **split_proc_file(int tid, const char *name, const char *separator)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
+    g_autofree char *text = NULL;
+
+    return g_file_get_contents(path, &text, NULL, NULL)
+               ? g_strsplit(g_strstrip(text), separator, -1)
+               : NULL;
+}
+
+/* The `syscall` file ends with the two registers, unless the thread is running by now. */
+static void read_user_stack(int tid, size_t stack_bytes, struct thread_status *status)
+{
+    g_auto(GStrv) words = split_proc_file(tid, "syscall", " ");
+    unsigned count = words ? g_strv_length(words) : 0;
+
+    if (count < 3)
+        return;
+    status->stack_pointer = g_ascii_strtoull(words[count - 2], NULL, 16);
+    status->program_counter = g_ascii_strtoull(words[count - 1], NULL, 16);
+    g_byte_array_set_size(status->stack, stack_bytes);
+
+    struct iovec here = {.iov_base = status->stack->data, .iov_len = stack_bytes};
+    struct iovec there = {.iov_base = KEY(status->stack_pointer), .iov_len = stack_bytes};
+    ssize_t copied = process_vm_readv(tid, &here, 1, &there, 1, 0);
+
+    g_byte_array_set_size(status->stack, MAX(copied, 0));
+}
+
+bool thread_status_read(int tid, size_t stack_bytes, struct thread_status *status)
+{
+    g_auto(GStrv) fields = read_stat(tid, STAT_STATE);
+
+    *status = (struct thread_status){.stack = g_byte_array_new()};
+    if (!fields || strchr("ZX", **fields))
+        return false;
+    status->is_blocked = **fields != 'R';
+    if (!status->is_blocked)
+        return true;
+    status->kernel_frames = split_proc_file(tid, "stack", "[<0>] ");
+    read_user_stack(tid, stack_bytes, status);
+    return true;
+}
+
+void thread_status_clear(struct thread_status *status)
+{
+    g_strfreev(status->kernel_frames);
+    g_clear_pointer(&status->stack, g_byte_array_unref);
 }
 
 static GHashTable *set_of_pids(const GArray *pids)

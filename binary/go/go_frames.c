@@ -7,7 +7,7 @@
 
 #include <elf.h>
 
-enum { X86_RDX = 1, X86_RBX = 3 };
+enum { X86_RDX = 1, X86_RBX = 3, ARM64_X4 = 4 };
 
 static enum go_frame_kind kind_of(struct binary *binary, const struct go_function *function)
 {
@@ -110,18 +110,36 @@ static void find_running_goroutine(struct binary *binary, const struct symbol *s
         layout->offset_slot = setter->address + length + sizeof(operand) + operand;
 }
 
+/* On arm64, load_g() puts the offset in x27 with a movz, which a linker may follow with a movk. */
+static int32_t offset_in_loader(struct binary *binary, const struct symbol *loader)
+{
+    enum { MOST_INSTRUCTIONS = 8, OPERAND_SHIFT = 5, OPERAND_MASK = 0xffff };
+    const uint32_t move = 0xd280001b, keeps_others = 0x20000000;
+    struct bytes code = {0};
+
+    code.data = binary_bytes(binary, loader->address, &code.size);
+    for (size_t i = 0; code.data && i < MOST_INSTRUCTIONS; i++) {
+        uint32_t word = bytes_number(code, i * sizeof(word), sizeof(word));
+
+        if ((word & ~(OPERAND_MASK << OPERAND_SHIFT | keeps_others)) == move)
+            return (int32_t)(word >> OPERAND_SHIFT & OPERAND_MASK);
+    }
+    return 0;
+}
+
 /*
- * systemstack() keeps the struct m in rbx, and the user goroutine is the last member that it
- * accesses.
+ * systemstack() keeps the struct m in one register, and the user goroutine is the last member that
+ * it accesses.
  */
 static int32_t user_goroutine_offset(struct binary *binary, const struct symbol *switcher)
 {
+    int base = binary_arch(binary)->machine == EM_X86_64 ? X86_RBX : ARM64_X4;
     g_autoptr(Code) code = code_around(binary, switcher->address, NULL);
     int32_t offset = 0;
     if (!code)
         return 0;
     FOR_EACH (struct instruction, instruction, code->instructions) {
-        if (instruction->slot_size && instruction->slot_base == X86_RBX)
+        if (instruction->slot_size && instruction->slot_base == base)
             offset = MAX(offset, instruction->slot_offset);
     }
     return offset;
@@ -129,16 +147,23 @@ static int32_t user_goroutine_offset(struct binary *binary, const struct symbol 
 
 bool go_thread_layout_of(struct binary *binary, struct go_thread_layout *layout)
 {
-    if (binary_arch(binary)->machine != EM_X86_64 || !go_function_table(binary).size)
+    bool is_x86 = binary_arch(binary)->machine == EM_X86_64;
+
+    if (!go_function_table(binary).size)
         return false;
     g_autoptr(GArray) functions = go_function_symbols(binary);
     const struct symbol *setter = assembly_named(functions, "setg_gcc");
+    const struct symbol *loader = assembly_named(functions, "runtime.load_g");
     const struct symbol *switcher = assembly_named(functions, "runtime.systemstack");
 
     *layout = (struct go_thread_layout){.user_goroutine =
                                             switcher ? user_goroutine_offset(binary, switcher) : 0,
                                         .has_cgo = assembly_named(functions, "crosscall2")};
-    if (setter)
+    layout->is_in_register = !is_x86 && !layout->has_cgo;
+    if (is_x86 && setter)
         find_running_goroutine(binary, setter, layout);
-    return (layout->running_goroutine || layout->offset_slot) && layout->user_goroutine;
+    else if (!is_x86 && layout->has_cgo && loader)
+        layout->running_goroutine = offset_in_loader(binary, loader);
+    return (layout->is_in_register || layout->running_goroutine || layout->offset_slot) &&
+           layout->user_goroutine;
 }

@@ -1,6 +1,6 @@
 /*
- * Applies --where to the calls of `calls` and `graph` as they are recorded, with the same tests and
- * the same filter as `report`.
+ * Applies --where to the calls of `calls`, `graph` and `slow` as they are recorded, with the same
+ * tests and the same filter as `report`.
  *
  * A call's end may decide whether it is shown, so its thread's events are held back until then. If
  * they do not fit in memory, the call's callees are discarded. The call is still tested when it

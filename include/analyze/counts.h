@@ -30,5 +30,9 @@ void counts_add(struct counts *counts, const struct event *event);
 /* Returns an array that borrows the struct count_rows. The usual order is by count. */
 GPtrArray *counts_rows(const struct counts *counts, enum row_sort sort);
 void counts_empty(struct counts *counts);
+/* Appends bytes that are equal for the keys that share a row. */
+void counts_append_keys(GByteArray *key, const struct datum *keys, unsigned count);
+/* Returns the keys as a row has them, for g_rc_box_release(); or NULL if there are none. */
+struct datum *counts_copy_keys(const struct datum *keys, unsigned count);
 /* Returns false if the datum is not an integer that was read. */
 bool amount_of_datum(const struct datum *datum, amount *value);

@@ -44,7 +44,9 @@ struct go_thread_layout {
     uint64_t offset_slot;   /* in a library, the GOT slot that has that offset instead; else 0 */
     int32_t user_goroutine; /* in the struct m */
     bool has_cgo;
+    /* Without cgo, arm64 has the current goroutine only in the architecture's register for it. */
+    bool is_in_register;
 };
 
-/* Returns false unless the binary is x86-64 code from Go 1.18 or later. */
+/* Returns false unless the binary has code from Go 1.18 or later. */
 bool go_thread_layout_of(struct binary *binary, struct go_thread_layout *layout);

@@ -42,6 +42,8 @@ struct sample {
     const uint64_t *chain;
     size_t chain_length;
     const uint64_t *registers; /* user registers, in mask order; NULL in a kernel thread */
+    /* Only the program counter and the stack pointer are known, as /proc gives no others. */
+    bool lacks_other_registers;
     struct bytes stack;
     struct bytes go_stack; /* from BPF: a struct go_stack_header and a second stack; or none */
 };
@@ -81,6 +83,7 @@ struct sampler_options {
     int pid;            /* the first of `pids`; or 0 */
     bool from_exec;     /* enable the events when the process calls exec */
     bool with_notes;
+    bool notes_all_tasks;         /* take the notes of every task, whatever the scope */
     bool with_mappings;           /* add mappings to the notes, even if no event has a stack */
     int cgroup;                   /* a descriptor of the only cgroup to trace; or 0 */
     struct buffer_size ring_size; /* for each CPU; zeros for a default */

@@ -1,7 +1,8 @@
-/* The recordings of a program's calls, the kernel's calls, and the deepest kernel stack. */
+/* The recordings of a program's calls, the kernel's calls, their time, and the deepest stack. */
 #pragma once
 
 #include "record/recording.h"
+#include "record/subscription.h"
 #include "tracefs/tracers.h"
 
 /* The two arrays hold strings. */
@@ -20,6 +21,12 @@ bool record_graph(struct recording *recording, struct graph_options options, GEr
  */
 bool record_hooked_graph(struct recording *recording, const struct graph_options *options,
                          const struct condition *condition, GError **error);
+
+/*
+ * Records the outermost calls of the recording's `inside` functions, each with the stretches of its
+ * time. Without such functions, each thread or goroutine counts as one call.
+ */
+bool record_timed_calls(struct recording *recording, struct stack_request stack, GError **error);
 
 /*
  * Sends one hit, whose stack is the deepest that was seen. The field `max` is the stack's size, and

@@ -12,8 +12,9 @@ struct extra_probes {
 };
 
 struct lines_request {
-    struct line_plan_request plan;    /* Its capabilities and diagnostics are left unset. */
-    uint64_t most_calls;              /* 0 for no limit */
+    struct line_plan_request plan; /* Its capabilities and diagnostics are left unset. */
+    uint64_t most_calls;           /* 0 for no limit */
+    bool wants_times;
     const struct extra_probes *extra; /* or NULL */
 };
 

@@ -11,8 +11,15 @@ struct run_options {
     int64_t period;           /* the microseconds between EVENT_PERIODs; 0 for none */
     bool can_do_without_some; /* Otherwise the overhead limit removes all probes at once. */
     bool reports_tasks;       /* The sink wants EVENT_TASK_ENDED and EVENT_SPACE_REPLACED. */
-    /* Reports the code that a process maps, if some event has a stack. It may be NULL. */
-    void (*code_mapped)(void *state, const struct task_note *note);
+    /* Reports each change of a task. Mappings are known if some event has a stack. It may be NULL.
+     */
+    void (*task_changed)(void *state, const struct task_note *note);
+    /*
+     * Before any hit, reports each thread of the running processes as a stretch without a duration.
+     * A running thread is given as runnable. It may be NULL.
+     */
+    void (*thread_found)(void *state, const struct event *stretch);
+    const struct subscription *of_found_threads; /* It has the options for their stacks. */
     /* With --inside, reports that all the earlier calls of a thread are over. It may be NULL. */
     void (*calls_ended)(void *state, const struct origin *origin);
     void *state;

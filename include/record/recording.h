@@ -27,6 +27,7 @@ struct recording {
     enum engine_choice engine_choice;
     const char *what_needs_bpf; /* a command or an option that tracefs cannot serve; or NULL */
     GArray *inside_functions;   /* struct inside_function; or NULL without --inside */
+    const struct call_values *call_values; /* what `slow` needs of their calls; or NULL */
     bool is_verbose;
     bool wants_probe_costs; /* in each event's origin */
     /* Stacks must be symbolized immediately, and functions need their source positions. */

@@ -12,7 +12,9 @@ struct stack_request {
     unsigned depth, bytes; /* 0 if not given */
 };
 
+struct call_edge;
 struct span_end;
+struct wait_probe;
 
 /* A zeroed subscription has no stack. */
 struct subscription {
@@ -35,6 +37,9 @@ struct subscription {
     /* A kernel event is recorded in interrupts and kernel threads too. This needs BPF. */
     bool includes_kernels_work;
     const struct span_end *span; /* the end of a span that its hits are; or NULL */
+    /* The site may belong to one of these. Its hits then only serve to make other events. */
+    const struct call_edge *edge;
+    const struct wait_probe *wait;
     /*
      * Hits that go straight into the stream get a site like this one, with their own names. If it
      * is NULL, the hits are for probe/record itself, which finds `tag` through tag_of_hit().

@@ -35,6 +35,7 @@ struct tracepoint_catalog {
 struct tracepoint {
     const char *system, *name;
     bool is_system_call;
+    bool is_cpu_clock; /* It stands for a timer on each CPU, which samples whatever runs there. */
     /* A program can attach to it as a raw tracepoint, which has the arguments. */
     bool has_arguments;
     /* The system call may have another number by the time that it returns. */

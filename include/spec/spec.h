@@ -61,6 +61,9 @@ struct argument {
     bool is_summed; /* a table adds up its values */
 };
 
+/* A call's field has this name, followed by the argument's text, if it was recorded as a key. */
+#define KEY_FIELD_PREFIX "by "
+
 /* Parses one argument on its own, as for --by. Its expression may contain spaces anywhere. */
 struct argument *argument_of_text(const char *text, GError **error);
 void argument_free(void *argument);

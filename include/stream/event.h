@@ -19,6 +19,11 @@ enum event_kind {
     EVENT_LINE,
     EVENT_RETURN, /* The thread's innermost call has ended, in whatever way. */
     /*
+     * That call was in one `state` for `duration`, from the origin's time on. A running stretch is
+     * one sample of the CPU clock, and its duration is the clock's period.
+     */
+    EVENT_STRETCH,
+    /*
      * The kernel has counted `count` hits whose keys are the fields. Without a site, its table was
      * full and the keys are unknown.
      */
@@ -76,6 +81,33 @@ static inline uint64_t origin_thread_key(const struct origin *origin)
                              : (uint64_t)origin_thread(origin);
 }
 
+enum task_state { STATE_RUNNING, STATE_BLOCKED, STATE_RUNNABLE, STATE_COUNT };
+
+const char *task_state_name(enum task_state state);
+
+enum cause_kind {
+    CAUSE_TASK,    /* a thread or a goroutine */
+    CAUSE_SOFTIRQ, /* It ran in that task, and may or may not have been doing its work. */
+    CAUSE_TIMER,
+    CAUSE_INTERRUPT,
+    CAUSE_POLLER,  /* Go's network poller */
+    CAUSE_OUTSIDER /* a task outside cprobe's PID namespace */
+};
+
+const char *cause_kind_name(enum cause_kind kind);
+
+/* What ended a wait: the waker of a blocked task, or the task that a runnable one waited behind. */
+struct wait_cause {
+    enum cause_kind kind;
+    struct origin task;        /* It is zero unless cause_has_task(). */
+    const struct stack *stack; /* or NULL */
+};
+
+static inline bool cause_has_task(const struct wait_cause *cause)
+{
+    return cause->kind == CAUSE_TASK || cause->kind == CAUSE_SOFTIRQ;
+}
+
 /* The lines at whose beginnings a variable was seen with its old value and with its new one. */
 struct line_pair {
     unsigned from, to;
@@ -131,6 +163,19 @@ struct event {
     bool spans_gap;    /* Events were lost during the call. */
     bool is_leaf;      /* A call tree has joined the call with this return. */
 
+    /*
+     * The call's waits were recorded. A return then has the time that it was blocked and runnable.
+     * A line has its `duration`, without the probes' cost, and the time that it was blocked.
+     */
+    bool is_timed;
+    bool is_running;   /* The line had not ended when it was sent, so it has no times yet. */
+    bool is_continued; /* Such a line has now ended, and this event only gives its times. */
+    uint64_t blocked, runnable;
+
+    /* These are for a stretch. */
+    enum task_state state;
+    const struct wait_cause *cause; /* or NULL */
+
     uint64_t count;
     int64_t local_time;            /* at the end of a period or of the stream: seconds since 1970 */
     const struct amounts *amounts; /* of a tally; NULL if it only counts */
@@ -140,6 +185,8 @@ struct event {
 
 /* Whether it describes the recording as a whole, so that each stage has to pass it on. */
 bool event_is_about_recording(const struct event *event);
+/* Whether it belongs to its thread's innermost call, which began earlier. */
+bool event_continues_call(const struct event *event);
 /* Returns NULL if the event has no field of that name. */
 const struct datum *event_field(const struct event *event, const char *name);
 /* Returns NULL if the event has no such field, or if that is not an integer that was read. */
@@ -152,7 +199,7 @@ const uint64_t *event_number(const struct event *event, const char *name);
 const struct datum *event_distinct_fields(const struct event *event, GArray *buffer,
                                           unsigned *count);
 
-/* The copy owns its values and its stack. It has no amounts, throttling or outcome. */
+/* The copy owns its values, its cause and its stacks. It has no amounts, throttling or outcome. */
 struct event event_copy(const struct event *event);
 /* The heap memory that a copy takes, apart from its stack. */
 size_t event_copy_size(const struct event *copy);
@@ -164,6 +211,12 @@ struct event_sink {
     void *state;
     bool is_closed;
 };
+
+/* Whether it ends a timed call that was still open when the recording ended. */
+static inline bool event_is_open_call(const struct event *end)
+{
+    return end->is_timed && end->ending == ENDING_UNFINISHED && !end->spans_gap;
+}
 
 /* Such an event reports the state at the end of a recording, however that came about. */
 static inline bool event_is_open_span(const struct event *event)

@@ -56,8 +56,9 @@ struct event_site {
     bool is_inlined;                 /* The function has no result, and its end may go unseen. */
     bool is_resumed;                 /* Its start continues a coroutine, and is not a call. */
     bool begins_listing, has_code;
-    bool is_opening;  /* The line runs whenever the function is entered, and has no probes. */
-    bool has_refusal; /* Some of the line's code cannot be probed. */
+    bool is_whole_task; /* For `slow`: each call stands for a thread or a goroutine. */
+    bool is_opening;    /* The line runs whenever the function is entered, and has no probes. */
+    bool has_refusal;   /* Some of the line's code cannot be probed. */
 };
 
 /* Whether the site's hits name an object, in their `key_field`. */

@@ -12,6 +12,7 @@ enum command_kind {
     COMMAND_LINES,
     COMMAND_LEAKS,
     COMMAND_WHY,
+    COMMAND_SLOW,
     COMMAND_STACK_USAGE,
 };
 

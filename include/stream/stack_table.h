@@ -16,6 +16,11 @@ struct frame {
     uint64_t address;
 };
 
+static inline bool frame_is_in_kernel(const struct frame *frame)
+{
+    return (int64_t)frame->address < 0;
+}
+
 struct stack {
     uint64_t number; /* from 1; it is never reused */
     GArray *frames;  /* struct frame, innermost first */

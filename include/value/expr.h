@@ -59,14 +59,20 @@ enum context {
     CONTEXT_EVENT, /* the address of a tracepoint's or an existing event's record */
     CONTEXT_TASK,
     CONTEXT_THREAD_POINTER,
-    CONTEXT_COOKIE,      /* the BPF cookie, which identifies the function that a hook fired in */
+    CONTEXT_USER_REGISTERS, /* the address of those that the kernel has saved for the task */
+    CONTEXT_COOKIE,         /* the BPF cookie, which identifies the function that a hook fired in */
     CONTEXT_OPENING,     /* the address of what a span's opening hit saved; see carried_values.h */
     CONTEXT_SYSTEM_CALL, /* the number of the current system call */
     CONTEXT_FUNCTION_NAME,    /* stands for the name of the site's function, which no probe reads */
     CONTEXT_SYSTEM_CALL_NAME, /* the address of its name */
     CONTEXT_IN_INTERRUPT,     /* in a hook, 1 if it runs on an interrupt's stack */
+    CONTEXT_INTERRUPT_LEVEL,  /* in the kernel, 0 in a task's own context, and more in an interrupt
+                               */
     CONTEXT_COUNT,
 };
+
+/* The interrupt level of a softirq. Any higher level is in a hardware interrupt. */
+enum { SOFTIRQ_LEVEL = 1 << 8 };
 
 /* Whose memory a load reads. */
 enum address_space {

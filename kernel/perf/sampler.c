@@ -151,7 +151,8 @@ static bool attach_programs(struct sampler *sampler, const GArray *threads, GErr
 
 static bool is_cpu_wide(const struct sampler *sampler, const struct sampled_event *event)
 {
-    return !sampler->options.pid || (event && event->is_everywhere);
+    return !sampler->options.pid ||
+           (event ? event->is_everywhere : sampler->options.notes_all_tasks);
 }
 
 /* If `threads` is empty, only CPU-wide events are attached. */
@@ -249,7 +250,8 @@ static bool attach_all(struct sampler *sampler, GError **error)
         }
         if (!attach_programs(sampler, threads, error))
             return false;
-        if (pid && !follows_some_thread(sampler))
+        if (pid &&
+            !(sampler->options.notes_all_tasks ? threads->len : follows_some_thread(sampler)))
             return FAIL(error, ERROR_FAILED, "There is no process %d.", pid);
         if (!pid || tries == MOST_ATTACH_TRIES || !has_new_thread(sampler->options.pids, threads))
             return true;

@@ -3,7 +3,7 @@
 #include "call_filter.h"
 #include "whole_calls.h"
 
-/* A call or a return that has not reached the filter yet. */
+/* A call, a stretch or a return that has not reached the filter yet. */
 struct queued_event {
     GList link; /* in its backlog */
     struct event event;
@@ -182,12 +182,22 @@ static int evict_if_large(void *thread, void *data, void *state)
     return drain(chooser, backlog);
 }
 
+static void take_stretch(struct call_chooser *chooser, const struct event *stretch)
+{
+    if (g_hash_table_contains(chooser->backlogs, thread_of(stretch)))
+        enqueue(chooser, stretch);
+    else
+        call_filter_continue(chooser->filter, stretch);
+}
+
 bool call_chooser_take(void *state, const struct event *event)
 {
     struct call_chooser *chooser = state;
     size_t limit = chooser->options.most_held_bytes;
 
     whole_calls_take(chooser->calls, event);
+    if (event->kind == EVENT_STRETCH)
+        take_stretch(chooser, event);
     if (event->kind == EVENT_TICK || chooser->held_bytes > limit)
         g_hash_table_foreach_remove(chooser->backlogs, retest_first_call, chooser);
     while (chooser->held_bytes > limit)

@@ -21,7 +21,7 @@ struct call_filter *call_filter_new(const struct event_stream *stream,
  * counted.
  */
 bool call_filter_begin(struct call_filter *filter, const struct event *call, enum match match);
-/* Takes a line or a return. */
+/* Takes a line, a stretch or a return. */
 void call_filter_continue(struct call_filter *filter, const struct event *event);
 /* Whether the call's own match is of no use, because an enclosing call has decided for it. */
 bool call_filter_is_decided(const struct call_filter *filter, const struct event *call);

@@ -58,14 +58,29 @@ static struct datum as_key(struct datum datum)
     return datum;
 }
 
+void counts_append_keys(GByteArray *key, const struct datum *keys, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        struct datum datum = as_key(keys[i]);
+        append_datum(key, &datum);
+    }
+}
+
+struct datum *counts_copy_keys(const struct datum *keys, unsigned count)
+{
+    struct datum *copy = count ? data_copy(keys, count) : NULL;
+
+    for (unsigned i = 0; i < count; i++)
+        copy[i] = as_key(copy[i]);
+    return copy;
+}
+
 static void fill_new_row(const struct counts *counts, struct count_row *row,
                          const struct event *event, const struct datum *keys)
 {
     row->event = event->site->name;
     row->stack = stack_ref(event->stack);
-    row->keys = counts->key_count ? data_copy(keys, counts->key_count) : NULL;
-    for (unsigned i = 0; i < counts->key_count; i++)
-        row->keys[i] = as_key(row->keys[i]);
+    row->keys = counts_copy_keys(keys, counts->key_count);
 }
 
 /* Returns NULL if the table is full. */
@@ -75,10 +90,7 @@ static struct count_row *count_in_row(struct counts *counts, const struct event 
     GByteArray *key = g_byte_array_set_size(counts->key, 0);
 
     append_text(key, event->site->name, strlen(event->site->name));
-    for (unsigned i = 0; i < counts->key_count; i++) {
-        struct datum datum = as_key(keys[i]);
-        append_datum(key, &datum);
-    }
+    counts_append_keys(key, keys, counts->key_count);
     for (unsigned i = 0; event->stack && i < event->stack->frames->len; i++)
         append_word(key, (uintptr_t)g_array_index(event->stack->frames, struct frame, i).code);
 

@@ -209,7 +209,7 @@ static bool take_for_events(void *state, const struct event *event)
     shown.is_rejected |= is_subject(event) && !admit_subject(query);
     if (event->kind == EVENT_CALL)
         call_filter_begin(query->filter, event, next_match(query));
-    else if (event->kind == EVENT_LINE || event->kind == EVENT_RETURN)
+    else if (event_continues_call(event))
         call_filter_continue(query->filter, event);
     else if (!shown.is_rejected || site_tracks_objects(event->site))
         pass_on(query, &shown);

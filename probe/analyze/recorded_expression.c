@@ -25,6 +25,7 @@ struct recorded_expression {
     const struct argument *argument; /* NULL for a condition */
     const struct syntax *syntax;     /* NULL for a fetch in the kernel's syntax */
     const char *text, *source;
+    const char *key_field; /* the name that a call has for it, if it was a key of the live run */
     struct recorded_parts *parts;
     struct table *compiled;
     GByteArray *signature;
@@ -62,11 +63,14 @@ struct recorded_expression *recorded_condition_new(struct arena *arena, const ch
 struct recorded_expression *recorded_argument_new(struct arena *arena,
                                                   const struct argument *argument)
 {
-    return new_expression((struct recorded_expression){.arena = arena,
-                                                       .argument = argument,
-                                                       .syntax = argument->syntax,
-                                                       .text = argument->text,
-                                                       .source = argument->source});
+    return new_expression((struct recorded_expression){
+        .arena = arena,
+        .argument = argument,
+        .syntax = argument->syntax,
+        .text = argument->text,
+        .key_field =
+            arena_adopt(arena, g_strconcat(KEY_FIELD_PREFIX, argument->text, NULL), g_free),
+        .source = argument->source});
 }
 
 static bool is_summed(const struct recorded_expression *expression)
@@ -295,7 +299,8 @@ bool recorded_expression_evaluate(struct recorded_expression *expression, const 
                                   struct datum *value)
 {
     /* The live run may have recorded this very key, for a table of its own. */
-    const struct datum *key = NULL;
+    const struct datum *key =
+        expression->argument ? event_field(event, expression->key_field) : NULL;
     for (unsigned i = 0; expression->argument && i < event->site->extra_count; i++) {
         const struct datum *extra = &event->fields[event->field_count - 1 - i];
         key = strcmp(extra->name, expression->text) == 0 ? extra : key;

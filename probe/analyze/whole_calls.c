@@ -22,6 +22,11 @@ struct whole_calls *whole_calls_new(struct arena *arena, struct whole_call_obser
     return arena_copy(arena, &calls, sizeof(calls));
 }
 
+struct whole_call *whole_calls_innermost(const struct whole_calls *calls, const struct event *event)
+{
+    return held_calls_innermost(calls->open, event);
+}
+
 static struct calling_thread *thread_of(const struct whole_call *call)
 {
     return (struct calling_thread *)call->held.span.owner;
@@ -52,7 +57,7 @@ static void end_call(struct whole_calls *calls, struct whole_call *call, struct 
         thread_of(call)->last_seen = MAX(thread_of(call)->last_seen, end.origin.time);
     if (caller_of(call))
         caller_of(call)->callee_time += MAX(end.duration, 1);
-    end.spans_gap |= call->spans_gap;
+    end.spans_gap |= call->spans_gap && !end.is_timed;
     calls->observer.ended(calls->observer.state, call, &end);
     span_close(calls->open, call);
 }
@@ -99,6 +104,11 @@ void whole_calls_take(struct whole_calls *calls, const struct event *event)
     struct whole_call *ending =
         event->kind == EVENT_RETURN ? held_calls_innermost(calls->open, event) : NULL;
 
+    const struct whole_call *waiting =
+        event->kind == EVENT_STRETCH ? held_calls_innermost(calls->open, event) : NULL;
+
+    if (waiting)
+        thread_of(waiting)->last_seen = MAX(thread_of(waiting)->last_seen, event->origin.time);
     if (event->kind == EVENT_CALL || ending)
         calls->latest = MAX(calls->latest, event->origin.time);
     if (event->kind == EVENT_CALL)
@@ -111,13 +121,15 @@ void whole_calls_take(struct whole_calls *calls, const struct event *event)
         whole_calls_abandon(calls);
 }
 
+/* `slow` sees how long a call has lasted even if it was unwound, or is still open. */
 static struct datum duration_of(const struct whole_call *call, const struct event *end)
 {
-    bool has_returned = end && end->ending == ENDING_RETURNED;
+    bool is_exact = end && (end->ending == ENDING_RETURNED ||
+                            (end->is_timed && end->ending != ENDING_TAIL_CALL));
     struct datum duration = datum_of_unsigned(
-        "$duration", has_returned ? end->duration : time_until(call, thread_of(call)->last_seen));
+        "$duration", is_exact ? end->duration : time_until(call, thread_of(call)->last_seen));
 
-    duration.is_cut = !has_returned;
+    duration.is_cut = !is_exact;
     return duration;
 }
 
@@ -148,4 +160,7 @@ void whole_call_test(struct whole_calls *calls, struct whole_call *call,
     struct event hit = whole_call_as_hit(calls, call, end);
 
     call->match = end ? match_of_hit(condition, &hit) : match_so_far(condition, &hit);
+    /* A call that hangs has no result yet, and must not be hidden for that. */
+    if (call->match == MATCH_UNDECIDED && end && event_is_open_call(end))
+        call->match = MATCH_YES;
 }

@@ -29,6 +29,9 @@ struct whole_call_observer {
 /* The result lasts as long as the arena. */
 struct whole_calls *whole_calls_new(struct arena *arena, struct whole_call_observer observer);
 void whole_calls_take(struct whole_calls *calls, const struct event *event);
+/* Returns the call that a stretch belongs to, or NULL. */
+struct whole_call *whole_calls_innermost(const struct whole_calls *calls,
+                                         const struct event *event);
 /* Ends every open call as unfinished, as the end of the stream does. */
 void whole_calls_abandon(struct whole_calls *calls);
 

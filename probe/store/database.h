@@ -11,7 +11,7 @@
 #define SQLITE(function) LAZY(SQLITE_LIBRARY, sqlite3_##function)
 
 /* SQLite keeps both in the file's header. The first spells "cprb". */
-enum { RECORDING_APPLICATION_ID = 0x63707262, RECORDING_FORMAT_VERSION = 2 };
+enum { RECORDING_APPLICATION_ID = 0x63707262, RECORDING_FORMAT_VERSION = 3 };
 
 /*
  * Each row has an `id` from 1, and all of its content in `data`, which ends with a checksum. The

@@ -6,9 +6,9 @@ enum { MOST_INLINE_DEPTH = 1024 };
 
 void transfer_header(struct codec *codec, struct stream_header *header)
 {
-    header->command =
-        CODEC_CHOICE(codec, header->command, COMMAND_TRACE, COMMAND_CALLS, COMMAND_GRAPH,
-                     COMMAND_LINES, COMMAND_LEAKS, COMMAND_WHY, COMMAND_STACK_USAGE, COMMAND_SPAN);
+    header->command = CODEC_CHOICE(codec, header->command, COMMAND_TRACE, COMMAND_CALLS,
+                                   COMMAND_GRAPH, COMMAND_LINES, COMMAND_LEAKS, COMMAND_WHY,
+                                   COMMAND_STACK_USAGE, COMMAND_SPAN, COMMAND_SLOW);
     header->workload = codec_names(codec, header->workload);
     header->view_options = codec_names(codec, header->view_options);
     header->only_error = codec_number(codec, header->only_error, MOST_ERRNO);
@@ -115,7 +115,8 @@ void transfer_site(struct codec *codec, struct event_site *site)
     site->inline_depth = codec_number(codec, site->inline_depth, MOST_INLINE_DEPTH);
     site->listed = codec_reference(codec, TABLE_SITES, site->listed);
     CODEC_FLAGS(codec, &site->is_allocator, &site->is_inlined, &site->is_resumed,
-                &site->begins_listing, &site->has_code, &site->is_opening, &site->has_refusal);
+                &site->begins_listing, &site->has_code, &site->is_opening, &site->has_refusal,
+                &site->is_whole_task);
     CODEC_REQUIRE(codec, has_what_its_role_needs(site));
 }
 

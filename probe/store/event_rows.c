@@ -125,6 +125,36 @@ static bool fits_its_site(const struct event *event)
            event->site->extra_count <= event->field_count;
 }
 
+static void transfer_cause(struct codec *codec, void *item)
+{
+    struct wait_cause *cause = item;
+
+    cause->kind = CODEC_CHOICE(codec, cause->kind, CAUSE_TASK, CAUSE_SOFTIRQ, CAUSE_TIMER,
+                               CAUSE_INTERRUPT, CAUSE_POLLER, CAUSE_OUTSIDER);
+    if (cause_has_task(cause))
+        transfer_origin(codec, &cause->task);
+    cause->stack = codec_reference(codec, TABLE_STACKS, cause->stack);
+}
+
+static void transfer_stretch(struct codec *codec, struct event *event)
+{
+    unsigned cause_count = event->cause != NULL;
+
+    event->state = CODEC_CHOICE(codec, event->state, STATE_RUNNING, STATE_BLOCKED, STATE_RUNNABLE);
+    event->duration = codec_number(codec, event->duration, INT64_MAX);
+    event->cause =
+        codec_list(codec, event->cause, &cause_count, sizeof(*event->cause), transfer_cause);
+    CODEC_REQUIRE(codec, cause_count <= 1);
+}
+
+static void transfer_times(struct codec *codec, struct event *event)
+{
+    if (event->kind == EVENT_LINE)
+        event->duration = codec_number(codec, event->duration, INT64_MAX);
+    event->blocked = codec_number(codec, event->blocked, INT64_MAX);
+    event->runnable = codec_number(codec, event->runnable, INT64_MAX);
+}
+
 static void transfer_event_at_site(struct codec *codec, struct event *event)
 {
     transfer_origin(codec, &event->origin);
@@ -139,7 +169,8 @@ static void transfer_event_at_site(struct codec *codec, struct event *event)
             CODEC_FLAGS(codec, &event->is_rejected);
     } else {
         event->depth = codec_number(codec, event->depth, INT_MAX);
-        CODEC_FLAGS(codec, &event->missed_entry, &event->is_ambiguous, &event->spans_gap);
+        CODEC_FLAGS(codec, &event->missed_entry, &event->is_ambiguous, &event->spans_gap,
+                    &event->is_timed, &event->is_running, &event->is_continued);
     }
     if (event->kind == EVENT_CALL)
         event->skipped_time = codec_number(codec, event->skipped_time, INT64_MAX);
@@ -150,6 +181,10 @@ static void transfer_event_at_site(struct codec *codec, struct event *event)
         event->duration = codec_number(codec, event->duration, UINT64_MAX);
         event->overhead = codec_number(codec, event->overhead, UINT64_MAX);
     }
+    if (event->kind == EVENT_STRETCH)
+        transfer_stretch(codec, event);
+    if (event->is_timed)
+        transfer_times(codec, event);
     CODEC_REQUIRE(codec, event->site && fits_its_site(event) &&
                              all_have_names(event->fields, event->field_count));
 }
@@ -227,9 +262,10 @@ static const void *transfer_one(struct codec *codec, const void *item, size_t si
 
 void transfer_event(struct codec *codec, struct event *event)
 {
-    event->kind = CODEC_CHOICE(codec, event->kind, EVENT_HIT, EVENT_CALL, EVENT_LINE, EVENT_RETURN,
-                               EVENT_TASK_ENDED, EVENT_SPACE_REPLACED, EVENT_GAP, EVENT_LOST,
-                               EVENT_THROTTLED, EVENT_TICK, EVENT_PERIOD, EVENT_RERUN, EVENT_END);
+    event->kind =
+        CODEC_CHOICE(codec, event->kind, EVENT_HIT, EVENT_CALL, EVENT_LINE, EVENT_RETURN,
+                     EVENT_TASK_ENDED, EVENT_SPACE_REPLACED, EVENT_GAP, EVENT_LOST, EVENT_THROTTLED,
+                     EVENT_TICK, EVENT_PERIOD, EVENT_RERUN, EVENT_END, EVENT_STRETCH);
     if (event->kind == EVENT_TASK_ENDED || event->kind == EVENT_SPACE_REPLACED) {
         transfer_origin(codec, &event->origin);
         event->space = codec_number(codec, event->space, UINT_MAX);

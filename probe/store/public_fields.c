@@ -13,6 +13,8 @@ const char *public_name_of(const struct event *event)
         return "line";
     case EVENT_RETURN:
         return "return";
+    case EVENT_STRETCH:
+        return "time";
     case EVENT_LOST:
         return "lost";
     case EVENT_THROTTLED:
@@ -29,6 +31,22 @@ static void append_member(GString *json, const char *name, struct datum value)
     append_json_member(json, name, &value);
 }
 
+static void append_times(GString *json, const struct event *event)
+{
+    if (event->kind == EVENT_STRETCH)
+        append_member(json, "$state", datum_of_text(NULL, task_state_name(event->state)));
+    if (event->kind == EVENT_CALL || event->is_running)
+        return;
+    if (event->kind != EVENT_RETURN)
+        append_member(json, "$duration", datum_of_unsigned(NULL, event->duration));
+    if (event->is_timed)
+        append_member(json, "$blocked", datum_of_unsigned(NULL, event->blocked));
+    if (event->is_timed && event->kind == EVENT_RETURN)
+        append_member(json, "$runnable", datum_of_unsigned(NULL, event->runnable));
+    if (event->is_continued)
+        g_string_append(json, ",\"$continued\":true");
+}
+
 /* What JSON output has beside the fields is inside them here, under names that no variable has. */
 static void append_call_details(GString *json, const struct event *event)
 {
@@ -40,6 +58,8 @@ static void append_call_details(GString *json, const struct event *event)
     }
     if (event->is_ambiguous)
         g_string_append(json, ",\"$ambiguous\":true");
+    if (event->is_timed || event->kind == EVENT_STRETCH)
+        append_times(json, event);
     if (event->kind != EVENT_RETURN)
         return;
     append_member(json, "$duration", datum_of_unsigned(NULL, event->duration));

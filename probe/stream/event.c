@@ -7,6 +7,11 @@ bool event_is_about_recording(const struct event *event)
            event->kind == EVENT_PERIOD || event->kind == EVENT_RERUN || event->kind == EVENT_END;
 }
 
+bool event_continues_call(const struct event *event)
+{
+    return event->kind == EVENT_LINE || event->kind == EVENT_STRETCH || event->kind == EVENT_RETURN;
+}
+
 const struct datum *event_field(const struct event *event, const char *name)
 {
     for (unsigned i = 0; i < event->field_count; i++) {
@@ -46,6 +51,9 @@ struct event event_copy(const struct event *event)
     copy.stack = stack_ref(event->stack);
     copy.fields = event->field_count ? data_copy(event->fields, event->field_count) : NULL;
     copy.result = event->result ? data_copy(event->result, 1) : NULL;
+    copy.cause = event->cause ? g_memdup2(event->cause, sizeof(*event->cause)) : NULL;
+    if (copy.cause)
+        stack_ref(copy.cause->stack);
     copy.amounts = NULL;
     copy.throttling = NULL;
     copy.outcome = NULL;
@@ -66,7 +74,8 @@ static size_t size_of_data(const struct datum *data)
 
 size_t event_copy_size(const struct event *copy)
 {
-    size_t size = sizeof(*copy) + size_of_data(copy->fields) + size_of_data(copy->result);
+    size_t size = sizeof(*copy) + size_of_data(copy->fields) + size_of_data(copy->result) +
+                  (copy->cause ? sizeof(*copy->cause) : 0);
 
     for (unsigned i = 0; i < copy->change_count; i++)
         size += sizeof(*copy->changes) + size_of_data(copy->changes[i].value);
@@ -82,6 +91,9 @@ static void release_data(const struct datum *data)
 void event_clear(struct event *copy)
 {
     stack_unref(copy->stack);
+    if (copy->cause)
+        stack_unref(copy->cause->stack);
+    g_free((void *)copy->cause);
     release_data(copy->fields);
     release_data(copy->result);
     for (unsigned i = 0; i < copy->change_count; i++)
@@ -136,4 +148,19 @@ const char *call_ending_name(enum call_ending ending)
                                         [ENDING_UNWOUND] = "unwound",
                                         [ENDING_UNFINISHED] = "unfinished"};
     return names[ending];
+}
+
+const char *task_state_name(enum task_state state)
+{
+    static const char *const names[] = {
+        [STATE_RUNNING] = "running", [STATE_BLOCKED] = "blocked", [STATE_RUNNABLE] = "runnable"};
+    return names[state];
+}
+
+const char *cause_kind_name(enum cause_kind kind)
+{
+    static const char *const names[] = {[CAUSE_TASK] = "task",     [CAUSE_SOFTIRQ] = "softirq",
+                                        [CAUSE_TIMER] = "timer",   [CAUSE_INTERRUPT] = "interrupt",
+                                        [CAUSE_POLLER] = "poller", [CAUSE_OUTSIDER] = "outsider"};
+    return names[kind];
 }

@@ -59,10 +59,11 @@ static void free_event(void *copy)
     g_free(copy);
 }
 
-/* A return belongs to its call, and a note of a loss must not evict an event. */
+/* A return or a stretch belongs to its call, and a note of a loss must not evict an event. */
 static bool is_counted(const struct event *event)
 {
-    return event->site && event->kind != EVENT_RETURN;
+    return event->site && event->kind != EVENT_RETURN && event->kind != EVENT_STRETCH &&
+           !event->is_continued;
 }
 
 /* The caller keeps the time, which would otherwise look like its own. */
@@ -92,10 +93,12 @@ static void discard_oldest(struct last_events *last)
     free_event(event);
 }
 
-static bool begins_with_return(struct last_events *last)
+static bool begins_with_rest_of_call(struct last_events *last)
 {
     const struct event *oldest = g_queue_peek_head(&last->events);
-    return oldest && oldest->kind == EVENT_RETURN;
+    bool is_orphan = oldest && oldest->kind == EVENT_STRETCH && last->count == last->most;
+
+    return is_orphan || (oldest && oldest->kind == EVENT_RETURN);
 }
 
 static void hold(struct last_events *last, const struct event *event)
@@ -106,7 +109,8 @@ static void hold(struct last_events *last, const struct event *event)
     g_queue_push_tail(&last->events, copy);
     last->count += is_counted(event);
     last->bytes += size_of(copy);
-    while (last->count > last->most || last->bytes > MOST_HELD_BYTES || begins_with_return(last))
+    while (last->count > last->most || last->bytes > MOST_HELD_BYTES ||
+           begins_with_rest_of_call(last))
         discard_oldest(last);
 }
 

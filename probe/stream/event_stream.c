@@ -59,11 +59,15 @@ void event_stream_keep_messages(struct event_stream *stream, const struct diagno
 
 const char *command_kind_name(enum command_kind command)
 {
-    static const char *const names[] = {
-        [COMMAND_TRACE] = "trace", [COMMAND_SPAN] = "span",
-        [COMMAND_CALLS] = "calls", [COMMAND_GRAPH] = "graph",
-        [COMMAND_LINES] = "lines", [COMMAND_LEAKS] = "leaks",
-        [COMMAND_WHY] = "why",     [COMMAND_STACK_USAGE] = "stack-usage"};
+    static const char *const names[] = {[COMMAND_TRACE] = "trace",
+                                        [COMMAND_SPAN] = "span",
+                                        [COMMAND_CALLS] = "calls",
+                                        [COMMAND_GRAPH] = "graph",
+                                        [COMMAND_LINES] = "lines",
+                                        [COMMAND_LEAKS] = "leaks",
+                                        [COMMAND_SLOW] = "slow",
+                                        [COMMAND_WHY] = "why",
+                                        [COMMAND_STACK_USAGE] = "stack-usage"};
     return names[command];
 }
 

@@ -10,6 +10,7 @@
 #include "../unit/made_up_references.h"
 #include "../unit/made_up_spans.h"
 #include "../unit/made_up_streams.h"
+#include "../unit/made_up_waits.h"
 #include "fuzz.h"
 #include "store/recording_writer.h"
 
@@ -100,6 +101,8 @@ static void write_seeds(const char *corpus)
         {.script = script_of_losses},
         {.script = script_of_throttling},
         {.script = script_of_spans, .command = COMMAND_SPAN},
+        {.script = script_of_waits, .command = COMMAND_SLOW},
+        {.script = script_of_timed_lines, .command = COMMAND_LINES},
         {.script = script_of_calls, .command = COMMAND_CALLS},
         {.script = script_of_crash, .command = COMMAND_CALLS},
         {.script = script_of_slow_call, .command = COMMAND_GRAPH},

@@ -10,6 +10,7 @@ MASKS=(
   's/ [0-9]+ \[[0-9]{3}\] +[0-9]+\.[0-9]{6}:/ PID CPU TIME:/'
   's/\[(\w+ )?[0-9]+\]( \||$)/[\1PID]\2/'
   's/^(\w+) [0-9]+: /\1 PID: /'
+  's/(woken by \w+) [0-9]+/\1 TID/'
   # Whether the probes' cost was worth a remark.
   's/(, |  \()about [0-9]+% probe cost\)?//; s, /\* about [0-9]+% probe cost \*/,,'
   # The folder of a frame's program.
@@ -76,7 +77,8 @@ test_the_recipes() {
   cp "$CASES/waits/waits" .
   cp "$CASES/system_calls/prog" system_calls
   cp "$CASES/spans/prog" requests
-  for page in README docs/recipes docs/spans; do run_examples "$page.md"; done
+  cp "$CASES/slow/c" waiter
+  for page in README docs/recipes docs/spans docs/slow; do run_examples "$page.md"; done
 }
 
 test_the_expressions_and_languages() {

@@ -1,4 +1,4 @@
-/* The --where of `calls` and `graph`. */
+/* The --where of `calls`, `graph` and `slow`. */
 #pragma once
 
 #include "recording_command.h"

@@ -2,7 +2,7 @@
 #include "record/line_hits.h"
 #include "recording_command.h"
 
-enum { WHERE = FIRST_OWN_OPTION };
+enum { WHERE = FIRST_OWN_OPTION, TIMES };
 
 static const struct option_entry own_options[] = {
     {.name = "where",
@@ -12,6 +12,9 @@ static const struct option_entry own_options[] = {
     {.name = "summary",
      .id = VIEW_SUMMARY,
      .help = "show the source, with how often each line ran"},
+    {.name = "times",
+     .id = TIMES,
+     .help = "show the time spent at each line, and how much of it was blocked"},
     {.name = "depth",
      .id = VIEW_DEPTH,
      .value = "N",
@@ -26,6 +29,7 @@ static const struct option_entry own_options[] = {
 struct lines {
     struct recording_command run;
     GString *where;
+    bool wants_times;
 };
 
 static bool take_option(void *state, int id, const char *value, GError **error)
@@ -33,6 +37,7 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     struct lines *lines = state;
     if (id == OPTION_WORD)
         requests_add(&lines->run.common, value);
+    lines->wants_times |= id == TIMES;
     return id != WHERE || where_add(lines->where, value, error);
 }
 
@@ -45,6 +50,8 @@ static bool record(void *state, GError **error)
         return FAIL(
             error, ERROR_USAGE,
             "Error: lines needs the name of one function, and -- before a command. See --help.");
+    if (lines->wants_times)
+        lines->run.recording.what_needs_bpf = "--times";
     if (!requests_parse(common, error) || !recording_open(&lines->run.recording, error))
         return false;
 
@@ -59,10 +66,11 @@ static bool record(void *state, GError **error)
                                                       .options = common->plan},
                                              .levels = view->depth,
                                              .only_counts = view->is_summary && !is_saved},
-                                    .most_calls = lines->run.settings.count};
+                                    .most_calls = lines->run.settings.count,
+                                    .wants_times = lines->wants_times};
 
     lines->run.recording.wants_probe_costs =
-        is_saved || (view->format == FORMAT_JSON && !view->is_summary);
+        is_saved || lines->wants_times || (view->format == FORMAT_JSON && !view->is_summary);
     return record_lines(&lines->run.recording, &request, error);
 }
 

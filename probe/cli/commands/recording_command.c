@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-static void add_inside_function(struct recording_command *run, const char *text)
+void recording_command_add_inside(struct recording_command *run, const char *text)
 {
     struct recording *recording = &run->recording;
     struct inside_function function = {.text = text, .target = run->common.target};
@@ -39,7 +39,7 @@ static bool take_option(void *state, int id, const char *value, GError **error)
     struct recording_command *run = state;
 
     if (id == OPTION_INSIDE)
-        add_inside_function(run, value);
+        recording_command_add_inside(run, value);
     return recording_take_option(&run->recording, &run->settings, id, value, error) &&
            view_parser_take(&run->view, id, value, error) &&
            run->take_option(run->state, id, value, error);

@@ -23,6 +23,8 @@ struct recording_command {
 /* Parses the command line, records, and returns the exit status. */
 int recording_command_run(struct recording_command *run, const struct command *command, int count,
                           char **words);
+/* Adds a function as --inside does. Its target is the last one that has been named. */
+void recording_command_add_inside(struct recording_command *run, const char *text);
 /* Plans the requests and gives their events final names. The stream owns the array. */
 GPtrArray *recording_command_plan(struct recording_command *run, GError **error);
 /* Returns a sink for the recording that ends after `count` events, or with 0 has no limit. */

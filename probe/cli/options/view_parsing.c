@@ -242,8 +242,8 @@ static bool check_format(const struct view_options *options, enum command_kind c
                          GError **error)
 {
     const char *name = format_names[options->format];
-    bool has_profile =
-        has_call_tree(command) || command_shows_hits(command) || command == COMMAND_LEAKS;
+    bool has_profile = has_call_tree(command) || command_shows_hits(command) ||
+                       command == COMMAND_LEAKS || command == COMMAND_SLOW;
     bool has_rows = options->keys->len || options->top || options->period || options->sort;
 
     if (options->format == FORMAT_TEXT || options->format == FORMAT_JSON)
@@ -257,7 +257,7 @@ static bool check_format(const struct view_options *options, enum command_kind c
         return FAIL(error, ERROR_USAGE, "Error: --format %s is a table of its own, by stack alone.",
                     name);
     if (options->format == FORMAT_CHROME &&
-        (counts_hits(options) || options->top || options->period))
+        (options->keys->len || options->amount || options->top || options->period))
         return FAIL(error, ERROR_USAGE,
                     "Error: --format chrome is a timeline, and shows no table.");
     return true;
@@ -268,7 +268,8 @@ static bool check_sort(const struct view_options *options, enum command_kind com
 {
     bool is_by_amount = options->sort != SORT_BY_COUNT;
 
-    if (!options->sort || (has_call_tree(command) && options->is_summary))
+    if (!options->sort || (has_call_tree(command) && options->is_summary) ||
+        (command == COMMAND_SLOW && options->keys->len))
         return true;
     if (counts_hits(options))
         return !is_by_amount || options->amount ||
@@ -306,6 +307,9 @@ bool view_options_check(const struct view_options *options, GError **error)
     if (of_calls && !has_call_tree(command) && (command != COMMAND_LINES || options->least_time))
         return FAIL(error, ERROR_USAGE, "Error: a recording of %s takes no %s.",
                     command_kind_name(command), of_calls);
+    if (command == COMMAND_SLOW && (options->amount || options->period))
+        return FAIL(error, ERROR_USAGE, "Error: a recording of slow takes no %s.",
+                    options->amount ? "--hist" : "--interval");
     return check_format(options, command, error) && check_sort(options, command, error) &&
            check_age(options, error);
 }

@@ -103,18 +103,43 @@ static json_object *record_of_hit(const struct event *hit, json_object *argument
     return record;
 }
 
+/* A sample is an instant, and a wait is a slice inside its call. */
+static json_object *record_of_stretch(const struct event *stretch)
+{
+    bool is_sample = stretch->state == STATE_RUNNING;
+    json_object *arguments = json_object_new_object();
+
+    if (stretch->stack)
+        json_put(arguments, "$stack", json_stack(stretch->stack));
+    if (stretch->cause)
+        json_put(arguments, stretch->state == STATE_BLOCKED ? "waker" : "behind",
+                 json_wait_cause(stretch->cause));
+
+    json_object *record = new_record(is_sample ? "i" : "X", task_state_name(stretch->state),
+                                     &stretch->origin, arguments);
+    if (!is_sample)
+        json_put(record, "dur", json_microseconds(stretch->duration));
+    return record;
+}
+
 static json_object *record_of(const struct view_context *context, const struct event *event)
 {
     const struct event_site *site = event->site;
 
     if (event->kind == EVENT_RETURN)
         return record_of_return(event);
+    if (event->kind == EVENT_STRETCH)
+        return record_of_stretch(event);
 
     json_object *fields = arguments_of(context, event);
     if (event->kind == EVENT_HIT)
         return record_of_hit(event, fields);
     if (event->kind == EVENT_CALL)
         return new_record("B", site->function, &event->origin, fields);
+    if (event->is_timed && !event->is_running) {
+        json_put(fields, "$duration", json_object_new_uint64(event->duration));
+        json_put(fields, "$blocked", json_object_new_uint64(event->blocked));
+    }
     g_autofree char *place =
         g_strdup_printf("%s%s:%u", event->is_ambiguous ? "~" : "", site->file, site->line);
     return new_record("i", place, &event->origin, fields);

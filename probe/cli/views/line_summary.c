@@ -1,16 +1,20 @@
 #include "line_summary.h"
 
-enum { COUNT_WIDTH = 10 };
+#include "durations.h"
+
+enum { COUNT_WIDTH = 10, TIME_WIDTH = 11 };
 
 struct line_count {
     uint64_t count;
     uint64_t ambiguous; /* the part of the count that may have been for other lines */
     uint64_t calls;     /* of the function whose listing begins at this line */
+    uint64_t duration, blocked;
 };
 
 struct line_summary {
     const struct view_context *context;
     struct line_count *counts; /* by the number of a listed line's site */
+    bool has_times;
 };
 
 struct line_summary *line_summary_new(const struct view_context *context)
@@ -29,9 +33,43 @@ void line_summary_count(struct line_summary *summary, const struct event *event)
         return;
     struct line_count *line = &summary->counts[event->site->listed->number];
 
-    line->count += event->kind == EVENT_LINE;
-    line->ambiguous += event->kind == EVENT_LINE && event->is_ambiguous;
+    bool is_new_line = event->kind == EVENT_LINE && !event->is_continued;
+
+    summary->has_times |= event->is_timed;
+    if (event->kind == EVENT_LINE) {
+        line->duration += event->duration;
+        line->blocked += event->blocked;
+    }
+    line->count += is_new_line;
+    line->ambiguous += is_new_line && event->is_ambiguous;
     line->calls += event->kind == EVENT_CALL && !event->missed_entry && !event->site->is_resumed;
+}
+
+void print_heading_of_times(void)
+{
+    print_line("%*s %*s", TIME_WIDTH, "time", TIME_WIDTH, "blocked");
+}
+
+void append_line_times(GString *text, const struct event *line)
+{
+    if (line && !line->is_running)
+        append_duration(text, line->duration);
+    else
+        g_string_append_printf(text, "%*s", TIME_WIDTH, line ? "..." : "");
+    g_string_append_c(text, ' ');
+    if (line && line->blocked)
+        append_duration(text, line->blocked);
+    else
+        append_blanks(text, TIME_WIDTH);
+    g_string_append_c(text, ' ');
+}
+
+void json_put_line_times(json_object *object, const struct event *line)
+{
+    bool is_known = line && !line->is_running;
+
+    json_put(object, "duration", is_known ? json_object_new_uint64(line->duration) : NULL);
+    json_put(object, "blocked", is_known ? json_object_new_uint64(line->blocked) : NULL);
 }
 
 void json_put_source_line(json_object *object, const struct event_site *site)
@@ -47,25 +85,30 @@ static bool has_count(const struct event_site *site, struct line_count line)
     return site->has_code && (line.count || !site->has_refusal);
 }
 
-static void print_json_count(const struct view_context *context, const struct event_site *site,
-                             struct line_count line)
+/* `times` has the line's totals, or is NULL if it has none. */
+static void print_json_count(const struct line_summary *summary, const struct event_site *site,
+                             struct line_count line, const struct event *times)
 {
     json_object *object = json_object_new_object();
 
     json_put_source_line(object, site);
     json_put(object, "count", has_count(site, line) ? json_object_new_uint64(line.count) : NULL);
+    if (summary->has_times)
+        json_put_line_times(object, times);
     if (site->has_refusal)
         json_put(object, "unprobed", json_object_new_boolean(true));
     if (line.ambiguous) {
         json_put(object, "ambiguous", json_object_new_boolean(true));
         json_put(object, "certain_count", json_object_new_uint64(line.count - line.ambiguous));
     }
-    json_mark_incomplete(object, context, NULL);
+    json_mark_incomplete(object, summary->context, NULL);
     print_json(object);
 }
 
-static void print_text_count(GString *text, const struct event_site *site, struct line_count line)
+static void print_text_count(const struct line_summary *summary, const struct event_site *site,
+                             struct line_count line, const struct event *times)
 {
+    GString *text = summary->context->line;
     g_autofree char *count = has_count(site, line)
                                  ? g_strdup_printf("%s%" PRIu64 "%s", line.ambiguous ? "~" : "",
                                                    line.count, site->has_refusal ? "+" : "")
@@ -73,6 +116,10 @@ static void print_text_count(GString *text, const struct event_site *site, struc
 
     if (site->begins_listing)
         print_line("<%s@%s:%u>", site->function, site->file, site->line);
+    if (site->begins_listing && summary->has_times)
+        print_heading_of_times();
+    if (summary->has_times)
+        append_line_times(text, times);
     g_string_append_printf(text, "%*s %6u", COUNT_WIDTH, count, site->line);
     if (site->text && *site->text)
         append_safe(g_string_append(text, "  "), site->text);
@@ -91,10 +138,10 @@ void line_summary_print(const struct line_summary *summary)
         struct line_count line = summary->counts[site->number];
         calls = site->begins_listing ? line.calls : calls;
         line.count = site->is_opening ? calls : line.count;
-        if (is_json)
-            print_json_count(context, site, line);
-        else
-            print_text_count(context->line, site, line);
+
+        struct event times = {.duration = line.duration, .blocked = line.blocked};
+        (is_json ? print_json_count : print_text_count)(
+            summary, site, line, line.count && !site->is_opening ? &times : NULL);
         has_refusals |= site->has_refusal;
     }
     if (!is_json)

@@ -7,6 +7,7 @@ struct line_view {
     const struct view_context *context;
     struct line_summary *summary; /* NULL unless it was asked for */
     bool has_entries, has_ambiguous_lines;
+    bool has_times;
     size_t place_width;
     uint64_t last_thread; /* whose event was printed last */
 };
@@ -102,10 +103,17 @@ static void print_text(struct line_view *view, const struct event *event)
 {
     GString *line = view->context->line;
 
+    if (event->is_timed && !view->has_times)
+        print_heading_of_times();
+    view->has_times |= event->is_timed;
     append_task_if_new(view, &event->origin);
+    if (view->has_times)
+        append_line_times(line, event->kind == EVENT_LINE ? event : NULL);
     append_indentation(line, event->depth, 2 * INDENT);
     if (event->kind == EVENT_LINE) {
         append_line(view, event);
+        if (event->is_continued)
+            append_coloured(line, COLOUR_DIM, " /* continued */");
     } else if (event->kind == EVENT_RETURN) {
         append_return(line, event);
     } else {
@@ -152,6 +160,10 @@ static void print_json_event(const struct event *event)
     json_put_fields(object, "fields", event->fields, event->field_count);
     if (event->change_count)
         json_put(object, "between", json_late_changes(event));
+    if (event->kind == EVENT_LINE && event->is_timed)
+        json_put_line_times(object, event);
+    if (event->is_continued)
+        json_put(object, "continued", json_object_new_boolean(true));
     if (site->is_resumed)
         json_put(object, "resumed", json_object_new_boolean(true));
     if (event->is_ambiguous)

@@ -147,6 +147,23 @@ json_object *json_stack(const struct stack *stack)
     return array;
 }
 
+json_object *json_wait_cause(const struct wait_cause *cause)
+{
+    const struct origin *task = &cause->task;
+    json_object *object = json_object_new_object();
+
+    json_put(object, "kind", json_text(cause_kind_name(cause->kind)));
+    json_put(object, "comm",
+             json_text(cause_has_task(cause) ? task->comm : cause_kind_name(cause->kind)));
+    json_put(object, "pid", cause_has_task(cause) ? json_object_new_int(task->pid) : NULL);
+    if (cause_has_task(cause) && !task->goroutine)
+        json_put(object, "tid", json_object_new_int(task->tid));
+    if (task->has_goroutine_number)
+        json_put(object, "goroutine", json_object_new_uint64(task->goroutine));
+    json_put(object, "stack", cause->stack ? json_stack(cause->stack) : json_object_new_array());
+    return object;
+}
+
 json_object *json_event_head(const struct origin *origin, const char *name)
 {
     json_object *object = json_object_new_object();

@@ -24,6 +24,7 @@ void json_put_return(json_object *object, uint64_t duration, const struct datum 
                      const char *ending);
 json_object *json_frame(const struct code_frame *frame, const char *object, uint64_t address);
 json_object *json_stack(const struct stack *stack);
+json_object *json_wait_cause(const struct wait_cause *cause);
 /* Returns an object with the keys that every event begins with. */
 json_object *json_event_head(const struct origin *origin, const char *name);
 /* `kind` is "overflow", "missed" or "full". Nothing is printed for a count of 0. */

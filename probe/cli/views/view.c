@@ -11,11 +11,15 @@ struct view {
 
 static view_maker *maker_for(enum command_kind command, const struct view_options *options)
 {
-    static view_maker *const usual[] = {
-        [COMMAND_TRACE] = event_view_new, [COMMAND_SPAN] = event_view_new,
-        [COMMAND_CALLS] = tree_view_new,  [COMMAND_GRAPH] = tree_view_new,
-        [COMMAND_LINES] = line_view_new,  [COMMAND_LEAKS] = leak_view_new,
-        [COMMAND_WHY] = failure_view_new, [COMMAND_STACK_USAGE] = stack_usage_view_new};
+    static view_maker *const usual[] = {[COMMAND_TRACE] = event_view_new,
+                                        [COMMAND_SPAN] = event_view_new,
+                                        [COMMAND_CALLS] = tree_view_new,
+                                        [COMMAND_GRAPH] = tree_view_new,
+                                        [COMMAND_LINES] = line_view_new,
+                                        [COMMAND_LEAKS] = leak_view_new,
+                                        [COMMAND_SLOW] = time_view_new,
+                                        [COMMAND_WHY] = failure_view_new,
+                                        [COMMAND_STACK_USAGE] = stack_usage_view_new};
 
     if (options->format == FORMAT_NONE)
         return NULL;

@@ -46,4 +46,5 @@ void print_hit(const struct view_context *context, const struct event *hit);
 
 typedef struct event_sink *view_maker(const struct view_context *context);
 view_maker event_view_new, table_view_new, stack_count_view_new, tree_view_new, line_view_new,
-    leak_view_new, reference_view_new, failure_view_new, stack_usage_view_new, chrome_view_new;
+    leak_view_new, reference_view_new, failure_view_new, stack_usage_view_new, time_view_new,
+    chrome_view_new;

@@ -37,10 +37,11 @@ static inline bool is_profile_format(enum format format)
 
 /*
  * Whether hits are counted, by keys or by stacks, and not shown one by one. For `leaks`, --top and
- * --interval alone apply to its own report.
+ * --interval alone apply to its own report. For `slow`, all of them do.
  */
 static inline bool counts_hits(const struct view_options *options)
 {
-    return options->keys->len || options->amount ||
-           (options->command != COMMAND_LEAKS && (options->top || options->period));
+    return options->command != COMMAND_SLOW &&
+           (options->keys->len || options->amount ||
+            (options->command != COMMAND_LEAKS && (options->top || options->period)));
 }

@@ -55,6 +55,8 @@ static bool fail_rejected(const struct bpf_engine *own, const char *name, const 
 
 static enum bpf_prog_type program_type_of(const struct probe *probe)
 {
+    if (probe->is_cpu_clock)
+        return BPF_PROG_TYPE_PERF_EVENT;
     if (probe->raw_tracepoint)
         return BPF_PROG_TYPE_RAW_TRACEPOINT;
     return probe->tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE;
@@ -168,7 +170,7 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
             return false;
         if (link_attach_type(loaded.program->first) || loaded.program->first->raw_tracepoint)
             prepare_link(own, &loaded);
-        else
+        else if (!loaded.program->first->is_cpu_clock)
             attach_to_tracefs(own, loaded.program, loaded.descriptor);
         g_array_append_val(own->programs, loaded);
         if (!program_fill_dispatch(host, loaded.program, i, own->maps.descriptors[MAP_DISPATCH]))
@@ -193,7 +195,8 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
             return false;
     }
     if ((own->probes->len && !load_programs(own, attachment, error)) ||
-        !inner->operations->attach(inner, attachment, error) || !make_links(own, attachment, error))
+        !inner->operations->attach(inner, attachment, error) ||
+        !make_links(own, attachment, error) || !bpf_start_waits(own, error))
         return false;
     if (!own->probes->len)
         return true;
@@ -250,6 +253,7 @@ static void end_links(struct bpf_engine *own)
     FOR_EACH (int, descriptor, own->links)
         close(*descriptor);
     g_array_set_size(own->links, 0);
+    bpf_stop_cpu_clock(own);
 }
 
 /*
@@ -347,6 +351,7 @@ static void free_engine(struct engine *engine)
     g_hash_table_unref(own->saves);
     g_array_unref(own->programs);
     g_array_unref(own->links);
+    g_array_unref(own->timers);
     arena_free(own->arena);
     existing_events_free(own->events);
     g_free(own);
@@ -405,6 +410,7 @@ struct engine *bpf_engine_new(const struct bpf_engine_options *options)
         .saves = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .programs = ARRAY_OF(struct loaded_program),
         .links = ARRAY_OF(int),
+        .timers = ARRAY_OF(int),
     };
     if (options->tracefs) {
         own->events = existing_events_new(options->tracefs);

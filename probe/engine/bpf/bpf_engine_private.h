@@ -35,6 +35,7 @@ struct bpf_engine {
     uint64_t stop_time;
     GArray *programs; /* struct loaded_program */
     GArray *links;    /* int: the descriptors of the task tracker's links. */
+    GArray *timers;   /* int: the descriptors of the CPU clock's perf events. */
     struct ring_reader *ring_reader;
     struct fprobe_fallback *fprobe_fallback; /* or NULL */
     struct diagnostics *diagnostics;
@@ -80,6 +81,10 @@ unsigned bpf_kind_of_system_call(struct bpf_engine *own, uint64_t address, const
 /* These are in bpf_inside.c. They do nothing without --inside. */
 bool bpf_prepare_inside(struct bpf_engine *own, struct scope *scope, GError **error);
 void bpf_report_inside(struct bpf_engine *own, const struct hit_sink *sink);
+
+/* These are in bpf_waits.c. They do nothing without a wait_plan. */
+bool bpf_start_waits(struct bpf_engine *own, GError **error);
+void bpf_stop_cpu_clock(struct bpf_engine *own);
 
 /* This is in program_size.c. */
 double bpf_size_fraction(const struct capabilities *capabilities, const struct site *site);

@@ -41,9 +41,12 @@ bool bpf_prepare_inside(struct bpf_engine *own, struct scope *scope, GError **er
 
     scope->inside = edge->watch.inside;
     if (host_offset(&own->host, TASK_EXEC_COUNT) < 0)
-        return FAIL(
-            error, ERROR_FAILED,
-            "--inside needs the kernel's BTF (CONFIG_DEBUG_INFO_BTF), which this kernel lacks.");
+        return FAIL(error, ERROR_FAILED,
+                    "%s needs the kernel's BTF (CONFIG_DEBUG_INFO_BTF), which this kernel lacks.",
+                    scope->inside->follower);
+    if (scope->inside->go.layout.is_in_register && !own->host.support.is_modern)
+        return FAIL(error, ERROR_FAILED, "On arm64, %s needs Linux 6.0 or later to follow Go.",
+                    scope->inside->follower);
     FOR_EACH_POINTER (struct probe, probe, own->probes) {
         if (probe->watch.edge)
             g_hash_table_add(places, probe);
@@ -57,8 +60,9 @@ bool bpf_prepare_inside(struct bpf_engine *own, struct scope *scope, GError **er
     if (has_kernel_probes && !own->host.preempt_count.is_known)
         diagnostics_warn(own->diagnostics, WARNING_EXTRA_HITS,
                          "That needs CONFIG_KALLSYMS_ALL, and per-CPU variables in its BTF.",
-                         "--inside cannot recognize interrupts on this kernel, so their hits count "
-                         "as those of the interrupted thread.");
+                         "%s cannot recognize interrupts on this kernel, so their hits count "
+                         "as those of the interrupted thread.",
+                         scope->inside->follower);
     return true;
 }
 
@@ -94,27 +98,27 @@ void bpf_report_inside(struct bpf_engine *own, const struct hit_sink *sink)
         return;
     const struct inside_counts *counts = &own->maps.control->inside;
     const char *names = edge->watch.inside->names;
+    const char *follower = edge->watch.inside->follower;
     uint64_t dropped = count_dropped_calls(own);
+    g_autofree char *blindness =
+        g_strdup_printf("%s does not see a call that was already open.", follower);
 
     sink->counted(sink->state, edge->watch.owner,
                   &(struct hit_counts){.dropped = counts->uninherited});
     if (!counts->calls)
-        add_note(own->diagnostics,
-                 own->attachment->scope.from_exec
-                     ? NULL
-                     : "--inside does not see a call that was already open.",
+        add_note(own->diagnostics, own->attachment->scope.from_exec ? NULL : blindness,
                  "no call of %s began during the recording.", names);
     /* The return of a dropped call finds no span either, and that loss has its own warning. */
     if (counts->unseen && !dropped)
         add_note(own->diagnostics, NULL,
                  "%" PRIu64 " call%s of %s began before the recording or switched stacks, so "
-                 "--inside left out some or all of %s events.",
-                 counts->unseen, counts->unseen == 1 ? "" : "s", names,
+                 "%s left out some or all of %s events.",
+                 counts->unseen, counts->unseen == 1 ? "" : "s", names, follower,
                  counts->unseen == 1 ? "its" : "their");
     if (counts->cut_short)
         diagnostics_warn(own->diagnostics, WARNING_MISSED_HITS,
-                         "Name the target of the tail call with another --inside.",
+                         "Name the target of the tail call too.",
                          "%" PRIu64 " call%s of %s ended in an indirect tail call that cannot be "
-                         "followed, so --inside left out the events after it.",
-                         counts->cut_short, counts->cut_short == 1 ? "" : "s", names);
+                         "followed, so %s left out the events after it.",
+                         counts->cut_short, counts->cut_short == 1 ? "" : "s", names, follower);
 }

@@ -130,6 +130,9 @@ void bpf_prepare_tracepoint(struct bpf_engine *own, const struct site *site, str
     const struct tracepoint *tracepoint = site->tracepoint;
     struct sources sources = {0};
 
+    probe->is_cpu_clock = tracepoint->is_cpu_clock;
+    if (probe->is_cpu_clock)
+        return;
     if (tracepoint->is_system_call) {
         probe->system_call = tracepoint;
         set_phase(own, probe, site->is_return ? PHASE_EXIT : PHASE_ENTRY);

@@ -1,6 +1,7 @@
 /* Turns the hits of a line plan's probes into calls, lines and returns. */
 #include "record/line_hits.h"
 
+#include "../waits/wait_follower.h"
 #include "call_probes.h"
 #include "line_log.h"
 #include "line_sites.h"
@@ -21,6 +22,7 @@ struct line_follower {
     const struct lines_request *request;
     struct call_follower *calls;
     struct line_log *log;
+    struct wait_follower *waits; /* NULL without --times */
     GHashTable *sites;           /* from add_sites_of_line_plan() */
     GHashTable *waiting;         /* a GArray of struct waiting_hit, by origin_thread_key() */
     const struct line_hit *exit; /* while one is being handled */
@@ -177,6 +179,8 @@ static void take_hit(struct line_follower *follower, const struct line_probe *pr
     void *thread = KEY(origin_thread_key(&event->origin));
     GArray *hits = g_hash_table_lookup(follower->waiting, thread);
 
+    if (follower->waits)
+        wait_follower_note_running(follower->waits, &event->origin);
     if (hits && !is_waiting_for(hits, probe)) {
         stop_waiting(follower, &event->origin);
         hits = NULL;
@@ -206,12 +210,52 @@ static void end_calls(void *state, const struct origin *origin)
     call_follower_unwind(follower->calls, origin, UINT64_MAX);
 }
 
+static bool is_in_call(void *state, const struct origin *origin)
+{
+    return call_follower_innermost(((struct line_follower *)state)->calls, origin);
+}
+
+static void log_wait(void *state, const struct event *stretch)
+{
+    const struct followed_call *call =
+        call_follower_innermost(((struct line_follower *)state)->calls, &stretch->origin);
+
+    if (call)
+        line_log_add_wait(call->logged, stretch);
+}
+
+static void note_task_change(void *state, const struct task_note *note)
+{
+    const struct line_follower *follower = state;
+
+    if (follower->waits)
+        wait_follower_note_task(follower->waits, note);
+}
+
+static bool follow_waits(struct line_follower *follower, struct recorder *recorder,
+                         const struct line_plan *plan, GError **error)
+{
+    struct recording *recording = follower->recording;
+    struct wait_options options = {
+        .follower = "--times",
+        .observer = {.is_followed = is_in_call, .stretch = log_wait, .state = follower}};
+
+    FOR_EACH (const struct line_probe, probe, plan->probes) {
+        if (!options.go_program && capture_of_goroutine(&probe->site).expr)
+            options.go_program = site_home(&probe->site);
+    }
+    follower->waits = wait_follower_new(recording, recorder, &options, error);
+    return follower->waits;
+}
+
 static bool take_event(void *state, const struct event *event)
 {
     struct line_follower *follower = state;
     const struct extra_probes *extra = follower->request->extra;
     uint64_t most_calls = follower->request->most_calls;
 
+    if (follower->waits && wait_follower_take(follower->waits, event))
+        return true;
     if (event->kind == EVENT_HIT && extra && tag_of_hit(event) == extra) {
         extra->hit(extra->state, event);
     } else if (event->kind == EVENT_HIT) {
@@ -270,7 +314,12 @@ bool record_lines(struct recording *recording, const struct lines_request *reque
     const struct line_plan *plan = plan_lines(recording, request->plan, error);
     g_autoptr(GHashTable) sites = plan ? add_sites_of_line_plan(recording->stream, plan) : NULL;
     g_autoptr(LineLog) log =
-        plan ? line_log_new(recording, plan->verdict_time, sites, error) : NULL;
+        plan ? line_log_new(recording,
+                            (struct line_log_options){.verdict_time = plan->verdict_time,
+                                                      .sites = sites,
+                                                      .is_timed = request->wants_times},
+                            error)
+             : NULL;
     if (!log)
         return false;
 
@@ -289,10 +338,17 @@ bool record_lines(struct recording *recording, const struct lines_request *reque
         (struct call_observer){.arrival = arrival_of, .ended = log_ending, .state = &follower});
 
     follower.calls = calls;
-    bool has_run = recorder_run(
-        recorder, &(struct event_sink){.take = take_event, .state = &follower},
-        &(struct run_options){.reports_tasks = true, .calls_ended = end_calls, .state = &follower},
-        error);
+    if (request->wants_times && !follow_waits(&follower, recorder, plan, error))
+        return false;
+    bool has_run =
+        recorder_run(recorder, &(struct event_sink){.take = take_event, .state = &follower},
+                     &(struct run_options){.reports_tasks = true,
+                                           .task_changed = note_task_change,
+                                           .calls_ended = end_calls,
+                                           .state = &follower},
+                     error);
+    if (follower.waits)
+        wait_follower_finish(follower.waits);
     abandon_calls(&follower);
     recording->result.has_condition = request->plan.plan.options.condition;
     recording->result.has_optimized_code = plan->has_optimized_code;

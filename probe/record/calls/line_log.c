@@ -14,6 +14,11 @@ struct held_entry {
     uint64_t call;      /* the number of the call that it belongs to */
 };
 
+/* A moment in a thread's run, or the difference of two. All are in nanoseconds. */
+struct reading_of_clocks {
+    uint64_t time, overhead, blocked;
+};
+
 /* The entries of a thread's outermost call, and of those inside it. */
 struct batch {
     GArray *entries; /* struct held_entry */
@@ -21,6 +26,7 @@ struct batch {
     unsigned depth;  /* the number of calls that have been sent and have not ended */
     int64_t held_since;
     struct probe_clock clock;
+    uint64_t blocked, waited_until;
 };
 
 /* The function's own code, or that of a callee which is inlined in it. */
@@ -31,12 +37,19 @@ struct scope {
     struct ambiguity ambiguity;
     bool is_ambiguous; /* as of its latest hit */
     size_t last_entry; /* the current line's index, counting the entries already sent */
+    /* The current line is being timed, from this reading of its call's clocks on. */
+    bool is_timing;
+    struct event line;
+    struct reading_of_clocks start;
 };
 
 struct logged_call {
     struct event start;
     uint64_t number, latest_time;
     uint64_t earlier_overhead; /* the batch's overhead when the call began */
+    struct logged_call *outer; /* or NULL */
+    /* The batch's clocks when it began, and the time in the calls inside it that are shown. */
+    struct reading_of_clocks began, in_inner_calls;
     struct batch *batch;
     size_t first_entry;
     bool is_outermost, is_dropped;
@@ -48,14 +61,15 @@ struct line_log {
     struct recording *recording;
     enum verdict_time verdict_time;
     GHashTable *sites;
+    bool is_timed;
     GPtrArray *batches;
     size_t held, most_held; /* entries, in all the batches */
     uint64_t begun, finished;
     bool is_in_gap;
 };
 
-struct line_log *line_log_new(struct recording *recording, enum verdict_time verdict_time,
-                              GHashTable *sites, GError **error)
+struct line_log *line_log_new(struct recording *recording, struct line_log_options options,
+                              GError **error)
 {
     struct memory_request request = {.what = "queues of pending events",
                                      .unit_bytes = HELD_ENTRY_BYTES,
@@ -67,8 +81,9 @@ struct line_log *line_log_new(struct recording *recording, enum verdict_time ver
 
     struct line_log *log = g_new(struct line_log, 1);
     *log = (struct line_log){.recording = recording,
-                             .verdict_time = verdict_time,
-                             .sites = sites,
+                             .verdict_time = options.verdict_time,
+                             .sites = options.sites,
+                             .is_timed = options.is_timed,
                              .batches = g_ptr_array_new(),
                              .most_held = most_held};
     return log;
@@ -136,6 +151,60 @@ static GArray *hold(struct line_log *log, struct logged_call *call, const struct
     return held.values;
 }
 
+static struct reading_of_clocks read_clocks(const struct batch *batch)
+{
+    return (struct reading_of_clocks){.time = MAX(batch->clock.last_time, batch->waited_until),
+                                      .overhead = batch->clock.total,
+                                      .blocked = batch->blocked};
+}
+
+static struct reading_of_clocks difference(struct reading_of_clocks a, struct reading_of_clocks b)
+{
+    return (struct reading_of_clocks){.time = a.time - b.time,
+                                      .overhead = a.overhead - b.overhead,
+                                      .blocked = a.blocked - b.blocked};
+}
+
+/* These stand still during a recursive call, whose own lines have that time. */
+static struct reading_of_clocks read_clocks_of_call(const struct logged_call *call)
+{
+    return difference(read_clocks(call->batch), call->in_inner_calls);
+}
+
+/* If the line has been sent already, a second event has its times. */
+static void end_line(struct line_log *log, struct logged_call *call, struct scope *scope)
+{
+    const struct batch *batch = call->batch;
+    struct reading_of_clocks spent = difference(read_clocks_of_call(call), scope->start);
+    size_t index = scope->last_entry - batch->shown;
+
+    if (!scope->is_timing)
+        return;
+    if (scope->last_entry < batch->shown) {
+        index = batch->entries->len;
+        scope->line.is_continued = true;
+        hold(log, call, &scope->line);
+    }
+    struct event *line = &g_array_index(batch->entries, struct held_entry, index).event;
+
+    line->is_running = scope->is_timing = false;
+    line->blocked = MIN(spent.blocked, spent.time);
+    line->duration = spent.time - MIN(spent.overhead, spent.time - line->blocked);
+}
+
+/* Ends the current lines from this depth of inlining inward. */
+static void end_lines(struct line_log *log, struct logged_call *call, unsigned depth)
+{
+    for (unsigned i = call->scopes->len; log->is_timed && i-- > depth;)
+        end_line(log, call, &g_array_index(call->scopes, struct scope, i));
+}
+
+void line_log_add_wait(struct logged_call *call, const struct event *stretch)
+{
+    call->batch->blocked += stretch->state == STATE_BLOCKED ? stretch->duration : 0;
+    call->batch->waited_until = stretch->origin.time + stretch->duration;
+}
+
 static void clear_scope(void *data)
 {
     struct scope *scope = data;
@@ -162,7 +231,7 @@ static struct batch *new_batch(struct line_log *log)
     return batch;
 }
 
-struct logged_call *line_log_begin_call(struct line_log *log, const struct logged_call *outer,
+struct logged_call *line_log_begin_call(struct line_log *log, struct logged_call *outer,
                                         const struct line_hit *hit)
 {
     struct logged_call *call = g_new(struct logged_call, 1);
@@ -173,7 +242,9 @@ struct logged_call *line_log_begin_call(struct line_log *log, const struct logge
         .start = {.kind = EVENT_CALL,
                   .site = g_hash_table_lookup(log->sites, hit->probe->copy),
                   .origin = hit->origin,
+                  .is_timed = log->is_timed,
                   .missed_entry = missed_entry},
+        .outer = outer,
         .number = ++log->begun,
         .latest_time = hit->origin.time,
         .batch = outer ? outer->batch : new_batch(log),
@@ -183,6 +254,7 @@ struct logged_call *line_log_begin_call(struct line_log *log, const struct logge
         .scopes = ARRAY_OF(struct scope)};
     g_array_set_clear_func(call->scopes, clear_scope);
     call->earlier_overhead = probe_clock_advance(&call->batch->clock, &hit->origin);
+    call->began = read_clocks(call->batch);
     call->first_entry = call->batch->entries->len;
     if (call->is_dropped)
         return call;
@@ -216,8 +288,13 @@ static void hold_line(struct line_log *log, struct logged_call *call, struct sco
     struct event event = {.kind = EVENT_LINE,
                           .site = g_hash_table_lookup(log->sites, hit->probe),
                           .origin = hit->origin,
-                          .is_ambiguous = scope->is_ambiguous};
+                          .is_ambiguous = scope->is_ambiguous,
+                          .is_timed = log->is_timed,
+                          .is_running = log->is_timed};
 
+    scope->is_timing = log->is_timed;
+    scope->line = event;
+    scope->start = read_clocks_of_call(call);
     g_ptr_array_set_size(scope->passed, 0);
     scope->last_entry = batch->shown + batch->entries->len;
     watched_begin_line(scope->watched, hit->probe, hold(log, call, &event));
@@ -233,11 +310,13 @@ void line_log_add_line(struct line_log *log, struct logged_call *call, const str
         return;
     if (log->held >= log->most_held && log->verdict_time == VERDICT_AT_RETURN) {
         log->recording->result.unheld_lines++;
-        return;
+        return end_lines(log, call, 0);
     }
+    end_lines(log, call, probe->depth + 1);
     struct scope *scope = scope_at(call, probe->depth);
     if (probe->depth && scope->last &&
         scope->last->site.place.instance != probe->site.place.instance) {
+        end_lines(log, call, probe->depth);
         g_array_set_size(call->scopes, probe->depth);
         scope = scope_at(call, probe->depth);
     }
@@ -248,6 +327,7 @@ void line_log_add_line(struct line_log *log, struct logged_call *call, const str
         watched_update(scope->watched, hit, scope->is_ambiguous ? HIT_AMBIGUOUS : HIT_CERTAIN);
 
     if (begins_line(scope, probe)) {
+        end_line(log, call, scope);
         if ((batch->entries->len >= USUAL_HELD_ENTRIES || log->held >= log->most_held) &&
             log->verdict_time != VERDICT_AT_RETURN)
             show_batch(log, batch);
@@ -282,6 +362,7 @@ static void hold_return(struct line_log *log, struct logged_call *call, const st
     bool has_value = hit && ending == ENDING_RETURNED && hit->probe->copy->has_result;
 
     event.kind = EVENT_RETURN;
+    event.is_timed = false;
     event.ending = ending;
     event.spans_gap = !hit && log->is_in_gap;
     if (hit)
@@ -302,6 +383,10 @@ void line_log_end_call(struct line_log *log, struct logged_call *call, const str
 
     if (hit)
         probe_clock_advance(&call->batch->clock, &hit->origin);
+    end_lines(log, call, 0);
+    if (call->outer && !is_rejected && !call->is_dropped)
+        call->outer->in_inner_calls = difference(
+            read_clocks(call->batch), difference(call->began, call->outer->in_inner_calls));
     log->recording->result.rejected_calls += is_rejected || call->is_dropped;
     if (is_rejected)
         drop_entries(log, call);

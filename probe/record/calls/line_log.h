@@ -9,19 +9,25 @@
 
 typedef struct line_log LineLog;
 
-/* `sites` comes from add_sites_of_line_plan(). The log counts in the recording's result what it
- * leaves out.
- */
-struct line_log *line_log_new(struct recording *recording, enum verdict_time verdict_time,
-                              GHashTable *sites, GError **error);
+struct line_log_options {
+    enum verdict_time verdict_time;
+    GHashTable *sites; /* from add_sites_of_line_plan() */
+    bool is_timed;
+};
+
+/* The log counts in the recording's result what it leaves out. */
+struct line_log *line_log_new(struct recording *recording, struct line_log_options options,
+                              GError **error);
 void line_log_free(struct line_log *log);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LineLog, line_log_free)
 
 /* `outer` is the thread's innermost call, or NULL. A hit on a line means that the entry was missed.
  */
-struct logged_call *line_log_begin_call(struct line_log *log, const struct logged_call *outer,
+struct logged_call *line_log_begin_call(struct line_log *log, struct logged_call *outer,
                                         const struct line_hit *hit);
 void line_log_add_line(struct line_log *log, struct logged_call *call, const struct line_hit *hit);
+/* Takes a stretch for which the call's thread was waiting. */
+void line_log_add_wait(struct logged_call *call, const struct event *stretch);
 /* Frees the call. `hit` is NULL unless an exit was seen. */
 void line_log_end_call(struct line_log *log, struct logged_call *call, const struct line_hit *hit,
                        enum call_ending ending);

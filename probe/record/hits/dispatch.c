@@ -103,6 +103,16 @@ static void save_return_address(struct dispatcher *dispatcher, struct task *task
         dispatcher->result->missed++;
 }
 
+static bool is_recorded_process(const struct dispatcher *dispatcher, int pid)
+{
+    for (unsigned i = 0; dispatcher->workload && i < dispatcher->workload->pids->len; i++) {
+        if (g_array_index(dispatcher->workload->pids, int, i) == pid)
+            return true;
+    }
+    return !dispatcher->is_following || pid == dispatcher->first_process ||
+           g_hash_table_contains(dispatcher->children, GINT_TO_POINTER(pid));
+}
+
 static bool is_in_workload(const struct dispatcher *dispatcher, const struct origin *origin)
 {
     int pid = origin->pid;
@@ -111,12 +121,14 @@ static bool is_in_workload(const struct dispatcher *dispatcher, const struct ori
         strcmp(origin->comm, WAITING_COMMAND_NAME) == 0 ||
         !workload_takes_comm(dispatcher->workload, origin->comm))
         return false;
-    FOR_EACH (const int, watched, dispatcher->workload->pids) {
-        if (*watched == pid)
-            return true;
-    }
-    return !dispatcher->is_following || pid == dispatcher->first_process ||
-           g_hash_table_contains(dispatcher->children, GINT_TO_POINTER(pid));
+    return is_recorded_process(dispatcher, pid);
+}
+
+/* The task that a hardware interrupt has borrowed has nothing to do with it. */
+static bool is_waking_in_interrupt(const struct hit *hit)
+{
+    return ((const struct binding *)hit->owner)->subscription.wait &&
+           hit->fields[WAIT_FIELD_INTERRUPT_LEVEL].number > SOFTIRQ_LEVEL;
 }
 
 /* The mappings of unrecorded tasks are not followed, so their user frames could be misnamed. */
@@ -125,7 +137,7 @@ static const struct stack *stack_of(const struct dispatcher *dispatcher, struct 
 {
     struct sample sample = *hit->sample;
 
-    if (event->is_rejected) {
+    if (event->is_rejected || is_waking_in_interrupt(hit)) {
         sample.registers = NULL;
         sample.stack.size = 0;
     }
@@ -349,6 +361,10 @@ static void warn_if_privileged(const struct dispatcher *dispatcher, int pid)
 
 static void follow_process(const struct dispatcher *dispatcher, const struct task_note *note)
 {
+    if (dispatcher->has_all_notes &&
+        !is_recorded_process(dispatcher,
+                             note->change == TASK_STARTED ? note->parent_pid : note->pid))
+        return;
     if (note->change == TASK_STARTED)
         g_hash_table_add(dispatcher->children, GINT_TO_POINTER(note->pid));
     if (note->change != TASK_ENDED)
@@ -379,8 +395,8 @@ static void take_note(void *state, const struct task_note *note)
 
     if (is_end && options->reports_tasks)
         report_task_end(dispatcher, note);
-    if (note->change == TASK_MAPPED && options->code_mapped && !dispatcher->is_over)
-        options->code_mapped(options->state, note);
+    if (options->task_changed && !dispatcher->is_over)
+        options->task_changed(options->state, note);
     if (is_end && note->pid == dispatcher->unexecuted_child)
         dispatcher->unexecuted_child = 0;
     if (dispatcher->is_following && note->tid == note->pid)

@@ -24,6 +24,7 @@ struct dispatcher {
     int unexecuted_child; /* the command's process while it is still a copy of cprobe; or 0 */
     int first_process;    /* the command, or the first of -p; 0 for the whole system */
     bool is_following;    /* Only some tasks are recorded, not the whole system. */
+    bool has_all_notes;   /* Even so, the notes are of every task. */
 
     /* These start as zero. */
     bool is_over;           /* The sink has closed. */

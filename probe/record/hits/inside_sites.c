@@ -1,4 +1,4 @@
-/* Adds the edges of --inside to a recorder's sites. */
+/* Adds the edges of --inside, or of the function of `slow`, to a recorder's sites. */
 #include "recorder_private.h"
 
 static bool check_can_be_inside(const struct recorder *recorder, GError **error)
@@ -32,16 +32,21 @@ bool recorder_add_call_edges(struct recorder *recorder, const struct run_options
         return true;
     if (!check_can_be_inside(recorder, error))
         return false;
+    if (recorder->recording->call_values) {
+        FOR_EACH (const struct call_edge, edge, plan->edges)
+            recorder_add_site(recorder, &edge->site,
+                              &(struct subscription){.edge = edge, .tag = edge});
+        return true;
+    }
     g_autofree char *name = g_strconcat("--inside ", plan->names, NULL);
 
     FOR_EACH (const struct call_edge, edge, plan->edges) {
         struct binding binding = {.role = ROLE_CALL_EDGE,
+                                  .subscription = {.edge = edge},
                                   .name = g_intern_string(name),
                                   .is_uprobe = edge->owner != CALL_IN_KERNEL};
         struct watch watch = recorder_keep_binding(recorder, &binding);
 
-        watch.inside = plan;
-        watch.edge = edge;
         /* A kernel call is never unwound, and one in an interrupt says nothing about the task's. */
         watch.reports_edge =
             options->calls_ended && binding.is_uprobe && shows_that_calls_ended(edge);

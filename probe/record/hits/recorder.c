@@ -61,7 +61,7 @@ void recorder_note_need(struct recorder *recorder, const char *function, const c
 static void open_account(struct recorder *recorder, const struct binding *binding)
 {
     struct event_account *account = recording_account(&recorder->recording->result, binding->group);
-    if (binding->role == ROLE_CALL_EDGE)
+    if (binding->subscription.edge || binding->subscription.wait)
         return;
     account->name = recorder->group_names->pdata[binding->group];
     account->is_in_kernel |= !binding->is_uprobe && !binding->is_system_call;
@@ -85,6 +85,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
     binding->site = event_site_of_binding(recorder, binding);
     recorder->restricts_kernel_probes |= is_restricted && !binding->is_uprobe;
     recorder->has_stacks |= has_stack;
+    recorder->names_other_tasks |= has_stack && subscription->wait;
     recorder->mends_stacks |= has_stack && !subscription->skips_mending;
     recorder->names_kernel_code |= (has_stack || binding->has_symbols) && !binding->is_uprobe;
     recorder->names_user_code |= binding->has_symbols && binding->is_uprobe;
@@ -95,7 +96,10 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
         .stack_mode = has_stack ? subscription->stack_mode : STACK_NONE,
         .stack_bytes = subscription->stack_bytes,
         .is_everywhere = subscription->is_everywhere,
-        .inside = is_restricted ? recorder->recording->inside : NULL,
+        .inside = is_restricted || subscription->edge ? recorder->recording->inside : NULL,
+        .edge = subscription->edge,
+        .reports_edge = subscription->edge && binding->role == ROLE_EVENT,
+        .wait = subscription->wait,
         .marks_outside = subscription->rejects_outside,
         .is_hidden = binding->role != ROLE_EVENT,
         .is_tallied = subscription->is_tallied,
@@ -292,6 +296,7 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
     binding.is_uprobe = target_is_program(site->target);
     binding.compared = binding.counterpart_count ? site->captures : NULL;
     binding.is_kprobe = !binding.is_uprobe && !site->tracepoint;
+    binding.is_sample = site->tracepoint && site->tracepoint->is_cpu_clock;
     binding.is_system_call = site->tracepoint && site->tracepoint->is_system_call;
     binding.place.file = site->matched_file ? site->matched_file->name : NULL;
     binding.place.line = site->matched_file ? site->place.line : 0;

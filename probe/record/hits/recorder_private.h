@@ -23,6 +23,7 @@ struct recorder {
     unsigned edge_group;          /* the group of the edges of --inside; or 0 */
     bool restricts_kernel_probes; /* to the calls of --inside */
     bool names_kernel_code;       /* in stacks, or in fields */
+    bool names_other_tasks;       /* The hits and stacks of unrecorded tasks are shown too. */
     bool names_user_code;         /* in fields */
 
     const GPtrArray *extras;      /* as in the plans' options */

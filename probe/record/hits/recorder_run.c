@@ -6,6 +6,7 @@
 #include "base/open_files.h"
 #include "base/units.h"
 #include "dispatch.h"
+#include "existing_threads.h"
 #include "kernel/processes.h"
 
 #include <stdatomic.h>
@@ -125,6 +126,11 @@ static void warn_of_living_children(const struct run *run, const struct dispatch
                          count, count == 1 ? "was" : "were");
 }
 
+static bool watches_own_command(const struct workload *workload)
+{
+    return workload->child && workload->watched == workload->child;
+}
+
 static bool follow(struct run *run, struct dispatcher *dispatcher, GError **error)
 {
     struct recording *recording = run->recording;
@@ -144,6 +150,8 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
                                 .serving_group = run->recorder->edge_group,
                                 .can_do_without_some = run->options->can_do_without_some});
     dispatcher->meter = meter;
+    if (run->options->thread_found && !watches_own_command(run->workload))
+        existing_threads_report(dispatcher, run->workload->watched_pids);
     if (!workload_release(run->workload, remove_probes, run, error))
         return false;
     int64_t period_end = g_get_monotonic_time() + run->options->period;
@@ -175,11 +183,6 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
     overhead_meter_finish(meter);
     collect_tallies(run, &hits);
     return !run->undo_error || error_pass(error, &run->undo_error);
-}
-
-static bool watches_own_command(const struct workload *workload)
-{
-    return workload->child && workload->watched == workload->child;
 }
 
 static bool maps_any(int pid, GHashTable *inodes)
@@ -218,7 +221,7 @@ static bool dispatch(struct run *run, GError **error)
     struct recording *recording = run->recording;
     bool has_stacks = run->recorder->has_stacks;
     g_autoptr(Tasks) tasks = tasks_new(
-        workload->watched,
+        run->recorder->names_other_tasks ? 0 : workload->watched,
         has_stacks || run->recorder->names_user_code ? TASK_NAMES_AND_MAPPINGS : TASK_NAMES);
     g_autoptr(GArray) frames = ARRAY_OF(struct frame);
     g_autoptr(SpanTable) return_addresses = return_addresses_new();
@@ -240,6 +243,7 @@ static bool dispatch(struct run *run, GError **error)
         .unexecuted_child = workload->watched ? 0 : workload->child,
         .first_process = workload->watched,
         .is_following = workload->watched,
+        .has_all_notes = run->recorder->names_other_tasks,
         .diagnostics = recording->diagnostics,
     };
 
@@ -281,6 +285,7 @@ static bool attach(struct run *run, GError **error)
                   .pid = workload->watched,
                   .from_exec = watches_own_command(workload),
                   .with_notes = true,
+                  .notes_all_tasks = run->recorder->names_other_tasks,
                   /* When only some tasks are recorded, mappings also reveal a setuid exec. */
                   .with_mappings = workload->watched || run->recorder->has_stacks ||
                                    run->recorder->names_user_code,

@@ -44,7 +44,7 @@ static bool take_allocator_event(void *state, const struct event *event)
                                              : sink_take(sink, &hit);
 }
 
-static void on_code_mapped(void *state, const struct task_note *note)
+static void on_task_changed(void *state, const struct task_note *note)
 {
     struct search *search = state;
     struct code_mapping mapping = {.pid = note->pid,
@@ -52,7 +52,7 @@ static void on_code_mapped(void *state, const struct task_note *note)
                                    .end = note->start + note->length,
                                    .path = note->text,
                                    .build_id = note->build_id};
-    if (search->watch)
+    if (search->watch && note->change == TASK_MAPPED)
         allocator_watch_note(search->watch, &mapping);
 }
 
@@ -284,7 +284,7 @@ bool record_leaks(struct recording *recording, const GArray *sources,
     struct event_sink allocator_sink = {.take = take_allocator_event, .state = &search};
     struct run_options run = {.period = options->period,
                               .reports_tasks = true,
-                              .code_mapped = on_code_mapped,
+                              .task_changed = on_task_changed,
                               .state = &search};
 
     if (!subscribe(&search, sources, error))

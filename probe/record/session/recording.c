@@ -54,7 +54,8 @@ static bool open_only_bpf(struct recording *recording, GError **error)
 
 static bool plan_inside(struct recording *recording, GError **error)
 {
-    struct inside_request request = {.targets = recording->targets,
+    struct inside_request request = {.values = recording->call_values,
+                                     .targets = recording->targets,
                                      .functions = recording->inside_functions,
                                      .capabilities = &recording->engine->capabilities,
                                      .diagnostics = recording->diagnostics,

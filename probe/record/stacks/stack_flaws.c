@@ -14,12 +14,16 @@ static const struct {
                                "were cut short at 65528 bytes, the most that the kernel copies"},
     [FLAW_MISSING_PAGE] = {.what = "end at a page that the kernel could not copy",
                            .hint = "It was swapped out or never used, or its process was exiting."},
+    [FLAW_NO_REGISTERS] = {.what = "end early, as their threads were waiting from the start",
+                           .hint = "The kernel shows only two of such a thread's registers."},
     [FLAW_SIGNAL_STACK] = {.what = "end where a signal came",
                            .hint = "Its handler ran on a stack of its own (sigaltstack), and the "
                                    "kernel copies only that one."},
-    [FLAW_GO_STACK] = {.what = "end where Go changed stacks, as it does to call C",
-                       .hint = "Only the BPF engine on x86-64 follows that, in the program that is "
-                               "recorded or the file that is probed."},
+    [FLAW_GO_STACK] =
+        {.what = "end where Go changed stacks, as it does to call C",
+         .hint =
+             "Only the BPF engine follows that, and into C only on x86-64, in the program that is "
+             "recorded or the file that is probed."},
     [FLAW_DEFAULT_DEPTH] = {.what = "were cut short at 127 frames",
                             .hint = "Show more with --max-stack."},
     [FLAW_FULL_CHAIN] = {.what = "were cut short where the kernel stops following frames",

@@ -6,9 +6,10 @@
 
 enum stack_flaw {
     FLAW_NONE,
-    FLAW_SMALL_COPY,     /* The stack continues past a copy that could be larger. */
-    FLAW_LARGEST_COPY,   /* It continues past the largest possible copy. */
-    FLAW_MISSING_PAGE,   /* It continues on a page that was not resident. */
+    FLAW_SMALL_COPY,   /* The stack continues past a copy that could be larger. */
+    FLAW_LARGEST_COPY, /* It continues past the largest possible copy. */
+    FLAW_MISSING_PAGE, /* It continues on a page that was not resident. */
+    FLAW_NO_REGISTERS,
     FLAW_SIGNAL_STACK,   /* It continues on the stack that a signal interrupted. */
     FLAW_GO_STACK,       /* It continues on the other stack of a Go thread. */
     FLAW_DEFAULT_DEPTH,  /* It has more frames than are shown by default. */

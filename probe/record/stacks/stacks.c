@@ -16,8 +16,26 @@ struct walk {
     unsigned flaws; /* a bit for each flaw that has been counted for this stack */
 };
 
+/*
+ * A waker may be any task, so its stack is shown as far as it can be had. The clock and the
+ * scheduler stop a task at any instruction, even in an exec or between two of Go's stacks.
+ */
+static bool is_expected(const struct walk *walk, enum stack_flaw flaw)
+{
+    const struct wait_probe *wait = walk->binding->subscription.wait;
+
+    return wait && (wait->step == WAIT_WOKEN || flaw == FLAW_MISSING_PAGE ||
+                    flaw == FLAW_GO_STACK || flaw == FLAW_BAD_RETURN || flaw == FLAW_RETURN_PROBE ||
+                    (flaw == FLAW_SIGNAL_STACK && walk->unwinder.has_go_stack));
+}
+
 static void note_flaw(struct walk *walk, enum stack_flaw flaw, const char *object)
 {
+    if (is_expected(walk, flaw))
+        return;
+    if (walk->sample->lacks_other_registers &&
+        (flaw == FLAW_MISSING_PAGE || flaw == FLAW_SMALL_COPY))
+        flaw = FLAW_NO_REGISTERS;
     if (!(walk->flaws & 1U << flaw))
         stack_flaws_count(&walk->reader->flaws, flaw, object);
     walk->flaws |= 1U << flaw;
@@ -130,9 +148,10 @@ static void add_kernel_frames(struct walk *walk, const uint64_t *chain, size_t l
         if (i == 1 && chain[1] == chain[0] && !walk->binding->is_kprobe)
             continue;
         uint64_t address = is_probe ? chain[i] - walk->arch->kprobe_skid : chain[i];
+        bool is_exact = is_probe || (!i && walk->binding->is_sample);
         add_kernel_code(
             walk,
-            symbolizer_kernel_code(walk->reader->symbolizer, is_probe ? address : address - 1),
+            symbolizer_kernel_code(walk->reader->symbolizer, is_exact ? address : address - 1),
             address);
     }
 }

@@ -25,6 +25,9 @@ struct unwinder unwinder_of(const struct sample *sample, unsigned asked_bytes)
     for (unsigned i = 0; i < arch->register_count; i++)
         unwinder.step.registers[i] = sample->registers[__builtin_popcountll(
             mask & (REGISTER_BIT(arch->sample_registers[i]) - 1))];
+    if (sample->lacks_other_registers)
+        unwinder.step.known_registers =
+            REGISTER_BIT(arch->program_counter) | REGISTER_BIT(arch->stack_pointer);
     unwinder.copy = (struct stack_copy){.address = unwinder.step.registers[arch->stack_pointer],
                                         .bytes = sample->stack};
     if (unwinder.has_go_stack) {

@@ -6,6 +6,7 @@
 struct part_search {
     struct evaluation evaluation;
     const struct capabilities *capabilities;
+    const struct call_condition *planned;
     GArray *parts; /* struct capture */
 };
 
@@ -57,17 +58,18 @@ static bool reads_memory_at_return(const struct site *site, const struct syntax 
            reads_memory_at_return(site, syntax->parts[2]);
 }
 
-bool condition_check_no_locals(const struct site *site, const struct syntax *syntax, GError **error)
+bool condition_check_no_locals(const struct site *site, const struct condition *condition,
+                               GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-    syntax_list_names(syntax, names);
+    syntax_list_names(condition->syntax, names);
     FOR_EACH_POINTER (const char, name, names) {
         if (has_variable(site, name, VARIABLE_LOCAL))
             return FAIL(error, ERROR_FAILED,
-                        "--where chooses calls by their parameters, $retval and $duration, and "
+                        "%s chooses calls by their parameters, $retval and $duration, and "
                         "'%s' is a local.",
-                        name);
+                        condition->option, name);
     }
     return true;
 }
@@ -79,19 +81,25 @@ static bool check_at_return(const struct part_search *search, const struct synta
     struct evaluation evaluation = search->evaluation;
     struct site end = *evaluation.site;
     g_autoptr(GError) cause = NULL;
+    const struct condition *condition = search->planned->condition;
+    struct operand operand;
     const char *why;
 
     if (reads_memory_at_return(&end, syntax))
         return FAIL_WITH_HINT(error, ERROR_FAILED, "'cprobe lines' and 'cprobe trace' can.",
-                              "Here --where reads memory only when a call begins, so it cannot use "
-                              "$errno or at_return(), or follow $retval.");
+                              "Here %s reads memory only when a call begins, so it cannot use "
+                              "$errno or at_return(), or follow $retval.",
+                              condition->option);
     end.is_return = true;
     end.exit = target_is_program(end.target) ? EXIT_RETURN : EXIT_NONE;
     evaluation.site = &end;
-    if (!condition_check_no_locals(&end, syntax, error))
+    if (!condition_check_no_locals(&end, condition, error))
         return false;
-    evaluate_test(&evaluation, syntax, &why, &cause);
-    return !cause || error_pass(error, &cause);
+    if (search->planned->key)
+        evaluate(&evaluation, syntax, &operand, &cause);
+    else
+        evaluate_test(&evaluation, syntax, &why, &cause);
+    return !cause || error_is(cause, ERROR_UNAVAILABLE) || error_pass(error, &cause);
 }
 
 static bool is_used_as_truth(const struct syntax *part, const struct syntax *parent)
@@ -107,13 +115,16 @@ static bool capture_part(const struct part_search *search, const struct syntax *
 {
     const struct evaluation *evaluation = &search->evaluation;
     g_autoptr(GError) cause = NULL;
+    const struct argument *key = parent ? NULL : search->planned->key;
+    struct reading reading = {.cast = key ? key->cast : (struct form){0},
+                              .space = key && key->is_user ? SPACE_USER : SPACE_OWN};
     struct operand operand;
     const char *why = NULL;
 
-    if (is_used_as_truth(part, parent))
+    if (!key && is_used_as_truth(part, parent))
         *capture = capture_of_address("", evaluate_test(evaluation, part, &why, &cause));
     else if (evaluate(evaluation, part, &operand, &cause))
-        capture_operand(evaluation, &operand, (struct reading){0}, capture, &cause);
+        capture_operand(evaluation, &operand, reading, capture, &cause);
     if (why || error_is(cause, ERROR_UNAVAILABLE)) {
         *capture = capture_of_address("", NULL);
         return true;
@@ -125,7 +136,10 @@ static bool add_part(struct part_search *search, const struct syntax *part,
                      const struct syntax *parent, GError **error)
 {
     const struct capabilities *capabilities = search->capabilities;
-    g_autofree char *text = syntax_print(part), *shown = syntax_print_plainly(part);
+    const struct argument *key = parent ? NULL : search->planned->key;
+    g_autofree char *text =
+        key ? g_strconcat(KEY_FIELD_PREFIX, key->text, NULL) : syntax_print(part);
+    g_autofree char *shown = syntax_print_plainly(part);
     g_autoptr(GError) cause = NULL;
     struct capture capture = {0};
 
@@ -139,8 +153,8 @@ static bool add_part(struct part_search *search, const struct syntax *part,
             "use only the numbers that a call records.",
             shown);
     if (!capabilities->can_capture(capabilities, search->evaluation.site, &capture, &cause))
-        return FAIL_WITH_HINT(error, cause->code, error_hint(cause), "In --where, '%s' %s.", shown,
-                              cause->message);
+        return FAIL_WITH_HINT(error, cause->code, error_hint(cause), "In %s, '%s' %s.",
+                              search->planned->condition->option, shown, cause->message);
     g_array_append_val(search->parts, capture);
     return true;
 }
@@ -160,6 +174,8 @@ static bool add_parts(struct part_search *search, const struct syntax *syntax,
     const struct site *site = search->evaluation.site;
     bool has_programs = search->capabilities->evaluates_conditions;
 
+    if (!parent && search->planned->key && !depends_on_end(site, syntax))
+        return add_part(search, syntax, NULL, error);
     if (!condition_needs_call_values(syntax) ||
         (syntax->kind == SYNTAX_NAME && has_variable(site, syntax->word, VARIABLE_PARAMETER)))
         return true;
@@ -217,23 +233,24 @@ static const char *function_of(const struct site *site)
     return site->function ?: site->place.instance->name;
 }
 
-static bool explain_missing_name(const struct site *site, const GError *cause, GError **error)
+static bool explain_missing_name(const char *option, const struct site *site, const GError *cause,
+                                 GError **error)
 {
     static const char *const need_dollar[] = {"duration", "time", "pid", "tid", NULL};
     g_autofree char *name = missing_name_of(cause);
     g_autofree char *question = g_strdup_printf("Did you mean $%s?", name);
     g_autoptr(GArray) no_fields = ARRAY_OF(struct field);
-    g_autoptr(GError) unknown = error_of_unknown_name(site, no_fields, cause, "--where");
+    g_autoptr(GError) unknown = error_of_unknown_name(site, no_fields, cause, option);
     bool lacks_dollar = g_strv_contains(need_dollar, name);
 
     if (!site->place.instance && !lacks_dollar)
         return FAIL_WITH_HINT(error, ERROR_NO_VARIABLE,
                               "Rebuild it with -g, or install its debug package. $duration needs "
                               "no debug information.",
-                              "--where names '%s', but %s has no debug information for %s.", name,
-                              site->target->path, function_of(site));
+                              "%s names '%s', but %s has no debug information for %s.", option,
+                              name, site->target->path, function_of(site));
     return FAIL_WITH_HINT(error, ERROR_NO_VARIABLE, lacks_dollar ? question : error_hint(unknown),
-                          "--where names '%s', which is neither a parameter of %s nor a global.",
+                          "%s names '%s', which is neither a parameter of %s nor a global.", option,
                           name, function_of(site));
 }
 
@@ -250,9 +267,10 @@ static void note_trouble(struct call_condition *planned, const struct site *site
         planned->trouble = g_error_copy(cause);
     } else if (rank == RANK_NO_RESULT) {
         (void)FAIL(&planned->trouble, ERROR_NO_VARIABLE,
-                   "--where names '$retval', but %s returns no value.", function_of(site));
+                   "%s names '$retval', but %s returns no value.", planned->condition->option,
+                   function_of(site));
     } else {
-        explain_missing_name(site, cause, &planned->trouble);
+        explain_missing_name(planned->condition->option, site, cause, &planned->trouble);
         error_set_span(&planned->trouble, error_span(cause));
     }
 }
@@ -265,6 +283,7 @@ GArray *call_condition_parts(struct call_condition *planned, const struct site *
     g_autoptr(GError) cause = NULL;
     struct part_search search = {.evaluation = evaluation_at_site(start, NULL),
                                  .capabilities = capabilities,
+                                 .planned = planned,
                                  .parts = ARRAY_OF(struct capture)};
 
     search.evaluation.fields = no_fields;
@@ -285,14 +304,14 @@ bool call_condition_check(const struct call_condition *planned, GError **error)
     if (planned->has_fitted)
         return true;
     if (!trouble)
-        return FAIL(
-            error, ERROR_FAILED,
-            "--where needs the function's types, and there is no debug information for it.");
+        return FAIL(error, ERROR_FAILED,
+                    "%s needs the function's types, and there is no debug information for it.",
+                    planned->condition->option);
     if (planned->functions_tried > 1 && error_is(trouble, ERROR_NO_VARIABLE))
         return FAIL_WITH_HINT(
             error, ERROR_NO_VARIABLE, error_hint(trouble),
-            "None of the %u functions has everything that --where names. For example, %s",
-            planned->functions_tried, trouble->message);
+            "None of the %u functions has everything that %s names. For example, %s",
+            planned->functions_tried, planned->condition->option, trouble->message);
     g_propagate_error(error, g_error_copy(trouble));
     return false;
 }

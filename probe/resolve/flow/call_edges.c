@@ -14,7 +14,7 @@ enum { MOST_CALLERS = 1024 };
 
 /* One copy of a function, while its edges are being added. */
 struct copy {
-    GArray *edges;
+    const struct inside_plan *plan;
     const struct site *start;
     struct image *image;
     enum call_owner owner;
@@ -30,11 +30,12 @@ static void add_edge(const struct copy *copy, struct call_edge edge)
     struct capture frame = capture_of_address("cprobe_frame", edge.frame);
 
     edge.owner = copy->owner;
+    edge.start = edge.start ?: copy->start;
     edge.site.function = copy->start->function;
     edge.site.place.address = edge.site.address;
     edge.site.is_pinned = edge.kind != EDGE_ENTRY;
     edge.site.captures = g_array_append_val(ARRAY_OF(struct capture), frame);
-    g_array_append_val(copy->edges, edge);
+    g_array_append_val(copy->plan->edges, edge);
 }
 
 /* Probes on the same line of an inlined copy move off a refused instruction in the same way. */
@@ -85,6 +86,7 @@ static void add_landings_in_callers(struct copy *copy)
             add_edge(copy, (struct call_edge){
                                .site = {.target = target, .address = call->address + call->size},
                                .kind = EDGE_LANDING,
+                               .follows_call = true,
                                .frame = steady_frame(copy->start, stack_pointer_of(copy->image))});
     }
 }
@@ -97,8 +99,9 @@ static bool add_program_exits(struct copy *copy, GError **error)
     bool has_unknown_tail_call = false;
 
     if (!exits)
-        return FAIL(error, ERROR_REFUSED, "--inside cannot see where %s ends: %s %s.",
-                    copy->start->function, copy->is_inlined ? "its caller" : "it", cause->message);
+        return FAIL(error, ERROR_REFUSED, "%s cannot see where %s ends: %s %s.",
+                    copy->plan->follower, copy->start->function,
+                    copy->is_inlined ? "its caller" : "it", cause->message);
     FOR_EACH (struct call_exit, exit, exits) {
         has_unknown_tail_call |= exit->kind == EXIT_TAIL_CALL;
         add_edge(copy, (struct call_edge){
@@ -170,14 +173,14 @@ static bool add_entry(const struct copy *copy, const struct site *start, GError 
     const struct expr *frame = frame_address_at(info, start->address);
 
     if (!frame && copy->is_inlined)
-        return FAIL(
-            error, ERROR_REFUSED,
-            "--inside cannot follow an inlined copy of %s, which has no unwinding information.",
-            start->function);
+        return FAIL(error, ERROR_REFUSED,
+                    "%s cannot follow an inlined copy of %s, which has no unwinding information.",
+                    copy->plan->follower, start->function);
     add_edge(
         copy,
         (struct call_edge){
             .site = {.target = start->target, .address = start->address, .place = start->place},
+            .start = start,
             .kind = EDGE_ENTRY,
             .frame = steady_frame(start, frame ?: frame_address_at_entry(info)),
             .copy = copy->number,
@@ -193,21 +196,11 @@ static enum call_owner owner_of(const struct site *site)
     return capture_of_goroutine(site).expr ? CALL_OF_GOROUTINE : CALL_OF_THREAD;
 }
 
-/* The thread's own goroutine is found through its TLS, which also works in a kernel probe. */
-static bool find_goroutines(struct inside_plan *plan, const struct site *site, GError **error)
-{
-    return (go_thread_layout_of(site->target->image->binary, &plan->go) && !plan->go.offset_slot) ||
-           FAIL(error, ERROR_REFUSED,
-                "--inside cannot follow the goroutines of %s. That needs an x86-64 executable from "
-                "Go 1.18 or later.",
-                site->target->path);
-}
-
 static void add_unwinding(struct inside_plan *plan, const struct copy *copy)
 {
     const struct target *target = copy->start->target;
     g_autoptr(GArray) landings = copy->owner == CALL_OF_GOROUTINE
-                                     ? landings_of_goroutines(target, &plan->go)
+                                     ? landings_of_goroutines(target, &plan->go.layout)
                                      : landings_of_threads(target);
 
     FOR_EACH (struct landing, landing, landings)
@@ -222,7 +215,7 @@ static bool add_copy(struct inside_plan *plan, const GPtrArray *starts, GError *
 {
     const struct site *start = starts->pdata[0];
     const struct instance *instance = start->place.instance;
-    struct copy copy = {.edges = plan->edges,
+    struct copy copy = {.plan = plan,
                         .start = start,
                         .image = start->target->image,
                         .owner = owner_of(start),
@@ -233,7 +226,7 @@ static bool add_copy(struct inside_plan *plan, const GPtrArray *starts, GError *
     if (copy.is_inlined)
         copy.function_entry = entry_before_padding(copy.image->info, instance->function->entry);
     if (copy.owner == CALL_OF_GOROUTINE && !plan->has_owner[copy.owner] &&
-        !find_goroutines(plan, start, error))
+        !go_runtime_of(start->target, plan->follower, &plan->go, error))
         return false;
     if (!(copy.is_inlined ? add_inlined_ends(&copy, starts, error) : add_exits(&copy, error)))
         return false;

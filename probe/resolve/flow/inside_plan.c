@@ -3,16 +3,22 @@
 #include "../target/workload_files.h"
 #include "binary/symbols.h"
 #include "call_edges.h"
+#include "edge_values.h"
 #include "resolve/inquiry.h"
 
-static struct spec *parse_function(const char *text, GError **error)
+static const char *follower_of(const struct inside_request *request)
+{
+    return request->values ? "slow" : "--inside";
+}
+
+static struct spec *parse_function(const char *follower, const char *text, GError **error)
 {
     g_autoptr(Spec) spec = spec_parse(text, error);
 
     if (spec && (spec->point.kind != POINT_FUNCTION || spec->point.detail != ON_ENTRY ||
                  spec->arguments->len || spec->event))
         return FAIL_NULL(error, ERROR_USAGE,
-                         "Error: --inside takes a function's name or a glob, not '%s'.", text);
+                         "Error: %s takes a function's name or a glob, not '%s'.", follower, text);
     return g_steal_pointer(&spec);
 }
 
@@ -81,7 +87,7 @@ static struct plan *plan_entries(const struct inside_request *request,
     if (places->len == 1)
         error_extend_hint(&absence,
                           "Only the kernel and its modules were searched. For a program's "
-                          "function, put -x FILE before --inside, or give -p PID.");
+                          "function, put -x FILE before its name, or give -p PID.");
     error_pass(error, &absence);
     return NULL;
 }
@@ -90,19 +96,22 @@ static struct plan *plan_entries(const struct inside_request *request,
 static bool find_entries(const struct inside_request *request,
                          const struct inside_function *function, GPtrArray *entries, GError **error)
 {
-    struct spec *spec = parse_function(function->text, error);
+    struct spec *spec = parse_function(follower_of(request), function->text, error);
     if (!spec)
         return false;
     ADOPT(request->arena, spec, spec_free);
 
     struct plan *plan = plan_entries(request, function, spec, error);
     if (!plan) {
-        g_prefix_error(error, "--inside: ");
+        g_prefix_error(error, "%s", request->values ? "" : "--inside: ");
         return false;
     }
     ADOPT(request->arena, plan, plan_free);
-    FOR_EACH (struct site, site, plan->sites)
+    FOR_EACH (struct site, site, plan->sites) {
+        if (request->values)
+            entry_reach_parameters(site, spec);
         g_ptr_array_add(entries, site);
+    }
     return true;
 }
 
@@ -140,10 +149,11 @@ const struct inside_plan *inside_plan_new(const struct inside_request *request, 
         g_string_append_printf(names, "%s%s", names->len ? " or " : "", function->text);
     }
     plan->names = arena_keep_string(request->arena, names->str);
+    plan->follower = follower_of(request);
     plan->edges = ADOPT(request->arena, ARRAY_OF(struct call_edge), g_array_unref);
     g_array_set_clear_func(plan->edges, site_clear);
     if (!call_edges_add(plan, entries, request->diagnostics, error))
         return NULL;
     merge_equal_edges(plan->edges);
-    return plan;
+    return !request->values || edges_add_values(plan, request, error) ? plan : NULL;
 }

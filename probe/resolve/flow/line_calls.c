@@ -112,7 +112,7 @@ static bool find_verdict(const struct line_planner *planner, const struct site *
     if (planner->plan->verdict_time != now)
         return true;
     if (!is_resume(planner, site))
-        return condition_check_no_locals(site, request->options.condition->syntax, error) &&
+        return condition_check_no_locals(site, request->options.condition, error) &&
                evaluate_verdict(planner, site, verdict, error);
     if (names_mean_the_same(planner, site) && evaluate_verdict(planner, site, verdict, NULL))
         return true;

@@ -3,6 +3,7 @@
 #include "../target/workload_files.h"
 #include "binary/jumps.h"
 #include "dwarf/frames.h"
+#include "resolve/goroutines.h"
 #include "resolve/refusals.h"
 
 /* glibc's longjmp switches the stack in a function that it calls, and which has no symbol. */
@@ -139,16 +140,11 @@ GArray *landings_of_threads(const struct target *target)
 static void add_runtime_calls(GArray *landings, struct landing landing, const char *caller,
                               const char *callee)
 {
-    struct binary *binary = landing.target->image->binary;
-    uint64_t entry = symbol_address(binary, caller);
-    g_autoptr(Code) code = entry ? code_around(binary, entry, NULL) : NULL;
+    g_autoptr(GArray) calls = go_runtime_calls(landing.target, caller, callee);
 
-    for (unsigned i = 0; code && i < code->instructions->len; i++) {
-        const struct instruction *at = &g_array_index(code->instructions, struct instruction, i);
-        const struct symbol *called = at->flow == FLOW_CALL ? symbol_at(binary, at->target) : NULL;
-        landing.address = at->address;
-        if (called && g_str_has_prefix(called->name, callee))
-            add_landing(landings, landing);
+    FOR_EACH (uint64_t, address, calls) {
+        landing.address = *address;
+        g_array_append_val(landings, landing);
     }
 }
 

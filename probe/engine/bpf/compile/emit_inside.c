@@ -12,9 +12,6 @@
 #define NEW_CALL(member)                                                                           \
     CELL(R_RECORD, sizeof(struct record_header) + offsetof(struct open_call_state, member),        \
          WORD_BYTES)
-#define KEY_PART(key, member)                                                                      \
-    CELL((key).base, (key).offset + (int)offsetof(struct span_key, member),                        \
-         sizeof(((struct span_key *)0)->member))
 #define TRACKER_KEY CELL(R_FRAME, -SCOPE_STACK_BYTES - (int)sizeof(struct span_key), WORD_BYTES)
 
 /* A probe keeps the two cells in its workspace, and the task tracker keeps them on its stack. */
@@ -72,10 +69,16 @@ static void put_program_key(const struct call_finder *finder, enum call_owner ow
         put_call(code, BPF_FUNC_get_current_task);
         return put_task_key(code, finder->key, SPAN_INSIDE_PROGRAM);
     }
-    read_task_member(finder, TASK_THREAD_POINTER, fail);
-    read_user_word(finder, finder->plan->go.running_goroutine, fail);
+    if (finder->plan->go.layout.is_in_register) {
+        put_user_registers(code);
+        put_probe_read(code, BPF_FUNC_probe_read_kernel, R0,
+                       saved_goroutine_offset(finder->host->arch), finder->buffer, fail);
+    } else {
+        read_task_member(finder, TASK_THREAD_POINTER, fail);
+        read_user_word(finder, finder->plan->go.layout.running_goroutine, fail);
+    }
     read_user_word(finder, GO_THREAD, fail);
-    read_user_word(finder, finder->plan->go.user_goroutine, fail);
+    read_user_word(finder, finder->plan->go.layout.user_goroutine, fail);
     put_task_key(code, finder->key, SPAN_INSIDE_PROGRAM);
     put_call(code, BPF_FUNC_get_current_pid_tgid);
     put_operation_with(code, BPF_RSH, R0, PROCESS_ID_SHIFT);
@@ -194,7 +197,14 @@ static void test_kernel_context(struct emitter *emitter, const struct probe *pro
             jump_if_hook_is_on_edge(emitter, plan, inside);
     }
     put_load(code, R0, level);
-    put_jump_if(code, R0, BPF_JNE, 0, outside);
+    if (!probe->is_cpu_clock)
+        return put_jump_if(code, R0, BPF_JNE, 0, outside);
+    /* An interrupt takes its time from the call that it has interrupted. */
+    if (plan->has_owner[CALL_IN_KERNEL]) {
+        put_store_constant(code, WORK(span_key.words[1]), 0);
+        put_map_call(code, BPF_FUNC_map_lookup_elem, MAP_SPANS, WORK(span_key));
+        put_jump_if(code, R0, BPF_JNE, 0, inside);
+    }
 }
 
 static void jump_if_outside(struct emitter *emitter, const struct probe *probe,
@@ -254,10 +264,10 @@ static void describe_program_call(const struct call_finder *finder, const struct
 }
 
 static void open_call(struct emitter *emitter, const struct call_finder *finder,
-                      const struct call_edge *edge, struct cell frame)
+                      const struct call_edge *edge, struct cell frame, struct label table_full)
 {
     struct assembly *code = emitter->code;
-    struct label described = new_label(code), done = new_label(code);
+    struct label described = new_label(code);
 
     put_zeros(code, NEW_CALL(frame), sizeof(struct open_call_state));
     put_load(code, R0, frame);
@@ -272,8 +282,8 @@ static void open_call(struct emitter *emitter, const struct call_finder *finder,
     }
     put_label(code, described);
     emit_count(code, CONTROL_COUNTER(inside.calls));
-    emit_span_open(emitter, &(struct span_request){.is_required = true}, NEW_CALL(frame), done);
-    put_label(code, done);
+    emit_span_open(emitter, &(struct span_request){.is_required = true}, NEW_CALL(frame),
+                   table_full);
 }
 
 /*
@@ -294,7 +304,7 @@ static void emit_entry(struct emitter *emitter, const struct call_finder *finder
     put_load(code, R0, CALL(is_inlined));
     put_jump_if(code, R0, BPF_JEQ, false, done);
     put_label(code, is_outermost);
-    open_call(emitter, finder, edge, frame);
+    open_call(emitter, finder, edge, frame, done);
 }
 
 static void emit_end(struct assembly *code, const struct call_edge *edge, struct cell frame,

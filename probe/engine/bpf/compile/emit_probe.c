@@ -4,6 +4,7 @@
 #include "emit_inside.h"
 #include "emit_pairing.h"
 #include "emit_retries.h"
+#include "emit_waits.h"
 
 enum { MOST_USER_RETURNS = 64 };
 
@@ -247,6 +248,8 @@ static void emit_site_inputs(struct emitter *emitter, const struct probe *probe,
         emit_call_edge(emitter, probe, done);
     if (probe->watch.functions)
         emit_gate(emitter, probe, done);
+    if (probe->watch.wait)
+        emit_wait_test(emitter, probe->watch.wait, done);
     if (has_entry)
         emit_restore(emitter, probe, done);
     else
@@ -254,6 +257,8 @@ static void emit_site_inputs(struct emitter *emitter, const struct probe *probe,
     /* A return outside must still close its call's span. A gate tests for itself. */
     if (!probe->watch.functions)
         emit_inside_test(emitter, probe, done);
+    if (probe->watch.wait)
+        emit_wait_step(emitter, probe->watch.wait, done);
     if (probe->has_retry)
         put_store_constant(emitter->code, WORK(has_faulted), false);
     emitter->notes_faults =
@@ -294,6 +299,7 @@ void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned ind
 {
     struct label done = new_label(emitter->code);
 
+    emitter->probe = probe;
     emitter->target = probe->target;
     emitter->address = probe->address;
     emitter->is_user = probe_is_user(probe);

@@ -12,6 +12,7 @@ struct probe {
     /* At most one of these two is set: the perf event, or the interned name, to attach to. */
     const struct existing_event *tracepoint;
     const char *raw_tracepoint;
+    bool is_cpu_clock; /* It has neither, and attaches to a timer on each CPU. */
     /* The event whose fields are saved for a raw tracepoint's probe; or NULL. */
     const struct existing_event *saved_event;
     uint64_t address;
@@ -57,7 +58,8 @@ static inline bool probe_has_call_number(const struct probe *probe)
 /* Returns whether the probe is at an address in its target's code. */
 static inline bool probe_is_in_code(const struct probe *probe)
 {
-    return !probe->tracepoint && !probe->raw_tracepoint && !probe->system_call;
+    return !probe->tracepoint && !probe->raw_tracepoint && !probe->system_call &&
+           !probe->is_cpu_clock;
 }
 
 static inline bool probe_is_user(const struct probe *probe)

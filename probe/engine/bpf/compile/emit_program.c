@@ -2,6 +2,7 @@
 
 #include "emit_paging.h"
 #include "emit_system_calls.h"
+#include "emit_waits.h"
 
 enum { SLOTS_TRIED = 8 };
 
@@ -285,6 +286,7 @@ struct assembly *program_assemble(struct host *host, const struct program *progr
     put_control(code, R1);
     put_load(code, R0, MEMBER_CELL(R1, struct control, is_on));
     put_jump_if(code, R0, BPF_JEQ, false, builder.leave);
+    emit_waiting_thread_test(code, host, program->first, builder.leave);
     emit_scope_test(code, scope, program->first, program->reach, builder.leave);
     find_attach_point(&builder, number);
     take_scratch(&builder);

@@ -11,6 +11,11 @@
 
 enum { PROCESS_ID_SHIFT = 32 };
 
+/* A member of the struct span_key that starts at the cell `key`. */
+#define KEY_PART(key, member)                                                                      \
+    CELL((key).base, (key).offset + (int)offsetof(struct span_key, member),                        \
+         sizeof(((struct span_key *)0)->member))
+
 /* The task that is part of a key. A span with no owner can be closed by any task. */
 enum span_owner { OWNER_NONE, OWNER_THREAD, OWNER_PROCESS };
 

@@ -193,13 +193,15 @@ static void read_goroutine(const struct copier *copier, int32_t member, struct l
     read_go_word(copier, member, fail);
 }
 
-static void find_go_thread(struct copier *copier)
+/* Loads R0 with the current goroutine, which on the system stack is the runtime's own. */
+static void read_running_goroutine(const struct copier *copier, struct label done)
 {
-    struct label done = new_label(copier->code);
-
-    copier->goroutine = take_temporary(copier->emitter);
-    copier->thread = take_temporary(copier->emitter);
-    put_store_constant(copier->code, copier->thread, 0);
+    if (copier->go->is_in_register) {
+        put_load(copier->code, R0, copier->registers);
+        return emit_read_word(copier->emitter, SPACE_KERNEL,
+                              saved_goroutine_offset(copier->emitter->host->arch), sizeof(uint64_t),
+                              done);
+    }
     put_constant(copier->code, R0, 0);
     if (copier->go->offset_slot) {
         emit_value(copier->emitter,
@@ -210,6 +212,16 @@ static void find_go_thread(struct copier *copier)
     read_thread_pointer(copier, done);
     put_operation(copier->code, BPF_ADD, R0, R9);
     read_go_word(copier, copier->go->running_goroutine, done);
+}
+
+static void find_go_thread(struct copier *copier)
+{
+    struct label done = new_label(copier->code);
+
+    copier->goroutine = take_temporary(copier->emitter);
+    copier->thread = take_temporary(copier->emitter);
+    put_store_constant(copier->code, copier->thread, 0);
+    read_running_goroutine(copier, done);
     put_store(copier->code, copier->goroutine, R0);
     read_go_word(copier, GO_THREAD, done);
     put_store(copier->code, copier->thread, R0);

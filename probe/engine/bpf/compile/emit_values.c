@@ -1,6 +1,7 @@
 /* Compiles expression trees into instructions that compute exactly what expr_evaluate() does. */
 #include "emit_system_calls.h"
 #include "emitter.h"
+#include "interrupt_level.h"
 
 enum { WORD_BITS = 64 };
 
@@ -116,6 +117,13 @@ static void emit_context(struct emitter *emitter, enum context context, struct l
         return emit_system_call_name(emitter);
     case CONTEXT_IN_INTERRUPT:
         return emit_in_interrupt(emitter, fail);
+    case CONTEXT_INTERRUPT_LEVEL:
+        if (!emitter->host->preempt_count.is_known)
+            return put_jump(code, fail);
+        return emit_interrupt_level(code, emitter->host, emitter->probe, take_temporary(emitter));
+    case CONTEXT_USER_REGISTERS:
+        put_user_registers(code);
+        return emit_as_number(emitter, R0);
     case CONTEXT_COOKIE:
         put_move(code, R1, R_CONTEXT);
         return put_call(code, BPF_FUNC_get_attach_cookie);

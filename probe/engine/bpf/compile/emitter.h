@@ -30,6 +30,7 @@ enum call_phase { PHASE_NONE, PHASE_ENTRY, PHASE_EXEC, PHASE_EXIT };
 struct emitter {
     struct assembly *code;
     struct host *host;
+    const struct probe *probe;
     const struct target *target; /* NULL for an existing event */
     uint64_t address;
     bool is_user, is_return;
@@ -118,7 +119,6 @@ void emit_stacks(struct emitter *emitter, const struct record_layout *layout);
 /* emit_gates.c */
 
 /* Jumps to `reject` unless the hit is to be delivered. */
-struct probe;
 void emit_gate(struct emitter *emitter, const struct probe *probe, struct label reject);
 
 /* emit_tallies.c */

@@ -16,6 +16,7 @@ int32_t host_offset(struct host *host, enum kernel_member member)
         [TASK_MEMORY] = {.type = "task_struct", .path = "mm"},
         [TASK_COMPAT_FLAGS] = {.type = "task_struct"},
         [TASK_FLAGS] = {.type = "task_struct", .path = "flags"},
+        [TASK_THREAD_ID] = {.type = "task_struct", .path = "pid"},
         [TASK_EXEC_COUNT] = {.type = "task_struct", .path = "self_exec_id"},
         [MEMORY_STACK_START] = {.type = "mm_struct", .path = "start_stack"},
         [MEMORY_FORK_COUNTER] = {.type = "mm_struct", .path = "write_protect_seq.sequence"},

@@ -3,7 +3,7 @@
 #include "resolve/kernel_types.h"
 
 /* The count has four bits for hardirqs, and above those four for NMIs. */
-enum { SERVING_SOFTIRQ = 1 << 8, COUNTER_BITS = 4, COUNTER_MASK = 15 };
+enum { COUNTER_BITS = 4, COUNTER_MASK = 15 };
 /* Kernels that count nested local_interrupt_disable() calls keep that count below the hardirqs. */
 enum { HARDIRQ_SHIFT = 16, HARDIRQ_SHIFT_AFTER_DISABLE_COUNT = 24 };
 
@@ -50,7 +50,7 @@ void emit_interrupt_level(struct assembly *code, const struct host *host, const 
         return put_constant(code, R0, 0);
     uint64_t hardirq = UINT64_C(1) << count->hardirq_shift, nmi = hardirq << COUNTER_BITS;
     /* Bit 31 of a 32-bit count is the flag that asks for a reschedule. */
-    uint64_t mask = (SERVING_SOFTIRQ | COUNTER_MASK * (hardirq | nmi)) & INT32_MAX;
+    uint64_t mask = (SOFTIRQ_LEVEL | COUNTER_MASK * (hardirq | nmi)) & INT32_MAX;
     struct label done = new_label(code);
 
     read_count(code, count, buffer);
@@ -59,6 +59,11 @@ void emit_interrupt_level(struct assembly *code, const struct host *host, const 
     if ((probe_is_in_code(probe) && !probe->watch.functions) || probe->phase == PHASE_EXEC) {
         put_jump_if(code, R0, BPF_JLT, (int32_t)nmi, done);
         put_operation_with(code, BPF_SUB, R0, (int32_t)(nmi + hardirq));
+    }
+    /* A sample is of the code that its timer has interrupted. */
+    if (probe->is_cpu_clock) {
+        put_jump_if(code, R0, BPF_JLT, (int32_t)hardirq, done);
+        put_operation_with(code, BPF_SUB, R0, (int32_t)hardirq);
     }
     put_label(code, done);
 }

@@ -90,7 +90,7 @@ struct input_head {
 };
 
 /* The other kinds of span are numbered from 1, one for each probe that saves a call's entry. */
-enum { SPAN_OF_GATE = 0, SPAN_INSIDE_PROGRAM = -1, SPAN_INSIDE_KERNEL = -2 };
+enum { SPAN_OF_GATE = 0, SPAN_INSIDE_PROGRAM = -1, SPAN_INSIDE_KERNEL = -2, SPAN_OF_WAIT = -3 };
 
 /* The spans of the `span` command have this kind. */
 enum { SPAN_OF_PAIRING = 1 << 30, EXEC_COUNT_MASK = 0xffff };

@@ -1,6 +1,7 @@
 #include "program_packing.h"
 
 #include "binary/symbols.h"
+#include "emit_waits.h"
 
 /* A jump spans at most 32,767 instructions, and the verifier processes at most a million. */
 enum {
@@ -51,11 +52,13 @@ static int compare_kinds(const struct probe *a, const struct probe *b)
                         *second = probe_is_user(b) ? b->target : NULL;
     return COMPARE((uintptr_t)a->tracepoint, (uintptr_t)b->tracepoint)
                ?: COMPARE((uintptr_t)a->raw_tracepoint, (uintptr_t)b->raw_tracepoint)
+               ?: COMPARE(a->is_cpu_clock, b->is_cpu_clock)
                ?: COMPARE(a->phase == PHASE_EXEC, b->phase == PHASE_EXEC)
                ?: COMPARE((uintptr_t)a->watch.functions, (uintptr_t)b->watch.functions)
                ?: COMPARE((uintptr_t)first, (uintptr_t)second)
                ?: COMPARE(a->is_return, b->is_return) ?: COMPARE(a->is_linked, b->is_linked)
                ?: COMPARE(event_number_of(a), event_number_of(b))
+               ?: COMPARE(probe_needs_waiting_thread(a), probe_needs_waiting_thread(b))
                ?: COMPARE(a->watch.includes_kernels_work, b->watch.includes_kernels_work) ?: COMPARE(probe_reach(a) == REACH_EVERY_TASK, probe_reach(b) == REACH_EVERY_TASK);
 }
 

@@ -8,8 +8,8 @@ static const struct probe *probe_that_needs_level(const GPtrArray *probes,
                                                   const struct attachment *attachment)
 {
     FOR_EACH_POINTER (const struct probe, probe, probes) {
-        if (!probe_is_user(probe) &&
-            (probe->watch.inside || (!attachment->scope.pid && !probe->watch.functions)))
+        if (!probe_is_user(probe) && (probe->watch.inside || probe->watch.wait ||
+                                      (!attachment->scope.pid && !probe->watch.functions)))
             return probe;
     }
     return NULL;

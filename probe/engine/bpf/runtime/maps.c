@@ -64,8 +64,10 @@ static struct map_requirements needs_of(const GPtrArray *probes,
             needs.span_bytes = MAX(needs.span_bytes, probe->layout->most_bytes);
         if (probe->watch.edge)
             needs.span_bytes = MAX(needs.span_bytes, sizeof(struct open_call_state));
+        if (probe->watch.wait)
+            needs.span_bytes = MAX(needs.span_bytes, WORD_BYTES);
         needs.opens_spans_in_kernel |=
-            probe->watch.functions ||
+            probe->watch.functions || probe->watch.wait ||
             ((probe->is_save || probe->watch.edge || probe_opens_spans(probe)) &&
              !probe_is_user(probe) && !probe->system_call);
         needs.may_be_preempted |= probe_may_be_preempted(probe);
