@@ -197,6 +197,9 @@ bool arm64_decode(const uint8_t *bytes, size_t size, uint64_t address, struct in
     out->stores = accesses_memory && (is_atomic || !is_load(word));
     if (!is_known || is_atomic)
         out->reads = out->writes = UINT64_MAX;
+    /* capstone takes svc for a call, though it leaves the link register alone and sets x0. */
+    if (matches(word, 0xffe0001f, 0xd4000001))
+        out->writes = REGISTER_BIT(0);
     out->adds_registers = matches(word, 0xff000000, 0x8b000000);
     decode_slot(word, out);
     decode_flow(word, out);

@@ -86,7 +86,6 @@ test_two_tasks_compete_for_a_cpu() {
 
 test_a_goroutine_waits_where_it_parks() {
   needs_waits
-  ip link set lo up 2>/dev/null || busybox ip link set lo up
   for build in "${GO_BUILDS[@]}"; do
     json . slow main.handle -- "$SLOW/$build" channel mutex network sleep spin >/dev/null
     holds 'total.calls == 5 and adds_up and agrees'
@@ -175,7 +174,9 @@ test_a_whole_command() {
   holds "any(rows[]; .key[] == \"writer\" and .duration > $DELAY / 2 and .waker.kind == \"timer\")"
   json . slow -- "$SLOW/${GO_BUILDS[0]}" channel >/dev/null
   holds "adds_up and any(rows[]; .duration >= $DELAY and .waker.goroutine == \$own[0].helper and (frames | test(\"main.handle\")))"
-  holds 'all(rows[]; frames | test("runtime.sysmon|runtime.stopm") | not)'
+  # The runtime's idle threads are left out, and the guest has two CPUs.
+  holds "all(rows[]; .duration < $DELAY / 2 or (frames | test(\"runtime.sysmon|runtime.stopm\") | not))"
+  holds 'total | .running < 3 * .max'
 }
 
 test_lost_events_cut_calls_short() {

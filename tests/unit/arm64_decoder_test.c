@@ -34,9 +34,21 @@ static void test_only_stores_write_memory(void)
     }
 }
 
+static void test_a_system_call_writes_only_its_result(void)
+{
+    uint32_t word = GUINT32_TO_LE(0xd4000001);
+    struct instruction decoded = {0};
+
+    g_assert_true(
+        arch_for_machine(EM_AARCH64)->decode((const uint8_t *)&word, sizeof(word), 0, &decoded));
+    g_assert_cmphex(decoded.writes, ==, REGISTER_BIT(0));
+}
+
 int main(int count, char **words)
 {
     g_test_init(&count, &words, NULL);
     g_test_add_func("/arm64_decoder/only_stores_write_memory", test_only_stores_write_memory);
+    g_test_add_func("/arm64_decoder/a_system_call_writes_only_its_result",
+                    test_a_system_call_writes_only_its_result);
     return g_test_run();
 }

@@ -123,6 +123,20 @@ static bool sets_frame_pointer(const struct arch *arch, const struct code *code)
     return false;
 }
 
+/* The functions of arm64's vDSO are like this. Signing the return address both reads and writes it.
+ */
+static bool is_leaf_without_frame(const struct arch *arch, const struct code *code)
+{
+    if (arch->link_register < 0 || !code->is_complete)
+        return false;
+    FOR_EACH (struct instruction, at, code->instructions) {
+        if (at->flow == FLOW_CALL || at->writes & REGISTER_BIT(arch->stack_pointer) ||
+            at->writes & ~at->reads & REGISTER_BIT(arch->link_register))
+            return false;
+    }
+    return true;
+}
+
 static struct code_traits traits_at(struct binary *binary, uint64_t address)
 {
     g_autoptr(Code) code = code_around(binary, address, NULL);
@@ -131,7 +145,8 @@ static struct code_traits traits_at(struct binary *binary, uint64_t address)
 
     return (struct code_traits){
         .may_end_call = end <= address || (last->flow == FLOW_CALL && end == address + 1),
-        .keeps_frame_pointer = code && sets_frame_pointer(binary_arch(binary), code)};
+        .keeps_frame_pointer = code && sets_frame_pointer(binary_arch(binary), code),
+        .has_no_frame = code && is_leaf_without_frame(binary_arch(binary), code)};
 }
 
 struct code_traits located_code_traits(const struct located_code *code)

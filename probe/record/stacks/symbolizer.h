@@ -12,6 +12,7 @@
 struct code_traits {
     bool may_end_call; /* A return address may follow this instruction. */
     bool keeps_frame_pointer;
+    bool has_no_frame; /* The stack pointer and the link register stay as they were at the entry. */
 };
 
 struct located_code {

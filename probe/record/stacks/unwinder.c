@@ -115,6 +115,8 @@ bool unwinder_step_from_entry(struct unwinder *unwinder)
     struct unwind_step caller = unwinder->step;
     uint64_t *return_address = &caller.registers[arch->program_counter];
 
+    if (arch->link_register >= 0 && !has_register(&caller, arch->link_register))
+        return fail_past_copy(unwinder);
     if (arch->link_register >= 0)
         *return_address = caller.registers[arch->link_register];
     else if (!read_word(unwinder, caller.registers[arch->stack_pointer], return_address))
@@ -340,8 +342,8 @@ bool unwinder_step(struct unwinder *unwinder, const struct located_code *code)
     if (is_outermost(unwinder, code))
         return fail(unwinder, FLAW_NONE);
     const struct symbol *symbol = symbol_at(code->image->binary, code->address);
-    if (unwinder->step.was_interrupted && symbol && symbol->address == code->address &&
-        !symbol_is_fragment(symbol))
+    if (unwinder->step.was_interrupted && symbol && !symbol_is_fragment(symbol) &&
+        (symbol->address == code->address || located_code_traits(code).has_no_frame))
         return unwinder_step_from_entry(unwinder);
     return step_by_frame_pointer(unwinder, code);
 }

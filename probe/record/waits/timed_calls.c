@@ -222,7 +222,7 @@ static void note_task_change(void *state, const struct task_note *note)
     wait_follower_note_task(calls->waits, note);
     for (size_t i = 0; note->change == TASK_STARTED && i < G_N_ELEMENTS(calls->ended); i++)
         calls->ended[i] = calls->ended[i] == note->tid ? 0 : calls->ended[i];
-    if (note->change == TASK_ENDED && call)
+    if (note->change == TASK_ENDED && !calls->recording->inside)
         calls->ended[calls->next_ended++ % MOST_ENDED_TASKS] = note->tid;
     if (note->change != TASK_ENDED &&
         (note->change != TASK_EXECUTED || (call && outlasts_exec(call))))

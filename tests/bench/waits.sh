@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# What slow costs a server that handles about 10,000 calls a second, when it chooses none of them.
+# slow probes the scheduler, so it runs only in a guest. On the host, calls shows the cost of the
+# same entry and exit probes.
+# shellcheck disable=SC2016 # the dollar signs are cprobe's
+# shellcheck source=tests/bench/lib.sh
+. "$(dirname "$0")/lib.sh"
+mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing
+cp "$CASES/slow/server" .
+mkfifo asked answered
+printf '%s\n' '#!/bin/sh' 'echo >asked; read -r _ <answered; sleep 2; echo >asked; head -n 1 answered >rate' >measure
+chmod +x measure
+
+ours() { # command
+  "$CPROBE" "$1" -p "$server" handle_request --where '$duration > 10s' -- ./measure >out 2>err
+  answered 'where rejected all [0-9]{3}' cprobe
+}
+
+# This has neither the wakers, nor the running stacks, nor a way to drop the fast calls.
+theirs() {
+  bpftrace -c "/bin/sh $PWD/measure" -e "uprobe:$PWD/server:handle_request { @start[tid] = nsecs }
+    uretprobe:$PWD/server:handle_request /@start[tid]/ { @calls = count(); delete(@start[tid]) }
+    tracepoint:sched:sched_switch /@start[tid]/ { @waits[kstack, ustack] = count() }" >out 2>err
+  answered '^@calls: [0-9]{3}' bpftrace
+}
+
+# loss COMMAND...: sets LOSS to the median share of the throughput that is lost during it, and RATE
+# to the usual throughput.
+loss() {
+  local losses=() round
+  for round in 0 1 2 3 4; do
+    ./measure
+    RATE=$(<rate)
+    "$@"
+    losses[round]=$(ratio $((100 * (RATE - $(<rate)))) "$RATE")
+  done
+  LOSS=$(median "${losses[@]}")
+}
+
+row() { # label, every how many calls one waits, command
+  ./server "$2" <>asked 1<>answered &
+  server=$!
+  loss ours "$3"
+  printf '| %s | %s | %s%% |' "$1" "$RATE" "$LOSS"
+  if [[ $3 == slow ]]; then loss theirs && echo " $LOSS% |"; else echo ' |'; fi
+  kill "$server"
+  wait "$server" || true
+}
+
+printf '\nThroughput lost in Linux %s%s\n\n| Work | Calls a second | cprobe | bpftrace |\n|---|--:|--:|--:|\n' "$(uname -r)" "${KERNEL:+, emulated}"
+if [[ -n ${KERNEL:-} ]]; then
+  mount -t tmpfs none /usr/lib/debug/boot
+  mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
+  row '`slow`, no call waits' 0 slow
+  row '`slow`, one call in ten waits' 10 slow
+else
+  row '`calls`, for the entry and exit probes alone' 0 calls
+fi
