@@ -25,7 +25,8 @@ struct call_chooser {
     GHashTable *backlogs; /* by origin_thread_key() */
     size_t held_bytes;
     struct match_counts counts;
-    uint64_t shortened; /* the calls that were shown without their callees */
+    uint64_t shortened;    /* the calls that were shown without their callees */
+    uint64_t unattributed; /* the timed calls that were shown without their stretches */
 };
 
 /* The allocator adds about this much to each of an event's two or three blocks. */
@@ -134,8 +135,10 @@ static void repeat_evicted_call(struct call_chooser *chooser, const struct whole
     struct event start = call->held.event;
 
     start.skipped_time = call->callee_time;
-    if (call_filter_begin(chooser->filter, &start, call->match) && start.skipped_time)
-        chooser->shortened++;
+    if (call_filter_begin(chooser->filter, &start, call->match)) {
+        chooser->shortened += start.skipped_time && !end->is_timed;
+        chooser->unattributed += end->is_timed;
+    }
     call_filter_continue(chooser->filter, end);
 }
 
@@ -242,5 +245,11 @@ void call_chooser_finish(struct call_chooser *chooser, struct diagnostics *diagn
                          "%" PRIu64 " of the calls that met --where had too many callees to hold "
                          "until then, and those are left out.",
                          chooser->shortened);
+    if (chooser->unattributed)
+        diagnostics_warn(diagnostics, WARNING_OMITTED_VALUE,
+                         "A condition without $retval can decide sooner.",
+                         "%" PRIu64 " of the calls that met --where had too many stacks to hold "
+                         "until then, so their time is unattributed.",
+                         chooser->unattributed);
     match_counts_explain(&chooser->counts, diagnostics);
 }

@@ -72,11 +72,18 @@ static size_t size_of_data(const struct datum *data)
     return data ? g_rc_box_get_size((void *)data) : 0;
 }
 
+static size_t size_of_stack(const struct stack *stack)
+{
+    return stack ? stack->frames->len * sizeof(struct frame) : 0;
+}
+
 size_t event_copy_size(const struct event *copy)
 {
     size_t size = sizeof(*copy) + size_of_data(copy->fields) + size_of_data(copy->result) +
-                  (copy->cause ? sizeof(*copy->cause) : 0);
+                  size_of_stack(copy->stack);
 
+    if (copy->cause)
+        size += sizeof(*copy->cause) + size_of_stack(copy->cause->stack);
     for (unsigned i = 0; i < copy->change_count; i++)
         size += sizeof(*copy->changes) + size_of_data(copy->changes[i].value);
     return size;

@@ -47,12 +47,6 @@ struct last_events {
     uint64_t skipped, lost;
 };
 
-static size_t size_of(const struct event *copy)
-{
-    return event_copy_size(copy) +
-           (copy->stack ? copy->stack->frames->len : 0) * sizeof(struct frame);
-}
-
 static void free_event(void *copy)
 {
     event_clear(copy);
@@ -89,7 +83,7 @@ static void discard_oldest(struct last_events *last)
         last->lost += event->count;
     last->count -= is_counted(event);
     last->skipped += is_counted(event);
-    last->bytes -= size_of(event);
+    last->bytes -= event_copy_size(event);
     free_event(event);
 }
 
@@ -108,7 +102,7 @@ static void hold(struct last_events *last, const struct event *event)
     *copy = event_copy(event);
     g_queue_push_tail(&last->events, copy);
     last->count += is_counted(event);
-    last->bytes += size_of(copy);
+    last->bytes += event_copy_size(copy);
     while (last->count > last->most || last->bytes > MOST_HELD_BYTES ||
            begins_with_rest_of_call(last))
         discard_oldest(last);

@@ -5,7 +5,8 @@
 
 enum { PLENTY = 1 << 20, THREADS = 3, FIRST_THREAD = 11 };
 
-/* Each thread's calls are written as "f1(" with the parameter, and their returns as ")". */
+/* Each thread's calls are written as "f1(" with the parameter, stretches as "." and
+ * returns as ")". */
 struct transcript {
     GString *threads[THREADS];
 };
@@ -19,6 +20,8 @@ static bool transcribe(void *state, const struct event *event)
     if (event->kind == EVENT_CALL)
         g_string_append_printf(text, "f%d(%s", (int)event->fields[0].number,
                                event->skipped_time ? "..." : "");
+    else if (event->kind == EVENT_STRETCH)
+        g_string_append_c(text, '.');
     else
         g_string_append(text, event->spans_gap ? "gap)" : ")");
     return true;
@@ -241,6 +244,30 @@ static void test_a_live_run_chooses_what_a_report_would(void)
     }
 }
 
+static void wait_often(struct trial *trial, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        SEND(&trial->run, 2, .kind = EVENT_STRETCH, .site = trial->site, .state = STATE_BLOCKED);
+}
+
+static void test_stretches_go_with_their_call_if_they_fit(void)
+{
+    struct trial *trial =
+        trial_new(COMMAND_SLOW,
+                  (struct call_chooser_options){.condition = "$retval", .most_held_bytes = 4096});
+
+    ENTER(trial, 1, 1);
+    wait_often(trial, 2);
+    LEAVE(trial, 3, 0, .is_timed = true);
+    ENTER(trial, 4, 2);
+    wait_often(trial, 3);
+    LEAVE(trial, 5, 1, .is_timed = true);
+    ENTER(trial, 6, 3);
+    wait_often(trial, 1000);
+    LEAVE(trial, 7, 1, .is_timed = true);
+    finish(trial, "f2(...)f3()", "1 of the calls that met --where had too many stacks");
+}
+
 int main(int count, char **words)
 {
     g_test_init(&count, &words, NULL);
@@ -250,6 +277,7 @@ int main(int count, char **words)
                     test_a_call_without_a_return_has_only_a_least_duration);
     g_test_add_func("/chooser/gap", test_a_held_call_remembers_a_gap);
     g_test_add_func("/chooser/too_long", test_a_call_that_is_too_long_to_hold_is_still_tested);
+    g_test_add_func("/chooser/stretches", test_stretches_go_with_their_call_if_they_fit);
     g_test_add_func("/chooser/count", test_a_count_ends_after_whole_calls);
     g_test_add_func("/chooser/like_report", test_a_live_run_chooses_what_a_report_would);
     return g_test_run();
