@@ -112,4 +112,12 @@ test_a_return_shows_the_memory_that_its_call_changed() {
   same "$(json .changed.size trace --where 'size == 0' "${fill[@]:1}")" '[0,4096]'
 }
 
+# From Linux 6.13 on, a large enough BPF stack is per CPU, even in a program that can be preempted.
+test_preempted_probes_keep_their_hits_apart() {
+  [[ ${ENGINE:-bpf} == bpf ]] || skip "only BPF programs have a stack"
+  program=$CASES/preempted/prog
+  json . trace --engine bpf -x "$program" 'in_s*' --by '$function' -- "$program" >/dev/null
+  same "$(jq -r '"\(.key[]) \(.count)"' events.json | sort)" "$(<output)"
+}
+
 run_tests "$@"

@@ -6,13 +6,21 @@
 
 enum { SLOTS_TRIED = 8 };
 
-/* A program keeps these on its stack until it has scratch memory. */
-#define LOCAL(word) CELL(R_FRAME, -SCOPE_STACK_BYTES - (word)*WORD_BYTES, WORD_BYTES)
+/*
+ * From Linux 6.13 on, a program with a larger stack than this gets one for each CPU instead of
+ * using its task's. A uprobe's program can be preempted, and another task then overwrites that.
+ */
+enum { MOST_STACK_OF_TASK = 48, LOCAL_COUNT = 5 };
+G_STATIC_ASSERT((1 + LOCAL_COUNT) * WORD_BYTES <= MOST_STACK_OF_TASK &&
+                (int)SCOPE_STACK_BYTES <= MOST_STACK_OF_TASK);
+
+/* A program keeps these below IDS_CELL, from the scope test until it has scratch memory. */
+#define LOCAL(word) CELL(R_FRAME, IDS_CELL.offset - (word)*WORD_BYTES, WORD_BYTES)
 #define KEY_PROGRAM LOCAL(1)
 #define KEY_ADDRESS LOCAL(2)
 #define FUNCTION LOCAL(3)
 #define SCRATCH_WORD LOCAL(4)
-#define SYSTEM_CALL LOCAL(5)
+#define SYSTEM_CALL LOCAL(LOCAL_COUNT)
 
 struct program_builder {
     struct assembly *code;
