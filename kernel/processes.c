@@ -79,20 +79,21 @@ static void read_user_stack(int tid, size_t stack_bytes, struct thread_status *s
         return;
     status->stack_pointer = g_ascii_strtoull(words[count - 2], NULL, 16);
     status->program_counter = g_ascii_strtoull(words[count - 1], NULL, 16);
-    g_byte_array_set_size(status->stack, stack_bytes);
+    status->stack = g_malloc(stack_bytes);
 
-    struct iovec here = {.iov_base = status->stack->data, .iov_len = stack_bytes};
+    struct iovec here = {.iov_base = status->stack, .iov_len = stack_bytes};
     struct iovec there = {.iov_base = KEY(status->stack_pointer), .iov_len = stack_bytes};
     ssize_t copied = process_vm_readv(tid, &here, 1, &there, 1, 0);
 
-    g_byte_array_set_size(status->stack, MAX(copied, 0));
+    status->stack_size = MAX(copied, 0);
+    status->stack = g_realloc(status->stack, status->stack_size);
 }
 
 bool thread_status_read(int tid, size_t stack_bytes, struct thread_status *status)
 {
     g_auto(GStrv) fields = read_stat(tid, STAT_STATE);
 
-    *status = (struct thread_status){.stack = g_byte_array_new()};
+    *status = (struct thread_status){0};
     if (!fields || strchr("ZX", **fields))
         return false;
     status->is_blocked = **fields != 'R';
@@ -106,7 +107,7 @@ bool thread_status_read(int tid, size_t stack_bytes, struct thread_status *statu
 void thread_status_clear(struct thread_status *status)
 {
     g_strfreev(status->kernel_frames);
-    g_clear_pointer(&status->stack, g_byte_array_unref);
+    g_free(status->stack);
 }
 
 static GHashTable *set_of_pids(const GArray *pids)

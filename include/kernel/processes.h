@@ -21,18 +21,19 @@ int live_thread_of(int pid);
 bool task_has_ended(int id);
 
 /* What a thread is doing at this moment. */
-typedef struct thread_status {
+struct thread_status {
     bool is_blocked;
     /* The rest is known only for a blocked thread, and may be empty even then. */
     char **kernel_frames; /* "function+0xOFFSET/0xSIZE", innermost first */
     uint64_t stack_pointer, program_counter;
-    GByteArray *stack; /* a copy, from the stack pointer on */
-} ThreadStatus;
+    uint8_t *stack; /* a copy, from the stack pointer on */
+    size_t stack_size;
+};
 
-/* Returns false if the thread has exited. It copies at most `stack_bytes`. */
+/* Returns false, with nothing to clear, if the thread has exited. It copies at most `stack_bytes`.
+ */
 bool thread_status_read(int tid, size_t stack_bytes, struct thread_status *status);
 void thread_status_clear(struct thread_status *status);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ThreadStatus, thread_status_clear)
 
 struct mapped_code {
     uint64_t start, end, file_offset, inode;

@@ -37,7 +37,8 @@ struct subscription {
     /* A kernel event is recorded in interrupts and kernel threads too. This needs BPF. */
     bool includes_kernels_work;
     const struct span_end *span; /* the end of a span that its hits are; or NULL */
-    /* The site may belong to one of these. Its hits then only serve to make other events. */
+    bool only_serves;            /* Its hits only serve to make other events, so it needs none. */
+    /* The site may belong to one of these. */
     const struct call_edge *edge;
     const struct wait_probe *wait;
     /*

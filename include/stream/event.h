@@ -88,6 +88,7 @@ const char *task_state_name(enum task_state state);
 enum cause_kind {
     CAUSE_TASK,    /* a thread or a goroutine */
     CAUSE_SOFTIRQ, /* It ran in that task, and may or may not have been doing its work. */
+    CAUSE_SIGNAL,  /* That task sent it, or ended the process. */
     CAUSE_TIMER,
     CAUSE_INTERRUPT,
     CAUSE_POLLER,  /* Go's network poller */
@@ -105,7 +106,7 @@ struct wait_cause {
 
 static inline bool cause_has_task(const struct wait_cause *cause)
 {
-    return cause->kind == CAUSE_TASK || cause->kind == CAUSE_SOFTIRQ;
+    return cause->kind == CAUSE_TASK || cause->kind == CAUSE_SOFTIRQ || cause->kind == CAUSE_SIGNAL;
 }
 
 /* The lines at whose beginnings a variable was seen with its old value and with its new one. */
@@ -166,6 +167,7 @@ struct event {
     /*
      * The call's waits were recorded. A return then has the time that it was blocked and runnable.
      * A line has its `duration`, without the probes' cost, and the time that it was blocked.
+     * So has a call of `lines`, for the time until its first line.
      */
     bool is_timed;
     bool is_running;   /* The line had not ended when it was sent, so it has no times yet. */
@@ -212,7 +214,7 @@ struct event_sink {
     bool is_closed;
 };
 
-/* Whether it ends a timed call that was still open when the recording ended. */
+/* Whether it ends a timed call that was still open when its task or the recording ended. */
 static inline bool event_is_open_call(const struct event *end)
 {
     return end->is_timed && end->ending == ENDING_UNFINISHED && !end->spans_gap;

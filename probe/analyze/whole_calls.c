@@ -125,7 +125,7 @@ void whole_calls_take(struct whole_calls *calls, const struct event *event)
 static struct datum duration_of(const struct whole_call *call, const struct event *end)
 {
     bool is_exact = end && (end->ending == ENDING_RETURNED ||
-                            (end->is_timed && end->ending != ENDING_TAIL_CALL));
+                            (end->is_timed && !end->spans_gap && end->ending != ENDING_TAIL_CALL));
     struct datum duration = datum_of_unsigned(
         "$duration", is_exact ? end->duration : time_until(call, thread_of(call)->last_seen));
 

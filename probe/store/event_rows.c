@@ -130,7 +130,7 @@ static void transfer_cause(struct codec *codec, void *item)
     struct wait_cause *cause = item;
 
     cause->kind = CODEC_CHOICE(codec, cause->kind, CAUSE_TASK, CAUSE_SOFTIRQ, CAUSE_TIMER,
-                               CAUSE_INTERRUPT, CAUSE_POLLER, CAUSE_OUTSIDER);
+                               CAUSE_INTERRUPT, CAUSE_POLLER, CAUSE_OUTSIDER, CAUSE_SIGNAL);
     if (cause_has_task(cause))
         transfer_origin(codec, &cause->task);
     cause->stack = codec_reference(codec, TABLE_STACKS, cause->stack);
@@ -149,7 +149,7 @@ static void transfer_stretch(struct codec *codec, struct event *event)
 
 static void transfer_times(struct codec *codec, struct event *event)
 {
-    if (event->kind == EVENT_LINE)
+    if (event->kind != EVENT_RETURN)
         event->duration = codec_number(codec, event->duration, INT64_MAX);
     event->blocked = codec_number(codec, event->blocked, INT64_MAX);
     event->runnable = codec_number(codec, event->runnable, INT64_MAX);

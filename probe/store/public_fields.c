@@ -35,7 +35,7 @@ static void append_times(GString *json, const struct event *event)
 {
     if (event->kind == EVENT_STRETCH)
         append_member(json, "$state", datum_of_text(NULL, task_state_name(event->state)));
-    if (event->kind == EVENT_CALL || event->is_running)
+    if (event->is_running)
         return;
     if (event->kind != EVENT_RETURN)
         append_member(json, "$duration", datum_of_unsigned(NULL, event->duration));

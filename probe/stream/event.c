@@ -166,8 +166,9 @@ const char *task_state_name(enum task_state state)
 
 const char *cause_kind_name(enum cause_kind kind)
 {
-    static const char *const names[] = {[CAUSE_TASK] = "task",     [CAUSE_SOFTIRQ] = "softirq",
-                                        [CAUSE_TIMER] = "timer",   [CAUSE_INTERRUPT] = "interrupt",
-                                        [CAUSE_POLLER] = "poller", [CAUSE_OUTSIDER] = "outsider"};
+    static const char *const names[] = {
+        [CAUSE_TASK] = "task",        [CAUSE_SOFTIRQ] = "softirq",     [CAUSE_SIGNAL] = "signal",
+        [CAUSE_TIMER] = "timer",      [CAUSE_INTERRUPT] = "interrupt", [CAUSE_POLLER] = "poller",
+        [CAUSE_OUTSIDER] = "outsider"};
     return names[kind];
 }

@@ -150,6 +150,7 @@ test_a_call_that_hangs_and_threads_that_never_run() {
   holds 'total.duration as $age | map(select(.event == "open") | [.comm, .function, .duration]) == [["stuck", "handle", $age]]'
   json . slow -p $! --by '$comm' --duration 0.3 >/dev/null
   holds "adds_up and (total | .calls == 2 and .blocked == .duration and .blocked > $DELAY)"
+  holds "map(select(.event == \"total\" and .key).duration) | max - min < $DELAY"
   holds 'any(rows[]; .key[] == "stuck" and (frames | test("pause"))) and any(rows[]; frames | test("pipe_read .*read"))'
 }
 
@@ -157,6 +158,17 @@ test_a_call_that_is_unwound_ends_there() {
   needs_waits
   json . slow handle -- "$PROGRAM" escape >/dev/null
   holds 'adds_up and (total | .calls == 1 and .open == 0) and all(rows[]; .state != "blocked" or (frames | test(" handle ")))'
+  # The caller then sleeps three times as long.
+  json . lines -x "$PROGRAM" handle --times --depth 1 -- "$PROGRAM" escape >/dev/null
+  holds "map(select(.event == \"line\").blocked) | add | . > $DELAY / 2 and . < 3 * $DELAY"
+}
+
+test_a_call_that_its_process_leaves_hanging() {
+  needs_waits
+  json . slow handle --where '$retval == 0' -- "$PROGRAM" abandon >/dev/null
+  holds 'adds_up and (total | .calls == 1 and .open == 1) and (first.waker | .kind == "signal" and .comm == "c")'
+  json . slow handle -- "$PROGRAM" exec >/dev/null
+  holds 'total | .calls == 1 and .open == 0'
 }
 
 test_a_function_of_the_kernel() {
@@ -206,6 +218,12 @@ test_times_of_lines() {
   sums=$(jq -sc "map(select(.line == $sleeps)) | [length, (map(.duration) | add), (map(.blocked) | add)]" events.json)
   same "$(cprobe report run.db --summary --json | jq -c "select(.line == $sleeps) | [.count, .duration, .blocked]")" "$sums"
   [[ $(cprobe report run.db --events | grep -m 1 'sleeps') =~ ^\ *[0-9.]+\ +m?s\ +[0-9.]+\ +m?s\ .*prog.c:$sleeps ]]
+}
+
+test_time_on_the_opening_line() {
+  needs_waits
+  json . lines -x "$PROGRAM" naps_at_once --times --summary -- "$PROGRAM" abandon >/dev/null
+  holds "map(select(.line == $(line_with '/\* opens')))[0] | .count == 1 and .blocked > $DELAY / 2"
 }
 
 # A call is printed after two seconds, and the line takes three.

@@ -59,7 +59,8 @@ static inline void script_of_timed_lines(const struct made_up *run)
         SITE(run, .role = SITE_LINE, .name = "f", .function = "f", .file = "a.c", .line = 2,
              .text = "g();", .listed = listed);
 
-    SEND(run, 1, .kind = EVENT_CALL, .site = function, .is_timed = true);
+    SEND(run, 1, .kind = EVENT_CALL, .site = function, .is_timed = true,
+         .duration = MICROSECONDS(1));
     SEND(run, 2, .kind = EVENT_LINE, .site = line, .is_timed = true, .duration = MICROSECONDS(3));
     SEND(run, 5, .kind = EVENT_LINE, .site = line, .is_timed = true, .is_running = true);
     SEND(run, 5, .kind = EVENT_LINE, .site = line, .is_timed = true, .is_continued = true,

@@ -59,14 +59,14 @@ static struct view_case of_waits[] = {
 static struct view_case of_lines[] = {
     {.name = "a_line_that_was_sent_early_is_continued",
      .results = "       time     blocked\n[prog 11]\n"
-                "                        f() {\n"
+                "   1.000 us             f() {\n"
                 "   3.000 us                a.c:2   g();\n"
                 "        ...                a.c:2   g();\n"
                 "   5.000 ms    4.000 ms    a.c:2   g(); /* continued */\n"
                 "                        }\n"},
     {.name = "and_counts_once_in_a_summary",
      .options = "summary format=json",
-     .results = "{`function`:`f`,`file`:`a.c`,`line`:2,`text`:`g();`,`count`:2,`duration`:5003000,"
+     .results = "{`function`:`f`,`file`:`a.c`,`line`:2,`text`:`g();`,`count`:2,`duration`:5004000,"
                 "`blocked`:4000000}\n"},
 };
 

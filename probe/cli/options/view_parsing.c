@@ -254,7 +254,9 @@ static bool check_format(const struct view_options *options, enum command_kind c
         return FAIL(error, ERROR_USAGE, "Error: %s has no --format %s.", command_kind_name(command),
                     name);
     if (is_profile_format(options->format) && has_rows)
-        return FAIL(error, ERROR_USAGE, "Error: --format %s is a table of its own, by stack alone.",
+        return FAIL(error, ERROR_USAGE,
+                    "Error: --format %s is a table of its own, by stack alone. It takes no --by, "
+                    "--top, --interval or --sort.",
                     name);
     if (options->format == FORMAT_CHROME &&
         (options->keys->len || options->amount || options->top || options->period))

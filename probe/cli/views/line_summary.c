@@ -8,6 +8,7 @@ struct line_count {
     uint64_t count;
     uint64_t ambiguous; /* the part of the count that may have been for other lines */
     uint64_t calls;     /* of the function whose listing begins at this line */
+    bool has_times;
     uint64_t duration, blocked;
 };
 
@@ -36,7 +37,8 @@ void line_summary_count(struct line_summary *summary, const struct event *event)
     bool is_new_line = event->kind == EVENT_LINE && !event->is_continued;
 
     summary->has_times |= event->is_timed;
-    if (event->kind == EVENT_LINE) {
+    if (event->is_timed) {
+        line->has_times = true;
         line->duration += event->duration;
         line->blocked += event->blocked;
     }
@@ -140,8 +142,8 @@ void line_summary_print(const struct line_summary *summary)
         line.count = site->is_opening ? calls : line.count;
 
         struct event times = {.duration = line.duration, .blocked = line.blocked};
-        (is_json ? print_json_count : print_text_count)(
-            summary, site, line, line.count && !site->is_opening ? &times : NULL);
+        (is_json ? print_json_count : print_text_count)(summary, site, line,
+                                                        line.has_times ? &times : NULL);
         has_refusals |= site->has_refusal;
     }
     if (!is_json)

@@ -108,7 +108,7 @@ static void print_text(struct line_view *view, const struct event *event)
     view->has_times |= event->is_timed;
     append_task_if_new(view, &event->origin);
     if (view->has_times)
-        append_line_times(line, event->kind == EVENT_LINE ? event : NULL);
+        append_line_times(line, event->is_timed ? event : NULL);
     append_indentation(line, event->depth, 2 * INDENT);
     if (event->kind == EVENT_LINE) {
         append_line(view, event);
@@ -160,7 +160,7 @@ static void print_json_event(const struct event *event)
     json_put_fields(object, "fields", event->fields, event->field_count);
     if (event->change_count)
         json_put(object, "between", json_late_changes(event));
-    if (event->kind == EVENT_LINE && event->is_timed)
+    if (event->is_timed)
         json_put_line_times(object, event);
     if (event->is_continued)
         json_put(object, "continued", json_object_new_boolean(true));

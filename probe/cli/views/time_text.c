@@ -49,13 +49,18 @@ static const struct frame *frame_in(struct frame_range range, unsigned index)
     return &g_array_index(range.frames, struct frame, index);
 }
 
-static bool is_any_of(const struct frame *frame, const char *const *globs)
+static bool matches_any(const char *text, const char *const *globs)
 {
-    for (; frame->code->function && *globs; globs++) {
-        if (g_pattern_match_simple(*globs, frame->code->function))
+    for (; text && *globs; globs++) {
+        if (g_pattern_match_simple(*globs, text))
             return true;
     }
     return false;
+}
+
+static bool is_any_of(const struct frame *frame, const char *const *globs)
+{
+    return matches_any(frame->code->function, globs);
 }
 
 static bool has_any_of(struct frame_range range, const char *const *globs)
@@ -101,16 +106,16 @@ static struct frame_range whole_stack(const struct stack *stack)
                                 .end = stack ? stack->frames->len : 0};
 }
 
-static struct frame_range without_callers(const struct event_stream *stream,
-                                          struct frame_range range)
+/* Returns false if the frames do not reach the function. */
+static bool remove_callers(const struct event_stream *stream, struct frame_range *range)
 {
-    for (unsigned end = range.end; end > 0; end--) {
-        if (is_timed_function(stream, frame_in(range, end - 1)->code->function)) {
-            range.end = end;
-            break;
+    for (unsigned end = range->end; end > 0; end--) {
+        if (is_timed_function(stream, frame_in(*range, end - 1)->code->function)) {
+            range->end = end;
+            return true;
         }
     }
-    return range;
+    return !range->end || is_of_whole_tasks(stream);
 }
 
 /* Returns the kernel's part. If there is a program's part, the range keeps only that. */
@@ -126,17 +131,21 @@ static struct frame_range split_off_kernel(struct frame_range *range)
     return kernel;
 }
 
-/* The frame is of the C library, or of what lies beneath Go's standard library. */
+/* The frame is of a language's standard library, or in Go of what lies beneath that. */
 static bool is_internal(const struct frame *frame)
 {
-    static const char *const of_go[] = {"runtime.*", "internal/*", "_.*", NULL};
-    g_autofree char *object = g_path_get_basename(frame->object ?: "");
+    static const char *const functions[] = {"runtime.*", "internal/*", "_.*", NULL};
+    static const char *const files[] = {"/rustc/*", "*library/std/src/*", "*library/core/src/*",
+                                        "*/include/c++/*", NULL};
+    static const char *const objects[] = {
+        "*/libc.so*",      "*/libc-*.so",  "*/libpthread*", "*/ld-*.so*",
+        "*/libstdc++.so*", "*/libc++.so*", "[vdso]",        NULL};
 
-    return is_any_of(frame, of_go) || g_pattern_match_simple("libc.so*", object) ||
-           g_pattern_match_simple("libc-*.so", object) || g_str_has_prefix(object, "libpthread");
+    return is_any_of(frame, functions) || matches_any(frame->code->file, files) ||
+           matches_any(frame->object, objects);
 }
 
-/* What matters of a wait is the library function that the program has called. */
+/* What matters is the library function that the program has called. */
 static struct frame_range without_internal_frames(struct frame_range range)
 {
     unsigned first = range.first;
@@ -163,16 +172,33 @@ static void append_frame(GString *text, const struct frame *frame)
     g_string_append(text, code->function ? "" : "]");
 }
 
+static unsigned count_repeats(struct frame_range range, unsigned index)
+{
+    const struct code_frame *code = frame_in(range, index)->code;
+    unsigned end = index + 1;
+
+    for (; end < range.end && code->function; end++) {
+        const struct code_frame *next = frame_in(range, end)->code;
+
+        if (g_strcmp0(next->function, code->function) != 0 || next->line != code->line)
+            break;
+    }
+    return end - index;
+}
+
 static void append_chain(GString *text, struct frame_range range, unsigned most)
 {
-    range = without_common_frames(range);
-    for (unsigned i = range.first; i < range.end; i++) {
-        g_string_append(text, i > range.first ? ARROW : "");
-        if (i - range.first == most) {
+    range = without_internal_frames(without_common_frames(range));
+    for (unsigned i = range.first, shown = 0, repeats; i < range.end; i += repeats, shown++) {
+        g_string_append(text, shown ? ARROW : "");
+        if (shown == most) {
             g_string_append(text, "...");
             return;
         }
         append_frame(text, frame_in(range, i));
+        repeats = count_repeats(range, i);
+        if (repeats > 1)
+            g_string_append_printf(text, " (%u times)", repeats);
     }
 }
 
@@ -216,7 +242,7 @@ static void add_cause(struct table *causes, const struct time_row *row)
     if (range.end && frame_is_in_kernel(frame_in(range, range.first)))
         append_kernel_chain(key, range);
     else
-        append_chain(key, without_internal_frames(range), MOST_FRAMES_OF_CAUSE);
+        append_chain(key, range, MOST_FRAMES_OF_CAUSE);
     g_string_append_printf(g_string_append_c(key, '\0'), "%s %d %d %s",
                            cause_kind_name(cause->kind), cause->task.pid,
                            cause->task.goroutine != 0, cause->task.comm);
@@ -233,13 +259,15 @@ static void add_cause(struct table *causes, const struct time_row *row)
 static void add_text_row(struct table *rows, const struct event_stream *stream,
                          const struct time_row *row)
 {
-    struct frame_range own = without_callers(stream, whole_stack(row->stack));
+    struct frame_range own = whole_stack(row->stack);
+    bool is_whole = remove_callers(stream, &own);
     struct frame_range kernel = split_off_kernel(&own);
     g_autoptr(GString) text = g_string_new(NULL);
 
     g_string_printf(text, "%-*s%s", STATE_WIDTH, task_state_name(row->state),
                     own.end ? "" : "(unattributed)");
-    append_chain(text, row->state == STATE_RUNNING ? own : without_internal_frames(own), UINT_MAX);
+    append_chain(text, own, UINT_MAX);
+    g_string_append(text, is_whole ? "" : ARROW "...");
 
     struct text_row *joined = table_row(rows, bytes_at(text->str, text->len));
     joined->kernel_chains = joined->kernel_chains ?: table_new(sizeof(struct row), NULL);
@@ -308,6 +336,7 @@ static void print_cause(GString *text, const struct text_cause *joined)
 {
     static const char *const wakers[] = {[CAUSE_TASK] = "",
                                          [CAUSE_SOFTIRQ] = "a softirq in ",
+                                         [CAUSE_SIGNAL] = "a signal from ",
                                          [CAUSE_TIMER] = "a timer",
                                          [CAUSE_INTERRUPT] = "an interrupt",
                                          [CAUSE_POLLER] = "the network poller",

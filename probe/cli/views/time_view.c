@@ -223,10 +223,11 @@ static bool take_event(void *state, const struct event *event)
     struct time_view *view = state;
 
     if (event->kind == EVENT_CALL && event->site->is_whole_task)
-        view->subject =
-            strcmp(view->subject, "call") == 0 || strcmp(view->subject, event->site->name) == 0
-                ? event->site->name
-                : "task";
+        view->subject = !view->subject || strcmp(view->subject, event->site->name) == 0
+                            ? event->site->name
+                            : "task";
+    if (event->kind == EVENT_END && !view->subject)
+        view->subject = is_of_whole_tasks(view->context->stream) ? "task" : "call";
     time_profile_take(view->profile, event);
     if (event->kind == EVENT_END)
         print_all(view);
@@ -236,8 +237,7 @@ static bool take_event(void *state, const struct event *event)
 struct event_sink *time_view_new(const struct view_context *context)
 {
     struct time_view view = {.context = context,
-                             .profile = time_profile_new(context->arena, context->options->keys),
-                             .subject = "call"};
+                             .profile = time_profile_new(context->arena, context->options->keys)};
 
     return sink_new(context->arena, take_event, arena_copy(context->arena, &view, sizeof(view)));
 }

@@ -5,6 +5,7 @@
 #include "call_probes.h"
 #include "line_log.h"
 #include "line_sites.h"
+#include "resolve/unwinding_sites.h"
 
 struct followed_call {
     struct open_call call; /* Its function is a struct followed_copy. */
@@ -26,13 +27,20 @@ struct line_follower {
     GHashTable *sites;           /* from add_sites_of_line_plan() */
     GHashTable *waiting;         /* a GArray of struct waiting_hit, by origin_thread_key() */
     const struct line_hit *exit; /* while one is being handled */
+    bool sees_unwinding;         /* The event that is being handled is the very end of the calls. */
     uint64_t undecided;          /* the calls for which --where could not be evaluated */
 };
 
 static void log_ending(void *state, struct open_call *call, struct event *event)
 {
     const struct line_follower *follower = state;
-    line_log_end_call(follower->log, ((struct followed_call *)call)->logged,
+    struct logged_call *logged = ((struct followed_call *)call)->logged;
+
+    if (event->ending == ENDING_UNWOUND && follower->sees_unwinding)
+        line_log_note_time(logged, event->origin.time);
+    else if (event->ending == ENDING_UNWOUND)
+        line_log_forget_times(logged);
+    line_log_end_call(follower->log, logged,
                       event->ending == ENDING_UNWOUND ? NULL : follower->exit, event->ending);
 }
 
@@ -232,6 +240,30 @@ static void note_task_change(void *state, const struct task_note *note)
         wait_follower_note_task(follower->waits, note);
 }
 
+/* Without these, a line that throws would get all the time until the thread's next hit. */
+static void add_landings(struct line_follower *follower, struct recorder *recorder,
+                         const struct site *start)
+{
+    const GArray *sites = unwinding_sites_new(start, follower->recording->stream->arena);
+
+    FOR_EACH (const struct site, site, sites)
+        recorder_add_site(
+            recorder, site,
+            &(struct subscription){.tag = follower, .ignores_inside = true, .only_serves = true});
+}
+
+static void take_landing(struct line_follower *follower, const struct event *hit)
+{
+    const struct datum *top = &hit->fields[UNWINDING_STACK_POINTER];
+    struct origin origin = hit->origin;
+
+    origin.goroutine = hit->fields[UNWINDING_GOROUTINE].number;
+    stop_waiting(follower, &origin);
+    follower->sees_unwinding = true;
+    call_follower_unwind(follower->calls, &origin, MAX(top->number, top->number + 1));
+    follower->sees_unwinding = false;
+}
+
 static bool follow_waits(struct line_follower *follower, struct recorder *recorder,
                          const struct line_plan *plan, GError **error)
 {
@@ -240,11 +272,13 @@ static bool follow_waits(struct line_follower *follower, struct recorder *record
         .follower = "--times",
         .observer = {.is_followed = is_in_call, .stretch = log_wait, .state = follower}};
 
-    FOR_EACH (const struct line_probe, probe, plan->probes) {
-        if (!options.go_program && capture_of_goroutine(&probe->site).expr)
-            options.go_program = site_home(&probe->site);
-    }
+    const struct site *start = &g_array_index(plan->probes, struct line_probe, 0).site;
+
+    if (capture_of_goroutine(start).expr)
+        options.go_program = site_home(start);
     follower->waits = wait_follower_new(recording, recorder, &options, error);
+    if (follower->waits)
+        add_landings(follower, recorder, start);
     return follower->waits;
 }
 
@@ -258,11 +292,15 @@ static bool take_event(void *state, const struct event *event)
         return true;
     if (event->kind == EVENT_HIT && extra && tag_of_hit(event) == extra) {
         extra->hit(extra->state, event);
+    } else if (event->kind == EVENT_HIT && tag_of_hit(event) == follower) {
+        take_landing(follower, event);
     } else if (event->kind == EVENT_HIT) {
         take_hit(follower, tag_of_hit(event), event);
     } else if (event->kind == EVENT_TASK_ENDED && !ends_only_by_return(follower, &event->origin)) {
         stop_waiting(follower, &event->origin);
+        follower->sees_unwinding = true;
         call_follower_end_task(follower->calls, &event->origin);
+        follower->sees_unwinding = false;
     } else if (event_is_about_recording(event)) {
         line_log_pass_on(follower->log, event);
     }

@@ -26,7 +26,8 @@ struct batch {
     unsigned depth;  /* the number of calls that have been sent and have not ended */
     int64_t held_since;
     struct probe_clock clock;
-    uint64_t blocked, waited_until;
+    uint64_t blocked;
+    uint64_t known_until; /* The thread has been in the call until then, though it made no hit. */
 };
 
 /* The function's own code, or that of a callee which is inlined in it. */
@@ -153,7 +154,7 @@ static GArray *hold(struct line_log *log, struct logged_call *call, const struct
 
 static struct reading_of_clocks read_clocks(const struct batch *batch)
 {
-    return (struct reading_of_clocks){.time = MAX(batch->clock.last_time, batch->waited_until),
+    return (struct reading_of_clocks){.time = MAX(batch->clock.last_time, batch->known_until),
                                       .overhead = batch->clock.total,
                                       .blocked = batch->blocked};
 }
@@ -180,6 +181,11 @@ static void end_line(struct line_log *log, struct logged_call *call, struct scop
 
     if (!scope->is_timing)
         return;
+    /* A call cannot be sent twice, and is sent early only if recursion has filled its batch. */
+    if (scope->last_entry < batch->shown && !scope->line.site) {
+        scope->is_timing = false;
+        return;
+    }
     if (scope->last_entry < batch->shown) {
         index = batch->entries->len;
         scope->line.is_continued = true;
@@ -199,10 +205,21 @@ static void end_lines(struct line_log *log, struct logged_call *call, unsigned d
         end_line(log, call, &g_array_index(call->scopes, struct scope, i));
 }
 
+void line_log_note_time(struct logged_call *call, uint64_t time)
+{
+    call->batch->known_until = MAX(call->batch->known_until, time);
+}
+
+void line_log_forget_times(struct logged_call *call)
+{
+    FOR_EACH (struct scope, scope, call->scopes)
+        scope->is_timing = false;
+}
+
 void line_log_add_wait(struct logged_call *call, const struct event *stretch)
 {
     call->batch->blocked += stretch->state == STATE_BLOCKED ? stretch->duration : 0;
-    call->batch->waited_until = stretch->origin.time + stretch->duration;
+    line_log_note_time(call, stretch->origin.time + stretch->duration);
 }
 
 static void clear_scope(void *data)
@@ -243,6 +260,7 @@ struct logged_call *line_log_begin_call(struct line_log *log, struct logged_call
                   .site = g_hash_table_lookup(log->sites, hit->probe->copy),
                   .origin = hit->origin,
                   .is_timed = log->is_timed,
+                  .is_running = log->is_timed,
                   .missed_entry = missed_entry},
         .outer = outer,
         .number = ++log->begun,
@@ -261,6 +279,10 @@ struct logged_call *line_log_begin_call(struct line_log *log, struct logged_call
     for (unsigned i = 0; !missed_entry && i < hit->value_count; i++)
         g_array_append_val(call->parameters,
                            (struct change){.value = data_copy(&hit->values[i], 1)});
+    /* The call itself has the time until its first line, since the opening line has no probes. */
+    scope_at(call, 0)->is_timing = log->is_timed;
+    scope_at(call, 0)->start = call->began;
+    scope_at(call, 0)->last_entry = call->batch->shown + call->first_entry;
     hold(log, call, &call->start);
     if (!missed_entry)
         watched_begin(scope_at(call, 0)->watched, hit);
@@ -362,7 +384,7 @@ static void hold_return(struct line_log *log, struct logged_call *call, const st
     bool has_value = hit && ending == ENDING_RETURNED && hit->probe->copy->has_result;
 
     event.kind = EVENT_RETURN;
-    event.is_timed = false;
+    event.is_timed = event.is_running = false;
     event.ending = ending;
     event.spans_gap = !hit && log->is_in_gap;
     if (hit)
@@ -403,11 +425,21 @@ void line_log_end_call(struct line_log *log, struct logged_call *call, const str
     g_free(call);
 }
 
+static bool has_running_opening(const struct batch *batch)
+{
+    FOR_EACH (const struct held_entry, held, batch->entries) {
+        if (held->event.kind == EVENT_CALL && held->event.is_running)
+            return true;
+    }
+    return false;
+}
+
 /* A long-running call is sent as far as it has run. */
 static void show_old_batches(struct line_log *log)
 {
     FOR_EACH_POINTER (struct batch, batch, log->batches) {
-        if (g_get_monotonic_time() - batch->held_since > LONGEST_HOLD_MICROSECONDS)
+        if (!has_running_opening(batch) &&
+            g_get_monotonic_time() - batch->held_since > LONGEST_HOLD_MICROSECONDS)
             show_batch(log, batch);
     }
 }

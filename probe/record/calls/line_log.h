@@ -26,6 +26,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LineLog, line_log_free)
 struct logged_call *line_log_begin_call(struct line_log *log, struct logged_call *outer,
                                         const struct line_hit *hit);
 void line_log_add_line(struct line_log *log, struct logged_call *call, const struct line_hit *hit);
+/* For a call that ends without a hit: says when that was, or that it is not known. */
+void line_log_note_time(struct logged_call *call, uint64_t time);
+void line_log_forget_times(struct logged_call *call);
 /* Takes a stretch for which the call's thread was waiting. */
 void line_log_add_wait(struct logged_call *call, const struct event *stretch);
 /* Frees the call. `hit` is NULL unless an exit was seen. */

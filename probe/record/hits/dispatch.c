@@ -393,10 +393,10 @@ static void take_note(void *state, const struct task_note *note)
     const struct run_options *options = dispatcher->options;
     bool is_end = note->change == TASK_ENDED || note->change == TASK_EXECUTED;
 
-    if (is_end && options->reports_tasks)
-        report_task_end(dispatcher, note);
     if (options->task_changed && !dispatcher->is_over)
         options->task_changed(options->state, note);
+    if (is_end && options->reports_tasks)
+        report_task_end(dispatcher, note);
     if (is_end && note->pid == dispatcher->unexecuted_child)
         dispatcher->unexecuted_child = 0;
     if (dispatcher->is_following && note->tid == note->pid)

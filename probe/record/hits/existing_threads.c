@@ -45,7 +45,7 @@ static const struct stack *stack_of_blocked(const struct dispatcher *dispatcher,
                             .chain_length = chain->len,
                             .registers = status->stack_pointer ? registers : NULL,
                             .lacks_other_registers = true,
-                            .stack = bytes_at(status->stack->data, status->stack->len)};
+                            .stack = bytes_at(status->stack, status->stack_size)};
 
     binding.subscription.stack_mode = STACK_DWARF;
     put_register(registers, arch_of_host()->stack_pointer, status->stack_pointer);
@@ -54,32 +54,54 @@ static const struct stack *stack_of_blocked(const struct dispatcher *dispatcher,
                            stack_read(dispatcher->stacks, &sample, &binding, task));
 }
 
-/* The time is taken first, so that whatever changes the thread's state comes later than it. */
-static void report_thread(const struct dispatcher *dispatcher, int pid, int tid)
+struct found_thread {
+    struct origin origin;
+    struct thread_status status;
+};
+
+static void clear_found_thread(void *thread)
+{
+    thread_status_clear(&((struct found_thread *)thread)->status);
+}
+
+/* The time is taken first, so that whatever changes a thread's state comes later than it. */
+static void find_threads(GArray *found, int pid, size_t stack_bytes)
+{
+    g_autoptr(GArray) threads = threads_of(pid);
+
+    FOR_EACH (int, tid, threads) {
+        struct found_thread thread = {
+            .origin = {.time = event_at_present(EVENT_TICK).origin.time, .pid = pid, .tid = *tid}};
+
+        if (thread_status_read(*tid, stack_bytes, &thread.status))
+            g_array_append_val(found, thread);
+    }
+}
+
+static void report_thread(const struct dispatcher *dispatcher, const struct found_thread *thread)
 {
     const struct run_options *options = dispatcher->options;
-    struct task *task = tasks_get(dispatcher->tasks, pid, tid);
-    struct event stretch = {
-        .kind = EVENT_STRETCH,
-        .origin = {.time = event_at_present(EVENT_TICK).origin.time, .pid = pid, .tid = tid}};
-    g_auto(ThreadStatus) status = {0};
+    struct task *task = tasks_get(dispatcher->tasks, thread->origin.pid, thread->origin.tid);
+    struct event stretch = {.kind = EVENT_STRETCH,
+                            .origin = thread->origin,
+                            .state = thread->status.is_blocked ? STATE_BLOCKED : STATE_RUNNABLE};
 
-    if (!thread_status_read(tid, options->of_found_threads->stack_bytes, &status) ||
-        !workload_takes_comm(dispatcher->workload, task->comm))
+    if (!workload_takes_comm(dispatcher->workload, task->comm))
         return;
     memcpy(stretch.origin.comm, task->comm, sizeof(task->comm));
-    stretch.state = status.is_blocked ? STATE_BLOCKED : STATE_RUNNABLE;
-    if (status.is_blocked && dispatcher->stacks)
-        stretch.stack = stack_of_blocked(dispatcher, task, &status, stretch.origin.time);
+    if (thread->status.is_blocked && dispatcher->stacks)
+        stretch.stack = stack_of_blocked(dispatcher, task, &thread->status, stretch.origin.time);
     options->thread_found(options->state, &stretch);
 }
 
+/* The first stack can take seconds to unwind, so all threads are read before that. */
 void existing_threads_report(const struct dispatcher *dispatcher, const GArray *pids)
 {
-    FOR_EACH (const int, pid, pids) {
-        g_autoptr(GArray) threads = threads_of(*pid);
+    g_autoptr(GArray) found = ARRAY_OF(struct found_thread);
 
-        FOR_EACH (int, tid, threads)
-            report_thread(dispatcher, *pid, *tid);
-    }
+    g_array_set_clear_func(found, clear_found_thread);
+    FOR_EACH (const int, pid, pids)
+        find_threads(found, *pid, dispatcher->options->of_found_threads->stack_bytes);
+    FOR_EACH (const struct found_thread, thread, found)
+        report_thread(dispatcher, thread);
 }

@@ -61,7 +61,7 @@ void recorder_note_need(struct recorder *recorder, const char *function, const c
 static void open_account(struct recorder *recorder, const struct binding *binding)
 {
     struct event_account *account = recording_account(&recorder->recording->result, binding->group);
-    if (binding->subscription.edge || binding->subscription.wait)
+    if (binding->subscription.edge || binding->subscription.only_serves)
         return;
     account->name = recorder->group_names->pdata[binding->group];
     account->is_in_kernel |= !binding->is_uprobe && !binding->is_system_call;

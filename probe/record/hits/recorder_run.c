@@ -150,10 +150,10 @@ static bool follow(struct run *run, struct dispatcher *dispatcher, GError **erro
                                 .serving_group = run->recorder->edge_group,
                                 .can_do_without_some = run->options->can_do_without_some});
     dispatcher->meter = meter;
-    if (run->options->thread_found && !watches_own_command(run->workload))
-        existing_threads_report(dispatcher, run->workload->watched_pids);
     if (!workload_release(run->workload, remove_probes, run, error))
         return false;
+    if (run->options->thread_found && !watches_own_command(run->workload))
+        existing_threads_report(dispatcher, run->workload->watched_pids);
     int64_t period_end = g_get_monotonic_time() + run->options->period;
     while (!dispatcher->is_over &&
            workload_continues(run->workload, engine->operations->descriptor(engine))) {

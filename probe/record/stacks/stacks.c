@@ -133,6 +133,15 @@ static bool is_old_trampoline(const struct walk *walk, uint64_t address)
                      "kretprobe_trampoline") == 0;
 }
 
+/* No call is in the padding before a function, so such an address is where an interrupt came. */
+static bool follows_padding(const struct walk *walk, uint64_t address)
+{
+    const GArray *levels =
+        located_code_levels(symbolizer_kernel_code(walk->reader->symbolizer, address - 1));
+    return has_any_prefix(g_array_index(levels, struct code_frame, levels->len - 1).function,
+                          (const char *[]){"__pfx_", NULL});
+}
+
 /* A return address is looked up one byte back, inside the call. */
 static void add_kernel_frames(struct walk *walk, const uint64_t *chain, size_t length)
 {
@@ -148,7 +157,8 @@ static void add_kernel_frames(struct walk *walk, const uint64_t *chain, size_t l
         if (i == 1 && chain[1] == chain[0] && !walk->binding->is_kprobe)
             continue;
         uint64_t address = is_probe ? chain[i] - walk->arch->kprobe_skid : chain[i];
-        bool is_exact = is_probe || (!i && walk->binding->is_sample);
+        bool is_exact =
+            is_probe || (!i && walk->binding->is_sample) || follows_padding(walk, address);
         add_kernel_code(
             walk,
             symbolizer_kernel_code(walk->reader->symbolizer, is_exact ? address : address - 1),

@@ -71,14 +71,14 @@ static void end_call(struct timed_calls *calls, struct timed_call *call, struct 
     span_close(calls->open, call);
 }
 
-/* The array of struct span_owners is freed. */
-static void end_calls_of(struct timed_calls *calls, GPtrArray *owners, struct event end)
+static void end_all_calls(struct timed_calls *calls, struct event end)
 {
+    g_autoptr(GPtrArray) owners = span_owners(calls->open, NULL, NULL);
+
     FOR_EACH_POINTER (const struct span_owner, owner, owners) {
         for (size_t left = owner->count; left; left--)
             end_call(calls, (struct timed_call *)owner->innermost, end);
     }
-    g_ptr_array_unref(owners);
 }
 
 static const struct event_site *site_of(const struct timed_calls *calls,
@@ -127,10 +127,10 @@ static void take_edge(struct timed_calls *calls, const struct call_edge *edge, s
     hit.origin.has_goroutine_number =
         hit.origin.goroutine && calls->recording->inside->go.id_offset >= 0;
     wait_follower_note_running(calls->waits, &hit.origin);
-    /* The kernel has found that an earlier call is over, and it is not known since when. */
+    /* An earlier call has been unwound at an unknown time, or its coroutine has been left. */
     while ((call = innermost_call(calls, &hit.origin)) &&
            (call->span.key > level || (call->span.key == level && edge->kind == EDGE_ENTRY)))
-        end_call(calls, call, (struct event){.ending = ENDING_UNWOUND});
+        end_call(calls, call, (struct event){.ending = ENDING_UNWOUND, .spans_gap = true});
     if (edge->kind == EDGE_ENTRY)
         begin_call(calls,
                    (struct event){.origin = hit.origin,
@@ -207,31 +207,67 @@ static void add_thread(void *state, const struct event *stretch)
     wait_follower_add_thread(((struct timed_calls *)state)->waits, stretch);
 }
 
-static bool outlasts_exec(const struct timed_call *call)
+static bool is_in_process(const void *thread, const void *pid)
+{
+    return ((const struct thread_spans *)thread)->latest.pid == *(const int *)pid;
+}
+
+/*
+ * A program's call may have been unwound unseen, so it counts only as far as it was seen. A call in
+ * the kernel goes on after the note, where it cannot be followed.
+ */
+static struct event end_by_note(const struct timed_call *call, const struct task_note *note)
 {
     const struct call_edge *entry = call->span.kind;
-    return entry ? entry->owner == CALL_IN_KERNEL : !call->start.goroutine;
+
+    if (!entry)
+        return (struct event){.origin.time = note->time, .ending = ENDING_RETURNED};
+    if (entry->owner == CALL_IN_KERNEL)
+        return (struct event){
+            .origin.time = note->time, .ending = ENDING_UNFINISHED, .spans_gap = true};
+    return (struct event){.ending =
+                              note->change == TASK_ENDED ? ENDING_UNFINISHED : ENDING_UNWOUND};
+}
+
+/* An exec gives its thread the process's id, so a call that had another id cannot go on. */
+static bool outlasts(const struct timed_call *call, const struct task_note *note)
+{
+    const struct call_edge *entry = call->span.kind;
+
+    return note->change == TASK_EXECUTED && call->start.tid == note->tid &&
+           !call->start.goroutine && (!entry || entry->owner == CALL_IN_KERNEL);
+}
+
+static void remember_ended_tasks(struct timed_calls *calls, const struct task_note *note)
+{
+    bool is_new = note->change == TASK_STARTED || note->change == TASK_EXECUTED;
+
+    for (size_t i = 0; is_new && i < G_N_ELEMENTS(calls->ended); i++)
+        calls->ended[i] = calls->ended[i] == note->tid ? 0 : calls->ended[i];
+    if (note->change == TASK_ENDED)
+        calls->ended[calls->next_ended++ % MOST_ENDED_TASKS] = note->tid;
 }
 
 static void note_task_change(void *state, const struct task_note *note)
 {
     struct timed_calls *calls = state;
-    struct origin task = {.time = note->time, .pid = note->pid, .tid = note->tid};
-    const struct timed_call *call = innermost_call(calls, &task);
+    struct origin task = {.pid = note->pid, .tid = note->tid};
 
     wait_follower_note_task(calls->waits, note);
-    for (size_t i = 0; note->change == TASK_STARTED && i < G_N_ELEMENTS(calls->ended); i++)
-        calls->ended[i] = calls->ended[i] == note->tid ? 0 : calls->ended[i];
-    if (note->change == TASK_ENDED && !calls->recording->inside)
-        calls->ended[calls->next_ended++ % MOST_ENDED_TASKS] = note->tid;
-    if (note->change != TASK_ENDED &&
-        (note->change != TASK_EXECUTED || (call && outlasts_exec(call))))
+    remember_ended_tasks(calls, note);
+    if (note->change != TASK_ENDED && note->change != TASK_EXECUTED)
         return;
-    /* A function's call may have been unwound unseen, so it counts only as far as it was seen. */
-    end_calls_of(calls, threads_ending_with(calls->open, &task),
-                 calls->recording->inside
-                     ? (struct event){.ending = ENDING_UNWOUND}
-                     : (struct event){.origin = task, .ending = ENDING_RETURNED});
+    g_autoptr(GPtrArray) owners = note->change == TASK_ENDED
+                                      ? threads_ending_with(calls->open, &task)
+                                      : span_owners(calls->open, is_in_process, &note->pid);
+    FOR_EACH_POINTER (const struct span_owner, owner, owners) {
+        for (size_t left = owner->count; left; left--) {
+            struct timed_call *call = (struct timed_call *)owner->innermost;
+
+            if (!outlasts(call, note))
+                end_call(calls, call, end_by_note(call, note));
+        }
+    }
 }
 
 /* After a gap, any call may have ended unseen. */
@@ -244,8 +280,7 @@ static bool take_event(void *state, const struct event *event)
     if (event->kind == EVENT_HIT)
         take_edge(calls, tag_of_hit(event), *event);
     if (event->kind == EVENT_GAP || event->kind == EVENT_THROTTLED)
-        end_calls_of(calls, span_owners(calls->open, NULL, NULL),
-                     (struct event){.ending = ENDING_UNFINISHED, .spans_gap = true});
+        end_all_calls(calls, (struct event){.ending = ENDING_UNFINISHED, .spans_gap = true});
     if (event_is_about_recording(event))
         sink_take(calls->recording->sink, event);
     return !calls->recording->sink->is_closed;
@@ -307,7 +342,6 @@ bool record_timed_calls(struct recording *recording, struct stack_request stack,
                                 &run, error);
 
     wait_follower_finish(calls.waits);
-    end_calls_of(&calls, span_owners(calls.open, NULL, NULL),
-                 (struct event){.ending = ENDING_UNFINISHED});
+    end_all_calls(&calls, (struct event){.ending = ENDING_UNFINISHED});
     return has_run;
 }

@@ -7,6 +7,8 @@ static const char *const softirq_entries[] = {"handle_softirqs", "__do_softirq",
 static const char *const timer_runners[] = {"__hrtimer_run_queues", "call_timer_fn",
                                             "runtime.runOneTimer", "runtime.(*timer).unlockAndRun",
                                             NULL};
+static const char *const signal_senders[] = {"signal_wake_up", "complete_signal",
+                                             "zap_other_threads", NULL};
 static const char *const network_waits[] = {"runtime.netpollblock", NULL};
 
 /* Returns the number of frames up to and including the innermost of those functions, or 0. */
@@ -58,6 +60,8 @@ struct wait_cause cause_of_waking(const struct event *hit, const struct stack *b
     if (!hit->origin.goroutine && hit->fields[WAIT_FIELD_INTERRUPT_LEVEL].kind == DATUM_NULL &&
         count_frames_through(blocked_at, network_waits))
         return (struct wait_cause){.kind = CAUSE_POLLER};
+    if (!is_in_softirq && count_frames_through(stack, signal_senders))
+        return (struct wait_cause){.kind = CAUSE_SIGNAL, .task = hit->origin, .stack = stack};
     return (struct wait_cause){
         .kind = is_in_softirq ? CAUSE_SOFTIRQ : CAUSE_TASK, .task = hit->origin, .stack = stack};
 }

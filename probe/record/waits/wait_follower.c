@@ -354,6 +354,7 @@ static void subscribe(struct recorder *recorder, const struct wait_probe *probe,
         subscription.stack_depth = MAX(subscription.stack_depth, DEFAULT_STACK_DEPTH);
     subscription.is_everywhere = is_in_other_task && !probe->is_of_goroutine;
     subscription.ignores_inside = is_in_other_task;
+    subscription.only_serves = true;
     subscription.wait = probe;
     subscription.tag = probe;
     recorder_add_site(recorder, &probe->site, &subscription);
