@@ -16,6 +16,10 @@ test_version_2_prints_what_its_run_printed() {
   has "$(<messages)" "3 closing hits had no opening"
 }
 
+test_version_3_prints_what_its_run_printed() {
+  cprobe report "$CASES/saved/version-3.db" | diff "$CASES/saved/version-3.txt" -
+}
+
 test_pprof_has_the_calls_and_their_times() {
   cprobe report run.db --format pprof -o profile
   of_deposit() { go tool pprof -top -nodefraction=0 "$@" profile | awk '$NF == "deposit" { print $1 }'; }

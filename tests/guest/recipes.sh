@@ -70,6 +70,7 @@ compare_with_bpftrace() {
 
 test_the_recipes_for_bccs_tools() {
   [[ $KERNEL != 5.10 ]] || skip "the recipes name members that 5.10 lacks"
+  [[ ${ENGINE:-bpf} == bpf ]] || skip "the recipes need the BPF engine"
   declare -A ours
   ip link set lo up
   ln -s "$CASES/waits/waits" .

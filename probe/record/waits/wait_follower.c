@@ -238,7 +238,7 @@ static void take_runtime_hit(struct wait_follower *follower, enum wait_step step
         return;
     if (step == WAIT_WOKEN)
         return wake(follower, subject, hit);
-    if (step == WAIT_EXITED)
+    if (step == WAIT_EXITED && observer->ended)
         return observer->ended(observer->state, &owner);
     if (step == WAIT_ENDS) {
         resume(follower, subject, hit);
