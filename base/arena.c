@@ -1,6 +1,6 @@
 #include "base/arena.h"
 
-enum { BLOCK_SIZE = 64 * 1024 };
+enum { BLOCK_SIZE = 64 * 1024, ALIGNMENT = _Alignof(max_align_t) };
 
 struct cleanup {
     void *object;
@@ -46,7 +46,7 @@ void *arena_adopt(struct arena *arena, void *object, GDestroyNotify destroy)
 
 void *arena_allocate(struct arena *arena, size_t size)
 {
-    size = (size + 7) & ~(size_t)7;
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (size > BLOCK_SIZE / 4)
         return arena_adopt(arena, g_malloc0(size), g_free);
     if (size > arena->block_left || !arena->blocks->len) {

@@ -128,6 +128,19 @@ static void test_limits(void)
     }
 }
 
+/* Views keep their sums in the stream's arena, and vector instructions fault on a misaligned one.
+ */
+static void test_arena_aligns_amounts(void)
+{
+    g_autoptr(Arena) arena = arena_new();
+
+    for (size_t size = 1; size <= 2 * sizeof(amount); size++) {
+        arena_allocate(arena, size);
+        g_assert_cmpuint((uintptr_t)arena_allocate(arena, sizeof(amount)) % _Alignof(amount), ==,
+                         0);
+    }
+}
+
 int main(int count, char **words)
 {
     g_test_init(&count, &words, NULL);
@@ -135,5 +148,6 @@ int main(int count, char **words)
     g_test_add_func("/stream/spans", test_spans);
     g_test_add_func("/stream/stacks", test_stacks);
     g_test_add_func("/stream/limits", test_limits);
+    g_test_add_func("/stream/arena_aligns_amounts", test_arena_aligns_amounts);
     return g_test_run();
 }
