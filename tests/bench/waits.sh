@@ -1,12 +1,15 @@
 #!/usr/bin/env bash
 # What slow costs a server that handles about 10,000 calls a second, when it chooses none of them.
-# slow probes the scheduler, so it runs only in a guest. On the host, calls shows the cost of the
-# same entry and exit probes.
+# slow probes the scheduler, so it runs only in a guest. That guest's clock counts instructions, since
+# an emulator's own cost for a trap would swamp everything else. On the host, calls shows what the
+# traps of the entry and exit probes cost on real hardware.
 # shellcheck disable=SC2016 # the dollar signs are cprobe's
 # shellcheck source=tests/bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing
 cp "$CASES/slow/server" .
+# A count of instructions does not vary from run to run.
+if [[ -n ${KERNEL:-} ]]; then ROUNDS=1; else ROUNDS=5; fi
 mkfifo asked answered
 printf '%s\n' '#!/bin/sh' 'echo >asked; read -r _ <answered; sleep 2; echo >asked; head -n 1 answered >rate' >measure
 chmod +x measure
@@ -28,7 +31,7 @@ theirs() {
 # to the usual throughput.
 loss() {
   local losses=() round
-  for round in 0 1 2 3 4; do
+  for ((round = 0; round < ROUNDS; round++)); do
     ./measure
     RATE=$(<rate)
     "$@"
@@ -47,7 +50,7 @@ row() { # label, every how many calls one waits, command
   wait "$server" || true
 }
 
-printf '\nThroughput lost in Linux %s%s\n\n| Work | Calls a second | cprobe | bpftrace |\n|---|--:|--:|--:|\n' "$(uname -r)" "${KERNEL:+, emulated}"
+printf '\nThroughput lost in Linux %s%s\n\n| Work | Calls a second | cprobe | bpftrace |\n|---|--:|--:|--:|\n' "$(uname -r)" "${KERNEL:+, at one instruction a nanosecond}"
 if [[ -n ${KERNEL:-} ]]; then
   mount -t tmpfs none /usr/lib/debug/boot
   mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug

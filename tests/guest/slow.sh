@@ -118,6 +118,16 @@ test_calls_are_chosen_and_grouped() {
   holds "total | .calls == 201 and .blocked > $DELAY / 2 and .open == 0"
 }
 
+# The entry probe of such a function moves past the allocation, unless a value is on the stack.
+test_functions_that_begin_by_allocating_a_frame() {
+  needs_waits
+  has "$(objdump -d --disassemble=nested "$SLOW/frames" | grep -A 1 endbr64)" sub
+  json . slow nested --by depth --where '$retval == 7' -- "$SLOW/frames" >/dev/null
+  holds 'map(select(.event == "total" and .key) | [.key[], .calls, .blocked > .key.depth * 45e6 + 45e6]) | sort == [[0, 1, true], [2, 1, true]]'
+  json . slow wide --by last -- "$SLOW/frames" >/dev/null
+  holds 'map(select(.event == "total" and .key) | [.key[], .calls, .blocked > 45e6]) | sort == [[0, 1, false], [41, 1, true]]'
+}
+
 test_a_saved_recording_and_the_formats() {
   needs_waits
   cprobe slow handle --save run.db -o printed -- "$PROGRAM" mixed >output

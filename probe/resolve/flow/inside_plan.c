@@ -4,6 +4,7 @@
 #include "binary/symbols.h"
 #include "call_edges.h"
 #include "edge_values.h"
+#include "late_entries.h"
 #include "resolve/inquiry.h"
 
 static const char *follower_of(const struct inside_request *request)
@@ -155,5 +156,10 @@ const struct inside_plan *inside_plan_new(const struct inside_request *request, 
     if (!call_edges_add(plan, entries, request->diagnostics, error))
         return NULL;
     merge_equal_edges(plan->edges);
-    return !request->values || edges_add_values(plan, request, error) ? plan : NULL;
+    if (!request->values)
+        return plan;
+    if (!edges_add_values(plan, request, error))
+        return NULL;
+    entries_move_past_allocation(plan);
+    return plan;
 }
