@@ -11,7 +11,8 @@ cp "$CASES/slow/server" .
 # A count of instructions does not vary from run to run.
 if [[ -n ${KERNEL:-} ]]; then ROUNDS=1; else ROUNDS=5; fi
 mkfifo asked answered
-printf '%s\n' '#!/bin/sh' 'echo >asked; read -r _ <answered; sleep 2; echo >asked; head -n 1 answered >rate' >measure
+# A tool reads its symbols when the first stacks arrive, so the measurement begins after that.
+printf '%s\n' '#!/bin/sh' 'sleep 2; echo >asked; read -r _ <answered; sleep 1; echo >asked; head -n 1 answered >rate' >measure
 chmod +x measure
 
 ours() { # command
@@ -27,30 +28,32 @@ theirs() {
   answered '^@calls: [0-9]{3}' bpftrace
 }
 
-# loss COMMAND...: sets LOSS to the median share of the throughput that is lost during it, and RATE
-# to the usual throughput.
+# loss COMMAND...: sets RATE to the usual throughput. LOSS gets the median share that is lost for
+# each second of the server's own CPU time, and in brackets the share that is lost in all.
 loss() {
-  local losses=() round
+  local losses=() own_losses=() round own_rate during own_during
   for ((round = 0; round < ROUNDS; round++)); do
     ./measure
-    RATE=$(<rate)
+    read -r RATE own_rate <rate
     "$@"
-    losses[round]=$(ratio $((100 * (RATE - $(<rate)))) "$RATE")
+    read -r during own_during <rate
+    losses[round]=$(ratio $((100 * (RATE - during))) "$RATE")
+    own_losses[round]=$(ratio $((100 * (own_rate - own_during))) "$own_rate")
   done
-  LOSS=$(median "${losses[@]}")
+  LOSS="$(median "${own_losses[@]}")% ($(median "${losses[@]}")%)"
 }
 
 row() { # label, every how many calls one waits, command
   ./server "$2" <>asked 1<>answered &
   server=$!
   loss ours "$3"
-  printf '| %s | %s | %s%% |' "$1" "$RATE" "$LOSS"
-  if [[ $3 == slow ]]; then loss theirs && echo " $LOSS% |"; else echo ' |'; fi
+  printf '| %s | %s | %s |' "$1" "$RATE" "$LOSS"
+  if [[ $3 == slow ]]; then loss theirs && echo " $LOSS |"; else echo ' |'; fi
   kill "$server"
   wait "$server" || true
 }
 
-printf '\nThroughput lost in Linux %s%s\n\n| Work | Calls a second | cprobe | bpftrace |\n|---|--:|--:|--:|\n' "$(uname -r)" "${KERNEL:+, at one instruction a nanosecond}"
+printf '\nThroughput lost in Linux %s%s\n\n| Work | Calls a second | cprobe | bpftrace |\n|---|--:|--:|--:|\n' "$(uname -r)" "${KERNEL:+, on one CPU at one instruction a nanosecond}"
 if [[ -n ${KERNEL:-} ]]; then
   mount -t tmpfs none /usr/lib/debug/boot
   mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug

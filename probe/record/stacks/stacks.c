@@ -46,9 +46,10 @@ static bool is_full(const struct walk *walk)
     return walk->reader->frames->len >= walk->binding->subscription.stack_depth;
 }
 
+/* This runs on every kernel frame, and the first letter rules out most prefixes. */
 static bool has_any_prefix(const char *name, const char *const *prefixes)
 {
-    while (name && *prefixes && !g_str_has_prefix(name, *prefixes))
+    while (name && *prefixes && !(*name == **prefixes && g_str_has_prefix(name, *prefixes)))
         prefixes++;
     return name && *prefixes;
 }
