@@ -10,9 +10,20 @@ struct container container_of_value(const struct type_origin *origin, struct val
         return rust_container(origin, value);
     if (origin->language == LANGUAGE_GO && is_struct)
         return go_container(origin, value);
+    if (origin->language == LANGUAGE_GO && type_kind(value.type) == TYPE_POINTER)
+        return go_map(origin, value);
     if (origin->language == LANGUAGE_CPP && is_struct)
         return cpp_container(origin, value);
     return (struct container){0};
+}
+
+struct container container_to_show(const struct type_origin *origin, struct value value)
+{
+    struct container container = container_of_value(origin, value);
+
+    return container.kind != CONTAINER_COLLECTION || origin->shows_collections
+               ? container
+               : (struct container){0};
 }
 
 const struct expr *alternative_test(struct arena *trees, const struct container *choice,

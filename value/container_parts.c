@@ -67,9 +67,7 @@ struct container wrapper_of_target(const struct type_origin *origin, struct valu
     if (type_kind(pointer.type) != TYPE_POINTER ||
         !value_first_element(origin->trees, &pointer, NULL))
         return (struct container){0};
-    struct value inner = paths ? part_at(origin, pointer, paths) : pointer;
-    return (struct container){.kind = inner.type ? CONTAINER_WRAPPER : CONTAINER_NONE,
-                              .inner = inner};
+    return wrapper_of(paths ? part_at(origin, pointer, paths) : pointer);
 }
 
 struct container choice_of(const struct type_origin *origin, const GArray *alternatives)
@@ -79,4 +77,78 @@ struct container choice_of(const struct type_origin *origin, const GArray *alter
                                   arena_copy(origin->trees, alternatives->data,
                                              alternatives->len * sizeof(struct alternative)),
                               .alternative_count = alternatives->len};
+}
+
+const struct expr *address_in(const struct type_origin *origin, struct value object)
+{
+    const char *why;
+    const struct expr *address = object.type ? value_address(origin->trees, &object, &why) : NULL;
+    return address ?: expr_unknown(origin->trees);
+}
+
+struct value element_in(const struct type_origin *origin, struct value elements,
+                        const struct expr *index)
+{
+    struct arena *trees = origin->trees;
+    bool is_array = type_kind(elements.type) == TYPE_ARRAY;
+
+    if (!is_array && type_kind(elements.type) != TYPE_POINTER)
+        return (struct value){0};
+    const struct type *element = type_target(elements.type);
+    const struct expr *start =
+        is_array ? address_in(origin, elements) : number_in(origin, elements);
+    const struct expr *distance =
+        expr_binary(trees, EXPR_MULTIPLY, index, expr_constant(trees, type_size(element)));
+
+    return value_in_memory(trees, element, expr_binary(trees, EXPR_ADD, start, distance), NULL);
+}
+
+struct value value_at_variable(const struct walk *walk, const struct type *type,
+                               enum walk_variable variable)
+{
+    return value_in_memory(walk->trees, type, walk_get(walk, variable), NULL);
+}
+
+struct container walked_container(struct container container, struct walk *walk,
+                                  const struct expr *root)
+{
+    FOR_EACH (struct walk_rule, rule, walk->rules) {
+        if (expr_contains(rule->when, EXPR_UNKNOWN) || expr_contains(rule->value, EXPR_UNKNOWN))
+            return (struct container){0};
+    }
+    walk->has_values = container.key;
+    container.kind = container.element ? CONTAINER_COLLECTION : CONTAINER_NONE;
+    container.walk = walk;
+    container.start = root;
+    return container.kind ? container : (struct container){0};
+}
+
+struct container indexed_container(const struct type_origin *origin, struct value holder,
+                                   struct indexing indexing)
+{
+    struct walk *walk = walk_new(origin->trees);
+    struct value object = value_at_variable(walk, holder.type, WALK_ROOT);
+    struct value element = indexing.element_at(origin, object, walk_get(walk, WALK_COUNT));
+
+    walk_begin_steps(walk, indexing.length_of(origin, object));
+    walk_set(walk, WALK_ITEM, address_in(origin, element));
+    return walked_container((struct container){.element = element.type,
+                                               .length = indexing.length_of(origin, holder),
+                                               .element_at = indexing.element_at,
+                                               .has_positions = true},
+                            walk, address_in(origin, holder));
+}
+
+struct container wrapper_of(struct value inner)
+{
+    return (struct container){.kind = inner.type ? CONTAINER_WRAPPER : CONTAINER_NONE,
+                              .inner = inner};
+}
+
+const struct type *template_type_of(const struct type *type, unsigned index)
+{
+    const struct type *definition = type_kind(type) == TYPE_STRUCT ? type_definition(type) : NULL;
+    const struct member_list *list = definition ? type_members(definition) : NULL;
+
+    return list && index < G_N_ELEMENTS(list->template_types) ? list->template_types[index] : NULL;
 }

@@ -52,7 +52,127 @@ static struct container string_view_of(const struct type_origin *origin, struct 
                          part_at(origin, view, "_M_len __size_ __size"));
 }
 
-/* vector<bool> has no such pointers, and so is not recognized. */
+static const struct expr *field_of(const struct type_origin *origin, struct value object,
+                                   const char *paths)
+{
+    return number_in(origin, part_at(origin, object, paths));
+}
+
+static const struct expr *distance_between(const struct type_origin *origin, struct value object,
+                                           const char *from, const char *to)
+{
+    return expr_binary(origin->trees, EXPR_SUBTRACT, field_of(origin, object, to),
+                       field_of(origin, object, from));
+}
+
+static const struct expr *with_constant(struct arena *trees, enum expr_op op, const struct expr *a,
+                                        uint64_t constant)
+{
+    return expr_binary(trees, op, a, expr_constant(trees, constant));
+}
+
+static struct value bit_at(const struct type_origin *origin, struct value bits,
+                           const struct expr *index)
+{
+    struct arena *trees = origin->trees;
+    const struct expr *address =
+        expr_binary(trees, EXPR_ADD, field_of(origin, bits, "_M_impl._M_start._M_p __begin_"),
+                    with_constant(trees, EXPR_DIVIDE_UNSIGNED, index, CHAR_BIT));
+    const struct expr *shifted =
+        expr_binary(trees, EXPR_SHIFT_RIGHT, expr_load(trees, address, 1),
+                    with_constant(trees, EXPR_MODULO_UNSIGNED, index, CHAR_BIT));
+
+    return value_computed(trees, type_of_boolean(), expr_bits(trees, shifted, 0, 1), NULL);
+}
+
+static struct container bit_vector_of(const struct type_origin *origin, struct value bits)
+{
+    struct arena *trees = origin->trees;
+    const struct expr *length = field_of(origin, bits, "__size_");
+    const struct expr *whole_bytes =
+        distance_between(origin, bits, "_M_impl._M_start._M_p", "_M_impl._M_finish._M_p");
+
+    if (length->op == EXPR_UNKNOWN)
+        length =
+            expr_binary(trees, EXPR_ADD, with_constant(trees, EXPR_MULTIPLY, whole_bytes, CHAR_BIT),
+                        field_of(origin, bits, "_M_impl._M_finish._M_offset"));
+    if (expr_contains(length, EXPR_UNKNOWN))
+        return (struct container){0};
+    return (struct container){.kind = CONTAINER_COLLECTION,
+                              .start = address_in(origin, bits),
+                              .length = length,
+                              .element = type_of_boolean(),
+                              .element_at = bit_at,
+                              .has_positions = true};
+}
+
+static bool is_libcxx_deque(const struct type_origin *origin, struct value deque)
+{
+    return part_at(origin, deque, "__map_").type;
+}
+
+/* No member has the number of elements in a block, but it is part of each library's ABI. */
+static uint64_t deque_block_length(const struct type_origin *origin, struct value deque)
+{
+    enum { LIBSTDCXX_BLOCK_BYTES = 512, LIBCXX_BLOCK_BYTES = 4096, LIBCXX_LEAST_LENGTH = 16 };
+    uint64_t size = type_size(template_type_of(deque.type, 0));
+
+    return is_libcxx_deque(origin, deque) ? MAX(LIBCXX_BLOCK_BYTES / size, LIBCXX_LEAST_LENGTH)
+                                          : MAX(LIBSTDCXX_BLOCK_BYTES / size, 1);
+}
+
+/* Returns how far into its block one of libstdc++'s iterators is, in elements. */
+static const struct expr *place_in_block(const struct type_origin *origin, struct value deque,
+                                         const char *iterator)
+{
+    return with_constant(
+        origin->trees, EXPR_DIVIDE_UNSIGNED,
+        distance_between(origin, part_at(origin, deque, iterator), "_M_first", "_M_cur"),
+        type_size(template_type_of(deque.type, 0)));
+}
+
+static const struct expr *deque_length(const struct type_origin *origin, struct value deque)
+{
+    struct arena *trees = origin->trees;
+
+    if (is_libcxx_deque(origin, deque))
+        return field_of(origin, deque, "__size_.__value_ __size_");
+    const struct expr *blocks = with_constant(
+        trees, EXPR_DIVIDE_UNSIGNED,
+        distance_between(origin, deque, "_M_impl._M_start._M_node", "_M_impl._M_finish._M_node"),
+        sizeof(uint64_t));
+
+    return expr_binary(
+        trees, EXPR_ADD,
+        with_constant(trees, EXPR_MULTIPLY, blocks, deque_block_length(origin, deque)),
+        expr_binary(trees, EXPR_SUBTRACT, place_in_block(origin, deque, "_M_impl._M_finish"),
+                    place_in_block(origin, deque, "_M_impl._M_start")));
+}
+
+static struct value deque_element(const struct type_origin *origin, struct value deque,
+                                  const struct expr *index)
+{
+    struct arena *trees = origin->trees;
+    uint64_t length = deque_block_length(origin, deque);
+    const struct expr *place = expr_binary(trees, EXPR_ADD, index,
+                                           is_libcxx_deque(origin, deque)
+                                               ? field_of(origin, deque, "__start_")
+                                               : place_in_block(origin, deque, "_M_impl._M_start"));
+    struct value block =
+        element_in(origin, part_at(origin, deque, "_M_impl._M_start._M_node __map_.__begin_"),
+                   with_constant(trees, EXPR_DIVIDE_UNSIGNED, place, length));
+
+    return element_in(origin, block, with_constant(trees, EXPR_MODULO_UNSIGNED, place, length));
+}
+
+static struct container deque_of(const struct type_origin *origin, struct value deque)
+{
+    struct indexing indexing = {.length_of = deque_length, .element_at = deque_element};
+
+    return type_size(template_type_of(deque.type, 0)) ? indexed_container(origin, deque, indexing)
+                                                      : (struct container){0};
+}
+
 static struct container vector_of(const struct type_origin *origin, struct value vector)
 {
     struct arena *trees = origin->trees;
@@ -119,7 +239,7 @@ static struct container owner_of(struct value pointer)
 static struct container unique_pointer_of(const struct type_origin *origin, struct value owner)
 {
     struct value pointer = first_pointer_in(owner);
-    const struct type *owned = type_members(type_definition(owner.type))->template_type;
+    const struct type *owned = template_type_of(owner.type, 0);
     const struct type *target = pointer.type ? type_target(pointer.type) : NULL;
     bool is_alone = type_size(owner.type) == sizeof(uint64_t);
 
@@ -139,12 +259,27 @@ struct container cpp_container(const struct type_origin *origin, struct value va
     } templates[] = {
         {.prefix = "basic_string<", .open = string_of},
         {.prefix = "basic_string_view<", .open = string_view_of},
+        {.prefix = "vector<bool,", .open = bit_vector_of},
         {.prefix = "vector<", .open = vector_of},
         {.prefix = "array<", .open = array_of},
         {.prefix = "span<", .open = span_of},
         {.prefix = "optional<", .open = optional_of},
         {.prefix = "unique_ptr<", .open = unique_pointer_of},
         {.prefix = "shared_ptr<", .open = shared_pointer_of},
+        {.prefix = "deque<", .open = deque_of},
+        {.prefix = "list<", .open = cpp_list},
+        {.prefix = "map<", .open = cpp_tree},
+        {.prefix = "multimap<", .open = cpp_tree},
+        {.prefix = "set<", .open = cpp_tree},
+        {.prefix = "multiset<", .open = cpp_tree},
+        {.prefix = "unordered_map<", .open = cpp_hash_table},
+        {.prefix = "unordered_multimap<", .open = cpp_hash_table},
+        {.prefix = "unordered_set<", .open = cpp_hash_table},
+        {.prefix = "unordered_multiset<", .open = cpp_hash_table},
+        {.prefix = "tuple<", .open = cpp_tuple},
+        {.prefix = "variant<", .open = cpp_variant},
+        {.prefix = "atomic<", .open = cpp_atomic},
+        {.prefix = "duration<", .open = cpp_duration},
     };
     const struct type *definition = type_definition(value.type);
 

@@ -66,6 +66,20 @@ bool datum_append_label(GString *text, const struct datum *datum)
            append_address(text, datum);
 }
 
+bool datum_is_map(const struct datum *datum)
+{
+    if (datum->meaning.kind != MEANING_MAP || datum->kind != DATUM_ARRAY)
+        return false;
+    for (unsigned i = 0; i < datum_element_count(datum); i++) {
+        const struct datum *entry = &datum->elements[i], *key = entry->elements;
+
+        if (datum_element_count(entry) != 2 || key->is_cut ||
+            (key->kind != DATUM_STRING && !datum_is_integer(key)))
+            return false;
+    }
+    return true;
+}
+
 bool datum_has_cut(const struct datum *datum)
 {
     for (unsigned i = 0; i < datum_element_count(datum); i++) {

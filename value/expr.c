@@ -258,6 +258,11 @@ bool expr_contains(const struct expr *expr, enum expr_op op)
                     expr_contains(expr->c, op));
 }
 
+bool expr_has_walk(const struct expr *expr)
+{
+    return expr_contains(expr, EXPR_LISTED) || expr_contains(expr, EXPR_FOUND);
+}
+
 bool expr_uses_context(const struct expr *expr, enum context context)
 {
     return expr && ((expr->op == EXPR_CONTEXT && expr->value == context) ||
@@ -374,6 +379,10 @@ bool expr_evaluate(const struct expr *expr, const struct machine_state *state, u
     case EXPR_SAVED:
     case EXPR_PASSED:
     case EXPR_PATH:
+    case EXPR_LISTED:
+    case EXPR_FOUND:
+    case EXPR_DIGEST:
+    case EXPR_WALK_VARIABLE:
         return false;
     default:
         return expr_evaluate(expr->b, state, &b) && apply(expr->op, a, b, result);

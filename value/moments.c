@@ -48,7 +48,8 @@ static bool needs_return_state(const struct expr *expr)
     if (expr->op == EXPR_REGISTER || expr->op == EXPR_CONTEXT || expr->op == EXPR_SAVED)
         return true;
     /* Memory that is not reached through a parameter, such as a global, is read at the return. */
-    bool reads = expr->op == EXPR_LOAD || expr->op == EXPR_MATCH || expr->op == EXPR_PATH;
+    bool reads = expr->op == EXPR_LOAD || expr->op == EXPR_MATCH || expr->op == EXPR_PATH ||
+                 expr->op == EXPR_LISTED || expr->op == EXPR_FOUND;
     return (reads && !expr_contains(expr->a, EXPR_PASSED)) || needs_return_state(expr->a) ||
            needs_return_state(expr->b) || needs_return_state(expr->c);
 }

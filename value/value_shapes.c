@@ -1,6 +1,8 @@
 #include "value/value_shapes.h"
 
 enum { MOST_NESTING = 12, MOST_FAR_ELEMENTS = 16 };
+/* A walk counts as several reads, since it takes as much code. */
+enum { READS_OF_WALK = 6 };
 
 struct builder {
     const struct type_origin *origin;
@@ -166,12 +168,20 @@ static struct shape build_complex(struct builder *builder, struct value value)
     return shape;
 }
 
+/* The elements of a list that is being built. */
+struct elements {
+    struct shape (*build)(struct builder *builder, const struct elements *elements, unsigned index);
+    uint64_t count, size;
+    const struct value *values; /* the first element, each element, or the collection */
+    const struct container *collection;
+    const struct expr *listing;
+};
+
 /* Each element that has to be read from somewhere else costs a probe much more than one that has
  * not. */
-static void add_elements(struct builder *builder, struct shape *list, struct value first,
-                         uint64_t count)
+static void add_parts(struct builder *builder, struct shape *list, const struct elements *elements)
 {
-    uint64_t most = MIN(count, MOST_OBJECT_BYTES / MAX(list->size, 1));
+    uint64_t most = MIN(elements->count, MOST_OBJECT_BYTES / MAX(elements->size, 1));
     struct shape *parts = shape_new_parts(builder->trees, list, most);
     unsigned reads_before = builder->reads;
 
@@ -181,10 +191,25 @@ static void add_elements(struct builder *builder, struct shape *list, struct val
                                  (reads_far && (list->part_count >= MOST_FAR_ELEMENTS ||
                                                 builder->reads >= MOST_INNER_READS))))
             break;
-        struct value element = first;
-        element.bit += (int64_t)list->part_count * list->size * 8;
-        parts[list->part_count] = build(builder, element, NULL);
+        parts[list->part_count] = elements->build(builder, elements, list->part_count);
     }
+}
+
+static struct shape build_contiguous(struct builder *builder, const struct elements *elements,
+                                     unsigned index)
+{
+    struct value element = *elements->values;
+
+    element.bit += (int64_t)(index * elements->size * 8);
+    return build(builder, element, NULL);
+}
+
+static void add_elements(struct builder *builder, struct shape *list, struct value first,
+                         uint64_t count)
+{
+    add_parts(builder, list,
+              &(struct elements){
+                  .build = build_contiguous, .count = count, .size = list->size, .values = &first});
 }
 
 static struct shape build_array(struct builder *builder, struct value value)
@@ -250,6 +275,70 @@ static struct shape build_sequence(struct builder *builder, struct value first,
     return shape;
 }
 
+static struct shape build_tuple(struct builder *builder, const struct value *members,
+                                unsigned count)
+{
+    struct shape shape = {.kind = SHAPE_TUPLE};
+    struct shape *parts = shape_new_parts(builder->trees, &shape, count);
+
+    for (unsigned i = 0; i < count; i++)
+        parts[i] = build(builder, members[i], NULL);
+    return shape;
+}
+
+static struct shape build_in_collection(struct builder *builder, const struct elements *elements,
+                                        unsigned index)
+{
+    struct arena *trees = builder->trees;
+    const struct container *collection = elements->collection;
+
+    if (!collection->walk)
+        return build(
+            builder,
+            collection->element_at(builder->origin, *elements->values, expr_constant(trees, index)),
+            NULL);
+    unsigned word = LISTED_FIRST_ITEM + index * walk_item_words(collection->walk);
+    struct value entry[] = {value_in_memory(trees, collection->key ?: collection->element,
+                                            listing_word(elements->listing, word), NULL),
+                            value_in_memory(trees, collection->element,
+                                            listing_word(elements->listing, word + 1), NULL)};
+
+    return collection->key ? build_tuple(builder, entry, G_N_ELEMENTS(entry))
+                           : build(builder, *entry, NULL);
+}
+
+static bool has_plain_keys(const struct builder *builder, const struct container *map)
+{
+    struct value key =
+        value_in_memory(builder->trees, map->key, expr_constant(builder->trees, 0), NULL);
+
+    return !map->repeats_keys && ((type_is_integer(key.type) && !value_is_wide_integer(&key)) ||
+                                  container_of_value(builder->origin, key).kind == CONTAINER_TEXT);
+}
+
+static struct shape build_collection(struct builder *builder, struct value value,
+                                     const struct container *collection)
+{
+    struct elements elements = {.build = build_in_collection,
+                                .count =
+                                    builder->depth > 1 ? MOST_FAR_ELEMENTS : MOST_COUNTED_ELEMENTS,
+                                .size = type_size(collection->key) + type_size(collection->element),
+                                .values = &value,
+                                .collection = collection};
+    struct shape shape = {
+        .kind = SHAPE_LIST, .expr = collection->start, .length = collection->length};
+
+    if (collection->walk)
+        shape.length = elements.listing =
+            walk_listing(collection->walk, collection->start, elements.count);
+    if (collection->key && has_plain_keys(builder, collection))
+        shape.meaning.kind = MEANING_MAP;
+    builder->has_something = true;
+    builder->reads += READS_OF_WALK;
+    add_parts(builder, &shape, &elements);
+    return shape;
+}
+
 static struct shape build_alternative(struct builder *builder,
                                       const struct alternative *alternative)
 {
@@ -301,7 +390,12 @@ static struct shape build_container(struct builder *builder, struct value value,
         return build_sequence(
             builder, value_in_memory(builder->trees, container->element, container->start, NULL),
             container->length);
+    case CONTAINER_COLLECTION:
+        return build_collection(builder, value, container);
     case CONTAINER_TUPLE:
+        if (container->members)
+            return build_tuple(builder, (const void *)container->members->data,
+                               container->members->len);
         shape = build_record(builder, value);
         shape.kind = shape.kind == SHAPE_RECORD ? SHAPE_TUPLE : shape.kind;
         return shape;
@@ -311,6 +405,7 @@ static struct shape build_container(struct builder *builder, struct value value,
         builder->depth--;
         shape = build(builder, container->inner, NULL);
         builder->depth++;
+        shape.meaning = container->meaning.kind ? container->meaning : shape.meaning;
         return shape;
     }
 }
@@ -382,9 +477,9 @@ static bool lacks_start_or_length(const struct container *container)
 
 static struct shape build(struct builder *builder, struct value value, const char *name)
 {
-    struct container container = container_of_value(builder->origin, value);
-    bool reads_far = container.kind == CONTAINER_TEXT || container.kind == CONTAINER_SEQUENCE ||
-                     container.kind == CONTAINER_WRAPPER;
+    struct container container = container_to_show(builder->origin, value);
+    bool is_in_place = container.inner.location.pieces == value.location.pieces;
+    bool reads_far = container.start || (container.kind == CONTAINER_WRAPPER && !is_in_place);
     struct shape shape;
 
     builder->depth++;
@@ -419,4 +514,24 @@ const struct shape *shape_of_elements(const struct type_origin *origin, struct v
 {
     struct builder builder = {.origin = origin, .trees = origin->trees, .depth = 1};
     return finish(&builder, build_sequence(&builder, first, length), why);
+}
+
+static struct shape build_given(struct builder *builder, const struct elements *elements,
+                                unsigned index)
+{
+    return build(builder, elements->values[index], NULL);
+}
+
+const struct shape *shape_of_listing(const struct type_origin *origin, const struct expr *listing,
+                                     const struct value *values, const char **why)
+{
+    struct builder builder = {.origin = origin, .trees = origin->trees, .depth = 1};
+    struct shape shape = {.kind = SHAPE_LIST, .expr = listing->a, .length = listing};
+
+    add_parts(&builder, &shape,
+              &(struct elements){.build = build_given,
+                                 .count = listing->walk->most_items,
+                                 .size = type_size(values->type),
+                                 .values = values});
+    return finish(&builder, shape, why);
 }

@@ -87,8 +87,9 @@ static void read_child(const struct debug_type *owner, Dwarf_Die *child, struct 
         g_array_append_val(list->members, member);
     else if (tag == DW_TAG_variant_part)
         read_variants(owner->info, child, list);
-    else if (tag == DW_TAG_template_type_parameter && !list->template_type)
-        list->template_type = type_from_die(owner->info, die_type(child), owner->home);
+    else if (tag == DW_TAG_template_type_parameter && !list->template_types[1])
+        list->template_types[list->template_types[0] != NULL] =
+            type_from_die(owner->info, die_type(child), owner->home);
     else if (tag == DW_TAG_template_value_parameter && list->template_number == UINT64_MAX)
         list->template_number = die_number(child, DW_AT_const_value, UINT64_MAX);
 }

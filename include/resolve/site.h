@@ -164,6 +164,7 @@ struct capabilities {
     bool is_recording; /* cprobe reads the events itself */
     /* A capture can be a shape: a whole struct, array or container. */
     bool reads_aggregates;
+    bool runs_walks; /* See walk.h. */
     /* A read that fails is marked as failed, with no extra reads to detect that. */
     bool marks_failed_reads;
     /* The engine supplies each `enum known_value` but the function. The recorder fills in the rest.

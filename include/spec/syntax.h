@@ -54,3 +54,5 @@ bool syntax_is_path(const struct syntax *syntax);
 /* Appends the names (const char *) of its variables and constants, from left to right. */
 void syntax_list_names(const struct syntax *syntax, GPtrArray *names);
 bool syntax_mentions(const struct syntax *syntax, const char *name);
+/* Returns how many of the first parts can be values, rather than a type or a member's name. */
+size_t syntax_value_parts(const struct syntax *syntax);

@@ -7,6 +7,7 @@
 
 #include "value/debug_source.h"
 #include "value/meaning.h"
+#include "value/walk.h"
 
 enum container_kind {
     CONTAINER_NONE,
@@ -16,6 +17,8 @@ enum container_kind {
     CONTAINER_OWNER,    /* a smart pointer; `inner` is the raw pointer */
     CONTAINER_TUPLE,    /* a record whose member names are only positions */
     CONTAINER_CHOICE,
+    /* `length` elements that are not contiguous: a list, a queue, a set or a map */
+    CONTAINER_COLLECTION,
 };
 
 /* One alternative of a CONTAINER_CHOICE, such as a variant of a Rust enum. */
@@ -29,6 +32,12 @@ struct alternative {
     const struct expr *name_start, *name_length;
 };
 
+struct type_origin;
+
+/* Returns the element at an index, which it does not check. */
+typedef struct value element_finder(const struct type_origin *origin, struct value collection,
+                                    const struct expr *index);
+
 struct container {
     enum container_kind kind;
     const struct expr *start, *length; /* EXPR_UNKNOWN if they are unavailable */
@@ -36,6 +45,14 @@ struct container {
     struct value inner; /* also set for an optional, to its value */
     const struct alternative *alternatives;
     unsigned alternative_count;
+    const GArray *members;  /* struct value: a tuple's, unless they are the record's own members */
+    struct meaning meaning; /* of a wrapper's number */
+
+    /* A collection has a walk from `start`, or `element_at`, or both. */
+    const struct walk *walk;
+    element_finder *element_at;
+    const struct type *key; /* of a map, whose values have the type `element`; otherwise NULL */
+    bool has_positions, repeats_keys;
 };
 
 /* Where a value's type comes from, which decides how it is interpreted. */
@@ -45,9 +62,12 @@ struct type_origin {
     enum type_home home;
     struct debug_source *source; /* may be NULL */
     uint64_t go_types;           /* the link address of runtime.types, or 0 */
+    bool shows_collections; /* Otherwise one is shown as the struct or the pointer that it is. */
 };
 
 struct container container_of_value(const struct type_origin *origin, struct value value);
+/* The same, for a value that is to be shown whole. */
+struct container container_to_show(const struct type_origin *origin, struct value value);
 /* Returns the expression that tests whether a choice holds the alternative at `index`. */
 const struct expr *alternative_test(struct arena *trees, const struct container *choice,
                                     unsigned index);

@@ -44,6 +44,8 @@ static inline unsigned datum_element_count(const struct datum *datum)
  * false, with nothing appended, if there is none.
  */
 bool datum_append_label(GString *text, const struct datum *datum);
+/* Whether it is a map in which every key was read whole. Each element is then a key and a value. */
+bool datum_is_map(const struct datum *datum);
 /* Whether the datum or any part of it was truncated. */
 bool datum_has_cut(const struct datum *datum);
 /* Whether the two values would be shown alike. Their names are ignored. */

@@ -47,6 +47,11 @@ enum expr_op {
     EXPR_MATCH,   /* whether the string at a (of b bytes, if b is set) passes `test` */
     EXPR_PATH,    /* the address of the path of dentry a (below vfsmount b, if b is set) */
     EXPR_FIELD,   /* the recorded event's field `name`; a string for a match in SPACE_RECORD */
+    /* The next three run `walk` from a. See walk.h. */
+    EXPR_LISTED,        /* word number `width` of its listing */
+    EXPR_FOUND,         /* the address of the element that it wants, which has the key b */
+    EXPR_DIGEST,        /* a hash of the addresses of its first b elements */
+    EXPR_WALK_VARIABLE, /* in a walk's rules, the variable `value` */
 };
 
 /* The values that a probe has besides registers and memory. */
@@ -119,6 +124,7 @@ struct expr {
         const char *name; /* interned */
         const struct text_test *test;
         const struct path_offsets *offsets;
+        const struct walk *walk;
     };
     const struct expr *a, *b, *c;
 };
@@ -157,6 +163,7 @@ const struct expr *expr_low_bits(const struct expr *expr, unsigned width);
 const struct expr *expr_base(const struct expr *expr, int64_t *offset);
 bool expr_equal(const struct expr *a, const struct expr *b);
 bool expr_contains(const struct expr *expr, enum expr_op op);
+bool expr_has_walk(const struct expr *expr);
 bool expr_uses_context(const struct expr *expr, enum context context);
 /* Returns the REGISTER_BITs of the registers that the tree reads, leaving out saved values. */
 uint64_t expr_registers(const struct expr *expr);

@@ -21,6 +21,7 @@ enum meaning_kind {
     MEANING_SYMBOL, /* only a recorder can look it up */
     MEANING_NIL,
     MEANING_WIDE_INTEGER, /* a tuple of the low word and the high word, which has the sign */
+    MEANING_MAP,          /* a list of tuples, each of a distinct text or number and its value */
 };
 
 struct meaning {

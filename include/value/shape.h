@@ -38,7 +38,7 @@ struct shape {
     const struct expr *expr;
     const struct expr *length; /* of a string or list, if it is known only at run time */
     const struct expr *when;   /* the part exists only if this holds; or NULL */
-    const struct expr *cut;    /* whether an engine has truncated a string; or NULL */
+    const struct expr *cut;    /* whether an engine has truncated a string or a list; or NULL */
     enum address_space space;
     struct form form;
     struct meaning meaning;

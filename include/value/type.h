@@ -103,11 +103,11 @@ enum go_kind { GO_KIND_SLICE = 23, GO_KIND_STRING = 24 };
 enum passing { PASSING_BY_VALUE, PASSING_BY_ADDRESS, PASSING_UNKNOWN };
 
 struct member_list {
-    GArray *members;                  /* struct member, as declared */
-    GArray *variants;                 /* struct variant; NULL unless it is a Rust enum */
-    const struct member *tag;         /* the enum's discriminant; or NULL */
-    const struct type *template_type; /* the first template type argument, or NULL */
-    uint64_t template_number;         /* the first template value argument, or UINT64_MAX */
+    GArray *members;                      /* struct member, as declared */
+    GArray *variants;                     /* struct variant; NULL unless it is a Rust enum */
+    const struct member *tag;             /* the enum's discriminant; or NULL */
+    const struct type *template_types[2]; /* the first template type arguments, or NULL */
+    uint64_t template_number;             /* the first template value argument, or UINT64_MAX */
     enum go_kind go_kind;
     enum passing passing;
     bool is_overaligned;

@@ -11,6 +11,9 @@ const struct shape *shape_of_value(const struct type_origin *origin, struct valu
 /* The first `length` elements from `first` on. */
 const struct shape *shape_of_elements(const struct type_origin *origin, struct value first,
                                       const struct expr *length, const char **why);
+/* `values` has one for each element that the listing can hold. */
+const struct shape *shape_of_listing(const struct type_origin *origin, const struct expr *listing,
+                                     const struct value *values, const char **why);
 /* How a number of this type is shown. */
 struct form form_of_type(const struct type *type);
 /* Whether an array of these is text. */

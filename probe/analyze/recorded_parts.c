@@ -1,5 +1,6 @@
 #include "recorded_parts.h"
 
+#include "spec/literal.h"
 #include "spec/spec.h"
 
 /* A site has the expressions of its fields in the full form. Messages use the plain one. */
@@ -131,6 +132,26 @@ static bool select_named(const char *name, struct datum *value)
     return false;
 }
 
+static bool is_key(const struct syntax *index, const struct datum *key)
+{
+    g_autoptr(GString) text = index->kind == SYNTAX_TEXT ? literal_bytes(index->word, NULL) : NULL;
+
+    if (key->kind == DATUM_STRING)
+        return text && text->len == key->size &&
+               (!text->len || !memcmp(text->str, key->text, text->len));
+    return index->kind == SYNTAX_NUMBER && index->number == key->number;
+}
+
+static bool select_by_key(const struct syntax *index, struct datum *map)
+{
+    const struct datum *found = &unread;
+
+    for (unsigned i = 0; datum_is_map(map) && found == &unread && i < datum_element_count(map); i++)
+        found = is_key(index, map->elements[i].elements) ? &map->elements[i].elements[1] : found;
+    *map = *found;
+    return index->kind == SYNTAX_TEXT || index->kind == SYNTAX_NUMBER;
+}
+
 /* Whatever is inside an unread value is unread too. A 128-bit integer only looks like a tuple. */
 static bool select_inside(const struct syntax *syntax, struct datum *value)
 {
@@ -138,6 +159,8 @@ static bool select_inside(const struct syntax *syntax, struct datum *value)
         return value->kind == DATUM_NULL;
     if (syntax->kind != SYNTAX_INDEX)
         return select_named(syntax->word, value);
+    if (value->meaning.kind == MEANING_MAP)
+        return select_by_key(syntax->parts[1], value);
     return syntax->parts[1]->kind == SYNTAX_NUMBER &&
            select_element(syntax->parts[1]->number, value);
 }

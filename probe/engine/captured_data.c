@@ -84,7 +84,7 @@ static struct datum read_parts(const struct reader *reader, const struct shape *
     return (struct datum){.kind = kind,
                           .size = shown,
                           .elements = elements,
-                          .is_cut = shape->is_cut || shown < count,
+                          .is_cut = shape->is_cut || shown < count || holds(reader, shape->cut),
                           .meaning = shape->meaning};
 }
 

@@ -111,12 +111,18 @@ bool syntax_is_path(const struct syntax *syntax)
     return syntax->kind == SYNTAX_NAME;
 }
 
+size_t syntax_value_parts(const struct syntax *syntax)
+{
+    bool names_member =
+        syntax_is(syntax, SYNTAX_CALL, "container_of") || syntax_is(syntax, SYNTAX_CALL, "list");
+    return names_member ? 1 : G_N_ELEMENTS(syntax->parts);
+}
+
 void syntax_list_names(const struct syntax *syntax, GPtrArray *names)
 {
     if (syntax->kind == SYNTAX_NAME)
         g_ptr_array_add(names, syntax->word);
-    /* container_of()'s other operands are a type and a member's name, which are not variables. */
-    size_t count = syntax_is(syntax, SYNTAX_CALL, "container_of") ? 1 : G_N_ELEMENTS(syntax->parts);
+    size_t count = syntax_value_parts(syntax);
     for (size_t i = 0; i < count && syntax->parts[i]; i++)
         syntax_list_names(syntax->parts[i], names);
 }

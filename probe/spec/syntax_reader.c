@@ -25,6 +25,7 @@ static const struct function {
     {.name = "path", .operands = 1},     {.name = "len", .operands = 1},
     {.name = "at_entry", .operands = 1}, {.name = "at_return", .operands = 1},
     {.name = "IS_ERR", .operands = 1},   {.name = "strv", .operands = 1},
+    {.name = "list", .operands = 2},
 };
 
 /* A longer operator comes before any operator that is a prefix of it. */
@@ -221,10 +222,11 @@ static struct syntax *read_operand_of(struct parser *parser, const struct syntax
 {
     const char *start = parser->reader->at;
     bool needs_type = index == 1 && strcmp(call->word, "container_of") == 0;
+    bool may_have_third = index == 1 && strcmp(call->word, "list") == 0;
     g_autoptr(Syntax) type =
-        needs_type || strcmp(call->word, "sizeof") == 0 ? try_type(parser) : NULL;
+        needs_type || may_have_third || strcmp(call->word, "sizeof") == 0 ? try_type(parser) : NULL;
 
-    if (type && (needs_type || is_clearly_type(type)))
+    if (type && (needs_type || (may_have_third ? *next(parser) == ',' : is_clearly_type(type))))
         return g_steal_pointer(&type);
     parser->reader->at = start;
     if (!needs_type)
@@ -244,13 +246,16 @@ static struct syntax *read_call(struct parser *parser, size_t length)
     if (function == functions + G_N_ELEMENTS(functions)) {
         parser->reader->at -= length;
         reader_fail(parser->reader,
-                    "'%s' cannot be called (there are sizeof, container_of, str, array, path, len, "
+                    "'%s' cannot be called (there are sizeof, container_of, str, array, strv, "
+                    "list, path, len, "
                     "IS_ERR, at_entry and at_return)",
                     call->word);
         return NULL;
     }
     parser->brackets++;
-    for (unsigned i = 0; i < function->operands; i++) {
+    /* A member's name follows the type in list(), as it does in container_of(). */
+    for (unsigned i = 0; i < function->operands || (i == 2 && call->parts[1]->kind == SYNTAX_TYPE);
+         i++) {
         if (!expect(parser, i ? "," : "(") || !(call->parts[i] = read_operand_of(parser, call, i)))
             return NULL;
     }

@@ -61,8 +61,39 @@ static json_object *json_variant(const struct datum *variant, json_object *paylo
     return object;
 }
 
+/* Returns NULL for a string that JSON cannot have as a key without changing it. */
+static char *spell_key(const struct datum *key)
+{
+    if (key->kind == DATUM_STRING)
+        return !key->size || g_utf8_validate_len(key->text, key->size, NULL)
+                   ? g_strndup(key->text ?: "", key->size)
+                   : NULL;
+    return key->kind == DATUM_SIGNED ? g_strdup_printf("%" PRId64, (int64_t)key->number)
+                                     : g_strdup_printf("%" PRIu64, key->number);
+}
+
+/* Returns NULL if an object would lose a key. */
+static json_object *json_map(const struct datum *map, typeof(json_datum) *convert)
+{
+    json_object *object = json_object_new_object();
+
+    for (unsigned i = 0; i < datum_element_count(map); i++) {
+        g_autofree char *key = spell_key(map->elements[i].elements);
+
+        if (!key || json_object_object_get_ex(object, key, NULL)) {
+            json_object_put(object);
+            return NULL;
+        }
+        json_object_object_add(object, key, convert(&map->elements[i].elements[1]));
+    }
+    return object;
+}
+
 static json_object *json_list(const struct datum *list, typeof(json_datum) *convert)
 {
+    json_object *map = datum_is_map(list) ? json_map(list, convert) : NULL;
+    if (map)
+        return map;
     json_object *array = json_object_new_array();
     for (unsigned i = 0; i < list->size; i++)
         json_object_array_add(array, convert(&list->elements[i]));
@@ -136,6 +167,14 @@ json_object *json_labels(const struct datum *fields, unsigned count)
 
 static bool has_any_element(json_object *array)
 {
+    if (json_object_is_type(array, json_type_object)) {
+        for (struct lh_entry *entry = lh_table_head(json_object_get_object(array)); entry;
+             entry = lh_entry_next(entry)) {
+            if (lh_entry_v(entry))
+                return true;
+        }
+        return false;
+    }
     for (size_t i = 0; i < json_object_array_length(array); i++) {
         if (json_object_array_get_idx(array, i))
             return true;

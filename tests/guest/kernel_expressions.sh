@@ -25,6 +25,13 @@ test_a_path_a_struct_and_the_current_task() {
   same "$found_paths" "[\"$PWD/inner/large\",\"sh\",true]"
 }
 
+test_a_list_of_the_kernel() {
+  [[ $KERNEL != 5.10 ]] || skip "walks need Linux 6.0"
+  children=$(json '.fields.pids' trace 'do_sys_openat2 pids=list(&$current->children, struct task_struct, sibling)->pid' \
+    --where 'filename == "/dev/zero"' -- sh -c 'for _ in 1 2 3; do sleep 9 & all="$all $!"; done; echo $all; : </dev/zero; kill $all')
+  same "$children" "[$(tr ' ' , <output)]"
+}
+
 test_errors_by_name_and_memory_at_the_return() {
   spec='vfs_statx%return size=at_return(stat->size) $retval:errno'
   has "$(json '.fields.arg2' trace "$spec" --where '$retval == -ENOENT || $duration > 1000000' -- sh -c 'test -e /no/such; true')" -ENOENT

@@ -85,7 +85,7 @@ test_go_arguments_and_results_on_the_stack() {
     same "$(in_program '[.fields[]]' 'main.put len(b) q' 'main.generic%return k $retval.A' 'main.blank%return $retval.A' \
       'main.get row[1]' 'main.escape $params')" '[5,{"A":[100,200,300]}] ["s",[1,9,3]] [[3,4,5]] [7] [12]'
     refuses 1 "len(b)" trace -x "$program" 'main.put:2 len(b)' -- "$program"
-    refuses 1 "cannot look into a Go map" trace -x "$program" 'main.get m["a"]' -- "$program"
+    same "$(in_program '.fields[]' 'main.get m["a"]')" 41
   done
 }
 

@@ -14,7 +14,7 @@ test_cpp_containers() {
     same "$(in_program '.fields | [(.item | del(.flags) | .story |= length), .counts, .name, .tags, .price]' \
       'Cart::add *item counts other->name item->tags[1] *item->price')" \
       '[{"name":"tea","story":40,"size":[3,-4],"price":12,"discount":{"nullopt":{}},"shelf":{"first":98,"second":"top"},"tags":["hot","wet"],"codes":[5,6,7],"fixed":[5,6]},[1,2,3],"tea","wet",12]'
-    same "$(jq -r '.fields.item.flags | type' events.json)" object
+    same "$(jq -c '.fields.item.flags' events.json)" '[1]'
   done
   same "$(in_program .fields.counts 'Cart::add counts[2]' --where 'item->name == "tea" && len(item->tags) == 2')" 3
 }

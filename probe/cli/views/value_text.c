@@ -3,6 +3,8 @@
 static void append_elements(GString *text, const struct datum *datum, const char *brackets,
                             const char *separator)
 {
+    bool is_map = datum_is_map(datum);
+
     g_string_append_c(text, brackets[0]);
     for (unsigned i = 0; i < datum->size; i++) {
         g_string_append(text, i ? separator : "");
@@ -10,7 +12,11 @@ static void append_elements(GString *text, const struct datum *datum, const char
             append_safe(text, datum->elements[i].name);
             g_string_append_c(text, '=');
         }
-        append_datum(text, &datum->elements[i]);
+        if (is_map) {
+            append_datum(text, datum->elements[i].elements);
+            g_string_append(text, ": ");
+        }
+        append_datum(text, is_map ? &datum->elements[i].elements[1] : &datum->elements[i]);
     }
     if (datum->is_cut)
         g_string_append_printf(text, "%s...", datum->size ? separator : "");
@@ -69,7 +75,7 @@ void append_datum(GString *text, const struct datum *datum)
         g_string_append(text, datum->is_cut ? "..." : "");
         break;
     case DATUM_ARRAY:
-        return append_elements(text, datum, "{}", ",");
+        return append_elements(text, datum, "{}", datum_is_map(datum) ? ", " : ",");
     case DATUM_RECORD:
         return append_elements(text, datum, "{}", ", ");
     case DATUM_TUPLE:

@@ -387,6 +387,7 @@ struct engine *bpf_engine_new(const struct bpf_engine_options *options)
         .most_captures = MOST_ARGUMENTS,
         .is_recording = true,
         .reads_aggregates = true,
+        .runs_walks = options->support.is_modern,
         .marks_failed_reads = true,
         .supplies_known_values = true,
         .evaluates_conditions = true,

@@ -11,7 +11,7 @@ struct capture_check {
     struct bpf_engine *own;
     const struct site *site;
     const char *limitation;
-    bool is_too_complex;
+    bool is_too_complex, has_walk;
 };
 
 static const struct expr *find_address(const struct expr *expr)
@@ -29,6 +29,7 @@ static void check_expr(const struct expr *expr, void *data)
     const struct expr *address = expr->size <= MOST_NODES ? find_address(expr) : NULL;
 
     check->is_too_complex |= expr->size > MOST_NODES;
+    check->has_walk |= expr->size <= MOST_NODES && expr_has_walk(expr);
     if (!address || !check->own->options.tracefs)
         return;
     if (!target_is_program(site->target) && !host_address(host, site->target, address->value))
@@ -51,6 +52,8 @@ bool bpf_can_capture(const struct capabilities *capabilities, const struct site 
         check.limitation = "is a fetch or a type that only tracefs has";
     if (check.is_too_complex)
         return FAIL(error, ERROR_UNAVAILABLE, "needs an expression that is too large");
+    if (check.has_walk && !capabilities->runs_walks)
+        return FAIL(error, ERROR_UNAVAILABLE, "needs a loop, and so Linux 6.0 or later");
     if (!check.limitation)
         return true;
     g_autofree char *limitation = g_strdup_printf("'%s' %s.", capture->name, check.limitation);

@@ -22,8 +22,8 @@ static void add_to_values(GArray *values, const GArray *parts, const struct expr
 
 static bool needs_only_registers(const struct expr *expr)
 {
-    static const enum expr_op reads[] = {EXPR_LOAD, EXPR_MATCH, EXPR_PATH, EXPR_ADDRESS,
-                                         EXPR_CONTEXT};
+    static const enum expr_op reads[] = {EXPR_LOAD,  EXPR_MATCH,   EXPR_PATH,
+                                         EXPR_FOUND, EXPR_ADDRESS, EXPR_CONTEXT};
 
     for (size_t i = 0; i < G_N_ELEMENTS(reads); i++) {
         if (expr_contains(expr, reads[i]))

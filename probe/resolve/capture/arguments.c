@@ -472,6 +472,7 @@ bool arguments_resolve(struct site *site, const struct plan_request *request, GA
                                 .fields = fields};
 
     resolver.evaluation.keeps_boxes = !request->capabilities->reads_aggregates;
+    resolver.evaluation.origin.shows_collections = request->capabilities->runs_walks;
     if (site->marker.name)
         add_marker_operands(&resolver);
     if (takes_default_fields(request))

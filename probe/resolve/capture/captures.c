@@ -84,7 +84,7 @@ static bool capture_typed(const struct evaluation *evaluation, struct value valu
     const struct type_origin *origin = &evaluation->origin;
     struct container container = evaluation->keeps_boxes && type_is_scalar(value.type)
                                      ? (struct container){0}
-                                     : container_of_value(origin, value);
+                                     : container_to_show(origin, value);
     bool is_uncast = reading.cast.kind == FORM_NONE ||
                      (form_is_string(reading.cast) && container.kind == CONTAINER_TEXT);
     bool names_program_symbol =

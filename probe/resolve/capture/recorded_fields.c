@@ -107,6 +107,8 @@ bool expr_reaches_past_event(const struct expr *expr)
     case EXPR_SAVED:
     case EXPR_PASSED:
     case EXPR_PATH:
+    case EXPR_LISTED:
+    case EXPR_FOUND:
         return true;
     case EXPR_CONTEXT:
         return expr->value == CONTEXT_TASK || expr->value == CONTEXT_THREAD_POINTER;

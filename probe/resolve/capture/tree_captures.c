@@ -42,7 +42,7 @@ struct capture capture_for_tree(const struct site *site, const char *name, struc
 {
     struct type_origin origin = evaluation_at_site(site, NULL).origin;
     struct capture number = capture_number(&origin, name, value), whole = {.name = name};
-    bool is_container = container_of_value(&origin, value).kind != CONTAINER_NONE;
+    bool is_container = container_to_show(&origin, value).kind != CONTAINER_NONE;
     const char *why;
 
     if (!capabilities->reads_aggregates)

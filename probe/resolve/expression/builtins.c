@@ -254,29 +254,43 @@ static bool enter_designated(struct arena *trees, struct value *object, const st
 {
     bool is_index = member->kind == SYNTAX_INDEX && member->parts[1]->kind == SYNTAX_NUMBER;
     if (member->kind != SYNTAX_NAME && member->kind != SYNTAX_MEMBER && !is_index)
-        return FAIL(error, ERROR_FAILED, "The last operand of container_of() must name a member.");
+        return FAIL(error, ERROR_FAILED, "The last operand must name a member.");
     if (member->kind != SYNTAX_NAME && !enter_designated(trees, object, member->parts[0], error))
         return false;
     return is_index ? value_index(trees, object, (int64_t)member->parts[1]->number, error)
                     : value_member(trees, object, member->word, NULL, error);
 }
 
+bool find_designated_member(struct arena *trees, const struct type *type,
+                            const struct syntax *member, const struct type **member_type,
+                            int64_t *offset, GError **error)
+{
+    struct value object = value_in_memory(trees, type, expr_constant(trees, 0), NULL);
+    const char *why;
+
+    if (!enter_designated(trees, &object, member, error))
+        return false;
+    const struct expr *address = value_address(trees, &object, &why);
+    if (!address || address->op != EXPR_CONSTANT || object.bit_size)
+        return FAIL(error, ERROR_FAILED, "That member has no fixed byte offset in its structure.");
+    *member_type = object.type;
+    *offset = (int64_t)address->value;
+    return true;
+}
+
 bool apply_container_of(const struct evaluation *evaluation, struct operand *pointer,
                         const struct type *type, const struct syntax *member, GError **error)
 {
     struct arena *trees = evaluation->origin.trees;
-    struct value object = value_in_memory(trees, type, expr_constant(trees, 0), NULL);
+    const struct type *member_type;
     struct scalar address;
-    const char *why;
+    int64_t offset;
 
     if (!scalar_of_operand(evaluation, pointer, "an address", &address, error) ||
-        !enter_designated(trees, &object, member, error))
+        !find_designated_member(trees, type, member, &member_type, &offset, error))
         return false;
-    const struct expr *offset = value_address(trees, &object, &why);
-    if (!offset || offset->op != EXPR_CONSTANT || object.bit_size)
-        return FAIL(error, ERROR_FAILED, "That member has no fixed byte offset in its structure.");
     address.type = type_pointer_to(trees, type);
-    address.expr = address.expr ? expr_offset(trees, address.expr, -offset->value) : NULL;
+    address.expr = address.expr ? expr_offset(trees, address.expr, -offset) : NULL;
     *pointer = operand_of_scalar(trees, address);
     return true;
 }

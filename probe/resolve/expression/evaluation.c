@@ -4,6 +4,7 @@
 #include "../capture/filter_words.h"
 #include "binary/symbols.h"
 #include "builtins.h"
+#include "lists.h"
 #include "operand_names.h"
 #include "operators.h"
 #include "resolve/nearest.h"
@@ -245,6 +246,9 @@ static bool evaluate_node(const struct evaluation *evaluation, const struct synt
                           enum pointer_use use, struct operand *operands, GError **error)
 {
     const struct type *type;
+
+    if (syntax_is_of_list(syntax))
+        return evaluate_list(evaluation, syntax, operands, error);
     switch (syntax->kind) {
     case SYNTAX_NUMBER:
         operands[0] =

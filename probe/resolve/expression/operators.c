@@ -25,7 +25,10 @@ bool scalar_of_operand(const struct evaluation *evaluation, const struct operand
 {
     struct arena *trees = evaluation->origin.trees;
     struct container container = container_of_value(&evaluation->origin, operand->value);
-    struct value value = container.kind == CONTAINER_OWNER ? container.inner : operand->value;
+    bool wraps_number = container.kind == CONTAINER_WRAPPER &&
+                        type_is_record(operand->value.type) && type_is_scalar(container.inner.type);
+    struct value value =
+        container.kind == CONTAINER_OWNER || wraps_number ? container.inner : operand->value;
     g_autoptr(GString) text = operand->literal ? literal_bytes(operand->literal, error) : NULL;
 
     if (operand->literal && !text)

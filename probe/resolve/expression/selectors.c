@@ -1,6 +1,7 @@
 #include "selectors.h"
 
 #include "../names/member_names.h"
+#include "lookups.h"
 #include "operators.h"
 
 static bool check_has_type(const struct operand *operand, GError **error)
@@ -34,7 +35,13 @@ static bool find_own_member(const struct evaluation *evaluation, struct value *v
     struct arena *trees = evaluation->origin.trees;
     g_autofree char *spelt = g_strconcat(g_ascii_isdigit(*name) ? "__" : "", name, NULL);
     struct container container = container_of_value(&evaluation->origin, *value);
+    guint64 position;
 
+    if (container.members &&
+        g_ascii_string_to_unsigned(name, 10, 0, container.members->len - 1, &position, NULL)) {
+        *value = g_array_index(container.members, struct value, position);
+        return true;
+    }
     for (unsigned i = 0; i < container.alternative_count; i++) {
         const struct alternative *alternative = &container.alternatives[i];
         if (g_strcmp0(alternative->name, name) == 0) {
@@ -158,9 +165,30 @@ static bool is_go_map_or_channel(const struct type *type)
 static bool prepare_go_indexing(struct arena *trees, struct value *value, GError **error)
 {
     if (is_go_map_or_channel(value->type))
-        return FAIL(error, ERROR_FAILED, "cprobe cannot look into a Go map or channel.");
+        return FAIL(error, ERROR_FAILED,
+                    "cprobe cannot look into a Go channel, or a map of this layout.");
     return !type_is_address(value->type) || type_kind(type_target(value->type)) != TYPE_ARRAY ||
            value_first_element(trees, value, error);
+}
+
+/* If the value is a collection, or refers to or wraps one, it becomes that collection. */
+static struct container collection_in(const struct evaluation *evaluation, struct value *value)
+{
+    struct value inner = *value;
+
+    for (unsigned depth = 0; depth < MOST_TYPE_DEPTH; depth++) {
+        value_see_through_borrow(evaluation->origin.trees, &inner);
+        struct container container = container_of_value(&evaluation->origin, inner);
+
+        if (container.kind == CONTAINER_COLLECTION) {
+            *value = inner;
+            return container;
+        }
+        if (container.kind != CONTAINER_WRAPPER)
+            break;
+        inner = container.inner;
+    }
+    return (struct container){0};
 }
 
 bool select_element(const struct evaluation *evaluation, struct operand *object,
@@ -171,8 +199,13 @@ bool select_element(const struct evaluation *evaluation, struct operand *object,
     struct elements elements;
     struct scalar number;
 
-    if (!check_has_type(object, error) ||
-        (evaluation->origin.language == LANGUAGE_GO && !prepare_go_indexing(trees, value, error)) ||
+    if (!check_has_type(object, error))
+        return false;
+    struct container collection = collection_in(evaluation, value);
+
+    if (collection.kind)
+        return select_in_collection(evaluation, &collection, index, object, error);
+    if ((evaluation->origin.language == LANGUAGE_GO && !prepare_go_indexing(trees, value, error)) ||
         !scalar_of_operand(evaluation, index, "an index", &number, error))
         return false;
     if (type_is_address(number.type))

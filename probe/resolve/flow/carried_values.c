@@ -120,8 +120,7 @@ static struct syntax *split(const struct splitter *splitter, struct syntax *synt
                                        .syntax = syntax,
                                        .source = splitter->whole->source});
     struct syntax *copy = new_node(arena, *syntax);
-    /* container_of()'s other operands are a type and a member's name. */
-    size_t count = syntax_is(syntax, SYNTAX_CALL, "container_of") ? 1 : G_N_ELEMENTS(syntax->parts);
+    size_t count = syntax_value_parts(syntax);
     for (size_t i = 0; i < count; i++)
         copy->parts[i] = split(splitter, syntax->parts[i]);
     return copy;

@@ -3,8 +3,18 @@
 /* The mode of this instruction, BPF_IMM, is 0. */
 enum { LOAD_WIDE_CONSTANT = BPF_LD | BPF_DW };
 
-/* For LINE_SUBPROGRAM and LINE_CALL, `label` is an enum subprogram. */
-enum line_kind { LINE_PLAIN, LINE_LABEL, LINE_JUMP, LINE_MAP, LINE_SUBPROGRAM, LINE_CALL };
+enum line_kind {
+    LINE_PLAIN,
+    LINE_LABEL,
+    LINE_JUMP,
+    LINE_MAP,
+    /* For these two, `label` is an enum subprogram. */
+    LINE_SUBPROGRAM,
+    LINE_CALL,
+    LINE_CALLBACK,
+    LINE_CALLBACK_END,
+    LINE_CALLBACK_ADDRESS,
+};
 
 /* The struct has no padding, so that lines can be compared as bytes. */
 struct line {
@@ -25,11 +35,22 @@ void assembly_free(struct assembly *code)
     g_free(code);
 }
 
+static bool has_label(const struct line *line)
+{
+    return line->kind == LINE_LABEL || line->kind == LINE_JUMP || line->kind == LINE_CALLBACK ||
+           line->kind == LINE_CALLBACK_ADDRESS;
+}
+
+static bool names_function(const struct line *line)
+{
+    return line->kind == LINE_CALL || line->kind == LINE_CALLBACK_ADDRESS;
+}
+
 void assembly_append(struct assembly *code, const struct assembly *more)
 {
     FOR_EACH (struct line, line, more->lines) {
         struct line own = *line;
-        own.label += own.kind == LINE_LABEL || own.kind == LINE_JUMP ? code->labels : 0;
+        own.label += has_label(line) ? code->labels : 0;
         g_array_append_val(code->lines, own);
     }
     code->labels += more->labels;
@@ -50,7 +71,7 @@ static bool falls_through(const struct line *line)
 
 static bool is_instruction(const struct line *line)
 {
-    return line->kind != LINE_LABEL && line->kind != LINE_SUBPROGRAM;
+    return line->kind != LINE_LABEL && line->kind != LINE_SUBPROGRAM && line->kind != LINE_CALLBACK;
 }
 
 /* Subprograms are numbered after the labels. */
@@ -75,7 +96,7 @@ static bool *find_reachable(const struct assembly *code, const unsigned *starts)
         g_array_set_size(pending, pending->len - 1);
         for (; at < code->lines->len && !is_reached[at]; at++) {
             is_reached[at] = true;
-            if (lines[at].kind == LINE_JUMP || lines[at].kind == LINE_CALL)
+            if (lines[at].kind == LINE_JUMP || names_function(&lines[at]))
                 g_array_append_val(pending, starts[destination_number(code, &lines[at])]);
             if (!falls_through(&lines[at]))
                 break;
@@ -115,8 +136,26 @@ static struct placement place_lines(const struct assembly *code)
     return (struct placement){.is_reached = is_reached, .starts = starts};
 }
 
-GArray *assembly_finish(const struct assembly *code, const int maps[static MAP_COUNT])
+static struct assembly *with_callbacks_last(const struct assembly *written)
 {
+    struct assembly *code = assembly_new();
+    g_autoptr(GArray) callbacks = ARRAY_OF(struct line);
+    GArray *section = code->lines;
+
+    FOR_EACH (struct line, line, written->lines) {
+        if (line->kind == LINE_CALLBACK || line->kind == LINE_CALLBACK_END)
+            section = line->kind == LINE_CALLBACK ? callbacks : code->lines;
+        if (line->kind != LINE_CALLBACK_END)
+            g_array_append_vals(section, line, 1);
+    }
+    g_array_append_vals(code->lines, callbacks->data, callbacks->len);
+    code->labels = written->labels;
+    return code;
+}
+
+GArray *assembly_finish(const struct assembly *written, const int maps[static MAP_COUNT])
+{
+    g_autoptr(Assembly) code = with_callbacks_last(written);
     const struct line *lines = (const void *)code->lines->data;
     __attribute__((cleanup(clear_placement))) struct placement placement = place_lines(code);
     GArray *instructions = ARRAY_OF(struct bpf_insn);
@@ -128,7 +167,7 @@ GArray *assembly_finish(const struct assembly *code, const int maps[static MAP_C
 
         if (lines[i].kind == LINE_JUMP)
             instruction.off = (int16_t)distance;
-        if (lines[i].kind == LINE_CALL)
+        if (names_function(&lines[i]))
             instruction.imm = distance;
         if (lines[i].kind == LINE_MAP)
             instruction.imm = maps[instruction.imm];
@@ -138,18 +177,21 @@ GArray *assembly_finish(const struct assembly *code, const int maps[static MAP_C
     return instructions;
 }
 
-GArray *assembly_functions(const struct assembly *code)
+GArray *assembly_functions(const struct assembly *written)
 {
+    g_autoptr(Assembly) code = with_callbacks_last(written);
     const struct line *lines = (const void *)code->lines->data;
     __attribute__((cleanup(clear_placement))) struct placement placement = place_lines(code);
     GArray *functions = ARRAY_OF(struct bpf_function);
 
     for (unsigned i = 0; i < code->lines->len; i++) {
-        if (lines[i].kind != LINE_SUBPROGRAM || !placement.is_reached[i])
+        bool is_subprogram = lines[i].kind == LINE_SUBPROGRAM;
+
+        if ((!is_subprogram && lines[i].kind != LINE_CALLBACK) || !placement.is_reached[i])
             continue;
-        struct bpf_function function = {.start =
-                                            placement.starts[destination_number(code, &lines[i])],
-                                        .is_global = lines[i].label == SUBPROGRAM_PAGE_IN};
+        struct bpf_function function = {
+            .start = placement.starts[destination_number(code, &lines[i])],
+            .is_global = is_subprogram && lines[i].label == SUBPROGRAM_PAGE_IN};
         g_array_append_val(functions, function);
     }
     return functions;
@@ -324,11 +366,33 @@ void put_subprogram_call(struct assembly *code, enum subprogram subprogram)
     code->calls_subprograms = true;
 }
 
+static void put_function_address(struct assembly *code, enum bpf_register to, struct line line)
+{
+    line.instruction =
+        (struct bpf_insn){.code = LOAD_WIDE_CONSTANT, .dst_reg = to, .src_reg = BPF_PSEUDO_FUNC};
+    put_line(code, line);
+    put(code, (struct bpf_insn){0});
+}
+
 void put_subprogram_address(struct assembly *code, enum bpf_register to, enum subprogram subprogram)
 {
-    struct bpf_insn first = {.code = LOAD_WIDE_CONSTANT, .dst_reg = to, .src_reg = BPF_PSEUDO_FUNC};
-    put_line(code, (struct line){.instruction = first, .kind = LINE_CALL, .label = subprogram});
-    put(code, (struct bpf_insn){0});
+    put_function_address(code, to, (struct line){.kind = LINE_CALL, .label = subprogram});
+}
+
+void put_callback_start(struct assembly *code, struct label label)
+{
+    put_line(code, (struct line){.kind = LINE_CALLBACK, .label = label.number});
+}
+
+void put_callback_end(struct assembly *code)
+{
+    put_line(code, (struct line){.kind = LINE_CALLBACK_END});
+}
+
+void put_callback_address(struct assembly *code, enum bpf_register to, struct label label)
+{
+    put_function_address(code, to,
+                         (struct line){.kind = LINE_CALLBACK_ADDRESS, .label = label.number});
 }
 
 void put_kernel_variable(struct assembly *code, enum bpf_register to, uint32_t id)

@@ -54,7 +54,7 @@ struct bytes assembly_bytes(const struct assembly *code);
  * them.
  */
 GArray *assembly_finish(const struct assembly *code, const int maps[static MAP_COUNT]);
-/* Returns a struct bpf_function for each reachable subprogram, in order. */
+/* Returns a struct bpf_function for each reachable subprogram and callback, in order. */
 GArray *assembly_functions(const struct assembly *code);
 
 struct label new_label(struct assembly *code);
@@ -111,6 +111,11 @@ void put_subprogram_call(struct assembly *code, enum subprogram subprogram);
 /* Loads a subprogram's address, for a helper that takes a callback. */
 void put_subprogram_address(struct assembly *code, enum bpf_register to,
                             enum subprogram subprogram);
+
+/* A callback is written where it is needed, and is moved to the end of the finished program. */
+void put_callback_start(struct assembly *code, struct label label);
+void put_callback_end(struct assembly *code);
+void put_callback_address(struct assembly *code, enum bpf_register to, struct label label);
 
 /* Loads the address of the kernel's variable that has this id in its BTF. */
 void put_kernel_variable(struct assembly *code, enum bpf_register to, uint32_t id);

@@ -38,8 +38,9 @@ struct emitter {
     enum call_phase phase;
     /* A read of user memory that fails sets the workspace's `has_faulted`. */
     bool notes_faults;
-    unsigned index;       /* The probe's index among those at its address. */
-    unsigned temporaries; /* How many are in use. */
+    unsigned index;             /* The probe's index among those at its address. */
+    unsigned temporaries;       /* How many are in use. */
+    struct cell walk_variables; /* The first of those that hold the latest walk's variables. */
 
     bool is_too_complex;
     /* The prologue must fill in the workspace's `function`, or the header's `time`. */
@@ -110,6 +111,13 @@ void emit_value(struct emitter *emitter, const struct expr *expr, struct label f
  */
 enum address_space space_of_address(const struct emitter *emitter, enum address_space space,
                                     const struct expr *address);
+
+/* emit_walks.c */
+
+struct cell walk_variable_cell(const struct emitter *emitter, unsigned variable);
+/* Computes an EXPR_FOUND or an EXPR_DIGEST into R0. */
+void emit_walk(struct emitter *emitter, const struct expr *expr, struct label fail);
+void emit_listing(struct emitter *emitter, const struct input *input, struct label unread);
 
 /* emit_stacks.c */
 

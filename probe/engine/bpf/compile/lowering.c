@@ -1,5 +1,7 @@
 #include "lowering.h"
 
+#include "value/walk.h"
+
 enum { MOST_OWN_TEXT_BYTES = 16384, MOST_SAVED_TEXT_BYTES = PAGE_BYTES + NAME_BYTES };
 enum { MOST_REGISTER_BYTES = 34 * WORD_BYTES };
 
@@ -18,6 +20,7 @@ struct position_in_shape {
     struct stage *stage;
     const struct expr *when; /* Nothing here is read unless this holds; or NULL. */
     const struct copied_range *ranges;
+    bool is_in_shape; /* A test is not, and is evaluated before any input has been read. */
 };
 
 struct lowering {
@@ -56,10 +59,14 @@ static bool can_fail(const struct expr *expr)
     return !is_total || can_fail(expr->a) || can_fail(expr->b);
 }
 
+/* A walk belongs to one value. It runs once, where its outermost part first needs it. */
 static bool is_same_input(const struct input *a, const struct input *b)
 {
-    return a->kind == INPUT_WORD && b->kind == INPUT_WORD && expr_equal(a->expr, b->expr) &&
-           expr_equal(a->when, b->when);
+    if (a->kind != b->kind || (a->kind != INPUT_WORD && a->kind != INPUT_LISTING))
+        return false;
+    if (a->kind == INPUT_LISTING || a->expr->op == EXPR_FOUND)
+        return a->expr->op == b->expr->op && a->expr->walk == b->expr->walk;
+    return expr_equal(a->expr, b->expr) && expr_equal(a->when, b->when);
 }
 
 static struct input add_input(struct lowering *lowering, struct stage *stage, struct input input)
@@ -74,7 +81,7 @@ static struct input add_input(struct lowering *lowering, struct stage *stage, st
         stage->fixed_end += sizeof(struct input_head);
     }
     input.data = stage->fixed_end;
-    if (input.kind == INPUT_WORD || input.kind == INPUT_BYTES)
+    if (input.kind == INPUT_WORD || input.kind == INPUT_BYTES || input.kind == INPUT_LISTING)
         stage->fixed_end += rounded(input.kind == INPUT_WORD ? WORD_BYTES : input.size);
     if (input.kind == INPUT_TEXT)
         stage->packed_bytes =
@@ -115,6 +122,30 @@ static const struct copied_range *find_copied_range(const struct copied_range *r
 
 static const struct expr *lower_number(struct lowering *lowering, struct position_in_shape position,
                                        const struct expr *expr);
+static const struct expr *take_word(struct lowering *lowering, struct position_in_shape position,
+                                    const struct expr *expr);
+static const struct expr *rewrite(struct lowering *lowering, struct position_in_shape position,
+                                  const struct expr *expr);
+
+static struct input add_listing(struct lowering *lowering, struct position_in_shape position,
+                                const struct expr *listed)
+{
+    const struct walk *walk = listed->walk;
+    struct input input = {.kind = INPUT_LISTING,
+                          .expr = expr_rebuild(lowering->trees, listed,
+                                               rewrite(lowering, position, listed->a), NULL, NULL),
+                          .when = position.when,
+                          .size = (LISTED_FIRST_ITEM + walk->most_items * walk_item_words(walk)) *
+                                  WORD_BYTES};
+
+    return add_input(lowering, position.stage, input);
+}
+
+static const struct expr *word_of_listing(struct arena *trees, const struct input *listing,
+                                          unsigned word)
+{
+    return if_read(trees, listing, in_record(trees, listing->data + word * WORD_BYTES, WORD_BYTES));
+}
 
 /*
  * Rewrites a tree for the BPF program to evaluate, so that it reuses what is in the record already.
@@ -135,14 +166,20 @@ static const struct expr *rewrite(struct lowering *lowering, struct position_in_
     if (expr->op == EXPR_SAVED)
         return lower_number(lowering, (struct position_in_shape){.stage = &lowering->entry},
                             expr->a);
+    if (expr->op == EXPR_LISTED) {
+        struct input listing = add_listing(lowering, position, expr);
+        return word_of_listing(trees, &listing, expr->width);
+    }
     const struct copied_range *range =
         expr->op == EXPR_LOAD ? find_copied_range(position.ranges, range_at(expr->a, expr->space),
                                                   expr->value, &offset)
                               : NULL;
     if (range)
         return if_read(trees, &range->input, in_record(trees, offset, expr->value));
-    return expr_rebuild(trees, expr, rewrite(lowering, position, expr->a),
+    expr = expr_rebuild(trees, expr, rewrite(lowering, position, expr->a),
                         rewrite(lowering, position, expr->b), rewrite(lowering, position, expr->c));
+    return expr->op == EXPR_FOUND && position.is_in_shape ? take_word(lowering, position, expr)
+                                                          : expr;
 }
 
 static bool needs_target(const struct expr *expr)
@@ -152,8 +189,9 @@ static bool needs_target(const struct expr *expr)
     if (expr->op == EXPR_LOAD)
         return expr->space != SPACE_RECORD;
     return expr->op == EXPR_REGISTER || expr->op == EXPR_ADDRESS || expr->op == EXPR_CONTEXT ||
-           expr->op == EXPR_MATCH || expr->op == EXPR_PATH || needs_target(expr->a) ||
-           needs_target(expr->b) || needs_target(expr->c);
+           expr->op == EXPR_MATCH || expr->op == EXPR_PATH || expr->op == EXPR_FOUND ||
+           expr->op == EXPR_DIGEST || needs_target(expr->a) || needs_target(expr->b) ||
+           needs_target(expr->c);
 }
 
 /* Several members can be extracted from one recorded word. */
@@ -265,6 +303,26 @@ static void lower_parts(struct lowering *lowering, struct position_in_shape posi
     }
 }
 
+/*
+ * The elements are read after the walk, and may have been freed by then. So the walk is repeated
+ * afterwards, and the list is unread unless it still has the same elements.
+ */
+static void confirm_listing(struct lowering *lowering, struct position_in_shape position,
+                            const struct shape *shape, struct shape *lowered)
+{
+    struct arena *trees = lowering->trees;
+    struct input listing = add_listing(lowering, position, shape->length);
+    struct expr again = {
+        .op = EXPR_DIGEST, .walk = listing.expr->walk, .a = listing.expr->a, .b = lowered->length};
+    const struct expr *is_same =
+        expr_binary(trees, EXPR_EQUAL, take_word(lowering, position, expr_of(trees, again)),
+                    word_of_listing(trees, &listing, LISTED_DIGEST));
+
+    lowered->length = expr_choose(trees, is_same, lowered->length, expr_unknown(trees));
+    lowered->cut = expr_binary(trees, EXPR_EQUAL, HEAD_MEMBER(trees, &listing, state),
+                               expr_constant(trees, INPUT_CUT));
+}
+
 static struct shape lower(struct lowering *lowering, struct position_in_shape position,
                           const struct shape *shape)
 {
@@ -273,6 +331,7 @@ static struct shape lower(struct lowering *lowering, struct position_in_shape po
 
     if (shape->is_at_entry && position.stage != &lowering->entry)
         position = (struct position_in_shape){.stage = &lowering->entry};
+    position.is_in_shape = true;
     if (shape->kind == SHAPE_TEXT) {
         lower_text(lowering, position, shape, &lowered);
         return lowered;
@@ -287,6 +346,8 @@ static struct shape lower(struct lowering *lowering, struct position_in_shape po
         lowered.expr = NULL;
     }
     lower_parts(lowering, position, shape, &lowered);
+    if (shape->length && shape->length->op == EXPR_LISTED)
+        confirm_listing(lowering, position, shape, &lowered);
     return lowered;
 }
 

@@ -9,7 +9,8 @@
 
 enum input_kind {
     INPUT_WORD,
-    INPUT_BYTES, /* `size` bytes; or with a `length`, that many times `stride`. */
+    INPUT_BYTES,   /* `size` bytes; or with a `length`, that many times `stride`. */
+    INPUT_LISTING, /* The `size` bytes that `expr`, an EXPR_LISTED, selects a word from. */
     /* The remaining kinds vary in size, and are packed at the end of the record. */
     INPUT_TEXT,
     INPUT_REGISTERS,

@@ -1,0 +1,109 @@
+#!/usr/bin/env bash
+# Lists, maps, sets and queues. The programs print each state of theirs, or else have it as constants.
+# shellcheck disable=SC2016 # the dollar signs are cprobe's and jq's
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+unset ENGINE
+BUILT=$CASES/collections
+
+needs_walks() { [[ $KERNEL != 5.10 ]] || skip "walks need Linux 6.0"; }
+in_program() { json "$1" trace -x "$program" "${@:2}" -- "$program"; } # filter, arguments
+
+# agrees SPEC FILTER: each hit's fields are what the filter makes of the state that the program printed.
+agrees() {
+  in_program . "$1" >/dev/null
+  same "$(wc -l <output)" 300
+  diff <(jq -cS '[.fields[]]' events.json) <(jq -cS "$2" output)
+  same "$(jq -c 'select(.cut)' events.json)" ''
+}
+
+test_lists_end_in_every_way() {
+  needs_walks
+  program=$BUILT/c
+  same "$(in_program '[(.fields[] | if length > 3 then [length, .[-1]] else . end), .cut != null]' 'chain list(first, next)->id')" \
+    '[[],false] [[1,2,3],false] [[1,2,3],false] [[1,2,3],true] [[1,2],true] [[64,64],false] [[64,64],true]'
+  same "$(in_program '.fields[] | map([.id, .name])' 'ring list(head, struct node, link)')" '[] [[5,"e"],[3,"c"]]'
+  has "$(cprobe trace -x "$program" 'chain names=list(first, next).name' -- "$program")" 'names={"a","b",...}'
+}
+
+test_what_a_list_refuses() {
+  program=$BUILT/c
+  refuses 1 "must point to the next node" trace -x "$program" 'chain list(first, link)' -- "$program"
+  refuses 1 "must point to a struct" trace -x "$program" 'chain list(first->id, next)' -- "$program"
+  refuses 1 "pointer named next or first" trace -x "$program" 'ring list(head, struct node, id)' -- "$program"
+  refuses 1 "no member nmae" trace -x "$program" 'chain list(first, next).nmae' -- "$program"
+  [[ $KERNEL != 5.10 ]] || refuses 1 "Linux 6.0" trace -x "$program" 'chain list(first, next)' -- "$program"
+}
+
+test_a_node_that_leaves_the_list_meanwhile_is_not_shown() {
+  needs_walks
+  only_on_the_host
+  json . trace -x "$BUILT/c" 'busy ids=list(busy_first, next).id' --max-overhead off -- "$BUILT/c" busy >/dev/null
+  same "$(jq -s '[.[].fields.ids | values] | length > 0 and all(.[0] == 1 and length == 40)' events.json)" true
+}
+
+test_cpp_collections_agree_with_the_program() {
+  needs_walks
+  only_on_the_host
+  for program in "$BUILT"/cc-{gcc,clang,libc++}; do
+    agrees 'look state.tree state.table state.letters state.numbers state.list state.queue state.bits key' .
+    agrees 'look a=state.tree[key] b=state.table[key] c=state.list[2] d=state.queue[40] e=state.bits[9] f=len(state.numbers) g=len(state.queue)' \
+      '[.[0, 1][.[7] | tostring], .[4][2], .[5][40], .[6][9], (.[3, 5] | length)]'
+  done
+}
+
+test_cpp_keys_and_wrappers() {
+  needs_walks
+  only_on_the_host
+  for program in "$BUILT"/cc-{gcc,clang,libc++}; do
+    same "$(in_program '[.fields[], .labels[]]' 'fixed all.names all.repeats all.grid all.wide all.nested all.tuple all.number all.text all.counter all.flag all.wait')" \
+      '[{"a":"x","a rather long key of many bytes":"y"},[[1,2],[1,3]],[[{"first":1,"second":2},3]],[{"id":7},{"id":8}],{"1":[2,3],"4":[]},[-1,"two",3],5,"five",9,1,250,"250ms"]'
+    same "$(in_program '[.fields[]]' 'fixed a=all.names["a rather long key of many bytes"] b=all.large[7] c=all.large[9999] d=len(all.large) e=all.tuple.1 f=all.nested[1][1]' \
+      --where 'all.counter > 8 && all.names["a"] == "x"')" '["y",-7,null,10000,"two",3]'
+    same "$(in_program '[(.fields.large | length, .["63"]), .cut[]]' 'fixed all.large')" '[64,-63,"large"]'
+  done
+  has "$(cprobe trace -x "$program" 'fixed all.nested all.wait' -- "$program")" 'nested={1: {2,3}, 4: {}} wait=250ms'
+  refuses 1 "A set has neither" trace -x "$program" 'look state.letters[1]' -- "$program"
+  refuses 1 "must be a string literal" trace -x "$program" 'fixed all.names[1]' -- "$program"
+  refuses 1 "cannot be looked up" trace -x "$program" 'fixed all.grid[1]' -- "$program"
+}
+
+test_rust_collections() {
+  needs_walks
+  only_on_the_host
+  for program in "$BUILT"/rs-{debug,release}; do
+    agrees 'prog::look state.tree state.table state.sorted state.numbers state.queue key' .
+    agrees 'prog::look a=state.tree[key] b=state.table[key] c=state.queue[45] d=len(state.sorted)' \
+      '[.[0, 1][.[5] | tostring], .[4][45], (.[2] | length)]'
+    same "$(in_program '[.fields[]]' 'prog::fixed a=all.names["a"] all.owned all.borrowed all.system all.lock b=all.large[1000] c=len(all.large)')" \
+      '["x","/tmp/a","b/c","word",[1,2],-1000,10000]'
+  done
+}
+
+test_go_maps() {
+  needs_walks
+  for program in "$BUILT"/go-{old,current}; do
+    agrees 'main.look table key' .
+    agrees 'main.look a=table[key] b=len(table)' '[.[0][.[1] | tostring], (.[0] | length)]'
+    same "$(in_program '.fields | [(.Header | .Accept, .["X-Request-Id"]), .Unset, .Grid, (.Bytes | type), .n]' \
+      'main.fixed all.Header all.Unset all.Grid all.Bytes n=len(all.Unset)' --where 'all.Header["X-Request-Id"][0] == "42"')" \
+      '[[],["42","43"],{},[[[1,2],3]],"array",0]'
+    same "$(in_program '[.fields[]]' 'main.fixed a=all.Tables[0] b=all.Tables[700] c=all.Tables[1499] d=all.Tables[1500] e=len(all.Large)')" \
+      '[0,-700,-1499,null,100000]'
+    same "$(in_program '.fields | [.arg1["X-Request-Id"], (.Large | to_entries | length, all(.value + (.key | tonumber) == 0))]' \
+      'main.fixed%return $retval all.Large')" '[["42","43"],64,true]'
+  done
+}
+
+test_a_saved_map_is_indexed_by_its_keys() {
+  needs_walks
+  only_on_the_host
+  program=$BUILT/go-current
+  cprobe trace -x "$program" 'main.look table' --save run.db -o printed -- "$program" >output
+  report_repeats printed
+  same "$(cprobe report run.db --where 'table[1] > 50' --json 2>/dev/null | wc -l)" "$(jq -c 'select(.[0]["1"] > 50)' output | wc -l)"
+  same "$(json '.count' trace -x "$program" main.look --where 'table[1] > 50' --by 'len(table) > 0' -- "$program")" \
+    "$(jq -c 'select(.[0]["1"] > 50)' output | wc -l)"
+}
+
+run_tests "$@"
