@@ -83,6 +83,13 @@ uint64_t running_module_section(const char *module, const char *section)
     return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoull(text, NULL, 16) : 0;
 }
 
+const char *kallsyms_module_lines(const char *kallsyms)
+{
+    const char *first_tag = strchrnul(kallsyms, '\t');
+    const char *newline = memrchr(kallsyms, '\n', first_tag - kallsyms);
+    return newline ? newline + 1 : kallsyms;
+}
+
 char *kallsyms_module_at(const char *kallsyms, uint64_t address)
 {
     g_autofree char *needle = g_strdup_printf("%016" PRIx64 " ", address);

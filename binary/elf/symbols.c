@@ -224,6 +224,39 @@ static void bound_last_function(GArray *symbols, unsigned first_of_module)
     }
 }
 
+/* A line is "ADDRESS TYPE NAME", and for a module it ends in "\t[MODULE]". */
+struct listed_symbol {
+    uint64_t address;
+    char type;
+    const char *name, *module; /* `name` is NULL if the line has another form */
+};
+
+/*
+ * Cuts the next line into its fields, in place. A kernel has some 200,000 lines, and strtoull() and
+ * strsep() would take as long over them as the kernel takes to print them.
+ */
+static struct listed_symbol take_line(char **text)
+{
+    struct listed_symbol listed = {0};
+    char *at = *text;
+
+    for (; g_ascii_isxdigit(*at); at++)
+        listed.address = listed.address << 4 | ((*at & 0xf) + (*at > '9' ? 9 : 0));
+    char *end = strchrnul(at, '\n');
+    *text = *end ? end + 1 : end;
+    *end = '\0';
+    if (end - at <= (ptrdiff_t)strlen(" t "))
+        return listed;
+    listed.type = at[1];
+    listed.name = at + strlen(" t ");
+    char *tab = end[-1] == ']' ? strchr(at + strlen(" t "), '\t') : NULL;
+    if (tab) {
+        *tab = '\0';
+        listed.module = tab + 1;
+    }
+    return listed;
+}
+
 struct range symbols_load_list(struct binary *binary, const char *list)
 {
     GArray *symbols = ARRAY_OF(struct symbol);
@@ -232,21 +265,21 @@ struct range symbols_load_list(struct binary *binary, const char *list)
     const char *last_module = NULL;
     unsigned first_of_module = 0;
 
-    for (char *line; (line = strsep(&copy, "\n"));) {
-        char *rest;
-        struct symbol symbol = {.address = g_ascii_strtoull(line, &rest, 16)};
-        if (strlen(rest) < 4)
+    while (*copy) {
+        struct listed_symbol listed = take_line(&copy);
+        struct symbol symbol = {.address = listed.address, .name = listed.name};
+        const char *module = listed.module;
+        if (!listed.name)
             continue;
-        char *module = rest + 3;
-        symbol.name = strsep(&module, "\t");
-        if (g_strcmp0(module, last_module) != 0) {
+        if (module != last_module && g_strcmp0(module, last_module) != 0) {
             if (last_module)
                 bound_last_function(symbols, first_of_module);
             last_module = module;
             first_of_module = symbols->len;
         }
-        symbol.type = strchr("tTwW", rest[1]) ? SYMBOL_FUNCTION : SYMBOL_DATA;
-        symbol.strength = g_ascii_isupper(rest[1]) ? 2 : 0;
+        char letter = listed.type | ('a' - 'A');
+        symbol.type = letter == 't' || letter == 'w' ? SYMBOL_FUNCTION : SYMBOL_DATA;
+        symbol.strength = g_ascii_isupper(listed.type) ? 2 : 0;
         if (symbol.type == SYMBOL_FUNCTION) {
             /* Without root every address reads 0, yet the names can still be probed. */
             binary->hides_addresses |= !symbol.address;

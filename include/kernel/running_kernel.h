@@ -20,6 +20,8 @@ char *running_kernel_symbols(void);
  */
 uint64_t running_kernel_text_address(void);
 uint64_t running_module_section(const char *module, const char *section);
+/* The end of the text of /proc/kallsyms, past the lines of the kernel itself. */
+const char *kallsyms_module_lines(const char *kallsyms);
 /* Returns the module that has a symbol at this address, given the text of /proc/kallsyms. */
 char *kallsyms_module_at(const char *kallsyms, uint64_t address);
 /* Returns false if the kernel itself or another module has a symbol of this name. */

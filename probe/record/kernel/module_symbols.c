@@ -35,10 +35,8 @@ static void clear_snapshot(void *data)
 
 static void add_snapshot(struct module_symbols *symbols, const char *kallsyms, uint64_t start)
 {
-    const char *first = strstr(kallsyms, "\t[") ?: kallsyms + strlen(kallsyms);
-    const char *newline = memrchr(kallsyms, '\n', first - kallsyms);
     struct snapshot snapshot = {
-        .start = start, .end = now(), .text = g_strdup(newline ? newline + 1 : kallsyms)};
+        .start = start, .end = now(), .text = g_strdup(kallsyms_module_lines(kallsyms))};
 
     snapshot.image = image_from_symbol_list("/proc/kallsyms", snapshot.text, arch_of_host());
     if (symbols->snapshots->len == MOST_SNAPSHOTS)

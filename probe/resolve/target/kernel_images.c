@@ -31,19 +31,26 @@ struct image *open_of_kind(const char *path, enum binary_kind kind,
     return g_steal_pointer(&image);
 }
 
-struct image *open_kallsyms(struct targets *targets, const char *module)
+static char *lines_of_module(const char *kallsyms, const char *module)
 {
-    g_autofree char *tag = module ? g_strdup_printf("\t[%s]", module) : g_strdup("");
-    g_autoptr(GString) own = g_string_new(NULL);
+    g_autofree char *tag = g_strdup_printf("\t[%s]\n", module);
+    GString *own = g_string_new(NULL);
 
-    for (const char *line = targets_kallsyms(targets), *end; (end = strchr(line, '\n'));
+    for (const char *line = kallsyms_module_lines(kallsyms), *end; (end = strchr(line, '\n'));
          line = end + 1) {
-        const char *tab = memchr(line, '\t', end - line) ?: end;
-        if ((size_t)(end - tab) == strlen(tag) && strncmp(tab, tag, end - tab) == 0)
+        const char *tab = memchr(line, '\t', end - line);
+        if (tab && strncmp(tab, tag, strlen(tag)) == 0)
             g_string_append_len(own, line, end + 1 - line);
     }
-    return own->len ? image_from_symbol_list(module ?: "/proc/kallsyms", own->str, arch_of_host())
-                    : NULL;
+    return g_string_free(own, false);
+}
+
+struct image *open_kallsyms(struct targets *targets, const char *module)
+{
+    const char *kallsyms = targets_kallsyms(targets);
+    g_autofree char *own = module ? lines_of_module(kallsyms, module)
+                                  : g_strndup(kallsyms, kallsyms_module_lines(kallsyms) - kallsyms);
+    return *own ? image_from_symbol_list(module ?: "/proc/kallsyms", own, arch_of_host()) : NULL;
 }
 
 struct debug_search kernel_debug_search(struct targets *targets)

@@ -116,7 +116,7 @@ struct image *loaded_module_symbols(struct targets *targets)
     const char *text = loaded->names->len ? targets_kallsyms(targets) : "";
     g_autoptr(GString) lines = g_string_new(NULL);
 
-    for (const char *tag = text; (tag = strstr(tag, "\t[")); tag++) {
+    for (const char *tag = kallsyms_module_lines(text); (tag = strstr(tag, "\t[")); tag++) {
         const char *newline = memrchr(text, '\n', tag - text), *line = newline ? newline + 1 : text;
         g_autofree char *owner = g_strndup(tag + strlen("\t["), strcspn(tag + strlen("\t["), "]"));
         struct module *module = module_named(loaded, owner);
