@@ -137,7 +137,7 @@ test_the_function_is_a_key_and_a_condition() {
   same "$rows" "inside $(wc -l <output) outside 2"
 }
 
-has_waited() { (($(matching -c waiting printed) == $1)); }
+has_waited() { [[ -e printed ]] && (($(matching -c waiting printed) == $1)); }
 
 test_inside_reports_a_call_that_was_already_open() {
   needs_bpf
