@@ -13,7 +13,7 @@ INCLUDES = -Iinclude $(patsubst -I%,-isystem%,$(shell $(PKG_CONFIG) --cflags $(L
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)
 LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # As a shared library, gcc's UBSan ignores log_path, by which the tests find its reports.
 SANITIZER_LIBRARIES := -static-libasan -static-libubsan
 SUBMAKE = $(MAKE) -s -j$(shell nproc)
@@ -27,7 +27,7 @@ FUZZERS := $(patsubst %.c,build/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
 INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/cprobe share/man/man1/cprobe.1 share/bash-completion/completions/cprobe)
 
-.PHONY: all clean install uninstall deb demo sanitized cross-built test-programs test-quick test test-matrix test-all test-debian-13 parity compare lint fuzz fuzz-values bench
+.PHONY: all clean install uninstall deb demo sanitized cross-built test-programs test-quick test test-matrix test-all test-debian-13 parity compare strict-build lint fuzz fuzz-values bench
 .SECONDARY:
 all: $(BUILD)/cprobe
 
@@ -63,8 +63,16 @@ demo:
 	@$(SUBMAKE) all
 	@fixtures/demo $(BUILD)/cprobe
 
-sanitized:
-	@$(SUBMAKE) BUILD=build/sanitized CC=gcc CFLAGS='$(SANITIZE)' LDFLAGS='$(SANITIZER_LIBRARIES)' all $(UNIT_TESTS)
+# Instrumented and emulated, these two take longer over a kernel's files than all the rest of a run. The tests on the
+# host check them under the sanitizers.
+BULK_READERS := dwarf/index/word_search.o binary/elf/symbols.o
+$(BUILD)/for-guests/cprobe: $(filter-out $(addprefix $(BUILD)/,$(BULK_READERS)),$(OBJECTS)) $(addprefix build/,$(BULK_READERS))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+sanitized: $(addprefix build/,$(BULK_READERS))
+	@$(SUBMAKE) BUILD=build/sanitized CC=gcc CFLAGS='$(SANITIZE)' LDFLAGS='$(SANITIZER_LIBRARIES)' all $(UNIT_TESTS) \
+		build/sanitized/for-guests/cprobe
 
 # For the arm64 guests.
 cross-built:
@@ -115,15 +123,20 @@ compare:
 	@$(SUBMAKE) -C fixtures/programs
 	@tests/compare/run $(BASE)
 
-lint:
+# An object that was built without -Werror would hide its warnings, so lint has a folder of its own. A clean
+# checkout has no such object, and CI saves the tests a build with LINTED=build.
+LINTED ?= build/gcc
+STRICT_BUILD = $(SUBMAKE) BUILD=$(LINTED) CC=gcc CFLAGS='-O2 -g -Werror'
+strict-build:
 	@packaging/install-packages lint
-	@$(SUBMAKE) BUILD=build/gcc CC=gcc CFLAGS='-O2 -Werror'
-	@$(SUBMAKE) BUILD=build/clang CC=clang CFLAGS='-O2 -Werror'
-	@.ci/structure build/gcc
-	@.ci/lint
-	@$(SUBMAKE) -k BUILD=build/gcc CC=gcc CFLAGS='-O2 -Werror' lint-sources
+	@$(STRICT_BUILD) all $(patsubst %.c,$(LINTED)/%.o,$(wildcard tests/*/*.c))
 
-# The analyzer takes two seconds a source, so it sees one again only once that source's object is out of date.
+lint: strict-build
+	@.ci/structure $(LINTED)
+	@.ci/lint
+	@$(STRICT_BUILD) -k lint-sources
+
+# The analyzer takes a second a source, so it sees one again only once that source's object is out of date.
 .PHONY: lint-sources
 lint-sources: $(patsubst %.c,$(BUILD)/%.linted,$(SOURCES) $(wildcard tests/*/*.c))
 

@@ -7,6 +7,15 @@
 #include "resolve/call_plan.h"
 
 #include <glob.h>
+#include <sys/stat.h>
+
+/* The large cases consist mostly of Go's or Rust's library, which other programs here have too. */
+static bool repeats_a_runtime(const char *path)
+{
+    enum { LARGE = 1 << 20 };
+    struct stat file;
+    return strstr(path, "/cases/") && stat(path, &file) == 0 && file.st_size > LARGE;
+}
 
 static void each_program(void (*check)(const struct target *target))
 {
@@ -17,8 +26,8 @@ static void each_program(void (*check)(const struct target *target))
         g_autoptr(Targets) targets = targets_new(&(struct target_options){0});
         const struct target *target = targets_get(
             targets, (struct target_request){.kind = BINARY_PROGRAM, .name = *path}, NULL);
-        if (target && binary_has_code(target->image->binary) &&
-            debug_info_load(target->image->info, NULL)) {
+        if (target && (g_test_thorough() || !repeats_a_runtime(*path)) &&
+            binary_has_code(target->image->binary) && debug_info_load(target->image->info, NULL)) {
             check(target);
             checked++;
         }
@@ -27,14 +36,19 @@ static void each_program(void (*check)(const struct target *target))
     g_assert_cmpuint(checked, >, 80);
 }
 
+static GHashTable *searched_names;
+
 static void search_every_name(const struct target *target)
 {
     g_autoptr(GHashTable) by_name = instances_by_name(target->image);
     g_autoptr(GList) names = g_hash_table_get_keys(by_name);
     unsigned index = 0;
     g_assert_nonnull(names);
-    /* All of Rust's library is too much for a quick run. */
+    /* All of Rust's library is too much for a quick run, and a thorough one searches it once. */
     for (GList *name = names; name && (index < 200 || g_test_thorough()); name = name->next) {
+        bool is_new = g_hash_table_add(searched_names, g_strdup(name->data));
+        if (index >= 200 && !is_new)
+            continue;
         check_search_by_index(target->image, by_name, name->data);
         if (index++ < 40)
             check_first_search(target->path, by_name, name->data);
@@ -114,6 +128,7 @@ int main(int count, char **words)
 {
     g_test_init(&count, &words, NULL);
     g_unsetenv("DEBUGINFOD_URLS");
+    searched_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_test_add_data_func("/programs/search_equals_plain_walk", (const void *)search_every_name,
                          run);
     g_test_add_func("/programs/symbols_and_lines_equal_libdw", test_tables);

@@ -60,6 +60,8 @@ test_tracefs_follows_no_pointer_in_a_process_with_such_pages() {
 # real_program PATH: copies it here, and keeps the probes off the system's own libraries.
 real_program() {
   [[ $KERNEL == host || -n ${IN_PLACE_OF_HOST:-} ]] || skip "real programs are traced on the host, where that takes seconds"
+  # The host runs this suite once for each engine.
+  [[ $KERNEL != host ]] || ENGINE=${ENGINE:-bpf}
   cp "$1" program
   mapfile -t libraries < <(ldd program | grep -o '=> /[^ ]*' | cut -c 4-)
   private_copy "${libraries[@]}"
