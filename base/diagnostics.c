@@ -84,3 +84,14 @@ void diagnostics_truncate(struct diagnostics *diagnostics, unsigned count)
     FOR_EACH (struct diagnostic, kept, diagnostics->list)
         g_hash_table_add(diagnostics->messages, (void *)kept->message);
 }
+
+char *names_in_brief(const GPtrArray *names, unsigned most)
+{
+    GString *list = g_string_new(NULL);
+
+    for (unsigned i = 0; i < MIN(names->len, most); i++)
+        g_string_append_printf(list, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
+    if (most < names->len)
+        g_string_append_printf(list, " and %u more", names->len - most);
+    return g_string_free(list, false);
+}

@@ -24,7 +24,7 @@ _cprobe() {
     previous=${typed%%=*}
     typed=${typed#*=}
   fi
-  local program=${words[0]/#\~/$HOME} commands=(trace span slow leaks calls graph lines why stack-usage report check)
+  local program=${words[0]/#\~/$HOME} commands=(trace span slow watch follow leaks calls graph lines why stack-usage report check)
   [[ " ${commands[*]} " == *" ${words[1]:-.} "* ]] && command=${words[1]}
   COMPREPLY=()
 

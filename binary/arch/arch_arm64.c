@@ -34,6 +34,7 @@ const struct arch arch_arm64 = {
     .argument_register_count = 8,
     .preserved_registers = UINT64_C(0xfff) << 19,
     .link_register = LR,
+    .traps_before_access = true,
     .saved_registers = sample_registers,
     .thread_storage = {.offset_relocation = R_AARCH64_TLS_TPREL,
                        .module_relocation = R_AARCH64_TLS_DTPMOD,

@@ -44,3 +44,7 @@ void diagnostics_warn(struct diagnostics *diagnostics, enum diagnostic_code code
                       const char *format, ...);
 /* Drops all but the first `count` diagnostics. */
 void diagnostics_truncate(struct diagnostics *diagnostics, unsigned count);
+
+enum { MOST_NAMES_IN_MESSAGE = 8 };
+/* Joins the first `most` names, and says how many more there are. The caller frees the text. */
+char *names_in_brief(const GPtrArray *names, unsigned most);

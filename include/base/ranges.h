@@ -47,3 +47,14 @@ static inline size_t count_elements_up_to(const GArray *sorted, uint64_t limit)
                                 .stride = g_array_get_element_size((GArray *)sorted)};
     return count_keys_up_to(sorted->len, limit, strided_key_at, &keys);
 }
+
+/* The size of the longest piece of 1, 2, 4 or 8 bytes that begins the range at a multiple of its
+ * size. */
+static inline unsigned first_aligned_piece(struct range range)
+{
+    unsigned size = sizeof(uint64_t);
+
+    while (size > 1 && (range.start % size || range.start + size > range.end))
+        size /= 2;
+    return size;
+}

@@ -27,9 +27,10 @@ struct arch {
     uint64_t preserved_registers; /* a bit for each callee-saved register */
     /* The frame address minus the stack pointer, at a function's first and last instructions. */
     unsigned entry_frame_offset;
-    int link_register;     /* has the return address at entry; -1 if the stack has it */
-    unsigned hooked_frame; /* the register that identifies a frame in an ftrace return hook */
-    unsigned kprobe_skid;  /* how far past its address a kprobe sees the program counter */
+    int link_register;        /* has the return address at entry; -1 if the stack has it */
+    unsigned hooked_frame;    /* the register that identifies a frame in an ftrace return hook */
+    bool traps_before_access; /* A watchpoint fires before its instruction, and not after it. */
+    unsigned kprobe_skid;     /* how far past its address a kprobe sees the program counter */
     unsigned ftrace_lead; /* how far before a function the kernel's table may put its ftrace site */
     const uint8_t *saved_registers; /* each register's word index in the kernel's struct pt_regs */
     struct {

@@ -14,6 +14,7 @@
 #include "engine/loads.h"
 #include "kernel/sampler.h"
 #include "resolve/inside_plan.h"
+#include "resolve/object_probes.h"
 #include "resolve/span_ends.h"
 #include "resolve/wait_plan.h"
 #include "tracefs/undo.h"
@@ -50,8 +51,9 @@ struct watch {
     const struct call_edge *edge; /* The site is this edge of that plan; or NULL. */
     /* The edge has a hit whenever it opens or closes a call. Otherwise it has none. */
     bool reports_edge;
-    const struct wait_probe *wait; /* The site is this one's; or NULL. */
-    bool includes_kernels_work;    /* as in a struct subscription */
+    const struct wait_probe *wait;     /* The site is this one's; or NULL. */
+    const struct object_probe *object; /* The site is this one's; or NULL. */
+    bool includes_kernels_work;        /* as in a struct subscription */
     /* An event may have a test and shapes if can_compute_on() allows it. */
     const struct expr *test;
     /* const struct shape: extra fields, which follow the event's own. */

@@ -8,6 +8,7 @@
 
 /* A gate selects the hits that are delivered. */
 enum function_gate {
+    GATE_NONE,
     /*
      * Delivers each return of an error. After that, it delivers the next return, and each return
      * from a frame further out.

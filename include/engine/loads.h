@@ -21,6 +21,7 @@ struct load load_of_probe(const struct target *target, uint64_t address);
 struct load load_of_return_probe(const struct target *target, uint64_t address);
 /* The cost of one entry or return of a function that ftrace hooks. */
 struct load load_of_function_hook(void);
+struct load load_of_watchpoint(void);
 /* The extra cost for perf to unwind the kernel's stack. */
 struct load load_of_kernel_stack(void);
 /* The extra cost for a handler to record a few values. */

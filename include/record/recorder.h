@@ -38,7 +38,8 @@ void recorder_add_events(struct recorder *recorder, const struct event_set *set,
 bool recorder_add_existing(struct recorder *recorder, const struct existing_event *event,
                            const struct subscription *subscription, GError **error);
 /* Adds one of very many probes. With tracefs, none of its captures may be behind a pointer. */
-void recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag);
+void recorder_add_one_of_many(struct recorder *recorder, const struct site *site,
+                              const struct subscription *subscription);
 /* If the overhead limit removes the probes of `needed`, it removes those of `function` too. */
 void recorder_note_need(struct recorder *recorder, const char *function, const char *needed);
 /* Adds a site that belongs to no event set, under its function's name. It must outlive the run. */
@@ -46,7 +47,8 @@ void recorder_add_site(struct recorder *recorder, const struct site *site,
                        const struct subscription *subscription);
 /* Records the model's captures at the entry or the return of each function. This needs BPF. */
 void recorder_add_function_set(struct recorder *recorder, const struct site *model,
-                               const struct function_set *functions, const void *tag);
+                               const struct function_set *functions,
+                               const struct subscription *subscription);
 /* Gives a child that shares its parent's memory the same `space` in its events. */
 void recorder_follow_shared_memory(struct recorder *recorder);
 

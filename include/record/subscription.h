@@ -13,6 +13,7 @@ struct stack_request {
 };
 
 struct call_edge;
+struct object_probe;
 struct span_end;
 struct wait_probe;
 
@@ -41,6 +42,7 @@ struct subscription {
     /* The site may belong to one of these. */
     const struct call_edge *edge;
     const struct wait_probe *wait;
+    const struct object_probe *object;
     /*
      * Hits that go straight into the stream get a site like this one, with their own names. If it
      * is NULL, the hits are for probe/record itself, which finds `tag` through tag_of_hit().

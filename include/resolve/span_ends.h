@@ -46,6 +46,8 @@ struct span_pairing *span_pairing_new(struct arena *arena, const struct span_pla
 
 /* These return trees for one site of an end. A missing value is a tree that has no value. */
 
+/* Returns the number that a capture, which may be NULL, has at the time of the site's hit. */
+const struct expr *site_number_of(const struct site *site, const struct capture *capture);
 /* Returns one word of the span's key, or NULL if the key has fewer words. */
 const struct expr *span_key_word(const struct span_pairing *pairing, const struct site *site,
                                  unsigned index);

@@ -32,10 +32,13 @@ struct tracepoint_catalog {
                       struct arena *trees, GError **error);
 };
 
+/* A tracepoint may stand for perf events that interrupt whatever instruction is running. */
+enum sampler_kind { SAMPLER_NONE, SAMPLER_CPU_CLOCK, SAMPLER_WATCHPOINT };
+
 struct tracepoint {
     const char *system, *name;
     bool is_system_call;
-    bool is_cpu_clock; /* It stands for a timer on each CPU, which samples whatever runs there. */
+    enum sampler_kind sampler;
     /* A program can attach to it as a raw tracepoint, which has the arguments. */
     bool has_arguments;
     /* The system call may have another number by the time that it returns. */

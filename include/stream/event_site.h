@@ -7,6 +7,8 @@ enum site_role {
     SITE_PROBE,         /* a probe or tracepoint of `trace` */
     SITE_SPAN,          /* Each hit has closed a span, and has the fields of both ends. */
     SITE_OPEN_SPAN,     /* Each hit has opened a span that never closed. */
+    SITE_WATCH,         /* Each hit is an access to the object that `text` names. */
+    SITE_FOLLOW,        /* Each hit is a followed object in `function`. */
     SITE_FUNCTION,      /* It has calls and returns. */
     SITE_LINE,          /* It has lines. */
     SITE_LISTED_LINE,   /* a line of the function's source text, which has no events itself */
@@ -24,6 +26,20 @@ enum site_role {
 #define OPEN_SPAN_EVENT_NAME "open"
 #define SPAN_DURATION_FIELD "$duration"
 
+/* A hit of `watch` begins with these fields. */
+enum { WATCH_HIT_ADDRESS, WATCH_HIT_OLD, WATCH_HIT_NEW, WATCH_HIT_FIELDS };
+/*
+ * A hit of `follow` begins with these. The original is the object that this one was just copied
+ * from, or 0.
+ */
+enum {
+    FOLLOW_HIT_OBJECT,
+    FOLLOW_HIT_ADDRESS,
+    FOLLOW_HIT_ORIGINAL,
+    FOLLOW_HIT_ENDED,
+    FOLLOW_HIT_FIELDS
+};
+
 /* The expression that a field was recorded from, by which `report` can name it too. */
 struct field_source {
     const char *field;
@@ -37,7 +53,7 @@ struct event_site {
     /* Within one stream, equal names of functions are the same pointer. Each may be NULL. */
     const char *function, *file;
     unsigned line;
-    const char *text; /* of that line; NULL without the source */
+    const char *text; /* of that line, or NULL without the source; or a watched expression */
 
     const struct field_source *sources;
     unsigned source_count;

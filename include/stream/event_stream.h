@@ -14,12 +14,15 @@ enum command_kind {
     COMMAND_WHY,
     COMMAND_SLOW,
     COMMAND_STACK_USAGE,
+    COMMAND_WATCH,
+    COMMAND_FOLLOW,
 };
 
 /* Whether the command shows hits one by one, or counts them in a table. */
 static inline bool command_shows_hits(enum command_kind command)
 {
-    return command == COMMAND_TRACE || command == COMMAND_SPAN;
+    return command == COMMAND_TRACE || command == COMMAND_SPAN || command == COMMAND_WATCH ||
+           command == COMMAND_FOLLOW;
 }
 
 struct stream_header {

@@ -67,6 +67,7 @@ enum context {
     CONTEXT_USER_REGISTERS, /* the address of those that the kernel has saved for the task */
     CONTEXT_COOKIE,         /* the BPF cookie, which identifies the function that a hook fired in */
     CONTEXT_OPENING,     /* the address of what a span's opening hit saved; see carried_values.h */
+    CONTEXT_OBJECT,      /* the address of a struct object_block; see object_probes.h */
     CONTEXT_SYSTEM_CALL, /* the number of the current system call */
     CONTEXT_FUNCTION_NAME,    /* stands for the name of the site's function, which no probe reads */
     CONTEXT_SYSTEM_CALL_NAME, /* the address of its name */

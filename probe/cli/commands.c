@@ -2,10 +2,13 @@
 
 #include "resolve/nearest.h"
 
-const struct command *const named_commands[] = {
-    &trace_command,       &span_command,   &slow_command,  &leaks_command,
-    &calls_command,       &graph_command,  &lines_command, &why_command,
-    &stack_usage_command, &report_command, &check_command, NULL};
+const struct command *const named_commands[] = {&trace_command,       &span_command,
+                                                &slow_command,        &watch_command,
+                                                &follow_command,      &leaks_command,
+                                                &calls_command,       &graph_command,
+                                                &lines_command,       &why_command,
+                                                &stack_usage_command, &report_command,
+                                                &check_command,       NULL};
 
 char *suggest_command(const char *word)
 {

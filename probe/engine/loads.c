@@ -40,6 +40,12 @@ struct load load_of_function_hook(void)
     return kernel_call;
 }
 
+/* A debug exception is the same trap that ends a stepped uprobe. */
+struct load load_of_watchpoint(void)
+{
+    return (struct load){.stepped = 1};
+}
+
 /* The unwinder looks each of a dozen frames up in a table. */
 struct load load_of_kernel_stack(void)
 {

@@ -12,9 +12,9 @@ struct parser {
     unsigned depth;
 };
 
-static const char *const dollar_names[] = {"$retval", "$duration", "$current",  "$errno",
-                                           "$pid",    "$tid",      "$cpu",      "$comm",
-                                           "$time",   "$syscall",  "$function", NULL};
+static const char *const dollar_names[] = {
+    "$retval", "$duration", "$current",  "$errno", "$pid", "$tid",     "$cpu",    "$comm",
+    "$time",   "$syscall",  "$function", "$old",   "$new", "$address", "$object", NULL};
 
 static const struct function {
     const char *name;

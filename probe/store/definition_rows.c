@@ -6,9 +6,10 @@ enum { MOST_INLINE_DEPTH = 1024 };
 
 void transfer_header(struct codec *codec, struct stream_header *header)
 {
-    header->command = CODEC_CHOICE(codec, header->command, COMMAND_TRACE, COMMAND_CALLS,
-                                   COMMAND_GRAPH, COMMAND_LINES, COMMAND_LEAKS, COMMAND_WHY,
-                                   COMMAND_STACK_USAGE, COMMAND_SPAN, COMMAND_SLOW);
+    header->command =
+        CODEC_CHOICE(codec, header->command, COMMAND_TRACE, COMMAND_CALLS, COMMAND_GRAPH,
+                     COMMAND_LINES, COMMAND_LEAKS, COMMAND_WHY, COMMAND_STACK_USAGE, COMMAND_SPAN,
+                     COMMAND_SLOW, COMMAND_WATCH, COMMAND_FOLLOW);
     header->workload = codec_names(codec, header->workload);
     header->view_options = codec_names(codec, header->view_options);
     header->only_error = codec_number(codec, header->only_error, MOST_ERRNO);
@@ -81,6 +82,8 @@ static void transfer_source(struct codec *codec, void *item)
 
 static bool has_what_its_role_needs(const struct event_site *site)
 {
+    if (site->name && (site->role == SITE_WATCH || site->role == SITE_FOLLOW))
+        return site->role == SITE_WATCH ? site->text : site->function;
     if (!site->name || (site->extra_count && site->role != SITE_PROBE && site->role != SITE_SPAN))
         return false;
     if (site->role == SITE_SPAN || site->role == SITE_OPEN_SPAN)
@@ -101,7 +104,7 @@ void transfer_site(struct codec *codec, struct event_site *site)
     site->role =
         CODEC_CHOICE(codec, site->role, SITE_PROBE, SITE_FUNCTION, SITE_LINE, SITE_LISTED_LINE,
                      SITE_ALLOCATION, SITE_FREE, SITE_FAILURE, SITE_VERDICT, SITE_DEEPEST_STACK,
-                     SITE_GET, SITE_PUT, SITE_SPAN, SITE_OPEN_SPAN);
+                     SITE_GET, SITE_PUT, SITE_SPAN, SITE_OPEN_SPAN, SITE_WATCH, SITE_FOLLOW);
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         *names[i] = codec_name(codec, *names[i]);
     if (site->role == SITE_SPAN || site->role == SITE_OPEN_SPAN) {

@@ -120,6 +120,11 @@ static bool fits_its_site(const struct event *event)
     if (role == SITE_ALLOCATION || role == SITE_GET || role == SITE_PUT || role == SITE_FAILURE ||
         role == SITE_DEEPEST_STACK)
         return event->stack;
+    if (role == SITE_WATCH || role == SITE_FOLLOW)
+        return !event->change_count &&
+               event->site->extra_count +
+                       (uint64_t)(role == SITE_WATCH ? WATCH_HIT_FIELDS : FOLLOW_HIT_FIELDS) <=
+                   event->field_count;
     return (role == SITE_PROBE || role == SITE_SPAN || role == SITE_OPEN_SPAN ||
             role == SITE_FREE || role == SITE_VERDICT) &&
            event->site->extra_count <= event->field_count;

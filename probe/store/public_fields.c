@@ -95,5 +95,7 @@ void append_public_fields(GString *json, const struct event *event, GArray *buff
         append_probes(json, event->throttling->names);
     else if (event->kind != EVENT_HIT)
         append_call_details(json, event);
+    else if (event->site->role == SITE_FOLLOW)
+        append_member(json, "$function", datum_of_text(NULL, event->site->function));
     g_string_append_c(json, '}');
 }

@@ -61,6 +61,8 @@ const char *command_kind_name(enum command_kind command)
 {
     static const char *const names[] = {[COMMAND_TRACE] = "trace",
                                         [COMMAND_SPAN] = "span",
+                                        [COMMAND_WATCH] = "watch",
+                                        [COMMAND_FOLLOW] = "follow",
                                         [COMMAND_CALLS] = "calls",
                                         [COMMAND_GRAPH] = "graph",
                                         [COMMAND_LINES] = "lines",

@@ -29,8 +29,8 @@ struct command {
 };
 
 extern const struct command probe_command, check_command, trace_command, span_command, slow_command,
-    leaks_command, calls_command, graph_command, lines_command, why_command, stack_usage_command,
-    report_command;
+    watch_command, follow_command, leaks_command, calls_command, graph_command, lines_command,
+    why_command, stack_usage_command, report_command;
 extern const struct option_entry target_options[], spec_options[], output_options[];
 
 /* A spec, and the target that was named before it. */

@@ -253,13 +253,9 @@ void hint(const char *format, ...)
 char *list_of_names(const GPtrArray *names)
 {
     unsigned shown = output_is_verbose() ? names->len : MIN(names->len, MOST_NAMES_LISTED);
-    GString *list = g_string_new(NULL);
+    g_autofree char *list = names_in_brief(names, shown);
 
-    for (unsigned i = 0; i < shown; i++)
-        g_string_append_printf(list, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
-    if (shown < names->len)
-        g_string_append_printf(list, " and %u more (-v lists all)", names->len - shown);
-    return g_string_free(list, false);
+    return g_strconcat(list, shown < names->len ? " (-v lists all)" : "", NULL);
 }
 
 static void point_at(struct span span)

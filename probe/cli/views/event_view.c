@@ -1,8 +1,9 @@
-/* Prints the hits of `trace` and the spans of `span` one by one. */
+/* Prints the hits of `trace`, `watch` and `follow`, and the spans of `span`, one by one. */
 #include "view_context.h"
 
 #include "base/units.h"
 #include "durations.h"
+#include "object_text.h"
 
 enum { COMM_WIDTH = 10 };
 
@@ -44,11 +45,9 @@ static void append_span_name(GString *line, const struct event_site *site,
     g_string_append(line, length->len ? g_strchug(length->str) : "?");
 }
 
-/* `duration` is NULL unless the event is a span. */
-static void print_text(GString *line, const struct event *event, const struct datum *duration)
+static void append_origin(GString *line, const struct origin *origin)
 {
     enum { MICROSECONDS_PER_SECOND = 1000000 };
-    const struct origin *origin = &event->origin;
     uint64_t microseconds = origin->time / NANOSECONDS_PER_MICROSECOND;
 
     append_blanks(line, COMM_WIDTH - MIN(strlen(origin->comm), COMM_WIDTH));
@@ -58,6 +57,22 @@ static void print_text(GString *line, const struct event *event, const struct da
     append_decimal(g_string_append(line, "] "), microseconds / MICROSECONDS_PER_SECOND, 5, ' ');
     append_decimal(g_string_append_c(line, '.'), microseconds % MICROSECONDS_PER_SECOND, 6, '0');
     g_string_append(line, ": ");
+}
+
+static void finish_line(GString *line, const struct stack *stack)
+{
+    g_string_append_c(line, '\n');
+    if (stack) {
+        append_stack(line, stack);
+        g_string_append_c(line, '\n');
+    }
+    print_built(line);
+}
+
+/* `duration` is NULL unless the event is a span. */
+static void print_text(GString *line, const struct event *event, const struct datum *duration)
+{
+    append_origin(line, &event->origin);
     if (duration)
         append_span_name(line, event->site, duration);
     else
@@ -68,12 +83,7 @@ static void print_text(GString *line, const struct event *event, const struct da
         append_safe(g_string_append(line, " at "), event->site->file);
         append_decimal(g_string_append_c(line, ':'), event->site->line, 0, 0);
     }
-    g_string_append_c(line, '\n');
-    if (event->stack) {
-        append_stack(line, event->stack);
-        g_string_append_c(line, '\n');
-    }
-    print_built(line);
+    finish_line(line, event->stack);
 }
 
 static json_object *json_changes(const struct event *event)
@@ -140,6 +150,26 @@ static void print_span(const struct view_context *context, const struct event *s
         print_text(context->line, &shown, &duration);
 }
 
+static void print_object(const struct view_context *context, const struct event *hit)
+{
+    unsigned own = hit->site->role == SITE_WATCH ? WATCH_HIT_FIELDS : FOLLOW_HIT_FIELDS;
+    struct event rest = *hit;
+
+    rest.fields += own;
+    rest.field_count -= own;
+    if (context->options->format == FORMAT_JSON) {
+        json_object *object = json_event_head(&hit->origin, hit->site->name);
+
+        json_put_object(object, hit, &rest);
+        if (hit->stack)
+            json_put(object, "stack", json_stack(hit->stack));
+        return print_json(object);
+    }
+    append_origin(context->line, &hit->origin);
+    append_object(context->line, hit, &rest);
+    finish_line(context->line, hit->stack);
+}
+
 void print_hit(const struct view_context *context, const struct event *hit)
 {
     struct event shown = *hit;
@@ -148,7 +178,9 @@ void print_hit(const struct view_context *context, const struct event *hit)
         return print_span(context, hit);
     if (!hit->change_count)
         shown.fields = event_distinct_fields(hit, context->fields, &shown.field_count);
-    if (context->options->format == FORMAT_JSON)
+    if (hit->site->role == SITE_WATCH || hit->site->role == SITE_FOLLOW)
+        print_object(context, &shown);
+    else if (context->options->format == FORMAT_JSON)
         print_json_event(&shown, NULL);
     else
         print_text(context->line, &shown, NULL);

@@ -4,7 +4,11 @@ void say_unpaired_hits(const struct view_context *context, const struct recordin
 {
     struct span_counts counts = result_total_counts(result).spans;
 
-    if (counts.dropped)
+    if (counts.dropped && context->stream->header.command == COMMAND_FOLLOW)
+        say("Warning: %" PRIu64 " object%s not followed, because the table of objects was full. "
+            "--where chooses objects, and --until ends them.",
+            counts.dropped, counts.dropped == 1 ? " was" : "s were");
+    else if (counts.dropped)
         say("Warning: %" PRIu64 " span%s lost, because the table of open spans was full. Their "
             "closing hits count as having no opening.",
             counts.dropped, counts.dropped == 1 ? " was" : "s were");

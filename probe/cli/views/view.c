@@ -13,6 +13,8 @@ static view_maker *maker_for(enum command_kind command, const struct view_option
 {
     static view_maker *const usual[] = {[COMMAND_TRACE] = event_view_new,
                                         [COMMAND_SPAN] = event_view_new,
+                                        [COMMAND_WATCH] = event_view_new,
+                                        [COMMAND_FOLLOW] = event_view_new,
                                         [COMMAND_CALLS] = tree_view_new,
                                         [COMMAND_GRAPH] = tree_view_new,
                                         [COMMAND_LINES] = line_view_new,

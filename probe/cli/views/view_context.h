@@ -23,6 +23,8 @@ static inline bool is_incomplete(const struct view_context *context, const char 
 {
     return g_hash_table_size(context->throttled) &&
            (!name || context->was_paused || context->stream->header.command == COMMAND_SPAN ||
+            context->stream->header.command == COMMAND_FOLLOW ||
+            context->stream->header.command == COMMAND_WATCH ||
             g_hash_table_contains(context->throttled, name));
 }
 

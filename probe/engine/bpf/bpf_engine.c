@@ -55,7 +55,7 @@ static bool fail_rejected(const struct bpf_engine *own, const char *name, const 
 
 static enum bpf_prog_type program_type_of(const struct probe *probe)
 {
-    if (probe->is_cpu_clock)
+    if (probe->sampler)
         return BPF_PROG_TYPE_PERF_EVENT;
     if (probe->raw_tracepoint)
         return BPF_PROG_TYPE_RAW_TRACEPOINT;
@@ -170,7 +170,7 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
             return false;
         if (link_attach_type(loaded.program->first) || loaded.program->first->raw_tracepoint)
             prepare_link(own, &loaded);
-        else if (!loaded.program->first->is_cpu_clock)
+        else if (!loaded.program->first->sampler)
             attach_to_tracefs(own, loaded.program, loaded.descriptor);
         g_array_append_val(own->programs, loaded);
         if (!program_fill_dispatch(host, loaded.program, i, own->maps.descriptors[MAP_DISPATCH]))
@@ -178,8 +178,26 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
     }
     scope.follows_tasks = own->maps.descriptors[MAP_TASKS] >= 0;
     FOR_EACH_POINTER (const struct probe, probe, own->probes)
-        scope.has_gates |= probe->watch.functions != NULL;
+        scope.has_gates |= probe_has_gate(probe);
     return task_tracker_start(&scope, own->maps.descriptors, own->links, error);
+}
+
+/* This comes last, as a trap that the programs ignored would leave the next with a stale old value.
+ */
+static bool start_watchpoints(struct bpf_engine *own, GError **error)
+{
+    FOR_EACH (struct loaded_program, loaded, own->programs) {
+        if (loaded->program->first->sampler != SAMPLER_WATCHPOINT)
+            continue;
+        own->watchpoints = watchpoints_new(
+            &(struct watchpoint_options){.watched = loaded->program->first->watch.object->watched,
+                                         .program = loaded->descriptor,
+                                         .maps = &own->maps,
+                                         .host = &own->host,
+                                         .scope = &own->attachment->scope});
+        return watchpoints_start(own->watchpoints, error);
+    }
+    return true;
 }
 
 static bool attach(struct engine *engine, const struct attachment *attachment, GError **error)
@@ -210,7 +228,7 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
         .maps = &own->maps, .probes = own->probes, .shares_pids = own->host.support.shares_pids};
     own->maps.control->wants_wakeup = true;
     __atomic_store_n(&own->maps.control->is_on, true, __ATOMIC_SEQ_CST);
-    return true;
+    return start_watchpoints(own, error);
 }
 
 static int descriptor(const struct engine *engine)
@@ -253,16 +271,16 @@ static void end_links(struct bpf_engine *own)
     FOR_EACH (int, descriptor, own->links)
         close(*descriptor);
     g_array_set_size(own->links, 0);
-    bpf_stop_cpu_clock(own);
+    bpf_stop_samplers(own);
 }
 
 /*
- * A function set also hooks functions that the programs themselves call. Missing those hits is no
- * loss.
+ * A gated function set also hooks functions that the programs themselves call. Missing those hits
+ * is no loss.
  */
 static uint64_t misses_of(const struct loaded_program *loaded)
 {
-    return loaded->program->first->watch.functions ? 0 : bpf_program_misses(loaded->descriptor);
+    return probe_has_gate(loaded->program->first) ? 0 : bpf_program_misses(loaded->descriptor);
 }
 
 static uint64_t stop(struct engine *engine)
@@ -319,6 +337,8 @@ static void finish(struct engine *engine, const struct hit_sink *sink)
         sink->counted(sink->state, probe->watch.owner, &own->maps.counters[number].counts);
     }
     bpf_report_inside(own, sink);
+    if (own->watchpoints)
+        watchpoints_report(own->watchpoints, own->diagnostics);
     return_hazards_report(&own->maps, own->probes, own->diagnostics);
     warn_of_tracepoint_limits(own);
     if (own->maps.control->unfollowed_tasks)
@@ -335,6 +355,7 @@ static void detach(struct engine *engine)
     own->tracefs_engine->operations->detach(own->tracefs_engine);
     g_clear_pointer(&own->fprobe_fallback, fprobe_fallback_free);
     end_links(own);
+    g_clear_pointer(&own->watchpoints, watchpoints_free);
     FOR_EACH (struct loaded_program, loaded, own->programs)
         close(loaded->descriptor);
     g_array_set_size(own->programs, 0);

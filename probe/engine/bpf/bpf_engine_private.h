@@ -4,6 +4,7 @@
 #include "compile/program_packing.h"
 #include "kernel/bpf_links.h"
 #include "runtime/span_sweeper.h"
+#include "runtime/watchpoints.h"
 
 struct loaded_program {
     struct program *program;
@@ -38,6 +39,7 @@ struct bpf_engine {
     GArray *timers;   /* int: the descriptors of the CPU clock's perf events. */
     struct ring_reader *ring_reader;
     struct fprobe_fallback *fprobe_fallback; /* or NULL */
+    struct watchpoints *watchpoints;         /* or NULL */
     struct diagnostics *diagnostics;
 };
 
@@ -53,6 +55,8 @@ static inline void bpf_keep_probe(struct bpf_engine *own, struct probe probe)
 
     probe.trap = probe_is_in_code(&probe) ? load_of_watched_site(&site, &probe.watch)
                                           : load_of_function_hook();
+    if (probe.sampler == SAMPLER_WATCHPOINT)
+        probe.trap = load_of_watchpoint();
     g_ptr_array_add(own->probes, arena_copy(own->arena, &probe, sizeof(probe)));
 }
 
@@ -82,9 +86,9 @@ unsigned bpf_kind_of_system_call(struct bpf_engine *own, uint64_t address, const
 bool bpf_prepare_inside(struct bpf_engine *own, struct scope *scope, GError **error);
 void bpf_report_inside(struct bpf_engine *own, const struct hit_sink *sink);
 
-/* These are in bpf_waits.c. They do nothing without a wait_plan. */
+/* These are in bpf_waits.c. The first does nothing without a wait_plan. */
 bool bpf_start_waits(struct bpf_engine *own, GError **error);
-void bpf_stop_cpu_clock(struct bpf_engine *own);
+void bpf_stop_samplers(struct bpf_engine *own);
 
 /* This is in program_size.c. */
 double bpf_size_fraction(const struct capabilities *capabilities, const struct site *site);

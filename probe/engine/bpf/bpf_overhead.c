@@ -65,8 +65,8 @@ bool bpf_withdraw(struct engine *engine, const bool *is_off)
             &g_array_index(own->programs, struct loaded_program, number);
         bool has_numbers = probe_has_call_number(loaded->program->first);
 
-        if (loaded->program->first->is_cpu_clock && is_off[loaded->program->first->watch.group])
-            bpf_stop_cpu_clock(own);
+        if (loaded->program->first->sampler && is_off[loaded->program->first->watch.group])
+            bpf_stop_samplers(own);
         if ((!loaded->link && !has_numbers) || !drop_unwanted_points(own, number, is_off))
             continue;
         /* A program skips the system calls that are no longer in MAP_DISPATCH. */

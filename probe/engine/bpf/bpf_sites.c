@@ -146,10 +146,15 @@ static void keep_tallied_fields(GPtrArray *shapes, struct watch *watch)
 
 /* A closing record also has the bytes that align its copy of the opening record. */
 static struct pairing_trees pairing_of(const struct bpf_engine *own, const struct site *site,
-                                       const struct span_end *span)
+                                       const struct watch *watch)
 {
+    const struct span_end *span = watch->span;
     struct pairing_trees trees = {0};
 
+    for (unsigned i = 0; watch->object && !watch->object->watched && i <= OBJECT_FIELD_OTHER; i++) {
+        const struct capture *pointer = &g_array_index(site->captures, struct capture, i);
+        trees.key_words[i] = pointer->expr ? site_number_of(site, pointer) : NULL;
+    }
     for (unsigned i = 0; span && i < MOST_SPAN_KEYS; i++)
         trees.key_words[i] = span_key_word(span->pairing, site, i);
     if (span && span->role == SPAN_CLOSES) {
@@ -196,7 +201,7 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
     struct lowering_request request = {.arena = own->arena,
                                        .shapes = shapes,
                                        .test = site->test,
-                                       .pairing = pairing_of(own, site, watch->span),
+                                       .pairing = pairing_of(own, site, watch),
                                        .watch = watch,
                                        .is_user = probe_is_user(&probe),
                                        .needs_entry = site->link.tracks_calls,

@@ -130,8 +130,8 @@ void bpf_prepare_tracepoint(struct bpf_engine *own, const struct site *site, str
     const struct tracepoint *tracepoint = site->tracepoint;
     struct sources sources = {0};
 
-    probe->is_cpu_clock = tracepoint->is_cpu_clock;
-    if (probe->is_cpu_clock)
+    probe->sampler = tracepoint->sampler;
+    if (probe->sampler)
         return;
     if (tracepoint->is_system_call) {
         probe->system_call = tracepoint;

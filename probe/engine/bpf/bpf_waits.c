@@ -24,7 +24,7 @@ static bool open_waits_of_existing_threads(const struct bpf_engine *own, GError 
 bool bpf_start_waits(struct bpf_engine *own, GError **error)
 {
     FOR_EACH (struct loaded_program, loaded, own->programs) {
-        if (loaded->program->first->is_cpu_clock &&
+        if (loaded->program->first->sampler == SAMPLER_CPU_CLOCK &&
             !cpu_clock_start(loaded->descriptor, own->timers, error))
             return false;
     }
@@ -36,8 +36,10 @@ bool bpf_start_waits(struct bpf_engine *own, GError **error)
     return true;
 }
 
-void bpf_stop_cpu_clock(struct bpf_engine *own)
+void bpf_stop_samplers(struct bpf_engine *own)
 {
+    if (own->watchpoints)
+        watchpoints_stop(own->watchpoints);
     FOR_EACH (int, descriptor, own->timers)
         close(*descriptor);
     g_array_set_size(own->timers, 0);

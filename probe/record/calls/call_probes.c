@@ -74,8 +74,9 @@ static void add_probe(struct recorder *recorder, struct call_probe probe, uint64
                                         .frame_there = frame_at_start(start),
                                         .frame_here = frame_address_at_entry(target->image->info)};
     site.link.home = site.target != target ? target : NULL;
-    recorder_add_one_of_many(recorder, &site,
-                             arena_copy(target->image->arena, &probe, sizeof(probe)));
+    recorder_add_one_of_many(
+        recorder, &site,
+        &(struct subscription){.tag = arena_copy(target->image->arena, &probe, sizeof(probe))});
 }
 
 static void add_exit(struct recorder *recorder, struct call_probe probe)

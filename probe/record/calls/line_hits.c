@@ -344,7 +344,7 @@ static void subscribe(struct recorder *recorder, const struct line_plan *plan,
     if (decides || (probe->kind == PROBE_OF_RETURN && !probe->copy->is_inlined))
         recorder_add_site(recorder, site, &(struct subscription){.tag = probe});
     else
-        recorder_add_one_of_many(recorder, site, probe);
+        recorder_add_one_of_many(recorder, site, &(struct subscription){.tag = probe});
 }
 
 bool record_lines(struct recording *recording, const struct lines_request *request, GError **error)

@@ -28,6 +28,7 @@ struct binding {
     const struct expr *test; /* for event_meets(), unless the engine has applied it; or NULL */
     bool is_uprobe, is_kprobe, is_return;
     bool is_sample;      /* Its hits interrupt any instruction. */
+    bool follows_access; /* Its hits come just after the instruction that they are about. */
     bool is_system_call; /* Its hits are always in the task that made the call. */
     bool is_exit;        /* The probe is on an exit instruction, and reports a return. */
     bool loops_to_entry; /* A second hit in one frame may be a loop, not a new call. */

@@ -2,6 +2,7 @@
 #include "recorder_private.h"
 
 #include "../session/overhead.h"
+#include "binary/arch.h"
 #include "engine/tracefs_engine.h"
 #include "event_sites.h"
 #include "resolve/cheap_addresses.h"
@@ -64,7 +65,8 @@ static void open_account(struct recorder *recorder, const struct binding *bindin
     if (binding->subscription.edge || binding->subscription.only_serves)
         return;
     account->name = recorder->group_names->pdata[binding->group];
-    account->is_in_kernel |= !binding->is_uprobe && !binding->is_system_call;
+    account->is_in_kernel |=
+        !binding->is_uprobe && !binding->is_system_call && !binding->subscription.object;
     /* An existing event sets this itself, and neither end of a call is filtered in the kernel. */
     account->is_filtered_unseen |=
         binding->test && binding->role == ROLE_EVENT && !binding->entry && !binding->shapes;
@@ -85,7 +87,8 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
     binding->site = event_site_of_binding(recorder, binding);
     recorder->restricts_kernel_probes |= is_restricted && !binding->is_uprobe;
     recorder->has_stacks |= has_stack;
-    recorder->names_other_tasks |= has_stack && subscription->wait;
+    recorder->names_other_tasks |=
+        has_stack && (subscription->wait || (subscription->object && subscription->is_everywhere));
     recorder->mends_stacks |= has_stack && !subscription->skips_mending;
     recorder->names_kernel_code |= (has_stack || binding->has_symbols) && !binding->is_uprobe;
     recorder->names_user_code |= binding->has_symbols && binding->is_uprobe;
@@ -100,6 +103,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
         .edge = subscription->edge,
         .reports_edge = subscription->edge && binding->role == ROLE_EVENT,
         .wait = subscription->wait,
+        .object = subscription->object,
         .marks_outside = subscription->rejects_outside,
         .is_hidden = binding->role != ROLE_EVENT,
         .is_tallied = subscription->is_tallied,
@@ -296,7 +300,9 @@ static void add_planned_site(struct recorder *recorder, const struct site *site,
     binding.is_uprobe = target_is_program(site->target);
     binding.compared = binding.counterpart_count ? site->captures : NULL;
     binding.is_kprobe = !binding.is_uprobe && !site->tracepoint;
-    binding.is_sample = site->tracepoint && site->tracepoint->is_cpu_clock;
+    enum sampler_kind sampler = site->tracepoint ? site->tracepoint->sampler : SAMPLER_NONE;
+    binding.follows_access = sampler == SAMPLER_WATCHPOINT && !arch_of_host()->traps_before_access;
+    binding.is_sample = sampler && !binding.follows_access;
     binding.is_system_call = site->tracepoint && site->tracepoint->is_system_call;
     binding.place.file = site->matched_file ? site->matched_file->name : NULL;
     binding.place.line = site->matched_file ? site->place.line : 0;
@@ -343,23 +349,26 @@ void recorder_add_site(struct recorder *recorder, const struct site *site,
 }
 
 void recorder_add_function_set(struct recorder *recorder, const struct site *model,
-                               const struct function_set *functions, const void *tag)
+                               const struct function_set *functions,
+                               const struct subscription *subscription)
 {
     struct binding binding = {.role = ROLE_EVENT,
                               .name = KERNEL_FUNCTIONS_NAME,
-                              .subscription = {.tag = tag},
+                              .subscription = *subscription,
+                              .has_symbols = shows_symbols(model->captures),
                               .is_kprobe = true};
     struct watch watch = recorder_keep_binding(recorder, &binding);
     watch.functions = functions;
     recorder_keep_site(recorder, model, &watch);
 }
 
-void recorder_add_one_of_many(struct recorder *recorder, const struct site *site, const void *tag)
+void recorder_add_one_of_many(struct recorder *recorder, const struct site *site,
+                              const struct subscription *subscription)
 {
     struct binding binding = {.role = ROLE_EVENT,
                               .name = site->target->path ?: site->function,
                               .group_name = site->function,
-                              .subscription = {.tag = tag},
+                              .subscription = *subscription,
                               .has_symbols = shows_symbols(site->captures),
                               .is_uprobe = target_is_program(site->target),
                               .is_kprobe = !target_is_program(site->target)};

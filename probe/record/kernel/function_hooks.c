@@ -123,7 +123,8 @@ void function_hooks_subscribe(struct function_hooks *hooks, enum hook_side side,
     g_array_append_val(captures, cookie);
     struct site model = {
         .target = hooks->kernel, .is_return = side == AT_RETURNS, .captures = captures};
-    recorder_add_function_set(hooks->recorder, &model, &hooks->set, fields.registers);
+    recorder_add_function_set(hooks->recorder, &model, &hooks->set,
+                              &(struct subscription){.tag = fields.registers});
 }
 
 bool function_hooks_run(struct function_hooks *hooks, struct event_sink *sink,

@@ -211,6 +211,8 @@ static void add_current_frame(struct walk *walk, const struct located_code *code
         address -= walk->binding->moved_by;
         code = user_code_at(walk, address) ?: code;
     }
+    if (is_at_probe && walk->binding->follows_access)
+        code = user_code_at(walk, address - 1) ?: code;
     add_user_code(walk, code, address);
 }
 

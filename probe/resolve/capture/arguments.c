@@ -52,7 +52,7 @@ static bool is_unnamed_result(const struct argument *argument)
     return !argument->name && part && strcmp(part->word, "$retval") == 0;
 }
 
-static char *argument_name(const struct argument *argument, unsigned index)
+char *argument_field_name(const struct argument *argument, unsigned index)
 {
     const struct syntax *whole = argument->kind == ARGUMENT_EXPRESSION ? argument->syntax : NULL;
     const struct syntax *part = whole ? named_part(whole) : NULL;
@@ -73,7 +73,7 @@ static char *argument_name(const struct argument *argument, unsigned index)
 static bool names_field(const struct spec *spec, const char *name)
 {
     FOR_EACH_POINTER (struct argument, argument, spec->arguments) {
-        g_autofree char *own = argument_name(argument, 0);
+        g_autofree char *own = argument_field_name(argument, 0);
         if (strcmp(own, name) == 0)
             return true;
     }
@@ -318,7 +318,7 @@ static void note_read_at_entry(const struct resolver *resolver, const struct arg
 static bool add_argument(struct resolver *resolver, const struct argument *argument, int index,
                          GError **error)
 {
-    g_autofree char *preferred_name = argument_name(argument, index);
+    g_autofree char *preferred_name = argument_field_name(argument, index);
     struct capture capture = {.name = unique_name(resolver, preferred_name), .argument = index};
     bool names_symbols =
         argument->cast.kind == FORM_SYMBOL_TEXT ||

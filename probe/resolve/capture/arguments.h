@@ -23,3 +23,5 @@ GArray *site_omissions_new(void);
  * struct field to `fields`. Fails only if the spec itself is wrong. */
 bool arguments_resolve(struct site *site, const struct plan_request *request, GArray *omissions,
                        GArray *fields, GError **error);
+/* Returns the name for the field of a spec's `index`th argument, which the caller frees. */
+char *argument_field_name(const struct argument *argument, unsigned index);

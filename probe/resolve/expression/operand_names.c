@@ -203,6 +203,10 @@ static bool operand_of_dollar_name(const struct evaluation *evaluation, const ch
 
     if (strcmp(name, "$retval") == 0 || strcmp(name, "$duration") == 0)
         return operand_of_return(evaluation, name, result, error);
+    if (g_strv_contains((const char *[]){"$old", "$new", "$address", NULL}, name))
+        return FAIL(error, ERROR_NO_VARIABLE, "Only a write of 'cprobe watch' has it.");
+    if (strcmp(name, "$object") == 0)
+        return FAIL(error, ERROR_NO_VARIABLE, "Only a saved recording of 'cprobe follow' has it.");
     if (strcmp(name, "$errno") == 0)
         return operand_of_errno(evaluation, result, error);
     if (strcmp(name, "$function") == 0)

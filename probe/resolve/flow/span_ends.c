@@ -141,7 +141,7 @@ struct span_pairing *span_pairing_new(struct arena *arena, const struct span_pla
  * A withheld value keeps its tree behind a test that has no value, so that all the exits of a
  * function save the same values at its entry.
  */
-static const struct expr *number_of(const struct site *site, const struct capture *capture)
+const struct expr *site_number_of(const struct site *site, const struct capture *capture)
 {
     struct arena *trees = site->target->image->trees;
     const struct expr *unknown = expr_unknown(trees);
@@ -161,7 +161,7 @@ const struct expr *span_key_word(const struct span_pairing *pairing, const struc
                                  unsigned index)
 {
     if (index < pairing->keys->len)
-        return number_of(site, site_capture_named(site, pairing->keys->pdata[index]));
+        return site_number_of(site, site_capture_named(site, pairing->keys->pdata[index]));
     if (index)
         return NULL;
     /* The task's address tells apart the idle tasks, which all have the same id. */
@@ -172,6 +172,7 @@ const struct expr *span_key_word(const struct span_pairing *pairing, const struc
 
 const struct expr *span_condition(const struct span_pairing *pairing, const struct site *site)
 {
-    return pairing->carried->has_condition ? number_of(site, site_extra(site, EXTRA_OF_CONDITION))
-                                           : NULL;
+    return pairing->carried->has_condition
+               ? site_number_of(site, site_extra(site, EXTRA_OF_CONDITION))
+               : NULL;
 }

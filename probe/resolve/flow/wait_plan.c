@@ -115,7 +115,7 @@ static void add_switches(const struct wait_planner *planner, struct site site)
 static void add_clock(const struct wait_planner *planner, const struct target *kernel)
 {
     static const struct tracepoint clock = {
-        .system = "perf", .name = "cpu-clock", .is_cpu_clock = true};
+        .system = "perf", .name = "cpu-clock", .sampler = SAMPLER_CPU_CLOCK};
     struct site site = {.target = kernel, .function = clock.name, .tracepoint = &clock};
 
     add_draft(planner, (struct wait_draft){

@@ -19,6 +19,7 @@ enum map_name {
     MAP_TASKS,
     MAP_TALLIES,
     MAP_COUNTERS,
+    MAP_DOORBELL, /* a ring buffer that only wakes the thread that arms watchpoints */
     MAP_COUNT
 };
 

@@ -197,7 +197,7 @@ static void test_kernel_context(struct emitter *emitter, const struct probe *pro
             jump_if_hook_is_on_edge(emitter, plan, inside);
     }
     put_load(code, R0, level);
-    if (!probe->is_cpu_clock)
+    if (probe->sampler != SAMPLER_CPU_CLOCK)
         return put_jump_if(code, R0, BPF_JNE, 0, outside);
     /* An interrupt takes its time from the call that it has interrupted. */
     if (plan->has_owner[CALL_IN_KERNEL]) {

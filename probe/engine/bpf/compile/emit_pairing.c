@@ -10,12 +10,8 @@
 static void add_exec_count(struct emitter *emitter, struct label unknown)
 {
     struct assembly *code = emitter->code;
-    int32_t offset = host_offset(emitter->host, TASK_EXEC_COUNT);
 
-    if (offset < 0)
-        return;
-    put_call(code, BPF_FUNC_get_current_task);
-    emit_read_word(emitter, SPACE_KERNEL, offset, sizeof(uint32_t), unknown);
+    emit_exec_count(emitter, unknown);
     put_operation_with(code, BPF_AND, R0, EXEC_COUNT_MASK);
     put_operation_with(code, BPF_OR, R0, SPAN_OF_PAIRING);
     put_store(code, WORK(span_key.kind), R0);

@@ -2,9 +2,11 @@
 
 #include "emit_inputs.h"
 #include "emit_inside.h"
+#include "emit_objects.h"
 #include "emit_pairing.h"
 #include "emit_retries.h"
 #include "emit_waits.h"
+#include "emit_watches.h"
 
 enum { MOST_USER_RETURNS = 64 };
 
@@ -186,36 +188,6 @@ static void emit_output(struct emitter *emitter, const struct probe *probe, stru
         emit_count(emitter->code, CONTROL_COUNTER(lost_shown));
 }
 
-/* Falls through only if the condition holds. */
-static void emit_counted_test(struct emitter *emitter, const struct expr *test, struct label done)
-{
-    struct assembly *code = emitter->code;
-    struct label undecided = new_label(code), rejected = new_label(code), holds = new_label(code);
-
-    emit_value(emitter, test, undecided);
-    put_jump_if(code, R0, BPF_JEQ, 0, rejected);
-    put_jump(code, holds);
-    put_label(code, undecided);
-    if (emitter->notes_faults) {
-        put_load(code, R0, WORK(has_faulted));
-        put_jump_if(code, R0, BPF_JNE, false, holds);
-    }
-    emit_hit_count(emitter, HIT_COUNT(undecided), done);
-    put_label(code, rejected);
-    emit_hit_count(emitter, HIT_COUNT(rejected), done);
-    put_label(code, holds);
-}
-
-/* A condition that failed at the entry was counted there. */
-static void emit_test(struct emitter *emitter, const struct record_layout *layout,
-                      struct label done)
-{
-    if (!layout->is_tested_at_entry)
-        return emit_counted_test(emitter, layout->test, done);
-    emit_value(emitter, layout->test, done);
-    put_jump_if(emitter->code, R0, BPF_JEQ, 0, done);
-}
-
 /* A condition that passed at the entry passes again, as it reads the same values. */
 static void emit_retry_of_site(struct emitter *emitter, const struct probe *probe,
                                struct label done)
@@ -246,16 +218,18 @@ static void emit_site_inputs(struct emitter *emitter, const struct probe *probe,
 
     if (probe->watch.edge)
         emit_call_edge(emitter, probe, done);
-    if (probe->watch.functions)
+    if (probe_has_gate(probe))
         emit_gate(emitter, probe, done);
     if (probe->watch.wait)
         emit_wait_test(emitter, probe->watch.wait, done);
+    if (probe->watch.object && probe->watch.object->step == WATCH_TRAPS)
+        emit_trap(emitter, probe, done);
     if (has_entry)
         emit_restore(emitter, probe, done);
     else
         put_store_constant(emitter->code, WORK(cursor), (int32_t)layout->own.fixed_end);
     /* A return outside must still close its call's span. A gate tests for itself. */
-    if (!probe->watch.functions)
+    if (!probe_has_gate(probe))
         emit_inside_test(emitter, probe, done);
     if (probe->watch.wait)
         emit_wait_step(emitter, probe->watch.wait, done);
@@ -263,7 +237,9 @@ static void emit_site_inputs(struct emitter *emitter, const struct probe *probe,
         put_store_constant(emitter->code, WORK(has_faulted), false);
     emitter->notes_faults =
         probe->has_retry && expr_can_be_retried(probe->system_call, layout->test);
-    if (layout->test)
+    if (probe_follows_object(probe))
+        emit_object_step(emitter, probe, done);
+    else if (layout->test)
         emit_test(emitter, layout, done);
     if (probe_closes_spans(probe))
         emit_closing(emitter, probe, done);
@@ -291,6 +267,8 @@ static void emit_site(struct emitter *emitter, const struct probe *probe, struct
                                                            .key_count = probe->watch.key_count});
     if (probe_opens_spans(probe))
         return emit_opening(emitter, probe, done);
+    if (probe->watch.object && !object_step_is_delivered(probe->watch.object))
+        return emit_watch_step(emitter, probe, done);
     emit_stacks(emitter, layout);
     emit_output(emitter, probe, done);
 }

@@ -12,7 +12,7 @@ struct probe {
     /* At most one of these two is set: the perf event, or the interned name, to attach to. */
     const struct existing_event *tracepoint;
     const char *raw_tracepoint;
-    bool is_cpu_clock; /* It has neither, and attaches to a timer on each CPU. */
+    enum sampler_kind sampler; /* If this is set it has neither, and attaches to perf events. */
     /* The event whose fields are saved for a raw tracepoint's probe; or NULL. */
     const struct existing_event *saved_event;
     uint64_t address;
@@ -58,13 +58,22 @@ static inline bool probe_has_call_number(const struct probe *probe)
 /* Returns whether the probe is at an address in its target's code. */
 static inline bool probe_is_in_code(const struct probe *probe)
 {
-    return !probe->tracepoint && !probe->raw_tracepoint && !probe->system_call &&
-           !probe->is_cpu_clock;
+    return !probe->tracepoint && !probe->raw_tracepoint && !probe->system_call && !probe->sampler;
 }
 
 static inline bool probe_is_user(const struct probe *probe)
 {
     return probe->target && target_is_program(probe->target);
+}
+
+static inline bool probe_has_gate(const struct probe *probe)
+{
+    return probe->watch.functions && probe->watch.functions->gate != GATE_NONE;
+}
+
+static inline bool probe_follows_object(const struct probe *probe)
+{
+    return !probe->is_save && probe->watch.object && !probe->watch.object->watched;
 }
 
 static inline bool probe_marks_outside(const struct probe *probe)

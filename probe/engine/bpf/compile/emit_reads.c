@@ -84,11 +84,36 @@ void emit_read_word(struct emitter *emitter, enum address_space space, int32_t o
     emitter->temporaries--;
 }
 
+void emit_exec_count(struct emitter *emitter, struct label unknown)
+{
+    int32_t offset = host_offset(emitter->host, TASK_EXEC_COUNT);
+
+    if (offset < 0)
+        return put_constant(emitter->code, R0, 0);
+    put_call(emitter->code, BPF_FUNC_get_current_task);
+    emit_read_word(emitter, SPACE_KERNEL, offset, sizeof(uint32_t), unknown);
+}
+
 void emit_count(struct assembly *code, struct cell counter)
 {
     put_control(code, R1);
     put_constant(code, R2, 1);
     put_atomic(code, BPF_ADD, counter, R2);
+}
+
+/* If the verifier knew that the flags are 0, it would inline the loop, and the larger stack could
+ * make the kernel give the program a per-CPU one. */
+void emit_callback_loop(struct assembly *code, struct label step, unsigned most_turns,
+                        struct cell zero)
+{
+    struct cell context = CELL(R_FRAME, -WORD_BYTES, WORD_BYTES);
+
+    put_store(code, context, R_RECORD);
+    put_constant(code, R1, most_turns);
+    put_callback_address(code, R2, step);
+    put_address(code, R3, R_FRAME, context.offset);
+    put_load(code, R4, zero);
+    put_call(code, BPF_FUNC_loop);
 }
 
 void emit_probe_number(struct emitter *emitter)

@@ -109,6 +109,9 @@ static void emit_context(struct emitter *emitter, enum context context, struct l
         return emit_as_number(emitter, R_CONTEXT);
     case CONTEXT_OPENING:
         return emit_opening_address(emitter);
+    case CONTEXT_OBJECT:
+        put_address(code, R0, R_RECORD, WORK_OFFSET(object));
+        return emit_as_number(emitter, R0);
     case CONTEXT_SYSTEM_CALL:
         return put_load(code, R0, WORK(system_call));
     case CONTEXT_FUNCTION_NAME:

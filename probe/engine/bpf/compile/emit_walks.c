@@ -7,11 +7,8 @@
 #include "value/walk.h"
 
 enum outcome { OUTCOME_GAVE_UP, OUTCOME_ENDED, OUTCOME_FOUND, OUTCOME_FAILED };
-enum { LOOP_GOES_ON, LOOP_STOPS };
 /* Newer verifiers check a callback until its state stops changing. */
 enum { CALLBACK_PASSES = 3, DIGEST_MULTIPLIER = 0x01000193 };
-
-#define CALLBACK_CONTEXT CELL(R_FRAME, -WORD_BYTES, WORD_BYTES)
 
 struct walker {
     struct emitter *emitter;
@@ -157,16 +154,7 @@ static void emit_loop(const struct walker *walker)
     emit_step(walker);
     put_callback_end(code);
     code->repeated += CALLBACK_PASSES * (code->lines->len - lines + code->repeated - repeated);
-    put_store(code, CALLBACK_CONTEXT, R_RECORD);
-    put_constant(code, R1, MOST_WALK_STEPS);
-    put_callback_address(code, R2, step);
-    put_address(code, R3, R_FRAME, CALLBACK_CONTEXT.offset);
-    /*
-     * The flags are 0, as the digest still is. If the verifier knew that, it would inline the loop,
-     * and the larger stack could make the kernel give the program a per-CPU one.
-     */
-    put_load(code, R4, walker->digest);
-    put_call(code, BPF_FUNC_loop);
+    emit_callback_loop(code, step, MOST_WALK_STEPS, walker->digest);
 }
 
 /* The operands may have walks of their own, so they come before this walk's variables. */

@@ -69,12 +69,22 @@ void emit_read(struct emitter *emitter, enum address_space space, struct label f
 /* Loads R0 with `size` bytes from the address in R0 plus an offset. */
 void emit_read_word(struct emitter *emitter, enum address_space space, int32_t offset,
                     unsigned size, struct label fail);
+/* Loads R0 with the current task's count of execs, or with 0 if the kernel's types are not known.
+ */
+void emit_exec_count(struct emitter *emitter, struct label unknown);
 /* Jumps to `in_interrupt` if a hook's frame is not on the task's own stack. */
 void emit_jump_if_off_task_stack(struct emitter *emitter, struct label in_interrupt,
                                  struct label fail);
 /* Adds one to a member of the struct control. It clobbers R1 and R2. */
 void emit_count(struct assembly *code, struct cell counter);
 #define CONTROL_COUNTER(member) MEMBER_CELL(R1, struct control, member)
+/*
+ * Repeats a callback until it exits with LOOP_STOPS. Its R2 points to the value of R_RECORD. `zero`
+ * is a word of the workspace that holds 0.
+ */
+enum { LOOP_GOES_ON, LOOP_STOPS };
+void emit_callback_loop(struct assembly *code, struct label step, unsigned most_turns,
+                        struct cell zero);
 /* Puts the number of the current probe in R0. */
 void emit_probe_number(struct emitter *emitter);
 /* Adds one to a counter of the current probe, and jumps to `next`. */
@@ -111,6 +121,11 @@ void emit_value(struct emitter *emitter, const struct expr *expr, struct label f
  */
 enum address_space space_of_address(const struct emitter *emitter, enum address_space space,
                                     const struct expr *address);
+
+/* These are in emit_tests.c. Each falls through only if the condition holds. */
+
+void emit_counted_test(struct emitter *emitter, const struct expr *test, struct label done);
+void emit_test(struct emitter *emitter, const struct record_layout *layout, struct label done);
 
 /* emit_walks.c */
 

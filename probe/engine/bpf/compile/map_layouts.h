@@ -10,6 +10,7 @@
 #include "base/hit_counts.h"
 #include "base/units.h"
 #include "engine/loads.h"
+#include "resolve/object_probes.h"
 
 /* The calls of the functions of --inside. */
 struct inside_counts {
@@ -17,6 +18,35 @@ struct inside_counts {
     uint64_t unseen;      /* Returns that found no open call. */
     uint64_t cut_short;   /* Calls that were closed at an indirect tail call. */
     uint64_t uninherited; /* The calls of forked children that did not fit in the span table. */
+};
+
+/*
+ * A probe claims a free slot, fills it and requests it. cprobe then sets the watchpoints and arms
+ * the slot. A probe ends it, and cprobe frees it once the watchpoints are gone.
+ */
+enum slot_state { SLOT_FREE, SLOT_CLAIMED, SLOT_REQUESTED, SLOT_ARMED, SLOT_ENDED };
+
+/* One object of `watch`. */
+struct watch_slot {
+    uint64_t state;
+    uint64_t address, holder, bias;
+    uint32_t pid, tid; /* The pid is 0 for the kernel's memory. */
+    uint64_t exec_count;
+    uint64_t time;    /* of the hit that chose it */
+    uint64_t is_held; /* That hit's thread is waiting for the arming. */
+    uint64_t has_trapped, has_value;
+    /* These recognize one instruction that traps for several of the object's words. */
+    uint64_t register_digest, first_word;
+    uint64_t value[MOST_WATCHED_BYTES / WORD_BYTES];
+};
+
+enum { WATCH_SLOTS = 16 };
+
+struct watch_table {
+    struct watch_slot slots[WATCH_SLOTS];
+    uint64_t most_hold_nanoseconds;   /* 0 if no thread is to wait */
+    uint64_t chosen;                  /* The objects that got a slot. */
+    uint64_t crowded_out, unreadable; /* Those that did not, and those without an address. */
 };
 
 /* The only value of MAP_CONTROL. The globs' transition tables follow it. */
@@ -33,6 +63,7 @@ struct control {
     uint64_t compat_calls; /* Each program on sys_enter counts the 32-bit system calls. */
     struct inside_counts inside;
     struct recent_processes recent;
+    struct watch_table watches;
 };
 
 /* Reading the clock twice costs as much as a cheap handler, so only one hit in this many is timed.
@@ -90,7 +121,13 @@ struct input_head {
 };
 
 /* The other kinds of span are numbered from 1, one for each probe that saves a call's entry. */
-enum { SPAN_OF_GATE = 0, SPAN_INSIDE_PROGRAM = -1, SPAN_INSIDE_KERNEL = -2, SPAN_OF_WAIT = -3 };
+enum {
+    SPAN_OF_GATE = 0,
+    SPAN_INSIDE_PROGRAM = -1,
+    SPAN_INSIDE_KERNEL = -2,
+    SPAN_OF_WAIT = -3,
+    SPAN_OF_OBJECT = -4
+};
 
 /* The spans of the `span` command have this kind. */
 enum { SPAN_OF_PAIRING = 1 << 30, EXEC_COUNT_MASK = 0xffff };
@@ -166,6 +203,7 @@ struct workspace {
     char comm[16];
     struct span_key span_key;
     struct tally_value first_tally;
+    struct object_block object;
     uint64_t function;      /* The run-time address of the function, in a uretprobe. */
     uint64_t first_probe;   /* The number of the first probe at this address. */
     uint64_t counted_probe; /* A key of MAP_COUNTERS. */

@@ -52,7 +52,7 @@ static int compare_kinds(const struct probe *a, const struct probe *b)
                         *second = probe_is_user(b) ? b->target : NULL;
     return COMPARE((uintptr_t)a->tracepoint, (uintptr_t)b->tracepoint)
                ?: COMPARE((uintptr_t)a->raw_tracepoint, (uintptr_t)b->raw_tracepoint)
-               ?: COMPARE(a->is_cpu_clock, b->is_cpu_clock)
+               ?: COMPARE((unsigned)a->sampler, (unsigned)b->sampler)
                ?: COMPARE(a->phase == PHASE_EXEC, b->phase == PHASE_EXEC)
                ?: COMPARE((uintptr_t)a->watch.functions, (uintptr_t)b->watch.functions)
                ?: COMPARE((uintptr_t)first, (uintptr_t)second)

@@ -44,7 +44,7 @@ static size_t default_ring_bytes(const GPtrArray *probes, size_t online)
 
 struct map_requirements {
     unsigned record_bytes, span_bytes;
-    bool may_be_preempted, opens_spans_in_kernel, follows_tasks;
+    bool may_be_preempted, opens_spans_in_kernel, follows_tasks, has_watchpoints;
 };
 
 static struct map_requirements needs_of(const GPtrArray *probes,
@@ -64,12 +64,13 @@ static struct map_requirements needs_of(const GPtrArray *probes,
             needs.span_bytes = MAX(needs.span_bytes, probe->layout->most_bytes);
         if (probe->watch.edge)
             needs.span_bytes = MAX(needs.span_bytes, sizeof(struct open_call_state));
-        if (probe->watch.wait)
+        if (probe->watch.wait || probe_follows_object(probe))
             needs.span_bytes = MAX(needs.span_bytes, WORD_BYTES);
-        needs.opens_spans_in_kernel |=
-            probe->watch.functions || probe->watch.wait ||
-            ((probe->is_save || probe->watch.edge || probe_opens_spans(probe)) &&
-             !probe_is_user(probe) && !probe->system_call);
+        needs.opens_spans_in_kernel |= probe->watch.functions || probe->watch.wait ||
+                                       ((probe->is_save || probe->watch.edge ||
+                                         probe_opens_spans(probe) || probe_follows_object(probe)) &&
+                                        !probe_is_user(probe) && !probe->system_call);
+        needs.has_watchpoints |= probe->sampler == SAMPLER_WATCHPOINT;
         needs.may_be_preempted |= probe_may_be_preempted(probe);
         needs.follows_tasks |= attachment->scope.pid && probe_reach(probe) == REACH_KERNEL;
     }
@@ -112,6 +113,10 @@ static void describe_maps(struct bpf_map_request *requests, const struct host *h
                                                    .key_bytes = sizeof(struct span_key),
                                                    .value_bytes = needs.span_bytes,
                                                    .entries = host->span_capacity};
+    requests[MAP_DOORBELL] =
+        (struct bpf_map_request){.type = BPF_MAP_TYPE_RINGBUF,
+                                 .name = "cprobe_doorbell",
+                                 .entries = needs.has_watchpoints ? sysconf(_SC_PAGESIZE) : 0};
     requests[MAP_TASKS] =
         (struct bpf_map_request){.type = BPF_MAP_TYPE_HASH,
                                  .name = "cprobe_tasks",

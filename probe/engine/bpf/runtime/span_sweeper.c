@@ -58,9 +58,9 @@ static bool visit_span(const void *key, const void *value, void *data)
 {
     const struct sweep *sweep = data;
     const struct span_key *span = key;
-    /* The probes of these are never paused, and an unfinished call or wait is no loss. */
+    /* The probes of these are never paused, and an unfinished call, wait or object is no loss. */
     if (span->kind == (uint32_t)SPAN_INSIDE_PROGRAM || span->kind == (uint32_t)SPAN_INSIDE_KERNEL ||
-        span->kind == (uint32_t)SPAN_OF_WAIT)
+        span->kind == (uint32_t)SPAN_OF_WAIT || span->kind == (uint32_t)SPAN_OF_OBJECT)
         return owner_has_ended(sweep, span->owner);
     if (span->kind == SPAN_OF_GATE || sweep->kind == SWEEP_DISCARD)
         return span->kind != SPAN_OF_GATE;

@@ -1,0 +1,9 @@
+/* Finds where the kernel frees, reuses or copies the objects of a type. */
+#pragma once
+
+#include "object_sites.h"
+
+/* Adds the probes for the objects that such a pointer points to. `start` is the user's own point.
+ */
+void kernel_lives_add(const struct object_planner *planner, const struct type *pointer,
+                      const struct spec *start);
