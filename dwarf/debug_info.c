@@ -2,6 +2,7 @@
 #include "files/compile_units.h"
 
 #include "dwarf/frames.h"
+#include "types/dynamic_types.h"
 #include "variables/operations.h"
 
 enum { MOST_FRAME_ROWS = 256 };
@@ -53,6 +54,7 @@ static const struct debug_operations operations = {
     .instances_at = debug_instances_at,
     .each_function_name = debug_each_function_name,
     .types_named = find_types,
+    .dynamic_types = debug_dynamic_types,
     .why_undescribed = trouble_anywhere,
     .qualified_name = debug_qualified_name,
     .language = debug_language,

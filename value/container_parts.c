@@ -152,3 +152,11 @@ const struct type *template_type_of(const struct type *type, unsigned index)
 
     return list && index < G_N_ELEMENTS(list->template_types) ? list->template_types[index] : NULL;
 }
+
+const struct expr *has_dynamic_type(struct arena *trees, const struct expr *tag,
+                                    const struct dynamic_type *type)
+{
+    return expr_binary(trees, EXPR_LESS_UNSIGNED,
+                       expr_binary(trees, EXPR_SUBTRACT, tag, expr_address(trees, type->tag.start)),
+                       expr_constant(trees, type->tag.end - type->tag.start));
+}

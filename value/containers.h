@@ -12,6 +12,8 @@ struct container cpp_container(const struct type_origin *origin, struct value va
 struct container go_map(const struct type_origin *origin, struct value pointer);
 struct container rust_hash_table(const struct type_origin *origin, struct value collection);
 struct container rust_tree(const struct type_origin *origin, struct value collection);
+struct container rust_trait_object(const struct type_origin *origin, struct value pointer);
+struct container rust_io_error(const struct type_origin *origin, struct value error);
 struct container cpp_list(const struct type_origin *origin, struct value list);
 struct container cpp_tree(const struct type_origin *origin, struct value tree);
 struct container cpp_hash_table(const struct type_origin *origin, struct value table);
@@ -41,6 +43,9 @@ struct container sequence_of_parts(const struct type_origin *origin, struct valu
 struct container wrapper_of_target(const struct type_origin *origin, struct value pointer,
                                    const char *paths);
 struct container choice_of(const struct type_origin *origin, const GArray *alternatives);
+/* Tests whether a pointer to a descriptor or a vtable is that of the type. */
+const struct expr *has_dynamic_type(struct arena *trees, const struct expr *tag,
+                                    const struct dynamic_type *type);
 /* The result is CONTAINER_NONE if `inner` is void. */
 struct container wrapper_of(struct value inner);
 

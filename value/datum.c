@@ -1,6 +1,8 @@
 /* Compares, labels and copies recorded values. */
 #include "value/datum.h"
 
+#include "library_labels.h"
+
 #include <arpa/inet.h>
 
 bool datum_equal(const struct datum *a, const struct datum *b)
@@ -60,6 +62,8 @@ bool datum_append_label(GString *text, const struct datum *datum)
         return false;
     if (datum->label)
         return g_string_append(text, datum->label);
+    if (append_library_label(text, datum))
+        return true;
     if (datum_is_integer(datum))
         return meaning_append_label(text, datum->meaning, datum->number, datum->size);
     return (datum->meaning.kind == MEANING_IPV4 || datum->meaning.kind == MEANING_IPV6) &&

@@ -39,6 +39,16 @@ GPtrArray *types_named(struct debug_source *source, const struct type_query *que
     return source->operations->types_named(source, query, error);
 }
 
+const GArray *dynamic_types(struct debug_source *source, enum language language,
+                            const struct type *declared)
+{
+    static const GArray none;
+
+    return source && source->operations->dynamic_types
+               ? source->operations->dynamic_types(source, language, declared)
+               : &none;
+}
+
 const char *why_undescribed(struct debug_source *source, uint64_t address)
 {
     return source->operations->why_undescribed(source, address);

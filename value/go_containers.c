@@ -3,6 +3,7 @@
  * older Go versions comes first.
  */
 #include "containers.h"
+#include "value/dynamic_values.h"
 
 enum { NAME_HAS_EXTRA_STAR = 2, VARINT_BITS = 7, MOST_NAME_BYTES = 64 };
 
@@ -52,7 +53,7 @@ static bool find_name(const struct type_origin *origin, struct value descriptor,
 static void add_plain_errors(const struct type_origin *origin, const struct alternative *any,
                              GArray *alternatives)
 {
-    static const char *const names[] = {"*errors.errorString", "*fmt.wrapError"};
+    static const char *const names[] = {"*errors.errorString", "*fmt.wrapError", "*fmt.wrapErrors"};
     struct arena *trees = origin->trees;
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -74,11 +75,123 @@ static void add_plain_errors(const struct type_origin *origin, const struct alte
     }
 }
 
+bool is_go_interface(const struct type *type)
+{
+    return type_goes_by(type, "runtime.iface") || type_goes_by(type, "runtime.eface");
+}
+
+/* Such a value is itself in an interface's data word. For any other, that word has its address. */
+static bool is_shaped_as_pointer(struct value value, unsigned depth)
+{
+    const struct type *definition =
+        type_kind(value.type) == TYPE_STRUCT ? type_definition(value.type) : NULL;
+
+    if (type_size(value.type) != sizeof(uint64_t) || depth > MOST_TYPE_DEPTH)
+        return false;
+    if (type_kind(value.type) == TYPE_ARRAY) {
+        value.type = type_target(value.type);
+        return is_shaped_as_pointer(value, depth + 1);
+    }
+    if (!definition)
+        return type_is_address(value.type);
+    FOR_EACH (const struct member, member, type_members(definition)->members) {
+        if (is_shaped_as_pointer(value_of_member(value, member), depth + 1))
+            return true;
+    }
+    return false;
+}
+
+static struct value value_inside(const struct type_origin *origin, struct value interface,
+                                 const struct type *type)
+{
+    struct value data = part_at(origin, interface, "data");
+    struct value in_memory = value_in_memory(origin->trees, type, number_in(origin, data), NULL);
+
+    data.type = type;
+    return is_shaped_as_pointer(in_memory, 0) ? data : in_memory;
+}
+
+static const struct expr *holds_type(const struct type_origin *origin, struct value interface,
+                                     const struct dynamic_type *type)
+{
+    return has_dynamic_type(
+        origin->trees, number_in(origin, part_at(origin, interface, "tab._type tab.Type _type")),
+        type);
+}
+
+struct value go_assert_type(const struct type_origin *origin, struct value interface,
+                            const struct dynamic_type *type)
+{
+    return value_only_if(origin->trees, value_inside(origin, interface, type->type),
+                         holds_type(origin, interface, type));
+}
+
+/* The runtime, and so %T, names a package without its directories. */
+static const char *without_directories(struct arena *trees, const char *name)
+{
+    g_autoptr(GRegex) directories = g_regex_new("[\\w.~%-]+/", G_REGEX_RAW, 0, NULL);
+
+    return strchr(name, '/')
+               ? arena_adopt(trees, g_regex_replace_literal(directories, name, -1, 0, "", 0, NULL),
+                             g_free)
+               : name;
+}
+
+const struct dynamic_type *go_type_named(const struct type_origin *origin, const char *name,
+                                         GError **error)
+{
+    g_autoptr(GString) spelt = g_string_new(name);
+    const struct dynamic_type *found = NULL, *rival = NULL;
+    const char *last = strrchr(name, '.') ?: name;
+
+    if (g_str_has_suffix(name, "]byte") || strcmp(name, "byte") == 0)
+        g_string_append(g_string_truncate(spelt, spelt->len - strlen("byte")), "uint8");
+    FOR_EACH (const struct dynamic_type, type, dynamic_types(origin->source, LANGUAGE_GO, NULL)) {
+        if (strcmp(type->name, spelt->str) == 0)
+            return type;
+        if (!g_str_has_suffix(type->name, last) ||
+            strcmp(without_directories(origin->trees, type->name), name) != 0)
+            continue;
+        rival = found;
+        found = type;
+    }
+    if (rival)
+        return FAIL_NULL(error, ERROR_FAILED, "'%s' may be %s or %s. Write one of those.", name,
+                         found->name, rival->name);
+    return found
+               ?: FAIL_NULL(error, ERROR_FAILED,
+                            "The program has no type '%s' that an interface can hold.", name);
+}
+
+/* A pointer to a struct is shown as that struct, unless it is nil. */
+static void add_likely_types(const struct type_origin *origin, struct value interface,
+                             GArray *alternatives)
+{
+    struct arena *trees = origin->trees;
+
+    FOR_EACH (const struct dynamic_type, type,
+              dynamic_types(origin->source, LANGUAGE_GO, interface.type)) {
+        struct alternative known = {.name = without_directories(trees, type->name),
+                                    .when = holds_type(origin, interface, type),
+                                    .payload = value_inside(origin, interface, type->type),
+                                    .is_optional = true};
+
+        if (*type->name == '*') {
+            known.when =
+                expr_binary(trees, EXPR_BOTH, known.when, number_in(origin, known.payload));
+            if (type_kind(type_target(type->type)) != TYPE_STRUCT ||
+                !value_first_element(trees, &known.payload, NULL))
+                continue;
+        }
+        g_array_append_val(alternatives, known);
+    }
+}
+
 static struct container interface_of(const struct type_origin *origin, struct value value)
 {
     g_autoptr(GArray) alternatives = ARRAY_OF(struct alternative);
     struct value head = part_at(origin, value, "tab _type");
-    struct alternative nil = {.is_nil = number_in(origin, head)},
+    struct alternative nil = {.is_nil = number_in(origin, head), .nil_meaning = MEANING_NIL},
                        any = {.payload = part_at(origin, value, "data")};
 
     if (!head.type || !any.payload.type ||
@@ -88,8 +201,25 @@ static struct container interface_of(const struct type_origin *origin, struct va
     g_array_append_val(alternatives, nil);
     if (type_goes_by(value.type, "error"))
         add_plain_errors(origin, &any, alternatives);
+    if (origin->shows_dynamic_types)
+        add_likely_types(origin, value, alternatives);
+    any.is_opaque = origin->shows_dynamic_types;
     g_array_append_val(alternatives, any);
-    return choice_of(origin, alternatives);
+
+    struct container choice = choice_of(origin, alternatives);
+    choice.is_dynamic = true;
+    return choice;
+}
+
+static struct container slice_of(const struct type_origin *origin, struct value value)
+{
+    struct container slice =
+        sequence_of_parts(origin, part_at(origin, value, "array"), part_at(origin, value, "len"));
+
+    if (type_goes_by(slice.element, "uint8"))
+        slice.meaning.kind =
+            type_goes_by(value.type, "net.IP") ? MEANING_GO_ADDRESS : MEANING_BYTES;
+    return slice;
 }
 
 struct container go_container(const struct type_origin *origin, struct value value)
@@ -101,7 +231,6 @@ struct container go_container(const struct type_origin *origin, struct value val
     if (type_members(type_definition(value.type))->go_kind == GO_KIND_STRING)
         return text_of_parts(origin, part_at(origin, value, "str"), part_at(origin, value, "len"));
     if (type_members(type_definition(value.type))->go_kind == GO_KIND_SLICE)
-        return sequence_of_parts(origin, part_at(origin, value, "array"),
-                                 part_at(origin, value, "len"));
+        return slice_of(origin, value);
     return (struct container){0};
 }

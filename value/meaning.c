@@ -53,6 +53,15 @@ static bool is_named_as_ip_address(const char *name)
                             name));
 }
 
+static bool is_rust_duration(const struct type *type)
+{
+    const struct type *definition = type_kind(type) == TYPE_STRUCT && type_goes_by(type, "Duration")
+                                        ? type_definition(type)
+                                        : NULL;
+
+    return definition && g_strcmp0(type_qualified_name(definition), "core::time::Duration") == 0;
+}
+
 struct meaning meaning_of_type(const struct type *type, const char *name, enum type_home home)
 {
     enum meaning_kind kind = MEANING_NONE;
@@ -65,6 +74,10 @@ struct meaning meaning_of_type(const struct type *type, const char *name, enum t
         kind = MEANING_ERROR;
     else if (type_goes_by(type, "in6_addr") && type_size(type) == sizeof(struct in6_addr))
         kind = MEANING_IPV6;
+    else if (type_goes_by(type, "time.Duration") || is_rust_duration(type))
+        kind = MEANING_DURATION;
+    else if (type_goes_by(type, "time.Time"))
+        kind = MEANING_GO_TIME;
     else if (!type_is_integer(type))
         kind = MEANING_NONE;
     else if (type == type_of_errno())
@@ -154,6 +167,8 @@ bool meaning_append_label(GString *text, struct meaning meaning, uint64_t number
         return true;
     case MEANING_NIL:
         return !number && g_string_append(text, "nil");
+    case MEANING_ABSENT:
+        return !number && g_string_append(text, "absent");
     default:
         return false;
     }

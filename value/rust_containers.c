@@ -18,6 +18,8 @@ static struct container fat_pointer_of(const struct type_origin *origin, struct 
     static const char *const texts[] = {"str", "std::path::Path", "std::ffi::os_str::OsStr"};
     struct value start = part_at(origin, pointer, "data_ptr"),
                  length = part_at(origin, pointer, "length");
+    if (g_str_has_prefix(target + (*target == '('), "dyn "))
+        return rust_trait_object(origin, pointer);
     if (*target == '[')
         return sequence_of_parts(origin, start, length);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
@@ -198,6 +200,8 @@ struct container rust_container(const struct type_origin *origin, struct value v
         {.name = "alloc::collections::btree::set::BTreeSet", .open = rust_tree},
         {.name = "std::collections::hash::map::HashMap", .open = rust_hash_table},
         {.name = "std::collections::hash::set::HashSet", .open = rust_hash_table},
+        {.name = "std::io::error::Error", .open = rust_io_error},
+        {.name = "core::io::error::Error", .open = rust_io_error},
         {.name = "std::sync::mutex::Mutex", .open = lock_of},
         {.name = "std::sync::poison::mutex::Mutex", .open = lock_of},
     };

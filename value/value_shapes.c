@@ -3,11 +3,13 @@
 enum { MOST_NESTING = 12, MOST_FAR_ELEMENTS = 16 };
 /* A walk counts as several reads, since it takes as much code. */
 enum { READS_OF_WALK = 6 };
+enum { MOST_TYPES = 24, MOST_INNER_TYPES = 4, MOST_READS_OF_TYPES = MOST_INNER_READS * 3 / 4 };
 
 struct builder {
     const struct type_origin *origin;
     struct arena *trees;
     unsigned leaves, reads, depth;
+    unsigned pointers_followed, dynamic_depth; /* on the way to the present part */
     bool has_something;
     const char *why; /* the first reason why a part is missing */
 };
@@ -339,6 +341,35 @@ static struct shape build_collection(struct builder *builder, struct value value
     return shape;
 }
 
+static struct shape build_terminated_text(struct builder *builder, const struct expr *start)
+{
+    builder->has_something = true;
+    builder->leaves++;
+    builder->reads++;
+    return shape_of_text(
+        start, SPACE_OWN,
+        (struct text_extent){.most_bytes = MOST_INNER_TEXT_BYTES, .ends_at_zero = true});
+}
+
+static struct shape build_payload(struct builder *builder, const struct alternative *alternative)
+{
+    const char *why;
+
+    if (alternative->is_opaque) {
+        /* Beside types that show their values, a bare address would pass for one. */
+        struct shape record = {.kind = SHAPE_RECORD};
+        struct shape *address = shape_new_parts(builder->trees, &record, 1);
+
+        *address = build_number(builder, alternative->payload, NULL);
+        address->name = "$address";
+        return record;
+    }
+    return alternative->is_text
+               ? build_terminated_text(builder,
+                                       value_read(builder->trees, &alternative->payload, &why))
+               : build(builder, alternative->payload, NULL);
+}
+
 static struct shape build_alternative(struct builder *builder,
                                       const struct alternative *alternative)
 {
@@ -347,19 +378,32 @@ static struct shape build_alternative(struct builder *builder,
 
     if (alternative->is_nil) {
         shape = shape_of_number(form_of_number(FORM_HEX, sizeof(uint64_t)), alternative->is_nil);
-        shape.meaning.kind = MEANING_NIL;
+        shape.meaning.kind = alternative->nil_meaning;
     } else if (!alternative->name && !alternative->name_start) {
-        shape = build(builder, alternative->payload, NULL);
+        shape = build_payload(builder, alternative);
     } else if (has_payload) {
         struct shape *parts = shape_new_parts(builder->trees, &shape, alternative->name ? 1 : 2);
-        parts[0] = build(builder, alternative->payload, NULL);
+        parts[0] = build_payload(builder, alternative);
         parts[0].name = alternative->payload_name;
         if (!alternative->name)
             parts[1] =
-                build_counted_text(builder, alternative->name_start, alternative->name_length);
+                alternative->name_length
+                    ? build_counted_text(builder, alternative->name_start, alternative->name_length)
+                    : build_terminated_text(builder, alternative->name_start);
     }
     shape.when = alternative->when;
     return shape;
+}
+
+/*
+ * Each type adds its code to the probe. So there is room for many only in a value that is named
+ * itself, or is one of several results, and for a few inside one of those, as for a wrapped error.
+ */
+static unsigned room_for_types(const struct builder *builder)
+{
+    if (builder->dynamic_depth)
+        return builder->dynamic_depth == 1 ? MOST_INNER_TYPES : 0;
+    return builder->depth <= 2 ? MOST_TYPES : MOST_INNER_TYPES;
 }
 
 static struct shape build_choice(struct builder *builder, struct value value,
@@ -373,10 +417,51 @@ static struct shape build_choice(struct builder *builder, struct value value,
     if (first_test && expr_contains(first_test, EXPR_UNKNOWN))
         return missing(builder, OPTIMIZED_OUT);
     struct shape *parts = shape_new_parts(builder->trees, &shape, container->alternative_count);
-    for (unsigned i = 0; i < shape.part_count; i++)
-        parts[i] = build_alternative(builder, &container->alternatives[i]);
+    unsigned room = room_for_types(builder);
+
+    shape.part_count = 0;
+    for (unsigned i = 0; i < container->alternative_count; i++) {
+        const struct alternative *alternative = &container->alternatives[i];
+
+        if (alternative->is_optional && (!room || builder->reads >= MOST_READS_OF_TYPES))
+            continue;
+        room -= alternative->is_optional;
+        builder->dynamic_depth += alternative->is_optional;
+        parts[shape.part_count++] = build_alternative(builder, alternative);
+        builder->dynamic_depth -= alternative->is_optional;
+    }
     builder->has_something = true;
     return shape;
+}
+
+/* The pointer itself is shown if it is null or an error code. */
+static struct shape build_pointee(struct builder *builder, struct value pointer, const char *name)
+{
+    struct arena *trees = builder->trees;
+    struct shape number = build_number(builder, pointer, name), shape = {.kind = SHAPE_CHOICE};
+    struct value target = pointer;
+
+    if (number.expr->op == EXPR_UNKNOWN || !value_first_element(trees, &target, NULL))
+        return number;
+    struct shape *parts = shape_new_parts(trees, &shape, 2);
+
+    parts[0] = number;
+    parts[0].when =
+        expr_binary(trees, EXPR_LESS_UNSIGNED, expr_offset(trees, number.expr, MOST_ERRNO),
+                    expr_constant(trees, MOST_ERRNO + 1));
+    builder->pointers_followed++;
+    builder->reads += !type_makes_text(target.type);
+    parts[1] = type_makes_text(target.type) ? build_terminated_text(builder, number.expr)
+                                            : build(builder, target, NULL);
+    builder->pointers_followed--;
+    return shape;
+}
+
+bool type_can_be_followed(const struct type *type)
+{
+    const struct type *target = type_is_address(type) ? type_target(type) : NULL;
+
+    return type_size(target) && !type_is_function(target) && !type_is_method_pointer(type);
 }
 
 static struct shape build_container(struct builder *builder, struct value value,
@@ -387,9 +472,11 @@ static struct shape build_container(struct builder *builder, struct value value,
     case CONTAINER_TEXT:
         return build_counted_text(builder, container->start, container->length);
     case CONTAINER_SEQUENCE:
-        return build_sequence(
+        shape = build_sequence(
             builder, value_in_memory(builder->trees, container->element, container->start, NULL),
             container->length);
+        shape.meaning = container->meaning;
+        return shape;
     case CONTAINER_COLLECTION:
         return build_collection(builder, value, container);
     case CONTAINER_TUPLE:
@@ -454,6 +541,10 @@ static struct shape build_plain(struct builder *builder, struct value value, con
         return build_method_pointer(builder, value);
     if (value_is_wide_integer(&value))
         return build_wide_integer(builder, value);
+    if (builder->pointers_followed < builder->origin->followed_pointers &&
+        builder->reads < MOST_INNER_READS && builder->leaves < MOST_LEAVES &&
+        type_can_be_followed(value.type))
+        return build_pointee(builder, value, name);
     if (type_is_scalar(value.type))
         return build_number(builder, value, name);
     switch (type_kind(value.type)) {
@@ -507,6 +598,14 @@ const struct shape *shape_of_value(const struct type_origin *origin, struct valu
 {
     struct builder builder = {.origin = origin, .trees = origin->trees};
     return finish(&builder, build(&builder, value, NULL), why);
+}
+
+const struct shape *shape_of_choice(const struct type_origin *origin,
+                                    const struct container *choice, const char **why)
+{
+    struct builder builder = {.origin = origin, .trees = origin->trees, .depth = 1};
+    return finish(&builder, build_choice(&builder, value_of_type(origin->trees, NULL), choice),
+                  why);
 }
 
 const struct shape *shape_of_elements(const struct type_origin *origin, struct value first,

@@ -16,6 +16,7 @@ struct plan_options {
     bool uses_return_probes;      /* use uretprobes instead of probing a function's exits */
     bool compares_memory;         /* read memory at entry and return; see counterparts.h */
     bool shows_tracepoint_fields; /* a tracepoint's spec without arguments records its fields */
+    unsigned followed_pointers;   /* the levels of --deref */
     unsigned most_sites;          /* 0 for MOST_SITES */
     const struct condition *condition; /* or NULL */
     /*

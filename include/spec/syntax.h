@@ -17,9 +17,10 @@ enum syntax_kind {
     SYNTAX_UNARY, /* for these two, `word` is the operator */
     SYNTAX_BINARY,
     SYNTAX_CHOICE,
-    SYNTAX_TYPE, /* `word` and `stars` */
-    SYNTAX_CAST, /* a type, then its operand */
-    SYNTAX_CALL, /* `word` is the name of a built-in function */
+    SYNTAX_TYPE,      /* `word` and `stars` */
+    SYNTAX_CAST,      /* a type, then its operand */
+    SYNTAX_ASSERTION, /* Go's parts[0].(word) */
+    SYNTAX_CALL,      /* `word` is the name of a built-in function */
 };
 
 typedef struct syntax {

@@ -26,9 +26,16 @@ struct alternative {
     const char *name;          /* NULL if only the payload is shown */
     const struct expr *when;   /* the test for it; NULL for the default */
     struct value payload;      /* void if it has none */
+    bool is_opaque;            /* The payload is only the address of a value that is not read. */
     const char *payload_name;  /* set if the payload is the variant's only member */
     const struct expr *is_nil; /* instead of a payload: a word that is zero */
-    /* Instead of `name`: the address and length of a name that is read at run time. */
+    enum meaning_kind nil_meaning;
+    bool is_text; /* The payload is a pointer, which is shown as the string that it points to. */
+    bool is_optional; /* The last alternative covers it too, so it can be left out to save space. */
+    /*
+     * Instead of `name`: the address and length of a name that is read at run time. One without a
+     * length is a mangled C++ type, and ends at a zero byte.
+     */
     const struct expr *name_start, *name_length;
 };
 
@@ -46,7 +53,8 @@ struct container {
     const struct alternative *alternatives;
     unsigned alternative_count;
     const GArray *members;  /* struct value: a tuple's, unless they are the record's own members */
-    struct meaning meaning; /* of a wrapper's number */
+    struct meaning meaning; /* of a wrapper's number, or of a sequence */
+    bool is_dynamic;        /* It is a choice among types. See dynamic_values.h. */
 
     /* A collection has a walk from `start`, or `element_at`, or both. */
     const struct walk *walk;
@@ -62,7 +70,10 @@ struct type_origin {
     enum type_home home;
     struct debug_source *source; /* may be NULL */
     uint64_t go_types;           /* the link address of runtime.types, or 0 */
-    bool shows_collections; /* Otherwise one is shown as the struct or the pointer that it is. */
+    bool shows_collections;   /* Otherwise one is shown as the struct or the pointer that it is. */
+    bool shows_dynamic_types; /* Otherwise an interface is shown with only the address of its value.
+                               */
+    unsigned followed_pointers; /* how many levels of pointers are shown as what they point to */
 };
 
 struct container container_of_value(const struct type_origin *origin, struct value value);

@@ -123,6 +123,14 @@ struct type_query {
     const char *name;    /* perhaps with namespaces and classes */
 };
 
+/* A type that a value can turn out to have at run time. */
+struct dynamic_type {
+    const char *name;
+    const struct type *type;
+    struct range tag; /* the link addresses of its descriptor or its vtable */
+    unsigned rank;    /* A lower one is more likely to be of interest. */
+};
+
 struct debug_operations {
     /* The instances (const struct instance *) that pass. */
     GPtrArray *(*find_instances)(struct debug_source *source, const struct function_query *query,
@@ -136,6 +144,13 @@ struct debug_operations {
     /* The different definitions (const struct type) of a name. */
     GPtrArray *(*types_named)(struct debug_source *source, const struct type_query *query,
                               GError **error);
+    /*
+     * The struct dynamic_types behind a Go interface, a Rust trait object or a C++ class, by their
+     * ranks. The source owns the array. In Go, it has every type if `declared` is NULL. It may be
+     * left out.
+     */
+    const GArray *(*dynamic_types)(struct debug_source *source, enum language language,
+                                   const struct type *declared);
     /* A sentence on why no instance holds an address; or NULL if there is nothing to add. */
     const char *(*why_undescribed)(struct debug_source *source, uint64_t address);
 
@@ -185,6 +200,8 @@ void instances_each_name(struct debug_source *source, void (*visit)(const char *
                          void *data);
 
 GPtrArray *types_named(struct debug_source *source, const struct type_query *query, GError **error);
+const GArray *dynamic_types(struct debug_source *source, enum language language,
+                            const struct type *declared);
 const char *why_undescribed(struct debug_source *source, uint64_t address);
 
 const char *instance_qualified_name(const struct instance *instance);

@@ -1,4 +1,5 @@
-/* From a typed value to its shape. Pointers inside are not followed, unless a container owns them.
+/* From a typed value to its shape. Pointers inside are followed if a container owns them, or on
+ * request.
  */
 #pragma once
 
@@ -8,12 +9,17 @@
 /* NULL, with `why` completing "it ...", if no part of it can be read. */
 const struct shape *shape_of_value(const struct type_origin *origin, struct value value,
                                    const char **why);
+/* For a choice that no object in memory holds. */
+const struct shape *shape_of_choice(const struct type_origin *origin,
+                                    const struct container *choice, const char **why);
 /* The first `length` elements from `first` on. */
 const struct shape *shape_of_elements(const struct type_origin *origin, struct value first,
                                       const struct expr *length, const char **why);
 /* `values` has one for each element that the listing can hold. */
 const struct shape *shape_of_listing(const struct type_origin *origin, const struct expr *listing,
                                      const struct value *values, const char **why);
+/* Whether it is a pointer to data of a known size. */
+bool type_can_be_followed(const struct type *type);
 /* How a number of this type is shown. */
 struct form form_of_type(const struct type *type);
 /* Whether an array of these is text. */

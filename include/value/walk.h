@@ -54,6 +54,9 @@ struct walk {
 /* A listing is these words, and then the address of each item and of its value. */
 enum { LISTED_COUNT, LISTED_DIGEST, LISTED_FIRST_ITEM };
 
+/* With this as its `width`, an EXPR_FOUND is 0 if the walk has ended without its element. */
+enum { FOUND_OR_ZERO = 1 };
+
 struct walk *walk_new(struct arena *trees);
 const struct expr *walk_get(const struct walk *walk, enum walk_variable variable);
 

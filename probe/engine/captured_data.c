@@ -1,5 +1,9 @@
 #include "engine/captured_data.h"
 
+#include "binary/symbols.h"
+
+#define TYPE_NAME_TITLE "typeinfo name for "
+
 struct datum datum_of_capture(const struct capture *capture, uint64_t bits)
 {
     struct datum datum = datum_of_bits(capture->form, bits);
@@ -121,7 +125,18 @@ static struct datum read_choice(const struct reader *reader, const struct shape 
     return (struct datum){0};
 }
 
-/* A variant with no fixed name has its name as its last part. */
+/* gcc puts a star before the name of a type that is private to its file. */
+static char *demangle_type(const char *name)
+{
+    g_autofree char *symbol = g_strconcat("_ZTS", name + (*name == '*'), NULL);
+    g_autofree char *title = demangle(symbol);
+
+    return title && g_str_has_prefix(title, TYPE_NAME_TITLE)
+               ? g_strdup(title + strlen(TYPE_NAME_TITLE))
+               : NULL;
+}
+
+/* A variant with no fixed name has its name as its last part. See struct alternative. */
 static struct datum read_variant(const struct reader *reader, const struct shape *shape)
 {
     struct datum variant = read_parts(reader, shape, DATUM_VARIANT);
@@ -132,7 +147,11 @@ static struct datum read_variant(const struct reader *reader, const struct shape
     const struct datum *name = &variant.elements[--variant.size];
     g_autofree char *terminated =
         name->kind == DATUM_STRING ? g_strndup(name->text, name->size) : NULL;
-    variant.label = g_intern_string(terminated);
+    g_autofree char *demangled = terminated && shape->parts[variant.size].extent.ends_at_zero
+                                     ? demangle_type(terminated)
+                                     : NULL;
+
+    variant.label = g_intern_string(demangled ?: terminated);
     return terminated ? variant : (struct datum){0};
 }
 

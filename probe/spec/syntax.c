@@ -23,12 +23,13 @@ static bool is_operation(const struct syntax *syntax)
 static const char *template_of(const struct syntax *syntax, enum parentheses style)
 {
     static const char *const layouts[] = {
-        [SYNTAX_NUMBER] = "@",   [SYNTAX_TEXT] = "@",       [SYNTAX_NAME] = "@",
-        [SYNTAX_MEMBER] = "%.@", [SYNTAX_ARROW] = "%->@",   [SYNTAX_INDEX] = "%[%]",
-        [SYNTAX_UNARY] = "@%",   [SYNTAX_BINARY] = "% @ %", [SYNTAX_CHOICE] = "% ? % : %",
-        [SYNTAX_TYPE] = "@",     [SYNTAX_CAST] = "(%)(%)",  [SYNTAX_CALL] = "@(%)",
-        [SYNTAX_DURATION] = "@", [SYNTAX_CPUS] = "CPUS{@}"};
-    if (syntax->kind == SYNTAX_CAST && style == WHERE_NEEDED)
+        [SYNTAX_NUMBER] = "@",   [SYNTAX_TEXT] = "@",          [SYNTAX_NAME] = "@",
+        [SYNTAX_MEMBER] = "%.@", [SYNTAX_ARROW] = "%->@",      [SYNTAX_INDEX] = "%[%]",
+        [SYNTAX_UNARY] = "@%",   [SYNTAX_BINARY] = "% @ %",    [SYNTAX_CHOICE] = "% ? % : %",
+        [SYNTAX_TYPE] = "@",     [SYNTAX_CAST] = "(%)(%)",     [SYNTAX_CALL] = "@(%)",
+        [SYNTAX_DURATION] = "@", [SYNTAX_ASSERTION] = "%.(@)", [SYNTAX_CPUS] = "CPUS{@}"};
+    if (syntax->kind == SYNTAX_CAST && style == WHERE_NEEDED &&
+        !strchr(syntax->parts[0]->word, '.'))
         return "(%)%";
     if (syntax->kind == SYNTAX_CALL && syntax->parts[1])
         return syntax->parts[2] ? "@(%, %, %)" : "@(%, %)";

@@ -13,8 +13,9 @@ struct parser {
 };
 
 static const char *const dollar_names[] = {
-    "$retval", "$duration", "$current",  "$errno", "$pid", "$tid",     "$cpu",    "$comm",
-    "$time",   "$syscall",  "$function", "$old",   "$new", "$address", "$object", NULL};
+    "$retval", "$duration", "$current", "$errno",     "$pid",      "$tid",
+    "$cpu",    "$comm",     "$time",    "$syscall",   "$function", "$old",
+    "$new",    "$address",  "$object",  "$exception", NULL};
 
 static const struct function {
     const char *name;
@@ -25,7 +26,7 @@ static const struct function {
     {.name = "path", .operands = 1},     {.name = "len", .operands = 1},
     {.name = "at_entry", .operands = 1}, {.name = "at_return", .operands = 1},
     {.name = "IS_ERR", .operands = 1},   {.name = "strv", .operands = 1},
-    {.name = "list", .operands = 2},
+    {.name = "list", .operands = 2},     {.name = "dynamic", .operands = 1},
 };
 
 /* A longer operator comes before any operator that is a prefix of it. */
@@ -197,6 +198,29 @@ static bool is_clearly_type(const struct syntax *type)
                type->word, G_REGEX_RAW, 0);
 }
 
+/*
+ * Reads a Go type up to its closing parenthesis, as in "*main.Shop)" or "time.Duration)". These
+ * would be expressions too, so the operand must follow in parentheses of its own.
+ */
+static struct syntax *try_go_type(struct parser *parser)
+{
+    g_autoptr(GRegex) form =
+        g_regex_new("^(\\**)([A-Za-z_][\\w./]*\\w)(\\**)\\)\\(", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    int ends[4];
+
+    if (!g_regex_match(form, parser->reader->at, 0, &match))
+        return NULL;
+    for (int i = 1; i < (int)G_N_ELEMENTS(ends); i++)
+        g_match_info_fetch_pos(match, i, NULL, &ends[i]);
+    struct syntax *type = new_node(parser, SYNTAX_TYPE, parser->reader->at);
+
+    type->word = g_match_info_fetch(match, 2);
+    type->stars = ends[1] + ends[3] - ends[2];
+    parser->reader->at += ends[3];
+    return type;
+}
+
 /* "(name)" is a cast only if the name looks like a type, or if an operand follows it directly. */
 static struct syntax *try_cast(struct parser *parser)
 {
@@ -247,7 +271,7 @@ static struct syntax *read_call(struct parser *parser, size_t length)
         parser->reader->at -= length;
         reader_fail(parser->reader,
                     "'%s' cannot be called (there are sizeof, container_of, str, array, strv, "
-                    "list, path, len, "
+                    "list, path, len, dynamic, "
                     "IS_ERR, at_entry and at_return)",
                     call->word);
         return NULL;
@@ -284,10 +308,25 @@ static struct syntax *read_dollar_name(struct parser *parser)
         return take_word(parser, SYNTAX_NAME, length);
     reader_fail(reader,
                 "unknown '%s' (there are $retval, $duration, $current, $errno, $pid, $tid, $cpu, "
-                "$comm, $time, $function and $syscall; and by themselves $vars, $params, $stack, "
+                "$comm, $time, $function, $syscall and $exception; and by themselves $vars, "
+                "$params, $stack, "
                 "$stackN and $argN)",
                 name);
     return NULL;
+}
+
+/* Unlike a cast, Go's conversion binds before a member or an index, as in (*main.Shop)(p).Name. */
+static struct syntax *read_conversion_or_group(struct parser *parser, const char *start)
+{
+    struct syntax *type = try_go_type(parser);
+    if (!type)
+        return read_bracketed(parser, ")");
+    g_autoptr(Syntax) cast = new_node(parser, SYNTAX_CAST, start);
+
+    cast->parts[0] = type;
+    take(parser, ")(");
+    cast->parts[1] = read_bracketed(parser, ")");
+    return cast->parts[1] ? g_steal_pointer(&cast) : NULL;
 }
 
 static struct syntax *read_primary(struct parser *parser)
@@ -296,7 +335,7 @@ static struct syntax *read_primary(struct parser *parser)
     size_t length = qualified_length(at);
 
     if (take(parser, "("))
-        return read_bracketed(parser, ")");
+        return read_conversion_or_group(parser, at);
     if (g_ascii_isdigit(*at))
         return try_duration(parser) ?: read_number(parser, 0);
     if (take(parser, "CPUS{"))
@@ -322,6 +361,20 @@ static struct syntax *read_index(struct parser *parser)
         return read_bracketed(parser, "]");
     parser->reader->at += MIN(strspn(digits, "0"), length - 1);
     return read_bracketed(parser, "]");
+}
+
+/* The type is kept as it is written, since only Go's own names for types are compared with it. */
+static struct syntax *read_assertion(struct parser *parser)
+{
+    size_t length = strcspn(parser->reader->at, "() \t\r\n");
+
+    if (!length || parser->reader->at[length] != ')') {
+        reader_fail(parser->reader, "expected a type without spaces, as in x.(*main.Shop)");
+        return NULL;
+    }
+    struct syntax *assertion = take_word(parser, SYNTAX_ASSERTION, length);
+    parser->reader->at++;
+    return assertion;
 }
 
 /* A member may be a number, which selects from a tuple or from several return values. */
@@ -358,6 +411,8 @@ static struct syntax *read_postfix(struct parser *parser)
                 return NULL;
             step = new_node(parser, SYNTAX_INDEX, start);
             step->parts[1] = index;
+        } else if (take(parser, ".(")) {
+            step = read_assertion(parser);
         } else {
             bool is_arrow = *start == '-';
             take(parser, is_arrow ? "->" : ".");

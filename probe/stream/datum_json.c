@@ -107,6 +107,12 @@ static json_object *json_wide_integer(const struct datum *words)
     return digits ? json_object_new_double_s(g_ascii_strtod(digits, NULL), digits) : NULL;
 }
 
+/* JSON has null for these, and a label that tells them from a value that was not read. */
+static bool means_nothing(struct meaning meaning)
+{
+    return meaning.kind == MEANING_NIL || meaning.kind == MEANING_ABSENT;
+}
+
 json_object *json_datum(const struct datum *datum)
 {
     char real[G_ASCII_DTOSTR_BUF_SIZE];
@@ -114,7 +120,7 @@ json_object *json_datum(const struct datum *datum)
 
     if (label && datum->meaning.kind == MEANING_NETWORK_ORDER)
         return json_object_new_uint64(g_ascii_strtoull(label, NULL, 10));
-    if (label || (datum->meaning.kind == MEANING_NIL && !datum->number))
+    if (label || (means_nothing(datum->meaning) && !datum->number))
         return json_text(label);
     switch (datum->kind) {
     case DATUM_SIGNED:
@@ -222,7 +228,7 @@ void json_put_fields(json_object *object, const char *key, const struct datum *f
 
 void append_json_member(GString *text, const char *name, const struct datum *datum)
 {
-    bool is_plain = !datum->meaning.is_outright && datum->meaning.kind != MEANING_NIL;
+    bool is_plain = !datum->meaning.is_outright && !means_nothing(datum->meaning);
 
     append_json_string(text, name, strlen(name));
     g_string_append_c(text, ':');

@@ -106,4 +106,58 @@ test_a_saved_map_is_indexed_by_its_keys() {
     "$(jq -c 'select(.[0]["1"] > 50)' output | wc -l)"
 }
 
+test_pointers_are_followed_as_deep_as_asked() {
+  program=$BUILT/c
+  same "$(in_program '.fields.first | objects | [.id, .next.id?, (.next.next? | type)]' 'chain first' --deref 2 | cut -d ' ' -f 1)" '[1,2,"string"]'
+  same "$(in_program '.fields.first' 'chain first' --deref 1 | cut -d ' ' -f 1)" 0x0
+  refuses 2 "from 0 to 8" trace -x "$program" 'chain first' --deref 9 -- "$program"
+}
+
+test_go_interfaces_show_what_they_hold() {
+  for program in "$BUILT"/dynamic-go-{old,current}; do
+    same "$(in_program '.fields.thing' 'main.keep thing' | sed 's/0x[1-9a-f][0-9a-f]*/A/g; s/ {"main.Label[^ ]*//')" \
+      '{"int":7} {"string":"tea"} {"float64":2.5} {"main.Square":{"Side":3}} {"*main.Circle":{"Radius":2,"Name":"c"}} {"*main.Circle":{"$address":"0x0"}} {"[]int16":{"$address":"A"}} null'
+    same "$(in_program '.fields.err' 'main.pass err')" \
+      '{"*fs.PathError":{"Op":"open","Path":"/no/such","Err":{"syscall.Errno":2}}} load: open /no/such: no such file or directory {"*main.Refusal":{"Code":3,"Cause":"why"}} null'
+    same "$(in_program '[.fields[]]' 'main.measure a=shape.(main.Square).Side b=shape.(*main.Circle).Name')" '[4,null] [null,"round"]'
+    same "$(in_program '.fields.n' 'main.keep n=thing.([]int16)[0]' --where 'thing.([]int16)[0] == 4')" 4
+    same "$(in_program '[.fields[], .labels[]]' 'main.raw a=(*main.Circle)(pointer).Radius b=(time.Duration)(count)')" '[6,1500000000,"1.5s"]'
+  done
+  refuses 1 "no type 'main.Cirlce'" trace -x "$program" 'main.keep thing.(main.Cirlce)' -- "$program"
+  refuses 1 "needs a Go interface" trace -x "$program" 'main.raw count.(int)' -- "$program"
+}
+
+test_go_times_addresses_and_bytes() {
+  only_on_the_host
+  for program in "$BUILT"/dynamic-go-{old,current}; do
+    in_program . 'main.note *moment' >/dev/null
+    diff <(jq -r '.labels.moment | "\(.At) \(.From)"' events.json) output
+    same "$(jq -sc 'map(.labels.moment | [.Wait, .Body])' events.json)" '[["1.5s","GET /é\n"],["-20us",null],["0s",null]]'
+  done
+}
+
+test_cpp_dynamic_types_and_exceptions() {
+  for program in "$BUILT"/dynamic-{gcc,libc++}; do
+    same "$(in_program '.fields[] | objects | map_values(del(.["$address"]))' 'draw dynamic(shape)' 'own dynamic(owner)')" \
+      '{"app::Circle":{"radius":5,"name":"ring","id":1}} {"Square":{"side":4,"id":1}} {"Shape":{"id":1}} {"Sized<2u>":{}} {"Square":{"side":4,"id":1}}'
+    same "$(json '.fields[] | map_values(strings // keys)' trace '__cxa_throw $exception' -- "$program")" \
+      '{"std::runtime_error":"no room"} {"app::Late":"too late"} {"Plain":["$address"]} {"int":["$address"]}'
+  done
+  refuses 1 "with virtual functions" trace -x "$program" 'draw dynamic(plain)' -- "$program"
+  refuses 1 "entry of __cxa_throw" trace -x "$program" 'draw $exception' -- "$program"
+}
+
+test_rust_trait_objects_errors_and_durations() {
+  only_on_the_host
+  program=$BUILT/dynamic-rust
+  same "$(cprobe trace -x "$program" 'dynamic::draw shape *boxed' 'dynamic::fail *error' 'dynamic::wait *length *text' -- "$program" |
+    sed 's/.*:dynamic_[a-z]*: //; s/0x[0-9a-f]*/A/')" 'shape=dynamic::Square{side=3} boxed=dynamic::Circle{radius=2, name="round"}
+error=Os(ENOENT)
+error=Simple(TimedOut)
+error=Custom{kind=Other, error=dyn{$address=A}}
+error=SimpleMessage{kind=UnexpectedEof, message="failed to fill whole buffer"}
+length=1.5s text=Borrowed("lent")
+length=18446744073709551615.999999999s text=Owned("kept")'
+}
+
 run_tests "$@"

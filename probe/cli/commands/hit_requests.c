@@ -7,6 +7,10 @@ const struct option_entry hit_format_option[] = {
      .id = VIEW_FORMAT,
      .value = "FORMAT",
      .help = "text, json, folded (for flame graphs), pprof or chrome (for Perfetto)"},
+    {.name = "deref",
+     .id = OPTION_DEREF,
+     .value = "N",
+     .help = "show what pointers point to, N levels deep"},
     {0},
 };
 

@@ -34,10 +34,24 @@ static void give_targets_to_inside(struct recording_command *run)
     }
 }
 
+static bool take_deref(struct recording_command *run, const char *value, GError **error)
+{
+    enum { MOST_LEVELS = 8 };
+    uint64_t levels;
+
+    if (!option_number("--deref", value, 0, MOST_LEVELS, &levels, error))
+        return false;
+    run->common.plan.followed_pointers = levels;
+    run->recording.what_needs_bpf = levels ? "--deref" : run->recording.what_needs_bpf;
+    return true;
+}
+
 static bool take_option(void *state, int id, const char *value, GError **error)
 {
     struct recording_command *run = state;
 
+    if (id == OPTION_DEREF)
+        return take_deref(run, value, error);
     if (id == OPTION_INSIDE)
         recording_command_add_inside(run, value);
     return recording_take_option(&run->recording, &run->settings, id, value, error) &&

@@ -28,7 +28,7 @@ static void append_variant(GString *text, const struct datum *variant)
 {
     const struct datum *payload = variant->size ? variant->elements : NULL;
     append_safe(text, variant->label);
-    if (payload && !payload->name &&
+    if (payload && !payload->name && payload->meaning.kind == MEANING_NONE &&
         (payload->kind == DATUM_RECORD || payload->kind == DATUM_TUPLE))
         append_datum(text, payload);
     else if (payload)
@@ -48,6 +48,11 @@ void append_datum(GString *text, const struct datum *datum)
     char real[G_ASCII_DTOSTR_BUF_SIZE];
     g_autofree char *label = label_of(datum);
 
+    if (label && datum->meaning.kind == MEANING_BYTES)
+        return append_datum(text, &(struct datum){.kind = DATUM_STRING,
+                                                  .text = label,
+                                                  .size = strlen(label),
+                                                  .is_cut = datum->is_cut});
     if (label)
         return append_safe(text, label);
     if (datum->caption || datum->lacks_caption)

@@ -34,9 +34,11 @@ static const struct syntax *named_part(const struct syntax *syntax)
         return strchr("*&", *syntax->word) ? named_part(syntax->parts[0]) : NULL;
     case SYNTAX_CALL:
         if (strcmp(syntax->word, "str") != 0 && strcmp(syntax->word, "array") != 0 &&
-            strcmp(syntax->word, "strv") != 0 && !g_str_has_prefix(syntax->word, "at_"))
+            strcmp(syntax->word, "strv") != 0 && strcmp(syntax->word, "dynamic") != 0 &&
+            !g_str_has_prefix(syntax->word, "at_"))
             return syntax;
         G_GNUC_FALLTHROUGH;
+    case SYNTAX_ASSERTION:
     case SYNTAX_INDEX:
         return named_part(syntax->parts[0]);
     default:
@@ -272,10 +274,13 @@ static bool capture_argument(struct resolver *resolver, const struct argument *a
     struct operand result;
 
     evaluation.source = argument->source;
+    evaluation.origin.shows_dynamic_types = resolver->capabilities->runs_walks;
     if (is_verbatim(argument)) {
         struct verbatim_argument verbatim = {.point = &resolver->spec->point,
                                              .text = argument->fetch,
                                              .reading = reading,
+                                             .followed_pointers =
+                                                 evaluation.origin.followed_pointers,
                                              .capabilities = resolver->capabilities};
         if (!capture_verbatim(site, &verbatim, capture, reason))
             return false;
@@ -473,6 +478,7 @@ bool arguments_resolve(struct site *site, const struct plan_request *request, GA
 
     resolver.evaluation.keeps_boxes = !request->capabilities->reads_aggregates;
     resolver.evaluation.origin.shows_collections = request->capabilities->runs_walks;
+    resolver.evaluation.origin.followed_pointers = request->options.followed_pointers;
     if (site->marker.name)
         add_marker_operands(&resolver);
     if (takes_default_fields(request))

@@ -78,6 +78,39 @@ static bool capture_in_own_form(const struct evaluation *evaluation, struct valu
     return true;
 }
 
+static bool is_found_in_map(struct value value)
+{
+    const struct piece *piece = value.location.pieces;
+
+    return !value.bit && piece->kind == PIECE_MEMORY && piece->expr->op == EXPR_FOUND &&
+           piece->expr->walk->has_values;
+}
+
+/* A search that has seen the whole map can say that the key is absent. One that gave up has no
+ * value. */
+static bool capture_found(const struct evaluation *evaluation, struct value value,
+                          struct capture *capture, GError **error)
+{
+    struct arena *trees = evaluation->origin.trees;
+    struct expr search = *value.location.pieces->expr;
+    const char *why;
+
+    search.width = FOUND_OR_ZERO;
+    const struct expr *address = expr_of(trees, search);
+    struct alternative both[] = {
+        {.when = expr_not(trees, address), .is_nil = address, .nil_meaning = MEANING_ABSENT},
+        {.payload = value_in_memory(trees, value.type, address, NULL)}};
+    const struct shape *shape =
+        shape_of_choice(&evaluation->origin,
+                        &(struct container){.kind = CONTAINER_CHOICE,
+                                            .alternatives = both,
+                                            .alternative_count = G_N_ELEMENTS(both)},
+                        &why);
+
+    capture->is_behind_pointer = true;
+    return set_shape(capture, shape, why, error);
+}
+
 static bool capture_typed(const struct evaluation *evaluation, struct value value,
                           struct reading reading, struct capture *capture, GError **error)
 {
@@ -93,7 +126,10 @@ static bool capture_typed(const struct evaluation *evaluation, struct value valu
 
     if (form_is_own(reading.cast) || names_program_symbol)
         return capture_in_own_form(evaluation, value, reading, capture, error);
-    if (!is_uncast || (container.kind == CONTAINER_NONE && !type_is_record(value.type) &&
+    if (is_uncast && origin->shows_dynamic_types && is_found_in_map(value))
+        return capture_found(evaluation, value, capture, error);
+    if (!is_uncast || (!(origin->followed_pointers && type_can_be_followed(value.type)) &&
+                       container.kind == CONTAINER_NONE && !type_is_record(value.type) &&
                        !type_is_method_pointer(value.type) && !value_is_wide_integer(&value) &&
                        type_kind(value.type) != TYPE_ARRAY)) {
         if (!capture_value(origin->trees, value, reading, capture, error))

@@ -27,7 +27,9 @@ static bool fit_to_result(const struct site *site, const struct verbatim_argumen
     bool is_shown_whole =
         !has_cast && argument->capabilities->reads_aggregates && !is_dereferenced(argument);
 
-    evaluation.origin.shows_collections = argument->capabilities->runs_walks;
+    evaluation.origin.shows_collections = evaluation.origin.shows_dynamic_types =
+        argument->capabilities->runs_walks;
+    evaluation.origin.followed_pointers = argument->followed_pointers;
     if (type_kind(result.type) == TYPE_VOID || type_kind(result.type) == TYPE_UNKNOWN)
         return capture_value(trees, result, (struct reading){0}, capture, error);
     /* A user who dereferences $retval knows that the structure is returned by its address. */

@@ -10,6 +10,7 @@ struct verbatim_argument {
     const struct point *point;
     const char *text;
     struct reading reading;
+    unsigned followed_pointers; /* as in struct plan_options */
     const struct capabilities *capabilities;
 };
 

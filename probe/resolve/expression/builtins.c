@@ -1,5 +1,6 @@
 #include "builtins.h"
 
+#include "dynamic_operands.h"
 #include "operators.h"
 #include "resolve/kernel_types.h"
 #include "texts.h"
@@ -242,6 +243,8 @@ bool apply_function(const struct evaluation *evaluation, const char *name,
         return apply_array(evaluation, operands, error);
     if (strcmp(name, "strv") == 0)
         return apply_strv(evaluation, operands, error);
+    if (strcmp(name, "dynamic") == 0)
+        return apply_dynamic(evaluation, operands, error);
     if (strcmp(name, "len") == 0)
         return apply_len(evaluation, operands, error);
     if (strcmp(name, "IS_ERR") == 0)

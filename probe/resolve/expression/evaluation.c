@@ -4,6 +4,7 @@
 #include "../capture/filter_words.h"
 #include "binary/symbols.h"
 #include "builtins.h"
+#include "dynamic_operands.h"
 #include "lists.h"
 #include "operand_names.h"
 #include "operators.h"
@@ -280,6 +281,9 @@ static bool evaluate_node(const struct evaluation *evaluation, const struct synt
         return type_of_syntax(evaluation, syntax->parts[0], &type, error) &&
                evaluate_for(evaluation, syntax->parts[1], use, operands, error) &&
                apply_cast(evaluation, type, use, operands, error);
+    case SYNTAX_ASSERTION:
+        return evaluate(evaluation, syntax->parts[0], operands, error) &&
+               apply_assertion(evaluation, syntax->word, operands, error);
     case SYNTAX_CALL:
         return evaluate_call(evaluation, syntax, operands, error);
     default:

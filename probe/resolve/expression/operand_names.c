@@ -4,6 +4,7 @@
 #include "../target/kernel_images.h"
 #include "../tracepoints/tracepoint_scope.h"
 #include "call_values.h"
+#include "dynamic_operands.h"
 #include "operators.h"
 #include "outside_globals.h"
 #include "program_errno.h"
@@ -207,6 +208,8 @@ static bool operand_of_dollar_name(const struct evaluation *evaluation, const ch
         return FAIL(error, ERROR_NO_VARIABLE, "Only a write of 'cprobe watch' has it.");
     if (strcmp(name, "$object") == 0)
         return FAIL(error, ERROR_NO_VARIABLE, "Only a saved recording of 'cprobe follow' has it.");
+    if (strcmp(name, "$exception") == 0)
+        return operand_of_exception(evaluation, result, error);
     if (strcmp(name, "$errno") == 0)
         return operand_of_errno(evaluation, result, error);
     if (strcmp(name, "$function") == 0)

@@ -24,7 +24,7 @@ const struct shape *text_of_operand(const struct evaluation *evaluation,
 
     uint64_t count = type_array_layout(value.type).count;
     struct shape text;
-    if (container.kind == CONTAINER_TEXT) {
+    if (container.kind == CONTAINER_TEXT || container.meaning.kind == MEANING_BYTES) {
         text = shape_of_text(container.start, SPACE_OWN,
                              (struct text_extent){.most_bytes = MOST_TEXT_BYTES});
         text.length = container.length;

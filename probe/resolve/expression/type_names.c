@@ -2,6 +2,7 @@
 
 #include "../target/kernel_images.h"
 #include "binary/arch.h"
+#include "value/dynamic_values.h"
 
 #include <elf.h>
 
@@ -63,6 +64,21 @@ static GPtrArray *definitions_of(const struct evaluation *evaluation,
     return found ?: g_ptr_array_new();
 }
 
+/* A program may have a descriptor for a type, for a pointer to it, or for both. */
+static const struct type *go_type_with_short_name(const struct evaluation *evaluation,
+                                                  const char *name, GError **error)
+{
+    g_autofree char *of_pointer = g_strconcat("*", name, NULL);
+    const struct dynamic_type *pointer = go_type_named(&evaluation->origin, of_pointer, NULL);
+    const struct dynamic_type *own =
+        pointer ? NULL : go_type_named(&evaluation->origin, name, NULL);
+
+    if (!pointer && !own)
+        return FAIL_NULL(error, ERROR_FAILED,
+                         "The debug information has no type '%s', or has several.", name);
+    return own ? own->type : type_target(pointer->type);
+}
+
 static const struct type *defined_type(const struct evaluation *evaluation, const char *name,
                                        char **words, GError **error)
 {
@@ -71,6 +87,8 @@ static const struct type *defined_type(const struct evaluation *evaluation, cons
                                .name = has_keyword ? words[1] : name};
     g_autoptr(GPtrArray) found = definitions_of(evaluation, &query);
 
+    if (!found->len && evaluation->origin.language == LANGUAGE_GO)
+        return go_type_with_short_name(evaluation, name, error);
     if (!found->len)
         return FAIL_NULL(error, ERROR_FAILED, "The debug information has no type '%s'.", name);
     FOR_EACH_POINTER (const struct type, other, found) {

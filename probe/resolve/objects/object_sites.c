@@ -23,6 +23,7 @@ const struct plan *object_plan_spec(const struct object_request *request, const 
                                   .diagnostics = request->diagnostics};
 
     wanted.options.condition = condition;
+    wanted.options.followed_pointers = 0;
     struct plan *plan = plan_new(request->targets, &wanted, error);
     if (!plan)
         return NULL;
@@ -179,6 +180,8 @@ static bool capture_shown(const struct object_request *request, struct evaluatio
     if (!argument->syntax)
         return FAIL(error, ERROR_USAGE, "Error: '%s' is not an expression.", argument->text);
     evaluation.source = argument->source;
+    evaluation.origin.shows_collections = request->capabilities->runs_walks;
+    evaluation.origin.followed_pointers = request->options.followed_pointers;
     if (evaluate(&evaluation, argument->syntax, &operand, &cause) &&
         capture_operand(&evaluation, &operand, (struct reading){.cast = argument->cast}, capture,
                         &cause) &&

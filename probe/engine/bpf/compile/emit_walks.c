@@ -225,7 +225,14 @@ void emit_walk(struct emitter *emitter, const struct expr *expr, struct label fa
 
     if (expr->op == EXPR_DIGEST)
         return put_load(emitter->code, R0, walker.digest);
-    put_jump_if(emitter->code, R0, BPF_JNE, OUTCOME_FOUND, fail);
+    struct label done = new_label(emitter->code);
+
+    put_move(emitter->code, R1, R0);
+    put_constant(emitter->code, R0, 0);
+    if (expr->width == FOUND_OR_ZERO)
+        put_jump_if(emitter->code, R1, BPF_JEQ, OUTCOME_ENDED, done);
+    put_jump_if(emitter->code, R1, BPF_JNE, OUTCOME_FOUND, fail);
     put_load(emitter->code, R0,
              walk_variable_cell(emitter, walker.walk->has_values ? WALK_VALUE : WALK_ITEM));
+    put_label(emitter->code, done);
 }
