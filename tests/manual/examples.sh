@@ -78,7 +78,10 @@ test_the_recipes() {
   cp "$CASES/system_calls/prog" system_calls
   cp "$CASES/spans/prog" requests
   cp "$CASES/slow/c" waiter
-  for page in README docs/recipes docs/spans docs/slow; do run_examples "$page.md"; done
+  cp "$CASES/objects/watched-O2" watched
+  cp "$CASES/objects/followed-O2" followed
+  cp "$CASES/objects/libearly.so" .
+  for page in README docs/recipes docs/spans docs/slow docs/objects; do run_examples "$page.md"; done
 }
 
 test_the_expressions_and_languages() {
