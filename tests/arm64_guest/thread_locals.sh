@@ -11,4 +11,18 @@ test_thread_locals_of_a_library() {
   done
 }
 
+test_a_watchpoint_traps_before_the_write() {
+  program=$CASES/objects/watched-arm64
+  [[ $KERNEL != 6.1-arm64 ]] || { refuses 1 "needs Linux 6.6" watch conn.limit -- "$program" plain && return; }
+  shown=$(json '"\(.stack[0].function) \(.stack[0].line) \(.old) \(.new)"' watch conn.limit -- "$program" plain)
+  same "$shown" "$(sed 's/[^ ]*$/null/' output | paste -sd ' ')"
+}
+
+test_an_object_is_followed() {
+  program=$CASES/objects/followed-arm64
+  shown=$(json '"2 \(.function) \(.fields.stage)"' follow -x "$program" 'submit job' --where 'job->id == 2' --until finish \
+    --show 'job->stage' -- "$program")
+  same "$shown" "$(grep '^2 ' output | paste -sd ' ')"
+}
+
 run_tests "$@"

@@ -6,6 +6,7 @@ The seeds take the language's builds in turn. Each program is FOLDER/LANGUAGE-BU
 import os
 import subprocess
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 
@@ -41,20 +42,32 @@ LANGUAGES = {
     "rust": ("prog.rs", rust_source.write, {"release": f"{RUSTC} -O", "debug": RUSTC}),
     "go": ("prog.go", go_source.write, go_builds()),
 }
+# Only the programs of containers use a C++ library.
+LIBRARY_BUILDS = {"libc++.O1": "clang++ -g -w -O1 -std=gnu++17 -fstandalone-debug -stdlib=libc++ -o prog"}
+
+
+def homes(folder: str, language: str, seeds: str, builds: Sequence[str]) -> Iterator[tuple[int, str, Path]]:
+    """Each seed, with its build and its new folder."""
+    first, _, last = seeds.partition("-")
+    for seed in range(int(first), int(last or first) + 1):
+        name = builds[(seed - 1) % len(builds)]
+        home = Path(folder, f"{language}-{name}-{seed}")
+        home.mkdir(parents=True, exist_ok=True)
+        yield seed, name, home
+
+
+def compile_program(home: Path, language: str, build: str, text: str) -> None:
+    source, _, builds = LANGUAGES[language]
+    environment = os.environ | {"GOCACHE": f"{ROOT}/build/programs/go-cache", "GOTOOLCHAIN": "local",
+                                "CGO_ENABLED": "0", "MAKEFLAGS": ""}
+    (home / source).write_text(text, encoding="utf-8")
+    subprocess.run(f"{(builds | LIBRARY_BUILDS)[build]} {source}", shell=True, check=True, cwd=home, env=environment)
 
 
 def main(folder: str, language: str, seeds: str, functions: str, *chosen: str) -> None:
-    source, write, builds = LANGUAGES[language]
-    names = chosen or [name for name in builds if not name.startswith("arm64")]
-    first, _, last = seeds.partition("-")
-    environment = os.environ | {"GOCACHE": f"{ROOT}/build/programs/go-cache", "GOTOOLCHAIN": "local",
-                                "CGO_ENABLED": "0", "MAKEFLAGS": ""}
-    for seed in range(int(first), int(last or first) + 1):
-        name = names[(seed - 1) % len(names)]
-        home = Path(folder, f"{language}-{name}-{seed}")
-        home.mkdir(parents=True, exist_ok=True)
-        (home / source).write_text(write(Random(f"{language} {seed}"), int(functions), language), encoding="utf-8")
-        subprocess.run(f"{builds[name]} {source}", shell=True, check=True, cwd=home, env=environment)
+    _, write, builds = LANGUAGES[language]
+    for seed, name, home in homes(folder, language, seeds, chosen or [name for name in builds if not name.startswith("arm64")]):
+        compile_program(home, language, name, write(Random(f"{language} {seed}"), int(functions), language))
 
 
 if __name__ == "__main__":

@@ -27,6 +27,9 @@ def count_delivered(shown: Any, printed: Any) -> int | None:
     """How many of those scalars are shown. None if anything that is shown differs."""
     if shown is None:
         return 0
+    # The programs' interfaces hold pointers, for which the address of the data is the value itself.
+    if isinstance(shown, dict) and "$address" in shown:
+        shown = shown["$address"]
     if isinstance(printed, dict) and isinstance(shown, dict) and printed and shown.keys() == printed.keys():
         counts = [count_delivered(shown[key], printed[key]) for key in printed]
     elif isinstance(printed, list) and isinstance(shown, list) and len(shown) == len(printed):

@@ -12,6 +12,9 @@ needs_watchpoints() {
   [[ $KERNEL != 5.10 ]] || skip "watch needs Linux 6.0"
 }
 
+# If a uprobe steps over an instruction that hits a watchpoint, QEMU raises a second trap inside the kernel's handler.
+needs_a_real_cpu() { [[ $KERNEL == host ]] || skip "the emulator cannot step over a watched write"; }
+
 # in_scene SCENE FILTER ARGUMENT...
 in_scene() { json "$2" watch "${@:3}" -- "$PROGRAM" "$1"; }
 
@@ -58,7 +61,7 @@ test_a_running_process_and_a_pointer_that_it_has_set() {
 
 test_conditions_tables_and_text() {
   needs_watchpoints
-  only_on_the_host
+  needs_a_real_cpu
   same "$(in_scene plain .new conn.limit --where '$new > threshold || $new < $old')" "40 0"
   same "$(in_scene plain '.fields[]' conn.limit --show conn.id)" "0 7 7 7 7"
   same "$(in_scene plain '"\(.key[]) \(.count)"' conn.limit --by '$function')" "raise_limit 4 reset_limit 1"
@@ -75,12 +78,12 @@ test_a_bitfield_shows_only_its_own_changes() {
 
 test_objects_are_watched_from_a_hit_until_another() {
   needs_watchpoints
+  needs_a_real_cpu
   agrees in_turn '$retval->limit' --at 'conn_new%return' --until conn_free
 }
 
 test_objects_beyond_the_debug_registers_are_counted() {
   needs_watchpoints
-  only_on_the_host
   same "$(in_scene crowd .new '$retval->limit' --at 'conn_new%return')" "2 3 4 5"
   has "$(<messages)" "3 objects were not watched, because the 4 debug registers were in use"
   same "$(in_scene crowd .new '$retval->limit' --at 'conn_new%return' --if 'id >= 5')" "7 8"
@@ -89,7 +92,7 @@ test_objects_beyond_the_debug_registers_are_counted() {
 
 test_a_locals_watch_ends_with_its_call() {
   needs_watchpoints
-  only_on_the_host
+  needs_a_real_cpu
   for PROGRAM in "$BUILT"/watched-O{0,2}; do
     agrees locals own.limit --at "with_local:$(line_of "$BUILT/watched.c" with_local 'The local is ready')"
   done
