@@ -17,10 +17,21 @@ struct container container_of_value(const struct type_origin *origin, struct val
     return (struct container){0};
 }
 
+static bool is_within_value(const struct container *container)
+{
+    if (container->kind == CONTAINER_WRAPPER)
+        return !container->inner.is_behind_pointer;
+    return container->kind == CONTAINER_CHOICE
+               ? !container->is_dynamic
+               : container->kind == CONTAINER_TUPLE || container->kind == CONTAINER_OWNER;
+}
+
 struct container container_to_show(const struct type_origin *origin, struct value value)
 {
     struct container container = container_of_value(origin, value);
 
+    if (origin->is_snapshot && !is_within_value(&container))
+        return (struct container){0};
     return container.kind != CONTAINER_COLLECTION || origin->shows_collections
                ? container
                : (struct container){0};

@@ -2,6 +2,7 @@
  * Recognizes the C++ types that hold a fixed number of values. Where several member paths are
  * given, libstdc++'s comes before libc++'s.
  */
+#include "base/units.h"
 #include "containers.h"
 
 static const struct member_list *members_of(struct value object)
@@ -94,46 +95,39 @@ struct container cpp_atomic(const struct type_origin *origin, struct value atomi
     return wrapper_of(part_at(origin, atomic, "_M_i _M_fp _M_base._M_i _M_b._M_p __a_.__a_value"));
 }
 
-struct unit {
-    struct labeler labeler;
-    uint64_t numerator, denominator; /* of its length in seconds */
-    const char *suffix;
-};
-
-static bool append_with_unit(const struct labeler *labeler, GString *text, uint64_t count)
+/* The name is such as "ratio<1, 1000>" or "ratio<1L, 1000L>". Returns 0 unless the unit is a whole
+ * number of nanoseconds. */
+static uint64_t nanoseconds_of_ratio(const char *name)
 {
-    g_string_append_printf(text, "%" PRId64 "%s", (int64_t)count,
-                           ((const struct unit *)labeler)->suffix);
-    return true;
+    const char *comma = name ? strchr(name, ',') : NULL;
+    uint64_t numerator = comma ? g_ascii_strtoull(name + strlen("ratio<"), NULL, 10) : 0;
+    uint64_t denominator = comma ? g_ascii_strtoull(comma + 1, NULL, 10) : 0;
+
+    return denominator && NANOSECONDS_PER_SECOND % denominator == 0 && numerator <= UINT32_MAX
+               ? numerator * (NANOSECONDS_PER_SECOND / denominator)
+               : 0;
 }
 
-/* The name is such as "ratio<1, 1000>" or "ratio<1L, 1000L>". */
-static const struct labeler *unit_of_ratio(const char *name)
-{
-#define UNIT(...)                                                                                  \
-    {                                                                                              \
-        {append_with_unit}, __VA_ARGS__                                                            \
-    }
-    static const struct unit units[] = {
-        UNIT(1, 1000000000, "ns"), UNIT(1, 1000000, "us"), UNIT(1, 1000, "ms"), UNIT(1, 1, "s"),
-        UNIT(60, 1, "min"),        UNIT(3600, 1, "h"),     UNIT(86400, 1, "d")};
-#undef UNIT
-    const char *comma = g_str_has_prefix(name, "ratio<") ? strchr(name, ',') : NULL;
-
-    for (size_t i = 0; comma && i < G_N_ELEMENTS(units); i++) {
-        if (units[i].numerator == g_ascii_strtoull(name + strlen("ratio<"), NULL, 10) &&
-            units[i].denominator == g_ascii_strtoull(comma + 1, NULL, 10))
-            return &units[i].labeler;
-    }
-    return NULL;
-}
-
+/* The value is in nanoseconds, so that it can be compared with a time or with another duration. */
 struct container cpp_duration(const struct type_origin *origin, struct value duration)
 {
-    const char *name = type_plain_name(type_definition(duration.type));
-    struct container wrapper = wrapper_of(part_at(origin, duration, "__r __rep_"));
-    const struct labeler *unit = unit_of_ratio(strstr(name, "ratio<") ?: "");
+    struct arena *trees = origin->trees;
+    uint64_t unit =
+        nanoseconds_of_ratio(strstr(type_plain_name(type_definition(duration.type)), "ratio<"));
+    struct value ticks = part_at(origin, duration, "__r __rep_");
 
-    wrapper.meaning = (struct meaning){.kind = MEANING_FORMATTED, .labeler = unit};
-    return unit && type_kind(wrapper.inner.type) == TYPE_SIGNED ? wrapper : (struct container){0};
+    if (!unit || type_kind(ticks.type) != TYPE_SIGNED)
+        return (struct container){0};
+    const struct expr *count = number_in(origin, ticks);
+    uint64_t most = INT64_MAX / unit;
+    struct value nanoseconds = value_computed(
+        trees, type_of_integer(TYPE_SIGNED, sizeof(int64_t)),
+        expr_binary(trees, EXPR_MULTIPLY, count, expr_constant(trees, unit)), OPTIMIZED_OUT);
+    const struct expr *fits =
+        expr_binary(trees, EXPR_LESS_UNSIGNED, expr_offset(trees, count, (int64_t)most),
+                    expr_constant(trees, 2 * most + 1));
+    struct container wrapper = wrapper_of(value_only_if(trees, nanoseconds, fits));
+
+    wrapper.meaning.kind = MEANING_DURATION;
+    return wrapper;
 }

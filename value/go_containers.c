@@ -160,7 +160,8 @@ const struct dynamic_type *go_type_named(const struct type_origin *origin, const
                          found->name, rival->name);
     return found
                ?: FAIL_NULL(error, ERROR_FAILED,
-                            "The program has no type '%s' that an interface can hold.", name);
+                            "The debug information has no type '%s' that an interface can hold.",
+                            name);
 }
 
 /* A pointer to a struct is shown as that struct, unless it is nil. */

@@ -68,5 +68,7 @@ struct container rust_io_error(const struct type_origin *origin, struct value er
                                      expr_constant(trees, tag));
     g_autoptr(GArray) alternatives =
         g_array_append_vals(ARRAY_OF(struct alternative), each, G_N_ELEMENTS(each));
-    return choice_of(origin, alternatives);
+    struct container choice = choice_of(origin, alternatives);
+    choice.is_dynamic = true;
+    return choice;
 }

@@ -3,7 +3,7 @@
 enum { MOST_NESTING = 12, MOST_FAR_ELEMENTS = 16 };
 /* A walk counts as several reads, since it takes as much code. */
 enum { READS_OF_WALK = 6 };
-enum { MOST_TYPES = 24, MOST_INNER_TYPES = 4, MOST_READS_OF_TYPES = MOST_INNER_READS * 3 / 4 };
+enum { MOST_TYPES = 32, MOST_INNER_TYPES = 4, MOST_READS_OF_TYPES = MOST_INNER_READS * 3 / 4 };
 
 struct builder {
     const struct type_origin *origin;

@@ -67,31 +67,26 @@ static bool has_method(struct binary *binary, const char *type, const char *meth
            (*type == '*' && of_pointer && symbol_named(binary, of_pointer, NULL));
 }
 
-/* Each of the common types has a rank of its own, so that the commonest finds room first. */
-enum { RANK_BASIC, RANK_OWN, RANK_COMMON, RANK_MODULE = 100, RANK_OTHER };
+/* Each basic or common type has a rank of its own, so that the commonest finds room first. */
+enum { RANK_BASIC, RANK_OWN = 50, RANK_COMMON, RANK_MODULE = 100, RANK_OTHER };
 
 /* The path of a package outside the standard library begins with a host's name. */
 static unsigned rank_of(const char *type)
 {
-    static const char *const basic[] = {"string", "int",     "int64",   "uint64", "int32",
-                                        "bool",   "float64", "[]uint8", NULL};
-    static const char *const common[] = {"syscall.Errno",
-                                         "*io/fs.PathError",
-                                         "*net.OpError",
-                                         "*os.SyscallError",
-                                         "*os.LinkError",
-                                         "*net/url.Error",
-                                         "*strconv.NumError",
-                                         "*errors.joinError",
-                                         "*net.DNSError",
-                                         "*net.TCPAddr",
-                                         "*net.UDPAddr",
-                                         "time.Duration",
-                                         NULL};
+    static const char *const basic[] = {"string",  "int",   "float64", "bool",    "int64",
+                                        "uint64",  "int32", "uint32",  "uint",    "uint8",
+                                        "uint16",  "int16", "int8",    "float32", "time.Duration",
+                                        "[]uint8", NULL};
+    static const char *const common[] = {"syscall.Errno",     "*io/fs.PathError",  "*net.OpError",
+                                         "*os.SyscallError",  "*os.LinkError",     "*net/url.Error",
+                                         "*strconv.NumError", "*errors.joinError", "*net.DNSError",
+                                         "*net.TCPAddr",      "*net.UDPAddr",      NULL};
     const char *bare = type + (*type == '*');
 
-    if (g_strv_contains(basic, type))
-        return RANK_BASIC;
+    for (unsigned i = 0; basic[i]; i++) {
+        if (strcmp(basic[i], type) == 0)
+            return RANK_BASIC + i;
+    }
     if (g_str_has_prefix(bare, "main."))
         return RANK_OWN;
     for (unsigned i = 0; common[i]; i++) {

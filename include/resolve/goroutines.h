@@ -16,6 +16,9 @@ const struct expr *steady_frame(const struct site *site, const struct expr *fram
  * `target` may be NULL. */
 const struct go_thread_layout *go_threads_at(struct targets *targets, const struct target *target);
 
+/* Returns NULL unless the site is in Go. */
+const struct expr *is_on_goroutine_stack(const struct site *site, const struct expr *address);
+
 /* Returns where the goroutine's register is among those that the kernel saves. */
 static inline int32_t saved_goroutine_offset(const struct arch *arch)
 {

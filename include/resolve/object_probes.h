@@ -27,7 +27,8 @@ enum object_field {
      * watch, the struct or the frame that holds the object.
      */
     OBJECT_FIELD_OTHER,
-    OBJECT_FIELD_BIAS, /* a program's run-time addresses less its link addresses */
+    OBJECT_FIELD_BIAS,       /* a program's run-time addresses less its link addresses */
+    OBJECT_FIELD_IS_MOVABLE, /* whether the object is on a goroutine's stack */
     OBJECT_FIELD_REASON,
     OBJECT_FIELD_COUNT
 };

@@ -44,3 +44,10 @@ void stack_unref(const struct stack *stack);
  */
 void stack_table_rewrite(struct stack_table *table,
                          GArray *(*rewrite)(void *state, const GArray *frames), void *state);
+/* Returns NULL if it is not known. */
+static inline const char *stack_innermost_function(const struct stack *stack)
+{
+    return stack && stack->frames->len
+               ? g_array_index(stack->frames, struct frame, 0).code->function
+               : NULL;
+}

@@ -73,6 +73,9 @@ struct type_origin {
     bool shows_collections;   /* Otherwise one is shown as the struct or the pointer that it is. */
     bool shows_dynamic_types; /* Otherwise an interface is shown with only the address of its value.
                                */
+    /* The value is a copy from an earlier moment, so what its pointers lead to is not part of it.
+     */
+    bool is_snapshot;
     unsigned followed_pointers; /* how many levels of pointers are shown as what they point to */
 };
 

@@ -88,6 +88,10 @@ static bool find_in_origin(const struct event *event, const char *name, struct d
         *value = datum_of_text(name, origin->comm);
     else if (strcmp(name, "$function") == 0 && event->site->function)
         *value = datum_of_text(name, event->site->function);
+    else if (strcmp(name, "$function") == 0 && event->site->role == SITE_WATCH && event->stack)
+        *value = stack_innermost_function(event->stack)
+                     ? datum_of_text(name, stack_innermost_function(event->stack))
+                     : (struct datum){.name = name};
     else if (strcmp(name, "$time") == 0)
         *value = datum_of_unsigned(name, origin->time);
     else if (is_pid || is_tid ||

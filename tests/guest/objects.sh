@@ -91,7 +91,8 @@ test_a_bio_is_followed_into_its_interrupt() {
   json . follow --btf 'submit_bio bio' --where 'bio->bi_iter.bi_sector == 16' --show 'bio->bi_iter.bi_size' -- \
     dd if=/dev/vda of=/dev/null bs=4096 count=6 iflag=direct status=none >/dev/null
   same "$(jq -r .function events.json | grep -xE 'submit_bio|blk_mq_submit_bio|bio_endio' | xargs)" "submit_bio blk_mq_submit_bio bio_endio"
-  jq -se 'all(.object == 1) and .[0].fields.bi_size == 4096 and .[-1].ended' events.json
+  # An interrupt that comes during a probe may have a hit missed, which is an event of its own.
+  jq -se 'map(select(.event != "lost")) | all(.object == 1) and .[0].fields.bi_size == 4096 and .[-1].ended' events.json
 }
 
 run_tests "$@"

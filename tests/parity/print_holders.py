@@ -33,7 +33,8 @@ def contents_of(value: gdb.Value) -> Any:
     if hint == "map":
         return {str(key): child for key, child in zip(children[::2], children[1::2])}
     if datatype.name.startswith("std::variant<"):
-        return children[0]
+        # The printer of a variant hands over to that of its value, if there is one.
+        return children[0] if [name for name, _ in printer.children()] == ["[contained value]"] else children
     return {"$any order": children} if "HashSet<" in datatype.name or "unordered_set<" in datatype.name else children
 
 

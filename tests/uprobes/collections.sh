@@ -57,9 +57,9 @@ test_cpp_keys_and_wrappers() {
   only_on_the_host
   for program in "$BUILT"/cc-{gcc,clang,libc++}; do
     same "$(in_program '[.fields[], .labels[]]' 'fixed all.names all.repeats all.grid all.wide all.nested all.tuple all.number all.text all.counter all.flag all.wait')" \
-      '[{"a":"x","a rather long key of many bytes":"y"},[[1,2],[1,3]],[[{"first":1,"second":2},3]],[{"id":7},{"id":8}],{"1":[2,3],"4":[]},[-1,"two",3],5,"five",9,1,250,"250ms"]'
+      '[{"a":"x","a rather long key of many bytes":"y"},[[1,2],[1,3]],[[{"first":1,"second":2},3]],[{"id":7},{"id":8}],{"1":[2,3],"4":[]},[-1,"two",3],5,"five",9,1,250000000,"250ms"]'
     same "$(in_program '[.fields[]]' 'fixed a=all.names["a rather long key of many bytes"] b=all.large[7] c=all.large[9999] d=len(all.large) e=all.tuple.1 f=all.nested[1][1]' \
-      --where 'all.counter > 8 && all.names["a"] == "x"')" '["y",-7,null,10000,"two",3]'
+      --where 'all.wait > 200ms && all.wait < 1s && all.counter > 8 && all.names["a"] == "x"')" '["y",-7,null,10000,"two",3]'
     same "$(in_program '[(.fields.large | length, .["63"]), .cut[]]' 'fixed all.large')" '[64,-63,"large"]'
   done
   has "$(cprobe trace -x "$program" 'fixed all.nested all.wait' -- "$program")" 'nested={1: {2,3}, 4: {}} wait=250ms'
@@ -158,6 +158,7 @@ error=Custom{kind=Other, error=dyn{$address=A}}
 error=SimpleMessage{kind=UnexpectedEof, message="failed to fill whole buffer"}
 length=1.5s text=Borrowed("lent")
 length=18446744073709551615.999999999s text=Owned("kept")'
+  refuses 1 "u128 cannot be looked up" trace -x "$program" 'dynamic::index (*table)[5]' -- "$program"
 }
 
 run_tests "$@"

@@ -34,6 +34,16 @@ test_a_result_is_followed_in_some_functions() {
   same "$(following '.stack[1].function' 'submit job' --in on_stack -g --count 2)" "main work"
 }
 
+test_an_object_on_a_goroutines_stack_is_counted() {
+  needs_bpf
+  only_on_the_host
+  PROGRAM=$CASES/collections/dynamic-go-old
+  following . 'main.note moment' >/dev/null
+  has "$(<messages)" "3 of the chosen objects were on a goroutine's stack"
+  following . 'os.(*File).Write f' >/dev/null
+  lacks "$(<messages)" "goroutine's stack"
+}
+
 test_what_follow_refuses() {
   needs_bpf
   only_on_the_host

@@ -13,7 +13,8 @@ needs_watchpoints() {
 }
 
 # If a uprobe steps over an instruction that hits a watchpoint, QEMU raises a second trap inside the kernel's handler.
-needs_a_real_cpu() { [[ $KERNEL == host ]] || skip "the emulator cannot step over a watched write"; }
+# It also reports a watchpoint that has been hit again with each later hit of another.
+needs_a_real_cpu() { [[ $KERNEL == host ]] || skip "the emulator raises traps that a CPU does not"; }
 
 # in_scene SCENE FILTER ARGUMENT...
 in_scene() { json "$2" watch "${@:3}" -- "$PROGRAM" "$1"; }
@@ -33,6 +34,8 @@ test_a_global_is_watched_in_every_thread() {
   same "$(jq -sc '[(map(.tid) | unique | length), (map([.event, .expression, .address]) | unique | length), .[0].event]' events.json)" '[2,1,"write"]'
   same "$(jq -r '.stack[1].function' events.json | head -n 2 | xargs)" "plain in_thread"
   report_repeats events.json
+  same "$(cprobe report run.db --by '$function' | jq -sc 'group_by(.key) | map([.[0].key[], (map(.count) | add)])')" \
+    '[["raise_limit",4],["reset_limit",1]]'
   same "$(cprobe report run.db --where '$new == 0' | jq .old)" 40
 }
 
@@ -84,6 +87,7 @@ test_objects_are_watched_from_a_hit_until_another() {
 
 test_objects_beyond_the_debug_registers_are_counted() {
   needs_watchpoints
+  needs_a_real_cpu
   same "$(in_scene crowd .new '$retval->limit' --at 'conn_new%return')" "2 3 4 5"
   has "$(<messages)" "3 objects were not watched, because the 4 debug registers were in use"
   same "$(in_scene crowd .new '$retval->limit' --at 'conn_new%return' --if 'id >= 5')" "7 8"
@@ -98,8 +102,33 @@ test_a_locals_watch_ends_with_its_call() {
   done
 }
 
+test_a_thread_is_held_even_on_the_cpu_that_cprobe_needs() {
+  needs_watchpoints
+  needs_a_real_cpu
+  taskset -pc "$(grep -oP 'Cpus_allowed_list:\s*\K\d+' /proc/self/status)" $BASHPID >/dev/null
+  agrees in_turn '$retval->limit' --at 'conn_new%return' --until conn_free
+}
+
+test_a_watch_from_a_functions_entry_sees_an_initializer() {
+  needs_watchpoints
+  needs_a_real_cpu
+  echo 'int f(int d) { int local = d; if (d) local++; return local; } int main(void) { return f(5) - 6; }' >local.c
+  gcc -g -o local local.c
+  same "$(json .new watch -x ./local local --at f -- ./local)" "5 6"
+}
+
+# What the old pointer led to may have changed by the time of the trap.
+test_a_string_is_shown_as_its_own_bytes() {
+  needs_watchpoints
+  needs_a_real_cpu
+  printf '%s\n' '#include <string_view>' 'std::string_view name; int main() { name = "tea"; }' >name.cc
+  g++ -g -std=c++17 -o name name.cc
+  same "$(json '.new._M_len' watch name -- ./name | sed 's/.* //')" 3
+}
+
 test_one_store_to_two_registers_is_one_write() {
   needs_watchpoints
+  needs_a_real_cpu
   same "$(in_scene wide '[.old[], .new[]]' pair)" "[0,0,1,2] [1,2,1,2] [1,2,1,3]"
 }
 

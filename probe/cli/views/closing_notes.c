@@ -46,7 +46,9 @@ static void say_all_unreturned(const struct view_context *context,
 
 static const char *condition_options(const struct view_context *context)
 {
-    return context->stream->header.command == COMMAND_SPAN ? "--where or --if" : "--where";
+    enum command_kind command = context->stream->header.command;
+
+    return command == COMMAND_SPAN || command == COMMAND_WATCH ? "--where or --if" : "--where";
 }
 
 static void show_accounts(const struct view_context *context, const struct recording_result *result,

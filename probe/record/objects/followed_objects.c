@@ -7,7 +7,7 @@ struct follower {
     const struct object_recording *request;
     GHashTable *numbers; /* of the objects that have not ended, by their identities */
     GHashTable *sites;   /* struct event_site, by the name of its function */
-    uint64_t last_number;
+    uint64_t last_number, movable_count;
     GArray *fields; /* struct datum */
 };
 
@@ -67,6 +67,8 @@ static bool take_event(void *state, const struct event *event)
         return sink_take(sink, event);
     const struct object_probe *probe = receiver_of_hit(follower->request, event);
 
+    if (probe->step == OBJECT_CHOSEN && event->fields[OBJECT_FIELD_IS_MOVABLE].number)
+        follower->movable_count++;
     if (probe->step != OBJECT_REUSED)
         show_hit(follower, probe, event);
     if (event->fields[FOLLOW_FIELD_HAS_ENDED].number)
@@ -109,5 +111,14 @@ bool record_follow(const struct object_recording *request, GError **error)
             receiver_hooks_add(hooks, probe, &subscription);
     }
     receiver_hooks_finish(hooks);
-    return recorder_run(recorder, &events, &(struct run_options){.period = request->period}, error);
+    bool succeeded =
+        recorder_run(recorder, &events, &(struct run_options){.period = request->period}, error);
+
+    if (follower.movable_count)
+        diagnostics_warn(
+            request->recording->diagnostics, WARNING_MISSED_HITS, NULL,
+            "%" PRIu64 " of the chosen objects were on a goroutine's stack. Such an object is lost "
+            "when the stack grows, and its address is reused once its function returns.",
+            follower.movable_count);
+    return succeeded;
 }

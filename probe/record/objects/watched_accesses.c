@@ -8,13 +8,6 @@ struct watcher {
     GArray *fields; /* struct datum */
 };
 
-static const char *innermost_function(const struct stack *stack)
-{
-    return stack && stack->frames->len
-               ? g_array_index(stack->frames, struct frame, 0).code->function
-               : NULL;
-}
-
 /* The CPU does not say whether a trap was a read or a write, so only a change proves a write. */
 static bool is_write(const struct watched_object *watched, const struct event *trap)
 {
@@ -48,7 +41,7 @@ static bool take_event(void *state, const struct event *event)
     struct event shown = *event;
 
     G_STATIC_ASSERT((int)TRAP_FIELD_COUNT == (int)WATCH_HIT_FIELDS);
-    append_shown_values(watcher->request, event, 0, innermost_function(event->stack), fields);
+    append_shown_values(watcher->request, event, 0, stack_innermost_function(event->stack), fields);
     shown.site = is_write(probe->watched, event) ? watcher->write : watcher->access;
     if (shown.site == watcher->access && event->stack && is_in_probe(event->stack))
         return true;

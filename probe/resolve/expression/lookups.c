@@ -68,7 +68,7 @@ static const struct expr *search_map(const struct evaluation *evaluation,
 
     if (text && index->literal)
         return search_for_text(evaluation, map, text, index->literal, error);
-    if (!scalar_of_operand(evaluation, &key, "", &subject, NULL)) {
+    if (!scalar_of_operand(evaluation, &key, "", &subject, NULL) || !subject.expr) {
         g_autofree char *name = type_name(map->key);
         return text ? FAIL_NULL(error, ERROR_FAILED, "This map's key must be a string literal.")
                     : FAIL_NULL(error, ERROR_FAILED, "A key of the type %s cannot be looked up.",

@@ -6,6 +6,7 @@
 #include "dwarf/instances.h"
 #include "kernel_lives.h"
 #include "receivers.h"
+#include "resolve/goroutines.h"
 
 #define START_USAGE "follow takes a point and one pointer, as in 'ip_send_skb skb'."
 
@@ -59,10 +60,15 @@ static void add_sites(const struct object_planner *planner, enum object_step ste
     FOR_EACH (const struct site, site, plan->sites) {
         struct capture pointer = capture_of_pointer(site, plan->spec->arguments->pdata[0]);
 
-        if (pointer.expr)
-            object_add_probe(
-                planner, step, site,
-                (const struct capture *[OBJECT_FIELD_COUNT]){[OBJECT_FIELD_ADDRESS] = &pointer});
+        if (!pointer.expr)
+            continue;
+        struct capture is_movable =
+            capture_of_address("", is_on_goroutine_stack(site, pointer.expr));
+
+        object_add_probe(
+            planner, step, site,
+            (const struct capture *[OBJECT_FIELD_COUNT]){
+                [OBJECT_FIELD_ADDRESS] = &pointer, [OBJECT_FIELD_IS_MOVABLE] = &is_movable});
     }
 }
 

@@ -72,6 +72,8 @@ void object_add_probe(const struct object_planner *planner, enum object_step ste
     struct object_probe probe = {.site = *site, .step = step, .watched = planner->watched};
     GArray *captures = probe.site.captures = ARRAY_OF(struct capture);
 
+    /* A cheaper address could be past a write that the watch must see. */
+    probe.site.is_pinned |= planner->watched != NULL;
     for (unsigned i = 0; i < OBJECT_FIELD_COUNT; i++) {
         struct capture capture = own[i] ? *own[i] : capture_of_address("", NULL);
         g_array_append_val(captures, capture);

@@ -370,13 +370,15 @@ static bool capture_at_trap(const struct watch_planner *planner,
     const struct field *names = (const void *)evaluation->fields->data;
     struct capture address =
         capture_of_address(names[TRAP_FIELD_ADDRESS].name, OBJECT_WORD(trees, address));
+    struct evaluation of_copies = *evaluation;
 
+    of_copies.origin.is_snapshot = true;
     g_array_append_val(captures, address);
     for (unsigned i = TRAP_FIELD_OLD; i < TRAP_FIELD_COUNT; i++) {
         struct capture capture = capture_of_address(names[i].name, NULL);
 
         if (names[i].operand.value.location.pieces->kind != PIECE_MISSING &&
-            !capture_operand(evaluation, &names[i].operand,
+            !capture_operand(&of_copies, &names[i].operand,
                              (struct reading){.cast = planner->expression->cast}, &capture, error))
             return false;
         g_array_append_val(captures, capture);

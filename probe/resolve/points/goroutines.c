@@ -51,6 +51,22 @@ const struct expr *steady_frame(const struct site *site, const struct expr *fram
         expr_load(trees, expr_offset(trees, goroutine, GO_STACK_TOP), sizeof(uint64_t)));
 }
 
+const struct expr *is_on_goroutine_stack(const struct site *site, const struct expr *address)
+{
+    struct arena *trees = site->target->image->trees;
+    const struct expr *goroutine = running_goroutine(site);
+
+    if (!goroutine)
+        return NULL;
+    const struct expr *bottom = expr_load(trees, goroutine, sizeof(uint64_t));
+    const struct expr *top =
+        expr_load(trees, expr_offset(trees, goroutine, GO_STACK_TOP), sizeof(uint64_t));
+
+    return expr_binary(trees, EXPR_LESS_UNSIGNED,
+                       expr_binary(trees, EXPR_SUBTRACT, address, bottom),
+                       expr_binary(trees, EXPR_SUBTRACT, top, bottom));
+}
+
 static const struct target *go_program_among(struct targets *targets, const GPtrArray *files)
 {
     FOR_EACH_POINTER (const struct workload_file, file, files) {

@@ -267,12 +267,29 @@ static void point_at_slot_of(struct assembly *code, struct cell index)
     point_at_slot(code);
 }
 
+/*
+ * cprobe's thread may be waiting for this very CPU. No helper just yields, but a read of a
+ * process's memory by remote access lets the scheduler run, even in a kernel without preemption.
+ */
+static void offer_cpu(struct assembly *code, struct cell stack_pointer)
+{
+    put_call(code, BPF_FUNC_get_current_task_btf);
+    put_move(code, R4, R0);
+    put_address(code, R1, R_FRAME, -WORD_BYTES);
+    put_constant(code, R2, 1);
+    put_load(code, R3, stack_pointer);
+    put_constant(code, R5, 0);
+    put_call(code, BPF_FUNC_copy_from_user_task);
+}
+
 /* One turn of the wait. It stops once cprobe has answered, or at the deadline. */
-static void emit_hold_step(struct assembly *code, struct cell index, struct cell deadline)
+static void emit_hold_step(struct assembly *code, struct cell index, struct cell deadline,
+                           struct cell stack_pointer)
 {
     struct label stops = new_label(code);
 
     put_load(code, R_RECORD, CELL(R2, 0, WORD_BYTES));
+    offer_cpu(code, stack_pointer);
     point_at_slot_of(code, index);
     put_load(code, R0, SLOT(state));
     put_jump_if(code, R0, BPF_JNE, SLOT_REQUESTED, stops);
@@ -310,6 +327,7 @@ static void hold_thread(struct emitter *emitter, struct cell index)
     enum { MOST_TURNS = 1 << 23 };
     struct assembly *code = emitter->code;
     struct cell deadline = take_temporary(emitter), flags = take_temporary(emitter);
+    struct cell stack_pointer = take_temporary(emitter);
     struct label step = new_label(code), answered = new_label(code);
 
     put_control(code, R1);
@@ -318,8 +336,10 @@ static void hold_thread(struct emitter *emitter, struct cell index)
     put_operation(code, BPF_ADD, R0, R1);
     put_store(code, deadline, R0);
     put_store_constant(code, flags, 0);
+    copy_cell(code, stack_pointer,
+              saved_register(emitter->host->arch, emitter->host->arch->stack_pointer));
     put_callback_start(code, step);
-    emit_hold_step(code, index, deadline);
+    emit_hold_step(code, index, deadline, stack_pointer);
     put_callback_end(code);
     emit_callback_loop(code, step, MOST_TURNS, flags);
 

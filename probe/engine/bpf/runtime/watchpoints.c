@@ -269,10 +269,8 @@ void watchpoints_report(const struct watchpoints *watchpoints, struct diagnostic
                          " %s changed before the watchpoint was set, by a write that is not shown.",
                          watchpoints->changed_early, objects(watchpoints->changed_early));
     if (!table->chosen && !table->unreadable)
-        diagnostics_warn(
-            diagnostics, WARNING_MISSED_HITS, NULL,
-            "'%s' was never watched, because nothing reached the point where its watch begins.",
-            text);
+        diagnostics_warn(diagnostics, WARNING_MISSED_HITS, NULL,
+                         "'%s' was never watched, because no hit began its watch.", text);
 }
 
 void watchpoints_free(struct watchpoints *watchpoints)
