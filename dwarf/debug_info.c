@@ -49,12 +49,20 @@ static GPtrArray *find_types(struct debug_source *source, const struct type_quer
     return debug_info_load(info, error) ? debug_types_named(info, query) : NULL;
 }
 
+static const GArray *find_dynamic_types(struct debug_source *source, enum language language,
+                                        const struct type *declared)
+{
+    struct debug_info *info = (struct debug_info *)source;
+    return debug_info_load(info, NULL) ? debug_dynamic_types(source, language, declared)
+                                       : arena_array(info->arena, sizeof(struct dynamic_type));
+}
+
 static const struct debug_operations operations = {
     .find_instances = debug_find_instances,
     .instances_at = debug_instances_at,
     .each_function_name = debug_each_function_name,
     .types_named = find_types,
-    .dynamic_types = debug_dynamic_types,
+    .dynamic_types = find_dynamic_types,
     .why_undescribed = trouble_anywhere,
     .qualified_name = debug_qualified_name,
     .language = debug_language,

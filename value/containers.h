@@ -10,6 +10,8 @@ struct container cpp_container(const struct type_origin *origin, struct value va
 
 /* Each of these takes one kind of type, and gives CONTAINER_NONE if its layout is not known. */
 struct container go_map(const struct type_origin *origin, struct value pointer);
+bool is_rust_tuple(const struct member_list *list);
+struct container rust_enum(const struct type_origin *origin, struct value value);
 struct container rust_hash_table(const struct type_origin *origin, struct value collection);
 struct container rust_tree(const struct type_origin *origin, struct value collection);
 struct container rust_trait_object(const struct type_origin *origin, struct value pointer);

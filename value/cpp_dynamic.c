@@ -51,7 +51,7 @@ struct container cpp_dynamic_object(const struct type_origin *origin, struct val
         return (struct container){0};
     const struct expr *address = address_in(origin, object), *table = word_at(trees, address, 0);
     const struct expr *whole =
-        expr_binary(trees, EXPR_ADD, address, word_at(trees, table, -2 * WORD));
+        expr_binary(trees, EXPR_ADD, address, word_at(trees, table, -2L * WORD));
     struct alternative null = {
         .is_nil = address, .nil_meaning = MEANING_NONE, .when = expr_not(trees, address)};
     struct alternative other = named_address(trees, type_info_of(trees, address), whole);
@@ -93,7 +93,7 @@ static const struct expr *is_standard_error(struct arena *trees, const struct ex
     const struct expr *has_base =
         has_name(trees, type_info_of(trees, type_info), "N10__cxxabiv120__si_class_type_infoE");
     const struct expr *by_base = expr_choose(
-        trees, has_base, is_standard_error(trees, word_at(trees, type_info, 2 * WORD), bases - 1),
+        trees, has_base, is_standard_error(trees, word_at(trees, type_info, 2L * WORD), bases - 1),
         expr_constant(trees, false));
 
     return expr_choose(trees, is_itself, expr_constant(trees, true), by_base);

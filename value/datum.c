@@ -19,12 +19,6 @@ bool datum_equal(const struct datum *a, const struct datum *b)
     return !a->caption || datum_equal(a->caption, b->caption);
 }
 
-bool datum_is_integer(const struct datum *datum)
-{
-    return datum->kind == DATUM_SIGNED || datum->kind == DATUM_UNSIGNED ||
-           datum->kind == DATUM_HEX || datum->kind == DATUM_ADDRESS;
-}
-
 struct datum datum_of_bits(struct form form, uint64_t bits)
 {
     static const enum datum_kind kinds[] = {[FORM_SIGNED] = DATUM_SIGNED,

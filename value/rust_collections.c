@@ -3,10 +3,10 @@
 
 enum { CONTROL_EMPTY_BIT = 7 };
 
-/* A set is a map whose values take no space. */
-static struct container collection_of(struct container map, bool is_set)
+/* A set holds a map whose values take no space. `held` is that member, which a map lacks. */
+static struct container collection_of(struct container map, struct value held)
 {
-    return is_set ? (struct container){.element = map.key, .length = map.length} : map;
+    return held.type ? (struct container){.element = map.key, .length = map.length} : map;
 }
 
 /* The entries lie below the control bytes, in reverse order. */
@@ -41,14 +41,14 @@ struct container rust_hash_table(const struct type_origin *origin, struct value 
     walk_set(walk, WALK_SLOT, expr_binary(trees, EXPR_SUBTRACT, controls, distance));
     walk_set(walk, WALK_ITEM, address_in(origin, key));
     walk_set(walk, WALK_VALUE, address_in(origin, value));
-    return walked_container(collection_of(map, part_at(origin, collection, "base.map").type), walk,
+    return walked_container(collection_of(map, part_at(origin, collection, "base.map")), walk,
                             address_in(origin, collection));
 }
 
 /* Returns what an Option holds if it is Some. */
 static struct value payload_of(const struct type_origin *origin, struct value option)
 {
-    struct container choice = container_of_value(origin, option);
+    struct container choice = rust_enum(origin, option);
 
     for (unsigned i = 0; i < choice.alternative_count; i++) {
         if (g_strcmp0(choice.alternatives[i].name, "Some") == 0)
@@ -115,7 +115,7 @@ struct container rust_tree(const struct type_origin *origin, struct value collec
     walk_set(walk, WALK_SLOT, number_in(origin, part_at(origin, root, "height")));
     walk_begin_steps(walk, number_in(origin, part_at(origin, object, length)));
     add_tree_step(origin, walk, leaf);
-    return map.key ? walked_container(collection_of(map, part_at(origin, collection, "map").type),
-                                      walk, address_in(origin, collection))
+    return map.key ? walked_container(collection_of(map, part_at(origin, collection, "map")), walk,
+                                      address_in(origin, collection))
                    : (struct container){0};
 }

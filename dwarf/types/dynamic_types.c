@@ -153,8 +153,6 @@ static int compare_ranks(const void *a, const void *b)
 
 static GArray *find(struct debug_info *info, enum language language, const struct type *declared)
 {
-    if (!debug_info_load(info, NULL))
-        return ARRAY_OF(struct dynamic_type);
     if (language != LANGUAGE_GO)
         return (language == LANGUAGE_RUST ? rust_implementers : derived_classes)(info, declared);
     return declared

@@ -50,8 +50,14 @@ bool datum_is_map(const struct datum *datum);
 bool datum_has_cut(const struct datum *datum);
 /* Whether the two values would be shown alike. Their names are ignored. */
 bool datum_equal(const struct datum *a, const struct datum *b);
+
 /* An address counts as an integer. */
-bool datum_is_integer(const struct datum *datum);
+static inline bool datum_is_integer(const struct datum *datum)
+{
+    return datum->kind == DATUM_SIGNED || datum->kind == DATUM_UNSIGNED ||
+           datum->kind == DATUM_HEX || datum->kind == DATUM_ADDRESS;
+}
+
 /* The form must be a number. */
 struct datum datum_of_bits(struct form form, uint64_t bits);
 

@@ -90,8 +90,11 @@ struct object_recording object_command_recording(struct object_command *command,
 int object_command_run(struct object_command *own, const struct command *command, int count,
                        char **words)
 {
-    g_autoptr(GString) where = own->where = g_string_new(NULL);
-    g_autoptr(GPtrArray) shown = own->shown = g_ptr_array_new_with_free_func(argument_free);
+    g_autoptr(GString) where = g_string_new(NULL);
+    g_autoptr(GPtrArray) shown = g_ptr_array_new_with_free_func(argument_free);
+
+    own->where = where;
+    own->shown = shown;
 
     return recording_command_run(&own->run, command, count, words);
 }

@@ -248,8 +248,9 @@ static bool evaluate_node(const struct evaluation *evaluation, const struct synt
 {
     const struct type *type;
 
-    if (syntax_is_of_list(syntax))
-        return evaluate_list(evaluation, syntax, operands, error);
+    if (start_of_list(syntax))
+        return evaluate(evaluation, start_of_list(syntax), operands, error) &&
+               apply_list(evaluation, syntax, operands, error);
     switch (syntax->kind) {
     case SYNTAX_NUMBER:
         operands[0] =

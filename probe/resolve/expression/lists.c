@@ -18,9 +18,9 @@ static const struct syntax *base_of(const struct syntax *syntax)
     return syntax;
 }
 
-bool syntax_is_of_list(const struct syntax *syntax)
+const struct syntax *start_of_list(const struct syntax *syntax)
 {
-    return syntax_is(base_of(syntax), SYNTAX_CALL, "list");
+    return syntax_is(base_of(syntax), SYNTAX_CALL, "list") ? base_of(syntax)->parts[0] : NULL;
 }
 
 /* Returns the offset of the pointer that leads on from a list_head, an hlist or an llist; or -1. */
@@ -100,8 +100,8 @@ static bool select_members(const struct evaluation *evaluation, const struct syn
             select_member(evaluation, syntax, node, error));
 }
 
-bool evaluate_list(const struct evaluation *evaluation, const struct syntax *syntax,
-                   struct operand *result, GError **error)
+bool apply_list(const struct evaluation *evaluation, const struct syntax *syntax,
+                struct operand *result, GError **error)
 {
     struct arena *trees = evaluation->origin.trees;
     const struct syntax *call = base_of(syntax);
@@ -109,8 +109,7 @@ bool evaluate_list(const struct evaluation *evaluation, const struct syntax *syn
     struct value elements[MOST_COUNTED_ELEMENTS];
     struct scalar start;
 
-    if (!evaluate(evaluation, call->parts[0], result, error) ||
-        !scalar_of_operand(evaluation, result, "the start of a list", &start, error))
+    if (!scalar_of_operand(evaluation, result, "the start of a list", &start, error))
         return false;
     if (!type_is_address(start.type) || type_kind(type_target(start.type)) != TYPE_STRUCT)
         return FAIL(error, ERROR_FAILED, "The first operand of list() must point to a struct.");

@@ -3,7 +3,9 @@
 
 #include "resolve/evaluation.h"
 
-/* Returns whether this is a call of list(), or a member of one at any depth. */
-bool syntax_is_of_list(const struct syntax *syntax);
-bool evaluate_list(const struct evaluation *evaluation, const struct syntax *syntax,
-                   struct operand *result, GError **error);
+/* Returns the first operand, if this is a call of list() or a member of one at any depth; or NULL.
+ */
+const struct syntax *start_of_list(const struct syntax *syntax);
+/* `result` has the value of that operand at first. */
+bool apply_list(const struct evaluation *evaluation, const struct syntax *syntax,
+                struct operand *result, GError **error);

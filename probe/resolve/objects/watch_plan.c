@@ -300,7 +300,7 @@ static bool add_until(const struct watch_planner *planner, GError **error)
 /* A trap can come at any instruction, which says nothing of where the program was loaded. */
 static const struct expr *with_bias(struct arena *trees, const struct expr *expr)
 {
-    if (!expr_contains(expr, EXPR_ADDRESS))
+    if (!expr || !expr_contains(expr, EXPR_ADDRESS))
         return expr;
     if (expr->op == EXPR_ADDRESS)
         return expr_offset(trees, OBJECT_WORD(trees, bias), expr->value);
@@ -316,6 +316,7 @@ static struct operand copy_in_block(const struct watch_planner *planner, size_t 
         value_in_memory(trees, planner->value.type,
                         expr_offset(trees, expr_context(trees, CONTEXT_OBJECT), offset), NULL);
 
+    value.is_behind_pointer = false;
     value.bit = planner->value.bit % CHAR_BIT;
     value.bit_size = planner->value.bit_size;
     return (struct operand){.value = value_only_if(trees, value, is_known)};

@@ -95,7 +95,7 @@ void emit_input(struct emitter *emitter, const struct stage *stage, const struct
     if (input->kind == INPUT_BYTES) {
         emit_bytes(emitter, input, unread);
     } else if (input->kind == INPUT_LISTING) {
-        emit_listing(emitter, input, unread);
+        emit_listing(emitter, emit_value, input, unread);
     } else if (input->kind == INPUT_TEXT) {
         emit_text(emitter, stage, input, end, unread);
     } else if (input->kind == INPUT_WORD) {

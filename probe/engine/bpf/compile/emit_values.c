@@ -374,7 +374,7 @@ static void emit_node(struct emitter *emitter, const struct expr *expr, struct l
         return emit_text_operation(emitter, expr, fail);
     case EXPR_FOUND:
     case EXPR_DIGEST:
-        return emit_walk(emitter, expr, fail);
+        return emit_walk(emitter, emit_value, expr, fail);
     case EXPR_WALK_VARIABLE:
         return put_load(emitter->code, R0, walk_variable_cell(emitter, expr->value));
     case EXPR_LISTED:

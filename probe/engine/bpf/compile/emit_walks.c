@@ -12,6 +12,7 @@ enum { CALLBACK_PASSES = 3, DIGEST_MULTIPLIER = 0x01000193 };
 
 struct walker {
     struct emitter *emitter;
+    value_emitter *emit_value;
     const struct walk *walk;
     const struct input *input; /* where a listing goes; NULL if its addresses are not kept */
     struct cell outcome, digest;
@@ -37,19 +38,20 @@ static struct exits new_exits(struct assembly *code)
     return exits;
 }
 
-static void emit_rule(struct emitter *emitter, const struct walk_rule *rule, struct exits exits)
+static void emit_rule(const struct walker *walker, const struct walk_rule *rule, struct exits exits)
 {
+    struct emitter *emitter = walker->emitter;
     const struct label destinations[] = {
         [WALK_SKIP] = exits.skip, [WALK_END] = exits.end, [WALK_FAIL] = exits.fail};
     struct assembly *code = emitter->code;
     struct label done = new_label(code);
 
     if (rule->when) {
-        emit_value(emitter, rule->when, exits.fail);
+        walker->emit_value(emitter, rule->when, exits.fail);
         put_jump_if(code, R0, BPF_JEQ, 0, done);
     }
     if (rule->action == WALK_SET) {
-        emit_value(emitter, rule->value, exits.fail);
+        walker->emit_value(emitter, rule->value, exits.fail);
         put_store(code, walk_variable_cell(emitter, rule->variable), R0);
     } else {
         put_jump(code, destinations[rule->action]);
@@ -126,9 +128,9 @@ static void emit_step(const struct walker *walker)
         exits.end = exits.fail;
     }
     for (unsigned i = walk->first_step; i < walk->rules->len; i++)
-        emit_rule(emitter, &g_array_index(walk->rules, struct walk_rule, i), exits);
+        emit_rule(walker, &g_array_index(walk->rules, struct walk_rule, i), exits);
     if (walk->wanted) {
-        emit_value(emitter, walk->wanted, exits.fail);
+        walker->emit_value(emitter, walk->wanted, exits.fail);
         put_jump_if(code, R0, BPF_JNE, 0, found);
     } else {
         list_item(walker, exits);
@@ -158,13 +160,15 @@ static void emit_loop(const struct walker *walker)
 }
 
 /* The operands may have walks of their own, so they come before this walk's variables. */
-static void take_variables(struct emitter *emitter, const struct expr *expr, struct label fail)
+static void take_variables(const struct walker *walker, const struct expr *expr, struct label fail)
 {
-    emit_value(emitter, expr->a, fail);
+    struct emitter *emitter = walker->emitter;
+
+    walker->emit_value(emitter, expr->a, fail);
     struct cell root = keep_result(emitter);
 
     if (expr->b)
-        emit_value(emitter, expr->b, fail);
+        walker->emit_value(emitter, expr->b, fail);
     emitter->walk_variables = take_temporary(emitter);
     for (unsigned i = 1; i < WALK_VARIABLE_COUNT; i++)
         take_temporary(emitter);
@@ -175,20 +179,21 @@ static void take_variables(struct emitter *emitter, const struct expr *expr, str
 }
 
 /* Leaves the outcome in R0. */
-static struct walker run_walk(struct emitter *emitter, const struct expr *expr,
-                              const struct input *input, struct label fail)
+static struct walker run_walk(struct emitter *emitter, value_emitter *emit_part,
+                              const struct expr *expr, const struct input *input, struct label fail)
 {
     struct assembly *code = emitter->code;
-    struct walker walker = {.emitter = emitter, .walk = expr->walk, .input = input};
+    struct walker walker = {
+        .emitter = emitter, .emit_value = emit_part, .walk = expr->walk, .input = input};
     struct exits exits = {.end = new_label(code), .fail = fail};
 
-    take_variables(emitter, expr, fail);
+    take_variables(&walker, expr, fail);
     walker.outcome = take_temporary(emitter);
     walker.digest = take_temporary(emitter);
     put_store_constant(code, walker.outcome, OUTCOME_ENDED);
     put_store_constant(code, walker.digest, 0);
     for (unsigned i = 0; i < walker.walk->first_step; i++)
-        emit_rule(emitter, &g_array_index(walker.walk->rules, struct walk_rule, i), exits);
+        emit_rule(&walker, &g_array_index(walker.walk->rules, struct walk_rule, i), exits);
     put_store_constant(code, walker.outcome, OUTCOME_GAVE_UP);
     emit_loop(&walker);
     put_label(code, exits.end);
@@ -196,13 +201,14 @@ static struct walker run_walk(struct emitter *emitter, const struct expr *expr,
     return walker;
 }
 
-void emit_listing(struct emitter *emitter, const struct input *input, struct label unread)
+void emit_listing(struct emitter *emitter, value_emitter *emit_part, const struct input *input,
+                  struct label unread)
 {
     struct assembly *code = emitter->code;
     struct label done = new_label(code);
 
     put_zeros(code, CELL(R_RECORD, input->data, WORD_BYTES), input->size);
-    struct walker walker = run_walk(emitter, input->expr, input, unread);
+    struct walker walker = run_walk(emitter, emit_part, input->expr, input, unread);
 
     /* A plain list is shown as far as it goes. A container that contradicts itself is not. */
     if (walker.walk->has_length)
@@ -217,11 +223,12 @@ void emit_listing(struct emitter *emitter, const struct input *input, struct lab
     put_label(code, done);
 }
 
-void emit_walk(struct emitter *emitter, const struct expr *expr, struct label fail)
+void emit_walk(struct emitter *emitter, value_emitter *emit_part, const struct expr *expr,
+               struct label fail)
 {
     if (!emitter->host->support.is_modern)
         return put_jump(emitter->code, fail);
-    struct walker walker = run_walk(emitter, expr, NULL, fail);
+    struct walker walker = run_walk(emitter, emit_part, expr, NULL, fail);
 
     if (expr->op == EXPR_DIGEST)
         return put_load(emitter->code, R0, walker.digest);

@@ -129,10 +129,16 @@ void emit_test(struct emitter *emitter, const struct record_layout *layout, stru
 
 /* emit_walks.c */
 
+/* A walk is a part of an expression, and has expressions in it, which its caller knows how to
+ * compile. */
+typedef void value_emitter(struct emitter *emitter, const struct expr *expr, struct label fail);
+
 struct cell walk_variable_cell(const struct emitter *emitter, unsigned variable);
 /* Computes an EXPR_FOUND or an EXPR_DIGEST into R0. */
-void emit_walk(struct emitter *emitter, const struct expr *expr, struct label fail);
-void emit_listing(struct emitter *emitter, const struct input *input, struct label unread);
+void emit_walk(struct emitter *emitter, value_emitter *emit_part, const struct expr *expr,
+               struct label fail);
+void emit_listing(struct emitter *emitter, value_emitter *emit_part, const struct input *input,
+                  struct label unread);
 
 /* emit_stacks.c */
 
