@@ -27,6 +27,7 @@ static const struct function {
     {.name = "at_entry", .operands = 1}, {.name = "at_return", .operands = 1},
     {.name = "IS_ERR", .operands = 1},   {.name = "strv", .operands = 1},
     {.name = "list", .operands = 2},     {.name = "dynamic", .operands = 1},
+    {.name = "exists", .operands = 1},
 };
 
 /* A longer operator comes before any operator that is a prefix of it. */
@@ -271,7 +272,7 @@ static struct syntax *read_call(struct parser *parser, size_t length)
         parser->reader->at -= length;
         reader_fail(parser->reader,
                     "'%s' cannot be called (there are sizeof, container_of, str, array, strv, "
-                    "list, path, len, dynamic, "
+                    "list, path, len, exists, dynamic, "
                     "IS_ERR, at_entry and at_return)",
                     call->word);
         return NULL;

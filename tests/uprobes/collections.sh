@@ -63,6 +63,7 @@ test_cpp_keys_and_wrappers() {
     same "$(in_program '[(.fields.large | length, .["63"]), .cut[]]' 'fixed all.large')" '[64,-63,"large"]'
   done
   has "$(cprobe trace -x "$program" 'fixed all.nested all.wait' -- "$program")" 'nested={1: {2,3}, 4: {}} wait=250ms'
+  refuses 1 "exists() takes a lookup" trace -x "$program" 'look exists(key)' -- "$program"
   refuses 1 "A set has neither" trace -x "$program" 'look state.letters[1]' -- "$program"
   refuses 1 "must be a string literal" trace -x "$program" 'fixed all.names[1]' -- "$program"
   refuses 1 "cannot be looked up" trace -x "$program" 'fixed all.grid[1]' -- "$program"
@@ -84,9 +85,9 @@ test_go_maps() {
   needs_walks
   for program in "$BUILT"/go-{old,current}; do
     agrees 'main.look table key' .
-    agrees 'main.look a=table[key] b=len(table)' '[.[0][.[1] | tostring], (.[0] | length)]'
+    agrees 'main.look a=table[key] b=len(table) c=exists(table[key])' '.[0][.[1] | tostring] as $a | [$a, (.[0] | length), if $a then 1 else 0 end]'
     same "$(in_program '.fields | [(.Header | .Accept, .["X-Request-Id"]), .Unset, .Grid, (.Bytes | type), .n]' \
-      'main.fixed all.Header all.Unset all.Grid all.Bytes n=len(all.Unset)' --where 'all.Header["X-Request-Id"][0] == "42"')" \
+      'main.fixed all.Header all.Unset all.Grid all.Bytes n=len(all.Unset)' --where 'all.Header["X-Request-Id"][0] == "42" && !exists(all.Unset["a"])')" \
       '[[],["42","43"],{},[[[1,2],3]],"array",0]'
     same "$(in_program '[.fields[]]' 'main.fixed a=all.Tables[0] b=all.Tables[700] c=all.Tables[1499] d=all.Tables[1500] e=len(all.Large)')" \
       '[0,-700,-1499,null,100000]'

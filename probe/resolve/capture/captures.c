@@ -1,5 +1,6 @@
 /* Turns an operand into a capture: one that tracefs can fetch if possible, and otherwise a
  * shape. */
+#include "../expression/lookups.h"
 #include "../expression/operators.h"
 #include "../expression/texts.h"
 #include "../tracepoints/tracepoint_scope.h"
@@ -78,25 +79,14 @@ static bool capture_in_own_form(const struct evaluation *evaluation, struct valu
     return true;
 }
 
-static bool is_found_in_map(struct value value)
-{
-    const struct piece *piece = value.location.pieces;
-
-    return !value.bit && piece->kind == PIECE_MEMORY && piece->expr->op == EXPR_FOUND &&
-           piece->expr->walk->has_values;
-}
-
 /* A search that has seen the whole map can say that the key is absent. One that gave up has no
  * value. */
 static bool capture_found(const struct evaluation *evaluation, struct value value,
                           struct capture *capture, GError **error)
 {
     struct arena *trees = evaluation->origin.trees;
-    struct expr search = *value.location.pieces->expr;
+    const struct expr *address = address_found_in_map(trees, value);
     const char *why;
-
-    search.width = FOUND_OR_ZERO;
-    const struct expr *address = expr_of(trees, search);
     struct alternative both[] = {
         {.when = expr_not(trees, address), .is_nil = address, .nil_meaning = MEANING_ABSENT},
         {.payload = value_in_memory(trees, value.type, address, NULL)}};
@@ -126,7 +116,7 @@ static bool capture_typed(const struct evaluation *evaluation, struct value valu
 
     if (form_is_own(reading.cast) || names_program_symbol)
         return capture_in_own_form(evaluation, value, reading, capture, error);
-    if (is_uncast && origin->shows_dynamic_types && is_found_in_map(value))
+    if (is_uncast && origin->shows_dynamic_types && address_found_in_map(origin->trees, value))
         return capture_found(evaluation, value, capture, error);
     if (!is_uncast || (!(origin->followed_pointers && type_can_be_followed(value.type)) &&
                        container.kind == CONTAINER_NONE && !type_is_record(value.type) &&

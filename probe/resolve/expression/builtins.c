@@ -1,6 +1,7 @@
 #include "builtins.h"
 
 #include "dynamic_operands.h"
+#include "lookups.h"
 #include "operators.h"
 #include "resolve/kernel_types.h"
 #include "texts.h"
@@ -245,6 +246,8 @@ bool apply_function(const struct evaluation *evaluation, const char *name,
         return apply_strv(evaluation, operands, error);
     if (strcmp(name, "dynamic") == 0)
         return apply_dynamic(evaluation, operands, error);
+    if (strcmp(name, "exists") == 0)
+        return apply_exists(evaluation, operands, error);
     if (strcmp(name, "len") == 0)
         return apply_len(evaluation, operands, error);
     if (strcmp(name, "IS_ERR") == 0)

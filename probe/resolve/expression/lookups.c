@@ -109,3 +109,29 @@ bool select_in_collection(const struct evaluation *evaluation, const struct cont
                             collection->start->op == EXPR_UNKNOWN ? NULL : address, OPTIMIZED_OUT);
     return address;
 }
+
+const struct expr *address_found_in_map(struct arena *trees, struct value value)
+{
+    const struct piece *piece = value.location.pieces;
+
+    if (!value.type || value.bit || piece->kind != PIECE_MEMORY || piece->expr->op != EXPR_FOUND ||
+        !piece->expr->walk->has_values)
+        return NULL;
+    struct expr search = *piece->expr;
+
+    search.width = FOUND_OR_ZERO;
+    return expr_of(trees, search);
+}
+
+bool apply_exists(const struct evaluation *evaluation, struct operand *operand, GError **error)
+{
+    struct arena *trees = evaluation->origin.trees;
+    const struct expr *address = address_found_in_map(trees, operand->value);
+
+    if (!address)
+        return FAIL(
+            error, ERROR_FAILED,
+            "exists() takes a lookup in a map that can be read here, as in exists(m[key]).");
+    *operand = operand_of_truth(trees, expr_not(trees, expr_not(trees, address)), NULL);
+    return true;
+}
