@@ -110,7 +110,8 @@ static struct location in_registers(const struct result_query *query, const stru
     unsigned registers[MOST_SLOTS] = {arch->return_value, arch->second_return_value}, taken = 0;
     struct assembled_location whole = {0};
 
-    for (const struct slot *slot = slots->each; slot < slots->each + slots->count; slot++) {
+    for (unsigned i = 0; i < MIN(slots->count, MOST_SLOTS); i++) {
+        const struct slot *slot = &slots->each[i];
         struct value scalar = {.type = slot->size == 1 && !slot->needs_byte
                                            ? type_of_boolean()
                                            : type_of_integer(TYPE_UNSIGNED, slot->size),

@@ -277,7 +277,7 @@ struct range symbols_load_list(struct binary *binary, const char *list)
             last_module = module;
             first_of_module = symbols->len;
         }
-        char letter = listed.type | ('a' - 'A');
+        int letter = listed.type | ('a' - 'A');
         symbol.type = letter == 't' || letter == 'w' ? SYMBOL_FUNCTION : SYMBOL_DATA;
         symbol.strength = g_ascii_isupper(listed.type) ? 2 : 0;
         if (symbol.type == SYMBOL_FUNCTION) {

@@ -26,7 +26,7 @@ test_results_in_registers_and_on_the_stack() {
 test_interfaces_generics_and_short_names() {
   for SHOP in "${BUILDS[@]}"; do
     same "$(in_shop '.labels.thing // (.fields.thing // {} | keys[0]) // .fields.a // .fields.item' \
-      'main.keep thing' 'main.larger a' 'store.Price item')" '*main.Shop time.Duration nil 3 tea tea'
+      'main.keep thing' 'main.larger a' 'store.Price item')" '*main.Shop {"time.Duration":"1s"} nil 3 tea tea'
   done
 }
 

@@ -230,7 +230,7 @@ static size_t rank_of(const struct site *site, const struct syntax *syntax, cons
 /* The sites that `graph` plans have only an instance. */
 static const char *function_of(const struct site *site)
 {
-    return site->function ?: site->place.instance->name;
+    return site->function || !site->place.instance ? site->function : site->place.instance->name;
 }
 
 static bool explain_missing_name(const char *option, const struct site *site, const GError *cause,
