@@ -247,7 +247,7 @@ static struct shape build_array(struct builder *builder, struct value value)
 static struct shape build_counted_text(struct builder *builder, const struct expr *start,
                                        const struct expr *length)
 {
-    if (start->op == EXPR_UNKNOWN || length->op == EXPR_UNKNOWN)
+    if (!start || start->op == EXPR_UNKNOWN || length->op == EXPR_UNKNOWN)
         return missing(builder, OPTIMIZED_OUT);
     unsigned most = builder->depth > 1 ? MOST_INNER_TEXT_BYTES : MOST_TEXT_BYTES;
     struct shape shape = shape_of_text(start, SPACE_OWN, (struct text_extent){.most_bytes = most});
