@@ -76,7 +76,7 @@ test_origins_that_are_not_plain() {
 "$CASES"/kernel_calls/compat64
 perl -e 'syscall(59, $path = "./junk", 0, 0); $SIG{ALRM} = sub {}; alarm 1; sleep'
 modprobe hv_vmbus
-LANGUAGE=xx exec mkdir /proc
+LANG=C.UTF-8 LANGUAGE=xx exec mkdir /proc
 JOB
   STATUS=1 json . why --btf -- dash job >/dev/null
   origin() { jq -r "select($1) | [.function, .certain, .candidates[]?] | join(\" \")" events.json; }
