@@ -2,6 +2,7 @@
 #include "../files/compile_units.h"
 #include "dynamic_types.h"
 #include "types.h"
+#include "value/dynamic_values.h"
 
 enum { DW_AT_go_runtime_type = 0x2904 };
 
@@ -9,6 +10,7 @@ GArray *go_runtime_types(struct debug_info *info)
 {
     GArray *found = ARRAY_OF(struct dynamic_type);
     uint64_t first = symbol_address(info->binary, "runtime.types");
+    uint64_t end = symbol_address(info->binary, "runtime.etypes");
 
     FOR_EACH_POINTER (struct unit, unit, units_all(info)) {
         FOR_EACH_CHILD (child, &unit->die) {
@@ -20,10 +22,7 @@ GArray *go_runtime_types(struct debug_info *info)
                 continue;
             /* The attribute is an offset from the first descriptor, or with some linkers an
              * address. */
-            uint64_t address =
-                place >= first && place < symbol_address(info->binary, "runtime.etypes")
-                    ? place
-                    : first + place;
+            uint64_t address = place >= first && place < end ? place : first + place;
             struct dynamic_type type = {.name =
                                             arena_keep_string(info->arena, dwarf_diename(&child)),
                                         .type = type_from_die(info, child, child.cu),
@@ -111,12 +110,11 @@ GArray *go_likely_types(struct debug_info *info, const GArray *all, const struct
     bool takes_any = type_goes_by(interface, "runtime.eface");
     FOR_EACH (const struct dynamic_type, type, all) {
         struct dynamic_type ranked = *type;
-        bool is_interface =
-            type_goes_by(type->type, "runtime.iface") || type_goes_by(type->type, "runtime.eface");
 
         ranked.rank = rank_of(type->name);
-        if (!is_interface && (takes_any ? ranked.rank != RANK_OTHER
-                                        : method && has_method(info->binary, type->name, method)))
+        if (!is_go_interface(type->type) &&
+            (takes_any ? ranked.rank != RANK_OTHER
+                       : method && has_method(info->binary, type->name, method)))
             g_array_append_val(found, ranked);
     }
     return found;

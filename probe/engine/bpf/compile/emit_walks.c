@@ -8,7 +8,7 @@
 
 enum outcome { OUTCOME_GAVE_UP, OUTCOME_ENDED, OUTCOME_FOUND, OUTCOME_FAILED };
 /* Newer verifiers check a callback until its state stops changing. */
-enum { CALLBACK_PASSES = 3, DIGEST_MULTIPLIER = 0x01000193 };
+enum { CALLBACK_PASSES = 3 };
 
 struct walker {
     struct emitter *emitter;

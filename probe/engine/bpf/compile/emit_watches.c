@@ -6,7 +6,7 @@
 #define SLOT(member) MEMBER_CELL(R9, struct watch_slot, member)
 #define TABLE(member) MEMBER_CELL(R1, struct control, watches.member)
 
-enum { SCAN_STEP_COST = 40, DIGEST_MULTIPLIER = 0x01000193 };
+enum { SCAN_STEP_COST = 40 };
 
 struct scan {
     struct label again, next;

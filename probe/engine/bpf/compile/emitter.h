@@ -21,6 +21,9 @@
     CELL(R_RECORD, (input)->head + offsetof(struct input_head, member),                            \
          sizeof(((struct input_head *)0)->member))
 
+/* A digest is multiplied by this prime before each word is added to it. */
+enum { DIGEST_MULTIPLIER = 0x01000193 };
+
 /* The point in a system call at which a probe runs. See emit_retries.h. */
 enum call_phase { PHASE_NONE, PHASE_ENTRY, PHASE_EXEC, PHASE_EXIT };
 #define PAIRING_HEAD(base, member)                                                                 \
