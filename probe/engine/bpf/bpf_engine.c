@@ -134,6 +134,50 @@ static void attach_to_tracefs(struct bpf_engine *own, const struct program *prog
                                                         .groups = groups});
 }
 
+/* A second hit for the same object finds it gone, and does nothing. */
+static bool only_ends_objects(const struct bpf_engine *own, const struct program *program)
+{
+    FOR_EACH (struct attach_point, point, program->points) {
+        for (unsigned i = 0; i < point->groups->len; i++) {
+            const struct probe *probe = own->probes->pdata[point->first_number + i];
+            const struct object_probe *object = probe->watch.object;
+            if (!object || probe->is_save ||
+                (object->step != WATCH_ENDS && object->step != OBJECT_ENDS &&
+                 object->step != OBJECT_REUSED))
+                return false;
+        }
+    }
+    return true;
+}
+
+/*
+ * The kernel skips a raw tracepoint's program if it interrupts itself, which is common where
+ * objects are freed. With a copy each for a task, a softirq and a hardirq, one of them always runs.
+ */
+static unsigned copies_of(const struct bpf_engine *own, const struct program *program)
+{
+    enum { NESTING_LEVELS = 3 };
+    return program->first->raw_tracepoint && only_ends_objects(own, program) ? NESTING_LEVELS : 1;
+}
+
+static bool load_copy(struct bpf_engine *own, struct program *program, unsigned number,
+                      const struct scope *scope, GError **error)
+{
+    struct loaded_program loaded = {.program = program,
+                                    .number = number,
+                                    .point_count = program->points->len,
+                                    .has_copies = copies_of(own, program) > 1,
+                                    .descriptor = load(own, program, number, scope, error)};
+    if (loaded.descriptor < 0)
+        return false;
+    if (link_attach_type(program->first) || program->first->raw_tracepoint)
+        prepare_link(own, &loaded);
+    else if (!program->first->sampler)
+        attach_to_tracefs(own, program, loaded.descriptor);
+    g_array_append_val(own->programs, loaded);
+    return true;
+}
+
 static bool load_programs(struct bpf_engine *own, const struct attachment *attachment,
                           GError **error)
 {
@@ -163,17 +207,12 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
         if (!checkpoint_pass(attachment->scope.checkpoint, step, error) ||
             !open_files_have_spare(FEW_SPARE_FILES, error))
             return false;
-        struct loaded_program loaded = {.program = programs->pdata[i],
-                                        .descriptor =
-                                            load(own, programs->pdata[i], i, &scope, error)};
-        if (loaded.descriptor < 0)
-            return false;
-        if (link_attach_type(loaded.program->first) || loaded.program->first->raw_tracepoint)
-            prepare_link(own, &loaded);
-        else if (!loaded.program->first->sampler)
-            attach_to_tracefs(own, loaded.program, loaded.descriptor);
-        g_array_append_val(own->programs, loaded);
-        if (!program_fill_dispatch(host, loaded.program, i, own->maps.descriptors[MAP_DISPATCH]))
+        for (unsigned left = copies_of(own, programs->pdata[i]); left; left--) {
+            if (!load_copy(own, programs->pdata[i], i, &scope, error))
+                return false;
+        }
+        if (!program_fill_dispatch(host, programs->pdata[i], i,
+                                   own->maps.descriptors[MAP_DISPATCH]))
             return FAIL(error, ERROR_FAILED, "Cannot fill a BPF map: out of memory.");
     }
     scope.follows_tasks = own->maps.descriptors[MAP_TASKS] >= 0;
@@ -276,11 +315,13 @@ static void end_links(struct bpf_engine *own)
 
 /*
  * A gated function set also hooks functions that the programs themselves call. Missing those hits
- * is no loss.
+ * is no loss, and neither is a hit that another copy of the program has taken.
  */
 static uint64_t misses_of(const struct loaded_program *loaded)
 {
-    return probe_has_gate(loaded->program->first) ? 0 : bpf_program_misses(loaded->descriptor);
+    return probe_has_gate(loaded->program->first) || loaded->has_copies
+               ? 0
+               : bpf_program_misses(loaded->descriptor);
 }
 
 static uint64_t stop(struct engine *engine)

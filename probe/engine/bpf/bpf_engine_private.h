@@ -8,6 +8,9 @@
 
 struct loaded_program {
     struct program *program;
+    unsigned number;      /* as in a struct dispatch_key */
+    unsigned point_count; /* How many of the program's attach points it is attached to. */
+    bool has_copies;      /* The program is loaded several times. */
     int descriptor;
     struct shared_link *link; /* NULL if the program is attached to tracefs probes. */
     /* The link is closed, but some of its attach points are to be restored. */

@@ -37,22 +37,25 @@ void bpf_measure(struct engine *engine, struct load_reading *reading)
     spans_sweep(&own->sweeper, SWEEP_PERIODIC);
 }
 
-/* Returns whether it removed any attach point from the `number`th program. */
-static bool drop_unwanted_points(struct bpf_engine *own, unsigned number, const bool *is_off)
+/* Returns whether the program has lost any attach point. */
+static bool drop_unwanted_points(struct bpf_engine *own, struct loaded_program *loaded,
+                                 const bool *is_off)
 {
-    struct program *program = g_array_index(own->programs, struct loaded_program, number).program;
-    unsigned count = program->points->len;
-    for (unsigned i = count; i-- > 0;) {
+    struct program *program = loaded->program;
+    unsigned count = loaded->point_count;
+
+    for (unsigned i = program->points->len; i-- > 0;) {
         const struct attach_point *point = &g_array_index(program->points, struct attach_point, i);
         if (any_group_is_on(point->groups, is_off))
             continue;
         if (probe_has_call_number(point->first))
-            bpf_map_drop(
-                own->maps.descriptors[MAP_DISPATCH],
-                &(struct dispatch_key){.address = point->first->address, .program = number});
+            bpf_map_drop(own->maps.descriptors[MAP_DISPATCH],
+                         &(struct dispatch_key){.address = point->first->address,
+                                                .program = loaded->number});
         g_array_remove_index(program->points, i);
     }
-    return program->points->len < count;
+    loaded->point_count = program->points->len;
+    return loaded->point_count < count;
 }
 
 bool bpf_withdraw(struct engine *engine, const bool *is_off)
@@ -60,14 +63,12 @@ bool bpf_withdraw(struct engine *engine, const bool *is_off)
     struct bpf_engine *own = bpf_engine_of(engine);
     bool removes_others = false;
 
-    for (unsigned number = 0; number < own->programs->len; number++) {
-        struct loaded_program *loaded =
-            &g_array_index(own->programs, struct loaded_program, number);
+    FOR_EACH (struct loaded_program, loaded, own->programs) {
         bool has_numbers = probe_has_call_number(loaded->program->first);
 
         if (loaded->program->first->sampler && is_off[loaded->program->first->watch.group])
             bpf_stop_samplers(own);
-        if ((!loaded->link && !has_numbers) || !drop_unwanted_points(own, number, is_off))
+        if ((!loaded->link && !has_numbers) || !drop_unwanted_points(own, loaded, is_off))
             continue;
         /* A program skips the system calls that are no longer in MAP_DISPATCH. */
         if (!loaded->link || (has_numbers && loaded->program->points->len))
