@@ -18,8 +18,12 @@ SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-
 SANITIZER_LIBRARIES := -static-libasan -static-libubsan
 SUBMAKE = $(MAKE) -s -j$(shell nproc)
 
-SOURCES := $(sort $(shell find base value binary dwarf btf kernel tracefs probe -name '*.c'))
-OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(SOURCES))
+ALL_SOURCES := $(sort $(shell find base value binary dwarf btf kernel tracefs probe -name '*.[cS]'))
+ifeq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),)
+ALL_SOURCES := $(filter-out probe/engine/in_process/%,$(ALL_SOURCES))
+endif
+SOURCES := $(filter %.c,$(ALL_SOURCES))
+OBJECTS := $(patsubst %,$(BUILD)/%.o,$(basename $(ALL_SOURCES)))
 # Unit tests and fuzzers have a main function of their own.
 LIBRARY := $(filter-out %/cli/main.o,$(OBJECTS))
 UNIT_TESTS := $(patsubst tests/unit/%.c,build/sanitized/tests/%,$(filter-out %kernel_test.c,$(wildcard tests/unit/*_test.c)))
@@ -43,6 +47,10 @@ $(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/%.o: %.S Makefile
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
 clean:
 	rm -rf $(BUILD)

@@ -46,6 +46,20 @@ uint64_t binary_entry_point(const struct binary *binary)
     return binary->header.e_entry;
 }
 
+bool binary_is_executable(const struct binary *binary)
+{
+    const struct section *section = binary_section_named(binary, ".dynamic");
+    struct bytes tags = section ? bytes_at(section->bytes, section->size) : (struct bytes){0};
+
+    for (size_t at = 0; at < tags.size; at += sizeof(Elf64_Dyn)) {
+        if (bytes_number(tags, at, sizeof(Elf64_Sxword)) == DT_FLAGS_1)
+            return !binary_is_position_independent(binary) ||
+                   bytes_number(tags, at + offsetof(Elf64_Dyn, d_un), sizeof(Elf64_Xword)) &
+                       DF_1_PIE;
+    }
+    return !binary_is_position_independent(binary);
+}
+
 bool binary_is_position_independent(const struct binary *binary)
 {
     return binary->kind != BINARY_PROGRAM || binary->header.e_type != ET_EXEC;

@@ -21,7 +21,7 @@ static struct msghdr prepare_message(struct message_storage *storage, unsigned c
                            .msg_controllen = CMSG_SPACE(count * sizeof(int))};
 }
 
-static void send_batch(int socket, const int *descriptors, unsigned count)
+static bool send_batch(int socket, const int *descriptors, unsigned count)
 {
     struct message_storage storage;
     struct msghdr message = prepare_message(&storage, count);
@@ -31,13 +31,16 @@ static void send_batch(int socket, const int *descriptors, unsigned count)
     rights->cmsg_level = SOL_SOCKET;
     rights->cmsg_type = SCM_RIGHTS;
     memcpy(CMSG_DATA(rights), descriptors, count * sizeof(int));
-    sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
-void descriptors_send(int socket, const int *descriptors, unsigned count)
+bool descriptors_send(int socket, const int *descriptors, unsigned count)
 {
-    for (unsigned first = 0; first < count; first += MOST_PER_MESSAGE)
-        send_batch(socket, descriptors + first, MIN(count - first, MOST_PER_MESSAGE));
+    for (unsigned first = 0; first < count; first += MOST_PER_MESSAGE) {
+        if (!send_batch(socket, descriptors + first, MIN(count - first, MOST_PER_MESSAGE)))
+            return false;
+    }
+    return true;
 }
 
 int descriptor_receive(int socket)

@@ -69,6 +69,18 @@ static char **split_proc_file(int tid, const char *name, const char *separator)
                : NULL;
 }
 
+char *thread_status_field(int tid, const char *name)
+{
+    g_auto(GStrv) lines = split_proc_file(tid, "status", "\n");
+    g_autofree char *label = g_strconcat(name, ":\t", NULL);
+
+    for (char **line = lines; line && *line; line++) {
+        if (g_str_has_prefix(*line, label))
+            return g_strcompress(*line + strlen(label));
+    }
+    return NULL;
+}
+
 /* The `syscall` file ends with the two registers, unless the thread is running by now. */
 static void read_user_stack(int tid, size_t stack_bytes, struct thread_status *status)
 {
@@ -183,6 +195,19 @@ static void clear_code(void *code)
 }
 
 /* A line of /proc/PID/maps is "START-END r-xp OFFSET DEVICE INODE PATH". */
+uint64_t process_mapping_start(int tid, uint64_t address)
+{
+    g_auto(GStrv) lines = split_proc_file(tid, "maps", "\n");
+
+    for (char **line = lines; line && *line; line++) {
+        char *dash;
+        uint64_t start = g_ascii_strtoull(*line, &dash, 16);
+        if (start <= address && address < g_ascii_strtoull(dash + 1, NULL, 16))
+            return start;
+    }
+    return UINT64_MAX;
+}
+
 GArray *process_code(int pid)
 {
     enum { RANGE, PERMISSIONS, OFFSET, DEVICE, INODE, PATH, WORDS };

@@ -177,7 +177,7 @@ void undo_expect_slow_revert(struct undo *undo)
 
 void undo_hand_over(struct undo *undo)
 {
-    if (!undo->is_slow || undo->is_handed_over)
+    if (!undo || !undo->is_slow || undo->is_handed_over)
         return;
     undo->is_handed_over = true;
     g_autoptr(GArray) descriptors = probe_descriptors();
@@ -204,6 +204,8 @@ static bool await_janitor(struct undo *undo, GError **error)
 /* The janitor leaves the journal empty unless it was killed, so play it back in any case. */
 bool undo_revert(struct undo *undo, GError **error)
 {
+    if (!undo)
+        return true;
     if (undo->is_handed_over && undo->janitor > 0 && !await_janitor(undo, error))
         return false;
     return undo->is_left_to_janitor ||
@@ -212,7 +214,7 @@ bool undo_revert(struct undo *undo, GError **error)
 
 bool undo_is_left_to_janitor(const struct undo *undo)
 {
-    return undo->is_left_to_janitor;
+    return undo && undo->is_left_to_janitor;
 }
 
 void undo_end(struct undo *undo)

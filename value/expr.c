@@ -36,6 +36,11 @@ const struct expr *expr_register(struct arena *trees, unsigned number)
     return expr_of(trees, (struct expr){.op = EXPR_REGISTER, .value = number});
 }
 
+const struct expr *expr_vector(struct arena *trees, unsigned number, unsigned word)
+{
+    return expr_of(trees, (struct expr){.op = EXPR_VECTOR, .value = number, .width = word});
+}
+
 const struct expr *expr_address(struct arena *trees, uint64_t link_address)
 {
     return expr_of(trees, (struct expr){.op = EXPR_ADDRESS, .value = link_address});
@@ -286,7 +291,7 @@ struct bytes machine_memory_at(const struct machine_state *state, uint64_t addre
         return bytes_at(state->memory + offset, state->memory_size - offset);
     if (state->comm && address == COMM_ADDRESS)
         return bytes_at(state->comm, strlen(state->comm) + 1);
-    return (struct bytes){0};
+    return state->read_elsewhere ? state->read_elsewhere(state->event, address) : (struct bytes){0};
 }
 
 static bool evaluate_logic(const struct expr *expr, const struct machine_state *state,
@@ -376,6 +381,7 @@ bool expr_evaluate(const struct expr *expr, const struct machine_state *state, u
     case EXPR_MATCH:
         return evaluate_match(expr, state, a, result);
     case EXPR_UNKNOWN:
+    case EXPR_VECTOR:
     case EXPR_SAVED:
     case EXPR_PASSED:
     case EXPR_PATH:

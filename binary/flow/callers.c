@@ -5,7 +5,6 @@
 #include "binary/callers.h"
 
 #include "../binary_private.h"
-#include "binary/arch.h"
 #include "binary/symbols.h"
 
 struct branch {
@@ -34,7 +33,7 @@ static int compare_targets(const void *a, const void *b)
     return COMPARE(((const struct branch *)a)->target, ((const struct branch *)b)->target);
 }
 
-static struct range range_of_code(const struct binary *binary)
+struct range binary_range_of_code(const struct binary *binary)
 {
     struct range code = {.start = UINT64_MAX};
     FOR_EACH (struct section, section, binary->sections) {
@@ -50,10 +49,19 @@ static struct range range_of_code(const struct binary *binary)
                : (struct range){0};
 }
 
+void binary_each_possible_branch(const struct binary *binary, branch_visitor *visit, void *data)
+{
+    FOR_EACH (struct section, section, binary->sections) {
+        if (section->executable && section->bytes)
+            binary->arch->each_possible_branch(bytes_at(section->bytes, section->size),
+                                               section->address, visit, data);
+    }
+}
+
 static GArray *find_branches(struct binary *binary)
 {
     struct branch_search search = {.branches = ARRAY_OF(struct branch),
-                                   .code = range_of_code(binary)};
+                                   .code = binary_range_of_code(binary)};
     uint64_t size = search.code.end - search.code.start;
     g_autofree uint8_t *starts = g_malloc0(size / 8 + 1);
     search.starts = starts;
@@ -65,11 +73,7 @@ static GArray *find_branches(struct binary *binary)
         if (offset < size)
             starts[offset / 8] |= 1 << offset % 8;
     }
-    FOR_EACH (struct section, section, binary->sections) {
-        if (section->executable && section->bytes)
-            binary->arch->each_possible_branch(bytes_at(section->bytes, section->size),
-                                               section->address, keep_branch_to_function, &search);
-    }
+    binary_each_possible_branch(binary, keep_branch_to_function, &search);
     g_array_sort(search.branches, compare_targets);
     return arena_adopt(binary->arena, search.branches, (GDestroyNotify)g_array_unref);
 }

@@ -45,6 +45,8 @@ const struct arch *binary_arch(const struct binary *binary);
 const char *binary_build_id(const struct binary *binary);
 uint64_t binary_entry_point(const struct binary *binary);
 bool binary_is_position_independent(const struct binary *binary);
+/* Whether it is certain to be a program, which cannot be loaded as a library. */
+bool binary_is_executable(const struct binary *binary);
 /*
  * True for a symbol list whose addresses were all 0. Its symbols then have placeholder addresses,
  * which only keep them distinct.

@@ -28,3 +28,11 @@ struct bpf_engine_options {
 };
 
 struct engine *bpf_engine_new(const struct bpf_engine_options *options);
+
+/* Groups the sites of a plan by the forms of their captures. It does not use `engine`. */
+struct event_set *bpf_group(const struct engine *engine, struct plan *plan, GError **error);
+
+/* These two are for an engine that merges a BPF engine's hits with its own. */
+bool bpf_engine_is_filling(const struct engine *engine);
+/* Returns the time up to which all hits have been delivered, which may be before the limit. */
+uint64_t bpf_engine_drain_until(struct engine *engine, uint64_t limit, const struct hit_sink *sink);

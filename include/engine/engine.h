@@ -2,7 +2,7 @@
  * An engine places the probes of a plan and delivers their hits. It does not interpret the hits:
  * the recorder builds call trees, unwinds stacks and names tasks.
  *
- * The order of use is: plan, add, attach, drain until stopped, finish, detach.
+ * The order of use is: plan, add, place, attach, drain until stopped, finish, detach.
  */
 #pragma once
 
@@ -74,7 +74,9 @@ struct hit {
     const void *owner;
     const struct sample *sample; /* The time, CPU, task and stack. */
     bool is_outside;             /* See `marks_outside` in struct watch. */
-    struct datum *fields;        /* One for each capture or field. The sink may change them. */
+    /* What a patched site's hit took from its thread. It is 0 for a hit from the kernel. */
+    uint64_t stub_nanoseconds;
+    struct datum *fields; /* One for each capture or field. The sink may change them. */
     unsigned field_count;
     const struct hit *opening; /* The hit that opened the span that this one closes; or NULL. */
 };
@@ -134,10 +136,20 @@ struct attachment {
         int pid; /* or 0 */
         const char *comm;
     } waiting_command;
-    /* The journal of changes to tracefs, which the caller reverts after stop(). */
+    bool names_user_code; /* Stacks or fields need the tasks' mappings. */
+    /* The journal of changes to tracefs, which the caller reverts after stop(); or NULL. */
     struct undo *undo;
     struct kernel_names kernel;
     struct diagnostics *diagnostics; /* The engine adds to these until finish(). */
+};
+
+/* How an engine that patches code has placed its sites. */
+struct site_placement {
+    unsigned patched, trapped;
+    /* A flag for each group, which is set if the engine cannot place all of the group's sites. */
+    bool *is_left_out;
+    const char *why_left_out;  /* a sentence */
+    bool lacks_pointed_values; /* for the same reason */
 };
 
 struct engine;
@@ -175,6 +187,9 @@ struct engine_operations {
      * return address. The two fields are the return address and the stack pointer.
      */
     bool (*add_return_addresses)(struct engine *engine, const struct watch *watch, GError **error);
+
+    /* It follows the last add_site(). It is NULL if every site becomes a probe of the kernel's. */
+    bool (*place)(struct engine *engine, struct site_placement *placement, GError **error);
 
     bool (*attach)(struct engine *engine, const struct attachment *attachment, GError **error);
     /* The descriptor becomes readable when drain() should be called early. */

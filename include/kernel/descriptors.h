@@ -7,9 +7,9 @@
 GArray *probe_descriptors(void);
 /*
  * Sends as many descriptors as fit in the socket's buffer, without blocking. It is safe to call in
- * a forked child.
+ * a forked child. Returns whether it sent them all.
  */
-void descriptors_send(int socket, const int *descriptors, unsigned count);
+bool descriptors_send(int socket, const int *descriptors, unsigned count);
 /*
  * Receives a descriptor that was sent on its own. Returns -1 if the peer closed the socket instead.
  */

@@ -5,3 +5,5 @@
 
 /* Blocks all signals in the calling child, detaches it from the terminal, and renames it. */
 void become_janitor(void);
+/* Does the same for a process that has another name. */
+void become_helper(const char *name);

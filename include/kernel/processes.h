@@ -17,6 +17,8 @@ bool zombie_status(int pid, int *status);
  */
 int live_thread_of(int pid);
 
+/* Returns the value of a line of /proc/TID/status, such as "Name", or NULL. The caller frees it. */
+char *thread_status_field(int tid, const char *name);
 /* Returns whether a thread has exited. For a process id, all of its threads must have exited. */
 bool task_has_ended(int id);
 
@@ -51,6 +53,8 @@ GArray *process_code(int pid);
  * the process lives. The caller frees it.
  */
 char *process_file_link(int pid, uint64_t start, uint64_t end);
+/* Returns where the mapping that contains an address begins, or UINT64_MAX if there is none. */
+uint64_t process_mapping_start(int tid, uint64_t address);
 /* Returns whether a userfaultfd handles page faults in any of the process's memory. */
 bool process_uses_userfaultfd(int pid);
 /* Returns whether a process outside `pids` (int) maps code from a file with this inode number. */

@@ -54,7 +54,8 @@ struct task_note {
     enum task_change change;
     uint64_t time;
     int pid, tid, parent_pid, parent_tid;
-    const char *text; /* a name or a path */
+    bool shares_memory; /* A new process is known to run in its parent's address space. */
+    const char *text;   /* a name or a path */
     uint64_t start, length, file_offset;
     struct bytes build_id;
 };

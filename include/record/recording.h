@@ -14,7 +14,7 @@ struct progress {
     void *state;
 };
 
-enum engine_choice { ENGINE_ANY, ENGINE_BPF, ENGINE_TRACEFS };
+enum engine_choice { ENGINE_ANY, ENGINE_BPF, ENGINE_TRACEFS, ENGINE_IN_PROCESS };
 
 struct recording {
     /* The caller sets and owns these. */
@@ -29,19 +29,21 @@ struct recording {
     GArray *inside_functions;   /* struct inside_function; or NULL without --inside */
     const struct call_values *call_values; /* what `slow` needs of their calls; or NULL */
     bool is_verbose;
+    bool needs_no_kernel;   /* Without permission for the kernel's probes, patches can serve. */
     bool wants_probe_costs; /* in each event's origin */
     /* Stacks must be symbolized immediately, and functions need their source positions. */
     bool wants_all_details;
 
     /* From recording_open() to recording_close(). */
-    struct tracefs *tracefs;
+    struct tracefs *tracefs; /* NULL, like `existing`, if the in-process engine may not use it */
     struct engine *engine;
     struct existing_events *existing;
     const struct inside_plan *inside; /* or NULL */
     struct bpf_support bpf;
     char *why_not_bpf; /* a sentence, or NULL */
     bool has_changed_engine;
-    struct memory_budget *budget; /* NULL until recording_budget() */
+    struct site_placement placement; /* if the engine patches code */
+    struct memory_budget *budget;    /* NULL until recording_budget() */
 
     struct recording_result result;
     uint64_t stop_time;      /* when a recorder began to remove its probes; or 0 */
@@ -67,5 +69,7 @@ void recording_close(struct recording *recording);
 struct event event_at_present(enum event_kind kind);
 /* Returns the local time minus the monotonic time, in nanoseconds. */
 int64_t local_clock_offset(void);
+/* Whether the hits will cost any traps. */
+bool recording_has_traps(const struct recording *recording);
 /* For a recording without a recorder: sends a tick, and returns whether the sink wants more. */
 bool recording_tick(const struct recording *recording);

@@ -15,11 +15,12 @@ struct workload_options {
     bool has_children;  /* Their descendants are among them. */
     GArray *killed;     /* It gains a struct killed_process for each that a signal ends. */
     bool whole_system;
-    const char *comm;               /* record only tasks with this name; or NULL */
-    int cgroup;                     /* record only this cgroup (an open directory); or 0 */
-    double seconds;                 /* 0 for no limit */
-    double most_overhead;           /* the percentage of the tasks' CPU time that probes may take */
-    int output_fd;                  /* The recording ends when this has no reader any more. */
+    bool lets_helper_trace; /* Another child of cprobe may follow the command with ptrace. */
+    const char *comm;       /* record only tasks with this name; or NULL */
+    int cgroup;             /* record only this cgroup (an open directory); or 0 */
+    double seconds;         /* 0 for no limit */
+    double most_overhead;   /* the percentage of the tasks' CPU time that probes may take */
+    int output_fd;          /* The recording ends when this has no reader any more. */
     struct buffer_size buffer_size; /* for each CPU; zeros for a default */
 };
 

@@ -25,6 +25,7 @@ struct capture {
         /* This replaces `expr` for a value that is more than a number, a string or an array. */
         *shape;
     bool is_behind_pointer; /* if so, the read can fail */
+    bool reads_code;        /* its last load is from code, which a file has too */
     bool is_from_entry;     /* a parameter in a %return, saved at the function's entry */
     bool is_withheld;       /* unavailable at this exit, although other exits have it */
 };

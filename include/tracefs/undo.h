@@ -18,7 +18,7 @@ typedef struct undo Undo;
 struct undo *undo_begin(const struct tracefs *tracefs, int lock, GError **error);
 /* Keeps the changes so far. */
 void undo_commit(struct undo *undo);
-/* Reverts the changes so far. */
+/* Reverts the changes so far. Like the hand-over below, it does nothing for NULL. */
 bool undo_revert(struct undo *undo, GError **error);
 
 void undo_expect_slow_revert(struct undo *undo);

@@ -13,6 +13,7 @@
 enum expr_op {
     EXPR_CONSTANT, /* value */
     EXPR_REGISTER, /* number `value` */
+    EXPR_VECTOR,   /* word `width` of vector register `value`, which only some probes can read */
     EXPR_ADDRESS,  /* the run-time address of link address `value` */
     EXPR_LOAD,     /* `value` bytes at a, zero-extended */
     EXPR_BITS,     /* `width` bits of a from bit `value`, zero-extended */
@@ -132,6 +133,7 @@ struct expr {
 
 const struct expr *expr_constant(struct arena *trees, uint64_t value);
 const struct expr *expr_register(struct arena *trees, unsigned number);
+const struct expr *expr_vector(struct arena *trees, unsigned number, unsigned word);
 const struct expr *expr_address(struct arena *trees, uint64_t link_address);
 const struct expr *expr_load(struct arena *trees, const struct expr *address, unsigned size);
 const struct expr *expr_bits(struct arena *trees, const struct expr *a, unsigned from,
@@ -186,6 +188,8 @@ struct machine_state {
     uint64_t bias;            /* run-time address minus link address */
     const uint8_t *memory;
     uint64_t memory_address, memory_size;
+    /* Returns other memory, from an address onwards. It may be NULL. */
+    struct bytes (*read_elsewhere)(const void *event, uint64_t address);
     const uint64_t *contexts; /* the values before CONTEXT_COMM; or NULL if none is known */
     const char *comm;
     /* Reads an EXPR_FIELD, and may be NULL. It fails if the event lacks the field or its value. */

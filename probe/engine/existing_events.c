@@ -111,6 +111,9 @@ static bool fail_no_match(const struct tracefs *tracefs, const char *glob, GErro
 GPtrArray *existing_events_matching(struct existing_events *events, const char *glob,
                                     GError **error)
 {
+    if (!events)
+        return FAIL_NULL(error, ERROR_FAILED,
+                         "'%s' is an event of the kernel's, and that needs root.", glob);
     g_autoptr(GPtrArray) names = events_matching(events->tracefs, glob);
     g_autoptr(GPtrArray) found = g_ptr_array_new();
 
@@ -132,6 +135,6 @@ bool existing_events_are_meant(const struct existing_events *events, const char 
     if (!g_regex_match_simple("^[\\w-]+:[A-Za-z_*?][\\w*?]*$", text, G_REGEX_RAW, 0))
         return false;
     /* An SDT marker is written the same way. */
-    g_autoptr(GPtrArray) names = events_matching(events->tracefs, text);
-    return names->len || !g_str_has_prefix(text, "sdt_");
+    g_autoptr(GPtrArray) names = events ? events_matching(events->tracefs, text) : NULL;
+    return (names && names->len) || !g_str_has_prefix(text, "sdt_");
 }

@@ -29,7 +29,7 @@ static bool record(void *state, GError **error)
     if (!recording->workload.command && !recording->workload.pid && !calls->libraries->len)
         return FAIL(error, ERROR_USAGE,
                     "Error: calls needs a command after --, or -p PID. See --help.");
-    recording->wants_probe_costs = true;
+    recording->wants_probe_costs = recording->needs_no_kernel = true;
     if (!call_choice_begin(calls->choice, &calls->run, error))
         return false;
     request.condition = calls->choice->condition;

@@ -172,6 +172,7 @@ static bool record(void *state, GError **error)
     leaks->options.stack = run->settings.stack;
     leaks->options.plan = run->common.plan;
     leaks->options.more_files = leaks->files;
+    run->recording.needs_no_kernel = !leaks->sources->len;
     return recording_open(&run->recording, error) && resolve_sources(leaks, error) &&
            record_leaks(&run->recording, leaks->sources, &leaks->options, error);
 }

@@ -52,10 +52,13 @@ static bool record(void *state, GError **error)
             "Error: lines needs the name of one function, and -- before a command. See --help.");
     if (lines->wants_times)
         lines->run.recording.what_needs_bpf = "--times";
-    if (!requests_parse(common, error) || !recording_open(&lines->run.recording, error))
+    if (!requests_parse(common, error))
         return false;
 
     const struct request *function = &g_array_index(common->requests, struct request, 0);
+    lines->run.recording.needs_no_kernel = function->target.kind != BINARY_MODULE;
+    if (!recording_open(&lines->run.recording, error))
+        return false;
     g_autoptr(Condition) condition = lines->where->len ? condition_parse(lines->where->str) : NULL;
     common->plan.condition = condition;
     /* A saved recording has everything, since a report may ask for another view of it. */

@@ -58,8 +58,8 @@ const struct option_entry recording_options[] = {
 const struct option_entry engine_options[] = {
     {.name = "engine",
      .id = ENGINE,
-     .value = "bpf|tracefs",
-     .help = "how to capture values (default: BPF, if the kernel supports it)"},
+     .value = "bpf|tracefs|in-process",
+     .help = "how to probe (default: BPF if possible; in-process without root)"},
     {.name = "return-probes",
      .id = RETURN_PROBES,
      .help = "use the kernel's return probes in a program, which can crash it"},
@@ -87,10 +87,12 @@ const struct option_entry stack_options[] = {
 
 static bool take_engine(struct recording *recording, const char *value, GError **error)
 {
+    static const enum engine_choice choices[] = {ENGINE_BPF, ENGINE_TRACEFS, ENGINE_IN_PROCESS};
     int index;
-    if (!option_choice("--engine", value, (const char *[]){"bpf", "tracefs", NULL}, &index, error))
+    if (!option_choice("--engine", value, (const char *[]){"bpf", "tracefs", "in-process", NULL},
+                       &index, error))
         return false;
-    recording->engine_choice = index ? ENGINE_TRACEFS : ENGINE_BPF;
+    recording->engine_choice = choices[index];
     return true;
 }
 

@@ -19,6 +19,8 @@
 #include "runtime/tally_reader.h"
 #include "runtime/task_tracker.h"
 
+#include <poll.h>
+
 static bool reconsider(struct engine *engine, const struct plan *plan)
 {
     return false;
@@ -293,6 +295,24 @@ static void drain(struct engine *engine, const struct hit_sink *sink)
         own->tracefs_engine->operations->drain(own->tracefs_engine, &hits);
     if (tallies_need_collecting(&own->maps, &own->host))
         tallies_collect(&own->maps, &own->host, own->probes, sink);
+}
+
+bool bpf_engine_is_filling(const struct engine *engine)
+{
+    struct ring_reader *reader = bpf_engine_of(engine)->ring_reader;
+    struct pollfd inner = {.fd = descriptor(engine), .events = POLLIN};
+
+    return reader ? ring_reader_is_filling(reader) : poll(&inner, 1, 0) > 0;
+}
+
+uint64_t bpf_engine_drain_until(struct engine *engine, uint64_t limit, const struct hit_sink *sink)
+{
+    struct bpf_engine *own = bpf_engine_of(engine);
+
+    if (own->ring_reader)
+        return ring_reader_drain_until(own->ring_reader, limit, sink);
+    tracefs_engine_catch_up(own->tracefs_engine, limit, sink);
+    return limit;
 }
 
 static void collect(struct engine *engine, const struct hit_sink *sink)

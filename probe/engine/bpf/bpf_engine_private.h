@@ -66,7 +66,6 @@ static inline void bpf_keep_probe(struct bpf_engine *own, struct probe probe)
 /* These are in bpf_sites.c. */
 bool bpf_can_capture(const struct capabilities *capabilities, const struct site *site,
                      const struct capture *capture, GError **error);
-struct event_set *bpf_group(const struct engine *engine, struct plan *plan, GError **error);
 bool bpf_add_site(struct engine *engine, const struct site *site, const struct watch *watch,
                   GError **error);
 void bpf_add_event(struct engine *engine, const struct existing_event *event,

@@ -24,6 +24,7 @@ void append_caller_captures(GArray *captures, const struct site *entry)
         [CALLER_CODE] =
             capture_of_address("", expr_load(image->trees, return_address, sizeof(uint64_t)))};
 
+    fields[CALLER_CODE].reads_code = true;
     g_array_append_vals(captures, fields, CALLER_FIELDS);
 }
 

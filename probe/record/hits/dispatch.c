@@ -197,8 +197,8 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
     struct event event = event_of(hit, task);
     bool is_everywhere = binding->subscription.is_everywhere && !binding->is_uprobe;
     /* A BPF program has already checked the task's name. */
-    bool checks_comm =
-        hit->sample->event && dispatcher->workload && (!is_everywhere || binding->outlives_task);
+    bool checks_comm = (hit->sample->event || hit->stub_nanoseconds) && dispatcher->workload &&
+                       (!is_everywhere || binding->outlives_task);
 
     if (checks_comm && !workload_takes_comm(dispatcher->workload, task->comm))
         return;
@@ -213,7 +213,9 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
         hit->is_outside || (is_everywhere && binding->subscription.rejects_other_tasks &&
                             !is_in_workload(dispatcher, &event.origin));
     recording_account(dispatcher->result, binding->group)->events += !event.is_rejected;
-    if (dispatcher->meter)
+    if (hit->stub_nanoseconds)
+        event.origin.probe_cost = hit->stub_nanoseconds;
+    else if (dispatcher->meter)
         event.origin.probe_cost = overhead_meter_hit_cost(dispatcher->meter, binding->trap);
     if (binding->has_symbols)
         name_symbols(dispatcher, task, event.fields, event.field_count);
@@ -297,8 +299,9 @@ static void report_gaps_up_to(struct dispatcher *dispatcher, uint64_t time)
 /* A removed group can still get hits, if another group shares its site. */
 static bool is_throttled(const struct dispatcher *dispatcher, const struct binding *binding)
 {
-    return dispatcher->groups_off &&
-           g_hash_table_contains(dispatcher->groups_off, KEY(binding->group));
+    return (dispatcher->is_left_out && dispatcher->is_left_out[binding->group]) ||
+           (dispatcher->groups_off &&
+            g_hash_table_contains(dispatcher->groups_off, KEY(binding->group)));
 }
 
 static void report_ended_calls(const struct dispatcher *dispatcher, const struct task *task,

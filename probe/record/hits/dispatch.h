@@ -20,6 +20,7 @@ struct dispatcher {
     struct overhead_meter *meter;            /* may be NULL */
     const struct workload_options *workload; /* may be NULL */
     struct diagnostics *diagnostics;
+    const bool *is_left_out; /* as in a struct site_placement; or NULL */
     int own_pid;
     int unexecuted_child; /* the command's process while it is still a copy of cprobe; or 0 */
     int first_process;    /* the command, or the first of -p; 0 for the whole system */

@@ -327,7 +327,9 @@ void recorder_follow_shared_memory(struct recorder *recorder)
 {
     struct engine *engine = recorder->recording->engine;
     const struct existing_event *event =
-        existing_event_named(recorder->recording->existing, "task:task_newtask", NULL);
+        recorder->recording->existing
+            ? existing_event_named(recorder->recording->existing, "task:task_newtask", NULL)
+            : NULL;
     if (!event)
         return;
     struct binding binding = {.role = ROLE_SHARED_MEMORY, .name = event->name};

@@ -147,7 +147,7 @@ static bool check_support(const struct recorder *recorder, GError **error)
     const struct target *checked = NULL;
     FOR_EACH (struct waiting_site, waiting, recorder->sites) {
         const struct target *target = waiting->site.target;
-        if (target != checked && !waiting->site.tracepoint &&
+        if (recorder->recording->tracefs && target != checked && !waiting->site.tracepoint &&
             !probes_are_supported_in(recorder->recording->tracefs,
                                      binary_kind(target->image->binary), error))
             return false;
@@ -173,6 +173,51 @@ static bool keeps_groups_apart(const struct recorder *recorder, const struct run
            g_hash_table_size(recorder->groups) <= MOST_GROUPS_APART;
 }
 
+/* A function or an event that lacks one of its sites would mislead, so it is left out whole. */
+static bool leave_out_groups(struct recorder *recorder, const struct run_options *options,
+                             GError **error)
+{
+    const struct site_placement *placement = &recorder->recording->placement;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    groups_spread_removal(recorder->group_needs, placement->is_left_out);
+    for (unsigned group = 1; group < recorder->group_names->len; group++) {
+        if (placement->is_left_out[group])
+            g_ptr_array_add(names, recorder->group_names->pdata[group]);
+    }
+    if (!names->len)
+        return true;
+    g_autofree char *list = names_in_brief(names, MOST_NAMES_IN_MESSAGE);
+    if (!options->can_do_without_some || names->len == recorder->group_names->len - 1)
+        return FAIL(error, ERROR_FAILED,
+                    "The code of %s cannot be patched, so it takes uprobes. %s", list,
+                    placement->why_left_out);
+    diagnostics_warn(recorder->recording->diagnostics, WARNING_MISSED_HITS, placement->why_left_out,
+                     "these cannot be patched, and are left out for lack of uprobes: %s.", list);
+    return true;
+}
+
+static bool place_sites(struct recorder *recorder, const struct run_options *options,
+                        GError **error)
+{
+    struct recording *recording = recorder->recording;
+    struct site_placement *placement = &recording->placement;
+
+    *placement = (struct site_placement){
+        .is_left_out = arena_allocate(recorder->arena, recorder->group_names->len * sizeof(bool))};
+    if (!recording->engine->operations->place(recording->engine, placement, error) ||
+        !leave_out_groups(recorder, options, error))
+        return false;
+    if (placement->lacks_pointed_values)
+        diagnostics_add(recording->diagnostics,
+                        (struct diagnostic){.severity = SEVERITY_NOTE,
+                                            .code = WARNING_OMITTED_VALUE,
+                                            .message = "what is behind a pointer is shown only if "
+                                                       "it is a constant. The rest takes uprobes.",
+                                            .hint = placement->why_left_out});
+    return true;
+}
+
 bool recorder_hand_over_sites(struct recorder *recorder, const struct run_options *options,
                               GError **error)
 {
@@ -182,10 +227,13 @@ bool recorder_hand_over_sites(struct recorder *recorder, const struct run_option
     recorder->recording->result.shows_events_apart = options->can_do_without_some;
     if (!check_support(recorder, error))
         return false;
-    FOR_EACH (struct waiting_site, waiting, recorder->sites)
-        cheap_addresses_add(addresses, &waiting->site,
-                            stack_is_wanted(waiting->watch.stack_mode) ? WITH_STACK
-                                                                       : WITHOUT_STACK);
+    FOR_EACH (struct waiting_site, waiting, recorder->sites) {
+        /* A patch costs the same at any instruction. */
+        if (!engine->operations->place)
+            cheap_addresses_add(addresses, &waiting->site,
+                                stack_is_wanted(waiting->watch.stack_mode) ? WITH_STACK
+                                                                           : WITHOUT_STACK);
+    }
     FOR_EACH (struct waiting_site, waiting, recorder->sites) {
         struct site *site = &waiting->site;
         uint64_t planned = site->address;
@@ -201,7 +249,7 @@ bool recorder_hand_over_sites(struct recorder *recorder, const struct run_option
             !engine->operations->add_site(engine, site, &waiting->watch, error))
             return false;
     }
-    return true;
+    return !engine->operations->place || place_sites(recorder, options, error);
 }
 
 void recorder_warn_of_unfit_condition(struct recorder *recorder, const char *name)

@@ -239,6 +239,7 @@ static bool dispatch(struct run *run, GError **error)
         .stacks = has_stacks ? &stacks : NULL,
         .symbolizer = run->symbolizer,
         .workload = &workload->options,
+        .is_left_out = recording->placement.is_left_out,
         .own_pid = getpid(),
         .unexecuted_child = workload->watched ? 0 : workload->child,
         .first_process = workload->watched,
@@ -297,6 +298,7 @@ static bool attach(struct run *run, GError **error)
                   .checkpoint = startup_checkpoint(&run->startup)},
         .comm = workload->options.comm,
         .waiting_command = {.pid = workload->child, .comm = WAITING_COMMAND_NAME},
+        .names_user_code = run->recorder->has_stacks || run->recorder->names_user_code,
         .undo = run->undo,
         .kernel = {.slide = kernel_slide, .symbol = kernel_symbol, .state = run->symbolizer},
         .diagnostics = run->recording->diagnostics,
@@ -338,8 +340,9 @@ bool recorder_run(struct recorder *recorder, struct event_sink *sink,
     if (recorder->has_stacks)
         targets_download_for_workload(recording->targets);
     targets_stop_downloads(recording->targets);
-    g_autoptr(Undo) undo = undo_begin(recording->tracefs, -1, error);
-    g_autoptr(Workload) workload = undo ? workload_new(&recording->workload, error) : NULL;
+    g_autoptr(Undo) undo = recording->tracefs ? undo_begin(recording->tracefs, -1, error) : NULL;
+    g_autoptr(Workload) workload =
+        undo || !recording->tracefs ? workload_new(&recording->workload, error) : NULL;
     if (!workload)
         return false;
 

@@ -256,6 +256,8 @@ static void note_start(struct tasks *tasks, const struct task_note *note)
     memcpy(task->comm, parent->comm, sizeof(task->comm));
     task->since = note->time;
     parent->last_child = task->tid;
+    if (note->shares_memory)
+        tasks_share_memory(tasks, parent);
 }
 
 /* Only the program before the latest exec is kept, which bounds the memory. */

@@ -85,7 +85,8 @@ static void take_reading(struct overhead_meter *meter)
     for (unsigned group = 0; group < meter->probes.names->len; group++) {
         load_add(&meter->loads[group], loads[group], 1);
         load_add(&meter->total, loads[group], 1);
-        meter->was_hit[group] |= loads[group].emulated + loads[group].stepped > 0;
+        meter->was_hit[group] |=
+            loads[group].emulated + loads[group].stepped + loads[group].nanoseconds > 0;
     }
     uint64_t task_time = task_time_take(meter->tasks, &reading);
     meter->task_time += task_time;
@@ -109,16 +110,26 @@ static void mark_removed(struct overhead_meter *meter, unsigned group)
     meter->is_off[group] = true;
 }
 
+void groups_spread_removal(const GArray *needs, bool *is_off)
+{
+    for (bool has_changed = needs; has_changed;) {
+        has_changed = false;
+        FOR_EACH (struct group_need, need, needs) {
+            has_changed |= is_off[need->needed] && !is_off[need->group];
+            is_off[need->group] |= is_off[need->needed];
+        }
+    }
+}
+
 static void mark_dependents_removed(struct overhead_meter *meter)
 {
-    for (bool has_changed = meter->probes.needs; has_changed;) {
-        has_changed = false;
-        FOR_EACH (struct group_need, need, meter->probes.needs) {
-            if (meter->is_off[need->needed] && !meter->is_off[need->group]) {
-                mark_removed(meter, need->group);
-                has_changed = true;
-            }
-        }
+    unsigned count = meter->probes.names->len;
+    g_autofree bool *is_off = g_memdup2(meter->is_off, count * sizeof(*is_off));
+
+    groups_spread_removal(meter->probes.needs, is_off);
+    for (unsigned group = 0; group < count; group++) {
+        if (is_off[group])
+            mark_removed(meter, group);
     }
 }
 
@@ -240,7 +251,9 @@ struct overhead_meter *overhead_meter_start(struct recording *recording,
                                 .was_hit = g_new0(bool, probes.names->len),
                                 .is_off = g_new0(bool, probes.names->len),
                                 .news = {.names = g_ptr_array_new()}};
-    meter->tried_costs = recording->wants_probe_costs ? g_async_queue_new_full(g_free) : NULL;
+    meter->tried_costs = recording->wants_probe_costs && recording_has_traps(recording)
+                             ? g_async_queue_new_full(g_free)
+                             : NULL;
     g_mutex_init(&meter->lock);
     g_cond_init(&meter->wakeup);
     /* This reading discards the hits that an existing probe had before the recording. */

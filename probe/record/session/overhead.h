@@ -57,3 +57,5 @@ struct throttling overhead_meter_take_news(struct overhead_meter *meter);
 
 /* Returns the share of the tasks' CPU time that probes may take, or 0 for no limit. */
 double overhead_limit_of(const struct workload_options *options);
+/* Also flags each group that needs a flagged one. `needs` has struct group_needs, or is NULL. */
+void groups_spread_removal(const GArray *needs, bool *is_off);

@@ -2,6 +2,7 @@
 
 #include "base/open_files.h"
 #include "base/units.h"
+#include "engine/in_process_engine.h"
 #include "engine/tracefs_engine.h"
 #include "kernel/processes.h"
 #include "resolve/inquiry.h"
@@ -27,14 +28,19 @@ static void use_tracefs(struct recording *recording, char *why_not_bpf)
     recording->engine = tracefs_engine_new(&options);
 }
 
+static struct engine *new_bpf_engine(const struct recording *recording)
+{
+    return bpf_engine_new(
+        &(struct bpf_engine_options){.tracefs = recording->tracefs,
+                                     .targets = recording->targets,
+                                     .support = recording->bpf,
+                                     .shows_verifier_log = recording->is_verbose});
+}
+
 static void use_bpf(struct recording *recording)
 {
-    struct bpf_engine_options options = {.tracefs = recording->tracefs,
-                                         .targets = recording->targets,
-                                         .support = recording->bpf,
-                                         .shows_verifier_log = recording->is_verbose};
     engine_free(recording->engine);
-    recording->engine = bpf_engine_new(&options);
+    recording->engine = new_bpf_engine(recording);
     g_clear_pointer(&recording->why_not_bpf, g_free);
 }
 
@@ -65,12 +71,65 @@ static bool plan_inside(struct recording *recording, GError **error)
     return recording->inside || !request.functions;
 }
 
+static bool check_in_process(const struct recording *recording, GError **error)
+{
+    enum { NO_LIMIT = 100 };
+    const struct workload_options *workload = &recording->workload;
+    const char *hint = "Leave out --engine in-process.";
+
+    if (recording->what_needs_bpf)
+        return FAIL_WITH_HINT(error, ERROR_FAILED, hint, "%s needs the BPF engine.",
+                              recording->what_needs_bpf);
+    if (!workload->command || workload->pid || workload->whole_system)
+        return FAIL_WITH_HINT(error, ERROR_FAILED, hint,
+                              "The in-process engine records only a command that cprobe starts.");
+    if (workload->most_overhead != OVERHEAD_BY_DEFAULT && workload->most_overhead < NO_LIMIT)
+        return FAIL_WITH_HINT(error, ERROR_FAILED, hint,
+                              "The in-process engine cannot take probes off for --max-overhead.");
+    const char *why = in_process_why_unsupported();
+    return !why || FAIL(error, ERROR_FAILED, "Cannot use the in-process engine. %s", why);
+}
+
+/* `denial` says why there is no tracefs, and is otherwise NULL. */
+static void use_in_process(struct recording *recording, const GError *denial)
+{
+    recording->engine_choice = ENGINE_IN_PROCESS;
+    recording->workload.lets_helper_trace = true;
+    recording->bpf =
+        denial ? (struct bpf_support){.why_none = geteuid() ? "That needs root." : denial->message}
+               : bpf_support_find();
+    recording->why_not_bpf = g_strdup(recording->bpf.why_none);
+    recording->bpf.why_none = recording->why_not_bpf;
+    if (recording->why_not_bpf) {
+        g_clear_pointer(&recording->existing, existing_events_free);
+        g_clear_pointer(&recording->tracefs, tracefs_close);
+    }
+    recording->engine = in_process_engine_new(
+        &(struct in_process_options){.bpf = recording->tracefs ? new_bpf_engine(recording) : NULL,
+                                     .why_no_uprobes = recording->why_not_bpf});
+}
+
+bool recording_has_traps(const struct recording *recording)
+{
+    return recording->engine_choice != ENGINE_IN_PROCESS || recording->placement.trapped;
+}
+
 bool recording_open(struct recording *recording, GError **error)
 {
     const struct bpf_support *bpf = &recording->bpf;
+    bool is_in_process = recording->engine_choice == ENGINE_IN_PROCESS;
+    g_autoptr(GError) denial = NULL;
 
-    if (!recording_open_tracefs(recording, error))
+    if (is_in_process && !check_in_process(recording, error))
         return false;
+    if (!recording_open_tracefs(recording, &denial) && recording->engine_choice == ENGINE_ANY)
+        is_in_process = recording->needs_no_kernel && check_in_process(recording, NULL);
+    if (is_in_process) {
+        use_in_process(recording, denial);
+        return true;
+    }
+    if (denial)
+        return error_pass(error, &denial);
     if (recording->what_needs_bpf)
         return open_only_bpf(recording, error) && plan_inside(recording, error);
     if (recording->engine_choice == ENGINE_TRACEFS) {

@@ -37,6 +37,13 @@ static G_NORETURN void run_when_released(const char *path, char **command, int g
     _exit(127);
 }
 
+/* With Yama, only an ancestor may trace a process, unless the process names another. */
+static void allow_helper(int gate)
+{
+    prctl(PR_SET_PTRACER, getppid());
+    send(gate, "", 1, MSG_NOSIGNAL);
+}
+
 /* The child has a special name from the start, so probes can distinguish it from the command. */
 static pid_t fork_waiting_command(void)
 {
@@ -67,9 +74,13 @@ static bool fork_command(struct workload *workload, GError **error)
     pid_t child = fork_waiting_command();
     if (child == 0) {
         close(workload->gate);
+        if (workload->options.lets_helper_trace)
+            allow_helper(childs_end);
         run_when_released(path, command, childs_end);
     }
     workload->child = MAX(child, 0);
+    if (child > 0 && workload->options.lets_helper_trace)
+        TEMP_FAILURE_RETRY(recv(workload->gate, &(char){0}, 1, 0));
     return child > 0 ||
            FAIL(error, ERROR_FAILED, "Cannot run %s: %s.", *command, g_strerror(errno));
 }
@@ -191,7 +202,10 @@ static void end_command(struct workload *workload)
         kill(workload->child, SIGTERM);
         exit_watch_await(workload->exits, workload->child, GRACE_MILLISECONDS);
     }
-    if (waitpid(workload->child, &status, WNOHANG) > 0 && ended_by_itself && !interrupt_signal())
+    /* A command that has ended may still be waiting for its tracer to collect it. */
+    if (waitpid(workload->child, &status,
+                ended_by_itself && workload->options.lets_helper_trace ? 0 : WNOHANG) > 0 &&
+        ended_by_itself && !interrupt_signal())
         workload->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     workload->child = 0;
 }

@@ -377,6 +377,7 @@ static void emit_node(struct emitter *emitter, const struct expr *expr, struct l
         return emit_walk(emitter, emit_value, expr, fail);
     case EXPR_WALK_VARIABLE:
         return put_load(emitter->code, R0, walk_variable_cell(emitter, expr->value));
+    case EXPR_VECTOR:
     case EXPR_LISTED:
     case EXPR_UNKNOWN:
     case EXPR_FIELD:

@@ -302,18 +302,30 @@ static uint64_t deliver_until(struct ring_reader *reader, uint64_t limit,
     return limit;
 }
 
-void ring_reader_drain(struct ring_reader *reader, const struct hit_sink *sink)
+bool ring_reader_is_filling(struct ring_reader *reader)
 {
-    const struct maps *maps = reader->options.maps;
+    const struct bpf_ring *ring = &reader->options.maps->ring;
     struct epoll_event ready[2];
-    int woken = epoll_wait(reader->epoll, ready, G_N_ELEMENTS(ready), 0);
-    bool is_filling = woken > 0 || *maps->ring.head - reader->position >= maps->ring.size / 8;
-    uint64_t limit = g_get_monotonic_time() * NANOSECONDS_PER_MICROSECOND -
-                     (is_filling ? SHORT_DELAY_NANOSECONDS : USUAL_DELAY_NANOSECONDS);
 
+    return epoll_wait(reader->epoll, ready, G_N_ELEMENTS(ready), 0) > 0 ||
+           *ring->head - reader->position >= ring->size / 8;
+}
+
+uint64_t ring_reader_drain_until(struct ring_reader *reader, uint64_t limit,
+                                 const struct hit_sink *sink)
+{
     limit = deliver_until(reader, limit, sink);
     tracefs_engine_catch_up(reader->options.tracefs_engine, limit, sink);
-    __atomic_store_n(&maps->control->wants_wakeup, true, __ATOMIC_RELAXED);
+    __atomic_store_n(&reader->options.maps->control->wants_wakeup, true, __ATOMIC_RELAXED);
+    return limit;
+}
+
+void ring_reader_drain(struct ring_reader *reader, const struct hit_sink *sink)
+{
+    uint64_t delay =
+        ring_reader_is_filling(reader) ? SHORT_DELAY_NANOSECONDS : USUAL_DELAY_NANOSECONDS;
+    ring_reader_drain_until(reader, g_get_monotonic_time() * NANOSECONDS_PER_MICROSECOND - delay,
+                            sink);
 }
 
 void ring_reader_finish(struct ring_reader *reader, const struct hit_sink *sink)

@@ -24,4 +24,8 @@ const struct hit *ring_reader_decode_opening(struct ring_reader *reader, struct 
 /* These implement the engine's operations of the same names. */
 int ring_reader_descriptor(const struct ring_reader *reader);
 void ring_reader_drain(struct ring_reader *reader, const struct hit_sink *sink);
+bool ring_reader_is_filling(struct ring_reader *reader);
+/* Returns the time up to which all records have been delivered. */
+uint64_t ring_reader_drain_until(struct ring_reader *reader, uint64_t limit,
+                                 const struct hit_sink *sink);
 void ring_reader_finish(struct ring_reader *reader, const struct hit_sink *sink);

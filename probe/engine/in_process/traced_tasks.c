@@ -1,0 +1,288 @@
+#include "traced_tasks.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+/* The kernel keeps other mappings at least this far below a main stack. */
+enum { MAIN_STACK_GAP = 128 << 20 };
+
+struct traced_task {
+    int pid, tid;               /* The pid is 0 until its parent has reported it. */
+    struct traced_space *space; /* or NULL */
+    struct thread_slot *slot;   /* or NULL */
+    struct range stack;         /* the memory that is certain to be there; or empty */
+    bool is_new;                /* It has not run yet. */
+    int first_status;           /* of a new task that has stopped; or 0 */
+    bool is_in_exec;
+};
+
+struct traced_tasks {
+    const struct supervision *supervision;
+    GHashTable *by_tid;
+};
+
+static void leave_space(struct traced_task *task)
+{
+    if (task->slot)
+        area_free_slot(task->space->area, g_steal_pointer(&task->slot));
+    g_clear_pointer(&task->space, space_release);
+}
+
+static void free_task(void *task)
+{
+    leave_space(task);
+    g_free(task);
+}
+
+static struct traced_task *task_of(struct traced_tasks *tasks, int tid)
+{
+    struct traced_task *task = g_hash_table_lookup(tasks->by_tid, KEY(tid));
+
+    if (!task) {
+        task = g_new(struct traced_task, 1);
+        *task = (struct traced_task){.tid = tid, .is_new = true};
+        g_hash_table_insert(tasks->by_tid, KEY(tid), task);
+    }
+    return task;
+}
+
+struct traced_tasks *traced_tasks_new(const struct supervision *supervision)
+{
+    struct traced_tasks *tasks = g_new(struct traced_tasks, 1);
+
+    *tasks = (struct traced_tasks){.supervision = supervision,
+                                   .by_tid = g_hash_table_new_full(NULL, NULL, NULL, free_task)};
+    *task_of(tasks, supervision->command) =
+        (struct traced_task){.pid = supervision->command, .tid = supervision->command};
+    return tasks;
+}
+
+void traced_tasks_free(struct traced_tasks *tasks)
+{
+    g_hash_table_unref(tasks->by_tid);
+    g_free(tasks);
+}
+
+static void report(const struct traced_tasks *tasks, const struct traced_task *task,
+                   struct task_note note)
+{
+    note.pid = task->pid;
+    note.tid = task->tid;
+    if (tasks->supervision->wants_notes)
+        report_queue_add(tasks->supervision->reports, REPORT_NOTE, note);
+}
+
+static void resume(const struct traced_task *task, long signal)
+{
+    bool watches_calls = task->is_in_exec || (task->space && space_watches_calls(task->space));
+    ptrace(watches_calls ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL, signal);
+}
+
+/* A task without a slot must not keep its parent's. */
+static void give_slot(struct traced_task *task, struct stopped_thread *thread)
+{
+    struct area_owner *area = task->space ? task->space->area : NULL;
+
+    if (!area)
+        return;
+    task->slot = area_take_slot(area, task->pid, task->tid);
+    if (task->slot) {
+        task->slot->stack_start = task->stack.start;
+        task->slot->stack_end = task->stack.end;
+    }
+    thread_set_slot(thread, task->slot ? area_slot_address(area, task->slot) : 0);
+    thread_write(thread);
+}
+
+/* A new thread has no frames above its first stack pointer. A fork goes on in its parent's stack.
+ */
+static void start_task(const struct traced_tasks *tasks, struct traced_task *task)
+{
+    struct stopped_thread thread;
+
+    task->is_new = false;
+    if (!thread_read(&thread, task->tid))
+        return;
+    uint64_t top = thread_stack_pointer(&thread);
+    if (tasks->supervision->wants_stacks && (top < task->stack.start || top > task->stack.end))
+        task->stack =
+            (struct range){.start = process_mapping_start(task->tid, top - 1), .end = top};
+    give_slot(task, &thread);
+}
+
+static void take_stop(struct traced_tasks *tasks, struct traced_task *task, int status);
+
+static void take_clone(struct traced_tasks *tasks, const struct traced_task *parent)
+{
+    struct stopped_thread thread;
+    unsigned long tid;
+
+    if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid) != 0)
+        return;
+    uint64_t flags = thread_read(&thread, parent->tid) ? thread_clone_flags(&thread) : 0;
+    struct traced_task *child = task_of(tasks, (int)tid);
+
+    child->pid = flags & CLONE_THREAD ? parent->pid : child->tid;
+    if (!(flags & CLONE_THREAD))
+        child->stack = parent->stack;
+    if (parent->space)
+        child->space =
+            flags & CLONE_VM ? g_rc_box_acquire(parent->space) : space_of_fork(parent->space);
+    report(tasks, child,
+           (struct task_note){.change = TASK_STARTED,
+                              .parent_pid = parent->pid,
+                              .parent_tid = parent->tid,
+                              .shares_memory = flags & CLONE_VM});
+    if (child->first_status)
+        take_stop(tasks, child, child->first_status);
+}
+
+/* The thread that calls exec takes the id of the main thread. */
+static void begin_exec(struct traced_tasks *tasks, struct traced_task *task)
+{
+    g_autofree char *name = thread_status_field(task->tid, "Name");
+    unsigned long former;
+
+    if (ptrace(PTRACE_GETEVENTMSG, task->tid, NULL, &former) == 0 && (int)former != task->tid) {
+        report(tasks, task_of(tasks, (int)former), (struct task_note){.change = TASK_ENDED});
+        g_hash_table_remove(tasks->by_tid, KEY(former));
+    }
+    report(tasks, task, (struct task_note){.change = TASK_EXECUTED, .text = name});
+    leave_space(task);
+    task->is_in_exec = true;
+}
+
+/* Returns false if the task is no longer traced. */
+static bool take_system_call(struct traced_tasks *tasks, struct traced_task *task)
+{
+    struct stopped_thread thread;
+    bool ends_exec = task->is_in_exec;
+
+    task->is_in_exec = false;
+    if (!thread_read(&thread, task->tid))
+        return true;
+    if (!ends_exec) {
+        space_note_call(task->space, task->pid, &thread);
+        return true;
+    }
+    if (exec_needs_repeating(tasks->supervision, &thread)) {
+        thread_write(&thread);
+        ptrace(PTRACE_DETACH, task->tid, NULL, NULL);
+        g_hash_table_remove(tasks->by_tid, KEY(task->tid));
+        return false;
+    }
+    uint64_t top = thread_stack_pointer(&thread);
+    task->space = space_of_exec(tasks->supervision, &thread);
+    task->stack = (struct range){.start = top - MAIN_STACK_GAP, .end = top};
+    give_slot(task, &thread);
+    return true;
+}
+
+static bool is_in_signal_set(int tid, const char *field, int signal)
+{
+    g_autofree char *set = thread_status_field(tid, field);
+    return set && g_ascii_strtoull(set, NULL, 16) >> (signal - 1) & 1;
+}
+
+static bool is_ignored(int tid, int signal)
+{
+    bool is_harmless = signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH;
+    return is_in_signal_set(tid, "SigIgn", signal) ||
+           (is_harmless && !is_in_signal_set(tid, "SigCgt", signal));
+}
+
+static bool is_fault(int tid, int signal)
+{
+    siginfo_t cause;
+    return (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL) &&
+           ptrace(PTRACE_GETSIGINFO, tid, NULL, &cause) == 0 && cause.si_code > 0;
+}
+
+/* A program can protect a page of its stack or its data. The stub then reads less, or nothing. */
+static void recover_stub(const struct traced_task *task, struct stopped_thread *thread)
+{
+    bool can_read_less = task->slot && task->slot->stack_end;
+
+    thread_go_to_label(thread, can_read_less ? stub_retry : stub_lose);
+    if (can_read_less)
+        task->slot->stack_end = 0;
+}
+
+/* Returns the signal to deliver. A handler may have hits of its own, or never return. */
+static int take_signal(const struct traced_task *task, int signal)
+{
+    struct stopped_thread thread;
+
+    if (!thread_read(&thread, task->tid))
+        return signal;
+    struct system_call call = thread_system_call(&thread);
+    if (task->space)
+        space_report_code(task->space, task->pid);
+    if (thread_is_writing_record(&thread) && is_fault(task->tid, signal)) {
+        recover_stub(task, &thread);
+        signal = 0;
+    } else if (thread_is_writing_record(&thread)) {
+        thread_go_to_label(&thread, stub_retry);
+    } else if (call.number >= 0 && call.result == -EINTR && is_ignored(task->tid, signal)) {
+        /* Without a tracer, the kernel would have dropped the signal before it woke the thread. */
+        thread_restart_call(&thread);
+    } else if (!is_fault(task->tid, signal) || !thread_leave_trampoline(&thread)) {
+        return signal;
+    }
+    thread_write(&thread);
+    return signal;
+}
+
+static void take_stop(struct traced_tasks *tasks, struct traced_task *task, int status)
+{
+    int event = status >> 16, signal = WSTOPSIG(status);
+
+    if (task->is_new && !task->pid) {
+        task->first_status = status;
+        return;
+    }
+    if (task->is_new)
+        start_task(tasks, task);
+    if (event == PTRACE_EVENT_EXEC)
+        begin_exec(tasks, task);
+    else if (event && event != PTRACE_EVENT_STOP)
+        take_clone(tasks, task);
+    if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
+        ptrace(PTRACE_LISTEN, task->tid, NULL, NULL);
+    else if (!event && signal != SYSTEM_CALL_STOP)
+        resume(task, take_signal(task, signal));
+    else if (event || take_system_call(tasks, task))
+        resume(task, 0);
+}
+
+void traced_tasks_take(struct traced_tasks *tasks, int tid, int status)
+{
+    struct traced_task *task = task_of(tasks, tid);
+
+    if (WIFSTOPPED(status))
+        return take_stop(tasks, task, status);
+    if (task->pid)
+        report(tasks, task, (struct task_note){.change = TASK_ENDED});
+    g_hash_table_remove(tasks->by_tid, KEY(tid));
+}
+
+static int release_orphan(void *tid, void *data, void *unused)
+{
+    const struct traced_task *task = data;
+    struct stopped_thread thread;
+
+    if (task->pid || !thread_read(&thread, task->tid))
+        return false;
+    thread_set_slot(&thread, 0);
+    thread_write(&thread);
+    ptrace(PTRACE_DETACH, task->tid, NULL, NULL);
+    return true;
+}
+
+void traced_tasks_release_orphans(struct traced_tasks *tasks)
+{
+    g_hash_table_foreach_remove(tasks->by_tid, release_orphan, NULL);
+}

@@ -1,0 +1,164 @@
+#include "moved_code.h"
+
+#include "dwarf/frames.h"
+
+enum {
+    OPCODE_ESCAPE = 0x0f,
+    OPCODE_INDIRECT = 0xff,
+    OPCODE_BREAKPOINT = 0xcc,
+    OPCODE_LEAVE = 0xc9
+};
+enum { SHORT_BRANCHES = 0x70, LONG_BRANCHES = 0x80, CONDITION_MASK = 0x0f, EXTENSION_SHIFT = 3 };
+enum { EXTENSION_JUMP = 4, EXTENSION_DIVIDE = 6 };
+
+static const uint8_t *bytes_of_instruction(struct image *image,
+                                           const struct instruction *instruction)
+{
+    size_t available;
+    return binary_bytes(image->binary, instruction->address, &available);
+}
+
+static const uint8_t *skip_prefixes(const uint8_t *bytes)
+{
+    bytes += strspn((const char *)bytes, "\x26\x2e\x36\x3e\xf0\x64\x65\x66\x67\xf2\xf3");
+    return bytes + ((*bytes & 0xf0) == 0x40);
+}
+
+static unsigned extension_of(const uint8_t *opcode)
+{
+    return opcode[1] >> EXTENSION_SHIFT & 7;
+}
+
+/* Returns the offset of the displacement from %rip, or 0 if the bytes leave a doubt. */
+static unsigned displacement_offset(const uint8_t *bytes, const struct instruction *instruction)
+{
+    static const unsigned immediate_sizes[] = {0, 1, 2, 4};
+    int32_t wanted = (int32_t)(instruction->reference - instruction->address - instruction->size);
+    unsigned found = 0, count = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(immediate_sizes); i++) {
+        int at = instruction->size - (int)(sizeof(wanted) + immediate_sizes[i]);
+        if (at > 1 && (bytes[at - 1] & 0xc7) == 0x05 &&
+            memcmp(bytes + at, &wanted, sizeof(wanted)) == 0) {
+            found = at;
+            count++;
+        }
+    }
+    return count == 1 ? found : 0;
+}
+
+/* Returns -1 unless the instruction is a jump on the flags. */
+static int condition_of(const uint8_t *opcode)
+{
+    if ((*opcode & ~CONDITION_MASK) == SHORT_BRANCHES)
+        return *opcode & CONDITION_MASK;
+    return *opcode == OPCODE_ESCAPE && (opcode[1] & ~CONDITION_MASK) == LONG_BRANCHES
+               ? opcode[1] & CONDITION_MASK
+               : -1;
+}
+
+/* System calls, software interrupts and transactions all depend on their own address. */
+static bool is_special(const uint8_t *opcode)
+{
+    return memchr("\xca\xcb\xcd\xcf\xf1", *opcode, 5) ||
+           (*opcode == OPCODE_ESCAPE && memchr("\x01\x05\x34", opcode[1], 3)) ||
+           (*opcode == 0xc7 && opcode[1] == 0xf8);
+}
+
+bool instruction_is_movable(struct image *image, const struct instruction *instruction)
+{
+    const uint8_t *bytes = bytes_of_instruction(image, instruction), *opcode = skip_prefixes(bytes);
+    bool is_undecoded = instruction->reads == UINT64_MAX;
+    bool has_short_address = memchr(bytes, 0x67, opcode - bytes);
+
+    if (is_undecoded || has_short_address || instruction->is_trap || is_special(opcode) ||
+        (instruction->reference && !displacement_offset(bytes, instruction)))
+        return false;
+    if (instruction->flow == FLOW_BRANCH)
+        return condition_of(opcode) >= 0;
+    /* A moved call reads its operand with the return address pushed, so it must not fault. */
+    if (instruction->flow == FLOW_CALL && !instruction->target)
+        return *opcode == OPCODE_INDIRECT && (!instruction->uses_memory || instruction->reference);
+    return instruction->flow != FLOW_STOP;
+}
+
+bool instruction_may_fault(struct image *image, const struct instruction *instruction)
+{
+    const uint8_t *opcode = skip_prefixes(bytes_of_instruction(image, instruction));
+
+    if ((*opcode & ~1) == 0xf6 && extension_of(opcode) >= EXTENSION_DIVIDE)
+        return true;
+    if (!instruction->uses_memory || instruction->reference || *opcode == OPCODE_LEAVE)
+        return false;
+    if (!instruction->slot_size)
+        return true;
+    return instruction->slot_base != (int)binary_arch(image->binary)->stack_pointer &&
+           expr_registers(frame_address_at(image->info, instruction->address)) !=
+               REGISTER_BIT(instruction->slot_base);
+}
+
+unsigned padding_at(struct binary *binary, uint64_t address)
+{
+    struct instruction instruction;
+    size_t available;
+
+    if (!code_decode(binary, address, &instruction))
+        return 0;
+    const uint8_t *bytes = binary_bytes(binary, address, &available);
+    const uint8_t *opcode = bytes + strspn((const char *)bytes, "\x2e\x66");
+    bool is_padding = *opcode == OPCODE_NOP || *opcode == OPCODE_BREAKPOINT ||
+                      (*opcode == OPCODE_ESCAPE && opcode[1] == 0x1f);
+    return is_padding ? instruction.size : 0;
+}
+
+/* `rest` is how many bytes of the instruction follow the distance. */
+static void add_distance(struct patched_file *file, uint64_t target, unsigned rest)
+{
+    uint32_t at = file->trampolines->len;
+    int32_t distance = (int32_t)(target - (at + sizeof(distance) + rest));
+
+    g_array_append_val(file->references, at);
+    g_byte_array_append(file->trampolines, (const uint8_t *)&distance, sizeof(distance));
+}
+
+void trampolines_add_jump(struct patched_file *file, uint64_t target)
+{
+    g_byte_array_append(file->trampolines, &(uint8_t){OPCODE_JUMP}, 1);
+    add_distance(file, target, 0);
+}
+
+static void add_copy(struct patched_file *file, const struct instruction *instruction)
+{
+    const uint8_t *bytes = bytes_of_instruction(file->image, instruction);
+    unsigned start = file->trampolines->len;
+    unsigned head = instruction->reference ? displacement_offset(bytes, instruction) : 0;
+
+    g_byte_array_append(file->trampolines, bytes, head ?: instruction->size);
+    if (head) {
+        unsigned rest = instruction->size - head - sizeof(int32_t);
+        add_distance(file, instruction->reference, rest);
+        g_byte_array_append(file->trampolines, bytes + instruction->size - rest, rest);
+    }
+    if (instruction->flow == FLOW_CALL) {
+        uint8_t *operand = file->trampolines->data + start + (skip_prefixes(bytes) - bytes) + 1;
+        *operand = (*operand & ~(7 << EXTENSION_SHIFT)) | EXTENSION_JUMP << EXTENSION_SHIFT;
+    }
+}
+
+void trampolines_add_moved(struct patched_file *file, const struct instruction *instruction)
+{
+    if (instruction_may_fault(file->image, instruction)) {
+        g_byte_array_append(file->trampolines, (const uint8_t *)FAULT_MARKER, strlen(FAULT_MARKER));
+        add_distance(file, instruction->address, 0);
+    }
+    if (instruction->flow == FLOW_BRANCH) {
+        int condition = condition_of(skip_prefixes(bytes_of_instruction(file->image, instruction)));
+        g_byte_array_append(file->trampolines,
+                            (const uint8_t[]){OPCODE_ESCAPE, LONG_BRANCHES | condition}, 2);
+        add_distance(file, instruction->target, 0);
+    } else if (instruction->target) {
+        trampolines_add_jump(file, instruction->target);
+    } else {
+        add_copy(file, instruction);
+    }
+}

@@ -1,0 +1,242 @@
+#include "windows.h"
+
+#include "dwarf/frames.h"
+#include "moved_code.h"
+
+enum { MOST_STEPS_BACK = 4, FUNCTION_ALIGNMENT = 16, NO_WINDOW = -1 };
+
+struct chooser {
+    const struct window_request *request;
+    const struct instruction *all;
+    unsigned count;
+    GArray *windows;
+    int *owners; /* each instruction's window, or NO_WINDOW */
+};
+
+/* A window that is to start at an instruction, cover another, and have at least so many bytes. */
+struct window_wish {
+    unsigned first, covered, least_bytes;
+};
+
+static struct window *window_at(const struct chooser *chooser, int index)
+{
+    return &g_array_index(chooser->windows, struct window, index);
+}
+
+static bool is_entered(const struct chooser *chooser, uint64_t start, uint64_t end)
+{
+    return entrances_are_in(chooser->request->entrances,
+                            (struct range){.start = start, .end = end});
+}
+
+static bool writes_register(const struct instruction *instruction, unsigned number)
+{
+    return instruction->writes & REGISTER_BIT(number);
+}
+
+/* No jump table leads to the instructions that set up a function's frame. */
+static bool is_in_prologue(const struct chooser *chooser, unsigned first, unsigned index)
+{
+    struct image *image = chooser->request->image;
+    const struct arch *arch = binary_arch(image->binary);
+
+    return frame_is_entry(image->info, chooser->all[first].address) &&
+           chooser->all[index].flow == FLOW_NEXT &&
+           (writes_register(&chooser->all[index], arch->stack_pointer) ||
+            writes_register(&chooser->all[index], arch->frame_pointer));
+}
+
+/* A window may grow over itself, but over no other. */
+static bool is_available(const struct chooser *chooser, unsigned first, unsigned index)
+{
+    return chooser->request->roles[index] != ROLE_IS_PINNED &&
+           (chooser->owners[index] == NO_WINDOW ||
+            window_at(chooser, chooser->owners[index])->first == first);
+}
+
+static bool can_join(const struct chooser *chooser, unsigned first, unsigned index)
+{
+    const struct window_request *request = chooser->request;
+    const struct instruction *at = &chooser->all[index];
+    bool is_first = index == first;
+
+    if (!is_available(chooser, first, index) || !instruction_is_movable(request->image, at) ||
+        is_entered(chooser, at->address + is_first, at->address + at->size))
+        return false;
+    return is_first ||
+           (code_next(request->code, at - 1) == at && !instruction_may_fault(request->image, at) &&
+            (request->has_all_entrances || is_in_prologue(chooser, first, index)));
+}
+
+/* Padding behind the function ends where the next function could be aligned. */
+static unsigned dead_bytes_at(const struct chooser *chooser, unsigned first, uint64_t address)
+{
+    const struct window_request *request = chooser->request;
+    const struct instruction *inside = code_at(request->code, address);
+    unsigned size = padding_at(request->image->binary, address);
+    bool is_dead =
+        inside ? request->has_all_entrances &&
+                     is_available(chooser, first, code_index_of(request->code, inside))
+               : address % FUNCTION_ALIGNMENT && !frame_address_at(request->image->info, address);
+
+    return is_dead && !is_entered(chooser, address, address + size) ? size : 0;
+}
+
+/* The trampoline of a call runs the other instructions with the return address below the stack. */
+static bool can_end_in_call(const struct chooser *chooser, const struct window *window)
+{
+    unsigned stack = binary_arch(chooser->request->image->binary)->stack_pointer;
+
+    for (unsigned i = 0; i + 1 < window->count; i++) {
+        const struct instruction *at = &chooser->all[window->first + i];
+        if (writes_register(at, stack) || at->flow != FLOW_NEXT)
+            return false;
+    }
+    return window->bytes.end - window->bytes.start >= JUMP_BYTES &&
+           window->bytes.end - window->bytes.start <= MOST_PATCH_BYTES;
+}
+
+static bool try_window(const struct chooser *chooser, struct window_wish wish,
+                       struct window *window)
+{
+    uint64_t start = chooser->all[wish.first].address;
+    bool goes_on = true;
+
+    *window = (struct window){
+        .first = wish.first, .bytes = {.start = start, .end = start}, .jump_address = start};
+    while (wish.first + window->count <= wish.covered ||
+           window->bytes.end < start + wish.least_bytes) {
+        unsigned index = wish.first + window->count;
+        if (!goes_on) {
+            unsigned size = dead_bytes_at(chooser, wish.first, window->bytes.end);
+            if (!size || index <= wish.covered)
+                return false;
+            window->bytes.end += size;
+            continue;
+        }
+        if (index == chooser->count || !can_join(chooser, wish.first, index))
+            return false;
+        window->count++;
+        window->bytes.end += chooser->all[index].size;
+        goes_on = instruction_may_go_on(&chooser->all[index]);
+        if (chooser->all[index].flow == FLOW_CALL) {
+            window->kind = WINDOW_OF_CALL;
+            return index >= wish.covered && wish.least_bytes == JUMP_BYTES &&
+                   can_end_in_call(chooser, window);
+        }
+    }
+    window->used_bytes = JUMP_BYTES;
+    return true;
+}
+
+/* The window replaces any that starts at the same instruction. */
+static void keep_window(struct chooser *chooser, struct window window)
+{
+    int index = chooser->owners[window.first];
+
+    if (index == NO_WINDOW) {
+        index = (int)chooser->windows->len;
+        g_array_set_size(chooser->windows, index + 1);
+    }
+    *window_at(chooser, index) = window;
+    for (unsigned i = window.first;
+         i < chooser->count && chooser->all[i].address < window.bytes.end; i++)
+        chooser->owners[i] = index;
+}
+
+/* Tries each start from the site backwards. An earlier window is extended as a whole. */
+static bool find_window(const struct chooser *chooser, unsigned site, unsigned least_bytes,
+                        struct window *window)
+{
+    for (unsigned back = 0; back <= MIN(site, MOST_STEPS_BACK); back++) {
+        int owner = chooser->owners[site - back];
+        struct window_wish wish = {.first = owner == NO_WINDOW ? site - back
+                                                               : window_at(chooser, owner)->first,
+                                   .covered = site,
+                                   .least_bytes = least_bytes};
+
+        if (owner != NO_WINDOW)
+            return least_bytes == JUMP_BYTES && try_window(chooser, wish, window);
+        if (try_window(chooser, wish, window))
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_short_reach(uint64_t short_jump, uint64_t target)
+{
+    int64_t distance = (int64_t)(target - short_jump - SHORT_JUMP_BYTES);
+    return distance >= INT8_MIN && distance <= INT8_MAX;
+}
+
+/* Makes room for one more jump in a window that starts here. Returns its address, or 0. */
+static uint64_t take_room_at(struct chooser *chooser, unsigned index, uint64_t short_jump)
+{
+    int owner = chooser->owners[index];
+    const struct window *old = owner == NO_WINDOW ? NULL : window_at(chooser, owner);
+    unsigned used = old ? old->used_bytes : JUMP_BYTES;
+    struct window_wish wish = {.first = index,
+                               .covered = old ? index + old->count - 1 : index,
+                               .least_bytes = used + JUMP_BYTES};
+    uint64_t address = chooser->all[index].address + used;
+    struct window window;
+
+    if ((old && (old->first != index || old->kind != WINDOW_OF_JUMP)) ||
+        !is_in_short_reach(short_jump, address) || !try_window(chooser, wish, &window))
+        return 0;
+    window.used_bytes = wish.least_bytes;
+    keep_window(chooser, window);
+    return address;
+}
+
+static void add_short_window(struct chooser *chooser, unsigned site)
+{
+    struct window window;
+
+    if (!find_window(chooser, site, SHORT_JUMP_BYTES, &window))
+        return;
+    window.kind = WINDOW_OF_SHORT_JUMP;
+    window.jump_address = 0;
+    keep_window(chooser, window);
+
+    int own = chooser->owners[site];
+    /* An instruction has at least one byte, so no other is in reach. */
+    for (unsigned i = site - MIN(site, -INT8_MIN); i < MIN(site + INT8_MAX, chooser->count); i++) {
+        uint64_t address = take_room_at(chooser, i, window.bytes.start);
+        window_at(chooser, own)->jump_address = address;
+        if (address)
+            return;
+    }
+    for (unsigned i = window.first; i < chooser->count && chooser->owners[i] == own; i++)
+        chooser->owners[i] = NO_WINDOW;
+    g_array_remove_index(chooser->windows, own);
+}
+
+static bool is_open_site(const struct chooser *chooser, unsigned index)
+{
+    return chooser->request->roles[index] == ROLE_IS_SITE && chooser->owners[index] == NO_WINDOW;
+}
+
+GArray *windows_choose(const struct window_request *request)
+{
+    const GArray *instructions = request->code->instructions;
+    g_autofree int *owners = g_new(int, instructions->len);
+    struct chooser chooser = {.request = request,
+                              .all = (const void *)instructions->data,
+                              .count = instructions->len,
+                              .windows = ARRAY_OF(struct window),
+                              .owners = owners};
+    struct window window;
+
+    for (unsigned i = 0; i < chooser.count; i++)
+        owners[i] = NO_WINDOW;
+    for (unsigned i = 0; i < chooser.count; i++) {
+        if (is_open_site(&chooser, i) && find_window(&chooser, i, JUMP_BYTES, &window))
+            keep_window(&chooser, window);
+    }
+    for (unsigned i = 0; i < chooser.count; i++) {
+        if (is_open_site(&chooser, i))
+            add_short_window(&chooser, i);
+    }
+    return chooser.windows;
+}

@@ -1,0 +1,178 @@
+/* Writes the patches and the trampolines of x86-64. */
+#include "../patches.h"
+
+#include "moved_code.h"
+#include "windows.h"
+
+const uint64_t trampoline_reach = INT32_MAX;
+
+struct patcher {
+    struct patched_file *file;
+    const GArray *sites;
+    struct entrances *entrances;
+    /* The instructions of each function so far. Symbols can overlap, but windows must not. */
+    GHashTable *seen;
+};
+
+static void append(struct patched_file *file, const void *bytes, size_t size)
+{
+    g_byte_array_append(file->trampolines, bytes, size);
+}
+
+#define APPEND_CODE(file, code) append(file, code, sizeof(code) - 1)
+
+/* Returns the sites at an address, as a range of indexes. */
+static struct range sites_at(const struct patcher *patcher, uint64_t address)
+{
+    return (struct range){.start = count_elements_up_to(patcher->sites, address - 1),
+                          .end = count_elements_up_to(patcher->sites, address)};
+}
+
+static const struct patch_site *site_at(const struct patcher *patcher, size_t index)
+{
+    return &g_array_index(patcher->sites, struct patch_site, index);
+}
+
+static void add_recipe(struct patched_file *file, const struct raw_layout *layout)
+{
+    append(file, &layout->recipe, sizeof(layout->recipe));
+    append(file, layout->ranges, layout->range_count * sizeof(*layout->ranges));
+}
+
+static void add_hit(struct patched_file *file, uint32_t recipe)
+{
+    APPEND_CODE(file, "\x48\x8d\x64\x24\x80"); /* lea -128(%rsp), %rsp */
+    APPEND_CODE(file, "\x68");                 /* push $recipe */
+    append(file, &recipe, sizeof(recipe));
+    int32_t distance = (int32_t)(stub_entry - stub_start - file->trampolines->len - JUMP_BYTES);
+    append(file, &(uint8_t){OPCODE_CALL}, 1);
+    append(file, &distance, sizeof(distance));
+    APPEND_CODE(file, "\x48\x8d\xa4\x24\x88\x00\x00\x00"); /* lea 136(%rsp), %rsp */
+}
+
+/* Returns the trampoline's offset. Its recipes come before it. */
+static uint32_t add_trampoline(const struct patcher *patcher, const struct window *window,
+                               const struct instruction *first)
+{
+    struct patched_file *file = patcher->file;
+    const struct instruction *last = first + window->count - 1;
+    struct range sites = {.start = sites_at(patcher, first->address).start,
+                          .end = sites_at(patcher, last->address).end};
+    uint32_t recipe = file->trampolines->len;
+
+    for (size_t i = sites.start; i < sites.end; i++)
+        add_recipe(file, site_at(patcher, i)->layout);
+    uint32_t start = file->trampolines->len;
+    if (window->kind == WINDOW_OF_CALL)
+        APPEND_CODE(file, "\x48\x8d\x64\x24\x08"); /* lea 8(%rsp), %rsp */
+    for (const struct instruction *at = first; at <= last; at++) {
+        for (; sites.start < sites.end && site_at(patcher, sites.start)->address == at->address;
+             sites.start++) {
+            const struct patch_site *site = site_at(patcher, sites.start);
+            add_hit(file, recipe);
+            recipe += sizeof(struct recipe) + site->layout->range_count * sizeof(struct raw_range);
+            *site->is_patched = true;
+        }
+        if (at->flow == FLOW_CALL)
+            APPEND_CODE(file, "\x48\x8d\x64\x24\xf8"); /* lea -8(%rsp), %rsp */
+        trampolines_add_moved(file, at);
+    }
+    if (last->flow == FLOW_NEXT || last->flow == FLOW_BRANCH)
+        trampolines_add_jump(file, last->address + last->size);
+    return start;
+}
+
+static void add_patches(struct patched_file *file, const struct window *window, uint32_t trampoline)
+{
+    bool is_call = window->kind == WINDOW_OF_CALL;
+    struct code_patch jump = {.address = window->jump_address,
+                              .size =
+                                  is_call ? window->bytes.end - window->bytes.start : JUMP_BYTES,
+                              .leads_to_trampoline = true};
+    int32_t distance = (int32_t)(trampoline - jump.address - jump.size);
+
+    memset(jump.bytes, OPCODE_NOP, jump.size);
+    jump.bytes[jump.size - JUMP_BYTES] = is_call ? OPCODE_CALL : OPCODE_JUMP;
+    memcpy(jump.bytes + jump.size - sizeof(distance), &distance, sizeof(distance));
+    g_array_append_val(file->patches, jump);
+    if (window->kind != WINDOW_OF_SHORT_JUMP)
+        return;
+    struct code_patch short_jump = {
+        .address = window->bytes.start,
+        .size = SHORT_JUMP_BYTES,
+        .bytes = {OPCODE_SHORT_JUMP, jump.address - window->bytes.start - SHORT_JUMP_BYTES}};
+    g_array_append_val(file->patches, short_jump);
+}
+
+static enum instruction_role role_of(const struct patcher *patcher, const struct instruction *at)
+{
+    struct range sites = sites_at(patcher, at->address);
+
+    if (!g_hash_table_add(patcher->seen, KEY(at->address)))
+        return ROLE_IS_PINNED;
+    for (size_t i = sites.start; i < sites.end; i++) {
+        if (!site_at(patcher, i)->layout)
+            return ROLE_IS_PINNED;
+    }
+    return sites.start < sites.end ? ROLE_IS_SITE : ROLE_IS_FREE;
+}
+
+static void patch_function(struct patcher *patcher, const struct code *code)
+{
+    g_autofree enum instruction_role *roles = g_new(enum instruction_role, code->instructions->len);
+    const struct instruction *all = (const void *)code->instructions->data;
+
+    for (unsigned i = 0; i < code->instructions->len; i++)
+        roles[i] = role_of(patcher, &all[i]);
+    g_autoptr(GArray) windows = windows_choose(&(struct window_request){
+        .image = patcher->file->image,
+        .code = code,
+        .roles = roles,
+        .entrances = patcher->entrances,
+        .has_all_entrances = entrances_add_function(patcher->entrances, code)});
+    FOR_EACH (struct window, window, windows)
+        add_patches(patcher->file, window, add_trampoline(patcher, window, &all[window->first]));
+}
+
+static int compare_patches(const void *a, const void *b)
+{
+    return COMPARE(((const struct code_patch *)a)->address,
+                   ((const struct code_patch *)b)->address);
+}
+
+void patches_plan(struct patched_file *file, const GArray *sites)
+{
+    g_autoptr(Entrances) entrances = entrances_new(file->image->binary);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    struct patcher patcher = {.file = file, .sites = sites, .entrances = entrances, .seen = seen};
+
+    append(file, stub_start, stub_end - stub_start);
+    FOR_EACH (struct patch_site, site, sites) {
+        if (!site->layout || g_hash_table_contains(seen, KEY(site->address)))
+            continue;
+        g_autoptr(Code) code = code_around(file->image->binary, site->address, NULL);
+        if (code)
+            patch_function(&patcher, code);
+    }
+    g_array_sort(file->patches, compare_patches);
+}
+
+static void add_to_distance(uint8_t *bytes, int64_t amount)
+{
+    uint32_t distance;
+
+    memcpy(&distance, bytes, sizeof(distance));
+    distance += (uint32_t)amount;
+    memcpy(bytes, &distance, sizeof(distance));
+}
+
+void patch_relocate(struct code_patch *patch, int64_t distance)
+{
+    if (patch->leads_to_trampoline)
+        add_to_distance(patch->bytes + patch->size - sizeof(int32_t), distance);
+}
+
+void reference_relocate(uint8_t *reference, int64_t distance)
+{
+    add_to_distance(reference, -distance);
+}

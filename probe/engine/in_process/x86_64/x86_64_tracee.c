@@ -1,0 +1,117 @@
+#include "../tracee.h"
+
+#include "moved_code.h"
+
+#include <asm/hwcap2.h>
+#include <linux/sched.h>
+#include <sys/auxv.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+enum { CODE_SEGMENT_64 = 0x33, KERNEL_ERESTARTNOHAND = 514, STUB_ALIGNMENT = 4096 };
+
+const char vdso_clock_name[] = "__vdso_clock_gettime", vdso_getcpu_name[] = "__vdso_getcpu";
+const char system_call_code[] = "\x0f\x05";
+
+const char *stub_why_unsupported(void)
+{
+    return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE
+               ? NULL
+               : "It needs Linux 5.9 or later, and a CPU with the FSGSBASE instructions.";
+}
+
+bool thread_read(struct stopped_thread *thread, int tid)
+{
+    thread->tid = tid;
+    return ptrace(PTRACE_GETREGS, tid, NULL, &thread->registers) == 0 &&
+           thread->registers.cs == CODE_SEGMENT_64;
+}
+
+bool thread_write(const struct stopped_thread *thread)
+{
+    return ptrace(PTRACE_SETREGS, thread->tid, NULL, &thread->registers) == 0;
+}
+
+uint64_t thread_stack_pointer(const struct stopped_thread *thread)
+{
+    return thread->registers.rsp;
+}
+
+uint64_t thread_program_counter(const struct stopped_thread *thread)
+{
+    return thread->registers.rip;
+}
+
+struct system_call thread_system_call(const struct stopped_thread *thread)
+{
+    const struct user_regs_struct *all = &thread->registers;
+    return (struct system_call){
+        .number = (long)all->orig_rax,
+        .arguments = {all->rdi, all->rsi, all->rdx, all->r10, all->r8, all->r9},
+        .result = (long)all->rax};
+}
+
+static uint64_t word_at(const struct stopped_thread *thread, uint64_t address)
+{
+    return ptrace(PTRACE_PEEKDATA, thread->tid, address, NULL);
+}
+
+uint64_t thread_clone_flags(const struct stopped_thread *thread)
+{
+    struct system_call call = thread_system_call(thread);
+
+    if (call.number == SYS_clone3)
+        return word_at(thread, *call.arguments + offsetof(struct clone_args, flags));
+    return call.number == SYS_clone ? *call.arguments : call.number == SYS_vfork ? CLONE_VM : 0;
+}
+
+void thread_prepare_call(struct stopped_thread *thread, uint64_t instruction,
+                         struct system_call call)
+{
+    struct user_regs_struct *all = &thread->registers;
+    unsigned long long *arguments[] = {&all->rdi, &all->rsi, &all->rdx,
+                                       &all->r10, &all->r8,  &all->r9};
+
+    all->rip = instruction;
+    all->rax = call.number;
+    all->orig_rax = -1;
+    for (unsigned i = 0; i < CALL_ARGUMENTS; i++)
+        *arguments[i] = call.arguments[i];
+}
+
+void thread_restart_call(struct stopped_thread *thread)
+{
+    thread->registers.rax = -KERNEL_ERESTARTNOHAND;
+}
+
+void thread_set_slot(struct stopped_thread *thread, uint64_t address)
+{
+    thread->registers.gs_base = address;
+}
+
+/* Only the stub has its slot in %rbx, and its own start in %r15. */
+bool thread_is_writing_record(const struct stopped_thread *thread)
+{
+    const struct user_regs_struct *all = &thread->registers;
+    uint64_t offset = all->rip - all->r15;
+
+    return all->gs_base && all->rbx == all->gs_base && all->r15 % STUB_ALIGNMENT == 0 &&
+           offset >= (uint64_t)(stub_writing - stub_start) &&
+           offset < (uint64_t)(stub_written - stub_start);
+}
+
+void thread_go_to_label(struct stopped_thread *thread, const uint8_t *label)
+{
+    thread->registers.rip = thread->registers.r15 + (label - stub_start);
+}
+
+bool thread_leave_trampoline(struct stopped_thread *thread)
+{
+    uint64_t address = thread->registers.rip;
+    uint64_t marker = word_at(thread, address - FAULT_MARKER_BYTES);
+
+    if (memcmp(&marker, FAULT_MARKER, sizeof(marker)) != 0)
+        return false;
+    thread->registers.rip += (int32_t)word_at(thread, address - sizeof(int32_t));
+    return true;
+}
