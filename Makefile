@@ -13,6 +13,8 @@ INCLUDES = -Iinclude $(patsubst -I%,-isystem%,$(shell $(PKG_CONFIG) --cflags $(L
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS)
 LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty
+# gcc copies and clears an event with a string instruction, whose start takes longer than the rest of the work.
+TUNING := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && echo -mstringop-strategy=libcall)
 SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # As a shared library, gcc's UBSan ignores log_path, by which the tests find its reports.
 SANITIZER_LIBRARIES := -static-libasan -static-libubsan
@@ -46,7 +48,7 @@ $(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(PROJECT_FLAGS) $(TUNING) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/%.o: %.S Makefile
 	@mkdir -p $(@D)

@@ -1,6 +1,8 @@
 /* A binary's properties, and its map from addresses to sections and file offsets. */
 #include "binary_private.h"
 
+#include "binary/arch.h"
+
 void binary_free(struct binary *binary)
 {
     if (!binary)
@@ -44,6 +46,16 @@ const char *binary_build_id(const struct binary *binary)
 uint64_t binary_entry_point(const struct binary *binary)
 {
     return binary->header.e_entry;
+}
+
+void binary_allow_vectors(struct binary *binary)
+{
+    binary->allows_vectors = binary->arch->vector_count;
+}
+
+bool binary_allows_vectors(const struct binary *binary)
+{
+    return binary->allows_vectors;
 }
 
 bool binary_is_executable(const struct binary *binary)

@@ -8,7 +8,7 @@ struct binary {
     struct elf_file file;
     enum binary_kind kind;
     const struct arch *arch;
-    bool hides_addresses;
+    bool hides_addresses, allows_vectors;
     GElf_Ehdr header;
     GArray *sections; /* struct section, the allocated ones */
     struct binary_guide guide;

@@ -281,6 +281,8 @@ uint64_t expr_registers(const struct expr *expr)
         return 0;
     if (expr->op == EXPR_REGISTER)
         return REGISTER_BIT(expr->value);
+    if (expr->op == EXPR_VECTOR)
+        return VECTOR_REGISTERS_BIT;
     return expr_registers(expr->a) | expr_registers(expr->b) | expr_registers(expr->c);
 }
 

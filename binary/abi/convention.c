@@ -113,6 +113,7 @@ enum word_class { WORD_EMPTY, WORD_INTEGER, WORD_FLOAT };
 struct words {
     enum word_class each[MOST_WORDS];
     unsigned count, integers, floats;
+    bool has_vectors; /* The floats can be read, from the first vector register on. */
 };
 
 /*
@@ -144,14 +145,18 @@ static struct location location_of_words(struct arena *trees, const struct words
                                          const uint8_t *registers)
 {
     struct piece pieces[MOST_WORDS];
+    unsigned vectors = 0;
 
-    if (!words->integers)
+    if (!words->integers && !(words->floats && words->has_vectors))
         return location_missing(trees, words->floats ? IN_FLOAT_REGISTER : "is empty");
     for (unsigned i = 0; i < MIN(words->count, MOST_WORDS); i++) {
         pieces[i] = (struct piece){.bits = 64, .why_missing = IN_FLOAT_REGISTER};
         if (words->each[i] == WORD_INTEGER)
             pieces[i] = (struct piece){
                 .kind = PIECE_VALUE, .bits = 64, .expr = expr_register(trees, *registers++)};
+        if (words->each[i] == WORD_FLOAT && words->has_vectors)
+            pieces[i] = (struct piece){
+                .kind = PIECE_VALUE, .bits = 64, .expr = expr_vector(trees, vectors++, 0)};
     }
     return (struct location){.pieces = arena_copy(trees, pieces, words->count * sizeof(*pieces)),
                              .count = words->count};
@@ -187,6 +192,13 @@ static struct location unless_microsoft(const struct result_query *query, const 
                : location_missing(query->trees, RETURNED_IN_UNKNOWN_WAY);
 }
 
+/* The code is not searched for evidence of a float, so the result must be one that cannot be
+ * dropped. */
+static bool can_read_vector_result(const struct result_query *query)
+{
+    return binary_allows_vectors(query->binary) && result_is_intact(query);
+}
+
 static struct location usual_result(const struct result_query *query, const struct type *type)
 {
     const struct arch *arch = binary_arch(query->binary);
@@ -205,6 +217,7 @@ static struct location usual_result(const struct result_query *query, const stru
     if (!is_known || !classify_words(arch, &contents, &words))
         return location_missing(query->trees, RETURNED_IN_UNKNOWN_WAY);
     uint8_t registers[] = {arch->return_value, arch->second_return_value};
+    words.has_vectors = can_read_vector_result(query);
     return unless_microsoft(query, type, location_of_words(query->trees, &words, registers));
 }
 
@@ -215,6 +228,11 @@ static struct location declared_result(const struct result_query *query,
     const struct expr *first =
         expr_register(query->trees, binary_arch(query->binary)->return_value);
 
+    if (type_kind(type) == TYPE_FLOAT && type_size(type) <= WORD_BYTES &&
+        prototype->convention != CONVENTION_OTHER && can_read_vector_result(query))
+        return location_of_piece(
+            query->trees,
+            (struct piece){.kind = PIECE_VALUE, .expr = expr_vector(query->trees, 0, 0)});
     if (type_kind(type) == TYPE_FLOAT)
         return location_missing(query->trees, RETURNED_IN_FLOAT_REGISTER);
     if (convention_result_is_word(type) || type_kind(type) == TYPE_VOID ||

@@ -6,9 +6,13 @@
 #include "binary/symbols.h"
 
 enum { MOST_FUNCTION_BYTES = 64 << 20, MOST_CACHED_FUNCTIONS = 8 };
+/* Planning passes over the same functions several times, so this many instructions are kept. */
+enum { MOST_KEPT_INSTRUCTIONS = 150000 };
 
 struct code_cache {
-    GQueue recent;       /* struct code, the most recently decoded first */
+    GQueue recent;    /* struct code, the most recently decoded first */
+    GHashTable *kept; /* struct code, by the GBytes of its ranges */
+    unsigned kept_instructions;
     const char *failure; /* why there is no disassembler, or NULL */
 };
 
@@ -26,6 +30,7 @@ static void free_cache(void *data)
 {
     struct code_cache *cache = data;
     g_queue_clear_full(&cache->recent, (GDestroyNotify)code_release);
+    g_hash_table_unref(cache->kept);
     g_free(cache);
 }
 
@@ -110,9 +115,27 @@ static struct code_cache *cache_of(struct binary *binary)
     if (binary->code)
         return binary->code;
     binary->code = arena_adopt(binary->arena, g_new0(struct code_cache, 1), free_cache);
+    binary->code->kept = g_hash_table_new_full(
+        g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)code_release);
     if (!lazy_load(CAPSTONE_SONAME, &cause))
         binary->code->failure = arena_keep_string(binary->arena, cause->message);
     return binary->code;
+}
+
+static struct code *code_of_ranges(struct binary *binary, GArray *ranges)
+{
+    struct code_cache *cache = binary->code;
+    g_autoptr(GBytes) key = g_bytes_new(ranges->data, ranges->len * sizeof(struct range));
+    struct code *code = g_hash_table_lookup(cache->kept, key);
+
+    if (code)
+        return g_rc_box_acquire(code);
+    code = decode_ranges(binary, ranges);
+    if (cache->kept_instructions + code->instructions->len <= MOST_KEPT_INSTRUCTIONS) {
+        cache->kept_instructions += code->instructions->len;
+        g_hash_table_insert(cache->kept, g_steal_pointer(&key), g_rc_box_acquire(code));
+    }
+    return code;
 }
 
 const struct code *code_around(struct binary *binary, uint64_t address, GError **error)
@@ -125,7 +148,7 @@ const struct code *code_around(struct binary *binary, uint64_t address, GError *
             return g_rc_box_acquire(link->data);
     }
     g_autoptr(GArray) ranges = ranges_around(binary, address);
-    g_autoptr(Code) code = decode_ranges(binary, ranges);
+    g_autoptr(Code) code = code_of_ranges(binary, ranges);
     if (!code->instructions->len)
         return FAIL_NULL(error, ERROR_FAILED,
                          "%s does not tell where the instructions around %#" PRIx64 " begin.",

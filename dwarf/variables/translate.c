@@ -84,6 +84,14 @@ static const struct expr *read_register(struct run *run, uint64_t number)
 {
     if (number < run->info->arch->register_count)
         return expr_register(run->info->trees, number);
+    /* The decoder does not track vector registers, so nothing else could be checked against the
+     * code. */
+    const struct place *place = run->context->place;
+    if (binary_allows_vectors(run->info->binary) && place && place->instance &&
+        place->instance->function->entry == place->address &&
+        run->context->address == place->address &&
+        number - run->info->arch->first_vector < run->info->arch->vector_count)
+        return expr_vector(run->info->trees, number - run->info->arch->first_vector, 0);
     fail(run, "is in a floating-point or vector register, which probes cannot read");
     return expr_constant(run->info->trees, 0);
 }

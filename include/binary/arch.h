@@ -15,8 +15,9 @@ struct arch {
     unsigned distance_relocations[2]; /* the types of 32-bit PC-relative relocations */
 
     unsigned register_count;
-    const char *const *register_names; /* as tracefs spells them */
-    const uint8_t *sample_registers;   /* as perf events number them */
+    unsigned first_vector, vector_count; /* the vector registers that a stub can read */
+    const char *const *register_names;   /* as tracefs spells them */
+    const uint8_t *sample_registers;     /* as perf events number them */
     unsigned stack_pointer, frame_pointer, program_counter, return_value, second_return_value;
     /* A function that returns its result in memory also returns that memory's address. */
     bool returns_result_address;

@@ -33,6 +33,9 @@ struct binary *binary_open(const char *path, const struct module_layout *layout,
 struct binary *binary_from_symbol_list(const char *name, const char *list, const struct arch *arch);
 /* Call this before asking for the binary's symbols or code. */
 void binary_set_guide(struct binary *binary, struct binary_guide guide);
+/* From here on, locations may be in vector registers, which only some probes can read. */
+void binary_allow_vectors(struct binary *binary);
+bool binary_allows_vectors(const struct binary *binary);
 void binary_free(struct binary *binary);
 typedef struct binary Binary;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_free)

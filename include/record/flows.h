@@ -10,6 +10,7 @@ struct calls_request {
     const GPtrArray *patterns;  /* names or globs; none for all of the program's own functions */
     const GPtrArray *libraries; /* paths, to be traced besides the workload's program */
     const struct condition *condition; /* The calls get the fields that it needs. It may be NULL. */
+    bool only_times;                   /* Neither parameters nor results are needed. */
 };
 
 bool record_calls(struct recording *recording, const struct calls_request *request, GError **error);

@@ -31,6 +31,7 @@ struct call_plan_request {
     const struct condition *condition; /* or NULL */
     const struct inside_plan *inside;  /* or NULL. Its functions are traced too. */
     const GArray *inside_functions;    /* struct inside_function: what `inside` was made from */
+    bool only_times;                   /* The functions get no parameters and no results. */
     const struct capabilities *capabilities;
     struct diagnostics *diagnostics;
 };

@@ -54,6 +54,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_free)
  * Opens a target, or returns it from the cache. Failures are cached too. `targets` owns the result.
  */
 struct target *targets_get(struct targets *targets, struct target_request request, GError **error);
+/* The programs that are opened from here on get binary_allow_vectors(). */
+void targets_allow_vectors(struct targets *targets);
 /* Returns an open program with this build ID, even if its file has since been deleted; or NULL. */
 struct target *targets_program_of_build(struct targets *targets, const char *build_id);
 /*

@@ -10,6 +10,9 @@
 
 #define REGISTER_BIT(number) (UINT64_C(1) << (number))
 
+/* This stands for any vector register. No instruction is known to leave those alone. */
+#define VECTOR_REGISTERS_BIT REGISTER_BIT(63)
+
 enum expr_op {
     EXPR_CONSTANT, /* value */
     EXPR_REGISTER, /* number `value` */

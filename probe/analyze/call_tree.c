@@ -33,7 +33,7 @@ struct thread {
     /* A function that has just left by a tail call, which has ended by the thread's next hit. */
     const char *tail_caller;
     uint64_t tail_caller_start;
-    GHashTable *active; /* how many calls of each function are open */
+    GHashTable *active; /* the set of functions that have an open call; or NULL */
 };
 
 struct call_tree {
@@ -41,13 +41,14 @@ struct call_tree {
     struct event_sink *next;
     struct span_table *calls;
     struct table *totals, *paths;
-    GHashTable *untimed; /* the set that call_tree_untimed_functions() lists */
+    struct function_total *latest_total; /* or NULL */
+    GHashTable *untimed;                 /* the set that call_tree_untimed_functions() lists */
     uint64_t latest, latest_at_tick, call_count, long_call_count;
 };
 
 static void clear_thread(void *thread)
 {
-    g_hash_table_unref(((struct thread *)thread)->active);
+    g_clear_pointer(&((struct thread *)thread)->active, g_hash_table_unref);
 }
 
 static void clear_total(void *total)
@@ -128,14 +129,14 @@ static struct path *path_of(struct call_tree *tree, const struct call *call)
     return path;
 }
 
-/* Returns how many of the function's calls are open afterwards. */
-static size_t count_active(const struct call *call, int change)
+static bool is_outermost_of_function(const struct call *call)
 {
-    GHashTable *active = thread_of(call)->active;
-    size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(active, function_of(call))) + change;
+    struct thread *thread = thread_of(call);
 
-    g_hash_table_insert(active, (void *)function_of(call), KEY(count));
-    return count;
+    if (caller_of(call) && function_of(caller_of(call)) == function_of(call))
+        return false;
+    thread->active = thread->active ?: g_hash_table_new(NULL, NULL);
+    return g_hash_table_add(thread->active, (void *)function_of(call));
 }
 
 static void begin_call(struct call_tree *tree, struct event event)
@@ -148,14 +149,13 @@ static void begin_call(struct call_tree *tree, struct event event)
     struct call *call = held_calls_open(tree->calls, &event);
     struct thread *thread = thread_of(call);
 
-    thread->active = thread->active ?: g_hash_table_new(NULL, NULL);
     settle_tail_call(tree, thread, event.origin.time);
     call->earlier_overhead = probe_clock_advance(&thread->clock, &event.origin);
     if (is_too_deep(tree, event.depth))
         return;
     tree->call_count++;
     call->in_callees = event.skipped_time;
-    call->is_outermost = count_active(call, 1) == 1;
+    call->is_outermost = is_outermost_of_function(call);
     call->path = tree->options.wants_paths ? path_of(tree, call) : NULL;
     if (!tree->options.least_time)
         show_calls(tree,
@@ -165,9 +165,13 @@ static void begin_call(struct call_tree *tree, struct event event)
 static void add_to_totals(struct call_tree *tree, const struct call *call, const struct event *end)
 {
     const char *function = function_of(call);
-    struct function_total *total = table_row(tree->totals, bytes_at(&function, sizeof(function)));
+    struct function_total *total =
+        tree->latest_total && tree->latest_total->function == function
+            ? tree->latest_total
+            : table_row(tree->totals, bytes_at(&function, sizeof(function)));
     uint64_t self = end->duration - MIN(call->in_callees, end->duration);
 
+    tree->latest_total = total;
     tree->long_call_count++;
     total->function = function;
     total->row.count++;
@@ -209,7 +213,8 @@ static void end_call(struct call_tree *tree, struct call *call, struct event end
     end.overhead = MIN(overhead, end.duration);
     end.spans_gap |= call->spans_gap;
     if (!is_too_deep(tree, call->held.event.depth)) {
-        count_active(call, -1);
+        if (call->is_outermost)
+            g_hash_table_remove(thread->active, function_of(call));
         if (end.duration - end.overhead >= tree->options.least_time) {
             add_to_totals(tree, call, &end);
             show_return(tree, call, &end);

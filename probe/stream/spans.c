@@ -2,11 +2,17 @@
 
 #include "base/bytes.h"
 
+enum { MOST_SPARE_SPANS = 64 };
+
 struct span_table {
     struct span_table_options options;
     GHashTable *owners; /* struct span_owner, by id */
     GHashTable *index;  /* a set of struct open_span; or NULL */
     size_t count;
+    /* Most events in a row are of one thread, and open a span soon after they have closed one. */
+    struct span_owner *latest_owner; /* or NULL */
+    struct open_span *spares;        /* linked by `outer` */
+    unsigned spare_count;
 };
 
 static unsigned hash_span(const void *data)
@@ -40,19 +46,43 @@ void span_table_free(struct span_table *table)
 {
     g_clear_pointer(&table->index, g_hash_table_unref);
     span_close_all(table);
+    for (struct open_span *spare; (spare = table->spares); g_free(spare))
+        table->spares = spare->outer;
     g_hash_table_unref(table->owners);
     g_free(table);
 }
 
 void *span_owner(const struct span_table *table, uint64_t owner)
 {
-    return g_hash_table_lookup(table->owners, KEY(owner));
+    return table->latest_owner && table->latest_owner->id == owner
+               ? table->latest_owner
+               : g_hash_table_lookup(table->owners, KEY(owner));
 }
 
 void *span_innermost(const struct span_table *table, uint64_t owner)
 {
     const struct span_owner *found = span_owner(table, owner);
     return found ? found->innermost : NULL;
+}
+
+static struct open_span *allocate_span(struct span_table *table)
+{
+    struct open_span *span = table->spares;
+
+    if (!span)
+        return g_malloc0(table->options.span_size);
+    table->spares = span->outer;
+    table->spare_count--;
+    return memset(span, 0, table->options.span_size);
+}
+
+static void free_span(struct span_table *table, struct open_span *span)
+{
+    if (table->spare_count == MOST_SPARE_SPANS)
+        return g_free(span);
+    span->outer = table->spares;
+    table->spares = span;
+    table->spare_count++;
 }
 
 void *span_open(struct span_table *table, struct span_id id)
@@ -66,7 +96,8 @@ void *span_open(struct span_table *table, struct span_id id)
         g_hash_table_insert(table->owners, KEY(id.owner), owner);
     }
 
-    struct open_span *span = g_malloc0(table->options.span_size);
+    struct open_span *span = allocate_span(table);
+    table->latest_owner = owner;
     *span = (struct open_span){
         .owner = owner, .key = id.key, .kind = id.kind, .outer = owner->innermost};
     *(span->outer ? &span->outer->inner : &owner->outermost) = span;
@@ -82,7 +113,7 @@ void *span_find(const struct span_table *table, struct span_id id)
 {
     struct span_owner owner = {.id = id.owner};
     struct open_span sought = {.owner = &owner, .key = id.key, .kind = id.kind};
-    return g_hash_table_lookup(table->index, &sought);
+    return table->count ? g_hash_table_lookup(table->index, &sought) : NULL;
 }
 
 void span_close(struct span_table *table, void *data)
@@ -96,10 +127,11 @@ void span_close(struct span_table *table, void *data)
         table->options.clear_span(span);
     *(span->outer ? &span->outer->inner : &owner->outermost) = span->inner;
     *(span->inner ? &span->inner->outer : &owner->innermost) = span->outer;
-    g_free(span);
+    free_span(table, span);
     table->count--;
     if (--owner->count)
         return;
+    table->latest_owner = NULL;
     g_hash_table_remove(table->owners, KEY(owner->id));
     if (table->options.clear_owner)
         table->options.clear_owner(owner);

@@ -24,6 +24,7 @@ static bool record(void *state, GError **error)
 {
     struct calls *calls = state;
     struct recording *recording = &calls->run.recording;
+    const struct view_options *view = &calls->run.view.options;
     struct calls_request request = {.patterns = calls->patterns, .libraries = calls->libraries};
 
     if (!recording->workload.command && !recording->workload.pid && !calls->libraries->len)
@@ -33,6 +34,8 @@ static bool record(void *state, GError **error)
     if (!call_choice_begin(calls->choice, &calls->run, error))
         return false;
     request.condition = calls->choice->condition;
+    request.only_times = !request.condition && !calls->run.settings.save_to &&
+                         (view->is_summary || is_profile_format(view->format));
     if (!recording_open(recording, error) || !record_calls(recording, &request, error))
         return false;
     call_choice_finish(calls->choice, &calls->run);

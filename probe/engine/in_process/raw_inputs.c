@@ -255,13 +255,34 @@ static unsigned take_all_registers(struct splitter *splitter)
     return take_range(splitter, FRAME_ITSELF, 0, splitter->arch->register_count * WORD_BYTES);
 }
 
+static struct raw_field field_of(struct shape shape)
+{
+    struct raw_field field = {.shape = shape, .model = {.name = shape.name}};
+    int64_t addend;
+
+    if (shape.kind != SHAPE_NUMBER || shape.part_count || shape.is_cut)
+        return field;
+    const struct expr *word = expr_base(expr_low_bits(shape.expr, shape.form.size * 8), &addend);
+    field.is_plain = word->op == EXPR_UNKNOWN;
+    if (word->op != EXPR_LOAD || word->value < shape.form.size || word->a->op != EXPR_CONSTANT ||
+        word->a->value - RECORD_ADDRESS > MOST_COPIED_BYTES)
+        return field;
+    field.is_plain = true;
+    field.word_at = word->a->value - RECORD_ADDRESS;
+    field.addend = addend;
+    field.model = datum_of_bits(shape.form, 0);
+    field.model.name = shape.name;
+    field.model.meaning = shape.meaning;
+    return field;
+}
+
 struct raw_layout raw_layout_new(struct arena *arena, const struct site *site,
                                  const struct watch *watch)
 {
     g_autoptr(GArray) wanted = ARRAY_OF(struct wanted_range);
     struct splitter splitter = splitter_of(site, wanted);
     bool has_stack = stack_is_wanted(watch->stack_mode);
-    struct raw_layout layout = {.shape_count = site->captures->len};
+    struct raw_layout layout = {.field_count = site->captures->len};
 
     FOR_EACH (struct capture, capture, site->captures)
         split_capture(&splitter, capture);
@@ -270,17 +291,19 @@ struct raw_layout raw_layout_new(struct arena *arena, const struct site *site,
     splitter.vectors_at = place_ranges(wanted);
     splitter.trees = arena;
 
-    struct shape *shapes = arena_allocate(arena, (layout.shape_count + 1) * sizeof(*shapes));
+    struct raw_field *fields =
+        arena_allocate(arena, (MAX(layout.field_count, 1)) * sizeof(*fields));
     struct raw_range *ranges = arena_allocate(arena, (wanted->len + 1) * sizeof(*ranges));
-    for (unsigned i = 0; i < layout.shape_count; i++)
-        shapes[i] = split_capture(&splitter, &g_array_index(site->captures, struct capture, i));
+    for (unsigned i = 0; i < layout.field_count; i++)
+        fields[i] =
+            field_of(split_capture(&splitter, &g_array_index(site->captures, struct capture, i)));
     FOR_EACH (struct wanted_range, range, wanted)
         ranges[layout.range_count++] =
             (struct raw_range){.base = range->base,
                                .words = (range->end - range->start) / WORD_BYTES,
                                .offset = (int32_t)range->start};
     layout.range_count++;
-    layout.shapes = shapes;
+    layout.fields = fields;
     layout.ranges = ranges;
     layout.registers_at = has_stack ? take_all_registers(&splitter) : 0;
     layout.bias_at = take_frame_word(&splitter, FRAME_BIAS);

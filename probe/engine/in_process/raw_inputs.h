@@ -20,12 +20,22 @@ struct unmet_needs {
     bool entry;    /* memory whose address was known at the function's entry */
 };
 
+/* Most fields are a word of the record plus a constant, which is quicker than evaluating a shape.
+ */
+struct raw_field {
+    struct shape shape;
+    bool is_plain;
+    struct datum model; /* A plain field is this, with the number if `word_at` is not 0. */
+    unsigned word_at;
+    uint64_t addend;
+};
+
 struct raw_layout {
     struct recipe recipe;
     const struct raw_range *ranges; /* The last has no words. */
     unsigned range_count;
-    const struct shape *shapes; /* One for each capture. */
-    unsigned shape_count;
+    const struct raw_field *fields; /* One for each capture. */
+    unsigned field_count;
     /* The offsets in the record of the bias and of all registers, or 0 if it does not have them. */
     unsigned bias_at, registers_at;
     struct unmet_needs unmet;

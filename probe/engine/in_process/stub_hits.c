@@ -48,9 +48,9 @@ struct stub_decoder *stub_decoder_new(GArray *sites, uint64_t sample_registers)
 
     FOR_EACH (struct engine_site, site, sites) {
         unsigned inner = 0;
-        for (unsigned i = 0; i < site->layout.shape_count; i++)
-            inner += shape_inner_data(&site->layout.shapes[i]);
-        fields = MAX(fields, site->layout.shape_count);
+        for (unsigned i = 0; i < site->layout.field_count; i++)
+            inner += shape_inner_data(&site->layout.fields[i].shape);
+        fields = MAX(fields, site->layout.field_count);
         spare = MAX(spare, inner);
     }
     *decoder = (struct stub_decoder){.sites = sites,
@@ -156,10 +156,11 @@ static void add_stack(struct stub_decoder *decoder, struct sample *sample)
     sample->stack = bytes_at(decoder->record.data + fixed, decoder->record.size - fixed);
 }
 
-static void read_fields(struct stub_decoder *decoder, const struct sample *sample)
+static struct datum evaluate_field(struct stub_decoder *decoder, const struct sample *sample,
+                                   unsigned index, struct datum **spare)
 {
     const struct engine_site *site = decoder->site;
-    const struct capture *captures = (const void *)site->site.captures->data;
+    bool reads_code = g_array_index(site->site.captures, struct capture, index).reads_code;
     uint64_t contexts[CONTEXT_COMM] = {[CONTEXT_PID] = sample->pid,
                                        [CONTEXT_TID] = sample->tid,
                                        [CONTEXT_CPU] = sample->cpu,
@@ -167,15 +168,32 @@ static void read_fields(struct stub_decoder *decoder, const struct sample *sampl
     struct machine_state state = {.memory = decoder->record.data,
                                   .memory_address = RECORD_ADDRESS,
                                   .memory_size = site->layout.recipe.bytes,
+                                  .read_elsewhere = reads_code ? read_code : read_constant,
                                   .contexts = contexts,
                                   .event = decoder};
+
+    return datum_of_shape(&site->layout.fields[index].shape, &state, spare);
+}
+
+static void read_fields(struct stub_decoder *decoder, const struct sample *sample)
+{
+    const struct raw_layout *layout = &decoder->site->layout;
+    const struct capture *captures = (const void *)decoder->site->site.captures->data;
     struct datum *spare = decoder->spare;
 
-    for (unsigned i = 0; i < site->layout.shape_count; i++) {
-        state.read_elsewhere = !captures[i].reads_code    ? read_constant
-                               : decoder->code_files->len ? read_code
-                                                          : NULL;
-        decoder->fields[i] = datum_of_shape(&site->layout.shapes[i], &state, &spare);
+    for (unsigned i = 0; i < layout->field_count; i++) {
+        const struct raw_field *field = &layout->fields[i];
+        struct form form = field->shape.form;
+
+        if (!field->is_plain && (!captures[i].reads_code || decoder->code_files->len)) {
+            decoder->fields[i] = evaluate_field(decoder, sample, i, &spare);
+            continue;
+        }
+        decoder->fields[i] = field->model;
+        if (!field->word_at)
+            continue;
+        uint64_t bits = bytes_number(decoder->record, field->word_at, form.size) + field->addend;
+        decoder->fields[i].number = form.size == WORD_BYTES ? bits : form_extend(form, bits);
     }
 }
 
@@ -213,7 +231,7 @@ static void take_record(void *state, const struct stub_record *record, size_t by
                             .sample = &sample,
                             .stub_nanoseconds = decoder->hit_nanoseconds + wait,
                             .fields = decoder->fields,
-                            .field_count = site->layout.shape_count});
+                            .field_count = site->layout.field_count});
 }
 
 struct record_sink stub_decoder_sink(struct stub_decoder *decoder,

@@ -40,7 +40,8 @@ static struct datum result_of(const struct program_calls *calls, const struct ca
         return datum_of_capture(result, calls->exit_fields[CALL_RESULT].number);
     if (result->shape && shape_equal(result->shape, calls->exiting->result.shape))
         return calls->exit_fields[CALL_WHOLE_RESULT];
-    if (result->shape && result->shape->kind == SHAPE_NUMBER)
+    if (result->shape && result->shape->kind == SHAPE_NUMBER &&
+        !expr_contains(result->shape->expr, EXPR_VECTOR))
         return datum_of_bits(result->shape->form, calls->exit_fields[CALL_RESULT].number);
     return (struct datum){.kind = DATUM_NULL};
 }
@@ -196,6 +197,7 @@ static GPtrArray *plan_calls(struct recording *recording, const struct calls_req
     struct call_plan_request wanted = {.targets = targets,
                                        .patterns = request->patterns,
                                        .condition = request->condition,
+                                       .only_times = request->only_times,
                                        .inside = recording->inside,
                                        .inside_functions = recording->inside_functions,
                                        .capabilities = &recording->engine->capabilities,

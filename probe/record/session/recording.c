@@ -95,6 +95,7 @@ static void use_in_process(struct recording *recording, const GError *denial)
 {
     recording->engine_choice = ENGINE_IN_PROCESS;
     recording->workload.lets_helper_trace = true;
+    targets_allow_vectors(recording->targets);
     recording->bpf =
         denial ? (struct bpf_support){.why_none = geteuid() ? "That needs root." : denial->message}
                : bpf_support_find();

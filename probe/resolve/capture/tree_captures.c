@@ -86,6 +86,9 @@ bool capture_result(const struct site *site, const struct capabilities *capabili
         return false;
     struct value value = value_of_result(site);
     *result = capture_for_tree(site, "", value, capabilities);
+    /* A plain number would be taken from the general register. */
+    if (expr_contains(result->expr, EXPR_VECTOR))
+        *result = (struct capture){.name = "", .shape = capture_shape(site, result)};
     if (may_be_error(site, result))
         result->meaning.kind = MEANING_ERROR;
     return type_kind(value.type) != TYPE_VOID && type_kind(value.type) != TYPE_UNKNOWN;

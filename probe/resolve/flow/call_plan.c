@@ -45,7 +45,8 @@ static struct traced_function *add_function(struct planner *planner, const struc
     struct probe_addresses addresses;
 
     site_reach_variables(&start, &(struct plan_request){.spec = spec});
-    site_add_parameters(&start, planner->request->capabilities);
+    if (!planner->request->only_times)
+        site_add_parameters(&start, planner->request->capabilities);
     if (!site_find_addresses(&start, &addresses, &refusal)) {
         diagnostics_add(planner->request->diagnostics, diagnostic_of_skip(refusal));
         return NULL;
@@ -63,6 +64,7 @@ static struct traced_function *add_function(struct planner *planner, const struc
     };
     start.exit = EXIT_RETURN;
     function->has_result =
+        !planner->request->only_times &&
         capture_result(&start, planner->request->capabilities, &function->result);
     g_ptr_array_add(planner->functions, function);
     return function;

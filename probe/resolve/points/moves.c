@@ -28,8 +28,10 @@ struct needs site_needs(const struct site *site)
 
 bool instruction_keeps(const struct instruction *instruction, struct needs needs)
 {
+    bool has_vectors = needs.registers != UINT64_MAX && needs.registers & VECTOR_REGISTERS_BIT;
+
     return instruction->flow == FLOW_NEXT && !(instruction->writes & needs.registers) &&
-           !(instruction->stores && needs.memory);
+           (!has_vectors || instruction->is_simple) && !(instruction->stores && needs.memory);
 }
 
 static bool survives_calls(struct image *image, struct needs needs)

@@ -35,6 +35,11 @@ struct targets *targets_new(const struct target_options *options)
     return targets;
 }
 
+void targets_allow_vectors(struct targets *targets)
+{
+    targets->allows_vectors = true;
+}
+
 void targets_free(struct targets *targets)
 {
     if (!targets)

@@ -179,6 +179,8 @@ static bool open_found(struct targets *targets, int fd, const char *name, const 
         return FAIL(error, ERROR_FAILED,
                     "%s is not a program or library. Give a vmlinux with -k, and a module with -m.",
                     name);
+    if (targets->allows_vectors)
+        binary_allow_vectors(target->image->binary);
     if (!path || !is_valid_in_tracefs(path)) {
         target->probe_path = g_steal_pointer(&by_descriptor);
         return true;

@@ -5,6 +5,7 @@
 
 struct targets {
     struct target_options options;
+    bool allows_vectors;
     GHashTable *entries; /* by request: each target, or the error from opening it */
     struct arena *arena; /* owns the entries, and what they share */
     char *namespace_root;
