@@ -33,7 +33,7 @@ FUZZERS := $(patsubst %.c,build/fuzz/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
 INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/cprobe share/man/man1/cprobe.1 share/bash-completion/completions/cprobe)
 
-.PHONY: all clean install uninstall deb demo sanitized cross-built test-programs test-quick test test-matrix test-all test-debian-13 parity compare strict-build lint fuzz fuzz-values bench
+.PHONY: all static clean install uninstall deb demo sanitized cross-built test-programs test-quick test test-matrix test-all test-debian-13 parity compare strict-build lint fuzz fuzz-values bench
 .SECONDARY:
 all: $(BUILD)/cprobe
 
@@ -49,6 +49,21 @@ $(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(TUNING) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# The static build shares all objects with the usual one, except those that load a library on first use.
+LOADING_OBJECTS = $(patsubst %.d,%.o,$(shell grep -ls base/lazy.h $(OBJECTS:.o=.d)))
+STATIC_LIBRARIES := $(LIBRARIES) capstone libtraceevent libbpf libseccomp sqlite3
+
+$(BUILD)/static/%.o: %.c $(BUILD)/%.o
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(TUNING) $(CPPFLAGS) $(CFLAGS) -DSTATIC_BUILD -c -o $@ $<
+
+$(BUILD)/static/cprobe: $(filter-out $(LOADING_OBJECTS),$(OBJECTS)) $(LOADING_OBJECTS:$(BUILD)/%=$(BUILD)/static/%)
+	$(CC) $(CFLAGS) $(LDFLAGS) -static -s -Wl,--gc-sections -o $@ $^ \
+		$(shell $(PKG_CONFIG) --static --libs $(STATIC_LIBRARIES)) -liberty
+
+static: all
+	@$(SUBMAKE) $(BUILD)/static/cprobe
 
 $(BUILD)/%.o: %.S Makefile
 	@mkdir -p $(@D)
@@ -90,10 +105,10 @@ cross-built:
 	@. fixtures/kernels.sh && PKG_CONFIG_SYSROOT_DIR=$$ARM64_ROOT \
 		PKG_CONFIG_LIBDIR=$$ARM64_ROOT/usr/lib/aarch64-linux-gnu/pkgconfig:$$ARM64_ROOT/usr/share/pkgconfig \
 		$(SUBMAKE) BUILD=build/arm64 CC="aarch64-linux-gnu-gcc --sysroot=$$ARM64_ROOT" CFLAGS='-O1 -Werror' \
-		LDFLAGS="-L$$ARM64_ROOT/usr/lib/aarch64-linux-gnu" all
+		LDFLAGS="-L$$ARM64_ROOT/usr/lib/aarch64-linux-gnu" static
 
 test-programs: sanitized
-	@$(SUBMAKE) all build/tests/program_test build/tests/kernel_test build/tests/btf_kernel_test
+	@$(SUBMAKE) static build/tests/program_test build/tests/kernel_test build/tests/btf_kernel_test
 	@$(SUBMAKE) -C fixtures/programs
 
 test-quick:

@@ -38,10 +38,21 @@ ends_with() {
   return 1
 }
 
+# The in-process engine records only a command, and has none of the features that need BPF.
+suits_engine() { # arguments
+  local word
+  [[ $ENGINE == in-process ]] || return 0
+  for word; do
+    [[ $word != -- ]] || return 0
+    [[ ! $word =~ ^(-p|-a|--inside|--times|--deref|--max-overhead)$ ]] || break
+  done
+  return 1
+}
+
 # exits STATUS ARGUMENT...: the same for cprobe.
 # With $ENGINE, a recording uses that one, unless its own arguments say otherwise.
 exits() {
-  if [[ -n ${ENGINE:-} && ${2:-} =~ ^(trace|calls|leaks|lines)$ ]]; then set -- "${@:1:2}" --engine "$ENGINE" "${@:3}"; fi
+  if [[ -n ${ENGINE:-} && ${2:-} =~ ^(trace|calls|leaks|lines)$ ]] && suits_engine "$@"; then set -- "${@:1:2}" --engine "$ENGINE" "${@:3}"; fi
   ends_with "$1" "$CPROBE" "${@:2}"
 }
 cprobe() { exits 0 "$@"; }

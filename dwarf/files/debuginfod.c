@@ -3,6 +3,7 @@
 
 #include "base/interrupts.h"
 #include "base/lazy.h"
+#include "debuginfod_find.h"
 
 #include <elfutils/debuginfod.h>
 #include <errno.h>
@@ -11,6 +12,33 @@
 
 enum { DEFAULT_TIMEOUT_SECONDS = 15 };
 
+bool debug_files_can_be_downloaded(void)
+{
+    const char *servers = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
+    return servers && *servers;
+}
+
+static char *path_in_cache(const char *build_id)
+{
+    g_autofree char *old_cache =
+        g_build_filename(g_get_home_dir(), ".debuginfod_client_cache", NULL);
+    g_autofree char *usual_cache =
+        g_build_filename(g_get_user_cache_dir(), "debuginfod_client", NULL);
+    const char *cache = g_getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR)
+                            ?: g_file_test(old_cache, G_FILE_TEST_IS_DIR) ? old_cache
+                                                                          : usual_cache;
+    return g_build_filename(cache, build_id, "debuginfo", NULL);
+}
+
+/* The library has no call that looks only in its cache. It marks a failure with an empty file. */
+static char *earlier_download(const char *build_id)
+{
+    g_autofree char *path = path_in_cache(build_id);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size ? g_steal_pointer(&path) : NULL;
+}
+
+#ifndef STATIC_BUILD
 struct download {
     const struct debug_search *search;
     const char *what;
@@ -41,32 +69,6 @@ static int on_progress(debuginfod_client *client, long done, long total)
     return download->timed_out || (download->defers_signals && interrupt_signal());
 }
 
-bool debug_files_can_be_downloaded(void)
-{
-    const char *servers = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
-    return servers && *servers;
-}
-
-static char *path_in_cache(const char *build_id)
-{
-    g_autofree char *old_cache =
-        g_build_filename(g_get_home_dir(), ".debuginfod_client_cache", NULL);
-    g_autofree char *usual_cache =
-        g_build_filename(g_get_user_cache_dir(), "debuginfod_client", NULL);
-    const char *cache = g_getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR)
-                            ?: g_file_test(old_cache, G_FILE_TEST_IS_DIR) ? old_cache
-                                                                          : usual_cache;
-    return g_build_filename(cache, build_id, "debuginfo", NULL);
-}
-
-/* The library has no call that looks only in its cache. It marks a failure with an empty file. */
-static char *earlier_download(const char *build_id)
-{
-    g_autofree char *path = path_in_cache(build_id);
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_size ? g_steal_pointer(&path) : NULL;
-}
-
 /*
  * The library caches a cancelled download as a missing file, which would make the next attempt
  * fail.
@@ -79,22 +81,17 @@ static void forget_failure(const char *build_id)
         unlink(path);
 }
 
-char *debuginfod_fetch(const struct debug_search *search, const char *build_id, const char *source,
-                       GError **error)
+static char *download_with_library(const struct debug_search *search, const char *build_id,
+                                   const char *source, int64_t seconds, GError **error)
 {
     const char *servers = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
-    const char *timeout = g_getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
-    if (!build_id || !debug_files_can_be_downloaded())
-        return NULL;
-    if (search->local_only)
-        return source ? NULL : earlier_download(build_id);
+
     if (!lazy_load(DEBUGINFOD_SONAME, error))
         return NULL;
     debuginfod_client *client = DEBUGINFOD(debuginfod_begin)();
     if (!client)
         return FAIL_NULL(error, ERROR_FAILED, "The debuginfod client did not start.");
 
-    int64_t seconds = timeout ? g_ascii_strtoll(timeout, NULL, 10) : DEFAULT_TIMEOUT_SECONDS;
     struct download download = {
         .search = search,
         .what = source ?: "debug information",
@@ -126,6 +123,24 @@ char *debuginfod_fetch(const struct debug_search *search, const char *build_id, 
                      download.timed_out || fd == -ETIME ? "timed out (see DEBUGINFOD_TIMEOUT)"
                      : fd == -ENOENT                    ? "not found"
                                                         : g_strerror(-fd));
+}
+#endif
+
+char *debuginfod_fetch(const struct debug_search *search, const char *build_id, const char *source,
+                       GError **error)
+{
+    const char *timeout = g_getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
+    int64_t seconds = timeout ? g_ascii_strtoll(timeout, NULL, 10) : DEFAULT_TIMEOUT_SECONDS;
+
+    if (!build_id || !debug_files_can_be_downloaded())
+        return NULL;
+    if (search->local_only)
+        return source ? NULL : earlier_download(build_id);
+#ifdef STATIC_BUILD
+    return debuginfod_find_run(build_id, source, seconds, error);
+#else
+    return download_with_library(search, build_id, source, seconds, error);
+#endif
 }
 
 char *debug_file_download(const struct debug_search *search, const char *build_id, GError **error)

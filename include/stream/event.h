@@ -203,6 +203,7 @@ const struct datum *event_distinct_fields(const struct event *event, GArray *buf
 
 /* The copy owns its values, its cause and its stacks. It has no amounts, throttling or outcome. */
 struct event event_copy(const struct event *event);
+void event_copy_to(struct event *copy, const struct event *event);
 /* The heap memory that a copy takes, if no other event shares its stacks. */
 size_t event_copy_size(const struct event *copy);
 void event_clear(struct event *copy);

@@ -7,7 +7,7 @@ static uint64_t magnitude_of(amount value)
     return (uint64_t)(value < 0 ? -value : value);
 }
 
-void distribution_add(struct distribution *distribution, struct amounts amounts)
+static inline void add_amounts(struct distribution *distribution, struct amounts amounts)
 {
     struct amounts *all = &distribution->all;
     int bucket = bucket_of(magnitude_of(amounts.least));
@@ -23,10 +23,15 @@ void distribution_add(struct distribution *distribution, struct amounts amounts)
     all->sum += amounts.sum;
 }
 
+void distribution_add(struct distribution *distribution, struct amounts amounts)
+{
+    add_amounts(distribution, amounts);
+}
+
 void distribution_add_one(struct distribution *distribution, amount value)
 {
-    distribution_add(distribution,
-                     (struct amounts){.count = 1, .sum = value, .least = value, .most = value});
+    add_amounts(distribution,
+                (struct amounts){.count = 1, .sum = value, .least = value, .most = value});
 }
 
 void distribution_clear(struct distribution *distribution)

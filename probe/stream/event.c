@@ -44,26 +44,32 @@ const struct datum *event_distinct_fields(const struct event *event, GArray *buf
     return (const void *)buffer->data;
 }
 
-struct event event_copy(const struct event *event)
+void event_copy_to(struct event *copy, const struct event *event)
 {
-    struct event copy = *event;
-
-    copy.stack = stack_ref(event->stack);
-    copy.fields = event->field_count ? data_copy(event->fields, event->field_count) : NULL;
-    copy.result = event->result ? data_copy(event->result, 1) : NULL;
-    copy.cause = event->cause ? g_memdup2(event->cause, sizeof(*event->cause)) : NULL;
-    if (copy.cause)
-        stack_ref(copy.cause->stack);
-    copy.amounts = NULL;
-    copy.throttling = NULL;
-    copy.outcome = NULL;
+    *copy = *event;
+    copy->stack = stack_ref(event->stack);
+    copy->fields = event->field_count ? data_copy(event->fields, event->field_count) : NULL;
+    copy->result = event->result ? data_copy(event->result, 1) : NULL;
+    copy->cause = event->cause ? g_memdup2(event->cause, sizeof(*event->cause)) : NULL;
+    if (copy->cause)
+        stack_ref(copy->cause->stack);
+    copy->amounts = NULL;
+    copy->throttling = NULL;
+    copy->outcome = NULL;
 
     struct value_change *changes = g_new(struct value_change, event->change_count);
     for (unsigned i = 0; i < event->change_count; i++) {
         changes[i] = event->changes[i];
         changes[i].value = data_copy(event->changes[i].value, 1);
     }
-    copy.changes = changes;
+    copy->changes = changes;
+}
+
+struct event event_copy(const struct event *event)
+{
+    struct event copy;
+
+    event_copy_to(&copy, event);
     return copy;
 }
 

@@ -16,7 +16,7 @@ void *held_calls_open(struct span_table *calls, const struct event *call)
 {
     struct held_call *held =
         span_open(calls, (struct span_id){.owner = origin_thread_key(&call->origin)});
-    held->event = event_copy(call);
+    event_copy_to(&held->event, call);
     return held;
 }
 

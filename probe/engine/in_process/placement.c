@@ -83,12 +83,14 @@ GPtrArray *sites_patch(GArray *sites, enum uprobe_access uprobes)
     g_autoptr(GArray) drafts = ARRAY_OF(struct file_draft);
     GPtrArray *files = g_ptr_array_new_with_free_func(free_file);
 
-    FOR_EACH (struct engine_site, own, sites) {
+    /* As in the kernel, the newest probe at an address runs first. */
+    for (unsigned index = sites->len; index-- > 0;) {
+        struct engine_site *own = &g_array_index(sites, struct engine_site, index);
         const struct site *site = &own->site;
 
         if (!target_is_program(site->target))
             continue;
-        own->layout.recipe.site = own - (struct engine_site *)(void *)sites->data;
+        own->layout.recipe.site = index;
         add_to_draft(
             drafts, site->target,
             (struct patch_site){.address = site->address,

@@ -16,28 +16,36 @@ static uint64_t frame_of(const struct hit *hit)
     return hit->fields[field_count_of(hit) - 1].number;
 }
 
-static struct event event_of(const struct hit *hit, const struct task *task)
+/* This runs for every hit, and copying the finished event would take as long as filling it. */
+static void fill_event(struct event *event, const struct hit *hit, const struct task *task)
 {
     const struct binding *binding = hit->owner;
     const struct sample *sample = hit->sample;
-    struct datum goroutine =
-        binding->has_goroutine ? hit->fields[hit->field_count - 1] : (struct datum){0};
-    struct event event = {
-        .kind = EVENT_HIT,
-        .origin = {.time = sample->time,
-                   .pid = sample->pid,
-                   .tid = sample->tid,
-                   .cpu = sample->cpu,
-                   .goroutine = goroutine.number,
-                   .has_goroutine_number = goroutine.kind == DATUM_UNSIGNED && goroutine.number},
-        .site = binding->site,
-        .fields = hit->fields,
-        .field_count = field_count_of(hit) - (binding->entry != NULL),
-        .space = binding->is_uprobe || binding->subscription.has_process_keys ? task->space : 0,
-    };
 
-    memcpy(event.origin.comm, task->comm, sizeof(event.origin.comm));
-    return event;
+    memset(event, 0, sizeof(*event));
+    event->kind = EVENT_HIT;
+    event->origin.time = sample->time;
+    event->origin.pid = sample->pid;
+    event->origin.tid = sample->tid;
+    event->origin.cpu = sample->cpu;
+    memcpy(event->origin.comm, task->comm, sizeof(event->origin.comm));
+    if (binding->has_goroutine) {
+        const struct datum *goroutine = &hit->fields[hit->field_count - 1];
+        event->origin.goroutine = goroutine->number;
+        event->origin.has_goroutine_number = goroutine->kind == DATUM_UNSIGNED && goroutine->number;
+    }
+    event->site = binding->site;
+    event->fields = hit->fields;
+    event->field_count = field_count_of(hit) - (binding->entry != NULL);
+    event->space = binding->is_uprobe || binding->subscription.has_process_keys ? task->space : 0;
+}
+
+static struct origin origin_of(const struct hit *hit, const struct task *task)
+{
+    struct event event;
+
+    fill_event(&event, hit, task);
+    return event.origin;
 }
 
 static void send_event(struct dispatcher *dispatcher, const struct event *event)
@@ -70,7 +78,9 @@ static bool meets_condition(const struct dispatcher *dispatcher, const struct hi
 static void save_parameters(struct dispatcher *dispatcher, struct task *task, const struct hit *hit)
 {
     const struct binding *binding = hit->owner;
-    struct event event = event_of(hit, task);
+    struct event event;
+
+    fill_event(&event, hit, task);
     bool is_wanted = meets_condition(dispatcher, hit, &event);
     bool has_return_probe = binding->is_uprobe && !binding->is_exit;
 
@@ -93,7 +103,7 @@ static void save_parameters(struct dispatcher *dispatcher, struct task *task, co
 static void save_return_address(struct dispatcher *dispatcher, struct task *task,
                                 const struct hit *hit)
 {
-    struct origin origin = event_of(hit, task).origin;
+    struct origin origin = origin_of(hit, task);
     uint64_t frame = frame_of(hit) + arch_of_host()->entry_frame_offset;
     uint64_t address = hit->fields[0].number;
 
@@ -182,8 +192,9 @@ static void take_open_span(void *state, const struct hit *opening, uint64_t age)
 {
     struct dispatcher *dispatcher = state;
     struct task *task = task_at_time_of(dispatcher, opening->sample);
-    struct event event = event_of(opening, task);
+    struct event event;
 
+    fill_event(&event, opening, task);
     fill_in_function_of_hit(opening);
     event.stack = describe_opening(dispatcher, opening, task);
     span_events_leave_open(dispatcher->spans, opening, age, &event);
@@ -194,7 +205,7 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
                     const struct saved_call *call)
 {
     const struct binding *binding = hit->owner;
-    struct event event = event_of(hit, task);
+    struct event event;
     bool is_everywhere = binding->subscription.is_everywhere && !binding->is_uprobe;
     /* A BPF program has already checked the task's name. */
     bool checks_comm = (hit->sample->event || hit->stub_nanoseconds) && dispatcher->workload &&
@@ -202,6 +213,7 @@ static void deliver(struct dispatcher *dispatcher, struct task *task, const stru
 
     if (checks_comm && !workload_takes_comm(dispatcher->workload, task->comm))
         return;
+    fill_event(&event, hit, task);
     fill_in_known_values(hit, &event, call);
     fill_in_function_of_hit(hit);
     if (!meets_condition(dispatcher, hit, &event))
@@ -246,7 +258,7 @@ static void join_parameters(const struct hit *hit, const struct datum *parameter
 static void deliver_return(struct dispatcher *dispatcher, struct task *task, const struct hit *hit)
 {
     const struct binding *entry = ((const struct binding *)hit->owner)->entry;
-    struct origin origin = event_of(hit, task).origin;
+    struct origin origin = origin_of(hit, task);
     struct saved_call *call =
         saved_calls_find(&dispatcher->saved_calls, &origin, entry, frame_of(hit));
 
@@ -307,7 +319,7 @@ static bool is_throttled(const struct dispatcher *dispatcher, const struct bindi
 static void report_ended_calls(const struct dispatcher *dispatcher, const struct task *task,
                                const struct hit *hit)
 {
-    struct origin origin = event_of(hit, task).origin;
+    struct origin origin = origin_of(hit, task);
     dispatcher->options->calls_ended(dispatcher->options->state, &origin);
 }
 
