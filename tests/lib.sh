@@ -57,6 +57,15 @@ exits() {
 }
 cprobe() { exits 0 "$@"; }
 
+# For a test whose helpers run $CPROBE themselves: from here on, each of their recordings uses $ENGINE.
+pass_engine_on() {
+  [[ -n ${ENGINE:-} ]] || return 0
+  # shellcheck disable=SC2016 # for the script
+  printf '#!/bin/sh\ncommand=$1\nshift\nexec %q "$command" --engine %q "$@"\n' "$CPROBE" "$ENGINE" >with-engine
+  chmod +x with-engine
+  CPROBE=$PWD/with-engine
+}
+
 # refuses STATUS TEXT ARGUMENT...: cprobe exits with STATUS, and says TEXT on stderr.
 refuses() {
   local said

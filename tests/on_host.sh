@@ -64,7 +64,7 @@ before_test() {
   # shellcheck disable=SC2016 # for the script
   printf '#!/bin/sh\necho "cprobe_run_$$_" >>%q\nexec %q "$@"\n' "$OWN/runs" "$CPROBE" >"$OWN/cprobe"
   chmod +x "$OWN/cprobe"
-  CPROBE=$OWN/cprobe
+  UNWRAPPED_CPROBE=$CPROBE CPROBE=$OWN/cprobe
   found=$(tracefs_state)
   trap clean_up EXIT
 }

@@ -189,7 +189,8 @@ bool entrances_add_function(struct entrances *entrances, const struct code *code
         uint64_t taken = at->reference ?: at->immediate;
 
         part_start = part_start ?: at->address;
-        mark(entrances, at->target);
+        if (at->flow == FLOW_CALL || !code_at(code, at->target))
+            mark(entrances, at->target);
         if (covers(code, taken)) {
             takes_label |= !guide->is_entry(guide->state, taken);
             mark(entrances, taken);

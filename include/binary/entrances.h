@@ -1,6 +1,7 @@
 /*
  * An entrance is an address at which control can arrive other than from the instruction before it,
- * or from a call that returns. The set may have too many addresses, but never too few.
+ * from a call that returns, or by a direct jump within its function. The set may have too many
+ * addresses, but never too few.
  */
 #pragma once
 
@@ -14,7 +15,7 @@ void entrances_free(struct entrances *entrances);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Entrances, entrances_free)
 
 /*
- * Adds the targets of a function's branches and jump tables, and its landing pads. Returns false if
+ * Adds a function's labels, landing pads and the targets of its jump tables. Returns false if
  * the function may have further entrances.
  */
 bool entrances_add_function(struct entrances *entrances, const struct code *code);

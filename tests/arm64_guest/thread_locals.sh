@@ -25,4 +25,13 @@ test_an_object_is_followed() {
   same "$shown" "$(grep '^2 ' output | paste -sd ' ')"
 }
 
+test_the_static_build_needs_no_other_file() {
+  mkdir -p bare/{proc,sys,run}
+  if [[ $CPROBE == "$ROOT"/* ]]; then cp "${CPROBE%/*}/static/cprobe" bare; else cp "$CPROBE" bare/cprobe; fi
+  cp "$PROGRAMS/arm64" bare
+  has "$(unshare -m sh -c 'mount --rbind /proc bare/proc && mount --rbind /sys bare/sys &&
+    chroot bare /cprobe trace -x /arm64 "negative%return \$retval" -- /arm64')" "retval=-9"
+  (($(stat -c %s bare/cprobe) < 15000000))
+}
+
 run_tests "$@"

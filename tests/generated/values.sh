@@ -6,6 +6,7 @@
 HERE=$ROOT/tests/generated
 
 check_language() { # language, seeds that take each of its builds once
+  pass_engine_on
   "$HERE/build.py" programs "$1" "${SEEDS:-$2}" "${FUNCTIONS:-30}"
   "$HERE/record" programs/*
   "$HERE/check.py" programs/* | tee -a "${FIGURES:-/dev/null}"

@@ -4,7 +4,10 @@
 . "$(dirname "$0")/../lib.sh"
 HERE=$ROOT/tests/generated_lines
 
-check() { "$HERE/with-probes" python3 -B "$HERE/check.py" --cprobe "$CPROBE" --functions 6 "$@"; }
+check() {
+  pass_engine_on
+  "$HERE/with-probes" python3 -B "$HERE/check.py" --cprobe "$CPROBE" --functions 6 "$@"
+}
 
 test_c_by_gcc() { check --seed 1 gcc-{O0,O2,Os,lto}; }
 test_c_by_clang() { check --seed 2 clang-{O0,O2,Os,lto}; }

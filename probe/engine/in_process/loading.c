@@ -3,12 +3,14 @@
 #include "base/units.h"
 #include "kernel/descriptors.h"
 
+#include <errno.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
-static void report_trouble(const struct supervision *supervision, int pid, const char *why)
+void report_trouble(const struct supervision *supervision, int pid, const char *why)
 {
     report_queue_add(supervision->reports, REPORT_TROUBLE,
                      (struct task_note){.pid = pid, .text = why});
@@ -149,6 +151,32 @@ static bool find_awaited_files(struct traced_space *space, int tid, const GArray
     return has_probed_file || space->awaited->len;
 }
 
+/* Debuggers use ptrace, and so does the leak sanitizer. A file's imports are near its start. */
+static bool imports_ptrace(int tid)
+{
+    enum { SEARCHED_BYTES = 4 << 20 };
+    static const char *const names[] = {"ptrace", "__asan_init", "__lsan_init", "liblsan.so.0"};
+    g_autofree char *path = g_strdup_printf("/proc/%d/exe", tid);
+    g_autoptr(GMappedFile) program = g_mapped_file_new(path, false, NULL);
+    size_t size = program ? MIN(g_mapped_file_get_length(program), SEARCHED_BYTES) : 0;
+
+    for (size_t i = 0; size && i < G_N_ELEMENTS(names); i++) {
+        if (memmem(g_mapped_file_get_contents(program), size, names[i], strlen(names[i]) + 1))
+            return true;
+    }
+    return false;
+}
+
+/* The leak sanitizer attaches from a task that it hides from tracers. */
+bool call_needs_other_tracer(const struct stopped_thread *thread)
+{
+    struct system_call call = thread_system_call(thread);
+
+    return call.result == -ENOSYS &&
+           (call.number == SYS_ptrace ? *call.arguments == PTRACE_TRACEME
+                                      : thread_clone_flags(thread) & CLONE_UNTRACED);
+}
+
 static void prepare_area(struct traced_space *space, const struct stopped_thread *thread)
 {
     g_auto(Injection) injection = injection_into(space, thread);
@@ -167,7 +195,8 @@ struct traced_space *space_of_exec(const struct supervision *supervision,
 
     *space = (struct traced_space){.supervision = supervision,
                                    .vdso = auxiliary_value(thread->tid, AT_SYSINFO_EHDR),
-                                   .awaited = g_ptr_array_new()};
+                                   .awaited = g_ptr_array_new(),
+                                   .may_use_ptrace = imports_ptrace(thread->tid)};
     if (!mappings->len)
         report_trouble(supervision, thread->tid, "Its memory cannot be read.");
     else if (find_awaited_files(space, thread->tid, mappings))
@@ -207,7 +236,8 @@ void space_release(struct traced_space *space)
 
 bool space_watches_calls(const struct traced_space *space)
 {
-    return space->area && (space->awaited->len || space->supervision->wants_mappings);
+    return space->may_use_ptrace ||
+           (space->area && (space->awaited->len || space->supervision->wants_mappings));
 }
 
 /* Code that mprotect() makes executable may have run before, so it is never patched. */

@@ -30,6 +30,7 @@ struct traced_space {
     GPtrArray *awaited;
     bool has_started; /* Other code than the loader's has run, and may unload a library. */
     bool has_reported_code;
+    bool may_use_ptrace; /* A task can have only one tracer, so the supervisor must make way. */
 };
 
 /* The thread must be stopped at the end of its exec. */
@@ -41,6 +42,9 @@ void space_release(struct traced_space *space);
 /* Whether space_note_call() must see each system call. */
 bool space_watches_calls(const struct traced_space *space);
 void space_note_call(struct traced_space *space, int pid, const struct stopped_thread *thread);
+/* Whether the thread is about to be traced by another task of the command. */
+bool call_needs_other_tracer(const struct stopped_thread *thread);
+void report_trouble(const struct supervision *supervision, int pid, const char *why);
 /* Reports the code that is mapped now, unless that has been done. */
 void space_report_code(struct traced_space *space, int pid);
 /*

@@ -36,7 +36,7 @@ static void serve(const struct supervision *supervision)
         int tid, status;
 
         if (!poll(waits, G_N_ELEMENTS(waits), has_more ? 0 : IDLE_MILLISECONDS) && !has_more)
-            traced_tasks_release_orphans(tasks);
+            traced_tasks_release_held(tasks);
         (void)!read(waits[1].fd, &ignored, sizeof(ignored));
         for (stops = 0;
              stops < MOST_STOPS_AT_ONCE && (tid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;

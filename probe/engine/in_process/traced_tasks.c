@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 /* The kernel keeps other mappings at least this far below a main stack. */
@@ -17,11 +18,14 @@ struct traced_task {
     bool is_new;                /* It has not run yet. */
     int first_status;           /* of a new task that has stopped; or 0 */
     bool is_in_exec;
+    bool is_leaving;     /* It is to be detached at its next stop. */
+    bool awaits_leavers; /* It stays stopped until the other threads have been detached. */
 };
 
 struct traced_tasks {
     const struct supervision *supervision;
     GHashTable *by_tid;
+    bool has_leavers;
 };
 
 static void leave_space(struct traced_task *task)
@@ -155,7 +159,57 @@ static void begin_exec(struct traced_tasks *tasks, struct traced_task *task)
     task->is_in_exec = true;
 }
 
-/* Returns false if the task is no longer traced. */
+/* Its hits count as lost from here on. It may be writing a record, so its slot stays taken. */
+static void let_go(struct traced_task *task, long signal)
+{
+    struct stopped_thread thread;
+
+    if (thread_read(&thread, task->tid)) {
+        thread_set_slot(&thread, 0);
+        thread_write(&thread);
+    }
+    ptrace(PTRACE_DETACH, task->tid, NULL, signal);
+    task->is_leaving = task->awaits_leavers = false;
+    task->first_status = 0;
+}
+
+static int is_leaving(void *tid, void *task, void *unused)
+{
+    return ((const struct traced_task *)task)->is_leaving;
+}
+
+static void let_go_if_waiting(void *tid, void *task, void *unused)
+{
+    if (((struct traced_task *)task)->awaits_leavers)
+        let_go(task, 0);
+}
+
+static void settle_leavers(struct traced_tasks *tasks)
+{
+    tasks->has_leavers = g_hash_table_find(tasks->by_tid, is_leaving, NULL);
+    if (!tasks->has_leavers)
+        g_hash_table_foreach(tasks->by_tid, let_go_if_waiting, NULL);
+}
+
+static void ask_to_leave(void *tid, void *data, void *asker)
+{
+    struct traced_task *task = data;
+
+    if (task != asker && task->pid == ((const struct traced_task *)asker)->pid)
+        task->is_leaving = ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL) == 0;
+}
+
+static void make_way(struct traced_tasks *tasks, struct traced_task *task,
+                     const struct stopped_thread *thread)
+{
+    if (thread_system_call(thread).number == SYS_ptrace)
+        report_trouble(tasks->supervision, task->pid, "It runs under a debugger.");
+    task->awaits_leavers = true;
+    g_hash_table_foreach(tasks->by_tid, ask_to_leave, task);
+    settle_leavers(tasks);
+}
+
+/* Returns false if the task is not to be resumed. */
 static bool take_system_call(struct traced_tasks *tasks, struct traced_task *task)
 {
     struct stopped_thread thread;
@@ -164,6 +218,10 @@ static bool take_system_call(struct traced_tasks *tasks, struct traced_task *tas
     task->is_in_exec = false;
     if (!thread_read(&thread, task->tid))
         return true;
+    if (!ends_exec && call_needs_other_tracer(&thread)) {
+        make_way(tasks, task, &thread);
+        return false;
+    }
     if (!ends_exec) {
         space_note_call(task->space, task->pid, &thread);
         return true;
@@ -250,7 +308,9 @@ static void take_stop(struct traced_tasks *tasks, struct traced_task *task, int 
         begin_exec(tasks, task);
     else if (event && event != PTRACE_EVENT_STOP)
         take_clone(tasks, task);
-    if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
+    if (task->is_leaving)
+        let_go(task, event || signal == SYSTEM_CALL_STOP ? 0 : signal);
+    else if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
         ptrace(PTRACE_LISTEN, task->tid, NULL, NULL);
     else if (!event && signal != SYSTEM_CALL_STOP)
         resume(task, take_signal(task, signal));
@@ -262,27 +322,26 @@ void traced_tasks_take(struct traced_tasks *tasks, int tid, int status)
 {
     struct traced_task *task = task_of(tasks, tid);
 
-    if (WIFSTOPPED(status))
-        return take_stop(tasks, task, status);
-    if (task->pid)
-        report(tasks, task, (struct task_note){.change = TASK_ENDED});
-    g_hash_table_remove(tasks->by_tid, KEY(tid));
+    if (WIFSTOPPED(status)) {
+        take_stop(tasks, task, status);
+    } else {
+        if (task->pid)
+            report(tasks, task, (struct task_note){.change = TASK_ENDED});
+        g_hash_table_remove(tasks->by_tid, KEY(tid));
+    }
+    if (tasks->has_leavers)
+        settle_leavers(tasks);
 }
 
-static int release_orphan(void *tid, void *data, void *unused)
+static void release_if_held(void *tid, void *data, void *unused)
 {
-    const struct traced_task *task = data;
-    struct stopped_thread thread;
+    struct traced_task *task = data;
 
-    if (task->pid || !thread_read(&thread, task->tid))
-        return false;
-    thread_set_slot(&thread, 0);
-    thread_write(&thread);
-    ptrace(PTRACE_DETACH, task->tid, NULL, NULL);
-    return true;
+    if (task->awaits_leavers || (!task->pid && task->first_status))
+        let_go(task, 0);
 }
 
-void traced_tasks_release_orphans(struct traced_tasks *tasks)
+void traced_tasks_release_held(struct traced_tasks *tasks)
 {
-    g_hash_table_foreach_remove(tasks->by_tid, release_orphan, NULL);
+    g_hash_table_foreach(tasks->by_tid, release_if_held, NULL);
 }

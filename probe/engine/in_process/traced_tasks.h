@@ -12,5 +12,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TracedTasks, traced_tasks_free)
 
 /* Takes a status from waitpid(), and lets the task go on. */
 void traced_tasks_take(struct traced_tasks *tasks, int tid, int status);
-/* Lets go of the new tasks whose parents were killed before they could report them. */
-void traced_tasks_release_orphans(struct traced_tasks *tasks);
+/* Lets go of the tasks that wait for another, such as a parent that was killed during its fork. */
+void traced_tasks_release_held(struct traced_tasks *tasks);

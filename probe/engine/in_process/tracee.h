@@ -43,5 +43,6 @@ void thread_set_slot(struct stopped_thread *thread, uint64_t address);
 bool thread_is_writing_record(const struct stopped_thread *thread);
 /* The thread must be writing a record. */
 void thread_go_to_label(struct stopped_thread *thread, const uint8_t *label);
-/* Moves a thread that is at a moved instruction back to the original. Returns whether it was. */
+/* Moves a thread that is at a moved instruction back to its window's start. Returns whether it was.
+ */
 bool thread_leave_trampoline(struct stopped_thread *thread);

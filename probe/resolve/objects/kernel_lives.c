@@ -8,16 +8,24 @@ struct life_event {
     enum object_step step;
     const char *point;
     const char *arguments; /* the object, and then an original or a reason */
+    /* The same as typed arguments, or NULL. The kernel skips fewer of the probes on those. */
+    const char *raw_arguments;
     const char *condition; /* or NULL */
 };
 
 static const struct life_event life_events[] = {
-    {.step = OBJECT_ENDS, .point = "kmem:kfree", .arguments = "ptr"},
-    {.step = OBJECT_ENDS, .point = "kmem:kmem_cache_free", .arguments = "ptr"},
+    {.step = OBJECT_ENDS, .point = "kmem:kfree", .arguments = "ptr", .raw_arguments = "arg2"},
+    {.step = OBJECT_ENDS,
+     .point = "kmem:kmem_cache_free",
+     .arguments = "ptr",
+     .raw_arguments = "arg2"},
     /* The slab allocator has no tracepoint for objects that are freed in bulk, as by kfree_rcu().
      */
-    {.step = OBJECT_REUSED, .point = "kmem:kmalloc", .arguments = "ptr"},
-    {.step = OBJECT_REUSED, .point = "kmem:kmem_cache_alloc", .arguments = "ptr"},
+    {.step = OBJECT_REUSED, .point = "kmem:kmalloc", .arguments = "ptr", .raw_arguments = "arg2"},
+    {.step = OBJECT_REUSED,
+     .point = "kmem:kmem_cache_alloc",
+     .arguments = "ptr",
+     .raw_arguments = "arg2"},
 
     /* These types have caches of their own, which the slab allocator does not see. */
     {.type = "sk_buff",
@@ -73,10 +81,10 @@ static bool may_exist(const struct object_request *request, const struct life_ev
 }
 
 static const struct plan *plan_event(const struct object_request *outer,
-                                     const struct life_event *event)
+                                     const struct life_event *event, const char *arguments)
 {
     g_autoptr(Diagnostics) ignored = diagnostics_new();
-    g_autofree char *text = g_strdup_printf("%s %s", event->point, event->arguments);
+    g_autofree char *text = g_strdup_printf("%s %s", event->point, arguments);
     struct object_request request = *outer;
     struct condition *condition =
         event->condition ? ADOPT(outer->arena, condition_parse(event->condition), condition_free)
@@ -91,8 +99,11 @@ static const struct plan *plan_event(const struct object_request *outer,
 static void add_event(const struct object_planner *planner, const struct life_event *event)
 {
     bool is_copy = event->step == OBJECT_COPIED;
-    const struct plan *plan =
-        is_copy && planner->watched ? NULL : plan_event(planner->request, event);
+    if (is_copy && planner->watched)
+        return;
+    const struct plan *raw =
+        event->raw_arguments ? plan_event(planner->request, event, event->raw_arguments) : NULL;
+    const struct plan *plan = raw ?: plan_event(planner->request, event, event->arguments);
 
     for (unsigned i = 0; plan && i < plan->sites->len; i++) {
         const struct site *site = &g_array_index(plan->sites, struct site, i);

@@ -1,12 +1,14 @@
 #include "moved_code.h"
 
+#include "base/units.h"
 #include "dwarf/frames.h"
 
 enum {
     OPCODE_ESCAPE = 0x0f,
     OPCODE_INDIRECT = 0xff,
     OPCODE_BREAKPOINT = 0xcc,
-    OPCODE_LEAVE = 0xc9
+    OPCODE_LEAVE = 0xc9,
+    OPCODE_PUSH = 0x50
 };
 enum { SHORT_BRANCHES = 0x70, LONG_BRANCHES = 0x80, CONDITION_MASK = 0x0f, EXTENSION_SHIFT = 3 };
 enum { EXTENSION_JUMP = 4, EXTENSION_DIVIDE = 6 };
@@ -65,13 +67,25 @@ static bool is_special(const uint8_t *opcode)
            (*opcode == 0xc7 && opcode[1] == 0xf8);
 }
 
+/* The decoder knows only the length of an AVX-512 instruction. */
+static bool is_undecoded(const struct instruction *instruction)
+{
+    return instruction->reads == UINT64_MAX;
+}
+
+static bool may_refer_to_own_address(const uint8_t *opcode)
+{
+    unsigned operand_at = *opcode == 0x62 ? 5 : *opcode == 0xc4 ? 4 : *opcode == 0xc5 ? 3 : 0;
+    return !operand_at || (opcode[operand_at] & 0xc7) == 0x05;
+}
+
 bool instruction_is_movable(struct image *image, const struct instruction *instruction)
 {
     const uint8_t *bytes = bytes_of_instruction(image, instruction), *opcode = skip_prefixes(bytes);
-    bool is_undecoded = instruction->reads == UINT64_MAX;
     bool has_short_address = memchr(bytes, 0x67, opcode - bytes);
 
-    if (is_undecoded || has_short_address || instruction->is_trap || is_special(opcode) ||
+    if ((is_undecoded(instruction) && may_refer_to_own_address(opcode)) || has_short_address ||
+        instruction->is_trap || is_special(opcode) ||
         (instruction->reference && !displacement_offset(bytes, instruction)))
         return false;
     if (instruction->flow == FLOW_BRANCH)
@@ -86,7 +100,8 @@ bool instruction_may_fault(struct image *image, const struct instruction *instru
 {
     const uint8_t *opcode = skip_prefixes(bytes_of_instruction(image, instruction));
 
-    if ((*opcode & ~1) == 0xf6 && extension_of(opcode) >= EXTENSION_DIVIDE)
+    if (is_undecoded(instruction) ||
+        ((*opcode & ~1) == 0xf6 && extension_of(opcode) >= EXTENSION_DIVIDE))
         return true;
     if (!instruction->uses_memory || instruction->reference || *opcode == OPCODE_LEAVE)
         return false;
@@ -95,6 +110,27 @@ bool instruction_may_fault(struct image *image, const struct instruction *instru
     return instruction->slot_base != (int)binary_arch(image->binary)->stack_pointer &&
            expr_registers(frame_address_at(image->info, instruction->address)) !=
                REGISTER_BIT(instruction->slot_base);
+}
+
+/* The flags that a subtraction changes mean nothing at a function's entry. */
+int words_to_undo(struct image *image, const struct instruction *first,
+                  const struct instruction *end)
+{
+    int words = 0;
+
+    for (const struct instruction *at = first; at < end; at++) {
+        const uint8_t *bytes = bytes_of_instruction(image, at);
+        bool subtracts = at->size == 4 && memcmp(bytes, "\x48\x83\xec", 3) == 0 &&
+                         !(bytes[3] & 0x87) && frame_is_entry(image->info, first->address);
+
+        if (subtracts)
+            words += bytes[3] / WORD_BYTES;
+        else if ((bytes[*bytes == 0x41] & 0xf8) == OPCODE_PUSH)
+            words++;
+        else if (at->size != 4 || memcmp(bytes, "\xf3\x0f\x1e\xfa", 4) != 0) /* endbr64 */
+            return -1;
+    }
+    return words <= UINT8_MAX ? words : -1;
 }
 
 unsigned padding_at(struct binary *binary, uint64_t address)
@@ -145,20 +181,49 @@ static void add_copy(struct patched_file *file, const struct instruction *instru
     }
 }
 
-void trampolines_add_moved(struct patched_file *file, const struct instruction *instruction)
+/*
+ * The patch of a call is a call too, so a shadow stack has the return address already. This puts it
+ * on the stack, and the call itself becomes a jump.
+ */
+static void add_return_address(struct patched_file *file, const struct instruction *call)
 {
-    if (instruction_may_fault(file->image, instruction)) {
-        g_byte_array_append(file->trampolines, (const uint8_t *)FAULT_MARKER, strlen(FAULT_MARKER));
-        add_distance(file, instruction->address, 0);
-    }
-    if (instruction->flow == FLOW_BRANCH) {
-        int condition = condition_of(skip_prefixes(bytes_of_instruction(file->image, instruction)));
+    APPEND_CODE(file, "\x50\x50\x48\x8d\x05"); /* push %rax; push %rax; lea ADDRESS(%rip), %rax */
+    add_distance(file, call->address + call->size, 0);
+    APPEND_CODE(file, "\x48\x89\x44\x24\x08\x58"); /* mov %rax, 8(%rsp); pop %rax */
+}
+
+static void add_long_opcode(struct patched_file *file, const struct instruction *jump)
+{
+    int condition = condition_of(skip_prefixes(bytes_of_instruction(file->image, jump)));
+
+    if (condition < 0)
+        g_byte_array_append(file->trampolines, &(uint8_t){OPCODE_JUMP}, 1);
+    else
         g_byte_array_append(file->trampolines,
                             (const uint8_t[]){OPCODE_ESCAPE, LONG_BRANCHES | condition}, 2);
-        add_distance(file, instruction->target, 0);
-    } else if (instruction->target) {
-        trampolines_add_jump(file, instruction->target);
-    } else {
-        add_copy(file, instruction);
+}
+
+void trampolines_add_moved(struct patched_file *file, const struct instruction *first,
+                           const struct instruction *instruction)
+{
+    if (instruction->flow == FLOW_CALL)
+        add_return_address(file, instruction);
+    if (instruction_may_fault(file->image, instruction)) {
+        APPEND_CODE(file, FAULT_MARKER);
+        g_byte_array_append(file->trampolines,
+                            &(uint8_t){words_to_undo(file->image, first, instruction)}, 1);
+        add_distance(file, first->address, 0);
     }
+    if (!instruction->target)
+        return add_copy(file, instruction);
+    add_long_opcode(file, instruction);
+    add_distance(file, instruction->target, 0);
+}
+
+void trampolines_add_redirected(struct patched_file *file, const struct instruction *jump,
+                                uint32_t trampoline)
+{
+    add_long_opcode(file, jump);
+    int32_t distance = (int32_t)(trampoline - file->trampolines->len - sizeof(distance));
+    g_byte_array_append(file->trampolines, (const uint8_t *)&distance, sizeof(distance));
 }

@@ -10,7 +10,8 @@ struct chooser {
     const struct instruction *all;
     unsigned count;
     GArray *windows;
-    int *owners; /* each instruction's window, or NO_WINDOW */
+    int *owners;        /* each instruction's window, or NO_WINDOW */
+    bool *is_jumped_to; /* by a jump of this function that is still in its place */
 };
 
 /* A window that is to start at an instruction, cover another, and have at least so many bytes. */
@@ -63,9 +64,10 @@ static bool can_join(const struct chooser *chooser, unsigned first, unsigned ind
     if (!is_available(chooser, first, index) || !instruction_is_movable(request->image, at) ||
         is_entered(chooser, at->address + is_first, at->address + at->size))
         return false;
-    return is_first ||
-           (code_next(request->code, at - 1) == at && !instruction_may_fault(request->image, at) &&
-            (request->has_all_entrances || is_in_prologue(chooser, first, index)));
+    return is_first || (code_next(request->code, at - 1) == at && !chooser->is_jumped_to[index] &&
+                        (!instruction_may_fault(request->image, at) ||
+                         words_to_undo(request->image, &chooser->all[first], at) >= 0) &&
+                        (request->has_all_entrances || is_in_prologue(chooser, first, index)));
 }
 
 /* Padding behind the function ends where the next function could be aligned. */
@@ -76,20 +78,23 @@ static unsigned dead_bytes_at(const struct chooser *chooser, unsigned first, uin
     unsigned size = padding_at(request->image->binary, address);
     bool is_dead =
         inside ? request->has_all_entrances &&
+                     !chooser->is_jumped_to[code_index_of(request->code, inside)] &&
                      is_available(chooser, first, code_index_of(request->code, inside))
                : address % FUNCTION_ALIGNMENT && !frame_address_at(request->image->info, address);
 
     return is_dead && !is_entered(chooser, address, address + size) ? size : 0;
 }
 
-/* The trampoline of a call runs the other instructions with the return address below the stack. */
+/* The patch overwrites the word below the stack, which a frame that is still growing may use. */
 static bool can_end_in_call(const struct chooser *chooser, const struct window *window)
 {
-    unsigned stack = binary_arch(chooser->request->image->binary)->stack_pointer;
+    struct image *image = chooser->request->image;
+    unsigned stack = binary_arch(image->binary)->stack_pointer;
 
     for (unsigned i = 0; i + 1 < window->count; i++) {
         const struct instruction *at = &chooser->all[window->first + i];
-        if (writes_register(at, stack) || at->flow != FLOW_NEXT)
+        if ((writes_register(at, stack) && !frame_is_entry(image->info, window->bytes.start)) ||
+            at->flow != FLOW_NEXT)
             return false;
     }
     return window->bytes.end - window->bytes.start >= JUMP_BYTES &&
@@ -217,19 +222,58 @@ static bool is_open_site(const struct chooser *chooser, unsigned index)
     return chooser->request->roles[index] == ROLE_IS_SITE && chooser->owners[index] == NO_WINDOW;
 }
 
+static bool cover(struct chooser *chooser, unsigned index)
+{
+    struct window window;
+
+    if (chooser->owners[index] == NO_WINDOW && find_window(chooser, index, JUMP_BYTES, &window))
+        keep_window(chooser, window);
+    if (chooser->owners[index] == NO_WINDOW)
+        add_short_window(chooser, index);
+    return chooser->owners[index] != NO_WINDOW;
+}
+
+/* A return has only one byte. Once the jumps to it have moved, it can join the window before it. */
+static void copy_return(struct chooser *chooser, unsigned site)
+{
+    const struct instruction *own = &chooser->all[site];
+
+    if (own->flow != FLOW_RETURN || !chooser->is_jumped_to[site] ||
+        !chooser->request->has_all_entrances || is_entered(chooser, own->address, own->address + 1))
+        return;
+    for (unsigned i = 0; i < chooser->count; i++) {
+        if (chooser->all[i].target == own->address && !cover(chooser, i))
+            return;
+    }
+    chooser->is_jumped_to[site] = false;
+    if (instruction_may_go_on(own - 1) && !cover(chooser, site)) {
+        chooser->is_jumped_to[site] = true;
+        return;
+    }
+    struct window copy = {.kind = WINDOW_OF_COPY, .first = site, .count = 1};
+    g_array_append_val(chooser->windows, copy);
+}
+
 GArray *windows_choose(const struct window_request *request)
 {
     const GArray *instructions = request->code->instructions;
     g_autofree int *owners = g_new(int, instructions->len);
+    g_autofree bool *is_jumped_to = g_new0(bool, instructions->len);
     struct chooser chooser = {.request = request,
                               .all = (const void *)instructions->data,
                               .count = instructions->len,
                               .windows = ARRAY_OF(struct window),
-                              .owners = owners};
+                              .owners = owners,
+                              .is_jumped_to = is_jumped_to};
     struct window window;
 
-    for (unsigned i = 0; i < chooser.count; i++)
+    for (unsigned i = 0; i < chooser.count; i++) {
+        const struct instruction *target = code_at(request->code, chooser.all[i].target);
+
         owners[i] = NO_WINDOW;
+        if (target)
+            is_jumped_to[code_index_of(request->code, target)] = true;
+    }
     for (unsigned i = 0; i < chooser.count; i++) {
         if (is_open_site(&chooser, i) && find_window(&chooser, i, JUMP_BYTES, &window))
             keep_window(&chooser, window);
@@ -237,6 +281,10 @@ GArray *windows_choose(const struct window_request *request)
     for (unsigned i = 0; i < chooser.count; i++) {
         if (is_open_site(&chooser, i))
             add_short_window(&chooser, i);
+    }
+    for (unsigned i = 1; i < chooser.count; i++) {
+        if (is_open_site(&chooser, i))
+            copy_return(&chooser, i);
     }
     return chooser.windows;
 }

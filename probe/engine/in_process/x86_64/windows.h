@@ -1,6 +1,6 @@
 /*
- * Chooses the windows of one function. Control enters a window only at its start, and only its
- * first instruction can fault.
+ * Chooses the windows of one function. Control enters a window only at its start, and a fault
+ * in it can be made to look like one there.
  */
 #pragma once
 
@@ -15,6 +15,8 @@ enum window_kind {
     WINDOW_OF_CALL,
     /* It is too small for a jump, so a short jump leads to one in the spare bytes of another. */
     WINDOW_OF_SHORT_JUMP,
+    /* It is a return that only jumps in other windows lead to, so it needs no patch. */
+    WINDOW_OF_COPY,
 };
 
 struct window {

@@ -12,14 +12,13 @@ struct patcher {
     struct entrances *entrances;
     /* The instructions of each function so far. Symbols can overlap, but windows must not. */
     GHashTable *seen;
+    GHashTable *copies; /* the trampoline of each WINDOW_OF_COPY, by its address */
 };
 
 static void append(struct patched_file *file, const void *bytes, size_t size)
 {
     g_byte_array_append(file->trampolines, bytes, size);
 }
-
-#define APPEND_CODE(file, code) append(file, code, sizeof(code) - 1)
 
 /* Returns the sites at an address, as a range of indexes. */
 static struct range sites_at(const struct patcher *patcher, uint64_t address)
@@ -73,9 +72,11 @@ static uint32_t add_trampoline(const struct patcher *patcher, const struct windo
             recipe += sizeof(struct recipe) + site->layout->range_count * sizeof(struct raw_range);
             *site->is_patched = true;
         }
-        if (at->flow == FLOW_CALL)
-            APPEND_CODE(file, "\x48\x8d\x64\x24\xf8"); /* lea -8(%rsp), %rsp */
-        trampolines_add_moved(file, at);
+        uint32_t copy = GPOINTER_TO_SIZE(g_hash_table_lookup(patcher->copies, KEY(at->target)));
+        if (copy && at->flow != FLOW_CALL)
+            trampolines_add_redirected(file, at, copy);
+        else
+            trampolines_add_moved(file, first, at);
     }
     if (last->flow == FLOW_NEXT || last->flow == FLOW_BRANCH)
         trampolines_add_jump(file, last->address + last->size);
@@ -130,8 +131,16 @@ static void patch_function(struct patcher *patcher, const struct code *code)
         .roles = roles,
         .entrances = patcher->entrances,
         .has_all_entrances = entrances_add_function(patcher->entrances, code)});
-    FOR_EACH (struct window, window, windows)
-        add_patches(patcher->file, window, add_trampoline(patcher, window, &all[window->first]));
+    FOR_EACH (struct window, window, windows) {
+        if (window->kind == WINDOW_OF_COPY)
+            g_hash_table_insert(patcher->copies, KEY(all[window->first].address),
+                                KEY(add_trampoline(patcher, window, &all[window->first])));
+    }
+    FOR_EACH (struct window, window, windows) {
+        if (window->kind != WINDOW_OF_COPY)
+            add_patches(patcher->file, window,
+                        add_trampoline(patcher, window, &all[window->first]));
+    }
 }
 
 static int compare_patches(const void *a, const void *b)
@@ -144,7 +153,9 @@ void patches_plan(struct patched_file *file, const GArray *sites)
 {
     g_autoptr(Entrances) entrances = entrances_new(file->image->binary);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    struct patcher patcher = {.file = file, .sites = sites, .entrances = entrances, .seen = seen};
+    g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
+    struct patcher patcher = {
+        .file = file, .sites = sites, .entrances = entrances, .seen = seen, .copies = copies};
 
     append(file, stub_start, stub_end - stub_start);
     FOR_EACH (struct patch_site, site, sites) {

@@ -110,8 +110,9 @@ bool thread_leave_trampoline(struct stopped_thread *thread)
     uint64_t address = thread->registers.rip;
     uint64_t marker = word_at(thread, address - FAULT_MARKER_BYTES);
 
-    if (memcmp(&marker, FAULT_MARKER, sizeof(marker)) != 0)
+    if (memcmp(&marker, FAULT_MARKER, strlen(FAULT_MARKER)) != 0)
         return false;
+    thread->registers.rsp += (marker >> 8 * strlen(FAULT_MARKER)) * sizeof(marker);
     thread->registers.rip += (int32_t)word_at(thread, address - sizeof(int32_t));
     return true;
 }

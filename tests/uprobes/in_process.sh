@@ -1,0 +1,178 @@
+#!/usr/bin/env bash
+# What is particular to --engine in-process. Some other suites also run with it.
+# shellcheck disable=SC2016 # the dollar signs are cprobe's and jq's
+# shellcheck source=tests/live.sh
+. "$(dirname "$0")/../live.sh"
+PATCHED=$CASES/patched/prog
+DEMANDING=$CASES/demanding/prog
+export PLUGIN=$CASES/patched/plugin.so
+
+patched() {
+  [[ ${ENGINE:-} != tracefs ]] || skip "it chooses its own engine"
+  grep -qw fsgsbase /proc/cpuinfo || skip "this CPU lacks the FSGSBASE instructions"
+  ENGINE=in-process
+}
+
+# From here on, cprobe runs as nobody and chooses its engine itself. The programs are copied here.
+without_root() {
+  patched
+  ENGINE=''
+  cp "${UNWRAPPED_CPROBE:-$CPROBE}" unprivileged
+  cp "$PATCHED" "$PLUGIN" "$PROGRAMS/leak" "$PROGRAMS/steps-O0" .
+  PLUGIN=$PWD/plugin.so
+  chmod 777 .
+  printf '#!/bin/sh\nexec setpriv --reuid=65534 --regid=65534 --clear-groups %q "$@"\n' "$PWD/unprivileged" >as-nobody
+  chmod +x as-nobody
+  CPROBE=$PWD/as-nobody
+  # A sanitizer's report goes to stderr, and changes the status.
+  unset ASAN_OPTIONS UBSAN_OPTIONS
+}
+
+calls_by_thread() { jq -r 'select(.event == "call") | .tid' events.json | sort -n | uniq -c | awk '{ print $2, $1 }'; }
+lost() { jq -s 'map(select(.event == "lost") | .count) | add // 0' events.json; }
+
+test_floats_are_read() {
+  patched
+  same "$(json 'select(.event == "return") | [.fields[], .value]' calls step_pair step_scale -- "$PATCHED" floats)" \
+    '[10,{"x":2.5,"n":10}] [1.5,0.25,2,2.375]'
+  same "$(<output)" '2.375 2.5'
+  same "$(json '[.fields[]]' trace -x "$PATCHED" 'step_scale%return x $retval' -- "$PATCHED" floats)" '[1.5,2.375]'
+}
+
+test_a_site_that_follows_a_pointer_gets_a_uprobe() {
+  patched
+  cprobe calls -v step_greet -o shown -- "$PATCHED" strings 2>messages
+  has "$(<messages)" 'Sites: 1 patched, 1 with probes of the kernel.'
+  has "$(<shown)" '"on the heap"'
+}
+
+test_each_task_has_its_own_hits() {
+  patched
+  json . calls step_count -x "$PATCHED" -- sh -c 'exec "$0" tasks' "$PATCHED" >/dev/null
+  same "$(calls_by_thread)" "$(sort -n output)"
+}
+
+test_a_library_is_patched_each_time_that_it_is_loaded() {
+  patched
+  same "$(json '.fields[]' trace -v -x "$PLUGIN" 'step_in_plugin%return $retval' -- "$PATCHED" plugin)" "$(xargs <output)"
+  has "$(<messages)" 'Sites: 1 patched, 0 with'
+}
+
+test_signals_in_the_stub_lose_nothing() {
+  patched
+  cprobe trace -x "$PATCHED" step_count step_in_handler --by '$function' --json -o events.json -- "$PATCHED" signals >output
+  same "$(jq -r .count events.json | xargs)" "$(<output)"
+}
+
+test_a_fault_is_seen_at_its_own_address() {
+  patched
+  same "$(json '.fields[]' trace -x "$PATCHED" 'step_load%return $retval' step_load -- "$PATCHED" fault)" 1000
+  same "$(<output)" "$("$PATCHED" fault)"
+}
+
+test_an_ignored_signal_interrupts_no_call() {
+  patched
+  same "$(json '.fields.n' trace -x "$PATCHED" 'step_count n' -- "$PATCHED" ignored_signal)" 0
+}
+
+test_a_slow_reader_loses_nothing() {
+  patched
+  cprobe trace -x "$PATCHED" step_count --buffer-size 4 --by '$pid' --json -o events.json -- "$PATCHED" many >output
+  same "$(jq -r .count events.json)" "$(<output)"
+}
+
+test_losses_are_exact_while_cprobe_is_stopped() {
+  patched
+  json . trace -x "$PATCHED" 'step_count n' --buffer-size 64 -- "$UNREAD" "$PATCHED" many >/dev/null
+  (($(lost) > 0))
+  same "$(($(jq -s 'map(select(.fields)) | length' events.json) + $(lost)))" "$(<output)"
+}
+
+# goes_on_without NAME: the command ends as it would untraced, after that process has been killed.
+goes_on_without() {
+  mkfifo input
+  "$CPROBE" calls --engine in-process -o shown -- "$PATCHED" floats wait many tasks <input >output 2>messages &
+  exec 4>input
+  eventually grep -q waits output
+  if [[ $1 == cprobe ]]; then kill -KILL $!; else kill -KILL "$(pgrep -x -P $! "$1")"; fi
+  command=$(awk '/waits/ { print $1 }' output)
+  eventually grep -q '^TracerPid:.0$' "/proc/$command/status"
+  exec 4>&-
+  eventually grep -q "^$command 9$" output
+  has "$(<output)" 300000
+}
+
+test_the_command_outlives_cprobe() {
+  patched
+  goes_on_without cprobe
+  ends_with 137 wait $!
+  eventually is_as_found
+}
+
+test_the_command_outlives_the_supervisor() {
+  patched
+  goes_on_without probe-patcher
+  wait $!
+  has "$(<messages)" 'probe-patcher has ended'
+}
+
+test_what_cannot_be_patched_is_refused() {
+  patched
+  refuses 1 'records only a command' calls --engine in-process -p $$
+  refuses 1 '--inside needs the BPF engine' calls --engine in-process --inside main -- "$PATCHED"
+  refuses 1 'for --max-overhead' calls --engine in-process --max-overhead 10 -- "$PATCHED"
+}
+
+test_calls_needs_no_root() {
+  without_root
+  json . calls step_count -- ./prog tasks >/dev/null
+  same "$(calls_by_thread)" "$(sort -n output)"
+  cprobe calls step_greet -- ./prog strings >shown 2>messages
+  has "$(<shown)" '"constant"'
+  lacks "$(<shown)" 'on the heap'
+  has "$(<messages)" 'That needs root.'
+}
+
+test_lines_and_leaks_need_no_root() {
+  patched
+  ENGINE=bpf
+  leaks=('[.bytes, .count, [.stack[]?.function]]' leaks -- ./leak)
+  lines=('[.line, .count]' lines -x ./steps-O0 main --summary -- ./steps-O0)
+  cp "$PROGRAMS/leak" "$PROGRAMS/steps-O0" .
+  expected_leaks=$(json "${leaks[@]}") expected_lines=$(json "${lines[@]}")
+  without_root
+  same "$(json "${leaks[@]}")" "$expected_leaks"
+  same "$(json "${lines[@]}")" "$expected_lines"
+}
+
+test_a_setuid_program_keeps_its_privileges() {
+  without_root
+  mkdir own
+  mount -t tmpfs -o mode=755 none own
+  install -m 4755 prog own/setuid
+  cprobe calls -x ./prog step_count -o shown -- sh -c './prog user; own/setuid user' >output 2>messages
+  umount own
+  same "$(xargs <output)" '65534 0'
+  has "$(<messages)" 'setuid'
+}
+
+test_a_demanding_program_is_unharmed_without_root() {
+  without_root
+  cp "$DEMANDING" demanding
+  scenes=(./demanding coroutines exceptions threads jumps signal_stack backtraces sandbox processes)
+  "${scenes[@]}" >expected 2>&1 || status=$?
+  for recording in calls leaks; do
+    exits "${status:-0}" "$recording" -q -o "$recording" -- "${scenes[@]}" >printed 2>&1
+    diff expected printed
+    test -s "$recording"
+  done
+}
+
+test_the_leak_sanitizer_can_attach() {
+  patched
+  program=$PROGRAMS/prologues/gcc-O0-asan
+  same "$(json '.event' calls main -- "$program")" 'call return'
+  same "$(<output)" "$("$program")"
+}
+
+run_tests "$@"
