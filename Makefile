@@ -184,6 +184,7 @@ fuzz-values:
 bench:
 	@packaging/install-packages bench
 	@fixtures/fetch-kernels 6.1 6.12
+	@fixtures/fetch-bpftrace
 	@$(SUBMAKE) all
 	@$(SUBMAKE) -C fixtures/programs
 	@tests/bench/run $(PARTS)

@@ -163,8 +163,15 @@ bool frame_unwind(struct debug_info *info, uint64_t address, const struct machin
     caller->known_registers = 0;
     caller->was_interrupted = rules->is_signal_frame;
     for (unsigned i = 0; i < arch->register_count; i++) {
-        if (rules->saved[i] && expr_evaluate(rules->saved[i], state, &caller->registers[i]))
+        const struct expr *rule = rules->saved[i];
+
+        /* Most registers are unchanged, and this runs for each frame of each stack. */
+        if (rule && rule->op == EXPR_REGISTER && rule->value == i) {
+            caller->registers[i] = state->registers[i];
+            caller->known_registers |= state->known_registers & REGISTER_BIT(i);
+        } else if (rule && expr_evaluate(rule, state, &caller->registers[i])) {
             caller->known_registers |= REGISTER_BIT(i);
+        }
     }
     uint64_t needed = REGISTER_BIT(arch->program_counter) | REGISTER_BIT(arch->stack_pointer);
     if ((caller->known_registers & needed) != needed)

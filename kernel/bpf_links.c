@@ -166,6 +166,17 @@ bool bpf_can_link_functions(void)
     return program >= 0 && make_link(&attributes, sizeof(attributes)) < 0 && errno == EFAULT;
 }
 
+bool bpf_can_link_these(const GArray *functions, struct checkpoint checkpoint)
+{
+    AUTO_CLOSE int program =
+        bpf_can_link_functions() ? load_empty_program(BPF_ATTACH_MANY_KPROBES) : -1;
+    struct bpf_link_request request = {
+        .program = program, .addresses = functions, .cookies = functions, .checkpoint = checkpoint};
+    AUTO_CLOSE int link = program < 0 ? -1 : bpf_link_many(&request, NULL);
+
+    return link >= 0;
+}
+
 /* The state is 0 when there is no link, LINK_ENDED, or else the descriptor plus one. */
 void shared_link_set(struct shared_link *link, int descriptor)
 {
@@ -190,4 +201,22 @@ void shared_link_end(struct shared_link *link)
 bool shared_link_has_ended(const struct shared_link *link)
 {
     return __atomic_load_n(&link->state, __ATOMIC_SEQ_CST) == LINK_ENDED;
+}
+
+uint64_t function_link_misses(const struct shared_link *link)
+{
+    struct {
+        uint32_t type, id, program, unused;
+        uint64_t addresses;
+        uint32_t count, flags;
+        uint64_t missed;
+    } info = {0};
+    struct {
+        uint32_t descriptor, size;
+        void *info;
+    } attributes = {
+        .descriptor = g_atomic_int_get(&link->state) - 1, .size = sizeof(info), .info = &info};
+
+    syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &attributes, sizeof(attributes));
+    return info.missed;
 }

@@ -353,6 +353,10 @@ bool expr_evaluate(const struct expr *expr, const struct machine_state *state, u
     uint64_t a = 0, b;
     struct bytes memory;
 
+    /* A register plus an offset is the commonest tree by far. */
+    if (expr->op == EXPR_ADD && expr->a->op == EXPR_REGISTER && expr->b->op == EXPR_CONSTANT &&
+        state->known_registers & REGISTER_BIT(expr->a->value))
+        return *result = state->registers[expr->a->value] + expr->b->value, true;
     if (expr->op == EXPR_BOTH || expr->op == EXPR_EITHER)
         return evaluate_logic(expr, state, result);
     if (expr->op == EXPR_FIELD || (expr->op == EXPR_MATCH && expr->space == SPACE_RECORD))

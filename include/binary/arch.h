@@ -83,6 +83,9 @@ struct arch {
     bool refuses_fixups; /* no kprobe on an instruction in the exception table */
 };
 
+/* Returns, for each register, its index in a perf sample that has all of the host's registers. */
+const uint8_t *host_sample_indexes(void);
+
 const struct arch *arch_for_machine(unsigned machine);
 const struct arch *arch_of_host(void);
 /* Returns the register's number, or -1 if there is no such register. */

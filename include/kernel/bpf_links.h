@@ -10,6 +10,8 @@ enum { BPF_ATTACH_MANY_KPROBES = 42, BPF_ATTACH_MANY_UPROBES = 48 };
 /* These detect kernel support by trying to create a link. */
 bool bpf_can_link_uprobes(void);
 bool bpf_can_link_functions(void);
+/* A link fails as a whole if ftrace lacks one of the functions (uint64_t). */
+bool bpf_can_link_these(const GArray *functions, struct checkpoint checkpoint);
 
 struct bpf_link_request {
     int program;
@@ -37,3 +39,5 @@ void shared_link_set(struct shared_link *link, int descriptor);
 void shared_link_suspend(struct shared_link *link);
 void shared_link_end(struct shared_link *link);
 bool shared_link_has_ended(const struct shared_link *link);
+/* Returns how many hits a multi-kprobe link has skipped. Older kernels do not count them. */
+uint64_t function_link_misses(const struct shared_link *link);

@@ -52,9 +52,17 @@ heaptrack_leaks() {
 
 pairs() {
   local leaks=("$CPROBE" leaks -- ./bench_pairs p)
+  local unprivileged=(setpriv --reuid=65534 --regid=65534 --clear-groups ./bench_cprobe leaks -- ./bench_pairs p)
+  cp "$CPROBE" bench_cprobe
+  chmod 755 .
   in_turns '^4321 bytes in 1 object never' "${leaks[@]}" $TIMES -- 'leaked: 4.32K' heaptrack_leaks
   cost_row "\`leaks\` on 200,000 pairs" heaptrack
-  FLAT="\`leaks\`: $(peak_megabytes "${leaks[@]}" $TIMES) MB, and $(peak_megabytes "${leaks[@]}" $((10 * TIMES))) MB"
+  in_turns '^4321 bytes in 1 object never' "$CPROBE" leaks --engine in-process -- ./bench_pairs p $TIMES -- 'leaked: 4.32K' heaptrack_leaks
+  cost_row "The same, in-process" heaptrack
+  in_turns '^4321 bytes in 1 object never' "${unprivileged[@]}" $TIMES -- 'leaked: 4.32K' heaptrack_leaks
+  cost_row "The same, without root" heaptrack
+  FLAT="Without root: $(peak_megabytes "${unprivileged[@]}" $TIMES) MB, and $(peak_megabytes "${unprivileged[@]}" $((10 * TIMES))) MB. "
+  FLAT+="\`leaks\`: $(peak_megabytes "${leaks[@]}" $TIMES) MB, and $(peak_megabytes "${leaks[@]}" $((10 * TIMES))) MB"
 }
 
 cost_head "Cost in a program"

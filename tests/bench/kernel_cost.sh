@@ -15,6 +15,13 @@ in_turns '^ *200000 .*count=3$' "$CPROBE" trace vfs_read --by count -- $READS --
 cost_row "Counting 200,000 reads by size" bpftrace
 in_turns 'count=832$' "$CPROBE" trace 'vfs_read count' -- /usr/bin/true -- '^832$' theirs 'print(arg2)' /usr/bin/true
 cost_row "One probe, from start to finish" bpftrace
+in_turns 'no events' "$CPROBE" trace 'tcp_*' -- /usr/bin/true -- '^Attaching [0-9]{3} probes' \
+  bpftrace -e 'kprobe:tcp_* /pid == cpid/ { print(func) }' -c /usr/bin/true
+cost_row "\`tcp_*\`, from start to finish" bpftrace
+# shellcheck disable=SC2086
+TIMER=own_milliseconds in_turns '^ *2000[0-9]{2} +probe' "$CPROBE" trace vfs_read%return --hist "\$duration" -- $READS \
+  -- '^@spans: 2000[0-9]{2}$' bpftrace_span k{,ret}probe:vfs_read tid tid "$READS"
+cost_row "200,000 durations of \`vfs_read\`, in the target's own time" bpftrace
 # shellcheck disable=SC2086
 TIMER=own_milliseconds in_turns '^ *200000 +span' "$CPROBE" span --from 'vfs_read key=buf' --to 'vfs_write key=buf' --hist "\$duration" -- $READS \
   -- '^@spans: 200000$' bpftrace_span kprobe:vfs_{read,write} arg1 arg1 "$READS"

@@ -64,6 +64,19 @@ calls() {
   echo "Cost of a call, from fib(25): cprobe $(ratio "$ours" 242.785) us; uftrace $(ratio "$(uftrace_of ./bench_fib 25)" 242.785) us"
 }
 
+uftrace_summary() {
+  uftrace record -P . --no-libcall "$@"
+  uftrace report
+}
+
+in_process() {
+  cost_head "The in-process engine"
+  in_turns '^ *635621 .* fib' "$CPROBE" calls --engine in-process --summary -- ./bench_fib 27 -- ' 635621 +fib' uftrace_summary ./bench_fib 27
+  cost_row "\`calls --summary\` on fib(27)" "uftrace's record and report"
+  in_turns 'f10000\(n=' "$CPROBE" calls --engine in-process -- ./bench_10000 -- 'f10000\(' uftrace live -P . -a --no-libcall ./bench_10000
+  cost_row "\`calls\` on 10,000 functions" uftrace
+}
+
 compare_recordings() {
   local LEAST_ROUNDS=3
   generate 1000 && generate 10000
@@ -79,4 +92,5 @@ if is_comparing; then
 else
   events
   calls
+  in_process
 fi

@@ -2,8 +2,8 @@
 # A signal ends each phase of a run, and a slow start says what it is doing.
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
-# Some 150 functions.
-MANY='__x64_sys_[fgs]*'
+# Some 150 functions. A link has no such register, so each of them takes a kprobe.
+MANY='__x64_sys_[fgs]* %sp'
 WITNESS=$T/instances/witness
 
 has_ended() { [[ ! -e /proc/$1 ]]; }

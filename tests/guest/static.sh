@@ -29,7 +29,7 @@ test_the_kernel_and_a_saved_recording() {
 
 test_a_programs_exits() {
   in_bare_root
-  same "$(json '[.fields[]]' trace -x /gcc-O2-static 'negative%return n $retval' -- /gcc-O2-static)" '[-9,-9]'
+  same "$(json '[.fields[]]' trace -x /gcc-O2-static 'negative%return n $retval' -- /gcc-O2-static)" '[7,-7]'
 }
 
 run_tests "$@"

@@ -12,6 +12,14 @@ test_members_and_results() {
   same "$(json '.fields | keys | join(",")' trace "vfs_read \$params" --where 'count == 77' -- "${READ_77[@]}")" buf,count,file,pos
 }
 
+test_many_functions_share_a_link() {
+  [[ ${ENGINE:-} != tracefs ]] || skip "only BPF has links"
+  [[ $KERNEL == @(6.12|7.3) ]] || skip "this kernel has no multi-kprobe links"
+  same "$(json 'select(.fields.count == 77) | [.event, .fields.pos]' trace 'vfs_read count pos=*pos' 'vfs_[fglms]*' \
+    -- sh -c "grep -c . $T/kprobe_events; ${READ_77[*]}")" '["probe:vfs_read",0]'
+  (($(<output) < 10))
+}
+
 test_a_probe_that_is_added() {
   cprobe 'tcp_sendmsg size sk->sk_rcvbuf sk->sk_userlocks'
   # The kernel doubles the size, and notes with bit 1 that it was set.

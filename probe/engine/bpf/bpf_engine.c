@@ -93,7 +93,7 @@ static void prepare_link(struct bpf_engine *own, struct loaded_program *loaded)
 {
     const struct probe *first = loaded->program->first;
     loaded->link = arena_allocate(own->arena, sizeof(*loaded->link));
-    if (first->is_linked)
+    if (first->is_linked && probe_is_user(first))
         tracefs_engine_lease_link(own->tracefs_engine, first->target->probe_path, loaded->link);
 }
 
@@ -102,7 +102,7 @@ static bool make_links(struct bpf_engine *own, const struct attachment *attachme
     FOR_EACH (struct loaded_program, loaded, own->programs) {
         if (!loaded->link)
             continue;
-        int link = link_program(loaded->program, loaded->descriptor, attachment, error);
+        int link = link_program(&own->host, loaded->program, loaded->descriptor, attachment, error);
         if (link < 0)
             return false;
         shared_link_set(loaded->link, link);
@@ -193,7 +193,7 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
     interrupt_support_find(host, own->probes, attachment);
     if (!bpf_prepare_inside(own, &scope, error))
         return false;
-    links_choose_probes(own->probes, attachment);
+    links_choose_probes(host, own->probes, attachment);
     if (!links_take_memory(own->probes, attachment->scope.budget, error) ||
         !ring_reader_take_memory(attachment->scope.budget, error))
         return false;
@@ -259,12 +259,8 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
         return false;
     if (!own->probes->len)
         return true;
-    own->ring_reader = ring_reader_new(
-        &(struct ring_reader_options){.tracefs_engine = inner,
-                                      .maps = &own->maps,
-                                      .host = &own->host,
-                                      .probes = own->probes,
-                                      .sample_registers = attachment->scope.registers});
+    own->ring_reader = ring_reader_new(&(struct ring_reader_options){
+        .tracefs_engine = inner, .maps = &own->maps, .host = &own->host, .probes = own->probes});
     own->sweeper = (struct span_sweeper){
         .maps = &own->maps, .probes = own->probes, .shares_pids = own->host.support.shares_pids};
     own->maps.control->wants_wakeup = true;
@@ -339,9 +335,12 @@ static void end_links(struct bpf_engine *own)
  */
 static uint64_t misses_of(const struct loaded_program *loaded)
 {
-    return probe_has_gate(loaded->program->first) || loaded->has_copies
-               ? 0
-               : bpf_program_misses(loaded->descriptor);
+    const struct probe *first = loaded->program->first;
+
+    if (probe_has_gate(first) || loaded->has_copies)
+        return 0;
+    return bpf_program_misses(loaded->descriptor) +
+           (first->is_linked && !probe_is_user(first) ? function_link_misses(loaded->link) : 0);
 }
 
 static uint64_t stop(struct engine *engine)

@@ -92,7 +92,7 @@ bool bpf_restore(struct engine *engine, const bool *is_off, const struct attachm
     FOR_EACH (struct loaded_program, loaded, own->programs) {
         if (!loaded->is_withdrawn || shared_link_has_ended(loaded->link))
             continue;
-        int link = link_program(loaded->program, loaded->descriptor, attachment, error);
+        int link = link_program(&own->host, loaded->program, loaded->descriptor, attachment, error);
         if (link < 0)
             return false;
         shared_link_set(loaded->link, link);

@@ -159,7 +159,7 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
     if (!describe_rings(own, &supervision, error))
         return false;
     vdso_layout_find(&supervision.vdso);
-    own->decoder = stub_decoder_new(own->sites, attachment->scope.registers);
+    own->decoder = stub_decoder_new(own->sites);
     own->merger = ring_merger_new(supervision.sizes, stub_decoder_sink(own->decoder, &own->sink));
     own->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     poll_again(own, BUSY_POLL_NANOSECONDS);

@@ -8,6 +8,7 @@
 
 /* The stubs read the tails for each hit, so those are written only after this many records. */
 enum { RECORDS_PER_RELEASE = 512 };
+enum { PREFETCH_BYTES = 2048, CACHE_LINE_BYTES = 64 };
 
 /* cprobe keeps its own copy of whatever locates a record. */
 struct thread_ring {
@@ -191,7 +192,9 @@ static void deliver_record(const struct ring_merger *merger, struct thread_ring 
         ring->end = ring->position;
         return merger->sink.lost(merger->sink.state, 1);
     }
-    __builtin_prefetch(record_at(ring, next + 8 * (uint64_t)SLOT_BYTES));
+    /* Another CPU has written the records, and fetching them takes longer than decoding them. */
+    for (size_t at = 0; at < MIN(bytes, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
+        __builtin_prefetch(record_at(ring, ring->position + PREFETCH_BYTES + at));
     report_losses(merger, ring, record->lost, record->lost_shown);
     bool has_next = next != ring->end || next != head_of(ring);
     merger->sink.record(merger->sink.state, record, bytes,

@@ -14,7 +14,6 @@ struct code_file {
 struct stub_decoder {
     GArray *sites;
     const struct hit_sink *const *sink;
-    uint64_t sample_registers;
     uint64_t hit_nanoseconds;
     struct datum *fields, *spare;
     GArray *code_files;     /* struct code_file, the latest last */
@@ -41,7 +40,7 @@ static uint64_t measure_hit(void)
     return MAX(2 * least / READINGS, 1);
 }
 
-struct stub_decoder *stub_decoder_new(GArray *sites, uint64_t sample_registers)
+struct stub_decoder *stub_decoder_new(GArray *sites)
 {
     struct stub_decoder *decoder = g_new(struct stub_decoder, 1);
     unsigned fields = 1, spare = 1;
@@ -54,7 +53,7 @@ struct stub_decoder *stub_decoder_new(GArray *sites, uint64_t sample_registers)
         spare = MAX(spare, inner);
     }
     *decoder = (struct stub_decoder){.sites = sites,
-                                     .sample_registers = sample_registers,
+
                                      .hit_nanoseconds = measure_hit(),
                                      .fields = g_new(struct datum, fields),
                                      .spare = g_new(struct datum, spare),
@@ -142,16 +141,14 @@ static void add_stack(struct stub_decoder *decoder, struct sample *sample)
 {
     const struct engine_site *site = decoder->site;
     const struct arch *arch = arch_of_host();
+    const uint8_t *indexes = host_sample_indexes();
     unsigned fixed = site->layout.recipe.bytes;
 
-    for (unsigned i = 0; i < arch->register_count; i++) {
-        uint64_t below = decoder->sample_registers & (REGISTER_BIT(arch->sample_registers[i]) - 1);
-        decoder->registers[__builtin_popcountll(below)] =
-            i == arch->program_counter
-                ? bias_of_record(decoder) + site->site.address
-                : bytes_number(decoder->record, site->layout.registers_at + i * WORD_BYTES,
-                               WORD_BYTES);
-    }
+    for (unsigned i = 0; i < arch->register_count; i++)
+        decoder->registers[indexes[i]] =
+            bytes_number(decoder->record, site->layout.registers_at + i * WORD_BYTES, WORD_BYTES);
+    decoder->registers[indexes[arch->program_counter]] =
+        bias_of_record(decoder) + site->site.address;
     sample->registers = decoder->registers;
     sample->stack = bytes_at(decoder->record.data + fixed, decoder->record.size - fixed);
 }

@@ -13,7 +13,7 @@ struct engine_site {
     uint64_t hits, measured_hits;
 };
 
-struct stub_decoder *stub_decoder_new(GArray *sites, uint64_t sample_registers);
+struct stub_decoder *stub_decoder_new(GArray *sites);
 void stub_decoder_free(struct stub_decoder *decoder);
 
 /* The hits go to `*sink`, which may change between deliveries. */

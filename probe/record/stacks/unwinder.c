@@ -16,15 +16,14 @@ uint64_t stack_sample_registers(void)
 struct unwinder unwinder_of(const struct sample *sample, unsigned asked_bytes)
 {
     const struct arch *arch = arch_of_host();
-    uint64_t mask = stack_sample_registers();
+    const uint8_t *indexes = host_sample_indexes();
     struct unwinder unwinder = {.arch = arch,
                                 .step.known_registers = REGISTER_BIT(arch->register_count) - 1,
                                 .asked_bytes = asked_bytes,
                                 .has_go_stack = sample->go_stack.size >= sizeof(unwinder.go)};
 
     for (unsigned i = 0; i < arch->register_count; i++)
-        unwinder.step.registers[i] = sample->registers[__builtin_popcountll(
-            mask & (REGISTER_BIT(arch->sample_registers[i]) - 1))];
+        unwinder.step.registers[i] = sample->registers[indexes[i]];
     if (sample->lacks_other_registers)
         unwinder.step.known_registers =
             REGISTER_BIT(arch->program_counter) | REGISTER_BIT(arch->stack_pointer);

@@ -22,7 +22,7 @@ struct probe {
     bool is_save;
     bool ends_call;
     bool is_tested_by_entry; /* The condition needs a value that is saved at the entry. */
-    /* The uprobe is attached by a multi-uprobe link, and so is in every process. */
+    /* It is attached by a multi-uprobe or multi-kprobe link, and so is in every process. */
     bool is_linked;
     /* An edge of --inside is at this address. The probes there share a program, to run in order. */
     bool is_at_edge;

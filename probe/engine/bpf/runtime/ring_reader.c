@@ -121,12 +121,11 @@ static void add_stack(const struct ring_reader *reader, const struct stack_input
     const struct arch *arch = reader->options.host->arch;
     struct bytes saved = packed_input(record, inputs->registers);
 
-    for (unsigned i = 0; i < arch->register_count; i++) {
-        uint64_t below =
-            reader->options.sample_registers & (REGISTER_BIT(arch->sample_registers[i]) - 1);
-        decoding->registers[__builtin_popcountll(below)] =
+    const uint8_t *indexes = host_sample_indexes();
+
+    for (unsigned i = 0; i < arch->register_count; i++)
+        decoding->registers[indexes[i]] =
             bytes_number(saved, arch->saved_registers[i] * sizeof(uint64_t), sizeof(uint64_t));
-    }
     bool has_user_side = bytes_number(
         saved, arch->saved_registers[arch->stack_pointer] * sizeof(uint64_t), sizeof(uint64_t));
     sample->registers = has_user_side ? decoding->registers : NULL;

@@ -11,7 +11,6 @@ struct ring_reader_options {
     struct maps *maps;
     const struct host *host;
     const GPtrArray *probes; /* struct probe, indexed by number. */
-    uint64_t sample_registers;
 };
 
 bool ring_reader_take_memory(struct memory_budget *budget, GError **error);
