@@ -81,6 +81,17 @@ char *thread_status_field(int tid, const char *name)
     return NULL;
 }
 
+bool thread_has_own_filter(int tid)
+{
+    g_autofree char *mode = thread_status_field(tid, "Seccomp");
+    if (g_strcmp0(mode, "0") == 0)
+        return false;
+    g_autofree char *theirs = thread_status_field(tid, "Seccomp_filters");
+    g_autofree char *ours = thread_status_field(getpid(), "Seccomp_filters");
+
+    return g_strcmp0(mode, "1") == 0 || g_strcmp0(theirs, ours) != 0;
+}
+
 /* The `syscall` file ends with the two registers, unless the thread is running by now. */
 static void read_user_stack(int tid, size_t stack_bytes, struct thread_status *status)
 {

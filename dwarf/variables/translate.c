@@ -89,6 +89,7 @@ static const struct expr *read_register(struct run *run, uint64_t number)
     const struct place *place = run->context->place;
     if (binary_allows_vectors(run->info->binary) && place && place->instance &&
         place->instance->function->entry == place->address &&
+        !instance_prototype(place->instance->function)->lacks_prototype &&
         run->context->address == place->address &&
         number - run->info->arch->first_vector < run->info->arch->vector_count)
         return expr_vector(run->info->trees, number - run->info->arch->first_vector, 0);

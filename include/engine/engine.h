@@ -145,7 +145,7 @@ struct attachment {
 
 /* How an engine that patches code has placed its sites. */
 struct site_placement {
-    unsigned patched, trapped;
+    unsigned patched, trapped, unplaced;
     /* A flag for each group, which is set if the engine cannot place all of the group's sites. */
     bool *is_left_out;
     const char *why_left_out;  /* a sentence */

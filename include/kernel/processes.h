@@ -19,6 +19,8 @@ int live_thread_of(int pid);
 
 /* Returns the value of a line of /proc/TID/status, such as "Name", or NULL. The caller frees it. */
 char *thread_status_field(int tid, const char *name);
+/* Whether seccomp restricts a descendant more than this process. */
+bool thread_has_own_filter(int tid);
 /* Returns whether a thread has exited. For a process id, all of its threads must have exited. */
 bool task_has_ended(int id);
 

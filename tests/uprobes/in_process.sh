@@ -18,6 +18,7 @@ without_root() {
   patched
   ENGINE=''
   cp "${UNWRAPPED_CPROBE:-$CPROBE}" unprivileged
+  rm -f output messages
   cp "$PATCHED" "$PLUGIN" "$PROGRAMS/leak" "$PROGRAMS/steps-O0" .
   PLUGIN=$PWD/plugin.so
   chmod 777 .
@@ -39,10 +40,31 @@ test_floats_are_read() {
   same "$(json '[.fields[]]' trace -x "$PATCHED" 'step_scale%return x $retval' -- "$PATCHED" floats)" '[1.5,2.375]'
 }
 
+test_a_float_that_arrives_as_a_double_is_not_misread() {
+  patched
+  shown=$(json 'select(.event == "call") | .fields.x' calls step_old_style -- "$PATCHED" old_style)
+  [[ $shown == @(null|1.5) ]] || fail "$shown"
+}
+
+test_a_thread_without_a_clock_has_its_hits_counted_as_lost() {
+  patched
+  json . trace -x "$PATCHED" step_count -- "$PATCHED" no_clock >/dev/null
+  same "$(($(jq -s 'map(select(.fields)) | length' events.json) + $(lost)))" "$(<output)"
+}
+
+test_a_seccomp_filter_does_not_kill_the_next_program() {
+  patched
+  same "$(json .fields.n trace -x "$PATCHED" 'step_count n' -- "$PATCHED" filtered_exec)" 0
+  without_root
+  json . trace -x ./prog step_count -- ./prog filtered_exec >/dev/null
+  same "$(<output)" 65534
+  has "$(<messages)" 'It has a seccomp filter'
+}
+
 test_a_site_that_follows_a_pointer_gets_a_uprobe() {
   patched
   cprobe calls -v step_greet -o shown -- "$PATCHED" strings 2>messages
-  has "$(<messages)" 'Sites: 1 patched, 1 with probes of the kernel.'
+  has "$(<messages)" 'Sites: 1 patched, 1 with probes of the kernel,'
   has "$(<shown)" '"on the heap"'
 }
 
@@ -56,6 +78,7 @@ test_a_library_is_patched_each_time_that_it_is_loaded() {
   patched
   same "$(json '.fields[]' trace -v -x "$PLUGIN" 'step_in_plugin%return $retval' -- "$PATCHED" plugin)" "$(xargs <output)"
   has "$(<messages)" 'Sites: 1 patched, 0 with'
+  same "$(json .count trace -x "$PLUGIN" step_in_plugin --by '$pid' -- "$PATCHED" reloads)" 200
 }
 
 test_signals_in_the_stub_lose_nothing() {

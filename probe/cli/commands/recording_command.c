@@ -79,8 +79,9 @@ static void on_start(void *state)
     if (recording->engine)
         say_verbosely("Recording with the %s engine.", recording->engine->name);
     if (recording->engine_choice == ENGINE_IN_PROCESS)
-        say_verbosely("Sites: %u patched, %u with probes of the kernel.",
-                      recording->placement.patched, recording->placement.trapped);
+        say_verbosely("Sites: %u patched, %u with probes of the kernel, %u left out.",
+                      recording->placement.patched, recording->placement.trapped,
+                      recording->placement.unplaced);
     if (recording->budget && output_is_verbose()) {
         g_autofree char *summary = memory_budget_summary(recording->budget);
         say("%s", summary);

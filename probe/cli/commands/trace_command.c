@@ -136,6 +136,8 @@ static bool record(void *state, GError **error)
                                    error))
             return false;
     }
+    run->recording.needs_no_kernel =
+        run->common.target.name && run->common.target.kind == BINARY_PROGRAM && !trace->events->len;
     if (!requests_parse(&run->common, error) || !recording_open(&run->recording, error))
         return false;
 

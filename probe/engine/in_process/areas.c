@@ -69,7 +69,7 @@ struct thread_slot *area_take_slot(struct area_owner *owner, int pid, int tid)
     slot->tid = tid;
     slot->ring = place.offset;
     slot->ring_bytes = place.bytes;
-    slot->stack_start = slot->stack_end = 0;
+    slot->stack_start = slot->stack_end = slot->frame = 0;
     slot->is_waiting = false;
     owner->shared->used_slots = MAX(owner->shared->used_slots, index + 1);
     return slot;

@@ -111,6 +111,7 @@ static bool place(struct engine *engine, struct site_placement *placement, GErro
         placement->lacks_pointed_values |= site->is_patched && site->layout.unmet.pointers;
         if (site->is_patched)
             continue;
+        placement->unplaced += !own->bpf;
         if (!own->bpf)
             placement->is_left_out[site->watch.group] = true;
         else if (site_add_as_uprobe(own->bpf, site, error))
@@ -181,7 +182,7 @@ static void warn_of_unpatched_process(struct in_process_engine *own, const struc
                          "process %d was not patched, so any events of it are missing.", note->pid);
     if (own->unpatched_processes == MOST_WARNINGS + 1)
         diagnostics_warn(own->attachment->diagnostics, WARNING_MISSED_HITS, NULL,
-                         "further processes were not patched.");
+                         "there were more such failures to patch.");
 }
 
 static void take_areas(struct in_process_engine *own)

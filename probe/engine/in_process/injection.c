@@ -58,6 +58,10 @@ bool injection_begin(struct injection *injection, GError **error)
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
     uint64_t all = UINT64_MAX;
 
+    /* A filter may kill the process for a system call that it would never make itself. */
+    if (thread_has_own_filter(tid) &&
+        ptrace(PTRACE_SETOPTIONS, tid, NULL, TRACE_OPTIONS | PTRACE_O_SUSPEND_SECCOMP) != 0)
+        return FAIL(error, ERROR_FAILED, "It has a seccomp filter, which only root can get past.");
     injection->memory = open(path, O_RDWR | O_CLOEXEC);
     if (injection->memory < 0)
         return fail_with_errno(error, "Its memory cannot be opened");
@@ -70,6 +74,7 @@ void injection_end(struct injection *injection)
 {
     int tid = injection->thread.tid;
 
+    ptrace(PTRACE_SETOPTIONS, tid, NULL, TRACE_OPTIONS);
     if (injection->memory < 0)
         return;
     close(injection->memory);
@@ -182,6 +187,14 @@ static uint64_t map_near(struct injection *injection, const struct mapped_code *
     enum { TRIES = 48, LOWEST_ADDRESS = 1 << 20 };
     uint64_t step = trampoline_reach / 2 / TRIES, page = sysconf(_SC_PAGESIZE);
 
+    long anywhere =
+        CALL(injection, mmap, 0, size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (anywhere == -1)
+        return 0;
+    if ((uint64_t)labs(anywhere - (long)mapping->start) < trampoline_reach / 2)
+        return anywhere;
+    CALL(injection, munmap, anywhere, size);
     for (int i = 1; i <= 2 * TRIES; i++) {
         uint64_t hint = (i <= TRIES ? mapping->start - size - i * step
                                     : mapping->start + (2 * TRIES + 1 - i) * step) &
@@ -284,8 +297,32 @@ static bool apply_run(const struct injection *injection, struct loaded_patches r
                                 bytes_at(code, bytes_of_run(run)));
 }
 
+/* A library that is loaded again usually gets its old address, and so can use its old trampolines.
+ */
+static uint64_t provide_trampolines(struct injection *injection, struct loaded_patches patches,
+                                    const struct mapped_code *mapping,
+                                    const struct patch_context *context)
+{
+    struct placed_trampolines placed = {.file = patches.file, .bias = patches.bias};
+    struct stub_data data = {.area = context->area,
+                             .clock_gettime = injection->vdso + injection->layout->clock_gettime,
+                             .getcpu = injection->vdso + injection->layout->getcpu,
+                             .bias = patches.bias};
+
+    FOR_EACH (struct placed_trampolines, earlier, context->trampolines) {
+        if (earlier->file == placed.file && earlier->bias == placed.bias)
+            return earlier->address;
+    }
+    placed.address = map_near(injection, mapping, placed.file->trampolines->len);
+    if (!placed.address || !write_trampolines(injection, placed.file, placed.address, data))
+        return 0;
+    g_array_append_val(context->trampolines, placed);
+    return placed.address;
+}
+
 bool injection_patch(struct injection *injection, const struct patched_file *file,
-                     const struct mapped_code *mapping, uint64_t area, GError **error)
+                     const struct mapped_code *mapping, const struct patch_context *context,
+                     GError **error)
 {
     struct loaded_patches all = patches_in(file, mapping), rest;
 
@@ -297,13 +334,8 @@ bool injection_patch(struct injection *injection, const struct patched_file *fil
                 error, ERROR_FAILED,
                 "Its code differs from the file's, as it does under another tool's uprobe.");
     }
-    uint64_t trampolines = map_near(injection, mapping, file->trampolines->len);
-    struct stub_data data = {.area = area,
-                             .clock_gettime = injection->vdso + injection->layout->clock_gettime,
-                             .getcpu = injection->vdso + injection->layout->getcpu,
-                             .bias = all.bias};
-
-    if (!trampolines || !write_trampolines(injection, file, trampolines, data))
+    uint64_t trampolines = provide_trampolines(injection, all, mapping, context);
+    if (!trampolines)
         return fail_with_errno(error, "It cannot map the trampolines");
     for (rest = all; rest.first < rest.end; rest.first = first_run_of(rest).end) {
         if (!apply_run(injection, first_run_of(rest), trampolines))

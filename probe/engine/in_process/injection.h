@@ -29,6 +29,18 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Injection, injection_end)
 /* Maps new shared memory into the process. Returns a descriptor of it, or -1. */
 int injection_add_shared_memory(struct injection *injection, size_t size, uint64_t *address,
                                 GError **error);
+struct placed_trampolines {
+    const struct patched_file *file;
+    uint64_t bias, address;
+};
+
+/* What the process has already. */
+struct patch_context {
+    uint64_t area;
+    GArray *trampolines; /* struct placed_trampolines. It gains any new ones. */
+};
+
 /* Applies the patches that are in a private mapping of the file, whose code has not run yet. */
 bool injection_patch(struct injection *injection, const struct patched_file *file,
-                     const struct mapped_code *mapping, uint64_t area, GError **error);
+                     const struct mapped_code *mapping, const struct patch_context *context,
+                     GError **error);

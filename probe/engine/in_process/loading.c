@@ -125,13 +125,18 @@ static void patch_mapping(struct traced_space *space, int pid, const struct stop
                           const struct mapped_code *code)
 {
     const struct patched_file *file = space->area ? file_of(space->supervision, code) : NULL;
+    if (!file)
+        return;
     g_auto(Injection) injection = injection_into(space, thread);
     g_autoptr(GError) cause = NULL;
 
-    if (file && !(injection_begin(&injection, &cause) &&
-                  injection_patch(&injection, file, code, space->area->address, &cause)))
+    if (!(injection_begin(&injection, &cause) &&
+          injection_patch(&injection, file, code,
+                          &(struct patch_context){.area = space->area->address,
+                                                  .trampolines = space->trampolines},
+                          &cause)))
         report_trouble(space->supervision, pid, cause->message);
-    if (file && !space->has_started)
+    if (!space->has_started)
         g_ptr_array_remove(space->awaited, (void *)file);
 }
 
@@ -196,6 +201,7 @@ struct traced_space *space_of_exec(const struct supervision *supervision,
     *space = (struct traced_space){.supervision = supervision,
                                    .vdso = auxiliary_value(thread->tid, AT_SYSINFO_EHDR),
                                    .awaited = g_ptr_array_new(),
+                                   .trampolines = ARRAY_OF(struct placed_trampolines),
                                    .may_use_ptrace = imports_ptrace(thread->tid)};
     if (!mappings->len)
         report_trouble(supervision, thread->tid, "Its memory cannot be read.");
@@ -217,6 +223,7 @@ struct traced_space *space_of_fork(const struct traced_space *parent)
 
     *space = *parent;
     space->area = parent->area ? g_rc_box_acquire(parent->area) : NULL;
+    space->trampolines = g_array_copy(parent->trampolines);
     space->awaited = g_ptr_array_copy(parent->awaited, NULL, NULL);
     return space;
 }
@@ -227,6 +234,7 @@ static void clear_space(void *data)
 
     g_clear_pointer(&space->area, area_owner_release);
     g_ptr_array_unref(space->awaited);
+    g_array_unref(space->trampolines);
 }
 
 void space_release(struct traced_space *space)

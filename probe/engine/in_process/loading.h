@@ -28,7 +28,8 @@ struct traced_space {
     struct range loader; /* the code that ran first */
     /* The probed files (struct patched_file) that it may yet map, or map again. */
     GPtrArray *awaited;
-    bool has_started; /* Other code than the loader's has run, and may unload a library. */
+    GArray *trampolines; /* struct placed_trampolines */
+    bool has_started;    /* Other code than the loader's has run, and may unload a library. */
     bool has_reported_code;
     bool may_use_ptrace; /* A task can have only one tracer, so the supervisor must make way. */
 };

@@ -34,7 +34,6 @@ struct ring_merger {
     GArray *areas;   /* struct mapped_area */
     GPtrArray *heap; /* struct thread_ring: those with a record, the earliest first */
     unsigned unreleased;
-    char *own_filters;
 };
 
 struct ring_merger *ring_merger_new(struct ring_sizes sizes, struct record_sink sink)
@@ -45,8 +44,7 @@ struct ring_merger *ring_merger_new(struct ring_sizes sizes, struct record_sink 
                                    .area_bytes = ring_place_of(sizes, SLOT_COUNT).offset,
                                    .sink = sink,
                                    .areas = ARRAY_OF(struct mapped_area),
-                                   .heap = g_ptr_array_new(),
-                                   .own_filters = thread_status_field(getpid(), "Seccomp_filters")};
+                                   .heap = g_ptr_array_new()};
     return merger;
 }
 
@@ -65,7 +63,6 @@ void ring_merger_free(struct ring_merger *merger)
         remove_area(merger, 0);
     g_array_unref(merger->areas);
     g_ptr_array_unref(merger->heap);
-    g_free(merger->own_filters);
     g_free(merger);
 }
 
@@ -111,14 +108,12 @@ static void sift_down(GPtrArray *heap, unsigned index)
 
 /* A thread that waits cannot install a seccomp filter, so it may sleep if it has none of its own.
  */
-static void answer_wait(const struct ring_merger *merger, struct thread_slot *slot)
+static void answer_wait(struct thread_slot *slot)
 {
     if (!slot->is_waiting || slot->may_sleep)
         return;
-    g_autofree char *filters = thread_status_field(slot->tid, "Seccomp_filters");
-
     slot->is_waiting = false;
-    slot->may_sleep = g_strcmp0(filters, merger->own_filters) == 0;
+    slot->may_sleep = !thread_has_own_filter(slot->tid);
 }
 
 static void release_records(struct ring_merger *merger)
@@ -131,7 +126,7 @@ static void release_records(struct ring_merger *merger)
         FOR_EACH (struct thread_ring, ring, area->rings) {
             if (ring->slot->tail != ring->position)
                 __atomic_store_n(&ring->slot->tail, ring->position, __ATOMIC_RELEASE);
-            answer_wait(merger, ring->slot);
+            answer_wait(ring->slot);
         }
     }
 }

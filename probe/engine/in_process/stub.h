@@ -21,6 +21,7 @@
 #define SLOT_RING_BYTES 32
 #define SLOT_STACK_START 40
 #define SLOT_STACK_END 48
+#define SLOT_FRAME 56
 #define SLOT_TAIL 64
 #define SLOT_IS_WAITING 72
 #define SLOT_MAY_SLEEP 76
@@ -75,6 +76,7 @@ struct thread_slot {
     int32_t pid, tid;
     uint64_t ring, ring_bytes; /* `ring` is an offset in the area. */
     uint64_t stack_start, stack_end;
+    uint64_t frame; /* The stub's stack pointer while it reads the clock; or 0. */
     _Alignas(SLOT_TAIL) uint64_t tail;
     /* The stub spins on a full ring, until cprobe has seen that no filter forbids it to sleep. */
     uint32_t is_waiting, may_sleep;
@@ -129,8 +131,8 @@ G_STATIC_ASSERT(sizeof(struct stub_data) == DATA_BYTES);
 /*
  * These labels are in the stub's code, which is data to cprobe. From `stub_writing` to
  * `stub_written` it writes a record. If that is interrupted, it must go on at `stub_retry`, or at
- * `stub_lose` to give up.
+ * `stub_lose` to give up. `stub_lose_anew` does that with only the stack pointer intact.
  */
 extern const uint8_t stub_start[], stub_entry[], stub_retry[], stub_writing[], stub_written[],
-    stub_lose[], stub_end[];
+    stub_lose[], stub_lose_anew[], stub_end[];
 #endif

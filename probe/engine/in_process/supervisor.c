@@ -14,11 +14,6 @@
 
 #define SUPERVISOR_NAME "probe-patcher"
 
-enum {
-    TRACE_OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE |
-                    PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK
-};
-
 /* The kernel detaches the tasks when this process ends, and keeps their uncollected signals. */
 static void serve(const struct supervision *supervision)
 {

@@ -284,6 +284,10 @@ static int take_signal(const struct traced_task *task, int signal)
         signal = 0;
     } else if (thread_is_writing_record(&thread)) {
         thread_go_to_label(&thread, stub_retry);
+    } else if (task->slot && is_fault(task->tid, signal) &&
+               thread_leave_clock(&thread, task->slot->frame)) {
+        /* A thread can turn its timestamp counter off, as seccomp's strict mode does. */
+        signal = 0;
     } else if (call.number >= 0 && call.result == -EINTR && is_ignored(task->tid, signal)) {
         /* Without a tracer, the kernel would have dropped the signal before it woke the thread. */
         thread_restart_call(&thread);

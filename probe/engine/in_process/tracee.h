@@ -5,9 +5,15 @@
 #include "stub.h"
 
 #include <signal.h>
+#include <sys/ptrace.h>
 #include <sys/user.h>
 
 enum { CALL_ARGUMENTS = 6, SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
+
+enum {
+    TRACE_OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE |
+                    PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK
+};
 
 struct stopped_thread {
     int tid;
@@ -43,6 +49,8 @@ void thread_set_slot(struct stopped_thread *thread, uint64_t address);
 bool thread_is_writing_record(const struct stopped_thread *thread);
 /* The thread must be writing a record. */
 void thread_go_to_label(struct stopped_thread *thread, const uint8_t *label);
+/* Makes the stub give up, if the thread is in its call of the clock. Returns whether it was. */
+bool thread_leave_clock(struct stopped_thread *thread, uint64_t stub_frame);
 /* Moves a thread that is at a moved instruction back to its window's start. Returns whether it was.
  */
 bool thread_leave_trampoline(struct stopped_thread *thread);

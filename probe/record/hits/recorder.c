@@ -190,8 +190,9 @@ static bool leave_out_groups(struct recorder *recorder, const struct run_options
     g_autofree char *list = names_in_brief(names, MOST_NAMES_IN_MESSAGE);
     if (!options->can_do_without_some || names->len == recorder->group_names->len - 1)
         return FAIL(error, ERROR_FAILED,
-                    "The code of %s cannot be patched, so it takes uprobes. %s", list,
-                    placement->why_left_out);
+                    "%s cannot be patched: some site has no room for a jump, or is in Go. It takes "
+                    "uprobes. %s",
+                    list, placement->why_left_out);
     diagnostics_warn(recorder->recording->diagnostics, WARNING_MISSED_HITS, placement->why_left_out,
                      "these cannot be patched, and are left out for lack of uprobes: %s.", list);
     return true;

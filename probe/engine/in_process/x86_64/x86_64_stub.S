@@ -41,15 +41,18 @@
 .endm
 
 .macro read_clock
+    mov %rsp, SLOT_FRAME(%rbx)
     mov $CLOCK_MONOTONIC, %edi
     lea CLOCK(%rsp), %rsi
     call *DATA_CLOCK(%r15)
     imul $1000000000, CLOCK(%rsp), %rbp
     add CLOCK + 8(%rsp), %rbp
+    movq $0, SLOT_FRAME(%rbx)
 .endm
 
     .section .rodata
-    .globl stub_start, stub_entry, stub_retry, stub_writing, stub_written, stub_lose, stub_end
+    .globl stub_start, stub_entry, stub_retry, stub_writing, stub_written, stub_lose
+    .globl stub_lose_anew, stub_end
     .balign 16
 stub_start:
 .Lstart:
@@ -209,6 +212,11 @@ stub_written:
     movl $0, SLOT_IS_WAITING(%rbx)
     jmp .Lretry
 
+stub_lose_anew:
+    rdgsbase %rbx
+    lea .Lstart(%rip), %r13
+    add PUSHED_RECIPE(%rsp), %r13
+    movq $0, SLOT_FRAME(%rbx)
 stub_lose:
 .Llose:
     movl $0, SLOT_IS_WAITING(%rbx)

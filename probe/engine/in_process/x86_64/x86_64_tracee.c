@@ -105,6 +105,19 @@ void thread_go_to_label(struct stopped_thread *thread, const uint8_t *label)
     thread->registers.rip = thread->registers.r15 + (label - stub_start);
 }
 
+bool thread_leave_clock(struct stopped_thread *thread, uint64_t stub_frame)
+{
+    enum { MOST_CLOCK_STACK_BYTES = 512 };
+
+    if (!stub_frame || stub_frame - thread->registers.rsp > MOST_CLOCK_STACK_BYTES)
+        return false;
+    thread->registers.r15 =
+        word_at(thread, stub_frame - sizeof(uint64_t)) & -(uint64_t)STUB_ALIGNMENT;
+    thread->registers.rsp = stub_frame;
+    thread_go_to_label(thread, stub_lose_anew);
+    return true;
+}
+
 bool thread_leave_trampoline(struct stopped_thread *thread)
 {
     uint64_t address = thread->registers.rip;
