@@ -43,6 +43,17 @@ static void index_clones(struct btf_source *source)
     }
 }
 
+/* Only a static function can be a suspect, and the search looks at every function. */
+static bool is_suspect(struct btf_source *source, const struct symbol *symbol)
+{
+    if (symbol->strength)
+        return false;
+    if (!source->suspects)
+        source->suspects =
+            adopt_table(source, btf_find_suspect_prototypes(source->types, source->options.binary));
+    return g_hash_table_contains(source->suspects, symbol);
+}
+
 /*
  * Returns why a prototype of this name may not describe the symbol, or NULL if it certainly does.
  */
@@ -55,7 +66,7 @@ static const char *doubt_about(struct btf_source *source, const struct symbol *s
         return "does not say where a compiler's clone of a function has its parameters";
     if (count > 1 || g_hash_table_contains(source->cloned, symbol->name))
         return "does not distinguish the functions that share this name";
-    if (g_hash_table_contains(source->suspects, symbol))
+    if (is_suspect(source, symbol))
         return "may have taken this prototype from an inlined function of the same name";
     if (source->options.compiler == COMPILER_CLANG && !symbol->strength)
         return "does not say which parameters of a static function clang has kept";
@@ -102,8 +113,6 @@ const struct btf_function *btf_function_of(struct btf_source *source, const stru
         source->functions = adopt_table(source, g_hash_table_new(NULL, NULL));
         index_prototypes(source);
         index_clones(source);
-        source->suspects =
-            adopt_table(source, btf_find_suspect_prototypes(source->types, source->options.binary));
     }
     struct btf_function *function = g_hash_table_lookup(source->functions, symbol);
     if (function)
@@ -121,6 +130,19 @@ const struct btf_function *btf_function_of(struct btf_source *source, const stru
                                       .prototype = convert_prototype(source->types, record)};
     g_hash_table_insert(source->functions, (void *)symbol, function);
     return function;
+}
+
+uint32_t btf_function_id(struct debug_source *source, const struct symbol *symbol,
+                         const struct prototype **prototype)
+{
+    struct btf_source *own = (struct btf_source *)source;
+    const struct btf_function *function = btf_function_of(own, symbol, NULL);
+    if (!function)
+        return 0;
+    int id = LIBBPF(btf__find_by_name_kind)(own->types->btf, symbol->name, BTF_KIND_FUNC);
+
+    *prototype = &function->prototype;
+    return MAX(id, 0);
 }
 
 void btf_types_each_result(struct btf_types *types,

@@ -92,6 +92,7 @@ static int load(const struct bpf_program_request *request, char *log)
     memset(&options, 0, sizeof(options));
     options.sz = sizeof(options);
     options.expected_attach_type = request->attach_type;
+    options.attach_btf_id = request->function_id;
     options.prog_flags = request->flags;
     if (types) {
         options.prog_btf_fd = LIBBPF(btf__fd)(types);

@@ -133,16 +133,38 @@ int bpf_link_many(const struct bpf_link_request *request, GError **error)
     return link >= 0 ? link : fail_to_link(request, errno, error);
 }
 
-static int load_empty_program(unsigned attach_type)
+static int load_empty(struct bpf_program_request request)
 {
     static const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                            {.code = BPF_JMP | BPF_EXIT}};
     g_autoptr(GArray) instructions =
         g_array_append_vals(ARRAY_OF(struct bpf_insn), code, G_N_ELEMENTS(code));
-    return bpf_load_program(&(struct bpf_program_request){.type = BPF_PROG_TYPE_KPROBE,
-                                                          .attach_type = attach_type,
-                                                          .instructions = instructions},
-                            NULL);
+    request.instructions = instructions;
+    return bpf_load_program(&request, NULL);
+}
+
+static int load_empty_program(unsigned attach_type)
+{
+    return load_empty(
+        (struct bpf_program_request){.type = BPF_PROG_TYPE_KPROBE, .attach_type = attach_type});
+}
+
+int bpf_link_function(int program, const char *name, GError **error)
+{
+    int link = bpf_link_tracepoint(NULL, program, NULL);
+    if (link < 0)
+        g_set_error(error, CPROBE_ERROR, ERROR_FAILED, "Cannot attach the probe of %s: %s.", name,
+                    g_strerror(errno));
+    return link;
+}
+
+bool bpf_can_link_function(unsigned attach_type, uint32_t function_id)
+{
+    AUTO_CLOSE int program = load_empty((struct bpf_program_request){
+        .type = BPF_PROG_TYPE_TRACING, .attach_type = attach_type, .function_id = function_id});
+    AUTO_CLOSE int link = program < 0 ? -1 : bpf_link_function(program, "", NULL);
+
+    return link >= 0;
 }
 
 /* A kernel with multi-uprobe links gets as far as rejecting "/" as a directory, with EBADF. */

@@ -49,6 +49,20 @@ bool running_kernel_shares_pids(void)
     return !namespace || strcmp(namespace, "pid:[4026531836]") == 0;
 }
 
+/* A kernel that chooses its model at boot lists the models in debugfs, and brackets its own. */
+bool running_kernel_preempts(void)
+{
+    struct utsname names;
+    g_autofree char *models = NULL;
+
+    if (uname(&names) != 0 || strstr(names.version, "PREEMPT_RT"))
+        return true;
+    if (!strstr(names.version, "PREEMPT"))
+        return false;
+    return !g_file_get_contents("/sys/kernel/debug/sched/preempt", &models, NULL, NULL) ||
+           !(strstr(models, "(none)") || strstr(models, "(voluntary)"));
+}
+
 char *running_kernel_symbols(void)
 {
     char *text = NULL;

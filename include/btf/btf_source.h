@@ -8,6 +8,7 @@
 #pragma once
 
 #include "binary/arch.h"
+#include "binary/symbols.h"
 #include "value/debug_source.h"
 
 enum compiler { COMPILER_GCC, COMPILER_CLANG };
@@ -62,3 +63,9 @@ struct btf_source_options {
 /* The source lasts as long as `types`. */
 struct debug_source *btf_source_new(struct btf_types *types,
                                     const struct btf_source_options *options);
+/*
+ * Returns the id of a function in BTF, and sets its prototype. It is 0 unless that prototype
+ * certainly describes the symbol. `source` is from btf_source_new().
+ */
+uint32_t btf_function_id(struct debug_source *source, const struct symbol *symbol,
+                         const struct prototype **prototype);

@@ -31,6 +31,7 @@ struct bpf_function {
 struct bpf_program_request {
     enum bpf_prog_type type;
     unsigned attach_type, flags;
+    uint32_t function_id;       /* in the kernel's BTF, for a BPF_PROG_TYPE_TRACING */
     const GArray *instructions; /* struct bpf_insn */
     const GArray *functions;    /* struct bpf_function; or NULL */
 };

@@ -1,4 +1,7 @@
-/* Multi-uprobe and multi-kprobe links, which attach one BPF program to many addresses at once. */
+/*
+ * Multi-uprobe and multi-kprobe links, which attach one BPF program to many addresses at once, and
+ * the links of fentry and fexit programs.
+ */
 #pragma once
 
 #include "base/interrupts.h"
@@ -12,6 +15,10 @@ bool bpf_can_link_uprobes(void);
 bool bpf_can_link_functions(void);
 /* A link fails as a whole if ftrace lacks one of the functions (uint64_t). */
 bool bpf_can_link_these(const GArray *functions, struct checkpoint checkpoint);
+/* Tries BPF_TRACE_FENTRY or BPF_TRACE_FEXIT on the function with this id in the kernel's BTF. */
+bool bpf_can_link_function(unsigned attach_type, uint32_t function_id);
+/* Attaches an fentry or fexit program to the function that it was loaded for. */
+int bpf_link_function(int program, const char *name, GError **error);
 
 struct bpf_link_request {
     int program;

@@ -12,6 +12,8 @@ char *running_kernel_build_id(const char *module);
 bool running_kernel_has_module(const char *module);
 /* Returns false inside a PID namespace, whose process ids differ from those in tracefs. */
 bool running_kernel_shares_pids(void);
+/* Returns false only if the kernel is known to preempt none of its own code. */
+bool running_kernel_preempts(void);
 /* Returns the text of /proc/kallsyms. */
 char *running_kernel_symbols(void);
 /*

@@ -12,6 +12,7 @@ typedef struct image {
     struct arena *arena;         /* for anything else that must last as long as the image */
     /* For a kernel or module without DWARF, this is a sentence of advice. Otherwise it is NULL. */
     const char *how_to_get_dwarf;
+    struct debug_source *prototypes; /* The BTF of a kernel that uses DWARF, once it is needed. */
     bool uses_btf;
     bool has_only_btf; /* there are no symbols to reveal clones and duplicate names */
 } Image;

@@ -10,6 +10,7 @@
 #include "engine/tracefs_engine.h"
 #include "engine/tracepoint_catalog.h"
 #include "kernel/memory_costs.h"
+#include "runtime/fentry_choice.h"
 #include "runtime/fprobe_fallback.h"
 #include "runtime/interrupt_support.h"
 #include "runtime/multi_links.h"
@@ -59,6 +60,8 @@ static enum bpf_prog_type program_type_of(const struct probe *probe)
 {
     if (probe->sampler)
         return BPF_PROG_TYPE_PERF_EVENT;
+    if (probe->fentry)
+        return BPF_PROG_TYPE_TRACING;
     if (probe->raw_tracepoint)
         return BPF_PROG_TYPE_RAW_TRACEPOINT;
     return probe->tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE;
@@ -75,6 +78,7 @@ static int load(struct bpf_engine *own, const struct program *program, unsigned 
     struct bpf_program_request request = {
         .type = program_type_of(first),
         .attach_type = link_attach_type(first),
+        .function_id = first->fentry ? first->fentry->id : 0,
         .flags = probe_is_user(first) && own->host.support.is_modern ? BPF_F_SLEEPABLE : 0,
         .instructions = instructions,
         .functions = functions};
@@ -193,6 +197,7 @@ static bool load_programs(struct bpf_engine *own, const struct attachment *attac
     interrupt_support_find(host, own->probes, attachment);
     if (!bpf_prepare_inside(own, &scope, error))
         return false;
+    fentry_choose_probes(host, own->arena, own->probes);
     links_choose_probes(host, own->probes, attachment);
     if (!links_take_memory(own->probes, attachment->scope.budget, error) ||
         !ring_reader_take_memory(attachment->scope.budget, error))
@@ -259,8 +264,12 @@ static bool attach(struct engine *engine, const struct attachment *attachment, G
         return false;
     if (!own->probes->len)
         return true;
-    own->ring_reader = ring_reader_new(&(struct ring_reader_options){
-        .tracefs_engine = inner, .maps = &own->maps, .host = &own->host, .probes = own->probes});
+    own->ring_reader = ring_reader_new(
+        &(struct ring_reader_options){
+            .tracefs_engine = inner, .maps = &own->maps, .host = &own->host, .probes = own->probes},
+        error);
+    if (!own->ring_reader)
+        return false;
     own->sweeper = (struct span_sweeper){
         .maps = &own->maps, .probes = own->probes, .shares_pids = own->host.support.shares_pids};
     own->maps.control->wants_wakeup = true;

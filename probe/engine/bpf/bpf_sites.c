@@ -190,6 +190,7 @@ bool bpf_add_site(struct engine *engine, const struct site *site, const struct w
     FOR_EACH (struct capture, capture, site->captures) {
         struct shape shape = *capture_shape(site, capture);
         shape.name = capture->name;
+        probe.has_raw_fetch |= capture->verbatim != NULL;
         if (capture->is_withheld)
             shape.when = expr_constant(own->arena, false);
         g_ptr_array_add(shapes, arena_copy(own->arena, &shape, sizeof(shape)));

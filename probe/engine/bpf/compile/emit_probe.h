@@ -6,6 +6,12 @@
 
 #include "emitter.h"
 
+/* A kernel function whose probes are fentry and fexit programs. */
+struct fentry_function {
+    uint32_t id; /* in the kernel's BTF */
+    const struct prototype *prototype;
+};
+
 struct probe {
     /* NULL for an existing event, whose record is the first shape unless the probe is tallied. */
     const struct target *target;
@@ -21,9 +27,12 @@ struct probe {
     /* The probe only saves the entry's stage in a span, for other probes to use. */
     bool is_save;
     bool ends_call;
+    bool
+        has_raw_fetch; /* A capture is in the kernel's own syntax, and may want a whole register. */
     bool is_tested_by_entry; /* The condition needs a value that is saved at the entry. */
     /* It is attached by a multi-uprobe or multi-kprobe link, and so is in every process. */
     bool is_linked;
+    const struct fentry_function *fentry; /* or NULL. The probes of a function share it. */
     /* An edge of --inside is at this address. The probes there share a program, to run in order. */
     bool is_at_edge;
     struct watch watch;

@@ -166,6 +166,8 @@ static void take_scratch(const struct program_builder *builder)
     struct assembly *code = builder->code;
     struct label taken = new_label(code);
 
+    if (builder->first->fentry)
+        return;
     if (!can_be_preempted(builder)) {
         put_call(code, BPF_FUNC_get_smp_processor_id);
         return point_at_slot(builder);
@@ -184,6 +186,24 @@ static void take_scratch(const struct program_builder *builder)
     }
     emit_count(code, CONTROL_COUNTER(lost));
     emit_count(code, CONTROL_COUNTER(lost_shown));
+    put_jump(code, builder->leave);
+    put_label(code, taken);
+}
+
+/*
+ * The kernel lets one fentry or fexit program run inside another, even for a call by a helper that
+ * holds the ring buffer's lock. So each first locks its CPU's slot. A nested hit is counted as
+ * missed, as it is with kprobes.
+ */
+static void lock_cpu_slot(const struct program_builder *builder)
+{
+    struct assembly *code = builder->code;
+    struct label taken = new_label(code);
+
+    put_call(code, BPF_FUNC_get_smp_processor_id);
+    point_at_slot(builder);
+    try_to_lock_slot(builder, taken);
+    emit_count(code, CONTROL_COUNTER(missed));
     put_jump(code, builder->leave);
     put_label(code, taken);
 }
@@ -288,12 +308,16 @@ struct assembly *program_assemble(struct host *host, const struct program *progr
                                       .program = program,
                                       .first = program->first,
                                       .leave = new_label(code)};
-    struct label done = new_label(code);
+    struct label done = new_label(code), end = builder.leave;
 
     put_move(code, R_CONTEXT, R1);
     put_control(code, R1);
     put_load(code, R0, MEMBER_CELL(R1, struct control, is_on));
     put_jump_if(code, R0, BPF_JEQ, false, builder.leave);
+    if (builder.first->fentry) {
+        lock_cpu_slot(&builder);
+        builder.leave = new_label(code);
+    }
     emit_waiting_thread_test(code, host, program->first, builder.leave);
     emit_scope_test(code, scope, program->first, program->reach, builder.leave);
     find_attach_point(&builder, number);
@@ -303,9 +327,11 @@ struct assembly *program_assemble(struct host *host, const struct program *progr
     put_blocks(&builder, 0, program->blocks->len, done);
     put_label(code, done);
     count_time(code);
-    if (can_be_preempted(&builder))
+    if (builder.first->fentry)
+        put_label(code, builder.leave);
+    if (can_be_preempted(&builder) || builder.first->fentry)
         unlock_slot(&builder);
-    put_label(code, builder.leave);
+    put_label(code, end);
     /* A result of 0 makes perf drop the hit, and a tracepoint may have other users. */
     put_exit(code, builder.first->tracepoint != NULL);
     if (code->calls_subprograms)

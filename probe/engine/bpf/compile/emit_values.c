@@ -1,4 +1,5 @@
 /* Compiles expression trees into instructions that compute exactly what expr_evaluate() does. */
+#include "emit_fentry.h"
 #include "emit_system_calls.h"
 #include "emitter.h"
 #include "interrupt_level.h"
@@ -28,6 +29,8 @@ static void emit_register(struct emitter *emitter, unsigned number, struct label
 {
     if (emitter->phase != PHASE_NONE)
         emit_system_call_register(emitter, number, fail);
+    else if (emitter->probe->fentry)
+        emit_fentry_register(emitter, number, fail);
     else if (emitter->is_raw_tracepoint)
         put_load(emitter->code, R0, CELL(R_CONTEXT, number * WORD_BYTES, WORD_BYTES));
     else

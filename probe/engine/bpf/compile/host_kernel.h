@@ -48,7 +48,7 @@ struct host {
     const struct arch *arch;
     struct bpf_support support;
     unsigned cpus; /* The number of possible CPUs. */
-    size_t ring_bytes;
+    size_t ring_bytes, backlog_bytes;
     unsigned tally_key_bytes, tally_rows;
     unsigned span_capacity; /* How many spans can be open at once. */
     GByteArray *constants;  /* The constant data that follows the struct control. */

@@ -57,7 +57,8 @@ void emit_interrupt_level(struct assembly *code, const struct host *host, const 
     put_operation_with(code, BPF_AND, R0, (int32_t)mask);
     /* x86 enters the handler of a breakpoint in the kernel as an NMI, which also counts as a
      * hardirq. */
-    if ((probe_is_in_code(probe) && !probe->watch.functions && !probe->is_linked) ||
+    if ((probe_is_in_code(probe) && !probe->watch.functions && !probe->is_linked &&
+         !probe->fentry) ||
         probe->phase == PHASE_EXEC || probe->sampler == SAMPLER_WATCHPOINT) {
         put_jump_if(code, R0, BPF_JLT, (int32_t)nmi, done);
         put_operation_with(code, BPF_SUB, R0, (int32_t)(nmi + hardirq));

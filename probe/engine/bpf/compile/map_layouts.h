@@ -57,7 +57,8 @@ struct control {
     uint32_t period; /* The number of the current tally period. */
     /* Records that did not fit in the ring buffer, and those of them that were events. */
     uint32_t lost, lost_shown;
-    uint64_t missed; /* Returns that were nested too deeply for a uretprobe. */
+    /* Returns that were nested too deeply for a uretprobe, and hits inside an fentry program. */
+    uint64_t missed;
     uint64_t tally_rows;
     uint64_t untallied, unfollowed_tasks;
     uint64_t compat_calls; /* Each program on sys_enter counts the 32-bit system calls. */

@@ -17,6 +17,7 @@ enum { TALLIES_RING = 256 << 10, MOST_RING = 1 << 30 };
 enum { SPAN_TABLE_BYTES = 8 << 20, FEWEST_SPANS = 4096, MOST_SPANS = 32768, SPANS_PER_CPU = 256 };
 enum { SPAN_TABLE_BYTES_ON_DEMAND = 128 << 20, MOST_SPANS_ON_DEMAND = 131072 };
 enum {
+    RING_BEFORE_BACKLOG = 16 << 20,
     MOST_TASKS = 32768,
     MOST_TALLIES = 131072,
     MOST_BUCKETS = 4 * MOST_TALLIES,
@@ -201,6 +202,11 @@ static bool fit_ring(struct host *host, const GPtrArray *probes,
     host->ring_bytes = memory_budget_fit_buffers(scope->budget, size, 1, error);
     if (!host->ring_bytes)
         return false;
+    /* A recording that asks for a large default expects bursts, and seldom needs all of it. */
+    if (scope->ring_size.usual && !size.chosen && host->ring_bytes > RING_BEFORE_BACKLOG) {
+        host->backlog_bytes = host->ring_bytes - RING_BEFORE_BACKLOG;
+        host->ring_bytes = RING_BEFORE_BACKLOG;
+    }
     FOR_EACH_POINTER (const struct probe, probe, probes) {
         const struct record_layout *layout = probe->layout;
         /* Strings seldom use all their space. */

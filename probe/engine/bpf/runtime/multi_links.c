@@ -126,6 +126,8 @@ bool links_take_memory(const GPtrArray *probes, struct memory_budget *budget, GE
 
 unsigned link_attach_type(const struct probe *probe)
 {
+    if (probe->fentry)
+        return probe->is_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY;
     if (probe->watch.functions || (probe->is_linked && !probe_is_user(probe)))
         return BPF_ATTACH_MANY_KPROBES;
     return probe->is_linked ? BPF_ATTACH_MANY_UPROBES : 0;
@@ -165,6 +167,8 @@ int link_program(struct host *host, const struct program *program, int descripto
 
     if (first->raw_tracepoint)
         return bpf_link_tracepoint(first->raw_tracepoint, descriptor, error);
+    if (first->fentry)
+        return bpf_link_function(descriptor, first->watch.name, error);
     if (!functions) {
         return checkpoint_pass(checkpoint, (struct step){.phase = "Linking probes"}, error)
                    ? link_attach_points(host, program, descriptor, checkpoint, error)

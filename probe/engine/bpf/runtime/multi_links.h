@@ -1,6 +1,7 @@
 /*
- * Attaches programs by multi-uprobe and multi-kprobe links, instead of to tracefs probes. With
- * tracefs, the time to add a uprobe grows with the number that exist already.
+ * Attaches programs by links, instead of to tracefs probes, and chooses those for multi-uprobe and
+ * multi-kprobe links. With tracefs, the time to add a uprobe grows with the number that exist
+ * already.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 #include "ring_reader.h"
 
+#include "backlog.h"
 #include "engine/tracefs_engine.h"
 
 #include <linux/perf_event.h>
@@ -31,6 +32,7 @@ struct decoding {
 
 struct ring_reader {
     struct ring_reader_options options;
+    struct backlog *backlog; /* or NULL */
     int epoll;
     uint64_t position;
     uint32_t lost, lost_shown; /* The losses that have been reported so far. */
@@ -64,17 +66,33 @@ bool ring_reader_take_memory(struct memory_budget *budget, GError **error)
                               BATCH_RECORDS * sizeof(struct pending), error);
 }
 
-struct ring_reader *ring_reader_new(const struct ring_reader_options *options)
+static size_t largest_record(const GPtrArray *probes)
 {
+    size_t bytes = 0;
+    FOR_EACH_POINTER (const struct probe, probe, probes)
+        bytes = MAX(bytes, probe->layout->most_bytes);
+    return bytes;
+}
+
+struct ring_reader *ring_reader_new(const struct ring_reader_options *options, GError **error)
+{
+    size_t backlog_bytes = options->host->backlog_bytes;
+    struct backlog *backlog = backlog_bytes ? backlog_new(options->maps, backlog_bytes,
+                                                          largest_record(options->probes), error)
+                                            : NULL;
+    if (backlog_bytes && !backlog)
+        return NULL;
     struct ring_reader *reader = g_new(struct ring_reader, 1);
     const struct engine *inner = options->tracefs_engine;
 
     *reader = (struct ring_reader){.options = *options,
+                                   .backlog = backlog,
                                    .epoll = epoll_create1(EPOLL_CLOEXEC),
                                    .pending = ARRAY_OF(struct pending),
                                    .own = decoding_new(options->probes),
                                    .opening = decoding_new(options->probes)};
-    epoll_ctl(reader->epoll, EPOLL_CTL_ADD, options->maps->descriptors[MAP_RING],
+    epoll_ctl(reader->epoll, EPOLL_CTL_ADD,
+              backlog ? backlog_descriptor(backlog) : options->maps->descriptors[MAP_RING],
               &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     epoll_ctl(reader->epoll, EPOLL_CTL_ADD, inner->operations->descriptor(inner),
               &(struct epoll_event){.events = EPOLLIN | EPOLLET});
@@ -83,6 +101,7 @@ struct ring_reader *ring_reader_new(const struct ring_reader_options *options)
 
 void ring_reader_free(struct ring_reader *reader)
 {
+    g_clear_pointer(&reader->backlog, backlog_free);
     close_descriptor(&reader->epoll);
     g_array_unref(reader->pending);
     decoding_clear(&reader->own);
@@ -224,6 +243,24 @@ static void deliver(struct ring_reader *reader, struct bytes record, const struc
     sink->hit(sink->state, decode(reader, record, &reader->own));
 }
 
+static struct bytes read_record(const struct ring_reader *reader, uint64_t *position)
+{
+    return reader->backlog ? backlog_read(reader->backlog, position)
+                           : bpf_ring_read(&reader->options.maps->ring, position);
+}
+
+/* The writers read the ring buffer's tail for every record, so small steps can be left for later.
+ */
+static void release_records(const struct ring_reader *reader, size_t least_bytes)
+{
+    struct bpf_ring *ring = &reader->options.maps->ring;
+
+    if (reader->backlog)
+        backlog_release(reader->backlog, reader->position);
+    else if (reader->position - *ring->tail > least_bytes)
+        bpf_ring_release(ring, reader->position);
+}
+
 /* Collects the records before `end` in the ring buffer, up to a full batch. */
 static void gather(struct ring_reader *reader, uint64_t end)
 {
@@ -232,7 +269,7 @@ static void gather(struct ring_reader *reader, uint64_t end)
     uint64_t earliest = UINT64_MAX;
 
     while (next.end != end && all->len < BATCH_RECORDS &&
-           (next.record = bpf_ring_read(&reader->options.maps->ring, &next.end)).data) {
+           (next.record = read_record(reader, &next.end)).data) {
         next.time = ((const struct record_header *)(const void *)next.record.data)->time;
         g_array_append_val(all, next);
     }
@@ -257,7 +294,6 @@ static unsigned deliver_runs(struct ring_reader *reader, unsigned most, uint64_t
                              const struct hit_sink *sink)
 {
     struct pending *all = (void *)reader->pending->data;
-    struct bpf_ring *ring = &reader->options.maps->ring;
     unsigned start = 0;
     uint64_t latest = 0;
 
@@ -270,11 +306,9 @@ static unsigned deliver_runs(struct ring_reader *reader, unsigned most, uint64_t
             qsort(all + start, i + 1 - start, sizeof(*all), compare_pending);
         for (; start <= i; start++)
             deliver(reader, all[start].record, sink);
-        /* The writers read this cache line for every record, so it is updated only occasionally. */
-        if (reader->position - *ring->tail > ring->size / 64)
-            bpf_ring_release(ring, reader->position);
+        release_records(reader, reader->options.maps->ring.size / 64);
     }
-    bpf_ring_release(ring, reader->position);
+    release_records(reader, 0);
     return start;
 }
 
@@ -292,7 +326,8 @@ static uint64_t deliver_until(struct ring_reader *reader, uint64_t limit,
         /* The last records of a full batch may belong among those of the next batch. */
         most = reader->pending->len == BATCH_RECORDS ? BATCH_RECORDS * 7 / 8 : UINT_MAX;
         count = deliver_runs(reader, most, limit, sink);
-    } while (count >= most);
+        /* A full backlog ends a batch early, and has room again once that is delivered. */
+    } while (count >= most || (count && count == reader->pending->len && reader->position != end));
     if (count < reader->pending->len)
         return MIN(limit, g_array_index(reader->pending, struct pending, count).earliest_from_here);
     /* The latest losses have no later record to report them. */

@@ -14,7 +14,7 @@ struct ring_reader_options {
 };
 
 bool ring_reader_take_memory(struct memory_budget *budget, GError **error);
-struct ring_reader *ring_reader_new(const struct ring_reader_options *options);
+struct ring_reader *ring_reader_new(const struct ring_reader_options *options, GError **error);
 void ring_reader_free(struct ring_reader *reader);
 
 /* Decodes a record that has opened a span. The hit is valid until the next one is decoded. */
