@@ -2,15 +2,16 @@
 
 #include "btf_units.h"
 
-static GHashTable *adopt_table(struct btf_source *source, GHashTable *table)
+static GHashTable *adopt_table(struct btf_types *types, GHashTable *table)
 {
-    return arena_adopt(source->types->arena, table, (GDestroyNotify)g_hash_table_unref);
+    return arena_adopt(types->arena, table, (GDestroyNotify)g_hash_table_unref);
 }
 
-static void index_prototypes(struct btf_source *source)
+void btf_types_index_functions(struct btf_types *types)
 {
-    struct btf_types *types = source->types;
-    source->prototypes = adopt_table(source, g_hash_table_new(g_str_hash, g_str_equal));
+    if (types->prototypes)
+        return;
+    types->prototypes = adopt_table(types, g_hash_table_new(g_str_hash, g_str_equal));
 
     for (uint32_t id = types->first_id; id < types->end_id; id++) {
         const struct btf_type *record = btf_record(types, id);
@@ -18,9 +19,9 @@ static void index_prototypes(struct btf_source *source)
         void *earlier;
         if (!name)
             continue;
-        bool differs = g_hash_table_lookup_extended(source->prototypes, name, NULL, &earlier) &&
+        bool differs = g_hash_table_lookup_extended(types->prototypes, name, NULL, &earlier) &&
                        earlier != KEY(record->type);
-        g_hash_table_insert(source->prototypes, (void *)name, KEY(differs ? 0 : record->type));
+        g_hash_table_insert(types->prototypes, (void *)name, KEY(differs ? 0 : record->type));
     }
 }
 
@@ -33,7 +34,7 @@ static void index_clones(struct btf_source *source)
     size_t count;
     const struct symbol *symbols = symbols_all(source->options.binary, &count);
     source->cloned =
-        adopt_table(source, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL));
+        adopt_table(source->types, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL));
 
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         if (symbol->type == SYMBOL_FUNCTION && strchr(symbol->name, '.') &&
@@ -49,8 +50,8 @@ static bool is_suspect(struct btf_source *source, const struct symbol *symbol)
     if (symbol->strength)
         return false;
     if (!source->suspects)
-        source->suspects =
-            adopt_table(source, btf_find_suspect_prototypes(source->types, source->options.binary));
+        source->suspects = adopt_table(
+            source->types, btf_find_suspect_prototypes(source->types, source->options.binary));
     return g_hash_table_contains(source->suspects, symbol);
 }
 
@@ -96,7 +97,8 @@ static const struct btf_type *find_prototype(struct btf_source *source, const st
                                              const char **why)
 {
     void *id = NULL;
-    bool is_named = g_hash_table_lookup_extended(source->prototypes, symbol->name, NULL, &id);
+    bool is_named =
+        g_hash_table_lookup_extended(source->types->prototypes, symbol->name, NULL, &id);
     const struct btf_type *record = id ? btf_record(source->types, GPOINTER_TO_SIZE(id)) : NULL;
 
     *why = doubt_about(source, symbol);
@@ -110,8 +112,8 @@ const struct btf_function *btf_function_of(struct btf_source *source, const stru
                                            const char **why)
 {
     if (!source->functions) {
-        source->functions = adopt_table(source, g_hash_table_new(NULL, NULL));
-        index_prototypes(source);
+        source->functions = adopt_table(source->types, g_hash_table_new(NULL, NULL));
+        btf_types_index_functions(source->types);
         index_clones(source);
     }
     struct btf_function *function = g_hash_table_lookup(source->functions, symbol);

@@ -9,10 +9,9 @@ struct btf_source {
     struct btf_types *types;
     struct btf_source_options options;
     /* These tables are built on first use. */
-    GHashTable *prototypes; /* by name: the id of its BTF_KIND_FUNC_PROTO, or 0 if it has several */
-    GHashTable *cloned;     /* the set of function names that have a clone */
-    GHashTable *suspects;   /* the symbols that may have the wrong prototype; see btf_units.h */
-    GHashTable *functions;  /* struct btf_function, by symbol */
+    GHashTable *cloned;    /* the set of function names that have a clone */
+    GHashTable *suspects;  /* the symbols that may have the wrong prototype; see btf_units.h */
+    GHashTable *functions; /* struct btf_function, by symbol */
 };
 
 struct btf_function {

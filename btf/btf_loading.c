@@ -104,13 +104,21 @@ const struct arch *btf_types_arch(struct btf_types *types)
 /*
  * GCC and Clang spell this type differently. If in doubt, assume Clang, whose rules are stricter.
  */
-enum compiler btf_types_compiler(struct btf_types *types)
+static enum compiler find_compiler(struct btf_types *types)
 {
     g_autoptr(GPtrArray) gccs =
         btf_types_named(types, &(struct type_query){.name = "long long unsigned int"});
     g_autoptr(GPtrArray) clangs =
         btf_types_named(types, &(struct type_query){.name = "unsigned long long"});
     return gccs->len && !clangs->len ? COMPILER_GCC : COMPILER_CLANG;
+}
+
+enum compiler btf_types_compiler(struct btf_types *types)
+{
+    if (!types->has_compiler)
+        types->compiler = find_compiler(types);
+    types->has_compiler = true;
+    return types->compiler;
 }
 
 char *btf_types_symbol_list(struct btf_types *types)

@@ -13,6 +13,11 @@ struct btf_types {
     GHashTable *converted;         /* const struct type, by id */
     bool marks_signed_enums;       /* older encoders leave every enumeration unsigned */
     bool has_unmarked_signed_char; /* old encoders mark no character type as signed */
+
+    /* These are worked out on first use. */
+    GHashTable *prototypes; /* by name: the id of its BTF_KIND_FUNC_PROTO, or 0 if it has several */
+    enum compiler compiler;
+    bool has_compiler;
 };
 
 static inline const struct btf_type *btf_record(const struct btf_types *types, uint32_t id)

@@ -28,6 +28,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(BtfTypes, btf_types_free)
 /* These infer facts about the kernel from its types. An unsupported architecture is NULL. */
 const struct arch *btf_types_arch(struct btf_types *types);
 enum compiler btf_types_compiler(struct btf_types *types);
+/* A source does this when it first needs to. Another thread can do it earlier. */
+void btf_types_index_functions(struct btf_types *types);
 /*
  * Lists the functions in the format of /proc/kallsyms, all at address 0. The caller frees the text.
  */

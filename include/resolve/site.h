@@ -27,7 +27,9 @@ struct capture {
     bool is_behind_pointer; /* if so, the read can fail */
     bool reads_code;        /* its last load is from code, which a file has too */
     bool is_from_entry;     /* a parameter in a %return, saved at the function's entry */
-    bool is_withheld;       /* unavailable at this exit, although other exits have it */
+    /* That parameter is an address, and the field is the word there in the return's stack copy. */
+    bool points_into_stack;
+    bool is_withheld; /* unavailable at this exit, although other exits have it */
 };
 
 static inline struct capture capture_of_address(const char *name, const struct expr *expr)

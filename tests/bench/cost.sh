@@ -7,10 +7,13 @@ TIMES=200000
 
 cat >cost.c <<'SOURCE'
 #include <stdlib.h>
+#include <unistd.h>
 void *volatile kept;
 __attribute__((noinline)) int hit(int n) { return n & 1; }
 int main(int count, char **words)
 {
+    if (*words[1] == 'w' && read(0, &count, 1) < 0)
+        return 1;
     for (int n = atoi(words[2]); n > 0; n--)
         *words[1] == 'h' ? (void)hit(n) : free(kept = malloc(n % 100 + 1));
     kept = malloc(4321);
@@ -50,6 +53,20 @@ heaptrack_leaks() {
   heaptrack_print heap.*
 }
 
+# attached_megabytes COUNT: the peak memory of `leaks -p` on a process that starts its work once the probes are on.
+attached_megabytes() {
+  rm -f go err
+  mkfifo go
+  ./bench_pairs w "$1" <>go &
+  eventually test /proc/$!/exe -ef bench_pairs
+  /usr/bin/time -o usage -f %M "$CPROBE" leaks -v --max-overhead off -p $! >out 2>err &
+  eventually grep -qs Recording err
+  echo >go
+  wait
+  answered '^4321 bytes in 1 object never' cprobe
+  echo $(($(tail -n 1 usage) / 1024))
+}
+
 pairs() {
   local leaks=("$CPROBE" leaks -- ./bench_pairs p)
   local unprivileged=(setpriv --reuid=65534 --regid=65534 --clear-groups ./bench_cprobe leaks -- ./bench_pairs p)
@@ -62,7 +79,9 @@ pairs() {
   in_turns '^4321 bytes in 1 object never' "${unprivileged[@]}" $TIMES -- 'leaked: 4.32K' heaptrack_leaks
   cost_row "The same, without root" heaptrack
   FLAT="Without root: $(peak_megabytes "${unprivileged[@]}" $TIMES) MB, and $(peak_megabytes "${unprivileged[@]}" $((10 * TIMES))) MB. "
-  FLAT+="\`leaks\`: $(peak_megabytes "${leaks[@]}" $TIMES) MB, and $(peak_megabytes "${leaks[@]}" $((10 * TIMES))) MB"
+  FLAT+="\`leaks\`: $(peak_megabytes "${leaks[@]}" $TIMES) MB, and $(peak_megabytes "${leaks[@]}" $((10 * TIMES))) MB. "
+  FLAT+="\`leaks -p\`: $(attached_megabytes $TIMES) MB, and $(attached_megabytes $((10 * TIMES))) MB. "
+  FLAT+="heaptrack: $(peak_megabytes heaptrack -o heap ./bench_pairs p $TIMES) MB"
 }
 
 cost_head "Cost in a program"

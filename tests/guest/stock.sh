@@ -20,6 +20,40 @@ test_many_functions_share_a_link() {
   (($(<output) < 10))
 }
 
+# mechanism_of SPEC...: the events of one read of 77 bytes, and what the kernel has on vfs_read meanwhile.
+mechanism_of() {
+  json 'select(.fields.count == 77) | [.fields[]]' trace "$@" -- sh -c "cat $T/enabled_functions $T/kprobe_events; ${READ_77[*]}"
+  if grep -q '^[pr].*vfs_read' output; then echo kprobe; fi
+  if grep -q bpf_trampoline output; then echo fentry; fi
+}
+
+needs_fentry() {
+  [[ ${ENGINE:-} != tracefs ]] || skip "only BPF has fentry"
+  [[ $KERNEL == @(6.1|6.12) ]] || skip "this kernel is too old for cprobe's fentry programs, or it preempts them"
+}
+
+test_fentry_stands_in_for_kprobes_where_the_values_allow() {
+  needs_fentry
+  same "$(mechanism_of "vfs_read%return count \$retval at=*pos" 'ksys_read count fd')" $'[77,0] [77,77,0]\nfentry'
+  same "$(mechanism_of 'vfs_read count=%dx:u64')" $'[77]\nkprobe'
+  same "$(mechanism_of 'vfs_read count' -g)" $'[77]\nkprobe'
+}
+
+test_a_kernel_that_preempts_keeps_kprobes() {
+  needs_fentry
+  echo full >/sys/kernel/debug/sched/preempt
+  found=$(mechanism_of 'vfs_read count') || true
+  echo voluntary >/sys/kernel/debug/sched/preempt
+  same "$found" $'[77]\nkprobe'
+}
+
+# The helper that writes an event takes a spin lock, and this probe fires while it holds that.
+test_a_function_that_the_probes_call_themselves() {
+  needs_fentry
+  same "$(json 'select(.fields.count == 77) | .fields.retval' trace "vfs_read%return count \$retval" '_raw_spin_lock_irqsave%return' -- "${READ_77[@]}")" 77
+  has "$(<messages)" 'the kernel missed'
+}
+
 test_a_probe_that_is_added() {
   cprobe 'tcp_sendmsg size sk->sk_rcvbuf sk->sk_userlocks'
   # The kernel doubles the size, and notes with bit 1 that it was set.

@@ -7,11 +7,14 @@
 in_use() { valgrind --run-libc-freeres=no --run-cxx-freeres=no "$@" 2>&1 >/dev/null | sed -n 's/,//g; s/.*in use at exit: \(.*\) bytes in \(.*\) blocks/\1 \2/p' | grep .; }
 
 test_each_way_to_allocate_counts_once() {
-  # Only BPF can read what posix_memalign gives, and the report says so otherwise.
-  [[ ${ENGINE:-} == tracefs ]] && aligned='' unsure=true || aligned='105 ' unsure=false
   same "$(STATUS=7 json 'select(.stack[0].function // "" | test("_forms|strdup")) | .bytes' leaks -- "$PROGRAMS/allocators" throw)" \
-    "100003 128 112 110 109 108 107 106 ${aligned}104 102 101 13 8"
-  same "$(jq -c '[.count, .unsure]' events.json | sort -u)" "[1,$unsure]"
+    "100003 128 112 110 109 108 107 106 105 104 102 101 13 8"
+  same "$(jq -c '[.count, .unsure]' events.json | sort -u)" '[1,false]'
+}
+
+test_a_result_that_is_stored_outside_the_stack() {
+  [[ ${ENGINE:-} == tracefs ]] && expected='[500,true]' || expected='[700,false] [500,false]'
+  same "$(json 'select(.bytes) | [.bytes, .unsure]' leaks -- "$PROGRAMS/aligned" global)" "$expected"
 }
 
 test_totals_equal_valgrinds_without_debug_information() {

@@ -168,6 +168,13 @@ test_lines_and_leaks_need_no_root() {
   same "$(json "${lines[@]}")" "$expected_lines"
 }
 
+test_posix_memalign_is_read_from_the_stack_without_root() {
+  without_root
+  cp "$PROGRAMS/aligned" .
+  same "$(json '[.bytes, .unsure]' leaks -- ./aligned)" '[500,false]'
+  same "$(json 'select(.bytes) | [.bytes, .unsure]' leaks -- ./aligned global)" '[500,true]'
+}
+
 test_a_setuid_program_keeps_its_privileges() {
   without_root
   mkdir own

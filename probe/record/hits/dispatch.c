@@ -246,12 +246,27 @@ static void count_lost(struct dispatcher *dispatcher, uint64_t count)
     send_event(dispatcher, &(struct event){.kind = EVENT_LOST, .count = count});
 }
 
+static void read_from_stack(const struct sample *sample, struct datum *field)
+{
+    unsigned stack_pointer = host_sample_indexes()[arch_of_host()->stack_pointer];
+    uint64_t offset =
+        sample->registers ? field->number - sample->registers[stack_pointer] : UINT64_MAX;
+
+    if (offset < sample->stack.size && sample->stack.size - offset >= sizeof(uint64_t))
+        field->number = bytes_number(sample->stack, offset, sizeof(uint64_t));
+    else
+        field->kind = DATUM_NULL;
+}
+
 static void join_parameters(const struct hit *hit, const struct datum *parameters)
 {
     const GArray *captures = ((const struct binding *)hit->owner)->captures;
     for (unsigned i = 0; i < captures->len; i++) {
-        if (g_array_index(captures, struct capture, i).is_from_entry)
+        const struct capture *capture = &g_array_index(captures, struct capture, i);
+        if (capture->is_from_entry)
             hit->fields[i] = *parameters++;
+        if (capture->points_into_stack)
+            read_from_stack(hit->sample, &hit->fields[i]);
     }
 }
 

@@ -39,10 +39,22 @@ static struct allocation allocation_of(const struct event *event, uint64_t key)
     return allocation;
 }
 
+/* With a status other than 0, nothing was stored at the place that "ptr" was read from. */
+static const uint64_t *key_of(const struct event *hit)
+{
+    static const uint64_t of_failure = 0;
+    const uint64_t *key = event_number(hit, "ptr");
+
+    if (!event_field(hit, "status"))
+        return key;
+    const uint64_t *status = event_number(hit, "status");
+    return !status ? NULL : (int)*status ? &of_failure : key;
+}
+
 bool allocator_send_return(struct event hit, struct event_sink *sink)
 {
     static const char *const kept[] = {"heap", "in_default_heap"};
-    const uint64_t *key = event_number(&hit, "ptr");
+    const uint64_t *key = key_of(&hit);
     struct allocation allocation = key ? allocation_of(&hit, *key) : (struct allocation){0};
     struct datum fields[G_N_ELEMENTS(kept) + 3] = {datum_of_address("ptr", allocation.key),
                                                    datum_of_unsigned("size", allocation.size)};

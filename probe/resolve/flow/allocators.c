@@ -40,22 +40,32 @@ static void add_from_entry(struct site *site, const char *name, unsigned argumen
     add_capture(site, capture);
 }
 
-/* Returns NULL if the result is stored through a parameter, and the engine cannot follow that. */
-static const struct expr *new_object(const struct finder *finder, const struct site *site,
-                                     const struct allocator_function *function)
+/*
+ * posix_memalign() stores its result through a parameter. An engine that cannot follow that still
+ * copies the stack, where most callers have the variable.
+ */
+static void add_new_object(const struct finder *finder, struct site *site,
+                           const struct allocator_function *function)
 {
     struct image *image = site->target->image;
     struct arena *trees = image->trees;
     const struct expr *result = expr_register(trees, binary_arch(image->binary)->return_value);
 
     if (!function->result)
-        return result;
+        return add_capture(site, capture_of_address("ptr", result));
     const struct expr *place = as_at_entry(trees, argument_of(site, function->result));
-    struct capture stored = capture_of_address(
-        "ptr", expr_choose(trees, expr_bits(trees, result, 0, 32), expr_constant(trees, 0),
-                           expr_load(trees, place, sizeof(uint64_t))));
+    const struct expr *status = expr_bits(trees, result, 0, 32);
+    struct capture stored =
+        capture_of_address("ptr", expr_choose(trees, status, expr_constant(trees, 0),
+                                              expr_load(trees, place, sizeof(uint64_t))));
     const struct capabilities *capabilities = finder->capabilities;
-    return capabilities->can_capture(capabilities, site, &stored, NULL) ? stored.expr : NULL;
+
+    if (capabilities->can_capture(capabilities, site, &stored, NULL))
+        return add_capture(site, stored);
+    stored.expr = argument_of(site, function->result);
+    stored.is_from_entry = stored.points_into_stack = true;
+    add_capture(site, stored);
+    add_capture(site, capture_of_address("status", result));
 }
 
 static struct site site_at(const struct finder *finder, const struct symbol *symbol)
@@ -123,7 +133,7 @@ static bool add_allocation(struct finder *finder, const struct allocator_functio
     if (function->extra)
         add_from_entry(&site, "ptr", function->freed);
     else
-        add_capture(&site, capture_of_address("ptr", new_object(finder, &site, function)));
+        add_new_object(finder, &site, function);
     add_size(&site, function);
     add_capture(&site, capture_of_address("duration", expr_binary(trees, EXPR_SUBTRACT, now,
                                                                   as_at_entry(trees, now))));

@@ -90,12 +90,44 @@ static struct btf_types *load_kernel_btf(const struct targets *targets, GError *
     return raw ? btf_types_new(bytes_of(raw), NULL, path ?: "the running kernel", error) : NULL;
 }
 
+static bool has_tried_btf(const struct targets *targets)
+{
+    return targets->kernel_btf || targets->kernel_btf_error;
+}
+
+static void keep_btf(struct targets *targets, struct btf_types *types)
+{
+    targets->kernel_btf = arena_adopt(targets->arena, types, (GDestroyNotify)btf_types_free);
+}
+
+static void *load_indexed_btf(void *data)
+{
+    struct targets *targets = data;
+    struct btf_types *types = load_kernel_btf(targets, &targets->kernel_btf_error);
+
+    if (types) {
+        btf_types_compiler(types);
+        btf_types_index_functions(types);
+    }
+    return types;
+}
+
+/* The kernel takes longer to print its symbols than cprobe takes over everything in its BTF. */
+struct image *open_kallsyms_beside_btf(struct targets *targets)
+{
+    GThread *loader =
+        has_tried_btf(targets) ? NULL : g_thread_try_new("btf", load_indexed_btf, targets, NULL);
+    struct image *image = open_kallsyms(targets, NULL);
+
+    if (loader)
+        keep_btf(targets, g_thread_join(loader));
+    return image;
+}
+
 struct btf_types *kernel_btf(struct targets *targets, GError **error)
 {
-    if (!targets->kernel_btf && !targets->kernel_btf_error)
-        targets->kernel_btf =
-            arena_adopt(targets->arena, load_kernel_btf(targets, &targets->kernel_btf_error),
-                        (GDestroyNotify)btf_types_free);
+    if (!has_tried_btf(targets))
+        keep_btf(targets, load_kernel_btf(targets, &targets->kernel_btf_error));
     if (targets->kernel_btf_error)
         g_propagate_error(error, g_error_copy(targets->kernel_btf_error));
     return targets->kernel_btf;

@@ -15,6 +15,8 @@ struct image *open_of_kind(const char *path, enum binary_kind kind,
  * if /proc/kallsyms lists none.
  */
 struct image *open_kallsyms(struct targets *targets, const char *module);
+/* Opens the kernel itself in that way, and meanwhile loads what kernel_btf() returns. */
+struct image *open_kallsyms_beside_btf(struct targets *targets);
 
 /* Returns how to search for kernel debug files. Nothing is downloaded while BTF may be enough. */
 struct debug_search kernel_debug_search(struct targets *targets);

@@ -87,7 +87,7 @@ static bool open_running_kernel(struct targets *targets, struct target *target, 
         targets->options.forces_btf ? NULL : find_vmlinux(targets, release, &first_error);
     if (target->image)
         return choose_debug_source(targets, target->image, error);
-    target->image = open_kallsyms(targets, NULL);
+    target->image = open_kallsyms_beside_btf(targets);
     if (!target->image)
         return FAIL(error, ERROR_NO_DEBUG_INFO,
                     "Failed to find the path for the kernel, and /proc/kallsyms cannot be read. "
