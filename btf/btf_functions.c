@@ -141,10 +141,8 @@ uint32_t btf_function_id(struct debug_source *source, const struct symbol *symbo
     const struct btf_function *function = btf_function_of(own, symbol, NULL);
     if (!function)
         return 0;
-    int id = LIBBPF(btf__find_by_name_kind)(own->types->btf, symbol->name, BTF_KIND_FUNC);
-
     *prototype = &function->prototype;
-    return MAX(id, 0);
+    return btf_function_id_named(own->types, symbol->name);
 }
 
 void btf_types_each_result(struct btf_types *types,

@@ -85,6 +85,12 @@ uint32_t btf_variable_id(struct btf_types *types, const char *name)
     return MAX(id, 0);
 }
 
+uint32_t btf_function_id_named(struct btf_types *types, const char *name)
+{
+    int id = LIBBPF(btf__find_by_name_kind)(types->btf, name, BTF_KIND_FUNC);
+    return MAX(id, 0);
+}
+
 static bool registers_include(struct btf_types *types, const char *name)
 {
     g_autoptr(GPtrArray) found =

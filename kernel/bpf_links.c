@@ -49,7 +49,9 @@ static int link_uprobes(const struct bpf_link_request *request)
 static int link_functions(const struct bpf_link_request *request)
 {
     struct functions_attributes attributes = {
-        .head = {.program = request->program, .attach_type = BPF_ATTACH_MANY_KPROBES},
+        .head = {.program = request->program,
+                 .attach_type =
+                     request->is_session ? BPF_ATTACH_KPROBE_SESSION : BPF_ATTACH_MANY_KPROBES},
         .flags = request->is_return ? ON_RETURN : 0,
         .count = request->addresses->len,
         .addresses = request->addresses->data,
@@ -188,12 +190,14 @@ bool bpf_can_link_functions(void)
     return program >= 0 && make_link(&attributes, sizeof(attributes)) < 0 && errno == EFAULT;
 }
 
-bool bpf_can_link_these(const GArray *functions, struct checkpoint checkpoint)
+bool bpf_can_link_these(const GArray *functions, unsigned attach_type, struct checkpoint checkpoint)
 {
-    AUTO_CLOSE int program =
-        bpf_can_link_functions() ? load_empty_program(BPF_ATTACH_MANY_KPROBES) : -1;
-    struct bpf_link_request request = {
-        .program = program, .addresses = functions, .cookies = functions, .checkpoint = checkpoint};
+    AUTO_CLOSE int program = bpf_can_link_functions() ? load_empty_program(attach_type) : -1;
+    struct bpf_link_request request = {.program = program,
+                                       .addresses = functions,
+                                       .cookies = functions,
+                                       .is_session = attach_type == BPF_ATTACH_KPROBE_SESSION,
+                                       .checkpoint = checkpoint};
     AUTO_CLOSE int link = program < 0 ? -1 : bpf_link_many(&request, NULL);
 
     return link >= 0;

@@ -105,13 +105,18 @@ size_t entry_hooks_bytes(size_t functions)
     return functions * HOOK_BYTES;
 }
 
+bool return_hooks_use_pool(void)
+{
+    return return_features().hooks_use_pool;
+}
+
 /*
  * The pool has two instances for each function and possible CPU. Its per-CPU arrays therefore grow
  * with the square of the number of CPUs.
  */
 size_t return_hooks_bytes(size_t functions)
 {
-    if (!return_features().hooks_use_pool)
+    if (!return_hooks_use_pool())
         return entry_hooks_bytes(functions) + shadow_stacks_bytes();
 
     struct return_pool_cost pool = return_pool_cost();

@@ -52,6 +52,8 @@ const struct prototype *btf_tracepoint_prototype(struct btf_types *types, const 
 GPtrArray *btf_types_named(struct btf_types *types, const struct type_query *query);
 /* Returns the id of a variable, or 0 if there is none. Mostly only per-CPU variables have one. */
 uint32_t btf_variable_id(struct btf_types *types, const char *name);
+/* Returns the id of a function, or 0 if there is none. */
+uint32_t btf_function_id_named(struct btf_types *types, const char *name);
 bool btf_enumerator_named(struct btf_types *types, const char *name,
                           const struct type **enumeration, uint64_t *value);
 

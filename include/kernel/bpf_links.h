@@ -8,13 +8,14 @@
 #include "kernel/bpf.h"
 
 /* Values for bpf_program_request.attach_type. Debian 12's headers define only the first. */
-enum { BPF_ATTACH_MANY_KPROBES = 42, BPF_ATTACH_MANY_UPROBES = 48 };
+enum { BPF_ATTACH_MANY_KPROBES = 42, BPF_ATTACH_MANY_UPROBES = 48, BPF_ATTACH_KPROBE_SESSION = 56 };
 
 /* These detect kernel support by trying to create a link. */
 bool bpf_can_link_uprobes(void);
 bool bpf_can_link_functions(void);
 /* A link fails as a whole if ftrace lacks one of the functions (uint64_t). */
-bool bpf_can_link_these(const GArray *functions, struct checkpoint checkpoint);
+bool bpf_can_link_these(const GArray *functions, unsigned attach_type,
+                        struct checkpoint checkpoint);
 /* Tries BPF_TRACE_FENTRY or BPF_TRACE_FEXIT on the function with this id in the kernel's BTF. */
 bool bpf_can_link_function(unsigned attach_type, uint32_t function_id);
 /* Attaches an fentry or fexit program to the function that it was loaded for. */
@@ -26,6 +27,7 @@ struct bpf_link_request {
     const GArray *addresses; /* uint64_t: file offsets, or kernel function addresses */
     const GArray *cookies;   /* uint64_t: one BPF cookie for each address */
     bool is_return;
+    bool is_session;              /* The program runs at both the entries and the returns. */
     struct checkpoint checkpoint; /* polled while the kernel patches its functions */
 };
 

@@ -22,3 +22,6 @@ size_t shadow_stacks_bytes(void);
 /* These return the size of a multi-kprobe link on the entries or returns of that many functions. */
 size_t entry_hooks_bytes(size_t functions);
 size_t return_hooks_bytes(size_t functions);
+/* Whether the open calls under return hooks come from a pool, and not from each task's own stack.
+ */
+bool return_hooks_use_pool(void);

@@ -20,6 +20,7 @@ struct kernel_function {
     bool takes_hook;
 };
 
+bool kernel_function_is_safe_to_hook(const char *name);
 /* Returns the struct kernel_functions, sorted by address. `kallsyms` owns their names. */
 GArray *kernel_functions_list(struct binary *kallsyms);
 /* Sets each function's `result` from BTF. */

@@ -9,6 +9,8 @@ const struct type *kernel_struct(struct targets *targets, const char *name);
 int64_t kernel_offset_of(struct targets *targets, const char *name, const char *path);
 /* Returns the id of a per-CPU variable in the kernel's BTF, or 0 if it has none. */
 uint32_t kernel_variable_id(struct targets *targets, const char *name);
+/* Returns the id of a function that BPF programs may call, or 0 if the kernel's BTF has none. */
+uint32_t kernel_kfunc_id(struct targets *targets, const char *name);
 /*
  * Returns the id in the kernel's BTF of the function that starts at an address, and sets its
  * prototype. It is 0 if no prototype certainly describes that function, and for a module.

@@ -70,6 +70,8 @@ enum context {
     CONTEXT_THREAD_POINTER,
     CONTEXT_USER_REGISTERS, /* the address of those that the kernel has saved for the task */
     CONTEXT_COOKIE,         /* the BPF cookie, which identifies the function that a hook fired in */
+    CONTEXT_CALL, /* an address that the kernel gives to both ends of a call, and to no other open
+                     call */
     CONTEXT_OPENING,     /* the address of what a span's opening hit saved; see carried_values.h */
     CONTEXT_OBJECT,      /* the address of a struct object_block; see object_probes.h */
     CONTEXT_SYSTEM_CALL, /* the number of the current system call */

@@ -20,6 +20,16 @@ test_many_functions_share_a_link() {
   (($(<output) < 10))
 }
 
+test_many_returns_share_a_session() {
+  [[ ${ENGINE:-} != tracefs ]] || skip "only BPF has links"
+  [[ $KERNEL == 7.3 ]] || skip "this kernel has no sessions, or takes their open calls from a small pool"
+  same "$(json 'select(.fields.count == 77) | [.event, .fields.retval, .fields.duration > 0]' \
+    trace "vfs_read%return count retval=\$retval duration=\$duration" "ksys_read%return count retval=\$retval duration=\$duration" 'vfs_[fglms]*%return' \
+    -- sh -c "grep -c . $T/kprobe_events; ${READ_77[*]}")" '["probe:vfs_read__return",77,true] ["probe:ksys_read__return",77,true]'
+  (($(<output) < 10))
+  lacks "$(<messages)" Warning
+}
+
 # mechanism_of SPEC...: the events of one read of 77 bytes, and what the kernel has on vfs_read meanwhile.
 mechanism_of() {
   json 'select(.fields.count == 77) | [.fields[]]' trace "$@" -- sh -c "cat $T/enabled_functions $T/kprobe_events; ${READ_77[*]}"
@@ -34,7 +44,7 @@ needs_fentry() {
 
 test_fentry_stands_in_for_kprobes_where_the_values_allow() {
   needs_fentry
-  same "$(mechanism_of "vfs_read%return count \$retval at=*pos" 'ksys_read count fd')" $'[77,0] [77,77,0]\nfentry'
+  same "$(mechanism_of "vfs_read%return count retval=\$retval at=*pos" 'ksys_read count fd')" $'[77,0] [77,77,0]\nfentry'
   same "$(mechanism_of 'vfs_read count=%dx:u64')" $'[77]\nkprobe'
   same "$(mechanism_of 'vfs_read count' -g)" $'[77]\nkprobe'
 }
@@ -42,15 +52,15 @@ test_fentry_stands_in_for_kprobes_where_the_values_allow() {
 test_a_kernel_that_preempts_keeps_kprobes() {
   needs_fentry
   echo full >/sys/kernel/debug/sched/preempt
-  found=$(mechanism_of 'vfs_read count') || true
+  mechanism=$(mechanism_of 'vfs_read count') || true
   echo voluntary >/sys/kernel/debug/sched/preempt
-  same "$found" $'[77]\nkprobe'
+  same "$mechanism" $'[77]\nkprobe'
 }
 
 # The helper that writes an event takes a spin lock, and this probe fires while it holds that.
 test_a_function_that_the_probes_call_themselves() {
   needs_fentry
-  same "$(json 'select(.fields.count == 77) | .fields.retval' trace "vfs_read%return count \$retval" '_raw_spin_lock_irqsave%return' -- "${READ_77[@]}")" 77
+  same "$(json 'select(.fields.count == 77) | .fields.retval' trace "vfs_read%return count retval=\$retval" '_raw_spin_lock_irqsave%return' -- "${READ_77[@]}")" 77
   has "$(<messages)" 'the kernel missed'
 }
 

@@ -39,6 +39,11 @@ static bool handles_kprobes(const char *name)
     return g_strv_contains(names, stem ?: name);
 }
 
+bool kernel_function_is_safe_to_hook(const char *name)
+{
+    return !is_unsafe_to_hook(name) && !handles_kprobes(name);
+}
+
 static int compare_functions(const void *a, const void *b)
 {
     return COMPARE(((const struct kernel_function *)a)->address,
@@ -98,8 +103,7 @@ static void mark_traceable(GArray *functions)
         count_name(unlisted, name, -1);
     FOR_EACH (struct kernel_function, function, functions)
         function->takes_hook = !g_hash_table_lookup(unlisted, function->name) &&
-                               !is_unsafe_to_hook(function->name) &&
-                               !handles_kprobes(function->name);
+                               kernel_function_is_safe_to_hook(function->name);
 }
 
 GArray *kernel_functions_list(struct binary *kallsyms)

@@ -25,6 +25,12 @@ uint32_t kernel_variable_id(struct targets *targets, const char *name)
     return btf ? btf_variable_id(btf, name) : 0;
 }
 
+uint32_t kernel_kfunc_id(struct targets *targets, const char *name)
+{
+    struct btf_types *btf = kernel_btf(targets, NULL);
+    return btf ? btf_function_id_named(btf, name) : 0;
+}
+
 static struct debug_source *btf_source_of(struct targets *targets, struct image *kernel)
 {
     if (kernel->uses_btf)

@@ -325,6 +325,13 @@ void put_call(struct assembly *code, enum bpf_func_id helper)
     put(code, (struct bpf_insn){.code = BPF_JMP | BPF_CALL, .imm = helper});
 }
 
+void put_kfunc_call(struct assembly *code, uint32_t id)
+{
+    put(code, (struct bpf_insn){.code = BPF_JMP | BPF_CALL,
+                                .src_reg = BPF_PSEUDO_KFUNC_CALL,
+                                .imm = (int32_t)id});
+}
+
 void put_probe_read(struct assembly *code, enum bpf_func_id helper, enum bpf_register base,
                     int32_t offset, struct cell buffer, struct label fail)
 {

@@ -97,6 +97,8 @@ void put_jump_if(struct assembly *code, enum bpf_register a, unsigned test, int3
 void put_jump_comparing(struct assembly *code, enum bpf_register a, unsigned test,
                         enum bpf_register b, struct label label);
 void put_call(struct assembly *code, enum bpf_func_id helper);
+/* Calls the kfunc that has this id in the kernel's BTF. */
+void put_kfunc_call(struct assembly *code, uint32_t id);
 /* Loads R0 with the word at `base` plus an offset, which a helper such as bpf_probe_read_kernel()
  * copies to `buffer`. */
 void put_probe_read(struct assembly *code, enum bpf_func_id helper, enum bpf_register base,

@@ -40,5 +40,5 @@ void emit_fentry_register(struct emitter *emitter, unsigned number, struct label
         if (arch->argument_order[i] == number)
             return read_argument(emitter, i, fail);
     }
-    emitter->lacks_register = true;
+    put_jump(emitter->code, fail);
 }

@@ -3,5 +3,5 @@
 
 #include "emit_probe.h"
 
-/* Loads R0 with the register that has this DWARF number, or else sets `lacks_register`. */
+/* Loads R0 with the register that has this DWARF number, or else jumps to `fail`. */
 void emit_fentry_register(struct emitter *emitter, unsigned number, struct label fail);

@@ -273,6 +273,14 @@ static void emit_site(struct emitter *emitter, const struct probe *probe, struct
     emit_output(emitter, probe, done);
 }
 
+static void emit_side_test(struct emitter *emitter, struct label other_side)
+{
+    put_move(emitter->code, R1, R_CONTEXT);
+    put_kfunc_call(emitter->code, emitter->host->session_is_return);
+    put_operation_with(emitter->code, BPF_AND, R0, 1);
+    put_jump_if(emitter->code, R0, BPF_JNE, emitter->is_return, other_side);
+}
+
 void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned index)
 {
     struct label done = new_label(emitter->code);
@@ -286,9 +294,29 @@ void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned ind
     emitter->phase = probe->phase;
     emitter->index = index;
     emitter->temporaries = 0;
+    if (probe->is_in_session)
+        emit_side_test(emitter, done);
     if (probe->is_save)
         emit_save(emitter, probe, done);
     else
         emit_site(emitter, probe, done);
     put_label(emitter->code, done);
+}
+
+void probe_key_calls_by_context(struct probe *probe)
+{
+    static const struct expr call = {.op = EXPR_CONTEXT, .value = CONTEXT_CALL};
+
+    if (probe->link.address)
+        probe->link.frame_here = probe->link.frame_there = &call;
+}
+
+uint64_t probe_registers_besides_frame(struct host *host, struct probe probe)
+{
+    g_autoptr(Assembly) code = assembly_new();
+    struct emitter emitter = {.code = code, .host = host};
+
+    probe_key_calls_by_context(&probe);
+    emit_probe(&emitter, &probe, 0);
+    return emitter.registers;
 }

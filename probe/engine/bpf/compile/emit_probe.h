@@ -32,6 +32,8 @@ struct probe {
     bool is_tested_by_entry; /* The condition needs a value that is saved at the entry. */
     /* It is attached by a multi-uprobe or multi-kprobe link, and so is in every process. */
     bool is_linked;
+    /* That link is a kprobe session, whose program runs at both a call's entry and its return. */
+    bool is_in_session;
     const struct fentry_function *fentry; /* or NULL. The probes of a function share it. */
     /* An edge of --inside is at this address. The probes there share a program, to run in order. */
     bool is_at_edge;
@@ -75,6 +77,16 @@ static inline bool probe_is_user(const struct probe *probe)
     return probe->target && target_is_program(probe->target);
 }
 
+/* Only such a probe can do without a kprobe. A stack would start elsewhere, for example. */
+static inline bool probe_is_plain_kprobe(const struct probe *probe)
+{
+    const struct watch *watch = &probe->watch;
+
+    return probe_is_in_code(probe) && !probe_is_user(probe) && !probe->target->module &&
+           !watch->functions && !watch->inside && !watch->edge && !watch->object && !watch->wait &&
+           !stack_is_wanted(watch->stack_mode);
+}
+
 static inline bool probe_has_gate(const struct probe *probe)
 {
     return probe->watch.functions && probe->watch.functions->gate != GATE_NONE;
@@ -114,3 +126,7 @@ static inline bool probe_may_be_preempted(const struct probe *probe)
  * Emits the probe as the `index`th at its address. The code falls through to whatever follows it.
  */
 void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned index);
+/* An fexit program or a session has no stack pointer by which to find its call's entry. */
+void probe_key_calls_by_context(struct probe *probe);
+/* Returns a bit for each register that the probe would still read after that. */
+uint64_t probe_registers_besides_frame(struct host *host, struct probe probe);

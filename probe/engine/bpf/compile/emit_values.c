@@ -27,6 +27,7 @@ enum address_space space_of_address(const struct emitter *emitter, enum address_
 
 static void emit_register(struct emitter *emitter, unsigned number, struct label fail)
 {
+    emitter->registers |= REGISTER_BIT(number);
     if (emitter->phase != PHASE_NONE)
         emit_system_call_register(emitter, number, fail);
     else if (emitter->probe->fentry)
@@ -133,6 +134,12 @@ static void emit_context(struct emitter *emitter, enum context context, struct l
     case CONTEXT_COOKIE:
         put_move(code, R1, R_CONTEXT);
         return put_call(code, BPF_FUNC_get_attach_cookie);
+    case CONTEXT_CALL:
+        if (emitter->probe->fentry)
+            return emit_as_number(emitter, R_CONTEXT);
+        put_move(code, R1, R_CONTEXT);
+        put_kfunc_call(code, emitter->host->session_cookie);
+        return emit_as_number(emitter, R0);
     case CONTEXT_THREAD_POINTER:
         if (host_offset(emitter->host, TASK_THREAD_POINTER) < 0)
             return put_jump(code, fail);

@@ -46,7 +46,7 @@ struct emitter {
     struct cell walk_variables; /* The first of those that hold the latest walk's variables. */
 
     bool is_too_complex;
-    bool lacks_register; /* An fentry or fexit program is not given a register that is needed. */
+    uint64_t registers; /* a bit for each register that has been read */
     /* The prologue must fill in the workspace's `function`, or the header's `time`. */
     bool needs_function, needs_time;
 };

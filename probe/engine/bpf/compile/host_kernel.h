@@ -60,6 +60,8 @@ struct host {
     uint64_t text_address;
     bool has_text_address;
     struct preempt_count preempt_count;
+    /* The BTF ids of bpf_session_is_return() and bpf_session_cookie(), if any probe needs them. */
+    uint32_t session_is_return, session_cookie;
 };
 
 /* Returns the member's offset from BTF, or -1 if it is unknown. */

@@ -57,7 +57,7 @@ static int compare_kinds(const struct probe *a, const struct probe *b)
                ?: COMPARE((uintptr_t)a->watch.functions, (uintptr_t)b->watch.functions)
                ?: COMPARE((uintptr_t)a->fentry, (uintptr_t)b->fentry)
                ?: COMPARE((uintptr_t)first, (uintptr_t)second)
-               ?: COMPARE(a->is_return, b->is_return) ?: COMPARE(a->is_linked, b->is_linked)
+               ?: COMPARE(a->is_in_session, b->is_in_session) ?: COMPARE(a->is_return && !a->is_in_session, b->is_return && !b->is_in_session) ?: COMPARE(a->is_linked, b->is_linked)
                ?: COMPARE(event_number_of(a), event_number_of(b))
                ?: COMPARE(probe_needs_waiting_thread(a), probe_needs_waiting_thread(b))
                ?: COMPARE(a->watch.includes_kernels_work, b->watch.includes_kernels_work) ?: COMPARE(probe_reach(a) == REACH_EVERY_TASK, probe_reach(b) == REACH_EVERY_TASK);

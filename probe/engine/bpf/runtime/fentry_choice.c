@@ -7,16 +7,6 @@
 /* Each program takes the kernel longer to attach than a kprobe does. */
 enum { MOST_FUNCTIONS = 4 };
 
-/* A stack would show the kernel's trampoline in place of the function. */
-static bool is_plain_kprobe(const struct probe *probe)
-{
-    const struct watch *watch = &probe->watch;
-
-    return probe_is_in_code(probe) && !probe_is_user(probe) && !probe->has_raw_fetch &&
-           !watch->functions && !watch->inside && !watch->edge && !watch->object && !watch->wait &&
-           !stack_is_wanted(watch->stack_mode);
-}
-
 static bool is_word(const struct type *type)
 {
     return (type_is_integer(type) || type_is_address(type)) && type_size(type) <= WORD_BYTES;
@@ -50,37 +40,27 @@ static const struct fentry_function *function_of(struct host *host, struct arena
     return known;
 }
 
-/* A call's fentry and fexit programs get the same context, whose address so stands for the frame.
- */
-static struct probe as_fentry(struct arena *arena, struct probe probe,
-                              const struct fentry_function *function)
+static bool has_its_registers(struct host *host, const struct probe *probe,
+                              const struct prototype *prototype)
 {
-    probe.fentry = function;
-    if (probe.link.address)
-        probe.link.frame_here = probe.link.frame_there = expr_context(arena, CONTEXT_EVENT);
-    return probe;
-}
+    uint64_t given = probe->is_return ? REGISTER_BIT(host->arch->return_value) : 0;
 
-static bool has_its_registers(struct host *host, const struct probe *probe)
-{
-    g_autoptr(Assembly) code = assembly_new();
-    struct emitter emitter = {.code = code, .host = host};
-
-    emit_probe(&emitter, probe, 0);
-    return !emitter.lacks_register;
+    for (unsigned i = 0; i < prototype->parameter_count && !probe->is_return; i++)
+        given |= REGISTER_BIT(host->arch->argument_order[i]);
+    return !(probe_registers_besides_frame(host, *probe) & ~given);
 }
 
 /* A trial of fexit also stands for fentry, which needs less of the kernel. */
-static bool kernel_accepts(GHashTable *functions, const GArray *probes)
+static bool kernel_accepts(GHashTable *functions, const GPtrArray *probes)
 {
     GHashTableIter iterator;
-    void *function;
+    void *address, *function;
 
     g_hash_table_iter_init(&iterator, functions);
-    while (g_hash_table_iter_next(&iterator, NULL, &function)) {
+    while (g_hash_table_iter_next(&iterator, &address, &function)) {
         bool has_return = false;
-        FOR_EACH (struct probe, probe, probes)
-            has_return |= probe->fentry == function && probe->is_return;
+        FOR_EACH_POINTER (const struct probe, probe, probes)
+            has_return |= KEY(probe->address) == address && probe->is_return;
         if (!bpf_can_link_function(has_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY,
                                    ((const struct fentry_function *)function)->id))
             return false;
@@ -96,23 +76,22 @@ static bool kernel_accepts(GHashTable *functions, const GArray *probes)
 void fentry_choose_probes(struct host *host, struct arena *arena, const GPtrArray *probes)
 {
     g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) changed = ARRAY_OF(struct probe);
 
     FOR_EACH_POINTER (const struct probe, probe, probes) {
-        if (!is_plain_kprobe(probe) || probe->target->module)
+        if (!probe_is_plain_kprobe(probe) || probe->has_raw_fetch)
             return;
     }
     if (!host->support.is_modern || running_kernel_preempts())
         return;
     FOR_EACH_POINTER (const struct probe, probe, probes) {
         const struct fentry_function *function = function_of(host, arena, functions, probe);
-        struct probe own = as_fentry(arena, *probe, function);
-        if (!function || !has_its_registers(host, &own))
+        if (!function || !has_its_registers(host, probe, function->prototype))
             return;
-        g_array_append_val(changed, own);
     }
-    if (!kernel_accepts(functions, changed))
+    if (!kernel_accepts(functions, probes))
         return;
-    for (unsigned i = 0; i < probes->len; i++)
-        *(struct probe *)probes->pdata[i] = g_array_index(changed, struct probe, i);
+    FOR_EACH_POINTER (struct probe, probe, probes) {
+        probe->fentry = g_hash_table_lookup(functions, KEY(probe->address));
+        probe_key_calls_by_context(probe);
+    }
 }
