@@ -21,8 +21,12 @@ SANITIZER_LIBRARIES := -static-libasan -static-libubsan
 SUBMAKE = $(MAKE) -s -j$(shell nproc)
 
 ALL_SOURCES := $(sort $(shell find base value binary dwarf btf kernel tracefs probe -name '*.[cS]'))
-ifeq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),)
-ALL_SOURCES := $(filter-out probe/engine/in_process/%,$(ALL_SOURCES))
+# The in-process engine has a folder for each architecture.
+ARM64_SOURCES := $(filter probe/engine/in_process/arm64/%,$(ALL_SOURCES))
+ifeq ($(findstring aarch64,$(shell $(CC) -dumpmachine)),)
+ALL_SOURCES := $(filter-out $(ARM64_SOURCES),$(ALL_SOURCES))
+else
+ALL_SOURCES := $(filter-out probe/engine/in_process/x86_64/%,$(ALL_SOURCES))
 endif
 SOURCES := $(filter %.c,$(ALL_SOURCES))
 OBJECTS := $(patsubst %,$(BUILD)/%.o,$(basename $(ALL_SOURCES)))
@@ -163,7 +167,12 @@ lint: strict-build
 
 # The analyzer takes a second a source, so it sees one again only once that source's object is out of date.
 .PHONY: lint-sources
-lint-sources: $(patsubst %.c,$(BUILD)/%.linted,$(SOURCES) $(wildcard tests/*/*.c))
+ARM64_LINTED := $(patsubst %.c,$(BUILD)/%.linted,$(filter %.c,$(ARM64_SOURCES)))
+lint-sources: $(patsubst %.c,$(BUILD)/%.linted,$(SOURCES) $(wildcard tests/*/*.c)) $(ARM64_LINTED)
+
+$(ARM64_LINTED): $(BUILD)/%.linted: %.c $(BUILD)/cprobe .ci/lint-source .ci/style.query .clang-tidy
+	@.ci/lint-source $< --target=aarch64-linux-gnu $(PROJECT_FLAGS)
+	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/%.linted: %.c $(BUILD)/%.o .ci/lint-source .ci/style.query .clang-tidy
 	@.ci/lint-source $< $(PROJECT_FLAGS)

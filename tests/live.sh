@@ -32,14 +32,21 @@ end_jobs() {
   wait || true
 }
 
+# Whether a short run notes its probes' cost depends on how busy the machine is, so that note moves to the file cost.
+set_cost_aside() {
+  : >cost
+  [[ $(<messages) != *'the probes cost'* ]] || sed -i -e '/^Note: the probes cost/ { w cost' -e 'd; }' messages
+}
+
 # json FILTER COMMAND ARGUMENT...: a recording's JSON, through jq, on one line. It leaves the files
-# events.json, output and messages. cprobe must exit with $STATUS, or else 0.
+# events.json, output, messages and cost. cprobe must exit with $STATUS, or else 0.
 json() {
   rm -f events.json
   if ! exits "${STATUS:-0}" "$2" --json -o events.json "${@:3}" >output 2>messages; then
     note_failure "$(<messages)"
     return 1
   fi
+  set_cost_aside
   jq -cr "$1" events.json | paste -sd ' ' && return
   note_failure "jq failed on the output of: cprobe ${*:2}"
   return 1

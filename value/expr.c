@@ -339,7 +339,8 @@ static bool evaluate_field(const struct expr *expr, const struct machine_state *
 static bool evaluate_context(enum context context, const struct machine_state *state,
                              uint64_t *result)
 {
-    if (!state->contexts || context == CONTEXT_TASK || context == CONTEXT_THREAD_POINTER)
+    if (!state->contexts || context == CONTEXT_TASK || context == CONTEXT_THREAD_POINTER ||
+        (context == CONTEXT_CPU && state->contexts[context] == UNKNOWN_CPU))
         return false;
     if (context == CONTEXT_COMM)
         *result = COMM_ADDRESS;

@@ -11,6 +11,7 @@
 #include "stream/result.h"
 #include "stream/stack_table.h"
 #include "value/datum.h"
+#include "value/expr.h"
 
 enum event_kind {
     /* These have a site and an origin. A thread's calls and returns are properly nested. */
@@ -60,7 +61,7 @@ enum { COMM_SIZE = 16 };
 struct origin {
     uint64_t time; /* in nanoseconds of the monotonic clock */
     int pid, tid;
-    unsigned cpu;
+    unsigned cpu; /* or UNKNOWN_CPU */
     char comm[COMM_SIZE];
     uint64_t probe_cost; /* the nanoseconds that this hit took from its thread; 0 if not wanted */
     uint64_t goroutine;  /* identifies a goroutine within its process; 0 outside Go */

@@ -83,6 +83,9 @@ enum context {
     CONTEXT_COUNT,
 };
 
+/* The CPU of a hit in a thread that cannot tell its own. */
+enum { UNKNOWN_CPU = INT_MAX };
+
 /* The interrupt level of a softirq. Any higher level is in a hardware interrupt. */
 enum { SOFTIRQ_LEVEL = 1 << 8 };
 

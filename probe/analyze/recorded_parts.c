@@ -81,6 +81,7 @@ static bool find_in_origin(const struct event *event, const char *name, struct d
     const struct origin *origin = &event->origin;
     bool is_pid = strcmp(name, "$pid") == 0;
     bool is_tid = g_strv_contains((const char *[]){"$tid", "common_pid", NULL}, name);
+    bool is_cpu = g_strv_contains((const char *[]){"$cpu", "cpu", "CPU", NULL}, name);
 
     if (strcmp(name, "$syscall") == 0)
         return find_system_call(event, value);
@@ -94,8 +95,9 @@ static bool find_in_origin(const struct event *event, const char *name, struct d
                      : (struct datum){.name = name};
     else if (strcmp(name, "$time") == 0)
         *value = datum_of_unsigned(name, origin->time);
-    else if (is_pid || is_tid ||
-             g_strv_contains((const char *[]){"$cpu", "cpu", "CPU", NULL}, name))
+    else if (is_cpu && origin->cpu == UNKNOWN_CPU)
+        *value = (struct datum){.name = name};
+    else if (is_pid || is_tid || is_cpu)
         *value =
             datum_of_bits(form_of_number(FORM_SIGNED, sizeof(int)), is_pid   ? origin->pid
                                                                     : is_tid ? origin->tid

@@ -22,6 +22,7 @@ test_totals_equal_valgrinds_without_debug_information() {
   expected=$(in_use "${command[@]}")
   mkdir nothing
   unshare -m bash -c 'mount --bind nothing /usr/lib/debug && exec "$@"' - "$CPROBE" leaks --engine bpf -o report -- "${command[@]}" >output 2>messages
+  set_cost_aside
   same "$(tail -n 1 report | cut -d' ' -f1,4) $(<messages)" "$expected "
 }
 

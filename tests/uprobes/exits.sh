@@ -16,7 +16,7 @@ test_each_kind_of_tail_call_has_its_result() {
     in_program . 'to_*%return result=$retval' >/dev/null
     # to_chain and to_library return at one instant.
     same "$PROGRAM: $(jq -r "$RESULTS" events.json | sort | xargs)" "$PROGRAM: $(sort output | xargs)"
-    same "$(matching -v 'probes cost' messages)" ''
+    same "$(<messages)" ''
   done
 }
 

@@ -3,13 +3,15 @@
 # shellcheck disable=SC2016 # the dollar signs are cprobe's and jq's
 # shellcheck source=tests/live.sh
 . "$(dirname "$0")/../live.sh"
-PATCHED=$CASES/patched/prog
-DEMANDING=$CASES/demanding/prog
-export PLUGIN=$CASES/patched/plugin.so
+is_arm64() { [[ $(uname -m) == aarch64 ]]; }
+if is_arm64; then build=/arm64 SMALL=$PROGRAMS/for-arm64; else build='' SMALL=$PROGRAMS; fi
+PATCHED=$CASES/patched$build/prog
+DEMANDING=$CASES/demanding$build/prog
+export PLUGIN=$CASES/patched$build/plugin.so
 
 patched() {
   [[ ${ENGINE:-} != tracefs ]] || skip "it chooses its own engine"
-  grep -qw fsgsbase /proc/cpuinfo || skip "this CPU lacks the FSGSBASE instructions"
+  is_arm64 || grep -qw fsgsbase /proc/cpuinfo || skip "this CPU lacks the FSGSBASE instructions"
   ENGINE=in-process
 }
 
@@ -19,7 +21,7 @@ without_root() {
   ENGINE=''
   cp "${UNWRAPPED_CPROBE:-$CPROBE}" unprivileged
   rm -f output messages
-  cp "$PATCHED" "$PLUGIN" "$PROGRAMS/leak" "$PROGRAMS/steps-O0" .
+  cp "$PATCHED" "$PLUGIN" "$SMALL/leak" "$SMALL/steps-O0" .
   PLUGIN=$PWD/plugin.so
   chmod 777 .
   printf '#!/bin/sh\nexec setpriv --reuid=65534 --regid=65534 --clear-groups %q "$@"\n' "$PWD/unprivileged" >as-nobody
@@ -74,10 +76,39 @@ test_each_task_has_its_own_hits() {
   same "$(calls_by_thread)" "$(sort -n output)"
 }
 
+test_a_thread_with_its_parents_thread_pointer_is_not_taken_for_it() {
+  patched
+  json . trace -x "$PATCHED" step_count -- "$PATCHED" twin >/dev/null
+  same "$(($(jq -s 'map(select(.fields)) | length' events.json) + $(lost)))" "$(<output)"
+  same "$(jq -s 'map(select(.fields)) | group_by(.tid) | first | length' events.json)" 3
+}
+
+test_the_cpu_is_right_or_unknown() {
+  patched
+  same "$(json '.cpu, .fields.on' trace -x "$PATCHED" 'step_count on=$cpu' -- "$PATCHED" last_cpu)" "$(<output) $(<output)"
+  shown=$(json '.cpu, .fields.on' trace -x "$PATCHED" 'step_count on=$cpu' -- env GLIBC_TUNABLES=glibc.pthread.rseq=0 "$PATCHED" last_cpu)
+  if is_arm64; then same "$shown" 'null null'; else same "$shown" "$(<output) $(<output)"; fi
+}
+
+# The function runs four times, and skips 5 of its instructions in all. Its exclusive sequence, literal load and udf stay.
+test_each_kind_of_arm64_instruction_is_moved() {
+  patched
+  is_arm64 || skip "the program is for arm64"
+  mapfile -t specs < <(seq -f 'step_moved+%g' 0 4 104 | grep -vE '[+](24|28|32|40|96)$'; printf 'doubled+%s\n' 0 4 12)
+  json . trace -v -x "$PATCHED" "${specs[@]}" -- "$PATCHED" moved >/dev/null
+  same "$(<output)" "$("$PATCHED" moved)"
+  has "$(<messages)" "Sites: ${#specs[@]} patched, 0 with"
+  same "$(wc -l <events.json)" $((4 * 22 - 5 + 8 * 3))
+  without_root
+  json . trace -x ./prog step_moved step_moved+40 -- ./prog moved >/dev/null
+  same "$(wc -l <events.json)" 4
+}
+
 test_a_library_is_patched_each_time_that_it_is_loaded() {
   patched
   same "$(json '.fields[]' trace -v -x "$PLUGIN" 'step_in_plugin%return $retval' -- "$PATCHED" plugin)" "$(xargs <output)"
   has "$(<messages)" 'Sites: 1 patched, 0 with'
+  same "$(json .fields.n trace -x "$PLUGIN" 'step_in_plugin n' -- "$PATCHED" plugin)" '1 2'
   same "$(json .count trace -x "$PLUGIN" step_in_plugin --by '$pid' -- "$PATCHED" reloads)" 200
 }
 
@@ -161,7 +192,7 @@ test_lines_and_leaks_need_no_root() {
   ENGINE=bpf
   leaks=('[.bytes, .count, [.stack[]?.function]]' leaks -- ./leak)
   lines=('[.line, .count]' lines -x ./steps-O0 main --summary -- ./steps-O0)
-  cp "$PROGRAMS/leak" "$PROGRAMS/steps-O0" .
+  cp "$SMALL/leak" "$SMALL/steps-O0" .
   expected_leaks=$(json "${leaks[@]}") expected_lines=$(json "${lines[@]}")
   without_root
   same "$(json "${leaks[@]}")" "$expected_leaks"
@@ -170,7 +201,7 @@ test_lines_and_leaks_need_no_root() {
 
 test_posix_memalign_is_read_from_the_stack_without_root() {
   without_root
-  cp "$PROGRAMS/aligned" .
+  cp "$SMALL/aligned" .
   same "$(json '[.bytes, .unsure]' leaks -- ./aligned)" '[500,false]'
   same "$(json 'select(.bytes) | [.bytes, .unsure]' leaks -- ./aligned global)" '[500,true]'
 }
@@ -184,6 +215,12 @@ test_a_setuid_program_keeps_its_privileges() {
   umount own
   same "$(xargs <output)" '65534 0'
   has "$(<messages)" 'setuid'
+}
+
+test_a_demanding_program_has_the_calls_that_bpf_sees() {
+  patched
+  calls=('[.event, .function, .depth]' calls 'step_*' -x "$DEMANDING" -- "$DEMANDING" coroutines exceptions threads jumps signal_stack backtraces)
+  same "$(STATUS=3 json "${calls[@]}")" "$(ENGINE=bpf STATUS=3 json "${calls[@]}")"
 }
 
 test_a_demanding_program_is_unharmed_without_root() {
@@ -200,6 +237,7 @@ test_a_demanding_program_is_unharmed_without_root() {
 
 test_the_leak_sanitizer_can_attach() {
   patched
+  ! is_arm64 || skip "no program is built with the sanitizer for arm64"
   program=$PROGRAMS/prologues/gcc-O0-asan
   same "$(json '.event' calls main -- "$program")" 'call return'
   same "$(<output)" "$("$program")"

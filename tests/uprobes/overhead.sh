@@ -116,7 +116,7 @@ test_it_does_not_wait_for_the_output() {
 
 test_a_command_has_no_limit_unless_given_one() {
   same "$(json '.count // .event' trace -x "$BUSY/prog" 'hot n' --where 'n == 0' --top 1 -- nice -n -3 "$BUSY/prog" 1000)" 1000
-  grep -Eq '^Note: the probes cost about [0-9]+ ms of CPU time, ([5-9][0-9]|100)% of what their tasks used' messages
+  grep -Eq '^Note: the probes cost about [0-9]+ ms of CPU time, ([5-9][0-9]|100)% of what their tasks used' cost
   same "$(json .probe trace --max-overhead 10 -x "$BUSY/prog" 'hot n' --where 'n < 0' -- nice -n -3 "$BUSY/prog" 200000)" probe_prog:hot
   lacks "$(cprobe trace -x "$FIB" fib -- "$FIB" 3 2>&1)" "probes cost"
 }
@@ -124,7 +124,7 @@ test_a_command_has_no_limit_unless_given_one() {
 test_the_limit_can_be_lifted() {
   start_server prog
   same "$(json '.event' trace --max-overhead off -p "$server" -x ./server hot --top 1 --duration 2)" probe_server:hot
-  has "$(<messages)" "the probes cost about"
+  has "$(<cost)" "the probes cost about"
   for value in 0 101 -5 half ''; do refuses 2 "--max-overhead takes a percentage" trace --max-overhead "$value" -x ./server hot; done
 }
 

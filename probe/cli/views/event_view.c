@@ -53,7 +53,10 @@ static void append_origin(GString *line, const struct origin *origin)
     append_blanks(line, COMM_WIDTH - MIN(strlen(origin->comm), COMM_WIDTH));
     append_safe(line, origin->comm);
     append_decimal(g_string_append_c(line, ' '), (unsigned)origin->tid, 5, ' ');
-    append_decimal(g_string_append(line, " ["), origin->cpu, 3, '0');
+    if (origin->cpu == UNKNOWN_CPU)
+        g_string_append(line, " [  ?");
+    else
+        append_decimal(g_string_append(line, " ["), origin->cpu, 3, '0');
     append_decimal(g_string_append(line, "] "), microseconds / MICROSECONDS_PER_SECOND, 5, ' ');
     append_decimal(g_string_append_c(line, '.'), microseconds % MICROSECONDS_PER_SECOND, 6, '0');
     g_string_append(line, ": ");

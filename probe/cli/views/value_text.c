@@ -179,7 +179,7 @@ json_object *json_event_head(const struct origin *origin, const char *name)
 {
     json_object *object = json_object_new_object();
     json_put(object, "time", json_object_new_uint64(origin->time));
-    json_put(object, "cpu", json_object_new_int64(origin->cpu));
+    json_put(object, "cpu", origin->cpu == UNKNOWN_CPU ? NULL : json_object_new_int64(origin->cpu));
     json_put(object, "pid", json_object_new_int(origin->pid));
     json_put(object, "tid", json_object_new_int(origin->tid));
     if (origin->has_goroutine_number)

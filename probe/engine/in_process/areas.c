@@ -75,8 +75,42 @@ struct thread_slot *area_take_slot(struct area_owner *owner, int pid, int tid)
     return slot;
 }
 
+static void publish_key(struct area_owner *owner, uint64_t key)
+{
+    unsigned claims = 0;
+
+    for (unsigned i = 0; i < SLOT_COUNT && key; i++)
+        claims += owner->claimed_keys[i] == key;
+    for (unsigned i = 0; i < SLOT_COUNT && key; i++) {
+        if (owner->claimed_keys[i] == key)
+            __atomic_store_n(&owner->shared->keys[i], claims == 1 ? key : 0, __ATOMIC_RELEASE);
+    }
+}
+
+void area_claim_key(struct area_owner *owner, const struct thread_slot *slot, uint64_t key)
+{
+    size_t index = slot - owner->shared->slots;
+    uint64_t former = owner->claimed_keys[index];
+
+    if (key == former)
+        return;
+    owner->claimed_keys[index] = key;
+    __atomic_store_n(&owner->shared->keys[index], 0, __ATOMIC_RELEASE);
+    publish_key(owner, former);
+    publish_key(owner, key);
+}
+
+void area_revoke_key(struct area_owner *owner, uint64_t key)
+{
+    for (unsigned i = 0; i < SLOT_COUNT; i++) {
+        if (owner->claimed_keys[i] == key)
+            area_claim_key(owner, &owner->shared->slots[i], 0);
+    }
+}
+
 void area_free_slot(struct area_owner *owner, const struct thread_slot *slot)
 {
+    area_claim_key(owner, slot, 0);
     owner->is_taken[slot - owner->shared->slots] = false;
 }
 

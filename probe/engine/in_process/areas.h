@@ -25,6 +25,7 @@ struct area_owner {
     uint64_t address;           /* in the traced processes */
     struct ring_sizes sizes;
     bool is_taken[SLOT_COUNT];
+    uint64_t claimed_keys[SLOT_COUNT];
 };
 
 /* Returns NULL if the memory cannot be mapped. */
@@ -38,3 +39,10 @@ struct thread_slot *area_take_slot(struct area_owner *owner, int pid, int tid);
 void area_free_slot(struct area_owner *owner, const struct thread_slot *slot);
 /* The slot's address in the traced processes. */
 uint64_t area_slot_address(const struct area_owner *owner, const struct thread_slot *slot);
+/*
+ * Replaces the slot's key, which may be 0 for none. Threads that claim the same key cannot be told
+ * apart, so none of them gets it.
+ */
+void area_claim_key(struct area_owner *owner, const struct thread_slot *slot, uint64_t key);
+/* Ends all claims to the key. */
+void area_revoke_key(struct area_owner *owner, uint64_t key);

@@ -37,14 +37,15 @@ bool vdso_layout_find(struct vdso_layout *layout)
     g_autofree char *copy = g_memdup2(header, size);
     Elf *vdso = elf_memory(copy, size);
 
-    *layout = (struct vdso_layout){.clock_gettime = vdso_symbol(vdso, vdso_clock_name),
-                                   .getcpu = vdso_symbol(vdso, vdso_getcpu_name)};
+    *layout =
+        (struct vdso_layout){.clock_gettime = vdso_symbol(vdso, vdso_clock_name),
+                             .getcpu = vdso_getcpu_name ? vdso_symbol(vdso, vdso_getcpu_name) : 0};
     elf_end(vdso);
     const char *call = memmem(copy + layout->clock_gettime, size - layout->clock_gettime,
-                              system_call_code, strlen(system_call_code));
-    const char *any = call ?: memmem(copy, size, system_call_code, strlen(system_call_code));
+                              system_call_code.data, system_call_code.size);
+    const char *any = call ?: memmem(copy, size, system_call_code.data, system_call_code.size);
     layout->system_call = any ? any - copy : 0;
-    return layout->clock_gettime && layout->getcpu && layout->system_call;
+    return layout->clock_gettime && (layout->getcpu || !vdso_getcpu_name) && layout->system_call;
 }
 
 static bool fail_with_errno(GError **error, const char *what)
@@ -180,6 +181,18 @@ int injection_add_shared_memory(struct injection *injection, size_t size, uint64
     return -1;
 }
 
+uint64_t injection_add_uninherited_page(struct injection *injection, GError **error)
+{
+    uint64_t size = sysconf(_SC_PAGESIZE);
+    long page =
+        CALL(injection, mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (page != -1 && CALL(injection, madvise, page, size, MADV_WIPEONFORK) == 0)
+        return page;
+    fail_with_errno(error, "It cannot map a page");
+    return 0;
+}
+
 /* A program's heap grows upwards from behind it, so the trampolines go below it if they can. */
 static uint64_t map_near(struct injection *injection, const struct mapped_code *mapping,
                          size_t size)
@@ -307,7 +320,8 @@ static uint64_t provide_trampolines(struct injection *injection, struct loaded_p
     struct stub_data data = {.area = context->area,
                              .clock_gettime = injection->vdso + injection->layout->clock_gettime,
                              .getcpu = injection->vdso + injection->layout->getcpu,
-                             .bias = patches.bias};
+                             .bias = patches.bias,
+                             .salt = context->salt};
 
     FOR_EACH (struct placed_trampolines, earlier, context->trampolines) {
         if (earlier->file == placed.file && earlier->bias == placed.bias)

@@ -29,6 +29,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Injection, injection_end)
 /* Maps new shared memory into the process. Returns a descriptor of it, or -1. */
 int injection_add_shared_memory(struct injection *injection, size_t size, uint64_t *address,
                                 GError **error);
+/* Maps a page that is all zeros in a fork. Returns its address, or 0. */
+uint64_t injection_add_uninherited_page(struct injection *injection, GError **error);
+
 struct placed_trampolines {
     const struct patched_file *file;
     uint64_t bias, address;
@@ -36,7 +39,7 @@ struct placed_trampolines {
 
 /* What the process has already. */
 struct patch_context {
-    uint64_t area;
+    uint64_t area, salt; /* addresses */
     GArray *trampolines; /* struct placed_trampolines. It gains any new ones. */
 };
 

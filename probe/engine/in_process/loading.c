@@ -1,6 +1,7 @@
 #include "loading.h"
 
 #include "base/units.h"
+#include "clone_flags.h"
 #include "kernel/descriptors.h"
 
 #include <errno.h>
@@ -103,6 +104,10 @@ static bool add_area(struct traced_space *space, struct injection *injection, GE
 
     if (has_own_clock(injection->thread.tid))
         return FAIL(error, ERROR_FAILED, "It is in another time namespace.");
+    if (stub_needs_salt)
+        space->salt_address = injection_add_uninherited_page(injection, error);
+    if (stub_needs_salt && !space->salt_address)
+        return false;
     AUTO_CLOSE int memory = injection_add_shared_memory(
         injection, ring_place_of(supervision->sizes, SLOT_COUNT).offset, &address, error);
     if (memory < 0)
@@ -133,6 +138,7 @@ static void patch_mapping(struct traced_space *space, int pid, const struct stop
     if (!(injection_begin(&injection, &cause) &&
           injection_patch(&injection, file, code,
                           &(struct patch_context){.area = space->area->address,
+                                                  .salt = space->salt_address,
                                                   .trampolines = space->trampolines},
                           &cause)))
         report_trouble(space->supervision, pid, cause->message);

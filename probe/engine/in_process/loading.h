@@ -25,7 +25,8 @@ struct traced_space {
     const struct supervision *supervision;
     struct area_owner *area; /* or NULL */
     uint64_t vdso;
-    struct range loader; /* the code that ran first */
+    uint64_t salt, salt_address; /* if the stub needs one */
+    struct range loader;         /* the code that ran first */
     /* The probed files (struct patched_file) that it may yet map, or map again. */
     GPtrArray *awaited;
     GArray *trampolines; /* struct placed_trampolines */

@@ -22,6 +22,7 @@ struct splitter {
     GArray *ranges; /* struct wanted_range */
     bool has_vectors;
     unsigned vectors_at;
+    uint64_t registers;
     struct unmet_needs unmet;
 };
 
@@ -119,6 +120,7 @@ static const struct expr *split_address(struct splitter *splitter, const struct 
 {
     const struct expr *in_record;
 
+    splitter->registers |= expr_registers(address);
     if (size && take_memory(splitter, address, size, &in_record))
         return in_record;
     splitter->unmet.pointers = true;
@@ -143,6 +145,8 @@ static const struct expr *split(struct splitter *splitter, const struct expr *ex
         splitter->unmet.kernel = true;
         return unknown(splitter);
     }
+    if (expr->op == EXPR_REGISTER)
+        splitter->registers |= REGISTER_BIT(expr->value);
     if (expr->op == EXPR_ADDRESS)
         return run_time_address(splitter, expr->value);
     if (expr->op == EXPR_REGISTER)
@@ -312,6 +316,7 @@ struct raw_layout raw_layout_new(struct arena *arena, const struct site *site,
         .stack_bytes = has_stack ? watch->stack_bytes : 0,
         .is_shown = !watch->is_hidden,
         .has_vectors = splitter.has_vectors};
+    layout.registers = splitter.registers;
     layout.unmet = splitter.unmet;
     return layout;
 }

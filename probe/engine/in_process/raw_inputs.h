@@ -38,6 +38,7 @@ struct raw_layout {
     unsigned field_count;
     /* The offsets in the record of the bias and of all registers, or 0 if it does not have them. */
     unsigned bias_at, registers_at;
+    uint64_t registers; /* a bit for each register that the fields need */
     struct unmet_needs unmet;
 };
 

@@ -17,10 +17,10 @@ void ring_merger_free(struct ring_merger *merger);
 /* Takes ownership of the descriptor. Returns false if the area cannot be mapped. */
 bool ring_merger_add_area(struct ring_merger *merger, int descriptor);
 
-enum backlog { BACKLOG_NONE, BACKLOG_SMALL, BACKLOG_LARGE };
+enum ring_fill { FILL_NONE, FILL_SMALL, FILL_LARGE };
 
 /* Begins a round, which delivers only the records that are there now. */
-enum backlog ring_merger_look(struct ring_merger *merger);
+enum ring_fill ring_merger_look(struct ring_merger *merger);
 void ring_merger_deliver_until(struct ring_merger *merger, uint64_t time);
 void ring_merger_end_round(struct ring_merger *merger);
 /* Turns the stubs off, in case the supervisor could not. */

@@ -10,6 +10,7 @@
 #define AREA_IS_ON 0
 #define AREA_DEADLINE 8
 #define AREA_UNRECORDED 16
+#define AREA_USED_SLOTS 24
 #define AREA_SLOTS 128
 #define SLOT_COUNT 1024
 
@@ -25,6 +26,7 @@
 #define SLOT_TAIL 64
 #define SLOT_IS_WAITING 72
 #define SLOT_MAY_SLEEP 76
+#define SLOT_RSEQ 80
 #define SLOT_BYTES 128
 
 #define RECORD_SITE 0
@@ -35,6 +37,7 @@
 #define RECORD_CPU 32
 #define RECORD_WAITED 36
 #define RECORD_INPUTS 40
+#define RECORD_UNKNOWN_CPU 0x7fffffff
 
 #define RECIPE_SITE 0
 #define RECIPE_BYTES 4
@@ -52,7 +55,8 @@
 #define DATA_CLOCK 8
 #define DATA_GETCPU 16
 #define DATA_BIAS 24
-#define DATA_BYTES 32
+#define DATA_SALT 32
+#define DATA_BYTES 40
 
 /*
  * The stub's frame has the site's registers, by their DWARF numbers. These are the indexes of its
@@ -80,6 +84,8 @@ struct thread_slot {
     _Alignas(SLOT_TAIL) uint64_t tail;
     /* The stub spins on a full ring, until cprobe has seen that no filter forbids it to sleep. */
     uint32_t is_waiting, may_sleep;
+    /* On arm64: the thread's struct rseq or 0, and the thread pointer that it belongs to. */
+    uint64_t rseq, rseq_owner;
 };
 
 struct shared_area {
@@ -89,6 +95,7 @@ struct shared_area {
     uint32_t used_slots;
     uint32_t is_abandoned; /* No process has the area any more. */
     _Alignas(AREA_SLOTS) struct thread_slot slots[SLOT_COUNT];
+    uint64_t keys[SLOT_COUNT]; /* On arm64, a thread finds its slot by these. 0 matches none. */
 };
 
 /* The ranges' words follow, then the vector registers, and then the stack. */
@@ -117,12 +124,14 @@ struct recipe {
 
 /* Each copy of the stub begins with this. The addresses are those of the traced process. */
 struct stub_data {
-    uint64_t area, clock_gettime, getcpu, bias;
+    uint64_t area, clock_gettime, getcpu, bias, salt;
 };
 
 G_STATIC_ASSERT(sizeof(struct thread_slot) == SLOT_BYTES);
 G_STATIC_ASSERT(offsetof(struct thread_slot, stack_end) == SLOT_STACK_END);
 G_STATIC_ASSERT(offsetof(struct thread_slot, may_sleep) == SLOT_MAY_SLEEP);
+G_STATIC_ASSERT(offsetof(struct thread_slot, rseq) == SLOT_RSEQ);
+G_STATIC_ASSERT(offsetof(struct shared_area, used_slots) == AREA_USED_SLOTS);
 G_STATIC_ASSERT(offsetof(struct shared_area, slots) == AREA_SLOTS);
 G_STATIC_ASSERT(sizeof(struct stub_record) == RECORD_INPUTS);
 G_STATIC_ASSERT(sizeof(struct recipe) == RECIPE_RANGES);
@@ -131,7 +140,7 @@ G_STATIC_ASSERT(sizeof(struct stub_data) == DATA_BYTES);
 /*
  * These labels are in the stub's code, which is data to cprobe. From `stub_writing` to
  * `stub_written` it writes a record. If that is interrupted, it must go on at `stub_retry`, or at
- * `stub_lose` to give up. `stub_lose_anew` does that with only the stack pointer intact.
+ * `stub_lose` to give up. On x86-64, `stub_lose_anew` does that with only the stack pointer intact.
  */
 extern const uint8_t stub_start[], stub_entry[], stub_retry[], stub_writing[], stub_written[],
     stub_lose[], stub_lose_anew[], stub_end[];

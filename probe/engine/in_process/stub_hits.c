@@ -5,6 +5,8 @@
 
 #include <fcntl.h>
 
+G_STATIC_ASSERT(RECORD_UNKNOWN_CPU == UNKNOWN_CPU);
+
 struct code_file {
     struct range range;
     uint64_t file_offset;

@@ -1,5 +1,8 @@
 #include "traced_tasks.h"
 
+#include "clone_flags.h"
+#include "traced_task.h"
+
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
@@ -9,18 +12,6 @@
 
 /* The kernel keeps other mappings at least this far below a main stack. */
 enum { MAIN_STACK_GAP = 128 << 20 };
-
-struct traced_task {
-    int pid, tid;               /* The pid is 0 until its parent has reported it. */
-    struct traced_space *space; /* or NULL */
-    struct thread_slot *slot;   /* or NULL */
-    struct range stack;         /* the memory that is certain to be there; or empty */
-    bool is_new;                /* It has not run yet. */
-    int first_status;           /* of a new task that has stopped; or 0 */
-    bool is_in_exec;
-    bool is_leaving;     /* It is to be detached at its next stop. */
-    bool awaits_leavers; /* It stays stopped until the other threads have been detached. */
-};
 
 struct traced_tasks {
     const struct supervision *supervision;
@@ -81,7 +72,10 @@ static void report(const struct traced_tasks *tasks, const struct traced_task *t
 
 static void resume(const struct traced_task *task, long signal)
 {
-    bool watches_calls = task->is_in_exec || (task->space && space_watches_calls(task->space));
+    const struct traced_space *space = task->space;
+    bool watches_calls =
+        task->is_in_exec ||
+        (space && (space_watches_calls(space) || (tasks_need_all_calls && space->area)));
     ptrace(watches_calls ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL, signal);
 }
 
@@ -97,8 +91,7 @@ static void give_slot(struct traced_task *task, struct stopped_thread *thread)
         task->slot->stack_start = task->stack.start;
         task->slot->stack_end = task->stack.end;
     }
-    thread_set_slot(thread, task->slot ? area_slot_address(area, task->slot) : 0);
-    thread_write(thread);
+    task_bind_slot(task, thread);
 }
 
 /* A new thread has no frames above its first stack pointer. A fork goes on in its parent's stack.
@@ -119,7 +112,7 @@ static void start_task(const struct traced_tasks *tasks, struct traced_task *tas
 
 static void take_stop(struct traced_tasks *tasks, struct traced_task *task, int status);
 
-static void take_clone(struct traced_tasks *tasks, const struct traced_task *parent)
+static void take_clone(struct traced_tasks *tasks, struct traced_task *parent)
 {
     struct stopped_thread thread;
     unsigned long tid;
@@ -135,6 +128,7 @@ static void take_clone(struct traced_tasks *tasks, const struct traced_task *par
     if (parent->space)
         child->space =
             flags & CLONE_VM ? g_rc_box_acquire(parent->space) : space_of_fork(parent->space);
+    task_note_clone(parent, child, flags);
     report(tasks, child,
            (struct task_note){.change = TASK_STARTED,
                               .parent_pid = parent->pid,
@@ -156,6 +150,7 @@ static void begin_exec(struct traced_tasks *tasks, struct traced_task *task)
     }
     report(tasks, task, (struct task_note){.change = TASK_EXECUTED, .text = name});
     leave_space(task);
+    task->remembered = (struct task_memory){.has_new_space = true};
     task->is_in_exec = true;
 }
 
@@ -164,10 +159,8 @@ static void let_go(struct traced_task *task, long signal)
 {
     struct stopped_thread thread;
 
-    if (thread_read(&thread, task->tid)) {
-        thread_set_slot(&thread, 0);
-        thread_write(&thread);
-    }
+    if (thread_read(&thread, task->tid))
+        task_unbind_slot(task, &thread);
     ptrace(PTRACE_DETACH, task->tid, NULL, signal);
     task->is_leaving = task->awaits_leavers = false;
     task->first_status = 0;
@@ -218,6 +211,7 @@ static bool take_system_call(struct traced_tasks *tasks, struct traced_task *tas
     task->is_in_exec = false;
     if (!thread_read(&thread, task->tid))
         return true;
+    task_note_call(task, &thread);
     if (!ends_exec && call_needs_other_tracer(&thread)) {
         make_way(tasks, task, &thread);
         return false;
@@ -270,13 +264,12 @@ static void recover_stub(const struct traced_task *task, struct stopped_thread *
 }
 
 /* Returns the signal to deliver. A handler may have hits of its own, or never return. */
-static int take_signal(const struct traced_task *task, int signal)
+static int take_signal(struct traced_task *task, int signal)
 {
     struct stopped_thread thread;
 
     if (!thread_read(&thread, task->tid))
         return signal;
-    struct system_call call = thread_system_call(&thread);
     if (task->space)
         space_report_code(task->space, task->pid);
     if (thread_is_writing_record(&thread) && is_fault(task->tid, signal)) {
@@ -288,9 +281,9 @@ static int take_signal(const struct traced_task *task, int signal)
                thread_leave_clock(&thread, task->slot->frame)) {
         /* A thread can turn its timestamp counter off, as seccomp's strict mode does. */
         signal = 0;
-    } else if (call.number >= 0 && call.result == -EINTR && is_ignored(task->tid, signal)) {
+    } else if (task_was_interrupted(task, &thread) && is_ignored(task->tid, signal)) {
         /* Without a tracer, the kernel would have dropped the signal before it woke the thread. */
-        thread_restart_call(&thread);
+        task_restart_call(task, &thread);
     } else if (!is_fault(task->tid, signal) || !thread_leave_trampoline(&thread)) {
         return signal;
     }

@@ -75,7 +75,7 @@ void fill_in_known_values(const struct hit *hit, const struct event *event,
     for (unsigned i = 0; captures && i < captures->len; i++) {
         const struct capture *capture = &g_array_index(captures, struct capture, i);
         enum known_value known = capture_known_value(capture);
-        if (known == KNOWN_FUNCTION)
+        if (known == KNOWN_FUNCTION || (known == KNOWN_CPU && origin->cpu == UNKNOWN_CPU))
             continue;
         if (known == KNOWN_COMM)
             hit->fields[i] = (struct datum){.name = capture->name,

@@ -25,14 +25,14 @@ static void read_argument(struct emitter *emitter, unsigned index, struct label 
     put_address(code, R3, R_RECORD, word.offset);
     put_call(code, BPF_FUNC_get_func_arg);
     put_jump_if(code, R0, BPF_JNE, 0, fail);
-    word.size = type_size(emitter->probe->fentry->prototype->parameters[index].type);
+    word.size = type_size(emitter->fentry->prototype->parameters[index].type);
     put_load(code, R0, word);
 }
 
 void emit_fentry_register(struct emitter *emitter, unsigned number, struct label fail)
 {
     const struct arch *arch = emitter->host->arch;
-    unsigned count = emitter->is_return ? 0 : emitter->probe->fentry->prototype->parameter_count;
+    unsigned count = emitter->is_return ? 0 : emitter->fentry->prototype->parameter_count;
 
     if (emitter->is_return && number == arch->return_value)
         return read_result(emitter, fail);

@@ -291,6 +291,7 @@ void emit_probe(struct emitter *emitter, const struct probe *probe, unsigned ind
     emitter->is_user = probe_is_user(probe);
     emitter->is_return = probe->is_return;
     emitter->is_raw_tracepoint = probe->raw_tracepoint;
+    emitter->fentry = probe->fentry;
     emitter->phase = probe->phase;
     emitter->index = index;
     emitter->temporaries = 0;

@@ -30,7 +30,7 @@ static void emit_register(struct emitter *emitter, unsigned number, struct label
     emitter->registers |= REGISTER_BIT(number);
     if (emitter->phase != PHASE_NONE)
         emit_system_call_register(emitter, number, fail);
-    else if (emitter->probe->fentry)
+    else if (emitter->fentry)
         emit_fentry_register(emitter, number, fail);
     else if (emitter->is_raw_tracepoint)
         put_load(emitter->code, R0, CELL(R_CONTEXT, number * WORD_BYTES, WORD_BYTES));
@@ -135,7 +135,7 @@ static void emit_context(struct emitter *emitter, enum context context, struct l
         put_move(code, R1, R_CONTEXT);
         return put_call(code, BPF_FUNC_get_attach_cookie);
     case CONTEXT_CALL:
-        if (emitter->probe->fentry)
+        if (emitter->fentry)
             return emit_as_number(emitter, R_CONTEXT);
         put_move(code, R1, R_CONTEXT);
         put_kfunc_call(code, emitter->host->session_cookie);

@@ -38,6 +38,7 @@ struct emitter {
     uint64_t address;
     bool is_user, is_return;
     bool is_raw_tracepoint;
+    const struct fentry_function *fentry; /* or NULL */
     enum call_phase phase;
     /* A read of user memory that fails sets the workspace's `has_faulted`. */
     bool notes_faults;

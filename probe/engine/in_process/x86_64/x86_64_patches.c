@@ -20,22 +20,9 @@ static void append(struct patched_file *file, const void *bytes, size_t size)
     g_byte_array_append(file->trampolines, bytes, size);
 }
 
-/* Returns the sites at an address, as a range of indexes. */
-static struct range sites_at(const struct patcher *patcher, uint64_t address)
-{
-    return (struct range){.start = count_elements_up_to(patcher->sites, address - 1),
-                          .end = count_elements_up_to(patcher->sites, address)};
-}
-
 static const struct patch_site *site_at(const struct patcher *patcher, size_t index)
 {
     return &g_array_index(patcher->sites, struct patch_site, index);
-}
-
-static void add_recipe(struct patched_file *file, const struct raw_layout *layout)
-{
-    append(file, &layout->recipe, sizeof(layout->recipe));
-    append(file, layout->ranges, layout->range_count * sizeof(*layout->ranges));
 }
 
 static void add_hit(struct patched_file *file, uint32_t recipe)
@@ -55,12 +42,12 @@ static uint32_t add_trampoline(const struct patcher *patcher, const struct windo
 {
     struct patched_file *file = patcher->file;
     const struct instruction *last = first + window->count - 1;
-    struct range sites = {.start = sites_at(patcher, first->address).start,
-                          .end = sites_at(patcher, last->address).end};
+    struct range sites = {.start = patch_sites_at(patcher->sites, first->address).start,
+                          .end = patch_sites_at(patcher->sites, last->address).end};
     uint32_t recipe = file->trampolines->len;
 
-    for (size_t i = sites.start; i < sites.end; i++)
-        add_recipe(file, site_at(patcher, i)->layout);
+    recipes_append(file, patcher->sites,
+                   (struct range){.start = first->address, .end = last->address + 1});
     uint32_t start = file->trampolines->len;
     if (window->kind == WINDOW_OF_CALL)
         APPEND_CODE(file, "\x48\x8d\x64\x24\x08"); /* lea 8(%rsp), %rsp */
@@ -69,7 +56,7 @@ static uint32_t add_trampoline(const struct patcher *patcher, const struct windo
              sites.start++) {
             const struct patch_site *site = site_at(patcher, sites.start);
             add_hit(file, recipe);
-            recipe += sizeof(struct recipe) + site->layout->range_count * sizeof(struct raw_range);
+            recipe += recipe_bytes(site->layout);
             *site->is_patched = true;
         }
         uint32_t copy = GPOINTER_TO_SIZE(g_hash_table_lookup(patcher->copies, KEY(at->target)));
@@ -107,7 +94,7 @@ static void add_patches(struct patched_file *file, const struct window *window, 
 
 static enum instruction_role role_of(const struct patcher *patcher, const struct instruction *at)
 {
-    struct range sites = sites_at(patcher, at->address);
+    struct range sites = patch_sites_at(patcher->sites, at->address);
 
     if (!g_hash_table_add(patcher->seen, KEY(at->address)))
         return ROLE_IS_PINNED;

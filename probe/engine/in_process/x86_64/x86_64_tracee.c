@@ -3,15 +3,15 @@
 #include "moved_code.h"
 
 #include <asm/hwcap2.h>
-#include <linux/sched.h>
 #include <sys/auxv.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
-enum { CODE_SEGMENT_64 = 0x33, KERNEL_ERESTARTNOHAND = 514, STUB_ALIGNMENT = 4096 };
+enum { CODE_SEGMENT_64 = 0x33, STUB_ALIGNMENT = 4096 };
 
-const char vdso_clock_name[] = "__vdso_clock_gettime", vdso_getcpu_name[] = "__vdso_getcpu";
-const char system_call_code[] = "\x0f\x05";
+const char *const vdso_clock_name = "__vdso_clock_gettime", *const vdso_getcpu_name =
+                                                                "__vdso_getcpu";
+const struct bytes system_call_code = {.data = (const uint8_t *)"\x0f\x05", .size = 2};
+const bool stub_needs_salt = false;
 
 const char *stub_why_unsupported(void)
 {
@@ -51,20 +51,6 @@ struct system_call thread_system_call(const struct stopped_thread *thread)
         .result = (long)all->rax};
 }
 
-static uint64_t word_at(const struct stopped_thread *thread, uint64_t address)
-{
-    return ptrace(PTRACE_PEEKDATA, thread->tid, address, NULL);
-}
-
-uint64_t thread_clone_flags(const struct stopped_thread *thread)
-{
-    struct system_call call = thread_system_call(thread);
-
-    if (call.number == SYS_clone3)
-        return word_at(thread, *call.arguments + offsetof(struct clone_args, flags));
-    return call.number == SYS_clone ? *call.arguments : call.number == SYS_vfork ? CLONE_VM : 0;
-}
-
 void thread_prepare_call(struct stopped_thread *thread, uint64_t instruction,
                          struct system_call call)
 {
@@ -77,16 +63,6 @@ void thread_prepare_call(struct stopped_thread *thread, uint64_t instruction,
     all->orig_rax = -1;
     for (unsigned i = 0; i < CALL_ARGUMENTS; i++)
         *arguments[i] = call.arguments[i];
-}
-
-void thread_restart_call(struct stopped_thread *thread)
-{
-    thread->registers.rax = -KERNEL_ERESTARTNOHAND;
-}
-
-void thread_set_slot(struct stopped_thread *thread, uint64_t address)
-{
-    thread->registers.gs_base = address;
 }
 
 /* Only the stub has its slot in %rbx, and its own start in %r15. */
@@ -107,12 +83,10 @@ void thread_go_to_label(struct stopped_thread *thread, const uint8_t *label)
 
 bool thread_leave_clock(struct stopped_thread *thread, uint64_t stub_frame)
 {
-    enum { MOST_CLOCK_STACK_BYTES = 512 };
-
     if (!stub_frame || stub_frame - thread->registers.rsp > MOST_CLOCK_STACK_BYTES)
         return false;
     thread->registers.r15 =
-        word_at(thread, stub_frame - sizeof(uint64_t)) & -(uint64_t)STUB_ALIGNMENT;
+        thread_word_at(thread, stub_frame - sizeof(uint64_t)) & -(uint64_t)STUB_ALIGNMENT;
     thread->registers.rsp = stub_frame;
     thread_go_to_label(thread, stub_lose_anew);
     return true;
@@ -121,11 +95,11 @@ bool thread_leave_clock(struct stopped_thread *thread, uint64_t stub_frame)
 bool thread_leave_trampoline(struct stopped_thread *thread)
 {
     uint64_t address = thread->registers.rip;
-    uint64_t marker = word_at(thread, address - FAULT_MARKER_BYTES);
+    uint64_t marker = thread_word_at(thread, address - FAULT_MARKER_BYTES);
 
     if (memcmp(&marker, FAULT_MARKER, strlen(FAULT_MARKER)) != 0)
         return false;
     thread->registers.rsp += (marker >> 8 * strlen(FAULT_MARKER)) * sizeof(marker);
-    thread->registers.rip += (int32_t)word_at(thread, address - sizeof(int32_t));
+    thread->registers.rip += (int32_t)thread_word_at(thread, address - sizeof(int32_t));
     return true;
 }
