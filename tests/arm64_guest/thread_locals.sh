@@ -29,6 +29,7 @@ test_the_static_build_needs_no_other_file() {
   mkdir -p bare/{proc,sys,run}
   if [[ $CPROBE == "$ROOT"/* ]]; then cp "${CPROBE%/*}/static/cprobe" bare; else cp "$CPROBE" bare/cprobe; fi
   cp "$PROGRAMS/arm64" bare
+  # shellcheck disable=SC2016 # for the inner shell
   has "$(unshare -m sh -c 'mount --rbind /proc bare/proc && mount --rbind /sys bare/sys &&
     chroot bare /cprobe trace -x /arm64 "negative%return \$retval" -- /arm64')" "retval=-7"
   (($(stat -c %s bare/cprobe) < 15000000))
