@@ -113,7 +113,7 @@ test_calls_are_chosen_and_grouped() {
   json . slow handle --where '$retval < 0 && request->id < 100 && $duration > 100ms' --by 'request->kind:string' -- "$PROGRAM" mixed >/dev/null
   holds 'total.calls == 3 and adds_up and agrees'
   holds 'map(select(.event == "total" and .key) | [.key[], .calls]) | sort == [["sleep", 2], ["spin", 1]]'
-  holds 'all(rows[]; .key[] as $kind | frames | test(if $kind == "sleep" then "spin" else "nap" end) | not)'
+  holds 'all(rows[]; .key[] as $kind | all(.stack[]; .function != if $kind == "sleep" then "spin" else "nap" end))'
   json . slow handle --count 201 -- "$PROGRAM" mixed >/dev/null
   holds "total | .calls == 201 and .blocked > $DELAY / 2 and .open == 0"
 }

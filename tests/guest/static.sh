@@ -20,6 +20,7 @@ SCRIPT
 }
 
 test_the_kernel_and_a_saved_recording() {
+  [[ ${ENGINE:-} != tracefs ]] || skip "only BPF has the specs of system calls"
   in_bare_root
   (($(stat -c %s bare/cprobe) < 15000000))
   cprobe trace 'vfs_read%return count $retval' 'syscall:write count' --where 'count == 77' --save run.db \

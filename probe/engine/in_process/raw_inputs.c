@@ -156,7 +156,7 @@ static const struct expr *split(struct splitter *splitter, const struct expr *ex
     if (expr->op == EXPR_VECTOR) {
         splitter->has_vectors = true;
         return word_in_record(splitter, splitter->vectors_at + expr->value * VECTOR_BYTES +
-                                            expr->width * WORD_BYTES);
+                                            (size_t)expr->width * WORD_BYTES);
     }
     const struct expr *a = expr->op == EXPR_LOAD    ? split_address(splitter, expr->a, expr->value)
                            : expr->op == EXPR_MATCH ? split_address(splitter, expr->a, 0)

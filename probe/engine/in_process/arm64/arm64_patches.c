@@ -120,23 +120,24 @@ static bool is_in_reach(const struct patcher *patcher, uint64_t address)
     return binary_file_offset(patcher->binary, address, &offset) && offset < MOST_FILE_BYTES;
 }
 
-/* A call's patch is itself a call, and so has changed the link register before the stub sees it. */
-static bool can_fire_sites(const struct patcher *patcher, uint64_t address, bool is_call)
+static bool is_call(uint32_t word)
 {
+    return kind_of(word) == IS_CALL || kind_of(word) == IS_POINTER_CALL;
+}
+
+/* A call's patch is itself a call, and so has changed the link register before the stub sees it. */
+static bool can_fire_sites(const struct patcher *patcher, uint64_t address)
+{
+    uint64_t changed = is_call(word_at(patcher, address)) ? REGISTER_BIT(LINK_REGISTER) : 0;
     struct range sites = patch_sites_at(patcher->sites, address);
 
     for (size_t i = sites.start; i < sites.end; i++) {
         const struct raw_layout *layout =
             g_array_index(patcher->sites, struct patch_site, i).layout;
-        if (!layout || (is_call && (layout->registers & REGISTER_BIT(LINK_REGISTER))))
+        if (!layout || (layout->registers & changed))
             return false;
     }
     return true;
-}
-
-static bool is_call(uint32_t word)
-{
-    return kind_of(word) == IS_CALL || kind_of(word) == IS_POINTER_CALL;
 }
 
 /* What the kernel refuses includes exclusive sequences, which the stub's stores would never let
@@ -152,7 +153,7 @@ static bool can_be_moved(const struct patcher *patcher, uint64_t address)
     return address % INSTRUCTION_BYTES == 0 && is_in_reach(patcher, address) &&
            is_in_reach(patcher, target_of(word, address)) &&
            !binary_arch(patcher->binary)->refusal(patcher->binary, address) &&
-           can_fire_sites(patcher, address, is_call(word));
+           can_fire_sites(patcher, address);
 }
 
 static bool is_landing_pad(uint32_t word)

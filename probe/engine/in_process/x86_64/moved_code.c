@@ -62,8 +62,10 @@ static int condition_of(const uint8_t *opcode)
 /* System calls, software interrupts and transactions all depend on their own address. */
 static bool is_special(const uint8_t *opcode)
 {
-    return memchr("\xca\xcb\xcd\xcf\xf1", *opcode, 5) ||
-           (*opcode == OPCODE_ESCAPE && memchr("\x01\x05\x34", opcode[1], 3)) ||
+    static const uint8_t single[] = {0xca, 0xcb, 0xcd, 0xcf, 0xf1}, escaped[] = {0x01, 0x05, 0x34};
+
+    return memchr(single, *opcode, sizeof(single)) ||
+           (*opcode == OPCODE_ESCAPE && memchr(escaped, opcode[1], sizeof(escaped))) ||
            (*opcode == 0xc7 && opcode[1] == 0xf8);
 }
 
