@@ -64,6 +64,12 @@ test_a_function_that_the_probes_call_themselves() {
   has "$(<messages)" 'the kernel missed'
 }
 
+test_a_function_that_a_trampoline_calls_keeps_its_kprobe() {
+  needs_fentry
+  (($(json .count trace '__rcu_read_lock%return' --by 1 -- cat $T/kprobe_events | cut -d ' ' -f 1) > 0))
+  has "$(<output)" __rcu_read_lock
+}
+
 test_a_probe_that_is_added() {
   cprobe 'tcp_sendmsg size sk->sk_rcvbuf sk->sk_userlocks'
   # The kernel doubles the size, and notes with bit 1 that it was set.

@@ -40,6 +40,8 @@ test_floats_are_read() {
     '[10,{"x":2.5,"n":10}] [1.5,0.25,2,2.375]'
   same "$(<output)" '2.375 2.5'
   same "$(json '[.fields[]]' trace -x "$PATCHED" 'step_scale%return x $retval' -- "$PATCHED" floats)" '[1.5,2.375]'
+  # These are the bits of 2.375.
+  has "$(cprobe trace -x "$PATCHED" 'step_scale%return $retval:x64' -- "$PATCHED" floats)" retval=0x4003000000000000
 }
 
 test_a_float_that_arrives_as_a_double_is_not_misread() {
@@ -81,6 +83,19 @@ test_a_thread_with_its_parents_thread_pointer_is_not_taken_for_it() {
   json . trace -x "$PATCHED" step_count -- "$PATCHED" twin >/dev/null
   same "$(($(jq -s 'map(select(.fields)) | length' events.json) + $(lost)))" "$(<output)"
   same "$(jq -s 'map(select(.fields)) | group_by(.tid) | first | length' events.json)" 3
+  ! is_arm64 || has "$(<messages)" '50 of the lost events were in threads that had no buffer'
+}
+
+test_threads_that_follow_each_other_lose_nothing() {
+  patched
+  same "$(json .count trace -x "$PATCHED" step_count --by '$pid' -- "$PATCHED" relay)" 300
+}
+
+test_a_static_program_that_signs_its_return_addresses() {
+  without_root
+  is_arm64 || skip "the program is for arm64"
+  cp "$SMALL/signing-fib" .
+  same "$(json 'select(.event == "call") | .function' calls main -- ./signing-fib 1)" main
 }
 
 test_the_cpu_is_right_or_unknown() {

@@ -324,6 +324,12 @@ static void finish(struct engine *engine, const struct hit_sink *sink)
         own->bpf->operations->finish(own->bpf, &merging);
     deliver_until(own, UINT64_MAX);
     ring_merger_end_round(own->merger);
+    uint64_t hits = ring_merger_hits_without_slot(own->merger);
+    if (hits)
+        diagnostics_warn(own->attachment->diagnostics, WARNING_MISSED_HITS,
+                         "A larger buffer would not help, but --engine bpf would.",
+                         "%" PRIu64 " of the lost events were in threads that had no buffer.",
+                         hits);
 }
 
 static void detach(struct engine *engine)

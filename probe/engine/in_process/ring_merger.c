@@ -34,6 +34,7 @@ struct ring_merger {
     GArray *areas;   /* struct mapped_area */
     GPtrArray *heap; /* struct thread_ring: those with a record, the earliest first */
     unsigned unreleased;
+    uint64_t hits_without_slot;
 };
 
 struct ring_merger *ring_merger_new(struct ring_sizes sizes, struct record_sink sink)
@@ -216,7 +217,7 @@ void ring_merger_deliver_until(struct ring_merger *merger, uint64_t time)
 }
 
 /* The latest losses have no later record to report them. Returns whether all rings are empty. */
-static bool report_last_losses(const struct ring_merger *merger, struct mapped_area *area)
+static bool report_last_losses(struct ring_merger *merger, struct mapped_area *area)
 {
     uint64_t unrecorded = area->shared->unrecorded;
     bool is_drained = true;
@@ -232,6 +233,7 @@ static bool report_last_losses(const struct ring_merger *merger, struct mapped_a
     }
     if (unrecorded != area->unrecorded)
         merger->sink.lost(merger->sink.state, unrecorded - area->unrecorded);
+    merger->hits_without_slot += unrecorded - area->unrecorded;
     area->unrecorded = unrecorded;
     return is_drained;
 }
@@ -245,6 +247,11 @@ void ring_merger_end_round(struct ring_merger *merger)
         if (report_last_losses(merger, area) && area->is_abandoned)
             remove_area(merger, i);
     }
+}
+
+uint64_t ring_merger_hits_without_slot(const struct ring_merger *merger)
+{
+    return merger->hits_without_slot;
 }
 
 void ring_merger_stop(struct ring_merger *merger)

@@ -23,5 +23,7 @@ enum ring_fill { FILL_NONE, FILL_SMALL, FILL_LARGE };
 enum ring_fill ring_merger_look(struct ring_merger *merger);
 void ring_merger_deliver_until(struct ring_merger *merger, uint64_t time);
 void ring_merger_end_round(struct ring_merger *merger);
+/* Returns how many of the lost hits so far were those of threads without a slot. */
+uint64_t ring_merger_hits_without_slot(const struct ring_merger *merger);
 /* Turns the stubs off, in case the supervisor could not. */
 void ring_merger_stop(struct ring_merger *merger);

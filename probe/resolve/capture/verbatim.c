@@ -38,10 +38,12 @@ static bool fit_to_result(const struct site *site, const struct verbatim_argumen
         return true;
     if (!check_presence(&result, error))
         return false;
+    /* The raw fetch would read the general register. */
+    bool is_in_vector = expr_contains(result.location.pieces->expr, EXPR_VECTOR);
     if (is_dereferenced(argument))
-        return true;
+        return !is_in_vector || FAIL(error, ERROR_UNAVAILABLE, "is a float, and not an address");
 
-    bool is_in_registers = result.location.pieces->kind == PIECE_VALUE;
+    bool is_in_registers = result.location.pieces->kind == PIECE_VALUE && !is_in_vector;
     bool is_one_word = is_in_registers && result.location.count == 1;
     bool is_text = form_is_string(argument->reading.cast) &&
                    container_of_value(&evaluation.origin, result).kind == CONTAINER_TEXT;

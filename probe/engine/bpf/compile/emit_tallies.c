@@ -1,6 +1,8 @@
 /* Emits code that counts a hit in the kernel, in the row for its keys and its amount's bucket. */
 #include "emitter.h"
 
+#include <errno.h>
+
 #include "base/buckets.h"
 
 enum { MOST_EXCHANGES = 3 };
@@ -175,7 +177,7 @@ void emit_tally(struct emitter *emitter, const struct tally_request *request)
     const struct shape *amount =
         shapes->len > request->key_count ? shapes->pdata[request->key_count] : NULL;
     struct label no_amount = new_label(code), found = new_label(code), done = new_label(code);
-    struct label tried = new_label(code);
+    struct label tried = new_label(code), is_full = new_label(code);
     g_autoptr(Arena) trees = arena_new();
 
     put_zeros(code, KEY_START, emitter->host->tally_key_bytes);
@@ -200,9 +202,16 @@ void emit_tally(struct emitter *emitter, const struct tally_request *request)
     /* If another CPU has inserted the row first, the second lookup still finds it. */
     put_map_insert(code, MAP_TALLIES, KEY_START, WORK(first_tally), tried);
     put_label(code, tried);
+    put_move(code, R9, R0);
     emit_count(code, CONTROL_COUNTER(tally_rows));
     put_map_call(code, BPF_FUNC_map_lookup_elem, MAP_TALLIES, KEY_START);
     put_jump_if(code, R0, BPF_JNE, 0, found);
+    /* While interrupts are off, the kernel can allocate only the few rows that it has in stock. */
+    put_operation_with(code, BPF_AND, R9, UINT8_MAX);
+    put_jump_if(code, R9, BPF_JEQ, (uint8_t)-E2BIG, is_full);
+    emit_count(code, CONTROL_COUNTER(missed));
+    put_jump(code, done);
+    put_label(code, is_full);
     emit_count(code, CONTROL_COUNTER(untallied));
     put_jump(code, done);
     put_label(code, found);

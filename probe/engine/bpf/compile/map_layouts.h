@@ -57,7 +57,8 @@ struct control {
     uint32_t period; /* The number of the current tally period. */
     /* Records that did not fit in the ring buffer, and those of them that were events. */
     uint32_t lost, lost_shown;
-    /* Returns that were nested too deeply for a uretprobe, and hits inside an fentry program. */
+    /* Returns nested too deeply for a uretprobe, hits inside an fentry program, and failed
+     * allocations. */
     uint64_t missed;
     uint64_t tally_rows;
     uint64_t untallied, unfollowed_tasks;

@@ -1,11 +1,31 @@
 #include "fentry_choice.h"
 
+#include "binary/symbols.h"
 #include "kernel/bpf_links.h"
 #include "kernel/running_kernel.h"
+#include "resolve/kernel_functions.h"
 #include "resolve/kernel_types.h"
 
 /* Each program takes the kernel longer to attach than a kprobe does. */
 enum { MOST_FUNCTIONS = 4 };
+
+/*
+ * The kernel's trampoline calls some of these before it guards against recursion. Linux 6.1 refuses
+ * only a few of them, and hangs with an fexit program on another.
+ */
+static bool may_be_called_by_trampoline(const char *name)
+{
+    static const char *const parts[] = {
+        "rcu",          "migrate_", "preempt",          "percpu_ref",
+        "bpf_",         "lockdep",  "lock_acquire",     "lock_release",
+        "lock_is_held", "_clock",   "smp_processor_id", "ftrace",
+        "san_"};
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        if (strstr(name, parts[i]))
+            return true;
+    }
+    return !kernel_function_is_safe_to_hook(name);
+}
 
 static bool is_word(const struct type *type)
 {
@@ -33,7 +53,8 @@ static const struct fentry_function *function_of(struct host *host, struct arena
         return known;
     function.id =
         kernel_function_id(host->targets, probe->target, probe->address, &function.prototype);
-    if (!function.id || !has_only_words(function.prototype, host->arch))
+    if (!function.id || !has_only_words(function.prototype, host->arch) ||
+        may_be_called_by_trampoline(symbol_at(probe->target->image->binary, probe->address)->name))
         return NULL;
     known = arena_copy(arena, &function, sizeof(function));
     g_hash_table_insert(functions, KEY(probe->address), known);

@@ -156,6 +156,13 @@ static bool can_be_moved(const struct patcher *patcher, uint64_t address)
            can_fire_sites(patcher, address);
 }
 
+/* These are stp and str that first lower the stack pointer, and a sub from it. */
+static bool allocates_frame(uint32_t word)
+{
+    return has_bits(word, 0xfbe003e0, 0xa9a003e0) || has_bits(word, 0xfbf00fe0, 0xf8100fe0) ||
+           has_bits(word, 0xff8003ff, 0xd10003ff);
+}
+
 static bool is_landing_pad(uint32_t word)
 {
     return kind_of(word) == IS_LANDING_PAD || kind_of(word) == IS_SIGNING;
@@ -163,7 +170,8 @@ static bool is_landing_pad(uint32_t word)
 
 /*
  * An indirect call must still find a landing pad, so the jump replaces the next instruction.
- * Compilers that place pads put one at every target of an indirect jump.
+ * Compilers that place pads put one at every target of an indirect jump. Nor does a jump table or
+ * an exception lead to the instruction that allocates the frame.
  */
 static bool can_take_next(struct patcher *patcher, uint64_t address)
 {
@@ -178,7 +186,8 @@ static bool can_take_next(struct patcher *patcher, uint64_t address)
     patcher->entrances = patcher->entrances ?: entrances_new(patcher->binary);
     bool has_all_entrances = entrances_add_function(patcher->entrances, code);
 
-    return (has_all_entrances || kind_of(word_at(patcher, address)) == IS_LANDING_PAD) &&
+    return (has_all_entrances || kind_of(word_at(patcher, address)) == IS_LANDING_PAD ||
+            allocates_frame(word)) &&
            !entrances_are_in(patcher->entrances, (struct range){.start = next, .end = next + 1});
 }
 

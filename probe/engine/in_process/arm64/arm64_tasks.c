@@ -87,6 +87,9 @@ void task_note_call(struct traced_task *task, struct stopped_thread *thread)
     if (thread_is_entering_call(thread))
         task->remembered.first_argument = thread->first_argument;
     thread->first_argument = task->remembered.first_argument;
+    /* A new thread may get this one's thread pointer before the supervisor has seen it end. */
+    if (thread_system_call(thread).number == SYS_exit)
+        task_unbind_slot(task, thread);
     if (thread_is_entering_call(thread))
         return;
     note_result(task, thread);
