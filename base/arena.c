@@ -1,9 +1,6 @@
 #include "base/arena.h"
 
-#include <sys/mman.h>
-
 enum { BLOCK_SIZE = 64 * 1024, ALIGNMENT = _Alignof(max_align_t) };
-enum { HUGE_BLOCK_SIZE = 16 << 20, BLOCKS_BEFORE_HUGE = 128 };
 
 struct cleanup {
     void *object;
@@ -47,26 +44,15 @@ void *arena_adopt(struct arena *arena, void *object, GDestroyNotify destroy)
     return object;
 }
 
-/* Faulting in and freeing small pages would take a fifth of the time of a large plan. */
-static void add_block(struct arena *arena)
-{
-    bool is_huge = arena->blocks->len >= BLOCKS_BEFORE_HUGE;
-    size_t size = is_huge ? HUGE_BLOCK_SIZE : BLOCK_SIZE;
-    char *block = g_malloc0(size);
-
-    if (is_huge)
-        madvise(block - (uintptr_t)block % sysconf(_SC_PAGESIZE), size, MADV_HUGEPAGE);
-    g_ptr_array_add(arena->blocks, block);
-    arena->block_left = size;
-}
-
 void *arena_allocate(struct arena *arena, size_t size)
 {
     size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (size > BLOCK_SIZE / 4)
         return arena_adopt(arena, g_malloc0(size), g_free);
-    if (size > arena->block_left || !arena->blocks->len)
-        add_block(arena);
+    if (size > arena->block_left || !arena->blocks->len) {
+        g_ptr_array_add(arena->blocks, g_malloc0(BLOCK_SIZE));
+        arena->block_left = BLOCK_SIZE;
+    }
     arena->block_left -= size;
     return (char *)arena->blocks->pdata[arena->blocks->len - 1] + arena->block_left;
 }

@@ -15,7 +15,8 @@ in_turns '^ *200000 .*count=3$' "$CPROBE" trace vfs_read --by count -- $READS --
 cost_row "Counting 200,000 reads by size" bpftrace
 in_turns 'count=832$' "$CPROBE" trace 'vfs_read count' -- /usr/bin/true -- '^832$' theirs 'print(arg2)' /usr/bin/true
 cost_row "One probe, from start to finish" bpftrace
-in_turns 'no events' "$CPROBE" trace 'tcp_*' -- /usr/bin/true -- '^Attaching [0-9]{3} probes' \
+# A TCP timer may interrupt the command.
+in_turns 'and [0-9]{3} more|probe:tcp_orphan' "$CPROBE" trace 'tcp_*' -- /usr/bin/true -- '^Attaching 1 probe' \
   bpftrace -e 'kprobe:tcp_* /pid == cpid/ { print(func) }' -c /usr/bin/true
 cost_row "\`tcp_*\`, from start to finish" bpftrace
 # shellcheck disable=SC2086
