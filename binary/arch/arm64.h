@@ -2,13 +2,9 @@
 #pragma once
 
 #include "arch_private.h"
+#include "binary/arm64_words.h"
 
-enum { FP = 29, LR = 30, SP = 31, PC = 32, INSTRUCTION_SIZE = 4 };
-
-static inline bool matches(uint32_t word, uint32_t mask, uint32_t bits)
-{
-    return (word & mask) == bits;
-}
+enum { FP = 29, LR = 30, SP = 31, PC = 32 };
 
 /* These are the functions of the struct arch. */
 bool arm64_decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *out);

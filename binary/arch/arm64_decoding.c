@@ -10,11 +10,6 @@ static int register_number(unsigned reg)
     return reg == ARM64_REG_X29 ? FP : reg == ARM64_REG_X30 ? LR : reg == ARM64_REG_SP ? SP : -1;
 }
 
-static int64_t signed_field(uint32_t word, unsigned shift, unsigned width)
-{
-    return (int64_t)((uint64_t)word << (64 - shift - width)) >> (64 - width);
-}
-
 static void decode_flow(uint32_t word, struct instruction *out)
 {
     if (matches(word, 0x7c000000, 0x14000000)) { /* b, bl */

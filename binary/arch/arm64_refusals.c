@@ -5,16 +5,6 @@
 
 enum { LONGEST_ATOMIC_SEQUENCE = 128 };
 
-static uint32_t word_at(struct binary *binary, uint64_t address)
-{
-    size_t size;
-    const uint8_t *bytes = binary_bytes(binary, address, &size);
-    uint32_t word = 0;
-    if (size >= sizeof(word))
-        memcpy(&word, bytes, sizeof(word));
-    return word;
-}
-
 static bool is_exclusive(uint32_t word)
 {
     return matches(word, 0x3f000000, 0x08000000);

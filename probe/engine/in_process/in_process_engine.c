@@ -280,8 +280,7 @@ static void drain(struct engine *engine, const struct hit_sink *sink)
 
     own->sink = sink;
     take_areas(own);
-    enum ring_fill fill = ring_merger_look(own->merger);
-    bool is_busy = fill == FILL_LARGE || (own->bpf && bpf_engine_is_filling(own->bpf));
+    bool is_busy = ring_merger_look(own->merger) || (own->bpf && bpf_engine_is_filling(own->bpf));
     uint64_t limit = now - (is_busy ? SHORT_DELAY_NANOSECONDS : USUAL_DELAY_NANOSECONDS);
 
     poll_again(own, is_busy ? BUSY_POLL_NANOSECONDS : IDLE_POLL_NANOSECONDS);

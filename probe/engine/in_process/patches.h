@@ -38,8 +38,9 @@ void reference_relocate(uint8_t *reference, int64_t distance);
 /* How far from a patch its trampoline can be. */
 extern const uint64_t trampoline_reach;
 
-/* Returns the sites at an address, as a range of indexes. */
+/* These return the sites from one address to another, or at one, as a range of indexes. */
+struct range patch_sites_in(const GArray *sites, uint64_t first, uint64_t last);
 struct range patch_sites_at(const GArray *sites, uint64_t address);
 size_t recipe_bytes(const struct raw_layout *layout);
-/* Appends the recipes of the sites at these addresses to the trampolines. */
-void recipes_append(struct patched_file *file, const GArray *sites, struct range addresses);
+/* Appends the recipes of the sites with these indexes to the trampolines. */
+void recipes_append(struct patched_file *file, const GArray *sites, struct range indexes);

@@ -143,7 +143,7 @@ static void add_new_rings(const struct ring_merger *merger, struct mapped_area *
     }
 }
 
-enum ring_fill ring_merger_look(struct ring_merger *merger)
+bool ring_merger_look(struct ring_merger *merger)
 {
     bool is_filling = false;
 
@@ -162,7 +162,7 @@ enum ring_fill ring_merger_look(struct ring_merger *merger)
     for (unsigned i = merger->heap->len / 2; i-- > 0;)
         sift_down(merger->heap, i);
     release_records(merger);
-    return is_filling ? FILL_LARGE : merger->heap->len ? FILL_SMALL : FILL_NONE;
+    return is_filling;
 }
 
 static void report_losses(const struct ring_merger *merger, struct thread_ring *ring, uint32_t lost,

@@ -17,10 +17,9 @@ void ring_merger_free(struct ring_merger *merger);
 /* Takes ownership of the descriptor. Returns false if the area cannot be mapped. */
 bool ring_merger_add_area(struct ring_merger *merger, int descriptor);
 
-enum ring_fill { FILL_NONE, FILL_SMALL, FILL_LARGE };
-
-/* Begins a round, which delivers only the records that are there now. */
-enum ring_fill ring_merger_look(struct ring_merger *merger);
+/* Begins a round, which delivers only the records that are there now. Returns whether a ring is
+ * filling. */
+bool ring_merger_look(struct ring_merger *merger);
 void ring_merger_deliver_until(struct ring_merger *merger, uint64_t time);
 void ring_merger_end_round(struct ring_merger *merger);
 /* Returns how many of the lost hits so far were those of threads without a slot. */

@@ -1,9 +1,9 @@
 /* Emits code that counts a hit in the kernel, in the row for its keys and its amount's bucket. */
 #include "emitter.h"
 
-#include <errno.h>
-
 #include "base/buckets.h"
+
+#include <errno.h>
 
 enum { MOST_EXCHANGES = 3 };
 

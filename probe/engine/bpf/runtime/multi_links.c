@@ -105,15 +105,19 @@ static void choose_entries(struct host *host, const GPtrArray *probes, struct ch
 static GPtrArray *probes_for_session(struct host *host, const GPtrArray *probes)
 {
     g_autoptr(GHashTable) need_kprobes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) linkable = g_ptr_array_new();
     GPtrArray *chosen = g_ptr_array_new();
 
-    FOR_EACH_POINTER (const struct probe, probe, probes) {
-        if (is_part_of_call(probe) && !can_be_linked(host, probe))
+    FOR_EACH_POINTER (struct probe, probe, probes) {
+        if (!is_part_of_call(probe))
+            continue;
+        if (can_be_linked(host, probe))
+            g_ptr_array_add(linkable, probe);
+        else
             g_hash_table_add(need_kprobes, KEY(probe->link.address));
     }
-    FOR_EACH_POINTER (struct probe, probe, probes) {
-        if (is_part_of_call(probe) && can_be_linked(host, probe) &&
-            !g_hash_table_contains(need_kprobes, KEY(probe->address)))
+    FOR_EACH_POINTER (struct probe, probe, linkable) {
+        if (!g_hash_table_contains(need_kprobes, KEY(probe->address)))
             g_ptr_array_add(chosen, probe);
     }
     return chosen;

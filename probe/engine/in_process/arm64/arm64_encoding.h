@@ -2,8 +2,9 @@
 #pragma once
 
 #include "../tracee.h"
+#include "binary/arm64_words.h"
 
-enum { INSTRUCTION_BYTES = 4, BRANCH_BITS = 26 };
+enum { BRANCH_BITS = 26 };
 
 #define OPCODE_B UINT32_C(0x14000000)
 #define OPCODE_BL UINT32_C(0x94000000)
@@ -14,11 +15,6 @@ enum { INSTRUCTION_BYTES = 4, BRANCH_BITS = 26 };
  * simply be run again from its own address.
  */
 #define FAULT_MARKER UINT32_C(0x0000c9b3)
-
-static inline int64_t signed_bits(uint32_t field, unsigned width)
-{
-    return (int64_t)((uint64_t)field << (64 - width)) >> (64 - width);
-}
 
 /* At a stop in a system call, the kernel shows in x7 which of the two stops it is. */
 static inline bool thread_is_entering_call(const struct stopped_thread *thread)

@@ -40,11 +40,6 @@ enum instruction_kind {
     IS_FIXED,
 };
 
-static bool has_bits(uint32_t word, uint32_t mask, uint32_t pattern)
-{
-    return (word & mask) == pattern;
-}
-
 static enum instruction_kind kind_of(uint32_t word)
 {
     static const struct {
@@ -72,24 +67,15 @@ static enum instruction_kind kind_of(uint32_t word)
         {.mask = 0x3b200c00, .pattern = 0x19000400, .kind = IS_FIXED},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (has_bits(word, kinds[i].mask, kinds[i].pattern))
+        if (matches(word, kinds[i].mask, kinds[i].pattern))
             return kinds[i].kind;
     }
     return IS_PLAIN;
 }
 
-/* It is 0, which is udf, outside the file. */
-static uint32_t word_at(const struct patcher *patcher, uint64_t address)
-{
-    struct bytes bytes = {0};
-
-    bytes.data = binary_bytes(patcher->binary, address, &bytes.size);
-    return bytes.data ? bytes_number(bytes, 0, INSTRUCTION_BYTES) : 0;
-}
-
 static int64_t address_field(uint32_t word)
 {
-    return signed_bits((word >> 5 << 2) | (word >> 29 & 3), ADDRESS_BITS);
+    return signed_field((word >> 5 << 2) | (word >> 29 & 3), 0, ADDRESS_BITS);
 }
 
 static uint32_t with_address_field(uint32_t word, int64_t value)
@@ -107,11 +93,11 @@ static uint32_t with_branch_field(uint32_t word, int64_t instructions)
 static uint64_t target_of(uint32_t word, uint64_t address)
 {
     enum instruction_kind kind = kind_of(word);
-    int64_t instructions = kind == IS_JUMP || kind == IS_CALL ? signed_bits(word, BRANCH_BITS)
-                           : kind == IS_BRANCH                ? signed_bits(word >> 5, 19)
-                           : kind == IS_BIT_TEST              ? signed_bits(word >> 5, 14)
+    int64_t instructions = kind == IS_JUMP || kind == IS_CALL ? signed_field(word, 0, BRANCH_BITS)
+                           : kind == IS_BRANCH                ? signed_field(word, 5, 19)
+                           : kind == IS_BIT_TEST              ? signed_field(word, 5, 14)
                                                               : 1;
-    return address + instructions * INSTRUCTION_BYTES;
+    return address + instructions * INSTRUCTION_SIZE;
 }
 
 static bool is_in_reach(const struct patcher *patcher, uint64_t address)
@@ -128,7 +114,7 @@ static bool is_call(uint32_t word)
 /* A call's patch is itself a call, and so has changed the link register before the stub sees it. */
 static bool can_fire_sites(const struct patcher *patcher, uint64_t address)
 {
-    uint64_t changed = is_call(word_at(patcher, address)) ? REGISTER_BIT(LINK_REGISTER) : 0;
+    uint64_t changed = is_call(word_at(patcher->binary, address)) ? REGISTER_BIT(LINK_REGISTER) : 0;
     struct range sites = patch_sites_at(patcher->sites, address);
 
     for (size_t i = sites.start; i < sites.end; i++) {
@@ -144,13 +130,13 @@ static bool can_fire_sites(const struct patcher *patcher, uint64_t address)
  * end. */
 static bool can_be_moved(const struct patcher *patcher, uint64_t address)
 {
-    uint32_t word = word_at(patcher, address);
+    uint32_t word = word_at(patcher->binary, address);
     enum instruction_kind kind = kind_of(word);
 
     if (kind == IS_FIXED || (kind == IS_ADDRESS && (word & REGISTER_MASK) == ZERO_REGISTER) ||
         (kind == IS_POINTER_CALL && (word >> 5 & REGISTER_MASK) == LINK_REGISTER))
         return false;
-    return address % INSTRUCTION_BYTES == 0 && is_in_reach(patcher, address) &&
+    return address % INSTRUCTION_SIZE == 0 && is_in_reach(patcher, address) &&
            is_in_reach(patcher, target_of(word, address)) &&
            !binary_arch(patcher->binary)->refusal(patcher->binary, address) &&
            can_fire_sites(patcher, address);
@@ -159,8 +145,8 @@ static bool can_be_moved(const struct patcher *patcher, uint64_t address)
 /* These are stp and str that first lower the stack pointer, and a sub from it. */
 static bool allocates_frame(uint32_t word)
 {
-    return has_bits(word, 0xfbe003e0, 0xa9a003e0) || has_bits(word, 0xfbf00fe0, 0xf8100fe0) ||
-           has_bits(word, 0xff8003ff, 0xd10003ff);
+    return matches(word, 0xfbe003e0, 0xa9a003e0) || matches(word, 0xfbf00fe0, 0xf8100fe0) ||
+           matches(word, 0xff8003ff, 0xd10003ff);
 }
 
 static bool is_landing_pad(uint32_t word)
@@ -175,8 +161,8 @@ static bool is_landing_pad(uint32_t word)
  */
 static bool can_take_next(struct patcher *patcher, uint64_t address)
 {
-    uint64_t next = address + INSTRUCTION_BYTES;
-    uint32_t word = word_at(patcher, next);
+    uint64_t next = address + INSTRUCTION_SIZE;
+    uint32_t word = word_at(patcher->binary, next);
     g_autoptr(Code) code = code_around(patcher->binary, address, NULL);
     const struct instruction *instruction = code ? code_at(code, next) : NULL;
 
@@ -186,7 +172,7 @@ static bool can_take_next(struct patcher *patcher, uint64_t address)
     patcher->entrances = patcher->entrances ?: entrances_new(patcher->binary);
     bool has_all_entrances = entrances_add_function(patcher->entrances, code);
 
-    return (has_all_entrances || kind_of(word_at(patcher, address)) == IS_LANDING_PAD ||
+    return (has_all_entrances || kind_of(word_at(patcher->binary, address)) == IS_LANDING_PAD ||
             allocates_frame(word)) &&
            !entrances_are_in(patcher->entrances, (struct range){.start = next, .end = next + 1});
 }
@@ -206,7 +192,7 @@ static void add_reference(struct patched_file *file, uint32_t word)
 
 static int64_t instructions_to(const struct patched_file *file, uint64_t address)
 {
-    return (int64_t)(address - file->trampolines->len) / INSTRUCTION_BYTES;
+    return (int64_t)(address - file->trampolines->len) / INSTRUCTION_SIZE;
 }
 
 static void add_jump(struct patched_file *file, uint64_t address)
@@ -248,7 +234,7 @@ static void add_moved(struct patched_file *file, uint32_t word, uint64_t address
         return add_word(file, word & ~CALL_BIT);
     if (kind == IS_BRANCH || kind == IS_BIT_TEST) {
         add_word(file, (word & ~((kind == IS_BRANCH ? 0x7ffffU : 0x3fffU) << 5)) | OVER_NEXT);
-        add_jump(file, address + INSTRUCTION_BYTES);
+        add_jump(file, address + INSTRUCTION_SIZE);
     } else if (kind == IS_ADDRESS) {
         add_address(file, word, address);
     } else if (kind == IS_PLAIN) {
@@ -284,10 +270,10 @@ static void add_patch(struct patched_file *file, uint64_t address, uint32_t word
 static void patch_window(const struct patcher *patcher, uint64_t first, uint64_t last)
 {
     struct patched_file *file = patcher->file;
-    uint32_t recipe = file->trampolines->len, word = word_at(patcher, last);
-    bool signs = kind_of(word_at(patcher, first)) == IS_SIGNING;
+    uint32_t recipe = file->trampolines->len, word = word_at(patcher->binary, last);
+    bool signs = kind_of(word_at(patcher->binary, first)) == IS_SIGNING;
 
-    recipes_append(file, patcher->sites, (struct range){.start = first, .end = last + 1});
+    recipes_append(file, patcher->sites, patch_sites_in(patcher->sites, first, last));
     if (signs)
         add_patch(file, first, BTI_C);
     add_patch(
@@ -296,7 +282,7 @@ static void patch_window(const struct patcher *patcher, uint64_t first, uint64_t
     if (first != last)
         recipe = add_hits(patcher, first, recipe);
     if (signs)
-        add_word(file, word_at(patcher, first));
+        add_word(file, word_at(patcher->binary, first));
     add_hits(patcher, last, recipe);
     add_moved(file, word, last);
     if (!signs)
@@ -311,7 +297,7 @@ void patches_plan(struct patched_file *file, const GArray *sites)
     g_byte_array_append(file->trampolines, stub_start, stub_end - stub_start);
     FOR_EACH (struct patch_site, site, sites) {
         uint64_t address = site->address;
-        bool has_pad = is_landing_pad(word_at(&patcher, address));
+        bool has_pad = is_landing_pad(word_at(patcher.binary, address));
 
         if (address <= done)
             continue;
@@ -319,7 +305,7 @@ void patches_plan(struct patched_file *file, const GArray *sites)
         if (file->trampolines->len > MOST_TRAMPOLINE_BYTES || !can_be_moved(&patcher, address) ||
             (has_pad && !can_take_next(&patcher, address)))
             continue;
-        done += has_pad ? INSTRUCTION_BYTES : 0;
+        done += has_pad ? INSTRUCTION_SIZE : 0;
         patch_window(&patcher, address, done);
     }
     g_clear_pointer(&patcher.entrances, entrances_free);
@@ -332,7 +318,7 @@ static void add_to_distance(uint8_t *bytes, int64_t amount)
     memcpy(&word, bytes, sizeof(word));
     word = kind_of(word) == IS_ADDRESS
                ? with_address_field(word, address_field(word) + (amount >> PAGE_SHIFT))
-               : with_branch_field(word, word + amount / INSTRUCTION_BYTES);
+               : with_branch_field(word, word + amount / INSTRUCTION_SIZE);
     memcpy(bytes, &word, sizeof(word));
 }
 

@@ -102,7 +102,7 @@ bool task_was_interrupted(const struct traced_task *task, struct stopped_thread 
     struct user_regs_struct *all = &thread->registers;
     uint64_t address = task->remembered.interrupted_at;
 
-    if (task->remembered.is_restarted && all->pc == address - INSTRUCTION_BYTES) {
+    if (task->remembered.is_restarted && all->pc == address - INSTRUCTION_SIZE) {
         all->pc = address;
         all->regs[0] = -EINTR;
         thread_write(thread);
@@ -114,5 +114,5 @@ void task_restart_call(struct traced_task *task, struct stopped_thread *thread)
 {
     task->remembered.is_restarted = true;
     thread->registers.regs[0] = task->remembered.first_argument;
-    thread->registers.pc -= INSTRUCTION_BYTES;
+    thread->registers.pc -= INSTRUCTION_SIZE;
 }

@@ -18,7 +18,7 @@ enum {
 
 const char *const vdso_clock_name = "__kernel_clock_gettime", *const vdso_getcpu_name = NULL;
 const struct bytes system_call_code = {.data = (const uint8_t *)"\x01\x00\x00\xd4",
-                                       .size = INSTRUCTION_BYTES};
+                                       .size = INSTRUCTION_SIZE};
 const bool stub_needs_salt = true;
 
 const char *stub_why_unsupported(void)
@@ -110,12 +110,13 @@ bool thread_leave_clock(struct stopped_thread *thread, uint64_t stub_frame)
 
 bool thread_leave_trampoline(struct stopped_thread *thread)
 {
-    uint64_t jump_address = thread->registers.pc + INSTRUCTION_BYTES;
+    uint64_t jump_address = thread->registers.pc + INSTRUCTION_SIZE;
     uint64_t following = thread_word_at(thread, jump_address);
     uint32_t jump = (uint32_t)following;
 
     if (following >> 32 != FAULT_MARKER || (jump & BRANCH_MASK) != OPCODE_B)
         return false;
-    thread->registers.pc = jump_address + (signed_bits(jump, BRANCH_BITS) - 1) * INSTRUCTION_BYTES;
+    thread->registers.pc =
+        jump_address + (signed_field(jump, 0, BRANCH_BITS) - 1) * INSTRUCTION_SIZE;
     return true;
 }

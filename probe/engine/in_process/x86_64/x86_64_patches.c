@@ -42,12 +42,10 @@ static uint32_t add_trampoline(const struct patcher *patcher, const struct windo
 {
     struct patched_file *file = patcher->file;
     const struct instruction *last = first + window->count - 1;
-    struct range sites = {.start = patch_sites_at(patcher->sites, first->address).start,
-                          .end = patch_sites_at(patcher->sites, last->address).end};
+    struct range sites = patch_sites_in(patcher->sites, first->address, last->address);
     uint32_t recipe = file->trampolines->len;
 
-    recipes_append(file, patcher->sites,
-                   (struct range){.start = first->address, .end = last->address + 1});
+    recipes_append(file, patcher->sites, sites);
     uint32_t start = file->trampolines->len;
     if (window->kind == WINDOW_OF_CALL)
         APPEND_CODE(file, "\x48\x8d\x64\x24\x08"); /* lea 8(%rsp), %rsp */
