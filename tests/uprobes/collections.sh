@@ -60,6 +60,8 @@ test_cpp_keys_and_wrappers() {
       '[{"a":"x","a rather long key of many bytes":"y"},[[1,2],[1,3]],[[{"first":1,"second":2},3]],[{"id":7},{"id":8}],{"1":[2,3],"4":[]},[-1,"two",3],5,"five",9,1,250000000,"250ms"]'
     same "$(in_program '[.fields[]]' 'fixed a=all.names["a rather long key of many bytes"] b=all.large[7] c=all.large[9999] d=len(all.large) e=all.tuple.1 f=all.nested[1][1]' \
       --where 'all.wait > 200ms && all.wait < 1s && all.counter > 8 && all.names["a"] == "x"')" '["y",-7,null,10000,"two",3]'
+    # C++ converts this key to the int 7.
+    same "$(in_program '.fields[]' 'fixed a=all.large[0x100000007]')" -7
     same "$(in_program '[(.fields.large | length, .["63"]), .cut[]]' 'fixed all.large')" '[64,-63,"large"]'
   done
   has "$(cprobe trace -x "$program" 'fixed all.nested all.wait' -- "$program")" 'nested={1: {2,3}, 4: {}} wait=250ms'

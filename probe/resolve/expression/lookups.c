@@ -74,9 +74,16 @@ static const struct expr *search_map(const struct evaluation *evaluation,
                     : FAIL_NULL(error, ERROR_FAILED, "A key of the type %s cannot be looked up.",
                                 name);
     }
-    return scalar_of_operand(evaluation, index, "this map's key", &number, error)
-               ? search_for_number(trees, map, subject.expr, number)
-               : NULL;
+    struct operand converted = *index;
+
+    if (!scalar_of_operand(evaluation, index, "this map's key", &number, error))
+        return NULL;
+    /* As in C++, the number is first converted to the type of the map's keys. */
+    if (type_is_integer(map->key) &&
+        !(apply_cast(evaluation, map->key, POINTER_IS_KEPT, &converted, error) &&
+          scalar_of_operand(evaluation, &converted, "this map's key", &number, error)))
+        return NULL;
+    return search_for_number(trees, map, subject.expr, number);
 }
 
 bool select_in_collection(const struct evaluation *evaluation, const struct container *collection,
