@@ -24,8 +24,9 @@ test_only_a_recorded_task_closes_a_span_by_number() {
   has "$(<messages)" "-a records all tasks"
 }
 
-# The completion comes in an interrupt, while the command sleeps.
+# The completion comes in an interrupt, while the command sleeps and a task that is not recorded has the CPU.
 test_an_interrupt_closes_a_commands_span() {
+  for ((cpu = 0; cpu < $(nproc); cpu++)); do taskset -c "$cpu" chrt --idle 0 sh -c 'while :; do :; done' & done
   same "$(json '[.key[], .count]' span --from 'block:block_rq_issue key=rq who=$comm' --to 'block:block_rq_complete key=rq' --by who \
     -- "$WAITS" disk)" '["disk",50]'
   same "$(json .count span --from 'block:block_rq_issue key=rq->__sector' --to 'block:block_rq_complete key=rq->__sector' --top 1 \

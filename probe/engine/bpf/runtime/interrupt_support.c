@@ -4,12 +4,17 @@
 
 /* A recording of the whole system must separate cprobe's own work from interrupts on its threads.
  */
+static bool needs_level(const struct probe *probe, const struct attachment *attachment)
+{
+    return probe->watch.inside || probe->watch.wait || probe->watch.includes_kernels_work ||
+           (!attachment->scope.pid && !probe->watch.functions);
+}
+
 static const struct probe *probe_that_needs_level(const GPtrArray *probes,
                                                   const struct attachment *attachment)
 {
     FOR_EACH_POINTER (const struct probe, probe, probes) {
-        if (!probe_is_user(probe) && (probe->watch.inside || probe->watch.wait ||
-                                      (!attachment->scope.pid && !probe->watch.functions)))
+        if (!probe_is_user(probe) && needs_level(probe, attachment))
             return probe;
     }
     return NULL;
