@@ -333,8 +333,8 @@ static struct shape build_collection(struct builder *builder, struct value value
     if (collection->walk)
         shape.length = elements.listing =
             walk_listing(collection->walk, collection->start, elements.count);
-    if (collection->key && has_plain_keys(builder, collection))
-        shape.meaning.kind = MEANING_MAP;
+    if (collection->key)
+        shape.meaning.kind = has_plain_keys(builder, collection) ? MEANING_MAP : MEANING_PAIRS;
     builder->has_something = true;
     builder->reads += READS_OF_WALK;
     add_parts(builder, &shape, &elements);

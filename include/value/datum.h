@@ -58,6 +58,18 @@ static inline bool datum_is_integer(const struct datum *datum)
            datum->kind == DATUM_HEX || datum->kind == DATUM_ADDRESS;
 }
 
+/* These are about the result of looking up a key that a map lacks. */
+static inline bool datum_is_absent(const struct datum *datum)
+{
+    return datum_is_integer(datum) && datum->meaning.kind == MEANING_ABSENT;
+}
+
+static inline struct datum datum_of_absent(const char *name)
+{
+    return (struct datum){
+        .name = name, .kind = DATUM_HEX, .size = sizeof(uint64_t), .meaning.kind = MEANING_ABSENT};
+}
+
 /* The form must be a number. */
 struct datum datum_of_bits(struct form form, uint64_t bits);
 

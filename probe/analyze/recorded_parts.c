@@ -1,6 +1,6 @@
 #include "recorded_parts.h"
 
-#include "spec/literal.h"
+#include "recorded_maps.h"
 #include "spec/spec.h"
 
 /* A site has the expressions of its fields in the full form. Messages use the plain one. */
@@ -138,35 +138,17 @@ static bool select_named(const char *name, struct datum *value)
     return false;
 }
 
-static bool is_key(const struct syntax *index, const struct datum *key)
-{
-    g_autoptr(GString) text = index->kind == SYNTAX_TEXT ? literal_bytes(index->word, NULL) : NULL;
-
-    if (key->kind == DATUM_STRING)
-        return text && text->len == key->size &&
-               (!text->len || !memcmp(text->str, key->text, text->len));
-    return index->kind == SYNTAX_NUMBER && index->number == key->number;
-}
-
-static bool select_by_key(const struct syntax *index, struct datum *map)
-{
-    const struct datum *found = &unread;
-
-    for (unsigned i = 0; datum_is_map(map) && found == &unread && i < datum_element_count(map); i++)
-        found = is_key(index, map->elements[i].elements) ? &map->elements[i].elements[1] : found;
-    *map = *found;
-    return index->kind == SYNTAX_TEXT || index->kind == SYNTAX_NUMBER;
-}
-
 /* Whatever is inside an unread value is unread too. A 128-bit integer only looks like a tuple. */
 static bool select_inside(const struct syntax *syntax, struct datum *value)
 {
+    if (datum_is_absent(value))
+        *value = unread;
     if (value->kind == DATUM_NULL || value->meaning.kind == MEANING_WIDE_INTEGER)
         return value->kind == DATUM_NULL;
     if (syntax->kind != SYNTAX_INDEX)
         return select_named(syntax->word, value);
-    if (value->meaning.kind == MEANING_MAP)
-        return select_by_key(syntax->parts[1], value);
+    if (value->meaning.kind == MEANING_MAP || value->meaning.kind == MEANING_PAIRS)
+        return recorded_map_look_up(syntax->parts[1], value);
     return syntax->parts[1]->kind == SYNTAX_NUMBER &&
            select_element(syntax->parts[1]->number, value);
 }
@@ -174,9 +156,18 @@ static bool select_inside(const struct syntax *syntax, struct datum *value)
 /* A text's or a list's length is not known if it was cut. */
 static bool take_length(struct datum *value)
 {
+    if (datum_is_absent(value))
+        *value = unread;
     if (value->kind != DATUM_STRING && value->kind != DATUM_ARRAY)
         return value->kind == DATUM_NULL;
     *value = value->is_cut ? unread : datum_of_unsigned(NULL, value->size);
+    return true;
+}
+
+static bool take_existence(struct datum *value)
+{
+    if (value->kind != DATUM_NULL)
+        *value = datum_of_bits(form_of_number(FORM_SIGNED, sizeof(int)), !datum_is_absent(value));
     return true;
 }
 
@@ -199,6 +190,8 @@ static bool find_value(const struct recorded_parts *finder, const struct syntax 
     }
     if (syntax_is(syntax, SYNTAX_CALL, "len"))
         return find_value(finder, syntax->parts[0], value) && take_length(value);
+    if (syntax_is(syntax, SYNTAX_CALL, "exists"))
+        return find_value(finder, syntax->parts[0], value) && take_existence(value);
     if (is_selection(syntax))
         return find_value(finder, syntax->parts[0], value) && select_inside(syntax, value);
     return syntax->kind == SYNTAX_NAME && find_in_origin(finder->event, syntax->word, value);
@@ -253,10 +246,13 @@ static struct recorded_part part_for_use(const struct recorded_parts *finder,
     struct recorded_part part = {.syntax = syntax,
                                  .use = use,
                                  .value = value,
+                                 .is_absent = datum_is_absent(&value),
                                  .is_compared_with_text = has_text_operand(use),
                                  .is_added = use && (syntax_is(use, SYNTAX_BINARY, "+") ||
                                                      syntax_is(use, SYNTAX_BINARY, "-"))};
 
+    if (datum_is_absent(&value))
+        value = part.value = unread;
     /* A Go error is recorded as its message, unless it is nil. */
     if (part.is_compared_with_text && (value.caption || value.lacks_caption))
         part.value = text_or_value(value);

@@ -8,6 +8,7 @@ struct recorded_part {
     const struct syntax *syntax;
     const struct syntax *use; /* the operation that has it as an operand; or NULL */
     struct datum value;       /* Its name is the part's text. */
+    bool is_absent; /* It is the lookup of a key that its map lacks, and so its value is unread. */
     bool is_compared_with_text;
     bool is_added; /* It is an operand of + or -. */
 };

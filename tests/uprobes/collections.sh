@@ -109,6 +109,21 @@ test_a_saved_map_is_indexed_by_its_keys() {
     "$(jq -c 'select(.[0]["1"] > 50)' output | wc -l)"
 }
 
+test_a_report_looks_keys_up_as_the_run_does() {
+  needs_walks
+  only_on_the_host
+  program=$BUILT/cc-gcc
+  cprobe trace -x "$program" 'fixed all.far all.cut all.grid all.large all.names lacking=all.far[0]' --save run.db -o printed -- "$program" >output
+  reported() { cprobe report run.db --json --by "$1" | jq -c '.key[]'; }
+  for lookup in 'all.far[7] 5' 'all.far[-1] 4' 'all.far[1] null' 'exists(all.far[7]) 1' 'exists(all.far[1]) 0' 'all.cut["b"] 2' \
+    'exists(all.cut["c"]) 0' 'exists(all.large[-5]) null' 'lacking+1 null'; do
+    same "${lookup% *} $(reported "${lookup% *}")" "$lookup"
+  done
+  has "$(cprobe report run.db --by 'all.names["none"]')" absent
+  lacks "$(cprobe report run.db --by 'all.large[-5]')" absent
+  refuses 1 "not in the recording" report run.db --by 'all.grid[0]'
+}
+
 test_pointers_are_followed_as_deep_as_asked() {
   program=$BUILT/c
   same "$(in_program '.fields.first | objects | [.id, .next.id?, (.next.next? | type)]' 'chain first' --deref 2 | cut -d ' ' -f 1)" '[1,2,"string"]'
