@@ -43,12 +43,6 @@ bool symbol_resumes_coroutine(const struct symbol *symbol)
     return false;
 }
 
-bool symbol_destroys_coroutine(const struct symbol *symbol)
-{
-    return symbol_resumes_coroutine(symbol) && (g_str_has_suffix(symbol->name, ".destroy") ||
-                                                g_str_has_suffix(symbol->name, ".cleanup"));
-}
-
 bool symbol_is_fragment(const struct symbol *symbol)
 {
     const char *suffix = symbol->name + symbol_stem_length(symbol->name);

@@ -546,6 +546,12 @@ const struct type *debug_variable_type(const struct place *place, const struct v
     return die_is_on_go_heap(&die) ? type_reference_to(info->arena, type_target(type)) : type;
 }
 
+bool variable_is_artificial(const struct variable *variable)
+{
+    Dwarf_Die die = die_of_entry(variable->entry);
+    return variable->kind == VARIABLE_LOCAL && dwarf_hasattr_integrate(&die, DW_AT_artificial);
+}
+
 unsigned variable_declared_line(const struct variable *variable)
 {
     Dwarf_Die die = die_of_entry(variable->entry);

@@ -50,7 +50,6 @@ bool symbol_is_function(struct binary *binary, const struct symbol *symbol);
 bool symbol_is_fragment(const struct symbol *symbol);
 /* Whether the symbol resumes or destroys a suspended C++ coroutine. Such a symbol is a fragment. */
 bool symbol_resumes_coroutine(const struct symbol *symbol);
-bool symbol_destroys_coroutine(const struct symbol *symbol);
 /* Whether the symbol is gcc's clone of a function, which may have other parameters or no result. */
 bool symbol_is_clone(const struct symbol *symbol);
 bool symbol_is_rust(const struct symbol *symbol);

@@ -53,6 +53,8 @@ const struct source_file *instance_file_in_code(const struct instance *instance)
 unsigned instance_own_line(const struct instance *instance);
 /* Returns 0 if the line is unknown. The variable must come from DWARF. */
 unsigned variable_declared_line(const struct variable *variable);
+/* Returns whether the compiler made up this local, as it does for a coroutine's state. */
+bool variable_is_artificial(const struct variable *variable);
 struct position instance_call(const struct instance *instance);
 
 /* One level of an inline chain. */

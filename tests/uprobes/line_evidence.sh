@@ -46,8 +46,25 @@ test_an_unrolled_loop_is_counted_right_or_draws_a_warning() {
     ((hits == $(<output))) || has "$(<messages)" "unrolled loop"
   done
   count=$(json "select(.line == $body) | .count" lines -x "$program" fill --summary -- "$program")
-  ((count == $(<output))) || has "$(<messages)" "line $body is repeated"
+  ((count == $(<output))) || has "$(<messages)" "lines $((body - 1)), $body is repeated"
   lacks "$(cprobe -x "$program" -D "unrolled.c:$((body + 1))" 2>&1)" "unrolled loop"
+}
+
+test_a_line_that_unrolling_left_only_in_the_remainder_draws_a_warning() {
+  program=$CONTROL/unrolled-clang-O2 condition=$(number_of unrolled.c 'if (i & 1)')
+  count=$(json "select(.line == $condition) | .count" lines -x "$program" alternate --summary -- "$program")
+  ((count == $(<output))) || [[ $(<messages) =~ lines\ [0-9,\ ]*$condition.*unrolled\ loop ]] || fail "$count hits: $(<messages)"
+}
+
+# gcc's function that destroys a coroutine only jumps to the one that resumes it.
+test_destroying_a_coroutine_is_at_most_one_resume() {
+  for program in "$CONTROL"/coroutine-{gcc,clang}-O{0,2}; do
+    text=$(cprobe lines -x "$program" squares -- "$program")
+    lacks "$text" unwound
+    lacks "$text" _Coro_
+    # The program resumes it after each number and once more, and then destroys it. gcc also resumes it in the call.
+    (($(grep -c '^squares.*resumed' <<<"$text") <= $(grep -c '^[0-9]' <<<"$text") + 2)) || fail "$text"
+  done
 }
 
 test_a_coroutine_is_called_once_and_has_its_lines() {

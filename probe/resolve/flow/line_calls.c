@@ -5,7 +5,6 @@
 #include "../points/entry_links.h"
 #include "../points/exit_sites.h"
 #include "../points/moves.h"
-#include "binary/symbols.h"
 #include "dwarf/frames.h"
 #include "resolve/call_conditions.h"
 #include "resolve/tree_captures.h"
@@ -117,15 +116,10 @@ static bool find_verdict(const struct line_planner *planner, const struct site *
     if (names_mean_the_same(planner, site) && evaluate_verdict(planner, site, verdict, NULL))
         return true;
     *verdict = NULL;
-    /* gcc's destroy function has no parameters and no lines. It only resumes the coroutine
-     * again. */
-    const struct symbol *symbol = symbol_at(planner->target->image->binary, site->address);
-    if (!symbol || !symbol_destroys_coroutine(symbol))
-        diagnostics_warn(request->diagnostics, WARNING_MISSED_HITS,
-                         "Without --where, all are shown.",
-                         "--where cannot be evaluated where %s is resumed, so those resumes and "
-                         "their lines are left out.",
-                         site->function);
+    diagnostics_warn(request->diagnostics, WARNING_MISSED_HITS, "Without --where, all are shown.",
+                     "--where cannot be evaluated where %s is resumed, so those resumes and "
+                     "their lines are left out.",
+                     site->function);
     return true;
 }
 

@@ -126,7 +126,7 @@ const struct watched_variable *planner_watch_variables(const struct line_planner
         if (site->captures->len == MOST_VARIABLES)
             break;
         /* Go's compiler-generated temporaries have such names. */
-        if (*variable->name == '#')
+        if (*variable->name == '#' || variable_is_artificial(variable))
             continue;
         struct value value = value_of_variable(&site->place, variable);
         if (type_size(value.type) > MOST_VARIABLE_BYTES)

@@ -1,5 +1,6 @@
 #include "regions.h"
 
+#include "binary/code.h"
 #include "binary/go_code.h"
 #include "binary/symbols.h"
 #include "dwarf/folded_code.h"
@@ -69,6 +70,22 @@ static bool resumes_coroutine(struct image *image, const struct function_match *
             ? symbol_at(image->binary, match->entry)
             : NULL;
     return symbol && symbol_resumes_coroutine(symbol);
+}
+
+/* gcc's destroy function only sets a flag, and then calls the one that resumes the coroutine. */
+static bool only_calls_resume(struct image *image, const struct function_match *match)
+{
+    g_autoptr(Code) code =
+        resumes_coroutine(image, match) ? code_around(image->binary, match->entry, NULL) : NULL;
+
+    if (!code || !g_str_has_suffix(symbol_at(image->binary, match->entry)->name, ".destroy"))
+        return false;
+    FOR_EACH (struct instruction, at, code->instructions) {
+        const struct symbol *callee = at->target ? symbol_at(image->binary, at->target) : NULL;
+        if (callee && callee->address == at->target && g_str_has_suffix(callee->name, ".actor"))
+            return true;
+    }
+    return false;
 }
 
 /* A Rust async fn only creates a future. Its lines run in a compiler-generated function inside its
@@ -168,7 +185,7 @@ static bool add_function_regions(struct image *image, const struct point *point,
         return false;
     FOR_EACH (struct function_match, match, matches) {
         struct position declared = instance_declaration(match->instance);
-        if (!declared.file || !declared.line)
+        if (!declared.file || !declared.line || only_calls_resume(image, match))
             continue;
         struct region *region = region_for(
             regions, (struct line_set){.function = arena_keep_string(image->arena, match->name),

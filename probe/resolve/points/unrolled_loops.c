@@ -6,8 +6,20 @@
 #include "regions.h"
 
 enum { MOST_LINES_NAMED = 10 };
+/* LLVM unrolls only loops that stay well below these sizes. */
+enum { MOST_BYTES_OF_LOOP = 2048, MOST_LINES_OF_LOOP = 1000 };
 /* One expression may have two similar arithmetic instructions, but rarely two calls or stores. */
 enum { LIKE_INSTRUCTIONS_OF_ONE_COPY = 2 };
+
+/* The search of one function for lines with too few probes. */
+struct search {
+    struct image *image;
+    const struct instance *function;
+    const struct code *code;
+    const struct instance **owners; /* The innermost inlined copy that holds each instruction. */
+    GHashTable *probes;             /* Counts places by instance_line_key(). */
+    GHashTable *lines;              /* The result. */
+};
 
 /* Counts the instructions with one mnemonic at one column of a line, in one copy of a function. */
 struct likeness {
@@ -15,6 +27,7 @@ struct likeness {
     unsigned line, column, mnemonic;
     bool has_effect;
     unsigned count;
+    uint64_t first, last; /* The addresses of the outermost two. */
 };
 
 static unsigned hash_likeness(const void *data)
@@ -50,14 +63,18 @@ static const struct instance **owners_of_code(const struct instance *function,
     return owners;
 }
 
-static GHashTable *count_like_instructions(struct image *image, const struct instance *function,
-                                           const struct code *code)
+static const struct instance *owner_of(const struct search *search, const struct instruction *at)
 {
+    return search->owners[code_index_of(search->code, at)] ?: search->function;
+}
+
+static GHashTable *count_like_instructions(const struct search *search)
+{
+    struct image *image = search->image;
     GHashTable *counts = g_hash_table_new_full(hash_likeness, is_same_likeness, g_free, NULL);
-    g_autofree const struct instance **owners = owners_of_code(function, code);
     const struct arch *arch = binary_arch(image->binary);
 
-    FOR_EACH (struct instruction, at, code->instructions) {
+    FOR_EACH (struct instruction, at, search->code->instructions) {
         bool uses_frame = at->slot_size && at->slot_base == (int)arch->stack_pointer;
         bool has_effect = at->flow == FLOW_CALL || at->stores;
         bool computes = at->flow == FLOW_NEXT && ((at->reads & at->writes) || at->reads_table);
@@ -65,17 +82,19 @@ static GHashTable *count_like_instructions(struct image *image, const struct ins
         if (uses_frame || !position.line || !(has_effect || computes))
             continue;
 
-        struct likeness key = {.instance = owners[code_index_of(code, at)] ?: function,
+        struct likeness key = {.instance = owner_of(search, at),
                                .line = position.line,
                                .column = position.column,
                                .mnemonic = at->mnemonic,
-                               .has_effect = has_effect};
+                               .has_effect = has_effect,
+                               .first = at->address};
         struct likeness *likeness = g_hash_table_lookup(counts, &key);
         if (!likeness) {
             likeness = g_memdup2(&key, sizeof(key));
             g_hash_table_add(counts, likeness);
         }
         likeness->count++;
+        likeness->last = at->address;
     }
     return counts;
 }
@@ -115,27 +134,89 @@ static bool may_be_in_loop(struct image *image, const struct instance *function,
     return false;
 }
 
-/* Adds the lines with too few probes to `lines`. `probes` counts places by instance_line_key(). */
-static void find_lines(struct image *image, const struct instance *function, GHashTable *probes,
-                       GHashTable *lines)
+/* Returns the struct range of each innermost loop without calls. LLVM unrolls no other by itself.
+ */
+static GArray *simple_loops_in(const struct code *code)
 {
+    GArray *loops = ARRAY_OF(struct range);
+    uint64_t last_obstacle = 0;
+
+    FOR_EACH (struct instruction, at, code->instructions) {
+        bool jumps = at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP;
+        bool jumps_back = jumps && at->target <= at->address;
+        if (jumps_back && at->flow == FLOW_BRANCH && at->target > last_obstacle &&
+            code_at(code, at->target))
+            g_array_append_val(loops, ((struct range){at->target, at->address}));
+        if (jumps_back ? at->flow == FLOW_BRANCH : !jumps && at->flow != FLOW_NEXT)
+            last_obstacle = at->address;
+    }
+    return loops;
+}
+
+/* Returns the loop whose instruction is repeated after it, or NULL. */
+static const struct range *loop_with_remainder(const GArray *loops, const struct likeness *like)
+{
+    size_t before = count_elements_up_to(loops, like->first);
+    const struct range *loop = before ? &g_array_index(loops, struct range, before - 1) : NULL;
+
+    return loop && like->first <= loop->end && like->last > loop->end ? loop : NULL;
+}
+
+static size_t count_probes(GHashTable *probes, const struct instance *instance, unsigned line)
+{
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(probes, instance_line_key(instance, line))
+                                ?: g_hash_table_lookup(probes, instance_line_key(instance, 0)));
+}
+
+/*
+ * A loop whose number of turns is not known is unrolled with a remainder, which follows it and
+ * repeats its instructions. The loop itself may be simplified until it repeats nothing and some of
+ * its lines have no code, so this adds all lines from its first to its last.
+ */
+static void add_lines_of_loop(const struct search *search, const struct range *loop,
+                              const struct likeness *like)
+{
+    const struct code *code = search->code;
+    unsigned least = like->line, most = like->line;
+
+    for (const struct instruction *at = code_at(code, loop->start); at && at->address <= loop->end;
+         at = code_next(code, at)) {
+        unsigned line = source_position_at(search->image->info, at->address).line;
+        if (line && owner_of(search, at) == like->instance) {
+            least = MIN(least, line);
+            most = MAX(most, line);
+        }
+    }
+    for (unsigned line = least; line <= MIN(most, least + MOST_LINES_OF_LOOP); line++) {
+        if (count_probes(search->probes, like->instance, line))
+            g_hash_table_add(search->lines, KEY(line));
+    }
+}
+
+static void find_lines(struct search search)
+{
+    const struct instance *function = search.function;
     g_autoptr(Code) code = function_optimizer(function) == OPTIMIZER_LLVM
-                               ? code_around(image->binary, function->entry, NULL)
+                               ? code_around(search.image->binary, function->entry, NULL)
                                : NULL;
     if (!code)
         return;
-    g_autoptr(GHashTable) counts = count_like_instructions(image, function, code);
+    g_autofree const struct instance **owners = search.owners = owners_of_code(function, code);
+    search.code = code;
+    g_autoptr(GHashTable) counts = count_like_instructions(&search);
+    g_autoptr(GArray) loops = simple_loops_in(code);
     GHashTableIter iterator;
 
     g_hash_table_iter_init(&iterator, counts);
     for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
         const struct likeness *like = key;
-        size_t count = GPOINTER_TO_SIZE(
-            g_hash_table_lookup(probes, instance_line_key(like->instance, like->line))
-                ?: g_hash_table_lookup(probes, instance_line_key(like->instance, 0)));
+        const struct range *loop = loop_with_remainder(loops, like);
+        size_t count = count_probes(search.probes, like->instance, like->line);
         if (count && like->count > count * (like->has_effect ? 1 : LIKE_INSTRUCTIONS_OF_ONE_COPY) &&
-            may_be_in_loop(image, function, code, like))
-            g_hash_table_add(lines, KEY(like->line));
+            may_be_in_loop(search.image, function, code, like))
+            g_hash_table_add(search.lines, KEY(like->line));
+        if (loop && loop->end - loop->start <= MOST_BYTES_OF_LOOP)
+            add_lines_of_loop(&search, loop, like);
     }
 }
 
@@ -167,7 +248,10 @@ void warn_of_unrolled_loops(struct image *image, const GArray *sites, unsigned f
     }
     FOR_EACH (struct place, place, places) {
         if (g_hash_table_add(functions, (void *)place->instance->function))
-            find_lines(image, place->instance->function, probes, lines);
+            find_lines((struct search){.image = image,
+                                       .function = place->instance->function,
+                                       .probes = probes,
+                                       .lines = lines});
     }
 
     g_autoptr(GArray) sorted = sorted_lines(lines);
