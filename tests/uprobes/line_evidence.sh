@@ -56,6 +56,10 @@ test_a_line_that_unrolling_left_only_in_the_remainder_draws_a_warning() {
   ((count == $(<output))) || [[ $(<messages) =~ lines\ [0-9,\ ]*$condition.*unrolled\ loop ]] || fail "$count hits: $(<messages)"
 }
 
+test_saved_registers_are_no_sign_of_unrolling() {
+  lacks "$(cprobe -x "$CONTROL/unrolled-clang-O2" -D 'saves_registers;*' 2>&1)" "unrolled loop"
+}
+
 # gcc's function that destroys a coroutine only jumps to the one that resumes it.
 test_destroying_a_coroutine_is_at_most_one_resume() {
   for program in "$CONTROL"/coroutine-{gcc,clang}-O{0,2}; do

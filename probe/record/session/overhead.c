@@ -289,6 +289,9 @@ void overhead_meter_finish(struct overhead_meter *meter)
     result->probe_time = (uint64_t)load_nanoseconds(meter->total, meter->trap_costs);
     result->task_time =
         meter->watches_own_command && of_command ? of_command : meter->total_task_time;
+    /* The estimate is too high if the machine was busier while a trap's cost was measured. */
+    if (result->task_time)
+        result->probe_time = MIN(result->probe_time, result->task_time);
 }
 
 void overhead_meter_free(struct overhead_meter *meter)

@@ -75,7 +75,9 @@ static GHashTable *count_like_instructions(const struct search *search)
     const struct arch *arch = binary_arch(image->binary);
 
     FOR_EACH (struct instruction, at, search->code->instructions) {
-        bool uses_frame = at->slot_size && at->slot_base == (int)arch->stack_pointer;
+        bool uses_frame =
+            (at->slot_size && at->slot_base == (int)arch->stack_pointer) ||
+            (at->flow == FLOW_NEXT && (at->writes & REGISTER_BIT(arch->stack_pointer)));
         bool has_effect = at->flow == FLOW_CALL || at->stores;
         bool computes = at->flow == FLOW_NEXT && ((at->reads & at->writes) || at->reads_table);
         struct position position = source_position_at(image->info, at->address);
