@@ -1,6 +1,8 @@
 #include "base/arena.h"
 
-enum { BLOCK_SIZE = 64 * 1024, ALIGNMENT = _Alignof(max_align_t) };
+#include "base/bytes.h"
+
+enum { BLOCK_SIZE = 64 * 1024, ALIGNMENT = _Alignof(max_align_t), SHARED_SLOTS = 4096 };
 
 struct cleanup {
     void *object;
@@ -11,7 +13,8 @@ struct arena {
     GPtrArray *blocks;
     size_t block_left; /* in the last block */
     GStringChunk *strings;
-    GArray *cleanups; /* struct cleanup */
+    GArray *cleanups;     /* struct cleanup */
+    struct bytes *shared; /* the latest shared copy with each hash; NULL while the arena is small */
 };
 
 struct arena *arena_new(void)
@@ -65,6 +68,19 @@ const char *arena_keep_string(struct arena *arena, const char *text)
 void *arena_copy(struct arena *arena, const void *object, size_t size)
 {
     return memcpy(arena_allocate(arena, size), object, size);
+}
+
+const void *arena_share(struct arena *arena, const void *object, size_t size)
+{
+    if (arena->blocks->len < 2 || !size)
+        return arena_copy(arena, object, size);
+    if (!arena->shared)
+        arena->shared = arena_allocate(arena, SHARED_SLOTS * sizeof(*arena->shared));
+
+    struct bytes *slot = &arena->shared[bytes_hash(bytes_at(object, size)) % SHARED_SLOTS];
+    if (slot->size != size || memcmp(slot->data, object, size) != 0)
+        *slot = bytes_at(arena_copy(arena, object, size), size);
+    return slot->data;
 }
 
 GPtrArray *arena_pointer_array(struct arena *arena)

@@ -18,12 +18,11 @@ static uint64_t sign_extend(uint64_t value, unsigned width)
 
 const struct expr *expr_of(struct arena *trees, struct expr node)
 {
-    struct expr *expr = arena_allocate(trees, sizeof(*expr));
     unsigned size =
         1 + (node.a ? node.a->size : 0) + (node.b ? node.b->size : 0) + (node.c ? node.c->size : 0);
-    *expr = node;
-    expr->size = MIN(size, UINT16_MAX);
-    return expr;
+
+    node.size = MIN(size, UINT16_MAX);
+    return arena_share(trees, &node, sizeof(node));
 }
 
 const struct expr *expr_constant(struct arena *trees, uint64_t value)

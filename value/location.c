@@ -2,9 +2,8 @@
 
 struct location location_of_piece(struct arena *trees, struct piece piece)
 {
-    struct piece *copy = arena_copy(trees, &piece, sizeof(piece));
-    copy->bits = piece.bits ?: UINT64_MAX;
-    return (struct location){.pieces = copy, .count = 1};
+    piece.bits = piece.bits ?: UINT64_MAX;
+    return (struct location){.pieces = arena_share(trees, &piece, sizeof(piece)), .count = 1};
 }
 
 struct location location_missing(struct arena *trees, const char *why)

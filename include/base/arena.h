@@ -12,6 +12,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Arena, arena_free)
 /* The memory is zeroed. */
 void *arena_allocate(struct arena *arena, size_t size);
 void *arena_copy(struct arena *arena, const void *object, size_t size);
+/*
+ * Like arena_copy(), but may return an earlier copy of the same bytes. The many sites of a large
+ * plan mostly have equal parts, and most of its time would go to faulting in memory for them.
+ */
+const void *arena_share(struct arena *arena, const void *object, size_t size);
 /* Interns a string, so that equal strings give the same pointer. `text` may be NULL. */
 const char *arena_keep_string(struct arena *arena, const char *text);
 /*

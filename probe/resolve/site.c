@@ -110,7 +110,7 @@ const struct shape *shape_of_fetched(struct arena *trees, const struct capture *
         return NULL;
     struct shape shape = shape_of_simple(trees, capture, expr);
     shape.is_at_entry = capture->is_from_entry;
-    return arena_copy(trees, &shape, sizeof(shape));
+    return arena_share(trees, &shape, sizeof(shape));
 }
 
 const struct shape *capture_shape(const struct site *site, const struct capture *capture)
@@ -128,7 +128,7 @@ const struct shape *capture_shape(const struct site *site, const struct capture 
         shape = shape_of_number(form_of_number(FORM_HEX, WORD_BYTES), expr_unknown(trees));
     else
         return shape_of_fetched(trees, capture, expr);
-    return arena_copy(trees, &shape, sizeof(shape));
+    return arena_share(trees, &shape, sizeof(shape));
 }
 
 bool capture_is_integer(const struct capture *capture)

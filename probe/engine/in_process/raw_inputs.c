@@ -295,8 +295,7 @@ struct raw_layout raw_layout_new(struct arena *arena, const struct site *site,
     splitter.vectors_at = place_ranges(wanted);
     splitter.trees = arena;
 
-    struct raw_field *fields =
-        arena_allocate(arena, (MAX(layout.field_count, 1)) * sizeof(*fields));
+    g_autofree struct raw_field *fields = g_new0(struct raw_field, MAX(layout.field_count, 1));
     struct raw_range *ranges = arena_allocate(arena, (wanted->len + 1) * sizeof(*ranges));
     for (unsigned i = 0; i < layout.field_count; i++)
         fields[i] =
@@ -307,7 +306,7 @@ struct raw_layout raw_layout_new(struct arena *arena, const struct site *site,
                                .words = (range->end - range->start) / WORD_BYTES,
                                .offset = (int32_t)range->start};
     layout.range_count++;
-    layout.fields = fields;
+    layout.fields = arena_share(arena, fields, MAX(layout.field_count, 1) * sizeof(*fields));
     layout.ranges = ranges;
     layout.registers_at = has_stack ? take_all_registers(&splitter) : 0;
     layout.bias_at = take_frame_word(&splitter, FRAME_BIAS);
