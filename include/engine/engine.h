@@ -224,6 +224,8 @@ typedef struct engine {
     const char *name;
     /* What the engine does badly on this kernel, completing "it ..."; or NULL. */
     const char *shortfall;
+    /* What it has attached in place of kprobes or uprobes, such as "a kprobe session"; or NULL. */
+    const char *mechanism;
     /*
      * A plan makes the engine dereference a user pointer in a way that can block on a page fault
      * indefinitely.

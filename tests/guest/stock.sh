@@ -45,6 +45,7 @@ needs_fentry() {
 test_fentry_stands_in_for_kprobes_where_the_values_allow() {
   needs_fentry
   same "$(mechanism_of "vfs_read%return count retval=\$retval at=*pos" 'ksys_read count fd')" $'[77,0] [77,77,0]\nfentry'
+  has "$(cprobe trace -v vfs_read -- true 2>&1)" "It uses fentry"
   same "$(mechanism_of 'vfs_read count=%dx:u64')" $'[77]\nkprobe'
   same "$(mechanism_of 'vfs_read count' -g)" $'[77]\nkprobe'
 }

@@ -78,6 +78,8 @@ static void on_start(void *state)
     output_begin();
     if (recording->engine)
         say_verbosely("Recording with the %s engine.", recording->engine->name);
+    if (recording->engine && recording->engine->mechanism)
+        say_verbosely("It uses %s.", recording->engine->mechanism);
     if (recording->engine_choice == ENGINE_IN_PROCESS)
         say_verbosely("Sites: %u patched, %u with probes of the kernel, %u left out.",
                       recording->placement.patched, recording->placement.trapped,

@@ -166,6 +166,17 @@ static unsigned copies_of(const struct bpf_engine *own, const struct program *pr
     return program->first->raw_tracepoint && only_ends_objects(own, program) ? NESTING_LEVELS : 1;
 }
 
+static const char *mechanism_of(const struct probe *probe)
+{
+    if (probe->fentry)
+        return "fentry and fexit programs";
+    if (probe->is_in_session)
+        return "a kprobe session";
+    if (!probe->is_linked)
+        return NULL;
+    return probe_is_user(probe) ? "a multi-uprobe link" : "a multi-kprobe link";
+}
+
 static bool load_copy(struct bpf_engine *own, struct program *program, unsigned number,
                       const struct scope *scope, GError **error)
 {
@@ -180,6 +191,7 @@ static bool load_copy(struct bpf_engine *own, struct program *program, unsigned 
         prepare_link(own, &loaded);
     else if (!program->first->sampler)
         attach_to_tracefs(own, program, loaded.descriptor);
+    own->engine.mechanism = own->engine.mechanism ?: mechanism_of(program->first);
     g_array_append_val(own->programs, loaded);
     return true;
 }

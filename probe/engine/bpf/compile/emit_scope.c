@@ -96,15 +96,43 @@ static void emit_cgroup_test(struct assembly *code, int cgroup, struct label out
     put_label(code, inside);
 }
 
-static void emit_waiting_command_test(struct assembly *code, const struct attachment *attachment,
-                                      struct label outside)
+/*
+ * Leaves for `outside` in the command's process before its exec, and for `started` after that. Most
+ * hits are in that process, so a flag spares them the test of its name.
+ */
+static void emit_command_test(struct assembly *code, const struct attachment *attachment,
+                              struct label outside, struct label started)
 {
-    struct label inside = new_label(code);
+    struct cell has_started = MEMBER_CELL(R1, struct control, command_has_started);
+    struct label is_renamed = new_label(code), is_other = new_label(code);
 
     put_load(code, R0, PID_CELL);
-    put_jump_if(code, R0, BPF_JNE, attachment->waiting_command.pid, inside);
-    emit_comm_test(code, attachment->waiting_command.comm, inside);
+    put_jump_if(code, R0, BPF_JNE, attachment->waiting_command.pid, is_other);
+    put_control(code, R1);
+    put_load(code, R0, has_started);
+    put_jump_if(code, R0, BPF_JNE, false, started);
+    emit_comm_test(code, attachment->waiting_command.comm, is_renamed);
     put_jump(code, outside);
+    put_label(code, is_renamed);
+    put_control(code, R1);
+    put_store_constant(code, has_started, true);
+    put_jump(code, started);
+    put_label(code, is_other);
+}
+
+static void emit_process_test(struct assembly *code, const struct scope *scope, enum reach reach,
+                              struct label outside)
+{
+    const struct attachment *attachment = scope->attachment;
+    struct label may_descend = new_label(code), inside = new_label(code);
+    bool is_of_command = attachment->scope.pid == attachment->waiting_command.pid;
+
+    /* The command joins MAP_TASKS just before its exec renames it, and that insertion allocates. */
+    if (attachment->waiting_command.pid)
+        emit_command_test(code, attachment, outside, is_of_command ? inside : may_descend);
+    put_label(code, may_descend);
+    if (attachment->scope.pid && reach == REACH_KERNEL)
+        emit_descendant_test(code, scope, outside);
     put_label(code, inside);
 }
 
@@ -154,11 +182,7 @@ void emit_scope_test(struct assembly *code, const struct scope *scope, const str
     if (probe->watch.includes_kernels_work && !probe_is_user(probe))
         jump_if_kernels_own_work(code, scope, probe, inside);
     emit_own_work_test(code, scope, probe, outside);
-    if (attachment->scope.pid && reach == REACH_KERNEL)
-        emit_descendant_test(code, scope, outside);
-    /* The command joins MAP_TASKS just before its exec renames it, and that insertion allocates. */
-    if (attachment->waiting_command.pid)
-        emit_waiting_command_test(code, attachment, outside);
+    emit_process_test(code, scope, reach, outside);
     if (attachment->comm)
         emit_comm_test(code, attachment->comm, outside);
     if (attachment->scope.cgroup)

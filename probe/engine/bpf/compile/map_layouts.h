@@ -51,7 +51,8 @@ struct watch_table {
 
 /* The only value of MAP_CONTROL. The globs' transition tables follow it. */
 struct control {
-    uint32_t is_on; /* One flag starts and stops all probes at the same moment. */
+    uint32_t is_on;               /* One flag starts and stops all probes at the same moment. */
+    uint32_t command_has_started; /* A probe has seen the command's process after its exec. */
     /* cprobe is asleep, and should be woken if the ring buffer starts to fill. */
     uint32_t wants_wakeup;
     uint32_t period; /* The number of the current tally period. */
