@@ -23,7 +23,7 @@ struct subscription {
     unsigned stack_depth, stack_bytes;
     /* For a uprobe: frames get their names later, because the lookups would slow the run. */
     bool defers_names;
-    bool skips_mending;       /* Its stack need not be repaired for other pending return probes. */
+    bool skips_repair;        /* Its stack need not be repaired for other pending return probes. */
     bool is_everywhere;       /* A kernel event is recorded in every task, not just the workload. */
     bool rejects_other_tasks; /* The hits of those other tasks are marked `is_rejected`. */
     bool has_process_keys;    /* A kernel event gets its task's address space, as a uprobe does. */

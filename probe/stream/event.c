@@ -15,7 +15,8 @@ bool event_continues_call(const struct event *event)
 const struct datum *event_field(const struct event *event, const char *name)
 {
     for (unsigned i = 0; i < event->field_count; i++) {
-        if (strcmp(event->fields[i].name, name) == 0)
+        /* This runs several times for each hit, and the first letter rules out most fields. */
+        if (*event->fields[i].name == *name && strcmp(event->fields[i].name, name) == 0)
             return &event->fields[i];
     }
     return NULL;

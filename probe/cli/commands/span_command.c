@@ -301,7 +301,7 @@ static void subscribe_openings(const struct span_command *span, struct recorder 
         if (!end->stack.bytes && !span->run.settings.stack.bytes)
             subscription.stack_bytes = MIN(subscription.stack_bytes, USUAL_STACK_BYTES);
         subscription.is_tallied = subscription.has_amount = false;
-        subscription.skips_mending = true;
+        subscription.skips_repair = true;
         subscription.site = NULL;
         subscription.span = new_end(span, SPAN_OPENS, pairing);
         recorder_add_events(recorder, end->set, &subscription);

@@ -89,7 +89,7 @@ struct watch recorder_keep_binding(struct recorder *recorder, const struct bindi
     recorder->has_stacks |= has_stack;
     recorder->names_other_tasks |=
         has_stack && (subscription->wait || (subscription->object && subscription->is_everywhere));
-    recorder->mends_stacks |= has_stack && !subscription->skips_mending;
+    recorder->repairs_stacks |= has_stack && !subscription->skips_repair;
     recorder->names_kernel_code |= (has_stack || binding->has_symbols) && !binding->is_uprobe;
     recorder->names_user_code |= binding->has_symbols && binding->is_uprobe;
     return (struct watch){

@@ -19,7 +19,7 @@ struct recorder {
     GPtrArray *group_names;        /* as in a struct metered_probes */
     GHashTable *groups;            /* their numbers, by those names */
     GArray *group_needs;           /* struct group_need */
-    bool has_stacks, mends_stacks;
+    bool has_stacks, repairs_stacks;
     unsigned edge_group;          /* the group of the edges of --inside; or 0 */
     bool restricts_kernel_probes; /* to the calls of --inside */
     bool names_kernel_code;       /* in stacks, or in fields */

@@ -304,7 +304,7 @@ static bool attach(struct run *run, GError **error)
         .diagnostics = run->recording->diagnostics,
     };
 
-    if (run->recorder->mends_stacks &&
+    if (run->recorder->repairs_stacks &&
         !engine->operations->add_return_addresses(engine, &watch, error))
         return false;
     return engine->operations->attach(engine, &run->attachment, error);

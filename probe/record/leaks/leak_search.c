@@ -192,7 +192,7 @@ static struct subscription allocators_subscription(const struct search *search)
     request.bytes = request.bytes ?: MOST_STACK_BYTES;
     struct subscription subscription = subscription_for(request, request);
     subscription.defers_names = !search->recording->wants_all_details && !search->options.period;
-    subscription.skips_mending = true;
+    subscription.skips_repair = true;
     return subscription;
 }
 
