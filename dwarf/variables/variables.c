@@ -83,10 +83,10 @@ static bool may_differ_by_path(struct debug_info *info, const struct place *plac
         reads_memory |= piece->kind == PIECE_MEMORY || expr_contains(piece->expr, EXPR_LOAD);
     }
 
-    g_autoptr(Code) code = registers ? code_around(info->binary, place->address, NULL) : NULL;
+    g_autoptr(Code) code = code_around(info->binary, place->address, NULL);
     const struct instruction *at = code ? code_at(code, place->address) : NULL;
     return at && code_joins_at(code, at) &&
-           (reads_memory ||
+           (reads_memory || !registers ||
             code_jumps_bring_other_values(info->arch, code, function_entry(place), at, registers));
 }
 
@@ -550,6 +550,18 @@ bool variable_is_artificial(const struct variable *variable)
 {
     Dwarf_Die die = die_of_entry(variable->entry);
     return variable->kind == VARIABLE_LOCAL && dwarf_hasattr_integrate(&die, DW_AT_artificial);
+}
+
+bool variable_lasts_for_call(const struct place *place, const struct variable *variable)
+{
+    Dwarf_Die die = die_of_entry(variable->entry), child;
+
+    for (int is_last = dwarf_child(instance_die(place->instance->function), &child); !is_last;
+         is_last = dwarf_siblingof(&child, &child)) {
+        if (child.addr == die.addr)
+            return true;
+    }
+    return false;
 }
 
 unsigned variable_declared_line(const struct variable *variable)

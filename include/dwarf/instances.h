@@ -55,6 +55,8 @@ unsigned instance_own_line(const struct instance *instance);
 unsigned variable_declared_line(const struct variable *variable);
 /* Returns whether the compiler made up this local, as it does for a coroutine's state. */
 bool variable_is_artificial(const struct variable *variable);
+/* Returns false for a variable of an inner block or of an inlined function. */
+bool variable_lasts_for_call(const struct place *place, const struct variable *variable);
 struct position instance_call(const struct instance *instance);
 
 /* One level of an inline chain. */

@@ -56,6 +56,8 @@ struct watched_object {
     bool includes_reads;
     /* For an object that exists already, its address in `target`. Otherwise NULL. */
     const struct expr *address;
+    const struct expr *holder; /* the kernel's pointer through which that is reached; or NULL */
+    bool is_in_module;
     const struct target *target;
     const struct expr *is_changed; /* Traps count only if this holds; or NULL. */
 };

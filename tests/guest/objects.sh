@@ -41,6 +41,18 @@ test_a_modules_global_and_an_object_behind_it() {
   has "$(jq -r '.stack[].function' events.json)" loop_control_ioctl
 }
 
+# The next module takes the place of the one that was unloaded.
+test_a_modules_global_is_watched_until_its_unloading() {
+  needs_objects
+  [[ $KERNEL == 6.12 ]] || skip "it does not depend on the kernel"
+  for scope in '-m loop' ''; do
+    modprobe loop max_part=3
+    # shellcheck disable=SC2086 # the scope is two words or none
+    same "$(json .new watch $scope '*(int *)&loop::max_part' -- sh -c 'rmmod loop; sleep 1; modprobe loop max_part=7; rmmod loop')" ''
+    has "$(<messages)" "ended early"
+  done
+}
+
 # A kprobe cannot wait for the watchpoint, and the file outlives that moment by far.
 test_a_kernel_object_is_watched_until_it_is_freed() {
   needs_objects

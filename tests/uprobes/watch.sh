@@ -102,6 +102,12 @@ test_a_locals_watch_ends_with_its_call() {
   done
 }
 
+test_a_blocks_local_draws_a_warning_in_optimized_code() {
+  needs_watchpoints
+  json . watch -x "$BUILT/blocks" 'early[0]' --at "blocks.c:$(grep -n 'is ready' "$BUILT/blocks.c" | cut -d: -f1)" -- "$BUILT/blocks" >/dev/null
+  has "$(<messages)" "may reuse its place"
+}
+
 test_a_thread_is_held_even_on_the_cpu_that_cprobe_needs() {
   needs_watchpoints
   needs_a_real_cpu

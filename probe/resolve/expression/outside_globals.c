@@ -112,6 +112,13 @@ bool find_outside_global(const struct evaluation *evaluation, const char *name, 
     return true;
 }
 
+const char *module_of_outside_global(const struct evaluation *evaluation, const char *name)
+{
+    g_autoptr(GPtrArray) candidates = candidates_for(evaluation, name);
+    return candidates->len == 1 ? ((const struct kernel_global *)candidates->pdata[0])->module
+                                : NULL;
+}
+
 bool find_untyped_global(const struct evaluation *evaluation, const char *name, struct value *value)
 {
     g_autoptr(GPtrArray) candidates = candidates_for(evaluation, name);

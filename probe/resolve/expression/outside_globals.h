@@ -15,6 +15,8 @@ bool find_outside_global(const struct evaluation *evaluation, const char *name, 
 /* Finds a global whose type is not known, for '&'. The value's type is void. */
 bool find_untyped_global(const struct evaluation *evaluation, const char *name,
                          struct value *value);
+/* Returns the module that such a global is in, or NULL. */
+const char *module_of_outside_global(const struct evaluation *evaluation, const char *name);
 /* Gives a location to a variable that a module only declares, if the running kernel has it. */
 void locate_declared_global(const struct evaluation *evaluation, const char *name,
                             struct value *value);

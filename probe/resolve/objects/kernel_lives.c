@@ -116,6 +116,20 @@ static void add_event(const struct object_planner *planner, const struct life_ev
     }
 }
 
+void kernel_lives_add_unloading(const struct object_planner *planner, const char *module)
+{
+    g_autofree char *name = g_strescape(module, NULL);
+    struct life_event event = {
+        .point = "module:module_free",
+        .condition =
+            arena_adopt(planner->request->arena, g_strdup_printf("name == \"%s\"", name), g_free)};
+    const struct plan *plan = plan_event(planner->request, &event, "");
+
+    for (unsigned i = 0; plan && i < plan->sites->len; i++)
+        object_add_probe(planner, WATCH_ENDS_ALL, &g_array_index(plan->sites, struct site, i),
+                         (const struct capture *[OBJECT_FIELD_COUNT]){0});
+}
+
 static bool is_for_type(const struct life_event *event, const struct type *pointer)
 {
     return event->type && type_goes_by(type_target(pointer), event->type);
@@ -134,7 +148,7 @@ void kernel_lives_add(const struct object_planner *planner, const struct type *p
         bool applies = event->type ? is_for_type(event, pointer)
                                    : event->step == OBJECT_ENDS || !has_own_events;
         bool undoes_start =
-            event->step == OBJECT_REUSED && strcmp(event->point, start->point_text) == 0;
+            event->step == OBJECT_REUSED && start && strcmp(event->point, start->point_text) == 0;
 
         if (applies && !undoes_start)
             add_event(planner, event);

@@ -1,9 +1,12 @@
 #include "resolve/watch_plan.h"
 
+#include "../expression/outside_globals.h"
 #include "../target/targets_private.h"
 #include "../tracepoints/tracepoint_target.h"
 #include "binary/arch.h"
 #include "dwarf/frames.h"
+#include "dwarf/instances.h"
+#include "dwarf/statements.h"
 #include "kernel_lives.h"
 #include "resolve/unwinding_sites.h"
 #include "value/moments.h"
@@ -81,6 +84,53 @@ static bool check_alignment(const struct watched_object *watched, const struct e
                           watched->text, pieces, DEBUG_REGISTERS);
 }
 
+/* The holder of `a->b.c[2]` and of `*a` is `a`. This fails if no pointer is followed. */
+static bool evaluate_holder(const struct evaluation *evaluation, const struct syntax *syntax,
+                            struct operand *holder)
+{
+    while (syntax->kind == SYNTAX_MEMBER || syntax->kind == SYNTAX_ARROW ||
+           syntax->kind == SYNTAX_INDEX || syntax_is(syntax, SYNTAX_UNARY, "*")) {
+        syntax = syntax->parts[0];
+        if (evaluate(evaluation, syntax, holder, NULL) && type_is_address(holder->value.type))
+            return true;
+    }
+    return false;
+}
+
+/* Another module may be loaded in the place of the one that has the expression's global. */
+static void add_end_of_module(const struct watch_planner *planner, const struct site *scope)
+{
+    struct evaluation evaluation = evaluation_at_site(scope, NULL);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    struct variable variable;
+
+    syntax_list_names(planner->expression->syntax, names);
+    FOR_EACH_POINTER (const char, name, names) {
+        bool is_in_scope = scope->place.instance && variable_find(&scope->place, name, &variable);
+        const char *module =
+            is_in_scope ? scope->target->module : module_of_outside_global(&evaluation, name);
+
+        if (module && !planner->watched->is_in_module) {
+            planner->watched->is_in_module = true;
+            kernel_lives_add_unloading(&planner->objects, module);
+        }
+    }
+}
+
+static void add_ends_of_kernel_global(const struct watch_planner *planner, const struct site *scope)
+{
+    struct evaluation evaluation = evaluation_at_site(scope, NULL);
+    struct operand holder;
+    const char *why;
+
+    add_end_of_module(planner, scope);
+    if (!evaluate_holder(&evaluation, planner->expression->syntax, &holder) ||
+        holder.value.location.pieces->kind != PIECE_MEMORY)
+        return;
+    planner->watched->holder = value_read(evaluation.origin.trees, &holder.value, &why);
+    kernel_lives_add(&planner->objects, holder.value.type, NULL);
+}
+
 static bool add_global(struct watch_planner *planner, GError **error)
 {
     const struct object_request *common = &planner->request->common;
@@ -102,6 +152,8 @@ static bool add_global(struct watch_planner *planner, GError **error)
             planner, "has an address for each thread or CPU, so --at must choose one", error);
     if (!check_alignment(planner->watched, address, error))
         return false;
+    if (!is_in_program)
+        add_ends_of_kernel_global(planner, &scope);
     if (!is_in_program || options->recorded_pid) {
         planner->watched->address = address;
         return true;
@@ -113,19 +165,6 @@ static bool add_global(struct watch_planner *planner, GError **error)
             planner, "is behind a pointer that is not set when the command starts; use --at",
             error);
     return global_add_beginnings(&planner->objects, address, error);
-}
-
-/* The holder of `a->b.c[2]` and of `*a` is `a`. This fails if no pointer is followed. */
-static bool evaluate_holder(const struct evaluation *evaluation, const struct syntax *syntax,
-                            struct operand *holder)
-{
-    while (syntax->kind == SYNTAX_MEMBER || syntax->kind == SYNTAX_ARROW ||
-           syntax->kind == SYNTAX_INDEX || syntax_is(syntax, SYNTAX_UNARY, "*")) {
-        syntax = syntax->parts[0];
-        if (evaluate(evaluation, syntax, holder, NULL) && type_is_address(holder->value.type))
-            return true;
-    }
-    return false;
 }
 
 static struct capture capture_of_tree(const struct evaluation *evaluation, const struct expr *tree)
@@ -185,6 +224,31 @@ static bool add_ends_of_local(const struct watch_planner *planner, const struct 
            add_exits(planner, site, error);
 }
 
+/* Optimized code scatters a block's instructions, so no probe could mark the end of the block. */
+static void warn_of_shared_place(const struct watch_planner *planner, const struct site *site)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    struct variable variable;
+
+    if (function_optimizer(site->place.instance->function) == OPTIMIZER_NONE)
+        return;
+    syntax_list_names(planner->expression->syntax, names);
+    FOR_EACH_POINTER (const char, name, names) {
+        if (variable_find(&site->place, name, &variable) && variable.kind != VARIABLE_GLOBAL &&
+            !variable_lasts_for_call(&site->place, &variable)) {
+            g_autofree char *message =
+                g_strdup_printf("'%s' is watched until %s returns. After its block has ended, the "
+                                "compiler may reuse its place for another variable.",
+                                name, site->place.instance->function->name);
+            diagnostics_add_once(planner->request->common.diagnostics,
+                                 (struct diagnostic){.severity = SEVERITY_WARNING,
+                                                     .code = WARNING_EXTRA_HITS,
+                                                     .message = message,
+                                                     .hint = "--until ends the watch earlier."});
+        }
+    }
+}
+
 /* A site that lacks the object is passed over, and its plan has warned of that. */
 static bool add_beginning(struct watch_planner *planner, const struct site *site,
                           GHashTable *functions, const char **why, GError **error)
@@ -226,6 +290,10 @@ static bool add_beginning(struct watch_planner *planner, const struct site *site
                      (const struct capture *[OBJECT_FIELD_COUNT]){[OBJECT_FIELD_ADDRESS] = &own[0],
                                                                   [OBJECT_FIELD_OTHER] = &own[1],
                                                                   [OBJECT_FIELD_BIAS] = &own[2]});
+    if (is_local)
+        warn_of_shared_place(planner, site);
+    else if (!object.value.is_behind_pointer && !target_is_program(site->target))
+        add_end_of_module(planner, site);
     return !is_local || add_ends_of_local(planner, site, functions, error);
 }
 

@@ -21,7 +21,7 @@ struct watchpoints {
     int stop;
     GThread *thread;
 
-    uint64_t refused;
+    uint64_t ended, refused;
     GError *refusal; /* of the first of those */
     /* The objects whose thread did not wait for the arming, and those that changed before it. */
     uint64_t unheld, changed_early, longest_delay;
@@ -122,6 +122,7 @@ static void answer_slots(struct watchpoints *watchpoints)
     for (unsigned i = 0; i < WATCH_SLOTS; i++) {
         uint64_t state = state_of(&slots[i]);
 
+        watchpoints->ended += state == SLOT_ENDED;
         if (state == SLOT_ENDED && !watchpoints->descriptors[i]->len) {
             watchpoints->unheld++;
             watchpoints->longest_delay =
@@ -176,6 +177,8 @@ static bool watch_existing(struct watchpoints *watchpoints, unsigned index, int 
             error, ERROR_FAILED,
             "'%s' has no address now: a pointer on the way to it is null or cannot be read.",
             watched->text);
+    if (watched->holder)
+        present_address(&place, watched->holder, &slot->holder);
     slot->pid = (int64_t)slot->address < 0 ? 0 : pid;
     slot->bias = place.bias;
     if (!slot->pid && (int64_t)slot->address >= 0)
@@ -241,7 +244,8 @@ static const char *objects(uint64_t count)
 void watchpoints_report(const struct watchpoints *watchpoints, struct diagnostics *diagnostics)
 {
     const struct watch_table *table = watchpoints->table;
-    const char *text = watchpoints->options.watched->text;
+    const struct watched_object *watched = watchpoints->options.watched;
+    const char *text = watched->text;
 
     if (table->crowded_out)
         diagnostics_warn(diagnostics, WARNING_MISSED_HITS,
@@ -268,6 +272,15 @@ void watchpoints_report(const struct watchpoints *watchpoints, struct diagnostic
                          "%" PRIu64
                          " %s changed before the watchpoint was set, by a write that is not shown.",
                          watchpoints->changed_early, objects(watchpoints->changed_early));
+    if (watchpoints->ended && watched->address && (watched->holder || watched->is_in_module)) {
+        g_autofree char *message =
+            g_strdup_printf("the watch of '%s' ended early: the object was freed, its module was "
+                            "unloaded, or --until was reached.",
+                            text);
+        diagnostics_add(diagnostics, (struct diagnostic){.severity = SEVERITY_NOTE,
+                                                         .code = WARNING_MISSED_HITS,
+                                                         .message = message});
+    }
     if (!table->chosen && !table->unreadable)
         diagnostics_warn(diagnostics, WARNING_MISSED_HITS, NULL,
                          "'%s' was never watched, because no hit began its watch.", text);
