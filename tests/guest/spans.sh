@@ -33,6 +33,15 @@ test_an_interrupt_closes_a_commands_span() {
     -- "$WAITS" disk)" 50
 }
 
+# The switch to the reader comes in the task that it displaces, which is not recorded.
+test_the_schedulers_tracepoints_close_a_span_in_any_task() {
+  for ((cpu = 0; cpu < $(nproc); cpu++)); do taskset -c "$cpu" chrt --idle 0 sh -c 'while :; do :; done' & done
+  count=$(json .count span --from 'sched:sched_waking key=pid' --if 'comm == "cat"' --to 'sched:sched_switch key=next_pid' --top 1 \
+    -- taskset -c 0 bash -c 'mkfifo lines; taskset -c 1 cat lines & exec >lines
+      for _ in 1 2 3 4 5; do until [[ $(</proc/$!/wchan) == *pipe_read ]]; do sleep 0.1; done; echo; done; exec >&-; wait')
+  ((count >= 5)) || fail "$count spans: $(<messages)"
+}
+
 test_a_kernel_mutexs_hold_time() {
   local long
   long=$(json 'select(.duration > 20000000) | [.fields.key, .stack[0:2][].function] | @tsv' \

@@ -317,6 +317,13 @@ static bool may_close_in_other_tasks(const struct span_pairing *pairing, const s
            !(tracepoint && tracepoint->is_system_call);
 }
 
+/* The scheduler acts for one task while another runs, and its numbers mean the same in all. */
+static bool is_in_scheduler(const struct plan *plan)
+{
+    const struct tracepoint *tracepoint = g_array_index(plan->sites, struct site, 0).tracepoint;
+    return tracepoint && strcmp(tracepoint->system, "sched") == 0;
+}
+
 /*
  * Any task may finish a kernel object. A number such as a descriptor means something else in each
  * process, so no unrecorded process can close its span.
@@ -335,8 +342,9 @@ static void subscribe_closings(const struct span_command *span, struct recorder 
     FOR_EACH (struct end, end, span->ends) {
         bool is_shared = may_close_in_other_tasks(pairing, end->set->plan);
 
-        subscription.is_everywhere = is_shared && pairing->keying == KEYED_BY_POINTER;
-        subscription.includes_kernels_work = is_shared && pairing->keying == KEYED_BY_NUMBERS;
+        subscription.is_everywhere =
+            is_shared && (pairing->keying == KEYED_BY_POINTER || is_in_scheduler(end->set->plan));
+        subscription.includes_kernels_work = is_shared && !subscription.is_everywhere;
         if (end->role == SPAN_CLOSES)
             recorder_add_events(recorder, end->set, &subscription);
     }
@@ -350,18 +358,19 @@ static void hint_at_other_processes(const struct span_command *span,
     bool closes_in_kernel = false;
 
     FOR_EACH (const struct end, end, span->ends)
-        closes_in_kernel |= end->role == SPAN_CLOSES && !target_is_program(end->set->plan->target);
+        closes_in_kernel |= end->role == SPAN_CLOSES &&
+                            !target_is_program(end->set->plan->target) &&
+                            (pairing->reopens_at_closing || !is_in_scheduler(end->set->plan));
     if (closes_in_kernel && result->is_narrowed && result_total_counts(result).spans.open &&
         (pairing->keying == KEYED_BY_NUMBERS ||
          (pairing->keys->len && pairing->reopens_at_closing)))
         diagnostics_add(
             recording->diagnostics,
-            (struct diagnostic){
-                .severity = SEVERITY_NOTE,
-                .code = WARNING_MISSED_HITS,
-                .message =
-                    "a span stays open if its closing hit is in a process that is not recorded.",
-                .hint = "-a records all tasks."});
+            (struct diagnostic){.severity = SEVERITY_NOTE,
+                                .code = WARNING_MISSED_HITS,
+                                .message = "a span stays open if its closing hit is in a process "
+                                           "that is not recorded, so a later hit may close it.",
+                                .hint = "-a records all tasks."});
 }
 
 static bool record(void *state, GError **error)
