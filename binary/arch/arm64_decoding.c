@@ -54,6 +54,9 @@ static void decode_slot(uint32_t word, struct instruction *out)
     unsigned scale = is_vector && (word & 1 << 23) ? 4 : word >> 30;
 
     out->slot_base = (int8_t)(word >> 5 & 31);
+    out->moves_vector = matches(word, 0x3e800000, 0x3c800000) || /* ldr q, str q */
+                        matches(word, 0xfe000000, 0xac000000) || /* ldp q, stp q */
+                        matches(word, 0xff000000, 0x4c000000);   /* ld1 to ld4, st1 to st4 */
     out->reads_table = matches(word, 0x3b200c00, 0x38200800);
     if (is_scaled || matches(word, 0x3b200c00, 0x38000000)) { /* ldr, str, ldur, stur */
         out->slot_size = 1 << scale;

@@ -98,6 +98,7 @@ static void read_operands(const cs_insn *insn, struct instruction *out)
         if (operand->type == X86_OP_MEM) {
             out->uses_memory = insn->id != X86_INS_LEA && insn->id != X86_INS_NOP;
             out->stores |= !only_reads && (operand == first || (operand->access & CS_AC_WRITE));
+            out->moves_vector = out->uses_memory && operand->size >= 2 * sizeof(uint64_t);
             out->reads_table |= operand->mem.index && out->uses_memory;
             out->adds_registers |= insn->id == X86_INS_LEA && operand->mem.index;
             if (operand->mem.index && !operand->mem.base && out->uses_memory)

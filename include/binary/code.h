@@ -36,6 +36,7 @@ struct instruction {
     bool is_emulated; /* a uprobe emulates it; single-stepping would cost a second trap */
     bool is_simple;   /* it cannot block or fault, except through its memory operand */
     bool uses_memory;
+    bool moves_vector; /* it loads or stores 16 bytes or more of a vector register */
     /* These fields describe its effect on whole registers, for data flow analysis. */
     bool may_not_write; /* it may leave its destination unchanged, as a conditional move does */
     bool copies;        /* it moves one register's signed value to another */

@@ -56,6 +56,20 @@ test_a_line_that_unrolling_left_only_in_the_remainder_draws_a_warning() {
   ((count == $(<output))) || [[ $(<messages) =~ lines\ [0-9,\ ]*$condition.*unrolled\ loop ]] || fail "$count hits: $(<messages)"
 }
 
+test_a_vectorized_loop_is_counted_right_or_draws_a_warning() {
+  body=$(number_of unrolled.c 'cells[i] += amount')
+  for program in "$CONTROL"/unrolled-{gcc,clang}-O2; do
+    hits=$(json .event trace -x "$program" "unrolled.c:$body" -- "$program" | wc -w)
+    ((hits == 64)) || has "$(<messages)" "vectorized"
+  done
+}
+
+test_a_constant_of_one_path_is_not_shown_where_paths_join() {
+  program=$CONTROL/unrolled-gcc-O2
+  values=$(json '.fields.total, .between[]?.fields.total | values' lines -x "$program" sum_of -- "$program")
+  same "${values##* }" $((37 * $(<output)))
+}
+
 test_saved_registers_are_no_sign_of_unrolling() {
   lacks "$(cprobe -x "$CONTROL/unrolled-clang-O2" -D 'saves_registers;*' 2>&1)" "unrolled loop"
 }

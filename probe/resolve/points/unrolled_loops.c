@@ -6,7 +6,7 @@
 #include "regions.h"
 
 enum { MOST_LINES_NAMED = 10 };
-/* LLVM unrolls only loops that stay well below these sizes. */
+/* Compilers unroll only loops that stay well below these sizes. */
 enum { MOST_BYTES_OF_LOOP = 2048, MOST_LINES_OF_LOOP = 1000 };
 /* One expression may have two similar arithmetic instructions, but rarely two calls or stores. */
 enum { LIKE_INSTRUCTIONS_OF_ONE_COPY = 2 };
@@ -68,6 +68,12 @@ static const struct instance *owner_of(const struct search *search, const struct
     return search->owners[code_index_of(search->code, at)] ?: search->function;
 }
 
+static bool uses_frame(const struct arch *arch, const struct instruction *at)
+{
+    return (at->slot_size && at->slot_base == (int)arch->stack_pointer) ||
+           (at->flow == FLOW_NEXT && (at->writes & REGISTER_BIT(arch->stack_pointer)));
+}
+
 static GHashTable *count_like_instructions(const struct search *search)
 {
     struct image *image = search->image;
@@ -75,13 +81,11 @@ static GHashTable *count_like_instructions(const struct search *search)
     const struct arch *arch = binary_arch(image->binary);
 
     FOR_EACH (struct instruction, at, search->code->instructions) {
-        bool uses_frame =
-            (at->slot_size && at->slot_base == (int)arch->stack_pointer) ||
-            (at->flow == FLOW_NEXT && (at->writes & REGISTER_BIT(arch->stack_pointer)));
+
         bool has_effect = at->flow == FLOW_CALL || at->stores;
         bool computes = at->flow == FLOW_NEXT && ((at->reads & at->writes) || at->reads_table);
         struct position position = source_position_at(image->info, at->address);
-        if (uses_frame || !position.line || !(has_effect || computes))
+        if (uses_frame(arch, at) || !position.line || !(has_effect || computes))
             continue;
 
         struct likeness key = {.instance = owner_of(search, at),
@@ -136,7 +140,7 @@ static bool may_be_in_loop(struct image *image, const struct instance *function,
     return false;
 }
 
-/* Returns the struct range of each innermost loop without calls. LLVM unrolls no other by itself.
+/* Returns the struct range of each innermost loop without calls. Compilers unroll no others.
  */
 static GArray *simple_loops_in(const struct code *code)
 {
@@ -147,7 +151,7 @@ static GArray *simple_loops_in(const struct code *code)
         bool jumps = at->flow == FLOW_BRANCH || at->flow == FLOW_JUMP;
         bool jumps_back = jumps && at->target <= at->address;
         if (jumps_back && at->flow == FLOW_BRANCH && at->target > last_obstacle &&
-            code_at(code, at->target))
+            at->address - at->target <= MOST_BYTES_OF_LOOP && code_at(code, at->target))
             g_array_append_val(loops, ((struct range){at->target, at->address}));
         if (jumps_back ? at->flow == FLOW_BRANCH : !jumps && at->flow != FLOW_NEXT)
             last_obstacle = at->address;
@@ -170,56 +174,83 @@ static size_t count_probes(GHashTable *probes, const struct instance *instance, 
                                 ?: g_hash_table_lookup(probes, instance_line_key(instance, 0)));
 }
 
-/*
- * A loop whose number of turns is not known is unrolled with a remainder, which follows it and
- * repeats its instructions. The loop itself may be simplified until it repeats nothing and some of
- * its lines have no code, so this adds all lines from its first to its last.
- */
+/* Some of the loop's lines may have no code left, so this adds all from its first to its last. */
 static void add_lines_of_loop(const struct search *search, const struct range *loop,
-                              const struct likeness *like)
+                              const struct instance *instance)
 {
     const struct code *code = search->code;
-    unsigned least = like->line, most = like->line;
+    unsigned least = UINT_MAX, most = 0;
 
     for (const struct instruction *at = code_at(code, loop->start); at && at->address <= loop->end;
          at = code_next(code, at)) {
         unsigned line = source_position_at(search->image->info, at->address).line;
-        if (line && owner_of(search, at) == like->instance) {
+        if (line && owner_of(search, at) == instance) {
             least = MIN(least, line);
             most = MAX(most, line);
         }
     }
-    for (unsigned line = least; line <= MIN(most, least + MOST_LINES_OF_LOOP); line++) {
-        if (count_probes(search->probes, like->instance, line))
+    for (unsigned line = least; line <= most && line - least <= MOST_LINES_OF_LOOP; line++) {
+        if (count_probes(search->probes, instance, line))
             g_hash_table_add(search->lines, KEY(line));
     }
 }
 
-static void find_lines(struct search search)
+/* Each turn of such a loop stands for several, even with gcc's marks of statements. */
+static void find_vectorized_lines(const struct search *search, const GArray *loops)
 {
-    const struct instance *function = search.function;
-    g_autoptr(Code) code = function_optimizer(function) == OPTIMIZER_LLVM
-                               ? code_around(search.image->binary, function->entry, NULL)
-                               : NULL;
-    if (!code)
-        return;
-    g_autofree const struct instance **owners = search.owners = owners_of_code(function, code);
-    search.code = code;
-    g_autoptr(GHashTable) counts = count_like_instructions(&search);
-    g_autoptr(GArray) loops = simple_loops_in(code);
+    const struct arch *arch = binary_arch(search->image->binary);
+
+    FOR_EACH (const struct range, loop, loops) {
+        for (const struct instruction *at = code_at(search->code, loop->start);
+             at && at->address <= loop->end; at = code_next(search->code, at)) {
+            if (!at->moves_vector || at->reference || uses_frame(arch, at))
+                continue;
+            add_lines_of_loop(search, loop, owner_of(search, at));
+            add_lines_of_loop(search, loop, owner_of(search, code_at(search->code, loop->end)));
+        }
+    }
+}
+
+/*
+ * A loop whose number of turns is not known is unrolled with a remainder, which follows it and
+ * repeats its instructions. The loop itself may then be simplified until it repeats nothing.
+ */
+static void find_unrolled_lines(const struct search *search, const GArray *loops)
+{
+    g_autoptr(GHashTable) counts = count_like_instructions(search);
     GHashTableIter iterator;
 
     g_hash_table_iter_init(&iterator, counts);
     for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
         const struct likeness *like = key;
         const struct range *loop = loop_with_remainder(loops, like);
-        size_t count = count_probes(search.probes, like->instance, like->line);
+        size_t count = count_probes(search->probes, like->instance, like->line);
         if (count && like->count > count * (like->has_effect ? 1 : LIKE_INSTRUCTIONS_OF_ONE_COPY) &&
-            may_be_in_loop(search.image, function, code, like))
-            g_hash_table_add(search.lines, KEY(like->line));
-        if (loop && loop->end - loop->start <= MOST_BYTES_OF_LOOP)
-            add_lines_of_loop(&search, loop, like);
+            may_be_in_loop(search->image, search->function, search->code, like))
+            g_hash_table_add(search->lines, KEY(like->line));
+        if (loop)
+            add_lines_of_loop(search, loop, like->instance);
     }
+}
+
+static void find_lines(struct search search)
+{
+    enum optimizer optimizer = function_optimizer(search.function);
+    g_autoptr(Code) code = optimizer == OPTIMIZER_LLVM || optimizer == OPTIMIZER_GCC
+                               ? code_around(search.image->binary, search.function->entry, NULL)
+                               : NULL;
+    if (!code)
+        return;
+    g_autoptr(GArray) loops = simple_loops_in(code);
+    if (optimizer == OPTIMIZER_GCC && !loops->len)
+        return;
+    g_autofree const struct instance **owners = owners_of_code(search.function, code);
+
+    search.code = code;
+    search.owners = owners;
+    find_vectorized_lines(&search, loops);
+    if (optimizer == OPTIMIZER_LLVM)
+        find_unrolled_lines(&search, loops);
 }
 
 static GArray *places_of(const GArray *sites, unsigned first)
@@ -262,9 +293,9 @@ void warn_of_unrolled_loops(struct image *image, const GArray *sites, unsigned f
         g_string_append_printf(numbers, "%s%u", i ? ", " : "", g_array_index(sorted, unsigned, i));
     if (sorted->len)
         diagnostics_warn(diagnostics, WARNING_MISSED_HITS,
-                         "A build with -fno-unroll-loops -fno-vectorize has one copy.",
-                         "%s may miss hits: the code of line%s %s%s is repeated, as in an unrolled "
-                         "loop, and the compiler has not marked each copy.",
+                         "A build with -fno-unroll-loops -fno-tree-vectorize has one copy.",
+                         "%s may miss hits: the code of line%s %s%s is repeated, as in a "
+                         "vectorized or unrolled loop, and the compiler has not marked each copy.",
                          name, sorted->len == 1 ? "" : "s", numbers->str,
                          sorted->len > MOST_LINES_NAMED ? ", .." : "");
 }
