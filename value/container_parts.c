@@ -113,7 +113,7 @@ struct container walked_container(struct container container, struct walk *walk,
                                   const struct expr *root)
 {
     FOR_EACH (struct walk_rule, rule, walk->rules) {
-        if (expr_contains(rule->when, EXPR_UNKNOWN) || expr_contains(rule->value, EXPR_UNKNOWN))
+        if (expr_is_never_known(rule->when) || expr_is_never_known(rule->value))
             return (struct container){0};
     }
     walk->has_values = container.key;

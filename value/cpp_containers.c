@@ -6,7 +6,7 @@
 
 static struct value computed_length(const struct type_origin *origin, const struct expr *length)
 {
-    bool is_known = !expr_contains(length, EXPR_UNKNOWN);
+    bool is_known = !expr_is_never_known(length);
     return value_computed(origin->trees, type_of_integer(TYPE_UNSIGNED, sizeof(uint64_t)),
                           is_known ? length : NULL, OPTIMIZED_OUT);
 }
@@ -96,7 +96,7 @@ static struct container bit_vector_of(const struct type_origin *origin, struct v
         length =
             expr_binary(trees, EXPR_ADD, with_constant(trees, EXPR_MULTIPLY, whole_bytes, CHAR_BIT),
                         field_of(origin, bits, "_M_impl._M_finish._M_offset"));
-    if (expr_contains(length, EXPR_UNKNOWN))
+    if (expr_is_never_known(length))
         return (struct container){0};
     return (struct container){.kind = CONTAINER_COLLECTION,
                               .start = address_in(origin, bits),

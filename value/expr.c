@@ -262,6 +262,16 @@ bool expr_contains(const struct expr *expr, enum expr_op op)
                     expr_contains(expr->c, op));
 }
 
+bool expr_is_never_known(const struct expr *expr)
+{
+    if (!expr || expr->op == EXPR_UNKNOWN)
+        return expr;
+    if (expr_is_never_known(expr->a))
+        return true;
+    return expr->op == EXPR_CHOOSE ? expr_is_never_known(expr->b) && expr_is_never_known(expr->c)
+                                   : expr_is_never_known(expr->b) || expr_is_never_known(expr->c);
+}
+
 bool expr_has_walk(const struct expr *expr)
 {
     return expr_contains(expr, EXPR_LISTED) || expr_contains(expr, EXPR_FOUND);

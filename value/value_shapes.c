@@ -335,6 +335,8 @@ static struct shape build_collection(struct builder *builder, struct value value
             walk_listing(collection->walk, collection->start, elements.count);
     if (collection->key)
         shape.meaning.kind = has_plain_keys(builder, collection) ? MEANING_MAP : MEANING_PAIRS;
+    else if (!collection->has_positions)
+        shape.meaning.kind = MEANING_SET;
     builder->has_something = true;
     builder->reads += READS_OF_WALK;
     add_parts(builder, &shape, &elements);
@@ -414,7 +416,7 @@ static struct shape build_choice(struct builder *builder, struct value value,
                           .size = MIN(type_size(value.type), MOST_OBJECT_BYTES)};
     const struct expr *first_test = container->alternatives->when;
 
-    if (first_test && expr_contains(first_test, EXPR_UNKNOWN))
+    if (expr_is_never_known(first_test))
         return missing(builder, OPTIMIZED_OUT);
     struct shape *parts = shape_new_parts(builder->trees, &shape, container->alternative_count);
     unsigned room = room_for_types(builder);

@@ -174,6 +174,8 @@ const struct expr *expr_low_bits(const struct expr *expr, unsigned width);
 const struct expr *expr_base(const struct expr *expr, int64_t *offset);
 bool expr_equal(const struct expr *a, const struct expr *b);
 bool expr_contains(const struct expr *expr, enum expr_op op);
+/* Whether evaluating the tree must fail. One that is unknown only under a condition need not. */
+bool expr_is_never_known(const struct expr *expr);
 bool expr_has_walk(const struct expr *expr);
 bool expr_uses_context(const struct expr *expr, enum context context);
 /* Returns the REGISTER_BITs of the registers that the tree reads, leaving out saved values. */

@@ -23,6 +23,7 @@ enum meaning_kind {
     MEANING_WIDE_INTEGER, /* a tuple of the low word and the high word, which has the sign */
     MEANING_MAP,          /* a list of tuples, each of a distinct text or number and its value */
     MEANING_PAIRS,        /* any other map, as a list of tuples of a key and its value */
+    MEANING_SET,          /* a list whose order means nothing */
     MEANING_ABSENT,       /* A zero stands for a key that a map does not have. */
     /* These are in library_labels.c. */
     MEANING_DURATION,

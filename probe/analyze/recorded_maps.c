@@ -21,6 +21,9 @@ static enum key_match match_number(uint64_t number, struct datum key)
 {
     if (!datum_is_integer(&key) || !key.size || key.size > sizeof(number))
         return key.kind == DATUM_NULL ? KEY_MAY_MATCH : KEY_IS_INCOMPARABLE;
+    /* The key may be a bool, to which every other number than 0 converts as 1. */
+    if (key.size == 1 && key.kind != DATUM_SIGNED && key.number <= 1 && number > 1)
+        return KEY_MAY_MATCH;
     return (number ^ key.number) << (sizeof(number) - key.size) * CHAR_BIT ? KEY_DIFFERS
                                                                            : KEY_MATCHES;
 }

@@ -149,7 +149,7 @@ static bool select_inside(const struct syntax *syntax, struct datum *value)
         return select_named(syntax->word, value);
     if (value->meaning.kind == MEANING_MAP || value->meaning.kind == MEANING_PAIRS)
         return recorded_map_look_up(syntax->parts[1], value);
-    return syntax->parts[1]->kind == SYNTAX_NUMBER &&
+    return value->meaning.kind != MEANING_SET && syntax->parts[1]->kind == SYNTAX_NUMBER &&
            select_element(syntax->parts[1]->number, value);
 }
 

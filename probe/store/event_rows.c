@@ -38,11 +38,12 @@ static void transfer_meaning(struct codec *codec, struct datum *datum)
 
     if (meaning->kind == MEANING_FORMATTED && !formatted)
         meaning->kind = MEANING_NONE;
-    meaning->kind = CODEC_CHOICE(
-        codec, meaning->kind, MEANING_NONE, MEANING_ENUMERATOR, MEANING_FORMATTED, MEANING_ERRNO,
-        MEANING_ERROR, MEANING_NETWORK_ORDER, MEANING_IPV4, MEANING_IPV6, MEANING_OCTAL,
-        MEANING_SYMBOL, MEANING_NIL, MEANING_WIDE_INTEGER, MEANING_MAP, MEANING_ABSENT,
-        MEANING_DURATION, MEANING_GO_TIME, MEANING_GO_ADDRESS, MEANING_BYTES, MEANING_PAIRS);
+    meaning->kind =
+        CODEC_CHOICE(codec, meaning->kind, MEANING_NONE, MEANING_ENUMERATOR, MEANING_FORMATTED,
+                     MEANING_ERRNO, MEANING_ERROR, MEANING_NETWORK_ORDER, MEANING_IPV4,
+                     MEANING_IPV6, MEANING_OCTAL, MEANING_SYMBOL, MEANING_NIL, MEANING_WIDE_INTEGER,
+                     MEANING_MAP, MEANING_ABSENT, MEANING_DURATION, MEANING_GO_TIME,
+                     MEANING_GO_ADDRESS, MEANING_BYTES, MEANING_PAIRS, MEANING_SET);
     if (meaning->kind == MEANING_ENUMERATOR)
         meaning->enumeration = codec_reference(codec, TABLE_ENUMERATIONS, meaning->enumeration);
 

@@ -113,15 +113,25 @@ test_a_report_looks_keys_up_as_the_run_does() {
   needs_walks
   only_on_the_host
   program=$BUILT/cc-gcc
-  cprobe trace -x "$program" 'fixed all.far all.cut all.grid all.large all.names lacking=all.far[0]' --save run.db -o printed -- "$program" >output
+  cprobe trace -x "$program" 'fixed all.far all.cut all.grid all.large all.names all.members all.truths lacking=all.far[0]' --save run.db -o printed -- "$program" >output
   reported() { cprobe report run.db --json --by "$1" | jq -c '.key[]'; }
   for lookup in 'all.far[7] 5' 'all.far[-1] 4' 'all.far[1] null' 'exists(all.far[7]) 1' 'exists(all.far[1]) 0' 'all.cut["b"] 2' \
-    'exists(all.cut["c"]) 0' 'exists(all.large[-5]) null' 'lacking+1 null'; do
+    'exists(all.cut["c"]) 0' 'exists(all.large[-5]) null' 'lacking+1 null' 'all.truths[1] 1' 'all.truths[2] null'; do
     same "${lookup% *} $(reported "${lookup% *}")" "$lookup"
   done
   has "$(cprobe report run.db --by 'all.names["none"]')" absent
   lacks "$(cprobe report run.db --by 'all.large[-5]')" absent
-  refuses 1 "not in the recording" report run.db --by 'all.grid[0]'
+  lacks "$(cprobe report run.db --by 'all.truths[2]')" absent
+  for lookup in 'all.grid[0]' 'all.members[0]'; do refuses 1 "not in the recording" report run.db --by "$lookup"; done
+}
+
+test_an_element_of_a_vector_may_be_a_container() {
+  needs_walks
+  only_on_the_host
+  for program in "$BUILT"/cc-{gcc,libc++}; do
+    same "$(in_program '[.fields[]]' 'fixed a=all.choices[1] b=all.texts[1] c=all.maps[1] d=all.maps[1][3] e=all.flags[0]')" '["five","b",{"3":4},4,[1,0]]'
+    same "$(in_program '[.fields[]]' 'fixed a=all.choices[2] b=all.texts[2] c=all.maps[2] d=all.maps[2][3] e=all.flags[1]')" '[null,null,null,null,null]'
+  done
 }
 
 test_pointers_are_followed_as_deep_as_asked() {
