@@ -70,10 +70,11 @@ static bool find_earlier_location(struct debug_info *info, const struct place *p
 
 /*
  * A range that ends at an address may end before a label there. It then says nothing of the
- * paths that jump to the label, and a probe fires on those too.
+ * paths that jump to the label, and a probe fires on those too. Only an inlined call's constant
+ * argument is the same on all paths.
  */
 static bool may_differ_by_path(struct debug_info *info, const struct place *place,
-                               struct location location)
+                               const struct variable *variable, struct location location)
 {
     uint64_t registers = 0;
     bool reads_memory = false;
@@ -83,6 +84,8 @@ static bool may_differ_by_path(struct debug_info *info, const struct place *plac
         reads_memory |= piece->kind == PIECE_MEMORY || expr_contains(piece->expr, EXPR_LOAD);
     }
 
+    if (!registers && variable->kind == VARIABLE_PARAMETER && instance_is_inlined(place->instance))
+        return false;
     g_autoptr(Code) code = code_around(info->binary, place->address, NULL);
     const struct instruction *at = code ? code_at(code, place->address) : NULL;
     return at && code_joins_at(code, at) &&
@@ -345,7 +348,7 @@ static struct location listed_location(struct debug_info *info, const struct pla
      * address.
      */
     if (place->is_at_view || (!found && variable->kind == VARIABLE_PARAMETER))
-        return may_differ_by_path(info, place, earlier)
+        return may_differ_by_path(info, place, variable, earlier)
                    ? location_missing(info->trees,
                                       "is known on only one of the paths that join at this address")
                    : earlier;
