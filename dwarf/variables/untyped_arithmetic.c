@@ -114,7 +114,7 @@ const struct expr *untyped_result(struct arena *trees, const struct untyped_oper
         unsigned compared = MIN(width, kept_width(operation));
         for (unsigned i = 0; i < G_N_ELEMENTS(candidates); i++) {
             result = result ?: candidates[i];
-            if (!candidates[i] || candidates[i] == result)
+            if (!candidates[i] || expr_equal(candidates[i], result))
                 continue;
             const struct expr *same =
                 expr_binary(trees, EXPR_EQUAL, expr_bits(trees, result, 0, compared),

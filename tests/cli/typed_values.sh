@@ -31,6 +31,11 @@ test_a_cast_is_never_wider_than_the_variable() {
   refuses 1 "outside the value, which has 8" -x "$CASTS" -D 'take byte:b4@8/32'
 }
 
+# The operand is masked to 32 bits, so the shift's width makes no difference.
+test_a_shift_that_has_one_meaning_is_a_bitfield() {
+  has "$(fetches "$PROGRAMS/debugger/clang-O2" "debugger.c:$(grep -n 'shifted = state >> 3' "$ROOT/fixtures/programs/debugger.c" | cut -d: -f1) shifted")" ":b29@3/64"
+}
+
 test_references_and_pointers_to_members_are_not_void() {
   for function in moved member method nothing; do
     same "$(fetches "$CASTS" "$function%return r=\$retval:x64")" 'r=$retval:x64'
