@@ -34,7 +34,7 @@ struct debug_info {
     struct unit_table *units;
     struct package *package;
     GHashTable *source_files, *source_texts, *definitions, *enumerations, *unwind_rules;
-    GHashTable *location_lists, *scope_indexes, *prologue_ends, *dynamic_types;
+    GHashTable *location_lists, *scope_indexes, *prologue_ends, *arrivals, *dynamic_types;
     GQueue tables_with_rows;
     size_t cached_row_count;
     Dwarf_CFI *eh_frame;

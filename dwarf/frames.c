@@ -13,7 +13,8 @@
 struct unwind_rules {
     struct range row;
     const struct expr *frame;
-    const struct expr *saved[MOST_REGISTERS]; /* NULL where the caller's value is unknown */
+    /* The caller's registers, with NULL for the unknown. Only unwinding fills this in. */
+    const struct expr **saved;
     const struct expr *return_address;
     bool is_signal_frame;
     uint64_t push_end; /* of the push that the row describes too early; or 0 */
@@ -75,7 +76,7 @@ static uint64_t end_of_early_push(struct debug_info *info, struct range row)
                : 0;
 }
 
-static const struct unwind_rules *rules_at(struct debug_info *info, uint64_t address)
+static struct unwind_rules *rules_at(struct debug_info *info, uint64_t address)
 {
     if (!info->unwind_rules)
         info->unwind_rules = arena_adopt(info->arena, g_hash_table_new(NULL, NULL),
@@ -101,12 +102,21 @@ static const struct unwind_rules *rules_at(struct debug_info *info, uint64_t add
         rules->push_end = end_of_early_push(info, rules->row);
     if (address < rules->push_end)
         context.frame = rules->frame = entry_frame(info);
-    for (unsigned i = 0; i < info->arch->register_count; i++)
+    rules->return_address = saved_register(&context, frame, return_column);
+    return rules;
+}
+
+static void add_saved_registers(struct debug_info *info, uint64_t address,
+                                struct unwind_rules *rules)
+{
+    g_autofree Dwarf_Frame *frame = rules->return_address ? find_frame(info, address) : NULL;
+    struct translation context = {.info = info, .address = address, .frame = rules->frame};
+
+    rules->saved = arena_allocate(info->arena, MOST_REGISTERS * sizeof(const struct expr *));
+    for (unsigned i = 0; frame && i < info->arch->register_count; i++)
         rules->saved[i] = saved_register(&context, frame, (int)i);
-    rules->return_address = rules->saved[return_column];
     rules->saved[info->arch->stack_pointer] = rules->frame;
     rules->saved[info->arch->program_counter] = rules->return_address;
-    return rules;
 }
 
 const struct expr *frame_address_at(struct debug_info *info, uint64_t address)
@@ -157,9 +167,11 @@ bool frame_is_signal_return(struct debug_info *info, uint64_t address)
 bool frame_unwind(struct debug_info *info, uint64_t address, const struct machine_state *state,
                   struct unwind_step *caller)
 {
-    const struct unwind_rules *rules = rules_at(info, address);
+    struct unwind_rules *rules = rules_at(info, address);
     const struct arch *arch = info->arch;
 
+    if (!rules->saved)
+        add_saved_registers(info, address, rules);
     caller->known_registers = 0;
     caller->was_interrupted = rules->is_signal_frame;
     for (unsigned i = 0; i < arch->register_count; i++) {

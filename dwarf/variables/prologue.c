@@ -344,6 +344,27 @@ static struct arrival home_arrival(const struct home *home)
     return arrival;
 }
 
+/* Planning a function's entry asks for each parameter's arrival several times. */
+static struct arrival cached_arrival(const struct home *home, const Dwarf_Die *variable)
+{
+    struct debug_info *info = home->context.info;
+    struct {
+        const struct instance *function;
+        struct arrival arrival;
+    } * known;
+
+    if (!info->arrivals)
+        info->arrivals = ADOPT(info->arena, g_hash_table_new(NULL, NULL), g_hash_table_unref);
+    known = g_hash_table_lookup(info->arrivals, variable->addr);
+    if (!known || known->function != home->function) {
+        known = arena_allocate(info->arena, sizeof(*known));
+        known->arrival = home_arrival(home);
+        known->function = home->function;
+        g_hash_table_insert(info->arrivals, variable->addr, known);
+    }
+    return known->arrival;
+}
+
 bool find_arrival(struct debug_info *info, const struct place *place,
                   const struct variable *variable, struct arrival *arrival)
 {
@@ -379,7 +400,7 @@ bool find_arrival(struct debug_info *info, const struct place *place,
                           is_filled_by_caller(&home, place->address);
     *arrival = is_from_caller
                    ? (struct arrival){.address = function_entry(place), .is_certain = true}
-                   : home_arrival(&home);
+                   : cached_arrival(&home, &die);
     return true;
 }
 
