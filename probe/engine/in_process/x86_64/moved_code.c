@@ -196,7 +196,8 @@ static void add_return_address(struct patched_file *file, const struct instructi
 
 static void add_long_opcode(struct patched_file *file, const struct instruction *jump)
 {
-    int condition = condition_of(skip_prefixes(bytes_of_instruction(file->image, jump)));
+    int condition =
+        jump ? condition_of(skip_prefixes(bytes_of_instruction(file->image, jump))) : -1;
 
     if (condition < 0)
         g_byte_array_append(file->trampolines, &(uint8_t){OPCODE_JUMP}, 1);
@@ -222,10 +223,8 @@ void trampolines_add_moved(struct patched_file *file, const struct instruction *
     add_distance(file, instruction->target, 0);
 }
 
-void trampolines_add_redirected(struct patched_file *file, const struct instruction *jump,
-                                uint32_t trampoline)
+void trampolines_add_open_jump(struct patched_file *file, const struct instruction *jump)
 {
     add_long_opcode(file, jump);
-    int32_t distance = (int32_t)(trampoline - file->trampolines->len - sizeof(distance));
-    g_byte_array_append(file->trampolines, (const uint8_t *)&distance, sizeof(distance));
+    g_byte_array_append(file->trampolines, (const uint8_t *)&(int32_t){0}, sizeof(int32_t));
 }

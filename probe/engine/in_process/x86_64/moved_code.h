@@ -30,7 +30,6 @@ unsigned padding_at(struct binary *binary, uint64_t address);
 /* These append to the trampolines. `first` is the first instruction of the window. */
 void trampolines_add_moved(struct patched_file *file, const struct instruction *first,
                            const struct instruction *instruction);
-/* Appends a jump or a branch that leads to another trampoline, in place of its own target. */
-void trampolines_add_redirected(struct patched_file *file, const struct instruction *jump,
-                                uint32_t trampoline);
+/* Appends a jump whose distance is left at 0. It has the condition of `jump`, which may be NULL. */
+void trampolines_add_open_jump(struct patched_file *file, const struct instruction *jump);
 void trampolines_add_jump(struct patched_file *file, uint64_t target);

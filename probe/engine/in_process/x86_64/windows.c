@@ -1,9 +1,12 @@
 #include "windows.h"
 
+#include "binary/symbols.h"
 #include "dwarf/frames.h"
 #include "moved_code.h"
 
 enum { MOST_STEPS_BACK = 4, FUNCTION_ALIGNMENT = 16, NO_WINDOW = -1 };
+/* Each try reads all of the function's instructions. */
+enum { MOST_COPIES_IN_A_ROW = 16, MOST_TRIES_TO_COPY = 4096 };
 
 struct chooser {
     const struct window_request *request;
@@ -11,7 +14,9 @@ struct chooser {
     unsigned count;
     GArray *windows;
     int *owners;        /* each instruction's window, or NO_WINDOW */
-    bool *is_jumped_to; /* by a jump of this function that is still in its place */
+    bool *is_jumped_to; /* by a jump of this function */
+    GPtrArray *copied;  /* the struct instructions that only moved ones lead to */
+    unsigned tries_left;
 };
 
 /* A window that is to start at an instruction, cover another, and have at least so many bytes. */
@@ -233,25 +238,61 @@ static bool cover(struct chooser *chooser, unsigned index)
     return chooser->owners[index] != NO_WINDOW;
 }
 
-/* A return has only one byte. Once the jumps to it have moved, it can join the window before it. */
-static void copy_return(struct chooser *chooser, unsigned site)
+/* After a fault the program would go on in the original code, and so pass the copies by. */
+static bool can_copy(const struct chooser *chooser, unsigned index)
 {
-    const struct instruction *own = &chooser->all[site];
+    const struct window_request *request = chooser->request;
+    const struct instruction *at = &chooser->all[index];
+    const struct symbol *symbol = symbol_at(request->image->binary, at->address);
 
-    if (own->flow != FLOW_RETURN || !chooser->is_jumped_to[site] ||
-        !chooser->request->has_all_entrances || is_entered(chooser, own->address, own->address + 1))
-        return;
+    return index && code_next(request->code, at - 1) == at && at[-1].flow != FLOW_CALL &&
+           at->flow != FLOW_CALL && request->has_all_entrances &&
+           request->roles[index] != ROLE_IS_PINNED && !(symbol && symbol->address == at->address) &&
+           !is_entered(chooser, at->address, at->address + at->size) &&
+           instruction_is_movable(request->image, at) && !instruction_may_fault(request->image, at);
+}
+
+/*
+ * An instruction needs no room for a patch if every way to it comes from a moved instruction, since
+ * those can lead straight to its copy. Returns whether that has been arranged.
+ */
+static bool copy(struct chooser *chooser, unsigned index, unsigned depth)
+{
+    const struct instruction *own = &chooser->all[index];
+    unsigned ways_in = 0;
+
+    if (g_ptr_array_find(chooser->copied, own, NULL))
+        return true;
+    if (depth == MOST_COPIES_IN_A_ROW || !chooser->tries_left || !can_copy(chooser, index))
+        return false;
+    chooser->tries_left--;
+    g_ptr_array_add(chooser->copied, (void *)own);
     for (unsigned i = 0; i < chooser->count; i++) {
-        if (chooser->all[i].target == own->address && !cover(chooser, i))
-            return;
+        const struct instruction *from = &chooser->all[i];
+
+        if (from->target != own->address && !(i + 1 == index && instruction_may_go_on(from)))
+            continue;
+        if (from->flow == FLOW_CALL || !(cover(chooser, i) || copy(chooser, i, depth + 1)))
+            return false;
+        ways_in++;
     }
-    chooser->is_jumped_to[site] = false;
-    if (instruction_may_go_on(own - 1) && !cover(chooser, site)) {
-        chooser->is_jumped_to[site] = true;
-        return;
+    return ways_in;
+}
+
+static void add_copies(struct chooser *chooser)
+{
+    for (unsigned i = 0; i < chooser->count; i++) {
+        unsigned kept = chooser->copied->len;
+
+        if (is_open_site(chooser, i) && !copy(chooser, i, 0))
+            g_ptr_array_set_size(chooser->copied, (int)kept);
     }
-    struct window copy = {.kind = WINDOW_OF_COPY, .first = site, .count = 1};
-    g_array_append_val(chooser->windows, copy);
+    /* A window that was chosen later may have taken in some of the instructions. */
+    FOR_EACH_POINTER (const struct instruction, at, chooser->copied) {
+        struct window window = {.kind = WINDOW_OF_COPY, .first = at - chooser->all, .count = 1};
+        if (chooser->owners[window.first] == NO_WINDOW)
+            g_array_append_val(chooser->windows, window);
+    }
 }
 
 GArray *windows_choose(const struct window_request *request)
@@ -259,7 +300,10 @@ GArray *windows_choose(const struct window_request *request)
     const GArray *instructions = request->code->instructions;
     g_autofree int *owners = g_new(int, instructions->len);
     g_autofree bool *is_jumped_to = g_new0(bool, instructions->len);
+    g_autoptr(GPtrArray) copied = g_ptr_array_new();
     struct chooser chooser = {.request = request,
+                              .copied = copied,
+                              .tries_left = MOST_TRIES_TO_COPY,
                               .all = (const void *)instructions->data,
                               .count = instructions->len,
                               .windows = ARRAY_OF(struct window),
@@ -282,9 +326,6 @@ GArray *windows_choose(const struct window_request *request)
         if (is_open_site(&chooser, i))
             add_short_window(&chooser, i);
     }
-    for (unsigned i = 1; i < chooser.count; i++) {
-        if (is_open_site(&chooser, i))
-            copy_return(&chooser, i);
-    }
+    add_copies(&chooser);
     return chooser.windows;
 }

@@ -15,7 +15,7 @@ enum window_kind {
     WINDOW_OF_CALL,
     /* It is too small for a jump, so a short jump leads to one in the spare bytes of another. */
     WINDOW_OF_SHORT_JUMP,
-    /* It is a return that only jumps in other windows lead to, so it needs no patch. */
+    /* It is one instruction that only other windows lead to, so it needs no patch. */
     WINDOW_OF_COPY,
 };
 

@@ -12,7 +12,16 @@ struct patcher {
     struct entrances *entrances;
     /* The instructions of each function so far. Symbols can overlap, but windows must not. */
     GHashTable *seen;
-    GHashTable *copies; /* the trampoline of each WINDOW_OF_COPY, by its address */
+    /* These are for one function. */
+    GHashTable
+        *copies; /* the trampoline of each WINDOW_OF_COPY, by its address; 0 until it is written */
+    GArray *links; /* struct link */
+};
+
+/* A jump to a copy, whose distance is filled in once all the copies are written. */
+struct link {
+    uint32_t end; /* of the jump, in the trampolines */
+    uint64_t target;
 };
 
 static void append(struct patched_file *file, const void *bytes, size_t size)
@@ -36,6 +45,30 @@ static void add_hit(struct patched_file *file, uint32_t recipe)
     APPEND_CODE(file, "\x48\x8d\xa4\x24\x88\x00\x00\x00"); /* lea 136(%rsp), %rsp */
 }
 
+/* Returns false if the target has no copy. Without `jump`, the jump has no condition. */
+static bool add_link(const struct patcher *patcher, const struct instruction *jump, uint64_t target)
+{
+    if (!g_hash_table_contains(patcher->copies, KEY(target)))
+        return false;
+    trampolines_add_open_jump(patcher->file, jump);
+    struct link link = {.end = patcher->file->trampolines->len, .target = target};
+    g_array_append_val(patcher->links, link);
+    return true;
+}
+
+static void close_links(const struct patcher *patcher)
+{
+    FOR_EACH (const struct link, link, patcher->links) {
+        int32_t distance =
+            (int32_t)(GPOINTER_TO_SIZE(g_hash_table_lookup(patcher->copies, KEY(link->target))) -
+                      link->end);
+        memcpy(patcher->file->trampolines->data + link->end - sizeof(distance), &distance,
+               sizeof(distance));
+    }
+    g_array_set_size(patcher->links, 0);
+    g_hash_table_remove_all(patcher->copies);
+}
+
 /* Returns the trampoline's offset. Its recipes come before it. */
 static uint32_t add_trampoline(const struct patcher *patcher, const struct window *window,
                                const struct instruction *first)
@@ -57,13 +90,11 @@ static uint32_t add_trampoline(const struct patcher *patcher, const struct windo
             recipe += recipe_bytes(site->layout);
             *site->is_patched = true;
         }
-        uint32_t copy = GPOINTER_TO_SIZE(g_hash_table_lookup(patcher->copies, KEY(at->target)));
-        if (copy && at->flow != FLOW_CALL)
-            trampolines_add_redirected(file, at, copy);
-        else
+        if (!add_link(patcher, at, at->target))
             trampolines_add_moved(file, first, at);
     }
-    if (last->flow == FLOW_NEXT || last->flow == FLOW_BRANCH)
+    if ((last->flow == FLOW_NEXT || last->flow == FLOW_BRANCH) &&
+        !add_link(patcher, NULL, last->address + last->size))
         trampolines_add_jump(file, last->address + last->size);
     return start;
 }
@@ -118,14 +149,17 @@ static void patch_function(struct patcher *patcher, const struct code *code)
         .has_all_entrances = entrances_add_function(patcher->entrances, code)});
     FOR_EACH (struct window, window, windows) {
         if (window->kind == WINDOW_OF_COPY)
-            g_hash_table_insert(patcher->copies, KEY(all[window->first].address),
-                                KEY(add_trampoline(patcher, window, &all[window->first])));
+            g_hash_table_insert(patcher->copies, KEY(all[window->first].address), NULL);
     }
     FOR_EACH (struct window, window, windows) {
-        if (window->kind != WINDOW_OF_COPY)
-            add_patches(patcher->file, window,
-                        add_trampoline(patcher, window, &all[window->first]));
+        uint32_t trampoline = add_trampoline(patcher, window, &all[window->first]);
+
+        if (window->kind == WINDOW_OF_COPY)
+            g_hash_table_insert(patcher->copies, KEY(all[window->first].address), KEY(trampoline));
+        else
+            add_patches(patcher->file, window, trampoline);
     }
+    close_links(patcher);
 }
 
 static int compare_patches(const void *a, const void *b)
@@ -139,8 +173,13 @@ void patches_plan(struct patched_file *file, const GArray *sites)
     g_autoptr(Entrances) entrances = entrances_new(file->image->binary);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
-    struct patcher patcher = {
-        .file = file, .sites = sites, .entrances = entrances, .seen = seen, .copies = copies};
+    g_autoptr(GArray) links = ARRAY_OF(struct link);
+    struct patcher patcher = {.file = file,
+                              .links = links,
+                              .sites = sites,
+                              .entrances = entrances,
+                              .seen = seen,
+                              .copies = copies};
 
     append(file, stub_start, stub_end - stub_start);
     FOR_EACH (struct patch_site, site, sites) {
