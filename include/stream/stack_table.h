@@ -21,6 +21,13 @@ static inline bool frame_is_in_kernel(const struct frame *frame)
     return (int64_t)frame->address < 0;
 }
 
+/* The frame must be the outermost of the kernel's, so that the trap came from a program. */
+static inline bool frame_is_uprobe_trap(const struct frame *frame)
+{
+    return g_strcmp0(frame->code->function, "asm_exc_int3") == 0 ||
+           g_strcmp0(frame->code->function, "asm_exc_debug") == 0;
+}
+
 struct stack {
     uint64_t number; /* from 1; it is never reused */
     GArray *frames;  /* struct frame, innermost first */

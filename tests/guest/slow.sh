@@ -259,4 +259,12 @@ test_what_slow_refuses() {
   [[ $KERNEL != 5.10 ]] || refuses 1 "slow needs Linux 6.0" slow handle -- "$PROGRAM" sleep
 }
 
+# Nearly all of these calls' time is in the probes' traps, where the registers point past the instruction.
+test_a_sample_in_a_trap_makes_up_no_frame() {
+  needs_waits
+  cprobe slow -x "$CASES/patched/small-gcc" at_least_zero --format folded -o folded -- "$CASES/patched/small-gcc" often >output
+  test -s folded
+  lacks "$(<folded)" count_even
+}
+
 run_tests "$@"

@@ -260,6 +260,9 @@ static void add_text_row(struct table *rows, const struct event_stream *stream,
                          const struct time_row *row)
 {
     struct frame_range own = whole_stack(row->stack);
+    bool is_in_trap = own.end && frame_is_uprobe_trap(frame_in(own, own.end - 1));
+
+    own.end = is_in_trap ? 0 : own.end;
     bool is_whole = remove_callers(stream, &own);
     struct frame_range kernel = split_off_kernel(&own);
     g_autoptr(GString) text = g_string_new(NULL);
@@ -275,9 +278,9 @@ static void add_text_row(struct table *rows, const struct event_stream *stream,
     add_to_row(&joined->row, row);
     if (row->has_cause)
         add_cause(joined->causes, row);
-    if (!kernel.end || row->state == STATE_RUNNABLE)
+    if ((!kernel.end && !is_in_trap) || row->state == STATE_RUNNABLE)
         return;
-    if (has_any_of(kernel, (const char *[]){"uprobe_notify_resume", NULL}))
+    if (is_in_trap || has_any_of(kernel, (const char *[]){"uprobe_notify_resume", NULL}))
         g_string_assign(text, "in the probes");
     else
         append_kernel_chain(g_string_assign(text, "in the kernel: "), kernel);

@@ -456,6 +456,15 @@ static void add_user_frames(struct walk *walk, size_t kernel_length)
         note_full_chain(walk);
 }
 
+/* While x86 handles a uprobe, the program's registers point past the instruction, or at a copy of
+ * it. */
+static bool is_in_uprobe_trap(const struct walk *walk)
+{
+    const GArray *frames = walk->reader->frames;
+    return walk->binding->subscription.wait && frames->len &&
+           frame_is_uprobe_trap(&g_array_index(frames, struct frame, frames->len - 1));
+}
+
 const GArray *stack_read(struct stack_reader *reader, const struct sample *sample,
                          const struct binding *binding, struct task *task)
 {
@@ -471,6 +480,8 @@ const GArray *stack_read(struct stack_reader *reader, const struct sample *sampl
     add_kernel_frames(&walk, chain, length);
     if (length && is_chain_full(&walk, length, 0))
         note_full_chain(&walk);
+    if (is_in_uprobe_trap(&walk))
+        return reader->frames;
     if (sample->registers)
         add_user_frames(&walk, length);
     else if (sample->stack.size)
