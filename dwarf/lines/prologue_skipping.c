@@ -79,6 +79,13 @@ static struct place better_place(struct place entry, struct place after)
     return missing && count_missing_bits(&entry) < missing ? entry : after;
 }
 
+/* A probe could not move past such a store, as it might change the parameters. */
+static bool is_refused_store(struct debug_info *info, const struct code *code, uint64_t address)
+{
+    const struct instruction *at = code_at(code, address);
+    return at && at->stores && info->arch->refusal(info->binary, address);
+}
+
 void debug_skip_prologue(struct place *place)
 {
     struct debug_info *info = info_of(place->instance);
@@ -97,11 +104,12 @@ void debug_skip_prologue(struct place *place)
     if (!is_reached_once(code, entry, body))
         after.address = arrival;
     /* If the body begins with a loop, a probe there would fire on every iteration. */
-    if (!is_reached_once(code, entry, after.address) && last->saved_register >= 0 &&
-        last->slot_base >= 0) {
+    if ((!is_reached_once(code, entry, after.address) ||
+         is_refused_store(info, code, after.address)) &&
+        last->saved_register >= 0 && last->slot_base >= 0) {
         after.address = last->address;
         after.before_last_store = arrival;
     }
-    if (is_reached_once(code, entry, after.address))
+    if (is_reached_once(code, entry, after.address) && !is_refused_store(info, code, after.address))
         *place = better_place(*place, after);
 }

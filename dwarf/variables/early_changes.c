@@ -253,6 +253,29 @@ static bool is_formula(const struct piece *piece, const struct type *type, uint6
            (piece->kind == PIECE_VALUE && !piece_is_extraction(piece, type, first_bit / 8));
 }
 
+/* With only scalars, the convention puts the floating-point parameters in the vector registers in
+ * their order. */
+static bool is_own_vector(const struct place *place, const struct variable *parameter,
+                          const struct piece *piece)
+{
+    const struct prototype *prototype = instance_prototype(place->instance);
+    unsigned floats = 0;
+
+    if (piece->kind != PIECE_VALUE || piece->expr->op != EXPR_VECTOR || !prototype->is_from_llvm ||
+        prototype->signature != SIGNATURE_KEPT || prototype->convention != CONVENTION_USUAL)
+        return false;
+    for (unsigned i = 0; i < prototype->parameter_count; i++) {
+        const struct type *type = prototype->parameters[i].type;
+
+        if (!type_is_scalar(type) || type_size(type) > sizeof(uint64_t))
+            return false;
+        if (g_strcmp0(prototype->parameters[i].name, parameter->name) == 0)
+            return type_kind(type) == TYPE_FLOAT && piece->expr->value == floats;
+        floats += type_kind(type) == TYPE_FLOAT;
+    }
+    return false;
+}
+
 /* A reference, `this` and a const scalar keep their value. */
 static bool is_assignable(const struct place *place, const struct variable *parameter)
 {
@@ -292,8 +315,8 @@ struct location without_early_changes(const struct place *place, const struct va
     for (struct piece *piece = pieces; piece < pieces + location.count; piece++) {
         uint64_t origin = origin_of_piece(&history, place->address, piece, size);
         if ((origin & COMPUTED) || (origin && !(origin & ~others)) || is_empty_slot(place, piece) ||
-            (is_formula(piece, type, first_bit) && is_assignable(place, parameter) &&
-             may_describe_assignment(place->instance)))
+            (is_formula(piece, type, first_bit) && !is_own_vector(place, parameter, piece) &&
+             is_assignable(place, parameter) && may_describe_assignment(place->instance)))
             *piece = changed_piece(piece);
         first_bit += piece->bits;
     }

@@ -214,6 +214,37 @@ test_lines_and_leaks_need_no_root() {
   same "$(json "${lines[@]}")" "$expected_lines"
 }
 
+test_a_line_with_no_room_for_a_jump_needs_no_root() {
+  patched
+  ! is_arm64 || skip "every instruction has room there"
+  cp "$CASES/patched/small-gcc" .
+  lines=('[.event, .line, .fields, .value]' lines -x ./small-gcc '[ac]*t_[el]*' -- ./small-gcc)
+  expected=$(ENGINE=bpf json "${lines[@]}")
+  has "$expected" '"count":3'
+  without_root
+  same "$(json "${lines[@]}")" "$expected"
+  same "$(<output)" "$(./small-gcc)"
+}
+
+test_a_function_that_begins_with_an_atomic_operation() {
+  patched
+  ! is_arm64 || skip "the program is built for x86-64"
+  for ENGINE in in-process bpf; do
+    same "$(json 'select(.event == "call") | .fields.unused' calls add_atomically -- "$CASES/patched/small-gcc")" "41 42"
+  done
+}
+
+test_floats_of_code_that_clang_has_optimized() {
+  patched
+  ! is_arm64 || skip "the program is built for x86-64"
+  same "$(json 'select(.event == "call") | [.fields[]]' calls scale -- "$CASES/patched/small-clang")" '[2,1.5,0.25]'
+}
+
+test_a_run_that_needs_root_says_what_does_not() {
+  without_root
+  refuses 1 "trace -x" trace main -- ./prog floats
+}
+
 test_posix_memalign_is_read_from_the_stack_without_root() {
   without_root
   cp "$SMALL/aligned" .
