@@ -47,6 +47,17 @@ _cprobe() {
       return
       ;;
   esac
+  # The help has an option's values as words, as in --sort=count|sum, or else names their kind.
+  local values
+  [[ $previous != --* ]] || values=$("$program" ${command:+"$command"} --help | sed -n "s/^ *\(-., \)\?${previous//[^a-z-]/}=\([^ []*\).*/\2/p")
+  case ${values:-FUNC} in
+    FUNC | GLOB | POINT | RANGE | SPEC) ;;
+    FORMAT) values='text|json|chrome|folded|pprof' ;&
+    *)
+      _cprobe_offer "$typed" < <(tr '|' '\n' <<<"$values" | sed '/^[a-z]/!d')
+      return
+      ;;
+  esac
   if [[ $typed == -* ]]; then
     _cprobe_offer "$typed" < <("$program" ${command:+"$command"} --help | sed -n 's/^ *\(-., \)\?\(--[a-z-]*\).*/\2/p')
     return
@@ -60,6 +71,8 @@ _cprobe() {
   if [[ $command && $typed =~ ^[a-z0-9_-]+:[a-z0-9_]*$ ]]; then
     _cprobe_offer "$typed" < <("$program" "--funcs=$typed*" 2>/dev/null)
   fi
+  # Without -x, the functions would be the kernel's.
+  [[ $command != calls || ${#targets[@]} != 0 ]] || return 0
   [[ $command == check || $command == report || ${#COMPREPLY[@]} != 0 || $typed == /* ]] ||
     _cprobe_offer "$typed" < <(DEBUGINFOD_URLS='' "$program" "${targets[@]}" "--funcs=${typed:-!_}*" 2>/dev/null)
 }

@@ -40,7 +40,7 @@ struct tracefs *tracefs_open(GError **error)
     if (root < 0 && (denied || geteuid() != 0))
         return FAIL_NULL(error, ERROR_FAILED,
                          "No permission to use tracefs: this needs root. Run it again with sudo "
-                         "(-L, -V, -F, -D and check work without).");
+                         "(-L, -V, -F, -D, check and report work without).");
     if (root < 0 && !g_file_test("/sys/kernel/tracing", G_FILE_TEST_EXISTS))
         return FAIL_NULL(error, ERROR_FAILED,
                          "This kernel has no tracefs: it needs CONFIG_FTRACE, and /sys mounted.");

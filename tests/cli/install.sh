@@ -21,9 +21,16 @@ test_the_package_depends_on_what_is_loaded_late() {
   test -s root/usr/share/bash-completion/completions/cprobe -a -s root/usr/share/man/man1/cprobe.1.gz
 }
 
+commands() { grep '^| ' "$ROOT/README.md" | grep -oP '`cprobe \K[a-z][a-z-]+' | sort -u; }
+
+test_the_help_lists_every_command() {
+  same "$(cprobe --help | sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\) .*/\1/p' | sort)" "$(commands)"
+  refuses 2 "Did you mean --help?" help -x "$PROGRAMS/fib"
+}
+
 test_the_manual_page_has_every_option() {
   page=$(sed 's/\\-/-/g' "$ROOT/docs/cprobe.1")
-  for command in '' trace leaks calls graph lines why stack-usage check; do
+  for command in '' $(commands); do
     options=$(cprobe ${command:+"$command"} --help | grep -oP '^ +(-\w, )?\K--[\w-]+')
     has "$options" --verbose
     for option in $options; do
@@ -46,6 +53,10 @@ test_completion() {
   same "$(completions stack)" "stack-usage"
   same "$(completions trace --max-s)" "--max-stack"
   same "$(completions -x "$PROGRAMS/leak" -L node_)" "node_free node_grow node_new"
+  same "$(completions calls --engine in-)" in-process
+  same "$(completions calls --format ch)" chrome
+  same "$(completions calls --depth v)" ""
+  same "$(completions calls -x "$PROGRAMS/leak" --inside node_g)" node_grow
 }
 
 run_tests "$@"

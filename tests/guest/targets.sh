@@ -67,6 +67,9 @@ test_a_name_that_the_kernel_has_stays_the_kernels() {
   cp "$PROGRAMS/libticker.so" .
   objcopy --redefine-sym serve=vfs_read "$TICKER" ticker
   same "$(json .event trace vfs_read --count 1 -- ./ticker 1)" probe:vfs_read
+  objcopy --redefine-sym serve=devtmpfsd "$TICKER" ticker
+  json . trace devtmpfsd -- ./ticker 1
+  has "$(<messages)" "-x $PWD/ticker"
 }
 
 # Starts the ticker as /srv/ticker, in an overlay with a libc of its own.

@@ -215,9 +215,12 @@ static bool target_has_function(const struct common_options *common, const char 
 static bool check_first_word(const struct parser *parser, GError **error)
 {
     const char *word = parser->words[1];
-    g_autofree char *question = word && *word != '-' ? suggest_command(word) : NULL;
+    bool is_option = word && g_strv_contains((const char *[]){"help", "version", NULL}, word);
+    g_autofree char *question = is_option              ? g_strdup_printf("Did you mean --%s?", word)
+                                : word && *word != '-' ? suggest_command(word)
+                                                       : NULL;
 
-    if (!question || target_has_function(&parser->options.common, word))
+    if (!question || (!is_option && target_has_function(&parser->options.common, word)))
         return true;
     g_clear_error(error);
     return FAIL_WITH_HINT(error, ERROR_USAGE, question, "Error: '%s' is not a command.", word);
@@ -281,12 +284,17 @@ const struct command probe_command = {
                "\n"
                "Commands:\n"
                "  trace        show events as they happen, with call stacks; or count them\n"
+               "  span         measure the time between two events with the same key\n"
+               "  slow         show where a slow call's time went, and who it waited for\n"
+               "  watch        show each write to a variable, with its old and new values\n"
+               "  follow       show each function that is passed one object\n"
                "  leaks        show objects never freed, by call stack\n"
                "  calls        show a program's calls and returns as a tree\n"
                "  graph        show the kernel's function graph below a function\n"
                "  lines        show the lines that each call ran, and what they changed\n"
                "  why          show where in the kernel a system call's error arose\n"
                "  stack-usage  show the deepest kernel stack\n"
+               "  report       show a recording that --save has stored\n"
                "  check        test whether a file's specs still resolve",
     .example = "cprobe 'getname_flags:73 pathname=result->name:string'",
     .tables = {own_options, target_options, spec_options, output_options},

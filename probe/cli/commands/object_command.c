@@ -25,7 +25,8 @@ bool object_command_take_option(struct object_command *command, int id, const ch
     case OPTION_WORD:
         if (command->subject)
             return FAIL(error, ERROR_USAGE,
-                        "Error: unexpected '%s' after '%s'. Put what belongs together in quotes.",
+                        "Error: unexpected '%s' after '%s'. Put what belongs together in quotes, "
+                        "and a command after --.",
                         value, command->subject);
         command->subject = value;
         return true;

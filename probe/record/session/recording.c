@@ -129,6 +129,9 @@ bool recording_open(struct recording *recording, GError **error)
         use_in_process(recording, denial);
         return true;
     }
+    if (denial && geteuid())
+        error_extend_hint(&denial, "So do calls, lines, leaks and trace -x on a command after --, "
+                                   "unless they are given --inside or --times.");
     if (denial)
         return error_pass(error, &denial);
     if (recording->what_needs_bpf)

@@ -52,10 +52,11 @@ static bool set_test(struct site *site, const struct plan_request *request, cons
     if (request->capabilities->evaluates_conditions)
         site->test = expr_settle(trees, test);
     else if (expr_reaches_past_event(test))
-        return FAIL_WITH_HINT(error, ERROR_NEEDS_BPF, request->capabilities->why_no_programs,
-                              "--where %s needs the BPF engine: with tracefs, a condition can use "
-                              "only the numbers and texts that the event records.",
-                              condition->text);
+        return FAIL_WITH_HINT(
+            error, ERROR_NEEDS_BPF, request->capabilities->why_no_programs,
+            "--where %s needs the BPF engine: with any other, a condition can use "
+            "only the numbers and texts that the event records.",
+            condition->text);
     else if (reads_only_parameters(site, test))
         site->test = expr_of(trees, (struct expr){.op = EXPR_SAVED, .a = test});
     else

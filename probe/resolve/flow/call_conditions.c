@@ -149,7 +149,7 @@ static bool add_part(struct part_search *search, const struct syntax *part,
     if (!capabilities->evaluates_conditions && !(capture.expr && capture.expr->op == EXPR_CONSTANT))
         return FAIL_WITH_HINT(
             error, ERROR_NEEDS_BPF, capabilities->why_no_programs,
-            "In --where, '%s' needs the BPF engine: with tracefs, a condition can "
+            "In --where, '%s' needs the BPF engine: with any other, a condition can "
             "use only the numbers that a call records.",
             shown);
     if (!capabilities->can_capture(capabilities, search->evaluation.site, &capture, &cause))

@@ -189,6 +189,27 @@ static void ask_workload_instead(struct asking *asking)
         ask_workload(asking, files);
 }
 
+/* The kernel has thousands of static functions with names such as `handle` and `process`. */
+static void note_namesake(struct asking *asking, const struct target *kernel)
+{
+    const struct inquiry *inquiry = asking->inquiry;
+    const struct sought *sought = &inquiry->sought;
+
+    if (sought->kind != SOUGHT_FUNCTION || sought->is_glob || !inquiry->diagnostics ||
+        search_for(kernel, sought) == BY_SYMBOLS)
+        return;
+    const GPtrArray *files = workload_files(asking->targets);
+    const struct target *program = files->len ? program_at(asking, files, 0) : NULL;
+    if (!program || !has_function_symbol(program, sought))
+        return;
+    g_autofree char *message = g_strdup_printf(
+        "%s is taken from the kernel. For the program's own function of that name, add -x %s.",
+        sought->name, program->path);
+    diagnostics_add_once(inquiry->diagnostics, (struct diagnostic){.severity = SEVERITY_NOTE,
+                                                                   .code = WARNING_OTHER_TARGET,
+                                                                   .message = message});
+}
+
 static bool has_sought(const struct target *target, const struct sought *sought)
 {
     struct point point = {.name = (char *)sought->name, .is_glob = sought->is_glob};
@@ -296,6 +317,8 @@ bool targets_ask(struct targets *targets, const struct inquiry *inquiry, GError 
         ask_modules(&asking, target);
     if (is_running_kernel(target) && !asking.answers && !asking.failure)
         ask_workload_instead(&asking);
+    else if (is_running_kernel(target))
+        note_namesake(&asking, target);
     return finish_search(&asking, error);
 }
 
