@@ -8,6 +8,7 @@
 
 #include "../instances_private.h"
 #include "../variables/translate.h"
+#include "binary/code.h"
 #include "dwarf/frames.h"
 #include "line_table.h"
 
@@ -218,10 +219,32 @@ static struct place place_of_row(const struct search *search, struct owners *own
     return place;
 }
 
+/*
+ * Unoptimized Go may begin a labelled statement with a jump to the next instruction, which is where
+ * a goto lands. A probe must be there to see both ways in.
+ */
+static uint64_t address_after_label(const struct search *search, const struct line_row *row)
+{
+    g_autoptr(Code) code = code_around(search->info->binary, row->address, NULL);
+    const struct instruction *jump = code ? code_at(code, row->address) : NULL;
+    const struct instruction *next = jump && jump->flow == FLOW_JUMP ? code_next(code, jump) : NULL;
+
+    if (!next || jump->target != next->address || next->flow == FLOW_JUMP ||
+        next->address >= row[1].address)
+        return row->address;
+    FOR_EACH (const struct instruction, at, code->instructions) {
+        if (at->target == jump->target &&
+            source_position_at(search->info, at->address).line != row->line)
+            return jump->target;
+    }
+    return row->address;
+}
+
 static void add_rows(const struct search *search, const struct source_file *file)
 {
     g_autoptr(GArray) declared = scopes_from_file(search, file);
     struct owners owners = {.file = file, .declared = declared};
+    bool is_plain_go = search->is_go && function_optimizer(search->function) == OPTIMIZER_NONE;
 
     FOR_EACH (struct range, range, search->ranges) {
         struct line_rows rows = line_table_rows(search->table, range->start, range->end);
@@ -233,6 +256,8 @@ static void add_rows(const struct search *search, const struct source_file *file
                                           .file = file,
                                           .column = row->column,
                                           .is_marker = line_row_is_marker(rows, row)};
+            if (is_plain_go && row + 1 < rows.end)
+                statement.place.address = address_after_label(search, row);
             g_array_append_val(search->statements, statement);
         }
     }

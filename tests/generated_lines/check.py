@@ -120,10 +120,13 @@ class Trial:
             self.fault(call.function, "passed by single-stepping, but not shown", sorted(dropped))
         if made_up := set(lines) - set(stepped) - set(ran):
             self.fault(call.function, "shown, but not passed by single-stepping", sorted(made_up))
-        # Go comes back to some lines that the interpreter passes once.
-        order = stepped if self.build.language == "go" else [line for line in ran if line in stepped]
-        if not self.build.is_optimized and without_repeats(certain) != without_repeats(order):
-            self.fault(call.function, "not in the order in which they ran", f"{certain} for {order}")
+        # Single-stepping sees only the starts of statements, and a goto may land behind one.
+        orders = [[line for line in ran if line in stepped or line in lines]]
+        # Go comes back to some lines that the interpreter passes once, and both orders are then true.
+        if self.build.language == "go":
+            orders.append(stepped)
+        if not self.build.is_optimized and without_repeats(certain) not in map(without_repeats, orders):
+            self.fault(call.function, "not in the order in which they ran", f"{certain} for {orders}")
 
     def check_changes(self, call: Call, shown: list[Event]) -> None:
         """Without optimization, the changes must be exactly those that the lines made."""

@@ -15,6 +15,8 @@ test_cpp() { check --seed 3 g++-O2 clang++-O0; }
 test_rust() { check --seed 4 rust-{debug,release}; }
 # Here the heads of some loops begin with instructions of no line.
 test_rust_loops() { check --seed 12 rust-debug; }
+# Here a goto lands behind the first instruction of a line.
+test_go_labels() { check --seed 3 --functions 12 go-debug; }
 test_go() { check --seed 5 go-current; }
 
 run_tests "$@"
