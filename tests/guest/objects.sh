@@ -53,6 +53,17 @@ test_a_modules_global_is_watched_until_its_unloading() {
   done
 }
 
+# A resize frees the table.
+test_an_object_behind_a_global_is_watched_until_it_is_freed() {
+  needs_objects
+  [[ $KERNEL == 6.12 ]] || skip "it does not depend on the kernel"
+  modprobe nf_conntrack
+  size=/sys/module/nf_conntrack/parameters/hashsize
+  echo 512 >$size
+  json . watch -m nf_conntrack 'nf_conntrack_hash->first' -- sh -c "echo 1024 >$size" >/dev/null
+  has "$(<messages)" "ended early"
+}
+
 # A kprobe cannot wait for the watchpoint, and the file outlives that moment by far.
 test_a_kernel_object_is_watched_until_it_is_freed() {
   needs_objects

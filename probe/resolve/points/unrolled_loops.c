@@ -140,8 +140,7 @@ static bool may_be_in_loop(struct image *image, const struct instance *function,
     return false;
 }
 
-/* Returns the struct range of each innermost loop without calls. Compilers unroll no others.
- */
+/* Returns the struct range of each innermost loop without calls. Compilers unroll no others. */
 static GArray *simple_loops_in(const struct code *code)
 {
     GArray *loops = ARRAY_OF(struct range);
@@ -236,7 +235,10 @@ static void find_unrolled_lines(const struct search *search, const GArray *loops
 static void find_lines(struct search search)
 {
     enum optimizer optimizer = function_optimizer(search.function);
-    g_autoptr(Code) code = optimizer == OPTIMIZER_LLVM || optimizer == OPTIMIZER_GCC
+    /* The kernel is built without vectors. */
+    bool may_have_vectors =
+        optimizer == OPTIMIZER_GCC && binary_kind(search.image->binary) == BINARY_PROGRAM;
+    g_autoptr(Code) code = optimizer == OPTIMIZER_LLVM || may_have_vectors
                                ? code_around(search.image->binary, search.function->entry, NULL)
                                : NULL;
     if (!code)
