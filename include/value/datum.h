@@ -58,6 +58,15 @@ static inline bool datum_is_integer(const struct datum *datum)
            datum->kind == DATUM_HEX || datum->kind == DATUM_ADDRESS;
 }
 
+/* For a pointer that was recorded with its string, returns the string. */
+static inline struct datum datum_text_or_value(struct datum value)
+{
+    struct datum text = value.caption ? *value.caption : (struct datum){.kind = DATUM_NULL};
+
+    text.name = value.name;
+    return value.caption || value.lacks_caption ? text : value;
+}
+
 /* These are about the result of looking up a key that a map lacks. */
 static inline bool datum_is_absent(const struct datum *datum)
 {

@@ -271,7 +271,7 @@ static bool evaluate_parts(struct recorded_expression *expression, const struct 
         is_plain_value(expression, &first->value)) {
         *value = is_summed(expression) ? first->value
                  : first->is_absent    ? datum_of_absent(first->value.name)
-                                       : text_or_value(first->value);
+                                       : datum_text_or_value(first->value);
         expression->has_fitted = true;
         return true;
     }

@@ -1,6 +1,5 @@
 #include "recorded_maps.h"
 
-#include "recorded_parts.h"
 #include "spec/literal.h"
 
 enum key_match { KEY_DIFFERS, KEY_MATCHES, KEY_MAY_MATCH, KEY_IS_INCOMPARABLE };
@@ -41,7 +40,7 @@ bool recorded_map_look_up(const struct syntax *index, struct datum *map)
         enum key_match match = KEY_MAY_MATCH;
 
         if (datum_element_count(entry) == 2)
-            match = text ? match_text(text, text_or_value(entry->elements[0]))
+            match = text ? match_text(text, datum_text_or_value(entry->elements[0]))
                          : match_number(is_negated ? -number->number : number->number,
                                         entry->elements[0]);
         if (match == KEY_IS_INCOMPARABLE)

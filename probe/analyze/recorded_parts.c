@@ -38,14 +38,6 @@ static const struct spelling *spelling_of(const struct recorded_parts *finder,
     return spelling;
 }
 
-struct datum text_or_value(struct datum value)
-{
-    struct datum text = value.caption ? *value.caption : (struct datum){.kind = DATUM_NULL};
-
-    text.name = value.name;
-    return value.caption || value.lacks_caption ? text : value;
-}
-
 static const struct datum *field_for(const struct event *event, const char *text)
 {
     const struct event_site *site = event->site;
@@ -255,7 +247,7 @@ static struct recorded_part part_for_use(const struct recorded_parts *finder,
         value = part.value = unread;
     /* A Go error is recorded as its message, unless it is nil. */
     if (part.is_compared_with_text && (value.caption || value.lacks_caption))
-        part.value = text_or_value(value);
+        part.value = datum_text_or_value(value);
     else if (is_test_for_nil(use) && value.kind == DATUM_STRING)
         part.value = datum_of_unsigned(NULL, true);
     else if (datum_is_integer(&value) && value.is_cut) /* It is only a lower bound. */

@@ -21,5 +21,3 @@ struct recorded_parts *recorded_parts_new(struct arena *arena);
  */
 const GArray *recorded_parts_find(struct recorded_parts *finder, const struct syntax *syntax,
                                   const struct event *event, const char **missing);
-/* For a pointer that was recorded with its string, returns the string. */
-struct datum text_or_value(struct datum value);
