@@ -71,7 +71,9 @@ test_a_constant_of_one_path_is_not_shown_where_paths_join() {
 }
 
 test_saved_registers_are_no_sign_of_unrolling() {
-  lacks "$(cprobe -x "$CONTROL/unrolled-clang-O2" -D 'saves_registers;*' 2>&1)" "unrolled loop"
+  text=$(cprobe -x "$CONTROL/unrolled-clang-O2" -D 'saves_registers;*' 2>&1)
+  has "$text" /saves_registers
+  lacks "$text" "unrolled loop"
 }
 
 # gcc's function that destroys a coroutine only jumps to the one that resumes it.

@@ -151,7 +151,7 @@ static GArray *simple_loops_in(const struct code *code)
         bool jumps_back = jumps && at->target <= at->address;
         if (jumps_back && at->flow == FLOW_BRANCH && at->target > last_obstacle &&
             at->address - at->target <= MOST_BYTES_OF_LOOP && code_at(code, at->target))
-            g_array_append_val(loops, ((struct range){at->target, at->address}));
+            g_array_append_val(loops, ((struct range){.start = at->target, .end = at->address}));
         if (jumps_back ? at->flow == FLOW_BRANCH : !jumps && at->flow != FLOW_NEXT)
             last_obstacle = at->address;
     }
