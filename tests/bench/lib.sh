@@ -9,10 +9,9 @@ cd "$WORK"
 export HOME=$WORK # perf would borrow from ~/.debug
 
 # Debian 13's bpftrace runs with its own loader and libraries.
-bpftrace() {
-  local libraries=$KERNELS/bpftrace-root/usr/lib/x86_64-linux-gnu
-  "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "$libraries/../../bin/bpftrace" "$@"
-}
+BPFTRACE_LIBRARIES=$KERNELS/bpftrace-root/usr/lib/x86_64-linux-gnu
+BPFTRACE=("$BPFTRACE_LIBRARIES/ld-linux-x86-64.so.2" --library-path "$BPFTRACE_LIBRARIES" "$BPFTRACE_LIBRARIES/../../bin/bpftrace")
+bpftrace() { "${BPFTRACE[@]}" "$@"; }
 
 median() { printf '%s\n' "$@" | sort -g | sed -n "$((($# + 1) / 2))p"; }
 ratio() { awk -v a="$1" -v b="$2" 'BEGIN { printf "%.1f", a / b }'; }

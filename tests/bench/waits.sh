@@ -21,10 +21,15 @@ ours() { # command
 }
 
 # This has neither the wakers, nor the running stacks, nor a way to drop the fast calls.
+# bpftrace's -c would keep the uprobes to that command, so the measurement runs beside it.
 theirs() {
-  bpftrace -c "/bin/sh $PWD/measure" -e "uprobe:$PWD/server:handle_request { @start[tid] = nsecs }
+  "${BPFTRACE[@]}" -B line -p "$server" -e "uprobe:$PWD/server:handle_request { @start[tid] = nsecs }
     uretprobe:$PWD/server:handle_request /@start[tid]/ { @calls = count(); delete(@start[tid]) }
-    tracepoint:sched:sched_switch /@start[tid]/ { @waits[kstack, ustack] = count() }" >out 2>err
+    tracepoint:sched:sched_switch /@start[tid]/ { @waits[kstack, ustack] = count() }" >out 2>err &
+  eventually grep -q Attaching out
+  ./measure
+  kill $!
+  wait $!
   answered '^@calls: [0-9]{3}' bpftrace
 }
 
@@ -48,7 +53,9 @@ row() { # label, every how many calls one waits, command
   server=$!
   loss ours "$3"
   printf '| %s | %s | %s |' "$1" "$RATE" "$LOSS"
-  if [[ $3 == slow ]]; then loss theirs && echo " $LOSS |"; else echo ' |'; fi
+  LOSS=''
+  [[ $3 != slow ]] || loss theirs
+  echo " $LOSS |"
   kill "$server"
   wait "$server" || true
 }
