@@ -29,7 +29,13 @@ class Tally:
         return 100 * self.equal / max(self.equal + len(self.wrong) + self.missed(), 1)
 
 
+class Key(str):
+    """JSON makes a text of an object's key, even if it is a number."""
+
+
 def as_number(recorded: object) -> object:
+    if isinstance(recorded, Key) and re.fullmatch(r"-?\d+", recorded):
+        return int(recorded)
     return int(recorded, 16) if isinstance(recorded, str) and re.fullmatch("0x[0-9a-f]+", recorded) else recorded
 
 
@@ -89,10 +95,12 @@ def steady_leaves(values: list[Optional[Value]]) -> dict[str, Value]:
 
 
 def part_at(recorded: object, path: str) -> object:
-    """The step "#" is to a list's length, and "*" to the one value of an object."""
+    """The step "#" is to a length, "@N" to a map's entry, and "*" to the one value of an object."""
     for step in path.split("/")[1:]:
+        if isinstance(recorded, dict) and step[0] in "#@":
+            recorded = [[Key(key), each] for key, each in recorded.items()]
         if isinstance(recorded, list):
-            step = step.removeprefix("__")
+            step = step.removeprefix("__").removeprefix("@")
             recorded = {"#": min(len(recorded), MOST_ELEMENTS), **{str(i): each for i, each in enumerate(recorded)}}
         if step == "*" and isinstance(recorded, dict):
             step = next(iter(recorded), step)

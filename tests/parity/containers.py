@@ -2,7 +2,7 @@
 import itertools
 import re
 import sys
-from typing import Optional, Union
+from typing import NamedTuple, Optional, Union
 
 import gdb
 
@@ -11,9 +11,16 @@ from libstdcxx.v6.printers import register_libstdcxx_printers
 
 register_libstdcxx_printers(None)
 MOST_ELEMENTS, MOST_TEXT_BYTES = 8, 200
+GO_FIRST_USED_TOPHASH = 5
 
-# A text; a sequence's first elements; or parts by name, where "" is the value itself and "*" any one key.
-Contents = Union[bytes, list[gdb.Value], dict[str, gdb.Value]]
+
+class Map(NamedTuple):
+    length: int
+    entries: list[tuple[gdb.Value, gdb.Value]]  # the first ones, if their order is the same in every run
+
+
+# A text; a sequence's first elements; a map; or parts by name, where "" is the value itself and "*" any one key.
+Contents = Union[bytes, list[gdb.Value], Map, dict[str, gdb.Value]]
 
 
 def check_extent(start: gdb.Value, length: int) -> None:
@@ -47,24 +54,55 @@ def go_contents(value: gdb.Value, names: list[str]) -> Optional[Contents]:
     return {"*": value["data"]}
 
 
+def go_map(header: gdb.Value) -> Map:
+    """A random seed orders the entries of a map that has more than one bucket."""
+    length = int(header["count"]) if header else 0
+    if not length or int(header["B"]):
+        return Map(length, [])
+    bucket = header["buckets"].dereference()
+    slots = [i for i in range(bucket["tophash"].type.sizeof) if int(bucket["tophash"][i]) >= GO_FIRST_USED_TOPHASH]
+    return Map(length, [(bucket["keys"][i], bucket["values"][i]) for i in slots])
+
+
+def first_children(value: gdb.Value, count: int) -> list[gdb.Value]:
+    return [gdb.Value(child) for _, child in itertools.islice(gdb.default_visualizer(value).children(), count)]
+
+
+def cpp_map(value: gdb.Value) -> Map:
+    tree = value["_M_t"]["_M_impl"]
+    length = int(tree["_M_node_count"])
+    check_extent(tree["_M_header"]["_M_left"], length)
+    children = first_children(value, 2 * MOST_ELEMENTS)
+    return Map(length, list(zip(children[::2], children[1::2])))
+
+
+def cpp_bits(value: gdb.Value) -> list[gdb.Value]:
+    start, finish = (value["_M_impl"][end]["_M_p"] for end in ("_M_start", "_M_finish"))
+    check_extent(start, int(finish) - int(start))
+    return first_children(value, MOST_ELEMENTS)
+
+
 def cpp_contents(value: gdb.Value, name: str) -> Optional[Contents]:
+    if name.startswith("std::map<"):
+        return cpp_map(value)
+    if name.startswith("std::vector<bool"):
+        return cpp_bits(value)
     if name.startswith("std::array<"):
         return {"": value["_M_elems"]}
     if name.startswith("std::shared_ptr<"):
         return {"": value["_M_ptr"]}
     if name.startswith("std::unique_ptr<"):
         return {"": gdb.default_visualizer(value).pointer}
-    if not re.match(r"std::(__cxx11::)?(basic_string(_view)?<char,|vector<(?!bool))", name):
+    if not re.match(r"std::(__cxx11::)?(basic_string(_view)?<char,|vector<)", name):
         return None
-    printer = gdb.default_visualizer(value)
     if "basic_string" in name.split("<")[0]:
-        text = printer.to_string()
+        text = gdb.default_visualizer(value).to_string()
         return text_at(gdb.Value(text.address), gdb.Value(text.length))
     start, size = value["_M_impl"]["_M_start"], int(value["_M_impl"]["_M_finish"]) - int(value["_M_impl"]["_M_start"])
     check_extent(start, size)
     if size % start.dereference().type.sizeof:
         raise gdb.error("it is not made yet")
-    return [child for _, child in itertools.islice(printer.children(), MOST_ELEMENTS)]
+    return first_children(value, MOST_ELEMENTS)
 
 
 def rust_pointer_in(value: gdb.Value) -> gdb.Value:
@@ -95,6 +133,8 @@ def contents_of(value: gdb.Value, language: str) -> Optional[Contents]:
     name = datatype.name or ""
     if datatype.code == gdb.TYPE_CODE_METHODPTR and value.address:
         return {str(i): value.address.cast(gdb.lookup_type("long").pointer())[i] for i in range(2)}
+    if language == "go" and datatype.code == gdb.TYPE_CODE_PTR and (datatype.target().name or "").startswith("hash<"):
+        return go_map(value)
     if datatype.code != gdb.TYPE_CODE_STRUCT:
         return None
     names = [field.name for field in datatype.fields()]

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 #define FOR_EACH_CHILD(child, parent)                                                              \
     for (Dwarf_Die child, *more = dwarf_child(parent, &child) == 0 ? &child : NULL; more;          \
@@ -62,11 +63,15 @@ static const char *declared_path(Dwarf_Die *die)
     return dwarf_filesrc(files, index, NULL, NULL);
 }
 
-static void print_function(Dwarf_Die *function, unsigned enclosing_functions)
+static void print_function(Dwarf_Die *function, Dwarf_Die *parent, unsigned enclosing_functions)
 {
-    const char *path = declared_path(function), *name = dwarf_diename(function);
+    const char *name = dwarf_diename(function);
+    /* gcc gives a lambda's line only to its closure type. */
+    bool is_lambda = enclosing_functions && name && strcmp(name, "operator()") == 0;
+    Dwarf_Die *declared = is_lambda && !declared_path(function) ? parent : function;
+    const char *path = declared_path(declared);
     int line;
-    if (!path || !name || dwarf_decl_line(function, &line) != 0)
+    if (!path || !name || dwarf_decl_line(declared, &line) != 0)
         return;
     Dwarf_Attribute attribute;
     const char *symbol =
@@ -82,7 +87,7 @@ static void print_functions(Dwarf_Die *parent, unsigned enclosing_functions)
         bool is_function = dwarf_tag(&child) == DW_TAG_subprogram;
         if (is_function && !dwarf_hasattr(&child, DW_AT_declaration) &&
             !dwarf_hasattr(&child, DW_AT_abstract_origin))
-            print_function(&child, enclosing_functions);
+            print_function(&child, parent, enclosing_functions);
         print_functions(&child, enclosing_functions + is_function);
     }
 }

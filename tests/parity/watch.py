@@ -14,7 +14,7 @@ import gdb
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, os.path.dirname(__file__))
-from containers import Contents, contents_of
+from containers import MOST_ELEMENTS as MOST_CONTAINED, Contents, Map, contents_of
 from model import Function, Hit, Line, Request, Stop, Value
 
 INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ENUM, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_CHAR)
@@ -85,8 +85,13 @@ def describe_contents(contents: Contents, depth: int) -> Optional[Value]:
         return leaf("text", 1, contents.decode(errors="replace"))
     if isinstance(contents, dict):
         return describe(contents[""], depth + 1) if "" in contents else describe_whole(contents.items(), depth)
-    whole = describe_whole(((str(i), each) for i, each in enumerate(contents)), depth) or leaf("whole", 0, "")
-    whole["leaves"]["/#"] = leaf("integer", 8, len(contents))
+    if isinstance(contents, Map):
+        parts = [(f"@{i}/{side}", each) for i, entry in enumerate(contents.entries) for side, each in enumerate(entry)]
+        length = contents.length
+    else:
+        parts, length = [(str(i), each) for i, each in enumerate(contents)], len(contents)
+    whole = describe_whole(parts, depth) or leaf("whole", 0, "")
+    whole["leaves"]["/#"] = leaf("integer", 8, min(length, MOST_CONTAINED))
     return whole
 
 
